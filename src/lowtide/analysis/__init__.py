@@ -1,0 +1,1 @@
+"""Facts about graphs and modules. Nothing here changes what a function does."""

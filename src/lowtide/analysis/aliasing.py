@@ -1,0 +1,181 @@
+"""May two accesses touch the same bytes?
+
+The tests, in order: one base with disjoint offsets; distinct objects; `noalias`; objects whose address
+never escapes; and last the front end's type-based tags.
+"""
+
+from typing import Final
+
+from lowtide.ir import ops
+from lowtide.ir.attributes import AccessTag, AccessType
+from lowtide.ir.graph import Graph, Node
+from lowtide.ir.layout import store_size
+from lowtide.ir.module import Variable
+from lowtide.ir.queries import call_is, split_offset
+
+UNBOUNDED: Final = 1 << 62
+LONGEST_CHAIN: Final = 32
+
+
+class Location:
+    """`size` bytes at `base + offset`, somewhere inside the object that `root` points into."""
+
+    __slots__ = ("base", "offset", "root", "size", "tag")
+
+    def __init__(self, address: Node, size: int, tag: AccessTag | None = None) -> None:
+        self.base, self.offset = split_offset(address)
+        self.size = size
+        self.tag = tag
+        self.root = root_of(self.base)
+
+    def covers(self, other: "Location") -> bool:
+        inside = self.offset <= other.offset and other.offset + other.size <= self.offset + self.size
+        return self.base is other.base and inside and self.size != UNBOUNDED
+
+
+def root_of(address: Node) -> Node:
+    """The pointer that an address is derived from. It is itself a PTRADD only past a very long chain."""
+    for _ in range(LONGEST_CHAIN):
+        if address.op != ops.PTRADD:
+            break
+        address = address.inputs[0]
+    return address
+
+
+def location_of(access: Node) -> Location:
+    """What a load reads, or what a store or a bulk operation writes."""
+    if access.op == ops.LOAD:
+        return Location(access.inputs[0], store_size(access.type), access.aux)
+    if access.op == ops.STORE:
+        return Location(access.inputs[0], store_size(access.inputs[1].type), access.aux)
+    length = access.inputs[2]
+    return Location(access.inputs[0], length.value if length.op == ops.CONST else UNBOUNDED)
+
+
+def is_plain_write(node: Node) -> bool:
+    return node.op == ops.STORE or (node.op in (ops.MEMCPY, ops.MEMMOVE, ops.MEMSET) and not node.aux)
+
+
+def is_always_readable(location: Location) -> bool:
+    """Whether a load from here cannot fault, wherever in the function it is put."""
+    base = location.base
+    if base.op == ops.SLOT:
+        size = base.value
+    elif base.op == ops.ADDRESS and isinstance(base.aux, Variable) and base.aux.linkage != "extern_weak":
+        size = base.aux.size
+    else:
+        return False
+    return 0 <= location.offset <= size - location.size
+
+
+class Aliasing:
+    def __init__(self, graph: Graph) -> None:
+        self._calls_setjmp = graph.calls_setjmp
+        self._private: dict[Node, bool] = {}
+        self._locations: dict[Node, Location] = {}
+
+    def location(self, access: Node) -> Location:
+        known = self._locations.get(access)
+        if known is None or known.base.op == ops.DEAD or known.root.op == ops.DEAD:
+            known = self._locations[access] = location_of(access)
+        return known
+
+    def may_overlap(self, a: Location, b: Location) -> bool:
+        if a.base is b.base:
+            return a.offset < b.offset + b.size and b.offset < a.offset + a.size
+        if a.root is not b.root and (self._apart(a.root, b.root) or self._apart(b.root, a.root)):
+            return False
+        return a.tag is None or b.tag is None or _tags_may_alias(a.tag, b.tag)
+
+    def may_write(self, effect: Node, location: Location) -> bool:
+        if is_plain_write(effect):
+            return self.may_overlap(self.location(effect), location)
+        root = location.root
+        if root.op == ops.ADDRESS and isinstance(root.aux, Variable) and root.aux.constant:
+            return False
+        if effect.op in (ops.CALL, ops.INVOKE):
+            if call_is(effect, "readonly") or call_is(effect, "readnone"):
+                return False
+        elif effect.op == ops.ORDERED_LOAD and effect.aux == "volatile":
+            return False
+        return not self.is_private(root)
+
+    def is_private(self, root: Node) -> bool:
+        """Whether only plain accesses of this function, straight through `root`, can reach the object."""
+        known = self._private.get(root)
+        if known is None:
+            fresh = root.op == ops.SLOT or (root.op == ops.PARAM and _is_object(root))
+            known = self._private[root] = fresh and not self._calls_setjmp and not escapes(root)
+        return known
+
+    def _apart(self, a: Node, b: Node) -> bool:
+        if not _is_object(a) or b.op == ops.PTRADD:
+            return False
+        return _is_object(b) or (b.op == ops.PARAM and a.op != ops.ADDRESS) or self.is_private(a)
+
+
+def _is_object(root: Node) -> bool:
+    """Whether this pointer starts an object that no other such pointer reaches."""
+    if root.op == ops.ADDRESS:
+        return isinstance(root.aux, Variable)
+    if root.op == ops.PARAM:
+        return "noalias" in root.aux.attributes or bool(root.aux.by_value)
+    if root.op == ops.RESULT:
+        call = root.inputs[0]
+        return call.op in (ops.CALL, ops.INVOKE) and "noalias" in call.aux.signature.result.attributes
+    return root.op == ops.SLOT
+
+
+def escapes(root: Node) -> bool:
+    """Whether the pointer is used for anything but plain accesses and comparisons."""
+    pointers = [root]
+    for pointer in pointers:
+        for user in pointer.uses:
+            if user.op == ops.PTRADD:
+                pointers.append(user)
+            elif user.op == ops.STORE:
+                if user.inputs[1] is pointer:
+                    return True
+            elif user.op != ops.LOAD and not is_plain_write(user) and not ops.TRAITS[user.op] & ops.COMPARES:
+                return True
+    return False
+
+
+def _tags_may_alias(a: AccessTag, b: AccessTag) -> bool:
+    verdict = a.verdicts.get(b)
+    if verdict is None:
+        verdict = a.verdicts[b] = _compare_tags(a, b)
+    return verdict
+
+
+def _compare_tags(a: AccessTag, b: AccessTag) -> bool:
+    above_b = _ancestors(b.scalar)
+    common = next((ancestor for ancestor in _ancestors(a.scalar) if ancestor in above_b), None)
+    if common is None:
+        return True
+    for outer, inner in ((a, b), (b, a)):
+        if outer.base is outer.scalar is common:
+            return True
+        offset = _offset_within(outer, inner.base)
+        if offset is not None:
+            return offset == inner.offset
+    return False
+
+
+def _ancestors(scalar: AccessType) -> list[AccessType]:
+    chain = [scalar]
+    while chain[-1].members:
+        chain.append(chain[-1].members[0][1])
+    return chain
+
+
+def _offset_within(tag: AccessTag, wanted: AccessType) -> int | None:
+    """If the access's path passes through an object of the wanted type, its offset in that object."""
+    current, offset = tag.base, tag.offset
+    while current is not wanted:
+        before = [member for member in current.members if member[0] <= offset]
+        if not before:
+            return None
+        start, current = before[-1]
+        offset -= start
+    return offset

@@ -1,0 +1,92 @@
+"""Estimate how often each block runs, for one run of the function.
+
+Branch weights are used where the front end gave them, and heuristics elsewhere. A loop's trip count
+follows from the chance of getting from its header back to it, after Wu and Larus.
+"""
+
+from typing import Final
+
+from lowtide.analysis.loops import Loops
+from lowtide.ir import ops
+from lowtide.ir.graph import Block, Node
+from lowtide.ir.queries import call_is
+from lowtide.ir.types import PTR
+
+COLD_WEIGHT: Final = 1 / 2000
+EXIT_WEIGHT: Final = 1 / 16
+MOST_TRIPS: Final = 1000.0
+DEEPEST_NEST: Final = 12  # loops below this depth add nothing, which bounds the work and the numbers
+LEAST: Final = 1e-9
+
+
+class Frequencies:
+    def __init__(self, loops: Loops) -> None:
+        self._loops = loops
+        self._rank = loops.dominators.rank
+        order = loops.dominators.order
+        self.of = [0.0] * len(self._rank)  # by block id
+        self.chances: list[list[float]] = [[]] * len(self._rank)  # by block id, one for each successor
+        self._cold = bytearray(len(self._rank))
+        self._trips = [1.0] * len(self._rank)
+        for block in reversed(order):
+            self._cold[block.id] = self._is_cold(block)
+        for block in order:
+            self.chances[block.id] = self._chances(block)
+        for loop in loops.inner_first:
+            if loop.depth <= DEEPEST_NEST:
+                self._spread(sorted(loop.blocks(), key=lambda block: self._rank[block.id]))
+                back = sum(self.of_edge(latch, loop.header) for latch in loop.latches)
+                self._trips[loop.header.id] = 1 / max(1 - back, 1 / MOST_TRIPS)
+        self._spread(order)
+
+    def of_edge(self, pred: Block, succ: Block) -> float:
+        return self.of[pred.id] * self.chances[pred.id][pred.succs.index(succ)]
+
+    def _spread(self, blocks: list[Block]) -> None:
+        """Let one run of the first block flow along the forward edges."""
+        arriving = {blocks[0]: 1.0}
+        for block in blocks:
+            frequency = self.of[block.id] = max(arriving.get(block, 0.0) * self._trips[block.id], LEAST)
+            for succ, chance in zip(block.succs, self.chances[block.id], strict=True):
+                arriving[succ] = arriving.get(succ, 0.0) + frequency * chance
+
+    def _is_cold(self, block: Block) -> bool:
+        if block.unlikely or block.terminator.op in (ops.UNREACHABLE, ops.RESUME) or block.is_landing_pad:
+            return True
+        if block.succs and all(self._cold[succ.id] for succ in block.succs):
+            return True
+        return any(node.op == ops.CALL and call_is(node, "cold") for node in block.body)
+
+    def _chances(self, block: Block) -> list[float]:
+        if len(block.succs) < 2:
+            return [1.0] * len(block.succs)
+        end = block.terminator
+        if end.op == ops.BRANCH and end.aux is not None:
+            return [end.aux, 1 - end.aux]
+        loop = self._loops.innermost[block.id]
+        weights = []
+        for succ in block.succs:
+            leaves = loop is not None and not self._loops.contains(loop, succ)
+            weights.append(COLD_WEIGHT if self._cold[succ.id] else EXIT_WEIGHT if leaves else 1.0)
+        if end.op == ops.INVOKE:
+            weights = [1.0, COLD_WEIGHT]
+        elif end.op == ops.BRANCH and weights[0] == weights[1]:
+            weights[0] *= _odds(end.inputs[0])
+        total = sum(weights)
+        return [weight / total for weight in weights]
+
+
+def _odds(condition: Node) -> float:
+    """Values are seldom equal to null, zero or -1, and seldom negative."""
+    if not ops.TRAITS[condition.op] & ops.COMPARES:
+        return 1.0
+    left, right = condition.inputs
+    if condition.op in (ops.EQ, ops.NE) and left.op != ops.AND:
+        if left.type is PTR or right.is_const(0) or right.is_const(-1):
+            return 0.6 if condition.op == ops.EQ else 1 / 0.6
+    elif condition.op == ops.SLT:
+        if right.is_const(0) or right.is_const(1):
+            return 0.6
+        if left.is_const(0) or left.is_const(-1):
+            return 1 / 0.6
+    return 1.0

@@ -1,0 +1,39 @@
+"""Thread the memory chain through a graph.
+
+Note [The memory chain]
+There is one chain for all of memory. An effect takes a state and is the next state; a load takes a
+state and gives none; where paths meet, a MERGE node joins their states. The chain follows wholly from
+the order of the pinned nodes, so a load always sits where its own state is current. No pass keeps it
+up to date: one that wants it calls `thread_memory`, which fills in `Node.state`.
+"""
+
+from lowtide.analysis.dominators import Dominators
+from lowtide.ir import ops
+from lowtide.ir.graph import Graph, Node
+from lowtide.ir.types import VOID
+
+
+def thread_memory(graph: Graph, dominators: Dominators) -> list[Node]:
+    """Give each pinned node its state, and return the state at the end of each block, by block id.
+
+    A MERGE has the states of its block's predecessors as `aux`, and the state at the end of its
+    immediate dominator as `state`. The state at entry is a MERGE of nothing.
+    """
+    start = Node(-1, ops.MERGE, VOID, [], graph.entry)
+    start.aux = []
+    at_end = [start] * graph.block_count
+    merges = []
+    for block in dominators.order:
+        state = at_end[block.preds[0].id] if block.preds else start
+        if len(block.preds) > 1:
+            state = Node(-1, ops.MERGE, VOID, [], block)
+            state.state = at_end[dominators.parent[block.id].id]
+            merges.append(state)
+        for node in (*block.body, block.terminator):
+            node.state = state
+            if ops.TRAITS[node.op] & ops.EFFECT:
+                state = node
+        at_end[block.id] = state
+    for merge in merges:
+        merge.aux = [at_end[pred.id] for pred in merge.block.preds]
+    return at_end

@@ -1,0 +1,42 @@
+"""Find calls after which a function only returns."""
+
+from lowtide.analysis.aliasing import escapes
+from lowtide.ir import ops
+from lowtide.ir.graph import Block, Graph, Node
+
+_SEES_THE_FRAME = frozenset([ops.ALLOCA, ops.VA_START, ops.FRAME_ADDRESS, ops.RETURN_ADDRESS])
+
+
+def tail_call_in(block: Block) -> Node | None:
+    """The block's last call, if the function then returns just what that call gives, or nothing."""
+    end = block.terminator
+    if end.op == ops.JUMP and not block.succs[0].body:
+        last = block.succs[0]
+        if last.terminator.op != ops.RETURN:
+            return None
+        index = last.preds.index(block)
+        returned = [x.inputs[index] if x.op == ops.PHI and x.block is last else x for x in last.terminator.inputs]
+    elif end.op == ops.RETURN:
+        returned = end.inputs
+    else:
+        return None
+    call = next((node for node in reversed(block.body) if node.op != ops.RESULT), None)
+    if call is None or call.op != ops.CALL or "notail" in call.aux.attributes:
+        return None
+    for index, value in enumerate(returned):
+        if value.op != ops.UNDEF and (value.op != ops.RESULT or value.inputs[0] is not call or value.value != index):
+            return None
+    return call
+
+
+def is_guaranteed(call: Node) -> bool:
+    """Whether the IR demands that this call, if it is in tail position, takes no stack."""
+    marks = call.aux.attributes
+    return "musttail" in marks or ("tail" in marks and call.aux.signature.convention == "tailcc")
+
+
+def frame_is_private(graph: Graph) -> bool:
+    """Whether no callee can see the function's frame."""
+    if graph.calls_setjmp or any(param.aux.by_value for param in graph.params) or any(map(escapes, graph.slots)):
+        return False
+    return not any(node.op in _SEES_THE_FRAME for block in graph.blocks for node in block.body)

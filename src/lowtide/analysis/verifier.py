@@ -1,0 +1,105 @@
+"""Check the graph's invariants. A failure is a fault of Lowtide's own, never of the input."""
+
+from collections import Counter
+
+from lowtide.analysis.dominators import Dominators
+from lowtide.ir import ops
+from lowtide.ir.graph import Block, Graph, Node
+from lowtide.ir.queries import floating_inputs_first, is_floating
+from lowtide.ir.types import I1, I64, PTR
+
+Point = tuple[Block, int]  # a value is ready after this many of the block's pinned nodes
+
+_SUCCESSOR_COUNTS = {ops.JUMP: 1, ops.BRANCH: 2, ops.INVOKE: 2} | dict.fromkeys(
+    [ops.RETURN, ops.RESUME, ops.UNREACHABLE, ops.TAIL_CALL], 0
+)
+
+
+class VerificationError(Exception):
+    pass
+
+
+def verify(graph: Graph) -> None:
+    dominators = Dominators(graph)
+    _require(set(dominators.order) == set(graph.blocks), "the listed blocks are not the reachable ones", graph.entry)
+    _require(not graph.entry.preds, "the entry has predecessors", graph.entry)
+    ready: dict[Node, Point] = dict.fromkeys([*graph.params, *graph.slots], (graph.entry, -1))
+    for block in graph.blocks:
+        _check_block(block)
+        ready |= dict.fromkeys(block.phis, (block, -1))
+        ready |= {node: (block, index) for index, node in enumerate([*block.body, block.terminator])}
+    done = {node: node for node in ready}
+    for user in [node for block in graph.blocks for node in block.nodes()]:
+        for index, operand in enumerate(user.inputs):
+            for node in floating_inputs_first(operand, done):
+                _require(graph.is_interned(node), "a floating node is not interned", node)
+                done[node] = node
+                points = [_point(x, ready, graph) for x in node.inputs]
+                ready[node] = max(points, key=lambda point: (dominators.depth[point[0].id], point[1]))
+                _require(all(dominators.dominates(p[0], ready[node][0]) for p in points), "no place for", node)
+            home, position = _point(operand, ready, graph)
+            block, limit = (user.block.preds[index], 1 << 60) if user.op == ops.PHI else ready[user]
+            in_time = position < limit if home is block else dominators.dominates(home, block)
+            _require(in_time, f"{operand} does not dominate its use", user)
+    recorded = Counter((node, user) for node in done for user in node.uses)
+    for node in done:
+        _require(_is_well_typed(node), "ill-typed", node)
+        for operand, count in Counter(node.inputs).items():
+            is_constant = ops.TRAITS[operand.op] & ops.CONSTANT
+            _require(bool(is_constant) or recorded[operand, node] == count, f"a use of {operand} is not recorded", node)
+
+
+def _require(condition: bool, complaint: str, subject: object) -> None:
+    if not condition:
+        raise VerificationError(f"{complaint}: {subject}")
+
+
+def _point(node: Node, ready: dict[Node, Point], graph: Graph) -> Point:
+    if ops.TRAITS[node.op] & ops.CONSTANT:
+        return graph.entry, -1
+    _require(node in ready, "a used node is not in the graph", node)
+    return ready[node]
+
+
+def _check_block(block: Block) -> None:
+    end = block.terminator
+    _require(bool(ops.TRAITS[end.op] & ops.ENDS_BLOCK), "not a terminator", end)
+    _require(len(block.succs) == _SUCCESSOR_COUNTS.get(end.op, len(set(block.succs))), "wrong successors", block)
+    _require(all(succ.preds.count(block) == 1 for succ in block.succs), "an edge is not mirrored once", block)
+    _require(all(block in pred.succs for pred in block.preds), "an edge is not mirrored", block)
+    for node in block.nodes():
+        _require(node.block is block and node.op != ops.DEAD, "a node is out of place", node)
+    for phi in block.phis:
+        _require(len(phi.inputs) == len(block.preds), "a phi does not match its predecessors", phi)
+    for index, node in enumerate(block.body):
+        _require(not ops.TRAITS[node.op] & ops.ENDS_BLOCK and node.op != ops.PHI, "a node is out of place", node)
+        if node.op == ops.RESULT:
+            producer = node.inputs[0]
+            beside = producer.block.succs[0] if producer.op == ops.INVOKE else producer.block
+            _require(beside is block, "a result has left its producer", node)
+        _require(node.op != ops.LANDING_PAD or not index, "a landing pad is not first", node)
+    if end.op == ops.INVOKE:
+        _require(len(block.succs[0].preds) == 1 and block.succs[1].is_landing_pad, "wrong successors", end)
+
+
+def _is_well_typed(node: Node) -> bool:
+    op, types = node.op, [operand.type for operand in node.inputs]
+    if op == ops.PHI:
+        return all(type_ is node.type for type_ in types)
+    if op in (ops.LOAD, ops.STORE):
+        return types[0] is PTR
+    if op == ops.BRANCH:
+        return types == [I1]
+    if op == ops.SELECT:
+        return types == [I1, node.type, node.type]
+    if op == ops.PTRADD:
+        return types == [PTR, I64]
+    if ops.TRAITS[op] & ops.COMPARES:
+        return node.type is I1 and types[0] is types[1]
+    if op in (ops.ZEXT, ops.SEXT, ops.FPEXT, ops.TRUNC, ops.FPTRUNC):
+        return types[0].bits > node.type.bits if op in (ops.TRUNC, ops.FPTRUNC) else types[0].bits < node.type.bits
+    if op == ops.BITCAST:
+        return types[0].bits == node.type.bits and PTR not in (types[0], node.type)
+    if ops.TRAITS[op] & ops.PURE and len(types) == 2 and op != ops.JOIN:
+        return types == [node.type, node.type] and node.type is not PTR
+    return not is_floating(node) or bool(ops.TRAITS[op] & ops.PURE)

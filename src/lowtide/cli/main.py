@@ -1,0 +1,141 @@
+"""The `lowtide` command."""
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Final
+
+from lowtide.analysis.verifier import verify
+from lowtide.cli import system
+from lowtide.codegen.target import Target
+from lowtide.driver import Options, compile_inputs
+from lowtide.errors import Error
+from lowtide.ir.module import Function
+from lowtide.ir.monitor import Monitor
+from lowtide.llvm.printer import print_function
+from lowtide.opt.pipeline import PASSES
+from lowtide.targets import NAMES, find_target
+from lowtide.version import PRODUCER
+
+_SUFFIXES: Final = {"obj": ".o", "asm": ".s", "llvm": ".opt.ll"}
+_FOR_THE_LINKER: Final = (".o", ".a", ".so")
+_PRINTABLE: Final = ["read", *dict.fromkeys(pass_.name for pass_ in PASSES), "all"]
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    return system.exit_status("lowtide", lambda: options.run(options))
+
+
+def _target(text: str) -> Target:
+    target = find_target(text)
+    if target is None:
+        raise argparse.ArgumentTypeError(f"'{text}' is not one of {', '.join(NAMES)}")
+    return target
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"'{text}' is not a count")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    shared = argparse.ArgumentParser(add_help=False)
+    add = shared.add_argument
+    add(
+        "inputs",
+        nargs="+",
+        metavar="IN",
+        help="LLVM IR text, or - for standard input; several are linked into one module",
+    )
+    add("-O", dest="level", type=int, choices=[0, 1, 2], default=2, help="how hard to optimise (default: 2)")
+    add(
+        "--target",
+        type=_target,
+        metavar="T",
+        help=f"{', '.join(NAMES)} (default: the module's triple, else this machine)",
+    )
+    add("--fuel", type=_count, metavar="N", help="make only the first N optional rewrites")
+    add("--verify", action="store_true", help="check the graph after each pass, and the register allocation")
+    add("--time-passes", action="store_true", help="report the time that each stage takes")
+    add(
+        "--print-after",
+        action="append",
+        default=[],
+        choices=_PRINTABLE,
+        metavar="PASS",
+        help="show each function after a pass: %(choices)s",
+    )
+
+    parser = argparse.ArgumentParser(prog="lowtide", description="An optimising native-code back end.")
+    parser.add_argument("--version", action="version", version=PRODUCER)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    compile_ = commands.add_parser("compile", parents=[shared], help="compile to an object file, assembly or LLVM IR")
+    compile_.add_argument(
+        "-o", dest="output", metavar="OUT", help="- for standard output (default: named after the input)"
+    )
+    compile_.add_argument("--emit", choices=list(_SUFFIXES), default="obj", help="what to write (default: obj)")
+    compile_.set_defaults(run=_compile)
+
+    build = commands.add_parser("build", parents=[shared], help="compile, and link with the system's cc")
+    build.add_argument("-o", dest="output", metavar="EXE", required=True)
+    build.add_argument(
+        "-l", dest="libraries", action="append", default=[], metavar="LIBRARY", help="link with a library"
+    )
+    build.add_argument(
+        "-L", dest="folders", action="append", default=[], metavar="FOLDER", help="look for libraries here"
+    )
+    build.add_argument("-shared", action="store_true", help="make a shared library")
+    build.set_defaults(run=_build, emit="obj")
+    return parser
+
+
+def _translate(paths: list[str], options: argparse.Namespace, output: str) -> tuple[bytes, Target]:
+    for path in options.inputs:
+        if "-" not in (path, output) and os.path.isfile(output) and os.path.samefile(path, output):
+            raise Error(f"error: the output would overwrite the input {path}")
+
+    def after(stage: str, function: Function) -> None:
+        if options.verify:
+            verify(function.body)
+        if stage in options.print_after or ("all" in options.print_after and stage in _PRINTABLE):
+            print(f"; {function} after {stage}\n{print_function(function)}", file=sys.stderr)
+
+    monitor = Monitor(options.verify, after)
+    inputs = [system.read_input(path) for path in paths]
+    result = compile_inputs(inputs, Options(options.level, options.target, options.emit, options.fuel), monitor)
+    if options.time_passes:
+        total = sum(monitor.seconds.values())
+        for name, seconds in [*monitor.seconds.items(), ("total", total)]:
+            print(f"{name:<16}{seconds:8.3f} s {seconds / total:7.1%}", file=sys.stderr)
+    return result
+
+
+def _compile(options: argparse.Namespace) -> None:
+    first = options.inputs[0]
+    output = options.output or ("-" if first == "-" else Path(first).stem + _SUFFIXES[options.emit])
+    if output == "-" and options.emit == "obj" and sys.stdout.isatty():
+        raise Error("error: an object file is not for a terminal: name a file with -o, or use --emit asm")
+    system.write_output(output, _translate(options.inputs, options, output)[0])
+
+
+def _build(options: argparse.Namespace) -> None:
+    sources = [path for path in options.inputs if not path.endswith(_FOR_THE_LINKER)]
+    others = [Path(path).absolute() for path in options.inputs if path.endswith(_FOR_THE_LINKER)]
+    if not sources:
+        raise Error("error: there is no LLVM IR among the inputs")
+    data, target = _translate(sources, options, options.output)
+    flags = [*(f"-L{folder}" for folder in options.folders), *(f"-l{library}" for library in options.libraries)]
+    flags += ["-shared"] * options.shared + [
+        "-Wl,--as-needed",
+        "-lm",
+    ]  # operations such as `frem` call the maths library
+    with tempfile.TemporaryDirectory() as folder, system.staged(Path(options.output).absolute()) as output:
+        compiled = Path(folder, Path(sources[0]).stem + ".o")
+        compiled.write_bytes(data)
+        system.run_tool([system.find_linker(target), compiled, *others, "-o", output, *flags])

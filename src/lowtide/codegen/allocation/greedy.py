@@ -1,0 +1,206 @@
+"""Give each piece a register: long ones first, evicting only lighter ones, and cutting up those that do not fit.
+
+A piece that finds no room waits until all the others have had their turn, so that it is cut round what
+is really there. It is then split into a hot region and the rest; failing that by block; and last of
+all round single instructions. See Note [Pieces].
+"""
+
+from bisect import bisect_right
+from heapq import heappop, heappush
+from typing import Final
+
+from lowtide.codegen import machine as m
+from lowtide.codegen.allocation import pieces as stages
+from lowtide.codegen.allocation.live_ranges import DEF, Numbering, Segments
+from lowtide.codegen.allocation.pieces import UNASSIGNED, Occupancy, Piece, Value
+from lowtide.codegen.allocation.regions import RegionSplitter
+from lowtide.codegen.machine import FIRST_VIRTUAL
+from lowtide.codegen.target import Registers
+from lowtide.ir.fuel import Fuel
+
+MOST_RIVALS: Final = 12
+MOST_EVICTIONS: Final = 4
+REGION_BUDGET: Final = 40  # blocks visited by region splitting, for each block of the function
+SAVING_COST: Final = 1.5  # of a preserved register's first use, in loads for each call of the function
+
+
+class Allocator:
+    def __init__(
+        self, numbering: Numbering, live: dict[int, Segments], registers: Registers, fuel: Fuel | None
+    ) -> None:
+        """With no fuel at all, no piece is split by region."""
+        machine = numbering.machine
+        reserved = registers.frame_pointer if machine.needs_frame_pointer else UNASSIGNED
+        self._numbering = numbering
+        self._fuel = fuel
+        self._order = [[register for register in bank if register != reserved] for bank in registers.order]
+        self._unsaved = set(registers.preserved)
+        self._taken = [Occupancy(live.get(register) or Segments()) for register in range(FIRST_VIRTUAL)]
+        self._calls = [4 * index for index, instr in enumerate(numbering.code) if instr.form.is_call]
+        self._regions = RegionSplitter(numbering)
+        self._region_budget = REGION_BUDGET * len(machine.blocks) + 2000
+        self._queue: list[tuple[bool, float, int, Piece]] = []
+        self._serial = 0
+        self.values: dict[int, Value] = {}
+        self.pieces: list[Piece] = []
+        for name, points in enumerate(numbering.points()):
+            if points and name >= FIRST_VIRTUAL:
+                self._add_value(Value(name, machine.banks[name], live[name]), points)
+
+    def run(self) -> None:
+        while self._queue:
+            waited, _, _, piece = heappop(self._queue)
+            if self._take_free(piece) or (not waited and self._evict_for(piece)):
+                continue
+            if piece.stage == stages.SINGLE:
+                raise LookupError(f"no register is left for {self._numbering.code[piece.points[0] >> 2]}")
+            if waited:
+                self._split(piece)
+            else:
+                self._enqueue(piece, waited=True)
+
+    def _add_value(self, value: Value, points: list[int]) -> None:
+        definitions = [point for point in points if point & 3 == DEF]
+        value.definitions = len(definitions)
+        if len(definitions) == 1:
+            maker = self._numbering.code[definitions[0] >> 2]
+            value.maker = maker if maker.form.is_constant and not maker.uses else None
+        self.values[value.name] = value
+        value.whole = self._new_piece(value, value.live, points, stages.WHOLE)
+        self._enqueue(value.whole)
+
+    def _new_piece(self, value: Value, live: Segments, points: list[int], stage: int) -> Piece:
+        piece, block_at = Piece(value, live, points, stage), self._numbering.block_at
+        for point in points:
+            piece.cost += block_at[point >> 2].frequency
+            if stage != stages.WHOLE:
+                value.piece_at[point >> 2] = piece
+        piece.weight = piece.cost / (piece.size + 100) * (1 if value.maker is None else 0.5)
+        if stage == stages.SINGLE:
+            piece.weight = float("inf")
+        self.pieces.append(piece)
+        return piece
+
+    def _enqueue(self, piece: Piece, waited: bool = False) -> None:
+        self._serial += 1
+        heappush(self._queue, (waited, -piece.cost if waited else -piece.size, self._serial, piece))
+
+    def _assign(self, piece: Piece, register: int) -> None:
+        piece.register = register
+        self._taken[register].add(piece)
+        self._unsaved.discard(register)
+
+    def _take_free(self, piece: Piece) -> bool:
+        order, taken, live = self._order[piece.value.bank], self._taken, piece.live
+        for register in self._hints(piece):
+            if register in order and register not in self._unsaved and not taken[register].overlaps(live):
+                self._assign(piece, register)
+                return True
+        for register in order:
+            if not taken[register].overlaps(live):
+                self._assign(piece, register)
+                return True
+        return False
+
+    def _hints(self, piece: Piece) -> list[int]:
+        """The registers that this piece is copied to or from, the most often first."""
+        code, name = self._numbering.code, piece.value.name
+        worth: dict[int, float] = {}
+        for point in piece.points:
+            index = point >> 2
+            instr = code[index]
+            mine, theirs = (instr.defs, instr.uses) if point & 3 == DEF else (instr.uses, instr.defs)
+            if instr.form is m.PARALLEL and (instr.aux is None or point & 3 == DEF):
+                other = theirs[mine.index(name)]
+            elif instr.form.tied and mine[0] == name:
+                other = theirs[0]
+            else:
+                continue
+            register = other if other < FIRST_VIRTUAL else self.values[other].register_at(index)
+            if register != UNASSIGNED:
+                worth[register] = worth.get(register, 0.0) - self._numbering.block_at[index].frequency
+        return sorted(worth, key=worth.__getitem__) if len(worth) > 1 else list(worth)
+
+    def _evict_for(self, piece: Piece) -> bool:
+        if piece.evictions >= MOST_EVICTIONS and piece.stage != stages.SINGLE:
+            return False
+        limit, chosen = piece.weight, UNASSIGNED
+        victims: list[Piece] = []
+        for register in self._order[piece.value.bank]:
+            rivals = self._taken[register].lighter_rivals(piece, limit, MOST_RIVALS)
+            if rivals is not None:
+                limit, chosen, victims = max(rival.weight for rival in rivals), register, rivals
+        for victim in victims:
+            self._taken[chosen].remove(victim)
+            victim.register, victim.evictions = UNASSIGNED, victim.evictions + 1
+            self._enqueue(victim)
+        if victims:
+            self._assign(piece, chosen)
+        return bool(victims)
+
+    def _split(self, piece: Piece) -> None:
+        value = piece.value
+        value.whole = None
+        for point in piece.points:
+            value.piece_at.pop(point >> 2, None)
+        points = piece.points
+        if piece.stage == stages.IN_BLOCK:
+            self._spill(value, points)
+            return
+        while piece.stage < stages.LAST_REGION and (rest := self._carve_region(piece)) is not None:
+            piece = rest
+        for cluster in self._clusters(piece.points):
+            if cluster[0] >> 2 == cluster[-1] >> 2:
+                self._spill(value, cluster)
+            else:
+                self._enqueue(self._new_piece(value, _around(piece.live, cluster), cluster, stages.IN_BLOCK))
+
+    def _carve_region(self, piece: Piece) -> Piece | None:
+        """Give the best part of a piece to a register, and return the rest."""
+        block_at, live = self._numbering.block_at, piece.live
+        if self._fuel is None or not piece.points:
+            return None
+        ends = zip(live.starts, live.ends, strict=True)
+        span = sum(block_at[(end - 1) >> 2].id - block_at[start >> 2].id + 1 for start, end in ends)
+        if span < 2 or span > self._region_budget:
+            return None
+        self._region_budget -= span
+        order = self._order[piece.value.bank]
+        found = self._regions.split(piece, [(r, self._taken[r], SAVING_COST * (r in self._unsaved)) for r in order])
+        if found is None or not self._fuel.spend():
+            return None
+        register, inside, outside = found
+        points = [point for point in piece.points if inside.covers(point)]
+        self._assign(self._new_piece(piece.value, inside, points, piece.stage + 1), register)
+        return Piece(
+            piece.value, outside, [point for point in piece.points if not inside.covers(point)], piece.stage + 1
+        )
+
+    def _clusters(self, points: list[int]) -> list[list[int]]:
+        """Runs of points that no call or block boundary divides."""
+        clusters: dict[tuple[int, int], list[int]] = {}
+        for point in points:
+            key = self._numbering.block_at[point >> 2].id, bisect_right(self._calls, (point & ~3) - 1)
+            clusters.setdefault(key, []).append(point)
+        return list(clusters.values())
+
+    def _spill(self, value: Value, points: list[int]) -> None:
+        """Leave the value at home, and give it a register only round the instructions that cannot reach it there."""
+        by_instruction: dict[int, list[int]] = {}
+        for point in points:
+            by_instruction.setdefault(point >> 2, []).append(point)
+        for index, own in by_instruction.items():
+            instr = self._numbering.code[index]
+            if value.maker is not None:
+                at_home = instr is value.maker
+            else:
+                is_last = len(own) == 1 and own[0] & 3 != DEF and instr.uses[-1] == value.name
+                at_home = instr.form.takes_slots or (instr.form.folds and instr.address is None and is_last)
+            if not at_home:
+                self._enqueue(self._new_piece(value, _around(value.live, own), own, stages.SINGLE))
+
+
+def _around(live: Segments, points: list[int]) -> Segments:
+    window = Segments()
+    window.copy_window(live, points[0] if points[0] & 3 == DEF else points[0] & ~3, points[-1] + 1)
+    return window

@@ -1,0 +1,147 @@
+"""Where each register is live.
+
+Note [Positions]
+Instructions are numbered in block order, with an empty place at the start of each block, and each
+takes four positions. At the first its operands are read; at the second its results are written and
+its clobbers happen; at the third it reads those operands that must not share a register with a result.
+A live range is a sorted list of half-open segments. Its points are the positions that name it.
+"""
+
+from bisect import bisect_left, bisect_right
+from typing import Final
+
+from lowtide.codegen import machine as m
+from lowtide.codegen.machine import FIRST_VIRTUAL, Instr, MachineBlock, MachineFunction
+
+USE: Final = 0
+DEF: Final = 1
+LATE_USE: Final = 2
+
+BLOCK_START: Final = Instr(m.Form("BLOCK_START"), [], [])
+
+
+class Segments:
+    __slots__ = ("ends", "starts")
+
+    def __init__(self) -> None:
+        self.starts: list[int] = []
+        self.ends: list[int] = []
+
+    def append(self, start: int, end: int) -> None:
+        """Add a segment that starts no earlier than the last."""
+        if self.ends and start <= self.ends[-1]:
+            self.ends[-1] = max(end, self.ends[-1])
+        else:
+            self.starts.append(start)
+            self.ends.append(end)
+
+    def covers(self, position: int) -> bool:
+        index = bisect_right(self.ends, position)
+        return index < len(self.starts) and self.starts[index] <= position
+
+    def overlaps(self, other: "Segments") -> bool:
+        """Quickest when `other` is the one with fewer segments."""
+        starts, ends = self.starts, self.ends
+        at = 0
+        for start in other.starts:
+            index = bisect_right(ends, start)
+            if index == len(starts):
+                return False
+            if starts[index] < other.ends[at]:
+                return True
+            at += 1
+        return False
+
+    def absorb(self, other: "Segments") -> None:
+        """Take in segments that overlap none of these."""
+        starts, ends = self.starts, self.ends
+        for start, end in zip(other.starts, other.ends, strict=True):
+            first, last = bisect_left(ends, start), bisect_right(starts, end)
+            if first < last:
+                start, end = min(start, starts[first]), max(end, ends[last - 1])
+            starts[first:last], ends[first:last] = [start], [end]
+
+    def copy_window(self, source: "Segments", low: int, high: int) -> None:
+        """Append what `source` has between two positions."""
+        index = bisect_right(source.ends, low)
+        while index < len(source.starts) and source.starts[index] < high and low < high:
+            self.append(max(low, source.starts[index]), min(high, source.ends[index]))
+            index += 1
+
+
+class Numbering:
+    """`code` and `block_at` are indexed by a position divided by four."""
+
+    def __init__(self, machine: MachineFunction) -> None:
+        self.machine = machine
+        self.code: list[Instr] = []
+        self.block_at: list[MachineBlock] = []
+        for block in machine.blocks:
+            block.start = 4 * len(self.code)
+            self.code += [BLOCK_START, *block.instrs]
+            self.block_at += [block] * (len(block.instrs) + 1)
+            block.end = 4 * len(self.code)
+
+    def points(self) -> list[list[int]]:
+        """By register, in order. A clobber is a definition that nothing uses."""
+        points: list[list[int]] = [[] for _ in self.machine.banks]
+        position = 0
+        for instr in self.code:
+            uses, late = instr.uses, _first_late_use(instr)
+            for register in uses if late < 0 else uses[:late]:
+                points[register].append(position)
+            for register in instr.defs:
+                points[register].append(position + DEF)
+            for register in instr.clobbers:
+                points[register].append(position + DEF)
+            if late >= 0:
+                for register in uses[late:]:
+                    points[register].append(position + LATE_USE)
+            position += 4
+        return points
+
+    def segments(self, points: list[int], register: int) -> Segments:
+        """From each use, walk back to the definitions that reach it."""
+        block_at = self.block_at
+        if register < FIRST_VIRTUAL or (points[0] & 3 == DEF and block_at[points[0] >> 2] is block_at[points[-1] >> 2]):
+            return _local_segments(points)
+        spans: list[tuple[int, int]] = []
+        last_def: dict[MachineBlock, int] = {}
+        entered: dict[MachineBlock, None] = {}
+        for point in points:
+            block = block_at[point >> 2]
+            if point & 3 == DEF:
+                last_def[block] = point
+            elif block not in last_def:
+                entered[block] = None
+            spans.append((last_def.get(block, block.start), point + 1))
+        pending, left = list(entered), set()
+        for block in pending:
+            for pred in block.preds:
+                if pred not in left:
+                    left.add(pred)
+                    spans.append((last_def.get(pred, pred.start), pred.end))
+                    if pred not in last_def and pred not in entered:
+                        pending.append(pred)
+        result = Segments()
+        for start, end in sorted(spans):
+            result.append(start, end)
+        return result
+
+
+def _first_late_use(instr: Instr) -> int:
+    """A tied result is set from the first operand before the others are read, unless they can change places."""
+    form = instr.form
+    if form.early:
+        return 0
+    return 1 if form.tied and (not form.commutes or instr.address is not None) else -1
+
+
+def _local_segments(points: list[int]) -> Segments:
+    result = Segments()
+    for point in points:
+        if point & 3 == DEF or not result.ends:
+            result.append(point, point + 1)
+        else:
+            result.ends[-1] = point + 1
+    return result

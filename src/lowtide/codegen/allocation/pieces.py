@@ -1,0 +1,94 @@
+"""What the allocator hands registers to.
+
+Note [Pieces]
+A value has a home, which is its spill slot, and pieces, which are stretches of its life in a register.
+Wherever no piece covers it, it is at home. A piece that starts at anything but a definition loads the
+value from home, and one that holds a definition stores it there; nothing passes from piece to piece. A
+constant needs no home, since it is made again. A piece covers both ends of an edge or neither, so all
+of this happens within blocks.
+"""
+
+from bisect import bisect_left, bisect_right
+from typing import Final
+
+from lowtide.codegen.allocation.live_ranges import Segments
+from lowtide.codegen.machine import Instr
+
+UNASSIGNED: Final = -1
+
+# How far a piece has been cut down. Each stage is tried once.
+WHOLE: Final = 0
+LAST_REGION: Final = 3  # the stages up to here may be split round their interference
+IN_BLOCK: Final = 4
+SINGLE: Final = 5  # round one instruction: it must have a register
+
+
+class Value:
+    __slots__ = ("bank", "definitions", "live", "maker", "name", "piece_at", "whole")
+
+    def __init__(self, name: int, bank: int, live: Segments) -> None:
+        self.name = name
+        self.bank = bank
+        self.live = live
+        self.definitions = 0
+        self.maker: Instr | None = None  # set if it is a constant
+        self.whole: Piece | None = None  # until it is split
+        self.piece_at: dict[int, Piece] = {}  # after that, by the index of each instruction that has it in a register
+
+    def register_at(self, index: int) -> int:
+        piece = self.whole or self.piece_at.get(index)
+        return UNASSIGNED if piece is None else piece.register
+
+
+class Piece:
+    __slots__ = ("cost", "evictions", "live", "points", "register", "size", "stage", "value", "weight")
+
+    def __init__(self, value: Value, live: Segments, points: list[int], stage: int) -> None:
+        self.value = value
+        self.live = live
+        self.points = points
+        self.stage = stage
+        self.register = UNASSIGNED
+        self.size = sum(live.ends) - sum(live.starts)
+        self.cost = 0.0  # of reaching home at every point
+        self.weight = 0.0  # that cost, for each position held
+        self.evictions = 0
+
+
+class Occupancy(Segments):
+    """One register's segments, each with its piece, or None where the code names the register itself."""
+
+    __slots__ = ("owners",)
+
+    def __init__(self, fixed: Segments) -> None:
+        super().__init__()
+        self.starts, self.ends = fixed.starts, fixed.ends
+        self.owners: list[Piece | None] = [None] * len(fixed.starts)
+
+    def add(self, piece: Piece) -> None:
+        for start, end in zip(piece.live.starts, piece.live.ends, strict=True):
+            index = bisect_left(self.starts, start)
+            self.starts.insert(index, start)
+            self.ends.insert(index, end)
+            self.owners.insert(index, piece)
+
+    def remove(self, piece: Piece) -> None:
+        for start in piece.live.starts:
+            index = bisect_left(self.starts, start)
+            del self.starts[index], self.ends[index], self.owners[index]
+
+    def lighter_rivals(self, piece: Piece, limit: float, most: int) -> list[Piece] | None:
+        """The pieces in the way, if there are at most so many and each weighs less than `limit`."""
+        rivals: list[Piece] = []
+        for start, end in zip(piece.live.starts, piece.live.ends, strict=True):
+            index = bisect_right(self.ends, start)
+            while index < len(self.starts) and self.starts[index] < end:
+                rival = self.owners[index]
+                if rival is None or rival.weight >= limit:
+                    return None
+                if rival not in rivals:
+                    if len(rivals) == most:
+                        return None
+                    rivals.append(rival)
+                index += 1
+        return rivals

@@ -1,0 +1,105 @@
+"""Put the allocator's choices into the code: name the registers, add spill code, and order the parallel moves."""
+
+from collections import Counter
+
+from lowtide.codegen import machine as m
+from lowtide.codegen.allocation.live_ranges import DEF, Numbering
+from lowtide.codegen.allocation.pieces import UNASSIGNED, Piece, Value
+from lowtide.codegen.machine import FIRST_VIRTUAL, Instr
+from lowtide.codegen.target import Registers
+
+
+def copy(destination: int, source: int) -> Instr:
+    return Instr(m.COPY, [destination], [source])
+
+
+class Rewriter:
+    """A parallel move stays in the code after its copies, with no operands, as a mark for the checker."""
+
+    def __init__(self, numbering: Numbering, values: dict[int, Value], registers: Registers) -> None:
+        self._numbering = numbering
+        self._values = values
+        self._registers = registers
+        self._stores: dict[int, list[Instr]] = {}  # by the index of the instruction that they come before
+        self._loads: dict[int, list[Instr]] = {}
+        self.remade: dict[Instr, Instr] = {}  # each repeat of a constant, and its original
+
+    def run(self, pieces: list[Piece]) -> None:
+        for piece in pieces:
+            if piece.register != UNASSIGNED and piece.value.whole is None:
+                self._add_loads(piece)
+                if piece.value.maker is None:
+                    self._add_stores(piece)
+        locations = list(range(len(self._numbering.machine.banks)))
+        for name, value in self._values.items():
+            locations[name] = UNASSIGNED if value.whole is None else value.whole.register
+        for block in self._numbering.machine.blocks:
+            instrs: list[Instr] = []
+            for index, instr in enumerate(block.instrs, block.start // 4 + 1):
+                if index in self._stores or index in self._loads:
+                    instrs += self._stores.get(index, []) + self._loads.get(index, [])
+                self._rewrite(instr, index, locations, instrs)
+            block.instrs = instrs
+
+    def _add_loads(self, piece: Piece) -> None:
+        maker = piece.value.maker
+        for start in piece.live.starts:
+            if start & 3 != DEF and start != self._numbering.block_at[start >> 2].start:
+                load = copy(piece.register, piece.value.name)
+                if maker is not None:
+                    load = maker.copy()
+                    load.defs, load.line, self.remade[load] = [piece.register], None, maker
+                self._loads.setdefault(start >> 2, []).append(load)
+
+    def _add_stores(self, piece: Piece) -> None:
+        """Either after each definition or wherever the piece ends and the value lives on: whichever runs less."""
+        block_at, value = self._numbering.block_at, piece.value
+        after_definitions = [(point >> 2) + 1 for point in piece.points if point & 3 == DEF]
+        at_exits = [
+            (end + 2) >> 2 for end in piece.live.ends if end != block_at[(end - 1) >> 2].end and value.live.covers(end)
+        ]
+        for index in min(after_definitions, at_exits, key=lambda places: sum(block_at[i].frequency for i in places)):
+            self._stores.setdefault(index, []).append(copy(value.name, piece.register))
+
+    def _rewrite(self, instr: Instr, index: int, locations: list[int], out: list[Instr]) -> None:
+        names = instr.defs
+        instr.defs = [locations[name] if locations[name] >= 0 else self._locate(name, index) for name in names]
+        instr.uses = [locations[name] if locations[name] >= 0 else self._locate(name, index) for name in instr.uses]
+        if instr.form is m.PARALLEL:
+            out += self._in_order(instr)
+            instr.defs, instr.uses = [], []
+        elif instr.form.is_constant and instr.defs[0] >= FIRST_VIRTUAL:  # it is made where it is used instead
+            instr.form, instr.defs, instr.address = m.DEFINE, [], None
+        out.append(instr)
+
+    def _locate(self, name: int, index: int) -> int:
+        register = self._values[name].register_at(index)
+        return name if register == UNASSIGNED else register
+
+    def _in_order(self, move: Instr) -> list[Instr]:
+        """A copy can go once nothing else reads its destination. What is left then is cycles."""
+        sources = {to: source for to, source in zip(move.defs, move.uses, strict=True) if to != source}
+        copies = []
+        readers = Counter(sources.values()) if len(sources) > 1 else Counter[int]()
+        ready = [to for to in sources if not readers[to]]
+        while sources:
+            if not ready:
+                blocked = next(iter(sources))
+                scratch = self._registers.scratch[self._bank(blocked)]
+                copies.append(copy(scratch, blocked))
+                sources[next(to for to, source in sources.items() if source == blocked)] = scratch
+                ready.append(blocked)
+            to = ready.pop()
+            source = sources.pop(to)
+            copies.append(copy(to, source))
+            readers[source] -= 1
+            if not readers[source] and source in sources:
+                ready.append(source)
+        for instr in copies:
+            instr.line = move.line
+        return copies
+
+    def _bank(self, location: int) -> int:
+        if location >= FIRST_VIRTUAL:
+            return self._numbering.machine.banks[location]
+        return m.FLOAT if location in self._registers.order[m.FLOAT] else m.INTEGER

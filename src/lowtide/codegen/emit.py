@@ -1,0 +1,130 @@
+"""Write a finished function into the object file, with its jump tables, unwind directives and source lines."""
+
+from lowtide.codegen import machine as m
+from lowtide.codegen.exception_table import ExceptionTable
+from lowtide.codegen.frame import Frame
+from lowtide.codegen.machine import Instr, JumpTable, MachineBlock
+from lowtide.codegen.pool import Pool, name_of
+from lowtide.codegen.target import Target
+from lowtide.objects import model
+from lowtide.objects.dwarf import start_label
+from lowtide.objects.model import Code, Item, Label, ObjectFile, SectionKind
+from lowtide.objects.relax import relax
+
+
+class Emitter:
+    def __init__(self, frame: Frame, target: Target, file: ObjectFile, pool: Pool, with_text: bool) -> None:
+        self._frame = frame
+        self._machine = frame.machine
+        self._function = frame.machine.function
+        self._target = target
+        self._file = file
+        self._pool = pool
+        self._with_text = with_text
+        self._items: list[Item] = []
+        self._line = self._function.source_line
+        self._name = name_of(self._function)
+        self._exceptions = ExceptionTable(frame.machine, start_label(self._name))
+
+    def emit(self) -> None:
+        function, blocks, items = self._function, self._machine.blocks, self._items
+        start = model.ProcedureStart(self._name)
+        placed = {label for block in blocks for label in block.labels}
+        items += [Label(self._name), Label(start_label(self._name)), start]
+        items += [Label(name_of(label)) for label in function.labels.values() if label not in placed]
+        if self._line is not None:
+            items.append(model.Line(self._line))
+        has_frame = False
+        for block, following in zip(blocks, [*blocks[1:], None], strict=True):
+            if block.aligned:
+                items.append(model.Align(self._target.loop_alignment))
+            if block.preds:
+                items += [Label(self._label(block)), *(Label(name_of(label)) for label in block.labels)]
+            if block.entered_with_frame != has_frame:
+                items += self._frame.unwind_state(block.entered_with_frame)
+            self._block(block, following)
+            has_frame = block.has_frame
+        if function.personality is not None and any(block.clauses for block in blocks):
+            start.personality, start.exception_table = self._pool.pointer(function.personality), self._local("X")
+            items.append(Label(self._local("E")))
+            table = self._exceptions.items(self._local("E"), self._pool)
+            self._section(".gcc_except_table", SectionKind.READ_ONLY).items += [Label(self._local("X")), *table]
+        items.append(model.ProcedureEnd(self._name))
+        section = self._section(".text", SectionKind.CODE, function.section)
+        loops = self._target.loop_alignment if any(block.aligned for block in blocks) else 1
+        section.align(max(function.alignment, self._target.function_alignment, loops))
+        section.items += relax(items)
+
+    def _section(self, usual: str, kind: SectionKind, named: str | None = None) -> model.Section:
+        """What belongs to a function in a comdat must be dropped with it."""
+        group = self._function.comdat
+        return self._file.section(named or (usual if group is None else f"{usual}.{group}"), kind, group)
+
+    def _local(self, kind: str) -> str:
+        return f".L{kind}{self._machine.number}"
+
+    def _label(self, block: MachineBlock) -> str:
+        return f"{self._local('B')}_{block.id}"
+
+    def _block(self, block: MachineBlock, following: MachineBlock | None) -> None:
+        *body, last = block.instrs
+        for instr in body:
+            self._instruction(instr)
+        if last.form.is_branch:
+            self._mark_line(last)
+            inverted = block.succs[0] is following or (block.succs[1] is not following and block.chances[0] < 0.5)
+            self._branch(last, inverted, block.succs[inverted])
+            self._go_to(block.succs[not inverted], following)
+        elif last.form is m.JUMP:
+            self._go_to(block.succs[0], following)
+        elif last.form.is_call:
+            self._invoke(block, last)
+            self._go_to(block.succs[0], following)
+        elif last.form is m.STOP:
+            if following is None or block.clauses is not None:  # a return address must lie within its function
+                self._instruction(self._target.trap())
+        else:
+            self._instruction(last)
+            if isinstance(last.aux, JumpTable):
+                self._jump_table(last.aux, block)
+        if block.restores_unwind_state:
+            self._items.append(model.Unwind("restore_state"))
+
+    def _go_to(self, succ: MachineBlock, following: MachineBlock | None) -> None:
+        if succ is not following:
+            self._branch(None, False, succ)
+
+    def _branch(self, test: Instr | None, inverted: bool, succ: MachineBlock) -> None:
+        self._items.append(self._target.branch(test, inverted, self._label(succ), self._with_text))
+
+    def _invoke(self, block: MachineBlock, call: Instr) -> None:
+        begin, end, pad = f"{self._label(block)}_call", f"{self._label(block)}_return", block.succs[1]
+        self._items.append(Label(begin))
+        self._instruction(call)
+        self._items.append(Label(end))
+        assert pad.clauses is not None
+        self._exceptions.add_invoke(begin, end, self._label(pad), pad.clauses)
+
+    def _jump_table(self, table: JumpTable, block: MachineBlock) -> None:
+        section = self._section(".rodata", SectionKind.READ_ONLY)
+        section.align(4)
+        section.items.append(Label(table.name))
+        section.items += [model.Word(4, self._label(block.succs[index]), 0, table.name) for index in table.entries]
+
+    def _mark_line(self, instr: Instr) -> None:
+        if instr.line is not None and instr.line != self._line:
+            self._line = instr.line
+            self._items.append(model.Line(instr.line))
+
+    def _instruction(self, instr: Instr) -> None:
+        if instr.form is m.UNWIND:
+            self._items.append(instr.aux)
+            return
+        self._mark_line(instr)
+        code = self._items[-1]
+        if not isinstance(code, Code):
+            code = Code()
+            self._items.append(code)
+        self._target.encode(instr, code)
+        if self._with_text:
+            code.lines += self._target.text(instr)

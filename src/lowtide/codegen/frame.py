@@ -1,0 +1,78 @@
+"""Lay out the frame, and turn allocated code into instructions that can be encoded."""
+
+from abc import ABC, abstractmethod
+from typing import Final
+
+from lowtide.codegen import machine as m
+from lowtide.codegen.machine import FIRST_VIRTUAL, FrameObject, Instr, MachineFunction
+from lowtide.errors import InputError
+from lowtide.ir.layout import align_up
+from lowtide.objects.model import Unwind
+
+LARGEST_FRAME: Final = (1 << 31) - (1 << 20)
+
+
+def unwind(directive: str, *operands: int) -> Instr:
+    instr = Instr(m.UNWIND, [], [])
+    instr.aux = Unwind(directive, operands)
+    return instr
+
+
+class Frame(ABC):
+    """The locals start at an aligned address, with the spill slots and the small objects first."""
+
+    def __init__(self, machine: MachineFunction, preserved: frozenset[int]) -> None:
+        self.machine = machine
+        written: set[int] = set()
+        for block in machine.blocks:
+            for instr in block.instrs:
+                written.update(instr.defs, instr.clobbers)
+        self.saved = sorted(written & preserved)
+        for name in sorted(written):
+            if name >= FIRST_VIRTUAL:
+                self.spill_slot(name)
+        self.locals_size = 0
+        for item in sorted([*machine.spill_slots.values(), *machine.objects], key=lambda item: min(item.size, 1 << 12)):
+            item.offset = align_up(self.locals_size, item.alignment)
+            self.locals_size = item.offset + item.size
+        if self.locals_size + machine.outgoing_size > LARGEST_FRAME:
+            raise InputError(
+                f"the frame of {machine.function} is too large: the limit is 2 GiB", machine.function.place
+            )
+
+    def spill_slot(self, name: int) -> FrameObject:
+        """A value that is never stored, being undefined, gets a slot that may overlap others."""
+        slots = self.machine.spill_slots
+        if name not in slots:
+            size = self.machine.float_size if self.machine.banks[name] == m.FLOAT else 8
+            slots[name] = FrameObject(size, size)
+        return slots[name]
+
+    @abstractmethod
+    def prologue(self) -> list[Instr]: ...
+
+    @abstractmethod
+    def epilogue(self, leaving: Instr) -> list[Instr]:
+        """Take the frame down, and then return or jump."""
+
+    @abstractmethod
+    def unwind_state(self, has_frame: bool) -> list[Unwind]:
+        """Directives that describe the stack afresh, where framed and frameless blocks meet."""
+
+    @abstractmethod
+    def finish(self, instrs: list[Instr]) -> list[Instr]:
+        """Make one block's code real: its copies, its tied operands and its frame addresses."""
+
+    def build(self) -> None:
+        for block in self.machine.blocks:
+            instrs = self.finish(block.instrs)
+            if block.has_frame and instrs[-1].form.leaves:
+                *epilogue, leaving = self.epilogue(instrs[-1])
+                if any(instr.form is m.UNWIND for instr in epilogue):
+                    epilogue.insert(0, unwind("remember_state"))
+                    block.restores_unwind_state = True
+                for instr in epilogue:
+                    instr.line = leaving.line
+                instrs[-1:] = [*epilogue, leaving]
+            block.entered_with_frame = any(pred.has_frame for pred in block.preds)
+            block.instrs = self.prologue() + instrs if block.has_frame and not block.entered_with_frame else instrs

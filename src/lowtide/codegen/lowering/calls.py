@@ -1,0 +1,234 @@
+"""Apply the calling convention, to a function's own arguments and results and to each call that it makes.
+
+Afterwards every value that crosses a call has a legal type and a register. What goes on the stack is
+ordinary loads and stores, and a call in tail position that may be a jump is a TAIL_CALL.
+"""
+
+from lowtide.analysis.tail_calls import frame_is_private, is_guaranteed, tail_call_in
+from lowtide.codegen.convention import ON_STACK, CallPlan, Carrier, LoweredCall, Place
+from lowtide.codegen.lowering import memory
+from lowtide.codegen.target import Target
+from lowtide.errors import InputError
+from lowtide.ir import cfg, ops
+from lowtide.ir.attributes import Parameter
+from lowtide.ir.builder import Builder
+from lowtide.ir.fuel import Fuel
+from lowtide.ir.graph import Graph, Node
+from lowtide.ir.layout import alignment_at, store_size
+from lowtide.ir.module import Function
+from lowtide.ir.queries import calls_in, results_of
+from lowtide.ir.types import F80, PTR, VOID, Type, VectorType, integer
+
+
+def register_argument(graph: Graph, place: Place) -> Node:
+    """The value that a register holds on entry. From here on, a PARAM's `aux` is its Place."""
+    node = graph.new_node(ops.PARAM, place.type, [])
+    node.aux = place
+    graph.params.append(node)
+    return node
+
+
+class CallLowering:
+    def __init__(self, function: Function, builder: Builder, target: Target, fuel: Fuel | None) -> None:
+        """With no fuel at all, only the guaranteed tail calls are made."""
+        self._function = function
+        self._b = builder
+        self._graph = builder.graph
+        self._target = target
+        self._fuel = fuel
+        self.plan = target.plan_call(function.signature, self._graph.layout, incoming=True)
+        self._result_address: Node | None = None
+
+    def run(self) -> None:
+        graph = self._graph
+        jumps = self._tail_calls()
+        self._parameters()
+        graph.tidy()
+        for call in [call for block in graph.blocks for call in calls_in(block)]:
+            self._copy_by_value_arguments(call)
+        graph.tidy()
+        for call in [call for block in graph.blocks for call in calls_in(block)]:
+            self._call(call, call in jumps)
+        cfg.remove_unreachable(graph)
+        for block in graph.blocks:
+            if block.terminator.op == ops.RETURN:
+                self._return(block.terminator)
+        graph.tidy()
+
+    def _plan_of(self, call: Node) -> CallPlan:
+        return self._target.plan_call(call.aux.signature, self._graph.layout, incoming=False)
+
+    def _tail_calls(self) -> set[Node]:
+        graph, jumps = self._graph, set()
+        is_private = self._fuel is not None and frame_is_private(graph)
+        for block in graph.blocks:
+            last = tail_call_in(block)
+            for call in calls_in(block):
+                convention = call.aux.signature.convention
+                if (
+                    call is last
+                    and convention == self._function.signature.convention
+                    and self._may_jump(call, is_private)
+                ):
+                    jumps.add(call)
+                elif "musttail" in call.aux.attributes:
+                    raise InputError(
+                        f"a 'musttail' call in {self._function} cannot be made a jump", self._function.place
+                    )
+        return jumps
+
+    def _may_jump(self, call: Node, is_private: bool) -> bool:
+        plan, own = self._plan_of(call), self.plan
+        mine, theirs = self._function.signature.result, call.aux.signature.result
+        same_result = (
+            plan.results == self._target.plan_call(self._function.signature, self._graph.layout, False).results
+        )
+        if (plan.result_pointer is None) != (own.result_pointer is None):
+            return False
+        if is_guaranteed(call):
+            return plan.callee_pops or plan.stack_size <= own.stack_size
+        if self._fuel is None or self._graph.calls_setjmp or not (is_private or "tail" in call.aux.attributes):
+            return False
+        if plan.stack_size or (own.callee_pops and own.stack_size) or own.returned_pointer or plan.result_pointer:
+            return False
+        extended_alike = mine.attributes & {"zeroext", "signext"} <= theirs.attributes
+        ignorable = mine.type is VOID and F80 not in theirs.type.leaves()
+        return ((same_result and extended_alike) or ignorable) and self._fuel.spend()
+
+    # Between leaves and places.
+
+    def _pack(self, carriers: list[Carrier], leaves: list[Node]) -> list[tuple[Place, Node]]:
+        b, start = self._b, 0
+        packed: list[tuple[Place, Node]] = []
+        for carrier in carriers:
+            lanes, start = leaves[start : start + carrier.count], start + carrier.count
+            if carrier.copy_size is None:
+                lanes = [
+                    x if x.type is carrier.lane else b.resize(b.to_bits(x), carrier.lane, carrier.signed) for x in lanes
+                ]
+                types = [place.type for place in carrier.places]
+                if spare := sum(type_.bits for type_ in types) - carrier.lane.bits * carrier.count:
+                    lanes.append(b.const(integer(spare), 0))
+                packed += zip(carrier.places, b.reinterpret(lanes, types), strict=True)
+        return packed
+
+    def _unpack(self, carrier: Carrier, values: list[Node], leaves: list[Type]) -> list[Node]:
+        lanes = self._b.reinterpret(values, [carrier.lane] * carrier.count)
+        return [x if x.type is leaf else self._b.from_bits(x, leaf) for x, leaf in zip(lanes, leaves, strict=True)]
+
+    def _leaf_offsets(self, type_: Type) -> list[tuple[int, Type]]:
+        """Where a result that is returned in memory keeps each leaf."""
+        return [
+            (offset + lane * store_size(leaf), leaf)
+            for offset, unit in self._graph.layout.placed_units(type_)
+            for lane, leaf in enumerate(unit.leaves() if isinstance(unit, VectorType) else [unit])
+        ]
+
+    # The function's own side.
+
+    def _parameters(self) -> None:
+        graph, b, plan = self._graph, self._b, self.plan
+        old, graph.params = graph.params, []
+        b.before(graph.entry.nodes()[0]).line = self._function.source_line
+        stack = graph.slot(plan.stack_size, 16)
+        stack.flags = ops.INCOMING
+
+        def receive(place: Place) -> Node:
+            if place.register != ON_STACK:
+                return register_argument(graph, place)
+            return b.load(place.type, b.offset(stack, place.offset), alignment_at(16, place.offset))
+
+        if plan.result_pointer is not None:
+            self._result_address = receive(plan.result_pointer)
+        start = 0
+        for carrier in plan.arguments:
+            params, start = old[start : start + carrier.count], start + carrier.count
+            if carrier.copy_size is not None:
+                values = [b.offset(stack, carrier.places[0].offset)]
+            else:
+                values = self._unpack(carrier, list(map(receive, carrier.places)), [param.type for param in params])
+            for param, value in zip(params, values, strict=True):
+                parameter: Parameter = param.aux
+                if "sret" in parameter.attributes:
+                    self._result_address = value
+                graph.replace(param, value)
+        if starts := [node for block in graph.blocks for node in block.body if node.op == ops.VA_START]:
+            self._target.start_variadic(b, plan, stack, starts)
+            for node in starts:
+                graph.remove(node)
+
+    def _return(self, end: Node) -> None:
+        b, plan = self._b.before(end), self.plan
+        packed = self._pack(plan.results, end.inputs)
+        if self._result_address is not None:
+            if plan.result_pointer is not None:
+                for (offset, _), leaf in zip(
+                    self._leaf_offsets(self._function.signature.result.type), end.inputs, strict=True
+                ):
+                    b.store(b.offset(self._result_address, offset), leaf, alignment_at(8, offset))
+            if plan.returned_pointer is not None:
+                packed.append((plan.returned_pointer, self._result_address))
+        end.aux = tuple(place for place, _ in packed)
+        self._graph.set_inputs(end, [value for _, value in packed])
+
+    # The caller's side.
+
+    def _copy_by_value_arguments(self, call: Node) -> None:
+        """These go first, since a long copy is a call itself."""
+        parameters = call.aux.signature.leaf_parameters()
+        if not any(parameter.by_value for parameter in parameters):
+            return
+        b, index = self._b.before(call), 0
+        for carrier in self._plan_of(call).arguments:
+            if carrier.copy_size is not None:
+                offset, size = carrier.places[0].offset, b.const(integer(64), carrier.copy_size)
+                inputs = [b.offset(b.pinned(ops.OUTGOING, PTR, []), offset), call.inputs[1 + index], size]
+                alignment = min(parameters[index].alignment or 1, alignment_at(16, offset))
+                memory.bulk(b, ops.MEMCPY, inputs, alignment, self._target.abilities)
+            index += carrier.count
+
+    def _call(self, call: Node, as_jump: bool) -> None:
+        graph, b, plan = self._graph, self._b.before(call), self._plan_of(call)
+        site, old_results = call.aux, results_of(call)
+        packed = self._pack(plan.arguments, call.inputs[1:])
+        buffer = self._result_address if as_jump else None
+        if plan.result_pointer is not None:
+            type_ = site.signature.result.type
+            buffer = buffer or graph.slot(
+                max(graph.layout.size(type_), type_.leaf_count), max(graph.layout.alignment(type_), 8)
+            )
+            packed.append((plan.result_pointer, buffer))
+        stack = b.pinned(ops.OUTGOING, PTR, []) if plan.stack_size else None
+        for place, value in packed:
+            if stack is not None and place.register == ON_STACK:
+                b.store(b.offset(stack, place.offset), value, alignment_at(16, place.offset))
+        packed = [(place, value) for place, value in packed if place.register != ON_STACK]
+        result_places = tuple(place for carrier in plan.results for place in carrier.places)
+        call.aux = LoweredCall(
+            site.signature, site.attributes, plan, tuple(place for place, _ in packed), result_places
+        )
+        graph.set_inputs(call, [call.inputs[0], *(value for _, value in packed)])
+        if as_jump:
+            cfg.reopen(graph, call.block)
+            b.at_end(call.block).terminate(ops.TAIL_CALL, list(call.inputs), [], call.aux)
+            for node in (*old_results, call):
+                graph.replace(node, graph.undef(node.type))
+        elif old_results:
+            b.before(min(old_results, key=lambda result: result.id))
+            leaves = self._results(call, plan, buffer)
+            for result in old_results:
+                graph.replace(result, leaves[result.value])
+
+    def _results(self, call: Node, plan: CallPlan, buffer: Node | None) -> list[Node]:
+        b, type_ = self._b, call.aux.signature.result.type
+        if buffer is not None:
+            return [
+                b.load(leaf, b.offset(buffer, offset), alignment_at(8, offset))
+                for offset, leaf in self._leaf_offsets(type_)
+            ]
+        values, types = b.results(call, [place.type for place in call.aux.result_places]), type_.leaves()
+        leaves: list[Node] = []
+        for carrier in plan.results:
+            taken, values = values[: len(carrier.places)], values[len(carrier.places) :]
+            leaves += self._unpack(carrier, taken, types[len(leaves) : len(leaves) + carrier.count])
+        return leaves

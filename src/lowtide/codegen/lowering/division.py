@@ -1,0 +1,80 @@
+"""Division without a divide instruction: by constants, after Granlund and Montgomery, and of very wide integers."""
+
+from lowtide.ir import cfg, idioms, ops
+from lowtide.ir.arithmetic import is_power_of_two, signed
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Node
+from lowtide.ir.types import I32, I64
+
+
+def by_constant(b: Builder, op: int, x: Node, divisor: Node) -> Node:
+    """For 32 and 64 bits, and a divisor that is not zero."""
+    if op in (ops.UDIV, ops.UREM):
+        quotient = _unsigned(b, x, divisor.value)
+    else:
+        value = signed(divisor.value, x.type.bits)
+        quotient = _signed(b, x, abs(value))
+        quotient = b.negate(quotient) if value < 0 else quotient
+    return quotient if op in (ops.UDIV, ops.SDIV) else b.sub(x, b.mul(quotient, divisor))
+
+
+def _reciprocal(divisor: int, precision: int, least_shift: int) -> tuple[int, int]:
+    """The least m and s for which `x * m >> s` is `x // divisor` whenever x is at most 2**precision."""
+    shift = least_shift
+    while -(1 << shift) % divisor << precision >= 1 << shift:
+        shift += 1
+    return -(-(1 << shift) // divisor), shift
+
+
+def _unsigned(b: Builder, x: Node, divisor: int) -> Node:
+    if is_power_of_two(divisor):
+        return b.lshr(x, divisor.bit_length() - 1)
+    if divisor >> x.type.bits - 1:
+        return b.resize(b.binary(ops.ULE, b.const(x.type, divisor), x), x.type)
+    multiplier, shift = _reciprocal(divisor, x.type.bits, x.type.bits)
+    if x.type is I32:
+        wide = b.resize(x, I64)
+        if multiplier >> 32:
+            return b.resize(b.binary(ops.UMULH, wide, multiplier << 64 - shift), I32)
+        return b.resize(b.lshr(b.mul(wide, multiplier), shift), I32)
+    high = b.binary(ops.UMULH, x, multiplier)
+    if multiplier >> 64:  # the multiplier's 65th bit stands for adding x, which is done without overflow
+        return b.lshr(b.add(b.lshr(b.sub(x, high), 1), high), shift - 65)
+    return b.lshr(high, shift - 64)
+
+
+def _signed(b: Builder, x: Node, divisor: int) -> Node:
+    bits = x.type.bits
+    if divisor == 1:
+        return x
+    if is_power_of_two(divisor):
+        shift = divisor.bit_length() - 1
+        bias = b.lshr(b.ashr(x, bits - 1) if shift > 1 else x, bits - shift)
+        return b.ashr(b.add(x, bias), shift)
+    multiplier, shift = _reciprocal(divisor, bits - 1, bits)
+    if x.type is I32:
+        floor = b.resize(b.ashr(b.mul(b.resize(x, I64, signed=True), multiplier), shift), I32)
+    else:
+        high = b.binary(ops.SMULH, x, multiplier)
+        floor = b.ashr(b.add(high, x) if multiplier >> 63 else high, shift - 64)
+    return b.add(floor, b.lshr(x, bits - 1))
+
+
+def by_loop(b: Builder, node: Node) -> Node:
+    """Long division, a bit on each trip. The quotient shifts in as the dividend shifts out."""
+    graph, (x, y), bits = b.graph, node.inputs, node.type.bits
+    is_signed = node.op in (ops.SDIV, ops.SREM)
+    start, loop = node.block, graph.new_block()
+    rest = cfg.split_before(graph, node)
+    b.at_end(start).jump(loop)
+    divisor = idioms.absolute(b, y) if is_signed else y
+    firsts = [idioms.absolute(b, x) if is_signed else x, b.const(x.type, 0), b.const(I32, bits)]
+    digits, partial, count = (graph.phi(loop, first.type, [first]) for first in firsts)
+    shifted = b.or_(b.shl(partial, 1), b.lshr(digits, bits - 1))
+    fits = b.or_(b.is_negative(partial), b.binary(ops.ULE, divisor, shifted))
+    quotient = b.or_(b.shl(digits, 1), b.resize(fits, x.type))
+    remainder = b.select(fits, b.sub(shifted, divisor), shifted)
+    b.at_end(loop).branch(b.binary(ops.NE, count, 1), loop, rest)
+    cfg.feed_phis(graph, loop, [quotient, remainder, b.add(count, -1)])
+    result, sign = (quotient, b.xor(x, y)) if node.op in (ops.UDIV, ops.SDIV) else (remainder, x)
+    return b.select(b.is_negative(sign), b.negate(result), result) if is_signed else result

@@ -1,0 +1,152 @@
+"""Replace the operations that the target lacks with ones that it has, or with calls to the support library.
+
+One expansion may need another, so they are applied in rounds, each on what the last one built. An
+expansion that calls or loops needs a place to do it, so its node is pinned first.
+"""
+
+from collections.abc import Callable
+from typing import Final
+
+from lowtide.codegen import schedule
+from lowtide.codegen.lowering import bit_counts, division, floats, memory
+from lowtide.codegen.target import Target
+from lowtide.errors import InputError
+from lowtide.ir import cfg, ops
+from lowtide.ir.attributes import CallSite, Signature
+from lowtide.ir.builder import Builder
+from lowtide.ir.fuel import Fuel
+from lowtide.ir.graph import Node
+from lowtide.ir.layout import store_size
+from lowtide.ir.module import Function
+from lowtide.ir.types import F16, F80, I1, I8, I16, I32, I64, I128, PTR, VOID
+
+Expansion = Callable[[Builder, Node], Node | None]
+
+LEGAL_INTEGERS: Final = (I1, I8, I16, I32, I64)
+
+_DIVISIONS: Final = {ops.UDIV: "__udivti3", ops.SDIV: "__divti3", ops.UREM: "__umodti3", ops.SREM: "__modti3"}
+_NEED_EVERY_BIT: Final = frozenset(
+    [*_DIVISIONS, ops.LSHR, ops.ASHR, ops.ROTL, ops.CTPOP, ops.CTLZ, ops.CTTZ, ops.BSWAP]
+)
+_ACCESSES: Final = frozenset([ops.LOAD, ops.STORE, ops.ORDERED_LOAD, ops.ORDERED_STORE])
+_ATOMICS: Final = frozenset([ops.ATOMIC_UPDATE, ops.COMPARE_EXCHANGE])
+_BULK: Final = frozenset([ops.MEMCPY, ops.MEMMOVE, ops.MEMSET])
+_OTHERS: Final = frozenset(
+    [ops.SHL, ops.UMULH, ops.SMULH, ops.SELECT, ops.RESUME, ops.VA_COPY, ops.VA_ARG, ops.ALLOCA, ops.SLOT]
+)
+_CANDIDATES: Final = _NEED_EVERY_BIT | _ACCESSES | _ATOMICS | _BULK | _OTHERS | floats.OPCODES
+
+
+class Expander:
+    def __init__(self, function: Function, builder: Builder, target: Target, fuel: Fuel) -> None:
+        self._function = function
+        self._builder = builder
+        self._target = target
+        self._abilities = target.abilities
+        self._fuel = fuel
+        self._settled: set[Node] = set()
+
+    def run(self) -> None:
+        graph = self._builder.graph
+        while True:
+            nodes = graph.sweep()
+            self._refuse_foreign_floats(nodes)
+            work = [(node, expansion) for node in nodes if node.op in _CANDIDATES and (expansion := self._choose(node))]
+            if not work:
+                return
+            if unplaced := [node for node, _ in work if not node.pinned and self._needs_a_place(node)]:
+                schedule.pin(graph, unplaced)
+            for node, expansion in work:
+                if node.op != ops.DEAD:
+                    result = expansion(self._builder.before(node) if node.pinned else self._builder, node)
+                    if node.type is not VOID and result is not None:
+                        graph.replace(node, result)
+                    elif node.op != ops.DEAD:
+                        graph.remove(node)
+
+    def _refuse_foreign_floats(self, nodes: list[Node]) -> None:
+        if F80 not in self._abilities.hard_floats and any(
+            x.type is F80 for node in nodes for x in (node, *node.inputs)
+        ):
+            raise InputError(f"x86_fp80 is not supported on {self._target.name}", self._function.place)
+
+    def _needs_a_place(self, node: Node) -> bool:
+        if node.op in floats.OPCODES:
+            return floats.may_call(node, self._abilities)
+        return node.op in _DIVISIONS and node.type.bits > 64
+
+    def _choose(self, node: Node) -> Expansion | None:
+        op, abilities = node.op, self._abilities
+        if op in _ACCESSES or op in _ATOMICS:
+            return self._choose_for_access(node)
+        if op in floats.OPCODES:
+            return (lambda b, x: floats.expand(b, x, abilities)) if floats.needs_expansion(node, abilities) else None
+        if op in _BULK:
+            return lambda b, x: memory.bulk(b, x.op, x.inputs, x.value, abilities)
+        if op == ops.SELECT:
+            return _select_bits if node.type.is_float and node.type.bits not in (32, 64) else None
+        if op == ops.SLOT:
+            return self._align_slot if node.aux > abilities.stack_alignment else None
+        if op == ops.ALLOCA:
+            return None if node in self._settled else self._align_alloca
+        if op == ops.RESUME:
+            return _resume
+        if op in (ops.VA_COPY, ops.VA_ARG):
+            return self._target.expand_variadic
+        return self._choose_for_integer(node)
+
+    def _choose_for_integer(self, node: Node) -> Expansion | None:
+        op, type_ = node.op, node.type
+        if op == ops.SHL:
+            return bit_counts.at_full_width if type_ is I1 else None
+        if op in _NEED_EVERY_BIT and type_ is not I32 and type_.bits % 64:
+            return bit_counts.at_full_width
+        if op in _DIVISIONS:
+            if type_.bits > 64:
+                return _divide_by_library if type_ is I128 else division.by_loop
+            if node.inputs[1].op == ops.CONST and node.inputs[1].value and self._fuel.spend():
+                return lambda b, x: division.by_constant(b, x.op, *x.inputs)
+        return bit_counts.BY_OPCODE[op] if type_ in self._abilities.lacks.get(op, ()) else None
+
+    def _choose_for_access(self, node: Node) -> Expansion | None:
+        type_, abilities = memory.accessed_type(node), self._abilities
+        is_atomic = node.op in _ATOMICS or (ops.NAMES[node.op].startswith("ordered") and node.aux != "volatile")
+        if node.op == ops.ATOMIC_UPDATE and (node.aux not in abilities.atomic_updates or type_.bits > 64):
+            return memory.update_by_loop
+        if type_.is_float and (is_atomic or type_ in (F16, F80)):
+            return memory.as_integer
+        if is_atomic:
+            return memory.atomic_by_library if type_.bits > 64 else None
+        if not abilities.unaligned_access and node.value < min(store_size(type_), 8):
+            return lambda b, x: memory.in_pieces(b, x, x.value)
+        if type_.is_integer and type_ not in LEGAL_INTEGERS:
+            return lambda b, x: memory.in_pieces(b, x, 8)
+        return None
+
+    def _align_slot(self, b: Builder, slot: Node) -> Node:
+        """Take more room than is needed, and find the alignment within it. The stack itself is never realigned."""
+        least = self._abilities.stack_alignment
+        return memory.aligned(b, b.graph.slot(slot.value + slot.aux - least, least), slot.aux)
+
+    def _align_alloca(self, b: Builder, node: Node) -> Node:
+        least = self._abilities.stack_alignment
+        alignment = max(node.value, least)
+        block = b.pinned(ops.ALLOCA, PTR, [b.and_(b.add(node.inputs[0], alignment - 1), -least)], least)
+        self._settled.add(block)
+        return block if alignment == least else memory.aligned(b, block, alignment)
+
+
+def _select_bits(b: Builder, node: Node) -> Node:
+    condition, left, right = node.inputs
+    return b.from_bits(b.select(condition, b.to_bits(left), b.to_bits(right)), node.type)
+
+
+def _divide_by_library(b: Builder, node: Node) -> Node:
+    return b.call_library(_DIVISIONS[node.op], I128, node.inputs)[0]
+
+
+def _resume(b: Builder, node: Node) -> None:
+    callee = b.graph.address(b.module.library_function("_Unwind_Resume"))
+    b.call(CallSite(Signature.of(VOID, PTR), frozenset(["noreturn"])), callee, node.inputs[:1])
+    cfg.reopen(b.graph, node.block)
+    b.terminate(ops.UNREACHABLE, [], [])

@@ -1,0 +1,145 @@
+"""Floating-point operations that the target has no instruction for."""
+
+from typing import Final
+
+from lowtide.codegen.target import Abilities
+from lowtide.ir import idioms, ops
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Node
+from lowtide.ir.types import F16, F32, F64, F80, F128, I32, I64, I128, Type
+
+# The support library's names for the machine modes.
+_MODES: Final = {F16: "hf", F32: "sf", F64: "df", F80: "xf", F128: "tf", I32: "si", I64: "di", I128: "ti"}
+_ARITHMETIC: Final = {ops.FADD: "add", ops.FSUB: "sub", ops.FMUL: "mul", ops.FDIV: "div"}
+# Each comparison function gives an integer to test against zero. What a NaN gives decides which to use.
+_COMPARISONS: Final = {
+    ops.FOEQ: ("eq", ops.EQ),
+    ops.FUNE: ("ne", ops.NE),
+    ops.FOLT: ("lt", ops.SLT),
+    ops.FOLE: ("le", ops.SLE),
+    ops.FULT: ("ge", ops.SLT),
+    ops.FULE: ("gt", ops.SLE),
+    ops.FORD: ("unord", ops.EQ),
+    ops.FUNO: ("unord", ops.NE),
+}
+TO_FLOAT: Final = (ops.SITOFP, ops.UITOFP)
+TO_INTEGER: Final = (ops.FPTOSI, ops.FPTOUI)
+OPCODES: Final = frozenset(
+    [
+        *_ARITHMETIC,
+        *_COMPARISONS,
+        *TO_FLOAT,
+        *TO_INTEGER,
+        ops.FONE,
+        ops.FUEQ,
+        ops.FSQRT,
+        ops.FNEG,
+        ops.FABS,
+        ops.FPEXT,
+        ops.FPTRUNC,
+    ]
+)
+
+
+def needs_expansion(node: Node, abilities: Abilities) -> bool:
+    for type_ in (node.type, node.inputs[0].type):
+        if type_.is_float:
+            if type_ not in abilities.hard_floats:
+                return True
+        elif node.op in TO_FLOAT + TO_INTEGER and (
+            type_ not in (I32, I64) or type_ in abilities.lacks.get(node.op, ())
+        ):
+            return True
+    return False
+
+
+def may_call(node: Node, abilities: Abilities) -> bool:
+    sides = (node.type, node.inputs[0].type)
+    return any(type_ not in abilities.hard_floats if type_.is_float else type_.bits > 64 for type_ in sides)
+
+
+def expand(b: Builder, node: Node, abilities: Abilities) -> Node:
+    op, x = node.op, node.inputs[0]
+    if op in (ops.FNEG, ops.FABS):
+        sign = 1 << x.type.bits - 1
+        return b.from_bits(b.xor(b.to_bits(x), sign) if op == ops.FNEG else b.and_(b.to_bits(x), ~sign), x.type)
+    if op in (ops.FPEXT, ops.FPTRUNC):
+        if x.type is F16 and node.type is not F32:
+            return b.convert(op, b.convert(op, x, F32), node.type)
+        return _call(
+            b, f"__{'extend' if op == ops.FPEXT else 'trunc'}{_MODES[x.type]}{_MODES[node.type]}2", node.type, x
+        )
+    if F16 in (x.type, node.type):  # a float has the precision to round twice; an integer that it rounds overflows
+        inputs = [b.convert(ops.FPEXT, y, F32) if y.type is F16 else y for y in node.inputs]
+        return b.convert(ops.FPTRUNC, b.graph.pure(op, F32 if node.type is F16 else node.type, inputs), node.type)
+    if op in TO_FLOAT:
+        return _to_float(b, op == ops.SITOFP, x, node.type, abilities)
+    if op in TO_INTEGER:
+        return _to_integer(b, op == ops.FPTOSI, x, node.type, abilities)
+    if op == ops.FSQRT:
+        return idioms.call_maths(b, "sqrt", x)
+    y = node.inputs[1]
+    if op in _ARITHMETIC:
+        return _call(b, f"__{_ARITHMETIC[op]}{_MODES[x.type]}3", x.type, x, y)
+    if op == ops.FONE:
+        return b.and_(b.binary(ops.FORD, x, y), b.binary(ops.FUNE, x, y))
+    if op == ops.FUEQ:
+        return b.or_(b.binary(ops.FUNO, x, y), b.binary(ops.FOEQ, x, y))
+    name, test = _COMPARISONS[op]
+    return b.binary(test, _call(b, f"__{name}{_MODES[x.type]}2", I32, x, y), 0)
+
+
+def _call(b: Builder, name: str, result: Type, *arguments: Node) -> Node:
+    return b.call_library(name, result, arguments)[0]
+
+
+def _to_float(b: Builder, is_signed: bool, x: Node, result: Type, abilities: Abilities) -> Node:
+    bits = x.type.bits
+    if bits > 128:
+        return _huge_to_float(b, is_signed, x, result)
+    if bits > 64 or result not in abilities.hard_floats:
+        wide = b.resize(x, I128 if bits > 64 else I64, is_signed)
+        return _call(b, f"__float{'' if is_signed else 'un'}{_MODES[wide.type]}{_MODES[result]}", result, wide)
+    if bits < 64:
+        return b.convert(ops.SITOFP, b.resize(x, I32 if bits < 32 else I64, is_signed), result)
+    plain = b.convert(ops.SITOFP, x, result)
+    if result is F80:
+        large = b.binary(ops.FADD, plain, idioms.float_const(b, result, 2.0**64))
+    else:  # halve it, keeping the lost bit for the rounding
+        half = b.convert(ops.SITOFP, b.or_(b.lshr(x, 1), b.and_(x, 1)), result)
+        large = b.binary(ops.FADD, half, half)
+    return b.select(b.is_negative(x), large, plain)
+
+
+def _to_integer(b: Builder, is_signed: bool, x: Node, result: Type, abilities: Abilities) -> Node:
+    if result.bits > 128:
+        return _float_to_huge(b, x, result)
+    if result.bits > 64 or x.type not in abilities.hard_floats:
+        wide = I128 if result.bits > 64 else I64
+        return b.resize(_call(b, f"__fix{'' if is_signed else 'uns'}{_MODES[x.type]}{_MODES[wide]}", wide, x), result)
+    if result.bits < 64:
+        return b.resize(b.convert(ops.FPTOSI, x, I32 if result.bits < 32 else I64), result)
+    limit = idioms.float_const(b, x.type, 2.0**63)
+    large = b.xor(b.convert(ops.FPTOSI, b.binary(ops.FSUB, x, limit), I64), 1 << 63)
+    return b.select(b.binary(ops.FOLT, x, limit), b.convert(ops.FPTOSI, x, I64), large)
+
+
+def _huge_to_float(b: Builder, is_signed: bool, x: Node, result: Type) -> Node:
+    """Convert the top 126 bits, with a last one that says whether any below them were set, and scale."""
+    magnitude = idioms.absolute(b, x) if is_signed else x
+    excess = b.sub(b.const(x.type, x.type.bits - 126), b.unary(ops.CTLZ, magnitude))
+    shift = idioms.maximum(b, ops.SLT, excess, b.const(x.type, 0))
+    top = b.lshr(magnitude, shift)
+    top = b.or_(b.resize(top, I128), b.resize(b.binary(ops.NE, b.shl(top, shift), magnitude), I128))
+    value = idioms.call_maths(b, "ldexp", b.convert(ops.UITOFP, top, result), b.resize(shift, I32))
+    return b.select(b.is_negative(x), b.unary(ops.FNEG, value), value) if is_signed else value
+
+
+def _float_to_huge(b: Builder, x: Node, result: Type) -> Node:
+    exponent_bits = {F32: 8, F64: 11}.get(x.type, 15)
+    magnitude = b.unary(ops.FABS, x)
+    biased = b.resize(b.lshr(b.to_bits(magnitude), x.type.bits - 1 - exponent_bits), I32)
+    shift = idioms.maximum(b, ops.SLT, b.sub(biased, (1 << exponent_bits - 1) + 120), b.const(I32, 0))
+    top = b.convert(ops.FPTOUI, idioms.call_maths(b, "ldexp", magnitude, b.negate(shift)), I128)
+    value = b.shl(b.resize(top, result), b.resize(shift, result))
+    return b.select(b.is_negative(b.to_bits(x)), b.negate(value), value)

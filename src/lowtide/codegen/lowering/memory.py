@@ -1,0 +1,139 @@
+"""Memory operations that the target has no single instruction for: bulk, unaligned and atomic ones."""
+
+from collections.abc import Callable
+from typing import Final
+
+from lowtide.codegen.target import Abilities
+from lowtide.ir import cfg, idioms, ops
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Node
+from lowtide.ir.layout import alignment_at, store_size
+from lowtide.ir.types import I1, I32, PTR, VOID, Type, integer
+
+MOST_MOVES: Final = 8
+_SEQUENTIALLY_CONSISTENT: Final = 5
+
+_UPDATES: Final[dict[str, Callable[[Builder, Node, Node], Node]]] = {
+    "xchg": lambda b, _, y: y,
+    "add": Builder.add,
+    "sub": Builder.sub,
+    "and": Builder.and_,
+    "or": Builder.or_,
+    "xor": Builder.xor,
+    "nand": lambda b, x, y: b.xor(b.and_(x, y), -1),
+    "min": lambda b, x, y: idioms.minimum(b, ops.SLT, x, y),
+    "max": lambda b, x, y: idioms.maximum(b, ops.SLT, x, y),
+    "umin": lambda b, x, y: idioms.minimum(b, ops.ULT, x, y),
+    "umax": lambda b, x, y: idioms.maximum(b, ops.ULT, x, y),
+    "uinc_wrap": lambda b, x, y: b.select(b.binary(ops.ULT, x, y), b.add(x, 1), b.const(x.type, 0)),
+    "udec_wrap": lambda b, x, y: b.select(b.binary(ops.ULT, b.add(x, -1), y), b.add(x, -1), y),
+    "fadd": lambda b, x, y: b.binary(ops.FADD, x, y),
+    "fsub": lambda b, x, y: b.binary(ops.FSUB, x, y),
+    "fmin": lambda b, x, y: idioms.float_extreme(b, True, x, y),
+    "fmax": lambda b, x, y: idioms.float_extreme(b, False, x, y),
+}
+
+
+def _moves(size: int, alignment: int, abilities: Abilities) -> list[tuple[int, Type]] | None:
+    """The accesses that cover so many bytes, if they are few. Where it may, the last overlaps the one before."""
+    widest = store_size(abilities.widest_move)
+    widest = widest if abilities.unaligned_access else min(widest, alignment)
+    moves: list[tuple[int, Type]] = []
+    offset = 0
+    while offset < size and len(moves) < MOST_MOVES:
+        step = min(widest, 1 << (size - offset).bit_length() - 1)
+        if abilities.unaligned_access and offset and step < min(widest, size - offset):
+            step *= 2
+            offset = size - step
+        moves.append((offset, abilities.widest_move if step > 8 else integer(8 * step)))
+        offset += step
+    return moves if offset >= size else None
+
+
+def bulk(b: Builder, op: int, inputs: list[Node], alignment: int, abilities: Abilities) -> None:
+    """A copy or a fill: in line if it is short, and otherwise by the C library."""
+    destination, source, length = inputs
+    moves = _moves(length.value, alignment, abilities) if length.op == ops.CONST else None
+    if moves is None:
+        b.call_library(
+            ops.NAMES[op], VOID, [destination, b.resize(source, I32) if op == ops.MEMSET else source, length]
+        )
+        return
+    stores = []
+    for offset, type_ in moves:
+        if op == ops.MEMSET:
+            word = integer(min(type_.bits, 64))
+            [value] = b.reinterpret(
+                [b.mul(b.resize(source, word), word.mask // 0xFF)] * (type_.bits // word.bits), [type_]
+            )
+        else:
+            value = b.load(type_, b.offset(source, offset), alignment_at(alignment, offset))
+        stores.append((b.offset(destination, offset), value, alignment_at(alignment, offset)))
+    for store in stores:
+        b.store(*store)
+
+
+def accessed_type(access: Node) -> Type:
+    return access.inputs[1].type if access.type is VOID else access.type
+
+
+def _like(b: Builder, access: Node, type_: Type, inputs: list[Node], alignment: int) -> Node:
+    return b.pinned(access.op, VOID if access.type is VOID else type_, inputs, alignment, access.aux)
+
+
+def as_integer(b: Builder, access: Node) -> Node:
+    """The same access, to the integer with the same bits."""
+    type_ = accessed_type(access)
+    inputs = [access.inputs[0], *map(b.to_bits, access.inputs[1:])]
+    node = _like(b, access, integer(type_.bits), inputs, access.value)
+    return node if access.type is VOID else b.from_bits(node, type_)
+
+
+def in_pieces(b: Builder, access: Node, widest: int) -> Node:
+    """A load or a store as several, each of a power of two bytes and at most `widest`."""
+    type_, address = accessed_type(access), access.inputs[0]
+    whole = integer(8 * store_size(type_))
+    sizes: list[int] = []
+    while (left := whole.bits // 8 - sum(sizes)) > 0:
+        sizes.append(min(widest, 1 << left.bit_length() - 1))
+    types = [integer(8 * size) for size in sizes]
+    stored = b.reinterpret([b.resize(b.to_bits(access.inputs[1]), whole)], types) if access.type is VOID else []
+    pieces, offset = [], 0
+    for index, piece in enumerate(types):
+        inputs = [b.offset(address, offset), *stored[index : index + 1]]
+        pieces.append(_like(b, access, piece, inputs, alignment_at(access.value, offset)))
+        offset += sizes[index]
+    return pieces[0] if stored else b.from_bits(b.reinterpret(pieces, [whole])[0], type_)
+
+
+def update_by_loop(b: Builder, node: Node) -> Node:
+    graph, (address, operand), bits = b.graph, node.inputs, integer(node.type.bits)
+    start, loop = node.block, graph.new_block()
+    rest = cfg.split_before(graph, node)
+    guess = b.at_end(start).pinned(ops.ORDERED_LOAD, bits, [address], node.value, "monotonic")
+    b.jump(loop)
+    old = graph.phi(loop, bits, [guess])
+    new = b.to_bits(_UPDATES[node.aux](b.at_end(loop), b.from_bits(old, node.type), operand))
+    found = b.pinned(ops.COMPARE_EXCHANGE, bits, [address, old, new], node.value)
+    b.branch(b.binary(ops.EQ, found, old), rest, loop, 0.9)
+    graph.add_input(old, found)
+    return b.from_bits(found, node.type)
+
+
+def atomic_by_library(b: Builder, node: Node) -> Node | None:
+    """A 16-byte atomic load, store or compare-and-exchange."""
+    order = b.const(I32, _SEQUENTIALLY_CONSISTENT)
+    if node.op == ops.ORDERED_LOAD:
+        return b.call_library("__atomic_load_16", node.type, [*node.inputs, order])[0]
+    if node.op == ops.ORDERED_STORE:
+        b.call_library("__atomic_store_16", VOID, [*node.inputs, order])
+        return None
+    address, expected, new = node.inputs
+    cell = b.graph.slot(16, 16)
+    b.store(cell, expected, 16)
+    b.call_library("__atomic_compare_exchange_16", I1, [address, cell, new, order, order])
+    return b.load(node.type, cell, 16)
+
+
+def aligned(b: Builder, pointer: Node, alignment: int) -> Node:
+    return b.convert(ops.INTTOPTR, b.and_(b.add(b.to_bits(pointer), alignment - 1), -alignment), PTR)

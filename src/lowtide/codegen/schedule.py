@@ -1,0 +1,189 @@
+"""Give each floating node a block and a place in it: global code motion, after Click.
+
+A node goes in the least frequent block between its inputs and its uses, as late as it can. Value
+numbering has merged equal nodes on unrelated paths, and one block for them all would run it on paths
+that never needed it; so a node is copied, one for each group of uses, where the copies run less often
+in total. Within a block, a value is computed just before it is needed.
+"""
+
+from typing import Final
+
+from lowtide.analysis.dominators import Dominators
+from lowtide.analysis.frequencies import Frequencies
+from lowtide.analysis.loops import Loops
+from lowtide.ir import cfg, ops
+from lowtide.ir.graph import Block, Graph, Node
+
+WORTH_MOVING: Final = 0.9  # a move must bring the frequency down by at least this factor
+
+
+class Schedule:
+    """`order` is each block's body with the floating nodes in their places, by block id."""
+
+    def __init__(self, graph: Graph, may_copy: bool = True) -> None:
+        self.graph = graph
+        self.nodes = graph.sweep()
+        self.dominators = Dominators(graph)
+        self.loops = Loops(self.dominators)
+        self.frequencies = Frequencies(self.loops)
+        self._floating: list[list[Node]] = [[] for _ in range(graph.block_count)]
+        self._copies_left = len(self.nodes) if may_copy else 0
+        for node in reversed(self._place_early()):
+            self._place_late(node)
+        self._listed = bytearray(graph.node_count)
+        self.order: list[list[Node]] = [[]] * graph.block_count
+        for block in graph.blocks:
+            self.order[block.id] = self._order_within(block)
+
+    def _place_early(self) -> list[Node]:
+        """Put each floating node with its deepest input, and list them, inputs first."""
+        depth, entry = self.dominators.depth, self.graph.entry
+        seen = bytearray(self.graph.node_count)
+        order = []
+        for root in self.nodes:
+            stack = [root] if root.inputs and not root.pinned and not seen[root.id] else []
+            while stack:
+                node, home = stack[-1], entry
+                for operand in node.inputs:
+                    if operand.inputs and not operand.pinned and not seen[operand.id]:
+                        stack.append(operand)
+                        break
+                    if (operand.pinned or operand.inputs) and depth[operand.block.id] > depth[home.id]:
+                        home = operand.block
+                else:
+                    seen[node.id], node.block = 1, home
+                    order.append(stack.pop())
+        return order
+
+    def _place_late(self, node: Node) -> None:
+        uses: dict[Block, list[tuple[Node, int]]] = {}
+        for user in node.uses if len(node.uses) == 1 else dict.fromkeys(node.uses):
+            index = -1
+            for _ in range(user.inputs.count(node)):
+                index = user.inputs.index(node, index + 1)
+                uses.setdefault(user.block.preds[index] if user.op == ops.PHI else user.block, []).append((user, index))
+        earliest = node.block
+        # A constant offset costs nothing where it is used, and a register if it is kept.
+        stays = node.op == ops.PTRADD and node.inputs[1].op == ops.CONST
+        blocks = list(uses)
+        common = blocks[0]
+        for block in blocks[1:]:
+            common = self.dominators.common_dominator(common, block)
+        node.block = common if stays else self._coldest(common, earliest)
+        if common not in uses and self._copies_left > 0:
+            groups = self._groups(blocks, common if stays else earliest, stays)
+            frequency = self.frequencies.of
+            if len(groups) > 1 and sum(frequency[home.id] for home in groups) < WORTH_MOVING * frequency[node.block.id]:
+                self._copy_for(
+                    node, {home: [use for block in group for use in uses[block]] for home, group in groups.items()}
+                )
+                return
+        self._floating[node.block.id].append(node)
+
+    def _coldest(self, latest: Block, earliest: Block) -> Block:
+        """Only leaving a loop can make a dominator colder."""
+        dominators, frequency = self.dominators, self.frequencies.of
+        best, loop = latest, self.loops.innermost[latest.id]
+        while loop is not None and not dominators.dominates(loop.header, earliest):
+            outside = dominators.parent[loop.header.id]
+            if frequency[outside.id] < WORTH_MOVING * frequency[best.id]:
+                best = outside
+            loop = self.loops.innermost[outside.id]
+        return best
+
+    def _groups(self, blocks: list[Block], earliest: Block, stays: bool) -> dict[Block, list[Block]]:
+        """Group the using blocks under the fewest homes, none of which dominates another."""
+        homes = [(block if stays else self._coldest(block, earliest), block) for block in blocks]
+        homes.sort(key=lambda pair: self.dominators.preorder_number(pair[0]))
+        groups: dict[Block, list[Block]] = {}
+        current = homes[0][0]
+        for home, block in homes:
+            if not self.dominators.dominates(current, home):
+                current = home
+            groups.setdefault(current, []).append(block)
+        return groups
+
+    def _copy_for(self, node: Node, groups: dict[Block, list[tuple[Node, int]]]) -> None:
+        self._copies_left -= len(groups)
+        for operand in node.inputs:
+            if operand.uses:
+                operand.uses.remove(node)
+        for home, uses in groups.items():
+            copy = self.graph.copy_node(node, list(node.inputs))
+            copy.block = home
+            self._floating[home.id].append(copy)
+            for user, index in uses:
+                user.inputs[index] = copy
+                copy.uses.append(user)
+
+    def _order_within(self, block: Block) -> list[Node]:
+        """Effects keep their order. A load waits until it is needed, or until the next effect."""
+        order: list[Node] = []
+        waiting: list[Node] = []
+        for node in block.body:
+            if ops.TRAITS[node.op] & ops.TRAPS:
+                waiting.append(node)
+                continue
+            self._list_inputs(node, block, order)
+            self._flush(waiting, block, order)
+            self._list(node, block, order)
+        self._flush(waiting, block, order)
+        # A step by a constant goes last: it is often a loop's counter, whose old value others still want.
+        for node in sorted(self._floating[block.id][::-1], key=_is_step):
+            self._list(node, block, order)
+        return order
+
+    def _is_pending(self, node: Node, block: Block) -> bool:
+        return node.block is block and not self._listed[node.id] and node.op != ops.PHI
+
+    def _list(self, node: Node, block: Block, order: list[Node]) -> None:
+        if not self._listed[node.id]:
+            self._list_inputs(node, block, order)
+            self._listed[node.id] = 1
+            order.append(node)
+
+    def _list_inputs(self, root: Node, block: Block, order: list[Node]) -> None:
+        stack = [(root, iter(root.inputs))]
+        while stack:
+            for operand in stack[-1][1]:
+                if self._is_pending(operand, block):
+                    stack.append((operand, iter(operand.inputs)))
+                    break
+            else:
+                node = stack.pop()[0]
+                if stack:
+                    self._listed[node.id] = 1
+                    order.append(node)
+
+    def _flush(self, waiting: list[Node], block: Block, order: list[Node]) -> None:
+        """List the loads, each followed by the chain of users that then need nothing more."""
+        for node in waiting:
+            while not self._listed[node.id]:
+                self._list(node, block, order)
+                user = node.uses[0]
+                is_next = len(node.uses) == 1 and not user.pinned and user.block is block
+                if is_next and not any(self._is_pending(operand, block) for operand in user.inputs):
+                    node = user
+        waiting.clear()
+
+
+def _is_step(node: Node) -> bool:
+    return node.inputs[0].op == ops.PHI and node.inputs[-1].op == ops.CONST and any(u.op == ops.PHI for u in node.uses)
+
+
+def pin(graph: Graph, nodes: list[Node]) -> None:
+    """Fix floating nodes where the scheduler would put them."""
+    schedule = Schedule(graph, may_copy=False)
+    for node in nodes:
+        graph.pin(node)
+    for block in graph.blocks:
+        block.body = [node for node in schedule.order[block.id] if node.pinned]
+
+
+def split_critical_edges(graph: Graph) -> None:
+    """Make room on each edge for the copies of phis and of the allocator, and for entering a landing pad."""
+    for block in list(graph.blocks):
+        if len(block.preds) > 1 or block.phis or block.is_landing_pad:
+            for index, pred in enumerate(block.preds):
+                if len(pred.succs) > 1 and pred.terminator.op != ops.INDIRECT:
+                    cfg.split_edge(graph, block, index)

@@ -1,0 +1,270 @@
+"""Instruction selection: cover the scheduled graph with the target's tree rules, largest first.
+
+Blocks and nodes are visited backwards, so a node is reached after all its users, and is selected only
+if one of them asked for it in a register. One that a user folded into itself is never asked for.
+
+In a rule's result, a name in capitals is an instruction, whose operands are its arguments; its size is
+that of the matched node, or with `FORM:x` of `x`, or with `FORM:32` so many bits. A bound constant or a
+computed number is an immediate. Any other call is one of the target's helpers, and any other word a
+condition or a helper's option.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Final
+
+from lowtide.codegen import machine as m
+from lowtide.codegen.convention import LoweredCall, Place
+from lowtide.codegen.machine import Address, Form, FrameObject, Instr, MachineFunction, bank_of
+from lowtide.codegen.pool import Pool
+from lowtide.codegen.schedule import Schedule
+from lowtide.ir import ops
+from lowtide.ir.arithmetic import fits_signed, signed
+from lowtide.ir.graph import NOWHERE, Block, Node
+from lowtide.ir.layout import store_size
+from lowtide.ir.module import Module, Symbol
+from lowtide.ir.queries import split_offset
+from lowtide.ir.types import Type
+from lowtide.rules.guards import evaluate, is_computation
+from lowtide.rules.matching import RuleTable
+from lowtide.rules.syntax import Term
+
+# Every target starts its table with these. Above a narrow value's own bits a register holds garbage,
+# so these conversions cost nothing. How an i1 is held is the target's affair.
+FREE_CONVERSIONS: Final = """
+({ptrtoint inttoptr freeze opaque} x) => x
+(trunc x) => x    if (< 1 (width self))
+"""
+
+
+class Immediate:
+    __slots__ = ("value",)
+
+    def __init__(self, value: int) -> None:
+        self.value = value
+
+
+Operand = Node | int | Immediate | Address | str | None  # an `int` is a register, a `str` a condition
+
+
+@dataclass
+class Selection:
+    """What selecting one function starts from."""
+
+    module: Module
+    machine: MachineFunction
+    schedule: Schedule
+    pool: Pool
+
+
+class Selector(ABC):
+    """The tools that rules and helpers use, and the questions that a target answers."""
+
+    forms: Mapping[str, Form]
+    rules: RuleTable
+    conditions: RuleTable  # each rule sets the flags from an i1, and gives the condition under which it is true
+    zero_register = -1
+
+    def __init__(self, selection: Selection) -> None:
+        self.module = selection.module
+        self.machine = selection.machine
+        self.schedule = selection.schedule
+        self.pool = selection.pool
+        self.helpers: dict[str, Callable[..., Operand]] = {"flags": self.flags, "when": lambda condition, *_: condition}
+        self.code: list[Instr] = []  # of the node in hand
+        self.root = self.schedule.graph.entry.terminator
+        self.block = NOWHERE
+        self.registers = [0] * self.schedule.graph.node_count  # by node id; zero until it is asked for
+        self.constant_home: Block | None = None  # where this block's constants are made, if not where they are used
+        self.hoisted: dict[Block, list[Instr]] = {}
+        self._hoisted_registers: dict[tuple[Block, Node, int], int] = {}
+        self._frame_objects: dict[Node, FrameObject] = {}
+
+    # What a target supplies.
+
+    @abstractmethod
+    def load_integer(self, result: int, value: int, type_: Type) -> bool:
+        """Put an unsigned bit pattern in a register by a short sequence, or say that none will do."""
+
+    @abstractmethod
+    def load_pooled(self, result: int, label: str, type_: Type) -> None: ...
+
+    @abstractmethod
+    def load_symbol(self, result: int, symbol: Symbol, offset: int) -> None: ...
+
+    @abstractmethod
+    def load_frame_address(self, result: int, frame: FrameObject, offset: int) -> None: ...
+
+    @abstractmethod
+    def call(self, node: Node, site: LoweredCall) -> None:
+        """Pass the arguments and make a CALL, an INVOKE or a TAIL_CALL. The last instruction is the call."""
+
+    @abstractmethod
+    def return_(self, places: tuple[Place, ...], values: list[Node]) -> None: ...
+
+    def result_registers(self, places: tuple[Place, ...]) -> list[int]:
+        return [place.register for place in places]
+
+    def receive(self, places: tuple[Place, ...], wanted: dict[int, int]) -> None:
+        """Take what has arrived in `places` into virtual registers, given by index."""
+        if wanted:
+            self.code.append(Instr(m.PARALLEL, list(wanted.values()), [places[index].register for index in wanted]))
+
+    # Values.
+
+    def virtual(self, node: Node) -> int:
+        """Ask for a node to be computed, and give the register that it will be in."""
+        register = self.registers[node.id]
+        if not register:
+            register = self.registers[node.id] = self.new_register(node.type)
+        return register
+
+    def new_register(self, type_: Type) -> int:
+        if type_.bits > 64:
+            self.machine.float_size = 16
+        return self.machine.new_register(bank_of(type_))
+
+    def register(self, node: Node) -> int:
+        """A register that holds a value here."""
+        constant = as_constant(node)
+        if constant is None:
+            return self.virtual(node)
+        if node.is_const(0) and self.zero_register >= 0 and not node.type.is_float:
+            return self.zero_register
+        home = self.constant_home
+        if home is None or node.op == ops.UNDEF or (constant[0].op == ops.ADDRESS and constant[0].aux.thread_local):
+            return self.load_constant(self.new_register(node.type), *constant)
+        key = (home, *constant)
+        if key not in self._hoisted_registers:
+            code, self.code = self.code, self.hoisted.setdefault(home, [])
+            self._hoisted_registers[key] = self.load_constant(self.new_register(node.type), *constant)
+            self.code = code
+        return self._hoisted_registers[key]
+
+    def load_constant(self, result: int, node: Node, offset: int) -> int:
+        """For a constant that no immediate field or zero register took: a short sequence, or else the pool."""
+        if node.op == ops.UNDEF:
+            self.code.append(Instr(m.DEFINE, [result], []))
+        elif node.op == ops.ADDRESS:
+            self.load_symbol(result, node.aux, offset)
+        elif node.op == ops.SLOT:
+            self.load_frame_address(result, self.frame_object(node), offset)
+        else:
+            value = self.machine.type_id(node.aux) if node.op == ops.TYPE_ID else node.value
+            if not self.load_integer(result, value, node.type):
+                self.load_pooled(result, self.pool.constant(value, node.type), node.type)
+        return result
+
+    def frame_object(self, node: Node) -> FrameObject:
+        if node.op == ops.OUTGOING or node.flags & ops.INCOMING:
+            return self.machine.outgoing if node.op == ops.OUTGOING else self.machine.incoming
+        if node not in self._frame_objects:
+            self._frame_objects[node] = self.machine.new_object(node.value, node.aux)
+        return self._frame_objects[node]
+
+    def assign(self, destinations: list[int], values: list[Node]) -> None:
+        """Give each destination its value, all at once. Constants are made in place, afterwards."""
+        defs, uses, constants = [], [], []
+        for destination, value in zip(destinations, values, strict=True):
+            constant = as_constant(value)
+            if constant is None or (constant[0].op == ops.ADDRESS and constant[0].aux.thread_local):
+                defs.append(destination)
+                uses.append(self.register(value))
+            else:
+                constants.append((destination, *constant))
+        if defs:
+            self.code.append(Instr(m.PARALLEL, defs, uses))
+        for destination, node, offset in constants:
+            self.load_constant(destination, node, offset)
+
+    # Instructions.
+
+    def emit(self, form: Form, size: int, *operands: Operand, result: int = -1) -> int:
+        """Add an instruction, and give the register of its result if it has one."""
+        instr = Instr(form, [], [], max(size, form.least_size))
+        for operand in operands:
+            if isinstance(operand, Node):
+                instr.uses.append(self.register(operand))
+            elif isinstance(operand, int):
+                instr.uses.append(operand)
+            elif isinstance(operand, Immediate):
+                instr.immediate = operand.value
+            elif isinstance(operand, Address):
+                instr.address = operand
+                instr.uses += operand.registers
+            elif operand is not None:
+                instr.condition = operand
+        if form.pins:
+            pinned = [index for index, pin in enumerate(form.pins) if pin >= 0]
+            self.code.append(Instr(m.PARALLEL, [form.pins[i] for i in pinned], [instr.uses[i] for i in pinned]))
+            for index in pinned:
+                instr.uses[index] = form.pins[index]
+        self.code.append(instr)
+        if form.result != m.NO_RESULT:
+            result = self.machine.new_register(form.result) if result < 0 else result
+            instr.defs.append(result if form.result_pin < 0 else form.result_pin)
+            if form.result_pin >= 0:
+                self.code.append(Instr(m.PARALLEL, [result], [form.result_pin]))
+        return result
+
+    def select(self, node: Node) -> int:
+        """Cover a node with a rule. Gives the register that its value is in, which may be another node's."""
+        result = self.apply(self.rules, node, self.registers[node.id] or -1)
+        return self.register(result) if isinstance(result, Node) else result if isinstance(result, int) else -1
+
+    def flags(self, condition: Node) -> Operand:
+        """Comparisons are made again wherever they are used, so flags never outlive one node's code."""
+        return self.apply(self.conditions, condition, -1) or self.test_bit(condition)
+
+    @abstractmethod
+    def test_bit(self, condition: Node) -> str:
+        """Set the flags from an i1 in a register."""
+
+    def apply(self, table: RuleTable, node: Node, result: int) -> Operand:
+        for rule in table.candidates(node):
+            bindings = rule.match(node)
+            if bindings is not None and all(self.can_fold(bindings[slot]) for slot in rule.interior):
+                return self._evaluate(rule.result, bindings, result)
+        if table is self.rules:
+            raise LookupError(f"no rule selects {node} of {[operand.type for operand in node.inputs]}")
+        return None
+
+    def can_fold(self, node: Node) -> bool:
+        """Whether the node in hand may take over the work of another."""
+        if ops.TRAITS[node.op] & ops.COMPARES:
+            return True
+        if node.block is not self.block or self.registers[node.id]:
+            return False
+        if node.op == ops.LOAD:
+            return len(node.uses) == 1 and node.state is self.root.state
+        return len(node.uses) == 1 and not node.pinned
+
+    def _evaluate(self, term: Term, bindings: list[Node], result: int) -> Operand:
+        if term.slot >= 0:
+            node = bindings[term.slot]
+            if term.is_constant:
+                return Immediate(signed(node.value, node.type.bits) if node.type.bits > 1 else node.value)
+            return node
+        if is_computation(term):
+            return Immediate(evaluate(term, bindings))
+        if not term.is_call:
+            return term.head
+        form = self.forms.get(term.head)
+        if form is None:
+            arguments: list[Any] = [
+                bindings[x.slot] if x.slot >= 0 else self._evaluate(x, bindings, -1) for x in term.arguments
+            ]
+            return self.helpers[term.head](*arguments)
+        operands = [self._evaluate(argument, bindings, -1) for argument in term.arguments]
+        is_literal = term.suffix and term.suffix_slot < 0
+        size = int(term.suffix) // 8 if is_literal else store_size(bindings[max(term.suffix_slot, 0)].type) or 8
+        return self.emit(form, size, *operands, result=result)
+
+
+def as_constant(node: Node) -> tuple[Node, int] | None:
+    """A value that needs no other register to make: a leaf, and an offset from it."""
+    if node.op == ops.PTRADD:
+        base, offset = split_offset(node)
+        return (base, offset) if base.op in (ops.SLOT, ops.ADDRESS) and fits_signed(offset, 24) else None
+    return (node, 0) if node.op == ops.SLOT or ops.TRAITS[node.op] & ops.CONSTANT else None

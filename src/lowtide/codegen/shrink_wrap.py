@@ -1,0 +1,103 @@
+"""Let a function's quick exits run with no frame.
+
+The blocks that need the frame, and all that can follow them, are the framed region; the prologue goes
+wherever that is entered. Allocation decides which blocks need it, so the work comes in two halves.
+"""
+
+from collections.abc import Callable
+from typing import Final
+
+from lowtide.codegen import machine as m
+from lowtide.codegen.machine import FIRST_VIRTUAL, Instr, MachineBlock, MachineFunction
+from lowtide.ir.fuel import Fuel
+
+MOST_PROLOGUES: Final = 3
+LARGEST_EXIT: Final = 6
+
+
+def _touches_frame(instr: Instr) -> bool:
+    return (
+        instr.form.is_call or instr.form.needs_frame or (instr.address is not None and instr.address.frame is not None)
+    )
+
+
+def _needing(machine: MachineFunction, needs: Callable[[Instr], bool]) -> list[MachineBlock]:
+    return [block for block in machine.blocks if any(map(needs, block.instrs))]
+
+
+def _region(seeds: list[MachineBlock]) -> set[MachineBlock]:
+    """Grow the region until it is entered only at blocks that have one predecessor."""
+    region: set[MachineBlock] = set()
+    pending = list(seeds)
+    for block in pending:
+        if block not in region:
+            region.add(block)
+            pending += block.succs
+            if len(block.preds) > 1 or block.clauses is not None or block.labels:
+                pending += block.preds
+    return region
+
+
+def _entries(machine: MachineFunction, region: set[MachineBlock]) -> list[MachineBlock] | None:
+    entries = [block for block in machine.blocks if block in region and not region.issuperset(block.preds)]
+    is_worthwhile = len(entries) <= MOST_PROLOGUES and sum(block.frequency for block in entries) < 1 - 1e-4
+    return entries if is_worthwhile and machine.blocks[0] not in region and not machine.needs_frame_pointer else None
+
+
+def separate_quick_exits(machine: MachineFunction, fuel: Fuel) -> None:
+    """Before allocation: give the quick paths returns of their own, and the framed region its own registers.
+
+    Otherwise an argument that outlives a call would go to a preserved register on entry.
+    """
+    seeds = _needing(machine, _touches_frame)
+    if not seeds or seeds[0] is machine.blocks[0] or machine.calls_setjmp or not fuel.spend():
+        return
+    _copy_shared_exits(machine, seeds)
+    region = _region(seeds)
+    entries = _entries(machine, region)
+    if not entries:
+        return
+    early = {name for instr in machine.blocks[0].instrs if not instr.form.is_constant for name in instr.defs}
+    early -= {name for block in machine.blocks[1:] for instr in block.instrs for name in instr.defs}
+    renamed: dict[int, int] = {}
+    for block in machine.blocks:
+        for instr in block.instrs if block in region else []:
+            for index, name in enumerate(instr.uses):
+                if name >= FIRST_VIRTUAL and name in early:
+                    renamed[name] = instr.uses[index] = renamed.get(name) or machine.new_register(machine.banks[name])
+    for block in entries:
+        block.instrs.insert(0, Instr(m.PARALLEL, list(renamed.values()), list(renamed)))
+        block.instrs[0].aux = "not to be coalesced"
+
+
+def _copy_shared_exits(machine: MachineFunction, seeds: list[MachineBlock]) -> None:
+    slow: set[MachineBlock] = set()
+    pending = list(seeds)
+    for block in pending:
+        if block not in slow:
+            slow.add(block)
+            pending += block.succs
+    for block in list(machine.blocks):
+        quick = [pred for pred in block.preds if pred not in slow]
+        is_small_exit = not block.succs and len(block.instrs) <= LARGEST_EXIT and not block.labels
+        if quick and block in slow and is_small_exit and not any(map(_touches_frame, block.instrs)):
+            twin = MachineBlock(len(machine.blocks), sum(pred.frequency for pred in quick), 0)
+            twin.instrs = [instr.copy() for instr in block.instrs]
+            block.frequency = max(block.frequency - twin.frequency, block.frequency / 1000)
+            for pred in quick:
+                pred.succs[pred.succs.index(block)] = twin
+            machine.blocks.append(twin)
+    machine.link_blocks()
+
+
+def mark_frameless_blocks(machine: MachineFunction, preserved: frozenset[int], fuel: Fuel) -> None:
+    """After allocation."""
+
+    def needs(instr: Instr) -> bool:
+        locations = (*instr.defs, *instr.uses, *instr.clobbers)
+        return _touches_frame(instr) or any(x in preserved or x >= FIRST_VIRTUAL for x in locations)
+
+    region = _region(_needing(machine, needs))
+    if _entries(machine, region) and fuel.spend():
+        for block in machine.blocks:
+            block.has_frame = block in region

@@ -1,0 +1,90 @@
+"""All that the code generator knows of a target."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from lowtide.codegen.convention import CallPlan
+from lowtide.codegen.machine import Instr, MachineFunction
+from lowtide.ir.attributes import Signature
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Node
+from lowtide.ir.intrinsic import Intrinsic
+from lowtide.ir.layout import DataLayout
+from lowtide.ir.types import Type
+from lowtide.objects.model import Branch, Code, Machine
+
+if TYPE_CHECKING:
+    from lowtide.codegen.frame import Frame
+    from lowtide.codegen.select import Selection, Selector
+
+
+@dataclass(frozen=True)
+class Registers:
+    """Each pair has one entry for each bank."""
+
+    order: tuple[tuple[int, ...], tuple[int, ...]]  # those to allocate, the cheapest first
+    preserved: frozenset[int]  # by a callee
+    frame_pointer: int  # left out of allocation in a function that needs one
+    scratch: tuple[int, int]  # never allocated: holds a value while a cycle of copies is broken
+    exception: tuple[int, int]  # where a landing pad finds the exception and its selector
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What lowering must do for the target. Integers of 1, 8, 16, 32 and 64 bits are legal everywhere."""
+
+    lacks: Mapping[int, tuple[Type, ...]]  # opcodes to expand, by the type of their integer side
+    hard_floats: tuple[Type, ...]  # those that it computes with; it holds half and fp128 too, for the support library
+    atomic_updates: frozenset[str]  # the rest become loops of compare-and-exchange
+    widest_move: Type  # for copying memory
+    unaligned_access: bool
+    stack_alignment: int = 16
+
+
+class Target(ABC):
+    name: str
+    triple: str
+    layout: str
+    machine: Machine
+    registers: Registers
+    abilities: Abilities
+    intrinsics: Mapping[str, Intrinsic]  # its own, by their names less "llvm."
+    function_alignment: int
+    loop_alignment: int
+
+    # Lowering.
+
+    @abstractmethod
+    def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
+        """As the callee sees it if `incoming`, else as the caller does."""
+
+    @abstractmethod
+    def start_variadic(self, builder: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
+        """Save the argument registers, where the builder is, and fill in the list before each of `starts`."""
+
+    @abstractmethod
+    def expand_variadic(self, builder: Builder, node: Node) -> Node | None:
+        """Build a VA_COPY or a VA_ARG, and give the latter's value."""
+
+    # Machine code.
+
+    @abstractmethod
+    def selector(self, selection: "Selection") -> "Selector": ...
+
+    @abstractmethod
+    def frame(self, machine: MachineFunction) -> "Frame": ...
+
+    @abstractmethod
+    def encode(self, instr: Instr, code: Code) -> None: ...
+
+    @abstractmethod
+    def text(self, instr: Instr) -> list[str]: ...
+
+    @abstractmethod
+    def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
+        """A jump to a label: if the test holds, or fails when `inverted`, or always when there is none."""
+
+    @abstractmethod
+    def trap(self) -> Instr: ...

@@ -1,0 +1,173 @@
+"""Walk the scheduled graph and build machine blocks: the target-neutral half of selection.
+
+The rules cover single nodes. This handles what lies between them: phis, which become parallel moves;
+arguments and results; the entries to landing pads; and where constants are made.
+"""
+
+from typing import Final
+
+from lowtide.analysis.loops import Loop
+from lowtide.codegen import machine as m
+from lowtide.codegen.convention import Place
+from lowtide.codegen.machine import Instr, MachineBlock
+from lowtide.codegen.select import Selector
+from lowtide.codegen.target import Target
+from lowtide.ir import cfg, ops
+from lowtide.ir.graph import Block, Node
+from lowtide.ir.queries import results_of
+from lowtide.ir.types import I32, PTR
+
+RARE: Final = 0.05  # a call this seldom, for each trip of its loop, does not keep constants out of registers
+
+_SILENT: Final = frozenset([ops.RESULT, ops.LANDING_PAD])
+_MOVE_THE_STACK: Final = frozenset([ops.ALLOCA, ops.STACK_RESTORE, ops.FRAME_ADDRESS, ops.SET_JUMP])
+
+
+class Translator:
+    def __init__(self, selector: Selector, target: Target) -> None:
+        self._selector = selector
+        self._target = target
+        self._machine = selector.machine
+        self._schedule = selector.schedule
+        self._aliases: dict[int, int] = {}
+        self._arrivals: dict[Node, int] = {}  # for a phi that a computed goto reaches, where its value is left
+        self._calling_loops: set[Loop] = set()
+
+    def run(self) -> None:
+        schedule, machine = self._schedule, self._machine
+        order = schedule.dominators.order
+        blocks = {
+            b: MachineBlock(n, schedule.frequencies.of[b.id], schedule.loops.depth(b)) for n, b in enumerate(order)
+        }
+        for block in order:
+            self._survey(block)
+        for block, new in reversed(blocks.items()):
+            new.instrs = self._translate(block)
+            new.succs, new.chances = [blocks[succ] for succ in block.succs], schedule.frequencies.chances[block.id]
+            new.labels = [] if block.label is None else [block.label]
+            if _unwinds_here(block):
+                new.clauses = block.succs[0].body[0].aux
+        machine.blocks = list(blocks.values())
+        machine.link_blocks()
+        self._apply_aliases()
+
+    def _survey(self, block: Block) -> None:
+        """Note what the frame needs, which effect each node follows, and which values phis want."""
+        machine, selector, frequency = self._machine, self._selector, self._schedule.frequencies.of
+        effect = None
+        for node in (*self._schedule.order[block.id], block.terminator):
+            node.state = effect
+            if not ops.TRAITS[node.op] & ops.EFFECT:
+                continue
+            effect = node
+            if node.op in (ops.CALL, ops.INVOKE, ops.TAIL_CALL):
+                machine.outgoing_size = max(machine.outgoing_size, node.aux.plan.stack_size)
+                machine.makes_calls |= node.op != ops.TAIL_CALL
+                loop = self._schedule.loops.innermost[block.id]
+                while (
+                    loop and loop not in self._calling_loops and frequency[block.id] > RARE * frequency[loop.header.id]
+                ):
+                    self._calling_loops.add(loop)
+                    loop = loop.parent
+            elif node.op in _MOVE_THE_STACK or (node.op == ops.RETURN_ADDRESS and node.value):
+                machine.needs_frame_pointer = True
+        if block.phis and any(pred.terminator.op == ops.INDIRECT for pred in block.preds):
+            self._arrivals |= {phi: selector.new_register(phi.type) for phi in block.phis}
+
+    def _constant_home(self, block: Block) -> Block | None:
+        """Outside the loops round a block that make no calls."""
+        schedule, home = self._schedule, block
+        frequency, loop = schedule.frequencies.of, schedule.loops.innermost[block.id]
+        while loop is not None and loop not in self._calling_loops:
+            outside = schedule.dominators.parent[loop.header.id]
+            if 2 * frequency[outside.id] < frequency[home.id]:
+                home = outside
+            loop = loop.parent
+        return None if home is block else home
+
+    def _translate(self, block: Block) -> list[Instr]:
+        selector = self._selector
+        selector.block, selector.constant_home = block, self._constant_home(block)
+        chunks = [self._chunk(block.terminator), selector.hoisted.pop(block, [])]
+        for node in reversed(self._schedule.order[block.id]):
+            is_needed = selector.registers[node.id] or (ops.TRAITS[node.op] & ops.EFFECT and node.op != ops.OUTGOING)
+            if is_needed and node.op not in _SILENT:
+                chunks.append(self._chunk(node))
+        selector.code = []
+        self._enter(block)
+        return selector.code + [instr for chunk in reversed(chunks) for instr in chunk]
+
+    def _chunk(self, node: Node) -> list[Instr]:
+        selector = self._selector
+        selector.root, selector.code = node, []
+        op = node.op
+        if op in (ops.JUMP, ops.INDIRECT):
+            self._leave(node.block)
+        if op in (ops.JUMP, ops.UNREACHABLE):
+            selector.code.append(Instr(m.JUMP if op == ops.JUMP else m.STOP, [], []))
+        elif op in (ops.CALL, ops.INVOKE, ops.TAIL_CALL):
+            selector.call(node, node.aux)
+            if op == ops.CALL:
+                selector.code[-1].defs = selector.result_registers(node.aux.result_places)
+                selector.receive(node.aux.result_places, self._wanted(results_of(node)))
+        elif op == ops.RETURN:
+            selector.return_(node.aux, node.inputs)
+        elif op == ops.BARRIER:
+            selector.emit(m.KEEP, 8, *node.inputs)
+        else:
+            wanted, result = selector.registers[node.id], selector.select(node)
+            if wanted and result != wanted:
+                if result >= m.FIRST_VIRTUAL:
+                    self._aliases[wanted] = result
+                else:
+                    selector.code.append(Instr(m.PARALLEL, [wanted], [result]))
+        if node.line is not None:
+            for instr in selector.code:
+                instr.line = node.line
+        return selector.code
+
+    def _wanted(self, results: list[Node]) -> dict[int, int]:
+        registers = self._selector.registers
+        return {result.value: registers[result.id] for result in results if registers[result.id]}
+
+    def _arrive(self, places: tuple[Place, ...], wanted: dict[int, int]) -> None:
+        self._selector.code.append(Instr(m.DEFINE, self._selector.result_registers(places), []))
+        self._selector.receive(places, wanted)
+
+    def _enter(self, block: Block) -> None:
+        selector = self._selector
+        before = block.preds[0].terminator if block.preds else None
+        if before is None:
+            params = [param for param in self._schedule.graph.params if selector.registers[param.id]]
+            self._arrive(
+                tuple(param.aux for param in params), dict(enumerate(selector.registers[p.id] for p in params))
+            )
+        elif _unwinds_here(block):
+            pointer, chosen = self._target.registers.exception
+            results = results_of(block.succs[0].body[0])
+            self._arrive((Place(PTR, pointer), Place(I32, chosen)), {r.value: selector.virtual(r) for r in results})
+        elif before.op == ops.INVOKE:
+            self._arrive(before.aux.result_places, self._wanted(results_of(before)))
+        elif block.phis and block.phis[0] in self._arrivals:
+            destinations = [selector.virtual(phi) for phi in block.phis]
+            selector.code.append(Instr(m.PARALLEL, destinations, [self._arrivals[phi] for phi in block.phis]))
+
+    def _leave(self, block: Block) -> None:
+        destinations, values = [], []
+        for succ in block.succs:
+            destinations += [self._arrivals.get(phi) or self._selector.virtual(phi) for phi in succ.phis]
+            values += cfg.incoming(succ, block)
+        self._selector.assign(destinations, values)
+
+    def _apply_aliases(self) -> None:
+        names = list(range(len(self._machine.banks)))
+        for register, same in reversed(self._aliases.items()):  # a definition before its users
+            names[register] = names[same]
+        for block in self._machine.blocks:
+            for instr in block.instrs:
+                instr.uses = [names[use] for use in instr.uses]
+
+
+def _unwinds_here(block: Block) -> bool:
+    """Each invoke has a block of its own on the way to its landing pad."""
+    return len(block.preds) == 1 and block.preds[0].terminator.op == ops.INVOKE and block.preds[0].succs[1] is block

@@ -1,0 +1,108 @@
+"""One compile from end to end: read, link, optimise, generate code and write."""
+
+import gc
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from lowtide.codegen.pipeline import CodeGenerator
+from lowtide.codegen.target import Target
+from lowtide.errors import InputError
+from lowtide.ir.fuel import Fuel
+from lowtide.ir.link import link
+from lowtide.ir.module import Module
+from lowtide.ir.monitor import Monitor
+from lowtide.llvm.printer import print_module
+from lowtide.llvm.reader import Reader
+from lowtide.objects.elf import write_elf
+from lowtide.objects.text import write_assembly
+from lowtide.opt.pipeline import optimise
+from lowtide.targets import NAMES, find_target
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Options:
+    level: int = 2
+    target: Target | None = None  # by default, the one that the first input names
+    emit: Literal["obj", "asm", "llvm"] = "obj"
+    fuel: int | None = None
+
+
+class _CollectorPause:
+    """A compile makes few cycles and very many objects. The pause is process-wide, so its holders are counted."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._was_enabled = False
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._lock:
+            if not self._holders:
+                self._was_enabled = gc.isenabled()
+                gc.disable()
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders and self._was_enabled:
+                    gc.enable()
+
+
+_COLLECTOR_PAUSE = _CollectorPause()
+
+
+def compile_inputs(inputs: Sequence[Input], options: Options, monitor: Monitor | None = None) -> tuple[bytes, Target]:
+    """The output's bytes, and the target that they are for."""
+    monitor, fuel = monitor or Monitor(), Fuel(options.fuel)
+    with _COLLECTOR_PAUSE.held():
+        module, target = _read(inputs, options.target, monitor)
+        optimise(module, options.level, fuel, monitor)
+        if options.emit == "llvm":
+            with monitor.stage("write"):
+                return print_module(module).encode(), target
+        file = CodeGenerator(module, target, options.level, fuel, monitor, options.emit == "asm").run()
+        with monitor.stage("write"):
+            return write_elf(file) if options.emit == "obj" else write_assembly(file).encode(
+                errors="surrogateescape"
+            ), target
+
+
+def _read(inputs: Sequence[Input], target: Target | None, monitor: Monitor) -> tuple[Module, Target]:
+    modules = []
+    for source in inputs:
+        with monitor.stage("read"):
+            reader = Reader(source.text, source.name)
+            target = _choose_target(reader, target)
+            modules.append(reader.read(target.triple, target.layout, target.intrinsics))
+    with monitor.stage("link"):
+        module = link(modules)
+    for function in module.functions():
+        with monitor.stage("read", function, on_graph=True):
+            function.body.sweep()
+    assert target is not None
+    return module, target
+
+
+def _choose_target(reader: Reader, wanted: Target | None) -> Target:
+    """IR has its target's ABI built into it, so a module that names one cannot be compiled for another."""
+    if wanted is not None and reader.triple.partition("-")[0] in ("", "unknown"):
+        return wanted
+    named = find_target(reader.triple)
+    if named is None:
+        what = f"the target '{reader.triple}'" if reader.triple_place else "this machine"
+        raise InputError(f"{what} is not supported: choose Linux on one of {', '.join(NAMES)}", reader.triple_place)
+    if wanted is not None and named is not wanted:
+        raise InputError(f"this module is for {named.name}, not {wanted.name}", reader.triple_place)
+    return named

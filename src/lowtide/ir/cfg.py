@@ -1,0 +1,141 @@
+"""Edits to the control-flow graph that keep edges and phis in step."""
+
+from lowtide.ir import ops
+from lowtide.ir.graph import Block, Graph, Node
+
+
+def incoming(block: Block, pred: Block) -> list[Node]:
+    """What each phi of `block` takes along the edge from `pred`."""
+    if not block.phis:
+        return []
+    index = block.preds.index(pred)
+    return [phi.inputs[index] for phi in block.phis]
+
+
+def feed_phis(graph: Graph, block: Block, values: list[Node]) -> None:
+    """Give the phis their inputs for the predecessor that was added last."""
+    for phi, value in zip(block.phis, values, strict=True):
+        graph.add_input(phi, value)
+
+
+def drop_pred(graph: Graph, block: Block, pred: Block) -> None:
+    index = block.preds.index(pred)
+    del block.preds[index]
+    for phi in block.phis:
+        graph.pop_input(phi, index)
+
+
+def redirect(graph: Graph, pred: Block, old: Block, new: Block, values: list[Node]) -> None:
+    """Turn the edge to `old` into one to `new`, whose phis take `values` along it."""
+    drop_pred(graph, old, pred)
+    pred.succs[pred.succs.index(old)] = new
+    new.preds.append(pred)
+    feed_phis(graph, new, values)
+
+
+def reopen(graph: Graph, block: Block) -> None:
+    """Remove a block's terminator and its outgoing edges."""
+    for succ in block.succs:
+        drop_pred(graph, succ, block)
+    graph.remove(block.terminator)
+    block.succs, block.end = [], None
+
+
+def jump_only_to(graph: Graph, block: Block, kept: Block) -> None:
+    """Replace the terminator with a jump to one of its successors."""
+    for succ in block.succs:
+        if succ is not kept:
+            drop_pred(graph, succ, block)
+    old = block.terminator
+    block.end = graph.new_node(ops.JUMP, old.type, [], block)
+    block.end.line = old.line
+    block.succs = [kept]
+    graph.remove(old)
+
+
+def swap_successors(branch: Node) -> None:
+    branch.block.succs.reverse()
+    if branch.aux is not None:
+        branch.aux = 1 - branch.aux
+
+
+def split_edge(graph: Graph, succ: Block, index: int) -> Block:
+    """Put a new block on the edge from one of `succ.preds`."""
+    pred, middle = succ.preds[index], graph.new_block()
+    graph.terminate(middle, ops.JUMP, [], [])
+    middle.preds, middle.succs = [pred], [succ]
+    pred.succs[pred.succs.index(succ)] = middle
+    succ.preds[index] = middle
+    return middle
+
+
+def gather_edges(graph: Graph, preds: list[Block], succ: Block) -> Block:
+    """Route the edges from `preds` to `succ` through one new block."""
+    middle = graph.new_block()
+    chosen = set(preds)
+    moved = [index for index, pred in enumerate(succ.preds) if pred in chosen]
+    kept = [index for index, pred in enumerate(succ.preds) if pred not in chosen]
+    middle.preds = [succ.preds[index] for index in moved]
+    succ.preds = [succ.preds[index] for index in kept]
+    for pred in preds:
+        pred.succs[pred.succs.index(succ)] = middle
+    graph.terminate(middle, ops.JUMP, [], [succ])
+    for phi in succ.phis:
+        merged = graph.phi(middle, phi.type, [phi.inputs[index] for index in moved])
+        graph.set_inputs(phi, [*(phi.inputs[index] for index in kept), merged])
+    return middle
+
+
+def move_ending(source: Block, destination: Block) -> None:
+    """Hand a terminator and its edges to an open block, and leave `source` open."""
+    destination.end, destination.succs = source.end, source.succs
+    destination.terminator.block = destination
+    for succ in source.succs:
+        succ.preds[succ.preds.index(source)] = destination
+    source.end, source.succs = None, []
+
+
+def split_before(graph: Graph, node: Node) -> Block:
+    """Move a node and all that follows it to a new block, and leave the old one open."""
+    graph.tidy()
+    block, rest = node.block, graph.new_block()
+    index = block.body.index(node)
+    append_nodes(rest, block.body[index:])
+    del block.body[index:]
+    move_ending(block, rest)
+    return rest
+
+
+def append_nodes(block: Block, nodes: list[Node]) -> None:
+    for node in nodes:
+        if node.op != ops.DEAD:
+            node.block = block
+            block.body.append(node)
+
+
+def can_redirect(pred: Block) -> bool:
+    """An edge to a label or a landing pad cannot go anywhere else, nor one to an invoke's results."""
+    return pred.terminator.op not in (ops.INDIRECT, ops.INVOKE)
+
+
+def remove_unreachable(graph: Graph) -> None:
+    reached = bytearray(graph.block_count)
+    reached[graph.entry.id] = 1
+    order = [graph.entry]
+    for block in order:
+        for succ in block.succs:
+            if not reached[succ.id]:
+                reached[succ.id] = 1
+                order.append(succ)
+    if len(order) == len(graph.blocks):
+        return
+    lost = [block for block in graph.blocks if not reached[block.id] and block.end is not None]
+    graph.blocks = [block for block in graph.blocks if reached[block.id]]
+    for block in lost:
+        for succ in block.succs:
+            if reached[succ.id]:
+                drop_pred(graph, succ, block)
+    for block in lost:
+        for node in block.nodes():
+            graph.replace(node, graph.undef(node.type))
+        block.preds, block.succs, block.end = [], [], None

@@ -1,0 +1,14 @@
+"""Fuel: a count of optional rewrites. A limit on it finds the one rewrite that broke a program."""
+
+
+class Fuel:
+    def __init__(self, limit: int | None = None) -> None:
+        self.limit = limit
+        self.spent = 0
+
+    def spend(self) -> bool:
+        """Ask leave for one rewrite."""
+        if self.spent == self.limit:
+            return False
+        self.spent += 1
+        return True

@@ -1,0 +1,357 @@
+"""The graph of one function: a sea of nodes with explicit blocks.
+
+Note [Pinned and floating]
+Phis, effects, loads, unsafe divisions and terminators are pinned: they sit in a block, in order. Pure
+nodes float: they are in no block until the graph is scheduled, and equal ones are a single node.
+
+Note [Touched nodes]
+Every change notes the nodes that it may have made simpler, or dead, in `Graph.touched`. That list is
+the simplifier's worklist. Nothing is removed behind a pass's back except by `replace`, which leaves a
+forwarding address: a pass that holds nodes across a `replace` reads them through `latest`.
+"""
+
+from typing import TYPE_CHECKING, Any, Final
+
+from lowtide.ir import ops
+from lowtide.ir.attributes import Signature, SourceLine
+from lowtide.ir.layout import DataLayout
+from lowtide.ir.types import PTR, VOID, Type
+
+if TYPE_CHECKING:
+    from lowtide.ir.module import Label, Symbol
+
+
+class Node:
+    """One operation. `ops` says what `value` and `aux` hold for each opcode."""
+
+    __slots__ = ("aux", "block", "flags", "id", "inputs", "line", "op", "pinned", "state", "type", "uses", "value")
+
+    def __init__(self, id_: int, op: int, type_: Type, inputs: list["Node"], block: "Block") -> None:
+        self.id = id_
+        self.op = op
+        self.type = type_
+        self.inputs = inputs
+        self.uses: list[Node] = []  # a user appears once for each time that it names this node
+        self.block = block
+        self.pinned = False
+        self.value = 0
+        self.flags = 0
+        self.aux: Any = None
+        self.state: Node | None = None  # see Note [The memory chain]
+        self.line: SourceLine | None = None
+
+    def __repr__(self) -> str:
+        return f"%v{self.id} = {ops.NAMES[self.op]} {self.type} {[node.id for node in self.inputs]}"
+
+    def is_const(self, value: int) -> bool:
+        return self.op == ops.CONST and self.value == value & self.type.mask
+
+
+class Block:
+    """Phis, then `body`, then the terminator. A phi has one input for each of `preds`, in order."""
+
+    __slots__ = ("body", "end", "id", "label", "phis", "preds", "succs", "unlikely")
+
+    def __init__(self, id_: int) -> None:
+        self.id = id_
+        self.preds: list[Block] = []
+        self.succs: list[Block] = []
+        self.phis: list[Node] = []
+        self.body: list[Node] = []
+        self.end: Node | None = None
+        self.label: Label | None = None  # set if its address is taken
+        self.unlikely = False
+
+    def __repr__(self) -> str:
+        return f"b{self.id}"
+
+    @property
+    def terminator(self) -> Node:
+        assert self.end is not None, f"{self} is unfinished"
+        return self.end
+
+    @property
+    def is_landing_pad(self) -> bool:
+        return bool(self.body) and self.body[0].op == ops.LANDING_PAD
+
+    def nodes(self) -> list[Node]:
+        return [*self.phis, *self.body, self.terminator]
+
+
+NOWHERE: Final = Block(-1)
+
+
+def latest(node: Node) -> Node:
+    """Follow the forwarding addresses that `Graph.replace` leaves."""
+    while node.op == ops.DEAD and node.aux is not None:
+        node = node.aux
+    return node
+
+
+def is_safe_division(op: int, divisor: Node) -> bool:
+    overflows = op in (ops.SDIV, ops.SREM) and divisor.is_const(-1)
+    return divisor.op == ops.CONST and divisor.value != 0 and not overflows
+
+
+class Graph:
+    def __init__(self, signature: Signature, layout: DataLayout) -> None:
+        self.layout = layout
+        self.node_count = 0
+        self.block_count = 0
+        self.blocks: list[Block] = []
+        self.slots: list[Node] = []
+        self.touched: list[Node] = []
+        self.calls_setjmp = False
+        self.scheduled = False
+        self._interned: dict[tuple[object, ...], Node] = {}
+        self._untidy: dict[Block, None] = {}
+        self._inserted: dict[Node, list[Node]] = {}
+        self.entry = self.new_block()
+        self.params: list[Node] = []
+        for parameter in signature.parameters:
+            for leaf in parameter.type.leaves():
+                node = self.new_node(ops.PARAM, leaf, [])
+                node.value, node.aux = len(self.params), parameter
+                self.params.append(node)
+
+    # Making things.
+
+    def new_block(self) -> Block:
+        block = Block(self.block_count)
+        self.block_count += 1
+        self.blocks.append(block)
+        return block
+
+    def new_node(self, op: int, type_: Type, inputs: list[Node], block: Block = NOWHERE) -> Node:
+        """A node that is neither interned nor listed in its block."""
+        node = Node(self.node_count, op, type_, inputs, block)
+        self.node_count += 1
+        node.pinned = block is not NOWHERE
+        for operand in inputs:
+            if not ops.TRAITS[operand.op] & ops.CONSTANT:
+                operand.uses.append(node)
+        self.touched.append(node)
+        return node
+
+    def copy_node(self, model: Node, inputs: list[Node], block: Block = NOWHERE) -> Node:
+        node = self.new_node(model.op, model.type, inputs, block)
+        node.value, node.flags, node.aux, node.line = model.value, model.flags, model.aux, model.line
+        return node
+
+    def constant(self, op: int, type_: Type, value: int = 0, aux: object = None) -> Node:
+        key = (op, type_, value, aux)
+        node = self._interned.get(key)
+        if node is None:
+            node = self._interned[key] = Node(self.node_count, op, type_, [], NOWHERE)
+            self.node_count += 1
+            node.value, node.aux = value, aux
+        return node
+
+    def const(self, type_: Type, value: int) -> Node:
+        return self.constant(ops.CONST, type_, value & type_.mask)
+
+    def undef(self, type_: Type) -> Node:
+        return self.constant(ops.UNDEF, type_)
+
+    def address(self, symbol: "Symbol") -> Node:
+        return self.constant(ops.ADDRESS, PTR, 0, symbol)
+
+    def slot(self, size: int, alignment: int) -> Node:
+        node = self.new_node(ops.SLOT, PTR, [])
+        node.value, node.aux = size, alignment
+        self.slots.append(node)
+        return node
+
+    def phi(self, block: Block, type_: Type, inputs: list[Node]) -> Node:
+        node = self.new_node(ops.PHI, type_, inputs, block)
+        block.phis.append(node)
+        return node
+
+    def pure(self, op: int, type_: Type, inputs: list[Node], flags: int = 0) -> Node:
+        """The one floating node for this operation, or the constant that it folds to."""
+        folded = self.fold(op, type_, inputs)
+        if folded is not None:
+            return folded
+        key = _canonical_key(op, type_, inputs)
+        node = self._interned.get(key)
+        if node is None:
+            node = self._interned[key] = self.new_node(op, type_, inputs)
+            node.flags = flags
+        else:
+            node.flags &= flags
+        return node
+
+    def fold(self, op: int, type_: Type, inputs: list[Node]) -> Node | None:
+        first, last = inputs[0], inputs[-1]
+        if first.op != ops.CONST:
+            return None
+        if op == ops.SELECT:
+            return inputs[1] if first.value else last
+        fold = ops.FOLDS[op]
+        if fold is None or last.op != ops.CONST:
+            return None
+        value = fold(type_, first.type, first.value, last.value)
+        return None if value is None else self.const(type_, value)
+
+    def terminate(self, block: Block, op: int, inputs: list[Node], succs: list[Block]) -> Node:
+        """End an open block. The caller gives the successors' phis their new inputs."""
+        block.end = node = self.new_node(op, VOID, inputs, block)
+        block.succs = succs
+        for succ in succs:
+            succ.preds.append(block)
+        return node
+
+    # Changing things.
+
+    def add_input(self, node: Node, operand: Node) -> None:
+        node.inputs.append(operand)
+        if not ops.TRAITS[operand.op] & ops.CONSTANT:
+            operand.uses.append(node)
+        self.touched.append(node)
+
+    def pop_input(self, node: Node, index: int) -> None:
+        self._drop_use(node.inputs.pop(index), node)
+        self.touched.append(node)
+
+    def set_input(self, node: Node, index: int, operand: Node) -> None:
+        """Change one input of a node that is not interned."""
+        self._drop_use(node.inputs[index], node)
+        node.inputs[index] = operand
+        if not ops.TRAITS[operand.op] & ops.CONSTANT:
+            operand.uses.append(node)
+        self.touched.append(node)
+
+    def set_inputs(self, node: Node, inputs: list[Node]) -> None:
+        for operand in node.inputs:
+            self._drop_use(operand, node)
+        node.inputs = []
+        for operand in inputs:
+            self.add_input(node, operand)
+
+    def replace(self, old: Node, new: Node) -> None:
+        """Make every user of `old` use `new`, and remove `old`. Users that become equal are merged."""
+        pending = [(old, new)]
+        while pending:
+            old, new = pending.pop()
+            new = latest(new)
+            if old is new or old.op == ops.DEAD:
+                continue
+            users, old.uses = old.uses, []
+            for user in dict.fromkeys(users) if len(users) > 1 else users:
+                twin = self._substitute(user, old, new)
+                if twin is not user:
+                    twin.flags &= user.flags
+                    pending.append((user, twin))
+            self.remove(old)
+            old.aux = new
+
+    def remove(self, node: Node) -> None:
+        """Remove a node that nothing will use again."""
+        if node.op == ops.PHI:
+            node.block.phis.remove(node)
+        elif node.pinned:
+            self._untidy[node.block] = None
+        else:
+            self._forget(node)
+        for operand in node.inputs:
+            self._drop_use(operand, node)
+        node.op, node.inputs, node.aux = ops.DEAD, [], None
+
+    def pin(self, node: Node) -> None:
+        """Stop a node floating. The caller lists it in the body of `node.block`."""
+        self._forget(node)
+        node.pinned = True
+
+    def insert_before(self, anchor: Node, node: Node) -> None:
+        self._inserted.setdefault(anchor, []).append(node)
+        self._untidy[anchor.block] = None
+
+    def tidy(self) -> None:
+        """Bring the blocks' bodies up to date, which `remove` and `insert_before` leave for later."""
+        inserted = self._inserted
+        for block in self._untidy:
+            if inserted:
+                pending, block.body = block.body[::-1], []
+                while pending:
+                    if pending[-1] in inserted:
+                        pending += reversed(inserted.pop(pending[-1]))
+                    else:
+                        block.body.append(pending.pop())
+            block.body = [node for node in block.body if node.op != ops.DEAD]
+        self._untidy.clear()
+
+    def sweep(self) -> list[Node]:
+        """Drop all that no effect or terminator needs, cycles included. Gives what is left, less constants."""
+        self.tidy()
+        seen = bytearray(self.node_count)
+        live = [node for block in self.blocks for node in block.body if ops.TRAITS[node.op] & ops.EFFECT]
+        live += [block.terminator for block in self.blocks]
+        for node in (*self.params, *self.slots, *live):
+            node.uses = []
+        for node in live:
+            seen[node.id] = 1
+        for node in live:
+            for operand in node.inputs:
+                if seen[operand.id]:
+                    operand.uses.append(node)
+                elif not ops.TRAITS[operand.op] & ops.CONSTANT:
+                    seen[operand.id] = 1
+                    operand.uses = [node]
+                    live.append(operand)
+        for block in self.blocks:
+            block.phis = [node for node in block.phis if seen[node.id]]
+            block.body = [node for node in block.body if seen[node.id]]
+        self.slots = [node for node in self.slots if seen[node.id]]
+        self.touched = [node for node in self.touched if seen[node.id]]
+        self._interned = {key: node for key, node in self._interned.items() if seen[node.id] or not node.inputs}
+        return live
+
+    def unlink(self) -> None:
+        """Break the graph's cycles, so that it is freed without the cyclic collector."""
+        for node in (*self._interned.values(), *self.params, *self.slots):
+            node.uses, node.state = [], None
+        for block in self.blocks:
+            for node in block.nodes():
+                node.uses, node.inputs, node.state = [], [], None
+            block.preds, block.succs, block.phis, block.body, block.end = [], [], [], [], None
+        self._interned, self.touched, self.blocks = {}, [], []
+
+    def is_interned(self, node: Node) -> bool:
+        return self._interned.get((node.op, node.type, *node.inputs)) is node
+
+    def _forget(self, node: Node) -> None:
+        key = (node.op, node.type, *node.inputs)
+        if self._interned.get(key) is node:
+            del self._interned[key]
+
+    def _substitute(self, user: Node, old: Node, new: Node) -> Node:
+        """Rewrite one user, and give the interned node that it now equals."""
+        if not user.pinned:
+            self._forget(user)
+        inputs = user.inputs
+        index = -1
+        for _ in range(inputs.count(old)):
+            index = inputs.index(old, index + 1)
+            inputs[index] = new
+            if not ops.TRAITS[new.op] & ops.CONSTANT:
+                new.uses.append(user)
+        self.touched.append(user)
+        if user.pinned:
+            return user
+        return self._interned.setdefault(_canonical_key(user.op, user.type, inputs), user)
+
+    def _drop_use(self, operand: Node, user: Node) -> None:
+        uses = operand.uses
+        if uses:
+            uses.remove(user)
+            if not uses:
+                self.touched.append(operand)
+
+
+def _canonical_key(op: int, type_: Type, inputs: list[Node]) -> tuple[object, ...]:
+    """Order the inputs of a commutative operation, in place: constants last, else the older first."""
+    if ops.TRAITS[op] & ops.COMMUTES:
+        left, right = inputs
+        if right.op != ops.CONST and (left.op == ops.CONST or left.id > right.id):
+            inputs.reverse()
+    return (op, type_, *inputs)

@@ -1,0 +1,147 @@
+"""Operations that have no opcode, built from those that do."""
+
+from lowtide.ir import ops
+from lowtide.ir.arithmetic import encode_float
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Node
+from lowtide.ir.layout import next_power_of_two
+from lowtide.ir.types import F16, F32, F64, F80, F128, I1, Type, integer
+
+_MATHS_SUFFIXES = {F32: "f", F64: "", F80: "l", F128: "f128"}
+
+
+def call_maths(b: Builder, name: str, *operands: Node, result: Type | None = None) -> Node:
+    """Call the C library's function for the first operand's type. Halves go through float."""
+    type_ = operands[0].type
+    if type_ is F16:
+        widened = [b.convert(ops.FPEXT, x, F32) if x.type is F16 else x for x in operands]
+        return b.convert(ops.FPTRUNC, call_maths(b, name, *widened, result=result), result or F16)
+    return b.call_library(name + _MATHS_SUFFIXES[type_], result or type_, operands, pure=True)[0]
+
+
+def float_const(b: Builder, type_: Type, value: float) -> Node:
+    return b.const(type_, encode_float(type_, value))
+
+
+def minimum(b: Builder, less: int, x: Node, y: Node) -> Node:
+    return b.select(b.binary(less, x, y), x, y)
+
+
+def maximum(b: Builder, less: int, x: Node, y: Node) -> Node:
+    return b.select(b.binary(less, y, x), x, y)
+
+
+def absolute(b: Builder, x: Node) -> Node:
+    return b.select(b.is_negative(x), b.negate(x), x)
+
+
+def compare_three_ways(b: Builder, less: int, x: Node, y: Node, result: Type) -> Node:
+    return b.sub(b.resize(b.binary(less, y, x), result), b.resize(b.binary(less, x, y), result))
+
+
+def overflowing(b: Builder, op: int, is_signed: bool, x: Node, y: Node) -> tuple[Node, Node]:
+    """The wrapped result of an add, a subtract or a multiply, and whether it wrapped."""
+    result, bits = b.binary(op, x, y), x.type.bits
+    if op != ops.MUL:
+        if not is_signed:
+            return result, b.binary(ops.ULT, result, x) if op == ops.ADD else b.binary(ops.ULT, x, y)
+        other = b.xor(result, y) if op == ops.ADD else b.xor(x, y)
+        return result, b.is_negative(b.and_(b.xor(result, x), other))
+    if bits == 64:
+        high = b.binary(ops.SMULH if is_signed else ops.UMULH, x, y)
+        return result, b.binary(ops.NE, high, b.ashr(result, 63) if is_signed else 0)
+    wide = integer(max(32, next_power_of_two(2 * bits)))
+    exact = b.mul(b.resize(x, wide, is_signed), b.resize(y, wide, is_signed))
+    result = b.resize(exact, x.type)
+    return result, b.binary(ops.NE, b.resize(result, wide, is_signed), exact)
+
+
+def saturating(b: Builder, op: int, is_signed: bool, x: Node, y: Node) -> Node:
+    if op == ops.SHL:
+        result = b.shl(x, y)
+        wrapped = b.binary(ops.NE, b.binary(ops.ASHR if is_signed else ops.LSHR, result, y), x)
+    else:
+        result, wrapped = overflowing(b, op, is_signed, x, y)
+    if is_signed:
+        limit = b.xor(b.ashr(x, x.type.bits - 1), x.type.mask >> 1)
+    else:
+        limit = b.const(x.type, 0 if op == ops.SUB else -1)
+    return b.select(wrapped, limit, result)
+
+
+def funnel_shift(b: Builder, left: bool, high: Node, low: Node, count: Node) -> Node:
+    bits = high.type.bits
+    if bits == 1:
+        return high if left else low
+    if high is low and bits in (8, 16, 32, 64):
+        return b.binary(ops.ROTL, high, b.and_(count if left else b.negate(count), bits - 1))
+    count = b.binary(ops.UREM, count, bits) if bits & (bits - 1) else b.and_(count, bits - 1)
+    rest = b.sub(b.const(high.type, bits - 1), count)  # one short, so that a count of zero shifts all out
+    if left:
+        return b.or_(b.shl(high, count), b.lshr(b.lshr(low, 1), rest))
+    return b.or_(b.shl(b.shl(high, 1), rest), b.lshr(low, count))
+
+
+def reverse_bits(b: Builder, x: Node) -> Node:
+    wide = integer(max(16, next_power_of_two(x.type.bits)))
+    value = b.unary(ops.BSWAP, b.resize(x, wide))
+    for distance, pattern in ((4, 0x0F), (2, 0x33), (1, 0x55)):
+        mask = wide.mask // 0xFF * pattern
+        value = b.or_(b.shl(b.and_(value, mask), distance), b.and_(b.lshr(value, distance), mask))
+    return b.resize(b.lshr(value, wide.bits - x.type.bits), x.type)
+
+
+def copy_sign(b: Builder, magnitude: Node, sign: Node) -> Node:
+    bit = 1 << magnitude.type.bits - 1
+    return b.from_bits(b.or_(b.and_(b.to_bits(magnitude), ~bit), b.and_(b.to_bits(sign), bit)), magnitude.type)
+
+
+def float_extreme(b: Builder, least: bool, x: Node, y: Node) -> Node:
+    """The lesser or the greater. A NaN loses to a number."""
+    chosen = minimum(b, ops.FOLT, y, x) if least else maximum(b, ops.FOLT, y, x)
+    return b.select(b.binary(ops.FUNO, x, x), y, chosen)
+
+
+def strict_float_extreme(b: Builder, least: bool, x: Node, y: Node) -> Node:
+    """The lesser or the greater. A NaN wins, and -0 is less than +0."""
+    chosen = minimum(b, ops.FOLT, x, y) if least else maximum(b, ops.FOLT, x, y)
+    merged = b.from_bits(b.binary(ops.OR if least else ops.AND, b.to_bits(x), b.to_bits(y)), x.type)
+    chosen = b.select(b.binary(ops.FOEQ, x, y), merged, chosen)
+    return b.select(b.binary(ops.FUNO, x, y), b.binary(ops.FADD, x, y), chosen)
+
+
+def saturating_to_integer(b: Builder, is_signed: bool, x: Node, result: Type) -> Node:
+    if x.type is F16:
+        x = b.convert(ops.FPEXT, x, F32)
+    magnitude = result.bits - is_signed
+    bound = 2.0**magnitude if magnitude < 1024 else float("inf")
+    value = b.convert(ops.FPTOSI if is_signed else ops.FPTOUI, x, result)
+    too_low = b.binary(ops.FOLE, x, float_const(b, x.type, -bound if is_signed else 0.0))
+    value = b.select(too_low, b.const(result, -(1 << magnitude) if is_signed else 0), value)
+    too_high = b.binary(ops.FOLE, float_const(b, x.type, bound), x)
+    value = b.select(too_high, b.const(result, (1 << magnitude) - 1), value)
+    return b.select(b.binary(ops.FUNO, x, x), b.const(result, 0), value)
+
+
+def is_in_float_class(b: Builder, x: Node, classes: int) -> Node:
+    """Test against LLVM's ten classes: two of NaN, then from -infinity up to +infinity."""
+    bits = b.to_bits(x)
+    magnitude = b.and_(bits, bits.type.mask >> 1)
+    infinity = encode_float(x.type, float("inf"))
+    least_normal = infinity & -infinity if x.type is not F80 else 1 << 64
+    quiet = infinity | (infinity & -infinity) >> 1
+
+    def between(low: int, high: int) -> Node:
+        return b.binary(ops.ULT, b.sub(magnitude, low), high - low)
+
+    sizes = [between(0, 1), between(1, least_normal), between(least_normal, infinity), between(infinity, infinity + 1)]
+    negative = b.is_negative(bits)
+    tests = [(classes & 1, between(infinity + 1, quiet)), (classes & 2, between(quiet, 1 << x.type.bits - 1))]
+    for step, size in enumerate(sizes):
+        wanted = classes >> 5 - step & 1, classes >> 6 + step & 1
+        sign = b.const(I1, 1) if all(wanted) else negative if wanted[0] else b.xor(negative, 1)
+        tests.append((any(wanted), b.and_(size, sign)))
+    verdict = b.const(I1, 0)
+    for chosen, test in tests:
+        verdict = b.or_(verdict, test) if chosen else verdict
+    return verdict

@@ -1,0 +1,59 @@
+"""Small questions about single nodes."""
+
+from lowtide.ir import ops
+from lowtide.ir.arithmetic import signed
+from lowtide.ir.graph import Block, Node
+from lowtide.ir.module import Function
+
+
+def callee_of(call: Node) -> Function | None:
+    """The function that a direct call names."""
+    callee = call.inputs[0]
+    return callee.aux if callee.op == ops.ADDRESS and isinstance(callee.aux, Function) else None
+
+
+def call_is(call: Node, attribute: str) -> bool:
+    """Whether the call site or its callee has a function attribute."""
+    if attribute in call.aux.attributes:
+        return True
+    callee = callee_of(call)
+    return callee is not None and attribute in callee.attributes
+
+
+def calls_in(block: Block) -> list[Node]:
+    calls = [node for node in block.body if node.op == ops.CALL]
+    return [*calls, block.terminator] if block.terminator.op == ops.INVOKE else calls
+
+
+def results_of(producer: Node) -> list[Node]:
+    return [user for user in producer.uses if user.op == ops.RESULT]
+
+
+def split_offset(address: Node) -> tuple[Node, int]:
+    """An address as a base and a constant offset."""
+    offset = 0
+    while address.op == ops.PTRADD and address.inputs[1].op == ops.CONST:
+        offset += address.inputs[1].value
+        address = address.inputs[0]
+    return address, signed(offset & address.type.mask, 64)
+
+
+def is_floating(node: Node) -> bool:
+    """Whether this is a pure operation that is computed wherever it is needed."""
+    return not node.pinned and bool(node.inputs)
+
+
+def floating_inputs_first(root: Node, done: dict[Node, Node]) -> list[Node]:
+    """The floating nodes of an expression that are not in `done`, each after its inputs."""
+    order: list[Node] = []
+    seen: set[Node] = set()
+    stack = [(root, False)]
+    while stack:
+        node, expanded = stack.pop()
+        if expanded:
+            order.append(node)
+        elif node not in done and node not in seen and is_floating(node):
+            seen.add(node)
+            stack.append((node, True))
+            stack.extend([(operand, False) for operand in node.inputs])
+    return order

@@ -1,0 +1,1 @@
+"""LLVM IR text: the reader and the printer."""

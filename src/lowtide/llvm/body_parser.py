@@ -1,0 +1,488 @@
+"""Read the blocks and instructions of a function into its graph."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Final
+
+from lowtide.ir import ops
+from lowtide.ir.attributes import CallSite, Clauses, Parameter, Signature
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Block, Graph, Node
+from lowtide.ir.module import Function, Symbol
+from lowtide.ir.queries import call_is
+from lowtide.ir.types import I1, I32, I64, PTR, VOID, ArrayType, Type
+from lowtide.llvm import flatten, intrinsics
+from lowtide.llvm.inline_assembly import expand_empty_assembly
+from lowtide.llvm.locals import Locals, PendingPhi
+from lowtide.llvm.scope import Scope
+from lowtide.llvm.tokens import Statement, name_of
+from lowtide.llvm.type_parser import METADATA, FunctionType
+from lowtide.llvm.value_parser import OPERATIONS, Value, ValueParser, describe
+
+LIKELY: Final = 2000 / 2001
+LARGEST_OBJECT: Final = (1 << 31) - 1
+
+_NO_VALUE: Final[Value] = (VOID, [])
+_ORDERINGS: Final = frozenset("unordered monotonic acquire release acq_rel seq_cst".split())
+_INTEGER_UPDATES: Final = frozenset("add sub and nand or xor max min umax umin uinc_wrap udec_wrap".split())
+_FLOAT_UPDATES: Final = frozenset("fadd fsub fmax fmin".split())
+_UNSUPPORTED: Final = frozenset("callbr catchswitch catchpad catchret cleanuppad cleanupret".split())
+
+
+class BodyParser(ValueParser):
+    def __init__(self, scope: Scope, statement: Statement, function: Function) -> None:
+        super().__init__(scope, statement, Builder(scope.module, Graph(function.signature, scope.module.layout)))
+        self.function = function
+        self.graph = self.builder.graph
+        self.locals = Locals(self, self.graph)
+        self._in_phi = False
+        self._expected: dict[Node, Node] = {}  # what `llvm.expect` said
+        self._unlikely: list[Block] = []
+
+    def local(self, type_: Type) -> list[Node]:
+        if self._in_parentheses:
+            self.expected("a constant")
+        return self.locals.use(type_, None if self._in_phi else self.builder.block)
+
+    def body(self, parameter_names: list[str | None]) -> None:
+        graph, names = self.graph, self.locals
+        start = 0
+        for token, parameter in zip(parameter_names, self.function.signature.parameters, strict=True):
+            leaves = graph.params[start : start + parameter.type.leaf_count]
+            names.define(names.name(token), parameter.type, leaves, graph.entry, self.at - 1)
+            start += len(leaves)
+        self.expect("{")
+        self._block(graph.entry)
+        while not self.accept("}"):
+            self._block(None)
+        self.expect_end()
+        self.scope.blocks[self.function] = names.blocks
+        for block in names.blocks.values():
+            unwinding = [pred.terminator.op == ops.INVOKE for pred in block.preds]
+            if block.end is not None and (not block.is_landing_pad) in unwinding:
+                self.fail(
+                    "a block starts with a landingpad if, and only if, invokes unwind to it", names.first_mention[block]
+                )
+        names.finish()
+        for block in self._unlikely:
+            block.unlikely = len(block.preds) == 1
+        self.function.graph = graph
+
+    def _block(self, block: Block | None) -> None:
+        label = "%" + self.next()[:-1] if self.peek().endswith(":") else None
+        name = self.locals.name(label)
+        if block is None:
+            block = self.locals.block_named(name)
+        else:
+            self.locals.blocks[name] = block
+        if block.end is not None:
+            self.fail(f"the block %{name} is defined twice")
+        self.builder.block = block
+        while block.end is None:
+            self._instruction(block)
+
+    def _instruction(self, block: Block) -> None:
+        start = self.at
+        word = self.tokens[start]
+        name = None
+        if word[:1] == "%":
+            self.at += 1
+            self.expect("=")
+            name, word = word, self.tokens[self.at]
+        read = _INSTRUCTIONS.get(word)
+        if read is None:
+            if word in _UNSUPPORTED:
+                self.fail(f"the instruction '{word}' is not supported", self.at)
+            self.expected("a terminator" if word == "}" or word.endswith(":") else "an instruction")
+        self.at += 1
+        first_new = len(block.body)
+        type_, leaves = read(self, word)
+        if self.tokens[self.at] == ",":
+            self._attachments(block, first_new)
+        if type_ is not VOID:
+            self.locals.define(self.locals.name(name), type_, leaves, self.builder.block, start)
+        elif name is not None:
+            self.fail("this instruction gives no value to name", start)
+
+    def _attachments(self, block: Block, first_new: int) -> None:
+        metadata = self.scope.metadata
+        nodes = block.body[first_new:] if block.end is None else [*block.body[first_new:], block.end]
+        while self.accept(","):
+            if not self.peek().startswith("!"):
+                self.expected("a metadata attachment")
+            kind, name = self.next(), self.metadata_operand()
+            if kind == "!tbaa" and len(nodes) == 1 and nodes[0].op in (ops.LOAD, ops.STORE):
+                nodes[0].aux = metadata.access_tag(name)
+            elif kind == "!prof" and nodes and nodes[-1].op == ops.BRANCH:
+                nodes[-1].aux = metadata.branch_probability(name)
+            elif kind == "!dbg":
+                for node in nodes:
+                    node.line = metadata.source_line(name)
+
+    # Memory.
+
+    def _pointer(self) -> Node:
+        return self.value_of_type(PTR)[0]
+
+    def _alignment(self, natural: int) -> int:
+        if self.tokens[self.at] == "," and self.tokens[self.at + 1] == "align":
+            self.at += 2
+            return self.alignment()
+        return natural
+
+    def _ordering(self) -> str:
+        if self.accept("syncscope"):
+            self.skip_brackets()
+        if self.peek() not in _ORDERINGS:
+            self.expected("an atomic ordering")
+        return self.next()
+
+    def _atomic_type(self, type_: Type, index: int) -> None:
+        if type_.bits not in (8, 16, 32, 64, 128):
+            self.fail(f"an atomic access to {describe(type_)} is not supported", index)
+
+    def _access_ordering(self, atomic: bool, volatile: bool, type_: Type, index: int) -> str | None:
+        if atomic:
+            self._atomic_type(type_, index)
+            return self._ordering()
+        return "volatile" if volatile else None
+
+    def load(self, _: str) -> Value:
+        atomic, volatile, start = self.accept("atomic"), self.accept("volatile"), self.at
+        type_ = self.value_type()
+        self.expect(",")
+        address = self._pointer()
+        ordering = self._access_ordering(atomic, volatile, type_, start)
+        alignment = self._alignment(0) or self.graph.layout.alignment(type_)
+        if type_.bits and ordering is None:
+            return type_, [self.builder.load(type_, address, alignment)]
+        return type_, flatten.load(self.builder, type_, address, alignment, ordering)
+
+    def store(self, _: str) -> Value:
+        atomic, volatile, start = self.accept("atomic"), self.accept("volatile"), self.at
+        type_, leaves = self.typed_value()
+        self.expect(",")
+        address = self._pointer()
+        ordering = self._access_ordering(atomic, volatile, type_, start)
+        alignment = self._alignment(0) or self.graph.layout.alignment(type_)
+        if type_.bits and ordering is None:
+            self.builder.store(address, leaves[0], alignment)
+        else:
+            flatten.store(self.builder, type_, leaves, address, alignment, ordering)
+        return _NO_VALUE
+
+    def alloca(self, _: str) -> Value:
+        builder, layout, start = self.builder, self.graph.layout, self.at
+        type_ = self.sized_type()
+        size = builder.const(I64, min(layout.size(type_), LARGEST_OBJECT + 1))
+        if self.peek() == "," and self.peek(1) not in ("align", "addrspace") and self.peek(1)[:1] != "!":
+            self.next()
+            size = builder.mul(builder.resize(self.integer_operand(), I64), size)
+        alignment = self._alignment(0) or layout.alignment(type_)
+        if self.peek(1) == "addrspace" and self.accept(","):
+            self.address_space()
+        if size.op != ops.CONST or builder.block is not self.graph.entry:
+            return PTR, [builder.pinned(ops.ALLOCA, PTR, [size], alignment)]
+        if size.value > LARGEST_OBJECT:
+            self.fail("an object of 2 GiB or more is not supported", start)
+        return PTR, [self.graph.slot(size.value, alignment)]
+
+    def fence(self, _: str) -> Value:
+        if self.peek() == "syncscope" and self.peek(2) == '"singlethread"':
+            self._ordering()
+            self.builder.pinned(ops.BARRIER, VOID, [])
+        else:
+            self.builder.pinned(ops.FENCE, VOID, [], aux=self._ordering())
+        return _NO_VALUE
+
+    def _atomic_operands(self) -> tuple[Node, Type, Node]:
+        address = self._pointer()
+        self.expect(",")
+        start = self.at
+        type_, leaves = self.typed_value()
+        self._atomic_type(type_, start)
+        return address, type_, leaves[0]
+
+    def compare_exchange(self, _: str) -> Value:
+        self.accept("weak")
+        self.accept("volatile")
+        address, type_, expected = self._atomic_operands()
+        if type_.is_float:
+            self.fail("'cmpxchg' cannot take a float")
+        self.expect(",")
+        [new] = self.value_of_type(type_)
+        self._ordering()
+        self._ordering()
+        old = self.builder.pinned(
+            ops.COMPARE_EXCHANGE, type_, [address, expected, new], self._alignment(type_.bits // 8)
+        )
+        return self.struct_of([type_, I1]), [old, self.builder.binary(ops.EQ, old, expected)]
+
+    def atomic_update(self, _: str) -> Value:
+        self.accept("volatile")
+        kind, start = self.next(), self.at - 1
+        address, type_, value = self._atomic_operands()
+        if kind != "xchg" and kind not in (
+            _FLOAT_UPDATES if type_.is_float else _INTEGER_UPDATES if type_.is_integer else ()
+        ):
+            self.fail(f"'atomicrmw {kind}' on {type_} is not supported", start)
+        self._ordering()
+        return type_, [
+            self.builder.pinned(ops.ATOMIC_UPDATE, type_, [address, value], self._alignment(type_.bits // 8), kind)
+        ]
+
+    def next_argument(self, _: str) -> Value:
+        arguments = self._pointer()
+        self.expect(",")
+        start = self.at
+        type_ = self.value_type()
+        if not 0 < type_.bits <= 64:
+            self.fail(f"'va_arg' of {describe(type_)} is not supported", start)
+        return type_, [self.builder.pinned(ops.VA_ARG, type_, [arguments])]
+
+    # Values.
+
+    def freeze(self, _: str) -> Value:
+        type_, leaves = self.typed_value()
+        return type_, [self.builder.unary(ops.FREEZE, leaf) for leaf in leaves]
+
+    def phi(self, _: str) -> Value:
+        block, start = self.builder.block, self.at - 1
+        if block.body:
+            self.fail("a phi must come before the other instructions of its block")
+        self.flags()
+        type_ = self.value_type()
+        pending = PendingPhi(block, [self.graph.phi(block, leaf, []) for leaf in type_.leaves()], start)
+        self.locals.phis.append(pending)
+        self._in_phi = True
+        while self.peek(1) == "[" and self.accept(",") if pending.incoming else self.peek() == "[":
+            self.expect("[")
+            at = self.at
+            leaves = self.value(type_)
+            self.expect(",")
+            pending.incoming[self.locals.block()] = (leaves, at)
+            self.expect("]")
+        self._in_phi = False
+        if block.body:
+            self.fail("a constant that can trap is not supported in a phi", start)
+        return type_, pending.leaves
+
+    # Calls.
+
+    def call(self, word: str) -> Value:
+        markers = frozenset() if word in ("call", "invoke") else frozenset([word])
+        if markers:
+            self.expect("call")
+        self.flags()
+        convention = self.convention()
+        result = self.parameter_attributes(VOID)
+        start = self.at
+        declared = self.type()
+        type_ = self.check_leaf_count(declared.result if isinstance(declared, FunctionType) else declared, start)
+        if type_ is not VOID and not type_.bits and not type_.depth:
+            self.fail(f"a call cannot give {type_}", start)
+        if self.peek() == "asm" or self.peek().startswith(("@llvm.", '@"llvm.')):
+            if word == "invoke":
+                self.fail("an invoke of an intrinsic or of inline assembly is not supported", self.at)
+            return type_, self._assembly(type_) if self.accept("asm") else self._intrinsic(type_)
+        [callee] = self.value(PTR)
+        parameters, arguments = self._arguments()
+        attributes = self.function_attributes() | markers
+        if self.peek() == "[":
+            self.fail(f"the operand bundle {self.peek(1)} is not supported", self.at)
+        fixed_count = self._fixed_count(declared, parameters, start)
+        site = CallSite(Signature(replace(result, type=type_), tuple(parameters), fixed_count, convention), attributes)
+        inputs = [callee, *(leaf for _, leaves in arguments for leaf in leaves)]
+        node = self._invoke(inputs) if word == "invoke" else self.builder.pinned(ops.CALL, VOID, inputs)
+        node.aux = site
+        self.graph.calls_setjmp |= call_is(node, "returns_twice")
+        return type_, self.builder.results(node, type_.leaves())
+
+    def _fixed_count(self, declared: Type, parameters: list[Parameter], index: int) -> int | None:
+        given = [parameter.type for parameter in parameters]
+        if METADATA in given:
+            self.fail("only an intrinsic can take metadata", index)
+        if not isinstance(declared, FunctionType):
+            return None
+        count = len(declared.parameters)
+        if (given[:count] if declared.variadic else given) != declared.parameters:
+            self.fail("the arguments do not match this function type", index)
+        return count if declared.variadic else None
+
+    def _arguments(self) -> tuple[list[Parameter], list[Value]]:
+        parameters: list[Parameter] = []
+        arguments: list[Value] = []
+        self.expect("(")
+        while self.more(")", not arguments):
+            if self.peek() == "...":
+                self.fail("passing on variadic arguments with 'musttail' is not supported", self.at)
+            if self.accept("metadata"):
+                while self.peek() not in (",", ")"):
+                    self.skip_brackets()
+                parameters.append(Parameter(METADATA))
+                arguments.append((METADATA, []))
+                continue
+            type_ = self.value_type()
+            parameters.append(self.parameter_attributes(type_))
+            arguments.append((type_, self.value(type_)))
+        return parameters, arguments
+
+    def _intrinsic(self, result: Type) -> list[Node]:
+        start, name = self.at, name_of(self.next())
+        intrinsic = intrinsics.find(name, self.scope.intrinsics)
+        if intrinsic is None:
+            self.fail(f"the intrinsic @{name} is not supported")
+        parameters, arguments = self._arguments()
+        self.function_attributes()
+        if self.peek() == "[":
+            self.skip_brackets()
+        if not intrinsics.accepts(intrinsic, arguments, result):
+            self.fail(f"@{name} cannot take these types", start)
+        if name.startswith("llvm.va_start") and not self.function.signature.variadic:
+            self.fail("@llvm.va_start needs a variadic function", start)
+        leaves = intrinsic.expand(self.builder, [leaves for _, leaves in arguments], result)
+        if name.startswith("llvm.expect") and leaves[0].op != ops.CONST and "probability" not in name:
+            self._expected[leaves[0]] = arguments[1][1][0]
+        elif name.startswith("llvm.mem"):
+            self.builder.block.body[-1].value = min(p.alignment or 1 for p in parameters if p.type is PTR)
+        return leaves
+
+    def _assembly(self, result: Type) -> list[Node]:
+        while self.peek() in ("sideeffect", "alignstack", "inteldialect", "unwind"):
+            self.next()
+        if self.string().strip():
+            self.fail("inline assembly with a template that is not empty is not supported")
+        self.expect(",")
+        start, constraints = self.at, self.string()
+        leaves = expand_empty_assembly(self.builder, constraints, self._arguments()[1], result)
+        if leaves is None:
+            self.fail("these inline assembly constraints are not supported with these operands", start)
+        self.function_attributes()
+        return leaves
+
+    def _invoke(self, inputs: list[Node]) -> Node:
+        """End the block, and go on in a new one that will hold the results."""
+        builder = self.builder
+        self.expect("to")
+        normal = self._label_operand()
+        self.expect("unwind")
+        unwind = self._label_operand()
+        if self.function.personality is None:
+            self.fail("a function with an invoke needs a personality")
+        returned = self.graph.new_block()
+        self.locals.written_as[returned] = builder.block
+        node = builder.terminate(ops.INVOKE, inputs, [returned, unwind])
+        builder.block = returned
+        builder.jump(normal)
+        return node
+
+    def landing_pad(self, _: str) -> Value:
+        start = self.at - 1
+        type_ = self.value_type()
+        if self.builder.block.body or type_.leaves() != [PTR, I32] or self.builder.block is self.graph.entry:
+            self.fail("a landingpad must open a block, and give a pointer and an i32", start)
+        cleanup = self.accept("cleanup")
+        handlers: list[Symbol | tuple[Symbol | None, ...] | None] = []
+        while self.peek() in ("catch", "filter"):
+            is_filter, at = self.next() == "filter", self.at
+            given, leaves = self.typed_value()
+            named = all(leaf.type is PTR and (leaf.op == ops.ADDRESS or leaf.is_const(0)) for leaf in leaves)
+            if not named or not (isinstance(given, ArrayType) if is_filter else given is PTR):
+                self.fail("a clause must name global type descriptions", at)
+            handlers.append(tuple(leaf.aux for leaf in leaves) if is_filter else leaves[0].aux)
+        pad = self.builder.pinned(ops.LANDING_PAD, VOID, [], aux=Clauses(tuple(handlers), cleanup))
+        return type_, self.builder.results(pad, [PTR, I32])
+
+    # Terminators.
+
+    def _label_operand(self) -> Block:
+        self.expect("label")
+        return self.locals.block()
+
+    def branch(self, _: str) -> Value:
+        if self.peek() == "label":
+            self.builder.jump(self._label_operand())
+            return _NO_VALUE
+        [condition] = self.value_of_type(I1)
+        self.expect(",")
+        if_true = self._label_operand()
+        self.expect(",")
+        if_false = self._label_operand()
+        expected = self._expectation(condition) if self._expected else None
+        if expected is not None:
+            self._unlikely.append(if_false if expected else if_true)
+        self.builder.branch(
+            condition, if_true, if_false, None if expected is None else LIKELY if expected else 1 - LIKELY
+        )
+        return _NO_VALUE
+
+    def _expectation(self, condition: Node) -> bool | None:
+        value = self._expected.pop(condition, None)
+        if value is None and ops.TRAITS[condition.op] & ops.COMPARES:
+            value = self.graph.fold(condition.op, I1, [self._expected.pop(x, x) for x in condition.inputs])
+        return bool(value.value) if value is not None and value.op == ops.CONST else None
+
+    def switch(self, _: str) -> Value:
+        subject = self.integer_operand()
+        self.expect(",")
+        succs = {self._label_operand(): 0}
+        cases: dict[int, int] = {}
+        self.expect("[")
+        while not self.accept("]"):
+            [value] = self.value_of_type(subject.type)
+            if value.op != ops.CONST or value.value in cases:
+                self.fail("the cases of a switch must be distinct integer constants")
+            self.expect(",")
+            cases[value.value] = succs.setdefault(self._label_operand(), len(succs))
+        self.builder.terminate(ops.SWITCH, [subject], list(succs), cases)
+        return _NO_VALUE
+
+    def indirect_branch(self, _: str) -> Value:
+        address = self._pointer()
+        self.expect(",")
+        self.expect("[")
+        succs: dict[Block, None] = {}
+        while self.more("]", not succs):
+            succs[self._label_operand()] = None
+        self.builder.terminate(ops.INDIRECT, [address], list(succs))
+        return _NO_VALUE
+
+    def return_(self, _: str) -> Value:
+        wanted = self.function.signature.result.type
+        self.expect_type(wanted)
+        self.builder.terminate(ops.RETURN, [] if wanted is VOID else list(self.value(wanted)), [])
+        return _NO_VALUE
+
+    def resume(self, _: str) -> Value:
+        start = self.at
+        type_, leaves = self.typed_value()
+        if type_.leaves() != [PTR, I32]:
+            self.fail("'resume' takes what a landingpad gives", start)
+        self.builder.terminate(ops.RESUME, list(leaves), [])
+        return _NO_VALUE
+
+    def unreachable(self, _: str) -> Value:
+        self.builder.terminate(ops.UNREACHABLE, [], [])
+        return _NO_VALUE
+
+
+_INSTRUCTIONS: Final[dict[str, Callable[[BodyParser, str], Value]]] = {
+    **OPERATIONS,
+    **dict.fromkeys(["call", "tail", "musttail", "notail", "invoke"], BodyParser.call),
+    "load": BodyParser.load,
+    "store": BodyParser.store,
+    "alloca": BodyParser.alloca,
+    "fence": BodyParser.fence,
+    "cmpxchg": BodyParser.compare_exchange,
+    "atomicrmw": BodyParser.atomic_update,
+    "va_arg": BodyParser.next_argument,
+    "freeze": BodyParser.freeze,
+    "phi": BodyParser.phi,
+    "landingpad": BodyParser.landing_pad,
+    "br": BodyParser.branch,
+    "switch": BodyParser.switch,
+    "indirectbr": BodyParser.indirect_branch,
+    "ret": BodyParser.return_,
+    "resume": BodyParser.resume,
+    "unreachable": BodyParser.unreachable,
+}

@@ -1,0 +1,83 @@
+"""Operations on structs, arrays and vectors, in terms of their leaves."""
+
+from lowtide.ir import ops
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Node
+from lowtide.ir.layout import alignment_at
+from lowtide.ir.types import I64, PTR, SequenceType, StructType, Type, VectorType, integer
+
+
+def member(type_: Type, index: int) -> tuple[Type, int] | None:
+    """A member's type and the linear index of its first leaf, if there is such a member."""
+    if isinstance(type_, StructType) and index < len(type_.fields):
+        return type_.fields[index], sum(field.leaf_count for field in type_.fields[:index])
+    if isinstance(type_, SequenceType) and index < type_.count:
+        return type_.element, index * type_.element.leaf_count
+    return None
+
+
+def _pieces(builder: Builder, type_: Type) -> list[tuple[int, Type, list[Type]]]:
+    """The accesses that cover a type: an offset, what is accessed there, and the leaves that it holds.
+
+    A vector's elements lie side by side with no padding, so those that are not whole bytes are
+    accessed together, as one integer.
+    """
+    pieces = []
+    for offset, unit in builder.graph.layout.placed_units(type_):
+        if not isinstance(unit, VectorType):
+            pieces.append((offset, unit, [unit]))
+        elif unit.element.bits % 8:
+            pieces.append((offset, integer(unit.element.bits * unit.count), unit.leaves()))
+        else:
+            stride = unit.element.bits // 8
+            pieces += [(offset + lane * stride, unit.element, [unit.element]) for lane in range(unit.count)]
+    return pieces
+
+
+def load(builder: Builder, type_: Type, address: Node, alignment: int, ordering: str | None) -> list[Node]:
+    op = ops.LOAD if ordering is None else ops.ORDERED_LOAD
+    leaves = []
+    for offset, accessed, held in _pieces(builder, type_):
+        value = builder.pinned(
+            op, accessed, [builder.offset(address, offset)], alignment_at(alignment, offset), ordering
+        )
+        leaves += builder.reinterpret([value], held)
+    return leaves
+
+
+def store(
+    builder: Builder, type_: Type, leaves: list[Node], address: Node, alignment: int, ordering: str | None
+) -> None:
+    start = 0
+    for offset, accessed, held in _pieces(builder, type_):
+        [value] = builder.reinterpret(leaves[start : start + len(held)], [accessed])
+        start += len(held)
+        node = builder.store(builder.offset(address, offset), value, alignment_at(alignment, offset))
+        if ordering is not None:
+            node.op, node.aux = ops.ORDERED_STORE, ordering
+
+
+def convert(builder: Builder, op: int, value: Node, scalar: Type) -> Node:
+    """A conversion of one leaf. Pointers convert through i64."""
+    if op == ops.PTRTOINT:
+        return builder.resize(builder.convert(op, value, I64), scalar)
+    if op == ops.INTTOPTR:
+        return builder.convert(op, builder.resize(value, I64), PTR)
+    return builder.convert(op, value, scalar)
+
+
+def is_lane(builder: Builder, index: Node, lane: int) -> Node:
+    return builder.binary(ops.EQ, builder.resize(index, I64), lane)
+
+
+def extract_lane(builder: Builder, lanes: list[Node], index: Node) -> Node:
+    if index.op == ops.CONST:
+        return lanes[index.value % len(lanes)]
+    chosen = lanes[0]
+    for lane in range(1, len(lanes)):
+        chosen = builder.select(is_lane(builder, index, lane), lanes[lane], chosen)
+    return chosen
+
+
+def insert_lane(builder: Builder, lanes: list[Node], value: Node, index: Node) -> list[Node]:
+    return [builder.select(is_lane(builder, index, lane), value, old) for lane, old in enumerate(lanes)]

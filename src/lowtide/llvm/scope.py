@@ -1,0 +1,26 @@
+"""What all the statements of one file share."""
+
+from collections.abc import Mapping
+
+from lowtide.errors import Place
+from lowtide.ir.graph import Block
+from lowtide.ir.intrinsic import Intrinsic
+from lowtide.ir.module import Function, Label, Module, Symbol
+from lowtide.ir.types import Type
+from lowtide.llvm.metadata import Metadata
+from lowtide.llvm.tokens import Source, Statement
+
+
+class Scope:
+    def __init__(self, source: Source, module: Module, intrinsics: Mapping[str, Intrinsic]) -> None:
+        self.source = source
+        self.module = module
+        self.intrinsics = intrinsics
+        self.metadata = Metadata(source)
+        self.symbols: dict[str, Symbol] = {}  # by the name in the text, intrinsics included
+        self.type_statements: dict[str, Statement] = {}
+        self.named_types: dict[str, Type | None] = {}  # None while it is being read, or if it is opaque
+        self.compound_types: dict[tuple[object, ...], Type] = {}  # so that `is` compares them too
+        self.attribute_groups: dict[str, frozenset[str]] = {}
+        self.label_places: dict[Label, Place] = {}
+        self.blocks: dict[Function, dict[str, Block]] = {}

@@ -1,0 +1,1 @@
+"""Object files: sections of items, written as ELF or as assembly text."""

@@ -1,0 +1,107 @@
+"""Turn a section's items into bytes and relocations. An ELF file, or a loader, starts from the result."""
+
+from dataclasses import dataclass, field
+
+from lowtide.errors import InputError
+from lowtide.objects import model
+from lowtide.objects.model import Fixup, Item, ObjectFile, Section, SectionKind
+
+
+@dataclass(eq=False)
+class Image:
+    """A section as bytes. One that is all zeros has a size and no data."""
+
+    section: Section
+    size: int = 0
+    data: bytearray = field(default_factory=bytearray)
+    relocations: list[Fixup] = field(default_factory=list)
+    words: list[tuple[int, model.Word]] = field(default_factory=list)
+
+
+@dataclass
+class Procedure:
+    """`events` are its unwind directives and source lines, each with its offset in the procedure."""
+
+    start: model.ProcedureStart
+    offset: int
+    size: int = 0
+    events: list[tuple[int, Item]] = field(default_factory=list)
+
+
+class Assembly:
+    def __init__(self, file: ObjectFile) -> None:
+        self.file = file
+        self.images: list[Image] = []
+        self.labels: dict[str, tuple[Image, int]] = {}
+        self.procedures: list[Procedure] = []
+
+    def add(self, section: Section) -> None:
+        image = Image(section)
+        self.images.append(image)
+        for item in section.items:
+            self._add_item(image, item)
+
+    def resolve(self) -> None:
+        """Fill in whatever needs no linker."""
+        for name, entry in self.file.symbols.items():
+            if entry.alias_of is not None:
+                home, offset = self.labels[entry.alias_of[0]]
+                self.labels[name] = (home, offset + entry.alias_of[1])
+        for image in self.images:
+            image.relocations = [fixup for fixup in image.relocations if not self._patch(image, fixup)]
+            for offset, word in image.words:
+                self._resolve_word(image, offset, word)
+
+    def _add_item(self, image: Image, item: Item) -> None:
+        offset = image.size
+        if isinstance(item, model.Code):
+            image.relocations += [Fixup(offset + f.offset, f.kind, f.symbol, f.addend) for f in item.fixups]
+            image.data += item.data
+        elif isinstance(item, model.Label):
+            self.labels[item.name] = (image, offset)
+        elif isinstance(item, (model.Unwind, model.Line)):
+            self.procedures[-1].events.append((offset - self.procedures[-1].offset, item))
+        elif isinstance(item, model.Bytes):
+            image.data += item.data
+        elif isinstance(item, model.Word):
+            image.words.append((offset, item))
+            image.data += bytes(item.size)
+        elif isinstance(item, (model.Align, model.Zeros)):
+            count = item.count if isinstance(item, model.Zeros) else -offset % item.alignment
+            is_code = image.section.kind is SectionKind.CODE and isinstance(item, model.Align)
+            image.size += count
+            if image.section.kind not in (SectionKind.ZEROS, SectionKind.THREAD_ZEROS):
+                image.data += self.file.machine.padding(count) if is_code else bytes(count)
+        elif isinstance(item, model.ProcedureStart):
+            self.procedures.append(Procedure(item, offset))
+        elif isinstance(item, model.ProcedureEnd):
+            self.procedures[-1].size = self.file.symbols[item.name].size = offset - self.procedures[-1].offset
+        image.size = max(image.size, len(image.data))
+
+    def _patch(self, image: Image, fixup: Fixup) -> bool:
+        home, offset = self.labels.get(fixup.symbol, (None, 0))
+        entry = self.file.symbols.get(fixup.symbol)
+        is_fixed = entry is None or (entry.binding == "local" and entry.kind != "gnu_indirect_function")
+        if home is not image or fixup.kind.patch is None or not is_fixed:
+            return False
+        fixup.kind.patch(image.data, fixup.offset, offset + fixup.addend - fixup.offset)
+        return True
+
+    def _resolve_word(self, image: Image, offset: int, word: model.Word) -> None:
+        machine = self.file.machine
+        if word.base is None:
+            image.relocations.append(Fixup(offset, machine.absolute[word.size], word.symbol, word.addend))
+            return
+        base_home, base = (image, offset) if word.base == "." else self.labels.get(word.base, (None, 0))
+        home, target = self.labels.get(word.symbol, (None, 0))
+        if home is not None and home is base_home:
+            value = (target + word.addend - base) % (1 << 8 * word.size)
+            image.data[offset : offset + word.size] = value.to_bytes(
+                word.size, "big" if machine.big_endian else "little"
+            )
+        elif base_home is image:
+            image.relocations.append(
+                Fixup(offset, machine.relative[word.size], word.symbol, word.addend + offset - base)
+            )
+        else:
+            raise InputError(f"the linker cannot compute the distance from '{word.base}' to '{word.symbol}'")

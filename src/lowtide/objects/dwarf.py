@@ -1,0 +1,167 @@
+"""DWARF: unwind tables, and line tables with just enough debugging information for a debugger to use them."""
+
+import struct
+from typing import Final
+
+from lowtide.objects.assemble import Procedure
+from lowtide.objects.model import Bytes, Item, Label, Line, Machine, Section, SectionKind, Unwind, Word
+
+INDIRECT_RELATIVE: Final = 0x9B  # pointer encodings: a signed four-byte distance to a pointer,
+RELATIVE: Final = 0x1B  # or to the thing itself
+DATA_UNIT: Final = -8
+
+
+def uleb(value: int) -> bytes:
+    encoded = bytearray()
+    while value > 0x7F:
+        encoded.append(value & 0x7F | 0x80)
+        value >>= 7
+    return bytes([*encoded, value])
+
+
+def sleb(value: int) -> bytes:
+    encoded = bytearray()
+    while not -0x40 <= value < 0x40:
+        encoded.append(value & 0x7F | 0x80)
+        value >>= 7
+    return bytes([*encoded, value & 0x7F])
+
+
+def pack(machine: Machine, layout: str, *values: int) -> bytes:
+    return struct.pack((">" if machine.big_endian else "<") + layout, *values)
+
+
+def _length(items: list[Item]) -> int:
+    return sum(
+        len(item.data) if isinstance(item, Bytes) else item.size if isinstance(item, Word) else 0 for item in items
+    )
+
+
+def _record(machine: Machine, body: list[Item], alignment: int = 1) -> list[Item]:
+    """A body with its length before it."""
+    padding = bytes(-_length(body) % alignment)
+    return [Bytes(pack(machine, "I", _length(body) + len(padding))), *body, Bytes(padding)]
+
+
+# Unwind tables.
+
+_PLAIN_DIRECTIVES: Final = {
+    "restore": 0x06,
+    "register": 0x09,
+    "remember_state": 0x0A,
+    "restore_state": 0x0B,
+    "def_cfa": 0x0C,
+    "def_cfa_register": 0x0D,
+    "def_cfa_offset": 0x0E,
+    "window_save": 0x2D,
+}
+
+
+def _directive(unwind: Unwind) -> bytes:
+    if unwind.directive == "offset":
+        register, offset = unwind.operands
+        return (bytes([0x80 | register]) if register < 64 else b"\x05" + uleb(register)) + uleb(offset // DATA_UNIT)
+    return bytes([_PLAIN_DIRECTIVES[unwind.directive]]) + b"".join(map(uleb, unwind.operands))
+
+
+def _frame_program(machine: Machine, procedure: Procedure) -> bytes:
+    program, reached = bytearray(), 0
+    for offset, event in procedure.events:
+        if isinstance(event, Unwind):
+            step, reached = (offset - reached) // machine.code_unit, offset
+            if step >= 64:
+                program += pack(machine, "BB", 2, step) if step < 256 else pack(machine, "BI", 4, step)
+            elif step:
+                program.append(0x40 | step)
+            program += _directive(event)
+    return bytes(program)
+
+
+def _common_entry(machine: Machine, personality: str | None) -> list[Item]:
+    head = bytes(4) + b"\1" + (b"zR\0" if personality is None else b"zPLR\0")
+    head += uleb(machine.code_unit) + sleb(DATA_UNIT) + uleb(machine.return_address)
+    augmentation: list[Item] = [Bytes(bytes([1, RELATIVE]))]
+    if personality is not None:
+        augmentation = [
+            Bytes(bytes([7, INDIRECT_RELATIVE])),
+            Word(4, personality, 0, "."),
+            Bytes(bytes([RELATIVE] * 2)),
+        ]
+    return _record(machine, [Bytes(head), *augmentation, Bytes(b"".join(map(_directive, machine.initial_unwind)))], 4)
+
+
+def unwind_section(machine: Machine, procedures: list[Procedure]) -> Section:
+    section = Section(".eh_frame", SectionKind.READ_ONLY, alignment=8)
+    common: dict[str | None, int] = {}
+    size = 0
+    for procedure in procedures:
+        start, entries = procedure.start, []
+        if start.personality not in common:
+            common[start.personality] = size
+            entries = _common_entry(machine, start.personality)
+        table: list[Item] = [] if start.exception_table is None else [Word(4, start.exception_table, 0, ".")]
+        body = [
+            Bytes(pack(machine, "I", size + _length(entries) + 4 - common[start.personality])),
+            Word(4, start_label(start.name), 0, "."),
+            Bytes(pack(machine, "IB", procedure.size, _length(table))),
+            *table,
+            Bytes(_frame_program(machine, procedure)),
+        ]
+        entries += _record(machine, body, 4)
+        section.items += entries
+        size += _length(entries)
+    return section
+
+
+def start_label(procedure: str) -> str:
+    """A name for a procedure's first byte that no other definition can take over."""
+    return ".LF" + procedure
+
+
+# Line tables, in DWARF 4.
+
+_OPCODE_LENGTHS: Final = bytes([0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1])
+_COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE, _SET_COLUMN = (bytes([opcode]) for opcode in range(1, 6))
+_ABBREVIATIONS: Final = bytes(
+    [1, 0x11, 1, 0x03, 0x08, 0x25, 0x08, 0x10, 0x17, 0, 0]  # a unit with children: name, producer, line table
+    + [2, 0x2E, 0, 0x03, 0x08, 0x11, 0x01, 0x12, 0x06, 0, 0, 0]  # a subprogram: name, address, size
+)
+
+
+def _string(text: str) -> bytes:
+    return text.encode(errors="surrogateescape") + b"\0"
+
+
+def _line_program(procedure: Procedure, files: dict[str, int]) -> list[Item]:
+    program = bytearray()
+    reached, line = 0, 1
+    for offset, event in procedure.events:
+        if isinstance(event, Line):
+            source = event.source
+            program += _SET_FILE + uleb(files.setdefault(source.file, len(files) + 1))
+            program += _SET_COLUMN + uleb(source.column) + _ADVANCE_LINE + sleb(source.line - line)
+            program += _ADVANCE_PC + uleb(offset - reached) + _COPY
+            reached, line = offset, source.line
+    program += _ADVANCE_PC + uleb(procedure.size - reached) + b"\0\1\1"
+    return [Bytes(b"\0\x09\2"), Word(8, start_label(procedure.start.name)), Bytes(bytes(program))]
+
+
+def debug_sections(machine: Machine, procedures: list[Procedure], producer: str) -> list[Section]:
+    described = [p for p in procedures if any(isinstance(event, Line) for _, event in p.events)]
+    if not described:
+        return []
+    files: dict[str, int] = {}
+    programs = [item for procedure in described for item in _line_program(procedure, files)]
+    header = bytes([1, 1, 1, 0, 1, len(_OPCODE_LENGTHS) + 1]) + _OPCODE_LENGTHS + b"\0"
+    header += b"".join(_string(file) + bytes(3) for file in files) + b"\0"
+    lines = _record(machine, [Bytes(pack(machine, "HI", 4, len(header)) + header), *programs])
+    unit: list[Item] = [Bytes(pack(machine, "H", 4)), Word(4, ".Ldebug_abbrev"), Bytes(b"\x08\1")]
+    unit += [Bytes(_string(next(iter(files))) + _string(producer)), Word(4, ".Ldebug_line")]
+    for procedure in described:
+        name = procedure.start.name
+        unit += [Bytes(b"\2" + _string(name)), Word(8, start_label(name)), Bytes(pack(machine, "I", procedure.size))]
+    contents: dict[str, list[Item]] = {"abbrev": [Bytes(_ABBREVIATIONS)], "info": _record(machine, [*unit, Bytes(b"\0")]), "line": lines}
+    return [
+        Section(f".debug_{name}", SectionKind.UNLOADED, items=[Label(f".Ldebug_{name}"), *items])
+        for name, items in contents.items()
+    ]

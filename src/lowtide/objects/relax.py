@@ -1,0 +1,42 @@
+"""Give each branch of a procedure its short form, wherever that reaches."""
+
+from typing import Final
+
+from lowtide.objects.model import Align, Branch, Code, Item, Label
+
+MOST_ROUNDS: Final = 12  # after which the branches that are near their limit all go long
+
+
+def relax(items: list[Item]) -> list[Item]:
+    """The items must start at an address that is as aligned as any of them asks for."""
+    long: set[int] = set()
+    rounds = 0
+    while too_far := _out_of_reach(items, long, 2 if rounds >= MOST_ROUNDS else 1):
+        long.update(too_far)
+        rounds += 1
+    return [
+        (item.long if index in long else item.short) if isinstance(item, Branch) else item
+        for index, item in enumerate(items)
+    ]
+
+
+def _out_of_reach(items: list[Item], long: set[int], caution: int) -> list[int]:
+    labels: dict[str, int] = {}
+    short: list[tuple[int, Branch, int]] = []
+    offset = 0
+    for index, item in enumerate(items):
+        if isinstance(item, Code):
+            offset += len(item.data)
+        elif isinstance(item, Label):
+            labels[item.name] = offset
+        elif isinstance(item, Branch):
+            if index not in long:
+                short.append((index, item, offset))
+            offset += len((item.long if index in long else item.short).data)
+        elif isinstance(item, Align):
+            offset += -offset % item.alignment
+    return [
+        index
+        for index, branch, start in short
+        if not branch.reach[0] <= (labels[branch.target] - start) * caution <= branch.reach[1]
+    ]

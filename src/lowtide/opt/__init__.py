@@ -1,0 +1,1 @@
+"""The optimiser. `pipeline` lists the passes; each has a file."""

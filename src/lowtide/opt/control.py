@@ -1,0 +1,145 @@
+"""Clean up control flow: decide constant branches, drop what is unreachable, and join and skip blocks.
+
+Each round is linear in the graph.
+"""
+
+from typing import Final
+
+from lowtide.ir import cfg, ops
+from lowtide.ir.builder import Builder
+from lowtide.ir.fuel import Fuel
+from lowtide.ir.graph import Block, Graph, Node
+from lowtide.ir.queries import call_is
+from lowtide.ir.types import VOID
+from lowtide.opt.simplify import simplify
+
+MOST_ROUNDS: Final = 8
+
+
+def clean_up(builder: Builder, fuel: Fuel) -> None:
+    """Simplify nodes and blocks in turn, as each gives the other work."""
+    graph = builder.graph
+    simplify(builder, fuel)
+    for _ in range(MOST_ROUNDS):
+        if len(graph.blocks) == 1 and not graph.entry.succs:
+            return
+        before = fuel.spent
+        for block in graph.blocks:
+            if block.succs and block.terminator.op != ops.JUMP:
+                _simplify_terminator(builder, block, fuel)
+        if fuel.spent > before:
+            cfg.remove_unreachable(graph)
+        for block in graph.blocks:
+            if block.end is not None and block.end.op == ops.JUMP:
+                _join_successors(graph, block, fuel)
+        for block in reversed(graph.blocks):
+            if block.end is not None and block.end.op == ops.JUMP and not block.body:
+                _skip_empty(graph, block, fuel)
+        if fuel.spent == before:
+            return
+        cfg.remove_unreachable(graph)
+        simplify(builder, fuel)
+
+
+def _simplify_terminator(builder: Builder, block: Block, fuel: Fuel) -> None:
+    graph, end = builder.graph, block.terminator
+    if end.op == ops.INVOKE:
+        if call_is(end, "nounwind") and fuel.spend():
+            _demote_invoke(builder, end)
+        return
+    taken = _only_successor(end)
+    subject = end.inputs[0]
+    if taken is not None:
+        if fuel.spend():
+            cfg.jump_only_to(graph, block, taken)
+    elif end.op == ops.BRANCH:
+        if subject.op == ops.XOR and subject.inputs[1].op == ops.CONST and subject.inputs[1].value and fuel.spend():
+            graph.set_input(end, 0, subject.inputs[0])
+            cfg.swap_successors(end)
+    elif end.op == ops.SWITCH and len(end.aux) == 1 and fuel.spend():
+        [value] = end.aux
+        graph.set_input(end, 0, builder.binary(ops.NE, subject, value))
+        end.op, end.aux = ops.BRANCH, None
+
+
+def _only_successor(end: Node) -> Block | None:
+    succs, subject = end.block.succs, end.inputs[0]
+    if len(succs) == 1:
+        return succs[0]
+    if end.op == ops.INDIRECT:
+        return next((succ for succ in succs if subject.op == ops.ADDRESS and succ.label is subject.aux), None)
+    if subject.op in (ops.CONST, ops.UNDEF):
+        return succs[successor_index(end, subject.value)]
+    if len(succs) == 2:
+        for index, succ in enumerate(succs):
+            if not succ.body and succ.end is not None and succ.end.op == ops.UNREACHABLE:
+                return succs[1 - index]
+    return None
+
+
+def successor_index(end: Node, value: int) -> int:
+    """Where a branch or a switch goes for one value."""
+    return 1 - value if end.op == ops.BRANCH else int(end.aux.get(value, 0))
+
+
+def _demote_invoke(builder: Builder, invoke: Node) -> None:
+    graph, block = builder.graph, invoke.block
+    returned, unwind = block.succs
+    cfg.drop_pred(graph, unwind, block)
+    invoke.op = ops.CALL
+    block.end, block.succs = graph.new_node(ops.JUMP, VOID, [], block), [returned]
+    block.body.append(invoke)
+    _absorb(graph, block, returned)  # at once, for a call's results must follow it
+
+
+def _join_successors(graph: Graph, block: Block, fuel: Fuel) -> None:
+    while block.terminator.op == ops.JUMP:
+        succ = block.succs[0]
+        if len(succ.preds) != 1 or succ is block or succ.label is not None or not fuel.spend():
+            return
+        _absorb(graph, block, succ)
+
+
+def _absorb(graph: Graph, block: Block, succ: Block) -> None:
+    for phi in list(succ.phis):
+        graph.replace(phi, phi.inputs[0])
+    graph.remove(block.terminator)
+    cfg.append_nodes(block, succ.body)
+    cfg.move_ending(succ, block)
+    block.unlikely |= succ.unlikely
+    succ.preds, succ.body = [], []
+
+
+def _skip_empty(graph: Graph, block: Block, fuel: Fuel) -> None:
+    """Send a block's predecessors straight to its successor."""
+    succ = block.succs[0]
+    if succ is block or block.label is not None or not block.preds:
+        return
+    if block.phis and not _only_feed(block, succ):
+        return
+    passed = cfg.incoming(succ, block)
+    for pred in list(block.preds):
+        if not cfg.can_redirect(pred) or (pred.terminator.op == ops.SWITCH and succ in pred.succs):
+            continue
+        values = passed
+        if block.phis:
+            index = block.preds.index(pred)
+            values = [x.inputs[index] if x.op == ops.PHI and x.block is block else x for x in passed]
+        if succ not in pred.succs:
+            if fuel.spend():
+                _keep_hint(pred, block)
+                cfg.redirect(graph, pred, block, succ, values)
+        elif values == cfg.incoming(succ, pred) and fuel.spend():
+            cfg.jump_only_to(graph, pred, succ)
+
+
+def _only_feed(block: Block, succ: Block) -> bool:
+    """Whether a block's phis are used only by its successor's phis, and only along that edge."""
+    passed = cfg.incoming(succ, block)
+    return all(len(phi.uses) == passed.count(phi) for phi in block.phis)
+
+
+def _keep_hint(pred: Block, skipped: Block) -> None:
+    end = pred.terminator
+    if skipped.unlikely and end.op == ops.BRANCH and end.aux is None:
+        end.aux = 0.001 if pred.succs[0] is skipped else 0.999

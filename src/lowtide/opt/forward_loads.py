@@ -1,0 +1,194 @@
+"""Replace a load with a value that is already at hand: one that was stored, or loaded before.
+
+Each load walks up the memory chain to the last state that may have changed its bytes. Loads that
+reach the same state are equal. At a merge, the values on each path are joined by a phi, and one path
+that lacks the value may load it. Walks are bounded, so the pass is linear.
+"""
+
+from typing import Final
+
+from lowtide.analysis.aliasing import Aliasing, Location
+from lowtide.analysis.dominators import Dominators
+from lowtide.analysis.memory import thread_memory
+from lowtide.ir import ops
+from lowtide.ir.graph import Block, Node, latest
+from lowtide.ir.module import Function
+from lowtide.ir.queries import is_floating
+from lowtide.ir.types import Type, integer
+from lowtide.opt.context import Context
+
+LONGEST_WALK: Final = 100
+WIDEST_MERGE: Final = 8
+DEEPEST_MERGES: Final = 2
+
+
+def forward_loads(function: Function, context: Context) -> None:
+    _Forwarder(function, context).run()
+
+
+class _Forwarder:
+    def __init__(self, function: Function, context: Context) -> None:
+        self.graph = function.body
+        self.builder = context.builder(function)
+        self.fuel = context.fuel
+        self.dominators = Dominators(self.graph)
+        self.aliasing = Aliasing(self.graph)
+        self.known: dict[tuple[object, ...], list[tuple[Block, Node]]] = {}  # values, and from where on
+        self.clean_merges: dict[tuple[object, ...], bool] = {}
+        self.steps = 0
+
+    def run(self) -> None:
+        thread_memory(self.graph, self.dominators)
+        for block in self.dominators.order:
+            certain = True  # that whoever enters the block gets this far
+            for node in list(block.body):
+                if node.op == ops.LOAD and node.state is not None:
+                    self._load(node, node.state, certain)
+                elif ops.TRAITS[node.op] & ops.TRAPS:
+                    self._reuse(node, (node.op, *node.inputs))
+                elif node.op != ops.STORE and node.op != ops.DEAD:
+                    certain = False
+
+    def _reuse(self, node: Node, key: tuple[object, ...]) -> None:
+        earlier = self._earlier(key, node.block)
+        if earlier is not None and self.fuel.spend():
+            self.graph.replace(node, earlier)
+        else:
+            self.known.setdefault(key, []).append((node.block, node))
+
+    def _earlier(self, key: tuple[object, ...], block: Block) -> Node | None:
+        for home, value in self.known.get(key, [])[-8:]:
+            if self.dominators.dominates(home, block):
+                return latest(value)
+        return None
+
+    def _load(self, load: Node, state: Node, certain: bool) -> None:
+        location = self.aliasing.location(load)
+        self.steps = 0
+        source = self._last_write(state, location)
+        value = self._at_hand(source, location, load.type, load.block)
+        if value is None and source.op == ops.MERGE:
+            may_load = certain and source.block is load.block
+            if self._can_join(source, location, load.type, DEEPEST_MERGES, may_load) and self.fuel.spend():
+                self.graph.replace(load, self._join(source, location, load))
+                return
+        if value is not None and self.fuel.spend():
+            self.graph.replace(load, value)
+        else:
+            self.known.setdefault(_key(source, location, load.type), []).append((load.block, load))
+
+    def _last_write(self, state: Node, location: Location) -> Node:
+        """A state since which the location is sure to be unchanged."""
+        while self.steps < LONGEST_WALK and state.state is not None:
+            self.steps += 1
+            if (
+                not self._is_clean(state, location)
+                if state.op == ops.MERGE
+                else self.aliasing.may_write(state, location)
+            ):
+                break
+            state = state.state
+        return state
+
+    def _is_clean(self, merge: Node, location: Location) -> bool:
+        """Whether no path to a merge from its dominator writes the location."""
+        key = (merge, location.base, location.offset, location.size, location.tag)
+        if key not in self.clean_merges:
+            self.clean_merges[key] = self._search(merge, location)
+        return self.clean_merges[key]
+
+    def _search(self, merge: Node, location: Location) -> bool:
+        seen = {merge, merge.state}
+        pending = [merge]
+        for state in pending:
+            if state.op != ops.MERGE and self.aliasing.may_write(state, location):
+                return False
+            before = state.aux if state.op == ops.MERGE else [state.state]
+            if len(pending) + len(before) > LONGEST_WALK:
+                return False
+            for earlier in before:
+                if earlier is not None and earlier not in seen:
+                    seen.add(earlier)
+                    pending.append(earlier)
+        return True
+
+    def _at_hand(self, source: Node, location: Location, type_: Type, block: Block) -> Node | None:
+        if source.op in (ops.STORE, ops.MEMSET) and not (source.op == ops.MEMSET and source.aux):
+            written, value = self.aliasing.location(source), source.inputs[1]
+            if written.covers(location):
+                if source.op == ops.STORE:
+                    return self.builder.extract(value, location.offset - written.offset, type_)
+                if value.op == ops.CONST:
+                    return self.builder.const(type_, value.value * (integer(8 * location.size).mask // 0xFF))
+        return self._earlier(_key(source, location, type_), block)
+
+    def _paths(self, merge: Node, location: Location) -> list[tuple[Block, Location, Node]] | None:
+        """For each way into a merge: the predecessor, the location as it is named there, and its last write."""
+        block, base = merge.block, location.base
+        varies = base.op == ops.PHI and base.block is block
+        if not 0 < len(block.preds) <= WIDEST_MERGE or not (varies or self._is_ready_before(base, block)):
+            return None
+        paths = []
+        for index, pred in enumerate(block.preds):
+            there = location
+            if varies:
+                there = Location(self.builder.offset(base.inputs[index], location.offset), location.size, location.tag)
+            self.steps = LONGEST_WALK // 2
+            paths.append((pred, there, self._last_write(merge.aux[index], there)))
+        return paths
+
+    def _can_join(self, merge: Node, location: Location, type_: Type, depth: int, may_load: bool) -> bool:
+        paths = self._paths(merge, location)
+        if paths is None:
+            return False
+        rank = self.dominators.rank
+        for pred, there, source in paths:
+            if self._at_hand(source, there, type_, pred) is not None or _is_same(source, there, merge, location):
+                continue
+            is_earlier = source.op == ops.MERGE and rank[source.block.id] < rank[merge.block.id]
+            if depth and is_earlier and self._can_join(source, there, type_, depth - 1, False):
+                continue
+            if not may_load or len(pred.succs) > 1 or rank[pred.id] >= rank[merge.block.id]:
+                return False
+            may_load = False
+        return True
+
+    def _join(self, merge: Node, location: Location, load: Node, depth: int = DEEPEST_MERGES) -> Node:
+        paths = self._paths(merge, location) or []
+        values: list[Node | None] = []
+        rank = self.dominators.rank
+        for pred, there, source in paths:
+            value = self._at_hand(source, there, load.type, pred)
+            if value is None and not _is_same(source, there, merge, location):
+                is_earlier = source.op == ops.MERGE and rank[source.block.id] < rank[merge.block.id]
+                if depth and is_earlier and self._can_join(source, there, load.type, depth - 1, False):
+                    value = self._join(source, there, load, depth - 1)
+                else:
+                    value = self.graph.copy_node(load, [self.builder.offset(there.base, there.offset)], pred)
+                    pred.body.append(value)
+            values.append(value)
+        phi = self.graph.phi(merge.block, load.type, [])
+        for value in values:
+            self.graph.add_input(phi, value or phi)
+        self.known.setdefault(_key(merge, location, load.type), []).append((merge.block, phi))
+        return phi
+
+    def _is_ready_before(self, address: Node, block: Block) -> bool:
+        pending = [address]
+        for node in pending:
+            if node.pinned and (node.block is block or not self.dominators.dominates(node.block, block)):
+                return False
+            if is_floating(node):
+                pending += node.inputs
+            if len(pending) > 32:
+                return False
+        return True
+
+
+def _key(source: Node, location: Location, type_: Type) -> tuple[object, ...]:
+    return source, location.base, location.offset, type_
+
+
+def _is_same(source: Node, there: Location, merge: Node, location: Location) -> bool:
+    """Whether a path has gone round a loop and changed nothing."""
+    return source is merge and there is location

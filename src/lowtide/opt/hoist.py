@@ -1,0 +1,97 @@
+"""Hoist loads and divisions that do not change out of loops. Pure nodes need no help: the scheduler moves them.
+
+A node moves only if the loop is sure to reach it, or it cannot fault. A loop with very many writes is
+left alone, which keeps the pass linear in the size of the nest.
+"""
+
+from typing import Final
+
+from lowtide.analysis.aliasing import Aliasing, is_always_readable
+from lowtide.analysis.loops import Loop, Loops
+from lowtide.ir import ops
+from lowtide.ir.graph import Block, Node
+from lowtide.ir.module import Function
+from lowtide.ir.queries import is_floating
+from lowtide.opt.context import Context
+from lowtide.opt.loop_shape import find_loops, preheader
+
+MOST_EFFECTS: Final = 64
+LARGEST_LOOP: Final = 200
+
+
+def hoist_invariants(function: Function, context: Context) -> None:
+    loops = find_loops(function.body)
+    if loops is None:
+        return
+    aliasing = Aliasing(function.body)
+    too_large: set[Loop | None] = set()
+    for loop in loops.inner_first:
+        blocks = [] if loop in too_large else loop.blocks()
+        effects = [node for block in blocks for node in block.nodes() if ops.TRAITS[node.op] & ops.EFFECT]
+        entry = preheader(loop)
+        if not blocks or len(blocks) > LARGEST_LOOP or len(effects) > MOST_EFFECTS:
+            too_large.add(loop.parent)
+        elif entry is not None:
+            _hoist(Invariance(loop, loops), blocks, effects, entry, aliasing, context)
+
+
+class Invariance:
+    """Which values stay the same throughout a loop."""
+
+    def __init__(self, loop: Loop, loops: Loops) -> None:
+        self.loop = loop
+        self.loops = loops
+        self._known: dict[Node, bool] = {}
+
+    def holds(self, root: Node) -> bool:
+        known, stack = self._known, [root]
+        while stack:
+            node = stack[-1]
+            if not is_floating(node):
+                known[node] = not node.pinned or not self.loops.contains(self.loop, node.block)
+            elif node not in known:
+                waiting = [operand for operand in node.inputs if operand not in known]
+                if waiting:
+                    stack += waiting
+                    continue
+                known[node] = all(known[operand] for operand in node.inputs)
+            stack.pop()
+        return known[root]
+
+
+def _hoist(
+    invariance: Invariance, blocks: list[Block], effects: list[Node], entry: Block, aliasing: Aliasing, context: Context
+) -> None:
+    certain = _certain_nodes(invariance.loop, invariance.loops, blocks)
+    for block in invariance.loop.own_blocks:
+        for node in block.body:
+            if not ops.TRAITS[node.op] & ops.TRAPS or not all(map(invariance.holds, node.inputs)):
+                continue
+            safe = node in certain
+            if node.op == ops.LOAD:
+                location = aliasing.location(node)
+                safe = safe or is_always_readable(location)
+                safe = safe and not any(aliasing.may_write(effect, location) for effect in effects)
+            if safe and context.fuel.spend():
+                node.block = entry
+                entry.body.append(node)
+        block.body = [node for node in block.body if node.block is block]
+
+
+def _certain_nodes(loop: Loop, loops: Loops, blocks: list[Block]) -> set[Node]:
+    """The nodes that the first trip reaches, whatever happens: those before any exit, call or inner cycle."""
+    dominators = loops.dominators
+    certain: set[Node] = set()
+    furthest = 0  # the highest rank that the blocks so far can jump to
+    for block in sorted(blocks, key=lambda block: dominators.rank[block.id]):
+        rank = dominators.rank[block.id]
+        for node in block.body:
+            if ops.TRAITS[node.op] & ops.EFFECT and node.op != ops.STORE:
+                return certain
+            if furthest <= rank:
+                certain.add(node)
+        for succ in block.succs:
+            if not loops.contains(loop, succ) or dominators.rank[succ.id] <= rank or block.terminator.op == ops.INVOKE:
+                return certain
+            furthest = max(furthest, dominators.rank[succ.id])
+    return certain

@@ -1,0 +1,64 @@
+"""Turn a branch into selects, where its arms only compute a few cheap values.
+
+Pure values float, so such arms are empty blocks already. A branch with a strong hint is kept, since it
+will be predicted. Linear in the graph.
+"""
+
+from typing import Final
+
+from lowtide.ir import cfg, ops
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Block, Node
+from lowtide.ir.module import Function
+from lowtide.ir.queries import is_floating
+from lowtide.opt.context import Context
+
+BUDGET: Final = 7
+_COSTLY: Final = frozenset([ops.UDIV, ops.SDIV, ops.UREM, ops.SREM, ops.FDIV, ops.FSQRT, ops.CTPOP])
+
+
+def convert_ifs(function: Function, context: Context) -> None:
+    graph, builder = function.body, context.builder(function)
+    for block in reversed(graph.blocks):
+        end = block.terminator
+        if end.op != ops.BRANCH or (end.aux is not None and not 0.05 < end.aux < 0.95):
+            continue
+        (left, merge), (right, other) = (_arm(block, succ) for succ in block.succs)
+        if merge is other and merge is not block and not any(succ.unlikely for succ in block.succs):
+            pairs = list(zip(cfg.incoming(merge, left), cfg.incoming(merge, right), strict=True))
+            if _is_cheap(end.inputs[0], pairs) and context.fuel.spend():
+                _convert(builder, block, merge, pairs)
+    cfg.remove_unreachable(graph)
+
+
+def _arm(block: Block, succ: Block) -> tuple[Block, Block]:
+    """The last edge of an arm that does nothing."""
+    is_empty = not succ.body and not succ.phis and succ.terminator.op == ops.JUMP and succ.label is None
+    return (succ, succ.succs[0]) if is_empty else (block, succ)
+
+
+def _is_cheap(condition: Node, pairs: list[tuple[Node, Node]]) -> bool:
+    """Count the selects, and the nodes that only one arm needs."""
+    cost = 0
+    for left, right in pairs:
+        if left is right:
+            continue
+        if left.type.bits > 64 or (left.type.is_float and {left, right} != set(condition.inputs)):
+            return False
+        cost += 2
+        pending = [left, right]
+        for node in pending:
+            if is_floating(node) and len(node.uses) == 1:
+                cost += BUDGET if node.op in _COSTLY or node.type.is_float else 1
+                pending += node.inputs
+            if cost > BUDGET:
+                return False
+    return True
+
+
+def _convert(builder: Builder, block: Block, merge: Block, pairs: list[tuple[Node, Node]]) -> None:
+    condition = block.terminator.inputs[0]
+    values = [left if left is right else builder.select(condition, left, right) for left, right in pairs]
+    cfg.reopen(builder.graph, block)
+    builder.at_end(block).jump(merge)
+    cfg.feed_phis(builder.graph, merge, values)

@@ -1,0 +1,92 @@
+"""The table of passes, and the driver that takes each function through it, callees first."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Final
+
+from lowtide.analysis.call_graph import callees_first, needed_symbols
+from lowtide.ir.fuel import Fuel
+from lowtide.ir.module import Function, Module
+from lowtide.ir.monitor import Monitor
+from lowtide.opt.context import Context
+from lowtide.opt.control import clean_up
+from lowtide.opt.dead_stores import remove_dead_stores
+from lowtide.opt.effects import infer_effects
+from lowtide.opt.forward_loads import forward_loads
+from lowtide.opt.hoist import hoist_invariants
+from lowtide.opt.if_conversion import convert_ifs
+from lowtide.opt.inline import inline_calls, summarise
+from lowtide.opt.loop_shape import rotate_loops
+from lowtide.opt.promote import promote_slots
+from lowtide.opt.propagate import propagate_constants
+from lowtide.opt.tail_recursion import loop_tail_recursion
+from lowtide.opt.thread_jumps import thread_jumps
+
+
+@dataclass(frozen=True)
+class Pass:
+    name: str
+    level: int  # the lowest optimisation level that runs it
+    run: Callable[[Function, Context], None]
+
+
+def _simplify(function: Function, context: Context) -> None:
+    clean_up(context.builder(function), context.fuel)
+
+
+# A pass that changes anything is followed by `simplify`.
+PASSES: Final = [
+    Pass("promote", 1, promote_slots),
+    Pass("simplify", 1, _simplify),
+    Pass("inline", 0, inline_calls),
+    Pass("promote", 1, promote_slots),
+    Pass("forward-loads", 1, forward_loads),
+    Pass("inline", 2, inline_calls),
+    Pass("promote", 2, promote_slots),
+    Pass("propagate", 2, propagate_constants),
+    Pass("thread-jumps", 2, thread_jumps),
+    Pass("tail-recursion", 1, loop_tail_recursion),
+    Pass("if-convert", 2, convert_ifs),
+    Pass("rotate", 2, rotate_loops),
+    Pass("hoist", 2, hoist_invariants),
+    Pass("forward-loads", 2, forward_loads),
+    Pass("thread-jumps", 2, thread_jumps),
+    Pass("if-convert", 2, convert_ifs),
+    Pass("dead-stores", 2, remove_dead_stores),
+    Pass("infer-effects", 1, infer_effects),
+]
+
+
+def optimise(module: Module, level: int, fuel: Fuel, monitor: Monitor) -> None:
+    context = Context(module, level, fuel)
+    mentions = needed_symbols(module)
+    context.mention_counts = Counter(symbol for named in mentions.values() for symbol in named)
+    for function in callees_first(mentions):
+        own_level = 0 if "optnone" in function.attributes else level
+        for pass_ in PASSES:
+            if pass_.level <= own_level:
+                _run(pass_, function, context, monitor, tidy=own_level > 0)
+        if level or "alwaysinline" in function.attributes:
+            with monitor.stage("inline", function):
+                summarise(function, context)
+    _drop_unneeded(module)
+
+
+def _run(pass_: Pass, function: Function, context: Context, monitor: Monitor, tidy: bool) -> None:
+    graph = function.body
+    before = context.fuel.spent, graph.block_count
+    with monitor.stage(pass_.name, function, on_graph=True):
+        pass_.run(function, context)
+        graph.tidy()
+    if tidy and pass_.run is not _simplify and before != (context.fuel.spent, graph.block_count):
+        with monitor.stage("simplify", function, on_graph=True):
+            _simplify(function, context)
+
+
+def _drop_unneeded(module: Module) -> None:
+    needed = needed_symbols(module)
+    for function in module.functions():
+        if function not in needed:
+            function.body.unlink()
+    module.symbols = {name: symbol for name, symbol in module.symbols.items() if symbol in needed}

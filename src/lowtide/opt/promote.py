@@ -1,0 +1,209 @@
+"""Promote frame slots to values, aggregates included.
+
+A slot qualifies if it is only read, written, copied and filled, at constant offsets. It is cut into
+parts along the edges of its accesses; copies and fills are split to match; and each part becomes an
+SSA variable. About linear in the graph.
+"""
+
+from bisect import bisect_right
+from typing import Final
+
+from lowtide.analysis.aliasing import is_plain_write
+from lowtide.analysis.dominators import Dominators
+from lowtide.ir import ops
+from lowtide.ir.arithmetic import signed
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Node
+from lowtide.ir.layout import alignment_at, store_size
+from lowtide.ir.module import Function
+from lowtide.ir.types import I8, Type, integer
+from lowtide.opt.context import Context
+from lowtide.opt.simplify import simplify
+from lowtide.opt.ssa import Renamer, Variable
+
+MOST_PARTS_COPIED: Final = 24
+WIDEST_UNION: Final = 16
+MOST_ROUNDS: Final = 4
+
+
+class Access:
+    """`type` is None for a copy or a fill."""
+
+    __slots__ = ("end", "node", "start", "type")
+
+    def __init__(self, node: Node, start: int, size: int, type_: Type | None) -> None:
+        self.node = node
+        self.start = start
+        self.end = start + size
+        self.type = type_
+
+
+class Part:
+    __slots__ = ("end", "start", "type")
+
+    def __init__(self, start: int, end: int, type_: Type) -> None:
+        self.start = start
+        self.end = end
+        self.type = type_
+
+
+def promote_slots(function: Function, context: Context) -> None:
+    """Promoting a slot that held another's address frees that one too, hence the rounds."""
+    graph, builder = function.body, context.builder(function)
+    if graph.calls_setjmp:  # a second return must find variables as they were last left
+        return
+    for _ in range(MOST_ROUNDS):
+        if not graph.slots:
+            return
+        _split_bulk_operations(builder, context)
+        if not _promote(builder, context):
+            return
+        simplify(builder, context.fuel)
+
+
+def _accesses(slot: Node) -> list[Access] | None:
+    found = []
+    pointers = [(slot, 0)]
+    for pointer, offset in pointers:
+        for user in pointer.uses:
+            last = user.inputs[-1]
+            if user.op == ops.LOAD:
+                access = Access(user, offset, store_size(user.type), user.type)
+            elif user.op == ops.STORE and last is not pointer:
+                access = Access(user, offset, store_size(last.type), last.type)
+            elif user.op == ops.PTRADD and last.op == ops.CONST:
+                pointers.append((user, offset + signed(last.value, 64)))
+                continue
+            elif user.op != ops.STORE and is_plain_write(user) and last.op == ops.CONST:
+                access = Access(user, offset, last.value, None)
+            else:
+                return None
+            if offset < 0 or access.end > slot.value:
+                return None
+            found.append(access)
+    return found
+
+
+def _parts(accesses: list[Access]) -> list[Part] | None:
+    """The parts that the scalar accesses imply. Overlapping accesses share one."""
+    parts: list[Part] = []
+    for access in sorted(accesses, key=lambda access: access.start):
+        if access.type is None:
+            continue
+        if not parts or parts[-1].end <= access.start:
+            parts.append(Part(access.start, access.end, access.type))
+            continue
+        part = parts[-1]
+        if (part.start, part.end, part.type.bits) == (access.start, access.end, access.type.bits):
+            part.type = access.type if part.type.is_integer else part.type
+            continue
+        part.end = max(part.end, access.end)
+        if part.end - part.start > WIDEST_UNION:
+            return None
+        part.type = integer(8 * (part.end - part.start))
+    return parts
+
+
+def _pieces(bulk: Access, parts: list[Part]) -> list[Part] | None:
+    """Cover a copy or a fill with the parts that lie within it, and with words where there are none."""
+    pieces: list[Part] = []
+    index = bisect_right(parts, bulk.start, key=lambda part: part.end)
+    at = bulk.start
+    while at < bulk.end:
+        if len(pieces) == MOST_PARTS_COPIED:
+            return None
+        part = parts[index] if index < len(parts) else Part(bulk.end, bulk.end, I8)
+        if part.start == at and part.end <= bulk.end and part.type.bits % 8 == 0:
+            pieces.append(part)
+        else:
+            room = min(part.start if at < part.start else part.end, bulk.end) - at
+            size = min(alignment_at(8, at), 1 << room.bit_length() - 1)
+            pieces.append(Part(at, at + size, integer(8 * size)))
+        at = pieces[-1].end
+        index += at >= part.end
+    return pieces
+
+
+def _split_bulk_operations(builder: Builder, context: Context) -> None:
+    """Slots that have scalar accesses go first, so that their types spread to those that are only copied."""
+    waiting = builder.graph.slots
+    for typed_only in (True, True, False):
+        postponed = []
+        for slot in waiting:
+            accesses = _accesses(slot) or []
+            bulk = [access for access in accesses if access.type is None]
+            if bulk and typed_only and len(bulk) == len(accesses):
+                postponed.append(slot)
+            elif bulk and (parts := _parts(accesses)) is not None:
+                plans = [_pieces(access, parts) for access in bulk]
+                if None not in plans and context.fuel.spend():
+                    for access, pieces in zip(bulk, plans, strict=True):
+                        _split(builder, access, pieces or [])
+        waiting = postponed
+    builder.graph.tidy()
+
+
+def _split(builder: Builder, bulk: Access, pieces: list[Part]) -> None:
+    node = bulk.node
+    if node.op == ops.DEAD:  # a copy within one slot is listed twice
+        return
+    destination, source, _ = node.inputs
+    builder.before(node)
+    values = []
+    for piece in pieces:
+        offset = piece.start - bulk.start
+        if node.op == ops.MEMSET:
+            bits = integer(piece.type.bits)
+            values.append(builder.from_bits(builder.mul(builder.resize(source, bits), bits.mask // 0xFF), piece.type))
+        else:
+            values.append(builder.load(piece.type, builder.offset(source, offset), alignment_at(node.value, offset)))
+    for piece, value in zip(pieces, values, strict=True):
+        offset = piece.start - bulk.start
+        builder.store(builder.offset(destination, offset), value, alignment_at(node.value, offset))
+    builder.graph.remove(node)
+
+
+def _promote(builder: Builder, context: Context) -> bool:
+    graph = builder.graph
+    homes: dict[Node, tuple[Variable, int]] = {}  # for each access, its variable and its offset in it
+    kept = []
+    for slot in graph.slots:
+        accesses = _accesses(slot)
+        parts = None if accesses is None or any(access.type is None for access in accesses) else _parts(accesses)
+        if accesses is None or parts is None or not context.fuel.spend():
+            kept.append(slot)
+            continue
+        variables = [Variable(part.type, []) for part in parts]
+        starts = [part.start for part in parts]
+        for access in accesses:
+            index = bisect_right(starts, access.start) - 1
+            homes[access.node] = (variables[index], access.start - starts[index])
+            if access.node.op == ops.STORE:
+                variables[index].homes.append(access.node.block)
+    if not homes:
+        return False
+    graph.slots = kept
+    _rename(builder, homes)
+    return True
+
+
+def _rename(builder: Builder, homes: dict[Node, tuple[Variable, int]]) -> None:
+    graph = builder.graph
+    dominators = Dominators(graph)
+    renamer = Renamer(graph, dominators)
+    for block in dominators.order:
+        for node in block.body:
+            home = homes.get(node)
+            if home is None:
+                continue
+            variable, offset = home
+            if node.op == ops.LOAD:
+                graph.replace(node, builder.extract(renamer.read(variable, block), offset, node.type))
+                continue
+            value = node.inputs[1]
+            if value.type.bits == variable.type.bits:
+                variable.at_end[block] = builder.extract(value, 0, variable.type)
+            else:
+                variable.at_end[block] = builder.insert(renamer.read(variable, block), offset, value)
+            graph.remove(node)
+    renamer.finish()

@@ -1,0 +1,169 @@
+"""Simplify nodes until nothing is left to do: constants, the rewrite rules, trivial phis and dead code.
+
+The worklist is the graph's own list of touched nodes, so a run costs only as much as has changed since
+the last. Value numbering comes with it, since the graph merges equal nodes as they arise.
+"""
+
+from lowtide.ir import ops
+from lowtide.ir.builder import Builder
+from lowtide.ir.fuel import Fuel
+from lowtide.ir.graph import Node, is_safe_division
+from lowtide.ir.layout import store_size
+from lowtide.ir.module import Variable
+from lowtide.ir.queries import call_is, split_offset
+from lowtide.ir.types import I1, I8, I64, PTR, Type, integer
+from lowtide.opt.rewrites import REWRITES
+from lowtide.rules.guards import evaluate, is_computation
+from lowtide.rules.matching import FLAGS
+from lowtide.rules.syntax import Term
+
+
+def simplify(builder: Builder, fuel: Fuel) -> None:
+    graph = builder.graph
+    while graph.touched:
+        batch, graph.touched = graph.touched, []
+        for node in dict.fromkeys(batch):
+            traits = ops.TRAITS[node.op]
+            if not node.inputs and node.op != ops.PHI:
+                continue
+            if traits & (ops.EFFECT | ops.ENDS_BLOCK):
+                if _is_pointless(builder, node, fuel):
+                    graph.remove(node)
+            elif not node.uses:
+                graph.remove(node)
+            else:
+                better = _better(builder, node, fuel)
+                if better is not None:
+                    _revisit_around(node, graph.touched)
+                    graph.replace(node, better)
+    graph.tidy()
+
+
+def _revisit_around(node: Node, touched: list[Node]) -> None:
+    """Patterns are two deep, so a change can also complete one that is rooted at a user's user."""
+    for user in node.uses:
+        if not user.pinned and len(user.uses) <= 8:
+            touched += user.uses
+
+
+def _better(builder: Builder, node: Node, fuel: Fuel) -> Node | None:
+    op, graph = node.op, builder.graph
+    if op == ops.PHI:
+        better = _only_value(builder, node)
+    elif op == ops.LOAD:
+        better = _constant_load(builder, node)
+    elif op == ops.RESULT:
+        return None
+    else:
+        better = graph.fold(op, node.type, node.inputs) or _without_undef(builder, node)
+        if better is None and node.pinned and is_safe_division(op, node.inputs[1]):
+            better = builder.binary(op, node.inputs[0], node.inputs[1])
+        if better is None:
+            return _rewrite(builder, node, fuel)
+    return better if better is not None and fuel.spend() else None
+
+
+def _rewrite(builder: Builder, node: Node, fuel: Fuel) -> Node | None:
+    for rule in REWRITES.candidates(node):
+        bindings = rule.match(node)
+        if bindings is not None:
+            return instantiate(builder, rule.result, bindings, node.type) if fuel.spend() else None
+    return None
+
+
+def instantiate(builder: Builder, term: Term, bindings: list[Node], number_type: Type) -> Node:
+    """Build a rule's result. If it is a number, it is one of `number_type`."""
+    if _is_number(term, bindings):
+        return builder.const(number_type, evaluate(term, bindings))
+    if not term.is_call:
+        return bindings[term.slot]
+    whole = bindings[max(term.suffix_slot, 0)].type
+    built = [None if _is_number(x, bindings) else instantiate(builder, x, bindings, whole) for x in term.arguments]
+    if term.head in ("resize", "signed_resize"):
+        return builder.resize(built[0] or bindings[term.arguments[0].slot], whole, term.head != "resize")
+    op = ops.BY_NAME[term.head]
+    named = [bindings[x.slot] for x in term.arguments if x.slot >= 0]
+    beside = next((x.type for x in (*built, *named) if x is not None), whole)
+    beside = I64 if op == ops.PTRADD else whole if op == ops.SELECT else beside
+    operands = [x or instantiate(builder, t, bindings, beside) for x, t in zip(built, term.arguments, strict=True)]
+    if op == ops.SELECT:
+        return builder.select(builder.resize(operands[0], I1), operands[1], operands[2])
+    if op == ops.PTRADD:
+        return builder.offset(builder.const(PTR, operands[0].value) if built[0] is None else operands[0], operands[1])
+    if len(operands) == 2:
+        return builder.binary(op, operands[0], operands[1], FLAGS[term.flag])
+    if op in _CONVERSIONS:
+        return builder.convert(op, built[0] or named[0], whole)
+    return builder.unary(op, operands[0])
+
+
+_CONVERSIONS = frozenset([ops.ZEXT, ops.SEXT, ops.TRUNC, ops.BITCAST])
+
+
+def _is_number(term: Term, bindings: list[Node]) -> bool:
+    return bindings[term.slot].op == ops.CONST if term.slot >= 0 else is_computation(term)
+
+
+def _without_undef(builder: Builder, node: Node) -> Node | None:
+    """Any value will do for an undefined operand, and zero simplifies best."""
+    if node.pinned or not (node.inputs[0].op == ops.UNDEF or node.inputs[-1].op == ops.UNDEF):
+        return None
+    if node.op in (ops.BITCAST, ops.TRUNC, ops.PTRTOINT, ops.INTTOPTR):
+        return builder.graph.undef(node.type)
+    inputs = [builder.const(x.type, 0) if x.op == ops.UNDEF else x for x in node.inputs]
+    return builder.graph.pure(node.op, node.type, inputs)
+
+
+def _only_value(builder: Builder, phi: Node) -> Node | None:
+    only: Node | None = None
+    undefined = False
+    for operand in phi.inputs:
+        if operand.op == ops.UNDEF:
+            undefined = True
+        elif operand is not phi and operand is not only:
+            if only is not None:
+                return None
+            only = operand
+    if only is None:
+        return builder.graph.undef(phi.type)
+    return None if undefined and (only.pinned or only.inputs) else only  # it might not dominate the phi
+
+
+def _constant_load(builder: Builder, load: Node) -> Node | None:
+    base, offset = split_offset(load.inputs[0])
+    variable, size = base.aux, store_size(load.type)
+    if base.op != ops.ADDRESS or not isinstance(variable, Variable) or variable.data is None:
+        return None
+    if not variable.constant or variable.is_interposable or not 0 <= offset <= variable.size - size:
+        return None
+    references = variable.data.references
+    if not any(start in references for start in range(offset - 7, offset + size)):
+        return builder.const(load.type, builder.graph.layout.from_bytes(variable.data.read(offset, size)))
+    reference = references.get(offset)
+    if reference is None or reference.base is not None or size != reference.size:
+        return None
+    return builder.extract(builder.offset(builder.graph.address(reference.symbol), reference.addend), 0, load.type)
+
+
+def _is_pointless(builder: Builder, effect: Node, fuel: Fuel) -> bool:
+    """Whether an effect can go, perhaps because this has just put a simpler one before it."""
+    op, inputs = effect.op, effect.inputs
+    if op == ops.STORE:
+        return inputs[1].op == ops.UNDEF and fuel.spend()
+    if op == ops.CALL:
+        harmless = not effect.uses and call_is(effect, "willreturn") and call_is(effect, "nounwind")
+        return harmless and (call_is(effect, "readnone") or call_is(effect, "readonly")) and fuel.spend()
+    if op not in (ops.MEMCPY, ops.MEMMOVE, ops.MEMSET) or effect.aux or inputs[2].op != ops.CONST:
+        return False
+    size = inputs[2].value
+    if size not in (0, 1, 2, 4, 8) or not fuel.spend():
+        return False
+    if size:
+        type_ = integer(8 * size)
+        builder.before(effect)
+        if op == ops.MEMSET:
+            value = builder.mul(builder.resize(inputs[1], type_), type_.mask // I8.mask)
+        else:
+            value = builder.load(type_, inputs[1], effect.value)
+        builder.store(inputs[0], value, effect.value)
+    return True

@@ -1,0 +1,170 @@
+"""Put a copy of a callee's body in place of a call.
+
+Note [Inlining through an invoke]
+What the callee would throw must still reach the invoke's landing pad. So its calls become invokes of
+that pad; its own pads also stop for the pad's clauses; and each `resume` jumps to just after the pad's
+`landingpad`, where the pad is split for the purpose.
+"""
+
+from dataclasses import replace
+
+from lowtide.analysis.dominators import reverse_postorder
+from lowtide.ir import cfg, ops
+from lowtide.ir.attributes import Clauses
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Block, Node, latest
+from lowtide.ir.module import Function
+from lowtide.ir.queries import call_is, floating_inputs_first, results_of
+from lowtide.ir.types import I32, PTR, VOID
+
+Exit = tuple[Block, list[Node]]  # an open block, and the values that leave by it
+
+
+class Splicer:
+    def __init__(self, caller: Function, builder: Builder) -> None:
+        self._caller = caller
+        self._builder = builder
+        self._graph = builder.graph
+        self._after_pad: dict[Block, Block] = {}
+
+    def inline(self, calls: list[Node]) -> None:
+        by_block: dict[Block, set[Node]] = {}
+        for call in calls:
+            by_block.setdefault(call.block, set()).add(call)
+        tails = []
+        for block, chosen in by_block.items():
+            tails += self._cut_after(block, chosen)
+        for call in calls:
+            if call.op == ops.INVOKE:
+                self._split_pad(call.block.succs[1])
+        for call in [*tails, *(call for call in calls if call.op == ops.INVOKE)]:
+            self._inline(call)
+        self._graph.tidy()
+
+    def _cut_after(self, block: Block, chosen: set[Node]) -> list[Node]:
+        """Make each chosen call the last node of a block that jumps to the rest."""
+        graph, body, block.body = self._graph, block.body, []
+        cut = []
+        ending = graph.new_block()
+        cfg.move_ending(block, ending)
+        for node in body:
+            cfg.append_nodes(block, [node])
+            if node in chosen:
+                rest = graph.new_block()
+                graph.terminate(block, ops.JUMP, [], [rest])
+                cut.append(node)
+                block = rest
+        graph.terminate(block, ops.JUMP, [], [ending])
+        return cut
+
+    def _inline(self, call: Node) -> None:
+        graph, block, callee = self._graph, call.block, call.inputs[0].aux
+        builder = self._builder.at_end(block)
+        builder.line = call.line
+        self._caller.personality = self._caller.personality or callee.personality
+        self._caller.attributes |= callee.attributes & {"probe-stack"}
+        rest, pad = block.succs[0], block.succs[1] if call.op == ops.INVOKE else None
+        pad_values = cfg.incoming(pad, block) if pad else []
+        arguments, results = self._arguments(call, callee), results_of(call)
+        has_alloca = any(node.op == ops.ALLOCA for old in callee.body.blocks for node in old.body)
+        stack = builder.pinned(ops.STACK_SAVE, PTR, []) if has_alloca else None
+        cfg.reopen(graph, block)
+        blocks, returns = self._copy_body(callee, arguments, block)
+        for open_block, _ in returns:
+            if stack is not None:
+                builder.at_end(open_block).pinned(ops.STACK_RESTORE, VOID, [stack])
+            graph.terminate(open_block, ops.JUMP, [], [rest])
+        for result in results:
+            graph.replace(result, graph.phi(rest, result.type, [values[result.value] for _, values in returns]))
+        if call.op != ops.DEAD:
+            graph.remove(call)
+        if pad is not None:
+            for copy in blocks:
+                self._unwind_to(pad, pad_values, copy)
+
+    def _arguments(self, call: Node, callee: Function) -> list[Node]:
+        arguments = call.inputs[1:]
+        for index, param in enumerate(callee.body.params):
+            if param.aux.by_value:
+                layout, pointee = self._graph.layout, param.aux.pointee
+                copy = self._graph.slot(layout.size(pointee), max(param.aux.alignment, layout.alignment(pointee)))
+                self._builder.copy_memory(copy, arguments[index], copy.value, param.aux.alignment or 1)
+                arguments[index] = copy
+        return arguments
+
+    def _copy_body(self, callee: Function, arguments: list[Node], start: Block) -> tuple[list[Block], list[Exit]]:
+        graph, source = self._graph, callee.body
+        order = reverse_postorder(source)
+        blocks = {old: graph.new_block() for old in order}
+        values = dict(zip(source.params, arguments, strict=True))
+        values |= {slot: graph.slot(slot.value, slot.aux) for slot in source.slots}
+        returns = []
+        for old, new in blocks.items():
+            new.unlikely = old.unlikely
+            new.preds, new.succs = [blocks[pred] for pred in old.preds], [blocks[succ] for succ in old.succs]
+            for phi in old.phis:
+                values[phi] = graph.phi(new, phi.type, [])
+            for node in (*old.body, old.terminator):
+                inputs = [values.get(operand) or self._copy_value(operand, values) for operand in node.inputs]
+                if node.op == ops.RETURN:
+                    returns.append((new, inputs))
+                    continue
+                copy = values[node] = graph.copy_node(node, inputs, new)
+                if node.op == ops.CALL and "tail" in node.aux.attributes:  # it may now see the caller's frame
+                    copy.aux = replace(node.aux, attributes=node.aux.attributes - {"tail"})
+                if node is old.end:
+                    new.end = copy
+                else:
+                    new.body.append(copy)
+        for old in order:
+            for phi in old.phis:
+                for operand in phi.inputs:
+                    graph.add_input(values[phi], self._copy_value(operand, values))
+        graph.terminate(start, ops.JUMP, [], [blocks[source.entry]])
+        return list(blocks.values()), returns
+
+    def _copy_value(self, root: Node, values: dict[Node, Node]) -> Node:
+        graph = self._graph
+        if ops.TRAITS[root.op] & ops.CONSTANT:
+            return graph.constant(root.op, root.type, root.value, root.aux)
+        for node in floating_inputs_first(root, values):
+            inputs = [values.get(operand) or self._copy_value(operand, values) for operand in node.inputs]
+            values[node] = graph.pure(node.op, node.type, inputs, node.flags)
+        return values[root]
+
+    def _split_pad(self, pad: Block) -> None:
+        """Leave the pad only its phis, its `landingpad` and both results, each feeding a phi of a new block."""
+        if pad in self._after_pad:
+            return
+        graph, landing = self._graph, pad.body[0]
+        after = self._after_pad[pad] = graph.new_block()
+        old_phis, old_results = list(pad.phis), results_of(landing)
+        cfg.append_nodes(after, [node for node in pad.body[1:] if node not in old_results])
+        cfg.move_ending(pad, after)
+        pad.body = [landing]
+        graph.terminate(pad, ops.JUMP, [], [after])
+        for phi in old_phis:
+            graph.replace(phi, graph.phi(after, phi.type, [graph.phi(pad, phi.type, list(phi.inputs))]))
+        merged = [graph.phi(after, new.type, [new]) for new in self._builder.at_end(pad).results(landing, [PTR, I32])]
+        for result in old_results:
+            graph.replace(result, merged[result.value])
+
+    def _unwind_to(self, pad: Block, pad_values: list[Node], block: Block) -> None:
+        graph, outer = self._graph, pad.body[0].aux
+        if block.is_landing_pad:
+            inner = block.body[0].aux
+            handlers = tuple(dict.fromkeys(inner.handlers + outer.handlers))
+            block.body[0].aux = Clauses(handlers, inner.cleanup or outer.cleanup)
+        if block.terminator.op == ops.RESUME:
+            thrown = block.terminator.inputs
+            cfg.reopen(graph, block)
+            graph.terminate(block, ops.JUMP, [], [self._after_pad[pad]])
+            cfg.feed_phis(graph, self._after_pad[pad], [*map(latest, pad_values), *thrown])
+        throwing = [node for node in block.body if node.op == ops.CALL and not call_is(node, "nounwind")]
+        for call in self._cut_after(block, set(throwing)) if throwing else []:
+            home = call.block
+            graph.remove(home.terminator)
+            home.end, call.op = home.body.pop(), ops.INVOKE
+            home.succs.append(pad)
+            pad.preds.append(home)
+            cfg.feed_phis(graph, pad, [*map(latest, pad_values)])

@@ -1,0 +1,76 @@
+"""Put variables that have several definitions into SSA form.
+
+Phis can only be needed on the iterated dominance frontier of the definitions, and there they are made
+when a use first asks for one, so the result is both minimal and pruned.
+"""
+
+from lowtide.analysis.dominators import Dominators
+from lowtide.ir.graph import NOWHERE, Block, Graph, Node, latest
+from lowtide.ir.types import Type
+
+
+class Variable:
+    """`at_end` is its value at the end of each block that assigns it, or so far in the block in hand."""
+
+    __slots__ = ("at_end", "at_entry", "homes", "phi_sites", "type")
+
+    def __init__(self, type_: Type, homes: list[Block]) -> None:
+        self.type = type_
+        self.homes = homes  # the blocks that assign it
+        self.at_end: dict[Block, Node] = {}
+        self.at_entry: dict[Block, Node] = {}
+        self.phi_sites: set[Block] | None = None
+
+
+class Renamer:
+    def __init__(self, graph: Graph, dominators: Dominators) -> None:
+        self._graph = graph
+        self._dominators = dominators
+        self._frontiers: list[list[Block]] = []
+        self._sites: dict[tuple[Block, ...], set[Block]] = {}
+        self._unfilled: list[tuple[Variable, Node]] = []
+
+    def read(self, variable: Variable, block: Block) -> Node:
+        """Needs `at_end` to be complete for the blocks that strictly dominate this one."""
+        value = variable.at_end.get(block)
+        climbed = []
+        while value is None:
+            value = variable.at_entry.get(block)
+            if value is not None:
+                break
+            climbed.append(block)
+            if len(block.preds) > 1 and block in self._phi_sites(variable):
+                value = self._graph.phi(block, variable.type, [])
+                self._unfilled.append((variable, value))
+            else:
+                block = self._dominators.parent[block.id]
+                value = self._graph.undef(variable.type) if block is NOWHERE else variable.at_end.get(block)
+        for block in climbed:
+            variable.at_entry[block] = value
+        return latest(value)
+
+    def finish(self) -> None:
+        """Give the new phis their inputs."""
+        while self._unfilled:
+            variable, phi = self._unfilled.pop()
+            for pred in phi.block.preds:
+                self._graph.add_input(phi, self.read(variable, pred))
+
+    def _phi_sites(self, variable: Variable) -> set[Block]:
+        if variable.phi_sites is None:
+            homes = tuple(dict.fromkeys(variable.homes))
+            if homes not in self._sites:
+                self._sites[homes] = self._iterated_frontier(homes)
+            variable.phi_sites = self._sites[homes]
+        return variable.phi_sites
+
+    def _iterated_frontier(self, homes: tuple[Block, ...]) -> set[Block]:
+        self._frontiers = self._frontiers or self._dominators.frontiers()
+        sites: set[Block] = set()
+        pending = list(homes)
+        for block in pending:
+            for merge in self._frontiers[block.id]:
+                if merge not in sites:
+                    sites.add(merge)
+                    pending.append(merge)
+        return sites

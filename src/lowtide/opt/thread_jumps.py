@@ -1,0 +1,97 @@
+"""Decide branches from the branches before them, and thread jumps.
+
+Where a block's branch is settled by the edge that enters it, that edge gets its own copy of the block,
+which jumps straight on. Loop headers are left alone, so that loops stay reducible. Each round is linear.
+"""
+
+from typing import Final
+
+from lowtide.analysis.branch_facts import BranchFacts, Fact, decide, known_value
+from lowtide.analysis.dominators import Dominators
+from lowtide.ir import cfg, ops
+from lowtide.ir.graph import Block, Node
+from lowtide.ir.module import Function
+from lowtide.opt.context import Context
+from lowtide.opt.control import clean_up, successor_index
+from lowtide.opt.duplicate import Duplicator, can_duplicate
+from lowtide.rules.guards import OF_NODES
+
+LARGEST_BLOCK: Final = 5
+MOST_ROUNDS: Final = 3
+DEEPEST_CONDITION: Final = 3
+
+
+def thread_jumps(function: Function, context: Context) -> None:
+    for round_ in range(MOST_ROUNDS):
+        if round_:
+            clean_up(context.builder(function), context.fuel)
+        if len(function.body.blocks) < 3 or not _one_round(function, context):
+            return
+
+
+def _one_round(function: Function, context: Context) -> bool:
+    graph = function.body
+    dominators = Dominators(graph)
+    facts = BranchFacts(dominators)
+    decided: list[tuple[Node, int]] = []
+    threaded: list[tuple[Block, int, list[Block]]] = []
+    for block in dominators.order:
+        end = block.terminator
+        if end.op not in (ops.BRANCH, ops.SWITCH):
+            continue
+        value = _value_of(end.inputs[0], block, -1, facts.within(block), DEEPEST_CONDITION)
+        if value is not None:
+            if context.fuel.spend():
+                decided.append((end, value))
+        elif _is_worth_copying(block, dominators):
+            for index, preds in _settled_entries(block, facts).items():
+                if context.fuel.spend():
+                    threaded.append((block, index, preds))
+    for end, value in decided:
+        graph.set_input(end, 0, graph.const(end.inputs[0].type, value))
+    if threaded:
+        duplicator = Duplicator(graph)
+        for block, index, preds in threaded:
+            duplicator.copy(block, preds, block.succs[index])
+        duplicator.repair()
+    return bool(decided or threaded)
+
+
+def _is_worth_copying(block: Block, dominators: Dominators) -> bool:
+    if len(block.preds) < 2 or len(block.body) > LARGEST_BLOCK or not can_duplicate(block):
+        return False
+    return all(dominators.rank[pred.id] < dominators.rank[block.id] for pred in block.preds)
+
+
+def _settled_entries(block: Block, facts: BranchFacts) -> dict[int, list[Block]]:
+    """The predecessors that settle the block's branch, by the index of the successor that they lead to."""
+    end = block.terminator
+    groups: dict[int, list[Block]] = {}
+    for entry, pred in enumerate(block.preds):
+        if cfg.can_redirect(pred):
+            value = _value_of(end.inputs[0], block, entry, facts.on_edge(pred, block), DEEPEST_CONDITION)
+            if value is not None:
+                groups.setdefault(successor_index(end, value), []).append(pred)
+    return groups
+
+
+def _value_of(node: Node, block: Block, entry: int, facts: list[Fact], depth: int) -> int | None:
+    """A node's value when `block` is entered from its predecessor number `entry`, or from any if that is -1."""
+    if node.op == ops.PHI and node.block is block and entry >= 0:
+        return _value_of(node.inputs[entry], block, -1, facts, depth)
+    value = known_value(node, facts)
+    if value is not None or not depth or node.pinned or not node.inputs:
+        return value
+    values = [_value_of(operand, block, entry, facts, depth - 1) for operand in node.inputs]
+    first, last = values[0], values[-1]
+    if node.op == ops.SELECT:
+        return values[2 - first] if first is not None else last if values[1] == last else None
+    fold = ops.FOLDS[node.op]
+    if fold is not None and first is not None and last is not None:
+        return fold(node.type, node.inputs[0].type, first, last)
+    if not ops.TRAITS[node.op] & ops.COMPARES:
+        return None
+    left, right = (x.inputs[entry] if x.op == ops.PHI and x.block is block and entry >= 0 else x for x in node.inputs)
+    if node.op in (ops.EQ, ops.NE) and last == 0 and OF_NODES["never_null"](left):
+        return int(node.op == ops.NE)
+    return decide(node.op, left, right, facts)

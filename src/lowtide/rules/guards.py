@@ -1,0 +1,81 @@
+"""The functions that guards and computed constants may call."""
+
+import operator
+from collections.abc import Callable
+from typing import Final
+
+from lowtide.analysis.bits import is_non_negative, possible_bits
+from lowtide.ir import ops
+from lowtide.ir.arithmetic import decode_float, encode_float, fits_signed, is_power_of_two, signed, trailing_zeros
+from lowtide.ir.graph import Node
+from lowtide.rules.syntax import Term
+
+
+def _is_never_null(node: Node) -> bool:
+    return node.op == ops.SLOT or (node.op == ops.ADDRESS and node.aux.linkage != "extern_weak")
+
+
+def _exact_reciprocal(node: Node) -> int:
+    """The bits of 1/x if x is a modest power of two, and otherwise zero."""
+    value = decode_float(node.type, node.value)
+    exact = value is not None and 1 <= abs(value) <= 1 << 13 and value.is_integer() and is_power_of_two(int(abs(value)))
+    return encode_float(node.type, 1 / value) if value and exact else 0
+
+
+OF_NODES: Final[dict[str, Callable[[Node], int]]] = {
+    "signed": lambda node: signed(node.value, node.type.bits),
+    "width": lambda node: node.type.bits,
+    "ones": lambda node: node.type.mask,
+    "sign_bit": lambda node: 1 << node.type.bits - 1,
+    "possible": possible_bits,
+    "non_negative": is_non_negative,
+    "never_null": _is_never_null,
+    "is_const": lambda node: node.op == ops.CONST,
+    "is_integer": lambda node: node.type.is_integer,
+    "used_once": lambda node: len(node.uses) == 1,
+    "alignment": lambda node: node.value,
+    "value": lambda node: node.value,
+    "reciprocal": _exact_reciprocal,
+    "one": lambda node: encode_float(node.type, 1.0),
+}
+OF_NUMBERS: Final[dict[str, Callable[..., int]]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.floordiv,
+    "%": operator.mod,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "~": operator.invert,
+    "<<": lambda value, count: value << min(count, 1 << 13),
+    ">>": operator.rshift,
+    "<": operator.lt,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "not": operator.not_,
+    "min": min,
+    "fits": fits_signed,
+    "power_of_two": is_power_of_two,
+    "log2": lambda value: value.bit_length() - 1,
+    "trailing_zeros": lambda value: trailing_zeros(value, 0),
+}
+
+
+def is_computation(term: Term) -> bool:
+    return term.number is not None or (term.is_call and (term.head in OF_NODES or term.head in OF_NUMBERS))
+
+
+def evaluate(term: Term, bindings: list[Node]) -> int:
+    if not term.is_call:
+        return bindings[term.slot].value if term.number is None else term.number
+    head, arguments = term.head, term.arguments
+    if head == "all":
+        for argument in arguments:
+            if not evaluate(argument, bindings):
+                return 0
+        return 1
+    if head in OF_NODES:
+        return OF_NODES[head](bindings[arguments[0].slot])
+    return OF_NUMBERS[head](*[evaluate(argument, bindings) for argument in arguments])

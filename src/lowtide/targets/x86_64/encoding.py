@@ -1,0 +1,187 @@
+"""Turn an instruction's one declaration into its bytes and its text.
+
+The text is AT&T syntax. `{d}` is the result, `{u}` the first operand, and `{m}` the register-or-memory
+operand: the address if there is one, and otherwise the last operand. `{m:1}` shows a register at a
+given size. `{i}` is the immediate, `{c}` the condition, `{t}` the symbol that is called, `{s}` the
+suffix for the size, and `{f}` is `s` or `d` for a float.
+
+The encoding is in the manner of Intel's manual:
+
+    66 F0 F2 F3   a prefix                     F, P     the prefix for a scalar or a packed float of this size
+    W             REX.W                        S        66 or REX.W, as the size needs
+    0F            an opcode byte               02+w     plus one unless the size is a byte
+    80+x          the same, or 83 for a small immediate      40+c, C8+d   plus the condition, or the result
+    50+u          plus the first operand
+    /d /u /4      ModRM, with the result, the first operand or a digit in its register field
+                  and in its other field `{m}`, or the result if the text has no `{m}`
+    ib iw id iq   an immediate of that size    iz       of the operand's size, but at most four bytes
+    cb cd         the distance to a symbol
+"""
+
+import re
+from typing import Final
+
+from lowtide.codegen.machine import NO_RESULT, Address, Form, Instr
+from lowtide.ir.arithmetic import fits_signed
+from lowtide.objects.model import Code, RelocationKind
+from lowtide.objects.text import plus, quote
+from lowtide.targets.x86_64.registers import RBP, RSP, register_name
+
+CONDITIONS: Final = {name: code for code, name in enumerate("o no b ae e ne be a s ns p np l ge le g".split())}
+
+
+def _patch_32(data: bytearray, offset: int, distance: int) -> None:
+    data[offset : offset + 4] = distance.to_bytes(4, "little", signed=True)
+
+
+def _patch_8(data: bytearray, offset: int, distance: int) -> None:
+    data[offset] = distance & 0xFF
+
+
+PC32: Final = RelocationKind(2, _patch_32)
+PLT32: Final = RelocationKind(4, _patch_32)
+PC8: Final = RelocationKind(15, _patch_8)
+_BY_MODE: Final = {
+    "": PC32,
+    "GOTPCREL": RelocationKind(42, needs_symbol=True),
+    "TLSGD": RelocationKind(19, needs_symbol=True),
+    "GOTTPOFF": RelocationKind(22, needs_symbol=True),
+}
+_IMMEDIATE_SIZES: Final = {"": 0, "ib": 1, "iw": 2, "id": 4, "iq": 8}
+_PLACEHOLDER: Final = re.compile(r"\{(\w)(?::(\d))?\}")
+
+
+class X86Form(Form):
+    def __init__(self, name: str, template: str, encoding: str, result: int = NO_RESULT, traits: str = "") -> None:
+        super().__init__(name, result, traits)
+        self.template = template
+        self.least_size = 4 if "word" in traits.split() else 1
+        self.writes_flags = "sets" in traits.split()
+        self.reads_flags = "{c}" in template
+        self.operand_sizes = {role: int(size or 0) for role, size in _PLACEHOLDER.findall(template) if role in "dum"}
+        self.prefixes: list[str] = []
+        self.opcode = b""
+        self.addend = self.modrm = self.immediate = ""
+        for word in encoding.split():
+            if not self.opcode and word in ("66", "F0", "F2", "F3", "F", "P", "W", "S"):
+                self.prefixes.append(word)
+            elif word[0] == "/":
+                self.modrm = word[1]
+            elif word[0] in "ic":
+                self.immediate = word
+            else:
+                self.opcode += bytes.fromhex(word[:2])
+                self.addend = word[3:]
+
+
+def encode(instr: Instr, code: Code) -> None:
+    form, size, address = instr.form, instr.size, instr.address
+    assert isinstance(form, X86Form)
+    data, rex = code.data, 0
+    for prefix in form.prefixes:
+        if prefix == "W" or (prefix == "S" and size == 8):
+            rex = 0x48
+        elif prefix == "F":
+            data.append(0xF3 if size == 4 else 0xF2)
+        elif len(prefix) == 2:
+            data.append(int(prefix, 16))
+        elif size == (2 if prefix == "S" else 8):
+            data.append(0x66)
+    last, width = _last_opcode_byte(form, instr)
+    register = operand = 0
+    if form.modrm:
+        role = form.modrm
+        register = instr.defs[0] if role == "d" else instr.uses[0] if role == "u" else int(role)
+        rex |= (0x44 if register & 8 else 0) | _byte_register(form, role, register, size)
+        if address is not None:
+            rex |= _address_extension(instr, address)
+        else:
+            role = "m" if "m" in form.operand_sizes else "d"
+            operand = instr.uses[-1] if role == "m" else instr.defs[0]
+            rex |= (0x41 if operand & 8 else 0) | _byte_register(form, role, operand, size)
+    elif form.addend in ("d", "u") and (instr.defs if form.addend == "d" else instr.uses)[0] & 8:
+        rex |= 0x41
+    if rex:
+        data.append(rex)
+    data += form.opcode
+    data[-1] = last
+    if form.modrm and address is not None:
+        _encode_address(instr, address, (register & 7) << 3, width, code)
+    elif form.modrm:
+        data.append(0xC0 | (register & 7) << 3 | operand & 7)
+    if form.immediate in ("cb", "cd") and address is not None:
+        code.refer(PC8 if width == 1 else PLT32, address.symbol, -width)
+    data += (instr.immediate & (1 << 8 * width) - 1).to_bytes(width, "little")
+
+
+def _last_opcode_byte(form: X86Form, instr: Instr) -> tuple[int, int]:
+    """That byte, and the size of the immediate."""
+    last, addend, size = form.opcode[-1], form.addend, instr.size
+    width = min(size, 4) if form.immediate == "iz" else _IMMEDIATE_SIZES[form.immediate.replace("c", "i")]
+    if addend == "x" and size > 1 and fits_signed(instr.immediate, 8):
+        return last | 3, 1
+    if addend in ("w", "x"):
+        return last | (size > 1), width
+    if addend == "c":
+        return last + CONDITIONS[instr.condition], width
+    return last + ((instr.defs if addend == "d" else instr.uses)[0] & 7 if addend else 0), width
+
+
+def _byte_register(form: X86Form, role: str, register: int, size: int) -> int:
+    """The low bytes of rsp, rbp, rsi and rdi can only be named with a REX prefix."""
+    return 0x40 if 4 <= register < 8 and role in form.operand_sizes and (form.operand_sizes[role] or size) == 1 else 0
+
+
+def _base_and_index(instr: Instr, address: Address) -> tuple[int, int]:
+    index = instr.uses[-1] if address.scale else -1
+    return instr.uses[-2 if address.scale else -1] if address.has_base else -1, index
+
+
+def _address_extension(instr: Instr, address: Address) -> int:
+    base, index = _base_and_index(instr, address)
+    return (0x41 if base >= 8 else 0) | (0x42 if index >= 8 else 0)
+
+
+def _encode_address(instr: Instr, address: Address, register_field: int, immediate_size: int, code: Code) -> None:
+    data, offset = code.data, address.offset
+    if address.symbol:
+        data.append(register_field | 5)
+        code.refer(_BY_MODE[address.mode], address.symbol, offset - 4 - immediate_size)
+        data += bytes(4)
+        return
+    base, index = _base_and_index(instr, address)
+    width = 4 if base < 0 else 0 if not offset and base & 7 != RBP else 1 if fits_signed(offset, 8) else 4
+    mode = 0 if base < 0 else min(width, 2) << 6
+    if index >= 0 or base < 0 or base & 7 == RSP:
+        scaled = (address.scale.bit_length() - 1) << 6 | (index & 7) << 3 if index >= 0 else RSP << 3
+        data += bytes([mode | register_field | RSP, scaled | (RBP if base < 0 else base & 7)])
+    else:
+        data.append(mode | register_field | base & 7)
+    data += offset.to_bytes(width, "little", signed=True)
+
+
+def _address_text(instr: Instr, address: Address) -> str:
+    if address.symbol:
+        return f"{quote(address.symbol)}{'@' + address.mode if address.mode else ''}{plus(address.offset)}(%rip)"
+    base, index = _base_and_index(instr, address)
+    inside = (register_name(base) if base >= 0 else "") + (
+        f",{register_name(index)},{address.scale}" if index >= 0 else ""
+    )
+    return f"{address.offset or ''}({inside})"
+
+
+def text(instr: Instr) -> list[str]:
+    form, address = instr.form, instr.address
+    assert isinstance(form, X86Form)
+
+    def fill(match: re.Match[str]) -> str:
+        role, size = match[1], int(match[2] or instr.size)
+        if role in "mt" and address is not None:
+            return _address_text(instr, address) if role == "m" else quote(address.symbol)
+        if role in "dum":
+            return register_name(instr.defs[0] if role == "d" else instr.uses[0 if role == "u" else -1], size)
+        if role in "sf":
+            return {1: "b", 2: "w", 4: "l", 8: "q"}[size] if role == "s" else "s" if size == 4 else "d"
+        return instr.condition if role == "c" else f"${instr.immediate}"
+
+    return [_PLACEHOLDER.sub(fill, line) for line in form.template.split("; ")]

@@ -1,0 +1,162 @@
+"""The frame, and the last touches to allocated code.
+
+From the top down: the stack arguments, the return address, the saved registers, the locals and the
+outgoing arguments. Everything is addressed from rsp, unless the stack moves or the function asks for
+a frame pointer; then rbp is saved first, and the locals are addressed from it.
+"""
+
+from typing import Final
+
+from lowtide.codegen import machine as m
+from lowtide.codegen.frame import Frame, unwind
+from lowtide.codegen.machine import FIRST_VIRTUAL, Address, FrameObject, Instr, MachineFunction
+from lowtide.ir.layout import align_up
+from lowtide.objects.model import Unwind
+from lowtide.targets.x86_64 import peepholes
+from lowtide.targets.x86_64.instructions import FORMS
+from lowtide.targets.x86_64.registers import (
+    CYCLE_SCRATCH,
+    DWARF_NUMBERS,
+    MEMORY_SCRATCH,
+    R10,
+    RBP,
+    RDI,
+    REGISTERS,
+    RSP,
+    XMM,
+)
+
+PAGE: Final = 4096
+
+
+def _make(name: str, defs: list[int], uses: list[int], immediate: int = 0, address: Address | None = None) -> Instr:
+    return Instr(FORMS[name], defs, uses, 8, immediate, address)
+
+
+def _at(offset: int) -> Address:
+    address = Address(offset)
+    address.has_base = True
+    return address
+
+
+class X86Frame(Frame):
+    def __init__(self, machine: MachineFunction) -> None:
+        super().__init__(machine, REGISTERS.preserved)
+        self._has_pointer = machine.needs_frame_pointer
+        self._pushed = [RBP, *(r for r in self.saved if r != RBP)] if self._has_pointer else self.saved
+        self._above = 8 + 8 * len(self._pushed)
+        self._outgoing = align_up(machine.outgoing_size, 16)
+        below = self._outgoing + self.locals_size
+        # From the stack arguments down to rsp, which is aligned wherever anything depends on it.
+        self._depth = (
+            align_up(self._above + below, 16) if below or machine.makes_calls or self._has_pointer else self._above
+        )
+
+    def prologue(self) -> list[Instr]:
+        code = []
+        for count, register in enumerate(self._pushed, 2):
+            code.append(_make("PUSH", [], [register]))
+            if not self._has_pointer or register == RBP:
+                code.append(unwind("def_cfa_offset", 8 * count))
+            code.append(unwind("offset", DWARF_NUMBERS[register], -8 * count))
+            if self._has_pointer and register == RBP:
+                code += [_make("MOV", [RBP], [RSP]), unwind("def_cfa_register", DWARF_NUMBERS[RBP])]
+        size = self._depth - self._above
+        if size >= PAGE and "probe-stack" in self.machine.function.attributes:
+            code += [_make("MOV_unsigned", [R10], [], size), _make("PROBE", [], [])]
+        if size:
+            code.append(_make("SUB_i", [RSP], [RSP], size))
+            code += [] if self._has_pointer else [unwind("def_cfa_offset", self._depth)]
+        return code
+
+    def epilogue(self, leaving: Instr) -> list[Instr]:
+        own = self.machine.stack_arguments_size
+        passed = leaving.aux or 0
+        shift = own - passed if self.machine.pops_arguments and leaving.aux is not None else 0
+        if passed or shift:
+            return [*self._hand_over(passed, shift), leaving]
+        code = []
+        if self._has_pointer:
+            code.append(_make("LEA", [RSP], [RBP], address=_at(16 - self._above)))
+        elif self._depth > self._above:
+            code += [_make("ADD_i", [RSP], [RSP], self._depth - self._above), unwind("def_cfa_offset", self._above)]
+        for count, register in reversed(list(enumerate(self._pushed, 1))):
+            code.append(_make("POP", [register], []))
+            if not self._has_pointer or register == RBP:
+                code.append(unwind("def_cfa", DWARF_NUMBERS[RSP], 8 * count))
+        return [*code, leaving]
+
+    def _hand_over(self, size: int, shift: int) -> list[Instr]:
+        """For a tail call: move the outgoing arguments up to `shift` bytes above where this function's began.
+
+        They may land on the saved registers and the return address, so those are read first.
+        """
+        top = self._resolve(_make("LEA", [R10], []), self.machine.incoming, 0)
+        code = [top, unwind("def_cfa", DWARF_NUMBERS[R10], 0)]
+        code += [_make("MOV", [r], [R10], address=_at(-8 * count)) for count, r in enumerate(self._pushed, 2)]
+        code.append(_make("FLOAD", [CYCLE_SCRATCH], [R10], address=_at(-8)))
+        for offset in reversed(range(0, size, 16)):
+            code.append(_make("VLOAD", [MEMORY_SCRATCH], [RSP], address=_at(offset)))
+            code.append(_make("VSTORE", [], [MEMORY_SCRATCH, R10], address=_at(shift + offset)))
+        code.append(_make("FSTORE", [], [CYCLE_SCRATCH, R10], address=_at(shift - 8)))
+        return [*code, _make("LEA", [RSP], [R10], address=_at(shift - 8))]
+
+    def unwind_state(self, has_frame: bool) -> list[Unwind]:
+        numbers = [DWARF_NUMBERS[register] for register in self._pushed]
+        if not has_frame:
+            return [Unwind("def_cfa_offset", (8,)), *(Unwind("restore", (number,)) for number in numbers)]
+        places = [Unwind("offset", (number, -8 * count)) for count, number in enumerate(numbers, 2)]
+        return [Unwind("def_cfa_offset", (self._depth,)), *places]
+
+    def finish(self, instrs: list[Instr]) -> list[Instr]:
+        code: list[Instr] = []
+        for instr in instrs:
+            for real in self._real(instr):
+                real.line = instr.line
+                if real.address is not None and real.address.frame is not None:
+                    self._resolve(real, real.address.frame, real.address.offset)
+                elif real.uses and real.uses[-1] >= FIRST_VIRTUAL:
+                    self._resolve(real, self.spill_slot(real.uses.pop()), 0)
+                code.append(real)
+        return peepholes.polish(code)
+
+    def _real(self, instr: Instr) -> list[Instr]:
+        form = instr.form
+        if form is m.COPY:
+            return self._copy(instr.defs[0], instr.uses[0])
+        if form.tied:
+            return peepholes.untie(instr, self._copy)
+        if form is FORMS["TLS_CALL"]:
+            argument = _make("TLS_ARGUMENT", [RDI], [], address=instr.address)
+            return [argument, _make("TLS_CALL", [], [], address=Address(symbol="__tls_get_addr"))]
+        if form.is_call and instr.aux:  # the callee has taken its arguments off the stack
+            return [instr, _make("SUB_i", [RSP], [RSP], instr.aux)]
+        return [instr]
+
+    def _copy(self, to: int, source: int) -> list[Instr]:
+        if to >= FIRST_VIRTUAL and source >= FIRST_VIRTUAL:
+            return self._copy(MEMORY_SCRATCH, source) + self._copy(to, MEMORY_SCRATCH)
+        if to >= FIRST_VIRTUAL:
+            slot = self.spill_slot(to)
+            name = "MOV_m" if source < XMM[0] else "VSTORE" if slot.size > 8 else "FSTORE"
+            return [_make(name, [], [source], address=Address(0, slot))]
+        if source >= FIRST_VIRTUAL:
+            return [
+                _make(
+                    "MOV" if to < XMM[0] else "VLOAD" if self.spill_slot(source).size > 8 else "FLOAD", [to], [source]
+                )
+            ]
+        names = ("MOV", "FROM_SSE64") if to < XMM[0] else ("TO_SSE64", "FMOV")
+        return [_make(names[source >= XMM[0]], [to], [source])]
+
+    def _resolve(self, instr: Instr, item: FrameObject, offset: int) -> Instr:
+        """Give an instruction the real address of part of the frame."""
+        base, scale = RSP, 0 if instr.address is None else instr.address.scale
+        if item is not self.machine.outgoing:
+            offset += self._depth if item is self.machine.incoming else self._outgoing + item.offset
+            if self._has_pointer:
+                base, offset = RBP, offset + 16 - self._depth
+        instr.address = _at(offset)
+        instr.address.scale = scale
+        instr.uses.insert(len(instr.uses) - bool(scale), base)
+        return instr

@@ -1,0 +1,55 @@
+"""Choices between instructions that can only be made once registers are known."""
+
+from collections.abc import Callable
+from typing import Final
+
+from lowtide.codegen.machine import FIRST_VIRTUAL, Address, Instr
+from lowtide.targets.x86_64.encoding import X86Form
+from lowtide.targets.x86_64.instructions import FORMS
+
+_SET_ZERO_AND_SIGN: Final = frozenset(
+    FORMS[name + kind] for name in ("ADD", "SUB", "AND", "OR", "XOR") for kind in ("", "_i")
+)
+
+
+def untie(instr: Instr, copy: Callable[[int, int], list[Instr]]) -> list[Instr]:
+    """Make the result and the first operand one register, or use `lea`, which has no such need."""
+    form, [result], uses = instr.form, instr.defs, instr.uses
+    if form.commutes and instr.address is None and uses[1] == result:
+        uses.reverse()
+    if uses[0] == result:
+        return [instr]
+    if instr.address is None and uses[-1] < FIRST_VIRTUAL and form in (FORMS["ADD"], FORMS["ADD_i"]):
+        address = Address(instr.immediate)
+        address.has_base, address.scale = True, len(uses) - 1
+        return [Instr(FORMS["LEA"], [result], uses, instr.size, 0, address)]
+    first, uses[0] = uses[0], result
+    return [*copy(result, first), instr]
+
+
+def polish(code: list[Instr]) -> list[Instr]:
+    """Zero a register with `xor`, and drop a `test` of what was just computed, where the flags allow."""
+    kept = []
+    wanted: set[str] = set()  # the conditions that later instructions read from the flags as they are here
+    for index in range(len(code) - 1, -1, -1):
+        instr = code[index]
+        form = instr.form
+        if form is FORMS["MOV_unsigned"] and not instr.immediate and not wanted:
+            instr.form, instr.size, instr.uses = FORMS["XOR"], 4, instr.defs * 2
+        elif form is FORMS["TEST"] and index and _repeats(instr, code[index - 1]) and wanted <= {"e", "ne", "s", "ns"}:
+            continue
+        elif isinstance(form, X86Form) and form.writes_flags:
+            wanted = set()
+        elif instr.condition:
+            wanted.add(instr.condition)
+        kept.append(instr)
+    return kept[::-1]
+
+
+def _repeats(test: Instr, before: Instr) -> bool:
+    return (
+        before.form in _SET_ZERO_AND_SIGN
+        and before.size == test.size
+        and test.uses == before.defs * 2
+        and not test.address
+    )

@@ -1,0 +1,146 @@
+"""The selection rules. `lowtide.codegen.select` describes their results, and `selector` has the helpers.
+
+An i1 is held as 0 or 1 in the low byte of a register.
+"""
+
+from typing import Final
+
+from lowtide.codegen.select import FREE_CONVERSIONS
+from lowtide.rules.matching import RuleTable
+
+_RULES: Final = """
+# Memory. A load is folded only into an instruction that reads just its bytes.
+({load ordered_load}:i1 p)      => (MOVZX8 (address p))
+({load ordered_load}:i8 p)      => (MOVZX8 (address p))
+({load ordered_load}:i16 p)     => (MOVZX16 (address p))
+({load ordered_load}:word p)    => (MOV (address p))
+({load ordered_load}:float p)   => (FLOAD (address p))
+({load ordered_load}:f128 p)    => (VLOAD (address p))
+(store p x:int)                 => (MOV_m:x x (address p))
+(store p x:float)               => (FSTORE:x x (address p))
+(store p x:f128)                => (VSTORE x (address p))
+(store p (const c))             => (MOV_mi:c c (address p))    if (all (<= (width c) 64) (fits (signed c) 32))
+(ordered_store p x)             => (ordered_store self)
+(store p a@({add sub and or xor} (load p) x))         => ({ADD SUB AND OR XOR}_m:a x (address p))     if (< 1 (width a))
+(store p a@({add and or xor} (load p) (const c)))     => ({ADD AND OR XOR}_mi:a c (address p))        if (all (< 1 (width a)) (fits (signed c) 32))
+
+# Integers.
+({add sub mul}:i1 x y)                   => ({XOR XOR AND} x y)
+({add sub and or xor mul} x y)           => ({ADD SUB AND OR XOR IMUL} x y)
+({add sub and or xor mul}:word x (load p)) => ({ADD SUB AND OR XOR IMUL} x (address p))
+({add sub mul}:i1 x (const c))           => ({XOR XOR AND}_i x c)
+({add sub and or xor mul} x (const c))   => ({ADD SUB AND OR XOR IMUL}_i x c)    if (fits (signed c) 32)
+(sub 0 x)                                => (NEG x)       if (< 1 (width x))
+(xor x -1)                               => (NOT x)       if (< 1 (width x))
+(and:word x {0xff 0xffff})               => ({MOVZX8 MOVZX16} x)
+(and:word (load p) {0xff 0xffff})        => ({MOVZX8 MOVZX16} (address p))
+(and:i64 x 0xffffffff)                   => (MOV:32 x)
+(mul:word x {3 5 9})                     => (LEA (scaled x x {2 4 8} 0))
+(add:word x (shl y {1 2 3}))             => (LEA (scaled x y {2 4 8} 0))
+(add:word (add x y) (const c))           => (LEA (scaled x y 1 (signed c)))    if (fits (signed c) 32)
+(ptradd p x)                             => (pointer self)
+({umulh smulh} x y)                      => ({MUL_high IMUL_high} x y)
+({udiv urem} x y)                        => ({DIV DIV_rest} x (MOV_unsigned 0) y)
+({sdiv srem} x y)                        => ({IDIV IDIV_rest} x (SAR_i x (- (width x) 1)) y)
+
+# The processor masks a shift's count, so the code need not.
+({shl lshr ashr rotl} x y)               => ({SHL SHR SAR ROL} x y)
+({shl lshr ashr rotl}:word x (and y (const c))) => ({SHL SHR SAR ROL} x y)    if (== c (- (width x) 1))
+({shl lshr ashr rotl}:i64 x (zext y))    => ({SHL SHR SAR ROL} x y)
+({shl lshr ashr rotl} x (const c))       => ({SHL SHR SAR ROL}_i x (& c 63))
+(shl:word x 1)                           => (ADD x x)
+(bswap x)                                => (BSWAP x)
+(cttz.nonzero x)                         => (BSF x)
+(ctlz.nonzero x)                         => (XOR_i (BSR x) (- (width x) 1))
+(cttz x)                                 => (CMOV (MOV_unsigned (width x)) (BSF x) (when ne (TEST x x)))
+(ctlz x)                                 => (XOR_i (CMOV (MOV_unsigned (- (* 2 (width x)) 1)) (BSR x) ne) (- (width x) 1))
+
+# Extensions. An instruction that writes 32 bits clears the rest.
+(trunc:i1 x)                             => (AND_i x 1)
+(zext x:{i1 i8 i16})                     => ({MOVZX8 MOVZX8 MOVZX16} x)
+(zext (load:{i1 i8 i16 i32} p))          => ({MOVZX8 MOVZX8 MOVZX16 MOV}:32 (address p))
+(zext x:i32)                             => (zero_extend x)
+(sext x:i1)                              => (NEG (MOVZX8 x))
+(sext x:{i8 i16 i32})                    => ({MOVSX8 MOVSX16 MOVSX32} x)
+(sext (load:{i8 i16 i32} p))             => ({MOVSX8 MOVSX16 MOVSX32} (address p))
+
+# Conditions as values.
+({eq ne ult ule slt sle} x y)            => (SET (flags self))
+({fone fueq folt fole fult fule ford funo} x y) => (SET (flags self))
+({foeq fune} x y)                        => ({AND OR} (SET (when {e ne} (compare_floats x y))) (SET {np p}))
+(select:i1 b x 0)                        => (AND b x)
+(select:i1 b 1 x)                        => (OR b x)
+(select:int b x y)                       => (CMOV y x (flags b))
+(select:f32 b x y)                       => (TO_SSE32 (CMOV (FROM_SSE32 y) (FROM_SSE32 x) (flags b)))
+(select:f64 b x y)                       => (TO_SSE64 (CMOV (FROM_SSE64 y) (FROM_SSE64 x) (flags b)))
+(select:float (folt x y) {x y} {y x})    => ({FMIN FMAX} {x y} {y x})
+
+# Floats.
+({fadd fsub fmul fdiv}:float x y)        => ({FADD FSUB FMUL FDIV} x y)
+({fadd fsub fmul fdiv}:float x (load p)) => ({FADD FSUB FMUL FDIV} x (address p))
+({fadd fsub fmul fdiv}:float x (const c)) => ({FADD FSUB FMUL FDIV} x (pooled c))
+(fsqrt:float x)                          => (FSQRT x)
+(fneg:float x)                           => (FXOR x (bits x (sign_bit x)))
+(fabs:float x)                           => (FAND x (bits x (- (sign_bit x) 1)))
+(fpext:f64 x:f32)                        => (TO_DOUBLE x)
+(fptrunc:f32 x:f64)                      => (TO_SINGLE x)
+(sitofp:{f32 f64} x)                     => (INT_TO_{SINGLE DOUBLE}:x (FZERO) x)
+(fptosi x:{f32 f64})                     => ({SINGLE DOUBLE}_TO_INT x)
+(bitcast x:{i16 i32 i64 f16 f32 f64})    => ({TO TO TO FROM FROM FROM}_SSE{32 32 64 32 32 64} x)
+(join x y)                               => (JOIN (TO_SSE64 x) (TO_SSE64 y))
+(low_half x)                             => (FROM_SSE64 x)
+(high_half x)                            => (FROM_SSE64 (SHUFFLE x 0xee))
+
+# An 80-bit float waits in an SSE register, and visits the x87 for each operation.
+({fadd fsub fmul fdiv}:f80 x y)          => (pop self ({FADDP FSUBP FMULP FDIVP} (push x) (push y)))
+({fsqrt fneg fabs}:f80 x)                => (pop self ({FSQRT80 FCHS FABS} (push x)))
+({fpext sitofp}:f80 x)                   => (pop self (push x))
+({fptrunc fptosi} x:f80)                 => (pop self (push x))
+
+# Atomics.
+(atomic_update p x)                      => (atomic_update self)
+(compare_exchange p x y)                 => (CMPXCHG y x (address p))
+(fence)                                  => (fence self)
+
+# Control and the stack.
+(branch b)                               => (JCC (flags b))
+(table x)                                => (jump_through_table self)
+(indirect p)                             => (JMP_indirect p)
+(indirect (load p))                      => (JMP_indirect (address p))
+(trap)                                   => (INT3)    if (value self)
+(trap)                                   => (UD2)
+(alloca x)                               => (allocate x)
+(stack_save)                             => (MOV (stack_pointer))
+(stack_restore p)                        => (set_stack_pointer p)
+({frame_address return_address})         => (walk_frames self)
+({set_jump long_jump} p)                 => ({SET_JUMP LONG_JUMP} p)
+(machine)                                => (by_name self)
+"""
+
+_CONDITIONS: Final = """
+({slt sle} x:i1 y)                       => (when {a ae} (CMP:x x y))
+({slt sle} x:i1 (const c))               => (when {a ae} (CMP_i:x x c))
+({slt sle} (const c) x:i1)               => (when {b be} (CMP_i:x x c))
+({eq ne ult ule slt sle} x y)            => (when {e ne b be l le} (CMP:x x y))
+({eq ne ult ule slt sle} x (load p))     => (when {e ne b be l le} (CMP:x x (address p)))    if (< 1 (width x))
+({ult ule slt sle} (load p) x)           => (when {a ae g ge} (CMP:x x (address p)))         if (< 1 (width x))
+({eq ne slt} x 0)                        => (when {e ne s} (TEST:x x x))                     if (< 1 (width x))
+(slt {0 -1} x)                           => (when {g ns} (TEST:x x x))                       if (< 1 (width x))
+({eq ne ult ule slt sle} x (const c))    => (when {e ne b be l le} (CMP_i:x x c))            if (fits (signed c) 32)
+({ult ule slt sle} (const c) x)          => (when {a ae g ge} (CMP_i:x x c))                 if (fits (signed c) 32)
+({eq ne ult ule slt sle} (load p) (const c)) => (when {e ne b be l le} (CMP_i:c c (address p))) if (all (< 1 (width c)) (fits (signed c) 32))
+({ult ule slt sle} (const c) (load p))   => (when {a ae g ge} (CMP_i:c c (address p)))       if (all (< 1 (width c)) (fits (signed c) 32))
+({eq ne} (and x y) 0)                    => (when {e ne} (TEST:x x y))
+({eq ne} (and x (const c)) 0)            => (when {e ne} (TEST_i:8 x c))                     if (< c 128)
+({eq ne} (and x (const c)) 0)            => (when {e ne} (TEST_i:x x c))                     if (fits (signed c) 32)
+({eq ne} (and (load p) (const c)) 0)     => (when {e ne} (TEST_i:c c (address p)))           if (fits (signed c) 32)
+({eq ne} (and:word (lshr x y) 1) 0)      => (when {ae b} (BT:x y x))                         if (not (is_const y))
+
+# An unordered result sets the zero, parity and carry flags.
+({folt fole} x y)                        => (when {a ae} (compare_floats y x))
+({fult fule fone fueq ford funo} x y)    => (when {b be ne e np p} (compare_floats x y))
+({foeq fune} x x)                        => (when {np p} (compare_floats x x))
+"""
+
+RULES: Final = RuleTable(FREE_CONVERSIONS + _RULES, largest_first=True)
+CONDITIONS: Final = RuleTable(_CONDITIONS, largest_first=True)

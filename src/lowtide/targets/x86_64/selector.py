@@ -1,0 +1,268 @@
+"""The parts of selection that are more than a rule: addresses, constants, calls and the x87."""
+
+from typing import Final
+
+from lowtide.codegen.convention import LoweredCall, Place
+from lowtide.codegen.machine import Address, FrameObject, JumpTable
+from lowtide.codegen.pool import name_of
+from lowtide.codegen.select import Immediate, Operand, Selection, Selector
+from lowtide.ir import ops
+from lowtide.ir.arithmetic import fits_signed, signed
+from lowtide.ir.graph import Node
+from lowtide.ir.layout import align_up, store_size
+from lowtide.ir.module import Alias, Symbol
+from lowtide.ir.queries import split_offset
+from lowtide.ir.types import F32, F64, F80, I32, I64, Type
+from lowtide.targets.x86_64.instructions import FORMS
+from lowtide.targets.x86_64.registers import R11, RAX, RBP, RSP, ST0
+from lowtide.targets.x86_64.rules import CONDITIONS, RULES
+
+_CLEAR_THE_UPPER_HALF: Final = frozenset(
+    ops.BY_NAME[name]
+    for name in "const load add sub mul and or xor shl lshr ashr rotl zext sext select udiv urem".split()
+)
+_ROUND_TOWARDS_ZERO: Final = 0xC00
+
+
+def _is_near(symbol: Symbol) -> bool:
+    return symbol.binds_locally and not symbol.thread_local and not (isinstance(symbol, Alias) and symbol.indirect)
+
+
+def _upper_half_is_clear(node: Node) -> bool:
+    pending = [node]
+    for value in pending:
+        if value.op == ops.PHI and len(pending) < 32:
+            pending += [operand for operand in value.inputs if operand not in pending]
+        elif value.op not in _CLEAR_THE_UPPER_HALF:
+            return False
+    return True
+
+
+class X86Selector(Selector):
+    def __init__(self, selection: Selection) -> None:
+        super().__init__(selection)
+        self.forms, self.rules, self.conditions = FORMS, RULES, CONDITIONS
+        self._x87_cell: FrameObject | None = None
+        self._tables = 0
+        self.helpers |= {
+            "address": self.address,
+            "scaled": self.scaled,
+            "pointer": self.pointer,
+            "pooled": self.pooled,
+            "bits": lambda like, value: self.schedule.graph.const(like.type, value.value),
+            "zero_extend": lambda x: x if _upper_half_is_clear(x) else self.make("MOV", 4, x),
+            "compare_floats": self.compare_floats,
+            "push": self.push,
+            "pop": lambda node, _: self.pop(node.type),
+            "ordered_store": self.ordered_store,
+            "atomic_update": self.atomic_update,
+            "fence": lambda node: self.make("MFENCE", 8) if node.aux == "seq_cst" else None,
+            "jump_through_table": self.jump_through_table,
+            "allocate": self.allocate,
+            "stack_pointer": lambda: RSP,
+            "set_stack_pointer": lambda p: self.make("MOV", 8, p, result=RSP),
+            "walk_frames": self.walk_frames,
+            "by_name": lambda node: self.make(node.aux, 8, *map(self.address, node.inputs)),
+        }
+
+    def make(self, name: str, size: int, *operands: Operand, result: int = -1) -> int:
+        return self.emit(FORMS[name], size, *operands, result=result)
+
+    # Addresses.
+
+    def _without_offset(self, node: Node, offset: int) -> tuple[Node, int]:
+        base, more = split_offset(node)
+        return (base, offset + more) if fits_signed(offset + more, 24) else (node, offset)
+
+    def _is_here(self, node: Node) -> bool:
+        """An address is folded into all its users in its own block, unless a register holds it anyway."""
+        return node.block is self.block and (node is self.root or not self.registers[node.id])
+
+    def address(self, node: Node) -> Address:
+        base, offset = self._without_offset(node, 0)
+        index, scale = None, 1
+        if base.op == ops.PTRADD and self._is_here(base):
+            index = base.inputs[1]
+            base, offset = self._without_offset(base.inputs[0], offset)
+            if index.op == ops.SHL and index.inputs[1].op == ops.CONST and 0 < index.inputs[1].value < 4:
+                index, scale = index.inputs[0], 1 << index.inputs[1].value
+        if base.op in (ops.SLOT, ops.OUTGOING):
+            address = Address(offset, self.frame_object(base))
+        elif base.op == ops.ADDRESS and index is None and _is_near(base.aux):
+            address = Address(offset, symbol=name_of(base.aux))
+        else:
+            address = Address(offset).with_base(self.register(base))
+        return address if index is None else address.with_index(self.register(index), scale)
+
+    def scaled(self, base: Node, index: Node, scale: Immediate, offset: Immediate) -> Address:
+        return Address(offset.value).with_base(self.register(base)).with_index(self.register(index), scale.value)
+
+    def pointer(self, node: Node) -> int:
+        """An addition where one will do, since it can share a register with its operand."""
+        address, result = self.address(node), self.registers[node.id]
+        if address.has_base and not address.scale:
+            return self.make("ADD_i", 8, *address.registers, Immediate(address.offset), result=result)
+        if address.has_base and address.scale == 1 and not address.offset:
+            return self.make("ADD", 8, *address.registers, result=result)
+        return self.make("LEA", 8, address, result=result)
+
+    # Constants.
+
+    def pooled(self, constant: Node) -> Address:
+        return Address(symbol=self.pool.constant(constant.value, constant.type))
+
+    def load_integer(self, result: int, value: int, type_: Type) -> bool:
+        if type_.is_float:
+            if not value:
+                self.make("FZERO", 8, result=result)
+            return not value
+        name = (
+            "MOV_unsigned" if value <= I32.mask else "MOV_signed" if fits_signed(signed(value, 64), 32) else "MOV_long"
+        )
+        self.make(name, 8, Immediate(signed(value, 64)), result=result)
+        return True
+
+    def load_pooled(self, result: int, label: str, type_: Type) -> None:
+        if type_.bits == 16:
+            self.make("TO_SSE32", 4, self.make("MOVZX16", 4, Address(symbol=label)), result=result)
+        else:
+            self.make(
+                "VLOAD_pool" if type_.bits > 64 else "FLOAD_pool",
+                store_size(type_),
+                Address(symbol=label),
+                result=result,
+            )
+
+    def load_symbol(self, result: int, symbol: Symbol, offset: int) -> None:
+        name = name_of(symbol)
+        if _is_near(symbol):
+            self.make("LEA", 8, Address(offset, symbol=name), result=result)
+        elif offset:
+            base = self.new_register(I64)
+            self.load_symbol(base, symbol, 0)
+            self.make("ADD_i", 8, base, Immediate(offset), result=result)
+        elif not symbol.thread_local:
+            self.make("MOV_got", 8, Address(symbol=name, mode="GOTPCREL"), result=result)
+        elif self.module.for_executable:
+            self.make("ADD", 8, self.make("THREAD_POINTER", 8), Address(symbol=name, mode="GOTTPOFF"), result=result)
+        else:
+            self.machine.makes_calls = True
+            self.make("TLS_CALL", 8, Address(symbol=name, mode="TLSGD"), result=result)
+
+    def load_frame_address(self, result: int, frame: FrameObject, offset: int) -> None:
+        self.make("LEA", 8, Address(offset, frame), result=result)
+
+    # Conditions.
+
+    def test_bit(self, condition: Node) -> str:
+        register = self.register(condition)
+        self.make("TEST", 1, register, register)
+        return "ne"
+
+    def compare_floats(self, left: Node, right: Node) -> None:
+        if left.type is F80:
+            self.push(right)
+            self.push(left)
+            self.make("FCOMPARE80", 8)
+        else:
+            self.make("FCMP", store_size(left.type), left, self.pooled(right) if right.op == ops.CONST else right)
+
+    # The x87. Values reach it and leave it through one cell in the frame.
+
+    def _cell(self, offset: int = 0) -> Address:
+        self._x87_cell = self._x87_cell or self.machine.new_object(16, 16)
+        return Address(offset, self._x87_cell)
+
+    def push(self, value: Node) -> None:
+        if value.type.is_integer:
+            self.make("MOV_m", 8, self.make("MOVSX32", 8, value) if value.type is I32 else value, self._cell())
+            self.make("FILD", 8, self._cell())
+        else:
+            self.make("VSTORE", 8, value, self._cell())
+            self.make(f"FLD{value.type.bits}", 8, self._cell())
+
+    def pop(self, type_: Type, result: int = -1) -> int:
+        if type_.is_integer:
+            self.make("FNSTCW", 8, self._cell(8))
+            truncating = self.make("OR_i", 4, self.make("MOVZX16", 4, self._cell(8)), Immediate(_ROUND_TOWARDS_ZERO))
+            self.make("MOV_m", 2, truncating, self._cell(10))
+            for name, offset in (("FLDCW", 10), ("FISTP", 0), ("FLDCW", 8)):
+                self.make(name, 8, self._cell(offset))
+            return self.make("MOV", store_size(type_), self._cell())
+        self.make(f"FSTP{type_.bits}", 8, self._cell())
+        return self.make("FLOAD" if type_ in (F32, F64) else "VLOAD", store_size(type_), self._cell(), result=result)
+
+    # Atomics.
+
+    def ordered_store(self, node: Node) -> None:
+        pointer, value = node.inputs
+        plain = "MOV_m" if not value.type.is_float else "VSTORE" if value.type.bits > 64 else "FSTORE"
+        self.make("XCHG" if node.aux == "seq_cst" else plain, store_size(value.type), value, self.address(pointer))
+
+    def atomic_update(self, node: Node) -> int:
+        pointer, value = node.inputs
+        operand = self.make("NEG", 8, value) if node.aux == "sub" else value
+        return self.make(
+            "XCHG" if node.aux == "xchg" else "XADD", store_size(node.type), operand, self.address(pointer)
+        )
+
+    # Control and the stack.
+
+    def jump_through_table(self, node: Node) -> None:
+        self._tables += 1
+        table = JumpTable(f".LT{self.machine.number}_{self._tables}", node.aux)
+        base = self.make("LEA", 8, Address(symbol=table.name))
+        distance = self.make("MOVSX32", 8, Address().with_base(base).with_index(self.register(node.inputs[0]), 4))
+        self.make("JMP_indirect", 8, self.make("ADD", 8, distance, base))
+        self.code[-1].aux = table
+
+    def allocate(self, size: Node) -> int:
+        """The outgoing arguments stay at the bottom of the stack, below the new block."""
+        if "probe-stack" in self.machine.function.attributes:
+            self.make("PROBE", 8, size)
+        self.make("SUB", 8, RSP, size, result=RSP)
+        return self.make("LEA", 8, Address(align_up(self.machine.outgoing_size, 16)).with_base(RSP))
+
+    def walk_frames(self, node: Node) -> int:
+        if node.op == ops.RETURN_ADDRESS and not node.value:
+            return self.make("MOV", 8, Address(-8, self.machine.incoming))
+        frame = self.make("MOV", 8, RBP)
+        for _ in range(node.value):
+            frame = self.make("MOV", 8, Address().with_base(frame))
+        return frame if node.op == ops.FRAME_ADDRESS else self.make("MOV", 8, Address(8).with_base(frame))
+
+    # Calls.
+
+    def call(self, node: Node, site: LoweredCall) -> None:
+        callee, is_jump = node.inputs[0], node.op == ops.TAIL_CALL
+        registers, values = [place.register for place in site.argument_places], node.inputs[1:]
+        is_direct = callee.op == ops.ADDRESS and not callee.aux.thread_local
+        if site.signature.variadic:
+            registers, values = [*registers, RAX], [*values, self.schedule.graph.const(I32, site.plan.used[1])]
+        if is_jump and not is_direct:
+            registers, values = [*registers, R11], [*values, callee]
+        target = [] if is_direct or is_jump else [self.register(callee)]
+        self.assign(registers, values)
+        name = ("JMP" if is_direct else "JMP_away") if is_jump else "CALL" if is_direct else "CALL_indirect"
+        self.make(name, 8, *registers, *target, Address(symbol=name_of(callee.aux)) if is_direct else None)
+        # The frame reads this: how many bytes of arguments a jump passes, or a callee takes off the stack.
+        self.code[-1].aux = site.plan.stack_size if is_jump or site.plan.callee_pops else 0
+
+    def result_registers(self, places: tuple[Place, ...]) -> list[int]:
+        return [place.register for place in places if place.register < ST0]
+
+    def receive(self, places: tuple[Place, ...], wanted: dict[int, int]) -> None:
+        super().receive(places, {index: to for index, to in wanted.items() if places[index].register < ST0})
+        for index, place in enumerate(places):
+            if place.register >= ST0:
+                self.pop(F80, wanted.get(index, -1))
+
+    def return_(self, places: tuple[Place, ...], values: list[Node]) -> None:
+        pairs = list(zip(places, values, strict=True))
+        for place, value in reversed(pairs):
+            if place.register >= ST0:
+                self.push(value)
+        registers = self.result_registers(places)
+        self.assign(registers, [value for place, value in pairs if place.register < ST0])
+        popped = self.machine.stack_arguments_size if self.machine.pops_arguments else 0
+        self.make("RET_i" if popped else "RET", 8, *registers, Immediate(popped))

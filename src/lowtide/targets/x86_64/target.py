@@ -1,0 +1,93 @@
+"""The x86-64 target, put together."""
+
+from typing import Final
+
+from lowtide.codegen.convention import CallPlan
+from lowtide.codegen.frame import Frame
+from lowtide.codegen.machine import Address, Instr, MachineFunction
+from lowtide.codegen.select import Selection, Selector
+from lowtide.codegen.target import Abilities, Target
+from lowtide.ir import ops
+from lowtide.ir.attributes import Signature
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Node
+from lowtide.ir.layout import DataLayout
+from lowtide.ir.types import F32, F64, F80, F128, I32, I64
+from lowtide.objects.model import Branch, Code, Machine, RelocationKind, Unwind
+from lowtide.targets.x86_64 import convention, encoding
+from lowtide.targets.x86_64.frame import X86Frame
+from lowtide.targets.x86_64.instructions import FORMS
+from lowtide.targets.x86_64.intrinsics import INTRINSICS
+from lowtide.targets.x86_64.registers import DWARF_NUMBERS, REGISTERS, RSP
+from lowtide.targets.x86_64.selector import X86Selector
+
+_RETURN_ADDRESS: Final = 16
+_NOPS: Final = [
+    bytes.fromhex(nop)
+    for nop in ",90,6690,0F1F00,0F1F4000,0F1F440000,660F1F440000,0F1F8000000000,0F1F840000000000".split(",")
+]
+_OPPOSITES: Final = {name: list(encoding.CONDITIONS)[code ^ 1] for name, code in encoding.CONDITIONS.items()}
+
+
+class X86Target(Target):
+    def __init__(self) -> None:
+        self.name = "x86_64"
+        self.triple = "x86_64-unknown-linux-gnu"
+        self.layout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
+        self.machine = Machine(
+            elf_number=62,
+            big_endian=False,
+            absolute={8: RelocationKind(1), 4: RelocationKind(10)},
+            relative={8: RelocationKind(24), 4: encoding.PC32},
+            padding=lambda count: _NOPS[8] * (count // 8) + _NOPS[count % 8],
+            code_unit=1,
+            return_address=_RETURN_ADDRESS,
+            initial_unwind=(Unwind("def_cfa", (DWARF_NUMBERS[RSP], 8)), Unwind("offset", (_RETURN_ADDRESS, -8))),
+        )
+        self.registers = REGISTERS
+        self.abilities = Abilities(
+            lacks=dict.fromkeys([ops.CTPOP, ops.UITOFP, ops.FPTOUI], (I32, I64)),
+            hard_floats=(F32, F64, F80),
+            atomic_updates=frozenset(["xchg", "add", "sub"]),
+            widest_move=F128,
+            unaligned_access=True,
+        )
+        self.intrinsics = INTRINSICS
+        self.function_alignment = self.loop_alignment = 16
+
+    def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
+        return convention.plan_call(signature, layout)
+
+    def start_variadic(self, builder: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
+        convention.start_variadic(builder, plan, stack_arguments, starts)
+
+    def expand_variadic(self, builder: Builder, node: Node) -> Node | None:
+        return convention.expand_variadic(builder, node)
+
+    def selector(self, selection: Selection) -> Selector:
+        return X86Selector(selection)
+
+    def frame(self, machine: MachineFunction) -> Frame:
+        return X86Frame(machine)
+
+    def encode(self, instr: Instr, code: Code) -> None:
+        encoding.encode(instr, code)
+
+    def text(self, instr: Instr) -> list[str]:
+        return encoding.text(instr)
+
+    def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
+        name, forms = "JMP" if test is None else "JCC", [Code(), Code()]
+        for code, suffix in zip(forms, ("_short", ""), strict=True):
+            instr = Instr(FORMS[name + suffix], [], [], address=Address(symbol=label))
+            if test is not None:
+                instr.condition = _OPPOSITES[test.condition] if inverted else test.condition
+            encoding.encode(instr, code)
+            code.lines = encoding.text(instr) if with_text else []
+        return Branch(label, forms[0], forms[1], (-126, 129))
+
+    def trap(self) -> Instr:
+        return Instr(FORMS["UD2"], [], [])
+
+
+TARGET: Final = X86Target()
