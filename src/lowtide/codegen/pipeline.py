@@ -60,6 +60,7 @@ class CodeGenerator:
         with stage("lower-calls", function, on_graph=True):
             calls = CallLowering(function, builder, self._target, optional)
             calls.run()
+            expander.run()
         with stage("split-integers", function, on_graph=True):
             if split_wide_integers(builder):
                 expander.run()

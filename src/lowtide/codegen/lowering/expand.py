@@ -45,15 +45,15 @@ class Expander:
         self._abilities = target.abilities
         self._fuel = fuel
         self._settled: set[Node] = set()
+        self._examined = 0  # the nodes with lower ids have been looked at
 
     def run(self) -> None:
         graph = self._builder.graph
-        while True:
+        while self._may_have_work():
             nodes = graph.sweep()
+            self._examined = graph.node_count
             self._refuse_foreign_floats(nodes)
             work = [(node, expansion) for node in nodes if node.op in _CANDIDATES and (expansion := self._choose(node))]
-            if not work:
-                return
             if unplaced := [node for node, _ in work if not node.pinned and self._needs_a_place(node)]:
                 schedule.pin(graph, unplaced)
             for node, expansion in work:
@@ -63,6 +63,10 @@ class Expander:
                         graph.replace(node, result)
                     elif node.op != ops.DEAD:
                         graph.remove(node)
+
+    def _may_have_work(self) -> bool:
+        new = [node for node in self._builder.graph.touched if node.id >= self._examined and node.op in _CANDIDATES]
+        return not self._examined or any(map(self._choose, new))
 
     def _refuse_foreign_floats(self, nodes: list[Node]) -> None:
         if F80 not in self._abilities.hard_floats and any(
