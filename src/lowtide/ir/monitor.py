@@ -20,8 +20,10 @@ class Monitor:
         try:
             yield
             self.seconds[name] = self.seconds.get(name, 0.0) + time.perf_counter() - start
-            if on_graph and function is not None and self.after is not None:
-                self.after(name, function)
+            if on_graph and function is not None:
+                function.body.tidy()
+                if self.after is not None:
+                    self.after(name, function)
         except (Error, OSError):
             raise
         except Exception as fault:

@@ -78,7 +78,6 @@ def _run(pass_: Pass, function: Function, context: Context, monitor: Monitor, ti
     before = context.fuel.spent, graph.block_count
     with monitor.stage(pass_.name, function, on_graph=True):
         pass_.run(function, context)
-        graph.tidy()
     if tidy and pass_.run is not _simplify and before != (context.fuel.spent, graph.block_count):
         with monitor.stage("simplify", function, on_graph=True):
             _simplify(function, context)
