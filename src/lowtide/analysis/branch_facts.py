@@ -44,7 +44,8 @@ class BranchFacts:
         for block in dominators.order:
             parent = dominators.parent[block.id]
             if parent is not NOWHERE:
-                self._within[block.id] = self.on_edge(parent, block) if len(block.preds) == 1 else self.within(parent)
+                is_only_way_in = all(pred is parent or dominators.dominates(block, pred) for pred in block.preds)
+                self._within[block.id] = self.on_edge(parent, block) if is_only_way_in else self.within(parent)
 
     def within(self, block: Block) -> list[Fact]:
         """The nearest facts that hold throughout a block."""

@@ -112,6 +112,8 @@ class Translator:
                 selector.receive(node.aux.result_places, self._wanted(results_of(node)))
         elif op == ops.RETURN:
             selector.return_(node.aux, node.inputs)
+        elif op == ops.OUTGOING:
+            selector.load_frame_address(selector.virtual(node), self._machine.outgoing, 0)
         elif op == ops.BARRIER:
             selector.emit(m.KEEP, 8, *node.inputs)
         else:

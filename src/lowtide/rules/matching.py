@@ -69,7 +69,9 @@ class Pattern:
         return [slot for operand in inner for slot in (operand.slot, *operand.interior())]
 
     def size(self) -> int:
-        return (self.op != _ANY) + sum(operand.size() for operand in self.operands)
+        """A constant saves more than an operation does, since it would take a register."""
+        own = 0 if self.op == _ANY else 4 if self.literal is not None else 3 if self.op == ops.CONST else 2
+        return own + sum(operand.size() for operand in self.operands)
 
 
 class Rule:
