@@ -1,0 +1,52 @@
+# make test        run the tests; TESTS=tests/opt picks some
+# make lint        check style, types and the direction of imports
+# make benchmark   compare with clang -O2; PROGRAMS="lua lz4" picks some
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/installed
+
+TEST_PACKAGES := binutils clang-19 cmake g++ g++-aarch64-linux-gnu g++-sparc64-linux-gnu gdb git llvm-19 qemu-user
+BENCHMARK_PACKAGES := binutils clang-19 dpkg-dev duktape-dev g++ libstb-dev nlohmann-json3-dev tcl
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+# Without cached bytecode, each start of the command takes three times as long.
+unexport PYTHONDONTWRITEBYTECODE
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: test lint benchmark clean
+
+test: $(INSTALLED)
+	@$(call install_missing,$(TEST_PACKAGES))
+	$(BIN)/python -m pytest -n auto $(TESTS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy --strict src
+	$(BIN)/lint-imports
+
+benchmark: $(INSTALLED)
+	@$(call install_missing,$(BENCHMARK_PACKAGES))
+	$(BIN)/python -m benchmarks $(PROGRAMS)
+
+clean:
+	rm -rf $(VENV) build dist src/*.egg-info
+
+$(INSTALLED): pyproject.toml
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || { $(call install_missing,python3-venv); }
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[test]'
+	touch $@
+
+define install_missing
+if command -v dpkg-query >/dev/null; then \
+	missing=$$(for package in $(1); do \
+		dpkg-query -W -f '$${Status}' $$package 2>/dev/null | grep -q 'ok installed' || echo $$package; done); \
+	[ -z "$$missing" ] || { $(SUDO) apt-get update -qq && \
+		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $$missing; }; \
+else \
+	echo "This is not Debian, so install the equivalents of these yourself: $(1)"; \
+fi
+endef

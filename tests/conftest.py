@@ -1,0 +1,27 @@
+"""A test that takes `toolchain` runs for each target, and one that takes `level` for each optimisation level."""
+
+from pathlib import Path
+
+import pytest
+
+from lowtide.targets import NAMES
+
+pytest.register_assert_rewrite("tests.toolchain")
+
+from tests.toolchain import HOST, Toolchain  # noqa: E402
+
+
+@pytest.fixture(params=NAMES)
+def toolchain(request: pytest.FixtureRequest, tmp_path: Path) -> Toolchain:
+    return Toolchain(request.param, tmp_path)
+
+
+@pytest.fixture
+def host(tmp_path: Path) -> Toolchain:
+    """For what does not depend on the target."""
+    return Toolchain(HOST, tmp_path)
+
+
+@pytest.fixture(params=[0, 1, 2], ids="O{}".format)
+def level(request: pytest.FixtureRequest) -> int:
+    return request.param
