@@ -2,12 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Final
 
+from lowtide.ir import ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.types import Type
+from lowtide.ir.types import VOID, Type
 
 Expansion = Callable[[Builder, list[list[Node]], Type], list[Node]]
+
+# For the printer: the intrinsic that each target's MACHINE operations come from.
+INSTRUCTION_NAMES: Final[dict[str, str]] = {}
 
 
 @dataclass(frozen=True)
@@ -45,3 +50,14 @@ def lanewise(shape: str, expand: Callable[..., Node]) -> Intrinsic:
         ]
 
     return Intrinsic(shape, each_lane)
+
+
+def instruction(name: str, shape: str, form: str) -> dict[str, Intrinsic]:
+    """The table entry for an intrinsic that is one of a target's instructions, and gives nothing."""
+
+    def expand(builder: Builder, arguments: list[list[Node]], result: Type) -> list[Node]:
+        builder.pinned(ops.MACHINE, VOID, [operand for [operand] in arguments], aux=form)
+        return []
+
+    INSTRUCTION_NAMES[form] = name
+    return {name: Intrinsic(shape, expand)}

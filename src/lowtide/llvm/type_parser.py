@@ -6,6 +6,7 @@ from typing import Final
 from lowtide.ir import types
 from lowtide.ir.attributes import Parameter
 from lowtide.ir.types import PTR, VOID, ArrayType, StructType, Type, VectorType
+from lowtide.llvm import attributes
 from lowtide.llvm.scope import Scope
 from lowtide.llvm.tokens import DEEPEST_NESTING, Statement, Tokens, is_string, name_of
 
@@ -29,18 +30,6 @@ VALUE_WORDS: Final = frozenset(
     getelementptr bitcast ptrtoint ptrtoaddr inttoptr addrspacecast trunc zext sext fptrunc fpext fptoui fptosi uitofp
     sitofp add sub mul shl lshr ashr and or xor udiv sdiv urem srem icmp fcmp select fneg fadd fsub fmul fdiv
     extractelement insertelement shufflevector extractvalue insertvalue""".split()
-)
-_KEPT_FOR_PARAMETERS: Final = frozenset("zeroext signext inreg noalias byval sret".split())
-_REFUSED: Final = frozenset("inalloca preallocated nest swiftself swifterror swiftasync naked".split())
-_KEPT_FOR_FUNCTIONS: Final = frozenset(
-    """alwaysinline noinline inlinehint optnone optsize minsize cold hot noreturn nounwind willreturn returns_twice
-    readnone readonly nobuiltin noredzone strictfp mustprogress""".split()
-)
-# Outside an attribute group, an unknown word could as well be a misspelt instruction.
-_IGNORED_FOR_FUNCTIONS: Final = frozenset(
-    """allocsize allockind alignstack argmemonly builtin convergent inaccessiblememonly inaccessiblemem_or_argmemonly
-    memory nocallback noduplicate nofree nomerge nonlazybind norecurse nosync speculatable ssp sspreq sspstrong
-    uwtable writeonly vscale_range noimplicitfloat null_pointer_is_valid""".split()
 )
 _CONVENTIONS: Final = {"ccc": "ccc", "fastcc": "ccc", "coldcc": "ccc", "tailcc": "tailcc"}
 
@@ -121,9 +110,9 @@ class TypeParser(Tokens):
         pointee, alignment = VOID, 0
         while self._at_parameter_attribute():
             word = self.next()
-            if word in _REFUSED:
+            if word in attributes.REFUSED:
                 self.fail(f"the attribute '{word}' is not supported")
-            if word in _KEPT_FOR_PARAMETERS:
+            if word in attributes.KEPT_FOR_PARAMETERS:
                 kept.append(word)
             if word in ("byval", "sret"):
                 self.expect("(")
@@ -155,14 +144,14 @@ class TypeParser(Tokens):
                 kept |= self.scope.attribute_groups[self.next()]
             elif word.startswith("#"):
                 self.fail(f"the attribute group {word} is not defined", self.at)
-            elif word in _REFUSED:
+            elif word in attributes.REFUSED:
                 self.fail(f"the attribute '{word}' is not supported", self.at)
             elif is_string(word):
                 key = self.string()
-                kept.update(_meaning_of_pair(key, self.string() if self.accept("=") else ""))
-            elif word in _KEPT_FOR_FUNCTIONS:
+                kept.update(attributes.meaning_of_pair(key, self.string() if self.accept("=") else ""))
+            elif word in attributes.KEPT_FOR_FUNCTIONS:
                 kept.add(self.next())
-            elif word in _IGNORED_FOR_FUNCTIONS or (in_group and _WORD.fullmatch(word)):
+            elif word in attributes.IGNORED_FOR_FUNCTIONS or (in_group and _WORD.fullmatch(word)):
                 self.next()
                 inside = self.skip_brackets() if self.peek() == "(" else [self.next()] if self.accept("=") else []
                 if word == "memory" and "write" not in inside and "readwrite" not in inside:
@@ -252,13 +241,3 @@ class TypeParser(Tokens):
 
     def _intern(self, type_: Type, key: tuple[object, ...]) -> Type:
         return self.scope.compound_types.setdefault(key, type_)
-
-
-def _meaning_of_pair(key: str, value: str) -> list[str]:
-    if key == "frame-pointer":
-        return [key] if value == "all" else []
-    if key == "no-builtins":
-        return ["nobuiltin"]
-    if key == "target-features":
-        return [feature for feature in value.split(",") if feature.startswith("+")]
-    return [key] if key == "probe-stack" else []
