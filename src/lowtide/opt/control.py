@@ -68,7 +68,7 @@ def _only_successor(end: Node) -> Block | None:
         return succs[0]
     if end.op == ops.INDIRECT:
         return next((succ for succ in succs if subject.op == ops.ADDRESS and succ.label is subject.aux), None)
-    if subject.op in (ops.CONST, ops.UNDEF):
+    if subject.op in (ops.CONST, ops.UNDEF) and end.op != ops.TABLE:
         return succs[successor_index(end, subject.value)]
     if len(succs) == 2:
         for index, succ in enumerate(succs):
@@ -119,7 +119,7 @@ def _skip_empty(graph: Graph, block: Block, fuel: Fuel) -> None:
         return
     passed = cfg.incoming(succ, block)
     for pred in list(block.preds):
-        if not cfg.can_redirect(pred) or (pred.terminator.op == ops.SWITCH and succ in pred.succs):
+        if not cfg.can_redirect(pred) or (pred.terminator.op != ops.BRANCH and succ in pred.succs):
             continue
         values = passed
         if block.phis:
