@@ -129,7 +129,8 @@ class Schedule:
             self._list(node, block, order)
         self._flush(waiting, block, order)
         # A step by a constant goes last: it is often a loop's counter, whose old value others still want.
-        for node in sorted(self._floating[block.id][::-1], key=_is_step):
+        inputs_first = self._floating[block.id][::-1]
+        for node in sorted(inputs_first, key=_is_step):
             self._list(node, block, order)
         return order
 

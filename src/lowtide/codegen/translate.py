@@ -50,6 +50,7 @@ class Translator:
         machine.blocks = list(blocks.values())
         machine.link_blocks()
         self._apply_aliases()
+        self._selector.helpers.clear()  # they refer back to it
 
     def _survey(self, block: Block) -> None:
         """Note what the frame needs, which effect each node follows, and which values phis want."""

@@ -7,11 +7,11 @@ left alone, which keeps the pass linear in the size of the nest.
 from typing import Final
 
 from lowtide.analysis.aliasing import Aliasing, is_always_readable
+from lowtide.analysis.invariance import Invariance
 from lowtide.analysis.loops import Loop, Loops
 from lowtide.ir import ops
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
-from lowtide.ir.queries import is_floating
 from lowtide.opt.context import Context
 from lowtide.opt.loop_shape import find_loops, preheader
 
@@ -33,30 +33,6 @@ def hoist_invariants(function: Function, context: Context) -> None:
             too_large.add(loop.parent)
         elif entry is not None:
             _hoist(Invariance(loop, loops), blocks, effects, entry, aliasing, context)
-
-
-class Invariance:
-    """Which values stay the same throughout a loop."""
-
-    def __init__(self, loop: Loop, loops: Loops) -> None:
-        self.loop = loop
-        self.loops = loops
-        self._known: dict[Node, bool] = {}
-
-    def holds(self, root: Node) -> bool:
-        known, stack = self._known, [root]
-        while stack:
-            node = stack[-1]
-            if not is_floating(node):
-                known[node] = not node.pinned or not self.loops.contains(self.loop, node.block)
-            elif node not in known:
-                waiting = [operand for operand in node.inputs if operand not in known]
-                if waiting:
-                    stack += waiting
-                    continue
-                known[node] = all(known[operand] for operand in node.inputs)
-            stack.pop()
-        return known[root]
 
 
 def _hoist(

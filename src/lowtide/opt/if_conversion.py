@@ -7,6 +7,7 @@ will be predicted. Linear in the graph.
 from typing import Final
 
 from lowtide.ir import cfg, ops
+from lowtide.ir.arithmetic import is_power_of_two
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
@@ -49,11 +50,17 @@ def _is_cheap(condition: Node, pairs: list[tuple[Node, Node]]) -> bool:
         pending = [left, right]
         for node in pending:
             if is_floating(node) and len(node.uses) == 1:
-                cost += BUDGET if node.op in _COSTLY or node.type.is_float else 1
+                cost += _cost(node)
                 pending += node.inputs
             if cost > BUDGET:
                 return False
     return True
+
+
+def _cost(node: Node) -> int:
+    if node.op in (ops.SDIV, ops.SREM) and is_power_of_two(node.inputs[1].value):
+        return 3
+    return BUDGET if node.op in _COSTLY or node.type.is_float else 1
 
 
 def _convert(builder: Builder, block: Block, merge: Block, pairs: list[tuple[Node, Node]]) -> None:

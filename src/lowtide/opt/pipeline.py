@@ -16,7 +16,9 @@ from lowtide.opt.effects import infer_effects
 from lowtide.opt.forward_loads import forward_loads
 from lowtide.opt.hoist import hoist_invariants
 from lowtide.opt.if_conversion import convert_ifs
+from lowtide.opt.induction import widen_counters
 from lowtide.opt.inline import inline_calls, summarise
+from lowtide.opt.library_calls import simplify_library_calls
 from lowtide.opt.loop_shape import rotate_loops
 from lowtide.opt.promote import promote_slots
 from lowtide.opt.propagate import propagate_constants
@@ -44,6 +46,7 @@ PASSES: Final = [
     Pass("forward-loads", 1, forward_loads),
     Pass("inline", 2, inline_calls),
     Pass("promote", 2, promote_slots),
+    Pass("library-calls", 2, simplify_library_calls),
     Pass("propagate", 2, propagate_constants),
     Pass("thread-jumps", 2, thread_jumps),
     Pass("tail-recursion", 1, loop_tail_recursion),
@@ -53,6 +56,7 @@ PASSES: Final = [
     Pass("forward-loads", 2, forward_loads),
     Pass("thread-jumps", 2, thread_jumps),
     Pass("if-convert", 2, convert_ifs),
+    Pass("widen", 2, widen_counters),
     Pass("dead-stores", 2, remove_dead_stores),
     Pass("infer-effects", 1, infer_effects),
 ]

@@ -44,6 +44,7 @@ REWRITES: Final = RuleTable("""
 
 # Products and quotients.
 (mul x -1)                                 => (sub 0 x)
+(mul.nsw x (const c))                      => (shl.nsw x (log2 c))     if (all (power_of_two c) (< 0 (signed c)))
 (mul x (const c))                          => (shl x (log2 c))         if (power_of_two c)
 (mul (mul x (const c)) (const d))          => (mul x (* c d))
 (mul (shl x (const c)) (const d))          => (mul x (<< d c))

@@ -22,6 +22,7 @@ def allocate_registers(machine: MachineFunction, registers: Registers, fuel: Fue
     allocator.run()
     rewriter = Rewriter(numbering, allocator.values, registers)
     rewriter.run(allocator.pieces)
+    allocator.unlink()
     if checker is not None:
         checker.check(rewriter.remade)
     for block in machine.blocks:

@@ -59,6 +59,11 @@ class Allocator:
             else:
                 self._enqueue(piece, waited=True)
 
+    def unlink(self) -> None:
+        """Break the cycles, so that the pieces are freed without the cyclic collector."""
+        for value in self.values.values():
+            value.whole, value.piece_at = None, {}
+
     def _add_value(self, value: Value, points: list[int]) -> None:
         definitions = [point for point in points if point & 3 == DEF]
         value.definitions = len(definitions)

@@ -1,5 +1,6 @@
 """Put the allocator's choices into the code: name the registers, add spill code, and order the parallel moves."""
 
+from bisect import bisect_right
 from collections import Counter
 
 from lowtide.codegen import machine as m
@@ -52,9 +53,14 @@ class Rewriter:
                 self._loads.setdefault(start >> 2, []).append(load)
 
     def _add_stores(self, piece: Piece) -> None:
-        """Either after each definition or wherever the piece ends and the value lives on: whichever runs less."""
+        """Either after the definitions or wherever the piece ends and the value lives on: whichever runs less."""
         block_at, value = self._numbering.block_at, piece.value
-        after_definitions = [(point >> 2) + 1 for point in piece.points if point & 3 == DEF]
+        last_definitions = {
+            (block_at[point >> 2], bisect_right(piece.live.ends, point)): point
+            for point in piece.points
+            if point & 3 == DEF
+        }
+        after_definitions = [(point >> 2) + 1 for point in last_definitions.values()]
         at_exits = [
             (end + 2) >> 2 for end in piece.live.ends if end != block_at[(end - 1) >> 2].end and value.live.covers(end)
         ]

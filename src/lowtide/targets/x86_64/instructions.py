@@ -163,6 +163,8 @@ _form("MFENCE", "mfence", "0F AE F0")
 _form("LFENCE", "lfence", "0F AE E8")
 _form("SFENCE", "sfence", "0F AE F8")
 _form("CLFLUSH", "clflush {m}", "0F AE /7")
+_form("LDMXCSR", "ldmxcsr {m}", "0F AE /2")
+_form("STMXCSR", "stmxcsr {m}", "0F AE /3")
 _form("PAUSE", "pause", "F3 90")
 
 # Control.

@@ -104,6 +104,7 @@ _RULES: Final = """
 
 # Control and the stack.
 (branch b)                               => (JCC (flags b))
+(branch ({foeq fune} x y))               => (JCC (when {equal unequal} (compare_floats x y)))
 (table x)                                => (jump_through_table self)
 (indirect p)                             => (JMP_indirect p)
 (indirect (load p))                      => (JMP_indirect (address p))

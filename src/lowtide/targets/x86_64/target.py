@@ -27,6 +27,22 @@ _NOPS: Final = [
     for nop in ",90,6690,0F1F00,0F1F4000,0F1F440000,660F1F440000,0F1F8000000000,0F1F840000000000".split(",")
 ]
 _OPPOSITES: Final = {name: list(encoding.CONDITIONS)[code ^ 1] for name, code in encoding.CONDITIONS.items()}
+_OPPOSITES.update(equal="unequal", unequal="equal")
+
+
+def _jump(condition: str, suffix: str, label: str, with_text: bool) -> Code:
+    """Floats are `equal` or `unequal` by two flags, since a NaN sets the parity flag as well as the zero flag."""
+    code = Code()
+    if condition == "equal":
+        code.data += bytes([0x70 + encoding.CONDITIONS["p"], 2 if suffix else 6])
+        code.lines.append("jp 1f")
+    for part in {"equal": ["e"], "unequal": ["ne", "p"]}.get(condition, [condition]):
+        instr = Instr(FORMS[("JCC" if part else "JMP") + suffix], [], [], address=Address(symbol=label))
+        instr.condition = part
+        encoding.encode(instr, code)
+        code.lines += encoding.text(instr) if with_text else []
+    code.lines += ["1:"] * (condition == "equal")
+    return code
 
 
 class X86Target(Target):
@@ -77,14 +93,9 @@ class X86Target(Target):
         return encoding.text(instr)
 
     def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
-        name, forms = "JMP" if test is None else "JCC", [Code(), Code()]
-        for code, suffix in zip(forms, ("_short", ""), strict=True):
-            instr = Instr(FORMS[name + suffix], [], [], address=Address(symbol=label))
-            if test is not None:
-                instr.condition = _OPPOSITES[test.condition] if inverted else test.condition
-            encoding.encode(instr, code)
-            code.lines = encoding.text(instr) if with_text else []
-        return Branch(label, forms[0], forms[1], (-126, 129))
+        condition = "" if test is None else _OPPOSITES[test.condition] if inverted else test.condition
+        short, long = (_jump(condition, suffix, label, with_text) for suffix in ("_short", ""))
+        return Branch(label, short, long, (len(short.data) - 128, 129))
 
     def trap(self) -> Instr:
         return Instr(FORMS["UD2"], [], [])

@@ -1,0 +1,86 @@
+"""Do the work of some C library functions in line, where the call is not marked `nobuiltin`. Linear."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Final
+
+from lowtide.ir import cfg, idioms, ops
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Node
+from lowtide.ir.module import Function, Variable
+from lowtide.ir.queries import call_is, callee_of, results_of, split_offset
+from lowtide.ir.types import F32, F64, I8, I32, I64, PTR, Type, integer
+from lowtide.opt.context import Context
+
+
+def simplify_library_calls(function: Function, context: Context) -> None:
+    graph, builder = function.body, context.builder(function)
+    if "nobuiltin" in function.attributes or "strictfp" in function.attributes:
+        return
+    for call in [node for block in graph.blocks for node in block.body if node.op == ops.CALL and len(node.uses) == 1]:
+        callee = callee_of(call)
+        known = None if callee is None or callee.has_body else _FUNCTIONS.get(callee.name)
+        if known is not None and not call_is(call, "nobuiltin") and not call_is(call, "musttail"):
+            types, applies, expand = known
+            [result] = results_of(call)
+            if [x.type for x in (result, *call.inputs[1:])] == types and applies(call) and context.fuel.spend():
+                expand(builder.before(call), call, result)
+
+
+def _finish(b: Builder, call: Node, result: Node, value: Node) -> None:
+    b.graph.replace(result, value)
+    b.graph.remove(call)
+
+
+def _square_root(b: Builder, call: Node, result: Node) -> None:
+    """The call is kept for a negative argument, where it sets `errno`."""
+    graph, start, x = b.graph, call.block, call.inputs[1]
+    rest, slow = cfg.split_before(graph, call), graph.new_block()
+    b.at_end(start).branch(b.binary(ops.FOLT, x, 0), slow, rest, 0.0005)
+    site = replace(call.aux, attributes=call.aux.attributes | {"nobuiltin"})
+    [checked] = b.at_end(slow).call(site, call.inputs[0], [x])
+    b.jump(rest)
+    _finish(b, call, result, graph.phi(rest, x.type, [b.unary(ops.FSQRT, x), checked]))
+
+
+def _constant_string(address: Node) -> bytes | None:
+    base, offset = split_offset(address)
+    variable = base.aux
+    if base.op != ops.ADDRESS or not isinstance(variable, Variable) or variable.data is None:
+        return None
+    if not variable.constant or variable.is_interposable or variable.data.references or offset < 0:
+        return None
+    text = bytes(variable.data.content[offset:].partition(b"\0")[0])
+    return text if offset + len(text) < variable.size else None
+
+
+def _string_length(b: Builder, call: Node, result: Node) -> None:
+    _finish(b, call, result, b.const(I64, len(_constant_string(call.inputs[1]) or b"")))
+
+
+def _is_short_equality(call: Node) -> bool:
+    length, tests = call.inputs[3], call.uses[0].uses
+    is_short = length.op == ops.CONST and length.value in (1, 2, 4, 8)
+    return is_short and all(test.op in (ops.EQ, ops.NE) and test.inputs[1].is_const(0) for test in tests)
+
+
+def _compare_words(b: Builder, call: Node, result: Node) -> None:
+    word = integer(I8.bits * call.inputs[3].value)
+    differ = b.binary(ops.NE, b.load(word, call.inputs[1], 1), b.load(word, call.inputs[2], 1))
+    _finish(b, call, result, b.resize(differ, I32))
+
+
+def _absolute(b: Builder, call: Node, result: Node) -> None:
+    _finish(b, call, result, idioms.absolute(b, call.inputs[1]))
+
+
+# For each function: the types of its result and arguments, when it can be expanded, and how.
+_FUNCTIONS: Final[dict[str, tuple[list[Type], Callable[[Node], bool], Callable[[Builder, Node, Node], None]]]] = {
+    "sqrt": ([F64, F64], lambda _: True, _square_root),
+    "sqrtf": ([F32, F32], lambda _: True, _square_root),
+    "abs": ([I32, I32], lambda _: True, _absolute),
+    "labs": ([I64, I64], lambda _: True, _absolute),
+    "strlen": ([I64, PTR], lambda call: _constant_string(call.inputs[1]) is not None, _string_length),
+    "memcmp": ([I32, PTR, PTR, I64], _is_short_equality, _compare_words),
+    "bcmp": ([I32, PTR, PTR, I64], _is_short_equality, _compare_words),
+}
