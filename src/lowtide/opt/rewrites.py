@@ -69,7 +69,8 @@ REWRITES: Final = RuleTable("""
 ({and or} x (xor x -1))                    => {0 -1}
 (or (and x (const c)) (and x (const d)))   => (and x (| c d))
 ({and or xor} (zext x:i1) (zext y:i1))     => (zext ({and or xor} x y))
-({shl lshr} ({shl lshr} x (const c)) (const d)) => ({shl lshr} x (min (+ c d) (width x)))    if (< 1 (width x))
+({shl lshr} ({shl lshr} x (const c)) (const d)) => ({shl lshr} x (+ c d))    if (< (+ c d) (width x))
+({shl lshr} ({shl lshr} x (const c)) (const d)) => 0                         if (<= (width x) (+ c d))
 (ashr (ashr x (const c)) (const d))        => (ashr x (min (+ c d) (- (width x) 1)))
 (ashr x y)                                 => (lshr x y)    if (non_negative x)
 (lshr x (const c))                         => 0             if (not (>> (possible x) c))
@@ -153,8 +154,8 @@ REWRITES: Final = RuleTable("""
 (select b (select b x _) y)                => (select b x y)
 (select b x (select b _ y))                => (select b x y)
 (select ({eq ne} x y) x y)             => {y x}                 if (is_integer self)
-(select:i1 (slt (const c) x) (slt x (const d)) 0) => (ult (sub x (+ c 1)) (- (- d c) 1))    if (< (signed c) (signed d))
-(select:i1 (ult (const c) x) (ult x (const d)) 0) => (ult (sub x (+ c 1)) (- (- d c) 1))    if (< c d)
+(select:i1 (slt (const c) x) (slt x (const d)) 0) => (ult (sub x (+ c 1)) (- (- d c) 1))    if (all (is_integer x) (< (signed c) (signed d)))
+(select:i1 (ult (const c) x) (ult x (const d)) 0) => (ult (sub x (+ c 1)) (- (- d c) 1))    if (all (is_integer x) (< c d))
 
 # Floats: only what is exact.
 ({fmul fdiv} x (const c))                  => x                          if (== c (one c))

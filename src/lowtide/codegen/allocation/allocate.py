@@ -3,7 +3,7 @@
 from lowtide.codegen import machine as m
 from lowtide.codegen.allocation.checker import Checker
 from lowtide.codegen.allocation.coalesce import coalesce
-from lowtide.codegen.allocation.greedy import Allocator
+from lowtide.codegen.allocation.greedy import Allocator, allocatable
 from lowtide.codegen.allocation.live_ranges import Numbering
 from lowtide.codegen.allocation.rewrite import Rewriter
 from lowtide.codegen.machine import MachineFunction
@@ -13,7 +13,9 @@ from lowtide.ir.fuel import Fuel
 
 def allocate_registers(machine: MachineFunction, registers: Registers, fuel: Fuel | None, check: bool) -> None:
     """With no fuel at all it takes the cheapest path."""
-    checker = Checker(machine, {register for bank in registers.order for register in bank}) if check else None
+    checker = (
+        Checker(machine, {register for bank in allocatable(machine, registers) for register in bank}) if check else None
+    )
     numbering = Numbering(machine)
     live = {name: numbering.segments(points, name) for name, points in enumerate(numbering.points()) if points}
     if fuel is not None and not machine.calls_setjmp:  # a second return must find each spill slot as it was

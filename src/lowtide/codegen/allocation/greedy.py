@@ -24,16 +24,20 @@ REGION_BUDGET: Final = 40  # blocks visited by region splitting, for each block 
 SAVING_COST: Final = 1.5  # of a preserved register's first use, in loads for each call of the function
 
 
+def allocatable(machine: m.MachineFunction, registers: Registers) -> list[list[int]]:
+    reserved = registers.frame_pointer if machine.needs_frame_pointer else UNASSIGNED
+    return [[register for register in bank if register != reserved] for bank in registers.order]
+
+
 class Allocator:
     def __init__(
         self, numbering: Numbering, live: dict[int, Segments], registers: Registers, fuel: Fuel | None
     ) -> None:
         """With no fuel at all, no piece is split by region."""
         machine = numbering.machine
-        reserved = registers.frame_pointer if machine.needs_frame_pointer else UNASSIGNED
         self._numbering = numbering
         self._fuel = fuel
-        self._order = [[register for register in bank if register != reserved] for bank in registers.order]
+        self._order = allocatable(machine, registers)
         self._unsaved = set(registers.preserved)
         self._taken = [Occupancy(live.get(register) or Segments()) for register in range(FIRST_VIRTUAL)]
         self._calls = [4 * index for index, instr in enumerate(numbering.code) if instr.form.is_call]
