@@ -4,8 +4,8 @@ from lowtide.ir import ops
 from lowtide.ir.arithmetic import encode_float
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.layout import next_power_of_two
-from lowtide.ir.types import F16, F32, F64, F80, F128, I1, Type, integer
+from lowtide.ir.layout import next_power_of_two, store_size
+from lowtide.ir.types import F16, F32, F64, F80, F128, I1, I32, Type, integer
 
 _MATHS_SUFFIXES = {F32: "f", F64: "", F80: "l", F128: "f128"}
 
@@ -145,3 +145,47 @@ def is_in_float_class(b: Builder, x: Node, classes: int) -> Node:
     for chosen, test in tests:
         verdict = b.or_(verdict, test) if chosen else verdict
     return verdict
+
+
+def store_where(b: Builder, mask: list[Node], addresses: list[Node], values: list[Node]) -> None:
+    """Store the chosen lanes and touch no others. Without a branch: the rest go to a scratch slot."""
+    scratch = b.graph.slot(store_size(values[0].type), 1)
+    for chosen, address, value in zip(mask, addresses, values, strict=True):
+        b.store(b.select(chosen, address, scratch), value, 1)
+
+
+def load_where(b: Builder, mask: list[Node], addresses: list[Node], otherwise: list[Node]) -> list[Node]:
+    """Load the chosen lanes and touch no others."""
+    type_ = otherwise[0].type
+    scratch = b.graph.slot(store_size(type_), 1)
+    return [
+        b.select(chosen, b.load(type_, b.select(chosen, address, scratch), 1), other)
+        for chosen, address, other in zip(mask, addresses, otherwise, strict=True)
+    ]
+
+
+def hidden(b: Builder, x: Node) -> Node:
+    """The same value, which the optimiser can neither see through nor move past an effect."""
+    return b.pinned(ops.OPAQUE, x.type, [x])
+
+
+def rounding_mode(b: Builder) -> Node:
+    """C's FLT_ROUNDS, found by experiment: 0 towards zero, 1 to nearest, 2 upwards and 3 downwards."""
+    tiny = hidden(b, float_const(b, F64, 2.0**-100))
+
+    def moves(op: int, start: float) -> Node:
+        return b.binary(ops.FUNE, b.binary(op, float_const(b, F64, start), tiny), float_const(b, F64, start))
+
+    mode = b.resize(b.xor(moves(ops.FSUB, 1.0), 1), I32)
+    mode = b.select(moves(ops.FADD, 1.0), b.const(I32, 2), mode)
+    return hidden(b, b.select(moves(ops.FSUB, -1.0), b.const(I32, 3), mode))
+
+
+def split_float(b: Builder, name: str, x: Node, second: Type) -> tuple[Node, Node]:
+    """Call `frexp` or `modf`, which give their second result through a pointer."""
+    if x.type is F16:
+        first, other = split_float(b, name, b.convert(ops.FPEXT, x, F32), F32 if second is F16 else second)
+        return b.convert(ops.FPTRUNC, first, F16), b.convert(ops.FPTRUNC, other, second)
+    cell = b.graph.slot(16, 16)
+    [first] = b.call_library(name + _MATHS_SUFFIXES[x.type], x.type, [x, cell])
+    return first, b.load(second, cell, 16)

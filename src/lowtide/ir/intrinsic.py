@@ -7,44 +7,89 @@ from typing import Final
 from lowtide.ir import ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.types import VOID, Type
+from lowtide.ir.types import I1, I32, PTR, VOID, StructType, Type, VectorType, scalar_of
 
-Expansion = Callable[[Builder, list[list[Node]], Type], list[Node]]
+Leaves = list[list[Node]]
+Expansion = Callable[[Builder, Leaves, Type], list[Node]]
 
 # For the printer: the intrinsic that each target's MACHINE operations come from.
 INSTRUCTION_NAMES: Final[dict[str, str]] = {}
+
+_KINDS: Final[dict[str, Callable[[Type], bool]]] = {
+    "I": lambda scalar: scalar.is_integer,
+    "J": lambda scalar: scalar.is_integer,
+    "W": lambda scalar: scalar.is_integer and scalar.bits % 16 == 0,
+    "F": lambda scalar: scalar.is_float,
+    "G": lambda scalar: scalar.is_float,
+    "P": lambda scalar: scalar is PTR,
+    "B": lambda scalar: scalar is I1,
+    "N": lambda scalar: scalar is I32,
+    "T": lambda scalar: scalar.bits > 0,
+    "M": lambda scalar: scalar.bits > 0 and scalar.bits % 8 == 0,
+}
 
 
 @dataclass(frozen=True)
 class Intrinsic:
     """`expand` takes the leaves of each argument and the result type, and gives the result's leaves.
 
-    `shape` is the types that it accepts, as "arguments -> result". Each word is a type with no spaces
-    in it, such as `ptr` or `<4xi32>`, or one of these:
+    `shape` is the types that it accepts, as "arguments -> result", with `|` between alternatives. Each
+    word is a type with no spaces in it, such as `ptr` or `<4xi32>`, or a letter. These letters stand
+    for a scalar or a vector. One letter is the same type each time, and all have the same number of lanes:
 
-        I, J   an integer type or a vector of them; one letter is the same type each time
-        F      the same for floats
-        P      the same for pointers
-        T      the same for any scalar
-        L      a vector of the first argument's type
-        X      the struct of the first argument's type and i32
-        E      the element type of the first argument
-        B      i1, or a vector of them
-        O      the struct of I and B
+        I, J   of integers             F, G   of floats        P   of pointers
+        W      of whole 16-bit words   B      of i1            N   of i32
+        T      of any scalar           M      of any scalar that is whole bytes
+
+    And these are about the first of those letters, or stand alone:
+
+        E      its element type
+        V      a vector of its element type, of any length
         n      an integer scalar
         c      an integer constant
+        {A,B}  a struct of two letters
+        _      anything
 
-    The shape `*` takes any arguments and gives nothing.
+    The shape `*` takes any arguments and gives nothing. An expansion that cannot take the value of a
+    constant raises InputError, which the reader gives a place.
     """
 
     shape: str
     expand: Expansion
 
+    def accepts(self, arguments: list[tuple[Type, list[Node]]], result: Type) -> bool:
+        if self.shape == "*":
+            return result is VOID
+        given = [*arguments, (result, [])]
+        for alternative in self.shape.split("|"):
+            words = alternative.replace("->", "").split()
+            bound: dict[str, Type] = {}
+            if len(words) == len(given) and all(_fits(word, *given[n], bound) for n, word in enumerate(words)):
+                return True
+        return False
+
+
+def _fits(word: str, type_: Type, leaves: list[Node], bound: dict[str, Type]) -> bool:
+    first = next(iter(bound.values()), type_)
+    if word in _KINDS:
+        same_lanes = type_.leaf_count == first.leaf_count and type_.depth == first.depth
+        return _KINDS[word](scalar_of(type_)) and bound.setdefault(word, type_) is type_ and same_lanes
+    if word in ("n", "c"):
+        return type_.is_integer and (word == "n" or leaves[0].op == ops.CONST)
+    if word == "E":
+        return type_ is scalar_of(first)
+    if word == "V":
+        return isinstance(type_, VectorType) and type_.element is scalar_of(first)
+    if word.startswith("{"):
+        fields = type_.fields if isinstance(type_, StructType) else []
+        return len(fields) == 2 and _fits(word[1], fields[0], [], bound) and _fits(word[3], fields[1], [], bound)
+    return word == "_" or (type_.depth < 2 and repr(type_).replace(" ", "") == word)
+
 
 def lanewise(shape: str, expand: Callable[..., Node]) -> Intrinsic:
     """An intrinsic that is `expand(builder, *operands)` in each lane. A scalar operand serves every lane."""
 
-    def each_lane(builder: Builder, arguments: list[list[Node]], result: Type) -> list[Node]:
+    def each_lane(builder: Builder, arguments: Leaves, result: Type) -> list[Node]:
         return [
             expand(builder, *(leaves[lane % len(leaves)] for leaves in arguments)) for lane in range(result.leaf_count)
         ]
@@ -52,10 +97,17 @@ def lanewise(shape: str, expand: Callable[..., Node]) -> Intrinsic:
     return Intrinsic(shape, each_lane)
 
 
+def converting(shape: str, expand: Callable[..., Node]) -> Intrinsic:
+    """Lane by lane, where the expansion also takes the result's scalar type, last."""
+    return Intrinsic(
+        shape, lambda b, arguments, result: [expand(b, *xs, scalar_of(result)) for xs in zip(*arguments, strict=True)]
+    )
+
+
 def instruction(name: str, shape: str, form: str) -> dict[str, Intrinsic]:
     """The table entry for an intrinsic that is one of a target's instructions, and gives nothing."""
 
-    def expand(builder: Builder, arguments: list[list[Node]], result: Type) -> list[Node]:
+    def expand(builder: Builder, arguments: Leaves, result: Type) -> list[Node]:
         builder.pinned(ops.MACHINE, VOID, [operand for [operand] in arguments], aux=form)
         return []
 

@@ -1,7 +1,153 @@
-"""Link several modules into one, so that they are optimised together."""
+"""Link several modules into one, so that they are optimised together.
 
-from lowtide.ir.module import Module
+Names are resolved as an ELF linker resolves them: a strong definition beats a common one, which beats
+a weak one; of equals, and of comdats with one name, the first is kept. Linear in the modules.
+"""
+
+from dataclasses import replace
+from typing import Final
+
+from lowtide.errors import InputError
+from lowtide.ir import ops
+from lowtide.ir.attributes import Clauses
+from lowtide.ir.graph import Node
+from lowtide.ir.module import Alias, Function, Module, Symbol, Variable
+
+_DECLARED, _INLINE_ONLY, _IN_DROPPED_COMDAT, _WEAK, _COMMON, _STRONG = range(6)
+_STRENGTHS: Final = {"available_externally": _INLINE_ONLY, "common": _COMMON, "external": _STRONG}
+_VISIBILITIES: Final = ("hidden", "protected", "default")  # the strictest first
+
+Winners = dict[Symbol, Symbol]  # for each symbol that lost its name, the one that has it
 
 
 def link(modules: list[Module]) -> Module:
-    return modules[0]
+    """Uses the modules up."""
+    first = modules[0]
+    if len(modules) == 1:
+        return first
+    linked = Module(first.name, first.triple, first.layout)
+    linked.for_executable = all(module.for_executable for module in modules)
+    dropped = _in_dropped_comdats(modules)
+    symbols = [symbol for module in modules for symbol in module.symbols.values()]
+    namesakes: dict[str, list[Symbol]] = {}
+    for symbol in symbols:
+        if not symbol.is_local:
+            namesakes.setdefault(symbol.name, []).append(symbol)
+    linked.symbols = {name: _resolve(rivals, dropped) for name, rivals in namesakes.items()}
+    winners = {s: winner for name, winner in linked.symbols.items() for s in namesakes[name] if s is not winner}
+
+    # An alias names a place in its own module, so a loser that has one lives on without its name.
+    aliased = {s.target for s in symbols if isinstance(s, Alias) and s not in winners}
+    for symbol in symbols:
+        if symbol in dropped:
+            symbol.comdat = None
+        if symbol in winners and symbol in aliased:
+            symbol.linkage, symbol.visibility, symbol.comdat = "internal", "default", None
+        if symbol.is_local:
+            linked.add_private(symbol)
+        elif symbol in winners and isinstance(symbol, Function) and symbol.graph is not None:
+            symbol.graph.unlink()
+    for symbol in linked.symbols.values():
+        _redirect(symbol, winners)
+    linked.startups = [
+        replace(startup, function=winners.get(startup.function, startup.function))
+        for module in modules
+        for startup in module.startups
+        if startup.function not in dropped
+    ]
+    return linked
+
+
+def _in_dropped_comdats(modules: list[Module]) -> set[Symbol]:
+    """The members of each comdat that an earlier module has too. One with only private members is never shared."""
+    seen: set[str] = set()
+    dropped: set[Symbol] = set()
+    for module in modules:
+        groups: dict[str, list[Symbol]] = {}
+        for symbol in module.symbols.values():
+            comdat = symbol.target.comdat if isinstance(symbol, Alias) else symbol.comdat
+            if comdat is not None and symbol.is_defined:
+                groups.setdefault(comdat, []).append(symbol)
+        for name, members in groups.items():
+            if all(member.is_local for member in members):
+                for member in members:
+                    member.comdat = None
+            elif name in seen:
+                dropped.update(members)
+            else:
+                seen.add(name)
+    return dropped
+
+
+def _strength(symbol: Symbol, dropped: set[Symbol]) -> int:
+    if not symbol.has_body:
+        return _DECLARED
+    return _IN_DROPPED_COMDAT if symbol in dropped else _STRENGTHS.get(symbol.linkage, _WEAK)
+
+
+def _resolve(rivals: list[Symbol], dropped: set[Symbol]) -> Symbol:
+    """Choose among the symbols of one name, and give the winner whatever the others ask of it."""
+    winner = max(rivals, key=lambda symbol: _strength(symbol, dropped))
+    for rival in rivals:
+        if rival is winner:
+            continue
+        if _strength(rival, dropped) == _STRONG:
+            raise InputError(f"{rival} is already defined{_where(winner)}", rival.place)
+        if rival.thread_local != winner.thread_local:
+            is_, is_not = ("is", "is not") if rival.thread_local else ("is not", "is")
+            raise InputError(f"{rival} {is_} thread-local here, but {is_not}{_where(winner)}", rival.place)
+        _merge(winner, rival)
+    return winner
+
+
+def _merge(winner: Symbol, loser: Symbol) -> None:
+    winner.visibility = min(winner.visibility, loser.visibility, key=_VISIBILITIES.index)
+    winner.unnamed_address &= loser.unnamed_address
+    winner.retained |= loser.retained
+    winner.alignment = max(winner.alignment, loser.alignment)
+    if not winner.has_body:
+        winner.dso_local &= loser.dso_local
+        winner.linkage = loser.linkage if winner.linkage == "extern_weak" else winner.linkage
+    elif winner.linkage.startswith("linkonce") and loser.linkage.startswith("weak"):
+        winner.linkage = winner.linkage.replace("linkonce", "weak")  # the loser had to be emitted
+    elif winner.linkage == loser.linkage == "common" and isinstance(winner, Variable) and isinstance(loser, Variable):
+        winner.size = max(winner.size, loser.size)
+
+
+def _where(symbol: Symbol) -> str:
+    return " in another module" if symbol.place is None else f" at {symbol.place.file}:{symbol.place.line}"
+
+
+def _redirect(symbol: Symbol, winners: Winners) -> None:
+    """Make a definition name the winners."""
+    if isinstance(symbol, Variable) and symbol.data is not None:
+        symbol.data.references = {
+            offset: replace(old, symbol=winners.get(old.symbol, old.symbol), base=_winner(old.base, winners))
+            for offset, old in symbol.data.references.items()
+        }
+    elif isinstance(symbol, Function) and symbol.graph is not None:
+        symbol.personality = _winner(symbol.personality, winners)
+        graph = symbol.graph
+        users: dict[Node, list[Node]] = {}  # the graph does not record the uses of a constant
+        for node in graph.sweep():
+            if node.op == ops.LANDING_PAD:
+                node.aux = _redirected_clauses(node.aux, winners)
+            for operand in node.inputs:
+                if operand.op in (ops.ADDRESS, ops.TYPE_ID) and operand.aux in winners:
+                    users.setdefault(operand, []).append(node)
+        for constant, nodes in users.items():
+            constant.uses = nodes
+        for constant in users:
+            graph.replace(constant, graph.constant(constant.op, constant.type, 0, winners[constant.aux]))
+
+
+def _winner(symbol: Symbol | None, winners: Winners) -> Symbol | None:
+    return None if symbol is None else winners.get(symbol, symbol)
+
+
+def _redirected_clauses(clauses: Clauses, winners: Winners) -> Clauses:
+    handlers = [
+        tuple(_winner(type_, winners) for type_ in handler) if isinstance(handler, tuple) else _winner(handler, winners)
+        for handler in clauses.handlers
+    ]
+    return Clauses(tuple(handlers), clauses.cleanup)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Final
 
+from lowtide.errors import InputError
 from lowtide.ir import ops
 from lowtide.ir.attributes import CallSite, Clauses, Parameter, Signature
 from lowtide.ir.builder import Builder
@@ -329,18 +330,21 @@ class BodyParser(ValueParser):
 
     def _intrinsic(self, result: Type) -> list[Node]:
         start, name = self.at, name_of(self.next())
-        intrinsic = intrinsics.find(name, self.scope.intrinsics)
-        if intrinsic is None:
-            self.fail(f"the intrinsic @{name} is not supported")
         parameters, arguments = self._arguments()
+        strings = [token for token in self.tokens[start : self.at] if token.startswith('!"')]
+        arguments = [argument for argument in arguments if argument[0] is not METADATA]
         self.function_attributes()
         if self.peek() == "[":
             self.skip_brackets()
-        if not intrinsics.accepts(intrinsic, arguments, result):
-            self.fail(f"@{name} cannot take these types", start)
-        if name.startswith("llvm.va_start") and not self.function.signature.variadic:
-            self.fail("@llvm.va_start needs a variadic function", start)
-        leaves = intrinsic.expand(self.builder, [leaves for _, leaves in arguments], result)
+        try:
+            intrinsic = intrinsics.find(name, self.scope.intrinsics, name_of(strings[0]) if strings else "")
+            if not intrinsic.accepts(arguments, result):
+                raise InputError("this intrinsic cannot take these types")
+            if name.startswith("llvm.va_start") and not self.function.signature.variadic:
+                raise InputError("this intrinsic needs a variadic function")
+            leaves = intrinsic.expand(self.builder, [leaves for _, leaves in arguments], result)
+        except InputError as error:
+            self.fail(f"@{name}: {error.cause}", start)
         if name.startswith("llvm.expect") and leaves[0].op != ops.CONST and "probability" not in name:
             self._expected[leaves[0]] = arguments[1][1][0]
         elif name.startswith("llvm.mem"):

@@ -47,7 +47,7 @@ _ORDERINGS: Final = {"lt": ("lt", False), "le": ("le", False), "gt": ("lt", True
 _INTEGER_PREDICATES: Final = {"eq": (ops.EQ, False), "ne": (ops.NE, False)} | {
     sign + word: (ops.BY_NAME[sign + base], swap) for sign in "us" for word, (base, swap) in _ORDERINGS.items()
 }
-_FLOAT_PREDICATES: Final = {word: (ops.BY_NAME["f" + word], False) for word in "oeq one ueq une ord uno".split()} | {
+FLOAT_PREDICATES: Final = {word: (ops.BY_NAME["f" + word], False) for word in "oeq one ueq une ord uno".split()} | {
     kind + word: (ops.BY_NAME["f" + kind + base], swap) for kind in "ou" for word, (base, swap) in _ORDERINGS.items()
 }
 
@@ -259,7 +259,7 @@ class ValueParser(TypeParser):
     def comparison(self, word: str) -> Value:
         self.flags()
         floats = word == "fcmp"
-        predicates = _FLOAT_PREDICATES if floats else _INTEGER_PREDICATES
+        predicates = FLOAT_PREDICATES if floats else _INTEGER_PREDICATES
         if self.peek() not in predicates and not (floats and self.peek() in ("true", "false")):
             self.expected(f"a predicate for '{word}'")
         predicate = self.next()
