@@ -16,8 +16,13 @@ from lowtide.errors import Error, InternalError
 from lowtide.targets import find_target
 
 BAD_INPUT: Final = 1
+BAD_USAGE: Final = 2
 OWN_FAULT: Final = 70
 INTERRUPTED: Final = 130
+
+
+class UsageError(Error):
+    """The command line makes no sense."""
 
 
 def read_input(path: str) -> Input:
@@ -31,12 +36,24 @@ def write_output(path: str, data: bytes) -> None:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
         return
-    destination = Path(os.path.realpath(path))
-    if destination.exists() and not destination.is_file():
-        Path(path).write_bytes(data)
-        return
-    with staged(destination) as scratch:
+    with replacing(path) as scratch:
         scratch.write_bytes(data)
+
+
+def refuse_to_overwrite(output: str, inputs: Sequence[str]) -> None:
+    for path in inputs:
+        if "-" not in (path, output) and os.path.isfile(output) and os.path.samefile(path, output):
+            raise Error(f"error: the output would overwrite the input {path}")
+
+
+@contextmanager
+def replacing(path: str) -> Iterator[Path]:
+    """Where to write an output: a staged file, unless it is a device or a pipe."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        yield Path(path)
+    else:
+        with staged(Path(os.path.realpath(path))) as scratch:
+            yield scratch
 
 
 @contextmanager
@@ -62,7 +79,18 @@ def find_linker(target: Target, cxx: bool = False) -> str:
 
 def run_tool(command: Sequence[str | Path]) -> None:
     """Run another program, which explains its own failure."""
-    if status := subprocess.run(command, check=False).returncode:
+    _check(command, subprocess.run(command, check=False).returncode)
+
+
+def tool_output(command: Sequence[str | Path]) -> bytes:
+    """The same, giving what it writes to standard output."""
+    done = subprocess.run(command, check=False, stdout=subprocess.PIPE)
+    _check(command, done.returncode)
+    return done.stdout
+
+
+def _check(command: Sequence[str | Path], status: int) -> None:
+    if status:
         raise Error(f"error: {Path(command[0]).name} failed with status {status}")
 
 
@@ -78,7 +106,7 @@ def exit_status(program: str, command: Callable[[], None]) -> int:
     except Error as error:
         message = f"{program}: {error}" if str(error).startswith("error:") else str(error)
         print(message, file=sys.stderr)
-        return BAD_INPUT
+        return BAD_USAGE if isinstance(error, UsageError) else BAD_INPUT
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BAD_INPUT

@@ -1,19 +1,43 @@
-"""Which attributes are kept, which are refused, and which cannot change what a program does."""
+"""Which attributes are kept, which are refused, and which cannot change what a correct program does.
+
+Stack protectors and the other kinds of hardening are among the last: they are accepted, and not done.
+"""
 
 from typing import Final
 
 KEPT_FOR_PARAMETERS: Final = frozenset("zeroext signext inreg noalias byval sret".split())
 KEPT_FOR_FUNCTIONS: Final = frozenset(
     """alwaysinline noinline inlinehint optnone optsize minsize cold hot noreturn nounwind willreturn returns_twice
-    readnone readonly nobuiltin noredzone strictfp mustprogress""".split()
+    readnone readonly nobuiltin noredzone strictfp mustprogress null_pointer_is_valid""".split()
 )
-REFUSED: Final = frozenset("inalloca preallocated nest swiftself swifterror swiftasync naked".split())
+REFUSED_FOR_PARAMETERS: Final = frozenset("inalloca preallocated nest swiftself swifterror swiftasync".split())
+REFUSED_FOR_FUNCTIONS: Final = frozenset("naked alignstack preallocated presplitcoroutine".split())
 # Outside an attribute group, an unknown word could as well be a misspelt instruction.
 IGNORED_FOR_FUNCTIONS: Final = frozenset(
-    """allocsize allockind alignstack argmemonly builtin convergent inaccessiblememonly inaccessiblemem_or_argmemonly
-    memory nocallback noduplicate nofree nomerge nonlazybind norecurse nosync speculatable ssp sspreq sspstrong
-    uwtable writeonly vscale_range noimplicitfloat null_pointer_is_valid""".split()
+    """allocsize allockind argmemonly builtin convergent inaccessiblememonly inaccessiblemem_or_argmemonly memory
+    nocallback nocf_check noduplicate nofree noimplicitfloat nomerge nonlazybind noprofile norecurse nosync jumptable
+    optdebug safestack sanitize_address sanitize_memory sanitize_thread shadowcallstack speculatable ssp sspreq
+    sspstrong uwtable vscale_range writeonly""".split()
 )
+
+# With these features, LLVM passes vectors in registers wider than any that Lowtide uses.
+WIDE_VECTOR_FEATURES: Final = frozenset(["+avx", "+avx2", "+avx512f"])
+WIDEST_VECTOR_REGISTER: Final = 128
+
+# These change the calling convention, or ask for code at a function's entry.
+_REFUSED_KEYS: Final = frozenset(
+    """interrupt no_caller_saved_registers no_callee_saved_registers split-stack stackrealign use-soft-float
+    fentry-call patchable-function patchable-function-entry patchable-function-prefix instrument-function-entry
+    instrument-function-entry-inlined instrument-function-exit instrument-function-exit-inlined""".split()
+)
+_REFUSED_FEATURES: Final = frozenset(["+soft-float", "-sse", "-sse2", "-fp-armv8"])
+
+
+def refused_part(key: str, value: str) -> str | None:
+    """What in a `"key"="value"` attribute is not supported, if anything."""
+    if key == "target-features":
+        return next((feature for feature in value.split(",") if feature in _REFUSED_FEATURES), None)
+    return key if key in _REFUSED_KEYS and value not in ("false", "0") else None
 
 
 def meaning_of_pair(key: str, value: str) -> list[str]:

@@ -17,11 +17,10 @@ from lowtide.llvm.inline_assembly import expand_empty_assembly
 from lowtide.llvm.locals import Locals, PendingPhi
 from lowtide.llvm.scope import Scope
 from lowtide.llvm.tokens import Statement, name_of
-from lowtide.llvm.type_parser import METADATA, FunctionType
+from lowtide.llvm.type_parser import LARGEST_OBJECT, METADATA, FunctionType
 from lowtide.llvm.value_parser import OPERATIONS, Value, ValueParser, describe
 
 LIKELY: Final = 2000 / 2001
-LARGEST_OBJECT: Final = (1 << 31) - 1
 
 _NO_VALUE: Final[Value] = (VOID, [])
 _ORDERINGS: Final = frozenset("unordered monotonic acquire release acq_rel seq_cst".split())
@@ -174,8 +173,8 @@ class BodyParser(ValueParser):
 
     def alloca(self, _: str) -> Value:
         builder, layout, start = self.builder, self.graph.layout, self.at
-        type_ = self.sized_type()
-        size = builder.const(I64, min(layout.size(type_), LARGEST_OBJECT + 1))
+        type_ = self.object_type()
+        size = builder.const(I64, layout.size(type_))
         if self.peek() == "," and self.peek(1) not in ("align", "addrspace") and self.peek(1)[:1] != "!":
             self.next()
             size = builder.mul(builder.resize(self.integer_operand(), I64), size)
@@ -293,6 +292,7 @@ class BodyParser(ValueParser):
             self.fail(f"the operand bundle {self.peek(1)} is not supported", self.at)
         fixed_count = self._fixed_count(declared, parameters, start)
         site = CallSite(Signature(replace(result, type=type_), tuple(parameters), fixed_count, convention), attributes)
+        self.check_passable(site.signature, self.function.attributes, start)
         inputs = [callee, *(leaf for _, leaves in arguments for leaf in leaves)]
         node = self._invoke(inputs) if word == "invoke" else self.builder.pinned(ops.CALL, VOID, inputs)
         node.aux = site

@@ -80,4 +80,7 @@ def extract_lane(builder: Builder, lanes: list[Node], index: Node) -> Node:
 
 
 def insert_lane(builder: Builder, lanes: list[Node], value: Node, index: Node) -> list[Node]:
+    if index.op == ops.CONST:
+        lane = index.value % len(lanes)
+        return [*lanes[:lane], value, *lanes[lane + 1 :]]
     return [builder.select(is_lane(builder, index, lane), value, old) for lane, old in enumerate(lanes)]

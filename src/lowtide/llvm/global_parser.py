@@ -10,7 +10,6 @@ from lowtide.ir.graph import Node
 from lowtide.ir.layout import store_size
 from lowtide.ir.module import Alias, Data, Function, Reference, Symbol, Variable
 from lowtide.ir.types import PTR, VOID, ArrayType, StructType, Type, VectorType, integer
-from lowtide.llvm.body_parser import LARGEST_OBJECT
 from lowtide.llvm.tokens import DEEPEST_NESTING, name_of
 from lowtide.llvm.type_parser import OPAQUE, FunctionType
 from lowtide.llvm.value_parser import ValueParser
@@ -29,13 +28,11 @@ class GlobalParser(ValueParser):
         if self.peek() not in ("global", "constant"):
             self.expected("'global' or 'constant'")
         variable.constant = self.next() == "constant"
-        layout, start = self.scope.module.layout, self.at
-        type_ = self.type() if declared else self.sized_type()
+        layout = self.scope.module.layout
+        type_ = self.type() if declared else self.object_type()
         if type_.bits or type_.depth:
             variable.size, variable.alignment = layout.size(type_), layout.alignment(type_)
         if not declared:
-            if variable.size > LARGEST_OBJECT:
-                self.fail("an object of 2 GiB or more is not supported", start)
             variable.data = Data()
             self._initializer(variable.data, 0, type_)
         while self.accept(","):
@@ -43,6 +40,8 @@ class GlobalParser(ValueParser):
                 self.expected("'section', 'comdat', 'align' or metadata")
         self.function_attributes()
         self.expect_end()
+        if variable.linkage == "common" and variable.data is not None and variable.data != Data():
+            self.fail("a common variable must be zero", 0)
 
     def alias(self, alias: Alias) -> None:
         self.at = 2
@@ -80,6 +79,11 @@ class GlobalParser(ValueParser):
         function.signature = Signature(replace(result, type=type_), tuple(parameters), fixed_count, convention)
         while self._function_suffix(function):
             pass
+        defined = self.statement.head == "define"
+        if function.linkage in (("extern_weak", "common") if defined else _LINKAGES - {"external", "extern_weak"}):
+            self.fail(f"a {'definition' if defined else 'declaration'} of a function cannot be '{function.linkage}'", 0)
+        if defined:
+            self.check_passable(function.signature, function.attributes, start)
         return names
 
     def _parameters(self) -> tuple[list[Parameter], list[str | None], bool]:
@@ -114,6 +118,8 @@ class GlobalParser(ValueParser):
             if word == "addrspace":
                 self.address_space()
                 continue
+            if word == "appending" and not symbol.name.startswith("llvm."):
+                self.fail("'appending' is supported only for LLVM's own variables", self.at)
             if word in _LINKAGES:
                 symbol.linkage, declared = word, word in ("external", "extern_weak")
             elif word in ("default", "hidden", "protected"):
@@ -158,7 +164,8 @@ class GlobalParser(ValueParser):
         if self.accept("zeroinitializer") or self.accept("undef") or self.accept("poison"):
             return
         if self.peek().startswith('c"'):
-            data.write(offset, self.byte_string(type_))
+            if content := self.byte_string(type_).rstrip(b"\0"):
+                data.write(offset, content)
             return
         opened = self.open_aggregate(type_) if isinstance(type_, (ArrayType, StructType)) else None
         if opened is None:

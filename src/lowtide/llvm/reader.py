@@ -25,6 +25,7 @@ from lowtide.llvm.type_parser import TypeParser
 _FUNCTION_NAME: Final = re.compile(r'@(?:[-\w.$]+|"[^"\n]*")', re.ASCII)
 _ALIAS: Final = re.compile(r"=[\w \t()]*?\b(?:alias|ifunc)\b")
 _BODY: Final = re.compile(r"\{[ \t]*(?:;.*)?$", re.MULTILINE)
+_LAYOUT_PART: Final = re.compile(r"[eE]|m:[a-z]|(?:[SPAGifvapns]|F[in]|ni|p[a-z]+)\d{0,8}(?::\d{1,8})*")
 _BITCODE: Final = ("BC\udcc0\udcde", "\udcde\udcc0\x17\x0b")
 
 
@@ -49,6 +50,8 @@ class Reader:
 
     def read(self, triple: str, default_layout: str, intrinsics: Mapping[str, Intrinsic]) -> Module:
         layout = DataLayout(self._layout or default_layout)
+        if not all(_LAYOUT_PART.fullmatch(part) for part in layout.text.split("-")):
+            raise InputError("this data layout is not understood", self._layout_place)
         narrow_pointers = re.search(r"\bp0?:(?!64\b)", layout.text)
         if narrow_pointers or layout.big_endian != DataLayout(default_layout).big_endian:
             raise InputError(f"this data layout is not one for {triple}", self._layout_place)
@@ -165,16 +168,17 @@ def _attach_labels(scope: Scope) -> None:
 
 
 def _check_aliases(module: Module) -> None:
-    """Point each alias straight at what it ends at."""
-    for alias in module.symbols.values():
-        if isinstance(alias, Alias):
-            seen = {alias}
-            while isinstance(alias.target, Alias) and not alias.target.indirect and alias.target not in seen:
-                seen.add(alias.target)
-                alias.offset += alias.target.offset
-                alias.target = alias.target.target
-            if not isinstance(alias.target, (Function, Variable)) or not alias.target.is_defined:
+    """Point each alias straight at what it ends at. A chain is shortened from its far end, so it is walked once."""
+    for symbol in module.symbols.values():
+        chain: dict[Alias, None] = {}
+        while isinstance(symbol, Alias) and symbol not in chain and not (chain and symbol.indirect):
+            chain[symbol] = None
+            symbol = symbol.target
+        for alias in reversed(chain):
+            if not isinstance(symbol, (Function, Variable)) or not symbol.is_defined or symbol.linkage == "common":
                 raise InputError("an alias must name something that this module defines", alias.place)
+            alias.offset += alias.target.offset if isinstance(alias.target, Alias) else 0
+            alias.target = symbol
 
 
 def _apply_special_variables(scope: Scope) -> None:

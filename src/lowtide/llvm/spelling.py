@@ -7,7 +7,7 @@ from typing import Final
 from lowtide.ir.arithmetic import decode_float, encode_float, signed
 from lowtide.ir.attributes import Parameter, Signature
 from lowtide.ir.module import Function, Label, Symbol
-from lowtide.ir.types import F16, F32, F64, F80, F128, I1, I64, PTR, VOID, ArrayType, StructType, Type
+from lowtide.ir.types import F16, F32, F64, F80, F128, I1, I64, PTR, VOID, ArrayType, StructType, Type, scalar_of
 from lowtide.llvm.attributes import KEPT_FOR_FUNCTIONS
 
 _PLAIN_NAME: Final = re.compile(r"[-A-Za-z$._][-\w$.]*", re.ASCII)
@@ -104,7 +104,11 @@ class Spelling:
     def _attributes(self, parameter: Parameter) -> str:
         pointee = "" if parameter.pointee is VOID else f"({self.type(parameter.pointee)})"
         listed = [word + pointee if word in ("byval", "sret") else word for word in sorted(parameter.attributes)]
-        return words(*listed, f"align {parameter.alignment}" if parameter.alignment else "")
+        if parameter.alignment and scalar_of(parameter.type) is PTR:
+            listed.append(f"align {parameter.alignment}")
+        elif parameter.alignment:
+            listed.append(f"alignstack({parameter.alignment})")
+        return words(*listed)
 
     def _label(self, label: Label) -> str:
         """A block that has been removed keeps an address that is not null, as in LLVM."""

@@ -4,7 +4,7 @@ import re
 from typing import Final
 
 from lowtide.ir import types
-from lowtide.ir.attributes import Parameter
+from lowtide.ir.attributes import Parameter, Signature
 from lowtide.ir.types import PTR, VOID, ArrayType, StructType, Type, VectorType
 from lowtide.llvm import attributes
 from lowtide.llvm.scope import Scope
@@ -12,6 +12,7 @@ from lowtide.llvm.tokens import DEEPEST_NESTING, Statement, Tokens, is_string, n
 
 WIDEST_INTEGER: Final = 4096
 MOST_LEAVES: Final = 1 << 16
+LARGEST_OBJECT: Final = (1 << 31) - 1
 
 METADATA: Final = Type("metadata")
 OPAQUE: Final = Type("an opaque type")
@@ -22,6 +23,7 @@ _SCALARS: Final = {
     + (types.F16, types.F32, types.F64, types.F80, types.F128)
 }
 _UNSUPPORTED_TYPES: Final = frozenset("bfloat ppc_fp128 x86_mmx x86_amx token target label".split())
+_TYPE_BODY: Final = 3  # the token after `%name = type`
 _INTEGER_TYPE: Final = re.compile(r"i[0-9]{1,9}")
 _WORD: Final = re.compile(r"[a-z_][a-z0-9_]*")
 
@@ -78,6 +80,14 @@ class TypeParser(Tokens):
             self.fail(f"{result} has no size", start)
         return result
 
+    def object_type(self) -> Type:
+        """A type that a variable can have."""
+        start = self.at
+        result = self.sized_type()
+        if self.scope.module.layout.size(result) > LARGEST_OBJECT:
+            self.fail("an object of 2 GiB or more is not supported", start)
+        return result
+
     def value_type(self) -> Type:
         """A type that a value can have."""
         start = self.at
@@ -110,13 +120,17 @@ class TypeParser(Tokens):
         pointee, alignment = VOID, 0
         while self._at_parameter_attribute():
             word = self.next()
-            if word in attributes.REFUSED:
+            if word in attributes.REFUSED_FOR_PARAMETERS:
                 self.fail(f"the attribute '{word}' is not supported")
             if word in attributes.KEPT_FOR_PARAMETERS:
                 kept.append(word)
             if word in ("byval", "sret"):
                 self.expect("(")
-                pointee = self.sized_type()
+                pointee = self.object_type()
+                self.expect(")")
+            elif word == "alignstack":
+                self.expect("(")
+                alignment = self.alignment()
                 self.expect(")")
             elif word == "align" and self.peek() != "(":
                 alignment = self.alignment()
@@ -144,11 +158,14 @@ class TypeParser(Tokens):
                 kept |= self.scope.attribute_groups[self.next()]
             elif word.startswith("#"):
                 self.fail(f"the attribute group {word} is not defined", self.at)
-            elif word in attributes.REFUSED:
+            elif word in attributes.REFUSED_FOR_FUNCTIONS:
                 self.fail(f"the attribute '{word}' is not supported", self.at)
             elif is_string(word):
-                key = self.string()
-                kept.update(attributes.meaning_of_pair(key, self.string() if self.accept("=") else ""))
+                start, key = self.at, self.string()
+                value = self.string() if self.accept("=") else ""
+                if refused := attributes.refused_part(key, value):
+                    self.fail(f"the attribute '{refused}' is not supported", start)
+                kept.update(attributes.meaning_of_pair(key, value))
             elif word in attributes.KEPT_FOR_FUNCTIONS:
                 kept.add(self.next())
             elif word in attributes.IGNORED_FOR_FUNCTIONS or (in_group and _WORD.fullmatch(word)):
@@ -158,6 +175,15 @@ class TypeParser(Tokens):
                     kept.add("readonly" if "read" in inside else "readnone")
             else:
                 return frozenset(kept)
+
+    def check_passable(self, signature: Signature, features: frozenset[str], index: int) -> None:
+        """Refuse a signature that a function with these attributes would pass otherwise than LLVM does."""
+        if features.isdisjoint(attributes.WIDE_VECTOR_FEATURES):
+            return
+        for parameter in (signature.result, *signature.parameters):
+            for unit in types.units(parameter.type):
+                if isinstance(unit, VectorType) and unit.element.bits * unit.count > attributes.WIDEST_VECTOR_REGISTER:
+                    self.fail(f"passing {unit} in a function with the feature '+avx' is not supported", index)
 
     def _at_parameter_attribute(self) -> bool:
         word = self.tokens[self.at]
@@ -187,24 +213,32 @@ class TypeParser(Tokens):
             self.fail(f"an integer must have 1 to {WIDEST_INTEGER} bits")
         return types.integer(bits)
 
+    def _member_type(self) -> Type:
+        """What holds an opaque type is opaque too, which is no fault if it is only pointed at."""
+        start = self.at
+        result = self.type()
+        if not result.bits and not result.depth and result is not OPAQUE:
+            self.fail(f"{result} has no size", start)
+        return result
+
     def _compound_type(self) -> Type:
         opener = self.next()
         packed = opener == "<" and self.accept("{")
         if packed or opener == "{":
             fields: list[Type] = []
             while self.more("}", not fields):
-                fields.append(self.sized_type())
+                fields.append(self._member_type())
             if packed:
                 self.expect(">")
-            return self.struct_of(fields, packed)
+            return OPAQUE if OPAQUE in fields else self.struct_of(fields, packed)
         if self.peek() == "vscale":
             self.fail("scalable vectors are not supported", self.at)
         count = self.count()
         self.expect("x")
-        element = self.sized_type()
+        element = self._member_type()
         if opener == "[":
             self.expect("]")
-            return self._intern(ArrayType(element, count), ("[", element, count))
+            return OPAQUE if element is OPAQUE else self._intern(ArrayType(element, count), ("[", element, count))
         if not element.bits or not 0 < count <= MOST_LEAVES:
             self.fail(f"a vector must have 1 to {MOST_LEAVES} scalars")
         self.expect(">")
@@ -215,17 +249,25 @@ class TypeParser(Tokens):
         scope = self.scope
         if name not in scope.type_statements:
             self.fail(f"the type %{name} is not defined")
-        if self.peek() == "*":
-            return OPAQUE
-        if name not in scope.named_types:
-            scope.named_types[name] = None
-            definition = TypeParser(scope, scope.type_statements[name])
-            definition.at, definition.depth = 3, self.depth
-            definition.descend()
-            if not definition.accept("opaque"):
-                scope.named_types[name] = definition.sized_type()
-            definition.expect_end()
-        return scope.named_types[name] or OPAQUE
+        if name not in scope.named_types and self.peek() != "*" and not self.statement.head.startswith("%"):
+            _define_type(scope, name)
+        return scope.named_types.get(name) or OPAQUE
+
+    def contained_names(self) -> list[str]:
+        """In a type's definition, the names that are neither pointed at nor part of a function type."""
+        names, parentheses = [], 0
+        for index in range(_TYPE_BODY, len(self.tokens)):
+            token = self.tokens[index]
+            parentheses += (token == "(") - (token == ")")
+            if token.startswith("%") and not parentheses and self.tokens[index + 1] not in ("*", "(", "addrspace"):
+                names.append(name_of(token))
+        return names
+
+    def type_definition(self) -> Type | None:
+        self.at = _TYPE_BODY
+        result = None if self.accept("opaque") else self._member_type()
+        self.expect_end()
+        return result
 
     def _function_type(self, result: Type) -> Type:
         self.expect("(")
@@ -241,3 +283,16 @@ class TypeParser(Tokens):
 
     def _intern(self, type_: Type, key: tuple[object, ...]) -> Type:
         return self.scope.compound_types.setdefault(key, type_)
+
+
+def _define_type(scope: Scope, name: str) -> None:
+    """Read a named type after those that it contains. The chain may be long, so there is no recursion."""
+    stack: list[tuple[str, TypeParser | None]] = [(name, None)]
+    while stack:
+        name, parser = stack.pop()
+        if parser is not None:
+            scope.named_types[name] = parser.type_definition()
+        elif name in scope.type_statements and name not in scope.named_types:
+            scope.named_types[name] = None
+            parser = TypeParser(scope, scope.type_statements[name])
+            stack += [(name, parser), *((inner, None) for inner in parser.contained_names())]

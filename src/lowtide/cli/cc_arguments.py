@@ -1,0 +1,172 @@
+"""Sort a C compiler's arguments into those for the front end, for Lowtide and for the linker.
+
+Whatever is not recognised goes to the front end, which has the last word on whether it is valid.
+"""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, IntEnum
+from pathlib import Path
+from typing import Final
+
+from lowtide.cli.system import UsageError
+from lowtide.errors import Error
+
+DEEPEST_RESPONSE_FILE: Final = 20
+
+
+class Stage(IntEnum):
+    """Where to stop. Of several that are asked for, the earliest wins."""
+
+    FRONT_END = 0
+    ASSEMBLY = 1
+    OBJECT = 2
+    LINK = 3
+
+
+class Kind(Enum):
+    SOURCE = "parsed by the front end and compiled by Lowtide"
+    IR = "compiled by Lowtide"
+    ASSEMBLY = "assembled"
+    HEADER = "precompiled"
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    kind: Kind
+    language: str  # as `-x` names it, or "none" if the suffix tells
+
+
+@dataclass
+class Invocation:
+    stage: Stage = Stage.LINK
+    level: int = 0
+    output: str | None = None
+    triple: str = ""
+    emit_llvm: bool = False
+    front_end: list[str] = field(default_factory=list)
+    link_line: list[str | Source] = field(default_factory=list)  # in order, which matters to the linker
+    has_linker_input: bool = False
+    queries: list[str] = field(default_factory=list)  # questions that are answered in place of a compile
+
+    @property
+    def sources(self) -> list[Source]:
+        return [item for item in self.link_line if isinstance(item, Source)]
+
+
+_STAGES: Final = {"-c": Stage.OBJECT, "-S": Stage.ASSEMBLY} | dict.fromkeys(
+    ["-E", "-M", "-MM", "-fsyntax-only"], Stage.FRONT_END
+)
+_KINDS_BY_SUFFIX: Final = {
+    **dict.fromkeys(".c .i .cc .cp .cpp .cxx .c++ .C .CPP .ii .m .mi .mm .M .mii".split(), Kind.SOURCE),
+    **dict.fromkeys(".h .hh .hpp .hxx .H".split(), Kind.HEADER),
+    **dict.fromkeys([".s", ".S", ".sx"], Kind.ASSEMBLY),
+    **dict.fromkeys([".ll", ".bc"], Kind.IR),
+}
+_TAKES_A_VALUE: Final = frozenset(
+    """-o -x -target --target -I -D -U -B -L -l -u -z -T -e -include -include-pch -imacros -isystem -iquote -idirafter
+    -isysroot -iprefix -iwithprefix -iwithprefixbefore -MF -MT -MQ -MJ -Xclang -Xpreprocessor -Xassembler -Xlinker
+    -mllvm --param --sysroot -resource-dir --serialize-diagnostics -rpath""".split()
+)
+_FOR_THE_LINKER: Final = re.compile(
+    r"-(?:[lLT].*|Wl,.*|Xlinker|[ersu]|z.*|shared.*|static.*|rdynamic|pie|no-pie|nostdlib|nostartfiles|nodefaultlibs"
+    r"|nolibc|fuse-ld=.*|-(?:no-)?(?:undefined|whole-archive|as-needed))",
+    re.DOTALL,
+)
+_FOR_BOTH: Final = re.compile(r"-(?:pthread|v|B.*|-sysroot(?:=.*)?)", re.DOTALL)
+_QUERY: Final = re.compile(r"--version|--help|-dump(?:machine|version|fullversion)|--?print-.*")
+_DEBUGGING: Final = re.compile(r"-g(?:[1-3]?|gdb[1-3]?|lldb|full|dwarf(?:-\d)?)")
+# The objects hold machine code, and one file's debugging information, whatever these ask.
+_WITHOUT_EFFECT: Final = re.compile(r"-flto(?:=.*)?|-f(?:no-)?fat-lto-objects|-fuse-linker-plugin|-gsplit-dwarf.*")
+# Most of these are done by LLVM's passes, which do not run: the program would silently lack what was asked for.
+_REFUSED: Final = re.compile(
+    r"-fsanitize=.*|--?coverage|-ftest-coverage|-fprofile-(?:arcs|(?:instr-|cs-)?generate.*)|-pg?|-finstrument-.*"
+    r"|-fxray-instrument|-fpass-plugin=.*|-m(?:16|32|x32)|--?save-temps.*|-stdlib=libc\+\+|-###"
+)
+
+
+def parse(arguments: Sequence[str]) -> Invocation:
+    invocation, language = Invocation(), "none"
+    words = iter(_expanded(arguments, 0))
+    for word in words:
+        if word == "-" or not word.startswith("-"):
+            kind = _kind_of(word, language)
+            invocation.link_line.append(word if kind is None else Source(word, kind, language))
+            invocation.has_linker_input |= kind is None
+            continue
+        option = [word, _value_of(word, words)] if word in _TAKES_A_VALUE else [word]
+        if word.startswith("-x"):
+            language = "".join(option)[2:]
+        else:
+            _apply(invocation, option)
+    return invocation
+
+
+def _expanded(arguments: Sequence[str], depth: int) -> list[str]:
+    """With each `@file` replaced by the words in that file."""
+    words = []
+    for word in arguments:
+        if not word.startswith("@"):
+            words.append(word)
+            continue
+        if depth == DEEPEST_RESPONSE_FILE:
+            raise UsageError(f"error: {word}: response files are nested more than {depth} deep")
+        try:
+            inner = shlex.split(Path(word[1:]).read_text("utf-8-sig", "surrogateescape"))
+        except ValueError as fault:
+            raise UsageError(f"error: {word}: {str(fault).lower()}") from None
+        words += _expanded(inner, depth + 1)
+    return words
+
+
+def _value_of(option: str, words: Iterator[str]) -> str:
+    value = next(words, None)
+    if value is None:
+        raise UsageError(f"error: {option} needs a value")
+    return value
+
+
+def _kind_of(path: str, language: str) -> Kind | None:
+    """None for an input of the linker's."""
+    if language == "none":
+        return Kind.SOURCE if path == "-" else _KINDS_BY_SUFFIX.get(os.path.splitext(path)[1])
+    if language.endswith("-header"):
+        return Kind.HEADER
+    return Kind.ASSEMBLY if language.startswith("assembler") else Kind.IR if language == "ir" else Kind.SOURCE
+
+
+def _apply(invocation: Invocation, option: list[str]) -> None:
+    word = option[0]
+    if _REFUSED.fullmatch(word):
+        raise Error(f"error: {word} is not supported")
+    if word in _STAGES:
+        invocation.stage = min(invocation.stage, _STAGES[word])
+        invocation.front_end += option if _STAGES[word] is Stage.FRONT_END else []
+    elif word.startswith("-o"):
+        invocation.output = "".join(option)[2:]
+    elif word in ("-target", "--target") or word.startswith("--target="):
+        invocation.triple = option[-1].removeprefix("--target=")
+    elif word == "-emit-llvm":
+        invocation.emit_llvm = True
+    elif word.startswith("-O"):
+        invocation.level = {"-O0": 0, "-O": 1, "-O1": 1, "-Og": 1}.get(word, 2)
+        invocation.front_end += option  # which decides `__OPTIMIZE__`, and how much the IR says about aliasing
+    elif word.startswith(("-Wp,-MD,", "-Wp,-MMD,")):
+        _, kind, path = word.split(",", 2)
+        invocation.front_end += [kind, "-MF", path]
+    elif word == "-rpath":
+        invocation.link_line += ["-Xlinker", word, "-Xlinker", option[1]]
+    elif _QUERY.fullmatch(word):
+        invocation.queries += option
+    elif _DEBUGGING.fullmatch(word):
+        invocation.front_end.append("-gline-tables-only")  # all that Lowtide keeps, and far less to read
+    elif _FOR_THE_LINKER.fullmatch(word):
+        invocation.link_line += option
+        invocation.has_linker_input |= word.startswith(("-l", "-Wl,", "-Xlinker"))
+    elif not _WITHOUT_EFFECT.fullmatch(word):
+        invocation.front_end += option
+        invocation.link_line += option if _FOR_BOTH.fullmatch(word) else []
