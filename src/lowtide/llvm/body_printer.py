@@ -10,6 +10,7 @@ from lowtide.ir.graph import Block, Node
 from lowtide.ir.intrinsic import INSTRUCTION_NAMES
 from lowtide.ir.module import Function, Symbol
 from lowtide.ir.types import I1, I8, I16, I32, I64, PTR, VOID, SequenceType, StructType, Type, VectorType, integer
+from lowtide.llvm.flatten import Members
 from lowtide.llvm.metadata_printer import MetadataPrinter
 from lowtide.llvm.placement import list_blocks
 from lowtide.llvm.spelling import Spelling, constant, function_attributes, words
@@ -43,6 +44,7 @@ class BodyPrinter:
         self._spelling = spelling
         self._metadata = metadata
         self._orders = list_blocks(function.body)
+        self._members = Members()
         self._lines: list[str] = []
         self._temporaries = 0
         self._location = ""
@@ -137,7 +139,7 @@ class BodyPrinter:
         if type_.bits:
             return self._value(next(leaves))
         whole, text = "undef", self._spelling.type(type_)
-        for index, member in enumerate(_members(type_) if type_.leaf_count else []):
+        for index, member in enumerate(_member_types(type_) if type_.leaf_count else []):
             part = f"{self._spelling.type(member)} {self._assembled(member, leaves)}"
             if isinstance(type_, VectorType):
                 whole = self._temporary(f"insertelement {text} {whole}, {part}, i32 {index}")
@@ -150,13 +152,7 @@ class BodyPrinter:
         text = self._spelling.type(type_)
         if isinstance(type_, VectorType):
             return f"extractelement {text} {whole}, i32 {index}"
-        if isinstance(type_, SequenceType):
-            member, (number, index) = type_.element, divmod(index, type_.element.leaf_count)
-        else:
-            fields, number = _members(type_), 0
-            while index >= fields[number].leaf_count:
-                index, number = index - fields[number].leaf_count, number + 1
-            member = fields[number]
+        member, number, index = self._members.holding(type_, index)
         extraction = f"extractvalue {text} {whole}, {number}"
         return extraction if member.bits else self._leaf(member, self._temporary(extraction), index)
 
@@ -314,7 +310,7 @@ def _edges(block: Block) -> list[Block]:
     return [block.succs[index] for index in (0, *end.aux.values())] if end.op == ops.SWITCH else block.succs
 
 
-def _members(type_: Type) -> list[Type]:
+def _member_types(type_: Type) -> list[Type]:
     if isinstance(type_, SequenceType):
         return [type_.element] * type_.count
     assert isinstance(type_, StructType)

@@ -1,19 +1,42 @@
 """Operations on structs, arrays and vectors, in terms of their leaves."""
 
+from bisect import bisect_right
+from itertools import accumulate
+
 from lowtide.ir import ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import alignment_at
-from lowtide.ir.types import I64, PTR, SequenceType, StructType, Type, VectorType, integer
+from lowtide.ir.types import I64, PTR, ArrayType, SequenceType, StructType, Type, VectorType, integer
 
 
-def member(type_: Type, index: int) -> tuple[Type, int] | None:
-    """A member's type and the linear index of its first leaf, if there is such a member."""
-    if isinstance(type_, StructType) and index < len(type_.fields):
-        return type_.fields[index], sum(field.leaf_count for field in type_.fields[:index])
-    if isinstance(type_, SequenceType) and index < type_.count:
-        return type_.element, index * type_.element.leaf_count
-    return None
+class Members:
+    """Finds the members of aggregates among their leaves, in time that does not grow with a struct's length."""
+
+    def __init__(self) -> None:
+        self._starts: dict[StructType, list[int]] = {}
+
+    def numbered(self, type_: Type, number: int) -> tuple[Type, int] | None:
+        """A member's type and the linear index of its first leaf, if there is such a member."""
+        if isinstance(type_, StructType) and number < len(type_.fields):
+            return type_.fields[number], self._starts_of(type_)[number]
+        if isinstance(type_, ArrayType) and number < type_.count:
+            return type_.element, number * type_.element.leaf_count
+        return None
+
+    def holding(self, type_: Type, leaf: int) -> tuple[Type, int, int]:
+        """The type and the number of the member that holds a leaf, and the leaf's index within it."""
+        if isinstance(type_, SequenceType):
+            return type_.element, leaf // type_.element.leaf_count, leaf % type_.element.leaf_count
+        assert isinstance(type_, StructType)
+        starts = self._starts_of(type_)
+        number = bisect_right(starts, leaf) - 1
+        return type_.fields[number], number, leaf - starts[number]
+
+    def _starts_of(self, struct: StructType) -> list[int]:
+        if struct not in self._starts:
+            self._starts[struct] = [0, *accumulate(field.leaf_count for field in struct.fields)]
+        return self._starts[struct]
 
 
 def _pieces(builder: Builder, type_: Type) -> list[tuple[int, Type, list[Type]]]:

@@ -7,6 +7,7 @@ from lowtide.ir.graph import Block
 from lowtide.ir.intrinsic import Intrinsic
 from lowtide.ir.module import Function, Label, Module, Symbol
 from lowtide.ir.types import Type
+from lowtide.llvm.flatten import Members
 from lowtide.llvm.metadata import Metadata
 from lowtide.llvm.tokens import Source, Statement
 
@@ -21,6 +22,7 @@ class Scope:
         self.type_statements: dict[str, Statement] = {}
         self.named_types: dict[str, Type | None] = {}  # None while it is being read, or if it is opaque
         self.compound_types: dict[tuple[object, ...], Type] = {}  # so that `is` compares them too
+        self.members = Members()
         self.attribute_groups: dict[str, frozenset[str]] = {}
         self.label_places: dict[Label, Place] = {}
         self.blocks: dict[Function, dict[str, Block]] = {}

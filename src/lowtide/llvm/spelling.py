@@ -13,7 +13,7 @@ from lowtide.llvm.attributes import KEPT_FOR_FUNCTIONS
 _PLAIN_NAME: Final = re.compile(r"[-A-Za-z$._][-\w$.]*", re.ASCII)
 _ESCAPES: Final = {byte: f"\\{byte:02X}" for byte in range(256) if not 32 <= byte < 127 or byte in b'"\\'}
 _PAIRS: Final = {"frame-pointer": '"frame-pointer"="all"', "probe-stack": '"probe-stack"="inline-asm"'}
-_DEEPEST_IN_LINE: Final = 2
+_LONGEST_TYPE: Final = 60
 
 
 def words(*parts: str) -> str:
@@ -68,21 +68,23 @@ class Spelling:
     def __init__(self) -> None:
         self.type_definitions: list[str] = []
         self.intrinsic_declarations: dict[str, str] = {}
-        self._type_names: dict[Type, str] = {}
+        self._structs: dict[Type, str] = {}
         self._labelled: dict[Function, dict[Symbol, int]] = {}
 
     def type(self, type_: Type) -> str:
-        """Deep structs are named, or the text could grow exponentially."""
-        if type_.depth <= _DEEPEST_IN_LINE:
-            return repr(type_)
+        """Deep or long structs are named, or the text could grow out of all proportion."""
         if isinstance(type_, ArrayType):
             return f"[{type_.count} x {self.type(type_.element)}]"
-        if type_ not in self._type_names:
-            assert isinstance(type_, StructType)
-            body = "{ " + ", ".join(map(self.type, type_.fields)) + " }"
-            name = self._type_names[type_] = f"%t{len(self._type_names)}"
-            self.type_definitions.append(f"{name} = type {f'<{body}>' if type_.packed else body}")
-        return self._type_names[type_]
+        if not isinstance(type_, StructType) or not type_.fields:
+            return repr(type_)
+        if type_ not in self._structs:
+            text = "{ " + ", ".join(map(self.type, type_.fields)) + " }"
+            text = f"<{text}>" if type_.packed else text
+            if len(text) > _LONGEST_TYPE:
+                self.type_definitions.append(f"%t{len(self.type_definitions)} = type {text}")
+                text = f"%t{len(self.type_definitions) - 1}"
+            self._structs[type_] = text
+        return self._structs[type_]
 
     def address(self, symbol: Symbol, offset: int = 0) -> str:
         text = self._label(symbol) if isinstance(symbol, Label) else named("@", symbol.name)

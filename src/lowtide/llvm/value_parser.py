@@ -375,7 +375,7 @@ class ValueParser(TypeParser):
         first, steps = 0, 0
         while not steps or (self.peek() == "," and self.peek(1).isdigit()):
             self.expect(",")
-            found = flatten.member(type_, self.count())
+            found = self.scope.members.numbered(type_, self.count())
             if found is None:
                 self.fail(f"this is no member of {describe(type_)}")
             type_, first, steps = found[0], first + found[1], steps + 1

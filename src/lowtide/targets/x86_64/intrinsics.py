@@ -139,8 +139,8 @@ def _shift(op: int, b: Builder, arguments: Leaves, result: Type) -> list[Node]:
 
 def _shifts() -> dict[str, Intrinsic]:
     table = {}
-    for name, op in (("psll", ops.SHL), ("psrl", ops.LSHR), ("psra", ops.ASHR)):
-        for letter, vector in (("w", _WORDS), ("d", _DOUBLE_WORDS), ("q", _QUAD_WORDS)):
+    for name, op, letters in (("psll", ops.SHL, "wdq"), ("psrl", ops.LSHR, "wdq"), ("psra", ops.ASHR, "wd")):
+        for letter, vector in zip(letters, (_WORDS, _DOUBLE_WORDS, _QUAD_WORDS), strict=False):
             table[f"x86.sse2.{name}.{letter}"] = Intrinsic(f"{vector} {vector} -> {vector}", partial(_shift, op))
             table[f"x86.sse2.{name}i.{letter}"] = Intrinsic(f"{vector} i32 -> {vector}", partial(_shift, op))
     return table
