@@ -3,16 +3,14 @@
 Set LOWTIDE_SEEDS to a range such as 100:200 to search further.
 """
 
-import os
 import random
 
 import pytest
 
 from tests.differential import ARGUMENTS, Expression, apply, argument, check, const
 from tests.semantics import DIVISIONS, INTEGER_COMPARISONS, some_value, width
-from tests.toolchain import Toolchain
+from tests.toolchain import Toolchain, seeds
 
-SEEDS = range(*map(int, os.environ.get("LOWTIDE_SEEDS", "0:6").split(":")))
 USUAL_TYPES = ["i1", "i8", "i16", "i32", "i32", "i64", "i64"]
 ODD_TYPES = ["i3", "i24", "i40", "i96", "i128"]
 
@@ -65,7 +63,7 @@ class Generator:
         return [self.expression(type_, depth), self.operand(type_, depth)][:: self.rng.choice([1, 1, 1, -1])]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", seeds(6))
 def test_random_expressions(toolchain: Toolchain, seed: int) -> None:
     rng = random.Random(seed)
     generators = [Generator(rng) for _ in range(120)]

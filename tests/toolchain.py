@@ -1,6 +1,7 @@
 """Compile, link and run for one target. Lowtide runs in this process, with all of its checks on."""
 
 import itertools
+import os
 import platform
 import subprocess
 from collections.abc import Callable
@@ -18,6 +19,11 @@ PATIENCE = 300  # seconds, after which a program is taken to have hung
 
 # A level of Lowtide's, and the flags with which clang prints the IR for it.
 FRONT_END_FLAGS = {0: ["-O0"], 1: ["-O2"], 2: ["-O2", "-Xclang", "-disable-llvm-passes"]}
+
+
+def seeds(count: int) -> range:
+    """The first few, unless LOWTIDE_SEEDS gives a range."""
+    return range(*map(int, os.environ.get("LOWTIDE_SEEDS", f"0:{count}").split(":")))
 
 
 def run_tool(*command: str | Path, cwd: Path | None = None, env: dict[str, str] | None = None) -> str:

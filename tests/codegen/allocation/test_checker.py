@@ -1,0 +1,95 @@
+"""The checker accepts right allocations, and names each fault that is planted in one."""
+
+import pytest
+
+from lowtide.codegen import machine as m
+from lowtide.codegen.allocation.checker import AllocationError, Checker
+from lowtide.codegen.machine import Form, Instr, MachineBlock, MachineFunction
+from lowtide.ir.module import Function
+
+R0, R1, R2 = range(3)
+A, B, C, SLOT = range(m.FIRST_VIRTUAL, m.FIRST_VIRTUAL + 4)
+
+MAKE = Form("MAKE", m.INTEGER)
+SUBTRACT = Form("SUBTRACT", m.INTEGER, "tied")
+USE = Form("USE")
+CALL = Form("CALL", traits="call")
+CALL.clobbers = (R0, R1)
+
+
+def check(*blocks: list[Instr], given: dict[int, int], edges: tuple[tuple[int, int], ...] = ()) -> None:
+    """Check the allocation that puts each virtual register where `given` says. Copies are the allocator's own."""
+    machine = MachineFunction(Function("f"), 0)
+    machine.blocks = [MachineBlock(index, 1.0, 0) for index in range(len(blocks))]
+    for source, destination in edges:
+        machine.blocks[source].succs.append(machine.blocks[destination])
+    machine.link_blocks()
+    for block, code in zip(machine.blocks, blocks, strict=True):
+        block.instrs = [instr.copy() for instr in code]
+    checker = Checker(machine, {R0, R1, R2})
+    for instr in [instr for block in machine.blocks for instr in block.instrs if instr.form is not m.COPY]:
+        instr.defs, instr.uses = ([given.get(name, name) for name in names] for names in (instr.defs, instr.uses))
+    checker.check({})
+
+
+def make(name: int) -> Instr:
+    return Instr(MAKE, [name], [])
+
+
+def use(*names: int) -> Instr:
+    return Instr(USE, [], list(names))
+
+
+def copy(destination: int, source: int) -> Instr:
+    return Instr(m.COPY, [destination], [source])
+
+
+def test_two_live_values_in_one_register() -> None:
+    code = [make(A), make(B), use(A, B)]
+    check(code, given={A: R0, B: R1})
+    with pytest.raises(AllocationError, match="does not find"):
+        check(code, given={A: R0, B: R0})
+
+
+def test_a_value_that_a_call_clobbers() -> None:
+    call = Instr(CALL, [], [])
+    check([make(A), call, use(A)], given={A: R2})
+    check([make(A), copy(SLOT, R0), call, copy(R0, SLOT), use(A)], given={A: R0})
+    with pytest.raises(AllocationError, match="does not find"):
+        check([make(A), call, use(A)], given={A: R0})
+
+
+def test_a_reload_of_an_old_value() -> None:
+    with pytest.raises(AllocationError, match="does not find"):
+        check([make(A), copy(SLOT, R0), make(A), copy(R0, SLOT), use(A)], given={A: R0})
+
+
+def test_a_spill_on_only_one_path() -> None:
+    diamond, spill, reload = ((0, 1), (0, 2), (1, 3), (2, 3)), [copy(SLOT, R0)], [copy(R0, SLOT), use(A)]
+    check([make(A)], spill, spill, reload, given={A: R0}, edges=diamond)
+    with pytest.raises(AllocationError, match="does not find"):
+        check([make(A)], spill, [], reload, given={A: R0}, edges=diamond)
+
+
+def test_a_value_that_is_lost_on_a_loops_second_trip() -> None:
+    blocks, loop = ([make(A)], [use(A), make(B), use(B)]), ((0, 1), (1, 1))
+    check(*blocks, given={A: R0, B: R1}, edges=loop)
+    with pytest.raises(AllocationError, match="does not find"):
+        check(*blocks, given={A: R0, B: R0}, edges=loop)
+
+
+def test_a_tied_result_on_top_of_the_second_operand() -> None:
+    code = [make(A), make(B), Instr(SUBTRACT, [C], [A, B]), use(C)]
+    check(code, given={A: R0, B: R1, C: R0})
+    with pytest.raises(AllocationError, match="overwrites an operand"):
+        check(code, given={A: R0, B: R1, C: R1})
+
+
+def test_a_slot_where_only_a_register_will_do() -> None:
+    with pytest.raises(AllocationError, match="cannot reach a spill slot"):
+        check([make(A), use(A)], given={A: SLOT})
+
+
+def test_a_fixed_register_that_has_moved() -> None:
+    with pytest.raises(AllocationError, match="lost its fixed register"):
+        check([make(R0), use(R0)], given={R0: R1})

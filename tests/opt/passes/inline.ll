@@ -1,0 +1,79 @@
+; passes: inline
+
+%pair = type { i64, i64 }
+
+define internal i32 @magnitude(i32 %x) {
+  %negative = icmp slt i32 %x, 0
+  br i1 %negative, label %flip, label %keep
+flip:
+  %flipped = sub i32 0, %x
+  ret i32 %flipped
+keep:
+  ret i32 %x
+}
+
+; lacks: call
+; run: (i32 -3, i32 4) == 7
+define i32 @two_calls_with_two_returns(i32 %x, i32 %y) {
+  %a = call i32 @magnitude(i32 %x)
+  %b = call i32 @magnitude(i32 %y)
+  %sum = add i32 %a, %b
+  ret i32 %sum
+}
+
+define internal void @scribble(ptr byval(%pair) align 8 %copy) alwaysinline {
+  store i64 99, ptr %copy
+  ret void
+}
+
+; lacks: @scribble
+; run: () == 1
+define i64 @by_value_is_still_a_copy() {
+  %original = alloca %pair, align 8
+  store i64 1, ptr %original
+  call void @scribble(ptr byval(%pair) align 8 %original)
+  %result = load i64, ptr %original
+  ret i64 %result
+}
+
+define i32 @forbidden() noinline {
+  ret i32 1
+}
+
+define weak i32 @replaceable() {
+  ret i32 2
+}
+
+; has: call i32 @forbidden
+; has: call i32 @replaceable
+; run: () == 3
+define i32 @calls_that_must_stay() {
+  %a = call i32 @forbidden()
+  %b = call i32 @replaceable()
+  %sum = add i32 %a, %b
+  ret i32 %sum
+}
+
+define internal i8 @use_a_page(i64 %size) alwaysinline {
+  %page = alloca i8, i64 %size
+  store volatile i8 1, ptr %page
+  %one = load volatile i8, ptr %page
+  ret i8 %one
+}
+
+; The callee's stack is given back on each trip, or this would take 400 MB of it.
+; lacks: @use_a_page
+; run: (i64 4096) == 100000
+define i32 @dynamic_alloca_in_a_loop(i64 %size) {
+entry:
+  br label %loop
+loop:
+  %count = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %one = call i8 @use_a_page(i64 %size)
+  %step = zext i8 %one to i32
+  %next = add i32 %count, %step
+  %more = icmp ult i32 %next, 100000
+  br i1 %more, label %loop, label %done
+done:
+  ret i32 %next
+}

@@ -1,0 +1,40 @@
+; passes: library-calls
+
+@word = constant [8 x i8] c"low\00tide"
+@other = constant [8 x i8] c"low\00tidy"
+
+declare i64 @strlen(ptr)
+declare i32 @memcmp(ptr, ptr, i64)
+
+; has: ret i64 3
+; run: () == 3
+define i64 @length_of_a_constant() {
+  %length = call i64 @strlen(ptr @word)
+  ret i64 %length
+}
+
+; has: @strlen
+; run: () == 3
+define i64 @not_builtin() {
+  %length = call i64 @strlen(ptr @word) nobuiltin
+  ret i64 %length
+}
+
+; lacks: @memcmp
+; run: (ptr @word, ptr @word) == 1
+; run: (ptr @word, ptr @other) == 0
+define i32 @short_equality(ptr %p, ptr %q) {
+  %order = call i32 @memcmp(ptr %p, ptr %q, i64 8)
+  %equal = icmp eq i32 %order, 0
+  %result = zext i1 %equal to i32
+  ret i32 %result
+}
+
+; run: (ptr @word, ptr @other) == 1
+; run: (ptr @other, ptr @word) == 0
+define i32 @short_ordering(ptr %p, ptr %q) {
+  %order = call i32 @memcmp(ptr %p, ptr %q, i64 8)
+  %less = icmp slt i32 %order, 0
+  %result = zext i1 %less to i32
+  ret i32 %result
+}

@@ -1,0 +1,93 @@
+; passes: promote
+
+; lacks: alloca|load|store
+; has: phi i32
+; run: (i1 true) == 1
+; run: (i1 false) == 2
+define i32 @stored_on_two_paths(i1 %which) {
+  %x = alloca i32
+  store i32 1, ptr %x
+  br i1 %which, label %done, label %change
+change:
+  store i32 2, ptr %x
+  br label %done
+done:
+  %result = load i32, ptr %x
+  ret i32 %result
+}
+
+; lacks: alloca|memcpy|memset
+; run: (i32 5) == 5
+define i64 @filled_and_copied_struct(i32 %n) {
+  %from = alloca { i32, i64 }
+  %to = alloca { i32, i64 }
+  call void @llvm.memset.p0.i64(ptr %from, i8 0, i64 16, i1 false)
+  store i32 %n, ptr %from
+  call void @llvm.memcpy.p0.p0.i64(ptr %to, ptr %from, i64 16, i1 false)
+  %first = load i32, ptr %to
+  %field = getelementptr { i32, i64 }, ptr %to, i64 0, i32 1
+  %second = load i64, ptr %field
+  %wide = sext i32 %first to i64
+  %sum = add i64 %wide, %second
+  ret i64 %sum
+}
+
+; lacks: alloca
+; run: (float 1.0) == 1065353216
+define i32 @union(float %x) {
+  %cell = alloca float
+  store float %x, ptr %cell
+  %bits = load i32, ptr %cell
+  ret i32 %bits
+}
+
+; The middle two bytes, so that the answer is the same in either byte order.
+; lacks: alloca
+; run: (i32 -1) == -16776961
+define i32 @partly_overwritten(i32 %n) {
+  %cell = alloca i32
+  store i32 %n, ptr %cell
+  %middle = getelementptr i8, ptr %cell, i64 1
+  store i16 0, ptr %middle, align 1
+  %result = load i32, ptr %cell
+  ret i32 %result
+}
+
+; lacks: alloca
+; run: (i32 9) == 9
+define i32 @reached_through_another_slot(i32 %n) {
+  %x = alloca i32
+  %pointer = alloca ptr
+  store ptr %x, ptr %pointer
+  %address = load ptr, ptr %pointer
+  store i32 %n, ptr %address
+  %result = load i32, ptr %x
+  ret i32 %result
+}
+
+; has: alloca
+; run: () == 7
+define i32 @escapes() {
+  %x = alloca i32
+  store i32 1, ptr %x
+  call void @set_to_seven(ptr %x)
+  %result = load i32, ptr %x
+  ret i32 %result
+}
+
+; has: store volatile
+; run: () == 3
+define i32 @is_volatile() {
+  %x = alloca i32
+  store volatile i32 3, ptr %x
+  %result = load i32, ptr %x
+  ret i32 %result
+}
+
+define void @set_to_seven(ptr %p) {
+  store i32 7, ptr %p
+  ret void
+}
+
+declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
+declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)

@@ -1,0 +1,74 @@
+; passes: simplify
+
+@table = constant [3 x i32] [i32 10, i32 20, i32 30]
+@replaceable = weak constant i32 4
+
+; has: ret i32 0
+; run: (i32 3, i32 4) == 0
+define i32 @equal_values_are_one(i32 %x, i32 %y) {
+  %a = mul i32 %x, %y
+  %b = mul i32 %y, %x
+  %difference = sub i32 %a, %b
+  ret i32 %difference
+}
+
+; lacks: br |phi
+; run: (i32 6) == 6
+define i32 @decided_branch(i32 %x) {
+  %same = icmp eq i32 %x, %x
+  br i1 %same, label %yes, label %no
+yes:
+  br label %join
+no:
+  br label %join
+join:
+  %result = phi i32 [ %x, %yes ], [ 0, %no ]
+  ret i32 %result
+}
+
+; has: ret i32 30
+; run: () == 30
+define i32 @load_of_a_constant() {
+  %last = getelementptr i32, ptr @table, i64 2
+  %value = load i32, ptr %last
+  ret i32 %value
+}
+
+; has: load
+; run: () == 4
+define i32 @load_of_a_constant_that_the_linker_may_replace() {
+  %value = load i32, ptr @replaceable
+  ret i32 %value
+}
+
+; A division that may trap stays behind its test.
+; run: (i32 7, i32 0) == -1
+; run: (i32 7, i32 2) == 3
+define i32 @guarded_division(i32 %x, i32 %y) {
+entry:
+  %zero = icmp eq i32 %y, 0
+  br i1 %zero, label %join, label %divide
+divide:
+  %quotient = sdiv i32 %x, %y
+  br label %join
+join:
+  %result = phi i32 [ -1, %entry ], [ %quotient, %divide ]
+  ret i32 %result
+}
+
+; One sum may not wrap and the other may, so the node that they share may.
+; lacks: nsw
+; run: (i32 2147483647, i1 false) == -2147483648
+define i32 @merging_drops_a_promise(i32 %x, i1 %which) {
+  %promised = add nsw i32 %x, 1
+  %wrapping = add i32 %x, 1
+  %result = select i1 %which, i32 %promised, i32 %wrapping
+  ret i32 %result
+}
+
+; run: (i32 -1) == 0
+define i32 @two_shifts_pass_the_width(i32 %x) {
+  %once = lshr i32 %x, 20
+  %twice = lshr i32 %once, 20
+  ret i32 %twice
+}

@@ -1,0 +1,18 @@
+"""Read LLVM IR into a graph, for the tests that look inside the compiler."""
+
+from lowtide.ir.graph import Graph
+from lowtide.ir.module import Module
+from lowtide.llvm.reader import Reader
+from lowtide.targets import find_target
+
+
+def read_module(text: str = "") -> Module:
+    target = find_target("x86_64")
+    return Reader(text, "test.ll").read(target.triple, target.layout, target.intrinsics)
+
+
+def read_graph(text: str) -> Graph:
+    """The body of the one function that `text` defines."""
+    [function] = read_module(text).functions()
+    function.body.sweep()
+    return function.body

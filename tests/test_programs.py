@@ -1,0 +1,33 @@
+"""The C and C++ programs in `programs/`, which check themselves. clang parses them, and Lowtide does the rest."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.toolchain import Toolchain
+
+FOLDER = Path(__file__).parent / "programs"
+PROGRAMS = sorted(path for path in FOLDER.glob("*.c*") if "library" not in path.name)
+
+
+def run(toolchain: Toolchain, source: Path, compiled: Path) -> str:
+    halves = [toolchain.gcc(source, "-DGCC_HALF")] if "GCC_HALF" in source.read_text() else []
+    return toolchain.run(toolchain.link(compiled, *halves, cxx=source.suffix == ".cpp"))
+
+
+@pytest.mark.parametrize("source", PROGRAMS, ids=lambda path: path.stem)
+def test_program(toolchain: Toolchain, level: int, source: Path) -> None:
+    assert run(toolchain, source, toolchain.compile_source(source, level, "-w")) == "ok\n"
+
+
+def test_shared_library_and_thread_local_storage(toolchain: Toolchain, level: int) -> None:
+    library = toolchain.link(toolchain.compile_source(FOLDER / "library.c", level, "-fPIC"), "-shared", suffix=".so")
+    program = toolchain.link(toolchain.compile_source(FOLDER / "uses_library.c", level), library)
+    assert toolchain.run(program) == "ok\n"
+
+
+def test_thread_local_storage_survives_the_linkers_relaxation(toolchain: Toolchain) -> None:
+    """In an executable the linker rewrites a library's accesses, which it must first recognise."""
+    library = toolchain.compile_source(FOLDER / "library.c", 2, "-fPIC", "-Dhidden(...)=renamed(__VA_ARGS__)")
+    program = toolchain.link(toolchain.compile_source(FOLDER / "uses_library.c", 2), library)
+    assert toolchain.run(program) == "ok\n"
