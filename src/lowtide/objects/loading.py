@@ -1,0 +1,39 @@
+"""How a target describes, to the loader, the linker's work that it takes over."""
+
+from collections.abc import Callable, Mapping
+from enum import Enum
+from typing import NamedTuple
+
+
+class Aim(Enum):
+    """What a relocated field points at."""
+
+    SYMBOL = "the symbol itself"
+    CALLEE = "the symbol, or a stub that jumps to it"
+    SLOT = "a word that holds the symbol's address"
+    THREAD_SLOTS = "two words that lead to this thread's copy of the symbol"
+
+
+class Relocation(NamedTuple):
+    """`fill(field, destination, place)` raises OverflowError if the field, which is at `place`, cannot reach."""
+
+    aim: Aim
+    size: int
+    fill: Callable[[memoryview, int, int], None]
+
+
+class Loading(NamedTuple):
+    """A target that can host the JIT has one of these, as `LOADING` in its `loading` module."""
+
+    relocations: Mapping[int, Relocation]  # by ELF number
+    stub_size: int
+    stub: Callable[[int, int], bytes]  # code for the first address, which jumps through the word at the second
+    thread_relocations: tuple[int, ...]  # the dynamic ones that fill thread slots, starting at successive words
+
+
+def absolute(field: memoryview, destination: int, place: int) -> None:
+    field[:] = (destination % (1 << 64)).to_bytes(len(field), "little")
+
+
+def relative(field: memoryview, destination: int, place: int) -> None:
+    field[:] = (destination - place).to_bytes(len(field), "little", signed=True)
