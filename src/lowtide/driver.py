@@ -2,7 +2,7 @@
 
 import gc
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
@@ -14,7 +14,6 @@ from lowtide.ir.fuel import Fuel
 from lowtide.ir.link import link
 from lowtide.ir.module import Module
 from lowtide.ir.monitor import Monitor
-from lowtide.llvm.printer import print_module
 from lowtide.llvm.reader import Reader
 from lowtide.objects.elf import write_elf
 from lowtide.objects.text import write_assembly
@@ -63,13 +62,26 @@ class _CollectorPause:
 _COLLECTOR_PAUSE = _CollectorPause()
 
 
-def compile_inputs(inputs: Sequence[Input], options: Options, monitor: Monitor | None = None) -> tuple[bytes, Target]:
+def compile_inputs(
+    inputs: Sequence[Input],
+    options: Options,
+    monitor: Monitor | None = None,
+    *,
+    on_linked: Callable[[Module], object] | None = None,
+    on_optimised: Callable[[Module], object] | None = None,
+) -> tuple[bytes, Target]:
     """The output's bytes, and the target that they are for."""
     monitor, fuel = monitor or Monitor(), Fuel(options.fuel)
     with _COLLECTOR_PAUSE.held():
         module, target = _read(inputs, options.target, monitor)
+        if on_linked is not None:
+            on_linked(module)
         optimise(module, options.level, fuel, monitor)
+        if on_optimised is not None:
+            on_optimised(module)
         if options.emit == "llvm":
+            from lowtide.llvm.printer import print_module
+
             with monitor.stage("write"):
                 return print_module(module).encode(), target
         file = CodeGenerator(module, target, options.level, fuel, monitor, options.emit == "asm").run()

@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Final
 
@@ -13,9 +13,8 @@ from lowtide.cli import system
 from lowtide.codegen.target import Target
 from lowtide.driver import Options, compile_inputs
 from lowtide.errors import Error
-from lowtide.ir.module import Function
+from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
-from lowtide.llvm.printer import print_function
 from lowtide.opt.pipeline import PASSES
 from lowtide.targets import NAMES, find_target
 from lowtide.version import PRODUCER
@@ -26,7 +25,10 @@ _PRINTABLE: Final = ["read", *dict.fromkeys(pass_.name for pass_ in PASSES), "al
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
+    own, passed_on = list(sys.argv[1:] if arguments is None else arguments), []
+    if own[:1] == ["run"] and "--" in own:
+        own, passed_on = own[: own.index("--")], own[own.index("--") + 1 :]
+    options = _parser().parse_args(own, argparse.Namespace(arguments=passed_on))
     return system.exit_status("lowtide", lambda: options.run(options))
 
 
@@ -71,9 +73,23 @@ def _parser() -> argparse.ArgumentParser:
         help="show each function after a pass: %(choices)s",
     )
 
+    linking = argparse.ArgumentParser(add_help=False)
+    add = linking.add_argument
+    add("-l", dest="libraries", action="append", default=[], metavar="LIBRARY", help="link with a library")
+    add("-L", dest="folders", action="append", default=[], metavar="FOLDER", help="look for libraries here")
+
     parser = argparse.ArgumentParser(prog="lowtide", description="An optimising native-code back end.")
     parser.add_argument("--version", action="version", version=PRODUCER)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    run = commands.add_parser(
+        "run",
+        parents=[shared, linking],
+        help="compile in memory and run main, with no other tool",
+        epilog="Whatever follows -- is the program's arguments. The exit status is the program's.",
+    )
+    run.add_argument("--perf-map", action="store_true", help="name the functions for perf, in /tmp/perf-PID.map")
+    run.set_defaults(run=_run, emit="obj")
 
     compile_ = commands.add_parser("compile", parents=[shared], help="compile to an object file, assembly or LLVM IR")
     compile_.add_argument(
@@ -82,20 +98,16 @@ def _parser() -> argparse.ArgumentParser:
     compile_.add_argument("--emit", choices=list(_SUFFIXES), default="obj", help="what to write (default: obj)")
     compile_.set_defaults(run=_compile)
 
-    build = commands.add_parser("build", parents=[shared], help="compile, and link with the system's cc")
+    build = commands.add_parser("build", parents=[shared, linking], help="compile, and link with the system's cc")
     build.add_argument("-o", dest="output", metavar="EXE", required=True)
-    build.add_argument(
-        "-l", dest="libraries", action="append", default=[], metavar="LIBRARY", help="link with a library"
-    )
-    build.add_argument(
-        "-L", dest="folders", action="append", default=[], metavar="FOLDER", help="look for libraries here"
-    )
     build.add_argument("-shared", action="store_true", help="make a shared library")
     build.set_defaults(run=_build, emit="obj")
     return parser
 
 
-def _translate(paths: list[str], options: argparse.Namespace, output: str) -> tuple[bytes, Target]:
+def _translate(
+    paths: list[str], options: argparse.Namespace, output: str, on_linked: Callable[[Module], None] | None = None
+) -> tuple[bytes, Target]:
     for path in options.inputs:
         if "-" not in (path, output) and os.path.isfile(output) and os.path.samefile(path, output):
             raise Error(f"error: the output would overwrite the input {path}")
@@ -104,11 +116,15 @@ def _translate(paths: list[str], options: argparse.Namespace, output: str) -> tu
         if options.verify:
             verify(function.body)
         if stage in options.print_after or ("all" in options.print_after and stage in _PRINTABLE):
+            from lowtide.llvm.printer import print_function
+
             print(f"; {function} after {stage}\n{print_function(function)}", file=sys.stderr)
 
     monitor = Monitor(options.verify, after)
     inputs = [system.read_input(path) for path in paths]
-    result = compile_inputs(inputs, Options(options.level, options.target, options.emit, options.fuel), monitor)
+    result = compile_inputs(
+        inputs, Options(options.level, options.target, options.emit, options.fuel), monitor, on_linked=on_linked
+    )
     if options.time_passes:
         total = sum(monitor.seconds.values())
         for name, seconds in [*monitor.seconds.items(), ("total", total)]:
@@ -122,6 +138,20 @@ def _compile(options: argparse.Namespace) -> None:
     if output == "-" and options.emit == "obj" and sys.stdout.isatty():
         raise Error("error: an object file is not for a terminal: name a file with -o, or use --emit asm")
     system.write_output(output, _translate(options.inputs, options, output)[0])
+
+
+def _run(options: argparse.Namespace) -> None:
+    from lowtide.cli import run
+
+    libraries = [os.path.abspath(path) for path in options.inputs if path.endswith(".so")] + options.libraries
+    sources = [path for path in options.inputs if not path.endswith(".so")]
+    if not sources:
+        raise Error("error: there is no LLVM IR among the inputs")
+    data, target = _translate(sources, options, "-", run.prepare_program)
+    image = run.load(data, target, libraries, options.folders)
+    if options.perf_map:
+        image.write_perf_map()
+    run.hand_over(image, [sources[0], *options.arguments])
 
 
 def _build(options: argparse.Namespace) -> None:

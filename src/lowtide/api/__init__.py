@@ -1,0 +1,1 @@
+"""The Python interface: the builder, `compile` and `jit`."""

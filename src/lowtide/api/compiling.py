@@ -1,0 +1,121 @@
+"""`lowtide.compile`, and the kinds of source that it and `jit` take."""
+
+import os
+from abc import ABC, abstractmethod
+from typing import Literal
+
+from lowtide.codegen.target import Target
+from lowtide.driver import Input, Options, compile_inputs
+from lowtide.errors import InputError
+from lowtide.targets import NAMES, find_target
+
+
+class Built(ABC):
+    """A module that writes its own IR, once the target is known. This spares other sources the builder's import."""
+
+    name: str
+
+    @abstractmethod
+    def _text(self, target: Target) -> str: ...
+
+
+class Listing(str):
+    """Text that shows itself line by line at a prompt and in a notebook."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        return f"<pre>{escape(self)}</pre>"
+
+
+def choose_target(name: str) -> Target:
+    """An empty name stands for this machine."""
+    target = find_target(name)
+    if target is None:
+        what = f"the target '{name}'" if name else "this machine"
+        raise InputError(f"{what} is not supported: choose Linux on one of {', '.join(NAMES)}")
+    return target
+
+
+def check_level(level: int) -> int:
+    if level not in (0, 1, 2):
+        raise InputError(f"the level must be 0, 1 or 2, not {level!r}")
+    return level
+
+
+def read_sources(source: object, target: Target | None) -> list[Input]:
+    """A list of sources is linked into one module."""
+    sources = source if isinstance(source, (list, tuple)) and source else [source]
+    return [_read_source(each, target) for each in sources]
+
+
+def _read_source(source: object, target: Target | None) -> Input:
+    if isinstance(source, Built):
+        return Input(source.name, source._text(target or choose_target("")))
+    if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source)):
+        path = os.fsdecode(source)
+        try:
+            with open(path, "rb") as stream:
+                return Input(path, stream.read().decode(errors="surrogateescape"))
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if isinstance(source, str):
+        return Input("<string>", source)
+    if any(base.__module__.startswith("llvmlite.") and "Module" in base.__name__ for base in type(source).__mro__):
+        return Input("<llvmlite>", str(source))
+    raise InputError(f"a source is IR text, a path, a Module or an llvmlite module, not {type(source).__name__}")
+
+
+def _is_path(text: str) -> bool:
+    """IR that defines anything has an `@`, and space around it."""
+    return bool(text) and "\n" not in text and not ("@" in text and " " in text and not text.endswith(".ll"))
+
+
+def compile(
+    source: object,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    target: str | None = None,
+    level: int = 2,
+    emit: Literal["obj", "asm", "llvm"] = "obj",
+) -> bytes:
+    """Compile to an ELF object file, to assembly or to optimised IR; and write that to `output`, if it is given.
+
+    The target is by default the one that the IR names, or else this machine.
+    """
+    if emit not in ("obj", "asm", "llvm"):
+        raise InputError(f"emit must be 'obj', 'asm' or 'llvm', not {emit!r}")
+    chosen = choose_target(target) if target else None
+    inputs = read_sources(source, chosen)
+    data, _ = compile_inputs(inputs, Options(check_level(level), chosen, emit))
+    if output is not None:
+        _write(os.fspath(output), data, inputs)
+    return data
+
+
+def _write(path: str, data: bytes, inputs: list[Input]) -> None:
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):
+            with open(path, "wb") as stream:
+                stream.write(data)
+        elif os.path.exists(path) and any(os.path.exists(i.name) and os.path.samefile(i.name, path) for i in inputs):
+            raise InputError(f"the output would overwrite the input {path}")
+        else:
+            replace_file(os.path.realpath(path), data)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def replace_file(path: str, data: bytes) -> None:
+    """Whole or not at all, whoever else is writing it."""
+    scratch = os.path.join(os.path.dirname(path), f".lowtide-{os.urandom(8).hex()}")
+    try:
+        with open(scratch, "xb") as stream:
+            stream.write(data)
+        os.replace(scratch, path)
+    finally:
+        if os.path.exists(scratch):
+            os.unlink(scratch)

@@ -1,0 +1,282 @@
+"""Convert between Python's objects and native bytes. This is where an argument is judged, and a refusal worded.
+
+A native entry converts the usual arguments itself, and leaves everything else to this module.
+"""
+
+import ctypes
+import math
+import mmap
+import numbers
+import operator
+import re
+import struct
+from collections import namedtuple
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, Final, SupportsIndex
+
+from lowtide.api import types
+from lowtide.api.interface import InferredPointer
+from lowtide.api.types import FixedArray, Float, Integer, Pointer, Record, Signature, Span, Type
+from lowtide.errors import Error
+
+# The letters of the buffer protocol's formats, by the builder's name for each type.
+_LETTERS: Final = {
+    **{"i8": "bc", "i16": "h", "i32": "i", "i64": "lqn", "u8": "Bc", "u16": "H", "u32": "I", "u64": "LQNP"},
+    **{"f16": "e", "f32": "f", "f64": "d", "long double": "g", "boolean": "?"},
+}
+_NAMES: Final = {letter: name for name, letters in _LETTERS.items() for letter in letters}
+CTYPES_FUNCTION: Final[Any] = ctypes.CFUNCTYPE(None).__base__
+_CTYPES_POINTERS: Final = (
+    ctypes._Pointer,
+    CTYPES_FUNCTION,
+    ctypes.c_void_p,
+    ctypes.c_char_p,
+    type(ctypes.byref(ctypes.c_int())),
+)
+
+_get_buffer: Final = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p, ctypes.c_int)(
+    ("PyObject_GetBuffer", ctypes.pythonapi)
+)
+_release_buffer: Final = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyBuffer_Release", ctypes.pythonapi))
+
+
+class ArgumentError(Error, TypeError, ValueError):
+    """A value of the wrong kind, or the wrong number of them."""
+
+
+class RangeError(Error, OverflowError):
+    """A number that its type cannot hold."""
+
+
+class Native:
+    """A function that is already machine code."""
+
+    __slots__ = ("_signature", "_throws", "address")
+    address: int
+    _signature: Signature | None
+    _throws: bool
+
+
+def letters_for(element: Type | None) -> str:
+    """The one-letter formats of the buffers that hold a type."""
+    if element is None:
+        return "".join(_NAMES)
+    if isinstance(element, Integer) and element.signed is None:
+        return _LETTERS.get(element.name, "") + _LETTERS.get(f"u{element.bits}", "")
+    if types.is_address(element):
+        return _LETTERS["u64"]
+    return "" if types.is_aggregate(element) else _LETTERS.get(element.name, "")
+
+
+def must_be_writable(pointer: Pointer) -> bool:
+    return pointer.writable and (pointer.element is not None or isinstance(pointer, InferredPointer))
+
+
+class Encoder:
+    """`held` keeps alive whatever the bytes point at."""
+
+    def __init__(self, make_callback: Callable[[Callable[..., object], Signature, str], Native]) -> None:
+        self._make_callback = make_callback
+        self.held: list[object] = []
+
+    def encode(self, type_: Type, value: object, what: str) -> bytes:
+        if isinstance(type_, Integer):
+            return _integer(type_, value, what)
+        if isinstance(type_, Float):
+            return _float(type_, value, what)
+        if isinstance(type_, (Pointer, Signature)):
+            return _integer(types.u64, self._address(type_, value, what), what)
+        if isinstance(type_, Span):
+            address, size = self._buffer(type_, type_.pointer, value, what)
+            return struct.pack("Qq", address, size // type_.element.size)
+        if types.is_aggregate(type_):
+            return self._aggregate(type_, value, what)
+        if not (isinstance(value, SupportsIndex) or getattr(value, "dtype", None) == "bool") or value not in (0, 1):
+            raise _refusal(what, type_, value)
+        return bytes([bool(value)])
+
+    def _aggregate(self, type_: Type, value: object, what: str) -> bytes:
+        members, names = types.members(type_), list(type_.fields) if isinstance(type_, Record) else []
+        if isinstance(value, Mapping) and names and set(value) == set(names):
+            value = [value[name] for name in names]
+        if not isinstance(value, Sequence) or isinstance(value, str) or len(value) != len(members):
+            form = f"a tuple or a dict of {', '.join(names)}" if names else f"a sequence of {len(members)}"
+            raise _refusal(what, f"{type_}, as {form}", value)
+        data = bytearray(type_.size)
+        for index, ((offset, member), part) in enumerate(zip(members, value, strict=True)):
+            data[offset : offset + member.size] = self.encode(
+                member, part, f"{names[index] if names else index!r} of {what}"
+            )
+        return bytes(data)
+
+    def _address(self, type_: Pointer | Signature, value: Any, what: str) -> int:
+        if value is None or isinstance(value, int):
+            return value or 0
+        self.held.append(value)
+        if isinstance(value, _CTYPES_POINTERS):
+            pointee = getattr(value, "_obj", None)  # of `byref`
+            if isinstance(value, ctypes._Pointer) and value:
+                pointee = value.contents
+            if isinstance(type_, Pointer) and pointee is not None:
+                _check_elements(type_, type_, memoryview(pointee), what)
+            return ctypes.cast(value, ctypes.c_void_p).value or 0
+        if isinstance(type_, Signature):
+            return self._function(type_, value, what).address
+        if isinstance(value, Native) and type_.element is None:
+            return value.address
+        if isinstance(value, str) and type_.element in (None, types.u8, types.i8) and not must_be_writable(type_):
+            value = value.encode(errors="surrogateescape")
+        if isinstance(value, numbers.Integral):  # one of NumPy's, which is also a buffer
+            return int(value)
+        return self._buffer(type_, type_, value, what)[0]
+
+    def _function(self, signature: Signature, value: object, what: str) -> Native:
+        if isinstance(value, Native):
+            check_agreement(value, signature, what)
+            return value
+        if not callable(value):
+            raise _refusal(what, f"a function {signature}", value)
+        callback = self._make_callback(value, signature, what)
+        self.held.append(callback)
+        return callback
+
+    def _buffer(self, type_: Type, pointer: Pointer, value: Any, what: str) -> tuple[int, int]:
+        """Its address and its size."""
+        try:
+            view = memoryview(value)
+        except (TypeError, ValueError, BufferError):
+            raise _refusal(what, f"a buffer, such as a NumPy array, for its {type_}", value) from None
+        _check_elements(type_, pointer, view, what)
+        if not view.c_contiguous:
+            raise ArgumentError(f"{what} must be contiguous in C's order, and this buffer is strided")
+        if view.readonly and must_be_writable(pointer):
+            hint = "" if isinstance(pointer, InferredPointer) else f": if it is only read, say Const[{pointer.element}]"
+            raise ArgumentError(f"{what} must be writable, and this buffer is read-only{hint}")
+        self.held.append(view)
+        record = (ctypes.c_size_t * 10)()
+        _get_buffer(view, record, 0)
+        address = record[0]
+        _release_buffer(record)
+        return address, view.nbytes
+
+
+def check_agreement(function: Native, wanted: Signature, what: str) -> None:
+    """IR says less than the builder does, so then only the machine's types are compared."""
+    given = function._signature
+    if given is None or given == wanted:
+        return
+    shapes = [
+        [s.convention == "tail", *(type_ and str(type_.lowered) for type_ in (s.result, *s.parameters))]
+        for s in (given, wanted)
+    ]
+    if shapes[0] != shapes[1] or given.convention == wanted.convention == "c":
+        raise ArgumentError(f"{what} must be a function {wanted}, not {given}")
+
+
+def _refusal(what: str, wanted: object, value: object) -> ArgumentError:
+    return ArgumentError(f"{what} must be {wanted}, not {type(value).__name__}")
+
+
+def _integer(type_: Integer, value: Any, what: str) -> bytes:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise _refusal(what, f"an integer ({type_})", value) from None
+    if not type_.least <= number <= type_.most:
+        shown = number if number.bit_length() < 256 else f"a number of {number.bit_length()} bits"
+        raise RangeError(f"{what} must be from {type_.least} to {type_.most} ({type_}), not {shown}")
+    return number.to_bytes(type_.size, "little", signed=number < 0)
+
+
+def _float(type_: Float, value: Any, what: str) -> bytes:
+    try:
+        return bytes(ctypes.c_float(value) if type_ is types.f32 else ctypes.c_double(value))
+    except TypeError:
+        raise _refusal(what, f"a real number ({type_})", value) from None
+    except OverflowError:
+        raise RangeError(f"{what} is too large for {type_}") from None
+
+
+def _check_elements(type_: Type, pointer: Pointer, view: memoryview, what: str) -> None:
+    format_ = re.sub(r":[^:]*:|[@=<]", "", view.format)  # less the names of fields, and the marks of native order
+    if "O" in format_ or not _holds(view, format_, pointer):
+        held = "Python objects" if "O" in format_ else _NAMES.get(format_, f"the format '{view.format}'")
+        why = "as the function accesses it" if isinstance(pointer, InferredPointer) else f"for its {type_}"
+        raise ArgumentError(f"{what} must be a buffer of {pointer.element or 'plain data'}, {why}, not of {held}")
+
+
+def _holds(view: memoryview, format_: str, pointer: Pointer) -> bool:
+    element = pointer.element
+    if element is None:
+        return True
+    if ">" in format_ or "!" in format_:
+        return False
+    is_untyped = format_ == "c" or (format_ == "B" and isinstance(view.obj, (bytes, bytearray, mmap.mmap)))
+    if isinstance(pointer, InferredPointer) and (is_untyped or format_ not in _NAMES):
+        return True
+    if view.nbytes % element.size:
+        return False
+    while isinstance(element, FixedArray):
+        element = element.element
+    if is_untyped:
+        return element.size == 1 or isinstance(element, Record)
+    if view.itemsize != element.size:
+        return False
+    scalars = _scalars(element)
+    if set(format_) & set("&Xz"):  # ctypes' pointers, whose formats go on to describe what they point at
+        return any(map(types.is_address, scalars))
+    letters = _flatten(format_)
+    return len(letters) == len(scalars) and all(x in letters_for(t) for x, t in zip(letters, scalars, strict=True))
+
+
+def _flatten(format_: str) -> str:
+    """A letter for each scalar of a format."""
+
+    def repeat(match: re.Match[str]) -> str:
+        return (match[2] or match[3]) * math.prod(map(int, re.findall(r"\d+", match[1])))
+
+    count = 1
+    while count:  # from the innermost outwards
+        format_, count = re.subn(r"(\([\d,]+\)|\d+|(?=T))(?:T\{([a-zA-Z?]+)\}|([a-zA-SU-Z?]))", repeat, format_)
+    return format_.replace("x", "")
+
+
+def _scalars(type_: Type) -> list[Type]:
+    return [scalar for _, member in types.members(type_) for scalar in _scalars(member)] or [type_]
+
+
+@lru_cache(256)
+def _tuple_type(name: str, fields: tuple[str, ...]) -> Any:
+    return namedtuple(name if name.isidentifier() and name[0].isupper() else "Record", fields, rename=True)
+
+
+def decode(type_: Type, data: bytes) -> Any:
+    """A pointer becomes an int, a struct a named tuple, and a fixed array a tuple."""
+    if isinstance(type_, Float):
+        return struct.unpack_from("f" if type_ is types.f32 else "d", data)[0]
+    if types.is_aggregate(type_):
+        parts = [decode(member, data[offset : offset + member.size]) for offset, member in types.members(type_)]
+        return _tuple_type(type_.name, tuple(type_.fields))(*parts) if isinstance(type_, Record) else tuple(parts)
+    if type_ is types.boolean:
+        return bool(data[0] & 1)
+    return int.from_bytes(data[: type_.size], "little", signed=isinstance(type_, Integer) and type_.signed is not False)
+
+
+def ctypes_type(type_: Type | None) -> Any:
+    if type_ is None:
+        return None
+    if isinstance(type_, Record):
+        fields = [(name, ctypes_type(field.type)) for name, field in type_.fields.items()]
+        return type(type_.name, (ctypes.Structure,), {"_fields_": fields})
+    if isinstance(type_, FixedArray):
+        return ctypes_type(type_.element) * type_.count
+    if isinstance(type_, Integer):
+        if type_.bits > 64:
+            raise ArgumentError(f"ctypes has nothing for {type_}")
+        return getattr(ctypes, f"c_{'u' * (type_.signed is False)}int{type_.bits}")
+    if type(type_) is Pointer and isinstance(type_.element, (Integer, Float)) and type_.element.size <= 8:
+        return ctypes.POINTER(ctypes_type(type_.element))
+    return {types.f32: ctypes.c_float, types.f64: ctypes.c_double, types.boolean: ctypes.c_bool}.get(
+        type_, ctypes.c_void_p
+    )

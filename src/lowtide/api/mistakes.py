@@ -1,0 +1,27 @@
+"""Blame a mistake in the use of the builder on the user's own line."""
+
+import sys
+from itertools import islice
+from types import CodeType
+
+from lowtide.errors import InputError, Place
+
+Site = tuple[CodeType, int]  # an instruction of the user's: cheap to note, and a Place only if something is wrong
+
+
+def user_site() -> Site:
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("lowtide", "contextlib"):
+        frame = frame.f_back
+    return frame.f_code, frame.f_lasti
+
+
+def mistake(cause: str, site: Site | None = None) -> InputError:
+    import linecache
+
+    code, offset = site or user_site()
+    line, _, column, _ = next(islice(code.co_positions(), offset // 2, None))
+    line = line or code.co_firstlineno
+    text = linecache.getline(code.co_filename, line).rstrip("\n")
+    column = len(text.encode()[: column or 0].decode(errors="ignore"))
+    return InputError(cause, Place(code.co_filename, line, column + 1, text))

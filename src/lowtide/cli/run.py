@@ -1,0 +1,50 @@
+"""`lowtide run`: load a program into this process, and hand the process over to it."""
+
+import ctypes
+import locale
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from ctypes import c_int, c_void_p
+
+from lowtide.api.host import check_target, loading
+from lowtide.codegen.target import Target
+from lowtide.errors import InputError
+from lowtide.ir.module import Function, Module
+from lowtide.ir.types import VOID
+from lowtide.loader.image import Image
+from lowtide.loader.prepare import prepare
+from lowtide.loader.process import Resolver, c_function, open_library
+
+
+def prepare_program(module: Module) -> None:
+    check_target(module.triple)
+    main = module.symbols.get("main")
+    if not isinstance(main, Function) or not main.is_defined or main.is_local:
+        raise InputError("there is no function 'main' to run")
+    if main.signature.result.type is VOID:
+        raise InputError("'main' must return its exit status, as an i32", main.place)
+    prepare(module)
+
+
+def load(data: bytes, target: Target, libraries: Sequence[str], folders: Sequence[str]) -> Image:
+    return Image(data, loading(target), Resolver({}, [open_library(name, folders) for name in libraries]))
+
+
+def hand_over(image: Image, arguments: Sequence[str]) -> None:
+    """Never returns: the program ends through C's `exit`, which runs its handlers and flushes its streams."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # Undo what Python did to the process, which a C program would not expect.
+    locale.setlocale(locale.LC_ALL, "C")
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    strings = [ctypes.create_string_buffer(os.fsencode(argument)) for argument in arguments]
+    vector = (c_void_p * (len(strings) + 1))(*map(ctypes.addressof, strings))
+    environment = c_void_p.in_dll(ctypes.CDLL(None), "environ")
+    image.start(len(strings), vector, environment)
+    main = ctypes.CFUNCTYPE(c_int, c_int, c_void_p, c_void_p)(image.addresses["main"])
+    c_function("exit", None, c_int)(main(len(strings), vector, environment))

@@ -1,0 +1,92 @@
+"""A mistake in the use of the builder raises at the user's own line, and names the types."""
+
+import pytest
+
+import lowtide
+from lowtide import Array, Const, Module, Pointer, Struct, f64, i32, i64, ptr, u8
+
+Point = Struct("Point", x=f64, y=f64)
+
+# Each is the body of a function whose last line is at fault.
+CASES = {
+    "n + x": "`+` cannot mix i32 and f64",
+    "n * 0.5": "must be i32, not the Python float 0.5",
+    "n + (1 << 40)": "i32, which cannot hold 1099511627776",
+    "n / 2": "`/` cannot take i32: `//`",
+    "n % 0": "divides by zero",
+    "x & x": "`&` cannot take f64",
+    "if n > 0: pass": "use `if_`",
+    "range(n)": "use `for_range`",
+    "for item in xs: pass": "use `for_range`",
+    "with b.if_(n): pass": "a condition must be boolean, not i32",
+    "with b.while_(n > 0): pass": "write `while_(lambda: ...)`",
+    "with b.for_range(x): pass": "counts with integers, not f64",
+    "with b.else_(): pass": "directly after `if_`",
+    "with b.if_(True): pass\nwith b.elif_(n > 0): pass": "must be a lambda",
+    "with b.try_(): puts('')": "needs a `catch`",
+    "with b.case(1): pass": "directly inside a `switch`",
+    "with b.switch(n):\n with b.case(1, 1): pass": "already has a case for 1",
+    "b.break_()": "outside any loop",
+    "b.ret(x)": "the result of 'f' must be i64, not f64",
+    "b.ret()": "must be i64, not the Python NoneType",
+    "b.var(0).set(x)": "must be i64, not f64",
+    "n.set(1)": "only a `var` can be set",
+    "xs[0] = 1": "this u8 is constant",
+    "xs[x]": "an index must be an integer, not f64",
+    "b.var(Array[i32, 4])[4]": "outside Array[i32, 4]",
+    "p.z": "Point has no field 'z', only x, y",
+    "p[0] = (1.0,)": "has 2 members, not 1",
+    "b.const(Point, (1, 2)).x = 3": "keep it in a `var`",
+    "p.to(ptr)[0]": "points at no known type",
+    "p.to(f64)": "Pointer[Point] cannot be converted to f64",
+    "puts()": "'puts' takes 1 argument, not 0",
+    "puts(n)": "argument 1 of 'puts' must be ptr, not i32",
+    "n()": "i32 cannot be called",
+    "b.tail_call(puts, '')": "must give i64",
+    "b.tail_call(module.declare('labs', i64, [i64]), 1)": "needs `convention='tail'`",
+    "with b.if_(n > 0): y = x * 2\nb.ret(y.to(i64))": "not computed on every path",
+    "b.jump(b.block())": "this block never ends",
+    "with module.define(module.declare('g', f64)) as c: c.ret(x)": "belongs to 'f'",
+    "with module.define(module.declare('g', i64)): b.ret(1)": "not the function being built",
+    "with module.define(module.declare('g', i64)): pass": "'g' can reach its end without returning i64",
+    "puts(Module().string('x'))": "belongs to another module",
+    "module.declare('puts', i64)": "already declared as (ptr) -> i32",
+    "module.declare('g', int)": "one of Lowtide's types",
+    "module.variable('v', i32, n)": "must be a constant",
+    "module.function(lambda b, untyped: None)": "the annotation of 'untyped'",
+    "module.function(name='g')(lambda b: 1)": "uses Python's `return`",
+    "b.var(Struct('Later'))": "not yet defined",
+}
+
+
+@pytest.mark.parametrize(("source", "message"), CASES.items(), ids=range(len(CASES)))
+def test_a_mistake_is_blamed_on_its_line(source: str, message: str) -> None:
+    module = Module()
+    puts = module.declare("puts", i32, [ptr])
+    with pytest.raises(lowtide.Error) as caught:
+
+        @module.function
+        def f(b, n: i32, x: f64, xs: Array[Const[u8]], p: Pointer[Point]) -> i64:
+            names = {"module": module, "puts": puts, "b": b, "n": n, "x": x, "xs": xs, "p": p}
+            exec(compile(source, "user.py", "exec"), globals() | names)
+            b.ret(0)
+
+    assert str(caught.value).startswith(f"user.py:{len(source.splitlines())}:")
+    assert message in str(caught.value)
+
+
+def test_the_message_shows_the_line_and_the_module_stays_usable() -> None:
+    module = Module()
+    with pytest.raises(lowtide.Error) as caught:
+
+        @module.function
+        def f(b, n: i32, x: f64) -> f64:
+            b.ret(n + x)
+
+    assert str(caught.value).splitlines()[1:] == ["            b.ret(n + x)", "                  ^"]
+
+    @module.function(name="f")
+    def mended(b, x: f64) -> f64:
+        b.ret(x)
+
+    assert lowtide.jit(module).f(2) == 2
