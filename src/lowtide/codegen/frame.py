@@ -23,22 +23,34 @@ class Frame(ABC):
 
     def __init__(self, machine: MachineFunction, preserved: frozenset[int]) -> None:
         self.machine = machine
-        written: set[int] = set()
+        self.defined: set[int] = set()
+        clobbered: set[int] = set()
+        must_pop = machine.pops_arguments and machine.stack_arguments_size > 0  # which is an epilogue's work
         for block in machine.blocks:
+            block.has_frame |= must_pop
             for instr in block.instrs:
-                written.update(instr.defs, instr.clobbers)
-        self.saved = sorted(written & preserved)
-        for name in sorted(written):
+                self.defined.update(instr.defs)
+                clobbered.update(instr.clobbers)
+        self.saved = sorted((self.defined | clobbered) & preserved)
+        for name in sorted(self.defined):
             if name >= FIRST_VIRTUAL:
                 self.spill_slot(name)
-        self.locals_size = 0
-        for item in sorted([*machine.spill_slots.values(), *machine.objects], key=lambda item: min(item.size, 1 << 12)):
-            item.offset = align_up(self.locals_size, item.alignment)
-            self.locals_size = item.offset + item.size
+        self.locals_size = self._place_locals()
         if self.locals_size + machine.outgoing_size > LARGEST_FRAME:
             raise InputError(
                 f"the frame of {machine.function} is too large: the limit is 2 GiB", machine.function.place
             )
+
+    def locals_grow_downwards(self) -> bool:
+        """Whether they are addressed from above, so that their offsets are negative."""
+        return False
+
+    def _place_locals(self) -> int:
+        machine, size, downwards = self.machine, 0, self.locals_grow_downwards()
+        for item in sorted([*machine.spill_slots.values(), *machine.objects], key=lambda item: min(item.size, 1 << 12)):
+            item.offset = -align_up(size + item.size, item.alignment) if downwards else align_up(size, item.alignment)
+            size = -item.offset if downwards else item.offset + item.size
+        return size
 
     def spill_slot(self, name: int) -> FrameObject:
         """A value that is never stored, being undefined, gets a slot that may overlap others."""

@@ -96,7 +96,19 @@ class Address:
 
 
 class Instr:
-    __slots__ = ("address", "aux", "clobbers", "condition", "defs", "form", "immediate", "line", "size", "uses")
+    __slots__ = (
+        "address",
+        "aux",
+        "clobbers",
+        "condition",
+        "defs",
+        "delayed",
+        "form",
+        "immediate",
+        "line",
+        "size",
+        "uses",
+    )
 
     def __init__(
         self,
@@ -117,6 +129,7 @@ class Instr:
         self.clobbers = form.clobbers
         self.line: SourceLine | None = None
         self.aux: Any = None
+        self.delayed: Instr | None = None  # in its delay slot, which is filled after layout
 
     def __repr__(self) -> str:
         return f"{self.defs} = {self.form}.{self.size} {self.condition} {self.uses} {self.immediate}"

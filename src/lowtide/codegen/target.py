@@ -41,6 +41,7 @@ class Abilities:
     widest_move: Type  # for copying memory
     unaligned_access: bool
     stack_alignment: int = 16
+    converts_halves: bool = False  # to and from its hard floats
 
 
 class Target(ABC):

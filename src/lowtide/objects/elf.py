@@ -5,7 +5,7 @@ from typing import Final
 
 from lowtide.objects import dwarf
 from lowtide.objects.assemble import Assembly, Image
-from lowtide.objects.model import TEMPORARY, Fixup, ObjectFile, SymbolEntry
+from lowtide.objects.model import TEMPORARY, Fixup, ObjectFile, SectionKind, SymbolEntry
 from lowtide.version import PRODUCER
 
 _SECTION_TYPES: Final = {"progbits": 1, "nobits": 8, "init_array": 14, "fini_array": 15}
@@ -113,6 +113,8 @@ class _Writer:
         self._symbol("", assembly.file.source_name, SymbolEntry("local", "file"), -_ABSOLUTE, 0)
         for image, number in self.numbers.items():
             self._symbol(image, "", SymbolEntry("local", "section"), number, 0)
+            if self.machine.code_marker and image.section.kind is SectionKind.CODE:
+                self._symbol("", self.machine.code_marker, SymbolEntry("local"), number, 0)
         for index, name in enumerate(self.groups):
             if name not in entries:
                 self._symbol(name, name, SymbolEntry("local"), 3 + index, 0)

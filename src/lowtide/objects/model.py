@@ -33,6 +33,7 @@ class Machine:
     type_prefix: str = "@"  # in `.type f, @function`
     preamble: tuple[str, ...] = ()
     elf_flags: int = 0
+    code_marker: str = ""  # a local symbol that tells the linker and other tools where instructions start
 
 
 class Item:

@@ -42,7 +42,10 @@ OPCODES: Final = frozenset(
 
 
 def needs_expansion(node: Node, abilities: Abilities) -> bool:
-    for type_ in (node.type, node.inputs[0].type):
+    sides = (node.type, node.inputs[0].type)
+    if abilities.converts_halves and node.op in (ops.FPEXT, ops.FPTRUNC):
+        return any(type_ is not F16 and type_ not in abilities.hard_floats for type_ in sides)
+    for type_ in sides:
         if type_.is_float:
             if type_ not in abilities.hard_floats:
                 return True

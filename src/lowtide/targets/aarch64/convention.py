@@ -1,0 +1,128 @@
+"""AAPCS64, as LLVM applies it to IR types, and variadic functions."""
+
+from typing import Final
+
+from lowtide.codegen.convention import CallPlan, Carrier, Place
+from lowtide.codegen.lowering.calls import register_argument
+from lowtide.codegen.lowering.memory import aligned
+from lowtide.ir import ops
+from lowtide.ir.attributes import Parameter, Signature
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Node
+from lowtide.ir.layout import DataLayout, align_up, next_power_of_two, store_size
+from lowtide.ir.types import F64, F128, I8, I16, I32, I64, PTR, ArrayType, Type, VectorType, integer, units
+from lowtide.targets.aarch64.registers import RESULT_ADDRESS, V, X
+
+ARGUMENT_REGISTERS: Final = 8  # in each bank
+
+# A va_list is the next stack argument, the end of each bank's save area, and how far before each end to read next.
+_NEXT_ON_STACK, _INTEGER_END, _FLOAT_END, _INTEGER_OFFSET, _FLOAT_OFFSET, _LIST_SIZE = 0, 8, 16, 24, 28, 32
+
+Shape = tuple[Type, int, list[Type]]  # a lane type, how many leaves, and the types of their places
+
+
+def _shapes(unit: Type, is_extended: bool) -> list[Shape]:
+    """Vectors are widened to fill SIMD registers, where their elements allow; others go element by element."""
+    if not isinstance(unit, VectorType):
+        if unit.is_integer and unit.bits > 64:
+            count = next_power_of_two(unit.bits) // 64
+            return [(integer(64 * count), 1, [I64] * count)]
+        is_kept = not unit.is_integer or (unit in (I8, I16) and not is_extended)
+        lane = unit if is_kept else I32 if unit.bits <= 32 else I64
+        return [(lane, 1, [lane])]
+    element, count = unit.element, next_power_of_two(unit.count)
+    if element.is_integer and unit.count > 1 and element.bits < 64:
+        element = integer(max(next_power_of_two(element.bits), 64 // count, 8))
+    bits = count * element.bits
+    if element.bits not in (8, 16, 32, 64) or (bits > 128 and count != unit.count):
+        return _shapes(unit.element, is_extended) * unit.count
+    return [(element, unit.count, [F64] if bits <= 64 else [F128] * (bits // 128))]
+
+
+class _Assigner:
+    def __init__(self) -> None:
+        self.used = [0, 0]  # by whether they are floats
+        self.stack = 0
+
+    def _on_stack(self, size: int, alignment: int) -> int:
+        offset = align_up(self.stack, max(alignment, 8))
+        self.stack = offset + align_up(size, 8)
+        return offset
+
+    def _together(self, types: list[Type], alignment: int) -> list[Place]:
+        """Places of one type: all in registers, or all on the stack, which closes that bank's registers."""
+        is_float, size = types[0].is_float, store_size(types[0])
+        first = align_up(self.used[is_float], 2 if alignment >= 16 and not is_float else 1)
+        self.used[is_float] = min(first + len(types), ARGUMENT_REGISTERS)
+        if first + len(types) <= ARGUMENT_REGISTERS:
+            return [Place(type_, (V if is_float else X)[first + index]) for index, type_ in enumerate(types)]
+        start = self._on_stack(size * len(types), min(max(alignment, size), 16))
+        return [Place(type_, offset=start + index * size) for index, type_ in enumerate(types)]
+
+    def carriers(self, parameter: Parameter, layout: DataLayout) -> list[Carrier]:
+        words = parameter.attributes
+        if parameter.by_value:
+            size = layout.size(parameter.pointee)
+            offset = self._on_stack(size, parameter.alignment or layout.alignment(parameter.pointee))
+            return [Carrier(PTR, (Place(I8, offset=offset),), copy_size=size)]
+        if "sret" in words:
+            return [Carrier(PTR, (Place(PTR, RESULT_ADDRESS),))]
+        is_extended = "signext" in words or "zeroext" in words
+        shapes = [shape for unit in units(parameter.type) for shape in _shapes(unit, is_extended)]
+        is_homogeneous = isinstance(parameter.type, ArrayType) and shapes[1:] == shapes[:-1]
+        carriers = []
+        for group in [shapes] if shapes and is_homogeneous else [[shape] for shape in shapes]:
+            alignment = 16 if group[0][0].bits > 64 else parameter.alignment if is_homogeneous else 0
+            places = iter(self._together([type_ for _, _, types in group for type_ in types], alignment))
+            for lane, count, types in group:
+                carriers.append(Carrier(lane, tuple(next(places) for _ in types), count, "signext" in words))
+        return carriers
+
+
+def plan_call(signature: Signature, layout: DataLayout) -> CallPlan:
+    plan, arguments, results = CallPlan(callee_pops=signature.convention == "tailcc"), _Assigner(), _Assigner()
+    plan.results = results.carriers(signature.result, layout)
+    if results.stack:
+        plan.results, plan.result_pointer = [], Place(PTR, RESULT_ADDRESS)
+    plan.arguments = [
+        carrier for parameter in signature.parameters for carrier in arguments.carriers(parameter, layout)
+    ]
+    plan.stack_size = align_up(arguments.stack, 16)
+    plan.used = (arguments.used[False], arguments.used[True], arguments.stack)
+    return plan
+
+
+def start_variadic(b: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
+    integers, floats, stack = plan.used
+    fields = {_NEXT_ON_STACK: b.offset(stack_arguments, stack)}
+    for type_, registers, end_field, offset_field in (
+        (I64, X[integers:ARGUMENT_REGISTERS], _INTEGER_END, _INTEGER_OFFSET),
+        (F128, V[floats:ARGUMENT_REGISTERS], _FLOAT_END, _FLOAT_OFFSET),
+    ):
+        step = store_size(type_)
+        size = align_up(step * len(registers), 16)
+        end = b.offset(b.graph.slot(size, 16), size)
+        for index, register in enumerate(registers, -len(registers)):
+            b.store(b.offset(end, step * index), register_argument(b.graph, Place(type_, register)), step)
+        fields |= {end_field: end, offset_field: b.const(I32, -step * len(registers))}
+    for start in starts:
+        for offset, value in sorted(fields.items()):
+            b.before(start).store(b.offset(start.inputs[0], offset), value, 4)
+
+
+def expand_variadic(b: Builder, node: Node) -> Node | None:
+    state, type_ = node.inputs[0], node.type
+    if node.op == ops.VA_COPY:
+        b.copy_memory(state, node.inputs[1], _LIST_SIZE, 8)
+        return None
+    size = 16 if type_.bits > 64 else 8
+    end_field, offset_field = (_FLOAT_END, _FLOAT_OFFSET) if type_.is_float else (_INTEGER_END, _INTEGER_OFFSET)
+    step = 16 if type_.is_float else size
+    offset = b.and_(b.add(b.load(I32, b.offset(state, offset_field), 4), step - 1), -step)
+    in_register = b.is_negative(offset)
+    saved = b.offset(b.load(PTR, b.offset(state, end_field), 8), b.resize(offset, I64, signed=True))
+    next_on_stack = b.load(PTR, state, 8)
+    on_stack = aligned(b, next_on_stack, size)
+    b.store(b.offset(state, offset_field), b.select(in_register, b.add(offset, step), offset), 4)
+    b.store(state, b.select(in_register, next_on_stack, b.offset(on_stack, size)), 8)
+    return b.load(type_, b.select(in_register, saved, on_stack), 8)

@@ -1,0 +1,189 @@
+"""The fields of the instruction templates.
+
+Registers go by the manual's names: `d` is the result, and `n`, `m` and `a` are the operands in order.
+`t` is a first operand in the result's bits. A register's option is a view, as for `register_name`.
+"""
+
+from collections.abc import Callable
+from typing import Final
+
+from lowtide.codegen.machine import Instr
+from lowtide.ir.arithmetic import decode_float
+from lowtide.ir.types import F32, F64
+from lowtide.objects.model import Code, RelocationKind
+from lowtide.targets.aarch64.immediates import float_bits, is_scaled_offset, logical_bits
+from lowtide.targets.aarch64.registers import SP, register_name
+from lowtide.targets.risc.forms import Field, Fields, address_of, label_field, symbol_text
+
+CONDITIONS: Final = {name: code for code, name in enumerate("eq ne hs lo mi pl vs vc hi ls ge lt gt le".split())}
+OPPOSITES: Final = {name: list(CONDITIONS)[code ^ 1] for name, code in CONDITIONS.items()}
+SHIFTS: Final = {"": 0, "lsl": 0, "lsr": 1, "asr": 2, "ror": 3}
+EXTENSIONS: Final = {name: code for code, name in enumerate("uxtb uxth uxtw uxtx sxtb sxth sxtw".split())}
+
+# Relocations, by the assembler's name for each, which is also the address's mode.
+PAGES: Final = {"": 275, "got": 311, "gottprel": 541, "tlsdesc": 562}
+ADDED_OFFSETS: Final = {"lo12": 277, "tlsdesc_lo12": 564}
+TABLE_OFFSETS: Final = {"got_lo12": 312, "gottprel_lo12": 542, "tlsdesc_lo12": 563}
+_ACCESS_OFFSETS: Final = {1: 278, 2: 284, 4: 285, 8: 286, 16: 299}
+_DESCRIPTOR_CALL: Final = 569
+
+
+def _number(register: int) -> int:
+    return 31 if register == SP else register & 31
+
+
+def _result(index: int, shift: int) -> Callable[[str], Field]:
+    return lambda view: Field(
+        lambda i: register_name(i.defs[index], i.size, view), lambda i, _: _number(i.defs[index]) << shift
+    )
+
+
+def _operand(index: int, *shifts: int) -> Callable[[str], Field]:
+    spread = sum(1 << shift for shift in shifts)
+    return lambda view: Field(
+        lambda i: register_name(i.uses[index], i.size, view), lambda i, _: _number(i.uses[index]) * spread
+    )
+
+
+def _plain(text: Callable[[Instr], str], bits: Callable[[Instr], int]) -> Callable[[str], Field]:
+    return lambda _: Field(text, lambda instr, _: bits(instr))
+
+
+def _immediate(bits: Callable[[int, int], int]) -> Callable[[str], Field]:
+    """Shown as it is, and encoded from its value and the operation's width."""
+    return _plain(lambda i: f"#{i.immediate}", lambda i: bits(i.immediate, 8 * i.size))
+
+
+def _bit_field(bits: Callable[[int, int, int], int]) -> Callable[[str], Field]:
+    """The immediate is the lowest bit, plus 256 times the count."""
+    return _plain(
+        lambda i: f"#{i.immediate & 0xFF}, #{i.immediate >> 8}",
+        lambda i: bits(i.immediate & 0xFF, i.immediate >> 8, 8 * i.size),
+    )
+
+
+def _known(bits: int | None) -> int:
+    assert bits is not None
+    return bits
+
+
+def _extended_text(instr: Instr) -> str:
+    name = register_name(instr.uses[1], 8 if instr.condition == "uxtx" else 4)
+    return f"{name}, {instr.condition} #{instr.immediate}"
+
+
+def _symbol_text(instr: Instr) -> str:
+    address = address_of(instr)
+    return (f":{address.mode}:" if address.mode else "") + symbol_text(address)
+
+
+def _refer(instr: Instr, code: Code, number: int) -> int:
+    address = address_of(instr)
+    code.refer(RelocationKind(number, needs_symbol=address.mode not in ("", "lo12")), address.symbol, address.offset)
+    return 0
+
+
+def _symbol(relocations: dict[str, int]) -> Callable[[str], Field]:
+    return lambda _: Field(_symbol_text, lambda i, code: _refer(i, code, relocations[address_of(i).mode]))
+
+
+def _address_text(instr: Instr) -> str:
+    address = address_of(instr)
+    if address.scale:
+        base, index = register_name(instr.uses[-2], 8), register_name(instr.uses[-1], 4 if address.mode else 8)
+        shift = f" #{address.scale.bit_length() - 1}" if address.scale > 1 else ""
+        return f"[{base}, {index}, {address.mode or 'lsl'}{shift}]" if shift or address.mode else f"[{base}, {index}]"
+    base = register_name(instr.uses[-1], 8)
+    if address.symbol:
+        return f"[{base}, {_symbol_text(instr)}]"
+    if address.mode:
+        return f"[{base}, #{address.offset}]!" if address.mode == "pre" else f"[{base}], #{address.offset}"
+    return f"[{base}, #{address.offset}]" if address.offset else f"[{base}]"
+
+
+def _address_bits(instr: Instr, code: Code) -> int:
+    address, size, last = address_of(instr), instr.size, _number(instr.uses[-1])
+    if address.scale:
+        option = EXTENSIONS[address.mode or "uxtx"]
+        return 0x200800 | last << 16 | option << 13 | (address.scale > 1) << 12 | _number(instr.uses[-2]) << 5
+    if address.symbol:
+        return 1 << 24 | last << 5 | _refer(instr, code, TABLE_OFFSETS.get(address.mode, _ACCESS_OFFSETS[size]))
+    if not address.mode and is_scaled_offset(address.offset, size):
+        return 1 << 24 | address.offset // size << 10 | last << 5
+    return (address.offset & 0x1FF) << 12 | {"": 0, "post": 1, "pre": 3}[address.mode] << 10 | last << 5
+
+
+def _pair_address_bits(instr: Instr) -> int:
+    address = address_of(instr)
+    indexing = {"post": 1, "": 2, "pre": 3}[address.mode]
+    return indexing << 23 | (address.offset // instr.size & 0x7F) << 15 | _number(instr.uses[-1]) << 5
+
+
+def _width(suffixes: str) -> Field:
+    """The size of an access. The option has the mnemonic's suffixes for one, two and four bytes."""
+    return Field(
+        lambda i: suffixes[i.size.bit_length() - 1 : i.size.bit_length()],
+        lambda i, _: 1 << 23 if i.size == 16 else i.size.bit_length() - 1 << 30,
+    )
+
+
+def _label(option: str) -> Field:
+    relocation, width, shift = {"call": (283, 26, 0), "26": (282, 26, 0), "19": (280, 19, 5), "14": (279, 14, 5)}[
+        option
+    ]
+    return label_field(relocation, width, lambda words: words << shift, "little")
+
+
+FIELDS: Final[Fields] = {
+    "d": _result(0, 0),
+    "d2": _result(1, 10),
+    "status": _result(0, 16),
+    "n": _operand(0, 5),
+    "m": _operand(1, 16),
+    "a": _operand(2, 10),
+    "t": _operand(0, 0),
+    "t2": _operand(1, 10),
+    "nm": _operand(0, 5, 16),
+    "last": _operand(-1, 5),
+    "only": _operand(0, 16),
+    "shift": _plain(
+        lambda i: f", {i.condition} #{i.immediate}" if i.condition else "",
+        lambda i: SHIFTS[i.condition] << 22 | i.immediate << 10,
+    ),
+    "extended": _plain(
+        _extended_text, lambda i: _number(i.uses[1]) << 16 | EXTENSIONS[i.condition] << 13 | i.immediate << 10
+    ),
+    # Immediates.
+    "imm12": _immediate(lambda value, _: value << 10 if value < 1 << 12 else 1 << 22 | value >> 2),
+    "mask": _plain(
+        lambda i: f"#{i.immediate & (1 << 8 * i.size) - 1:#x}",
+        lambda i: _known(logical_bits(i.immediate, 8 * i.size)) << 10,
+    ),
+    # Sixteen bits, and above them which quarter of the register they go in.
+    "quarter": _plain(lambda i: f"#{i.immediate & 0xFFFF}, lsl #{i.immediate >> 16 << 4}", lambda i: i.immediate << 5),
+    "code": lambda shift: _immediate(lambda value, _: value << int(shift))(""),
+    "left": _immediate(lambda count, width: -count % width << 16 | width - 1 - count << 10),
+    "right": _immediate(lambda count, width: count << 16 | width - 1 << 10),
+    "extracted": _bit_field(lambda low, count, _: low << 16 | low + count - 1 << 10),
+    "inserted": _bit_field(lambda low, count, width: -low % width << 16 | count - 1 << 10),
+    "bit": _immediate(lambda bit, _: bit >> 5 << 31 | (bit & 31) << 19),
+    "float": _plain(
+        lambda i: f"#{decode_float(F32 if i.size == 4 else F64, i.immediate)}",
+        lambda i: _known(float_bits(i.immediate, i.size)) << 13,
+    ),
+    # A conditional compare's immediate is the flags that it sets otherwise, and above them its operand.
+    "flags": _plain(lambda i: f"#{i.immediate & 15}", lambda i: i.immediate & 15),
+    "imm5": _plain(lambda i: f"#{i.immediate >> 4}", lambda i: i.immediate >> 4 << 16),
+    # Conditions.
+    "if": lambda shift: Field(lambda i: i.condition, lambda i, _: CONDITIONS[i.condition] << int(shift or 12)),
+    "unless": _plain(lambda i: i.condition, lambda i: (CONDITIONS[i.condition] ^ 1) << 12),
+    "zero": _plain(lambda i: "z" if i.condition == "eq" else "nz", lambda i: (i.condition == "ne") << 24),
+    # Addresses.
+    "width": _width,
+    "address": lambda _: Field(_address_text, _address_bits),
+    "pair": _plain(_address_text, _pair_address_bits),
+    "page": _symbol(PAGES),
+    "in_page": _symbol(ADDED_OFFSETS),
+    "descriptor": lambda _: Field(lambda i: symbol_text(address_of(i)), lambda i, c: _refer(i, c, _DESCRIPTOR_CALL)),
+    "label": _label,
+}

@@ -1,0 +1,135 @@
+"""The frame.
+
+From the top down: the stack arguments, the saved registers, the frame record, the locals and the
+outgoing arguments. A function that makes calls has a frame record, which x29 points at and the
+unwinder starts from. The locals are addressed from sp, unless the function moves it.
+"""
+
+from lowtide.codegen.frame import unwind
+from lowtide.codegen.machine import Address, FrameObject, Instr, MachineFunction
+from lowtide.ir.layout import align_up
+from lowtide.objects.model import Unwind
+from lowtide.targets.aarch64.immediates import is_access_offset
+from lowtide.targets.aarch64.instructions import INSTRUCTIONS
+from lowtide.targets.aarch64.macros import add_offset, make, move, move_constant, probe
+from lowtide.targets.aarch64.peepholes import pair_accesses
+from lowtide.targets.aarch64.registers import (
+    ADDRESS_SCRATCH,
+    CYCLE_SCRATCH,
+    DWARF_SP,
+    FP,
+    LR,
+    MEMORY_SCRATCH,
+    REGISTERS,
+    SP,
+    V,
+)
+from lowtide.targets.risc.forms import based
+from lowtide.targets.risc.frame import RiscFrame
+
+
+class AArch64Frame(RiscFrame):
+    def __init__(self, machine: MachineFunction) -> None:
+        super().__init__(machine, REGISTERS.preserved)
+        self.instructions, self.first_float, self.memory_scratch = INSTRUCTIONS, V[0], MEMORY_SCRATCH
+        self._has_record = machine.makes_calls or machine.needs_frame_pointer
+        # A call is said to clobber the half-preserved registers when they might hold quads. That needs no saving.
+        kept = [FP, LR] * self._has_record + [register for register in self.saved if register in self.defined]
+        banks = [r for r in kept if r < V[0]], [r for r in kept if r >= V[0]]
+        self._pairs = [bank[start : start + 2] for bank in banks for start in range(0, len(bank), 2)]
+        self._above = 16 * len(self._pairs)
+        self._outgoing = align_up(machine.outgoing_size, 16)
+        self._below = self._outgoing + align_up(self.locals_size, 16)
+
+    def locals_grow_downwards(self) -> bool:
+        return SP in self.defined
+
+    def locate(self, item: FrameObject) -> tuple[int, int]:
+        if item is self.machine.outgoing:
+            return SP, 0
+        if item is self.machine.incoming:
+            return (FP, self._above) if self._has_record else (SP, self._above + self._below)
+        return (FP, item.offset) if SP in self.defined else (SP, self._outgoing + item.offset)
+
+    def prologue(self) -> list[Instr]:
+        code = [
+            _transfer("ST", pair, SP, based(16 * index) if index else based(-self._above, "pre"))
+            for index, pair in enumerate(self._pairs)
+        ]
+        if code:
+            code.insert(1, unwind("def_cfa_offset", self._above))
+        if self._has_record:
+            code += [*move(FP, SP), unwind("def_cfa_register", FP)]
+        code += [unwind("offset", register, offset) for register, offset in self._saved_places()]
+        if self.needs_probes(self._below):
+            code += [*move_constant(ADDRESS_SCRATCH, self._below), *probe()]
+        if self._below:
+            code += add_offset(SP, SP, -self._below)
+            code += [] if self._has_record else [unwind("def_cfa_offset", self._above + self._below)]
+        return code
+
+    def _saved_places(self) -> list[tuple[int, int]]:
+        return [
+            (register, 16 * index + 8 * half - self._above)
+            for index, pair in enumerate(self._pairs)
+            for half, register in enumerate(pair)
+        ]
+
+    def epilogue(self, leaving: Instr) -> list[Instr]:
+        passed, shift = self.handed_over(leaving)
+        if passed or shift:
+            return [*self._hand_over(passed, shift), leaving]
+        code = []
+        if self._below or SP in self.defined:
+            code += move(SP, FP) if self._has_record else add_offset(SP, SP, self._below)
+            code += [] if self._has_record else [unwind("def_cfa_offset", self._above)]
+        for index, pair in reversed(list(enumerate(self._pairs))):
+            code.append(_transfer("LD", pair, SP, based(16 * index) if index else based(self._above, "post")))
+        if self._pairs:
+            code += [unwind(state.directive, *state.operands) for state in self.unwind_state(has_frame=False)]
+        return [*code, leaving]
+
+    def _hand_over(self, size: int, shift: int) -> list[Instr]:
+        """Move the outgoing arguments up to `shift` bytes above where this function's began, and sp with them.
+
+        They may land on the saved registers, so those are read first.
+        """
+        top = CYCLE_SCRATCH
+        code = [*add_offset(top, *self.locate(self.machine.incoming)), unwind("def_cfa", top, 0)]
+        code += [_transfer("LD", pair, top, based(16 * index - self._above)) for index, pair in enumerate(self._pairs)]
+        code += [unwind("restore", register) for register, _ in self._saved_places()]
+        for offset in reversed(range(0, size, 16)):
+            code += self.real(make("FLDR", [MEMORY_SCRATCH], [SP], 16, address=based(offset)))
+            code += self.real(make("FSTR", [], [MEMORY_SCRATCH, top], 16, address=based(shift + offset)))
+        return code + add_offset(SP, top, shift)
+
+    def unwind_state(self, has_frame: bool) -> list[Unwind]:
+        places = self._saved_places()
+        if not has_frame:
+            return [Unwind("def_cfa", (DWARF_SP, 0)), *(Unwind("restore", (register,)) for register, _ in places)]
+        top = (FP, self._above) if self._has_record else (DWARF_SP, self._above + self._below)
+        return [Unwind("def_cfa", top), *(Unwind("offset", place) for place in places)]
+
+    def reclaim(self, size: int) -> list[Instr]:
+        return add_offset(SP, SP, -size) if SP in self.defined else add_offset(SP, FP, -self._below)
+
+    def finish(self, instrs: list[Instr]) -> list[Instr]:
+        return pair_accesses(super().finish(instrs))
+
+    def move(self, to: int, source: int) -> list[Instr]:
+        return move(to, source) if to < V[0] else [make("MOV_vector", [to], [source])]
+
+    def within_reach(self, access: Instr, address: Address) -> list[Instr]:
+        if is_access_offset(address.offset, access.size):
+            return [access]
+        near = 0 if address.offset % access.size else address.offset & 0xFFF
+        code = add_offset(ADDRESS_SCRATCH, access.uses[-1], address.offset - near)
+        access.uses[-1], access.address = ADDRESS_SCRATCH, based(near)
+        return [*code, access]
+
+
+def _transfer(direction: str, registers: list[int], base: int, address: Address) -> Instr:
+    """Save or restore one or two registers of a bank."""
+    name = ("F" if registers[0] >= V[0] else "") + direction + ("P" if len(registers) == 2 else "R")
+    defs, uses = (list(registers), [base]) if direction == "LD" else ([], [*registers, base])
+    return make(name, defs, uses, address=address)

@@ -1,0 +1,128 @@
+"""Sequences that the allocator sees as one instruction. Each may use the address scratch register."""
+
+from typing import Final
+
+from lowtide.codegen.machine import FLOAT, INTEGER, Address, Instr
+from lowtide.targets.aarch64.immediates import logical_bits
+from lowtide.targets.aarch64.instructions import INSTRUCTIONS
+from lowtide.targets.aarch64.registers import ADDRESS_SCRATCH, CYCLE_SCRATCH, SP, ZR, X
+from lowtide.targets.risc.forms import address_of, based
+from lowtide.targets.risc.frame import PAGE
+
+make: Final = INSTRUCTIONS.make
+
+UPDATES: Final = {"xchg": "", "add": "ADD", "sub": "SUB", "and": "AND", "or": "ORR", "xor": "EOR"}
+
+
+def move(to: int, source: int) -> list[Instr]:
+    return [make("ADD_i" if SP in (to, source) else "MOV_register", [to], [source])]
+
+
+def move_constant(result: int, value: int) -> list[Instr]:
+    """The shortest way to an unsigned pattern: start from zeros or from ones, and put in the quarters that differ."""
+    size = 8 if value >> 32 else 4
+    quarters = [value >> shift & 0xFFFF for shift in range(0, 8 * size, 16)]
+    fill = 0xFFFF if quarters.count(0xFFFF) > quarters.count(0) else 0
+    first, *rest = [index << 16 | quarter for index, quarter in enumerate(quarters) if quarter != fill] or [fill]
+    if rest:
+        for width in range(size, 9, 4):
+            if logical_bits(value, 8 * width) is not None:
+                return [make("ORR_i", [result], [ZR], width, value)]
+    start = make("MOVN" if fill else "MOVZ", [result], [], size, first ^ fill)
+    return [start, *(make("MOVK", [result], [result], size, quarter) for quarter in rest)]
+
+
+def add_offset(result: int, base: int, offset: int) -> list[Instr]:
+    name, distance = "SUB" if offset < 0 else "ADD", abs(offset)
+    if distance >> 24:
+        add = make(name + "_x", [result], [base, ADDRESS_SCRATCH], condition="uxtx")
+        return [*move_constant(ADDRESS_SCRATCH, distance), add]
+    code = []
+    for part in (distance & ~0xFFF, distance & 0xFFF):
+        if part:
+            code.append(make(name + "_i", [result], [base], 8, part))
+            base = result
+    return code if base == result else move(result, base)
+
+
+def probe() -> list[Instr]:
+    """Touch each page from the stack pointer down, for as many bytes as the address scratch register says."""
+    return [
+        *move(CYCLE_SCRATCH, SP),
+        make("LDR", [ZR], [CYCLE_SCRATCH], address=based(0)),
+        make("SUB_i", [CYCLE_SCRATCH], [CYCLE_SCRATCH], 8, PAGE),
+        make("SUBS_i", [ADDRESS_SCRATCH], [ADDRESS_SCRATCH], 8, PAGE),
+        make("B_if", [], [], address=Address(-12), condition="hs"),
+    ]
+
+
+def _float_constant(instr: Instr) -> list[Instr]:
+    last = make("FMOV_from_integer", instr.defs, [ADDRESS_SCRATCH], max(instr.size, 4))
+    return [*move_constant(ADDRESS_SCRATCH, instr.immediate), last]
+
+
+def _pooled(instr: Instr) -> list[Instr]:
+    address = address_of(instr)
+    load = make("FLDR", instr.defs, [ADDRESS_SCRATCH], instr.size, address=based(0, "lo12", address.symbol))
+    return [make("ADRP", [ADDRESS_SCRATCH], [], address=address), load]
+
+
+def _symbol_address(instr: Instr) -> list[Instr]:
+    """With a mode, what is wanted is the symbol's entry in the global offset table."""
+    address, [result] = address_of(instr), instr.defs
+    rest = based(address.offset, f"{address.mode}_lo12".lstrip("_"), address.symbol)
+    last = make("LDR" if address.mode else "ADD_in_page", [result], [result], address=rest)
+    return [make("ADRP", [result], [], address=address), last]
+
+
+def _thread_offset(instr: Instr) -> list[Instr]:
+    """The linker recognises this sequence, and shortens it in an executable."""
+    symbol = address_of(instr).symbol
+    descriptor, within = Address(symbol=symbol, mode="tlsdesc"), based(0, "tlsdesc_lo12", symbol)
+    return [
+        make("ADRP", [X[0]], [], address=descriptor),
+        make("LDR", [X[1]], [X[0]], address=within),
+        make("ADD_in_page", [X[0]], [X[0]], address=within),
+        make("CALL_descriptor", [], [X[1]], address=descriptor),
+    ]
+
+
+def _store_or_retry(value: int, pointer: int, size: int, loop: list[Instr]) -> list[Instr]:
+    """End a loop that began with an exclusive load. No spill may come between, so the loop is one macro."""
+    retry = make("CB", [], [CYCLE_SCRATCH], 4, address=Address(-4 * len(loop) - 4), condition="ne")
+    return [*loop, make("STLXR", [CYCLE_SCRATCH], [value, pointer], size), retry]
+
+
+def _atomic_update(instr: Instr) -> list[Instr]:
+    [old], (pointer, operand), name = instr.defs, instr.uses, UPDATES[instr.condition]
+    loop = [make("LDAXR", [old], [pointer], instr.size)]
+    if name:
+        loop.append(make(name, [ADDRESS_SCRATCH], [old, operand]))
+    return _store_or_retry(ADDRESS_SCRATCH if name else operand, pointer, instr.size, loop)
+
+
+def _compare_exchange(instr: Instr) -> list[Instr]:
+    [old], (pointer, expected, new), size = instr.defs, instr.uses, instr.size
+    extension = {1: "uxtb", 2: "uxth"}.get(size, "")
+    loop = [
+        make("LDAXR", [old], [pointer], size),
+        make("CMP_x" if extension else "CMP", [], [old, expected], max(size, 4), condition=extension),
+        make("B_if", [], [], address=Address(12), condition="ne"),
+    ]
+    return _store_or_retry(new, pointer, size, loop)
+
+
+_macro: Final = INSTRUCTIONS.macro
+_macro("MOV", lambda i: move(i.defs[0], i.uses[0]), INTEGER)
+_macro("CONSTANT", lambda i: move_constant(i.defs[0], i.immediate), INTEGER, "constant")
+_macro("FLOAT_CONSTANT", _float_constant, FLOAT, "constant")
+_macro("POOLED", _pooled, FLOAT, "constant")
+_macro("SYMBOL", _symbol_address, INTEGER, "constant")
+_macro("FRAME_ADDRESS", lambda i: add_offset(i.defs[0], i.uses[0], address_of(i).offset), INTEGER, "constant")
+_macro("ADD_offset", lambda i: add_offset(i.defs[0], i.uses[0], i.immediate), INTEGER)
+_macro("LOWER_STACK", lambda i: [make("SUB_x", i.defs, i.uses, condition="uxtx")], INTEGER)
+_macro("PROBE", lambda i: [*move(ADDRESS_SCRATCH, i.uses[0]), *probe()])
+_macro("ATOMIC_UPDATE", _atomic_update, INTEGER, "early")
+_macro("COMPARE_EXCHANGE", _compare_exchange, INTEGER, "early")
+_THREAD_OFFSET: Final = _macro("THREAD_OFFSET", _thread_offset, INTEGER, "framed")
+_THREAD_OFFSET.result_pin, _THREAD_OFFSET.clobbers = X[0], X[:2]

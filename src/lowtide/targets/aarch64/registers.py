@@ -1,0 +1,40 @@
+"""The registers. The zero register and the stack pointer share an encoding, but not a number here."""
+
+from typing import Final
+
+from lowtide.codegen.target import Registers
+
+X: Final = tuple(range(31))
+FP, LR, ZR, SP = 29, 30, 31, 32
+V: Final = tuple(range(64, 96))  # these are their DWARF numbers too
+
+RESULT_ADDRESS: Final = X[8]
+ADDRESS_SCRATCH: Final = X[16]  # dead by the end of each macro
+CYCLE_SCRATCH: Final = X[17]
+MEMORY_SCRATCH: Final = V[30]
+
+HALF_PRESERVED: Final = V[8:16]  # a callee keeps only their low 64 bits
+_VOLATILE_INTEGERS: Final = (*X[8:16], X[18], *X[7::-1])
+_VOLATILE_FLOATS: Final = (*V[:8], *V[16:30])
+VOLATILE: Final = _VOLATILE_INTEGERS + _VOLATILE_FLOATS
+
+REGISTERS: Final = Registers(
+    order=(_VOLATILE_INTEGERS + X[19:29], _VOLATILE_FLOATS + HALF_PRESERVED),
+    preserved=frozenset(X[19:29] + HALF_PRESERVED),
+    frame_pointer=FP,
+    scratch=(CYCLE_SCRATCH, V[31]),
+    exception=(X[0], X[1]),
+)
+
+DWARF_SP: Final = 31
+
+
+def register_name(register: int, size: int, view: str = "") -> str:
+    """A view is a letter, such as `w` or `d`, or a vector's arrangement, such as `.8b`. It overrides the size."""
+    if register >= V[0]:
+        number = register - V[0]
+        return f"v{number}{view}" if view.startswith(".") else f"{view or 'bhsdq'[size.bit_length() - 1]}{number}"
+    letter = view or ("x" if size == 8 else "w")
+    if register == SP:
+        return "sp" if letter == "x" else "wsp"
+    return f"{letter}{'zr' if register == ZR else register}"

@@ -1,0 +1,107 @@
+"""The AArch64 target, put together."""
+
+from typing import Final
+
+from lowtide.codegen.convention import CallPlan
+from lowtide.codegen.frame import Frame
+from lowtide.codegen.machine import Address, Instr, MachineFunction
+from lowtide.codegen.select import Selection, Selector
+from lowtide.codegen.target import Abilities, Target
+from lowtide.ir import ops
+from lowtide.ir.attributes import Signature
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Node
+from lowtide.ir.intrinsic import Intrinsic
+from lowtide.ir.layout import DataLayout
+from lowtide.ir.types import F32, F64, I64, VOID, Type
+from lowtide.objects.model import Branch, Code, Machine, RelocationKind, Unwind
+from lowtide.targets.aarch64 import convention
+from lowtide.targets.aarch64.fields import OPPOSITES
+from lowtide.targets.aarch64.frame import AArch64Frame
+from lowtide.targets.aarch64.instructions import INSTRUCTIONS
+from lowtide.targets.aarch64.macros import UPDATES, make
+from lowtide.targets.aarch64.registers import DWARF_SP, LR, REGISTERS
+from lowtide.targets.aarch64.selector import AArch64Selector
+from lowtide.targets.risc.forms import reach
+
+_NOP: Final = bytes.fromhex("1F2003D5")
+
+
+def _system_instruction(form: str, bits: int) -> Intrinsic:
+    def expand(b: Builder, arguments: list[list[Node]], result: Type) -> list[Node]:
+        b.pinned(ops.MACHINE, VOID, [], arguments[0][0].value % (1 << bits), form)
+        return []
+
+    return Intrinsic("c -> void", expand)
+
+
+class AArch64Target(Target):
+    def __init__(self) -> None:
+        self.name = "aarch64"
+        self.triple = "aarch64-unknown-linux-gnu"
+        self.layout = "e-m:e-i8:8:32-i16:16:32-i64:64-i128:128-n32:64-S128-Fn32"
+        self.machine = Machine(
+            elf_number=183,
+            big_endian=False,
+            absolute={8: RelocationKind(257), 4: RelocationKind(258)},
+            relative={8: RelocationKind(260), 4: RelocationKind(261)},
+            padding=lambda count: bytes(count % 4) + _NOP * (count // 4),
+            code_unit=4,
+            return_address=LR,
+            initial_unwind=(Unwind("def_cfa", (DWARF_SP, 0)),),
+            type_prefix="%",
+            code_marker="$x",
+        )
+        self.registers = REGISTERS
+        self.abilities = Abilities(
+            lacks={},
+            hard_floats=(F32, F64),
+            atomic_updates=frozenset(UPDATES),
+            widest_move=I64,  # two of which become a pair
+            unaligned_access=True,
+            converts_halves=True,
+        )
+        self.intrinsics = {
+            f"aarch64.{form.lower()}": _system_instruction(form, bits)
+            for form, bits in [("DMB", 4), ("DSB", 4), ("ISB", 4), ("HINT", 7)]
+        }
+        self.function_alignment = self.loop_alignment = 4
+
+    def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
+        return convention.plan_call(signature, layout)
+
+    def start_variadic(self, builder: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
+        convention.start_variadic(builder, plan, stack_arguments, starts)
+
+    def expand_variadic(self, builder: Builder, node: Node) -> Node | None:
+        return convention.expand_variadic(builder, node)
+
+    def selector(self, selection: Selection) -> Selector:
+        return AArch64Selector(selection)
+
+    def frame(self, machine: MachineFunction) -> Frame:
+        return AArch64Frame(machine)
+
+    def encode(self, instr: Instr, code: Code) -> None:
+        INSTRUCTIONS.encode(instr, code)
+
+    def text(self, instr: Instr) -> list[str]:
+        return INSTRUCTIONS.text(instr)
+
+    def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
+        """A far branch is the opposite one, over a jump."""
+        jump = make("B", [], [], address=Address(symbol=label))
+        if test is None:
+            code = INSTRUCTIONS.assemble([jump], with_text)
+            return Branch(label, code, code, reach(26))
+        near, over = test.copy(), test.copy()
+        near.address, over.address = jump.address, Address(8)
+        (near if inverted else over).condition = OPPOSITES[test.condition]
+        short, long = (INSTRUCTIONS.assemble(instrs, with_text) for instrs in ([near], [over, jump]))
+        return Branch(label, short, long, reach(14 if test.form is INSTRUCTIONS.forms["TB"] else 19))
+
+    def trap(self) -> Instr:
+        return make("BRK", [], [], immediate=1)
+
+
+TARGET: Final = AArch64Target()

@@ -1,0 +1,1 @@
+"""What the load-store targets with 32-bit instructions share. It is no target itself."""

@@ -1,0 +1,160 @@
+"""Instructions of one 32-bit word, each declared once, and macros that stand for several.
+
+A declaration is a template of assembly text and the bits that never change. Each `{field}` or
+`{field:option}` in the template adds both its text and its bits, so the two cannot drift apart.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Final, Literal, NamedTuple
+
+from lowtide.codegen.machine import NO_RESULT, Address, Form, Instr
+from lowtide.errors import InputError
+from lowtide.ir.arithmetic import fits_signed
+from lowtide.objects.model import Code, RelocationKind
+from lowtide.objects.text import plus, quote
+
+ByteOrder = Literal["little", "big"]
+Expansion = Callable[[Instr], list[Instr]]
+
+_PLACEHOLDER: Final = re.compile(r"\{(\w+)(?::([^}]*))?\}")
+
+
+class Field(NamedTuple):
+    """A field that names a symbol also notes its relocation in the code."""
+
+    text: Callable[[Instr], str]
+    bits: Callable[[Instr, Code], int]
+
+
+Fields = Mapping[str, Callable[[str], Field]]  # by name, given the option
+
+
+class WordForm(Form):
+    """The `wide` bits are flipped when the size is eight bytes."""
+
+    def __init__(
+        self, name: str, template: str, opcode: int, wide: int, fields: Fields, result: int, traits: str
+    ) -> None:
+        super().__init__(name, result, traits)
+        self.template = template
+        self.opcode = opcode
+        self.wide = wide
+        self.traits = frozenset(traits.split())
+        self.least_size = 4 if wide else 1
+        self.fields = {match[0]: fields[match[1]](match[2] or "") for match in _PLACEHOLDER.finditer(template)}
+        self._encoders = [field.bits for field in self.fields.values()]
+
+    def word(self, instr: Instr, code: Code) -> int:
+        word = self.opcode ^ self.wide if instr.size == 8 else self.opcode
+        for encoder in self._encoders:
+            word |= encoder(instr, code)
+        return word
+
+    def text(self, instr: Instr) -> str:
+        return _PLACEHOLDER.sub(lambda match: self.fields[match[0]].text(instr), self.template)
+
+
+class Macro(Form):
+    """One instruction to the allocator, which may therefore repeat it, and several afterwards."""
+
+    def __init__(self, name: str, expand: Expansion, result: int, traits: str) -> None:
+        super().__init__(name, result, traits)
+        self.expand = expand
+
+
+class InstructionSet:
+    def __init__(self, fields: Fields, byte_order: ByteOrder) -> None:
+        self.forms: dict[str, Form] = {}
+        self.byte_order: ByteOrder = byte_order
+        self._fields = fields
+
+    def declare(
+        self, name: str, template: str, opcode: int, wide: int = 0, result: int = NO_RESULT, traits: str = ""
+    ) -> Form:
+        form = self.forms[name] = WordForm(name, template, opcode, wide, self._fields, result, traits)
+        return form
+
+    def macro(self, name: str, expand: Expansion, result: int = NO_RESULT, traits: str = "") -> Form:
+        form = self.forms[name] = Macro(name, expand, result, traits)
+        return form
+
+    def make(
+        self,
+        name: str,
+        defs: list[int],
+        uses: list[int],
+        size: int = 8,
+        immediate: int = 0,
+        address: Address | None = None,
+        condition: str = "",
+    ) -> Instr:
+        instr = Instr(self.forms[name], defs, uses, size, immediate, address)
+        instr.condition = condition
+        return instr
+
+    def encode(self, instr: Instr, code: Code) -> None:
+        form = instr.form
+        assert isinstance(form, WordForm), instr
+        code.data += form.word(instr, code).to_bytes(4, self.byte_order)
+        if instr.delayed is not None:
+            self.encode(instr.delayed, code)
+
+    def text(self, instr: Instr) -> list[str]:
+        form = instr.form
+        assert isinstance(form, WordForm), instr
+        return form.text(instr).split("; ") + ([] if instr.delayed is None else self.text(instr.delayed))
+
+    def assemble(self, instrs: list[Instr], with_text: bool) -> Code:
+        code = Code()
+        for instr in instrs:
+            self.encode(instr, code)
+            if with_text:
+                code.lines += self.text(instr)
+        return code
+
+
+def address_of(instr: Instr) -> Address:
+    assert instr.address is not None, instr
+    return instr.address
+
+
+def based(offset: int, mode: str = "", symbol: str = "") -> Address:
+    """An address whose base register is already its instruction's last use."""
+    address = Address(offset, None, symbol, mode)
+    address.has_base = True
+    return address
+
+
+def symbol_text(address: Address) -> str:
+    """With no symbol, the offset counts from the instruction itself."""
+    return (quote(address.symbol) if address.symbol else ".") + plus(address.offset)
+
+
+def label_field(relocation: int, width: int, place: Callable[[int], int], byte_order: ByteOrder) -> Field:
+    """Where a jump goes: a signed count of words, which `place` moves to its bits of the instruction."""
+
+    def distance_bits(distance: int) -> int:
+        if not fits_signed(distance >> 2, width):
+            raise InputError(f"the code is too large: a jump cannot reach {distance} bytes")
+        return place(distance >> 2 & (1 << width) - 1)
+
+    def patch(data: bytearray, offset: int, distance: int) -> None:
+        word = int.from_bytes(data[offset : offset + 4], byte_order) | distance_bits(distance)
+        data[offset : offset + 4] = word.to_bytes(4, byte_order)
+
+    kind = RelocationKind(relocation, patch)
+
+    def bits(instr: Instr, code: Code) -> int:
+        address = address_of(instr)
+        if not address.symbol:
+            return distance_bits(address.offset)
+        code.refer(kind, address.symbol, address.offset)
+        return 0
+
+    return Field(lambda instr: symbol_text(address_of(instr)), bits)
+
+
+def reach(width: int) -> tuple[int, int]:
+    """How far back and forward a jump goes with a field of so many bits."""
+    return -(2 << width), (2 << width) - 4

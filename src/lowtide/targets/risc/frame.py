@@ -1,0 +1,96 @@
+"""Make allocated code real: expand its copies and macros, and bring its addresses within reach."""
+
+from abc import abstractmethod
+from typing import Final
+
+from lowtide.codegen import machine as m
+from lowtide.codegen.frame import Frame
+from lowtide.codegen.machine import FIRST_VIRTUAL, Address, FrameObject, Instr
+from lowtide.targets.risc.forms import InstructionSet, Macro, based
+
+PAGE: Final = 4096
+
+
+class RiscFrame(Frame):
+    instructions: InstructionSet
+    first_float: int
+    memory_scratch: int  # carries eight bytes from one spill slot to another
+
+    @abstractmethod
+    def locate(self, item: FrameObject) -> tuple[int, int]:
+        """A base register and an offset from it."""
+
+    @abstractmethod
+    def move(self, to: int, source: int) -> list[Instr]:
+        """Between two registers of one bank."""
+
+    @abstractmethod
+    def within_reach(self, access: Instr, address: Address) -> list[Instr]:
+        """An access at any offset from its base, through the address scratch register if need be."""
+
+    @abstractmethod
+    def reclaim(self, size: int) -> list[Instr]:
+        """Put the stack pointer back after a callee has taken its arguments off the stack."""
+
+    def needs_probes(self, size: int) -> bool:
+        return size >= PAGE and "probe-stack" in self.machine.function.attributes
+
+    def handed_over(self, leaving: Instr) -> tuple[int, int]:
+        """The bytes of stack arguments that a way out passes on, and how far up the stack pointer ends."""
+        passed = leaving.aux or 0
+        return passed, self.machine.stack_arguments_size - passed if self.machine.pops_arguments else 0
+
+    def build(self) -> None:
+        for block in self.machine.blocks:
+            last = block.instrs[-1]
+            if last.form.is_call and last.aux:
+                for succ in block.succs:
+                    succ.instrs[:0] = self.reclaim(last.aux)
+        super().build()
+
+    def finish(self, instrs: list[Instr]) -> list[Instr]:
+        code: list[Instr] = []
+        for instr in instrs:
+            steps = self.real(instr)
+            if instr.form.is_call and instr.aux and instr is not instrs[-1]:
+                steps += self.reclaim(instr.aux)
+            for step in steps:
+                step.line = instr.line
+            code += steps
+        return code
+
+    def real(self, instr: Instr) -> list[Instr]:
+        form, address = instr.form, instr.address
+        if address is not None and address.frame is not None:
+            base, offset = self.locate(address.frame)
+            instr.uses.append(base)
+            instr.address = address = based(offset + address.offset)
+        if form is m.COPY:
+            steps = self._copy(instr.defs[0], instr.uses[0])
+        elif form.tied and instr.defs[0] != instr.uses[0]:
+            steps = [*self.move(instr.defs[0], instr.uses[0]), instr]
+            instr.uses[0] = instr.defs[0]
+        elif isinstance(form, Macro):
+            steps = form.expand(instr)
+        elif address is not None and address.has_base and not address.symbol and not address.scale:
+            return self.within_reach(instr, address)
+        else:
+            return [instr]
+        return [real for step in steps for real in self.real(step)]
+
+    def _copy(self, to: int, source: int) -> list[Instr]:
+        if to < FIRST_VIRTUAL and source < FIRST_VIRTUAL:
+            return self.move(to, source)
+        if to < FIRST_VIRTUAL or source < FIRST_VIRTUAL:
+            slot = self.spill_slot(max(to, source))
+            return [self._transfer(min(to, source), slot, 0, slot.size, is_load=to < FIRST_VIRTUAL)]
+        return [
+            self._transfer(self.memory_scratch, self.spill_slot(name), offset, 8, is_load=name == source)
+            for offset in range(0, self.spill_slot(to).size, 8)
+            for name in (source, to)
+        ]
+
+    def _transfer(self, register: int, slot: FrameObject, offset: int, size: int, is_load: bool) -> Instr:
+        name = ("F" if register >= self.first_float else "") + ("LDR" if is_load else "STR")
+        defs, uses = ([register], []) if is_load else ([], [register])
+        return self.instructions.make(name, defs, uses, size, address=Address(offset, slot))

@@ -1,0 +1,288 @@
+"""The selection helpers that do not depend on how a target spells its instructions.
+
+A narrow value, an i1 included, has garbage above its own bits, and is extended where that would show.
+The helpers expect these forms: MOV, CMP, LDR, LDRS, STR, FLDR, FSTR, ADD_offset, FRAME_ADDRESS, CALL,
+CALL_indirect, TAIL_CALL, TAIL_CALL_indirect, RETURN, LOWER_STACK and PROBE.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Final, NoReturn
+
+from lowtide.codegen.convention import LoweredCall, Place
+from lowtide.codegen.machine import Address, FrameObject, Instr, JumpTable, MachineFunction
+from lowtide.codegen.pool import name_of
+from lowtide.codegen.select import Immediate, Operand, Selection, Selector, as_constant
+from lowtide.errors import InputError
+from lowtide.ir import ops
+from lowtide.ir.arithmetic import fits_signed, signed
+from lowtide.ir.graph import Block, Node
+from lowtide.ir.layout import align_up, store_size
+from lowtide.ir.module import Alias, Symbol
+from lowtide.ir.queries import split_offset
+from lowtide.ir.types import I1, I32, I64, PTR, Type
+
+# Both targets start their tables with these. A rule's `zero` or `sign` says how to extend.
+SHARED_RULES: Final = """
+(trunc x)                           => x
+({zext sext} x)                     => (extend x {zero sign})
+({load ordered_load} p)             => (load self)
+({store ordered_store} p x)         => (store self)
+(outgoing)                          => (FRAME_ADDRESS (address self))
+(alloca x)                          => (allocate x)
+(stack_save)                        => (MOV (stack_pointer))
+(stack_restore p)                   => (set_stack_pointer p)
+(table x)                           => (jump_through_table self)
+({set_jump long_jump} p)            => (refuse_builtin_jump)
+"""
+
+MOST_VISITS: Final = 32
+_PASS_ON_THEIR_OPERANDS: Final = frozenset([ops.PHI, ops.SELECT, ops.AND, ops.OR, ops.XOR])
+_FILL_THE_REGISTER: Final = frozenset([ops.LOAD, ops.ORDERED_LOAD, ops.ZEXT])
+
+
+def is_near(symbol: Symbol) -> bool:
+    """Whether the linker knows its distance from this code."""
+    return symbol.binds_locally and not symbol.thread_local and not (isinstance(symbol, Alias) and symbol.indirect)
+
+
+def immediate_value(constant: Node) -> int:
+    """A narrow constant is free to fill the bits above it, and its sign keeps it small."""
+    return constant.value if constant.type is I1 else signed(constant.value, constant.type.bits)
+
+
+def _is_non_negative_constant(node: Node) -> bool:
+    return node.op == ops.CONST and immediate_value(node) >= 0
+
+
+@dataclass
+class _Shared:
+    """A constant in a register, and the instructions that make it, which now stand in `code`."""
+
+    block: Block
+    register: int
+    instrs: list[Instr]
+    code: list[Instr]
+
+
+class RiscSelector(Selector):
+    stack_pointer: int
+    jump_register: int  # holds where an indirect tail call goes: it is neither preserved nor an argument
+    outgoing_offset = 0  # from the stack pointer to the stack arguments
+    clear_the_upper_half: frozenset[int] = frozenset()  # the opcodes that do so at 32 bits
+
+    def __init__(self, selection: Selection) -> None:
+        super().__init__(selection)
+        self._shared: dict[Hashable, _Shared] = {}
+        self._tables = 0
+        self.helpers |= {
+            "address": lambda node: self.address(node, 1),
+            "extend": self.extend,
+            "widen": self.widen,
+            "with_constant": lambda name, x, c: self.with_constant(name, store_size(x.type), x, c),
+            "compare": self.compare,
+            "load": self.load,
+            "store": self.store,
+            "allocate": self.allocate,
+            "stack_pointer": lambda: self.stack_pointer,
+            "set_stack_pointer": lambda p: self.make("MOV", 8, self.base(p), result=self.stack_pointer),
+            "jump_through_table": self.jump_through_table,
+            "refuse_builtin_jump": lambda: _refuse_builtin_jump(self.machine),
+        }
+
+    def make(self, name: str, size: int, *operands: Operand, result: int = -1) -> int:
+        return self.emit(self.forms[name], size, *operands, result=result)
+
+    # What a target supplies.
+
+    @abstractmethod
+    def with_constant(self, name: str, size: int, x: Node | int, constant: Node) -> int:
+        """An operation whose second operand is an immediate, if the instruction has room for it."""
+
+    @abstractmethod
+    def extend_register(self, x: Node, is_signed: bool) -> int: ...
+
+    @abstractmethod
+    def indexed(self, base: Node, index: Node, size: int) -> Address: ...
+
+    @abstractmethod
+    def jump_by_entry(self, table: str, index: Node) -> None:
+        """Jump to the table's address plus its entry. The last instruction is the jump."""
+
+    @abstractmethod
+    def call_clobbers(self, call: Node) -> tuple[int, ...]: ...
+
+    def condition(self, name: str, size: int) -> str:
+        """The condition to test after comparing integers of this size."""
+        return name
+
+    # Constants.
+
+    def register(self, node: Node) -> int:
+        constant = as_constant(node)
+        if constant is None:
+            return self.virtual(node)
+        leaf, plain = constant[0], super().register
+        if self.constant_home is not None or (leaf.op == ops.ADDRESS and leaf.aux.thread_local):
+            return plain(node)
+        return self.share(constant, lambda: plain(node))
+
+    def share(self, key: Hashable, make: Callable[[], int]) -> int:
+        """Make a constant once for its users in a block. They are met last first, so it moves up to each."""
+        known = self._shared.get(key)
+        if known is None or known.block is not self.block:
+            start = len(self.code)
+            known = self._shared[key] = _Shared(self.block, make(), self.code[start:], self.code)
+        elif known.code is not self.code:
+            for instr in known.instrs:
+                known.code.remove(instr)
+            self.code += known.instrs
+            known.code = self.code
+        return known.register
+
+    def stop_sharing(self) -> None:
+        self._shared.clear()
+
+    def constant(self, type_: Type, value: int) -> Node:
+        return self.schedule.graph.const(type_, value)
+
+    def load_frame_address(self, result: int, frame: FrameObject, offset: int) -> None:
+        self.make("FRAME_ADDRESS", 8, Address(offset, frame), result=result)
+
+    def load_past_symbol(self, result: int, symbol: Symbol, offset: int) -> None:
+        """For an address that comes from a table, which holds no offsets."""
+        start = self.new_register(PTR)
+        self.load_symbol(start, symbol, 0)
+        self.make("ADD_offset", 8, start, Immediate(offset), result=result)
+
+    # Extensions.
+
+    def is_zero_extended(self, node: Node) -> bool:
+        """Whether the rules are sure to leave only zeros above a value in its register."""
+        pending = [node]
+        for value in pending:
+            op = value.op
+            if op in _FILL_THE_REGISTER or ops.TRAITS[op] & ops.COMPARES or _is_non_negative_constant(value):
+                continue
+            if value.type is I32 and op in self.clear_the_upper_half:
+                continue
+            if op == ops.AND and _is_non_negative_constant(value.inputs[1]):
+                continue
+            if op not in _PASS_ON_THEIR_OPERANDS or len(pending) + len(value.inputs) > MOST_VISITS:
+                return False
+            pending += [x for x in value.inputs if x.type is value.type and x not in pending]
+        return True
+
+    def extend(self, x: Node, how: str) -> Node | int:
+        """A value with all 64 bits of its register right."""
+        bits, is_signed = x.type.bits, how == "sign"
+        if x.op == ops.CONST:
+            return self.constant(I64, signed(x.value, bits) if is_signed else x.value)
+        if bits == 64 or (not is_signed and self.is_zero_extended(x)):
+            return x
+        if x.op == ops.LOAD and bits > 1 and self.can_fold(x):
+            return self.make("LDRS", bits // 8, self.address(x.inputs[0], bits // 8))
+        return self.extend_register(x, is_signed)
+
+    def widen(self, x: Node, how: str) -> Node | int:
+        """A value that an instruction of at least 32 bits can read."""
+        return x if x.type.bits >= 32 else self.extend(x, how)
+
+    def compare(self, name: str, x: Node, y: Node, how: str) -> str:
+        size, left, right = max(store_size(x.type), 4), self.widen(x, how), self.widen(y, how)
+        if isinstance(right, Node) and right.op == ops.CONST:
+            self.with_constant("CMP", size, left, right)
+        else:
+            self.make("CMP", size, left, right)
+        return self.condition(name, size)
+
+    # Memory.
+
+    def base(self, node: Node) -> int:
+        """A register that an address may start from."""
+        return self.register(node)
+
+    def address(self, node: Node, size: int) -> Address:
+        """Any offset will do: one that an access cannot reach is added up in a scratch register afterwards."""
+        base, offset = split_offset(node)
+        if not fits_signed(offset, 24):
+            base, offset = node, 0
+        if base.op in (ops.SLOT, ops.OUTGOING):
+            return Address(offset, self.frame_object(base))
+        is_sum_here = base.op == ops.PTRADD and base.block is self.block and not self.registers[base.id]
+        if is_sum_here and not offset and size <= 8:
+            return self.indexed(base.inputs[0], base.inputs[1], size)
+        return self.displaced(base, offset, size)
+
+    def displaced(self, base: Node, offset: int, size: int) -> Address:
+        return Address(offset).with_base(self.base(base))
+
+    def load(self, node: Node) -> int:
+        size = store_size(node.type)
+        result = self.make("FLDR" if node.type.is_float else "LDR", size, self.address(node.inputs[0], size))
+        self.code[-1].aux = node.op == ops.ORDERED_LOAD  # whether it must stay as it is
+        return result
+
+    def store(self, node: Node) -> None:
+        pointer, value = node.inputs
+        size = store_size(value.type)
+        name = "FSTR" if value.type.is_float and not value.is_const(0) or size > 8 else "STR"
+        self.make(name, size, self.stored(value), self.address(pointer, size))
+        self.code[-1].aux = node.op == ops.ORDERED_STORE
+
+    def stored(self, value: Node) -> Node | int:
+        if value.is_const(0) and value.type.bits <= 64:
+            return self.zero_register
+        return self.extend(value, "zero") if value.type is I1 else value
+
+    def allocate(self, size: Node) -> int:
+        """The outgoing arguments stay at the bottom of the stack, below the new block."""
+        if "probe-stack" in self.machine.function.attributes:
+            self.make("PROBE", 8, size)
+        self.make("LOWER_STACK", 8, self.stack_pointer, size, result=self.stack_pointer)
+        below = self.outgoing_offset + align_up(self.machine.outgoing_size, 16)
+        return self.make("ADD_offset", 8, self.stack_pointer, Immediate(below))
+
+    # Control.
+
+    def jump_through_table(self, node: Node) -> None:
+        self._tables += 1
+        table = JumpTable(f".LT{self.machine.number}_{self._tables}", node.aux)
+        self.jump_by_entry(table.name, node.inputs[0])
+        self.code[-1].aux = table
+
+    def fill(self, places: Sequence[Place], values: list[Node]) -> list[int]:
+        """Put values in their places, and give the registers that this takes."""
+        registers = [place.register for place in places]
+        self.assign(registers, values)
+        return registers
+
+    def places_for_jump(self, places: tuple[Place, ...]) -> tuple[Place, ...]:
+        """Where a tail call's arguments go while the frame still stands."""
+        return places
+
+    def call(self, node: Node, site: LoweredCall) -> None:
+        callee, values, is_jump = node.inputs[0], node.inputs[1:], node.op == ops.TAIL_CALL
+        is_direct = callee.op == ops.ADDRESS and not callee.aux.thread_local
+        places = self.places_for_jump(site.argument_places) if is_jump else site.argument_places
+        if is_jump and not is_direct:
+            places, values = (Place(PTR, self.jump_register), *places), [callee, *values]
+        target = [] if is_direct or is_jump else [self.register(callee)]
+        name = ("TAIL_CALL" if is_jump else "CALL") + ("" if is_direct else "_indirect")
+        symbol = Address(symbol=name_of(callee.aux)) if is_direct else None
+        self.make(name, 8, *target, *self.fill(places, values), symbol)
+        call = self.code[-1]
+        call.clobbers = () if is_jump else self.call_clobbers(node)
+        # The frame reads this: how many bytes of arguments a jump passes, or a callee takes off the stack.
+        call.aux = site.plan.stack_size if is_jump or site.plan.callee_pops else 0
+
+    def return_(self, places: tuple[Place, ...], values: list[Node]) -> None:
+        self.make("RETURN", 8, *self.fill(places, values))
+
+
+def _refuse_builtin_jump(machine: MachineFunction) -> NoReturn:
+    raise InputError(
+        f"{machine.function} uses the builtin setjmp or longjmp, which this target lacks: call the C library's",
+        machine.function.place,
+    )
