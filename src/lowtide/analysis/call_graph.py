@@ -67,6 +67,7 @@ def callees_first(edges: dict[Symbol, list[Symbol]]) -> list[Function]:
                 order.append(function)
             continue
         symbol = waiting.pop()
+        symbol = symbol.target if isinstance(symbol, Alias) else symbol
         if symbol not in seen and isinstance(symbol, Function) and symbol.has_body:
             seen.add(symbol)
             stack.append((symbol, edges[symbol][::-1]))

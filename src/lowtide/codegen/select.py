@@ -144,7 +144,7 @@ class Selector(ABC):
 
     def load_constant(self, result: int, node: Node, offset: int) -> int:
         """For a constant that no immediate field or zero register took: a short sequence, or else the pool."""
-        if node.op == ops.UNDEF:
+        if node.op == ops.UNDEF and node.type.bits > 1:  # not every bit pattern is an i1
             self.code.append(Instr(m.DEFINE, [result], []))
         elif node.op == ops.ADDRESS:
             self.load_symbol(result, node.aux, offset)

@@ -41,7 +41,8 @@ def _region(seeds: list[MachineBlock]) -> set[MachineBlock]:
 def _entries(machine: MachineFunction, region: set[MachineBlock]) -> list[MachineBlock] | None:
     entries = [block for block in machine.blocks if block in region and not region.issuperset(block.preds)]
     is_worthwhile = len(entries) <= MOST_PROLOGUES and sum(block.frequency for block in entries) < 1 - 1e-4
-    return entries if is_worthwhile and machine.blocks[0] not in region and not machine.needs_frame_pointer else None
+    moves_stack = machine.needs_frame_pointer or machine.pops_arguments
+    return entries if is_worthwhile and machine.blocks[0] not in region and not moves_stack else None
 
 
 def separate_quick_exits(machine: MachineFunction, fuel: Fuel) -> None:

@@ -9,7 +9,7 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Node, is_safe_division
 from lowtide.ir.layout import store_size
-from lowtide.ir.module import Variable
+from lowtide.ir.module import Alias, Variable
 from lowtide.ir.queries import call_is, split_offset
 from lowtide.ir.types import I1, I8, I64, PTR, Type, integer
 from lowtide.opt.rewrites import REWRITES
@@ -27,7 +27,9 @@ def simplify(builder: Builder, fuel: Fuel) -> None:
             if not node.inputs and node.op != ops.PHI:
                 continue
             if traits & (ops.EFFECT | ops.ENDS_BLOCK):
-                if _is_pointless(builder, node, fuel):
+                if node.op in (ops.CALL, ops.INVOKE) and _is_plain_alias(node.inputs[0].aux) and fuel.spend():
+                    graph.set_input(node, 0, graph.address(node.inputs[0].aux.target))
+                elif _is_pointless(builder, node, fuel):
                     graph.remove(node)
             elif not node.uses:
                 graph.remove(node)
@@ -143,6 +145,13 @@ def _constant_load(builder: Builder, load: Node) -> Node | None:
     if reference is None or reference.base is not None or size != reference.size:
         return None
     return builder.extract(builder.offset(builder.graph.address(reference.symbol), reference.addend), 0, load.type)
+
+
+def _is_plain_alias(symbol: object) -> bool:
+    """Whether a call to this, as to a C++ constructor's other name, may as well go straight to its target."""
+    if not isinstance(symbol, Alias) or symbol.indirect or symbol.offset:
+        return False
+    return not symbol.is_interposable and not symbol.target.is_interposable
 
 
 def _is_pointless(builder: Builder, effect: Node, fuel: Fuel) -> bool:

@@ -23,7 +23,7 @@ def allocate_registers(machine: MachineFunction, registers: Registers, fuel: Fue
     allocator = Allocator(numbering, live, registers, fuel)
     allocator.run()
     rewriter = Rewriter(numbering, allocator.values, registers)
-    rewriter.run(allocator.pieces)
+    rewriter.run(allocator.pieces, share_homes=not machine.calls_setjmp)
     allocator.unlink()
     if checker is not None:
         checker.check(rewriter.remade)

@@ -2,12 +2,15 @@
 
 from bisect import bisect_right
 from collections import Counter
+from typing import Final
 
 from lowtide.codegen import machine as m
-from lowtide.codegen.allocation.live_ranges import DEF, Numbering
+from lowtide.codegen.allocation.live_ranges import DEF, Numbering, Segments
 from lowtide.codegen.allocation.pieces import UNASSIGNED, Piece, Value
 from lowtide.codegen.machine import FIRST_VIRTUAL, Instr
 from lowtide.codegen.target import Registers
+
+HOMES_TRIED: Final = 32
 
 
 def copy(destination: int, source: int) -> Instr:
@@ -23,9 +26,11 @@ class Rewriter:
         self._registers = registers
         self._stores: dict[int, list[Instr]] = {}  # by the index of the instruction that they come before
         self._loads: dict[int, list[Instr]] = {}
+        self._homes: dict[int, int] = {}
         self.remade: dict[Instr, Instr] = {}  # each repeat of a constant, and its original
 
-    def run(self, pieces: list[Piece]) -> None:
+    def run(self, pieces: list[Piece], share_homes: bool) -> None:
+        self._choose_homes(share_homes)
         for piece in pieces:
             if piece.register != UNASSIGNED and piece.value.whole is None:
                 self._add_loads(piece)
@@ -42,12 +47,26 @@ class Rewriter:
                 self._rewrite(instr, index, locations, instrs)
             block.instrs = instrs
 
+    def _choose_homes(self, share: bool) -> None:
+        """A home is named after the first value in it. Each value tries the latest few."""
+        homes: list[list[tuple[int, Segments]]] = [[], []]
+        for value in self._values.values():
+            if value.whole is None and value.maker is None:
+                candidates = homes[value.bank][-HOMES_TRIED:] if share else []
+                home = next((home for home in candidates if not home[1].overlaps(value.live)), None)
+                if home is None:
+                    home = (value.name, Segments())
+                    homes[value.bank].append(home)
+                home[1].absorb(value.live)
+                self._homes[value.name] = home[0]
+
     def _add_loads(self, piece: Piece) -> None:
         maker = piece.value.maker
         for start in piece.live.starts:
             if start & 3 != DEF and start != self._numbering.block_at[start >> 2].start:
-                load = copy(piece.register, piece.value.name)
-                if maker is not None:
+                if maker is None:
+                    load = copy(piece.register, self._homes[piece.value.name])
+                else:
                     load = maker.copy()
                     load.defs, load.line, self.remade[load] = [piece.register], None, maker
                 self._loads.setdefault(start >> 2, []).append(load)
@@ -65,7 +84,7 @@ class Rewriter:
             (end + 2) >> 2 for end in piece.live.ends if end != block_at[(end - 1) >> 2].end and value.live.covers(end)
         ]
         for index in min(after_definitions, at_exits, key=lambda places: sum(block_at[i].frequency for i in places)):
-            self._stores.setdefault(index, []).append(copy(value.name, piece.register))
+            self._stores.setdefault(index, []).append(copy(self._homes[value.name], piece.register))
 
     def _rewrite(self, instr: Instr, index: int, locations: list[int], out: list[Instr]) -> None:
         names = instr.defs
@@ -80,7 +99,7 @@ class Rewriter:
 
     def _locate(self, name: int, index: int) -> int:
         register = self._values[name].register_at(index)
-        return name if register == UNASSIGNED else register
+        return self._homes.get(name, name) if register == UNASSIGNED else register
 
     def _in_order(self, move: Instr) -> list[Instr]:
         """A copy can go once nothing else reads its destination. What is left then is cycles."""

@@ -19,6 +19,7 @@ from lowtide.targets.x86_64.registers import (
     DWARF_NUMBERS,
     MEMORY_SCRATCH,
     R10,
+    R11,
     RBP,
     RDI,
     REGISTERS,
@@ -63,7 +64,10 @@ class X86Frame(Frame):
                 code += [_make("MOV", [RBP], [RSP]), unwind("def_cfa_register", DWARF_NUMBERS[RBP])]
         size = self._depth - self._above
         if size >= PAGE and "probe-stack" in self.machine.function.attributes:
+            stash = {R10: CYCLE_SCRATCH, R11: MEMORY_SCRATCH}  # the prologue need not be at the entry
+            code += [copy for register, safe in stash.items() for copy in self._copy(safe, register)]
             code += [_make("MOV_unsigned", [R10], [], size), _make("PROBE", [], [])]
+            code += [copy for register, safe in stash.items() for copy in self._copy(register, safe)]
         if size:
             code.append(_make("SUB_i", [RSP], [RSP], size))
             code += [] if self._has_pointer else [unwind("def_cfa_offset", self._depth)]
@@ -129,8 +133,6 @@ class X86Frame(Frame):
         if form is FORMS["TLS_CALL"]:
             argument = _make("TLS_ARGUMENT", [RDI], [], address=instr.address)
             return [argument, _make("TLS_CALL", [], [], address=Address(symbol="__tls_get_addr"))]
-        if form.is_call and instr.aux:  # the callee has taken its arguments off the stack
-            return [instr, _make("SUB_i", [RSP], [RSP], instr.aux)]
         return [instr]
 
     def _copy(self, to: int, source: int) -> list[Instr]:

@@ -12,6 +12,9 @@ _SET_ZERO_AND_SIGN: Final = frozenset(
 )
 
 
+_COMPARES: Final = frozenset(FORMS[name] for name in ("CMP", "CMP_i", "TEST", "TEST_i", "FCMP"))
+
+
 def untie(instr: Instr, copy: Callable[[int, int], list[Instr]]) -> list[Instr]:
     """Make the result and the first operand one register, or use `lea`, which has no such need."""
     form, [result], uses = instr.form, instr.defs, instr.uses
@@ -43,7 +46,24 @@ def polish(code: list[Instr]) -> list[Instr]:
         elif instr.condition:
             wanted.add(instr.condition)
         kept.append(instr)
-    return kept[::-1]
+    return _without_repeated_compares(kept[::-1])
+
+
+def _without_repeated_compares(code: list[Instr]) -> list[Instr]:
+    """Selection compares again for each user of a condition, though the flags often still stand."""
+    kept = []
+    standing: Instr | None = None
+    for instr in code:
+        if instr.form in _COMPARES and instr.address is None:
+            if standing is not None and standing.key() == instr.key():
+                continue
+            standing = instr
+        elif standing is not None:
+            changes_flags = isinstance(instr.form, X86Form) and instr.form.writes_flags
+            if changes_flags or any(register in standing.uses for register in instr.defs):
+                standing = None
+        kept.append(instr)
+    return kept
 
 
 def _repeats(test: Instr, before: Instr) -> bool:

@@ -57,9 +57,8 @@ _RULES: Final = """
 
 # Extensions. An instruction that writes 32 bits clears the rest.
 (trunc:i1 x)                             => (AND_i x 1)
-(zext x:{i1 i8 i16})                     => ({MOVZX8 MOVZX8 MOVZX16} x)
 (zext (load:{i1 i8 i16 i32} p))          => ({MOVZX8 MOVZX8 MOVZX16 MOV}:32 (address p))
-(zext x:i32)                             => (zero_extend x)
+(zext x)                                 => (zero_extend x)
 (sext x:i1)                              => (NEG (MOVZX8 x))
 (sext x:{i8 i16 i32})                    => ({MOVSX8 MOVSX16 MOVSX32} x)
 (sext (load:{i8 i16 i32} p))             => ({MOVSX8 MOVSX16 MOVSX32} (address p))
@@ -71,6 +70,7 @@ _RULES: Final = """
 (select:i1 b x 0)                        => (AND b x)
 (select:i1 b 1 x)                        => (OR b x)
 (select:int b x y)                       => (CMOV y x (flags b))
+(select:word (slt x 0) (sub 0 x) x)      => (CMOV (NEG x) x s)
 (select:f32 b x y)                       => (TO_SSE32 (CMOV (FROM_SSE32 y) (FROM_SSE32 x) (flags b)))
 (select:f64 b x y)                       => (TO_SSE64 (CMOV (FROM_SSE64 y) (FROM_SSE64 x) (flags b)))
 (select:float (folt x y) {x y} {y x})    => ({FMIN FMAX} {x y} {y x})

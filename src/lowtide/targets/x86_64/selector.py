@@ -28,12 +28,14 @@ def _is_near(symbol: Symbol) -> bool:
     return symbol.binds_locally and not symbol.thread_local and not (isinstance(symbol, Alias) and symbol.indirect)
 
 
-def _upper_half_is_clear(node: Node) -> bool:
+def _is_zero_extended(node: Node) -> bool:
+    """Whether the register that holds a value has only zeros above it."""
+    makers = _CLEAR_THE_UPPER_HALF if node.type is I32 else (ops.CONST, ops.LOAD)
     pending = [node]
     for value in pending:
         if value.op == ops.PHI and len(pending) < 32:
             pending += [operand for operand in value.inputs if operand not in pending]
-        elif value.op not in _CLEAR_THE_UPPER_HALF:
+        elif value.op not in makers:
             return False
     return True
 
@@ -50,7 +52,7 @@ class X86Selector(Selector):
             "pointer": self.pointer,
             "pooled": self.pooled,
             "bits": lambda like, value: self.schedule.graph.const(like.type, value.value),
-            "zero_extend": lambda x: x if _upper_half_is_clear(x) else self.make("MOV", 4, x),
+            "zero_extend": self.zero_extend,
             "compare_floats": self.compare_floats,
             "push": self.push,
             "pop": lambda node, _: self.pop(node.type),
@@ -151,6 +153,10 @@ class X86Selector(Selector):
 
     def load_frame_address(self, result: int, frame: FrameObject, offset: int) -> None:
         self.make("LEA", 8, Address(offset, frame), result=result)
+
+    def zero_extend(self, value: Node) -> Operand:
+        name = {32: "MOV", 16: "MOVZX16"}.get(value.type.bits, "MOVZX8")
+        return value if _is_zero_extended(value) else self.make(name, 4, value)
 
     # Conditions.
 

@@ -45,6 +45,11 @@ def _jump(condition: str, suffix: str, label: str, with_text: bool) -> Code:
     return code
 
 
+def _restore_stack(call: Instr) -> Instr:
+    """When a callee takes its arguments off the stack, nothing may come between the call and this."""
+    return Instr(FORMS["SUB_i"], [RSP], [RSP], 8, call.aux)
+
+
 class X86Target(Target):
     def __init__(self) -> None:
         self.name = "x86_64"
@@ -88,9 +93,12 @@ class X86Target(Target):
 
     def encode(self, instr: Instr, code: Code) -> None:
         encoding.encode(instr, code)
+        if instr.aux and instr.form.is_call:
+            encoding.encode(_restore_stack(instr), code)
 
     def text(self, instr: Instr) -> list[str]:
-        return encoding.text(instr)
+        after = encoding.text(_restore_stack(instr)) if instr.aux and instr.form.is_call else []
+        return encoding.text(instr) + after
 
     def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
         condition = "" if test is None else _OPPOSITES[test.condition] if inverted else test.condition
