@@ -30,6 +30,8 @@ _UNSUPPORTED: Final = frozenset("callbr catchswitch catchpad catchret cleanuppad
 
 
 class BodyParser(ValueParser):
+    __deletable__ = ["locals"]  # for mypyc
+
     def __init__(self, scope: Scope, statement: Statement, function: Function) -> None:
         super().__init__(scope, statement, Builder(scope.module, Graph(function.signature, scope.module.layout)))
         self.function = function
@@ -67,6 +69,7 @@ class BodyParser(ValueParser):
         for block in self._unlikely:
             block.unlikely = len(block.preds) == 1
         self.function.graph = graph
+        del self.locals  # it names this parser too, and the cyclic collector is paused
 
     def _block(self, block: Block | None) -> None:
         label = "%" + self.next()[:-1] if self.peek().endswith(":") else None

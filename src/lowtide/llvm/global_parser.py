@@ -1,5 +1,6 @@
 """Read what stands outside function bodies: variables and their initialisers, aliases and function headers."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Final
 
@@ -8,9 +9,9 @@ from lowtide.ir.arithmetic import signed
 from lowtide.ir.attributes import Parameter, Signature
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import store_size
-from lowtide.ir.module import Alias, Data, Function, Reference, Symbol, Variable
+from lowtide.ir.module import Alias, Data, Function, Label, Reference, Symbol, Variable
 from lowtide.ir.types import PTR, VOID, ArrayType, StructType, Type, VectorType, integer
-from lowtide.llvm.tokens import DEEPEST_NESTING, name_of
+from lowtide.llvm.tokens import name_of
 from lowtide.llvm.type_parser import OPAQUE, FunctionType
 from lowtide.llvm.value_parser import ValueParser
 
@@ -18,6 +19,7 @@ _LINKAGES: Final = frozenset(
     """private internal available_externally linkonce weak common appending extern_weak linkonce_odr weak_odr
     external""".split()
 )
+_BEYOND_THE_LINKER: Final = "the linker cannot compute this constant"
 _IGNORED: Final = frozenset("dso_preemptable dllimport dllexport local_unnamed_addr externally_initialized".split())
 
 
@@ -53,9 +55,7 @@ class GlobalParser(ValueParser):
         self.expect(",")
         start = self.at
         [address] = self.value(PTR) if self.peek() in ("getelementptr", "bitcast") else self.value_of_type(PTR)
-        reference = self._reference(address, start)
-        if reference.base is not None:
-            self.fail("an alias must name an address", start)
+        reference = self._address(address, start)
         alias.target, alias.offset = reference.symbol, reference.addend
         self.expect_end()
 
@@ -106,7 +106,7 @@ class GlobalParser(ValueParser):
             self.fail(f"'{self.peek()}' on a function is not supported", self.at)
         if self.accept("personality"):
             at = self.at
-            function.personality = self._reference(self.value_of_type(PTR)[0], at).symbol
+            function.personality = self._address(self.value_of_type(PTR)[0], at).symbol
         self._placement(function)
         return self.at > start
 
@@ -188,32 +188,50 @@ class GlobalParser(ValueParser):
             leaves = self.builder.reinterpret(leaves, [integer(type_.element.bits * type_.count)])
         for leaf in leaves:
             size = store_size(leaf.type)
-            if leaf.op != ops.CONST:
-                data.references[offset] = self._reference(leaf, index)
-            elif leaf.value:
-                data.write(offset, self.scope.module.layout.to_bytes(leaf.value, size))
+            value = leaf.value if leaf.op == ops.CONST else self._link_time_value(leaf, index)
+            if isinstance(value, Reference):
+                data.references[offset] = value
+            elif value:
+                data.write(offset, self.scope.module.layout.to_bytes(value, size))
             offset += size
 
-    def _reference(self, node: Node, index: int) -> Reference:
-        """A constant expression as the linker can compute it."""
-        terms: dict[Symbol, int] = {}
-        addend, steps = 0, 0
-        pending = [(node, 1)]
-        while pending and steps < DEEPEST_NESTING * 10:
-            (term, sign), steps = pending.pop(), steps + 1
-            if term.op == ops.CONST:
-                addend += sign * signed(term.value, term.type.bits)
-            elif term.op == ops.ADDRESS and not term.aux.thread_local:
-                terms[term.aux] = terms.get(term.aux, 0) + sign
-            elif term.op in (ops.ADD, ops.SUB, ops.PTRADD):
-                pending += [(term.inputs[0], sign), (term.inputs[1], -sign if term.op == ops.SUB else sign)]
-            elif term.op in (ops.PTRTOINT, ops.INTTOPTR, ops.TRUNC):
-                pending.append((term.inputs[0], sign))
-            else:
-                pending.append((term, sign))
-                break
+    def _address(self, node: Node, index: int) -> Reference:
+        value = self._link_time_value(node, index)
+        if not isinstance(value, Reference) or value.base is not None or isinstance(value.symbol, Label):
+            self.fail("expected the address of a function or a variable", index)
+        return value
+
+    def _link_time_value(self, node: Node, index: int) -> Reference | int:
+        """A constant expression as the linker can compute it, or as a number if its addresses cancel."""
+        terms, addend = _sum_of_addresses(node) or self.fail(_BEYOND_THE_LINKER, index)
+        if not terms:
+            return addend & node.type.mask
         by_sign = {sign: symbol for symbol, sign in terms.items()}
-        linear = not pending and len(by_sign) == len(terms) and by_sign.keys() in ({1}, {1, -1})
-        if not linear or node.type.bits not in ((32, 64) if -1 in by_sign else (64,)):
-            self.fail("the linker cannot compute this constant", index)
-        return Reference(store_size(node.type), by_sign[1], signed(addend & PTR.mask, 64), by_sign.get(-1))
+        if len(by_sign) < len(terms) or by_sign.keys() not in ({1}, {1, -1}):
+            self.fail(_BEYOND_THE_LINKER, index)
+        symbol, base = by_sign[1], by_sign.get(-1)
+        if node.type.bits not in ((64,) if base is None else (32, 64)):
+            self.fail(_BEYOND_THE_LINKER, index)
+        between_labels = isinstance(symbol, Label) and isinstance(base, Label) and symbol.function is base.function
+        if base is not None and not between_labels and base is not self.scope.symbols.get(name_of(self.statement.head)):
+            self.fail("a distance must be from the variable that holds it, or between one function's labels", index)
+        return Reference(store_size(node.type), symbol, signed(addend & PTR.mask, 64), base)
+
+
+def _sum_of_addresses(node: Node) -> tuple[dict[Symbol, int], int] | None:
+    """How many times each address is added, and a constant, if an expression is no more than that."""
+    terms: Counter[Symbol] = Counter()
+    addend = 0
+    pending = [(node, 1)]
+    for term, sign in pending:
+        if term.op == ops.CONST:
+            addend += sign * signed(term.value, term.type.bits)
+        elif term.op == ops.ADDRESS and not term.aux.thread_local:
+            terms[term.aux] += sign
+        elif term.op in (ops.ADD, ops.SUB, ops.PTRADD):
+            pending += [(term.inputs[0], sign), (term.inputs[1], -sign if term.op == ops.SUB else sign)]
+        elif term.op in (ops.PTRTOINT, ops.INTTOPTR, ops.TRUNC):
+            pending.append((term.inputs[0], sign))
+        else:
+            return None
+    return {symbol: count for symbol, count in terms.items() if count}, addend

@@ -1,0 +1,193 @@
+"""`lowtide-cc` and `lowtide-c++`, used as build systems use a C compiler."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from lowtide.cli.cc import main_c, main_cxx
+from lowtide.version import PRODUCER
+from tests.toolchain import Toolchain, run_tool
+
+MAIN = '#include <stdio.h>\n#include "answer.h"\nint main(void) { printf("%d\\n", answer() + EXTRA); }\n'
+THROWING = (
+    'extern "C" int puts(const char *);\nint main() { try { throw "caught"; } catch (const char *s) { puts(s); } }\n'
+)
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LOWTIDE_CLANG", "clang-19")
+    monkeypatch.delenv("MAKEFLAGS", raising=False)  # those of a `make` that runs these tests
+    Path("main.c").write_text(MAIN)
+    Path("answer.h").write_text("#ifndef EXTRA\n#define EXTRA 0\n#endif\nint answer(void);\n")
+    Path("answer.c").write_text("_Thread_local int base = 40;\nint answer(void) { return base + 2; }\n")
+    Path("throwing.cpp").write_text(THROWING)
+
+
+def cc(line: str) -> None:
+    assert main_c(shlex.split(line)) == 0
+
+
+def is_lowtides(path: str) -> bool:
+    return PRODUCER.encode() in Path(path).read_bytes()
+
+
+def command(entry: str) -> str:
+    """A script like the installed one, for this interpreter."""
+    path = Path(entry).absolute()
+    path.write_text(f"#!{sys.executable}\nimport sys\nfrom lowtide.cli.cc import {entry}\nsys.exit({entry}())\n")
+    path.chmod(0o755)
+    return str(path)
+
+
+def test_compile_and_link_for_each_target(toolchain: Toolchain) -> None:
+    cc(f"--target={toolchain.target} -O2 -DEXTRA=1 main.c answer.c")
+    assert toolchain.run(Path("a.out").absolute()) == "43\n"
+    assert is_lowtides("a.out")
+
+
+@pytest.mark.parametrize("flags", ["", "-O3 -g -flto -Wall -std=c11 -pipe -fno-pie", "-Os -march=native -pthread"])
+def test_separate_compilation(flags: str) -> None:
+    cc(f"-c main.c answer.c {flags}")
+    cc(f"main.o answer.o -oprogram -no-pie {flags}")
+    assert run_tool("./program") == "42\n"
+    assert is_lowtides("main.o") and is_lowtides("answer.o")
+
+
+def test_cxx_links_its_library() -> None:
+    assert main_cxx(["-O1", "throwing.cpp", "-o", "program"]) == 0
+    assert run_tool("./program") == "caught\n"
+
+
+def test_a_shared_library() -> None:
+    cc("-fPIC -shared -Wl,-soname,libanswer.so answer.c -o libanswer.so")
+    cc("main.c -L . -l answer -Wl,-rpath,$ORIGIN")
+    assert run_tool("./a.out") == "42\n"
+
+
+def test_assembly_and_ir_go_out_and_come_back() -> None:
+    cc("-S answer.c")
+    cc("-S -emit-llvm -O1 main.c")
+    assert is_lowtides("answer.s")
+    cc("main.ll answer.s")
+    assert run_tool("./a.out") == "42\n"
+
+
+def test_preprocessing(capfd: pytest.CaptureFixture[str]) -> None:
+    cc("-E -D EXTRA=7 main.c")
+    assert "answer() + 7" in capfd.readouterr().out
+    cc("-MM main.c")
+    assert capfd.readouterr().out == "main.o: main.c answer.h\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "file", "target"),
+    [
+        ("-MMD", "main.d", "main.o"),
+        ("-MD -o out/x.o", "out/x.d", "out/x.o"),
+        ("-MD -MP -MT named -MF out/deps -o x.o", "out/deps", "named"),
+        ("-Wp,-MMD,out/deps -o x.o", "out/deps", "x.o"),
+    ],
+)
+def test_dependency_files(flags: str, file: str, target: str) -> None:
+    os.mkdir("out")
+    cc(f"-c main.c {flags}")
+    assert Path(file).read_text().startswith(f"{target}: main.c")
+
+
+def test_response_files_and_languages() -> None:
+    os.rename("answer.c", "the answer.txt")
+    Path("outer").write_text("'-DEXTRA=(1 + 2)'\r\n@inner\n")
+    Path("inner").write_text('-x c "the answer.txt" -x none main.c')
+    cc("@outer")
+    assert run_tool("./a.out") == "45\n"
+
+
+def test_a_precompiled_header() -> None:
+    cc("answer.h -o answer.pch")
+    cc("-include-pch answer.pch main.c answer.c")
+    assert run_tool("./a.out") == "42\n"
+
+
+def test_questions(capfd: pytest.CaptureFixture[str]) -> None:
+    for question, answer in [("--version", "clang version"), ("-dumpmachine", "linux-gnu"), ("--help", "--target")]:
+        cc(question)
+        assert answer in capfd.readouterr().out
+    cc("-print-file-name=crt1.o")
+    assert Path(capfd.readouterr().out.strip()).is_file()
+
+
+def test_hardening_that_is_not_done_is_warned_of(capfd: pytest.CaptureFixture[str]) -> None:
+    cc("-c -O2 -D_FORTIFY_SOURCE=2 -fstack-protector-strong main.c")
+    assert capfd.readouterr().err == "lowtide-cc: warning: -fstack-protector-strong has no effect on Lowtide's code\n"
+    cc("-c -fstack-protector -fno-stack-protector main.c")
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("", 2, "no input files"),
+        ("main.c -o", 2, "-o needs a value"),
+        ("-c main.c answer.c -o kept", 2, "one for each input"),
+        ("-c -emit-llvm main.c", 2, "-emit-llvm needs -S"),
+        ("--target=vax main.c", 2, "'vax' is not supported"),
+        ("@endless", 2, "nested more than"),
+        ("@missing", 1, "missing: No such file"),
+        ("-c missing.c -o kept", 1, "missing.c: No such file"),
+        ("-c -fsanitize=address main.c", 1, "-fsanitize=address is not supported"),
+        ("-c -fnonsense main.c", 1, "unknown argument"),
+        ("-c main.c -o main.c", 1, "would overwrite the input"),
+        ("-c -DEXTRA=] main.c -o kept", 1, "main.c:3:"),
+        ("-c assembly.c -o kept", 1, "assembly.c: error: inline assembly"),
+        ("main.c -o kept", 1, "undefined reference to `answer'"),
+    ],
+)
+def test_a_failure_explains_itself_and_harms_nothing(
+    line: str, status: int, message: str, capfd: pytest.CaptureFixture[str]
+) -> None:
+    Path("endless").write_text("@endless")
+    Path("assembly.c").write_text('void f(void) { __asm__("nop"); }')
+    Path("kept").write_text("kept")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert main_c(line.split()) == status
+    assert message in capfd.readouterr().err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_without_clang(monkeypatch: pytest.MonkeyPatch, capfd: pytest.CaptureFixture[str]) -> None:
+    monkeypatch.delenv("LOWTIDE_CLANG")
+    monkeypatch.setenv("PATH", os.getcwd())
+    assert main_c(["-c", "main.c"]) == 1
+    assert "apt install clang" in capfd.readouterr().err
+
+
+def test_configure_and_make() -> None:
+    checks = ["AC_PROG_CC", "AC_CHECK_FUNCS([strdup no_such_function])", "AC_CONFIG_FILES([Makefile])", "AC_OUTPUT"]
+    Path("configure.ac").write_text("\n".join(["AC_INIT([answer], [1])", *checks]))
+    Path("Makefile.in").write_text("CC = @CC@\nCFLAGS = @CFLAGS@ @DEFS@\nmain: main.o answer.o\n")
+    run_tool("autoconf")
+    report = run_tool("./configure", f"CC={command('main_c')}")
+    assert "strdup... yes" in report and "no_such_function... no" in report and "accepts -g... yes" in report
+    run_tool("make")
+    assert run_tool("./main") == "42\n" and is_lowtides("main.o")
+
+
+def test_cmake() -> None:
+    Path("CMakeLists.txt").write_text(
+        """cmake_minimum_required(VERSION 3.16)
+        project(answer C CXX)
+        add_library(answer SHARED answer.c)
+        add_executable(main main.c)
+        target_link_libraries(main answer)
+        add_executable(throwing throwing.cpp)"""
+    )
+    compilers = [f"-DCMAKE_C_COMPILER={command('main_c')}", f"-DCMAKE_CXX_COMPILER={command('main_cxx')}"]
+    assert "failed" not in run_tool("cmake", "-B", "build", "-DCMAKE_BUILD_TYPE=RelWithDebInfo", *compilers)
+    run_tool("cmake", "--build", "build")
+    assert run_tool("build/main") + run_tool("build/throwing") == "42\ncaught\n"
+    assert is_lowtides("build/libanswer.so")

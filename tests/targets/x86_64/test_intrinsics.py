@@ -1,0 +1,108 @@
+"""The SSE and SSE2 intrinsics give what the processor gives for clang's build of the same C."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from lowtide.targets.x86_64.intrinsics import INTRINSICS
+from tests.llvm.oracle import clang_output
+from tests.toolchain import HOST, Toolchain
+
+pytestmark = pytest.mark.skipif(HOST != "x86_64", reason="the processor is the oracle")
+
+
+def calls(result: str, arguments: str, names: str) -> list[tuple[str, str]]:
+    return [(result, f"_mm_{name}({arguments})") for name in names.split()]
+
+
+def for_floats(type_: str, letter: str, x: str, y: str) -> list[tuple[str, str]]:
+    operations = "min max cmpeq cmplt cmple cmpgt cmpneq cmpnlt cmpnle cmpord cmpunord".split()
+    tests = [f"{kind}{test}_s{letter}" for kind in ("comi", "ucomi") for test in "eq neq lt le gt ge".split()]
+    return [
+        *calls(type_, f"{x}, {y}", " ".join(f"{name}_{width}{letter}" for name in operations for width in "ps")),
+        *calls("int", f"{x}, {y}", " ".join(tests)),
+        *calls("int", x, f"movemask_p{letter} cvts{letter}_si32 cvtts{letter}_si32"),
+        *calls("long", x, f"cvts{letter}_si64 cvtts{letter}_si64"),
+        *calls("__m128i", x, f"cvtp{letter}_epi32 cvttp{letter}_epi32"),
+    ]
+
+
+SHIFTS = "sll_epi16 sll_epi32 sll_epi64 srl_epi16 srl_epi32 srl_epi64 sra_epi16 sra_epi32"
+CASES = [
+    *for_floats("__m128", "s", "in->f[0]", "in->f[1]"),
+    *for_floats("__m128d", "d", "in->d[0]", "in->d[1]"),
+    *calls("__m128", "in->d[0]", "cvtpd_ps"),
+    *calls("__m128", "in->f[0], in->d[0]", "cvtsd_ss"),
+    *calls("__m128i", "in->i[0], in->count", SHIFTS),
+    *calls("__m128i", "in->i[0], in->count[0]", SHIFTS.replace("_", "i_")),
+    *calls("__m128i", "in->i[0], 3", "srai_epi16 slli_si128 shuffle_epi32"),
+    *calls("__m128i", "in->i[0], in->i[1]", "packs_epi16 packs_epi32 packus_epi16 avg_epu8 avg_epu16 madd_epi16"),
+    *calls("__m128i", "in->i[0], in->i[1]", "mulhi_epi16 mulhi_epu16 mul_epu32 sad_epu8 adds_epi16 subs_epu8"),
+    *calls("int", "in->i[0]", "movemask_epi8"),
+    ("int", "(_mm_maskmoveu_si128(in->i[0], in->i[1], (char *)out + 16), 0)"),
+    ("int", "(_mm_sfence(), _mm_lfence(), _mm_mfence(), _mm_pause(), _mm_clflush(out), 0)"),
+    # These promise twelve bits, and processors differ in the rest.
+    *[("int", f"near(_mm_rcp_{width}(in->positive)[0] * in->positive[0])") for width in ("ps", "ss")],
+    *[("int", f"near(_mm_rsqrt_{width}(in->positive * in->positive)[0] * in->positive[0])") for width in ("ps", "ss")],
+]
+
+PROGRAM = r"""
+#include <emmintrin.h>
+#include <fenv.h>
+#include <math.h>
+#include <stdio.h>
+
+struct inputs { __m128 f[2], positive; __m128d d[2]; __m128i i[2], count; };
+static int near(float x) { return x > 0.999f && x < 1.001f; }
+FUNCTIONS
+void (*cases[])(struct inputs *, void *) = {TABLE 0};
+
+static unsigned long state;
+static unsigned pick(unsigned count) { return ((state = state * 6364136223846793005 + 1) >> 33) % count; }
+
+int main(void) {
+    static const double reals[] = {0, -0.0, 1, 0.5, 1.5, -2.5, 8388607.5, 2147483647.5, -2147483648.5, 3e9, 1e19, NAN};
+    static const short words[] = {0, -1, 127, 128, 255, 256, -129, 32767, -32768};
+    static const int modes[] = {FE_TONEAREST, FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO};
+    for (int n = 0; cases[n]; n++) {
+        unsigned long hash = state = 0;
+        for (int round = 0; round < 400; round++) {
+            struct inputs in = {.positive = {1 + round, 2, 3, 4}, .count = {pick(9) ? pick(70) : 1L << 32, -1}};
+            _Alignas(16) unsigned char out[32] = {0};
+            for (int i = 0; i < 16; i++) {
+                in.f[i & 1][i / 4] = in.d[i & 1][i / 8] = reals[pick(12)];
+                short word = round % 3 ? pick(65536) : words[pick(9)];
+                __builtin_memcpy((char *)in.i + 2 * i, &word, 2);
+            }
+            fesetround(modes[round % 4]);
+            cases[n](&in, out);
+            fesetround(FE_TONEAREST);
+            for (int i = 0; i < 32; i++) hash = hash * 31 + out[i];
+        }
+        printf("%lx\n", hash);
+    }
+}
+"""
+
+
+@pytest.fixture
+def source(host: Toolchain) -> Path:
+    functions = [
+        f"void case{n}(struct inputs *in, void *out) {{ *({type_} *)out = {call}; }}"
+        for n, (type_, call) in enumerate(CASES)
+    ]
+    table = "".join(f"case{n}, " for n in range(len(CASES)))
+    return host.file(".c", PROGRAM.replace("FUNCTIONS", "\n".join(functions)).replace("TABLE", table))
+
+
+@pytest.mark.parametrize("level", [0, 2])
+def test_against_the_processor(host: Toolchain, source: Path, level: int) -> None:
+    ours, theirs = host.run(host.link(host.compile_source(source, level))), clang_output(host, source)
+    assert [call for (_, call), a, b in zip(CASES, ours.split(), theirs.split(), strict=True) if a != b] == []
+
+
+def test_the_cases_cover_the_table(host: Toolchain, source: Path) -> None:
+    """Only rustc uses the packed comparisons: clang writes them as `fcmp`."""
+    used = set(re.findall(r"@llvm\.(x86[\w.]+)", host.clang(source)))
+    assert INTRINSICS.keys() - used == {"x86.sse.cmp.ps", "x86.sse2.cmp.pd"}
