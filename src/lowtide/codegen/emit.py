@@ -12,6 +12,11 @@ from lowtide.objects.model import Code, Item, Label, ObjectFile, SectionKind
 from lowtide.objects.relax import relax
 
 
+def is_inverted(block: MachineBlock, following: MachineBlock | None) -> bool:
+    """Whether the branch that ends a block is taken to its second successor."""
+    return block.succs[0] is following or (block.succs[1] is not following and block.chances[0] < 0.5)
+
+
 class Emitter:
     def __init__(self, frame: Frame, target: Target, file: ObjectFile, pool: Pool, with_text: bool) -> None:
         self._frame = frame
@@ -27,6 +32,7 @@ class Emitter:
         self._exceptions = ExceptionTable(frame.machine, start_label(self._name))
 
     def emit(self) -> None:
+        self._frame.after_layout()
         function, blocks, items = self._function, self._machine.blocks, self._items
         start = model.ProcedureStart(self._name)
         placed = {label for block in blocks for label in block.labels}
@@ -72,7 +78,7 @@ class Emitter:
             self._instruction(instr)
         if last.form.is_branch:
             self._mark_line(last)
-            inverted = block.succs[0] is following or (block.succs[1] is not following and block.chances[0] < 0.5)
+            inverted = is_inverted(block, following)
             self._branch(last, inverted, block.succs[inverted])
             self._go_to(block.succs[not inverted], following)
         elif last.form is m.JUMP:

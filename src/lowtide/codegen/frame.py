@@ -75,6 +75,9 @@ class Frame(ABC):
     def finish(self, instrs: list[Instr]) -> list[Instr]:
         """Make one block's code real: its copies, its tied operands and its frame addresses."""
 
+    def after_layout(self) -> None:  # noqa: B027
+        """A last chance to change the code, now that it is known which branches fall through."""
+
     def build(self) -> None:
         for block in self.machine.blocks:
             instrs = self.finish(block.instrs)

@@ -1,7 +1,7 @@
 """All that the code generator knows of a target."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -18,6 +18,13 @@ from lowtide.objects.model import Branch, Code, Machine
 if TYPE_CHECKING:
     from lowtide.codegen.frame import Frame
     from lowtide.codegen.select import Selection, Selector
+
+
+SupportCall = Callable[[Builder, str, Type, Sequence[Node]], Node]
+
+
+def call_by_name(builder: Builder, name: str, result: Type, arguments: Sequence[Node]) -> Node:
+    return builder.call_library(name, result, arguments)[0]
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,8 @@ class Abilities:
     unaligned_access: bool
     stack_alignment: int = 16
     converts_halves: bool = False  # to and from its hard floats
+    narrowest_exchange: int = 8  # in bits; a narrower compare-and-exchange works on the word round it
+    call_float_support: SupportCall = call_by_name  # given libgcc's name for a routine
 
 
 class Target(ABC):

@@ -160,7 +160,11 @@ def debug_sections(machine: Machine, procedures: list[Procedure], producer: str)
     for procedure in described:
         name = procedure.start.name
         unit += [Bytes(b"\2" + _string(name)), Word(8, start_label(name)), Bytes(pack(machine, "I", procedure.size))]
-    contents: dict[str, list[Item]] = {"abbrev": [Bytes(_ABBREVIATIONS)], "info": _record(machine, [*unit, Bytes(b"\0")]), "line": lines}
+    contents: dict[str, list[Item]] = {
+        "abbrev": [Bytes(_ABBREVIATIONS)],
+        "info": _record(machine, [*unit, Bytes(b"\0")]),
+        "line": lines,
+    }
     return [
         Section(f".debug_{name}", SectionKind.UNLOADED, items=[Label(f".Ldebug_{name}"), *items])
         for name, items in contents.items()

@@ -39,6 +39,7 @@ class _Printer:
         self.prefix = file.machine.type_prefix
         self.lines = [f"\t.file {_string(file.source_name)}", *("\t" + line for line in file.machine.preamble)]
         self.source_files: dict[str, int] = {}
+        self.labels_here: set[str] = set()  # those of the section in hand
 
     def text(self) -> str:
         for name, entry in self.file.symbols.items():
@@ -46,6 +47,7 @@ class _Printer:
         for section in self.file.sections.values():
             self.lines.append("")
             self._put(self._section(section))
+            self.labels_here = {item.name for item in section.items if isinstance(item, model.Label)}
             for item in section.items:
                 if isinstance(item, model.Label):
                     self.lines.append(f"{quote(item.name)}:")
@@ -71,6 +73,8 @@ class _Printer:
         return lines
 
     def _section(self, section: Section) -> str:
+        if section.name == ".comment":
+            return ".section .comment"  # the assembler has its own idea of its flags
         flags, type_ = section.kind.value
         head = f'.section {_string(section.name)}, "{flags}{"G" if section.group else ""}", {self.prefix}{type_}'
         return head + (", 1" if "M" in flags else "") + (f", {_string(section.group)}, comdat" if section.group else "")
@@ -83,8 +87,7 @@ class _Printer:
         if isinstance(item, model.Bytes):
             return [f".ascii {_string(item.data[start : start + 64])}" for start in range(0, len(item.data), 64)]
         if isinstance(item, model.Word):
-            base = "" if item.base is None else "-." if item.base == "." else "-" + quote(item.base)
-            return [f".{item.size}byte {quote(item.symbol)}{plus(item.addend)}{base}"]
+            return [f".{item.size}byte {self._value(item)}"]
         if isinstance(item, model.Align):
             return [f".balign {item.alignment}"]
         if isinstance(item, model.Zeros):
@@ -98,6 +101,15 @@ class _Printer:
             return [".cfi_startproc", personality, f".cfi_lsda {dwarf.RELATIVE:#x}, {quote(item.exception_table)}"]
         assert isinstance(item, model.ProcedureEnd)
         return [".cfi_endproc", f".size {quote(item.name)}, .-{quote(item.name)}"]
+
+    def _value(self, word: model.Word) -> str:
+        value, operator = quote(word.symbol) + plus(word.addend), self.file.machine.distance_operator
+        if word.base is None:
+            return value
+        base = "." if word.base == "." else quote(word.base)
+        if not operator or word.symbol in self.labels_here or (base != "." and word.base not in self.labels_here):
+            return f"{value}-{base}"
+        return f"{operator}{8 * word.size}({value}{'' if base == '.' else f'+(.-{base})'})"
 
     def _location(self, item: model.Line) -> list[str]:
         source, is_new = item.source, item.source.file not in self.source_files

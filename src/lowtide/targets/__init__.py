@@ -7,8 +7,12 @@ from typing import Final
 from lowtide.codegen.target import Target
 
 # Each target's folder, by the names that triples and hosts give it.
-_FOLDERS: Final = {"x86_64": "x86_64", "x86-64": "x86_64", "amd64": "x86_64", "aarch64": "aarch64", "arm64": "aarch64"}
-NAMES: Final = ("x86_64", "aarch64")
+_FOLDERS: Final = {
+    **dict.fromkeys(["x86_64", "x86-64", "amd64"], "x86_64"),
+    **dict.fromkeys(["aarch64", "arm64"], "aarch64"),
+    **dict.fromkeys(["sparc64", "sparcv9"], "sparcv9"),
+}
+NAMES: Final = ("x86_64", "aarch64", "sparc64")
 _FOREIGN: Final = ("apple", "darwin", "macos", "windows", "mingw", "cygwin", "wasi", "gnux32", "ilp32")
 
 

@@ -28,6 +28,11 @@ def register_argument(graph: Graph, place: Place) -> Node:
     return node
 
 
+def _padding(carrier: Carrier) -> list[Type]:
+    spare = sum(place.type.bits for place in carrier.places) - carrier.lane.bits * carrier.count
+    return [integer(spare)] if spare else []
+
+
 class CallLowering:
     def __init__(self, function: Function, builder: Builder, target: Target, fuel: Fuel | None) -> None:
         """With no fuel at all, only the guaranteed tail calls are made."""
@@ -106,14 +111,13 @@ class CallLowering:
                 lanes = [
                     x if x.type is carrier.lane else b.resize(b.to_bits(x), carrier.lane, carrier.signed) for x in lanes
                 ]
-                types = [place.type for place in carrier.places]
-                if spare := sum(type_.bits for type_ in types) - carrier.lane.bits * carrier.count:
-                    lanes.append(b.const(integer(spare), 0))
-                packed += zip(carrier.places, b.reinterpret(lanes, types), strict=True)
+                lanes += [b.const(type_, 0) for type_ in _padding(carrier)]
+                values = b.reinterpret(lanes, [place.type for place in carrier.places])
+                packed += zip(carrier.places, values, strict=True)
         return packed
 
     def _unpack(self, carrier: Carrier, values: list[Node], leaves: list[Type]) -> list[Node]:
-        lanes = self._b.reinterpret(values, [carrier.lane] * carrier.count)
+        lanes = self._b.reinterpret(values, [carrier.lane] * carrier.count + _padding(carrier))[: carrier.count]
         return [x if x.type is leaf else self._b.from_bits(x, leaf) for x, leaf in zip(lanes, leaves, strict=True)]
 
     def _leaf_offsets(self, type_: Type) -> list[tuple[int, Type]]:

@@ -18,6 +18,15 @@ def by_constant(b: Builder, op: int, x: Node, divisor: Node) -> Node:
     return quotient if op in (ops.UDIV, ops.SDIV) else b.sub(x, b.mul(quotient, divisor))
 
 
+def needs_high_product(op: int, divisor: Node) -> bool:
+    """Whether `by_constant` would use the high half of a 64-bit product."""
+    bits, is_signed = divisor.type.bits, op in (ops.SDIV, ops.SREM)
+    value = abs(signed(divisor.value, bits)) if is_signed else divisor.value
+    if is_power_of_two(value) or value >> bits - 1:
+        return False
+    return bits == 64 or (not is_signed and _reciprocal(value, bits, bits)[0] >> 32 != 0)
+
+
 def _reciprocal(divisor: int, precision: int, least_shift: int) -> tuple[int, int]:
     """The least m and s for which `x * m >> s` is `x // divisor` whenever x is at most 2**precision."""
     shift = least_shift

@@ -18,7 +18,7 @@ from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import store_size
 from lowtide.ir.module import Function
-from lowtide.ir.types import F16, F80, I1, I8, I16, I32, I64, I128, PTR, VOID
+from lowtide.ir.types import F16, F80, I1, I8, I16, I32, I64, I128, PTR, VOID, integer
 
 Expansion = Callable[[Builder, Node], Node | None]
 
@@ -108,9 +108,15 @@ class Expander:
         if op in _DIVISIONS:
             if type_.bits > 64:
                 return _divide_by_library if type_ is I128 else division.by_loop
-            if node.inputs[1].op == ops.CONST and node.inputs[1].value and self._fuel.spend():
+            if self._multiplies_instead(node) and self._fuel.spend():
                 return lambda b, x: division.by_constant(b, x.op, *x.inputs)
         return bit_counts.BY_OPCODE[op] if type_ in self._abilities.lacks.get(op, ()) else None
+
+    def _multiplies_instead(self, node: Node) -> bool:
+        divisor = node.inputs[1]
+        if divisor.op != ops.CONST or not divisor.value:
+            return False
+        return ops.UMULH not in self._abilities.lacks or not division.needs_high_product(node.op, divisor)
 
     def _choose_for_access(self, node: Node) -> Expansion | None:
         type_, abilities = memory.accessed_type(node), self._abilities
@@ -119,6 +125,8 @@ class Expander:
             return memory.update_by_loop
         if type_.is_float and (is_atomic or type_ in (F16, F80)):
             return memory.as_integer
+        if node.op == ops.COMPARE_EXCHANGE and type_.bits < abilities.narrowest_exchange:
+            return lambda b, x: memory.exchange_in_word(b, x, integer(abilities.narrowest_exchange))
         if is_atomic:
             return memory.atomic_by_library if type_.bits > 64 else None
         if not abilities.unaligned_access and node.value < min(store_size(type_), 8):

@@ -70,7 +70,11 @@ def expand(b: Builder, node: Node, abilities: Abilities) -> Node:
         if x.type is F16 and node.type is not F32:
             return b.convert(op, b.convert(op, x, F32), node.type)
         return _call(
-            b, f"__{'extend' if op == ops.FPEXT else 'trunc'}{_MODES[x.type]}{_MODES[node.type]}2", node.type, x
+            b,
+            abilities,
+            f"__{'extend' if op == ops.FPEXT else 'trunc'}{_MODES[x.type]}{_MODES[node.type]}2",
+            node.type,
+            x,
         )
     if F16 in (x.type, node.type):  # a float has the precision to round twice; an integer that it rounds overflows
         inputs = [b.convert(ops.FPEXT, y, F32) if y.type is F16 else y for y in node.inputs]
@@ -83,17 +87,17 @@ def expand(b: Builder, node: Node, abilities: Abilities) -> Node:
         return idioms.call_maths(b, "sqrt", x)
     y = node.inputs[1]
     if op in _ARITHMETIC:
-        return _call(b, f"__{_ARITHMETIC[op]}{_MODES[x.type]}3", x.type, x, y)
+        return _call(b, abilities, f"__{_ARITHMETIC[op]}{_MODES[x.type]}3", x.type, x, y)
     if op == ops.FONE:
         return b.and_(b.binary(ops.FORD, x, y), b.binary(ops.FUNE, x, y))
     if op == ops.FUEQ:
         return b.or_(b.binary(ops.FUNO, x, y), b.binary(ops.FOEQ, x, y))
     name, test = _COMPARISONS[op]
-    return b.binary(test, _call(b, f"__{name}{_MODES[x.type]}2", I32, x, y), 0)
+    return b.binary(test, _call(b, abilities, f"__{name}{_MODES[x.type]}2", I32, x, y), 0)
 
 
-def _call(b: Builder, name: str, result: Type, *arguments: Node) -> Node:
-    return b.call_library(name, result, arguments)[0]
+def _call(b: Builder, abilities: Abilities, name: str, result: Type, *arguments: Node) -> Node:
+    return abilities.call_float_support(b, name, result, arguments)
 
 
 def _to_float(b: Builder, is_signed: bool, x: Node, result: Type, abilities: Abilities) -> Node:
@@ -102,7 +106,9 @@ def _to_float(b: Builder, is_signed: bool, x: Node, result: Type, abilities: Abi
         return _huge_to_float(b, is_signed, x, result)
     if bits > 64 or result not in abilities.hard_floats:
         wide = b.resize(x, I128 if bits > 64 else I64, is_signed)
-        return _call(b, f"__float{'' if is_signed else 'un'}{_MODES[wide.type]}{_MODES[result]}", result, wide)
+        return _call(
+            b, abilities, f"__float{'' if is_signed else 'un'}{_MODES[wide.type]}{_MODES[result]}", result, wide
+        )
     if bits < 64:
         return b.convert(ops.SITOFP, b.resize(x, I32 if bits < 32 else I64, is_signed), result)
     plain = b.convert(ops.SITOFP, x, result)
@@ -119,7 +125,9 @@ def _to_integer(b: Builder, is_signed: bool, x: Node, result: Type, abilities: A
         return _float_to_huge(b, x, result)
     if result.bits > 64 or x.type not in abilities.hard_floats:
         wide = I128 if result.bits > 64 else I64
-        return b.resize(_call(b, f"__fix{'' if is_signed else 'uns'}{_MODES[x.type]}{_MODES[wide]}", wide, x), result)
+        return b.resize(
+            _call(b, abilities, f"__fix{'' if is_signed else 'uns'}{_MODES[x.type]}{_MODES[wide]}", wide, x), result
+        )
     if result.bits < 64:
         return b.resize(b.convert(ops.FPTOSI, x, I32 if result.bits < 32 else I64), result)
     limit = idioms.float_const(b, x.type, 2.0**63)

@@ -120,6 +120,25 @@ def update_by_loop(b: Builder, node: Node) -> Node:
     return b.from_bits(found, node.type)
 
 
+def exchange_in_word(b: Builder, node: Node, word: Type) -> Node:
+    """A narrow compare-and-exchange, tried again whenever it is only its neighbours in the word that differed."""
+    graph, (address, expected, new), size = b.graph, node.inputs, store_size(word)
+    start, loop = node.block, graph.new_block()
+    rest = cfg.split_before(graph, node)
+    within = b.and_(b.to_bits(address), size - 1)
+    whole = b.offset(address, b.negate(within))
+    shift = b.shl(b.resize(b.xor(within, size - store_size(node.type)) if graph.layout.big_endian else within, word), 3)
+    outside = b.xor(b.shl(b.const(word, node.type.mask), shift), -1)
+    guess = b.at_end(start).pinned(ops.ORDERED_LOAD, word, [whole], size, "monotonic")
+    b.jump(loop)
+    neighbours = graph.phi(loop, word, [b.and_(guess, outside)])
+    operands = [b.or_(neighbours, b.shl(b.resize(x, word), shift)) for x in (expected, new)]
+    found = b.at_end(loop).pinned(ops.COMPARE_EXCHANGE, word, [whole, *operands], size)
+    b.branch(b.binary(ops.EQ, b.and_(found, outside), neighbours), rest, loop, 0.9)
+    graph.add_input(neighbours, b.and_(found, outside))
+    return b.resize(b.lshr(found, shift), node.type)
+
+
 def atomic_by_library(b: Builder, node: Node) -> Node | None:
     """A 16-byte atomic load, store or compare-and-exchange."""
     order = b.const(I32, _SEQUENTIALLY_CONSISTENT)

@@ -62,7 +62,9 @@ class _Lowering:
                 self._chain(clusters)
                 continue
             half, sides = len(clusters) // 2, [self.builder.graph.new_block() for _ in range(2)]
-            self.builder.branch(self.builder.binary(ops.SLT, self.subject, clusters[half][0].low), sides[0], sides[1], 0.5)
+            self.builder.branch(
+                self.builder.binary(ops.SLT, self.subject, clusters[half][0].low), sides[0], sides[1], 0.5
+            )
             pending += [(sides[0], clusters[:half]), (sides[1], clusters[half:])]
 
     def _end(self, op: int, inputs: list[Node], succs: list[Block], aux: object = None) -> None:

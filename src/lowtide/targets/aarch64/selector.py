@@ -52,8 +52,6 @@ class AArch64Selector(RiscSelector):
         self._clobbers = VOLATILE + HALF_PRESERVED if holds_quads else VOLATILE
         self._chained = 0
         self.helpers |= {
-            "zero": lambda: ZR,
-            "held": self.register,  # before any flags are set: finding a thread's variable changes them
             "base": self.base,
             "opposite": OPPOSITES.__getitem__,
             "operation": lambda node: node.aux,

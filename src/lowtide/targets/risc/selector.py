@@ -1,7 +1,7 @@
 """The selection helpers that do not depend on how a target spells its instructions.
 
 A narrow value, an i1 included, has garbage above its own bits, and is extended where that would show.
-The helpers expect these forms: MOV, CMP, LDR, LDRS, STR, FLDR, FSTR, ADD_offset, FRAME_ADDRESS, CALL,
+The helpers expect these forms: MOV, CONSTANT, CMP, LDR, LDRS, STR, FLDR, FSTR, ADD_offset, FRAME_ADDRESS, CALL,
 CALL_indirect, TAIL_CALL, TAIL_CALL_indirect, RETURN, LOWER_STACK and PROBE.
 """
 
@@ -29,7 +29,6 @@ SHARED_RULES: Final = """
 ({zext sext} x)                     => (extend x {zero sign})
 ({load ordered_load} p)             => (load self)
 ({store ordered_store} p x)         => (store self)
-(outgoing)                          => (FRAME_ADDRESS (address self))
 (alloca x)                          => (allocate x)
 (stack_save)                        => (MOV (stack_pointer))
 (stack_restore p)                   => (set_stack_pointer p)
@@ -78,6 +77,8 @@ class RiscSelector(Selector):
         self._tables = 0
         self.helpers |= {
             "address": lambda node: self.address(node, 1),
+            "zero": lambda: self.zero_register,
+            "held": self.register,  # before any flags are set: finding a thread's variable changes them
             "extend": self.extend,
             "widen": self.widen,
             "with_constant": lambda name, x, c: self.with_constant(name, store_size(x.type), x, c),
@@ -118,6 +119,10 @@ class RiscSelector(Selector):
         return name
 
     # Constants.
+
+    def select(self, node: Node) -> int:
+        result = super().select(node)
+        return self.make("CONSTANT", 8) if result == self.zero_register else result
 
     def register(self, node: Node) -> int:
         constant = as_constant(node)

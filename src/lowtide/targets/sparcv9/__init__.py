@@ -1,0 +1,1 @@
+"""SPARC V9 Linux."""

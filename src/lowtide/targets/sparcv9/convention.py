@@ -1,0 +1,137 @@
+"""The SPARC V9 calling convention, and variadic functions.
+
+The arguments form one array of eight-byte slots. An integer in one of the first six goes in that slot's
+register, as does a named float in one of the first sixteen. The members of a struct, which the front
+end marks `inreg`, keep their places in it, so two of 32 bits share a slot. Results go the same way.
+"""
+
+from dataclasses import dataclass, replace
+
+from lowtide.codegen.convention import ON_STACK, CallPlan, Carrier, Place
+from lowtide.codegen.lowering.calls import register_argument
+from lowtide.codegen.lowering.memory import aligned
+from lowtide.ir import ops
+from lowtide.ir.attributes import Parameter, Signature
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Node
+from lowtide.ir.layout import DataLayout, align_up, next_power_of_two, store_size
+from lowtide.ir.types import F32, F64, F128, I1, I8, I32, I64, PTR, Type, VectorType, integer, units
+from lowtide.targets.sparcv9.registers import ARGUMENT_HOMES, DOUBLES, INS, OUTS
+
+
+@dataclass(frozen=True)
+class LeftHalf(Place):
+    """A single in the half of a double where singles do not live. See Note [Float registers]."""
+
+
+class _Assigner:
+    def __init__(self, integers: tuple[int, ...], layout: DataLayout, for_results: bool) -> None:
+        self.carriers: list[Carrier] = []
+        self.end = 0  # of the array so far
+        self._integers = integers
+        self._layout = layout
+        self._for_results = for_results
+
+    def _register(self, offset: int, is_float: bool) -> int:
+        registers = DOUBLES if is_float else self._integers
+        return registers[offset // 8] if offset // 8 < len(registers) else ON_STACK
+
+    def _take(self, size: int, alignment: int) -> int:
+        self.end = align_up(self.end, alignment) + size
+        return self.end - size
+
+    def _slots(self, types: list[Type], alignment: int = 8) -> tuple[Place, ...]:
+        """A slot for each. A single takes the right half of its slot."""
+        start, places = self._take(8 * len(types), alignment), []
+        for index, type_ in enumerate(types):
+            register = self._register(start + 8 * index, type_.is_float)
+            offset = start + 8 * index + 8 - store_size(type_) - ARGUMENT_HOMES
+            places.append(Place(type_, register, offset if register == ON_STACK else 0))
+        return tuple(places)
+
+    def _half(self, lane: Type, count: int, is_float: bool) -> Carrier:
+        offset = self._take(4, 4)
+        type_, register = F32 if is_float else I32, self._register(offset, is_float)
+        if register == ON_STACK:
+            return Carrier(lane, (Place(type_, offset=offset - ARGUMENT_HOMES),), count)
+        if not offset % 8:
+            return Carrier(lane, (LeftHalf(F32, register) if is_float else Place(I64, register),), count)
+        if not is_float and self.carriers[-1].places == (Place(I64, register),):
+            return replace(self.carriers.pop(), count=2)
+        return Carrier(lane, (Place(type_, register),), count)
+
+    def _scalar(self, unit: Type, words: frozenset[str], is_named: bool) -> Carrier:
+        is_float = is_named and unit in (F32, F64, F128)
+        if unit in (I32, F32) and ("inreg" in words or (is_float and self._for_results)):
+            return self._half(F32 if is_float else I32, 1, is_float)
+        if unit.bits > 64:
+            count = next_power_of_two(unit.bits) // 64
+            # Clang reads an unnamed i128 from the very next slot, wherever that is.
+            places = self._slots([F64 if is_float else I64] * count, 16 if is_named or unit is F128 else 8)
+            return Carrier(integer(64 * count), places)
+        lane = unit if is_float or unit is PTR else I64
+        # Every integer is extended. One that does not say how is bound for the C library, as an `int`.
+        is_signed = "signext" in words or (unit is not I1 and "zeroext" not in words)
+        return Carrier(lane, self._slots([lane]), signed=is_signed)
+
+    def _vector(self, unit: VectorType, is_named: bool) -> Carrier:
+        """Whatever its elements, it goes in the float registers, as it lies in memory."""
+        size = next_power_of_two(unit.count * unit.element.bits // 8)
+        if size <= 4 and self._for_results:
+            return self._half(unit.element, unit.count, is_float=True)
+        types = [F32 if is_named else I32] if size <= 4 else [F64 if is_named else I64] * (size // 8)
+        return Carrier(unit.element, self._slots(types, 16 if size > 8 and is_named else 8), unit.count)
+
+    def add(self, parameter: Parameter, is_named: bool = True) -> None:
+        if parameter.by_value:
+            size, alignment = self._layout.size(parameter.pointee), parameter.alignment
+            self.end = max(self.end, ARGUMENT_HOMES)
+            offset = self._take(align_up(size, 8), max(alignment or self._layout.alignment(parameter.pointee), 8))
+            self.carriers.append(Carrier(PTR, (Place(I8, offset=offset - ARGUMENT_HOMES),), copy_size=size))
+            return
+        for unit in units(parameter.type):
+            if isinstance(unit, VectorType) and unit.element.bits in (8, 16, 32, 64):
+                self.carriers.append(self._vector(unit, is_named))
+                continue
+            for leaf in unit.leaves():
+                carrier = self._scalar(leaf, parameter.attributes, is_named)
+                self.carriers.append(carrier)
+
+
+def plan_call(signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
+    plan, integers = CallPlan(callee_pops=signature.convention == "tailcc"), (INS if incoming else OUTS)[:6]
+    arguments, results = _Assigner(integers, layout, for_results=False), _Assigner(integers, layout, for_results=True)
+    results.add(signature.result)
+    if any(place.register == ON_STACK for carrier in results.carriers for place in carrier.places):
+        plan.result_pointer, arguments.end = Place(PTR, integers[0]), 8
+    else:
+        plan.results = results.carriers
+    for index, parameter in enumerate(signature.parameters):
+        arguments.add(parameter, signature.fixed_count is None or index < signature.fixed_count)
+    plan.arguments = arguments.carriers
+    plan.stack_size = align_up(max(arguments.end - ARGUMENT_HOMES, 0), 16)
+    slots = align_up(arguments.end, 8) // 8
+    plan.used = (min(slots, len(integers)), min(slots, len(DOUBLES)), 8 * slots - ARGUMENT_HOMES)
+    return plan
+
+
+def start_variadic(b: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
+    """The argument registers have homes just below the stack arguments, so a va_list is a plain pointer."""
+    integers, _, first = plan.used
+    for slot in range(integers, 6):
+        b.store(
+            b.offset(stack_arguments, 8 * slot - ARGUMENT_HOMES), register_argument(b.graph, Place(I64, INS[slot])), 8
+        )
+    for start in starts:
+        b.before(start).store(start.inputs[0], b.offset(stack_arguments, first), 8)
+
+
+def expand_variadic(b: Builder, node: Node) -> Node | None:
+    state = node.inputs[0]
+    if node.op == ops.VA_COPY:
+        b.store(state, b.load(PTR, node.inputs[1], 8), 8)
+        return None
+    size, start = store_size(node.type), b.load(PTR, state, 8)
+    end = b.offset(aligned(b, start, 16) if node.type is F128 else start, align_up(size, 8))
+    b.store(state, end, 8)
+    return b.load(node.type, b.offset(end, -size), min(size & -size, 8))

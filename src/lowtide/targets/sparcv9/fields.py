@@ -1,0 +1,167 @@
+"""The fields of the instruction templates.
+
+Registers go by the manual's names. `rd` is the result, and `rs1` and `rs2` are the first two operands,
+or with an option the operand of that index; `data` is a first operand in the result's bits. The float
+fields, where `fs` is a lone operand, are as wide as the instruction unless their option says `single`,
+`double` or `left`: see Note [Float registers].
+
+A condition is its name and what it tests, as in "le xcc", "ug fcc0" or "nz register".
+"""
+
+from collections.abc import Callable
+from typing import Final
+
+from lowtide.codegen.machine import Instr
+from lowtide.objects.model import Code, RelocationKind
+from lowtide.objects.text import plus
+from lowtide.targets.risc.forms import Field, Fields, address_of, label_field, symbol_text
+from lowtide.targets.sparcv9.registers import FIRST_FLOAT, register_name
+
+_INTEGER_TESTS: Final = "n e le l leu cs neg vs a ne g ge gu cc pos vc"
+_TESTS: Final = {
+    "icc": _INTEGER_TESTS,
+    "xcc": _INTEGER_TESTS,
+    "fcc0": "n ne lg ul l ug g u a e ue ge uge le ule o",
+    "register": "- z lez lz - nz gz gez",
+}
+CONDITIONS: Final = {
+    f"{name} {tested}": code
+    for tested, names in _TESTS.items()
+    for code, name in enumerate(names.split())
+    if name != "-"
+}
+OPPOSITES: Final = {
+    f"{name} {tested}": f"{names[code ^ len(names) // 2]} {tested}"
+    for tested, names in ((tested, text.split()) for tested, text in _TESTS.items())
+    for code, name in enumerate(names)
+}
+_FLAG_SETS: Final = {"fcc0": 0, "icc": 4, "xcc": 6}
+
+# A branch's immediate.
+ANNULS: Final = 1  # its delay slot, unless it is taken
+UNLIKELY: Final = 2
+
+# Relocations, by the assembler's name for each, which is also the address's mode.
+HIGH_PARTS: Final = {"pc22": 17, "gdop_hix22": 82, "tie_hi22": 67, "tgd_hi22": 56}
+LOW_PARTS: Final = {"pc10": 16, "gdop_lox10": 83, "tie_lo10": 68, "tgd_lo10": 57}
+HINTS: Final = {"gdop": 84, "tie_ldx": 70, "tie_add": 71, "tgd_add": 58, "tgd_call": 59}  # to the linker, to relax
+
+# The mnemonic and the op3 of each access, by its size.
+ACCESSES: Final = {
+    "load": {1: ("ldub", 0x01), 2: ("lduh", 0x02), 4: ("lduw", 0x00), 8: ("ldx", 0x0B)},
+    "signed": {1: ("ldsb", 0x09), 2: ("ldsh", 0x0A), 4: ("ldsw", 0x08)},
+    "store": {1: ("stb", 0x05), 2: ("sth", 0x06), 4: ("stw", 0x04), 8: ("stx", 0x0E)},
+    "float_load": {4: ("ld", 0x20), 8: ("ldd", 0x23)},
+    "float_store": {4: ("st", 0x24), 8: ("std", 0x27)},
+}
+_IMMEDIATE: Final = 1 << 13
+
+
+def _plain(text: Callable[[Instr], str], bits: Callable[[Instr], int]) -> Field:
+    return Field(text, lambda instr, _: bits(instr))
+
+
+def _operand(usual: int, shift: int) -> Callable[[str], Field]:
+    def field(option: str) -> Field:
+        index = int(option or usual)
+        return Field(lambda i: register_name(i.uses[index]), lambda i, _: i.uses[index] << shift)
+
+    return field
+
+
+def _float(register: Callable[[Instr], int], shift: int) -> Callable[[str], Field]:
+    def field(view: str) -> Field:
+        def number(instr: Instr) -> int:
+            return register(instr) - FIRST_FLOAT + (view == "single" or (not view and instr.size < 8))
+
+        return _plain(lambda i: f"%f{number(i)}", lambda i: (number(i) & 31 | number(i) >> 5) << shift)
+
+    return field
+
+
+def _signed(option: str) -> Field:
+    mask = (1 << int(option)) - 1
+    return _plain(lambda i: str(i.immediate), lambda i: _IMMEDIATE | i.immediate & mask)
+
+
+def _suffix(option: str) -> Field:
+    """Text alone: the option is that for four bytes, a slash, and that for eight."""
+    return _plain(lambda i: option.split("/")[i.size == 8], lambda _: 0)
+
+
+def _tested(instr: Instr) -> str:
+    return instr.condition.partition(" ")[2]
+
+
+def _flags(bits: Callable[[int], int]) -> Callable[[str], Field]:
+    return lambda _: _plain(lambda i: "%" + _tested(i), lambda i: bits(_FLAG_SETS[_tested(i)]))
+
+
+def _condition(shift: str) -> Field:
+    return _plain(lambda i: i.condition.partition(" ")[0], lambda i: CONDITIONS[i.condition] << int(shift))
+
+
+def _hints(_: str) -> Field:
+    return _plain(
+        lambda i: (",a" if i.immediate & ANNULS else "") + (",pn" if i.immediate & UNLIKELY else ",pt"),
+        lambda i: (i.immediate & ANNULS) << 29 | (not i.immediate & UNLIKELY) << 19,
+    )
+
+
+def _symbol(relocations: dict[str, int], fixed_bits: int = 0) -> Callable[[str], Field]:
+    def bits(instr: Instr, code: Code) -> int:
+        address = address_of(instr)
+        code.refer(RelocationKind(relocations[address.mode], needs_symbol=True), address.symbol, address.offset)
+        return fixed_bits
+
+    return lambda _: Field(lambda i: f"%{address_of(i).mode}({symbol_text(address_of(i))})", bits)
+
+
+def _address_text(instr: Instr) -> str:
+    address, last = address_of(instr), register_name(instr.uses[-1])
+    return f"[{register_name(instr.uses[-2])}+{last}]" if address.scale else f"[{last}{plus(address.offset)}]"
+
+
+def _address_bits(instr: Instr) -> int:
+    address, last = address_of(instr), instr.uses[-1]
+    if address.scale:
+        return instr.uses[-2] << 14 | last
+    return last << 14 | (_IMMEDIATE | address.offset & 0x1FFF if address.offset else 0)
+
+
+def _access(kind: str) -> Field:
+    return _plain(lambda i: ACCESSES[kind][i.size][0], lambda i: ACCESSES[kind][i.size][1] << 19)
+
+
+def _label(option: str) -> Field:
+    width = int(option)
+    relocation = {30: 18, 22: 8, 19: 41, 16: 40}[width]
+    return label_field(relocation, width, lambda n: n >> 14 << 20 | n & 0x3FFF if width == 16 else n, "big")
+
+
+FIELDS: Final[Fields] = {
+    "rd": lambda _: Field(lambda i: register_name(i.defs[0]), lambda i, _: i.defs[0] << 25),
+    "rs1": _operand(0, 14),
+    "rs2": _operand(1, 0),
+    "data": _operand(0, 25),
+    "fd": _float(lambda i: i.defs[0], 25),
+    "fdata": _float(lambda i: i.uses[0], 25),
+    "fs1": _float(lambda i: i.uses[0], 14),
+    "fs2": _float(lambda i: i.uses[1], 0),
+    "fs": _float(lambda i: i.uses[0], 0),
+    "simm": _signed,
+    "upper": lambda _: _plain(lambda i: f"%hi({i.immediate:#x})", lambda i: i.immediate >> 10),
+    "suffix": _suffix,
+    "if": _condition,
+    "float": lambda _: _plain(lambda i: "f" * (_tested(i) == "fcc0"), lambda i: (_tested(i) == "fcc0") << 24),
+    "branch_flags": _flags(lambda flags: (flags & 3) << 20),
+    "move_flags": _flags(lambda flags: flags >> 2 << 18 | (flags & 3) << 11),
+    "float_move_flags": _flags(lambda flags: flags << 11),
+    "hints": _hints,
+    "access": _access,
+    "address": lambda _: _plain(_address_text, _address_bits),
+    "high": _symbol(HIGH_PARTS),
+    "low": _symbol(LOW_PARTS, _IMMEDIATE),
+    "relax": _symbol(HINTS),
+    "label": _label,
+}

@@ -1,0 +1,133 @@
+"""The frame.
+
+From the top down: the locals, the outgoing arguments, the homes of the six argument registers, and room
+for the window. A function that needs none of it, and few registers, runs in its caller's window.
+"""
+
+from typing import Final
+
+from lowtide.codegen.frame import unwind
+from lowtide.codegen.machine import Address, FrameObject, Instr, MachineFunction
+from lowtide.ir.arithmetic import fits_signed
+from lowtide.ir.layout import align_up
+from lowtide.objects.model import Unwind
+from lowtide.targets.risc.forms import based
+from lowtide.targets.risc.frame import RiscFrame
+from lowtide.targets.sparcv9 import registers as r
+from lowtide.targets.sparcv9.delay_slots import fill_delay_slots
+from lowtide.targets.sparcv9.instructions import INSTRUCTIONS
+from lowtide.targets.sparcv9.macros import (
+    NEED_THE_OFFSET_TABLE,
+    add_offset,
+    find_offset_table,
+    make,
+    move_constant,
+    probe,
+)
+from lowtide.targets.sparcv9.registers import ADDRESS_SCRATCH, BIAS, FP, INS, OUTS, SHADOWS, SP, ZERO
+
+_RESERVED: Final = r.WINDOW_SIZE + r.ARGUMENT_HOMES
+_ARGUMENTS: Final = BIAS + _RESERVED
+
+
+class SparcFrame(RiscFrame):
+    def __init__(self, machine: MachineFunction) -> None:
+        super().__init__(machine, r.REGISTERS.preserved)
+        self.instructions, self.first_float, self.memory_scratch = INSTRUCTIONS, r.FIRST_FLOAT, r.MEMORY_SCRATCH
+        instrs = [instr for block in machine.blocks for instr in block.instrs]
+        self._size = _RESERVED + align_up(machine.outgoing_size, 16) + align_up(self.locals_size, 16)
+        self._names_symbols = any(instr.form in NEED_THE_OFFSET_TABLE for instr in instrs)
+        needs_window = (
+            machine.makes_calls
+            or self._size > _RESERVED
+            or self._names_symbols
+            or (machine.pops_arguments and machine.stack_arguments_size > 0)
+            or "frame-pointer" in machine.function.attributes
+        )
+        self._has_window = needs_window or not _move_to_the_outs(instrs)
+
+    def locals_grow_downwards(self) -> bool:
+        return True
+
+    def locate(self, item: FrameObject) -> tuple[int, int]:
+        if item is self.machine.outgoing:
+            return SP, _ARGUMENTS
+        if item is self.machine.incoming:
+            return FP if self._has_window else SP, _ARGUMENTS
+        return FP, BIAS + item.offset
+
+    def prologue(self) -> list[Instr]:
+        if not self._has_window:
+            return []
+        code = [*move_constant(ADDRESS_SCRATCH, self._size), *probe()] if self.needs_probes(self._size) else []
+        code += add_offset(SP, SP, -self._size, "SAVE")
+        code += [unwind("def_cfa_register", FP), unwind("window_save"), unwind("register", r.LINK, r.RETURN_ADDRESS)]
+        return code + find_offset_table() if self._names_symbols else code
+
+    def epilogue(self, leaving: Instr) -> list[Instr]:
+        passed, shift = self.handed_over(leaving)
+        if passed or shift:
+            return [*self._hand_over(passed, shift), leaving]
+        return [make("RESTORE", [ZERO], [ZERO, ZERO]), leaving] if self._has_window else [leaving]
+
+    def _hand_over(self, size: int, shift: int) -> list[Instr]:
+        """Move the outgoing arguments up to `shift` bytes above where this function's began, and %sp with them.
+
+        They may land where the caller's window would be saved. So that window comes back first, and is
+        lent this frame until they are in place.
+        """
+        top, carrier = r.CYCLE_SCRATCH, r.GLOBALS[3]
+        code = [*add_offset(top, FP, shift), make("RESTORE", [SP], [SP, ZERO])]
+        for offset in reversed(range(_ARGUMENTS, _ARGUMENTS + size, 8)):
+            code += self.real(make("LDR", [carrier], [SP], address=based(offset)))
+            code += self.real(make("STR", [], [carrier, top], address=based(offset)))
+        return [*code, make("MOV", [SP], [top])]
+
+    def unwind_state(self, has_frame: bool) -> list[Unwind]:
+        return []  # every block has the frame
+
+    def reclaim(self, size: int) -> list[Instr]:
+        return add_offset(SP, SP, -size) if SP in self.defined else add_offset(SP, FP, -self._size)
+
+    def after_layout(self) -> None:
+        fill_delay_slots(self.machine, self.locals_size > 0 or SP in self.defined)
+
+    def move(self, to: int, source: int) -> list[Instr]:
+        if to < r.FIRST_FLOAT:
+            return [make("MOV", [to], [source])]
+        may_be_quad = self.machine.float_size > 8 and to in SHADOWS and source in SHADOWS
+        return [make("FMOV", [to], [source]), *([make("FMOV", [SHADOWS[to]], [SHADOWS[source]])] * may_be_quad)]
+
+    def within_reach(self, access: Instr, address: Address) -> list[Instr]:
+        if access.size > 8:
+            return self._in_halves(access, address)
+        if fits_signed(address.offset, 13):
+            return [access]
+        access.uses.append(ADDRESS_SCRATCH)
+        access.address = based(0)
+        access.address.scale = 1
+        return [*move_constant(ADDRESS_SCRATCH, address.offset), access]
+
+    def _in_halves(self, access: Instr, address: Address) -> list[Instr]:
+        """See Note [Float registers]. A double with no shadow is on its way to or from a slot that is quad-sized."""
+        high, low = access.copy(), access.copy()
+        high.size, low.size, low.address = 8, 8, based(address.offset + 8)
+        operands = low.defs or low.uses
+        if operands[0] not in SHADOWS:
+            return self.real(high)
+        operands[0] = SHADOWS[operands[0]]
+        return self.real(high) + self.real(low)
+
+
+def _move_to_the_outs(instrs: list[Instr]) -> bool:
+    """Rename a function's registers to do without a window, if they fit."""
+    used = {name for instr in instrs for name in (*instr.defs, *instr.uses) if OUTS[0] <= name <= INS[-1]}
+    if len(used) > 6 or used & {SP, FP, r.RETURN_ADDRESS}:
+        return False
+    names = {name: name - r.WINDOW_SHIFT for name in used if name in INS}
+    free = [name for name in OUTS[:6] if name not in names.values()]
+    names |= zip(sorted(used - names.keys()), free, strict=False)
+    for instr in instrs:
+        instr.defs = [names.get(name, name) for name in instr.defs]
+        instr.uses = [names.get(name, name) for name in instr.uses]
+    return True

@@ -1,0 +1,103 @@
+"""The SPARC V9 target, put together."""
+
+from typing import Final
+
+from lowtide.codegen.convention import CallPlan
+from lowtide.codegen.frame import Frame
+from lowtide.codegen.machine import Address, Instr, MachineFunction
+from lowtide.codegen.select import Selection, Selector
+from lowtide.codegen.target import Abilities, Target
+from lowtide.ir import ops
+from lowtide.ir.attributes import Signature
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Node
+from lowtide.ir.layout import DataLayout
+from lowtide.ir.types import F32, F64, I32, I64
+from lowtide.objects.model import Branch, Code, Machine, RelocationKind, Unwind
+from lowtide.targets.risc.forms import reach
+from lowtide.targets.sparcv9 import convention, quads
+from lowtide.targets.sparcv9.fields import ANNULS, OPPOSITES, UNLIKELY
+from lowtide.targets.sparcv9.frame import SparcFrame
+from lowtide.targets.sparcv9.instructions import INSTRUCTIONS
+from lowtide.targets.sparcv9.macros import make
+from lowtide.targets.sparcv9.registers import BIAS, LINK, REGISTERS, SP
+from lowtide.targets.sparcv9.selector import SparcSelector
+
+_NOP: Final = bytes.fromhex("01000000")
+_LACKS: Final = [ops.BY_NAME[name] for name in "ctlz cttz bswap umulh smulh urem srem uitofp fptoui".split()]
+
+
+class SparcTarget(Target):
+    def __init__(self) -> None:
+        self.name = "sparc64"
+        self.triple = "sparc64-unknown-linux-gnu"
+        self.layout = "E-m:e-i64:64-n32:64-S128"
+        self.machine = Machine(
+            elf_number=43,
+            big_endian=True,
+            absolute={8: RelocationKind(54), 4: RelocationKind(23)},  # those that allow any alignment
+            relative={8: RelocationKind(46), 4: RelocationKind(6)},
+            padding=lambda count: bytes(count % 4) + _NOP * (count // 4),
+            code_unit=4,
+            return_address=LINK,
+            initial_unwind=(Unwind("def_cfa", (SP, BIAS)),),
+            preamble=(".register %g2, #scratch", ".register %g3, #scratch", ".register %g7, #ignore"),
+            distance_operator="%r_disp",
+        )
+        self.registers = REGISTERS
+        self.abilities = Abilities(
+            lacks=dict.fromkeys(_LACKS, (I32, I64)),
+            hard_floats=(F32, F64),
+            atomic_updates=frozenset(),
+            widest_move=I64,
+            unaligned_access=False,
+            narrowest_exchange=32,
+            call_float_support=quads.call_support,
+        )
+        self.intrinsics = {}
+        self.function_alignment = self.loop_alignment = 4
+
+    def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
+        return convention.plan_call(signature, layout, incoming)
+
+    def start_variadic(self, builder: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
+        convention.start_variadic(builder, plan, stack_arguments, starts)
+
+    def expand_variadic(self, builder: Builder, node: Node) -> Node | None:
+        return convention.expand_variadic(builder, node)
+
+    def selector(self, selection: Selection) -> Selector:
+        return SparcSelector(selection)
+
+    def frame(self, machine: MachineFunction) -> Frame:
+        return SparcFrame(machine)
+
+    def encode(self, instr: Instr, code: Code) -> None:
+        INSTRUCTIONS.encode(instr, code)
+
+    def text(self, instr: Instr) -> list[str]:
+        return INSTRUCTIONS.text(instr)
+
+    def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
+        """A far branch is the opposite one, over a jump. An annulled delay slot goes with the jump."""
+        address = Address(symbol=label)
+        jump = make("B_far", [], [], address=address)
+        if test is None:
+            near, far = make("B_near", [], [], address=address), [jump]
+        else:
+            near, over = test.copy(), test.copy()
+            near.address, near.delayed = address, test.delayed
+            over.address, over.delayed, over.immediate = Address(12), test.delayed, ~test.immediate & UNLIKELY
+            (near if inverted else over).condition = OPPOSITES[test.condition]
+            if test.immediate & ANNULS:
+                jump = make("B_delayed", [], [], address=address)
+                over.address, over.delayed, jump.delayed = Address(16), make("NOP", [], []), test.delayed
+            far = [over, jump]
+        short, long = (INSTRUCTIONS.assemble(instrs, with_text) for instrs in ([near], far))
+        return Branch(label, short, long, reach(16 if near.form.name == "B_register" else 19))
+
+    def trap(self) -> Instr:
+        return make("TRAP", [], [], immediate=5)
+
+
+TARGET: Final = SparcTarget()
