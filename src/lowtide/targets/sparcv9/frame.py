@@ -95,8 +95,10 @@ class SparcFrame(RiscFrame):
     def move(self, to: int, source: int) -> list[Instr]:
         if to < r.FIRST_FLOAT:
             return [make("MOV", [to], [source])]
-        may_be_quad = self.machine.float_size > 8 and to in SHADOWS and source in SHADOWS
-        return [make("FMOV", [to], [source]), *([make("FMOV", [SHADOWS[to]], [SHADOWS[source]])] * may_be_quad)]
+        code = [make("FMOV", [to], [source])]
+        if self.machine.float_size > 8 and to in SHADOWS and source in SHADOWS:  # it may be a quad
+            code.append(make("FMOV", [SHADOWS[to]], [SHADOWS[source]]))
+        return code
 
     def within_reach(self, access: Instr, address: Address) -> list[Instr]:
         if access.size > 8:
