@@ -106,6 +106,9 @@ class _Writer:
         assembly = self.assembly
         entries = {name: entry for name, entry in assembly.file.symbols.items() if not name.startswith(TEMPORARY)}
         named = [f.symbol for image in assembly.images for f in image.relocations if not self._goes_by_section(f)]
+        named += [
+            f.kind.implied_symbol for image in assembly.images for f in image.relocations if f.kind.implied_symbol
+        ]
         for name in named:
             plain = SymbolEntry("local" if name in assembly.labels else "global")
             entries.setdefault(name, assembly.file.symbols.get(name, plain))

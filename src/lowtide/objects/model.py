@@ -16,6 +16,7 @@ class RelocationKind:
     # that are relative to the program counter, which need no linker within one section.
     patch: Callable[[bytearray, int, int], None] | None = None
     needs_symbol: bool = False  # true where a section and an offset will not do, as for a GOT entry
+    implied_symbol: str = ""  # one that the linker looks for in the symbol table, though no relocation names it
 
 
 @dataclass(frozen=True)

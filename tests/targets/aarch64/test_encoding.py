@@ -53,7 +53,9 @@ def immediate(names: dict[str, str], size: int, rng: random.Random) -> int:
     width = 8 * size
     low = rng.randrange(width)
     choices = {
-        **dict.fromkeys(["shift", "left", "right", "bit", "code"], lambda: low % 16 if names.get("code") == "8" else low),
+        **dict.fromkeys(
+            ["shift", "left", "right", "bit", "code"], lambda: low % 16 if names.get("code") == "8" else low
+        ),
         **dict.fromkeys(["extracted", "inserted"], lambda: low | rng.randint(1, width - low) << 8),
         "extended": lambda: rng.randrange(5),
         "imm12": lambda: rng.randrange(4096) << rng.choice([0, 12]),
@@ -81,7 +83,9 @@ def address(form: WordForm, size: int, rng: random.Random) -> Address | None:
     if "descriptor" in names:
         return Address(symbol="variable", mode="tlsdesc")
     if "page" in names or "in_page" in names:
-        return Address(symbol="variable", mode=rng.choice(list(fields.PAGES if "page" in names else fields.ADDED_OFFSETS)))
+        return Address(
+            symbol="variable", mode=rng.choice(list(fields.PAGES if "page" in names else fields.ADDED_OFFSETS))
+        )
     if "pair" in names:
         return based(size * rng.randrange(-64, 64), indexing)
     if "address" not in names:

@@ -79,7 +79,9 @@ def value_after(steps: list[tuple[str, int]]) -> int:
     for name, operand in steps:
         assert not operand & ~0xFFFFFC00 if name == "SETHI" else -4096 <= operand < 4096
         results = {"MOV_i": operand, "SETHI": operand, "OR_i": value | operand, "XOR_i": value ^ operand}
-        value = (results[name] if name in results else value << operand if name == "SLL_i" else value >> operand) % 2**64
+        value = (
+            results[name] if name in results else value << operand if name == "SLL_i" else value >> operand
+        ) % 2**64
     return signed(value, 64)
 
 
@@ -94,7 +96,17 @@ def test_constant_sequences_make_their_values() -> None:
 
 @pytest.mark.parametrize(
     ("value", "length"),
-    [(-4096, 1), (4095, 1), (4096, 1), (4097, 2), (-4097, 2), (2**32 - 1, 2), (-(2**63), 2), (2**63 - 1, 2), (2**40 + 1, 3)],
+    [
+        (-4096, 1),
+        (4095, 1),
+        (4096, 1),
+        (4097, 2),
+        (-4097, 2),
+        (2**32 - 1, 2),
+        (-(2**63), 2),
+        (2**63 - 1, 2),
+        (2**40 + 1, 3),
+    ],
 )
 def test_constants_take_the_shortest_sequence(value: int, length: int) -> None:
     assert len(constant_steps(value)) == length

@@ -111,7 +111,8 @@ def _hints(_: str) -> Field:
 def _symbol(relocations: dict[str, int], fixed_bits: int = 0) -> Callable[[str], Field]:
     def bits(instr: Instr, code: Code) -> int:
         address = address_of(instr)
-        code.refer(RelocationKind(relocations[address.mode], needs_symbol=True), address.symbol, address.offset)
+        implied = "__tls_get_addr" if address.mode == "tgd_call" else ""
+        code.refer(RelocationKind(relocations[address.mode], None, True, implied), address.symbol, address.offset)
         return fixed_bits
 
     return lambda _: Field(lambda i: f"%{address_of(i).mode}({symbol_text(address_of(i))})", bits)
