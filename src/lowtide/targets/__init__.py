@@ -2,6 +2,7 @@
 
 import platform
 from importlib import import_module
+from types import ModuleType
 from typing import Final
 
 from lowtide.codegen.target import Target
@@ -26,3 +27,8 @@ def find_target(triple: str) -> Target | None:
         return None
     target: Target = import_module(f"lowtide.targets.{folder}.target").TARGET
     return target
+
+
+def part_of(target: Target, name: str) -> ModuleType:
+    """A module in a target's folder that only some users need, such as its `c_abi`."""
+    return import_module(f"lowtide.targets.{_FOLDERS[target.name]}.{name}")
