@@ -175,6 +175,23 @@ def test_structs_arrays_and_globals(level: int) -> None:
     assert "last" not in library and "tail" not in library
 
 
+def test_a_struct_holds_an_array_of_its_own_kind() -> None:
+    module, Tree = Module(), Struct("Tree")
+    Tree.define(value=i64, children=Array[Tree])
+
+    @module.function
+    def total(b, tree: Pointer[Tree]) -> i64:
+        s = b.var(tree.value)
+        with b.for_range(tree.children.length) as i:
+            s += b.function(b.address_of(tree.children, i))
+        b.ret(s)
+
+    leaves = module.variable("leaves", Array[Tree, 2], [(1, (None, 0)), (20, (None, 0))])
+    module.variable("root", Tree, (300, leaves))
+    library = jit(module)
+    assert library.total(library.root) == 321
+
+
 def test_a_table_of_functions() -> None:
     module, Step = Module(), Signature(i64, [i64])
     steps = [module.declare(name, i64, [i64]) for name in ("labs", "double")]

@@ -2,12 +2,15 @@
 
 import os
 from abc import ABC, abstractmethod
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from lowtide.codegen.target import Target
 from lowtide.driver import Input, Options, compile_inputs
 from lowtide.errors import InputError
 from lowtide.targets import NAMES, find_target
+
+if TYPE_CHECKING:
+    from lowtide.api.types import Signature, Type
 
 
 class Built(ABC):
@@ -17,6 +20,10 @@ class Built(ABC):
 
     @abstractmethod
     def _text(self, target: Target) -> str: ...
+
+    @abstractmethod
+    def _types(self) -> "tuple[dict[str, Signature], dict[str, Type]]":
+        """Those of its functions, and of its variables."""
 
 
 class Listing(str):

@@ -89,7 +89,7 @@ class Encoder:
             return _integer(types.u64, self._address(type_, value, what), what)
         if isinstance(type_, Span):
             address, size = self._buffer(type_, type_.pointer, value, what)
-            return struct.pack("Qq", address, size // type_.element.size)
+            return struct.pack("Qq", address, size // types.check_type(type_.element, "an array's element").size)
         if types.is_aggregate(type_):
             return self._aggregate(type_, value, what)
         if not (isinstance(value, SupportsIndex) or getattr(value, "dtype", None) == "bool") or value not in (0, 1):
@@ -208,7 +208,7 @@ def _check_elements(type_: Type, pointer: Pointer, view: memoryview, what: str) 
 
 def _holds(view: memoryview, format_: str, pointer: Pointer) -> bool:
     element = pointer.element
-    if element is None:
+    if element is None or not element.size:
         return True
     if ">" in format_ or "!" in format_:
         return False

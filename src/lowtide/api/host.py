@@ -1,8 +1,8 @@
 """The target that this process runs on."""
 
 import sys
+from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 
 from lowtide.codegen.target import Target
 from lowtide.errors import InputError
@@ -10,6 +10,7 @@ from lowtide.objects.loading import Loading
 from lowtide.targets import find_target
 
 
+@cache
 def host() -> Target:
     target = find_target("") if sys.platform == "linux" and sys.maxsize >> 32 else None
     if target is None:
@@ -22,9 +23,10 @@ def check_target(triple: str) -> None:
         raise InputError(f"code for {triple} cannot run here, on {host().name}")
 
 
+@cache
 def loading(target: Target) -> Loading:
-    name = f"lowtide.targets.{target.name}.loading"
-    if find_spec(name) is None:
-        raise InputError(f"the JIT does not run on {target.name}")
-    found: Loading = import_module(name).LOADING
+    try:
+        found: Loading = import_module(f"lowtide.targets.{target.name}.loading").LOADING
+    except ModuleNotFoundError:
+        raise InputError(f"the JIT does not run on {target.name}") from None
     return found

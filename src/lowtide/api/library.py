@@ -9,11 +9,9 @@ from functools import partial
 from typing import Any
 
 from lowtide.api import compiling, host, interface
-from lowtide.api.calls import Callback, Caller
 from lowtide.api.compiling import Listing
 from lowtide.api.conversions import CTYPES_FUNCTION, ArgumentError, Native, check_agreement, ctypes_type
 from lowtide.api.interface import Description
-from lowtide.api.module import Module
 from lowtide.api.types import FixedArray, Signature, Type, is_aggregate, u8
 from lowtide.driver import Input, Options, compile_inputs
 from lowtide.errors import Error
@@ -21,6 +19,7 @@ from lowtide.ir import module as ir
 from lowtide.loader.image import Image
 from lowtide.loader.prepare import prepare
 from lowtide.loader.process import Resolver, open_library
+from lowtide.objects.text import quote
 
 _SIGNS_OF_THROWING = ("__cxa_throw", "__cxa_rethrow", "__gxx_personality", "_Z")
 
@@ -51,9 +50,10 @@ def jit(
     target = host.host()
     program = _Program(compiling.read_sources(source, target), compiling.check_level(level), release_gil)
     for module in source if isinstance(source, (list, tuple)) else [source]:
-        if isinstance(module, Module):
-            program.signatures |= module._draft.signatures
-            program.variables |= module._variables
+        if isinstance(module, compiling.Built):
+            signatures, variables = module._types()
+            program.signatures |= signatures
+            program.variables |= variables
     names = [libraries] if isinstance(libraries, (str, os.PathLike)) else libraries
     opened = [open_library(os.fspath(name)) for name in names]
     data = program.compile(cache)
@@ -131,6 +131,8 @@ class _Program:
                 check_agreement(value, signature, f"the symbol '{name}'")
         elif callable(value) and not isinstance(value, CTYPES_FUNCTION):
             if signature is not None:
+                from lowtide.api.calls import Callback
+
                 return Callback(value, signature, f"'{name}'")
             if name not in self.descriptions:  # nothing uses it
                 return 0
@@ -153,8 +155,6 @@ class _Program:
         return found[0]
 
     def assembly(self, name: str) -> str:
-        from lowtide.objects.text import quote
-
         labels = []
 
         def find(module: ir.Module) -> None:
@@ -222,7 +222,9 @@ def _known_signature(program: _Program, name: str) -> Signature:
 
 
 def _first_call(owner: Callable[[], Function | None], program: _Program, name: str, *arguments: object) -> Any:
-    """An entry is compiled only once it is needed."""
+    """An entry is compiled only once it is needed, and the builder that makes it is imported only then."""
+    from lowtide.api.calls import Caller
+
     signature, address = _known_signature(program, name), program.image.addresses[name]
     call = Caller(name, address, signature, program.release_gil, program.throws, program).quickest()
     if (function := owner()) is not None:

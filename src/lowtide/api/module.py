@@ -56,7 +56,7 @@ class Module(compiling.Built):
         draft, site = self._draft, user_site()
         if not isinstance(function, Routine) or function._draft is not draft:
             raise mistake(f"`define` takes a function that this module's `declare` gave, not {function!r}")
-        name, signature = function.name, draft.signatures[function.name]
+        name, signature = function.name, function.type
         if name in draft.bodies or any(body.name == name for body in draft.open):
             raise mistake(f"'{name}' is already defined")
         if signature.variadic:
@@ -86,15 +86,16 @@ class Module(compiling.Built):
         local_names = sys._getframe(1).f_locals
 
         def build(recipe: Recipe) -> Routine:
-            known = set(self._draft.signatures)
             result, parameters = _annotations(recipe, local_names)
-            function = self.declare(name or recipe.__name__, result, parameters, convention=convention, export=export)
+            symbol = name or recipe.__name__
+            is_new = symbol not in self._draft.signatures
+            function = self.declare(symbol, result, parameters, convention=convention, export=export)
             try:
                 with self.define(function) as builder:
                     if recipe(builder, *builder.parameters) is not None:
                         raise mistake(f"'{function.name}' uses Python's `return`: generated code returns with `ret`")
             except BaseException:
-                if function.name not in known:  # so that a notebook's cell can be put right and run again
+                if is_new:  # so that a notebook's cell can be put right and run again
                     del self._draft.signatures[function.name]
                 raise
             return function
@@ -150,6 +151,9 @@ class Module(compiling.Built):
         if self._draft.open:
             raise mistake(f"'{self._draft.open[-1].name}' is still being built")
         return render(self._draft, target)
+
+    def _types(self) -> tuple[dict[str, Signature], dict[str, Type]]:
+        return self._draft.signatures, self._variables
 
 
 def _annotations(recipe: Recipe, local_names: dict[str, Any]) -> tuple[Type | None, list[Type]]:

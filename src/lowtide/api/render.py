@@ -5,7 +5,7 @@ from importlib import import_module
 from lowtide.api.draft import Body, Call, Draft, Return, escape, global_name
 from lowtide.api.exceptions import PERSONALITY
 from lowtide.api.instructions import is_signed
-from lowtide.api.types import Signature, Type
+from lowtide.api.types import Integer, Signature, Type, boolean
 from lowtide.codegen.c_abi import CAbi, Passing
 from lowtide.codegen.target import Target
 from lowtide.ir.attributes import SourceLine
@@ -97,7 +97,8 @@ class _Convention:
             return "ptr", f"{in_memory}({lowered}) align {alignment}" if in_memory else ""
         if passing.recast is not None:
             return str(passing.recast), passing.attribute
-        extended = lowered.is_integer and lowered.bits < (self._abi.extended_to if signature.convention == "c" else 64)
+        has_sign = type_ is boolean or (isinstance(type_, Integer) and type_.signed is not None)
+        extended = has_sign and lowered.bits < (self._abi.extended_to if signature.convention == "c" else 64)
         return str(lowered), ("signext" if is_signed(type_) else "zeroext") if extended else ""
 
 

@@ -130,7 +130,7 @@ class Span(Record):
 
     def __init__(self, element: Type | Const) -> None:
         self.pointer = Pointer(element)
-        self.element = check_type(self.pointer.element, "an array's element")
+        self.element = self.pointer.element or check_type(None, "an array's element")  # which may not yet have fields
         super().__init__(f"Array[{self.pointer.shown_element}]", ("span", self.pointer))
         self._lay_out({"data": self.pointer, "length": i64})
 

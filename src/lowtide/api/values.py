@@ -186,6 +186,7 @@ class Routine(Value):
     """A function of a module, defined or only declared."""
 
     __slots__ = ("exported", "name")
+    type: Signature
     name: str
     exported: bool
 
@@ -326,7 +327,7 @@ def operate(draft: Draft, symbol: str, x: object, y: object) -> Value:
     if symbol in ("<<", ">>") and isinstance(x, Value) and isinstance(y, Value) and isinstance(y.type, Integer):
         y = y.to(x.type)
     type_, left, right = agree(draft, f"`{symbol}`", x, y)
-    if symbol in ("//", "%", "quotient", "remainder") and right == "0":
+    if symbol in ("//", "%", "quotient", "remainder") and right == "0" and not isinstance(y, Value):
         raise mistake("this divides by zero")
     text = instructions.binary(draft.body, symbol, type_, left, right)
     return computed(draft, boolean if symbol in instructions.COMPARISONS else type_, text)
