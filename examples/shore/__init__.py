@@ -1,0 +1,1 @@
+"""Shore: the small language that docs/tutorial.md builds."""

@@ -1,0 +1,68 @@
+"""The Python examples, and every code block in the pages on the API.
+
+A `text` block is what the block before it prints. A `python excerpt` is quoted from the tutorial's code.
+"""
+
+import os
+import re
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from tests.toolchain import ROOT, run_tool
+
+
+def unindented(text: str) -> str:
+    return re.sub(r"(?m)^ +", "", text)
+
+
+@pytest.mark.parametrize("page", ["jit.md", "builder.md", "tutorial.md"])
+def test_code_blocks_do_what_the_page_says(
+    page: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch, capsys: pytest.CaptureFixture[str]
+) -> None:
+    text = (ROOT / "docs" / page).read_text()
+    if "import scipy" in text:
+        pytest.importorskip("scipy")
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(ROOT)
+    quotable = unindented("".join(path.read_text() for path in ROOT.glob("examples/shore/*.py")))
+    commands = 'python() { "$PYTHON" "$@"; }; lowtide() { python -m lowtide "$@"; }\n'
+    names: dict[str, object] = {}
+    printed = ""
+    for kind, block in re.findall(r"(?ms)^```(.*?)\n(.*?)^```$", text):
+        if kind == "text":
+            assert printed == block
+        elif kind == "python excerpt":
+            assert unindented(block) in quotable
+        elif kind == "sh":
+            printed = run_tool("sh", "-ec", commands + block, env=os.environ | {"PYTHON": sys.executable})
+        else:
+            assert kind == "python"
+            exec(compile(block, page, "exec"), names)
+            printed = capsys.readouterr().out
+
+
+@pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
+def test_example_prints_what_it_promises(example: Path) -> None:
+    promised = example.read_text().partition("Output:\n")[2].partition('"""')[0]
+    assert run_tool(sys.executable, example) == textwrap.dedent(promised)
+
+
+@pytest.mark.parametrize(
+    ("program", "status", "output", "complaint"),
+    [
+        ("fn main() { print -7 / 2; print 7 / -1; print 0 and 1 / 0 or 5; return 3; }", 3, "-4\n-7\n1\n", ""),
+        ("fn main() {\n print 1;\n print 1 % 0;\n}", 1, "1\n", ":3: division by zero\n"),
+        ("fn main() {\n print x;\n}", 1, "", ":2: there is no variable 'x'\n"),
+        ("fn main() { print 1", 1, "", ":1: expected ';', not ''\n"),
+    ],
+)
+def test_shore_programs(tmp_path: Path, program: str, status: int, output: str, complaint: str) -> None:
+    path = tmp_path / "program.shore"
+    path.write_text(program)
+    done = subprocess.run([sys.executable, "-m", "examples.shore", path], cwd=ROOT, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr.removeprefix(str(path))) == (status, output, complaint)
