@@ -1,8 +1,9 @@
-"""The target that this process runs on."""
+"""The target that this process runs on, and what a target has for the API alone."""
 
 import sys
 from functools import cache
 from importlib import import_module
+from types import ModuleType
 
 from lowtide.codegen.target import Target
 from lowtide.errors import InputError
@@ -23,10 +24,15 @@ def check_target(triple: str) -> None:
         raise InputError(f"code for {triple} cannot run here, on {host().name}")
 
 
+def target_module(target: Target, name: str) -> ModuleType:
+    """Another module of a target's folder."""
+    return import_module(f"{type(target).__module__.rpartition('.')[0]}.{name}")
+
+
 @cache
 def loading(target: Target) -> Loading:
     try:
-        found: Loading = import_module(f"lowtide.targets.{target.name}.loading").LOADING
+        found: Loading = target_module(target, "loading").LOADING
     except ModuleNotFoundError:
         raise InputError(f"the JIT does not run on {target.name}") from None
     return found

@@ -1,9 +1,8 @@
 """Write a draft out as LLVM IR for one target, applying that target's C calling convention."""
 
-from importlib import import_module
-
 from lowtide.api.draft import Body, Call, Draft, Return, escape, global_name
 from lowtide.api.exceptions import PERSONALITY
+from lowtide.api.host import target_module
 from lowtide.api.instructions import is_signed
 from lowtide.api.types import Integer, Signature, Type, boolean
 from lowtide.codegen.c_abi import CAbi, Passing
@@ -15,7 +14,7 @@ from lowtide.version import PRODUCER
 
 def render(draft: Draft, target: Target) -> str:
     layout = target.layout if "i128:" in target.layout else f"{target.layout}-i128:128"  # as C aligns it
-    abi, positions = import_module(f"lowtide.targets.{target.name}.c_abi").C_ABI, _Positions()
+    abi, positions = target_module(target, "c_abi").C_ABI, _Positions()
     convention = _Convention(abi, DataLayout(layout))
     data = [
         f'{name} = private unnamed_addr constant [{len(text) + 1} x i8] c"{escape(text)}\\00"'
