@@ -39,7 +39,7 @@ class Generator:
                 if self.random.random() < 0.15 - depth / 10
                 else self.random.choice(palette)
             )
-            count = self.random.choice([0] * 12 + [1, 2, 3])
+            count = self.random.choice([0] * 10 + [2, 3])  # GCC 12 for SPARC crashes on some arrays of one float
             fields[f"m{index}"] = Array[type_, count] if count else type_
             lines.append(f"{self.spell(type_)} m{index}{f'[{count}]' if count else ''};")
         struct = Struct(f"S{next(self.numbers)}", **fields)
