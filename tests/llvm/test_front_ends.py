@@ -81,12 +81,13 @@ def test_llvmlite(host: Toolchain, level: int) -> None:
     [
         lambda text: "\ufeff" + text,
         lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
         lambda text: text.replace("  ", "\t").replace(", ", ",\t"),
         lambda text: text.replace("\n", " \t\n\n"),
         lambda text: text.replace("\n", ' ; define " }\n'),
         lambda text: text.rstrip(),
     ],
-    ids=["byte-order mark", "CRLF", "tabs", "blank space", "comments", "no last newline"],
+    ids=["byte-order mark", "CRLF", "CR", "tabs", "blank space", "comments", "no last newline"],
 )
 def test_how_a_file_is_saved_changes_nothing(host: Toolchain, change) -> None:
     text = (SAMPLES / "features.ll").read_text()

@@ -294,7 +294,8 @@ class BodyParser(ValueParser):
         if self.peek() == "[":
             self.fail(f"the operand bundle {self.peek(1)} is not supported", self.at)
         fixed_count = self._fixed_count(declared, parameters, start)
-        site = CallSite(Signature(replace(result, type=type_), tuple(parameters), fixed_count, convention), attributes)
+        result = replace(result, type=type_) if result.attributes else Parameter(type_)
+        site = CallSite(Signature(result, tuple(parameters), fixed_count, convention), attributes)
         self.check_passable(site.signature, self.function.attributes, start)
         inputs = [callee, *(leaf for _, leaves in arguments for leaf in leaves)]
         node = self._invoke(inputs) if word == "invoke" else self.builder.pinned(ops.CALL, VOID, inputs)

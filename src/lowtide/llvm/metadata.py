@@ -1,9 +1,13 @@
 """The metadata that Lowtide uses: alias tags, branch weights and source lines. Each node is read on demand."""
 
 import posixpath
+import re
+from typing import Final
 
 from lowtide.ir.attributes import AccessTag, AccessType, SourceLine
 from lowtide.llvm.tokens import DEEPEST_NESTING, Source, Statement, Tokens, is_integer, name_of
+
+_FIELD: Final = re.compile(r'"[^"]*+"|\b(line|column|scope|file|filename|directory): *+("[^"]*+"|[!\w]++)')
 
 
 class Metadata:
@@ -48,15 +52,15 @@ class Metadata:
         """Where a location, or a function's description, points."""
         if name not in self._lines:
             fields = self._fields(name)
-            file = self._file(name if "file:" in fields else fields.get("scope:", ""))
-            line, column = (_small_number(fields.get(key, "")) for key in ("line:", "column:"))
+            file = self._file(name if "file" in fields else fields.get("scope", ""))
+            line, column = (_small_number(fields.get(key, "")) for key in ("line", "column"))
             self._lines[name] = SourceLine(file, line, column) if file and line else None
         return self._lines[name]
 
     def _file(self, scope: str) -> str:
         if scope not in self._files:
-            fields = self._fields(self._fields(scope).get("file:", ""))
-            folder, file = (name_of(fields.get(key, '""')) for key in ("directory:", "filename:"))
+            fields = self._fields(self._fields(scope).get("file", ""))
+            folder, file = (name_of(fields.get(key, '""')) for key in ("directory", "filename"))
             self._files[scope] = posixpath.join(folder, file).replace("\0", "") if file else ""
         return self._files[scope]
 
@@ -76,8 +80,9 @@ class Metadata:
         return self._types[name]
 
     def _fields(self, name: str) -> dict[str, str]:
-        tokens = self._tokens(name)
-        return {token: tokens[index + 1] for index, token in enumerate(tokens) if token.endswith(":")}
+        """Those that say where something is. Most instructions have a node of their own, so this avoids tokens."""
+        statement = self.statements.get(name)
+        return {} if statement is None else dict(_FIELD.findall(self._source.text, statement.start, statement.end))
 
     def _tokens(self, name: str) -> list[str]:
         statement = self.statements.get(name)

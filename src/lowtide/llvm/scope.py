@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from lowtide.errors import Place
+from lowtide.ir.attributes import Parameter
 from lowtide.ir.graph import Block
 from lowtide.ir.intrinsic import Intrinsic
 from lowtide.ir.module import Function, Label, Module, Symbol
@@ -22,6 +23,7 @@ class Scope:
         self.type_statements: dict[str, Statement] = {}
         self.named_types: dict[str, Type | None] = {}  # None while it is being read, or if it is opaque
         self.compound_types: dict[tuple[object, ...], Type] = {}  # so that `is` compares them too
+        self.plain_parameters: dict[Type, Parameter] = {}  # most are, and they are slow to make
         self.members = Members()
         self.attribute_groups: dict[str, frozenset[str]] = {}
         self.label_places: dict[Label, Place] = {}

@@ -13,7 +13,9 @@ from lowtide.errors import InputError, Place
 DEEPEST_NESTING: Final = 100
 
 _NAME: Final = r'(?:[-\w.$\\]++|"[^"\n]*+")'
-_TOKEN: Final = re.compile(r'(?:\s++|;.*+|\#dbg_.*+)*+([%@$!c]?"[^"]*+":?|[%@!#]?[-+\w.$]++:?|\S|\Z)', re.ASCII)
+# What says where a variable is, in either of its forms, is passed over as a comment is.
+_SKIPPED: Final = r"\s++|;.*+|\#dbg_.*+|(?:tail )?call void @llvm\.dbg\..*+"
+_TOKEN: Final = re.compile(rf'(?:{_SKIPPED})*+([%@$!c]?"[^"]*+":?|[%@!#]?[-+\w.$]++:?|\S|\Z)', re.ASCII)
 _STATEMENT: Final = re.compile(
     rf"^[ \t]*+(?:([@$!^]{_NAME})[ \t]*=|(%{_NAME})[ \t]*=[ \t]*type\b"
     r"|(define|declare|attributes|target|source_filename|module|uselistorder_bb)(?![-\w.$:]))",
@@ -73,7 +75,11 @@ def is_integer(token: str) -> bool:
 
 def name_of(token: str) -> str:
     """A string's content, or a name without its sigil and quotes."""
-    return string_bytes(token).decode(errors="surrogateescape") if token.count('"') == 2 else token[1:]
+    if token.count('"') != 2:
+        return token[1:]
+    if "\\" not in token:
+        return token[token.index('"') + 1 : token.rindex('"')]
+    return string_bytes(token).decode(errors="surrogateescape")
 
 
 class Tokens:

@@ -140,7 +140,10 @@ class TypeParser(Tokens):
                 self.string()
         if pointee is not VOID and type_ is not PTR:
             self.fail("only a pointer argument can be 'byval' or 'sret'")
-        return Parameter(type_, frozenset(kept), pointee, alignment)
+        if kept or alignment:
+            return Parameter(type_, frozenset(kept), pointee, alignment)
+        plain = self.scope.plain_parameters
+        return plain.get(type_) or plain.setdefault(type_, Parameter(type_))
 
     def convention(self) -> str:
         word = self.peek()
@@ -187,11 +190,11 @@ class TypeParser(Tokens):
 
     def _at_parameter_attribute(self) -> bool:
         word = self.tokens[self.at]
-        if not word or word[0] in "%@":
+        if not word or word[0] in "%@-0123456789,)":
             return False
         if word in VALUE_WORDS or word in _SCALARS or word in _UNSUPPORTED_TYPES or _INTEGER_TYPE.fullmatch(word):
             return False
-        return is_string(word) or (_WORD.fullmatch(word) is not None and word[1:3] != "0x")
+        return is_string(word) or (_WORD.fullmatch(word) is not None)
 
     def _rarer_type(self) -> Type:
         token = self.peek()

@@ -42,6 +42,7 @@ CASES = [
     *calls("int", "in->i[0]", "movemask_epi8"),
     ("int", "(_mm_maskmoveu_si128(in->i[0], in->i[1], (char *)out + 16), 0)"),
     ("int", "(_mm_sfence(), _mm_lfence(), _mm_mfence(), _mm_pause(), _mm_clflush(out), 0)"),
+    ("int", "(_MM_SET_ROUNDING_MODE(_MM_GET_ROUNDING_MODE() ^ _MM_ROUND_UP), _MM_GET_ROUNDING_MODE())"),
     # These promise twelve bits, and processors differ in the rest.
     *[("int", f"near(_mm_rcp_{width}(in->positive)[0] * in->positive[0])") for width in ("ps", "ss")],
     *[("int", f"near(_mm_rsqrt_{width}(in->positive * in->positive)[0] * in->positive[0])") for width in ("ps", "ss")],

@@ -209,6 +209,8 @@ INTRINSICS: Final[dict[str, Intrinsic]] = {
     "x86.sse2.psad.bw": Intrinsic(f"{_BYTES} {_BYTES} -> {_QUAD_WORDS}", _sum_of_differences),
     "x86.sse2.pmovmskb.128": Intrinsic(f"{_BYTES} -> i32", _sign_mask),
     "x86.sse2.maskmov.dqu": Intrinsic(f"{_BYTES} {_BYTES} ptr -> void", _store_marked_bytes),
+    **instruction("x86.sse.ldmxcsr", "ptr -> void", "LDMXCSR"),
+    **instruction("x86.sse.stmxcsr", "ptr -> void", "STMXCSR"),
     **instruction("x86.sse.sfence", "-> void", "SFENCE"),
     **instruction("x86.sse2.lfence", "-> void", "LFENCE"),
     **instruction("x86.sse2.mfence", "-> void", "MFENCE"),
