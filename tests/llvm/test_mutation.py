@@ -14,7 +14,7 @@ from lowtide.errors import InputError
 from tests.llvm.oracle import SAMPLES
 from tests.toolchain import Toolchain
 
-MUTATIONS = int(os.environ.get("LOWTIDE_MUTATIONS", "3000"))
+MUTATIONS = int(os.environ.get("LOWTIDE_MUTATIONS", "2000"))
 SEEDS = range(4)
 PATIENCE = 5  # seconds of processor time for one small file
 

@@ -52,6 +52,18 @@ def test_a_guaranteed_tail_call_is_followed_by_its_return(host: Toolchain, level
     llc(host, printed(host, text, level))
 
 
+def test_a_return_that_only_tail_calls_reach_is_left_out(host: Toolchain) -> None:
+    text = """
+    define tailcc { i64, i64 } @f(i64 %n) {
+      %r = tail call tailcc { i64, i64 } @f(i64 %n)
+      br label %done
+    done:
+      ret { i64, i64 } %r
+    }"""
+    llc(host, printed(host, text))
+    assert printed(host, text).count("  ret ") == 1
+
+
 @pytest.mark.parametrize(
     "constant",
     ["float 0x7FF4000000000000", "float 0x3FB99999A0000000", "double -0.000000e+00", "double 0xFFF0000000000000"]

@@ -362,7 +362,7 @@ class BodyParser(ValueParser):
             self.fail("inline assembly with a template that is not empty is not supported")
         self.expect(",")
         start, constraints = self.at, self.string()
-        leaves = expand_empty_assembly(self.builder, constraints, self._arguments()[1], result)
+        leaves = expand_empty_assembly(self.builder, constraints, *self._arguments(), result)
         if leaves is None:
             self.fail("these inline assembly constraints are not supported with these operands", start)
         self.function_attributes()

@@ -48,9 +48,7 @@ class BodyPrinter:
         self._lines: list[str] = []
         self._temporaries = 0
         self._location = ""
-        # LLVM wants a `ret` right after a guaranteed tail call, where the graph may jump to a shared one.
-        calls = {block: tail_call_in(block) for block in self._orders}
-        self._tail_calls = {block: call for block, call in calls.items() if call is not None and is_guaranteed(call)}
+        self._tail_calls = self._find_tail_calls()
         # A phi has an entry for each edge, and to LLVM each case of a switch is an edge.
         self._edge_counts = Counter(
             (block, succ) for block in self._orders if block not in self._tail_calls for succ in _edges(block)
@@ -74,6 +72,18 @@ class BodyPrinter:
                     self._emit(words("ret", self._spelling.type(result), "" if result is VOID else self._value(node)))
                     break
         return self._lines
+
+    def _find_tail_calls(self) -> dict[Block, Node]:
+        """LLVM wants a `ret` right after a guaranteed tail call, where the graph may jump to a shared one."""
+        result, found = self._function.signature.result.type, {}
+        for block in self._orders:
+            call = tail_call_in(block)
+            if call is not None and is_guaranteed(call):
+                if result is VOID or self._spelling.type(self._type_of(call)) == self._spelling.type(result):
+                    found[block] = call
+        for block in [block for block in self._orders if block.preds and all(pred in found for pred in block.preds)]:
+            del self._orders[block]
+        return found
 
     def _parameters(self) -> list[str]:
         leaves, names = iter(self._function.body.params), []

@@ -1,6 +1,7 @@
 """Inline assembly with an empty template: it emits nothing, and only hides values from the optimiser."""
 
 from lowtide.ir import ops
+from lowtide.ir.attributes import Parameter
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.types import PTR, VOID, StructType, Type
@@ -9,7 +10,7 @@ from lowtide.llvm.value_parser import Value
 
 
 def expand_empty_assembly(
-    builder: Builder, constraints: str, arguments: list[Value], result: Type
+    builder: Builder, constraints: str, parameters: list[Parameter], arguments: list[Value], result: Type
 ) -> list[Node] | None:
     """The leaves of the result, or None if the constraints do not describe these operands.
 
@@ -25,7 +26,7 @@ def expand_empty_assembly(
         return None
     builder.pinned(ops.BARRIER, VOID, [leaf for _, leaves in arguments for leaf in leaves if leaf.op != ops.CONST])
     inputs = {word.split("|")[0]: argument for word, argument in zip(takers, arguments, strict=True)}
-    addresses = iter(argument for word, argument in zip(takers, arguments, strict=True) if word.startswith("="))
+    addresses = iter([(parameters[n], arguments[n][1]) for n, word in enumerate(takers) if word.startswith("=")])
     wanted = iter(types)
     results: list[Node] = []
     for number, word in enumerate(outputs):
@@ -33,16 +34,26 @@ def expand_empty_assembly(
         hidden = [] if tied is None else [builder.pinned(ops.OPAQUE, leaf.type, [leaf]) for leaf in tied[1]]
         if "*" in word:
             pointer, address = next(addresses)
-            if pointer is not PTR:
+            if pointer.type is not PTR:
                 return None
-            if tied is not None:
-                flatten.store(builder, tied[0], hidden, address[0], 1, None)
+            stored = _as_type(builder, hidden, pointer.pointee) if hidden else []
+            if stored is None:
+                return None
+            if stored:
+                flatten.store(builder, pointer.pointee, stored, address[0], 1, None)
             continue
-        leaves = next(wanted).leaves()
-        if hidden and len(hidden) == len(leaves):
-            results += [builder.from_bits(builder.to_bits(x), leaf) for x, leaf in zip(hidden, leaves, strict=True)]
-        elif hidden or "{" in word:
+        type_ = next(wanted)
+        if not hidden and "{" not in word:
+            results += [builder.graph.undef(leaf) for leaf in type_.leaves()]
+        elif (leaves := _as_type(builder, hidden, type_)) is None:
             return None
         else:
-            results += [builder.graph.undef(leaf) for leaf in leaves]
+            results += leaves
     return results
+
+
+def _as_type(builder: Builder, leaves: list[Node], type_: Type) -> list[Node] | None:
+    """An output need not have its input's type: they only share a register."""
+    if len(leaves) != type_.leaf_count:
+        return None
+    return [builder.from_bits(builder.to_bits(x), leaf) for x, leaf in zip(leaves, type_.leaves(), strict=True)]

@@ -128,6 +128,10 @@ class TypeParser(Tokens):
                 self.expect("(")
                 pointee = self.object_type()
                 self.expect(")")
+            elif word == "elementtype":
+                self.expect("(")
+                pointee = self.type()
+                self.expect(")")
             elif word == "alignstack":
                 self.expect("(")
                 alignment = self.alignment()
@@ -139,8 +143,8 @@ class TypeParser(Tokens):
             elif self.accept("="):
                 self.string()
         if pointee is not VOID and type_ is not PTR:
-            self.fail("only a pointer argument can be 'byval' or 'sret'")
-        if kept or alignment:
+            self.fail("only a pointer argument can be 'byval' or 'sret', or have an 'elementtype'")
+        if kept or alignment or pointee is not VOID:
             return Parameter(type_, frozenset(kept), pointee, alignment)
         plain = self.scope.plain_parameters
         return plain.get(type_) or plain.setdefault(type_, Parameter(type_))
