@@ -108,6 +108,13 @@ def test_build_for_each_target(command: Command, target: str, tmp_path: Path) ->
     assert Toolchain(target, tmp_path).run(tmp_path / "hello") == "Hello from Lowtide\n"
 
 
+def test_build_from_several_inputs(command: Command) -> None:
+    assert command("compile slot.ll") == QUIET_SUCCESS
+    for other in ("slot.ll", "slot.o"):
+        assert command(f"build caller.ll {other} -o program") == QUIET_SUCCESS
+        assert run_tool("./program") == ""
+
+
 def test_build_and_use_a_shared_library(command: Command) -> None:
     assert command("build slot.ll -shared -o libslot.so") == QUIET_SUCCESS
     assert command("build caller.ll -L . -l slot -o program") == QUIET_SUCCESS
