@@ -1,5 +1,5 @@
-"""Random C programs, against GCC. They are dense in what the passes work on: tangled jumps, counted loops,
-pointers that may alias, accesses that overlap, and many live values. None has undefined behaviour.
+"""Random C++ programs, against GCC. They are dense in what the passes work on: tangled jumps, counted loops,
+exceptions, pointers that may alias, accesses that overlap, and many live values. None has undefined behaviour.
 
 Set LOWTIDE_SEEDS to a range such as 100:200 to search further.
 """
@@ -10,20 +10,22 @@ import pytest
 
 from tests.toolchain import Toolchain, seeds
 
-TYPES = ["u8", "u16", "u32", "u64", "signed char", "short", "int", "int", "long", "_Bool"]
+TYPES = ["u8", "u16", "u32", "u64", "signed char", "short", "int", "int", "long", "bool", "__int128"]
 CELLS = ["u8", "u16", "u32", "u32", "u64", "int", "short"]
 PRELUDE = """
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long u64;
 typedef union { struct { u8 a; short b; u32 c; u64 d; }; u32 words[4]; u8 bytes[16]; } Record;
-int printf(const char *, ...);
+extern "C" int printf(const char *, ...);
 u64 memory[48], trace; Record record; int global; volatile int zero;
 __attribute__((noinline)) void note(u64 x) { trace = trace * 31 + x; }
+__attribute__((noinline)) void may_throw(u64 x) { if (x % 5 == 1) throw (int)x; if (x % 16 == 2) throw (long)x; }
+struct Guard { u64 x; ~Guard() { note(x); } };
 """
 MAIN = """
 int main(void) {
   for (int i = 0; i < 48; i++) memory[i] = i * 0x9e3779b97f4a7c15 >> i;
   for (int i = zero; i < 24; i++) {
-    note(f3(i - 3, memory[i], memory + i % 5, memory + i % 3));
+    try { note(f3(i - 3, memory[i], memory + i % 5, memory + i % 3)); } catch (...) { note(1); }
     for (int j = 0; j < 48; j++) note(memory[j]);
     printf("%lx %x %lx %x\\n", trace, record.c, record.d, global);
   }
@@ -40,12 +42,15 @@ class Function:
         self.locals = {f"v{index}": rng.choice(TYPES) for index in range(rng.choice([2, 4, 14]))}
         self.labels = rng.randint(1, 3 + number)
         self.counters: list[str] = []
+        self.throws = rng.random() < 0.6  # if not, it may use computed gotos, which cannot leave a `try`
 
     def text(self) -> str:
         lines = [f"{type_} {name} = {self.rng.choice(['a', 'b', '0', '1'])};" for name, type_ in self.locals.items()]
-        lines += ["u64 array[36] = {b}; Record r = {.words = {a}}, s = record; int steps = 6; double x = a;"]
+        lines += ["u64 array[36] = {b}; Record r = {.words = {(u32)a}}, s = record; int steps = 6; double x = a;"]
         lines += [f"l{label}: {self.block(2)}" for label in range(self.labels)]
-        lines += [f"out: return r.d + s.c + array[1] + (long)x + {' * 3ul + '.join(self.locals)};"]
+        lines += [
+            f"out: return r.d + s.c + array[1] + (long)x + {' * 3ul + '.join(f'(u64){name}' for name in self.locals)};"
+        ]
         linkage = self.rng.choice(["static", "static", "", "__attribute__((noinline))"])
         return f"{linkage} u64 f{self.number}(int a, u64 b, u64 *p, u64 *q) {{\n" + "\n".join(lines) + "\n}"
 
@@ -96,12 +101,17 @@ class Function:
         kinds = (
             ["assign"] * 6 + ["jump", "call", "bulk", "other"] + ["if", "if", "for", "for", "switch"] * 2 * bool(depth)
         )
+        if self.throws:
+            kinds += ["throw"] * 2 + ["try", "try", "guard"] * 2 * bool(depth)
         match rng.choice(kinds):
             case "assign":
                 place = self.place()
                 return f"{place} = {rng.choice(['', '', f'(u64){place} + '])}{self.value()};"
             case "jump":
-                jump = f"{{ if (--steps < 0) goto out; goto l{rng.randrange(self.labels)}; }}"
+                to, other = (f"l{rng.randrange(self.labels)}" for _ in range(2))
+                if not self.throws and rng.random() < 0.4:
+                    to = f"*({self.condition()} ? &&{to} : &&{other})"
+                jump = f"{{ if (--steps < 0) goto out; goto {to}; }}"
                 in_loops = ["break;", "continue;"] if self.counters else []
                 return f"if ({self.condition()}) {rng.choice([jump, jump, *in_loops])}"
             case "call" if self.number and not self.counters:
@@ -113,6 +123,14 @@ class Function:
                 return rng.choice([*moves, f"__builtin_memset({to}, {self.value(0)}, {size});"])
             case "if":
                 return f"if ({self.condition()}) {self.block(depth - 1)}" + f" else {self.block(0)}" * rng.randrange(2)
+            case "throw":
+                return f"may_throw({self.value(1)});"
+            case "try":
+                body = f"{self.block(depth - 1)} may_throw({self.value(1)}); {self.block(0)}"
+                handler = f"{self.variable()} = e; {self.block(0)}"
+                return f"try {{ {body} }} catch ({rng.choice(['int', 'int', 'long'])} e) {{ {handler} }}"
+            case "guard":
+                return f"{{ Guard guard = {{(u64){self.value(1)}}}; {self.block(depth - 1)} }}"
             case "for":
                 return self.loop(depth)
             case "switch":
@@ -140,8 +158,8 @@ class Function:
 @pytest.mark.parametrize("seed", seeds(6))
 def test_random_program(toolchain: Toolchain, seed: int) -> None:
     rng = random.Random(f"{toolchain.target} {seed}")
-    source = toolchain.file(".c", "\n".join([PRELUDE, *(Function(n, rng).text() for n in range(4)), MAIN]))
+    source = toolchain.file(".cpp", "\n".join([PRELUDE, *(Function(n, rng).text() for n in range(4)), MAIN]))
     flags = ["-w", "-fno-strict-aliasing"]
-    expected = toolchain.run(toolchain.link(toolchain.gcc(source, "-O0", *flags)))
+    expected = toolchain.run(toolchain.link(toolchain.gcc(source, "-O0", *flags), cxx=True))
     level = 1 if seed % 6 == 0 else 2
-    assert toolchain.run(toolchain.link(toolchain.compile_source(source, level, *flags))) == expected
+    assert toolchain.run(toolchain.link(toolchain.compile_source(source, level, *flags), cxx=True)) == expected
