@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Final
 
+from lowtide.errors import InputError
 from lowtide.ir import ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
@@ -12,8 +13,8 @@ from lowtide.ir.types import I1, I32, PTR, VOID, StructType, Type, VectorType, s
 Leaves = list[list[Node]]
 Expansion = Callable[[Builder, Leaves, Type], list[Node]]
 
-# For the printer: the intrinsic that each target's MACHINE operations come from.
-INSTRUCTION_NAMES: Final[dict[str, str]] = {}
+# For the printer: the intrinsic that each MACHINE operation comes from, and whether it takes the node's `value`.
+INSTRUCTIONS: Final[dict[str, tuple[str, bool]]] = {}
 
 _KINDS: Final[dict[str, Callable[[Type], bool]]] = {
     "I": lambda scalar: scalar.is_integer,
@@ -111,5 +112,19 @@ def instruction(name: str, shape: str, form: str) -> dict[str, Intrinsic]:
         builder.pinned(ops.MACHINE, VOID, [operand for [operand] in arguments], aux=form)
         return []
 
-    INSTRUCTION_NAMES[form] = name
+    INSTRUCTIONS[form] = name, False
     return {name: Intrinsic(shape, expand)}
+
+
+def instruction_with_immediate(name: str, form: str, bits: int) -> dict[str, Intrinsic]:
+    """The same, where the one argument is a field of the instruction."""
+
+    def expand(builder: Builder, arguments: Leaves, result: Type) -> list[Node]:
+        [[immediate]] = arguments
+        if immediate.value >> bits:
+            raise InputError(f"the argument must be less than {1 << bits}")
+        builder.pinned(ops.MACHINE, VOID, [], immediate.value, form)
+        return []
+
+    INSTRUCTIONS[form] = name, True
+    return {name: Intrinsic("c -> void", expand)}

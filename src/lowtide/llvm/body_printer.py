@@ -7,7 +7,7 @@ from typing import Final
 from lowtide.analysis.tail_calls import is_guaranteed, tail_call_in
 from lowtide.ir import ops
 from lowtide.ir.graph import Block, Node
-from lowtide.ir.intrinsic import INSTRUCTION_NAMES
+from lowtide.ir.intrinsic import INSTRUCTIONS
 from lowtide.ir.module import Function, Symbol
 from lowtide.ir.types import I1, I8, I16, I32, I64, PTR, VOID, SequenceType, StructType, Type, VectorType, integer
 from lowtide.llvm.flatten import Members
@@ -253,8 +253,13 @@ class BodyPrinter:
         return words(next((word for word in ("musttail", "notail", "tail") if word in attributes), ""), "call", text)
 
     def plain_intrinsic(self, node: Node) -> str:
-        name = INSTRUCTION_NAMES[node.aux] if node.op == ops.MACHINE else _PLAIN_INTRINSICS[node.op]
-        return self._intrinsic(name, node.type, *self._arguments(node.inputs))
+        return self._intrinsic(_PLAIN_INTRINSICS[node.op], node.type, *self._arguments(node.inputs))
+
+    def instruction(self, node: Node) -> str:
+        name, has_immediate = INSTRUCTIONS[node.aux]
+        return self._intrinsic(
+            name, VOID, *([(I32, str(node.value))] if has_immediate else self._arguments(node.inputs))
+        )
 
     def frame_walk(self, node: Node) -> str:
         name = "frameaddress.p0" if node.op == ops.FRAME_ADDRESS else "returnaddress"
@@ -348,7 +353,8 @@ _PRINTERS: Final[dict[int, Callable[[BodyPrinter, Node], str]]] = {
         ("alloca", BodyPrinter.alloca),
         ("va_arg", BodyPrinter.next_argument),
         ("call invoke", BodyPrinter.call),
-        ("stack_save stack_restore va_start va_copy set_jump long_jump machine", BodyPrinter.plain_intrinsic),
+        ("stack_save stack_restore va_start va_copy set_jump long_jump", BodyPrinter.plain_intrinsic),
+        ("machine", BodyPrinter.instruction),
         ("frame_address return_address", BodyPrinter.frame_walk),
         ("trap", BodyPrinter.trap),
         ("opaque", BodyPrinter.opaque),

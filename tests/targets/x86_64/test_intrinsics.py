@@ -103,6 +103,27 @@ def test_against_the_processor(host: Toolchain, source: Path, level: int) -> Non
     assert [call for (_, call), a, b in zip(CASES, ours.split(), theirs.split(), strict=True) if a != b] == []
 
 
+def test_instructions_are_printed_as_their_intrinsics(host: Toolchain) -> None:
+    call = "call void @llvm.x86.sse2.clflush(ptr null)"
+    assert call in host.translate(f"define void @f() {{\n {call}\n ret void\n}}", emit="llvm").decode()
+
+
+@pytest.mark.parametrize(
+    ("predicate", "mask"), [*enumerate([0b0010, 0b0001, 0b0011, 0b1000, 0b1101, 0b1110, 0b1100, 0b0111])]
+)
+def test_packed_comparisons(host: Toolchain, predicate: int, mask: int) -> None:
+    """The lanes are less, equal, greater and unordered."""
+    text = f"""
+    define i32 @f() {{
+      %lanes = call <4 x float> @llvm.x86.sse.cmp.ps(
+        <4 x float> <float 0.0, float 1.0, float 2.0, float 0x7FF8000000000000>,
+        <4 x float> splat (float 1.0), i8 {predicate})
+      %mask = call i32 @llvm.x86.sse.movmsk.ps(<4 x float> %lanes)
+      ret i32 %mask
+    }}"""
+    assert f"ret i32 {mask}\n" in host.translate(text, emit="llvm").decode()
+
+
 def test_the_cases_cover_the_table(host: Toolchain, source: Path) -> None:
     """Only rustc uses the packed comparisons: clang writes them as `fcmp`."""
     used = set(re.findall(r"@llvm\.(x86[\w.]+)", host.clang(source)))
