@@ -102,7 +102,6 @@ class Graph:
         self.slots: list[Node] = []
         self.touched: list[Node] = []
         self.calls_setjmp = False
-        self.scheduled = False
         self._interned: dict[tuple[object, ...], Node] = {}
         self._untidy: dict[Block, None] = {}
         self._inserted: dict[Node, list[Node]] = {}
