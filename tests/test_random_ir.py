@@ -1,17 +1,14 @@
 """Random programs behave as they do from LLVM. Set LOWTIDE_SEEDS=FIRST:END to try more of them."""
 
-import os
 import random
 
 import pytest
 
 from tests.random_ir import program
-from tests.toolchain import run_tool
-
-SEEDS = range(*map(int, os.environ.get("LOWTIDE_SEEDS", "0:8").split(":")))
+from tests.toolchain import run_tool, seeds
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", seeds(4))
 def test_a_random_program_behaves_as_it_does_from_llvm(toolchain, seed):
     source, reference = toolchain.file(".ll", program(seed)), toolchain.file(".o")
     flags = [f"--target={toolchain.triple}", "-w", "-fPIE", "-fintegrated-as", "-O0", "-c"]

@@ -7,6 +7,7 @@ from lowtide.codegen.emit import Emitter
 from lowtide.codegen.layout import lay_out
 from lowtide.codegen.lowering.calls import CallLowering
 from lowtide.codegen.lowering.expand import Expander
+from lowtide.codegen.lowering.stack_alignment import align_stack_for_calls
 from lowtide.codegen.lowering.switches import lower_switches
 from lowtide.codegen.lowering.wide_integers import split_wide_integers
 from lowtide.codegen.machine import MachineFunction
@@ -59,7 +60,9 @@ class CodeGenerator:
             expander.run()
         with stage("lower-calls", function, on_graph=True):
             calls = CallLowering(function, builder, self._target, optional)
+            align_stack_for_calls(builder, self._target.abilities.stack_alignment)
             calls.run()
+            function.body.calls_are_lowered = True
             expander.run()
         with stage("split-integers", function, on_graph=True):
             if split_wide_integers(builder):

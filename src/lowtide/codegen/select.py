@@ -256,7 +256,10 @@ class Selector(ABC):
                 bindings[x.slot] if x.slot >= 0 else self._evaluate(x, bindings, -1) for x in term.arguments
             ]
             return self.helpers[term.head](*arguments)
-        operands = [self._evaluate(argument, bindings, -1) for argument in term.arguments]
+        operands: list[Operand] = []
+        for argument in term.arguments:  # in order, since making a constant may change the flags
+            operand = self._evaluate(argument, bindings, -1)
+            operands.append(self.register(operand) if isinstance(operand, Node) else operand)
         is_literal = term.suffix and term.suffix_slot < 0
         size = int(term.suffix) // 8 if is_literal else store_size(bindings[max(term.suffix_slot, 0)].type) or 8
         return self.emit(form, size, *operands, result=result)

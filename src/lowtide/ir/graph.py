@@ -102,6 +102,7 @@ class Graph:
         self.slots: list[Node] = []
         self.touched: list[Node] = []
         self.calls_setjmp = False
+        self.calls_are_lowered = False  # after which even a pure call may give its result through memory
         self._interned: dict[tuple[object, ...], Node] = {}
         self._untidy: dict[Block, None] = {}
         self._inserted: dict[Node, list[Node]] = {}

@@ -41,6 +41,16 @@ def clean_up(builder: Builder, fuel: Fuel) -> None:
         simplify(builder, fuel)
 
 
+def drop_dead_code(graph: Graph) -> None:
+    """Decide the branches that were constant as read. It takes no fuel and runs at every level, since
+    code that `llvm.is.constant` rules out may name functions that do not exist."""
+    for block in graph.blocks:
+        end = block.terminator
+        if end.op in (ops.BRANCH, ops.SWITCH) and end.inputs[0].op == ops.CONST:
+            cfg.jump_only_to(graph, block, block.succs[successor_index(end, end.inputs[0].value)])
+    cfg.remove_unreachable(graph)
+
+
 def _simplify_terminator(builder: Builder, block: Block, fuel: Fuel) -> None:
     graph, end = builder.graph, block.terminator
     if end.op == ops.INVOKE:

@@ -50,7 +50,8 @@ def _overwritten(block: Block, aliasing: Aliasing) -> list[Node]:
             if (frame_is_dead and location.root.op == ops.SLOT) or any(other.covers(location) for other in later):
                 dead.append(node)
                 continue
-            later = [location, *later[: WINDOW - 1]]
+            # With no tag: the bytes may have had another type when they were read.
+            later = [Location(node.inputs[0], location.size), *later[: WINDOW - 1]]
             if node.op in (ops.MEMCPY, ops.MEMMOVE):
                 read = Location(node.inputs[1], UNBOUNDED)
         elif node.op == ops.LOAD:

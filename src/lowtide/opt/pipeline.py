@@ -10,7 +10,7 @@ from lowtide.ir.fuel import Fuel
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
 from lowtide.opt.context import Context
-from lowtide.opt.control import clean_up
+from lowtide.opt.control import clean_up, drop_dead_code
 from lowtide.opt.dead_stores import remove_dead_stores
 from lowtide.opt.effects import infer_effects
 from lowtide.opt.forward_loads import forward_loads
@@ -39,6 +39,7 @@ def _simplify(function: Function, context: Context) -> None:
 
 # A pass that changes anything is followed by `simplify`.
 PASSES: Final = [
+    Pass("dead-code", 0, lambda function, _: drop_dead_code(function.body)),
     Pass("promote", 1, promote_slots),
     Pass("simplify", 1, _simplify),
     Pass("inline", 0, inline_calls),

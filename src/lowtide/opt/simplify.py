@@ -4,6 +4,8 @@ The worklist is the graph's own list of touched nodes, so a run costs only as mu
 the last. Value numbering comes with it, since the graph merges equal nodes as they arise.
 """
 
+from typing import Final
+
 from lowtide.ir import ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
@@ -11,11 +13,13 @@ from lowtide.ir.graph import Node, is_safe_division
 from lowtide.ir.layout import store_size
 from lowtide.ir.module import Alias, Variable
 from lowtide.ir.queries import call_is, split_offset
-from lowtide.ir.types import I1, I8, I64, PTR, Type, integer
+from lowtide.ir.types import I8, I64, Type, integer
 from lowtide.opt.rewrites import REWRITES
 from lowtide.rules.guards import evaluate, is_computation
 from lowtide.rules.matching import FLAGS
 from lowtide.rules.syntax import Term
+
+_CONVERSIONS: Final = frozenset([ops.ZEXT, ops.SEXT, ops.TRUNC, ops.BITCAST])
 
 
 def simplify(builder: Builder, fuel: Fuel) -> None:
@@ -75,35 +79,26 @@ def _rewrite(builder: Builder, node: Node, fuel: Fuel) -> Node | None:
 
 def instantiate(builder: Builder, term: Term, bindings: list[Node], number_type: Type) -> Node:
     """Build a rule's result. If it is a number, it is one of `number_type`."""
-    if _is_number(term, bindings):
+    if _is_number(term):
         return builder.const(number_type, evaluate(term, bindings))
     if not term.is_call:
         return bindings[term.slot]
     whole = bindings[max(term.suffix_slot, 0)].type
-    built = [None if _is_number(x, bindings) else instantiate(builder, x, bindings, whole) for x in term.arguments]
-    if term.head in ("resize", "signed_resize"):
-        return builder.resize(built[0] or bindings[term.arguments[0].slot], whole, term.head != "resize")
-    op = ops.BY_NAME[term.head]
-    named = [bindings[x.slot] for x in term.arguments if x.slot >= 0]
-    beside = next((x.type for x in (*built, *named) if x is not None), whole)
-    beside = I64 if op == ops.PTRADD else whole if op == ops.SELECT else beside
+    built = [None if _is_number(x) else instantiate(builder, x, bindings, whole) for x in term.arguments]
+    beside = {"ptradd": I64, "select": whole}.get(term.head) or next(x.type for x in built if x is not None)
     operands = [x or instantiate(builder, t, bindings, beside) for x, t in zip(built, term.arguments, strict=True)]
+    if term.head in ("resize", "signed_resize"):
+        return builder.resize(operands[0], whole, signed=term.head != "resize")
+    op = ops.BY_NAME[term.head]
     if op == ops.SELECT:
-        return builder.select(builder.resize(operands[0], I1), operands[1], operands[2])
-    if op == ops.PTRADD:
-        return builder.offset(builder.const(PTR, operands[0].value) if built[0] is None else operands[0], operands[1])
+        return builder.select(operands[0], operands[1], operands[2])
     if len(operands) == 2:
         return builder.binary(op, operands[0], operands[1], FLAGS[term.flag])
-    if op in _CONVERSIONS:
-        return builder.convert(op, built[0] or named[0], whole)
-    return builder.unary(op, operands[0])
+    return builder.convert(op, operands[0], whole) if op in _CONVERSIONS else builder.unary(op, operands[0])
 
 
-_CONVERSIONS = frozenset([ops.ZEXT, ops.SEXT, ops.TRUNC, ops.BITCAST])
-
-
-def _is_number(term: Term, bindings: list[Node]) -> bool:
-    return bindings[term.slot].op == ops.CONST if term.slot >= 0 else is_computation(term)
+def _is_number(term: Term) -> bool:
+    return term.is_constant or is_computation(term)
 
 
 def _without_undef(builder: Builder, node: Node) -> Node | None:
@@ -159,7 +154,7 @@ def _is_pointless(builder: Builder, effect: Node, fuel: Fuel) -> bool:
     op, inputs = effect.op, effect.inputs
     if op == ops.STORE:
         return inputs[1].op == ops.UNDEF and fuel.spend()
-    if op == ops.CALL:
+    if op == ops.CALL and not builder.graph.calls_are_lowered:
         harmless = not effect.uses and call_is(effect, "willreturn") and call_is(effect, "nounwind")
         return harmless and (call_is(effect, "readnone") or call_is(effect, "readonly")) and fuel.spend()
     if op not in (ops.MEMCPY, ops.MEMMOVE, ops.MEMSET) or effect.aux or inputs[2].op != ops.CONST:

@@ -13,7 +13,6 @@ from typing import Final
 from lowtide.codegen import machine as m
 from lowtide.codegen.machine import FIRST_VIRTUAL, Instr, MachineBlock, MachineFunction
 
-USE: Final = 0
 DEF: Final = 1
 LATE_USE: Final = 2
 

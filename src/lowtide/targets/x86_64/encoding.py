@@ -57,7 +57,6 @@ class X86Form(Form):
         self.template = template
         self.least_size = 4 if "word" in traits.split() else 1
         self.writes_flags = "sets" in traits.split()
-        self.reads_flags = "{c}" in template
         self.operand_sizes = {role: int(size or 0) for role, size in _PLACEHOLDER.findall(template) if role in "dum"}
         self.prefixes: list[str] = []
         self.opcode = b""
