@@ -54,8 +54,8 @@ class Symbol:
 
     @property
     def binds_locally(self) -> bool:
-        """Whether it is sure to lie in the same executable or shared library."""
-        near = self.is_local or self.dso_local or self.visibility != "default"
+        """Whether it is sure to lie in the same executable or shared library, wherever that is loaded."""
+        near = self.is_local or (self.dso_local and self.is_defined) or self.visibility != "default"
         return near and self.linkage != "extern_weak"
 
 

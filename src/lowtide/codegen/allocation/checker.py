@@ -70,7 +70,7 @@ class Checker:
                 [name], _ = self._before[remade[instr]]
                 state.overwrite(instr.defs[0], [name])
             elif instr.form is m.COPY:
-                state.overwrite(instr.defs[0], state.names_in(instr.uses[0]))
+                state.overwrite(instr.defs[0], [*state.names_in(instr.uses[0]), *self._constant(instr.uses[0])])
             elif instr.form is m.PARALLEL:
                 defs, uses = self._before[instr]
                 held = [state.where.get(use, frozenset()) | self._constant(use) for use in uses]

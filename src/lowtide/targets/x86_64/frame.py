@@ -99,9 +99,9 @@ class X86Frame(Frame):
         code = [top, unwind("def_cfa", DWARF_NUMBERS[R10], 0)]
         code += [_make("MOV", [r], [R10], address=_at(-8 * count)) for count, r in enumerate(self._pushed, 2)]
         code.append(_make("FLOAD", [CYCLE_SCRATCH], [R10], address=_at(-8)))
-        for offset in reversed(range(0, size, 16)):
-            code.append(_make("VLOAD", [MEMORY_SCRATCH], [RSP], address=_at(offset)))
-            code.append(_make("VSTORE", [], [MEMORY_SCRATCH, R10], address=_at(shift + offset)))
+        for offset in reversed(range(0, size, 8)):
+            code.append(_make("FLOAD", [MEMORY_SCRATCH], [RSP], address=_at(offset)))
+            code.append(_make("FSTORE", [], [MEMORY_SCRATCH, R10], address=_at(shift + offset)))
         code.append(_make("FSTORE", [], [CYCLE_SCRATCH, R10], address=_at(shift - 8)))
         return [*code, _make("LEA", [RSP], [R10], address=_at(shift - 8))]
 

@@ -252,7 +252,7 @@ class X86Selector(Selector):
         name = ("JMP" if is_direct else "JMP_away") if is_jump else "CALL" if is_direct else "CALL_indirect"
         self.make(name, 8, *registers, *target, Address(symbol=name_of(callee.aux)) if is_direct else None)
         # The frame reads this: how many bytes of arguments a jump passes, or a callee takes off the stack.
-        self.code[-1].aux = site.plan.stack_size if is_jump or site.plan.callee_pops else 0
+        self.code[-1].aux = site.plan.stack_size if site.plan.callee_pops else site.plan.used[2] if is_jump else 0
 
     def result_registers(self, places: tuple[Place, ...]) -> list[int]:
         return [place.register for place in places if place.register < ST0]
