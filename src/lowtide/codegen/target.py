@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from lowtide.codegen.convention import CallPlan
@@ -49,6 +49,8 @@ class Abilities:
     unaligned_access: bool
     stack_alignment: int = 16
     converts_halves: bool = False  # to and from its hard floats
+    # The C library's functions that are one MACHINE operation, where a call is known to leave `errno` alone.
+    maths: Mapping[str, tuple[str, Signature]] = field(default_factory=dict)
     narrowest_exchange: int = 8  # in bits; a narrower compare-and-exchange works on the word round it
     call_float_support: SupportCall = call_by_name  # given libgcc's name for a routine
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Final
 
 from lowtide.codegen import schedule
+from lowtide.codegen.convention import LoweredCall
 from lowtide.codegen.lowering import bit_counts, division, floats, memory
 from lowtide.codegen.target import Target
 from lowtide.errors import InputError
@@ -18,6 +19,7 @@ from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import store_size
 from lowtide.ir.module import Function
+from lowtide.ir.queries import callee_of, results_of
 from lowtide.ir.types import F16, F80, I1, I8, I16, I32, I64, I128, PTR, VOID, integer
 
 Expansion = Callable[[Builder, Node], Node | None]
@@ -32,7 +34,7 @@ _ACCESSES: Final = frozenset([ops.LOAD, ops.STORE, ops.ORDERED_LOAD, ops.ORDERED
 _ATOMICS: Final = frozenset([ops.ATOMIC_UPDATE, ops.COMPARE_EXCHANGE])
 _BULK: Final = frozenset([ops.MEMCPY, ops.MEMMOVE, ops.MEMSET])
 _OTHERS: Final = frozenset(
-    [ops.SHL, ops.UMULH, ops.SMULH, ops.SELECT, ops.RESUME, ops.VA_COPY, ops.VA_ARG, ops.ALLOCA, ops.SLOT]
+    [ops.SHL, ops.UMULH, ops.SMULH, ops.SELECT, ops.CALL, ops.RESUME, ops.VA_COPY, ops.VA_ARG, ops.ALLOCA, ops.SLOT]
 )
 _CANDIDATES: Final = _NEED_EVERY_BIT | _ACCESSES | _ATOMICS | _BULK | _OTHERS | floats.OPCODES
 
@@ -93,11 +95,20 @@ class Expander:
             return self._align_slot if node.aux > abilities.stack_alignment else None
         if op == ops.ALLOCA:
             return None if node in self._settled else self._align_alloca
+        if op == ops.CALL:
+            return self._choose_for_call(node)
         if op == ops.RESUME:
             return _resume
         if op in (ops.VA_COPY, ops.VA_ARG):
             return self._target.expand_variadic
         return self._choose_for_integer(node)
+
+    def _choose_for_call(self, call: Node) -> Expansion | None:
+        callee = callee_of(call)
+        known = None if callee is None else self._abilities.maths.get(callee.name)
+        if known is None or call.aux.signature != known[1] or "readnone" not in call.aux.attributes:
+            return None
+        return None if isinstance(call.aux, LoweredCall) else lambda b, x: _by_instruction(b, x, known[0])
 
     def _choose_for_integer(self, node: Node) -> Expansion | None:
         op, type_ = node.op, node.type
@@ -155,6 +166,11 @@ def _select_bits(b: Builder, node: Node) -> Node:
 
 def _divide_by_library(b: Builder, node: Node) -> Node:
     return b.call_library(_DIVISIONS[node.op], I128, node.inputs)[0]
+
+
+def _by_instruction(b: Builder, call: Node, name: str) -> None:
+    for result in results_of(call):
+        b.graph.replace(result, b.pinned(ops.MACHINE, result.type, call.inputs[1:], aux=name))
 
 
 def _resume(b: Builder, node: Node) -> None:

@@ -4,7 +4,6 @@ from typing import Final
 
 from lowtide.codegen.convention import CallPlan, Carrier, Place
 from lowtide.codegen.lowering.calls import register_argument
-from lowtide.codegen.lowering.memory import aligned
 from lowtide.ir import ops
 from lowtide.ir.attributes import Parameter, Signature
 from lowtide.ir.builder import Builder
@@ -115,14 +114,10 @@ def expand_variadic(b: Builder, node: Node) -> Node | None:
     if node.op == ops.VA_COPY:
         b.copy_memory(state, node.inputs[1], _LIST_SIZE, 8)
         return None
-    size = 16 if type_.bits > 64 else 8
     end_field, offset_field = (_FLOAT_END, _FLOAT_OFFSET) if type_.is_float else (_INTEGER_END, _INTEGER_OFFSET)
-    step = 16 if type_.is_float else size
-    offset = b.and_(b.add(b.load(I32, b.offset(state, offset_field), 4), step - 1), -step)
+    offset, on_stack = b.load(I32, b.offset(state, offset_field), 4), b.load(PTR, state, 8)
     in_register = b.is_negative(offset)
     saved = b.offset(b.load(PTR, b.offset(state, end_field), 8), b.resize(offset, I64, signed=True))
-    next_on_stack = b.load(PTR, state, 8)
-    on_stack = aligned(b, next_on_stack, size)
-    b.store(b.offset(state, offset_field), b.select(in_register, b.add(offset, step), offset), 4)
-    b.store(state, b.select(in_register, next_on_stack, b.offset(on_stack, size)), 8)
+    b.store(b.offset(state, offset_field), b.select(in_register, b.add(offset, 16 if type_.is_float else 8), offset), 4)
+    b.store(state, b.select(in_register, on_stack, b.offset(on_stack, 8)), 8)
     return b.load(type_, b.select(in_register, saved, on_stack), 8)

@@ -25,6 +25,16 @@ from lowtide.targets.aarch64.selector import AArch64Selector
 from lowtide.targets.risc.forms import reach
 
 _NOP: Final = bytes.fromhex("1F2003D5")
+_MATHS: Final = {
+    "floor": "FRINTM",
+    "ceil": "FRINTP",
+    "trunc": "FRINTZ",
+    "round": "FRINTA",
+    "roundeven": "FRINTN",
+    "rint": "FRINTX",
+    "nearbyint": "FRINTI",
+    "fma": "FMADD",
+}
 
 
 def _system_instruction(form: str, bits: int) -> Intrinsic:
@@ -60,6 +70,11 @@ class AArch64Target(Target):
             widest_move=I64,  # two of which become a pair
             unaligned_access=True,
             converts_halves=True,
+            maths={
+                name + suffix: (form, Signature.of(type_, *[type_] * (3 if name == "fma" else 1)))
+                for name, form in _MATHS.items()
+                for suffix, type_ in (("f", F32), ("", F64))
+            },
         )
         self.intrinsics = {
             f"aarch64.{form.lower()}": _system_instruction(form, bits)

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 
 from lowtide.codegen.convention import ON_STACK, CallPlan, Carrier, Place
 from lowtide.codegen.lowering.calls import register_argument
-from lowtide.codegen.lowering.memory import aligned
 from lowtide.ir import ops
 from lowtide.ir.attributes import Parameter, Signature
 from lowtide.ir.builder import Builder
@@ -131,7 +130,6 @@ def expand_variadic(b: Builder, node: Node) -> Node | None:
     if node.op == ops.VA_COPY:
         b.store(state, b.load(PTR, node.inputs[1], 8), 8)
         return None
-    size, start = store_size(node.type), b.load(PTR, state, 8)
-    end = b.offset(aligned(b, start, 16) if node.type is F128 else start, align_up(size, 8))
+    size, end = store_size(node.type), b.offset(b.load(PTR, state, 8), 8)
     b.store(state, end, 8)
-    return b.load(node.type, b.offset(end, -size), min(size & -size, 8))
+    return b.load(node.type, b.offset(end, -size), size & -size)
