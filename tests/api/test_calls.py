@@ -159,6 +159,7 @@ def test_any_contiguous_buffer_of_the_right_type_will_do(library: lowtide.Librar
         (numpy.arange(8.0)[::2], "contiguous"),
         (numpy.ones((2, 2), order="F"), "contiguous"),
         ([1.0, 2.0], "must be a buffer"),
+        (numpy.float64(1), "must be a buffer"),
     ],
 )
 def test_a_wrong_buffer_is_refused(library: lowtide.Library, argument: object, message: str) -> None:
@@ -283,6 +284,19 @@ def test_a_native_thread_may_call_back(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(sys, "unraisablehook", lambda report: reports.append(report.exc_value.args))
     lowtide.jit(module, release_gil=True).in_a_thread(work)
     assert len(reports) == 1 and reports != [(threading.get_ident(),)]
+
+
+def test_buffers_stand_for_variables() -> None:
+    text = "@n = external global i32\ndefine void @f() {\n store i32 5, ptr @n\n ret void\n}"
+    cell, numbers = ctypes.c_int(), numpy.zeros(1, "int32")
+    for variable in (cell, numbers):
+        lowtide.jit(text, symbols={"n": variable}).f()
+    assert cell.value == numbers[0] == 5
+
+
+def test_the_ctypes_pointer_passes_structs() -> None:
+    pointer = identity(Point).ctypes
+    assert pointer(pointer.restype(1.5, 2)).y == 2
 
 
 def test_scipy_takes_the_ctypes_pointer() -> None:

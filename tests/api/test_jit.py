@@ -62,7 +62,7 @@ def test_a_misspelt_name_gets_a_suggestion() -> None:
         library.twcie(1)
     assert not hasattr(library, "thrice")
     assert library["twice"] is library.twice
-    assert ("twice" in library, dir(library)) == (True, ["twice"])
+    assert ("twice" in library, dir(library), list(library)) == (True, ["twice"], ["twice"])
 
 
 def test_a_function_shows_its_own_code() -> None:

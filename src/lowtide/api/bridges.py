@@ -182,7 +182,7 @@ class _Entry:
             view = self._new_view()
             with b.if_(self._python("PyObject_CheckBuffer", source) != 0):
                 self._take(view, type_, source)
-            with b.else_():
+            with b.elif_(lambda: source != b.const(ptr, id(None))):
                 view.buf = self._number(u64, source).to(ptr)
             return view.buf.to(type_)
         return self._number(type_, source).to(type_)

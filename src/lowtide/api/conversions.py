@@ -4,6 +4,7 @@ A native entry converts the usual arguments itself, and leaves everything else t
 """
 
 import ctypes
+import keyword
 import math
 import mmap
 import numbers
@@ -144,6 +145,8 @@ class Encoder:
     def _buffer(self, type_: Type, pointer: Pointer, value: Any, what: str) -> tuple[int, int]:
         """Its address and its size."""
         try:
+            if isinstance(value, numbers.Number):  # NumPy's are buffers, but are never meant as such
+                raise TypeError
             view = memoryview(value)
         except (TypeError, ValueError, BufferError):
             raise _refusal(what, f"a buffer, such as a NumPy array, for its {type_}", value) from None
@@ -154,11 +157,16 @@ class Encoder:
             hint = "" if isinstance(pointer, InferredPointer) else f": if it is only read, say Const[{pointer.element}]"
             raise ArgumentError(f"{what} must be writable, and this buffer is read-only{hint}")
         self.held.append(view)
-        record = (ctypes.c_size_t * 10)()
-        _get_buffer(view, record, 0)
-        address = record[0]
-        _release_buffer(record)
-        return address, view.nbytes
+        return buffer_address(view), view.nbytes
+
+
+def buffer_address(view: memoryview) -> int:
+    """Of a contiguous buffer. ctypes alone can find only that of a writable one."""
+    record = (ctypes.c_size_t * 10)()
+    _get_buffer(view, record, 0)
+    address: int = record[0]
+    _release_buffer(record)
+    return address
 
 
 def check_agreement(function: Native, wanted: Signature, what: str) -> None:
@@ -248,7 +256,7 @@ def _scalars(type_: Type) -> list[Type]:
 
 @lru_cache(256)
 def _tuple_type(name: str, fields: tuple[str, ...]) -> Any:
-    return namedtuple(name if name.isidentifier() and name[0].isupper() else "Record", fields, rename=True)
+    return namedtuple(name if name.isidentifier() and not keyword.iskeyword(name) else "Record", fields, rename=True)
 
 
 def decode(type_: Type, data: bytes) -> Any:
@@ -263,7 +271,9 @@ def decode(type_: Type, data: bytes) -> Any:
     return int.from_bytes(data[: type_.size], "little", signed=isinstance(type_, Integer) and type_.signed is not False)
 
 
+@lru_cache(256)
 def ctypes_type(type_: Type | None) -> Any:
+    """Remembered, since ctypes tells structs apart by identity."""
     if type_ is None:
         return None
     if isinstance(type_, Record):

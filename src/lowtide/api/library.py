@@ -1,16 +1,18 @@
 """`lowtide.jit`, and the library of functions that it gives."""
 
+import contextlib
 import ctypes
 import os
 import re
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 from lowtide.api import compiling, host, interface
 from lowtide.api.compiling import Listing
-from lowtide.api.conversions import CTYPES_FUNCTION, ArgumentError, Native, check_agreement, ctypes_type
+from lowtide.api.conversions import CTYPES_FUNCTION, ArgumentError, Native, buffer_address, check_agreement, ctypes_type
 from lowtide.api.interface import Description
 from lowtide.api.types import FixedArray, Signature, Type, is_aggregate, u8
 from lowtide.driver import Input, Options, compile_inputs
@@ -72,16 +74,13 @@ def jit(
 def _address_of(name: str, value: Any) -> int:
     if isinstance(value, Native):
         return value.address
-    if isinstance(value, int) and 0 <= value < 1 << 64:
-        return value
+    if isinstance(value, Integral) and 0 <= int(value) < 1 << 64:
+        return int(value)
     if isinstance(value, (CTYPES_FUNCTION, ctypes.c_void_p)):
         return ctypes.cast(value, ctypes.c_void_p).value or 0
-    try:
-        return ctypes.addressof(value)
-    except TypeError:
-        raise ArgumentError(
-            f"the symbol '{name}' must be an address, a function or a ctypes object, not {value!r:.40}"
-        ) from None
+    if isinstance(value, memoryview) and value.c_contiguous:
+        return buffer_address(value)
+    raise ArgumentError(f"the symbol '{name}' must be an address, a function or a contiguous buffer")
 
 
 class _Program:
@@ -123,7 +122,7 @@ class _Program:
             interface.signature_of(description) if description[0] == "function" else None
         )
 
-    def native_form(self, name: str, value: object) -> object:
+    def native_form(self, name: str, value: Any) -> object:
         """Check a function against its declaration, or make a callback of one that is Python's."""
         signature = self.signature(name)
         if isinstance(value, Native):
@@ -137,6 +136,9 @@ class _Program:
             if name not in self.descriptions:  # nothing uses it
                 return 0
             raise ArgumentError(f"a Python function cannot stand for '{name}': {self.obstacle(name)}")
+        elif not isinstance(value, (Integral, CTYPES_FUNCTION, ctypes.c_void_p)):
+            with contextlib.suppress(TypeError, ValueError):
+                return memoryview(value)  # which keeps a buffer from being moved
         return value
 
     def obstacle(self, name: str) -> str:
@@ -243,6 +245,9 @@ class Library:
 
     def __dir__(self) -> list[str]:
         return list(self.__program.image.addresses)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.__program.image.addresses)
 
     def __contains__(self, name: str) -> bool:
         return name in self.__program.image.addresses
