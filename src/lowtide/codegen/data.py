@@ -3,6 +3,7 @@
 from typing import Final
 
 from lowtide.codegen.pool import name_of
+from lowtide.errors import InputError
 from lowtide.ir.module import Alias, Data, Function, Module, Symbol, Variable
 from lowtide.objects import model
 from lowtide.objects.model import Item, ObjectFile, SectionKind, SymbolEntry
@@ -12,6 +13,12 @@ DEFAULT_PRIORITY: Final = 65535
 
 _KINDS_BY_NAME: Final = {
     ".text": SectionKind.CODE,
+    ".data": SectionKind.DATA,
+    ".bss": SectionKind.ZEROS,
+    ".tdata": SectionKind.THREAD_DATA,
+    ".tbss": SectionKind.THREAD_ZEROS,
+    ".note": SectionKind.NOTES,
+    ".preinit_array": SectionKind.FIRST_CONSTRUCTORS,
     ".init_array": SectionKind.CONSTRUCTORS,
     ".fini_array": SectionKind.DESTRUCTORS,
 }
@@ -63,6 +70,8 @@ def _section_for(variable: Variable, data: Data, file: ObjectFile) -> model.Sect
     is_fixed = variable.constant and all(reference.base for reference in data.references.values())
     if variable.section is not None:
         kind = _KINDS_BY_NAME.get("." + variable.section[1:].partition(".")[0])
+        if kind in (SectionKind.ZEROS, SectionKind.THREAD_ZEROS) and not is_zero:
+            raise InputError(f"{variable} is not zero, so it cannot go in '{variable.section}'", variable.place)
         usual = (
             SectionKind.THREAD_DATA
             if variable.thread_local

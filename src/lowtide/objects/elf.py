@@ -8,7 +8,7 @@ from lowtide.objects.assemble import Assembly, Image
 from lowtide.objects.model import TEMPORARY, Fixup, ObjectFile, SectionKind, SymbolEntry
 from lowtide.version import PRODUCER
 
-_SECTION_TYPES: Final = {"progbits": 1, "nobits": 8, "init_array": 14, "fini_array": 15}
+_SECTION_TYPES: Final = {"progbits": 1, "note": 7, "nobits": 8, "init_array": 14, "fini_array": 15, "preinit_array": 16}
 _SYMBOL_TABLE, _STRING_TABLE, _RELOCATIONS, _GROUP, _EXTENDED_INDICES = 2, 3, 4, 17, 18
 _SECTION_FLAGS: Final = {"w": 1, "a": 2, "x": 4, "M": 0x10, "S": 0x20, "T": 0x400}
 _INFO_IS_A_SECTION, _IN_A_GROUP = 0x40, 0x200

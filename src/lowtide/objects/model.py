@@ -144,7 +144,9 @@ class SectionKind(Enum):
     THREAD_DATA = ("awT", "progbits")
     THREAD_ZEROS = ("awT", "nobits")
     CONSTRUCTORS = ("aw", "init_array")
+    FIRST_CONSTRUCTORS = ("aw", "preinit_array")
     DESTRUCTORS = ("aw", "fini_array")
+    NOTES = ("a", "note")
     STRINGS = ("MS", "progbits")
     UNLOADED = ("", "progbits")
 

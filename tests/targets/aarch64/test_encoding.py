@@ -106,6 +106,8 @@ def instance(form: WordForm, rng: random.Random) -> Instr:
     at = address(form, size, rng)
     if "stack" in form.traits or "n" in names and not READS_FLOATS.match(form.name):
         uses[0] = rng.choice([uses[0], SP if "stack" in form.traits else ZR])
+    if form.name == "MOV_stack":  # which the assembler chooses only for the stack pointer
+        uses[0] = SP
     if at is not None and at.has_base:
         uses += [rng.choice([integers[5], SP]), *[integers[6]] * bool(at.scale)]
     return INSTRUCTIONS.make(form.name, defs, uses, size, immediate(names, size, rng), at, condition(form, size, rng))

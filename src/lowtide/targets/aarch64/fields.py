@@ -72,6 +72,11 @@ def _extended_text(instr: Instr) -> str:
     return f"{name}, {instr.condition} #{instr.immediate}"
 
 
+def _quarter_text(instr: Instr) -> str:
+    quarter, bits = divmod(instr.immediate, 1 << 16)
+    return f"#{bits}, lsl #{16 * quarter}" if quarter else f"#{bits}"
+
+
 def _symbol_text(instr: Instr) -> str:
     address = address_of(instr)
     return (f":{address.mode}:" if address.mode else "") + symbol_text(address)
@@ -160,7 +165,7 @@ FIELDS: Final[Fields] = {
         lambda i: _known(logical_bits(i.immediate, 8 * i.size)) << 10,
     ),
     # Sixteen bits, and above them which quarter of the register they go in.
-    "quarter": _plain(lambda i: f"#{i.immediate & 0xFFFF}, lsl #{i.immediate >> 16 << 4}", lambda i: i.immediate << 5),
+    "quarter": _plain(_quarter_text, lambda i: i.immediate << 5),
     "code": lambda shift: _immediate(lambda value, _: value << int(shift))(""),
     "left": _immediate(lambda count, width: -count % width << 16 | width - 1 - count << 10),
     "right": _immediate(lambda count, width: count << 16 | width - 1 << 10),

@@ -99,8 +99,9 @@ class AArch64Frame(RiscFrame):
         code += [_transfer("LD", pair, top, based(16 * index - self._above)) for index, pair in enumerate(self._pairs)]
         code += [unwind("restore", register) for register, _ in self._saved_places()]
         for offset in reversed(range(0, size, 16)):
-            code += self.real(make("FLDR", [MEMORY_SCRATCH], [SP], 16, address=based(offset)))
-            code += self.real(make("FSTR", [], [MEMORY_SCRATCH, top], 16, address=based(shift + offset)))
+            step = min(size - offset, 16)  # what lies past the last argument may be the caller's
+            code += self.real(make("FLDR", [MEMORY_SCRATCH], [SP], step, address=based(offset)))
+            code += self.real(make("FSTR", [], [MEMORY_SCRATCH, top], step, address=based(shift + offset)))
         return code + add_offset(SP, top, shift)
 
     def unwind_state(self, has_frame: bool) -> list[Unwind]:

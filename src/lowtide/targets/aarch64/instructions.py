@@ -27,6 +27,7 @@ def _family(operands: str, wide: int, result: int, traits: str = "", **opcodes: 
 
 # Moves.
 _form("MOV_register", "mov {d}, {only}", 0x2A0003E0, _SF, INTEGER)
+_form("MOV_stack", "mov {d}, {n}", 0x11000000, _SF, INTEGER, "stack")
 _family("{d}, {quarter}", _SF, INTEGER, MOVZ=0x52800000, MOVN=0x12800000, MOVK=0x72800000)
 _form("ADRP", "adrp {d:x}, {page}", 0x90000000, 0, INTEGER, "constant")
 _form("ADD_in_page", "add {d:x}, {n:x}, {in_page}", 0x91000000, 0, INTEGER, "stack")

@@ -15,7 +15,7 @@ UPDATES: Final = {"xchg": "", "add": "ADD", "sub": "SUB", "and": "AND", "or": "O
 
 
 def move(to: int, source: int) -> list[Instr]:
-    return [make("ADD_i" if SP in (to, source) else "MOV_register", [to], [source])]
+    return [make("MOV_stack" if SP in (to, source) else "MOV_register", [to], [source])]
 
 
 def move_constant(result: int, value: int) -> list[Instr]:

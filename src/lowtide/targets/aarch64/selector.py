@@ -52,6 +52,7 @@ class AArch64Selector(RiscSelector):
         self._clobbers = VOLATILE + HALF_PRESERVED if holds_quads else VOLATILE
         self._chained = 0
         self.helpers |= {
+            "in_register": self.register,
             "base": self.base,
             "opposite": OPPOSITES.__getitem__,
             "operation": lambda node: node.aux,
@@ -63,8 +64,9 @@ class AArch64Selector(RiscSelector):
         }
 
     def emit(self, form: Form, size: int, *operands: Operand, result: int = -1) -> int:
-        if isinstance(form, WordForm) and "stack" in form.traits and isinstance(operands[0], Node):
-            operands = (self.base(operands[0]), *operands[1:])
+        if isinstance(form, WordForm) and "stack" in form.traits:
+            first = self.register(operands[0]) if isinstance(operands[0], Node) else operands[0]
+            operands = (self.make("CONSTANT", 8) if first == ZR else first, *operands[1:])
         return super().emit(form, size, *operands, result=result)
 
     # Immediates and extensions.

@@ -78,7 +78,6 @@ class RiscSelector(Selector):
         self.helpers |= {
             "address": lambda node: self.address(node, 1),
             "zero": lambda: self.zero_register,
-            "held": self.register,  # before any flags are set: finding a thread's variable changes them
             "extend": self.extend,
             "widen": self.widen,
             "with_constant": lambda name, x, c: self.with_constant(name, store_size(x.type), x, c),
@@ -121,6 +120,7 @@ class RiscSelector(Selector):
     # Constants.
 
     def select(self, node: Node) -> int:
+        """A zero that other blocks use is better made, since it can be made again, than copied."""
         result = super().select(node)
         return self.make("CONSTANT", 8) if result == self.zero_register else result
 
@@ -280,7 +280,7 @@ class RiscSelector(Selector):
         call = self.code[-1]
         call.clobbers = () if is_jump else self.call_clobbers(node)
         # The frame reads this: how many bytes of arguments a jump passes, or a callee takes off the stack.
-        call.aux = site.plan.stack_size if is_jump or site.plan.callee_pops else 0
+        call.aux = site.plan.stack_size if site.plan.callee_pops else site.plan.used[2] if is_jump else 0
 
     def return_(self, places: tuple[Place, ...], values: list[Node]) -> None:
         self.make("RETURN", 8, *self.fill(places, values))

@@ -110,19 +110,19 @@ def plan_call(signature: Signature, layout: DataLayout, incoming: bool) -> CallP
     plan.arguments = arguments.carriers
     plan.stack_size = align_up(max(arguments.end - ARGUMENT_HOMES, 0), 16)
     slots = align_up(arguments.end, 8) // 8
-    plan.used = (min(slots, len(integers)), min(slots, len(DOUBLES)), 8 * slots - ARGUMENT_HOMES)
+    plan.used = (min(slots, len(integers)), min(slots, len(DOUBLES)), max(8 * slots - ARGUMENT_HOMES, 0))
     return plan
 
 
 def start_variadic(b: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
     """The argument registers have homes just below the stack arguments, so a va_list is a plain pointer."""
-    integers, _, first = plan.used
+    integers, _, stack = plan.used
     for slot in range(integers, 6):
         b.store(
             b.offset(stack_arguments, 8 * slot - ARGUMENT_HOMES), register_argument(b.graph, Place(I64, INS[slot])), 8
         )
     for start in starts:
-        b.before(start).store(start.inputs[0], b.offset(stack_arguments, first), 8)
+        b.before(start).store(start.inputs[0], b.offset(stack_arguments, 8 * integers - ARGUMENT_HOMES + stack), 8)
 
 
 def expand_variadic(b: Builder, node: Node) -> Node | None:
