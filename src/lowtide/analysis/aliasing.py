@@ -11,7 +11,7 @@ from lowtide.ir.attributes import AccessTag, AccessType
 from lowtide.ir.graph import Graph, Node
 from lowtide.ir.layout import store_size
 from lowtide.ir.module import Variable
-from lowtide.ir.queries import call_is, split_offset
+from lowtide.ir.queries import call_is, derived_uses, split_offset
 
 UNBOUNDED: Final = 1 << 62
 LONGEST_CHAIN: Final = 32
@@ -128,17 +128,13 @@ def _is_object(root: Node) -> bool:
 
 def escapes(root: Node) -> bool:
     """Whether the pointer is used for anything but plain accesses and comparisons."""
-    pointers = [root]
-    for pointer in pointers:
-        for user in pointer.uses:
-            if user.op == ops.PTRADD:
-                pointers.append(user)
-            elif user.op == ops.STORE:
-                if user.inputs[1] is pointer:
-                    return True
-            elif user.op != ops.LOAD and not is_plain_write(user) and not ops.TRAITS[user.op] & ops.COMPARES:
-                return True
-    return False
+    return not all(_keeps_private(user, pointer) for user, pointer in derived_uses(root))
+
+
+def _keeps_private(user: Node, pointer: Node) -> bool:
+    if user.op == ops.STORE:
+        return user.inputs[1] is not pointer
+    return user.op == ops.LOAD or is_plain_write(user) or bool(ops.TRAITS[user.op] & ops.COMPARES)
 
 
 def _tags_may_alias(a: AccessTag, b: AccessTag) -> bool:

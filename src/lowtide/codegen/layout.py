@@ -15,15 +15,15 @@ LARGEST_DISPATCH: Final = 14
 LARGEST_MERGED: Final = 24
 
 
-def lay_out(machine: MachineFunction, fuel: Fuel | None) -> None:
-    """With no fuel at all the blocks keep their order."""
+def lay_out(machine: MachineFunction, fuel: Fuel) -> None:
     _skip_jumps(machine, {})
-    if fuel is None or len(machine.blocks) == 1 or not fuel.spend():
+    if len(machine.blocks) == 1 or fuel.is_spent:
         return
-    _copy_dispatch(machine)
-    _skip_jumps(machine, _twins(machine))
-    machine.blocks = _ordered(machine.blocks)
-    _align_loops(machine.blocks)
+    _copy_dispatch(machine, fuel)
+    _skip_jumps(machine, _twins(machine, fuel))
+    if fuel.spend():
+        machine.blocks = _ordered(machine.blocks)
+        _align_loops(machine.blocks)
 
 
 def _skip_jumps(machine: MachineFunction, instead: dict[MachineBlock, MachineBlock]) -> None:
@@ -54,25 +54,25 @@ def _final(block: MachineBlock, instead: dict[MachineBlock, MachineBlock]) -> Ma
     return last
 
 
-def _twins(machine: MachineFunction) -> dict[MachineBlock, MachineBlock]:
+def _twins(machine: MachineFunction, fuel: Fuel) -> dict[MachineBlock, MachineBlock]:
     """For each short block that repeats another, that other one."""
     first: dict[tuple[object, ...], MachineBlock] = {}
     twins = {}
     for block in machine.blocks[1:]:
         if len(block.instrs) <= LARGEST_MERGED and len(block.succs) < 2 and not block.labels:
             key = (block.clauses, block.entered_with_frame, *block.succs, *(instr.key() for instr in block.instrs))
-            if first.setdefault(key, block) is not block:
+            if first.setdefault(key, block) is not block and fuel.spend():
                 twins[block] = first[key]
                 first[key].frequency += block.frequency
     return twins
 
 
-def _copy_dispatch(machine: MachineFunction) -> None:
+def _copy_dispatch(machine: MachineFunction, fuel: Fuel) -> None:
     for block in machine.blocks:
         is_computed_goto = len(block.succs) > 2 and not isinstance(block.instrs[-1].aux, JumpTable)
         if is_computed_goto and len(block.instrs) <= LARGEST_DISPATCH and len(block.preds) * len(block.succs) < 1 << 20:
             for pred in block.preds:
-                if pred.instrs[-1].form is m.JUMP and pred.has_frame == block.has_frame:
+                if pred.instrs[-1].form is m.JUMP and pred.has_frame == block.has_frame and fuel.spend():
                     pred.instrs[-1:] = block.instrs
                     pred.succs, pred.chances = block.succs, block.chances
 

@@ -1,9 +1,21 @@
-"""The stages of code generation, in order."""
+"""The table of code generation's stages, and the driver that takes each function through it.
+
+Note [After lowering]
+Lowering gives three nodes a new `aux`: a PARAM has its Place, a call its LoweredCall, and a RETURN the
+places of its inputs. The clean-up that follows is the optimiser's own, so it may still make any
+operation of the types that are left, narrow comparisons among them; but it no longer drops a pure call,
+whose result may now come through memory.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Final
 
 from lowtide.codegen import shrink_wrap
 from lowtide.codegen.allocation.allocate import allocate_registers
 from lowtide.codegen.data import emit_data
 from lowtide.codegen.emit import Emitter
+from lowtide.codegen.frame import Frame
 from lowtide.codegen.layout import lay_out
 from lowtide.codegen.lowering.calls import CallLowering
 from lowtide.codegen.lowering.expand import Expander
@@ -18,7 +30,7 @@ from lowtide.codegen.target import Target
 from lowtide.codegen.translate import Translator
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
-from lowtide.ir.module import Function, Module
+from lowtide.ir.module import Module
 from lowtide.ir.monitor import Monitor
 from lowtide.objects.model import ObjectFile
 from lowtide.opt.control import clean_up
@@ -28,70 +40,117 @@ class CodeGenerator:
     def __init__(
         self, module: Module, target: Target, level: int, fuel: Fuel, monitor: Monitor, with_text: bool
     ) -> None:
-        self._module = module
-        self._target = target
-        self._level = level
-        self._fuel = fuel
-        self._monitor = monitor
-        self._with_text = with_text
-        self._file = ObjectFile(target.machine, module.name)
-        self._pool = Pool(self._file, module.layout)
+        self.module = module
+        self.target = target
+        self.level = level
+        self.fuel = fuel
+        self.monitor = monitor
+        self.with_text = with_text
+        self.file = ObjectFile(target.machine, module.name)
+        self.pool = Pool(self.file, module.layout)
 
     def run(self) -> ObjectFile:
         """Uses the module up: each function's graph is freed once it has been compiled."""
-        for number, function in enumerate(self._module.functions()):
+        for number, function in enumerate(self.module.functions()):
             if function.is_defined:
-                optional = self._fuel if self._level and "optnone" not in function.attributes else None
-                machine = MachineFunction(function, number)
-                self._lower(machine, optional)
-                self._compile(machine, optional)
+                job = Job(self, MachineFunction(function, number))
+                for stage in STAGES:
+                    with self.monitor.stage(stage.name, function, stage.on_graph):
+                        stage.run(job)
+                job.machine.unlink()
             function.body.unlink()
-        with self._monitor.stage("data"):
-            emit_data(self._module, self._file)
-        return self._file
+        with self.monitor.stage("data"):
+            emit_data(self.module, self.file)
+        return self.file
 
-    def _lower(self, machine: MachineFunction, optional: Fuel | None) -> None:
-        function: Function = machine.function
-        builder, stage = Builder(self._module, function.body), self._monitor.stage
-        expander = Expander(function, builder, self._target, self._fuel)
-        with stage("lower-switches", function, on_graph=True):
-            lower_switches(builder)
-        with stage("expand", function, on_graph=True):
-            expander.run()
-        with stage("lower-calls", function, on_graph=True):
-            calls = CallLowering(function, builder, self._target, optional)
-            align_stack_for_calls(builder, self._target.abilities.stack_alignment)
-            calls.run()
-            function.body.calls_are_lowered = True
-            expander.run()
-        with stage("split-integers", function, on_graph=True):
-            if split_wide_integers(builder):
-                expander.run()
-        if optional is not None:
-            with stage("clean-up", function, on_graph=True):
-                clean_up(builder, optional)
-        machine.stack_arguments_size, machine.pops_arguments = calls.plan.stack_size, calls.plan.callee_pops
+
+class Job:
+    """One function on its way. Each stage leaves what it makes here for the next."""
+
+    schedule: Schedule
+    frame: Frame
+
+    def __init__(self, generator: CodeGenerator, machine: MachineFunction) -> None:
+        function = machine.function
+        self.generator = generator
+        self.target = generator.target
+        self.machine = machine
+        self.graph = function.body
+        self.builder = Builder(generator.module, self.graph)
+        # Division by a constant is expanded at every level. All else that is optional finds no fuel at -O0.
+        self.expander = Expander(function, self.builder, self.target, generator.fuel)
+        self.fuel = generator.fuel if generator.level and "optnone" not in function.attributes else Fuel(0)
         machine.needs_frame_pointer = "frame-pointer" in function.attributes
-        machine.calls_setjmp = function.body.calls_setjmp
+        machine.calls_setjmp = self.graph.calls_setjmp
 
-    def _compile(self, machine: MachineFunction, optional: Fuel | None) -> None:
-        function, target, stage = machine.function, self._target, self._monitor.stage
-        with stage("schedule", function):
-            split_critical_edges(function.body)
-            schedule = Schedule(function.body)
-        with stage("select", function):
-            Translator(target.selector(Selection(self._module, machine, schedule, self._pool)), target).run()
-        with stage("allocate", function):
-            if optional is not None:
-                shrink_wrap.separate_quick_exits(machine, optional)
-            allocate_registers(machine, target.registers, optional, self._monitor.verify)
-        with stage("frame", function):
-            if optional is not None:
-                shrink_wrap.mark_frameless_blocks(machine, target.registers.preserved, optional)
-            frame = target.frame(machine)
-            frame.build()
-        with stage("layout", function):
-            lay_out(machine, optional)
-        with stage("encode", function):
-            Emitter(frame, target, self._file, self._pool, self._with_text).emit()
-        machine.unlink()
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    run: Callable[[Job], None]
+    on_graph: bool = False  # whether it leaves a graph that the verifier can check
+
+
+def _lower_calls(job: Job) -> None:
+    align_stack_for_calls(job.builder, job.target.abilities.stack_alignment)
+    calls = CallLowering(job.machine.function, job.builder, job.target, job.fuel)
+    calls.run()
+    job.graph.calls_are_lowered = True
+    job.machine.stack_arguments_size, job.machine.pops_arguments = calls.plan.stack_size, calls.plan.callee_pops
+
+
+def _expand(job: Job) -> None:
+    job.expander.run()
+
+
+def _split_integers(job: Job) -> None:
+    split_wide_integers(job.builder)
+
+
+def _clean_up(job: Job) -> None:
+    if not job.fuel.is_spent:
+        clean_up(job.builder, job.fuel)
+
+
+def _schedule(job: Job) -> None:
+    split_critical_edges(job.graph)
+    job.schedule = Schedule(job.graph)
+
+
+def _select(job: Job) -> None:
+    selection = Selection(job.generator.module, job.machine, job.schedule, job.generator.pool)
+    Translator(job.target.selector(selection), job.target).run()
+
+
+def _allocate(job: Job) -> None:
+    shrink_wrap.separate_quick_exits(job.machine, job.fuel)
+    allocate_registers(job.machine, job.target.registers, job.fuel, job.generator.monitor.verify)
+
+
+def _build_frame(job: Job) -> None:
+    shrink_wrap.mark_frameless_blocks(job.machine, job.target.registers.preserved, job.fuel)
+    job.frame = job.target.frame(job.machine)
+    job.frame.build()
+
+
+def _encode(job: Job) -> None:
+    generator = job.generator
+    Emitter(job.frame, job.target, generator.file, generator.pool, generator.with_text).emit()
+
+
+# Lowering calls and splitting integers may each build something that the target lacks.
+STAGES: Final = [
+    Stage("lower-switches", lambda job: lower_switches(job.builder), on_graph=True),
+    Stage("expand", _expand, on_graph=True),
+    Stage("lower-calls", _lower_calls, on_graph=True),
+    Stage("expand", _expand, on_graph=True),
+    Stage("split-integers", _split_integers, on_graph=True),
+    Stage("expand", _expand, on_graph=True),
+    Stage("clean-up", _clean_up, on_graph=True),
+    Stage("schedule", _schedule),
+    Stage("select", _select),
+    Stage("allocate", _allocate),
+    Stage("frame", _build_frame),
+    Stage("layout", lambda job: lay_out(job.machine, job.fuel)),
+    Stage("encode", _encode),
+]

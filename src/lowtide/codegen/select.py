@@ -7,6 +7,11 @@ In a rule's result, a name in capitals is an instruction, whose operands are its
 that of the matched node, or with `FORM:x` of `x`, or with `FORM:32` so many bits. A bound constant or a
 computed number is an immediate. Any other call is one of the target's helpers, and any other word a
 condition or a helper's option.
+
+Note [Flags]
+A comparison is made again by each node that uses it, so flags never outlive one node's code. Within
+it, arguments are put in registers from left to right, and making a constant may change the flags: so a
+rule names `(flags b)` last. What the allocator adds between instructions must leave the flags alone.
 """
 
 from abc import ABC, abstractmethod
@@ -214,7 +219,7 @@ class Selector(ABC):
         return self.register(result) if isinstance(result, Node) else result if isinstance(result, int) else -1
 
     def flags(self, condition: Node) -> Operand:
-        """Comparisons are made again wherever they are used, so flags never outlive one node's code."""
+        """See Note [Flags]."""
         return self.apply(self.conditions, condition, -1) or self.test_bit(condition)
 
     @abstractmethod
@@ -257,7 +262,7 @@ class Selector(ABC):
             ]
             return self.helpers[term.head](*arguments)
         operands: list[Operand] = []
-        for argument in term.arguments:  # in order, since making a constant may change the flags
+        for argument in term.arguments:  # in order: see Note [Flags]
             operand = self._evaluate(argument, bindings, -1)
             operands.append(self.register(operand) if isinstance(operand, Node) else operand)
         is_literal = term.suffix and term.suffix_slot < 0

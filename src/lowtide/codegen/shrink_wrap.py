@@ -50,7 +50,7 @@ def separate_quick_exits(machine: MachineFunction, fuel: Fuel) -> None:
 
     Otherwise an argument that outlives a call would go to a preserved register on entry.
     """
-    seeds = _needing(machine, _touches_frame)
+    seeds = [] if fuel.is_spent else _needing(machine, _touches_frame)
     if not seeds or seeds[0] is machine.blocks[0] or machine.calls_setjmp or not fuel.spend():
         return
     _copy_shared_exits(machine, seeds)
@@ -98,7 +98,7 @@ def mark_frameless_blocks(machine: MachineFunction, preserved: frozenset[int], f
         locations = (*instr.defs, *instr.uses, *instr.clobbers)
         return _touches_frame(instr) or any(x in preserved or x >= FIRST_VIRTUAL for x in locations)
 
-    region = _region(_needing(machine, needs))
+    region = set() if fuel.is_spent else _region(_needing(machine, needs))
     if _entries(machine, region) and fuel.spend():
         for block in machine.blocks:
             block.has_frame = block in region

@@ -53,7 +53,7 @@ class Translator:
         self._selector.helpers.clear()  # they refer back to it
 
     def _survey(self, block: Block) -> None:
-        """Note what the frame needs, which effect each node follows, and which values phis want."""
+        """Note what the frame needs, and the memory state of each node in its scheduled place."""
         machine, selector, frequency = self._machine, self._selector, self._schedule.frequencies.of
         effect = None
         for node in (*self._schedule.order[block.id], block.terminator):

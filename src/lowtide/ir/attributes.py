@@ -58,6 +58,7 @@ class Signature:
 class CallSite:
     signature: Signature
     attributes: frozenset[str] = frozenset()  # function attributes, and "tail", "musttail" or "notail"
+    inlined_by: tuple[int, ...] = field(default=(), kw_only=True)  # like `Scope.calls`
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,18 @@ class AccessTag:
     scalar: AccessType
     offset: int
     verdicts: dict["AccessTag", bool] = field(default_factory=dict)  # a memo for alias queries
+
+
+@dataclass(frozen=True)
+class Scope:
+    """When a slot is alive. See Note [Scopes]."""
+
+    calls: tuple[int, ...] = ()  # the inlined calls that it came in by, outermost first
+    number: int = 0  # among the slots of the function that it was written in
+    companions: int = -1  # the set of those that may be alive when it starts
+
+    def is_apart_from(self, other: "Scope") -> bool:
+        return not (self.companions >> other.number | other.companions >> self.number) & 1
 
 
 @dataclass(frozen=True)

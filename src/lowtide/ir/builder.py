@@ -104,6 +104,11 @@ class Builder:
         bits = self.resize(x, integer(type_.bits))
         return self.convert(ops.INTTOPTR if type_ is PTR else ops.BITCAST, bits, type_)
 
+    def splat(self, byte: Node, type_: Type) -> Node:
+        """What a load of `type_` gives from memory that is filled with one byte."""
+        bits = integer(8 * store_size(type_))
+        return self.from_bits(self.mul(self.resize(byte, bits), bits.mask // 0xFF), type_)
+
     def reinterpret(self, values: list[Node], types: list[Type]) -> list[Node]:
         """Lay `values` side by side as memory would, and read the same bits back as `types`."""
         if self.graph.layout.big_endian:

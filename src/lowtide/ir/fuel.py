@@ -6,6 +6,10 @@ class Fuel:
         self.limit = limit
         self.spent = 0
 
+    @property
+    def is_spent(self) -> bool:
+        return self.spent == self.limit
+
     def spend(self) -> bool:
         """Ask leave for one rewrite."""
         if self.spent == self.limit:

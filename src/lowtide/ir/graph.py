@@ -13,7 +13,7 @@ forwarding address: a pass that holds nodes across a `replace` reads them throug
 from typing import TYPE_CHECKING, Any, Final
 
 from lowtide.ir import ops
-from lowtide.ir.attributes import Signature, SourceLine
+from lowtide.ir.attributes import Scope, Signature, SourceLine
 from lowtide.ir.layout import DataLayout
 from lowtide.ir.types import PTR, VOID, Type
 
@@ -100,6 +100,8 @@ class Graph:
         self.block_count = 0
         self.blocks: list[Block] = []
         self.slots: list[Node] = []
+        self.lifetime_markers: list[tuple[Block, Node, bool]] = []  # a slot starts, or ends; see Note [Scopes]
+        self.scopes: dict[Node, Scope] = {}
         self.touched: list[Node] = []
         self.calls_setjmp = False
         self.calls_are_lowered = False  # after which even a pure call may give its result through memory
@@ -161,6 +163,9 @@ class Graph:
         node.value, node.aux = size, alignment
         self.slots.append(node)
         return node
+
+    def scope_of(self, slot: Node) -> Scope:
+        return self.scopes.get(slot) or Scope()
 
     def phi(self, block: Block, type_: Type, inputs: list[Node]) -> Node:
         node = self.new_node(ops.PHI, type_, inputs, block)

@@ -38,6 +38,22 @@ def split_offset(address: Node) -> tuple[Node, int]:
     return address, signed(offset & address.type.mask, 64)
 
 
+def is_never_null(node: Node) -> bool:
+    return node.op == ops.SLOT or (node.op == ops.ADDRESS and node.aux.linkage != "extern_weak")
+
+
+def derived_uses(root: Node) -> list[tuple[Node, Node]]:
+    """The users of a pointer, and of those made from it by addition, each with the pointer that it names."""
+    pointers, found = [root], []
+    for pointer in pointers:
+        for user in pointer.uses:
+            if user.op == ops.PTRADD:
+                pointers.append(user)
+            else:
+                found.append((user, pointer))
+    return found
+
+
 def is_floating(node: Node) -> bool:
     """Whether this is a pure operation that is computed wherever it is needed."""
     return not node.pinned and bool(node.inputs)

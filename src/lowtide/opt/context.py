@@ -1,5 +1,7 @@
 """What a pass is given."""
 
+import itertools
+
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.module import Function, Module, Symbol
@@ -23,6 +25,7 @@ class Context:
         self.level = level
         self.fuel = fuel
         self.mention_counts: dict[Symbol, int] = {}
+        self.call_numbers = itertools.count()  # one for each call that is inlined
         self.summaries: dict[Function, Summary] = {}
         self.inlining_depths: dict[Function, int] = {}
 

@@ -10,6 +10,7 @@ from lowtide.analysis.aliasing import UNBOUNDED, Aliasing, Location, is_plain_wr
 from lowtide.ir import ops
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
+from lowtide.ir.queries import derived_uses
 from lowtide.opt.context import Context
 
 WINDOW: Final = 16
@@ -26,17 +27,9 @@ def remove_dead_stores(function: Function, context: Context) -> None:
 
 
 def _stores_if_never_read(slot: Node) -> list[Node]:
-    stores = []
-    pointers = [slot]
-    for pointer in pointers:
-        for user in pointer.uses:
-            if user.op == ops.PTRADD:
-                pointers.append(user)
-            elif is_plain_write(user) and user.inputs[1] is not pointer:
-                stores.append(user)
-            else:
-                return []
-    return stores
+    uses = derived_uses(slot)
+    is_only_written = all(is_plain_write(user) and user.inputs[1] is not pointer for user, pointer in uses)
+    return [user for user, _ in uses] if is_only_written else []
 
 
 def _overwritten(block: Block, aliasing: Aliasing) -> list[Node]:

@@ -49,12 +49,12 @@ class Duplicator:
         dominators = Dominators(graph)
         renamer = Renamer(graph, dominators)
         affected, users = self._dependants()
-        rebuilt: dict[Block, dict[Node, Node]] = {}
+        rebuilt = self._memos(dominators, renamer)
         for user in users:
             for index, operand in enumerate(user.inputs):
                 block = user.block.preds[index] if user.op == ops.PHI else user.block
-                if operand in affected and dominators.rank[block.id] >= 0:
-                    value = self._rebuild(operand, block, affected, rebuilt.setdefault(block, {}), renamer)
+                if operand in affected and block in rebuilt:
+                    value = self._rebuild(operand, block, affected, rebuilt[block], renamer)
                     if value is not operand:
                         graph.set_input(user, index, value)
         renamer.finish()
@@ -67,6 +67,15 @@ class Duplicator:
             variable.at_end[original.block] = original
         variable.homes.append(copy.block)
         variable.at_end[copy.block] = copy
+
+    def _memos(self, dominators: Dominators, renamer: Renamer) -> dict[Block, dict[Node, Node]]:
+        """A block in which no variable can change shares what has been rebuilt for its dominator."""
+        homes = tuple(dict.fromkeys(home for variable in self._variables.values() for home in variable.homes))
+        changing = {self._graph.entry, *homes, *renamer.iterated_frontier(homes)}
+        memos: dict[Block, dict[Node, Node]] = {}
+        for block in dominators.order:
+            memos[block] = {} if block in changing else memos[dominators.parent[block.id]]
+        return memos
 
     def _dependants(self) -> tuple[set[Node], list[Node]]:
         """The copied values with the floating nodes computed from them, and the pinned users of all these."""

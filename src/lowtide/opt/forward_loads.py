@@ -14,7 +14,7 @@ from lowtide.ir import ops
 from lowtide.ir.graph import Block, Node, latest
 from lowtide.ir.module import Function
 from lowtide.ir.queries import is_floating
-from lowtide.ir.types import Type, integer
+from lowtide.ir.types import Type
 from lowtide.opt.context import Context
 
 LONGEST_WALK: Final = 100
@@ -24,6 +24,15 @@ DEEPEST_MERGES: Final = 2
 
 def forward_loads(function: Function, context: Context) -> None:
     _Forwarder(function, context).run()
+
+
+class Join:
+    """A phi to be. Each way in has a value, a join of its own (this one, round a loop), or a location to load."""
+
+    def __init__(self, merge: Node, location: Location) -> None:
+        self.merge = merge
+        self.location = location
+        self.ways: list[Node | Join | Location] = []
 
 
 class _Forwarder:
@@ -69,8 +78,9 @@ class _Forwarder:
         value = self._at_hand(source, location, load.type, load.block)
         if value is None and source.op == ops.MERGE:
             may_load = certain and source.block is load.block
-            if self._can_join(source, location, load.type, DEEPEST_MERGES, may_load) and self.fuel.spend():
-                self.graph.replace(load, self._join(source, location, load))
+            join = self._plan(source, location, load.type, DEEPEST_MERGES, may_load)
+            if join is not None and self.fuel.spend():
+                self.graph.replace(load, self._build(join, load))
                 return
         if value is not None and self.fuel.spend():
             self.graph.replace(load, value)
@@ -81,14 +91,15 @@ class _Forwarder:
         """A state since which the location is sure to be unchanged."""
         while self.steps < LONGEST_WALK and state.state is not None:
             self.steps += 1
-            if (
-                not self._is_clean(state, location)
-                if state.op == ops.MERGE
-                else self.aliasing.may_write(state, location)
-            ):
+            if self._may_change(state, location):
                 break
             state = state.state
         return state
+
+    def _may_change(self, state: Node, location: Location) -> bool:
+        if state.op == ops.MERGE:
+            return not self._is_clean(state, location)
+        return self.aliasing.may_write(state, location)
 
     def _is_clean(self, merge: Node, location: Location) -> bool:
         """Whether no path to a merge from its dominator writes the location."""
@@ -119,7 +130,7 @@ class _Forwarder:
                 if source.op == ops.STORE:
                     return self.builder.extract(value, location.offset - written.offset, type_)
                 if value.op == ops.CONST:
-                    return self.builder.const(type_, value.value * (integer(8 * location.size).mask // 0xFF))
+                    return self.builder.splat(value, type_)
         return self._earlier(_key(source, location, type_), block)
 
     def _paths(self, merge: Node, location: Location) -> list[tuple[Block, Location, Node]] | None:
@@ -137,40 +148,38 @@ class _Forwarder:
             paths.append((pred, there, self._last_write(merge.aux[index], there)))
         return paths
 
-    def _can_join(self, merge: Node, location: Location, type_: Type, depth: int, may_load: bool) -> bool:
-        paths = self._paths(merge, location)
+    def _plan(self, merge: Node, location: Location, type_: Type, depth: int, may_load: bool) -> Join | None:
+        """How to get the value along each way into a merge, if there is a way for them all."""
+        paths, rank = self._paths(merge, location), self.dominators.rank
         if paths is None:
-            return False
-        rank = self.dominators.rank
+            return None
+        join = Join(merge, location)
         for pred, there, source in paths:
-            if self._at_hand(source, there, type_, pred) is not None or _is_same(source, there, merge, location):
-                continue
-            is_earlier = source.op == ops.MERGE and rank[source.block.id] < rank[merge.block.id]
-            if depth and is_earlier and self._can_join(source, there, type_, depth - 1, False):
-                continue
-            if not may_load or len(pred.succs) > 1 or rank[pred.id] >= rank[merge.block.id]:
-                return False
-            may_load = False
-        return True
+            way: Node | Join | Location | None = self._at_hand(source, there, type_, pred)
+            if way is None and source is merge and there is location:
+                way = join
+            if way is None and depth and source.op == ops.MERGE and rank[source.block.id] < rank[merge.block.id]:
+                way = self._plan(source, there, type_, depth - 1, may_load=False)
+            if way is None:
+                if not may_load or len(pred.succs) > 1 or rank[pred.id] >= rank[merge.block.id]:
+                    return None
+                way, may_load = there, False
+            join.ways.append(way)
+        return join
 
-    def _join(self, merge: Node, location: Location, load: Node, depth: int = DEEPEST_MERGES) -> Node:
-        paths = self._paths(merge, location) or []
-        values: list[Node | None] = []
-        rank = self.dominators.rank
-        for pred, there, source in paths:
-            value = self._at_hand(source, there, load.type, pred)
-            if value is None and not _is_same(source, there, merge, location):
-                is_earlier = source.op == ops.MERGE and rank[source.block.id] < rank[merge.block.id]
-                if depth and is_earlier and self._can_join(source, there, load.type, depth - 1, False):
-                    value = self._join(source, there, load, depth - 1)
-                else:
-                    value = self.graph.copy_node(load, [self.builder.offset(there.base, there.offset)], pred)
-                    pred.body.append(value)
-            values.append(value)
-        phi = self.graph.phi(merge.block, load.type, [])
-        for value in values:
-            self.graph.add_input(phi, value or phi)
-        self.known.setdefault(_key(merge, location, load.type), []).append((merge.block, phi))
+    def _build(self, join: Join, load: Node) -> Node:
+        block = join.merge.block
+        phi = self.graph.phi(block, load.type, [])
+        for pred, way in zip(block.preds, join.ways, strict=True):
+            if isinstance(way, Join):
+                value = phi if way is join else self._build(way, load)
+            elif isinstance(way, Location):
+                value = self.graph.copy_node(load, [self.builder.offset(way.base, way.offset)], pred)
+                pred.body.append(value)
+            else:
+                value = way
+            self.graph.add_input(phi, value)
+        self.known.setdefault(_key(join.merge, join.location, load.type), []).append((block, phi))
         return phi
 
     def _is_ready_before(self, address: Node, block: Block) -> bool:
@@ -187,8 +196,3 @@ class _Forwarder:
 
 def _key(source: Node, location: Location, type_: Type) -> tuple[object, ...]:
     return source, location.base, location.offset, type_
-
-
-def _is_same(source: Node, there: Location, merge: Node, location: Location) -> bool:
-    """Whether a path has gone round a loop and changed nothing."""
-    return source is merge and there is location

@@ -41,7 +41,7 @@ def inline_calls(function: Function, context: Context) -> None:
         chosen += _worthwhile([call for call in calls if not call_is(call, "alwaysinline")], function, context)
     depths = [_summary(call, context).depth + 1 for call in chosen if _summary(call, context).size > TINY]
     context.inlining_depths[function] = max([context.inlining_depths.get(function, 0), *depths])
-    Splicer(function, context.builder(function)).inline(chosen)
+    Splicer(function, context).inline(chosen)
     cfg.remove_unreachable(graph)
 
 

@@ -17,7 +17,8 @@ def simplify_library_calls(function: Function, context: Context) -> None:
     graph, builder = function.body, context.builder(function)
     if "nobuiltin" in function.attributes or "strictfp" in function.attributes:
         return
-    for call in [node for block in graph.blocks for node in block.body if node.op == ops.CALL and len(node.uses) == 1]:
+    calls = [node for block in graph.blocks for node in block.body if node.op == ops.CALL and len(node.uses) == 1]
+    for call in reversed(calls):  # so that splitting a block never moves much
         callee = callee_of(call)
         known = None if callee is None or callee.has_body else _FUNCTIONS.get(callee.name)
         if known is not None and not call_is(call, "nobuiltin") and not call_is(call, "musttail"):

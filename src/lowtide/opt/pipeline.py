@@ -22,6 +22,7 @@ from lowtide.opt.library_calls import simplify_library_calls
 from lowtide.opt.loop_shape import rotate_loops
 from lowtide.opt.promote import promote_slots
 from lowtide.opt.propagate import propagate_constants
+from lowtide.opt.share_slots import note_scopes, share_slots
 from lowtide.opt.tail_recursion import loop_tail_recursion
 from lowtide.opt.thread_jumps import thread_jumps
 
@@ -31,6 +32,7 @@ class Pass:
     name: str
     level: int  # the lowest optimisation level that runs it
     run: Callable[[Function, Context], None]
+    waits: bool = False  # until all inlining is done, since it would hinder the function's callers
 
 
 def _simplify(function: Function, context: Context) -> None:
@@ -39,6 +41,7 @@ def _simplify(function: Function, context: Context) -> None:
 
 # A pass that changes anything is followed by `simplify`.
 PASSES: Final = [
+    Pass("scopes", 1, note_scopes),
     Pass("dead-code", 0, lambda function, _: drop_dead_code(function.body)),
     Pass("promote", 1, promote_slots),
     Pass("simplify", 1, _simplify),
@@ -60,6 +63,7 @@ PASSES: Final = [
     Pass("widen", 2, widen_counters),
     Pass("dead-stores", 2, remove_dead_stores),
     Pass("infer-effects", 1, infer_effects),
+    Pass("share-slots", 1, share_slots, waits=True),
 ]
 
 
@@ -68,14 +72,20 @@ def optimise(module: Module, level: int, fuel: Fuel, monitor: Monitor) -> None:
     mentions = needed_symbols(module)
     context.mention_counts = Counter(symbol for named in mentions.values() for symbol in named)
     for function in callees_first(mentions):
-        own_level = 0 if "optnone" in function.attributes else level
-        for pass_ in PASSES:
-            if pass_.level <= own_level:
-                _run(pass_, function, context, monitor, tidy=own_level > 0)
+        _run_all([pass_ for pass_ in PASSES if not pass_.waits], function, context, monitor)
         if level or "alwaysinline" in function.attributes:
             with monitor.stage("inline", function):
                 summarise(function, context)
     _drop_unneeded(module)
+    for function in module.functions():
+        _run_all([pass_ for pass_ in PASSES if pass_.waits], function, context, monitor)
+
+
+def _run_all(passes: list[Pass], function: Function, context: Context, monitor: Monitor) -> None:
+    level = 0 if "optnone" in function.attributes else context.level
+    for pass_ in passes:
+        if pass_.level <= level:
+            _run(pass_, function, context, monitor, tidy=level > 0)
 
 
 def _run(pass_: Pass, function: Function, context: Context, monitor: Monitor, tidy: bool) -> None:

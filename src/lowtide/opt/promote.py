@@ -153,8 +153,7 @@ def _split(builder: Builder, bulk: Access, pieces: list[Part]) -> None:
     for piece in pieces:
         offset = piece.start - bulk.start
         if node.op == ops.MEMSET:
-            bits = integer(piece.type.bits)
-            values.append(builder.from_bits(builder.mul(builder.resize(source, bits), bits.mask // 0xFF), piece.type))
+            values.append(builder.splat(source, piece.type))
         else:
             values.append(builder.load(piece.type, builder.offset(source, offset), alignment_at(node.value, offset)))
     for piece, value in zip(pieces, values, strict=True):

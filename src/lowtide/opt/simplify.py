@@ -9,11 +9,11 @@ from typing import Final
 from lowtide.ir import ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
-from lowtide.ir.graph import Node, is_safe_division
+from lowtide.ir.graph import Graph, Node, is_safe_division
 from lowtide.ir.layout import store_size
 from lowtide.ir.module import Alias, Variable
 from lowtide.ir.queries import call_is, split_offset
-from lowtide.ir.types import I8, I64, Type, integer
+from lowtide.ir.types import I64, Type, integer
 from lowtide.opt.rewrites import REWRITES
 from lowtide.rules.guards import evaluate, is_computation
 from lowtide.rules.matching import FLAGS
@@ -31,10 +31,7 @@ def simplify(builder: Builder, fuel: Fuel) -> None:
             if not node.inputs and node.op != ops.PHI:
                 continue
             if traits & (ops.EFFECT | ops.ENDS_BLOCK):
-                if node.op in (ops.CALL, ops.INVOKE) and _is_plain_alias(node.inputs[0].aux) and fuel.spend():
-                    graph.set_input(node, 0, graph.address(node.inputs[0].aux.target))
-                elif _is_pointless(builder, node, fuel):
-                    graph.remove(node)
+                _simplify_effect(builder, node, fuel)
             elif not node.uses:
                 graph.remove(node)
             else:
@@ -149,25 +146,32 @@ def _is_plain_alias(symbol: object) -> bool:
     return not symbol.is_interposable and not symbol.target.is_interposable
 
 
-def _is_pointless(builder: Builder, effect: Node, fuel: Fuel) -> bool:
-    """Whether an effect can go, perhaps because this has just put a simpler one before it."""
-    op, inputs = effect.op, effect.inputs
-    if op == ops.STORE:
-        return inputs[1].op == ops.UNDEF and fuel.spend()
-    if op == ops.CALL and not builder.graph.calls_are_lowered:
-        harmless = not effect.uses and call_is(effect, "willreturn") and call_is(effect, "nounwind")
-        return harmless and (call_is(effect, "readnone") or call_is(effect, "readonly")) and fuel.spend()
-    if op not in (ops.MEMCPY, ops.MEMMOVE, ops.MEMSET) or effect.aux or inputs[2].op != ops.CONST:
-        return False
-    size = inputs[2].value
-    if size not in (0, 1, 2, 4, 8) or not fuel.spend():
-        return False
-    if size:
-        type_ = integer(8 * size)
+def _simplify_effect(builder: Builder, effect: Node, fuel: Fuel) -> None:
+    graph, op, inputs = builder.graph, effect.op, effect.inputs
+    if op in (ops.CALL, ops.INVOKE) and _is_plain_alias(inputs[0].aux):
+        if fuel.spend():
+            graph.set_input(effect, 0, graph.address(inputs[0].aux.target))
+    elif _is_pointless(effect, graph):
+        if fuel.spend():
+            graph.remove(effect)
+    elif _constant_length(effect) in (1, 2, 4, 8) and fuel.spend():
+        type_ = integer(8 * inputs[2].value)
         builder.before(effect)
-        if op == ops.MEMSET:
-            value = builder.mul(builder.resize(inputs[1], type_), type_.mask // I8.mask)
-        else:
-            value = builder.load(type_, inputs[1], effect.value)
+        value = builder.splat(inputs[1], type_) if op == ops.MEMSET else builder.load(type_, inputs[1], effect.value)
         builder.store(inputs[0], value, effect.value)
-    return True
+        graph.remove(effect)
+
+
+def _is_pointless(effect: Node, graph: Graph) -> bool:
+    if effect.op == ops.STORE:
+        return effect.inputs[1].op == ops.UNDEF
+    if effect.op == ops.CALL and not effect.uses and not graph.calls_are_lowered:
+        harmless = call_is(effect, "willreturn") and call_is(effect, "nounwind")
+        return harmless and (call_is(effect, "readnone") or call_is(effect, "readonly"))
+    return _constant_length(effect) == 0
+
+
+def _constant_length(effect: Node) -> int | None:
+    """Of a copy or a fill that is not volatile."""
+    is_bulk = effect.op in (ops.MEMCPY, ops.MEMMOVE, ops.MEMSET) and not effect.aux
+    return effect.inputs[2].value if is_bulk and effect.inputs[2].op == ops.CONST else None

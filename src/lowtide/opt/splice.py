@@ -10,21 +10,22 @@ from dataclasses import replace
 
 from lowtide.analysis.dominators import reverse_postorder
 from lowtide.ir import cfg, ops
-from lowtide.ir.attributes import Clauses
-from lowtide.ir.builder import Builder
+from lowtide.ir.attributes import CallSite, Clauses
 from lowtide.ir.graph import Block, Node, latest
 from lowtide.ir.module import Function
 from lowtide.ir.queries import call_is, floating_inputs_first, results_of
 from lowtide.ir.types import I32, PTR, VOID
+from lowtide.opt.context import Context
 
 Exit = tuple[Block, list[Node]]  # an open block, and the values that leave by it
 
 
 class Splicer:
-    def __init__(self, caller: Function, builder: Builder) -> None:
+    def __init__(self, caller: Function, context: Context) -> None:
         self._caller = caller
-        self._builder = builder
-        self._graph = builder.graph
+        self._builder = context.builder(caller)
+        self._graph = caller.body
+        self._call_numbers = context.call_numbers
         self._after_pad: dict[Block, Block] = {}
 
     def inline(self, calls: list[Node]) -> None:
@@ -68,8 +69,9 @@ class Splicer:
         arguments, results = self._arguments(call, callee), results_of(call)
         has_alloca = any(node.op == ops.ALLOCA for old in callee.body.blocks for node in old.body)
         stack = builder.pinned(ops.STACK_SAVE, PTR, []) if has_alloca else None
+        path = (*call.aux.inlined_by, next(self._call_numbers))
         cfg.reopen(graph, block)
-        blocks, returns = self._copy_body(callee, arguments, block)
+        blocks, returns = self._copy_body(callee, arguments, block, path)
         for open_block, _ in returns:
             if stack is not None:
                 builder.at_end(open_block).pinned(ops.STACK_RESTORE, VOID, [stack])
@@ -92,12 +94,16 @@ class Splicer:
                 arguments[index] = copy
         return arguments
 
-    def _copy_body(self, callee: Function, arguments: list[Node], start: Block) -> tuple[list[Block], list[Exit]]:
+    def _copy_body(
+        self, callee: Function, arguments: list[Node], start: Block, path: tuple[int, ...]
+    ) -> tuple[list[Block], list[Exit]]:
         graph, source = self._graph, callee.body
         order = reverse_postorder(source)
         blocks = {old: graph.new_block() for old in order}
         values = dict(zip(source.params, arguments, strict=True))
-        values |= {slot: graph.slot(slot.value, slot.aux) for slot in source.slots}
+        for slot in source.slots:
+            values[slot], scope = graph.slot(slot.value, slot.aux), source.scope_of(slot)
+            graph.scopes[values[slot]] = replace(scope, calls=path + scope.calls)
         returns = []
         for old, new in blocks.items():
             new.unlikely = old.unlikely
@@ -110,8 +116,9 @@ class Splicer:
                     returns.append((new, inputs))
                     continue
                 copy = values[node] = graph.copy_node(node, inputs, new)
-                if node.op == ops.CALL and "tail" in node.aux.attributes:  # it may now see the caller's frame
-                    copy.aux = replace(node.aux, attributes=node.aux.attributes - {"tail"})
+                if node.op in (ops.CALL, ops.INVOKE):  # no longer "tail": it may now see the caller's frame
+                    site = node.aux
+                    copy.aux = CallSite(site.signature, site.attributes - {"tail"}, inlined_by=path + site.inlined_by)
                 if node is old.end:
                     new.end = copy
                 else:

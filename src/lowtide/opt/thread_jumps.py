@@ -11,10 +11,10 @@ from lowtide.analysis.dominators import Dominators
 from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
+from lowtide.ir.queries import is_never_null
 from lowtide.opt.context import Context
 from lowtide.opt.control import clean_up, successor_index
 from lowtide.opt.duplicate import Duplicator, can_duplicate
-from lowtide.rules.guards import OF_NODES
 
 LARGEST_BLOCK: Final = 5
 MOST_ROUNDS: Final = 3
@@ -92,6 +92,6 @@ def _value_of(node: Node, block: Block, entry: int, facts: list[Fact], depth: in
     if not ops.TRAITS[node.op] & ops.COMPARES:
         return None
     left, right = (x.inputs[entry] if x.op == ops.PHI and x.block is block and entry >= 0 else x for x in node.inputs)
-    if node.op in (ops.EQ, ops.NE) and last == 0 and OF_NODES["never_null"](left):
+    if node.op in (ops.EQ, ops.NE) and last == 0 and is_never_null(left):
         return int(node.op == ops.NE)
     return decide(node.op, left, right, facts)

@@ -8,11 +8,8 @@ from lowtide.analysis.bits import is_non_negative, possible_bits
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import decode_float, encode_float, fits_signed, is_power_of_two, signed, trailing_zeros
 from lowtide.ir.graph import Node
+from lowtide.ir.queries import is_never_null
 from lowtide.rules.syntax import Term
-
-
-def _is_never_null(node: Node) -> bool:
-    return node.op == ops.SLOT or (node.op == ops.ADDRESS and node.aux.linkage != "extern_weak")
 
 
 def _exact_reciprocal(node: Node) -> int:
@@ -29,11 +26,10 @@ OF_NODES: Final[dict[str, Callable[[Node], int]]] = {
     "sign_bit": lambda node: 1 << node.type.bits - 1,
     "possible": possible_bits,
     "non_negative": is_non_negative,
-    "never_null": _is_never_null,
+    "never_null": is_never_null,
     "is_const": lambda node: node.op == ops.CONST,
     "is_integer": lambda node: node.type.is_integer,
     "used_once": lambda node: len(node.uses) == 1,
-    "alignment": lambda node: node.value,
     "value": lambda node: node.value,
     "reciprocal": _exact_reciprocal,
     "one": lambda node: encode_float(node.type, 1.0),

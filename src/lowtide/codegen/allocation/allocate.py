@@ -11,14 +11,13 @@ from lowtide.codegen.target import Registers
 from lowtide.ir.fuel import Fuel
 
 
-def allocate_registers(machine: MachineFunction, registers: Registers, fuel: Fuel | None, check: bool) -> None:
-    """With no fuel at all it takes the cheapest path."""
+def allocate_registers(machine: MachineFunction, registers: Registers, fuel: Fuel, check: bool) -> None:
     checker = (
         Checker(machine, {register for bank in allocatable(machine, registers) for register in bank}) if check else None
     )
     numbering = Numbering(machine)
     live = {name: numbering.segments(points, name) for name, points in enumerate(numbering.points()) if points}
-    if fuel is not None and not machine.calls_setjmp:  # a second return must find each spill slot as it was
+    if not fuel.is_spent and not machine.calls_setjmp:  # a second return must find each spill slot as it was
         coalesce(numbering, live, fuel)
     allocator = Allocator(numbering, live, registers, fuel)
     allocator.run()

@@ -30,10 +30,7 @@ def allocatable(machine: m.MachineFunction, registers: Registers) -> list[list[i
 
 
 class Allocator:
-    def __init__(
-        self, numbering: Numbering, live: dict[int, Segments], registers: Registers, fuel: Fuel | None
-    ) -> None:
-        """With no fuel at all, no piece is split by region."""
+    def __init__(self, numbering: Numbering, live: dict[int, Segments], registers: Registers, fuel: Fuel) -> None:
         machine = numbering.machine
         self._numbering = numbering
         self._fuel = fuel
@@ -167,7 +164,7 @@ class Allocator:
     def _carve_region(self, piece: Piece) -> Piece | None:
         """Give the best part of a piece to a register, and return the rest."""
         block_at, live = self._numbering.block_at, piece.live
-        if self._fuel is None or not piece.points:
+        if self._fuel.is_spent or not piece.points:
             return None
         ends = zip(live.starts, live.ends, strict=True)
         span = sum(block_at[(end - 1) >> 2].id - block_at[start >> 2].id + 1 for start, end in ends)
