@@ -138,7 +138,9 @@ def _redirect(symbol: Symbol, winners: Winners) -> None:
         for constant, nodes in users.items():
             constant.uses = nodes
         for constant in users:
-            graph.replace(constant, graph.constant(constant.op, constant.type, 0, winners[constant.aux]))
+            op, loser = constant.op, constant.aux
+            graph.replace(constant, graph.constant(op, constant.type, 0, winners[loser]))
+            constant.op, constant.aux = op, loser  # it is still interned, and an alias may lead back to the loser
 
 
 def _winner(symbol: Symbol | None, winners: Winners) -> Symbol | None:
