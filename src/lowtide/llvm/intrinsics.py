@@ -104,11 +104,21 @@ def _clear_cache(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
     return b.call_library("__clear_cache", VOID, [pointer for [pointer] in arguments])
 
 
+def _lifetime(starts: bool) -> Intrinsic:
+    """The pointer comes last, with or without a size before it."""
+
+    def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
+        b.graph.lifetime_markers += [(b.block, pointer, starts) for leaves in arguments[-1:] for pointer in leaves]
+        return []
+
+    return Intrinsic("*", expand)
+
+
 def _saturating(op: int, is_signed: bool) -> Intrinsic:
     return lanewise("I I -> I", lambda b, x, y: idioms.saturating(b, op, is_signed, x, y))
 
 
-_IGNORED: Final = """lifetime.start lifetime.end assume prefetch donothing sideeffect va_end invariant.end
+_IGNORED: Final = """assume prefetch donothing sideeffect va_end invariant.end
     var.annotation noalias.scope.decl dbg.declare dbg.value dbg.label dbg.assign dbg.addr fake.use""".split()
 _IDENTITIES: Final = """ssa.copy arithmetic.fence threadlocal.address launder.invariant.group strip.invariant.group
     preserve.static.offset""".split()
@@ -121,6 +131,8 @@ _PORTABLE: Final[dict[str, Intrinsic]] = {
         ["allow.runtime.check", "allow.ubsan.check", "public.type.test"],
         Intrinsic("-> i1 | _ -> i1", lambda b, arguments, _: [b.const(I1, 1)]),
     ),
+    "lifetime.start": _lifetime(starts=True),
+    "lifetime.end": _lifetime(starts=False),
     "invariant.start": Intrinsic("n ptr -> ptr | ptr -> ptr", _nothing),
     "expect": Intrinsic("I I -> I", _first),
     "expect.with.probability": Intrinsic("I I double -> I", _first),
