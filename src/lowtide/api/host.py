@@ -1,14 +1,12 @@
-"""The target that this process runs on, and what a target has for the API alone."""
+"""The target that this process runs on."""
 
 import sys
 from functools import cache
-from importlib import import_module
-from types import ModuleType
 
 from lowtide.codegen.target import Target
 from lowtide.errors import InputError
 from lowtide.objects.loading import Loading
-from lowtide.targets import find_target
+from lowtide.targets import find_target, part_of
 
 
 @cache
@@ -24,15 +22,10 @@ def check_target(triple: str) -> None:
         raise InputError(f"code for {triple} cannot run here, on {host().name}")
 
 
-def target_module(target: Target, name: str) -> ModuleType:
-    """Another module of a target's folder."""
-    return import_module(f"{type(target).__module__.rpartition('.')[0]}.{name}")
-
-
 @cache
 def loading(target: Target) -> Loading:
     try:
-        found: Loading = target_module(target, "loading").LOADING
+        found: Loading = part_of(target, "loading").LOADING
     except ModuleNotFoundError:
         raise InputError(f"the JIT does not run on {target.name}") from None
     return found

@@ -2,19 +2,19 @@
 
 from lowtide.api.draft import Body, Call, Draft, Return, escape, global_name
 from lowtide.api.exceptions import PERSONALITY
-from lowtide.api.host import target_module
 from lowtide.api.instructions import is_signed
 from lowtide.api.types import Integer, Signature, Type, boolean
 from lowtide.codegen.c_abi import CAbi, Passing
 from lowtide.codegen.target import Target
 from lowtide.ir.attributes import SourceLine
 from lowtide.ir.layout import DataLayout, align_up
+from lowtide.targets import part_of
 from lowtide.version import PRODUCER
 
 
 def render(draft: Draft, target: Target) -> str:
     layout = target.layout if "i128:" in target.layout else f"{target.layout}-i128:128"  # as C aligns it
-    abi, positions = target_module(target, "c_abi").C_ABI, _Positions()
+    abi, positions = part_of(target, "c_abi").C_ABI, _Positions()
     convention = _Convention(abi, DataLayout(layout))
     data = [
         f'{name} = private unnamed_addr constant [{len(text) + 1} x i8] c"{escape(text)}\\00"'
