@@ -10,7 +10,7 @@ from lowtide.analysis.loops import Loop
 from lowtide.codegen import machine as m
 from lowtide.codegen.convention import Place
 from lowtide.codegen.machine import Instr, MachineBlock
-from lowtide.codegen.select import Selector
+from lowtide.codegen.select import Selector, as_constant
 from lowtide.codegen.target import Target
 from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Node
@@ -116,7 +116,7 @@ class Translator:
         elif op == ops.OUTGOING:
             selector.load_frame_address(selector.virtual(node), self._machine.outgoing, 0)
         elif op == ops.BARRIER:
-            selector.emit(m.KEEP, 8, *node.inputs)
+            selector.emit(m.KEEP, 8, *[operand for operand in node.inputs if as_constant(operand) is None])
         else:
             wanted, result = selector.registers[node.id], selector.select(node)
             if wanted and result != wanted:
