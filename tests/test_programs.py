@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.toolchain import Toolchain
+from tests.toolchain import FRONT_END_FLAGS, Toolchain
 
 FOLDER = Path(__file__).parent / "programs"
 PROGRAMS = sorted(path for path in FOLDER.glob("*.c*") if "library" not in path.name)
@@ -18,6 +18,12 @@ def run(toolchain: Toolchain, source: Path, compiled: Path) -> str:
 @pytest.mark.parametrize("source", PROGRAMS, ids=lambda path: path.stem)
 def test_program(toolchain: Toolchain, level: int, source: Path) -> None:
     assert run(toolchain, source, toolchain.compile_source(source, level, "-w")) == "ok\n"
+
+
+@pytest.mark.parametrize("source", PROGRAMS, ids=lambda path: path.stem)
+def test_through_the_gnu_assembler(toolchain: Toolchain, source: Path) -> None:
+    assembly = toolchain.translate(toolchain.clang(source, *FRONT_END_FLAGS[2], "-g", "-w"), emit="asm")
+    assert run(toolchain, source, toolchain.gcc(toolchain.file(".s", assembly))) == "ok\n"
 
 
 def test_shared_library_and_thread_local_storage(toolchain: Toolchain, level: int) -> None:

@@ -20,6 +20,12 @@ typedef struct { double a, b, c, d; } Doubles;
 typedef struct { long a, b; } Pair;
 typedef struct { long a[40]; } Large;
 
+#ifdef __sparc__ /* where the IR that clang 19 writes for va_arg forgets to align a long double */
+typedef double Widest;
+#else
+typedef long double Widest;
+#endif
+
 /* A type goes first, then where few registers are left, then on the stack, and comes back as the result. */
 #define ECHO(name, Type)                                                                                   \
   BOTH(Type, name, Type first, int which, long a, long b, double c, Type second, long d, long e, double f, \
@@ -68,7 +74,7 @@ BOTH(double, variadic, int count, ...) {
     sum += va_arg(arguments, int);
     sum += va_arg(arguments, double);
     sum += va_arg(arguments, Pair).b;
-    sum += va_arg(arguments, long double);
+    sum += va_arg(arguments, Widest);
   }
   va_end(arguments);
   return sum;
@@ -102,7 +108,7 @@ BOTH(void, call_the_other_half, void) {
   CHECK(OTHER(widen)(-1, 255, -1, 65535, -1, HIDDEN(-1)) == 255 + 65535 + 0xffffffffL - 3);
   Large large = {{7, [39] = 8}};
   CHECK(OTHER(scribble)(large) == 7 && large.a[39] == 8);
-#define FOUR 1, 2.0, (Pair){0, 3}, 4.0L
+#define FOUR 1, 2.0, (Pair){0, 3}, (Widest)4
   CHECK(OTHER(variadic)(10, FOUR, FOUR, FOUR, FOUR, FOUR, FOUR, FOUR, FOUR, FOUR, FOUR) == 100);
   CHECK(OTHER(crowded)(4) == 550);
 }

@@ -30,6 +30,9 @@ def test_quotients_and_remainders(toolchain: Toolchain, bits: int) -> None:
 @pytest.mark.parametrize("op", DIVISIONS)
 @pytest.mark.parametrize("type_", ["i32", "i64"])
 def test_only_a_variable_divisor_needs_the_instruction(toolchain: Toolchain, op: str, type_: str) -> None:
+    if toolchain.target == "sparc64":
+        pytest.skip("SPARC V9 has no high product to divide with")
+
     def divides(divisor: str) -> bool:
         text = f"define {type_} @f({type_} %x, {type_} %y) {{\n %r = {op} {type_} %x, {divisor}\n ret {type_} %r\n}}"
         return bool(re.search(r"(?m)^\s+[isu]?div", toolchain.translate(text, emit="asm").decode()))
