@@ -157,8 +157,6 @@ class Function:
 
 @pytest.mark.parametrize("seed", seeds(6))
 def test_random_program(toolchain: Toolchain, seed: int) -> None:
-    if (toolchain.target, seed) == ("sparc64", 0):
-        pytest.xfail("the allocator does not store a split value whose last use in a register is a terminator")
     rng = random.Random(f"{toolchain.target} {seed}")
     source = toolchain.file(".cpp", "\n".join([PRELUDE, *(Function(n, rng).text() for n in range(4)), MAIN]))
     flags = ["-w", "-fno-strict-aliasing"]

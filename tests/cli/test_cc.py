@@ -191,3 +191,30 @@ def test_cmake() -> None:
     run_tool("cmake", "--build", "build")
     assert run_tool("build/main") + run_tool("build/throwing") == "42\ncaught\n"
     assert is_lowtides("build/libanswer.so")
+
+
+def test_long_spellings_of_linker_flags() -> None:
+    cc("--static main.c answer.c --output=program")
+    assert run_tool(Path("program").absolute()) == "42\n"
+    assert "INTERP" not in run_tool("readelf", "-l", "program")
+
+
+def test_the_linker_is_asked_its_version(capfd: pytest.CaptureFixture[str]) -> None:
+    cc("-Wl,--version")
+    assert "GNU ld" in capfd.readouterr().out
+
+
+def test_the_linkers_dependency_file_names_the_output() -> None:
+    cc("main.c answer.c -Wl,--dependency-file=link.d -o program")
+    assert Path("link.d").read_text().startswith("program:")
+
+
+def test_aliases_of_an_indirect_function_and_of_a_threads_variable() -> None:
+    Path("aliases.c").write_text(
+        "static int four(void) { return 4; }\nstatic void *choose(void) { return four; }\n"
+        'int chosen(void) __attribute__((ifunc("choose")));\nint again(void) __attribute__((alias("chosen")));\n'
+        '__thread int own = 38;\nextern __thread int same __attribute__((alias("own")));\n'
+        "int answer(void) { return again() + same; }\n"
+    )
+    cc("main.c aliases.c -o program")
+    assert run_tool(Path("program").absolute()) == "42\n"

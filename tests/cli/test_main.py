@@ -115,6 +115,12 @@ def test_build_from_several_inputs(command: Command) -> None:
         assert run_tool("./program") == ""
 
 
+def test_build_writes_through_a_symbolic_link(command: Command) -> None:
+    Path("link").symlink_to("program")
+    assert command("build caller.ll slot.ll -o link") == QUIET_SUCCESS
+    assert Path("link").is_symlink() and run_tool("./program") == ""
+
+
 def test_build_and_use_a_shared_library(command: Command) -> None:
     assert command("build slot.ll -shared -o libslot.so") == QUIET_SUCCESS
     assert command("build caller.ll -L . -l slot -o program") == QUIET_SUCCESS

@@ -86,6 +86,7 @@ CASES = [
     (body("%y = load ^[65537 x i8], ptr %p"), "more than 65536 scalars"),
     ("@g = global ^[2147483648 x i8] zeroinitializer", "2 GiB"),
     ("declare void @f(ptr byval(^[2147483648 x i8]))", "2 GiB"),
+    ("^@llvm.global_ctors = appending global [1 x { i32, ptr }] zeroinitializer", "a priority, a function"),
 ]
 
 

@@ -30,6 +30,8 @@ _UNDONE_HARDENING: Final = [
     (re.compile(r"-fcf-protection.*"), "-fcf-protection=none"),
     (re.compile(r"-mbranch-protection=.*"), "-mbranch-protection=none"),
 ]
+# With these the linker writes the output's path into another file, so it must be given the real one.
+_NAMES_THE_OUTPUT: Final = re.compile(r"(?:^|,)--?dependency-file\b")
 _HELP: Final = """\
 usage: {program} [options] file...
 
@@ -180,5 +182,8 @@ class _Driver:
                     stem = Path(item.path).stem
                     command.append(os.path.join(folder, f"{stem}-{number}.o"))
                     self._compile(item, command[-1], self._invocation.output or stem + ".o")
+            if any(_NAMES_THE_OUTPUT.search(word) for word in command[1:]):
+                system.run_tool([*command, "-o", output])
+                return
             with system.replacing(output) as scratch:
                 system.run_tool([*command, "-o", scratch])

@@ -68,13 +68,13 @@ _KINDS_BY_SUFFIX: Final = {
     **dict.fromkeys([".ll", ".bc"], Kind.IR),
 }
 _TAKES_A_VALUE: Final = frozenset(
-    """-o -x -target --target -I -D -U -B -L -l -u -z -T -e -include -include-pch -imacros -isystem -iquote -idirafter
-    -isysroot -iprefix -iwithprefix -iwithprefixbefore -MF -MT -MQ -MJ -Xclang -Xpreprocessor -Xassembler -Xlinker
-    -mllvm --param --sysroot -resource-dir --serialize-diagnostics -rpath""".split()
+    """-o --output -x -target --target -I -D -U -B -L -l -u -z -T -e -include -include-pch -imacros -isystem
+    -iquote -idirafter -isysroot -iprefix -iwithprefix -iwithprefixbefore -MF -MT -MQ -MJ -Xclang -Xpreprocessor
+    -Xassembler -Xlinker -mllvm --param --sysroot -resource-dir --serialize-diagnostics -rpath""".split()
 )
 _FOR_THE_LINKER: Final = re.compile(
-    r"-(?:[lLT].*|Wl,.*|Xlinker|[ersu]|z.*|shared.*|static.*|rdynamic|pie|no-pie|nostdlib|nostartfiles|nodefaultlibs"
-    r"|nolibc|fuse-ld=.*|-(?:no-)?(?:undefined|whole-archive|as-needed))",
+    r"-(?:[lLT].*|Wl,.*|Xlinker|[ers]|u(?!ndef$).*|z.*|-?shared.*|-?static.*|rdynamic|pie|no-pie|nostdlib|nostartfiles"
+    r"|nodefaultlibs|nolibc|fuse-ld=.*|-(?:no-)?(?:undefined|whole-archive|as-needed))",
     re.DOTALL,
 )
 _FOR_BOTH: Final = re.compile(r"-(?:pthread|v|B.*|-sysroot(?:=.*)?)", re.DOTALL)
@@ -148,6 +148,8 @@ def _apply(invocation: Invocation, option: list[str]) -> None:
         invocation.front_end += option if _STAGES[word] is Stage.FRONT_END else []
     elif word.startswith("-o"):
         invocation.output = "".join(option)[2:]
+    elif word == "--output" or word.startswith("--output="):
+        invocation.output = option[-1].removeprefix("--output=")
     elif word in ("-target", "--target") or word.startswith("--target="):
         invocation.triple = option[-1].removeprefix("--target=")
     elif word == "-emit-llvm":

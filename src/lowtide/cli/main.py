@@ -108,9 +108,7 @@ def _parser() -> argparse.ArgumentParser:
 def _translate(
     paths: list[str], options: argparse.Namespace, output: str, on_linked: Callable[[Module], None] | None = None
 ) -> tuple[bytes, Target]:
-    for path in options.inputs:
-        if "-" not in (path, output) and os.path.isfile(output) and os.path.samefile(path, output):
-            raise Error(f"error: the output would overwrite the input {path}")
+    system.refuse_to_overwrite(output, options.inputs)
 
     def after(stage: str, function: Function) -> None:
         if options.verify:
@@ -165,7 +163,7 @@ def _build(options: argparse.Namespace) -> None:
         "-Wl,--as-needed",
         "-lm",
     ]  # operations such as `frem` call the maths library
-    with tempfile.TemporaryDirectory() as folder, system.staged(Path(options.output).absolute()) as output:
+    with tempfile.TemporaryDirectory() as folder, system.replacing(options.output) as output:
         compiled = Path(folder, Path(sources[0]).stem + ".o")
         compiled.write_bytes(data)
         system.run_tool([system.find_linker(target), compiled, *others, "-o", output, *flags])

@@ -64,7 +64,8 @@ def staged(destination: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".lowtide-") as folder:
         scratch = Path(folder, destination.name)
         yield scratch
-        scratch.replace(destination)
+        if scratch.exists():  # a linker that is only asked for its version writes nothing
+            scratch.replace(destination)
 
 
 def find_linker(target: Target, cxx: bool = False) -> str:

@@ -41,6 +41,7 @@ class CallPlan:
     returned_pointer: Place | None = None  # where the callee hands that address, or an `sret` one, back
     stack_size: int = 0
     callee_pops: bool = False
+    results_must_be_taken: bool = False  # even by a caller that has no use for them
     used: tuple[int, int, int] = (0, 0, 0)  # integer registers, float registers and stack bytes, with no padding
 
 

@@ -55,8 +55,11 @@ class GlobalParser(ValueParser):
         self.expect(",")
         start = self.at
         [address] = self.value(PTR) if self.peek() in ("getelementptr", "bitcast") else self.value_of_type(PTR)
-        reference = self._address(address, start)
-        alias.target, alias.offset = reference.symbol, reference.addend
+        if alias.thread_local and address.op == ops.ADDRESS and address.aux.thread_local:
+            alias.target = address.aux
+        else:
+            reference = self._address(address, start)
+            alias.target, alias.offset = reference.symbol, reference.addend
         self.expect_end()
 
     def header(self, function: Function) -> list[str | None]:

@@ -171,13 +171,17 @@ def _check_aliases(module: Module) -> None:
     """Point each alias straight at what it ends at. A chain is shortened from its far end, so it is walked once."""
     for symbol in module.symbols.values():
         chain: dict[Alias, None] = {}
-        while isinstance(symbol, Alias) and symbol not in chain and not (chain and symbol.indirect):
+        while isinstance(symbol, Alias) and symbol not in chain:
             chain[symbol] = None
             symbol = symbol.target
         for alias in reversed(chain):
             if not isinstance(symbol, (Function, Variable)) or not symbol.is_defined or symbol.linkage == "common":
                 raise InputError("an alias must name something that this module defines", alias.place)
-            alias.offset += alias.target.offset if isinstance(alias.target, Alias) else 0
+            if isinstance(alias.target, Alias):
+                if alias.target.indirect and (alias.indirect or alias.offset):
+                    raise InputError("only a plain alias can name an ifunc", alias.place)
+                alias.offset += alias.target.offset
+                alias.indirect |= alias.target.indirect
             alias.target = symbol
 
 
@@ -186,6 +190,8 @@ def _apply_special_variables(scope: Scope) -> None:
     for name, variable in scope.symbols.items():
         if not name.startswith("llvm.") or not isinstance(variable, Variable) or variable.data is None:
             continue
+        if name in ("llvm.global_ctors", "llvm.global_dtors") and variable.size % 24:
+            raise InputError("each entry must be a priority, a function and a pointer", variable.place)
         for offset, reference in variable.data.references.items():
             if name in ("llvm.used", "llvm.compiler.used"):
                 reference.symbol.retained = True

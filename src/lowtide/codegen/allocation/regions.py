@@ -176,7 +176,9 @@ def _windows(stay: Stay, enters: bool, leaves: bool) -> list[tuple[int, int]]:
         return [(stay.low, stay.high)]
     windows = []
     if enters:
-        early = points if is_free else [point for point in points if point < stay.first_clash]
+        # Going home must happen before the terminator, so a value that lives on reads it from there.
+        last = block.end if stay.exit == NOT_LIVE else block.end - 4
+        early = [point for point in points if point < (last if is_free else stay.first_clash)]
         windows.append((stay.low, (early[-1] | 3) + 1 if early else block.start + 4))
     if leaves:
         late = points if is_free else [point for point in points if point >= stay.last_clash]

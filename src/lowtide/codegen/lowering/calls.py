@@ -17,7 +17,7 @@ from lowtide.ir.graph import Graph, Node
 from lowtide.ir.layout import alignment_at, store_size
 from lowtide.ir.module import Function
 from lowtide.ir.queries import calls_in, results_of
-from lowtide.ir.types import F80, PTR, VOID, Type, VectorType, integer
+from lowtide.ir.types import PTR, VOID, Type, VectorType, integer
 
 
 def register_argument(graph: Graph, place: Place) -> Node:
@@ -34,8 +34,7 @@ def _padding(carrier: Carrier) -> list[Type]:
 
 
 class CallLowering:
-    def __init__(self, function: Function, builder: Builder, target: Target, fuel: Fuel | None) -> None:
-        """With no fuel at all, only the guaranteed tail calls are made."""
+    def __init__(self, function: Function, builder: Builder, target: Target, fuel: Fuel) -> None:
         self._function = function
         self._b = builder
         self._graph = builder.graph
@@ -65,7 +64,7 @@ class CallLowering:
 
     def _tail_calls(self) -> set[Node]:
         graph, jumps = self._graph, set()
-        is_private = self._fuel is not None and frame_is_private(graph)
+        is_private = not self._fuel.is_spent and frame_is_private(graph)
         for block in graph.blocks:
             last = tail_call_in(block)
             for call in calls_in(block):
@@ -92,12 +91,12 @@ class CallLowering:
             return False
         if is_guaranteed(call):
             return plan.callee_pops or plan.used[2] <= own.used[2]
-        if self._fuel is None or self._graph.calls_setjmp or not (is_private or "tail" in call.aux.attributes):
+        if self._graph.calls_setjmp or not (is_private or "tail" in call.aux.attributes):
             return False
         if plan.stack_size or (own.callee_pops and own.stack_size) or own.returned_pointer or plan.result_pointer:
             return False
         extended_alike = mine.attributes & {"zeroext", "signext"} <= theirs.attributes
-        ignorable = mine.type is VOID and F80 not in theirs.type.leaves()
+        ignorable = mine.type is VOID and not plan.results_must_be_taken
         return ((same_result and extended_alike) or ignorable) and self._fuel.spend()
 
     # Between leaves and places.
@@ -108,9 +107,7 @@ class CallLowering:
         for carrier in carriers:
             lanes, start = leaves[start : start + carrier.count], start + carrier.count
             if carrier.copy_size is None:
-                lanes = [
-                    x if x.type is carrier.lane else b.resize(b.to_bits(x), carrier.lane, carrier.signed) for x in lanes
-                ]
+                lanes = [self._widen(leaf, carrier) for leaf in lanes]
                 lanes += [b.const(type_, 0) for type_ in _padding(carrier)]
                 values = b.reinterpret(lanes, [place.type for place in carrier.places])
                 packed += zip(carrier.places, values, strict=True)
@@ -118,7 +115,17 @@ class CallLowering:
 
     def _unpack(self, carrier: Carrier, values: list[Node], leaves: list[Type]) -> list[Node]:
         lanes = self._b.reinterpret(values, [carrier.lane] * carrier.count + _padding(carrier))[: carrier.count]
-        return [x if x.type is leaf else self._b.from_bits(x, leaf) for x, leaf in zip(lanes, leaves, strict=True)]
+        return [self._narrow(lane, leaf) for lane, leaf in zip(lanes, leaves, strict=True)]
+
+    def _widen(self, leaf: Node, carrier: Carrier) -> Node:
+        if leaf.type is carrier.lane or carrier.lane.is_float:
+            return self._b.convert(ops.FPEXT, leaf, carrier.lane)
+        return self._b.resize(self._b.to_bits(leaf), carrier.lane, carrier.signed)
+
+    def _narrow(self, lane: Node, leaf: Type) -> Node:
+        if lane.type is leaf or lane.type.is_float:
+            return self._b.convert(ops.FPTRUNC, lane, leaf)
+        return self._b.from_bits(lane, leaf)
 
     def _leaf_offsets(self, type_: Type) -> list[tuple[int, Type]]:
         """Where a result that is returned in memory keeps each leaf."""

@@ -9,7 +9,7 @@ from lowtide.ir.attributes import Parameter, Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import DataLayout, align_up, next_power_of_two, store_size
-from lowtide.ir.types import F80, F128, I8, I32, I64, PTR, Type, VectorType, integer, units
+from lowtide.ir.types import F16, F32, F64, F80, F128, I8, I32, I64, PTR, Type, VectorType, integer, units
 from lowtide.targets.x86_64.registers import FLOAT_ARGUMENTS, INTEGER_ARGUMENTS, RAX, RCX, RDX, ST0, ST1, XMM
 
 # A va_list is two offsets into the register save area, the next stack argument, and that area.
@@ -33,15 +33,15 @@ def _shapes(unit: Type) -> list[Shape]:
         element = integer(max(128 // count, next_power_of_two(element.bits)))
     if unit.count == 1 or element.bits not in (8, 16, 32, 64):
         return _shapes(unit.element) * unit.count
-    whole = count if unit.count * element.bits <= 128 or unit.count == count else 0
-    if not whole:
+    if unit.count != count and count * element.bits != 128 and not (element is F16 and count < 8):
         return _shapes(unit.element) * unit.count
-    return [(element, unit.count, [F128] * -(-whole * element.bits // 128))]
+    return [(element, unit.count, [F128] * -(-count * element.bits // 128))]
 
 
 class _Assigner:
     def __init__(self, integers: tuple[int, ...], floats: tuple[int, ...], x87: tuple[int, ...] = ()) -> None:
         self.integers, self.floats, self.x87 = list(integers), list(floats), list(x87)
+        self.for_results = bool(x87)
         self.stack = 0
 
     def on_stack(self, size: int, alignment: int) -> int:
@@ -65,11 +65,13 @@ class _Assigner:
             size = layout.size(parameter.pointee)
             offset = self.on_stack(size, parameter.alignment or layout.alignment(parameter.pointee))
             return [Carrier(PTR, (Place(I8, offset=offset),), copy_size=size)]
-        return [
-            Carrier(lane, self.places(types), count, "signext" in parameter.attributes)
-            for unit in units(parameter.type)
-            for lane, count, types in _shapes(unit)
-        ]
+        carriers = []
+        for unit in units(parameter.type):
+            for lane, count, types in _shapes(unit):
+                if self.for_results and types in ([F32], [F64]) and XMM[1] not in self.floats:
+                    lane, types = F80, [F80]  # only two SSE registers return scalars, and then the x87 does
+                carriers.append(Carrier(lane, self.places(types), count, "signext" in parameter.attributes))
+        return carriers
 
 
 def plan_call(signature: Signature, layout: DataLayout) -> CallPlan:
@@ -78,6 +80,7 @@ def plan_call(signature: Signature, layout: DataLayout) -> CallPlan:
     plan.results = results.carriers(signature.result, layout)
     if results.stack:
         plan.results, [plan.result_pointer] = [], arguments.places([PTR])
+    plan.results_must_be_taken = any(carrier.lane is F80 for carrier in plan.results)
     if plan.result_pointer or any("sret" in parameter.attributes for parameter in signature.parameters):
         plan.returned_pointer = Place(PTR, RAX)
     plan.arguments = [
