@@ -115,3 +115,17 @@ def test_a_duplicate_names_both_places(host: Toolchain) -> None:
 def test_thread_local_storage_must_agree(host: Toolchain) -> None:
     with pytest.raises(InputError, match="module0.ll:1:1: error: @x is not thread-local here, but is at module1.ll:1"):
         host.translate("@x = external global i8", "@x = thread_local global i8 0")
+
+
+def test_a_private_memcpy_takes_no_other_modules_copies(host: Toolchain) -> None:
+    private = "define internal void @memcpy() { unreachable }\n@kept = global ptr @memcpy"
+    copying = """
+@from = global [1000 x i8] zeroinitializer
+define i32 @main() {
+  %to = alloca [1000 x i8]
+  store i8 1, ptr %to
+  call void @llvm.memcpy.p0.p0.i64(ptr %to, ptr @from, i64 1000, i1 false)
+  %first = load i32, ptr %to
+  ret i32 %first
+}"""
+    assert host.execute(private, copying, level=0) == ""

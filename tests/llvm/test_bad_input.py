@@ -87,6 +87,7 @@ CASES = [
     ("@g = global ^[2147483648 x i8] zeroinitializer", "2 GiB"),
     ("declare void @f(ptr byval(^[2147483648 x i8]))", "2 GiB"),
     ("^@llvm.global_ctors = appending global [1 x { i32, ptr }] zeroinitializer", "a priority, a function"),
+    ('@g = global i32 0 ^"bss-section"="mine"', "'bss-section' is not supported"),
 ]
 
 

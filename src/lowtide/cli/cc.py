@@ -128,7 +128,8 @@ class _Driver:
         if invocation.output is not None:
             if invocation.stage in (Stage.ASSEMBLY, Stage.OBJECT) and len(invocation.sources) > 1:
                 raise UsageError("error: -o names one output, but -c and -S make one for each input")
-            system.refuse_to_overwrite(invocation.output, [source.path for source in invocation.sources])
+            objects = [item for item in invocation.link_line if isinstance(item, str) and os.path.isfile(item)]
+            system.refuse_to_overwrite(invocation.output, [*(source.path for source in invocation.sources), *objects])
 
     def _warn_of_hardening(self) -> None:
         flags = self._invocation.front_end

@@ -84,8 +84,9 @@ _DEBUGGING: Final = re.compile(r"-g(?:[1-3]?|gdb[1-3]?|lldb|full|dwarf(?:-\d)?)"
 _WITHOUT_EFFECT: Final = re.compile(r"-flto(?:=.*)?|-f(?:no-)?fat-lto-objects|-fuse-linker-plugin|-gsplit-dwarf.*")
 # Most of these are done by LLVM's passes, which do not run: the program would silently lack what was asked for.
 _REFUSED: Final = re.compile(
-    r"-fsanitize=.*|--?coverage|-ftest-coverage|-fprofile-(?:arcs|(?:instr-|cs-)?generate.*)|-pg?|-finstrument-.*"
-    r"|-fxray-instrument|-fpass-plugin=.*|-m(?:16|32|x32)|--?save-temps.*|-stdlib=libc\+\+|-###"
+    r"-fsanitize(?:-coverage)?=.*|--?coverage|-ftest-coverage|-fprofile-(?:arcs|(?:instr-|cs-)?generate.*)|-pg?"
+    r"|-finstrument-.*|-fopenmp(?:=.*)?|-fxray-instrument|-fpass-plugin=.*|-m(?:16|32|x32)"
+    r"|--?save-temps.*|-stdlib=libc\+\+|-###"
 )
 
 

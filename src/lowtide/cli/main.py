@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
@@ -20,7 +21,8 @@ from lowtide.targets import NAMES, find_target
 from lowtide.version import PRODUCER
 
 _SUFFIXES: Final = {"obj": ".o", "asm": ".s", "llvm": ".opt.ll"}
-_FOR_THE_LINKER: Final = (".o", ".a", ".so")
+_SHARED: Final = re.compile(r"\.so(?:\.\d+)*$")
+_FOR_THE_LINKER: Final = re.compile(rf"\.[oa]$|{_SHARED.pattern}")
 _PRINTABLE: Final = ["read", *dict.fromkeys(pass_.name for pass_ in PASSES), "all"]
 
 
@@ -141,8 +143,8 @@ def _compile(options: argparse.Namespace) -> None:
 def _run(options: argparse.Namespace) -> None:
     from lowtide.cli import run
 
-    libraries = [os.path.abspath(path) for path in options.inputs if path.endswith(".so")] + options.libraries
-    sources = [path for path in options.inputs if not path.endswith(".so")]
+    libraries = [os.path.abspath(path) for path in options.inputs if _SHARED.search(path)] + options.libraries
+    sources = [path for path in options.inputs if not _SHARED.search(path)]
     if not sources:
         raise Error("error: there is no LLVM IR among the inputs")
     data, target = _translate(sources, options, "-", run.prepare_program)
@@ -153,8 +155,8 @@ def _run(options: argparse.Namespace) -> None:
 
 
 def _build(options: argparse.Namespace) -> None:
-    sources = [path for path in options.inputs if not path.endswith(_FOR_THE_LINKER)]
-    others = [Path(path).absolute() for path in options.inputs if path.endswith(_FOR_THE_LINKER)]
+    sources = [path for path in options.inputs if not _FOR_THE_LINKER.search(path)]
+    others = [Path(path).absolute() for path in options.inputs if _FOR_THE_LINKER.search(path)]
     if not sources:
         raise Error("error: there is no LLVM IR among the inputs")
     data, target = _translate(sources, options, options.output)

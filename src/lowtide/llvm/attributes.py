@@ -24,11 +24,12 @@ IGNORED_FOR_FUNCTIONS: Final = frozenset(
 WIDE_VECTOR_FEATURES: Final = frozenset(["+avx", "+avx2", "+avx512f"])
 WIDEST_VECTOR_REGISTER: Final = 128
 
-# These change the calling convention, or ask for code at a function's entry.
+# These change the calling convention, ask for code at a function's entry, or choose a section.
 _REFUSED_KEYS: Final = frozenset(
     """interrupt no_caller_saved_registers no_callee_saved_registers split-stack stackrealign use-soft-float
     fentry-call patchable-function patchable-function-entry patchable-function-prefix instrument-function-entry
-    instrument-function-entry-inlined instrument-function-exit instrument-function-exit-inlined""".split()
+    instrument-function-entry-inlined instrument-function-exit instrument-function-exit-inlined
+    bss-section data-section rodata-section relro-section implicit-section-name""".split()
 )
 _REFUSED_FEATURES: Final = frozenset(["+soft-float", "-sse", "-sse2", "-fp-armv8"])
 

@@ -36,7 +36,7 @@ class Reader:
         self.source = Source(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), name)
         if text.startswith(_BITCODE):
             raise InputError("this is LLVM bitcode: turn it into text with llvm-dis", Place(name, 1, 1, ""))
-        if "\0" in text[:4]:
+        if "\0" in text[:4] or text.startswith("\x7fELF"):
             raise InputError("this is not UTF-8 text", Place(name, 1, 1, ""))
         self.triple = ""
         self.triple_place: Place | None = None

@@ -14,7 +14,8 @@ DEEPEST_NESTING: Final = 100
 
 _NAME: Final = r'(?:[-\w.$\\]++|"[^"\n]*+")'
 # What says where a variable is, in either of its forms, is passed over as a comment is.
-_SKIPPED: Final = r"\s++|;.*+|\#dbg_.*+|(?:tail )?call void @llvm\.dbg\..*+"
+_DEBUG_CALL: Final = r"(?:tail )?call void @llvm\.dbg\.\w++\(.*?, metadata !DIExpression\([^()]*+\)\), !dbg !\d++"
+_SKIPPED: Final = rf"\s++|;.*+|\#dbg_.*+|{_DEBUG_CALL}"
 _TOKEN: Final = re.compile(rf'(?:{_SKIPPED})*+([%@$!c]?"[^"]*+":?|[%@!#]?[-+\w.$]++:?|\S|\Z)', re.ASCII)
 _STATEMENT: Final = re.compile(
     rf"^[ \t]*+(?:([@$!^]{_NAME})[ \t]*=|(%{_NAME})[ \t]*=[ \t]*type\b"

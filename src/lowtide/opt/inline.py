@@ -28,6 +28,7 @@ LARGEST_FRAME: Final = 2048
 
 _FREE: Final = frozenset([ops.RESULT, ops.PHI, ops.JUMP, ops.RETURN, ops.UNREACHABLE, ops.PARAM, ops.SLOT, ops.TRUNC,
                           ops.PTRTOINT, ops.INTTOPTR, ops.FREEZE, ops.LANDING_PAD])  # fmt: skip
+_FOR_SIZE: Final = frozenset(["optsize", "minsize"])
 _TIED_TO_THE_FRAME: Final = frozenset([ops.VA_START, ops.FRAME_ADDRESS, ops.RETURN_ADDRESS, ops.INDIRECT])
 
 
@@ -103,7 +104,7 @@ def _allowance(call: Node, caller: Function, frequency: float, context: Context)
     callee = call.inputs[0].aux
     if callee.is_local and not callee.retained and context.mention_counts.get(callee) == 1:
         return ONLY_CALL if frequency > 0.001 else USUAL
-    if context.level < 2 or frequency < 0.002 or call_is(call, "cold") or "optsize" in caller.attributes:
+    if context.level < 2 or frequency < 0.002 or call_is(call, "cold") or caller.attributes & _FOR_SIZE:
         return TINY
     allowance = IN_LOOP if frequency > 2 else HINTED if call_is(call, "inlinehint") else USUAL
     for argument, param in zip(call.inputs[1:], callee.body.params, strict=True):

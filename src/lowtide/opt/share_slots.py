@@ -3,8 +3,9 @@
 Note [Scopes]
 Lifetime markers never enter the graph, where they would be in every pass's way. They are read once,
 into a note for each slot of the others that it is alive with. That stays true, since no pass moves a
-store or lets a load cross a write to its object. The slots that an inlined call brings live only during
-that call: they may overlap those of any other call, and no slot of the caller's own.
+store, drops one for writing what is there already, or lets a load cross a write to its object. The slots
+that an inlined call brings live only during that call: they may overlap those of any other call, and no
+slot of the caller's own.
 """
 
 from typing import Final

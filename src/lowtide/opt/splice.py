@@ -69,7 +69,7 @@ class Splicer:
         arguments, results = self._arguments(call, callee), results_of(call)
         has_alloca = any(node.op == ops.ALLOCA for old in callee.body.blocks for node in old.body)
         stack = builder.pinned(ops.STACK_SAVE, PTR, []) if has_alloca else None
-        path = (*call.aux.inlined_by, next(self._call_numbers))
+        path = (*call.aux.inlined_by, next(self._call_numbers))  # see Note [Scopes]
         cfg.reopen(graph, block)
         blocks, returns = self._copy_body(callee, arguments, block, path)
         for open_block, _ in returns:
