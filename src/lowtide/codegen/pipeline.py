@@ -92,7 +92,7 @@ class Stage:
 
 
 def _lower_calls(job: Job) -> None:
-    align_stack_for_calls(job.builder, job.target.abilities.stack_alignment)
+    align_stack_for_calls(job.builder, job.target.abilities)
     calls = CallLowering(job.machine.function, job.builder, job.target, job.fuel)
     calls.run()
     job.graph.calls_are_lowered = True

@@ -48,6 +48,7 @@ class Abilities:
     widest_move: Type  # for copying memory
     unaligned_access: bool
     stack_alignment: int = 16
+    stack_bias: int = 0  # from the stack pointer to where the alignment of stack arguments is counted from
     converts_halves: bool = False  # to and from its hard floats
     # The C library's functions that are one MACHINE operation, where a call is known to leave `errno` alone.
     maths: Mapping[str, tuple[str, Signature]] = field(default_factory=dict)

@@ -105,7 +105,9 @@ class Expander:
 
     def _choose_for_call(self, call: Node) -> Expansion | None:
         callee = callee_of(call)
-        known = None if callee is None else self._abilities.maths.get(callee.name)
+        if callee is None or callee.is_local or "nobuiltin" in call.aux.attributes:
+            return None
+        known = self._abilities.maths.get(callee.name)
         if known is None or call.aux.signature != known[1] or "readnone" not in call.aux.attributes:
             return None
         return None if isinstance(call.aux, LoweredCall) else lambda b, x: _by_instruction(b, x, known[0])

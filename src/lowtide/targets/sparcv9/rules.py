@@ -14,7 +14,8 @@ _RULES: Final = """
 (ptradd x (sub 0 y))                            => (SUB x y)
 (and:i64 x 0xffffffff)                          => (SRL_i:32 x 0)
 ({udiv sdiv} x y)                               => ({UDIVX SDIVX} (extend x {zero sign}) (extend y {zero sign}))
-({udiv sdiv} x (const c))                       => ({UDIVX SDIVX}_i (extend x {zero sign}) c)    if (< c 4096)
+(udiv x (const c))                              => (UDIVX_i (extend x zero) c)    if (< c 4096)
+(sdiv x (const c))                              => (SDIVX_i (extend x sign) c)    if (fits (signed c) 13)
 (ctpop x)                                       => (POPC (extend x zero))
 
 # Shifts. The processor masks a count, so the code need not.

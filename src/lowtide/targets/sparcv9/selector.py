@@ -186,15 +186,13 @@ class SparcSelector(RiscSelector):
         """A single that goes in a left half is first put there, beside its neighbour if it has one."""
         lefts = {p.register: value for p, value in zip(places, values, strict=True) if isinstance(p, LeftHalf)}
         others = {p.register: value for p, value in zip(places, values, strict=True) if not isinstance(p, LeftHalf)}
+        doubles = [
+            self.make("BESIDE", 4, others.pop(left), value) if left in others else self.make("TO_LEFT", 4, value)
+            for left, value in lefts.items()
+        ]
+        self.assign(list(others), list(others.values()))  # first, since a thread-local address may take a call
         if lefts:
-            doubles = [
-                self.make("BESIDE", 4, others.pop(register), value)
-                if register in others
-                else self.make("TO_LEFT", 4, value)
-                for register, value in lefts.items()
-            ]
             self.code.append(Instr(m.PARALLEL, list(lefts), doubles))
-        self.assign(list(others), list(others.values()))
         return [*others, *lefts]
 
     def result_registers(self, places: tuple[Place, ...]) -> list[int]:

@@ -20,7 +20,7 @@ from lowtide.targets.sparcv9.fields import ANNULS, OPPOSITES, UNLIKELY
 from lowtide.targets.sparcv9.frame import SparcFrame
 from lowtide.targets.sparcv9.instructions import INSTRUCTIONS
 from lowtide.targets.sparcv9.macros import make
-from lowtide.targets.sparcv9.registers import BIAS, LINK, REGISTERS, SP
+from lowtide.targets.sparcv9.registers import BIAS, LINK, REGISTERS, SP, WINDOW_SIZE
 from lowtide.targets.sparcv9.selector import SparcSelector
 
 _NOP: Final = bytes.fromhex("01000000")
@@ -51,6 +51,7 @@ class SparcTarget(Target):
             atomic_updates=frozenset(),
             widest_move=I64,
             unaligned_access=False,
+            stack_bias=BIAS + WINDOW_SIZE,
             narrowest_exchange=32,
             call_float_support=quads.call_support,
         )
