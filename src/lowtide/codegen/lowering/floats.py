@@ -69,13 +69,8 @@ def expand(b: Builder, node: Node, abilities: Abilities) -> Node:
     if op in (ops.FPEXT, ops.FPTRUNC):
         if x.type is F16 and node.type is not F32:
             return b.convert(op, b.convert(op, x, F32), node.type)
-        return _call(
-            b,
-            abilities,
-            f"__{'extend' if op == ops.FPEXT else 'trunc'}{_MODES[x.type]}{_MODES[node.type]}2",
-            node.type,
-            x,
-        )
+        name = f"__{'extend' if op == ops.FPEXT else 'trunc'}{_MODES[x.type]}{_MODES[node.type]}2"
+        return _call(b, abilities, name, node.type, x)
     if F16 in (x.type, node.type):  # a float has the precision to round twice; an integer that it rounds overflows
         inputs = [b.convert(ops.FPEXT, y, F32) if y.type is F16 else y for y in node.inputs]
         return b.convert(ops.FPTRUNC, b.graph.pure(op, F32 if node.type is F16 else node.type, inputs), node.type)

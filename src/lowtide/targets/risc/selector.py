@@ -1,8 +1,8 @@
 """The selection helpers that do not depend on how a target spells its instructions.
 
 A narrow value, an i1 included, has garbage above its own bits, and is extended where that would show.
-The helpers expect these forms: MOV, CONSTANT, CMP, LDR, LDRS, STR, FLDR, FSTR, ADD_offset, FRAME_ADDRESS, CALL,
-CALL_indirect, TAIL_CALL, TAIL_CALL_indirect, RETURN, LOWER_STACK and PROBE.
+The helpers expect these forms: MOV, CONSTANT, CMP, LDR, LDRS, STR, FLDR, FSTR, ADD_offset,
+FRAME_ADDRESS, LOWER_STACK, PROBE, CALL, CALL_indirect, TAIL_CALL, TAIL_CALL_indirect and RETURN.
 """
 
 from abc import abstractmethod

@@ -17,22 +17,20 @@ from lowtide.objects.text import plus
 from lowtide.targets.risc.forms import Field, Fields, address_of, label_field, symbol_text
 from lowtide.targets.sparcv9.registers import FIRST_FLOAT, register_name
 
-_INTEGER_TESTS: Final = "n e le l leu cs neg vs a ne g ge gu cc pos vc"
+# In the order of their codes. The second half of each list is the opposite of the first.
+_INTEGER_TESTS: Final = "n e le l leu cs neg vs a ne g ge gu cc pos vc".split()
 _TESTS: Final = {
     "icc": _INTEGER_TESTS,
     "xcc": _INTEGER_TESTS,
-    "fcc0": "n ne lg ul l ug g u a e ue ge uge le ule o",
-    "register": "- z lez lz - nz gz gez",
+    "fcc0": "n ne lg ul l ug g u a e ue ge uge le ule o".split(),
+    "register": "- z lez lz - nz gz gez".split(),
 }
 CONDITIONS: Final = {
-    f"{name} {tested}": code
-    for tested, names in _TESTS.items()
-    for code, name in enumerate(names.split())
-    if name != "-"
+    f"{name} {tested}": code for tested, names in _TESTS.items() for code, name in enumerate(names) if name != "-"
 }
 OPPOSITES: Final = {
     f"{name} {tested}": f"{names[code ^ len(names) // 2]} {tested}"
-    for tested, names in ((tested, text.split()) for tested, text in _TESTS.items())
+    for tested, names in _TESTS.items()
     for code, name in enumerate(names)
 }
 _FLAG_SETS: Final = {"fcc0": 0, "icc": 4, "xcc": 6}

@@ -48,7 +48,7 @@ def _shifted_steps(value: int) -> list[Steps]:
 
 
 def constant_steps(value: int) -> Steps:
-    """The shortest way to a signed 64-bit value in one register. None, if the pool is as short."""
+    """The shortest way to a signed 64-bit value in one register. Empty if it takes more than four steps."""
     plain = _low_word_steps(value)
     if plain:
         return plain
