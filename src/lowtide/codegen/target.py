@@ -50,6 +50,7 @@ class Abilities:
     stack_alignment: int = 16
     stack_bias: int = 0  # from the stack pointer to where the alignment of stack arguments is counted from
     converts_halves: bool = False  # to and from its hard floats
+    library_converts_halves: bool = True  # if neither does, they can only be moved about
     # The C library's functions that are one MACHINE operation, where a call is known to leave `errno` alone.
     maths: Mapping[str, tuple[str, Signature]] = field(default_factory=dict)
     narrowest_exchange: int = 8  # in bits; a narrower compare-and-exchange works on the word round it

@@ -20,7 +20,7 @@ from lowtide.ir.graph import Node
 from lowtide.ir.layout import store_size
 from lowtide.ir.module import Function
 from lowtide.ir.queries import callee_of, results_of
-from lowtide.ir.types import F16, F80, I1, I8, I16, I32, I64, I128, PTR, VOID, integer
+from lowtide.ir.types import F16, F80, I1, I8, I16, I32, I64, I128, PTR, VOID, Type, integer
 
 Expansion = Callable[[Builder, Node], Node | None]
 
@@ -71,10 +71,13 @@ class Expander:
         return not self._examined or any(map(self._choose, new))
 
     def _refuse_foreign_floats(self, nodes: list[Node]) -> None:
-        if F80 not in self._abilities.hard_floats and any(
-            x.type is F80 for node in nodes for x in (node, *node.inputs)
+        abilities, name, place = self._abilities, self._target.name, self._function.place
+        if F80 not in abilities.hard_floats and any(_involves(node, F80) for node in nodes):
+            raise InputError(f"{F80} is not supported on {name}", place)
+        if not abilities.library_converts_halves and any(
+            node.op in (ops.FPEXT, ops.FPTRUNC) and _involves(node, F16) for node in nodes
         ):
-            raise InputError(f"x86_fp80 is not supported on {self._target.name}", self._function.place)
+            raise InputError(f"arithmetic on {F16} is not supported on {name}", place)
 
     def _needs_a_place(self, node: Node) -> bool:
         if node.op in floats.OPCODES:
@@ -159,6 +162,10 @@ class Expander:
         block = b.pinned(ops.ALLOCA, PTR, [b.and_(b.add(node.inputs[0], alignment - 1), -least)], least)
         self._settled.add(block)
         return block if alignment == least else memory.aligned(b, block, alignment)
+
+
+def _involves(node: Node, type_: Type) -> bool:
+    return node.type is type_ or any(operand.type is type_ for operand in node.inputs)
 
 
 def _select_bits(b: Builder, node: Node) -> Node:

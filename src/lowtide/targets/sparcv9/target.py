@@ -52,6 +52,7 @@ class SparcTarget(Target):
             widest_move=I64,
             unaligned_access=False,
             stack_bias=BIAS + WINDOW_SIZE,
+            library_converts_halves=False,
             narrowest_exchange=32,
             call_float_support=quads.call_support,
         )
