@@ -26,7 +26,7 @@ _FUNCTION_NAME: Final = re.compile(r'@(?:[-\w.$]+|"[^"\n]*")', re.ASCII)
 _ALIAS: Final = re.compile(r"=[\w \t()]*?\b(?:alias|ifunc)\b")
 _BODY: Final = re.compile(r"\{[ \t]*(?:;.*)?$", re.MULTILINE)
 _LAYOUT_PART: Final = re.compile(r"[eE]|m:[a-z]|(?:[SPAGifvapns]|F[in]|ni|p[a-z]+)\d{0,8}(?::\d{1,8})*")
-_BITCODE: Final = ("BC\udcc0\udcde", "\udcde\udcc0\x17\x0b")
+_BITCODE: Final = tuple([magic.decode(errors="surrogateescape") for magic in (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")])
 
 
 class Reader:

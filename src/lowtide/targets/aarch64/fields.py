@@ -54,6 +54,10 @@ def _immediate(bits: Callable[[int, int], int]) -> Callable[[str], Field]:
     return _plain(lambda i: f"#{i.immediate}", lambda i: bits(i.immediate, 8 * i.size))
 
 
+def _code(shift: str) -> Field:
+    return _immediate(lambda value, _: value << int(shift))("")
+
+
 def _bit_field(bits: Callable[[int, int, int], int]) -> Callable[[str], Field]:
     """The immediate is the lowest bit, plus 256 times the count."""
     return _plain(
@@ -139,6 +143,14 @@ def _label(option: str) -> Field:
     return label_field(relocation, width, lambda words: words << shift, "little")
 
 
+def _condition(shift: str) -> Field:
+    return Field(lambda i: i.condition, lambda i, _: CONDITIONS[i.condition] << int(shift or 12))
+
+
+def _descriptor(_: str) -> Field:
+    return Field(lambda i: symbol_text(address_of(i)), lambda i, code: _refer(i, code, _DESCRIPTOR_CALL))
+
+
 FIELDS: Final[Fields] = {
     "d": _result(0, 0),
     "d2": _result(1, 10),
@@ -166,7 +178,7 @@ FIELDS: Final[Fields] = {
     ),
     # Sixteen bits, and above them which quarter of the register they go in.
     "quarter": _plain(_quarter_text, lambda i: i.immediate << 5),
-    "code": lambda shift: _immediate(lambda value, _: value << int(shift))(""),
+    "code": _code,
     "left": _immediate(lambda count, width: -count % width << 16 | width - 1 - count << 10),
     "right": _immediate(lambda count, width: count << 16 | width - 1 << 10),
     "extracted": _bit_field(lambda low, count, _: low << 16 | low + count - 1 << 10),
@@ -180,7 +192,7 @@ FIELDS: Final[Fields] = {
     "flags": _plain(lambda i: f"#{i.immediate & 15}", lambda i: i.immediate & 15),
     "imm5": _plain(lambda i: f"#{i.immediate >> 4}", lambda i: i.immediate >> 4 << 16),
     # Conditions.
-    "if": lambda shift: Field(lambda i: i.condition, lambda i, _: CONDITIONS[i.condition] << int(shift or 12)),
+    "if": _condition,
     "unless": _plain(lambda i: i.condition, lambda i: (CONDITIONS[i.condition] ^ 1) << 12),
     "zero": _plain(lambda i: "z" if i.condition == "eq" else "nz", lambda i: (i.condition == "ne") << 24),
     # Addresses.
@@ -189,6 +201,6 @@ FIELDS: Final[Fields] = {
     "pair": _plain(_address_text, _pair_address_bits),
     "page": _symbol(PAGES),
     "in_page": _symbol(ADDED_OFFSETS),
-    "descriptor": lambda _: Field(lambda i: symbol_text(address_of(i)), lambda i, c: _refer(i, c, _DESCRIPTOR_CALL)),
+    "descriptor": _descriptor,
     "label": _label,
 }

@@ -138,8 +138,20 @@ def _label(option: str) -> Field:
     return label_field(relocation, width, lambda n: n >> 14 << 20 | n & 0x3FFF if width == 16 else n, "big")
 
 
+def _destination(_: str) -> Field:
+    return _plain(lambda i: register_name(i.defs[0]), lambda i: i.defs[0] << 25)
+
+
+def _upper_bits(_: str) -> Field:
+    return _plain(lambda i: f"%hi({i.immediate:#x})", lambda i: i.immediate >> 10)
+
+
+def _on_float_flags(_: str) -> Field:
+    return _plain(lambda i: "f" * (_tested(i) == "fcc0"), lambda i: (_tested(i) == "fcc0") << 24)
+
+
 FIELDS: Final[Fields] = {
-    "rd": lambda _: Field(lambda i: register_name(i.defs[0]), lambda i, _: i.defs[0] << 25),
+    "rd": _destination,
     "rs1": _operand(0, 14),
     "rs2": _operand(1, 0),
     "data": _operand(0, 25),
@@ -149,10 +161,10 @@ FIELDS: Final[Fields] = {
     "fs2": _float(lambda i: i.uses[1], 0),
     "fs": _float(lambda i: i.uses[0], 0),
     "simm": _signed,
-    "upper": lambda _: _plain(lambda i: f"%hi({i.immediate:#x})", lambda i: i.immediate >> 10),
+    "upper": _upper_bits,
     "suffix": _suffix,
     "if": _condition,
-    "float": lambda _: _plain(lambda i: "f" * (_tested(i) == "fcc0"), lambda i: (_tested(i) == "fcc0") << 24),
+    "float": _on_float_flags,
     "branch_flags": _flags(lambda flags: (flags & 3) << 20),
     "move_flags": _flags(lambda flags: flags >> 2 << 18 | (flags & 3) << 11),
     "float_move_flags": _flags(lambda flags: flags << 11),
