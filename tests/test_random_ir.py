@@ -7,8 +7,10 @@ import pytest
 from tests.random_ir import program
 from tests.toolchain import run_tool, seeds
 
+ONCE_FAILED = [34]  # a phi in an irreducible loop that is all one constant, which is then made again
 
-@pytest.mark.parametrize("seed", seeds(4))
+
+@pytest.mark.parametrize("seed", [*seeds(4), *ONCE_FAILED])
 def test_a_random_program_behaves_as_it_does_from_llvm(toolchain, seed):
     source, reference = toolchain.file(".ll", program(seed)), toolchain.file(".o")
     flags = [f"--target={toolchain.triple}", "-w", "-fPIE", "-fintegrated-as", "-O0", "-c"]

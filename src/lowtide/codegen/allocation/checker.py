@@ -1,7 +1,8 @@
 """Check an allocation by running it symbolically. Nothing here is shared with the allocator.
 
 The state says which locations hold the current value of each original register. Every operand must
-be in one of them, on every path.
+be in one of them, on every path. A constant is also in a location of its own, the complement of its
+name, and making it again is a copy from there.
 """
 
 from lowtide.codegen import machine as m
@@ -45,6 +46,7 @@ class Checker:
         self._machine = machine
         self._allocatable = allocatable
         self._before = {i: (list(i.defs), list(i.uses)) for block in machine.blocks for i in block.instrs}
+        self._constants = {instr for instr in self._before if instr.form.is_constant and not instr.uses}
 
     def check(self, remade: dict[Instr, Instr]) -> None:
         entry = self._machine.blocks[0]
@@ -68,7 +70,7 @@ class Checker:
         for instr in block.instrs:
             if instr in remade:
                 [name], _ = self._before[remade[instr]]
-                state.overwrite(instr.defs[0], [name])
+                state.overwrite(instr.defs[0], state.names_in(~name))
             elif instr.form is m.COPY:
                 state.overwrite(instr.defs[0], [*state.names_in(instr.uses[0]), *self._constant(instr.uses[0])])
             elif instr.form is m.PARALLEL:
@@ -96,7 +98,8 @@ class Checker:
         for location in (*instr.clobbers, *instr.defs):
             state.overwrite(location, [])
         for index, name in enumerate(defs):
-            state.define(name, frozenset(instr.defs[index : index + 1]))
+            recipe = [~name] if instr in self._constants and name >= FIRST_VIRTUAL else []
+            state.define(name, frozenset(instr.defs[index : index + 1] + recipe))
 
     def _check_constraints(self, instr: Instr, block: MachineBlock) -> None:
         form, uses = instr.form, instr.uses
