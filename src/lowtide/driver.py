@@ -33,6 +33,7 @@ class Options:
     target: Target | None = None  # by default, the one that the first input names
     emit: Literal["obj", "asm", "llvm"] = "obj"
     fuel: int | None = None
+    disabled_passes: frozenset[str] = frozenset()
 
 
 class _CollectorPause:
@@ -72,11 +73,12 @@ def compile_inputs(
 ) -> tuple[bytes, Target]:
     """The output's bytes, and the target that they are for."""
     monitor, fuel = monitor or Monitor(), Fuel(options.fuel)
+    monitor.fuel = fuel
     with _COLLECTOR_PAUSE.held():
         module, target = _read(inputs, options.target, monitor)
         if on_linked is not None:
             on_linked(module)
-        optimise(module, options.level, fuel, monitor)
+        optimise(module, options.level, fuel, monitor, options.disabled_passes)
         if on_optimised is not None:
             on_optimised(module)
         if options.emit == "llvm":

@@ -139,6 +139,31 @@ def test_print_after(command: Command) -> None:
     assert "ret i32" in promoted and "alloca" not in promoted
 
 
+def test_a_pass_can_be_left_out(command: Command) -> None:
+    line = "compile slot.ll --emit llvm -o -"
+    assert "alloca" not in command(line).output
+    assert "alloca" in command(f"{line} --disable-pass promote --disable-pass dead-stores").output
+
+
+def test_remarks_say_why_a_call_is_inlined_or_not(command: Command) -> None:
+    Path("calls.ll").write_text("""
+        define void @small(ptr %p) {
+          store i8 0, ptr %p
+          ret void
+        }
+        define weak void @replaceable() { ret void }
+        define void @f(ptr %p) {
+          call void @small(ptr %p)
+          call void @replaceable()
+          call void %p()
+          ret void
+        }""")
+    remarks = command("compile calls.ll --remarks").errors
+    assert "inline the call to @small in @f: yes, it adds" in remarks
+    assert "inline the call to @replaceable in @f: no, the linker may choose another definition" in remarks
+    assert remarks.count("inline an indirect call in @f: no, the callee is not known") == 1
+
+
 def test_printing_changes_nothing(command: Command) -> None:
     plain, watched = (
         command(f"compile {ROOT}/examples/primes.ll --emit asm -o - {flags}")

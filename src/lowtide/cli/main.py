@@ -16,7 +16,7 @@ from lowtide.driver import Options, compile_inputs
 from lowtide.errors import Error
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
-from lowtide.opt.pipeline import PASSES
+from lowtide.opt.pipeline import OPTIONAL_PASSES, PASSES
 from lowtide.targets import NAMES, find_target
 from lowtide.version import PRODUCER
 
@@ -64,6 +64,15 @@ def _parser() -> argparse.ArgumentParser:
         help=f"{', '.join(NAMES)} (default: the module's triple, else this machine)",
     )
     add("--fuel", type=_count, metavar="N", help="make only the first N optional rewrites")
+    add(
+        "--disable-pass",
+        action="append",
+        default=[],
+        choices=OPTIONAL_PASSES,
+        metavar="PASS",
+        help="leave a pass out: %(choices)s",
+    )
+    add("--remarks", action="store_true", help="say why each call was or was not inlined, and the like")
     add("--verify", action="store_true", help="check the graph after each pass, and the register allocation")
     add("--time-passes", action="store_true", help="report the time that each stage takes")
     add(
@@ -120,11 +129,12 @@ def _translate(
 
             print(f"; {function} after {stage}\n{print_function(function)}", file=sys.stderr)
 
-    monitor = Monitor(options.verify, after)
-    inputs = [system.read_input(path) for path in paths]
-    result = compile_inputs(
-        inputs, Options(options.level, options.target, options.emit, options.fuel), monitor, on_linked=on_linked
+    monitor = Monitor(
+        options.verify, after, (lambda remark: print(remark, file=sys.stderr)) if options.remarks else None
     )
+    inputs = [system.read_input(path) for path in paths]
+    settings = Options(options.level, options.target, options.emit, options.fuel, frozenset(options.disable_pass))
+    result = compile_inputs(inputs, settings, monitor, on_linked=on_linked)
     if options.time_passes:
         total = sum(monitor.seconds.values())
         for name, seconds in [*monitor.seconds.items(), ("total", total)]:

@@ -5,14 +5,16 @@ class Fuel:
     def __init__(self, limit: int | None = None) -> None:
         self.limit = limit
         self.spent = 0
+        self.last_rule = ""  # that of the latest rewrite, if it followed one
 
     @property
     def is_spent(self) -> bool:
         return self.spent == self.limit
 
-    def spend(self) -> bool:
+    def spend(self, rule: str = "") -> bool:
         """Ask leave for one rewrite."""
         if self.spent == self.limit:
             return False
         self.spent += 1
+        self.last_rule = rule
         return True

@@ -4,30 +4,35 @@ import itertools
 
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
+from lowtide.ir.graph import Node
 from lowtide.ir.module import Function, Module, Symbol
+from lowtide.ir.monitor import Monitor
 
 
 class Summary:
     """What the inliner needs to know of a function that is already optimised."""
 
-    def __init__(self, size: int, frame_size: int, depth: int, inlinable: bool) -> None:
+    def __init__(self, size: int, frame_size: int, depth: int, obstacle: str) -> None:
         self.size = size
         self.frame_size = frame_size
         self.depth = depth  # of the inlining that has gone into it
-        self.inlinable = inlinable
+        self.obstacle = obstacle  # why it can never be inlined, or nothing
 
 
 class Context:
     """The state of one run of the optimiser over a module."""
 
-    def __init__(self, module: Module, level: int, fuel: Fuel) -> None:
+    def __init__(self, module: Module, level: int, fuel: Fuel, monitor: Monitor, disabled: frozenset[str]) -> None:
         self.module = module
         self.level = level
         self.fuel = fuel
+        self.remark = monitor.remark
+        self.disabled = disabled  # the names of passes
         self.mention_counts: dict[Symbol, int] = {}
         self.call_numbers = itertools.count()  # one for each call that is inlined
         self.summaries: dict[Function, Summary] = {}
         self.inlining_depths: dict[Function, int] = {}
+        self.refused_calls: set[Node] = set()  # those that have had a remark, so that none gets two
 
     def builder(self, function: Function) -> Builder:
         return Builder(self.module, function.body)

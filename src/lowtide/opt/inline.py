@@ -12,6 +12,7 @@ from lowtide.analysis.tail_calls import is_guaranteed
 from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Function
+from lowtide.ir.monitor import Remark
 from lowtide.ir.queries import call_is, callee_of, calls_in, split_offset
 from lowtide.opt.context import Context, Summary
 from lowtide.opt.splice import Splicer
@@ -34,12 +35,20 @@ _TIED_TO_THE_FRAME: Final = frozenset([ops.VA_START, ops.FRAME_ADDRESS, ops.RETU
 
 def inline_calls(function: Function, context: Context) -> None:
     graph = function.body
-    calls = [call for block in graph.blocks for call in calls_in(block) if _is_possible(call, function, context)]
-    if not calls:
+    chosen, optional = [], []
+    for block in graph.blocks:
+        for call in calls_in(block):
+            if obstacle := _obstacle(call, function, context):
+                _remark(call, function, False, obstacle, context)
+            elif call_is(call, "alwaysinline"):
+                _remark(call, function, True, "it is marked alwaysinline", context)
+                chosen.append(call)
+            else:
+                optional.append(call)
+    if optional and context.level and "optnone" not in function.attributes and "inline" not in context.disabled:
+        chosen += _worthwhile(optional, function, context)
+    if not chosen:
         return
-    chosen = [call for call in calls if call_is(call, "alwaysinline")]
-    if context.level and "optnone" not in function.attributes:
-        chosen += _worthwhile([call for call in calls if not call_is(call, "alwaysinline")], function, context)
     depths = [_summary(call, context).depth + 1 for call in chosen if _summary(call, context).size > TINY]
     context.inlining_depths[function] = max([context.inlining_depths.get(function, 0), *depths])
     Splicer(function, context).inline(chosen)
@@ -49,15 +58,26 @@ def inline_calls(function: Function, context: Context) -> None:
 def summarise(function: Function, context: Context) -> None:
     graph = function.body
     nodes = graph.sweep()
-    inlinable = not (function.is_interposable or function.labels or graph.calls_setjmp)
-    for node in nodes:
-        if node.op in _TIED_TO_THE_FRAME or (node.op == ops.CALL and is_guaranteed(node)):
-            inlinable = False
-        elif node.op == ops.ALLOCA and "alwaysinline" not in function.attributes:
-            inlinable = False
     frame_size = sum(slot.value for slot in graph.slots)
     depth = context.inlining_depths.get(function, 0)
-    context.summaries[function] = Summary(sum(map(_size, nodes)), frame_size, depth, inlinable)
+    context.summaries[function] = Summary(sum(map(_size, nodes)), frame_size, depth, _obstacle_in(function, nodes))
+
+
+def _obstacle_in(callee: Function, nodes: list[Node]) -> str:
+    if callee.is_interposable:
+        return "the linker may choose another definition"
+    if callee.labels:
+        return "the address of one of its blocks is taken"
+    if callee.body.calls_setjmp:
+        return "it calls setjmp"
+    for node in nodes:
+        if node.op in _TIED_TO_THE_FRAME:
+            return "it looks at its own frame"
+        if node.op == ops.CALL and is_guaranteed(node):
+            return "it makes a guaranteed tail call"
+        if node.op == ops.ALLOCA and "alwaysinline" not in callee.attributes:
+            return "its frame has no fixed size"
+    return ""
 
 
 def _size(node: Node) -> int:
@@ -73,13 +93,30 @@ def _summary(call: Node, context: Context) -> Summary:
     return context.summaries[call.inputs[0].aux]
 
 
-def _is_possible(call: Node, caller: Function, context: Context) -> bool:
+def _obstacle(call: Node, caller: Function, context: Context) -> str:
+    """Why the call cannot be inlined, or nothing if it can."""
     callee = callee_of(call)
-    if callee is None or callee is caller or callee not in context.summaries or call_is(call, "noinline"):
-        return False
+    if callee is None:
+        return "the callee is not known"
+    if not callee.has_body:
+        return "it has no body here"
+    if call_is(call, "noinline"):
+        return "it is marked noinline"
+    if callee is caller or callee not in context.summaries:
+        return "it may lead back to the caller"
     if callee.personality and caller.personality and callee.personality is not caller.personality:
-        return False
-    return context.summaries[callee].inlinable and call.aux.signature.agrees_with(callee.signature)
+        return "it has another personality"
+    if not call.aux.signature.agrees_with(callee.signature):
+        return "the call does not match its signature"
+    return context.summaries[callee].obstacle
+
+
+def _remark(call: Node, caller: Function, done: bool, reason: str, context: Context) -> None:
+    if context.remark is not None and (done or call not in context.refused_calls):
+        context.refused_calls.add(call)
+        callee = callee_of(call)
+        subject = "an indirect call" if callee is None else f"the call to {callee}"
+        context.remark(Remark("inline", caller, subject, done, reason, call.line))
 
 
 def _worthwhile(calls: list[Node], caller: Function, context: Context) -> list[Node]:
@@ -92,22 +129,34 @@ def _worthwhile(calls: list[Node], caller: Function, context: Context) -> list[N
     for call in sorted(calls, key=lambda call: _summary(call, context).size):
         summary = _summary(call, context)
         growth = summary.size - _size(call)
-        fits = growth <= room and summary.frame_size <= frame_room and summary.depth < DEEPEST
-        if growth <= TINY or (fits and growth <= _allowance(call, caller, frequencies[call.block.id], context)):
-            if context.fuel.spend():
-                chosen.append(call)
-                room, frame_room = room - growth, frame_room - summary.frame_size
+        if growth <= TINY:
+            allowance, why = TINY, "any call"
+        elif growth > room or summary.frame_size > frame_room:
+            allowance, why = TINY, "a caller that is full" if growth > room else "a caller whose frame is full"
+        elif summary.depth >= DEEPEST:
+            allowance, why = TINY, "code that is inlined so deeply already"
+        else:
+            allowance, why = _allowance(call, caller, frequencies[call.block.id], context)
+        done = growth <= allowance and context.fuel.spend()
+        if context.remark is not None:
+            _remark(call, caller, done, f"it adds {growth} and the limit is {allowance} for {why}", context)
+        if done:
+            chosen.append(call)
+            room, frame_room = room - growth, frame_room - summary.frame_size
     return chosen
 
 
-def _allowance(call: Node, caller: Function, frequency: float, context: Context) -> int:
+def _allowance(call: Node, caller: Function, frequency: float, context: Context) -> tuple[int, str]:
+    """How much the call may add to the caller, and for what kind of call that is."""
     callee = call.inputs[0].aux
     if callee.is_local and not callee.retained and context.mention_counts.get(callee) == 1:
-        return ONLY_CALL if frequency > 0.001 else USUAL
-    if context.level < 2 or frequency < 0.002 or call_is(call, "cold") or caller.attributes & _FOR_SIZE:
-        return TINY
+        return ONLY_CALL if frequency > 0.001 else USUAL, "the only call of a local function"
+    if context.level < 2 or caller.attributes & _FOR_SIZE:
+        return TINY, "-O1" if context.level < 2 else "a caller that is to be small"
+    if frequency < 0.002 or call_is(call, "cold"):
+        return TINY, "a cold call"
     allowance = IN_LOOP if frequency > 2 else HINTED if call_is(call, "inlinehint") else USUAL
     for argument, param in zip(call.inputs[1:], callee.body.params, strict=True):
         if argument.op in (ops.CONST, ops.ADDRESS) or split_offset(argument)[0].op == ops.SLOT:
             allowance += 3 * min(len(param.uses), 6)
-    return allowance
+    return allowance, "a call in a loop" if frequency > 2 else "a call outside loops"

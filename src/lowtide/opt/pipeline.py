@@ -67,8 +67,13 @@ PASSES: Final = [
 ]
 
 
-def optimise(module: Module, level: int, fuel: Fuel, monitor: Monitor) -> None:
-    context = Context(module, level, fuel)
+OPTIONAL_PASSES: Final = [
+    name for name in dict.fromkeys(pass_.name for pass_ in PASSES) if name not in ("scopes", "dead-code", "simplify")
+]
+
+
+def optimise(module: Module, level: int, fuel: Fuel, monitor: Monitor, disabled: frozenset[str] = frozenset()) -> None:
+    context = Context(module, level, fuel, monitor, disabled)
     mentions = needed_symbols(module)
     context.mention_counts = Counter(symbol for named in mentions.values() for symbol in named)
     for function in callees_first(mentions):
@@ -84,7 +89,7 @@ def optimise(module: Module, level: int, fuel: Fuel, monitor: Monitor) -> None:
 def _run_all(passes: list[Pass], function: Function, context: Context, monitor: Monitor) -> None:
     level = 0 if "optnone" in function.attributes else context.level
     for pass_ in passes:
-        if pass_.level <= level:
+        if pass_.level <= level and (not pass_.level or pass_.name not in context.disabled):
             _run(pass_, function, context, monitor, tidy=level > 0)
 
 

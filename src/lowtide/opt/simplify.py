@@ -70,7 +70,7 @@ def _rewrite(builder: Builder, node: Node, fuel: Fuel) -> Node | None:
     for rule in REWRITES.candidates(node):
         bindings = rule.match(node)
         if bindings is not None:
-            return instantiate(builder, rule.result, bindings, node.type) if fuel.spend() else None
+            return instantiate(builder, rule.result, bindings, node.type) if fuel.spend(rule.text) else None
     return None
 
 
