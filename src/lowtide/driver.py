@@ -4,8 +4,7 @@ import gc
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from lowtide.codegen.pipeline import CodeGenerator
 from lowtide.codegen.target import Target
@@ -21,14 +20,12 @@ from lowtide.opt.pipeline import optimise
 from lowtide.targets import NAMES, find_target
 
 
-@dataclass(frozen=True)
-class Input:
+class Input(NamedTuple):
     name: str
     text: str
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     level: int = 2
     target: Target | None = None  # by default, the one that the first input names
     emit: Literal["obj", "asm", "llvm"] = "obj"

@@ -1,10 +1,9 @@
 """What can go wrong, and where."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     """A point in an input file. Lines and columns count from one."""
 
     file: str

@@ -1,23 +1,31 @@
 """How a target describes where the arguments and results of a call go."""
 
-from dataclasses import dataclass, field
+from typing import Final
 
-from lowtide.ir.attributes import CallSite
+from lowtide.ir.attributes import CallSite, Signature
 from lowtide.ir.types import Type
 
 ON_STACK = -1
 
 
-@dataclass(frozen=True)
 class Place:
     """A register, or an offset among the stack arguments, that holds one value of a legal type."""
 
-    type: Type
-    register: int = ON_STACK
-    offset: int = 0
+    def __init__(self, type_: Type, register: int = ON_STACK, offset: int = 0) -> None:
+        self.type: Final = type_
+        self.register: Final = register
+        self.offset: Final = offset
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Place) and self._fields() == other._fields()
+
+    def __hash__(self) -> int:
+        return hash(self._fields())
+
+    def _fields(self) -> tuple[object, ...]:
+        return type(self), self.type, self.register, self.offset
 
 
-@dataclass(frozen=True)
 class Carrier:
     """How `count` leaves travel.
 
@@ -26,29 +34,40 @@ class Carrier:
     there are copied to the one place.
     """
 
-    lane: Type
-    places: tuple[Place, ...]
-    count: int = 1
-    signed: bool = False
-    copy_size: int | None = None
+    def __init__(
+        self, lane: Type, places: tuple[Place, ...], count: int = 1, signed: bool = False, copy_size: int | None = None
+    ) -> None:
+        self.lane: Final = lane
+        self.places: Final = places
+        self.count: Final = count
+        self.signed: Final = signed
+        self.copy_size: Final = copy_size
 
 
-@dataclass
 class CallPlan:
-    arguments: list[Carrier] = field(default_factory=list)
-    results: list[Carrier] = field(default_factory=list)
-    result_pointer: Place | None = None  # set if the result is too large for registers, and goes to this address
-    returned_pointer: Place | None = None  # where the callee hands that address, or an `sret` one, back
-    stack_size: int = 0
-    callee_pops: bool = False
-    results_must_be_taken: bool = False  # even by a caller that has no use for them
-    used: tuple[int, int, int] = (0, 0, 0)  # integer registers, float registers and stack bytes, with no padding
+    def __init__(self, callee_pops: bool = False) -> None:
+        self.arguments: list[Carrier] = []
+        self.results: list[Carrier] = []
+        self.result_pointer: Place | None = None  # set if the result is too large for registers, and goes there
+        self.returned_pointer: Place | None = None  # where the callee hands that address, or an `sret` one, back
+        self.stack_size = 0
+        self.callee_pops = callee_pops
+        self.results_must_be_taken = False  # even by a caller that has no use for them
+        self.used = (0, 0, 0)  # integer registers, float registers and stack bytes, with no padding
 
 
-@dataclass(frozen=True)
 class LoweredCall(CallSite):
     """After lowering, a call's inputs are the callee and then one value for each of `argument_places`."""
 
-    plan: CallPlan = field(default_factory=CallPlan)
-    argument_places: tuple[Place, ...] = ()
-    result_places: tuple[Place, ...] = ()
+    def __init__(
+        self,
+        signature: Signature,
+        attributes: frozenset[str],
+        plan: CallPlan,
+        argument_places: tuple[Place, ...],
+        result_places: tuple[Place, ...],
+    ) -> None:
+        super().__init__(signature, attributes)
+        self.plan: Final = plan
+        self.argument_places: Final = argument_places
+        self.result_places: Final = result_places

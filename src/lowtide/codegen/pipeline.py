@@ -8,8 +8,7 @@ whose result may now come through memory.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Final
+from typing import Final, NamedTuple
 
 from lowtide.codegen import shrink_wrap
 from lowtide.codegen.allocation.allocate import allocate_registers
@@ -84,8 +83,7 @@ class Job:
         machine.calls_setjmp = self.graph.calls_setjmp
 
 
-@dataclass(frozen=True)
-class Stage:
+class Stage(NamedTuple):
     name: str
     run: Callable[[Job], None]
     on_graph: bool = False  # whether it leaves a graph that the verifier can check

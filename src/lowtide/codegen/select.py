@@ -16,7 +16,6 @@ rule names `(flags b)` last. What the allocator adds between instructions must l
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, Final
 
 from lowtide.codegen import machine as m
@@ -53,14 +52,14 @@ class Immediate:
 Operand = Node | int | Immediate | Address | str | None  # an `int` is a register, a `str` a condition
 
 
-@dataclass
 class Selection:
     """What selecting one function starts from."""
 
-    module: Module
-    machine: MachineFunction
-    schedule: Schedule
-    pool: Pool
+    def __init__(self, module: Module, machine: MachineFunction, schedule: Schedule, pool: Pool) -> None:
+        self.module = module
+        self.machine = machine
+        self.schedule = schedule
+        self.pool = pool
 
 
 class Selector(ABC):

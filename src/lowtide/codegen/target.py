@@ -2,8 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from lowtide.codegen.convention import CallPlan
 from lowtide.codegen.machine import Instr, MachineFunction
@@ -27,8 +26,7 @@ def call_by_name(builder: Builder, name: str, result: Type, arguments: Sequence[
     return builder.call_library(name, result, arguments)[0]
 
 
-@dataclass(frozen=True)
-class Registers:
+class Registers(NamedTuple):
     """Each pair has one entry for each bank."""
 
     order: tuple[tuple[int, ...], tuple[int, ...]]  # those to allocate, the cheapest first
@@ -38,8 +36,7 @@ class Registers:
     exception: tuple[int, int]  # where a landing pad finds the exception and its selector
 
 
-@dataclass(frozen=True)
-class Abilities:
+class Abilities(NamedTuple):
     """What lowering must do for the target. Integers of 1, 8, 16, 32 and 64 bits are legal everywhere."""
 
     lacks: Mapping[int, tuple[Type, ...]]  # opcodes to expand, by the type of their integer side
@@ -52,7 +49,7 @@ class Abilities:
     converts_halves: bool = False  # to and from its hard floats
     library_converts_halves: bool = True  # if neither does, they can only be moved about
     # The C library's functions that are one MACHINE operation, where a call is known to leave `errno` alone.
-    maths: Mapping[str, tuple[str, Signature]] = field(default_factory=dict)
+    maths: Mapping[str, tuple[str, Signature]] = {}
     narrowest_exchange: int = 8  # in bits; a narrower compare-and-exchange works on the word round it
     call_float_support: SupportCall = call_by_name  # given libgcc's name for a routine
 

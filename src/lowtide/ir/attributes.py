@@ -1,7 +1,6 @@
 """What nodes and functions say about themselves besides their inputs."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from lowtide.ir.types import VOID, Type
 
@@ -9,14 +8,28 @@ if TYPE_CHECKING:
     from lowtide.ir.module import Symbol
 
 
-@dataclass(frozen=True)
 class Parameter:
     """A parameter or a result, with its original type and the attributes that matter."""
 
-    type: Type
-    attributes: frozenset[str] = frozenset()
-    pointee: Type = VOID  # of `byval` and `sret`
-    alignment: int = 0
+    def __init__(
+        self, type_: Type, attributes: frozenset[str] = frozenset(), pointee: Type = VOID, alignment: int = 0
+    ) -> None:
+        self.type: Final = type_
+        self.attributes: Final = attributes
+        self.pointee: Final = pointee  # of `byval` and `sret`
+        self.alignment: Final = alignment
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Parameter) and self._fields() == other._fields()
+
+    def __hash__(self) -> int:
+        return hash(self._fields())
+
+    def _fields(self) -> tuple[object, ...]:
+        return self.type, self.attributes, self.pointee, self.alignment
+
+    def with_type(self, type_: Type) -> "Parameter":
+        return Parameter(type_, self.attributes, self.pointee, self.alignment)
 
     @property
     def by_value(self) -> bool:
@@ -24,14 +37,29 @@ class Parameter:
         return "byval" in self.attributes
 
 
-@dataclass(frozen=True)
 class Signature:
     """A function's type. At a variadic call, `parameters` lists the extra arguments too."""
 
-    result: Parameter
-    parameters: tuple[Parameter, ...]
-    fixed_count: int | None = None  # None unless variadic
-    convention: str = "ccc"
+    def __init__(
+        self,
+        result: Parameter,
+        parameters: tuple[Parameter, ...],
+        fixed_count: int | None = None,
+        convention: str = "ccc",
+    ) -> None:
+        self.result: Final = result
+        self.parameters: Final = parameters
+        self.fixed_count: Final = fixed_count  # None unless variadic
+        self.convention: Final = convention
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Signature) and self._fields() == other._fields()
+
+    def __hash__(self) -> int:
+        return hash(self._fields())
+
+    def _fields(self) -> tuple[object, ...]:
+        return self.result, self.parameters, self.fixed_count, self.convention
 
     @staticmethod
     def of(result: Type, *parameters: Type) -> "Signature":
@@ -54,52 +82,53 @@ class Signature:
         return self.result.type.leaves(), parameters, self.fixed_count, self.convention
 
 
-@dataclass(frozen=True)
 class CallSite:
-    signature: Signature
-    attributes: frozenset[str] = frozenset()  # function attributes, and "tail", "musttail" or "notail"
-    inlined_by: tuple[int, ...] = field(default=(), kw_only=True)  # like `Scope.calls`
+    def __init__(
+        self, signature: Signature, attributes: frozenset[str] = frozenset(), inlined_by: tuple[int, ...] = ()
+    ) -> None:
+        self.signature: Final = signature
+        self.attributes: Final = attributes  # function attributes, and "tail", "musttail" or "notail"
+        self.inlined_by: Final = inlined_by  # like `Scope.calls`
 
 
-@dataclass(frozen=True)
 class Clauses:
     """What a landing pad stops for, in order: a type to catch (None for all), or a tuple of permitted types."""
 
-    handlers: "tuple[Symbol | tuple[Symbol | None, ...] | None, ...]"
-    cleanup: bool
+    def __init__(self, handlers: "tuple[Symbol | tuple[Symbol | None, ...] | None, ...]", cleanup: bool) -> None:
+        self.handlers: Final = handlers
+        self.cleanup: Final = cleanup
 
 
-@dataclass(eq=False)
 class AccessType:
     """A type for alias analysis: a scalar has its parent as its one member."""
 
-    members: list[tuple[int, "AccessType"]] = field(default_factory=list)
+    def __init__(self, members: list[tuple[int, "AccessType"]]) -> None:
+        self.members = members
 
 
-@dataclass(eq=False)
 class AccessTag:
     """An access to a scalar of type `scalar`, at `offset` within an object of type `base`."""
 
-    base: AccessType
-    scalar: AccessType
-    offset: int
-    verdicts: dict["AccessTag", bool] = field(default_factory=dict)  # a memo for alias queries
+    def __init__(self, base: AccessType, scalar: AccessType, offset: int) -> None:
+        self.base = base
+        self.scalar = scalar
+        self.offset = offset
+        self.verdicts: dict[AccessTag, bool] = {}  # a memo for alias queries
 
 
-@dataclass(frozen=True)
 class Scope:
     """When a slot is alive. See Note [Scopes]."""
 
-    calls: tuple[int, ...] = ()  # the inlined calls that it came in by, outermost first
-    number: int = 0  # among the slots of the function that it was written in
-    companions: int = -1  # the set of those that may be alive when it starts
+    def __init__(self, calls: tuple[int, ...] = (), number: int = 0, companions: int = -1) -> None:
+        self.calls: Final = calls  # the inlined calls that it came in by, outermost first
+        self.number: Final = number  # among the slots of the function that it was written in
+        self.companions: Final = companions  # the set of those that may be alive when it starts
 
     def is_apart_from(self, other: "Scope") -> bool:
         return not (self.companions >> other.number | other.companions >> self.number) & 1
 
 
-@dataclass(frozen=True)
-class SourceLine:
+class SourceLine(NamedTuple):
     """The place in the front end's source that an instruction came from."""
 
     file: str

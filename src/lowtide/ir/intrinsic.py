@@ -1,7 +1,6 @@
 """How an intrinsic is declared, by the LLVM reader for the portable ones and by a target for its own."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Final
 
 from lowtide.errors import InputError
@@ -30,7 +29,6 @@ _KINDS: Final[dict[str, Callable[[Type], bool]]] = {
 }
 
 
-@dataclass(frozen=True)
 class Intrinsic:
     """`expand` takes the leaves of each argument and the result type, and gives the result's leaves.
 
@@ -55,8 +53,9 @@ class Intrinsic:
     constant raises InputError, which the reader gives a place.
     """
 
-    shape: str
-    expand: Expansion
+    def __init__(self, shape: str, expand: Expansion) -> None:
+        self.shape: Final = shape
+        self.expand: Final = expand
 
     def accepts(self, arguments: list[tuple[Type, list[Node]]], result: Type) -> bool:
         if self.shape == "*":

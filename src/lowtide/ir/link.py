@@ -4,14 +4,13 @@ Names are resolved as an ELF linker resolves them: a strong definition beats a c
 a weak one; of equals, and of comdats with one name, the first is kept. Linear in the modules.
 """
 
-from dataclasses import replace
 from typing import Final
 
 from lowtide.errors import InputError
 from lowtide.ir import ops
 from lowtide.ir.attributes import Clauses
 from lowtide.ir.graph import Node
-from lowtide.ir.module import Alias, Function, Module, Symbol, Variable
+from lowtide.ir.module import Alias, Function, Module, Startup, Symbol, Variable
 
 _DECLARED, _INLINE_ONLY, _IN_DROPPED_COMDAT, _WEAK, _COMMON, _STRONG = range(6)
 _STRENGTHS: Final = {"available_externally": _INLINE_ONLY, "common": _COMMON, "external": _STRONG}
@@ -54,7 +53,7 @@ def link(modules: list[Module]) -> Module:
     for symbol in linked.symbols.values():
         _redirect(symbol, winners)
     linked.startups = [
-        replace(startup, function=winners.get(startup.function, startup.function))
+        Startup(winners.get(startup.function, startup.function), startup.priority, startup.at_exit)
         for module in modules
         for startup in module.startups
         if startup.function not in dropped
@@ -126,7 +125,7 @@ def _redirect(symbol: Symbol, winners: Winners) -> None:
     """Make a definition name the winners."""
     if isinstance(symbol, Variable) and symbol.data is not None:
         symbol.data.references = {
-            offset: replace(old, symbol=winners.get(old.symbol, old.symbol), base=_winner(old.base, winners))
+            offset: old._replace(symbol=winners.get(old.symbol, old.symbol), base=_winner(old.base, winners))
             for offset, old in symbol.data.references.items()
         }
     elif isinstance(symbol, Function) and symbol.graph is not None:

@@ -1,6 +1,6 @@
 """Modules and the symbols in them."""
 
-from dataclasses import dataclass, field
+from typing import Final, NamedTuple
 
 from lowtide.errors import Place
 from lowtide.ir.attributes import Signature, SourceLine
@@ -59,8 +59,7 @@ class Symbol:
         return near and self.linkage != "extern_weak"
 
 
-@dataclass(frozen=True)
-class Reference:
+class Reference(NamedTuple):
     """`size` bytes of data that hold `symbol + addend`, less the address of `base` if there is one."""
 
     size: int
@@ -69,12 +68,12 @@ class Reference:
     base: Symbol | None = None
 
 
-@dataclass
 class Data:
     """An initial value. Whatever lies past the end of `content` is zero."""
 
-    content: bytearray = field(default_factory=bytearray)
-    references: dict[int, Reference] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self.content = bytearray()
+        self.references: dict[int, Reference] = {}
 
     def write(self, offset: int, content: bytes) -> None:
         self.content.extend(bytes(max(0, offset - len(self.content))))
@@ -135,13 +134,13 @@ class Label(Symbol):
         self.function = function
 
 
-@dataclass(frozen=True)
 class Startup:
     """A function that runs before `main`, or after it."""
 
-    function: Symbol
-    priority: int
-    at_exit: bool
+    def __init__(self, function: Symbol, priority: int, at_exit: bool) -> None:
+        self.function: Final = function
+        self.priority: Final = priority
+        self.at_exit: Final = at_exit
 
 
 class Module:

@@ -1,7 +1,6 @@
 """Read the blocks and instructions of a function into its graph."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Final
 
 from lowtide.errors import InputError
@@ -294,7 +293,7 @@ class BodyParser(ValueParser):
         if self.peek() == "[":
             self.fail(f"the operand bundle {self.peek(1)} is not supported", self.at)
         fixed_count = self._fixed_count(declared, parameters, start)
-        result = replace(result, type=type_) if result.attributes else Parameter(type_)
+        result = result.with_type(type_)
         site = CallSite(Signature(result, tuple(parameters), fixed_count, convention), attributes)
         self.check_passable(site.signature, self.function.attributes, start)
         inputs = [callee, *(leaf for _, leaves in arguments for leaf in leaves)]

@@ -1,7 +1,6 @@
 """Read what stands outside function bodies: variables and their initialisers, aliases and function headers."""
 
 from collections import Counter
-from dataclasses import replace
 from typing import Final
 
 from lowtide.ir import ops
@@ -42,7 +41,8 @@ class GlobalParser(ValueParser):
                 self.expected("'section', 'comdat', 'align' or metadata")
         self.function_attributes()
         self.expect_end()
-        if variable.linkage == "common" and variable.data is not None and variable.data != Data():
+        data = variable.data
+        if variable.linkage == "common" and data is not None and (data.content or data.references):
             self.fail("a common variable must be zero", 0)
 
     def alias(self, alias: Alias) -> None:
@@ -79,7 +79,7 @@ class GlobalParser(ValueParser):
         self.next()
         parameters, names, variadic = self._parameters()
         fixed_count = len(parameters) if variadic else None
-        function.signature = Signature(replace(result, type=type_), tuple(parameters), fixed_count, convention)
+        function.signature = Signature(result.with_type(type_), tuple(parameters), fixed_count, convention)
         while self._function_suffix(function):
             pass
         defined = self.statement.head == "define"

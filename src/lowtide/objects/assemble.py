@@ -1,31 +1,29 @@
 """Turn a section's items into bytes and relocations. An ELF file, or a loader, starts from the result."""
 
-from dataclasses import dataclass, field
-
 from lowtide.errors import InputError
 from lowtide.objects import model
 from lowtide.objects.model import Fixup, Item, ObjectFile, Section, SectionKind
 
 
-@dataclass(eq=False)
 class Image:
     """A section as bytes. One that is all zeros has a size and no data."""
 
-    section: Section
-    size: int = 0
-    data: bytearray = field(default_factory=bytearray)
-    relocations: list[Fixup] = field(default_factory=list)
-    words: list[tuple[int, model.Word]] = field(default_factory=list)
+    def __init__(self, section: Section) -> None:
+        self.section = section
+        self.size = 0
+        self.data = bytearray()
+        self.relocations: list[Fixup] = []
+        self.words: list[tuple[int, model.Word]] = []
 
 
-@dataclass
 class Procedure:
     """`events` are its unwind directives and source lines, each with its offset in the procedure."""
 
-    start: model.ProcedureStart
-    offset: int
-    size: int = 0
-    events: list[tuple[int, Item]] = field(default_factory=list)
+    def __init__(self, start: model.ProcedureStart, offset: int) -> None:
+        self.start = start
+        self.offset = offset
+        self.size = 0
+        self.events: list[tuple[int, Item]] = []
 
 
 class Assembly:

@@ -1,6 +1,5 @@
 """Write a relocatable ELF64 file, in either byte order."""
 
-from dataclasses import dataclass
 from typing import Final
 
 from lowtide.objects import dwarf
@@ -38,17 +37,28 @@ def write_elf(file: ObjectFile) -> bytes:
     return _Writer(assembly).write()
 
 
-@dataclass
 class _Header:
-    name: str
-    type: int
-    data: bytes | bytearray = b""
-    flags: int = 0
-    link: int = 0
-    info: int = 0
-    alignment: int = 1
-    entry_size: int = 0
-    size: int = 0  # of a section with no data
+    def __init__(
+        self,
+        name: str,
+        type_: int,
+        data: bytes | bytearray = b"",
+        flags: int = 0,
+        link: int = 0,
+        info: int = 0,
+        alignment: int = 1,
+        entry_size: int = 0,
+        size: int = 0,
+    ) -> None:
+        self.name = name
+        self.type = type_
+        self.data = data
+        self.flags = flags
+        self.link = link
+        self.info = info
+        self.alignment = alignment
+        self.entry_size = entry_size
+        self.size = size  # of a section with no data
 
 
 class _Writer:

@@ -1,26 +1,31 @@
 """What an object file is made of. The ELF writer and the assembly printer read the same items."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from enum import Enum
+from typing import Final, NamedTuple
 
 from lowtide.ir.attributes import SourceLine
 
 TEMPORARY = ".L"  # the prefix of a name that stays out of the symbol table
 
 
-@dataclass(frozen=True)
 class RelocationKind:
-    number: int
-    # Fills the field in at an offset, given the distance from there to the target. Only for kinds
-    # that are relative to the program counter, which need no linker within one section.
-    patch: Callable[[bytearray, int, int], None] | None = None
-    needs_symbol: bool = False  # true where a section and an offset will not do, as for a GOT entry
-    implied_symbol: str = ""  # one that the linker looks for in the symbol table, though no relocation names it
+    def __init__(
+        self,
+        number: int,
+        patch: Callable[[bytearray, int, int], None] | None = None,
+        needs_symbol: bool = False,
+        implied_symbol: str = "",
+    ) -> None:
+        self.number: Final = number
+        # Fills the field in at an offset, given the distance from there to the target. Only for kinds
+        # that are relative to the program counter, which need no linker within one section.
+        self.patch: Final = patch
+        self.needs_symbol: Final = needs_symbol  # true where a section and an offset will not do, as for a GOT entry
+        self.implied_symbol: Final = implied_symbol  # the linker looks for it, though no relocation names it
 
 
-@dataclass(frozen=True)
-class Machine:
+class Machine(NamedTuple):
     """What the object format needs to know of a target."""
 
     elf_number: int
@@ -74,64 +79,70 @@ class Code(Item):
         self.fixups.append(Fixup(len(self.data), kind, symbol, addend))
 
 
-@dataclass
 class Branch(Item):
     """A jump whose short form reaches from `reach[0]` to `reach[1]` bytes, counting from its own start."""
 
-    target: str
-    short: Code
-    long: Code
-    reach: tuple[int, int]
+    def __init__(self, target: str, short: Code, long: Code, reach: tuple[int, int]) -> None:
+        self.target = target
+        self.short = short
+        self.long = long
+        self.reach = reach
 
 
-@dataclass
 class Align(Item):
-    alignment: int
+    def __init__(self, alignment: int) -> None:
+        self.alignment = alignment
 
 
-@dataclass
 class Bytes(Item):
-    data: bytes
+    def __init__(self, data: bytes) -> None:
+        self.data = data
 
 
-@dataclass
 class Zeros(Item):
-    count: int
+    def __init__(self, count: int) -> None:
+        self.count = count
 
 
-@dataclass
 class Word(Item):
     """`symbol + addend - base`. A base is in the word's section or the symbol's; "." is the word itself."""
 
-    size: int
-    symbol: str
-    addend: int = 0
-    base: str | None = None
+    def __init__(self, size: int, symbol: str, addend: int = 0, base: str | None = None) -> None:
+        self.size = size
+        self.symbol = symbol
+        self.addend = addend
+        self.base = base
 
 
-@dataclass(unsafe_hash=True)
 class Unwind(Item):
     """A call-frame directive, by its name in assembly less `.cfi_`. Registers are DWARF numbers."""
 
-    directive: str
-    operands: tuple[int, ...] = ()
+    def __init__(self, directive: str, operands: tuple[int, ...] = ()) -> None:
+        self.directive = directive
+        self.operands = operands
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Unwind) and (self.directive, self.operands) == (other.directive, other.operands)
+
+    def __hash__(self) -> int:
+        return hash((self.directive, self.operands))
 
 
-@dataclass
 class Line(Item):
-    source: SourceLine
+    def __init__(self, source: SourceLine) -> None:
+        self.source = source
 
 
-@dataclass
 class ProcedureStart(Item):
-    name: str
-    personality: str | None = None  # the label of a pointer to it
-    exception_table: str | None = None
+    def __init__(self, name: str, personality: str | None = None, exception_table: str | None = None) -> None:
+        self.name = name
+        self.personality = personality  # the label of a pointer to it
+        self.exception_table = exception_table
 
 
-@dataclass
 class ProcedureEnd(Item):
-    name: str
+    def __init__(self, name: str) -> None:
+        self.name = name
 
 
 class SectionKind(Enum):
@@ -151,13 +162,15 @@ class SectionKind(Enum):
     UNLOADED = ("", "progbits")
 
 
-@dataclass
 class Section:
-    name: str
-    kind: SectionKind
-    group: str | None = None  # the comdat that it belongs to
-    alignment: int = 1
-    items: list[Item] = field(default_factory=list)
+    def __init__(
+        self, name: str, kind: SectionKind, group: str | None = None, alignment: int = 1, items: Sequence[Item] = ()
+    ) -> None:
+        self.name = name
+        self.kind = kind
+        self.group = group  # the comdat that it belongs to
+        self.alignment = alignment
+        self.items = list(items)
 
     def align(self, alignment: int) -> None:
         self.alignment = max(self.alignment, alignment)
@@ -165,14 +178,22 @@ class Section:
             self.items.append(Align(alignment))
 
 
-@dataclass
 class SymbolEntry:
-    binding: str = "global"  # or "local" or "weak"
-    kind: str = "notype"  # or "function", "object", "tls_object" or "gnu_indirect_function"
-    visibility: str = "default"
-    size: int = 0
-    common_alignment: int = 0  # not zero for a common symbol
-    alias_of: tuple[str, int] | None = None
+    def __init__(
+        self,
+        binding: str = "global",
+        kind: str = "notype",
+        visibility: str = "default",
+        size: int = 0,
+        common_alignment: int = 0,
+        alias_of: tuple[str, int] | None = None,
+    ) -> None:
+        self.binding = binding  # or "local" or "weak"
+        self.kind = kind  # or "function", "object", "tls_object" or "gnu_indirect_function"
+        self.visibility = visibility
+        self.size = size
+        self.common_alignment = common_alignment  # not zero for a common symbol
+        self.alias_of = alias_of
 
 
 class ObjectFile:

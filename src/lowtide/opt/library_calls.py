@@ -1,10 +1,10 @@
 """Do the work of some C library functions in line, where the call is not marked `nobuiltin`. Linear."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Final
 
 from lowtide.ir import cfg, idioms, ops
+from lowtide.ir.attributes import CallSite
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Function, Variable
@@ -38,7 +38,7 @@ def _square_root(b: Builder, call: Node, result: Node) -> None:
     graph, start, x = b.graph, call.block, call.inputs[1]
     rest, slow = cfg.split_before(graph, call), graph.new_block()
     b.at_end(start).branch(b.binary(ops.FOLT, x, 0), slow, rest, 0.0005)
-    site = replace(call.aux, attributes=call.aux.attributes | {"nobuiltin"})
+    site = CallSite(call.aux.signature, call.aux.attributes | {"nobuiltin"}, call.aux.inlined_by)
     [checked] = b.at_end(slow).call(site, call.inputs[0], [x])
     b.jump(rest)
     _finish(b, call, result, graph.phi(rest, x.type, [b.unary(ops.FSQRT, x), checked]))

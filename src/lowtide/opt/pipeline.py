@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Final
+from typing import Final, NamedTuple
 
 from lowtide.analysis.call_graph import callees_first, needed_symbols
 from lowtide.ir.fuel import Fuel
@@ -27,8 +26,7 @@ from lowtide.opt.tail_recursion import loop_tail_recursion
 from lowtide.opt.thread_jumps import thread_jumps
 
 
-@dataclass(frozen=True)
-class Pass:
+class Pass(NamedTuple):
     name: str
     level: int  # the lowest optimisation level that runs it
     run: Callable[[Function, Context], None]

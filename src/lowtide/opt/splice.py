@@ -6,11 +6,9 @@ that pad; its own pads also stop for the pad's clauses; and each `resume` jumps 
 `landingpad`, where the pad is split for the purpose.
 """
 
-from dataclasses import replace
-
 from lowtide.analysis.dominators import reverse_postorder
 from lowtide.ir import cfg, ops
-from lowtide.ir.attributes import CallSite, Clauses
+from lowtide.ir.attributes import CallSite, Clauses, Scope
 from lowtide.ir.graph import Block, Node, latest
 from lowtide.ir.module import Function
 from lowtide.ir.queries import call_is, floating_inputs_first, results_of
@@ -103,7 +101,7 @@ class Splicer:
         values = dict(zip(source.params, arguments, strict=True))
         for slot in source.slots:
             values[slot], scope = graph.slot(slot.value, slot.aux), source.scope_of(slot)
-            graph.scopes[values[slot]] = replace(scope, calls=path + scope.calls)
+            graph.scopes[values[slot]] = Scope(path + scope.calls, scope.number, scope.companions)
         returns = []
         for old, new in blocks.items():
             new.unlikely = old.unlikely

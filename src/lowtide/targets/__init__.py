@@ -1,6 +1,6 @@
 """The targets, by name. Each is imported only when it is chosen."""
 
-import platform
+import os
 from importlib import import_module
 from types import ModuleType
 from typing import Final
@@ -21,7 +21,7 @@ def find_target(triple: str) -> Target | None:
     """By a triple or just its first part. One that is empty or unknown stands for this machine."""
     if any(word in triple for word in _FOREIGN):
         return None
-    architecture = platform.machine().lower() if triple.partition("-")[0] in ("", "unknown") else triple
+    architecture = os.uname().machine.lower() if triple.partition("-")[0] in ("", "unknown") else triple
     folder = _FOLDERS.get(architecture) or _FOLDERS.get(architecture.partition("-")[0])
     if folder is None:
         return None

@@ -1,6 +1,5 @@
 """Lower each switch to a tree of comparisons, whose leaves are jump tables, bit tests and single ranges."""
 
-from dataclasses import dataclass
 from typing import Final
 
 from lowtide.ir import cfg, ops
@@ -14,13 +13,13 @@ SPARSEST_TABLE: Final = 10  # entries for each range of cases
 LONGEST_CHAIN: Final = 3
 
 
-@dataclass
 class Run:
     """Consecutive values, both ends included, that go to one block."""
 
-    low: int
-    high: int
-    target: Block
+    def __init__(self, low: int, high: int, target: Block) -> None:
+        self.low = low
+        self.high = high
+        self.target = target
 
 
 Cluster = list[Run]

@@ -7,7 +7,6 @@ FRAME_ADDRESS, LOWER_STACK, PROBE, CALL, CALL_indirect, TAIL_CALL, TAIL_CALL_ind
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from typing import Final, NoReturn
 
 from lowtide.codegen.convention import LoweredCall, Place
@@ -55,14 +54,14 @@ def _is_non_negative_constant(node: Node) -> bool:
     return node.op == ops.CONST and immediate_value(node) >= 0
 
 
-@dataclass
 class _Shared:
     """A constant in a register, and the instructions that make it, which now stand in `code`."""
 
-    block: Block
-    register: int
-    instrs: list[Instr]
-    code: list[Instr]
+    def __init__(self, block: Block, register: int, instrs: list[Instr], code: list[Instr]) -> None:
+        self.block = block
+        self.register = register
+        self.instrs = instrs
+        self.code = code
 
 
 class RiscSelector(Selector):

@@ -5,8 +5,6 @@ register, as does a named float in one of the first sixteen. The members of a st
 end marks `inreg`, keep their places in it, so two of 32 bits share a slot. Results go the same way.
 """
 
-from dataclasses import dataclass, replace
-
 from lowtide.codegen.convention import ON_STACK, CallPlan, Carrier, Place
 from lowtide.codegen.lowering.calls import register_argument
 from lowtide.ir import ops
@@ -18,7 +16,6 @@ from lowtide.ir.types import F32, F64, F128, I1, I8, I32, I64, PTR, Type, Vector
 from lowtide.targets.sparcv9.registers import ARGUMENT_HOMES, DOUBLES, INS, OUTS
 
 
-@dataclass(frozen=True)
 class LeftHalf(Place):
     """A single in the half of a double where singles do not live. See Note [Float registers]."""
 
@@ -56,7 +53,8 @@ class _Assigner:
         if not offset % 8:
             return Carrier(lane, (LeftHalf(F32, register) if is_float else Place(I64, register),), count)
         if not is_float and self.carriers[-1].places == (Place(I64, register),):
-            return replace(self.carriers.pop(), count=2)
+            left = self.carriers.pop()
+            return Carrier(left.lane, left.places, 2, left.signed)
         return Carrier(lane, (Place(type_, register),), count)
 
     def _scalar(self, unit: Type, words: frozenset[str], is_named: bool) -> Carrier:

@@ -1,7 +1,6 @@
 """The parts of selection that are more than a rule: constants, moves between the banks, and calls."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from lowtide.codegen import machine as m
 from lowtide.codegen.convention import Place
@@ -180,7 +179,7 @@ class SparcSelector(RiscSelector):
         return VOLATILE + REGISTERS.exception if call.op == ops.INVOKE else VOLATILE
 
     def places_for_jump(self, places: tuple[Place, ...]) -> tuple[Place, ...]:
-        return tuple(replace(p, register=p.register + WINDOW_SHIFT) if p.register in OUTS else p for p in places)
+        return tuple(Place(p.type, p.register + WINDOW_SHIFT) if p.register in OUTS else p for p in places)
 
     def fill(self, places: Sequence[Place], values: list[Node]) -> list[int]:
         """A single that goes in a left half is first put there, beside its neighbour if it has one."""
