@@ -27,7 +27,7 @@ _KINDS_BY_NAME: Final = {
 def emit_data(module: Module, file: ObjectFile) -> None:
     for symbol in module.symbols.values():
         entry = _entry(symbol)
-        if symbol.is_defined or entry != SymbolEntry():
+        if symbol.is_defined or not entry.is_plain:
             file.symbols[name_of(symbol)] = entry
         if (
             isinstance(symbol, Variable)

@@ -91,12 +91,11 @@ class CallSite:
         self.inlined_by: Final = inlined_by  # like `Scope.calls`
 
 
-class Clauses:
+class Clauses(NamedTuple):
     """What a landing pad stops for, in order: a type to catch (None for all), or a tuple of permitted types."""
 
-    def __init__(self, handlers: "tuple[Symbol | tuple[Symbol | None, ...] | None, ...]", cleanup: bool) -> None:
-        self.handlers: Final = handlers
-        self.cleanup: Final = cleanup
+    handlers: "tuple[Symbol | tuple[Symbol | None, ...] | None, ...]"
+    cleanup: bool
 
 
 class AccessType:

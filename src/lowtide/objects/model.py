@@ -195,6 +195,11 @@ class SymbolEntry:
         self.common_alignment = common_alignment  # not zero for a common symbol
         self.alias_of = alias_of
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether an undefined symbol is just what the linker would assume of a name."""
+        return (self.binding, self.kind, self.visibility) == ("global", "notype", "default")
+
 
 class ObjectFile:
     def __init__(self, machine: Machine, source_name: str) -> None:
