@@ -43,6 +43,15 @@ class Carrier:
         self.signed: Final = signed
         self.copy_size: Final = copy_size
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Carrier) and self._fields() == other._fields()
+
+    def __hash__(self) -> int:
+        return hash(self._fields())
+
+    def _fields(self) -> tuple[object, ...]:
+        return self.lane, self.places, self.count, self.signed, self.copy_size
+
 
 class CallPlan:
     def __init__(self, callee_pops: bool = False) -> None:
