@@ -94,7 +94,7 @@ REWRITES: Final = RuleTable("""
 (trunc a@(add (sext x) (const c)))         => (add (signed_resize x) c)    if (used_once a)
 (bitcast (bitcast x))                      => (bitcast x)
 ({ptrtoint inttoptr} ({inttoptr ptrtoint} x)) => x
-({low_half high_half} (join x y))          => {x y}
+({low_half high_half} (join:f128 x y))     => {x y}
 (join (low_half x) (high_half x))          => x    if (== (width x) (width self))
 (freeze (freeze x))                        => (freeze x)
 
@@ -117,8 +117,8 @@ REWRITES: Final = RuleTable("""
 (xor ({fune fueq fule fult funo} x y) 1)   => ({foeq fone folt fole ford} y x)
 (ule x -1)                                 => 1
 (ule 0 x)                                  => 1
-(ule x (const c))                          => (ult x (+ c 1))
-(ule (const c) x)                          => (ult (- c 1) x)
+(ule x (const c))                          => (ult x (+ c 1))    if (!= c (ones c))
+(ule (const c) x)                          => (ult (- c 1) x)    if c
 (sle x (const c))                          => (slt x (+ c 1))    if (!= (+ c 1) (sign_bit c))
 (sle (const c) x)                          => (slt (- c 1) x)    if (!= c (sign_bit c))
 (ult x 0)                                  => 0
@@ -131,7 +131,7 @@ REWRITES: Final = RuleTable("""
 (slt (const c) x)                          => 1        if (all (< (signed c) 0) (non_negative x))
 ({ne eq} x:i1 {0 1})                       => x
 ({eq ne} x:i1 {0 1})                       => (xor x 1)
-({eq ne} (sub x y) 0)                => ({eq ne} x y)
+({eq ne} (sub x y) 0)                      => ({eq ne} x y)
 ({eq ne} (xor x y) 0)                      => ({eq ne} x y)
 ({eq ne} a@(add x (const c)) (const d))    => ({eq ne} x (- d c))    if (used_once a)
 ({eq ne} (and x (const c)) (const c))      => ({ne eq} (and x c) 0)  if (power_of_two c)
@@ -153,7 +153,7 @@ REWRITES: Final = RuleTable("""
 (select b -1 0)                            => (sext b)              if (is_integer self)
 (select b (select b x _) y)                => (select b x y)
 (select b x (select b _ y))                => (select b x y)
-(select ({eq ne} x y) x y)             => {y x}                 if (is_integer self)
+(select ({eq ne} x y) x y)                 => {y x}                 if (is_integer self)
 (select:i1 (slt (const c) x) (slt x (const d)) 0) => (ult (sub x (+ c 1)) (- (- d c) 1))    if (all (is_integer x) (< (signed c) (signed d)))
 (select:i1 (ult (const c) x) (ult x (const d)) 0) => (ult (sub x (+ c 1)) (- (- d c) 1))    if (all (is_integer x) (< c d))
 

@@ -4,6 +4,7 @@ The worklist is the graph's own list of touched nodes, so a run costs only as mu
 the last. Value numbering comes with it, since the graph merges equal nodes as they arise.
 """
 
+from collections.abc import Callable
 from typing import Final
 
 from lowtide.ir import ops
@@ -74,16 +75,28 @@ def _rewrite(builder: Builder, node: Node, fuel: Fuel) -> Node | None:
     return None
 
 
-def instantiate(builder: Builder, term: Term, bindings: list[Node], number_type: Type) -> Node:
-    """Build a rule's result. If it is a number, it is one of `number_type`."""
+def _compute(builder: Builder, term: Term, bindings: list[Node], type_: Type) -> Node:
+    return builder.const(type_, evaluate(term, bindings))
+
+
+def instantiate(
+    builder: Builder,
+    term: Term,
+    bindings: list[Node],
+    number_type: Type,
+    compute: Callable[[Builder, Term, list[Node], Type], Node] = _compute,
+) -> Node:
+    """Build a rule's result. If it is a number, it is one of `number_type`. A proof has its own way to `compute`."""
     if _is_number(term):
-        return builder.const(number_type, evaluate(term, bindings))
+        return compute(builder, term, bindings, number_type)
     if not term.is_call:
         return bindings[term.slot]
     whole = bindings[max(term.suffix_slot, 0)].type
-    built = [None if _is_number(x) else instantiate(builder, x, bindings, whole) for x in term.arguments]
+    built = [None if _is_number(x) else instantiate(builder, x, bindings, whole, compute) for x in term.arguments]
     beside = {"ptradd": I64, "select": whole}.get(term.head) or next(x.type for x in built if x is not None)
-    operands = [x or instantiate(builder, t, bindings, beside) for x, t in zip(built, term.arguments, strict=True)]
+    operands = [
+        x or instantiate(builder, t, bindings, beside, compute) for x, t in zip(built, term.arguments, strict=True)
+    ]
     if term.head in ("resize", "signed_resize"):
         return builder.resize(operands[0], whole, signed=term.head != "resize")
     op = ops.BY_NAME[term.head]
