@@ -3,7 +3,6 @@
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Alias, Function, Label, Module, Symbol, Variable
-from lowtide.ir.queries import is_floating
 
 
 def mentions(symbol: Symbol) -> list[Symbol]:
@@ -22,15 +21,19 @@ def mentions(symbol: Symbol) -> list[Symbol]:
 def _mentions_in_body(function: Function) -> list[Symbol | None]:
     found = [function.personality]
     seen: set[Node] = set()
-    nodes = [node for block in function.body.blocks for node in block.nodes()]
+    nodes: list[Node] = []
+    for block in function.body.blocks:
+        nodes += block.nodes()
     for node in nodes:
         if node.op == ops.LANDING_PAD:
             for handler in node.aux.handlers:
                 found += handler if isinstance(handler, tuple) else [handler]
         for operand in node.inputs:
+            if operand.pinned:
+                continue
             if operand.op == ops.ADDRESS or operand.op == ops.TYPE_ID:
                 found.append(operand.aux)
-            elif is_floating(operand) and operand not in seen:
+            elif operand.inputs and operand not in seen:
                 seen.add(operand)
                 nodes.append(operand)
     return found

@@ -21,6 +21,14 @@ def reverse_postorder(graph: Graph) -> list[Block]:
     return order
 
 
+def dominators_of(graph: Graph) -> "Dominators":
+    """Most passes change no edge, and comparing the edges costs a tenth of working the tree out again."""
+    known = graph.memo
+    if not isinstance(known, Dominators) or not known.is_current(graph):
+        known = graph.memo = Dominators(graph)
+    return known
+
+
 class Dominators:
     """The dominator tree of the reachable blocks. The lists are indexed by block id."""
 
@@ -34,6 +42,12 @@ class Dominators:
         self._first = [-1] * graph.block_count  # the subtree is numbered `_first` up to `_first + _size`
         self._size = [1] * graph.block_count
         self._number(self._immediate_dominators())
+        self._succs = [block.succs.copy() for block in self.order]
+
+    def is_current(self, graph: Graph) -> bool:
+        if len(self.rank) != graph.block_count or self.order[0] is not graph.entry:
+            return False
+        return [block.succs for block in self.order] == self._succs
 
     def dominates(self, above: Block, below: Block) -> bool:
         return 0 <= self._first[below.id] - self._first[above.id] < self._size[above.id]
@@ -65,15 +79,19 @@ class Dominators:
 
     def _immediate_dominators(self) -> list[int]:
         """By rank. A block's latest predecessor goes first, which keeps the climbs short."""
-        rank = self.rank
-        preds = [sorted([rank[pred.id] for pred in block.preds], reverse=True) for block in self.order]
-        idom = [0] + [-1] * (len(self.order) - 1)
+        rank, order = self.rank, self.order
+        idom = [0] + [-1] * (len(order) - 1)
         again = True
         while again:
-            again = False
-            for index in range(1, len(idom)):
+            changed = has_cycle = False
+            for index in range(1, len(order)):
+                preds = order[index].preds
+                if len(preds) == 1:
+                    idom[index] = rank[preds[0].id]
+                    continue
                 best = -1
-                for other in preds[index]:
+                for other in sorted([rank[pred.id] for pred in preds], reverse=True):
+                    has_cycle = has_cycle or other >= index
                     if other < 0 or idom[other] < 0:
                         continue
                     while best >= 0 and other != best:
@@ -83,7 +101,8 @@ class Dominators:
                             best = idom[best]
                     best = other
                 if idom[index] != best:
-                    idom[index], again = best, True
+                    idom[index], changed = best, True
+            again = changed and has_cycle
         return idom
 
     def _number(self, idom: list[int]) -> None:

@@ -52,6 +52,11 @@ class Carrier:
     def _fields(self) -> tuple[object, ...]:
         return self.lane, self.places, self.count, self.signed, self.copy_size
 
+    def is_plain(self, leaf: Type) -> bool:
+        """Whether it takes one leaf of this type to one place, as it is."""
+        is_single = self.count == len(self.places) == 1 and self.copy_size is None
+        return is_single and leaf is self.lane is self.places[0].type
+
 
 class CallPlan:
     def __init__(self, callee_pops: bool = False) -> None:

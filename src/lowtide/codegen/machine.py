@@ -96,6 +96,8 @@ class Address:
 
 
 class Instr:
+    """It shares `defs` and `uses` with nothing else, since they are changed in place."""
+
     __slots__ = (
         "address",
         "aux",
@@ -139,6 +141,14 @@ class Instr:
         at = self.address
         address = None if at is None else (at.offset, at.symbol, at.mode, at.has_base, at.scale)
         return self.form, self.size, self.immediate, self.condition, address, self.aux, *self.defs, *self.uses
+
+    def rename(self, names: list[int]) -> None:
+        """In place. `names` is indexed by the old name."""
+        for operands in (self.defs, self.uses):
+            index = 0
+            for name in operands:
+                operands[index] = names[name]
+                index += 1
 
     def copy(self) -> "Instr":
         twin = Instr(self.form, list(self.defs), list(self.uses), self.size, self.immediate, self.address)

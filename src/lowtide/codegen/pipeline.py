@@ -16,7 +16,7 @@ from lowtide.codegen.data import emit_data
 from lowtide.codegen.emit import Emitter
 from lowtide.codegen.frame import Frame
 from lowtide.codegen.layout import lay_out
-from lowtide.codegen.lowering.calls import CallLowering
+from lowtide.codegen.lowering.calls import CallLowering, CallPlans
 from lowtide.codegen.lowering.expand import Expander
 from lowtide.codegen.lowering.stack_alignment import align_stack_for_calls
 from lowtide.codegen.lowering.switches import lower_switches
@@ -45,6 +45,7 @@ class CodeGenerator:
         self.fuel = fuel
         self.monitor = monitor
         self.with_text = with_text
+        self.plans = CallPlans(target, module.layout)
         self.file = ObjectFile(target.machine, module.name)
         self.pool = Pool(self.file, module.layout)
 
@@ -91,7 +92,7 @@ class Stage(NamedTuple):
 
 def _lower_calls(job: Job) -> None:
     align_stack_for_calls(job.builder, job.target.abilities)
-    calls = CallLowering(job.machine.function, job.builder, job.target, job.fuel)
+    calls = CallLowering(job.machine.function, job.builder, job.target, job.generator.plans, job.fuel)
     calls.run()
     job.graph.calls_are_lowered = True
     job.machine.stack_arguments_size, job.machine.pops_arguments = calls.plan.stack_size, calls.plan.callee_pops

@@ -8,7 +8,7 @@ in total. Within a block, a value is computed just before it is needed.
 
 from typing import Final
 
-from lowtide.analysis.dominators import Dominators
+from lowtide.analysis.dominators import dominators_of
 from lowtide.analysis.frequencies import Frequencies
 from lowtide.analysis.loops import Loops
 from lowtide.ir import cfg, ops
@@ -23,7 +23,7 @@ class Schedule:
     def __init__(self, graph: Graph, may_copy: bool = True) -> None:
         self.graph = graph
         self.nodes = graph.sweep()
-        self.dominators = Dominators(graph)
+        self.dominators = dominators_of(graph)
         self.loops = Loops(self.dominators)
         self.frequencies = Frequencies(self.loops)
         self._floating: list[list[Node]] = [[] for _ in range(graph.block_count)]

@@ -228,7 +228,12 @@ class Selector(ABC):
     def apply(self, table: RuleTable, node: Node, result: int) -> Operand:
         for rule in table.candidates(node):
             bindings = rule.match(node)
-            if bindings is not None and all(self.can_fold(bindings[slot]) for slot in rule.interior):
+            if bindings is None:
+                continue
+            for slot in rule.interior:
+                if not self.can_fold(bindings[slot]):
+                    break
+            else:
                 return self._evaluate(rule.result, bindings, result)
         if table is self.rules:
             raise LookupError(f"no rule selects {node} of {[operand.type for operand in node.inputs]}")

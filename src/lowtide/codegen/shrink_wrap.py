@@ -95,8 +95,12 @@ def mark_frameless_blocks(machine: MachineFunction, preserved: frozenset[int], f
     """After allocation."""
 
     def needs(instr: Instr) -> bool:
-        locations = (*instr.defs, *instr.uses, *instr.clobbers)
-        return _touches_frame(instr) or any(x in preserved or x >= FIRST_VIRTUAL for x in locations)
+        if _touches_frame(instr):
+            return True
+        for location in (*instr.defs, *instr.uses, *instr.clobbers):
+            if location in preserved or location >= FIRST_VIRTUAL:
+                return True
+        return False
 
     region = set() if fuel.is_spent else _region(_needing(machine, needs))
     if _entries(machine, region) and fuel.spend():

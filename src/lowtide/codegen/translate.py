@@ -163,6 +163,8 @@ class Translator:
         self._selector.assign(destinations, values)
 
     def _apply_aliases(self) -> None:
+        if not self._aliases:
+            return
         names = list(range(len(self._machine.banks)))
         for register, same in reversed(self._aliases.items()):  # a definition before its users
             names[register] = names[same]

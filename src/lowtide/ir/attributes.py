@@ -18,15 +18,13 @@ class Parameter:
         self.attributes: Final = attributes
         self.pointee: Final = pointee  # of `byval` and `sret`
         self.alignment: Final = alignment
+        self._fields: Final[tuple[object, ...]] = type_, attributes, pointee, alignment
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Parameter) and self._fields() == other._fields()
+        return isinstance(other, Parameter) and self._fields == other._fields
 
     def __hash__(self) -> int:
-        return hash(self._fields())
-
-    def _fields(self) -> tuple[object, ...]:
-        return self.type, self.attributes, self.pointee, self.alignment
+        return hash(self._fields)
 
     def with_type(self, type_: Type) -> "Parameter":
         return Parameter(type_, self.attributes, self.pointee, self.alignment)

@@ -105,6 +105,7 @@ class Graph:
         self.touched: list[Node] = []
         self.calls_setjmp = False
         self.calls_are_lowered = False  # after which even a pure call may give its result through memory
+        self.memo: object = None  # the latest dominator tree, which `dominators_of` checks before it reuses
         self._interned: dict[tuple[object, ...], Node] = {}
         self._untidy: dict[Block, None] = {}
         self._inserted: dict[Node, list[Node]] = {}
@@ -273,6 +274,8 @@ class Graph:
 
     def tidy(self) -> None:
         """Bring the blocks' bodies up to date, which `remove` and `insert_before` leave for later."""
+        if not self._untidy:
+            return
         inserted = self._inserted
         for block in self._untidy:
             if inserted:
@@ -289,26 +292,26 @@ class Graph:
         """Drop all that no effect or terminator needs, cycles included. Gives what is left, less constants."""
         self.tidy()
         seen = bytearray(self.node_count)
-        live = [node for block in self.blocks for node in block.body if ops.TRAITS[node.op] & ops.EFFECT]
+        traits, effect, constant = ops.TRAITS, ops.EFFECT, ops.CONSTANT
+        live = [node for block in self.blocks for node in block.body if traits[node.op] & effect]
         live += [block.terminator for block in self.blocks]
-        for node in (*self.params, *self.slots, *live):
+        for node in self.params + self.slots:
             node.uses = []
         for node in live:
-            seen[node.id] = 1
+            seen[node.id], node.uses = 1, []
         for node in live:
             for operand in node.inputs:
                 if seen[operand.id]:
                     operand.uses.append(node)
-                elif not ops.TRAITS[operand.op] & ops.CONSTANT:
+                elif not traits[operand.op] & constant:
                     seen[operand.id] = 1
                     operand.uses = [node]
                     live.append(operand)
         for block in self.blocks:
-            block.phis = [node for node in block.phis if seen[node.id]]
-            block.body = [node for node in block.body if seen[node.id]]
-        self.slots = [node for node in self.slots if seen[node.id]]
-        self.touched = [node for node in self.touched if seen[node.id]]
-        self._interned = {key: node for key, node in self._interned.items() if seen[node.id] or not node.inputs}
+            block.phis, block.body = _marked(block.phis, seen), _marked(block.body, seen)
+        self.slots, self.touched = _marked(self.slots, seen), _marked(self.touched, seen)
+        for key in [key for key, node in self._interned.items() if not seen[node.id] and node.inputs]:
+            del self._interned[key]
         return live
 
     def unlink(self) -> None:
@@ -319,7 +322,7 @@ class Graph:
             for node in block.nodes():
                 node.uses, node.inputs, node.state = [], [], None
             block.preds, block.succs, block.phis, block.body, block.end = [], [], [], [], None
-        self._interned, self.touched, self.blocks = {}, [], []
+        self._interned, self.touched, self.blocks, self.memo = {}, [], [], None
 
     def is_interned(self, node: Node) -> bool:
         return self._interned.get((node.op, node.type, *node.inputs)) is node
@@ -351,6 +354,13 @@ class Graph:
             uses.remove(user)
             if not uses:
                 self.touched.append(operand)
+
+
+def _marked(nodes: list[Node], marks: bytearray) -> list[Node]:
+    for node in nodes:
+        if not marks[node.id]:
+            return [kept for kept in nodes if marks[kept.id]]
+    return nodes
 
 
 def _canonical_key(op: int, type_: Type, inputs: list[Node]) -> tuple[object, ...]:

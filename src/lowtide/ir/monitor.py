@@ -1,8 +1,7 @@
 """Watch a compile: every stage runs through here to be timed, checked and shown."""
 
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from time import perf_counter
 
 from lowtide.errors import Error, InternalError
 from lowtide.ir.attributes import SourceLine
@@ -42,18 +41,41 @@ class Monitor:
         self.fuel = Fuel()  # the compile's own, once it has begun
         self.seconds: dict[str, float] = {}
 
-    @contextmanager
-    def stage(self, name: str, function: Function | None = None, on_graph: bool = False) -> Iterator[None]:
-        start = time.perf_counter()
-        try:
-            yield
-            self.seconds[name] = self.seconds.get(name, 0.0) + time.perf_counter() - start
-            if on_graph and function is not None:
+    def stage(self, name: str, function: Function | None = None, on_graph: bool = False) -> "_Stage":
+        """For a `with` statement. `on_graph` says that the stage leaves the function's graph whole."""
+        return _Stage(self, name, function, on_graph)
+
+
+class _Stage:
+    __slots__ = ("_function", "_monitor", "_name", "_on_graph", "_start")
+
+    def __init__(self, monitor: Monitor, name: str, function: Function | None, on_graph: bool) -> None:
+        self._monitor = monitor
+        self._name = name
+        self._function = function
+        self._on_graph = on_graph
+        self._start = perf_counter()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, fault: BaseException | None, traceback: object) -> None:
+        if fault is not None:
+            self._blame(fault)
+            return
+        monitor, name, function = self._monitor, self._name, self._function
+        monitor.seconds[name] = monitor.seconds.get(name, 0.0) + perf_counter() - self._start
+        if self._on_graph and function is not None:
+            try:
                 function.body.tidy()
-                if self.after is not None:
-                    self.after(name, function)
-        except (Error, OSError):
-            raise
-        except Exception as fault:
-            where = f"'{name}'" if function is None else f"'{name}', on {function}"
+                if monitor.after is not None:
+                    monitor.after(name, function)
+            except Exception as late_fault:
+                self._blame(late_fault)
+                raise
+
+    def _blame(self, fault: BaseException) -> None:
+        """Raise whatever is Lowtide's own fault again, with the stage and the function."""
+        if isinstance(fault, Exception) and not isinstance(fault, (Error, OSError)):
+            where = f"'{self._name}'" if self._function is None else f"'{self._name}', on {self._function}"
             raise InternalError(f"internal error in {where}: {type(fault).__name__}: {fault}") from fault

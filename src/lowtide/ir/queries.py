@@ -35,7 +35,7 @@ def split_offset(address: Node) -> tuple[Node, int]:
     while address.op == ops.PTRADD and address.inputs[1].op == ops.CONST:
         offset += address.inputs[1].value
         address = address.inputs[0]
-    return address, signed(offset & address.type.mask, 64)
+    return address, offset and signed(offset & address.type.mask, 64)
 
 
 def is_never_null(node: Node) -> bool:

@@ -1,6 +1,6 @@
 """The names inside one function: values and blocks, either of which may be used before it is defined."""
 
-from lowtide.analysis.dominators import Dominators
+from lowtide.analysis.dominators import Dominators, dominators_of
 from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Graph, Node, latest
 from lowtide.ir.types import Type
@@ -104,7 +104,7 @@ class Locals:
             fail("the entry block cannot be jumped to", self.first_mention[graph.entry])
         for phi in self.phis:
             self._complete(phi)
-        dominators = Dominators(graph)
+        dominators = dominators_of(graph)
         self._check_dominance(dominators)
         for local in self._values.values():
             reached = local.block is not None and dominators.rank[local.block.id] >= 0

@@ -13,17 +13,20 @@ from lowtide.errors import InputError, Place
 DEEPEST_NESTING: Final = 100
 
 _NAME: Final = r'(?:[-\w.$\\]++|"[^"\n]*+")'
+_USUAL: Final = r"[,=()]|[%@!#0-9a-z][-+\w.$]++:?"  # the general pattern matches these too, but more slowly
+_TOKEN: Final = rf'({_USUAL}|[%@$!c]?"[^"]*+":?|[%@!#]?[-+\w.$]++:?|\S|\Z)'
+_COMMENT: Final = r";.*+"
 # What says where a variable is, in either of its forms, is passed over as a comment is.
-_DEBUG_CALL: Final = r"(?:tail )?call void @llvm\.dbg\.\w++\(.*?, metadata !DIExpression\([^()]*+\)\), !dbg !\d++"
-_SKIPPED: Final = rf"\s++|;.*+|\#dbg_.*+|{_DEBUG_CALL}"
-_TOKEN: Final = re.compile(rf'(?:{_SKIPPED})*+([%@$!c]?"[^"]*+":?|[%@!#]?[-+\w.$]++:?|\S|\Z)', re.ASCII)
+_DEBUG_NOTE: Final = (
+    r"\#dbg_.*+|(?:tail )?call void @llvm\.dbg\.\w++\(.*?, metadata !DIExpression\([^()]*+\)\), !dbg !\d++"
+)
 _STATEMENT: Final = re.compile(
     rf"^[ \t]*+(?:([@$!^]{_NAME})[ \t]*=|(%{_NAME})[ \t]*=[ \t]*type\b"
     r"|(define|declare|attributes|target|source_filename|module|uselistorder_bb)(?![-\w.$:]))",
     re.ASCII | re.MULTILINE,
 )
-_ESCAPE: Final = re.compile(rb"\\([0-9a-fA-F]{2}|\\)")
-_INTEGER: Final = re.compile(r"-?[0-9]{1,4000}")
+_ESCAPE: Final = rb"\\([0-9a-fA-F]{2}|\\)"
+_LONGEST_INTEGER: Final = 4000
 
 
 class Statement:
@@ -41,6 +44,8 @@ class Source:
     def __init__(self, text: str, name: str) -> None:
         self.text = text
         self.name = name
+        skipped = f"(?:{_COMMENT}|{_DEBUG_NOTE})" if "#dbg_" in text or "@llvm.dbg." in text else _COMMENT
+        self.token = re.compile(rf"\s*+(?:{skipped}\s*+)*+{_TOKEN}", re.ASCII)
         self._counted = (0, 1)  # an offset and its line, since places are mostly asked for in order
 
     def statements(self) -> list[Statement]:
@@ -63,7 +68,9 @@ class Source:
 def string_bytes(token: str) -> bytes:
     """The content of a quoted token."""
     raw = token[token.index('"') + 1 : token.rindex('"')].encode(errors="surrogateescape")
-    return _ESCAPE.sub(lambda match: b"\\" if match[1] == b"\\" else bytes([int(match[1], 16)]), raw)
+    if b"\\" not in raw:
+        return raw
+    return re.sub(_ESCAPE, lambda match: b"\\" if match[1] == b"\\" else bytes([int(match[1], 16)]), raw)
 
 
 def is_string(token: str) -> bool:
@@ -71,12 +78,13 @@ def is_string(token: str) -> bool:
 
 
 def is_integer(token: str) -> bool:
-    return _INTEGER.fullmatch(token) is not None
+    digits = token.removeprefix("-")
+    return digits.isdigit() and digits.isascii() and len(digits) <= _LONGEST_INTEGER
 
 
 def name_of(token: str) -> str:
     """A string's content, or a name without its sigil and quotes."""
-    if token.count('"') != 2:
+    if '"' not in token or token.count('"') != 2:
         return token[1:]
     if "\\" not in token:
         return token[token.index('"') + 1 : token.rindex('"')]
@@ -89,7 +97,7 @@ class Tokens:
     def __init__(self, source: Source, statement: Statement) -> None:
         self.source = source
         self.statement = statement
-        self.tokens: list[str] = _TOKEN.findall(source.text, statement.start, statement.end)
+        self.tokens: list[str] = source.token.findall(source.text, statement.start, statement.end)
         self.tokens += ["", "", ""]
         self.at = 0
         self.depth = 0
@@ -170,7 +178,7 @@ class Tokens:
     def place(self, index: int) -> Place:
         text, statement = self.source.text, self.statement
         offset = statement.start
-        for match in islice(_TOKEN.finditer(text, statement.start, statement.end), index + 1):
+        for match in islice(self.source.token.finditer(text, statement.start, statement.end), index + 1):
             offset = match.start(1) if match[1] else match.start()
             if not match[1]:
                 break

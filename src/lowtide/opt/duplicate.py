@@ -7,7 +7,7 @@ once. A floating node has no place of its own, so it is rebuilt for each pinned 
 the values that reach there.
 """
 
-from lowtide.analysis.dominators import Dominators
+from lowtide.analysis.dominators import Dominators, dominators_of
 from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.opt.ssa import Renamer, Variable
@@ -46,7 +46,7 @@ class Duplicator:
 
     def repair(self) -> None:
         graph = self._graph
-        dominators = Dominators(graph)
+        dominators = dominators_of(graph)
         renamer = Renamer(graph, dominators)
         affected, users = self._dependants()
         rebuilt = self._memos(dominators, renamer)

@@ -8,7 +8,7 @@ that lacks the value may load it. Walks are bounded, so the pass is linear.
 from typing import Final
 
 from lowtide.analysis.aliasing import Aliasing, Location
-from lowtide.analysis.dominators import Dominators
+from lowtide.analysis.dominators import dominators_of
 from lowtide.analysis.memory import thread_memory
 from lowtide.ir import ops
 from lowtide.ir.graph import Block, Node, latest
@@ -40,7 +40,7 @@ class _Forwarder:
         self.graph = function.body
         self.builder = context.builder(function)
         self.fuel = context.fuel
-        self.dominators = Dominators(self.graph)
+        self.dominators = dominators_of(self.graph)
         self.aliasing = Aliasing(self.graph)
         self.known: dict[tuple[object, ...], list[tuple[Block, Node]]] = {}  # values, and from where on
         self.clean_merges: dict[tuple[object, ...], bool] = {}

@@ -5,7 +5,7 @@ Growth is bounded by the size of the caller and by how deeply inlined code is in
 
 from typing import Final
 
-from lowtide.analysis.dominators import Dominators
+from lowtide.analysis.dominators import dominators_of
 from lowtide.analysis.frequencies import Frequencies
 from lowtide.analysis.loops import Loops
 from lowtide.analysis.tail_calls import is_guaranteed
@@ -122,7 +122,7 @@ def _remark(call: Node, caller: Function, done: bool, reason: str, context: Cont
 def _worthwhile(calls: list[Node], caller: Function, context: Context) -> list[Node]:
     """The smallest callees go first, until the caller is full."""
     graph = caller.body
-    frequencies = Frequencies(Loops(Dominators(graph))).of if len(graph.blocks) > 1 else [1.0] * graph.block_count
+    frequencies = Frequencies(Loops(dominators_of(graph))).of if len(graph.blocks) > 1 else [1.0] * graph.block_count
     room = LARGEST_CALLER - 3 * sum(len(block.body) + 1 for block in graph.blocks) // 2
     frame_room = LARGEST_FRAME
     chosen = []

@@ -9,7 +9,7 @@ from bisect import bisect_right
 from typing import Final
 
 from lowtide.analysis.aliasing import is_plain_write
-from lowtide.analysis.dominators import Dominators
+from lowtide.analysis.dominators import dominators_of
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import signed
 from lowtide.ir.builder import Builder
@@ -188,7 +188,7 @@ def _promote(builder: Builder, context: Context) -> bool:
 
 def _rename(builder: Builder, homes: dict[Node, tuple[Variable, int]]) -> None:
     graph = builder.graph
-    dominators = Dominators(graph)
+    dominators = dominators_of(graph)
     renamer = Renamer(graph, dominators)
     for block in dominators.order:
         for node in block.body:

@@ -7,7 +7,7 @@ which jumps straight on. Loop headers are left alone, so that loops stay reducib
 from typing import Final
 
 from lowtide.analysis.branch_facts import BranchFacts, Fact, decide, known_value
-from lowtide.analysis.dominators import Dominators
+from lowtide.analysis.dominators import Dominators, dominators_of
 from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
@@ -31,7 +31,7 @@ def thread_jumps(function: Function, context: Context) -> None:
 
 def _one_round(function: Function, context: Context) -> bool:
     graph = function.body
-    dominators = Dominators(graph)
+    dominators = dominators_of(graph)
     facts = BranchFacts(dominators)
     decided: list[tuple[Node, int]] = []
     threaded: list[tuple[Block, int, list[Block]]] = []

@@ -3,6 +3,8 @@
 The copies are those of phis, and then those that tied operands imply.
 """
 
+from operator import itemgetter
+
 from lowtide.codegen import machine as m
 from lowtide.codegen.allocation.live_ranges import Numbering, Segments
 from lowtide.codegen.machine import FIRST_VIRTUAL
@@ -18,7 +20,7 @@ def coalesce(numbering: Numbering, live: dict[int, Segments], fuel: Fuel) -> Non
         elif instr.form.tied:
             swappable = instr.form.commutes and instr.address is None
             copies += [(True, -block.frequency, instr.defs[0], use) for use in instr.uses[: 1 + swappable]]
-    copies.sort(key=lambda copy: copy[:2])
+    copies.sort(key=itemgetter(0, 1))
     names = list(range(len(numbering.machine.banks)))
     for _, _, first, second in copies:
         if first < FIRST_VIRTUAL or second < FIRST_VIRTUAL:
@@ -29,7 +31,9 @@ def coalesce(numbering: Numbering, live: dict[int, Segments], fuel: Fuel) -> Non
         if kept != lost and not live[kept].overlaps(live[lost]) and fuel.spend():
             live[kept].absorb(live.pop(lost))
             names[lost] = kept
-    _rename(numbering, [_name(names, register) for register in range(len(names))])
+    for register in range(FIRST_VIRTUAL, len(names)):
+        names[register] = _name(names, register)
+    _rename(numbering, names)
 
 
 def _name(names: list[int], register: int) -> int:
@@ -42,8 +46,7 @@ def _name(names: list[int], register: int) -> int:
 def _rename(numbering: Numbering, names: list[int]) -> None:
     for block in numbering.machine.blocks:
         for instr in block.instrs:
-            instr.defs = [names[register] for register in instr.defs]
-            instr.uses = [names[register] for register in instr.uses]
+            instr.rename(names)
             if instr.form is m.PARALLEL:
                 pairs = [(d, u) for d, u in zip(instr.defs, instr.uses, strict=True) if d != u or d < FIRST_VIRTUAL]
                 instr.defs, instr.uses = [d for d, _ in pairs], [u for _, u in pairs]

@@ -36,7 +36,7 @@ class Allocator:
         self._fuel = fuel
         self._order = allocatable(machine, registers)
         self._unsaved = set(registers.preserved)
-        self._taken = [Occupancy(live.get(register) or Segments()) for register in range(FIRST_VIRTUAL)]
+        self._taken = {register: Occupancy(live.get(register)) for bank in self._order for register in bank}
         self._calls = [4 * index for index, instr in enumerate(numbering.code) if instr.form.is_call]
         self._regions = RegionSplitter(numbering)
         self._region_budget = REGION_BUDGET * len(machine.blocks) + 2000

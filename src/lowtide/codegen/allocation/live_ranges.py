@@ -28,11 +28,12 @@ class Segments:
 
     def append(self, start: int, end: int) -> None:
         """Add a segment that starts no earlier than the last."""
-        if self.ends and start <= self.ends[-1]:
-            self.ends[-1] = max(end, self.ends[-1])
-        else:
+        ends = self.ends
+        if not ends or start > ends[-1]:
             self.starts.append(start)
-            self.ends.append(end)
+            ends.append(end)
+        elif end > ends[-1]:
+            ends[-1] = end
 
     def covers(self, position: int) -> bool:
         index = bisect_right(self.ends, position)
@@ -86,7 +87,8 @@ class Numbering:
         points: list[list[int]] = [[] for _ in self.machine.banks]
         position = 0
         for instr in self.code:
-            uses, late = instr.uses, _first_late_use(instr)
+            form, uses = instr.form, instr.uses
+            late = _first_late_use(instr) if form.tied or form.early else -1
             for register in uses if late < 0 else uses[:late]:
                 points[register].append(position)
             for register in instr.defs:

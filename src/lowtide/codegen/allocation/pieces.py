@@ -60,10 +60,9 @@ class Occupancy(Segments):
 
     __slots__ = ("owners",)
 
-    def __init__(self, fixed: Segments) -> None:
-        super().__init__()
-        self.starts, self.ends = fixed.starts, fixed.ends
-        self.owners: list[Piece | None] = [None] * len(fixed.starts)
+    def __init__(self, fixed: Segments | None) -> None:
+        self.starts, self.ends = ([], []) if fixed is None else (fixed.starts, fixed.ends)
+        self.owners: list[Piece | None] = [None] * len(self.starts)
 
     def add(self, piece: Piece) -> None:
         for start, end in zip(piece.live.starts, piece.live.ends, strict=True):

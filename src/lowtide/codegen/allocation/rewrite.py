@@ -1,7 +1,6 @@
 """Put the allocator's choices into the code: name the registers, add spill code, and order the parallel moves."""
 
 from bisect import bisect_right
-from collections import Counter
 from typing import Final
 
 from lowtide.codegen import machine as m
@@ -87,9 +86,11 @@ class Rewriter:
             self._stores.setdefault(index, []).append(copy(self._homes[value.name], piece.register))
 
     def _rewrite(self, instr: Instr, index: int, locations: list[int], out: list[Instr]) -> None:
-        names = instr.defs
-        instr.defs = [locations[name] if locations[name] >= 0 else self._locate(name, index) for name in names]
-        instr.uses = [locations[name] if locations[name] >= 0 else self._locate(name, index) for name in instr.uses]
+        for operands in (instr.defs, instr.uses):
+            at = 0
+            for name in operands:
+                operands[at] = locations[name] if locations[name] >= 0 else self._locate(name, index)
+                at += 1
         if instr.form is m.PARALLEL:
             out += self._in_order(instr)
             instr.defs, instr.uses = [], []
@@ -105,8 +106,10 @@ class Rewriter:
         """A copy can go once nothing else reads its destination. What is left then is cycles."""
         sources = {to: source for to, source in zip(move.defs, move.uses, strict=True) if to != source}
         copies = []
-        readers = Counter(sources.values()) if len(sources) > 1 else Counter[int]()
-        ready = [to for to in sources if not readers[to]]
+        readers: dict[int, int] = {}
+        for source in sources.values():
+            readers[source] = readers.get(source, 0) + 1
+        ready = [to for to in sources if to not in readers]
         while sources:
             if not ready:
                 blocked = next(iter(sources))
@@ -117,7 +120,7 @@ class Rewriter:
             to = ready.pop()
             source = sources.pop(to)
             copies.append(copy(to, source))
-            readers[source] -= 1
+            readers[source] = readers.get(source, 0) - 1
             if not readers[source] and source in sources:
                 ready.append(source)
         for instr in copies:

@@ -10,11 +10,11 @@ from lowtide.codegen.lowering import memory
 from lowtide.codegen.target import Target
 from lowtide.errors import InputError
 from lowtide.ir import cfg, ops
-from lowtide.ir.attributes import Parameter
+from lowtide.ir.attributes import Parameter, Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Graph, Node
-from lowtide.ir.layout import alignment_at, store_size
+from lowtide.ir.layout import DataLayout, alignment_at, store_size
 from lowtide.ir.module import Function
 from lowtide.ir.queries import calls_in, results_of
 from lowtide.ir.types import PTR, VOID, Type, VectorType, integer
@@ -33,8 +33,24 @@ def _padding(carrier: Carrier) -> list[Type]:
     return [integer(spare)] if spare else []
 
 
+class CallPlans:
+    """A module's calls have few signatures between them, so they share their plans, which must not be changed."""
+
+    def __init__(self, target: Target, layout: DataLayout) -> None:
+        self._target = target
+        self._layout = layout
+        self._known: dict[Signature, CallPlan] = {}
+
+    def outgoing(self, signature: Signature) -> CallPlan:
+        plan = self._known.get(signature)
+        if plan is None:
+            plan = self._known[signature] = self._target.plan_call(signature, self._layout, incoming=False)
+        return plan
+
+
 class CallLowering:
-    def __init__(self, function: Function, builder: Builder, target: Target, fuel: Fuel) -> None:
+    def __init__(self, function: Function, builder: Builder, target: Target, plans: CallPlans, fuel: Fuel) -> None:
+        self._plans = plans
         self._function = function
         self._b = builder
         self._graph = builder.graph
@@ -60,7 +76,7 @@ class CallLowering:
         graph.tidy()
 
     def _plan_of(self, call: Node) -> CallPlan:
-        return self._target.plan_call(call.aux.signature, self._graph.layout, incoming=False)
+        return self._plans.outgoing(call.aux.signature)
 
     def _tail_calls(self) -> set[Node]:
         graph, jumps = self._graph, set()
@@ -84,9 +100,7 @@ class CallLowering:
     def _may_jump(self, call: Node, is_private: bool) -> bool:
         plan, own = self._plan_of(call), self.plan
         mine, theirs = self._function.signature.result, call.aux.signature.result
-        same_result = (
-            plan.results == self._target.plan_call(self._function.signature, self._graph.layout, False).results
-        )
+        same_result = plan.results == self._plans.outgoing(self._function.signature).results
         if (plan.result_pointer is None) != (own.result_pointer is None):
             return False
         if is_guaranteed(call):
@@ -106,7 +120,9 @@ class CallLowering:
         packed: list[tuple[Place, Node]] = []
         for carrier in carriers:
             lanes, start = leaves[start : start + carrier.count], start + carrier.count
-            if carrier.copy_size is None:
+            if carrier.is_plain(lanes[0].type):
+                packed.append((carrier.places[0], lanes[0]))
+            elif carrier.copy_size is None:
                 lanes = [self._widen(leaf, carrier) for leaf in lanes]
                 lanes += [b.const(type_, 0) for type_ in _padding(carrier)]
                 values = b.reinterpret(lanes, [place.type for place in carrier.places])
@@ -114,6 +130,8 @@ class CallLowering:
         return packed
 
     def _unpack(self, carrier: Carrier, values: list[Node], leaves: list[Type]) -> list[Node]:
+        if carrier.is_plain(leaves[0]):
+            return values
         lanes = self._b.reinterpret(values, [carrier.lane] * carrier.count + _padding(carrier))[: carrier.count]
         return [self._narrow(lane, leaf) for lane, leaf in zip(lanes, leaves, strict=True)]
 

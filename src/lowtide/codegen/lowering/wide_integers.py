@@ -37,7 +37,9 @@ def _is_affected(node: Node) -> bool:
 def split_wide_integers(builder: Builder) -> bool:
     """Says whether there were any."""
     graph = builder.graph
-    if not any(map(_is_affected, graph.sweep())):
+    live = graph.sweep()
+    types = {node.type for node in live} | {operand.type for node in live for operand in node.inputs}
+    if not any(map(_is_illegal, types)):
         return False
     order: list[Node] = []
     done: dict[Node, Node] = {}

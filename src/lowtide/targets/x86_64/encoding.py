@@ -47,7 +47,7 @@ _BY_MODE: Final = {
     "TLSGD": RelocationKind(19, needs_symbol=True),
     "GOTTPOFF": RelocationKind(22, needs_symbol=True),
 }
-_IMMEDIATE_SIZES: Final = {"": 0, "ib": 1, "iw": 2, "id": 4, "iq": 8}
+_IMMEDIATE_SIZES: Final = {"": 0, "ib": 1, "iw": 2, "id": 4, "iq": 8, "cb": 1, "cd": 4}
 _PLACEHOLDER: Final = re.compile(r"\{(\w)(?::(\d))?\}")
 
 
@@ -108,6 +108,8 @@ def encode(instr: Instr, code: Code) -> None:
         _encode_address(instr, address, (register & 7) << 3, width, code)
     elif form.modrm:
         data.append(0xC0 | (register & 7) << 3 | operand & 7)
+    if not width:
+        return
     if form.immediate in ("cb", "cd") and address is not None:
         code.refer(PC8 if width == 1 else PLT32, address.symbol, -width)
     data += (instr.immediate & (1 << 8 * width) - 1).to_bytes(width, "little")
@@ -116,7 +118,7 @@ def encode(instr: Instr, code: Code) -> None:
 def _last_opcode_byte(form: X86Form, instr: Instr) -> tuple[int, int]:
     """That byte, and the size of the immediate."""
     last, addend, size = form.opcode[-1], form.addend, instr.size
-    width = min(size, 4) if form.immediate == "iz" else _IMMEDIATE_SIZES[form.immediate.replace("c", "i")]
+    width = min(size, 4) if form.immediate == "iz" else _IMMEDIATE_SIZES[form.immediate]
     if addend == "x" and size > 1 and fits_signed(instr.immediate, 8):
         return last | 3, 1
     if addend in ("w", "x"):
