@@ -1,0 +1,1 @@
+"""Cmm: the imperative language under STG, in which the collector's pointers differ from plain words."""

@@ -1,0 +1,217 @@
+"""Cmm's types and expressions, and the constructors that fold them as they are made.
+
+Note [Collected pointers]
+A `gcptr` is a word that the collector may follow and change. The type matters in one place: a local
+that is live across a call is marked in its frame's bitmap if it has that type. Arithmetic gives plain
+words, and a plain word that points into the heap must not outlive a call.
+"""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Final
+
+from lowtide.ir.arithmetic import signed
+
+WORD_SIZE: Final = 8
+TAG_MASK: Final = WORD_SIZE - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Type:
+    name: str
+    bits: int
+    is_float: bool = False
+
+    @property
+    def size(self) -> int:
+        return self.bits // 8
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+BITS: Final = {bits: Type(f"bits{bits}", bits) for bits in (8, 16, 32, 64, 128)}
+BYTE: Final = BITS[8]
+HALF_WORD: Final = BITS[32]
+WORD: Final = BITS[64]
+POINTER: Final = Type("gcptr", 64)
+FLOAT: Final = Type("float32", 32, is_float=True)
+DOUBLE: Final = Type("float64", 64, is_float=True)
+TYPES: Final = {type_.name: type_ for type_ in (*BITS.values(), POINTER, FLOAT, DOUBLE)}
+
+
+class Region(Enum):
+    """A promise about an access. Two in different regions never overlap, unless one is in ANY."""
+
+    ANY = "any"
+    STACK = "stack"
+    FIELDS = "fields"  # the parts of an object that are written once, as it is made
+    ELEMENTS = "elements"  # those that may be written again
+
+
+@dataclass(slots=True)
+class Literal:
+    type: Type
+    value: int  # the bit pattern
+
+
+@dataclass(slots=True)
+class Address:
+    label: str
+    offset: int = 0
+    type: Type = WORD
+
+
+@dataclass(slots=True, eq=False)
+class Local:
+    """Made by `Procedure.new_local`, which numbers them. A set of locals is an integer with those bits."""
+
+    type: Type
+    name: str
+    number: int
+
+
+@dataclass(slots=True, eq=False)
+class Global:
+    """One of the STG machine's registers; `registers.py` has them all."""
+
+    type: Type
+    name: str
+
+
+@dataclass(slots=True)
+class Load:
+    type: Type
+    address: "Expression"
+    region: Region = Region.ANY
+
+
+@dataclass(slots=True)
+class Operation:
+    """`operations.py` says what each name means."""
+
+    type: Type
+    name: str
+    operands: "tuple[Expression, ...]"
+
+
+@dataclass(slots=True)
+class FrameAddress:
+    """So many bytes below the procedure's return address. See Note [The stack]."""
+
+    depth: int
+    type: Type = WORD
+
+
+Register = Local | Global
+Expression = Literal | Address | Local | Global | Load | Operation | FrameAddress
+
+
+def literal(value: int, type_: Type = WORD) -> Literal:
+    return Literal(type_, value & (1 << type_.bits) - 1)
+
+
+def plain(type_: Type) -> Type:
+    return WORD if type_ is POINTER else type_
+
+
+def operate(name: str, left: Expression, *rest: Expression | int) -> Operation:
+    """An operation that gives its first operand's type. A Python integer is a literal of that type."""
+    type_ = plain(left.type)
+    return Operation(type_, name, (left, *(literal(x, type_) if isinstance(x, int) else x for x in rest)))
+
+
+def compare(name: str, left: Expression, right: Expression | int) -> Operation:
+    """A word that is one or zero."""
+    return Operation(WORD, name, operate(name, left, right).operands)
+
+
+def convert(name: str, value: Expression, type_: Type) -> Expression:
+    return value if plain(value.type) is plain(type_) else Operation(type_, name, (value,))
+
+
+def resize(value: Expression, type_: Type, is_signed: bool = False) -> Expression:
+    """Truncate or extend an integer."""
+    return convert("lobits" if type_.bits < value.type.bits else "sx" if is_signed else "zx", value, type_)
+
+
+def reinterpret(value: Expression, type_: Type) -> Expression:
+    """The value of another type that has the same low bits."""
+    if value.type is type_:
+        return value
+    return convert("cast", resize(convert("cast", value, BITS[value.type.bits]), BITS[type_.bits]), type_)
+
+
+# Addresses.
+
+
+def split_offset(address: Expression) -> tuple[Expression, int]:
+    """An address as a base and a constant."""
+    if isinstance(address, Operation) and address.name == "add" and isinstance(address.operands[1], Literal):
+        return address.operands[0], signed(address.operands[1].value, address.type.bits)
+    return address, 0
+
+
+def offset(base: Expression, distance: Expression | int) -> Expression:
+    """So many bytes on."""
+    if isinstance(distance, Literal):
+        distance = signed(distance.value, distance.type.bits)
+    if not isinstance(distance, int):
+        (base, first), (distance, second) = split_offset(base), split_offset(distance)
+        return offset(operate("add", base, distance), first + second)
+    if isinstance(base, Literal):
+        return literal(base.value + distance, base.type)
+    if isinstance(base, Address):
+        return Address(base.label, base.offset + distance)
+    base, before = split_offset(base)
+    return operate("add", base, before + distance) if before + distance else base
+
+
+def index(base: Expression, position: Expression | int, size: int = WORD_SIZE) -> Expression:
+    """So many elements on; by default, words. The size is a power of two."""
+    if isinstance(position, int):
+        return offset(base, position * size)
+    if isinstance(position, Literal):
+        return offset(base, literal(position.value * size))
+    return offset(base, position if size == 1 else operate("shl", position, size.bit_length() - 1))
+
+
+def pack_half_words(first: Expression, second: Expression, big_endian: bool) -> Expression:
+    """The word that holds two halves, with `first` at the lower address."""
+    high, low = (first, second) if big_endian else (second, first)
+    if isinstance(high, Literal) and isinstance(low, Literal):
+        return literal(high.value << HALF_WORD.bits | low.value)
+    return operate("or", operate("shl", resize(high, WORD), HALF_WORD.bits), resize(low, WORD))
+
+
+# Tags. The low bits of a pointer to an evaluated object say which constructor it is, or the function's arity.
+
+
+def tagged(pointer: Expression, tag: int) -> Expression:
+    """The pointer must have no tag yet."""
+    return offset(pointer, tag)
+
+
+def untagged(pointer: Expression) -> Expression:
+    if isinstance(pointer, Address):
+        return Address(pointer.label, pointer.offset & ~TAG_MASK)
+    return operate("and", pointer, ~TAG_MASK)
+
+
+def tag_of(pointer: Expression) -> Expression:
+    return literal(pointer.offset & TAG_MASK) if isinstance(pointer, Address) else operate("and", pointer, TAG_MASK)
+
+
+def is_tagged(pointer: Expression) -> Expression:
+    return compare("ne", tag_of(pointer), 0)
+
+
+def parts(roots: list[Expression]) -> list[Expression]:
+    """Some expressions, and all that they are made of."""
+    found = list(roots)
+    for expression in found:
+        if isinstance(expression, Operation):
+            found += expression.operands
+        elif isinstance(expression, Load):
+            found.append(expression.address)
+    return found
