@@ -1,23 +1,21 @@
 """One compile from end to end: read, link, optimise, generate code and write."""
 
 import gc
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from _thread import allocate_lock
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from lowtide.codegen.pipeline import CodeGenerator
 from lowtide.codegen.target import Target
 from lowtide.errors import InputError
 from lowtide.ir.fuel import Fuel
-from lowtide.ir.link import link
 from lowtide.ir.module import Module
 from lowtide.ir.monitor import Monitor
 from lowtide.llvm.reader import Reader
 from lowtide.objects.elf import write_elf
 from lowtide.objects.text import write_assembly
 from lowtide.opt.pipeline import optimise
-from lowtide.targets import NAMES, find_target
+from lowtide.targets import choose_target, names_no_machine
 
 
 class Input(NamedTuple):
@@ -37,24 +35,22 @@ class _CollectorPause:
     """A compile makes few cycles and very many objects. The pause is process-wide, so its holders are counted."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = allocate_lock()
         self._holders = 0
         self._was_enabled = False
 
-    @contextmanager
-    def held(self) -> Iterator[None]:
+    def __enter__(self) -> None:
         with self._lock:
             if not self._holders:
                 self._was_enabled = gc.isenabled()
                 gc.disable()
             self._holders += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if not self._holders and self._was_enabled:
-                    gc.enable()
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders and self._was_enabled:
+                gc.enable()
 
 
 _COLLECTOR_PAUSE = _CollectorPause()
@@ -71,7 +67,7 @@ def compile_inputs(
     """The output's bytes, and the target that they are for."""
     monitor, fuel = monitor or Monitor(), Fuel(options.fuel)
     monitor.fuel = fuel
-    with _COLLECTOR_PAUSE.held():
+    with _COLLECTOR_PAUSE:
         module, target = _read(inputs, options.target, monitor)
         if on_linked is not None:
             on_linked(module)
@@ -95,10 +91,14 @@ def _read(inputs: Sequence[Input], target: Target | None, monitor: Monitor) -> t
     for source in inputs:
         with monitor.stage("read"):
             reader = Reader(source.text, source.name)
-            target = _choose_target(reader, target)
+            target = _target_of(reader, target)
             modules.append(reader.read(target.triple, target.layout, target.intrinsics))
-    with monitor.stage("link"):
-        module = link(modules)
+    module = modules[0]
+    if len(modules) > 1:
+        from lowtide.ir.link import link
+
+        with monitor.stage("link"):
+            module = link(modules)
     for function in module.functions():
         with monitor.stage("read", function, on_graph=True):
             function.body.sweep()
@@ -106,14 +106,11 @@ def _read(inputs: Sequence[Input], target: Target | None, monitor: Monitor) -> t
     return module, target
 
 
-def _choose_target(reader: Reader, wanted: Target | None) -> Target:
+def _target_of(reader: Reader, wanted: Target | None) -> Target:
     """IR has its target's ABI built into it, so a module that names one cannot be compiled for another."""
-    if wanted is not None and reader.triple.partition("-")[0] in ("", "unknown"):
+    if wanted is not None and names_no_machine(reader.triple):
         return wanted
-    named = find_target(reader.triple)
-    if named is None:
-        what = f"the target '{reader.triple}'" if reader.triple_place else "this machine"
-        raise InputError(f"{what} is not supported: choose Linux on one of {', '.join(NAMES)}", reader.triple_place)
+    named = choose_target(reader.triple, reader.triple_place)
     if wanted is not None and named is not wanted:
         raise InputError(f"this module is for {named.name}, not {wanted.name}", reader.triple_place)
     return named

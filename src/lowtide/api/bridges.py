@@ -161,7 +161,8 @@ class _Entry:
         self._b.enter(following)
 
     def _succeeded(self) -> Value:
-        return ~self._python("PyErr_Occurred").to(boolean)  # type: ignore[no-any-return]
+        error: Value = self._python("PyErr_Occurred")
+        return ~error.to(boolean)
 
     def _come_back(self, thread: Value | None) -> None:
         """See Note [Exceptions in callbacks]."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from lowtide.codegen.target import Target
 from lowtide.driver import Input, Options, compile_inputs
 from lowtide.errors import InputError
-from lowtide.targets import NAMES, find_target
+from lowtide.targets import choose_target
 
 if TYPE_CHECKING:
     from lowtide.api.types import Signature, Type
@@ -36,15 +36,6 @@ class Listing(str):
         from html import escape
 
         return f"<pre>{escape(self)}</pre>"
-
-
-def choose_target(name: str) -> Target:
-    """An empty name stands for this machine."""
-    target = find_target(name)
-    if target is None:
-        what = f"the target '{name}'" if name else "this machine"
-        raise InputError(f"{what} is not supported: choose Linux on one of {', '.join(NAMES)}")
-    return target
 
 
 def check_level(level: int) -> int:

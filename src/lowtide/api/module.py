@@ -16,6 +16,7 @@ from lowtide.api.render import render
 from lowtide.api.types import Pointer, Signature, Type
 from lowtide.api.values import Reference, Routine, Value
 from lowtide.codegen.target import Target
+from lowtide.targets import choose_target
 
 Recipe = Callable[..., object]
 
@@ -139,7 +140,7 @@ class Module(compiling.Built):
 
     def ir(self, target: str | None = None) -> Listing:
         """The LLVM IR as it was built, before any optimisation."""
-        return Listing(self._text(compiling.choose_target(target or "")))
+        return Listing(self._text(choose_target(target or "")))
 
     def assembly(self, target: str | None = None, level: int = 2) -> Listing:
         return Listing(compiling.compile(self, target=target, level=level, emit="asm").decode(errors="replace"))

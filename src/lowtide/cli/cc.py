@@ -16,10 +16,9 @@ from typing import Final, Literal
 from lowtide.cli import system
 from lowtide.cli.cc_arguments import Invocation, Kind, Source, Stage, parse
 from lowtide.cli.system import UsageError
-from lowtide.codegen.target import Target
 from lowtide.driver import Input, Options, compile_inputs
 from lowtide.errors import Error, InputError
-from lowtide.targets import NAMES, find_target
+from lowtide.targets import NAMES, choose_target
 from lowtide.version import VERSION
 
 _CLANGS: Final = ["clang", *(f"clang-{version}" for version in range(22, 13, -1))]
@@ -71,20 +70,15 @@ def _find_clang() -> str:
     raise Error("error: parsing C and C++ needs clang 14 to 22: install it (apt install clang), or set LOWTIDE_CLANG")
 
 
-def _find_target(triple: str) -> Target:
-    target = find_target(triple)
-    if target is None:
-        what = f"the target '{triple}'" if triple else "this machine"
-        raise UsageError(f"error: {what} is not supported: choose Linux on one of {', '.join(NAMES)}")
-    return target
-
-
 class _Driver:
     def __init__(self, program: str, invocation: Invocation, cxx: bool) -> None:
         self._program = program
         self._invocation = invocation
         self._cxx = cxx
-        self._target = _find_target(invocation.triple)
+        try:
+            self._target = choose_target(invocation.triple)
+        except InputError as error:
+            raise UsageError(str(error)) from None
 
     def run(self) -> None:
         invocation, sources = self._invocation, self._invocation.sources

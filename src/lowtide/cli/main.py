@@ -13,11 +13,11 @@ from lowtide.analysis.verifier import verify
 from lowtide.cli import system
 from lowtide.codegen.target import Target
 from lowtide.driver import Options, compile_inputs
-from lowtide.errors import Error
+from lowtide.errors import InputError
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
 from lowtide.opt.pipeline import OPTIONAL_PASSES, PASSES
-from lowtide.targets import NAMES, find_target
+from lowtide.targets import NAMES, choose_target
 from lowtide.version import PRODUCER
 
 _SUFFIXES: Final = {"obj": ".o", "asm": ".s", "llvm": ".opt.ll"}
@@ -35,10 +35,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _target(text: str) -> Target:
-    target = find_target(text)
-    if target is None:
-        raise argparse.ArgumentTypeError(f"'{text}' is not one of {', '.join(NAMES)}")
-    return target
+    try:
+        return choose_target(text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(error.cause) from None
 
 
 def _count(text: str) -> int:
@@ -146,7 +146,7 @@ def _compile(options: argparse.Namespace) -> None:
     first = options.inputs[0]
     output = options.output or ("-" if first == "-" else Path(first).stem + _SUFFIXES[options.emit])
     if output == "-" and options.emit == "obj" and sys.stdout.isatty():
-        raise Error("error: an object file is not for a terminal: name a file with -o, or use --emit asm")
+        raise system.UsageError("error: an object file is not for a terminal: name a file with -o, or use --emit asm")
     system.write_output(output, _translate(options.inputs, options, output)[0])
 
 
@@ -156,7 +156,7 @@ def _run(options: argparse.Namespace) -> None:
     libraries = [os.path.abspath(path) for path in options.inputs if _SHARED.search(path)] + options.libraries
     sources = [path for path in options.inputs if not _SHARED.search(path)]
     if not sources:
-        raise Error("error: there is no LLVM IR among the inputs")
+        raise system.UsageError("error: there is no LLVM IR among the inputs")
     data, target = _translate(sources, options, "-", run.prepare_program)
     image = run.load(data, target, libraries, options.folders)
     if options.perf_map:
@@ -168,7 +168,7 @@ def _build(options: argparse.Namespace) -> None:
     sources = [path for path in options.inputs if not _FOR_THE_LINKER.search(path)]
     others = [Path(path).absolute() for path in options.inputs if _FOR_THE_LINKER.search(path)]
     if not sources:
-        raise Error("error: there is no LLVM IR among the inputs")
+        raise system.UsageError("error: there is no LLVM IR among the inputs")
     data, target = _translate(sources, options, options.output)
     flags = [*(f"-L{folder}" for folder in options.folders), *(f"-l{library}" for library in options.libraries)]
     flags += ["-shared"] * options.shared + [

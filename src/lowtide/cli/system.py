@@ -43,7 +43,7 @@ def write_output(path: str, data: bytes) -> None:
 def refuse_to_overwrite(output: str, inputs: Sequence[str]) -> None:
     for path in inputs:
         if "-" not in (path, output) and os.path.isfile(output) and os.path.samefile(path, output):
-            raise Error(f"error: the output would overwrite the input {path}")
+            raise UsageError(f"error: the output would overwrite the input {path}")
 
 
 @contextmanager

@@ -1,7 +1,5 @@
 """Data layout: the size and alignment of each type, and the offset of each field."""
 
-import re
-
 from lowtide.ir.types import PTR, ArrayType, StructType, Type, VectorType, units
 
 
@@ -20,8 +18,11 @@ class DataLayout:
         self.text = text
         self.big_endian = "E" in text.split("-")
         self._alignments = {"i": {1: 1, 8: 1, 16: 2, 32: 4, 64: 4}, "f": {}, "v": {}}
-        for kind, bits, alignment in re.findall(r"\b([ifv])(\d{1,9}):(\d{1,9})", text):
-            self._alignments[kind][int(bits)] = next_power_of_two(int(alignment) // 8)
+        for part in text.split("-"):
+            if part[:1] in self._alignments:
+                bits, alignment, *_ = f"{part[1:]}:".split(":")
+                if bits.isdecimal() and alignment.isdecimal() and len(part) < 30:
+                    self._alignments[part[0]][int(bits)] = next_power_of_two(int(alignment) // 8)
         self._measured: dict[Type, tuple[int, int]] = {}
         self._offsets: dict[Type, list[int]] = {}
 

@@ -11,8 +11,7 @@ from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.module import Function, Symbol
 from lowtide.ir.queries import call_is
 from lowtide.ir.types import I1, I32, I64, PTR, VOID, ArrayType, Type
-from lowtide.llvm import flatten, intrinsics
-from lowtide.llvm.inline_assembly import expand_empty_assembly
+from lowtide.llvm import flatten
 from lowtide.llvm.locals import Locals, PendingPhi
 from lowtide.llvm.scope import Scope
 from lowtide.llvm.tokens import Statement, name_of
@@ -40,9 +39,9 @@ class BodyParser(ValueParser):
         self._expected: dict[Node, Node] = {}  # what `llvm.expect` said
         self._unlikely: list[Block] = []
 
-    def local(self, type_: Type) -> list[Node]:
-        if self._in_parentheses:
-            self.expected("a constant")
+    def value(self, type_: Type) -> list[Node]:
+        if self.tokens[self.at][:1] != "%" or self._in_parentheses:
+            return self.constant(type_)
         return self.locals.use(type_, None if self._in_phi else self.builder.block)
 
     def body(self, parameter_names: list[str | None]) -> None:
@@ -59,11 +58,11 @@ class BodyParser(ValueParser):
         self.expect_end()
         self.scope.blocks[self.function] = names.blocks
         for block in names.blocks.values():
-            unwinding = [pred.terminator.op == ops.INVOKE for pred in block.preds]
-            if block.end is not None and (not block.is_landing_pad) in unwinding:
-                self.fail(
-                    "a block starts with a landingpad if, and only if, invokes unwind to it", names.first_mention[block]
-                )
+            is_pad = block.is_landing_pad
+            for pred in block.preds:
+                if (pred.terminator.op == ops.INVOKE) != is_pad and block.end is not None:
+                    cause = "a block starts with a landingpad if, and only if, invokes unwind to it"
+                    self.fail(cause, names.first_mention[block])
         names.finish()
         for block in self._unlikely:
             block.unlikely = len(block.preds) == 1
@@ -332,6 +331,8 @@ class BodyParser(ValueParser):
         return parameters, arguments
 
     def _intrinsic(self, result: Type) -> list[Node]:
+        from lowtide.llvm import intrinsics
+
         start, name = self.at, name_of(self.next())
         parameters, arguments = self._arguments()
         strings = [token for token in self.tokens[start : self.at] if token.startswith('!"')]
@@ -355,6 +356,8 @@ class BodyParser(ValueParser):
         return leaves
 
     def _assembly(self, result: Type) -> list[Node]:
+        from lowtide.llvm.inline_assembly import expand_empty_assembly
+
         while self.peek() in ("sideeffect", "alignstack", "inteldialect", "unwind"):
             self.next()
         if self.string().strip():

@@ -79,10 +79,12 @@ class Locals:
     def block(self) -> Block:
         """Read a mention of a block."""
         tokens = self._tokens
-        if not tokens.peek().startswith("%"):
+        token = tokens.tokens[tokens.at]
+        if token[:1] != "%":
             tokens.expected("a block's name")
-        block = self.block_named(name_of(tokens.next()))
-        self.first_mention.setdefault(block, tokens.at - 1)
+        block = self.block_named(name_of(token))
+        self.first_mention.setdefault(block, tokens.at)
+        tokens.at += 1
         return block
 
     def block_named(self, name: str) -> Block:
@@ -107,10 +109,12 @@ class Locals:
         dominators = dominators_of(graph)
         self._check_dominance(dominators)
         for local in self._values.values():
-            reached = local.block is not None and dominators.rank[local.block.id] >= 0
-            for stand_in, leaf in zip(local.stand_ins, local.leaves, strict=False):
-                graph.replace(stand_in, latest(leaf) if reached else graph.undef(leaf.type))
-        cfg.remove_unreachable(graph)
+            if local.stand_ins:
+                reached = local.block is not None and dominators.rank[local.block.id] >= 0
+                for stand_in, leaf in zip(local.stand_ins, local.leaves, strict=True):
+                    graph.replace(stand_in, latest(leaf) if reached else graph.undef(leaf.type))
+        if len(dominators.order) < len(graph.blocks):
+            cfg.remove_unreachable(graph)
 
     def _complete(self, phi: PendingPhi) -> None:
         sources = [self.written_as.get(pred, pred) for pred in phi.block.preds]
@@ -119,8 +123,8 @@ class Locals:
         for pred, source in zip(phi.block.preds, sources, strict=True):
             values, at = phi.incoming[source]
             token = self._tokens.tokens[at]
-            if token.startswith("%") and self._values[name_of(token)].block is not pred:
-                self._distant_uses.append((self._values[name_of(token)], pred, at))
+            if token[:1] == "%" and (local := self._values[name_of(token)]).block is not pred:
+                self._distant_uses.append((local, pred, at))
             for leaf, value in zip(phi.leaves, values, strict=True):
                 self._graph.add_input(leaf, value)
 

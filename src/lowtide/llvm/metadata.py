@@ -7,7 +7,7 @@ from typing import Final
 from lowtide.ir.attributes import AccessTag, AccessType, SourceLine
 from lowtide.llvm.tokens import DEEPEST_NESTING, Source, Statement, Tokens, is_integer, name_of
 
-_FIELD: Final = re.compile(r'"[^"]*+"|\b(line|column|scope|file|filename|directory): *+("[^"]*+"|[!\w]++)')
+_FIELD: Final = r'"[^"]*+"|\b(line|column|scope|file|filename|directory): *+("[^"]*+"|[!\w]++)'
 
 
 class Metadata:
@@ -82,7 +82,7 @@ class Metadata:
     def _fields(self, name: str) -> dict[str, str]:
         """Those that say where something is. Most instructions have a node of their own, so this avoids tokens."""
         statement = self.statements.get(name)
-        return {} if statement is None else dict(_FIELD.findall(self._source.text, statement.start, statement.end))
+        return {} if statement is None else dict(re.findall(_FIELD, self._source.text[statement.start : statement.end]))
 
     def _tokens(self, name: str) -> list[str]:
         statement = self.statements.get(name)

@@ -23,9 +23,9 @@ from lowtide.llvm.tokens import Source, Statement, Tokens, name_of
 from lowtide.llvm.type_parser import TypeParser
 
 _FUNCTION_NAME: Final = re.compile(r'@(?:[-\w.$]+|"[^"\n]*")', re.ASCII)
-_ALIAS: Final = re.compile(r"=[\w \t()]*?\b(?:alias|ifunc)\b")
+_ALIAS: Final = r"=[\w \t()]*?\b(?:alias|ifunc)\b"
 _BODY: Final = re.compile(r"\{[ \t]*(?:;.*)?$", re.MULTILINE)
-_LAYOUT_PART: Final = re.compile(r"[eE]|m:[a-z]|(?:[SPAGifvapns]|F[in]|ni|p[a-z]+)\d{0,8}(?::\d{1,8})*")
+_LAYOUT_PART: Final = r"[eE]|m:[a-z]|(?:[SPAGifvapns]|F[in]|ni|p[a-z]+)\d{0,8}(?::\d{1,8})*"
 _BITCODE: Final = tuple([magic.decode(errors="surrogateescape") for magic in (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")])
 
 
@@ -50,11 +50,8 @@ class Reader:
 
     def read(self, triple: str, default_layout: str, intrinsics: Mapping[str, Intrinsic]) -> Module:
         layout = DataLayout(self._layout or default_layout)
-        if not all(_LAYOUT_PART.fullmatch(part) for part in layout.text.split("-")):
-            raise InputError("this data layout is not understood", self._layout_place)
-        narrow_pointers = re.search(r"\bp0?:(?!64\b)", layout.text)
-        if narrow_pointers or layout.big_endian != DataLayout(default_layout).big_endian:
-            raise InputError(f"this data layout is not one for {triple}", self._layout_place)
+        if layout.text != default_layout:
+            self._check_layout(layout, DataLayout(default_layout), triple)
         scope = Scope(self.source, Module(self.source.name, triple, layout), intrinsics)
         definitions = [(s, symbol) for s in self._statements if (symbol := self._declare(scope, s)) is not None]
         scope.module.for_executable = scope.metadata.has_module_flag("PIE Level")
@@ -66,6 +63,13 @@ class Reader:
         _check_aliases(scope.module)
         _apply_special_variables(scope)
         return scope.module
+
+    def _check_layout(self, layout: DataLayout, usual: DataLayout, triple: str) -> None:
+        if not all(re.fullmatch(_LAYOUT_PART, part) for part in layout.text.split("-")):
+            raise InputError("this data layout is not understood", self._layout_place)
+        narrow_pointers = re.search(r"\bp0?:(?!64\b)", layout.text)
+        if narrow_pointers or layout.big_endian != usual.big_endian:
+            raise InputError(f"this data layout is not one for {triple}", self._layout_place)
 
     def _target_statement(self, tokens: Tokens) -> None:
         tokens.next()
@@ -87,7 +91,7 @@ class Reader:
         elif head.startswith("%"):
             scope.type_statements[name_of(head)] = statement
         elif head.startswith("@"):
-            is_alias = _ALIAS.match(text, text.index("=", statement.start + len(head)), statement.end)
+            is_alias = re.compile(_ALIAS).match(text, text.index("=", statement.start + len(head)), statement.end)
             return self._add(scope, (Alias if is_alias else Variable)(name_of(head)), statement.start)
         elif head in ("define", "declare"):
             match = _FUNCTION_NAME.search(text, statement.start, statement.end)

@@ -1,6 +1,5 @@
 """Read types, and the attributes of parameters and functions."""
 
-import re
 from typing import Final
 
 from lowtide.ir import types
@@ -23,9 +22,8 @@ _SCALARS: Final = {
     + (types.F16, types.F32, types.F64, types.F80, types.F128)
 }
 _UNSUPPORTED_TYPES: Final = frozenset("bfloat ppc_fp128 x86_mmx x86_amx token target label".split())
+_AFTER_A_TYPE: Final = frozenset(["*", "(", "addrspace"])  # what makes it part of a longer one
 _TYPE_BODY: Final = 3  # the token after `%name = type`
-_INTEGER_TYPE: Final = re.compile(r"i[0-9]{1,9}")
-_WORD: Final = re.compile(r"[a-z_][a-z0-9_]*")
 
 VALUE_WORDS: Final = frozenset(
     """true false null none undef poison zeroinitializer splat blockaddress dso_local_equivalent no_cfi asm
@@ -91,6 +89,10 @@ class TypeParser(Tokens):
     def value_type(self) -> Type:
         """A type that a value can have."""
         start = self.at
+        scalar = _SCALARS.get(self.tokens[start])
+        if scalar is not None and scalar.bits and self.tokens[start + 1] not in _AFTER_A_TYPE:
+            self.at += 1
+            return scalar
         return self.check_leaf_count(self.sized_type(), start)
 
     def check_leaf_count(self, type_: Type, index: int) -> Type:
@@ -118,6 +120,7 @@ class TypeParser(Tokens):
         """Read the attributes, if any, that come before a value, a name or a result's type."""
         kept: list[str] = []
         pointee, alignment = VOID, 0
+        self.accept("noundef")  # by far the commonest
         while self._at_parameter_attribute():
             word = self.next()
             if word in attributes.REFUSED_FOR_PARAMETERS:
@@ -175,7 +178,7 @@ class TypeParser(Tokens):
                 kept.update(attributes.meaning_of_pair(key, value))
             elif word in attributes.KEPT_FOR_FUNCTIONS:
                 kept.add(self.next())
-            elif word in attributes.IGNORED_FOR_FUNCTIONS or (in_group and _WORD.fullmatch(word)):
+            elif word in attributes.IGNORED_FOR_FUNCTIONS or (in_group and _is_word(word)):
                 self.next()
                 inside = self.skip_brackets() if self.peek() == "(" else [self.next()] if self.accept("=") else []
                 if word == "memory" and "write" not in inside and "readwrite" not in inside:
@@ -196,9 +199,9 @@ class TypeParser(Tokens):
         word = self.tokens[self.at]
         if not word or word[0] in "%@-0123456789,)":
             return False
-        if word in VALUE_WORDS or word in _SCALARS or word in _UNSUPPORTED_TYPES or _INTEGER_TYPE.fullmatch(word):
+        if word in VALUE_WORDS or word in _SCALARS or word in _UNSUPPORTED_TYPES or _is_integer_type(word):
             return False
-        return is_string(word) or (_WORD.fullmatch(word) is not None)
+        return _is_word(word) or is_string(word)
 
     def _rarer_type(self) -> Type:
         token = self.peek()
@@ -213,7 +216,7 @@ class TypeParser(Tokens):
             return result
         if token in _UNSUPPORTED_TYPES:
             self.fail(f"the type '{token}' is not supported", self.at)
-        if not _INTEGER_TYPE.fullmatch(token):
+        if not _is_integer_type(token):
             self.expected("a type")
         bits = int(self.next()[1:])
         if not 0 < bits <= WIDEST_INTEGER:
@@ -266,7 +269,7 @@ class TypeParser(Tokens):
         for index in range(_TYPE_BODY, len(self.tokens)):
             token = self.tokens[index]
             parentheses += (token == "(") - (token == ")")
-            if token.startswith("%") and not parentheses and self.tokens[index + 1] not in ("*", "(", "addrspace"):
+            if token.startswith("%") and not parentheses and self.tokens[index + 1] not in _AFTER_A_TYPE:
                 names.append(name_of(token))
         return names
 
@@ -290,6 +293,14 @@ class TypeParser(Tokens):
 
     def _intern(self, type_: Type, key: tuple[object, ...]) -> Type:
         return self.scope.compound_types.setdefault(key, type_)
+
+
+def _is_word(token: str) -> bool:
+    return token.isidentifier() and token.isascii() and token.islower()
+
+
+def _is_integer_type(token: str) -> bool:
+    return token[:1] == "i" and token[1:].isdigit() and token.isascii() and len(token) <= 10
 
 
 def _define_type(scope: Scope, name: str) -> None:

@@ -38,8 +38,8 @@ Value = tuple[Type, list[Node]]
 _FLAGS: Final = {"nsw": ops.NSW, "nuw": ops.NUW} | dict.fromkeys(
     "exact disjoint nneg samesign inbounds nusw fast nnan ninf nsz arcp contract afn reassoc".split(), 0
 )
-_DECIMAL: Final = re.compile(r"[-+]?[0-9]+\.[0-9]*(?:[eE][-+]?[0-9]+)?")
-_HEXADECIMAL: Final = re.compile(r"0x([HKL]?)([0-9a-fA-F]{1,32})")
+_DECIMAL: Final = r"[-+]?[0-9]+\.[0-9]*(?:[eE][-+]?[0-9]+)?"
+_HEXADECIMAL: Final = r"0x([HKL]?)([0-9a-fA-F]{1,32})"
 _HEX_PREFIXES: Final = {"H": F16, "K": F80, "L": F128}
 
 # A predicate is an opcode, and whether the operands change places.
@@ -74,13 +74,14 @@ class ValueParser(TypeParser):
 
     # Operands.
 
-    def local(self, type_: Type) -> list[Node]:
-        self.expected("a constant")
-
     def value(self, type_: Type) -> list[Node]:
+        """Outside a function, only a constant will do."""
+        return self.constant(type_)
+
+    def constant(self, type_: Type) -> list[Node]:
         token = self.tokens[self.at]
         if token[:1] == "%":
-            return self.local(type_)
+            self.expected("a constant")
         graph = self.builder.graph
         if type_.is_integer and is_integer(token):
             self.at += 1
@@ -187,13 +188,13 @@ class ValueParser(TypeParser):
 
     def _float(self, type_: Type) -> int:
         token = self.peek()
-        match = _HEXADECIMAL.fullmatch(token)
+        match = re.fullmatch(_HEXADECIMAL, token) if token.startswith("0x") else None
         if match and _HEX_PREFIXES.get(match[1]) is type_:
             pattern = int(self.next()[3:], 16)
             return pattern >> 64 | pattern << 64 if type_ is F128 else pattern  # its low half is written first
         if match and not match[1] and len(match[2]) <= 16:
             return _from_double(type_, int(self.next(), 16))
-        if not _DECIMAL.fullmatch(token):
+        if not re.fullmatch(_DECIMAL, token):
             self.expected(f"a value of type {type_}")
         return encode_float(type_, float(self.next()))
 
@@ -244,8 +245,12 @@ class ValueParser(TypeParser):
         builder = self.builder
         if word == "frem":
             return type_, [call_maths(builder, "fmod", x, y) for x, y in zip(left, right, strict=True)]
-        op = ops.BY_NAME[word]
-        return type_, [builder.binary(op, x, y, flags) for x, y in zip(left, right, strict=True)]
+        return type_, self._each_pair(ops.BY_NAME[word], left, right, flags)
+
+    def _each_pair(self, op: int, left: list[Node], right: list[Node], flags: int = 0) -> list[Node]:
+        if len(left) == 1:
+            return [self.builder.binary(op, left[0], right[0], flags)]
+        return [self.builder.binary(op, x, y, flags) for x, y in zip(left, right, strict=True)]
 
     def negation(self, word: str) -> Value:
         self.flags()
@@ -267,8 +272,8 @@ class ValueParser(TypeParser):
         if predicate not in predicates:
             return self.shaped_like(type_, I1), [self.builder.const(I1, predicate == "true")] * len(left)
         op, swap = predicates[predicate]
-        pairs = zip(right, left, strict=True) if swap else zip(left, right, strict=True)
-        return self.shaped_like(type_, I1), [self.builder.binary(op, x, y) for x, y in pairs]
+        leaves = self._each_pair(op, right, left) if swap else self._each_pair(op, left, right)
+        return self.shaped_like(type_, I1), leaves
 
     def conversion(self, word: str) -> Value:
         start = self.at - 1

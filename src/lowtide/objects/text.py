@@ -7,13 +7,13 @@ from lowtide.errors import InputError
 from lowtide.objects import dwarf, model
 from lowtide.objects.model import Item, ObjectFile, Section, SymbolEntry
 
-_PLAIN_NAME: Final = re.compile(r"[A-Za-z_][\w.]*|\.[A-Za-z_.][\w.]*", re.ASCII)
+_PLAIN_NAME: Final = r"(?a)[A-Za-z_][\w.]*|\.[A-Za-z_.][\w.]*"
 _ESCAPES: Final = [chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\' else f"\\{byte:03o}" for byte in range(256)]
 
 
 def quote(name: str) -> str:
     """A symbol's name as an operand. The assembler has no escapes inside a quoted name."""
-    if _PLAIN_NAME.fullmatch(name):
+    if re.fullmatch(_PLAIN_NAME, name):
         return name
     if re.search(r'["\\\x00-\x1f]', name):
         raise InputError(f"the name {name!r} cannot be written in assembly text: emit an object file")

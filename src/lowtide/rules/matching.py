@@ -1,6 +1,5 @@
 """Match rules against the graph. A table is indexed by opcode and by the opcodes of the first two operands."""
 
-import re
 from itertools import product
 from typing import Final
 
@@ -25,11 +24,10 @@ TYPE_CLASSES: Final[dict[str, tuple[Type, ...]]] = {
 }
 
 _ANY: Final = -1
-_ROOT: Final = re.compile(r"\((\w+)")
 
 
 class Pattern:
-    __slots__ = ("binds", "flags", "literal", "op", "operands", "slot", "types")
+    __slots__ = ("binds", "flags", "is_plain_name", "literal", "op", "operands", "slot", "types")
 
     def __init__(self, term: Term, slots: dict[str, int], bound: set[int]) -> None:
         is_const = term.head == "const" and term.is_call
@@ -42,6 +40,7 @@ class Pattern:
         self.slot = slots.setdefault(f"?{len(slots)}" if anonymous else name, len(slots))
         self.binds = self.slot not in bound
         bound.add(self.slot)
+        self.is_plain_name = self.binds and self.op == _ANY and self.types is None and not self.flags
         self.operands = [] if is_const else [Pattern(argument, slots, bound) for argument in term.arguments]
 
     def match(self, node: Node, bindings: list[Node]) -> bool:
@@ -58,9 +57,18 @@ class Pattern:
         bindings[self.slot] = node
         index = 0
         for operand in self.operands:
-            if not operand.match(node.inputs[index], bindings):
+            if operand.is_plain_name:
+                bindings[operand.slot] = node.inputs[index]
+            elif not operand.match(node.inputs[index], bindings):
                 return False
             index += 1
+        return True
+
+    def admits(self, first: int, second: int) -> bool:
+        """Whether it might match a node whose first two operands have these opcodes."""
+        for operand, op in zip(self.operands, (first, second), strict=False):
+            if operand.op != op and operand.op != _ANY:
+                return False
         return True
 
     def interior(self) -> list[int]:
@@ -75,46 +83,63 @@ class Pattern:
 
 
 class Rule:
-    __slots__ = ("guard", "interior", "pattern", "result", "slot_count", "text")
+    """Most rules never match, so what follows the pattern is parsed only when it is asked for."""
+
+    __slots__ = ("_guard", "_result", "_slots", "_written", "interior", "pattern", "slot_count", "text")
 
     def __init__(self, text: str, pattern: Term) -> None:
         self.text = text
-        result, _, guard = text.partition("=>")[2].partition(" if ")
-        slots: dict[str, int] = {}
+        self._slots: dict[str, int] = {}
+        self._written = pattern
         pattern.name = "self"
-        self.pattern = Pattern(pattern, slots, set())
+        self.pattern = Pattern(pattern, self._slots, set())
         self.interior = self.pattern.interior()
-        self.slot_count = len(slots)
-        self.result = parse(result)
-        self.guard = parse(guard) if guard else None
-        constants = {term.arguments[0].head for term in pattern.walk() if term.is_call and term.head == "const"}
-        for term in self.result.walk() + (self.guard.walk() if self.guard else []):
-            term.slot = -1 if term.is_call else slots.get(term.head, -1)
-            term.is_constant = not term.is_call and term.head in constants
-            term.suffix_slot = slots.get(term.suffix, -1)
+        self.slot_count = len(self._slots)
+        self._result: Term | None = None
+        self._guard: Term | None = None
+
+    @property
+    def result(self) -> Term:
+        return self._result or self._parse_the_rest()
+
+    @property
+    def guard(self) -> Term | None:
+        if self._result is None:
+            self._parse_the_rest()
+        return self._guard
 
     def match(self, node: Node) -> list[Node] | None:
         """The bindings, if the pattern matches and the guard holds."""
         bindings = [node] * self.slot_count
-        if self.pattern.match(node, bindings) and (self.guard is None or evaluate(self.guard, bindings)):
-            return bindings
-        return None
+        if not self.pattern.match(node, bindings):
+            return None
+        guard = self.guard
+        return bindings if guard is None or evaluate(guard, bindings) else None
+
+    def _parse_the_rest(self) -> Term:
+        terms = [parse(part) for part in self.text.partition("=>")[2].split(" if ")]
+        constants = {term.arguments[0].head for term in self._written.walk() if term.is_call and term.head == "const"}
+        for term in [term for root in terms for term in root.walk()]:
+            term.slot = -1 if term.is_call else self._slots.get(term.head, -1)
+            term.is_constant = not term.is_call and term.head in constants
+            term.suffix_slot = self._slots.get(term.suffix, -1)
+        self._guard = terms[1] if len(terms) > 1 else None
+        self._result = terms[0]  # last, since another thread may be reading
+        return terms[0]
 
 
 class RuleTable:
     """Rules are tried in the order written or, with `largest_first`, by the size of their patterns.
 
-    An opcode's rules are parsed when they are first needed.
+    A rule is parsed when a node first comes that it might match.
     """
 
     def __init__(self, text: str, largest_first: bool = False) -> None:
         self.lines: dict[int, list[str]] = {}
         for line in expand_groups(text):
-            root = _ROOT.match(line)
-            assert root is not None, line
-            self.lines.setdefault(ops.BY_NAME[root[1]], []).append(line)
+            self.lines.setdefault(ops.BY_NAME[_head(line, 0)], []).append(line)
         self._largest_first = largest_first
-        self._parsed: dict[int, list[Rule]] = {}
+        self._parsed: dict[str, list[Rule]] = {}
         self._index: dict[int, list[Rule]] = {}
 
     def candidates(self, node: Node) -> list[Rule]:
@@ -124,24 +149,31 @@ class RuleTable:
         key = node.op << 16 | first << 8 | second
         rules = self._index.get(key)
         if rules is None:
-            rules = self._index[key] = [
-                rule
-                for rule in self.rules_for(node.op)
-                if all(p.op in (_ANY, op) for p, op in zip(rule.pattern.operands, (first, second), strict=False))
-            ]
+            lines = self.lines.get(node.op, [])
+            if len(inputs) <= 2:
+                heads = ("", ops.NAMES[first], ops.NAMES[second])
+                lines = [line for line in lines if _head(line, 1) in heads]
+            rules = self._index[key] = [rule for rule in self._rules_in(lines) if rule.pattern.admits(first, second)]
         return rules
 
     def rules_for(self, op: int) -> list[Rule]:
-        if op not in self._parsed:
-            rules = [
-                Rule(line, pattern)
-                for line in self.lines.get(op, [])
-                for pattern in _commuted_forms(parse(line.partition("=>")[0]))
-            ]
-            if self._largest_first:
-                rules.sort(key=lambda rule: -rule.pattern.size())
-            self._parsed[op] = rules
-        return self._parsed[op]
+        return self._rules_in(self.lines.get(op, []))
+
+    def _rules_in(self, lines: list[str]) -> list[Rule]:
+        rules = []
+        for line in lines:
+            if line not in self._parsed:
+                self._parsed[line] = [Rule(line, form) for form in _commuted_forms(parse(line.partition("=>")[0]))]
+            rules += self._parsed[line]
+        if self._largest_first:
+            rules.sort(key=lambda rule: -rule.pattern.size())
+        return rules
+
+
+def _head(line: str, place: int) -> str:
+    """The name of a pattern's root, at place 0; or at 1, that of its first operand to have one."""
+    calls = line.partition("=>")[0].split("(", place + 2)[place + 1 :]
+    return calls[0].partition(" ")[0].partition(":")[0].partition(".")[0].rstrip(")") if calls else ""
 
 
 def _commuted_forms(term: Term) -> list[Term]:

@@ -1,11 +1,5 @@
 """Parse the text of a rule table."""
 
-import re
-from typing import Final
-
-_GROUP: Final = re.compile(r"\{([^}]*)\}")
-_NUMBER: Final = re.compile(r"-?(?:0x[0-9a-fA-F]+|[0-9]+)")
-
 
 class Term:
     """An S-expression: `name@(head.flag:suffix arguments...)`, or an atom if `is_call` is false."""
@@ -29,13 +23,17 @@ class Term:
         self.arguments = arguments
         self.is_call = is_call
         self.name = name
-        self.number = int(word, 0) if _NUMBER.fullmatch(word) else None
+        self.number = int(word, 0) if word.lstrip("-")[:1].isdigit() else None
         self.slot = -1  # where a match binds the name that this atom is
         self.suffix_slot = -1  # the same for its suffix
         self.is_constant = False  # whether the pattern binds it with `const`
 
     def walk(self) -> list["Term"]:
-        return [self, *(term for argument in self.arguments for term in argument.walk())]
+        """This and all the terms within it, each before its arguments."""
+        terms = [self]
+        for argument in self.arguments:
+            terms += argument.walk()
+        return terms
 
 
 def expand_groups(table: str) -> list[str]:
@@ -43,25 +41,28 @@ def expand_groups(table: str) -> list[str]:
     rules = []
     for raw in table.splitlines():
         line = " ".join(raw.partition("#")[0].split())
-        groups = [group.split() for group in _GROUP.findall(line)]
-        template = _GROUP.sub("{}", line)
-        if line:
-            rules += [template.format(*choice) for choice in zip(*groups, strict=True)] if groups else [line]
+        parts = line.replace("}", "{").split("{")
+        if len(parts) > 1:
+            for choice in zip(*map(str.split, parts[1::2]), strict=True):
+                parts[1::2] = choice
+                rules.append("".join(parts))
+        elif line:
+            rules.append(line)
     return rules
 
 
 def parse(text: str) -> Term:
     stack: list[list[Term]] = [[]]
-    heads: list[tuple[str, str]] = []
-    for name, head, closer, atom in re.findall(r"(?:(\w+)@)?\(([^\s()]+)|(\))|([^\s()]+)", text):
-        if head:
-            heads.append((name, head))
+    heads: list[str] = []
+    for word in text.replace("(", " (").replace("@ (", "@(").replace(")", " ) ").split():
+        if "(" in word:
+            heads.append(word)
             stack.append([])
-        elif closer:
-            name, head = heads.pop()
+        elif word == ")":
+            name, _, head = heads.pop().partition("(")
             arguments = stack.pop()
-            stack[-1].append(Term(head, arguments, True, name))
+            stack[-1].append(Term(head, arguments, True, name.removesuffix("@")))
         else:
-            stack[-1].append(Term(atom, [], False))
+            stack[-1].append(Term(word, [], False))
     [[term]] = stack
     return term

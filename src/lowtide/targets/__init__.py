@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import Final
 
 from lowtide.codegen.target import Target
+from lowtide.errors import InputError, Place
 
 # Each target's folder, by the names that triples and hosts give it.
 _FOLDERS: Final = {
@@ -17,16 +18,33 @@ NAMES: Final = ("x86_64", "aarch64", "sparc64")
 _FOREIGN: Final = ("apple", "darwin", "macos", "windows", "mingw", "cygwin", "wasi", "gnux32", "ilp32")
 
 
+def names_no_machine(triple: str) -> bool:
+    return triple.partition("-")[0] in ("", "unknown")
+
+
 def find_target(triple: str) -> Target | None:
     """By a triple or just its first part. One that is empty or unknown stands for this machine."""
     if any(word in triple for word in _FOREIGN):
         return None
-    architecture = os.uname().machine.lower() if triple.partition("-")[0] in ("", "unknown") else triple
+    architecture = _this_machine() if names_no_machine(triple) else triple
     folder = _FOLDERS.get(architecture) or _FOLDERS.get(architecture.partition("-")[0])
     if folder is None:
         return None
     target: Target = import_module(f"lowtide.targets.{folder}.target").TARGET
     return target
+
+
+def choose_target(triple: str, place: Place | None = None) -> Target:
+    """The same, where there has to be one. `place` is where the triple is written."""
+    target = find_target(triple)
+    if target is None:
+        what = f"the target '{triple}'" if triple else "this machine"
+        raise InputError(f"{what} is not supported: choose Linux on one of {', '.join(NAMES)}", place)
+    return target
+
+
+def _this_machine() -> str:
+    return os.uname().machine.lower() if hasattr(os, "uname") else ""
 
 
 def part_of(target: Target, name: str) -> ModuleType:

@@ -1,7 +1,6 @@
 """The stages of register allocation, in order."""
 
 from lowtide.codegen import machine as m
-from lowtide.codegen.allocation.checker import Checker
 from lowtide.codegen.allocation.coalesce import coalesce
 from lowtide.codegen.allocation.greedy import Allocator, allocatable
 from lowtide.codegen.allocation.live_ranges import Numbering
@@ -12,9 +11,11 @@ from lowtide.ir.fuel import Fuel
 
 
 def allocate_registers(machine: MachineFunction, registers: Registers, fuel: Fuel, check: bool) -> None:
-    checker = (
-        Checker(machine, {register for bank in allocatable(machine, registers) for register in bank}) if check else None
-    )
+    checker = None
+    if check:
+        from lowtide.codegen.allocation.checker import Checker
+
+        checker = Checker(machine, {register for bank in allocatable(machine, registers) for register in bank})
     numbering = Numbering(machine)
     live = {name: numbering.segments(points, name) for name, points in enumerate(numbering.points()) if points}
     if not fuel.is_spent and not machine.calls_setjmp:  # a second return must find each spill slot as it was

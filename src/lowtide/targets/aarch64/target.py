@@ -6,15 +6,14 @@ from lowtide.codegen.convention import CallPlan
 from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Address, Instr, MachineFunction
 from lowtide.codegen.select import Selection, Selector
-from lowtide.codegen.target import Abilities, Target
-from lowtide.ir import ops
+from lowtide.codegen.target import Abilities
 from lowtide.ir.attributes import Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.intrinsic import Intrinsic
+from lowtide.ir.intrinsic import Intrinsic, instruction_with_immediate
 from lowtide.ir.layout import DataLayout
-from lowtide.ir.types import F32, F64, I64, VOID, Type
-from lowtide.objects.model import Branch, Code, Machine, RelocationKind, Unwind
+from lowtide.ir.types import F32, F64, I64
+from lowtide.objects.model import Branch, Machine, RelocationKind, Unwind
 from lowtide.targets.aarch64 import convention
 from lowtide.targets.aarch64.fields import OPPOSITES
 from lowtide.targets.aarch64.frame import AArch64Frame
@@ -23,8 +22,10 @@ from lowtide.targets.aarch64.macros import UPDATES, make
 from lowtide.targets.aarch64.registers import DWARF_SP, LR, REGISTERS
 from lowtide.targets.aarch64.selector import AArch64Selector
 from lowtide.targets.risc.forms import reach
+from lowtide.targets.risc.target import RiscTarget
 
 _NOP: Final = bytes.fromhex("1F2003D5")
+_WITH_IMMEDIATE: Final = {"DMB": 4, "DSB": 4, "ISB": 4, "HINT": 7}  # and how many bits it has
 _MATHS: Final = {
     "floor": "FRINTM",
     "ceil": "FRINTP",
@@ -37,16 +38,9 @@ _MATHS: Final = {
 }
 
 
-def _system_instruction(form: str, bits: int) -> Intrinsic:
-    def expand(b: Builder, arguments: list[list[Node]], result: Type) -> list[Node]:
-        b.pinned(ops.MACHINE, VOID, [], arguments[0][0].value % (1 << bits), form)
-        return []
-
-    return Intrinsic("c -> void", expand)
-
-
-class AArch64Target(Target):
+class AArch64Target(RiscTarget):
     def __init__(self) -> None:
+        super().__init__(INSTRUCTIONS)
         self.name = "aarch64"
         self.triple = "aarch64-unknown-linux-gnu"
         self.layout = "e-m:e-i8:8:32-i16:16:32-i64:64-i128:128-n32:64-S128-Fn32"
@@ -76,11 +70,10 @@ class AArch64Target(Target):
                 for suffix, type_ in (("f", F32), ("", F64))
             },
         )
-        self.intrinsics = {
-            f"aarch64.{form.lower()}": _system_instruction(form, bits)
-            for form, bits in [("DMB", 4), ("DSB", 4), ("ISB", 4), ("HINT", 7)]
-        }
-        self.function_alignment = self.loop_alignment = 4
+        intrinsics: dict[str, Intrinsic] = {}
+        for form, bits in _WITH_IMMEDIATE.items():
+            intrinsics |= instruction_with_immediate(f"aarch64.{form.lower()}", form, bits)
+        self.intrinsics = intrinsics
 
     def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
         return convention.plan_call(signature, layout)
@@ -96,12 +89,6 @@ class AArch64Target(Target):
 
     def frame(self, machine: MachineFunction) -> Frame:
         return AArch64Frame(machine)
-
-    def encode(self, instr: Instr, code: Code) -> None:
-        INSTRUCTIONS.encode(instr, code)
-
-    def text(self, instr: Instr) -> list[str]:
-        return INSTRUCTIONS.text(instr)
 
     def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
         """A far branch is the opposite one, over a jump."""

@@ -6,15 +6,16 @@ from lowtide.codegen.convention import CallPlan
 from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Address, Instr, MachineFunction
 from lowtide.codegen.select import Selection, Selector
-from lowtide.codegen.target import Abilities, Target
+from lowtide.codegen.target import Abilities
 from lowtide.ir import ops
 from lowtide.ir.attributes import Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import DataLayout
 from lowtide.ir.types import F32, F64, I32, I64
-from lowtide.objects.model import Branch, Code, Machine, RelocationKind, Unwind
+from lowtide.objects.model import Branch, Machine, RelocationKind, Unwind
 from lowtide.targets.risc.forms import reach
+from lowtide.targets.risc.target import RiscTarget
 from lowtide.targets.sparcv9 import convention, quads
 from lowtide.targets.sparcv9.fields import ANNULS, OPPOSITES, UNLIKELY
 from lowtide.targets.sparcv9.frame import SparcFrame
@@ -27,8 +28,9 @@ _NOP: Final = bytes.fromhex("01000000")
 _LACKS: Final = [ops.BY_NAME[name] for name in "ctlz cttz bswap umulh smulh urem srem uitofp fptoui".split()]
 
 
-class SparcTarget(Target):
+class SparcTarget(RiscTarget):
     def __init__(self) -> None:
+        super().__init__(INSTRUCTIONS)
         self.name = "sparc64"
         self.triple = "sparc64-unknown-linux-gnu"
         self.layout = "E-m:e-i64:64-n32:64-S128"
@@ -57,7 +59,6 @@ class SparcTarget(Target):
             call_float_support=quads.call_support,
         )
         self.intrinsics = {}
-        self.function_alignment = self.loop_alignment = 4
 
     def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
         return convention.plan_call(signature, layout, incoming)
@@ -73,12 +74,6 @@ class SparcTarget(Target):
 
     def frame(self, machine: MachineFunction) -> Frame:
         return SparcFrame(machine)
-
-    def encode(self, instr: Instr, code: Code) -> None:
-        INSTRUCTIONS.encode(instr, code)
-
-    def text(self, instr: Instr) -> list[str]:
-        return INSTRUCTIONS.text(instr)
 
     def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
         """A far branch is the opposite one, over a jump. An annulled delay slot goes with the jump."""

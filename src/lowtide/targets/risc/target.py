@@ -1,0 +1,18 @@
+"""What the targets with instructions of one word have in common."""
+
+from lowtide.codegen.machine import Instr
+from lowtide.codegen.target import Target
+from lowtide.objects.model import Code
+from lowtide.targets.risc.forms import InstructionSet
+
+
+class RiscTarget(Target):
+    def __init__(self, instructions: InstructionSet) -> None:
+        self._instructions = instructions
+        self.function_alignment = self.loop_alignment = 4
+
+    def encode(self, instr: Instr, code: Code) -> None:
+        self._instructions.encode(instr, code)
+
+    def text(self, instr: Instr) -> list[str]:
+        return self._instructions.text(instr)
