@@ -56,6 +56,10 @@ def is_plain_write(node: Node) -> bool:
     return node.op == ops.STORE or (node.op in (ops.MEMCPY, ops.MEMMOVE, ops.MEMSET) and not node.aux)
 
 
+def is_constant_memory(root: Node) -> bool:
+    return root.op == ops.ADDRESS and isinstance(root.aux, Variable) and root.aux.constant
+
+
 def is_always_readable(location: Location) -> bool:
     """Whether a load from here cannot fault, wherever in the function it is put."""
     base = location.base
@@ -91,7 +95,7 @@ class Aliasing:
         if is_plain_write(effect):
             return self.may_overlap(self.location(effect), location)
         root = location.root
-        if root.op == ops.ADDRESS and isinstance(root.aux, Variable) and root.aux.constant:
+        if is_constant_memory(root):
             return False
         if effect.op in (ops.CALL, ops.INVOKE):
             if call_is(effect, "readonly") or call_is(effect, "readnone"):

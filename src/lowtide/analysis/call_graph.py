@@ -1,5 +1,7 @@
 """Which symbols mention which, and the order in which to visit functions."""
 
+from collections.abc import Callable
+
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Alias, Function, Label, Module, Symbol, Variable
@@ -19,15 +21,12 @@ def mentions(symbol: Symbol) -> list[Symbol]:
 
 
 def _mentions_in_body(function: Function) -> list[Symbol | None]:
-    found = [function.personality]
+    found: list[Symbol | None] = [*implicit_mentions(function)]
     seen: set[Node] = set()
     nodes: list[Node] = []
     for block in function.body.blocks:
         nodes += block.nodes()
     for node in nodes:
-        if node.op == ops.LANDING_PAD:
-            for handler in node.aux.handlers:
-                found += handler if isinstance(handler, tuple) else [handler]
         for operand in node.inputs:
             if operand.pinned:
                 continue
@@ -39,7 +38,39 @@ def _mentions_in_body(function: Function) -> list[Symbol | None]:
     return found
 
 
-def needed_symbols(module: Module) -> dict[Symbol, list[Symbol]]:
+def implicit_mentions(function: Function) -> list[Symbol]:
+    """Those that are no operand: the personality, and the types that landing pads stop for."""
+    if function.personality is None:
+        return []
+    found: list[Symbol | None] = [function.personality]
+    for block in function.body.blocks:
+        for handler in block.body[0].aux.handlers if block.is_landing_pad else []:
+            found += handler if isinstance(handler, tuple) else [handler]
+    return [symbol for symbol in found if symbol is not None]
+
+
+def is_exact(function: Function) -> bool:
+    """Whether the body that runs is this very one, and not merely one that means the same."""
+    return function.linkage in ("external", "internal", "private")
+
+
+def is_plain(function: Function) -> bool:
+    """Whether it is no more than its body. Any other keeps its signature, its body and its identity."""
+    return function.signature.convention == "ccc"
+
+
+def is_closable(symbol: Symbol) -> bool:
+    """Whether it is free to change, and nothing outside the module can reach it unless given its address."""
+    if not symbol.is_local or symbol.retained or symbol.comdat is not None or symbol.section is not None:
+        return False
+    if isinstance(symbol, Function):
+        return symbol.has_body and is_plain(symbol) and not symbol.labels and "optnone" not in symbol.attributes
+    return isinstance(symbol, Variable) and symbol.has_body and not symbol.constant
+
+
+def needed_symbols(
+    module: Module, mentions_of: Callable[[Symbol], list[Symbol]] = mentions
+) -> dict[Symbol, list[Symbol]]:
     """The symbols that must stay, each with its mentions. A comdat stays or goes as a whole."""
     groups: dict[str, list[Symbol]] = {}
     for symbol in module.symbols.values():
@@ -50,7 +81,7 @@ def needed_symbols(module: Module) -> dict[Symbol, list[Symbol]]:
     needed: dict[Symbol, list[Symbol]] = {}
     for symbol in pending:
         if symbol not in needed:
-            needed[symbol] = mentions(symbol)
+            needed[symbol] = mentions_of(symbol)
             pending += needed[symbol]
             if symbol.comdat is not None:
                 pending += groups.pop(symbol.comdat, [])

@@ -20,6 +20,12 @@ def call_is(call: Node, attribute: str) -> bool:
     return callee is not None and attribute in callee.attributes
 
 
+def is_removable_call(call: Node) -> bool:
+    """Whether a call does nothing but give its results."""
+    harmless = call_is(call, "willreturn") and call_is(call, "nounwind")
+    return harmless and (call_is(call, "readnone") or call_is(call, "readonly"))
+
+
 def calls_in(block: Block) -> list[Node]:
     calls = [node for node in block.body if node.op == ops.CALL]
     return [*calls, block.terminator] if block.terminator.op == ops.INVOKE else calls

@@ -19,7 +19,7 @@ _LINKAGES: Final = frozenset(
     external""".split()
 )
 _BEYOND_THE_LINKER: Final = "the linker cannot compute this constant"
-_IGNORED: Final = frozenset("dso_preemptable dllimport dllexport local_unnamed_addr externally_initialized".split())
+_IGNORED: Final = frozenset("dso_preemptable dllimport dllexport local_unnamed_addr".split())
 
 
 class GlobalParser(ValueParser):
@@ -127,6 +127,8 @@ class GlobalParser(ValueParser):
                 symbol.linkage, declared = word, word in ("external", "extern_weak")
             elif word in ("default", "hidden", "protected"):
                 symbol.visibility = word
+            elif word == "externally_initialized":
+                symbol.retained = True
             elif word == "dso_local":
                 symbol.dso_local = True
             elif word == "unnamed_addr":

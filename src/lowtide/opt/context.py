@@ -28,6 +28,7 @@ class Context:
         self.fuel = fuel
         self.remark = monitor.remark
         self.disabled = disabled  # the names of passes
+        self.mentions: dict[Symbol, list[Symbol]] = {}  # of each needed symbol, for the passes over the whole module
         self.mention_counts: dict[Symbol, int] = {}
         self.call_numbers = itertools.count()  # one for each call that is inlined
         self.summaries: dict[Function, Summary] = {}

@@ -55,7 +55,7 @@ def _simplify_terminator(builder: Builder, block: Block, fuel: Fuel) -> None:
     graph, end = builder.graph, block.terminator
     if end.op == ops.INVOKE:
         if call_is(end, "nounwind") and fuel.spend():
-            _demote_invoke(builder, end)
+            demote_invoke(builder, end)
         return
     taken = _only_successor(end)
     subject = end.inputs[0]
@@ -92,7 +92,7 @@ def successor_index(end: Node, value: int) -> int:
     return 1 - value if end.op == ops.BRANCH else int(end.aux.get(value, 0))
 
 
-def _demote_invoke(builder: Builder, invoke: Node) -> None:
+def demote_invoke(builder: Builder, invoke: Node) -> None:
     graph, block = builder.graph, invoke.block
     returned, unwind = block.succs
     cfg.drop_pred(graph, unwind, block)

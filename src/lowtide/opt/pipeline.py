@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Final, NamedTuple
 
-from lowtide.analysis.call_graph import callees_first, needed_symbols
+from lowtide.analysis.call_graph import callees_first, is_closable, mentions, needed_symbols
 from lowtide.ir.fuel import Fuel
-from lowtide.ir.module import Function, Module
+from lowtide.ir.module import Function, Module, Symbol
 from lowtide.ir.monitor import Monitor
 from lowtide.opt.context import Context
 from lowtide.opt.control import clean_up, drop_dead_code
 from lowtide.opt.dead_stores import remove_dead_stores
-from lowtide.opt.effects import infer_effects
+from lowtide.opt.effects import infer_effects, infer_effects_in_module, use_effects
 from lowtide.opt.forward_loads import forward_loads
 from lowtide.opt.hoist import hoist_invariants
 from lowtide.opt.if_conversion import convert_ifs
@@ -20,7 +20,7 @@ from lowtide.opt.inline import inline_calls, summarise
 from lowtide.opt.library_calls import simplify_library_calls
 from lowtide.opt.loop_shape import rotate_loops
 from lowtide.opt.promote import promote_slots
-from lowtide.opt.propagate import propagate_constants
+from lowtide.opt.propagate import propagate_in_function, propagate_in_module
 from lowtide.opt.share_slots import note_scopes, share_slots
 from lowtide.opt.tail_recursion import loop_tail_recursion
 from lowtide.opt.thread_jumps import thread_jumps
@@ -30,26 +30,45 @@ class Pass(NamedTuple):
     name: str
     level: int  # the lowest optimisation level that runs it
     run: Callable[[Function, Context], None]
+    early: bool = False  # it runs on each function before any pass over the whole module
     waits: bool = False  # until all inlining is done, since it would hinder the function's callers
+
+
+class ModulePass(NamedTuple):
+    name: str
+    level: int
+    run: Callable[[Context], list[Function]]  # gives the functions that it has changed
 
 
 def _simplify(function: Function, context: Context) -> None:
     clean_up(context.builder(function), context.fuel)
 
 
+def _drop_unneeded_values(context: Context) -> list[Function]:
+    if not any(map(is_closable, context.mentions)):
+        return []
+    from lowtide.opt.liveness import drop_unneeded_values
+
+    return drop_unneeded_values(context)
+
+
 # A pass that changes anything is followed by `simplify`.
-PASSES: Final = [
-    Pass("scopes", 1, note_scopes),
-    Pass("dead-code", 0, lambda function, _: drop_dead_code(function.body)),
-    Pass("promote", 1, promote_slots),
-    Pass("simplify", 1, _simplify),
+PASSES: Final[list[Pass | ModulePass]] = [
+    Pass("scopes", 1, note_scopes, early=True),
+    Pass("dead-code", 0, lambda function, _: drop_dead_code(function.body), early=True),
+    Pass("promote", 1, promote_slots, early=True),
+    Pass("simplify", 1, _simplify, early=True),
+    ModulePass("whole-program", 2, propagate_in_module),
+    ModulePass("liveness", 2, _drop_unneeded_values),
+    ModulePass("cyclic-effects", 2, infer_effects_in_module),
+    Pass("use-effects", 1, use_effects),
     Pass("inline", 0, inline_calls),
     Pass("promote", 1, promote_slots),
     Pass("forward-loads", 1, forward_loads),
     Pass("inline", 2, inline_calls),
     Pass("promote", 2, promote_slots),
     Pass("library-calls", 2, simplify_library_calls),
-    Pass("propagate", 2, propagate_constants),
+    Pass("propagate", 2, propagate_in_function),
     Pass("thread-jumps", 2, thread_jumps),
     Pass("tail-recursion", 1, loop_tail_recursion),
     Pass("if-convert", 2, convert_ifs),
@@ -72,16 +91,44 @@ OPTIONAL_PASSES: Final = [
 
 def optimise(module: Module, level: int, fuel: Fuel, monitor: Monitor, disabled: frozenset[str] = frozenset()) -> None:
     context = Context(module, level, fuel, monitor, disabled)
-    mentions = needed_symbols(module)
-    context.mention_counts = Counter(symbol for named in mentions.values() for symbol in named)
-    for function in callees_first(mentions):
-        _run_all([pass_ for pass_ in PASSES if not pass_.waits], function, context, monitor)
+    passes = [pass_ for pass_ in PASSES if isinstance(pass_, Pass)]
+    _survey([pass_ for pass_ in passes if pass_.early], context, monitor)
+    for function in callees_first(context.mentions):
+        _run_all([pass_ for pass_ in passes if not pass_.early and not pass_.waits], function, context, monitor)
         if level or "alwaysinline" in function.attributes:
             with monitor.stage("inline", function):
                 summarise(function, context)
     _drop_unneeded(module)
     for function in module.functions():
-        _run_all([pass_ for pass_ in PASSES if pass_.waits], function, context, monitor)
+        _run_all([pass_ for pass_ in passes if pass_.waits], function, context, monitor)
+
+
+def _survey(early: list[Pass], context: Context, monitor: Monitor) -> None:
+    """Take each function through the early passes as it proves to be needed, and then the module through its own."""
+
+    def prepared_mentions(symbol: Symbol) -> list[Symbol]:
+        if isinstance(symbol, Function) and symbol.has_body:
+            _run_all(early, symbol, context, monitor)
+        return mentions(symbol)
+
+    context.mentions = needed_symbols(context.module, prepared_mentions)
+    for pass_ in PASSES:
+        if isinstance(pass_, ModulePass) and pass_.level <= context.level and pass_.name not in context.disabled:
+            _run_on_module(pass_, context, monitor)
+    context.mention_counts = Counter(symbol for named in context.mentions.values() for symbol in named)
+
+
+def _run_on_module(pass_: ModulePass, context: Context, monitor: Monitor) -> None:
+    with monitor.stage(pass_.name):
+        changed = pass_.run(context)
+    for function in changed:
+        with monitor.stage(pass_.name, function, on_graph=True):
+            pass
+        with monitor.stage("simplify", function, on_graph=True):
+            _simplify(function, context)
+            context.mentions[function] = mentions(function)
+    if changed:
+        context.mentions = needed_symbols(context.module, context.mentions.__getitem__)
 
 
 def _run_all(passes: list[Pass], function: Function, context: Context, monitor: Monitor) -> None:

@@ -13,7 +13,7 @@ from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Graph, Node, is_safe_division
 from lowtide.ir.layout import store_size
 from lowtide.ir.module import Alias, Variable
-from lowtide.ir.queries import call_is, split_offset
+from lowtide.ir.queries import is_removable_call, split_offset
 from lowtide.ir.types import I64, Type, integer
 from lowtide.opt.rewrites import REWRITES
 from lowtide.rules.guards import evaluate, is_computation
@@ -179,8 +179,7 @@ def _is_pointless(effect: Node, graph: Graph) -> bool:
     if effect.op == ops.STORE:
         return effect.inputs[1].op == ops.UNDEF
     if effect.op == ops.CALL and not effect.uses and not graph.calls_are_lowered:
-        harmless = call_is(effect, "willreturn") and call_is(effect, "nounwind")
-        return harmless and (call_is(effect, "readnone") or call_is(effect, "readonly"))
+        return is_removable_call(effect)
     return _constant_length(effect) == 0
 
 

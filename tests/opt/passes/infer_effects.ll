@@ -1,4 +1,4 @@
-; passes: forward-loads, simplify, infer-effects
+; passes: simplify, cyclic-effects, use-effects, forward-loads, infer-effects
 
 @counter = global i32 0
 
@@ -49,4 +49,83 @@ define i32 @calls_that_must_stay(i1 %forever) {
   call i32 @replaceable()
   call void @may_never_return(i1 %forever)
   ret i32 0
+}
+
+; It counts to its end, so its loop is of no use.
+; lacks: phi
+; run: (i32 9) == 7
+define i32 @ends_with_a_constant(i32 %n) noinline {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %next = add i32 %i, 1
+  %more = icmp ult i32 %next, %n
+  br i1 %more, label %loop, label %done
+done:
+  ret i32 7
+}
+
+; An even step may pass the bound for ever.
+; has: phi
+; run: (i32 8) == 7
+define i32 @may_step_over_its_end(i32 %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %next = add i32 %i, 2
+  %more = icmp ne i32 %next, %n
+  br i1 %more, label %loop, label %done
+done:
+  ret i32 7
+}
+
+define i1 @is_even(i32 %n) noinline {
+  %zero = icmp eq i32 %n, 0
+  br i1 %zero, label %yes, label %ask
+yes:
+  ret i1 true
+ask:
+  %less = sub i32 %n, 1
+  %odd = call i1 @is_odd(i32 %less)
+  ret i1 %odd
+}
+
+define i1 @is_odd(i32 %n) noinline {
+  %even = call i1 @is_even(i32 %n)
+  %odd = xor i1 %even, true
+  ret i1 %odd
+}
+
+; The cycle writes nothing, but is not known to end.
+; lacks: load
+; has: call
+; run: (i32 3) == 4
+define i32 @past_a_recursion(i32 %n) {
+  store i32 4, ptr @counter
+  call i1 @is_even(i32 %n)
+  %result = load i32, ptr @counter
+  ret i32 %result
+}
+
+declare void @abort() noreturn nounwind
+
+define void @gives_up() noinline {
+  call void @abort()
+  ret void
+}
+
+; lacks: phi|store
+; run: (i1 false) == 2
+define i32 @nothing_follows_a_call_that_never_returns(i1 %fail) {
+entry:
+  br i1 %fail, label %failed, label %done
+failed:
+  call void @gives_up()
+  store i32 1, ptr @counter
+  br label %done
+done:
+  %result = phi i32 [ 1, %failed ], [ 2, %entry ]
+  ret i32 %result
 }

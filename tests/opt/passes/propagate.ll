@@ -51,3 +51,45 @@ loop:
 done:
   ret i32 %count
 }
+
+; The state is only ever 1, 2 or 3.
+; lacks: i32 9|99
+; has: unreachable
+; run: (i1 true, i1 false) == 20
+define i32 @impossible_cases(i1 %a, i1 %b) {
+entry:
+  br i1 %a, label %one, label %join
+one:
+  br i1 %b, label %two, label %join
+two:
+  br label %join
+join:
+  %state = phi i32 [ 1, %entry ], [ 2, %one ], [ 3, %two ]
+  switch i32 %state, label %other [ i32 1, label %first  i32 2, label %second  i32 3, label %third  i32 9, label %other ]
+first:
+  ret i32 10
+second:
+  ret i32 20
+third:
+  ret i32 30
+other:
+  ret i32 99
+}
+
+; Poison may be anything once it is frozen, and so may a sum that overflows.
+; has: icmp
+; run: (i1 true, i8 1) == 1
+define i32 @freeze_forgets(i1 %which, i8 %x) {
+entry:
+  %small = and i8 %x, 127
+  br i1 %which, label %other, label %join
+other:
+  br label %join
+join:
+  %y = phi i8 [ 100, %entry ], [ %small, %other ]
+  %sum = add nsw i8 %y, 100
+  %frozen = freeze i8 %sum
+  %positive = icmp sgt i8 %frozen, 0
+  %result = zext i1 %positive to i32
+  ret i32 %result
+}

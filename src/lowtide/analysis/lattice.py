@@ -1,0 +1,97 @@
+"""The lattice of propagation: what may be known of one value.
+
+A number has a signed range and known bits; a float is the number that its bits spell. A pointer has the
+set of what it may be: null, symbols, or ELSEWHERE, which stands for every address but null. None is the
+top, a value that nothing has reached. A fact holds wherever its value is not poison.
+"""
+
+from typing import Final
+
+from lowtide.ir.arithmetic import signed
+from lowtide.ir.module import Function, Symbol, Variable
+from lowtide.ir.types import PTR, Type
+
+Number = tuple[int, int, int, int]  # the least and the greatest; the bits that may be one, and those that must
+Pointer = frozenset[Symbol]
+Fact = Number | Pointer
+
+MOST_SYMBOLS: Final = 8
+
+NULL: Final = Symbol("null")
+ELSEWHERE: Final = Symbol("elsewhere")
+ONLY_NULL: Final[Pointer] = frozenset([NULL])
+NOT_NULL: Final[Pointer] = frozenset([ELSEWHERE])
+ANY_POINTER: Final[Pointer] = frozenset([NULL, ELSEWHERE])
+
+
+def everything(type_: Type) -> Fact:
+    """The bottom."""
+    if type_ is PTR:
+        return ANY_POINTER
+    greatest = type_.mask >> 1
+    return ~greatest, greatest, type_.mask, 0
+
+
+def constant(type_: Type, pattern: int) -> Fact:
+    if type_ is PTR:
+        return NOT_NULL if pattern else ONLY_NULL
+    value = signed(pattern, type_.bits)
+    return value, value, pattern, pattern
+
+
+def address(symbol: Symbol) -> Pointer:
+    """A symbol is in a set only if any function, on any thread, may name it and so get the same address."""
+    if symbol.linkage == "extern_weak":
+        return ANY_POINTER
+    is_portable = not symbol.thread_local and not (symbol.is_local and symbol.comdat is not None)
+    return frozenset([symbol]) if is_portable and isinstance(symbol, (Function, Variable)) else NOT_NULL
+
+
+def number(type_: Type, low: int, high: int, may: int, must: int) -> Number | None:
+    """Let a range and bits sharpen each other. A range that does not fit the type has wrapped, and says nothing."""
+    mask = type_.mask
+    greatest = mask >> 1
+    if low < ~greatest or high > greatest:
+        low, high = ~greatest, greatest
+    low = max(low, must & greatest | (~greatest if may > greatest else 0))
+    high = min(high, may & greatest | (~greatest if must > greatest else 0))
+    varying = (1 << ((low ^ high) & mask).bit_length()) - 1
+    may &= low | varying
+    must |= low & mask & ~varying
+    return None if low > high or must & ~may else (low, high, may, must)
+
+
+def meet(a: Fact | None, b: Fact) -> Fact:
+    """The most that is true of a value that may be either."""
+    if a is None:
+        return b
+    if isinstance(a, tuple):
+        assert isinstance(b, tuple)
+        return min(a[0], b[0]), max(a[1], b[1]), a[2] | b[2], a[3] & b[3]
+    assert not isinstance(b, tuple)
+    union = a | b
+    if ELSEWHERE in union or len(union) - (NULL in union) > MOST_SYMBOLS:
+        return ANY_POINTER if NULL in union else NOT_NULL
+    return union
+
+
+def widen(type_: Type, old: Number, new: Number) -> Number:
+    """Jump to where a number that keeps falling is heading. Only its sign and its lowest bits may survive."""
+    low, high, may, must = new
+    greatest = type_.mask >> 1
+    if low < old[0]:
+        low = 0 if low >= 0 else ~greatest
+    if high > old[1]:
+        high = greatest
+    unknown = may & ~must
+    lost = -(unknown & -unknown) & (greatest if low >= 0 else type_.mask)
+    return low, high, may | lost, must & ~lost
+
+
+def symbols_in(pointer: Pointer) -> list[Symbol]:
+    """In an order that is the same on every run."""
+    return sorted(pointer - ANY_POINTER, key=_name)
+
+
+def _name(symbol: Symbol) -> str:
+    return symbol.name

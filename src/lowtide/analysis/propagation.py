@@ -1,0 +1,221 @@
+"""Optimistic propagation through one function, after Wegman and Zadeck.
+
+Every value starts as unreached and every block as dead, and each falls down the lattice only when it
+must. That finds facts which go round loops, and which no sequence of local rewrites would. A value that
+keeps falling is widened, so the work is linear. `whole_program.py` joins many of these into one.
+"""
+
+from typing import Final
+
+from lowtide.analysis.lattice import ANY_POINTER, NOT_NULL, Fact, Number, address, constant, everything, meet, widen
+from lowtide.analysis.transfer import transfer
+from lowtide.ir import ops
+from lowtide.ir.arithmetic import signed
+from lowtide.ir.graph import Block, Graph, Node
+from lowtide.ir.queries import is_never_null
+from lowtide.ir.types import Type
+
+FALLS_BEFORE_WIDENING: Final = 2
+FALLS_BEFORE_GIVING_UP: Final = 5
+FURTHEST_FIELD: Final = 1 << 31
+
+
+def fall(type_: Type, old: Fact | None, new: Fact, falls: int) -> Fact:
+    """Where a value on a cycle goes from `old` to take in `new`, which is lower, after so many falls."""
+    if falls < FALLS_BEFORE_WIDENING or not isinstance(old, tuple) or not isinstance(new, tuple):
+        return new
+    return widen(type_, old, new) if falls < FALLS_BEFORE_GIVING_UP else everything(type_)
+
+
+class Propagation:
+    """Alone, it knows nothing of parameters, memory or calls."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.nodes = graph.sweep()
+        self.facts: list[Fact | None] = [None] * graph.node_count  # by node id
+        self.exits: list[set[Block] | None] = [None] * graph.block_count  # of each reached block, those taken
+        self._falls = bytearray(graph.node_count)
+        self._queued = bytearray(graph.node_count)
+        self._pending: list[Node] = []
+        self._blocks: list[Block] = []
+        self._offers: dict[Node, Fact] = {}
+        self._offered_pointers: list[tuple[Node, Fact]] = []
+
+    def fact(self, node: Node) -> Fact | None:
+        known = self.facts[node.id]
+        if known is None and ops.TRAITS[node.op] & ops.CONSTANT:
+            if node.op == ops.CONST:
+                known = constant(node.type, node.value)
+            else:
+                known = address(node.aux) if node.op == ops.ADDRESS else everything(node.type)
+            self.facts[node.id] = known
+        return known
+
+    def solve_alone(self) -> None:
+        self.start()
+        for param in self.graph.params:
+            self.lower(param, everything(param.type))
+        self.solve()
+
+    def start(self) -> None:
+        facts = self.facts
+        for node in reversed(self.nodes):
+            if node.op == ops.PTRADD:
+                facts[node.id] = NOT_NULL if _is_field(node) else ANY_POINTER
+            elif node.op == ops.SLOT:
+                facts[node.id] = NOT_NULL
+            elif not node.pinned and node.inputs:
+                self._enqueue(node)
+        self._reach(self.graph.entry)
+
+    def solve(self) -> None:
+        """Blocks go first, so that a value is seldom worked out before all its ways in are known."""
+        while self._blocks or self._pending or self._offers or self._offered_pointers:
+            while self._blocks:
+                block = self._blocks.pop()
+                for node in block.body:
+                    self._visit_pinned(node)
+                self._visit_pinned(block.terminator)
+            offers, self._offers = self._offers, {}
+            for node, fact in offers.items():
+                self.lower(node, fact, on_cycle=True)
+            while self._offered_pointers:
+                self.lower(*self._offered_pointers.pop())
+            batch, self._pending = self._pending, []
+            for node in batch:
+                self._queued[node.id] = 0
+                if not node.pinned:
+                    self._visit_pure(node)
+                elif self.exits[node.block.id] is not None:
+                    self._visit_pinned(node)
+
+    def lower(self, node: Node, fact: Fact, on_cycle: bool = False) -> None:
+        """Let a node also be what `fact` says."""
+        old = self.facts[node.id]
+        if old is not None:
+            new = meet(old, fact)
+            if not isinstance(new, tuple):
+                self.blur(old, new)
+                self.blur(fact, new)
+            if new == old:
+                return
+            fact = new
+            if on_cycle:
+                self._falls[node.id] += 1
+                fact = fall(node.type, old, new, self._falls[node.id])
+        self.facts[node.id] = fact
+        self.changed(node, fact)
+
+    def offer(self, node: Node, fact: Fact) -> None:
+        """To a node that has several sources. The numbers that it is offered before its next visit make one fall."""
+        if isinstance(fact, tuple):
+            self._offers[node] = meet(self._offers.get(node), fact)
+        else:
+            self._offered_pointers.append((node, fact))
+
+    def changed(self, node: Node, fact: Fact) -> None:
+        last = None
+        for user in node.uses:
+            if user.op == ops.PHI:
+                if user is not last and self.exits[user.block.id] is not None:
+                    self._feed(user, node, fact)
+                last = user
+            elif user.op != ops.PTRADD and (not user.pinned or self.heeds(user)):
+                self._enqueue(user)
+
+    # What a wider analysis may know better.
+
+    def heeds(self, pinned: Node) -> bool:
+        """Whether a pinned node is to be visited again when an input changes."""
+        return pinned.op == ops.BRANCH or pinned.op == ops.SWITCH or bool(ops.TRAITS[pinned.op] & ops.PURE)
+
+    def visit_other(self, node: Node) -> None:
+        """A pinned node that is not a phi or a division, and chooses no successor."""
+        if node.type.bits and self.facts[node.id] is None:
+            self.lower(node, everything(node.type))
+
+    def blur(self, pointer: Fact, into: Fact) -> None:
+        """The symbols that one fact names may have become nameless in another."""
+
+    # The visits.
+
+    def _enqueue(self, node: Node) -> None:
+        if not self._queued[node.id]:
+            self._queued[node.id] = 1
+            self._pending.append(node)
+
+    def _reach(self, block: Block) -> None:
+        self.exits[block.id] = set()
+        self._blocks.append(block)
+
+    def _visit_pure(self, node: Node) -> None:
+        inputs = node.inputs
+        first = self.facts[inputs[0].id] or self.fact(inputs[0])
+        if first is None:
+            return
+        if node.op == ops.SELECT:
+            assert isinstance(first, tuple)
+            for arm in inputs[1:] if first[2] != first[3] else [inputs[2 - first[3]]]:
+                if (fact := self.fact(arm)) is not None:
+                    self.lower(node, fact)
+        elif (last := self.facts[inputs[-1].id] or self.fact(inputs[-1])) is not None:
+            # Poison could be left at the top, but a program that overflows would then lose whole blocks.
+            known = transfer(node, first, last) if len(inputs) < 3 else None
+            self.lower(node, known or everything(node.type))
+
+    def _visit_pinned(self, node: Node) -> None:
+        op = node.op
+        if op == ops.BRANCH or op == ops.SWITCH:
+            known = self.fact(node.inputs[0])
+            if known is not None:
+                assert isinstance(known, tuple)
+                self._leave(node.block, _successors(node, known))
+        elif ops.TRAITS[op] & ops.PURE:
+            self._visit_pure(node)
+        else:
+            if op != ops.JUMP:
+                self.visit_other(node)
+            if ops.TRAITS[op] & ops.ENDS_BLOCK:
+                self._leave(node.block, node.block.succs)
+
+    def _feed(self, phi: Node, operand: Node, fact: Fact) -> None:
+        block, index = phi.block, -1
+        for _ in range(phi.inputs.count(operand)):
+            index = phi.inputs.index(operand, index + 1)
+            taken = self.exits[block.preds[index].id]
+            if taken is not None and block in taken:
+                self.offer(phi, fact)
+                return
+
+    def _leave(self, block: Block, succs: list[Block]) -> None:
+        taken = self.exits[block.id]
+        assert taken is not None
+        for succ in succs:
+            if succ not in taken:
+                taken.add(succ)
+                index = succ.preds.index(block) if succ.phis else 0
+                for phi in succ.phis:
+                    if (fact := self.fact(phi.inputs[index])) is not None:
+                        self.offer(phi, fact)
+                if self.exits[succ.id] is None:
+                    self._reach(succ)
+
+
+def may_be(type_: Type, known: Number, pattern: int) -> bool:
+    return known[0] <= signed(pattern, type_.bits) <= known[1] and not (pattern & ~known[2] or known[3] & ~pattern)
+
+
+def _successors(end: Node, known: Number) -> list[Block]:
+    succs = end.block.succs
+    if end.op == ops.BRANCH:
+        return succs if known[2] != known[3] else [succs[1 - known[3]]]
+    type_ = end.inputs[0].type
+    cases = [succs[index] for value, index in end.aux.items() if may_be(type_, known, value)]
+    covered = len(cases) == min(known[1] - known[0] + 1, 1 << (known[2] ^ known[3]).bit_count())
+    return cases if covered else [succs[0], *cases]
+
+
+def _is_field(pointer: Node) -> bool:
+    base, offset = pointer.inputs
+    return offset.op == ops.CONST and offset.value < FURTHEST_FIELD and is_never_null(base)

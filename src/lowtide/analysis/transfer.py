@@ -1,0 +1,236 @@
+"""The transfer functions of propagation: the fact of a pure operation, from those of its operands.
+
+Each is monotonic. None means that the result can only be poison.
+"""
+
+from collections.abc import Callable
+from typing import Final
+
+from lowtide.analysis.lattice import ELSEWHERE, NULL, ONLY_NULL, Fact, Number, Pointer, constant, everything, number
+from lowtide.ir import ops
+from lowtide.ir.arithmetic import signed, trailing_zeros
+from lowtide.ir.graph import Node
+from lowtide.ir.module import Symbol, Variable
+from lowtide.ir.types import Type
+
+TRUE: Final[Number] = -1, -1, 1, 1
+FALSE: Final[Number] = 0, 0, 0, 0
+EITHER: Final[Number] = -1, 0, 1, 0
+
+
+def transfer(node: Node, first: Fact, last: Fact) -> Fact | None:
+    """For any pure operation but `select`. One with a single operand has it as both `first` and `last`."""
+    op, source = node.op, node.inputs[0].type
+    if not isinstance(first, tuple) or not isinstance(last, tuple):
+        if (op == ops.EQ or op == ops.NE) and not isinstance(first, tuple) and not isinstance(last, tuple):
+            return _negated_if(op == ops.NE, _same_pointer(first, last))
+        return everything(node.type)
+    if op == ops.FREEZE:  # it may make anything of poison, of which a fact says nothing
+        return everything(node.type)
+    function = _TRANSFERS.get(op) if source.is_integer and node.type.is_integer else None
+    if first[0] == first[1] and last[0] == last[1] and (function is None or op not in _MAY_MAKE_POISON):
+        folded = _fold(node, first[3], last[3])
+        if folded is not None:
+            return folded
+    return everything(node.type) if function is None else function(node, first, last)
+
+
+def _fold(node: Node, first: int, last: int) -> Fact | None:
+    fold, source = ops.FOLDS[node.op], node.inputs[0].type
+    value = None if fold is None else fold(node.type, source, first, last)
+    return None if value is None else constant(node.type, value)
+
+
+def unsigned_range(type_: Type, x: Number) -> tuple[int, int]:
+    low, high, may, must = x
+    return (must, may) if low < 0 <= high else (max(low & type_.mask, must), min(high & type_.mask, may))
+
+
+# Arithmetic.
+
+
+def _bounded(node: Node, low: int, high: int, may: int, must: int) -> Number | None:
+    """From the range of the exact results."""
+    mask = node.type.mask
+    if node.flags & ops.NSW:
+        low, high = max(low, ~(mask >> 1)), min(high, mask >> 1)
+    return None if low > high else number(node.type, low, high, may & mask, must & mask)
+
+
+def _add(node: Node, x: Number, y: Number) -> Number | None:
+    """A bit is known if it is known in both operands, and the least and the greatest sums carry alike into it."""
+    least = x[3] + y[3]
+    unknown = least ^ (x[2] + y[2]) | x[2] ^ x[3] | y[2] ^ y[3]
+    return _bounded(node, x[0] + y[0], x[1] + y[1], least | unknown, least & ~unknown)
+
+
+def _subtract(node: Node, x: Number, y: Number) -> Number | None:
+    least = x[3] - y[2]
+    unknown = least ^ (x[2] - y[3]) | x[2] ^ x[3] | y[2] ^ y[3]
+    return _bounded(node, x[0] - y[1], x[1] - y[0], least | unknown, least & ~unknown)
+
+
+def _multiply(node: Node, x: Number, y: Number) -> Number | None:
+    """The low bits of a product depend on the low bits alone."""
+    bits, corners = node.type.bits, (x[0] * y[0], x[0] * y[1], x[1] * y[0], x[1] * y[1])
+    known = trailing_zeros(x[2] ^ x[3] | y[2] ^ y[3], bits)
+    unknown = -1 << max(known, trailing_zeros(x[2], bits) + trailing_zeros(y[2], bits))
+    product = x[3] * y[3]
+    return _bounded(node, min(corners), max(corners), product | unknown, product & ~unknown)
+
+
+def _within(node: Node, low: int, high: int) -> Number | None:
+    return number(node.type, low, high, node.type.mask, 0)
+
+
+def _unsigned_quotient(node: Node, x: Number, y: Number) -> Number | None:
+    return (
+        _within(node, 0, unsigned_range(node.type, x)[1] // max(1, unsigned_range(node.type, y)[0])) if y[2] else None
+    )
+
+
+def _unsigned_remainder(node: Node, x: Number, y: Number) -> Number | None:
+    return _within(node, 0, min(unsigned_range(node.type, x)[1], unsigned_range(node.type, y)[1] - 1))
+
+
+def _signed_quotient(node: Node, x: Number, y: Number) -> Fact | None:
+    return _within(node, -(max(-x[0], 0) // y[0]), max(x[1], 0) // y[0]) if y[0] > 0 else everything(node.type)
+
+
+def _signed_remainder(node: Node, x: Number, y: Number) -> Number | None:
+    most = max(-y[0], y[1]) - 1
+    return _within(node, max(min(x[0], 0), -most), min(max(x[1], 0), most))
+
+
+# Bits.
+
+
+def _and(node: Node, x: Number, y: Number) -> Number | None:
+    greatest = node.type.mask >> 1
+    high = min(x[1] if x[0] >= 0 else greatest, y[1] if y[0] >= 0 else greatest)
+    return number(node.type, ~greatest, high, x[2] & y[2], x[3] & y[3])
+
+
+def _only_bits(node: Node, may: int, must: int) -> Number | None:
+    greatest = node.type.mask >> 1
+    return number(node.type, ~greatest, greatest, may, must)
+
+
+def _or(node: Node, x: Number, y: Number) -> Number | None:
+    return _only_bits(node, x[2] | y[2], x[3] | y[3])
+
+
+def _xor(node: Node, x: Number, y: Number) -> Number | None:
+    unknown = x[2] ^ x[3] | y[2] ^ y[3]
+    return _only_bits(node, x[3] ^ y[3] | unknown, (x[3] ^ y[3]) & ~unknown)
+
+
+def _shift_left(node: Node, x: Number, y: Number) -> Number | None:
+    bits, count = node.type.bits, y[3]
+    if count >= bits:
+        return None
+    if y[0] != y[1]:
+        return _only_bits(node, -1 << trailing_zeros(x[2], bits) & node.type.mask, 0)
+    return _bounded(node, x[0] << count, x[1] << count, x[2] << count, x[3] << count)
+
+
+def _shift_right(node: Node, x: Number, y: Number) -> Number | None:
+    if y[3] >= node.type.bits:
+        return None
+    low, high = unsigned_range(node.type, x)
+    if y[0] != y[1]:
+        return _within(node, 0, high >> y[3])
+    return number(node.type, low >> y[3], high >> y[3], x[2] >> y[3], x[3] >> y[3])
+
+
+def _shift_right_signed(node: Node, x: Number, y: Number) -> Number | None:
+    bits, count = node.type.bits, y[3]
+    if count >= bits:
+        return None
+    if y[0] != y[1]:
+        return _within(node, min(x[0] >> count, 0), max(x[1] >> count, -1))
+    return _bounded(node, x[0] >> count, x[1] >> count, signed(x[2], bits) >> count, signed(x[3], bits) >> count)
+
+
+def _count(node: Node, x: Number, _: Number) -> Number | None:
+    return _within(node, 0, node.type.bits)
+
+
+# Conversions.
+
+
+def _zero_extend(node: Node, x: Number, _: Number) -> Number | None:
+    low, high = unsigned_range(node.inputs[0].type, x)
+    return number(node.type, low, high, x[2], x[3])
+
+
+def _resize(node: Node, x: Number, _: Number) -> Number | None:
+    bits = node.inputs[0].type.bits
+    return _bounded(node, x[0], x[1], signed(x[2], bits), signed(x[3], bits))
+
+
+# Comparisons.
+
+
+def _negated_if(negate: bool, truth: Number) -> Number:
+    return truth if not negate or truth is EITHER else FALSE if truth is TRUE else TRUE
+
+
+def _equal(node: Node, x: Number, y: Number) -> Number:
+    differ = x[1] < y[0] or y[1] < x[0] or x[3] & ~y[2] or y[3] & ~x[2]
+    return _negated_if(node.op == ops.NE, FALSE if differ else EITHER)
+
+
+def _ordered(node: Node, x: Number, y: Number) -> Number:
+    op, type_ = node.op, node.inputs[0].type
+    is_unsigned, slack = op == ops.ULT or op == ops.ULE, op == ops.ULE or op == ops.SLE
+    low, high = unsigned_range(type_, x) if is_unsigned else (x[0], x[1])
+    other_low, other_high = unsigned_range(type_, y) if is_unsigned else (y[0], y[1])
+    return TRUE if high < other_low + slack else FALSE if low >= other_high + slack else EITHER
+
+
+def _same_pointer(x: Pointer, y: Pointer) -> Number:
+    if x == y and len(x) == 1 and ELSEWHERE not in x:
+        return TRUE
+    if NULL in x and NULL in y:
+        return EITHER
+    if x == ONLY_NULL or y == ONLY_NULL or (x.isdisjoint(y) and all(map(_has_own_address, x | y))):
+        return FALSE
+    return EITHER
+
+
+def _has_own_address(symbol: Symbol) -> bool:
+    if symbol is NULL or symbol is ELSEWHERE:
+        return symbol is NULL
+    is_empty = isinstance(symbol, Variable) and not symbol.size
+    return symbol.is_defined and not (symbol.is_interposable or symbol.unnamed_address or is_empty)
+
+
+_MAY_MAKE_POISON: Final = frozenset([ops.ADD, ops.SUB, ops.MUL, ops.SHL, ops.LSHR, ops.ASHR])
+_TRANSFERS: Final[dict[int, Callable[[Node, Number, Number], Fact | None]]] = {
+    ops.ADD: _add,
+    ops.SUB: _subtract,
+    ops.MUL: _multiply,
+    ops.UDIV: _unsigned_quotient,
+    ops.UREM: _unsigned_remainder,
+    ops.SDIV: _signed_quotient,
+    ops.SREM: _signed_remainder,
+    ops.AND: _and,
+    ops.OR: _or,
+    ops.XOR: _xor,
+    ops.SHL: _shift_left,
+    ops.LSHR: _shift_right,
+    ops.ASHR: _shift_right_signed,
+    ops.CTPOP: _count,
+    ops.CTLZ: _count,
+    ops.CTTZ: _count,
+    ops.ZEXT: _zero_extend,
+    ops.SEXT: _resize,
+    ops.TRUNC: _resize,
+    ops.EQ: _equal,
+    ops.NE: _equal,
+    ops.ULT: _ordered,
+    ops.ULE: _ordered,
+    ops.SLT: _ordered,
+    ops.SLE: _ordered,
+}
