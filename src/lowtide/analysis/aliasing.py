@@ -11,7 +11,7 @@ from lowtide.ir.attributes import AccessTag, AccessType
 from lowtide.ir.graph import Graph, Node
 from lowtide.ir.layout import store_size
 from lowtide.ir.module import Variable
-from lowtide.ir.queries import call_is, derived_uses, split_offset
+from lowtide.ir.queries import call_is, derived_uses, split_offset, suspends
 
 UNBOUNDED: Final = 1 << 62
 LONGEST_CHAIN: Final = 32
@@ -96,7 +96,7 @@ class Aliasing:
             return self.may_overlap(self.location(effect), location)
         root = location.root
         if is_constant_memory(root):
-            return False
+            return suspends(effect)  # which no loaded value may cross
         if effect.op in (ops.CALL, ops.INVOKE):
             if call_is(effect, "readonly") or call_is(effect, "readnone"):
                 return False

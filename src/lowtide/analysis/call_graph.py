@@ -17,6 +17,7 @@ def mentions(symbol: Symbol) -> list[Symbol]:
             found += [reference.symbol, reference.base]
     elif isinstance(symbol, Function) and symbol.graph is not None:
         found = _mentions_in_body(symbol)
+        found += [reference.symbol for prefix in symbol.prefixes() for reference in prefix.references.values()]
     return [other.function if isinstance(other, Label) else other for other in found if other is not None]
 
 

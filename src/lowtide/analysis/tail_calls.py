@@ -32,7 +32,7 @@ def tail_call_in(block: Block) -> Node | None:
 def is_guaranteed(call: Node) -> bool:
     """Whether the IR demands that this call, if it is in tail position, takes no stack."""
     marks = call.aux.attributes
-    return "musttail" in marks or ("tail" in marks and call.aux.signature.convention == "tailcc")
+    return "musttail" in marks or ("tail" in marks and call.aux.signature.convention in ("tailcc", "ghccc"))
 
 
 def frame_is_private(graph: Graph) -> bool:

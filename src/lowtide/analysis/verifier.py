@@ -5,7 +5,7 @@ from collections import Counter
 from lowtide.analysis.dominators import Dominators
 from lowtide.ir import ops
 from lowtide.ir.graph import Block, Graph, Node
-from lowtide.ir.queries import floating_inputs_first, is_floating
+from lowtide.ir.queries import floating_inputs_first, is_floating, suspends
 from lowtide.ir.types import I1, I64, PTR
 
 Point = tuple[Block, int]  # a value is ready after this many of the block's pinned nodes
@@ -64,7 +64,8 @@ def _point(node: Node, ready: dict[Node, Point], graph: Graph) -> Point:
 def _check_block(block: Block) -> None:
     end = block.terminator
     _require(bool(ops.TRAITS[end.op] & ops.ENDS_BLOCK), "not a terminator", end)
-    _require(len(block.succs) == _SUCCESSOR_COUNTS.get(end.op, len(set(block.succs))), "wrong successors", block)
+    count = 1 if suspends(end) else _SUCCESSOR_COUNTS.get(end.op, len(set(block.succs)))
+    _require(len(block.succs) == count, "wrong successors", block)
     _require(all(succ.preds.count(block) == 1 for succ in block.succs), "an edge is not mirrored once", block)
     _require(all(block in pred.succs for pred in block.preds), "an edge is not mirrored", block)
     for node in block.nodes():
@@ -79,7 +80,8 @@ def _check_block(block: Block) -> None:
             _require(beside is block, "a result has left its producer", node)
         _require(node.op != ops.LANDING_PAD or not index, "a landing pad is not first", node)
     if end.op == ops.INVOKE:
-        _require(len(block.succs[0].preds) == 1 and block.succs[1].is_landing_pad, "wrong successors", end)
+        is_entered = block.succs[0].label is not None if suspends(end) else block.succs[1].is_landing_pad
+        _require(len(block.succs[0].preds) == 1 and is_entered, "wrong successors", end)
 
 
 def _is_well_typed(node: Node) -> bool:

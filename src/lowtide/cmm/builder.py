@@ -9,7 +9,6 @@ from lowtide.cmm.expressions import (
     WORD_SIZE,
     Address,
     Expression,
-    FrameAddress,
     Literal,
     Local,
     Region,
@@ -20,7 +19,7 @@ from lowtide.cmm.expressions import (
     operate,
 )
 from lowtide.cmm.program import Block, Procedure
-from lowtide.cmm.registers import HP, HP_ALLOCATED, HP_LIMIT
+from lowtide.cmm.registers import HP, HP_ALLOCATED, HP_LIMIT, SP
 
 RARELY: Final = 0.001
 
@@ -74,7 +73,7 @@ class Builder:
         held = [self.hold(word) for word in frame]
         for word in reversed(held):
             self.depth += WORD_SIZE
-            self.store(FrameAddress(self.depth), word, Region.STACK)
+            self.store(offset(SP, -self.depth), word, Region.STACK)
 
     # Control.
 
@@ -93,6 +92,13 @@ class Builder:
         self.end(p.Branch(condition, inside, after, probability), inside)
         yield
         self.enter(after)
+
+    @contextmanager
+    def loop_while(self, condition: Expression) -> Iterator[None]:
+        test, inside, after = self.enter(Block()), Block(), Block()
+        self.end(p.Branch(condition, inside, after), inside)
+        yield
+        self.end(p.Goto(test), after)
 
     def jump(
         self, target: Expression, arguments: Sequence[Expression | None], frame: Sequence[Expression] = ()

@@ -84,6 +84,7 @@ class Load:
     type: Type
     address: "Expression"
     region: Region = Region.ANY
+    aligned: bool = True
 
 
 @dataclass(slots=True)
@@ -95,16 +96,8 @@ class Operation:
     operands: "tuple[Expression, ...]"
 
 
-@dataclass(slots=True)
-class FrameAddress:
-    """So many bytes below the procedure's return address. See Note [The stack]."""
-
-    depth: int
-    type: Type = WORD
-
-
 Register = Local | Global
-Expression = Literal | Address | Local | Global | Load | Operation | FrameAddress
+Expression = Literal | Address | Local | Global | Load | Operation
 
 
 def literal(value: int, type_: Type = WORD) -> Literal:

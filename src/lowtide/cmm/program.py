@@ -5,10 +5,10 @@ Procedures keep their frames on the STG stack, which grows downwards from `Sp`, 
 transfer is a jump: to return is to jump to the address on top of the stack.
 
 A procedure in the high-level style has parameters, and leaves by `Jump`, `Return` and `Call`. Once its
-parameters have been taken off the stack, `Sp` is at its return address, and a `FrameAddress` counts
-down from there. It may push frames of its own, such as an update frame, by storing to those addresses;
-the `depth` of a way out is how many bytes of them are in force. Stack layout rewrites all this to the
-explicit style, in which code moves `Sp` itself, and leaves only by `Transfer`.
+parameters have been taken off the stack, `Sp` stays at its return address. It may push frames of its
+own, such as an update frame, by storing below that; the `depth` of a way out is how many bytes of them
+are in force. Stack layout rewrites all this to the explicit style, in which code moves `Sp` itself, and
+leaves only by `Transfer`.
 """
 
 from dataclasses import dataclass, field
@@ -65,6 +65,7 @@ class Store:
     address: Expression
     value: Expression
     region: Region = Region.ANY
+    aligned: bool = True
 
 
 @dataclass(slots=True, eq=False)
@@ -204,7 +205,7 @@ class Module:
     procedures: list[Procedure] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
     exports: set[str] = field(default_factory=set)
-    nearby: set[str] = field(default_factory=set)  # imports that are sure to be linked in, not loaded from a library
+    nearby: set[str] = field(default_factory=set)  # imports, other than C functions, that no shared library defines
     _strings: dict[bytes, str] = field(default_factory=dict)
 
     def add_data(self, label: str, items: list[Datum], read_only: bool = False, alignment: int = 8) -> Address:

@@ -37,7 +37,7 @@ def emit_data(module: Module, file: ObjectFile) -> None:
         ):
             section = _section_for(symbol, symbol.data, file)
             section.align(symbol.alignment)
-            section.items += [model.Label(name_of(symbol)), *_items(symbol.data, max(symbol.size, 1))]
+            section.items += [model.Label(name_of(symbol)), *data_items(symbol.data, max(symbol.size, 1))]
     for startup in module.startups:
         name = ".fini_array" if startup.at_exit else ".init_array"
         suffix = "" if startup.priority == DEFAULT_PRIORITY else f".{startup.priority:05}"
@@ -92,7 +92,7 @@ def _section_for(variable: Variable, data: Data, file: ObjectFile) -> model.Sect
     return file.section(name if variable.comdat is None else f"{name}.{variable.comdat}", kind, variable.comdat)
 
 
-def _items(data: Data, size: int) -> list[Item]:
+def data_items(data: Data, size: int) -> list[Item]:
     items: list[Item] = []
     at = 0
     for offset, reference in sorted(data.references.items()):

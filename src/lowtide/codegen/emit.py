@@ -1,20 +1,37 @@
 """Write a finished function into the object file, with its jump tables, unwind directives and source lines."""
 
+from typing import Final
+
 from lowtide.codegen import machine as m
+from lowtide.codegen.data import data_items
 from lowtide.codegen.exception_table import ExceptionTable
 from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Instr, JumpTable, MachineBlock
 from lowtide.codegen.pool import Pool, name_of
 from lowtide.codegen.target import Target
+from lowtide.ir.module import Data
 from lowtide.objects import model
 from lowtide.objects.dwarf import start_label
 from lowtide.objects.model import Code, Item, Label, ObjectFile, SectionKind
 from lowtide.objects.relax import relax
 
+PREFIX_ALIGNMENT: Final = 8
+
 
 def is_inverted(block: MachineBlock, following: MachineBlock | None) -> bool:
     """Whether the branch that ends a block is taken to its second successor."""
     return block.succs[0] is following or (block.succs[1] is not following and block.chances[0] < 0.5)
+
+
+def _prefix_items(prefix: Data | None) -> list[Item]:
+    if prefix is None:
+        return []
+    padding = -len(prefix.content) % PREFIX_ALIGNMENT  # so that the code after it is aligned
+    return [
+        model.Align(PREFIX_ALIGNMENT),
+        *[model.Zeros(padding)] * bool(padding),
+        *data_items(prefix, len(prefix.content)),
+    ]
 
 
 class Emitter:
@@ -36,13 +53,15 @@ class Emitter:
         function, blocks, items = self._function, self._machine.blocks, self._items
         start = model.ProcedureStart(self._name)
         placed = {label for block in blocks for label in block.labels}
-        items += [Label(self._name), Label(start_label(self._name)), start]
+        items += [*_prefix_items(function.prefix), Label(self._name), Label(start_label(self._name)), start]
         items += [Label(name_of(label)) for label in function.labels.values() if label not in placed]
         if self._line is not None:
             items.append(model.Line(self._line))
         has_frame = False
         for block, following in zip(blocks, [*blocks[1:], None], strict=True):
-            if block.aligned:
+            if block.labels and block.labels[0].prefix is not None:
+                items += _prefix_items(block.labels[0].prefix)
+            elif block.aligned:
                 items.append(model.Align(self._target.loop_alignment))
             if block.preds:
                 items += [Label(self._label(block)), *(Label(name_of(label)) for label in block.labels)]
@@ -58,7 +77,8 @@ class Emitter:
         items.append(model.ProcedureEnd(self._name))
         section = self._section(".text", SectionKind.CODE, function.section)
         loops = self._target.loop_alignment if any(block.aligned for block in blocks) else 1
-        section.align(max(function.alignment, self._target.function_alignment, loops))
+        aligned_data = PREFIX_ALIGNMENT if function.prefix is not None or function.labels else 1
+        section.align(max(function.alignment, self._target.function_alignment, loops, aligned_data))
         section.items += relax(items)
 
     def _section(self, usual: str, kind: SectionKind, named: str | None = None) -> model.Section:

@@ -5,7 +5,9 @@ from typing import Final
 
 from lowtide.codegen import machine as m
 from lowtide.codegen.machine import FIRST_VIRTUAL, FrameObject, Instr, MachineFunction
+from lowtide.codegen.stg_convention import PRESERVING_NOTHING, SPILL_AREA
 from lowtide.errors import InputError
+from lowtide.ir.attributes import STG
 from lowtide.ir.layout import align_up
 from lowtide.objects.model import Unwind
 
@@ -23,22 +25,25 @@ class Frame(ABC):
 
     def __init__(self, machine: MachineFunction, preserved: frozenset[int]) -> None:
         self.machine = machine
+        convention = machine.function.signature.convention
+        self.is_borrowed = convention == STG  # its locals are in the spill area; see Note [Return points]
         self.defined: set[int] = set()
         clobbered: set[int] = set()
         must_pop = machine.pops_arguments and machine.stack_arguments_size > 0  # which is an epilogue's work
         for block in machine.blocks:
-            block.has_frame |= must_pop
+            block.has_frame = (block.has_frame or must_pop) and not self.is_borrowed
             for instr in block.instrs:
                 self.defined.update(instr.defs)
                 clobbered.update(instr.clobbers)
-        self.saved = sorted((self.defined | clobbered) & preserved)
+        self.saved = [] if convention in PRESERVING_NOTHING else sorted((self.defined | clobbered) & preserved)
         for name in sorted(self.defined):
             if name >= FIRST_VIRTUAL:
                 self.spill_slot(name)
         self.locals_size = self._place_locals()
-        if self.locals_size + machine.outgoing_size > LARGEST_FRAME:
+        largest, limit = (SPILL_AREA - 32, "16 KiB") if self.is_borrowed else (LARGEST_FRAME, "2 GiB")
+        if self.locals_size + machine.outgoing_size > largest:
             raise InputError(
-                f"the frame of {machine.function} is too large: the limit is 2 GiB", machine.function.place
+                f"the frame of {machine.function} is too large: the limit is {limit}", machine.function.place
             )
 
     def locals_grow_downwards(self) -> bool:
@@ -81,7 +86,7 @@ class Frame(ABC):
     def build(self) -> None:
         for block in self.machine.blocks:
             instrs = self.finish(block.instrs)
-            if block.has_frame and instrs[-1].form.leaves:
+            if block.has_frame and instrs[-1].form.leaves and not block.succs:
                 *epilogue, leaving = self.epilogue(instrs[-1])
                 if any(instr.form is m.UNWIND for instr in epilogue):
                     epilogue.insert(0, unwind("remember_state"))

@@ -13,6 +13,7 @@ from lowtide.analysis.frequencies import Frequencies
 from lowtide.analysis.loops import Loops
 from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Graph, Node
+from lowtide.ir.queries import suspends
 
 WORTH_MOVING: Final = 0.9  # a move must bring the frequency down by at least this factor
 
@@ -27,6 +28,8 @@ class Schedule:
         self.loops = Loops(self.dominators)
         self.frequencies = Frequencies(self.loops)
         self._floating: list[list[Node]] = [[] for _ in range(graph.block_count)]
+        # These are made afresh in each block that uses them, lest they cross a return point.
+        self._of_constants: set[Node] | None = set() if any(suspends(b.terminator) for b in graph.blocks) else None
         self._copies_left = len(self.nodes) if may_copy else 0
         for node in reversed(self._place_early()):
             self._place_late(node)
@@ -53,6 +56,11 @@ class Schedule:
                 else:
                     seen[node.id], node.block = 1, home
                     order.append(stack.pop())
+                    of_constants = self._of_constants
+                    if of_constants is not None and all(
+                        ops.TRAITS[x.op] & ops.CONSTANT or x in of_constants for x in node.inputs
+                    ):
+                        of_constants.add(node)
         return order
 
     def _place_late(self, node: Node) -> None:
@@ -62,6 +70,9 @@ class Schedule:
             for _ in range(user.inputs.count(node)):
                 index = user.inputs.index(node, index + 1)
                 uses.setdefault(user.block.preds[index] if user.op == ops.PHI else user.block, []).append((user, index))
+        if self._of_constants and node in self._of_constants:
+            self._copy_for(node, uses)
+            return
         earliest = node.block
         # A constant offset costs nothing where it is used, and a register if it is kept.
         stays = node.op == ops.PTRADD and node.inputs[1].op == ops.CONST

@@ -11,10 +11,13 @@ from lowtide.codegen import machine as m
 from lowtide.codegen.convention import Place
 from lowtide.codegen.machine import Instr, MachineBlock
 from lowtide.codegen.select import Selector, as_constant
+from lowtide.codegen.stg_convention import PRESERVING_NOTHING, SPILL_AREA
 from lowtide.codegen.target import Target
+from lowtide.errors import InputError
 from lowtide.ir import cfg, ops
+from lowtide.ir.attributes import STG
 from lowtide.ir.graph import Block, Node
-from lowtide.ir.queries import results_of
+from lowtide.ir.queries import results_of, suspends
 from lowtide.ir.types import I32, PTR
 
 RARE: Final = 0.05  # a call this seldom, for each trip of its loop, does not keep constants out of registers
@@ -32,6 +35,8 @@ class Translator:
         self._aliases: dict[int, int] = {}
         self._arrivals: dict[Node, int] = {}  # for a phi that a computed goto reaches, where its value is left
         self._calling_loops: set[Loop] = set()
+        self._has_return_points = False
+        self._conventions = {self._machine.function.signature.convention}  # its own, and those of its calls
 
     def run(self) -> None:
         schedule, machine = self._schedule, self._machine
@@ -41,6 +46,9 @@ class Translator:
         }
         for block in order:
             self._survey(block)
+        if machine.needs_frame_pointer and self._conventions.intersection(PRESERVING_NOTHING):
+            function = machine.function
+            raise InputError(f"{function} needs a frame pointer, which 'ghccc' leaves no register for", function.place)
         for block, new in reversed(blocks.items()):
             new.instrs = self._translate(block)
             new.succs, new.chances = [blocks[succ] for succ in block.succs], schedule.frequencies.chances[block.id]
@@ -64,6 +72,9 @@ class Translator:
             if node.op in (ops.CALL, ops.INVOKE, ops.TAIL_CALL):
                 machine.outgoing_size = max(machine.outgoing_size, node.aux.plan.stack_size)
                 machine.makes_calls |= node.op != ops.TAIL_CALL
+                self._conventions.add(node.aux.signature.convention)
+                if suspends(node):
+                    self._note_return_point(block)
                 loop = self._schedule.loops.innermost[block.id]
                 while (
                     loop and loop not in self._calling_loops and frequency[block.id] > RARE * frequency[loop.header.id]
@@ -75,12 +86,24 @@ class Translator:
         if block.phis and any(pred.terminator.op == ops.INDIRECT for pred in block.preds):
             self._arrivals |= {phi: selector.new_register(phi.type) for phi in block.phis}
 
+    def _note_return_point(self, before: Block) -> None:
+        """See Note [Return points]."""
+        self._has_return_points = True
+        if self._machine.function.signature.convention != STG:
+            self._machine.outgoing_size = max(self._machine.outgoing_size, SPILL_AREA)
+        loop = self._schedule.loops.innermost[before.id]
+        while loop is not None:
+            self._calling_loops.add(loop)
+            loop = loop.parent
+
     def _constant_home(self, block: Block) -> Block | None:
         """Outside the loops round a block that make no calls."""
         schedule, home = self._schedule, block
         frequency, loop = schedule.frequencies.of, schedule.loops.innermost[block.id]
         while loop is not None and loop not in self._calling_loops:
             outside = schedule.dominators.parent[loop.header.id]
+            if self._has_return_points and len(loop.header.preds) > len(loop.latches) + 1:
+                break  # one may lie between that block and the loop
             if 2 * frequency[outside.id] < frequency[home.id]:
                 home = outside
             loop = loop.parent
@@ -107,7 +130,11 @@ class Translator:
         if op in (ops.JUMP, ops.UNREACHABLE):
             selector.code.append(Instr(m.JUMP if op == ops.JUMP else m.STOP, [], []))
         elif op in (ops.CALL, ops.INVOKE, ops.TAIL_CALL):
-            selector.call(node, node.aux)
+            # To the target, a call to a return point is a jump like any other.
+            seen = Node(-1, ops.TAIL_CALL, node.type, node.inputs, node.block) if suspends(node) else node
+            selector.call(seen, node.aux)
+            if op != ops.TAIL_CALL and node.aux.signature.convention in PRESERVING_NOTHING:
+                selector.code[-1].clobbers = tuple(r for bank in self._target.registers.order for r in bank)
             if op == ops.CALL:
                 selector.code[-1].defs = selector.result_registers(node.aux.result_places)
                 selector.receive(node.aux.result_places, self._wanted(results_of(node)))
@@ -175,4 +202,4 @@ class Translator:
 
 def _unwinds_here(block: Block) -> bool:
     """Each invoke has a block of its own on the way to its landing pad."""
-    return len(block.preds) == 1 and block.preds[0].terminator.op == ops.INVOKE and block.preds[0].succs[1] is block
+    return len(block.preds) == 1 and block.preds[0].terminator.op == ops.INVOKE and block.preds[0].succs[0] is not block

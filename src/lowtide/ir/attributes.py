@@ -8,6 +8,9 @@ if TYPE_CHECKING:
     from lowtide.ir.module import Symbol
 
 
+STG: Final = "stgcc"  # the convention of Cmm's procedures; see Note [Return points]
+
+
 class Parameter:
     """A parameter or a result, with its original type and the attributes that matter."""
 

@@ -10,7 +10,7 @@ from lowtide.errors import InputError
 from lowtide.ir import ops
 from lowtide.ir.attributes import Clauses
 from lowtide.ir.graph import Node
-from lowtide.ir.module import Alias, Function, Module, Startup, Symbol, Variable
+from lowtide.ir.module import Alias, Data, Function, Module, Startup, Symbol, Variable
 
 _DECLARED, _INLINE_ONLY, _IN_DROPPED_COMDAT, _WEAK, _COMMON, _STRONG = range(6)
 _STRENGTHS: Final = {"available_externally": _INLINE_ONLY, "common": _COMMON, "external": _STRONG}
@@ -124,12 +124,11 @@ def _where(symbol: Symbol) -> str:
 def _redirect(symbol: Symbol, winners: Winners) -> None:
     """Make a definition name the winners."""
     if isinstance(symbol, Variable) and symbol.data is not None:
-        symbol.data.references = {
-            offset: old._replace(symbol=winners.get(old.symbol, old.symbol), base=_winner(old.base, winners))
-            for offset, old in symbol.data.references.items()
-        }
+        _redirect_data(symbol.data, winners)
     elif isinstance(symbol, Function) and symbol.graph is not None:
         symbol.personality = _winner(symbol.personality, winners)
+        for prefix in symbol.prefixes():
+            _redirect_data(prefix, winners)
         graph = symbol.graph
         users: dict[Node, list[Node]] = {}  # the graph does not record the uses of a constant
         for node in graph.sweep():
@@ -144,6 +143,13 @@ def _redirect(symbol: Symbol, winners: Winners) -> None:
             op, loser = constant.op, constant.aux
             graph.replace(constant, graph.constant(op, constant.type, 0, winners[loser]))
             constant.op, constant.aux = op, loser  # it is still interned, and an alias may lead back to the loser
+
+
+def _redirect_data(data: Data, winners: Winners) -> None:
+    data.references = {
+        offset: old._replace(symbol=winners.get(old.symbol, old.symbol), base=_winner(old.base, winners))
+        for offset, old in data.references.items()
+    }
 
 
 def _winner(symbol: Symbol | None, winners: Winners) -> Symbol | None:

@@ -103,11 +103,16 @@ class Function(Symbol):
         self.graph: Graph | None = None
         self.personality: Symbol | None = None
         self.labels: dict[str, Label] = {}
+        self.prefix: Data | None = None  # what lies directly before its code
         self.source_line: SourceLine | None = None
 
     @property
     def has_body(self) -> bool:
         return self.graph is not None
+
+    def prefixes(self) -> list[Data]:
+        """Its own, and those of its return points."""
+        return [data for data in (self.prefix, *(label.prefix for label in self.labels.values())) if data is not None]
 
     @property
     def body(self) -> Graph:
@@ -132,6 +137,7 @@ class Label(Symbol):
         super().__init__(name)
         self.linkage = "private"
         self.function = function
+        self.prefix: Data | None = None  # set for a return point; see Note [Return points]
 
 
 class Startup:

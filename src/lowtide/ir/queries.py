@@ -9,7 +9,13 @@ from lowtide.ir.module import Function
 def callee_of(call: Node) -> Function | None:
     """The function that a direct call names."""
     callee = call.inputs[0]
-    return callee.aux if callee.op == ops.ADDRESS and isinstance(callee.aux, Function) else None
+    is_named = callee.op == ops.ADDRESS and isinstance(callee.aux, Function)
+    return callee.aux if is_named and not suspends(call) else None
+
+
+def suspends(node: Node) -> bool:
+    """Whether it is a call that comes back to a return point. Nothing is known of what runs meanwhile."""
+    return node.op == ops.INVOKE and len(node.block.succs) == 1
 
 
 def call_is(call: Node, attribute: str) -> bool:

@@ -9,6 +9,7 @@ from lowtide.ir import ops
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.intrinsic import INSTRUCTIONS
 from lowtide.ir.module import Function, Symbol
+from lowtide.ir.queries import suspends
 from lowtide.ir.types import I1, I8, I16, I32, I64, PTR, VOID, SequenceType, StructType, Type, VectorType, integer
 from lowtide.llvm.flatten import Members
 from lowtide.llvm.metadata_printer import MetadataPrinter
@@ -248,6 +249,8 @@ class BodyPrinter:
             fixed = [spelling.type(parameter.type) for parameter in signature.parameters[: signature.fixed_count]]
             head += f" ({', '.join([*fixed, '...'])})"
         text = words(f"{head} {self._value(node.inputs[0])}({', '.join(arguments)})", function_attributes(attributes))
+        if suspends(node):
+            return f"invoke {text} returning to label %{node.block.succs[0]}"  # for dumps: LLVM has no such form
         if node.op == ops.INVOKE:
             return f"invoke {text} to label %{node.block.succs[0]} unwind label %{node.block.succs[1]}"
         return words(next((word for word in ("musttail", "notail", "tail") if word in attributes), ""), "call", text)

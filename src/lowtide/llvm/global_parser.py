@@ -18,6 +18,7 @@ _LINKAGES: Final = frozenset(
     """private internal available_externally linkonce weak common appending extern_weak linkonce_odr weak_odr
     external""".split()
 )
+LARGEST_PREFIX: Final = 1 << 20
 _BEYOND_THE_LINKER: Final = "the linker cannot compute this constant"
 _IGNORED: Final = frozenset("dso_preemptable dllimport dllexport local_unnamed_addr".split())
 
@@ -105,8 +106,15 @@ class GlobalParser(ValueParser):
         start = self.at
         self._prefix(function)
         function.attributes |= self.function_attributes()
-        if self.peek() in ("gc", "prefix", "prologue"):
+        if self.peek() in ("gc", "prologue"):
             self.fail(f"'{self.peek()}' on a function is not supported", self.at)
+        if self.accept("prefix"):
+            type_, function.prefix = self.object_type(), Data()
+            size = self.scope.module.layout.size(type_)
+            if size > LARGEST_PREFIX:
+                self.fail(f"this prefix data is too large: the limit is {LARGEST_PREFIX} bytes", start)
+            self._initializer(function.prefix, 0, type_)
+            function.prefix.write(size, b"")
         if self.accept("personality"):
             at = self.at
             function.personality = self._address(self.value_of_type(PTR)[0], at).symbol

@@ -3,6 +3,8 @@
 import re
 from typing import Final
 
+from lowtide.errors import InputError
+from lowtide.ir.attributes import STG
 from lowtide.ir.module import Alias, Data, Function, Module, Reference, Symbol, Variable
 from lowtide.llvm.body_printer import BodyPrinter
 from lowtide.llvm.metadata_printer import MetadataPrinter
@@ -14,6 +16,10 @@ Typed = tuple[str, str]  # the text of a type, and of a constant of that type
 
 
 def print_module(module: Module) -> str:
+    for function in module.functions():
+        if function.signature.convention == STG or any(label.prefix for label in function.labels.values()):
+            cause = "which has no form for return points and their convention"
+            raise InputError(f"{function} cannot be written as LLVM IR, {cause}", function.place)
     spelling, metadata = Spelling(), MetadataPrinter()
     symbols = module.symbols.values()
     comdats = dict.fromkeys(s.comdat for s in symbols if s.comdat is not None and s.is_defined)
@@ -79,7 +85,9 @@ def _function(function: Function, spelling: Spelling, metadata: MetadataPrinter 
         return f"declare {header}"
     personality = "" if function.personality is None else f"personality ptr {spelling.address(function.personality)}"
     description = "" if metadata is None else metadata.of_function(function)
-    opening = words("define", header, "uwtable", *_placement(function), personality, description, "{")
+    data = function.prefix
+    prefix = "" if data is None else f"prefix {_constant(data, len(data.content), spelling)}"
+    opening = words("define", header, "uwtable", *_placement(function), prefix, personality, description, "{")
     return "\n".join([opening, *body.lines(), "}"])
 
 
@@ -91,15 +99,17 @@ def _alias(alias: Alias, spelling: Spelling) -> str:
 
 
 def _variable(variable: Variable, spelling: Spelling) -> str:
-    value = f"[{variable.size} x i8]"
-    if variable.data is not None:
-        pieces = _pieces(variable.data, variable.size, spelling) or [_zeros(0)]
-        types, values = ", ".join(type_ for type_, _ in pieces), ", ".join(map(" ".join, pieces))
-        value = values if len(pieces) == 1 else f"<{{ {types} }}> <{{ {values} }}>"
+    value = f"[{variable.size} x i8]" if variable.data is None else _constant(variable.data, variable.size, spelling)
     kind = words("unnamed_addr" * variable.unnamed_address, "constant" if variable.constant else "global")
     return ", ".join(
         [f"{spelling.address(variable)} = {words(_linkage(variable), kind, value)}", *_placement(variable)]
     )
+
+
+def _constant(data: Data, size: int, spelling: Spelling) -> str:
+    pieces = _pieces(data, size, spelling) or [_zeros(0)]
+    types, values = ", ".join(type_ for type_, _ in pieces), ", ".join(map(" ".join, pieces))
+    return values if len(pieces) == 1 else f"<{{ {types} }}> <{{ {values} }}>"
 
 
 def _pieces(data: Data, size: int, spelling: Spelling) -> list[Typed]:

@@ -31,7 +31,7 @@ VALUE_WORDS: Final = frozenset(
     sitofp add sub mul shl lshr ashr and or xor udiv sdiv urem srem icmp fcmp select fneg fadd fsub fmul fdiv
     extractelement insertelement shufflevector extractvalue insertvalue""".split()
 )
-_CONVENTIONS: Final = {"ccc": "ccc", "fastcc": "ccc", "coldcc": "ccc", "tailcc": "tailcc"}
+_CONVENTIONS: Final = {"ccc": "ccc", "fastcc": "ccc", "coldcc": "ccc", "tailcc": "tailcc", "ghccc": "ghccc"}
 
 
 class FunctionType(Type):

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from lowtide.objects.model import Align, Branch, Code, Item, Label
+from lowtide.objects.model import Align, Branch, Bytes, Code, Item, Label, Word, Zeros
 
 MOST_ROUNDS: Final = 12  # after which the branches that are near their limit all go long
 
@@ -35,6 +35,10 @@ def _out_of_reach(items: list[Item], long: set[int], caution: int) -> list[int]:
             offset += len((item.long if index in long else item.short).data)
         elif isinstance(item, Align):
             offset += -offset % item.alignment
+        elif isinstance(item, (Bytes, Zeros, Word)):
+            offset += (
+                len(item.data) if isinstance(item, Bytes) else item.count if isinstance(item, Zeros) else item.size
+            )
     return [
         index
         for index, branch, start in short

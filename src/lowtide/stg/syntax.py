@@ -192,6 +192,8 @@ class Program:
     name: str
     types: list[DataType] = field(default_factory=list)  # those that it defines, and exports
     bindings: list[tuple[Variable, Lambda | Construct | bytes]] = field(default_factory=list)
+    is_for_ghc: bool = False  # whose runtime has threads, which safe foreign calls and writes to arrays must allow for
+    is_static: bool = False  # whether what it imports, and the runtime, are sure to be linked into one file with it
 
 
 def shape_of(atom: Atom) -> Shape:

@@ -6,11 +6,14 @@ from lowtide.codegen.allocation.greedy import Allocator, allocatable
 from lowtide.codegen.allocation.live_ranges import Numbering
 from lowtide.codegen.allocation.rewrite import Rewriter
 from lowtide.codegen.machine import MachineFunction
+from lowtide.codegen.stg_convention import PRESERVING_NOTHING
 from lowtide.codegen.target import Registers
 from lowtide.ir.fuel import Fuel
 
 
 def allocate_registers(machine: MachineFunction, registers: Registers, fuel: Fuel, check: bool) -> None:
+    if machine.function.signature.convention in PRESERVING_NOTHING:
+        registers = registers._replace(preserved=frozenset())
     checker = None
     if check:
         from lowtide.codegen.allocation.checker import Checker
@@ -22,6 +25,7 @@ def allocate_registers(machine: MachineFunction, registers: Registers, fuel: Fue
         coalesce(numbering, live, fuel)
     allocator = Allocator(numbering, live, registers, fuel)
     allocator.run()
+    _check_return_points(machine, allocator)
     rewriter = Rewriter(numbering, allocator.values, registers)
     rewriter.run(allocator.pieces, share_homes=not machine.calls_setjmp)
     allocator.unlink()
@@ -29,3 +33,11 @@ def allocate_registers(machine: MachineFunction, registers: Registers, fuel: Fue
         checker.check(rewriter.remade)
     for block in machine.blocks:
         block.instrs = [instr for instr in block.instrs if instr.form not in (m.PARALLEL, m.DEFINE, m.KEEP)]
+
+
+def _check_return_points(machine: MachineFunction, allocator: Allocator) -> None:
+    """A value that crossed one would be spilled, and its slot overwritten. See Note [Return points]."""
+    points = [block for block in machine.blocks if block.labels and block.labels[0].prefix is not None]
+    for value in allocator.values.values() if points else []:
+        if value.whole is None and value.maker is None and any(value.live.covers(block.start) for block in points):
+            raise LookupError("a value is live across a return point")

@@ -4,8 +4,9 @@ from typing import Final
 
 from lowtide.codegen.convention import CallPlan, Carrier, Place
 from lowtide.codegen.lowering.calls import register_argument
+from lowtide.codegen.stg_convention import plan_in_registers, refuse_ghccc
 from lowtide.ir import ops
-from lowtide.ir.attributes import Parameter, Signature
+from lowtide.ir.attributes import STG, Parameter, Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import DataLayout, align_up, next_power_of_two, store_size
@@ -79,6 +80,9 @@ class _Assigner:
 
 
 def plan_call(signature: Signature, layout: DataLayout) -> CallPlan:
+    refuse_ghccc(signature)
+    if signature.convention == STG:  # BaseReg, Sp, Hp, SpLim, and R1 to R6
+        return plan_in_registers(signature, (*X[19:22], X[28], *X[22:28]), V[8:14])
     plan, arguments, results = CallPlan(callee_pops=signature.convention == "tailcc"), _Assigner(), _Assigner()
     plan.results = results.carriers(signature.result, layout)
     if results.stack:

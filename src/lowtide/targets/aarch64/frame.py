@@ -47,6 +47,8 @@ class AArch64Frame(RiscFrame):
     def locate(self, item: FrameObject) -> tuple[int, int]:
         if item is self.machine.outgoing:
             return SP, 0
+        if self.is_borrowed:
+            return SP, self._outgoing + item.offset
         if item is self.machine.incoming:
             return (FP, self._above) if self._has_record else (SP, self._above + self._below)
         return (FP, item.offset) if SP in self.defined else (SP, self._outgoing + item.offset)

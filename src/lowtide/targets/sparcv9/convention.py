@@ -7,13 +7,14 @@ end marks `inreg`, keep their places in it, so two of 32 bits share a slot. Resu
 
 from lowtide.codegen.convention import ON_STACK, CallPlan, Carrier, Place
 from lowtide.codegen.lowering.calls import register_argument
+from lowtide.codegen.stg_convention import plan_in_registers, refuse_ghccc
 from lowtide.ir import ops
-from lowtide.ir.attributes import Parameter, Signature
+from lowtide.ir.attributes import STG, Parameter, Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import DataLayout, align_up, next_power_of_two, store_size
 from lowtide.ir.types import F32, F64, F128, I1, I8, I32, I64, PTR, Type, VectorType, integer, units
-from lowtide.targets.sparcv9.registers import ARGUMENT_HOMES, DOUBLES, INS, OUTS
+from lowtide.targets.sparcv9.registers import ARGUMENT_HOMES, DOUBLES, INS, LOCALS, OUTS
 
 
 class LeftHalf(Place):
@@ -96,6 +97,9 @@ class _Assigner:
 
 
 def plan_call(signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
+    refuse_ghccc(signature)
+    if signature.convention == STG:  # BaseReg, Sp, Hp, SpLim, and R1 to R6, all in one window
+        return plan_in_registers(signature, INS[:4] + LOCALS[:6], DOUBLES[1:7])
     plan, integers = CallPlan(callee_pops=signature.convention == "tailcc"), (INS if incoming else OUTS)[:6]
     arguments, results = _Assigner(integers, layout, for_results=False), _Assigner(integers, layout, for_results=True)
     results.add(signature.result)

@@ -1,7 +1,8 @@
 """The frame.
 
 From the top down: the locals, the outgoing arguments, the homes of the six argument registers, and room
-for the window. A function that needs none of it, and few registers, runs in its caller's window.
+for the window. A function that needs none of it, and few registers, runs in its caller's window. STG code
+runs in the window of the C function that entered it, and uses the offset table that that function found.
 """
 
 from typing import Final
@@ -44,14 +45,16 @@ class SparcFrame(RiscFrame):
             or (machine.pops_arguments and machine.stack_arguments_size > 0)
             or "frame-pointer" in machine.function.attributes
         )
-        self._has_window = needs_window or not _move_to_the_outs(instrs)
+        self._has_window = self.is_borrowed or needs_window or not _move_to_the_outs(instrs)
 
     def locals_grow_downwards(self) -> bool:
-        return True
+        return not self.is_borrowed
 
     def locate(self, item: FrameObject) -> tuple[int, int]:
         if item is self.machine.outgoing:
             return SP, _ARGUMENTS
+        if self.is_borrowed:
+            return SP, _ARGUMENTS + align_up(self.machine.outgoing_size, 16) + item.offset
         if item is self.machine.incoming:
             return FP if self._has_window else SP, _ARGUMENTS
         return FP, BIAS + item.offset

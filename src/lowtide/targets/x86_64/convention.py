@@ -4,13 +4,25 @@ from typing import Final
 
 from lowtide.codegen.convention import CallPlan, Carrier, Place
 from lowtide.codegen.lowering.calls import register_argument
+from lowtide.codegen.stg_convention import plan_in_registers
 from lowtide.ir import ops
-from lowtide.ir.attributes import Parameter, Signature
+from lowtide.ir.attributes import STG, Parameter, Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import DataLayout, align_up, next_power_of_two, store_size
 from lowtide.ir.types import F16, F32, F64, F80, F128, I8, I32, I64, PTR, Type, VectorType, integer, units
-from lowtide.targets.x86_64.registers import FLOAT_ARGUMENTS, INTEGER_ARGUMENTS, RAX, RCX, RDX, ST0, ST1, XMM
+from lowtide.targets.x86_64.registers import (
+    FLOAT_ARGUMENTS,
+    GHC_ARGUMENTS,
+    INTEGER_ARGUMENTS,
+    RAX,
+    RCX,
+    RDX,
+    ST0,
+    ST1,
+    STG_ARGUMENTS,
+    XMM,
+)
 
 # A va_list is two offsets into the register save area, the next stack argument, and that area.
 _INTEGER_AREA: Final = 8 * len(INTEGER_ARGUMENTS)
@@ -75,6 +87,8 @@ class _Assigner:
 
 
 def plan_call(signature: Signature, layout: DataLayout) -> CallPlan:
+    if signature.convention in (STG, "ghccc"):
+        return plan_in_registers(signature, STG_ARGUMENTS if signature.convention == STG else GHC_ARGUMENTS, XMM[1:7])
     plan = CallPlan(callee_pops=signature.convention == "tailcc")
     arguments, results = _Assigner(INTEGER_ARGUMENTS, FLOAT_ARGUMENTS), _Assigner((RAX, RDX, RCX), XMM[:4], (ST0, ST1))
     plan.results = results.carriers(signature.result, layout)

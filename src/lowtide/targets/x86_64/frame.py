@@ -3,6 +3,9 @@
 From the top down: the stack arguments, the return address, the saved registers, the locals and the
 outgoing arguments. Everything is addressed from rsp, unless the stack moves or the function asks for
 a frame pointer; then rbp is saved first, and the locals are addressed from it.
+
+STG code runs with rsp as it is at a C function's entry, eight bytes short of aligned, and its spill area
+is above that. So rsp steps down by eight on the way there from C, and for each call from there to C.
 """
 
 from typing import Final
@@ -40,6 +43,12 @@ def _at(offset: int) -> Address:
     return address
 
 
+def _from_stg(call: Instr) -> list[Instr]:
+    if call.address is not None and call.address.has_base and call.uses[-1] == RSP:  # its target is spilled
+        call.address.offset += 8
+    return [_make("SUB_i", [RSP], [RSP], 8), call, _make("ADD_i", [RSP], [RSP], 8)]
+
+
 class X86Frame(Frame):
     def __init__(self, machine: MachineFunction) -> None:
         super().__init__(machine, REGISTERS.preserved)
@@ -52,6 +61,13 @@ class X86Frame(Frame):
         self._depth = (
             align_up(self._above + below, 16) if below or machine.makes_calls or self._has_pointer else self._above
         )
+
+    def build(self) -> None:
+        super().build()
+        for block in [] if self.is_borrowed else self.machine.blocks:
+            if block.instrs[-1].form.leaves and block.succs:
+                block.instrs.insert(-1, _make("SUB_i", [RSP], [RSP], 8))
+                block.succs[0].instrs.insert(0, _make("ADD_i", [RSP], [RSP], 8))
 
     def prologue(self) -> list[Instr]:
         code = []
@@ -121,7 +137,7 @@ class X86Frame(Frame):
                     self._resolve(real, real.address.frame, real.address.offset)
                 elif real.uses and real.uses[-1] >= FIRST_VIRTUAL:
                     self._resolve(real, self.spill_slot(real.uses.pop()), 0)
-                code.append(real)
+                code += _from_stg(real) if self.is_borrowed and real.form.is_call else [real]
         return peepholes.polish(code)
 
     def _real(self, instr: Instr) -> list[Instr]:
@@ -154,7 +170,9 @@ class X86Frame(Frame):
     def _resolve(self, instr: Instr, item: FrameObject, offset: int) -> Instr:
         """Give an instruction the real address of part of the frame."""
         base, scale = RSP, 0 if instr.address is None else instr.address.scale
-        if item is not self.machine.outgoing:
+        if self.is_borrowed:
+            offset += -8 if item is self.machine.outgoing else 8 + self._outgoing + item.offset
+        elif item is not self.machine.outgoing:
             offset += self._depth if item is self.machine.incoming else self._outgoing + item.offset
             if self._has_pointer:
                 base, offset = RBP, offset + 16 - self._depth

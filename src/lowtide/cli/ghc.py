@@ -1,0 +1,100 @@
+"""`lowtide-ghc`: GHC parses, checks and simplifies, Lowtide generates all the code, and GHC links.
+
+GHC runs as usual, with a plugin in place of its code generator and `ghc_assembler.py` in place of its assembler.
+"""
+
+import hashlib
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Final
+
+from lowtide.cli import system
+from lowtide.errors import Error
+from lowtide.user_cache import cache_folder
+from lowtide.version import VERSION
+
+GHC_VERSION: Final = "9.0.2"
+GHC_PLATFORM: Final = "x86_64-unknown-linux"
+
+_PLUGIN: Final = Path(__file__).parents[1] / "stg" / "LowtidePlugin.hs"
+_PACKAGE: Final = "lowtide-plugin"
+_REFUSED: Final = "-fllvm -prof -fhpc -ticky -fno-omit-yields -S -C -keep-s-file -keep-s-files -e --interactive".split()
+_DESCRIPTION: Final = f"""\
+name: {_PACKAGE}
+version: 1
+id: {_PACKAGE}
+key: {_PACKAGE}
+exposed-modules: {_PLUGIN.stem}
+import-dirs: ${{pkgroot}}
+library-dirs: ${{pkgroot}}
+hs-libraries: HS{_PACKAGE}
+"""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    return system.exit_status("lowtide-ghc", lambda: _run(words))
+
+
+def _run(words: list[str]) -> None:
+    for word in words:
+        if word in _REFUSED or word.startswith("-pgma"):
+            raise Error(f"error: {word} is not supported")
+    ghc = _find_ghc()
+    plugin = ["-package-db", str(_plugin_database(ghc)), "-plugin-package", _PACKAGE, f"-fplugin={_PLUGIN.stem}"]
+    plugin += ["-fplugin-trustworthy", f"-fplugin-opt={_PLUGIN.stem}:{VERSION}"]
+    assembler = ["-pgma", sys.executable, "-opta-Pm", "-optalowtide.cli.ghc_assembler"]
+    system.run_tool([ghc, *assembler, *words, *plugin])
+
+
+def _find_ghc() -> str:
+    name = os.environ.get("LOWTIDE_GHC", "ghc")
+    found = shutil.which(name)
+    if found is None:
+        raise Error(f"error: '{name}' is not a program: install GHC {GHC_VERSION}, or set LOWTIDE_GHC to name it")
+    return found
+
+
+def _plugin_database(ghc: str) -> Path:
+    """The plugin is built once for each GHC, as a package of its own."""
+    program = Path(ghc).resolve()
+    key = hashlib.sha256(f"{program} {program.stat().st_mtime_ns}".encode() + _PLUGIN.read_bytes()).hexdigest()[:16]
+    home = cache_folder() / f"ghc-plugin-{VERSION}-{key}"
+    if not home.is_dir():
+        _check_version(ghc)
+        home.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
+            _build_plugin(ghc, Path(scratch, "plugin"))
+            try:
+                Path(scratch, "plugin").rename(home)
+            except OSError:
+                if not home.is_dir():  # else another run has just built it
+                    raise
+    return home / "packages"
+
+
+def _check_version(ghc: str) -> None:
+    version, platform = (
+        system.tool_output([ghc, flag]).decode().strip() for flag in ("--numeric-version", "--print-target-platform")
+    )
+    if (version, platform) != (GHC_VERSION, GHC_PLATFORM):
+        raise Error(f"error: {ghc} is GHC {version} for {platform}, and Lowtide needs {GHC_VERSION} for {GHC_PLATFORM}")
+
+
+def _build_plugin(ghc: str, home: Path) -> None:
+    """Its package names no dependencies, and its archive is empty, so that programs are not linked with GHC itself."""
+    (home / "packages").mkdir(parents=True)
+    source = Path(shutil.copy(_PLUGIN, home))
+    command = [ghc, "-v0", "-package-env", "-", "-package", "ghc", "-this-unit-id", _PACKAGE]
+    system.run_tool([*command, "-dynamic-too", "-c", source])
+    shared = home / f"libHS{_PACKAGE}-ghc{GHC_VERSION}.so"
+    system.run_tool([*command, "-dynamic", "-shared", source.with_suffix(".dyn_o"), "-o", shared])
+    (home / f"libHS{_PACKAGE}.a").write_bytes(b"!<arch>\n")
+    (home / "packages" / f"{_PACKAGE}.conf").write_text(_DESCRIPTION)
+    library = Path(system.tool_output([ghc, "--print-libdir"]).decode().strip())
+    databases = [f"--global-package-db={library / 'package.conf.d'}", f"--package-db={home / 'packages'}"]
+    system.run_tool([library / "bin" / "ghc-pkg", "recache", *databases])

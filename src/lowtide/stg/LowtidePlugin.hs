@@ -1,0 +1,261 @@
+{-# LANGUAGE LambdaCase #-}
+
+-- | Take the place of GHC 9.0's code generator: write each module's STG as JSON, for Lowtide to compile.
+--
+-- All that GHC's assembly then holds is the path of that file, which the stand-in for its assembler looks for.
+-- Variables and types are tables by key, and expressions a list in which each follows its parts, so that the
+-- JSON is flat however deep the program is. @from_ghc.py@ reads it.
+module LowtidePlugin (plugin) where
+
+import Control.Monad (forM, unless)
+import qualified Data.ByteString.Char8 as Bytes
+import Data.IORef
+import Data.List (intersperse)
+import qualified Data.Map as Map
+import GHC.Builtin.PrimOps
+import GHC.Builtin.Types.Prim
+import GHC.Cmm (CmmGroup)
+import GHC.Cmm.CLabel (mkStringLitLabel)
+import GHC.Cmm.Utils (mkByteStringCLit)
+import GHC.Core.Multiplicity (scaledThing)
+import qualified GHC.Data.Stream as Stream
+import GHC.Driver.Hooks
+import GHC.Driver.Ways (Way (..))
+import GHC.Float (float2Double)
+import GHC.Plugins hiding (AltCon (..), Type, text, (<>))
+import qualified GHC.Plugins as Core
+import GHC.Runtime.Heap.Layout (ArgDescr (ArgUnknown))
+import GHC.Stg.Syntax
+import GHC.StgToCmm.Closure
+import GHC.StgToCmm.Types
+import GHC.SysTools.FileCleanup (TempFileLifetime (TFL_CurrentModule), newTempName)
+import GHC.Types.ForeignCall
+import GHC.Types.RepType (typePrimRep, unwrapType)
+import GHC.Utils.Panic (GhcException (UsageError), throwGhcExceptionIO)
+import System.IO
+import Text.Printf (printf)
+
+-- | Its one option is Lowtide's version, so that a module is compiled again when that changes.
+plugin :: Plugin
+plugin = defaultPlugin {dynflagsPlugin = \_ flags -> pure (hooked flags), pluginRecompile = flagRecompile}
+  where
+    hooked flags = flags {hooks = (hooks flags) {stgToCmmHook = Just hook}}
+    hook flags this types _ bindings _ = do
+      Stream.yield =<< Stream.liftIO (export flags this types bindings)
+      pure (if gopt Opt_OmitInterfacePragmas flags then emptyNameEnv else lambdaForms bindings)
+
+-- | What the interface file tells other modules. It also says that everything may reach a CAF, which is safe.
+lambdaForms :: [CgStgTopBinding] -> ModuleLFInfos
+lambdaForms bindings = mkNameEnv [(idName x, form x made) | StgTopLifted group <- bindings, (x, made) <- pairs group]
+  where
+    form :: Id -> CgStgRhs -> LambdaFormInfo
+    form _ (StgRhsCon _ con _) = mkConLFInfo con
+    form x (StgRhsClosure _ _ update [] _) = mkLFThunk (idType x) TopLevel [] update
+    form _ (StgRhsClosure _ _ _ parameters _) = mkLFReEntrant TopLevel [] parameters ArgUnknown
+
+pairs :: CgStgBinding -> [(Id, CgStgRhs)]
+pairs (StgNonRec x made) = [(x, made)]
+pairs (StgRec group) = group
+
+data Export = Export
+  { dynFlags :: DynFlags,
+    topLevel :: IdSet,
+    variableTable, typeTable :: IORef (Map.Map String Json),
+    expressionList :: IORef (Int, [Json])
+  }
+
+export :: DynFlags -> Module -> [TyCon] -> [CgStgTopBinding] -> IO CmmGroup
+export flags this types bindings = do
+  mapM_ (throwGhcExceptionIO . UsageError . (++ " is not supported by Lowtide")) (unsupported flags)
+  out <- Export flags (mkVarSet (concatMap binders bindings)) <$> newIORef mempty <*> newIORef mempty <*> newIORef (0, [])
+  own <- mapM (dataType out) types
+  made <- concat <$> mapM (topBinding out) bindings
+  [variables, allTypes] <- mapM (fmap (object . Map.toList) . readIORef) [variableTable out, typeTable out]
+  expressions <- reverse . snd <$> readIORef (expressionList out)
+  path <- newTempName flags TFL_CurrentModule "json"
+  withFile path WriteMode $ \file -> do
+    hSetEncoding file utf8
+    hPutStr file . ($ "\n") . object $
+      [ ("format", number (1 :: Int)),
+        ("module", text (moduleNameString (moduleName this))),
+        ("static", bool (not (WayDyn `elem` ways flags || positionIndependent flags))),
+        ("types", allTypes),
+        ("own_types", list own),
+        ("variables", variables),
+        ("expressions", list expressions),
+        ("bindings", list made)
+      ]
+  let marker = printf "lowtide-stg:%d:" (fromEnum (optLevel flags > 0)) ++ concatMap (printf "%06x") path
+  pure [snd (mkByteStringCLit (mkStringLitLabel (getUnique this)) (Bytes.pack marker))]
+  where
+    binders (StgTopLifted group) = map fst (pairs group)
+    binders (StgTopStringLit x _) = [x]
+
+-- | These may also come from a pragma, where the command cannot see them.
+unsupported :: DynFlags -> [String]
+unsupported flags =
+  ["-fllvm" | hscTarget flags /= HscAsm]
+    ++ ["-prof" | WayProf `elem` ways flags]
+    ++ [name | (flag, name) <- [(Opt_Hpc, "-fhpc"), (Opt_Ticky, "-ticky")], gopt flag flags]
+    ++ ["-fno-omit-yields" | not (gopt Opt_OmitYields flags)]
+
+-- The tables.
+
+intern :: Uniquable a => IORef (Map.Map String Json) -> a -> IO Json -> IO Json
+intern table thing describe = do
+  let key = show (getUnique thing)
+  known <- Map.member key <$> readIORef table
+  unless known (describe >>= modifyIORef' table . Map.insert key)
+  pure (text key)
+
+symbol :: NamedThing a => Export -> a -> Json
+symbol out = text . showSDoc (dynFlags out) . pprCode CStyle . ppr . getName
+
+shape :: Core.Type -> Json
+shape = list . map (text . name) . typePrimRep
+  where
+    name = \case
+      LiftedRep -> "ptr"
+      UnliftedRep -> "ref"
+      FloatRep -> "float"
+      DoubleRep -> "double"
+      VecRep {} -> "vector"
+      Int8Rep -> "int8"
+      Word8Rep -> "int8"
+      Int16Rep -> "int16"
+      Word16Rep -> "int16"
+      Int32Rep -> "int32"
+      Word32Rep -> "int32"
+      _ -> "int"
+
+dataType :: Export -> TyCon -> IO Json
+dataType out tycon =
+  intern (typeTable out) tycon . pure $
+    list [text (getOccString tycon), symbol out tycon, list (map describe (tyConDataCons tycon))]
+  where
+    describe con = list [text (fullName (getName con)), symbol out con, list (map (shape . scaledThing) (dataConRepArgTys con))]
+    fullName name = let home = nameModule name in
+      concat [unitString (moduleUnit home), ":", moduleNameString (moduleName home), ".", getOccString name]
+
+constructor :: Export -> DataCon -> IO Json
+constructor out con = (\key -> list [key, number (dataConTagZ con)]) <$> dataType out (dataConTyCon con)
+
+variable :: Export -> Id -> IO Json
+variable out x = intern (variableTable out) x $ do
+  imported <- if isExternal && not isOwn then (: []) <$> known else pure []
+  pure . object $
+    [("name", text (getOccString x)), ("shape", shape (idType x)), ("function", bool mayBeFunction)]
+      ++ concat [[("symbol", symbol out x), ("exported", bool (isOwn && isExternal))] | isOwn || isExternal]
+      ++ map ((,) "import") imported
+  where
+    (isOwn, isExternal) = (x `elemVarSet` topLevel out, isExternalName (idName x))
+    mayBeFunction = case mkLFArgument x of LFUnknown answer -> answer; _ -> False
+    known = object . (("cafs", bool (mayHaveCafRefs (idCafInfo x))) :) <$> case mkLFImported x of
+      LFReEntrant _ arity _ _ -> pure [("arity", number arity)]
+      LFCon con -> (\which -> [("constructor", which)]) <$> constructor out con
+      _ -> pure []
+
+-- The program.
+
+topBinding :: Export -> CgStgTopBinding -> IO [Json]
+topBinding out (StgTopLifted group) = mapM (binding out) (pairs group)
+topBinding out (StgTopStringLit x bytes) = (\key -> [list [key, list [text "bytes", text (Bytes.unpack bytes)]]]) <$> variable out x
+
+binding :: Export -> (Id, CgStgRhs) -> IO Json
+binding out (x, made) = fmap list . sequence $ [variable out x, rhs made]
+  where
+    rhs :: CgStgRhs -> IO Json
+    rhs (StgRhsCon _ con arguments) = node "construct" [constructor out con, each (atom out) arguments]
+    rhs (StgRhsClosure _ _ update parameters body) =
+      node "lambda" [each (variable out) parameters, expression out body, pure (bool (isUpdatable update))]
+
+atom :: Export -> StgArg -> IO Json
+atom out (StgVarArg x) = variable out x
+atom _ (StgLitArg value) = pure (literal value)
+
+literal :: Literal -> Json
+literal = list . \case
+  LitNumber _ value -> [text "int", number value]
+  LitChar value -> [text "int", number (fromEnum value)]
+  LitNullAddr -> [text "int", number (0 :: Int)]
+  LitFloat value -> [text "float", number (float2Double (fromRational value))]
+  LitDouble value -> [text "double", number (fromRational value :: Double)]
+  LitString bytes -> [text "bytes", text (Bytes.unpack bytes)]
+  LitLabel name _ _ -> [text "label", text (unpackFS name)]
+  LitRubbish -> [text "int", number (0 :: Int)]
+
+-- | Gives its place in the list.
+expression :: Export -> CgStgExpr -> IO Json
+expression out = \case
+  StgTick _ body -> expression out body
+  StgApp function arguments -> add "apply" [variable out function, atoms arguments]
+  StgLit value -> add "values" [atoms [StgLitArg value]]
+  StgConApp con arguments _
+    | isUnboxedTupleCon con -> add "values" [atoms arguments]
+    | otherwise -> add "construct" [constructor out con, atoms arguments]
+  StgOpApp (StgPrimOp TagToEnumOp) arguments result -> add "enumeration" [dataType out (tyConAppTyCon result), atoms arguments]
+  StgOpApp (StgPrimOp op) arguments _
+    | primOpOutOfLine op -> add "cmm" [pure (text ("stg_" ++ zString (zEncodeFS (occNameFS (primOpOcc op))))), atoms arguments]
+    | otherwise -> add "primop" [pure (text (occNameString (primOpOcc op))), atoms arguments]
+  StgOpApp (StgPrimCallOp (PrimCall label _)) arguments _ -> add "cmm" [pure (text (unpackFS label)), atoms arguments]
+  StgOpApp (StgFCallOp (CCall (CCallSpec target _ safety)) signature) arguments result ->
+    add "foreign" $ atoms arguments : map pure [callee target, list (payloads signature), shape result, text (showSDocUnsafe (ppr safety))]
+  StgLet _ group body -> add "let" [each (binding out) (pairs group), expression out body]
+  StgLetNoEscape _ group body -> add "join" [each (binding out) (pairs group), expression out body]
+  StgCase scrutinee x _ alternatives -> add "case" [expression out scrutinee, variable out x, each alternative alternatives]
+  StgLam {} -> panic "a lambda is left in STG"
+  where
+    atoms = each (atom out)
+    add kind parts = do
+      made <- node kind parts
+      atomicModifyIORef' (expressionList out) $ \(count, earlier) -> ((count + 1, made : earlier), number count)
+    callee (StaticTarget _ name _ _) = text (unpackFS name)
+    callee DynamicTarget = showString "null"
+    alternative (match, fields, body) = list <$> sequence [matched match, each (variable out) fields, expression out body]
+    matched = \case
+      Core.DataAlt con | isUnboxedTupleCon con -> node "tuple" []
+      Core.DataAlt con -> node "constructor" [constructor out con]
+      Core.LitAlt value -> pure (literal value)
+      Core.DEFAULT -> node "default" []
+
+-- | For each argument of a C function, the kind of array whose elements it wants the address of.
+payloads :: Core.Type -> [Json]
+payloads = map (text . kind . tyConAppTyCon_maybe . unwrapType . scaledThing) . fst . splitFunTys . dropForAlls
+  where
+    kind tycon
+      | among [byteArrayPrimTyCon, mutableByteArrayPrimTyCon] = "bytes"
+      | among [smallArrayPrimTyCon, smallMutableArrayPrimTyCon] = "small"
+      | among [arrayPrimTyCon, mutableArrayPrimTyCon, arrayArrayPrimTyCon, mutableArrayArrayPrimTyCon] = "array"
+      | otherwise = ""
+      where
+        among = elem tycon . map Just
+
+-- JSON.
+
+type Json = ShowS
+
+node :: String -> [IO Json] -> IO Json
+node kind parts = list . (text kind :) <$> sequence parts
+
+each :: (a -> IO Json) -> [a] -> IO Json
+each describe things = list <$> forM things describe
+
+number :: Show a => a -> Json
+number = shows
+
+bool :: Bool -> Json
+bool answer = showString (if answer then "true" else "false")
+
+text :: String -> Json
+text string = showChar '"' . showString (concatMap escape string) . showChar '"'
+  where
+    escape c = if c < ' ' || c `elem` "\"\\" then printf "\\u%04x" c else [c]
+
+list :: [Json] -> Json
+list items = showChar '[' . commas items . showChar ']'
+
+object :: [(String, Json)] -> Json
+object members = showChar '{' . commas [text key . showChar ':' . value | (key, value) <- members] . showChar '}'
+
+commas :: [Json] -> Json
+commas = foldr (.) id . intersperse (showChar ',')
