@@ -38,6 +38,7 @@ class Toolchain:
         self.target = target
         self.triple = f"{target}-linux-gnu"
         self.folder = folder
+        self.cpu = "baseline"
         self._numbers = itertools.count()
 
     def file(self, suffix: str, contents: str | bytes | None = None) -> Path:
@@ -63,7 +64,7 @@ class Toolchain:
                 watch(stage, function)
 
         inputs = [Input(f"module{index}.ll", text) for index, text in enumerate(modules)]
-        options = Options(level=level, target=find_target(self.target), emit=emit, fuel=fuel)
+        options = Options(level=level, target=find_target(self.target), emit=emit, fuel=fuel, cpu=self.cpu)
         return compile_inputs(inputs, options, Monitor(verify=True, after=after))[0]
 
     def compile(self, *modules: str, level: int = 2, fuel: int | None = None) -> Path:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from lowtide.codegen.pipeline import CodeGenerator
-from lowtide.codegen.target import Target
+from lowtide.codegen.target import BASELINE, NATIVE, Target
 from lowtide.errors import InputError
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.module import Module
@@ -15,7 +15,7 @@ from lowtide.llvm.reader import Reader
 from lowtide.objects.elf import write_elf
 from lowtide.objects.text import write_assembly
 from lowtide.opt.pipeline import optimise
-from lowtide.targets import choose_target, names_no_machine
+from lowtide.targets import choose_target, find_target, names_no_machine
 
 
 class Input(NamedTuple):
@@ -29,6 +29,7 @@ class Options(NamedTuple):
     emit: Literal["obj", "asm", "llvm"] = "obj"
     fuel: int | None = None
     disabled_passes: frozenset[str] = frozenset()
+    cpu: str = BASELINE
 
 
 class _CollectorPause:
@@ -68,7 +69,7 @@ def compile_inputs(
     monitor, fuel = monitor or Monitor(), Fuel(options.fuel)
     monitor.fuel = fuel
     with _COLLECTOR_PAUSE:
-        module, target = _read(inputs, options.target, monitor)
+        module, target = _read(inputs, options, monitor)
         if on_linked is not None:
             on_linked(module)
         optimise(module, options.level, fuel, monitor, options.disabled_passes)
@@ -86,13 +87,13 @@ def compile_inputs(
             ), target
 
 
-def _read(inputs: Sequence[Input], target: Target | None, monitor: Monitor) -> tuple[Module, Target]:
-    modules = []
+def _read(inputs: Sequence[Input], options: Options, monitor: Monitor) -> tuple[Module, Target]:
+    modules, target = [], options.target
     for source in inputs:
         with monitor.stage("read"):
             reader = Reader(source.text, source.name)
-            target = _target_of(reader, target)
-            modules.append(reader.read(target.triple, target.layout, target.intrinsics))
+            target = for_cpu(_target_of(reader, target), options.cpu)
+            modules.append(reader.read(target.triple, target.layout, target.intrinsics, target.processor))
     module = modules[0]
     if len(modules) > 1:
         from lowtide.ir.link import link
@@ -111,6 +112,16 @@ def _target_of(reader: Reader, wanted: Target | None) -> Target:
     if wanted is not None and names_no_machine(reader.triple):
         return wanted
     named = choose_target(reader.triple, reader.triple_place)
-    if wanted is not None and named is not wanted:
+    if wanted is not None and named.triple != wanted.triple:
         raise InputError(f"this module is for {named.name}, not {wanted.name}", reader.triple_place)
     return named
+
+
+def for_cpu(target: Target, cpu: str) -> Target:
+    if cpu not in target.cpus:
+        raise InputError(
+            f"the processor '{cpu}' is not known for {target.name}: choose one of {', '.join(target.cpus)}"
+        )
+    if cpu == NATIVE and ((host := find_target("")) is None or host.triple != target.triple):
+        raise InputError(f"the processor '{NATIVE}' is this machine's, which is not one for {target.name}")
+    return target.for_cpu(cpu)

@@ -6,7 +6,7 @@ from lowtide.analysis.dominators import Dominators
 from lowtide.ir import ops
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.queries import floating_inputs_first, is_floating, suspends
-from lowtide.ir.types import I1, I64, PTR
+from lowtide.ir.types import I1, I32, I64, PTR, Type
 
 Point = tuple[Block, int]  # a value is ready after this many of the block's pinned nodes
 
@@ -94,6 +94,8 @@ def _is_well_typed(node: Node) -> bool:
         return types == [I1]
     if op == ops.SELECT:
         return types == [I1, node.type, node.type]
+    if ops.TRAITS[op] & ops.ON_LANES:
+        return _has_fitting_lanes(op, node.type, types)
     if op == ops.PTRADD:
         return types == [PTR, I64]
     if ops.TRAITS[op] & ops.COMPARES:
@@ -105,3 +107,17 @@ def _is_well_typed(node: Node) -> bool:
     if ops.TRAITS[op] & ops.PURE and len(types) == 2 and op != ops.JOIN:
         return types == [node.type, node.type] and node.type is not PTR
     return not is_floating(node) or bool(ops.TRAITS[op] & ops.PURE)
+
+
+def _has_fitting_lanes(op: int, result: Type, types: list[Type]) -> bool:
+    first = types[0]
+    if op in (ops.LANE, ops.VSIGNS):
+        return first.is_packed and result is (first.lane if op == ops.LANE else I32)
+    if op in (ops.BUILD, ops.VSCALAR):
+        return result.is_packed and types == [result.lane] * (result.lanes if op == ops.BUILD else 1)
+    if op in (ops.VEQ, ops.VLT, ops.VLE, ops.VULT, ops.VSELECT):
+        mask = first if op == ops.VSELECT else result
+        return mask.is_packed and mask.lane.is_integer and types[-1] is types[-2] and mask.lanes == types[-1].lanes
+    if op in (ops.VSHL, ops.VLSHR, ops.VASHR):
+        return result.is_packed and types == [result, I32]
+    return result.is_packed and (op in (ops.VCONVERT, ops.VINTRINSIC) or all(type_ is result for type_ in types[:2]))

@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Literal
 
-from lowtide.codegen.target import Target
+from lowtide.codegen.target import BASELINE, Target
 from lowtide.driver import Input, Options, compile_inputs
 from lowtide.errors import InputError
 from lowtide.targets import choose_target
@@ -79,16 +79,18 @@ def compile(
     target: str | None = None,
     level: int = 2,
     emit: Literal["obj", "asm", "llvm"] = "obj",
+    cpu: str = BASELINE,
 ) -> bytes:
     """Compile to an ELF object file, to assembly or to optimised IR; and write that to `output`, if it is given.
 
-    The target is by default the one that the IR names, or else this machine.
+    The target is by default the one that the IR names, or else this machine. `cpu` says which of its
+    processors the code must run on: by default all, or with "native" just this one.
     """
     if emit not in ("obj", "asm", "llvm"):
         raise InputError(f"emit must be 'obj', 'asm' or 'llvm', not {emit!r}")
     chosen = choose_target(target) if target else None
     inputs = read_sources(source, chosen)
-    data, _ = compile_inputs(inputs, Options(check_level(level), chosen, emit))
+    data, _ = compile_inputs(inputs, Options(check_level(level), chosen, emit, cpu=cpu))
     if output is not None:
         _write(os.fspath(output), data, inputs)
     return data

@@ -15,7 +15,8 @@ from lowtide.api.compiling import Listing
 from lowtide.api.conversions import CTYPES_FUNCTION, ArgumentError, Native, buffer_address, check_agreement, ctypes_type
 from lowtide.api.interface import Description
 from lowtide.api.types import FixedArray, Signature, Type, is_aggregate, u8
-from lowtide.driver import Input, Options, compile_inputs
+from lowtide.codegen.target import NATIVE
+from lowtide.driver import Input, Options, compile_inputs, for_cpu
 from lowtide.errors import Error
 from lowtide.ir import module as ir
 from lowtide.loader.image import Image
@@ -37,6 +38,7 @@ def jit(
     source: object,
     *,
     level: int = 2,
+    cpu: str = NATIVE,
     symbols: Mapping[str, object] | None = None,
     libraries: Sequence[Path] = (),
     release_gil: bool = False,
@@ -50,7 +52,9 @@ def jit(
     keep compiled code in, and `perf_map` names the functions for `perf`.
     """
     target = host.host()
-    program = _Program(compiling.read_sources(source, target), compiling.check_level(level), release_gil)
+    program = _Program(
+        compiling.read_sources(source, target), Options(compiling.check_level(level), target, cpu=cpu), release_gil
+    )
     for module in source if isinstance(source, (list, tuple)) else [source]:
         if isinstance(module, compiling.Built):
             signatures, variables = module._types()
@@ -88,9 +92,9 @@ class _Program:
 
     image: Image
 
-    def __init__(self, inputs: list[Input], level: int, release_gil: bool) -> None:
+    def __init__(self, inputs: list[Input], options: Options, release_gil: bool) -> None:
         self._inputs = inputs
-        self._level = level
+        self._options = options
         self.release_gil = release_gil
         self.throws = False
         self.descriptions: dict[str, Description] = {}
@@ -102,7 +106,8 @@ class _Program:
             return self._compile()
         from lowtide.api.cache import Entry
 
-        entry = Entry(folder, self._inputs, host.host().name, self._level)
+        target = for_cpu(host.host(), self._options.cpu)
+        entry = Entry(folder, self._inputs, "+".join([target.name, *sorted(target.features)]), self._options.level)
         if found := entry.read():
             data, self.descriptions = found
         else:
@@ -111,7 +116,7 @@ class _Program:
         return data
 
     def _compile(self) -> bytes:
-        options, note = Options(self._level, host.host()), self.descriptions.update
+        options, note = self._options, self.descriptions.update
         return compile_inputs(
             self._inputs, options, on_linked=prepare, on_optimised=lambda m: note(interface.describe(m))
         )[0]
@@ -153,7 +158,7 @@ class _Program:
         def show(module: ir.Module) -> None:
             found.append(print_function(_definition(module, name)))
 
-        compile_inputs(self._inputs, Options(self._level, host.host(), "llvm"), on_linked=prepare, on_optimised=show)
+        compile_inputs(self._inputs, self._options._replace(emit="llvm"), on_linked=prepare, on_optimised=show)
         return found[0]
 
     def assembly(self, name: str) -> str:
@@ -162,7 +167,7 @@ class _Program:
         def find(module: ir.Module) -> None:
             labels.append(re.escape(quote(_definition(module, name).name)))
 
-        options = Options(self._level, host.host(), "asm")
+        options = self._options._replace(emit="asm")
         text = compile_inputs(self._inputs, options, on_linked=prepare, on_optimised=find)[0].decode(errors="replace")
         [code] = re.findall(rf"(?ms)^{labels[0]}:\n.*?(?=^\t\.size {labels[0]},)", text)
         return re.sub(r"(?m)^(\t\.(cfi_|loc |file )|\.LF).*\n", "", code)

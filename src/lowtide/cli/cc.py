@@ -16,6 +16,7 @@ from typing import Final, Literal
 from lowtide.cli import system
 from lowtide.cli.cc_arguments import Invocation, Kind, Source, Stage, parse
 from lowtide.cli.system import UsageError
+from lowtide.codegen.target import BASELINE
 from lowtide.driver import Input, Options, compile_inputs
 from lowtide.errors import Error, InputError
 from lowtide.targets import NAMES, choose_target
@@ -151,7 +152,8 @@ class _Driver:
         emit: Literal["obj", "asm", "llvm"] = "obj"
         if invocation.stage is Stage.ASSEMBLY:
             emit = "llvm" if invocation.emit_llvm else "asm"
-        options = Options(level=invocation.level, target=self._target, emit=emit)
+        cpu = invocation.architecture if invocation.architecture in self._target.cpus else BASELINE
+        options = Options(level=invocation.level, target=self._target, emit=emit, cpu=cpu)
         if source.kind is Kind.IR:
             system.write_output(output, compile_inputs([system.read_input(source.path)], options)[0])
             return

@@ -47,6 +47,7 @@ class Invocation:
     level: int = 0
     output: str | None = None
     triple: str = ""
+    architecture: str = ""  # as `-march` names it
     emit_llvm: bool = False
     front_end: list[str] = field(default_factory=list)
     link_line: list[str | Source] = field(default_factory=list)  # in order, which matters to the linker
@@ -155,6 +156,9 @@ def _apply(invocation: Invocation, option: list[str]) -> None:
         invocation.triple = option[-1].removeprefix("--target=")
     elif word == "-emit-llvm":
         invocation.emit_llvm = True
+    elif word.startswith("-march="):
+        invocation.architecture = word.removeprefix("-march=")
+        invocation.front_end += option
     elif word.startswith("-O"):
         invocation.level = {"-O0": 0, "-O": 1, "-O1": 1, "-Og": 1}.get(word, 2)
         invocation.front_end += option  # which decides `__OPTIMIZE__`, and how much the IR says about aliasing

@@ -11,7 +11,7 @@ from typing import Final
 
 from lowtide.analysis.verifier import verify
 from lowtide.cli import system
-from lowtide.codegen.target import Target
+from lowtide.codegen.target import BASELINE, NATIVE, Target
 from lowtide.driver import Options, compile_inputs
 from lowtide.errors import InputError
 from lowtide.ir.module import Function, Module
@@ -63,6 +63,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="T",
         help=f"{', '.join(NAMES)} (default: the module's triple, else this machine)",
     )
+    add("--cpu", help=f"the processor to make code for (default: {BASELINE}, or for run {NATIVE})")
     add("--fuel", type=_count, metavar="N", help="make only the first N optional rewrites")
     add(
         "--disable-pass",
@@ -133,7 +134,14 @@ def _translate(
         options.verify, after, (lambda remark: print(remark, file=sys.stderr)) if options.remarks else None
     )
     inputs = [system.read_input(path) for path in paths]
-    settings = Options(options.level, options.target, options.emit, options.fuel, frozenset(options.disable_pass))
+    settings = Options(
+        options.level,
+        options.target,
+        options.emit,
+        options.fuel,
+        frozenset(options.disable_pass),
+        options.cpu or BASELINE,
+    )
     result = compile_inputs(inputs, settings, monitor, on_linked=on_linked)
     if options.time_passes:
         total = sum(monitor.seconds.values())
@@ -153,6 +161,7 @@ def _compile(options: argparse.Namespace) -> None:
 def _run(options: argparse.Namespace) -> None:
     from lowtide.cli import run
 
+    options.cpu = options.cpu or NATIVE
     libraries = [os.path.abspath(path) for path in options.inputs if _SHARED.search(path)] + options.libraries
     sources = [path for path in options.inputs if not _SHARED.search(path)]
     if not sources:

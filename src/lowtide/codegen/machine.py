@@ -21,7 +21,7 @@ NO_RESULT: Final = -1
 
 
 def bank_of(type_: Type) -> int:
-    return FLOAT if type_.is_float else INTEGER
+    return FLOAT if type_.is_float or type_.is_packed else INTEGER
 
 
 class Form:

@@ -4,9 +4,9 @@ Blocks and nodes are visited backwards, so a node is reached after all its users
 if one of them asked for it in a register. One that a user folded into itself is never asked for.
 
 In a rule's result, a name in capitals is an instruction, whose operands are its arguments; its size is
-that of the matched node, or with `FORM:x` of `x`, or with `FORM:32` so many bits. A bound constant or a
-computed number is an immediate. Any other call is one of the target's helpers, and any other word a
-condition or a helper's option.
+that of the matched node, or with `FORM:x` of `x`, or with `FORM:32` so many bits. For a packed value it
+is the size of a lane. A bound constant or a computed number is an immediate. Any other call is one of the
+target's helpers, and any other word a condition or a helper's option.
 
 Note [Flags]
 A comparison is made again by each node that uses it, so flags never outlive one node's code. Within
@@ -39,6 +39,7 @@ from lowtide.rules.syntax import Term
 FREE_CONVERSIONS: Final = """
 ({ptrtoint inttoptr freeze opaque} x) => x
 (trunc x) => x    if (< 1 (width self))
+(bitcast:full x:full) => x
 """
 
 
@@ -107,6 +108,10 @@ class Selector(ABC):
     @abstractmethod
     def return_(self, places: tuple[Place, ...], values: list[Node]) -> None: ...
 
+    def packed_rules(self) -> RuleTable:
+        """The rules for packed operations, with their forms and helpers. Most compiles never load them."""
+        return self.rules
+
     def result_registers(self, places: tuple[Place, ...]) -> list[int]:
         return [place.register for place in places]
 
@@ -134,7 +139,7 @@ class Selector(ABC):
         constant = as_constant(node)
         if constant is None:
             return self.virtual(node)
-        if node.is_const(0) and self.zero_register >= 0 and not node.type.is_float:
+        if node.is_const(0) and self.zero_register >= 0 and bank_of(node.type) == m.INTEGER:
             return self.zero_register
         home = self.constant_home
         if home is None or node.op == ops.UNDEF or (constant[0].op == ops.ADDRESS and constant[0].aux.thread_local):
@@ -214,7 +219,8 @@ class Selector(ABC):
 
     def select(self, node: Node) -> int:
         """Cover a node with a rule. Gives the register that its value is in, which may be another node's."""
-        result = self.apply(self.rules, node, self.registers[node.id] or -1)
+        table = self.packed_rules() if ops.TRAITS[node.op] & ops.ON_LANES else self.rules
+        result = self.apply(table, node, self.registers[node.id] or -1)
         return self.register(result) if isinstance(result, Node) else result if isinstance(result, int) else -1
 
     def flags(self, condition: Node) -> Operand:
@@ -235,7 +241,7 @@ class Selector(ABC):
                     break
             else:
                 return self._evaluate(rule.result, bindings, result)
-        if table is self.rules:
+        if table is not self.conditions:
             raise LookupError(f"no rule selects {node} of {[operand.type for operand in node.inputs]}")
         return None
 
@@ -270,7 +276,7 @@ class Selector(ABC):
             operand = self._evaluate(argument, bindings, -1)
             operands.append(self.register(operand) if isinstance(operand, Node) else operand)
         is_literal = term.suffix and term.suffix_slot < 0
-        size = int(term.suffix) // 8 if is_literal else store_size(bindings[max(term.suffix_slot, 0)].type) or 8
+        size = int(term.suffix) // 8 if is_literal else store_size(bindings[max(term.suffix_slot, 0)].type.lane) or 8
         return self.emit(form, size, *operands, result=result)
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from lowtide.codegen.convention import CallPlan
 from lowtide.codegen.machine import Instr, MachineFunction
@@ -11,6 +11,7 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Intrinsic
 from lowtide.ir.layout import DataLayout
+from lowtide.ir.processor import Processor
 from lowtide.ir.types import Type
 from lowtide.objects.model import Branch, Code, Machine
 
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
     from lowtide.codegen.frame import Frame
     from lowtide.codegen.select import Selection, Selector
 
+
+BASELINE: Final = "baseline"  # what every processor of a target has
+NATIVE: Final = "native"  # what this machine has
 
 SupportCall = Callable[[Builder, str, Type, Sequence[Node]], Node]
 
@@ -61,9 +65,17 @@ class Target(ABC):
     machine: Machine
     registers: Registers
     abilities: Abilities
+    processor: Processor
     intrinsics: Mapping[str, Intrinsic]  # its own, by their names less "llvm."
     function_alignment: int
     loop_alignment: int
+
+    cpus: tuple[str, ...] = (BASELINE, NATIVE)
+    features: frozenset[str] = frozenset()  # what it uses beyond the baseline
+
+    def for_cpu(self, name: str) -> "Target":
+        """The same target, free to use all that one of `cpus` has."""
+        return self
 
     # Lowering.
 

@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 
-from lowtide.ir import ops
+from lowtide.ir import lanes, ops
 from lowtide.ir.attributes import CallSite, Signature, SourceLine
 from lowtide.ir.graph import Block, Graph, Node, is_safe_division
 from lowtide.ir.layout import store_size
 from lowtide.ir.module import Module
-from lowtide.ir.types import I1, I64, PTR, VOID, Type, integer
+from lowtide.ir.types import I1, I64, PACKED, PTR, VOID, Type, integer
 
 Operand = Node | int
+
+
+def _is_lane_of(whole: Node, offset: int, type_: Type) -> bool:
+    return whole.type.is_packed and type_ in PACKED and not 8 * offset % type_.bits
 
 
 class Builder:
@@ -119,10 +123,17 @@ class Builder:
         """What a load of `type_` would give, `offset` bytes into where `whole` was stored."""
         if whole.type is type_:
             return whole
+        if _is_lane_of(whole, offset, type_):
+            return lanes.lane(self.graph, lanes.cast(self.graph, whole, PACKED[type_]), 8 * offset // type_.bits)
         return self.from_bits(self.lshr(self._stored_bits(whole), self._bit_position(whole.type, offset, type_)), type_)
 
     def insert(self, whole: Node, offset: int, part: Node) -> Node:
         """What `whole` would become if `part` were stored `offset` bytes into it."""
+        if _is_lane_of(whole, offset, part.type):
+            vector = lanes.cast(self.graph, whole, PACKED[part.type])
+            scalars = [lanes.lane(self.graph, vector, index) for index in range(vector.type.lanes)]
+            scalars[8 * offset // part.type.bits] = part
+            return lanes.cast(self.graph, lanes.build(self.graph, scalars), whole.type)
         old, shift = self._stored_bits(whole), self._bit_position(whole.type, offset, part.type)
         new = self._stored_bits(part)
         merged = self.or_(self.and_(old, ~(new.type.mask << shift)), self.shl(self.resize(new, old.type), shift))

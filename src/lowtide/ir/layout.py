@@ -1,6 +1,6 @@
 """Data layout: the size and alignment of each type, and the offset of each field."""
 
-from lowtide.ir.types import PTR, ArrayType, StructType, Type, VectorType, units
+from lowtide.ir.types import PTR, ArrayType, StructType, Type, VectorType, integer, units
 
 
 def align_up(value: int, alignment: int) -> int:
@@ -52,6 +52,23 @@ class DataLayout:
             if member.leaf_count
             for unit in self.placed_units(member, start + offset)
         ]
+
+    def pieces(self, type_: Type) -> list[tuple[int, Type, list[Type]]]:
+        """The accesses that cover a type: an offset, what is accessed there, and the leaves that it holds.
+
+        A vector's elements lie side by side with no padding, so those that are not whole bytes are
+        accessed together, as one integer.
+        """
+        pieces = []
+        for offset, unit in self.placed_units(type_):
+            if not isinstance(unit, VectorType):
+                pieces.append((offset, unit, [unit]))
+            elif unit.element.bits % 8:
+                pieces.append((offset, integer(unit.element.bits * unit.count), unit.leaves()))
+            else:
+                stride = unit.element.bits // 8
+                pieces += [(offset + lane * stride, unit.element, [unit.element]) for lane in range(unit.count)]
+        return pieces
 
     def to_bytes(self, value: int, size: int) -> bytes:
         return value.to_bytes(size, "big" if self.big_endian else "little")

@@ -26,6 +26,7 @@ def link(modules: list[Module]) -> Module:
     if len(modules) == 1:
         return first
     linked = Module(first.name, first.triple, first.layout)
+    linked.processor = first.processor
     linked.for_executable = all(module.for_executable for module in modules)
     dropped = _in_dropped_comdats(modules)
     symbols = [symbol for module in modules for symbol in module.symbols.values()]

@@ -6,6 +6,7 @@ from lowtide.errors import Place
 from lowtide.ir.attributes import Signature, SourceLine
 from lowtide.ir.graph import Graph
 from lowtide.ir.layout import DataLayout
+from lowtide.ir.processor import Processor
 from lowtide.ir.types import VOID
 
 
@@ -154,6 +155,7 @@ class Module:
         self.name = name
         self.triple = triple
         self.layout = layout
+        self.processor = Processor()
         self.symbols: dict[str, Symbol] = {}
         self.startups: list[Startup] = []
         self.for_executable = False  # True if the front end promised that this is no shared library

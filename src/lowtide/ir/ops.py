@@ -22,6 +22,7 @@ EFFECT: Final = 8  # takes a memory state and gives one; kept even if unused
 ENDS_BLOCK: Final = 16
 CONSTANT: Final = 32  # belongs to no block, and its uses are not recorded
 COMPARES: Final = 64
+ON_LANES: Final = 128  # it takes or gives a packed value
 
 NAMES: Final[list[str]] = []
 TRAITS: Final[list[int]] = []
@@ -60,6 +61,7 @@ CONST: Final = _define("const", CONSTANT)  # value: the bit pattern
 UNDEF: Final = _define("undef", CONSTANT)
 ADDRESS: Final = _define("address", CONSTANT)  # aux: the Symbol
 TYPE_ID: Final = _define("type_id", CONSTANT)  # aux: the Symbol of a caught type, or None
+INTRINSIC: Final = _define("intrinsic", CONSTANT)  # aux: the name of one of the target's
 SLOT: Final = _define("slot")  # the address of a frame object; value: its size; aux: its alignment
 PARAM: Final = _define("param")  # value: the leaf's index; aux: the Parameter that it is part of
 PHI: Final = _define("phi")
@@ -133,6 +135,36 @@ JOIN: Final = _define("join", PURE)
 LOW_HALF: Final = _define("low_half", PURE, _same_bits)
 HIGH_HALF: Final = _define("high_half", PURE, a.unsigned_fold(lambda x, _: x >> 64))
 
+# Packed values: see Note [Packed values]. An operation that suits both integers and floats has one opcode.
+_PACKED: Final = PURE | ON_LANES
+LANE: Final = _define("lane", _PACKED)  # vector, constant i32
+BUILD: Final = _define("build", _PACKED)  # a scalar for each lane
+VSCALAR: Final = _define("vscalar", _PACKED)  # a scalar for the first lane; the rest are undefined
+SHUFFLE: Final = _define("shuffle", _PACKED)  # two vectors, and a constant with a byte for each lane: its pick
+VADD: Final = _define("vadd", _PACKED | COMMUTES)
+VSUB: Final = _define("vsub", _PACKED)
+VMUL: Final = _define("vmul", _PACKED | COMMUTES)
+VDIV: Final = _define("vdiv", _PACKED)  # of floats
+VSQRT: Final = _define("vsqrt", _PACKED)
+VAND: Final = _define("vand", _PACKED | COMMUTES)
+VOR: Final = _define("vor", _PACKED | COMMUTES)
+VXOR: Final = _define("vxor", _PACKED | COMMUTES)
+VSHL: Final = _define("vshl", _PACKED)  # every lane by one i32
+VLSHR: Final = _define("vlshr", _PACKED)
+VASHR: Final = _define("vashr", _PACKED)
+VEQ: Final = _define("veq", _PACKED | COMMUTES)  # gives a mask: integers with all their bits alike
+VLT: Final = _define("vlt", _PACKED)  # signed, or ordered
+VLE: Final = _define("vle", _PACKED)  # of floats
+VULT: Final = _define("vult", _PACKED)
+VMIN: Final = _define("vmin", _PACKED)  # x < y ? x : y
+VMAX: Final = _define("vmax", _PACKED)  # y < x ? x : y
+VUMIN: Final = _define("vumin", _PACKED | COMMUTES)
+VUMAX: Final = _define("vumax", _PACKED | COMMUTES)
+VSELECT: Final = _define("vselect", _PACKED)  # by a mask
+VSIGNS: Final = _define("vsigns", _PACKED)  # an i32 of the lanes' sign bits
+VCONVERT: Final = _define("vconvert", _PACKED)  # to or from floats, signed: as many first lanes as both types have
+VINTRINSIC: Final = _define("vintrinsic", _PACKED)  # its operands, and last an INTRINSIC
+
 # Memory. The address comes first, and `value` is the alignment.
 LOAD: Final = _define("load", TRAPS)  # aux: the AccessTag, or None
 STORE: Final = _define("store", EFFECT)  # aux: the AccessTag, or None
@@ -197,3 +229,7 @@ NUW: Final = 2  # no unsigned wrap
 NONZERO: Final = 4  # the operand of ctlz or cttz is not zero
 
 INCOMING: Final = 8  # no promise: it marks the slot that is the function's own stack arguments
+
+# These permit a float result that is rounded otherwise.
+CONTRACT: Final = 16  # a product and a sum may be fused
+REASSOC: Final = 32  # sums and products may be taken in any order

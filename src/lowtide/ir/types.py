@@ -1,13 +1,13 @@
-"""Types. Scalar types are singletons, so `is` compares them; nodes have scalar types only."""
+"""Types. Scalar types are singletons, so `is` compares them; a node's type is scalar or packed."""
 
 from functools import cache
 from typing import Final
 
 
 class Type:
-    """A scalar type, or the base of a compound one."""
+    """A scalar type, a packed one, or the base of a compound one."""
 
-    __slots__ = ("bits", "depth", "is_float", "is_integer", "leaf_count", "mask", "name")
+    __slots__ = ("bits", "depth", "is_float", "is_integer", "is_packed", "lane", "lanes", "leaf_count", "mask", "name")
 
     def __init__(self, name: str, bits: int = 0, is_integer: bool = False, is_float: bool = False) -> None:
         self.name = name
@@ -15,6 +15,9 @@ class Type:
         self.mask = (1 << bits) - 1
         self.is_integer = is_integer
         self.is_float = is_float
+        self.is_packed = False
+        self.lane: Type = self
+        self.lanes = 1
         self.leaf_count = 1 if bits else 0
         self.depth = 0
 
@@ -98,6 +101,18 @@ F32: Final = Type("float", 32, is_float=True)
 F64: Final = Type("double", 64, is_float=True)
 F80: Final = Type("x86_fp80", 80, is_float=True)
 F128: Final = Type("fp128", 128, is_float=True)
+
+VECTOR_BITS: Final = 128
+
+
+def _packed(lane: Type) -> Type:
+    type_ = Type(f"<{VECTOR_BITS // lane.bits} x {lane}>", VECTOR_BITS)
+    type_.is_packed, type_.lane, type_.lanes = True, lane, VECTOR_BITS // lane.bits
+    return type_
+
+
+# What fills a vector register, by the type of its lanes. See Note [Packed values].
+PACKED: Final = {lane: _packed(lane) for lane in (I8, I16, I32, I64, F32, F64)}
 
 
 def scalar_of(type_: Type) -> Type:

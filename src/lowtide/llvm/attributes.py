@@ -20,10 +20,6 @@ IGNORED_FOR_FUNCTIONS: Final = frozenset(
     sspstrong uwtable vscale_range writeonly""".split()
 )
 
-# With these features, LLVM passes vectors in registers wider than any that Lowtide uses.
-WIDE_VECTOR_FEATURES: Final = frozenset(["+avx", "+avx2", "+avx512f"])
-WIDEST_VECTOR_REGISTER: Final = 128
-
 # These change the calling convention, ask for code at a function's entry, or choose a section.
 _REFUSED_KEYS: Final = frozenset(
     """interrupt no_caller_saved_registers no_callee_saved_registers split-stack stackrealign use-soft-float
@@ -31,13 +27,12 @@ _REFUSED_KEYS: Final = frozenset(
     instrument-function-entry-inlined instrument-function-exit instrument-function-exit-inlined
     bss-section data-section rodata-section relro-section implicit-section-name""".split()
 )
-_REFUSED_FEATURES: Final = frozenset(["+soft-float", "-sse", "-sse2", "-fp-armv8"])
 
 
-def refused_part(key: str, value: str) -> str | None:
+def refused_part(key: str, value: str, refused_features: frozenset[str]) -> str | None:
     """What in a `"key"="value"` attribute is not supported, if anything."""
     if key == "target-features":
-        return next((feature for feature in value.split(",") if feature in _REFUSED_FEATURES), None)
+        return next((feature for feature in value.split(",") if feature in refused_features), None)
     return key if key in _REFUSED_KEYS and value not in ("false", "0") else None
 
 

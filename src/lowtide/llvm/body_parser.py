@@ -1,7 +1,7 @@
 """Read the blocks and instructions of a function into its graph."""
 
 from collections.abc import Callable
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from lowtide.errors import InputError
 from lowtide.ir import ops
@@ -10,13 +10,16 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.module import Function, Symbol
 from lowtide.ir.queries import call_is
-from lowtide.ir.types import I1, I32, I64, PTR, VOID, ArrayType, Type
+from lowtide.ir.types import I1, I32, I64, PTR, VOID, ArrayType, Type, VectorType
 from lowtide.llvm import flatten
 from lowtide.llvm.locals import Locals, PendingPhi
 from lowtide.llvm.scope import Scope
 from lowtide.llvm.tokens import Statement, name_of
 from lowtide.llvm.type_parser import LARGEST_OBJECT, METADATA, FunctionType
 from lowtide.llvm.value_parser import OPERATIONS, Value, ValueParser, describe
+
+if TYPE_CHECKING:
+    from lowtide.llvm.packing import Packing
 
 LIKELY: Final = 2000 / 2001
 
@@ -34,6 +37,7 @@ class BodyParser(ValueParser):
         super().__init__(scope, statement, Builder(scope.module, Graph(function.signature, scope.module.layout)))
         self.function = function
         self.graph = self.builder.graph
+        self._packing: Packing | None = None
         self.locals = Locals(self, self.graph)
         self._in_phi = False
         self._expected: dict[Node, Node] = {}  # what `llvm.expect` said
@@ -43,6 +47,22 @@ class BodyParser(ValueParser):
         if self.tokens[self.at][:1] != "%" or self._in_parentheses:
             return self.constant(type_)
         return self.locals.use(type_, None if self._in_phi else self.builder.block)
+
+    def packing(self) -> "Packing":
+        if self._packing is None:
+            from lowtide.llvm.packing import Packing
+
+            self._packing = Packing(self.builder)
+        return self._packing
+
+    def reinterpreted(self, leaves: list[Node], types: list[Type]) -> list[Node]:
+        packed = self.packing().reinterpret(leaves, types) if len(leaves) + len(types) > 2 else None
+        return packed or self.builder.reinterpret(leaves, types)
+
+    def shuffled(self, type_: VectorType, lanes: list[Node], picks: list[int | None]) -> list[Node]:
+        if self.packing().suits(type_) and self.packing().packer.holds(type_.element, len(picks)):
+            return self.packing().shuffle(lanes[: type_.count], lanes[type_.count :], picks)
+        return super().shuffled(type_, lanes, picks)
 
     def body(self, parameter_names: list[str | None]) -> None:
         graph, names = self.graph, self.locals
@@ -96,8 +116,10 @@ class BodyParser(ValueParser):
                 self.fail(f"the instruction '{word}' is not supported", self.at)
             self.expected("a terminator" if word == "}" or word.endswith(":") else "an instruction")
         self.at += 1
-        first_new = len(block.body)
+        first_new, first_id = len(block.body), self.graph.node_count
         type_, leaves = read(self, word)
+        if type_.depth and isinstance(type_, VectorType) and self.packing().suits(type_):
+            leaves = self.packing().repacked(leaves, first_id)
         if self.tokens[self.at] == ",":
             self._attachments(block, first_new)
         if type_ is not VOID:
@@ -157,6 +179,8 @@ class BodyParser(ValueParser):
         alignment = self._alignment(0) or self.graph.layout.alignment(type_)
         if type_.bits and ordering is None:
             return type_, [self.builder.load(type_, address, alignment)]
+        if ordering is None and isinstance(type_, VectorType) and self.packing().suits(type_):
+            return type_, self.packing().load(type_, address, alignment)
         return type_, flatten.load(self.builder, type_, address, alignment, ordering)
 
     def store(self, _: str) -> Value:
@@ -168,6 +192,8 @@ class BodyParser(ValueParser):
         alignment = self._alignment(0) or self.graph.layout.alignment(type_)
         if type_.bits and ordering is None:
             self.builder.store(address, leaves[0], alignment)
+        elif ordering is None and isinstance(type_, VectorType) and self.packing().suits(type_):
+            self.packing().store(type_, leaves, address, alignment)
         else:
             flatten.store(self.builder, type_, leaves, address, alignment, ordering)
         return _NO_VALUE
@@ -253,7 +279,12 @@ class BodyParser(ValueParser):
             self.fail("a phi must come before the other instructions of its block")
         self.flags()
         type_ = self.value_type()
-        pending = PendingPhi(block, [self.graph.phi(block, leaf, []) for leaf in type_.leaves()], start)
+        if isinstance(type_, VectorType) and self.packing().suits(type_):
+            leaves, feed = self.packing().phi(block, type_)
+            pending = PendingPhi(block, leaves, start)
+            pending.feed = feed
+        else:
+            pending = PendingPhi(block, [self.graph.phi(block, leaf, []) for leaf in type_.leaves()], start)
         self.locals.phis.append(pending)
         self._in_phi = True
         while self.peek(1) == "[" and self.accept(",") if pending.incoming else self.peek() == "[":

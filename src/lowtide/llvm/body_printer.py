@@ -15,9 +15,12 @@ from lowtide.llvm.flatten import Members
 from lowtide.llvm.metadata_printer import MetadataPrinter
 from lowtide.llvm.placement import list_blocks
 from lowtide.llvm.spelling import Spelling, constant, function_attributes, words
+from lowtide.llvm.vector_printer import VectorPrinter
 
 _EXCEPTION: Final = StructType([PTR, I32])
 _FITS_A_REGISTER: Final = (I8, I16, I32, I64, PTR)
+_WRAP_FLAGS: Final = {"nuw": ops.NUW, "nsw": ops.NSW}
+_ROUNDING_FLAGS: Final = {"reassoc": ops.REASSOC, "contract": ops.CONTRACT}
 _OVERLOADED: Final = {
     ops.CTPOP: "ctpop",
     ops.CTLZ: "ctlz",
@@ -171,7 +174,8 @@ class BodyPrinter:
 
     def binary(self, node: Node) -> str:
         may_wrap = node.op in (ops.ADD, ops.SUB, ops.MUL, ops.SHL)
-        flags = [word for word, flag in (("nuw", ops.NUW), ("nsw", ops.NSW)) if may_wrap and node.flags & flag]
+        known = _WRAP_FLAGS if may_wrap else _ROUNDING_FLAGS if node.type.is_float else {}
+        flags = [word for word, flag in known.items() if node.flags & flag]
         name = ops.NAMES[node.op]
         if ops.TRAITS[node.op] & ops.COMPARES:
             name = f"fcmp {name[1:]}" if node.inputs[0].type.is_float else f"icmp {name}"
@@ -198,6 +202,9 @@ class BodyPrinter:
             arguments.append((I1, constant(I1, node.flags & ops.NONZERO)))
         suffix = f"{'f' if node.type.is_float else 'i'}{node.type.bits}"
         return self._intrinsic(f"{_OVERLOADED[node.op]}.{suffix}", node.type, *arguments)
+
+    def packed(self, node: Node) -> str:
+        return VectorPrinter(self._value, self._temporary, self._intrinsic).instruction(node)
 
     def phi(self, node: Node) -> str:
         entries = []
@@ -346,6 +353,7 @@ _PRINTERS: Final[dict[int, Callable[[BodyPrinter, Node], str]]] = {
         ("ptradd", BodyPrinter.offset),
         ("umulh smulh", BodyPrinter.high_product),
         ("ctpop ctlz cttz bswap rotl fabs fsqrt", BodyPrinter.overloaded),
+        (" ".join(name for name, op in ops.BY_NAME.items() if ops.TRAITS[op] & ops.ON_LANES), BodyPrinter.packed),
         ("phi", BodyPrinter.phi),
         ("result", BodyPrinter.result),
         ("load store ordered_load ordered_store", BodyPrinter.access),

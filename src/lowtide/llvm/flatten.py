@@ -7,7 +7,7 @@ from lowtide.ir import ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import alignment_at
-from lowtide.ir.types import I64, PTR, ArrayType, SequenceType, StructType, Type, VectorType, integer
+from lowtide.ir.types import I64, PTR, ArrayType, SequenceType, StructType, Type
 
 
 class Members:
@@ -39,28 +39,10 @@ class Members:
         return self._starts[struct]
 
 
-def _pieces(builder: Builder, type_: Type) -> list[tuple[int, Type, list[Type]]]:
-    """The accesses that cover a type: an offset, what is accessed there, and the leaves that it holds.
-
-    A vector's elements lie side by side with no padding, so those that are not whole bytes are
-    accessed together, as one integer.
-    """
-    pieces = []
-    for offset, unit in builder.graph.layout.placed_units(type_):
-        if not isinstance(unit, VectorType):
-            pieces.append((offset, unit, [unit]))
-        elif unit.element.bits % 8:
-            pieces.append((offset, integer(unit.element.bits * unit.count), unit.leaves()))
-        else:
-            stride = unit.element.bits // 8
-            pieces += [(offset + lane * stride, unit.element, [unit.element]) for lane in range(unit.count)]
-    return pieces
-
-
 def load(builder: Builder, type_: Type, address: Node, alignment: int, ordering: str | None) -> list[Node]:
     op = ops.LOAD if ordering is None else ops.ORDERED_LOAD
     leaves = []
-    for offset, accessed, held in _pieces(builder, type_):
+    for offset, accessed, held in builder.graph.layout.pieces(type_):
         value = builder.pinned(
             op, accessed, [builder.offset(address, offset)], alignment_at(alignment, offset), ordering
         )
@@ -72,7 +54,7 @@ def store(
     builder: Builder, type_: Type, leaves: list[Node], address: Node, alignment: int, ordering: str | None
 ) -> None:
     start = 0
-    for offset, accessed, held in _pieces(builder, type_):
+    for offset, accessed, held in builder.graph.layout.pieces(type_):
         [value] = builder.reinterpret(leaves[start : start + len(held)], [accessed])
         start += len(held)
         node = builder.store(builder.offset(address, offset), value, alignment_at(alignment, offset))

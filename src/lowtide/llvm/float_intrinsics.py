@@ -39,6 +39,10 @@ def _two_results(shape: str, expand: Callable[[Builder, Node], tuple[Node, Node]
     return Intrinsic(shape, each_lane)
 
 
+def _multiply_and_add(b: Builder, x: Node, y: Node, z: Node) -> Node:
+    return b.binary(ops.FADD, b.binary(ops.FMUL, x, y, ops.CONTRACT), z, ops.CONTRACT)
+
+
 def _resized(b: Builder, x: Node, type_: Type) -> Node:
     return b.convert(ops.FPEXT if type_.bits > x.type.bits else ops.FPTRUNC, x, type_)
 
@@ -55,7 +59,7 @@ _UNCONSTRAINED: Final[dict[str, Intrinsic]] = {
     "modf": _two_results("F -> {F,F}", lambda b, x: idioms.split_float(b, "modf", x, x.type)),
     "sincos": _two_results("F -> {F,F}", lambda b, x: (idioms.call_maths(b, "sin", x), idioms.call_maths(b, "cos", x))),
     "powi": lanewise("F n -> F", _integer_power),
-    "fmuladd": lanewise("F F F -> F", lambda b, x, y, z: b.binary(ops.FADD, b.binary(ops.FMUL, x, y), z)),
+    "fmuladd": lanewise("F F F -> F", _multiply_and_add),
     "sqrt": lanewise("F -> F", lambda b, x: b.unary(ops.FSQRT, x)),
     "fabs": lanewise("F -> F", lambda b, x: b.unary(ops.FABS, x)),
     "copysign": lanewise("F F -> F", idioms.copy_sign),

@@ -1,5 +1,7 @@
 """The names inside one function: values and blocks, either of which may be used before it is defined."""
 
+from collections.abc import Callable
+
 from lowtide.analysis.dominators import Dominators, dominators_of
 from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Graph, Node, latest
@@ -24,6 +26,7 @@ class PendingPhi:
 
     def __init__(self, block: Block, leaves: list[Node], at: int) -> None:
         self.block = block
+        self.feed: Callable[[list[Node]], None] | None = None  # set if the leaves are lanes of packed phis
         self.leaves = leaves
         self.at = at
         self.incoming: dict[Block, tuple[list[Node], int]] = {}  # the value, and where it is written
@@ -123,8 +126,12 @@ class Locals:
         for pred, source in zip(phi.block.preds, sources, strict=True):
             values, at = phi.incoming[source]
             token = self._tokens.tokens[at]
-            if token[:1] == "%" and (local := self._values[name_of(token)]).block is not pred:
+            local = self._values[name_of(token)] if token[:1] == "%" else None
+            if local is not None and local.block is not pred:
                 self._distant_uses.append((local, pred, at))
+            if phi.feed is not None:
+                phi.feed(values if local is None else local.leaves)
+                continue
             for leaf, value in zip(phi.leaves, values, strict=True):
                 self._graph.add_input(leaf, value)
 

@@ -15,6 +15,7 @@ from lowtide.ir.graph import Graph
 from lowtide.ir.intrinsic import Intrinsic
 from lowtide.ir.layout import DataLayout
 from lowtide.ir.module import Alias, Function, Module, Startup, Symbol, Variable
+from lowtide.ir.processor import Processor
 from lowtide.ir.types import VOID
 from lowtide.llvm.body_parser import BodyParser
 from lowtide.llvm.global_parser import GlobalParser
@@ -48,11 +49,14 @@ class Reader:
             if statement.head == "target":
                 self._target_statement(Tokens(self.source, statement))
 
-    def read(self, triple: str, default_layout: str, intrinsics: Mapping[str, Intrinsic]) -> Module:
+    def read(
+        self, triple: str, default_layout: str, intrinsics: Mapping[str, Intrinsic], processor: Processor
+    ) -> Module:
         layout = DataLayout(self._layout or default_layout)
         if layout.text != default_layout:
             self._check_layout(layout, DataLayout(default_layout), triple)
         scope = Scope(self.source, Module(self.source.name, triple, layout), intrinsics)
+        scope.module.processor = processor
         definitions = [(s, symbol) for s in self._statements if (symbol := self._declare(scope, s)) is not None]
         scope.module.for_executable = scope.metadata.has_module_flag("PIE Level")
         for statement, function, names, start in _read_globals(scope, definitions):

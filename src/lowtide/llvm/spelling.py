@@ -32,6 +32,10 @@ def named(sigil: str, name: str) -> str:
 def constant(type_: Type, pattern: int) -> str:
     if type_ is PTR:
         return f"inttoptr (i64 {signed(pattern, 64)} to ptr)" if pattern else "null"
+    if type_.is_packed:
+        lane = type_.lane
+        scalars = [constant(lane, pattern >> index * lane.bits & lane.mask) for index in range(type_.lanes)]
+        return f"<{', '.join(f'{lane} {scalar}' for scalar in scalars)}>" if pattern else "zeroinitializer"
     if type_ is I1:
         return "true" if pattern else "false"
     return _float(type_, pattern) if type_.is_float else str(signed(pattern, type_.bits))

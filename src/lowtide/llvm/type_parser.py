@@ -173,7 +173,7 @@ class TypeParser(Tokens):
             elif is_string(word):
                 start, key = self.at, self.string()
                 value = self.string() if self.accept("=") else ""
-                if refused := attributes.refused_part(key, value):
+                if refused := attributes.refused_part(key, value, self.scope.module.processor.refused_features):
                     self.fail(f"the attribute '{refused}' is not supported", start)
                 kept.update(attributes.meaning_of_pair(key, value))
             elif word in attributes.KEPT_FOR_FUNCTIONS:
@@ -188,12 +188,13 @@ class TypeParser(Tokens):
 
     def check_passable(self, signature: Signature, features: frozenset[str], index: int) -> None:
         """Refuse a signature that a function with these attributes would pass otherwise than LLVM does."""
-        if features.isdisjoint(attributes.WIDE_VECTOR_FEATURES):
+        wide = features & self.scope.module.processor.wide_vector_features
+        if not wide:
             return
         for parameter in (signature.result, *signature.parameters):
             for unit in types.units(parameter.type):
-                if isinstance(unit, VectorType) and unit.element.bits * unit.count > attributes.WIDEST_VECTOR_REGISTER:
-                    self.fail(f"passing {unit} in a function with the feature '+avx' is not supported", index)
+                if isinstance(unit, VectorType) and unit.element.bits * unit.count > types.VECTOR_BITS:
+                    self.fail(f"passing {unit} in a function with the feature '{min(wide)}' is not supported", index)
 
     def _at_parameter_attribute(self) -> bool:
         word = self.tokens[self.at]

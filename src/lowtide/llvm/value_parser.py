@@ -35,9 +35,11 @@ from lowtide.llvm.type_parser import TypeParser
 
 Value = tuple[Type, list[Node]]
 
-_FLAGS: Final = {"nsw": ops.NSW, "nuw": ops.NUW} | dict.fromkeys(
-    "exact disjoint nneg samesign inbounds nusw fast nnan ninf nsz arcp contract afn reassoc".split(), 0
-)
+_FLAGS: Final = {
+    **{"nsw": ops.NSW, "nuw": ops.NUW, "contract": ops.CONTRACT, "reassoc": ops.REASSOC},
+    "fast": ops.CONTRACT | ops.REASSOC,
+    **dict.fromkeys("exact disjoint nneg samesign inbounds nusw nnan ninf nsz arcp afn".split(), 0),
+}
 _DECIMAL: Final = r"[-+]?[0-9]+\.[0-9]*(?:[eE][-+]?[0-9]+)?"
 _HEXADECIMAL: Final = r"0x([HKL]?)([0-9a-fA-F]{1,32})"
 _HEX_PREFIXES: Final = {"H": F16, "K": F80, "L": F128}
@@ -73,6 +75,12 @@ class ValueParser(TypeParser):
         self._in_parentheses = False  # a constant expression gives every operand its type
 
     # Operands.
+
+    def reinterpreted(self, leaves: list[Node], types: list[Type]) -> list[Node]:
+        return self.builder.reinterpret(leaves, types)
+
+    def shuffled(self, type_: VectorType, lanes: list[Node], picks: list[int | None]) -> list[Node]:
+        return [self.builder.graph.undef(type_.element) if pick is None else lanes[pick] for pick in picks]
 
     def value(self, type_: Type) -> list[Node]:
         """Outside a function, only a constant will do."""
@@ -285,7 +293,7 @@ class ValueParser(TypeParser):
         old, new = scalar_of(source), scalar_of(result)
         if word in ("bitcast", "addrspacecast"):
             if old.bits and old.bits * len(leaves) == new.bits * result.leaf_count and (old is PTR) == (new is PTR):
-                return result, self.builder.reinterpret(leaves, result.leaves())
+                return result, self.reinterpreted(leaves, result.leaves())
         else:
             name = "ptrtoint" if word == "ptrtoaddr" else word
             if _CONVERSIONS[name](old, new) and self.shaped_like(source, new) is result:
@@ -372,8 +380,7 @@ class ValueParser(TypeParser):
         valid = all(pick.op in (ops.CONST, ops.UNDEF) and pick.value < len(lanes) for pick in mask)
         if not valid or mask_type is not self.vector_of(I32, len(mask)):
             self.fail("a shuffle's mask must be a constant vector of lane numbers", start)
-        undefined = self.builder.graph.undef(type_.element)
-        picked = [lanes[pick.value] if pick.op == ops.CONST else undefined for pick in mask]
+        picked = self.shuffled(type_, lanes, [pick.value if pick.op == ops.CONST else None for pick in mask])
         return self.vector_of(type_.element, len(mask)), picked
 
     def _member_path(self, type_: Type) -> tuple[Type, int]:

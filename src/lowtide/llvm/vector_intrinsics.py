@@ -1,6 +1,7 @@
 """The portable intrinsics that work across the lanes of a vector: reductions, rearrangements and masked accesses."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial, reduce
 from typing import Final
 
@@ -11,7 +12,8 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Intrinsic, Leaves
 from lowtide.ir.layout import store_size
-from lowtide.ir.types import I64, Type, scalar_of
+from lowtide.ir.packer import NoPackedForm, Packer
+from lowtide.ir.types import I1, I64, Type, scalar_of
 
 Combine = Callable[[Builder, Node, Node], Node]
 
@@ -19,6 +21,19 @@ Combine = Callable[[Builder, Node, Node], Node]
 def _reduction(shape: str, combine: Combine) -> Intrinsic:
     """In order, from the start value if there is one."""
     return Intrinsic(shape, lambda b, arguments, _: [reduce(partial(combine, b), (x for xs in arguments for x in xs))])
+
+
+def _integer_reduction(name: str, combine: Combine) -> Intrinsic:
+    """By halves, if the lanes are packed."""
+
+    def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
+        [lanes], packer = arguments, Packer(b)
+        if result is not I1 and all(x.op == ops.LANE for x in lanes):
+            with suppress(NoPackedForm):
+                return [packer.reduce(packer.pack(lanes), name)]
+        return [reduce(partial(combine, b), lanes)]
+
+    return Intrinsic("I -> E", expand)
 
 
 def _binary(op: int) -> Combine:
@@ -119,7 +134,7 @@ FLOAT_EXTREMES: Final[dict[str, Combine]] = {
 _INTEGER_REDUCTIONS: Final = INTEGER_EXTREMES | {n: _binary(ops.BY_NAME[n]) for n in "add mul and or xor".split()}
 
 ACROSS_LANES: Final[dict[str, Intrinsic]] = {
-    **{f"vector.reduce.{name}": _reduction("I -> E", combine) for name, combine in _INTEGER_REDUCTIONS.items()},
+    **{f"vector.reduce.{name}": _integer_reduction(name, combine) for name, combine in _INTEGER_REDUCTIONS.items()},
     **{f"vector.reduce.f{name}": _reduction("F -> E", combine) for name, combine in FLOAT_EXTREMES.items()},
     "vector.reduce.fadd": _reduction("F V -> F", _binary(ops.FADD)),
     "vector.reduce.fmul": _reduction("F V -> F", _binary(ops.FMUL)),

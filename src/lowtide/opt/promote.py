@@ -100,7 +100,8 @@ def _parts(accesses: list[Access]) -> list[Part] | None:
         part.end = max(part.end, access.end)
         if part.end - part.start > WIDEST_UNION:
             return None
-        part.type = integer(8 * (part.end - part.start))
+        if not part.type.is_packed:
+            part.type = access.type if access.type.is_packed else integer(8 * (part.end - part.start))
     return parts
 
 

@@ -95,7 +95,7 @@ REWRITES: Final = RuleTable("""
 (bitcast (bitcast x))                      => (bitcast x)
 ({ptrtoint inttoptr} ({inttoptr ptrtoint} x)) => x
 ({low_half high_half} (join:f128 x y))     => {x y}
-(join (low_half x) (high_half x))          => x    if (== (width x) (width self))
+(join (low_half x) (high_half x))          => (bitcast x)    if (== (width x) (width self))
 (freeze (freeze x))                        => (freeze x)
 
 # Pointers: a chain of additions becomes a base, the variable steps, and last one constant.

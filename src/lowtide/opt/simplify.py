@@ -7,7 +7,7 @@ the last. Value numbering comes with it, since the graph merges equal nodes as t
 from collections.abc import Callable
 from typing import Final
 
-from lowtide.ir import ops
+from lowtide.ir import lanes, ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Graph, Node, is_safe_division
@@ -58,6 +58,8 @@ def _better(builder: Builder, node: Node, fuel: Fuel) -> Node | None:
         better = _constant_load(builder, node)
     elif op == ops.RESULT:
         return None
+    elif ops.TRAITS[op] & ops.ON_LANES:
+        better = lanes.simplified(graph, node)
     else:
         better = graph.fold(op, node.type, node.inputs) or _without_undef(builder, node)
         if better is None and node.pinned and is_safe_division(op, node.inputs[1]):

@@ -22,6 +22,7 @@ def _exact_reciprocal(node: Node) -> int:
 OF_NODES: Final[dict[str, Callable[[Node], int]]] = {
     "signed": lambda node: signed(node.value, node.type.bits),
     "width": lambda node: node.type.bits,
+    "lane_width": lambda node: node.type.lane.bits,
     "ones": lambda node: node.type.mask,
     "sign_bit": lambda node: 1 << node.type.bits - 1,
     "possible": possible_bits,

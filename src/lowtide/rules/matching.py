@@ -5,11 +5,11 @@ from typing import Final
 
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
-from lowtide.ir.types import F16, F32, F64, F80, F128, I1, I8, I16, I32, I64, PTR, Type
+from lowtide.ir.types import F16, F32, F64, F80, F128, I1, I8, I16, I32, I64, PACKED, PTR, Type
 from lowtide.rules.guards import evaluate
 from lowtide.rules.syntax import Term, expand_groups, parse
 
-FLAGS: Final = {"": 0, "nsw": ops.NSW, "nuw": ops.NUW, "nonzero": ops.NONZERO}
+FLAGS: Final = {"": 0, "nsw": ops.NSW, "nuw": ops.NUW, "nonzero": ops.NONZERO, "contract": ops.CONTRACT}
 TYPE_CLASSES: Final[dict[str, tuple[Type, ...]]] = {
     **{f"i{scalar.bits}": (scalar,) for scalar in (I1, I8, I16, I32, I64)},
     **{f"f{scalar.bits}": (scalar,) for scalar in (F16, F32, F64, F80, F128)},
@@ -21,6 +21,11 @@ TYPE_CLASSES: Final[dict[str, tuple[Type, ...]]] = {
     "float": (F32, F64),
     "wide": (F80, F128),
     "anyfloat": (F16, F32, F64, F80, F128),
+    **{f"v{'f' if lane.is_float else 'i'}{lane.bits}": (packed,) for lane, packed in PACKED.items()},
+    "packed": tuple(PACKED.values()),
+    "vint": tuple(packed for lane, packed in PACKED.items() if lane.is_integer),
+    "vfloat": (PACKED[F32], PACKED[F64]),
+    "full": (F128, *PACKED.values()),
 }
 
 _ANY: Final = -1

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from lowtide.codegen.machine import FLOAT, Address, Instr
-from lowtide.targets.aarch64 import fields
+from lowtide.targets.aarch64 import fields, vectors  # noqa: F401
 from lowtide.targets.aarch64.immediates import float_bits, logical_bits
 from lowtide.targets.aarch64.instructions import INSTRUCTIONS
 from lowtide.targets.aarch64.macros import move_constant
@@ -20,7 +20,8 @@ FORMS = word_forms(INSTRUCTIONS)
 SAMPLES = 64
 
 # What a declaration leaves unsaid: the bank of the operands, and the sizes of an access.
-READS_FLOATS = re.compile(r"F(?!MOV_from_integer|MOV_to_top)|CNT|ADDV|MOV_vector")
+READS_FLOATS = re.compile(r"F(?!MOV_from_integer|MOV_to_top)|CNT|ADDV|MOV_vector|(?!DUP_integer)\w+_v$")
+LANE_FIELDS = ("size", "precision", "lane", "every", "lanes_left", "lanes_right")
 ACCESS_SIZES = {"": [2, 4, 8, 16], "bh": [1, 2, 4, 8], "bhw": [1, 2, 4]}
 
 
@@ -54,9 +55,12 @@ def immediate(names: dict[str, str], size: int, rng: random.Random) -> int:
     low = rng.randrange(width)
     choices = {
         **dict.fromkeys(
-            ["shift", "left", "right", "bit", "code"], lambda: low % 16 if names.get("code") == "8" else low
+            ["shift", "left", "right", "bit", "code"], lambda: low % 16 if names.get("code") in ("8", "11") else low
         ),
         **dict.fromkeys(["extracted", "inserted"], lambda: low | rng.randint(1, width - low) << 8),
+        "lane": lambda: rng.randrange(16 // size),
+        "lanes_left": lambda: low,
+        "lanes_right": lambda: low + 1,
         "extended": lambda: rng.randrange(5),
         "imm12": lambda: rng.randrange(4096) << rng.choice([0, 12]),
         "mask": lambda: rng.choice(LOGICAL[size]),
@@ -100,6 +104,7 @@ def address(form: WordForm, size: int, rng: random.Random) -> Address | None:
 def instance(form: WordForm, rng: random.Random) -> Instr:
     names = field_names(form)
     size = rng.choice(ACCESS_SIZES[names["width"]] if "width" in names else [4, 8] if form.wide else [8])
+    size = next((int(rng.choice(names[name])) for name in LANE_FIELDS if name in names), size)
     integers, floats = rng.sample(X, 7), rng.sample(V, 6)  # all different, as a pair or a write-back needs
     defs = (floats if form.result == FLOAT or form.name == "FLDP" else integers)[:2]
     uses = (floats if READS_FLOATS.match(form.name) else integers)[2:5]

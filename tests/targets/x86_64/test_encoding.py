@@ -14,6 +14,7 @@ import pytest
 
 from lowtide.codegen.machine import FLOAT, Address, Instr
 from lowtide.objects.model import Code
+from lowtide.targets.x86_64 import vector_instructions  # noqa: F401
 from lowtide.targets.x86_64.encoding import CONDITIONS, X86Form, encode, text
 from lowtide.targets.x86_64.instructions import FORMS
 from lowtide.targets.x86_64.registers import RSP, XMM
@@ -34,7 +35,7 @@ ONLY_MEMORY = re.compile(r"lea|lock|xchg|fld|fild|fst|fist|fnst|clflush|prefetch
 ONLY_REGISTERS = re.compile(r"p?movmsk|pextr|ps[lr][la]\w+ \{i\}|maskmov|movhlps|movlhps")
 # An instruction that names an SSE register has general registers only in these places.
 GENERAL_SOURCE = re.compile(r"cvtsi2|pinsr")
-USES_SSE = re.compile(r"\{f\}|^(?:cvt|p(?!ush|op|ause|refetch)|mov(?:d|q \{u\}|[au]ps)|\w+[ps][sd] )")
+USES_SSE = re.compile(r"\{f\}|^(?:cvt|vf|p(?!ush|op|ause|refetch)|mov(?:d|q \{u\}|[au]ps)|\w+[ps][sd] )")
 
 
 def sizes(form: X86Form) -> list[int]:
@@ -67,6 +68,7 @@ def instances(form: X86Form) -> Iterator[Instr]:
         elif "m" in roles and not ONLY_REGISTERS.match(form.template):
             address = random_address(rng) if index % 2 or ONLY_MEMORY.match(form.template) else None
         uses = [rng.choice(bank(form, "u"))] if "u" in roles else []
+        uses += rng.sample(XMM, 2) if "v" in roles else []
         uses += address.registers if address else [rng.choice(bank(form, "m"))] if "m" in roles else []
         defs = [rng.choice(bank(form, "d"))]
         if form.modrm == "d" and "m" not in roles:

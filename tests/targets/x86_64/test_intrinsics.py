@@ -39,6 +39,7 @@ CASES = [
     *calls("__m128i", "in->i[0], 3", "srai_epi16 slli_si128 shuffle_epi32"),
     *calls("__m128i", "in->i[0], in->i[1]", "packs_epi16 packs_epi32 packus_epi16 avg_epu8 avg_epu16 madd_epi16"),
     *calls("__m128i", "in->i[0], in->i[1]", "mulhi_epi16 mulhi_epu16 mul_epu32 sad_epu8 adds_epi16 subs_epu8"),
+    *calls("__m128i", "in->i[0], in->i[1]", "adds_epi8 adds_epu8 adds_epu16 subs_epi8 subs_epi16 subs_epu16"),
     *calls("int", "in->i[0]", "movemask_epi8"),
     ("int", "(_mm_maskmoveu_si128(in->i[0], in->i[1], (char *)out + 16), 0)"),
     ("int", "(_mm_sfence(), _mm_lfence(), _mm_mfence(), _mm_pause(), _mm_clflush(out), 0)"),
@@ -126,5 +127,5 @@ def test_packed_comparisons(host: Toolchain, predicate: int, mask: int) -> None:
 
 def test_the_cases_cover_the_table(host: Toolchain, source: Path) -> None:
     """Only rustc uses the packed comparisons: clang writes them as `fcmp`."""
-    used = set(re.findall(r"@llvm\.(x86[\w.]+)", host.clang(source)))
+    used = set(re.findall(r"@llvm\.([\w.]+)", host.clang(source)))
     assert INTRINSICS.keys() - used == {"x86.sse.cmp.ps", "x86.sse2.cmp.pd"}

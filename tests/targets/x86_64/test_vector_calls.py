@@ -5,6 +5,7 @@ import pytest
 from tests.toolchain import Toolchain, run_tool
 
 SHAPES = "2xi1 8xi1 1xi8 3xi8 17xi8 12xi16 4xi24 6xi32 3xi64 2xi128 3xfloat 5xfloat 8xfloat 3xdouble 8xdouble".split()
+SHAPES += "32xi1 64xi1 2xfp128 2xi8 2xfloat 16xi8 4xi32 2xdouble".split()
 
 
 def sides() -> tuple[str, str]:
@@ -13,6 +14,8 @@ def sides() -> tuple[str, str]:
         count, element = shape.split("x")
         vector, point = f"<{count} x {element}>", "" if element[0] == "i" else ".0"
         lanes = [f"{element} {k % 2 if element == 'i1' else k + 1}{point}" for k in range(int(count))]
+        if element == "fp128":
+            lanes = [f"fp128 0xL{0x3FFF + k:020X}{0:012X}" for k in range(int(count))]
         value = "<" + ", ".join(lanes) + ">"
         callees.append(f"define {vector} @second{n}({vector} %a, {vector} %b) {{ ret {vector} %b }}")
         callers.insert(0, f"declare {vector} @second{n}({vector}, {vector})")

@@ -14,10 +14,10 @@ from lowtide.ir.attributes import Parameter, Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Graph, Node
-from lowtide.ir.layout import DataLayout, alignment_at, store_size
+from lowtide.ir.layout import DataLayout, alignment_at
 from lowtide.ir.module import Function
 from lowtide.ir.queries import calls_in, results_of
-from lowtide.ir.types import PTR, VOID, Type, VectorType, integer
+from lowtide.ir.types import PTR, VOID, Type, integer
 
 
 def register_argument(graph: Graph, place: Place) -> Node:
@@ -46,6 +46,15 @@ class CallPlans:
         if plan is None:
             plan = self._known[signature] = self._target.plan_call(signature, self._layout, incoming=False)
         return plan
+
+
+def _as_vector(b: Builder, carrier: Carrier, values: list[Node], types: list[Type]) -> list[Node] | None:
+    """Reinterpret a vector's lanes or its places, if that can be done within the vector registers."""
+    if carrier.count == 1:
+        return None
+    from lowtide.ir.packer import Packer
+
+    return Packer(b).reinterpret(values, types)
 
 
 class CallLowering:
@@ -124,15 +133,18 @@ class CallLowering:
                 packed.append((carrier.places[0], lanes[0]))
             elif carrier.copy_size is None:
                 lanes = [self._widen(leaf, carrier) for leaf in lanes]
-                lanes += [b.const(type_, 0) for type_ in _padding(carrier)]
-                values = b.reinterpret(lanes, [place.type for place in carrier.places])
+                types, padding = [place.type for place in carrier.places], _padding(carrier)
+                values = _as_vector(b, carrier, lanes, types)
+                values = values or b.reinterpret(lanes + [b.const(type_, 0) for type_ in padding], types)
                 packed += zip(carrier.places, values, strict=True)
         return packed
 
     def _unpack(self, carrier: Carrier, values: list[Node], leaves: list[Type]) -> list[Node]:
         if carrier.is_plain(leaves[0]):
             return values
-        lanes = self._b.reinterpret(values, [carrier.lane] * carrier.count + _padding(carrier))[: carrier.count]
+        types = [carrier.lane] * carrier.count
+        lanes = _as_vector(self._b, carrier, values, types)
+        lanes = lanes or self._b.reinterpret(values, types + _padding(carrier))[: carrier.count]
         return [self._narrow(lane, leaf) for lane, leaf in zip(lanes, leaves, strict=True)]
 
     def _widen(self, leaf: Node, carrier: Carrier) -> Node:
@@ -145,13 +157,18 @@ class CallLowering:
             return self._b.convert(ops.FPTRUNC, lane, leaf)
         return self._b.from_bits(lane, leaf)
 
-    def _leaf_offsets(self, type_: Type) -> list[tuple[int, Type]]:
-        """Where a result that is returned in memory keeps each leaf."""
-        return [
-            (offset + lane * store_size(leaf), leaf)
-            for offset, unit in self._graph.layout.placed_units(type_)
-            for lane, leaf in enumerate(unit.leaves() if isinstance(unit, VectorType) else [unit])
-        ]
+    def _store_result(self, address: Node, leaves: list[Node]) -> None:
+        b, start = self._b, 0
+        for offset, accessed, held in self._graph.layout.pieces(self._function.signature.result.type):
+            [value] = b.reinterpret(leaves[start : start + len(held)], [accessed])
+            b.store(b.offset(address, offset), value, alignment_at(8, offset))
+            start += len(held)
+
+    def _load_result(self, address: Node, type_: Type) -> list[Node]:
+        b, leaves = self._b, []
+        for offset, accessed, held in self._graph.layout.pieces(type_):
+            leaves += b.reinterpret([b.load(accessed, b.offset(address, offset), alignment_at(8, offset))], held)
+        return leaves
 
     # The function's own side.
 
@@ -187,14 +204,12 @@ class CallLowering:
                 graph.remove(node)
 
     def _return(self, end: Node) -> None:
-        b, plan = self._b.before(end), self.plan
+        self._b.before(end)
+        plan = self.plan
         packed = self._pack(plan.results, end.inputs)
         if self._result_address is not None:
             if plan.result_pointer is not None:
-                for (offset, _), leaf in zip(
-                    self._leaf_offsets(self._function.signature.result.type), end.inputs, strict=True
-                ):
-                    b.store(b.offset(self._result_address, offset), leaf, alignment_at(8, offset))
+                self._store_result(self._result_address, end.inputs)
             if plan.returned_pointer is not None:
                 packed.append((plan.returned_pointer, self._result_address))
         end.aux = tuple(place for place, _ in packed)
@@ -223,9 +238,7 @@ class CallLowering:
         buffer = self._result_address if as_jump else None
         if plan.result_pointer is not None:
             type_ = site.signature.result.type
-            buffer = buffer or graph.slot(
-                max(graph.layout.size(type_), type_.leaf_count), max(graph.layout.alignment(type_), 8)
-            )
+            buffer = buffer or graph.slot(graph.layout.size(type_), max(graph.layout.alignment(type_), 8))
             packed.append((plan.result_pointer, buffer))
         stack = b.pinned(ops.OUTGOING, PTR, []) if plan.stack_size else None
         for place, value in packed:
@@ -251,10 +264,7 @@ class CallLowering:
     def _results(self, call: Node, plan: CallPlan, buffer: Node | None) -> list[Node]:
         b, type_ = self._b, call.aux.signature.result.type
         if buffer is not None:
-            return [
-                b.load(leaf, b.offset(buffer, offset), alignment_at(8, offset))
-                for offset, leaf in self._leaf_offsets(type_)
-            ]
+            return self._load_result(buffer, type_)
         values, types = b.results(call, [place.type for place in call.aux.result_places]), type_.leaves()
         leaves: list[Node] = []
         for carrier in plan.results:

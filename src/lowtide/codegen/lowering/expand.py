@@ -9,7 +9,7 @@ from typing import Final
 
 from lowtide.codegen import schedule
 from lowtide.codegen.convention import LoweredCall
-from lowtide.codegen.lowering import bit_counts, division, floats, memory
+from lowtide.codegen.lowering import bit_counts, division, floats, memory, vectors
 from lowtide.codegen.target import Target
 from lowtide.errors import InputError
 from lowtide.ir import cfg, ops
@@ -34,7 +34,19 @@ _ACCESSES: Final = frozenset([ops.LOAD, ops.STORE, ops.ORDERED_LOAD, ops.ORDERED
 _ATOMICS: Final = frozenset([ops.ATOMIC_UPDATE, ops.COMPARE_EXCHANGE])
 _BULK: Final = frozenset([ops.MEMCPY, ops.MEMMOVE, ops.MEMSET])
 _OTHERS: Final = frozenset(
-    [ops.SHL, ops.UMULH, ops.SMULH, ops.SELECT, ops.CALL, ops.RESUME, ops.VA_COPY, ops.VA_ARG, ops.ALLOCA, ops.SLOT]
+    [
+        ops.SHL,
+        ops.UMULH,
+        ops.SMULH,
+        ops.SELECT,
+        ops.CALL,
+        ops.RESUME,
+        ops.VA_COPY,
+        ops.VA_ARG,
+        ops.ALLOCA,
+        ops.SLOT,
+        ops.BUILD,
+    ]
 )
 _CANDIDATES: Final = _NEED_EVERY_BIT | _ACCESSES | _ATOMICS | _BULK | _OTHERS | floats.OPCODES
 
@@ -92,6 +104,10 @@ class Expander:
             return (lambda b, x: floats.expand(b, x, abilities)) if floats.needs_expansion(node, abilities) else None
         if op in _BULK:
             return lambda b, x: memory.bulk(b, x.op, x.inputs, x.value, abilities)
+        if op == ops.BUILD:
+            return vectors.build
+        if op == ops.SELECT and node.type.is_packed:
+            return vectors.select
         if op == ops.SELECT:
             return _select_bits if node.type.is_float and node.type.bits not in (32, 64) else None
         if op == ops.SLOT:

@@ -187,7 +187,7 @@ class _Splitter:
 
     def bitcast(self, node: Node) -> Parts:
         graph = self.b.graph
-        if node.type.is_float:
+        if not node.type.is_integer:
             return [graph.pure(ops.JOIN, node.type, self.clean(node.inputs[0]))]
         return [graph.pure(op, I64, [node.inputs[0]]) for op in (ops.LOW_HALF, ops.HIGH_HALF)]
 

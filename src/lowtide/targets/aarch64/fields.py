@@ -162,6 +162,8 @@ FIELDS: Final[Fields] = {
     "t2": _operand(1, 10),
     "nm": _operand(0, 5, 16),
     "last": _operand(-1, 5),
+    "second": _operand(1, 5),  # these two follow a tied operand
+    "third": _operand(2, 16),
     "only": _operand(0, 16),
     "shift": _plain(
         lambda i: f", {i.condition} #{i.immediate}" if i.condition else "",
@@ -195,6 +197,14 @@ FIELDS: Final[Fields] = {
     "if": _condition,
     "unless": _plain(lambda i: i.condition, lambda i: (CONDITIONS[i.condition] ^ 1) << 12),
     "zero": _plain(lambda i: "z" if i.condition == "eq" else "nz", lambda i: (i.condition == "ne") << 24),
+    # Vectors. The size is a lane's, and the option lists those that the instruction has.
+    "size": _plain(lambda _: "", lambda i: i.size.bit_length() - 1 << 22),
+    "precision": _plain(lambda _: "", lambda i: (i.size == 8) << 22),
+    "lane": _plain(lambda i: f"[{i.immediate}]", lambda i: (2 * i.immediate + 1) * i.size << 16),
+    "every": _plain(lambda _: "", lambda i: i.size << 16),
+    "lanes_left": _immediate(lambda count, width: width + count << 16),
+    "lanes_right": _immediate(lambda count, width: 2 * width - count << 16),
+    "table": _plain(lambda i: "{" + register_name(i.uses[0], 1, ".T") + "}", lambda i: _number(i.uses[0]) << 5),
     # Addresses.
     "width": _width,
     "address": lambda _: Field(_address_text, _address_bits),

@@ -70,6 +70,9 @@ _RULES: Final = """
 
 # Floats.
 ({fadd fsub fmul fdiv} x y)                     => ({FADD FSUB FMUL FDIV} x y)
+(fadd.contract (fmul.contract x y) z)           => (FMADD x y z)
+(fsub.contract z (fmul.contract x y))           => (FMSUB x y z)
+(fsub.contract (fmul.contract x y) z)           => (FNMSUB x y z)
 ({fneg fabs fsqrt} x)                           => ({FNEG FABS FSQRT} x)
 (fpext:{f32 f64 f64} x:{f16 f16 f32})           => (FCVT_{sh dh ds} x)
 (fptrunc:{f16 f16 f32} x:{f32 f64 f64})         => (FCVT_{hs hd sd} x)
@@ -78,7 +81,7 @@ _RULES: Final = """
 ({fptosi fptoui} x:f32)                         => ({FCVTZS FCVTZU}_s x)
 ({fptosi fptoui} x:f64)                         => ({FCVTZS FCVTZU}_d x)
 (bitcast x:int)                                 => (FMOV_from_integer x)
-({bitcast low_half} x:anyfloat)                 => (FMOV_to_integer x)
+({bitcast low_half} x)                          => (FMOV_to_integer x)
 (high_half x)                                   => (FMOV_from_top x)
 (join x y)                                      => (FMOV_to_top (FMOV_from_integer:64 x) y)
 

@@ -10,7 +10,8 @@ from lowtide.ir import ops
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import store_size
 from lowtide.ir.module import Symbol, Variable
-from lowtide.ir.types import F128, I32, Type
+from lowtide.ir.types import I32, Type
+from lowtide.rules.matching import RuleTable
 from lowtide.targets.aarch64.fields import OPPOSITES
 from lowtide.targets.aarch64.immediates import float_bits, is_arithmetic, logical_bits
 from lowtide.targets.aarch64.instructions import INSTRUCTIONS
@@ -48,9 +49,10 @@ class AArch64Selector(RiscSelector):
         self.forms, self.rules, self.conditions = INSTRUCTIONS.forms, RULES, CONDITIONS
         self.zero_register, self.stack_pointer, self.jump_register = ZR, SP, X[9]
         self.clear_the_upper_half = _WRITE_32_BITS
-        holds_quads = any(x.type is F128 for node in self.schedule.nodes for x in (node, *node.inputs))
+        holds_quads = any(x.type.bits == 128 for node in self.schedule.nodes for x in (node, *node.inputs))
         self._clobbers = VOLATILE + HALF_PRESERVED if holds_quads else VOLATILE
         self._chained = 0
+        self.indexes_vectors = True
         self.helpers |= {
             "in_register": self.register,
             "base": self.base,
@@ -126,7 +128,7 @@ class AArch64Selector(RiscSelector):
 
     def load_integer(self, result: int, value: int, type_: Type) -> bool:
         size = store_size(type_)
-        if not type_.is_float:
+        if not type_.is_float and not type_.is_packed:
             self.make("CONSTANT", 8, Immediate(value), result=result)
         elif not value:
             self.make("MOVI_zero", 8, result=result)
@@ -154,6 +156,12 @@ class AArch64Selector(RiscSelector):
             self.machine.makes_calls |= not is_static
             distance = self.make("SYMBOL" if is_static else "THREAD_OFFSET", 8, Address(symbol=name, mode="gottprel"))
             self.make("ADD", 8, self.make("THREAD_POINTER", 8), distance, result=result)
+
+    def packed_rules(self) -> RuleTable:
+        from lowtide.targets.aarch64 import vectors
+
+        self.helpers["shuffle"] = lambda node: vectors.shuffle(self, node)
+        return vectors.RULES
 
     # Conditions.
 

@@ -12,7 +12,8 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Intrinsic, instruction_with_immediate
 from lowtide.ir.layout import DataLayout
-from lowtide.ir.types import F32, F64, I64
+from lowtide.ir.processor import Processor, cost_table
+from lowtide.ir.types import F32, F64, I32, I64
 from lowtide.objects.model import Branch, Machine, RelocationKind, Unwind
 from lowtide.targets.aarch64 import convention
 from lowtide.targets.aarch64.fields import OPPOSITES
@@ -26,6 +27,7 @@ from lowtide.targets.risc.target import RiscTarget
 
 _NOP: Final = bytes.fromhex("1F2003D5")
 _WITH_IMMEDIATE: Final = {"DMB": 4, "DSB": 4, "ISB": 4, "HINT": 7}  # and how many bits it has
+_CONVERTIBLE: Final = [(I32, F32), (I32, F64), (I64, F64), (F32, F64)]
 _MATHS: Final = {
     "floor": "FRINTM",
     "ceil": "FRINTP",
@@ -69,6 +71,16 @@ class AArch64Target(RiscTarget):
                 for name, form in _MATHS.items()
                 for suffix, type_ in (("f", F32), ("", F64))
             },
+        )
+        self.processor = Processor(
+            vector_costs=cost_table(
+                ("vadd vsub veq vlt", "i8 i16 i32 i64 f32 f64", 1),
+                ("vand vor vxor vshl vlshr vashr vult vselect", "i8 i16 i32 i64", 1),
+                ("vmul vmin vmax vumin vumax", "i8 i16 i32", 1),
+                ("vmul vdiv vsqrt vle", "f32 f64", 1),
+            ),
+            vector_conversions=frozenset(pair for x, y in _CONVERTIBLE for pair in ((x, y), (y, x))),
+            refused_features=frozenset(["-fp-armv8"]),
         )
         intrinsics: dict[str, Intrinsic] = {}
         for form, bits in _WITH_IMMEDIATE.items():

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Final, NoReturn
 
 from lowtide.codegen.convention import LoweredCall, Place
-from lowtide.codegen.machine import Address, FrameObject, Instr, JumpTable, MachineFunction
+from lowtide.codegen.machine import FLOAT, Address, FrameObject, Instr, JumpTable, MachineFunction, bank_of
 from lowtide.codegen.pool import name_of
 from lowtide.codegen.select import Immediate, Operand, Selection, Selector, as_constant
 from lowtide.errors import InputError
@@ -68,6 +68,7 @@ class RiscSelector(Selector):
     stack_pointer: int
     jump_register: int  # holds where an indirect tail call goes: it is neither preserved nor an argument
     outgoing_offset = 0  # from the stack pointer to the stack arguments
+    indexes_vectors = False  # whether a 16-byte access can add two registers
     clear_the_upper_half: frozenset[int] = frozenset()  # the opcodes that do so at 32 bits
 
     def __init__(self, selection: Selection) -> None:
@@ -215,7 +216,7 @@ class RiscSelector(Selector):
         if base.op in (ops.SLOT, ops.OUTGOING):
             return Address(offset, self.frame_object(base))
         is_sum_here = base.op == ops.PTRADD and base.block is self.block and not self.registers[base.id]
-        if is_sum_here and not offset and size <= 8:
+        if is_sum_here and not offset and (size <= 8 or self.indexes_vectors):
             return self.indexed(base.inputs[0], base.inputs[1], size)
         return self.displaced(base, offset, size)
 
@@ -224,7 +225,7 @@ class RiscSelector(Selector):
 
     def load(self, node: Node) -> int:
         size = store_size(node.type)
-        result = self.make("FLDR" if node.type.is_float else "LDR", size, self.address(node.inputs[0], size))
+        result = self.make("FLDR" if bank_of(node.type) == FLOAT else "LDR", size, self.address(node.inputs[0], size))
         self.code[-1].aux = node.op == ops.ORDERED_LOAD  # whether it must stay as it is
         return result
 

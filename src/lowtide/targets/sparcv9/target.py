@@ -12,6 +12,7 @@ from lowtide.ir.attributes import Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import DataLayout
+from lowtide.ir.processor import Processor
 from lowtide.ir.types import F32, F64, I32, I64
 from lowtide.objects.model import Branch, Machine, RelocationKind, Unwind
 from lowtide.targets.risc.forms import reach
@@ -46,6 +47,7 @@ class SparcTarget(RiscTarget):
             preamble=(".register %g2, #scratch", ".register %g3, #scratch", ".register %g7, #ignore"),
             distance_operator="%r_disp",
         )
+        self.processor = Processor(refused_features=frozenset(["+soft-float"]))
         self.registers = REGISTERS
         self.abilities = Abilities(
             lacks=dict.fromkeys(_LACKS, (I32, I64)),

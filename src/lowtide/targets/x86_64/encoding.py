@@ -1,7 +1,7 @@
 """Turn an instruction's one declaration into its bytes and its text.
 
-The text is AT&T syntax. `{d}` is the result, `{u}` the first operand, and `{m}` the register-or-memory
-operand: the address if there is one, and otherwise the last operand. `{m:1}` shows a register at a
+The text is AT&T syntax. `{d}` is the result, `{u}` and `{v}` the first two operands, and `{m}` the
+register-or-memory operand: the address if there is one, and otherwise the last operand. `{m:1}` shows a register at a
 given size. `{i}` is the immediate, `{c}` the condition, `{t}` the symbol that is called, `{s}` the
 suffix for the size, and `{f}` is `s` or `d` for a float.
 
@@ -9,6 +9,7 @@ The encoding is in the manner of Intel's manual:
 
     66 F0 F2 F3   a prefix                     F, P     the prefix for a scalar or a packed float of this size
     W             REX.W                        S        66 or REX.W, as the size needs
+    VEX.u         a VEX prefix that names this operand, and takes in the other prefixes and `0F 38`
     0F            an opcode byte               02+w     plus one unless the size is a byte
     80+x          the same, or 83 for a small immediate      40+c, C8+d   plus the condition, or the result
     50+u          plus the first operand
@@ -47,6 +48,7 @@ _BY_MODE: Final = {
     "TLSGD": RelocationKind(19, needs_symbol=True),
     "GOTTPOFF": RelocationKind(22, needs_symbol=True),
 }
+_IMPLIED_PREFIXES: Final = {0x66: 1, 0xF3: 2, 0xF2: 3}
 _IMMEDIATE_SIZES: Final = {"": 0, "ib": 1, "iw": 2, "id": 4, "iq": 8, "cb": 1, "cd": 4}
 _PLACEHOLDER: Final = re.compile(r"\{(\w)(?::(\d))?\}")
 
@@ -57,13 +59,15 @@ class X86Form(Form):
         self.template = template
         self.least_size = 4 if "word" in traits.split() else 1
         self.writes_flags = "sets" in traits.split()
-        self.operand_sizes = {role: int(size or 0) for role, size in _PLACEHOLDER.findall(template) if role in "dum"}
+        self.operand_sizes = {role: int(size or 0) for role, size in _PLACEHOLDER.findall(template) if role in "duvm"}
         self.prefixes: list[str] = []
         self.opcode = b""
-        self.addend = self.modrm = self.immediate = ""
+        self.addend = self.modrm = self.immediate = self.vex = ""
         for word in encoding.split():
             if not self.opcode and word in ("66", "F0", "F2", "F3", "F", "P", "W", "S"):
                 self.prefixes.append(word)
+            elif word[0] == "V":
+                self.vex = word[-1]
             elif word[0] == "/":
                 self.modrm = word[1]
             elif word[0] in "ic":
@@ -100,10 +104,15 @@ def encode(instr: Instr, code: Code) -> None:
             rex |= (0x41 if operand & 8 else 0) | _byte_register(form, role, operand, size)
     elif form.addend in ("d", "u") and (instr.defs if form.addend == "d" else instr.uses)[0] & 8:
         rex |= 0x41
-    if rex:
-        data.append(rex)
-    data += form.opcode
-    data[-1] = last
+    if form.vex:
+        implied = _IMPLIED_PREFIXES[data.pop()] if len(form.prefixes[0]) == 2 else 0
+        named = _register_in(instr, form.vex) & 15
+        data += bytes([0xC4, (~rex & 7) << 5 | 2, (rex & 8) << 4 | (15 - named) << 3 | implied, last])
+    else:
+        if rex:
+            data.append(rex)
+        data += form.opcode
+        data[-1] = last
     if form.modrm and address is not None:
         _encode_address(instr, address, (register & 7) << 3, width, code)
     elif form.modrm:
@@ -113,6 +122,10 @@ def encode(instr: Instr, code: Code) -> None:
     if form.immediate in ("cb", "cd") and address is not None:
         code.refer(PC8 if width == 1 else PLT32, address.symbol, -width)
     data += (instr.immediate & (1 << 8 * width) - 1).to_bytes(width, "little")
+
+
+def _register_in(instr: Instr, role: str) -> int:
+    return instr.defs[0] if role == "d" else instr.uses[-1 if role == "m" else role == "v"]
 
 
 def _last_opcode_byte(form: X86Form, instr: Instr) -> tuple[int, int]:
@@ -179,8 +192,8 @@ def text(instr: Instr) -> list[str]:
         role, size = match[1], int(match[2] or instr.size)
         if role in "mt" and address is not None:
             return _address_text(instr, address) if role == "m" else quote(address.symbol)
-        if role in "dum":
-            return register_name(instr.defs[0] if role == "d" else instr.uses[0 if role == "u" else -1], size)
+        if role in "duvm":
+            return register_name(_register_in(instr, role), size)
         if role in "sf":
             return {1: "b", 2: "w", 4: "l", 8: "q"}[size] if role == "s" else "s" if size == 4 else "d"
         return instr.condition if role == "c" else f"${instr.immediate}"

@@ -1,18 +1,39 @@
-"""The SSE and SSE2 intrinsics, expanded lane by lane. Front ends write the rest of those sets as plain vector IR."""
+"""The SSE and SSE2 intrinsics. Front ends write the rest of those sets as plain vector IR.
+
+Those on floats are expanded lane by lane, for the reader to pack again. Those on integers are one instruction each.
+"""
 
 from collections.abc import Callable
-from functools import partial, reduce
 from typing import Final
 
 from lowtide.errors import InputError
-from lowtide.ir import idioms, ops
+from lowtide.ir import idioms, lanes, ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Intrinsic, Leaves, instruction, lanewise
-from lowtide.ir.types import F32, F64, I8, I16, I32, I64, Type, integer, scalar_of
+from lowtide.ir.types import F32, F64, I32, PACKED, VOID, Type, integer, scalar_of
 
 _BYTES, _WORDS, _DOUBLE_WORDS, _QUAD_WORDS = "<16xi8>", "<8xi16>", "<4xi32>", "<2xi64>"
 _SINGLES, _DOUBLES = "<4xfloat>", "<2xdouble>"
+
+PACKED_FORMS: Final[dict[str, str]] = {}  # for each intrinsic that is a VINTRINSIC
+_ON_TWO_VECTORS: Final = [
+    ("x86.sse2.packsswb.128", "PACKSSWB", _WORDS, _BYTES),
+    ("x86.sse2.packuswb.128", "PACKUSWB", _WORDS, _BYTES),
+    ("x86.sse2.packssdw.128", "PACKSSDW", _DOUBLE_WORDS, _WORDS),
+    ("x86.sse2.pavg.b", "PAVGB", _BYTES, _BYTES),
+    ("x86.sse2.pavg.w", "PAVGW", _WORDS, _WORDS),
+    ("x86.sse2.pmulh.w", "PMULHW", _WORDS, _WORDS),
+    ("x86.sse2.pmulhu.w", "PMULHUW", _WORDS, _WORDS),
+    ("x86.sse2.pmadd.wd", "PMADDWD", _WORDS, _DOUBLE_WORDS),
+    ("x86.sse2.psad.bw", "PSADBW", _BYTES, _QUAD_WORDS),
+    *[
+        (f"{sign}{name}.sat.{suffix}", f"P{name.upper()}{'S' if sign == 's' else 'US'}{letter}", vector, vector)
+        for sign in "su"
+        for name in ("add", "sub")
+        for suffix, letter, vector in (("v16i8", "B", _BYTES), ("v8i16", "W", _WORDS))
+    ],
+]
 
 # An opcode, and whether the operands change places.
 _PREDICATES: Final = [
@@ -40,13 +61,13 @@ def _lowest_lane(shape: str, expand: Callable[..., Node]) -> Intrinsic:
     return Intrinsic(shape, lambda b, arguments, _: [expand(b, *(xs[0] for xs in arguments)), *arguments[0][1:]])
 
 
-def _padded(b: Builder, lanes: list[Node], result: Type) -> list[Node]:
-    return lanes + [b.const(scalar_of(result), 0)] * (result.leaf_count - len(lanes))
+def _padded(b: Builder, first: list[Node], result: Type) -> list[Node]:
+    return first + [b.const(scalar_of(result), 0)] * (result.leaf_count - len(first))
 
 
 def _sign_mask(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
-    signs = [b.resize(b.lshr(b.to_bits(x), x.type.bits - 1), I32) for x in arguments[0]]
-    return [reduce(b.or_, [b.shl(sign, lane) for lane, sign in enumerate(signs)])]
+    vector = lanes.build(b.graph, arguments[0])
+    return [b.graph.pure(ops.VSIGNS, I32, [lanes.cast(b.graph, vector, PACKED[integer(vector.type.lane.bits)])])]
 
 
 # Floats.
@@ -83,13 +104,13 @@ def _to_integers(shape: str, rounds: bool) -> Intrinsic:
     """A NaN, or whatever is out of range, gives the least integer."""
 
     def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
-        type_, lanes = scalar_of(result), []
+        type_, integers = scalar_of(result), []
         limit = 1 << type_.bits - 1
         for given in arguments[0][: result.leaf_count]:
             x = _rounded(b, given) if rounds else given
             fits = b.binary(ops.FOLT, b.unary(ops.FABS, x), idioms.float_const(b, x.type, float(limit)))
-            lanes.append(b.select(fits, b.convert(ops.FPTOSI, x, type_), b.const(type_, limit)))
-        return _padded(b, lanes, result)
+            integers.append(b.select(fits, b.convert(ops.FPTOSI, x, type_), b.const(type_, limit)))
+        return _padded(b, integers, result)
 
     return Intrinsic(shape, expand)
 
@@ -126,57 +147,29 @@ def _for_floats(type_: Type) -> dict[str, Intrinsic]:
 # Integers.
 
 
-def _shift(op: int, b: Builder, arguments: Leaves, result: Type) -> list[Node]:
-    """The count is a scalar, or the low 64 bits of a vector. One that is too large shifts everything out."""
-    lanes, given = arguments
-    type_ = lanes[0].type
-    count = given[0] if len(given) == 1 else b.reinterpret(given[: len(given) // 2], [I64])[0]
-    in_range = b.binary(ops.ULT, count, type_.bits)
-    distance = b.select(in_range, b.resize(count, type_), b.const(type_, type_.bits - 1))
-    shifted = [b.binary(op, x, distance) for x in lanes]
-    return shifted if op == ops.ASHR else [b.select(in_range, x, b.const(type_, 0)) for x in shifted]
+def _one_instruction(name: str, form: str, shape: str) -> dict[str, Intrinsic]:
+    """The second operand is a vector, or the count for a shift."""
+
+    def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
+        inputs = [lanes.build(b.graph, leaves) if len(leaves) > 1 else leaves[0] for leaves in arguments]
+        inputs.append(b.graph.constant(ops.INTRINSIC, VOID, 0, name))
+        vector = b.graph.pure(ops.VINTRINSIC, PACKED[scalar_of(result)], inputs)
+        return [lanes.lane(b.graph, vector, index) for index in range(result.leaf_count)]
+
+    PACKED_FORMS[name] = form
+    return {name: Intrinsic(shape, expand)}
 
 
-def _shifts() -> dict[str, Intrinsic]:
-    table = {}
-    for name, op, letters in (("psll", ops.SHL, "wdq"), ("psrl", ops.LSHR, "wdq"), ("psra", ops.ASHR, "wd")):
+def _for_integers() -> dict[str, Intrinsic]:
+    table: dict[str, Intrinsic] = {}
+    for name, letters in (("psll", "wdq"), ("psrl", "wdq"), ("psra", "wd")):
         for letter, vector in zip(letters, (_WORDS, _DOUBLE_WORDS, _QUAD_WORDS), strict=False):
-            table[f"x86.sse2.{name}.{letter}"] = Intrinsic(f"{vector} {vector} -> {vector}", partial(_shift, op))
-            table[f"x86.sse2.{name}i.{letter}"] = Intrinsic(f"{vector} i32 -> {vector}", partial(_shift, op))
+            form = (name + letter).upper()
+            table |= _one_instruction(f"x86.sse2.{name}.{letter}", form, f"{vector} {vector} -> {vector}")
+            table |= _one_instruction(f"x86.sse2.{name}i.{letter}", form, f"{vector} i32 -> {vector}")
+    for name, form, given, result in _ON_TWO_VECTORS:
+        table |= _one_instruction(name, form, f"{given} {given} -> {result}")
     return table
-
-
-def _pack(source: str, result: str, least: int, greatest: int) -> Intrinsic:
-    def expand(b: Builder, arguments: Leaves, packed: Type) -> list[Node]:
-        low, high = (b.const(arguments[0][0].type, limit) for limit in (least, greatest))
-        clamped = [idioms.minimum(b, ops.SLT, idioms.maximum(b, ops.SLT, x, low), high) for xs in arguments for x in xs]
-        return [b.resize(x, scalar_of(packed)) for x in clamped]
-
-    return Intrinsic(f"{source} {source} -> {result}", expand)
-
-
-def _average(b: Builder, x: Node, y: Node) -> Node:
-    return b.resize(b.lshr(b.add(b.add(b.resize(x, I32), b.resize(y, I32)), 1), 1), x.type)
-
-
-def _product(b: Builder, x: Node, y: Node, signed: bool) -> Node:
-    return b.mul(b.resize(x, I32, signed), b.resize(y, I32, signed))
-
-
-def _high_product(signed: bool) -> Intrinsic:
-    return lanewise(
-        f"{_WORDS} {_WORDS} -> {_WORDS}", lambda b, x, y: b.resize(b.lshr(_product(b, x, y, signed), 16), I16)
-    )
-
-
-def _multiply_and_add_pairs(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
-    products = [_product(b, x, y, signed=True) for x, y in zip(*arguments, strict=True)]
-    return [b.add(even, odd) for even, odd in zip(products[::2], products[1::2], strict=True)]
-
-
-def _sum_of_differences(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
-    distances = [idioms.absolute(b, b.sub(b.resize(x, I32), b.resize(y, I32))) for x, y in zip(*arguments, strict=True)]
-    return [b.resize(reduce(b.add, half), I64) for half in (distances[:8], distances[8:])]
 
 
 def _store_marked_bytes(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
@@ -197,16 +190,7 @@ INTRINSICS: Final[dict[str, Intrinsic]] = {
     "x86.sse2.cvtsd2ss": _lowest_lane(
         f"{_SINGLES} {_DOUBLES} -> {_SINGLES}", lambda b, _, x: b.convert(ops.FPTRUNC, x, F32)
     ),
-    **_shifts(),
-    "x86.sse2.packsswb.128": _pack(_WORDS, _BYTES, -128, 127),
-    "x86.sse2.packuswb.128": _pack(_WORDS, _BYTES, 0, I8.mask),
-    "x86.sse2.packssdw.128": _pack(_DOUBLE_WORDS, _WORDS, -32768, 32767),
-    "x86.sse2.pavg.b": lanewise(f"{_BYTES} {_BYTES} -> {_BYTES}", _average),
-    "x86.sse2.pavg.w": lanewise(f"{_WORDS} {_WORDS} -> {_WORDS}", _average),
-    "x86.sse2.pmulh.w": _high_product(signed=True),
-    "x86.sse2.pmulhu.w": _high_product(signed=False),
-    "x86.sse2.pmadd.wd": Intrinsic(f"{_WORDS} {_WORDS} -> {_DOUBLE_WORDS}", _multiply_and_add_pairs),
-    "x86.sse2.psad.bw": Intrinsic(f"{_BYTES} {_BYTES} -> {_QUAD_WORDS}", _sum_of_differences),
+    **_for_integers(),
     "x86.sse2.pmovmskb.128": Intrinsic(f"{_BYTES} -> i32", _sign_mask),
     "x86.sse2.maskmov.dqu": Intrinsic(f"{_BYTES} {_BYTES} ptr -> void", _store_marked_bytes),
     **instruction("x86.sse.ldmxcsr", "ptr -> void", "LDMXCSR"),

@@ -15,10 +15,10 @@ _RULES: Final = """
 ({load ordered_load}:i16 p)     => (MOVZX16 (address p))
 ({load ordered_load}:word p)    => (MOV (address p))
 ({load ordered_load}:float p)   => (FLOAD (address p))
-({load ordered_load}:f128 p)    => (VLOAD (address p))
+({load ordered_load}:full p)    => (VLOAD (address p))
 (store p x:int)                 => (MOV_m:x x (address p))
 (store p x:float)               => (FSTORE:x x (address p))
-(store p x:f128)                => (VSTORE x (address p))
+(store p x:full)                => (VSTORE x (address p))
 (store p (const c))             => (MOV_mi:c c (address p))    if (all (<= (width c) 64) (fits (signed c) 32))
 (ordered_store p x)             => (ordered_store self)
 (store p a@({add sub and or xor} (load p) x))         => ({ADD SUB AND OR XOR}_m:a x (address p))     if (< 1 (width a))
@@ -87,7 +87,7 @@ _RULES: Final = """
 (sitofp:{f32 f64} x)                     => (INT_TO_{SINGLE DOUBLE}:x (FZERO) x)
 (fptosi x:{f32 f64})                     => ({SINGLE DOUBLE}_TO_INT x)
 (bitcast x:{i16 i32 i64 f16 f32 f64})    => ({TO TO TO FROM FROM FROM}_SSE{32 32 64 32 32 64} x)
-(join x y)                               => (JOIN (TO_SSE64 x) (TO_SSE64 y))
+(join x y)                               => (PUNPCKLQDQ (TO_SSE64 x) (TO_SSE64 y))
 (low_half x)                             => (FROM_SSE64 x)
 (high_half x)                            => (FROM_SSE64 (SHUFFLE x 0xee))
 
@@ -118,6 +118,29 @@ _RULES: Final = """
 (machine)                                => (by_name self)
 """
 
+# Among rules of one size, these come first.
+_BY_FEATURE: Final = {
+    "popcnt": "(ctpop x) => (POPCNT x)",
+    "lzcnt": "(ctlz x) => (LZCNT x)",
+    "bmi": """
+(cttz x)                                 => (BSF x)
+(and:word x (xor y -1))                  => (ANDN y x)
+(and:word x (add x -1))                  => (BLSR x)
+(and:word x (sub 0 x))                   => (BLSI x)
+""",
+    "bmi2": """
+({shl lshr ashr} x y)                    => ({SHLX SHRX SARX} y x)
+({shl lshr ashr}:word x (and y (const c))) => ({SHLX SHRX SARX} y x)    if (== c (- (width x) 1))
+({shl lshr ashr}:i64 x (zext y))         => ({SHLX SHRX SARX} y x)    if (< 1 (width y))
+(and:word x ({add xor} (shl {1 -1} y) -1)) => (BZHI y x)
+""",
+    "fma": """
+(fadd.contract:{f32 f64} (fmul.contract x y) z)   => (FMADD{SS SD} z x y)
+(fsub.contract:{f32 f64} (fmul.contract x y) z)   => (FMSUB{SS SD} z x y)
+(fsub.contract:{f32 f64} z (fmul.contract x y))   => (FNMADD{SS SD} z x y)
+""",
+}
+
 _CONDITIONS: Final = """
 ({slt sle} x:i1 y)                       => (when {a ae} (CMP:x x y))
 ({slt sle} x:i1 (const c))               => (when {a ae} (CMP_i:x x c))
@@ -143,5 +166,9 @@ _CONDITIONS: Final = """
 ({foeq fune} x x)                        => (when {np p} (compare_floats x x))
 """
 
-RULES: Final = RuleTable(FREE_CONVERSIONS + _RULES, largest_first=True)
 CONDITIONS: Final = RuleTable(_CONDITIONS, largest_first=True)
+
+
+def rules_with(features: frozenset[str]) -> RuleTable:
+    added = [rules for feature, rules in _BY_FEATURE.items() if feature in features]
+    return RuleTable("\n".join([FREE_CONVERSIONS, *added, _RULES]), largest_first=True)

@@ -12,10 +12,11 @@ from lowtide.ir.graph import Node
 from lowtide.ir.layout import align_up, store_size
 from lowtide.ir.module import Alias, Symbol
 from lowtide.ir.queries import split_offset
-from lowtide.ir.types import F32, F64, F80, I32, I64, Type
+from lowtide.ir.types import F32, F64, F80, I32, I64, VOID, Type
+from lowtide.rules.matching import RuleTable
 from lowtide.targets.x86_64.instructions import FORMS
 from lowtide.targets.x86_64.registers import R11, RAX, RBP, RSP, ST0
-from lowtide.targets.x86_64.rules import CONDITIONS, RULES
+from lowtide.targets.x86_64.rules import CONDITIONS
 
 _CLEAR_THE_UPPER_HALF: Final = frozenset(
     ops.BY_NAME[name]
@@ -41,9 +42,10 @@ def _is_zero_extended(node: Node) -> bool:
 
 
 class X86Selector(Selector):
-    def __init__(self, selection: Selection) -> None:
+    def __init__(self, selection: Selection, rules: RuleTable, features: frozenset[str]) -> None:
         super().__init__(selection)
-        self.forms, self.rules, self.conditions = FORMS, RULES, CONDITIONS
+        self.forms, self.rules, self.conditions = FORMS, rules, CONDITIONS
+        self.features = features
         self._x87_cell: FrameObject | None = None
         self._tables = 0
         self.helpers |= {
@@ -64,7 +66,7 @@ class X86Selector(Selector):
             "stack_pointer": lambda: RSP,
             "set_stack_pointer": lambda p: self.make("MOV", 8, p, result=RSP),
             "walk_frames": self.walk_frames,
-            "by_name": lambda node: self.make(node.aux, 8, *map(self.address, node.inputs)),
+            "by_name": self.by_name,
         }
 
     def make(self, name: str, size: int, *operands: Operand, result: int = -1) -> int:
@@ -114,10 +116,11 @@ class X86Selector(Selector):
         return Address(symbol=self.pool.constant(constant.value, constant.type))
 
     def load_integer(self, result: int, value: int, type_: Type) -> bool:
-        if type_.is_float:
-            if not value:
-                self.make("FZERO", 8, result=result)
-            return not value
+        if type_.is_float or type_.is_packed:
+            if value and (type_.is_float or value != type_.mask):
+                return False
+            self.make("ONES" if value else "FZERO", 8, result=result)
+            return True
         name = (
             "MOV_unsigned" if value <= I32.mask else "MOV_signed" if fits_signed(signed(value, 64), 32) else "MOV_long"
         )
@@ -157,6 +160,22 @@ class X86Selector(Selector):
     def zero_extend(self, value: Node) -> Operand:
         name = {32: "MOV", 16: "MOVZX16"}.get(value.type.bits, "MOVZX8")
         return value if _is_zero_extended(value) else self.make(name, 4, value)
+
+    def by_name(self, node: Node) -> int:
+        """A MACHINE operation: on addresses if it gives nothing, and otherwise one of `maths`."""
+        if node.type is VOID:
+            return self.make(node.aux, 8, *map(self.address, node.inputs))
+        name, _, mode = node.aux.partition(" ")
+        if mode:
+            return self.make(name, 8, node.inputs[0], node.inputs[0], Immediate(int(mode)))
+        return self.make(name, 8, node.inputs[2], *node.inputs[:2])
+
+    def packed_rules(self) -> RuleTable:
+        from lowtide.targets.x86_64 import vectors
+
+        if "shuffle" not in self.helpers:
+            self.helpers |= vectors.helpers_for(self)
+        return vectors.rules_with(self.features)
 
     # Conditions.
 

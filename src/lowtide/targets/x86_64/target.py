@@ -1,12 +1,13 @@
 """The x86-64 target, put together."""
 
+from functools import cache
 from typing import Final
 
 from lowtide.codegen.convention import CallPlan
 from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Address, Instr, MachineFunction
 from lowtide.codegen.select import Selection, Selector
-from lowtide.codegen.target import Abilities, Target
+from lowtide.codegen.target import NATIVE, Abilities, Target
 from lowtide.ir import ops
 from lowtide.ir.attributes import Signature
 from lowtide.ir.builder import Builder
@@ -15,10 +16,12 @@ from lowtide.ir.layout import DataLayout
 from lowtide.ir.types import F32, F64, F80, F128, I32, I64
 from lowtide.objects.model import Branch, Code, Machine, RelocationKind, Unwind
 from lowtide.targets.x86_64 import convention, encoding
+from lowtide.targets.x86_64.features import LEVELS, features_of, processor_with
 from lowtide.targets.x86_64.frame import X86Frame
 from lowtide.targets.x86_64.instructions import FORMS
 from lowtide.targets.x86_64.intrinsics import INTRINSICS
 from lowtide.targets.x86_64.registers import DWARF_NUMBERS, REGISTERS, RSP
+from lowtide.targets.x86_64.rules import rules_with
 from lowtide.targets.x86_64.selector import X86Selector
 
 _RETURN_ADDRESS: Final = 16
@@ -26,6 +29,7 @@ _NOPS: Final = [
     bytes.fromhex(nop)
     for nop in ",90,6690,0F1F00,0F1F4000,0F1F440000,660F1F440000,0F1F8000000000,0F1F840000000000".split(",")
 ]
+_ROUNDINGS: Final = {"roundeven": 8, "floor": 9, "ceil": 10, "trunc": 11, "rint": 4, "nearbyint": 12}
 _OPPOSITES: Final = {name: list(encoding.CONDITIONS)[code ^ 1] for name, code in encoding.CONDITIONS.items()}
 _OPPOSITES.update(equal="unequal", unequal="equal")
 
@@ -45,13 +49,27 @@ def _jump(condition: str, suffix: str, label: str, with_text: bool) -> Code:
     return code
 
 
+def _maths(features: frozenset[str]) -> dict[str, tuple[str, Signature]]:
+    """A rounding is named by its form and its immediate."""
+    table = {}
+    for suffix, type_, letter in (("f", F32, "S"), ("", F64, "D")):
+        for name, mode in _ROUNDINGS.items() if "sse4.1" in features else ():
+            table[name + suffix] = f"ROUNDS{letter} {mode}", Signature.of(type_, type_)
+        if "fma" in features:
+            table["fma" + suffix] = f"FMADDS{letter}", Signature.of(type_, type_, type_, type_)
+    return table
+
+
 def _restore_stack(call: Instr) -> Instr:
     """When a callee takes its arguments off the stack, nothing may come between the call and this."""
     return Instr(FORMS["SUB_i"], [RSP], [RSP], 8, call.aux)
 
 
 class X86Target(Target):
-    def __init__(self) -> None:
+    def __init__(self, features: frozenset[str]) -> None:
+        self.features = features
+        self.cpus = (*LEVELS, NATIVE)
+        self._rules = rules_with(features)
         self.name = "x86_64"
         self.triple = "x86_64-unknown-linux-gnu"
         self.layout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
@@ -67,14 +85,19 @@ class X86Target(Target):
         )
         self.registers = REGISTERS
         self.abilities = Abilities(
-            lacks=dict.fromkeys([ops.CTPOP, ops.UITOFP, ops.FPTOUI], (I32, I64)),
+            lacks=dict.fromkeys([ops.UITOFP, ops.FPTOUI, *[ops.CTPOP] * ("popcnt" not in features)], (I32, I64)),
             hard_floats=(F32, F64, F80),
             atomic_updates=frozenset(["xchg", "add", "sub"]),
             widest_move=F128,
             unaligned_access=True,
+            maths=_maths(features),
         )
+        self.processor = processor_with(features)
         self.intrinsics = INTRINSICS
         self.function_alignment = self.loop_alignment = 16
+
+    def for_cpu(self, name: str) -> Target:
+        return _target_with(features_of(name))
 
     def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
         return convention.plan_call(signature, layout)
@@ -86,7 +109,7 @@ class X86Target(Target):
         return convention.expand_variadic(builder, node)
 
     def selector(self, selection: Selection) -> Selector:
-        return X86Selector(selection)
+        return X86Selector(selection, self._rules, self.features)
 
     def frame(self, machine: MachineFunction) -> Frame:
         return X86Frame(machine)
@@ -109,4 +132,9 @@ class X86Target(Target):
         return Instr(FORMS["UD2"], [], [])
 
 
-TARGET: Final = X86Target()
+@cache
+def _target_with(features: frozenset[str]) -> X86Target:
+    return X86Target(features)
+
+
+TARGET: Final = _target_with(frozenset())

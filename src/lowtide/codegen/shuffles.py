@@ -1,0 +1,75 @@
+"""Recognise the shuffles that instruction sets have special forms for."""
+
+from collections.abc import Callable
+
+from lowtide.ir.graph import Node
+from lowtide.ir.lanes import ANY_LANE, picks_of
+
+Source = tuple[Node, int]  # a vector, and which of its lanes
+
+
+class Shuffle:
+    """`bytes` says where each byte of the result comes from, if that matters."""
+
+    def __init__(self, bytes_: list[Source | None]) -> None:
+        self.bytes = bytes_
+        self.sources = list(dict.fromkeys([source[0] for source in bytes_ if source is not None]))
+
+    def lanes(self, size: int) -> list[Source | None] | None:
+        """The same in lanes of so many bytes, if they all move whole."""
+        found: list[Source | None] = [None] * (16 // size)
+        for index, source in enumerate(self.bytes):
+            if source is not None:
+                whole = (source[0], source[1] // size)
+                if source[1] % size != index % size or found[index // size] not in (None, whole):
+                    return None
+                found[index // size] = whole
+        return found
+
+    def match(self, size: int, pick: Callable[[int], int]) -> tuple[Node, Node] | None:
+        """The operands for an instruction that takes lane `pick(n)` of two vectors, side by side, to lane n."""
+        lanes, operands = self.lanes(size), dict[int, Node]()
+        if lanes is None:
+            return None
+        for index, source in enumerate(lanes):
+            side, lane = divmod(pick(index), len(lanes))
+            if source is not None and (source[1] != lane or operands.setdefault(side, source[0]) is not source[0]):
+                return None
+        return operands.get(0) or operands[1], operands.get(1) or operands[0]
+
+    def interleaves(self, size: int, half: int) -> tuple[Node, Node] | None:
+        return self.match(size, lambda n: n % 2 * 16 // size + half * 8 // size + n // 2)
+
+    def alternates(self, size: int, start: int) -> tuple[Node, Node] | None:
+        return self.match(size, lambda n: 2 * n + start)
+
+    def transposes(self, size: int, start: int) -> tuple[Node, Node] | None:
+        return self.match(size, lambda n: n % 2 * 16 // size + n // 2 * 2 + start)
+
+    def mirrors(self, size: int, group: int) -> tuple[Node, Node] | None:
+        """The lanes of one vector, reversed within each group of so many bytes."""
+        return self.match(size, lambda n: n ^ group // size - 1)
+
+    def slides(self, distance: int) -> tuple[Node, Node] | None:
+        return self.match(1, lambda n: n + distance)
+
+    def repeats(self, size: int) -> Source | None:
+        """The one lane that fills the result."""
+        different = {source for source in self.lanes(size) or [] if source is not None}
+        return different.pop() if len(different) == 1 else None
+
+    def table(self, vector: Node) -> int:
+        """For a look-up of each byte in one source. The others get a number out of range, which gives zero."""
+        numbers = [source[1] if source is not None and source[0] is vector else 0x80 for source in self.bytes]
+        return int.from_bytes(bytes(numbers), "little")
+
+
+def shuffle_of(node: Node) -> Shuffle:
+    count, size = node.type.lanes, node.type.lane.bits // 8
+    return Shuffle(
+        [
+            None if pick == ANY_LANE else (node.inputs[pick // count], pick % count * size + byte)
+            for pick in picks_of(node)
+            for byte in range(size)
+        ]
+    )

@@ -1,0 +1,98 @@
+"""The instructions on packed values, which importing this adds to the others, and the rules that select them.
+
+Their names end in `_v`, and their size is that of a lane.
+"""
+
+from typing import Final
+
+from lowtide.codegen.machine import FLOAT, INTEGER
+from lowtide.codegen.select import Immediate
+from lowtide.codegen.shuffles import shuffle_of
+from lowtide.ir import ops
+from lowtide.ir.graph import Node
+from lowtide.ir.types import I8, PACKED, integer
+from lowtide.rules.matching import RuleTable
+from lowtide.targets.aarch64.instructions import INSTRUCTIONS, family
+from lowtide.targets.risc.selector import RiscSelector
+
+
+def _vectors(operands: str, traits: str = "", **opcodes: int) -> None:
+    family(operands, 0, FLOAT, traits, **{f"{name}_v": opcode for name, opcode in opcodes.items()})
+
+
+_THREE: Final = "{d:.T}, {n:.T}, {m:.T}"
+_vectors(_THREE + "{size:1248}", ADD=0x4E208400, SUB=0x6E208400, CMEQ=0x6E208C00, CMGT=0x4E203400, CMHI=0x6E203400)
+_vectors(_THREE + "{size:1248}", USHL=0x6E204400, SSHL=0x4E204400)
+_vectors(_THREE + "{size:1248}", ZIP1=0x4E003800, ZIP2=0x4E007800, UZP1=0x4E001800, UZP2=0x4E005800)
+_vectors(_THREE + "{size:1248}", TRN1=0x4E002800, TRN2=0x4E006800)
+_vectors(_THREE + "{size:124}", MUL=0x4E209C00, SMIN=0x4E206C00, SMAX=0x4E206400, UMIN=0x6E206C00, UMAX=0x6E206400)
+_vectors(_THREE + "{precision:48}", FADD=0x4E20D400, FSUB=0x4EA0D400, FMUL=0x6E20DC00, FDIV=0x6E20FC00)
+_vectors(_THREE + "{precision:48}", FCMEQ=0x4E20E400, FCMGT=0x6EA0E400, FCMGE=0x6E20E400)
+_vectors("{d:.T}, {n:.T}{precision:48}", FSQRT=0x6EA1F800, SCVTF=0x4E21D800, FCVTZS=0x4EA1B800)
+_vectors("{d:.16b}, {n:.16b}, {m:.16b}", AND=0x4E201C00, ORR=0x4EA01C00, EOR=0x6E201C00, BIC=0x4E601C00)
+_vectors("{d:.16b}, {second:.16b}, {third:.16b}", "tied", BSL=0x6E601C00)
+_vectors("{d:.T}, {second:.T}, {third:.T}{size:124}", "tied", MLA=0x4E209400)
+_vectors("{d:.T}, {second:.T}, {third:.T}{precision:48}", "tied", FMLA=0x4E20CC00, FMLS=0x4EA0CC00)
+_vectors("{d:.16b}, {n:.16b}", MVN=0x6E205800)
+_vectors("{d:.T}, {n:.T}{size:124}", REV64=0x4E200800)
+_vectors("{d:.T}, {n:.T}, {lanes_left:1248}", SHL=0x4F005400)
+_vectors("{d:.T}, {n:.T}, {lanes_right:1248}", USHR=0x6F000400, SSHR=0x4F000400)
+_vectors("{d:.2d}, {n:.2s}", FCVTL=0x0E617800, SXTL=0x0F20A400)
+_vectors("{d:.2s}, {n:.2d}", FCVTN=0x0E616800, XTN=0x0EA12800)
+_vectors("{d:.16b}, {n:.16b}, {m:.16b}, {code:11}", EXT=0x6E000000)
+_vectors("{d:.16b}, {table}, {m:.16b}", TBL=0x4E000000)
+_vectors("{d:.T}, {n:.L}{lane:1248}", DUP=0x4E000400)
+_vectors("{d:.T}, {n}{every:1248}", DUP_integer=0x4E000C00)
+INSTRUCTIONS.declare("UMOV_v", "umov {d}, {n:.L}{lane:124}", 0x0E003C00, 0, INTEGER)
+
+_RULES: Final = """
+({vadd vsub vmul}:vint x y)                     => ({ADD SUB MUL}_v x y)
+({vadd vsub vmul vdiv}:vfloat x y)              => ({FADD FSUB FMUL FDIV}_v x y)
+(vadd:vint (vmul x y) z)                        => (MLA_v z x y)
+({vadd vsub}.contract:vfloat z (vmul.contract x y)) => ({FMLA FMLS}_v z x y)
+(vsqrt x)                                       => (FSQRT_v x)
+({vand vor vxor} x y)                           => ({AND ORR EOR}_v x y)
+(vxor x -1)                                     => (MVN_v x)
+(vand x (vxor y -1))                            => (BIC_v x y)
+(vshl x n)                                      => (USHL_v x (DUP_integer_v (extend n zero)))
+({vlshr vashr} x n)                             => ({USHL SSHL}_v x (DUP_integer_v (SUB:32 (zero) n)))
+({vshl vlshr vashr} x (const c))                => ({SHL USHR SSHR}_v x c)    if (all c (< c (lane_width x)))
+({veq vlt vult} x:vint y)                       => ({CMEQ CMGT CMHI}_v y x)
+({veq vlt vle} x:vfloat y)                      => ({FCMEQ FCMGT FCMGE}_v y x)
+({vmin vmax vumin vumax} x y)                   => ({SMIN SMAX UMIN UMAX}_v x y)
+(vselect m x y)                                 => (BSL_v m x y)
+(vselect m x 0)                                 => (AND_v x m)
+(vselect m 0 y)                                 => (BIC_v y m)
+(vconvert:{vf32 vf64 vi32 vi64} x:{vi32 vi64 vf32 vf64}) => ({SCVTF SCVTF FCVTZS FCVTZS}_v x)
+(vconvert:{vf64 vf32} x:{vf32 vf64})            => ({FCVTL FCVTN}_v x)
+(vconvert:vf64 x:vi32)                          => (SCVTF_v (SXTL_v x))
+(vconvert:vi32 x:vf64)                          => (XTN_v (FCVTZS_v:x x))
+(shuffle)                                       => (shuffle self)
+(vscalar x:float)                               => x
+(lane:float x 0)                                => x
+(vscalar x:int)                                 => (DUP_integer_v x)
+(lane:i64 x {0 1})                              => ({FMOV_to_integer FMOV_from_top} x)
+(lane:{int float} x (const c))                  => ({UMOV DUP}_v x c)
+"""
+RULES: Final = RuleTable(_RULES, largest_first=True)
+
+
+def shuffle(selector: RiscSelector, node: Node) -> Node | int:
+    """A table look-up can do any shuffle, but its table takes a register."""
+    wanted, make = shuffle_of(node), selector.make
+    for size in (8, 4, 2, 1):
+        if source := wanted.repeats(size):
+            vector, lane = source
+            is_filled = vector.op == ops.VSCALAR and vector.type.lane is integer(8 * size)
+            return vector if is_filled else make("DUP_v", size, vector, Immediate(lane))
+        for name, match in (("ZIP", wanted.interleaves), ("UZP", wanted.alternates), ("TRN", wanted.transposes)):
+            for variant in (0, 1):
+                if pair := match(size, variant):
+                    return make(f"{name}{variant + 1}_v", size, *pair)
+        if size < 8 and (pair := wanted.mirrors(size, 8)):
+            return make("REV64_v", size, pair[0])
+    for distance in range(1, 16):
+        if pair := wanted.slides(distance):
+            return make("EXT_v", 1, *pair, Immediate(distance))
+    parts = [make("TBL_v", 1, x, selector.constant(PACKED[I8], wanted.table(x))) for x in wanted.sources]
+    return parts[0] if len(parts) == 1 else make("ORR_v", 1, *parts)
