@@ -1,7 +1,7 @@
 """Natural loops and their nesting. A cycle with several entries is no loop here, and is left as it is."""
 
-from lowtide.analysis.dominators import Dominators
-from lowtide.ir.graph import Block
+from lowtide.analysis.dominators import Dominators, dominators_of
+from lowtide.ir.graph import Block, Graph
 
 
 class Loop:
@@ -78,3 +78,14 @@ class Loops:
         if root is not loop:
             self._outermost[loop] = root
         return root
+
+
+def innermost_loops(graph: Graph) -> list[Loop]:
+    """Cheap for the many functions that have no loop."""
+    if len(graph.blocks) < 2:
+        return []
+    dominators = dominators_of(graph)
+    rank = dominators.rank
+    if not any(rank[succ.id] <= rank[block.id] for block in dominators.order for succ in block.succs):
+        return []
+    return [loop for loop in Loops(dominators).inner_first if not loop.children]

@@ -229,6 +229,7 @@ NUW: Final = 2  # no unsigned wrap
 NONZERO: Final = 4  # the operand of ctlz or cttz is not zero
 
 INCOMING: Final = 8  # no promise: it marks the slot that is the function's own stack arguments
+KEEP_ROLLED: Final = 64  # nor this: it marks the branch that closes a loop which is not to be vectorised or unrolled
 
 # These permit a float result that is rounded otherwise.
 CONTRACT: Final = 16  # a product and a sum may be fused

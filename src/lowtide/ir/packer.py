@@ -10,6 +10,7 @@ from lowtide.ir.arithmetic import is_power_of_two
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.layout import alignment_at
+from lowtide.ir.processor import Processor
 from lowtide.ir.types import F32, F64, F128, I1, I8, I16, I32, I64, PACKED, PTR, VECTOR_BITS, Type, integer
 
 _ARITHMETIC: Final = {
@@ -28,6 +29,11 @@ _ON_MASKS: Final = {ops.AND: ops.VAND, ops.MUL: ops.VAND, ops.OR: ops.VOR} | dic
 _SHIFTS: Final = {ops.SHL: ops.VSHL, ops.LSHR: ops.VLSHR, ops.ASHR: ops.VASHR}
 _TESTS: Final = {ops.EQ: ops.VEQ, ops.FOEQ: ops.VEQ, ops.SLT: ops.VLT, ops.FOLT: ops.VLT, ops.FOLE: ops.VLE}
 _EXTREMES: Final = {ops.SLT: (ops.VMIN, ops.VMAX), ops.FOLT: (ops.VMIN, ops.VMAX), ops.ULT: (ops.VUMIN, ops.VUMAX)}
+_COSTS: Final = {
+    **dict.fromkeys([ops.PHI, ops.PTRADD, ops.BITCAST, ops.TRUNC, ops.FREEZE, ops.JUMP, ops.UNREACHABLE], 0),
+    **dict.fromkeys([ops.FDIV, ops.FSQRT, ops.VDIV, ops.VSQRT], 8),
+    **dict.fromkeys([ops.UDIV, ops.SDIV, ops.UREM, ops.SREM], 4),
+}
 _CARRIERS: Final = {16: I16, 32: F32, 64: F64}  # what a vector that fills only part of a register is accessed as
 
 
@@ -57,6 +63,21 @@ class Pack:
     def place(self, index: int) -> tuple[Node, int]:
         per_part = self.parts[0].type.lanes
         return self.parts[index // per_part], index % per_part
+
+
+def cost_of(node: Node, processor: Processor) -> int:
+    """About how many instructions a node takes, be it packed or scalar."""
+    op = node.op
+    if op in (ops.ZEXT, ops.SEXT):
+        return node.inputs[0].op != ops.LOAD
+    if op == ops.BUILD:
+        return 2 * sum(x.op != ops.UNDEF for x in node.inputs) - 1
+    if op in (ops.LANE, ops.VSCALAR):
+        scalar = node.type if op == ops.LANE else node.type.lane
+        return scalar.is_integer + (op == ops.LANE and node.inputs[1].value > 0)
+    if op in _COSTS:
+        return _COSTS[op]
+    return processor.vector_costs.get((op, node.inputs[0].type.lane), 1) if ops.TRAITS[op] & ops.ON_LANES else 1
 
 
 class Packer:

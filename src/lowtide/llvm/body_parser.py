@@ -138,6 +138,8 @@ class BodyParser(ValueParser):
                 nodes[0].aux = metadata.access_tag(name)
             elif kind == "!prof" and nodes and nodes[-1].op == ops.BRANCH:
                 nodes[-1].aux = metadata.branch_probability(name)
+            elif kind == "!llvm.loop" and block.end is not None and metadata.forbids_vectorising(name):
+                block.end.flags = ops.KEEP_ROLLED
             elif kind == "!dbg":
                 for node in nodes:
                     node.line = metadata.source_line(name)

@@ -8,6 +8,11 @@ from lowtide.ir.attributes import AccessTag, AccessType, SourceLine
 from lowtide.llvm.tokens import DEEPEST_NESTING, Source, Statement, Tokens, is_integer, name_of
 
 _FIELD: Final = r'"[^"]*+"|\b(line|column|scope|file|filename|directory): *+("[^"]*+"|[!\w]++)'
+_AGAINST_VECTORISING: Final = [
+    ['!"llvm.loop.isvectorized"', "1"],
+    ['!"llvm.loop.vectorize.width"', "1"],
+    ['!"llvm.loop.vectorize.enable"', "false"],
+]
 
 
 class Metadata:
@@ -37,6 +42,9 @@ class Metadata:
         if items[:1] != ['!"branch_weights"'] or len(weights) != 2:
             return None
         return (weights[0] + 0.01) / (sum(weights) + 0.02)
+
+    def forbids_vectorising(self, loop: str) -> bool:
+        return any(self.items(hint) in _AGAINST_VECTORISING for hint in self.items(loop)[1:])
 
     def access_tag(self, name: str) -> AccessTag | None:
         if name not in self._tags:

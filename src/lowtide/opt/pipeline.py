@@ -24,6 +24,8 @@ from lowtide.opt.propagate import propagate_in_function, propagate_in_module
 from lowtide.opt.share_slots import note_scopes, share_slots
 from lowtide.opt.tail_recursion import loop_tail_recursion
 from lowtide.opt.thread_jumps import thread_jumps
+from lowtide.opt.unroll import unroll_loops
+from lowtide.opt.vectoriser.choice import vectorise_loops
 
 
 class Pass(NamedTuple):
@@ -73,6 +75,8 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("tail-recursion", 1, loop_tail_recursion),
     Pass("if-convert", 2, convert_ifs),
     Pass("rotate", 2, rotate_loops),
+    Pass("unroll", 2, unroll_loops),
+    Pass("promote", 2, promote_slots),
     Pass("hoist", 2, hoist_invariants),
     Pass("forward-loads", 2, forward_loads),
     Pass("thread-jumps", 2, thread_jumps),
@@ -80,6 +84,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("widen", 2, widen_counters),
     Pass("dead-stores", 2, remove_dead_stores),
     Pass("infer-effects", 1, infer_effects),
+    Pass("vectorise", 2, vectorise_loops, waits=True),
     Pass("share-slots", 1, share_slots, waits=True),
 ]
 

@@ -1,0 +1,1 @@
+"""The loop vectoriser. `choice` is the way in."""

@@ -1,0 +1,73 @@
+"""Choose the loops to vectorise, and say why each was or was not.
+
+It takes innermost loops that end with their only test. A loop's size is bounded, so the pass is linear.
+"""
+
+from typing import Final
+
+from lowtide.analysis.aliasing import Aliasing
+from lowtide.analysis.invariance import varying_in
+from lowtide.analysis.loops import Loop, innermost_loops
+from lowtide.ir import cfg, ops
+from lowtide.ir.module import Function
+from lowtide.ir.monitor import Remark
+from lowtide.opt.context import Context
+
+LARGEST: Final = 160  # nodes, which bounds every recursion in the vectoriser
+MOST_BLOCKS: Final = 12
+
+
+class Refusal(Exception):
+    """Why a loop is left as it is."""
+
+
+def vectorise_loops(function: Function, context: Context) -> None:
+    graph = function.body
+    loops = innermost_loops(graph) if context.module.processor.vector_costs else []
+    count, aliasing = graph.block_count, Aliasing(graph)
+    for loop in loops:
+        subject, line = f"the loop at {loop.header}", loop.latches[0].terminator.line
+        try:
+            done, reason = True, _vectorise(function, loop, aliasing, context)
+        except Refusal as refusal:
+            done, reason = False, str(refusal)
+        if context.remark is not None:
+            context.remark(Remark("vectorise", function, subject, done, reason, line))
+    if graph.block_count > count:
+        cfg.remove_unreachable(graph)
+
+
+def _vectorise(function: Function, loop: Loop, aliasing: Aliasing, context: Context) -> str:
+    if function.attributes & {"optsize", "minsize", "cold"}:
+        raise Refusal("the function is to be small")
+    _check_shape(loop)
+    varying = varying_in(loop.own_blocks, LARGEST)
+    if varying is None:
+        raise Refusal("it is too large")
+    if any(node.type.is_packed for node in varying):
+        raise Refusal("it works on vectors already")
+    from lowtide.opt.vectoriser.vector_loop import VectorLoop
+
+    return VectorLoop(context.builder(function), loop, varying, aliasing).build(context.fuel)
+
+
+def _check_shape(loop: Loop) -> None:
+    blocks, latch = loop.own_blocks, loop.latches[0]
+    if latch.terminator.flags & ops.KEEP_ROLLED:
+        raise Refusal("its metadata says not to")
+    if len(blocks) > MOST_BLOCKS:
+        raise Refusal("it has too many branches")
+    for block in blocks:
+        for node in block.body:
+            if node.op not in (ops.LOAD, ops.STORE):
+                raise Refusal(f"it has an operation that must keep its place: {ops.NAMES[node.op]}")
+    exits = [block for block in blocks if any(succ not in blocks for succ in block.succs)]
+    if exits != loop.latches or len(exits) > 1:
+        raise Refusal("it does not end with its only test")
+    if len(loop.header.preds) > 2 or not cfg.can_redirect(loop.entries()[0]):
+        raise Refusal("it has several ways in")
+    for index, block in enumerate(blocks):
+        if block.terminator.op not in (ops.JUMP, ops.BRANCH) or (index and not set(block.preds) <= set(blocks[:index])):
+            raise Refusal("it has a switch, or a cycle within it")
+    if not any(block.body for block in blocks) and len(loop.header.phis) < 2:
+        raise Refusal("it only counts")
