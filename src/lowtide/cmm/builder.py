@@ -130,13 +130,13 @@ class Builder:
 
     def allocate(self, size: Expression) -> Expression:
         """As `take_heap`, collecting until there is room. It must all be filled in before the next call."""
-        return self.take_heap(size, self._collect_and_retry())
+        return self.take_heap(size, self.collect_and_retry())
 
     def check_stack(self) -> None:
         """Grow the stack until there is room for all that this procedure pushes."""
-        overflow, enough = self._collect_and_retry(), Block()
+        overflow, enough = self.collect_and_retry(), Block()
         self.end(p.StackCheck(enough, overflow), enough)
 
-    def _collect_and_retry(self) -> Block:
+    def collect_and_retry(self) -> Block:
         jump = p.Jump(Address("stg_gc_noregs"), [], [], self.depth)
         return Block(end=p.Call(jump, [], self.enter(Block()), is_to_collector=True))

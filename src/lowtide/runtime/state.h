@@ -1,0 +1,122 @@
+/* All that a runtime knows. `rt` is the value of BaseReg, and the runtime has no other variables. */
+
+#define KIB 1024
+#define MIB (1024 * KIB)
+#define PAGE_SIZE (64 * KIB) /* a multiple of any target's */
+
+#define NURSERY_SIZE MIB
+#define SMALLEST_THRESHOLD MIB
+#define LARGE_OBJECT_SIZE (16 * KIB)
+#define LARGEST_REQUEST (1 << 47)
+#define DEFAULT_MAX_STACK (512 * MIB)
+
+/* How a run ends. api/runtime.py has the same numbers. */
+#define DONE 0
+#define OUT_OF_HEAP 1
+#define OUT_OF_STACK 2
+#define NEEDS_ITSELF 3
+#define UNCAUGHT 4
+#define BUSY 5
+
+#define STRESS 1
+#define REPORT_STATISTICS 2
+
+/* The fields that generated code uses are where GHC has them. */
+#define STATE_BEFORE WDS(2)
+#define collect_for_thunk(rt) W_[rt - 16]
+#define collect_for_function(rt) W_[rt - 8]
+#define hp_limit(rt) W_[rt + 856]
+#define current_thread(rt) W_[rt + 872]
+#define current_nursery(rt) W_[rt + 888]
+
+#define STATE(rt, n) (rt + 912 + WDS(n))
+
+/* While STG code runs, Sp and Hp are only in their registers. */
+#define saved_sp(rt) W_[STATE(rt, 0)]
+#define saved_hp(rt) W_[STATE(rt, 1)]
+#define is_running(rt) W_[STATE(rt, 2)]
+#define flags(rt) W_[STATE(rt, 3)]
+#define is_stressed(rt) ((flags(rt) & STRESS) != 0)
+#define max_heap(rt) W_[STATE(rt, 4)]
+#define max_stack(rt) W_[STATE(rt, 5)]
+
+#define stack_top(rt) W_[STATE(rt, 6)]
+#define stack_size(rt) W_[STATE(rt, 7)]
+#define sp_limit(rt) W_[STATE(rt, 8)]
+#define saw_thunk_twice(rt) W_[STATE(rt, 9)]
+
+/* See Note [The spaces]. */
+#define young_start(rt) W_[STATE(rt, 10)]
+#define young_size(rt) W_[STATE(rt, 11)]
+#define nursery_start(rt) W_[STATE(rt, 12)]
+#define nursery_size(rt) W_[STATE(rt, 13)]
+#define survivors_start(rt) W_[STATE(rt, 14)]
+#define survivors_free_slot(rt) STATE(rt, 15)
+#define survivors_free(rt) W_[survivors_free_slot(rt)]
+#define old_space(rt) STATE(rt, 16)
+#define spare_space(rt) STATE(rt, 18)
+#define old_free_slot(rt) STATE(rt, 20)
+#define old_free(rt) W_[old_free_slot(rt)]
+#define large_objects(rt) W_[STATE(rt, 21)]
+#define large_bytes(rt) W_[STATE(rt, 22)]
+#define threshold(rt) W_[STATE(rt, 23)]
+
+#define START(space) W_[space]
+#define SIZE(space) W_[(space) + WDS(1)]
+
+#define IS_YOUNG(rt, p) ((p) - young_start(rt) < young_size(rt))
+#define NURSERY_BYTES(rt) (saved_hp(rt) + WDS(1) - nursery_start(rt))
+#define SURVIVOR_BYTES(rt) (survivors_free(rt) - survivors_start(rt))
+#define OLD_BYTES(rt) (old_free(rt) - START(old_space(rt)))
+#define HEAP_BYTES(rt) (SURVIVOR_BYTES(rt) + OLD_BYTES(rt) + large_bytes(rt))
+
+/* During a collection. */
+#define MINOR 0
+#define MAJOR 1
+#define CHECKING 2
+#define mode(rt) W_[STATE(rt, 24)]
+#define is_promoting(rt) W_[STATE(rt, 25)]
+#define condemned_young(rt) STATE(rt, 26)
+#define condemned_old(rt) STATE(rt, 28)
+#define old_scanned(rt) W_[STATE(rt, 30)]
+#define survivors_scanned(rt) W_[STATE(rt, 31)]
+#define fixed_waiting(rt) W_[STATE(rt, 32)]
+#define fixed_scanned(rt) W_[STATE(rt, 33)]
+#define check_marks(rt) W_[STATE(rt, 34)]
+
+#define IS_IN(space, p) ((p) - START(space) < SIZE(space))
+#define IS_CONDEMNED(rt, p) (IS_IN(condemned_young(rt), p) || IS_IN(condemned_old(rt), p))
+
+/* Vectors of words, which lie side by side. */
+#define VECTOR_SIZE WDS(3)
+#define VECTOR_COUNT 5
+#define VECTOR(rt, n) (STATE(rt, 35) + (n) * VECTOR_SIZE)
+#define remembered_slots(rt) VECTOR(rt, 0)
+#define mutable_objects(rt) VECTOR(rt, 1)
+#define entered_cafs(rt) VECTOR(rt, 2)
+#define handles(rt) VECTOR(rt, 3)
+#define check_waiting(rt) VECTOR(rt, 4)
+#define first_free_handle(rt) W_[STATE(rt, 50)]
+
+#define ITEMS(vector) W_[vector]
+#define COUNT(vector) W_[(vector) + WDS(1)]
+#define CAPACITY(vector) W_[(vector) + WDS(2)]
+#define ITEM(vector, n) W_[ITEMS(vector) + WDS(n)]
+
+/* Handle 0 holds the last exception that was not caught. A free handle holds the complement of the next. */
+#define uncaught_exception(rt) ITEM(handles(rt), 0)
+
+#define statistics(rt) STATE(rt, 51)
+#define bytes_allocated(rt) W_[STATE(rt, 51)]
+#define bytes_copied(rt) W_[STATE(rt, 52)]
+#define minor_collections(rt) W_[STATE(rt, 53)]
+#define major_collections(rt) W_[STATE(rt, 54)]
+#define most_live_bytes(rt) W_[STATE(rt, 55)]
+#define total_pause(rt) W_[STATE(rt, 56)]
+#define longest_pause(rt) W_[STATE(rt, 57)]
+#define counted_hp(rt) W_[STATE(rt, 58)]
+
+#define scratch(rt) STATE(rt, 59) /* two words */
+#define thread_record(rt) STATE(rt, 61) /* see Note [Safe calls] */
+#define nursery_record(rt) STATE(rt, 75)
+#define STATE_SIZE STATE(STATE_BEFORE, 82)
