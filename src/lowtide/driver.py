@@ -1,21 +1,25 @@
 """One compile from end to end: read, link, optimise, generate code and write."""
 
 import gc
+import os
 from _thread import allocate_lock
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import Final, Literal, NamedTuple
 
-from lowtide.codegen.pipeline import CodeGenerator
+from lowtide.codegen.pipeline import CodeGenerator, Fragment
 from lowtide.codegen.target import BASELINE, NATIVE, Target
 from lowtide.errors import InputError
 from lowtide.ir.fuel import Fuel
-from lowtide.ir.module import Module
+from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
 from lowtide.llvm.reader import Reader
 from lowtide.objects.elf import write_elf
 from lowtide.objects.text import write_assembly
-from lowtide.opt.pipeline import optimise
+from lowtide.opt.context import Context
+from lowtide.opt.pipeline import optimise_alone, optimise_together
 from lowtide.targets import choose_target, find_target, names_no_machine
+
+NODES_FOR_EACH_JOB: Final = 10_000  # about half a second of a worker's time
 
 
 class Input(NamedTuple):
@@ -30,6 +34,7 @@ class Options(NamedTuple):
     fuel: int | None = None
     disabled_passes: frozenset[str] = frozenset()
     cpu: str = BASELINE
+    jobs: int = 1  # how many processes may work at once, or 0 for as many as will help
 
 
 class _CollectorPause:
@@ -66,25 +71,91 @@ def compile_inputs(
     on_optimised: Callable[[Module], object] | None = None,
 ) -> tuple[bytes, Target]:
     """The output's bytes, and the target that they are for."""
-    monitor, fuel = monitor or Monitor(), Fuel(options.fuel)
-    monitor.fuel = fuel
+    monitor = monitor or Monitor()
+    monitor.fuel = Fuel(options.fuel)
     with _COLLECTOR_PAUSE:
         module, target = _read(inputs, options, monitor)
         if on_linked is not None:
             on_linked(module)
-        optimise(module, options.level, fuel, monitor, options.disabled_passes)
+        compilation = _Compilation(module, target, options, monitor)
+        jobs = 1 if on_optimised is not None else compilation.useful_jobs()
+        if jobs > 1:
+            return compilation.write(compilation.farm_out(jobs)), target
+        compilation.optimise()
         if on_optimised is not None:
             on_optimised(module)
-        if options.emit == "llvm":
+        return compilation.write(compilation.generate), target
+
+
+class _Compilation:
+    def __init__(self, module: Module, target: Target, options: Options, monitor: Monitor) -> None:
+        self._module = module
+        self._options = options
+        self._monitor = monitor
+        self._context = Context(module, options.level, monitor.fuel, monitor, options.disabled_passes)
+        self._generator = CodeGenerator(module, target, options.level, monitor.fuel, monitor, options.emit == "asm")
+        self._numbers: dict[Function, int] = {}  # in the order that they are optimised
+
+    def useful_jobs(self) -> int:
+        options = self._options
+        if options.jobs == 1 or options.fuel is not None or options.emit == "llvm" or not hasattr(os, "fork"):
+            return 1
+        nodes = sum(function.body.node_count for function in self._module.functions())
+        return options.jobs or max(min(_available_cores(), nodes // NODES_FOR_EACH_JOB), 1)
+
+    def optimise(self) -> None:
+        self._optimise_together(None)
+        functions = self._module.functions()
+        for done, function in enumerate(functions):
+            self._monitor.progress("finishing", done, len(functions))
+            optimise_alone(function, self._context, self._monitor)
+
+    def generate(self, function: Function) -> Fragment:
+        return self._generator.generate(function, self._numbers[function])
+
+    def farm_out(self, jobs: int) -> Callable[[Function], Fragment]:
+        """Optimise, with workers that also generate the code. The result stands in for `generate`."""
+        from lowtide.parallel import Farm
+
+        def finish(function: Function) -> Fragment:
+            optimise_alone(function, self._context, self._monitor)
+            return self.generate(function)
+
+        with Farm(self._module, jobs, finish) as farm:
+            self._optimise_together(lambda function: farm.note_optimised(function, self._context.mentions[function]))
+            farm.finish(self._monitor.progress)
+        return lambda function: farm.fragments.pop(function, None) or finish(function)
+
+    def write(self, fragment_of: Callable[[Function], Fragment]) -> bytes:
+        """Uses the module up."""
+        monitor, functions = self._monitor, self._module.functions()
+        if self._options.emit == "llvm":
             from lowtide.llvm.printer import print_module
 
             with monitor.stage("write"):
-                return print_module(module).encode(), target
-        file = CodeGenerator(module, target, options.level, fuel, monitor, options.emit == "asm").run()
+                return print_module(self._module).encode()
+        for done, function in enumerate(functions):
+            monitor.progress("generating code", done, len(functions))
+            if function.is_defined:
+                self._generator.add(fragment_of(function))
+            function.body.unlink()
+        file = self._generator.finish()
         with monitor.stage("write"):
-            return write_elf(file) if options.emit == "obj" else write_assembly(file).encode(
-                errors="surrogateescape"
-            ), target
+            if self._options.emit == "obj":
+                return write_elf(file)
+            return write_assembly(file).encode(errors="surrogateescape")
+
+    def _optimise_together(self, after_each: Callable[[Function], None] | None) -> None:
+        total = len(self._module.functions())
+        for done, function in enumerate(optimise_together(self._context, self._monitor)):
+            self._monitor.progress("optimising", done + 1, total)
+            self._numbers[function] = done
+            if after_each is not None:
+                after_each(function)
+
+
+def _available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _read(inputs: Sequence[Input], options: Options, monitor: Monitor) -> tuple[Module, Target]:

@@ -15,10 +15,12 @@ from typing import Final, Literal
 
 from lowtide.cli import system
 from lowtide.cli.cc_arguments import Invocation, Kind, Source, Stage, parse
+from lowtide.cli.progress import ProgressLine
 from lowtide.cli.system import UsageError
 from lowtide.codegen.target import BASELINE
 from lowtide.driver import Input, Options, compile_inputs
 from lowtide.errors import Error, InputError
+from lowtide.ir.monitor import Monitor
 from lowtide.targets import NAMES, choose_target
 from lowtide.version import VERSION
 
@@ -69,6 +71,11 @@ def _find_clang() -> str:
     if chosen:
         raise Error(f"error: LOWTIDE_CLANG names '{chosen}', which is not a program")
     raise Error("error: parsing C and C++ needs clang 14 to 22: install it (apt install clang), or set LOWTIDE_CLANG")
+
+
+def _translate(source: Input, options: Options) -> bytes:
+    with ProgressLine() as line:
+        return compile_inputs([source], options, Monitor(progress=line.show))[0]
 
 
 class _Driver:
@@ -153,9 +160,9 @@ class _Driver:
         if invocation.stage is Stage.ASSEMBLY:
             emit = "llvm" if invocation.emit_llvm else "asm"
         cpu = invocation.architecture if invocation.architecture in self._target.cpus else BASELINE
-        options = Options(level=invocation.level, target=self._target, emit=emit, cpu=cpu)
+        options = Options(level=invocation.level, target=self._target, emit=emit, cpu=cpu, jobs=system.default_jobs())
         if source.kind is Kind.IR:
-            system.write_output(output, compile_inputs([system.read_input(source.path)], options)[0])
+            system.write_output(output, _translate(system.read_input(source.path), options))
             return
         command = [*self._clang(source), *self._dependency_flags(product)]
         if source.kind is not Kind.SOURCE:
@@ -163,7 +170,7 @@ class _Driver:
             return
         text = system.tool_output([*command, *_ONLY_PARSE]).decode(errors="surrogateescape")
         try:
-            data = compile_inputs([Input(source.path, text)], options)[0]
+            data = _translate(Input(source.path, text), options)
         except InputError as error:  # its line and column are in IR that the user never sees
             excerpt = "" if error.place is None else f"\nin clang's IR:\n{error.place.excerpt()}"
             raise Error(f"{source.path}: error: {error.cause}{excerpt}") from None

@@ -11,6 +11,7 @@ from typing import Final
 
 from lowtide.analysis.verifier import verify
 from lowtide.cli import system
+from lowtide.cli.progress import ProgressLine
 from lowtide.codegen.target import BASELINE, NATIVE, Target
 from lowtide.driver import Options, compile_inputs
 from lowtide.errors import InputError
@@ -64,6 +65,7 @@ def _parser() -> argparse.ArgumentParser:
         help=f"{', '.join(NAMES)} (default: the module's triple, else this machine)",
     )
     add("--cpu", help=f"the processor to make code for (default: {BASELINE}, or for run {NATIVE})")
+    add("-j", dest="jobs", type=_count, metavar="N", help="use N processes (default: as many as will help)")
     add("--fuel", type=_count, metavar="N", help="make only the first N optional rewrites")
     add(
         "--disable-pass",
@@ -130,9 +132,8 @@ def _translate(
 
             print(f"; {function} after {stage}\n{print_function(function)}", file=sys.stderr)
 
-    monitor = Monitor(
-        options.verify, after, (lambda remark: print(remark, file=sys.stderr)) if options.remarks else None
-    )
+    is_watched = bool(options.print_after or options.remarks or options.time_passes)  # which workers could not report
+    jobs = 1 if is_watched else system.default_jobs() if options.jobs is None else options.jobs
     inputs = [system.read_input(path) for path in paths]
     settings = Options(
         options.level,
@@ -141,8 +142,12 @@ def _translate(
         options.fuel,
         frozenset(options.disable_pass),
         options.cpu or BASELINE,
+        jobs,
     )
-    result = compile_inputs(inputs, settings, monitor, on_linked=on_linked)
+    with ProgressLine(wanted=not is_watched) as line:
+        remark = (lambda remark: print(remark, file=sys.stderr)) if options.remarks else None
+        monitor = Monitor(options.verify, after, remark, line.show)
+        result = compile_inputs(inputs, settings, monitor, on_linked=on_linked)
     if options.time_passes:
         total = sum(monitor.seconds.values())
         for name, seconds in [*monitor.seconds.items(), ("total", total)]:

@@ -25,6 +25,14 @@ class UsageError(Error):
     """The command line makes no sense."""
 
 
+def default_jobs() -> int:
+    """As `Options.jobs` counts them."""
+    text = os.environ.get("LOWTIDE_JOBS") or "0"
+    if not text.isdecimal():
+        raise UsageError(f"error: LOWTIDE_JOBS is '{text}', which is not a count")
+    return int(text)
+
+
 def read_input(path: str) -> Input:
     data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
     return Input("<stdin>" if path == "-" else path, data.decode(errors="surrogateescape"))

@@ -29,13 +29,18 @@ from lowtide.codegen.target import Target
 from lowtide.codegen.translate import Translator
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
-from lowtide.ir.module import Module
+from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
-from lowtide.objects.model import ObjectFile
+from lowtide.objects.model import Bytes, ObjectFile, Section, SymbolEntry, Word
 from lowtide.opt.control import clean_up
+
+# One function's part of the object file, and the entries that it needs in the pool.
+Fragment = tuple[list[Section], dict[str, SymbolEntry], dict[str, Bytes | Word]]
 
 
 class CodeGenerator:
+    """What a function becomes does not depend on which others have been compiled."""
+
     def __init__(
         self, module: Module, target: Target, level: int, fuel: Fuel, monitor: Monitor, with_text: bool
     ) -> None:
@@ -46,22 +51,35 @@ class CodeGenerator:
         self.monitor = monitor
         self.with_text = with_text
         self.plans = CallPlans(target, module.layout)
-        self.file = ObjectFile(target.machine, module.name)
-        self.pool = Pool(self.file, module.layout)
+        # Lowering calls the libraries by name alone, whatever the module has said of those names and then dropped.
+        self.libraries = Module(module.name, module.triple, module.layout)
+        self._file = ObjectFile(target.machine, module.name)
+        self._pool = Pool(module.layout)
 
-    def run(self) -> ObjectFile:
-        """Uses the module up: each function's graph is freed once it has been compiled."""
-        for number, function in enumerate(self.module.functions()):
-            if function.is_defined:
-                job = Job(self, MachineFunction(function, number))
-                for stage in STAGES:
-                    with self.monitor.stage(stage.name, function, stage.on_graph):
-                        stage.run(job)
-                job.machine.unlink()
-            function.body.unlink()
+    def generate(self, function: Function, number: int) -> Fragment:
+        """Lowers the function's graph in place. The number makes its labels unique in the file."""
+        job = Job(self, MachineFunction(function, number))
+        for stage in STAGES:
+            with self.monitor.stage(stage.name, function, stage.on_graph):
+                stage.run(job)
+        job.machine.unlink()
+        return list(job.file.sections.values()), job.file.symbols, job.pool.entries
+
+    def add(self, fragment: Fragment) -> None:
+        sections, symbols, pooled = fragment
+        for part in sections:
+            section = self._file.section(part.name, part.kind, part.group)
+            section.alignment = max(section.alignment, part.alignment)
+            section.items += part.items
+        self._file.symbols.update(symbols)
+        self._pool.entries.update(pooled)
+
+    def finish(self) -> ObjectFile:
+        """Once every function has been added."""
         with self.monitor.stage("data"):
-            emit_data(self.module, self.file)
-        return self.file
+            self._pool.write(self._file)
+            emit_data(self.module, self._file)
+        return self._file
 
 
 class Job:
@@ -77,6 +95,9 @@ class Job:
         self.machine = machine
         self.graph = function.body
         self.builder = Builder(generator.module, self.graph)
+        self.builder.libraries = generator.libraries
+        self.file = ObjectFile(self.target.machine, generator.module.name)
+        self.pool = Pool(generator.module.layout)
         # Division by a constant is expanded at every level. All else that is optional finds no fuel at -O0.
         self.expander = Expander(function, self.builder, self.target, generator.fuel)
         self.fuel = generator.fuel if generator.level and "optnone" not in function.attributes else Fuel(0)
@@ -117,7 +138,7 @@ def _schedule(job: Job) -> None:
 
 
 def _select(job: Job) -> None:
-    selection = Selection(job.generator.module, job.machine, job.schedule, job.generator.pool)
+    selection = Selection(job.generator.module, job.machine, job.schedule, job.pool)
     Translator(job.target.selector(selection), job.target).run()
 
 
@@ -133,8 +154,7 @@ def _build_frame(job: Job) -> None:
 
 
 def _encode(job: Job) -> None:
-    generator = job.generator
-    Emitter(job.frame, job.target, generator.file, generator.pool, generator.with_text).emit()
+    Emitter(job.frame, job.target, job.file, job.pool, job.generator.with_text).emit()
 
 
 # Lowering calls and splitting integers may each build something that the target lacks.

@@ -14,23 +14,29 @@ def name_of(symbol: Symbol) -> str:
 
 
 class Pool:
-    def __init__(self, file: ObjectFile, layout: DataLayout) -> None:
-        self._file = file
+    """An entry is named after what it holds, so functions that are compiled apart agree on the names."""
+
+    def __init__(self, layout: DataLayout) -> None:
         self._layout = layout
-        self._labels: dict[bytes | Symbol, str] = {}
+        self.entries: dict[str, model.Bytes | model.Word] = {}
 
     def constant(self, value: int, type_: Type) -> str:
-        data = self._layout.to_bytes(value, next_power_of_two(store_size(type_)))
-        return self._add(data, ".rodata", SectionKind.READ_ONLY, len(data), model.Bytes(data))
+        size = next_power_of_two(store_size(type_))
+        label = f".LC{size}_{value:x}"
+        self.entries[label] = model.Bytes(self._layout.to_bytes(value, size))
+        return label
 
     def pointer(self, symbol: Symbol) -> str:
         """A word that holds a symbol's address, for read-only tables to point at."""
-        return self._add(symbol, ".data.rel.ro", SectionKind.DATA, 8, model.Word(8, name_of(symbol)))
+        label = f".LD{name_of(symbol)}"
+        self.entries[label] = model.Word(8, name_of(symbol))
+        return label
 
-    def _add(self, key: bytes | Symbol, name: str, kind: SectionKind, alignment: int, item: model.Item) -> str:
-        if key not in self._labels:
-            self._labels[key] = f".LC{len(self._labels)}"
-            section = self._file.section(name, kind)
+    def write(self, file: ObjectFile) -> None:
+        for label, item in self.entries.items():
+            if isinstance(item, model.Bytes):
+                section, alignment = file.section(".rodata", SectionKind.READ_ONLY), len(item.data)
+            else:
+                section, alignment = file.section(".data.rel.ro", SectionKind.DATA), item.size
             section.align(alignment)
-            section.items += [model.Label(self._labels[key]), item]
-        return self._labels[key]
+            section.items += [model.Label(label), item]

@@ -76,7 +76,7 @@ class Selector(ABC):
         self.machine = selection.machine
         self.schedule = selection.schedule
         self.pool = selection.pool
-        self.helpers: dict[str, Callable[..., Operand]] = {"flags": self.flags, "when": lambda condition, *_: condition}
+        self.helpers: dict[str, Callable[..., Operand]] = {"flags": self.flags, "when": _first}
         self.code: list[Instr] = []  # of the node in hand
         self.root = self.schedule.graph.entry.terminator
         self.block = NOWHERE
@@ -278,6 +278,10 @@ class Selector(ABC):
         is_literal = term.suffix and term.suffix_slot < 0
         size = int(term.suffix) // 8 if is_literal else store_size(bindings[max(term.suffix_slot, 0)].type.lane) or 8
         return self.emit(form, size, *operands, result=result)
+
+
+def _first(*operands: Operand) -> Operand:
+    return operands[0]
 
 
 def as_constant(node: Node) -> tuple[Node, int] | None:

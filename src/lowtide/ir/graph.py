@@ -79,6 +79,7 @@ class Block:
 
 
 NOWHERE: Final = Block(-1)
+MANY_USES: Final = 256  # above which finding one by a search would make some passes quadratic
 
 
 def latest(node: Node) -> Node:
@@ -108,6 +109,7 @@ class Graph:
         self.memo: object = None  # the latest dominator tree, which `dominators_of` checks before it reuses
         self._interned: dict[tuple[object, ...], Node] = {}
         self._untidy: dict[Block, None] = {}
+        self._places_of_uses: dict[Node, dict[Node, list[int]]] = {}
         self._inserted: dict[Node, list[Node]] = {}
         self.entry = self.new_block()
         self.params: list[Node] = []
@@ -291,6 +293,7 @@ class Graph:
     def sweep(self) -> list[Node]:
         """Drop all that no effect or terminator needs, cycles included. Gives what is left, less constants."""
         self.tidy()
+        self._places_of_uses.clear()
         seen = bytearray(self.node_count)
         traits, effect, constant = ops.TRAITS, ops.EFFECT, ops.CONSTANT
         live = [node for block in self.blocks for node in block.body if traits[node.op] & effect]
@@ -323,6 +326,7 @@ class Graph:
                 node.uses, node.inputs, node.state = [], [], None
             block.preds, block.succs, block.phis, block.body, block.end = [], [], [], [], None
         self._interned, self.touched, self.blocks, self.memo = {}, [], [], None
+        self._places_of_uses.clear()
 
     def is_interned(self, node: Node) -> bool:
         return self._interned.get((node.op, node.type, *node.inputs)) is node
@@ -350,10 +354,38 @@ class Graph:
 
     def _drop_use(self, operand: Node, user: Node) -> None:
         uses = operand.uses
-        if uses:
+        if len(uses) > MANY_USES:
+            self._drop_one_of_many(uses, user, operand)
+        elif uses:
             uses.remove(user)
             if not uses:
                 self.touched.append(operand)
+
+    def _drop_one_of_many(self, uses: list[Node], user: Node, operand: Node) -> None:
+        """In constant time, by moving the last use into the gap. Others change the list too, so the places
+        that are noted are only hints, and are taken afresh when they fail."""
+        places = self._places_of_uses.setdefault(operand, {})
+        index = _place_of(user, uses, places)
+        if index < 0:
+            places.clear()
+            for index, other in enumerate(uses):
+                places.setdefault(other, []).append(index)
+            index = places[user].pop()
+        last = uses.pop()
+        if index < len(uses):
+            uses[index] = last
+            places.setdefault(last, []).append(index)
+
+
+def _place_of(user: Node, uses: list[Node], places: dict[Node, list[int]]) -> int:
+    """By the hints, or else among the newest uses; or -1."""
+    hints = places.get(user)
+    while hints:
+        index = hints.pop()
+        if index < len(uses) and uses[index] is user:
+            return index
+    newest = uses[-MANY_USES:]
+    return len(uses) - MANY_USES + newest.index(user) if user in newest else -1
 
 
 def _marked(nodes: list[Node], marks: bytearray) -> list[Node]:

@@ -8,6 +8,8 @@ from lowtide.ir.attributes import SourceLine
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.module import Function
 
+Progress = Callable[[str, int, int], None]  # told of some work, and how many functions of how many are through it
+
 
 class Remark:
     """Why a pass did, or did not, do something that it might have."""
@@ -34,16 +36,22 @@ class Monitor:
         verify: bool = False,
         after: Callable[[str, Function], None] | None = None,
         remark: Callable[[Remark], None] | None = None,
+        progress: Progress | None = None,
     ) -> None:
         self.verify = verify
         self.after = after  # told of each stage that leaves a function's graph whole
         self.remark = remark  # a pass words no remark unless this is set
+        self.progress = progress or _ignore_progress
         self.fuel = Fuel()  # the compile's own, once it has begun
         self.seconds: dict[str, float] = {}
 
     def stage(self, name: str, function: Function | None = None, on_graph: bool = False) -> "_Stage":
         """For a `with` statement. `on_graph` says that the stage leaves the function's graph whole."""
         return _Stage(self, name, function, on_graph)
+
+
+def _ignore_progress(work: str, done: int, total: int) -> None:
+    pass
 
 
 class _Stage:

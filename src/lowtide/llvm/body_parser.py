@@ -96,7 +96,8 @@ class BodyParser(ValueParser):
             block = self.locals.block_named(name)
         else:
             self.locals.blocks[name] = block
-        if block.end is not None:
+        is_defined = block.end is not None  # tested in place, mypyc would take `end` to be None for good
+        if is_defined:
             self.fail(f"the block %{name} is defined twice")
         self.builder.block = block
         while block.end is None:

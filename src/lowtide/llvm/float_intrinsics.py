@@ -18,7 +18,10 @@ _INTEGER_POWERS: Final = {F32: "__powisf2", F64: "__powidf2", F80: "__powixf2", 
 
 
 def _maths(name: str, shape: str) -> Intrinsic:
-    return lanewise(shape, lambda b, *operands: idioms.call_maths(b, name, *operands))
+    def expand(b: Builder, *operands: Node) -> Node:
+        return idioms.call_maths(b, name, *operands)
+
+    return lanewise(shape, expand)
 
 
 def _round_to_integer(name: str) -> Intrinsic:

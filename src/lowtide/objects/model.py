@@ -8,6 +8,9 @@ from lowtide.ir.attributes import SourceLine
 
 TEMPORARY = ".L"  # the prefix of a name that stays out of the symbol table
 
+# Workers send their sections back pickled, and a class that mypyc has compiled must say how to remake itself.
+Recipe = tuple[Callable[..., object], tuple[object, ...]]
+
 
 class RelocationKind:
     def __init__(
@@ -23,6 +26,21 @@ class RelocationKind:
         self.patch: Final = patch
         self.needs_symbol: Final = needs_symbol  # true where a section and an offset will not do, as for a GOT entry
         self.implied_symbol: Final = implied_symbol  # the linker looks for it, though no relocation names it
+        if patch is not None:
+            _PATCHING_KINDS[id(self)] = self
+
+    def __reduce__(self) -> Recipe:
+        if self.patch is None:
+            return RelocationKind, (self.number, None, self.needs_symbol, self.implied_symbol)
+        return _patching_kind, (id(self),)
+
+
+# Each is made as its target is imported. A function cannot be pickled, but a forked worker has the same addresses.
+_PATCHING_KINDS: Final[dict[int, RelocationKind]] = {}
+
+
+def _patching_kind(address: int) -> RelocationKind:
+    return _PATCHING_KINDS[address]
 
 
 class Machine(NamedTuple):
@@ -53,6 +71,9 @@ class Label(Item):
     def __init__(self, name: str) -> None:
         self.name = name
 
+    def __reduce__(self) -> Recipe:
+        return Label, (self.name,)
+
 
 class Fixup:
     __slots__ = ("addend", "kind", "offset", "symbol")
@@ -62,6 +83,9 @@ class Fixup:
         self.kind = kind
         self.symbol = symbol
         self.addend = addend
+
+    def __reduce__(self) -> Recipe:
+        return Fixup, (self.offset, self.kind, self.symbol, self.addend)
 
 
 class Code(Item):
@@ -78,6 +102,15 @@ class Code(Item):
         """Note that the field which comes next names a symbol."""
         self.fixups.append(Fixup(len(self.data), kind, symbol, addend))
 
+    def __reduce__(self) -> Recipe:
+        return _code, (bytes(self.data), self.fixups, self.lines)
+
+
+def _code(data: bytes, fixups: list[Fixup], lines: list[str]) -> Code:
+    code = Code()
+    code.data, code.fixups, code.lines = bytearray(data), fixups, lines
+    return code
+
 
 class Branch(Item):
     """A jump whose short form reaches from `reach[0]` to `reach[1]` bytes, counting from its own start."""
@@ -93,15 +126,24 @@ class Align(Item):
     def __init__(self, alignment: int) -> None:
         self.alignment = alignment
 
+    def __reduce__(self) -> Recipe:
+        return Align, (self.alignment,)
+
 
 class Bytes(Item):
     def __init__(self, data: bytes) -> None:
         self.data = data
 
+    def __reduce__(self) -> Recipe:
+        return Bytes, (self.data,)
+
 
 class Zeros(Item):
     def __init__(self, count: int) -> None:
         self.count = count
+
+    def __reduce__(self) -> Recipe:
+        return Zeros, (self.count,)
 
 
 class Word(Item):
@@ -112,6 +154,9 @@ class Word(Item):
         self.symbol = symbol
         self.addend = addend
         self.base = base
+
+    def __reduce__(self) -> Recipe:
+        return Word, (self.size, self.symbol, self.addend, self.base)
 
 
 class Unwind(Item):
@@ -127,10 +172,16 @@ class Unwind(Item):
     def __hash__(self) -> int:
         return hash((self.directive, self.operands))
 
+    def __reduce__(self) -> Recipe:
+        return Unwind, (self.directive, self.operands)
+
 
 class Line(Item):
     def __init__(self, source: SourceLine) -> None:
         self.source = source
+
+    def __reduce__(self) -> Recipe:
+        return Line, (self.source,)
 
 
 class ProcedureStart(Item):
@@ -139,10 +190,16 @@ class ProcedureStart(Item):
         self.personality = personality  # the label of a pointer to it
         self.exception_table = exception_table
 
+    def __reduce__(self) -> Recipe:
+        return ProcedureStart, (self.name, self.personality, self.exception_table)
+
 
 class ProcedureEnd(Item):
     def __init__(self, name: str) -> None:
         self.name = name
+
+    def __reduce__(self) -> Recipe:
+        return ProcedureEnd, (self.name,)
 
 
 class SectionKind(Enum):
@@ -177,6 +234,9 @@ class Section:
         if alignment > 1:
             self.items.append(Align(alignment))
 
+    def __reduce__(self) -> Recipe:
+        return Section, (self.name, self.kind, self.group, self.alignment, self.items)
+
 
 class SymbolEntry:
     def __init__(
@@ -199,6 +259,9 @@ class SymbolEntry:
     def is_plain(self) -> bool:
         """Whether an undefined symbol is just what the linker would assume of a name."""
         return (self.binding, self.kind, self.visibility) == ("global", "notype", "default")
+
+    def __reduce__(self) -> Recipe:
+        return SymbolEntry, (self.binding, self.kind, self.visibility, self.size, self.common_alignment, self.alias_of)
 
 
 class ObjectFile:

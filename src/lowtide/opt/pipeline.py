@@ -1,12 +1,11 @@
 """The table of passes, and the driver that takes each function through it, callees first."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Final, NamedTuple
 
 from lowtide.analysis.call_graph import callees_first, is_closable, mentions, needed_symbols
-from lowtide.ir.fuel import Fuel
-from lowtide.ir.module import Function, Module, Symbol
+from lowtide.ir.module import Function, Symbol
 from lowtide.ir.monitor import Monitor
 from lowtide.opt.context import Context
 from lowtide.opt.control import clean_up, drop_dead_code
@@ -94,18 +93,29 @@ OPTIONAL_PASSES: Final = [
 ]
 
 
-def optimise(module: Module, level: int, fuel: Fuel, monitor: Monitor, disabled: frozenset[str] = frozenset()) -> None:
-    context = Context(module, level, fuel, monitor, disabled)
-    passes = [pass_ for pass_ in PASSES if isinstance(pass_, Pass)]
+def optimise_together(context: Context, monitor: Monitor) -> Iterator[Function]:
+    """Give each function once it is through all but the waiting passes, and at the end drop what nothing needs.
+
+    Neither a function that has been given nor the module may change afterwards: see Note [Settled functions].
+    """
+    passes = [pass_ for pass_ in PASSES if isinstance(pass_, Pass) and not pass_.waits]
     _survey([pass_ for pass_ in passes if pass_.early], context, monitor)
+    passes = [pass_ for pass_ in passes if not pass_.early]
     for function in callees_first(context.mentions):
-        _run_all([pass_ for pass_ in passes if not pass_.early and not pass_.waits], function, context, monitor)
-        if level or "alwaysinline" in function.attributes:
+        before = context.fuel.spent, function.body.node_count
+        _run_all(passes, function, context, monitor)
+        if context.level or "alwaysinline" in function.attributes:
             with monitor.stage("inline", function):
                 summarise(function, context)
-    _drop_unneeded(module)
-    for function in module.functions():
-        _run_all([pass_ for pass_ in passes if pass_.waits], function, context, monitor)
+        if before != (context.fuel.spent, function.body.node_count):
+            _update_mentions(function, context)
+        yield function
+    _drop_unneeded(context)
+
+
+def optimise_alone(function: Function, context: Context, monitor: Monitor) -> None:
+    """The waiting passes."""
+    _run_all([pass_ for pass_ in PASSES if isinstance(pass_, Pass) and pass_.waits], function, context, monitor)
 
 
 def _survey(early: list[Pass], context: Context, monitor: Monitor) -> None:
@@ -153,8 +163,19 @@ def _run(pass_: Pass, function: Function, context: Context, monitor: Monitor, ti
             _simplify(function, context)
 
 
-def _drop_unneeded(module: Module) -> None:
-    needed = needed_symbols(module)
+def _update_mentions(function: Function, context: Context) -> None:
+    """Free each callee whose only call has gone, or a chain of inlined calls would keep a copy at every step."""
+    before, context.mentions[function] = context.mentions[function], mentions(function)
+    remaining = set(context.mentions[function])
+    for callee in before:
+        if isinstance(callee, Function) and callee in context.summaries and context.mention_counts[callee] == 1:
+            if callee not in remaining and callee.is_discardable and callee.comdat is None and callee is not function:
+                callee.body.unlink()
+
+
+def _drop_unneeded(context: Context) -> None:
+    module, known = context.module, context.mentions
+    needed = needed_symbols(module, lambda symbol: known[symbol] if symbol in known else mentions(symbol))
     for function in module.functions():
         if function not in needed:
             function.body.unlink()

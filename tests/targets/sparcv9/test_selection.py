@@ -20,7 +20,7 @@ CASES = {
         r"sethi %hi\(0xfc00\)",
     ),
     "a constant result": ("ret i64 1099511627776", r"^mov 1, %o0; retl; sllx %o0, 40, %o0$"),
-    "a pooled constant": ("ret i64 1311768467463790321", r"%gdop\(\.LC0\); .*ldx \[%g1\], %o0$"),
+    "a pooled constant": ("ret i64 1311768467463790321", r"%gdop\(\.LC8_\w+\); .*ldx \[%g1\], %o0$"),
     "constant arguments": (
         "call void @g(i64 4096, i64 -1); ret i64 3",
         r"^save .*; sethi %hi\(0x1000\), %o0; call g; mov -1, %o1; ret; restore %g0, 3, %o0$",

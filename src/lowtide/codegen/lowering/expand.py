@@ -199,7 +199,7 @@ def _by_instruction(b: Builder, call: Node, name: str) -> None:
 
 
 def _resume(b: Builder, node: Node) -> None:
-    callee = b.graph.address(b.module.library_function("_Unwind_Resume"))
+    callee = b.graph.address(b.libraries.library_function("_Unwind_Resume"))
     b.call(CallSite(Signature.of(VOID, PTR), frozenset(["noreturn"])), callee, node.inputs[:1])
     cfg.reopen(b.graph, node.block)
     b.terminate(ops.UNREACHABLE, [], [])
