@@ -4,9 +4,13 @@ Phis can only be needed on the iterated dominance frontier of the definitions, a
 when a use first asks for one, so the result is both minimal and pruned.
 """
 
+from typing import Final
+
 from lowtide.analysis.dominators import Dominators
 from lowtide.ir.graph import NOWHERE, Block, Graph, Node, latest
 from lowtide.ir.types import Type
+
+SHORT_CLIMB: Final = 32
 
 
 class Variable:
@@ -44,6 +48,8 @@ class Renamer:
                 self._unfilled.append((variable, value))
             else:
                 block = self._dominators.parent[block.id]
+                if len(climbed) > SHORT_CLIMB and block is not NOWHERE:
+                    block = self._leap(variable, block, len(climbed))
                 value = self._graph.undef(variable.type) if block is NOWHERE else variable.at_end.get(block)
         for block in climbed:
             variable.at_entry[block] = value
@@ -55,6 +61,17 @@ class Renamer:
             variable, phi = self._unfilled.pop()
             for pred in phi.block.preds:
                 self._graph.add_input(phi, self.read(variable, pred))
+
+    def _leap(self, variable: Variable, block: Block, steps: int) -> Block:
+        """Straight up to where the variable may last have changed, once it has fewer such places than the
+        steps taken so far. Otherwise many variables that span many blocks would cost their product."""
+        sites, dominators, best = self._phi_sites(variable), self._dominators, self._graph.entry
+        if len(sites) + len(variable.at_end) > steps:
+            return block
+        for stop in (*sites, *variable.at_end):
+            if dominators.dominates(stop, block) and dominators.depth[stop.id] > dominators.depth[best.id]:
+                best = stop
+        return best
 
     def _phi_sites(self, variable: Variable) -> set[Block]:
         if variable.phi_sites is None:

@@ -16,6 +16,12 @@ from lowtide.codegen.machine import FIRST_VIRTUAL, Instr, MachineBlock, MachineF
 DEF: Final = 1
 LATE_USE: Final = 2
 
+# Many values that span many blocks would cost their product. Once the walks have visited so many blocks
+# for each instruction, a value that needs more than a short one is taken to be live throughout.
+WALK_BUDGET: Final = 10
+LEAST_WALK_BUDGET: Final = 100_000
+SHORT_WALK: Final = 32
+
 BLOCK_START: Final = Instr(m.Form("BLOCK_START"), [], [])
 
 
@@ -81,6 +87,8 @@ class Numbering:
             self.code += [BLOCK_START, *block.instrs]
             self.block_at += [block] * (len(block.instrs) + 1)
             block.end = 4 * len(self.code)
+        self._budget = WALK_BUDGET * len(self.code) + LEAST_WALK_BUDGET
+        self._closed_ends: list[int] = []
 
     def points(self) -> list[list[int]]:
         """By register, in order. A clobber is a definition that nothing uses."""
@@ -116,8 +124,12 @@ class Numbering:
             elif block not in last_def:
                 entered[block] = None
             spans.append((last_def.get(block, block.start), point + 1))
-        pending, left = list(entered), set()
+        pending = list(entered)
+        left: set[MachineBlock] = set()
         for block in pending:
+            self._budget -= 1
+            if self._budget < 0 and len(left) > SHORT_WALK:
+                return self._from_the_entry(points[-1])
             for pred in block.preds:
                 if pred not in left:
                     left.add(pred)
@@ -127,6 +139,18 @@ class Numbering:
         result = Segments()
         for start, end in sorted(spans):
             result.append(start, end)
+        return result
+
+    def _from_the_entry(self, last_point: int) -> Segments:
+        """More than the truth, and quick: from the entry up to where no later block can come back."""
+        if not self._closed_ends:
+            furthest = 0
+            for block in self.machine.blocks:
+                furthest = max(furthest, block.end, *[pred.end for pred in block.preds])
+                if furthest == block.end:
+                    self._closed_ends.append(block.end)
+        result = Segments()
+        result.append(0, self._closed_ends[bisect_right(self._closed_ends, last_point)])
         return result
 
 

@@ -67,9 +67,8 @@ class Occupancy(Segments):
     def add(self, piece: Piece) -> None:
         for start, end in zip(piece.live.starts, piece.live.ends, strict=True):
             index = bisect_left(self.starts, start)
-            self.starts.insert(index, start)
-            self.ends.insert(index, end)
-            self.owners.insert(index, piece)
+            # Assigning to a slice moves the rest several times faster than `insert` does.
+            self.starts[index:index], self.ends[index:index], self.owners[index:index] = [start], [end], [piece]
 
     def remove(self, piece: Piece) -> None:
         for start in piece.live.starts:
