@@ -7,21 +7,31 @@ from lowtide.ir.graph import Block, Graph, Node
 _SEES_THE_FRAME = frozenset([ops.ALLOCA, ops.VA_START, ops.FRAME_ADDRESS, ops.RETURN_ADDRESS])
 
 
-def tail_call_in(block: Block) -> Node | None:
-    """The block's last call, if the function then returns just what that call gives, or nothing."""
+def returned_after(block: Block) -> list[Node] | None:
+    """What the function returns, if it does nothing else after this block."""
     end = block.terminator
     if end.op == ops.JUMP and not block.succs[0].body:
         last = block.succs[0]
         if last.terminator.op != ops.RETURN:
             return None
         index = last.preds.index(block)
-        returned = [x.inputs[index] if x.op == ops.PHI and x.block is last else x for x in last.terminator.inputs]
-    elif end.op == ops.RETURN:
-        returned = end.inputs
-    else:
-        return None
-    call = next((node for node in reversed(block.body) if node.op != ops.RESULT), None)
-    if call is None or call.op != ops.CALL or "notail" in call.aux.attributes:
+        return [x.inputs[index] if x.op == ops.PHI and x.block is last else x for x in last.terminator.inputs]
+    return end.inputs if end.op == ops.RETURN else None
+
+
+def last_call_in(block: Block) -> Node | None:
+    """The call that is the last thing a block does, if it may be made a tail call."""
+    for node in reversed(block.body):
+        if node.op != ops.RESULT:
+            return node if node.op == ops.CALL and "notail" not in node.aux.attributes else None
+    return None
+
+
+def tail_call_in(block: Block) -> Node | None:
+    """The block's last call, if the function then returns just what that call gives, or nothing."""
+    call = last_call_in(block)
+    returned = None if call is None else returned_after(block)
+    if returned is None:
         return None
     for index, value in enumerate(returned):
         if value.op != ops.UNDEF and (value.op != ops.RESULT or value.inputs[0] is not call or value.value != index):

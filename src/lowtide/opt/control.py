@@ -54,7 +54,7 @@ def drop_dead_code(graph: Graph) -> None:
 def _simplify_terminator(builder: Builder, block: Block, fuel: Fuel) -> None:
     graph, end = builder.graph, block.terminator
     if end.op == ops.INVOKE:
-        if call_is(end, "nounwind") and fuel.spend():
+        if (call_is(end, "nounwind") or _only_resumes(block.succs[-1])) and fuel.spend():
             demote_invoke(builder, end)
         return
     taken = _only_successor(end)
@@ -70,6 +70,18 @@ def _simplify_terminator(builder: Builder, block: Block, fuel: Fuel) -> None:
         [value] = end.aux
         graph.set_input(end, 0, builder.binary(ops.NE, subject, value))
         end.op, end.aux = ops.BRANCH, None
+
+
+def _only_resumes(pad: Block) -> bool:
+    """Whether a landing pad does nothing but let the exception go on."""
+    if not pad.is_landing_pad or pad.body[0].aux.handlers or len(pad.body) != 3:
+        return False
+    last = pad.succs[0] if pad.terminator.op == ops.JUMP and not pad.succs[0].body else pad
+    if last.terminator.op != ops.RESUME:
+        return False
+    index = 0 if last is pad else last.preds.index(pad)
+    thrown = [x.inputs[index] if x.op == ops.PHI and x.block is last else x for x in last.terminator.inputs]
+    return all(x.op == ops.RESULT and x.inputs[0] is pad.body[0] and x.value == n for n, x in enumerate(thrown))
 
 
 def _only_successor(end: Node) -> Block | None:
@@ -129,7 +141,7 @@ def _skip_empty(graph: Graph, block: Block, fuel: Fuel) -> None:
         return
     passed = cfg.incoming(succ, block)
     for pred in list(block.preds):
-        if not cfg.can_redirect(pred) or (pred.terminator.op != ops.BRANCH and succ in pred.succs):
+        if not cfg.can_redirect(pred) or (pred.terminator.op == ops.TABLE and succ in pred.succs):
             continue
         values = passed
         if block.phis:
@@ -140,7 +152,20 @@ def _skip_empty(graph: Graph, block: Block, fuel: Fuel) -> None:
                 _keep_hint(pred, block)
                 cfg.redirect(graph, pred, block, succ, values)
         elif values == cfg.incoming(succ, pred) and fuel.spend():
-            cfg.jump_only_to(graph, pred, succ)
+            if pred.terminator.op == ops.BRANCH:
+                cfg.jump_only_to(graph, pred, succ)
+            else:
+                _join_cases(graph, pred.terminator, block, succ)
+
+
+def _join_cases(graph: Graph, switch: Node, old: Block, new: Block) -> None:
+    """Send the cases that go to `old` to `new`, which is a successor too. Those that meet the default are dropped."""
+    block = switch.block
+    targets = [new if succ is old else succ for succ in block.succs]
+    indices = {succ: index for index, succ in enumerate(dict.fromkeys(targets))}
+    cfg.drop_pred(graph, old, block)
+    block.succs = list(indices)
+    switch.aux = {value: indices[targets[index]] for value, index in switch.aux.items() if indices[targets[index]]}
 
 
 def _only_feed(block: Block, succ: Block) -> bool:

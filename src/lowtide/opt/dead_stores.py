@@ -1,27 +1,32 @@
 """Remove stores that nothing can read.
 
-Those are the stores that a later one in the same block overwrites, those to the frame just before a
-return, and all those to a slot that is never read. A bounded window keeps the pass linear.
+Those are the stores that every path overwrites before it reads them, those to a slot that no path reads
+again, and all those to a slot that is never read. One walk backwards, which assumes the worst of a way
+round a loop, and a bounded window keep the pass linear.
 """
 
 from typing import Final
 
-from lowtide.analysis.aliasing import UNBOUNDED, Aliasing, Location, is_plain_write
+from lowtide.analysis.aliasing import Aliasing, Location, is_plain_write
+from lowtide.analysis.dominators import dominators_of
 from lowtide.ir import ops
-from lowtide.ir.graph import Block, Node
+from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.module import Function
 from lowtide.ir.queries import derived_uses
 from lowtide.opt.context import Context
 
 WINDOW: Final = 16
+MOST_SLOTS: Final = 256  # that are followed one by one
+
+# What lies ahead of a point: the places that are written before they are read, and the set of slots that may be read.
+Future = tuple[list[Location], int]
+_UNKNOWN: Final[Future] = [], -1
 
 
 def remove_dead_stores(function: Function, context: Context) -> None:
     graph = function.body
-    aliasing = Aliasing(graph)
     dead = [store for slot in graph.slots for store in _stores_if_never_read(slot)]
-    dead += [store for block in graph.blocks for store in _overwritten(block, aliasing)]
-    for store in dict.fromkeys(dead):
+    for store in dict.fromkeys(dead + _Search(graph).run()):
         if context.fuel.spend():
             graph.remove(store)
 
@@ -32,25 +37,65 @@ def _stores_if_never_read(slot: Node) -> list[Node]:
     return [user for user, _ in uses] if is_only_written else []
 
 
-def _overwritten(block: Block, aliasing: Aliasing) -> list[Node]:
-    dead = []
-    later: list[Location] = []  # what is written further on, and not read before that
-    frame_is_dead = block.terminator.op == ops.RETURN
-    for node in reversed(block.body):
-        read = None
-        if is_plain_write(node):
-            location = aliasing.location(node)
-            if (frame_is_dead and location.root.op == ops.SLOT) or any(other.covers(location) for other in later):
-                dead.append(node)
-                continue
-            # With no tag: the bytes may have had another type when they were read.
-            later = [Location(node.inputs[0], location.size), *later[: WINDOW - 1]]
-            if node.op in (ops.MEMCPY, ops.MEMMOVE):
-                read = Location(node.inputs[1], UNBOUNDED)
-        elif node.op == ops.LOAD:
-            read = aliasing.location(node)
-        elif ops.TRAITS[node.op] & ops.EFFECT:
-            later, frame_is_dead = [], False
-        if read is not None:
-            later, frame_is_dead = [other for other in later if not aliasing.may_overlap(other, read)], False
-    return dead
+class _Search:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._aliasing = Aliasing(graph)
+        self._bits = {slot: 1 << min(index, MOST_SLOTS) for index, slot in enumerate(graph.slots)}
+        self._exposed = 0  # the slots that any call, or any pointer, may reach
+        for slot, bit in self._bits.items():
+            if not self._aliasing.is_private(slot):
+                self._exposed |= bit
+        self._dead: list[Node] = []
+
+    def run(self) -> list[Node]:
+        futures = [_UNKNOWN] * self._graph.block_count
+        for block in reversed(dominators_of(self._graph).order):
+            written, slots = futures[block.succs[0].id] if block.succs else ([], 0)
+            for succ in block.succs[1:]:
+                others, more = futures[succ.id]
+                if written and written is not others:
+                    written = [place for place in written if _is_covered(place, others)]
+                slots |= more
+            futures[block.id] = self._through(block, written, slots)
+        return self._dead
+
+    def _through(self, block: Block, written: list[Location], slots: int) -> Future:
+        aliasing = self._aliasing
+        for node in (block.terminator, *reversed(block.body)):
+            read = None
+            if is_plain_write(node):
+                place = aliasing.location(node)
+                if _is_slot_outside(place, self._bits, slots) or _is_covered(place, written):
+                    self._dead.append(node)
+                    continue
+                # With no tag: the bytes may have had another type when they were read.
+                written = [Location(node.inputs[0], place.size), *written[: WINDOW - 1]]
+                if node.op == ops.MEMCPY or node.op == ops.MEMMOVE:
+                    read = Location(node.inputs[1], place.size)
+            elif node.op == ops.LOAD:
+                read = aliasing.location(node)
+            elif ops.TRAITS[node.op] & ops.EFFECT:
+                written = [place for place in written if _is_slot_outside(place, self._bits, self._exposed)]
+                slots |= self._exposed
+            if read is not None:
+                if written:
+                    written = [place for place in written if not aliasing.may_overlap(place, read)]
+                slots |= self._slots_behind(read.root)
+        return written, slots
+
+    def _slots_behind(self, root: Node) -> int:
+        if root.op == ops.PARAM or root.op == ops.ADDRESS:
+            return 0
+        return -1 if root.op == ops.PTRADD else self._bits.get(root, self._exposed)
+
+
+def _is_slot_outside(place: Location, bits: dict[Node, int], slots: int) -> bool:
+    return place.root in bits and not bits[place.root] & slots
+
+
+def _is_covered(place: Location, written: list[Location]) -> bool:
+    for other in written:
+        if other.base is place.base and other.covers(place):
+            return True
+    return False

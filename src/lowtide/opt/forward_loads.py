@@ -2,24 +2,28 @@
 
 Each load walks up the memory chain to the last state that may have changed its bytes. Loads that
 reach the same state are equal. At a merge, the values on each path are joined by a phi, and one path
-that lacks the value may load it. Walks are bounded, so the pass is linear.
+that lacks the value may load it. A division, or a call that changes nothing, is likewise replaced with an
+equal one before it. Walks are bounded, so the pass is linear.
 """
 
 from typing import Final
 
-from lowtide.analysis.aliasing import Aliasing, Location
+from lowtide.analysis.aliasing import Aliasing, Location, is_always_readable, is_plain_write
+from lowtide.analysis.call_graph import is_plain
 from lowtide.analysis.dominators import dominators_of
 from lowtide.analysis.memory import thread_memory
+from lowtide.analysis.tail_calls import is_guaranteed
 from lowtide.ir import ops
 from lowtide.ir.graph import Block, Node, latest
 from lowtide.ir.module import Function
-from lowtide.ir.queries import is_floating
+from lowtide.ir.queries import call_is, is_floating, results_of
 from lowtide.ir.types import Type
 from lowtide.opt.context import Context
 
 LONGEST_WALK: Final = 100
 WIDEST_MERGE: Final = 8
-DEEPEST_MERGES: Final = 2
+MOST_MERGES: Final = 10  # that one load's value may come through
+MOST_COPIES: Final = 3
 
 
 def forward_loads(function: Function, context: Context) -> None:
@@ -27,12 +31,13 @@ def forward_loads(function: Function, context: Context) -> None:
 
 
 class Join:
-    """A phi to be. Each way in has a value, a join of its own (this one, round a loop), or a location to load."""
+    """A phi to be. Each way in has a value, a join (perhaps this one, round a loop), or a location to load."""
 
     def __init__(self, merge: Node, location: Location) -> None:
         self.merge = merge
         self.location = location
         self.ways: list[Node | Join | Location] = []
+        self.phi: Node | None = None
 
 
 class _Forwarder:
@@ -45,6 +50,9 @@ class _Forwarder:
         self.known: dict[tuple[object, ...], list[tuple[Block, Node]]] = {}  # values, and from where on
         self.clean_merges: dict[tuple[object, ...], bool] = {}
         self.steps = 0
+        self.joins: dict[tuple[object, ...], Join] = {}  # those of the load in hand
+        self.calls: dict[tuple[object, ...], list[Node]] = {}
+        self.reuses_calls = is_plain(function)
 
     def run(self) -> None:
         thread_memory(self.graph, self.dominators)
@@ -55,8 +63,31 @@ class _Forwarder:
                     self._load(node, node.state, certain)
                 elif ops.TRAITS[node.op] & ops.TRAPS:
                     self._reuse(node, (node.op, *node.inputs))
-                elif node.op != ops.STORE and node.op != ops.DEAD:
+                elif ops.TRAITS[node.op] & ops.EFFECT and not is_plain_write(node):
                     certain = False
+                    if node.op == ops.CALL and self.reuses_calls:
+                        self._call(node)
+
+    def _call(self, call: Node) -> None:
+        """If the first of two equal calls has returned, so would the second."""
+        is_constant = call_is(call, "readnone") and not any(x.by_value for x in call.aux.signature.parameters)
+        if not (is_constant or call_is(call, "readonly")) or call_is(call, "returns_twice") or is_guaranteed(call):
+            return
+        state = None if is_constant else call.state
+        for _ in range(LONGEST_WALK):
+            if state is None or state.op != ops.DEAD and not (state.op == ops.CALL and _only_reads(state)):
+                break
+            state = state.state
+        alike = self.calls.setdefault((state, call.aux.signature, *call.inputs), [])
+        for earlier in alike[-8:]:
+            if self.dominators.dominates(earlier.block, call.block):
+                results = {result.value: result for result in earlier.uses}
+                if all(result.value in results for result in call.uses) and self.fuel.spend():
+                    for result in results_of(call):
+                        self.graph.replace(result, results[result.value])
+                    self.graph.remove(call)
+                    return
+        alike.append(call)
 
     def _reuse(self, node: Node, key: tuple[object, ...]) -> None:
         earlier = self._earlier(key, node.block)
@@ -78,7 +109,9 @@ class _Forwarder:
         value = self._at_hand(source, location, load.type, load.block)
         if value is None and source.op == ops.MERGE:
             may_load = certain and source.block is load.block
-            join = self._plan(source, location, load.type, DEEPEST_MERGES, may_load)
+            may_load = may_load or (is_always_readable(location) and self._is_loop_header(source.block))
+            self.joins = {}
+            join = self._plan(source, location, load.type, may_load)
             if join is not None and self.fuel.spend():
                 self.graph.replace(load, self._build(join, load))
                 return
@@ -96,10 +129,17 @@ class _Forwarder:
             state = state.state
         return state
 
+    def _is_loop_header(self, block: Block) -> bool:
+        return any(self.dominators.dominates(block, pred) for pred in block.preds)
+
     def _may_change(self, state: Node, location: Location) -> bool:
         if state.op == ops.MERGE:
             return not self._is_clean(state, location)
-        return self.aliasing.may_write(state, location)
+        return self._may_write(state, location)
+
+    def _may_write(self, effect: Node, location: Location) -> bool:
+        """One that has been removed was a call that wrote nothing."""
+        return effect.op != ops.DEAD and self.aliasing.may_write(effect, location)
 
     def _is_clean(self, merge: Node, location: Location) -> bool:
         """Whether no path to a merge from its dominator writes the location."""
@@ -112,7 +152,7 @@ class _Forwarder:
         seen = {merge, merge.state}
         pending = [merge]
         for state in pending:
-            if state.op != ops.MERGE and self.aliasing.may_write(state, location):
+            if state.op != ops.MERGE and self._may_write(state, location):
                 return False
             before = state.aux if state.op == ops.MERGE else [state.state]
             if len(pending) + len(before) > LONGEST_WALK:
@@ -124,6 +164,19 @@ class _Forwarder:
         return True
 
     def _at_hand(self, source: Node, location: Location, type_: Type, block: Block) -> Node | None:
+        """What was copied there is whatever its original held at the time."""
+        for _ in range(MOST_COPIES):
+            value = self._written_or_read(source, location, type_, block)
+            if value is not None or source.op not in (ops.MEMCPY, ops.MEMMOVE) or source.aux or source.state is None:
+                return value
+            written = self.aliasing.location(source)
+            if not written.covers(location):
+                break
+            location = Location(self.builder.offset(source.inputs[1], location.offset - written.offset), location.size)
+            source = self._last_write(source.state, location)
+        return None
+
+    def _written_or_read(self, source: Node, location: Location, type_: Type, block: Block) -> Node | None:
         if source.op in (ops.STORE, ops.MEMSET) and not (source.op == ops.MEMSET and source.aux):
             written, value = self.aliasing.location(source), source.inputs[1]
             if written.covers(location):
@@ -148,18 +201,22 @@ class _Forwarder:
             paths.append((pred, there, self._last_write(merge.aux[index], there)))
         return paths
 
-    def _plan(self, merge: Node, location: Location, type_: Type, depth: int, may_load: bool) -> Join | None:
+    def _plan(self, merge: Node, location: Location, type_: Type, may_load: bool) -> Join | None:
         """How to get the value along each way into a merge, if there is a way for them all."""
-        paths, rank = self._paths(merge, location), self.dominators.rank
+        key, rank = _key(merge, location, type_), self.dominators.rank
+        if key in self.joins or len(self.joins) == MOST_MERGES:
+            return self.joins.get(key)
+        paths = self._paths(merge, location)
         if paths is None:
             return None
-        join = Join(merge, location)
+        join = self.joins[key] = Join(merge, location)
         for pred, there, source in paths:
             way: Node | Join | Location | None = self._at_hand(source, there, type_, pred)
-            if way is None and source is merge and there is location:
-                way = join
-            if way is None and depth and source.op == ops.MERGE and rank[source.block.id] < rank[merge.block.id]:
-                way = self._plan(source, there, type_, depth - 1, may_load=False)
+            if way is None and source.op == ops.MERGE:
+                planned = len(self.joins)
+                way = self._plan(source, there, type_, may_load=False)
+                if way is None and may_load:  # those that counted on the one that failed fail with it
+                    self.joins = dict(list(self.joins.items())[:planned])
             if way is None:
                 if not may_load or len(pred.succs) > 1 or rank[pred.id] >= rank[merge.block.id]:
                     return None
@@ -168,11 +225,13 @@ class _Forwarder:
         return join
 
     def _build(self, join: Join, load: Node) -> Node:
+        if join.phi is not None:
+            return join.phi
         block = join.merge.block
-        phi = self.graph.phi(block, load.type, [])
+        phi = join.phi = self.graph.phi(block, load.type, [])
         for pred, way in zip(block.preds, join.ways, strict=True):
             if isinstance(way, Join):
-                value = phi if way is join else self._build(way, load)
+                value = self._build(way, load)
             elif isinstance(way, Location):
                 value = self.graph.copy_node(load, [self.builder.offset(way.base, way.offset)], pred)
                 pred.body.append(value)
@@ -192,6 +251,10 @@ class _Forwarder:
             if len(pending) > 32:
                 return False
         return True
+
+
+def _only_reads(call: Node) -> bool:
+    return call_is(call, "readonly") or call_is(call, "readnone")
 
 
 def _key(source: Node, location: Location, type_: Type) -> tuple[object, ...]:

@@ -11,6 +11,7 @@ from lowtide.opt.context import Context
 from lowtide.opt.control import clean_up, drop_dead_code
 from lowtide.opt.dead_stores import remove_dead_stores
 from lowtide.opt.effects import infer_effects, infer_effects_in_module, use_effects
+from lowtide.opt.form_switches import form_switches
 from lowtide.opt.forward_loads import forward_loads
 from lowtide.opt.hoist import hoist_invariants
 from lowtide.opt.if_conversion import convert_ifs
@@ -18,9 +19,11 @@ from lowtide.opt.induction import widen_counters
 from lowtide.opt.inline import inline_calls, summarise
 from lowtide.opt.library_calls import simplify_library_calls
 from lowtide.opt.loop_shape import rotate_loops
+from lowtide.opt.merge_blocks import merge_equal_blocks
 from lowtide.opt.promote import promote_slots
 from lowtide.opt.propagate import propagate_in_function, propagate_in_module
 from lowtide.opt.share_slots import note_scopes, share_slots
+from lowtide.opt.sink_stores import sink_stores
 from lowtide.opt.tail_recursion import loop_tail_recursion
 from lowtide.opt.thread_jumps import thread_jumps
 from lowtide.opt.unroll import unroll_loops
@@ -80,10 +83,13 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("forward-loads", 2, forward_loads),
     Pass("thread-jumps", 2, thread_jumps),
     Pass("if-convert", 2, convert_ifs),
+    Pass("sink-stores", 2, sink_stores),
     Pass("widen", 2, widen_counters),
     Pass("dead-stores", 2, remove_dead_stores),
     Pass("infer-effects", 1, infer_effects),
     Pass("vectorise", 2, vectorise_loops, waits=True),
+    Pass("merge-blocks", 2, merge_equal_blocks, waits=True),
+    Pass("form-switches", 2, form_switches, waits=True),
     Pass("share-slots", 1, share_slots, waits=True),
 ]
 

@@ -10,7 +10,7 @@ from typing import Final
 
 from lowtide.analysis.aliasing import is_plain_write
 from lowtide.analysis.dominators import dominators_of
-from lowtide.ir import ops
+from lowtide.ir import cfg, ops
 from lowtide.ir.arithmetic import signed
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
@@ -55,10 +55,37 @@ def promote_slots(function: Function, context: Context) -> None:
     for _ in range(MOST_ROUNDS):
         if not graph.slots:
             return
+        _unfold_choices(builder, context)
         _split_bulk_operations(builder, context)
         if not _promote(builder, context):
             return
         simplify(builder, context.fuel)
+
+
+def _unfold_choices(builder: Builder, context: Context) -> None:
+    """A load from a choice of addresses, as `std::max` makes, becomes a choice of loads, which frees the slot."""
+    choices: dict[Node, None] = {}
+    for slot in builder.graph.slots:
+        own = [user for user in slot.uses if user.op == ops.SELECT]
+        if own and all(user.op == ops.LOAD for choice in own for user in choice.uses):
+            if all(user.op in (ops.SELECT, ops.LOAD, ops.STORE) for user in slot.uses) and context.fuel.spend():
+                choices |= dict.fromkeys(own)
+    loads = [load for choice in choices for load in choice.uses]
+    for load in sorted(loads, key=lambda load: -load.id):  # so that splitting a block seldom moves much
+        _load_either(builder, load)
+    for choice in choices:
+        if choice.op != ops.DEAD and not choice.uses:
+            builder.graph.remove(choice)
+
+
+def _load_either(builder: Builder, load: Node) -> None:
+    graph, start, (condition, *addresses) = builder.graph, load.block, load.inputs[0].inputs
+    rest, arms = cfg.split_before(graph, load), [graph.new_block(), graph.new_block()]
+    builder.at_end(start).branch(condition, arms[0], arms[1])
+    for arm, address in zip(arms, addresses, strict=True):
+        arm.body.append(graph.copy_node(load, [address], arm))
+        builder.at_end(arm).jump(rest)
+    graph.replace(load, graph.phi(rest, load.type, [arm.body[0] for arm in arms]))
 
 
 def _accesses(slot: Node) -> list[Access] | None:

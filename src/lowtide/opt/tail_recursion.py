@@ -1,31 +1,79 @@
 """Turn a function's tail calls to itself into a loop.
 
-Needs promoted slots: a function whose frame a callee may see is left alone. Linear in the graph.
+A call whose result is only combined with one more value counts too, if the order of the combining does
+not matter: the loop carries an accumulator, which each real return then takes in. Needs promoted slots,
+since a function whose frame a callee may see is left alone. Linear in the graph.
 """
 
-from lowtide.analysis.tail_calls import frame_is_private, tail_call_in
+from typing import Final
+
+from lowtide.analysis.tail_calls import frame_is_private, is_guaranteed, last_call_in, returned_after, tail_call_in
 from lowtide.ir import cfg, ops
-from lowtide.ir.graph import Block, Graph, Node
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Block, Graph, Node, latest
 from lowtide.ir.module import Function
-from lowtide.ir.queries import callee_of, results_of
+from lowtide.ir.queries import callee_of, calls_in, results_of
 from lowtide.opt.context import Context
+
+_IDENTITIES: Final = {ops.ADD: 0, ops.MUL: 1, ops.AND: -1, ops.OR: 0, ops.XOR: 0}
+_ACCUMULATES_BY: Final = {op: op for op in _IDENTITIES} | {ops.SUB: ops.ADD, ops.SHL: ops.MUL}
 
 
 def loop_tail_recursion(function: Function, context: Context) -> None:
     graph = function.body
-    calls = [call for block in graph.blocks if (call := tail_call_in(block)) and _is_recursive(call, function)]
+    calls = [call for block in graph.blocks if (call := last_call_in(block)) and _is_recursive(call, function)]
     if not calls or function.is_interposable or function.signature.variadic or not frame_is_private(graph):
         return
-    calls = [call for call in calls if context.fuel.spend()]
-    if calls:
-        header = _open_loop_at_entry(graph)
+    steps = _combining_steps(graph, calls)
+    calls = [call for call in calls if (call in steps or tail_call_in(call.block)) and context.fuel.spend()]
+    if not calls:
+        return
+    builder, header = context.builder(function), _open_loop_at_entry(graph)
+    combining = [steps[call] for call in calls if call in steps]
+    if not combining:
         for call in calls:
-            _replace_with_back_edge(graph, call, header)
-        cfg.remove_unreachable(graph)
+            _replace_with_back_edge(graph, call, header, [])
+    else:
+        op, type_ = _ACCUMULATES_BY[latest(combining[0]).op], combining[0].type
+        total = graph.phi(header, type_, [graph.const(type_, _IDENTITIES[op])])
+        for call in calls:
+            next_total = (
+                builder.binary(op, total, _operand(builder, latest(steps[call]), call)) if call in steps else total
+            )
+            _replace_with_back_edge(graph, call, header, [next_total])
+        for block in graph.blocks:
+            if (end := block.terminator).op == ops.RETURN:
+                graph.set_input(end, 0, builder.binary(op, total, end.inputs[0]))
+    cfg.remove_unreachable(graph)
 
 
 def _is_recursive(call: Node, function: Function) -> bool:
     return callee_of(call) is function and call.aux.signature.agrees_with(function.signature)
+
+
+def _combining_steps(graph: Graph, calls: list[Node]) -> dict[Node, Node]:
+    """For each call, the one operation between its result and the return. All must accumulate alike."""
+    steps: dict[Node, Node] = {}
+    by = None
+    for call in calls:
+        returned = returned_after(call.block) or []
+        if len(returned) == 1 and len(call.uses) == 1 and call.uses[0].uses == returned:
+            [step], [result] = returned, call.uses
+            is_commutative = ops.TRAITS[step.op] & ops.COMMUTES
+            if step.op in _ACCUMULATES_BY and (is_commutative or step.inputs[0] is result) and len(step.uses) == 1:
+                by = by or _ACCUMULATES_BY[step.op]
+                if by == _ACCUMULATES_BY[step.op]:
+                    steps[call] = step
+    # The accumulator would come between any other call and its return.
+    others = [call for block in graph.blocks for call in calls_in(block)] if steps else []
+    return {} if any(map(is_guaranteed, others)) else steps
+
+
+def _operand(builder: Builder, step: Node, call: Node) -> Node:
+    other = step.inputs[step.inputs[0] is call.uses[0]]
+    if step.op == ops.SHL:
+        return builder.shl(builder.const(step.type, 1), other)
+    return builder.negate(other) if step.op == ops.SUB else other
 
 
 def _open_loop_at_entry(graph: Graph) -> Block:
@@ -37,10 +85,10 @@ def _open_loop_at_entry(graph: Graph) -> Block:
     return header
 
 
-def _replace_with_back_edge(graph: Graph, call: Node, header: Block) -> None:
+def _replace_with_back_edge(graph: Graph, call: Node, header: Block, totals: list[Node]) -> None:
     cfg.reopen(graph, call.block)
     graph.terminate(call.block, ops.JUMP, [], [header])
-    cfg.feed_phis(graph, header, call.inputs[1:])
+    cfg.feed_phis(graph, header, call.inputs[1:] + totals)
     for result in results_of(call):
         graph.replace(result, graph.undef(result.type))
     graph.remove(call)

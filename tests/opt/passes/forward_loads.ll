@@ -91,3 +91,60 @@ define void @change_b() {
 !2 = !{!"float", !0, i64 0}
 !3 = !{!1, !1, i64 0}
 !4 = !{!2, !2, i64 0}
+
+@largest = global i32 0
+@pair = global [2 x i32] zeroinitializer
+@other_pair = global [2 x i32] zeroinitializer
+
+; Only the way in loads it.
+; has: (?s)^(?!.*load.*load)b0:\n  %\w+ = load
+; run: (i32 6) == 4
+define i32 @stored_on_some_trips(i32 %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %latch ]
+  %best = load i32, ptr @largest
+  %even = and i32 %i, 6
+  %better = icmp ugt i32 %even, %best
+  br i1 %better, label %update, label %latch
+update:
+  store i32 %even, ptr @largest
+  br label %latch
+latch:
+  %next = add i32 %i, 1
+  %more = icmp ult i32 %next, %n
+  br i1 %more, label %loop, label %done
+done:
+  %result = load i32, ptr @largest
+  ret i32 %result
+}
+
+; lacks: load i32
+; run: (i32 7) == 7
+define i32 @through_a_copy(i32 %x) {
+  store i32 %x, ptr getelementptr (i8, ptr @pair, i64 4)
+  call void @llvm.memmove.p0.p0.i64(ptr @other_pair, ptr @pair, i64 8, i1 false)
+  store i32 0, ptr getelementptr (i8, ptr @pair, i64 4)
+  %result = load i32, ptr getelementptr (i8, ptr @other_pair, i64 4)
+  ret i32 %result
+}
+
+define i32 @peek(ptr %address) noinline memory(read) {
+  %value = load i32, ptr %address
+  ret i32 %value
+}
+
+; The second call is the first again, but a store comes before the third.
+; has: (?s)^(?!.*call.*call.*call).*call.*call
+; run: () == 4
+define i32 @equal_calls() {
+  store i32 1, ptr @largest
+  %first = call i32 @peek(ptr @largest)
+  %second = call i32 @peek(ptr @largest)
+  store i32 2, ptr @largest
+  %third = call i32 @peek(ptr @largest)
+  %sum = add i32 %first, %second
+  %result = add i32 %sum, %third
+  ret i32 %result
+}

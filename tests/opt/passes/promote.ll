@@ -91,3 +91,17 @@ define void @set_to_seven(ptr %p) {
 
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
+
+@limit = global i32 9
+
+; lacks: alloca
+; run: (i32 4) == 9
+; run: (i32 12) == 12
+define i32 @choice_of_addresses(i32 %x) {
+  %slot = alloca i32
+  store i32 %x, ptr %slot
+  %small = icmp slt i32 %x, 9
+  %chosen = select i1 %small, ptr @limit, ptr %slot
+  %result = load i32, ptr %chosen
+  ret i32 %result
+}

@@ -72,3 +72,32 @@ define i32 @two_shifts_pass_the_width(i32 %x) {
   %twice = lshr i32 %once, 20
   ret i32 %twice
 }
+
+; Cases that only lead where others do are joined to them, or to the default.
+; lacks: switch
+; run: (i32 2) == 0
+; run: (i32 3) == 1
+define i32 @cases_that_meet(i32 %x) {
+entry:
+  switch i32 %x, label %other [ i32 1, label %empty  i32 2, label %empty  i32 3, label %three ]
+empty:
+  br label %other
+other:
+  ret i32 0
+three:
+  ret i32 1
+}
+
+declare i32 @__gcc_personality_v0(...)
+define weak void @may_throw() { ret void }
+
+; lacks: invoke|landingpad
+; run: () == 0
+define i32 @nothing_to_clean_up() personality ptr @__gcc_personality_v0 {
+  invoke void @may_throw() to label %done unwind label %pad
+done:
+  ret i32 0
+pad:
+  %thrown = landingpad { ptr, i32 } cleanup
+  resume { ptr, i32 } %thrown
+}

@@ -1,0 +1,86 @@
+"""Turn a chain of tests of one integer against constants into a switch, which may become a table or a test of bits.
+
+Linear in the graph.
+"""
+
+from typing import Final
+
+from lowtide.analysis.dominators import dominators_of
+from lowtide.ir import cfg, ops
+from lowtide.ir.graph import Block, Graph, Node
+from lowtide.ir.module import Function
+from lowtide.opt.context import Context
+
+FEWEST_CASES: Final = 3
+
+
+class _Test:
+    """How a block ends: where each of some values of `subject` goes, and where the rest do."""
+
+    def __init__(self, subject: Node, cases: dict[int, Block], rest: Block) -> None:
+        self.subject = subject
+        self.cases = cases
+        self.rest = rest
+
+
+def form_switches(function: Function, context: Context) -> None:
+    graph = function.body
+    if len(graph.blocks) <= FEWEST_CASES:
+        return
+    absorbed: set[Block] = set()
+    for block in dominators_of(graph).order:
+        test = None if block in absorbed else _test_in(block)
+        if test is not None:
+            passed, chain = _extend(block, test)
+            if chain and _is_worth_it(test) and context.fuel.spend():
+                _replace_ending(graph, block, test, passed)
+                absorbed.update(chain)
+    if absorbed:
+        cfg.remove_unreachable(graph)
+
+
+def _test_in(block: Block) -> _Test | None:
+    """A branch with a hint is kept, since a switch would lose it."""
+    end, succs = block.terminator, block.succs
+    if end.op == ops.SWITCH and 0 not in end.aux.values():
+        return _Test(end.inputs[0], {value: succs[index] for value, index in end.aux.items()}, succs[0])
+    if end.op == ops.BRANCH and end.aux is None and end.inputs[0].op in (ops.EQ, ops.NE):
+        (subject, value), is_equality = end.inputs[0].inputs, end.inputs[0].op == ops.EQ
+        if value.op == ops.CONST and subject.type.is_integer and subject.type.bits <= 64:
+            return _Test(subject, {value.value: succs[not is_equality]}, succs[is_equality])
+    return None
+
+
+def _extend(block: Block, test: _Test) -> tuple[dict[Block, list[Node]], list[Block]]:
+    """Take in the tests that follow. Gives what each destination's phis take, and the blocks that were taken in."""
+    passed = {succ: cfg.incoming(succ, block) for succ in block.succs}
+    chain: list[Block] = []
+    while True:
+        link = test.rest
+        is_bare = len(link.preds) == 1 and not link.body and not link.phis and link.label is None
+        further = _test_in(link) if is_bare else None
+        if further is None or further.subject is not test.subject or further.rest in passed:
+            return passed, chain
+        values = {succ: cfg.incoming(succ, link) for succ in link.succs}
+        if any(passed.get(succ, own) != own for succ, own in values.items()):
+            return passed, chain
+        passed |= values
+        for value, succ in further.cases.items():
+            test.cases.setdefault(value, succ)
+        test.rest = further.rest
+        chain.append(link)
+
+
+def _is_worth_it(test: _Test) -> bool:
+    """A few values that each go their own way are best tested in the order in which they were written."""
+    return len(test.cases) >= FEWEST_CASES + (len(set(test.cases.values())) > 1) * 2
+
+
+def _replace_ending(graph: Graph, block: Block, test: _Test, passed: dict[Block, list[Node]]) -> None:
+    indices = {succ: index for index, succ in enumerate(dict.fromkeys([test.rest, *test.cases.values()]))}
+    line = block.terminator.line
+    cfg.reopen(graph, block)
+    switch = graph.terminate(block, ops.SWITCH, [test.subject], list(indices))
+    switch.aux, switch.line = {value: indices[succ] for value, succ in test.cases.items()}, line
+    for succ in indices:
+        cfg.feed_phis(graph, succ, passed[succ])

@@ -1,0 +1,92 @@
+"""Make a loop's stores to one place once, as the loop ends.
+
+That is the second half of keeping a variable in a register through a loop: `forward-loads` has already
+turned its loads into a phi. A store moves only if nothing else in the loop can touch its bytes or see
+that it is late, and only to exits that it always came before, so no path gains a store. Large loops are
+left alone, which keeps the pass linear in the size of the nest.
+"""
+
+from typing import Final
+
+from lowtide.analysis.aliasing import Aliasing, Location, is_plain_write
+from lowtide.analysis.dominators import dominators_of
+from lowtide.analysis.invariance import Invariance
+from lowtide.analysis.loops import Loop, Loops
+from lowtide.ir import cfg, ops
+from lowtide.ir.graph import Block, Graph, Node
+from lowtide.ir.module import Function
+from lowtide.opt.context import Context
+
+LARGEST_LOOP: Final = 32
+MOST_ACCESSES: Final = 64
+MOST_EXITS: Final = 3
+
+
+def sink_stores(function: Function, context: Context) -> None:
+    graph = function.body
+    if len(graph.blocks) < 3 or not any(node.op == ops.STORE for block in graph.blocks for node in block.body):
+        return
+    loops, aliasing = Loops(dominators_of(graph)), Aliasing(graph)
+    settled: set[Loop | None] = set()  # those that hold a loop which has changed, or which cannot
+    for loop in loops.inner_first:
+        accesses = None if loop in settled else _accesses(loop)
+        exits = [] if accesses is None else _exits(loop, loops)
+        stores = _sinkable(Invariance(loop, loops), accesses or [], exits, aliasing) if exits else []
+        stores = [store for store in stores if context.fuel.spend()]
+        if stores:
+            _move(graph, stores, exits)
+        if stores or accesses is None:
+            settled.add(loop.parent)
+    graph.tidy()
+
+
+def _accesses(loop: Loop) -> list[Node] | None:
+    """Its loads and plain writes, if it has no other effect."""
+    blocks, found = loop.blocks(), []
+    if len(blocks) > LARGEST_LOOP:
+        return None
+    for block in blocks:
+        for node in block.body:
+            if node.op == ops.LOAD or is_plain_write(node):
+                found.append(node)
+            elif ops.TRAITS[node.op] & ops.EFFECT:
+                return None
+        if not cfg.can_redirect(block):
+            return None
+    return found if len(found) <= MOST_ACCESSES else None
+
+
+def _exits(loop: Loop, loops: Loops) -> list[tuple[Block, Block]]:
+    edges = [(block, succ) for block in loop.blocks() for succ in block.succs if not loops.contains(loop, succ)]
+    return edges if len(edges) <= MOST_EXITS else []
+
+
+def _sinkable(
+    invariance: Invariance, accesses: list[Node], exits: list[tuple[Block, Block]], aliasing: Aliasing
+) -> list[Node]:
+    dominators, found = invariance.loops.dominators, []
+    for store in accesses:
+        if store.op == ops.STORE and invariance.holds(store.inputs[0]):
+            place = aliasing.location(store)
+            # A slot's life may end within the loop, and another's begin in its memory: see Note [Scopes].
+            if place.root.op not in (ops.SLOT, ops.SELECT, ops.PTRADD):
+                if all(dominators.dominates(store.block, block) for block, _ in exits):
+                    if not any(other is not store and _may_touch(other, place, aliasing) for other in accesses):
+                        found.append(store)
+    return found
+
+
+def _may_touch(access: Node, place: Location, aliasing: Aliasing) -> bool:
+    own = aliasing.location(access)
+    is_copy = access.op in (ops.MEMCPY, ops.MEMMOVE)
+    return aliasing.may_overlap(own, place) or (
+        is_copy and aliasing.may_overlap(Location(access.inputs[1], own.size), place)
+    )
+
+
+def _move(graph: Graph, stores: list[Node], exits: list[tuple[Block, Block]]) -> None:
+    for block, succ in exits:
+        middle = cfg.split_edge(graph, succ, succ.preds.index(block))
+        middle.body = [graph.copy_node(store, list(store.inputs), middle) for store in stores]
+    for store in stores:
+        graph.remove(store)
