@@ -24,6 +24,8 @@ _IGNORED: Final = frozenset("dso_preemptable dllimport dllexport local_unnamed_a
 
 
 class GlobalParser(ValueParser):
+    _holder: Symbol | None = None  # of the data that is being read
+
     def variable(self, variable: Variable) -> None:
         self.at = 2
         declared = self._prefix(variable)
@@ -35,7 +37,7 @@ class GlobalParser(ValueParser):
         if type_.bits or type_.depth:
             variable.size, variable.alignment = layout.size(type_), layout.alignment(type_)
         if not declared:
-            variable.data = Data()
+            self._holder, variable.data = variable, Data()
             self._initializer(variable.data, 0, type_)
         while self.accept(","):
             if not self._placement(variable):
@@ -109,7 +111,7 @@ class GlobalParser(ValueParser):
         if self.peek() in ("gc", "prologue"):
             self.fail(f"'{self.peek()}' on a function is not supported", self.at)
         if self.accept("prefix"):
-            type_, function.prefix = self.object_type(), Data()
+            self._holder, type_, function.prefix = function, self.object_type(), Data()
             size = self.scope.module.layout.size(type_)
             if size > LARGEST_PREFIX:
                 self.fail(f"this prefix data is too large: the limit is {LARGEST_PREFIX} bytes", start)
@@ -226,8 +228,8 @@ class GlobalParser(ValueParser):
         if node.type.bits not in ((64,) if base is None else (32, 64)):
             self.fail(_BEYOND_THE_LINKER, index)
         between_labels = isinstance(symbol, Label) and isinstance(base, Label) and symbol.function is base.function
-        if base is not None and not between_labels and base is not self.scope.symbols.get(name_of(self.statement.head)):
-            self.fail("a distance must be from the variable that holds it, or between one function's labels", index)
+        if base is not None and not between_labels and base is not self._holder:
+            self.fail("a distance must be from the symbol that holds it, or between one function's labels", index)
         return Reference(store_size(node.type), symbol, signed(addend & PTR.mask, 64), base)
 
 

@@ -49,15 +49,15 @@ def _effect(op: int, value: int = 0) -> Expansion:
     return expand
 
 
-def _bulk(op: int) -> Expansion:
-    """The alignment is left at one: the caller has the attributes that say more."""
+def _bulk(op: int, second: str) -> Intrinsic:
+    """The alignment is left at one: the caller has the attributes that say more. GHC still passes it as a number."""
 
     def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
         destination, source, length, *rest = (leaves[0] for leaves in arguments)
         b.pinned(op, VOID, [destination, source, b.resize(length, I64)], 1, bool(rest[-1].value))
         return []
 
-    return expand
+    return Intrinsic(f"ptr {second} n c -> void | ptr {second} n c c -> void", expand)
 
 
 def _frame_walk(op: int) -> Intrinsic:
@@ -78,7 +78,8 @@ def _overflowing(op: int, is_signed: bool) -> Intrinsic:
 
 
 def _count_zeros(op: int) -> Intrinsic:
-    return lanewise("I c -> I", lambda b, x, nonzero: b.unary(op, x, ops.NONZERO if nonzero.value else 0))
+    """GHC leaves the second argument out."""
+    return lanewise("I c -> I | I -> I", lambda b, x, nonzero=None: b.unary(op, x, ops.NONZERO * bool(nonzero and nonzero.value)))
 
 
 def _type_id(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
@@ -141,9 +142,9 @@ _PORTABLE: Final[dict[str, Intrinsic]] = {
     "ptrmask": lanewise("P I -> P", _mask_pointer),
     "load.relative": lanewise("ptr n -> ptr", _load_relative),
     # Memory and the stack.
-    **dict.fromkeys(["memcpy", "memcpy.inline"], Intrinsic("ptr ptr n c -> void", _bulk(ops.MEMCPY))),
-    **dict.fromkeys(["memset", "memset.inline"], Intrinsic("ptr i8 n c -> void", _bulk(ops.MEMSET))),
-    "memmove": Intrinsic("ptr ptr n c -> void", _bulk(ops.MEMMOVE)),
+    **dict.fromkeys(["memcpy", "memcpy.inline"], _bulk(ops.MEMCPY, "ptr")),
+    **dict.fromkeys(["memset", "memset.inline"], _bulk(ops.MEMSET, "i8")),
+    "memmove": _bulk(ops.MEMMOVE, "ptr"),
     "stacksave": Intrinsic("-> ptr", _effect(ops.STACK_SAVE)),
     "stackrestore": Intrinsic("ptr -> void", _effect(ops.STACK_RESTORE)),
     "va_start": Intrinsic("ptr -> void", _effect(ops.VA_START)),
