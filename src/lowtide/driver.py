@@ -4,7 +4,7 @@ import gc
 import os
 from _thread import allocate_lock
 from collections.abc import Callable, Sequence
-from typing import Final, Literal, NamedTuple
+from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
 from lowtide.codegen.pipeline import CodeGenerator, Fragment
 from lowtide.codegen.target import BASELINE, NATIVE, Target
@@ -21,8 +21,16 @@ from lowtide.targets import choose_target, find_target, names_no_machine
 
 NODES_FOR_EACH_JOB: Final = 10_000  # about half a second of a worker's time
 
+if TYPE_CHECKING:
+    from lowtide.cmm import program as cmm
+
+STG_SUFFIXES: Final = (".stg", ".json")
+THROUGH_CMM: Final = (".cmm", *STG_SUFFIXES)
+
 
 class Input(NamedTuple):
+    """LLVM IR, unless its name ends as one of `THROUGH_CMM`."""
+
     name: str
     text: str
 
@@ -30,11 +38,14 @@ class Input(NamedTuple):
 class Options(NamedTuple):
     level: int = 2
     target: Target | None = None  # by default, the one that the first input names
-    emit: Literal["obj", "asm", "llvm"] = "obj"
+    emit: Literal["obj", "asm", "llvm", "cmm", "stg"] = "obj"
     fuel: int | None = None
     disabled_passes: frozenset[str] = frozenset()
     cpu: str = BASELINE
     jobs: int = 1  # how many processes may work at once, or 0 for as many as will help
+    include_folders: Sequence[str] = ()  # for Cmm's preprocessor, as are the definitions
+    definitions: Sequence[str] = ()
+    is_static: bool = False  # whether STG's code is sure to be linked into one file with the runtime
 
 
 class _CollectorPause:
@@ -74,6 +85,8 @@ def compile_inputs(
     monitor = monitor or Monitor()
     monitor.fuel = Fuel(options.fuel)
     with _COLLECTOR_PAUSE:
+        if options.emit in ("cmm", "stg"):
+            return _show(inputs, options, monitor).encode(errors="surrogateescape"), options.target or choose_target("")
         module, target = _read(inputs, options, monitor)
         if on_linked is not None:
             on_linked(module)
@@ -160,7 +173,13 @@ def _available_cores() -> int:
 
 def _read(inputs: Sequence[Input], options: Options, monitor: Monitor) -> tuple[Module, Target]:
     modules, target = [], options.target
-    for source in inputs:
+    for source in sorted(inputs, key=lambda source: source.name.endswith(THROUGH_CMM)):  # only IR can name a target
+        if source.name.endswith(THROUGH_CMM):
+            from lowtide.front_ends import to_graph
+
+            target = for_cpu(target or choose_target(""), options.cpu)
+            modules.append(to_graph(_read_cmm(source, options, monitor), target, monitor))
+            continue
         with monitor.stage("read"):
             reader = Reader(source.text, source.name)
             target = for_cpu(_target_of(reader, target), options.cpu)
@@ -176,6 +195,30 @@ def _read(inputs: Sequence[Input], options: Options, monitor: Monitor) -> tuple[
             function.body.sweep()
     assert target is not None
     return module, target
+
+
+def _read_cmm(source: Input, options: Options, monitor: Monitor) -> "cmm.Module":
+    """With its stack laid out."""
+    from lowtide.cmm.pipeline import lay_out
+    from lowtide.front_ends import read_cmm
+
+    with monitor.stage("read"):
+        module = read_cmm(source.text, source.name, options.include_folders, options.definitions, options.is_static)
+    lay_out(module, monitor.fuel if options.level else Fuel(0), monitor)
+    return module
+
+
+def _show(inputs: Sequence[Input], options: Options, monitor: Monitor) -> str:
+    """The text of one of the forms that come before the graph."""
+    from lowtide.front_ends import print_cmm, print_stg
+
+    source = inputs[0]
+    if len(inputs) > 1 or not source.name.endswith(THROUGH_CMM if options.emit == "cmm" else STG_SUFFIXES):
+        kinds = "Cmm or STG" if options.emit == "cmm" else "STG"
+        raise InputError(f"to emit {options.emit} there must be one input, and it must be {kinds}")
+    if options.emit == "stg":
+        return print_stg(source.text, source.name)
+    return print_cmm(_read_cmm(source, options, monitor))
 
 
 def _target_of(reader: Reader, wanted: Target | None) -> Target:

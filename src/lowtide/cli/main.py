@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Final
 
 from lowtide.analysis.verifier import verify
-from lowtide.cli import system
+from lowtide.cli import runtime, system
 from lowtide.cli.progress import ProgressLine
 from lowtide.codegen.target import BASELINE, NATIVE, Target
 from lowtide.driver import Options, compile_inputs
@@ -21,7 +21,7 @@ from lowtide.opt.pipeline import OPTIONAL_PASSES, PASSES
 from lowtide.targets import NAMES, choose_target
 from lowtide.version import PRODUCER
 
-_SUFFIXES: Final = {"obj": ".o", "asm": ".s", "llvm": ".opt.ll"}
+_SUFFIXES: Final = {"obj": ".o", "asm": ".s", "llvm": ".opt.ll", "cmm": ".opt.cmm", "stg": ".opt.stg"}
 _SHARED: Final = re.compile(r"\.so(?:\.\d+)*$")
 _FOR_THE_LINKER: Final = re.compile(rf"\.[oa]$|{_SHARED.pattern}")
 _PRINTABLE: Final = ["read", *dict.fromkeys(pass_.name for pass_ in PASSES), "all"]
@@ -55,7 +55,7 @@ def _parser() -> argparse.ArgumentParser:
         "inputs",
         nargs="+",
         metavar="IN",
-        help="LLVM IR text, or - for standard input; several are linked into one module",
+        help="LLVM IR text (- for standard input), or a .cmm or .stg file; several are linked into one module",
     )
     add("-O", dest="level", type=int, choices=[0, 1, 2], default=2, help="how hard to optimise (default: 2)")
     add(
@@ -66,6 +66,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--cpu", help=f"the processor to make code for (default: {BASELINE}, or for run {NATIVE})")
     add("-j", dest="jobs", type=_count, metavar="N", help="use N processes (default: as many as will help)")
+    add(
+        "-I", dest="include_folders", action="append", default=[], metavar="FOLDER", help="look here for Cmm's #include"
+    )
+    add("-D", dest="definitions", action="append", default=[], metavar="NAME[=VALUE]", help="define a macro for Cmm")
     add("--fuel", type=_count, metavar="N", help="make only the first N optional rewrites")
     add(
         "--disable-pass",
@@ -91,6 +95,7 @@ def _parser() -> argparse.ArgumentParser:
     add = linking.add_argument
     add("-l", dest="libraries", action="append", default=[], metavar="LIBRARY", help="link with a library")
     add("-L", dest="folders", action="append", default=[], metavar="FOLDER", help="look for libraries here")
+    runtime.add_flags(linking)
 
     parser = argparse.ArgumentParser(prog="lowtide", description="An optimising native-code back end.")
     parser.add_argument("--version", action="version", version=PRODUCER)
@@ -105,7 +110,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--perf-map", action="store_true", help="name the functions for perf, in /tmp/perf-PID.map")
     run.set_defaults(run=_run, emit="obj")
 
-    compile_ = commands.add_parser("compile", parents=[shared], help="compile to an object file, assembly or LLVM IR")
+    compile_ = commands.add_parser("compile", parents=[shared], help="compile to an object file, or to text")
     compile_.add_argument(
         "-o", dest="output", metavar="OUT", help="- for standard output (default: named after the input)"
     )
@@ -143,6 +148,9 @@ def _translate(
         frozenset(options.disable_pass),
         options.cpu or BASELINE,
         jobs,
+        include_folders=options.include_folders,
+        definitions=options.definitions,
+        is_static=options.run is _build and not options.shared,
     )
     with ProgressLine(wanted=not is_watched) as line:
         remark = (lambda remark: print(remark, file=sys.stderr)) if options.remarks else None
@@ -170,26 +178,32 @@ def _run(options: argparse.Namespace) -> None:
     libraries = [os.path.abspath(path) for path in options.inputs if _SHARED.search(path)] + options.libraries
     sources = [path for path in options.inputs if not _SHARED.search(path)]
     if not sources:
-        raise system.UsageError("error: there is no LLVM IR among the inputs")
-    data, target = _translate(sources, options, "-", run.prepare_program)
-    image = run.load(data, target, libraries, options.folders)
+        raise system.UsageError("error: there is nothing to compile among the inputs")
+    start = runtime.Start(sources, options)
+    data, target = _translate(sources, options, "-", lambda module: run.prepare_program(module, start))
+    image = run.load(data, target, libraries, options.folders, start)
     if options.perf_map:
         image.write_perf_map()
-    run.hand_over(image, [sources[0], *options.arguments])
+    run.hand_over(image, [sources[0], *options.arguments], start)
 
 
 def _build(options: argparse.Namespace) -> None:
     sources = [path for path in options.inputs if not _FOR_THE_LINKER.search(path)]
     others = [Path(path).absolute() for path in options.inputs if _FOR_THE_LINKER.search(path)]
     if not sources:
-        raise system.UsageError("error: there is no LLVM IR among the inputs")
-    data, target = _translate(sources, options, options.output)
+        raise system.UsageError("error: there is nothing to compile among the inputs")
+    start = runtime.Start(sources, options)
+    data, target = _translate(sources, options, options.output, start.find)
+    if start.needs_runtime and not (start.is_found or others or options.libraries or options.shared):
+        raise InputError("there is no 'main' to start the program")
+    objects = {Path(sources[0]).stem + ".o": data, **start.objects(target)}
     flags = [*(f"-L{folder}" for folder in options.folders), *(f"-l{library}" for library in options.libraries)]
     flags += ["-shared"] * options.shared + [
         "-Wl,--as-needed",
         "-lm",
     ]  # operations such as `frem` call the maths library
     with tempfile.TemporaryDirectory() as folder, system.replacing(options.output) as output:
-        compiled = Path(folder, Path(sources[0]).stem + ".o")
-        compiled.write_bytes(data)
-        system.run_tool([system.find_linker(target), compiled, *others, "-o", output, *flags])
+        compiled = [Path(folder, name) for name in objects]
+        for path in compiled:
+            path.write_bytes(objects[path.name])
+        system.run_tool([system.find_linker(target), *compiled, *others, "-o", output, *flags])

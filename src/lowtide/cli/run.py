@@ -6,9 +6,10 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from ctypes import c_int, c_void_p
+from ctypes import c_int, c_size_t, c_void_p
 
 from lowtide.api.host import check_target, loading
+from lowtide.cli.runtime import Start
 from lowtide.codegen.target import Target
 from lowtide.errors import InputError
 from lowtide.ir.module import Function, Module
@@ -18,21 +19,22 @@ from lowtide.loader.prepare import prepare
 from lowtide.loader.process import Resolver, c_function, open_library
 
 
-def prepare_program(module: Module) -> None:
+def prepare_program(module: Module, start: Start) -> None:
     check_target(module.triple)
+    start.find(module)
     main = module.symbols.get("main")
-    if not isinstance(main, Function) or not main.is_defined or main.is_local:
+    if not start.is_found:
         raise InputError("there is no function 'main' to run")
-    if main.signature.result.type is VOID:
+    if not start.starter and isinstance(main, Function) and main.signature.result.type is VOID:
         raise InputError("'main' must return its exit status, as an i32", main.place)
     prepare(module)
 
 
-def load(data: bytes, target: Target, libraries: Sequence[str], folders: Sequence[str]) -> Image:
-    return Image(data, loading(target), Resolver({}, [open_library(name, folders) for name in libraries]))
+def load(data: bytes, target: Target, libraries: Sequence[str], folders: Sequence[str], start: Start) -> Image:
+    return Image(data, loading(target), Resolver(start.symbols(), [open_library(name, folders) for name in libraries]))
 
 
-def hand_over(image: Image, arguments: Sequence[str]) -> None:
+def hand_over(image: Image, arguments: Sequence[str], start: Start) -> None:
     """Never returns: the program ends through C's `exit`, which runs its handlers and flushes its streams."""
     sys.stdout.flush()
     sys.stderr.flush()
@@ -46,5 +48,10 @@ def hand_over(image: Image, arguments: Sequence[str]) -> None:
     vector = (c_void_p * (len(strings) + 1))(*map(ctypes.addressof, strings))
     environment = c_void_p.in_dll(ctypes.CDLL(None), "environ")
     image.start(len(strings), vector, environment)
-    main = ctypes.CFUNCTYPE(c_int, c_int, c_void_p, c_void_p)(image.addresses["main"])
-    c_function("exit", None, c_int)(main(len(strings), vector, environment))
+    if start.starter:
+        starter = ctypes.CFUNCTYPE(c_int, c_void_p, c_size_t, c_size_t, c_size_t)(start.symbols()[start.starter])
+        status = starter(image.addresses[start.entry], *start.settings())
+    else:
+        main = ctypes.CFUNCTYPE(c_int, c_int, c_void_p, c_void_p)(image.addresses["main"])
+        status = main(len(strings), vector, environment)
+    c_function("exit", None, c_int)(status)

@@ -36,6 +36,7 @@ class Start:
 
     def __init__(self, sources: Sequence[str], options: argparse.Namespace) -> None:
         self.needs_runtime = any(path.endswith((".cmm", ".stg")) for path in sources)
+        self.is_found = False
         self.starter = ""  # the runtime's function that starts it, unless it has C's `main`
         self.entry = ""
         self._options = options
@@ -43,12 +44,13 @@ class Start:
     def find(self, module: Module) -> None:
         main, closure = module.symbols.get("main"), module.symbols.get("main_closure")
         if isinstance(main, Function) and main.is_defined and not main.is_local:
+            self.is_found = True
             if main.signature.convention == STG:
                 main.name = _RENAMED_MAIN
                 module.symbols[_RENAMED_MAIN] = module.symbols.pop("main")
                 self.starter, self.entry = "lowtide_main_procedure", _RENAMED_MAIN
         elif self.needs_runtime and closure is not None and closure.is_defined and not closure.is_local:
-            self.starter, self.entry = "lowtide_main_closure", closure.name
+            self.is_found, self.starter, self.entry = True, "lowtide_main_closure", closure.name
         if not self.starter and any(self.settings()):
             raise UsageError("error: the flags of the runtime are for a program whose 'main' is in STG or in Cmm")
 
@@ -60,6 +62,14 @@ class Start:
 
             flags = Flags.STRESS * options.gc_stress | Flags.REPORT_STATISTICS * options.gc_stats
         return options.max_heap, options.max_stack, flags
+
+    def symbols(self) -> dict[str, int]:
+        """What must be loaded with the program."""
+        if not self.needs_runtime:
+            return {}
+        from lowtide.api.runtime import runtime_symbols
+
+        return runtime_symbols()
 
     def objects(self, target: Target) -> dict[str, bytes]:
         """What must be linked with the program, by file name."""

@@ -46,7 +46,8 @@ class Translator:
         }
         for block in order:
             self._survey(block)
-        if machine.needs_frame_pointer and self._conventions.intersection(PRESERVING_NOTHING):
+        is_allocated = any(self._target.registers.frame_pointer in bank for bank in self._target.registers.order)
+        if machine.needs_frame_pointer and is_allocated and self._conventions.intersection(PRESERVING_NOTHING):
             function = machine.function
             raise InputError(f"{function} needs a frame pointer, which 'ghccc' leaves no register for", function.place)
         for block, new in reversed(blocks.items()):
