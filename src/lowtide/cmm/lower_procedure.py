@@ -14,12 +14,13 @@ from lowtide.cmm import program as p
 from lowtide.cmm.expressions import Expression, Global, Local, Region, Register
 from lowtide.cmm.graph import assigned, operands, successors
 from lowtide.cmm.operations import OPERATORS, PRIMITIVES
-from lowtide.cmm.registers import ALWAYS_PASSED, BASE, DOUBLES, FLOATS, HP, TABLE_OFFSETS, WORDS
+from lowtide.cmm.registers import ALWAYS_PASSED, BASE, DOUBLES, FLOATS, HP, SP, TABLE_OFFSETS, WORDS
 from lowtide.ir import ops
 from lowtide.ir.attributes import STG, AccessTag, AccessType, CallSite, Parameter, Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.module import Function, Module, Symbol, Variable
+from lowtide.ir.queries import split_offset
 from lowtide.ir.types import F32, F64, I1, PTR, VOID, StructType, Type, integer
 from lowtide.opt import ssa
 
@@ -256,6 +257,9 @@ class ProcedureLowering:
         listed = tuple(_up_to(passed))
         inputs = [self._pointer(transfer.target)]
         inputs += [self._read(x) if x in passed else self._graph.undef(_holder(x)) for x in listed]
+        # A node of its own is computed last, after the stores to the frame, and so can take the old one's register.
+        base, distance = split_offset(inputs[position := 1 + listed.index(SP)])
+        inputs[position] = self._b.offset(self._b.unary(ops.FREEZE, base), distance) if distance else base
         if transfer.returns_to is not None:
             self._terminate(ops.INVOKE, inputs, CallSite(_passing(listed, tuple(self._registers))))
         else:

@@ -15,6 +15,7 @@ from lowtide.opt.context import Context
 from lowtide.opt.duplicate import Duplicator, can_duplicate
 
 LARGEST_HEADER: Final = 8
+SELDOM: Final = 0.1  # a loop that goes round less often than this only tries something again
 
 
 def find_loops(graph: Graph) -> Loops | None:
@@ -62,4 +63,7 @@ def _tests_first(loop: Loop, loops: Loops) -> bool:
         return any(not loops.contains(loop, succ) for succ in block.succs)
 
     inside = [succ for succ in header.succs if loops.contains(loop, succ)]
+    chance = header.terminator.aux
+    if chance is not None and (chance if inside[0] is header.succs[0] else 1 - chance) < SELDOM:
+        return False
     return exits(header) and len(inside[0].preds) == 1 and not all(map(exits, loop.latches))
