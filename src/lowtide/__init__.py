@@ -6,6 +6,7 @@ Every command imports this package, so each part of the API is imported only whe
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from lowtide.collector import COLLECTOR_PAUSE
 from lowtide.errors import Error
 from lowtide.version import VERSION as __version__
 
@@ -62,7 +63,8 @@ if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'lowtide' has no attribute '{name}'")
-        value = globals()[name] = getattr(import_module(f"lowtide.api.{_HOMES.get(name, 'types')}"), name)
+        with COLLECTOR_PAUSE:
+            value = globals()[name] = getattr(import_module(f"lowtide.api.{_HOMES.get(name, 'types')}"), name)
         return value
 
     def __dir__() -> list[str]:

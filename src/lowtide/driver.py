@@ -1,13 +1,12 @@
 """One compile from end to end: read, link, optimise, generate code and write."""
 
-import gc
 import os
-from _thread import allocate_lock
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
 from lowtide.codegen.pipeline import CodeGenerator, Fragment
 from lowtide.codegen.target import BASELINE, NATIVE, Target
+from lowtide.collector import COLLECTOR_PAUSE
 from lowtide.errors import InputError
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.module import Function, Module
@@ -48,31 +47,6 @@ class Options(NamedTuple):
     is_static: bool = False  # whether STG's code is sure to be linked into one file with the runtime
 
 
-class _CollectorPause:
-    """A compile makes few cycles and very many objects. The pause is process-wide, so its holders are counted."""
-
-    def __init__(self) -> None:
-        self._lock = allocate_lock()
-        self._holders = 0
-        self._was_enabled = False
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._holders:
-                self._was_enabled = gc.isenabled()
-                gc.disable()
-            self._holders += 1
-
-    def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        with self._lock:
-            self._holders -= 1
-            if not self._holders and self._was_enabled:
-                gc.enable()
-
-
-_COLLECTOR_PAUSE = _CollectorPause()
-
-
 def compile_inputs(
     inputs: Sequence[Input],
     options: Options,
@@ -84,7 +58,7 @@ def compile_inputs(
     """The output's bytes, and the target that they are for."""
     monitor = monitor or Monitor()
     monitor.fuel = Fuel(options.fuel)
-    with _COLLECTOR_PAUSE:
+    with COLLECTOR_PAUSE:
         if options.emit in ("cmm", "stg"):
             return _show(inputs, options, monitor).encode(errors="surrogateescape"), options.target or choose_target("")
         module, target = _read(inputs, options, monitor)

@@ -15,6 +15,7 @@ from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.queries import suspends
 
+NARROW: Final = 16  # so few inputs may be searched
 WORTH_MOVING: Final = 0.9  # a move must bring the frequency down by at least this factor
 
 
@@ -30,6 +31,7 @@ class Schedule:
         self._floating: list[list[Node]] = [[] for _ in range(graph.block_count)]
         # These are made afresh in each block that uses them, lest they cross a return point.
         self._of_constants: set[Node] | None = set() if any(suspends(b.terminator) for b in graph.blocks) else None
+        self._places: dict[Node, dict[Node, list[int]]] = {}
         self._copies_left = len(self.nodes) if may_copy else 0
         for node in reversed(self._place_early()):
             self._place_late(node)
@@ -66,9 +68,7 @@ class Schedule:
     def _place_late(self, node: Node) -> None:
         uses: dict[Block, list[tuple[Node, int]]] = {}
         for user in node.uses if len(node.uses) == 1 else dict.fromkeys(node.uses):
-            index = -1
-            for _ in range(user.inputs.count(node)):
-                index = user.inputs.index(node, index + 1)
+            for index in self._indices_of(node, user):
                 uses.setdefault(user.block.preds[index] if user.op == ops.PHI else user.block, []).append((user, index))
         if self._of_constants and node in self._of_constants:
             self._copy_for(node, uses)
@@ -90,6 +90,18 @@ class Schedule:
                 )
                 return
         self._floating[node.block.id].append(node)
+
+    def _indices_of(self, node: Node, user: Node) -> list[int]:
+        """Where a node is among its user's inputs. Those of a wide phi are listed once, and not searched each time."""
+        inputs = user.inputs
+        if len(inputs) <= NARROW and inputs.count(node) == 1:
+            return [inputs.index(node)]
+        places = self._places.get(user)
+        if places is None:
+            places = self._places[user] = {}
+            for index, operand in enumerate(inputs):
+                places.setdefault(operand, []).append(index)
+        return places[node]
 
     def _coldest(self, latest: Block, earliest: Block) -> Block:
         """Only leaving a loop can make a dominator colder."""

@@ -14,7 +14,7 @@ from lowtide.codegen.select import Selector, as_constant
 from lowtide.codegen.stg_convention import PRESERVING_NOTHING, SPILL_AREA
 from lowtide.codegen.target import Target
 from lowtide.errors import InputError
-from lowtide.ir import cfg, ops
+from lowtide.ir import ops
 from lowtide.ir.attributes import STG
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.queries import results_of, suspends
@@ -34,6 +34,7 @@ class Translator:
         self._schedule = selector.schedule
         self._aliases: dict[int, int] = {}
         self._arrivals: dict[Node, int] = {}  # for a phi that a computed goto reaches, where its value is left
+        self._edge_numbers: dict[tuple[Block, Block], int] = {}  # of those into phis, among the predecessors
         self._calling_loops: set[Loop] = set()
         self._has_return_points = False
         self._conventions = {self._machine.function.signature.convention}  # its own, and those of its calls
@@ -84,6 +85,8 @@ class Translator:
                     loop = loop.parent
             elif node.op in _MOVE_THE_STACK or (node.op == ops.RETURN_ADDRESS and node.value):
                 machine.needs_frame_pointer = True
+        for number, pred in enumerate(block.preds if block.phis else []):
+            self._edge_numbers[pred, block] = number
         if block.phis and any(pred.terminator.op == ops.INDIRECT for pred in block.preds):
             self._arrivals |= {phi: selector.new_register(phi.type) for phi in block.phis}
 
@@ -186,8 +189,9 @@ class Translator:
     def _leave(self, block: Block) -> None:
         destinations, values = [], []
         for succ in block.succs:
-            destinations += [self._arrivals.get(phi) or self._selector.virtual(phi) for phi in succ.phis]
-            values += cfg.incoming(succ, block)
+            for phi in succ.phis:
+                destinations.append(self._arrivals.get(phi) or self._selector.virtual(phi))
+                values.append(phi.inputs[self._edge_numbers[block, succ]])
         self._selector.assign(destinations, values)
 
     def _apply_aliases(self) -> None:

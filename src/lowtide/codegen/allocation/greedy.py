@@ -20,6 +20,7 @@ from lowtide.ir.fuel import Fuel
 
 MOST_RIVALS: Final = 12
 MOST_EVICTIONS: Final = 4
+SHORT: Final = 100  # positions
 REGION_BUDGET: Final = 40  # blocks visited by region splitting, for each block of the function
 SAVING_COST: Final = 1.5  # of a preserved register's first use, in loads for each call of the function
 
@@ -42,6 +43,7 @@ class Allocator:
         self._region_budget = REGION_BUDGET * len(machine.blocks) + 2000
         self._queue: list[tuple[bool, float, int, Piece]] = []
         self._serial = 0
+        self._in_order = fuel.is_spent
         self.values: dict[int, Value] = {}
         self.pieces: list[Piece] = []
         for name, points in enumerate(numbering.points()):
@@ -89,7 +91,10 @@ class Allocator:
 
     def _enqueue(self, piece: Piece, waited: bool = False) -> None:
         self._serial += 1
-        heappush(self._queue, (waited, -piece.cost if waited else -piece.size, self._serial, piece))
+        priority: float = -piece.cost if waited else -piece.size
+        if self._in_order and not waited and piece.size < SHORT:
+            priority = piece.points[0]  # after the long ones; this adds to the ends of the occupancies
+        heappush(self._queue, (waited, priority, self._serial, piece))
 
     def _assign(self, piece: Piece, register: int) -> None:
         piece.register = register
