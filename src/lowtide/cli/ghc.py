@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Final
 
 from lowtide.cli import system
+from lowtide.driver import Options, compile_inputs
 from lowtide.errors import Error
 from lowtide.user_cache import cache_folder
 from lowtide.version import VERSION
@@ -23,6 +24,7 @@ GHC_PLATFORM: Final = "x86_64-unknown-linux"
 _PLUGIN: Final = Path(__file__).parents[1] / "stg" / "LowtidePlugin.hs"
 _PACKAGE: Final = "lowtide-plugin"
 _REFUSED: Final = "-fllvm -prof -fhpc -ticky -fno-omit-yields -S -C -keep-s-file -keep-s-files -e --interactive".split()
+_SOURCES: Final = (".hs", ".lhs", ".hs-boot", ".c", ".cpp", ".s", ".S")
 _DESCRIPTION: Final = f"""\
 name: {_PACKAGE}
 version: 1
@@ -45,10 +47,38 @@ def _run(words: list[str]) -> None:
         if word in _REFUSED or word.startswith("-pgma"):
             raise Error(f"error: {word} is not supported")
     ghc = _find_ghc()
-    plugin = ["-package-db", str(_plugin_database(ghc)), "-plugin-package", _PACKAGE, f"-fplugin={_PLUGIN.stem}"]
+    database = _plugin_database(ghc)
+    objects = {word: _compile_cmm(word, words, ghc) for word in words if word.endswith(".cmm")}
+    if "-c" not in words:
+        words = [objects.get(word, word) for word in words]
+    elif objects:
+        words = [word for word in words if word not in objects]
+        if not any(word.endswith(_SOURCES) for word in words):
+            return
+    plugin = ["-package-db", str(database), "-plugin-package", _PACKAGE, f"-fplugin={_PLUGIN.stem}"]
     plugin += ["-fplugin-trustworthy", f"-fplugin-opt={_PLUGIN.stem}:{VERSION}"]
     assembler = ["-pgma", sys.executable, "-opta-Pm", "-optalowtide.cli.ghc_assembler"]
     system.run_tool([ghc, *assembler, *words, *plugin])
+
+
+def _compile_cmm(source: str, words: list[str], ghc: str) -> str:
+    """GHC has no hook for these. The object goes where GHC would put it."""
+    values = dict(zip(words, words[1:], strict=False))
+    output = Path(values.get("-odir") or values.get("-outputdir") or "", Path(source).with_suffix(".o"))
+    output = Path(values["-o"]) if "-c" in words and "-o" in values else output
+    folders, definitions = ([word[2:] for word in words if word.startswith(flag)] for flag in ("-I", "-D"))
+    options = Options(
+        include_folders=[*folders, str(_library_folder(ghc) / "include")],
+        definitions=["__GLASGOW_HASKELL__=900", *definitions],
+    )
+    data, _ = compile_inputs([system.read_input(source)], options)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    system.write_output(str(output), data)
+    return str(output)
+
+
+def _library_folder(ghc: str) -> Path:
+    return Path(os.fsdecode(system.tool_output([ghc, "--print-libdir"]).strip()))
 
 
 def _find_ghc() -> str:
@@ -95,6 +125,6 @@ def _build_plugin(ghc: str, home: Path) -> None:
     system.run_tool([*command, "-dynamic", "-shared", source.with_suffix(".dyn_o"), "-o", shared])
     (home / f"libHS{_PACKAGE}.a").write_bytes(b"!<arch>\n")
     (home / "packages" / f"{_PACKAGE}.conf").write_text(_DESCRIPTION)
-    library = Path(system.tool_output([ghc, "--print-libdir"]).decode().strip())
+    library = _library_folder(ghc)
     databases = [f"--global-package-db={library / 'package.conf.d'}", f"--package-db={home / 'packages'}"]
     system.run_tool([library / "bin" / "ghc-pkg", "recache", *databases])

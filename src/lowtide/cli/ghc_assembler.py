@@ -19,7 +19,8 @@ def assemble(words: list[str]) -> None:
     text = Path(source).read_bytes()
     if marker := re.search(rb"lowtide-stg:([01]):([0-9a-f]+)", text):
         path = "".join(chr(int(digits, 16)) for digits in re.findall(rb".{6}", marker[2]))
-        data, _ = compile_inputs([system.read_input(path)], Options(level=2 * int(marker[1])))
+        options = Options(level=2 * int(marker[1]), jobs=system.default_jobs())
+        data, _ = compile_inputs([system.read_input(path)], options)
         system.write_output(output, data)
     elif re.search(rb'^\s*\.ident\s+"GHC ', text, re.MULTILINE):
         raise Error(f"error: {output} would hold code from GHC's own generator, which Lowtide never uses")

@@ -11,6 +11,7 @@ from lowtide.cmm.dataflow import Forward
 from lowtide.cmm.expressions import Global, Load, Local, Region, parts
 from lowtide.cmm.liveness import locals_read, locals_written
 from lowtide.cmm.program import Block, Procedure, Simple, Statement
+from lowtide.cmm.registers import TABLE_OFFSETS
 
 MOST_WAITING: Final = 24  # which keeps the pass linear
 
@@ -62,5 +63,5 @@ def _may_overwrite(statement: Statement, load: p.Assign) -> bool:
     if isinstance(statement, p.Store):
         return statement.region is region or Region.ANY in (region, statement.region)
     if isinstance(statement, p.Assign):
-        return isinstance(statement.register, Global)  # some are in memory
+        return region is Region.ANY and statement.register in TABLE_OFFSETS
     return isinstance(statement, (p.ForeignCall, p.Primitive))

@@ -9,6 +9,7 @@ from typing import Any, Final
 from lowtide.errors import InputError
 from lowtide.stg import syntax as s
 from lowtide.stg.layout import ARRAY_START, BYTES_START, SMALL_ARRAY_START
+from lowtide.stg.primops import PRIMOPS
 from lowtide.stg.syntax import Rep
 
 FORMAT: Final = 1
@@ -28,7 +29,7 @@ def read_export(text: str, name: str) -> s.Program:
 
 def _shape(names: list[str]) -> s.Shape:
     if "vector" in names:
-        raise InputError("SIMD vectors and their primops are not supported")
+        raise InputError("SIMD vectors are not supported")
     return tuple(map(Rep, names))
 
 
@@ -48,6 +49,9 @@ def _literal(kind: str, value: Any) -> s.Literal:
 class _Reader:
     def __init__(self, document: dict[str, Any]) -> None:
         self._document = document
+        for kind, name, *_ in document["expressions"]:  # first, since it says more than the types that go with it
+            if kind == "primop" and name not in PRIMOPS:
+                raise InputError(f"the primop '{name}' is not supported")
         self._types = {key: _data_type(*fields) for key, fields in document["types"].items()}
         self._variables = {key: self._variable(fields) for key, fields in document["variables"].items()}
         self._expressions: dict[int, s.Expression] = {}

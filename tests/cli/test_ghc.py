@@ -1,0 +1,154 @@
+"""`lowtide-ghc`, against what GHC's own code generator makes of the same programs."""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from lowtide.cli.ghc import main
+from lowtide.cli.ghc_assembler import assemble
+from lowtide.driver import Input, Options, compile_inputs
+from lowtide.errors import Error, InputError
+from lowtide.version import PRODUCER
+from tests.toolchain import HOST, ROOT, run_tool
+
+pytestmark = pytest.mark.skipif(HOST != "x86_64", reason="GHC's runtime is supported on x86-64")
+
+HASKELL = ROOT / "tests/stg/haskell"
+BITS = """
+import Data.Array.Unboxed
+import Data.Bits
+scale :: Float -> Double -> Double
+scale x y = realToFrac x * y
+{-# NOINLINE scale #-}
+main = do
+  let table = accumArray (+) 0 (0, 64) [(countTrailingZeros n, 1) | n <- [1 .. 1100000 :: Int]] :: UArray Int Int
+  print (sum (elems table), scale 1.5 2e8)
+"""
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(HASKELL, tmp_path, dirs_exist_ok=True)
+    Path("Small.hs").write_text("main = print (sum [x * x | x <- [1 .. 100 :: Int], odd x])\n")
+
+
+def ghc(line):
+    assert main(["-v0", *shlex.split(line)]) == 0
+
+
+def is_lowtides(path):
+    return PRODUCER.encode() in Path(path).read_bytes()
+
+
+def script(name, text):
+    Path(name).write_text(f"#!{sys.executable}\nimport shutil, sys\n{text}\n")
+    Path(name).chmod(0o755)
+    return f"./{name}"
+
+
+def test_a_program_of_several_modules_runs_as_ghcs_own_build_does():
+    run_tool("ghc", "-v0", "-O", "Main.hs", "-outputdir", "theirs", "-o", "reference")
+    expected = run_tool("./reference")
+    ghc("-O2 Main.hs -o main -rtsopts -debug")
+    assert all(map(is_lowtides, ["Main.o", "Primops.o", "Shapes.o"]))
+    assert run_tool("./main", "+RTS", "-DS", "-A32k") == expected
+    assert run_tool("./main", "+RTS", "-c", "-A32k") == expected
+    assert run_tool("./main", "definitions") == "True\n"
+    ghc("-O2 Main.hs -o threaded -rtsopts -threaded")
+    assert run_tool("./threaded", "+RTS", "-N2", "-A64k") == expected
+    assert run_tool("./threaded", "+RTS", "-N2", "-A64k", "--nonmoving-gc") == expected
+
+
+@pytest.mark.parametrize("flags", ["-O0 -dynamic", "-O2"])
+def test_a_top_level_list_is_collected_as_it_is_read(flags):
+    ghc(f"{flags} Stream.hs -rtsopts")
+    assert run_tool("./Stream", "+RTS", "-M8m") == "5000000\n5000000\ndone\n"
+
+
+def test_an_object_from_ghcs_own_generator_is_made_again():
+    run_tool("ghc", "-v0", "Small.hs")
+    ghc("Small.hs")
+    assert is_lowtides("Small.o") and run_tool("./Small") == "166650\n"
+
+
+def test_template_haskell_runs_lowtides_code_at_compile_time():
+    Path("Table.hs").write_text("module Table where\nsquares :: [Int]\nsquares = map (^ 2) [1 .. 4]\n")
+    splice = "main = print $(let n = sum squares in [| n :: Int |])"
+    Path("Use.hs").write_text(f"{{-# LANGUAGE TemplateHaskell #-}}\nimport Table\n{splice}\n")
+    ghc("-O Use.hs")
+    assert is_lowtides("Table.dyn_o") and run_tool("./Use") == "30\n"
+
+
+def test_cmm_on_the_command_line_is_compiled_by_lowtide():
+    Path("twice.cmm").write_text('#include "Cmm.h"\ntwice(W_ x) { return (x * FACTOR); }\n')
+    Path("Twice.hs").write_text(
+        "{-# LANGUAGE GHCForeignImportPrim, MagicHash, UnliftedFFITypes #-}\nimport GHC.Exts\n"
+        'foreign import prim "twice" twice :: Int# -> Int#\nmain = print (I# (twice 21#))\n'
+    )
+    ghc("-DFACTOR=2 Twice.hs twice.cmm -outputdir objects")
+    assert is_lowtides("objects/twice.o") and run_tool("./Twice") == "42\n"
+
+
+def test_the_ir_from_ghcs_llvm_back_end_runs():
+    version = "if '-version' in sys.argv: sys.exit(print('LLVM\\n  LLVM version 12.0.0'))"
+    files = "source, output = [word for word in sys.argv[1:] if not word.startswith('-')]"
+    compile_ = (
+        "from lowtide.cli.main import main\nsys.exit(main(['compile', '--verify', '--emit=asm', source, '-o', output]))"
+    )
+    Path("Bits.hs").write_text(BITS)
+    opt = script("opt", f"{version}\n{files}\nshutil.copy(source, output)")
+    llc = script("llc", f"{version}\n{files}\n{compile_}")
+    run_tool("ghc", "-v0", "-O", "-fllvm", "-pgmlo", opt, "-pgmlc", llc, "Bits.hs")
+    assert is_lowtides("Bits.o") and run_tool("./Bits") == "(1100000,3.0e8)\n"
+
+
+@pytest.mark.parametrize("flag", ["-fllvm", "-prof", "-fhpc", "-S", "--interactive", "-pgmaas"])
+def test_an_unsupported_flag_is_named(flag, capfd):
+    assert main([flag, "Small.hs"]) == 1
+    assert f"error: {flag} is not supported" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("source", "complaint"),
+    [
+        ("{-# OPTIONS_GHC -fllvm #-}\nmain = pure ()", "-fllvm is not supported by Lowtide"),
+        (
+            "{-# LANGUAGE MagicHash, UnboxedTuples #-}\nimport GHC.Exts\n"
+            "main = case unpackDoubleX2# (broadcastDoubleX2# 1.0##) of (# x, _ #) -> print (D# x)",
+            "the primop 'broadcastDoubleX2#' is not supported",
+        ),
+    ],
+)
+def test_what_a_module_asks_for_and_lowtide_lacks_is_named(source, complaint, capfd):
+    Path("Odd.hs").write_text(source)
+    assert main(["-v0", "Odd.hs"]) == 1
+    assert complaint in capfd.readouterr().err and not Path("Odd.o").exists()
+
+
+def test_a_missing_ghc_and_another_version_are_named(monkeypatch, capfd):
+    monkeypatch.setenv("LOWTIDE_GHC", "no-such-ghc")
+    assert main(["Small.hs"]) == 1
+    assert "'no-such-ghc' is not a program" in capfd.readouterr().err
+    monkeypatch.setenv("LOWTIDE_GHC", script("ghc", "print('9.4.7' if 'version' in sys.argv[1] else 'x86_64-linux')"))
+    assert main(["Small.hs"]) == 1
+    assert "is GHC 9.4.7 for x86_64-linux, and Lowtide needs 9.0.2" in capfd.readouterr().err
+
+
+def test_assembly_from_ghcs_own_generator_is_refused():
+    run_tool("ghc", "-v0", "-S", "Small.hs")
+    with pytest.raises(Error, match="GHC's own generator"):
+        assemble(["-c", "Small.s", "-o", "Small.o"])
+    assert not Path("Small.o").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [('{"format": 2}', "is in format 2"), ("[", "is not STG"), ('{"format": 1, "types": 3}', "is not STG")],
+)
+def test_other_json_is_refused(text, complaint):
+    with pytest.raises(InputError, match=complaint):
+        compile_inputs([Input("module.json", text)], Options())
