@@ -1,10 +1,14 @@
 """Which symbols mention which, and the order in which to visit functions."""
 
+from collections import Counter
 from collections.abc import Callable
+from typing import Final
 
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Alias, Function, Label, Module, Symbol, Variable
+
+LARGE: Final = 60  # pinned nodes
 
 
 def mentions(symbol: Symbol) -> list[Symbol]:
@@ -17,7 +21,6 @@ def mentions(symbol: Symbol) -> list[Symbol]:
             found += [reference.symbol, reference.base]
     elif isinstance(symbol, Function) and symbol.graph is not None:
         found = _mentions_in_body(symbol)
-        found += [reference.symbol for prefix in symbol.prefixes() for reference in prefix.references.values()]
     return [other.function if isinstance(other, Label) else other for other in found if other is not None]
 
 
@@ -40,11 +43,11 @@ def _mentions_in_body(function: Function) -> list[Symbol | None]:
 
 
 def implicit_mentions(function: Function) -> list[Symbol]:
-    """Those that are no operand: the personality, and the types that landing pads stop for."""
-    if function.personality is None:
-        return []
+    """Those that are no operand: in prefix data, the personality, and the types that landing pads stop for."""
     found: list[Symbol | None] = [function.personality]
-    for block in function.body.blocks:
+    for prefix in function.prefixes():
+        found += [reference.symbol for reference in prefix.references.values()]
+    for block in function.body.blocks if function.personality else []:
         for handler in block.body[0].aux.handlers if block.is_landing_pad else []:
             found += handler if isinstance(handler, tuple) else [handler]
     return [symbol for symbol in found if symbol is not None]
@@ -57,7 +60,7 @@ def is_exact(function: Function) -> bool:
 
 def is_plain(function: Function) -> bool:
     """Whether it is no more than its body. Any other keeps its signature, its body and its identity."""
-    return function.signature.convention == "ccc"
+    return function.signature.convention == "ccc" and function.prefix is None
 
 
 def is_closable(symbol: Symbol) -> bool:
@@ -90,10 +93,28 @@ def needed_symbols(
 
 
 def callees_first(edges: dict[Symbol, list[Symbol]]) -> list[Function]:
-    """The functions with bodies, each after those that it mentions, except round a cycle."""
+    """The functions with bodies, each after those that it mentions, except round a cycle.
+
+    A cycle is broken at a function that is too large to be inlined, if it has one.
+    """
+    order = _postorder(list(edges), edges, set())
+    later = set(order)
+    for function in order:
+        later.remove(function)
+        if not later.isdisjoint(edges[function]):
+            counts = Counter([symbol for named in edges.values() for symbol in named])
+            return _postorder([*order], edges, {x for x in order if counts[x] > 1 and _is_large(x)})
+    return order
+
+
+def _is_large(function: Function) -> bool:
+    return sum([len(block.body) + 1 for block in function.body.blocks]) > LARGE
+
+
+def _postorder(roots: list[Symbol], edges: dict[Symbol, list[Symbol]], only_as_roots: set[Symbol]) -> list[Function]:
     order = []
     seen: set[Symbol] = set()
-    stack: list[tuple[Function | None, list[Symbol]]] = [(None, list(reversed(edges)))]
+    stack: list[tuple[Function | None, list[Symbol]]] = [(None, roots[::-1])]
     while stack:
         function, waiting = stack[-1]
         if not waiting:
@@ -104,6 +125,7 @@ def callees_first(edges: dict[Symbol, list[Symbol]]) -> list[Function]:
         symbol = waiting.pop()
         symbol = symbol.target if isinstance(symbol, Alias) else symbol
         if symbol not in seen and isinstance(symbol, Function) and symbol.has_body:
-            seen.add(symbol)
-            stack.append((symbol, edges[symbol][::-1]))
+            if function is None or symbol not in only_as_roots:
+                seen.add(symbol)
+                stack.append((symbol, edges[symbol][::-1]))
     return order

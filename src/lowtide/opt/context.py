@@ -7,16 +7,7 @@ from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Function, Module, Symbol
 from lowtide.ir.monitor import Monitor
-
-
-class Summary:
-    """What the inliner needs to know of a function that is already optimised."""
-
-    def __init__(self, size: int, frame_size: int, depth: int, obstacle: str) -> None:
-        self.size = size
-        self.frame_size = frame_size
-        self.depth = depth  # of the inlining that has gone into it
-        self.obstacle = obstacle  # why it can never be inlined, or nothing
+from lowtide.opt.inline_cost import Summary
 
 
 class Context:

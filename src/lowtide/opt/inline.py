@@ -5,32 +5,28 @@ Growth is bounded by the size of the caller and by how deeply inlined code is in
 
 from typing import Final
 
-from lowtide.analysis.dominators import dominators_of
-from lowtide.analysis.frequencies import Frequencies
-from lowtide.analysis.loops import Loops
-from lowtide.analysis.tail_calls import is_guaranteed
-from lowtide.ir import cfg, ops
+from lowtide.ir import cfg
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Function
 from lowtide.ir.monitor import Remark
-from lowtide.ir.queries import call_is, callee_of, calls_in, split_offset
-from lowtide.opt.context import Context, Summary
+from lowtide.ir.queries import call_is, callee_of, calls_in
+from lowtide.opt.context import Context
+from lowtide.opt.inline_cost import Summary, frequencies_in, size_of
 from lowtide.opt.splice import Splicer
 
-# Sizes are roughly in machine instructions, after taking off what the call itself costs.
+# How much a call may add, beyond what it costs itself and what its arguments would save. Of each pair, the
+# second is for a callee that is brief.
 TINY: Final = 3
-USUAL: Final = 30
-HINTED: Final = 55
-IN_LOOP: Final = 70
+USUAL: Final = 22, 42
+HINTED: Final = 35, 55
+IN_LOOP: Final = 45, 70
+LARGEST_CALLEE: Final = 200  # whatever its arguments would save
 ONLY_CALL: Final = 1500
 LARGEST_CALLER: Final = 8000
 DEEPEST: Final = 16
 LARGEST_FRAME: Final = 2048
 
-_FREE: Final = frozenset([ops.RESULT, ops.PHI, ops.JUMP, ops.RETURN, ops.UNREACHABLE, ops.PARAM, ops.SLOT, ops.TRUNC,
-                          ops.PTRTOINT, ops.INTTOPTR, ops.FREEZE, ops.LANDING_PAD])  # fmt: skip
 _FOR_SIZE: Final = frozenset(["optsize", "minsize"])
-_TIED_TO_THE_FRAME: Final = frozenset([ops.VA_START, ops.FRAME_ADDRESS, ops.RETURN_ADDRESS, ops.INDIRECT])
 
 
 def inline_calls(function: Function, context: Context) -> None:
@@ -56,37 +52,7 @@ def inline_calls(function: Function, context: Context) -> None:
 
 
 def summarise(function: Function, context: Context) -> None:
-    graph = function.body
-    nodes = graph.sweep()
-    frame_size = sum(slot.value for slot in graph.slots)
-    depth = context.inlining_depths.get(function, 0)
-    context.summaries[function] = Summary(sum(map(_size, nodes)), frame_size, depth, _obstacle_in(function, nodes))
-
-
-def _obstacle_in(callee: Function, nodes: list[Node]) -> str:
-    if callee.is_interposable:
-        return "the linker may choose another definition"
-    if callee.labels:
-        return "the address of one of its blocks is taken"
-    if callee.body.calls_setjmp:
-        return "it calls setjmp"
-    for node in nodes:
-        if node.op in _TIED_TO_THE_FRAME:
-            return "it looks at its own frame"
-        if node.op == ops.CALL and is_guaranteed(node):
-            return "it makes a guaranteed tail call"
-        if node.op == ops.ALLOCA and "alwaysinline" not in callee.attributes:
-            return "its frame has no fixed size"
-    return ""
-
-
-def _size(node: Node) -> int:
-    if node.op in (ops.CALL, ops.INVOKE):
-        return 3 + len(node.inputs)
-    if node.op == ops.SWITCH:
-        return 2 + len(node.block.succs)
-    is_displacement = node.op == ops.PTRADD and node.inputs[1].op == ops.CONST
-    return int(node.op not in _FREE and not is_displacement)
+    context.summaries[function] = Summary(function, context.inlining_depths.get(function, 0))
 
 
 def _summary(call: Node, context: Context) -> Summary:
@@ -122,13 +88,13 @@ def _remark(call: Node, caller: Function, done: bool, reason: str, context: Cont
 def _worthwhile(calls: list[Node], caller: Function, context: Context) -> list[Node]:
     """The smallest callees go first, until the caller is full."""
     graph = caller.body
-    frequencies = Frequencies(Loops(dominators_of(graph))).of if len(graph.blocks) > 1 else [1.0] * graph.block_count
+    frequencies = frequencies_in(graph)
     room = LARGEST_CALLER - 3 * sum(len(block.body) + 1 for block in graph.blocks) // 2
     frame_room = LARGEST_FRAME
     chosen = []
     for call in sorted(calls, key=lambda call: _summary(call, context).size):
         summary = _summary(call, context)
-        growth = summary.size - _size(call)
+        growth = summary.size - size_of(call)
         if growth <= TINY:
             allowance, why = TINY, "any call"
         elif growth > room or summary.frame_size > frame_room:
@@ -150,13 +116,19 @@ def _allowance(call: Node, caller: Function, frequency: float, context: Context)
     """How much the call may add to the caller, and for what kind of call that is."""
     callee = call.inputs[0].aux
     if callee.is_local and not callee.retained and context.mention_counts.get(callee) == 1:
-        return ONLY_CALL if frequency > 0.001 else USUAL, "the only call of a local function"
+        return ONLY_CALL if frequency > 0.001 else USUAL[0], "the only call of a local function"
     if context.level < 2 or caller.attributes & _FOR_SIZE:
         return TINY, "-O1" if context.level < 2 else "a caller that is to be small"
     if frequency < 0.002 or call_is(call, "cold"):
         return TINY, "a cold call"
-    allowance = IN_LOOP if frequency > 2 else HINTED if call_is(call, "inlinehint") else USUAL
-    for argument, param in zip(call.inputs[1:], callee.body.params, strict=True):
-        if argument.op in (ops.CONST, ops.ADDRESS) or split_offset(argument)[0].op == ops.SLOT:
-            allowance += 3 * min(len(param.uses), 6)
-    return allowance, "a call in a loop" if frequency > 2 else "a call outside loops"
+    summary = _summary(call, context)
+    if summary.size > LARGEST_CALLEE:
+        return IN_LOOP[1], "any call"
+    limits, kind = USUAL, "a call outside loops"
+    if frequency > 2:
+        limits, kind = IN_LOOP, "a call in a loop"
+    elif call_is(call, "inlinehint"):
+        limits, kind = HINTED, "a call with a hint"
+    if not summary.is_brief():
+        return limits[0] + summary.savings(call.inputs[1:]), f"{kind}, whose callee makes calls of its own"
+    return limits[1] + summary.savings(call.inputs[1:]), kind

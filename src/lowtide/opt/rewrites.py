@@ -106,6 +106,7 @@ REWRITES: Final = RuleTable("""
 ({eq ne} (ptradd p x) (ptradd p y))        => ({eq ne} x y)
 ({eq ne} (ptradd p x) p)                   => ({eq ne} x 0)
 ({eq ne} p 0)                              => {0 1}    if (never_null p)
+({eq ne ult ule} (ptrtoint p) (ptrtoint q)) => ({eq ne ult ule} p q)
 ({eq ne} (ptrtoint p) (const c))           => ({eq ne} p c)
 ({eq ne} (inttoptr x) (const c))           => ({eq ne} x c)
 

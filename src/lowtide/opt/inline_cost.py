@@ -1,0 +1,115 @@
+"""What inlining a function would cost and save, worked out once when it has been optimised.
+
+Sizes are roughly in machine instructions. All but the size is found only for small functions, when a call
+first asks, so the work is linear.
+"""
+
+from typing import Final
+
+from lowtide.analysis.aliasing import escapes
+from lowtide.analysis.dominators import dominators_of
+from lowtide.analysis.frequencies import Frequencies
+from lowtide.analysis.loops import Loops
+from lowtide.analysis.tail_calls import is_guaranteed
+from lowtide.ir import ops
+from lowtide.ir.graph import Graph, Node
+from lowtide.ir.module import Function
+from lowtide.ir.queries import calls_in, derived_uses, split_offset
+
+DIRECT_CALL: Final = 20  # the worth of learning where a call goes
+MOST_FOLDED: Final = 32
+
+_FREE: Final = frozenset([ops.RESULT, ops.PHI, ops.JUMP, ops.RETURN, ops.UNREACHABLE, ops.PARAM, ops.SLOT, ops.TRUNC,
+                          ops.PTRTOINT, ops.INTTOPTR, ops.FREEZE, ops.LANDING_PAD])  # fmt: skip
+_TIED_TO_THE_FRAME: Final = frozenset([ops.VA_START, ops.FRAME_ADDRESS, ops.RETURN_ADDRESS, ops.INDIRECT])
+
+
+def size_of(node: Node) -> int:
+    if node.op == ops.CALL or node.op == ops.INVOKE:
+        return 3 + len(node.inputs)
+    if node.op == ops.SWITCH:
+        return 2 + len(node.block.succs)
+    is_displacement = node.op == ops.PTRADD and node.inputs[1].op == ops.CONST
+    return int(node.op not in _FREE and not is_displacement)
+
+
+def frequencies_in(graph: Graph) -> list[float]:
+    return Frequencies(Loops(dominators_of(graph))).of if len(graph.blocks) > 1 else [1.0] * graph.block_count
+
+
+class Summary:
+    def __init__(self, function: Function, depth: int) -> None:
+        self._graph = graph = function.body
+        nodes = graph.sweep()
+        self.size = sum(map(size_of, nodes))
+        self.frame_size = sum([slot.value for slot in graph.slots])
+        self.depth = depth  # of the inlining that has gone into it
+        self.obstacle = _obstacle_in(function, nodes)  # why it can never be inlined, or nothing
+        self._is_brief: bool | None = None
+        self._savings: dict[tuple[Node, bool], int] = {}
+
+    def is_brief(self) -> bool:
+        """Whether it seldom calls anything itself. If it does, being called is a small part of what it costs."""
+        if self._is_brief is None:
+            calls = [call for block in self._graph.blocks for call in calls_in(block)]
+            frequencies = frequencies_in(self._graph) if calls else []
+            self._is_brief = sum([frequencies[call.block.id] for call in calls]) < 0.45
+        return self._is_brief
+
+    def savings(self, arguments: list[Node]) -> int:
+        """How much of it would go, given what is known of these."""
+        total = 0
+        for index, param in enumerate(self._graph.params):
+            is_constant = arguments[index].op == ops.CONST or arguments[index].op == ops.ADDRESS
+            if is_constant or split_offset(arguments[index])[0].op == ops.SLOT:
+                if (param, is_constant) not in self._savings:
+                    self._savings[param, is_constant] = self._folded(param) if is_constant else _promoted(param)
+                total += self._savings[param, is_constant]
+        return total
+
+    def _folded(self, param: Node) -> int:
+        """What depends only on constants, and a fair share of the arms of each branch that does."""
+        known, saved = [param], 0
+        for node in known:
+            for user in node.uses:
+                if user.op == ops.BRANCH or user.op == ops.SWITCH:
+                    saved += size_of(user) + self._arms(user) * (len(user.block.succs) - 1) // len(user.block.succs)
+                elif (user.op == ops.CALL or user.op == ops.INVOKE) and user.inputs[0] is node:
+                    saved += DIRECT_CALL
+                elif user.op == ops.SELECT and user.inputs[0] is node:
+                    saved += 2
+                elif ops.TRAITS[user.op] & ops.PURE and user not in known and len(known) < MOST_FOLDED:
+                    if all(x.op == ops.CONST or x in known for x in user.inputs):
+                        known.append(user)
+                        saved += size_of(user)
+                    elif user.pinned and user.inputs[1] is node:  # a division, which needs no divide instruction now
+                        saved += 5
+        return min(saved, self.size)
+
+    def _arms(self, end: Node) -> int:
+        dominators = dominators_of(self._graph)
+        arms = [succ for succ in end.block.succs if len(succ.preds) == 1]
+        blocks = [block for block in self._graph.blocks if any(dominators.dominates(arm, block) for arm in arms)]
+        return sum([size_of(node) for block in blocks for node in block.nodes()])
+
+
+def _promoted(param: Node) -> int:
+    """The accesses to a caller's slot may become uses of registers, unless the address goes further."""
+    return 0 if escapes(param) else 2 * min(len(derived_uses(param)), 8)
+
+
+def _obstacle_in(callee: Function, nodes: list[Node]) -> str:
+    if callee.is_interposable:
+        return "the linker may choose another definition"
+    if callee.labels:
+        return "the address of one of its blocks is taken"
+    if callee.body.calls_setjmp:
+        return "it calls setjmp"
+    for node in nodes:
+        if node.op in _TIED_TO_THE_FRAME:
+            return "it looks at its own frame"
+        if node.op == ops.CALL and is_guaranteed(node):
+            return "it makes a guaranteed tail call"
+        if node.op == ops.ALLOCA and "alwaysinline" not in callee.attributes:
+            return "its frame has no fixed size"
+    return ""
