@@ -17,11 +17,12 @@ from lowtide.opt.splice import Splicer
 # How much a call may add, beyond what it costs itself and what its arguments would save. Of each pair, the
 # second is for a callee that is brief.
 TINY: Final = 3
-USUAL: Final = 22, 42
+USUAL: Final = 22, 50
 HINTED: Final = 35, 55
-IN_LOOP: Final = 45, 70
+IN_LOOP: Final = 40, 70
 LARGEST_CALLEE: Final = 200  # whatever its arguments would save
 ONLY_CALL: Final = 1500
+MOST_ADDED: Final = 2000  # by all the copies of one callee, after which it counts as not brief
 LARGEST_CALLER: Final = 8000
 DEEPEST: Final = 16
 LARGEST_FRAME: Final = 2048
@@ -108,6 +109,7 @@ def _worthwhile(calls: list[Node], caller: Function, context: Context) -> list[N
             _remark(call, caller, done, f"it adds {growth} and the limit is {allowance} for {why}", context)
         if done:
             chosen.append(call)
+            summary.added += growth
             room, frame_room = room - growth, frame_room - summary.frame_size
     return chosen
 
@@ -129,6 +131,8 @@ def _allowance(call: Node, caller: Function, frequency: float, context: Context)
         limits, kind = IN_LOOP, "a call in a loop"
     elif call_is(call, "inlinehint"):
         limits, kind = HINTED, "a call with a hint"
+    if summary.added > MOST_ADDED:
+        return limits[0] + summary.savings(call.inputs[1:]), f"{kind}, whose callee has been copied so much already"
     if not summary.is_brief():
         return limits[0] + summary.savings(call.inputs[1:]), f"{kind}, whose callee makes calls of its own"
     return limits[1] + summary.savings(call.inputs[1:]), kind

@@ -45,6 +45,7 @@ class Summary:
         self.frame_size = sum([slot.value for slot in graph.slots])
         self.depth = depth  # of the inlining that has gone into it
         self.obstacle = _obstacle_in(function, nodes)  # why it can never be inlined, or nothing
+        self.added = 0  # by its copies so far
         self._is_brief: bool | None = None
         self._savings: dict[tuple[Node, bool], int] = {}
 
