@@ -73,6 +73,18 @@ def test_an_object_from_ghcs_own_generator_is_made_again():
     run_tool("ghc", "-v0", "Small.hs")
     ghc("Small.hs")
     assert is_lowtides("Small.o") and run_tool("./Small") == "166650\n"
+    made = Path("Small.o").stat().st_mtime_ns
+    ghc("Small.hs")
+    assert Path("Small.o").stat().st_mtime_ns == made
+
+
+def test_plain_ghc_imports_and_links_a_module_from_lowtide():
+    Path("Table.hs").write_text("module Table where\nsquares :: Int -> [Int]\nsquares n = map (^ 2) [1 .. n]\n")
+    Path("Use.hs").write_text("import Table\nmain = print (squares 3)\n")
+    ghc("-O -c Table.hs")
+    run_tool("ghc", "-O", "-c", "Use.hs")
+    run_tool("ghc", "Use.o", "Table.o", "-o", "use")
+    assert run_tool("./use") == "[1,4,9]\n"
 
 
 def test_template_haskell_runs_lowtides_code_at_compile_time():

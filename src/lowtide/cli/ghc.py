@@ -47,7 +47,7 @@ def _run(words: list[str]) -> None:
         if word in _REFUSED or word.startswith("-pgma"):
             raise Error(f"error: {word} is not supported")
     ghc = _find_ghc()
-    database = _plugin_database(ghc)
+    home = _built_plugin(ghc)
     objects = {word: _compile_cmm(word, words, ghc) for word in words if word.endswith(".cmm")}
     if "-c" not in words:
         words = [objects.get(word, word) for word in words]
@@ -55,8 +55,8 @@ def _run(words: list[str]) -> None:
         words = [word for word in words if word not in objects]
         if not any(word.endswith(_SOURCES) for word in words):
             return
-    plugin = ["-package-db", str(database), "-plugin-package", _PACKAGE, f"-fplugin={_PLUGIN.stem}"]
-    plugin += ["-fplugin-trustworthy", f"-fplugin-opt={_PLUGIN.stem}:{VERSION}"]
+    plugin = ["-package-db", str(home / "packages"), "-plugin-package", _PACKAGE, f"-fplugin={_PLUGIN.stem}"]
+    plugin += ["-fplugin-trustworthy", f"-fplugin-opt={_PLUGIN.stem}:{VERSION}", f"-optl-L{home / 'empty'}"]
     assembler = ["-pgma", sys.executable, "-opta-Pm", "-optalowtide.cli.ghc_assembler"]
     system.run_tool([ghc, *assembler, *words, *plugin])
 
@@ -89,10 +89,11 @@ def _find_ghc() -> str:
     return found
 
 
-def _plugin_database(ghc: str) -> Path:
+def _built_plugin(ghc: str) -> Path:
     """The plugin is built once for each GHC, as a package of its own."""
     program = Path(ghc).resolve()
-    key = hashlib.sha256(f"{program} {program.stat().st_mtime_ns}".encode() + _PLUGIN.read_bytes()).hexdigest()[:16]
+    recipe = _PLUGIN.read_bytes() + Path(__file__).read_bytes()
+    key = hashlib.sha256(f"{program} {program.stat().st_mtime_ns}".encode() + recipe).hexdigest()[:16]
     home = cache_folder() / f"ghc-plugin-{VERSION}-{key}"
     if not home.is_dir():
         _check_version(ghc)
@@ -104,7 +105,7 @@ def _plugin_database(ghc: str) -> Path:
             except OSError:
                 if not home.is_dir():  # else another run has just built it
                     raise
-    return home / "packages"
+    return home
 
 
 def _check_version(ghc: str) -> None:
@@ -116,14 +117,17 @@ def _check_version(ghc: str) -> None:
 
 
 def _build_plugin(ghc: str, home: Path) -> None:
-    """Its package names no dependencies, and its archive is empty, so that programs are not linked with GHC itself."""
+    """GHC links a program with each plugin that compiled it. So the package names no dependencies, and the
+    linker finds empty archives first: the real library would bring in all of GHC, which keeps every CAF alive."""
     (home / "packages").mkdir(parents=True)
+    (home / "empty").mkdir()
+    for suffix in ("", f"-ghc{GHC_VERSION}"):
+        (home / "empty" / f"libHS{_PACKAGE}{suffix}.a").write_bytes(b"!<arch>\n")
     source = Path(shutil.copy(_PLUGIN, home))
     command = [ghc, "-v0", "-package-env", "-", "-package", "ghc", "-this-unit-id", _PACKAGE]
     system.run_tool([*command, "-dynamic-too", "-c", source])
     shared = home / f"libHS{_PACKAGE}-ghc{GHC_VERSION}.so"
     system.run_tool([*command, "-dynamic", "-shared", source.with_suffix(".dyn_o"), "-o", shared])
-    (home / f"libHS{_PACKAGE}.a").write_bytes(b"!<arch>\n")
     (home / "packages" / f"{_PACKAGE}.conf").write_text(_DESCRIPTION)
     library = _library_folder(ghc)
     databases = [f"--global-package-db={library / 'package.conf.d'}", f"--package-db={home / 'packages'}"]

@@ -79,7 +79,9 @@ def _overflowing(op: int, is_signed: bool) -> Intrinsic:
 
 def _count_zeros(op: int) -> Intrinsic:
     """GHC leaves the second argument out."""
-    return lanewise("I c -> I | I -> I", lambda b, x, nonzero=None: b.unary(op, x, ops.NONZERO * bool(nonzero and nonzero.value)))
+    return lanewise(
+        "I c -> I | I -> I", lambda b, x, nonzero=None: b.unary(op, x, ops.NONZERO * bool(nonzero and nonzero.value))
+    )
 
 
 def _type_id(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
