@@ -56,7 +56,7 @@ def _run(words: list[str]) -> None:
         if not any(word.endswith(_SOURCES) for word in words):
             return
     plugin = ["-package-db", str(home / "packages"), "-plugin-package", _PACKAGE, f"-fplugin={_PLUGIN.stem}"]
-    plugin += ["-fplugin-trustworthy", f"-fplugin-opt={_PLUGIN.stem}:{VERSION}", f"-optl-L{home / 'empty'}"]
+    plugin += ["-fplugin-trustworthy", f"-fplugin-opt={_PLUGIN.stem}:{VERSION}", f"-L{home / 'empty'}"]
     assembler = ["-pgma", sys.executable, "-opta-Pm", "-optalowtide.cli.ghc_assembler"]
     system.run_tool([ghc, *assembler, *words, *plugin])
 
