@@ -55,7 +55,8 @@ def _run(words: list[str]) -> None:
         words = [word for word in words if word not in objects]
         if not any(word.endswith(_SOURCES) for word in words):
             return
-    plugin = ["-package-db", str(home / "packages"), "-plugin-package", _PACKAGE, f"-fplugin={_PLUGIN.stem}"]
+    # Under `-plugin-package`, GHC 9.0 would find every module out of date each time.
+    plugin = ["-package-db", str(home / "packages"), "-package", _PACKAGE, f"-fplugin={_PLUGIN.stem}"]
     plugin += ["-fplugin-trustworthy", f"-fplugin-opt={_PLUGIN.stem}:{VERSION}", f"-L{home / 'empty'}"]
     assembler = ["-pgma", sys.executable, "-opta-Pm", "-optalowtide.cli.ghc_assembler"]
     system.run_tool([ghc, *assembler, *words, *plugin])
