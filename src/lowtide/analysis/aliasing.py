@@ -9,7 +9,7 @@ from typing import Final
 from lowtide.ir import ops
 from lowtide.ir.attributes import AccessTag, AccessType
 from lowtide.ir.graph import Graph, Node
-from lowtide.ir.layout import store_size
+from lowtide.ir.layout import alignment_at, store_size
 from lowtide.ir.module import Variable
 from lowtide.ir.queries import call_is, derived_uses, split_offset, suspends
 
@@ -60,16 +60,16 @@ def is_constant_memory(root: Node) -> bool:
     return root.op == ops.ADDRESS and isinstance(root.aux, Variable) and root.aux.constant
 
 
-def is_always_readable(location: Location) -> bool:
+def is_always_readable(location: Location, alignment: int) -> bool:
     """Whether a load from here cannot fault, wherever in the function it is put."""
     base = location.base
     if base.op == ops.SLOT:
-        size = base.value
+        size, aligned_to = base.value, base.aux
     elif base.op == ops.ADDRESS and isinstance(base.aux, Variable) and base.aux.linkage != "extern_weak":
-        size = base.aux.size
+        size, aligned_to = base.aux.size, base.aux.alignment
     else:
         return False
-    return 0 <= location.offset <= size - location.size
+    return 0 <= location.offset <= size - location.size and alignment_at(aligned_to, location.offset) >= alignment
 
 
 class Aliasing:

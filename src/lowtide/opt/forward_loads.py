@@ -17,7 +17,7 @@ from lowtide.ir import ops
 from lowtide.ir.graph import Block, Node, latest
 from lowtide.ir.module import Function
 from lowtide.ir.queries import call_is, is_floating, results_of
-from lowtide.ir.types import Type
+from lowtide.ir.types import I64, PTR, Type
 from lowtide.opt.context import Context
 
 LONGEST_WALK: Final = 100
@@ -109,7 +109,7 @@ class _Forwarder:
         value = self._at_hand(source, location, load.type, load.block)
         if value is None and source.op == ops.MERGE:
             may_load = certain and source.block is load.block
-            may_load = may_load or (is_always_readable(location) and self._is_loop_header(source.block))
+            may_load = may_load or (is_always_readable(location, load.value) and self._is_loop_header(source.block))
             self.joins = {}
             join = self._plan(source, location, load.type, may_load)
             if join is not None and self.fuel.spend():
@@ -184,7 +184,8 @@ class _Forwarder:
                     return self.builder.extract(value, location.offset - written.offset, type_)
                 if value.op == ops.CONST:
                     return self.builder.splat(value, type_)
-        return self._earlier(_key(source, location, type_), block)
+        earlier = self._earlier(_key(source, location, type_), block)
+        return None if earlier is None else self.builder.extract(earlier, 0, type_)
 
     def _paths(self, merge: Node, location: Location) -> list[tuple[Block, Location, Node]] | None:
         """For each way into a merge: the predecessor, the location as it is named there, and its last write."""
@@ -258,4 +259,5 @@ def _only_reads(call: Node) -> bool:
 
 
 def _key(source: Node, location: Location, type_: Type) -> tuple[object, ...]:
-    return source, location.base, location.offset, type_
+    """An address and an integer of its width are one, but a float is cheaper loaded again than moved across."""
+    return source, location.base, location.offset, I64 if type_ is PTR else type_

@@ -46,7 +46,7 @@ def _hoist(
             safe = node in certain
             if node.op == ops.LOAD:
                 location = aliasing.location(node)
-                safe = safe or is_always_readable(location)
+                safe = safe or is_always_readable(location, node.value)
                 safe = safe and not any(aliasing.may_write(effect, location) for effect in effects)
             if safe and context.fuel.spend():
                 node.block = entry

@@ -13,6 +13,7 @@ from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
 from lowtide.ir.queries import is_floating
 from lowtide.opt.context import Context
+from lowtide.opt.empty_arms import empty_arms
 
 BUDGET: Final = 7
 _COSTLY: Final = frozenset([ops.UDIV, ops.SDIV, ops.UREM, ops.SREM, ops.FDIV, ops.FSQRT, ops.CTPOP])
@@ -24,6 +25,7 @@ def convert_ifs(function: Function, context: Context) -> None:
         end = block.terminator
         if end.op != ops.BRANCH or (end.aux is not None and not 0.05 < end.aux < 0.95):
             continue
+        empty_arms(graph, block, context.fuel)
         (left, merge), (right, other) = (_arm(block, succ) for succ in block.succs)
         if merge is other and merge is not block and not any(succ.unlikely for succ in block.succs):
             pairs = list(zip(cfg.incoming(merge, left), cfg.incoming(merge, right), strict=True))

@@ -52,10 +52,26 @@ def propagate_in_function(function: Function, context: Context) -> None:
 
 
 def _may_surprise(phi: Node) -> bool:
-    """Local rewrites see as much as this pass would of a phi that starts from nothing known, or that only counts."""
+    """Whether it starts from a known value, does more than count, and is then tested. Most other facts buy nothing."""
     starts_known = False
     for operand in phi.inputs:
-        if not operand.pinned and phi in operand.inputs and operand.op != ops.SELECT:
+        if operand.op == ops.CONST or operand.op == ops.ADDRESS:
+            starts_known = True
+        elif not operand.pinned and phi in operand.inputs and operand.op != ops.SELECT:
             return False
-        starts_known = starts_known or operand.op == ops.CONST or operand.op == ops.ADDRESS
-    return starts_known
+    if not starts_known or phi.type.is_float:
+        return False
+    for user in phi.uses:
+        if _tests(user, phi):
+            return True
+        if (user.op == ops.PHI or not user.pinned) and not ops.TRAITS[user.op] & ops.COMPARES:
+            for further in user.uses:
+                if _tests(further, user):
+                    return True
+    return False
+
+
+def _tests(user: Node, value: Node) -> bool:
+    if ops.TRAITS[user.op] & ops.COMPARES:
+        return bool((ops.TRAITS[user.inputs[0].op] | ops.TRAITS[user.inputs[1].op]) & ops.CONSTANT)
+    return user.op in (ops.BRANCH, ops.SWITCH, ops.CALL, ops.INVOKE) and user.inputs[0] is value

@@ -46,3 +46,52 @@ join:
 }
 
 !0 = !{!"branch_weights", i32 1, i32 2000}
+
+@setting = global i32 6
+@place = global i32 0
+
+; lacks: br i1
+; run: (i1 true) == 6
+; run: (i1 false) == 1
+define i32 @load_that_cannot_fault(i1 %wanted) {
+entry:
+  br i1 %wanted, label %read, label %done
+read:
+  %value = load i32, ptr @setting
+  br label %done
+done:
+  %result = phi i32 [ %value, %read ], [ 1, %entry ]
+  ret i32 %result
+}
+
+; lacks: br i1
+; has: (?s)^(?!.*store.*store).*select
+; run: (ptr @place, i1 true) == 1
+; run: (ptr @place, i1 false) == -1
+define i32 @both_arms_update_one_place(ptr %counter, i1 %up) {
+  br i1 %up, label %raise, label %lower
+raise:
+  %old = load i32, ptr %counter
+  %more = add i32 %old, 1
+  store i32 %more, ptr %counter
+  br label %done
+lower:
+  %same = load i32, ptr %counter
+  %less = sub i32 %same, 2
+  store i32 %less, ptr %counter
+  br label %done
+done:
+  %result = load i32, ptr %counter
+  ret i32 %result
+}
+
+; has: br i1
+; run: (ptr null, i1 false) == 0
+define i32 @only_one_arm_stores(ptr %out, i1 %wanted) {
+  br i1 %wanted, label %write, label %done
+write:
+  store i32 1, ptr %out
+  br label %done
+done:
+  ret i32 0
+}

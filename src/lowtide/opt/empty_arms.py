@@ -1,0 +1,82 @@
+"""Move the few loads and stores out of a branch's arms, so that `if_conversion.py` finds them empty.
+
+A load goes before the branch if both arms make it, or if it cannot fault. Stores to one address that end
+both arms become one store after them. Nothing moves unless that empties both arms. Linear in the graph.
+"""
+
+from typing import Final
+
+from lowtide.analysis.aliasing import is_always_readable, location_of
+from lowtide.ir import ops
+from lowtide.ir.fuel import Fuel
+from lowtide.ir.graph import Block, Graph, Node
+
+MOST_ACCESSES: Final = 3
+
+
+def empty_arms(graph: Graph, block: Block, fuel: Fuel) -> None:
+    """Of a block that ends in a branch."""
+    left, right = block.succs
+    arms = [succ for succ in block.succs if _is_arm(succ)]
+    is_diamond = len(arms) == 2 and left.succs[0] is right.succs[0]
+    if not is_diamond:
+        arms = [arm for arm in arms if arm.succs[0] in block.succs][:1]
+    if not any(arm.body for arm in arms):
+        return
+    loads = [node for arm in arms for node in arm.body if node.op == ops.LOAD]
+    stores = [arm.body[-1] for arm in arms if arm.body and arm.body[-1].op == ops.STORE]
+    if len(loads) + len(stores) < sum(len(arm.body) for arm in arms) or (stores and not _are_twins(stores)):
+        return
+    if all(_is_safe_before(load, loads) for load in loads) and fuel.spend():
+        _lift(graph, loads, block)
+        if stores:
+            _join(graph, stores, left.succs[0])
+        for arm in arms:
+            arm.body = []
+
+
+def _is_arm(block: Block) -> bool:
+    is_short = len(block.body) <= MOST_ACCESSES and not block.phis and block.label is None
+    return is_short and len(block.preds) == 1 and block.terminator.op == ops.JUMP
+
+
+def _are_twins(stores: list[Node]) -> bool:
+    if len(stores) != 2 or len(stores[0].block.succs[0].preds) != 2:
+        return False
+    (address, value), (other_address, other_value) = stores[0].inputs, stores[1].inputs
+    return address is other_address and value.type is other_value.type
+
+
+def _is_safe_before(load: Node, loads: list[Node]) -> bool:
+    for other in loads:
+        if other.block is not load.block and other.inputs == load.inputs and other.type is load.type:
+            return True
+    return is_always_readable(location_of(load), load.value)
+
+
+def _lift(graph: Graph, loads: list[Node], block: Block) -> None:
+    first: dict[tuple[object, ...], Node] = {}
+    for load in loads:
+        twin = first.setdefault((load.inputs[0], load.type), load)
+        if twin is load:
+            load.block = block
+            block.body.append(load)
+        else:
+            _weaken(twin, load)
+            graph.replace(load, twin)
+
+
+def _join(graph: Graph, stores: list[Node], merge: Block) -> None:
+    values = {store.block: store.inputs[1] for store in stores}
+    phi = graph.phi(merge, stores[0].inputs[1].type, [values[pred] for pred in merge.preds])
+    joined = graph.copy_node(stores[0], [stores[0].inputs[0], phi], merge)
+    _weaken(joined, stores[1])
+    merge.body.insert(0, joined)
+    for store in stores:
+        graph.remove(store)
+
+
+def _weaken(access: Node, other: Node) -> None:
+    access.value = min(access.value, other.value)
+    if access.aux is not other.aux:
+        access.aux = None
