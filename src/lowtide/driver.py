@@ -157,7 +157,9 @@ def _read(inputs: Sequence[Input], options: Options, monitor: Monitor) -> tuple[
         with monitor.stage("read"):
             reader = Reader(source.text, source.name)
             target = for_cpu(_target_of(reader, target), options.cpu)
-            modules.append(reader.read(target.triple, target.layout, target.intrinsics, target.processor))
+            modules.append(
+                reader.read(target.triple, target.layout, target.intrinsics, target.processor, monitor.naming)
+            )
     module = modules[0]
     if len(modules) > 1:
         from lowtide.ir.link import link

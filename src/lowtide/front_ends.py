@@ -42,7 +42,7 @@ def read_cmm(text: str, name: str, folders: Sequence[str], definitions: Sequence
 
 def to_graph(module: cmm.Module, target: Target, monitor: Monitor) -> Module:
     with monitor.stage("read"):
-        return lower(module, target.triple, DataLayout(target.layout))
+        return lower(module, target.triple, DataLayout(target.layout), monitor.naming)
 
 
 def print_stg(text: str, name: str) -> str:

@@ -7,10 +7,11 @@ from lowtide.cmm.lower_procedure import ProcedureLowering, Symbols, signature_of
 from lowtide.errors import InputError, Place
 from lowtide.ir.layout import DataLayout, align_up
 from lowtide.ir.module import Alias, Data, Function, Label, Module, Reference, Symbol, Variable
+from lowtide.ir.monitor import Naming
 
 
-def lower(source: p.Module, triple: str, layout: DataLayout) -> Module:
-    return _ModuleLowering(source, Module(source.name, triple, layout)).run()
+def lower(source: p.Module, triple: str, layout: DataLayout, naming: Naming | None = None) -> Module:
+    return _ModuleLowering(source, Module(source.name, triple, layout)).run(naming)
 
 
 class _ModuleLowering:
@@ -19,7 +20,7 @@ class _ModuleLowering:
         self._module = module
         self._symbols = Symbols(module, source.nearby)
 
-    def run(self) -> Module:
+    def run(self, naming: Naming | None) -> Module:
         source = self._source
         variables = [self._declare_section(section) for section in source.sections]
         blocks = [post_order(procedure)[::-1] for procedure in source.procedures]
@@ -32,7 +33,7 @@ class _ModuleLowering:
             for block in order:
                 if block.label is not None:
                     function.labels[block.label].prefix = self._data(block.info_table)
-            ProcedureLowering(procedure, order, function, self._symbols).run()
+            ProcedureLowering(procedure, order, function, self._symbols, naming).run()
         return self._module
 
     def _define(self, symbol: Symbol, place: Place | None) -> None:

@@ -20,6 +20,7 @@ from lowtide.ir.attributes import STG, AccessTag, AccessType, CallSite, Paramete
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.module import Function, Module, Symbol, Variable
+from lowtide.ir.monitor import Naming
 from lowtide.ir.queries import split_offset
 from lowtide.ir.types import F32, F64, I1, PTR, VOID, StructType, Type, integer
 from lowtide.opt import ssa
@@ -85,11 +86,14 @@ def signature_of(procedure: p.Procedure, blocks: list[p.Block]) -> Signature:
 
 
 class ProcedureLowering:
-    def __init__(self, procedure: p.Procedure, order: list[p.Block], function: Function, symbols: Symbols) -> None:
+    def __init__(
+        self, procedure: p.Procedure, order: list[p.Block], function: Function, symbols: Symbols, naming: Naming | None
+    ) -> None:
         """`order` has each block after those that dominate it."""
         self._procedure = procedure
         self._function = function
         self._symbols = symbols
+        self._naming = naming
         self._registers = _registers_of(order)
         self._graph = graph = function.graph = Graph(function.signature, symbols.module.layout)
         self._b = Builder(symbols.module, graph)
@@ -144,6 +148,8 @@ class ProcedureLowering:
         else:
             variable = self._variable(register)
             variable.at_end[self._b.block] = self._as(value, variable.type)
+            if self._naming is not None:
+                self._naming(self._function, register, variable.at_end[self._b.block])
 
     # Expressions.
 

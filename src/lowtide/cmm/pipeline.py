@@ -30,3 +30,5 @@ def lay_out(module: Module, fuel: Fuel, monitor: Monitor | None = None) -> None:
         with monitor.stage(name):
             for procedure in module.procedures:
                 run(module, procedure, fuel)
+            if monitor.show is not None:
+                monitor.show(name, module)

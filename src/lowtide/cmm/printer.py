@@ -50,6 +50,12 @@ def print_module(module: Module) -> str:
     return "\n".join(pieces)
 
 
+def print_procedure(procedure: Procedure, module: Module) -> tuple[str, dict[Local, str]]:
+    """Its text, and what each local is called there."""
+    printer = _ProcedurePrinter(procedure, module)
+    return printer.text(), printer.locals
+
+
 def _quoted(content: bytes) -> str:
     return '"' + "".join(chr(c) if 32 <= c < 127 and c not in b'"\\' else f"\\{c:03o}" for c in content) + '"'
 
@@ -113,7 +119,7 @@ class _ProcedurePrinter:
         self._procedure = procedure
         self._module = module
         self._forwarded: dict[Block, Block] = {}
-        self._locals: dict[Local, str] = {}
+        self.locals: dict[Local, str] = {}
         self._taken: set[str] = set()
         self._suffixes: dict[str, Iterator[int]] = {}
         self._blocks = self._order()
@@ -130,7 +136,7 @@ class _ProcedurePrinter:
         self._names = {x: _label(x.label) if x.label else next(free) for x in self._blocks if x in self._names}
         bodies = self._bodies()
         declared: dict[Type, list[str]] = {}
-        for local, name in list(self._locals.items())[len(procedure.parameters) :]:
+        for local, name in list(self.locals.items())[len(procedure.parameters) :]:
             declared.setdefault(local.type, []).append(name)
         lines = [_privacy(procedure.label, self._module) + head, "{"]
         for type_, names in declared.items():
@@ -232,13 +238,13 @@ class _ProcedurePrinter:
     # Expressions.
 
     def _local(self, local: Local) -> str:
-        if local not in self._locals:
+        if local not in self.locals:
             name = stem = local.name if is_name(local.name) and local.name not in _RESERVED else "_"
             while name in self._taken or name == "_":
                 name = f"{stem.removesuffix('_')}_{next(self._suffixes.setdefault(stem, count(1)))}"
-            self._locals[local] = name
+            self.locals[local] = name
             self._taken.add(name)
-        return self._locals[local]
+        return self.locals[local]
 
     def _text(self, value: Expression, weakest: int = 0) -> str:
         """With brackets, if it binds more weakly than `weakest`."""

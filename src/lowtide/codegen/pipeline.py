@@ -62,6 +62,8 @@ class CodeGenerator:
         for stage in STAGES:
             with self.monitor.stage(stage.name, function, stage.on_graph):
                 stage.run(job)
+                if self.monitor.show is not None and not stage.on_graph:
+                    self.monitor.show(stage.name, job)
         job.machine.unlink()
         return list(job.file.sections.values()), job.file.symbols, job.pool.entries
 
@@ -86,6 +88,7 @@ class Job:
     """One function on its way. Each stage leaves what it makes here for the next."""
 
     schedule: Schedule
+    registers: list[int]  # by node id: the virtual register that selection gave it, or zero
     frame: Frame
 
     def __init__(self, generator: CodeGenerator, machine: MachineFunction) -> None:
@@ -139,7 +142,9 @@ def _schedule(job: Job) -> None:
 
 def _select(job: Job) -> None:
     selection = Selection(job.generator.module, job.machine, job.schedule, job.pool)
-    Translator(job.target.selector(selection), job.target).run()
+    selector = job.target.selector(selection)
+    Translator(selector, job.target).run()
+    job.registers = selector.registers
 
 
 def _allocate(job: Job) -> None:

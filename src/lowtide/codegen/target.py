@@ -106,6 +106,10 @@ class Target(ABC):
     def text(self, instr: Instr) -> list[str]: ...
 
     @abstractmethod
+    def register_name(self, register: int) -> str:
+        """Of the whole register, for people to read."""
+
+    @abstractmethod
     def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
         """A jump to a label: if the test holds, or fails when `inverted`, or always when there is none."""
 

@@ -6,16 +6,25 @@ from time import perf_counter
 from lowtide.errors import Error, InternalError
 from lowtide.ir.attributes import SourceLine
 from lowtide.ir.fuel import Fuel
+from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
 
 Progress = Callable[[str, int, int], None]  # told of some work, and how many functions of how many are through it
+Naming = Callable[[Function, object, Node | Block], None]  # told what a reader has made of a variable or a label
 
 
 class Remark:
     """Why a pass did, or did not, do something that it might have."""
 
     def __init__(
-        self, pass_name: str, function: Function, subject: str, done: bool, reason: str, line: SourceLine | None
+        self,
+        pass_name: str,
+        function: Function,
+        subject: str,
+        done: bool,
+        reason: str,
+        line: SourceLine | None,
+        at: Node | Block | None = None,
     ) -> None:
         self.pass_name = pass_name
         self.function = function
@@ -23,6 +32,7 @@ class Remark:
         self.done = done
         self.reason = reason
         self.line = line
+        self.at = at  # the call, or the loop's header
 
     def __str__(self) -> str:
         place = "" if self.line is None else f"{self.line.file}:{self.line.line}:{self.line.column}: "
@@ -42,6 +52,10 @@ class Monitor:
         self.after = after  # told of each stage that leaves a function's graph whole
         self.remark = remark  # a pass words no remark unless this is set
         self.progress = progress or _ignore_progress
+        self.show: Callable[[str, object], None] | None = (
+            None  # given a Cmm module, or a code generator's job, after a stage
+        )
+        self.naming: Naming | None = None
         self.fuel = Fuel()  # the compile's own, once it has begun
         self.seconds: dict[str, float] = {}
 

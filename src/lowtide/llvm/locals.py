@@ -5,6 +5,8 @@ from collections.abc import Callable
 from lowtide.analysis.dominators import Dominators, dominators_of
 from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Graph, Node, latest
+from lowtide.ir.module import Function
+from lowtide.ir.monitor import Naming
 from lowtide.ir.types import Type
 from lowtide.llvm.tokens import Tokens, name_of
 from lowtide.llvm.value_parser import describe
@@ -118,6 +120,13 @@ class Locals:
                     graph.replace(stand_in, latest(leaf) if reached else graph.undef(leaf.type))
         if len(dominators.order) < len(graph.blocks):
             cfg.remove_unreachable(graph)
+
+    def report(self, function: Function, naming: Naming) -> None:
+        for name, local in self._values.items():
+            for leaf in local.leaves:
+                naming(function, name, leaf)
+        for name, block in self.blocks.items():
+            naming(function, name, block)
 
     def _complete(self, phi: PendingPhi) -> None:
         sources = [self.written_as.get(pred, pred) for pred in phi.block.preds]

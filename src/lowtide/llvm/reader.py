@@ -15,6 +15,7 @@ from lowtide.ir.graph import Graph
 from lowtide.ir.intrinsic import Intrinsic
 from lowtide.ir.layout import DataLayout
 from lowtide.ir.module import Alias, Function, Module, Startup, Symbol, Variable
+from lowtide.ir.monitor import Naming
 from lowtide.ir.processor import Processor
 from lowtide.ir.types import VOID
 from lowtide.llvm.body_parser import BodyParser
@@ -50,7 +51,12 @@ class Reader:
                 self._target_statement(Tokens(self.source, statement))
 
     def read(
-        self, triple: str, default_layout: str, intrinsics: Mapping[str, Intrinsic], processor: Processor
+        self,
+        triple: str,
+        default_layout: str,
+        intrinsics: Mapping[str, Intrinsic],
+        processor: Processor,
+        naming: Naming | None = None,
     ) -> Module:
         layout = DataLayout(self._layout or default_layout)
         if layout.text != default_layout:
@@ -61,8 +67,10 @@ class Reader:
         scope.module.for_executable = scope.metadata.has_module_flag("PIE Level")
         for statement, function, names, start in _read_globals(scope, definitions):
             parser = BodyParser(scope, statement, function)
-            parser.at = start
+            parser.at, locals_ = start, parser.locals
             parser.body(names)
+            if naming is not None:
+                locals_.report(function, naming)
         _attach_labels(scope)
         _check_aliases(scope.module)
         _apply_special_variables(scope)

@@ -20,7 +20,7 @@ from lowtide.targets.aarch64.fields import OPPOSITES
 from lowtide.targets.aarch64.frame import AArch64Frame
 from lowtide.targets.aarch64.instructions import INSTRUCTIONS
 from lowtide.targets.aarch64.macros import UPDATES, make
-from lowtide.targets.aarch64.registers import DWARF_SP, LR, REGISTERS
+from lowtide.targets.aarch64.registers import DWARF_SP, LR, REGISTERS, register_name
 from lowtide.targets.aarch64.selector import AArch64Selector
 from lowtide.targets.risc.forms import reach
 from lowtide.targets.risc.target import RiscTarget
@@ -113,6 +113,9 @@ class AArch64Target(RiscTarget):
         (near if inverted else over).condition = OPPOSITES[test.condition]
         short, long = (INSTRUCTIONS.assemble(instrs, with_text) for instrs in ([near], [over, jump]))
         return Branch(label, short, long, reach(14 if test.form is INSTRUCTIONS.forms["TB"] else 19))
+
+    def register_name(self, register: int) -> str:
+        return register_name(register, 8)
 
     def trap(self) -> Instr:
         return make("BRK", [], [], immediate=1)

@@ -22,7 +22,7 @@ from lowtide.targets.sparcv9.fields import ANNULS, OPPOSITES, UNLIKELY
 from lowtide.targets.sparcv9.frame import SparcFrame
 from lowtide.targets.sparcv9.instructions import INSTRUCTIONS
 from lowtide.targets.sparcv9.macros import make
-from lowtide.targets.sparcv9.registers import BIAS, LINK, REGISTERS, SP, WINDOW_SIZE
+from lowtide.targets.sparcv9.registers import BIAS, LINK, REGISTERS, SP, WINDOW_SIZE, register_name
 from lowtide.targets.sparcv9.selector import SparcSelector
 
 _NOP: Final = bytes.fromhex("01000000")
@@ -94,6 +94,9 @@ class SparcTarget(RiscTarget):
             far = [over, jump]
         short, long = (INSTRUCTIONS.assemble(instrs, with_text) for instrs in ([near], far))
         return Branch(label, short, long, reach(16 if near.form.name == "B_register" else 19))
+
+    def register_name(self, register: int) -> str:
+        return register_name(register).removeprefix("%")
 
     def trap(self) -> Instr:
         return make("TRAP", [], [], immediate=5)

@@ -20,7 +20,7 @@ from lowtide.targets.x86_64.features import LEVELS, features_of, processor_with
 from lowtide.targets.x86_64.frame import X86Frame
 from lowtide.targets.x86_64.instructions import FORMS
 from lowtide.targets.x86_64.intrinsics import INTRINSICS
-from lowtide.targets.x86_64.registers import DWARF_NUMBERS, REGISTERS, RSP
+from lowtide.targets.x86_64.registers import DWARF_NUMBERS, REGISTERS, RSP, register_name
 from lowtide.targets.x86_64.rules import rules_with
 from lowtide.targets.x86_64.selector import X86Selector
 
@@ -127,6 +127,9 @@ class X86Target(Target):
         condition = "" if test is None else _OPPOSITES[test.condition] if inverted else test.condition
         short, long = (_jump(condition, suffix, label, with_text) for suffix in ("_short", ""))
         return Branch(label, short, long, (len(short.data) - 128, 129))
+
+    def register_name(self, register: int) -> str:
+        return register_name(register).removeprefix("%")
 
     def trap(self) -> Instr:
         return Instr(FORMS["UD2"], [], [])
