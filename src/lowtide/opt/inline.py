@@ -83,7 +83,7 @@ def _remark(call: Node, caller: Function, done: bool, reason: str, context: Cont
         context.refused_calls.add(call)
         callee = callee_of(call)
         subject = "an indirect call" if callee is None else f"the call to {callee}"
-        context.remark(Remark("inline", caller, subject, done, reason, call.line))
+        context.remark(Remark("inline", caller, subject, done, reason, call.line, call))
 
 
 def _worthwhile(calls: list[Node], caller: Function, context: Context) -> list[Node]:
