@@ -70,6 +70,8 @@ def _simplify_terminator(builder: Builder, block: Block, fuel: Fuel) -> None:
         [value] = end.aux
         graph.set_input(end, 0, builder.binary(ops.NE, subject, value))
         end.op, end.aux = ops.BRANCH, None
+    elif end.op == ops.SWITCH:
+        _join_cases(graph, end, fuel)
 
 
 def _only_resumes(pad: Block) -> bool:
@@ -141,7 +143,7 @@ def _skip_empty(graph: Graph, block: Block, fuel: Fuel) -> None:
         return
     passed = cfg.incoming(succ, block)
     for pred in list(block.preds):
-        if not cfg.can_redirect(pred) or (pred.terminator.op == ops.TABLE and succ in pred.succs):
+        if not cfg.can_redirect(pred) or (pred.terminator.op != ops.BRANCH and succ in pred.succs):
             continue
         values = passed
         if block.phis:
@@ -152,20 +154,35 @@ def _skip_empty(graph: Graph, block: Block, fuel: Fuel) -> None:
                 _keep_hint(pred, block)
                 cfg.redirect(graph, pred, block, succ, values)
         elif values == cfg.incoming(succ, pred) and fuel.spend():
-            if pred.terminator.op == ops.BRANCH:
-                cfg.jump_only_to(graph, pred, succ)
-            else:
-                _join_cases(graph, pred.terminator, block, succ)
+            cfg.jump_only_to(graph, pred, succ)
 
 
-def _join_cases(graph: Graph, switch: Node, old: Block, new: Block) -> None:
-    """Send the cases that go to `old` to `new`, which is a successor too. Those that meet the default are dropped."""
+def _join_cases(graph: Graph, switch: Node, fuel: Fuel) -> None:
+    """Successors that only lead to the same block with the same values become one, the default if it is among them."""
     block = switch.block
-    targets = [new if succ is old else succ for succ in block.succs]
-    indices = {succ: index for index, succ in enumerate(dict.fromkeys(targets))}
-    cfg.drop_pred(graph, old, block)
+    first: dict[tuple[object, ...], Block] = {}
+    targets = []
+    for succ in block.succs:
+        last, destination = (succ, succ.succs[0]) if is_passage(succ) else (block, succ)
+        targets.append(first.setdefault((destination, *cfg.incoming(destination, last)), succ))
+    if len(first) < len(targets) and fuel.spend():
+        set_cases(graph, switch, targets[0], {value: targets[index] for value, index in switch.aux.items()})
+
+
+def set_cases(graph: Graph, switch: Node, default: Block, cases: dict[int, Block]) -> None:
+    """Make a switch choose among fewer of its successors. A case that goes to the default is dropped."""
+    block = switch.block
+    indices = {succ: index for index, succ in enumerate(dict.fromkeys([default, *cases.values()]))}
+    for succ in block.succs:
+        if succ not in indices:
+            cfg.drop_pred(graph, succ, block)
     block.succs = list(indices)
-    switch.aux = {value: indices[targets[index]] for value, index in switch.aux.items() if indices[targets[index]]}
+    switch.aux = {value: indices[succ] for value, succ in cases.items() if succ is not default}
+
+
+def is_passage(block: Block) -> bool:
+    """Whether a block only jumps."""
+    return not block.body and not block.phis and block.terminator.op == ops.JUMP and block.label is None
 
 
 def _only_feed(block: Block, succ: Block) -> bool:
