@@ -2,14 +2,14 @@
 
 Note [The memory chain]
 There is one chain for all of memory. An effect takes a state and is the next state; a load takes a
-state and gives none; where paths meet, a MERGE node joins their states. The chain follows wholly from
+state and gives none; where paths with different states meet, a MERGE joins them. The chain follows wholly from
 the order of the pinned nodes, so a load always sits where its own state is current. No pass keeps it
 up to date: one that wants it calls `thread_memory`, which fills in `Node.state`.
 """
 
 from lowtide.analysis.dominators import Dominators
 from lowtide.ir import ops
-from lowtide.ir.graph import Graph, Node
+from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.types import VOID
 
 
@@ -25,7 +25,7 @@ def thread_memory(graph: Graph, dominators: Dominators) -> list[Node]:
     merges = []
     for block in dominators.order:
         state = at_end[block.preds[0].id] if block.preds else start
-        if len(block.preds) > 1:
+        if len(block.preds) > 1 and not _brings_one_state(block, at_end, dominators.rank):
             state = Node(-1, ops.MERGE, VOID, [], block)
             state.state = at_end[dominators.parent[block.id].id]
             merges.append(state)
@@ -37,3 +37,11 @@ def thread_memory(graph: Graph, dominators: Dominators) -> list[Node]:
     for merge in merges:
         merge.aux = [at_end[pred.id] for pred in merge.block.preds]
     return at_end
+
+
+def _brings_one_state(block: Block, at_end: list[Node], rank: list[int]) -> bool:
+    state = at_end[block.preds[0].id]
+    for pred in block.preds:
+        if at_end[pred.id] is not state or not 0 <= rank[pred.id] < rank[block.id]:
+            return False
+    return True

@@ -59,16 +59,16 @@ class Monitor:
         self.fuel = Fuel()  # the compile's own, once it has begun
         self.seconds: dict[str, float] = {}
 
-    def stage(self, name: str, function: Function | None = None, on_graph: bool = False) -> "_Stage":
+    def stage(self, name: str, function: Function | None = None, on_graph: bool = False) -> "Stage":
         """For a `with` statement. `on_graph` says that the stage leaves the function's graph whole."""
-        return _Stage(self, name, function, on_graph)
+        return Stage(self, name, function, on_graph)
 
 
 def _ignore_progress(work: str, done: int, total: int) -> None:
     pass
 
 
-class _Stage:
+class Stage:
     __slots__ = ("_function", "_monitor", "_name", "_on_graph", "_start")
 
     def __init__(self, monitor: Monitor, name: str, function: Function | None, on_graph: bool) -> None:

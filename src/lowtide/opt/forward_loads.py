@@ -107,10 +107,10 @@ class _Forwarder:
         self.steps = 0
         source = self._last_write(state, location)
         value = self._at_hand(source, location, load.type, load.block)
-        if value is None and source.op == ops.MERGE:
+        if value is None and source.op == ops.MERGE and self.steps < LONGEST_WALK:
             may_load = certain and source.block is load.block
             may_load = may_load or (is_always_readable(location, load.value) and self._is_loop_header(source.block))
-            self.joins = {}
+            self.joins, self.steps = {}, -LONGEST_WALK  # the paths share two walks' worth
             join = self._plan(source, location, load.type, may_load)
             if join is not None and self.fuel.spend():
                 self.graph.replace(load, self._build(join, load))
@@ -198,14 +198,13 @@ class _Forwarder:
             there = location
             if varies:
                 there = Location(self.builder.offset(base.inputs[index], location.offset), location.size, location.tag)
-            self.steps = LONGEST_WALK // 2
             paths.append((pred, there, self._last_write(merge.aux[index], there)))
         return paths
 
     def _plan(self, merge: Node, location: Location, type_: Type, may_load: bool) -> Join | None:
         """How to get the value along each way into a merge, if there is a way for them all."""
         key, rank = _key(merge, location, type_), self.dominators.rank
-        if key in self.joins or len(self.joins) == MOST_MERGES:
+        if key in self.joins or len(self.joins) == MOST_MERGES or self.steps >= LONGEST_WALK:
             return self.joins.get(key)
         paths = self._paths(merge, location)
         if paths is None:
