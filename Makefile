@@ -1,9 +1,11 @@
-# make test        run the tests; TESTS=tests/opt picks some
-# make lint        check style, types and the direction of imports
-# make benchmark   compare with clang -O2; PROGRAMS="lua lz4" picks some
+# make test            run the tests; TESTS=tests/opt picks some
+# make test-compiled   the same, against a build that mypyc has compiled
+# make lint            check style, types and the direction of imports
+# make benchmark       compare with clang -O2; PROGRAMS="lua lz4" picks some
 
 PYTHON ?= python3
 VENV := .venv
+COMPILED := $(VENV)/compiled
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
@@ -16,11 +18,17 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: test lint benchmark clean
+.PHONY: test test-compiled lint benchmark clean
 
 test: $(INSTALLED)
 	@$(call install_missing,$(TEST_PACKAGES))
 	$(BIN)/python -m pytest -n auto $(TESTS)
+
+test-compiled: $(INSTALLED)
+	@$(call install_missing,$(TEST_PACKAGES))
+	$(PYTHON) -m venv $(COMPILED)
+	LOWTIDE_MYPYC=1 $(COMPILED)/bin/pip install --quiet --disable-pip-version-check '.[test]'
+	PATH="$(CURDIR)/$(COMPILED)/bin:$$PATH" $(COMPILED)/bin/python -m pytest -n auto $(TESTS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -13,7 +13,7 @@ import pytest
 from lowtide.targets import NAMES
 from tests.toolchain import ROOT, Toolchain, run_tool
 
-ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "LOWTIDE_MYPYC")}
 
 
 def pip(*arguments: str | Path) -> None:
@@ -37,7 +37,7 @@ def as_git_url(project: Path) -> str:
 def test_install_and_build_an_example(package: Callable[[Path], str], tmp_path: Path) -> None:
     project, home = tmp_path / "project", tmp_path / "environment"
     shutil.copytree(ROOT / "src", project / "src", ignore=shutil.ignore_patterns("__pycache__", "*.egg-info"))
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
+    for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, project)
     venv.create(home)
     pip("--python", home / "bin/python", "install", package(project))

@@ -1,5 +1,6 @@
 """The `lowtide` command: its flags, its exit statuses, and the files that it leaves."""
 
+import inspect
 import io
 import os
 import subprocess
@@ -69,7 +70,8 @@ QUIET_SUCCESS = Outcome(0, "", "")
 
 
 def test_version(command: Command) -> None:
-    assert command("--version") == Outcome(0, f"lowtide {lowtide.__version__}\n", "")
+    build = "pure Python" if inspect.isfunction(pipeline.optimise_alone) else "compiled with mypyc"
+    assert command("--version") == Outcome(0, f"lowtide {lowtide.__version__} ({build})\n", "")
 
 
 @pytest.mark.parametrize(

@@ -23,9 +23,9 @@ def reverse_postorder(graph: Graph) -> list[Block]:
 
 def dominators_of(graph: Graph) -> "Dominators":
     """Most passes change no edge, and comparing the edges costs a tenth of working the tree out again."""
-    known = graph.memo
+    known = graph.dominators_memo
     if not isinstance(known, Dominators) or not known.is_current(graph):
-        known = graph.memo = Dominators(graph)
+        known = graph.dominators_memo = Dominators(graph)
     return known
 
 

@@ -30,14 +30,18 @@ class Loops:
         self.innermost: list[Loop | None] = [None] * len(dominators.rank)  # by block id
         self.inner_first: list[Loop] = []
         self._outermost: dict[Loop, Loop] = {}
+        rank = dominators.rank
         for header in reversed(dominators.order):
-            latches = [pred for pred in header.preds if dominators.dominates(header, pred)]
+            latches = []
+            for pred in header.preds:
+                if rank[pred.id] >= rank[header.id] and dominators.dominates(header, pred):
+                    latches.append(pred)
             if latches:
                 self._collect(Loop(header, latches))
         for loop in reversed(self.inner_first):
             if loop.parent is not None:
                 loop.depth = loop.parent.depth + 1
-        for block in dominators.order:
+        for block in dominators.order if self.inner_first else []:
             home = self.innermost[block.id]
             if home is not None:
                 home.own_blocks.append(block)
@@ -80,12 +84,16 @@ class Loops:
         return root
 
 
+def loops_of(graph: Graph) -> Loops:
+    """Kept with the dominator tree, for as long as the edges stand."""
+    dominators = dominators_of(graph)
+    known = graph.loops_memo
+    if not isinstance(known, Loops) or known.dominators is not dominators:
+        known = graph.loops_memo = Loops(dominators)
+    return known
+
+
 def innermost_loops(graph: Graph) -> list[Loop]:
-    """Cheap for the many functions that have no loop."""
     if len(graph.blocks) < 2:
         return []
-    dominators = dominators_of(graph)
-    rank = dominators.rank
-    if not any(rank[succ.id] <= rank[block.id] for block in dominators.order for succ in block.succs):
-        return []
-    return [loop for loop in Loops(dominators).inner_first if not loop.children]
+    return [loop for loop in loops_of(graph).inner_first if not loop.children]

@@ -19,7 +19,7 @@ from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
 from lowtide.opt.pipeline import OPTIONAL_PASSES, PASSES
 from lowtide.targets import NAMES, choose_target
-from lowtide.version import PRODUCER
+from lowtide.version import PRODUCER, build_name
 
 _SUFFIXES: Final = {"obj": ".o", "asm": ".s", "llvm": ".opt.ll", "cmm": ".opt.cmm", "stg": ".opt.stg"}
 _SHARED: Final = re.compile(r"\.so(?:\.\d+)*$")
@@ -98,7 +98,7 @@ def _parser() -> argparse.ArgumentParser:
     runtime.add_flags(linking)
 
     parser = argparse.ArgumentParser(prog="lowtide", description="An optimising native-code back end.")
-    parser.add_argument("--version", action="version", version=PRODUCER)
+    parser.add_argument("--version", action="version", version=f"{PRODUCER} ({build_name()})")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     run = commands.add_parser(

@@ -8,9 +8,8 @@ in total. Within a block, a value is computed just before it is needed.
 
 from typing import Final
 
-from lowtide.analysis.dominators import dominators_of
 from lowtide.analysis.frequencies import Frequencies
-from lowtide.analysis.loops import Loops
+from lowtide.analysis.loops import loops_of
 from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.queries import suspends
@@ -25,8 +24,8 @@ class Schedule:
     def __init__(self, graph: Graph, may_copy: bool = True) -> None:
         self.graph = graph
         self.nodes = graph.sweep()
-        self.dominators = dominators_of(graph)
-        self.loops = Loops(self.dominators)
+        self.loops = loops_of(graph)
+        self.dominators = self.loops.dominators
         self.frequencies = Frequencies(self.loops)
         self._floating: list[list[Node]] = [[] for _ in range(graph.block_count)]
         # These are made afresh in each block that uses them, lest they cross a return point.

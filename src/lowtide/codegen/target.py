@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from lowtide.codegen.select import Selection, Selector
 
 
+NO_FEATURES: Final[frozenset[str]] = frozenset()
 BASELINE: Final = "baseline"  # what every processor of a target has
 NATIVE: Final = "native"  # what this machine has
 
@@ -71,7 +72,7 @@ class Target(ABC):
     loop_alignment: int
 
     cpus: tuple[str, ...] = (BASELINE, NATIVE)
-    features: frozenset[str] = frozenset()  # what it uses beyond the baseline
+    features: frozenset[str] = NO_FEATURES  # what it uses beyond the baseline
 
     def for_cpu(self, name: str) -> "Target":
         """The same target, free to use all that one of `cpus` has."""

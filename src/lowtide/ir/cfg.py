@@ -81,8 +81,12 @@ def gather_edges(graph: Graph, preds: list[Block], succ: Block) -> Block:
         pred.succs[pred.succs.index(succ)] = middle
     graph.terminate(middle, ops.JUMP, [], [succ])
     for phi in succ.phis:
-        merged = graph.phi(middle, phi.type, [phi.inputs[index] for index in moved])
-        graph.set_inputs(phi, [*(phi.inputs[index] for index in kept), merged])
+        inputs = phi.inputs
+        if len(moved) == 1:
+            inputs.append(inputs.pop(moved[0]))
+        else:
+            merged = graph.phi(middle, phi.type, [inputs[index] for index in moved])
+            graph.set_inputs(phi, [*(inputs[index] for index in kept), merged])
     return middle
 
 

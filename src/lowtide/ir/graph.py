@@ -75,7 +75,8 @@ class Block:
         return bool(self.body) and self.body[0].op == ops.LANDING_PAD
 
     def nodes(self) -> list[Node]:
-        return [*self.phis, *self.body, self.terminator]
+        assert self.end is not None, f"{self} is unfinished"
+        return [*self.phis, *self.body, self.end]
 
 
 NOWHERE: Final = Block(-1)
@@ -106,7 +107,8 @@ class Graph:
         self.touched: list[Node] = []
         self.calls_setjmp = False
         self.calls_are_lowered = False  # after which even a pure call may give its result through memory
-        self.memo: object = None  # the latest dominator tree, which `dominators_of` checks before it reuses
+        self.dominators_memo: object = None  # `dominators_of` and `loops_of` check these before they reuse them
+        self.loops_memo: object = None
         self._interned: dict[tuple[object, ...], Node] = {}
         self._untidy: dict[Block, None] = {}
         self._places_of_uses: dict[Node, dict[Node, list[int]]] = {}
@@ -311,7 +313,10 @@ class Graph:
                     operand.uses = [node]
                     live.append(operand)
         for block in self.blocks:
-            block.phis, block.body = _marked(block.phis, seen), _marked(block.body, seen)
+            if block.phis:
+                block.phis = _marked(block.phis, seen)
+            if block.body:
+                block.body = _marked(block.body, seen)
         self.slots, self.touched = _marked(self.slots, seen), _marked(self.touched, seen)
         for key in [key for key, node in self._interned.items() if not seen[node.id] and node.inputs]:
             del self._interned[key]
@@ -325,8 +330,17 @@ class Graph:
             for node in block.nodes():
                 node.uses, node.inputs, node.state = [], [], None
             block.preds, block.succs, block.phis, block.body, block.end = [], [], [], [], None
-        self._interned, self.touched, self.blocks, self.memo = {}, [], [], None
+        self._interned, self.touched, self.blocks = {}, [], []
+        self.dominators_memo = self.loops_memo = None
         self._places_of_uses.clear()
+
+    def types(self) -> set[Type]:
+        """Those of all the nodes, and perhaps of some that a sweep would drop."""
+        nodes = [*self._interned.values(), *self.params]
+        for block in self.blocks:
+            nodes += block.phis
+            nodes += block.body
+        return {node.type for node in nodes}
 
     def is_interned(self, node: Node) -> bool:
         return self._interned.get((node.op, node.type, *node.inputs)) is node

@@ -33,8 +33,13 @@ def is_removable_call(call: Node) -> bool:
 
 
 def calls_in(block: Block) -> list[Node]:
-    calls = [node for node in block.body if node.op == ops.CALL]
-    return [*calls, block.terminator] if block.terminator.op == ops.INVOKE else calls
+    calls = []
+    for node in block.body:
+        if node.op == ops.CALL:
+            calls.append(node)
+    if block.end is not None and block.end.op == ops.INVOKE:
+        calls.append(block.end)
+    return calls
 
 
 def results_of(producer: Node) -> list[Node]:

@@ -79,9 +79,11 @@ def _overflowing(op: int, is_signed: bool) -> Intrinsic:
 
 def _count_zeros(op: int) -> Intrinsic:
     """GHC leaves the second argument out."""
-    return lanewise(
-        "I c -> I | I -> I", lambda b, x, nonzero=None: b.unary(op, x, ops.NONZERO * bool(nonzero and nonzero.value))
-    )
+
+    def expand(b: Builder, x: Node, nonzero: Node | None = None) -> Node:
+        return b.unary(op, x, ops.NONZERO if nonzero is not None and nonzero.value else 0)
+
+    return lanewise("I c -> I | I -> I", expand)
 
 
 def _type_id(b: Builder, arguments: Leaves, result: Type) -> list[Node]:

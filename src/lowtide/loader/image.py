@@ -89,8 +89,10 @@ class _Linker:
     def link(self) -> None:
         self.imports[_HANDLE] = self.start
         for section in self._sections:
-            self._write(section.address, section.data)
-            self._relocate(section)
+            if section.data:
+                self._write(section.address, section.data)
+            if section.relocations:
+                self._relocate(section)
         for symbol, index in self._stubs.items():
             place = self._stub_table.address + self._loading.stub_size * index
             self._write(place, self._loading.stub(place, self._slot(symbol)))

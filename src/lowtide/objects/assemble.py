@@ -53,7 +53,8 @@ class Assembly:
     def _add_item(self, image: Image, item: Item) -> None:
         offset = image.size
         if isinstance(item, model.Code):
-            image.relocations += [Fixup(offset + f.offset, f.kind, f.symbol, f.addend) for f in item.fixups]
+            for fixup in item.fixups:
+                image.relocations.append(Fixup(offset + fixup.offset, fixup.kind, fixup.symbol, fixup.addend))
             image.data += item.data
         elif isinstance(item, model.Label):
             self.labels[item.name] = (image, offset)
@@ -74,7 +75,8 @@ class Assembly:
             self.procedures.append(Procedure(item, offset))
         elif isinstance(item, model.ProcedureEnd):
             self.procedures[-1].size = self.file.symbols[item.name].size = offset - self.procedures[-1].offset
-        image.size = max(image.size, len(image.data))
+        if len(image.data) > image.size:
+            image.size = len(image.data)
 
     def _patch(self, image: Image, fixup: Fixup) -> bool:
         home, offset = self.labels.get(fixup.symbol, (None, 0))

@@ -32,15 +32,17 @@ def pack(machine: Machine, layout: str, *values: int) -> bytes:
 
 
 def _length(items: list[Item]) -> int:
-    return sum(
-        len(item.data) if isinstance(item, Bytes) else item.size if isinstance(item, Word) else 0 for item in items
-    )
+    length = 0
+    for item in items:
+        length += len(item.data) if isinstance(item, Bytes) else item.size if isinstance(item, Word) else 0
+    return length
 
 
 def _record(machine: Machine, body: list[Item], alignment: int = 1) -> list[Item]:
     """A body with its length before it."""
-    padding = bytes(-_length(body) % alignment)
-    return [Bytes(pack(machine, "I", _length(body) + len(padding))), *body, Bytes(padding)]
+    length = _length(body)
+    padding = bytes(-length % alignment)
+    return [Bytes(pack(machine, "I", length + len(padding))), *body, Bytes(padding)]
 
 
 # Unwind tables.

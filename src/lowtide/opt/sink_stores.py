@@ -9,9 +9,8 @@ left alone, which keeps the pass linear in the size of the nest.
 from typing import Final
 
 from lowtide.analysis.aliasing import Aliasing, Location, is_plain_write
-from lowtide.analysis.dominators import dominators_of
 from lowtide.analysis.invariance import Invariance
-from lowtide.analysis.loops import Loop, Loops
+from lowtide.analysis.loops import Loop, Loops, loops_of
 from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.module import Function
@@ -26,7 +25,7 @@ def sink_stores(function: Function, context: Context) -> None:
     graph = function.body
     if len(graph.blocks) < 3 or not any(node.op == ops.STORE for block in graph.blocks for node in block.body):
         return
-    loops, aliasing = Loops(dominators_of(graph)), Aliasing(graph)
+    loops, aliasing = loops_of(graph), Aliasing(graph)
     settled: set[Loop | None] = set()  # those that hold a loop which has changed, or which cannot
     for loop in loops.inner_first:
         accesses = None if loop in settled else _accesses(loop)

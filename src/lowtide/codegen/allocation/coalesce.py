@@ -32,7 +32,8 @@ def coalesce(numbering: Numbering, live: dict[int, Segments], fuel: Fuel) -> Non
             live[kept].absorb(live.pop(lost))
             names[lost] = kept
     for register in range(FIRST_VIRTUAL, len(names)):
-        names[register] = _name(names, register)
+        if names[register] != register:
+            names[register] = _name(names, register)
     _rename(numbering, names)
 
 

@@ -37,9 +37,8 @@ def _is_affected(node: Node) -> bool:
 def split_wide_integers(builder: Builder) -> bool:
     """Says whether there were any."""
     graph = builder.graph
-    live = graph.sweep()
-    types = {node.type for node in live} | {operand.type for node in live for operand in node.inputs}
-    if not any(map(_is_illegal, types)):
+    graph.tidy()
+    if not any(map(_is_illegal, graph.types())) or not any(map(_is_affected, graph.sweep())):
         return False
     order: list[Node] = []
     done: dict[Node, Node] = {}

@@ -7,7 +7,7 @@ from lowtide.ir import ops
 from lowtide.ir.graph import Node
 from lowtide.opt.recurrences import Recurrences
 from lowtide.opt.vectoriser.body import Body
-from lowtide.opt.vectoriser.choice import Refusal
+from lowtide.opt.vectoriser.choice import FLOATS_IN_ORDER, Refusal
 
 # The operations that may be taken in any order, with the name of their reduction.
 _COMBINING: Final = {ops.BY_NAME[name]: name for name in "add mul and or xor fadd fmul".split()} | {
@@ -58,7 +58,7 @@ class Carried:
             partial = [x for x in operands if self.is_partial(x)]
             if node.op in _COMBINING and len(partial) == 1:
                 if node.type.is_float and not node.flags & ops.REASSOC:
-                    raise Refusal("it accumulates floats, which would round differently in another order")
+                    raise Refusal(FLOATS_IN_ORDER)
                 kinds.add(
                     _COMBINING[node.op] if node.op not in (ops.SUB, ops.FSUB) or partial[0] is operands[0] else ""
                 )

@@ -9,12 +9,14 @@ from lowtide.analysis.aliasing import Aliasing
 from lowtide.analysis.invariance import varying_in
 from lowtide.analysis.loops import Loop, innermost_loops
 from lowtide.ir import cfg, ops
+from lowtide.ir.graph import Node
 from lowtide.ir.module import Function
 from lowtide.ir.monitor import Remark
 from lowtide.opt.context import Context
 
 LARGEST: Final = 160  # nodes, which bounds every recursion in the vectoriser
 MOST_BLOCKS: Final = 12
+FLOATS_IN_ORDER: Final = "it accumulates floats, which would round differently in another order"
 
 
 class Refusal(Exception):
@@ -46,9 +48,22 @@ def _vectorise(function: Function, loop: Loop, aliasing: Aliasing, context: Cont
         raise Refusal("it is too large")
     if any(node.type.is_packed for node in varying):
         raise Refusal("it works on vectors already")
+    if any(_accumulates_in_order(phi, varying) for phi in loop.header.phis if phi.type.is_float):
+        raise Refusal(FLOATS_IN_ORDER)
     from lowtide.opt.vectoriser.vector_loop import VectorLoop
 
     return VectorLoop(context.builder(function), loop, varying, aliasing).build(context.fuel)
+
+
+def _accumulates_in_order(phi: Node, varying: dict[Node, None]) -> bool:
+    """The commonest reason to refuse a loop of floats, which is worth finding before any analysis."""
+    reached = [user for user in phi.uses if user.op in (ops.FADD, ops.FSUB, ops.FMUL) and not user.flags & ops.REASSOC]
+    for node in reached:
+        if node in varying and not (node.op == ops.PHI and node.block is phi.block):
+            if node in phi.inputs:
+                return True
+            reached += [user for user in node.uses if user.op in (ops.PHI, ops.SELECT) and user not in reached]
+    return False
 
 
 def _check_shape(loop: Loop) -> None:

@@ -1,0 +1,29 @@
+"""A plain install is pure Python. With LOWTIDE_MYPYC=1, mypyc compiles the hot packages from the same source."""
+
+import os
+import sys
+from pathlib import Path
+
+from setuptools import Extension, setup
+
+# What is left out does little for each instruction, or relies on being interpreted, as the builder does.
+HOT_PACKAGES = ["ir", "analysis", "rules", "opt", "objects", "codegen", "targets", "llvm"]
+BUILDING_COMMANDS = {"bdist_wheel", "editable_wheel", "build", "build_ext"}
+
+
+def compiled_extensions() -> list[Extension]:
+    """This checks the source and generates the C."""
+    from mypyc.build import mypycify
+
+    paths = [path for package in HOT_PACKAGES for path in Path("src/lowtide", package).rglob("*.py")]
+    modules = sorted(str(path) for path in paths if path.name != "__init__.py")
+    return mypycify(modules, opt_level="1", debug_level="0", multi_file=True, group_name="lowtide_compiled")
+
+
+if __name__ == "__main__":
+    if os.environ.get("LOWTIDE_MYPYC") != "1":
+        setup()
+    elif BUILDING_COMMANDS.isdisjoint(sys.argv):
+        setup(setup_requires=["mypy>=2.5"])  # pip asks this first, when mypy is not yet there to import
+    else:
+        setup(ext_modules=compiled_extensions())
