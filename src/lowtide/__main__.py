@@ -1,5 +1,5 @@
 """`python -m lowtide`."""
 
-from lowtide.cli.main import main
+from lowtide.cli.start import main
 
 raise SystemExit(main())

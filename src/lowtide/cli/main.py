@@ -4,12 +4,9 @@ import argparse
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Final
 
-from lowtide.analysis.verifier import verify
 from lowtide.cli import runtime, system
 from lowtide.cli.progress import ProgressLine
 from lowtide.codegen.target import BASELINE, NATIVE, Target
@@ -131,6 +128,8 @@ def _translate(
 
     def after(stage: str, function: Function) -> None:
         if options.verify:
+            from lowtide.analysis.verifier import verify
+
             verify(function.body)
         if stage in options.print_after or ("all" in options.print_after and stage in _PRINTABLE):
             from lowtide.llvm.printer import print_function
@@ -165,7 +164,7 @@ def _translate(
 
 def _compile(options: argparse.Namespace) -> None:
     first = options.inputs[0]
-    output = options.output or ("-" if first == "-" else Path(first).stem + _SUFFIXES[options.emit])
+    output = options.output or ("-" if first == "-" else system.stem(first) + _SUFFIXES[options.emit])
     if output == "-" and options.emit == "obj" and sys.stdout.isatty():
         raise system.UsageError("error: an object file is not for a terminal: name a file with -o, or use --emit asm")
     system.write_output(output, _translate(options.inputs, options, output)[0])
@@ -188,6 +187,9 @@ def _run(options: argparse.Namespace) -> None:
 
 
 def _build(options: argparse.Namespace) -> None:
+    import tempfile
+    from pathlib import Path
+
     sources = [path for path in options.inputs if not _FOR_THE_LINKER.search(path)]
     others = [Path(path).absolute() for path in options.inputs if _FOR_THE_LINKER.search(path)]
     if not sources:
@@ -196,7 +198,7 @@ def _build(options: argparse.Namespace) -> None:
     data, target = _translate(sources, options, options.output, start.find)
     if start.needs_runtime and not (start.is_found or others or options.libraries or options.shared):
         raise InputError("there is no 'main' to start the program")
-    objects = {Path(sources[0]).stem + ".o": data, **start.objects(target)}
+    objects = {system.stem(sources[0]) + ".o": data, **start.objects(target)}
     flags = [*(f"-L{folder}" for folder in options.folders), *(f"-l{library}" for library in options.libraries)]
     flags += ["-shared"] * options.shared + [
         "-Wl,--as-needed",

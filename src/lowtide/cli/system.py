@@ -1,19 +1,21 @@
-"""Files, other programs and exit statuses: what all the commands share."""
+"""Files, other programs and exit statuses: what all the commands share.
+
+What only linking needs is imported where it is used, so that `lowtide compile` starts sooner.
+"""
 
 import os
-import shutil
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Final
 
+from lowtide.api.compiling import replace_file
 from lowtide.codegen.target import Target
 from lowtide.driver import Input
 from lowtide.errors import Error, InternalError
 from lowtide.targets import find_target
+
+Command = Sequence[str | os.PathLike[str]]
 
 BAD_INPUT: Final = 1
 BAD_USAGE: Final = 2
@@ -34,8 +36,10 @@ def default_jobs() -> int:
 
 
 def read_input(path: str) -> Input:
-    data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
-    return Input("<stdin>" if path == "-" else path, data.decode(errors="surrogateescape"))
+    if path == "-":
+        return Input("<stdin>", sys.stdin.buffer.read().decode(errors="surrogateescape"))
+    with open(path, "rb") as stream:
+        return Input(path, stream.read().decode(errors="surrogateescape"))
 
 
 def write_output(path: str, data: bytes) -> None:
@@ -43,9 +47,15 @@ def write_output(path: str, data: bytes) -> None:
     if path == "-":
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
-        return
-    with replacing(path) as scratch:
-        scratch.write_bytes(data)
+    elif _is_special(path):
+        with open(path, "wb") as stream:
+            stream.write(data)
+    else:
+        replace_file(_destination(path), data)
+
+
+def stem(path: str) -> str:
+    return os.path.splitext(os.path.basename(path))[0]
 
 
 def refuse_to_overwrite(output: str, inputs: Sequence[str]) -> None:
@@ -55,29 +65,37 @@ def refuse_to_overwrite(output: str, inputs: Sequence[str]) -> None:
 
 
 @contextmanager
-def replacing(path: str) -> Iterator[Path]:
-    """Where to write an output: a staged file, unless it is a device or a pipe."""
-    if os.path.exists(path) and not os.path.isfile(path):
-        yield Path(path)
-    else:
-        with staged(Path(os.path.realpath(path))) as scratch:
-            yield scratch
+def replacing(path: str) -> Iterator[str]:
+    """Where another program is to write an output, which takes the place of a regular file only if all goes well."""
+    import tempfile
 
-
-@contextmanager
-def staged(destination: Path) -> Iterator[Path]:
-    """A path to write to, which takes the destination's place if all goes well."""
-    if not destination.parent.is_dir():
-        raise Error(f"error: cannot write {destination}: there is no such folder")
-    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".lowtide-") as folder:
-        scratch = Path(folder, destination.name)
+    if _is_special(path):
+        yield path
+        return
+    destination = _destination(path)
+    with tempfile.TemporaryDirectory(dir=os.path.dirname(destination), prefix=".lowtide-") as folder:
+        scratch = os.path.join(folder, os.path.basename(destination))
         yield scratch
-        if scratch.exists():  # a linker that is only asked for its version writes nothing
-            scratch.replace(destination)
+        if os.path.exists(scratch):  # a linker that is only asked for its version writes nothing
+            os.replace(scratch, destination)
+
+
+def _is_special(path: str) -> bool:
+    """Whether it is a device or a pipe, which is written in place."""
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
+def _destination(path: str) -> str:
+    destination = os.path.realpath(path)
+    if not os.path.isdir(os.path.dirname(destination)):
+        raise Error(f"error: cannot write {destination}: there is no such folder")
+    return destination
 
 
 def find_linker(target: Target, cxx: bool = False) -> str:
     """The system's compiler driver, which knows where the target's libraries are."""
+    import shutil
+
     is_native = target is find_target("")
     name = ("c++" if cxx else "cc") if is_native else f"{target.name}-linux-gnu-{'g++' if cxx else 'gcc'}"
     found = shutil.which(name)
@@ -86,21 +104,25 @@ def find_linker(target: Target, cxx: bool = False) -> str:
     return found
 
 
-def run_tool(command: Sequence[str | Path]) -> None:
+def run_tool(command: Command) -> None:
     """Run another program, which explains its own failure."""
+    import subprocess
+
     _check(command, subprocess.run(command, check=False).returncode)
 
 
-def tool_output(command: Sequence[str | Path]) -> bytes:
+def tool_output(command: Command) -> bytes:
     """The same, giving what it writes to standard output."""
+    import subprocess
+
     done = subprocess.run(command, check=False, stdout=subprocess.PIPE)
     _check(command, done.returncode)
     return done.stdout
 
 
-def _check(command: Sequence[str | Path], status: int) -> None:
+def _check(command: Command, status: int) -> None:
     if status:
-        raise Error(f"error: {Path(command[0]).name} failed with status {status}")
+        raise Error(f"error: {os.path.basename(command[0])} failed with status {status}")
 
 
 def exit_status(program: str, command: Callable[[], None]) -> int:

@@ -1,0 +1,31 @@
+"""Where the commands that compile begin, in a process of their own.
+
+All that their imports make lasts until the process ends, so the cyclic collector is kept from ever
+looking at it. That is an eighth of the work of a small compile.
+"""
+
+import gc
+from importlib import import_module
+
+from lowtide.collector import COLLECTOR_PAUSE
+
+
+def main() -> int:
+    return _start("main", "main")
+
+
+def main_c() -> int:
+    return _start("cc", "main_c")
+
+
+def main_cxx() -> int:
+    return _start("cc", "main_cxx")
+
+
+def _start(module: str, function: str) -> int:
+    with COLLECTOR_PAUSE:
+        command = getattr(import_module(f"lowtide.cli.{module}"), function)
+        gc.freeze()
+    status: int = command()
+    gc.freeze()
+    return status
