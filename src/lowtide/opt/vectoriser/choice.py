@@ -3,12 +3,15 @@
 It takes innermost loops that end with their only test. A loop's size is bounded, so the pass is linear.
 """
 
+from collections.abc import Callable
 from typing import Final
 
 from lowtide.analysis.aliasing import Aliasing
+from lowtide.analysis.dominators import dominators_of
 from lowtide.analysis.invariance import varying_in
-from lowtide.analysis.loops import Loop, innermost_loops
+from lowtide.analysis.loops import Loop, Loops, innermost_loops
 from lowtide.ir import cfg, ops
+from lowtide.ir.attributes import SourceLine
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Function
 from lowtide.ir.monitor import Remark
@@ -26,17 +29,30 @@ class Refusal(Exception):
 def vectorise_loops(function: Function, context: Context) -> None:
     graph = function.body
     loops = innermost_loops(graph) if context.module.processor.vector_costs else []
+    if context.remark is not None:
+        _explain_the_others(function, loops, context.remark)
     count, aliasing = graph.block_count, Aliasing(graph)
     for loop in loops:
-        subject, line = f"the loop at {loop.header}", loop.latches[0].terminator.line
+        line = loop.latches[0].terminator.line
         try:
             done, reason = True, _vectorise(function, loop, aliasing, context)
         except Refusal as refusal:
             done, reason = False, str(refusal)
         if context.remark is not None:
-            context.remark(Remark("vectorise", function, subject, done, reason, line))
+            context.remark(_remark(function, loop, done, reason, line))
     if graph.block_count > count:
         cfg.remove_unreachable(graph)
+
+
+def _remark(function: Function, loop: Loop, done: bool, reason: str, line: SourceLine | None) -> Remark:
+    return Remark("vectorise", function, f"the loop at {loop.header}", done, reason, line, loop.header)
+
+
+def _explain_the_others(function: Function, candidates: list[Loop], tell: Callable[[Remark], None]) -> None:
+    for loop in Loops(dominators_of(function.body)).inner_first:
+        if loop.children or not candidates:
+            reason = "it holds another loop" if loop.children else "the target has no vectors"
+            tell(_remark(function, loop, False, reason, loop.latches[0].terminator.line))
 
 
 def _vectorise(function: Function, loop: Loop, aliasing: Aliasing, context: Context) -> str:
