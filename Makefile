@@ -9,8 +9,8 @@ COMPILED := $(VENV)/compiled
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-TEST_PACKAGES := autoconf binutils ccache clang-14 clang-19 clang-22 cmake g++ g++-aarch64-linux-gnu g++-sparc64-linux-gnu \
-	distcc gdb ghc git libstb-dev llvm-19 ninja-build python3 qemu-user $(if $(shell command -v rustc),,rustc)
+TEST_PACKAGES := autoconf binutils ccache chromium clang-14 clang-19 clang-22 cmake g++ g++-aarch64-linux-gnu g++-sparc64-linux-gnu \
+	distcc gdb ghc git graphviz libstb-dev llvm-19 ninja-build python3 qemu-user $(if $(shell command -v rustc),,rustc)
 BENCHMARK_PACKAGES := binutils clang-19 dpkg-dev duktape-dev g++ libstb-dev nlohmann-json3-dev tcl
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 

@@ -5,12 +5,13 @@ import os
 import re
 import sys
 from collections.abc import Callable, Sequence
-from typing import Final
+from functools import partial
+from typing import Final, TypeVar
 
 from lowtide.cli import runtime, system
 from lowtide.cli.progress import ProgressLine
 from lowtide.codegen.target import BASELINE, NATIVE, Target
-from lowtide.driver import Options, compile_inputs
+from lowtide.driver import Input, Options, compile_inputs
 from lowtide.errors import InputError
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
@@ -22,6 +23,8 @@ _SUFFIXES: Final = {"obj": ".o", "asm": ".s", "llvm": ".opt.ll", "cmm": ".opt.cm
 _SHARED: Final = re.compile(r"\.so(?:\.\d+)*$")
 _FOR_THE_LINKER: Final = re.compile(rf"\.[oa]$|{_SHARED.pattern}")
 _PRINTABLE: Final = ["read", *dict.fromkeys(pass_.name for pass_ in PASSES), "all"]
+
+T = TypeVar("T")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -118,12 +121,31 @@ def _parser() -> argparse.ArgumentParser:
     build.add_argument("-o", dest="output", metavar="EXE", required=True)
     build.add_argument("-shared", action="store_true", help="make a shared library")
     build.set_defaults(run=_build, emit="obj")
+
+    explore = commands.add_parser("explore", parents=[shared], help="show what each pass does, as a page for a browser")
+    explore.add_argument("-o", dest="output", metavar="PAGE", help="(default: named after the input)")
+    explore.add_argument(
+        "--function",
+        dest="functions",
+        action="append",
+        default=[],
+        metavar="F",
+        help="show only this function, or those that match a pattern such as 'lua*'",
+    )
+    explore.set_defaults(run=_explore, emit="asm")
     return parser
 
 
 def _translate(
     paths: list[str], options: argparse.Namespace, output: str, on_linked: Callable[[Module], None] | None = None
 ) -> tuple[bytes, Target]:
+    return _watched(paths, options, output, partial(compile_inputs, on_linked=on_linked))
+
+
+def _watched(
+    paths: list[str], options: argparse.Namespace, output: str, work: Callable[[list[Input], Options, Monitor], T]
+) -> T:
+    """Run a compile as the shared flags say."""
     system.refuse_to_overwrite(output, options.inputs)
 
     def after(stage: str, function: Function) -> None:
@@ -154,7 +176,7 @@ def _translate(
     with ProgressLine(wanted=not is_watched) as line:
         remark = (lambda remark: print(remark, file=sys.stderr)) if options.remarks else None
         monitor = Monitor(options.verify, after, remark, line.show)
-        result = compile_inputs(inputs, settings, monitor, on_linked=on_linked)
+        result = work(inputs, settings, monitor)
     if options.time_passes:
         total = sum(monitor.seconds.values())
         for name, seconds in [*monitor.seconds.items(), ("total", total)]:
@@ -168,6 +190,15 @@ def _compile(options: argparse.Namespace) -> None:
     if output == "-" and options.emit == "obj" and sys.stdout.isatty():
         raise system.UsageError("error: an object file is not for a terminal: name a file with -o, or use --emit asm")
     system.write_output(output, _translate(options.inputs, options, output)[0])
+
+
+def _explore(options: argparse.Namespace) -> None:
+    from lowtide.cli.explorer.command import page_of, record
+
+    first = options.inputs[0]
+    output = options.output or ("-" if first == "-" else system.stem(first) + ".html")
+    histories, target = _watched(options.inputs, options, output, partial(record, patterns=options.functions))
+    system.write_output(output, page_of(histories, target, options.inputs, options.level))
 
 
 def _run(options: argparse.Namespace) -> None:

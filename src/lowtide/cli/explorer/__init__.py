@@ -1,0 +1,1 @@
+"""`lowtide explore`: watch a compile, and write it up as one page for a browser."""

@@ -1,0 +1,52 @@
+"""Compile with a recorder listening, and give the page."""
+
+import sys
+from collections.abc import Sequence
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from lowtide.cli.explorer.listing import History
+from lowtide.cli.explorer.page import write_page
+from lowtide.cli.explorer.recorder import Recorder
+from lowtide.cli.system import UsageError
+from lowtide.codegen.target import Target
+from lowtide.driver import Input, Options, compile_inputs
+from lowtide.errors import InputError
+from lowtide.ir.module import Module
+from lowtide.ir.monitor import Monitor
+from lowtide.version import PRODUCER
+
+
+def page_of(histories: list[History], target: Target, paths: Sequence[str], level: int) -> bytes:
+    title = ", ".join(Path(path).name for path in paths)
+    details = f"{target.name} · -O{level} · {PRODUCER}"
+    return write_page(histories, title, details, lambda cause: print(f"lowtide: warning: {cause}", file=sys.stderr))
+
+
+def record(
+    inputs: Sequence[Input], options: Options, monitor: Monitor, patterns: Sequence[str] = ()
+) -> tuple[list[History], Target]:
+    """The functions that match any of the patterns, or with no patterns all of them."""
+    recorder = Recorder(inputs, lambda name: not patterns or any(_matches(name, x) for x in patterns), monitor)
+
+    def on_linked(module: Module) -> None:
+        _check_patterns(patterns, [function.name for function in module.functions()])
+        recorder.on_linked(module)
+
+    _, target = compile_inputs(inputs, options._replace(emit="asm", jobs=1), monitor, on_linked=on_linked)
+    return recorder.histories(), target
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return pattern in (name, f"@{name}") or fnmatchcase(name, pattern)
+
+
+def _check_patterns(patterns: Sequence[str], names: list[str]) -> None:
+    if not names:
+        raise InputError("there is no function to explore")
+    for pattern in patterns:
+        if not any(_matches(name, pattern) for name in names):
+            close = [name for name in names if pattern in name][:3] or get_close_matches(pattern, names)
+            hint = f": did you mean {' or '.join(map(repr, close))}?" if close else ""
+            raise UsageError(f"error: no function is called {pattern!r}{hint}")

@@ -1,0 +1,126 @@
+"""List a graph with one line for each node.
+
+LLVM's printer will not do: it writes some nodes as several instructions and others as none, and it cannot write
+a graph whose calls are lowered. The numbers of values and blocks are the same as in its dumps.
+"""
+
+from collections.abc import Iterable
+from typing import Final
+
+from lowtide.cli.explorer.listing import Column, Kind, Line, label_line, origin_of
+from lowtide.codegen.schedule import Schedule
+from lowtide.ir import ops
+from lowtide.ir.arithmetic import signed
+from lowtide.ir.graph import Block, Graph, Node, latest
+from lowtide.ir.types import VOID
+from lowtide.llvm.placement import list_blocks
+from lowtide.llvm.spelling import constant, named, words
+
+_FLAGS: Final = {"nuw": ops.NUW, "nsw": ops.NSW, "reassoc": ops.REASSOC, "contract": ops.CONTRACT}
+_STORES: Final = (ops.STORE, ops.ORDERED_STORE)
+_CALLS: Final = (ops.CALL, ops.INVOKE, ops.TAIL_CALL)
+
+Inputs = dict[object, Node]  # by their places, or for a phi by its block's predecessors
+
+
+def name_of(part: Node | Block) -> str:
+    return f"%v{part.id}" if isinstance(part, Node) else repr(part)
+
+
+def is_constant(node: Node) -> bool:
+    return bool(ops.TRAITS[node.op] & ops.CONSTANT)
+
+
+class GraphLister:
+    """Lists one function again and again, and notes what has become of the nodes that it listed last."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._inputs: dict[Node, Inputs] = {}
+
+    def unscheduled(self, stage: str) -> Column:
+        return self._column(stage, list_blocks(self._graph))
+
+    def scheduled(self, stage: str, schedule: Schedule) -> Column:
+        orders = {b: [*b.phis, *schedule.order[b.id], b.terminator] for b in schedule.dominators.order}
+        return self._column(stage, orders)
+
+    def _heirs(self, earlier: dict[Node, Inputs]) -> dict[str, list[str]]:
+        """A node that is replaced leaves a forwarding address. One that is copied, or built again on other inputs,
+        does not: but the new node stands where the old one stood, among the inputs of a user."""
+        pairs = [(node, heir) for node in earlier if (heir := latest(node)) in self._inputs]
+        heirs = {old: [new] for old, new in pairs if old is not new}
+        claimed: set[Node] = set()
+        for old_user, new_user in pairs:
+            for place, old in earlier[old_user].items():
+                new = self._inputs[new_user].get(place)
+                if new is None or new in earlier or new in claimed or new not in self._inputs or old not in earlier:
+                    continue
+                if old.op == new.op != ops.PHI and not new.pinned:
+                    claimed.add(new)
+                    pairs.append((old, new))
+                    heirs.setdefault(old, [old] * (old in self._inputs)).append(new)
+        return {name_of(old): list(map(name_of, new)) for old, new in heirs.items()}
+
+    def _column(self, stage: str, orders: dict[Block, list[Node]]) -> Column:
+        entry = self._graph.entry
+        slots = {x: None for nodes in orders.values() for node in nodes for x in node.inputs if x.op == ops.SLOT}
+        orders[entry] = [*self._graph.params, *sorted(slots, key=lambda slot: slot.id), *orders[entry]]
+        earlier, self._inputs = self._inputs, {node: _inputs(node) for nodes in orders.values() for node in nodes}
+        lines = []
+        for block, nodes in orders.items():
+            lines.append(label_line(name_of(block), "unlikely" * block.unlikely))
+            lines += map(_line, nodes)
+        successors = {name_of(block): list(map(name_of, block.succs)) for block in orders}
+        return Column(stage, "graph", lines, successors, self._heirs(earlier))
+
+
+def _inputs(node: Node) -> Inputs:
+    return dict(zip(node.block.preds, node.inputs, strict=True) if node.op == ops.PHI else enumerate(node.inputs))
+
+
+def _line(node: Node) -> Line:
+    name, operation = name_of(node), ops.NAMES[node.op]
+    flags = [word for word, flag in _FLAGS.items() if node.flags & flag]
+    has_value = node.type is not VOID or bool(node.uses)
+    typed = node.inputs[-1] if node.op in _STORES or ops.TRAITS[node.op] & ops.COMPARES else node
+    type_ = "" if typed.type is VOID or node.op == ops.SLOT else repr(typed.type)
+    kind: Kind = "phi" if node.op == ops.PHI else "pinned" if node.pinned else ""
+    text = words(f"{name} =" * has_value, operation, *flags, type_, _operands(node))
+    targets = node.block.succs if ops.TRAITS[node.op] & ops.ENDS_BLOCK else []
+    used: list[Node | Block] = [*(x for x in node.inputs if not is_constant(x)), *targets]
+    constants = [_operand(x) for x in (node.inputs[:1] if node.op in _CALLS else node.inputs) if is_constant(x)]
+    caption = words(operation, *constants)
+    return Line(text, name, (name,), tuple(map(name_of, used)), kind, origin_of(node.line), caption)
+
+
+def _operand(node: Node) -> str:
+    if node.op == ops.CONST:
+        return constant(node.type, node.value)
+    if node.op == ops.UNDEF:
+        return "undef"
+    if node.op in (ops.ADDRESS, ops.TYPE_ID):
+        return "null" if node.aux is None else named("@", node.aux.name)
+    return str(node.aux) if is_constant(node) else name_of(node)
+
+
+def _operands(node: Node) -> str:
+    operands, op = list(map(_operand, node.inputs)), node.op
+    if op == ops.PHI:
+        return _commas(f"[{value}, {pred}]" for value, pred in zip(operands, node.block.preds, strict=True))
+    if op == ops.SLOT:
+        return f"{node.value} bytes, align {node.aux}"
+    if op in (ops.PARAM, ops.RESULT):
+        return _commas([*operands, str(node.value)])
+    if op in _CALLS:
+        operands = [f"{operands[0]}({_commas(operands[1:])})"]
+    if op == ops.SWITCH:
+        succs, bits = node.block.succs, node.inputs[0].type.bits
+        return _commas([*operands, str(succs[0]), *(f"[{signed(v, bits)}, {succs[n]}]" for v, n in node.aux.items())])
+    if ops.TRAITS[op] & ops.ENDS_BLOCK:
+        operands += map(name_of, node.block.succs)
+    return words(node.aux if isinstance(node.aux, str) else "", _commas(operands))
+
+
+def _commas(parts: Iterable[str]) -> str:
+    return ", ".join(parts)

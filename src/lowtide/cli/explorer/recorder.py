@@ -1,0 +1,171 @@
+"""Listen to a compile, and keep a history of each function that is wanted."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Final
+
+from lowtide.cli.explorer.graph_listing import GraphLister, is_constant, name_of
+from lowtide.cli.explorer.listing import Column, History, Verdict, origin_of
+from lowtide.cli.explorer.machine_listing import MachineLister
+from lowtide.cli.explorer.source_listing import definition_at, stg_bindings, text_column
+from lowtide.cmm import program as cmm
+from lowtide.cmm.expressions import Global, Local
+from lowtide.cmm.printer import print_procedure
+from lowtide.cmm.registers import ALWAYS_PASSED, WORDS
+from lowtide.codegen.pipeline import Job
+from lowtide.driver import STG_SUFFIXES, Input
+from lowtide.errors import Place
+from lowtide.ir.graph import Block, Node, latest
+from lowtide.ir.module import Function, Module
+from lowtide.ir.monitor import Monitor, Remark
+from lowtide.llvm.spelling import named
+from lowtide.opt.pipeline import OPTIONAL_PASSES
+
+_NOT_FOR_ASSEMBLY: Final = re.compile(r'["\\\x00-\x1f]')
+_STG_REGISTERS: Final = [register.name for register in (*ALWAYS_PASSED, *WORDS)]
+
+
+class _Watch:
+    """One function's history, and what is needed to add to it."""
+
+    def __init__(self, name: str) -> None:
+        self.history = History(name)
+        self.locals: dict[Local, str] = {}  # as the last column of Cmm has them
+        self.made: list[tuple[object, Node | Block]] = []  # by the reader, for each variable
+        self.graph: GraphLister | None = None
+        self.machine: MachineLister | None = None
+        self.progress = (0, 0, 0)
+
+
+class Recorder:
+    def __init__(self, inputs: Sequence[Input], is_wanted: Callable[[str], bool], monitor: Monitor) -> None:
+        self._inputs = {source.name: source for source in inputs}
+        self._is_wanted = is_wanted
+        self._monitor = monitor
+        self._watches: dict[Function, _Watch] = {}
+        self._procedures: dict[tuple[str, Place | None], _Watch] = {}  # until each has a function
+        self._lines = cache(lambda name: re.split(r"\r\n?|\n", self._inputs[name].text))
+        self._bindings = cache(lambda name: stg_bindings(self._inputs[name]))
+        self._also_after, self._also_remark = monitor.after, monitor.remark  # --verify and the like still work
+        monitor.after, monitor.remark = self._after, self._remark
+        monitor.show, monitor.naming = self._show, self._naming
+
+    def histories(self) -> list[History]:
+        return [watch.history for watch in self._watches.values() if watch.history.columns]
+
+    def on_linked(self, module: Module) -> None:
+        """Assembly text cannot hold every name, so those that it cannot are spelt as in a URL from here on."""
+        for symbol in [*module.symbols.values(), *(x for f in module.functions() for x in f.labels.values())]:
+            symbol.name = _spelt_for_assembly(symbol.name)
+        for symbol in module.symbols.values():
+            symbol.comdat = symbol.comdat and _spelt_for_assembly(symbol.comdat)
+
+    def _watch(self, function: Function) -> _Watch | None:
+        if function not in self._watches and self._is_wanted(function.name):
+            self._watches[function] = self._procedures.get((function.name, function.place)) or _Watch(function.name)
+        return self._watches.get(function)
+
+    # What the monitor tells.
+
+    def _naming(self, function: Function, variable: object, made: Node | Block) -> None:
+        if watch := self._watch(function):
+            watch.made.append((variable, made))
+
+    def _after(self, stage: str, function: Function) -> None:
+        if self._also_after is not None:
+            self._also_after(stage, function)
+        watch = self._watch(function) if stage == "read" else self._watches.get(function)
+        if watch is None:
+            return
+        graph = function.body
+        before, watch.progress = watch.progress, (self._monitor.fuel.spent, graph.node_count, graph.block_count)
+        if watch.graph is None:
+            watch.graph = GraphLister(graph)
+            self._begin_graph(watch, function, watch.graph.unscheduled(stage))
+        elif stage in OPTIONAL_PASSES and before == watch.progress:
+            watch.history.idle.append(stage)
+        else:
+            watch.history.add(watch.graph.unscheduled(stage))
+
+    def _remark(self, remark: Remark) -> None:
+        if self._also_remark is not None:
+            self._also_remark(remark)
+        if watch := self._watches.get(remark.function):
+            name, column = "" if remark.at is None else name_of(remark.at), len(watch.history.columns) - 1
+            watch.history.verdicts.append(
+                Verdict(
+                    remark.pass_name, remark.subject, remark.done, remark.reason, origin_of(remark.line), name, column
+                )
+            )
+
+    def _show(self, stage: str, made: object) -> None:
+        if isinstance(made, cmm.Module):
+            for procedure in made.procedures:
+                if self._is_wanted(procedure.label):
+                    self._add_cmm(stage, procedure, made)
+        elif isinstance(made, Job) and (watch := self._watches.get(made.machine.function)):
+            if watch.machine is not None:
+                watch.history.add(watch.machine.column(stage))
+            elif watch.graph is not None:
+                watch.history.add(watch.graph.scheduled(stage, made.schedule))
+                watch.machine = MachineLister(made)
+
+    # Before the graph.
+
+    def _add_cmm(self, stage: str, procedure: cmm.Procedure, module: cmm.Module) -> None:
+        watch = self._procedures.setdefault((procedure.label, procedure.place), _Watch(procedure.label))
+        text, locals_ = print_procedure(procedure, module)
+        lines = text.rstrip("\n").split("\n")
+        labels = [line[:-1] for line in lines if line.endswith(":")]
+        column = text_column(stage, "cmm", lines, {*locals_.values(), *labels, *_STG_REGISTERS})
+        earlier = watch.locals if watch.history.columns else {local: local.name for local in locals_}
+        if not watch.history.columns:
+            self._add_cmm_source(watch, procedure)
+        column.became = {name: [name] for name in _STG_REGISTERS}
+        for local, name in locals_.items():
+            column.became.setdefault(earlier.get(local, ""), []).append(name)
+        watch.history.add(column)
+        watch.locals = locals_
+
+    def _add_cmm_source(self, watch: _Watch, procedure: cmm.Procedure) -> None:
+        names, place = {local.name for local in procedure.locals}, procedure.place
+        if place is not None and place.file in self._inputs and not place.file.endswith(STG_SUFFIXES):
+            text = definition_at(self._lines(place.file), place.line)
+            watch.history.add(text_column("input", "cmm", text, {*names, *_STG_REGISTERS}))
+            return
+        symbol = re.sub(r"(\$\d+)?_info$", "", procedure.label)
+        for file in self._inputs:
+            if file.endswith(STG_SUFFIXES) and symbol in self._bindings(file):
+                watch.history.add(text_column("input", "stg", self._bindings(file)[symbol], names))
+                return
+
+    def _begin_graph(self, watch: _Watch, function: Function, column: Column) -> None:
+        for variable, made in watch.made:
+            made = latest(made) if isinstance(made, Node) else made
+            heirs = column.became.setdefault(_spelt(variable, watch.locals), [])
+            if isinstance(made, Block) or not is_constant(made):
+                heirs.append(name_of(made))
+        watch.made, column.renames = [], True
+        place = function.place
+        if not watch.history.columns and place is not None and place.file in self._inputs:
+            text = definition_at(self._lines(place.file), place.line)
+            watch.history.add(text_column("input", "llvm", text, column.became))
+        watch.history.add(column)
+
+
+def _spelt(variable: object, locals_: dict[Local, str]) -> str:
+    """As the last column of text has it."""
+    if isinstance(variable, str):
+        return f"%{variable}" if variable.isdigit() else named("%", variable)
+    return (
+        variable.name
+        if isinstance(variable, Global)
+        else locals_.get(variable, "")
+        if isinstance(variable, Local)
+        else ""
+    )
+
+
+def _spelt_for_assembly(name: str) -> str:
+    return _NOT_FOR_ASSEMBLY.sub(lambda match: f"%{ord(match[0]):02X}", name)

@@ -1,0 +1,58 @@
+"""List what comes before the graph: the input's own text, STG and Cmm."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from typing import Final
+
+from lowtide.cli.explorer.listing import Column, Language, Line
+from lowtide.driver import Input
+
+_WORD: Final = re.compile(r'%"[^"]*"|"[^"]*"|[%@!#][-\w$.]+|[\w$\']+')
+_ASSIGNMENT: Final = re.compile(r'\s*(?:%"[^"]*"|[-\w$.%(), ]+?) = ')
+_LABEL: Final = re.compile(r'("[^"]*"|[-\w$.]+):')
+
+
+def text_column(stage: str, language: Language, text: list[str], names: Collection[str]) -> Column:
+    """A name is defined where it is assigned or is a label, or failing that where it is first mentioned."""
+    assigned = [[name for name in _assigned(line, language) if name in names] for line in text]
+    defined = {name for written in assigned for name in written}
+    repeats: Counter[str] = Counter()
+    lines = []
+    for line, written in zip(text, assigned, strict=True):
+        mentioned = [word for word in _WORD.findall(line) if word in names]
+        fresh = [name for name in dict.fromkeys(mentioned) if name not in defined]
+        defined.update(fresh)
+        uses = Counter(mentioned) - Counter(written + fresh)
+        repeats[line] += 1
+        lines.append(Line(line.expandtabs(4), f"{repeats[line]} {line}", (*written, *fresh), tuple(uses)))
+    return Column(stage, language, lines, renames=True)
+
+
+def _assigned(line: str, language: Language) -> list[str]:
+    if label := _LABEL.match(line):
+        return ["%" * (language == "llvm") + label[1]]
+    assignment = _ASSIGNMENT.match(line)
+    return _WORD.findall(assignment[0]) if assignment and language != "stg" else []
+
+
+def definition_at(lines: list[str], number: int) -> list[str]:
+    """From a line of LLVM IR or Cmm to the brace that closes the body which follows."""
+    depth = 0
+    for index in range(number - 1, len(lines)):
+        code = re.sub(r'"[^"]*"|//.*', "", lines[index])
+        depth += code.count("{") - code.count("}")
+        if depth <= 0 and code.partition(" ;")[0].rstrip().endswith("}"):
+            return lines[number - 1 : index + 1]
+    return lines[number - 1 : number]
+
+
+def stg_bindings(source: Input) -> dict[str, list[str]]:
+    """The text of each top-level binding, by its symbol. Those that come from the prelude are among them."""
+    from lowtide.front_ends import read_stg
+    from lowtide.stg.printer import print_program
+
+    program = read_stg(source.text, source.name)
+    paragraphs = print_program(program).rstrip("\n").split("\n\n")
+    pairs = zip(reversed(program.bindings), reversed(paragraphs), strict=False)
+    return {variable.symbol: paragraph.split("\n") for (variable, _), paragraph in pairs}
