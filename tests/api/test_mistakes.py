@@ -21,6 +21,11 @@ CASES = {
     "with b.if_(n): pass": "a condition must be boolean, not i32",
     "with b.while_(n > 0): pass": "write `while_(lambda: ...)`",
     "with b.for_range(x): pass": "counts with integers, not f64",
+    "if b.if_(n > 0): b.ret(1)": "`if_` does nothing without `with`",
+    "b.while_(True)": "`while_` does nothing without `with`",
+    "with b.while_(lambda: n > 0): n -= 1": "rebinds the Python name 'n'",
+    "b.address_of([1], 0)": "takes a pointer, an array or a variable",
+    "b.tail_call(1)": "takes a function of this module",
     "with b.else_(): pass": "directly after `if_`",
     "with b.if_(True): pass\nwith b.elif_(n > 0): pass": "must be a lambda",
     "with b.try_(): puts('')": "needs a `catch`",
@@ -90,3 +95,13 @@ def test_the_message_shows_the_line_and_the_module_stays_usable() -> None:
         b.ret(x)
 
     assert lowtide.jit(module).f(2) == 2
+
+
+def test_rebinding_a_loops_variable_is_refused() -> None:
+    with pytest.raises(lowtide.Error, match="rebinds the Python name 'i'"):
+
+        @Module().function
+        def f(b):
+            i = b.var(0)
+            with b.while_(lambda: i < 9):
+                i = i + 1

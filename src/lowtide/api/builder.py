@@ -1,8 +1,10 @@
 """Build one function: its variables, its control flow, and the operations that have no operator."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import NamedTuple
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import wraps
+from types import FunctionType
+from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from lowtide.api import exceptions, instructions, types, values
 from lowtide.api.draft import Block, Body, Draft, Return
@@ -10,6 +12,10 @@ from lowtide.api.mistakes import Site, mistake, user_site
 from lowtide.api.types import Float, Integer, Signature, Type, boolean
 from lowtide.api.values import Reference, Routine, Value
 from lowtide.ir.attributes import SourceLine
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+_B = TypeVar("_B", bound="Builder")
 
 
 class _Sequel(NamedTuple):
@@ -28,6 +34,38 @@ class _Switch(NamedTuple):
     join: Block
 
 
+def statement(
+    method: Callable[Concatenate[_B, _P], Iterator[_T]],
+) -> Callable[Concatenate[_B, _P], AbstractContextManager[_T]]:
+    """As `contextmanager`, but the builder hears of one that is never entered, which would silently do nothing."""
+
+    @wraps(method)
+    def begin(builder: _B, /, *arguments: _P.args, **options: _P.kwargs) -> AbstractContextManager[_T]:
+        steps = method(builder, *arguments, **options)
+        builder._unentered[steps] = method.__name__, user_site()
+        return _entered(builder, steps)
+
+    return begin
+
+
+@contextmanager
+def _entered(builder: "Builder", steps: Iterator[_T]) -> Iterator[_T]:
+    del builder._unentered[steps]
+    yield from steps
+
+
+def _names_read(condition: object) -> dict[str, object]:
+    """What the Python names in a lambda stand for just now."""
+    if not isinstance(condition, FunctionType):
+        return {}
+    code, scope = condition.__code__, condition.__globals__
+    names = {name: scope[name] for name in code.co_names if name in scope}
+    for name, cell in zip(code.co_freevars, condition.__closure__ or (), strict=True):
+        with suppress(ValueError):  # it is not bound yet
+            names[name] = cell.cell_contents
+    return names
+
+
 class Builder:
     """Adds code to a function. `Module.function` and `Module.define` make one."""
 
@@ -37,6 +75,7 @@ class Builder:
         self._loops: list[tuple[Block, Block]] = []  # where to continue, and where to break
         self._switches: list[_Switch] = []
         self._sequels: dict[Block, _Sequel] = {}  # by the block that follows the statement
+        self._unentered: dict[object, tuple[str, Site]] = {}
         self.function = function
         self.parameters = tuple(
             Value(draft, type_, f"%p{index}", body.entry) for index, type_ in enumerate(body.signature.parameters)
@@ -51,6 +90,8 @@ class Builder:
         return self._draft
 
     def _finish(self, site: Site) -> None:
+        for keyword, where in self._unentered.values():
+            raise mistake(f"`{keyword}` does nothing without `with`", where)
         for sequel in self._sequels.values():
             if sequel.keyword == "try_":
                 raise mistake("a `try_` needs a `catch` directly after it", sequel.site)
@@ -58,7 +99,7 @@ class Builder:
 
     # Values.
 
-    def const(self, type_: Type, value: object) -> Value:
+    def const(self, type_: Type, value: object, /) -> Value:
         """A Python constant as a given type. A struct or an array takes a tuple or a dict, which may hold values."""
         types.check_type(type_, "a constant's type")
         if types.is_address(type_) and isinstance(value, int):
@@ -82,25 +123,27 @@ class Builder:
         variable.set(initial)
         return variable
 
-    def address_of(self, whole: Value, key: object) -> Value:
+    def address_of(self, whole: Value, key: object, /) -> Value:
         """A pointer to what `whole[key]` names: a field, or an element."""
+        if not isinstance(whole, Value):
+            raise mistake(f"`address_of` takes a pointer, an array or a variable, not {whole!r:.40}")
         return values.member(whole, key).address
 
-    def select(self, condition: object, if_true: object, if_false: object) -> Value:
+    def select(self, condition: object, if_true: object, if_false: object, /) -> Value:
         return values.select(self._open(), condition, if_true, if_false)
 
-    def quotient(self, x: object, y: object) -> Value:
+    def quotient(self, x: object, y: object, /) -> Value:
         """Integer division that rounds towards zero, as C's `/` does."""
         return values.operate(self._open(), "quotient", x, y)
 
-    def remainder(self, x: object, y: object) -> Value:
+    def remainder(self, x: object, y: object, /) -> Value:
         """With the sign of `x`, as C's `%` and `fmod` give it."""
         return values.operate(self._open(), "remainder", x, y)
 
-    def min(self, x: object, y: object) -> Value:
+    def min(self, x: object, y: object, /) -> Value:
         return self._extreme("min", x, y)
 
-    def max(self, x: object, y: object) -> Value:
+    def max(self, x: object, y: object, /) -> Value:
         return self._extreme("max", x, y)
 
     def _extreme(self, which: str, x: object, y: object) -> Value:
@@ -110,11 +153,11 @@ class Builder:
         name = f"{which}num" if isinstance(type_, Float) else ("s" if type_.signed else "u") + which
         return values.call_intrinsic(self._draft, name, type_, left, right)
 
-    def sqrt(self, x: object) -> Value:
+    def sqrt(self, x: object, /) -> Value:
         type_ = x.type if isinstance(x, Value) and isinstance(x.type, Float) else types.f64
         return values.call_intrinsic(self._draft, "sqrt", type_, self._text(x, type_, "the operand of `sqrt`"))
 
-    def bitcast(self, x: object, type_: Type) -> Value:
+    def bitcast(self, x: object, type_: Type, /) -> Value:
         """The same bits, as another number of the same size."""
         source = values.type_of(x)
         if (
@@ -163,16 +206,16 @@ class Builder:
 
     # Structured control flow.
 
-    @contextmanager
-    def if_(self, condition: object) -> Iterator[None]:
+    @statement
+    def if_(self, condition: object, /) -> Iterator[None]:
         yield from self._arm(self._condition(condition), self._body.new_block())
 
-    @contextmanager
-    def elif_(self, condition: Callable[[], object]) -> Iterator[None]:
+    @statement
+    def elif_(self, condition: Callable[[], object], /) -> Iterator[None]:
         join = self._resume("elif_", "if_")
         yield from self._arm(self._late_condition("elif_", condition), join)
 
-    @contextmanager
+    @statement
     def else_(self) -> Iterator[None]:
         join = self._resume("else_", "if_")
         yield
@@ -198,8 +241,8 @@ class Builder:
         body.block.lines, body.block.successors = [], None
         return sequel.join
 
-    @contextmanager
-    def while_(self, condition: object) -> Iterator[None]:
+    @statement
+    def while_(self, condition: object, /) -> Iterator[None]:
         """The condition is a lambda, which is computed before each turn; or a variable, or True."""
         body = self._open().body
         header, turn, done = body.new_block(), body.new_block(), body.new_block()
@@ -209,12 +252,19 @@ class Builder:
         else:
             body.branch(self._late_condition("while_", condition), turn, done, turn)
         self._loops.append((header, done))
+        before = _names_read(condition)
         yield
+        for name, value in _names_read(condition).items():
+            if isinstance(value, Value) and value is not before.get(name, value):
+                raise mistake(
+                    f"this loop rebinds the Python name '{name}', which its condition will never see: "
+                    "make it a `var`, and change it with `set` or `+=`"
+                )
         self._loops.pop()
         body.jump(header, done)
 
-    @contextmanager
-    def for_range(self, start: object, stop: object = None, step: int = 1) -> Iterator[Value]:
+    @statement
+    def for_range(self, start: object, stop: object = None, /, step: int = 1) -> Iterator[Value]:
         """As `for i in range(...)`. The bounds are read once, and the step is a Python int."""
         draft, body = self._open(), self._body
         type_, first, last = values.agree(draft, "`for_range`", *((0, start) if stop is None else (start, stop)))
@@ -253,8 +303,8 @@ class Builder:
             raise mistake(f"`{keyword}` is outside any loop")
         return self._loops[-1]
 
-    @contextmanager
-    def switch(self, subject: object) -> Iterator[None]:
+    @statement
+    def switch(self, subject: object, /) -> Iterator[None]:
         """Holds `case` statements, and perhaps a `default`. No case falls through to the next."""
         type_, body = values.type_of(subject), self._body
         if not isinstance(type_, Integer):
@@ -271,14 +321,14 @@ class Builder:
         head.lines.append((f"switch {type_.lowered} {text}, label %{default.label} [{cases} ]", position))
         head.successors, body.block = [*switch.cases.values(), default], switch.join
 
-    @contextmanager
-    def case(self, value: int, *others: int) -> Iterator[None]:
+    @statement
+    def case(self, value: int, /, *others: int) -> Iterator[None]:
         switch = self._between_cases()
         yield from self._case(
             switch, [values.text_of(self._draft, x, switch.type, "a case", True) for x in (value, *others)]
         )
 
-    @contextmanager
+    @statement
     def default(self) -> Iterator[None]:
         yield from self._case(self._between_cases(), [""])
 
@@ -303,16 +353,16 @@ class Builder:
         """A new, empty block."""
         return self._open().body.new_block(user_site())
 
-    def enter(self, block: Block) -> None:
+    def enter(self, block: Block, /) -> None:
         """Go on building at the end of a block. This adds no jump."""
         if self._own(block).successors is not None:
             raise mistake("this block has already ended")
         self._body.block = block
 
-    def jump(self, target: Block) -> None:
+    def jump(self, target: Block, /) -> None:
         self._body.jump(self._own(target))
 
-    def branch(self, condition: object, if_true: Block, if_false: Block) -> None:
+    def branch(self, condition: object, if_true: Block, if_false: Block, /) -> None:
         self._body.branch(self._condition(condition), self._own(if_true), self._own(if_false))
 
     def _own(self, block: Block) -> Block:
@@ -322,15 +372,17 @@ class Builder:
 
     # Leaving a function.
 
-    def ret(self, value: object = None) -> None:
+    def ret(self, value: object = None, /) -> None:
         body, result = self._open().body, self._body.signature.result
         if result is None and value is not None:
             raise mistake(f"'{body.name}' has no result, so it cannot return {values.type_of(value)}")
         body.end(Return("" if result is None else self._text(value, result, f"the result of '{body.name}'")), [])
 
-    def tail_call(self, callee: Value, *arguments: object) -> None:
+    def tail_call(self, callee: Value, /, *arguments: object) -> None:
         """Return what a call gives, and give this function's frame up first: the stack never grows."""
-        own, other = self._body.signature, values.type_of(callee)
+        if not isinstance(callee, Value):
+            raise mistake(f"`tail_call` takes a function of this module and then its arguments, not {callee!r:.40}")
+        own, other = self._body.signature, callee.type
         if self._body.pads:
             raise mistake("a tail call cannot be inside a `try_`, whose frame must stay")
         if isinstance(other, Signature):
@@ -357,11 +409,11 @@ class Builder:
 
     # Exceptions.
 
-    def throw(self, value: object) -> None:
+    def throw(self, value: object, /) -> None:
         """Throw an i64 to the nearest `catch`, in this function or in a caller."""
         exceptions.throw(self._draft, self._text(value, types.i64, "what is thrown"))
 
-    @contextmanager
+    @statement
     def try_(self) -> Iterator[None]:
         body, site = self._open().body, user_site()
         pad, join = body.new_block(), body.new_block()
@@ -371,14 +423,14 @@ class Builder:
         body.jump(join, join)
         self._sequels[join] = _Sequel("try_", pad, join, site)
 
-    @contextmanager
+    @statement
     def catch(self) -> Iterator[Value]:
         """Gives the i64 that the `try_` before it threw."""
         join = self._resume("catch", "try_")
         yield exceptions.land(self._draft)[1]
         self._body.jump(join, join)
 
-    @contextmanager
+    @statement
     def _catch_anything(self) -> Iterator[tuple[Value, Value]]:
         join = self._resume("catch", "try_")
         yield exceptions.land(self._draft, anything=True)

@@ -118,7 +118,7 @@ class Body:
         dominators = _dominators(order, bits)
         for (home, user), use in self._far_uses.items():
             if user in bits and not dominators[user] & bits.get(home, 0):
-                raise mistake("this value is not computed on every path to here: keep it in a `var`", use)
+                raise mistake("this is not computed on every path to here: make a `var` earlier, and `set` it", use)
         self.blocks, self._far_uses = order, {}
 
     def _reverse_postorder(self) -> list[Block]:
@@ -160,7 +160,9 @@ class Draft:
     @property
     def body(self) -> Body:
         if not self.open:
-            raise mistake("this needs a function to be built in, and none of its module's is open")
+            raise mistake(
+                "this makes code, but no function of its module is being built: to run code, use `lowtide.jit`"
+            )
         return self.open[-1]
 
     def string(self, text: str | bytes) -> str:
