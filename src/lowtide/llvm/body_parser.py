@@ -48,6 +48,9 @@ class BodyParser(ValueParser):
             return self.constant(type_)
         return self.locals.use(type_, None if self._in_phi else self.builder.block)
 
+    def changeable(self, leaves: list[Node]) -> list[Node]:
+        return self.locals.changeable(leaves)
+
     def packing(self) -> "Packing":
         if self._packing is None:
             from lowtide.llvm.packing import Packing

@@ -2,6 +2,9 @@
 
 from collections.abc import Callable
 
+from collections import Counter
+from typing import Final
+
 from lowtide.analysis.dominators import Dominators, dominators_of
 from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Graph, Node, latest
@@ -10,6 +13,8 @@ from lowtide.ir.monitor import Naming
 from lowtide.ir.types import Type
 from lowtide.llvm.tokens import Tokens, name_of
 from lowtide.llvm.value_parser import describe
+
+FEW_LEAVES: Final = 64
 
 
 class Local:
@@ -45,6 +50,9 @@ class Locals:
         self.phis: list[PendingPhi] = []
         self._distant_uses: list[tuple[Local, Block, int]] = []
         self._next_number = 0
+        self._use_counts: Counter[str] = Counter()
+        self._newest: list[Node] | None = None  # what `changeable` has given, until it has a name
+        self._made_for: dict[str, list[Node]] = {}
 
     def name(self, token: str | None) -> str:
         """The name that a definition takes. One without a name has the next number."""
@@ -62,6 +70,8 @@ class Locals:
         elif local.type is not type_:
             self._tokens.fail(f"%{name} is {describe(type_)}, but was used as {describe(local.type)}", at)
         local.leaves, local.block, local.defined_at = leaves, block, self._tokens.at
+        if leaves is self._newest:
+            self._made_for[name], self._newest = leaves, None
 
     def use(self, type_: Type, block: Block | None) -> list[Node]:
         """Read a use in `block`, which is None for an operand of a phi."""
@@ -80,6 +90,20 @@ class Locals:
             self._distant_uses.append((local, block, tokens.at))
         tokens.at += 1
         return local.leaves
+
+    def changeable(self, leaves: list[Node]) -> list[Node]:
+        """A copy of the leaves of the operand just read. A long list that was made here, for a name that is used
+        just once, is given as it is: otherwise filling an aggregate one member at a time would be quadratic."""
+        if len(leaves) <= FEW_LEAVES:
+            return leaves.copy()
+        tokens = self._tokens.tokens
+        if not self._use_counts:
+            uses = [name_of(token) for at, token in enumerate(tokens) if token[:1] == "%" and tokens[at + 1] != "="]
+            self._use_counts.update(uses)
+        name = name_of(tokens[self._tokens.at - 1])
+        is_spare = self._made_for.get(name) is leaves and self._use_counts[name] == 1
+        self._newest = leaves if is_spare else leaves.copy()
+        return self._newest
 
     def block(self) -> Block:
         """Read a mention of a block."""

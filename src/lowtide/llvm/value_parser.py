@@ -402,13 +402,19 @@ class ValueParser(TypeParser):
     def insert_value(self, _: str) -> Value:
         self._open()
         type_, leaves = self.typed_value()
+        leaves = self.changeable(leaves)
         self.expect(",")
         start = self.at
         given, new = self.typed_value()
         member, first = self._member_path(type_)
         if given is not member:
             self.fail(f"expected {describe(member)}, found {describe(given)}", start)
-        return type_, leaves[:first] + new + leaves[first + len(new) :]
+        leaves[first : first + len(new)] = new
+        return type_, leaves
+
+    def changeable(self, leaves: list[Node]) -> list[Node]:
+        """The leaves of the operand that has just been read, in a list that nothing else will look at."""
+        return leaves.copy()
 
 
 OPERATIONS: Final[dict[str, Callable[[ValueParser, str], Value]]] = {

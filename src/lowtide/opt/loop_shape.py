@@ -6,8 +6,7 @@ takes one branch a trip. Linear in the graph.
 
 from typing import Final
 
-from lowtide.analysis.dominators import dominators_of
-from lowtide.analysis.loops import Loop, Loops
+from lowtide.analysis.loops import Loop, Loops, loops_of
 from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Graph
 from lowtide.ir.module import Function
@@ -22,14 +21,14 @@ def find_loops(graph: Graph) -> Loops | None:
     """The loops, if there are any. Each that can have a preheader is given one."""
     if len(graph.blocks) < 2:
         return None
-    loops = Loops(dominators_of(graph))
+    loops = loops_of(graph)
     count = len(graph.blocks)
     for loop in loops.inner_first:
         entries = loop.entries()
         if preheader(loop) is None and all(map(cfg.can_redirect, entries)):
             cfg.gather_edges(graph, entries, loop.header)
     if len(graph.blocks) > count:
-        return Loops(dominators_of(graph))
+        return loops_of(graph)
     return loops if loops.inner_first else None
 
 

@@ -20,7 +20,7 @@ def allocate_registers(machine: MachineFunction, registers: Registers, fuel: Fue
 
         checker = Checker(machine, {register for bank in allocatable(machine, registers) for register in bank})
     numbering = Numbering(machine)
-    live = {name: numbering.segments(points, name) for name, points in enumerate(numbering.points()) if points}
+    live = {name: numbering.segments(points, name) for name, points in numbering.points().items()}
     if not fuel.is_spent and not machine.calls_setjmp:  # a second return must find each spill slot as it was
         coalesce(numbering, live, fuel)
     allocator = Allocator(numbering, live, registers, fuel)

@@ -46,8 +46,8 @@ class Allocator:
         self._in_order = fuel.is_spent
         self.values: dict[int, Value] = {}
         self.pieces: list[Piece] = []
-        for name, points in enumerate(numbering.points()):
-            if points and name >= FIRST_VIRTUAL:
+        for name, points in sorted(numbering.points().items()):
+            if name >= FIRST_VIRTUAL:
                 self._add_value(Value(name, machine.banks[name], live[name]), points)
 
     def run(self) -> None:
@@ -91,9 +91,9 @@ class Allocator:
 
     def _enqueue(self, piece: Piece, waited: bool = False) -> None:
         self._serial += 1
-        priority: float = -piece.cost if waited else -piece.size
+        priority = -piece.cost if waited else float(-piece.size)
         if self._in_order and not waited and piece.size < SHORT:
-            priority = piece.points[0]  # after the long ones; this adds to the ends of the occupancies
+            priority = float(piece.points[0])  # after the long ones; this adds to the ends of the occupancies
         heappush(self._queue, (waited, priority, self._serial, piece))
 
     def _assign(self, piece: Piece, register: int) -> None:

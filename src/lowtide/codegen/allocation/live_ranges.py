@@ -8,6 +8,7 @@ A live range is a sorted list of half-open segments. Its points are the position
 """
 
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from typing import Final
 
 from lowtide.codegen import machine as m
@@ -88,11 +89,13 @@ class Numbering:
             self.block_at += [block] * (len(block.instrs) + 1)
             block.end = 4 * len(self.code)
         self._budget = WALK_BUDGET * len(self.code) + LEAST_WALK_BUDGET
+        # No value may seem to cross one of these. See Note [Return points].
+        self._must_be_exact = any(label.prefix is not None for block in machine.blocks for label in block.labels)
         self._closed_ends: list[int] = []
 
-    def points(self) -> list[list[int]]:
+    def points(self) -> dict[int, list[int]]:
         """By register, in order. A clobber is a definition that nothing uses."""
-        points: list[list[int]] = [[] for _ in self.machine.banks]
+        points: dict[int, list[int]] = defaultdict(list)
         position = 0
         for instr in self.code:
             form, uses = instr.form, instr.uses
@@ -128,7 +131,7 @@ class Numbering:
         left: set[MachineBlock] = set()
         for block in pending:
             self._budget -= 1
-            if self._budget < 0 and len(left) > SHORT_WALK:
+            if self._budget < 0 and len(left) > SHORT_WALK and not self._must_be_exact:
                 return self._from_the_entry(points[-1])
             for pred in block.preds:
                 if pred not in left:
@@ -136,10 +139,7 @@ class Numbering:
                     spans.append((last_def.get(pred, pred.start), pred.end))
                     if pred not in last_def and pred not in entered:
                         pending.append(pred)
-        result = Segments()
-        for start, end in sorted(spans):
-            result.append(start, end)
-        return result
+        return _joined(spans)
 
     def _from_the_entry(self, last_point: int) -> Segments:
         """More than the truth, and quick: from the entry up to where no later block can come back."""
@@ -152,6 +152,19 @@ class Numbering:
         result = Segments()
         result.append(0, self._closed_ends[bisect_right(self._closed_ends, last_point)])
         return result
+
+
+def _joined(spans: list[tuple[int, int]]) -> Segments:
+    result, reach = Segments(), -1
+    spans.sort()
+    for start, end in spans:
+        if start > reach:
+            result.starts.append(start)
+            result.ends.append(end)
+            reach = end
+        elif end > reach:
+            result.ends[-1] = reach = end
+    return result
 
 
 def _first_late_use(instr: Instr) -> int:

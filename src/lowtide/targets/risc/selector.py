@@ -54,6 +54,9 @@ def _is_non_negative_constant(node: Node) -> bool:
     return node.op == ops.CONST and immediate_value(node) >= 0
 
 
+_NO_OPCODES: Final[frozenset[int]] = frozenset()
+
+
 class _Shared:
     """A constant in a register, and the instructions that make it, which now stand in `code`."""
 
@@ -69,7 +72,7 @@ class RiscSelector(Selector):
     jump_register: int  # holds where an indirect tail call goes: it is neither preserved nor an argument
     outgoing_offset = 0  # from the stack pointer to the stack arguments
     indexes_vectors = False  # whether a 16-byte access can add two registers
-    clear_the_upper_half: frozenset[int] = frozenset()  # the opcodes that do so at 32 bits
+    clear_the_upper_half: frozenset[int] = _NO_OPCODES  # the opcodes that do so at 32 bits
 
     def __init__(self, selection: Selection) -> None:
         super().__init__(selection)
