@@ -77,3 +77,33 @@ loop:
 done:
   ret i32 %next
 }
+
+@sink = global i32 0
+
+define weak void @unknown(i32 %x) {
+  ret void
+}
+
+; Too large to copy, unless the argument rules out its long arm.
+define i32 @mostly_one_arm(i1 %long, i32 %x) {
+  br i1 %long, label %calls, label %done
+calls:
+  call void @unknown(i32 1)
+  call void @unknown(i32 2)
+  call void @unknown(i32 3)
+  call void @unknown(i32 4)
+  call void @unknown(i32 5)
+  call void @unknown(i32 6)
+  call void @unknown(i32 7)
+  br label %done
+done:
+  ret i32 %x
+}
+
+; has: (?s)^(?!.*call.*call).*call i32 @mostly_one_arm\(i1 %
+; run: (i1 true) == 3
+define i32 @what_an_argument_saves(i1 %long) {
+  %first = call i32 @mostly_one_arm(i1 false, i32 3)
+  %second = call i32 @mostly_one_arm(i1 %long, i32 %first)
+  ret i32 %second
+}
