@@ -12,6 +12,9 @@ from lowtide.ir.graph import NOWHERE, Block, Node
 from lowtide.ir.types import I1
 
 FURTHEST_CLIMB: Final = 16
+MOST_CASES: Final = 32
+MOST_USES: Final = 32
+FIRST_PAGE: Final = 4096
 
 # For each comparison of x with y, the outcomes that make it true: x is equal, or below or above y
 # in each of the signed and the unsigned order.
@@ -25,17 +28,20 @@ _OUTCOMES: Final = {
     ops.SLE: _BOTH_BELOW | _SIGNED_BELOW | _EQUAL,
 }
 
+INTEGER_COMPARISONS: Final = frozenset(_OUTCOMES)
+
 Comparison = tuple[int, Node, Node]
 
 
 class Fact:
-    """`condition` is `value` here."""
+    """`condition` is `value` here. With `holds_for`, `value` says whether it is one of those."""
 
-    __slots__ = ("condition", "value")
+    __slots__ = ("condition", "holds_for", "value")
 
-    def __init__(self, condition: Node, value: int) -> None:
+    def __init__(self, condition: Node, value: int, holds_for: list[int] | None = None) -> None:
         self.condition = condition
         self.value = value
+        self.holds_for = holds_for
 
 
 class BranchFacts:
@@ -55,10 +61,12 @@ class BranchFacts:
         end, known = pred.terminator, self._within[pred.id]
         if end.op == ops.BRANCH:
             return (_consequences(end.inputs[0], int(succ is pred.succs[0])) + known)[:FURTHEST_CLIMB]
-        if end.op == ops.SWITCH and len(end.aux) <= 32 and succ is not pred.succs[0]:
-            values = [value for value, index in end.aux.items() if pred.succs[index] is succ]
-            if len(values) == 1:
-                return [Fact(end.inputs[0], values[0]), *known[: FURTHEST_CLIMB - 1]]
+        if end.op == ops.SWITCH and len(end.aux) <= MOST_CASES:
+            is_case = succ is not pred.succs[0]
+            values = [value for value, index in end.aux.items() if (pred.succs[index] is succ) == is_case]
+            is_single = is_case and len(values) == 1
+            fact = Fact(end.inputs[0], values[0]) if is_single else Fact(end.inputs[0], int(is_case), values)
+            return [fact, *known[: FURTHEST_CLIMB - 1]]
         return known
 
 
@@ -80,6 +88,8 @@ def known_value(node: Node, facts: list[Fact]) -> int | None:
         return node.value
     for fact in facts:
         condition = fact.condition
+        if fact.holds_for is not None:
+            continue
         if condition is node:
             return fact.value
         if condition.op == (ops.EQ if fact.value else ops.NE) and condition.inputs[0] is node:
@@ -88,13 +98,21 @@ def known_value(node: Node, facts: list[Fact]) -> int | None:
     return None
 
 
-def decide(op: int, left: Node, right: Node, facts: list[Fact]) -> int | None:
-    """The outcome of an integer comparison, if the facts settle it."""
+def decide(comparison: Node, left: Node, right: Node, facts: list[Fact]) -> int | None:
+    """The outcome of an integer comparison of these operands, if the facts settle it."""
+    op = comparison.op
     if op not in _OUTCOMES:
         return None
+    subject = left if right.op == ops.CONST else right if left.op == ops.CONST else None
+    stem, hints = None if subject is None else _stem(subject), 0
     for fact in facts:
         condition = fact.condition
-        if condition.op in _OUTCOMES:
+        if fact.holds_for is not None:
+            if condition is left and (op == ops.EQ or op == ops.NE) and subject is left:
+                if (right.value in fact.holds_for) != fact.value:
+                    return int(op == ops.NE)
+            hints += 2 * (fact.value and (condition is subject or condition is stem))
+        elif condition.op in _OUTCOMES:
             x, y = condition.inputs
             if x is left or x is right or y is left or y is right:
                 known = (condition.op, x, y) if fact.value else (ops.NEGATED[condition.op], y, x)
@@ -102,7 +120,55 @@ def decide(op: int, left: Node, right: Node, facts: list[Fact]) -> int | None:
                     return 1
                 if _implies(known, (ops.NEGATED[op], right, left)):
                     return 0
+            if x is subject or y is subject:  # one such fact alone has just been tried
+                hints += condition.op != (ops.NE if fact.value else ops.EQ)
+            elif x is stem or y is stem or (x.op == ops.AND and x.inputs[0] is stem):
+                hints += 2
+    if hints < 2 or not left.type.is_integer:
+        return None
+    from lowtide.analysis.branch_ranges import outcome
+
+    _, _, may, must = outcome(comparison, [left, right], facts, 1)
+    return must if may == must else None
+
+
+def _stem(node: Node) -> Node:
+    """The one value that a node is computed from, if there is one, and otherwise the node."""
+    inputs = node.inputs
+    return (
+        inputs[0]
+        if not node.pinned and (len(inputs) == 1 or (len(inputs) == 2 and inputs[1].op == ops.CONST))
+        else node
+    )
+
+
+def decide_switch(cases: dict[int, int], subject: Node, facts: list[Fact]) -> int | None:
+    """A value that leads where the subject must, if earlier switches settle that."""
+    for fact in facts:
+        values = fact.holds_for
+        if values and fact.condition is subject:
+            if fact.value and len({cases.get(value, 0) for value in values}) == 1:
+                return values[0]
+            if not fact.value and len(cases) <= len(values) and all(value in values for value in cases):
+                return next(
+                    (value for value in range(len(cases) + 1) if value not in cases and value <= subject.type.mask),
+                    None,
+                )
     return None
+
+
+def was_dereferenced(pointer: Node, block: Block, dominators: Dominators) -> bool:
+    """Whether every way to the end of a block loads or stores through it, so that it cannot be null."""
+    addresses = [pointer]
+    for address in addresses:
+        for user in address.uses[:MOST_USES]:
+            if user.op == ops.LOAD or user.op == ops.STORE:
+                if user.inputs[0] is address and dominators.dominates(user.block, block):
+                    return True
+            elif user.op == ops.PTRADD and address is pointer:
+                if user.inputs[1].op == ops.CONST and user.inputs[1].value < FIRST_PAGE:
+                    addresses.append(user)
+    return False
 
 
 def _implies(known: Comparison, wanted: Comparison) -> bool:

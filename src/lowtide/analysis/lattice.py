@@ -26,8 +26,10 @@ ANY_POINTER: Final[Pointer] = frozenset([NULL, ELSEWHERE])
 
 def everything(type_: Type) -> Fact:
     """The bottom."""
-    if type_ is PTR:
-        return ANY_POINTER
+    return ANY_POINTER if type_ is PTR else any_number(type_)
+
+
+def any_number(type_: Type) -> Number:
     greatest = type_.mask >> 1
     return ~greatest, greatest, type_.mask, 0
 
@@ -35,6 +37,10 @@ def everything(type_: Type) -> Fact:
 def constant(type_: Type, pattern: int) -> Fact:
     if type_ is PTR:
         return NOT_NULL if pattern else ONLY_NULL
+    return exactly(type_, pattern)
+
+
+def exactly(type_: Type, pattern: int) -> Number:
     value = signed(pattern, type_.bits)
     return value, value, pattern, pattern
 
@@ -67,12 +73,16 @@ def meet(a: Fact | None, b: Fact) -> Fact:
         return b
     if isinstance(a, tuple):
         assert isinstance(b, tuple)
-        return min(a[0], b[0]), max(a[1], b[1]), a[2] | b[2], a[3] & b[3]
+        return meet_numbers(a, b)
     assert not isinstance(b, tuple)
     union = a | b
     if ELSEWHERE in union or len(union) - (NULL in union) > MOST_SYMBOLS:
         return ANY_POINTER if NULL in union else NOT_NULL
     return union
+
+
+def meet_numbers(a: Number, b: Number) -> Number:
+    return min(a[0], b[0]), max(a[1], b[1]), a[2] | b[2], a[3] & b[3]
 
 
 def widen(type_: Type, old: Number, new: Number) -> Number:

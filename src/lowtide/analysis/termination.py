@@ -1,14 +1,11 @@
 """Whether a function's loops are sure to end, because each counts its way to a test that leaves it."""
 
-from typing import Final
-
+from lowtide.analysis.branch_facts import INTEGER_COMPARISONS
 from lowtide.analysis.dominators import dominators_of
 from lowtide.analysis.invariance import Invariance
 from lowtide.analysis.loops import Loop, Loops
 from lowtide.ir import ops
 from lowtide.ir.graph import Graph, Node
-
-_INTEGER_TESTS: Final = frozenset([ops.EQ, ops.NE, ops.ULT, ops.ULE, ops.SLT, ops.SLE])
 
 
 def cycles_end(graph: Graph) -> bool:
@@ -28,7 +25,7 @@ def loop_ends(loop: Loop, loops: Loops) -> bool:
         end = block.terminator
         if end.op == ops.BRANCH and all(loops.dominators.dominates(block, latch) for latch in loop.latches):
             stays, test = [loops.contains(loop, succ) for succ in block.succs], end.inputs[0]
-            if stays[0] != stays[1] and test.op in _INTEGER_TESTS:
+            if stays[0] != stays[1] and test.op in INTEGER_COMPARISONS:
                 op = test.op if stays[0] else ops.NEGATED[test.op]
                 left, right = test.inputs
                 if _must_fail(op, left, right, invariance) or _must_fail(op, right, left, invariance):

@@ -9,7 +9,7 @@ from typing import Final
 from lowtide.analysis.aliasing import escapes
 from lowtide.analysis.dominators import dominators_of
 from lowtide.analysis.frequencies import Frequencies
-from lowtide.analysis.loops import Loops
+from lowtide.analysis.loops import loops_of
 from lowtide.analysis.tail_calls import is_guaranteed
 from lowtide.ir import ops
 from lowtide.ir.graph import Graph, Node
@@ -34,7 +34,7 @@ def size_of(node: Node) -> int:
 
 
 def frequencies_in(graph: Graph) -> list[float]:
-    return Frequencies(Loops(dominators_of(graph))).of if len(graph.blocks) > 1 else [1.0] * graph.block_count
+    return Frequencies(loops_of(graph)).of if len(graph.blocks) > 1 else [1.0] * graph.block_count
 
 
 class Summary:

@@ -9,6 +9,7 @@ from lowtide.ir.module import Function, Symbol
 from lowtide.ir.monitor import Monitor
 from lowtide.opt.context import Context
 from lowtide.opt.control import clean_up, drop_dead_code
+from lowtide.opt.dead_loops import remove_dead_loops
 from lowtide.opt.dead_stores import remove_dead_stores
 from lowtide.opt.effects import infer_effects, infer_effects_in_module, use_effects
 from lowtide.opt.form_switches import form_switches
@@ -86,6 +87,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("sink-stores", 2, sink_stores),
     Pass("widen", 2, widen_counters),
     Pass("dead-stores", 2, remove_dead_stores),
+    Pass("dead-loops", 2, remove_dead_loops),
     Pass("infer-effects", 1, infer_effects),
     Pass("vectorise", 2, vectorise_loops, waits=True),
     Pass("merge-blocks", 2, merge_equal_blocks, waits=True),

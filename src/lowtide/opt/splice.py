@@ -61,7 +61,7 @@ class Splicer:
         builder = self._builder.at_end(block)
         builder.line = call.line
         self._caller.personality = self._caller.personality or callee.personality
-        self._caller.attributes |= callee.attributes & {"probe-stack"}
+        self._caller.attributes |= callee.attributes & {"probe-stack", "null_pointer_is_valid"}
         rest, pad = block.succs[0], block.succs[1] if call.op == ops.INVOKE else None
         pad_values = cfg.incoming(pad, block) if pad else []
         arguments, results = self._arguments(call, callee), results_of(call)

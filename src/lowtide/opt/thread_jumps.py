@@ -6,12 +6,13 @@ which jumps straight on. Loop headers are left alone, so that loops stay reducib
 
 from typing import Final
 
-from lowtide.analysis.branch_facts import BranchFacts, Fact, decide, known_value
+from lowtide.analysis.branch_facts import BranchFacts, Fact, decide, decide_switch, known_value, was_dereferenced
 from lowtide.analysis.dominators import Dominators, dominators_of
 from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
 from lowtide.ir.queries import is_never_null
+from lowtide.ir.types import PTR
 from lowtide.opt.context import Context
 from lowtide.opt.control import clean_up, successor_index
 from lowtide.opt.duplicate import Duplicator, can_duplicate
@@ -33,13 +34,16 @@ def _one_round(function: Function, context: Context) -> bool:
     graph = function.body
     dominators = dominators_of(graph)
     facts = BranchFacts(dominators)
+    null_faults = "null_pointer_is_valid" not in function.attributes
     decided: list[tuple[Node, int]] = []
     threaded: list[tuple[Block, int, list[Block]]] = []
     for block in dominators.order:
         end = block.terminator
         if end.op not in (ops.BRANCH, ops.SWITCH):
             continue
-        value = _value_of(end.inputs[0], block, -1, facts.within(block), DEEPEST_CONDITION)
+        value = _choice(end, -1, facts.within(block))
+        if value is None and null_faults:
+            value = _null_test(end.inputs[0], block, dominators)
         if value is not None:
             if context.fuel.spend():
                 decided.append((end, value))
@@ -69,10 +73,30 @@ def _settled_entries(block: Block, facts: BranchFacts) -> dict[int, list[Block]]
     groups: dict[int, list[Block]] = {}
     for entry, pred in enumerate(block.preds):
         if cfg.can_redirect(pred):
-            value = _value_of(end.inputs[0], block, entry, facts.on_edge(pred, block), DEEPEST_CONDITION)
+            value = _choice(end, entry, facts.on_edge(pred, block))
             if value is not None:
                 groups.setdefault(successor_index(end, value), []).append(pred)
     return groups
+
+
+def _null_test(condition: Node, block: Block, dominators: Dominators) -> int | None:
+    if condition.op in (ops.EQ, ops.NE) and condition.inputs[0].type is PTR and condition.inputs[1].is_const(0):
+        if was_dereferenced(condition.inputs[0], block, dominators):
+            return int(condition.op == ops.NE)
+    return None
+
+
+def _choice(end: Node, entry: int, facts: list[Fact]) -> int | None:
+    """A value for a terminator's input that makes it go where it must. `entry` is as for `_value_of`."""
+    subject, block = end.inputs[0], end.block
+    value = _value_of(subject, block, entry, facts, DEEPEST_CONDITION)
+    if value is not None or end.op != ops.SWITCH:
+        return value
+    return decide_switch(end.aux, _on_entry(subject, block, entry), facts)
+
+
+def _on_entry(node: Node, block: Block, entry: int) -> Node:
+    return node.inputs[entry] if node.op == ops.PHI and node.block is block and entry >= 0 else node
 
 
 def _value_of(node: Node, block: Block, entry: int, facts: list[Fact], depth: int) -> int | None:
@@ -82,6 +106,8 @@ def _value_of(node: Node, block: Block, entry: int, facts: list[Fact], depth: in
     value = known_value(node, facts)
     if value is not None or not depth or node.pinned or not node.inputs:
         return value
+    if node.op == ops.FREEZE:  # its operand may be poison in place of the value that is found
+        return None
     values = [_value_of(operand, block, entry, facts, depth - 1) for operand in node.inputs]
     first, last = values[0], values[-1]
     if node.op == ops.SELECT:
@@ -91,7 +117,7 @@ def _value_of(node: Node, block: Block, entry: int, facts: list[Fact], depth: in
         return fold(node.type, node.inputs[0].type, first, last)
     if not ops.TRAITS[node.op] & ops.COMPARES:
         return None
-    left, right = (x.inputs[entry] if x.op == ops.PHI and x.block is block and entry >= 0 else x for x in node.inputs)
+    left, right = _on_entry(node.inputs[0], block, entry), _on_entry(node.inputs[1], block, entry)
     if node.op in (ops.EQ, ops.NE) and last == 0 and is_never_null(left):
         return int(node.op == ops.NE)
-    return decide(node.op, left, right, facts)
+    return decide(node, left, right, facts)

@@ -59,3 +59,72 @@ negate:
   %negated = sub i32 0, %logged
   ret i32 %negated
 }
+
+@word = global i32 3
+
+; Neither test alone settles the third.
+; lacks: 99
+; run: (i32 4) == 1
+define i32 @two_facts_together(i32 %x) {
+  %negative = icmp slt i32 %x, 0
+  br i1 %negative, label %out, label %second
+second:
+  %large = icmp sgt i32 %x, 9
+  br i1 %large, label %out, label %third
+third:
+  %inside = icmp ult i32 %x, 10
+  br i1 %inside, label %in, label %never
+in:
+  ret i32 1
+never:
+  ret i32 99
+out:
+  ret i32 0
+}
+
+; has: (?s)^(?!.*switch.*switch)
+; run: (i32 3) == 20
+; run: (i32 7) == 0
+define i32 @one_switch_after_another(i32 %x) {
+  switch i32 %x, label %other [ i32 1, label %one  i32 2, label %few  i32 3, label %few ]
+one:
+  store i32 1, ptr @word
+  br label %again
+few:
+  store i32 2, ptr @word
+  br label %again
+other:
+  store i32 3, ptr @word
+  br label %again
+again:
+  switch i32 %x, label %zero [ i32 1, label %ten  i32 2, label %twenty  i32 3, label %twenty ]
+ten:
+  ret i32 10
+twenty:
+  ret i32 20
+zero:
+  ret i32 0
+}
+
+; lacks: icmp
+; run: (ptr @word) == 5
+define i32 @not_null_once_used(ptr %p) {
+  store i32 5, ptr %p
+  %null = icmp eq ptr %p, null
+  br i1 %null, label %no, label %yes
+no:
+  ret i32 0
+yes:
+  ret i32 5
+}
+
+; has: icmp
+define i32 @where_null_is_an_address(ptr %p) null_pointer_is_valid {
+  store i32 5, ptr %p
+  %null = icmp eq ptr %p, null
+  br i1 %null, label %no, label %yes
+no:
+  ret i32 0
+yes:
+  ret i32 5
+}

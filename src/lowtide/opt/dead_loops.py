@@ -1,0 +1,73 @@
+"""Remove loops that are sure to end, do nothing, and compute nothing that is used afterwards.
+
+Only small innermost loops are looked at, so the pass is linear.
+"""
+
+from typing import Final
+
+from lowtide.analysis.loops import Loop, Loops, loops_of
+from lowtide.ir import cfg, ops
+from lowtide.ir.graph import Block, Node
+from lowtide.ir.module import Function
+from lowtide.opt.context import Context
+
+LARGEST_LOOP: Final = 16
+MOST_VALUES: Final = 256
+
+
+def remove_dead_loops(function: Function, context: Context) -> None:
+    graph = function.body
+    if len(graph.blocks) < 3:
+        return
+    loops, decided = loops_of(graph), []
+    for loop in loops.inner_first:
+        way_out = None if loop.children else _only_exit(loop, loops)
+        if way_out is not None and _keeps_its_values(loop, loops):
+            from lowtide.analysis.termination import loop_ends
+
+            if _has_one_cycle(loop, loops) and loop_ends(loop, loops) and context.fuel.spend():
+                decided.append(way_out)
+    for block, succ in decided:
+        cfg.jump_only_to(graph, block, succ)
+    if decided:
+        cfg.remove_unreachable(graph)
+
+
+def _only_exit(loop: Loop, loops: Loops) -> tuple[Block, Block] | None:
+    """Of a loop with no effects."""
+    exits = []
+    for block in loop.own_blocks:
+        if len(loop.own_blocks) > LARGEST_LOOP or not cfg.can_redirect(block):
+            return None
+        for node in block.body:
+            if ops.TRAITS[node.op] & ops.EFFECT:
+                return None
+        exits += [(block, succ) for succ in block.succs if not loops.contains(loop, succ)]
+    return exits[0] if len(exits) == 1 else None
+
+
+def _keeps_its_values(loop: Loop, loops: Loops) -> bool:
+    values: list[Node] = []
+    for block in loop.own_blocks:
+        values += block.phis + block.body
+    seen = set(values)
+    for value in values:
+        for user in value.uses:
+            if user.pinned and not loops.contains(loop, user.block):
+                return False
+            if not user.pinned and user not in seen:
+                seen.add(user)
+                values.append(user)
+        if len(values) > MOST_VALUES:
+            return False
+    return True
+
+
+def _has_one_cycle(loop: Loop, loops: Loops) -> bool:
+    """One with several entries is no loop, so it may hide in an innermost one."""
+    rank = loops.dominators.rank
+    for block in loop.own_blocks:
+        for succ in block.succs:
+            if succ is not loop.header and rank[succ.id] <= rank[block.id] and loops.contains(loop, succ):
+                return False
+    return True
