@@ -24,25 +24,34 @@ def _quietly(*command: str, cwd: Path) -> None:
         raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr[-2000:]}")
 
 
+def _fetch_source(package: str, *flags: str) -> None:
+    """From the system's mirrors, without root and without changing apt's settings."""
+    parts, lists = CACHE / "apt/parts", CACHE / "apt/lists"
+    settings = [f"Dir::Etc::SourceParts={parts}", f"Dir::Etc::SourceList={os.devnull}", f"Dir::State::Lists={lists}"]
+    settings += ["Dir::Cache::pkgcache=", "Dir::Cache::srcpkgcache="]
+    apt = ["apt-get", *(f"--option={setting}" for setting in settings)]
+    parts.mkdir(parents=True, exist_ok=True)
+    (lists / "partial").mkdir(parents=True, exist_ok=True)
+    for path in (Path("/etc/apt/sources.list"), Path("/etc/apt/sources.list.d/debian.sources")):
+        if path.exists():
+            (parts / path.name).write_text(re.sub(r"(?m)^(Types: |)deb(?=\s)", r"\1deb-src", path.read_text()))
+    _quietly(*apt, "update", cwd=CACHE)
+    _quietly(*apt, "source", *flags, package, cwd=CACHE)
+
+
 def debian_source(package: str) -> Path:
-    """Unpack a source package from the system's mirrors, without root and without changing apt's settings."""
+    """A source package, unpacked."""
     if not list(CACHE.glob(f"{package}-*/")):
-        parts, lists = CACHE / "apt/parts", CACHE / "apt/lists"
-        settings = [
-            f"Dir::Etc::SourceParts={parts}",
-            f"Dir::Etc::SourceList={os.devnull}",
-            f"Dir::State::Lists={lists}",
-        ]
-        settings += ["Dir::Cache::pkgcache=", "Dir::Cache::srcpkgcache="]
-        apt = ["apt-get", *(f"--option={setting}" for setting in settings)]
-        parts.mkdir(parents=True, exist_ok=True)
-        (lists / "partial").mkdir(parents=True, exist_ok=True)
-        for path in (Path("/etc/apt/sources.list"), Path("/etc/apt/sources.list.d/debian.sources")):
-            if path.exists():
-                (parts / path.name).write_text(re.sub(r"(?m)^(Types: |)deb(?=\s)", r"\1deb-src", path.read_text()))
-        _quietly(*apt, "update", cwd=CACHE)
-        _quietly(*apt, "source", package, cwd=CACHE)
+        _fetch_source(package)
     return next(CACHE.glob(f"{package}-*/"))
+
+
+def debian_archive(package: str) -> Path:
+    """The upstream archive of a source package, for when only a few of its files are wanted."""
+    pattern = f"{package}_*.orig.tar.?z"
+    if not list(CACHE.glob(pattern)):
+        _fetch_source(package, "--download-only")
+    return next(CACHE.glob(pattern))
 
 
 def sqlite_amalgamation() -> Path:

@@ -1,15 +1,15 @@
 {-# LANGUAGE BangPatterns #-}
 import Control.Exception (evaluate)
 
-data Tree = Leaf | Node !Tree !Tree
+data Tree = Leaf | Node !Int !Tree !Tree
 
 build :: Int -> Int -> Tree
-build !_ 0 = Node Leaf Leaf
-build seed depth = Node (build seed (depth - 1)) (build (seed + 1) (depth - 1))
+build seed 0 = Node seed Leaf Leaf
+build seed depth = Node seed (build seed (depth - 1)) (build (seed + 1) (depth - 1))
 
 count :: Tree -> Int
 count Leaf = 0
-count (Node left right) = count left + count right + 1
+count (Node seed left right) = count left + count right + seed
 
 churn :: Int -> Int -> Int -> Int
 churn 0 !_ !total = total

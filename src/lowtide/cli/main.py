@@ -235,6 +235,8 @@ def _build(options: argparse.Namespace) -> None:
         "-Wl,--as-needed",
         "-lm",
     ]  # operations such as `frem` call the maths library
+    if options.shared and start.needs_runtime:
+        flags.append("-Wl,-Bsymbolic")  # Cmm takes the labels that it defines to be its own
     with tempfile.TemporaryDirectory() as folder, system.replacing(options.output) as output:
         compiled = [Path(folder, name) for name in objects]
         for path in compiled:

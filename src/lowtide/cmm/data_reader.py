@@ -17,6 +17,7 @@ from lowtide.cmm.expressions import (
 )
 from lowtide.cmm.program import Align, Datum, Distance, Label, Module, Section
 from lowtide.cmm.tokens import Tokens
+from lowtide.errors import InputError
 from lowtide.ir.arithmetic import signed
 
 MOST_RESERVED_BYTES: Final = 1 << 28  # in all of a module's arrays that have no values
@@ -58,9 +59,9 @@ class DataReader:
         read_only = _READ_ONLY[tokens.choice("a section", *_READ_ONLY)]
         section = Section([], read_only, self._alignment() if tokens.accept("align") else WORD_SIZE, place)
         tokens.expect("{")
-        while not (section.items and tokens.accept("}")):
+        while not tokens.accept("}"):
             is_private = tokens.peek(1) != ":" and tokens.accept("private")
-            if is_private or not section.items or tokens.peek(1) == ":":
+            if is_private or tokens.peek(1) == ":":
                 section.items.append(Label(self.define(tokens.name(), tokens.at - 1, is_private)))
                 tokens.expect(":")
             elif tokens.accept("align"):
@@ -72,6 +73,8 @@ class DataReader:
             else:
                 section.items += self._datum()
         self._check_bases({item.name for item in section.items if isinstance(item, Label)})
+        if not any(isinstance(item, Label) for item in section.items):
+            raise InputError("a section needs a label", place)
         self.module.sections.append(section)
 
     def closure(self, is_private: bool) -> None:

@@ -75,6 +75,18 @@ class Logic:
     operands: "list[Expression | Logic]"
 
 
+@dataclass(slots=True)
+class _Unfinished:
+    """A left operand, and then its operator. `start` and `at` are where each is."""
+
+    left: Expression | Logic
+    start: int
+    height: int
+    precedence: int
+    at: int
+    name: str
+
+
 def fold(expression: Expression) -> int | None:
     """The bits of an integer that is made of literals alone."""
     if isinstance(expression, Literal):
@@ -151,25 +163,33 @@ class ExpressionReader:
         raise self.tokens.error(f"expected a value of type {plain(type_)}, found one of type {value.type}", at)
 
     def condition(self, weakest: int = 1) -> Expression | Logic:
-        tokens, start = self.tokens, self.tokens.at
+        """Up to the first operator that binds more weakly than `weakest`."""
+        tokens = self.tokens
+        waiting: list[_Unfinished] = []
         with tokens.nested():
-            left = self._operand()
-            while tokens.peek() == "`" or INFIX.get(tokens.peek(), (0, ""))[0] >= weakest:
-                at, height = tokens.at, self._height
-                if tokens.accept("`"):
-                    precedence, name = TIGHTEST, tokens.name()
-                    tokens.expect("`")
-                else:
-                    precedence, name = INFIX[tokens.take()]
-                right = self.condition(precedence + 1)
-                if precedence < _NOT:
-                    left = Logic(name, [self.tested(left, start), self.tested(right, at + 1)])
-                else:
-                    left = self.operate(name, [self._value(left, start), self._value(right, at + 1)], at)
-                if precedence == COMPARISON and INFIX.get(tokens.peek(), (0, ""))[0] == COMPARISON:
-                    raise tokens.error("comparisons do not chain: use brackets")
-                self._grow(height, at)
-        return left
+            while True:
+                start, value = tokens.at, self._operand()
+                precedence = TIGHTEST if tokens.peek() == "`" else INFIX.get(tokens.peek(), (0, ""))[0]
+                while waiting and waiting[-1].precedence >= precedence:
+                    if waiting[-1].precedence == precedence == COMPARISON:
+                        raise tokens.error("comparisons do not chain: use brackets")
+                    start, value = waiting[-1].start, self._finish(waiting.pop(), value)
+                if precedence < weakest:
+                    return value
+                waiting.append(_Unfinished(value, start, self._height, precedence, tokens.at, self._infix()))
+
+    def _infix(self) -> str:
+        if not self.tokens.accept("`"):
+            return INFIX[self.tokens.take()][1]
+        name = self.tokens.name()
+        self.tokens.expect("`")
+        return name
+
+    def _finish(self, part: _Unfinished, right: Expression | Logic) -> Expression | Logic:
+        self._grow(part.height, part.at)
+        if part.precedence < _NOT:
+            return Logic(part.name, [self.tested(part.left, part.start), self.tested(right, part.at + 1)])
+        return self.operate(part.name, [self._value(part.left, part.start), self._value(right, part.at + 1)], part.at)
 
     def tested(self, condition: Expression | Logic, at: int) -> Expression | Logic:
         if not isinstance(condition, Logic) and condition.type.is_float:

@@ -18,7 +18,7 @@ from lowtide.errors import InputError, Place
 
 DEEPEST_INCLUDE: Final = 64
 DEEPEST_MACRO: Final = 100
-MOST_EXPANDED_TOKENS: Final = 1_000_000
+MOST_EXPANDED_TOKENS: Final = 30_000  # in one use of a macro, counting each step of its expansion
 
 
 class _Expander(Preprocessor):  # type: ignore[misc]
@@ -84,13 +84,27 @@ class _Expander(Preprocessor):  # type: ignore[misc]
         super().define(tokens)
 
     def expand_macros(self, tokens: list[Any], expanding_from: Sequence[str] = ()) -> Any:
+        """A statement at a time, since pcpp copies all that follows each use of a macro."""
+        if self._expansions:
+            return self._expand(tokens, expanding_from)
+        expanded, start, depth = [], 0, 0
+        for end, token in enumerate(tokens, 1):
+            depth += (token.value == "(") - (token.value == ")")
+            if end == len(tokens) or (token.value in (";", "}") and depth <= 0):
+                expanded += self._expand(tokens[start:end], expanding_from)
+                start = end
+        return expanded
+
+    def _expand(self, tokens: list[Any], expanding_from: Sequence[str]) -> Any:
         self._expansions.append(tokens)
-        if len(self._expansions) > 1:
+        if len(self._expansions) <= 2:
+            self._expanded_tokens = 0
+        else:
             self._expanded_tokens += len(tokens) + 1
             if len(self._expansions) > DEEPEST_MACRO:
                 raise self.error(f"macros are nested more than {DEEPEST_MACRO} deep", self._use())
             if self._expanded_tokens > MOST_EXPANDED_TOKENS:
-                raise self.error(f"macros expand to more than {MOST_EXPANDED_TOKENS:,} tokens", self._use())
+                raise self.error(f"this macro expands to more than {MOST_EXPANDED_TOKENS:,} tokens", self._use())
         expanded = super().expand_macros(tokens, list(expanding_from))
         self._expansions.pop()
         return expanded

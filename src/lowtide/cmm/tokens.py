@@ -11,7 +11,7 @@ from lowtide.errors import InputError, Place
 
 Item = TypeVar("Item")
 
-DEEPEST: Final = 150  # of brackets and blocks together, and of the operators of one expression
+DEEPEST: Final = 100  # of brackets and blocks together, and of the operators of one expression
 LONGEST_NUMBER: Final = 400  # in characters
 
 TYPE_NAMES: Final = {

@@ -41,6 +41,7 @@
 #define IS_FORWARDED(info) (((info) & 1) != 0)
 #define FORWARDED_TO(info) ((info) - 1)
 
+#define BLACK_HOLE_SIZE WDS(2)
 #define INDIRECTEE_SLOT(thunk) ((thunk) + WDS(1))
 #define INDIRECTEE(thunk) P_[INDIRECTEE_SLOT(thunk)]
 
@@ -59,6 +60,7 @@
 #define CARDS(array) (ELEMENTS(array) + WDS(ARRAY_LENGTH(array)))
 #define ARRAY_WORDS(array) W_[(array) + WDS(2)]
 
+#define UPDATE_FRAME_SIZE WDS(2)
 #define UPDATEE(frame) P_[(frame) + WDS(1)]
 #define HANDLER(frame) P_[(frame) + WDS(1)]
 #define SAVED_WORDS(frame) W_[(frame) + WDS(1)]

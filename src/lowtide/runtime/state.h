@@ -50,22 +50,23 @@
 #define young_size(rt) W_[STATE(rt, 11)]
 #define nursery_start(rt) W_[STATE(rt, 12)]
 #define nursery_size(rt) W_[STATE(rt, 13)]
-#define survivors_start(rt) W_[STATE(rt, 14)]
-#define survivors_free_slot(rt) STATE(rt, 15)
+#define first_allocated(rt) W_[STATE(rt, 14)]
+#define survivors_start(rt) W_[STATE(rt, 15)]
+#define survivors_free_slot(rt) STATE(rt, 16)
 #define survivors_free(rt) W_[survivors_free_slot(rt)]
-#define old_space(rt) STATE(rt, 16)
-#define spare_space(rt) STATE(rt, 18)
-#define old_free_slot(rt) STATE(rt, 20)
+#define old_space(rt) STATE(rt, 17)
+#define spare_space(rt) STATE(rt, 19)
+#define old_free_slot(rt) STATE(rt, 21)
 #define old_free(rt) W_[old_free_slot(rt)]
-#define large_objects(rt) W_[STATE(rt, 21)]
-#define large_bytes(rt) W_[STATE(rt, 22)]
-#define threshold(rt) W_[STATE(rt, 23)]
+#define large_objects(rt) W_[STATE(rt, 22)]
+#define large_bytes(rt) W_[STATE(rt, 23)]
+#define threshold(rt) W_[STATE(rt, 24)]
 
 #define START(space) W_[space]
 #define SIZE(space) W_[(space) + WDS(1)]
 
 #define IS_YOUNG(rt, p) ((p) - young_start(rt) < young_size(rt))
-#define NURSERY_BYTES(rt) (saved_hp(rt) + WDS(1) - nursery_start(rt))
+#define NURSERY_BYTES(rt) (saved_hp(rt) + WDS(1) - first_allocated(rt))
 #define SURVIVOR_BYTES(rt) (survivors_free(rt) - survivors_start(rt))
 #define OLD_BYTES(rt) (old_free(rt) - START(old_space(rt)))
 #define HEAP_BYTES(rt) (SURVIVOR_BYTES(rt) + OLD_BYTES(rt) + large_bytes(rt))
@@ -74,15 +75,16 @@
 #define MINOR 0
 #define MAJOR 1
 #define CHECKING 2
-#define mode(rt) W_[STATE(rt, 24)]
-#define is_promoting(rt) W_[STATE(rt, 25)]
-#define condemned_young(rt) STATE(rt, 26)
-#define condemned_old(rt) STATE(rt, 28)
-#define old_scanned(rt) W_[STATE(rt, 30)]
-#define survivors_scanned(rt) W_[STATE(rt, 31)]
-#define fixed_waiting(rt) W_[STATE(rt, 32)]
-#define fixed_scanned(rt) W_[STATE(rt, 33)]
-#define check_marks(rt) W_[STATE(rt, 34)]
+#define mode(rt) W_[STATE(rt, 25)]
+#define is_promoting(rt) W_[STATE(rt, 26)]
+#define condemned_young(rt) STATE(rt, 27)
+#define condemned_old(rt) STATE(rt, 29)
+#define old_scanned(rt) W_[STATE(rt, 31)]
+#define survivors_scanned(rt) W_[STATE(rt, 32)]
+#define fixed_waiting(rt) W_[STATE(rt, 33)]
+#define fixed_scanned(rt) W_[STATE(rt, 34)]
+#define last_young_slot(rt) W_[STATE(rt, 35)]
+#define check_marks(rt) W_[STATE(rt, 36)]
 
 #define IS_IN(space, p) ((p) - START(space) < SIZE(space))
 #define IS_CONDEMNED(rt, p) (IS_IN(condemned_young(rt), p) || IS_IN(condemned_old(rt), p))
@@ -90,13 +92,13 @@
 /* Vectors of words, which lie side by side. */
 #define VECTOR_SIZE WDS(3)
 #define VECTOR_COUNT 5
-#define VECTOR(rt, n) (STATE(rt, 35) + (n) * VECTOR_SIZE)
+#define VECTOR(rt, n) (STATE(rt, 37) + (n) * VECTOR_SIZE)
 #define remembered_slots(rt) VECTOR(rt, 0)
 #define mutable_objects(rt) VECTOR(rt, 1)
 #define entered_cafs(rt) VECTOR(rt, 2)
 #define handles(rt) VECTOR(rt, 3)
 #define check_waiting(rt) VECTOR(rt, 4)
-#define first_free_handle(rt) W_[STATE(rt, 50)]
+#define first_free_handle(rt) W_[STATE(rt, 52)]
 
 #define ITEMS(vector) W_[vector]
 #define COUNT(vector) W_[(vector) + WDS(1)]
@@ -106,17 +108,17 @@
 /* Handle 0 holds the last exception that was not caught. A free handle holds the complement of the next. */
 #define uncaught_exception(rt) ITEM(handles(rt), 0)
 
-#define statistics(rt) STATE(rt, 51)
-#define bytes_allocated(rt) W_[STATE(rt, 51)]
-#define bytes_copied(rt) W_[STATE(rt, 52)]
-#define minor_collections(rt) W_[STATE(rt, 53)]
-#define major_collections(rt) W_[STATE(rt, 54)]
-#define most_live_bytes(rt) W_[STATE(rt, 55)]
-#define total_pause(rt) W_[STATE(rt, 56)]
-#define longest_pause(rt) W_[STATE(rt, 57)]
-#define counted_hp(rt) W_[STATE(rt, 58)]
+#define statistics(rt) STATE(rt, 53)
+#define bytes_allocated(rt) W_[STATE(rt, 53)]
+#define bytes_copied(rt) W_[STATE(rt, 54)]
+#define minor_collections(rt) W_[STATE(rt, 55)]
+#define major_collections(rt) W_[STATE(rt, 56)]
+#define most_live_bytes(rt) W_[STATE(rt, 57)]
+#define total_pause(rt) W_[STATE(rt, 58)]
+#define longest_pause(rt) W_[STATE(rt, 59)]
+#define counted_hp(rt) W_[STATE(rt, 60)]
 
-#define scratch(rt) STATE(rt, 59) /* two words */
-#define thread_record(rt) STATE(rt, 61) /* see Note [Safe calls] */
-#define nursery_record(rt) STATE(rt, 75)
-#define STATE_SIZE STATE(STATE_BEFORE, 82)
+#define scratch(rt) STATE(rt, 61) /* two words */
+#define thread_record(rt) STATE(rt, 63) /* see Note [Safe calls] */
+#define nursery_record(rt) STATE(rt, 77)
+#define STATE_SIZE STATE(STATE_BEFORE, 84)

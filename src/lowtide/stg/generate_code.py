@@ -326,7 +326,7 @@ class ProcedureGenerator:
         ]
         target, result = find(call.target)[0].location, next(iter(_locals(results)), None)
         statement = p.ForeignCall(result, target, arguments, [""] * len(arguments))
-        if call.safety == "unsafe" or not self._for_ghc:
+        if call.safety == "unsafe":
             self._b.emit(statement)
         else:
             call_safely(self._b, statement, interruptible=call.safety == "interruptible")

@@ -20,6 +20,7 @@ Build = Callable[..., Expression | list[Expression] | None]  # given a Builder, 
 
 _REPS: Final = {"p": Rep.LIFTED, "r": Rep.UNLIFTED, "i": Rep.WORD, "b": Rep.BITS8, "h": Rep.BITS16,
                 "f": Rep.FLOAT, "d": Rep.DOUBLE}  # fmt: skip
+_IN_LABELS: Final = str.maketrans({"z": "zz", "_": "zu", "#": "zh"})
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ PRIMOPS: Final[dict[str, Primop]] = {}
 def _define(names: str, signature: str, build: Build | None, in_runtime: bool = False) -> None:
     arguments, results = (tuple(_REPS[letter] for letter in side) for side in signature.split(">"))
     for name in names.split():
-        PRIMOPS[name] = Primop(arguments, results, build, f"stg_{name[:-1]}zh" if in_runtime else "")
+        PRIMOPS[name] = Primop(arguments, results, build, f"stg_{name.translate(_IN_LABELS)}" if in_runtime else "")
 
 
 def _operation(name: str) -> Build:
@@ -237,7 +238,21 @@ _define(
 # Procedures that both GHC's runtime and Lowtide's have. A program from GHC calls any others by their labels.
 
 _define("newArray# newSmallArray#", "ip>r", None, in_runtime=True)
-_define("newByteArray#", "i>r", None, in_runtime=True)
+for _small in ("", "Small"):
+    _define(f"clone{_small}Array# clone{_small}MutableArray#", "rii>r", None, in_runtime=True)
+    _define(f"freeze{_small}Array# thaw{_small}Array#", "rii>r", None, in_runtime=True)
+    _define(f"unsafeThaw{_small}Array#", "r>r", None, in_runtime=True)
+    _define(f"copy{_small}Array# copy{_small}MutableArray#", "ririi>", None, in_runtime=True)
+    _define(f"cas{_small}Array#", "ripp>ip", None, in_runtime=True)
+_define("newByteArray# newPinnedByteArray#", "i>r", None, in_runtime=True)
+_define("newAlignedPinnedByteArray#", "ii>r", None, in_runtime=True)
+_define("isByteArrayPinned# isMutableByteArrayPinned#", "r>i", None, in_runtime=True)
+_define("resizeMutableByteArray#", "ri>r", None, in_runtime=True)
+_define("shrinkMutableByteArray# shrinkSmallMutableArray#", "ri>", None, in_runtime=True)
+_define("casMutVar#", "rpp>ip", None, in_runtime=True)
+_define("atomicModifyMutVar_# atomicModifyMutVar2#", "rp>pp", None, in_runtime=True)
+_define("makeStablePtr#", "p>i", None, in_runtime=True)
+_define("deRefStablePtr#", "i>p", None, in_runtime=True)
 _define("newMutVar#", "p>r", None, in_runtime=True)
 _define("catch#", "pp>p", None, in_runtime=True)
 _define("raise# raiseIO#", "p>p", None, in_runtime=True)

@@ -133,7 +133,7 @@ class ForeignCall:
     arguments: list[Atom]
     result: Shape
     offsets: dict[int, int] = field(default_factory=dict)  # by the argument's position
-    safety: str = "unsafe"  # or "safe" or "interruptible", which let GHC's other threads run
+    safety: str = "unsafe"  # or "safe" or "interruptible", which may call back, and let other threads run
     place: Place | None = None
 
 
@@ -192,7 +192,7 @@ class Program:
     name: str
     types: list[DataType] = field(default_factory=list)  # those that it defines, and exports
     bindings: list[tuple[Variable, Lambda | Construct | bytes]] = field(default_factory=list)
-    is_for_ghc: bool = False  # whose runtime has threads, which safe foreign calls and writes to arrays must allow for
+    is_for_ghc: bool = False  # whose runtime may mark while the program runs, which writes to arrays must allow for
     is_static: bool = False  # whether what it imports, and the runtime, are sure to be linked into one file with it
 
 

@@ -1,0 +1,39 @@
+/* The runtime's interface for C. docs/runtime.md describes it. */
+#pragma once
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct lowtide_runtime lowtide_runtime;
+
+enum { LOWTIDE_DONE, LOWTIDE_OUT_OF_HEAP, LOWTIDE_OUT_OF_STACK, LOWTIDE_NEEDS_ITSELF, LOWTIDE_UNCAUGHT, LOWTIDE_BUSY };
+enum { LOWTIDE_STRESS = 1 };
+
+struct lowtide_statistics {
+    uint64_t bytes_allocated, bytes_copied, minor_collections, major_collections, most_live_bytes;
+    uint64_t total_pause, longest_pause; /* in nanoseconds */
+};
+
+lowtide_runtime *lowtide_create(uint64_t max_heap, uint64_t max_stack, uint64_t flags);
+void lowtide_destroy(lowtide_runtime *rt);
+
+uint64_t lowtide_apply(lowtide_runtime *rt, void *closure, const char *signature, uint64_t *words);
+uint64_t lowtide_call(lowtide_runtime *rt, void *procedure, uint64_t argument);
+void *lowtide_exception(lowtide_runtime *rt);
+
+uint64_t lowtide_hold(lowtide_runtime *rt, void *pointer);
+void *lowtide_held(lowtide_runtime *rt, uint64_t handle);
+void lowtide_release(lowtide_runtime *rt, uint64_t handle);
+
+void *lowtide_allocate(lowtide_runtime *rt, uint64_t size);
+void *lowtide_new_bytes(lowtide_runtime *rt, uint64_t length);
+void lowtide_write(lowtide_runtime *rt, void *field, void *pointer);
+uint64_t lowtide_collect(lowtide_runtime *rt);
+const struct lowtide_statistics *lowtide_statistics(lowtide_runtime *rt);
+
+#ifdef __cplusplus
+}
+#endif
