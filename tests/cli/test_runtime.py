@@ -17,7 +17,7 @@ from tests.toolchain import PATIENCE, Toolchain
 FILES = {
     "sum.stg": "main () = let xs:data = range 0 100 in eval n:int = sum xs in print_int n;",
     "value.stg": "main = do print_int 1 in Unit;",
-    "library.stg": "export answer = Int 42;",
+    "library.stg": "export answer n:int = let xs:data = range 0 n in length xs;",
     "hoard.stg": "main () = let xs:data = from 0 in eval n:int = length xs in eval _ = head xs in ();",
     "huge.stg": "main () = eval _:ref = newArray# -1 Unit in ();",
     "endless.stg": "f n:int = eval m:int = f n in +# m 1; main () = eval n:int = f 0 in print_int n;",
@@ -31,6 +31,16 @@ FILES = {
     "twice.ll": "define i32 @twice(i32 %x) {\n  %y = add i32 %x, %x\n  ret i32 %y\n}\n",
     "wrong.cmm": "main()\n{\n\treturn (1 +);\n}",
 }
+USES_LIBRARY = """
+    #include <stdio.h>
+    #include "lowtide_runtime.h"
+    extern char Main_answer_closure[];
+    int main(void) {
+        uint64_t word = 42, status = lowtide_apply(lowtide_create(0, 0, 1), Main_answer_closure, "n>n", &word);
+        printf("%lu\\n", word);
+        return status;
+    }
+"""
 
 Run = Callable[[str], tuple[int, str, str]]
 
@@ -120,3 +130,10 @@ def test_the_runtime_is_compiled_once(tmp_path: Path, monkeypatch: pytest.Monkey
     [entry] = tmp_path.glob("lowtide/runtime/*")
     entry.write_bytes(entry.read_bytes()[:-1])
     assert fetch(host()) == b"object" and len(compiles) == 2
+
+
+def test_a_shared_library_has_its_own_runtime(lowtide: Run, toolchain: Toolchain) -> None:
+    Path("use.c").write_text(USES_LIBRARY)
+    assert main(f"build library.stg --target {toolchain.target} -shared -o libanswer.so".split()) == 0
+    user = toolchain.gcc(Path("use.c").absolute(), "-fPIC", f"-I{runtime.SOURCES / 'include'}")
+    assert toolchain.run(toolchain.link(user, Path("libanswer.so").absolute())) == "42\n"

@@ -104,7 +104,10 @@ AT_THE_TOP = [
     ("‸#define", "malformed"),
     ("‸#sing", "unknown directive"),
     ('‸#include "absent.h"', "cannot find 'absent.h'"),
-    ("#define A0 x x\n" + "".join(f"#define A{n + 1} A{n} A{n}\n" for n in range(40)) + "f { ‸A40 }", "expands to more"),
+    (
+        "#define A0 x x\n" + "".join(f"#define A{n + 1} A{n} A{n}\n" for n in range(40)) + "f { ‸A40 }",
+        "expands to more",
+    ),
     ("#define A0 x\n" + "".join(f"#define A{n + 1} A{n}\n" for n in range(200)) + "f { ‸A200 }", "nested more than"),
 ]
 FAULTS = [(f"f(bits64 x, float64 y, bits8 n)\n{{\n\t{text}}}", cause) for text, cause in IN_A_PROCEDURE] + AT_THE_TOP

@@ -28,14 +28,14 @@ class Frame(ABC):
         convention = machine.function.signature.convention
         self.is_borrowed = convention == STG  # its locals are in the spill area; see Note [Return points]
         self.defined: set[int] = set()
-        clobbered: set[int] = set()
+        self.clobbered: set[int] = set()
         must_pop = machine.pops_arguments and machine.stack_arguments_size > 0  # which is an epilogue's work
         for block in machine.blocks:
             block.has_frame = (block.has_frame or must_pop) and not self.is_borrowed
             for instr in block.instrs:
                 self.defined.update(instr.defs)
-                clobbered.update(instr.clobbers)
-        self.saved = [] if convention in PRESERVING_NOTHING else sorted((self.defined | clobbered) & preserved)
+                self.clobbered.update(instr.clobbers)
+        self.saved = [] if convention in PRESERVING_NOTHING else sorted((self.defined | self.clobbered) & preserved)
         for name in sorted(self.defined):
             if name >= FIRST_VIRTUAL:
                 self.spill_slot(name)

@@ -33,8 +33,10 @@ class AArch64Frame(RiscFrame):
         super().__init__(machine, REGISTERS.preserved)
         self.instructions, self.first_float, self.memory_scratch = INSTRUCTIONS, V[0], MEMORY_SCRATCH
         self._has_record = machine.makes_calls or machine.needs_frame_pointer
-        # A call is said to clobber the half-preserved registers when they might hold quads. That needs no saving.
-        kept = [FP, LR] * self._has_record + [register for register in self.saved if register in self.defined]
+        # A call is said to clobber the half-preserved registers when they might hold quads. That needs no saving,
+        # but a jump into STG code, which clobbers the preserved integers too, really does lose them.
+        loses_all = any(register < V[0] and register in self.clobbered for register in self.saved)
+        kept = [FP, LR] * self._has_record + [x for x in self.saved if loses_all or x in self.defined]
         banks = [r for r in kept if r < V[0]], [r for r in kept if r >= V[0]]
         self._pairs = [bank[start : start + 2] for bank in banks for start in range(0, len(bank), 2)]
         self._above = 16 * len(self._pairs)
