@@ -76,11 +76,14 @@ class Writer:
         self.rng = rng
         usual = rng.choice(INTEGERS + FLOATS)
         self.types = {name: usual if rng.random() < 0.6 else rng.choice(INTEGERS + FLOATS) for name in "abc"}
+        self.fields = rng.choice([0, 0, 0, 0, 0, 0, 2, 2, 3, 4])  # if the arrays are of records
         self.earlier = ""  # a variable that holds a value from the trip before
 
     def element(self, name: str) -> str:
+        if self.fields and self.rng.random() < 0.7:
+            return f"{name}[{self.fields} * (long)i + {self.rng.randrange(self.fields + 1)}]"
         offset = self.rng.randint(-3, 9)
-        rarer = ["2 * i", "70 - (long)i", "k", "(u8)(i + 220)", "(long)i + k", "(u32)i + (u32)k"]
+        rarer = ["2 * i", "(long)i * (k & 1)", "70 - (long)i", "k", "(u8)(i + 220)", "(long)i + k", "(u32)i + (u32)k"]
         return f"{name}[{self.rng.choice(['i'] * 14 + [f'(long)i + {offset}'] * 5 + rarer)}]"
 
     def integer(self, depth: int) -> str:
@@ -98,7 +101,7 @@ class Writer:
                 f"(((u8){x} + (u8){y} + 1) >> {rng.randint(1, 2)})",
                 f"({x} >> {rng.choice(['k', *'1378'])})",
                 f"(({x} + 0u) << {rng.choice(['k', *'159'])})",
-                f"({x} / {rng.choice('248')})",
+                f"({x} {rng.choice('//%')} {rng.choice([2, 3, 4, 7, 10, 255])})",
                 f"({rng.choice(INTEGERS)}){x}",
                 f"{rng.choice(['MIN', 'MAX'])}({x}, {y})",
                 f"MIN(MAX((i8){x} * 3 + (u8){y}, 0), 255)",
@@ -120,12 +123,18 @@ class Writer:
         operand = self.real if self.rng.random() < 0.2 else self.integer
         return f"{operand(depth)} {self.rng.choice('< <= > >= == !='.split())} {operand(0)}"
 
+    def value_for(self, name: str, depth: int) -> str:
+        return f"MAX(MIN({self.real(depth)}, 999), -999)" if self.types[name] in FLOATS else self.integer(depth)
+
     def statement(self) -> str:
         rng, depth = self.rng, self.rng.randint(0, 2)
         if rng.random() < 0.6:
             name = rng.choice("aab")
-            value = f"MAX(MIN({self.real(depth)}, 999), -999)" if self.types[name] in FLOATS else self.integer(depth)
-            return f"{self.element(name)} = {value};"
+            fields = [f"{name}[{self.fields} * (long)i + {n}]" for n in rng.sample(range(self.fields), self.fields)]
+            places = fields if self.fields and rng.random() < 0.7 else [self.element(name)]
+            return " ".join(f"{place} = {self.value_for(name, min(depth, 4 // len(places)))};" for place in places)
+        if rng.random() < 0.15 and self.types["a"] in INTEGERS:
+            return f"a[(long)i + 1] = (a[i] + 0ul) * {rng.choice('1135')} + {self.integer(depth)};"
         x = self.integer(depth)
         update = rng.choice([f"total = (total + 0u) {word} x;" for word in "++-*&|^"] + ["total = x;"])
         extreme = f"if ((__typeof__(total))x {rng.choice('< <= > >='.split())} total) total = x;"

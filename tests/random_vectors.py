@@ -72,6 +72,10 @@ class Writer:
         if self.rng.random() < 0.3:
             names = ["smin", "smax", "umin", "umax", "sadd.sat", "uadd.sat", "ssub.sat", "usub.sat"]
             return self.call(self.rng.choice(names), spelt(shape), shape, x, y)
+        if self.rng.random() < 0.15 and shape[1] != "i8":
+            half, word = (shape[0], f"i{BITS[shape[1]] // 2}"), self.rng.choice(["sext", "zext"])
+            x, y = [self.emit(f"{word} {spelt(half)} {self.value(half, 0)} to {spelt(shape)}") for _ in range(2)]
+            return self.emit(f"mul {spelt(shape)} {x}, {y}")
         if self.rng.random() < 0.15:
             name = self.rng.choice(["ctpop", "bswap"][: 1 + (shape[1] != "i8")])
             return self.call(name, spelt(shape), shape, x)
@@ -81,9 +85,10 @@ class Writer:
         x, count, word = self.value(shape, depth), self.constant(shape, 0, BITS[shape[1]] - 1), self.rng.random()
         if word < 0.15:
             return self.call("fshl", spelt(shape), shape, x, x, count)
-        if word < 0.3:
-            return self.emit(f"sdiv {spelt(shape)} {x}, {self.constant(shape, 1, 4)}")
-        if word < 0.5:
+        if word < 0.4:
+            division = self.rng.choice(["sdiv", "udiv", "srem", "urem"])
+            return self.emit(f"{division} {spelt(shape)} {x}, {self.constant(shape, 1, self.rng.choice([4, 9, 130]))}")
+        if word < 0.55:
             one = self.emit(f"and {shape[1]} {self.scalar(shape[1])}, {BITS[shape[1]] - 1}")
             first = self.emit(f"insertelement {spelt(shape)} poison, {shape[1]} {one}, i32 0")
             count = self.emit(

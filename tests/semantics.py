@@ -218,6 +218,8 @@ def evaluate(
 
 
 def _breaks(flag: str, op: str, bits: int, x: int, y: int) -> bool:
+    if flag == "exact":
+        return bool(signed(x, bits) % signed(y, bits) if op == "sdiv" else x % y) if y else False
     if flag == "nonzero":
         return x == 0
     if op == "shl":

@@ -8,6 +8,7 @@ from typing import Final
 
 from lowtide.analysis.loops import Loops
 from lowtide.ir import ops
+from lowtide.ir.attributes import Cases
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.queries import call_is
 from lowtide.ir.types import PTR
@@ -63,6 +64,8 @@ class Frequencies:
         end = block.terminator
         if end.op == ops.BRANCH and end.aux is not None:
             return [end.aux, 1 - end.aux]
+        if isinstance(end.aux, Cases):
+            return _by_weights(end.aux, len(block.succs))
         loop = self._loops.innermost[block.id]
         weights = []
         for succ in block.succs:
@@ -74,6 +77,14 @@ class Frequencies:
             weights[0] *= _odds(end.inputs[0])
         total = sum(weights)
         return [weight / total for weight in weights]
+
+
+def _by_weights(cases: Cases, count: int) -> list[float]:
+    weights = [cases.weights.get(None, 0.0) + LEAST] + [LEAST] * (count - 1)
+    for value, index in cases.items():
+        weights[index] += cases.weights.get(value, 0.0)
+    total = sum(weights)
+    return [weight / total for weight in weights]
 
 
 def _odds(condition: Node) -> float:

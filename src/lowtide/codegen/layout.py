@@ -1,7 +1,8 @@
 """Put the blocks in order, so that the likely successor follows, after Pettis and Hansen.
 
 Before that, blocks that only jump are skipped, equal exits are merged, and a computed goto is copied
-into its predecessors, where each copy is predicted by itself.
+into its predecessors, where each copy is predicted by itself. Afterwards, so is a short block that would
+otherwise be jumped to.
 """
 
 from typing import Final
@@ -13,6 +14,8 @@ from lowtide.ir.fuel import Fuel
 COLD: Final = 0.004
 LARGEST_DISPATCH: Final = 14
 LARGEST_MERGED: Final = 24
+LARGEST_TAIL: Final = 4
+WARM: Final = 0.1
 
 
 def lay_out(machine: MachineFunction, fuel: Fuel) -> None:
@@ -23,6 +26,7 @@ def lay_out(machine: MachineFunction, fuel: Fuel) -> None:
     _skip_jumps(machine, _twins(machine, fuel))
     if fuel.spend():
         machine.blocks = _ordered(machine.blocks)
+        _copy_tails(machine, fuel)
         _align_loops(machine.blocks)
 
 
@@ -102,8 +106,38 @@ def _ordered(blocks: list[MachineBlock]) -> list[MachineBlock]:
             chains.append([block])
             while chains[-1][-1] in following:
                 chains[-1].append(following[chains[-1][-1]])
-    chains[1:] = sorted(chains[1:], key=lambda chain: max(block.frequency for block in chain) < COLD)
+    warm = _warm_blocks(blocks[0])
+    chains[1:] = sorted(chains[1:], key=warm.isdisjoint)
     return [block for chain in chains for block in chain]
+
+
+def _warm_blocks(entry: MachineBlock) -> set[MachineBlock]:
+    """Those that can be reached with no unlikely branch. The rest are cold, however hot the loop round them."""
+    warm, pending = {entry}, [entry]
+    for block in pending:
+        for succ, chance in zip(block.succs, block.chances, strict=True):
+            is_likely = chance * len(block.succs) > COLD or succ.loop_depth < block.loop_depth
+            if succ not in warm and is_likely and succ.frequency >= COLD / 16:
+                warm.add(succ)
+                pending.append(succ)
+    return warm
+
+
+def _copy_tails(machine: MachineFunction, fuel: Fuel) -> None:
+    """A jump to a few instructions that return, or that branch to the block after the jump, becomes a copy of them."""
+    blocks = machine.blocks
+    for block, following in zip(blocks, [*blocks[1:], None], strict=True):
+        tail = block.succs[0] if block.instrs[-1].form is m.JUMP and block.frequency > WARM else block
+        if tail is block or tail is following or len(tail.instrs) > LARGEST_TAIL or tail.labels:
+            continue
+        last = tail.instrs[-1].form
+        is_plain = tail.has_frame == block.has_frame and not any(
+            i.form is m.UNWIND or i.form.is_call for i in tail.instrs
+        )
+        if is_plain and (last.leaves or (last.is_branch and following in tail.succs)) and fuel.spend():
+            block.instrs[-1:] = [instr.copy() for instr in tail.instrs]
+            block.succs, block.chances = list(tail.succs), tail.chances
+    machine.link_blocks()
 
 
 def _align_loops(blocks: list[MachineBlock]) -> None:

@@ -249,6 +249,8 @@ class Selector(ABC):
         """Whether the node in hand may take over the work of another."""
         if ops.TRAITS[node.op] & ops.COMPARES:
             return True
+        if node.op == ops.AND and node.inputs[1].op == ops.CONST and all(map(_tests_for_zero, node.uses)):
+            return True  # it is part of each test, wherever that is made again
         if node.block is not self.block or self.registers[node.id]:
             return False
         if node.op == ops.LOAD:
@@ -282,6 +284,10 @@ class Selector(ABC):
 
 def _first(*operands: Operand) -> Operand:
     return operands[0]
+
+
+def _tests_for_zero(node: Node) -> bool:
+    return (node.op == ops.EQ or node.op == ops.NE) and node.inputs[1].is_const(0)
 
 
 def as_constant(node: Node) -> tuple[Node, int] | None:

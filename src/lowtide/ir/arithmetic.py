@@ -32,6 +32,14 @@ def trailing_zeros(value: int, bits: int) -> int:
     return (value & -value).bit_length() - 1 if value else bits
 
 
+def reciprocal(divisor: int, precision: int, least_shift: int) -> tuple[int, int]:
+    """The least m and s for which `x * m >> s` is `x // divisor` whenever x is at most 2**precision."""
+    shift = least_shift
+    while -(1 << shift) % divisor << precision >= 1 << shift:
+        shift += 1
+    return -(-(1 << shift) // divisor), shift
+
+
 def decode_float(type_: Type, pattern: int) -> float | None:
     if type_ not in _FORMATS:
         return None

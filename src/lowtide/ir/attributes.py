@@ -134,3 +134,11 @@ class SourceLine(NamedTuple):
     file: str
     line: int
     column: int
+
+
+class Cases(dict[int, int]):
+    """A switch's successor for each value, where it is known how often each comes. None stands for the default."""
+
+    def __init__(self, successors: dict[int, int], weights: dict[int | None, float]) -> None:
+        super().__init__(successors)
+        self.weights = weights

@@ -1,7 +1,7 @@
 """Operations that have no opcode, built from those that do."""
 
 from lowtide.ir import ops
-from lowtide.ir.arithmetic import encode_float
+from lowtide.ir.arithmetic import encode_float, signed, trailing_zeros
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import next_power_of_two, store_size
@@ -33,6 +33,15 @@ def maximum(b: Builder, less: int, x: Node, y: Node) -> Node:
 
 def absolute(b: Builder, x: Node) -> Node:
     return b.select(b.is_negative(x), b.negate(x), x)
+
+
+def divide_exactly(b: Builder, is_signed: bool, x: Node, divisor: int) -> Node:
+    """By a constant that leaves no remainder, as between pointers. An odd number has an inverse, modulo the width."""
+    bits = x.type.bits
+    shift = trailing_zeros(divisor, bits)
+    odd = (signed(divisor, bits) if is_signed else divisor) >> shift
+    reduced = b.ashr(x, shift) if is_signed else b.lshr(x, shift)
+    return reduced if odd == 1 else b.mul(reduced, pow(odd, -1, 1 << bits))
 
 
 def compare_three_ways(b: Builder, less: int, x: Node, y: Node, result: Type) -> Node:

@@ -6,7 +6,7 @@ The reader and the vectorisers share it. See Note [Packed values].
 from typing import Final
 
 from lowtide.ir import lanes, ops
-from lowtide.ir.arithmetic import is_power_of_two
+from lowtide.ir.arithmetic import is_power_of_two, reciprocal
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.layout import alignment_at
@@ -27,12 +27,13 @@ _ON_MASKS: Final = {ops.AND: ops.VAND, ops.MUL: ops.VAND, ops.OR: ops.VOR} | dic
     [ops.XOR, ops.ADD, ops.SUB], ops.VXOR
 )
 _SHIFTS: Final = {ops.SHL: ops.VSHL, ops.LSHR: ops.VLSHR, ops.ASHR: ops.VASHR}
+_DIVISIONS: Final = (ops.UDIV, ops.SDIV, ops.UREM, ops.SREM)
 _TESTS: Final = {ops.EQ: ops.VEQ, ops.FOEQ: ops.VEQ, ops.SLT: ops.VLT, ops.FOLT: ops.VLT, ops.FOLE: ops.VLE}
 _EXTREMES: Final = {ops.SLT: (ops.VMIN, ops.VMAX), ops.FOLT: (ops.VMIN, ops.VMAX), ops.ULT: (ops.VUMIN, ops.VUMAX)}
 _COSTS: Final = {
     **dict.fromkeys([ops.PHI, ops.PTRADD, ops.BITCAST, ops.TRUNC, ops.FREEZE, ops.JUMP, ops.UNREACHABLE], 0),
     **dict.fromkeys([ops.FDIV, ops.FSQRT, ops.VDIV, ops.VSQRT], 8),
-    **dict.fromkeys([ops.UDIV, ops.SDIV, ops.UREM, ops.SREM], 4),
+    **dict.fromkeys(_DIVISIONS, 5),
 }
 _CARRIERS: Final = {16: I16, 32: F32, 64: F64}  # what a vector that fills only part of a register is accessed as
 
@@ -48,12 +49,13 @@ class Pack:
     Pointers are held as i64s, and i1s as masks: integers of any width, with all their bits alike.
     """
 
-    __slots__ = ("count", "element", "parts", "test")
+    __slots__ = ("count", "element", "extends", "parts", "test")
 
     def __init__(self, element: Type, count: int, parts: list[Node]) -> None:
         self.element = element
         self.count = count
         self.parts = parts
+        self.extends: tuple[Pack, bool] | None = None  # the narrower lanes that these are, and whether signed
         self.test: tuple[int, Pack, Pack, bool] | None = None  # of a mask: its comparison, and whether it holds
 
     @property
@@ -75,6 +77,9 @@ def cost_of(node: Node, processor: Processor) -> int:
     if op in (ops.LANE, ops.VSCALAR):
         scalar = node.type if op == ops.LANE else node.type.lane
         return scalar.is_integer + (op == ops.LANE and node.inputs[1].value > 0)
+    if op == ops.SHUFFLE and node.type.lanes > 4:  # of narrow lanes, only interleaving is cheap everywhere
+        picks = lanes.picks_of(node)
+        return 1 if picks[2] == picks[0] + 1 else 3
     if op in _COSTS:
         return _COSTS[op]
     return processor.vector_costs.get((op, node.inputs[0].type.lane), 1) if ops.TRAITS[op] & ops.ON_LANES else 1
@@ -183,6 +188,9 @@ class Packer:
         parts = [lanes.gather(self._graph, type_, places[start : start + type_.lanes]) for start in starts]
         return Pack(first.element, len(picks), parts)
 
+    def interleave(self, x: Pack, y: Pack) -> Pack:
+        return self.permute([x, y], [n % 2 * x.count + n // 2 for n in range(2 * x.count)])
+
     def reduce(self, pack: Pack, name: str) -> Node:
         """Combine all the lanes, in any order, by an opcode's name or by `smin`, `smax`, `umin` or `umax`."""
         while pack.count > 1:
@@ -209,6 +217,8 @@ class Packer:
             return self._compare(op, x, operands[1])
         if element is I1 and op in _ON_MASKS:
             return self._each(_ON_MASKS[op], *self._alike(operands))
+        if op == ops.MUL and (product := self._long_product(x, operands[1])):
+            return product
         if op in _ARITHMETIC:
             return self._each(_ARITHMETIC[op], *operands, flags=flags & ops.CONTRACT)
         if op in (ops.FNEG, ops.FABS):
@@ -238,7 +248,7 @@ class Packer:
         type_ = PACKED[I64 if element is PTR else element]
         return Pack(element, x.count, [lanes.cast(self._graph, part, type_) for part in x.parts])
 
-    # Shifts.
+    # Shifts, products and quotients.
 
     def _by_uniform(self, op: int, x: Pack, y: Pack) -> Pack:
         """The operations whose second operand must be the same in every lane."""
@@ -254,12 +264,41 @@ class Packer:
         elif op == ops.ROTL and amount.op == ops.CONST:
             left, right = amount.value % bits, -amount.value % bits
             return self._each(ops.VOR, self._shift(ops.VSHL, x, left), self._shift(ops.VLSHR, x, right))
-        elif (
-            op == ops.SDIV and amount.op == ops.CONST and is_power_of_two(amount.value) and not amount.value >> bits - 1
-        ):
-            bias = self._with(ops.VAND, self._shift(ops.VASHR, x, bits - 1), amount.value - 1)
-            return self._shift(ops.VASHR, self._each(ops.VADD, x, bias), amount.value.bit_length() - 1)
+        elif op in _DIVISIONS and amount.op == ops.CONST and 1 < amount.value <= x.element.mask >> 1:
+            quotient = self._quotient(op in (ops.SDIV, ops.SREM), x, amount.value)
+            return (
+                quotient if op in (ops.SDIV, ops.UDIV) else self._each(ops.VSUB, x, self._each(ops.VMUL, quotient, y))
+            )
         raise NoPackedForm(op, x.element)
+
+    def _quotient(self, is_signed: bool, x: Pack, divisor: int) -> Pack:
+        """After Granlund and Montgomery. A signed number is divided without its sign."""
+        bits = x.element.bits
+        signs = self._shift(ops.VASHR, x, bits - 1) if is_signed else x
+        if is_power_of_two(divisor):
+            biased = self._each(ops.VADD, x, self._with(ops.VAND, signs, divisor - 1)) if is_signed else x
+            return self._shift(ops.VASHR if is_signed else ops.VLSHR, biased, divisor.bit_length() - 1)
+        magnitude = self._negated_where(signs, x) if is_signed else x
+        multiplier, shift = reciprocal(divisor, bits - is_signed, bits)
+        high = self._with(ops.VUMULH, magnitude, multiplier)
+        if multiplier >> bits:
+            high = self._each(ops.VADD, self._shift(ops.VLSHR, self._each(ops.VSUB, magnitude, high), 1), high)
+        quotient = self._shift(ops.VLSHR, high, shift - bits - (multiplier >> bits))
+        return self._negated_where(signs, quotient) if is_signed else quotient
+
+    def _negated_where(self, mask: Pack, x: Pack) -> Pack:
+        return Pack(x.element, x.count, self._each(ops.VSUB, self._each(ops.VXOR, x, mask), mask).parts)
+
+    def _long_product(self, x: Pack, y: Pack) -> Pack | None:
+        """Of lanes that have both been doubled in width in the same way: its halves are products of the originals."""
+        if x.extends is None or y.extends is None or x.extends[1] != y.extends[1]:
+            return None
+        (left, is_signed), right = x.extends, y.extends[0]
+        op = ops.VSMULH if is_signed else ops.VUMULH
+        if left.element is not right.element or 2 * left.element.bits != x.element.bits or not self._has(op, left.held):
+            return None
+        halves = self.interleave(self._each(ops.VMUL, left, right), self._each(op, left, right))
+        return Pack(x.element, x.count, self._cast(halves, x.element).parts)
 
     def _shift(self, op: int, x: Pack, amount: Node | int) -> Pack:
         held = x.held
@@ -307,6 +346,8 @@ class Packer:
             op, left, right, holds = mask.test
             if not holds:
                 return self._select(self._compare(op, left, right), y, x)
+            if op == ops.SLT and y.parts == left.parts and self._negates(x, y, right):
+                return self._negated_where(mask, y)
             if op in _EXTREMES and self._has(_EXTREMES[op][0], x.held):
                 if (x.parts, y.parts) == (left.parts, right.parts):
                     return self._each(_EXTREMES[op][0], x, y)
@@ -315,6 +356,10 @@ class Packer:
         if x.element is I1:
             return self._each(ops.VSELECT, *self._alike([mask, x, y]))
         return self._each(ops.VSELECT, self._resized(mask, integer(x.held.bits)), x, y)
+
+    def _negates(self, x: Pack, y: Pack, zero: Pack) -> bool:
+        pairs = zip(x.parts, y.parts, zero.parts, strict=True)
+        return all(p.op == ops.VSUB and p.inputs == [z, q] and z.is_const(0) for p, q, z in pairs)
 
     def _alike(self, masks: list[Pack]) -> list[Pack]:
         held = next((mask.held for mask in masks if mask.parts[0].op != ops.CONST), masks[0].held)
@@ -329,6 +374,7 @@ class Packer:
             return self._compare(ops.EQ, self._with(ops.VAND, x, 1), self.constant(x, 1))
         if op in (ops.TRUNC, ops.ZEXT, ops.SEXT):
             result = Pack(element, x.count, self._resized(x, element, op == ops.SEXT).parts)
+            result.extends = None if op == ops.TRUNC else (x, op == ops.SEXT)
             return self._with(ops.VAND, result, 1) if op == ops.ZEXT and x.element is I1 else result
         if op in (ops.SITOFP, ops.UITOFP) and x.element.bits < 32:
             return self._changed(self._convert(ops.SEXT if op == ops.SITOFP else ops.ZEXT, x, I32), element)

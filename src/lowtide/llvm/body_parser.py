@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Final
 
 from lowtide.errors import InputError
 from lowtide.ir import ops
-from lowtide.ir.attributes import CallSite, Clauses, Parameter, Signature
+from lowtide.ir.attributes import CallSite, Cases, Clauses, Parameter, Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.module import Function, Symbol
@@ -142,6 +142,10 @@ class BodyParser(ValueParser):
                 nodes[0].aux = metadata.access_tag(name)
             elif kind == "!prof" and nodes and nodes[-1].op == ops.BRANCH:
                 nodes[-1].aux = metadata.branch_probability(name)
+            elif kind == "!prof" and nodes and nodes[-1].op == ops.SWITCH:
+                cases, weights = nodes[-1].aux, metadata.branch_weights(name)
+                if len(weights) == len(cases) + 1:
+                    nodes[-1].aux = Cases(cases, dict(zip([None, *cases], weights, strict=True)))
             elif kind == "!llvm.loop" and block.end is not None and metadata.forbids_vectorising(name):
                 block.end.flags = ops.KEEP_ROLLED
             elif kind == "!dbg":
@@ -481,6 +485,11 @@ class BodyParser(ValueParser):
                 self.fail("the cases of a switch must be distinct integer constants")
             self.expect(",")
             cases[value.value] = succs.setdefault(self._label_operand(), len(succs))
+        expected = self._expected.pop(subject, None)
+        if expected is not None and expected.op == ops.CONST:
+            weights: dict[int | None, float] = dict.fromkeys([None, *cases], 1.0)
+            weights[expected.value if expected.value in cases else None] = LIKELY / (1 - LIKELY)
+            cases = Cases(cases, weights)
         self.builder.terminate(ops.SWITCH, [subject], list(succs), cases)
         return _NO_VALUE
 

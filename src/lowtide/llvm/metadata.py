@@ -37,11 +37,15 @@ class Metadata:
         return any(f'!"{flag}"' in self.items(name) for name in self.items("!llvm.module.flags"))
 
     def branch_probability(self, name: str) -> float | None:
+        weights = self.branch_weights(name)
+        return weights[0] / sum(weights) if len(weights) == 2 else None
+
+    def branch_weights(self, name: str) -> list[float]:
+        """None of them is zero."""
         items = self.items(name)
-        weights = [int(item) & 0xFFFFFFFF for item in items if is_integer(item)]
-        if items[:1] != ['!"branch_weights"'] or len(weights) != 2:
-            return None
-        return (weights[0] + 0.01) / (sum(weights) + 0.02)
+        return [
+            (int(item) & 0xFFFFFFFF) + 0.01 for item in items if is_integer(item) and items[0] == '!"branch_weights"'
+        ]
 
     def forbids_vectorising(self, loop: str) -> bool:
         return any(self.items(hint) in _AGAINST_VECTORISING for hint in self.items(loop)[1:])

@@ -3,7 +3,7 @@
 from typing import Final
 
 from lowtide.ir import ops
-from lowtide.ir.attributes import AccessTag, AccessType, SourceLine
+from lowtide.ir.attributes import AccessTag, AccessType, Cases, SourceLine
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Function, Module
 from lowtide.llvm.spelling import quoted
@@ -30,6 +30,9 @@ class MetadataPrinter:
             taken = round(node.aux * _TOTAL_WEIGHT)
             weights = self._tuple('!"branch_weights"', f"i32 {taken}", f"i32 {_TOTAL_WEIGHT - taken}")
             return f", !prof {weights}"
+        if node.op == ops.SWITCH and isinstance(node.aux, Cases):
+            counts = [f"i32 {int(node.aux.weights.get(value, 0))}" for value in (None, *node.aux)]
+            return ", !prof " + self._tuple('!"branch_weights"', *counts)
         return ""
 
     def of_line(self, function: Function, node: Node) -> str:

@@ -8,7 +8,7 @@ from lowtide.ir import ops
 from lowtide.ir.arithmetic import decode_float, encode_float, signed
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.idioms import call_maths
+from lowtide.ir.idioms import call_maths, divide_exactly
 from lowtide.ir.module import Function, Label, Symbol
 from lowtide.ir.types import (
     F16,
@@ -248,9 +248,14 @@ class ValueParser(TypeParser):
         return type_, left, self.value_of_type(type_) if self._in_parentheses else self.value(type_)
 
     def arithmetic(self, word: str) -> Value:
+        is_exact = self.tokens[self.at] == "exact"
         flags = self.flags()
         type_, left, right = self._two_operands(word, floats=word[0] == "f")
         builder = self.builder
+        if is_exact and word[1:] == "div" and all(y.op == ops.CONST and y.value for y in right):
+            return type_, [
+                divide_exactly(builder, word == "sdiv", x, y.value) for x, y in zip(left, right, strict=True)
+            ]
         if word == "frem":
             return type_, [call_maths(builder, "fmod", x, y) for x, y in zip(left, right, strict=True)]
         return type_, self._each_pair(ops.BY_NAME[word], left, right, flags)

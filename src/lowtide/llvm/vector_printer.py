@@ -64,6 +64,16 @@ class VectorPrinter:
         every = self._temporary(f"shufflevector {type_} {one}, {type_} undef, {_picks([0] * type_.lanes)}")
         return f"{self._word(node)} {self._typed(x)}, {every}"
 
+    def high_product(self, node: Node) -> str:
+        count, lane = node.type.lanes, node.type.lane
+        wide, extend = f"<{count} x i{2 * lane.bits}>", "sext" if node.op == ops.VSMULH else "zext"
+        x, y = [self._temporary(f"{extend} {self._typed(operand)} to {wide}") for operand in node.inputs]
+        product, distance = (
+            self._temporary(f"mul {wide} {x}, {y}"),
+            ", ".join([f"i{2 * lane.bits} {lane.bits}"] * count),
+        )
+        return f"trunc {wide} {self._temporary(f'lshr {wide} {product}, <{distance}>')} to {node.type}"
+
     def comparison(self, node: Node) -> str:
         return f"sext <{node.type.lanes} x i1> {self._temporary(self.binary(node))} to {node.type}"
 
@@ -131,6 +141,7 @@ _PRINTERS: Final[dict[int, Callable[[VectorPrinter, Node], str]]] = {
     ops.BY_NAME[name]: printer
     for names, printer in [
         ("vadd vsub vmul vdiv vand vor vxor", VectorPrinter.binary),
+        ("vumulh vsmulh", VectorPrinter.high_product),
         ("vshl vlshr vashr", VectorPrinter.shift),
         ("veq vlt vle vult", VectorPrinter.comparison),
         ("vmin vmax vumin vumax", VectorPrinter.extreme),

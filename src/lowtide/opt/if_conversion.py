@@ -12,6 +12,7 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
 from lowtide.ir.queries import is_floating
+from lowtide.ir.types import Type
 from lowtide.opt.context import Context
 from lowtide.opt.empty_arms import empty_arms
 
@@ -46,7 +47,7 @@ def _is_cheap(condition: Node, pairs: list[tuple[Node, Node]]) -> bool:
     for left, right in pairs:
         if left is right:
             continue
-        if left.type.bits > 64 or (left.type.is_float and {left, right} != set(condition.inputs)):
+        if left.type.bits > 64 or (left.type.is_float and not _compares(condition, left.type)):
             return False
         cost += 2
         pending = [left, right]
@@ -59,10 +60,15 @@ def _is_cheap(condition: Node, pairs: list[tuple[Node, Node]]) -> bool:
     return True
 
 
+def _compares(condition: Node, type_: Type) -> bool:
+    """Floats are chosen without leaving their registers only by a comparison of the same type."""
+    return bool(ops.TRAITS[condition.op] & ops.COMPARES) and condition.inputs[0].type is type_ and type_.bits > 16
+
+
 def _cost(node: Node) -> int:
     if node.op in (ops.SDIV, ops.SREM) and is_power_of_two(node.inputs[1].value):
         return 3
-    return BUDGET if node.op in _COSTLY or node.type.is_float else 1
+    return BUDGET if node.op in _COSTLY else 2 if node.type.is_float else 1
 
 
 def _convert(builder: Builder, block: Block, merge: Block, pairs: list[tuple[Node, Node]]) -> None:

@@ -26,7 +26,10 @@ def find_loops(graph: Graph) -> Loops | None:
     for loop in loops.inner_first:
         entries = loop.entries()
         if preheader(loop) is None and all(map(cfg.can_redirect, entries)):
-            cfg.gather_edges(graph, entries, loop.header)
+            if len(entries) == 1:
+                cfg.split_edge(graph, loop.header, loop.header.preds.index(entries[0]))
+            else:
+                cfg.gather_edges(graph, entries, loop.header)
     if len(graph.blocks) > count:
         return loops_of(graph)
     return loops if loops.inner_first else None
@@ -47,6 +50,9 @@ def rotate_loops(function: Function, context: Context) -> None:
     chosen = [
         (loop.header, entry) for loop in loops.inner_first if (entry := preheader(loop)) and _tests_first(loop, loops)
     ]
+    for loop in loops.inner_first:  # the header's branch is about to be the one that closes the loop
+        if any(latch.terminator.flags & ops.KEEP_ROLLED for latch in loop.latches):
+            loop.header.terminator.flags = ops.KEEP_ROLLED
     duplicator = Duplicator(graph)
     copies = [duplicator.copy(header, [entry]) for header, entry in chosen if context.fuel.spend()]
     if copies:

@@ -23,8 +23,10 @@ from lowtide.opt.loop_shape import rotate_loops
 from lowtide.opt.merge_blocks import merge_equal_blocks
 from lowtide.opt.promote import promote_slots
 from lowtide.opt.propagate import propagate_in_function, propagate_in_module
+from lowtide.opt.repeat_bodies import repeat_bodies
 from lowtide.opt.share_slots import note_scopes, share_slots
 from lowtide.opt.sink_stores import sink_stores
+from lowtide.opt.strength import reduce_strength
 from lowtide.opt.tail_recursion import loop_tail_recursion
 from lowtide.opt.thread_jumps import thread_jumps
 from lowtide.opt.unroll import unroll_loops
@@ -90,6 +92,8 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("dead-loops", 2, remove_dead_loops),
     Pass("infer-effects", 1, infer_effects),
     Pass("vectorise", 2, vectorise_loops, waits=True),
+    Pass("strength", 2, reduce_strength, waits=True),
+    Pass("repeat", 2, repeat_bodies, waits=True),
     Pass("merge-blocks", 2, merge_equal_blocks, waits=True),
     Pass("form-switches", 2, form_switches, waits=True),
     Pass("share-slots", 1, share_slots, waits=True),

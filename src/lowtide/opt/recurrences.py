@@ -6,12 +6,14 @@ way back, and few enough nodes to recurse on.
 
 from typing import Final
 
+from lowtide.analysis.aliasing import UNBOUNDED, Location, root_of
 from lowtide.analysis.bits import possible_bits
 from lowtide.analysis.loops import Loop
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import signed
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
+from lowtide.ir.layout import store_size
 from lowtide.ir.types import I64, PTR
 
 _ORDERINGS: Final = {ops.SLT: ops.SLT, ops.SLE: ops.SLT, ops.ULT: ops.ULT, ops.ULE: ops.ULT}
@@ -142,16 +144,32 @@ class Recurrences:
         return b.add(repeats, 1), Recurrence(left.start, left.step, left.extended + right.extended)
 
 
-def linear_terms(value: Node, factor: int, terms: dict[Node | None, int], depth: int = 8) -> None:
+class Access:
+    """A load or a store whose address moves by `stride` bytes on each trip."""
+
+    def __init__(self, node: Node, start: Node, stride: int) -> None:
+        self.node = node
+        self.start = start
+        self.stride = stride
+        self.type = node.type if node.op == ops.LOAD else node.inputs[1].type
+        self.size = store_size(self.type)
+        self.region = Location(root_of(start), UNBOUNDED, node.aux)
+        terms: dict[Node | None, int] = {}
+        _linear_terms(start, 1, terms)
+        self.offset = signed(terms.pop(None, 0), 64)
+        self.base = frozenset([term for term in terms.items() if term[1]])
+
+
+def _linear_terms(value: Node, factor: int, terms: dict[Node | None, int], depth: int = 8) -> None:
     """Add a multiple of a 64-bit value to a sum, in which None stands for one."""
     op = value.op if depth else ops.UNDEF
     if value.op == ops.CONST:
         terms[None] = (terms.get(None, 0) + factor * value.value) & I64.mask
     elif op in (ops.ADD, ops.SUB, ops.PTRADD):
-        linear_terms(value.inputs[0], factor, terms, depth - 1)
-        linear_terms(value.inputs[1], -factor if op == ops.SUB else factor, terms, depth - 1)
+        _linear_terms(value.inputs[0], factor, terms, depth - 1)
+        _linear_terms(value.inputs[1], -factor if op == ops.SUB else factor, terms, depth - 1)
     elif op in (ops.MUL, ops.SHL) and value.inputs[1].op == ops.CONST:
         amount = value.inputs[1].value
-        linear_terms(value.inputs[0], factor * amount if op == ops.MUL else factor << amount % 64, terms, depth - 1)
+        _linear_terms(value.inputs[0], factor * amount if op == ops.MUL else factor << amount % 64, terms, depth - 1)
     else:
         terms[value] = (terms.get(value, 0) + factor) & I64.mask

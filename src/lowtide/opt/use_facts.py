@@ -81,8 +81,9 @@ def _cheaper_form(builder: Builder, node: Node, found: Propagation) -> Node | No
         return None if x[2] & ~y[3] else first
     if x[0] < 0 or y[0] < 0:
         return None
-    if node.op == ops.SEXT:  # one of a sum that cannot wrap is better moved inside the sum
-        return None if first.flags & ops.NSW else builder.resize(first, node.type)
+    if node.op == ops.SEXT:  # one of a sum that cannot wrap is better moved inside the sum, or the counter
+        is_counter = first.op == ops.PHI and any(x.flags & ops.NSW and first in x.inputs for x in first.inputs)
+        return None if first.flags & ops.NSW or is_counter else builder.resize(first, node.type)
     return builder.binary(_UNSIGNED_FORMS[node.op], first, last)
 
 

@@ -5,7 +5,7 @@ import pytest
 from tests.toolchain import Toolchain, run_tool
 
 SHAPES = "2xi1 8xi1 1xi8 3xi8 17xi8 12xi16 4xi24 6xi32 3xi64 2xi128 3xfloat 5xfloat 8xfloat 3xdouble 8xdouble".split()
-SHAPES += "32xi1 64xi1 2xfp128 2xi8 2xfloat 16xi8 4xi32 2xdouble".split()
+SHAPES += "32xi1 64xi1 2xfp128 3xfp128 2xi8 2xfloat 16xi8 4xi32 2xdouble".split()
 
 
 def sides() -> tuple[str, str]:

@@ -4,6 +4,7 @@ from lowtide.codegen import machine as m
 from lowtide.codegen.allocation.coalesce import coalesce
 from lowtide.codegen.allocation.greedy import Allocator, allocatable
 from lowtide.codegen.allocation.live_ranges import Numbering
+from lowtide.codegen.allocation.reloads import forward_reloads
 from lowtide.codegen.allocation.rewrite import Rewriter
 from lowtide.codegen.machine import MachineFunction
 from lowtide.codegen.stg_convention import PRESERVING_NOTHING
@@ -28,6 +29,8 @@ def allocate_registers(machine: MachineFunction, registers: Registers, fuel: Fue
     _check_return_points(machine, allocator)
     rewriter = Rewriter(numbering, allocator.values, registers)
     rewriter.run(allocator.pieces, share_homes=not machine.calls_setjmp)
+    if not machine.calls_setjmp and any(value.whole is None for value in allocator.values.values()):
+        forward_reloads(machine, fuel)
     allocator.unlink()
     if checker is not None:
         checker.check(rewriter.remade)

@@ -1,14 +1,14 @@
 """Division without a divide instruction: by constants, after Granlund and Montgomery, and of very wide integers."""
 
 from lowtide.ir import cfg, idioms, ops
-from lowtide.ir.arithmetic import is_power_of_two, signed
+from lowtide.ir.arithmetic import is_power_of_two, reciprocal, signed
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.types import I32, I64
+from lowtide.ir.types import I32, I64, integer
 
 
 def by_constant(b: Builder, op: int, x: Node, divisor: Node) -> Node:
-    """For 32 and 64 bits, and a divisor that is not zero."""
+    """For 32, 64 and 128 bits, and a divisor that is not zero."""
     if op in (ops.UDIV, ops.UREM):
         quotient = _unsigned(b, x, divisor.value)
     else:
@@ -24,15 +24,7 @@ def needs_high_product(op: int, divisor: Node) -> bool:
     value = abs(signed(divisor.value, bits)) if is_signed else divisor.value
     if is_power_of_two(value) or value >> bits - 1:
         return False
-    return bits == 64 or (not is_signed and _reciprocal(value, bits, bits)[0] >> 32 != 0)
-
-
-def _reciprocal(divisor: int, precision: int, least_shift: int) -> tuple[int, int]:
-    """The least m and s for which `x * m >> s` is `x // divisor` whenever x is at most 2**precision."""
-    shift = least_shift
-    while -(1 << shift) % divisor << precision >= 1 << shift:
-        shift += 1
-    return -(-(1 << shift) // divisor), shift
+    return bits >= 64 or (not is_signed and reciprocal(value, bits, bits)[0] >> 32 != 0)
 
 
 def _unsigned(b: Builder, x: Node, divisor: int) -> Node:
@@ -40,16 +32,26 @@ def _unsigned(b: Builder, x: Node, divisor: int) -> Node:
         return b.lshr(x, divisor.bit_length() - 1)
     if divisor >> x.type.bits - 1:
         return b.resize(b.binary(ops.ULE, b.const(x.type, divisor), x), x.type)
-    multiplier, shift = _reciprocal(divisor, x.type.bits, x.type.bits)
+    multiplier, shift = reciprocal(divisor, x.type.bits, x.type.bits)
     if x.type is I32:
         wide = b.resize(x, I64)
         if multiplier >> 32:
             return b.resize(b.binary(ops.UMULH, wide, multiplier << 64 - shift), I32)
         return b.resize(b.lshr(b.mul(wide, multiplier), shift), I32)
-    high = b.binary(ops.UMULH, x, multiplier)
-    if multiplier >> 64:  # the multiplier's 65th bit stands for adding x, which is done without overflow
-        return b.lshr(b.add(b.lshr(b.sub(x, high), 1), high), shift - 65)
-    return b.lshr(high, shift - 64)
+    high, bits = _high_product(b, False, x, multiplier), x.type.bits
+    if multiplier >> bits:  # the multiplier's extra bit stands for adding x, which is done without overflow
+        return b.lshr(b.add(b.lshr(b.sub(x, high), 1), high), shift - bits - 1)
+    return b.lshr(high, shift - bits)
+
+
+def _high_product(b: Builder, is_signed: bool, x: Node, multiplier: int) -> Node:
+    if x.type is I64:
+        return b.binary(ops.SMULH if is_signed else ops.UMULH, x, multiplier)
+    wide, y = integer(2 * x.type.bits), b.const(x.type, multiplier)
+    high = b.resize(b.lshr(b.mul(b.resize(x, wide), b.resize(y, wide)), x.type.bits), x.type)
+    if is_signed:  # a negative operand has been taken for 2**bits more than it is
+        high = b.sub(b.sub(high, b.and_(b.ashr(x, x.type.bits - 1), y)), b.and_(b.ashr(y, x.type.bits - 1), x))
+    return high
 
 
 def _signed(b: Builder, x: Node, divisor: int) -> Node:
@@ -60,12 +62,12 @@ def _signed(b: Builder, x: Node, divisor: int) -> Node:
         shift = divisor.bit_length() - 1
         bias = b.lshr(b.ashr(x, bits - 1) if shift > 1 else x, bits - shift)
         return b.ashr(b.add(x, bias), shift)
-    multiplier, shift = _reciprocal(divisor, bits - 1, bits)
+    multiplier, shift = reciprocal(divisor, bits - 1, bits)
     if x.type is I32:
         floor = b.resize(b.ashr(b.mul(b.resize(x, I64, signed=True), multiplier), shift), I32)
     else:
-        high = b.binary(ops.SMULH, x, multiplier)
-        floor = b.ashr(b.add(high, x) if multiplier >> 63 else high, shift - 64)
+        high = _high_product(b, True, x, multiplier)
+        floor = b.ashr(b.add(high, x) if multiplier >> bits - 1 else high, shift - bits)
     return b.add(floor, b.lshr(x, bits - 1))
 
 

@@ -138,10 +138,10 @@ class Expander:
         if op in _NEED_EVERY_BIT and type_ is not I32 and type_.bits % 64:
             return bit_counts.at_full_width
         if op in _DIVISIONS:
+            if type_.bits <= 128 and self._multiplies_instead(node) and self._fuel.spend():
+                return lambda b, x: division.by_constant(b, x.op, *x.inputs)
             if type_.bits > 64:
                 return _divide_by_library if type_ is I128 else division.by_loop
-            if self._multiplies_instead(node) and self._fuel.spend():
-                return lambda b, x: division.by_constant(b, x.op, *x.inputs)
         return bit_counts.BY_OPCODE[op] if type_ in self._abilities.lacks.get(op, ()) else None
 
     def _multiplies_instead(self, node: Node) -> bool:

@@ -1,9 +1,14 @@
-"""Lower each switch to a tree of comparisons, whose leaves are jump tables, bit tests and single ranges."""
+"""Lower each switch to a tree of comparisons, whose leaves are jump tables, bit tests and single ranges.
 
+Where the input says how often each case comes, a dominant one is tested first, and the tree is balanced by weight.
+"""
+
+from itertools import accumulate
 from typing import Final
 
 from lowtide.ir import cfg, ops
 from lowtide.ir.arithmetic import signed
+from lowtide.ir.attributes import Cases
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.types import I64
@@ -11,12 +16,14 @@ from lowtide.ir.types import I64
 FEWEST_FOR_TABLE: Final = 4
 SPARSEST_TABLE: Final = 10  # entries for each range of cases
 LONGEST_CHAIN: Final = 3
+DOMINANT: Final = 2 / 3  # of all the weight
 
 
 class Run:
     """Consecutive values, both ends included, that go to one block."""
 
-    def __init__(self, low: int, high: int, target: Block) -> None:
+    def __init__(self, low: int, high: int, target: Block, weight: float) -> None:
+        self.weight = weight
         self.low = low
         self.high = high
         self.target = target
@@ -38,6 +45,9 @@ class _Lowering:
         self.block = block
         self.subject = block.terminator.inputs[0]
         self.default = block.succs[0]
+        cases = block.terminator.aux
+        self.weights = cases.weights if isinstance(cases, Cases) else {}
+        self.default_weight = self.weights.get(None, 1.0)
         self.phi_values = {succ: cfg.incoming(succ, block) for succ in block.succs}
         self.is_exhaustive = not self.default.body and self.default.terminator.op == ops.UNREACHABLE
 
@@ -47,23 +57,29 @@ class _Lowering:
         for value, index in sorted(
             (signed(value, bits), index) for value, index in block.terminator.aux.items() if index
         ):
+            weight = self.weights.get(value & self.subject.type.mask, 1.0)
             if runs and runs[-1].high == value - 1 and runs[-1].target is block.succs[index]:
                 runs[-1].high = value
+                runs[-1].weight += weight if self.weights else 0.0
             else:
-                runs.append(Run(value, value, block.succs[index]))
+                runs.append(Run(value, value, block.succs[index], weight))
         self.builder.line = block.terminator.line
         cfg.reopen(self.builder.graph, block)
-        pending = [(block, _clusters(runs))]
+        self.builder.at_end(block)
+        total = _weight(runs) + self.default_weight
+        for run in [run for run in runs if run.weight > DOMINANT * total]:
+            self._leave_if(self._is_within([run])[1], run.target, run.weight / total)
+            runs.remove(run)
+        pending = [(self.builder.block, _clusters(runs))]
         while pending:
             block, clusters = pending.pop()
             self.builder.at_end(block)
             if len(clusters) <= LONGEST_CHAIN:
                 self._chain(clusters)
                 continue
-            half, sides = len(clusters) // 2, [self.builder.graph.new_block() for _ in range(2)]
-            self.builder.branch(
-                self.builder.binary(ops.SLT, self.subject, clusters[half][0].low), sides[0], sides[1], 0.5
-            )
+            (half, share), sides = _middle(clusters), [self.builder.graph.new_block() for _ in range(2)]
+            is_below = self.builder.binary(ops.SLT, self.subject, clusters[half][0].low)
+            self.builder.branch(is_below, sides[0], sides[1], share)
             pending += [(sides[0], clusters[:half]), (sides[1], clusters[half:])]
 
     def _end(self, op: int, inputs: list[Node], succs: list[Block], aux: object = None) -> None:
@@ -76,18 +92,22 @@ class _Lowering:
         self._end(ops.BRANCH, [condition], [target, rest], chance)
         self.builder.at_end(rest)
 
+    def _is_within(self, cluster: Cluster) -> tuple[Node, Node]:
+        """The subject's distance from the lowest value, and whether it lies between that and the highest."""
+        builder, low, span = self.builder, cluster[0].low, cluster[-1].high - cluster[0].low
+        index = builder.add(self.subject, -low) if low else self.subject
+        return index, builder.binary(ops.ULE, index, span) if span else builder.binary(ops.EQ, self.subject, low)
+
     def _chain(self, clusters: list[Cluster]) -> None:
         builder = self.builder
-        left = sum(map(len, clusters)) + 1
-        for cluster in sorted(clusters, key=len, reverse=True):
-            low, span = cluster[0].low, cluster[-1].high - cluster[0].low
-            index = builder.add(self.subject, -low) if low else self.subject
-            inside = builder.binary(ops.ULE, index, span) if span else builder.binary(ops.EQ, self.subject, low)
-            if self.is_exhaustive and left == len(cluster) + 1:
+        clusters = sorted(clusters, key=_weight, reverse=True)
+        for number, cluster in enumerate(clusters):
+            index, inside = self._is_within(cluster)
+            if self.is_exhaustive and cluster is clusters[-1]:
                 inside = builder.const(inside.type, 1)
-            chance, left = len(cluster) / left, left - len(cluster)
+            chance = _weight(cluster) / (sum(map(_weight, clusters[number:])) + self.default_weight)
             if len(cluster) == 1:
-                self._leave_if(inside, cluster[0].target, None if len(clusters) == 1 else chance)
+                self._leave_if(inside, cluster[0].target, chance if self.weights or len(clusters) > 1 else None)
                 continue
             within = builder.graph.new_block()
             self._leave_if(inside, within, chance)
@@ -104,7 +124,9 @@ class _Lowering:
             if gap := run.low - cluster[0].low - len(entries):
                 entries += [succs.setdefault(self.default, len(succs))] * gap
             entries += [succs.setdefault(run.target, len(succs))] * (run.high - run.low + 1)
-        self._end(ops.TABLE, [index], list(succs), entries)
+        table = dict(enumerate(entries))
+        weights: dict[int | None, float] = {run.low - cluster[0].low: run.weight for run in cluster}
+        self._end(ops.TABLE, [index], list(succs), Cases(table, weights) if self.weights else table)
 
     def _bit_tests(self, cluster: Cluster, index: Node) -> None:
         builder, masks = self.builder, dict.fromkeys([run.target for run in cluster], 0)
@@ -114,6 +136,18 @@ class _Lowering:
             bit = builder.and_(builder.lshr(builder.const(I64, mask), index), 1)
             self._leave_if(builder.binary(ops.NE, bit, 0), target, None)
         self._end(ops.JUMP, [], [self.default])
+
+
+def _weight(runs: Cluster) -> float:
+    return sum(run.weight for run in runs)
+
+
+def _middle(clusters: list[Cluster]) -> tuple[int, float]:
+    """Where to cut them in two, and the first part's share of the weight. Neither has under an eighth of them."""
+    sums = list(accumulate(map(_weight, clusters)))
+    least = max(len(clusters) // 8, 1)
+    half = min(range(least, len(clusters) - least + 1), key=lambda count: abs(2 * sums[count - 1] - sums[-1]))
+    return half, sums[half - 1] / sums[-1]
 
 
 def _suits_bit_tests(runs: Cluster) -> bool:

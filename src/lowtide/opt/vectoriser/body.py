@@ -16,6 +16,7 @@ from lowtide.opt.recurrences import Recurrences
 
 _NEED_ONLY_LOW_BITS: Final = frozenset([ops.ADD, ops.SUB, ops.MUL, ops.AND, ops.OR, ops.XOR])
 _SIGNED_TESTS: Final = frozenset([ops.EQ, ops.NE, ops.SLT, ops.SLE])
+_UNSIGNED_DIVISIONS: Final = {ops.UDIV: ops.UDIV, ops.SDIV: ops.UDIV, ops.UREM: ops.UREM, ops.SREM: ops.UREM}
 _NARROW: Final = (I8, I16, I32)
 
 
@@ -64,10 +65,16 @@ class Body:
             return self._low_bits(node.inputs[0], node.type)
         if op in _SIGNED_TESTS and node.inputs[0].type.is_integer and (type_ := self._fitting(node.inputs, True)):
             return b.binary(op, self._low_bits(node.inputs[0], type_), self._low_bits(node.inputs[1], type_))
-        if op == ops.MUL:
+        if op in _UNSIGNED_DIVISIONS and node.inputs[1].op == ops.CONST and node.type.bits > 16:
+            if all(self._fits(operand, I16, False) for operand in node.inputs):
+                x, y = self._low_bits(node.inputs[0], I16), self._low_bits(node.inputs[1], I16)
+                return b.resize(b.binary(_UNSIGNED_DIVISIONS[op], x, y), node.type)
+        if op == ops.MUL or (op == ops.SELECT and node.type.is_integer):
             for is_signed in (False, True):
-                if (type_ := self._fitting([node], is_signed)) and type_ is not I8:
-                    return b.resize(self._low_bits(node, type_), node.type, is_signed)
+                if (type_ := self._fitting([node], is_signed)) and (type_ is not I8 or op != ops.MUL):
+                    narrow = self._low_bits(node, type_)
+                    if narrow.inputs != [node]:
+                        return b.resize(narrow, node.type, is_signed)
         return node
 
     def _chosen(self, phi: Node) -> Node:
@@ -96,11 +103,15 @@ class Body:
         if op in (ops.ZEXT, ops.SEXT, ops.TRUNC):
             is_wider = inputs[0].type.bits > type_.bits
             return self._low_bits(inputs[0], type_) if is_wider else b.resize(inputs[0], type_, op == ops.SEXT)
+        if op in _UNSIGNED_DIVISIONS and (narrow := self.plain(node)) is not node:
+            return self._low_bits(narrow, type_)
         if op in _NEED_ONLY_LOW_BITS:
             at = I16 if op == ops.MUL and type_ is I8 else type_  # since bytes may have no product of their own
             return self._final(b.binary(op, self._low_bits(inputs[0], at), self._low_bits(inputs[1], at)), type_)
         if op == ops.SELECT:
             at = self._compared_at(inputs[0], node.type, type_)
+            if at is node.type:
+                return None
             return self._final(b.select(inputs[0], self._low_bits(inputs[1], at), self._low_bits(inputs[2], at)), type_)
         if op not in (ops.SHL, ops.LSHR, ops.ASHR) or inputs[1].op != ops.CONST:
             return None
@@ -163,6 +174,8 @@ class Body:
             if op == ops.LSHR and a < 0:
                 return 0, node.type.mask >> c
             return (a << c, b << c) if op == ops.SHL else (a >> c, b >> c)
+        if op in _UNSIGNED_DIVISIONS:
+            return None if a < 0 or c <= 0 else (0, b // c if _UNSIGNED_DIVISIONS[op] == ops.UDIV else d - 1)
         if op == ops.AND:
             return (0, min(high for low, high in ((a, b), (c, d)) if low >= 0)) if max(a, c) >= 0 else None
         ends = {ops.ADD: [a + c, b + d], ops.SUB: [a - d, b - c], ops.SELECT: [a, b, c, d]}.get(op)
@@ -170,4 +183,6 @@ class Body:
         return min(ends), max(ends)
 
 
-_RANGED: Final = frozenset([ops.ADD, ops.SUB, ops.MUL, ops.AND, ops.SHL, ops.LSHR, ops.ASHR, ops.SELECT])
+_RANGED: Final = frozenset(
+    [ops.ADD, ops.SUB, ops.MUL, ops.AND, ops.SHL, ops.LSHR, ops.ASHR, ops.SELECT, *_UNSIGNED_DIVISIONS]
+)

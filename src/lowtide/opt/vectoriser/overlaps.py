@@ -2,37 +2,20 @@
 
 The vector loop keeps the body's order, and does each access for all its lanes before the next. That is wrong only
 if an access touches what an earlier one in the body touches on a later trip of the same group, and one is a store.
+A store that is delayed must not touch what the accesses that overtake it do, on any trip of the group.
 """
 
 from typing import Final
 
-from lowtide.analysis.aliasing import UNBOUNDED, Aliasing, Location, root_of
+from lowtide.analysis.aliasing import Aliasing
 from lowtide.ir import ops
-from lowtide.ir.arithmetic import signed
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.layout import store_size
 from lowtide.ir.types import I64
-from lowtide.opt.recurrences import linear_terms
+from lowtide.opt.recurrences import Access
 from lowtide.opt.vectoriser.choice import Refusal
 
 MOST_CHECKS: Final = 10
-
-
-class Access:
-    """A load or a store whose address moves by `stride` bytes on each trip."""
-
-    def __init__(self, node: Node, start: Node, stride: int) -> None:
-        self.node = node
-        self.start = start
-        self.stride = stride
-        self.type = node.type if node.op == ops.LOAD else node.inputs[1].type
-        self.size = store_size(self.type)
-        self.region = Location(root_of(start), UNBOUNDED, node.aux)
-        terms: dict[Node | None, int] = {}
-        linear_terms(start, 1, terms)
-        self.offset = signed(terms.pop(None, 0), 64)
-        self.base = frozenset([term for term in terms.items() if term[1]])
 
 
 class _Hazard:
@@ -48,27 +31,34 @@ class _Hazard:
         self.high = high
 
 
-def overlap_checks(b: Builder, accesses: list[Access], width: int, trips: Node, aliasing: Aliasing) -> list[Node]:
+def overlap_checks(
+    b: Builder, accesses: list[Access], delayed_until: dict[Access, Access], width: int, trips: Node, aliasing: Aliasing
+) -> list[Node]:
     """Conditions that must all hold, for `trips` trips to be made `width` at a time."""
     hazards: dict[tuple[object, ...], _Hazard] = {}
     for index, second in enumerate(accesses):
         for first in accesses[:index]:
             if ops.STORE in (first.node.op, second.node.op) and aliasing.may_overlap(first.region, second.region):
-                _note(hazards, first, second, width)
+                is_overtaken = accesses.index(delayed_until.get(first, first)) >= index
+                _note(hazards, first, second, range(1 - width if is_overtaken else 1, width))
     if len(hazards) > MOST_CHECKS:
         raise Refusal(f"it would take {len(hazards)} checks to see that its accesses do not overlap")
     return [_is_clear(b, hazard, trips) for hazard in hazards.values()]
 
 
-def _note(hazards: dict[tuple[object, ...], _Hazard], first: Access, second: Access, width: int) -> None:
-    """Pairs whose distances differ only by constants share one hazard."""
+def _note(hazards: dict[tuple[object, ...], _Hazard], first: Access, second: Access, unsafe: range) -> None:
+    """Pairs whose distances differ only by constants share one hazard.
+
+    `unsafe` is how many trips after the second the first may not touch the same bytes.
+    """
     low, high, stride = -second.size, first.size, first.stride
     if stride == second.stride:
         if first.base == second.base:
-            if any(low < second.offset - first.offset - trip * stride < high for trip in range(1, width)):
+            if any(low < second.offset - first.offset - trip * stride < high for trip in unsafe):
                 raise Refusal("a trip touches memory that a trip just before it writes or reads")
             return
-        low, high = low + min(stride, (width - 1) * stride), high + max(stride, (width - 1) * stride)
+        ends = unsafe[0] * stride, unsafe[-1] * stride
+        low, high = low + min(ends), high + max(ends)
     hazard = hazards.setdefault((first.base, stride, second.base, second.stride), _Hazard(first, second, low, high))
     shift = hazard.second.offset - hazard.first.offset - (second.offset - first.offset)
     hazard.low, hazard.high = min(hazard.low, low + shift), max(hazard.high, high + shift)

@@ -32,11 +32,16 @@ DWARF_SP: Final = 31
 def register_name(register: int, size: int, view: str = "") -> str:
     """A view is a letter, such as `w` or `d`, or a vector's arrangement, such as `.8b`. It overrides the size.
 
-    The view `.T` is all the lanes of that size, and `.L` is what comes before the number of one.
+    The view `.T` is all the lanes of that size, `.H` half of them, `.W` all those of twice the size, and `.L`
+    what comes before the number of one.
     """
     if register >= V[0]:
         number, letter = register - V[0], "bhsdq"[size.bit_length() - 1]
-        view = f".{16 // size}{letter}" if view == ".T" else f".{letter}" if view == ".L" else view
+        if view.isupper():
+            wider = f".{8 // size}{'hsdqq'[size.bit_length() - 1]}"
+            view = {".T": f".{16 // size}{letter}", ".H": f".{8 // size}{letter}", ".W": wider, ".L": f".{letter}"}[
+                view
+            ]
         return f"v{number}{view}" if view.startswith(".") else f"{view or letter}{number}"
     letter = view or ("x" if size == 8 else "w")
     if register == SP:

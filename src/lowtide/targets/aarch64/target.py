@@ -77,6 +77,7 @@ class AArch64Target(RiscTarget):
                 ("vadd vsub veq vlt", "i8 i16 i32 i64 f32 f64", 1),
                 ("vand vor vxor vshl vlshr vashr vult vselect", "i8 i16 i32 i64", 1),
                 ("vmul vmin vmax vumin vumax", "i8 i16 i32", 1),
+                ("vumulh vsmulh", "i8 i16 i32", 3),
                 ("vmul vdiv vsqrt vle", "f32 f64", 1),
             ),
             vector_conversions=frozenset(pair for x, y in _CONVERTIBLE for pair in ((x, y), (y, x))),

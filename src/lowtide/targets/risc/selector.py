@@ -256,7 +256,7 @@ class RiscSelector(Selector):
 
     def jump_through_table(self, node: Node) -> None:
         self._tables += 1
-        table = JumpTable(f".LT{self.machine.number}_{self._tables}", node.aux)
+        table = JumpTable(f".LT{self.machine.number}_{self._tables}", list(node.aux.values()))
         self.jump_by_entry(table.name, node.inputs[0])
         self.code[-1].aux = table
 

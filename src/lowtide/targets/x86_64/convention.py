@@ -82,6 +82,8 @@ class _Assigner:
             for lane, count, types in _shapes(unit):
                 if self.for_results and types in ([F32], [F64]) and XMM[1] not in self.floats:
                     lane, types = F80, [F80]  # only two SSE registers return scalars, and then the x87 does
+                elif self.for_results and lane is F128 and XMM[1] not in self.floats:
+                    self.floats = []
                 carriers.append(Carrier(lane, self.places(types), count, "signext" in parameter.attributes))
         return carriers
 

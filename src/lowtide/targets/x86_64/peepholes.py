@@ -10,8 +10,7 @@ from lowtide.targets.x86_64.instructions import FORMS
 _SET_ZERO_AND_SIGN: Final = frozenset(
     FORMS[name + kind] for name in ("ADD", "SUB", "AND", "OR", "XOR") for kind in ("", "_i")
 )
-
-
+_MOVES: Final = frozenset(FORMS[name] for name in ("MOV", "MOV_m", "MOV_mi", "LEA"))
 _COMPARES: Final = frozenset(FORMS[name] for name in ("CMP", "CMP_i", "TEST", "TEST_i", "FCMP"))
 
 
@@ -39,7 +38,7 @@ def polish(code: list[Instr]) -> list[Instr]:
         form = instr.form
         if form is FORMS["MOV_unsigned"] and not instr.immediate and not wanted:
             instr.form, instr.size, instr.uses = FORMS["XOR"], 4, instr.defs * 2
-        elif form is FORMS["TEST"] and index and _repeats(instr, code[index - 1]) and wanted <= {"e", "ne", "s", "ns"}:
+        elif form is FORMS["TEST"] and wanted <= {"e", "ne", "s", "ns"} and _repeats(code, index):
             continue
         elif isinstance(form, X86Form) and form.writes_flags:
             wanted = set()
@@ -66,10 +65,12 @@ def _without_repeated_compares(code: list[Instr]) -> list[Instr]:
     return kept
 
 
-def _repeats(test: Instr, before: Instr) -> bool:
-    return (
-        before.form in _SET_ZERO_AND_SIGN
-        and before.size == test.size
-        and test.uses == before.defs * 2
-        and not test.address
-    )
+def _repeats(code: list[Instr], index: int) -> bool:
+    """Whether a test is of a register that the flags were set from. A store or a copy may lie between."""
+    test = code[index]
+    if test.address is not None or test.uses[0] != test.uses[1]:
+        return False
+    for before in reversed(code[max(index - 3, 0) : index]):
+        if before.form not in _MOVES or test.uses[0] in before.defs:
+            return before.form in _SET_ZERO_AND_SIGN and before.size == test.size and before.defs[0] == test.uses[0]
+    return False

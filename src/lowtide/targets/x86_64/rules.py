@@ -35,6 +35,8 @@ _RULES: Final = """
 (and:word x {0xff 0xffff})               => ({MOVZX8 MOVZX16} x)
 (and:word (load p) {0xff 0xffff})        => ({MOVZX8 MOVZX16} (address p))
 (and:i64 x 0xffffffff)                   => (MOV:32 x)
+(mul:word x {6 10 12 18 20 24 36 40 72}) => (SHL_i (LEA (scaled x x {2 4 2 8 4 2 8 4 8} 0)) {1 1 2 1 2 3 2 3 3})
+(add:word (mul x {3 5 9}) (const c))     => (LEA (scaled x x {2 4 8} (signed c)))    if (fits (signed c) 32)
 (mul:word x {3 5 9})                     => (LEA (scaled x x {2 4 8} 0))
 (add:word x (shl y {1 2 3}))             => (LEA (scaled x y {2 4 8} 0))
 (add:word (add x y) (const c))           => (LEA (scaled x y 1 (signed c)))    if (fits (signed c) 32)
@@ -74,6 +76,8 @@ _RULES: Final = """
 (select:f32 b x y)                       => (TO_SSE32 (CMOV (FROM_SSE32 y) (FROM_SSE32 x) (flags b)))
 (select:f64 b x y)                       => (TO_SSE64 (CMOV (FROM_SSE64 y) (FROM_SSE64 x) (flags b)))
 (select:float (folt x y) {x y} {y x})    => ({FMIN FMAX} {x y} {y x})
+(select:float ({foeq folt fole funo fune ford} a b) x y) => (blend (FTEST a b {0 1 2 3 4 7}) x y)    if (== (width a) (width x))
+(select:float ({fule fult} a b) x y)     => (blend (FTEST b a {5 6}) x y)    if (== (width a) (width x))
 
 # Floats.
 ({fadd fsub fmul fdiv}:float x y)        => ({FADD FSUB FMUL FDIV} x y)

@@ -31,7 +31,7 @@ def _is_near(symbol: Symbol) -> bool:
 
 def _is_zero_extended(node: Node) -> bool:
     """Whether the register that holds a value has only zeros above it."""
-    makers = _CLEAR_THE_UPPER_HALF if node.type is I32 else (ops.CONST, ops.LOAD)
+    makers = _CLEAR_THE_UPPER_HALF if node.type is I32 else (ops.CONST, ops.LOAD, ops.ZEXT)
     pending = [node]
     for value in pending:
         if value.op == ops.PHI and len(pending) < 32:
@@ -56,6 +56,7 @@ class X86Selector(Selector):
             "bits": lambda like, value: self.schedule.graph.const(like.type, value.value),
             "zero_extend": self.zero_extend,
             "compare_floats": self.compare_floats,
+            "blend": self.blend,
             "push": self.push,
             "pop": lambda node, _: self.pop(node.type),
             "ordered_store": self.ordered_store,
@@ -103,7 +104,11 @@ class X86Selector(Selector):
 
     def pointer(self, node: Node) -> int:
         """An addition where one will do, since it can share a register with its operand."""
-        address, result = self.address(node), self.registers[node.id]
+        base, step = node.inputs
+        result = self.registers[node.id]
+        if base.op == ops.PHI and step.op == ops.SHL and step.block is not self.block:  # a scaled `lea` is slower
+            return self.make("ADD", 8, base, step, result=result)
+        address = self.address(node)
         if address.has_base and not address.scale:
             return self.make("ADD_i", 8, *address.registers, Immediate(address.offset), result=result)
         if address.has_base and address.scale == 1 and not address.offset:
@@ -184,6 +189,11 @@ class X86Selector(Selector):
         self.make("TEST", 1, register, register)
         return "ne"
 
+    def blend(self, mask: int, x: Node, y: Node) -> int:
+        if x.is_const(0) or y.is_const(0):
+            return self.make("FANDN", 8, mask, y) if x.is_const(0) else self.make("FAND", 8, mask, x)
+        return self.make("FOR", 8, self.make("FAND", 8, x, mask), self.make("FANDN", 8, mask, y))
+
     def compare_floats(self, left: Node, right: Node) -> None:
         if left.type is F80:
             self.push(right)
@@ -235,7 +245,7 @@ class X86Selector(Selector):
 
     def jump_through_table(self, node: Node) -> None:
         self._tables += 1
-        table = JumpTable(f".LT{self.machine.number}_{self._tables}", node.aux)
+        table = JumpTable(f".LT{self.machine.number}_{self._tables}", list(node.aux.values()))
         base = self.make("LEA", 8, Address(symbol=table.name))
         distance = self.make("MOVSX32", 8, Address().with_base(base).with_index(self.register(node.inputs[0]), 4))
         self.make("JMP_indirect", 8, self.make("ADD", 8, distance, base))

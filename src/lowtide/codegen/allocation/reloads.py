@@ -1,0 +1,42 @@
+"""Drop the loads from spill slots whose value a register still holds, which independent pieces leave behind.
+
+What is known flows along branches into blocks with one predecessor. Only integer registers are followed.
+"""
+
+from lowtide.codegen import machine as m
+from lowtide.codegen.machine import FIRST_VIRTUAL, MachineBlock, MachineFunction
+from lowtide.ir.fuel import Fuel
+
+
+def forward_reloads(machine: MachineFunction, fuel: Fuel) -> None:
+    at_start: dict[MachineBlock, dict[int, int]] = {}
+    for block in machine.blocks:
+        copies = at_start.pop(block, {})  # for a register, the slot that it equals
+        kept = []
+        for instr in block.instrs:
+            slot = max(instr.defs[0], instr.uses[0]) if instr.form is m.COPY else 0
+            register = min(instr.defs[0], instr.uses[0]) if slot else 0
+            is_spill_code = register < FIRST_VIRTUAL <= slot and machine.banks[slot] == m.INTEGER
+            if is_spill_code and copies.get(register) == slot and fuel.spend():
+                continue
+            if copies:
+                if is_spill_code and instr.uses[0] == slot:
+                    holders = [other for other in copies if copies[other] == slot]
+                    instr.uses[0] = holders[0] if holders and fuel.spend() else slot
+                _forget(copies, instr.defs)
+                _forget(copies, instr.clobbers)
+            if is_spill_code:
+                copies[register] = slot
+            kept.append(instr)
+        block.instrs = kept
+        if copies and kept[-1].form.is_branch:
+            at_start |= {succ: dict(copies) for succ in block.succs if len(succ.preds) == 1}
+
+
+def _forget(copies: dict[int, int], written: list[int] | tuple[int, ...]) -> None:
+    for location in written:
+        if location < FIRST_VIRTUAL:
+            copies.pop(location, None)
+        else:
+            for register in [register for register in copies if copies[register] == location]:
+                del copies[register]

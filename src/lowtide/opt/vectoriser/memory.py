@@ -1,0 +1,118 @@
+"""The loads and stores of a vector loop.
+
+Consecutive elements take one access for each register. Fields of small records, such as pixels or complex numbers,
+are accessed a whole record at a time, and shuffled apart or together. Anything else goes lane by lane.
+"""
+
+from lowtide.ir import ops
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Node
+from lowtide.ir.packer import NoPackedForm, Pack, Packer
+from lowtide.ir.types import I1
+from lowtide.opt.recurrences import Access
+
+
+def _field_count(access: Access) -> int:
+    """How many elements a record has, if that suits shuffling; and otherwise zero."""
+    count, rest = divmod(access.stride, access.size)
+    return count if not rest and (count in (2, 4) or (count == 3 and access.size >= 4)) else 0
+
+
+class Memory:
+    def __init__(self, builder: Builder, packer: Packer, accesses: list[Access]) -> None:
+        self._b = builder
+        self._packer = packer
+        self._fields: dict[Access, list[Access]] = {}  # for a field, those of its record that are accessed alike
+        self.delayed_until: dict[Access, Access] = {}  # a field is stored with the last of its record
+        self._stored: dict[Access, Pack] = {}
+        self._loaded: dict[Access, list[Pack]] = {}  # since the last store, by the record's first field
+        by_offset = sorted([access for access in accesses if _field_count(access)], key=lambda access: access.offset)
+        for first in by_offset:
+            if first not in self._fields:
+                fields = [other for other in by_offset if other not in self._fields and _shares_record(first, other)]
+                if first.node.op == ops.STORE:
+                    if [field.offset - first.offset for field in fields] != list(range(0, first.stride, first.size)):
+                        continue
+                    self.delayed_until |= dict.fromkeys(fields, max(fields, key=accesses.index))
+                self._fields |= dict.fromkeys(fields, fields)
+
+    @property
+    def reads_ahead(self) -> bool:
+        """Whether it may load fields that the loop does not. They can be read if there is one more trip to come."""
+        return any(access.node.op == ops.LOAD for access in self._fields)
+
+    def _address(self, access: Access, distance: Node, count: int) -> Node:
+        """The lowest for so many trips."""
+        if access.type is I1:
+            raise NoPackedForm(access.node.op, I1)
+        self._b.line = access.node.line
+        return self._b.offset(self._b.offset(access.start, distance), min(access.stride, 0) * (count - 1))
+
+    def load(self, access: Access, distance: Node, width: int) -> Pack:
+        """`distance` is how far the address has moved since the first trip."""
+        b, packer, node = self._b, self._packer, access.node
+        if access in self._fields:
+            first = self._fields[access][0]
+            if first not in self._loaded:
+                self._loaded[first] = self._load_fields(first, self._address(first, distance, width), width)
+            return self._loaded[first][(access.offset - first.offset) // access.size]
+        address = self._address(access, distance, width)
+        if abs(access.stride) == access.size:
+            return self._in_order(access, packer.load(node.type, width, address, node.value, node.aux))
+        loads = [b.load(node.type, b.offset(address, abs(access.stride) * n), node.value) for n in range(width)]
+        return packer.pack(loads if access.stride > 0 else loads[::-1])
+
+    def store(self, access: Access, distance: Node, value: Pack) -> None:
+        b, packer, node = self._b, self._packer, access.node
+        if access in self._fields:
+            self._stored[access], fields = value, self._fields[access]
+            if self.delayed_until[access] is not access:
+                return
+            address = self._address(fields[0], distance, value.count)
+            self._store_fields(fields[0], address, [self._stored[field] for field in fields])
+        elif abs(access.stride) == access.size:
+            packer.store(
+                self._in_order(access, value), self._address(access, distance, value.count), node.value, node.aux
+            )
+        else:
+            address = self._address(access, distance, 1)
+            for lane, scalar in enumerate(packer.unpack(value)):
+                b.store(b.offset(address, access.stride * lane), scalar, node.value)
+        self._loaded.clear()
+
+    def _in_order(self, access: Access, pack: Pack) -> Pack:
+        return pack if access.stride > 0 else self._packer.permute([pack], list(reversed(range(pack.count))))
+
+    def _load_fields(self, first: Access, address: Node, width: int) -> list[Pack]:
+        packer, count, alignment = self._packer, _field_count(first), min(first.node.value, first.size)
+        if count == 3:
+            packs = [
+                packer.load(first.type, width, self._b.offset(address, n * width * first.size), alignment)
+                for n in range(3)
+            ]
+            return [packer.permute(packs, list(range(field, 3 * width, 3))) for field in range(3)]
+        packs = [packer.load(first.type, count * width, address, alignment)]
+        while len(packs) < count:
+            packs = [packer.permute([pack], list(range(odd, pack.count, 2))) for odd in (0, 1) for pack in packs]
+        return packs
+
+    def _store_fields(self, first: Access, address: Node, packs: list[Pack]) -> None:
+        packer, width = self._packer, packs[0].count
+        if len(packs) == 3:
+            picks: list[int | None] = [n % 3 * width + n // 3 for n in range(3 * width)]
+            packs = [packer.permute(packs, picks[n * width : (n + 1) * width]) for n in range(3)]
+        while len(packs) % 2 == 0:
+            half = len(packs) // 2
+            packs = [packer.interleave(packs[n], packs[half + n]) for n in range(half)]
+        for index, pack in enumerate(packs):
+            packer.store(pack, self._b.offset(address, index * width * first.size), min(first.node.value, first.size))
+
+
+def _shares_record(first: Access, other: Access) -> bool:
+    is_alike = (first.node.op, first.type, first.stride, first.base) == (
+        other.node.op,
+        other.type,
+        other.stride,
+        other.base,
+    )
+    return is_alike and other.offset - first.offset in range(0, first.stride, first.size)

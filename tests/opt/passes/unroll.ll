@@ -1,0 +1,61 @@
+; passes: unroll
+
+@digits = constant [4 x i32] [i32 1, i32 20, i32 300, i32 4000]
+
+; lacks: br |load
+; run: (i32 2) == 8642
+define i32 @four_trips(i32 %factor) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %sum = phi i32 [ 0, %entry ], [ %total, %loop ]
+  %element = getelementptr i32, ptr @digits, i64 %i
+  %digit = load i32, ptr %element
+  %product = mul i32 %digit, %factor
+  %total = add i32 %sum, %product
+  %next = add i64 %i, 1
+  %more = icmp ult i64 %next, 4
+  br i1 %more, label %loop, label %done
+done:
+  ret i32 %total
+}
+
+; lacks: load
+; run: (i32 300) == 8
+; run: (i32 7) == -1
+define i64 @pointer_with_an_early_exit(i32 %wanted) {
+entry:
+  %end = getelementptr i8, ptr @digits, i64 16
+  br label %loop
+loop:
+  %at = phi ptr [ @digits, %entry ], [ %next, %latch ]
+  %offset = phi i64 [ 0, %entry ], [ %further, %latch ]
+  %digit = load i32, ptr %at
+  %found = icmp eq i32 %digit, %wanted
+  br i1 %found, label %done, label %latch
+latch:
+  %next = getelementptr i8, ptr %at, i64 4
+  %further = add i64 %offset, 4
+  %over = icmp eq ptr %next, %end
+  br i1 %over, label %done, label %loop
+done:
+  %result = phi i64 [ %offset, %loop ], [ -1, %latch ]
+  ret i64 %result
+}
+
+; has: phi
+; run: (i32 3) == 3000
+define i32 @too_many_trips(i32 %step) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %sum = phi i32 [ 0, %entry ], [ %total, %loop ]
+  %total = add i32 %sum, %step
+  %next = add i32 %i, 1
+  %more = icmp ult i32 %next, 1000
+  br i1 %more, label %loop, label %done
+done:
+  ret i32 %total
+}
