@@ -1,8 +1,7 @@
 """The names inside one function: values and blocks, either of which may be used before it is defined."""
 
-from collections.abc import Callable
-
 from collections import Counter
+from collections.abc import Callable
 from typing import Final
 
 from lowtide.analysis.dominators import Dominators, dominators_of

@@ -1,0 +1,89 @@
+"""What later processors add is used only when asked for, and gives the same results."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import lowtide
+from lowtide.targets.x86_64 import target
+from tests.differential import apply, argument, check, const
+from tests.toolchain import HOST, Toolchain
+
+on_the_host = pytest.mark.skipif(HOST != "x86_64", reason="it runs the code")
+
+BODIES = {
+    "popcnt": "%r = call i64 @llvm.ctpop.i64(i64 %x)",
+    "lzcnt": "%r = call i64 @llvm.ctlz.i64(i64 %x, i1 false)",
+    "shlx": "%r = shl i64 %x, %y",
+    "andn": "%n = xor i64 %y, -1\n %r = and i64 %x, %n",
+    "blsr": "%n = add i64 %x, -1\n %r = and i64 %x, %n",
+    "bzhi": "%b = shl i64 1, %y\n %m = add i64 %b, -1\n %r = and i64 %x, %m",
+    "roundsd": "%s = call double @llvm.floor.f64(double %f)\n %r = bitcast double %s to i64",
+    "vfmadd": "%s = call double @llvm.fmuladd.f64(double %f, double %f, double %f)\n %r = bitcast double %s to i64",
+}
+
+
+def function(body: str) -> str:
+    return f"define i64 @f(i64 %x, i64 %y, double %f) {{\n {body}\n ret i64 %r\n}}"
+
+
+def assembly(body: str, cpu: str) -> str:
+    return lowtide.compile(function(body), target="x86_64", emit="asm", cpu=cpu).decode()
+
+
+@pytest.mark.parametrize("mnemonic", BODIES)
+def test_an_instruction_needs_its_processor(mnemonic: str) -> None:
+    assert mnemonic in assembly(BODIES[mnemonic], "x86-64-v3")
+    assert mnemonic not in assembly(BODIES[mnemonic], "baseline")
+
+
+@pytest.mark.parametrize(("product", "sum_"), [("", ""), ("contract", ""), ("", "fast"), ("fast", "contract")])
+def test_fusing_needs_leave_from_both_operations(product: str, sum_: str) -> None:
+    body = f"%p = fmul {product} double %f, %f\n %s = fadd {sum_} double %p, %f\n %r = bitcast double %s to i64"
+    assert ("vfmadd" in assembly(body, "x86-64-v3")) == bool(product and sum_)
+
+
+@on_the_host
+def test_integers_on_this_processor(host: Toolchain) -> None:
+    host.cpu, expressions = "native", []
+    for bits in (8, 16, 32, 64):
+        x, y = argument(f"i{bits}"), argument(f"i{bits}", 1)
+        one, ones, count = const(x.type, 1), const(x.type, -1), apply("and", y, const(x.type, bits - 1))
+        masks = [apply("xor", y, ones), apply("add", x, ones), apply("sub", const(x.type, 0), x)]
+        masks += [apply("add", apply("shl", one, count), ones), apply("xor", apply("shl", ones, count), ones)]
+        expressions += [apply("and", x, mask) for mask in masks]
+        expressions += [apply(op, x) for op in ("ctpop", "ctlz", "cttz")]
+        expressions += [apply(op, x, by) for op in ("shl", "lshr", "ashr") for by in (y, count)]
+    check(host, 2, expressions)
+
+
+@on_the_host
+def test_floats_on_this_processor() -> None:
+    expected = {"floor": -3.0, "ceil": -2.0, "trunc": -2.0, "rint": -2.0, "nearbyint": -2.0, "roundeven": -2.0}
+    for type_, suffix in (("float", "f32"), ("double", "f64")):
+        head = f"({type_} %x, {type_} %y, {type_} %z) {{\n"
+        bodies = {name: f"%r = call {type_} @llvm.{name}.{suffix}({type_} %x)" for name in expected}
+        bodies["fma"] = f"%r = call {type_} @llvm.fma.{suffix}({type_} %x, {type_} %y, {type_} %z)"
+        for name, last in {"plus": "fadd %p, %z", "less": "fsub %p, %z", "taken": "fsub %z, %p"}.items():
+            bodies[name] = f"%p = fmul contract {type_} %x, %y\n%r = {last.replace(' ', f' contract {type_} ', 1)}"
+        text = "\n".join(f"define {type_} @of_{name}{head}{body}\nret {type_} %r\n}}" for name, body in bodies.items())
+        library = lowtide.jit(text, libraries=["libm.so.6"])
+        found = {name: getattr(library, f"of_{name}")(-2.5, 4.0, 3.0) for name in bodies}
+        assert found == expected | {"fma": -7.0, "plus": -7.0, "less": -13.0, "taken": 13.0}
+
+
+@on_the_host
+def test_the_cache_tells_processors_apart(tmp_path: Path) -> None:
+    for cpu in ("baseline", "x86-64", "native"):
+        assert lowtide.jit(function(BODIES["popcnt"]), cpu=cpu, cache=tmp_path).f(0b1011, 0, 0.0) == 3
+    assert len(list(tmp_path.iterdir())) == 1 + bool(target.TARGET.for_cpu("native").features)
+
+
+@pytest.mark.parametrize(
+    ("triple", "cpu", "cause"),
+    [("x86_64", "pentium", "'pentium' is not known for x86_64"), ("sparc64", "native", "not one for sparc64")],
+)
+def test_a_processor_that_does_not_fit_is_refused(triple: str, cpu: str, cause: str) -> None:
+    with pytest.raises(lowtide.Error, match=re.escape(cause)):
+        lowtide.compile(function(BODIES["shlx"]), target=triple, cpu=cpu)
