@@ -48,6 +48,12 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _seconds(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal() or not 0 < float(text) < 1e6:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds")
+    return float(text)
+
+
 def _parser() -> argparse.ArgumentParser:
     shared = argparse.ArgumentParser(add_help=False)
     add = shared.add_argument
@@ -133,6 +139,15 @@ def _parser() -> argparse.ArgumentParser:
         help="show only this function, or those that match a pattern such as 'lua*'",
     )
     explore.set_defaults(run=_explore, emit="asm")
+
+    bisect = commands.add_parser("bisect", parents=[shared], help="find the first rewrite that makes a check fail")
+    add = bisect.add_argument
+    add("--check", required=True, metavar="COMMAND", help="a shell command, with {} for the compiled file")
+    add("--emit", choices=["obj", "asm", "llvm"], default="obj", help="what that file is (default: obj)")
+    add(
+        "--timeout", type=_seconds, default=60.0, metavar="SECONDS", help="fail a check that takes longer (default: 60)"
+    )
+    bisect.set_defaults(run=_bisect)
     return parser
 
 
@@ -161,7 +176,19 @@ def _watched(
     is_watched = bool(options.print_after or options.remarks or options.time_passes)  # which workers could not report
     jobs = 1 if is_watched else system.default_jobs() if options.jobs is None else options.jobs
     inputs = [system.read_input(path) for path in paths]
-    settings = Options(
+    with ProgressLine(wanted=not is_watched) as line:
+        remark = (lambda remark: print(remark, file=sys.stderr)) if options.remarks else None
+        monitor = Monitor(options.verify, after, remark, line.show)
+        result = work(inputs, _settings(options, jobs), monitor)
+    if options.time_passes:
+        total = sum(monitor.seconds.values())
+        for name, seconds in [*monitor.seconds.items(), ("total", total)]:
+            print(f"{name:<16}{seconds:8.3f} s {seconds / total:7.1%}", file=sys.stderr)
+    return result
+
+
+def _settings(options: argparse.Namespace, jobs: int) -> Options:
+    return Options(
         options.level,
         options.target,
         options.emit,
@@ -173,15 +200,6 @@ def _watched(
         definitions=options.definitions,
         is_static=options.run is _build and not options.shared,
     )
-    with ProgressLine(wanted=not is_watched) as line:
-        remark = (lambda remark: print(remark, file=sys.stderr)) if options.remarks else None
-        monitor = Monitor(options.verify, after, remark, line.show)
-        result = work(inputs, settings, monitor)
-    if options.time_passes:
-        total = sum(monitor.seconds.values())
-        for name, seconds in [*monitor.seconds.items(), ("total", total)]:
-            print(f"{name:<16}{seconds:8.3f} s {seconds / total:7.1%}", file=sys.stderr)
-    return result
 
 
 def _compile(options: argparse.Namespace) -> None:
@@ -199,6 +217,15 @@ def _explore(options: argparse.Namespace) -> None:
     output = options.output or ("-" if first == "-" else system.stem(first) + ".html")
     histories, target = _watched(options.inputs, options, output, partial(record, patterns=options.functions))
     system.write_output(output, page_of(histories, target, options.inputs, options.level))
+
+
+def _bisect(options: argparse.Namespace) -> None:
+    from lowtide.cli.bisect import bisect
+
+    if options.print_after or options.remarks or options.time_passes:
+        raise system.UsageError("error: bisect takes none of --print-after, --remarks and --time-passes")
+    inputs = [system.read_input(path) for path in options.inputs]
+    bisect(inputs, _settings(options, 1), options.check, options.timeout, options.verify)
 
 
 def _run(options: argparse.Namespace) -> None:

@@ -1,0 +1,147 @@
+"""`lowtide bisect`: search over fuel for the first rewrite that makes a check fail, and show what it did."""
+
+import difflib
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Final
+
+from lowtide.analysis.verifier import verify
+from lowtide.cli.system import UsageError
+from lowtide.driver import Input, Options, compile_inputs
+from lowtide.errors import Error, InternalError
+from lowtide.ir.module import Function, Module
+from lowtide.ir.monitor import Monitor, Stage
+from lowtide.llvm.printer import print_function
+from lowtide.opt.pipeline import PASSES
+
+UNLIMITED: Final = 1 << 60  # still a limit, so that the rewrites are counted in one order
+_SUFFIXES: Final = {"obj": ".o", "asm": ".s", "llvm": ".ll"}
+
+
+class _Witness(Monitor):
+    """Notes the stage in which the fuel runs out, and how that stage, or the one numbered `wanted`, leaves the code."""
+
+    def __init__(self, wanted: int | None) -> None:
+        super().__init__()
+        self.wanted = wanted
+        self.module: Module | None = None
+        self.stages: list[tuple[str, Function | None]] = []
+        self.code: list[str] | None = None
+
+    def watch(self, module: Module) -> None:
+        self.module = module
+
+    def stage(self, name: str, function: Function | None = None, on_graph: bool = False) -> Stage:
+        if self.wanted is None and self.fuel.is_spent:
+            self.wanted = len(self.stages) - 1
+        if self.wanted == len(self.stages) - 1 and self.module is not None:
+            last_name, last_function = self.stages[-1]
+            if any(pass_.name == last_name for pass_ in PASSES):
+                shown = self.module.functions() if last_function is None else [last_function]
+                self.code = "\n".join(map(_text_of, shown)).splitlines()
+        self.stages.append((name, function))
+        return super().stage(name, function, on_graph)
+
+
+def _text_of(function: Function) -> str:
+    function.body.tidy()
+    return print_function(function)
+
+
+class _Search:
+    def __init__(self, inputs: Sequence[Input], options: Options, check: str, patience: float, verifies: bool) -> None:
+        self._inputs = inputs
+        self._options = options
+        self._check = check
+        self._patience = patience
+        self._verifies = verifies
+        self.spent = 0  # by the latest compile
+
+    def fault_at(self, fuel: int) -> str:
+        """What goes wrong with this much fuel, or nothing."""
+        monitor = Monitor(self._verifies, _verify if self._verifies else None)
+        try:
+            with tempfile.TemporaryDirectory(prefix="lowtide-") as folder:
+                output = Path(folder, "output" + _SUFFIXES[self._options.emit])
+                output.write_bytes(compile_inputs(self._inputs, self._options._replace(fuel=fuel), monitor)[0])
+                fault = _run_check(self._check.replace("{}", shlex.quote(str(output))), self._patience)
+        except InternalError as error:
+            fault = str(error)
+        self.spent = monitor.fuel.spent
+        print(f"--fuel {min(fuel, self.spent)}: {fault or 'the check passes'}", file=sys.stderr, flush=True)
+        return fault
+
+    def _witness(self, fuel: int, wanted: int | None) -> tuple[_Witness, list[str]]:
+        """With the assembly text."""
+        witness, options = _Witness(wanted), self._options._replace(fuel=fuel, emit="asm")
+        try:
+            text = compile_inputs(self._inputs, options, witness, on_linked=witness.watch)[0]
+            return witness, text.decode(errors="replace").splitlines()
+        except InternalError as error:
+            return witness, [str(error)]
+
+    def describe(self, fuel: int) -> list[str]:
+        """The optimiser's rewrites are shown in IR, and the code generator's by their effect on the assembly text."""
+        after, new_assembly = self._witness(fuel, None)
+        number = len(after.stages) - 1 if after.wanted is None else after.wanted
+        before, old_assembly = self._witness(fuel - 1, number)
+        name, function = after.stages[number]
+        lines = [f"Rewrite {fuel} is the first that makes the check fail.", f"pass: {name}"]
+        lines.append("on: the whole module" if function is None else f"on: {function}")
+        if after.fuel.last_rule:
+            lines.append(f"rule: {after.fuel.last_rule}")
+        old, new = before.code, after.code
+        if old is None or new is None or old == new:
+            old, new = old_assembly, new_assembly
+        return [*lines, *difflib.unified_diff(old, new, "before", "after", n=5, lineterm="")]
+
+
+def _verify(_: str, function: Function) -> None:
+    verify(function.body)
+
+
+def _run_check(command: str, patience: float) -> str:
+    """In a process group of its own, so that a program which hangs can be stopped along with its shell."""
+    with subprocess.Popen(
+        command,
+        shell=True,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        process_group=0,
+    ) as shell:
+        try:
+            complaint = shell.communicate(timeout=patience)[1].decode(errors="replace").strip()
+        except subprocess.TimeoutExpired:
+            return f"the check takes more than {patience:g} s"
+        finally:
+            if shell.returncode is None:
+                os.killpg(shell.pid, signal.SIGKILL)
+    if not shell.returncode:
+        return ""
+    ending = f"status {shell.returncode}" if shell.returncode > 0 else f"signal {-shell.returncode}"
+    return f"the check fails with {ending}" + (f": {complaint.splitlines()[-1]}" if complaint else "")
+
+
+def bisect(inputs: Sequence[Input], options: Options, check: str, patience: float, verifies: bool) -> None:
+    if "{}" not in check:
+        raise UsageError("error: the check must have {} where the compiled file goes")
+    search = _Search(inputs, options, check, patience, verifies)
+    if not search.fault_at(UNLIMITED if options.fuel is None else options.fuel):
+        raise Error("error: the check passes with every rewrite, so there is nothing to find")
+    good, bad = 0, search.spent
+    if not bad or search.fault_at(0):
+        raise Error("error: the check fails even with no optional rewrite, so none is to blame")
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        if search.fault_at(middle):
+            bad = middle
+        else:
+            good = middle
+    print("\n".join(search.describe(bad)))
