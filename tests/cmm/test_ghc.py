@@ -2,13 +2,13 @@
 
 import shutil
 import tarfile
+import tempfile
 from pathlib import Path
 
 import pytest
 
 from benchmarks.programs import CACHE, debian_archive
 from lowtide.cli.main import main
-from lowtide.cli.system import staged
 from tests.toolchain import HOST, run_tool
 
 pytestmark = pytest.mark.skipif(HOST != "x86_64", reason="Lowtide knows GHC's registers only on x86-64")
@@ -27,12 +27,13 @@ def runtime_sources() -> Path:
     home = CACHE / "runtime-of-ghc"
     if not home.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
-        with tarfile.open(debian_archive("ghc"), "r|*") as archive, staged(home) as folder:
+        with tarfile.open(debian_archive("ghc"), "r|*") as archive, tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             for member in archive:
-                parts = Path(member.name).parts[1:]
-                if parts[:1] == ("rts",) and member.isfile() and member.name.endswith((".cmm", ".h")):
-                    folder.joinpath(*parts[1:-1]).mkdir(parents=True, exist_ok=True)
-                    folder.joinpath(*parts[1:]).write_bytes(archive.extractfile(member).read())
+                path = Path(scratch, *Path(member.name).parts[1:])
+                if path.is_relative_to(Path(scratch, "rts")) and member.isfile() and path.suffix in (".cmm", ".h"):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(archive.extractfile(member).read())
+            Path(scratch, "rts").rename(home)
     return home
 
 
