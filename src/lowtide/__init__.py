@@ -3,11 +3,10 @@
 Every command imports this package, so each part of the API is imported only when it is first used.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
-from lowtide.collector import COLLECTOR_PAUSE
 from lowtide.errors import Error
+from lowtide.exports import export_lazily
 from lowtide.version import VERSION as __version__
 
 if TYPE_CHECKING:
@@ -46,26 +45,15 @@ __all__ = [
     "boolean", "i8", "i16", "i32", "i64", "i128", "u8", "u16", "u32", "u64", "u128", "f32", "f64", "ptr",
 ]  # fmt: skip
 
-# The rest are in `types`.
-_HOMES = {
-    "jit": "library",
-    "Library": "library",
-    "Function": "library",
-    "compile": "compiling",
-    "Thrown": "calls",
-    "Module": "module",
-    "Builder": "builder",
-    "Value": "values",
-}
-
-if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt name
-
-    def __getattr__(name: str) -> object:
-        if name not in __all__:
-            raise AttributeError(f"module 'lowtide' has no attribute '{name}'")
-        with COLLECTOR_PAUSE:
-            value = globals()[name] = getattr(import_module(f"lowtide.api.{_HOMES.get(name, 'types')}"), name)
-        return value
-
-    def __dir__() -> list[str]:
-        return list(__all__)
+export_lazily(
+    globals(),
+    {
+        "library": "jit Library Function",
+        "compiling": "compile",
+        "calls": "Thrown",
+        "module": "Module",
+        "builder": "Builder",
+        "values": "Value",
+        "types": "Array Const Pointer Signature Struct boolean i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 ptr",
+    },
+)

@@ -1,6 +1,7 @@
 """The Python examples, and every code block in the pages on the API.
 
-A `text` block is what the block before it prints. A `python excerpt` is quoted from the tutorial's code.
+A `text` block is what the block before it prints. A `python excerpt` is quoted from a tutorial's code. An `stg`
+block is a program. Whatever has a collector is run again under collector stress.
 """
 
 import os
@@ -8,10 +9,13 @@ import re
 import subprocess
 import sys
 import textwrap
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+import lowtide
 from tests.toolchain import ROOT, run_tool
 
 
@@ -19,17 +23,22 @@ def unindented(text: str) -> str:
     return re.sub(r"(?m)^ +", "", text)
 
 
-@pytest.mark.parametrize("page", ["jit.md", "builder.md", "tutorial.md"])
+@pytest.mark.parametrize(
+    ("page", "stress"),
+    [(page, False) for page in ("jit.md", "builder.md", "tutorial.md", "functional-tutorial.md")]
+    + [(page, stress) for page in ("stg.md", "terms.md", "records.md") for stress in (False, True)],
+)
 def test_code_blocks_do_what_the_page_says(
-    page: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch, capsys: pytest.CaptureFixture[str]
+    page: str, stress: bool, tmp_path: Path, monkeypatch: pytest.MonkeyPatch, capfd: pytest.CaptureFixture[str]
 ) -> None:
+    monkeypatch.setattr(lowtide, "jit", partial(lowtide.jit, gc_stress=stress))
     text = (ROOT / "docs" / page).read_text()
     if "import scipy" in text:
         pytest.importorskip("scipy")
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(ROOT)
-    quotable = unindented("".join(path.read_text() for path in ROOT.glob("examples/shore/*.py")))
+    quotable = unindented("".join(path.read_text() for path in ROOT.glob("examples/*/*.py")))
     commands = 'python() { "$PYTHON" "$@"; }; lowtide() { python -m lowtide "$@"; }\n'
     names: dict[str, object] = {}
     printed = ""
@@ -40,10 +49,15 @@ def test_code_blocks_do_what_the_page_says(
             assert unindented(block) in quotable
         elif kind == "sh":
             printed = run_tool("sh", "-ec", commands + block, env=os.environ | {"PYTHON": sys.executable})
+        elif kind.startswith("stg"):
+            Path("example.stg").write_text(block)
+            with pytest.raises(lowtide.Error) if kind == "stg mistake" else nullcontext() as caught:
+                lowtide.jit("example.stg").main()
+            printed = f"{caught.value}\n" if caught else capfd.readouterr().out
         else:
             assert kind == "python"
             exec(compile(block, page, "exec"), names)
-            printed = capsys.readouterr().out
+            printed = capfd.readouterr().out
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)

@@ -97,7 +97,8 @@ class Generator:
         self.chance = chance
         self.numbers = itertools.count()
         self.budget = 0  # of statements; once it is spent, everything is as plain as it can be
-        self.box = s.DataType("Box", "Main_Box")
+        self.box, self.record = s.DataType("Box", "Main_Box"), s.DataType("Record", "Main_Record")
+        self.churn = Variable("churn", (Rep.LIFTED,))
         self.data: list[s.DataType] = []
         self.fields: dict[s.Constructor, list] = {}
         self.types: list = [VOID, *NUMBERS]
@@ -127,7 +128,7 @@ class Generator:
         self.add_data(self.box, [[INT]])
         self.add_data(s.DataType("Enum", "Main_Enum"), [[]] * self.chance.choice([2, 4, 8, 16]))
         self.types += [self.box, *self.data]
-        for index in range(3):
+        for index in range(2):
             type_, family = s.DataType(f"T{index}", f"Main_T{index}"), self.chance.choice([1, 1, 2, 2, 3, 7, 8, 11])
             first = self.some_types(0, 1, 2, 3, 3, 18 if family == 1 else 2)  # it has no recursion, so values can end
             self.types += [type_, type_]
@@ -138,6 +139,19 @@ class Generator:
             kind = self.chance.choice(["MutVar", "MutVar", "Array", "SmallArray", "IntArray"])
             length = self.chance.choice([1, 3] if kind == "IntArray" else [1, 3, 300, 600])
             self.types.append(Store(kind, INT if kind == "IntArray" else self.lifted_type(), length))
+
+        fields = [*self.some_types(1, 2, 20), self.box, self.lifted_type()]
+        self.add_data(self.record, [self.chance.sample(fields, len(fields))])
+        self.types.append(self.record)
+
+    def make_churn(self) -> None:
+        count, code = self.variable(INT), Code()
+        self.evaluate(code, s.Primitive("newByteArray#", [count]), Store("IntArray", INT, 0))
+        again = code.around(s.Apply(self.churn, [self.evaluate(code, s.Primitive("-#", [count, number(1)]), INT)]))
+        alternatives = [s.Alternative(number(0), [], s.Values([])), s.Alternative(None, [], again)]
+        self.bindings.append(
+            (self.churn, s.Lambda([count], s.Case(s.Apply(count, []), self.variable(INT), alternatives)))
+        )
 
     # Variables and atoms.
 
@@ -184,7 +198,7 @@ class Generator:
 
     def body(self, code: Code, type_: object, variables: list = (), is_tail: bool = False) -> s.Expression:
         inner = code.inner(variables, is_tail)
-        for _ in range(self.chance.choice([0, 1, 1, 2, 3])):
+        for _ in range(self.chance.choice([0, 0, 1, 1, 2])):
             if self.budget > 0:
                 self.budget -= 1
                 self.statement(inner)
@@ -198,8 +212,9 @@ class Generator:
         return s.Construct(constructor, self.atoms(code, self.fields[constructor]))
 
     def closure(self, code: Code, type_: object) -> s.Lambda | s.Construct:
-        if self.budget > 0 and self.maybe(0.5):
-            return self.selector(code, type_) or s.Lambda([], self.body(code, type_))
+        if self.budget > -6 and self.maybe(0.5):
+            self.budget -= 1
+            return (self.maybe(0.3) and self.selector(code, type_)) or s.Lambda([], self.body(code, type_))
         if isinstance(type_, s.DataType):
             return self.construct(code, type_)
         count = len(type_.parameters) if self.maybe(0.6) else self.chance.randint(1, len(type_.parameters))
@@ -210,7 +225,7 @@ class Generator:
         records = [x for x, other in code.variables if other in self.data and len(other.constructors) == 1]
         choices = [(x, other.constructors[0]) for x, other in code.variables if x in records]
         choices = [(x, constructor) for x, constructor in choices if type_ in self.fields[constructor]]
-        if not choices or self.maybe(0.4):
+        if not choices:
             return None
         record, constructor = self.recent(choices)
         fields = self.variables(self.fields[constructor])
@@ -280,7 +295,7 @@ class Generator:
         elif isinstance(type_, tuple):
             self.show(code, *self.chance.choice(self.take_apart(code, s.Apply(variable, []), type_)), depth)
         elif isinstance(type_, Store):
-            self.show(code, self.access(code, "read", variable, type_), type_.element, depth)
+            self.show(code, self.access(code, variable, type_, type_.length - 1), type_.element, depth)
 
     def printer(self, type_: s.DataType) -> Variable:
         if type_ not in self.printers:
@@ -290,7 +305,7 @@ class Generator:
                 code, fields = Code(), self.variables(self.fields[constructor])
                 self.put(code, "char", number(ord("A") + constructor.index))
                 less = self.evaluate(code, s.Primitive("-#", [depth, number(1)]), INT)
-                for variable, other in self.chance.sample(fields, min(len(fields), 3)):
+                for variable, other in self.chance.sample(fields, min(len(fields), 2)):
                     self.show(code, variable, other, less)
                 alternatives.append(s.Alternative(constructor, [x for x, _ in fields], code.around(s.Values([]))))
             whole = s.Case(s.Apply(value, []), self.variable(type_), alternatives)
@@ -307,38 +322,72 @@ class Generator:
         code.variables += [(binder, type_), *parts]
         return parts
 
-    def access(self, code: Code, verb: str, store: Variable, type_: Store) -> Variable:
-        at = [] if type_.kind == "MutVar" else [number(self.chance.choice([0, type_.length // 2, type_.length - 1]))]
-        value = [self.atom(code, type_.element)] if verb == "write" else []
-        primitive = s.Primitive(f"{verb}{type_.kind}#", [store, *at, *value])
+    def access(self, code: Code, store: Variable, type_: Store, at: int, *value: s.Atom) -> Variable:
+        where = [store] if type_.kind == "MutVar" else [store, number(at)]
+        primitive = s.Primitive(f"{'write' if value else 'read'}{type_.kind}#", [*where, *value])
         return self.evaluate(code, primitive, VOID if value else type_.element)
 
     def statement(self, code: Code) -> None:
-        roll, stores = self.chance.random(), [pair for pair in code.variables if isinstance(pair[1], Store)]
-        if roll < 0.2:
-            self.let(code, [self.lifted_type() for _ in range(self.chance.choice([1, 1, 2, 3]))])
-        elif roll < 0.25:
-            bindings = self.recursive_group(code)
-            code.wrappers.append(lambda body: s.Let(bindings, body))
-            self.any_call(code)
-        elif roll < 0.4 and stores:
-            store, type_ = self.recent(stores)
-            self.access(code, "write", store, type_)
-            self.any_call(code)
-            self.show(code, store, type_)
-        elif roll < 0.55 and code.variables:
-            self.show(code, *self.recent(code.variables))
-        elif roll < 0.75:
-            self.any_call(code)
-        elif roll < 0.76:
-            self.big_frame(code)
+        kinds = {self.allocation: 14, self.recursion: 4, self.mutation: 12, self.selection: 8, self.staged_call: 8}
+        kinds |= {self.any_call: 10, self.evaluation: 20, self.failure: 4, self.big_frame: 1}
+        self.chance.choices(list(kinds), list(kinds.values()))[0](code)
+
+    def allocation(self, code: Code) -> None:
+        self.let(code, [self.lifted_type() for _ in range(self.chance.choice([1, 1, 2, 3]))])
+        self.show(code, *self.recent(code.variables))
+
+    def recursion(self, code: Code) -> None:
+        bindings = self.recursive_group(code)
+        code.wrappers.append(lambda body: s.Let(bindings, body))
+        self.any_call(code)
+
+    def evaluation(self, code: Code) -> None:
+        type_ = self.chance.choice(self.types)
+        expression = self.body(code, type_)
+        if isinstance(type_, tuple) and self.maybe(0.5):
+            self.take_apart(code, expression, type_)
         else:
-            type_ = self.chance.choice(self.types)
-            expression = self.body(code, type_)
-            if isinstance(type_, tuple) and self.maybe(0.5):
-                self.take_apart(code, expression, type_)
-            else:
-                self.show(code, self.evaluate(code, expression, type_), type_)
+            self.show(code, self.evaluate(code, expression, type_), type_)
+
+    def age(self, code: Code) -> None:
+        """Under stress this collects a few times, so that what exists becomes old."""
+        self.evaluate(code, s.Apply(self.churn, [number(self.chance.randint(1, 4))]), VOID)
+
+    def mutation(self, code: Code) -> None:
+        type_ = self.chance.choice([type_ for type_ in self.types if isinstance(type_, Store)])
+        store, at = self.atom(code, type_), self.chance.choice([0, type_.length // 2, type_.length - 1])
+        self.age(code)
+        value = self.let(code, [type_.element])[0] if is_lifted(type_.element) else self.atom(code, INT)
+        self.access(code, store, type_, at, value)
+        self.age(code)
+        self.show(code, self.access(code, store, type_, at), type_.element)
+
+    def selection(self, code: Code) -> None:
+        self.atom(code, self.record)
+        type_ = self.chance.choice([type_ for type_ in self.fields[self.record.constructors[0]] if is_lifted(type_)])
+        variable, made = self.variable(type_), self.selector(code, type_)
+        code.wrappers.append(lambda body: s.Let([(variable, made)], body))
+        code.variables.append((variable, type_))
+        self.age(code)
+        self.show(code, variable, type_)
+
+    def staged_call(self, code: Code) -> None:
+        type_ = self.chance.choice([type_ for type_ in self.types if isinstance(type_, Function)])
+        value = self.atom(code, type_)
+        while isinstance(type_, Function):
+            count = self.chance.randint(1, len(type_.parameters))
+            call, type_ = s.Apply(value, self.atoms(code, type_.parameters[:count])), type_.after(count)
+            value = self.evaluate(code, call, type_)
+        self.show(code, value, type_)
+
+    def failure(self, code: Code) -> None:
+        """A thunk that is interrupted by an exception, and is then needed again."""
+        type_, inner = self.chance.choice(self.data), code.inner()
+        self.show(inner, self.atom(inner, INT), INT)
+        thunk, made = self.variable(type_), inner.around(s.Primitive("raise#", [self.atom(inner, self.box)]))
+        code.wrappers.append(lambda body: s.Let([(thunk, s.Lambda([], made))], body))
+        for _ in range(2):
+            self.show(code, self.catch(code, type_, s.Apply(thunk, [])), type_)
 
     def big_frame(self, code: Code) -> None:
         """More words than a small bitmap has, all live across a call, or passed to one."""
@@ -405,13 +454,13 @@ class Generator:
         if roll < 0.44:
             return s.Primitive(self.chance.choice(["raise#", "raiseIO#"]), [self.atom(code, self.box)])
         if roll < 0.52 and is_lifted(type_):
-            return s.Apply(self.catch(code, type_), [])
+            return s.Apply(self.catch(code, type_, self.body(code, type_)), [])
         return self.plain(code, type_)
 
-    def catch(self, code: Code, type_: object) -> Variable:
+    def catch(self, code: Code, type_: object, attempt: s.Expression) -> Variable:
         action, handler = self.variable(Function((), 0)), self.variable(Function((), 0))
         [exception] = self.variables([self.box])
-        bindings = [(action, s.Lambda([self.variable(VOID)], self.body(code, type_)))]
+        bindings = [(action, s.Lambda([self.variable(VOID)], attempt))]
         bindings += [(handler, s.Lambda([exception[0], self.variable(VOID)], self.body(code, type_, [exception])))]
         code.wrappers.append(lambda body: s.Let(bindings, body))
         return self.evaluate(code, s.Primitive("catch#", [action, handler, Variable("void", ())]), type_)
@@ -491,6 +540,7 @@ class Generator:
 
     def program(self) -> s.Program:
         self.make_types()
+        self.make_churn()
         top = Code()
         for _ in range(6):
             self.budget, type_, code = 4, self.lifted_type(), top.inner()
@@ -501,8 +551,8 @@ class Generator:
             self.bindings.append((variable, s.Lambda([], code.around(made)) if code.wrappers else made))
             top.variables.append((variable, type_))
         main = top.inner()
-        for _ in range(4):
-            self.budget = 14
+        for _ in range(5):
+            self.budget = 12
             self.guarded(main)
         self.bindings.append(
             (Variable("main", (Rep.LIFTED,)), s.Lambda([self.variable(VOID)], main.around(s.Values([]))))
@@ -518,8 +568,11 @@ class Generator:
         while self.budget > 0:
             self.budget -= 1
             self.statement(inner)
-        for pair in self.chance.sample(inner.variables, min(len(inner.variables), 5)):
-            self.show(inner, *pair)
+        for variable, type_ in self.chance.sample(inner.variables, min(len(inner.variables), 9)):
+            if isinstance(type_, Function):
+                call = s.Apply(variable, self.atoms(inner, type_.parameters))
+                variable, type_ = self.evaluate(inner, call, type_.result), type_.result
+            self.show(inner, variable, type_)
         action, handler, caught = self.variable(Function((), 0)), self.variable(Function((), 0)), Code()
         self.put(caught, "char", number(ord("!")))
         bindings = [(action, s.Lambda([self.variable(VOID)], inner.around(unit)))]

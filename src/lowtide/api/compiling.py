@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Literal
 
 from lowtide.codegen.target import BASELINE, Target
-from lowtide.driver import Input, Options, compile_inputs
+from lowtide.driver import THROUGH_CMM, Input, Options, compile_inputs
 from lowtide.errors import InputError
 from lowtide.targets import choose_target
 
@@ -14,9 +14,13 @@ if TYPE_CHECKING:
 
 
 class Built(ABC):
-    """A module that writes its own IR, once the target is known. This spares other sources the builder's import."""
+    """A module that writes its own text, once the target is known. This spares other sources the builder's import."""
 
     name: str
+    _suffix = ".ll"  # which says what language the text is in
+
+    def assembly(self, target: str | None = None, level: int = 2) -> "Listing":
+        return Listing(compile(self, target=target, level=level, emit="asm").decode(errors="replace"))
 
     @abstractmethod
     def _text(self, target: Target) -> str: ...
@@ -52,7 +56,8 @@ def read_sources(source: object, target: Target | None) -> list[Input]:
 
 def _read_source(source: object, target: Target | None) -> Input:
     if isinstance(source, Built):
-        return Input(source.name, source._text(target or choose_target("")))
+        needs_suffix = source._suffix in THROUGH_CMM or source.name.endswith(THROUGH_CMM)
+        return Input(source.name + source._suffix * needs_suffix, source._text(target or choose_target("")))
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source)):
         path = os.fsdecode(source)
         try:
@@ -69,7 +74,11 @@ def _read_source(source: object, target: Target | None) -> Input:
 
 def _is_path(text: str) -> bool:
     """IR that defines anything has an `@`, and space around it."""
-    return bool(text) and "\n" not in text and not ("@" in text and " " in text and not text.endswith(".ll"))
+    return (
+        bool(text)
+        and "\n" not in text
+        and not ("@" in text and " " in text and not text.endswith((".ll", *THROUGH_CMM)))
+    )
 
 
 def compile(

@@ -5,7 +5,7 @@ from typing import Final
 
 from lowtide.api.draft import Body
 from lowtide.api.mistakes import mistake
-from lowtide.api.types import Float, Integer, Type, boolean, f32, is_address, u64
+from lowtide.api.types import Float, Integer, Managed, Type, boolean, f32, is_address, u64
 
 # For each operator: signed, unsigned, float.
 _ARITHMETIC: Final = {
@@ -80,7 +80,8 @@ def convert(body: Body, x: str, source: Type, wanted: Type) -> str:
     if source == wanted:
         return x
     old, new = source.lowered, wanted.lowered
-    if old.depth or new.depth or (is_address(source) and new.is_float) or (old.is_float and is_address(wanted)):
+    mixes_kinds = (is_address(source) and new.is_float) or (old.is_float and is_address(wanted))
+    if old.depth or new.depth or mixes_kinds or isinstance(wanted, Managed):
         raise mistake(f"{source} cannot be converted to {wanted}")
     if wanted is boolean:
         return binary(body, "!=", source, x, "null" if is_address(source) else "0.0" if old.is_float else "0")

@@ -7,6 +7,7 @@ import re
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import filterfalse
 from numbers import Integral
 from typing import Any
 
@@ -16,7 +17,7 @@ from lowtide.api.conversions import CTYPES_FUNCTION, ArgumentError, Native, buff
 from lowtide.api.interface import Description
 from lowtide.api.types import FixedArray, Signature, Type, is_aggregate, u8
 from lowtide.codegen.target import NATIVE
-from lowtide.driver import Input, Options, compile_inputs, for_cpu
+from lowtide.driver import THROUGH_CMM, Input, Options, compile_inputs, for_cpu
 from lowtide.errors import Error
 from lowtide.ir import module as ir
 from lowtide.loader.image import Image
@@ -44,18 +45,26 @@ def jit(
     release_gil: bool = False,
     cache: Path | None = None,
     perf_map: bool = False,
+    max_heap: int | None = None,
+    max_stack: int | None = None,
+    gc_stress: bool = False,
 ) -> "Library":
     """Compile for this machine, and load the code into this process.
 
     The source is IR text, a path, a Module, an llvmlite module, or a list of these. What it leaves
     undefined is sought in `symbols`, then in `libraries`, then in this process. `cache` is a folder to
-    keep compiled code in, and `perf_map` names the functions for `perf`.
+    keep compiled code in, and `perf_map` names the functions for `perf`. The last three are for code that
+    has a collector: two limits in bytes, and whether to collect at every allocation.
     """
-    target = host.host()
-    program = _Program(
-        compiling.read_sources(source, target), Options(compiling.check_level(level), target, cpu=cpu), release_gil
-    )
-    for module in source if isinstance(source, (list, tuple)) else [source]:
+    target, sources = host.host(), source if isinstance(source, (list, tuple)) else [source]
+    inputs, collected = compiling.read_sources(source, target), None
+    if any(each.name.endswith(THROUGH_CMM) for each in inputs):
+        from lowtide.api.collected import Collected
+
+        collected = Collected(sources, inputs, max_heap, max_stack, gc_stress)
+        inputs = collected.inputs
+    program = _Program(inputs, Options(compiling.check_level(level), target, cpu=cpu), release_gil)
+    for module in sources:
         if isinstance(module, compiling.Built):
             signatures, variables = module._types()
             program.signatures |= signatures
@@ -64,7 +73,8 @@ def jit(
     opened = [open_library(os.fspath(name)) for name in names]
     data = program.compile(cache)
     given = {name: program.native_form(name, value) for name, value in (symbols or {}).items()}
-    resolver = Resolver({name: _address_of(name, value) for name, value in given.items()}, opened)
+    addresses = {name: _address_of(name, value) for name, value in given.items()}
+    resolver = Resolver(addresses | collected.symbols if collected else addresses, opened)
     program.image = Image(data, host.loading(target), resolver, keep=given)
     program.throws = any(name.startswith(_SIGNS_OF_THROWING) for name in program.image.imports) or any(
         isinstance(value, Native) and value._throws for value in given.values()
@@ -72,6 +82,10 @@ def jit(
     if perf_map:
         program.image.write_perf_map()
     program.image.start()
+    program.names = dict.fromkeys(program.image.addresses)
+    if collected:
+        program.entries = collected.start(program.image, release_gil)
+        program.names = dict.fromkeys([*program.entries, *filterfalse(collected.hides, program.names)])
     return Library(program)
 
 
@@ -100,6 +114,8 @@ class _Program:
         self.descriptions: dict[str, Description] = {}
         self.signatures: dict[str, Signature] = {}  # the builder's, which say more than IR can
         self.variables: dict[str, Type] = {}
+        self.names: dict[str, None] = {}  # that the library has
+        self.entries: dict[str, Callable[[], object]] = {}  # for those whose code has a collector
 
     def compile(self, folder: Path | None) -> bytes:
         if folder is None:
@@ -246,16 +262,16 @@ class Library:
         self.__program = program
 
     def __repr__(self) -> str:
-        return f"<lowtide.Library: {', '.join(self.__program.image.addresses)}>"
+        return f"<lowtide.Library: {', '.join(self.__program.names)}>"
 
     def __dir__(self) -> list[str]:
-        return list(self.__program.image.addresses)
+        return list(self.__program.names)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.__program.image.addresses)
+        return iter(self.__program.names)
 
     def __contains__(self, name: str) -> bool:
-        return name in self.__program.image.addresses
+        return name in self.__program.names
 
     def __getattr__(self, name: str) -> Any:
         if name == "_Library__program":  # while it is being copied
@@ -276,6 +292,8 @@ class Library:
 
             likely = get_close_matches(str(name), dir(self), 1)
             raise UnknownName(f"this library exports no {name!r}" + "".join(f": did you mean '{x}'?" for x in likely))
+        if name in program.entries:
+            return program.entries[name]()
         is_variable = program.descriptions[name][0] == "variable"
         return known.setdefault(name, _variable(program, name) if is_variable else Function(program, name))
 

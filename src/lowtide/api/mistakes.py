@@ -17,11 +17,15 @@ def user_site() -> Site:
 
 
 def mistake(cause: str, site: Site | None = None) -> InputError:
+    return InputError(cause, place_of(site or user_site()))
+
+
+def place_of(site: Site) -> Place:
     import linecache
 
-    code, offset = site or user_site()
+    code, offset = site
     line, _, column, _ = next(islice(code.co_positions(), offset // 2, None))
     line = line or code.co_firstlineno
     text = linecache.getline(code.co_filename, line).rstrip("\n")
     column = len(text.encode()[: column or 0].decode(errors="ignore"))
-    return InputError(cause, Place(code.co_filename, line, column + 1, text))
+    return Place(code.co_filename, line, column + 1, text)

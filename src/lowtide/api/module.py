@@ -24,6 +24,8 @@ Recipe = Callable[..., object]
 class Module(compiling.Built):
     """Functions and variables, for `jit` or `compile`. It belongs to no target, and compiling leaves it as it was."""
 
+    _body_class, _builder_class = Body, Builder
+
     def __init__(self, name: str = "module") -> None:
         self.name = name
         self._draft = Draft()
@@ -43,6 +45,7 @@ class Module(compiling.Built):
     ) -> Routine:
         """A function that may be called at once. It is external, such as C's `printf`, unless it is later defined."""
         signature = Signature(result, parameters, convention)
+        self._check_types(signature.result, *signature.parameters)
         known = self._draft.signatures.get(name)
         if known is None:
             self._check_name(name)
@@ -62,10 +65,10 @@ class Module(compiling.Built):
             raise mistake(f"'{name}' is already defined")
         if signature.variadic:
             raise mistake("a variadic function can be called, but not defined")
-        body = Body(name, signature, function.exported)
+        body = self._body_class(name, signature, function.exported)
         draft.open.append(body)
         try:
-            builder = Builder(draft, body, function)
+            builder = self._builder_class(draft, body, function)
             yield builder
             builder._finish(site)
         finally:
@@ -116,7 +119,7 @@ class Module(compiling.Built):
     ) -> Reference:
         """A global variable, which starts as zero by default. An external one is defined elsewhere."""
         self._check_name(name)
-        types.check_type(type_, "a variable's type")
+        self._check_types(types.check_type(type_, "a variable's type"))
         if external and initial is not None:
             raise mistake("an external variable cannot have an initial value")
         value = "zeroinitializer"
@@ -132,6 +135,10 @@ class Module(compiling.Built):
         """A pointer to constant text, in UTF-8 with a null byte after it."""
         return Value(self._draft, types.STRING, values.text_of(self._draft, text, types.STRING, "a string"))
 
+    def _check_types(self, *used: Type | None) -> None:
+        if any(isinstance(type_, types.Managed) for type_ in used):
+            raise mistake(types.NEEDS_COLLECTOR)
+
     def _check_name(self, name: str) -> None:
         if not isinstance(name, str) or not name or "\0" in name or name.startswith(("llvm.", ".", "\1")):
             raise mistake(f"{name!r} cannot be a symbol's name")
@@ -141,9 +148,6 @@ class Module(compiling.Built):
     def ir(self, target: str | None = None) -> Listing:
         """The LLVM IR as it was built, before any optimisation."""
         return Listing(self._text(choose_target(target or "")))
-
-    def assembly(self, target: str | None = None, level: int = 2) -> Listing:
-        return Listing(compiling.compile(self, target=target, level=level, emit="asm").decode(errors="replace"))
 
     def _repr_html_(self) -> str:
         return self.ir()._repr_html_()

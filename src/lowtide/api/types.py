@@ -1,12 +1,17 @@
 """The builder's types. They are C's, with C's layout, which is the same on every target."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from types import EllipsisType
-from typing import Final, NamedTuple
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from lowtide.api.mistakes import mistake
 from lowtide.ir import types as ir
 from lowtide.ir.layout import align_up
+
+if TYPE_CHECKING:
+    from lowtide.api.draft import Draft
+    from lowtide.api.values import Reference, Value
 
 
 class Type:
@@ -36,6 +41,28 @@ def check_type(type_: object, what: str) -> Type:
     if not type_.size:
         raise mistake(f"{what} cannot be {type_}, whose fields are not yet defined")
     return type_
+
+
+NEEDS_COLLECTOR: Final = "only a module of `lowtide.cmm` has a collector, which records and arrays need"
+
+
+class Managed(Type, ABC):
+    """A type that says for itself what its values can do. `lowtide.cmm` has its records and arrays so."""
+
+    @abstractmethod
+    def accepts(self, given: Type) -> bool: ...
+
+    @abstractmethod
+    def literal(self, draft: "Draft", value: object, what: str) -> str: ...
+
+    @abstractmethod
+    def member(self, whole: "Value", key: object) -> "Reference": ...
+
+    @abstractmethod
+    def operate(self, draft: "Draft", symbol: str, x: str, y: str) -> "Value": ...
+
+    @abstractmethod
+    def convert(self, value: "Value", wanted: Type) -> "Value": ...
 
 
 class Integer(Type):

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, SupportsIndex
 from lowtide.api import instructions, types
 from lowtide.api.draft import Block, Call, Draft, global_name
 from lowtide.api.mistakes import mistake
-from lowtide.api.types import FixedArray, Float, Integer, Pointer, Record, Signature, Span, Type, boolean, i64
+from lowtide.api.types import FixedArray, Float, Integer, Managed, Pointer, Record, Signature, Span, Type, boolean, i64
 
 _assign = object.__setattr__  # since assigning to a value's attribute stores to a field
 
@@ -47,6 +47,8 @@ class Value:
     def to(self, type_: Type) -> "Value":
         """Convert, as a cast in C does."""
         wanted = types.check_type(type_, "what a value is converted to")
+        if isinstance(self.type, Managed):
+            return self.type.convert(self, wanted)
         if types.is_address(self.type) and types.is_address(wanted) and not isinstance(self, Reference):
             return Value(self._draft, wanted, self._text, self._block)
         return computed(self._draft, wanted, instructions.convert(self._draft.body, self._read(), self.type, wanted))
@@ -236,6 +238,8 @@ def type_of(*values: object) -> Type:
 
 
 def _accepts(wanted: Type, given: Type) -> bool:
+    if isinstance(wanted, Managed):
+        return wanted.accepts(given)
     if isinstance(wanted, Span) and isinstance(given, Span):
         return _accepts(wanted.pointer, given.pointer)
     if isinstance(wanted, Pointer) and wanted.element is None:
@@ -264,6 +268,8 @@ def text_of(draft: Draft, value: object, wanted: Type, what: str, constant: bool
 
 
 def _literal(draft: Draft, value: object, wanted: Type, what: str, constant: bool) -> str:
+    if isinstance(wanted, Managed):
+        return wanted.literal(draft, value, what)
     if wanted is boolean and isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(wanted, Integer) and isinstance(value, SupportsIndex):
@@ -327,6 +333,8 @@ def operate(draft: Draft, symbol: str, x: object, y: object) -> Value:
     if symbol in ("<<", ">>") and isinstance(x, Value) and isinstance(y, Value) and isinstance(y.type, Integer):
         y = y.to(x.type)
     type_, left, right = agree(draft, f"`{symbol}`", x, y)
+    if isinstance(type_, Managed):
+        return type_.operate(draft, symbol, left, right)
     if symbol in ("//", "%", "quotient", "remainder") and right == "0" and not isinstance(y, Value):
         raise mistake("this divides by zero")
     text = instructions.binary(draft.body, symbol, type_, left, right)
@@ -350,13 +358,13 @@ def _pointer_arithmetic(pointer: Value, symbol: str, other: object) -> Value:
     size = Reference(pointer).type.size
     if symbol == "-" and isinstance(other, Value) and other.type == pointer.type:
         return (pointer.to(i64) - other.to(i64)) // size
-    draft, index = pointer._draft, _index(pointer._draft, other)
+    draft, index = pointer._draft, index_text(pointer._draft, other)
     if symbol == "-":
         index = draft.body.compute(f"sub i64 0, {index}")
     return compute(draft, pointer.type, f"getelementptr [{size} x i8], ptr {pointer._read()}, i64 {index}")
 
 
-def _index(draft: Draft, index: object) -> str:
+def index_text(draft: Draft, index: object) -> str:
     if isinstance(index, Value) and not isinstance(index.type, Integer):
         raise mistake(f"an index must be an integer, not {index.type}")
     return text_of(draft, index.to(i64) if isinstance(index, Value) else index, i64, "an index")
@@ -378,6 +386,8 @@ def _field(type_: Type, name: str) -> types.Field:
 def member(whole: Value, key: object) -> Reference:
     """The memory of a field, or of an element."""
     draft, type_ = whole._draft, whole.type
+    if isinstance(type_, Managed):
+        return type_.member(whole, key)
     if isinstance(key, str):
         place = Reference(whole) if isinstance(type_, Pointer) else whole
         field = _field(place.type, key)

@@ -19,15 +19,20 @@ from lowtide.stg.trampoline import Steps, run
 
 
 def read_program(text: str, file: str) -> Program:
-    unit = parse(text, file)
-    program = Program(unit.name, unit.types, list(unit.bindings), "ghc" in unit.attributes, "static" in unit.attributes)
-    prelude = Prelude(program)
-    resolver = _Resolver(unit, prelude)
-    prelude.taken |= resolver.symbols
-    for _, value in unit.bindings:
-        run(resolver.closure(value))
-    check(program, unit.partial)
-    return program
+    return Reader(text, file).program
+
+
+class Reader:
+    def __init__(self, text: str, file: str) -> None:
+        unit = parse(text, file)
+        is_for_ghc, is_static = "ghc" in unit.attributes, "static" in unit.attributes
+        self.program = Program(unit.name, unit.types, list(unit.bindings), is_for_ghc, is_static)
+        self.prelude = Prelude(self.program)
+        resolver = _Resolver(unit, self.prelude)
+        self.prelude.taken |= resolver.symbols
+        for _, value in unit.bindings:
+            run(resolver.closure(value))
+        self.results = check(self.program, unit.partial)  # the shape that each function gives, where that is known
 
 
 def constant(constructor: Constructor) -> Variable:

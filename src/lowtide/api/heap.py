@@ -1,0 +1,252 @@
+"""One loaded program's heap, as Python sees it: run code in it, put objects into it, and keep hold of them.
+
+Note [Pointers in Python]
+An object's address is good only until the next run or allocation, either of which may collect. Whatever must
+last longer is behind a `Handle`. All this happens inside `with heap`, which keeps other threads out.
+"""
+
+import ctypes
+import sys
+import threading
+import weakref
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from ctypes import c_uint64
+from functools import cache
+from typing import Any, Final, NamedTuple, NoReturn
+
+from lowtide.api.calls import Caller, Thrown
+from lowtide.api.conversions import ArgumentError
+from lowtide.api.runtime import Flags, Status, runtime_symbols
+from lowtide.api.types import Signature, u64
+from lowtide.errors import Error
+from lowtide.loader.image import Image
+
+WORD_SIZE: Final = 8
+TAG_MASK: Final = WORD_SIZE - 1
+_RUN: Final = Signature(u64, [u64] * 4)
+
+
+class Failure(Error):
+    """Compiled code could not go on."""
+
+
+class OutOfHeap(Failure, MemoryError):
+    pass
+
+
+class OutOfStack(Failure, RecursionError):
+    pass
+
+
+class OutOfRange(Error, IndexError):
+    pass
+
+
+class Uncaught(Thrown):
+    def __init__(self, value: Any) -> None:
+        super().__init__(value)
+
+    def __str__(self) -> str:
+        return f"compiled code threw {self.value!r}, and nothing caught it"
+
+
+class Limits(NamedTuple):
+    max_heap: int  # or zero, for the default
+    max_stack: int
+    gc_stress: bool
+
+
+@cache
+def _in_runtime(name: str, count: int) -> Callable[..., int]:
+    return ctypes.PYFUNCTYPE(c_uint64, *[c_uint64] * count)(runtime_symbols()[f"lowtide_{name}"])
+
+
+def _call_runtime(name: str, *arguments: int) -> int:
+    return _in_runtime(name, len(arguments))(*arguments)
+
+
+def read_word(address: int) -> int:
+    return c_uint64.from_address(address).value
+
+
+def read_bytes(byte_array: int) -> bytes:
+    return ctypes.string_at(byte_array + 2 * WORD_SIZE, read_word(byte_array + WORD_SIZE))
+
+
+def _destroy(state: int, image: Image) -> None:
+    """The image has the CAFs, which the runtime puts back, so it must last until then."""
+    _call_runtime("destroy", state)
+
+
+class Heap:
+    """See Note [Pointers in Python]."""
+
+    def __init__(self, image: Image, limits: Limits, release_gil: bool) -> None:
+        self._state = _call_runtime("create", limits.max_heap, limits.max_stack, Flags.STRESS * bool(limits.gc_stress))
+        if not self._state:
+            raise OutOfHeap("the system has no room for the heap and the stack: try a lower max_stack")
+        weakref.finalize(self, _destroy, self._state, image).atexit = False
+        self._limits = limits
+        self._prints = any(name.startswith(("lowtide_put_", "fwrite")) for name in image.imports)
+        self._lock = threading.RLock()
+        self._is_running = False
+        self._apply, self._call = (
+            Caller(name, runtime_symbols()[name], _RUN, release_gil, False, None).quickest()
+            for name in ("lowtide_apply", "lowtide_call")
+        )
+        self.addresses = image.addresses
+        self.dropped: list[int] = []  # handles, since one may be dropped by any thread at any time
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+        if self._is_running:
+            self._lock.release()
+            raise Failure("a function that this library's code has called cannot use the library")
+        self.release_dropped()
+
+    def release_dropped(self) -> None:
+        while self.dropped:
+            _call_runtime("release", self._state, self.dropped.pop())
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    def apply(self, closure: int, signature: bytes, words: "array[int]", explain: Callable[[int], Error]) -> int:
+        """`explain` is given an exception that was not caught."""
+        letters = ctypes.c_char_p(signature)
+        self._run(self._apply, explain, closure, c_uint64.from_buffer(letters).value, words.buffer_info()[0])
+        return words[0]
+
+    def call(self, code: int, words: "array[int]", explain: Callable[[int], Error]) -> None:
+        self._run(self._call, explain, code, words.buffer_info()[0], 0)
+
+    def _run(self, entry: Callable[..., int], explain: Callable[[int], Error], *arguments: int) -> None:
+        if self._prints and sys.stdout is not None:
+            sys.stdout.flush()  # the runtime flushes C's stream afterwards, so the two stay in order
+        self._is_running = True
+        try:
+            status = entry(self._state, *arguments)
+        finally:
+            self._is_running = False
+        if status == Status.UNCAUGHT:
+            raise explain(_call_runtime("exception", self._state))
+        if status == Status.OUT_OF_HEAP:
+            self._run_out()
+        if status == Status.OUT_OF_STACK:
+            limit = self._limits.max_stack
+            raise OutOfStack(
+                f"out of stack: {f'max_stack is {limit} bytes' if limit else 'max_stack can raise its limit'}"
+            )
+        if status != Status.DONE:
+            raise Failure("a value needs itself in order to be computed")
+
+    def _run_out(self) -> NoReturn:
+        limit = self._limits.max_heap
+        raise OutOfHeap(f"out of heap: {f'max_heap is {limit} bytes' if limit else 'the system has no more memory'}")
+
+    def allocate(self, size: int) -> int:
+        return _call_runtime("allocate", self._state, size) or self._run_out()
+
+    def hold(self, pointer: int) -> "Handle":
+        return Handle(self, _call_runtime("hold", self._state, pointer) or self._run_out())
+
+    def held(self, number: int) -> int:
+        return _call_runtime("held", self._state, number)
+
+    def write(self, slot: int, pointer: int) -> None:
+        _call_runtime("write", self._state, slot, pointer)
+
+
+class Handle:
+    __slots__ = ("_number", "heap")
+
+    def __init__(self, heap: Heap, number: int) -> None:
+        self.heap = heap
+        self._number = number
+
+    @property
+    def pointer(self) -> int:
+        return self.heap.held(self._number)
+
+    def __del__(self) -> None:
+        self.heap.dropped.append(self._number)
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError("a value in a library's heap cannot be copied or pickled")
+
+
+class Parcel:
+    """Some words for a call, and the new objects that they point at, which go into the heap all at once.
+
+    A slot is an index among all these words. An object that is wanted twice is made once, so cycles are kept.
+    """
+
+    def __init__(self, heap: Heap, count: int) -> None:
+        self._heap = heap
+        self._count = max(count, 1)  # the first also takes the result
+        self._relative: list[int] = []
+        self._held: list[tuple[int, Handle]] = []
+        self._made: dict[tuple[int, object], tuple[int, object]] = {}
+        self.words = array("Q", bytes(WORD_SIZE * self._count))
+
+    def add(self, slot: int, words: Sequence[int], tag: int = 0) -> int:
+        """Point a slot at a new object, and give the slot of its first word."""
+        start = len(self.words)
+        self.words.extend(words)
+        self.words[slot] = WORD_SIZE * (start - self._count) + tag
+        self._relative.append(slot)
+        return start
+
+    def add_held(self, slot: int, handle: Handle, what: str) -> None:
+        if handle.heap is not self._heap:
+            raise ArgumentError(f"{what} belongs to another library")
+        self._held.append((slot, handle))
+
+    def remember(self, slot: int, value: object, type_: object) -> None:
+        self._made[id(value), type_] = slot, value
+
+    def repeats(self, slot: int, value: object, type_: object) -> bool:
+        """If so, the slot now points at the object that `remember` was told of."""
+        known = self._made.get((id(value), type_))
+        if known is not None:
+            self.words[slot] = self.words[known[0]]
+            self._relative.append(slot)
+        return known is not None
+
+    def send(self) -> "array[int]":
+        words, size = self.words, WORD_SIZE * (len(self.words) - self._count)
+        start = self._heap.allocate(size) if size else 0
+        for slot in self._relative:
+            words[slot] += start
+        for slot, handle in self._held:
+            words[slot] = handle.pointer
+        ctypes.memmove(start, words.buffer_info()[0] + WORD_SIZE * self._count, size)
+        return words[: self._count]
+
+
+class Function:
+    """One of a library's functions that runs in its heap."""
+
+    def __init__(self, name: str, signature: str, call: Callable[[Sequence[object]], Any]) -> None:
+        self.name = name
+        self._signature = signature
+        self._call = call
+
+    def __repr__(self) -> str:
+        return f"<function {self.name}{self._signature}>"
+
+    def __call__(self, *arguments: object) -> Any:
+        return self._call(arguments)
+
+
+def is_sequence(value: object) -> bool:
+    """NumPy's arrays are not registered as such."""
+    return (isinstance(value, Sequence) and not isinstance(value, str)) or bool(getattr(value, "ndim", 0))
+
+
+def check_count(name: str, wanted: int, arguments: Sequence[object]) -> Iterator[str]:
+    """Gives what each argument is called."""
+    if len(arguments) != wanted:
+        raise ArgumentError(f"{name} takes {wanted} argument{'s' * (wanted != 1)}, not {len(arguments)}")
+    return (f"argument {position + 1} of {name}" for position in range(wanted))

@@ -1,0 +1,78 @@
+"""The builder for a function that may use the collector."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lowtide.api import builder, types, values
+from lowtide.api.mistakes import mistake
+from lowtide.api.records import text
+from lowtide.api.records.draft import own
+from lowtide.api.records.types import ArrayType, Object, Record, String, Unaddressed, check_member, read
+from lowtide.api.types import Float, Integer, Type, boolean, f64, i64
+from lowtide.api.values import Reference, Value
+
+
+class Builder(builder.Builder):
+    """All that `lowtide.Builder` has, with records and arrays. Whatever a function can still reach is kept."""
+
+    def var(self, initial: object, type_: Type | None = None) -> Reference:
+        """A local variable. Given only a type, it starts as zero, or as None."""
+        draft, is_type = own(self._open()), isinstance(initial, Type)
+        if type_ is None and isinstance(initial, str):
+            type_ = String
+        type_ = check_member(initial if is_type else type_ or values.type_of(initial), "a variable's type")
+        variable = Unaddressed(draft, type_, self._body.slot(type_)[1:])
+        variable.set(Value(draft, type_, "0") if is_type else initial)
+        return variable
+
+    def new(self, type_: Type, length: object = None, /, **fields: object) -> Value:
+        """A record with some fields, or an array with a length. What is not given is zero, or None."""
+        draft = own(self._open())
+        if isinstance(type_, Record) and length is None:
+            return type_.new(draft, fields)
+        if not isinstance(type_, ArrayType) or length is None or fields:
+            raise mistake("`new` takes a Record and its fields by name, or an Array and its length")
+        return type_.new(draft, length)
+
+    def is_(self, value: object, record: Record) -> Value:
+        """Whether an Object is a record of some type. None is not."""
+        draft = own(self._open())
+        if not isinstance(record, Record):
+            raise mistake(f"`is_` tests for a Record, not for {record!r}")
+        pointer, answer = read(draft, value, Object, "what `is_` tests"), draft.define(boolean, "0")
+        draft.emit(f"if ({pointer} != 0 && bits64[{pointer}] == {draft.info(record)}) {{ {answer._text[1:]} = 1; }}")
+        return answer
+
+    def put(self, *parts: object) -> None:
+        """Write numbers and strings to standard output, with nothing between them."""
+        draft = own(self._open())
+        for part in parts:
+            type_ = values.type_of(part)
+            if isinstance(part, (str, bytes)):
+                draft.emit(f'foreign "C" $put_bytes({draft.bytes_and_length(part)});')
+            elif isinstance(part, Value) and type_ is String:
+                length, pointer = read(draft, part["length"], i64, ""), read(draft, part, String, "")
+                draft.emit(f'foreign "C" $put_bytes({pointer} + 16, {length});')
+            elif isinstance(type_, (Integer, Float)) and type_ != types.u64:
+                name, wide = ("int", i64) if isinstance(type_, Integer) else ("double", f64)
+                widened = read(draft, self.const(type_, part).to(wide), wide, "")
+                draft.emit(f'foreign "C" lowtide_put_{name}({widened});')
+            else:
+                raise mistake(f"`put` takes a String, a float, or an integer that fits i64, not {type_}")
+
+    def throw(self, value: object) -> None:
+        """Throw an i64 to the nearest `catch`, in this function or in a caller."""
+        draft, body = own(self._open()), self._body
+        thrown = read(draft, value, i64, "what is thrown")
+        if body.pads:
+            draft.emit(f"thrown = {thrown};")
+            body.jump(body.pads[-1])
+        else:
+            body.end(text.Statement(f"jump $throw({thrown});"), [])
+
+    @contextmanager
+    def catch(self) -> Iterator[Value]:
+        """Gives the i64 that the `try_` before it threw."""
+        join = self._resume("catch", "try_")
+        yield own(self._draft).define(i64, "thrown")
+        self._body.jump(join, join)

@@ -1,0 +1,239 @@
+"""Call a module of `lowtide.cmm` from Python, and hold its records and arrays. See Note [Pointers in Python]."""
+
+import ctypes
+import struct
+from array import array
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, SupportsIndex
+
+from lowtide.api.calls import Callback
+from lowtide.api.collected import Exports
+from lowtide.api.conversions import ArgumentError, Encoder, decode, letters_for
+from lowtide.api.heap import (
+    WORD_SIZE,
+    Failure,
+    Function,
+    Handle,
+    Heap,
+    OutOfRange,
+    Parcel,
+    Uncaught,
+    check_count,
+    is_sequence,
+    read_bytes,
+    read_word,
+)
+from lowtide.api.records.module import Module
+from lowtide.api.records.text import label, type_name
+from lowtide.api.records.types import ELEMENTS_START, LENGTH_OFFSET, ArrayType, Collected, Object, Record, String
+from lowtide.api.runtime import runtime_symbols
+from lowtide.api.types import Float, Integer, Signature, Type, u8
+from lowtide.driver import Input
+from lowtide.errors import Error, InputError
+
+
+class NoField(Error, AttributeError):
+    pass
+
+
+class RecordFace:
+    def __init__(self) -> None:
+        self._functions: dict[str, Signature] = {}
+        self._records: dict[Record, str] = {}
+
+    def add(self, source: object, text: Input) -> Input:
+        if not isinstance(source, Module):
+            raise InputError(f"{text.name} does not say what types its procedures take: use `lowtide run`")
+        if self._functions:
+            raise InputError("`jit` takes only one module of `lowtide.cmm` at a time")
+        draft = source._draft
+        self._functions = {name: body.signature for name, body in draft.bodies.items() if body.exported}
+        types = [*draft.records, *(x for each in self._functions.values() for x in (each.result, *each.parameters))]
+        seen = set[object]()
+        for type_ in types:
+            if isinstance(type_, Record) and type_ not in seen:
+                seen.add(type_)
+                self._records[type_] = draft.info(type_)
+                types += [field.type for field in type_.fields.values()]
+            types += [type_.element] if isinstance(type_, ArrayType) else []
+        entries = [_entry(name, signature) for name, signature in self._functions.items()]
+        return Input(text.name, "\n".join([source._write(privacy=""), *entries]))
+
+    def hides(self, symbol: str) -> bool:
+        return symbol.startswith("$")
+
+    def start(self, heap: Heap) -> Exports:
+        session = _Session(heap, {record: heap.addresses[info] for record, info in self._records.items()})
+        return {
+            name: partial(Function, name, str(each).removeprefix("tail "), partial(session.call, name, each))
+            for name, each in self._functions.items()
+        }
+
+
+def _entry(name: str, signature: Signature) -> str:
+    """It takes the arguments from some words, and leaves the result in the first."""
+    types = [type_name(type_.lowered) for type_ in signature.parameters]
+    loads = [f"{type_} p{at}; p{at} = {type_}[$words + {WORD_SIZE * at}];" for at, type_ in enumerate(types)]
+    call = f"call {label(name)}({', '.join(f'p{at}' for at in range(len(types)))});"
+    if signature.result is not None:
+        result = type_name(signature.result.lowered)
+        call = f"({result} v0) = {call} {result}[$words] = v0;"
+    return f"{label(f'${name}$entry')}(bits64 $words) {{ {' '.join(loads)} STK_CHK_GEN(); {call} return (); }}"
+
+
+def _explain(exception: int) -> Error:
+    info, content = read_word(exception), read_word(exception + WORD_SIZE)
+    if ctypes.c_uint32.from_address(info - 2 * WORD_SIZE).value:  # it has a pointer, to a message
+        return Failure(read_bytes(content).decode(errors="replace"))
+    return Uncaught(ctypes.c_int64(content).value)
+
+
+class _Session:
+    def __init__(self, heap: Heap, infos: dict[Record, int]) -> None:
+        self.heap = heap
+        self._infos = infos
+        self._records = {info: record for record, info in infos.items()}
+
+    def call(self, name: str, signature: Signature, arguments: Sequence[object]) -> Any:
+        with self.heap:
+            names, encoder = check_count(name, len(signature.parameters), arguments), Encoder(Callback)
+            words = self.pack(list(zip(arguments, signature.parameters, names, strict=True)), encoder)
+            try:
+                self.heap.call(self.heap.addresses[f"${name}$entry"], words, _explain)
+            finally:
+                encoder.held.clear()
+            return signature.result and self.read(words.buffer_info()[0], signature.result)
+
+    def pack(self, items: list[tuple[object, Type, str]], encoder: Encoder) -> "array[int]":
+        """A word for each. Places are counted in bytes, since fields may be narrow."""
+        parcel = Parcel(self.heap, len(items))
+        waiting = [(WORD_SIZE * slot, *item) for slot, item in enumerate(items)]
+        while waiting:
+            at, value, type_, what = waiting.pop()
+            slot = at // WORD_SIZE
+            if isinstance(type_, Signature) and type_.convention == "tail" and value is not None:
+                raise ArgumentError(f"{what} is a function of the module, which Python cannot give")
+            if not isinstance(type_, Collected):
+                parcel.words[slot] |= int.from_bytes(encoder.encode(type_, value, what), "little") << 8 * (
+                    at % WORD_SIZE
+                )
+            elif isinstance(value, Held):
+                if not type_.accepts(value._type):
+                    raise ArgumentError(f"{what} must be {type_}, not {value._type}")
+                parcel.add_held(slot, value._handle, what)
+            elif value is not None and not parcel.repeats(slot, value, type_):
+                pack = self._pack_array if isinstance(type_, ArrayType) else self._pack_record
+                waiting += pack(
+                    parcel, slot, value, type_, what if what.startswith("a part of") else f"a part of {what}", what
+                )
+                parcel.remember(slot, value, type_)
+        return parcel.send()
+
+    def _pack_record(self, parcel: Parcel, slot: int, value: Any, type_: Any, part: str, what: str) -> list[Any]:
+        fields = getattr(type_, "fields", {})
+        if isinstance(value, tuple) and len(value) == len(fields):
+            value = dict(zip(fields, value, strict=True))
+        if type_ is Object or not isinstance(value, Mapping) or not set(value) <= set(fields):
+            form = f"{type_}, or a tuple or a dict of {', '.join(fields)}" if fields else f"a held {type_}"
+            raise ArgumentError(f"{what} must be {form}, not {type(value).__name__}")
+        start = WORD_SIZE * parcel.add(slot, [self._infos[type_]] + [0] * (type_._layout.size // WORD_SIZE - 1))
+        return [(start + fields[name].offset, content, fields[name].type, part) for name, content in value.items()]
+
+    def _pack_array(self, parcel: Parcel, slot: int, value: Any, type_: Any, part: str, what: str) -> list[Any]:
+        element, content = type_.element, None
+        if isinstance(value, str) and type_ is String:
+            value = value.encode(errors="surrogateescape")
+        if not is_sequence(value):
+            raise ArgumentError(f"{what} must be {type_}, not {type(value).__name__}")
+        if isinstance(element, (Integer, Float)):
+            with suppress(struct.error, OverflowError, TypeError):  # the slow way will say what is wrong
+                content = (
+                    value
+                    if isinstance(value, bytes) and element == u8
+                    else struct.pack(f"{len(value)}{letters_for(element)[0]}", *value)
+                )
+        size, is_plain = len(value) * element.size, not isinstance(element, Collected)
+        info = runtime_symbols()["stg_ARR_WORDS_info" if is_plain else "stg_SMALL_MUT_ARR_PTRS_FROZEN_DIRTY_info"]
+        start = WORD_SIZE * parcel.add(slot, [info, size if is_plain else len(value)]) + ELEMENTS_START
+        parcel.words.frombytes((content or b"").ljust(size + -size % WORD_SIZE, b"\0"))
+        return [] if content else [(start + element.size * at, each, element, part) for at, each in enumerate(value)]
+
+    def read(self, address: int, type_: Type) -> Any:
+        if not isinstance(type_, Collected):
+            return decode(type_, ctypes.string_at(address, type_.size))
+        pointer = read_word(address)
+        if not pointer or type_ is String:
+            return read_bytes(pointer).decode(errors="surrogateescape") if pointer else None
+        return Held(self, self.heap.hold(pointer), self._records[read_word(pointer)] if type_ is Object else type_)
+
+
+class Held:
+    """A record or an array that stays in its library's heap, and stays right however often that is collected.
+
+    It may be passed back. A record's fields are its attributes and its items, and an array is a sequence.
+    """
+
+    __slots__ = ("_handle", "_session", "_type")
+    _session: _Session
+    _handle: Handle
+    _type: Collected
+
+    def __init__(self, session: _Session, handle: Handle, type_: Collected) -> None:
+        for name, value in (("_session", session), ("_handle", handle), ("_type", type_)):
+            object.__setattr__(self, name, value)
+
+    def __repr__(self) -> str:
+        return f"<{self._type}>"
+
+    def __eq__(self, other: object) -> bool:
+        """Whether they are one object."""
+        if not isinstance(other, Held) or other._session is not self._session:
+            return False
+        with self._session.heap:
+            return self._handle.pointer == other._handle.pointer
+
+    def __bool__(self) -> bool:
+        return isinstance(self._type, Record) or len(self) > 0
+
+    def __len__(self) -> int:
+        if not isinstance(self._type, ArrayType):
+            raise ArgumentError(f"{self._type} is a record, and has no length")
+        with self._session.heap:
+            return read_word(self._handle.pointer + LENGTH_OFFSET) >> self._type.length_shift
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, self._type.fields if isinstance(self._type, Record) else range(len(self)))
+
+    def _locate(self, key: object) -> tuple[int, Type]:
+        type_ = self._type
+        if isinstance(type_, Record) and key in type_.fields:
+            return type_.fields[str(key)]
+        if not isinstance(type_, ArrayType) or not isinstance(key, SupportsIndex):
+            raise NoField(f"{type_} has no field {key!r}")
+        if not -(length := len(self)) <= key.__index__() < length:
+            raise OutOfRange(f"the index {key} is outside this array of {length}")
+        return ELEMENTS_START + (key.__index__() % length << type_.shift), type_.element
+
+    def __getitem__(self, key: int | str) -> Any:
+        offset, type_ = self._locate(key)
+        with self._session.heap:
+            return self._session.read(self._handle.pointer + offset, type_)
+
+    def __setitem__(self, key: int | str, value: object) -> None:
+        (offset, type_), session = self._locate(key), self._session
+        with session.heap:
+            words = session.pack([(value, type_, "what is assigned")], Encoder(Callback))
+            if isinstance(type_, Collected):
+                session.heap.write(self._handle.pointer + offset, words[0])
+            else:
+                ctypes.memmove(self._handle.pointer + offset, words.buffer_info()[0], type_.size)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in Held.__slots__:  # while it is being copied
+            raise AttributeError(name)
+        return self[name]
+
+    def __setattr__(self, name: str, value: object) -> None:
+        self[name] = value

@@ -1,0 +1,1 @@
+"""What `lowtide.stg` exports: terms that Python builds, and the way from them to STG."""

@@ -1,0 +1,386 @@
+"""Call STG from Python: convert arguments and results, and hold what is not converted.
+
+Every object is identified by its info table before it is read. See Note [Pointers in Python].
+"""
+
+import ctypes
+import re
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, Final
+
+from lowtide.api import types as c
+from lowtide.api.calls import Callback
+from lowtide.api.collected import Exports
+from lowtide.api.conversions import ArgumentError, Encoder, decode
+from lowtide.api.heap import (
+    TAG_MASK,
+    WORD_SIZE,
+    Failure,
+    Function,
+    Handle,
+    Heap,
+    OutOfRange,
+    Parcel,
+    Uncaught,
+    check_count,
+    is_sequence,
+    read_bytes,
+    read_word,
+)
+from lowtide.api.terms.emitter import Callee
+from lowtide.api.terms.module import Module
+from lowtide.api.terms.terms import Term
+from lowtide.api.terms.types import ANY, BOOL, BY_REP, FLOAT, INT, NONE, REFERENCE, STR, Type, agree, list_of, read_type
+from lowtide.cmm.info_tables import Kind
+from lowtide.driver import Input
+from lowtide.errors import Error
+from lowtide.stg import syntax as s
+from lowtide.stg.layout import Layout, constructor_tag, field_reps
+from lowtide.stg.printer import print_program
+from lowtide.stg.reader import Reader
+from lowtide.stg.spelling import POINTER
+
+_BARE: Final = {INT: c.i64, FLOAT: c.f64, BOOL: c.boolean}
+_LETTERS: Final = {INT: "n", BOOL: "n", FLOAT: "d", NONE: "v"}
+_ENCODER: Final = Encoder(Callback)  # only for numbers, so it holds nothing
+_PARTIAL_APPLICATION: Final = 25
+_FUNCTION_KINDS: Final = (*range(Kind.FUNCTION, Kind.THUNK), _PARTIAL_APPLICATION)
+_LIST, _EXCEPTION, _OPAQUE = list_of(ANY), Type("an exception"), Type("something that Python cannot be given")
+_BUILT_IN: Final = {
+    **{"Int": INT, "Double": FLOAT, "False": BOOL, "True": BOOL, "Unit": NONE, "Nil": _LIST, "Cons": _LIST},
+    **{"Pair": Type("tuple", (ANY, ANY)), "Failure": _EXCEPTION, "Thrown": _EXCEPTION},
+}
+
+
+@dataclass
+class _Constructor:
+    made: s.Constructor
+    type: Type
+    fields: list[Type]
+    info: int
+    alone: int  # if it has no fields, its one value
+
+    def __post_init__(self) -> None:
+        layout = Layout(field_reps(self.made))
+        starts = [sum(map(len, self.made.fields[:position])) for position in range(len(self.fields))]
+        self.offsets = [[*layout.offsets, 0][start] for start in starts]
+        self.blank = [self.info] + [0] * (layout.size // WORD_SIZE - 1)
+        self.tag = constructor_tag(self.made)
+
+
+def _type_of_shape(shape: s.Shape) -> Type:
+    type_ = BY_REP.get(shape[0], _OPAQUE) if len(shape) == 1 else _OPAQUE if shape else NONE
+    return _OPAQUE if type_ == REFERENCE else type_
+
+
+class TermFace:
+    """Knows the constructors and the exports of some STG. Those of text have the types that their shapes imply."""
+
+    def __init__(self) -> None:
+        self._constructors: list[tuple[s.Constructor, Type, list[Type]]] = []
+        self._stems: set[str] = set()
+        self._exports: dict[str, tuple[str, list[Type] | None, Type]] = {}  # each symbol, and its types
+
+    def add(self, source: object, text: Input) -> Input:
+        reader = Reader(text.text, text.name)
+        known = {reader.prelude.constructor(name).symbol: type_ for name, type_ in _BUILT_IN.items()}  # type: ignore[union-attr]
+        terms = list(source._globals.values()) if isinstance(source, Module) else []
+        if isinstance(source, Module):
+            known |= {made.symbol: Type("tuple", (ANY,) * size) for size, made in source._library.tuples.items()}
+        declared = {term._parts[3].symbol: term._parts[4:] for term in terms if term._parts[3:]}
+        for family in reader.program.types:
+            for made in family.constructors:
+                type_, fields = (
+                    known.get(made.symbol, Type(family.name, is_data=True)),
+                    map(_type_of_shape, made.fields),
+                )
+                whole, parts = declared.get(made.symbol, (type_, list(fields)))
+                self._constructors.append((made, whole, parts))
+        for term in terms:
+            _, name, meaning, *constructor = term._parts
+            if isinstance(meaning, Callee):
+                if meaning.closure and meaning.closure.is_exported:
+                    self._exports[name] = meaning.closure.symbol, meaning.parameters, meaning.result
+            elif not constructor and meaning.atom.is_exported:
+                self._exports[name] = meaning.atom.symbol, None, meaning.type
+        for variable, code in [] if terms else reader.program.bindings:
+            if variable.is_exported and not isinstance(code, bytes):
+                shapes = [parameter.shape for parameter in code.parameters] if isinstance(code, s.Lambda) else []
+                parameters = None if not shapes else [] if shapes == [()] else list(map(_type_of_shape, shapes))
+                result = _type_of_shape(reader.results.get(variable, POINTER))
+                self._exports[variable.name] = variable.symbol, parameters, result
+        self._stems |= {x.symbol for x, _ in reader.program.bindings} | {x.symbol for x in reader.program.types}
+        self._stems |= {made.symbol for made, _, _ in self._constructors}
+        return Input(text.name, print_program(reader.program))
+
+    def hides(self, symbol: str) -> bool:
+        return re.sub(r"_(closure|closure_tbl|con_info|info|bytes)$", "", symbol) in self._stems
+
+    def start(self, heap: Heap) -> Exports:
+        session, exports = _Session(heap, self._constructors), Exports()
+        for name, (symbol, parameters, result) in self._exports.items():
+            closure = heap.hold(heap.addresses[f"{symbol}_closure"])  # so that its CAFs keep their values
+            session.roots.append(closure)
+            if parameters is None:
+                exports[name] = partial(session.convert, closure, result)
+            else:
+                signature = f"({', '.join(map(str, parameters))}) -> {result}"
+                exports[name] = partial(
+                    Function, name, signature, partial(session.call, name, closure, parameters, result)
+                )
+        return exports
+
+
+class _Session:
+    def __init__(self, heap: Heap, constructors: list[tuple[s.Constructor, Type, list[Type]]]) -> None:
+        self.heap = heap
+        self.roots: list[Handle] = []
+        self._by_info: dict[int, _Constructor] = {}
+        self._by_symbol: dict[str, _Constructor] = {}
+        self._built_in: dict[tuple[Type, int], _Constructor] = {}
+        for made, type_, fields in constructors:
+            alone = 0 if fields else heap.addresses[f"{made.symbol}_closure"] + constructor_tag(made)
+            constructor = _Constructor(made, type_, fields, heap.addresses[f"{made.symbol}_con_info"], alone)
+            self._by_info[constructor.info] = self._by_symbol[made.symbol] = constructor
+            self._built_in[type_, made.index] = constructor
+
+    def call(
+        self, name: str, closure: Handle, parameters: list[Type], result: Type, arguments: Sequence[object]
+    ) -> Any:
+        if {_OPAQUE, REFERENCE} & {*parameters, result}:
+            raise ArgumentError(f"Python cannot call {name}: it takes or gives a ref, a narrow number or a tuple")
+        signature = f"{''.join(_LETTERS.get(x, 'p') for x in parameters) or 'v'}>{_LETTERS.get(result, 'p')}"
+        with self.heap:
+            parcel, names = Parcel(self.heap, len(parameters)), check_count(name, len(parameters), arguments)
+            for slot, (value, type_, what) in enumerate(zip(arguments, parameters, names, strict=True)):
+                self._pack(parcel, slot, value, type_, what)
+            words = parcel.send()
+            word = self.heap.apply(closure.pointer, signature.encode(), words, self._explain)
+            return self._unpack_word(word, result)
+
+    def convert(self, handle: Handle, type_: Type) -> Any:
+        with self.heap:
+            return self.unpack(handle.pointer, type_)
+
+    def _explain(self, exception: int) -> Error:
+        pointer = self.force(exception)
+        constructor = self.identify(pointer)
+        if constructor is None or constructor.type != _EXCEPTION:
+            return Uncaught(self.unpack(pointer, ANY))
+        content = read_word((pointer & ~TAG_MASK) + WORD_SIZE)
+        if constructor.made.name == "Thrown":
+            return Uncaught(self.unpack(content, ANY))
+        return Failure(read_bytes(content).decode(errors="replace"))
+
+    # From Python.
+
+    def _pack(self, parcel: Parcel, slot: int, value: object, type_: Type, what: str) -> None:
+        """A parameter or a field of a number's own type takes it bare."""
+        waiting = [(slot, value, type_, type_.shape == POINTER, what)]
+        while waiting:
+            slot, value, type_, is_boxed, place = waiting.pop()
+            if type_ == ANY:
+                type_ = _natural_type(value, place)
+            if isinstance(value, Held):
+                self._pack_held(parcel, slot, value, type_, place)
+            elif type_ in _LETTERS:
+                self._pack_number(parcel, slot, value, type_, is_boxed, place)
+            elif type_.element:
+                waiting += self._pack_list(parcel, slot, value, type_, place)
+            elif not parcel.repeats(slot, value, type_):
+                constructor, parts, types = self._take_apart(value, type_, place)
+                if not parts:
+                    parcel.words[slot] = constructor.alone
+                    continue
+                start = parcel.add(slot, constructor.blank, constructor.tag)
+                parcel.remember(slot, value, type_)
+                for at, part, each, shape in zip(
+                    constructor.offsets, parts, types, constructor.made.fields, strict=True
+                ):
+                    waiting.append((start + at // WORD_SIZE, part, each, shape == POINTER, f"a part of {what}"))
+
+    def _pack_held(self, parcel: Parcel, slot: int, value: "Held", type_: Type, what: str) -> None:
+        parcel.add_held(slot, value._handle, what)
+        constructor = self.identify(value._handle.pointer)
+        if type_ != ANY and not (constructor and agree(constructor.type, type_) and agree(value._type, type_)):
+            raise ArgumentError(f"{what} must be {type_}, not {value!r}")
+
+    def _pack_number(self, parcel: Parcel, slot: int, value: object, type_: Type, is_boxed: bool, what: str) -> None:
+        if type_ == NONE and value is not None:
+            raise ArgumentError(f"{what} must be None, not {type(value).__name__}")
+        word = 0 if type_ == NONE else int.from_bytes(_ENCODER.encode(_BARE[type_], value, what), "little")
+        if is_boxed and type_ in (INT, FLOAT):
+            box = self._built_in[type_, 0]
+            parcel.add(slot, (box.info, word), box.tag)
+        elif is_boxed or type_ != NONE:
+            parcel.words[slot] = self._built_in[type_, word].alone if is_boxed else word
+
+    def _pack_list(self, parcel: Parcel, slot: int, value: Any, type_: Type, what: str) -> list[Any]:
+        """Gives the elements that are still to be packed."""
+        if not (isinstance(value, str) if type_ == STR else is_sequence(value)):
+            raise ArgumentError(f"{what} must be {type_}, not {type(value).__name__}")
+        if parcel.repeats(slot, value, type_):
+            return []
+        cons, element, first, waiting = self._built_in[_LIST, 1], type_.element, slot, []
+        what = what if what.startswith("an element") else f"an element of {what}"
+        for item in map(ord, value) if type_ == STR else value:
+            slot = parcel.add(slot, cons.blank, cons.tag) + 2
+            if element in _BARE:
+                self._pack_number(parcel, slot - 1, item, element, True, what)
+            else:
+                waiting.append((slot - 1, item, element, True, what))
+        parcel.words[slot] = self._built_in[_LIST, 0].alone
+        if slot != first:
+            parcel.remember(first, value, type_)
+        return waiting
+
+    def _take_apart(
+        self, value: object, type_: Type, what: str
+    ) -> tuple[_Constructor, Sequence[object], Sequence[Type]]:
+        if isinstance(value, tuple) and len(value) == len(type_.parts) > 1:
+            found = self._built_in.get((Type("tuple", (ANY,) * len(value)), 0))
+            if found is None:
+                raise ArgumentError(f"{what} is a tuple of {len(value)}, and this library has none of that size")
+            return found, value, type_.parts
+        head, parts = _application(value)
+        found = self._by_symbol.get(head._parts[3].symbol) if head is not None else None
+        if head is None or found is None or found.type != type_ or found.fields != head._parts[5]:
+            raise ArgumentError(
+                f"{what} must be {type_}, not {head._parts[4] if head is not None else type(value).__name__}"
+            )
+        if len(parts) != len(found.fields):
+            raise ArgumentError(f"in {what}, '{found.made.name}' needs {len(found.fields)} fields, not {len(parts)}")
+        return found, parts, found.fields
+
+    # To Python.
+
+    def force(self, pointer: int) -> int:
+        return pointer if pointer & TAG_MASK else self.heap.apply(pointer, b">p", array("Q", [0]), self._explain)
+
+    def identify(self, pointer: int) -> _Constructor | None:
+        """Of what has been evaluated."""
+        return self._by_info.get(read_word(pointer & ~TAG_MASK))
+
+    def _unpack_word(self, word: int, type_: Type) -> Any:
+        if type_ in _BARE:
+            return decode(_BARE[type_], word.to_bytes(WORD_SIZE, "little"))
+        return None if type_ == NONE else self.unpack(word, type_)
+
+    def _expect(self, pointer: int, type_: Type) -> _Constructor:
+        constructor = self.identify(pointer)
+        if constructor is None or not agree(constructor.type, type_):
+            raise ArgumentError(f"this value is {constructor.type if constructor else 'a function'}, not {type_}")
+        return constructor
+
+    def unpack(self, pointer: int, type_: Type) -> Any:
+        pointer = self.force(pointer)
+        constructor = self.identify(pointer) if type_ == ANY else self._expect(pointer, type_)
+        if constructor is not None and constructor.type in _LETTERS:
+            word = read_word((pointer & ~TAG_MASK) + WORD_SIZE) if constructor.fields else constructor.made.index
+            return self._unpack_word(word, constructor.type)
+        if type_.element:
+            items = self._unpack_list(pointer, type_.element)
+            if type_ == STR and not all(0 <= code <= 0x10FFFF for code in items):
+                raise ArgumentError("this list of int is not a str, since they are not all code points")
+            return "".join(map(chr, items)) if type_ == STR else items
+        held = Held(self, self.heap.hold(pointer), type_)
+        return tuple(self.field(held._handle, *pair) for pair in enumerate(type_.parts)) if type_.parts else held
+
+    def _unpack_list(self, pointer: int, element: Type) -> list[Any]:
+        items, cell = [], pointer & ~TAG_MASK
+        while self._expect(cell, _LIST).fields:
+            head = read_word(cell + WORD_SIZE)
+            handle = None if head & TAG_MASK and element in _BARE else self.heap.hold(cell)
+            items.append(self.unpack(head, element))
+            cell = self.force(read_word((handle.pointer if handle else cell) + 2 * WORD_SIZE)) & ~TAG_MASK
+            self.heap.release_dropped()
+        return items
+
+    def field(self, handle: Handle, position: int, type_: Type | None = None) -> Any:
+        with self.heap:
+            constructor = self.identify(handle.pointer)
+            if constructor is None or not 0 <= position < len(constructor.fields):
+                raise OutOfRange(f"this value has no field {position}")
+            declared = constructor.fields[position]
+            if declared in (_OPAQUE, REFERENCE):
+                raise ArgumentError(f"Python cannot read field {position} of '{constructor.made.name}'")
+            word = read_word((handle.pointer & ~TAG_MASK) + constructor.offsets[position])
+            return self.unpack(word, type_) if type_ else self._unpack_word(word, declared)
+
+
+def _application(value: object) -> tuple[Term | None, Sequence[object]]:
+    """A constructor's term, and what it is applied to."""
+    head, parts = value._parts if isinstance(value, Term) and value._form == "call" else (value, ())
+    return head if isinstance(head, Term) and head._form == "global" and head._parts[3:] else None, parts
+
+
+def _natural_type(value: object, what: str) -> Type:
+    for kind, type_ in ((Held, ANY), (bool, BOOL), (Integral, INT), (Real, FLOAT), (str, STR), (type(None), NONE)):
+        if isinstance(value, kind):
+            return type_
+    if isinstance(value, tuple):
+        return Type("tuple", (ANY,) * len(value))
+    if (head := _application(value)[0]) is not None:
+        return head._parts[4]  # type: ignore[no-any-return]
+    if not is_sequence(value):
+        raise ArgumentError(f"{what} cannot be a Python {type(value).__name__}")
+    return _LIST
+
+
+class Held:
+    """A value that stays in its library's heap, and stays right however often that is collected.
+
+    It may be passed back, indexed for its fields, and called if it is a function. A loop over it gives the
+    elements of a list, computing each only then, or else the fields.
+    """
+
+    __slots__ = ("_handle", "_session", "_type")
+
+    def __init__(self, session: _Session, handle: Handle, type_: Type) -> None:
+        self._session = session
+        self._handle = handle
+        self._type = type_
+
+    def _identify(self) -> _Constructor | None:
+        with self._session.heap:
+            return self._session.identify(self._handle.pointer)
+
+    @property
+    def constructor(self) -> str | None:
+        """Its constructor's name, or None if it is a function."""
+        constructor = self._identify()
+        return None if constructor is None else constructor.made.name
+
+    def __repr__(self) -> str:
+        return f"<{self.constructor or 'function'}>"
+
+    def to(self, type_: object) -> Any:
+        """Convert it, say to `str` or `list[int]`."""
+        return self._session.convert(self._handle, read_type(type_, "what a value is converted to"))
+
+    def __getitem__(self, position: int) -> Any:
+        return self._session.field(self._handle, position)
+
+    def __iter__(self) -> Iterator[Any]:
+        constructor = self._identify()
+        if constructor is None:
+            raise ArgumentError("a function has no elements")
+        return _elements(self) if constructor.type == _LIST else map(self.__getitem__, range(len(constructor.fields)))
+
+    def __call__(self, *arguments: object) -> Any:
+        with self._session.heap:
+            info = read_word(self._handle.pointer & ~TAG_MASK)
+        if ctypes.c_uint32.from_address(info - WORD_SIZE).value not in _FUNCTION_KINDS:
+            raise ArgumentError(f"{self!r} is not a function")
+        return self._session.call("this function", self._handle, [ANY] * len(arguments), ANY, arguments)
+
+
+def _elements(cell: Held) -> Iterator[Any]:
+    """It lets go of each cell as it passes."""
+    while isinstance(cell, Held) and cell.constructor == "Cons":
+        yield cell[0]
+        cell = cell[1]

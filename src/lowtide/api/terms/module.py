@@ -1,0 +1,262 @@
+"""A module of terms."""
+
+import inspect
+import itertools
+import sys
+from collections.abc import Callable, Sequence
+from types import CellType, FunctionType
+from typing import Any, Final, overload
+
+from lowtide.api import compiling
+from lowtide.api import types as c
+from lowtide.api.compiling import Listing
+from lowtide.api.mistakes import Site, mistake, user_site
+from lowtide.api.terms.elaborate import Elaborator, Goal
+from lowtide.api.terms.emitter import Callee, Library, Operand, known_function, new_variable
+from lowtide.api.terms.terms import Term, Var, check_variables
+from lowtide.api.terms.types import FLOAT, INT, NONE, Named, Type, agree, read_type
+from lowtide.codegen.target import Target
+from lowtide.stg import syntax as s
+from lowtide.stg.printer import print_program
+from lowtide.stg.reader import constant
+from lowtide.stg.spelling import DEFAULT_MODULE, ENTRY, POINTER, default_symbol, mangle
+from lowtide.stg.tidy import tidy
+from lowtide.stg.trampoline import run
+
+Recipe = Callable[..., object]
+
+_IN_C: Final[dict[object, c.Type]] = {int: c.i64, float: c.f64}
+
+
+class Data(Named):
+    """A type that `Module.data` made. Its attributes, which are also its items, are its constructors."""
+
+    def __init__(self, type_: Type, constructors: dict[str, Term]) -> None:
+        self._type = type_
+        self._constructors = constructors
+
+    def __repr__(self) -> str:
+        return self._type.name
+
+    def __getitem__(self, name: str) -> Term:
+        if name not in self._constructors:
+            raise mistake(f"{self} has no constructor {name!r}, only {', '.join(self._constructors)}")
+        return self._constructors[name]
+
+    def __getattr__(self, name: str) -> Term:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self[name]
+
+
+class Module(compiling.Built):
+    """Functions, values and data types, for `lowtide.jit` or `lowtide.compile`.
+
+    If it is `lazy`, arguments, fields and the values of `let` are computed only when they are needed.
+    """
+
+    _suffix = ".stg"
+
+    def __init__(self, name: str = DEFAULT_MODULE, *, lazy: bool = False) -> None:
+        self.name = _printable(name)
+        self._is_lazy = lazy
+        self._program = s.Program(name)
+        self._library = Library(self._program)
+        self._numbers = itertools.count()
+        self._globals: dict[str, Term] = {}
+        self._undefined: dict[str, Term] = {}
+        self._data: dict[str, Data] = {}
+        self._mentioned: dict[str, Site] = {}
+        self._foreign: dict[str, c.Signature] = {}
+
+    def __repr__(self) -> str:
+        return f"<lowtide.stg.Module {self.name}: {', '.join(self._globals) or 'empty'}>"
+
+    def _check_name(self, name: str) -> None:
+        if _printable(name) in self._globals:
+            raise mistake(f"this module already has something named '{name}'")
+
+    def _add(self, name: str, meaning: Operand | Callee, *constructor: object) -> Term:
+        self._globals[name] = Term("global", self, name, meaning, *constructor)
+        return self._globals[name]
+
+    def _read_types(self, written: object, what: str) -> list[Type]:
+        if not isinstance(written, (list, tuple)):
+            raise mistake(f"{what} must be a list of types, not {written!r}")
+        return [self._read_type(each, f"each of {what}") for each in written]
+
+    def _read_type(self, written: object, what: str) -> Type:
+        """A data type may be named before it is made, so `text` checks that it was."""
+        parts = [read_type(written, what)]
+        for part in parts:
+            parts += part.parts
+            if part.is_data:
+                self._mentioned.setdefault(part.name, user_site())
+            elif part.name == "tuple":
+                self._library.tuple(len(part.parts))  # so that Python can pass one
+        return parts[0]
+
+    # Data.
+
+    def data(self, name: str, /, **constructors: Sequence[object]) -> Data:
+        """Each constructor has a list of its fields' types, in which a str names a data type, such as this one."""
+        if _printable(name) in self._data or not constructors:
+            raise mistake(f"this module already has a type '{name}'" if constructors else f"{name} needs a constructor")
+        fields = {key: self._read_types(written, f"the fields of '{key}'") for key, written in constructors.items()}
+        for key in fields:
+            self._check_name(key)
+        type_, family = Type(name, is_data=True), s.DataType(name, f"{mangle(self.name)}_{mangle(name)}")
+        self._data[name] = Data(type_, {key: self._constructor(key, family, type_, fields[key]) for key in fields})
+        self._program.types.append(family)
+        return self._data[name]
+
+    def _constructor(self, name: str, family: s.DataType, type_: Type, fields: list[Type]) -> Term:
+        symbol = f"{mangle(self.name)}_{mangle(name)}"
+        made = s.Constructor(name, symbol, family, len(family.constructors), [field.shape for field in fields])
+        family.constructors.append(made)
+        function = Callee(name, fields, type_, lambda atoms: s.Construct(made, atoms))
+        return self._add(name, function if fields else Operand(constant(made), type_), made, type_, fields)
+
+    # Functions and values.
+
+    def _top_level(self, name: str, variable: s.Variable, export: bool) -> s.Variable:
+        self._check_name(name)
+        variable.symbol, variable.is_exported = default_symbol(self.name, name), export or name == ENTRY
+        return variable
+
+    def declare(
+        self, name: str, result: object = object, parameters: Sequence[object] = (), *, export: bool = True
+    ) -> Term:
+        """A function that may be used at once, and that `define` or `function` later gives a body."""
+        closure = self._top_level(name, s.Variable(name, POINTER), export)
+        types = self._read_types(parameters, "the parameters")
+        if name == ENTRY and types:
+            raise mistake(f"'{ENTRY}' is where a program starts, so it takes no parameters")
+        self._undefined[name] = self._add(
+            name, known_function(name, closure, types, self._read_type(result, "the result"))
+        )
+        return self._undefined[name]
+
+    def define(self, function: Term, parameters: Sequence[Var], body: object) -> None:
+        if not any(function is term for term in self._undefined.values()):
+            raise mistake("`define` takes a function that this module's `declare` gave, and that has no body yet")
+        variables, (_, name, callee) = check_variables(parameters, "the parameters"), function._parts
+        if len(variables) != len(callee.parameters):
+            raise mistake(f"'{name}' was declared with {len(callee.parameters)} parameters, not {len(variables)}")
+        self._bind(callee.closure, run(self._elaborator().function(variables, callee, body)))
+        del self._undefined[name]
+
+    def _elaborator(self) -> Elaborator:
+        return Elaborator(self, self._is_lazy, self._library, user_site())
+
+    def _bind(self, variable: s.Variable, code: s.Lambda) -> None:
+        floated = tidy(code, lambda: f"{mangle(self.name)}_{next(self._numbers)}")
+        self._program.bindings += [(variable, code), *floated]
+
+    @overload
+    def function(self, recipe: Recipe, /) -> Term: ...
+
+    @overload
+    def function(self, /, *, name: str = "", export: bool = True) -> Callable[[Recipe], Term]: ...
+
+    def function(
+        self, recipe: Recipe | None = None, /, *, name: str = "", export: bool = True
+    ) -> Term | Callable[[Recipe], Term]:
+        """A decorator. The Python function is run once, with a variable for each parameter, and returns the body."""
+        local_names = sys._getframe(1).f_locals
+
+        def build(recipe: Recipe) -> Term:
+            parameters, result = _annotations(recipe, local_names)
+            key, types = name or recipe.__name__, [parameter._type for parameter in parameters]
+            is_new = key not in self._undefined
+            function = self.declare(key, result, types, export=export) if is_new else self._undefined[key]
+            try:
+                if not agree(result, function._parts[2].result):
+                    raise mistake(f"'{key}' was declared to give {function._parts[2].result}, not {result}")
+                self.define(function, parameters, _seeing_itself(recipe, function)(*parameters))
+            except BaseException:
+                if is_new:  # so that a notebook's cell can be put right and run again
+                    del self._globals[key], self._undefined[key]
+                raise
+            return function
+
+        return build if recipe is None else build(recipe)
+
+    def value(self, name: str, term: object, type_: object = object, *, export: bool = True) -> Term:
+        """A value that is computed when it is first needed, and then kept."""
+        wanted = self._read_type(type_, "a value's type")
+        variable = self._top_level(name, new_variable(name, wanted, POINTER), export)
+        self._bind(variable, s.Lambda([], run(self._elaborator().body(term, Goal(wanted, True, f"'{name}'")))))
+        return self._add(name, Operand(variable, wanted))
+
+    def foreign(self, name: str, result: object, parameters: Sequence[object] = ()) -> Term:
+        """A C function of numbers. `int` is 64 bits wide, and `lowtide.i32` and the like are narrower."""
+        self._check_name(name)
+        signature = c.Signature(None if result is None else _number(result), [_number(x) for x in parameters])
+        given = _term_type(signature.result)
+
+        def call(atoms: list[s.Atom]) -> s.Expression:
+            expression, type_ = s.ForeignCall(s.Literal(s.Rep.WORD, name), atoms, given.shape), signature.result
+            if not isinstance(type_, c.Integer) or type_.bits == 64:
+                return expression
+            word = s.Variable("word", INT.shape)
+            narrowed = s.Primitive(f"narrow{type_.bits}{'Int' if type_.signed else 'Word'}#", [word])
+            return s.Case(expression, word, [s.Alternative(None, [], narrowed)])
+
+        self._foreign[name] = signature
+        return self._add(name, Callee(name, [_term_type(x) for x in signature.parameters], given, call))
+
+    # Output.
+
+    def text(self) -> Listing:
+        """As STG's text, which `lowtide run` and `lowtide build` take."""
+        for name, function in self._undefined.items():
+            raise mistake(f"'{name}' is declared, but never defined", function._site)
+        for name, site in self._mentioned.items():
+            if name not in self._data:
+                raise mistake(f"there is no data type '{name}' in this module", site)
+        return Listing(print_program(self._program, self._library.used))
+
+    def _repr_html_(self) -> str:
+        return self.text()._repr_html_()
+
+    def _text(self, target: Target) -> str:
+        return str(self.text())
+
+    def _types(self) -> tuple[dict[str, c.Signature], dict[str, c.Type]]:
+        return self._foreign, {}
+
+
+def _printable(name: str) -> str:
+    if not isinstance(name, str) or not name or not name.isprintable():
+        raise mistake(f"{name!r} cannot be a name")
+    return name
+
+
+def _number(written: object) -> c.Type:
+    type_ = _IN_C.get(written, written) if isinstance(written, type) else written
+    if not isinstance(type_, c.Type) or not (type_ is c.f64 or (isinstance(type_, c.Integer) and type_.bits <= 64)):
+        raise mistake(f"a foreign function takes and gives int, float and Lowtide's integer types, not {written!r}")
+    return type_
+
+
+def _term_type(type_: c.Type | None) -> Type:
+    return NONE if type_ is None else FLOAT if type_ is c.f64 else INT
+
+
+def _annotations(recipe: Recipe, local_names: dict[str, Any]) -> tuple[list[Var], Type]:
+    if not inspect.isfunction(recipe):
+        raise mistake(f"`function` decorates a Python function, not {recipe!r}: give a name as `name=`")
+    annotations, code = inspect.get_annotations(recipe, locals=local_names, eval_str=True), recipe.__code__
+    parameters = [Var(name, annotations.get(name, object)) for name in code.co_varnames[: code.co_argcount]]
+    return parameters, read_type(annotations.get("return", object), "the result")
+
+
+def _seeing_itself(recipe: Any, function: Term) -> Recipe:
+    """Python binds a decorated function's name too late for its body. So this copy has the name already bound."""
+    code, name = recipe.__code__, recipe.__name__
+    cells = zip(code.co_freevars, recipe.__closure__ or (), strict=True)
+    closure = tuple(CellType(function) if free == name else cell for free, cell in cells)
+    copy = FunctionType(code, recipe.__globals__ | {name: function}, name, recipe.__defaults__, closure)
+    copy.__kwdefaults__ = recipe.__kwdefaults__
+    return copy
