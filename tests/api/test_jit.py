@@ -17,7 +17,7 @@ TWICE = "define i64 @twice(i64 %x) {\n  %y = add i64 %x, %x\n  ret i64 %y\n}\n"
 def test_importing_the_package_leaves_the_api_for_later() -> None:
     script = "import sys, lowtide; print(sorted(name for name in sys.modules if name.startswith('lowtide.')))"
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
-    assert printed == "['lowtide.collector', 'lowtide.errors', 'lowtide.version']\n"
+    assert printed == "['lowtide.collector', 'lowtide.errors', 'lowtide.exports', 'lowtide.version']\n"
 
 
 def test_every_public_name_exists() -> None:
