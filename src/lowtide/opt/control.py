@@ -6,6 +6,7 @@ Each round is linear in the graph.
 from typing import Final
 
 from lowtide.ir import cfg, ops
+from lowtide.ir.attributes import Cases
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Block, Graph, Node
@@ -177,7 +178,12 @@ def set_cases(graph: Graph, switch: Node, default: Block, cases: dict[int, Block
         if succ not in indices:
             cfg.drop_pred(graph, succ, block)
     block.succs = list(indices)
-    switch.aux = {value: indices[succ] for value, succ in cases.items() if succ is not default}
+    kept = {value: indices[succ] for value, succ in cases.items() if succ is not default}
+    if isinstance(switch.aux, Cases):
+        weights = dict(switch.aux.weights)
+        weights[None] = weights.get(None, 0.0) + sum([weights.get(x, 0.0) for x in cases if x not in kept])
+        kept = Cases(kept, weights)
+    switch.aux = kept
 
 
 def is_passage(block: Block) -> bool:

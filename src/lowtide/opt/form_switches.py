@@ -7,6 +7,7 @@ from typing import Final
 
 from lowtide.analysis.dominators import dominators_of
 from lowtide.ir import cfg, ops
+from lowtide.ir.attributes import Cases
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.module import Function
 from lowtide.opt.context import Context
@@ -40,9 +41,9 @@ def form_switches(function: Function, context: Context) -> None:
 
 
 def _test_in(block: Block) -> _Test | None:
-    """A branch with a hint is kept, since a switch would lose it."""
+    """One with hints is kept, since they would be lost."""
     end, succs = block.terminator, block.succs
-    if end.op == ops.SWITCH and 0 not in end.aux.values():
+    if end.op == ops.SWITCH and not isinstance(end.aux, Cases) and 0 not in end.aux.values():
         return _Test(end.inputs[0], {value: succs[index] for value, index in end.aux.items()}, succs[0])
     if end.op == ops.BRANCH and end.aux is None and end.inputs[0].op in (ops.EQ, ops.NE):
         (subject, value), is_equality = end.inputs[0].inputs, end.inputs[0].op == ops.EQ

@@ -14,6 +14,7 @@ from lowtide.ir.module import Function
 from lowtide.ir.queries import is_floating
 from lowtide.ir.types import Type
 from lowtide.opt.context import Context
+from lowtide.opt.control import is_passage
 from lowtide.opt.empty_arms import empty_arms
 
 BUDGET: Final = 7
@@ -37,8 +38,7 @@ def convert_ifs(function: Function, context: Context) -> None:
 
 def _arm(block: Block, succ: Block) -> tuple[Block, Block]:
     """The last edge of an arm that does nothing."""
-    is_empty = not succ.body and not succ.phis and succ.terminator.op == ops.JUMP and succ.label is None
-    return (succ, succ.succs[0]) if is_empty else (block, succ)
+    return (succ, succ.succs[0]) if is_passage(succ) else (block, succ)
 
 
 def _is_cheap(condition: Node, pairs: list[tuple[Node, Node]]) -> bool:

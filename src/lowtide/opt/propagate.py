@@ -3,12 +3,16 @@
 The analyses are imported only when there is work for them, which in most small modules there is not.
 """
 
+from typing import Final
+
 from lowtide.analysis.call_graph import is_closable
 from lowtide.ir import ops
 from lowtide.ir.graph import Graph, Node
 from lowtide.ir.module import Function
 from lowtide.ir.types import VOID
 from lowtide.opt.context import Context
+
+MOST_ZEROS: Final = 4096  # bytes at a variable's end, which take no room in a file only while it is writable
 
 
 def propagate_in_module(context: Context) -> list[Function]:
@@ -34,7 +38,8 @@ def propagate_in_module(context: Context) -> list[Function]:
         if fuel.spent > before:
             changed.append(function)
     for variable, accesses in program.variables.items():
-        if not accesses.is_written and not variable.thread_local and fuel.spend():
+        is_compact = variable.data is not None and variable.size - len(variable.data.content) <= MOST_ZEROS
+        if not accesses.is_written and is_compact and not variable.thread_local and fuel.spend():
             variable.constant = True
     program.unlink()
     return changed

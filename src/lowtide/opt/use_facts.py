@@ -10,6 +10,7 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Graph, Node
 from lowtide.ir.queries import results_of
+from lowtide.opt.control import set_cases
 
 
 def use_facts(found: Propagation, builder: Builder, fuel: Fuel) -> None:
@@ -108,8 +109,4 @@ def _drop_cases(builder: Builder, switch: Node, known: Number, found: Propagatio
         default = graph.new_block()
         graph.terminate(default, ops.UNREACHABLE, [], [])
         default.preds.append(block)
-    indices = {succ: index for index, succ in enumerate(dict.fromkeys([default, *cases.values()]))}
-    for succ in block.succs:
-        if succ not in indices:
-            cfg.drop_pred(graph, succ, block)
-    block.succs, switch.aux = list(indices), {value: indices[succ] for value, succ in cases.items()}
+    set_cases(graph, switch, default, cases)
