@@ -2,8 +2,11 @@
 # make test-compiled   the same, against a build that mypyc has compiled
 # make lint            check style, types and the direction of imports
 # make benchmark       compare with clang -O2; PROGRAMS="lua lz4" picks some
+# make fuzz            fuzz each reader for four minutes; READERS=cmm and FUZZ_SECONDS=60 change that
 
 PYTHON ?= python3
+READERS ?= llvm cmm stg
+FUZZ_SECONDS ?= 240
 VENV := .venv
 COMPILED := $(VENV)/compiled
 BIN := $(VENV)/bin
@@ -18,7 +21,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: test test-compiled lint benchmark clean
+.PHONY: test test-compiled lint benchmark fuzz clean
 
 test: $(INSTALLED)
 	@$(call install_missing,$(TEST_PACKAGES))
@@ -39,6 +42,10 @@ lint: $(INSTALLED)
 benchmark: $(INSTALLED)
 	@$(call install_missing,$(BENCHMARK_PACKAGES))
 	$(BIN)/python -m benchmarks $(PROGRAMS)
+
+fuzz: $(INSTALLED)
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[fuzz]'
+	for reader in $(READERS); do $(BIN)/python -m tests.fuzz $$reader --seconds $(FUZZ_SECONDS) || exit; done
 
 clean:
 	rm -rf $(VENV) build dist src/*.egg-info

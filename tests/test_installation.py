@@ -44,6 +44,8 @@ def test_install_and_build_an_example(package: Callable[[Path], str], tmp_path: 
     shutil.rmtree(project)
 
     assert list(home.glob("lib/*/site-packages/lowtide/py.typed"))
+    run_tool(home / "bin/lowtide", "explore", ROOT / "examples/hello.ll", cwd=tmp_path, env=ENVIRONMENT)
+    assert "class Explorer" in (tmp_path / "hello.html").read_text("utf-8")
     for target in NAMES:
         arguments = ["build", ROOT / "examples/hello.ll", "--target", target, "-o", target]
         run_tool(home / "bin/lowtide", *arguments, cwd=tmp_path, env=ENVIRONMENT)

@@ -2,6 +2,7 @@
 
 import re
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +21,7 @@ SAMPLES = {
     "interpreter.ll": programs.interpreter(20),
     "stack_machine.ll": (ROOT / "examples/stack_machine.ll").read_text(),
     "invoke.ll": (ROOT / "tests/codegen/cases/invoke_that_pops.ll").read_text(),
+    "whole_program.ll": (ROOT / "tests/opt/passes/whole_program.ll").read_text(),
     "triple.cmm": programs.CMM,
     "twice.stg": programs.STG,
 }
@@ -81,6 +83,16 @@ def test_cmm_and_stg_come_first_and_their_names_are_followed() -> None:
     assert (stg.columns[0].language, stg.columns[1].language) == ("stg", "cmm")
     assert stg.columns[0].lines[0].text.startswith("export twice f x")
     assert definitions(stg, "once")["assembly"]
+
+
+def test_an_included_file_is_quoted_but_not_one_that_is_only_named(tmp_path: Path) -> None:
+    def first_column(text: str) -> Column:
+        [history], _ = record([Input(str(tmp_path / "main.cmm"), text)], Options(), Monitor())
+        return history.columns[0]
+
+    (tmp_path / "part.h").write_text(programs.CMM)
+    assert first_column('#include "part.h"\n').lines[0].text == "triple(bits64 count) {"
+    assert first_column(f'# 2 "{tmp_path}/part.h"\nother() {{ return (); }}\n').stage == "stack-layout"
 
 
 def test_each_value_is_somewhere_across_a_call(toolchain: Toolchain) -> None:

@@ -35,11 +35,11 @@ class GraphLister:
     """Lists one function again and again, and notes what has become of the nodes that it listed last."""
 
     def __init__(self, graph: Graph) -> None:
-        self._graph = graph
+        self.graph = graph
         self._inputs: dict[Node, Inputs] = {}
 
     def unscheduled(self, stage: str) -> Column:
-        return self._column(stage, list_blocks(self._graph))
+        return self._column(stage, list_blocks(self.graph))
 
     def scheduled(self, stage: str, schedule: Schedule) -> Column:
         orders = {b: [*b.phis, *schedule.order[b.id], b.terminator] for b in schedule.dominators.order}
@@ -63,9 +63,9 @@ class GraphLister:
         return {name_of(old): list(map(name_of, new)) for old, new in heirs.items()}
 
     def _column(self, stage: str, orders: dict[Block, list[Node]]) -> Column:
-        entry = self._graph.entry
+        entry = self.graph.entry
         slots = {x: None for nodes in orders.values() for node in nodes for x in node.inputs if x.op == ops.SLOT}
-        orders[entry] = [*self._graph.params, *sorted(slots, key=lambda slot: slot.id), *orders[entry]]
+        orders[entry] = [*self.graph.params, *sorted(slots, key=lambda slot: slot.id), *orders[entry]]
         earlier, self._inputs = self._inputs, {node: _inputs(node) for nodes in orders.values() for node in nodes}
         lines = []
         for block, nodes in orders.items():

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Final
 
 from lowtide.cli.explorer.graph_listing import GraphLister, is_constant, name_of
 from lowtide.cli.explorer.listing import Column, History, Verdict, origin_of
 from lowtide.cli.explorer.machine_listing import MachineLister
-from lowtide.cli.explorer.source_listing import definition_at, stg_bindings, text_column
+from lowtide.cli.explorer.source_listing import Definitions, llvm_names, stg_bindings, text_column
 from lowtide.cmm import program as cmm
 from lowtide.cmm.expressions import Global, Local
 from lowtide.cmm.printer import print_procedure
@@ -19,7 +20,6 @@ from lowtide.errors import Place
 from lowtide.ir.graph import Block, Node, latest
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor, Remark
-from lowtide.llvm.spelling import named
 from lowtide.opt.pipeline import OPTIONAL_PASSES
 
 _NOT_FOR_ASSEMBLY: Final = re.compile(r'["\\\x00-\x1f]')
@@ -45,7 +45,7 @@ class Recorder:
         self._monitor = monitor
         self._watches: dict[Function, _Watch] = {}
         self._procedures: dict[tuple[str, Place | None], _Watch] = {}  # until each has a function
-        self._lines = cache(lambda name: re.split(r"\r\n?|\n", self._inputs[name].text))
+        self._definitions = Definitions(inputs)
         self._bindings = cache(lambda name: stg_bindings(self._inputs[name]))
         self._also_after, self._also_remark = monitor.after, monitor.remark  # --verify and the like still work
         monitor.after, monitor.remark = self._after, self._remark
@@ -83,6 +83,9 @@ class Recorder:
         if watch.graph is None:
             watch.graph = GraphLister(graph)
             self._begin_graph(watch, function, watch.graph.unscheduled(stage))
+        elif watch.graph.graph is not graph:  # the pass has put a new body in the old one's place
+            watch.graph = GraphLister(graph)
+            watch.history.add(replace(watch.graph.unscheduled(stage), renames=True))
         elif stage in OPTIONAL_PASSES and before == watch.progress:
             watch.history.idle.append(stage)
         else:
@@ -130,8 +133,7 @@ class Recorder:
 
     def _add_cmm_source(self, watch: _Watch, procedure: cmm.Procedure) -> None:
         names, place = {local.name for local in procedure.locals}, procedure.place
-        if place is not None and place.file in self._inputs and not place.file.endswith(STG_SUFFIXES):
-            text = definition_at(self._lines(place.file), place.line)
+        if place is not None and not place.file.endswith(STG_SUFFIXES) and (text := self._definitions.at(place)):
             watch.history.add(text_column("input", "cmm", text, {*names, *_STG_REGISTERS}))
             return
         symbol = re.sub(r"(\$\d+)?_info$", "", procedure.label)
@@ -141,30 +143,19 @@ class Recorder:
                 return
 
     def _begin_graph(self, watch: _Watch, function: Function, column: Column) -> None:
+        text = [] if watch.history.columns or function.place is None else self._definitions.at(function.place)
+        spellings: dict[object, str] = dict((*llvm_names(text).items(), *watch.locals.items()))
         for variable, made in watch.made:
             made = latest(made) if isinstance(made, Node) else made
-            heirs = column.became.setdefault(_spelt(variable, watch.locals), [])
-            if isinstance(made, Block) or not is_constant(made):
-                heirs.append(name_of(made))
+            name = variable.name if isinstance(variable, Global) else spellings.get(variable)
+            if name is not None:
+                heirs = column.became.setdefault(name, [])
+                if isinstance(made, Block) or not is_constant(made):
+                    heirs.append(name_of(made))
         watch.made, column.renames = [], True
-        place = function.place
-        if not watch.history.columns and place is not None and place.file in self._inputs:
-            text = definition_at(self._lines(place.file), place.line)
+        if text:
             watch.history.add(text_column("input", "llvm", text, column.became))
         watch.history.add(column)
-
-
-def _spelt(variable: object, locals_: dict[Local, str]) -> str:
-    """As the last column of text has it."""
-    if isinstance(variable, str):
-        return f"%{variable}" if variable.isdigit() else named("%", variable)
-    return (
-        variable.name
-        if isinstance(variable, Global)
-        else locals_.get(variable, "")
-        if isinstance(variable, Local)
-        else ""
-    )
 
 
 def _spelt_for_assembly(name: str) -> str:

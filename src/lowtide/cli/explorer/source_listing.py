@@ -1,12 +1,16 @@
 """List what comes before the graph: the input's own text, STG and Cmm."""
 
+import os
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Final
 
 from lowtide.cli.explorer.listing import Column, Language, Line
+from lowtide.cli.system import read_input
 from lowtide.driver import Input
+from lowtide.errors import Place
+from lowtide.llvm.tokens import name_of
 
 _WORD: Final = re.compile(r'%"[^"]*"|"[^"]*"|[%@!#][-\w$.]+|[\w$\']+')
 _ASSIGNMENT: Final = re.compile(r'\s*(?:%"[^"]*"|[-\w$.%(), ]+?) = ')
@@ -36,15 +40,36 @@ def _assigned(line: str, language: Language) -> list[str]:
     return _WORD.findall(assignment[0]) if assignment and language != "stg" else []
 
 
-def definition_at(lines: list[str], number: int) -> list[str]:
-    """From a line of LLVM IR or Cmm to the brace that closes the body which follows."""
-    depth = 0
-    for index in range(number - 1, len(lines)):
-        code = re.sub(r'"[^"]*"|//.*', "", lines[index])
-        depth += code.count("{") - code.count("}")
-        if depth <= 0 and code.partition(" ;")[0].rstrip().endswith("}"):
-            return lines[number - 1 : index + 1]
-    return lines[number - 1 : number]
+class Definitions:
+    """Cuts functions out of the inputs, and out of the files that they include."""
+
+    def __init__(self, inputs: Sequence[Input]) -> None:
+        self._files = {source.name: _lines(source.text) for source in inputs}
+
+    def at(self, place: Place) -> list[str]:
+        """Up to the brace that closes the body. A line marker may name any file, so the line must be the one read."""
+        if place.file not in self._files:
+            is_readable = os.path.isfile(place.file) and os.access(place.file, os.R_OK)
+            self._files[place.file] = _lines(read_input(place.file).text) if is_readable else []
+        lines, first, depth = self._files[place.file], place.line - 1, 0
+        if lines[first : first + 1] != [place.text]:
+            return []
+        for index in range(first, len(lines)):
+            code = re.sub(r'"[^"]*"|//.*', "", lines[index])
+            depth += code.count("{") - code.count("}")
+            if depth <= 0 and code.partition(" ;")[0].rstrip().endswith("}"):
+                return lines[first : index + 1]
+        return [place.text]
+
+
+def _lines(text: str) -> list[str]:
+    return re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))
+
+
+def llvm_names(text: list[str]) -> dict[str, str]:
+    """How the text spells each local name."""
+    words = (word for line in text for word in (*_assigned(line, "llvm"), *_WORD.findall(line)))
+    return {name_of(word): word for word in words if word.startswith("%")}
 
 
 def stg_bindings(source: Input) -> dict[str, list[str]]:
