@@ -17,16 +17,15 @@ from lowtide.codegen.emit import Emitter
 from lowtide.codegen.frame import Frame
 from lowtide.codegen.layout import lay_out
 from lowtide.codegen.lowering.calls import CallLowering, CallPlans
-from lowtide.codegen.lowering.expand import Expander
+from lowtide.codegen.lowering.expand import Expander, is_illegal_integer
 from lowtide.codegen.lowering.stack_alignment import align_stack_for_calls
-from lowtide.codegen.lowering.switches import lower_switches
-from lowtide.codegen.lowering.wide_integers import split_wide_integers
 from lowtide.codegen.machine import MachineFunction
 from lowtide.codegen.pool import Pool
 from lowtide.codegen.schedule import Schedule, split_critical_edges
 from lowtide.codegen.select import Selection
 from lowtide.codegen.target import Target
 from lowtide.codegen.translate import Translator
+from lowtide.ir import cfg, ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.module import Function, Module
@@ -114,6 +113,14 @@ class Stage(NamedTuple):
     on_graph: bool = False  # whether it leaves a graph that the verifier can check
 
 
+def _lower_switches(job: Job) -> None:
+    if any(block.terminator.op == ops.SWITCH for block in job.graph.blocks):
+        from lowtide.codegen.lowering.switches import lower_switches
+
+        lower_switches(job.builder)
+    cfg.remove_unreachable(job.graph)
+
+
 def _lower_calls(job: Job) -> None:
     align_stack_for_calls(job.builder, job.target.abilities)
     calls = CallLowering(job.machine.function, job.builder, job.target, job.generator.plans, job.fuel)
@@ -127,7 +134,10 @@ def _expand(job: Job) -> None:
 
 
 def _split_integers(job: Job) -> None:
-    split_wide_integers(job.builder)
+    if any(map(is_illegal_integer, job.graph.types())):
+        from lowtide.codegen.lowering.wide_integers import split_wide_integers
+
+        split_wide_integers(job.builder)
 
 
 def _clean_up(job: Job) -> None:
@@ -164,7 +174,7 @@ def _encode(job: Job) -> None:
 
 # Lowering calls and splitting integers may each build something that the target lacks.
 STAGES: Final = [
-    Stage("lower-switches", lambda job: lower_switches(job.builder), on_graph=True),
+    Stage("lower-switches", _lower_switches, on_graph=True),
     Stage("expand", _expand, on_graph=True),
     Stage("lower-calls", _lower_calls, on_graph=True),
     Stage("expand", _expand, on_graph=True),

@@ -12,7 +12,6 @@ from lowtide.ir.monitor import Remark
 from lowtide.ir.queries import call_is, callee_of, calls_in
 from lowtide.opt.context import Context
 from lowtide.opt.inline_cost import Summary, frequencies_in, size_of
-from lowtide.opt.splice import Splicer
 
 # How much a call may add, beyond what it costs itself and what its arguments would save. Of each pair, the
 # second is for a callee that is brief.
@@ -48,6 +47,8 @@ def inline_calls(function: Function, context: Context) -> None:
         return
     depths = [_summary(call, context).depth + 1 for call in chosen if _summary(call, context).size > TINY]
     context.inlining_depths[function] = max([context.inlining_depths.get(function, 0), *depths])
+    from lowtide.opt.splice import Splicer
+
     Splicer(function, context).inline(chosen)
     cfg.remove_unreachable(graph)
 

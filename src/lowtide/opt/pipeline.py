@@ -2,11 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from typing import Final, NamedTuple
 
 from lowtide.analysis.call_graph import callees_first, is_closable, mentions, needed_symbols
+from lowtide.ir.graph import Graph
 from lowtide.ir.module import Function, Symbol
 from lowtide.ir.monitor import Monitor
+from lowtide.ir.queries import calls_in
 from lowtide.opt.context import Context
 from lowtide.opt.control import clean_up, drop_dead_code
 from lowtide.opt.dead_loops import remove_dead_loops
@@ -18,16 +21,12 @@ from lowtide.opt.hoist import hoist_invariants
 from lowtide.opt.if_conversion import convert_ifs
 from lowtide.opt.induction import widen_counters
 from lowtide.opt.inline import inline_calls, summarise
-from lowtide.opt.library_calls import simplify_library_calls
 from lowtide.opt.loop_shape import rotate_loops
 from lowtide.opt.merge_blocks import merge_equal_blocks
-from lowtide.opt.promote import promote_slots
 from lowtide.opt.propagate import propagate_in_function, propagate_in_module
 from lowtide.opt.repeat_bodies import repeat_bodies
-from lowtide.opt.share_slots import note_scopes, share_slots
 from lowtide.opt.sink_stores import sink_stores
 from lowtide.opt.strength import reduce_strength
-from lowtide.opt.tail_recursion import loop_tail_recursion
 from lowtide.opt.thread_jumps import thread_jumps
 from lowtide.opt.unroll import unroll_loops
 from lowtide.opt.vectoriser.choice import vectorise_loops
@@ -59,29 +58,56 @@ def _drop_unneeded_values(context: Context) -> list[Function]:
     return drop_unneeded_values(context)
 
 
+def _with(has_work: Callable[[Graph], bool], module: str, name: str) -> Callable[[Function, Context], None]:
+    """A pass that is not even imported until a function has what it works on."""
+    loaded: list[Callable[[Function, Context], None]] = []
+
+    def run(function: Function, context: Context) -> None:
+        if has_work(function.body):
+            if not loaded:
+                loaded.append(getattr(import_module(f"lowtide.opt.{module}"), name))
+            loaded[0](function, context)
+
+    return run
+
+
+def _lifetimes(graph: Graph) -> bool:
+    return bool(graph.lifetime_markers)
+
+
+def _slots(graph: Graph) -> bool:
+    return bool(graph.slots)
+
+
+def _calls(graph: Graph) -> bool:
+    return any(map(calls_in, graph.blocks))
+
+
+_promote: Final = _with(_slots, "promote", "promote_slots")
+
 # A pass that changes anything is followed by `simplify`.
 PASSES: Final[list[Pass | ModulePass]] = [
-    Pass("scopes", 1, note_scopes, early=True),
+    Pass("scopes", 1, _with(_lifetimes, "share_slots", "note_scopes"), early=True),
     Pass("dead-code", 0, lambda function, _: drop_dead_code(function.body), early=True),
-    Pass("promote", 1, promote_slots, early=True),
+    Pass("promote", 1, _promote, early=True),
     Pass("simplify", 1, _simplify, early=True),
     ModulePass("whole-program", 2, propagate_in_module),
     ModulePass("liveness", 2, _drop_unneeded_values),
     ModulePass("cyclic-effects", 2, infer_effects_in_module),
     Pass("use-effects", 1, use_effects),
     Pass("inline", 0, inline_calls),
-    Pass("promote", 1, promote_slots),
+    Pass("promote", 1, _promote),
     Pass("forward-loads", 1, forward_loads),
     Pass("inline", 2, inline_calls),
-    Pass("promote", 2, promote_slots),
-    Pass("library-calls", 2, simplify_library_calls),
+    Pass("promote", 2, _promote),
+    Pass("library-calls", 2, _with(_calls, "library_calls", "simplify_library_calls")),
     Pass("propagate", 2, propagate_in_function),
     Pass("thread-jumps", 2, thread_jumps),
-    Pass("tail-recursion", 1, loop_tail_recursion),
+    Pass("tail-recursion", 1, _with(_calls, "tail_recursion", "loop_tail_recursion")),
     Pass("if-convert", 2, convert_ifs),
     Pass("rotate", 2, rotate_loops),
     Pass("unroll", 2, unroll_loops),
-    Pass("promote", 2, promote_slots),
+    Pass("promote", 2, _promote),
     Pass("hoist", 2, hoist_invariants),
     Pass("forward-loads", 2, forward_loads),
     Pass("thread-jumps", 2, thread_jumps),
@@ -96,7 +122,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("repeat", 2, repeat_bodies, waits=True),
     Pass("merge-blocks", 2, merge_equal_blocks, waits=True),
     Pass("form-switches", 2, form_switches, waits=True),
-    Pass("share-slots", 1, share_slots, waits=True),
+    Pass("share-slots", 1, _with(_slots, "share_slots", "share_slots"), waits=True),
 ]
 
 
@@ -167,10 +193,12 @@ def _run_all(passes: list[Pass], function: Function, context: Context, monitor: 
 
 def _run(pass_: Pass, function: Function, context: Context, monitor: Monitor, tidy: bool) -> None:
     graph = function.body
-    before = context.fuel.spent, graph.block_count
+    spent, blocks = context.fuel.spent, graph.block_count
     with monitor.stage(pass_.name, function, on_graph=True):
         pass_.run(function, context)
-    if tidy and pass_.run is not _simplify and before != (context.fuel.spent, graph.block_count):
+    # Only `alwaysinline` takes no fuel. Other new blocks are preheaders, which the next loop pass would make again.
+    changed = context.fuel.spent > spent or (pass_.run is inline_calls and graph.block_count > blocks)
+    if tidy and changed and pass_.run is not _simplify:
         with monitor.stage("simplify", function, on_graph=True):
             _simplify(function, context)
 

@@ -26,22 +26,23 @@ def reduce_strength(function: Function, context: Context) -> None:
     builder, aliasing = context.builder(function), Aliasing(function.body)
     for loop in innermost_loops(function.body):
         if len(loop.header.preds) == 2 and loop.header.phis and cfg.can_redirect(loop.entries()[0]):
-            from lowtide.opt.carry_loads import carry_loads
+            if any(node.op == ops.STORE for node in loop.header.body):
+                from lowtide.opt.carry_loads import carry_loads
 
-            carry_loads(builder, loop, aliasing, context.fuel)
-            builder.graph.tidy()
+                carry_loads(builder, loop, aliasing, context.fuel)
+                builder.graph.tidy()
             _replace_products(builder, loop, context.fuel)
 
 
 def _replace_products(b: Builder, loop: Loop, fuel: Fuel) -> None:
-    from lowtide.opt.recurrences import Recurrences, advanced
-
     blocks, header = loop.own_blocks, loop.header
     if any(block.terminator.op == ops.INVOKE or (calls_in(block) and not _is_rare(block)) for block in blocks):
         return  # where a register is worth more than a product
     varying = varying_in(blocks, LARGEST) or {}
     if not any(node.op == ops.MUL for node in varying):
         return
+    from lowtide.opt.recurrences import Recurrences, advanced
+
     recurrences = Recurrences(b, loop, varying)
     changes: list[tuple[Node, Node, Node]] = []
     for node in computed_in(blocks, varying):

@@ -144,6 +144,7 @@ class RuleTable:
         for line in expand_groups(text):
             self.lines.setdefault(ops.BY_NAME[_head(line, 0)], []).append(line)
         self._largest_first = largest_first
+        self._inner_heads: dict[int, list[str]] = {}  # for each of `lines`
         self._parsed: dict[str, list[Rule]] = {}
         self._index: dict[int, list[Rule]] = {}
 
@@ -156,8 +157,10 @@ class RuleTable:
         if rules is None:
             lines = self.lines.get(node.op, [])
             if len(inputs) <= 2:
-                heads = ("", ops.NAMES[first], ops.NAMES[second])
-                lines = [line for line in lines if _head(line, 1) in heads]
+                if node.op not in self._inner_heads:
+                    self._inner_heads[node.op] = [_head(line, 1) for line in lines]
+                wanted = ("", ops.NAMES[first], ops.NAMES[second])
+                lines = [line for line, head in zip(lines, self._inner_heads[node.op], strict=True) if head in wanted]
             rules = self._index[key] = [rule for rule in self._rules_in(lines) if rule.pattern.admits(first, second)]
         return rules
 

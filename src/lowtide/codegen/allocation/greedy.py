@@ -7,16 +7,18 @@ all round single instructions. See Note [Pieces].
 
 from bisect import bisect_right
 from heapq import heappop, heappush
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from lowtide.codegen import machine as m
 from lowtide.codegen.allocation import pieces as stages
 from lowtide.codegen.allocation.live_ranges import DEF, Numbering, Segments
 from lowtide.codegen.allocation.pieces import UNASSIGNED, Occupancy, Piece, Value
-from lowtide.codegen.allocation.regions import RegionSplitter
 from lowtide.codegen.machine import FIRST_VIRTUAL
 from lowtide.codegen.target import Registers
 from lowtide.ir.fuel import Fuel
+
+if TYPE_CHECKING:
+    from lowtide.codegen.allocation.regions import RegionSplitter
 
 MOST_RIVALS: Final = 12
 MOST_EVICTIONS: Final = 4
@@ -39,7 +41,7 @@ class Allocator:
         self._unsaved = set(registers.preserved)
         self._taken = {register: Occupancy(live.get(register)) for bank in self._order for register in bank}
         self._calls = [4 * index for index, instr in enumerate(numbering.code) if instr.form.is_call]
-        self._regions = RegionSplitter(numbering)
+        self._regions: RegionSplitter | None = None  # most functions never need it
         self._region_budget = REGION_BUDGET * len(machine.blocks) + 2000
         self._queue: list[tuple[bool, float, int, Piece]] = []
         self._serial = 0
@@ -176,6 +178,10 @@ class Allocator:
         if span < 2 or span > self._region_budget:
             return None
         self._region_budget -= span
+        if self._regions is None:
+            from lowtide.codegen.allocation import regions
+
+            self._regions = regions.RegionSplitter(self._numbering)
         order = self._order[piece.value.bank]
         found = self._regions.split(piece, [(r, self._taken[r], SAVING_COST * (r in self._unsaved)) for r in order])
         if found is None or not self._fuel.spend():

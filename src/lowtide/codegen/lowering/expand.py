@@ -9,7 +9,7 @@ from typing import Final
 
 from lowtide.codegen import schedule
 from lowtide.codegen.convention import LoweredCall
-from lowtide.codegen.lowering import bit_counts, division, floats, memory, vectors
+from lowtide.codegen.lowering import floats, memory, vectors
 from lowtide.codegen.target import Target
 from lowtide.errors import InputError
 from lowtide.ir import cfg, ops
@@ -49,6 +49,10 @@ _OTHERS: Final = frozenset(
     ]
 )
 _CANDIDATES: Final = _NEED_EVERY_BIT | _ACCESSES | _ATOMICS | _BULK | _OTHERS | floats.OPCODES
+
+
+def is_illegal_integer(type_: Type) -> bool:
+    return type_.is_integer and type_ not in LEGAL_INTEGERS
 
 
 class Expander:
@@ -132,6 +136,8 @@ class Expander:
         return None if isinstance(call.aux, LoweredCall) else lambda b, x: _by_instruction(b, x, known[0])
 
     def _choose_for_integer(self, node: Node) -> Expansion | None:
+        from lowtide.codegen.lowering import bit_counts, division
+
         op, type_ = node.op, node.type
         if op == ops.SHL:
             return bit_counts.at_full_width if type_ is I1 else None
@@ -145,6 +151,8 @@ class Expander:
         return bit_counts.BY_OPCODE[op] if type_ in self._abilities.lacks.get(op, ()) else None
 
     def _multiplies_instead(self, node: Node) -> bool:
+        from lowtide.codegen.lowering import division
+
         divisor = node.inputs[1]
         if divisor.op != ops.CONST or not divisor.value:
             return False
@@ -163,7 +171,7 @@ class Expander:
             return memory.atomic_by_library if type_.bits > 64 else None
         if not abilities.unaligned_access and node.value < min(store_size(type_), 8):
             return lambda b, x: memory.in_pieces(b, x, x.value)
-        if type_.is_integer and type_ not in LEGAL_INTEGERS:
+        if is_illegal_integer(type_):
             return lambda b, x: memory.in_pieces(b, x, 8)
         return None
 

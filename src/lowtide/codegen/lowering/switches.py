@@ -36,7 +36,6 @@ def lower_switches(builder: Builder) -> None:
     for block in list(builder.graph.blocks):
         if block.terminator.op == ops.SWITCH:
             _Lowering(builder, block).run()
-    cfg.remove_unreachable(builder.graph)
 
 
 class _Lowering:

@@ -10,7 +10,7 @@ from functools import reduce
 from typing import Final
 
 from lowtide.analysis.dominators import reverse_postorder
-from lowtide.codegen.lowering.expand import LEGAL_INTEGERS
+from lowtide.codegen.lowering.expand import is_illegal_integer
 from lowtide.ir import ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node, latest
@@ -20,25 +20,20 @@ from lowtide.ir.types import I32, I64, Type
 Parts = list[Node]
 
 
-def _is_illegal(type_: Type) -> bool:
-    return type_.is_integer and type_ not in LEGAL_INTEGERS
-
-
 def _part_types(type_: Type) -> list[Type]:
-    if not _is_illegal(type_):
+    if not is_illegal_integer(type_):
         return [type_]
     return [I32] if type_.bits < 32 else [I64] * -(-type_.bits // 64)
 
 
 def _is_affected(node: Node) -> bool:
-    return _is_illegal(node.type) or any(_is_illegal(operand.type) for operand in node.inputs)
+    return is_illegal_integer(node.type) or any(is_illegal_integer(operand.type) for operand in node.inputs)
 
 
 def split_wide_integers(builder: Builder) -> bool:
     """Says whether there were any."""
     graph = builder.graph
-    graph.tidy()
-    if not any(map(_is_illegal, graph.types())) or not any(map(_is_affected, graph.sweep())):
+    if not any(map(_is_affected, graph.sweep())):
         return False
     order: list[Node] = []
     done: dict[Node, Node] = {}
@@ -75,12 +70,12 @@ class _Splitter:
                 continue
             if node.op in (ops.OPAQUE, ops.BARRIER):
                 graph.remove(node)
-            elif not _is_illegal(node.type):
+            elif not is_illegal_integer(node.type):
                 graph.replace(node, latest(self._parts[node][0]))
         graph.sweep()
 
     def parts(self, node: Node) -> Parts:
-        if not _is_illegal(node.type):
+        if not is_illegal_integer(node.type):
             return [node]
         if node.op in (ops.CONST, ops.UNDEF):
             return [self.b.const(type_, node.value >> 64 * index) for index, type_ in enumerate(_part_types(node.type))]
