@@ -1,8 +1,8 @@
 """Split a piece so that its hot part fits round what a register already holds.
 
 The edges that meet at a block's start or end form a bundle, and in each bundle the value is either in
-the register or at home. Each block has a cost for each of its four combinations. Starting with every
-bundle in the register, bundles move home for as long as that is no dearer.
+the register or at home. Each block has a cost for each of its four combinations. Starting with the
+register in every bundle that it is free to spread to from a use, bundles move home for as long as that is no dearer.
 """
 
 from bisect import bisect_left, bisect_right
@@ -39,6 +39,10 @@ class Stay:
             self.first_clash = max(taken.starts[first], self.low) & ~3
             self.last_clash = (min(taken.ends[last], self.high) + 3) & ~3
 
+    def is_taken_at(self, bundle: int) -> bool:
+        at_entry = self.entry == bundle and self.first_clash <= self.block.start
+        return at_entry or (self.exit == bundle and self.last_clash >= self.block.end)
+
     def price(self, store: float) -> None:
         """In loads. `store` is the price of going home: nothing, if one store at the definition serves for all."""
         points, frequency = self.points, self.block.frequency
@@ -67,23 +71,23 @@ class RegionSplitter:
         stays = self._stays(piece)
         used = [stay for stay in stays if stay.points]
         ranked = sorted(registers, key=lambda choice: choice[2] - self._promise(used, choice[1]))
+        touching = _by_bundle(stays)
         store = 1.0 if piece.value.definitions > 1 else 0.0
         best: tuple[float, int, Segments, set[int]] | None = None
         for register, taken, price in ranked[:CANDIDATES]:
-            for stay in stays:
-                stay.find_clashes(taken)
-                stay.price(store)
-            held = _solve(stays)
-            gain = sum(s.costs[0] - s.costs[2 * (s.entry in held) + (s.exit in held)] for s in stays) - price
+            reached, priced = _spread(used, touching, taken, store)
+            held = _solve(reached, touching)
+            gain = sum(s.costs[0] - s.costs[2 * (s.entry in held) + (s.exit in held)] for s in priced) - price
             if gain > (1e-12 if best is None else best[0]):
                 best = (gain, register, taken, held)
         if best is None:
             return None
         inside, outside = Segments(), Segments()
         for stay in stays:
-            stay.find_clashes(best[2])
-            at = stay.low
-            for low, high in _windows(stay, stay.entry in best[3], stay.exit in best[3]):
+            enters, leaves, at = stay.entry in best[3], stay.exit in best[3], stay.low
+            if enters or leaves:
+                stay.find_clashes(best[2])
+            for low, high in _windows(stay, enters, leaves) if enters or leaves else []:
                 outside.copy_window(piece.live, at, low)
                 inside.copy_window(piece.live, low, high)
                 at = high
@@ -128,16 +132,44 @@ class RegionSplitter:
         return bundles
 
 
-def _solve(stays: list[Stay]) -> set[int]:
-    """The bundles in which the value is in the register."""
+def _by_bundle(stays: list[Stay]) -> dict[int, list[Stay]]:
     touching: dict[int, list[Stay]] = {}
     for stay in stays:
         touching.setdefault(stay.entry, []).append(stay)
         if stay.exit != stay.entry:
             touching.setdefault(stay.exit, []).append(stay)
     touching.pop(NOT_LIVE, None)
-    held = set(touching)
-    pending = list(touching)
+    return touching
+
+
+def _spread(
+    used: list[Stay], touching: dict[int, list[Stay]], taken: Segments, store: float
+) -> tuple[list[int], dict[Stay, None]]:
+    """The bundles that are worth considering, and the stays that touch them, which it prices."""
+    reached: list[int] = []
+    priced: dict[Stay, None] = {}
+    seen = {NOT_LIVE}
+    pending = [side for stay in used for side in (stay.entry, stay.exit)]
+    for bundle in pending:
+        if bundle in seen:
+            continue
+        seen.add(bundle)
+        for stay in touching[bundle]:
+            if stay not in priced:
+                priced[stay] = None
+                stay.find_clashes(taken)
+                stay.price(store)
+            if stay.first_clash >= 0 and stay.is_taken_at(bundle):
+                break
+        else:
+            reached.append(bundle)
+            pending += [s.exit if s.entry == bundle else s.entry for s in touching[bundle] if s.first_clash < 0]
+    return reached, priced
+
+
+def _solve(reached: list[int], touching: dict[int, list[Stay]]) -> set[int]:
+    """The bundles in which the value is in the register."""
+    held, pending = set(reached), reached
     while pending:
         again: dict[int, None] = {}
         for bundle in pending:
@@ -146,7 +178,7 @@ def _solve(stays: list[Stay]) -> set[int]:
                 for stay in touching[bundle]:
                     again[stay.exit if stay.entry == bundle else stay.entry] = None
         pending = list(again)
-    return _leading_to_points(touching, held)
+    return _leading_to_points(reached, touching, held)
 
 
 def _pays(bundle: int, stays: list[Stay], held: set[int]) -> bool:
@@ -158,10 +190,10 @@ def _pays(bundle: int, stays: list[Stay], held: set[int]) -> bool:
     return kept < IMPOSSIBLE * 1e-12 and kept < moved - 1e-6 * abs(moved)
 
 
-def _leading_to_points(touching: dict[int, list[Stay]], held: set[int]) -> set[int]:
+def _leading_to_points(reached: list[int], touching: dict[int, list[Stay]], held: set[int]) -> set[int]:
     """Drop the islands, such as a loop that never names the value, that hold only each other in place."""
     kept: set[int] = set()
-    pending = [bundle for bundle, stays in touching.items() if any(stay.points for stay in stays)]
+    pending = [bundle for bundle in reached if bundle in held and any(stay.points for stay in touching[bundle])]
     for bundle in pending:
         if bundle in held and bundle not in kept:
             kept.add(bundle)
