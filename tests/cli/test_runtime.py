@@ -70,7 +70,7 @@ def lowtide(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Run:
         ("hello.cmm -I folder -DTIMES=3", 0, "hello 3\n", ""),
         ("c.cmm twice.ll -- a b", 6, "", ""),
         ("hoard.stg --max-heap 4m", 1, "", "error: out of heap: the limit is 4194304 bytes (--max-heap)\n"),
-        ("huge.stg", 1, "", "error: out of heap: the system has no more memory\n"),
+        ("huge.stg --max-heap 1G", 1, "", "error: out of heap: the limit is 1073741824 bytes (--max-heap)\n"),
         ("endless.stg --max-stack 1M", 1, "", "error: out of stack: the limit is 1048576 bytes (--max-stack)\n"),
         ("knot.stg --max-stack 1K", 1, "", "error: a value needs itself in order to be computed\n"),
         ("caf.stg", 1, "", "error: a value needs itself in order to be computed\n"),
@@ -80,6 +80,20 @@ def lowtide(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Run:
 )
 def test_run(lowtide: Run, line: str, status: int, output: str, errors: str) -> None:
     assert lowtide(f"run {line}") == (status, output, errors)
+
+
+@pytest.mark.parametrize(
+    ("name", "script", "complaint"),
+    [
+        ("hoard", "ulimit -v 200000; ./program", "out of heap: the system has no more memory"),
+        ("sum", "ulimit -v 20000; ./program", "no room for the heap and the stack"),
+        ("sum", "./program > /dev/full", "the output could not be written"),
+    ],
+)
+def test_the_system_says_no(lowtide: Run, name: str, script: str, complaint: str) -> None:
+    assert main(f"build {name}.stg --max-stack 32M -o program".split()) == 0
+    done = subprocess.run(["sh", "-c", script], capture_output=True, text=True, timeout=PATIENCE)
+    assert done.returncode == 1 and complaint in done.stderr
 
 
 def test_build_keeps_the_settings(lowtide: Run, toolchain: Toolchain) -> None:

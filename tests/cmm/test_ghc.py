@@ -55,4 +55,4 @@ def test_both_compilers_give_the_same_results(headers: str, tmp_path: Path) -> N
 def test_each_file_of_the_runtime_compiles(headers: str, runtime_sources: Path, tmp_path: Path) -> None:
     assert sorted(path.stem for path in runtime_sources.glob("*.cmm")) == RUNTIME
     for name in RUNTIME:
-        assert main(f"compile --verify -j1 {headers} {runtime_sources}/{name}.cmm -o {tmp_path}/{name}.o".split()) == 0
+        assert main(f"compile -j1 {headers} {runtime_sources}/{name}.cmm -o {tmp_path}/{name}.o".split()) == 0

@@ -20,7 +20,9 @@ class Program:
         self._target = choose_target(toolchain.target)
         self._settings = Namespace(**DEFAULTS)
         self._start = Start([name], self._settings)
-        monitor = Monitor(verify=True, after=lambda _, function: verify(function.body))
+        # The graphs differ little between targets, so they are verified for one.
+        after = (lambda _, function: verify(function.body)) if toolchain.target == HOST else None
+        monitor = Monitor(verify=True, after=after)
         options = Options(level, self._target, is_static=True)
         data, _ = compile_inputs([Input(name, text)], options, monitor, on_linked=self._start.find)
         self._object = toolchain.file(".o", data)

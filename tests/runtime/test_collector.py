@@ -62,6 +62,21 @@ def test_minor_collections_do_not_copy_old_data(host: Toolchain) -> None:
     assert 0 < statistics["longest pause"] <= statistics["all pauses"] <= statistics["whole run"]
 
 
+def test_a_large_array_makes_major_collections_rare(host: Toolchain) -> None:
+    """Each scans all of it, so their number must follow the size of the whole heap, and not of the part that moves."""
+    text = """
+        main () =
+          eval array = newArray# 10000000 Nil in
+          join go i:int = case i of {
+            3000 -> ();
+            _ -> let xs:data = range i 4000 in eval _:int = length xs in do writeArray# array 0 xs in
+                 eval _:ref = newByteArray# 16000 in eval _:ref = newByteArray# 16000 in eval j = +# i 1 in go j;
+          } in go 0;
+    """
+    statistics = Program(host, "array.stg", text).statistics()[1]
+    assert statistics["copied"] > 50 * MIB and statistics["major collections"] <= 4
+
+
 RESIDENT = """
     resident () =
       eval file = ccall fopen("/proc/self/statm", "r"): int in

@@ -19,7 +19,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the runtime, for STG and Cmm programs").add_argument
     add("--gc-stress", action="store_true", help="collect at every allocation, and check the heap each time")
     add("--gc-stats", action="store_true", help="report allocation, collections and pauses at the end")
-    add("--max-heap", type=_size, default=0, metavar="SIZE", help="of live data, such as 64M (default: no limit)")
+    add("--max-heap", type=_size, default=0, metavar="SIZE", help="of live data, such as 64M (default: 1/3 of memory)")
     add("--max-stack", type=_size, default=0, metavar="SIZE", help="of the stack (default: 512M)")
 
 

@@ -235,8 +235,11 @@ class ProcedureLowering:
                 for x, hint in zip(arguments, call.hints, strict=True)
             )
             # Cmm has no prototypes, and a variadic callee may need to be told that it has floats.
-            has_floats = any(argument.type.is_float for argument in arguments)
-            signature = Signature(Parameter(result), parameters, len(parameters) if has_floats else None)
+            # Some targets also pass unnamed floats in other registers, and those who take them are the printfs.
+            floats = [position for position, argument in enumerate(arguments) if argument.type.is_float]
+            are_unnamed = callee is not None and callee.name.endswith("printf")
+            named = None if not floats else floats[0] if are_unnamed else len(parameters)
+            signature = Signature(Parameter(result), parameters, named)
         results = self._b.call(CallSite(signature, frozenset(["nounwind"])), self._pointer(target), arguments)
         return results[0] if results else None
 

@@ -69,6 +69,7 @@
 #define NURSERY_BYTES(rt) (saved_hp(rt) + WDS(1) - first_allocated(rt))
 #define SURVIVOR_BYTES(rt) (survivors_free(rt) - survivors_start(rt))
 #define OLD_BYTES(rt) (old_free(rt) - START(old_space(rt)))
+#define STACK_BYTES(rt) (stack_top(rt) - saved_sp(rt))
 #define HEAP_BYTES(rt) (SURVIVOR_BYTES(rt) + OLD_BYTES(rt) + large_bytes(rt))
 
 /* During a collection. */
@@ -121,4 +122,5 @@
 #define scratch(rt) STATE(rt, 61) /* two words */
 #define thread_record(rt) STATE(rt, 63) /* see Note [Safe calls] */
 #define nursery_record(rt) STATE(rt, 77)
-#define STATE_SIZE STATE(STATE_BEFORE, 84)
+#define was_refused_memory(rt) W_[STATE(rt, 84)] /* by the system, and not by a limit */
+#define STATE_SIZE STATE(STATE_BEFORE, 85)
