@@ -68,6 +68,12 @@ def test_a_value_is_followed_from_the_input_to_assembly() -> None:
     assert re.match(r"add|inc|lea", found["assembly"][-1])
 
 
+def test_a_phi_whose_moves_have_gone_is_defined_by_what_flows_into_it() -> None:
+    history = history_of("primes.ll", "main")
+    phis = {line.key for line in column_of(history, "schedule").lines if line.kind == "phi"}
+    assert phis and phis <= {name for line in column_of(history, "assembly").lines for name in line.defines}
+
+
 def test_a_folded_value_belongs_to_the_instruction_that_took_it_over() -> None:
     assert re.fullmatch(
         r"cmpb \$0, ?\(%\w+,%\w+(,1)?\)", definitions(history_of("primes.ll", "main"), "%struck")["assembly"][0]

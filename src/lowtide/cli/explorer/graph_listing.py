@@ -112,6 +112,8 @@ def _operands(node: Node) -> str:
         return f"{node.value} bytes, align {node.aux}"
     if op in (ops.PARAM, ops.RESULT):
         return _commas([*operands, str(node.value)])
+    if op in _STORES:
+        operands = [f"{operands[1]} to {operands[0]}"]
     if op in _CALLS:
         operands = [f"{operands[0]}({_commas(operands[1:])})"]
     if op == ops.SWITCH:

@@ -4,10 +4,12 @@ The allocator's own ranges are gone by then, and what follows it may have change
 locations, with each live location carrying the name of the value that is wanted from it.
 """
 
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from lowtide.codegen import machine as m
 from lowtide.codegen.machine import FIRST_VIRTUAL, Instr, MachineBlock, MachineFunction
+
+MOST_COALESCED: Final = 32
 
 
 class Operands(NamedTuple):
@@ -63,6 +65,20 @@ class Selected:
         first = block.instrs[0]
         self.arrivals[block] = [x for x in first.defs if x < FIRST_VIRTUAL] if first.form is m.DEFINE else []
         return [Operands(tuple(written), tuple(read)) for written, read in zip(reversed(defs), uses, strict=True)]
+
+    def coalesced(self, defined: set[str]) -> dict[str, list[str]]:
+        """For a value that some instruction defines, the phis that it flows into with no instruction at all."""
+        flows: dict[str | None, list[str]] = {}
+        for passed in self.passed.values():
+            for phi, source in passed.items():
+                if phi not in defined:
+                    flows.setdefault(source, []).append(phi)
+        reached = {name: list(dict.fromkeys(flows[name])) for name in defined if name in flows}
+        for phis in reached.values():
+            for phi in phis:
+                if len(phis) < MOST_COALESCED:
+                    phis += [further for further in dict.fromkeys(flows.get(phi, [])) if further not in phis]
+        return reached
 
 
 class Holdings:

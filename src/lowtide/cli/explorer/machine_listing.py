@@ -107,9 +107,13 @@ class MachineLister:
         holdings = Holdings(self._machine, self._selected, known, set(order))
         for instr, operands in holdings.inferred.items():
             origin = "" if instr.line is None else self._facts[instr.line.line].origin
-            self._stamp(instr, _Facts(instr.form, operands, (), origin, _traffic(instr)))
-        for instr in known:
-            self._facts[_number(instr)] = self._facts[_number(instr)]._replace(kind=_traffic(instr))
+            self._stamp(instr, _Facts(instr.form, operands, (), origin))
+        defined = {name for operands in (*known.values(), *holdings.inferred.values()) for name in operands.defs}
+        coalesced = self._selected.coalesced(defined)
+        for instr in (*known, *holdings.inferred):
+            facts = self._facts[_number(instr)]
+            phis = [phi for name in facts.operands.defs for phi in coalesced.get(name, [])]
+            self._facts[_number(instr)] = facts._replace(nodes=(*facts.nodes, *phis), kind=_traffic(instr))
         used = {stretch.location for stretch in holdings.stretches}
         lanes = {x: n for n, x in enumerate([r for r in order if r in used] + sorted(used.difference(order)))}
         column.lanes = list(map(self._location, lanes))
@@ -207,4 +211,5 @@ def _with_address(uses: list[str], address: Address) -> list[str]:
     terms = ["frame"] * (address.frame is not None) + [named("@", address.symbol)] * bool(address.symbol) + uses[split:]
     if address.scale > 1:
         terms[-1] += f"*{address.scale}"
-    return [*uses[:split], f"[{' + '.join(terms + [str(address.offset)] * (bool(address.offset) or not terms))}]"]
+    offset = f" {'-' if address.offset < 0 else '+'} {abs(address.offset)}" * bool(address.offset)
+    return [*uses[:split], f"[{' + '.join(terms) or 0}{offset}]"]

@@ -139,7 +139,7 @@ class Recorder:
         symbol = re.sub(r"(\$\d+)?_info$", "", procedure.label)
         for file in self._inputs:
             if file.endswith(STG_SUFFIXES) and symbol in self._bindings(file):
-                watch.history.add(text_column("input", "stg", self._bindings(file)[symbol], names))
+                watch.history.add(text_column("input", "stg", *self._bindings(file)[symbol]))
                 return
 
     def _begin_graph(self, watch: _Watch, function: Function, column: Column) -> None:

@@ -14,6 +14,7 @@ from lowtide.llvm.tokens import name_of
 
 _WORD: Final = re.compile(r'%"[^"]*"|"[^"]*"|[%@!#][-\w$.]+|[\w$\']+')
 _ASSIGNMENT: Final = re.compile(r'\s*(?:%"[^"]*"|[-\w$.%(), ]+?) = ')
+_STG_VARIABLE: Final = re.compile(r"(?<![\w':&])[a-z][\w']*+(?!#)")
 _LABEL: Final = re.compile(r'("[^"]*"|[-\w$.]+):')
 
 
@@ -72,12 +73,16 @@ def llvm_names(text: list[str]) -> dict[str, str]:
     return {name_of(word): word for word in words if word.startswith("%")}
 
 
-def stg_bindings(source: Input) -> dict[str, list[str]]:
-    """The text of each top-level binding, by its symbol. Those that come from the prelude are among them."""
+def stg_bindings(source: Input) -> dict[str, tuple[list[str], set[str]]]:
+    """By its symbol, the text and the local names of each top-level binding, those from the prelude among them."""
     from lowtide.front_ends import read_stg
     from lowtide.stg.printer import print_program
+    from lowtide.stg.spelling import KEYWORDS
 
     program = read_stg(source.text, source.name)
     paragraphs = print_program(program).rstrip("\n").split("\n\n")
-    pairs = zip(reversed(program.bindings), reversed(paragraphs), strict=False)
-    return {variable.symbol: paragraph.split("\n") for (variable, _), paragraph in pairs}
+    others = KEYWORDS.union(variable.name for variable, _ in program.bindings)
+    return {
+        variable.symbol: (paragraph.split("\n"), set(_STG_VARIABLE.findall(paragraph)) - others)
+        for (variable, _), paragraph in zip(reversed(program.bindings), reversed(paragraphs), strict=False)
+    }

@@ -57,7 +57,8 @@ class ColumnView {
   pin() {
     const other = this.element.parentNode.querySelector(".column.kept");
     if (other !== this.element) other?.classList.remove("kept");
-    this.element.classList.toggle("kept");
+    const isKept = this.element.classList.toggle("kept");
+    this.element.parentNode.style.scrollPaddingLeft = `${isKept ? this.element.offsetWidth : 0}px`;
   }
 
   next(change) {

@@ -1,6 +1,6 @@
 // Making elements. A string only ever becomes a text node, so nothing from the input can become markup.
 
-const TOKEN = /[%@]?"[^"]*"|; .*|\/\/.*|[%@][-\w$.]+|-?\d[\w.+]*|[\w$']+/g;
+const TOKEN = /[%@]?"[^"]*"|(?<!\S); .*|\/\/.*|[%@][-\w$.]+|-?\d[\w.+]*|[\w$']+/g;
 
 function byId(id) {
   return document.getElementById(id);

@@ -69,7 +69,10 @@ class Explorer {
     this.views.forEach((view, at) => {
       for (const part of [view.element, byId("stages").children[at]]) part.classList.toggle("active", at === this.active);
     });
-    if (!(source instanceof ColumnView)) this.views[this.active].element.scrollIntoView({ inline: "center" });
+    if (!(source instanceof ColumnView)) {
+      this.views[this.active - 1]?.element.scrollIntoView({ inline: "start" }); // so that before and after are seen
+      this.views[this.active].element.scrollIntoView({ inline: "nearest" });
+    }
     this.pane.update(source);
   }
 
