@@ -12,7 +12,7 @@ from typing import Generic, TypeVar, cast
 
 from lowtide.analysis.dataflow import solve
 from lowtide.cmm import program as p
-from lowtide.cmm.graph import post_order, split_edges, successors
+from lowtide.cmm.graph import post_order, predecessors, split_edges, successors
 from lowtide.cmm.program import Block, Procedure, Simple, Statement
 from lowtide.ir.fuel import Fuel
 
@@ -114,10 +114,7 @@ class Backward(Dataflow[Fact]):
 
     def _solve(self) -> dict[Block, Fact]:
         order = post_order(self.procedure)
-        self._predecessors = {block: [] for block in order}
-        for block in order:
-            for successor in successors(block):
-                self._predecessors[successor].append(block)
+        self._predecessors = predecessors(order)
         solve(order, dict.fromkeys(order, self._nothing), self._flow, self.join)
         return self._at_start
 

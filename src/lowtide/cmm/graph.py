@@ -63,6 +63,30 @@ def post_order(procedure: Procedure) -> list[Block]:
     return order
 
 
+def predecessors(blocks: list[Block]) -> dict[Block, list[Block]]:
+    found: dict[Block, list[Block]] = {block: [] for block in blocks}
+    for block in blocks:
+        for successor in successors(block):
+            found[successor].append(block)
+    return found
+
+
+def components(procedure: Procedure) -> list[list[Block]]:
+    """The largest sets of blocks that all reach each other, each set after those that it leads to."""
+    order = post_order(procedure)
+    unplaced = predecessors(order)
+    found = []
+    for first in reversed(order):
+        component, pending = [], [first]
+        for block in pending:
+            if block in unplaced:
+                component.append(block)
+                pending += unplaced.pop(block)
+        if component:
+            found.append(component)
+    return found[::-1]
+
+
 def map_statements(procedure: Procedure, change: Callable[[Simple], list[Simple]]) -> None:
     for block in post_order(procedure):
         block.body = [new for statement in block.body for new in change(statement)]

@@ -6,18 +6,23 @@ still run names the CAF, or names something that reaches it. So each info table,
 one static closure that leads to all such things that the code from there on names. For several, that is a
 constructor that lists them. Whatever reaches no CAF is left out, and has a link word that tells the collector
 to pass it by.
+
+GHC's collector never clears the mark on a static closure: it takes two marks in turn. So a table that one
+collection misses looks to the next as if it had been visited already, and what it lists is lost. Hence a table
+must stay reachable for as long as it may yet be used: code lists the tables of the return points ahead of it,
+and not merely their contents. That also keeps the tables of a long procedure linear in size.
 """
 
 from typing import Final
 
 from lowtide.cmm import info_tables
 from lowtide.cmm import program as p
-from lowtide.cmm.dataflow import Backward
 from lowtide.cmm.expressions import Address, Literal, literal, parts
-from lowtide.cmm.graph import fold_statements, operands, post_order
+from lowtide.cmm.graph import components, fold_statements, operands, successors
 from lowtide.cmm.info_tables import Kind
 
 REACHES_NO_CAF: Final = 3
+MOST_PASSED_BACK: Final = 8  # more labels than this get a table, even with no return point to need it
 
 
 def _named_by(statement: p.Statement) -> list[str]:
@@ -29,21 +34,6 @@ def _add_named(labels: list[str], statement: p.Statement) -> list[str]:
     return labels
 
 
-class _StillNamed(Backward[frozenset[str]]):
-    """Which of some labels the code from each block onwards names."""
-
-    def __init__(self, procedure: p.Procedure, labels: set[str]) -> None:
-        super().__init__(procedure, frozenset())
-        self._labels = labels
-
-    def join(self, first: frozenset[str], second: frozenset[str]) -> frozenset[str]:
-        return first | second if first else second
-
-    def step(self, statement: p.Statement, fact: frozenset[str]) -> tuple[list[p.Statement], frozenset[str]]:
-        named = [label for label in _named_by(statement) if label in self._labels and label not in fact]
-        return [statement], fact.union(named) if named else fact
-
-
 class StaticReferences:
     def __init__(self, module: p.Module) -> None:
         self._module = module
@@ -52,7 +42,7 @@ class StaticReferences:
         self._keepers: dict[str, str] = {}  # for a label, the static closure that leads to all that it needs
         self._reaching: set[str] = set()  # the labels that reach a CAF
         self._tables: dict[frozenset[str], str] = {}
-        self._unwritten: list[tuple[str, frozenset[str]]] = []
+        self._listed: dict[str, frozenset[str]] = {}  # by each table
         self._table_sizes: set[int] = set()
 
     def add_closure(self, label: str, named: list[str], is_caf: bool = False, info: str = "") -> Literal:
@@ -82,8 +72,8 @@ class StaticReferences:
         for procedure in procedures:
             if procedure.label in self._reaching:
                 self._annotate(procedure)
-        for label, named in self._unwritten:
-            self._write_table(label, sorted({self._keeper(name) for name in sorted(named)} - {label}))
+        for label, named in self._listed.items():
+            self._write_table(label, sorted({self._keepers[name] for name in named} - {label}))
 
     def _spread(self) -> None:
         users: dict[str, list[str]] = {}
@@ -97,28 +87,38 @@ class StaticReferences:
             pending += fresh
 
     def _annotate(self, procedure: p.Procedure) -> None:
-        named = _StillNamed(procedure, self._reaching).analyse()
-        if table := self._table(named[procedure.entry]):
-            info_tables.set_static_references(procedure.info_table, procedure.label, table)
-        for block in post_order(procedure):
-            if isinstance(block.end, p.Call):
-                block.end.static_references = self._table(named[block.end.successor])
+        """All the blocks of a loop need the same, so they are taken together."""
+        needs: dict[p.Block, frozenset[str]] = {}
+        groups = components(procedure)
+        calls = [block.end for group in groups for block in group if isinstance(block.end, p.Call)]
+        with_tables = {procedure.entry, *(call.successor for call in calls)}
+        for group in groups:
+            named = self._needed_by(group, needs)
+            if len(named) > MOST_PASSED_BACK or (named and not with_tables.isdisjoint(group)):
+                named = frozenset([self._table(named)])
+            needs.update(dict.fromkeys(group, named))
+        for call in calls:
+            call.static_references = next(iter(needs[call.successor]), None)
+        [table] = needs[procedure.entry]
+        info_tables.set_static_references(procedure.info_table, procedure.label, table)
+        self._keepers.setdefault(procedure.label, table)  # the code of a closure on the heap has no static closure
 
-    def _keeper(self, label: str) -> str:
-        """The code of a closure on the heap has no static closure, so its table stands for it."""
-        return self._keepers.get(label) or self._listing(frozenset(self._reaching.intersection(self._names[label])))
+    def _needed_by(self, blocks: list[p.Block], needs: dict[p.Block, frozenset[str]]) -> frozenset[str]:
+        """What some blocks name and their successors need, less what a table among those lists."""
+        named: set[str] = set()
+        for block in blocks:
+            statements: list[p.Statement] = [*block.body, block.end]
+            named.update(self._keepers.get(x, x) for step in statements for x in _named_by(step) if x in self._reaching)
+            named.update(*(needs.get(successor, ()) for successor in successors(block)))
+        return frozenset(named.difference(*(self._listed.get(label, ()) for label in named)))
 
-    def _table(self, named: frozenset[str]) -> str | None:
-        """An info table holds only a distance, which cannot be to another shared library."""
-        keepers = {self._keepers.get(label, "") for label in named}
-        if len(keepers) == 1 and keepers <= self._links.keys():
-            return keepers.pop()
-        return self._listing(named) if named else None
-
-    def _listing(self, named: frozenset[str]) -> str:
+    def _table(self, named: frozenset[str]) -> str:
+        """One closure of this module can be its own table. An info table cannot point into a shared library."""
+        if len(named) == 1 and ((only := min(named)) in self._links or only in self._listed):
+            return only
         if named not in self._tables:
-            self._tables[named] = f"references${len(self._tables)}"
-            self._unwritten.append((self._tables[named], named))
+            label = self._tables[named] = f"references${len(self._tables)}"
+            self._listed[label], self._keepers[label] = named, label
         return self._tables[named]
 
     def _write_table(self, label: str, keepers: list[str]) -> None:
