@@ -3,12 +3,13 @@
 import pytest
 
 from lowtide.cmm import program as p
-from lowtide.cmm.expressions import Load, Region
+from lowtide.cmm.expressions import POINTER, Address, Load, Region
 from lowtide.cmm.graph import fold_statements, map_statements, post_order
 from lowtide.cmm.info_tables import Kind
 from lowtide.cmm.liveness import Liveness, members
 from lowtide.cmm.pipeline import lay_out
 from lowtide.cmm.reader import read_module
+from lowtide.cmm.registers import COLLECT_FOR_FUNCTION
 from lowtide.ir.fuel import Fuel
 
 
@@ -129,3 +130,14 @@ def test_a_load_sinks_to_its_use_unless_a_store_may_change_it(between, fuel, sin
     [procedure] = laid_out(text, fuel).procedures
     [block] = [block for block in post_order(procedure) if loads_in(block)]
     assert isinstance(block.end, p.Transfer) == sinks
+
+
+@pytest.mark.parametrize(("target", "is_checked"), [(COLLECT_FOR_FUNCTION, False), (Address("other"), True)])
+def test_arguments_that_are_pushed_for_the_collector_need_no_stack_check(target, is_checked):
+    module, procedure = p.Module("test"), p.Procedure("f")
+    node, argument = procedure.parameters = [procedure.new_local(POINTER), procedure.new_local(POINTER)]
+    restart = p.Block(end=p.Jump(target, [node], [argument]))
+    procedure.entry.end = p.StackCheck(p.Block(end=p.Return([argument])), restart)
+    module.procedures.append(procedure)
+    lay_out(module, Fuel(None))
+    assert any(isinstance(statement, p.Branch) for statement in statements(procedure)) == is_checked

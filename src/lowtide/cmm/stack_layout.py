@@ -35,7 +35,7 @@ from lowtide.cmm.expressions import (
 from lowtide.cmm.graph import assigned, operands, post_order
 from lowtide.cmm.liveness import locals_read, locals_written, members
 from lowtide.cmm.program import Block, Module, Procedure, Simple, Statement
-from lowtide.cmm.registers import RESERVED_STACK_WORDS, SP, SP_LIMIT, argument_registers
+from lowtide.cmm.registers import COLLECT_FOR_FUNCTION, RESERVED_STACK_WORDS, SP, SP_LIMIT, argument_registers
 from lowtide.ir.fuel import Fuel
 
 # The runtime pushes a few words of its own on the way to the collector.
@@ -102,7 +102,10 @@ class _Layout(Forward[Homes]):
             statement = p.Jump(top, list(statement.values), [], statement.depth)
         if isinstance(statement, p.Jump):
             holds, jump = self._held(statement)
-            return [*reloads, *holds, *self._leave(jump, jump.depth, None)], fact
+            deepest, code = self._deepest, self._leave(jump, jump.depth, None)
+            if statement.target is COLLECT_FOR_FUNCTION:  # what came in registers fits in the reserved words
+                self._deepest = deepest
+            return [*reloads, *holds, *code], fact
         if isinstance(statement, p.Call):
             code, fact = self._call(statement, fact)
             return [*reloads, *code], fact
