@@ -27,6 +27,18 @@ main = do
   let table = accumArray (+) 0 (0, 64) [(countTrailingZeros n, 1) | n <- [1 .. 1100000 :: Int]] :: UArray Int Int
   print (sum (elems table), scale 1.5 2e8)
 """
+# An even number of collections passes between the two uses of each return point.
+REPEATED = """
+import System.Mem
+from :: Int -> [Int]
+from n = [n, n]
+{-# NOINLINE from #-}
+step :: Int -> [Int] -> IO ()
+step n xs = print (n + sum xs) >> performGC
+{-# NOINLINE step #-}
+{-# NOINLINE run #-}
+main = run 1 >> run 2
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -93,6 +105,33 @@ def test_template_haskell_runs_lowtides_code_at_compile_time():
     Path("Use.hs").write_text(f"{{-# LANGUAGE TemplateHaskell #-}}\nimport Table\n{splice}\n")
     ghc("-O Use.hs")
     assert is_lowtides("Table.dyn_o") and run_tool("./Use") == "30\n"
+
+
+def test_c_sources_archives_and_other_tools_flags_are_passed_on():
+    Path("seven.c").write_text("long seven(void) { return 7; }")
+    run_tool("cc", "-c", "seven.c")
+    run_tool("ar", "rcs", "libseven.a", "seven.o")
+    Path("text.c").write_text(
+        'long twice(long), seven(void);\nlong letter(long n) { return twice(seven()) + "abc"[n]; }'
+    )
+    Path("Calls.hs").write_text(
+        "foreign import ccall letter :: Int -> IO Int\nforeign export ccall twice :: Int -> Int\n"
+        "twice x = 2 * x :: Int\nmain = letter 1 >>= print\n"
+    )
+    ghc("Calls.hs text.c -L. -lseven -lm -optc -C +RTS -A8m")
+    assert run_tool("./Calls") == "112\n"
+
+
+def test_the_tables_of_a_long_procedure_are_small_and_keep_what_it_still_needs():
+    count = 60
+    tables = [f"t{n} = from {n}\n{{-# NOINLINE t{n} #-}}" for n in range(count)]
+    Path("Long.hs").write_text(
+        "\n".join([REPEATED, *tables, "run :: Int -> IO ()\nrun n = do", *(f"  step n t{n}" for n in range(count))])
+    )
+    ghc("-O Long.hs -debug -rtsopts")
+    assert run_tool("./Long", "+RTS", "-DS").split() == [str(2 * n + k) for k in (1, 2) for n in range(count)]
+    data = int(run_tool("size", "Long.o").split()[7])
+    assert data < 150 * count
 
 
 def test_cmm_on_the_command_line_is_compiled_by_lowtide():

@@ -1,6 +1,11 @@
 """`lowtide-ghc`: GHC parses, checks and simplifies, Lowtide generates all the code, and GHC links.
 
 GHC runs as usual, with a plugin in place of its code generator and `ghc_assembler.py` in place of its assembler.
+
+Note [Loading the plugin]
+Before GHC loads any plugin, it loads the objects and libraries of its command line into itself, as shared
+libraries. So C is compiled as position-independent code, and a library that is only an archive goes straight
+to the linker.
 """
 
 import hashlib
@@ -15,6 +20,7 @@ from typing import Final
 from lowtide.cli import system
 from lowtide.driver import Options, compile_inputs
 from lowtide.errors import Error
+from lowtide.targets import choose_target
 from lowtide.user_cache import cache_folder
 from lowtide.version import VERSION
 
@@ -24,6 +30,7 @@ GHC_PLATFORM: Final = "x86_64-unknown-linux"
 _PLUGIN: Final = Path(__file__).parents[1] / "stg" / "LowtidePlugin.hs"
 _PACKAGE: Final = "lowtide-plugin"
 _REFUSED: Final = "-fllvm -prof -fhpc -ticky -fno-omit-yields -S -C -keep-s-file -keep-s-files -e --interactive".split()
+_PASSING_ON: Final = "-optP -optF -optL -optc -optcxx -opta -optl -optlm".split()  # the next word is another tool's
 _SOURCES: Final = (".hs", ".lhs", ".hs-boot", ".c", ".cpp", ".s", ".S")
 _DESCRIPTION: Final = f"""\
 name: {_PACKAGE}
@@ -43,6 +50,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(words: list[str]) -> None:
+    words, for_runtime = _split_runtime_flags(words)
+    words = _attach_values(words)
     for word in words:
         if word in _REFUSED or word.startswith("-pgma"):
             raise Error(f"error: {word} is not supported")
@@ -59,7 +68,41 @@ def _run(words: list[str]) -> None:
     plugin = ["-package-db", str(home / "packages"), "-package", _PACKAGE, f"-fplugin={_PLUGIN.stem}"]
     plugin += ["-fplugin-trustworthy", f"-fplugin-opt={_PLUGIN.stem}:{VERSION}", f"-L{home / 'empty'}"]
     assembler = ["-pgma", sys.executable, "-opta-Pm", "-optalowtide.cli.ghc_assembler"]
-    system.run_tool([ghc, *assembler, *words, *plugin])
+    # See Note [Loading the plugin].
+    words = ["-optc-fPIC", "-optcxx-fPIC", *(f"-optl{x}" if _is_only_an_archive(x, words) else x for x in words)]
+    system.run_tool([ghc, *assembler, *words, *plugin, *for_runtime])
+
+
+def _split_runtime_flags(words: list[str]) -> tuple[list[str], list[str]]:
+    """GHC's own arguments, and those for the runtime that it runs on: from `+RTS` to `-RTS`, or to the end."""
+    own: list[str] = []
+    for_runtime: list[str] = []
+    is_inside = False
+    for word in words:
+        is_inside = is_inside or word == "+RTS"
+        (for_runtime if is_inside else own).append(word)
+        is_inside = is_inside and word != "-RTS"
+    return own, for_runtime
+
+
+def _attach_values(words: list[str]) -> list[str]:
+    """Write `-optP -C` as one word, so that it is not taken for GHC's `-C`, and likewise `-l m` and `-L lib`."""
+    rest = iter(words)
+    return [word + next(rest, "") if word in (*_PASSING_ON, "-l", "-L") else word for word in rest]
+
+
+def _is_only_an_archive(word: str, words: list[str]) -> bool:
+    if not word.startswith("-l"):
+        return False
+    folders = [other[2:] for other in words if other.startswith("-L")]
+    return _is_library(f"lib{word[2:]}.a", folders) and not _is_library(f"lib{word[2:]}.so", folders)
+
+
+def _is_library(name: str, folders: list[str]) -> bool:
+    if any(Path(folder, name).exists() for folder in folders):
+        return True
+    found = system.tool_output([system.find_linker(choose_target("")), f"-print-file-name={name}"])
+    return os.path.isabs(found.strip())
 
 
 def _compile_cmm(source: str, words: list[str], ghc: str) -> str:

@@ -182,7 +182,7 @@ literal = list . \case
   LitDouble value -> [text "double", number (fromRational value :: Double)]
   LitString bytes -> [text "bytes", text (Bytes.unpack bytes)]
   LitLabel name _ _ -> [text "label", text (unpackFS name)]
-  LitRubbish -> [text "int", number (0 :: Int)]
+  LitRubbish -> panic "a rubbish literal is left in STG"
 
 -- | Gives its place in the list.
 expression :: Export -> CgStgExpr -> IO Json

@@ -169,8 +169,13 @@ def _divide_two_words(b: Builder, high: Expression, low: Expression, divisor: Ex
     return [quotient, operate("sub", low, operate("mul", quotient, divisor))]
 
 
-def _spark(b: Builder, thunk: Expression) -> list[Expression]:
+def _par(b: Builder, thunk: Expression) -> list[Expression]:
     return b.call_c(Address("newSpark"), [BASE, thunk], WORD)
+
+
+def _spark(b: Builder, thunk: Expression) -> Expression:
+    _par(b, thunk)
+    return thunk
 
 
 def _define_all() -> None:
@@ -226,8 +231,8 @@ _define("eqStablePtr#", "ii>i", _comparison("eq"))
 _define("stableNameToInt#", "r>i", lambda b, name: e.Load(WORD, e.index(name, 1), e.Region.FIELDS))
 _define("getCCSOf# getCurrentCCS#", "p>i", lambda b, x: literal(0))
 _define("myThreadId#", ">r", lambda b: CURRENT_THREAD)
-_define("par#", "p>i", _spark)
-_define("spark#", "p>p", lambda b, thunk: [thunk, *_spark(b, thunk)][:1])
+_define("par#", "p>i", _par)
+_define("spark#", "p>p", _spark)
 _define(
     "sameMutVar# sameMVar# sameTVar# sameIOPort# eqStableName# sameMutableArray# sameSmallMutableArray# "
     "sameMutableByteArray# sameMutableArrayArray#",
