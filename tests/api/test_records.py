@@ -11,7 +11,7 @@ import pytest
 import lowtide
 from lowtide import Pointer, Signature, Struct, boolean, cmm, f32, f64, i8, i16, i32, i64, u8, u32, u64
 from lowtide.cmm import Array, Object, Record, String
-from tests.stg.running import as_executable
+from tests.runtime.building import Program
 
 Node = Record("Node")
 Node.define(small=i8, next=Node, real=f64, flag=boolean, name=String, half=i16, single=f32)
@@ -155,7 +155,7 @@ def load(module, tmp_path_factory: pytest.TempPathFactory):
 
 
 def test_a_program_runs_on_each_target(module, toolchain) -> None:
-    printed = as_executable(toolchain, toolchain.file(".cmm", module.text()), "--gc-stress")
+    printed = Program(toolchain, "sample.cmm", module.text()).output(gc_stress=True)
     assert printed == "5 1275 -2 0éééé\n99.0 1.25 9 5.0 3.5 1.5\n"
 
 

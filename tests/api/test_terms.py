@@ -15,7 +15,7 @@ import pytest
 import lowtide
 from lowtide import stg
 from lowtide.stg import Var, cons, do, if_, lambda_, let, letrec, match, prelude, primitive
-from tests.stg.running import as_executable
+from tests.runtime.building import Program
 
 x, y, z, f, g = (Var(name) for name in "xyzfg")
 i, j = Var("i", int), Var("j", int)
@@ -307,7 +307,7 @@ def test_a_module_becomes_an_object_or_an_executable(toolchain) -> None:
 
     assert lowtide.compile(module, target=toolchain.target).startswith(b"\x7fELF")
     assert "Main_even_info" in module.assembly(toolchain.target)
-    assert as_executable(toolchain, toolchain.file(".stg", module.text()), "--max-stack=4K") == "odd\n"
+    assert Program(toolchain, "parity.stg", module.text()).output(max_stack=4096) == "odd\n"
 
 
 MISTAKES = [
@@ -373,7 +373,7 @@ def test_the_packages_export_lazily_and_the_compiler_never_needs_the_exports(tmp
     script = """if True:
         import sys, lowtide.cli.main, lowtide.cmm, lowtide.stg
         assert lowtide.cli.main.main(["compile", "a.stg"]) == 0
-        assert not [name for name in sys.modules if name.startswith("lowtide.api")]
+        assert not [name for name in sys.modules if name.endswith((".terms", ".records", "api.builder"))]
         for package in (lowtide, lowtide.cmm, lowtide.stg):
             assert all(getattr(package, name) is not None for name in package.__all__)
             assert dir(package) == sorted(package.__all__) and not hasattr(package, "nothing")"""

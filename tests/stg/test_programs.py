@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.stg.running import as_executable, by_jit
+from tests.runtime.building import Program
 from tests.toolchain import ROOT, Toolchain, run_tool
 
 EXAMPLES = sorted(path for pattern in ("*.stg", "*.cmm", "reef/*.reef") for path in ROOT.glob(f"examples/{pattern}"))
@@ -25,12 +25,14 @@ def example(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFac
 
 def test_by_jit(example: tuple[Path, str]) -> None:
     source, promised = example
-    assert by_jit(source) == by_jit(source, "--gc-stress") == promised
+    for flags in ([], ["--gc-stress"]):
+        assert run_tool(sys.executable, "-m", "lowtide", "run", source, *flags) == promised
 
 
 def test_as_an_executable(example: tuple[Path, str], toolchain: Toolchain) -> None:
     source, promised = example
-    assert as_executable(toolchain, source, "-O0") == as_executable(toolchain, source, "--gc-stress") == promised
+    program = Program(toolchain, source.name, source.read_text())
+    assert program.output() == program.output(gc_stress=True) == promised
 
 
 @pytest.mark.parametrize(

@@ -143,7 +143,7 @@ class Heap:
 
     def _run_out(self) -> NoReturn:
         limit = self._limits.max_heap
-        raise OutOfHeap(f"out of heap: {f'max_heap is {limit} bytes' if limit else 'the system has no more memory'}")
+        raise OutOfHeap(f"out of heap: {f'max_heap is {limit} bytes' if limit else 'max_heap can raise its limit'}")
 
     def allocate(self, size: int) -> int:
         return _call_runtime("allocate", self._state, size) or self._run_out()
@@ -197,6 +197,15 @@ class Parcel:
         self.words[slot] = WORD_SIZE * (start - self._count) + tag
         self._relative.append(slot)
         return start
+
+    def link(self, slots: range, first: int, stride: int, tag: int) -> None:
+        """Point some slots at as many objects, which start at a slot and lie a stride apart."""
+        start, step = WORD_SIZE * (first - self._count) + tag, WORD_SIZE * stride
+        if slots:
+            self.words[slots.start : slots.stop : slots.step] = array(
+                "Q", range(start, start + step * len(slots), step)
+            )
+        self._relative += slots
 
     def add_held(self, slot: int, handle: Handle, what: str) -> None:
         if handle.heap is not self._heap:

@@ -238,6 +238,8 @@ class _Checker:
 
     def _fields(self, constructor: Constructor, atoms: Sequence[Atom], place: Place | None) -> None:
         if len(atoms) != len(constructor.fields):
+            if _elements(atoms) == tuple(rep for shape in constructor.fields for rep in shape):
+                return  # as GHC has them: with tuples spread out, and voids left out
             _fail(f"`{constructor.name}` has {_count(len(constructor.fields), 'field')}, not {len(atoms)}", place)
         given = [(atom, shape_of(atom)) for atom in atoms]
         self._agree(f"`{constructor.name}`", given, constructor.fields, place)

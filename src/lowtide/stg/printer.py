@@ -101,7 +101,7 @@ class _Printer:
         self._types = [type_ for type_ in types if type_ not in prelude.types]
         self._namer = _Namer(capitalised=False)
         self._names: dict[Variable | Constructor | DataType, str] = {}
-        self._locals: list[str] = []
+        self._locals: list[Variable] = []
         self._joins: set[Variable] = set()
         self._parts: list[str] = []
 
@@ -160,7 +160,7 @@ class _Printer:
             self._parts.append(f"{self._names[variable]}{_bracketed([symbol])} = {spell_string(value)}")
         else:
             run(self._binding(variable, value, 0, symbol))
-        self._namer.forget(self._locals)
+        self._namer.forget([self._names.pop(local) for local in self._locals])  # GHC binds some again elsewhere
         self._locals = []
         return "".join(self._parts) + ";"
 
@@ -170,14 +170,15 @@ class _Printer:
         """`evident` is the shape that the reader would give it."""
         if not variable.shape:
             return "()"
-        name = self._names.get(variable) or (self._name(variable) if variable in self._used else "_")
+        name = self._name(variable) if variable in self._used or variable in self._names else "_"
         if variable.shape == POINTER and not variable.may_be_function:
             return f"{name}:data"
         return name if variable.shape == evident else f"{name}:{spell_shape(variable.shape)}"
 
     def _name(self, variable: Variable) -> str:
-        self._names[variable] = self._namer.fresh(variable.name)
-        self._locals.append(self._names[variable])
+        if variable not in self._names:
+            self._names[variable] = self._namer.fresh(variable.name)
+            self._locals.append(variable)
         return self._names[variable]
 
     def _atom(self, atom: Atom) -> str:
@@ -268,7 +269,8 @@ class _Printer:
     def _pattern(self, alternative: s.Alternative) -> str:
         pattern, fields = alternative.pattern, alternative.fields
         if isinstance(pattern, Constructor):
-            return " ".join([self._names[pattern], *map(self._binder, fields, pattern.fields)])
+            evident = pattern.fields if len(fields) == len(pattern.fields) else [()] * len(fields)
+            return " ".join([self._names[pattern], *map(self._binder, fields, evident)])
         if isinstance(pattern, Literal):
             return spell_literal(pattern)
         return f"({', '.join(map(self._binder, fields))})" if fields else "_"

@@ -119,9 +119,11 @@ class _Resolver:
             else:
                 self.constructors[name] = part
                 owners.append((part, place))
+        taken: set[tuple[str, bool]] = set()  # a constructor shares its symbol with the function that builds it
         for owner, where in owners:
-            if owner.symbol in self.symbols:
+            if (key := (owner.symbol, isinstance(owner, Constructor))) in taken:
                 raise InputError(f"the symbol {owner.symbol} is already taken", where)
+            taken.add(key)
             self.symbols.add(owner.symbol)
         self.symbols |= {x.symbol for x in unit.imports} | {type_.symbol for type_ in self.types.values()}
         for variable in unit.imports:

@@ -7,6 +7,7 @@ import ctypes
 import re
 from array import array
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral, Real
@@ -225,18 +226,25 @@ class _Session:
             raise ArgumentError(f"{what} must be {type_}, not {type(value).__name__}")
         if parcel.repeats(slot, value, type_):
             return []
-        cons, element, first, waiting = self._built_in[_LIST, 1], type_.element, slot, []
+        cons, nil, element = self._built_in[_LIST, 1], self._built_in[_LIST, 0], type_.element or ANY
+        items = list(map(ord, value) if type_ == STR else value)
         what = what if what.startswith("an element") else f"an element of {what}"
-        for item in map(ord, value) if type_ == STR else value:
-            slot = parcel.add(slot, cons.blank, cons.tag) + 2
-            if element in _BARE:
-                self._pack_number(parcel, slot - 1, item, element, True, what)
-            else:
-                waiting.append((slot - 1, item, element, True, what))
-        parcel.words[slot] = self._built_in[_LIST, 0].alone
-        if slot != first:
-            parcel.remember(first, value, type_)
-        return waiting
+        if not items:
+            parcel.words[slot] = nil.alone
+            return []
+        count, numbers = len(items), _as_words(items, element)
+        cells = parcel.add(slot, cons.blank * count, cons.tag)
+        parcel.remember(slot, value, type_)
+        parcel.link(range(cells + 2, cells + 3 * count - 1, 3), cells + 3, 3, cons.tag)
+        parcel.words[-1] = nil.alone
+        heads = range(cells + 1, cells + 3 * count, 3)
+        if numbers is None:
+            return [(head, item, element, True, what) for head, item in zip(heads, items, strict=True)]
+        box, boxes = self._built_in[element, 0], len(parcel.words)
+        parcel.words.extend(box.blank * count)
+        parcel.words[boxes + 1 :: 2] = numbers
+        parcel.link(heads, boxes, 2, box.tag)
+        return []
 
     def _take_apart(
         self, value: object, type_: Type, what: str
@@ -291,13 +299,19 @@ class _Session:
         return tuple(self.field(held._handle, *pair) for pair in enumerate(type_.parts)) if type_.parts else held
 
     def _unpack_list(self, pointer: int, element: Type) -> list[Any]:
-        items, cell = [], pointer & ~TAG_MASK
-        while self._expect(cell, _LIST).fields:
+        items, cell, cons = list[Any](), pointer & ~TAG_MASK, self._built_in[_LIST, 1].info
+        box = self._built_in[element, 0].info if element in (INT, FLOAT) else None
+        number = ctypes.c_double if element == FLOAT else ctypes.c_int64
+        while read_word(cell) == cons or self._expect(cell, _LIST).fields:
             head = read_word(cell + WORD_SIZE)
-            handle = None if head & TAG_MASK and element in _BARE else self.heap.hold(cell)
-            items.append(self.unpack(head, element))
-            cell = self.force(read_word((handle.pointer if handle else cell) + 2 * WORD_SIZE)) & ~TAG_MASK
-            self.heap.release_dropped()
+            if head & TAG_MASK and read_word(head & ~TAG_MASK) == box:
+                items.append(number.from_address((head & ~TAG_MASK) + WORD_SIZE).value)
+            else:
+                self.heap.release_dropped()
+                handle = self.heap.hold(cell)
+                items.append(self.unpack(head, element))
+                cell = handle.pointer
+            cell = self.force(read_word(cell + 2 * WORD_SIZE)) & ~TAG_MASK
         return items
 
     def field(self, handle: Handle, position: int, type_: Type | None = None) -> Any:
@@ -310,6 +324,14 @@ class _Session:
                 raise ArgumentError(f"Python cannot read field {position} of '{constructor.made.name}'")
             word = read_word((handle.pointer & ~TAG_MASK) + constructor.offsets[position])
             return self.unpack(word, type_) if type_ else self._unpack_word(word, declared)
+
+
+def _as_words(items: list[Any], type_: Type) -> "array[int] | None":
+    """If they are all numbers of that type. Otherwise the slow way will say what is wrong."""
+    with suppress(TypeError, OverflowError):
+        if type_ in (INT, FLOAT):
+            return array("Q", array("q" if type_ == INT else "d", items).tobytes())
+    return None
 
 
 def _application(value: object) -> tuple[Term | None, Sequence[object]]:

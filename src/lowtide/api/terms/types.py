@@ -4,16 +4,14 @@ A number, a truth value and None have two forms. As a parameter, a result or a f
 bare, and so has been evaluated. Anywhere else it is boxed in one of the prelude's constructors.
 """
 
-from dataclasses import dataclass
-from typing import Final, get_args, get_origin
+from typing import Final, NamedTuple, get_args, get_origin
 
 from lowtide.api.mistakes import mistake
 from lowtide.stg.spelling import POINTER
 from lowtide.stg.syntax import Rep, Shape
 
 
-@dataclass(frozen=True)
-class Type:
+class Type(NamedTuple):
     """A data type is known by its name."""
 
     name: str
