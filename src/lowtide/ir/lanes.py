@@ -137,7 +137,7 @@ def _rebuilt(graph: Graph, node: Node) -> Node:
     if op in (ops.BUILD, ops.VSCALAR):
         return build(graph, list(node.inputs))
     if op == ops.SHUFFLE:
-        return shuffle(graph, first, node.inputs[1], picks_of(node))
+        return _composed(graph, node) or shuffle(graph, first, node.inputs[1], picks_of(node))
     if op == ops.VSIGNS and first.op == ops.CONST:
         bits = first.type.lane.bits
         return graph.const(I32, sum((first.value >> (n + 1) * bits - 1 & 1) << n for n in range(first.type.lanes)))
@@ -146,6 +146,23 @@ def _rebuilt(graph: Graph, node: Node) -> Node:
     if op in (ops.VADD, ops.VOR, ops.VXOR) and node.type.lane.is_integer and node.inputs[1].is_const(0):
         return first
     return node
+
+
+def _source(shuffled: Node, index: int) -> tuple[Node, int] | None:
+    pick, count = picks_of(shuffled)[index], shuffled.type.lanes
+    return None if pick == ANY_LANE else (shuffled.inputs[pick // count], pick % count)
+
+
+def _composed(graph: Graph, node: Node) -> Node | None:
+    """One shuffle for a shuffle of shuffles, if it has fewer sources; or as many, and wide lanes, which are cheap."""
+    count, operands = node.type.lanes, node.inputs[:2]
+    if all(x.op != ops.SHUFFLE for x in operands):
+        return None
+    sources = [_source(node, index) for index in range(count)]
+    sources = [_source(*source) if source is not None and source[0].op == ops.SHUFFLE else source for source in sources]
+    different = len({source[0] for source in sources if source is not None})
+    is_better = different < len(set(operands)) or (count <= 4 and different == len(set(operands)))
+    return gather(graph, node.type, sources) if is_better else None
 
 
 def _folded(graph: Graph, op: int, x: Node, y: Node) -> Node:

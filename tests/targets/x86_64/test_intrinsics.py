@@ -7,7 +7,7 @@ import pytest
 
 from lowtide.targets.x86_64.intrinsics import INTRINSICS
 from tests.llvm.oracle import clang_output
-from tests.toolchain import HOST, Toolchain
+from tests.toolchain import FRONT_END_FLAGS, HOST, Toolchain
 
 pytestmark = pytest.mark.skipif(HOST != "x86_64", reason="the processor is the oracle")
 
@@ -123,6 +123,18 @@ def test_packed_comparisons(host: Toolchain, predicate: int, mask: int) -> None:
       ret i32 %mask
     }}"""
     assert f"ret i32 {mask}\n" in host.translate(text, emit="llvm").decode()
+
+
+def test_the_headers_functions_leave_no_trace(host: Toolchain) -> None:
+    """Their vectors cross calls as lanes, which must come together again when they are inlined."""
+    source = """#include <emmintrin.h>
+    __m128i f(__m128 x, __m128 y, __m128i z) {
+      __m128i whole = _mm_cvtps_epi32(_mm_min_ps(_mm_mul_ps(x, y), y));
+      return _mm_add_epi64(_mm_srli_epi16(_mm_unpacklo_epi8(whole, z), 3), z);
+    }"""
+    text = host.translate(host.clang(host.file(".c", source), *FRONT_END_FLAGS[2]), emit="asm").decode()
+    mnemonics = [word for word in re.findall(r"(?m)^\t(\w+)", text) if word != "movaps"]
+    assert mnemonics == "mulps minps cvtps2dq punpcklbw psrlw paddq ret".split()
 
 
 def test_the_cases_cover_the_table(host: Toolchain, source: Path) -> None:

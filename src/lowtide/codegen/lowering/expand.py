@@ -64,6 +64,7 @@ class Expander:
         self._fuel = fuel
         self._settled: set[Node] = set()
         self._examined = 0  # the nodes with lower ids have been looked at
+        self._builds_wait = False
 
     def run(self) -> None:
         graph = self._builder.graph
@@ -83,6 +84,9 @@ class Expander:
                         graph.remove(node)
 
     def _may_have_work(self) -> bool:
+        if self._builds_wait and self._builder.graph.calls_are_lowered:
+            self._builds_wait = False
+            return True
         new = [node for node in self._builder.graph.touched if node.id >= self._examined and node.op in _CANDIDATES]
         return not self._examined or any(map(self._choose, new))
 
@@ -108,8 +112,9 @@ class Expander:
             return (lambda b, x: floats.expand(b, x, abilities)) if floats.needs_expansion(node, abilities) else None
         if op in _BULK:
             return lambda b, x: memory.bulk(b, x.op, x.inputs, x.value, abilities)
-        if op == ops.BUILD:
-            return vectors.build
+        if op == ops.BUILD:  # until calls are lowered, it is not seen which of its lanes arrive together
+            self._builds_wait = not self._builder.graph.calls_are_lowered
+            return None if self._builds_wait else vectors.build
         if op == ops.SELECT and node.type.is_packed:
             return vectors.select
         if op == ops.SELECT:

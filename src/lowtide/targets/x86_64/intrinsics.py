@@ -1,6 +1,6 @@
 """The SSE and SSE2 intrinsics. Front ends write the rest of those sets as plain vector IR.
 
-Those on floats are expanded lane by lane, for the reader to pack again. Those on integers are one instruction each.
+Most on floats are expanded lane by lane, for the reader to pack again. The rest are one instruction each.
 """
 
 from collections.abc import Callable
@@ -61,10 +61,6 @@ def _lowest_lane(shape: str, expand: Callable[..., Node]) -> Intrinsic:
     return Intrinsic(shape, lambda b, arguments, _: [expand(b, *(xs[0] for xs in arguments)), *arguments[0][1:]])
 
 
-def _padded(b: Builder, first: list[Node], result: Type) -> list[Node]:
-    return first + [b.const(scalar_of(result), 0)] * (result.leaf_count - len(first))
-
-
 def _sign_mask(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
     vector = lanes.build(b.graph, arguments[0])
     return [b.graph.pure(ops.VSIGNS, I32, [lanes.cast(b.graph, vector, PACKED[integer(vector.type.lane.bits)])])]
@@ -100,23 +96,15 @@ def _rounded(b: Builder, x: Node) -> Node:
     return b.select(b.binary(ops.FOLT, b.unary(ops.FABS, x), large), whole, x)
 
 
-def _to_integers(shape: str, rounds: bool) -> Intrinsic:
-    """A NaN, or whatever is out of range, gives the least integer."""
+def _to_integer(shape: str, rounds: bool) -> Intrinsic:
+    """Of the lowest lane. A NaN, or whatever is out of range, gives the least integer."""
 
     def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
-        type_, integers = scalar_of(result), []
-        limit = 1 << type_.bits - 1
-        for given in arguments[0][: result.leaf_count]:
-            x = _rounded(b, given) if rounds else given
-            fits = b.binary(ops.FOLT, b.unary(ops.FABS, x), idioms.float_const(b, x.type, float(limit)))
-            integers.append(b.select(fits, b.convert(ops.FPTOSI, x, type_), b.const(type_, limit)))
-        return _padded(b, integers, result)
+        x, limit = _rounded(b, arguments[0][0]) if rounds else arguments[0][0], 1 << result.bits - 1
+        fits = b.binary(ops.FOLT, b.unary(ops.FABS, x), idioms.float_const(b, x.type, float(limit)))
+        return [b.select(fits, b.convert(ops.FPTOSI, x, result), b.const(result, limit))]
 
     return Intrinsic(shape, expand)
-
-
-def _to_singles(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
-    return _padded(b, [b.convert(ops.FPTRUNC, x, F32) for x in arguments[0]], result)
 
 
 def _for_floats(type_: Type) -> dict[str, Intrinsic]:
@@ -139,8 +127,8 @@ def _for_floats(type_: Type) -> dict[str, Intrinsic]:
     for name, op, swap in _TESTS:
         table[f"comi{name}.s{letter}"] = table[f"ucomi{name}.s{letter}"] = _test(vector, op, swap)
     for name, rounds in (("cvt", True), ("cvtt", False)):
-        table[f"{name}s{letter}2si"] = _to_integers(f"{vector} -> i32", rounds)
-        table[f"{name}s{letter}2si64"] = _to_integers(f"{vector} -> i64", rounds)
+        table[f"{name}s{letter}2si"] = _to_integer(f"{vector} -> i32", rounds)
+        table[f"{name}s{letter}2si64"] = _to_integer(f"{vector} -> i64", rounds)
     return {f"{family}.{name}": intrinsic for name, intrinsic in table.items()}
 
 
@@ -148,7 +136,7 @@ def _for_floats(type_: Type) -> dict[str, Intrinsic]:
 
 
 def _one_instruction(name: str, form: str, shape: str) -> dict[str, Intrinsic]:
-    """The second operand is a vector, or the count for a shift."""
+    """A second operand is a vector, or the count for a shift."""
 
     def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
         inputs = [lanes.build(b.graph, leaves) if len(leaves) > 1 else leaves[0] for leaves in arguments]
@@ -182,11 +170,11 @@ def _store_marked_bytes(b: Builder, arguments: Leaves, result: Type) -> list[Nod
 INTRINSICS: Final[dict[str, Intrinsic]] = {
     **_for_floats(F32),
     **_for_floats(F64),
-    "x86.sse2.cvtps2dq": _to_integers(f"{_SINGLES} -> {_DOUBLE_WORDS}", rounds=True),
-    "x86.sse2.cvtpd2dq": _to_integers(f"{_DOUBLES} -> {_DOUBLE_WORDS}", rounds=True),
-    "x86.sse2.cvttps2dq": _to_integers(f"{_SINGLES} -> {_DOUBLE_WORDS}", rounds=False),
-    "x86.sse2.cvttpd2dq": _to_integers(f"{_DOUBLES} -> {_DOUBLE_WORDS}", rounds=False),
-    "x86.sse2.cvtpd2ps": Intrinsic(f"{_DOUBLES} -> {_SINGLES}", _to_singles),
+    **_one_instruction("x86.sse2.cvtps2dq", "CVTPS2DQ", f"{_SINGLES} -> {_DOUBLE_WORDS}"),
+    **_one_instruction("x86.sse2.cvtpd2dq", "CVTPD2DQ", f"{_DOUBLES} -> {_DOUBLE_WORDS}"),
+    **_one_instruction("x86.sse2.cvttps2dq", "CVTTPS2DQ", f"{_SINGLES} -> {_DOUBLE_WORDS}"),
+    **_one_instruction("x86.sse2.cvttpd2dq", "CVTTPD2DQ", f"{_DOUBLES} -> {_DOUBLE_WORDS}"),
+    **_one_instruction("x86.sse2.cvtpd2ps", "CVTPD2PS", f"{_DOUBLES} -> {_SINGLES}"),
     "x86.sse2.cvtsd2ss": _lowest_lane(
         f"{_SINGLES} {_DOUBLES} -> {_SINGLES}", lambda b, _, x: b.convert(ops.FPTRUNC, x, F32)
     ),

@@ -99,6 +99,7 @@ def _both_halves(selector: X86Selector, mask: int) -> int:
 
 
 def _by_intrinsic(selector: X86Selector, node: Node) -> int:
-    first, second, name = node.inputs
-    form = PACKED_FORMS[name.aux]
-    return selector.make(form, 16, first, second) if second.type.is_packed else _shift(selector, form, first, second)
+    operands, form = node.inputs[:-1], PACKED_FORMS[node.inputs[-1].aux]
+    if operands[-1].type.is_packed:
+        return selector.make(form, 16, *operands)
+    return _shift(selector, form, operands[0], operands[1])
