@@ -50,3 +50,7 @@ def test_install_and_build_an_example(package: Callable[[Path], str], tmp_path: 
         arguments = ["build", ROOT / "examples/hello.ll", "--target", target, "-o", target]
         run_tool(home / "bin/lowtide", *arguments, cwd=tmp_path, env=ENVIRONMENT)
         assert Toolchain(target, tmp_path).run(tmp_path / target) == "Hello from Lowtide\n"
+    if package is as_wheel:  # the runtime is compiled from the installed sources, with no other program
+        (tmp_path / "answer.stg").write_text("main () = print_int 42;")
+        bare = {**ENVIRONMENT, "PATH": "", "XDG_CACHE_HOME": str(tmp_path)}
+        assert run_tool(home / "bin/lowtide", "run", "answer.stg", cwd=tmp_path, env=bare) == "42\n"
