@@ -2,7 +2,9 @@
 
 import pytest
 
+from lowtide.cli import ghc
 from lowtide.stg import syntax as s
+from lowtide.stg.from_ghc import read_export
 from lowtide.stg.printer import print_program
 from lowtide.stg.reader import read_program
 from lowtide.stg.spelling import POINTER
@@ -34,3 +36,14 @@ def test_names_are_made_legal_and_distinct() -> None:
     [(variable, again)] = read_program(text, "odd.stg").bindings
     assert again.body.arguments == again.parameters and len(again.parameters) == len(names)
     assert (variable.symbol, again.body.constructor.name) == ("r1x", "ghc-prim:GHC.Tuple.(,)")
+
+
+def test_what_ghc_exports_passes_the_checker_and_reads_back(tmp_path, monkeypatch) -> None:
+    """The constructors of this module are also functions, whose parameters GHC names alike, whatever they hold."""
+    monkeypatch.chdir(tmp_path)
+    source = str(ROOT / "tests/stg/haskell/Shapes.hs")
+    assert ghc.main(["-v0", "-O", "-c", source, "-outputdir", ".", "-keep-tmp-files", "-tmpdir", "."]) == 0
+    [export] = tmp_path.glob("*/*.json")
+    text = print_program(read_export(export.read_text(), export.name))
+    assert text.startswith("module Shapes [ghc")
+    assert print_program(read_program(text, "Shapes.stg")) == text

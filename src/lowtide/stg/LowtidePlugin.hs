@@ -101,9 +101,8 @@ unsupported flags =
 
 -- The tables.
 
-intern :: Uniquable a => IORef (Map.Map String Json) -> a -> IO Json -> IO Json
-intern table thing describe = do
-  let key = show (getUnique thing)
+intern :: IORef (Map.Map String Json) -> String -> IO Json -> IO Json
+intern table key describe = do
   known <- Map.member key <$> readIORef table
   unless known (describe >>= modifyIORef' table . Map.insert key)
   pure (text key)
@@ -130,7 +129,7 @@ shape = list . map (text . name) . typePrimRep
 
 dataType :: Export -> TyCon -> IO Json
 dataType out tycon =
-  intern (typeTable out) tycon . pure $
+  intern (typeTable out) (show (getUnique tycon)) . pure $
     list [text (getOccString tycon), symbol out tycon, list (map describe (tyConDataCons tycon))]
   where
     describe con = list [text (fullName (getName con)), symbol out con, list (map (shape . scaledThing) (dataConRepArgTys con))]
@@ -141,13 +140,17 @@ constructor :: Export -> DataCon -> IO Json
 constructor out con = (\key -> list [key, number (dataConTagZ con)]) <$> dataType out (dataConTyCon con)
 
 variable :: Export -> Id -> IO Json
-variable out x = intern (variableTable out) x $ do
+variable out x = intern (variableTable out) key $ do
   imported <- if isExternal && not isOwn then (: []) <$> known else pure []
   pure . object $
     [("name", text (getOccString x)), ("shape", shape (idType x)), ("function", bool mayBeFunction)]
       ++ concat [[("symbol", symbol out x), ("exported", bool (isOwn && isExternal))] | isOwn || isExternal]
       ++ map ((,) "import") imported
   where
+    -- The parameters of all constructors' functions share GHC's built-in uniques, whatever they hold.
+    key = case show (getUnique x) of
+      unique@('B' : _) -> unique ++ show (typePrimRep (idType x), mayBeFunction)
+      unique -> unique
     (isOwn, isExternal) = (x `elemVarSet` topLevel out, isExternalName (idName x))
     mayBeFunction = case mkLFArgument x of LFUnknown answer -> answer; _ -> False
     known = object . (("cafs", bool (mayHaveCafRefs (idCafInfo x))) :) <$> case mkLFImported x of
