@@ -1,5 +1,6 @@
 """A mistake in the use of the builder raises at the user's own line, and names the types."""
 
+import numpy
 import pytest
 
 import lowtide
@@ -14,6 +15,12 @@ CASES = {
     "n + (1 << 40)": "i32, which cannot hold 1099511627776",
     "n / 2": "`/` cannot take i32: `//`",
     "n % 0": "divides by zero",
+    "-p": "`-` cannot take Pointer[Point]",
+    "x * numpy.arange(3.0)": "must be f64, not the Python list",
+    "Array[f64, 3, 3]": "at most one length",
+    "b.var(i32, 5)": "takes the value first",
+    "with b.if_(n > 0): v = b.var(1)\nwith b.else_(): v = b.var(2)\nb.ret(v)": "make a `var` earlier",
+    "module.function(lambda b, *rest: None)": "only plain parameters",
     "x & x": "`&` cannot take f64",
     "if n > 0: pass": "use `if_`",
     "range(n)": "use `for_range`",
@@ -72,7 +79,7 @@ def test_a_mistake_is_blamed_on_its_line(source: str, message: str) -> None:
 
         @module.function
         def f(b, n: i32, x: f64, xs: Array[Const[u8]], p: Pointer[Point]) -> i64:
-            names = {"module": module, "puts": puts, "b": b, "n": n, "x": x, "xs": xs, "p": p}
+            names = {"module": module, "puts": puts, "b": b, "n": n, "x": x, "xs": xs, "p": p, "numpy": numpy}
             exec(compile(source, "user.py", "exec"), globals() | names)
             b.ret(0)
 

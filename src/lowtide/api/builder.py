@@ -111,6 +111,8 @@ class Builder:
         """A local variable. Given only a type, it starts as zero."""
         draft = self._open()
         if isinstance(initial, Type):
+            if type_ is not None:
+                raise mistake(f"`var` takes the value first, and then its type: `var(x, {initial})`")
             variable = values.new_variable(draft, types.check_type(initial, "a variable's type"))
             address = "ptr", self._text(variable.address, types.ptr, "a variable")
             if types.is_aggregate(initial):

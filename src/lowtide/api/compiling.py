@@ -48,6 +48,12 @@ def check_level(level: int) -> int:
     return level
 
 
+def check_path(path: object, what: str) -> str:
+    if not isinstance(path, (str, os.PathLike)):
+        raise InputError(f"{what} must be a name or a path, not {type(path).__name__}")
+    return os.fsdecode(path)
+
+
 def read_sources(source: object, target: Target | None) -> list[Input]:
     """A list of sources is linked into one module."""
     sources = source if isinstance(source, (list, tuple)) and source else [source]
@@ -97,11 +103,11 @@ def compile(
     """
     if emit not in ("obj", "asm", "llvm"):
         raise InputError(f"emit must be 'obj', 'asm' or 'llvm', not {emit!r}")
-    chosen = choose_target(target) if target else None
+    chosen = choose_target(str(target)) if target else None
     inputs = read_sources(source, chosen)
     data, _ = compile_inputs(inputs, Options(check_level(level), chosen, emit, cpu=cpu))
     if output is not None:
-        _write(os.fspath(output), data, inputs)
+        _write(check_path(output, "`output`"), data, inputs)
     return data
 
 

@@ -120,7 +120,7 @@ class Encoder:
             if isinstance(value, ctypes._Pointer) and value:
                 pointee = value.contents
             if isinstance(type_, Pointer) and pointee is not None:
-                _check_elements(type_, type_, memoryview(pointee), what)
+                check_elements(type_, type_, memoryview(pointee), what)
             return ctypes.cast(value, ctypes.c_void_p).value or 0
         if isinstance(type_, Signature):
             return self._function(type_, value, what).address
@@ -150,7 +150,7 @@ class Encoder:
             view = memoryview(value)
         except (TypeError, ValueError, BufferError):
             raise _refusal(what, f"a buffer, such as a NumPy array, for its {type_}", value) from None
-        _check_elements(type_, pointer, view, what)
+        check_elements(type_, pointer, view, what)
         if not view.c_contiguous:
             raise ArgumentError(f"{what} must be contiguous in C's order, and this buffer is strided")
         if view.readonly and must_be_writable(pointer):
@@ -206,7 +206,7 @@ def _float(type_: Float, value: Any, what: str) -> bytes:
         raise RangeError(f"{what} is too large for {type_}") from None
 
 
-def _check_elements(type_: Type, pointer: Pointer, view: memoryview, what: str) -> None:
+def check_elements(type_: Type, pointer: Pointer, view: memoryview, what: str) -> None:
     format_ = re.sub(r":[^:]*:|[@=<]", "", view.format)  # less the names of fields, and the marks of native order
     if "O" in format_ or not _holds(view, format_, pointer):
         held = "Python objects" if "O" in format_ else _NAMES.get(format_, f"the format '{view.format}'")

@@ -57,7 +57,7 @@ def _describe_symbol(symbol: Symbol) -> Description:
         symbol = symbol.target
     if not isinstance(symbol, Function):
         assert isinstance(symbol, Variable)
-        return ["variable", symbol.size, symbol.constant]
+        return ["variable", symbol.size, symbol.constant, _describe_contents(symbol)]
     signature = symbol.signature
     try:
         if signature.variadic or signature.convention not in ("ccc", "tailcc"):
@@ -72,6 +72,15 @@ def _describe_symbol(symbol: Symbol) -> Description:
             parameters[index] = ["pointer", *_accesses(symbol.graph.params[leaf])]
         leaf += parameter.type.leaf_count
     return ["function", result, parameters, "tail" if signature.convention == "tailcc" else "ir"]
+
+
+def _describe_contents(variable: Variable) -> object:
+    """The type of a scalar, or of an array of them. Anything else is just bytes."""
+    type_ = variable.declared_type
+    scalar = type_.element if isinstance(type_, ir.ArrayType) else type_
+    if type_ is None or scalar is None or scalar.name not in _SCALARS or not 0 < variable.size < 1 << 31:
+        return None
+    return _describe_type(type_)
 
 
 def _describe_parameter(parameter: Parameter) -> object:
@@ -126,6 +135,12 @@ def _receivers(call: Node, pointer: Node) -> list[Node]:
 def signature_of(description: Description) -> Signature:
     _, result, parameters, convention = description
     return Signature(None if result is None else _type_of(result), list(map(_type_of, parameters)), convention)
+
+
+def contents_of(description: Description) -> Type | None:
+    _, size, _, contents = description
+    type_ = None if contents is None else _type_of(contents)
+    return type_ if type_ is not None and type_.size == size else None  # linking may have made it larger
 
 
 def _type_of(description: str | Description) -> Type:

@@ -15,7 +15,7 @@ from lowtide.api import compiling, host, interface
 from lowtide.api.compiling import Listing
 from lowtide.api.conversions import CTYPES_FUNCTION, ArgumentError, Native, buffer_address, check_agreement, ctypes_type
 from lowtide.api.interface import Description
-from lowtide.api.types import FixedArray, Signature, Type, is_aggregate, u8
+from lowtide.api.types import FixedArray, Signature, Type, is_aggregate
 from lowtide.codegen.target import NATIVE
 from lowtide.driver import THROUGH_CMM, Input, Options, compile_inputs, for_cpu
 from lowtide.errors import Error
@@ -69,10 +69,14 @@ def jit(
             signatures, variables = module._types()
             program.signatures |= signatures
             program.variables |= variables
-    names = [libraries] if isinstance(libraries, (str, os.PathLike)) else libraries
-    opened = [open_library(os.fspath(name)) for name in names]
-    data = program.compile(cache)
+    if not isinstance(symbols, Mapping | None):
+        raise ArgumentError(f"`symbols` must be a dict by name, not {type(symbols).__name__}")
+    names = libraries if isinstance(libraries, (list, tuple)) else [libraries]
+    opened = [open_library(compiling.check_path(name, "a library")) for name in names]
+    data = program.compile(None if cache is None else compiling.check_path(cache, "`cache`"))
     given = {name: program.native_form(name, value) for name, value in (symbols or {}).items()}
+    for name, value in given.items():
+        program.check_stand_in(name, value)
     addresses = {name: _address_of(name, value) for name, value in given.items()}
     resolver = Resolver(addresses | collected.symbols if collected else addresses, opened)
     program.image = Image(data, host.loading(target), resolver, keep=given)
@@ -161,6 +165,22 @@ class _Program:
             with contextlib.suppress(TypeError, ValueError):
                 return memoryview(value)  # which keeps a buffer from being moved
         return value
+
+    def variable(self, name: str) -> Any:
+        from lowtide.api.variables import view
+
+        _, size, constant, _ = self.descriptions[name]
+        return view(self.image.addresses[name], size, self._contents(name), constant, self)
+
+    def check_stand_in(self, name: str, given: object) -> None:
+        description = self.descriptions.get(name, [""])
+        if description[0] == "variable":
+            from lowtide.api.variables import check_stand_in
+
+            check_stand_in(name, given, description[1], self._contents(name))
+
+    def _contents(self, name: str) -> Type | None:
+        return self.variables.get(name) or interface.contents_of(self.descriptions[name])
 
     def obstacle(self, name: str) -> str:
         kind, why, *_ = self.descriptions[name]
@@ -295,16 +315,4 @@ class Library:
         if name in program.entries:
             return program.entries[name]()
         is_variable = program.descriptions[name][0] == "variable"
-        return known.setdefault(name, _variable(program, name) if is_variable else Function(program, name))
-
-
-def _variable(program: _Program, name: str) -> Any:
-    """A constant is copied, since a write to the real one would end the process."""
-    _, size, constant = program.descriptions[name]
-    type_ = program.variables.get(name)
-    shape = ctypes_type(type_) if type_ is not None and type_.alignment <= 8 else ctypes_type(u8) * size
-    variable = shape.from_address(program.image.addresses[name])
-    if constant:
-        return shape.from_buffer_copy(variable)
-    variable._owner = program
-    return variable
+        return known.setdefault(name, program.variable(name) if is_variable else Function(program, name))

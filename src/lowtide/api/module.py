@@ -110,6 +110,7 @@ class Module(compiling.Built):
         self,
         name: str,
         type_: Type,
+        /,
         initial: object = None,
         *,
         constant: bool = False,
@@ -172,6 +173,8 @@ def _annotations(recipe: Recipe, local_names: dict[str, Any]) -> tuple[Type | No
         and isinstance(annotations[code.co_varnames[0]], Type)
     ):
         raise mistake(f"the first parameter of '{recipe.__name__}' must be for the builder")
+    if code.co_kwonlyargcount or code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
+        raise mistake(f"'{recipe.__name__}' may have only plain parameters: for a computed list, use `declare`")
     names = code.co_varnames[1 : code.co_argcount]
     parameters = [types.check_type(annotations.get(name), f"the annotation of '{name}'") for name in names]
     return annotations.get("return"), parameters

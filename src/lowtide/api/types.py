@@ -176,6 +176,8 @@ class Array:
 
     def __class_getitem__(cls, what: Type | Const | tuple[Type, int]) -> Type:
         if isinstance(what, tuple):
+            if len(what) != 2:
+                raise mistake("an Array takes an element and at most one length: for more, nest them")
             return FixedArray(*what)
         return Span(what)
 

@@ -44,7 +44,7 @@ class Value:
             self._draft.body.note_use(self._block)
         return self._text
 
-    def to(self, type_: Type) -> "Value":
+    def to(self, type_: Type, /) -> "Value":
         """Convert, as a cast in C does."""
         wanted = types.check_type(type_, "what a value is converted to")
         if isinstance(self.type, Managed):
@@ -78,6 +78,8 @@ class Value:
     def __neg__(self) -> "Value":
         if isinstance(self.type, Float):
             return compute(self._draft, self.type, f"fneg {self.type.lowered} {self._read()}")
+        if not isinstance(self.type, Integer):
+            raise mistake(f"`-` cannot take {self.type}")
         return operate(self._draft, "-", Value(self._draft, self.type, "0"), self)
 
     def __invert__(self) -> "Value":
@@ -168,7 +170,7 @@ class Reference(Value):
         """What it holds now, which later assignments leave alone."""
         return computed(self._draft, self.type, self._read())
 
-    def set(self, value: object) -> None:
+    def set(self, value: object, /) -> None:
         draft, size = self._draft, ("i64", str(self.type.size))
         if not _is_writable(self):
             raise mistake(f"this {self.type} is constant")
@@ -210,7 +212,7 @@ def compute(draft: Draft, type_: Type, expression: str) -> Value:
 
 
 def new_variable(draft: Draft, type_: Type) -> Reference:
-    return Reference(Value(draft, Pointer(type_), draft.body.slot(type_), draft.body.entry))
+    return Reference(Value(draft, Pointer(type_), draft.body.slot(type_), draft.body.block))
 
 
 # Making types agree.
@@ -270,6 +272,8 @@ def text_of(draft: Draft, value: object, wanted: Type, what: str, constant: bool
 def _literal(draft: Draft, value: object, wanted: Type, what: str, constant: bool) -> str:
     if isinstance(wanted, Managed):
         return wanted.literal(draft, value, what)
+    if hasattr(value, "tolist"):  # NumPy's scalars and arrays, and `array`'s
+        value = value.tolist()
     if wanted is boolean and isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(wanted, Integer) and isinstance(value, SupportsIndex):

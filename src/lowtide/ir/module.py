@@ -7,7 +7,7 @@ from lowtide.ir.attributes import Signature, SourceLine
 from lowtide.ir.graph import Graph
 from lowtide.ir.layout import DataLayout
 from lowtide.ir.processor import Processor
-from lowtide.ir.types import VOID
+from lowtide.ir.types import VOID, Type
 
 
 class Symbol:
@@ -88,6 +88,7 @@ class Variable(Symbol):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.size = 0
+        self.declared_type: Type | None = None  # only for showing it to Python: its contents are bytes
         self.constant = False
         self.data: Data | None = None
 

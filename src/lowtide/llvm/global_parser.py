@@ -36,6 +36,7 @@ class GlobalParser(ValueParser):
         type_ = self.type() if declared else self.object_type()
         if type_.bits or type_.depth:
             variable.size, variable.alignment = layout.size(type_), layout.alignment(type_)
+            variable.declared_type = type_
         if not declared:
             self._holder, variable.data = variable, Data()
             self._initializer(variable.data, 0, type_)

@@ -1,0 +1,38 @@
+"""The public API has to keep working for good, so a change to it must be deliberate."""
+
+import inspect
+
+import pytest
+
+import lowtide
+
+NAMES = """jit compile Library Function Error Thrown __version__ Module Builder Value Array Const Pointer Signature
+    Struct boolean i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 ptr"""
+MEMBERS = {
+    "Module": "assembly declare define function ir string variable",
+    "Function": "address assembly ctypes ir name",
+    "Library": "",
+    "Value": "to type",
+    "Struct": "define offset",
+    "Builder": """address_of all any at bitcast block branch break_ case catch const continue_ default elif_ else_ enter
+        for_range if_ jump max min quotient remainder ret select sqrt switch tail_call throw trap try_ unreachable var
+        while_""",
+}
+PARAMETERS = {
+    "jit": "source level cpu symbols libraries release_gil cache perf_map max_heap max_stack gc_stress",
+    "compile": "source output target level emit cpu",
+}
+
+
+def test_the_names() -> None:
+    assert set(lowtide.__all__) == set(NAMES.split())
+
+
+@pytest.mark.parametrize("name", MEMBERS)
+def test_the_members_of_a_class(name: str) -> None:
+    assert [member for member in dir(getattr(lowtide, name)) if member[0] != "_"] == MEMBERS[name].split()
+
+
+@pytest.mark.parametrize("name", PARAMETERS)
+def test_the_parameters_of_a_function(name: str) -> None:
+    assert list(inspect.signature(getattr(lowtide, name)).parameters) == PARAMETERS[name].split()
