@@ -24,7 +24,7 @@ _TAKE_ANYTHING: Final = ("touch#",)
 
 def check(program: Program, partial: Collection[s.Case] = ()) -> dict[Variable, Shape]:
     """The cases in `partial` may leave alternatives out. Gives the result of each function, where that is known."""
-    return _Checker(partial).program(program)
+    return _Checker(partial, program.is_for_ghc).program(program)
 
 
 def evident_shape(leaf: Leaf) -> Shape | None:
@@ -98,8 +98,9 @@ class _Continuation:
 
 
 class _Checker:
-    def __init__(self, partial: Collection[s.Case]) -> None:
+    def __init__(self, partial: Collection[s.Case], is_for_ghc: bool) -> None:
         self._partial = partial
+        self._is_for_ghc = is_for_ghc
         self._bound: set[Variable] = set()
         self._in_scope: set[Variable] = set()
         self._functions: dict[Variable, tuple[s.Lambda, _Continuation]] = {}
@@ -265,6 +266,8 @@ class _Checker:
             what = _shown(leaf.function)
             if leaf.arguments:
                 self._call(leaf, result)
+            elif self._is_for_ghc and leaf.function.shape == POINTER:
+                return  # GHC lets a thunk that is sure to fail stand for a value of any shape
         elif isinstance(leaf, s.Construct):
             self._fields(leaf.constructor, leaf.arguments, leaf.place)
         elif isinstance(leaf, s.Primitive):
