@@ -228,18 +228,7 @@ class ProcedureLowering:
         ):
             signature = callee.signature
         else:
-            parameters = tuple(
-                Parameter(x.type, frozenset(["signext" if hint == "signed" else "zeroext"] * (x.type.bits < 64)))
-                if x.type.is_integer
-                else Parameter(x.type)
-                for x, hint in zip(arguments, call.hints, strict=True)
-            )
-            # Cmm has no prototypes, and a variadic callee may need to be told that it has floats.
-            # Some targets also pass unnamed floats in other registers, and those who take them are the printfs.
-            floats = [position for position, argument in enumerate(arguments) if argument.type.is_float]
-            are_unnamed = callee is not None and callee.name.endswith("printf")
-            named = None if not floats else floats[0] if are_unnamed else len(parameters)
-            signature = Signature(Parameter(result), parameters, named)
+            signature = _unprototyped([argument.type for argument in arguments], call.hints, result)
         results = self._b.call(CallSite(signature, frozenset(["nounwind"])), self._pointer(target), arguments)
         return results[0] if results else None
 
@@ -279,6 +268,16 @@ class ProcedureLowering:
         block = self._b.block
         block.end = self._graph.new_node(op, VOID, inputs, block)
         block.end.aux = aux
+
+
+def _unprototyped(types: list[Type], hints: list[str], result: Type) -> Signature:
+    """Cmm does not say whether a C function is variadic, so floats are passed in a way that suits either kind."""
+    parameters = []
+    for type_, hint in zip(types, hints, strict=True):
+        extension = ["signext" if hint == "signed" else "zeroext"] * (type_.bits < 64)
+        parameters.append(Parameter(type_, frozenset(["unprototyped"] if type_.is_float else extension)))
+    has_floats = any(type_.is_float for type_ in types)
+    return Signature(Parameter(result), tuple(parameters), len(parameters) if has_floats else None)
 
 
 def _fits(signature: Signature, arguments: list[Node], result: Type) -> bool:

@@ -42,6 +42,7 @@ class Carrier:
         self.count: Final = count
         self.signed: Final = signed
         self.copy_size: Final = copy_size
+        self.echo: Place | None = None  # where the one leaf's bits go as well, for a callee that may look in either
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Carrier) and self._fields() == other._fields()
@@ -50,7 +51,7 @@ class Carrier:
         return hash(self._fields())
 
     def _fields(self) -> tuple[object, ...]:
-        return self.lane, self.places, self.count, self.signed, self.copy_size
+        return self.lane, self.places, self.count, self.signed, self.copy_size, self.echo
 
     def is_plain(self, leaf: Type) -> bool:
         """Whether it takes one leaf of this type to one place, as it is."""

@@ -109,7 +109,8 @@ class Spelling:
 
     def _attributes(self, parameter: Parameter) -> str:
         pointee = "" if parameter.pointee is VOID else f"({self.type(parameter.pointee)})"
-        listed = [word + pointee if word in ("byval", "sret") else word for word in sorted(parameter.attributes)]
+        known = sorted(parameter.attributes - {"unprototyped"})  # which is Cmm's own
+        listed = [word + pointee if word in ("byval", "sret") else word for word in known]
         if parameter.alignment and scalar_of(parameter.type) is PTR:
             listed.append(f"align {parameter.alignment}")
         elif parameter.alignment:

@@ -129,6 +129,8 @@ class CallLowering:
         packed: list[tuple[Place, Node]] = []
         for carrier in carriers:
             lanes, start = leaves[start : start + carrier.count], start + carrier.count
+            if carrier.echo is not None:
+                packed.append((carrier.echo, b.to_bits(lanes[0])))
             if carrier.is_plain(lanes[0].type):
                 packed.append((carrier.places[0], lanes[0]))
             elif carrier.copy_size is None:

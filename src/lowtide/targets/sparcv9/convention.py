@@ -70,7 +70,11 @@ class _Assigner:
         lane = unit if is_float or unit is PTR else I64
         # Every integer is extended. One that does not say how is bound for the C library, as an `int`.
         is_signed = "signext" in words or (unit is not I1 and "zeroext" not in words)
-        return Carrier(lane, self._slots([lane]), signed=is_signed)
+        carrier = Carrier(lane, self._slots([lane]), signed=is_signed)
+        if "unprototyped" in words and unit is F64 and carrier.places[0].register != ON_STACK:
+            self.end -= 8  # the same slot again, as a variadic callee would have it
+            [carrier.echo] = self._slots([I64])
+        return carrier
 
     def _vector(self, unit: VectorType, is_named: bool) -> Carrier:
         """Whatever its elements, it goes in the float registers, as it lies in memory."""
