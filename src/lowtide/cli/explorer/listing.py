@@ -76,13 +76,15 @@ class History:
     idle: list[str] = field(default_factory=list)  # the stages that ran and changed nothing
     verdicts: list[Verdict] = field(default_factory=list)
 
-    def add(self, column: Column) -> bool:
-        """Unless it repeats the last."""
-        if self.columns and self.columns[-1].lines == column.lines and not column.ranges:
+    def add(self, column: Column) -> None:
+        """Unless it repeats the last. Most of its lines do, and those are shared to save memory."""
+        earlier = self.columns[-1].lines if self.columns else []
+        if earlier == column.lines and not column.ranges:
             self.idle.append(column.stage)
-            return False
+            return
+        shared = {line: line for line in earlier}
+        column.lines = [shared.get(line, line) for line in column.lines]
         self.columns.append(column)
-        return True
 
 
 def label_line(name: str, note: str = "") -> Line:
