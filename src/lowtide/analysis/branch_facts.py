@@ -114,7 +114,7 @@ def decide(comparison: Node, left: Node, right: Node, facts: list[Fact]) -> int 
             hints += 2 * (fact.value and (condition is subject or condition is stem))
         elif condition.op in _OUTCOMES:
             x, y = condition.inputs
-            if x is left or x is right or y is left or y is right:
+            if x is subject or y is subject or (x is left and y is right) or (x is right and y is left):
                 known = (condition.op, x, y) if fact.value else (ops.NEGATED[condition.op], y, x)
                 if _implies(known, (op, left, right)):
                     return 1
