@@ -258,6 +258,7 @@ MISTAKES = [
     ("cannot have a variadic function", lambda m, b, leaf: m.foreign("printf", i32, [lowtide.ptr, ...])),
     ("`put` takes a String", lambda m, b, leaf: b.put(leaf)),
     ("Leaf already has its fields", lambda m, b, leaf: Leaf.define(x=i64)),
+    ("`var` takes the value first", lambda m, b, leaf: b.var(Leaf, leaf)),
     ("is declared, but never defined", lambda m, b, leaf: m.declare("later", None)),
 ]
 
@@ -270,6 +271,16 @@ def test_a_mistake_shows_the_users_line(cause: str, build) -> None:
             build(module, b, *b.parameters)
         module.text()
     assert caught.value.place[:2] == (__file__, build.__code__.co_firstlineno)
+
+
+def test_a_variable_that_is_made_on_only_one_path_is_refused() -> None:
+    with pytest.raises(lowtide.Error, match="every path"):
+
+        @cmm.Module().function
+        def wrong(b, leaf: Leaf) -> Leaf:
+            with b.if_(leaf.value > 0):
+                inner = b.var(leaf)
+            b.ret(inner)
 
 
 def test_a_module_with_no_collector_refuses_records() -> None:

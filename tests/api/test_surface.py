@@ -5,6 +5,7 @@ import inspect
 import pytest
 
 import lowtide
+from lowtide import cmm, stg
 
 NAMES = """jit compile Library Function Error Thrown __version__ Module Builder Value Array Const Pointer Signature
     Struct boolean i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 ptr"""
@@ -26,6 +27,9 @@ PARAMETERS = {
 
 def test_the_names() -> None:
     assert set(lowtide.__all__) == set(NAMES.split())
+    assert set(cmm.__all__) == set("Module Builder Record Array String Object Held".split())
+    forms = "lambda_ let letrec if_ match cons do lazy strict throw try_ primitive"
+    assert set(stg.__all__) == set(f"Module Term Var Held prelude {forms}".split())
 
 
 @pytest.mark.parametrize("name", MEMBERS)

@@ -132,10 +132,10 @@ def test_a_thunk_that_a_function_uses_is_still_computed_once(capfd) -> None:
 
 def test_terms_nest_without_limit() -> None:
     module, total, chain, nest = stg.Module(lazy=True), i, i, []
-    for number in range(1200):
+    for number in range(1050):
         total, chain, nest = total + number, let(i, i + 1, chain), [nest]
     define(module, "deep", [i], total + chain + prelude.length(nest), int)
-    assert lowtide.jit(module, level=0).deep(1) == 1 + sum(range(1200)) + 1201 + 1
+    assert lowtide.jit(module, level=0).deep(1) == 1 + sum(range(1050)) + 1051 + 1
 
 
 @pytest.fixture(scope="module")

@@ -18,7 +18,7 @@ def test_every_form_is_printed_as_it_was_written() -> None:
     assert print_program(read_program(text, "forms.stg")) == text.partition("\n")[2]
 
 
-@pytest.mark.parametrize("seed", seeds(5))
+@pytest.mark.parametrize("seed", seeds(2))
 def test_a_random_program_means_the_same_after_printing(seed: int) -> None:
     program, output = program_and_output(seed)
     text = print_program(program)

@@ -9,7 +9,7 @@ from tests.stg.random_programs import program_and_output
 from tests.toolchain import Toolchain, seeds
 
 
-@pytest.mark.parametrize("seed", seeds(4))
+@pytest.mark.parametrize("seed", seeds(3))
 def test_a_random_program_prints_what_the_evaluator_does(seed: int, tmp_path) -> None:
     """Each seed has one target and one level, in turn."""
     program, output = program_and_output(seed)

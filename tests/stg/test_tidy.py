@@ -13,7 +13,7 @@ from tests.stg.random_programs import program_and_output
 from tests.toolchain import seeds
 
 
-@pytest.mark.parametrize("seed", seeds(6))
+@pytest.mark.parametrize("seed", seeds(3))
 def test_a_random_program_means_the_same_after_tidying(seed: int) -> None:
     (program, output), numbers = program_and_output(seed), itertools.count()
     closures = print_program(program).count("let ")

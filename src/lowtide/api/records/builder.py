@@ -1,7 +1,6 @@
 """The builder for a function that may use the collector."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 from lowtide.api import builder, types, values
 from lowtide.api.mistakes import mistake
@@ -18,10 +17,12 @@ class Builder(builder.Builder):
     def var(self, initial: object, type_: Type | None = None) -> Reference:
         """A local variable. Given only a type, it starts as zero, or as None."""
         draft, is_type = own(self._open()), isinstance(initial, Type)
+        if is_type and type_ is not None:
+            raise mistake(f"`var` takes the value first, and then its type: `var(x, {initial})`")
         if type_ is None and isinstance(initial, str):
             type_ = String
         type_ = check_member(initial if is_type else type_ or values.type_of(initial), "a variable's type")
-        variable = Unaddressed(draft, type_, self._body.slot(type_)[1:])
+        variable = Unaddressed(draft, type_, self._body.slot(type_)[1:], self._body.block)
         variable.set(Value(draft, type_, "0") if is_type else initial)
         return variable
 
@@ -70,7 +71,7 @@ class Builder(builder.Builder):
         else:
             body.end(text.Statement(f"jump $throw({thrown});"), [])
 
-    @contextmanager
+    @builder.statement
     def catch(self) -> Iterator[Value]:
         """Gives the i64 that the `try_` before it threw."""
         join = self._resume("catch", "try_")

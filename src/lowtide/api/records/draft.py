@@ -21,9 +21,8 @@ class CmmBody(Body):
         super().add(text.translate(line) if isinstance(line, str) else line)
 
     def slot(self, type_: Type) -> str:
-        """It starts as zero, since the collector may look at it on a path that never sets it."""
         name = self.new_name()
-        self.slots.append(text.define(name, type_.lowered, text.operand(type_.lowered, "0")))
+        self.slots.append(f"{text.type_name(type_.lowered)} {name[1:]};")
         return name
 
 

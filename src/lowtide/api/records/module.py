@@ -26,7 +26,7 @@ class _Root(Unaddressed):
     def _read(self) -> str:
         return own(self._draft).call(self.type, f'foreign "C" lowtide_held(BaseReg, bits64[{self._place}])')._text
 
-    def set(self, value: object) -> None:
+    def set(self, value: object, /) -> None:
         own(self._draft).emit(
             f"call $set_global({self._place}, {read(self._draft, value, self.type, 'what is assigned')});"
         )
@@ -83,7 +83,7 @@ class Module(module.Module):
         return super().declare(name, result, parameters)
 
     def variable(  # type: ignore[override]
-        self, name: str, type_: Type, initial: object = None, *, export: bool = True
+        self, name: str, type_: Type, /, initial: object = None, *, export: bool = True
     ) -> Reference:
         """A global variable, which starts as zero by default. One that is collected starts as None, and is private."""
         self._check_name(name)

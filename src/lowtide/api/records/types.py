@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Final, NamedTuple, NoReturn
 
 from lowtide.api import instructions, values
-from lowtide.api.draft import Draft
+from lowtide.api.draft import Block, Draft
 from lowtide.api.mistakes import mistake
 from lowtide.api.records import text
 from lowtide.api.records.draft import CmmDraft, own
@@ -36,8 +36,9 @@ class Unaddressed(Reference):
     __slots__ = ("_place",)
     _place: str
 
-    def __init__(self, draft: CmmDraft, type_: Type, place: str) -> None:
-        Value.__init__(self, draft, type_, "")
+    def __init__(self, draft: CmmDraft, type_: Type, place: str, home: Block | None = None) -> None:
+        """A local variable has a home, which must come before each use."""
+        Value.__init__(self, draft, type_, "", home)
         object.__setattr__(self, "_place", place)
 
     @property
@@ -45,9 +46,11 @@ class Unaddressed(Reference):
         raise mistake("this has no address, since the collector may move it")
 
     def _read(self) -> str:
+        Value._read(self)
         return own(self._draft).define(self.type, self._place)._text
 
-    def set(self, value: object) -> None:
+    def set(self, value: object, /) -> None:
+        Value._read(self)
         own(self._draft).emit(f"{self._place} = {read(self._draft, value, self.type, 'what is assigned')};")
 
 
@@ -57,7 +60,7 @@ class _Member(Unaddressed):
     def _read(self) -> str:
         return own(self._draft).define(self.type, f"{text.type_name(self.type.lowered)}[{self._place}]")._text
 
-    def set(self, value: object) -> None:
+    def set(self, value: object, /) -> None:
         new = read(self._draft, value, self.type, "what is assigned")
         if isinstance(self.type, Collected):
             own(self._draft).emit(f'foreign "C" lowtide_write(BaseReg, {self._place}, {new});')
@@ -68,7 +71,7 @@ class _Member(Unaddressed):
 class _Length(Unaddressed):
     __slots__ = ()
 
-    def set(self, value: object) -> None:
+    def set(self, value: object, /) -> None:
         raise mistake("an array's length cannot be changed")
 
 

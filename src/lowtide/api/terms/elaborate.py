@@ -31,7 +31,7 @@ from lowtide.api.terms.emitter import (
     shape_of,
     type_of,
 )
-from lowtide.api.terms.terms import Term, Var
+from lowtide.api.terms.terms import Global, Term, Var
 from lowtide.api.terms.types import ANY, BOOL, FLOAT, FUNCTION, INT, NEVER, NONE, STR, Type
 from lowtide.stg import syntax as s
 from lowtide.stg.primops import PRIMOPS
@@ -174,6 +174,7 @@ class Elaborator(Emitter):
 
     def _compute(self, term: object, goal: Goal) -> Outcome:
         outer, self.site = self.site, self._site_of(term)
+        outcome: Result | Branching
         if isinstance(term, (list, tuple)):
             outcome = yield (self._list if isinstance(term, list) else self._tuple)(goal, term)
         elif not isinstance(term, Term):
@@ -183,7 +184,7 @@ class Elaborator(Emitter):
         else:
             outcome = yield getattr(self, f"_{term._form}")(goal, *term._parts)
         self.site = outer
-        return outcome  # type: ignore[no-any-return]
+        return outcome
 
     def constant(self, value: Any, wanted: Type | None) -> Result:
         if value is None:
@@ -207,13 +208,12 @@ class Elaborator(Emitter):
             if not self._scope.get(term):
                 self.fail(f"the variable '{term.name}' is not bound here")
             return self._scope[term][-1]
-        if term._form == "prelude":
+        if not isinstance(term, Global):
             name, parameters, result = term._parts
             return known_function(name, self.library.variable(name), parameters, result)
-        owner, name, meaning = term._parts[:3]
-        if owner is not self.owner:
-            self.fail(f"'{name}' belongs to another module")
-        return meaning  # type: ignore[no-any-return]
+        if term._owner is not self.owner:
+            self.fail(f"'{term._name}' belongs to another module")
+        return term._meaning
 
     def _list(self, goal: Goal, items: Sequence[object]) -> Outcome:
         wanted, operands = (goal.type and goal.type.element) or ANY, []
@@ -298,7 +298,8 @@ class Elaborator(Emitter):
         wanted = None if variable._type == ANY else variable._type
         value = yield self.value(term, wanted, f"'{variable.name}'", name=variable.name)
         with self.binding([(variable, value)]):
-            return (yield self._compute(body, goal))  # type: ignore[no-any-return]
+            outcome: Result | Branching = yield self._compute(body, goal)
+        return outcome
 
     def _letrec(self, goal: Goal, variables: list[Var], terms: list[Any], body: object) -> Outcome:
         closures, bindings = [new_variable(x.name, x._type, POINTER) for x in variables], list[Any]()
@@ -341,7 +342,8 @@ class Elaborator(Emitter):
     def _do(self, goal: Goal, *terms: object) -> Outcome:
         for term in terms[:-1]:
             self.force((yield self.result(term, Goal(NONE, is_ignored=True))))
-        return (yield self._compute(terms[-1], goal))  # type: ignore[no-any-return]
+        outcome: Result | Branching = yield self._compute(terms[-1], goal)
+        return outcome
 
     def _lazy(self, goal: Goal, term: object) -> Outcome:
         return self._compute(term, goal)

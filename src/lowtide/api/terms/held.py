@@ -34,7 +34,7 @@ from lowtide.api.heap import (
 )
 from lowtide.api.terms.emitter import Callee
 from lowtide.api.terms.module import Module
-from lowtide.api.terms.terms import Term
+from lowtide.api.terms.terms import ConstructorTerm, construction
 from lowtide.api.terms.types import ANY, BOOL, BY_REP, FLOAT, INT, NONE, REFERENCE, STR, Type, agree, list_of, read_type
 from lowtide.cmm.info_tables import Kind
 from lowtide.driver import Input
@@ -43,7 +43,7 @@ from lowtide.stg import syntax as s
 from lowtide.stg.layout import Layout, constructor_tag, field_reps
 from lowtide.stg.printer import print_program
 from lowtide.stg.reader import Reader
-from lowtide.stg.spelling import POINTER
+from lowtide.stg.spelling import ENTRY, POINTER
 
 _BARE: Final = {INT: c.i64, FLOAT: c.f64, BOOL: c.boolean}
 _LETTERS: Final = {INT: "n", BOOL: "n", FLOAT: "d", NONE: "v"}
@@ -88,35 +88,42 @@ class TermFace:
 
     def add(self, source: object, text: Input) -> Input:
         reader = Reader(text.text, text.name)
-        known = {reader.prelude.constructor(name).symbol: type_ for name, type_ in _BUILT_IN.items()}  # type: ignore[union-attr]
-        terms = list(source._globals.values()) if isinstance(source, Module) else []
+        known = {made.symbol: type_ for name, type_ in _BUILT_IN.items() if (made := reader.prelude.constructor(name))}
+        declared: dict[str, ConstructorTerm] = {}
         if isinstance(source, Module):
             known |= {made.symbol: Type("tuple", (ANY,) * size) for size, made in source._library.tuples.items()}
-        declared = {term._parts[3].symbol: term._parts[4:] for term in terms if term._parts[3:]}
+            declared = {x._made.symbol: x for x in source._globals.values() if isinstance(x, ConstructorTerm)}
+            self._export_terms(source)
+        else:
+            self._export_text(reader)
         for family in reader.program.types:
             for made in family.constructors:
-                type_, fields = (
-                    known.get(made.symbol, Type(family.name, is_data=True)),
-                    map(_type_of_shape, made.fields),
-                )
-                whole, parts = declared.get(made.symbol, (type_, list(fields)))
-                self._constructors.append((made, whole, parts))
-        for term in terms:
-            _, name, meaning, *constructor = term._parts
-            if isinstance(meaning, Callee):
-                if meaning.closure and meaning.closure.is_exported:
-                    self._exports[name] = meaning.closure.symbol, meaning.parameters, meaning.result
-            elif not constructor and meaning.atom.is_exported:
-                self._exports[name] = meaning.atom.symbol, None, meaning.type
-        for variable, code in [] if terms else reader.program.bindings:
-            if variable.is_exported and not isinstance(code, bytes):
-                shapes = [parameter.shape for parameter in code.parameters] if isinstance(code, s.Lambda) else []
-                parameters = None if not shapes else [] if shapes == [()] else list(map(_type_of_shape, shapes))
-                result = _type_of_shape(reader.results.get(variable, POINTER))
-                self._exports[variable.name] = variable.symbol, parameters, result
+                term, implied = declared.get(made.symbol), known.get(made.symbol, Type(family.name, is_data=True))
+                fields = list(map(_type_of_shape, made.fields)) if term is None else term._fields
+                self._constructors.append((made, implied if term is None else term._type, fields))
         self._stems |= {x.symbol for x, _ in reader.program.bindings} | {x.symbol for x in reader.program.types}
         self._stems |= {made.symbol for made, _, _ in self._constructors}
         return Input(text.name, print_program(reader.program))
+
+    def _export_terms(self, module: Module) -> None:
+        for name, term in module._globals.items():
+            meaning = term._meaning
+            variable = meaning.closure if isinstance(meaning, Callee) else meaning.atom
+            if isinstance(variable, s.Variable) and variable.is_exported:
+                if isinstance(meaning, Callee):
+                    self._exports[name] = variable.symbol, meaning.parameters, meaning.result
+                else:
+                    self._exports[name] = variable.symbol, None, meaning.type
+
+    def _export_text(self, reader: Reader) -> None:
+        for variable, code in reader.program.bindings:
+            if variable.is_exported and not isinstance(code, bytes):
+                shapes = [parameter.shape for parameter in code.parameters] if isinstance(code, s.Lambda) else []
+                parameters = None if not shapes else [] if shapes == [()] else list(map(_type_of_shape, shapes))
+                result = _type_of_shape(
+                    reader.results.get(variable, () if shapes and variable.symbol == ENTRY else POINTER)
+                )
+                self._exports[variable.name] = variable.symbol, parameters, result
 
     def hides(self, symbol: str) -> bool:
         return re.sub(r"_(closure|closure_tbl|con_info|info|bytes)$", "", symbol) in self._stems
@@ -254,12 +261,10 @@ class _Session:
             if found is None:
                 raise ArgumentError(f"{what} is a tuple of {len(value)}, and this library has none of that size")
             return found, value, type_.parts
-        head, parts = _application(value)
-        found = self._by_symbol.get(head._parts[3].symbol) if head is not None else None
-        if head is None or found is None or found.type != type_ or found.fields != head._parts[5]:
-            raise ArgumentError(
-                f"{what} must be {type_}, not {head._parts[4] if head is not None else type(value).__name__}"
-            )
+        head, parts = construction(value)
+        found = None if head is None else self._by_symbol.get(head._made.symbol)
+        if head is None or found is None or (found.type, found.fields) != (type_, head._fields):
+            raise ArgumentError(f"{what} must be {type_}, not {type(value).__name__ if head is None else head._type}")
         if len(parts) != len(found.fields):
             raise ArgumentError(f"in {what}, '{found.made.name}' needs {len(found.fields)} fields, not {len(parts)}")
         return found, parts, found.fields
@@ -334,20 +339,14 @@ def _as_words(items: list[Any], type_: Type) -> "array[int] | None":
     return None
 
 
-def _application(value: object) -> tuple[Term | None, Sequence[object]]:
-    """A constructor's term, and what it is applied to."""
-    head, parts = value._parts if isinstance(value, Term) and value._form == "call" else (value, ())
-    return head if isinstance(head, Term) and head._form == "global" and head._parts[3:] else None, parts
-
-
 def _natural_type(value: object, what: str) -> Type:
     for kind, type_ in ((Held, ANY), (bool, BOOL), (Integral, INT), (Real, FLOAT), (str, STR), (type(None), NONE)):
         if isinstance(value, kind):
             return type_
     if isinstance(value, tuple):
         return Type("tuple", (ANY,) * len(value))
-    if (head := _application(value)[0]) is not None:
-        return head._parts[4]  # type: ignore[no-any-return]
+    if (head := construction(value)[0]) is not None:
+        return head._type
     if not is_sequence(value):
         raise ArgumentError(f"{what} cannot be a Python {type(value).__name__}")
     return _LIST
@@ -380,7 +379,7 @@ class Held:
     def __repr__(self) -> str:
         return f"<{self.constructor or 'function'}>"
 
-    def to(self, type_: object) -> Any:
+    def to(self, type_: object, /) -> Any:
         """Convert it, say to `str` or `list[int]`."""
         return self._session.convert(self._handle, read_type(type_, "what a value is converted to"))
 

@@ -13,7 +13,7 @@ from lowtide.api.mistakes import place_of
 from lowtide.api.terms import types
 from lowtide.api.terms.elaborate import Elaborator, Goal, encode_text
 from lowtide.api.terms.emitter import Operand, Result, new_variable, shape_of
-from lowtide.api.terms.terms import Term, Var
+from lowtide.api.terms.terms import Term, Var, construction
 from lowtide.api.terms.types import ANY, NEVER, Type
 from lowtide.stg import syntax as s
 from lowtide.stg.spelling import POINTER
@@ -66,7 +66,7 @@ class Matcher:
         self._e = elaborator
         self._goal = goal
 
-    def match(self, subject: object, cases: Sequence[tuple[Any, ...]]) -> Steps[Expression]:
+    def match(self, subject: Any, cases: Sequence[tuple[Any, ...]]) -> Steps[Expression]:
         e, failure, columns = self._e, _Failure(), []
         rows = [_Row([pattern], guard, body, []) for pattern, *guard, body in cases]
         width = len(subject) if isinstance(subject, tuple) else 0
@@ -74,7 +74,7 @@ class Matcher:
             rows = [
                 replace(row, patterns=list(x) if x is not ... else [...] * width) for row in rows for x in row.patterns
             ]
-            for part in subject:  # type: ignore[attr-defined]
+            for part in subject:
                 columns.append(e.name((yield e.value(part, None, "the subject"))))
         else:
             columns.append((yield e.operand(subject)))
@@ -121,7 +121,8 @@ class Matcher:
             for row in rows:
                 bound = [(row.patterns[0], subject)] if isinstance(row.patterns[0], Var) else []
                 rest.append(replace(row, patterns=row.patterns[1:], bound=row.bound + bound))
-            return (yield self._rows(columns[1:], rest, failure))  # type: ignore[no-any-return]
+            expression: Expression = yield self._rows(columns[1:], rest, failure)
+            return expression
         groups: dict[object, tuple[_Test, list[_Row]]] = {}
         for row in rows:
             test = self._test(row.patterns[0], subject.type)
@@ -153,22 +154,21 @@ class Matcher:
                 return _Test(e.library.constructor("Nil"), list_, [], [])
             return self._cons(list_, [items[start], _Rest(items, start + 1)])
         if isinstance(pattern, tuple) and len(pattern) > 1:
-            parts = subject.parts if len(subject.parts) == len(pattern) else (ANY,) * len(pattern)
-            return _Test(e.library.tuple(len(pattern)), Type("tuple", parts), list(parts), pattern)
+            known = subject.parts if len(subject.parts) == len(pattern) else (ANY,) * len(pattern)
+            return _Test(e.library.tuple(len(pattern)), Type("tuple", known), list(known), pattern)
         if isinstance(pattern, (int, float)):
             constant = e.name(e.constant(pattern, subject))
             assert isinstance(constant.atom, Literal)
             return _Test(constant.atom, constant.type, [], [])
         if isinstance(pattern, Term) and pattern._form == "cons":
             return self._cons(list_, pattern._parts)
-        head, parts = pattern._parts if isinstance(pattern, Term) and pattern._form == "call" else (pattern, ())
-        if not (isinstance(head, Term) and head._form == "global" and head._parts[3:]):
+        head, parts = construction(pattern)
+        if head is None:
             e.fail("a pattern is a variable, `...`, a constant, or a constructor, `cons`, list or tuple of patterns")
         e.look_up(head)
-        _, name, _, constructor, type_, fields = head._parts
-        if len(parts) != len(fields):
-            e.fail(f"'{name}' has {len(fields)} field{'s' * (len(fields) != 1)}, not {len(parts)}")
-        return _Test(constructor, type_, fields, parts)
+        if len(parts) != (count := len(head._fields)):
+            e.fail(f"'{head._name}' has {count} field{'s' * (count != 1)}, not {len(parts)}")
+        return _Test(head._made, head._type, head._fields, parts)
 
     def _cons(self, list_: Type, parts: Sequence[object]) -> _Test:
         return _Test(self._e.library.constructor("Cons"), list_, [list_.element or ANY, list_], parts)

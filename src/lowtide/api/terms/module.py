@@ -13,12 +13,11 @@ from lowtide.api.compiling import Listing
 from lowtide.api.mistakes import Site, mistake, user_site
 from lowtide.api.terms.elaborate import Elaborator, Goal
 from lowtide.api.terms.emitter import Callee, Library, Operand, known_function, new_variable
-from lowtide.api.terms.terms import Term, Var, check_variables
+from lowtide.api.terms.terms import ConstructorTerm, Global, Term, Var, check_variables
 from lowtide.api.terms.types import FLOAT, INT, NONE, Named, Type, agree, read_type
 from lowtide.codegen.target import Target
 from lowtide.stg import syntax as s
 from lowtide.stg.printer import print_program
-from lowtide.stg.reader import constant
 from lowtide.stg.spelling import DEFAULT_MODULE, ENTRY, POINTER, default_symbol, mangle
 from lowtide.stg.tidy import tidy
 from lowtide.stg.trampoline import run
@@ -63,8 +62,8 @@ class Module(compiling.Built):
         self._program = s.Program(name)
         self._library = Library(self._program)
         self._numbers = itertools.count()
-        self._globals: dict[str, Term] = {}
-        self._undefined: dict[str, Term] = {}
+        self._globals: dict[str, Global] = {}
+        self._undefined: dict[str, Callee] = {}
         self._data: dict[str, Data] = {}
         self._mentioned: dict[str, Site] = {}
         self._foreign: dict[str, c.Signature] = {}
@@ -76,9 +75,9 @@ class Module(compiling.Built):
         if _printable(name) in self._globals:
             raise mistake(f"this module already has something named '{name}'")
 
-    def _add(self, name: str, meaning: Operand | Callee, *constructor: object) -> Term:
-        self._globals[name] = Term("global", self, name, meaning, *constructor)
-        return self._globals[name]
+    def _add(self, term: Global) -> Term:
+        self._globals[term._name] = term
+        return term
 
     def _read_types(self, written: object, what: str) -> list[Type]:
         if not isinstance(written, (list, tuple)):
@@ -114,8 +113,7 @@ class Module(compiling.Built):
         symbol = f"{mangle(self.name)}_{mangle(name)}"
         made = s.Constructor(name, symbol, family, len(family.constructors), [field.shape for field in fields])
         family.constructors.append(made)
-        function = Callee(name, fields, type_, lambda atoms: s.Construct(made, atoms))
-        return self._add(name, function if fields else Operand(constant(made), type_), made, type_, fields)
+        return self._add(ConstructorTerm(self, made, type_, fields))
 
     # Functions and values.
 
@@ -132,19 +130,20 @@ class Module(compiling.Built):
         types = self._read_types(parameters, "the parameters")
         if name == ENTRY and types:
             raise mistake(f"'{ENTRY}' is where a program starts, so it takes no parameters")
-        self._undefined[name] = self._add(
-            name, known_function(name, closure, types, self._read_type(result, "the result"))
-        )
-        return self._undefined[name]
+        self._undefined[name] = known_function(name, closure, types, self._read_type(result, "the result"))
+        return self._add(Global(self, name, self._undefined[name]))
 
     def define(self, function: Term, parameters: Sequence[Var], body: object) -> None:
-        if not any(function is term for term in self._undefined.values()):
+        callee = (
+            self._undefined.get(function._name) if isinstance(function, Global) and function._owner is self else None
+        )
+        if callee is None or callee.closure is None:
             raise mistake("`define` takes a function that this module's `declare` gave, and that has no body yet")
-        variables, (_, name, callee) = check_variables(parameters, "the parameters"), function._parts
-        if len(variables) != len(callee.parameters):
-            raise mistake(f"'{name}' was declared with {len(callee.parameters)} parameters, not {len(variables)}")
+        variables, count = check_variables(parameters, "the parameters"), len(callee.parameters)
+        if len(variables) != count:
+            raise mistake(f"'{callee.name}' was declared with {count} parameters, not {len(variables)}")
         self._bind(callee.closure, run(self._elaborator().function(variables, callee, body)))
-        del self._undefined[name]
+        del self._undefined[callee.name]
 
     def _elaborator(self) -> Elaborator:
         return Elaborator(self, self._is_lazy, self._library, user_site())
@@ -169,10 +168,10 @@ class Module(compiling.Built):
             parameters, result = _annotations(recipe, local_names)
             key, types = name or recipe.__name__, [parameter._type for parameter in parameters]
             is_new = key not in self._undefined
-            function = self.declare(key, result, types, export=export) if is_new else self._undefined[key]
+            function = self.declare(key, result, types, export=export) if is_new else self._globals[key]
             try:
-                if not agree(result, function._parts[2].result):
-                    raise mistake(f"'{key}' was declared to give {function._parts[2].result}, not {result}")
+                if not agree(result, self._undefined[key].result):
+                    raise mistake(f"'{key}' was declared to give {self._undefined[key].result}, not {result}")
                 self.define(function, parameters, _seeing_itself(recipe, function)(*parameters))
             except BaseException:
                 if is_new:  # so that a notebook's cell can be put right and run again
@@ -182,12 +181,12 @@ class Module(compiling.Built):
 
         return build if recipe is None else build(recipe)
 
-    def value(self, name: str, term: object, type_: object = object, *, export: bool = True) -> Term:
+    def value(self, name: str, term: object, type_: object = object, /, *, export: bool = True) -> Term:
         """A value that is computed when it is first needed, and then kept."""
         wanted = self._read_type(type_, "a value's type")
         variable = self._top_level(name, new_variable(name, wanted, POINTER), export)
         self._bind(variable, s.Lambda([], run(self._elaborator().body(term, Goal(wanted, True, f"'{name}'")))))
-        return self._add(name, Operand(variable, wanted))
+        return self._add(Global(self, name, Operand(variable, wanted)))
 
     def foreign(self, name: str, result: object, parameters: Sequence[object] = ()) -> Term:
         """A C function of numbers. `int` is 64 bits wide, and `lowtide.i32` and the like are narrower."""
@@ -204,14 +203,14 @@ class Module(compiling.Built):
             return s.Case(expression, word, [s.Alternative(None, [], narrowed)])
 
         self._foreign[name] = signature
-        return self._add(name, Callee(name, [_term_type(x) for x in signature.parameters], given, call))
+        return self._add(Global(self, name, Callee(name, [_term_type(x) for x in signature.parameters], given, call)))
 
     # Output.
 
     def text(self) -> Listing:
         """As STG's text, which `lowtide run` and `lowtide build` take."""
-        for name, function in self._undefined.items():
-            raise mistake(f"'{name}' is declared, but never defined", function._site)
+        for name in self._undefined:
+            raise mistake(f"'{name}' is declared, but never defined", self._globals[name]._site)
         for name, site in self._mentioned.items():
             if name not in self._data:
                 raise mistake(f"there is no data type '{name}' in this module", site)
@@ -248,6 +247,8 @@ def _annotations(recipe: Recipe, local_names: dict[str, Any]) -> tuple[list[Var]
     if not inspect.isfunction(recipe):
         raise mistake(f"`function` decorates a Python function, not {recipe!r}: give a name as `name=`")
     annotations, code = inspect.get_annotations(recipe, locals=local_names, eval_str=True), recipe.__code__
+    if code.co_kwonlyargcount or code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
+        raise mistake(f"'{recipe.__name__}' may have only plain parameters: for a computed list, use `declare`")
     parameters = [Var(name, annotations.get(name, object)) for name in code.co_varnames[: code.co_argcount]]
     return parameters, read_type(annotations.get("return", object), "the result")
 

@@ -4,7 +4,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 from lowtide.api.mistakes import mistake, user_site
-from lowtide.api.terms.types import read_type
+from lowtide.api.terms.emitter import Callee, Operand
+from lowtide.api.terms.types import Type, read_type
+from lowtide.stg.reader import constant
+from lowtide.stg.syntax import Construct, Constructor
 
 
 def _operator(symbol: str, reflected: bool = False) -> Callable[["Term", object], "Term"]:
@@ -34,11 +37,11 @@ class Term:
     def __call__(self, *arguments: object) -> "Term":
         return Term("call", self, arguments)
 
-    def to(self, type_: object) -> "Term":
+    def to(self, type_: object, /) -> "Term":
         """Convert between int, float and bool, or from a number to str."""
         return Term("conversion", self, read_type(type_, "what a term is converted to"))
 
-    def as_(self, type_: object) -> "Term":
+    def as_(self, type_: object, /) -> "Term":
         """Say what type an `object` has, which nothing checks; or, with `object`, forget a type."""
         return Term("claim", self, read_type(type_, "a term's type"))
 
@@ -82,7 +85,7 @@ class Var(Term):
 
     __slots__ = ("_type", "name")
 
-    def __init__(self, name: str, type_: object = object) -> None:
+    def __init__(self, name: str, type_: object = object, /) -> None:
         super().__init__("variable")
         if not isinstance(name, str):
             raise mistake(f"a variable's name must be a str, not {name!r}")
@@ -91,6 +94,38 @@ class Var(Term):
 
     def __repr__(self) -> str:
         return f"<variable {self.name}>"
+
+
+class Global(Term):
+    """Something that a module has defined."""
+
+    __slots__ = ("_meaning", "_name", "_owner")
+
+    def __init__(self, owner: object, name: str, meaning: Operand | Callee) -> None:
+        super().__init__("global")
+        self._owner = owner
+        self._name = name
+        self._meaning = meaning
+
+    def __repr__(self) -> str:
+        return f"<term {self._name}>"
+
+
+class ConstructorTerm(Global):
+    __slots__ = ("_fields", "_made", "_type")
+
+    def __init__(self, owner: object, made: Constructor, type_: Type, fields: list[Type]) -> None:
+        function = Callee(made.name, fields, type_, lambda atoms: Construct(made, atoms))
+        super().__init__(owner, made.name, function if fields else Operand(constant(made), type_))
+        self._made = made
+        self._type = type_
+        self._fields = fields
+
+
+def construction(value: object) -> tuple[ConstructorTerm | None, Sequence[object]]:
+    """If it is a constructor, or a call of one: that, and its arguments."""
+    head, parts = value._parts if isinstance(value, Term) and value._form == "call" else (value, ())
+    return head if isinstance(head, ConstructorTerm) else None, parts
 
 
 def check_variables(variables: object, what: str) -> list[Var]:
