@@ -34,10 +34,22 @@ def test_mypyc_accepts_the_source(tmp_path: Path) -> None:
     command = [sys.executable, "-c", "import setup; setup.compiled_extensions()"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0 and "Unsupported" not in done.stdout + done.stderr, done.stdout + done.stderr
-    # Once a field has been tested for None, mypy takes it to stay so across calls, and compiled code insists.
-    insisting = re.compile(r'CPy_TypeError\("None".*\n(?:.*\n){1,4}?\s*CPy_AddTraceback\("([^"]+)", "\w+", (\d+)')
-    sources = list(tmp_path.glob("build/*.c"))
-    assert sources and not [place for path in sources for place in insisting.findall(path.read_text())]
+    functions = [
+        text for path in tmp_path.glob("build/*.c") for text in re.split(r"\n(?=\S.*CPyDef_)", path.read_text())
+    ]
+    assert len(functions) > 1000
+    assert not [text.partition("(")[0] for text in functions if insists_on_none(text) or compares_a_fresh_box(text)]
+
+
+def insists_on_none(c_function: str) -> bool:
+    """Once a field has been tested for None, mypy takes it to stay so across calls, and compiled code checks that."""
+    return 'CPy_TypeError("None"' in c_function
+
+
+def compares_a_fresh_box(c_function: str) -> bool:
+    """Compiled code passes a tuple or a number by value, so `is` between two of them is never true."""
+    boxes = set(re.findall(r"(cpy_r_r\d+) = (?:PyTuple_New|CPyTagged_StealAsObject|PyFloat_FromDouble)", c_function))
+    return any(boxes.intersection(pair) for pair in re.findall(r"= (cpy_r_\w+) [!=]= (cpy_r_\w+);", c_function))
 
 
 @pytest.mark.skipif(not is_compiled(), reason="needs the compiled build")

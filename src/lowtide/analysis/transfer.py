@@ -173,7 +173,7 @@ def _resize(node: Node, x: Number, _: Number) -> Number | None:
 
 
 def _negated_if(negate: bool, truth: Number) -> Number:
-    return truth if not negate or truth is EITHER else FALSE if truth is TRUE else TRUE
+    return truth if not negate or truth == EITHER else FALSE if truth == TRUE else TRUE
 
 
 def _equal(node: Node, x: Number, y: Number) -> Number:
