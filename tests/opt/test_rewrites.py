@@ -1,6 +1,6 @@
 """Each rewrite rule is a refinement: proved for integers, and tried at every special value for floats.
 
-LOWTIDE_WIDTHS=1:65 proves the rules at a range of widths in place of the usual ones.
+LOWTIDE_WIDTHS=23:25 proves the rules at a range of widths in place of the usual ones.
 """
 
 import os
@@ -23,7 +23,7 @@ from tests.opt.proofs import Instance, Refuted, parts, prove, show, typings
 
 USUAL_WIDTHS = (1, 2, 5, 8, 16, 32, 64, 128)
 WIDTHS = range(*map(int, os.environ["LOWTIDE_WIDTHS"].split(":"))) if "LOWTIDE_WIDTHS" in os.environ else USUAL_WIDTHS
-INTEGERS = tuple(map(integer, sorted({1, 32, 64, *WIDTHS})))  # some patterns name these three
+INTEGERS = tuple(map(integer, sorted({1, 8, 32, 64, *WIDTHS})))  # some rules apply, or are proved, only at these
 
 # How each rule starts that Z3 cannot prove at every width, and the widest at which it can. docs/rules.md lists them.
 WIDEST = {
