@@ -39,6 +39,8 @@ static void values(void) {
     uint64_t list = lowtide_hold(rt, (void *)call(rt, STG(squares), "n>p", 10, 0));
     uint64_t other = lowtide_hold(rt, STG(total));
     lowtide_release(rt, other);
+    lowtide_release(rt, 0);
+    CHECK(lowtide_held(rt, 0) == 0);
     CHECK(lowtide_collect(rt) == LOWTIDE_DONE && lowtide_hold(rt, STG(total)) == other);
     CHECK(call(rt, STG(total), "p>n", (uint64_t)lowtide_held(rt, list), 0) == 285);
 

@@ -106,8 +106,8 @@
 #define CAPACITY(vector) W_[(vector) + WDS(2)]
 #define ITEM(vector, n) W_[ITEMS(vector) + WDS(n)]
 
-/* Handle 0 holds the last exception that was not caught. A free handle holds the complement of the next. */
-#define uncaught_exception(rt) ITEM(handles(rt), 0)
+/* Handle 0 always holds null, and 1 the last exception that was not caught. A free one holds the next's complement. */
+#define uncaught_exception(rt) ITEM(handles(rt), 1)
 
 #define statistics(rt) STATE(rt, 53)
 #define bytes_allocated(rt) W_[STATE(rt, 53)]

@@ -81,7 +81,7 @@ private INFO_TABLE($handler, 0, 0, {int(Kind.STATIC_FUNCTION)}, "handler", "hand
     "$set_global": """private $set_global(bits64 variable, gcptr value) {
     STK_CHK_GEN();
     (bits64 handle) = call stg_makeStablePtrzh(value);
-    if (bits64[variable] != 0) { foreign "C" lowtide_release(BaseReg, bits64[variable]); }
+    foreign "C" lowtide_release(BaseReg, bits64[variable]);
     bits64[variable] = handle;
     return ();
 }""",
