@@ -223,6 +223,27 @@ def test_failures_and_refusals_are_errors(load) -> None:
         assert isinstance(caught.value, lowtide.Error) and library.recurse(10) == 55
 
 
+def test_an_exception_leaves_an_unset_global_as_none(load) -> None:
+    library = load()
+    with pytest.raises(lowtide.Thrown):
+        library.risky(-7, 0, None)
+    assert library.last() is None
+
+
+def test_what_crosses_to_c_never_dangles() -> None:
+    module, Hook = cmm.Module(), Record("Hook", code=Signature(i64, [i64]), data=lowtide.ptr)
+
+    @module.function
+    def hook(b, name: String) -> Hook:
+        b.ret(b.new(Hook, data=module.foreign("echo", lowtide.ptr, [String])(name)))
+
+    held = lowtide.jit(module, level=0, symbols={"echo": lambda address: address}).hook(None)
+    assert held.data == 0
+    for field, value in ("code", abs), ("data", "text"):
+        with pytest.raises(TypeError, match="assign an address"):
+            held[field] = value
+
+
 def test_it_links_with_other_sources_and_calls_python() -> None:
     plain, module = lowtide.Module(), cmm.Module()
 

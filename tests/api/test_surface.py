@@ -1,6 +1,7 @@
 """The public API has to keep working for good, so a change to it must be deliberate."""
 
 import inspect
+from operator import attrgetter
 
 import pytest
 
@@ -18,7 +19,17 @@ MEMBERS = {
     "Builder": """address_of all any at bitcast block branch break_ case catch const continue_ default elif_ else_ enter
         for_range if_ jump max min quotient remainder ret select sqrt switch tail_call throw trap try_ unreachable var
         while_""",
+    "cmm.Module": "assembly declare define foreign function ir string text variable",
+    "cmm.Record": "define",
+    "cmm.Held": "",
+    "stg.Module": "assembly data declare define foreign function text value",
+    "stg.Term": "as_ to",
+    "stg.Var": "as_ name to",
+    "stg.Held": "constructor to",
+    "stg.prelude": """concat_map drop fail filter fold_left fold_right head iterate length map put_line put_string range
+        replicate reverse sum tail take take_while zip_with""",
 }
+MEMBERS["cmm.Builder"] = MEMBERS["Builder"] + " is_ new put"
 PARAMETERS = {
     "jit": "source level cpu symbols libraries release_gil cache perf_map max_heap max_stack gc_stress",
     "compile": "source output target level emit cpu",
@@ -34,7 +45,7 @@ def test_the_names() -> None:
 
 @pytest.mark.parametrize("name", MEMBERS)
 def test_the_members_of_a_class(name: str) -> None:
-    assert [member for member in dir(getattr(lowtide, name)) if member[0] != "_"] == MEMBERS[name].split()
+    assert {member for member in dir(attrgetter(name)(lowtide)) if member[0] != "_"} == set(MEMBERS[name].split())
 
 
 @pytest.mark.parametrize("name", PARAMETERS)

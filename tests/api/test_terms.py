@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 import threading
+import weakref
 
 import numpy
 import pytest
@@ -90,7 +91,10 @@ def test_operators_are_pythons() -> None:
     on_floats = [*on_both, operator.truediv]
     define(module, "ints", [i, j], [each(i, j) for each in on_ints], list)
     define(module, "floats", [a, b], [each(a, b) for each in on_floats], list)
+    define(module, "shifts", [i, j], [i << j, i >> j, i << 64, i >> 64], list[int])
     library = lowtide.jit(module)
+    for p, count in itertools.product([-9, 7], [0, 5, 63, 64, 65, 1000]):
+        assert library.shifts(p, count) == [((p << count) + 2**63) % 2**64 - 2**63, p >> count, 0, p >> 64]
     for p, q in itertools.product([-9, -4, 0, 4, 7], [-3, 4]):
         assert library.ints(p, q) == [each(p, q) for each in on_ints]
         assert library.floats(p / 2, q / 2) == [each(p / 2, q / 2) for each in on_floats]
@@ -273,6 +277,19 @@ def test_python_may_stand_for_a_foreign_function(load) -> None:
     with pytest.raises(lowtide.Error, match="cannot use the library"):
         library.ask(1)
     assert library.tick() == 1
+
+
+def test_a_library_is_freed_with_the_owner_of_its_callback(load) -> None:
+    class Owner:
+        def answer(self, n: int) -> int:
+            return n
+
+    owner = Owner()
+    owner.library = load(oracle=owner.answer)
+    assert owner.library.tick() == 1  # so that the runtime has a CAF to put back
+    owner = weakref.ref(owner)
+    gc.collect()
+    assert owner() is None
 
 
 def test_threads_take_turns(load) -> None:

@@ -8,11 +8,10 @@ last longer is behind a `Handle`. All this happens inside `with heap`, which kee
 import ctypes
 import sys
 import threading
-import weakref
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from ctypes import c_uint64
-from functools import cache
+from functools import cache, partial
 from typing import Any, Final, NamedTuple, NoReturn
 
 from lowtide.api.calls import Caller, Thrown
@@ -74,11 +73,6 @@ def read_bytes(byte_array: int) -> bytes:
     return ctypes.string_at(byte_array + 2 * WORD_SIZE, read_word(byte_array + WORD_SIZE))
 
 
-def _destroy(state: int, image: Image) -> None:
-    """The image has the CAFs, which the runtime puts back, so it must last until then."""
-    _call_runtime("destroy", state)
-
-
 class Heap:
     """See Note [Pointers in Python]."""
 
@@ -86,7 +80,8 @@ class Heap:
         self._state = _call_runtime("create", limits.max_heap, limits.max_stack, Flags.STRESS * bool(limits.gc_stress))
         if not self._state:
             raise OutOfHeap("the system has no room for the heap and the stack: try a lower max_stack")
-        weakref.finalize(self, _destroy, self._state, image).atexit = False
+        image.when_dropped(partial(_call_runtime, "destroy", self._state))  # which puts back the image's CAFs
+        self._image = image
         self._limits = limits
         self._prints = any(name.startswith(("lowtide_put_", "fwrite")) for name in image.imports)
         self._lock = threading.RLock()

@@ -48,7 +48,7 @@ class Value:
         """Convert, as a cast in C does."""
         wanted = types.check_type(type_, "what a value is converted to")
         if isinstance(self.type, Managed):
-            return self.type.convert(self, wanted)
+            return self.type._convert(self, wanted)
         if types.is_address(self.type) and types.is_address(wanted) and not isinstance(self, Reference):
             return Value(self._draft, wanted, self._text, self._block)
         return computed(self._draft, wanted, instructions.convert(self._draft.body, self._read(), self.type, wanted))
@@ -241,7 +241,7 @@ def type_of(*values: object) -> Type:
 
 def _accepts(wanted: Type, given: Type) -> bool:
     if isinstance(wanted, Managed):
-        return wanted.accepts(given)
+        return wanted._accepts(given)
     if isinstance(wanted, Span) and isinstance(given, Span):
         return _accepts(wanted.pointer, given.pointer)
     if isinstance(wanted, Pointer) and wanted.element is None:
@@ -271,7 +271,7 @@ def text_of(draft: Draft, value: object, wanted: Type, what: str, constant: bool
 
 def _literal(draft: Draft, value: object, wanted: Type, what: str, constant: bool) -> str:
     if isinstance(wanted, Managed):
-        return wanted.literal(draft, value, what)
+        return wanted._literal(draft, value, what)
     if hasattr(value, "tolist"):  # NumPy's scalars and arrays, and `array`'s
         value = value.tolist()
     if wanted is boolean and isinstance(value, bool):
@@ -338,7 +338,7 @@ def operate(draft: Draft, symbol: str, x: object, y: object) -> Value:
         y = y.to(x.type)
     type_, left, right = agree(draft, f"`{symbol}`", x, y)
     if isinstance(type_, Managed):
-        return type_.operate(draft, symbol, left, right)
+        return type_._operate(draft, symbol, left, right)
     if symbol in ("//", "%", "quotient", "remainder") and right == "0" and not isinstance(y, Value):
         raise mistake("this divides by zero")
     text = instructions.binary(draft.body, symbol, type_, left, right)
@@ -391,7 +391,7 @@ def member(whole: Value, key: object) -> Reference:
     """The memory of a field, or of an element."""
     draft, type_ = whole._draft, whole.type
     if isinstance(type_, Managed):
-        return type_.member(whole, key)
+        return type_._member(whole, key)
     if isinstance(key, str):
         place = Reference(whole) if isinstance(type_, Pointer) else whole
         field = _field(place.type, key)

@@ -55,6 +55,10 @@ class Image:
         for address in self._constructors:
             _Constructor(address)(count, arguments, environment)
 
+    def when_dropped(self, action: Callable[[], object]) -> None:
+        """It is done while the code and the data are still there. It must not refer to the image."""
+        self._undo.append(action)
+
     def write_perf_map(self) -> None:
         """Name the functions in the file where `perf` looks for generated code."""
         lines = "".join(f"{address:x} {size:x} {name}\n" for name, address, size in self._functions)

@@ -30,10 +30,10 @@ class Builder(builder.Builder):
         """A record with some fields, or an array with a length. What is not given is zero, or None."""
         draft = own(self._open())
         if isinstance(type_, Record) and length is None:
-            return type_.new(draft, fields)
+            return type_._new(draft, fields)
         if not isinstance(type_, ArrayType) or length is None or fields:
             raise mistake("`new` takes a Record and its fields by name, or an Array and its length")
-        return type_.new(draft, length)
+        return type_._new(draft, length)
 
     def is_(self, value: object, record: Record) -> Value:
         """Whether an Object is a record of some type. None is not."""

@@ -120,7 +120,7 @@ class _Session:
                     at % WORD_SIZE
                 )
             elif isinstance(value, Held):
-                if not type_.accepts(value._type):
+                if not type_._accepts(value._type):
                     raise ArgumentError(f"{what} must be {type_}, not {value._type}")
                 parcel.add_held(slot, value._handle, what)
             elif value is not None and not parcel.repeats(slot, value, type_):
@@ -224,7 +224,10 @@ class Held:
     def __setitem__(self, key: int | str, value: object) -> None:
         (offset, type_), session = self._locate(key), self._session
         with session.heap:
-            words = session.pack([(value, type_, "what is assigned")], Encoder(Callback))
+            encoder = Encoder(Callback)
+            words = session.pack([(value, type_, "what is assigned")], encoder)
+            if encoder.held:
+                raise ArgumentError("the heap cannot keep a function or a buffer of Python's alive: assign an address")
             if isinstance(type_, Collected):
                 session.heap.write(self._handle.pointer + offset, words[0])
             else:

@@ -165,9 +165,10 @@ def _call(call: Call, guards: dict[tuple[str, ...], str]) -> str:
     onwards = "" if call.edges is None else f" goto {block_name(call.edges[0].label)};"
     if call.signature.convention == "c":
         for position, (type_, _) in enumerate(call.arguments):
-            arguments[position] += (
-                f" + {ELEMENTS_START}" if isinstance(type_, ArrayType) else ' "signed"' * is_signed(type_)
-            )
+            if isinstance(type_, ArrayType):  # None stays null
+                arguments[position] += f" + {ELEMENTS_START} * ({arguments[position]} != 0)"
+            elif is_signed(type_):
+                arguments[position] += ' "signed"'
         statement = f'foreign "C" ({callee})({", ".join(arguments)});'
     elif call.is_tail:
         return f"jump {callee}({', '.join(arguments)});"

@@ -81,10 +81,10 @@ class Collected(Managed):
     def __init__(self, name: str, key: object = None) -> None:
         super().__init__(name, _POINTER, 8, 8, key)
 
-    def accepts(self, given: Type) -> bool:
+    def _accepts(self, given: Type) -> bool:
         return given == self or (self is Object and isinstance(given, Record))
 
-    def literal(self, draft: Draft, value: object, what: str) -> str:
+    def _literal(self, draft: Draft, value: object, what: str) -> str:
         if value is None:
             return "null"
         made = self._from_constant(own(draft), value)
@@ -100,21 +100,21 @@ class Collected(Managed):
         own(whole._draft).fail_if(f"{pointer} == 0", f"{doing} of None")
         return pointer
 
-    def member(self, whole: Value, key: object) -> Reference:
+    def _member(self, whole: Value, key: object) -> Reference:
         raise mistake(f"{self} has no fields: say which record it is, with `.to`")
 
-    def operate(self, draft: Draft, symbol: str, x: str, y: str) -> Value:
+    def _operate(self, draft: Draft, symbol: str, x: str, y: str) -> Value:
         if symbol not in ("==", "!="):
             raise mistake(f"`{symbol}` cannot take {self}")
         return own(draft).define(boolean, f"%lobits8({text.operand(_POINTER, x)} {symbol} {text.operand(_POINTER, y)})")
 
-    def convert(self, value: Value, wanted: Type) -> Value:
+    def _convert(self, value: Value, wanted: Type) -> Value:
         draft, pointer = own(value._draft), read(value._draft, value, self, "")
         if wanted is boolean:
             return draft.define(boolean, f"%lobits8({pointer} != 0)")
         if self is Object and isinstance(wanted, Record):
             draft.fail_if(f"{pointer} != 0 && bits64[{pointer}] != {draft.info(wanted)}", f"this record is no {wanted}")
-        elif not (isinstance(wanted, Collected) and wanted.accepts(self)):
+        elif not (isinstance(wanted, Collected) and wanted._accepts(self)):
             raise mistake(f"{self} cannot be converted to {wanted}")
         return draft.define(wanted, pointer)
 
@@ -153,7 +153,7 @@ class Record(Collected):
             raise mistake(f"{self} has no field {name!r}" + f", only {', '.join(self.fields)}" * bool(self.fields))
         return self.fields[name]
 
-    def new(self, draft: CmmDraft, given: Mapping[str, object]) -> Value:
+    def _new(self, draft: CmmDraft, given: Mapping[str, object]) -> Value:
         self._is_fixed, size = True, self._layout.size
         parts = {name: read(draft, x, self._field(name).type, f"the field '{name}'") for name, x in given.items()}
         draft.emit(f"HP_CHK_GEN({size});")
@@ -168,9 +168,9 @@ class Record(Collected):
     def _from_constant(self, draft: CmmDraft, value: object) -> Value | None:
         if isinstance(value, tuple) and len(value) == len(self.fields):
             value = dict(zip(self.fields, value, strict=True))
-        return self.new(draft, value) if isinstance(value, Mapping) else None
+        return self._new(draft, value) if isinstance(value, Mapping) else None
 
-    def member(self, whole: Value, key: object) -> Reference:
+    def _member(self, whole: Value, key: object) -> Reference:
         offset, type_ = self._field(key)
         return _Member(own(whole._draft), type_, f"{self._pointer(whole, f'the field {key!r}')} + {offset}")
 
@@ -182,7 +182,7 @@ class ArrayType(Collected):
         self.shift = element.size.bit_length() - 1
         self.length_shift = 0 if isinstance(element, Collected) else self.shift  # a byte array counts bytes
 
-    def new(self, draft: CmmDraft, length: object) -> Value:
+    def _new(self, draft: CmmDraft, length: object) -> Value:
         count = text.operand("i64", values.index_text(draft, length))
         draft.fail_if(f"%lt({count}, 0)", "an array's length cannot be negative")
         is_plain = not isinstance(self.element, Collected)
@@ -195,14 +195,14 @@ class ArrayType(Collected):
             return draft.call(self, f"call $new_string({draft.bytes_and_length(value)})")
         if not isinstance(value, Sequence) or isinstance(value, str):
             return None
-        array = self.new(draft, len(value))
+        array = self._new(draft, len(value))
         for position, element in enumerate(value):
             _Member(draft, self.element, f"{array._text[1:]} + {ELEMENTS_START + (position << self.shift)}").set(
                 element
             )
         return array
 
-    def member(self, whole: Value, key: object) -> Reference:
+    def _member(self, whole: Value, key: object) -> Reference:
         draft = own(whole._draft)
         if isinstance(key, str) and key != "length":
             raise mistake(f"{self} has no field '{key}', only length")
@@ -214,9 +214,9 @@ class ArrayType(Collected):
         draft.fail_if(f"{index} >= {length}", "an index is outside its array")
         return _Member(draft, self.element, f"{pointer} + {ELEMENTS_START} + ({index} << {self.shift})")
 
-    def operate(self, draft: Draft, symbol: str, x: str, y: str) -> Value:
+    def _operate(self, draft: Draft, symbol: str, x: str, y: str) -> Value:
         if self is not String or symbol not in ("+", *instructions.COMPARISONS):
-            return super().operate(draft, symbol, x, y)
+            return super()._operate(draft, symbol, x, y)
         cmm, (x, y) = own(draft), (text.operand(_POINTER, each) for each in (x, y))
         if symbol != "+":
             return values.operate(draft, symbol, cmm.call(i64, f'foreign "C" $compare({x}, {y})'), 0)

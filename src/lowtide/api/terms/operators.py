@@ -9,12 +9,11 @@ from lowtide.stg.syntax import Atom, Literal, Rep
 _COMPARISONS: Final = {"==": "==#", "!=": "/=#", "<": "<#", "<=": "<=#", ">": ">#", ">=": ">=#"}
 _BITWISE: Final = {"&": "andI#", "|": "orI#", "^": "xorI#"}
 _PRIMOPS: Final = {
-    INT: {"+": "+#", "-": "-#", "*": "*#", "<<": "uncheckedIShiftL#", ">>": "uncheckedIShiftRA#"}
-    | _BITWISE
-    | _COMPARISONS,
+    INT: {symbol: f"{symbol}#" for symbol in "+-*"} | _BITWISE | _COMPARISONS,
     FLOAT: {symbol: f"{symbol}##" for symbol in "+-*/"} | {symbol: f"{name}#" for symbol, name in _COMPARISONS.items()},
     BOOL: _BITWISE | _COMPARISONS,
 }
+_SHIFTS: Final = {"<<": "uncheckedIShiftL#", ">>": "uncheckedIShiftRA#"}
 _UNARY: Final = {("-", INT): "negateInt#", ("-", FLOAT): "negateDouble#", ("~", INT): "notI#"}
 _HINTS: Final = {("/", INT): ": use `//`, or `.to(float)`"}
 
@@ -52,6 +51,8 @@ def binary(e: Emitter, symbol: str, left: Operand, right: Operand) -> Result:
         return e.primitive(_PRIMOPS[type_][symbol], [x, y], BOOL if symbol in _COMPARISONS else type_)
     if type_ == INT and symbol in ("//", "%"):
         return _divide(e, symbol == "%", x, y)
+    if type_ == INT and symbol in _SHIFTS:
+        return _shift(e, symbol, x, y)
     if type_.element and symbol == "+":
         return e.call("append", [x, y], type_)
     if type_.element == INT and symbol in _COMPARISONS:
@@ -59,19 +60,30 @@ def binary(e: Emitter, symbol: str, left: Operand, right: Operand) -> Result:
     e.fail(f"`{symbol}` cannot take {type_}{_HINTS.get((symbol, type_), '')}")
 
 
+def _on_ints(e: Emitter, name: str, *atoms: Atom) -> Atom:
+    return e.primitive(name, list(atoms), INT).atom
+
+
 def _divide(e: Emitter, wants_remainder: bool, x: Atom, y: Atom) -> Result:
     """By a positive constant, the machine's division needs only a correction where its remainder is negative."""
-
-    def primitive(name: str, *atoms: Atom) -> Atom:
-        return e.primitive(name, list(atoms), INT).atom
-
     if not (isinstance(y, Literal) and isinstance(y.value, int) and y.value > 0):
         return e.call("mod" if wants_remainder else "div", [x, y], INT)
-    remainder = primitive("remInt#", x, y)
-    sign = primitive("uncheckedIShiftRA#", remainder, integer(63))
+    remainder = _on_ints(e, "remInt#", x, y)
+    sign = _on_ints(e, "uncheckedIShiftRA#", remainder, integer(63))
     if wants_remainder:
-        return Operand(primitive("+#", remainder, primitive("andI#", sign, y)), INT)
-    return Operand(primitive("+#", primitive("quotInt#", x, y), sign), INT)
+        return e.primitive("+#", [remainder, _on_ints(e, "andI#", sign, y)], INT)
+    return e.primitive("+#", [_on_ints(e, "quotInt#", x, y), sign], INT)
+
+
+def _shift(e: Emitter, symbol: str, x: Atom, count: Atom) -> Result:
+    """The primops take counts up to 63. Any other shifts all the bits out."""
+    if isinstance(count, Literal) and count.value in range(64):
+        return e.primitive(_SHIFTS[symbol], [x, count], INT)
+    too_far = _on_ints(e, "negateInt#", _on_ints(e, "gtWord#", count, integer(63)))
+    bounded = _on_ints(e, "andI#", _on_ints(e, "orI#", count, too_far), integer(63))
+    if symbol == "<<":
+        x = _on_ints(e, "andI#", x, _on_ints(e, "notI#", too_far))
+    return e.primitive(_SHIFTS[symbol], [x, bounded], INT)
 
 
 def convert(e: Emitter, operand: Operand, wanted: Type) -> Result:
