@@ -7,7 +7,7 @@
 -- JSON is flat however deep the program is. @from_ghc.py@ reads it.
 module LowtidePlugin (plugin) where
 
-import Control.Monad (forM, unless)
+import Control.Monad (foldM, forM, unless)
 import qualified Data.ByteString.Char8 as Bytes
 import Data.IORef
 import Data.List (intersperse)
@@ -60,6 +60,7 @@ pairs (StgRec group) = group
 data Export = Export
   { dynFlags :: DynFlags,
     topLevel :: IdSet,
+    scope :: IdEnv String, -- the key of each local variable
     variableTable, typeTable :: IORef (Map.Map String Json),
     expressionList :: IORef (Int, [Json])
   }
@@ -67,7 +68,7 @@ data Export = Export
 export :: DynFlags -> Module -> [TyCon] -> [CgStgTopBinding] -> IO CmmGroup
 export flags this types bindings = do
   mapM_ (throwGhcExceptionIO . UsageError . (++ " is not supported by Lowtide")) (unsupported flags)
-  out <- Export flags (mkVarSet (concatMap binders bindings)) <$> newIORef mempty <*> newIORef mempty <*> newIORef (0, [])
+  out <- Export flags (mkVarSet (concatMap binders bindings)) emptyVarEnv <$> newIORef mempty <*> newIORef mempty <*> newIORef (0, [])
   own <- mapM (dataType out) types
   made <- concat <$> mapM (topBinding out) bindings
   [variables, allTypes] <- mapM (fmap (object . Map.toList) . readIORef) [variableTable out, typeTable out]
@@ -139,6 +140,13 @@ dataType out tycon =
 constructor :: Export -> DataCon -> IO Json
 constructor out con = (\key -> list [key, number (dataConTagZ con)]) <$> dataType out (dataConTyCon con)
 
+-- | Give each of some binders a key of its own. GHC may use one unique in many places, even one within another.
+bind :: Export -> [Id] -> IO Export
+bind = foldM $ \out x -> do
+  key <- ('#' :) . show . Map.size <$> readIORef (variableTable out)
+  let inside = out {scope = extendVarEnv (scope out) x key}
+  inside <$ variable inside x
+
 variable :: Export -> Id -> IO Json
 variable out x = intern (variableTable out) key $ do
   imported <- if isExternal && not isOwn then (: []) <$> known else pure []
@@ -147,10 +155,7 @@ variable out x = intern (variableTable out) key $ do
       ++ concat [[("symbol", symbol out x), ("exported", bool (isOwn && isExternal))] | isOwn || isExternal]
       ++ map ((,) "import") imported
   where
-    -- The parameters of all constructors' functions share GHC's built-in uniques, whatever they hold.
-    key = case show (getUnique x) of
-      unique@('B' : _) -> unique ++ show (typePrimRep (idType x), mayBeFunction)
-      unique -> unique
+    key = lookupWithDefaultVarEnv (scope out) (show (getUnique x)) x
     (isOwn, isExternal) = (x `elemVarSet` topLevel out, isExternalName (idName x))
     mayBeFunction = case mkLFArgument x of LFUnknown answer -> answer; _ -> False
     known = object . (("cafs", bool (mayHaveCafRefs (idCafInfo x))) :) <$> case mkLFImported x of
@@ -161,16 +166,18 @@ variable out x = intern (variableTable out) key $ do
 -- The program.
 
 topBinding :: Export -> CgStgTopBinding -> IO [Json]
-topBinding out (StgTopLifted group) = mapM (binding out) (pairs group)
+topBinding out (StgTopLifted group) = mapM (binding out out) (pairs group)
 topBinding out (StgTopStringLit x bytes) = (\key -> [list [key, list [text "bytes", text (Bytes.unpack bytes)]]]) <$> variable out x
 
-binding :: Export -> (Id, CgStgRhs) -> IO Json
-binding out (x, made) = fmap list . sequence $ [variable out x, rhs made]
+-- | The variable is in the first scope, and what it is bound to in the second.
+binding :: Export -> Export -> (Id, CgStgRhs) -> IO Json
+binding named out (x, made) = fmap list . sequence $ [variable named x, rhs made]
   where
     rhs :: CgStgRhs -> IO Json
     rhs (StgRhsCon _ con arguments) = node "construct" [constructor out con, each (atom out) arguments]
-    rhs (StgRhsClosure _ _ update parameters body) =
-      node "lambda" [each (variable out) parameters, expression out body, pure (bool (isUpdatable update))]
+    rhs (StgRhsClosure _ _ update parameters body) = do
+      inside <- bind out parameters
+      node "lambda" [each (variable inside) parameters, expression inside body, pure (bool (isUpdatable update))]
 
 atom :: Export -> StgArg -> IO Json
 atom out (StgVarArg x) = variable out x
@@ -203,18 +210,27 @@ expression out = \case
   StgOpApp (StgPrimCallOp (PrimCall label _)) arguments _ -> add "cmm" [pure (text (unpackFS label)), atoms arguments]
   StgOpApp (StgFCallOp (CCall (CCallSpec target _ safety)) signature) arguments result ->
     add "foreign" $ atoms arguments : map pure [callee target, list (payloads signature), shape result, text (showSDocUnsafe (ppr safety))]
-  StgLet _ group body -> add "let" [each (binding out) (pairs group), expression out body]
-  StgLetNoEscape _ group body -> add "join" [each (binding out) (pairs group), expression out body]
-  StgCase scrutinee x _ alternatives -> add "case" [expression out scrutinee, variable out x, each alternative alternatives]
+  StgLet _ group body -> local "let" group body
+  StgLetNoEscape _ group body -> local "join" group body
+  StgCase scrutinee x _ alternatives -> do
+    inside <- bind out [x]
+    add "case" [expression out scrutinee, variable inside x, each (alternative inside) alternatives]
   StgLam {} -> panic "a lambda is left in STG"
   where
     atoms = each (atom out)
     add kind parts = do
       made <- node kind parts
       atomicModifyIORef' (expressionList out) $ \(count, earlier) -> ((count + 1, made : earlier), number count)
+    local :: String -> CgStgBinding -> CgStgExpr -> IO Json
+    local kind group body = do
+      inside <- bind out (map fst (pairs group))
+      let within = case group of StgRec _ -> inside; StgNonRec {} -> out
+      add kind [each (binding inside within) (pairs group), expression inside body]
     callee (StaticTarget _ name _ _) = text (unpackFS name)
     callee DynamicTarget = showString "null"
-    alternative (match, fields, body) = list <$> sequence [matched match, each (variable out) fields, expression out body]
+    alternative outside (match, fields, body) = do
+      inside <- bind outside fields
+      list <$> sequence [matched match, each (variable inside) fields, expression inside body]
     matched = \case
       Core.DataAlt con | isUnboxedTupleCon con -> node "tuple" []
       Core.DataAlt con -> node "constructor" [constructor out con]
