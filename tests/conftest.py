@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from lowtide.targets import NAMES
+from lowtide.version import is_compiled
 
 pytest.register_assert_rewrite("tests.toolchain")
 
@@ -25,3 +26,10 @@ def host(tmp_path: Path) -> Toolchain:
 @pytest.fixture(params=[0, 1, 2], ids="O{}".format)
 def level(request: pytest.FixtureRequest) -> int:
     return request.param
+
+
+@pytest.fixture
+def interpreted() -> None:
+    """For a test that replaces a name in the compiler, which compiled code would not notice."""
+    if is_compiled():
+        pytest.skip("needs the pure Python build")

@@ -35,6 +35,7 @@ def test_many_values_that_span_many_branches(host: Toolchain) -> None:
 
 
 @pytest.mark.parametrize("name", ["pressure.c", "computed_goto.c", "exceptions.cpp", "setjmp.c"])
+@pytest.mark.usefixtures("interpreted")
 def test_liveness_with_no_budget(name: str, host: Toolchain, monkeypatch: pytest.MonkeyPatch) -> None:
     for limit in ("WALK_BUDGET", "LEAST_WALK_BUDGET", "SHORT_WALK"):
         monkeypatch.setattr(live_ranges, limit, 0)

@@ -46,6 +46,7 @@ def bisect(tmp_path: Path, monkeypatch: pytest.MonkeyPatch, capfd: pytest.Captur
     return lambda *arguments, source="program.ll": (main(["bisect", str(source), *arguments]), *capfd.readouterr())
 
 
+@pytest.mark.usefixtures("interpreted")
 def test_it_finds_a_wrong_rule(bisect: Bisect, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(simplify, "REWRITES", RuleTable(f"({{add or}} x 0) => x\n{WRONG_RULE}"))
     status, report, _ = bisect("--check", RUNS)
@@ -54,6 +55,7 @@ def test_it_finds_a_wrong_rule(bisect: Bisect, monkeypatch: pytest.MonkeyPatch) 
     assert "sdiv i32" in removed and "ashr i32" in added
 
 
+@pytest.mark.usefixtures("interpreted")
 def test_it_finds_a_pass_that_breaks_the_graph(bisect: Bisect, monkeypatch: pytest.MonkeyPatch) -> None:
     def sabotage(function: Function, context: Context) -> None:
         end = function.body.entry.terminator

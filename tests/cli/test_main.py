@@ -55,7 +55,7 @@ def command(tmp_path: Path, monkeypatch: pytest.MonkeyPatch, capfd: pytest.Captu
 
 
 @pytest.fixture
-def faulty_pass(monkeypatch: pytest.MonkeyPatch) -> None:
+def faulty_pass(monkeypatch: pytest.MonkeyPatch, interpreted: None) -> None:
     def sabotage(function: Function, context: Context) -> None:
         function.body.entry.preds.append(function.body.entry)
 

@@ -14,6 +14,7 @@ def test_a_frame_of_many_megabytes(toolchain: Toolchain, level: int) -> None:
     assert toolchain.run(toolchain.link(compiled)) == "45\n"
 
 
+@pytest.mark.usefixtures("interpreted")
 def test_every_branch_in_its_far_form(toolchain: Toolchain, monkeypatch: pytest.MonkeyPatch) -> None:
     source = Path(__file__).with_name("branches.c")
     near = toolchain.compile_source(source, 2)
