@@ -141,11 +141,13 @@ class Expander:
         return None if isinstance(call.aux, LoweredCall) else lambda b, x: _by_instruction(b, x, known[0])
 
     def _choose_for_integer(self, node: Node) -> Expansion | None:
+        op, type_ = node.op, node.type
+        if op == ops.SHL and type_ is not I1:
+            return None
         from lowtide.codegen.lowering import bit_counts, division
 
-        op, type_ = node.op, node.type
         if op == ops.SHL:
-            return bit_counts.at_full_width if type_ is I1 else None
+            return bit_counts.at_full_width
         if op in _NEED_EVERY_BIT and type_ is not I32 and type_.bits % 64:
             return bit_counts.at_full_width
         if op in _DIVISIONS:
