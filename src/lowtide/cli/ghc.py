@@ -21,11 +21,11 @@ from lowtide.cli import system
 from lowtide.driver import Options, compile_inputs
 from lowtide.errors import Error
 from lowtide.targets import choose_target
+from lowtide.targets import choose_target
 from lowtide.user_cache import cache_folder
 from lowtide.version import VERSION
 
 GHC_VERSION: Final = "9.0.2"
-GHC_PLATFORM: Final = "x86_64-unknown-linux"
 
 _PLUGIN: Final = Path(__file__).parents[1] / "stg" / "LowtidePlugin.hs"
 _PACKAGE: Final = "lowtide-plugin"
@@ -156,8 +156,11 @@ def _check_version(ghc: str) -> None:
     version, platform = (
         system.tool_output([ghc, flag]).decode().strip() for flag in ("--numeric-version", "--print-target-platform")
     )
-    if (version, platform) != (GHC_VERSION, GHC_PLATFORM):
-        raise Error(f"error: {ghc} is GHC {version} for {platform}, and Lowtide needs {GHC_VERSION} for {GHC_PLATFORM}")
+    wanted = choose_target("").ghc_platform
+    if not wanted:
+        raise Error(f"error: GHC's runtime is not supported on {platform}")
+    if (version, platform) != (GHC_VERSION, wanted):
+        raise Error(f"error: {ghc} is GHC {version} for {platform}, and Lowtide needs {GHC_VERSION} for {wanted}")
 
 
 def _build_plugin(ghc: str, home: Path) -> None:

@@ -72,6 +72,7 @@ class Target(ABC):
     loop_alignment: int
 
     cpus: tuple[str, ...] = (BASELINE, NATIVE)
+    ghc_platform = ""  # GHC's name for it, if its STG registers are the ones that GHC's runtime has there
     features: frozenset[str] = NO_FEATURES  # what it uses beyond the baseline
 
     def for_cpu(self, name: str) -> "Target":

@@ -72,6 +72,7 @@ class X86Target(Target):
         self._rules = rules_with(features)
         self.name = "x86_64"
         self.triple = "x86_64-unknown-linux-gnu"
+        self.ghc_platform = "x86_64-unknown-linux"
         self.layout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
         self.machine = Machine(
             elf_number=62,
