@@ -11,7 +11,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Final
 
-from pcpp import Preprocessor  # type: ignore[import-untyped]
+from pcpp import Preprocessor
 
 from lowtide.cmm.tokens import Source
 from lowtide.errors import InputError, Place
