@@ -186,12 +186,17 @@ def _run_on_module(pass_: ModulePass, context: Context, monitor: Monitor) -> Non
 
 def _run_all(passes: list[Pass], function: Function, context: Context, monitor: Monitor) -> None:
     level = 0 if "optnone" in function.attributes else context.level
+    idle: set[str] = set()  # those that have found nothing to do since the last change, and so need not look again
     for pass_ in passes:
-        if pass_.level <= level and (not pass_.level or pass_.name not in context.disabled):
-            _run(pass_, function, context, monitor, tidy=level > 0)
+        if pass_.level <= level and pass_.name not in idle and (not pass_.level or pass_.name not in context.disabled):
+            if _run(pass_, function, context, monitor, tidy=level > 0):
+                idle.clear()
+            else:
+                idle.add(pass_.name)
 
 
-def _run(pass_: Pass, function: Function, context: Context, monitor: Monitor, tidy: bool) -> None:
+def _run(pass_: Pass, function: Function, context: Context, monitor: Monitor, tidy: bool) -> bool:
+    """Says whether it changed anything."""
     graph = function.body
     spent, blocks = context.fuel.spent, graph.block_count
     with monitor.stage(pass_.name, function, on_graph=True):
@@ -201,6 +206,7 @@ def _run(pass_: Pass, function: Function, context: Context, monitor: Monitor, ti
     if tidy and changed and pass_.run is not _simplify:
         with monitor.stage("simplify", function, on_graph=True):
             _simplify(function, context)
+    return changed
 
 
 def _update_mentions(function: Function, context: Context) -> None:
