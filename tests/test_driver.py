@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from lowtide.driver import Input, Options, compile_inputs
 from lowtide.errors import InputError
 from tests.expectations import PASS_FILES
 from tests.toolchain import FRONT_END_FLAGS, ROOT, Toolchain, run_tool
@@ -41,3 +42,8 @@ def test_the_collector_is_restored_after_an_error(host: Toolchain) -> None:
 def test_a_foreign_triple_is_refused(host: Toolchain, triple: str) -> None:
     with pytest.raises(InputError, match=f"'{triple}' is not supported"):
         host.translate(f'target triple = "{triple}"')
+
+
+def test_a_suffix_in_capitals_is_named():
+    with pytest.raises(InputError, match="the suffix of MAIN.STG chooses its language, and must be in lower case"):
+        compile_inputs([Input("MAIN.STG", "main = 1;")], Options())

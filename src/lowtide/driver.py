@@ -56,6 +56,9 @@ def compile_inputs(
     on_optimised: Callable[[Module], object] | None = None,
 ) -> tuple[bytes, Target]:
     """The output's bytes, and the target that they are for."""
+    for name, _ in inputs:
+        if name.lower().endswith(THROUGH_CMM) and not name.endswith(THROUGH_CMM):
+            raise InputError(f"the suffix of {name} chooses its language, and must be in lower case")
     monitor = monitor or Monitor()
     monitor.fuel = Fuel(options.fuel)
     with COLLECTOR_PAUSE:

@@ -125,6 +125,7 @@ def normal_form(text: str) -> str:
 def test_line_ends_marks_and_tabs_change_nothing() -> None:
     text = "f x = -- a comment\n  case x of {\n Nil -> x; _ -> f x };\n"
     assert normal_form("\ufeff" + text.replace(" ", "\t").replace("\n", "\r\n").rstrip()) == normal_form(text)
+    assert normal_form("-- a comment\r" + text.replace("\n", "\r")) == normal_form(text)
     with pytest.raises(InputError) as caught:
         read_program("\ufefff x =\r\n\ty;\r\n", "bad.stg")
     assert caught.value.place[1:] == (2, 2, "\ty;")

@@ -21,7 +21,6 @@ from lowtide.cli import system
 from lowtide.driver import Options, compile_inputs
 from lowtide.errors import Error
 from lowtide.targets import choose_target
-from lowtide.targets import choose_target
 from lowtide.user_cache import cache_folder
 from lowtide.version import VERSION
 
