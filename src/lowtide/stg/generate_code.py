@@ -31,6 +31,7 @@ from lowtide.stg.primops import PRIMOPS, Primop
 from lowtide.stg.syntax import Rep, Shape, Variable
 
 ALREADY_EVALUATED: Final = 0.75  # the chance that a pointer has its tag
+ALREADY_EVALUATED_IN_A_STREAM: Final = 0.4  # code that makes thunks mostly takes its lists from other such code
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class ProcedureGenerator:
         self._b = b = Builder(p.Procedure(closure.info, place=closure.variable.place))
         self._environment = Environment(family.top_level)
         self._joins: dict[Variable, Destination] = {}
+        self._list_tests: list[p.Branch] = []  # of whether a value with two constructors is still a thunk
         self._tasks: list[Callable[[], Next]] = []
         self._node = b.procedure.new_local(POINTER, closure.variable.name)
         parameters = self._bind_afresh(closure.code.parameters)
@@ -73,6 +75,8 @@ class ProcedureGenerator:
             following = self._tasks.pop()()
             while following is not None:
                 following = self._expression(*following)
+        for test in self._list_tests if self._objects.has_made_thunks else []:
+            test.probability = 1 - ALREADY_EVALUATED_IN_A_STREAM
         return self._b.procedure
 
     def _later(self, block: Block, start: Callable[[], Next]) -> None:
@@ -190,8 +194,11 @@ class ProcedureGenerator:
             values = [replace(x, form=EVALUATED_DATA) for x in after.elements] if wants_constructor else after.elements
             self._later(after.block, partial(self._alternatives, case, values, sequel))
             return scrutinee, after
+        start = self._b.block
         values = self._compute(scrutinee, shape, wants_constructor)
         if isinstance(scrutinee, s.Apply) and (before := self._to_evaluate(scrutinee)) and shape == (Rep.LIFTED,):
+            if isinstance(start.end, p.Branch) and any(map(_is_one_of_two, case.alternatives)):
+                self._list_tests.append(start.end)
             # The variable is known to be evaluated until all that follows from here has been generated.
             self._tasks.append(partial(self._environment.bind, scrutinee.function, [before]))
             self._environment.bind(scrutinee.function, values)
@@ -336,6 +343,10 @@ class ProcedureGenerator:
 
 def _locals(elements: list[Element]) -> list[Local]:
     return [cast(Local, element.location) for element in elements]
+
+
+def _is_one_of_two(alternative: s.Alternative) -> bool:
+    return isinstance(alternative.pattern, s.Constructor) and len(alternative.pattern.type.constructors) == 2
 
 
 def _then(expression: s.Expression, sequel: Sequel) -> Next:

@@ -50,6 +50,7 @@ class ObjectMaker:
         self._heap = heap
         self._environment = environment
         self._family = family
+        self.has_made_thunks = False
 
     def let(self, bindings: list[tuple[Variable, Lambda | Construct]]) -> None:
         """All are named before any is made, so that they may refer to each other."""
@@ -89,6 +90,7 @@ class ObjectMaker:
         return _Object(pointer, f"{made.constructor.symbol}_con_info", Layout(reps), fields)
 
     def _closure(self, variable: Variable, code: Lambda, pointer: Element) -> _Object:
+        self.has_made_thunks |= not code.parameters
         if standard := standard_thunk(code, self._environment):
             info, payload = standard
             return _Object(pointer, info, Layout([element.rep for element in payload], is_thunk=True), payload)
