@@ -59,8 +59,8 @@ class Emitter:
             items.append(model.Line(self._line))
         has_frame = False
         for block, following in zip(blocks, [*blocks[1:], None], strict=True):
-            if block.labels and block.labels[0].prefix is not None:
-                items += _prefix_items(block.labels[0].prefix)
+            if block.prefix is not None:
+                items += _prefix_items(block.prefix)
             elif block.aligned:
                 items.append(model.Align(self._target.loop_alignment))
             if block.preds:

@@ -186,6 +186,11 @@ class MachineBlock:
     def __repr__(self) -> str:
         return f"m{self.id}"
 
+    @property
+    def prefix(self) -> module.Data | None:
+        """The data directly before it, if it is a return point."""
+        return self.labels[0].prefix if self.labels else None
+
 
 class MachineFunction:
     def __init__(self, function: module.Function, number: int) -> None:
@@ -217,6 +222,10 @@ class MachineFunction:
     def type_id(self, symbol: module.Symbol | None) -> int:
         """What a landing pad is told when it catches this type."""
         return self.caught_types.setdefault(symbol, len(self.caught_types) + 1)
+
+    def return_points(self) -> list[MachineBlock]:
+        """See Note [Return points]."""
+        return [block for block in self.blocks if block.prefix is not None]
 
     def link_blocks(self) -> None:
         """Work the predecessors out from the successors."""

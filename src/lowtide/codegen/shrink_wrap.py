@@ -43,8 +43,7 @@ def _entries(machine: MachineFunction, region: set[MachineBlock]) -> list[Machin
     is_worthwhile = len(entries) <= MOST_PROLOGUES and sum(block.frequency for block in entries) < 1 - 1e-4
     moves_stack = machine.needs_frame_pointer or machine.pops_arguments
     # The copies at an entry must not follow a return point, and the jump to one needs the frame's spill area.
-    has_return_points = any(label.prefix is not None for block in machine.blocks for label in block.labels)
-    is_possible = machine.blocks[0] not in region and not moves_stack and not has_return_points
+    is_possible = machine.blocks[0] not in region and not moves_stack and not machine.return_points()
     return entries if is_worthwhile and is_possible else None
 
 

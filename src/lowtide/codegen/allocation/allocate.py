@@ -40,7 +40,7 @@ def allocate_registers(machine: MachineFunction, registers: Registers, fuel: Fue
 
 def _check_return_points(machine: MachineFunction, allocator: Allocator) -> None:
     """A value that crossed one would be spilled, and its slot overwritten. See Note [Return points]."""
-    points = [block for block in machine.blocks if block.labels and block.labels[0].prefix is not None]
+    points = machine.return_points()
     for value in allocator.values.values() if points else []:
         if value.whole is None and value.maker is None and any(value.live.covers(block.start) for block in points):
             raise LookupError("a value is live across a return point")

@@ -90,7 +90,7 @@ class Numbering:
             block.end = 4 * len(self.code)
         self._budget = WALK_BUDGET * len(self.code) + LEAST_WALK_BUDGET
         # No value may seem to cross one of these. See Note [Return points].
-        self._must_be_exact = any(label.prefix is not None for block in machine.blocks for label in block.labels)
+        self._must_be_exact = bool(machine.return_points())
         self._closed_ends: list[int] = []
 
     def points(self) -> dict[int, list[int]]:
