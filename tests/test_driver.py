@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lowtide.driver import Input, Options, compile_inputs
+from lowtide.driver import Options, compile_inputs
 from lowtide.errors import InputError
+from lowtide.inputs import Input
 from tests.expectations import PASS_FILES
 from tests.toolchain import FRONT_END_FLAGS, ROOT, Toolchain, run_tool
 

@@ -11,8 +11,9 @@ import pytest
 
 import lowtide
 from lowtide import driver
-from lowtide.driver import Input, Options, compile_inputs
+from lowtide.driver import Options, compile_inputs
 from lowtide.errors import InputError
+from lowtide.inputs import Input
 from lowtide.parallel import Farm
 from lowtide.targets import NAMES
 from tests.toolchain import PATIENCE, ROOT, run_tool

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from lowtide.analysis.verifier import verify
-from lowtide.driver import Input, Options, compile_inputs
+from lowtide.driver import Options, compile_inputs
+from lowtide.inputs import Input
 from lowtide.ir.module import Function
 from lowtide.ir.monitor import Monitor
 from lowtide.targets import find_target

@@ -8,6 +8,7 @@ from lowtide.codegen.pipeline import CodeGenerator, Fragment
 from lowtide.codegen.target import BASELINE, NATIVE, Target
 from lowtide.collector import COLLECTOR_PAUSE
 from lowtide.errors import InputError
+from lowtide.inputs import Input as Input
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
@@ -24,14 +25,7 @@ if TYPE_CHECKING:
     from lowtide.cmm import program as cmm
 
 STG_SUFFIXES: Final = (".stg", ".json")
-THROUGH_CMM: Final = (".cmm", *STG_SUFFIXES)
-
-
-class Input(NamedTuple):
-    """LLVM IR, unless its name ends as one of `THROUGH_CMM`."""
-
-    name: str
-    text: str
+THROUGH_CMM: Final = (".cmm", *STG_SUFFIXES)  # an input with any other name is LLVM IR
 
 
 class Options(NamedTuple):
@@ -56,7 +50,7 @@ def compile_inputs(
     on_optimised: Callable[[Module], object] | None = None,
 ) -> tuple[bytes, Target]:
     """The output's bytes, and the target that they are for."""
-    for name, _ in inputs:
+    for name in (source.name for source in inputs):
         if name.lower().endswith(THROUGH_CMM) and not name.endswith(THROUGH_CMM):
             raise InputError(f"the suffix of {name} chooses its language, and must be in lower case")
     monitor = monitor or Monitor()

@@ -9,8 +9,9 @@ import pytest
 
 from lowtide.cli.ghc import main
 from lowtide.cli.ghc_assembler import assemble
-from lowtide.driver import Input, Options, compile_inputs
+from lowtide.driver import Options, compile_inputs
 from lowtide.errors import Error, InputError
+from lowtide.inputs import Input
 from lowtide.version import PRODUCER
 from tests.toolchain import HOST, ROOT, run_tool
 
@@ -81,13 +82,16 @@ def test_a_top_level_list_is_collected_as_it_is_read(flags):
     assert run_tool("./Stream", "+RTS", "-M8m") == "5000000\n5000000\ndone\n"
 
 
-def test_an_object_from_ghcs_own_generator_is_made_again():
+def test_an_object_from_ghcs_own_generator_or_another_lowtide_is_made_again(monkeypatch):
     run_tool("ghc", "-v0", "Small.hs")
     ghc("Small.hs")
     assert is_lowtides("Small.o") and run_tool("./Small") == "166650\n"
     made = Path("Small.o").stat().st_mtime_ns
     ghc("Small.hs")
     assert Path("Small.o").stat().st_mtime_ns == made
+    monkeypatch.setattr("lowtide.cli.ghc.compiler_stamp", lambda: "edited")
+    ghc("Small.hs -no-link")
+    assert Path("Small.o").stat().st_mtime_ns > made
 
 
 def test_plain_ghc_imports_and_links_a_module_from_lowtide():

@@ -11,7 +11,8 @@ import pytest
 from lowtide.api import runtime
 from lowtide.api.host import host
 from lowtide.cli.main import main
-from lowtide.driver import Input, Options
+from lowtide.driver import Options
+from lowtide.inputs import Input
 from tests.toolchain import PATIENCE, Toolchain
 
 FILES = {

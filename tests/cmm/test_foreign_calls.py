@@ -1,6 +1,7 @@
 """Cmm calls C with no prototype."""
 
-from lowtide.driver import Input, Options, compile_inputs
+from lowtide.driver import Options, compile_inputs
+from lowtide.inputs import Input
 from lowtide.targets import find_target
 
 CALLEES = """

@@ -7,7 +7,8 @@ import pytest
 from lowtide.api.runtime import SOURCES
 from lowtide.cmm.printer import print_module
 from lowtide.cmm.reader import read_module
-from lowtide.driver import Input, Options, compile_inputs
+from lowtide.driver import Options, compile_inputs
+from lowtide.inputs import Input
 from tests.runtime.building import Program
 from tests.toolchain import ROOT, Toolchain
 

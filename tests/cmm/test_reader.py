@@ -9,8 +9,9 @@ import pytest
 
 from lowtide.cmm.reader import read_module
 from lowtide.cmm.tokens import DEEPEST, Source, Tokens
-from lowtide.driver import Input, Options, compile_inputs
+from lowtide.driver import Options, compile_inputs
 from lowtide.errors import InputError
+from lowtide.inputs import Input
 from tests.toolchain import seeds
 
 SAMPLE = (Path(__file__).parent / "forms.cmm").read_text()

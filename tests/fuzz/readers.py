@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lowtide.analysis.verifier import verify
-from lowtide.driver import Input, Options, compile_inputs
+from lowtide.driver import Options, compile_inputs
 from lowtide.errors import InputError
+from lowtide.inputs import Input
 from lowtide.ir.monitor import Monitor
 from tests.toolchain import ROOT
 
@@ -43,7 +44,7 @@ def _give_up(*_: object) -> None:
 
 def fault_in(language: str, data: bytes, patience: float = 10) -> Fault | None:
     """What a reader accepts must also compile, at -O0 or -O2 by its length. `patience` is processor seconds."""
-    source = Input(f"input{LANGUAGES[language].suffix}", data.decode(errors="surrogateescape"))
+    source = Input(f"input{LANGUAGES[language].suffix}", data)
     monitor = Monitor(verify=True, after=lambda stage, function: verify(function.body) if stage == "read" else None)
     earlier = signal.signal(signal.SIGPROF, _give_up)
     signal.setitimer(signal.ITIMER_PROF, patience)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from lowtide.analysis.verifier import verify
 from lowtide.cli.runtime import Start
-from lowtide.driver import Input, Options, compile_inputs
+from lowtide.driver import Options, compile_inputs
+from lowtide.inputs import Input
 from lowtide.ir.monitor import Monitor
 from lowtide.targets import choose_target
 from tests.toolchain import HOST, PATIENCE, Toolchain

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from lowtide.errors import InputError
+from lowtide.inputs import Input
 from lowtide.stg import syntax as s
 from lowtide.stg.checker import check
 from lowtide.stg.printer import print_program
@@ -119,7 +120,7 @@ def test_a_mistake_is_named_and_placed(marked: str, cause: str) -> None:
 
 
 def normal_form(text: str) -> str:
-    return print_program(read_program(text, "test.stg"))
+    return print_program(read_program(Input("test.stg", text).text, "test.stg"))
 
 
 def test_line_ends_marks_and_tabs_change_nothing() -> None:
@@ -127,7 +128,7 @@ def test_line_ends_marks_and_tabs_change_nothing() -> None:
     assert normal_form("\ufeff" + text.replace(" ", "\t").replace("\n", "\r\n").rstrip()) == normal_form(text)
     assert normal_form("-- a comment\r" + text.replace("\n", "\r")) == normal_form(text)
     with pytest.raises(InputError) as caught:
-        read_program("\ufefff x =\r\n\ty;\r\n", "bad.stg")
+        normal_form("\ufefff x =\r\n\ty;\r\n")
     assert caught.value.place[1:] == (2, 2, "\ty;")
 
 

@@ -9,27 +9,19 @@ import hashlib
 import json
 import os
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 from lowtide.api.compiling import replace_file
 from lowtide.api.interface import Description
-from lowtide.driver import Input
-from lowtide.version import VERSION
+from lowtide.inputs import Input
+from lowtide.user_cache import compiler_stamp
 
 Compiled = tuple[bytes, dict[str, Description]]
 
 
-@cache
-def _compiler() -> str:
-    """The version is not enough for those who change Lowtide itself."""
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return repr([VERSION, [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]])
-
-
 class Entry:
     def __init__(self, folder: str | os.PathLike[str], inputs: Sequence[Input], target: str, level: int) -> None:
-        key = json.dumps([_compiler(), target, level, [(source.name, source.text) for source in inputs]])
+        key = json.dumps([compiler_stamp(), target, level, [(source.name, source.text) for source in inputs]])
         self._path = Path(folder, hashlib.sha256(key.encode()).hexdigest())
 
     def _digest(self, content: bytes) -> bytes:

@@ -6,8 +6,9 @@ from typing import Protocol
 from lowtide.api.conversions import ArgumentError
 from lowtide.api.heap import Heap, Limits
 from lowtide.api.runtime import runtime_symbols
-from lowtide.driver import THROUGH_CMM, Input
+from lowtide.driver import THROUGH_CMM
 from lowtide.errors import InputError
+from lowtide.inputs import Input
 from lowtide.loader.image import Image
 
 Exports = dict[str, Callable[[], object]]  # each gives an attribute of the library

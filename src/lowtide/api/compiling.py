@@ -5,8 +5,9 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Literal
 
 from lowtide.codegen.target import BASELINE, Target
-from lowtide.driver import THROUGH_CMM, Input, Options, compile_inputs
+from lowtide.driver import THROUGH_CMM, Options, compile_inputs
 from lowtide.errors import InputError
+from lowtide.inputs import Input, read_file
 from lowtide.targets import choose_target
 
 if TYPE_CHECKING:
@@ -67,8 +68,7 @@ def _read_source(source: object, target: Target | None) -> Input:
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source)):
         path = os.fsdecode(source)
         try:
-            with open(path, "rb") as stream:
-                return Input(path, stream.read().decode(errors="surrogateescape"))
+            return read_file(path)
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from error
     if isinstance(source, str):

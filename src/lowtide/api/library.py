@@ -17,8 +17,9 @@ from lowtide.api.conversions import CTYPES_FUNCTION, ArgumentError, Native, buff
 from lowtide.api.interface import Description
 from lowtide.api.types import FixedArray, Signature, Type, is_aggregate
 from lowtide.codegen.target import NATIVE
-from lowtide.driver import THROUGH_CMM, Input, Options, compile_inputs, for_cpu
+from lowtide.driver import THROUGH_CMM, Options, compile_inputs, for_cpu
 from lowtide.errors import Error
+from lowtide.inputs import Input
 from lowtide.ir import module as ir
 from lowtide.loader.image import Image
 from lowtide.loader.prepare import prepare

@@ -13,8 +13,9 @@ from typing import Final
 
 from lowtide.analysis.verifier import verify
 from lowtide.cli.system import UsageError
-from lowtide.driver import Input, Options, compile_inputs
+from lowtide.driver import Options, compile_inputs
 from lowtide.errors import Error, InternalError
+from lowtide.inputs import Input
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor, Stage
 from lowtide.llvm.printer import print_function

@@ -18,8 +18,9 @@ from lowtide.cli.cc_arguments import Invocation, Kind, Source, Stage, parse
 from lowtide.cli.progress import ProgressLine
 from lowtide.cli.system import UsageError
 from lowtide.codegen.target import BASELINE
-from lowtide.driver import Input, Options, compile_inputs
+from lowtide.driver import Options, compile_inputs
 from lowtide.errors import Error, InputError
+from lowtide.inputs import Input
 from lowtide.ir.monitor import Monitor
 from lowtide.targets import NAMES, choose_target
 from lowtide.version import VERSION
@@ -168,7 +169,7 @@ class _Driver:
         if source.kind is not Kind.SOURCE:
             system.run_tool([*command, "-Qunused-arguments", "-c" if emit == "obj" else "-S", "-o", output])
             return
-        text = system.tool_output([*command, *_ONLY_PARSE]).decode(errors="surrogateescape")
+        text = system.tool_output([*command, *_ONLY_PARSE])
         try:
             data = _translate(Input(source.path, text), options)
         except InputError as error:  # its line and column are in IR that the user never sees

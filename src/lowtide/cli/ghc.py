@@ -21,7 +21,7 @@ from lowtide.cli import system
 from lowtide.driver import Options, compile_inputs
 from lowtide.errors import Error
 from lowtide.targets import choose_target
-from lowtide.user_cache import cache_folder
+from lowtide.user_cache import cache_folder, compiler_stamp
 from lowtide.version import VERSION
 
 GHC_VERSION: Final = "9.0.2"
@@ -65,7 +65,7 @@ def _run(words: list[str]) -> None:
             return
     # Under `-plugin-package`, GHC 9.0 would find every module out of date each time.
     plugin = ["-package-db", str(home / "packages"), "-package", _PACKAGE, f"-fplugin={_PLUGIN.stem}"]
-    plugin += ["-fplugin-trustworthy", f"-fplugin-opt={_PLUGIN.stem}:{VERSION}", f"-L{home / 'empty'}"]
+    plugin += ["-fplugin-trustworthy", f"-fplugin-opt={_PLUGIN.stem}:{compiler_stamp()}", f"-L{home / 'empty'}"]
     assembler = ["-pgma", sys.executable, "-opta-Pm", "-optalowtide.cli.ghc_assembler"]
     # See Note [Loading the plugin].
     words = ["-optc-fPIC", "-optcxx-fPIC", *(f"-optl{x}" if _is_only_an_archive(x, words) else x for x in words)]

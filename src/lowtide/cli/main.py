@@ -11,8 +11,9 @@ from typing import Final, TypeVar
 from lowtide.cli import runtime, system
 from lowtide.cli.progress import ProgressLine
 from lowtide.codegen.target import BASELINE, NATIVE, Target
-from lowtide.driver import Input, Options, compile_inputs
+from lowtide.driver import Options, compile_inputs
 from lowtide.errors import InputError
+from lowtide.inputs import Input
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
 from lowtide.opt.pipeline import OPTIONAL_PASSES, PASSES

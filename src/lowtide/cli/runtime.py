@@ -7,7 +7,8 @@ from typing import Final
 
 from lowtide.cli.system import UsageError
 from lowtide.codegen.target import Target
-from lowtide.driver import Input, Options, compile_inputs
+from lowtide.driver import Options, compile_inputs
+from lowtide.inputs import Input
 from lowtide.ir.attributes import STG
 from lowtide.ir.module import Function, Module
 

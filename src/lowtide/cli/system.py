@@ -11,8 +11,8 @@ from typing import Final
 
 from lowtide.api.compiling import replace_file
 from lowtide.codegen.target import Target
-from lowtide.driver import Input
 from lowtide.errors import Error, InternalError
+from lowtide.inputs import Input, read_file
 from lowtide.targets import find_target
 
 Command = Sequence[str | os.PathLike[str]]
@@ -36,10 +36,7 @@ def default_jobs() -> int:
 
 
 def read_input(path: str) -> Input:
-    if path == "-":
-        return Input("<stdin>", sys.stdin.buffer.read().decode(errors="surrogateescape"))
-    with open(path, "rb") as stream:
-        return Input(path, stream.read().decode(errors="surrogateescape"))
+    return Input("<stdin>", sys.stdin.buffer.read()) if path == "-" else read_file(path)
 
 
 def write_output(path: str, data: bytes) -> None:

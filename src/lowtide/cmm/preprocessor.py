@@ -15,6 +15,7 @@ from pcpp import Preprocessor
 
 from lowtide.cmm.tokens import Source
 from lowtide.errors import InputError, Place
+from lowtide.inputs import read_file
 
 DEEPEST_INCLUDE: Final = 64
 DEEPEST_MACRO: Final = 100
@@ -46,9 +47,8 @@ class _Expander(Preprocessor):  # type: ignore[misc]
             raise self.error(f"includes are nested more than {DEEPEST_INCLUDE} deep")
         if not os.path.isfile(path):
             raise FileNotFoundError(path)
-        with open(path, encoding="utf-8", errors="surrogateescape") as stream:
-            shown = os.path.relpath(path)
-            self._opened = Source(stream.read(), path if shown.startswith("..") else shown)
+        shown = os.path.relpath(path)
+        self._opened = Source(read_file(path).text, path if shown.startswith("..") else shown)
         return io.StringIO()
 
     def on_include_not_found(self, is_malformed: bool, is_system_include: bool, folder: str, name: str) -> None:

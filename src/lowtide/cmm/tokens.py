@@ -48,7 +48,7 @@ def is_name(token: str) -> bool:
 
 class Source:
     def __init__(self, text: str, name: str) -> None:
-        self.text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        self.text = text
         self.name = name
         self._counted = 0, 1, name  # an offset, with its line and file: places are mostly asked for in order
 

@@ -35,7 +35,7 @@ class Reader:
     """The triple is known once this is made; `read` needs what its target says."""
 
     def __init__(self, text: str, name: str) -> None:
-        self.source = Source(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), name)
+        self.source = Source(text, name)
         if text.startswith(_BITCODE):
             raise InputError("this is LLVM bitcode: turn it into text with llvm-dis", Place(name, 1, 1, ""))
         if "\0" in text[:4] or text.startswith("\x7fELF"):

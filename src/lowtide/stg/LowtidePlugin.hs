@@ -35,7 +35,7 @@ import GHC.Utils.Panic (GhcException (UsageError), throwGhcExceptionIO)
 import System.IO
 import Text.Printf (printf)
 
--- | Its one option is Lowtide's version, so that a module is compiled again when that changes.
+-- | Its one option is a stamp of Lowtide's sources, so that a module is compiled again when they change.
 plugin :: Plugin
 plugin = defaultPlugin {dynflagsPlugin = \_ flags -> pure (hooked flags), pluginRecompile = flagRecompile}
   where

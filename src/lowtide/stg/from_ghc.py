@@ -19,7 +19,7 @@ _PAYLOADS: Final = {"bytes": BYTES_START, "small": SMALL_ARRAY_START, "array": A
 
 def read_export(text: str, name: str) -> s.Program:
     try:
-        document = json.loads(text.removeprefix("\ufeff"))
+        document = json.loads(text)
         if document["format"] != FORMAT:
             raise InputError(f"{name} is in format {document['format']!r}, and this version of Lowtide reads {FORMAT}")
         return _Reader(document).program()

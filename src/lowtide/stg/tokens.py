@@ -27,7 +27,7 @@ class Tokens:
     """A cursor. The `kind` of a keyword or a mark is its own text."""
 
     def __init__(self, text: str, file: str) -> None:
-        self._text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        self._text = text
         self._file = file
         self._lines = self._text.split("\n")
         self._line = self._line_start = self._start = self._end = 0

@@ -8,7 +8,8 @@ import pytest
 
 from lowtide.cli.explorer.command import record
 from lowtide.cli.explorer.listing import Column, History
-from lowtide.driver import Input, Options, compile_inputs
+from lowtide.driver import Options, compile_inputs
+from lowtide.inputs import Input
 from lowtide.ir.monitor import Monitor
 from lowtide.targets import find_target
 from tests.cli.explorer import programs

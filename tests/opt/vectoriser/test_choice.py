@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from lowtide.driver import Input, Options, compile_inputs
+from lowtide.driver import Options, compile_inputs
+from lowtide.inputs import Input
 from lowtide.ir.monitor import Monitor
 from tests.toolchain import FRONT_END_FLAGS, Toolchain
 

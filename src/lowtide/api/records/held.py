@@ -30,8 +30,8 @@ from lowtide.api.records.text import label, type_name
 from lowtide.api.records.types import ELEMENTS_START, LENGTH_OFFSET, ArrayType, Collected, Object, Record, String
 from lowtide.api.runtime import runtime_symbols
 from lowtide.api.types import Float, Integer, Signature, Type, u8
-from lowtide.driver import Input
 from lowtide.errors import Error, InputError
+from lowtide.inputs import Input
 
 
 class NoField(Error, AttributeError):

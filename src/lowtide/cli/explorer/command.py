@@ -11,8 +11,9 @@ from lowtide.cli.explorer.page import write_page
 from lowtide.cli.explorer.recorder import Recorder
 from lowtide.cli.system import UsageError
 from lowtide.codegen.target import Target
-from lowtide.driver import Input, Options, compile_inputs
+from lowtide.driver import Options, compile_inputs
 from lowtide.errors import InputError
+from lowtide.inputs import Input
 from lowtide.ir.module import Module
 from lowtide.ir.monitor import Monitor
 from lowtide.version import PRODUCER

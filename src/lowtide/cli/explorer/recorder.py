@@ -15,8 +15,9 @@ from lowtide.cmm.expressions import Global, Local
 from lowtide.cmm.printer import print_procedure
 from lowtide.cmm.registers import ALWAYS_PASSED, WORDS
 from lowtide.codegen.pipeline import Job
-from lowtide.driver import STG_SUFFIXES, Input
+from lowtide.driver import STG_SUFFIXES
 from lowtide.errors import Place
+from lowtide.inputs import Input
 from lowtide.ir.graph import Block, Node, latest
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor, Remark

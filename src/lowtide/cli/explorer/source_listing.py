@@ -7,9 +7,8 @@ from collections.abc import Collection, Sequence
 from typing import Final
 
 from lowtide.cli.explorer.listing import Column, Language, Line
-from lowtide.cli.system import read_input
-from lowtide.driver import Input
 from lowtide.errors import Place
+from lowtide.inputs import Input, read_file
 from lowtide.llvm.tokens import name_of
 
 _WORD: Final = re.compile(r'%"[^"]*"|"[^"]*"|[%@!#][-\w$.]+|[\w$\']+')
@@ -45,13 +44,13 @@ class Definitions:
     """Cuts functions out of the inputs, and out of the files that they include."""
 
     def __init__(self, inputs: Sequence[Input]) -> None:
-        self._files = {source.name: _lines(source.text) for source in inputs}
+        self._files = {source.name: source.text.split("\n") for source in inputs}
 
     def at(self, place: Place) -> list[str]:
         """Up to the brace that closes the body. A line marker may name any file, so the line must be the one read."""
         if place.file not in self._files:
             is_readable = os.path.isfile(place.file) and os.access(place.file, os.R_OK)
-            self._files[place.file] = _lines(read_input(place.file).text) if is_readable else []
+            self._files[place.file] = read_file(place.file).text.split("\n") if is_readable else []
         lines, first, depth = self._files[place.file], place.line - 1, 0
         if lines[first : first + 1] != [place.text]:
             return []
@@ -61,10 +60,6 @@ class Definitions:
             if depth <= 0 and code.partition(" ;")[0].rstrip().endswith("}"):
                 return lines[first : index + 1]
         return [place.text]
-
-
-def _lines(text: str) -> list[str]:
-    return re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))
 
 
 def llvm_names(text: list[str]) -> dict[str, str]:
