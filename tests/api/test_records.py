@@ -259,6 +259,24 @@ def test_it_links_with_other_sources_and_calls_python() -> None:
     assert (library.both(-2), library.triple(1), sorted(library)) == (-7, 3, ["both", "triple"])
 
 
+def test_code_stops_where_a_callback_raises() -> None:
+    module = cmm.Module()
+    share = module.variable("share", i64)
+
+    @module.function
+    def divide(b, ask: Signature(i64, [])):
+        with b.try_():
+            share.set(100 // ask())
+        with b.catch():
+            share.set(-1)
+
+    library = lowtide.jit(module)
+    library.divide(lambda: 4)
+    with pytest.raises(KeyError):
+        library.divide({}.popitem)
+    assert library.share.value == 25
+
+
 MISTAKES = [
     ("Leaf has no field 'values', only value", lambda m, b, leaf: leaf.values),
     ("the field 'value' must be i64, not the Python str", lambda m, b, leaf: b.new(Leaf, value="a")),

@@ -161,6 +161,8 @@ def sample() -> tuple[stg.Module, object]:
     define(module, "caught", [i], stg.try_(100 // i, x, 0), int)
     define(module, "raising", [x], stg.throw(x))
     define(module, "knot", [], letrec({x: x + 1}, x))
+    define(module, "rethrown", [], letrec({x: stg.throw(x)}, x))
+    define(module, "endless", [], letrec({f: lambda_([j], stg.throw(stg.lazy(f(j + 1))))}, f(0)))
     define(module, "deep", [i], letrec({f: lambda_([j], if_(j == 0, 0, 1 + f(j - 1)), int)}, f(i)), int)
     define(module, "hoard", [i], prelude.length(prelude.reverse(prelude.range(0, i))), int)
     define(module, "stream", [i], prelude.sum(prelude.range(0, i)), int)
@@ -257,6 +259,8 @@ def test_each_failure_is_an_error_and_the_library_goes_on(load) -> None:
         (lambda: library.partial(1), lowtide.Error, r"^test_terms.py:\d+: no case matches$"),
         (lambda: library.raising(5), lowtide.Thrown, "threw 5,"),
         (library.knot, lowtide.Error, "needs itself"),
+        (library.rethrown, lowtide.Error, "itself throws"),
+        (library.endless, lowtide.Error, "itself throws"),
         (lambda: library.deep(10**6), RecursionError, "out of stack"),
         (lambda: library.hoard(10**6), MemoryError, "out of heap"),
         (lambda: library.ints([0] * 200_000), MemoryError, "out of heap"),
@@ -277,6 +281,39 @@ def test_python_may_stand_for_a_foreign_function(load) -> None:
     with pytest.raises(lowtide.Error, match="cannot use the library"):
         library.ask(1)
     assert library.tick() == 1
+
+
+def test_nothing_is_computed_from_a_callback_that_raised(capfd) -> None:
+    module, answers = stg.Module(lazy=True), {}
+    ask = module.foreign("ask", int, [int])
+    define(module, "later", [i], [let(j, ask(i) + 1, do(prelude.put_line("on"), j))])
+    define(module, "guarded", [i], stg.try_(100 // ask(i), x, 0), int)
+    module.value("kept", ask(2) + 1, int)
+    library = lowtide.jit(module, symbols={"ask": answers.__getitem__}, gc_stress=True)
+    held = library.later(1)
+    for call in (lambda: held[0], lambda: library.guarded(1), lambda: library.kept):
+        with pytest.raises(KeyError):
+            call()
+    answers[1] = None
+    with pytest.raises(lowtide.Error, match="the result of 'ask'"):
+        library.guarded(1)
+    answers.update({1: 10, 2: 20})
+    with pytest.raises(lowtide.Error, match="was lost when a Python function raised"):
+        held[0]
+    assert capfd.readouterr().out == ""
+    assert (library.later(1)[0], library.guarded(1), library.kept) == (11, 10, 21)
+
+
+def test_an_exception_that_a_callback_catches_stops_nothing(load) -> None:
+    text = "declare i64 @g()\ndefine i64 @f() {\n %x = call i64 @g()\n ret i64 %x\n}"
+    failing = lowtide.jit(text, symbols={"g": lambda: 1 // 0}).f
+
+    def oracle(n: int) -> int:
+        with pytest.raises(ZeroDivisionError):
+            failing()
+        return n + 1
+
+    assert load(oracle=oracle).ask(4) == 5
 
 
 def test_a_library_is_freed_with_the_owner_of_its_callback(load) -> None:

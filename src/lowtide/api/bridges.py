@@ -8,6 +8,8 @@ and fills in a frame for Python to read.
 Note [Exceptions in callbacks]
 A callback that raises leaves the exception set in its thread and returns zero, as every later callback
 in that thread then does at once. The entry looks for an exception once the call has returned.
+Code that has a collector would keep what it computed from the zero, in a thunk. But its stack can be
+unwound, so the callback also interrupts it.
 """
 
 from functools import lru_cache

@@ -33,6 +33,15 @@ def _raise_thrown(is_value: int, value: int) -> NoReturn:
     raise Thrown(value if is_value else None)
 
 
+class _Thread(threading.local):
+    """See Note [Exceptions in callbacks]."""
+
+    interrupt: Callable[[], object] | None = None  # stops the innermost native code, if that can be done
+
+
+THREAD: Final = _Thread()
+
+
 class _MethodDefinition(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("code", c_void_p), ("flags", c_int), ("doc", c_char_p))
 
@@ -107,6 +116,17 @@ class Callback(Native):
         latest = threading.local()  # what a result points at lasts until the thread's next call
 
         def handle(address: int) -> None:
+            interrupt, THREAD.interrupt = THREAD.interrupt, None  # it is not for any code that the function calls
+            try:
+                answer(address)
+            except BaseException:
+                if interrupt is not None:
+                    interrupt()
+                raise
+            finally:
+                THREAD.interrupt = interrupt
+
+        def answer(address: int) -> None:
             data = ctypes.string_at(address, frame.size)
             value = function(*(decode(field.type, data[field.offset :]) for field in fields))
             if signature.result is not None:

@@ -14,7 +14,7 @@ from ctypes import c_uint64
 from functools import cache, partial
 from typing import Any, Final, NamedTuple, NoReturn
 
-from lowtide.api.calls import Caller, Thrown
+from lowtide.api.calls import THREAD, Caller, Thrown
 from lowtide.api.conversions import ArgumentError
 from lowtide.api.runtime import Flags, Status, runtime_symbols
 from lowtide.api.types import Signature, u64
@@ -86,6 +86,7 @@ class Heap:
         self._prints = any(name.startswith(("lowtide_put_", "fwrite")) for name in image.imports)
         self._lock = threading.RLock()
         self._is_running = False
+        self._interrupt = partial(_call_runtime, "interrupt", self._state)
         self._apply, self._call = (
             Caller(name, runtime_symbols()[name], _RUN, release_gil, False, None).quickest()
             for name in ("lowtide_apply", "lowtide_call")
@@ -119,11 +120,11 @@ class Heap:
     def _run(self, entry: Callable[..., int], explain: Callable[[int], Error], *arguments: int) -> None:
         if self._prints and sys.stdout is not None:
             sys.stdout.flush()  # the runtime flushes C's stream afterwards, so the two stay in order
-        self._is_running = True
+        self._is_running, outer, THREAD.interrupt = True, THREAD.interrupt, self._interrupt
         try:
             status = entry(self._state, *arguments)
         finally:
-            self._is_running = False
+            self._is_running, THREAD.interrupt = False, outer
         if status == Status.UNCAUGHT:
             raise explain(_call_runtime("exception", self._state))
         if status == Status.OUT_OF_HEAP:
@@ -133,6 +134,8 @@ class Heap:
             raise OutOfStack(
                 f"out of stack: {f'max_stack is {limit} bytes' if limit else 'max_stack can raise its limit'}"
             )
+        if status == Status.INTERRUPTED:
+            raise Failure("this value was lost when a Python function raised while it was being computed")
         if status != Status.DONE:
             raise Failure("a value needs itself in order to be computed")
 

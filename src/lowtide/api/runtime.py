@@ -26,8 +26,9 @@ class Status(IntEnum):
     OUT_OF_HEAP = 1
     OUT_OF_STACK = 2
     NEEDS_ITSELF = 3
-    UNCAUGHT = 4
-    BUSY = 5
+    INTERRUPTED = 4
+    UNCAUGHT = 5
+    BUSY = 6
 
 
 class Flags(IntFlag):

@@ -40,6 +40,9 @@ GLOBALS: Final = {register.name: register for register in (*ALWAYS_PASSED, *WORD
 COLLECT_FOR_THUNK: Final[Expression] = Load(WORD, offset(BASE, -16))
 COLLECT_FOR_FUNCTION: Final[Expression] = Load(WORD, offset(BASE, -8))
 
+# Lowtide's own runtime has a word that C sets, by `lowtide_interrupt`, to end the run as soon as it returns.
+INTERRUPTION_OFFSET: Final = 896
+
 RESERVED_STACK_WORDS: Final = 21  # below `SpLim`, for the way to the collector
 
 

@@ -15,8 +15,9 @@
 #define OUT_OF_HEAP 1
 #define OUT_OF_STACK 2
 #define NEEDS_ITSELF 3
-#define UNCAUGHT 4
-#define BUSY 5
+#define INTERRUPTED 4
+#define UNCAUGHT 5
+#define BUSY 6
 
 #define STRESS 1
 #define REPORT_STATISTICS 2
@@ -28,6 +29,7 @@
 #define hp_limit(rt) W_[rt + 856]
 #define current_thread(rt) W_[rt + 872]
 #define current_nursery(rt) W_[rt + 888]
+#define is_interrupted(rt) W_[rt + 896] /* in a field that GHC's generated code never uses */
 
 #define STATE(rt, n) (rt + 912 + WDS(n))
 

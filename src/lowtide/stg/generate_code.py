@@ -15,7 +15,7 @@ from lowtide.cmm.builder import RARELY, Builder
 from lowtide.cmm.expressions import POINTER, WORD, Address, Expression, Load, Local, Region, offset
 from lowtide.cmm.info_tables import constructor_index
 from lowtide.cmm.program import Block
-from lowtide.cmm.registers import BASE, COLLECT_FOR_FUNCTION, COLLECT_FOR_THUNK
+from lowtide.cmm.registers import BASE, COLLECT_FOR_FUNCTION, COLLECT_FOR_THUNK, INTERRUPTION_OFFSET
 from lowtide.cmm.threads import call_safely
 from lowtide.errors import InputError
 from lowtide.stg import syntax as s
@@ -338,6 +338,9 @@ class ProcedureGenerator:
         else:
             call_safely(self._b, statement, interruptible=call.safety == "interruptible")
             self._heap.end_run()
+        if not self._for_ghc:
+            stop = Block(end=p.Jump(Address("lowtide_interrupted"), [], [], self._b.depth))
+            self._b.leave_if(e.compare("ne", Load(WORD, offset(BASE, INTERRUPTION_OFFSET)), e.literal(0)), stop, RARELY)
         return results
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from types import EllipsisType
+from typing import Final
 
 from lowtide.api import module, values
 from lowtide.api.compiling import Listing
@@ -15,7 +16,12 @@ from lowtide.api.records.text import block_name, label, operand, quoted, transla
 from lowtide.api.records.types import ELEMENTS_START, ArrayType, Collected, Unaddressed, check_member, read
 from lowtide.api.types import Pointer, Signature, Type, ptr
 from lowtide.api.values import Reference, Routine, Value
+from lowtide.cmm.registers import INTERRUPTION_OFFSET
 from lowtide.codegen.target import Target
+
+_STOP_IF_INTERRUPTED: Final = (
+    f"if (bits64[BaseReg + {INTERRUPTION_OFFSET}] != 0) (likely: False) {{ jump lowtide_interrupted(); }}"
+)
 
 
 class _Root(Unaddressed):
@@ -169,7 +175,7 @@ def _call(call: Call, guards: dict[tuple[str, ...], str]) -> str:
                 arguments[position] += f" + {ELEMENTS_START} * ({arguments[position]} != 0)"
             elif is_signed(type_):
                 arguments[position] += ' "signed"'
-        statement = f'foreign "C" ({callee})({", ".join(arguments)});'
+        statement = f'foreign "C" ({callee})({", ".join(arguments)}); {_STOP_IF_INTERRUPTED}'
     elif call.is_tail:
         return f"jump {callee}({', '.join(arguments)});"
     elif call.edges is None:

@@ -147,6 +147,7 @@ class _Session:
     def __init__(self, heap: Heap, constructors: list[tuple[s.Constructor, Type, list[Type]]]) -> None:
         self.heap = heap
         self.roots: list[Handle] = []
+        self._is_explaining = False
         self._by_info: dict[int, _Constructor] = {}
         self._by_symbol: dict[str, _Constructor] = {}
         self._built_in: dict[tuple[Type, int], _Constructor] = {}
@@ -175,7 +176,16 @@ class _Session:
             return self.unpack(handle.pointer, type_)
 
     def _explain(self, exception: int) -> Error:
-        pointer = self.force(exception)
+        """What was thrown is computed only now. It may throw in turn, and so on without end."""
+        if self._is_explaining:
+            return Failure("compiled code threw a value that itself throws when it is computed")
+        self._is_explaining = True
+        try:
+            return self._error_for(self.force(exception))
+        finally:
+            self._is_explaining = False
+
+    def _error_for(self, pointer: int) -> Error:
         constructor = self.identify(pointer)
         if constructor is None or constructor.type != _EXCEPTION:
             return Uncaught(self.unpack(pointer, ANY))

@@ -9,7 +9,10 @@ extern "C" {
 
 typedef struct lowtide_runtime lowtide_runtime;
 
-enum { LOWTIDE_DONE, LOWTIDE_OUT_OF_HEAP, LOWTIDE_OUT_OF_STACK, LOWTIDE_NEEDS_ITSELF, LOWTIDE_UNCAUGHT, LOWTIDE_BUSY };
+enum {
+    LOWTIDE_DONE, LOWTIDE_OUT_OF_HEAP, LOWTIDE_OUT_OF_STACK, LOWTIDE_NEEDS_ITSELF, LOWTIDE_INTERRUPTED,
+    LOWTIDE_UNCAUGHT, LOWTIDE_BUSY
+};
 enum { LOWTIDE_STRESS = 1 };
 
 struct lowtide_statistics {
@@ -23,6 +26,7 @@ void lowtide_destroy(lowtide_runtime *rt);
 uint64_t lowtide_apply(lowtide_runtime *rt, void *closure, const char *signature, uint64_t *words);
 uint64_t lowtide_call(lowtide_runtime *rt, void *procedure, uint64_t argument);
 void *lowtide_exception(lowtide_runtime *rt);
+void lowtide_interrupt(lowtide_runtime *rt);
 
 uint64_t lowtide_hold(lowtide_runtime *rt, void *pointer);
 void *lowtide_held(lowtide_runtime *rt, uint64_t handle);
