@@ -44,7 +44,7 @@ IMPOSSIBLE = """
 # The command, with workers that give their process numbers and then never finish.
 STUCK = """
 import os, signal, sys
-from lowtide.cli.main import main
+from lowtide.cli.start import main
 from lowtide.parallel import Farm
 
 def stick(self, batch):
@@ -53,7 +53,8 @@ def stick(self, batch):
 
 Farm._work = stick
 signal.signal(signal.SIGINT, signal.default_int_handler)
-sys.exit(main(["compile", "-j2", "chain.ll", "-o", "kept"]))
+sys.argv[1:] = ["compile", "-j2", "chain.ll", "-o", "kept"]
+sys.exit(main())
 """
 
 
@@ -130,8 +131,9 @@ def test_the_first_error_is_the_one_reported() -> None:
     ("victim", "number", "status", "message"),
     [
         ("worker", signal.SIGKILL, 70, "a worker was ended by a signal"),
-        ("group", signal.SIGINT, 130, ""),
-        ("parent", signal.SIGINT, 130, ""),
+        ("group", signal.SIGINT, -signal.SIGINT, ""),
+        ("parent", signal.SIGINT, -signal.SIGINT, ""),
+        ("parent", signal.SIGTERM, -signal.SIGTERM, ""),
         ("parent", signal.SIGKILL, -signal.SIGKILL, ""),
     ],
 )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
 from lowtide.codegen.pipeline import CodeGenerator, Fragment
-from lowtide.codegen.target import BASELINE, NATIVE, Target
+from lowtide.codegen.target import BASELINE, Target
 from lowtide.collector import COLLECTOR_PAUSE
 from lowtide.errors import InputError
 from lowtide.inputs import Input as Input
@@ -17,7 +17,7 @@ from lowtide.objects.elf import write_elf
 from lowtide.objects.text import write_assembly
 from lowtide.opt.context import Context
 from lowtide.opt.pipeline import optimise_alone, optimise_together
-from lowtide.targets import choose_target, find_target, names_no_machine
+from lowtide.targets import choose_target, for_cpu, names_no_machine
 
 NODES_FOR_EACH_JOB: Final = 10_000  # about half a second of a worker's time
 
@@ -82,7 +82,7 @@ class _Compilation:
 
     def useful_jobs(self) -> int:
         options = self._options
-        if options.jobs == 1 or options.fuel is not None or options.emit == "llvm" or not hasattr(os, "fork"):
+        if options.jobs == 1 or options.fuel is not None or options.emit == "llvm":
             return 1
         nodes = sum(function.body.node_count for function in self._module.functions())
         return options.jobs or max(min(_available_cores(), nodes // NODES_FOR_EACH_JOB), 1)
@@ -139,7 +139,7 @@ class _Compilation:
 
 
 def _available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return len(os.sched_getaffinity(0))
 
 
 def _read(inputs: Sequence[Input], options: Options, monitor: Monitor) -> tuple[Module, Target]:
@@ -202,13 +202,3 @@ def _target_of(reader: Reader, wanted: Target | None) -> Target:
     if wanted is not None and named.triple != wanted.triple:
         raise InputError(f"this module is for {named.name}, not {wanted.name}", reader.triple_place)
     return named
-
-
-def for_cpu(target: Target, cpu: str) -> Target:
-    if cpu not in target.cpus:
-        raise InputError(
-            f"the processor '{cpu}' is not known for {target.name}: choose one of {', '.join(target.cpus)}"
-        )
-    if cpu == NATIVE and ((host := find_target("")) is None or host.triple != target.triple):
-        raise InputError(f"the processor '{NATIVE}' is this machine's, which is not one for {target.name}")
-    return target.for_cpu(cpu)

@@ -37,5 +37,9 @@ class InputError(Error):
         return f"{place.file}:{place.line}:{place.column}: error: {self.cause}\n{place.excerpt()}"
 
 
+class UsageError(InputError):
+    """What is asked for makes no sense, whatever the input holds."""
+
+
 class InternalError(Error):
     """A fault of Lowtide's own."""

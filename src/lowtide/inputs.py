@@ -1,5 +1,7 @@
 """The text of an input, as every reader is given it."""
 
+from lowtide.files import trying_to
+
 
 class Input:
     """Its name chooses its language. Its text has no byte-order mark, and its lines end in `\\n`, however it was saved.
@@ -16,5 +18,5 @@ class Input:
 
 
 def read_file(path: str) -> Input:
-    with open(path, "rb") as stream:
+    with trying_to(f"read {path}"), open(path, "rb") as stream:
         return Input(path, stream.read())

@@ -138,7 +138,7 @@ def test_hardening_that_is_not_done_is_warned_of(capfd: pytest.CaptureFixture[st
         ("--target=vax main.c", 2, "'vax' is not supported"),
         ("@endless", 2, "nested more than"),
         ("@missing", 1, "missing: No such file"),
-        ("-c missing.c -o kept", 1, "missing.c: No such file"),
+        ("-c missing.c -o kept", 1, "no such file or directory: 'missing.c'"),
         ("-c -fsanitize=address main.c", 1, "-fsanitize=address is not supported"),
         ("-c -fsanitize-coverage=trace-pc main.c", 1, "trace-pc is not supported"),
         ("-fopenmp main.c", 1, "-fopenmp is not supported"),
@@ -167,6 +167,16 @@ def test_without_clang(monkeypatch: pytest.MonkeyPatch, capfd: pytest.CaptureFix
     monkeypatch.setenv("PATH", os.getcwd())
     assert main_c(["-c", "main.c"]) == 1
     assert "apt install clang" in capfd.readouterr().err
+
+
+def test_it_may_stand_in_for_cc_and_clang(monkeypatch: pytest.MonkeyPatch) -> None:
+    Path("lowtide-cc").write_text("#!/bin/sh\nexit 1")  # the real one would start itself for ever
+    Path("lowtide-cc").chmod(0o755)
+    for name in ("cc", "clang-19"):
+        Path(name).symlink_to("lowtide-cc")
+    monkeypatch.setenv("PATH", os.getcwd(), prepend=os.pathsep)
+    cc("--std c11 --include stddef.h main.c answer.c")
+    assert run_tool("./a.out") == "42\n"
 
 
 def test_configure_and_make() -> None:

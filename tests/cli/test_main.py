@@ -13,6 +13,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 import lowtide
+from lowtide.cli import system
 from lowtide.cli.main import main
 from lowtide.ir.module import Function
 from lowtide.opt import pipeline
@@ -113,7 +114,7 @@ def test_build_for_each_target(command: Command, target: str, tmp_path: Path) ->
 def test_build_from_several_inputs(command: Command) -> None:
     assert command("compile slot.ll") == QUIET_SUCCESS
     for other in ("slot.ll", "slot.o"):
-        assert command(f"build caller.ll {other} -o program") == QUIET_SUCCESS
+        assert command(f"build caller.ll -o program {other}") == QUIET_SUCCESS
         assert run_tool("./program") == ""
 
 
@@ -198,6 +199,11 @@ def test_bad_input_gets_a_position_and_a_caret(command: Command) -> None:
         ("", 2, "COMMAND"),
         ("compile", 2, "IN"),
         ("build hello.ll", 2, "-o"),
+        ("compile hello.ll -o new/", 1, "no such folder"),
+        ("compile hello.ll -o /dev/full", 1, "cannot write /dev/full: No space left"),
+        ("build hello.ll -o old -s", 2, "unrecognized arguments: -s"),
+        ("compile hello.ll -o old --verif", 2, "unrecognized arguments: --verif"),
+        ("bisect hello.ll --check {} --remarks", 2, "unrecognized arguments: --remarks"),
         ("compile hello.ll -o old -O9", 2, "-O"),
         ("compile hello.ll -o old --target vax", 2, "vax"),
         ("compile hello.ll -o old --fuel -1", 2, "not a count"),
@@ -218,9 +224,16 @@ def test_its_own_fault_names_the_pass_and_the_function(command: Command) -> None
     assert files() == before
 
 
-def test_a_missing_linker_is_named(command: Command, monkeypatch: pytest.MonkeyPatch) -> None:
+def test_a_fault_outside_every_pass_is_its_own_too(command: Command, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(system, "stem", lambda path: 1 // 0)
+    outcome = command("compile hello.ll")
+    assert outcome.status == 70 and outcome.errors.startswith("lowtide: internal error: ZeroDivisionError")
+
+
+@pytest.mark.parametrize("flags", ["", "--cpu native"])
+def test_a_missing_linker_is_named(command: Command, flags: str, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("PATH", "")
-    outcome = command("build hello.ll -o hello")
+    outcome = command(f"build hello.ll -o hello {flags}")
     assert outcome.status == 1 and "'cc', which is not on PATH" in outcome.errors
 
 

@@ -11,8 +11,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from lowtide.api.compiling import replace_file
 from lowtide.api.interface import Description
+from lowtide.errors import InputError
+from lowtide.files import write_file
 from lowtide.inputs import Input
 from lowtide.user_cache import compiler_stamp
 
@@ -41,6 +42,6 @@ class Entry:
     def write(self, compiled: Compiled) -> None:
         """A cache that cannot be written is merely slow."""
         content = json.dumps(compiled[1]).encode() + b"\n" + compiled[0]
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, InputError):
             self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            replace_file(str(self._path), self._digest(content) + content)
+            write_file(str(self._path), self._digest(content) + content)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from lowtide.codegen.target import BASELINE, Target
 from lowtide.driver import THROUGH_CMM, Options, compile_inputs
 from lowtide.errors import InputError
+from lowtide.files import check_output, write_file
 from lowtide.inputs import Input, read_file
 from lowtide.targets import choose_target
 
@@ -66,11 +67,7 @@ def _read_source(source: object, target: Target | None) -> Input:
         needs_suffix = source._suffix in THROUGH_CMM or source.name.endswith(THROUGH_CMM)
         return Input(source.name + source._suffix * needs_suffix, source._text(target or choose_target("")))
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source)):
-        path = os.fsdecode(source)
-        try:
-            return read_file(path)
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}") from error
+        return read_file(os.fsdecode(source))
     if isinstance(source, str):
         return Input("<string>", source)
     if any(base.__module__.startswith("llvmlite.") and "Module" in base.__name__ for base in type(source).__mro__):
@@ -107,30 +104,7 @@ def compile(
     inputs = read_sources(source, chosen)
     data, _ = compile_inputs(inputs, Options(check_level(level), chosen, emit, cpu=cpu))
     if output is not None:
-        _write(check_path(output, "`output`"), data, inputs)
+        path = check_path(output, "`output`")
+        check_output(path, [each.name for each in inputs])
+        write_file(path, data)
     return data
-
-
-def _write(path: str, data: bytes, inputs: list[Input]) -> None:
-    try:
-        if os.path.exists(path) and not os.path.isfile(path):
-            with open(path, "wb") as stream:
-                stream.write(data)
-        elif os.path.exists(path) and any(os.path.exists(i.name) and os.path.samefile(i.name, path) for i in inputs):
-            raise InputError(f"the output would overwrite the input {path}")
-        else:
-            replace_file(os.path.realpath(path), data)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
-
-
-def replace_file(path: str, data: bytes) -> None:
-    """Whole or not at all, whoever else is writing it."""
-    scratch = os.path.join(os.path.dirname(path), f".lowtide-{os.urandom(8).hex()}")
-    try:
-        with open(scratch, "xb") as stream:
-            stream.write(data)
-        os.replace(scratch, path)
-    finally:
-        if os.path.exists(scratch):
-            os.unlink(scratch)

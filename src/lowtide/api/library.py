@@ -17,7 +17,7 @@ from lowtide.api.conversions import CTYPES_FUNCTION, ArgumentError, Native, buff
 from lowtide.api.interface import Description
 from lowtide.api.types import FixedArray, Signature, Type, is_aggregate
 from lowtide.codegen.target import NATIVE
-from lowtide.driver import THROUGH_CMM, Options, compile_inputs, for_cpu
+from lowtide.driver import THROUGH_CMM, Options, compile_inputs
 from lowtide.errors import Error
 from lowtide.inputs import Input
 from lowtide.ir import module as ir
@@ -25,6 +25,7 @@ from lowtide.loader.image import Image
 from lowtide.loader.prepare import prepare
 from lowtide.loader.process import Resolver, open_library
 from lowtide.objects.text import quote
+from lowtide.targets import for_cpu
 
 _SIGNS_OF_THROWING = ("__cxa_throw", "__cxa_rethrow", "__gxx_personality", "_Z")
 

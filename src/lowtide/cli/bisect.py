@@ -6,23 +6,25 @@ import shlex
 import signal
 import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
+from contextlib import suppress
+from subprocess import DEVNULL
 from typing import Final
 
 from lowtide.analysis.verifier import verify
-from lowtide.cli.system import UsageError
+from lowtide.cli.flags import SUFFIXES
+from lowtide.cli.linking import scratch_folder
+from lowtide.cli.system import ending
 from lowtide.driver import Options, compile_inputs
-from lowtide.errors import Error, InternalError
-from lowtide.inputs import Input
+from lowtide.errors import InputError, InternalError, UsageError
+from lowtide.files import write_file
+from lowtide.inputs import Input, read_file
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor, Stage
 from lowtide.llvm.printer import print_function
 from lowtide.opt.pipeline import PASSES
 
 UNLIMITED: Final = 1 << 60  # still a limit, so that the rewrites are counted in one order
-_SUFFIXES: Final = {"obj": ".o", "asm": ".s", "llvm": ".ll"}
 
 
 class _Witness(Monitor):
@@ -68,15 +70,24 @@ class _Search:
         """What goes wrong with this much fuel, or nothing."""
         monitor = Monitor(self._verifies, _verify if self._verifies else None)
         try:
-            with tempfile.TemporaryDirectory(prefix="lowtide-") as folder:
-                output = Path(folder, "output" + _SUFFIXES[self._options.emit])
-                output.write_bytes(compile_inputs(self._inputs, self._options._replace(fuel=fuel), monitor)[0])
-                fault = _run_check(self._check.replace("{}", shlex.quote(str(output))), self._patience)
+            data, _ = compile_inputs(self._inputs, self._options._replace(fuel=fuel), monitor)
+            fault = self._run_check(data)
         except InternalError as error:
             fault = str(error)
         self.spent = monitor.fuel.spent
         print(f"--fuel {min(fuel, self.spent)}: {fault or 'the check passes'}", file=sys.stderr, flush=True)
         return fault
+
+    def _run_check(self, data: bytes) -> str:
+        with scratch_folder() as folder:
+            output, log = os.path.join(folder, "output" + SUFFIXES[self._options.emit]), os.path.join(folder, "log")
+            write_file(output, data)
+            try:
+                status = _run_shell(self._check.replace("{}", shlex.quote(output)), log, self._patience)
+            except subprocess.TimeoutExpired:
+                return f"the check takes more than {self._patience:g} s"
+            last_words = read_file(log).text.strip().splitlines()[-1:]
+        return ": ".join([f"the check fails with {ending(status)}", *last_words]) if status else ""
 
     def _witness(self, fuel: int, wanted: int | None) -> tuple[_Witness, list[str]]:
         """With the assembly text."""
@@ -107,42 +118,33 @@ def _verify(_: str, function: Function) -> None:
     verify(function.body)
 
 
-def _run_check(command: str, patience: float) -> str:
-    """In a process group of its own, so that a program which hangs can be stopped along with its shell."""
-    with subprocess.Popen(
-        command,
-        shell=True,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        process_group=0,
-    ) as shell:
+def _run_shell(command: str, log: str, patience: float) -> int:
+    """In a process group of its own, so that whatever it starts can be stopped along with it."""
+    with (
+        open(log, "wb") as errors,
+        subprocess.Popen(command, shell=True, stdin=DEVNULL, stdout=DEVNULL, stderr=errors, process_group=0) as shell,
+    ):
         try:
-            complaint = shell.communicate(timeout=patience)[1].decode(errors="replace").strip()
-        except subprocess.TimeoutExpired:
-            return f"the check takes more than {patience:g} s"
+            return shell.wait(patience)
         finally:
-            if shell.returncode is None:
+            with suppress(ProcessLookupError):
                 os.killpg(shell.pid, signal.SIGKILL)
-    if not shell.returncode:
-        return ""
-    ending = f"status {shell.returncode}" if shell.returncode > 0 else f"signal {-shell.returncode}"
-    return f"the check fails with {ending}" + (f": {complaint.splitlines()[-1]}" if complaint else "")
 
 
-def bisect(inputs: Sequence[Input], options: Options, check: str, patience: float, verifies: bool) -> None:
+def bisect(inputs: Sequence[Input], options: Options, check: str, patience: float, verifies: bool) -> str:
+    """Gives the report."""
     if "{}" not in check:
-        raise UsageError("error: the check must have {} where the compiled file goes")
+        raise UsageError("the check must have {} where the compiled file goes")
     search = _Search(inputs, options, check, patience, verifies)
     if not search.fault_at(UNLIMITED if options.fuel is None else options.fuel):
-        raise Error("error: the check passes with every rewrite, so there is nothing to find")
+        raise InputError("the check passes with every rewrite, so there is nothing to find")
     good, bad = 0, search.spent
     if not bad or search.fault_at(0):
-        raise Error("error: the check fails even with no optional rewrite, so none is to blame")
+        raise InputError("the check fails even with no optional rewrite, so none is to blame")
     while bad - good > 1:
         middle = (good + bad) // 2
         if search.fault_at(middle):
             bad = middle
         else:
             good = middle
-    print("\n".join(search.describe(bad)))
+    return "\n".join([*search.describe(bad), ""])

@@ -6,26 +6,26 @@ precompiling a header and assembling.
 
 import os
 import re
-import shutil
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Final, Literal
+from typing import Final
 
 from lowtide.cli import system
 from lowtide.cli.cc_arguments import Invocation, Kind, Source, Stage, parse
+from lowtide.cli.linking import Object, link, scratch_folder
 from lowtide.cli.progress import ProgressLine
-from lowtide.cli.system import UsageError
 from lowtide.codegen.target import BASELINE
 from lowtide.driver import Options, compile_inputs
-from lowtide.errors import Error, InputError
+from lowtide.errors import Error, InputError, UsageError
+from lowtide.files import check_output
 from lowtide.inputs import Input
 from lowtide.ir.monitor import Monitor
 from lowtide.targets import NAMES, choose_target
 from lowtide.version import VERSION
 
 _CLANGS: Final = ["clang", *(f"clang-{version}" for version in range(22, 13, -1))]
+_SUFFIXES: Final = {"obj": ".o", "asm": ".s", "llvm": ".ll"}
 _ONLY_PARSE: Final = ["-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o", "-"]
 # Hardening that a correct program cannot observe, so it is no reason to stop a build. The last of each kind counts.
 _UNDONE_HARDENING: Final = [
@@ -33,8 +33,6 @@ _UNDONE_HARDENING: Final = [
     (re.compile(r"-fcf-protection.*"), "-fcf-protection=none"),
     (re.compile(r"-mbranch-protection=.*"), "-mbranch-protection=none"),
 ]
-# With these the linker writes the output's path into another file, so it must be given the real one.
-_NAMES_THE_OUTPUT: Final = re.compile(r"(?:^|,)--?dependency-file\b")
 _HELP: Final = """\
 usage: {program} [options] file...
 
@@ -67,16 +65,11 @@ def _main(program: str, arguments: Sequence[str] | None, cxx: bool) -> int:
 def _find_clang() -> str:
     chosen = os.environ.get("LOWTIDE_CLANG")
     for name in [chosen] if chosen else _CLANGS:
-        if found := shutil.which(name):
+        if found := system.find_program(name):
             return found
     if chosen:
-        raise Error(f"error: LOWTIDE_CLANG names '{chosen}', which is not a program")
-    raise Error("error: parsing C and C++ needs clang 14 to 22: install it (apt install clang), or set LOWTIDE_CLANG")
-
-
-def _translate(source: Input, options: Options) -> bytes:
-    with ProgressLine() as line:
-        return compile_inputs([source], options, Monitor(progress=line.show))[0]
+        raise InputError(f"LOWTIDE_CLANG names '{chosen}', which is not a program")
+    raise InputError("parsing C and C++ needs clang 14 to 22: install it (apt install clang), or set LOWTIDE_CLANG")
 
 
 class _Driver:
@@ -87,7 +80,7 @@ class _Driver:
         try:
             self._target = choose_target(invocation.triple)
         except InputError as error:
-            raise UsageError(str(error)) from None
+            raise UsageError(error.cause) from None
 
     def run(self) -> None:
         invocation, sources = self._invocation, self._invocation.sources
@@ -96,7 +89,7 @@ class _Driver:
             self._answer((invocation.queries or ["-v"])[0])
             return
         if not has_inputs:
-            raise UsageError("error: no input files" if invocation.stage is Stage.LINK else "error: nothing to compile")
+            raise UsageError("no input files" if invocation.stage is Stage.LINK else "nothing to compile")
         self._check_output()
         if invocation.stage is Stage.FRONT_END or (sources and all(s.kind is Kind.HEADER for s in sources)):
             output = [] if invocation.output is None else ["-o", invocation.output]
@@ -106,11 +99,10 @@ class _Driver:
         if invocation.stage is Stage.LINK:
             self._link(invocation.output or "a.out")
             return
-        suffix = ".ll" if invocation.emit_llvm else ".s" if invocation.stage is Stage.ASSEMBLY else ".o"
         for source in sources:
-            output_name = invocation.output or Path(source.path).stem + suffix
-            system.refuse_to_overwrite(output_name, [source.path])
-            self._compile(source, output_name, output_name)
+            output_name = invocation.output or system.stem(source.path) + _SUFFIXES[invocation.emit]
+            check_output(output_name, [source.path])
+            system.write_output(output_name, self._compile(source, output_name))
 
     def _answer(self, query: str) -> None:
         """Build systems choose their flags by clang's version, and look for libraries where the linker does."""
@@ -127,12 +119,12 @@ class _Driver:
     def _check_output(self) -> None:
         invocation = self._invocation
         if invocation.emit_llvm and invocation.stage > Stage.ASSEMBLY:
-            raise UsageError("error: -emit-llvm needs -S, since Lowtide writes no bitcode")
+            raise UsageError("-emit-llvm needs -S, since Lowtide writes no bitcode")
         if invocation.output is not None:
             if invocation.stage in (Stage.ASSEMBLY, Stage.OBJECT) and len(invocation.sources) > 1:
-                raise UsageError("error: -o names one output, but -c and -S make one for each input")
-            objects = [item for item in invocation.link_line if isinstance(item, str) and os.path.isfile(item)]
-            system.refuse_to_overwrite(invocation.output, [*(source.path for source in invocation.sources), *objects])
+                raise UsageError("-o names one output, but -c and -S make one for each input")
+            inputs = [item if isinstance(item, str) else item.path for item in invocation.link_line]
+            check_output(invocation.output, inputs)
 
     def _warn_of_hardening(self) -> None:
         flags = self._invocation.front_end
@@ -154,41 +146,41 @@ class _Driver:
         has_file, has_target = (any(flag.startswith(kinds) for flag in flags) for kinds in ("-MF", ("-MT", "-MQ")))
         return ["-MF", os.path.splitext(product)[0] + ".d"] * (not has_file) + ["-MQ", product] * (not has_target)
 
-    def _compile(self, source: Source, output: str, product: str) -> None:
+    def _compile(self, source: Source, product: str) -> bytes:
         """`product` is what a makefile knows the result as."""
-        invocation = self._invocation
-        emit: Literal["obj", "asm", "llvm"] = "obj"
-        if invocation.stage is Stage.ASSEMBLY:
-            emit = "llvm" if invocation.emit_llvm else "asm"
-        cpu = invocation.architecture if invocation.architecture in self._target.cpus else BASELINE
-        options = Options(level=invocation.level, target=self._target, emit=emit, cpu=cpu, jobs=system.default_jobs())
         if source.kind is Kind.IR:
-            system.write_output(output, _translate(system.read_input(source.path), options))
-            return
+            return self._translate(system.read_input(source.path))
         command = [*self._clang(source), *self._dependency_flags(product)]
         if source.kind is not Kind.SOURCE:
-            system.run_tool([*command, "-Qunused-arguments", "-c" if emit == "obj" else "-S", "-o", output])
-            return
+            return self._assemble([*command, "-Qunused-arguments"])
         text = system.tool_output([*command, *_ONLY_PARSE])
         try:
-            data = _translate(Input(source.path, text), options)
+            return self._translate(Input(source.path, text))
         except InputError as error:  # its line and column are in IR that the user never sees
             excerpt = "" if error.place is None else f"\nin clang's IR:\n{error.place.excerpt()}"
             raise Error(f"{source.path}: error: {error.cause}{excerpt}") from None
-        system.write_output(output, data)
+
+    def _assemble(self, command: list[str]) -> bytes:
+        if self._invocation.stage is Stage.ASSEMBLY:
+            return system.tool_output([*command, "-S", "-o", "-"])
+        with scratch_folder() as folder:
+            system.run_tool([*command, "-c", "-o", output := Path(folder, "assembled.o")])
+            return output.read_bytes()
+
+    def _translate(self, source: Input) -> bytes:
+        invocation = self._invocation
+        cpu = invocation.architecture if invocation.architecture in self._target.cpus else BASELINE
+        options = Options(invocation.level, self._target, invocation.emit, cpu=cpu, jobs=system.default_jobs())
+        with ProgressLine() as line:
+            return compile_inputs([source], options, Monitor(progress=line.show))[0]
 
     def _link(self, output: str) -> None:
-        command = [system.find_linker(self._target, self._cxx)]
-        with tempfile.TemporaryDirectory(prefix="lowtide-") as folder:
-            for number, item in enumerate(self._invocation.link_line):
-                if isinstance(item, str):
-                    command.append(item)
-                elif item.kind is not Kind.HEADER:
-                    stem = Path(item.path).stem
-                    command.append(os.path.join(folder, f"{stem}-{number}.o"))
-                    self._compile(item, command[-1], self._invocation.output or stem + ".o")
-            if any(_NAMES_THE_OUTPUT.search(word) for word in command[1:]):
-                system.run_tool([*command, "-o", output])
-                return
-            with system.replacing(output) as scratch:
-                system.run_tool([*command, "-o", scratch])
+        linker = system.find_linker(self._target, self._cxx)
+        arguments: list[str | Object] = []
+        for item in self._invocation.link_line:
+            if isinstance(item, str):
+                arguments.append(item)
+            elif item.kind is not Kind.HEADER:
+                stem = system.stem(item.path)
+                arguments.append(Object(stem, self._compile(item, self._invocation.output or stem + ".o")))
+        link(linker, arguments, output)

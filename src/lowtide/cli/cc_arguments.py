@@ -9,11 +9,10 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
-from pathlib import Path
-from typing import Final
+from typing import Final, Literal
 
-from lowtide.cli.system import UsageError
-from lowtide.errors import Error
+from lowtide.errors import InputError, UsageError
+from lowtide.inputs import read_file
 
 DEEPEST_RESPONSE_FILE: Final = 20
 
@@ -58,6 +57,10 @@ class Invocation:
     def sources(self) -> list[Source]:
         return [item for item in self.link_line if isinstance(item, Source)]
 
+    @property
+    def emit(self) -> Literal["obj", "asm", "llvm"]:
+        return "obj" if self.stage is not Stage.ASSEMBLY else "llvm" if self.emit_llvm else "asm"
+
 
 _STAGES: Final = {"-c": Stage.OBJECT, "-S": Stage.ASSEMBLY} | dict.fromkeys(
     ["-E", "-M", "-MM", "-fsyntax-only"], Stage.FRONT_END
@@ -71,7 +74,8 @@ _KINDS_BY_SUFFIX: Final = {
 _TAKES_A_VALUE: Final = frozenset(
     """-o --output -x -target --target -I -D -U -B -L -l -u -z -T -e -include -include-pch -imacros -isystem
     -iquote -idirafter -isysroot -iprefix -iwithprefix -iwithprefixbefore -MF -MT -MQ -MJ -Xclang -Xpreprocessor
-    -Xassembler -Xlinker -mllvm --param --sysroot -resource-dir --serialize-diagnostics -rpath""".split()
+    -Xassembler -Xlinker -mllvm --param --sysroot -resource-dir --serialize-diagnostics -rpath --std
+    --include --include-directory --define-macro --undefine-macro -isystem-after -cxx-isystem -ivfsoverlay""".split()
 )
 _FOR_THE_LINKER: Final = re.compile(
     r"-(?:[lLT].*|Wl,.*|Xlinker|[ers]|u(?!ndef$).*|z.*|-?shared.*|-?static.*|rdynamic|pie|no-pie|nostdlib|nostartfiles"
@@ -116,11 +120,11 @@ def _expanded(arguments: Sequence[str], depth: int) -> list[str]:
             words.append(word)
             continue
         if depth == DEEPEST_RESPONSE_FILE:
-            raise UsageError(f"error: {word}: response files are nested more than {depth} deep")
+            raise UsageError(f"{word}: response files are nested more than {depth} deep")
         try:
-            inner = shlex.split(Path(word[1:]).read_text("utf-8-sig", "surrogateescape"))
+            inner = shlex.split(read_file(word[1:]).text)
         except ValueError as fault:
-            raise UsageError(f"error: {word}: {str(fault).lower()}") from None
+            raise UsageError(f"{word}: {str(fault).lower()}") from None
         words += _expanded(inner, depth + 1)
     return words
 
@@ -128,7 +132,7 @@ def _expanded(arguments: Sequence[str], depth: int) -> list[str]:
 def _value_of(option: str, words: Iterator[str]) -> str:
     value = next(words, None)
     if value is None:
-        raise UsageError(f"error: {option} needs a value")
+        raise UsageError(f"{option} needs a value")
     return value
 
 
@@ -144,7 +148,7 @@ def _kind_of(path: str, language: str) -> Kind | None:
 def _apply(invocation: Invocation, option: list[str]) -> None:
     word = option[0]
     if _REFUSED.fullmatch(word):
-        raise Error(f"error: {word} is not supported")
+        raise InputError(f"{word} is not supported")
     if word in _STAGES:
         invocation.stage = min(invocation.stage, _STAGES[word])
         invocation.front_end += option if _STAGES[word] is Stage.FRONT_END else []

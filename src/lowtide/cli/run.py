@@ -4,7 +4,6 @@ import ctypes
 import locale
 import os
 import signal
-import sys
 from collections.abc import Sequence
 from ctypes import c_int, c_size_t, c_void_p
 
@@ -36,14 +35,10 @@ def load(data: bytes, target: Target, libraries: Sequence[str], folders: Sequenc
 
 def hand_over(image: Image, arguments: Sequence[str], start: Start) -> None:
     """Never returns: the program ends through C's `exit`, which runs its handlers and flushes its streams."""
-    sys.stdout.flush()
-    sys.stderr.flush()
     # Undo what Python did to the process, which a C program would not expect.
     locale.setlocale(locale.LC_ALL, "C")
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
     strings = [ctypes.create_string_buffer(os.fsencode(argument)) for argument in arguments]
     vector = (c_void_p * (len(strings) + 1))(*map(ctypes.addressof, strings))
     environment = c_void_p.in_dll(ctypes.CDLL(None), "environ")

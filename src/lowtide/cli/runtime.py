@@ -1,41 +1,23 @@
 """What `run` and `build` do for a program that has STG or Cmm in it: they supply the runtime, and a way to start."""
 
-import argparse
-import re
+from argparse import Namespace
 from collections.abc import Sequence
 from typing import Final
 
-from lowtide.cli.system import UsageError
 from lowtide.codegen.target import Target
 from lowtide.driver import Options, compile_inputs
+from lowtide.errors import UsageError
 from lowtide.inputs import Input
 from lowtide.ir.attributes import STG
 from lowtide.ir.module import Function, Module
 
 _RENAMED_MAIN: Final = "lowtide_program"
-_UNITS: Final = {"": 0, "K": 10, "M": 20, "G": 30}
-
-
-def add_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("the runtime, for STG and Cmm programs").add_argument
-    add("--gc-stress", action="store_true", help="collect at every allocation, and check the heap each time")
-    add("--gc-stats", action="store_true", help="report allocation, collections and pauses at the end")
-    add("--max-heap", type=_size, default=0, metavar="SIZE", help="of live data, such as 64M (default: 1/3 of memory)")
-    add("--max-stack", type=_size, default=0, metavar="SIZE", help="of the stack (default: 512M)")
-
-
-def _size(text: str) -> int:
-    match = re.fullmatch("([0-9]{1,15})([KMG]?)", text.upper())
-    size = int(match[1]) << _UNITS[match[2]] if match else 0
-    if not 1 << 10 <= size <= 1 << 46:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a size from 1K to 65536G")
-    return size
 
 
 class Start:
     """How a program starts: at C's `main`, at a Cmm procedure of that name, or by evaluating STG's `main`."""
 
-    def __init__(self, sources: Sequence[str], options: argparse.Namespace) -> None:
+    def __init__(self, sources: Sequence[str], options: Namespace) -> None:
         self.needs_runtime = any(path.endswith((".cmm", ".stg")) for path in sources)
         self.is_found = False
         self.starter = ""  # the runtime's function that starts it, unless it has C's `main`
@@ -53,7 +35,7 @@ class Start:
         elif self.needs_runtime and closure is not None and closure.is_defined and not closure.is_local:
             self.is_found, self.starter, self.entry = True, "lowtide_main_closure", closure.name
         if not self.starter and any(self.settings()):
-            raise UsageError("error: the flags of the runtime are for a program whose 'main' is in STG or in Cmm")
+            raise UsageError("the flags of the runtime are for a program whose 'main' is in STG or in Cmm")
 
     def settings(self) -> tuple[int, int, int]:
         """The starter's arguments, after the entry."""
@@ -73,14 +55,14 @@ class Start:
         return runtime_symbols()
 
     def objects(self, target: Target) -> dict[str, bytes]:
-        """What must be linked with the program, by file name."""
+        """What must be linked with the program, by name."""
         if not self.needs_runtime:
             return {}
         from lowtide.api.runtime import runtime_object
 
-        objects = {"lowtide-runtime.o": runtime_object(target)}
+        objects = {"lowtide-runtime": runtime_object(target)}
         if self.starter:
             call = f"{self.starter}({self.entry}, {', '.join(map(str, self.settings()))})"
             text = f'foreign "C" main() {{ (bits32 status) = foreign "C" {call}; return (status); }}'
-            objects["lowtide-start.o"] = compile_inputs([Input("start.cmm", text)], Options(target=target))[0]
+            objects["lowtide-start"] = compile_inputs([Input("start.cmm", text)], Options(target=target))[0]
         return objects

@@ -1,4 +1,4 @@
-"""Where the commands that compile begin, in a process of their own.
+"""Where the commands begin, each in a process of its own.
 
 All that their imports make lasts until the process ends, so the cyclic collector is kept from ever
 looking at it. That is an eighth of the work of a small compile.
@@ -7,6 +7,7 @@ looking at it. That is an eighth of the work of a small compile.
 import gc
 from importlib import import_module
 
+from lowtide.cli import signals
 from lowtide.collector import COLLECTOR_PAUSE
 
 
@@ -22,7 +23,12 @@ def main_cxx() -> int:
     return _start("cc", "main_cxx")
 
 
+def main_ghc() -> int:
+    return _start("ghc", "main")
+
+
 def _start(module: str, function: str) -> int:
+    signals.set_defaults()
     with COLLECTOR_PAUSE:
         command = getattr(import_module(f"lowtide.cli.{module}"), function)
         gc.freeze()

@@ -1,21 +1,24 @@
-"""Files, other programs and exit statuses: what all the commands share.
+"""Streams, other programs and exit statuses: what all the commands share.
 
-What only linking needs is imported where it is used, so that `lowtide compile` starts sooner.
+What only running a program needs is imported where it is used, so that `lowtide compile` starts sooner.
 """
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Final
 
-from lowtide.api.compiling import replace_file
+from lowtide.cli.signals import tidying_up
 from lowtide.codegen.target import Target
-from lowtide.errors import Error, InternalError
+from lowtide.errors import Error, InputError, InternalError, UsageError
+from lowtide.files import trying_to, write_file
 from lowtide.inputs import Input, read_file
-from lowtide.targets import find_target
+from lowtide.targets import is_this_machine
 
 Command = Sequence[str | os.PathLike[str]]
+
+STANDARD_INPUT: Final = 0
+STANDARD_OUTPUT: Final = 1
 
 BAD_INPUT: Final = 1
 BAD_USAGE: Final = 2
@@ -23,124 +26,107 @@ OWN_FAULT: Final = 70
 INTERRUPTED: Final = 130
 
 
-class UsageError(Error):
-    """The command line makes no sense."""
-
-
 def default_jobs() -> int:
     """As `Options.jobs` counts them."""
     text = os.environ.get("LOWTIDE_JOBS") or "0"
     if not text.isdecimal():
-        raise UsageError(f"error: LOWTIDE_JOBS is '{text}', which is not a count")
+        raise UsageError(f"LOWTIDE_JOBS is '{text}', which is not a count")
     return int(text)
-
-
-def read_input(path: str) -> Input:
-    return Input("<stdin>", sys.stdin.buffer.read()) if path == "-" else read_file(path)
-
-
-def write_output(path: str, data: bytes) -> None:
-    """A regular file is replaced whole, or not at all."""
-    if path == "-":
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()
-    elif _is_special(path):
-        with open(path, "wb") as stream:
-            stream.write(data)
-    else:
-        replace_file(_destination(path), data)
 
 
 def stem(path: str) -> str:
     return os.path.splitext(os.path.basename(path))[0]
 
 
-def refuse_to_overwrite(output: str, inputs: Sequence[str]) -> None:
-    for path in inputs:
-        if "-" not in (path, output) and os.path.isfile(output) and os.path.samefile(path, output):
-            raise UsageError(f"error: the output would overwrite the input {path}")
+def read_input(path: str) -> Input:
+    if path != "-":
+        return read_file(path)
+    with trying_to("read standard input"), open(STANDARD_INPUT, "rb", closefd=False) as stream:
+        return Input("<stdin>", stream.read())
 
 
-@contextmanager
-def replacing(path: str) -> Iterator[str]:
-    """Where another program is to write an output, which takes the place of a regular file only if all goes well."""
-    import tempfile
-
-    if _is_special(path):
-        yield path
-        return
-    destination = _destination(path)
-    with tempfile.TemporaryDirectory(dir=os.path.dirname(destination), prefix=".lowtide-") as folder:
-        scratch = os.path.join(folder, os.path.basename(destination))
-        yield scratch
-        if os.path.exists(scratch):  # a linker that is only asked for its version writes nothing
-            os.replace(scratch, destination)
+def write_output(path: str, data: bytes) -> None:
+    if path == "-":
+        with trying_to("write standard output"), open(STANDARD_OUTPUT, "wb", closefd=False) as stream:
+            stream.write(data)
+    else:
+        with tidying_up():
+            write_file(path, data)
 
 
-def _is_special(path: str) -> bool:
-    """Whether it is a device or a pipe, which is written in place."""
-    return os.path.exists(path) and not os.path.isfile(path)
+def find_program(name: str) -> str | None:
+    """On PATH, but never `lowtide-cc` itself, which may be there as a link called `cc` or `clang`."""
+    import shutil
 
-
-def _destination(path: str) -> str:
-    destination = os.path.realpath(path)
-    if not os.path.isdir(os.path.dirname(destination)):
-        raise Error(f"error: cannot write {destination}: there is no such folder")
-    return destination
+    for folder in os.get_exec_path():
+        found = shutil.which(name, path=folder)
+        if found and os.path.basename(os.path.realpath(found)) not in ("lowtide-cc", "lowtide-c++"):
+            return found
+    return None
 
 
 def find_linker(target: Target, cxx: bool = False) -> str:
     """The system's compiler driver, which knows where the target's libraries are."""
-    import shutil
-
-    is_native = target is find_target("")
-    name = ("c++" if cxx else "cc") if is_native else f"{target.name}-linux-gnu-{'g++' if cxx else 'gcc'}"
-    found = shutil.which(name)
+    own, cross = ("c++", "g++") if cxx else ("cc", "gcc")
+    name = own if is_this_machine(target) else f"{target.name}-linux-gnu-{cross}"
+    found = find_program(name)
     if found is None:
-        raise Error(f"error: linking for {target.name} needs '{name}', which is not on PATH")
+        raise InputError(f"linking for {target.name} needs '{name}', which is not on PATH")
     return found
 
 
 def run_tool(command: Command) -> None:
     """Run another program, which explains its own failure."""
-    import subprocess
-
-    _check(command, subprocess.run(command, check=False).returncode)
+    _run(command, captures=False)
 
 
 def tool_output(command: Command) -> bytes:
     """The same, giving what it writes to standard output."""
-    import subprocess
-
-    done = subprocess.run(command, check=False, stdout=subprocess.PIPE)
-    _check(command, done.returncode)
-    return done.stdout
+    return _run(command, captures=True)
 
 
-def _check(command: Command, status: int) -> None:
-    if status:
-        raise Error(f"error: {os.path.basename(command[0])} failed with status {status}")
+def _run(command: Command, captures: bool) -> bytes:
+    from subprocess import PIPE, Popen
+
+    name = os.path.basename(command[0])
+    with tidying_up(), trying_to(f"run {name}"), Popen(command, stdout=PIPE if captures else None) as tool:
+        try:
+            output = tool.communicate()[0]
+        finally:
+            tool.terminate()
+            tool.wait()
+    if tool.returncode:
+        raise InputError(f"{name} failed with {ending(tool.returncode)}")
+    return output
+
+
+def ending(status: int) -> str:
+    """Of a program, as `subprocess` numbers it."""
+    return f"status {status}" if status >= 0 else f"signal {-status}"
 
 
 def exit_status(program: str, command: Callable[[], None]) -> int:
     """Run a command, and turn whatever stops it into a message and a status."""
     try:
         command()
-    except InternalError as error:
-        if os.environ.get("LOWTIDE_TRACEBACK"):
-            raise
-        print(f"{program}: {error}\nSet LOWTIDE_TRACEBACK=1 to see where.", file=sys.stderr)
-        return OWN_FAULT
-    except Error as error:
-        message = f"{program}: {error}" if str(error).startswith("error:") else str(error)
-        print(message, file=sys.stderr)
-        return BAD_USAGE if isinstance(error, UsageError) else BAD_INPUT
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return BAD_INPUT
-    except OSError as error:
-        print(f"{program}: error: {error.filename or 'cannot go on'}: {error.strerror}", file=sys.stderr)
-        return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
+    except Exception as error:
+        if isinstance(error.__cause__, BrokenPipeError):  # whoever was reading has seen enough
+            return BAD_INPUT
+        status, message = _verdict(error)
+        if status == OWN_FAULT and os.environ.get("LOWTIDE_TRACEBACK"):
+            raise
+        has_place = status != OWN_FAULT and not message.startswith("error:")
+        print(message if has_place else f"{program}: {message}", file=sys.stderr)
+        return status
     return 0
+
+
+def _verdict(error: Exception) -> tuple[int, str]:
+    if isinstance(error, OSError):
+        return BAD_INPUT, f"error: {error.filename or 'cannot go on'}: {error.strerror}"
+    if isinstance(error, Error) and not isinstance(error, InternalError):
+        return BAD_USAGE if isinstance(error, UsageError) else BAD_INPUT, str(error)
+    cause = error if isinstance(error, InternalError) else f"internal error: {type(error).__name__}: {error}"
+    return OWN_FAULT, f"{cause}\nSet LOWTIDE_TRACEBACK=1 to see where."

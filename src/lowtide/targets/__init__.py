@@ -5,7 +5,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Final
 
-from lowtide.codegen.target import Target
+from lowtide.codegen.target import NATIVE, Target
 from lowtide.errors import InputError, Place
 
 # Each target's folder, by the names that triples and hosts give it.
@@ -26,7 +26,7 @@ def find_target(triple: str) -> Target | None:
     """By a triple or just its first part. One that is empty or unknown stands for this machine."""
     if any(word in triple for word in _FOREIGN):
         return None
-    architecture = _this_machine() if names_no_machine(triple) else triple
+    architecture = os.uname().machine if names_no_machine(triple) else triple
     folder = _FOLDERS.get(architecture) or _FOLDERS.get(architecture.partition("-")[0])
     if folder is None:
         return None
@@ -43,8 +43,18 @@ def choose_target(triple: str, place: Place | None = None) -> Target:
     return target
 
 
-def _this_machine() -> str:
-    return os.uname().machine.lower() if hasattr(os, "uname") else ""
+def is_this_machine(target: Target) -> bool:
+    return _FOLDERS.get(os.uname().machine) == _FOLDERS[target.name]
+
+
+def for_cpu(target: Target, cpu: str) -> Target:
+    """The same target, free to use all that a processor has."""
+    if cpu not in target.cpus:
+        choices = ", ".join(target.cpus)
+        raise InputError(f"the processor '{cpu}' is not known for {target.name}: choose one of {choices}")
+    if cpu == NATIVE and not is_this_machine(target):
+        raise InputError(f"the processor '{NATIVE}' is this machine's, which is not one for {target.name}")
+    return target.for_cpu(cpu)
 
 
 def part_of(target: Target, name: str) -> ModuleType:

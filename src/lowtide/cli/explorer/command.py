@@ -9,10 +9,9 @@ from pathlib import Path
 from lowtide.cli.explorer.listing import History
 from lowtide.cli.explorer.page import write_page
 from lowtide.cli.explorer.recorder import Recorder
-from lowtide.cli.system import UsageError
 from lowtide.codegen.target import Target
 from lowtide.driver import Options, compile_inputs
-from lowtide.errors import InputError
+from lowtide.errors import InputError, UsageError
 from lowtide.inputs import Input
 from lowtide.ir.module import Module
 from lowtide.ir.monitor import Monitor
@@ -50,4 +49,4 @@ def _check_patterns(patterns: Sequence[str], names: list[str]) -> None:
         if not any(_matches(name, pattern) for name in names):
             close = [name for name in names if pattern in name][:3] or get_close_matches(pattern, names)
             hint = f": did you mean {' or '.join(map(repr, close))}?" if close else ""
-            raise UsageError(f"error: no function is called {pattern!r}{hint}")
+            raise UsageError(f"no function is called {pattern!r}{hint}")

@@ -1,0 +1,40 @@
+"""How a command ends when it is told to.
+
+A signal normally kills it at once, even in compiled code, which never stops to look for one. Its workers
+follow by themselves. Only while there is a file to remove or a program to stop is the signal caught.
+"""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Final
+
+_STOPPING: Final = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def set_defaults() -> None:
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it stayed ignored, a program that failed would seem to succeed
+
+
+@contextmanager
+def tidying_up() -> Iterator[None]:
+    """A signal unwinds the stack as far as the outermost of these, and then kills the process after all."""
+    fatal = [number for number in _STOPPING if signal.getsignal(number) is signal.SIG_DFL]
+    received: list[int] = []
+
+    def unwind(number: int, frame: object) -> None:
+        received.append(number)
+        if len(received) == 1:
+            raise KeyboardInterrupt
+
+    try:
+        for number in fatal:
+            signal.signal(number, unwind)
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
