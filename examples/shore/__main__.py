@@ -14,7 +14,7 @@ from .syntax import ShoreError
 
 def build(module: lowtide.Module, executable: str) -> int:
     with tempfile.NamedTemporaryFile(suffix=".o") as compiled:
-        lowtide.compile(module, compiled.name)
+        lowtide.compile(module, output=compiled.name)
         return subprocess.run(["c++", compiled.name, "-o", executable]).returncode
 
 

@@ -82,7 +82,7 @@ class Generator:
         b = self.b
         match node.kind, node.parts:
             case "number", (number,):
-                return b.const(i64, number)
+                return b.const(number, i64)
             case "name", (name,):
                 return self.variable(node, name).get()
             case "call", (_, arguments):

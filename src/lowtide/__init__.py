@@ -10,7 +10,7 @@ from lowtide.exports import export_lazily
 from lowtide.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from lowtide.api.builder import Builder
+    from lowtide.api.builder import Block, Builder
     from lowtide.api.calls import Thrown
     from lowtide.api.compiling import compile
     from lowtide.api.library import Function, Library, jit
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         Pointer,
         Signature,
         Struct,
+        Type,
         boolean,
         f32,
         f64,
@@ -36,12 +37,12 @@ if TYPE_CHECKING:
         u64,
         u128,
     )
-    from lowtide.api.values import Value
+    from lowtide.api.values import Value, Variable
 
 __all__ = [
     "jit", "compile", "Library", "Function", "Error", "Thrown", "__version__",
-    "Module", "Builder", "Value",
-    "Array", "Const", "Pointer", "Signature", "Struct",
+    "Module", "Builder", "Block", "Value", "Variable",
+    "Type", "Array", "Const", "Pointer", "Signature", "Struct",
     "boolean", "i8", "i16", "i32", "i64", "i128", "u8", "u16", "u32", "u64", "u128", "f32", "f64", "ptr",
 ]  # fmt: skip
 
@@ -52,8 +53,9 @@ export_lazily(
         "compiling": "compile",
         "calls": "Thrown",
         "module": "Module",
-        "builder": "Builder",
-        "values": "Value",
-        "types": "Array Const Pointer Signature Struct boolean i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 ptr",
+        "builder": "Builder Block",
+        "values": "Value Variable",
+        "types": "Type Array Const Pointer Signature Struct boolean "
+        "i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 ptr",
     },
 )

@@ -38,9 +38,10 @@ def test_integer_operators_mean_what_they_do_in_python_but_wrap(type_) -> None:
         lambda x, y: ~x - -y + abs(x),
     ]
     functions = tabulate(type_, [type_, type_], [lambda b, x, y, form=form: form(x, y) for form in forms])
-    samples = [x for x in (type_.least + 1, -7, -2, 0, 2, 7, type_.most) if x >= type_.least]
+    least = -(1 << type_.bits - 1) * type_.signed
+    samples = [x for x in (least + 1, -7, -2, 0, 2, 7, least + (1 << type_.bits) - 1) if x >= least]
     for (form, function), x, y in itertools.product(zip(forms, functions, strict=True), samples, filter(None, samples)):
-        assert function(x, y) == (form(x, y) - type_.least) % (1 << type_.bits) + type_.least
+        assert function(x, y) == (form(x, y) - least) % (1 << type_.bits) + least
 
 
 def test_the_other_operations() -> None:
@@ -56,7 +57,7 @@ def test_the_other_operations() -> None:
         lambda b, x, n: (-x).to(i16): -2,
         lambda b, x, n: 1 << n: 1 << 25,
         lambda b, x, n: x.to(boolean) & ~(n == 0): 1,
-        lambda b, x, n: b.const(f32, math.inf) > 0.1: 1,
+        lambda b, x, n: b.const(math.inf, f32) > 0.1: 1,
     }
     assert [function(2.25, -7) for function in tabulate(f64, [f64, i32], list(cases))] == list(cases.values())
 
@@ -139,10 +140,10 @@ def test_structs_arrays_and_globals(level: int) -> None:
     Node = Struct("Node")
     Node.define(type=i8, value=i64, next=Pointer[Node])
     Pair = Struct("Pair", low=i32, rest=Array[i16, 3])
-    tail = module.variable("tail", Node, (0, 4, None), export=False)
-    head = module.variable("head", Node, {"type": 1, "value": 30, "next": tail.address})
+    tail = module.variable("tail", Node, initial=(0, 4, None), export=False)
+    head = module.variable("head", Node, initial={"type": 1, "value": 30, "next": tail.address})
     calls = module.variable("calls", i32)
-    limits = module.variable("limits", Array[i16, 2], [5, 6], constant=True)
+    limits = module.variable("limits", Array[i16, 2], initial=[5, 6], constant=True)
 
     @module.function(export=False)
     def last(b, xs: Array[Const[i16]]) -> i16:
@@ -186,8 +187,8 @@ def test_a_struct_holds_an_array_of_its_own_kind() -> None:
             s += b.function(b.address_of(tree.children, i))
         b.ret(s)
 
-    leaves = module.variable("leaves", Array[Tree, 2], [(1, (None, 0)), (20, (None, 0))])
-    module.variable("root", Tree, (300, leaves))
+    leaves = module.variable("leaves", Array[Tree, 2], initial=[(1, (None, 0)), (20, (None, 0))])
+    module.variable("root", Tree, initial=(300, leaves))
     library = jit(module)
     assert library.total(library.root) == 321
 
@@ -195,7 +196,7 @@ def test_a_struct_holds_an_array_of_its_own_kind() -> None:
 def test_a_table_of_functions() -> None:
     module, Step = Module(), Signature(i64, [i64])
     steps = [module.declare(name, i64, [i64]) for name in ("labs", "double")]
-    table = module.variable("table", Array[Step, 2], steps, constant=True)
+    table = module.variable("table", Array[Step, 2], initial=steps, constant=True)
     with module.define(steps[1]) as b:
         b.ret(b.parameters[0] * 2)
 
@@ -244,12 +245,12 @@ def test_a_program_with_variadic_calls_tail_calls_and_exceptions(toolchain: Tool
             with b.catch() as value:
                 b.throw(value * 10 - stage)
         with b.catch() as value:
-            printf("%ld %d %.1f %d %s %d\n", value, depth, b.const(f32, 1.5), b.const(i8, -3), "é", even(1_000_001))
+            printf("%ld %d %.1f %d %s %d\n", value, depth, b.const(1.5, f32), b.const(-3, i8), "é", even(1_000_001))
         b.ret(0)
 
     compiled = toolchain.file(".o", lowtide.compile(module, target=toolchain.target, level=level))
     assert toolchain.run(toolchain.link(compiled, cxx=True)) == "-51 1000000 1.5 -3 é 0\n"
-    run_tool("llvm-as-19", toolchain.file(".ll", module.ir(toolchain.target)))
+    run_tool("llvm-as-19", toolchain.file(".ll", module.ir(target=toolchain.target)))
 
 
 @pytest.mark.parametrize("release_gil", [False, True])

@@ -52,7 +52,7 @@ class Generator:
         return self.struct(self.random.choice([[f32], [f64], [f32, f64, i32], [f32, f64, *SCALARS], list(SCALARS)]))
 
     def spell(self, type_: Type) -> str:
-        return SCALARS.get(type_) or type_.name
+        return SCALARS.get(type_) or str(type_)
 
     def leaves(
         self, type_: Type, path: tuple[str | int, ...] = ()
@@ -111,12 +111,12 @@ class Sample:
         return "".join(f"check({place} == {value}, {number}); " for place, value, number in self._c_pairs())
 
     def check(self, b: Builder, whole: Value) -> None:
-        ok = b.const(boolean, True)
+        ok = b.const(True, boolean)
         for path, type_, _, content in self.leaves:
             part = whole
             for step in path:
                 part = part[step]
-            ok &= part == b.const(i64, content).to(type_)
+            ok &= part == b.const(content, i64).to(type_)
         self.generator.check(ok.to(i32), -self.leaves[0][2])
 
 

@@ -90,9 +90,10 @@ def library() -> lowtide.Library:
 @pytest.mark.parametrize("name", "i8 u8 i16 u16 i32 u32 i64 u64 i128 u128".split())
 def test_integers_are_checked_against_their_range(name: str) -> None:
     type_ = getattr(lowtide, name)
-    same = identity(type_)
-    assert [same(x) for x in (type_.least, type_.most, numpy.int8(5), True)] == [type_.least, type_.most, 5, 1]
-    for beyond in (type_.least - 1, type_.most + 1, 10**5000):
+    same, least = identity(type_), -(1 << type_.bits - 1) * type_.signed
+    most = least + (1 << type_.bits) - 1
+    assert [same(x) for x in (least, most, numpy.int8(5), True)] == [least, most, 5, 1]
+    for beyond in (least - 1, most + 1, 10**5000):
         with pytest.raises(OverflowError, match=f"argument 1 of same must be from .* .{name}."):
             same(beyond)
     for wrong in (1.0, "1", None):

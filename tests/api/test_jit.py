@@ -78,7 +78,7 @@ def test_a_function_shows_its_own_code() -> None:
 
 def test_compile_gives_an_object_for_any_target(toolchain: Toolchain) -> None:
     path = toolchain.file(".o")
-    assert lowtide.compile(TWICE, path, target=toolchain.target) == path.read_bytes()
+    assert lowtide.compile(TWICE, output=path, target=toolchain.target) == path.read_bytes()
     main = toolchain.file(".c", "long twice(long); int main(void) { return twice(4) - 8; }")
     toolchain.run(toolchain.link(path, main))
     assert b"twice:" in lowtide.compile(TWICE, target=toolchain.target, emit="asm")
@@ -92,7 +92,7 @@ def test_a_failed_compile_harms_no_file(tmp_path: Path) -> None:
     path.write_text(TWICE)
     for source, output in [("define oops\n", path), (path, path), (path, tmp_path / "absent" / "out.o")]:
         with pytest.raises(lowtide.Error):
-            lowtide.compile(source, output)
+            lowtide.compile(source, output=output)
     assert [file.read_text() for file in tmp_path.iterdir()] == [TWICE]
 
 

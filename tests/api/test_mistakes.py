@@ -18,6 +18,14 @@ CASES = {
     "-p": "`-` cannot take Pointer[Point]",
     "x * numpy.arange(3.0)": "must be f64, not the Python list",
     "Array[f64, 3, 3]": "at most one length",
+    "b.const(i32, 5)": "takes the value first",
+    "puts(text='')": "by position, not by keyword",
+    "Signature(None, convention='ir')": "must be 'c' or 'tail'",
+    "Array(f64)": "square brackets",
+    "Struct(i64)": "a type's name must be a str",
+    "Module(1)": "a module's name must be a str",
+    "module.declare([], None)": "cannot be a symbol's name",
+    "def g(b, x: 'absent'): pass\nmodule.function(g)": "in an annotation of 'g', name 'absent' is not defined",
     "b.var(i32, 5)": "takes the value first",
     "with b.if_(n > 0): v = b.var(1)\nwith b.else_(): v = b.var(2)\nb.ret(v)": "make a `var` earlier",
     "module.function(lambda b, *rest: None)": "only plain parameters",
@@ -48,7 +56,7 @@ CASES = {
     "b.var(Array[i32, 4])[4]": "outside Array[i32, 4]",
     "p.z": "Point has no field 'z', only x, y",
     "p[0] = (1.0,)": "has 2 members, not 1",
-    "b.const(Point, (1, 2)).x = 3": "keep it in a `var`",
+    "b.const((1, 2), Point).x = 3": "keep it in a `var`",
     "p.to(ptr)[0]": "points at no known type",
     "p.to(f64)": "Pointer[Point] cannot be converted to f64",
     "puts()": "'puts' takes 1 argument, not 0",
@@ -64,7 +72,7 @@ CASES = {
     "puts(Module().string('x'))": "belongs to another module",
     "module.declare('puts', i64)": "already declared as (ptr) -> i32",
     "module.declare('g', int)": "one of Lowtide's types",
-    "module.variable('v', i32, n)": "must be a constant",
+    "module.variable('v', i32, initial=n)": "must be a constant",
     "module.function(lambda b, untyped: None)": "the annotation of 'untyped'",
     "module.function(name='g')(lambda b: 1)": "uses Python's `return`",
     "b.var(Struct('Later'))": "not yet defined",
@@ -80,6 +88,7 @@ def test_a_mistake_is_blamed_on_its_line(source: str, message: str) -> None:
         @module.function
         def f(b, n: i32, x: f64, xs: Array[Const[u8]], p: Pointer[Point]) -> i64:
             names = {"module": module, "puts": puts, "b": b, "n": n, "x": x, "xs": xs, "p": p, "numpy": numpy}
+            names["Signature"] = lowtide.Signature
             exec(compile(source, "user.py", "exec"), globals() | names)
             b.ret(0)
 

@@ -57,8 +57,8 @@ def test_scalars_behave_as_they_do_without_a_collector() -> None:
 @pytest.fixture(scope="module")
 def module() -> cmm.Module:
     module = cmm.Module()
-    latest, calls = module.variable("latest", Node), module.variable("n_bytes", f64, 0.5)
-    step = Signature(i64, [Node, i64], "tail")
+    latest, calls = module.variable("latest", Node), module.variable("n_bytes", f64, initial=0.5)
+    step = Signature(i64, [Node, i64], convention="tail")
     Closure = Record("Closure", code=step, held=Node)
 
     @module.function
@@ -287,12 +287,12 @@ MISTAKES = [
     ("i64 cannot be converted to Leaf", lambda m, b, leaf: leaf.value.to(Leaf)),
     ("this has no address", lambda m, b, leaf: b.address_of(leaf, "value")),
     ("this has no address", lambda m, b, leaf: b.var(0).address),
-    ("cannot be kept behind a plain pointer", lambda m, b, leaf: b.const(Pointer[Leaf], 8)[0]),
+    ("cannot be kept behind a plain pointer", lambda m, b, leaf: b.const(8, Pointer[Leaf])[0]),
     ("an array's length cannot be changed", lambda m, b, leaf: setattr(b.new(String, 1), "length", 2)),
     ("Object has no fields", lambda m, b, leaf: leaf.to(Object).value),
     ("a value is a scalar of up to 64 bits", lambda m, b, leaf: b.var(Struct("S", x=i64))),
     ("a value is a scalar of up to 64 bits", lambda m, b, leaf: leaf.value.to(lowtide.i128)),
-    ("a value is a scalar of up to 64 bits", lambda m, b, leaf: b.const(Struct("S", x=i64), (1,))),
+    ("a value is a scalar of up to 64 bits", lambda m, b, leaf: b.const((1,), Struct("S", x=i64))),
     ("C cannot take or give Leaf", lambda m, b, leaf: m.foreign("f", None, [Leaf])),
     ("cannot have a variadic function", lambda m, b, leaf: m.foreign("printf", i32, [lowtide.ptr, ...])),
     ("`put` takes a String", lambda m, b, leaf: b.put(leaf)),

@@ -8,19 +8,20 @@ import pytest
 import lowtide
 from lowtide import cmm, stg
 
-NAMES = """jit compile Library Function Error Thrown __version__ Module Builder Value Array Const Pointer Signature
+NAMES = """jit compile Library Function Error Thrown __version__ Module Builder Block Value Variable Type
+    Array Const Pointer Signature
     Struct boolean i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 ptr"""
 MEMBERS = {
     "Module": "assembly declare define function ir string variable",
     "Function": "address assembly ctypes ir name",
     "Library": "",
     "Value": "to type",
-    "Struct": "define offset",
+    "Struct": "define fields offset",
     "Builder": """address_of all any at bitcast block branch break_ case catch const continue_ default elif_ else_ enter
         for_range if_ jump max min quotient remainder ret select sqrt switch tail_call throw trap try_ unreachable var
         while_""",
-    "cmm.Module": "assembly declare define foreign function ir string text variable",
-    "cmm.Record": "define",
+    "cmm.Module": "assembly declare define foreign function string text variable",
+    "cmm.Record": "define fields",
     "cmm.Held": "",
     "stg.Module": "assembly data declare define foreign function text value",
     "stg.Term": "as_ to",
@@ -40,7 +41,7 @@ def test_the_names() -> None:
     assert set(lowtide.__all__) == set(NAMES.split())
     assert set(cmm.__all__) == set("Module Builder Record Array String Object Held".split())
     forms = "lambda_ let letrec if_ match cons do lazy strict throw try_ primitive"
-    assert set(stg.__all__) == set(f"Module Term Var Held prelude {forms}".split())
+    assert set(stg.__all__) == set(f"Module Data Term Var Held prelude {forms}".split())
 
 
 @pytest.mark.parametrize("name", MEMBERS)

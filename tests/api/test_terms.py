@@ -32,7 +32,7 @@ def expressions(module: stg.Module) -> list[tuple[object, object]]:
     """Terms that mean the same whether they are strict or lazy, and their values."""
     Shape = module.data("Shape", Dot=[], Line=[float, bool], Group=[list["Shape"], None, str])
     Many = module.data("Many", **{f"C{n}": [int] * (n % 2) for n in range(12)})
-    add3 = lambda_([i, j, x], i + j + x, int)
+    add3 = lambda_([i, j, x], i + j + x, result=int)
     even = {f: lambda_([i], if_(i == 0, True, g(i - 1))), g: lambda_([i], if_(i == 0, False, f(i - 1)))}
     cell = let(x, primitive("newMutVar#", 1), do(x, primitive("writeMutVar#", x, "two"), primitive("readMutVar#", x)))
     return [
@@ -163,7 +163,7 @@ def sample() -> tuple[stg.Module, object]:
     define(module, "knot", [], letrec({x: x + 1}, x))
     define(module, "rethrown", [], letrec({x: stg.throw(x)}, x))
     define(module, "endless", [], letrec({f: lambda_([j], stg.throw(stg.lazy(f(j + 1))))}, f(0)))
-    define(module, "deep", [i], letrec({f: lambda_([j], if_(j == 0, 0, 1 + f(j - 1)), int)}, f(i)), int)
+    define(module, "deep", [i], letrec({f: lambda_([j], if_(j == 0, 0, 1 + f(j - 1)), result=int)}, f(i)), int)
     define(module, "hoard", [i], prelude.length(prelude.reverse(prelude.range(0, i))), int)
     define(module, "stream", [i], prelude.sum(prelude.range(0, i)), int)
     define(
@@ -360,7 +360,7 @@ def test_a_module_becomes_an_object_or_an_executable(toolchain) -> None:
         return prelude.put_line(if_(even(1_000_001), "even", "odd"))
 
     assert lowtide.compile(module, target=toolchain.target).startswith(b"\x7fELF")
-    assert "Main_even_info" in module.assembly(toolchain.target)
+    assert "Main_even_info" in module.assembly(target=toolchain.target)
     assert Program(toolchain, "parity.stg", module.text()).output(max_stack=4096) == "odd\n"
 
 
@@ -376,6 +376,7 @@ MISTAKES = [
     ("argument 1 of 'B' must be int, not str", lambda m, T: T.B("a")),
     ("'B' takes 1 argument, not 2", lambda m, T: T.B(1, 2)),
     ("'B' takes arguments, and is given none", lambda m, T: T.B()),
+    ("by position, not by keyword", lambda m, T: T.B(field=1)),
     ("what is called must be a function, not int", lambda m, T: i(1)),
     ("T has no constructor 'C', only A, B", lambda m, T: T.C),
     ("'B' has 1 field, not 0", lambda m, T: match(x, (T.B, 0))),
@@ -390,10 +391,10 @@ MISTAKES = [
     ("the rest of a list must be list[object], not int", lambda m, T: cons(1, 2)),
     ("must be int, float, bool", lambda m, T: Var("v", dict)),
     ("there is no primop 'nothing#'", lambda m, T: primitive("nothing#")),
-    ("belongs to another module", lambda m, T: x(stg.Module().declare("other"))),
-    ("already has something named 'A'", lambda m, T: m.declare("A")),
+    ("belongs to another module", lambda m, T: x(stg.Module().declare("other", int))),
+    ("already has something named 'A'", lambda m, T: m.declare("A", int)),
     ("there is no data type 'Tee'", lambda m, T: m.data("U", C=["Tee"]) and m.text()),
-    ("'later' is declared, but never defined", lambda m, T: [m.declare("later"), m.text()]),
+    ("'later' is declared, but never defined", lambda m, T: [m.declare("later", int), m.text()]),
 ]
 
 

@@ -20,7 +20,7 @@ def test_scalars_and_arrays_of_ir_have_their_types() -> None:
 def test_an_assignment_that_would_be_lost_is_refused() -> None:
     module = Module()
     module.variable("point", Struct("Point", x=i64))
-    module.variable("table", Array[f64, 3], numpy.arange(3.0), constant=True)
+    module.variable("table", Array[f64, 3], initial=numpy.arange(3.0), constant=True)
     library = lowtide.jit([module, "@pair = global { i8, i64 } zeroinitializer"])
     library.point.x = 3
     assert (library.point.x, list(library.table), len(library.pair)) == (3, [0, 1, 2], 16)

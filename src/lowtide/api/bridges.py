@@ -16,9 +16,8 @@ from functools import lru_cache
 from typing import Any, Final
 
 from lowtide.api import compiling, host, types
-from lowtide.api.builder import Builder
+from lowtide.api.builder import Block, Builder
 from lowtide.api.conversions import letters_for, must_be_writable
-from lowtide.api.draft import Block
 from lowtide.api.module import Module
 from lowtide.api.types import (
     FixedArray,
@@ -37,7 +36,7 @@ from lowtide.api.types import (
     u8,
     u64,
 )
-from lowtide.api.values import Reference, Value
+from lowtide.api.values import Reference, Value, Variable
 from lowtide.loader.image import Image
 from lowtide.loader.process import Resolver
 
@@ -104,11 +103,11 @@ def has_entry(signature: Signature) -> bool:
     """Whether an entry can convert all that a function takes and gives."""
 
     def is_simple(type_: Type) -> bool:
-        pointer = type_.pointer if isinstance(type_, Span) else type_
+        pointer = type_._pointer if isinstance(type_, Span) else type_
         return bool(letters_for(pointer.element)) if isinstance(pointer, Pointer) else is_word(type_)
 
     def is_word(type_: Type | None) -> bool:
-        return type_ is None or 0 < type_.lowered.bits <= 64
+        return type_ is None or 0 < type_._lowered.bits <= 64
 
     return is_word(signature.result) and all(map(is_simple, signature.parameters))
 
@@ -125,7 +124,7 @@ class _Entry:
     def __init__(self, module: Module, b: Builder) -> None:
         self._module = module
         self._b = b
-        self._views: list[Reference] = []
+        self._views: list[Variable] = []
         self._give_up: Block = b.block()  # it releases the views that have been taken so far
 
     def _python(self, name: str, *arguments: object) -> Any:
@@ -179,13 +178,13 @@ class _Entry:
         b = self._b
         if isinstance(type_, Span):
             view = self._new_view()
-            self._take(view, type_.pointer, source)
-            return view.buf.to(type_.pointer), view.len // type_.element.size
+            self._take(view, type_._pointer, source)
+            return view.buf.to(type_._pointer), view.len // type_.element.size
         if isinstance(type_, Pointer):
             view = self._new_view()
             with b.if_(self._python("PyObject_CheckBuffer", source) != 0):
                 self._take(view, type_, source)
-            with b.elif_(lambda: source != b.const(ptr, id(None))):
+            with b.elif_(lambda: source != b.const(id(None), ptr)):
                 view.buf = self._number(u64, source).to(ptr)
             return view.buf.to(type_)
         return self._number(type_, source).to(type_)
@@ -195,11 +194,11 @@ class _Entry:
         number: Value = self._python("PyFloat_AsDouble" if isinstance(type_, Float) else name, source)
         self._require(self._succeeded())
         if type_.size < 8 and not isinstance(type_, Float):
-            least, most = (type_.least, type_.most) if isinstance(type_, Integer) else (0, 1)
+            least, most = (type_._least, type_._most) if isinstance(type_, Integer) else (0, 1)
             self._require((number - least).to(u64) <= most - least)
         return number
 
-    def _new_view(self) -> Reference:
+    def _new_view(self) -> Variable:
         b, view = self._b, self._b.var(_VIEW)
         following, earlier, self._give_up = b.block(), self._give_up, b.block()
         b.jump(following)
@@ -210,10 +209,10 @@ class _Entry:
         self._views.append(view)
         return view
 
-    def _take(self, view: Reference, pointer: Pointer, source: Value) -> None:
+    def _take(self, view: Variable, pointer: Pointer, source: Value) -> None:
         flags = _CONTIGUOUS_WITH_FORMAT | _WRITABLE * must_be_writable(pointer)
         self._require(self._python("PyObject_GetBuffer", source, view.address, flags) == 0)
-        letters = self._b.const(u64, sum({1 << ord(letter) - _FIRST_LETTER for letter in letters_for(pointer.element)}))
+        letters = self._b.const(sum({1 << ord(letter) - _FIRST_LETTER for letter in letters_for(pointer.element)}), u64)
         format_ = view.format
         is_listed = (letters >> format_[0] - _FIRST_LETTER & 1) != 0
         # With no dimensions, it may be one of ctypes' pointers, whose buffer is the pointer itself.
@@ -221,7 +220,7 @@ class _Entry:
 
     def _box(self, result: Value | None) -> object:
         if result is None:
-            return self._python("Py_NewRef", self._b.const(ptr, id(None)))
+            return self._python("Py_NewRef", self._b.const(id(None), ptr))
         type_ = result.type
         if type_ is boolean:
             return self._python("PyBool_FromLong", result.to(i64))
@@ -254,9 +253,7 @@ def callback(signature: Signature) -> bytes:
     """Code to load once for each handler. See Note [Exceptions in callbacks]."""
     module = Module("callback")
     handler = module.variable(HANDLER, u8, external=True).address
-    with module.define(
-        module.declare(NAME, signature.result, signature.parameters, convention=signature.convention)
-    ) as b:
+    with module.define(module._declare(NAME, signature)) as b:
         frame = b.var(frame_type(signature))
         for index, argument in enumerate(b.parameters):
             frame[f"argument{index}"] = argument

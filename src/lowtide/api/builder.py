@@ -7,10 +7,10 @@ from types import FunctionType
 from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from lowtide.api import exceptions, instructions, types, values
-from lowtide.api.draft import Block, Body, Draft, Return
+from lowtide.api.draft import BasicBlock, Body, Draft, Return
 from lowtide.api.mistakes import Site, mistake, user_site
 from lowtide.api.types import Float, Integer, Signature, Type, boolean
-from lowtide.api.values import Reference, Routine, Value
+from lowtide.api.values import Value, Variable
 from lowtide.ir.attributes import SourceLine
 
 _P = ParamSpec("_P")
@@ -22,16 +22,16 @@ class _Sequel(NamedTuple):
     """What an `else_` or a `catch` needs from the statement before it."""
 
     keyword: str
-    start: Block
-    join: Block
+    start: BasicBlock
+    join: BasicBlock
     site: Site | None = None
 
 
 class _Switch(NamedTuple):
     type: Type
-    cases: dict[str, Block]  # the default is under ""
-    between: Block  # where the builder rests between cases
-    join: Block
+    cases: dict[str, BasicBlock]  # the default is under ""
+    between: BasicBlock  # where the builder rests between cases
+    join: BasicBlock
 
 
 def statement(
@@ -66,15 +66,29 @@ def _names_read(condition: object) -> dict[str, object]:
     return names
 
 
+def _check_order(method: str, value: object) -> None:
+    if isinstance(value, Type):
+        raise mistake(f"`{method}` takes the value first, and then its type: `{method}(x, {value})`")
+
+
+class Block:
+    """A place to jump to. `Builder.block` makes one."""
+
+    __slots__ = ("_block",)
+
+    def __init__(self, block: BasicBlock) -> None:
+        self._block = block
+
+
 class Builder:
     """Adds code to a function. `Module.function` and `Module.define` make one."""
 
-    def __init__(self, draft: Draft, body: Body, function: Routine) -> None:
+    def __init__(self, draft: Draft, body: Body, function: Value) -> None:
         self._draft = draft
         self._body = body
-        self._loops: list[tuple[Block, Block]] = []  # where to continue, and where to break
+        self._loops: list[tuple[BasicBlock, BasicBlock]] = []  # where to continue, and where to break
         self._switches: list[_Switch] = []
-        self._sequels: dict[Block, _Sequel] = {}  # by the block that follows the statement
+        self._sequels: dict[BasicBlock, _Sequel] = {}  # by the block that follows the statement
         self._unentered: dict[object, tuple[str, Site]] = {}
         self.function = function
         self.parameters = tuple(
@@ -99,31 +113,40 @@ class Builder:
 
     # Values.
 
-    def const(self, type_: Type, value: object, /) -> Value:
+    def const(self, value: object, type_: Type, /) -> Value:
         """A Python constant as a given type. A struct or an array takes a tuple or a dict, which may hold values."""
+        _check_order("const", value)
         types.check_type(type_, "a constant's type")
         if types.is_address(type_) and isinstance(value, int):
-            return self.const(types.u64, value).to(type_)
+            return self.const(value, types.u64).to(type_)
         text = self._text(value, type_, "this constant")
         return Value(self._draft, type_, text, self._body.block if text.startswith("%") else None)
 
-    def var(self, initial: object, type_: Type | None = None) -> Reference:
+    def var(self, initial: object, type_: Type | None = None, /) -> Variable:
         """A local variable. Given only a type, it starts as zero."""
-        draft = self._open()
-        if isinstance(initial, Type):
-            if type_ is not None:
-                raise mistake(f"`var` takes the value first, and then its type: `var(x, {initial})`")
-            variable = values.new_variable(draft, types.check_type(initial, "a variable's type"))
-            address = "ptr", self._text(variable.address, types.ptr, "a variable")
-            if types.is_aggregate(initial):
-                fill = ("i8", "0"), ("i64", str(initial.size)), ("i1", "false")
-                draft.call_support("void", "llvm.memset.p0.i64", address, *fill)
-            else:
-                self._body.add(f"store {initial.lowered} zeroinitializer, ptr {address[1]}")
-            return variable
-        variable = values.new_variable(draft, types.check_type(type_ or values.type_of(initial), "a variable's type"))
-        variable.set(initial)
+        self._open()
+        if isinstance(initial, Type) and type_ is None:
+            variable = self._new_variable(types.check_type(initial, "a variable's type"))
+            self._clear(variable)
+        else:
+            _check_order("var", initial)
+            variable = self._new_variable(types.check_type(type_ or self._type_of(initial), "a variable's type"))
+            variable.set(initial)
         return variable
+
+    def _type_of(self, initial: object) -> Type:
+        return values.type_of(initial)
+
+    def _new_variable(self, type_: Type) -> Variable:
+        return values.new_variable(self._draft, type_)
+
+    def _clear(self, variable: Variable) -> None:
+        type_ = variable.type
+        if types.is_aggregate(type_):
+            fill = ("i8", "0"), ("i64", str(type_.size)), ("i1", "false")
+            self._draft.call_support("void", "llvm.memset.p0.i64", ("ptr", variable.address._read()), *fill)
+        else:
+            variable.set(Value(self._draft, type_, "zeroinitializer"))
 
     def address_of(self, whole: Value, key: object, /) -> Value:
         """A pointer to what `whole[key]` names: a field, or an element."""
@@ -168,7 +191,7 @@ class Builder:
         ):
             raise mistake(f"the bits of {source} cannot be read as {type_}")
         text = self._text(x, source, "the operand of `bitcast`")
-        return values.compute(self._draft, type_, f"bitcast {source.lowered} {text} to {type_.lowered}")
+        return values.compute(self._draft, type_, f"bitcast {source._lowered} {text} to {type_._lowered}")
 
     def all(self, *conditions: object) -> Value:
         """`and`. A condition that is given as a lambda is computed only if those before it hold."""
@@ -195,11 +218,11 @@ class Builder:
 
     def _late_condition(self, keyword: str, condition: object) -> str:
         """Python computes an argument before the call, which for these statements is the wrong place."""
-        if isinstance(condition, Value) and not isinstance(condition, Reference):
+        if isinstance(condition, Value) and not isinstance(condition, Variable):
             raise mistake(f"this condition was computed once, too early: write `{keyword}(lambda: ...)`")
         return self._condition(condition)
 
-    def at(self, file: str, line: int, column: int = 0) -> None:
+    def at(self, file: str, line: int, column: int = 0, /) -> None:
         """Say where in your language's source the code that follows comes from, for debuggers and profilers."""
         if not (isinstance(file, str) and isinstance(line, int) and isinstance(column, int)) or line < 1 or column < 0:
             raise mistake("a position is a file's name, a line that counts from 1, and perhaps a column")
@@ -223,7 +246,7 @@ class Builder:
         yield
         self._body.jump(join, join)
 
-    def _arm(self, test: str, join: Block) -> Iterator[None]:
+    def _arm(self, test: str, join: BasicBlock) -> Iterator[None]:
         body = self._body
         then, otherwise = body.new_block(), body.new_block()
         body.branch(test, then, otherwise, then)
@@ -232,7 +255,7 @@ class Builder:
         body.jump(join, join)
         self._sequels[join] = _Sequel("if_", otherwise, join)
 
-    def _resume(self, keyword: str, after: str) -> Block:
+    def _resume(self, keyword: str, after: str) -> BasicBlock:
         """Go on in the path that the statement before left empty, and give the block where the paths meet."""
         body = self._open().body
         sequel = self._sequels.pop(body.block, None)
@@ -266,15 +289,15 @@ class Builder:
         body.jump(header, done)
 
     @statement
-    def for_range(self, start: object, stop: object = None, /, step: int = 1) -> Iterator[Value]:
+    def for_range(self, start: object, stop: object = None, step: int = 1, /) -> Iterator[Value]:
         """As `for i in range(...)`. The bounds are read once, and the step is a Python int."""
         draft, body = self._open(), self._body
         type_, first, last = values.agree(draft, "`for_range`", *((0, start) if stop is None else (start, stop)))
         if not isinstance(type_, Integer):
             raise mistake(f"`for_range` counts with integers, not {type_}")
-        if not isinstance(step, int) or not 0 < abs(step) <= type_.most:
+        if not isinstance(step, int) or not 0 < abs(step) <= type_._most:
             raise mistake(f"the step must be a Python int that is not zero and fits {type_}: otherwise use `while_`")
-        lowered, limit = type_.lowered, values.computed(draft, type_, last)
+        lowered, limit = type_._lowered, values.computed(draft, type_, last)
         counter = self.var(values.computed(draft, type_, first))
         header, turn, latch, done = (body.new_block() for _ in range(4))
         body.jump(header, header)
@@ -295,12 +318,12 @@ class Builder:
         body.jump(header, done)
 
     def break_(self) -> None:
-        self.jump(self._loop("break_")[1])
+        self._open().body.jump(self._loop("break_")[1])
 
     def continue_(self) -> None:
-        self.jump(self._loop("continue_")[0])
+        self._open().body.jump(self._loop("continue_")[0])
 
-    def _loop(self, keyword: str) -> tuple[Block, Block]:
+    def _loop(self, keyword: str) -> tuple[BasicBlock, BasicBlock]:
         if not self._loops:
             raise mistake(f"`{keyword}` is outside any loop")
         return self._loops[-1]
@@ -319,8 +342,8 @@ class Builder:
         self._between_cases()
         self._switches.pop()
         default = switch.cases.pop("", switch.join)
-        cases = "".join(f" {type_.lowered} {value}, label %{block.label}" for value, block in switch.cases.items())
-        head.lines.append((f"switch {type_.lowered} {text}, label %{default.label} [{cases} ]", position))
+        cases = "".join(f" {type_._lowered} {value}, label %{block.label}" for value, block in switch.cases.items())
+        head.lines.append((f"switch {type_._lowered} {text}, label %{default.label} [{cases} ]", position))
         head.successors, body.block = [*switch.cases.values(), default], switch.join
 
     @statement
@@ -353,13 +376,13 @@ class Builder:
 
     def block(self) -> Block:
         """A new, empty block."""
-        return self._open().body.new_block(user_site())
+        return Block(self._open().body.new_block(user_site()))
 
     def enter(self, block: Block, /) -> None:
         """Go on building at the end of a block. This adds no jump."""
         if self._own(block).successors is not None:
             raise mistake("this block has already ended")
-        self._body.block = block
+        self._body.block = block._block
 
     def jump(self, target: Block, /) -> None:
         self._body.jump(self._own(target))
@@ -367,10 +390,10 @@ class Builder:
     def branch(self, condition: object, if_true: Block, if_false: Block, /) -> None:
         self._body.branch(self._condition(condition), self._own(if_true), self._own(if_false))
 
-    def _own(self, block: Block) -> Block:
-        if not isinstance(block, Block) or block.body is not self._open().body:
+    def _own(self, block: Block) -> BasicBlock:
+        if not isinstance(block, Block) or block._block.body is not self._open().body:
             raise mistake(f"this is not a block of '{self._body.name}'")
-        return block
+        return block._block
 
     # Leaving a function.
 
@@ -391,7 +414,7 @@ class Builder:
             if other.result != own.result:
                 raise mistake(f"a tail call must give {own.result}, as '{self._body.name}' does, not {other.result}")
             is_plain = all(
-                type_ is None or type_.lowered.bits in range(1, 65) for type_ in (own.result, *own.parameters)
+                type_ is None or type_._lowered.bits in range(1, 65) for type_ in (own.result, *own.parameters)
             )
             if not (own.convention == other.convention == "tail" or (own == other and is_plain)):
                 raise mistake(

@@ -84,7 +84,7 @@ class Caller:
                 f"{self._name}{signature} takes {count} argument{'s' * (count != 1)}, not {len(arguments)}"
             )
         encoder, frame = Encoder(Callback), bytearray(self._frame.size)
-        *fields, result, callee = self._frame.fields.values()
+        *fields, result, callee = self._frame._fields.values()
         try:
             for field, value in zip([*fields, callee], [*arguments, self._address], strict=True):
                 what = f"argument {field.position + 1} of {self._name}"
@@ -112,7 +112,7 @@ class Callback(Native):
         if signature.variadic:
             raise ArgumentError(f"{name} is variadic, so a Python function cannot stand for it")
         frame = bridges.frame_type(signature)
-        *fields, result, _ = frame.fields.values()
+        *fields, result, _ = frame._fields.values()
         latest = threading.local()  # what a result points at lasts until the thread's next call
 
         def handle(address: int) -> None:

@@ -12,16 +12,20 @@ from lowtide.inputs import Input, read_file
 from lowtide.targets import choose_target
 
 if TYPE_CHECKING:
+    from lowtide.api.mistakes import Site
     from lowtide.api.types import Signature, Type
 
 
 class Built(ABC):
     """A module that writes its own text, once the target is known. This spares other sources the builder's import."""
 
-    name: str
     _suffix = ".ll"  # which says what language the text is in
 
-    def assembly(self, target: str | None = None, level: int = 2) -> "Listing":
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._sites: dict[str, Site] = {}  # where the user declared each symbol
+
+    def assembly(self, *, target: str | None = None, level: int = 2) -> "Listing":
         return Listing(compile(self, target=target, level=level, emit="asm").decode(errors="replace"))
 
     @abstractmethod
@@ -45,7 +49,7 @@ class Listing(str):
 
 
 def check_level(level: int) -> int:
-    if level not in (0, 1, 2):
+    if not isinstance(level, int) or level not in (0, 1, 2):
         raise InputError(f"the level must be 0, 1 or 2, not {level!r}")
     return level
 
@@ -86,8 +90,9 @@ def _is_path(text: str) -> bool:
 
 def compile(
     source: object,
-    output: str | os.PathLike[str] | None = None,
+    /,
     *,
+    output: str | os.PathLike[str] | None = None,
     target: str | None = None,
     level: int = 2,
     emit: Literal["obj", "asm", "llvm"] = "obj",

@@ -18,7 +18,7 @@ from typing import Any, Final, SupportsIndex
 
 from lowtide.api import types
 from lowtide.api.interface import InferredPointer
-from lowtide.api.types import FixedArray, Float, Integer, Pointer, Record, Signature, Span, Type
+from lowtide.api.types import Compound, FixedArray, Float, Integer, Pointer, Signature, Span, Type
 from lowtide.errors import Error
 
 # The letters of the buffer protocol's formats, by the builder's name for each type.
@@ -64,10 +64,10 @@ def letters_for(element: Type | None) -> str:
     if element is None:
         return "".join(_NAMES)
     if isinstance(element, Integer) and element.signed is None:
-        return _LETTERS.get(element.name, "") + _LETTERS.get(f"u{element.bits}", "")
+        return _LETTERS.get(str(element), "") + _LETTERS.get(f"u{element.bits}", "")
     if types.is_address(element):
         return _LETTERS["u64"]
-    return "" if types.is_aggregate(element) else _LETTERS.get(element.name, "")
+    return "" if types.is_aggregate(element) else _LETTERS.get(str(element), "")
 
 
 def must_be_writable(pointer: Pointer) -> bool:
@@ -89,7 +89,7 @@ class Encoder:
         if isinstance(type_, (Pointer, Signature)):
             return _integer(types.u64, self._address(type_, value, what), what)
         if isinstance(type_, Span):
-            address, size = self._buffer(type_, type_.pointer, value, what)
+            address, size = self._buffer(type_, type_._pointer, value, what)
             return struct.pack("Qq", address, size // types.check_type(type_.element, "an array's element").size)
         if types.is_aggregate(type_):
             return self._aggregate(type_, value, what)
@@ -98,7 +98,7 @@ class Encoder:
         return bytes([bool(value)])
 
     def _aggregate(self, type_: Type, value: object, what: str) -> bytes:
-        members, names = types.members(type_), list(type_.fields) if isinstance(type_, Record) else []
+        members, names = types.members(type_), list(type_._fields) if isinstance(type_, Compound) else []
         if isinstance(value, Mapping) and names and set(value) == set(names):
             value = [value[name] for name in names]
         if not isinstance(value, Sequence) or isinstance(value, str) or len(value) != len(members):
@@ -175,7 +175,7 @@ def check_agreement(function: Native, wanted: Signature, what: str) -> None:
     if given is None or given == wanted:
         return
     shapes = [
-        [s.convention == "tail", *(type_ and str(type_.lowered) for type_ in (s.result, *s.parameters))]
+        [s.convention == "tail", *(type_ and str(type_._lowered) for type_ in (s.result, *s.parameters))]
         for s in (given, wanted)
     ]
     if shapes[0] != shapes[1] or given.convention == wanted.convention == "c":
@@ -191,9 +191,9 @@ def _integer(type_: Integer, value: Any, what: str) -> bytes:
         number = operator.index(value)
     except TypeError:
         raise _refusal(what, f"an integer ({type_})", value) from None
-    if not type_.least <= number <= type_.most:
+    if not type_._least <= number <= type_._most:
         shown = number if number.bit_length() < 256 else f"a number of {number.bit_length()} bits"
-        raise RangeError(f"{what} must be from {type_.least} to {type_.most} ({type_}), not {shown}")
+        raise RangeError(f"{what} must be from {type_._least} to {type_._most} ({type_}), not {shown}")
     return number.to_bytes(type_.size, "little", signed=number < 0)
 
 
@@ -228,7 +228,7 @@ def _holds(view: memoryview, format_: str, pointer: Pointer) -> bool:
     while isinstance(element, FixedArray):
         element = element.element
     if is_untyped:
-        return element.size == 1 or isinstance(element, Record)
+        return element.size == 1 or isinstance(element, Compound)
     if view.itemsize != element.size:
         return False
     scalars = _scalars(element)
@@ -265,7 +265,7 @@ def decode(type_: Type, data: bytes) -> Any:
         return struct.unpack_from("f" if type_ is types.f32 else "d", data)[0]
     if types.is_aggregate(type_):
         parts = [decode(member, data[offset : offset + member.size]) for offset, member in types.members(type_)]
-        return _tuple_type(type_.name, tuple(type_.fields))(*parts) if isinstance(type_, Record) else tuple(parts)
+        return _tuple_type(str(type_), tuple(type_._fields))(*parts) if isinstance(type_, Compound) else tuple(parts)
     if type_ is types.boolean:
         return bool(data[0] & 1)
     return int.from_bytes(data[: type_.size], "little", signed=isinstance(type_, Integer) and type_.signed is not False)
@@ -276,11 +276,11 @@ def ctypes_type(type_: Type | None) -> Any:
     """Remembered, since ctypes tells structs apart by identity."""
     if type_ is None:
         return None
-    if isinstance(type_, Record):
-        fields = [(name, ctypes_type(field.type)) for name, field in type_.fields.items()]
-        return type(type_.name, (ctypes.Structure,), {"_fields_": fields})
+    if isinstance(type_, Compound):
+        fields = [(name, ctypes_type(field.type)) for name, field in type_._fields.items()]
+        return type(str(type_), (ctypes.Structure,), {"_fields_": fields})
     if isinstance(type_, FixedArray):
-        return ctypes_type(type_.element) * type_.count
+        return ctypes_type(type_.element) * type_.length
     if isinstance(type_, Integer):
         if type_.bits > 64:
             raise ArgumentError(f"ctypes has nothing for {type_}")

@@ -18,7 +18,7 @@ class Call(NamedTuple):
     callee: str
     arguments: list[tuple[Type, str]]
     is_tail: bool = False  # then it also returns
-    edges: "tuple[Block, Block] | None" = None  # inside a `try_`: where it returns to, and where it throws to
+    edges: "tuple[BasicBlock, BasicBlock] | None" = None  # inside a `try_`: where it returns to, and where it throws to
 
 
 class Return(NamedTuple):
@@ -37,7 +37,7 @@ def global_name(name: str) -> str:
     return f"@{name}" if plain else f'@"{escape(name.encode(errors="surrogateescape"))}"'
 
 
-class Block:
+class BasicBlock:
     """A basic block."""
 
     __slots__ = ("body", "label", "lines", "site", "successors")
@@ -47,7 +47,7 @@ class Block:
         self.label = f"b{len(body.blocks)}"
         self.site = site  # of a block that the user must finish
         self.lines: list[tuple[Line, SourceLine | None]] = []
-        self.successors: list[Block] | None = None  # None until it has ended
+        self.successors: list[BasicBlock] | None = None  # None until it has ended
 
 
 class Body:
@@ -56,17 +56,17 @@ class Body:
         self.signature = signature
         self.exported = exported
         self.slots: list[str] = []
-        self.blocks: list[Block] = []
+        self.blocks: list[BasicBlock] = []
         self.block = self.entry = self.new_block()
         self.position: SourceLine | None = None
         self.first_position: SourceLine | None = None
         self.catches = False
-        self.pads: list[Block] = []  # of the `try_` statements that are open
+        self.pads: list[BasicBlock] = []  # of the `try_` statements that are open
         self._count = 0
-        self._far_uses: dict[tuple[Block, Block], Site] = {}
+        self._far_uses: dict[tuple[BasicBlock, BasicBlock], Site] = {}
 
-    def new_block(self, site: Site | None = None) -> Block:
-        self.blocks.append(Block(self, site))
+    def new_block(self, site: Site | None = None) -> BasicBlock:
+        self.blocks.append(BasicBlock(self, site))
         return self.blocks[-1]
 
     def new_name(self) -> str:
@@ -75,7 +75,7 @@ class Body:
 
     def slot(self, type_: Type) -> str:
         name = self.new_name()
-        self.slots.append(f"{name} = alloca {type_.lowered}, align {type_.alignment}")
+        self.slots.append(f"{name} = alloca {type_._lowered}, align {type_.alignment}")
         return name
 
     def add(self, line: Line) -> None:
@@ -86,19 +86,21 @@ class Body:
         self.add(f"{name} = {expression}")
         return name
 
-    def end(self, line: Line, successors: list[Block], following: Block | None = None) -> None:
+    def end(self, line: Line, successors: list[BasicBlock], following: BasicBlock | None = None) -> None:
         """End the block. Unless another follows, what is built next cannot be reached, and is dropped."""
         self.add(line)
         self.block.successors = successors
         self.block = following or self.new_block()
 
-    def jump(self, target: Block, following: Block | None = None) -> None:
+    def jump(self, target: BasicBlock, following: BasicBlock | None = None) -> None:
         self.end(f"br label %{target.label}", [target], following)
 
-    def branch(self, condition: str, if_true: Block, if_false: Block, following: Block | None = None) -> None:
+    def branch(
+        self, condition: str, if_true: BasicBlock, if_false: BasicBlock, following: BasicBlock | None = None
+    ) -> None:
         self.end(f"br i1 {condition}, label %{if_true.label}, label %{if_false.label}", [if_true, if_false], following)
 
-    def note_use(self, home: Block) -> None:
+    def note_use(self, home: BasicBlock) -> None:
         if home.body is not self:
             raise mistake(f"this value belongs to '{home.body.name}', and cannot be used in '{self.name}'")
         if home is not self.entry and (home, self.block) not in self._far_uses:
@@ -121,7 +123,7 @@ class Body:
                 raise mistake("this is not computed on every path to here: make a `var` earlier, and `set` it", use)
         self.blocks, self._far_uses = order, {}
 
-    def _reverse_postorder(self) -> list[Block]:
+    def _reverse_postorder(self) -> list[BasicBlock]:
         order, seen = [], {self.entry}
         stack = [(self.entry, list(self.entry.successors or ()))]
         while stack:
@@ -134,7 +136,7 @@ class Body:
         return order[::-1]
 
 
-def _dominators(order: list[Block], bits: dict[Block, int]) -> dict[Block, int]:
+def _dominators(order: list[BasicBlock], bits: dict[BasicBlock, int]) -> dict[BasicBlock, int]:
     """Each block's dominators, as a set of bits."""
     sets = dict.fromkeys(order, -1) | {order[0]: 1}
     changed = True

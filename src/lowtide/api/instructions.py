@@ -53,7 +53,7 @@ def binary(body: Body, operator: str, type_: Type, x: str, y: str) -> str:
     instruction = forms[2 if isinstance(type_, Float) else 0 if is_signed(type_) else 1]
     if not allowed or not instruction:
         raise mistake(f"`{operator}` cannot take {type_}{_HINTS.get(operator, '') if allowed else ''}")
-    lowered = type_.lowered
+    lowered = type_._lowered
     if operator in ("<<", ">>") and not (y.isdecimal() and int(y) < lowered.bits):
         y = body.compute(f"and {lowered} {y}, {lowered.bits - 1}")
     if operator in ("//", "%") and is_signed(type_):
@@ -79,7 +79,7 @@ def convert(body: Body, x: str, source: Type, wanted: Type) -> str:
     """As a cast in C does."""
     if source == wanted:
         return x
-    old, new = source.lowered, wanted.lowered
+    old, new = source._lowered, wanted._lowered
     mixes_kinds = (is_address(source) and new.is_float) or (old.is_float and is_address(wanted))
     if old.depth or new.depth or mixes_kinds or isinstance(wanted, Managed):
         raise mistake(f"{source} cannot be converted to {wanted}")

@@ -38,8 +38,14 @@ class InferredPointer(Pointer):
     """A pointer of IR. Since its element is only a guess at what is meant, untyped bytes and records will do too."""
 
     def __init__(self, element: Type | None, writable: bool) -> None:
-        super().__init__(element, writable)
-        self.name, self._key = "ptr", ("inferred", element, writable)
+        super().__init__(element)
+        self._name, self.writable, self._key = "ptr", writable, ("inferred", element, writable)
+
+
+class _SignatureOfIr(Signature):
+    """With the convention "ir", types are passed just as they stand: the front end has already applied C's rules."""
+
+    _CONVENTIONS = ("ir", "tail")
 
 
 class _Unsupported(Exception):
@@ -134,7 +140,8 @@ def _receivers(call: Node, pointer: Node) -> list[Node]:
 
 def signature_of(description: Description) -> Signature:
     _, result, parameters, convention = description
-    return Signature(None if result is None else _type_of(result), list(map(_type_of, parameters)), convention)
+    given = None if result is None else _type_of(result)
+    return _SignatureOfIr(given, list(map(_type_of, parameters)), convention=convention)
 
 
 def contents_of(description: Description) -> Type | None:

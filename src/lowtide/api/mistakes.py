@@ -3,10 +3,13 @@
 import sys
 from itertools import islice
 from types import CodeType
+from typing import Final
 
 from lowtide.errors import InputError, Place
 
 Site = tuple[CodeType, int]  # an instruction of the user's: cheap to note, and a Place only if something is wrong
+
+NO_KEYWORDS: Final = "a function takes its arguments by position, not by keyword"
 
 
 def user_site() -> Site:

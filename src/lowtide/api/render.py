@@ -71,8 +71,8 @@ class _Convention:
         result, passings, named = Passing(), [Passing()] * len(types), len(signature.parameters)
         if signature.convention == "c":
             if signature.result is not None:
-                result = self._abi.result(signature.result.lowered, self._layout)
-            passings = self._abi.arguments([type_.lowered for type_ in types], named, result.in_memory, self._layout)
+                result = self._abi.result(signature.result._lowered, self._layout)
+            passings = self._abi.arguments([type_._lowered for type_ in types], named, result.in_memory, self._layout)
         prototype = _Prototype(signature, result, passings)
         if signature.result is not None:
             returned, attribute = self._form(signature, signature.result, result, "sret")
@@ -90,7 +90,7 @@ class _Convention:
         return prototype
 
     def _form(self, signature: Signature, type_: Type, passing: Passing, in_memory: str) -> tuple[str, str]:
-        lowered = type_.lowered
+        lowered = type_._lowered
         if passing.in_memory:
             alignment = max(type_.alignment, 8) if in_memory == "byval" else type_.alignment
             return "ptr", f"{in_memory}({lowered}) align {alignment}" if in_memory else ""
@@ -184,7 +184,7 @@ class _FunctionWriter:
     def _recast(self, type_: Type, recast: object, value: str) -> str:
         slot = self._slot(type_)
         self._add(f"store {recast} zeroinitializer, ptr {slot}, align 8")
-        self._add(f"store {type_.lowered} {value}, ptr {slot}")
+        self._add(f"store {type_._lowered} {value}, ptr {slot}")
         self._add(f"{slot}.recast = load {recast}, ptr {slot}, align 8")
         return f"{slot}.recast"
 
@@ -194,7 +194,7 @@ class _FunctionWriter:
             slot = self._slot(type_)
             self._add(f"store {passing.recast} {source}, ptr {slot}, align 8")
             source = slot
-        self._add(f"{name} = load {type_.lowered}, ptr {source}")
+        self._add(f"{name} = load {type_._lowered}, ptr {source}")
 
     def _receive_parameters(self) -> list[str]:
         names = ["%result"] * self._own.result.in_memory
@@ -210,7 +210,7 @@ class _FunctionWriter:
     def _return(self, value: str) -> None:
         type_, passing = self._body.signature.result, self._own.result
         if type_ is not None and passing.in_memory:
-            self._add(f"store {type_.lowered} {value}, ptr %result")
+            self._add(f"store {type_._lowered} {value}, ptr %result")
         elif type_ is not None and passing.recast is not None:
             value = self._recast(type_, passing.recast, value)
         self._add("ret void" if self._own.returned == "void" else f"ret {self._own.returned} {value}")
@@ -223,7 +223,7 @@ class _FunctionWriter:
         for (argument_type, value), passing in zip(call.arguments, prototype.passings, strict=True):
             if passing.in_memory:
                 slot = self._slot(argument_type)
-                self._add(f"store {argument_type.lowered} {value}, ptr {slot}")
+                self._add(f"store {argument_type._lowered} {value}, ptr {slot}")
                 value = slot
             elif passing.recast is not None:
                 value = self._recast(argument_type, passing.recast, value)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from types import EllipsisType
-from typing import TYPE_CHECKING, Final, NamedTuple
+from typing import TYPE_CHECKING, Final, NamedTuple, Self
 
 from lowtide.api.mistakes import mistake
 from lowtide.ir import types as ir
@@ -11,27 +11,27 @@ from lowtide.ir.layout import align_up
 
 if TYPE_CHECKING:
     from lowtide.api.draft import Draft
-    from lowtide.api.values import Reference, Value
+    from lowtide.api.values import Value, Variable
 
 
 class Type:
-    """The type of a value. `size` and `alignment` are in bytes."""
+    """The type of a value. `size` and `alignment` are in bytes, and `str` gives its name."""
 
     def __init__(self, name: str, lowered: ir.Type, size: int, alignment: int, key: object = None) -> None:
-        self.name = name
-        self.lowered = lowered
+        self._name = name
+        self._lowered = lowered
         self.size = size
         self.alignment = alignment
         self._key = key  # types with no key are equal only to themselves
 
     def __repr__(self) -> str:
-        return self.name
+        return self._name
 
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Type) and self._key is not None and self._key == other._key)
 
     def __hash__(self) -> int:
-        return hash(self.name)
+        return hash(self._name)
 
 
 def check_type(type_: object, what: str) -> Type:
@@ -41,6 +41,12 @@ def check_type(type_: object, what: str) -> Type:
     if not type_.size:
         raise mistake(f"{what} cannot be {type_}, whose fields are not yet defined")
     return type_
+
+
+def check_type_name(name: object) -> str:
+    if not isinstance(name, str):
+        raise mistake(f"a type's name must be a str, not {name!r}: its fields come after it, as keywords")
+    return name
 
 
 NEEDS_COLLECTOR: Final = "only a module of `lowtide.cmm` has a collector, which records and arrays need"
@@ -56,7 +62,7 @@ class Managed(Type, ABC):
     def _literal(self, draft: "Draft", value: object, what: str) -> str: ...
 
     @abstractmethod
-    def _member(self, whole: "Value", key: object) -> "Reference": ...
+    def _member(self, whole: "Value", key: object) -> "Variable": ...
 
     @abstractmethod
     def _operate(self, draft: "Draft", symbol: str, x: str, y: str) -> "Value": ...
@@ -74,8 +80,8 @@ class Integer(Type):
         )
         self.bits = bits
         self.signed = signed
-        self.least = 0 if signed is False else -(1 << bits - 1)
-        self.most = (1 << bits - bool(signed)) - 1
+        self._least = 0 if signed is False else -(1 << bits - 1)
+        self._most = (1 << bits - bool(signed)) - 1
 
 
 class Float(Type):
@@ -86,7 +92,7 @@ class Float(Type):
 class Const:
     """`Const[T]`, as the element of a Pointer or an Array, promises that nothing is written through it."""
 
-    def __init__(self, element: Type) -> None:
+    def __init__(self, element: Type, /) -> None:
         self.element = element
 
     def __class_getitem__(cls, element: Type) -> "Const":
@@ -96,17 +102,21 @@ class Const:
 class Pointer(Type):
     """`Pointer[T]`. With no element it is `ptr`, which is C's `void *`."""
 
-    def __init__(self, element: Type | Const | None, writable: bool = True) -> None:
+    def __init__(self, element: Type | Const | None, /) -> None:
         self.element = element.element if isinstance(element, Const) else element
-        self.writable = writable and not isinstance(element, Const)
+        self.writable = not isinstance(element, Const)
         if self.element is not None and not isinstance(self.element, Type):
             check_type(self.element, "what a pointer points at")
-        self.shown_element = f"{self.element}" if self.writable else f"Const[{self.element}]"
-        name = "ptr" if element is None else f"Pointer[{self.shown_element}]"
+        self._shown_element = f"{self.element}" if self.writable else f"Const[{self.element}]"
+        name = "ptr" if element is None else f"Pointer[{self._shown_element}]"
         super().__init__(name, ir.PTR, 8, 8, ("pointer", self.element, self.writable))
 
     def __class_getitem__(cls, element: Type | Const) -> "Pointer":
         return cls(element)
+
+
+def pointer_to(element: Type, writable: bool) -> Pointer:
+    return Pointer(element if writable else Const(element))
 
 
 class Field(NamedTuple):
@@ -115,66 +125,59 @@ class Field(NamedTuple):
     type: Type
 
 
-class Record(Type):
+class Compound(Type):
     """A type with named fields."""
 
     def __init__(self, name: str, key: object = None) -> None:
         super().__init__(name, ir.VOID, 0, 1, key)
-        self.fields: dict[str, Field] = {}
+        self._fields: dict[str, Field] = {}
 
     def _lay_out(self, fields: Mapping[str, Type]) -> None:
         types = [check_type(type_, f"the field '{name}'") for name, type_ in fields.items()]
         end = 0
         for name, type_ in zip(fields, types, strict=True):
             offset = align_up(end, type_.alignment)
-            self.fields[name], end = Field(len(self.fields), offset, type_), offset + type_.size
+            self._fields[name], end = Field(len(self._fields), offset, type_), offset + type_.size
         self.alignment = max(type_.alignment for type_ in types)
         self.size = align_up(end, self.alignment)
-        self.lowered = ir.StructType([type_.lowered for type_ in types])
+        self._lowered = ir.StructType([type_._lowered for type_ in types])
 
 
-class Struct(Record):
+class Struct(Compound):
     """`Struct("Point", x=f64, y=f64)`. One that points at itself is made with no fields, and then defined."""
 
     def __init__(self, name: str, /, **fields: Type) -> None:
-        super().__init__(name)
+        super().__init__(check_type_name(name))
         if fields:
             self.define(**fields)
 
     def define(self, /, **fields: Type) -> None:
-        if self.fields or not fields:
-            raise mistake(f"{self} already has its fields" if self.fields else f"{self} needs a field")
+        if self._fields or not fields:
+            raise mistake(f"{self} already has its fields" if self._fields else f"{self} needs a field")
         self._lay_out(fields)
 
-    def offset(self, field: str) -> int:
-        if field not in self.fields:
+    @property
+    def fields(self) -> dict[str, Type]:
+        return {name: field.type for name, field in self._fields.items()}
+
+    def offset(self, field: str, /) -> int:
+        if field not in self._fields:
             raise mistake(f"{self} has no field '{field}'")
-        return self.fields[field].offset
+        return self._fields[field].offset
 
 
-class Span(Record):
-    """A pointer and a length, laid out and passed as a struct of the two."""
-
-    def __init__(self, element: Type | Const) -> None:
-        self.pointer = Pointer(element)
-        self.element = self.pointer.element or check_type(None, "an array's element")  # which may not yet have fields
-        super().__init__(f"Array[{self.pointer.shown_element}]", ("span", self.pointer))
-        self._lay_out({"data": self.pointer, "length": i64})
-
-
-class FixedArray(Type):
-    def __init__(self, element: Type, count: int) -> None:
-        self.element, self.count = check_type(element, "a fixed array's element"), count
-        if not isinstance(count, int) or not 0 < count * element.size < 1 << 31:
-            raise mistake(f"an array's length must be a positive int, and its size under 2 GiB, not {count!r}")
-        lowered, key = ir.ArrayType(element.lowered, count), ("array", element, count)
-        super().__init__(f"Array[{element}, {count}]", lowered, count * element.size, element.alignment, key)
-
-
-class Array:
+class Array(Type):
     """`Array[T]` is a pointer and a length, as a buffer from Python arrives. `Array[T, n]` is n elements in place."""
 
-    def __class_getitem__(cls, what: Type | Const | tuple[Type, int]) -> Type:
+    element: Type
+    length: int | None = None
+
+    def __new__(cls, *_: object) -> Self:
+        if cls is Array:
+            raise mistake("an Array is written with square brackets: `Array[T]` or `Array[T, n]`")
+        return super().__new__(cls)
+
+    def __class_getitem__(cls, what: Type | Const | tuple[Type, int]) -> "Array":
         if isinstance(what, tuple):
             if len(what) != 2:
                 raise mistake("an Array takes an element and at most one length: for more, nest them")
@@ -182,15 +185,37 @@ class Array:
         return Span(what)
 
 
+class Span(Compound, Array):
+    """A pointer and a length, laid out and passed as a struct of the two."""
+
+    def __init__(self, element: Type | Const) -> None:
+        self._pointer = Pointer(element)
+        self.element = self._pointer.element or check_type(None, "an array's element")  # which may not yet have fields
+        super().__init__(f"Array[{self._pointer._shown_element}]", ("span", self._pointer))
+        self._lay_out({"data": self._pointer, "length": i64})
+
+
+class FixedArray(Array):
+    length: int
+
+    def __init__(self, element: Type, count: int) -> None:
+        self.element, self.length = check_type(element, "a fixed array's element"), count
+        if not isinstance(count, int) or not 0 < count * element.size < 1 << 31:
+            raise mistake(f"an array's length must be a positive int, and its size under 2 GiB, not {count!r}")
+        lowered, key = ir.ArrayType(element._lowered, count), ("array", element, count)
+        super().__init__(f"Array[{element}, {count}]", lowered, count * element.size, element.alignment, key)
+
+
 class Signature(Type):
     """The type of a pointer to a function. A result of None is `void`, and a last parameter of `...` is variadic.
 
-    The convention is "c", or "tail" for one in which any call may be a tail call. A function that was
-    read from IR has a third, "ir", in which types are passed just as they stand.
+    The convention is "c", or "tail" for one in which any call may be a tail call.
     """
 
+    _CONVENTIONS: tuple[str, ...] = ("c", "tail")
+
     def __init__(
-        self, result: Type | None, parameters: Sequence[Type | EllipsisType] = (), convention: str = "c"
+        self, result: Type | None, parameters: Sequence[Type | EllipsisType] = (), /, *, convention: str = "c"
     ) -> None:
         if not isinstance(parameters, Sequence):
             raise mistake(f"the parameters must be a list of types, not {parameters!r}")
@@ -198,7 +223,7 @@ class Signature(Type):
         self.result = None if result is None else check_type(result, "a result")
         self.parameters = tuple(check_type(p, "a parameter") for p in parameters[: len(parameters) - self.variadic])
         self.convention = convention
-        if convention not in ("c", "tail", "ir"):
+        if convention not in self._CONVENTIONS:
             raise mistake(f"the convention must be 'c' or 'tail', not {convention!r}")
         if self.variadic and convention == "tail":
             raise mistake("a variadic function must have the C convention")
@@ -210,16 +235,16 @@ class Signature(Type):
 def members(type_: Type) -> list[tuple[int, Type]]:
     """The offset and type of each field or element, which is none at all for a scalar."""
     if isinstance(type_, FixedArray):
-        return [(index * type_.element.size, type_.element) for index in range(type_.count)]
-    return [(field.offset, field.type) for field in type_.fields.values()] if isinstance(type_, Record) else []
+        return [(index * type_.element.size, type_.element) for index in range(type_.length)]
+    return [(field.offset, field.type) for field in type_._fields.values()] if isinstance(type_, Compound) else []
 
 
 def is_aggregate(type_: Type | None) -> bool:
-    return isinstance(type_, (Record, FixedArray))
+    return isinstance(type_, (Compound, FixedArray))
 
 
 def is_address(type_: Type) -> bool:
-    return type_.lowered is ir.PTR
+    return type_._lowered is ir.PTR
 
 
 boolean: Final = Type("boolean", ir.I1, 1, 1)

@@ -1,35 +1,41 @@
-"""Typed values with Python's operators, and references to memory that may be assigned."""
+"""Typed values with Python's operators, and variables."""
 
 import operator as python_operator
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, SupportsIndex
 
 from lowtide.api import instructions, types
-from lowtide.api.draft import Block, Call, Draft, global_name
-from lowtide.api.mistakes import mistake
-from lowtide.api.types import FixedArray, Float, Integer, Managed, Pointer, Record, Signature, Span, Type, boolean, i64
+from lowtide.api.draft import BasicBlock, Call, Draft, global_name
+from lowtide.api.mistakes import NO_KEYWORDS, mistake
+from lowtide.api.operators import Operators
+from lowtide.api.types import (
+    Compound,
+    FixedArray,
+    Float,
+    Integer,
+    Managed,
+    Pointer,
+    Signature,
+    Span,
+    Type,
+    boolean,
+    i64,
+)
 
 _assign = object.__setattr__  # since assigning to a value's attribute stores to a field
 
 
-def _operator(symbol: str, reflected: bool = False) -> Callable[["Value", object], "Value"]:
-    def apply(self: "Value", other: object) -> "Value":
-        return operate(self._draft, symbol, other, self) if reflected else operate(self._draft, symbol, self, other)
-
-    return apply
-
-
-class Value:
+class Value(Operators["Value"]):
     """Something that the generated code computes. Where one is wanted, a Python constant will do too."""
 
     __slots__ = ("_block", "_draft", "_text", "type")
-    __array_ufunc__ = None  # so that a NumPy scalar on the left defers to the value
     type: Type
     _draft: Draft
     _text: str
-    _block: Block | None
+    _block: BasicBlock | None
 
-    def __init__(self, draft: Draft, type_: Type, text: str, block: Block | None = None) -> None:
+    def __init__(self, draft: Draft, type_: Type, text: str, block: BasicBlock | None = None) -> None:
         """A constant has no block."""
         _assign(self, "type", type_)
         _assign(self, "_draft", draft)
@@ -49,41 +55,22 @@ class Value:
         wanted = types.check_type(type_, "what a value is converted to")
         if isinstance(self.type, Managed):
             return self.type._convert(self, wanted)
-        if types.is_address(self.type) and types.is_address(wanted) and not isinstance(self, Reference):
+        if types.is_address(self.type) and types.is_address(wanted) and not isinstance(self, Variable):
             return Value(self._draft, wanted, self._text, self._block)
         return computed(self._draft, wanted, instructions.convert(self._draft.body, self._read(), self.type, wanted))
 
-    __add__, __radd__ = _operator("+"), _operator("+", True)
-    __sub__, __rsub__ = _operator("-"), _operator("-", True)
-    __mul__, __rmul__ = _operator("*"), _operator("*", True)
-    __truediv__, __rtruediv__ = _operator("/"), _operator("/", True)
-    __floordiv__, __rfloordiv__ = _operator("//"), _operator("//", True)
-    __mod__, __rmod__ = _operator("%"), _operator("%", True)
-    __and__, __rand__ = _operator("&"), _operator("&", True)
-    __or__, __ror__ = _operator("|"), _operator("|", True)
-    __xor__, __rxor__ = _operator("^"), _operator("^", True)
-    __lshift__, __rlshift__ = _operator("<<"), _operator("<<", True)
-    __rshift__, __rrshift__ = _operator(">>"), _operator(">>", True)
-    __lt__, __le__, __gt__, __ge__ = _operator("<"), _operator("<="), _operator(">"), _operator(">=")
-
-    def __eq__(self, other: object) -> "Value":  # type: ignore[override]
-        return operate(self._draft, "==", self, other)
-
-    def __ne__(self, other: object) -> "Value":  # type: ignore[override]
-        return operate(self._draft, "!=", self, other)
-
-    def __hash__(self) -> int:
-        return id(self)
+    def _operate(self, symbol: str, x: object, y: object) -> "Value":
+        return operate(self._draft, symbol, x, y)
 
     def __neg__(self) -> "Value":
         if isinstance(self.type, Float):
-            return compute(self._draft, self.type, f"fneg {self.type.lowered} {self._read()}")
+            return compute(self._draft, self.type, f"fneg {self.type._lowered} {self._read()}")
         if not isinstance(self.type, Integer):
             raise mistake(f"`-` cannot take {self.type}")
         return operate(self._draft, "-", Value(self._draft, self.type, "0"), self)
 
     def __invert__(self) -> "Value":
-        if not self.type.lowered.is_integer:
+        if not self.type._lowered.is_integer:
             raise mistake(f"`~` cannot take {self.type}")
         return self ^ Value(self._draft, self.type, "true" if self.type is boolean else "-1")
 
@@ -107,20 +94,22 @@ class Value:
     def __iter__(self) -> Iterator["Value"]:
         """Unpack a struct or a fixed array."""
         if isinstance(self.type, types.Struct):
-            return iter([self[name] for name in self.type.fields])
+            return iter([self[name] for name in self.type._fields])
         if isinstance(self.type, FixedArray):
-            return iter([self[index] for index in range(self.type.count)])
+            return iter([self[index] for index in range(self.type.length)])
         raise mistake(f"Python cannot loop over {self.type}: use `for_range`")
 
-    def __call__(self, *arguments: object) -> Any:
+    def __call__(self, /, *arguments: object, **keywords: NoReturn) -> Any:
         """Call a function. The result is a Value, or None if there is none."""
+        if keywords:
+            raise mistake(NO_KEYWORDS)
         return call(self._draft, self, arguments)
 
     def __getattr__(self, name: str) -> "Value":
         if name.startswith("_"):
             raise AttributeError(name)
         if name == "length" and isinstance(self.type, FixedArray):
-            return Value(self._draft, i64, str(self.type.count))
+            return Value(self._draft, i64, str(self.type.length))
         return self[name]
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -128,10 +117,10 @@ class Value:
 
     def __getitem__(self, key: object) -> "Value":
         """A field or an element. A scalar is read now; a struct or a fixed array in memory is referred to."""
-        if isinstance(key, str) and isinstance(self.type, Record) and not isinstance(self, Reference):
+        if isinstance(key, str) and isinstance(self.type, Compound) and not isinstance(self, Reference):
             field = _field(self.type, key)
             return compute(
-                self._draft, field.type, f"extractvalue {self.type.lowered} {self._read()}, {field.position}"
+                self._draft, field.type, f"extractvalue {self.type._lowered} {self._read()}, {field.position}"
             )
         place = member(self, key)
         return place if isinstance(place.type, (types.Struct, FixedArray)) else place.get()
@@ -140,35 +129,57 @@ class Value:
         member(self, key).set(value)
 
 
-def _updater(symbol: str) -> Callable[["Reference", object], "Reference"]:
-    def update(self: "Reference", other: object) -> "Reference":
+def _updater(symbol: str) -> Callable[["Variable", object], "Variable"]:
+    def update(self: "Variable", other: object) -> "Variable":
         self.set(operate(self._draft, symbol, self, other))
         return self
 
     return update
 
 
-class Reference(Value):
-    """A variable, or other memory. Used as a value, it stands for what it holds at that point."""
+class Variable(Value):
+    """Something that can be assigned to. Used as a value, it stands for what it holds at that point."""
 
-    __slots__ = ("address",)
-    address: Value
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"<{self.type} variable>"
+
+    def get(self) -> Value:
+        """What it holds now, which later assignments leave alone."""
+        return computed(self._draft, self.type, self._read())
+
+    @abstractmethod
+    def set(self, value: object, /) -> None: ...
+
+    @property
+    @abstractmethod
+    def address(self) -> Value:
+        """A pointer to it. One that the collector manages has none."""
+
+    __iadd__, __isub__, __imul__, __itruediv__ = _updater("+"), _updater("-"), _updater("*"), _updater("/")
+    __ifloordiv__, __imod__, __ilshift__, __irshift__ = _updater("//"), _updater("%"), _updater("<<"), _updater(">>")
+    __iand__, __ior__, __ixor__ = _updater("&"), _updater("|"), _updater("^")
+
+
+class Reference(Variable):
+    """The memory that a pointer points at."""
+
+    __slots__ = ("_address",)
+    _address: Value
 
     def __init__(self, address: Value) -> None:
         if not isinstance(address.type, Pointer) or address.type.element is None:
             raise mistake(f"{address.type} points at no known type: convert it with `.to(Pointer[...])`")
         super().__init__(address._draft, types.check_type(address.type.element, "what is accessed"), "")
-        _assign(self, "address", address)
+        _assign(self, "_address", address)
 
-    def __repr__(self) -> str:
-        return f"<{self.type} variable>"
+    @property
+    def address(self) -> Value:
+        return self._address
 
     def _read(self) -> str:
-        return self._draft.body.compute(f"load {self.type.lowered}, ptr {self.address._read()}")
-
-    def get(self) -> Value:
-        """What it holds now, which later assignments leave alone."""
-        return computed(self._draft, self.type, self._read())
+        return self._draft.body.compute(f"load {self.type._lowered}, ptr {self.address._read()}")
 
     def set(self, value: object, /) -> None:
         draft, size = self._draft, ("i64", str(self.type.size))
@@ -179,28 +190,24 @@ class Reference(Value):
             draft.call_support("void", "llvm.memmove.p0.p0.i64", *ends, size, ("i1", "false"))
         else:
             text = text_of(draft, value, self.type, "what is assigned")
-            draft.body.add(f"store {self.type.lowered} {text}, ptr {self.address._read()}")
-
-    __iadd__, __isub__, __imul__, __itruediv__ = _updater("+"), _updater("-"), _updater("*"), _updater("/")
-    __ifloordiv__, __imod__, __ilshift__, __irshift__ = _updater("//"), _updater("%"), _updater("<<"), _updater(">>")
-    __iand__, __ior__, __ixor__ = _updater("&"), _updater("|"), _updater("^")
+            draft.body.add(f"store {self.type._lowered} {text}, ptr {self.address._read()}")
 
 
 class Routine(Value):
     """A function of a module, defined or only declared."""
 
-    __slots__ = ("exported", "name")
+    __slots__ = ("_is_exported", "_name")
     type: Signature
-    name: str
-    exported: bool
+    _name: str
+    _is_exported: bool
 
     def __init__(self, draft: Draft, name: str, signature: Signature, exported: bool) -> None:
         super().__init__(draft, signature, global_name(name))
-        _assign(self, "name", name)
-        _assign(self, "exported", exported)
+        _assign(self, "_name", name)
+        _assign(self, "_is_exported", exported)
 
     def __repr__(self) -> str:
-        return f"<function {self.name}{self.type}>"
+        return f"<function {self._name}{self.type}>"
 
 
 def computed(draft: Draft, type_: Type, text: str) -> Value:
@@ -243,7 +250,7 @@ def _accepts(wanted: Type, given: Type) -> bool:
     if isinstance(wanted, Managed):
         return wanted._accepts(given)
     if isinstance(wanted, Span) and isinstance(given, Span):
-        return _accepts(wanted.pointer, given.pointer)
+        return _accepts(wanted._pointer, given._pointer)
     if isinstance(wanted, Pointer) and wanted.element is None:
         return types.is_address(given)
     if isinstance(wanted, Pointer) and isinstance(given, Pointer):
@@ -258,13 +265,13 @@ def text_of(draft: Draft, value: object, wanted: Type, what: str, constant: bool
     if value._draft is not draft:
         raise mistake(f"{what} belongs to another module")
     if isinstance(value, Reference) and isinstance(value.type, FixedArray) and isinstance(wanted, (Pointer, Span)):
-        first = value.address.to(Pointer(value.type.element, _is_writable(value)))
-        decayed = (first, value.type.count) if isinstance(wanted, Span) else first
+        first = value.address.to(types.pointer_to(value.type.element, _is_writable(value)))
+        decayed = (first, value.type.length) if isinstance(wanted, Span) else first
         return text_of(draft, decayed, wanted, what, constant)
     if not _accepts(wanted, value.type):
         hint = "" if types.is_aggregate(wanted) or types.is_aggregate(value.type) else f": use `.to({wanted})`"
         raise mistake(f"{what} must be {wanted}, not {value.type}{hint}")
-    if constant and (isinstance(value, Reference) or value._block is not None):
+    if constant and (isinstance(value, Variable) or value._block is not None):
         raise mistake(f"{what} must be a constant")
     return value._read()
 
@@ -278,7 +285,7 @@ def _literal(draft: Draft, value: object, wanted: Type, what: str, constant: boo
         return "true" if value else "false"
     if isinstance(wanted, Integer) and isinstance(value, SupportsIndex):
         number = python_operator.index(value)
-        if not wanted.least <= number <= wanted.most:
+        if not wanted._least <= number <= wanted._most:
             raise mistake(f"{what} must be {wanted}, which cannot hold {number}")
         return str(int(number))
     if isinstance(wanted, Float) and hasattr(value, "__float__"):
@@ -288,7 +295,7 @@ def _literal(draft: Draft, value: object, wanted: Type, what: str, constant: boo
             raise mistake(f"{what} must be {wanted}, which cannot hold {value}") from None
     if types.is_address(wanted) and value is None:
         return "null"
-    if isinstance(value, (str, bytes)) and wanted in (types.ptr, types.STRING, Pointer(types.i8, writable=False)):
+    if isinstance(value, (str, bytes)) and wanted in (types.ptr, types.STRING, types.pointer_to(types.i8, False)):
         return draft.string(value)
     if types.is_aggregate(wanted) and isinstance(value, (Sequence, Mapping)) and not isinstance(value, str):
         return _aggregate(draft, value, wanted, what, constant)
@@ -299,7 +306,7 @@ def _aggregate(
     draft: Draft, value: Sequence[object] | Mapping[str, object], wanted: Type, what: str, constant: bool
 ) -> str:
     members = [type_ for _, type_ in types.members(wanted)]
-    names = list(wanted.fields) if isinstance(wanted, Record) else []
+    names = list(wanted._fields) if isinstance(wanted, Compound) else []
     if isinstance(value, Mapping):
         if not names or set(value) != set(names):
             raise mistake(f"{what} must be {wanted}, whose fields are {names}, not {list(value)}")
@@ -307,14 +314,14 @@ def _aggregate(
     if len(value) != len(members):
         raise mistake(f"{what} must be {wanted}, which has {len(members)} members, not {len(value)}")
     parts = [
-        f"{type_.lowered} {text_of(draft, part, type_, f'{names[n] if names else n!r} of {what}', constant)}"
+        f"{type_._lowered} {text_of(draft, part, type_, f'{names[n] if names else n!r} of {what}', constant)}"
         for n, (part, type_) in enumerate(zip(value, members, strict=True))
     ]
     if constant:
         return f"{{ {', '.join(parts)} }}" if names else f"[{', '.join(parts)}]"
     whole = "zeroinitializer"
     for index, part in enumerate(parts):
-        whole = draft.body.compute(f"insertvalue {wanted.lowered} {whole}, {part}, {index}")
+        whole = draft.body.compute(f"insertvalue {wanted._lowered} {whole}, {part}, {index}")
     return whole
 
 
@@ -348,12 +355,12 @@ def operate(draft: Draft, symbol: str, x: object, y: object) -> Value:
 def select(draft: Draft, condition: object, if_true: object, if_false: object) -> Value:
     test = text_of(draft, condition, boolean, "a condition")
     type_, x, y = agree(draft, "`select`", if_true, if_false)
-    return compute(draft, type_, f"select i1 {test}, {type_.lowered} {x}, {type_.lowered} {y}")
+    return compute(draft, type_, f"select i1 {test}, {type_._lowered} {x}, {type_._lowered} {y}")
 
 
 def call_intrinsic(draft: Draft, name: str, type_: Type, *operands: str) -> Value:
     """One whose operands and result all have the same type."""
-    lowered = type_.lowered
+    lowered = type_._lowered
     full_name = f"llvm.{name}.{'f' if lowered.is_float else 'i'}{lowered.bits}"
     return computed(draft, type_, draft.call_support(str(lowered), full_name, *((lowered, x) for x in operands)))
 
@@ -379,15 +386,15 @@ def _is_writable(place: Reference) -> bool:
 
 
 def _field(type_: Type, name: str) -> types.Field:
-    if not isinstance(type_, Record):
+    if not isinstance(type_, Compound):
         hint = ": only a `var` can be set" if name == "set" else ""
         raise mistake(f"{type_} has no field '{name}'{hint}")
-    if name not in type_.fields:
-        raise mistake(f"{type_} has no field '{name}', only {', '.join(type_.fields)}")
-    return type_.fields[name]
+    if name not in type_._fields:
+        raise mistake(f"{type_} has no field '{name}', only {', '.join(type_._fields)}")
+    return type_._fields[name]
 
 
-def member(whole: Value, key: object) -> Reference:
+def member(whole: Value, key: object) -> Variable:
     """The memory of a field, or of an element."""
     draft, type_ = whole._draft, whole.type
     if isinstance(type_, Managed):
@@ -398,20 +405,20 @@ def member(whole: Value, key: object) -> Reference:
         if not isinstance(place, Reference):
             raise mistake(f"this {type_} is a value, whose fields cannot be changed: keep it in a `var`")
         address = f"getelementptr i8, ptr {place.address._read()}, i64 {field.offset}"
-        return Reference(compute(draft, Pointer(field.type, _is_writable(place)), address))
+        return Reference(compute(draft, types.pointer_to(field.type, _is_writable(place)), address))
     if isinstance(type_, Pointer):
         return Reference(whole + key)
     if not isinstance(type_, (Span, FixedArray)):
         raise mistake(f"{type_} cannot be indexed")
-    if isinstance(key, int) and (key < 0 or (isinstance(type_, FixedArray) and key >= type_.count)):
+    if isinstance(key, int) and (key < 0 or (isinstance(type_, FixedArray) and key >= type_.length)):
         raise mistake(f"the index {key} is outside {type_}")
     if isinstance(type_, Span):
         return Reference(whole["data"] + key)
     if isinstance(whole, Reference):
-        return Reference(whole.address.to(Pointer(type_.element, _is_writable(whole))) + key)
+        return Reference(whole.address.to(types.pointer_to(type_.element, _is_writable(whole))) + key)
     copy = new_variable(draft, type_)
     copy.set(whole)
-    return Reference(copy.address.to(Pointer(type_.element, writable=False)) + key)
+    return Reference(copy.address.to(types.pointer_to(type_.element, writable=False)) + key)
 
 
 def _promoted(draft: Draft, argument: object, what: str) -> tuple[Type, str]:
@@ -419,7 +426,7 @@ def _promoted(draft: Draft, argument: object, what: str) -> tuple[Type, str]:
     if argument is None or (isinstance(argument, Reference) and isinstance(argument.type, FixedArray)):
         return types.ptr, text_of(draft, argument, types.ptr, what)
     type_ = type_of(argument)
-    wide = types.f64 if type_ is types.f32 else types.i32 if type_.lowered.is_integer and type_.size < 4 else type_
+    wide = types.f64 if type_ is types.f32 else types.i32 if type_._lowered.is_integer and type_.size < 4 else type_
     return wide, instructions.convert(draft.body, text_of(draft, argument, type_, what), type_, wide)
 
 
@@ -427,7 +434,7 @@ def call(draft: Draft, callee: Value, arguments: Sequence[object], is_tail: bool
     signature, body = callee.type, draft.body
     if not isinstance(signature, Signature):
         raise mistake(f"{signature} cannot be called: convert it with `.to(Signature(...))`")
-    name = f"'{callee.name}'" if isinstance(callee, Routine) else f"a function {signature}"
+    name = f"'{callee._name}'" if isinstance(callee, Routine) else f"a function {signature}"
     count = len(signature.parameters)
     if len(arguments) < count or (len(arguments) > count and not signature.variadic):
         raise mistake(

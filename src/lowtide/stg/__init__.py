@@ -9,7 +9,7 @@ from lowtide.exports import export_lazily
 
 if TYPE_CHECKING:
     from lowtide.api.terms.held import Held
-    from lowtide.api.terms.module import Module
+    from lowtide.api.terms.module import Data, Module
     from lowtide.api.terms.standard import prelude
     from lowtide.api.terms.terms import (
         Term,
@@ -29,14 +29,14 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
-    "Module", "Term", "Var", "Held", "prelude",
+    "Module", "Data", "Term", "Var", "Held", "prelude",
     "lambda_", "let", "letrec", "if_", "match", "cons", "do", "lazy", "strict", "throw", "try_", "primitive",
 ]  # fmt: skip
 
 export_lazily(
     globals(),
     {
-        "terms.module": "Module",
+        "terms.module": "Module Data",
         "terms.held": "Held",
         "terms.standard": "prelude",
         "terms.terms": "Term Var lambda_ let letrec if_ match cons do lazy strict throw try_ primitive",

@@ -6,36 +6,33 @@ from lowtide.api import builder, types, values
 from lowtide.api.mistakes import mistake
 from lowtide.api.records import text
 from lowtide.api.records.draft import own
-from lowtide.api.records.types import ArrayType, Object, Record, String, Unaddressed, check_member, read
+from lowtide.api.records.types import Array, Object, Record, String, Unaddressed, read
 from lowtide.api.types import Float, Integer, Type, boolean, f64, i64
-from lowtide.api.values import Reference, Value
+from lowtide.api.values import Value, Variable
 
 
 class Builder(builder.Builder):
     """All that `lowtide.Builder` has, with records and arrays. Whatever a function can still reach is kept."""
 
-    def var(self, initial: object, type_: Type | None = None) -> Reference:
-        """A local variable. Given only a type, it starts as zero, or as None."""
-        draft, is_type = own(self._open()), isinstance(initial, Type)
-        if is_type and type_ is not None:
-            raise mistake(f"`var` takes the value first, and then its type: `var(x, {initial})`")
-        if type_ is None and isinstance(initial, str):
-            type_ = String
-        type_ = check_member(initial if is_type else type_ or values.type_of(initial), "a variable's type")
-        variable = Unaddressed(draft, type_, self._body.slot(type_)[1:], self._body.block)
-        variable.set(Value(draft, type_, "0") if is_type else initial)
-        return variable
+    def _type_of(self, initial: object) -> Type:
+        return String if isinstance(initial, str) else values.type_of(initial)
+
+    def _new_variable(self, type_: Type) -> Variable:
+        return Unaddressed(own(self._draft), type_, self._body.slot(type_)[1:], self._body.block)
+
+    def _clear(self, variable: Variable) -> None:
+        variable.set(Value(self._draft, variable.type, "0"))
 
     def new(self, type_: Type, length: object = None, /, **fields: object) -> Value:
         """A record with some fields, or an array with a length. What is not given is zero, or None."""
         draft = own(self._open())
         if isinstance(type_, Record) and length is None:
             return type_._new(draft, fields)
-        if not isinstance(type_, ArrayType) or length is None or fields:
+        if not isinstance(type_, Array) or length is None or fields:
             raise mistake("`new` takes a Record and its fields by name, or an Array and its length")
         return type_._new(draft, length)
 
-    def is_(self, value: object, record: Record) -> Value:
+    def is_(self, value: object, record: Record, /) -> Value:
         """Whether an Object is a record of some type. None is not."""
         draft = own(self._open())
         if not isinstance(record, Record):
@@ -56,12 +53,12 @@ class Builder(builder.Builder):
                 draft.emit(f'foreign "C" $put_bytes({pointer} + 16, {length});')
             elif isinstance(type_, (Integer, Float)) and type_ != types.u64:
                 name, wide = ("int", i64) if isinstance(type_, Integer) else ("double", f64)
-                widened = read(draft, self.const(type_, part).to(wide), wide, "")
+                widened = read(draft, self.const(part, type_).to(wide), wide, "")
                 draft.emit(f'foreign "C" lowtide_put_{name}({widened});')
             else:
                 raise mistake(f"`put` takes a String, a float, or an integer that fits i64, not {type_}")
 
-    def throw(self, value: object) -> None:
+    def throw(self, value: object, /) -> None:
         """Throw an i64 to the nearest `catch`, in this function or in a caller."""
         draft, body = own(self._open()), self._body
         thrown = read(draft, value, i64, "what is thrown")

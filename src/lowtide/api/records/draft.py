@@ -17,12 +17,12 @@ class CmmBody(Body):
     def add(self, line: Line) -> None:
         if isinstance(line, Call):
             for type_ in (*(type_ for type_, _ in line.arguments), *filter(None, [line.signature.result])):
-                text.type_name(type_.lowered)
+                text.type_name(type_._lowered)
         super().add(text.translate(line) if isinstance(line, str) else line)
 
     def slot(self, type_: Type) -> str:
         name = self.new_name()
-        self.slots.append(f"{text.type_name(type_.lowered)} {name[1:]};")
+        self.slots.append(f"{text.type_name(type_._lowered)} {name[1:]};")
         return name
 
 
@@ -32,6 +32,7 @@ class CmmDraft(Draft):
         self.records: dict[Record, str] = {}  # with the stem of each one's label
 
     def info(self, record: "Record") -> str:
+        record._is_fixed = True  # since code may now depend on its layout
         return self.records.setdefault(record, f"$record{len(self.records)}") + "_info"
 
     def emit(self, statement: str) -> None:
@@ -39,12 +40,12 @@ class CmmDraft(Draft):
 
     def define(self, type_: Type, expression: str) -> Value:
         name = self.body.new_name()
-        self.body.add(text.define(name, type_.lowered, expression))
+        self.body.add(text.define(name, type_._lowered, expression))
         return computed(self, type_, name)
 
     def call(self, type_: Type, call: str) -> Value:
         name = self.body.new_name()
-        self.emit(f"({text.type_name(type_.lowered)} {name[1:]}) = {call};")
+        self.emit(f"({text.type_name(type_._lowered)} {name[1:]}) = {call};")
         return computed(self, type_, name)
 
     def bytes_and_length(self, content: str | bytes) -> str:

@@ -27,7 +27,7 @@ from lowtide.api.heap import (
 )
 from lowtide.api.records.module import Module
 from lowtide.api.records.text import label, type_name
-from lowtide.api.records.types import ELEMENTS_START, LENGTH_OFFSET, ArrayType, Collected, Object, Record, String
+from lowtide.api.records.types import ELEMENTS_START, LENGTH_OFFSET, Array, Collected, Object, Record, String
 from lowtide.api.runtime import runtime_symbols
 from lowtide.api.types import Float, Integer, Signature, Type, u8
 from lowtide.errors import Error, InputError
@@ -56,8 +56,8 @@ class RecordFace:
             if isinstance(type_, Record) and type_ not in seen:
                 seen.add(type_)
                 self._records[type_] = draft.info(type_)
-                types += [field.type for field in type_.fields.values()]
-            types += [type_.element] if isinstance(type_, ArrayType) else []
+                types += [field.type for field in type_._fields.values()]
+            types += [type_.element] if isinstance(type_, Array) else []
         entries = [_entry(name, signature) for name, signature in self._functions.items()]
         return Input(text.name, "\n".join([source._write(privacy=""), *entries]))
 
@@ -74,11 +74,11 @@ class RecordFace:
 
 def _entry(name: str, signature: Signature) -> str:
     """It takes the arguments from some words, and leaves the result in the first."""
-    types = [type_name(type_.lowered) for type_ in signature.parameters]
+    types = [type_name(type_._lowered) for type_ in signature.parameters]
     loads = [f"{type_} p{at}; p{at} = {type_}[$words + {WORD_SIZE * at}];" for at, type_ in enumerate(types)]
     call = f"call {label(name)}({', '.join(f'p{at}' for at in range(len(types)))});"
     if signature.result is not None:
-        result = type_name(signature.result.lowered)
+        result = type_name(signature.result._lowered)
         call = f"({result} v0) = {call} {result}[$words] = v0;"
     return f"{label(f'${name}$entry')}(bits64 $words) {{ {' '.join(loads)} STK_CHK_GEN(); {call} return (); }}"
 
@@ -124,7 +124,7 @@ class _Session:
                     raise ArgumentError(f"{what} must be {type_}, not {value._type}")
                 parcel.add_held(slot, value._handle, what)
             elif value is not None and not parcel.repeats(slot, value, type_):
-                pack = self._pack_array if isinstance(type_, ArrayType) else self._pack_record
+                pack = self._pack_array if isinstance(type_, Array) else self._pack_record
                 waiting += pack(
                     parcel, slot, value, type_, what if what.startswith("a part of") else f"a part of {what}", what
                 )
@@ -132,7 +132,7 @@ class _Session:
         return parcel.send()
 
     def _pack_record(self, parcel: Parcel, slot: int, value: Any, type_: Any, part: str, what: str) -> list[Any]:
-        fields = getattr(type_, "fields", {})
+        fields = getattr(type_, "_fields", {})
         if isinstance(value, tuple) and len(value) == len(fields):
             value = dict(zip(fields, value, strict=True))
         if type_ is Object or not isinstance(value, Mapping) or not set(value) <= set(fields):
@@ -198,23 +198,23 @@ class Held:
         return isinstance(self._type, Record) or len(self) > 0
 
     def __len__(self) -> int:
-        if not isinstance(self._type, ArrayType):
+        if not isinstance(self._type, Array):
             raise ArgumentError(f"{self._type} is a record, and has no length")
         with self._session.heap:
-            return read_word(self._handle.pointer + LENGTH_OFFSET) >> self._type.length_shift
+            return read_word(self._handle.pointer + LENGTH_OFFSET) >> self._type._length_shift
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self.__getitem__, self._type.fields if isinstance(self._type, Record) else range(len(self)))
+        return map(self.__getitem__, self._type._fields if isinstance(self._type, Record) else range(len(self)))
 
     def _locate(self, key: object) -> tuple[int, Type]:
         type_ = self._type
-        if isinstance(type_, Record) and key in type_.fields:
-            return type_.fields[str(key)]
-        if not isinstance(type_, ArrayType) or not isinstance(key, SupportsIndex):
+        if isinstance(type_, Record) and key in type_._fields:
+            return type_._fields[str(key)]
+        if not isinstance(type_, Array) or not isinstance(key, SupportsIndex):
             raise NoField(f"{type_} has no field {key!r}")
         if not -(length := len(self)) <= key.__index__() < length:
             raise OutOfRange(f"the index {key} is outside this array of {length}")
-        return ELEMENTS_START + (key.__index__() % length << type_.shift), type_.element
+        return ELEMENTS_START + (key.__index__() % length << type_._shift), type_.element
 
     def __getitem__(self, key: int | str) -> Any:
         offset, type_ = self._locate(key)

@@ -1,21 +1,24 @@
 """A module whose functions may use the collector, and the Cmm that it is written out as."""
 
-from collections.abc import Sequence
-from types import EllipsisType
-from typing import Final
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Final, overload
 
-from lowtide.api import module, values
+from lowtide.api import values
+from lowtide.api.base_module import BaseModule
 from lowtide.api.compiling import Listing
 from lowtide.api.draft import Body, Call, Return, global_name
 from lowtide.api.instructions import is_signed
-from lowtide.api.mistakes import Site, mistake, user_site
+from lowtide.api.mistakes import mistake
+from lowtide.api.recipes import Recipe
 from lowtide.api.records import support
 from lowtide.api.records.builder import Builder
 from lowtide.api.records.draft import CmmBody, CmmDraft, own
 from lowtide.api.records.text import block_name, label, operand, quoted, translate, type_name
-from lowtide.api.records.types import ELEMENTS_START, ArrayType, Collected, Unaddressed, check_member, read
+from lowtide.api.records.types import ELEMENTS_START, Array, Collected, Unaddressed, check_member, read
 from lowtide.api.types import Pointer, Signature, Type, ptr
-from lowtide.api.values import Reference, Routine, Value
+from lowtide.api.values import Reference, Routine, Value, Variable
 from lowtide.cmm.registers import INTERRUPTION_OFFSET
 from lowtide.codegen.target import Target
 
@@ -38,20 +41,17 @@ class _Root(Unaddressed):
         )
 
 
-class Module(module.Module):
+class Module(BaseModule[Builder, CmmDraft]):
     """As `lowtide.Module`, but its functions run on the runtime's stack, where the collector finds their roots."""
 
     _suffix = ".cmm"
     _body_class, _builder_class = CmmBody, Builder
-    _draft: CmmDraft
 
-    def __init__(self, name: str = "module") -> None:
-        super().__init__(name)
-        self._draft = CmmDraft()
-        self._declared_at: dict[str, Site] = {}
+    def __init__(self, name: str = "module", /) -> None:
+        super().__init__(name, CmmDraft())
 
     def __repr__(self) -> str:
-        return super().__repr__().replace("lowtide.", "lowtide.cmm.", 1)
+        return f"<lowtide.cmm.Module {self.name}: {', '.join(self._draft.bodies) or 'empty'}>"
 
     def _check_name(self, name: str) -> None:
         super()._check_name(name)
@@ -62,42 +62,49 @@ class Module(module.Module):
         for type_ in filter(None, used):
             check_member(type_, "a parameter or a result")
 
-    def declare(
-        self,
-        name: str,
-        result: Type | None,
-        parameters: Sequence[Type | EllipsisType] = (),
-        *,
-        convention: str = "tail",
-        export: bool = True,
-    ) -> Routine:
-        """A function that may be called at once, and is defined later. Every one has the convention "tail"."""
-        if name == "main" and parameters:
+    def _declare(self, name: str, signature: Signature, export: bool = True) -> Routine:
+        if name == "main" and signature.parameters:
             raise mistake("'main' is where a program starts, so it takes no parameters")
-        function = super().declare(name, result, parameters, convention="tail", export=export)
-        self._declared_at.setdefault(name, user_site())
-        return function
+        return super()._declare(name, signature, export)
 
-    def foreign(self, name: str, result: Type | None, parameters: Sequence[Type] = ()) -> Routine:
+    def declare(
+        self, name: str, result: Type | None, parameters: Sequence[Type] = (), /, *, export: bool = True
+    ) -> Value:
+        """A function that may be called at once, and is defined later. Every one has the convention "tail"."""
+        return self._declare(name, Signature(result, parameters, convention="tail"), export)
+
+    @overload
+    def function(self, recipe: Recipe, /) -> Value: ...
+
+    @overload
+    def function(self, /, *, name: str = "", export: bool = True) -> Callable[[Recipe], Value]: ...
+
+    def function(
+        self, recipe: Recipe | None = None, /, *, name: str = "", export: bool = True
+    ) -> Value | Callable[[Recipe], Value]:
+        """A decorator. The Python function is run once, with a Builder and a Value for each annotated parameter."""
+        local_names = sys._getframe(1).f_locals
+        follow = partial(self._follow, local_names=local_names, name=name, convention="tail", export=export)
+        return follow if recipe is None else follow(recipe)
+
+    def foreign(self, name: str, result: Type | None, parameters: Sequence[Type] = (), /) -> Value:
         """A C function. For an array of scalars it is given the address of the elements, which it must not keep."""
         signature = Signature(result, parameters)
         if signature.variadic:
             raise mistake("a module with a collector cannot have a variadic function")
-        for type_ in [*(x.element if isinstance(x, ArrayType) else x for x in signature.parameters), result]:
+        for type_ in [*(x.element if isinstance(x, Array) else x for x in signature.parameters), result]:
             if isinstance(type_, Collected):
                 raise mistake(f"C cannot take or give {type_}, which the collector may move")
-        return super().declare(name, result, parameters)
+        return self._declare(name, signature)
 
-    def variable(  # type: ignore[override]
-        self, name: str, type_: Type, /, initial: object = None, *, export: bool = True
-    ) -> Reference:
+    def variable(self, name: str, type_: Type, /, *, initial: object = None, export: bool = True) -> Variable:
         """A global variable, which starts as zero by default. One that is collected starts as None, and is private."""
         self._check_name(name)
         is_root = isinstance(check_member(type_, "a variable's type"), Collected)
         if is_root and initial is not None:
             raise mistake("a global record or array starts as None: set it in a function")
         start = "0" if initial is None else values.text_of(self._draft, initial, type_, f"the start of '{name}'", True)
-        datum = f"{type_name(type_.lowered).replace('gcptr', 'bits64')} {operand(type_.lowered, start)}"
+        datum = f"{type_name(type_._lowered).replace('gcptr', 'bits64')} {operand(type_._lowered, start)}"
         if "%cast" in datum:
             datum = f"bits{8 * type_.size} {datum.partition('(')[2].partition(':')[0]}"
         privacy = "private " * (is_root or not export)
@@ -111,9 +118,6 @@ class Module(module.Module):
         """As Cmm's text, which `lowtide run` and `lowtide build` take."""
         return Listing(self._write())
 
-    def ir(self, target: str | None = None) -> Listing:
-        raise mistake("a module with a collector has no LLVM IR: `text` gives its Cmm")
-
     def _repr_html_(self) -> str:
         return self.text()._repr_html_()
 
@@ -123,7 +127,7 @@ class Module(module.Module):
     def _types(self) -> tuple[dict[str, Signature], dict[str, Type]]:
         """Python may stand in for a foreign function, and then sees each array as an address."""
         foreign = {
-            name: Signature(each.result, [ptr if isinstance(x, ArrayType) else x for x in each.parameters])
+            name: Signature(each.result, [ptr if isinstance(x, Array) else x for x in each.parameters])
             for name, each in self._draft.signatures.items()
             if each.convention == "c"
         }
@@ -132,16 +136,15 @@ class Module(module.Module):
     def _write(self, privacy: str = "private ") -> str:
         """`privacy` is that of the records' info tables."""
         draft, guards = self._draft, dict[tuple[str, ...], str]()
-        if draft.open:
-            raise mistake(f"'{draft.open[-1].name}' is still being built")
+        self._check_finished()
         for name, signature in draft.signatures.items():
             if signature.convention == "tail" and name not in draft.bodies:
-                raise mistake(f"'{name}' is declared, but never defined: for C, use `foreign`", self._declared_at[name])
+                raise mistake(f"'{name}' is declared, but never defined: for C, use `foreign`", self._sites[name])
         pieces = [*draft.variables.values(), *(_procedure(body, guards) for body in draft.bodies.values())]
         pieces += [_guard(name, *types) for types, name in guards.items()]
         for record, stem in draft.records.items():
             pieces.append(
-                privacy + support.constructor(stem, record.name, record._layout.pointers, record._layout.others)
+                privacy + support.constructor(stem, str(record), record._layout.pointers, record._layout.others)
             )
         pieces += support.needed_by("\n".join(pieces))
         for content, name in draft.strings.items():
@@ -150,7 +153,7 @@ class Module(module.Module):
 
 
 def _procedure(body: Body, guards: dict[tuple[str, ...], str]) -> str:
-    parameters = ", ".join(f"{type_name(x.lowered)} p{index}" for index, x in enumerate(body.signature.parameters))
+    parameters = ", ".join(f"{type_name(x._lowered)} p{index}" for index, x in enumerate(body.signature.parameters))
     lines = [f"{'private ' * (not body.exported)}{label(body.name)}({parameters})", "{"]
     lines += [f"    {line}" for line in ["bits64 thrown;", *body.slots, "STK_CHK_GEN();"]]
     for block in body.blocks:
@@ -158,7 +161,7 @@ def _procedure(body: Body, guards: dict[tuple[str, ...], str]) -> str:
         for line, _ in block.lines:
             if isinstance(line, Return):
                 result = body.signature.result
-                lines.append(f"    return ({'' if result is None else operand(result.lowered, line.value)});")
+                lines.append(f"    return ({'' if result is None else operand(result._lowered, line.value)});")
             else:
                 lines.append(f"    {_call(line, guards) if isinstance(line, Call) else translate(line)}")
     return "\n".join([*lines, "}"])
@@ -166,12 +169,12 @@ def _procedure(body: Body, guards: dict[tuple[str, ...], str]) -> str:
 
 def _call(call: Call, guards: dict[tuple[str, ...], str]) -> str:
     result, callee = call.signature.result, operand("ptr", call.callee)
-    results = [] if result is None else [f"{type_name(result.lowered)} {call.result[1:]}"]
-    arguments = [operand(type_.lowered, text) for type_, text in call.arguments]
+    results = [] if result is None else [f"{type_name(result._lowered)} {call.result[1:]}"]
+    arguments = [operand(type_._lowered, text) for type_, text in call.arguments]
     onwards = "" if call.edges is None else f" goto {block_name(call.edges[0].label)};"
     if call.signature.convention == "c":
         for position, (type_, _) in enumerate(call.arguments):
-            if isinstance(type_, ArrayType):  # None stays null
+            if isinstance(type_, Array):  # None stays null
                 arguments[position] += f" + {ELEMENTS_START} * ({arguments[position]} != 0)"
             elif is_signed(type_):
                 arguments[position] += ' "signed"'
@@ -181,7 +184,10 @@ def _call(call: Call, guards: dict[tuple[str, ...], str]) -> str:
     elif call.edges is None:
         statement = f"call {callee}({', '.join(arguments)});"
     else:
-        types = "" if result is None else type_name(result.lowered), *(type_name(x.lowered) for x, _ in call.arguments)
+        types = (
+            "" if result is None else type_name(result._lowered),
+            *(type_name(x._lowered) for x, _ in call.arguments),
+        )
         guard, flag = guards.setdefault(types, f"$guard{len(guards)}"), f"{call.result[1:]}_threw"
         results = [f"bits64 {flag}", "thrown", *results]
         statement = f"call {guard}({', '.join([callee, *arguments])});"

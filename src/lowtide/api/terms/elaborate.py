@@ -19,9 +19,9 @@ from lowtide.api.mistakes import Site
 from lowtide.api.terms import operators, types
 from lowtide.api.terms.emitter import (
     VOID,
+    Builtins,
     Callee,
     Emitter,
-    Library,
     Operand,
     Pending,
     Result,
@@ -70,8 +70,8 @@ def encode_text(text: str) -> bytes:
 
 
 class Elaborator(Emitter):
-    def __init__(self, owner: object, is_lazy: bool, library: Library, site: Site) -> None:
-        super().__init__(library, site)
+    def __init__(self, owner: object, is_lazy: bool, builtins: Builtins, site: Site) -> None:
+        super().__init__(builtins, site)
         self.owner = owner
         self._is_lazy = is_lazy
         self._scope: dict[Var, list[Operand | Callee]] = {}
@@ -210,7 +210,7 @@ class Elaborator(Emitter):
             return self._scope[term][-1]
         if not isinstance(term, Global):
             name, parameters, result = term._parts
-            return known_function(name, self.library.variable(name), parameters, result)
+            return known_function(name, self.builtins.variable(name), parameters, result)
         if term._owner is not self.owner:
             self.fail(f"'{term._name}' belongs to another module")
         return term._meaning
@@ -220,9 +220,9 @@ class Elaborator(Emitter):
         for item in items:
             operands.append((yield self._boxed(item, wanted, "an element")))
         type_ = types.list_of(types.either([operand.type for operand in operands])).shortened()
-        whole = self.construct(self.library.constructor("Nil"), [], type_)
+        whole = self.construct(self.builtins.constructor("Nil"), [], type_)
         for operand in reversed(operands):
-            whole = self.construct(self.library.constructor("Cons"), [operand.atom, self.name(whole).atom], type_)
+            whole = self.construct(self.builtins.constructor("Cons"), [operand.atom, self.name(whole).atom], type_)
         return whole
 
     def _cons(self, goal: Goal, first: object, rest: object) -> Outcome:
@@ -233,7 +233,7 @@ class Elaborator(Emitter):
         type_ = types.either(
             [types.list_of(head.type).shortened(), tail.type if tail.type.element else types.list_of(ANY)]
         )
-        return self.construct(self.library.constructor("Cons"), [head.atom, self.name(self.box(tail)).atom], type_)
+        return self.construct(self.builtins.constructor("Cons"), [head.atom, self.name(self.box(tail)).atom], type_)
 
     def _tuple(self, goal: Goal, items: Sequence[object]) -> Outcome:
         if len(items) < 2:
@@ -248,7 +248,7 @@ class Elaborator(Emitter):
 
     def _pack(self, operands: list[Operand]) -> Pending:
         atoms, type_ = [self.name(self.box(x)).atom for x in operands], Type("tuple", tuple(x.type for x in operands))
-        return self.construct(self.library.tuple(len(atoms)), atoms, type_.shortened())
+        return self.construct(self.builtins.tuple(len(atoms)), atoms, type_.shortened())
 
     def _operator(self, goal: Goal, symbol: str, *terms: object) -> Outcome:
         left = yield self.operand(terms[0])
@@ -326,7 +326,7 @@ class Elaborator(Emitter):
     def choose(self, condition: Result, if_true: Expression, if_false: Expression) -> s.Case:
         """The condition must have been named."""
         self.check(condition, BOOL, "a condition")
-        false = self.library.constructor("False") if shape_of(condition) == POINTER else integer(0)
+        false = self.builtins.constructor("False") if shape_of(condition) == POINTER else integer(0)
         alternatives = [s.Alternative(false, [], if_false), s.Alternative(None, [], if_true)]
         return s.Case(self.expression(condition), new_variable("_", BOOL, shape_of(condition)), alternatives)
 
@@ -351,7 +351,7 @@ class Elaborator(Emitter):
     _strict = _lazy  # `value` is where they differ
 
     def _throw(self, goal: Goal, term: object) -> Outcome:
-        thrown = self.construct(self.library.constructor("Thrown"), [(yield self._boxed(term, ANY, "")).atom], ANY)
+        thrown = self.construct(self.builtins.constructor("Thrown"), [(yield self._boxed(term, ANY, "")).atom], ANY)
         return Pending(s.Primitive("raise#", [self.name(thrown).atom]), NEVER, POINTER)
 
     def _try(self, goal: Goal, body: object, variable: Var, handler: object) -> Outcome:
@@ -361,7 +361,7 @@ class Elaborator(Emitter):
         mark = self.mark()
         with self.binding([(variable, Operand(thrown, ANY))]):
             handled = self.close(mark, (yield self.branch(handler, inner)))
-        alternatives = [s.Alternative(self.library.constructor("Thrown"), [thrown], handled)]
+        alternatives = [s.Alternative(self.builtins.constructor("Thrown"), [thrown], handled)]
         alternatives.append(s.Alternative(None, [], s.Primitive("raise#", [exception])))
         sort = s.Case(s.Apply(exception, []), Variable("_", POINTER), alternatives)
         self.let([(action, attempt), (recovery, s.Lambda([exception, Variable("_", ())], sort))])

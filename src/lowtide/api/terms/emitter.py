@@ -67,7 +67,7 @@ def new_variable(name: str, type_: Type, shape: Shape) -> Variable:
     return Variable(name, shape, may_be_function=type_ in (ANY, FUNCTION, NEVER) or shape != POINTER)
 
 
-class Library:
+class Builtins:
     """What a module's terms may use beside its own definitions: the prelude, and tuples of each size."""
 
     def __init__(self, program: s.Program) -> None:
@@ -104,8 +104,8 @@ Mark = tuple[int, int]
 class Emitter:
     """Keeps the bindings that come before the expression in hand, each as a function from what follows it."""
 
-    def __init__(self, library: Library, site: Site) -> None:
-        self.library = library
+    def __init__(self, builtins: Builtins, site: Site) -> None:
+        self.builtins = builtins
         self.site = site
         self._bindings: list[Callable[[Expression], Expression]] = []
         self._costly = 0  # how many of them are not cheap
@@ -174,7 +174,7 @@ class Emitter:
         return self.name(Pending(s.Primitive(name, atoms), type_, type_.shape, is_cheap=True))
 
     def call(self, name: str, atoms: list[Atom], type_: Type) -> Pending:
-        return Pending(s.Apply(self.library.variable(name), atoms), type_, type_.shape)
+        return Pending(s.Apply(self.builtins.variable(name), atoms), type_, type_.shape)
 
     # Changing form.
 
@@ -203,10 +203,10 @@ class Emitter:
             return result
         type_, atom = type_of(result), self.name(result).atom
         if type_ == NONE:
-            return self.construct(self.library.constructor("Unit"), [], type_)
+            return self.construct(self.builtins.constructor("Unit"), [], type_)
         if type_ != BOOL:
-            return self.construct(self.library.constructor(BOXES[type_]), [atom], type_)
-        truth = self.library.constructor("True" if atom == integer(1) else "False")
+            return self.construct(self.builtins.constructor(BOXES[type_]), [atom], type_)
+        truth = self.builtins.constructor("True" if atom == integer(1) else "False")
         if isinstance(atom, Literal):
             return self.construct(truth, [], type_)
         return Pending(s.Primitive("tagToEnum#", [atom], truth.type), type_, POINTER, is_cheap=True)
@@ -216,12 +216,12 @@ class Emitter:
             self.force(result)
             return Operand(VOID, NONE)
         if wanted == BOOL:
-            truths = self.library.constructor("False").type.constructors
+            truths = self.builtins.constructor("False").type.constructors
             alternatives = [s.Alternative(truth, [], s.Values([integer(truth.index)])) for truth in truths]
             case = s.Case(self.expression(result), new_variable("truth", BOOL, POINTER), alternatives)
             return Pending(case, BOOL, BOOL.shape)
         inside = Variable("n", wanted.shape)
-        self.take_apart(result, self.library.constructor(BOXES[wanted]), [inside])
+        self.take_apart(result, self.builtins.constructor(BOXES[wanted]), [inside])
         return Operand(inside, wanted)
 
     def _closure(self, callee: Callee) -> Variable:

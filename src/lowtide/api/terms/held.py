@@ -91,7 +91,7 @@ class TermFace:
         known = {made.symbol: type_ for name, type_ in _BUILT_IN.items() if (made := reader.prelude.constructor(name))}
         declared: dict[str, ConstructorTerm] = {}
         if isinstance(source, Module):
-            known |= {made.symbol: Type("tuple", (ANY,) * size) for size, made in source._library.tuples.items()}
+            known |= {made.symbol: Type("tuple", (ANY,) * size) for size, made in source._builtins.tuples.items()}
             declared = {x._made.symbol: x for x in source._globals.values() if isinstance(x, ConstructorTerm)}
             self._export_terms(source)
         else:

@@ -151,11 +151,11 @@ class Matcher:
         if isinstance(pattern, (list, _Rest)):
             items, start = (pattern, 0) if isinstance(pattern, list) else (pattern.items, pattern.start)
             if start == len(items):
-                return _Test(e.library.constructor("Nil"), list_, [], [])
+                return _Test(e.builtins.constructor("Nil"), list_, [], [])
             return self._cons(list_, [items[start], _Rest(items, start + 1)])
         if isinstance(pattern, tuple) and len(pattern) > 1:
             known = subject.parts if len(subject.parts) == len(pattern) else (ANY,) * len(pattern)
-            return _Test(e.library.tuple(len(pattern)), Type("tuple", known), list(known), pattern)
+            return _Test(e.builtins.tuple(len(pattern)), Type("tuple", known), list(known), pattern)
         if isinstance(pattern, (int, float)):
             constant = e.name(e.constant(pattern, subject))
             assert isinstance(constant.atom, Literal)
@@ -171,4 +171,4 @@ class Matcher:
         return _Test(head._made, head._type, head._fields, parts)
 
     def _cons(self, list_: Type, parts: Sequence[object]) -> _Test:
-        return _Test(self._e.library.constructor("Cons"), list_, [list_.element or ANY, list_], parts)
+        return _Test(self._e.builtins.constructor("Cons"), list_, [list_.element or ANY, list_], parts)

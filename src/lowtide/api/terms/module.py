@@ -1,6 +1,5 @@
 """A module of terms."""
 
-import inspect
 import itertools
 import sys
 from collections.abc import Callable, Sequence
@@ -11,8 +10,9 @@ from lowtide.api import compiling
 from lowtide.api import types as c
 from lowtide.api.compiling import Listing
 from lowtide.api.mistakes import Site, mistake, user_site
+from lowtide.api.recipes import Recipe, read_recipe
 from lowtide.api.terms.elaborate import Elaborator, Goal
-from lowtide.api.terms.emitter import Callee, Library, Operand, known_function, new_variable
+from lowtide.api.terms.emitter import Builtins, Callee, Operand, known_function, new_variable
 from lowtide.api.terms.terms import ConstructorTerm, Global, Term, Var, check_variables
 from lowtide.api.terms.types import FLOAT, INT, NONE, Named, Type, agree, read_type
 from lowtide.codegen.target import Target
@@ -21,8 +21,6 @@ from lowtide.stg.printer import print_program
 from lowtide.stg.spelling import DEFAULT_MODULE, ENTRY, POINTER, default_symbol, mangle
 from lowtide.stg.tidy import tidy
 from lowtide.stg.trampoline import run
-
-Recipe = Callable[..., object]
 
 _IN_C: Final[dict[object, c.Type]] = {int: c.i64, float: c.f64}
 
@@ -56,11 +54,11 @@ class Module(compiling.Built):
 
     _suffix = ".stg"
 
-    def __init__(self, name: str = DEFAULT_MODULE, *, lazy: bool = False) -> None:
-        self.name = _printable(name)
+    def __init__(self, name: str = DEFAULT_MODULE, /, *, lazy: bool = False) -> None:
+        super().__init__(_printable(name))
         self._is_lazy = lazy
         self._program = s.Program(name)
-        self._library = Library(self._program)
+        self._builtins = Builtins(self._program)
         self._numbers = itertools.count()
         self._globals: dict[str, Global] = {}
         self._undefined: dict[str, Callee] = {}
@@ -92,7 +90,7 @@ class Module(compiling.Built):
             if part.is_data:
                 self._mentioned.setdefault(part.name, user_site())
             elif part.name == "tuple":
-                self._library.tuple(len(part.parts))  # so that Python can pass one
+                self._builtins.tuple(len(part.parts))  # so that Python can pass one
         return parts[0]
 
     # Data.
@@ -122,9 +120,7 @@ class Module(compiling.Built):
         variable.symbol, variable.is_exported = default_symbol(self.name, name), export or name == ENTRY
         return variable
 
-    def declare(
-        self, name: str, result: object = object, parameters: Sequence[object] = (), *, export: bool = True
-    ) -> Term:
+    def declare(self, name: str, result: object, parameters: Sequence[object] = (), /, *, export: bool = True) -> Term:
         """A function that may be used at once, and that `define` or `function` later gives a body."""
         closure = self._top_level(name, s.Variable(name, POINTER), export)
         types = self._read_types(parameters, "the parameters")
@@ -133,7 +129,7 @@ class Module(compiling.Built):
         self._undefined[name] = known_function(name, closure, types, self._read_type(result, "the result"))
         return self._add(Global(self, name, self._undefined[name]))
 
-    def define(self, function: Term, parameters: Sequence[Var], body: object) -> None:
+    def define(self, function: Term, parameters: Sequence[Var], body: object, /) -> None:
         callee = (
             self._undefined.get(function._name) if isinstance(function, Global) and function._owner is self else None
         )
@@ -146,7 +142,7 @@ class Module(compiling.Built):
         del self._undefined[callee.name]
 
     def _elaborator(self) -> Elaborator:
-        return Elaborator(self, self._is_lazy, self._library, user_site())
+        return Elaborator(self, self._is_lazy, self._builtins, user_site())
 
     def _bind(self, variable: s.Variable, code: s.Lambda) -> None:
         floated = tidy(code, lambda: f"{mangle(self.name)}_{next(self._numbers)}")
@@ -165,7 +161,9 @@ class Module(compiling.Built):
         local_names = sys._getframe(1).f_locals
 
         def build(recipe: Recipe) -> Term:
-            parameters, result = _annotations(recipe, local_names)
+            names, annotations = read_recipe(recipe, local_names)
+            parameters = [Var(each, annotations.get(each, object)) for each in names]
+            result = read_type(annotations.get("return", object), "the result")
             key, types = name or recipe.__name__, [parameter._type for parameter in parameters]
             is_new = key not in self._undefined
             function = self.declare(key, result, types, export=export) if is_new else self._globals[key]
@@ -188,9 +186,11 @@ class Module(compiling.Built):
         self._bind(variable, s.Lambda([], run(self._elaborator().body(term, Goal(wanted, True, f"'{name}'")))))
         return self._add(Global(self, name, Operand(variable, wanted)))
 
-    def foreign(self, name: str, result: object, parameters: Sequence[object] = ()) -> Term:
+    def foreign(self, name: str, result: object, parameters: Sequence[object] = (), /) -> Term:
         """A C function of numbers. `int` is 64 bits wide, and `lowtide.i32` and the like are narrower."""
         self._check_name(name)
+        if not isinstance(parameters, (list, tuple)):
+            raise mistake(f"the parameters must be a list of types, not {parameters!r}")
         signature = c.Signature(None if result is None else _number(result), [_number(x) for x in parameters])
         given = _term_type(signature.result)
 
@@ -202,7 +202,7 @@ class Module(compiling.Built):
             narrowed = s.Primitive(f"narrow{type_.bits}{'Int' if type_.signed else 'Word'}#", [word])
             return s.Case(expression, word, [s.Alternative(None, [], narrowed)])
 
-        self._foreign[name] = signature
+        self._foreign[name], self._sites[name] = signature, user_site()
         return self._add(Global(self, name, Callee(name, [_term_type(x) for x in signature.parameters], given, call)))
 
     # Output.
@@ -214,7 +214,7 @@ class Module(compiling.Built):
         for name, site in self._mentioned.items():
             if name not in self._data:
                 raise mistake(f"there is no data type '{name}' in this module", site)
-        return Listing(print_program(self._program, self._library.used))
+        return Listing(print_program(self._program, self._builtins.used))
 
     def _repr_html_(self) -> str:
         return self.text()._repr_html_()
@@ -241,16 +241,6 @@ def _number(written: object) -> c.Type:
 
 def _term_type(type_: c.Type | None) -> Type:
     return NONE if type_ is None else FLOAT if type_ is c.f64 else INT
-
-
-def _annotations(recipe: Recipe, local_names: dict[str, Any]) -> tuple[list[Var], Type]:
-    if not inspect.isfunction(recipe):
-        raise mistake(f"`function` decorates a Python function, not {recipe!r}: give a name as `name=`")
-    annotations, code = inspect.get_annotations(recipe, locals=local_names, eval_str=True), recipe.__code__
-    if code.co_kwonlyargcount or code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
-        raise mistake(f"'{recipe.__name__}' may have only plain parameters: for a computed list, use `declare`")
-    parameters = [Var(name, annotations.get(name, object)) for name in code.co_varnames[: code.co_argcount]]
-    return parameters, read_type(annotations.get("return", object), "the result")
 
 
 def _seeing_itself(recipe: Any, function: Term) -> Recipe:

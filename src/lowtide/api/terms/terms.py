@@ -1,30 +1,23 @@
 """Terms: nested expressions, which only record what was written and where. A module gives them meaning."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
-from lowtide.api.mistakes import mistake, user_site
+from lowtide.api.mistakes import NO_KEYWORDS, mistake, user_site
+from lowtide.api.operators import Operators
 from lowtide.api.terms.emitter import Callee, Operand
 from lowtide.api.terms.types import Type, read_type
 from lowtide.stg.reader import constant
 from lowtide.stg.syntax import Construct, Constructor
 
 
-def _operator(symbol: str, reflected: bool = False) -> Callable[["Term", object], "Term"]:
-    def apply(self: "Term", other: object) -> "Term":
-        return Term("operator", symbol, *((other, self) if reflected else (self, other)))
-
-    return apply
-
-
-class Term:
+class Term(Operators["Term"]):
     """An expression. Where one is wanted, a Python number, string, list, tuple or None will do too.
 
     It is not a value: a term that is used twice is computed twice, unless `let` names it.
     """
 
     __slots__ = ("_form", "_parts", "_site")
-    __array_ufunc__ = None  # so that a NumPy scalar on the left defers to the term
 
     def __init__(self, form: str, *parts: Any) -> None:
         self._form = form
@@ -34,7 +27,9 @@ class Term:
     def __repr__(self) -> str:
         return f"<{self._form} term>"
 
-    def __call__(self, *arguments: object) -> "Term":
+    def __call__(self, /, *arguments: object, **keywords: NoReturn) -> "Term":
+        if keywords:
+            raise mistake(NO_KEYWORDS)
         return Term("call", self, arguments)
 
     def to(self, type_: object, /) -> "Term":
@@ -45,27 +40,8 @@ class Term:
         """Say what type an `object` has, which nothing checks; or, with `object`, forget a type."""
         return Term("claim", self, read_type(type_, "a term's type"))
 
-    __add__, __radd__ = _operator("+"), _operator("+", True)
-    __sub__, __rsub__ = _operator("-"), _operator("-", True)
-    __mul__, __rmul__ = _operator("*"), _operator("*", True)
-    __truediv__, __rtruediv__ = _operator("/"), _operator("/", True)
-    __floordiv__, __rfloordiv__ = _operator("//"), _operator("//", True)
-    __mod__, __rmod__ = _operator("%"), _operator("%", True)
-    __and__, __rand__ = _operator("&"), _operator("&", True)
-    __or__, __ror__ = _operator("|"), _operator("|", True)
-    __xor__, __rxor__ = _operator("^"), _operator("^", True)
-    __lshift__, __rlshift__ = _operator("<<"), _operator("<<", True)
-    __rshift__, __rrshift__ = _operator(">>"), _operator(">>", True)
-    __lt__, __le__, __gt__, __ge__ = _operator("<"), _operator("<="), _operator(">"), _operator(">=")
-
-    def __eq__(self, other: object) -> "Term":  # type: ignore[override]
-        return Term("operator", "==", self, other)
-
-    def __ne__(self, other: object) -> "Term":  # type: ignore[override]
-        return Term("operator", "!=", self, other)
-
-    def __hash__(self) -> int:
-        return id(self)
+    def _operate(self, symbol: str, x: object, y: object) -> "Term":
+        return Term("operator", symbol, x, y)
 
     def __neg__(self) -> "Term":
         return Term("operator", "-", self)
@@ -141,28 +117,28 @@ def check_variables(variables: object, what: str) -> list[Var]:
     return list(variables)
 
 
-def lambda_(parameters: Sequence[Var], body: object, result: object = object) -> Term:
+def lambda_(parameters: Sequence[Var], body: object, /, *, result: object = object) -> Term:
     """A function. With too few arguments it waits for the rest, and with too many its result takes them."""
     return Term("lambda", check_variables(parameters, "the parameters"), body, read_type(result, "a result's type"))
 
 
-def let(variable: Var, value: object, body: object) -> Term:
+def let(variable: Var, value: object, body: object, /) -> Term:
     """Name a value, which is then computed at most once. The variable is in scope in the body alone."""
     return Term("let", check_variables([variable], "what `let` binds")[0], value, body)
 
 
-def letrec(bindings: Mapping[Var, object], body: object) -> Term:
+def letrec(bindings: Mapping[Var, object], body: object, /) -> Term:
     """Name values that may use each other. One that is not a function is computed only when it is needed."""
     if not isinstance(bindings, Mapping):
         raise mistake("`letrec` takes a dict from variables to terms")
     return Term("letrec", check_variables(list(bindings), "what `letrec` binds"), list(bindings.values()), body)
 
 
-def if_(condition: object, if_true: object, if_false: object) -> Term:
+def if_(condition: object, if_true: object, if_false: object, /) -> Term:
     return Term("if", condition, if_true, if_false)
 
 
-def match(subject: object, *cases: tuple[object, ...]) -> Term:
+def match(subject: object, /, *cases: tuple[object, ...]) -> Term:
     """Each case is `(pattern, body)` or `(pattern, guard, body)`, and the first that fits is taken.
 
     A pattern is a variable, `...`, a constant, or a constructor, `cons`, list or tuple of patterns.
@@ -172,35 +148,35 @@ def match(subject: object, *cases: tuple[object, ...]) -> Term:
     return Term("match", subject, cases)
 
 
-def cons(first: object, rest: object) -> Term:
+def cons(first: object, rest: object, /) -> Term:
     """A list, or a pattern for one, that is not empty."""
     return Term("cons", first, rest)
 
 
-def do(first: object, *rest: object) -> Term:
+def do(first: object, /, *rest: object) -> Term:
     """Evaluate each in turn, and give the last."""
     return Term("do", first, *rest)
 
 
-def lazy(term: object) -> Term:
+def lazy(term: object, /) -> Term:
     """As an argument or the value of a `let`, put it off until it is needed, even in a strict module."""
     return Term("lazy", term)
 
 
-def strict(term: object) -> Term:
+def strict(term: object, /) -> Term:
     """As an argument or the value of a `let`, evaluate it at once, even in a lazy module."""
     return Term("strict", term)
 
 
-def throw(value: object) -> Term:
+def throw(value: object, /) -> Term:
     return Term("throw", value)
 
 
-def try_(body: object, thrown: Var, handler: object) -> Term:
+def try_(body: object, thrown: Var, handler: object, /) -> Term:
     """Evaluate the body. If that throws, give the handler instead, with the variable bound to what was thrown."""
     return Term("try", body, check_variables([thrown], "what `try_` binds")[0], handler)
 
 
-def primitive(name: str, *arguments: object) -> Term:
+def primitive(name: str, /, *arguments: object) -> Term:
     """One of STG's primops, such as "sqrtDouble#" or "newMutVar#". Several results make a tuple."""
     return Term("primitive", name, arguments)
