@@ -7,6 +7,7 @@ the ratio of run times is the median over pairs of runs. A pass that does not ch
 import argparse
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -25,10 +26,12 @@ class Build:
         run("cc" if program.workload.endswith(".c") else "c++", self.object, "-o", self.command[0], "-lm", "-pthread")
 
 
+@cache
 def instructions(build: Build) -> tuple[bytes, float]:
     """What the program prints, and how many instructions it runs."""
     counts = build.object.with_suffix(".counts")
-    output, _ = run("valgrind", "--tool=callgrind", f"--callgrind-out-file={counts}", *build.command)
+    flags = ["--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={counts}"]
+    output, _ = run("valgrind", *flags, *build.command)
     [total] = [line.split()[1] for line in counts.read_text().splitlines() if line.startswith("summary:")]
     return output, float(total)
 
@@ -60,6 +63,7 @@ def measure(program: Program, passes: list[str], repeats: int | None, folder: Pa
         without = Build(program, ir, name, ["--disable-pass", name])
         sizes = code_size(without.object), code_size(usual.object)
         found[name] = slowdown(usual, without, repeats), without.compile_time / compile_time, sizes[0] / sizes[1]
+        print(f"  {name}:", *(f"{ratio:.3f}" for ratio in found[name]), file=sys.stderr, flush=True)
     return found
 
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 LIKELY: Final = 2000 / 2001
 
 _NO_VALUE: Final[Value] = (VOID, [])
+_ACCESS_KINDS: Final = frozenset(["atomic", "volatile"])
 _ORDERINGS: Final = frozenset("unordered monotonic acquire release acq_rel seq_cst".split())
 _INTEGER_UPDATES: Final = frozenset("add sub and nand or xor max min umax umin uinc_wrap udec_wrap".split())
 _FLOAT_UPDATES: Final = frozenset("fadd fsub fmax fmin".split())
@@ -93,7 +94,7 @@ class BodyParser(ValueParser):
         del self.locals  # it names this parser too, and the cyclic collector is paused
 
     def _block(self, block: Block | None) -> None:
-        label = "%" + self.next()[:-1] if self.peek().endswith(":") else None
+        label = "%" + self.next()[:-1] if self.tokens[self.at][-1:] == ":" else None
         name = self.locals.name(label)
         if block is None:
             block = self.locals.block_named(name)
@@ -107,13 +108,14 @@ class BodyParser(ValueParser):
             self._instruction(block)
 
     def _instruction(self, block: Block) -> None:
-        start = self.at
-        word = self.tokens[start]
-        name = None
+        start, tokens = self.at, self.tokens
+        word, name = tokens[start], None
         if word[:1] == "%":
-            self.at += 1
-            self.expect("=")
-            name, word = word, self.tokens[self.at]
+            if tokens[start + 1] != "=":
+                self.at += 1
+                self.expected("'='")
+            self.at = start + 2
+            name, word = word, tokens[start + 2]
         read = _INSTRUCTIONS.get(word)
         if read is None:
             if word in _UNSUPPORTED:
@@ -124,7 +126,7 @@ class BodyParser(ValueParser):
         type_, leaves = read(self, word)
         if type_.depth and isinstance(type_, VectorType) and self.packing().suits(type_):
             leaves = self.packing().repacked(leaves, first_id)
-        if self.tokens[self.at] == ",":
+        if tokens[self.at] == ",":
             self._attachments(block, first_new)
         if type_ is not VOID:
             self.locals.define(self.locals.name(name), type_, leaves, self.builder.block, start)
@@ -134,10 +136,13 @@ class BodyParser(ValueParser):
     def _attachments(self, block: Block, first_new: int) -> None:
         metadata = self.scope.metadata
         nodes = block.body[first_new:] if block.end is None else [*block.body[first_new:], block.end]
-        while self.accept(","):
-            if not self.peek().startswith("!"):
+        while self.tokens[self.at] == ",":
+            kind = self.tokens[self.at + 1]
+            if kind[:1] != "!":
+                self.at += 1
                 self.expected("a metadata attachment")
-            kind, name = self.next(), self.metadata_operand()
+            self.at += 2
+            name = self.metadata_operand()
             if kind == "!tbaa" and len(nodes) == 1 and nodes[0].op in (ops.LOAD, ops.STORE):
                 nodes[0].aux = metadata.access_tag(name)
             elif kind == "!prof" and nodes and nodes[-1].op == ops.BRANCH:
@@ -157,6 +162,15 @@ class BodyParser(ValueParser):
     def _pointer(self) -> Node:
         return self.value_of_type(PTR)[0]
 
+    def _next_pointer(self) -> Node:
+        """After a comma. Half of all instructions come this way."""
+        at, tokens = self.at, self.tokens
+        if tokens[at] == "," and tokens[at + 1] == "ptr" and tokens[at + 2][:1] == "%":
+            self.at = at + 2
+            return self.locals.use(PTR, self.builder.block)[0]
+        self.expect(",")
+        return self._pointer()
+
     def _alignment(self, natural: int) -> int:
         if self.tokens[self.at] == "," and self.tokens[self.at + 1] == "align":
             self.at += 2
@@ -174,18 +188,25 @@ class BodyParser(ValueParser):
         if type_.bits not in (8, 16, 32, 64, 128):
             self.fail(f"an atomic access to {describe(type_)} is not supported", index)
 
-    def _access_ordering(self, atomic: bool, volatile: bool, type_: Type, index: int) -> str | None:
-        if atomic:
-            self._atomic_type(type_, index)
-            return self._ordering()
-        return "volatile" if volatile else None
+    def _access_kind(self) -> str:
+        """An access that is both is atomic."""
+        kind = self.next()
+        if kind == "atomic":
+            self.accept("volatile")
+        return kind
+
+    def _access_ordering(self, kind: str, type_: Type, index: int) -> str:
+        if kind == "volatile":
+            return kind
+        self._atomic_type(type_, index)
+        return self._ordering()
 
     def load(self, _: str) -> Value:
-        atomic, volatile, start = self.accept("atomic"), self.accept("volatile"), self.at
+        kind = self._access_kind() if self.tokens[self.at] in _ACCESS_KINDS else ""
+        start = self.at
         type_ = self.value_type()
-        self.expect(",")
-        address = self._pointer()
-        ordering = self._access_ordering(atomic, volatile, type_, start)
+        address = self._next_pointer()
+        ordering = self._access_ordering(kind, type_, start) if kind else None
         alignment = self._alignment(0) or self.graph.layout.alignment(type_)
         if type_.bits and ordering is None:
             return type_, [self.builder.load(type_, address, alignment)]
@@ -194,11 +215,11 @@ class BodyParser(ValueParser):
         return type_, flatten.load(self.builder, type_, address, alignment, ordering)
 
     def store(self, _: str) -> Value:
-        atomic, volatile, start = self.accept("atomic"), self.accept("volatile"), self.at
+        kind = self._access_kind() if self.tokens[self.at] in _ACCESS_KINDS else ""
+        start = self.at
         type_, leaves = self.typed_value()
-        self.expect(",")
-        address = self._pointer()
-        ordering = self._access_ordering(atomic, volatile, type_, start)
+        address = self._next_pointer()
+        ordering = self._access_ordering(kind, type_, start) if kind else None
         alignment = self._alignment(0) or self.graph.layout.alignment(type_)
         if type_.bits and ordering is None:
             self.builder.store(address, leaves[0], alignment)
@@ -212,7 +233,8 @@ class BodyParser(ValueParser):
         builder, layout, start = self.builder, self.graph.layout, self.at
         type_ = self.object_type()
         size = builder.const(I64, layout.size(type_))
-        if self.peek() == "," and self.peek(1) not in ("align", "addrspace") and self.peek(1)[:1] != "!":
+        following = self.peek(1)
+        if following not in ("align", "addrspace") and following[:1] != "!" and self.peek() == ",":
             self.next()
             size = builder.mul(builder.resize(self.integer_operand(), I64), size)
         alignment = self._alignment(0) or layout.alignment(type_)
@@ -297,9 +319,10 @@ class BodyParser(ValueParser):
             pending = PendingPhi(block, [self.graph.phi(block, leaf, []) for leaf in type_.leaves()], start)
         self.locals.phis.append(pending)
         self._in_phi = True
-        while self.peek(1) == "[" and self.accept(",") if pending.incoming else self.peek() == "[":
-            self.expect("[")
-            at = self.at
+        opening = ["["]
+        while self.tokens[self.at : self.at + len(opening)] == opening:
+            at = self.at = self.at + len(opening)
+            opening = [",", "["]
             leaves = self.value(type_)
             self.expect(",")
             pending.incoming[self.locals.block()] = (leaves, at)
@@ -323,7 +346,8 @@ class BodyParser(ValueParser):
         type_ = self.check_leaf_count(declared.result if isinstance(declared, FunctionType) else declared, start)
         if type_ is not VOID and not type_.bits and not type_.depth:
             self.fail(f"a call cannot give {type_}", start)
-        if self.peek() == "asm" or self.peek().startswith(("@llvm.", '@"llvm.')):
+        token = self.tokens[self.at]
+        if token == "asm" or token.startswith(("@llvm.", '@"llvm.')):
             if word == "invoke":
                 self.fail("an invoke of an intrinsic or of inline assembly is not supported", self.at)
             return type_, self._assembly(type_) if self.accept("asm") else self._intrinsic(type_)
@@ -358,9 +382,11 @@ class BodyParser(ValueParser):
         arguments: list[Value] = []
         self.expect("(")
         while self.more(")", not arguments):
-            if self.peek() == "...":
+            token = self.tokens[self.at]
+            if token == "...":
                 self.fail("passing on variadic arguments with 'musttail' is not supported", self.at)
-            if self.accept("metadata"):
+            if token == "metadata":
+                self.at += 1
                 while self.peek() not in (",", ")"):
                     self.skip_brackets()
                 parameters.append(Parameter(METADATA))
@@ -372,17 +398,17 @@ class BodyParser(ValueParser):
         return parameters, arguments
 
     def _intrinsic(self, result: Type) -> list[Node]:
-        from lowtide.llvm import intrinsics
-
         start, name = self.at, name_of(self.next())
         parameters, arguments = self._arguments()
-        strings = [token for token in self.tokens[start : self.at] if token.startswith('!"')]
-        arguments = [argument for argument in arguments if argument[0] is not METADATA]
+        note = ""
+        if (METADATA, []) in arguments:
+            note = next((name_of(token) for token in self.tokens[start : self.at] if token.startswith('!"')), "")
+            arguments = [argument for argument in arguments if argument[0] is not METADATA]
         self.function_attributes()
         if self.peek() == "[":
             self.skip_brackets()
         try:
-            intrinsic = intrinsics.find(name, self.scope.intrinsics, name_of(strings[0]) if strings else "")
+            intrinsic = self.scope.intrinsic(name, note)
             if not intrinsic.accepts(arguments, result):
                 raise InputError("this intrinsic cannot take these types")
             if name.startswith("llvm.va_start") and not self.function.signature.variadic:
@@ -414,10 +440,7 @@ class BodyParser(ValueParser):
     def _invoke(self, inputs: list[Node]) -> Node:
         """End the block, and go on in a new one that will hold the results."""
         builder = self.builder
-        self.expect("to")
-        normal = self._label_operand()
-        self.expect("unwind")
-        unwind = self._label_operand()
+        normal, unwind = self._label_after("to"), self._label_after("unwind")
         if self.function.personality is None:
             self.fail("a function with an invoke needs a personality")
         returned = self.graph.new_block()
@@ -450,15 +473,19 @@ class BodyParser(ValueParser):
         self.expect("label")
         return self.locals.block()
 
+    def _label_after(self, token: str) -> Block:
+        if self.tokens[self.at] == token and self.tokens[self.at + 1] == "label":
+            self.at += 2
+            return self.locals.block()
+        self.expect(token)
+        return self._label_operand()
+
     def branch(self, _: str) -> Value:
-        if self.peek() == "label":
-            self.builder.jump(self._label_operand())
+        if self.accept("label"):
+            self.builder.jump(self.locals.block())
             return _NO_VALUE
         [condition] = self.value_of_type(I1)
-        self.expect(",")
-        if_true = self._label_operand()
-        self.expect(",")
-        if_false = self._label_operand()
+        if_true, if_false = self._label_after(","), self._label_after(",")
         expected = self._expectation(condition) if self._expected else None
         if expected is not None:
             self._unlikely.append(if_false if expected else if_true)
@@ -475,16 +502,14 @@ class BodyParser(ValueParser):
 
     def switch(self, _: str) -> Value:
         subject = self.integer_operand()
-        self.expect(",")
-        succs = {self._label_operand(): 0}
+        succs = {self._label_after(","): 0}
         cases: dict[int, int] = {}
         self.expect("[")
         while not self.accept("]"):
             [value] = self.value_of_type(subject.type)
             if value.op != ops.CONST or value.value in cases:
                 self.fail("the cases of a switch must be distinct integer constants")
-            self.expect(",")
-            cases[value.value] = succs.setdefault(self._label_operand(), len(succs))
+            cases[value.value] = succs.setdefault(self._label_after(","), len(succs))
         expected = self._expected.pop(subject, None)
         if expected is not None and expected.op == ops.CONST:
             weights: dict[int | None, float] = dict.fromkeys([None, *cases], 1.0)

@@ -55,7 +55,7 @@ class Locals:
 
     def name(self, token: str | None) -> str:
         """The name that a definition takes. One without a name has the next number."""
-        name = str(self._next_number) if token is None else name_of(token)
+        name = str(self._next_number) if token is None else name_of(token) if token[-1] == '"' else token[1:]
         if name.isdigit() and name.isascii() and len(name) < 12:
             self._next_number = int(name) + 1
         return name
@@ -110,7 +110,7 @@ class Locals:
         token = tokens.tokens[tokens.at]
         if token[:1] != "%":
             tokens.expected("a block's name")
-        block = self.block_named(name_of(token))
+        block = self.block_named(name_of(token) if token[-1] == '"' else token[1:])
         self.first_mention.setdefault(block, tokens.at)
         tokens.at += 1
         return block

@@ -17,7 +17,8 @@ class Scope:
     def __init__(self, source: Source, module: Module, intrinsics: Mapping[str, Intrinsic]) -> None:
         self.source = source
         self.module = module
-        self.intrinsics = intrinsics
+        self._target_intrinsics = intrinsics
+        self._intrinsics: dict[tuple[str, str], Intrinsic] = {}
         self.metadata = Metadata(source)
         self.symbols: dict[str, Symbol] = {}  # by the name in the text, intrinsics included
         self.type_statements: dict[str, Statement] = {}
@@ -28,3 +29,11 @@ class Scope:
         self.attribute_groups: dict[str, frozenset[str]] = {}
         self.label_places: dict[Label, Place] = {}
         self.blocks: dict[Function, dict[str, Block]] = {}
+
+    def intrinsic(self, name: str, note: str) -> Intrinsic:
+        """`note` is the first metadata string among a call's arguments."""
+        if (name, note) not in self._intrinsics:
+            from lowtide.llvm.intrinsics import find
+
+            self._intrinsics[name, note] = find(name, self._target_intrinsics, note)
+        return self._intrinsics[name, note]

@@ -21,12 +21,14 @@ _DEBUG_NOTE: Final = (
     r"\#dbg_.*+|(?:tail )?call void @llvm\.dbg\.\w++\(.*?, metadata !DIExpression\([^()]*+\)\), !dbg !\d++"
 )
 _STATEMENT: Final = re.compile(
-    rf"^[ \t]*+(?:([@$!^]{_NAME})[ \t]*=|(%{_NAME})[ \t]*=[ \t]*type\b"
+    rf"\n[ \t]*+(?:([@$!^]{_NAME})[ \t]*=|(%{_NAME})[ \t]*=[ \t]*type\b"
     r"|(define|declare|attributes|target|source_filename|module|uselistorder_bb)(?![-\w.$:]))",
-    re.ASCII | re.MULTILINE,
+    re.ASCII,
 )
 _ESCAPE: Final = rb"\\([0-9a-fA-F]{2}|\\)"
 _LONGEST_INTEGER: Final = 4000
+_NESTING: Final = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
+_USUAL_ALIGNMENTS: Final = {str(1 << shift): 1 << shift for shift in range(5)}
 
 
 class Statement:
@@ -51,7 +53,7 @@ class Source:
     def statements(self) -> list[Statement]:
         """The first has an empty head, and is whatever comes before any real one."""
         found = [Statement("", 0, len(self.text))]
-        for match in _STATEMENT.finditer(self.text):
+        for match in _STATEMENT.finditer("\n" + self.text):  # a literal is much quicker to look for than `^`
             found[-1].end = match.start()
             found.append(Statement(match[match.lastindex or 0], match.start(), len(self.text)))
         return found
@@ -129,11 +131,12 @@ class Tokens:
 
     def more(self, closer: str, first: bool) -> bool:
         """Step through a comma-separated list: whether another item comes before `closer`."""
-        if self.accept(closer):
-            return False
-        if not first and not self.accept(","):
+        token = self.tokens[self.at]
+        if token == closer or (token == "," and not first):
+            self.at += 1
+        elif not first:
             self.expected(f"',' or '{closer}'")
-        return True
+        return token != closer
 
     def count(self) -> int:
         token = self.peek()
@@ -142,6 +145,10 @@ class Tokens:
         return int(self.next())
 
     def alignment(self) -> int:
+        value = _USUAL_ALIGNMENTS.get(self.tokens[self.at])
+        if value is not None:
+            self.at += 1
+            return value
         value = self.count()
         if not value or value & (value - 1) or value > 1 << 28:
             self.fail("an alignment must be a power of two, at most 2**28")
@@ -156,17 +163,17 @@ class Tokens:
         """Skip a bracketed group, and give the tokens in it."""
         start, depth = self.at, 0
         while True:
-            token = self.next()
-            depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
+            depth += _NESTING.get(self.next(), 0)
             if depth <= 0:
                 return self.tokens[start + 1 : self.at - 1]
 
     def metadata_operand(self) -> str:
         """Read a node's name, or skip a node that is written in place."""
-        if not self.peek().startswith("!"):
+        name = self.tokens[self.at]
+        if name[:1] != "!":
             self.expected("metadata")
-        name = self.next()
-        if (name == "!" and self.peek() == "{") or (name.startswith("!DI") and self.peek() == "("):
+        self.at += 1
+        if self.tokens[self.at] == ("{" if name == "!" else "(" if name[:3] == "!DI" else None):
             self.skip_brackets()
         return name
 

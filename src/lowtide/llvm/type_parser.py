@@ -1,5 +1,6 @@
 """Read types, and the attributes of parameters and functions."""
 
+from functools import lru_cache
 from typing import Final
 
 from lowtide.ir import types
@@ -23,6 +24,7 @@ _SCALARS: Final = {
 }
 _UNSUPPORTED_TYPES: Final = frozenset("bfloat ppc_fp128 x86_mmx x86_amx token target label".split())
 _AFTER_A_TYPE: Final = frozenset(["*", "(", "addrspace"])  # what makes it part of a longer one
+_STARTS_NO_ATTRIBUTE: Final = frozenset("%@-0123456789,)")
 _TYPE_BODY: Final = 3  # the token after `%name = type`
 
 VALUE_WORDS: Final = frozenset(
@@ -95,6 +97,14 @@ class TypeParser(Tokens):
             return scalar
         return self.check_leaf_count(self.sized_type(), start)
 
+    def accept_scalar(self, scalar: Type) -> bool:
+        """Step over a type, if it is this one and is written as one word."""
+        at = self.at
+        if _SCALARS.get(self.tokens[at]) is scalar and self.tokens[at + 1] not in _AFTER_A_TYPE:
+            self.at = at + 1
+            return True
+        return False
+
     def check_leaf_count(self, type_: Type, index: int) -> Type:
         if type_.leaf_count > MOST_LEAVES:
             self.fail(f"a value of more than {MOST_LEAVES} scalars is not supported", index)
@@ -119,10 +129,9 @@ class TypeParser(Tokens):
     def parameter_attributes(self, type_: Type) -> Parameter:
         """Read the attributes, if any, that come before a value, a name or a result's type."""
         kept: list[str] = []
-        pointee, alignment = VOID, 0
-        self.accept("noundef")  # by far the commonest
-        while self._at_parameter_attribute():
-            word = self.next()
+        pointee, alignment, tokens = VOID, 0, self.tokens
+        while (word := tokens[self.at])[:1] not in _STARTS_NO_ATTRIBUTE and _is_attribute(word):
+            self.at += 1
             if word in attributes.REFUSED_FOR_PARAMETERS:
                 self.fail(f"the attribute '{word}' is not supported")
             if word in attributes.KEPT_FOR_PARAMETERS:
@@ -139,11 +148,12 @@ class TypeParser(Tokens):
                 self.expect("(")
                 alignment = self.alignment()
                 self.expect(")")
-            elif word == "align" and self.peek() != "(":
+            elif word == "align" and tokens[self.at] != "(":
                 alignment = self.alignment()
-            elif self.peek() == "(":
+            elif tokens[self.at] == "(":
                 self.skip_brackets()
-            elif self.accept("="):
+            elif tokens[self.at] == "=":
+                self.at += 1
                 self.string()
         if pointee is not VOID and type_ is not PTR:
             self.fail("only a pointer argument can be 'byval' or 'sret', or have an 'elementtype'")
@@ -163,7 +173,7 @@ class TypeParser(Tokens):
     def function_attributes(self, in_group: bool = False) -> frozenset[str]:
         kept: set[str] = set()
         while True:
-            word = self.peek()
+            word = self.tokens[self.at]
             if word in self.scope.attribute_groups:
                 kept |= self.scope.attribute_groups[self.next()]
             elif word.startswith("#"):
@@ -196,18 +206,11 @@ class TypeParser(Tokens):
                 if isinstance(unit, VectorType) and unit.element.bits * unit.count > types.VECTOR_BITS:
                     self.fail(f"passing {unit} in a function with the feature '{min(wide)}' is not supported", index)
 
-    def _at_parameter_attribute(self) -> bool:
-        word = self.tokens[self.at]
-        if not word or word[0] in "%@-0123456789,)":
-            return False
-        if word in VALUE_WORDS or word in _SCALARS or word in _UNSUPPORTED_TYPES or _is_integer_type(word):
-            return False
-        return _is_word(word) or is_string(word)
-
     def _rarer_type(self) -> Type:
-        token = self.peek()
-        if token.startswith("%"):
-            return self._named_type(name_of(self.next()))
+        token = self.tokens[self.at]
+        if token[:1] == "%":
+            self.at += 1
+            return self._named_type(name_of(token))
         if token in ("[", "<", "{"):
             self.descend()
             result = self._compound_type()
@@ -294,6 +297,14 @@ class TypeParser(Tokens):
 
     def _intern(self, type_: Type, key: tuple[object, ...]) -> Type:
         return self.scope.compound_types.setdefault(key, type_)
+
+
+@lru_cache(256)
+def _is_attribute(token: str) -> bool:
+    """Where one of a parameter's may come."""
+    if token in VALUE_WORDS or token in _SCALARS or token in _UNSUPPORTED_TYPES or _is_integer_type(token):
+        return False
+    return _is_word(token) or is_string(token)
 
 
 def _is_word(token: str) -> bool:

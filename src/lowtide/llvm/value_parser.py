@@ -106,7 +106,8 @@ class ValueParser(TypeParser):
         return type_, self.value(type_)
 
     def value_of_type(self, wanted: Type) -> list[Node]:
-        self.expect_type(wanted)
+        if not self.accept_scalar(wanted):
+            self.expect_type(wanted)
         return self.value(wanted)
 
     def expect_type(self, wanted: Type) -> None:
@@ -123,7 +124,7 @@ class ValueParser(TypeParser):
         return leaves[0]
 
     def symbol(self) -> Symbol:
-        if not self.peek().startswith("@"):
+        if self.tokens[self.at][:1] != "@":
             self.expected("a global name")
         name = name_of(self.next())
         symbol = self.scope.symbols.get(name)
@@ -240,7 +241,7 @@ class ValueParser(TypeParser):
         self._open()
         start = self.at
         type_ = self.value_type()
-        scalar = scalar_of(type_)
+        scalar = type_ if type_.bits else scalar_of(type_)
         if not (scalar.is_float if floats else scalar.is_integer or (pointers and scalar is PTR)):
             self.fail(f"'{word}' cannot take {describe(type_)}", start)
         left = self.value(type_)
@@ -278,9 +279,10 @@ class ValueParser(TypeParser):
         self.flags()
         floats = word == "fcmp"
         predicates = FLOAT_PREDICATES if floats else _INTEGER_PREDICATES
-        if self.peek() not in predicates and not (floats and self.peek() in ("true", "false")):
+        predicate = self.tokens[self.at]
+        if predicate not in predicates and not (floats and predicate in ("true", "false")):
             self.expected(f"a predicate for '{word}'")
-        predicate = self.next()
+        self.at += 1
         type_, left, right = self._two_operands(word, floats, pointers=True)
         if predicate not in predicates:
             return self.shaped_like(type_, I1), [self.builder.const(I1, predicate == "true")] * len(left)
@@ -328,17 +330,16 @@ class ValueParser(TypeParser):
         self.expect(",")
         start = self.at
         result, pointers = self.typed_value()
-        if scalar_of(result) is not PTR:
+        if result is not PTR and scalar_of(result) is not PTR:
             self.fail(f"expected a pointer, found {describe(result)}", start)
         builder, offset, first = self.builder, 0, True
         while self.tokens[self.at] == "," and self.tokens[self.at + 1][:1] != "!":
-            self.at += 1
-            self.accept("inrange")
+            self.at += 2 if self.tokens[self.at + 1] == "inrange" else 1
             start = self.at
             type_, indices = self.typed_value()
             if isinstance(type_, VectorType) and result is PTR:
                 result, pointers = self.shaped_like(type_, PTR), pointers * type_.count
-            if not scalar_of(type_).is_integer or len(indices) not in (1, len(pointers)):
+            if not (type_.is_integer or scalar_of(type_).is_integer) or len(indices) not in (1, len(pointers)):
                 self.fail(f"{describe(type_)} cannot be an index here", start)
             index = indices[0]
             constant = index.op == ops.CONST and indices.count(index) == len(indices)

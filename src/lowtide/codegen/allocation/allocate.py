@@ -21,10 +21,12 @@ def allocate_registers(machine: MachineFunction, registers: Registers, fuel: Fue
 
         checker = Checker(machine, {register for bank in allocatable(machine, registers) for register in bank})
     numbering = Numbering(machine)
-    live = {name: numbering.segments(points, name) for name, points in numbering.points().items()}
+    points = numbering.points()
+    live = {name: numbering.segments(own) for name, own in points.items() if name >= m.FIRST_VIRTUAL}
     if not fuel.is_spent and not machine.calls_setjmp:  # a second return must find each spill slot as it was
-        coalesce(numbering, live, fuel)
-    allocator = Allocator(numbering, live, registers, fuel)
+        coalesce(numbering, points, live, fuel)
+        points = numbering.points()
+    allocator = Allocator(numbering, points, live, registers, fuel)
     allocator.run()
     _check_return_points(machine, allocator)
     rewriter = Rewriter(numbering, allocator.values, registers)

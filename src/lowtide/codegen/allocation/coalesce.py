@@ -7,34 +7,44 @@ from operator import itemgetter
 
 from lowtide.codegen import machine as m
 from lowtide.codegen.allocation.live_ranges import Numbering, Segments
-from lowtide.codegen.machine import FIRST_VIRTUAL
+from lowtide.codegen.machine import FIRST_VIRTUAL, Instr
 from lowtide.ir.fuel import Fuel
 
 
-def coalesce(numbering: Numbering, live: dict[int, Segments], fuel: Fuel) -> None:
+def coalesce(numbering: Numbering, points: dict[int, list[int]], live: dict[int, Segments], fuel: Fuel) -> None:
     """Renames the code, and leaves in `live` only the names that remain."""
-    copies: list[tuple[bool, float, int, int]] = []
-    for instr, block in zip(numbering.code, numbering.block_at, strict=True):
-        if instr.form is m.PARALLEL and instr.aux is None:
-            copies += [(False, -block.frequency, *pair) for pair in zip(instr.defs, instr.uses, strict=True)]
-        elif instr.form.tied:
-            swappable = instr.form.commutes and instr.address is None
-            copies += [(True, -block.frequency, instr.defs[0], use) for use in instr.uses[: 1 + swappable]]
-    copies.sort(key=itemgetter(0, 1))
     names = list(range(len(numbering.machine.banks)))
-    for _, _, first, second in copies:
-        if first < FIRST_VIRTUAL or second < FIRST_VIRTUAL:
-            continue
+    renamed = []
+    for _, _, first, second in _copies(numbering):
         kept, lost = _name(names, first), _name(names, second)
         if len(live[kept].starts) < len(live[lost].starts):
             kept, lost = lost, kept
         if kept != lost and not live[kept].overlaps(live[lost]) and fuel.spend():
             live[kept].absorb(live.pop(lost))
             names[lost] = kept
-    for register in range(FIRST_VIRTUAL, len(names)):
-        if names[register] != register:
-            names[register] = _name(names, register)
-    _rename(numbering, names)
+            renamed.append(lost)
+    for lost in renamed:
+        names[lost] = _name(names, lost)
+    for index in {point >> 2 for lost in renamed for point in points[lost]}:
+        numbering.code[index].rename(names)
+    for instr in numbering.code:
+        if instr.form is m.PARALLEL:
+            _drop_idle_copies(instr)
+
+
+def _copies(numbering: Numbering) -> list[tuple[bool, float, int, int]]:
+    """Those between virtual registers, in the order that they are tried."""
+    copies = []
+    for instr, block in zip(numbering.code, numbering.block_at, strict=True):
+        if instr.form is m.PARALLEL and instr.aux is None:
+            for to, source in zip(instr.defs, instr.uses, strict=True):
+                if to >= FIRST_VIRTUAL and source >= FIRST_VIRTUAL:
+                    copies.append((False, -block.frequency, to, source))
+        elif instr.form.tied and instr.defs[0] >= FIRST_VIRTUAL:
+            for source in instr.uses[: 2 if instr.form.commutes and instr.address is None else 1]:
+                if source >= FIRST_VIRTUAL:
+                    copies.append((True, -block.frequency, instr.defs[0], source))
+    return sorted(copies, key=itemgetter(0, 1))
 
 
 def _name(names: list[int], register: int) -> int:
@@ -44,10 +54,10 @@ def _name(names: list[int], register: int) -> int:
     return register
 
 
-def _rename(numbering: Numbering, names: list[int]) -> None:
-    for block in numbering.machine.blocks:
-        for instr in block.instrs:
-            instr.rename(names)
-            if instr.form is m.PARALLEL:
-                pairs = [(d, u) for d, u in zip(instr.defs, instr.uses, strict=True) if d != u or d < FIRST_VIRTUAL]
-                instr.defs, instr.uses = [d for d, _ in pairs], [u for _, u in pairs]
+def _drop_idle_copies(move: Instr) -> None:
+    pairs = zip(move.defs, move.uses, strict=True)
+    move.defs, move.uses = [], []
+    for to, source in pairs:
+        if to != source or to < FIRST_VIRTUAL:
+            move.defs.append(to)
+            move.uses.append(source)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Final
 from lowtide.codegen import machine as m
 from lowtide.codegen.allocation import pieces as stages
 from lowtide.codegen.allocation.live_ranges import DEF, Numbering, Segments
-from lowtide.codegen.allocation.pieces import UNASSIGNED, Occupancy, Piece, Value
+from lowtide.codegen.allocation.pieces import UNASSIGNED, Occupancies, Piece, Value
 from lowtide.codegen.machine import FIRST_VIRTUAL
 from lowtide.codegen.target import Registers
 from lowtide.ir.fuel import Fuel
@@ -33,14 +33,21 @@ def allocatable(machine: m.MachineFunction, registers: Registers) -> list[list[i
 
 
 class Allocator:
-    def __init__(self, numbering: Numbering, live: dict[int, Segments], registers: Registers, fuel: Fuel) -> None:
+    def __init__(
+        self,
+        numbering: Numbering,
+        points: dict[int, list[int]],
+        live: dict[int, Segments],
+        registers: Registers,
+        fuel: Fuel,
+    ) -> None:
         machine = numbering.machine
         self._numbering = numbering
         self._fuel = fuel
         self._order = allocatable(machine, registers)
         self._unsaved = set(registers.preserved)
-        self._taken = {register: Occupancy(live.get(register)) for bank in self._order for register in bank}
-        self._calls = [4 * index for index, instr in enumerate(numbering.code) if instr.form.is_call]
+        self._taken = Occupancies(numbering, points)
+        self._calls: list[int] | None = None  # their positions, once a piece has to be split
         self._regions: RegionSplitter | None = None  # most functions never need it
         self._region_budget = REGION_BUDGET * len(machine.blocks) + 2000
         self._queue: list[tuple[bool, float, int, Piece]] = []
@@ -48,9 +55,9 @@ class Allocator:
         self._in_order = fuel.is_spent
         self.values: dict[int, Value] = {}
         self.pieces: list[Piece] = []
-        for name, points in sorted(numbering.points().items()):
+        for name in sorted(points):
             if name >= FIRST_VIRTUAL:
-                self._add_value(Value(name, machine.banks[name], live[name]), points)
+                self._add_value(Value(name, machine.banks[name], live[name]), points[name])
 
     def run(self) -> None:
         while self._queue:
@@ -70,11 +77,11 @@ class Allocator:
             value.whole, value.piece_at = None, {}
 
     def _add_value(self, value: Value, points: list[int]) -> None:
-        definitions = [point for point in points if point & 3 == DEF]
-        value.definitions = len(definitions)
-        if len(definitions) == 1:
-            maker = self._numbering.code[definitions[0] >> 2]
-            value.maker = maker if maker.form.is_constant and not maker.uses else None
+        for point in points:
+            if point & 3 == DEF:
+                value.definitions += 1
+                maker = self._numbering.code[point >> 2]
+                value.maker = maker if maker.form.is_constant and not maker.uses and value.definitions == 1 else None
         self.values[value.name] = value
         value.whole = self._new_piece(value, value.live, points, stages.WHOLE)
         self._enqueue(value.whole)
@@ -122,6 +129,8 @@ class Allocator:
         for point in piece.points:
             index = point >> 2
             instr = code[index]
+            if instr.form is not m.PARALLEL and not instr.form.tied:
+                continue
             mine, theirs = (instr.defs, instr.uses) if point & 3 == DEF else (instr.uses, instr.defs)
             if instr.form is m.PARALLEL and (instr.aux is None or point & 3 == DEF):
                 other = theirs[mine.index(name)]
@@ -195,6 +204,8 @@ class Allocator:
 
     def _clusters(self, points: list[int]) -> list[list[int]]:
         """Runs of points that no call or block boundary divides."""
+        if self._calls is None:
+            self._calls = [4 * index for index, instr in enumerate(self._numbering.code) if instr.form.is_call]
         clusters: dict[tuple[int, int], list[int]] = {}
         for point in points:
             key = self._numbering.block_at[point >> 2].id, bisect_right(self._calls, (point & ~3) - 1)

@@ -12,7 +12,7 @@ from collections import defaultdict
 from typing import Final
 
 from lowtide.codegen import machine as m
-from lowtide.codegen.machine import FIRST_VIRTUAL, Instr, MachineBlock, MachineFunction
+from lowtide.codegen.machine import Instr, MachineBlock, MachineFunction
 
 DEF: Final = 1
 LATE_USE: Final = 2
@@ -92,19 +92,21 @@ class Numbering:
         # No value may seem to cross one of these. See Note [Return points].
         self._must_be_exact = bool(machine.return_points())
         self._closed_ends: list[int] = []
+        self._clobbers: dict[tuple[int, ...], list[int]] = defaultdict(list)  # where each set of registers is lost
+        for index, instr in enumerate(self.code):
+            if instr.clobbers:
+                self._clobbers[instr.clobbers].append(4 * index + DEF)
 
     def points(self) -> dict[int, list[int]]:
-        """By register, in order. A clobber is a definition that nothing uses."""
+        """By register, in order."""
         points: dict[int, list[int]] = defaultdict(list)
         position = 0
         for instr in self.code:
-            form, uses = instr.form, instr.uses
-            late = _first_late_use(instr) if form.tied or form.early else -1
+            uses = instr.uses
+            late = _first_late_use(instr) if instr.form.tied or instr.form.early else -1
             for register in uses if late < 0 else uses[:late]:
                 points[register].append(position)
             for register in instr.defs:
-                points[register].append(position + DEF)
-            for register in instr.clobbers:
                 points[register].append(position + DEF)
             if late >= 0:
                 for register in uses[late:]:
@@ -112,10 +114,17 @@ class Numbering:
             position += 4
         return points
 
-    def segments(self, points: list[int], register: int) -> Segments:
-        """From each use, walk back to the definitions that reach it."""
+    def fixed_segments(self, register: int, points: list[int]) -> Segments:
+        """Those of one of the target's registers. A clobber is a definition that nothing uses."""
+        for registers, positions in self._clobbers.items():
+            if register in registers:
+                points = sorted(points + positions)
+        return _local_segments(points)
+
+    def segments(self, points: list[int]) -> Segments:
+        """Those of a virtual register. From each use, walk back to the definitions that reach it."""
         block_at = self.block_at
-        if register < FIRST_VIRTUAL or (points[0] & 3 == DEF and block_at[points[0] >> 2] is block_at[points[-1] >> 2]):
+        if points[0] & 3 == DEF and block_at[points[0] >> 2] is block_at[points[-1] >> 2]:
             return _local_segments(points)
         spans: list[tuple[int, int]] = []
         last_def: dict[MachineBlock, int] = {}
@@ -177,9 +186,11 @@ def _first_late_use(instr: Instr) -> int:
 
 def _local_segments(points: list[int]) -> Segments:
     result = Segments()
+    starts, ends = result.starts, result.ends
     for point in points:
-        if point & 3 == DEF or not result.ends:
-            result.append(point, point + 1)
+        if not ends or (point & 3 == DEF and point > ends[-1]):
+            starts.append(point)
+            ends.append(point + 1)
         else:
-            result.ends[-1] = point + 1
+            ends[-1] = point + 1
     return result

@@ -11,7 +11,7 @@ of this happens within blocks.
 from bisect import bisect_left, bisect_right
 from typing import Final
 
-from lowtide.codegen.allocation.live_ranges import Segments
+from lowtide.codegen.allocation.live_ranges import Numbering, Segments
 from lowtide.codegen.machine import Instr
 
 UNASSIGNED: Final = -1
@@ -60,8 +60,8 @@ class Occupancy(Segments):
 
     __slots__ = ("owners",)
 
-    def __init__(self, fixed: Segments | None) -> None:
-        self.starts, self.ends = ([], []) if fixed is None else (fixed.starts, fixed.ends)
+    def __init__(self, fixed: Segments) -> None:
+        self.starts, self.ends = fixed.starts, fixed.ends
         self.owners: list[Piece | None] = [None] * len(self.starts)
 
     def add(self, piece: Piece) -> None:
@@ -90,3 +90,16 @@ class Occupancy(Segments):
                     rivals.append(rival)
                 index += 1
         return rivals
+
+
+class Occupancies(dict[int, Occupancy]):
+    """By register. Each is worked out when it is first asked for, since most functions try only a few."""
+
+    def __init__(self, numbering: Numbering, points: dict[int, list[int]]) -> None:
+        super().__init__()
+        self._numbering = numbering
+        self._points = points
+
+    def __missing__(self, register: int) -> Occupancy:
+        self[register] = Occupancy(self._numbering.fixed_segments(register, self._points.get(register, [])))
+        return self[register]
