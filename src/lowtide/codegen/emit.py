@@ -146,7 +146,8 @@ class Emitter:
         if instr.form is m.UNWIND:
             self._items.append(instr.aux)
             return
-        self._mark_line(instr)
+        if instr.line is not None:
+            self._mark_line(instr)
         code = self._items[-1]
         if not isinstance(code, Code):
             code = Code()

@@ -34,7 +34,8 @@ class Frame(ABC):
             block.has_frame = (block.has_frame or must_pop) and not self.is_borrowed
             for instr in block.instrs:
                 self.defined.update(instr.defs)
-                self.clobbered.update(instr.clobbers)
+                if instr.clobbers:
+                    self.clobbered.update(instr.clobbers)
         self.saved = [] if convention in PRESERVING_NOTHING else sorted((self.defined | self.clobbered) & preserved)
         for name in sorted(self.defined):
             if name >= FIRST_VIRTUAL:

@@ -65,8 +65,12 @@ class Schedule:
         return order
 
     def _place_late(self, node: Node) -> None:
+        only = node.uses[0]
+        if len(node.uses) == 1 and only.block is node.block and only.op != ops.PHI and not self._of_constants:
+            self._floating[node.block.id].append(node)  # there is no choice
+            return
         uses: dict[Block, list[tuple[Node, int]]] = {}
-        for user in node.uses if len(node.uses) == 1 else dict.fromkeys(node.uses):
+        for user in dict.fromkeys(node.uses):
             for index in self._indices_of(node, user):
                 uses.setdefault(user.block.preds[index] if user.op == ops.PHI else user.block, []).append((user, index))
         if self._of_constants and node in self._of_constants:
@@ -147,13 +151,17 @@ class Schedule:
                 waiting.append(node)
                 continue
             self._list_inputs(node, block, order)
+            if waiting:
+                self._flush(waiting, block, order)
+            self._listed[node.id] = 1
+            order.append(node)
+        if waiting:
             self._flush(waiting, block, order)
-            self._list(node, block, order)
-        self._flush(waiting, block, order)
-        # A step by a constant goes last: it is often a loop's counter, whose old value others still want.
-        inputs_first = self._floating[block.id][::-1]
-        for node in sorted(inputs_first, key=_is_step):
-            self._list(node, block, order)
+        if self._floating[block.id]:
+            # A step by a constant goes last: it is often a loop's counter, whose old value others still want.
+            inputs_first = [node for node in reversed(self._floating[block.id]) if not self._listed[node.id]]
+            for node in sorted(inputs_first, key=_is_step):
+                self._list(node, block, order)
         return order
 
     def _is_pending(self, node: Node, block: Block) -> bool:
@@ -166,17 +174,20 @@ class Schedule:
             order.append(node)
 
     def _list_inputs(self, root: Node, block: Block, order: list[Node]) -> None:
-        stack = [(root, iter(root.inputs))]
-        while stack:
-            for operand in stack[-1][1]:
-                if self._is_pending(operand, block):
-                    stack.append((operand, iter(operand.inputs)))
+        listed, node, operands = self._listed, root, iter(root.inputs)
+        stack = []
+        while True:
+            for operand in operands:
+                if operand.block is block and not listed[operand.id] and operand.op != ops.PHI:
+                    stack.append((node, operands))
+                    node, operands = operand, iter(operand.inputs)
                     break
             else:
-                node = stack.pop()[0]
-                if stack:
-                    self._listed[node.id] = 1
-                    order.append(node)
+                if not stack:
+                    return
+                listed[node.id] = 1
+                order.append(node)
+                node, operands = stack.pop()
 
     def _flush(self, waiting: list[Node], block: Block, order: list[Node]) -> None:
         """List the loads, each followed by the chain of users that then need nothing more."""

@@ -30,7 +30,7 @@ from lowtide.ir.layout import store_size
 from lowtide.ir.module import Module, Symbol
 from lowtide.ir.queries import split_offset
 from lowtide.ir.types import Type
-from lowtide.rules.guards import evaluate, is_computation
+from lowtide.rules.guards import evaluate
 from lowtide.rules.matching import RuleTable
 from lowtide.rules.syntax import Term
 
@@ -136,9 +136,9 @@ class Selector(ABC):
 
     def register(self, node: Node) -> int:
         """A register that holds a value here."""
-        constant = as_constant(node)
+        constant = None if node.pinned else as_constant(node)
         if constant is None:
-            return self.virtual(node)
+            return self.registers[node.id] or self.virtual(node)
         if node.is_const(0) and self.zero_register >= 0 and bank_of(node.type) == m.INTEGER:
             return self.zero_register
         home = self.constant_home
@@ -191,17 +191,17 @@ class Selector(ABC):
 
     def emit(self, form: Form, size: int, *operands: Operand, result: int = -1) -> int:
         """Add an instruction, and give the register of its result if it has one."""
-        instr = Instr(form, [], [], max(size, form.least_size))
+        instr = Instr(form, [], [], size if size > form.least_size else form.least_size)
         for operand in operands:
-            if isinstance(operand, Node):
-                instr.uses.append(self.register(operand))
-            elif isinstance(operand, int):
+            if isinstance(operand, int):
                 instr.uses.append(operand)
-            elif isinstance(operand, Immediate):
-                instr.immediate = operand.value
             elif isinstance(operand, Address):
                 instr.address = operand
                 instr.uses += operand.registers
+            elif isinstance(operand, Immediate):
+                instr.immediate = operand.value
+            elif isinstance(operand, Node):
+                instr.uses.append(self.register(operand))
             elif operand is not None:
                 instr.condition = operand
         if form.pins:
@@ -263,19 +263,22 @@ class Selector(ABC):
             if term.is_constant:
                 return Immediate(signed(node.value, node.type.bits) if node.type.bits > 1 else node.value)
             return node
-        if is_computation(term):
+        if term.is_computed:
             return Immediate(evaluate(term, bindings))
         if not term.is_call:
             return term.head
         form = self.forms.get(term.head)
         if form is None:
-            arguments: list[Any] = [
-                bindings[x.slot] if x.slot >= 0 else self._evaluate(x, bindings, -1) for x in term.arguments
-            ]
+            arguments: list[Any] = []
+            for argument in term.arguments:
+                arguments.append(
+                    bindings[argument.slot] if argument.slot >= 0 else self._evaluate(argument, bindings, -1)
+                )
             return self.helpers[term.head](*arguments)
         operands: list[Operand] = []
         for argument in term.arguments:  # in order: see Note [Flags]
-            operand = self._evaluate(argument, bindings, -1)
+            is_named = argument.slot >= 0 and not argument.is_constant
+            operand = bindings[argument.slot] if is_named else self._evaluate(argument, bindings, -1)
             operands.append(self.register(operand) if isinstance(operand, Node) else operand)
         is_literal = term.suffix and term.suffix_slot < 0
         size = int(term.suffix) // 8 if is_literal else store_size(bindings[max(term.suffix_slot, 0)].type.lane) or 8

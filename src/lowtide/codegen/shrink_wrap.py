@@ -52,7 +52,7 @@ def separate_quick_exits(machine: MachineFunction, fuel: Fuel) -> None:
 
     Otherwise an argument that outlives a call would go to a preserved register on entry.
     """
-    seeds = [] if fuel.is_spent else _needing(machine, _touches_frame)
+    seeds = [] if fuel.is_spent or len(machine.blocks) == 1 else _needing(machine, _touches_frame)
     if not seeds or seeds[0] is machine.blocks[0] or machine.calls_setjmp or not fuel.spend():
         return
     _copy_shared_exits(machine, seeds)
@@ -104,7 +104,8 @@ def mark_frameless_blocks(machine: MachineFunction, preserved: frozenset[int], f
                 return True
         return False
 
-    region = set() if fuel.is_spent else _region(_needing(machine, needs))
-    if _entries(machine, region) and fuel.spend():
+    is_pointless = fuel.is_spent or len(machine.blocks) == 1 or any(map(needs, machine.blocks[0].instrs))
+    region = set() if is_pointless else _region(_needing(machine, needs))
+    if region and _entries(machine, region) and fuel.spend():
         for block in machine.blocks:
             block.has_frame = block in region

@@ -23,6 +23,8 @@ from lowtide.ir.types import I32, PTR
 RARE: Final = 0.05  # a call this seldom, for each trip of its loop, does not keep constants out of registers
 
 _SILENT: Final = frozenset([ops.RESULT, ops.LANDING_PAD])
+_CALLS: Final = frozenset([ops.CALL, ops.INVOKE, ops.TAIL_CALL])
+_BETWEEN_RULES: Final = _CALLS | {ops.JUMP, ops.INDIRECT, ops.UNREACHABLE, ops.RETURN, ops.OUTGOING, ops.BARRIER}
 _MOVE_THE_STACK: Final = frozenset([ops.ALLOCA, ops.STACK_RESTORE, ops.FRAME_ADDRESS, ops.SET_JUMP])
 
 
@@ -71,7 +73,7 @@ class Translator:
             if not ops.TRAITS[node.op] & ops.EFFECT:
                 continue
             effect = node
-            if node.op in (ops.CALL, ops.INVOKE, ops.TAIL_CALL):
+            if node.op in _CALLS:
                 machine.outgoing_size = max(machine.outgoing_size, node.aux.plan.stack_size)
                 machine.makes_calls |= node.op != ops.TAIL_CALL
                 self._conventions.add(node.aux.signature.convention)
@@ -116,49 +118,62 @@ class Translator:
     def _translate(self, block: Block) -> list[Instr]:
         selector = self._selector
         selector.block, selector.constant_home = block, self._constant_home(block)
-        chunks = [self._chunk(block.terminator), selector.hoisted.pop(block, [])]
+        backwards = self._chunk(block.terminator)[::-1] + selector.hoisted.pop(block, [])[::-1]
         for node in reversed(self._schedule.order[block.id]):
             is_needed = selector.registers[node.id] or (ops.TRAITS[node.op] & ops.EFFECT and node.op != ops.OUTGOING)
             if is_needed and node.op not in _SILENT:
-                chunks.append(self._chunk(node))
+                backwards += self._chunk(node)[::-1]
         selector.code = []
         self._enter(block)
-        return selector.code + [instr for chunk in reversed(chunks) for instr in chunk]
+        return selector.code + backwards[::-1]
 
     def _chunk(self, node: Node) -> list[Instr]:
         selector = self._selector
         selector.root, selector.code = node, []
-        op = node.op
+        if node.op in _BETWEEN_RULES:
+            self._without_a_rule(node)
+        else:
+            self._by_rule(node)
+        if node.line is not None:
+            for instr in selector.code:
+                instr.line = node.line
+        return selector.code
+
+    def _by_rule(self, node: Node) -> None:
+        selector = self._selector
+        wanted, result = selector.registers[node.id], selector.select(node)
+        if wanted and result != wanted:
+            if result >= m.FIRST_VIRTUAL:
+                self._aliases[wanted] = result
+            else:
+                selector.code.append(Instr(m.PARALLEL, [wanted], [result]))
+
+    def _without_a_rule(self, node: Node) -> None:
+        selector, op = self._selector, node.op
         if op in (ops.JUMP, ops.INDIRECT):
             self._leave(node.block)
         if op in (ops.JUMP, ops.UNREACHABLE):
             selector.code.append(Instr(m.JUMP if op == ops.JUMP else m.STOP, [], []))
-        elif op in (ops.CALL, ops.INVOKE, ops.TAIL_CALL):
-            # To the target, a call to a return point is a jump like any other.
-            seen = Node(-1, ops.TAIL_CALL, node.type, node.inputs, node.block) if suspends(node) else node
-            selector.call(seen, node.aux)
-            if op != ops.TAIL_CALL and node.aux.signature.convention in PRESERVING_NOTHING:
-                selector.code[-1].clobbers = tuple(r for bank in self._target.registers.order for r in bank)
-            if op == ops.CALL:
-                selector.code[-1].defs = selector.result_registers(node.aux.result_places)
-                selector.receive(node.aux.result_places, self._wanted(results_of(node)))
+        elif op in _CALLS:
+            self._call(node)
         elif op == ops.RETURN:
             selector.return_(node.aux, node.inputs)
         elif op == ops.OUTGOING:
             selector.load_frame_address(selector.virtual(node), self._machine.outgoing, 0)
         elif op == ops.BARRIER:
             selector.emit(m.KEEP, 8, *[operand for operand in node.inputs if as_constant(operand) is None])
-        else:
-            wanted, result = selector.registers[node.id], selector.select(node)
-            if wanted and result != wanted:
-                if result >= m.FIRST_VIRTUAL:
-                    self._aliases[wanted] = result
-                else:
-                    selector.code.append(Instr(m.PARALLEL, [wanted], [result]))
-        if node.line is not None:
-            for instr in selector.code:
-                instr.line = node.line
-        return selector.code
+        elif op == ops.INDIRECT:
+            self._by_rule(node)
+
+    def _call(self, node: Node) -> None:
+        selector, site = self._selector, node.aux
+        # To the target, a call to a return point is a jump like any other.
+        selector.call(Node(-1, ops.TAIL_CALL, node.type, node.inputs, node.block) if suspends(node) else node, site)
+        if node.op != ops.TAIL_CALL and site.signature.convention in PRESERVING_NOTHING:
+            selector.code[-1].clobbers = tuple(r for bank in self._target.registers.order for r in bank)
+        if node.op == ops.CALL and site.result_places:
+            selector.code[-1].defs = selector.result_registers(site.result_places)
+            selector.receive(site.result_places, self._wanted(results_of(node)))
 
     def _wanted(self, results: list[Node]) -> dict[int, int]:
         registers = self._selector.registers
@@ -192,17 +207,20 @@ class Translator:
             for phi in succ.phis:
                 destinations.append(self._arrivals.get(phi) or self._selector.virtual(phi))
                 values.append(phi.inputs[self._edge_numbers[block, succ]])
-        self._selector.assign(destinations, values)
+        if values:
+            self._selector.assign(destinations, values)
 
     def _apply_aliases(self) -> None:
         if not self._aliases:
             return
-        names = list(range(len(self._machine.banks)))
+        names: dict[int, int] = {}
         for register, same in reversed(self._aliases.items()):  # a definition before its users
-            names[register] = names[same]
+            names[register] = names.get(same, same)
+        aliased = names.keys()
         for block in self._machine.blocks:
             for instr in block.instrs:
-                instr.uses = [names[use] for use in instr.uses]
+                if not aliased.isdisjoint(instr.uses):
+                    instr.uses = [names.get(use, use) for use in instr.uses]
 
 
 def _unwinds_here(block: Block) -> bool:

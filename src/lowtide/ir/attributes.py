@@ -70,6 +70,12 @@ class Signature:
     def variadic(self) -> bool:
         return self.fixed_count is not None
 
+    def passes_by_value(self) -> bool:
+        for parameter in self.parameters:
+            if "byval" in parameter.attributes:
+                return True
+        return False
+
     def leaf_parameters(self) -> list[Parameter]:
         """For each leaf of the arguments, the parameter that it is part of."""
         return [parameter for parameter in self.parameters for _ in range(parameter.type.leaf_count)]

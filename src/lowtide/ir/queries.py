@@ -2,7 +2,7 @@
 
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import signed
-from lowtide.ir.graph import Block, Node
+from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.module import Function
 
 
@@ -39,6 +39,13 @@ def calls_in(block: Block) -> list[Node]:
             calls.append(node)
     if block.end is not None and block.end.op == ops.INVOKE:
         calls.append(block.end)
+    return calls
+
+
+def all_calls(graph: Graph) -> list[Node]:
+    calls = []
+    for block in graph.blocks:
+        calls += calls_in(block)
     return calls
 
 

@@ -1,4 +1,4 @@
-"""Match rules against the graph. A table is indexed by opcode and by the opcodes of the first two operands."""
+"""Match rules against the graph. A table is indexed by opcode, type and the first two operands' opcodes."""
 
 from itertools import product
 from typing import Final
@@ -6,7 +6,7 @@ from typing import Final
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
 from lowtide.ir.types import F16, F32, F64, F80, F128, I1, I8, I16, I32, I64, PACKED, PTR, Type
-from lowtide.rules.guards import evaluate
+from lowtide.rules.guards import evaluate, is_computation
 from lowtide.rules.syntax import Term, expand_groups, parse
 
 FLAGS: Final = {"": 0, "nsw": ops.NSW, "nuw": ops.NUW, "nonzero": ops.NONZERO, "contract": ops.CONTRACT}
@@ -69,12 +69,12 @@ class Pattern:
             index += 1
         return True
 
-    def admits(self, first: int, second: int) -> bool:
-        """Whether it might match a node whose first two operands have these opcodes."""
-        for operand, op in zip(self.operands, (first, second), strict=False):
-            if operand.op != op and operand.op != _ANY:
+    def admits(self, node: Node) -> bool:
+        """Whether it might match the nodes that have this one's place in the index."""
+        for operand, given in zip(self.operands[:2], node.inputs, strict=False):
+            if operand.op != given.op and operand.op != _ANY:
                 return False
-        return True
+        return self.types is None or node.type in self.types
 
     def interior(self) -> list[int]:
         """The slots of the operations below this one."""
@@ -118,7 +118,7 @@ class Rule:
         bindings = [node] * self.slot_count
         if not self.pattern.match(node, bindings):
             return None
-        guard = self.guard
+        guard = self.guard if self._result is None else self._guard
         return bindings if guard is None or evaluate(guard, bindings) else None
 
     def _parse_the_rest(self) -> Term:
@@ -127,6 +127,7 @@ class Rule:
         for term in [term for root in terms for term in root.walk()]:
             term.slot = -1 if term.is_call else self._slots.get(term.head, -1)
             term.is_constant = not term.is_call and term.head in constants
+            term.is_computed = is_computation(term)
             term.suffix_slot = self._slots.get(term.suffix, -1)
         self._guard = terms[1] if len(terms) > 1 else None
         self._result = terms[0]  # last, since another thread may be reading
@@ -146,13 +147,13 @@ class RuleTable:
         self._largest_first = largest_first
         self._inner_heads: dict[int, list[str]] = {}  # for each of `lines`
         self._parsed: dict[str, list[Rule]] = {}
-        self._index: dict[int, list[Rule]] = {}
+        self._index: dict[tuple[int, int, int, Type], list[Rule]] = {}
 
     def candidates(self, node: Node) -> list[Rule]:
         inputs = node.inputs
         first = inputs[0].op if inputs else 0
         second = inputs[1].op if len(inputs) > 1 else 0
-        key = node.op << 16 | first << 8 | second
+        key = node.op, first, second, node.type
         rules = self._index.get(key)
         if rules is None:
             lines = self.lines.get(node.op, [])
@@ -161,7 +162,7 @@ class RuleTable:
                     self._inner_heads[node.op] = [_head(line, 1) for line in lines]
                 wanted = ("", ops.NAMES[first], ops.NAMES[second])
                 lines = [line for line, head in zip(lines, self._inner_heads[node.op], strict=True) if head in wanted]
-            rules = self._index[key] = [rule for rule in self._rules_in(lines) if rule.pattern.admits(first, second)]
+            rules = self._index[key] = [rule for rule in self._rules_in(lines) if rule.pattern.admits(node)]
         return rules
 
     def rules_for(self, op: int) -> list[Rule]:

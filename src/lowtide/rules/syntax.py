@@ -9,6 +9,7 @@ class Term:
         "flag",
         "head",
         "is_call",
+        "is_computed",
         "is_constant",
         "name",
         "number",
@@ -26,6 +27,7 @@ class Term:
         self.number = int(word, 0) if word.lstrip("-")[:1].isdigit() else None
         self.slot = -1  # where a match binds the name that this atom is
         self.suffix_slot = -1  # the same for its suffix
+        self.is_computed = False  # whether it is a number, or a call that gives one
         self.is_constant = False  # whether the pattern binds it with `const`
 
     def walk(self) -> list["Term"]:

@@ -92,7 +92,8 @@ class Rewriter:
                 operands[at] = locations[name] if locations[name] >= 0 else self._locate(name, index)
                 at += 1
         if instr.form is m.PARALLEL:
-            out += self._in_order(instr)
+            if instr.defs != instr.uses:
+                out += self._in_order(instr)
             instr.defs, instr.uses = [], []
         elif instr.form.is_constant and instr.defs[0] >= FIRST_VIRTUAL:  # it is made where it is used instead
             instr.form, instr.defs, instr.address = m.DEFINE, [], None

@@ -16,7 +16,7 @@ from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Graph, Node
 from lowtide.ir.layout import DataLayout, alignment_at
 from lowtide.ir.module import Function
-from lowtide.ir.queries import calls_in, results_of
+from lowtide.ir.queries import all_calls, results_of
 from lowtide.ir.types import PTR, VOID, Type, integer
 
 
@@ -39,12 +39,12 @@ class CallPlans:
     def __init__(self, target: Target, layout: DataLayout) -> None:
         self._target = target
         self._layout = layout
-        self._known: dict[Signature, CallPlan] = {}
+        self._known: dict[tuple[Signature, bool], CallPlan] = {}
 
-    def outgoing(self, signature: Signature) -> CallPlan:
-        plan = self._known.get(signature)
+    def of(self, signature: Signature, incoming: bool = False) -> CallPlan:
+        plan = self._known.get((signature, incoming))
         if plan is None:
-            plan = self._known[signature] = self._target.plan_call(signature, self._layout, incoming=False)
+            plan = self._known[signature, incoming] = self._target.plan_call(signature, self._layout, incoming)
         return plan
 
 
@@ -65,51 +65,48 @@ class CallLowering:
         self._graph = builder.graph
         self._target = target
         self._fuel = fuel
-        self.plan = target.plan_call(function.signature, self._graph.layout, incoming=True)
+        self.plan = plans.of(function.signature, incoming=True)
         self._result_address: Node | None = None
 
     def run(self) -> None:
         graph = self._graph
-        jumps = self._tail_calls()
+        calls = all_calls(graph)
+        jumps = self._tail_calls(calls) if calls else set()
         self._parameters()
         graph.tidy()
-        for call in [call for block in graph.blocks for call in calls_in(block)]:
-            self._copy_by_value_arguments(call)
-        graph.tidy()
-        for call in [call for block in graph.blocks for call in calls_in(block)]:
+        if copying := [call for call in calls if call.aux.signature.passes_by_value()]:
+            for call in copying:
+                self._copy_by_value_arguments(call)
+            graph.tidy()
+            calls = all_calls(graph)
+        for call in calls:
             self._call(call, call in jumps)
-        cfg.remove_unreachable(graph)
+        if jumps:
+            cfg.remove_unreachable(graph)
         for block in graph.blocks:
             if block.terminator.op == ops.RETURN:
                 self._return(block.terminator)
         graph.tidy()
 
     def _plan_of(self, call: Node) -> CallPlan:
-        return self._plans.outgoing(call.aux.signature)
+        return self._plans.of(call.aux.signature)
 
-    def _tail_calls(self) -> set[Node]:
-        graph, jumps = self._graph, set()
-        is_private = not self._fuel.is_spent and frame_is_private(graph)
-        for block in graph.blocks:
-            last = tail_call_in(block)
-            for call in calls_in(block):
-                convention = call.aux.signature.convention
-                if (
-                    call is last
-                    and convention == self._function.signature.convention
-                    and self._may_jump(call, is_private)
-                ):
-                    jumps.add(call)
-                elif "musttail" in call.aux.attributes:
-                    raise InputError(
-                        f"a 'musttail' call in {self._function} cannot be made a jump", self._function.place
-                    )
+    def _tail_calls(self, calls: list[Node]) -> set[Node]:
+        function, jumps = self._function, set()
+        is_private = not self._fuel.is_spent and frame_is_private(self._graph)
+        last_calls = set(map(tail_call_in, {call.block for call in calls}))
+        for call in calls:
+            is_candidate = call in last_calls and call.aux.signature.convention == function.signature.convention
+            if is_candidate and self._may_jump(call, is_private):
+                jumps.add(call)
+            elif "musttail" in call.aux.attributes:
+                raise InputError(f"a 'musttail' call in {function} cannot be made a jump", function.place)
         return jumps
 
     def _may_jump(self, call: Node, is_private: bool) -> bool:
         plan, own = self._plan_of(call), self.plan
         mine, theirs = self._function.signature.result, call.aux.signature.result
-        same_result = plan.results == self._plans.outgoing(self._function.signature).results
+        same_result = plan.results == self._plans.of(self._function.signature).results
         if (plan.result_pointer is None) != (own.result_pointer is None):
             return False
         if is_guaranteed(call):
@@ -222,8 +219,6 @@ class CallLowering:
     def _copy_by_value_arguments(self, call: Node) -> None:
         """These go first, since a long copy is a call itself."""
         parameters = call.aux.signature.leaf_parameters()
-        if not any(parameter.by_value for parameter in parameters):
-            return
         b, index = self._b.before(call), 0
         for carrier in self._plan_of(call).arguments:
             if carrier.copy_size is not None:

@@ -20,7 +20,7 @@ from lowtide.ir.graph import Node
 from lowtide.ir.layout import store_size
 from lowtide.ir.module import Function
 from lowtide.ir.queries import callee_of, results_of
-from lowtide.ir.types import F16, F80, I1, I8, I16, I32, I64, I128, PTR, VOID, Type, integer
+from lowtide.ir.types import F16, F32, F64, F80, I1, I8, I16, I32, I64, I128, PTR, VOID, Type, integer
 
 Expansion = Callable[[Builder, Node], Node | None]
 
@@ -31,6 +31,7 @@ _NEED_EVERY_BIT: Final = frozenset(
     [*_DIVISIONS, ops.LSHR, ops.ASHR, ops.ROTL, ops.CTPOP, ops.CTLZ, ops.CTTZ, ops.BSWAP]
 )
 _ACCESSES: Final = frozenset([ops.LOAD, ops.STORE, ops.ORDERED_LOAD, ops.ORDERED_STORE])
+_ALWAYS_ACCESSIBLE: Final = frozenset([*LEGAL_INTEGERS, PTR, F32, F64])
 _ATOMICS: Final = frozenset([ops.ATOMIC_UPDATE, ops.COMPARE_EXCHANGE])
 _BULK: Final = frozenset([ops.MEMCPY, ops.MEMMOVE, ops.MEMSET])
 _OTHERS: Final = frozenset(
@@ -64,13 +65,14 @@ class Expander:
         self._fuel = fuel
         self._settled: set[Node] = set()
         self._examined = 0  # the nodes with lower ids have been looked at
+        self._seen = 0  # how many there were when the new ones were last searched for work
         self._builds_wait = False
 
     def run(self) -> None:
         graph = self._builder.graph
         while self._may_have_work():
             nodes = graph.sweep()
-            self._examined = graph.node_count
+            self._examined = self._seen = graph.node_count
             self._refuse_foreign_floats(nodes)
             work = [(node, expansion) for node in nodes if node.op in _CANDIDATES and (expansion := self._choose(node))]
             if unplaced := [node for node, _ in work if not node.pinned and self._needs_a_place(node)]:
@@ -87,8 +89,14 @@ class Expander:
         if self._builds_wait and self._builder.graph.calls_are_lowered:
             self._builds_wait = False
             return True
-        new = [node for node in self._builder.graph.touched if node.id >= self._examined and node.op in _CANDIDATES]
-        return not self._examined or any(map(self._choose, new))
+        graph = self._builder.graph
+        if not self._examined:
+            return True
+        if self._seen == graph.node_count:
+            return False
+        self._seen = graph.node_count
+        new = [node for node in graph.touched if node.id >= self._examined and node.op in _CANDIDATES]
+        return any(map(self._choose, new))
 
     def _refuse_foreign_floats(self, nodes: list[Node]) -> None:
         abilities, name, place = self._abilities, self._target.name, self._function.place
@@ -106,6 +114,10 @@ class Expander:
 
     def _choose(self, node: Node) -> Expansion | None:
         op, abilities = node.op, self._abilities
+        if op == ops.LOAD or op == ops.STORE:
+            type_ = node.type if op == ops.LOAD else node.inputs[1].type
+            if type_ in _ALWAYS_ACCESSIBLE and (abilities.unaligned_access or 8 * node.value >= type_.bits):
+                return None
         if op in _ACCESSES or op in _ATOMICS:
             return self._choose_for_access(node)
         if op in floats.OPCODES:

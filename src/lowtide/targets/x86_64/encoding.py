@@ -23,7 +23,6 @@ import re
 from typing import Final
 
 from lowtide.codegen.machine import NO_RESULT, Address, Form, Instr
-from lowtide.ir.arithmetic import fits_signed
 from lowtide.objects.model import Code, RelocationKind
 from lowtide.objects.text import plus, quote
 from lowtide.targets.x86_64.registers import RBP, RSP, register_name
@@ -61,6 +60,7 @@ class X86Form(Form):
         self.writes_flags = "sets" in traits.split()
         self.operand_sizes = {role: int(size or 0) for role, size in _PLACEHOLDER.findall(template) if role in "duvm"}
         self.prefixes: list[str] = []
+        self.sized: dict[int, _Sized] = {}
         self.opcode = b""
         self.addend = self.modrm = self.immediate = self.vex = ""
         for word in encoding.split():
@@ -77,73 +77,74 @@ class X86Form(Form):
                 self.addend = word[3:]
 
 
+class _Sized:
+    """What the size of its operands settles of a form's encoding."""
+
+    __slots__ = ("byte_roles", "last", "operand_role", "prefixes", "rex", "width")
+
+    def __init__(self, form: X86Form, size: int) -> None:
+        self.prefixes, self.rex = b"", 0
+        for prefix in form.prefixes:
+            if prefix == "W" or (prefix == "S" and size == 8):
+                self.rex = 0x48
+            elif prefix == "F":
+                self.prefixes += b"\xf3" if size == 4 else b"\xf2"
+            elif len(prefix) == 2:
+                self.prefixes += bytes.fromhex(prefix)
+            elif size == (2 if prefix == "S" else 8):
+                self.prefixes += b"\x66"
+        self.last = form.opcode[-1] | (form.addend in ("w", "x") and size > 1)  # of the opcode
+        self.width = min(size, 4) if form.immediate == "iz" else _IMMEDIATE_SIZES[form.immediate]  # of the immediate
+        self.operand_role = "m" if "m" in form.operand_sizes else "d"
+        # The low bytes of rsp, rbp, rsi and rdi can only be named with a REX prefix.
+        self.byte_roles = {role for role, own in form.operand_sizes.items() if (own or size) == 1}
+
+
 def encode(instr: Instr, code: Code) -> None:
-    form, size, address = instr.form, instr.size, instr.address
+    form, address, data = instr.form, instr.address, code.data
     assert isinstance(form, X86Form)
-    data, rex = code.data, 0
-    for prefix in form.prefixes:
-        if prefix == "W" or (prefix == "S" and size == 8):
-            rex = 0x48
-        elif prefix == "F":
-            data.append(0xF3 if size == 4 else 0xF2)
-        elif len(prefix) == 2:
-            data.append(int(prefix, 16))
-        elif size == (2 if prefix == "S" else 8):
-            data.append(0x66)
-    last, width = _last_opcode_byte(form, instr)
+    sized = form.sized.get(instr.size) or form.sized.setdefault(instr.size, _Sized(form, instr.size))
+    rex, last, width, role = sized.rex, sized.last, sized.width, form.modrm
     register = operand = 0
-    if form.modrm:
-        role = form.modrm
+    base = index = -1
+    if role:
         register = instr.defs[0] if role == "d" else instr.uses[0] if role == "u" else int(role)
-        rex |= (0x44 if register & 8 else 0) | _byte_register(form, role, register, size)
+        rex |= 0x44 if register & 8 else 0x40 if 4 <= register < 8 and role in sized.byte_roles else 0
         if address is not None:
-            rex |= _address_extension(instr, address)
+            base, index = _base_and_index(instr, address)
+            rex |= (0x41 if base >= 8 else 0) | (0x42 if index >= 8 else 0)
         else:
-            role = "m" if "m" in form.operand_sizes else "d"
-            operand = instr.uses[-1] if role == "m" else instr.defs[0]
-            rex |= (0x41 if operand & 8 else 0) | _byte_register(form, role, operand, size)
-    elif form.addend in ("d", "u") and (instr.defs if form.addend == "d" else instr.uses)[0] & 8:
-        rex |= 0x41
+            operand = instr.uses[-1] if sized.operand_role == "m" else instr.defs[0]
+            rex |= 0x41 if operand & 8 else 0x40 if 4 <= operand < 8 and sized.operand_role in sized.byte_roles else 0
+    if form.addend == "x" and instr.size > 1 and -128 <= instr.immediate < 128:
+        last, width = last | 3, 1
+    elif form.addend == "c":
+        last += CONDITIONS[instr.condition]
+    elif form.addend == "d" or form.addend == "u":
+        added = _register_in(instr, form.addend)
+        last, rex = last + (added & 7), rex | (0x41 if added & 8 else 0)
     if form.vex:
-        implied = _IMPLIED_PREFIXES[data.pop()] if len(form.prefixes[0]) == 2 else 0
+        implied = _IMPLIED_PREFIXES[sized.prefixes[0]] if sized.prefixes else 0
         named = _register_in(instr, form.vex) & 15
         data += bytes([0xC4, (~rex & 7) << 5 | 2, (rex & 8) << 4 | (15 - named) << 3 | implied, last])
     else:
+        data += sized.prefixes
         if rex:
             data.append(rex)
         data += form.opcode
         data[-1] = last
-    if form.modrm and address is not None:
-        _encode_address(instr, address, (register & 7) << 3, width, code)
-    elif form.modrm:
+    if role and address is not None:
+        _encode_address(address, base, index, (register & 7) << 3, width, code)
+    elif role:
         data.append(0xC0 | (register & 7) << 3 | operand & 7)
-    if not width:
-        return
-    if form.immediate in ("cb", "cd") and address is not None:
-        code.refer(PC8 if width == 1 else PLT32, address.symbol, -width)
-    data += (instr.immediate & (1 << 8 * width) - 1).to_bytes(width, "little")
+    if width:
+        if form.immediate[0] == "c" and address is not None:
+            code.refer(PC8 if width == 1 else PLT32, address.symbol, -width)
+        data += (instr.immediate & (1 << 8 * width) - 1).to_bytes(width, "little")
 
 
 def _register_in(instr: Instr, role: str) -> int:
     return instr.defs[0] if role == "d" else instr.uses[-1 if role == "m" else role == "v"]
-
-
-def _last_opcode_byte(form: X86Form, instr: Instr) -> tuple[int, int]:
-    """That byte, and the size of the immediate."""
-    last, addend, size = form.opcode[-1], form.addend, instr.size
-    width = min(size, 4) if form.immediate == "iz" else _IMMEDIATE_SIZES[form.immediate]
-    if addend == "x" and size > 1 and fits_signed(instr.immediate, 8):
-        return last | 3, 1
-    if addend in ("w", "x"):
-        return last | (size > 1), width
-    if addend == "c":
-        return last + CONDITIONS[instr.condition], width
-    return last + ((instr.defs if addend == "d" else instr.uses)[0] & 7 if addend else 0), width
-
-
-def _byte_register(form: X86Form, role: str, register: int, size: int) -> int:
-    """The low bytes of rsp, rbp, rsi and rdi can only be named with a REX prefix."""
-    return 0x40 if 4 <= register < 8 and role in form.operand_sizes and (form.operand_sizes[role] or size) == 1 else 0
 
 
 def _base_and_index(instr: Instr, address: Address) -> tuple[int, int]:
@@ -151,21 +152,17 @@ def _base_and_index(instr: Instr, address: Address) -> tuple[int, int]:
     return instr.uses[-2 if address.scale else -1] if address.has_base else -1, index
 
 
-def _address_extension(instr: Instr, address: Address) -> int:
-    base, index = _base_and_index(instr, address)
-    return (0x41 if base >= 8 else 0) | (0x42 if index >= 8 else 0)
-
-
-def _encode_address(instr: Instr, address: Address, register_field: int, immediate_size: int, code: Code) -> None:
+def _encode_address(
+    address: Address, base: int, index: int, register_field: int, immediate_size: int, code: Code
+) -> None:
     data, offset = code.data, address.offset
     if address.symbol:
         data.append(register_field | 5)
         code.refer(_BY_MODE[address.mode], address.symbol, offset - 4 - immediate_size)
         data += bytes(4)
         return
-    base, index = _base_and_index(instr, address)
-    width = 4 if base < 0 else 0 if not offset and base & 7 != RBP else 1 if fits_signed(offset, 8) else 4
-    mode = 0 if base < 0 else min(width, 2) << 6
+    width = 4 if base < 0 else 0 if not offset and base & 7 != RBP else 1 if -128 <= offset < 128 else 4
+    mode = 0 if base < 0 else 0x80 if width == 4 else width << 6
     if index >= 0 or base < 0 or base & 7 == RSP:
         scaled = (address.scale.bit_length() - 1) << 6 | (index & 7) << 3 if index >= 0 else RSP << 3
         data += bytes([mode | register_field | RSP, scaled | (RBP if base < 0 else base & 7)])

@@ -131,7 +131,8 @@ class X86Frame(Frame):
     def finish(self, instrs: list[Instr]) -> list[Instr]:
         code: list[Instr] = []
         for instr in instrs:
-            for real in self._real(instr):
+            form = instr.form
+            for real in self._real(instr) if form is m.COPY or form.tied or form.is_call else [instr]:
                 real.line = instr.line
                 if real.address is not None and real.address.frame is not None:
                     self._resolve(real, real.address.frame, real.address.offset)

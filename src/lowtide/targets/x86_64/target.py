@@ -14,7 +14,7 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import DataLayout
 from lowtide.ir.types import F32, F64, F80, F128, I32, I64
-from lowtide.objects.model import Branch, Code, Machine, RelocationKind, Unwind
+from lowtide.objects.model import Branch, Code, Fixup, Machine, RelocationKind, Unwind
 from lowtide.targets.x86_64 import convention, encoding
 from lowtide.targets.x86_64.features import LEVELS, features_of, processor_with
 from lowtide.targets.x86_64.frame import X86Frame
@@ -35,6 +35,21 @@ _OPPOSITES.update(equal="unequal", unequal="equal")
 
 
 def _jump(condition: str, suffix: str, label: str, with_text: bool) -> Code:
+    if with_text:
+        return _encode_jump(condition, suffix, label, with_text)
+    model, code = _model_jump(condition, suffix), Code()
+    code.data += model.data
+    for fixup in model.fixups:
+        code.fixups.append(Fixup(fixup.offset, fixup.kind, label, fixup.addend))
+    return code
+
+
+@cache
+def _model_jump(condition: str, suffix: str) -> Code:
+    return _encode_jump(condition, suffix, "", with_text=False)
+
+
+def _encode_jump(condition: str, suffix: str, label: str, with_text: bool) -> Code:
     """Floats are `equal` or `unequal` by two flags, since a NaN sets the parity flag as well as the zero flag."""
     code = Code()
     if condition == "equal":
@@ -126,7 +141,7 @@ class X86Target(Target):
 
     def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
         condition = "" if test is None else _OPPOSITES[test.condition] if inverted else test.condition
-        short, long = (_jump(condition, suffix, label, with_text) for suffix in ("_short", ""))
+        short, long = _jump(condition, "_short", label, with_text), _jump(condition, "", label, with_text)
         return Branch(label, short, long, (len(short.data) - 128, 129))
 
     def register_name(self, register: int) -> str:
