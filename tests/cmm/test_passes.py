@@ -141,3 +141,23 @@ def test_arguments_that_are_pushed_for_the_collector_need_no_stack_check(target,
     module.procedures.append(procedure)
     lay_out(module, Fuel(None))
     assert any(isinstance(statement, p.Branch) for statement in statements(procedure)) == is_checked
+
+
+def test_labels_that_are_made_up_avoid_those_in_the_text():
+    module = laid_out('f() { call @"f$0"("text", @"string$0"); return (); }')
+    [section], [point] = module.sections, [block for block in post_order(module.procedures[0]) if block.label]
+    assert (section.items[0].name, point.label) == ("string$0$", "f$0$")
+
+
+@pytest.mark.parametrize(
+    ("text", "checks"),
+    [
+        ("f() { call g(); return (); }", 0),
+        ("STK_CHK_ALL(); f() { call g(); return (); }", 1),
+        ("STK_CHK_ALL(); f() { jump g(frame)(); }", 1),
+        ("STK_CHK_ALL(); f() { STK_CHK_GEN(); call g(); return (); }", 1),
+        ("STK_CHK_ALL(); f(gcptr x) { jump g(x); }", 0),
+    ],
+)
+def test_a_procedure_that_pushes_is_given_one_stack_check(text, checks):
+    assert sum(isinstance(x, p.Branch) for x in statements(laid_out(text).procedures[0])) == checks

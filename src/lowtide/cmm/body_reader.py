@@ -3,7 +3,6 @@
 As in GHC, a local or a label is known throughout its procedure, wherever it is declared.
 """
 
-import re
 from collections.abc import Callable
 from enum import Enum
 from typing import Final, NamedTuple
@@ -11,34 +10,31 @@ from typing import Final, NamedTuple
 from lowtide.cmm import program as p
 from lowtide.cmm.builder import RARELY, Builder
 from lowtide.cmm.data_reader import DataReader
-from lowtide.cmm.expression_reader import Logic, fold
+from lowtide.cmm.expression_reader import Logic
 from lowtide.cmm.expressions import (
-    BITS,
     WORD,
     WORD_SIZE,
     Address,
     Expression,
     Global,
+    Literal,
     Load,
     Local,
     Register,
     Type,
     offset,
-    plain,
-    reinterpret,
     resize,
 )
+from lowtide.cmm.folding import fold
 from lowtide.cmm.graph import post_order
 from lowtide.cmm.macros import MACROS
-from lowtide.cmm.operations import PRIMITIVES
+from lowtide.cmm.primitive_reader import read_primitive
 from lowtide.cmm.program import Block, Procedure
 from lowtide.cmm.registers import DOUBLES, FLOATS, SP, WORDS, argument_registers
 from lowtide.cmm.threads import call_safely
 from lowtide.cmm.tokens import REGISTERS, TYPE_NAMES, is_name
 
 MOST_RESERVED_WORDS: Final = 1 << 16
-_SIZED_PRIMITIVE: Final = re.compile(r"(popcnt|pdep|pext|cmpxchg|xchg)(8|16|32|64)")
-ALIGNED_PRIMITIVES: Final = ("memcpy", "memmove", "memset", "memcmp")  # their last argument is an alignment
 
 
 class Style(Enum):
@@ -55,22 +51,6 @@ class Use(NamedTuple):
     call: p.ForeignCall | None
 
 
-def read_imports(data: DataReader) -> None:
-    """Any name that is not defined is imported, so all that this can add is that one is `nearby`."""
-    tokens = data.tokens
-
-    def one() -> None:
-        is_nearby = tokens.peek(1) not in (",", ";") and tokens.accept("nearby")
-        if tokens.at_string() or tokens.peek() == "CLOSURE":
-            tokens.take()
-        name = tokens.name()
-        if is_nearby:
-            data.module.nearby.add(name)
-
-    tokens.take()
-    tokens.listed(one, ";")
-
-
 class BodyReader:
     def __init__(self, data: DataReader, procedure: Procedure, uses: list[Use]) -> None:
         self.style = Style.EXPLICIT
@@ -81,7 +61,7 @@ class BodyReader:
         self._b = Builder(procedure)
         self._uses = uses
         self._labels: dict[str, Block] = {}
-        self._label_depths: dict[str, int] = {}
+        self._placed: set[str] = set()
         self._gotos: list[tuple[str, int, bool]] = []  # a label, where it is named, and whether a jump returns to it
         self._statements: dict[str, Callable[[], None]] = {
             "if": self._if,
@@ -95,7 +75,7 @@ class BodyReader:
             "unwind": self._unwind,
             "INFO_TABLE_RAW": self._return_point,
             ";": lambda: self._tokens.expect(";"),
-            **dict.fromkeys(["import", "export"], lambda: read_imports(data)),
+            **dict.fromkeys(["import", "export"], data.imports),
             **dict.fromkeys(["(", "call", "foreign", "prim"], self._any_call),
             **dict.fromkeys(TYPE_NAMES, self._declaration_or_store),
         }
@@ -140,9 +120,9 @@ class BodyReader:
         return self._labels.setdefault(name, Block())
 
     def _place_label(self, name: str, at: int) -> Block:
-        if name in self._label_depths:
+        if name in self._placed:
             raise self._tokens.error(f"the label '{name}' is defined twice", at)
-        self._label_depths[name] = self._b.depth
+        self._placed.add(name)
         return self._b.enter(self._labels.setdefault(name, Block()))
 
     def _return_point(self) -> None:
@@ -163,11 +143,19 @@ class BodyReader:
         else:
             b.call_c(Address("abort"), [])
         for name, at, is_returned_to in self._gotos:
-            if name not in self._label_depths:
+            if name not in self._placed:
                 raise tokens.error(f"there is no label '{name}' in this procedure", at)
             if is_returned_to and self._labels[name].label is None:
                 raise tokens.error(f"'{name}' has no info table, so nothing can return to it", at)
         self._read.locals.clear()
+
+    def check_stack_at_entry(self) -> None:
+        """Unless the body has a check. Stack layout removes it from a procedure that pushes nothing."""
+        b, body = self._b, self._b.procedure.entry
+        if not any(isinstance(block.end, p.StackCheck) for block in post_order(b.procedure)):
+            b.block = b.procedure.entry = Block()
+            b.check_stack()
+            b.end(p.Goto(body))
 
     def _block(self) -> None:
         tokens = self._tokens
@@ -218,14 +206,10 @@ class BodyReader:
         if name not in MACROS:
             raise self._tokens.error(f"unknown macro '{name}': a call needs 'call' or 'foreign \"C\"' before it", at)
         operands = [self._read.fit(operand, WORD, at) for operand in self._read.arguments()]
-        self._count(name, operands, MACROS[name].operands, at)
+        self._read.check_count(name, operands, MACROS[name].operands, at)
         if MACROS[name].needs_layout:
             self._need_layout(name, at)
         MACROS[name].expand(self._b, operands)
-
-    def _count(self, name: str, arguments: list[Expression], wanted: int, at: int) -> None:
-        if len(arguments) != wanted:
-            raise self._tokens.error(f"'{name}' takes {wanted} argument{'s' * (wanted != 1)}, not {len(arguments)}", at)
 
     def _declaration_or_store(self) -> None:
         tokens = self._tokens
@@ -237,7 +221,7 @@ class BodyReader:
         tokens.expect("=")
         at = tokens.at
         value = self._read.expression()
-        if value.type.bits != place.type.bits:
+        if value.type.bits != place.type.bits or (isinstance(value, Literal) and value.value):
             are_integers = not value.type.is_float and not place.type.is_float
             value = resize(value, place.type) if are_integers else self._read.fit(value, place.type, at)
         self._b.emit(p.Store(place.address, value, place.region, place.aligned))
@@ -310,7 +294,7 @@ class BodyReader:
 
     def _branch(self, condition: Expression | Logic, if_true: Block, if_false: Block, chance: float | None) -> None:
         if not isinstance(condition, Logic):
-            self._b.end(p.Branch(condition, if_true, if_false, chance))
+            self._b.branch(condition, if_true, if_false, chance)
         elif condition.symbol == "!":
             self._branch(condition.operands[0], if_false, if_true, None if chance is None else 1 - chance)
         else:
@@ -364,9 +348,8 @@ class BodyReader:
     # Ways out, and calls.
 
     def _words(self) -> list[Expression]:
-        """Values that each take one register, or one word of the stack."""
         at, values = self._tokens.at, self._read.arguments()
-        check_passable([value.type for value in values], self._data, at)
+        self._read.check_passable(values, at)
         return values
 
     def _code(self) -> Expression:
@@ -466,14 +449,14 @@ class BodyReader:
             raise tokens.error("two results go to one local", start)
         if tokens.accept("call"):
             self._need_layout("'call'", at)
-            check_passable([result.type for result in results], self._data, start)
+            self._read.check_passable(results, start)
             self._b.call(results, self._code(), self._words())
         elif len(results) > 1:
             raise tokens.error("only 'call' gives more than one result", start)
         elif tokens.accept("foreign"):
             self._foreign_call(results[0] if results else None)
         elif tokens.accept("prim"):
-            self._primitive(results[0] if results else None)
+            read_primitive(self._read, self._b, results[0] if results else None)
         else:
             raise tokens.unexpected("'call', 'foreign' or 'prim'")
         tokens.expect(";")
@@ -498,54 +481,8 @@ class BodyReader:
             self._b.emit(call)
         else:
             self._need_layout("a safe call", at)
-            check_passable([result.type] if result else [], self._data, at)
+            self._read.check_passable([result] if result else [], at)
             call_safely(self._b, call, safety == "interruptible")
         if tokens.accept("never"):
             tokens.expect("returns")
             self._b.end(p.Unreachable())
-
-    def _primitive(self, result: Local | None) -> None:
-        tokens, b = self._tokens, self._b
-        tokens.expect("%")
-        at, name = tokens.at, tokens.name()
-        sized, arguments = _SIZED_PRIMITIVE.fullmatch(name), self._read.arguments()
-        if sized:
-            value = self._sized_primitive(sized[1], BITS[int(sized[2])], arguments, at)
-            if result is not None:
-                b.assign(result, reinterpret(value, result.type))
-        elif name in ("prefetch0", "prefetch1", "prefetch2", "prefetch3") and result is None:
-            self._count(name, arguments, 1, at)
-        elif name not in PRIMITIVES:
-            raise tokens.error(f"unknown primitive '%{name}'", at)
-        else:
-            kinds = PRIMITIVES[name].operands
-            self._count(name, arguments, len(kinds) + (name in ALIGNED_PRIMITIVES), at)
-            if result is not None and (not PRIMITIVES[name].has_result or result.type.is_float):
-                raise tokens.error(f"'%{name}' gives no {result.type}", at)
-            if result is None and name in ("atomic_read", "memcmp"):
-                raise tokens.error(f"the result of '%{name}' needs a local", at)
-            b.emit(p.Primitive(result, name, self._fit_primitive(kinds, arguments, result, at)))
-
-    def _fit_primitive(self, kinds: str, values: list[Expression], result: Local | None, at: int) -> list[Expression]:
-        for kind, value in zip(kinds, values, strict=False):
-            if kind != "x" and (value.type.is_float or value.type.bits > WORD.bits):
-                raise self._tokens.error(f"this primitive takes no {value.type}", at)
-        check_passable([result.type] if result else [], self._data, at)
-        types = {"p": WORD, "i": plain(result.type if result else values[-1].type if values else WORD)}
-        return [self._read.fit(x, types.get(kind, x.type), at) for kind, x in zip(kinds, values, strict=False)]
-
-    def _sized_primitive(self, name: str, type_: Type, arguments: list[Expression], at: int) -> Expression:
-        self._count(name, arguments, {"popcnt": 1, "cmpxchg": 3}.get(name, 2), at)
-        narrowed = [reinterpret(argument, type_) for argument in arguments]
-        if name == "popcnt":
-            return self._read.operate(name, narrowed, at)
-        if name in PRIMITIVES:
-            return self._b.primitive(name, [self._read.fit(arguments[0], WORD, at), *narrowed[1:]], type_)[0]
-        # GHC's libraries have these two, for processors that lack them.
-        return self._b.call_c(Address(f"hs_{name}{type_.bits}"), [resize(x, WORD) for x in narrowed], WORD)[0]
-
-
-def check_passable(types: list[Type], data: DataReader, at: int) -> None:
-    for type_ in types:
-        if type_.bits > WORD.bits:
-            raise data.tokens.error(f"a value of type {type_} cannot be passed: it is wider than a word", at)

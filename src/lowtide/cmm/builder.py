@@ -82,21 +82,27 @@ class Builder:
         self.end(p.Goto(block), block)
         return block
 
+    def branch(self, condition: Expression, if_true: Block, if_false: Block, probability: float | None = None) -> None:
+        self.end(p.Branch(condition, if_true, if_false, probability, self.depth))
+
     def leave_if(self, condition: Expression, target: Block, probability: float | None = None) -> None:
         following = Block()
-        self.end(p.Branch(condition, target, following, probability), following)
+        self.branch(condition, target, following, probability)
+        self.block = following
 
     @contextmanager
     def when(self, condition: Expression, probability: float | None = None) -> Iterator[None]:
         inside, after = Block(), Block()
-        self.end(p.Branch(condition, inside, after, probability), inside)
+        self.branch(condition, inside, after, probability)
+        self.block = inside
         yield
         self.enter(after)
 
     @contextmanager
     def loop_while(self, condition: Expression) -> Iterator[None]:
         test, inside, after = self.enter(Block()), Block(), Block()
-        self.end(p.Branch(condition, inside, after), inside)
+        self.branch(condition, inside, after)
+        self.block = inside
         yield
         self.end(p.Goto(test), after)
 

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from lowtide.cmm.expression_reader import ExpressionReader, fold
+from lowtide.cmm.expression_reader import ExpressionReader
 from lowtide.cmm.expressions import (
     BYTE,
     HALF_WORD,
@@ -15,6 +15,7 @@ from lowtide.cmm.expressions import (
     Type,
     literal,
 )
+from lowtide.cmm.folding import fold
 from lowtide.cmm.program import Align, Datum, Distance, Label, Module, Section
 from lowtide.cmm.tokens import Tokens
 from lowtide.errors import InputError
@@ -29,10 +30,8 @@ class DataReader:
     def __init__(self, tokens: Tokens, module: Module) -> None:
         self.tokens = tokens
         self.module = module
-        self.expressions = ExpressionReader(tokens, self.string)
+        self.expressions = ExpressionReader(tokens, module.string)
         self._defined: set[str] = set()
-        self._written = set(tokens.texts)
-        self._strings: dict[bytes, Address] = {}
         self._reserved = 0
         self._bases: list[tuple[str, int]] = []  # of the distances in the data that is being read
 
@@ -44,13 +43,19 @@ class DataReader:
             self.module.exports.add(label)
         return label
 
-    def string(self, content: bytes) -> Address:
-        if content not in self._strings:
-            label = f"string${len(self._strings)}"
-            while label in self._written:
-                label += "$"
-            self._strings[content] = self.module.add_data(label, [content + b"\0"], read_only=True, alignment=1)
-        return self._strings[content]
+    def imports(self) -> None:
+        """Any name that is not defined is imported, so all that this can add is that one is `nearby`."""
+        self.tokens.take()
+        self.tokens.listed(self._import, ";")
+
+    def _import(self) -> None:
+        tokens = self.tokens
+        is_nearby = tokens.peek(1) not in (",", ";") and tokens.accept("nearby")
+        if tokens.at_string() or tokens.peek() == "CLOSURE":
+            tokens.take()
+        name = tokens.name()
+        if is_nearby:
+            self.module.nearby.add(name)
 
     def section(self) -> None:
         tokens = self.tokens

@@ -1,9 +1,8 @@
 """Read Cmm's expressions and conditions, and check their types."""
 
-import operator
+import math
 import re
-import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Final
 
@@ -28,6 +27,7 @@ from lowtide.cmm.expressions import (
     plain,
     resize,
 )
+from lowtide.cmm.folding import float_literal, float_of, fold
 from lowtide.cmm.operations import OPERATORS
 from lowtide.cmm.tokens import DEEPEST, REGISTERS, TYPE_NAMES, Tokens
 from lowtide.ir.arithmetic import signed
@@ -41,11 +41,6 @@ INFIX: Final = {
     "==": (4, "eq"), "!=": (4, "ne"), "<": (4, "ltu"), "<=": (4, "leu"), ">": (4, "gtu"), ">=": (4, "geu"),
     "|": (5, "or"), "^": (6, "xor"), "&": (7, "and"), "<<": (8, "shl"), ">>": (8, "shrl"),
     "+": (9, "add"), "-": (9, "sub"), "*": (10, "mul"), "/": (10, "divu"), "%": (10, "modu"),
-}  # fmt: skip
-_FOLDS: Final[dict[str, Callable[..., int]]] = {
-    "add": operator.add, "sub": operator.sub, "mul": operator.mul, "divu": operator.floordiv, "modu": operator.mod,
-    "and": operator.and_, "or": operator.or_, "xor": operator.xor, "shl": operator.lshift, "shrl": operator.rshift,
-    "neg": operator.neg, "com": operator.invert,
 }  # fmt: skip
 
 _TABLE_SIZE: Final = 2 * WORD_SIZE  # of the part of an info table that every kind of object has
@@ -87,34 +82,6 @@ class _Unfinished:
     name: str
 
 
-def fold(expression: Expression) -> int | None:
-    """The bits of an integer that is made of literals alone."""
-    if isinstance(expression, Literal):
-        return None if expression.type.is_float else expression.value
-    if not isinstance(expression, Operation) or expression.name not in _FOLDS:
-        return None
-    values = []
-    for operand in reversed(expression.operands):  # a long sum leans left, so this gives up soonest
-        if (value := fold(operand)) is None:
-            return None
-        values.append(value)
-    if expression.name in ("divu", "modu") and not values[0]:
-        return None
-    if expression.name in ("shl", "shrl"):
-        values[0] %= expression.type.bits
-    return literal(_FOLDS[expression.name](*reversed(values)), expression.type).value
-
-
-def float_of(number: Literal) -> float:
-    return float(
-        struct.unpack("<f" if number.type is FLOAT else "<d", number.value.to_bytes(number.type.size, "little"))[0]
-    )
-
-
-def _float_literal(value: float, type_: Type) -> Literal:
-    return Literal(type_, int.from_bytes(struct.pack("<f" if type_ is FLOAT else "<d", value), "little"))
-
-
 class ExpressionReader:
     def __init__(self, tokens: Tokens, string: Callable[[bytes], Address]) -> None:
         self.tokens = tokens
@@ -138,6 +105,16 @@ class ExpressionReader:
     def arguments(self) -> list[Expression]:
         self.tokens.expect("(")
         return self.tokens.listed(self.expression, ")")
+
+    def check_count(self, name: str, arguments: list[Expression], wanted: int, at: int) -> None:
+        if len(arguments) != wanted:
+            raise self.tokens.error(f"'{name}' takes {wanted} argument{'s' * (wanted != 1)}, not {len(arguments)}", at)
+
+    def check_passable(self, values: Sequence[Expression], at: int) -> None:
+        """Each must take one register, or one word of the stack."""
+        for value in values:
+            if value.type.bits > WORD.bits:
+                raise self.tokens.error(f"a value of type {value.type} cannot be passed: it is wider than a word", at)
 
     def access(self) -> Load:
         type_ = self.tokens.type()
@@ -258,8 +235,8 @@ class ExpressionReader:
 
     def _literal(self, value: int | float, type_: Type, at: int) -> Literal:
         try:
-            if type_.is_float:
-                return _float_literal(float(value), type_)
+            if type_.is_float and math.isfinite(value):
+                return float_literal(float(value), type_)
             if isinstance(value, int) and -(1 << type_.bits - 1) <= value < 1 << type_.bits:
                 return literal(value, plain(type_))
         except OverflowError:

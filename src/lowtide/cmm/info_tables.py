@@ -64,7 +64,8 @@ def _bitmap(module: Module, label: str, words: Sequence[Type]) -> list[Datum]:
     if len(words) <= LARGEST_SMALL_BITMAP:
         return [literal(len(words) | bits << SIZE_BITS)]
     rows = [literal(bits >> start) for start in range(0, len(words), WORD.bits)]
-    return _distance(module.add_data(f"{label}$bitmap", [literal(len(words)), *rows], read_only=True), label)
+    bitmap = module.add_data(module.new_label(f"{label}$bitmap"), [literal(len(words)), *rows], read_only=True)
+    return _distance(bitmap, label)
 
 
 def for_object(kind: int, pointers: int, others: int) -> list[Datum]:

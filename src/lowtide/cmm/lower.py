@@ -2,8 +2,8 @@
 
 from lowtide.cmm import program as p
 from lowtide.cmm.expressions import Address, Literal
-from lowtide.cmm.graph import post_order
-from lowtide.cmm.lower_procedure import ProcedureLowering, Symbols, signature_of
+from lowtide.cmm.lower_procedure import ProcedureLowering, Symbols
+from lowtide.cmm.signatures import Outline
 from lowtide.errors import InputError, Place
 from lowtide.ir.layout import DataLayout, align_up
 from lowtide.ir.module import Alias, Data, Function, Label, Module, Reference, Symbol, Variable
@@ -23,22 +23,23 @@ class _ModuleLowering:
     def run(self, naming: Naming | None) -> Module:
         source = self._source
         variables = [self._declare_section(section) for section in source.sections]
-        blocks = [post_order(procedure)[::-1] for procedure in source.procedures]
-        functions = list(map(self._declare_procedure, source.procedures, blocks))
+        outlines = list(map(Outline, source.procedures))
+        functions = list(map(self._declare_procedure, outlines))
         for section, variable in zip(source.sections, variables, strict=True):
             variable.data = self._data(section.items)
             variable.size = len(variable.data.content)
-        for procedure, function, order in zip(source.procedures, functions, blocks, strict=True):
-            function.prefix = self._data(procedure.info_table) if procedure.info_table else None
-            for block in order:
+        for outline, function in zip(outlines, functions, strict=True):
+            table = outline.procedure.info_table
+            function.prefix = self._data(table) if table else None
+            for block in outline.blocks:
                 if block.label is not None:
                     function.labels[block.label].prefix = self._data(block.info_table)
-            ProcedureLowering(procedure, order, function, self._symbols, naming).run()
+            ProcedureLowering(outline, function, self._symbols, naming).run()
         return self._module
 
     def _define(self, symbol: Symbol, place: Place | None) -> None:
-        if symbol.name in self._symbols.known:
-            raise InputError(f"'{symbol.name}' is defined twice", place)
+        if earlier := self._symbols.known.get(symbol.name):
+            raise InputError(f"'{symbol.name}' is defined twice", place or earlier.place)
         self._symbols.known[symbol.name], symbol.place = symbol, place
         if not isinstance(symbol, Label):
             symbol.linkage, symbol.dso_local = "external" if symbol.name in self._source.exports else "internal", True
@@ -61,10 +62,11 @@ class _ModuleLowering:
             at = _end_of(item, at)
         return variable
 
-    def _declare_procedure(self, procedure: p.Procedure, blocks: list[p.Block]) -> Function:
-        function = Function(procedure.label, signature_of(procedure, blocks))
+    def _declare_procedure(self, outline: Outline) -> Function:
+        procedure = outline.procedure
+        function = Function(procedure.label, outline.signature())
         self._define(function, procedure.place)
-        for block in blocks:
+        for block in outline.blocks:
             if block.label is not None:
                 function.labels[block.label] = Label(function, block.label)
                 self._define(function.labels[block.label], procedure.place)

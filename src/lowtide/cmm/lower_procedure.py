@@ -5,31 +5,30 @@ jump, and has them back as results at a return point. A word is a pointer or an 
 whichever its last use made it, so that additions to an address become addressing modes.
 """
 
-from functools import cache
 from typing import Final
 
 from lowtide.analysis.dominators import Dominators
 from lowtide.cmm import expressions as e
 from lowtide.cmm import program as p
 from lowtide.cmm.expressions import Expression, Global, Local, Region, Register
-from lowtide.cmm.graph import assigned, operands, successors
+from lowtide.cmm.graph import assigned, successors
 from lowtide.cmm.operations import OPERATORS, PRIMITIVES
-from lowtide.cmm.registers import ALWAYS_PASSED, BASE, DOUBLES, FLOATS, HP, SP, TABLE_OFFSETS, WORDS
+from lowtide.cmm.registers import ALWAYS_PASSED, BASE, HP, SP, TABLE_OFFSETS
+from lowtide.cmm.signatures import DOUBLE_OF, Outline, fits, holder, passing, registers_up_to, scalar, unprototyped
 from lowtide.ir import ops
-from lowtide.ir.attributes import STG, AccessTag, AccessType, CallSite, Parameter, Signature
+from lowtide.ir.attributes import AccessTag, AccessType, CallSite
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.module import Function, Module, Symbol, Variable
 from lowtide.ir.monitor import Naming
 from lowtide.ir.queries import split_offset
-from lowtide.ir.types import F32, F64, I1, PTR, VOID, StructType, Type, integer
+from lowtide.ir.types import I1, PTR, VOID, Type
 from lowtide.opt import ssa
 
 _ALL_MEMORY: Final = AccessType([])
 _TAGS: Final[dict[Region, AccessTag]] = {
     region: AccessTag(kind := AccessType([(0, _ALL_MEMORY)]), kind, 0) for region in Region if region is not Region.ANY
 }
-_DOUBLE_OF: Final = dict(zip(FLOATS, DOUBLES, strict=True))
 _MUST_JUMP: Final = frozenset(["musttail"])
 
 
@@ -49,58 +48,24 @@ class Symbols:
         return symbol
 
 
-def _scalar(type_: e.Type) -> Type:
-    return F32 if type_ is e.FLOAT else F64 if type_ is e.DOUBLE else integer(type_.bits)
-
-
-def _holder(register: Register) -> Type:
-    return PTR if register.type is e.POINTER or register in ALWAYS_PASSED else _scalar(register.type)
-
-
-def _up_to(named: set[Register]) -> list[Global]:
-    """The registers that a signature lists in order to reach some. If both views of one are named, the double."""
-    floats = [single if double not in named else double for single, double in _DOUBLE_OF.items()]
-    listed = list(ALWAYS_PASSED)
-    for bank in (list(WORDS), floats):
-        listed += bank[: max((count for count, register in enumerate(bank, 1) if register in named), default=0)]
-    return listed
-
-
-def _registers_of(blocks: list[p.Block]) -> list[Global]:
-    statements: list[p.Statement] = [statement for block in blocks for statement in (*block.body, block.end)]
-    named = e.parts([part for statement in statements for part in (*operands(statement), *assigned(statement))])
-    return _up_to({part for part in named if isinstance(part, Global)})
-
-
-@cache
-def _passing(arguments: tuple[Global, ...], results: tuple[Global, ...] = ()) -> Signature:
-    result = StructType(list(map(_holder, results))) if results else VOID
-    return Signature(Parameter(result), tuple(Parameter(_holder(register)) for register in arguments), None, STG)
-
-
-def signature_of(procedure: p.Procedure, blocks: list[p.Block]) -> Signature:
-    if not procedure.is_foreign:
-        return _passing(tuple(_registers_of(blocks)))
-    results = [value.type for block in blocks if isinstance(block.end, p.Return) for value in block.end.values]
-    return Signature.of(_scalar(results[0]) if results else VOID, *(_scalar(x.type) for x in procedure.parameters))
+def _alignment(type_: e.Type, is_aligned: bool) -> int:
+    """Nothing on the stack or the heap is aligned to more than a word."""
+    return min(type_.size, e.WORD_SIZE) if is_aligned else 1
 
 
 class ProcedureLowering:
-    def __init__(
-        self, procedure: p.Procedure, order: list[p.Block], function: Function, symbols: Symbols, naming: Naming | None
-    ) -> None:
-        """`order` has each block after those that dominate it."""
-        self._procedure = procedure
+    def __init__(self, outline: Outline, function: Function, symbols: Symbols, naming: Naming | None) -> None:
+        self._procedure = outline.procedure
         self._function = function
         self._symbols = symbols
         self._naming = naming
-        self._registers = _registers_of(order)
+        self._registers = outline.registers
         self._graph = graph = function.graph = Graph(function.signature, symbols.module.layout)
         self._b = Builder(symbols.module, graph)
-        self._blocks = {block: graph.new_block() for block in order}
+        self._blocks = {block: graph.new_block() for block in outline.blocks}
         self._variables: dict[Register, ssa.Variable] = {}
         # The edges come first, and the terminators later, as the renamer needs the dominators.
-        self._b.jump(self._blocks[procedure.entry])
+        self._b.jump(self._blocks[outline.procedure.entry])
         for block, new in self._blocks.items():
             new.succs = [self._blocks[successor] for successor in successors(block)]
             for successor in new.succs:
@@ -120,7 +85,7 @@ class ProcedureLowering:
             self._b.at_end(new)
             if block.label is not None:
                 new.label = self._function.labels[block.label]
-                results = self._b.results(new.preds[0].terminator, list(map(_holder, self._registers)))
+                results = self._b.results(new.preds[0].terminator, list(map(holder, self._registers)))
                 for register, result in zip(self._registers, results, strict=True):
                     self._write(register, result)
             for statement in block.body:
@@ -131,16 +96,16 @@ class ProcedureLowering:
     # Registers.
 
     def _variable(self, register: Register) -> ssa.Variable:
-        if isinstance(register, Global) and register in _DOUBLE_OF and register not in self._registers:
-            register = _DOUBLE_OF[register]
+        if isinstance(register, Global) and register in DOUBLE_OF and register not in self._registers:
+            register = DOUBLE_OF[register]
         if register not in self._variables:
-            self._variables[register] = ssa.Variable(_holder(register), [self._graph.entry])
+            self._variables[register] = ssa.Variable(holder(register), [self._graph.entry])
         return self._variables[register]
 
     def _read(self, register: Register) -> Node:
         if isinstance(register, Global) and register in TABLE_OFFSETS:
             return self._value(e.Load(register.type, e.offset(BASE, TABLE_OFFSETS[register])))
-        return self._as(self._renamer.read(self._variable(register), self._b.block), _holder(register))
+        return self._as(self._renamer.read(self._variable(register), self._b.block), holder(register))
 
     def _write(self, register: Register, value: Node) -> None:
         if isinstance(register, Global) and register in TABLE_OFFSETS:
@@ -157,7 +122,7 @@ class ProcedureLowering:
         return value if value.type is type_ else self._b.from_bits(self._b.to_bits(value), type_)
 
     def _number(self, expression: Expression) -> Node:
-        return self._as(self._value(expression), _scalar(expression.type))
+        return self._as(self._value(expression), scalar(expression.type))
 
     def _pointer(self, expression: Expression) -> Node:
         if isinstance(expression, e.Operation) and expression.name == "add":
@@ -169,16 +134,16 @@ class ProcedureLowering:
         if isinstance(expression, (Local, Global)):
             return self._read(expression)
         if isinstance(expression, e.Literal):
-            return b.const(_scalar(expression.type), expression.value)
+            return b.const(scalar(expression.type), expression.value)
         if isinstance(expression, e.Address):
             return b.offset(self._graph.address(self._symbols.find(expression.label)), expression.offset)
         if isinstance(expression, e.Load):
-            type_ = PTR if expression.type is e.POINTER else _scalar(expression.type)
-            load = b.load(type_, self._pointer(expression.address), expression.type.size if expression.aligned else 1)
+            type_ = PTR if expression.type is e.POINTER else scalar(expression.type)
+            load = b.load(type_, self._pointer(expression.address), _alignment(expression.type, expression.aligned))
             load.aux = _TAGS.get(expression.region)
             return load
         result = self._operation(expression)
-        return b.resize(result, _scalar(expression.type)) if result.type is I1 else result
+        return b.resize(result, scalar(expression.type)) if result.type is I1 else result
 
     def _operation(self, operation: e.Operation) -> Node:
         b, first = self._b, self._value(operation.operands[0])
@@ -187,8 +152,8 @@ class ProcedureLowering:
             return b.offset(first, rest[0])
         if first.type is PTR and operation.name == "sub" and rest[0].op == ops.CONST:
             return b.offset(first, b.negate(rest[0]))
-        values = [self._as(first, _scalar(operation.operands[0].type)), *rest]
-        return OPERATORS[operation.name].build(b, _scalar(operation.type), values)
+        values = [self._as(first, scalar(operation.operands[0].type)), *rest]
+        return OPERATORS[operation.name].build(b, scalar(operation.type), values)
 
     def _condition(self, expression: Expression) -> Node:
         value = self._operation(expression) if isinstance(expression, e.Operation) else self._value(expression)
@@ -203,11 +168,11 @@ class ProcedureLowering:
             # If offsets from the new `Hp` were folded into offsets from the old, both would need a register.
             self._write(statement.register, b.unary(ops.FREEZE, value) if statement.register is HP else value)
         elif isinstance(statement, p.Store):
-            alignment = statement.value.type.size if statement.aligned else 1
+            alignment = _alignment(statement.value.type, statement.aligned)
             store = b.store(self._pointer(statement.address), self._value(statement.value), alignment)
             store.aux = _TAGS.get(statement.region)
         else:
-            type_ = VOID if statement.result is None else _scalar(statement.result.type)
+            type_ = VOID if statement.result is None else scalar(statement.result.type)
             if isinstance(statement, p.ForeignCall):
                 result = self._foreign_call(statement, type_)
             else:
@@ -224,11 +189,11 @@ class ProcedureLowering:
         if (
             isinstance(callee, Function)
             and callee.name in self._symbols.known
-            and _fits(callee.signature, arguments, result)
+            and fits(callee.signature, arguments, result)
         ):
             signature = callee.signature
         else:
-            signature = _unprototyped([argument.type for argument in arguments], call.hints, result)
+            signature = unprototyped([argument.type for argument in arguments], call.hints, result)
         results = self._b.call(CallSite(signature, frozenset(["nounwind"])), self._pointer(target), arguments)
         return results[0] if results else None
 
@@ -252,35 +217,19 @@ class ProcedureLowering:
 
     def _transfer(self, transfer: p.Transfer, block: Block) -> None:
         passed: set[Register] = {*ALWAYS_PASSED, *transfer.registers}
-        listed = tuple(_up_to(passed))
+        listed = registers_up_to(passed)
         inputs = [self._pointer(transfer.target)]
-        inputs += [self._read(x) if x in passed else self._graph.undef(_holder(x)) for x in listed]
+        inputs += [self._read(x) if x in passed else self._graph.undef(holder(x)) for x in listed]
         # A node of its own is computed last, after the stores to the frame, and so can take the old one's register.
         base, distance = split_offset(inputs[position := 1 + listed.index(SP)])
         inputs[position] = self._b.offset(self._b.unary(ops.FREEZE, base), distance) if distance else base
         if transfer.returns_to is not None:
-            self._terminate(ops.INVOKE, inputs, CallSite(_passing(listed, tuple(self._registers))))
+            self._terminate(ops.INVOKE, inputs, CallSite(passing(listed, self._registers)))
         else:
-            self._b.pinned(ops.CALL, VOID, inputs, aux=CallSite(_passing(listed), _MUST_JUMP))
+            self._b.pinned(ops.CALL, VOID, inputs, aux=CallSite(passing(listed), _MUST_JUMP))
             self._terminate(ops.RETURN, [])
 
     def _terminate(self, op: int, inputs: list[Node], aux: object = None) -> None:
         block = self._b.block
         block.end = self._graph.new_node(op, VOID, inputs, block)
         block.end.aux = aux
-
-
-def _unprototyped(types: list[Type], hints: list[str], result: Type) -> Signature:
-    """Cmm does not say whether a C function is variadic, so floats are passed in a way that suits either kind."""
-    parameters = []
-    for type_, hint in zip(types, hints, strict=True):
-        extension = ["signext" if hint == "signed" else "zeroext"] * (type_.bits < 64)
-        parameters.append(Parameter(type_, frozenset(["unprototyped"] if type_.is_float else extension)))
-    has_floats = any(type_.is_float for type_ in types)
-    return Signature(Parameter(result), tuple(parameters), len(parameters) if has_floats else None)
-
-
-def _fits(signature: Signature, arguments: list[Node], result: Type) -> bool:
-    """Whether a call may take the signature of the procedure that it names, and so be inlined."""
-    same_arguments = [parameter.type for parameter in signature.parameters] == [x.type for x in arguments]
-    return signature.convention != STG and same_arguments and result in (VOID, signature.result.type)

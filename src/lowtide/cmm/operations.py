@@ -49,7 +49,9 @@ def _resize(is_signed: bool) -> Operator:
 
 
 def _truncate(b: Builder, type_: Type, x: list[Node]) -> Node:
-    return b.resize(b.unary(ops.FREEZE, b.convert(ops.FPTOSI, x[0], I64)), type_, signed=True)
+    return b.resize(
+        b.unary(ops.FREEZE, b.convert(ops.FPTOSI, x[0], type_ if type_.bits > 64 else I64)), type_, signed=True
+    )
 
 
 def _resize_float(b: Builder, type_: Type, x: list[Node]) -> Node:

@@ -10,9 +10,8 @@ from itertools import count
 from typing import Final
 
 from lowtide.cmm import program as p
-from lowtide.cmm.body_reader import ALIGNED_PRIMITIVES
 from lowtide.cmm.builder import RARELY
-from lowtide.cmm.expression_reader import COMPARISON, CONSTANTS, INFIX, TIGHTEST, float_of, fold
+from lowtide.cmm.expression_reader import COMPARISON, CONSTANTS, INFIX, TIGHTEST
 from lowtide.cmm.expressions import (
     BITS,
     DOUBLE,
@@ -30,8 +29,10 @@ from lowtide.cmm.expressions import (
     literal,
     plain,
 )
+from lowtide.cmm.folding import float_of, fold
 from lowtide.cmm.graph import successors
 from lowtide.cmm.operations import OPERATORS
+from lowtide.cmm.primitive_reader import ALIGNED_PRIMITIVES
 from lowtide.cmm.program import Block, Module, Procedure
 from lowtide.cmm.tokens import is_name
 from lowtide.ir.arithmetic import signed

@@ -6,8 +6,8 @@ transfer is a jump: to return is to jump to the address on top of the stack.
 
 A procedure in the high-level style has parameters, and leaves by `Jump`, `Return` and `Call`. Once its
 parameters have been taken off the stack, `Sp` stays at its return address. It may push frames of its
-own, such as an update frame, by storing below that; the `depth` of a way out is how many bytes of them
-are in force. Stack layout rewrites all this to the explicit style, in which code moves `Sp` itself, and
+own, such as an update frame, by storing below that; the `depth` of a way out or a branch is how many bytes
+of them are in force. Stack layout rewrites all this to the explicit style, in which code moves `Sp` itself, and
 leaves only by `Transfer`.
 """
 
@@ -103,6 +103,7 @@ class Branch:
     if_true: "Block"
     if_false: "Block"
     probability: float | None = None
+    depth: int = 0
 
 
 @dataclass(slots=True, eq=False)
@@ -206,7 +207,13 @@ class Module:
     sections: list[Section] = field(default_factory=list)
     exports: set[str] = field(default_factory=set)
     nearby: set[str] = field(default_factory=set)  # imports, other than C functions, that no shared library defines
+    written: set[str] = field(default_factory=set)  # the names in its text, which no label that is made up may take
     _strings: dict[bytes, str] = field(default_factory=dict)
+
+    def new_label(self, wanted: str) -> str:
+        while wanted in self.written:
+            wanted += "$"
+        return wanted
 
     def add_data(self, label: str, items: list[Datum], read_only: bool = False, alignment: int = 8) -> Address:
         self.sections.append(Section([Label(label), *items], read_only, alignment))
@@ -215,6 +222,6 @@ class Module:
     def string(self, content: bytes) -> Address:
         """Read-only bytes, with a zero after them."""
         if content not in self._strings:
-            self._strings[content] = f"string${len(self._strings)}"
+            self._strings[content] = self.new_label(f"string${len(self._strings)}")
             self.add_data(self._strings[content], [content + b"\0"], read_only=True, alignment=1)
         return Address(self._strings[content])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from lowtide.cmm import info_tables
-from lowtide.cmm.body_reader import BodyReader, Style, Use, check_passable, read_imports
+from lowtide.cmm.body_reader import BodyReader, Style, Use
 from lowtide.cmm.data_reader import DataReader
 from lowtide.cmm.expressions import HALF_WORD, Local, Type, plain
 from lowtide.cmm.program import Module, Procedure
@@ -39,10 +39,11 @@ def read_module(text: str, name: str, folders: Sequence[str] = (), definitions: 
 class _Reader:
     def __init__(self, tokens: Tokens, name: str) -> None:
         self._tokens = tokens
-        self._module = Module(name)
+        self._module = Module(name, written=tokens.names())
         self._data = DataReader(tokens, self._module)
         self._uses: list[Use] = []
         self._results: dict[str, list[Type]] = {}  # of the foreign procedures that return
+        self._checks_stack = False
 
     def read(self) -> Module:
         tokens = self._tokens
@@ -50,7 +51,10 @@ class _Reader:
             if tokens.peek() == "section":
                 self._data.section()
             elif tokens.peek() in ("import", "export"):
-                read_imports(self._data)
+                self._data.imports()
+            elif tokens.accept("STK_CHK_ALL"):
+                tokens.expect("(", ")", ";")
+                self._checks_stack = True
             else:
                 is_private = tokens.peek(1) not in ("(", "{", ";", "return") and tokens.accept("private")
                 if tokens.peek() == "CLOSURE":
@@ -84,10 +88,12 @@ class _Reader:
             reader.style = Style.FOREIGN if procedure.is_foreign else Style.HIGH_LEVEL
             procedure.parameters, procedure.frame = tokens.listed(reader.formal, ")"), frame
         formals = [*procedure.parameters, *frame]
-        check_passable([formal.type for formal in formals], self._data, start)
+        self._data.expressions.check_passable(formals, start)
         if len(set(formals)) < len(formals):
             raise tokens.error("two parameters have one name", start)
         reader.body()
+        if self._checks_stack and reader.style is Style.HIGH_LEVEL:
+            reader.check_stack_at_entry()
         if reader.result is not None:
             self._results[procedure.label] = reader.result
         self._module.procedures.append(procedure)
@@ -109,7 +115,7 @@ class _Reader:
         tokens.string()  # the type's name, for profiling
         if macro == "INFO_TABLE_CONSTR":
             pointers, others, index, kind = numbers
-            text = self._data.string(description)
+            text = self._module.string(description)
             procedure.info_table = info_tables.for_constructor(label, kind, pointers, others, index, text)
         elif macro == "INFO_TABLE_SELECTOR":
             procedure.info_table = info_tables.for_selector(numbers[1], numbers[0])
@@ -130,13 +136,9 @@ class _Reader:
             raise error(f"'{name}' is {'' if callee.is_foreign else 'not '}a foreign procedure: use {how}", use.at)
         if call is None:
             return
-        wanted = len(callee.parameters)
-        if len(call.arguments) != wanted:
-            raise error(f"'{name}' takes {wanted} argument{'s' * (wanted != 1)}, not {len(call.arguments)}", use.at)
-        fit = self._data.expressions.fit
-        call.arguments = [
-            fit(x, formal.type, use.at) for x, formal in zip(call.arguments, callee.parameters, strict=True)
-        ]
+        read, formals = self._data.expressions, callee.parameters
+        read.check_count(name, call.arguments, len(formals), use.at)
+        call.arguments = [read.fit(x, formal.type, use.at) for x, formal in zip(call.arguments, formals, strict=True)]
         given = self._results.get(name, [])
         if call.result is not None and [plain(type_) for type_ in given] != [plain(call.result.type)]:
             raise error(f"'{name}' returns {given[0] if given else 'nothing'}, not {call.result.type}", use.at)

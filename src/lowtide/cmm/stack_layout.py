@@ -8,8 +8,9 @@ a register if it is on any. So a path that skips a call, as when a value proves 
 never touches the stack.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, pairwise
 from typing import Final
 
 from lowtide.cmm import info_tables
@@ -17,6 +18,7 @@ from lowtide.cmm import program as p
 from lowtide.cmm.builder import RARELY
 from lowtide.cmm.dataflow import Forward
 from lowtide.cmm.expressions import (
+    POINTER,
     WORD,
     WORD_SIZE,
     Address,
@@ -27,6 +29,7 @@ from lowtide.cmm.expressions import (
     Region,
     compare,
     index,
+    literal,
     offset,
     parts,
     resize,
@@ -60,6 +63,7 @@ class _Layout(Forward[Homes]):
         self._module = module
         self._live = live
         self._entry, stacked = ([], []) if procedure.is_foreign else _receive(procedure.parameters)
+        self._entry += _clear_pointers(procedure, live[procedure.entry])
         stacked += procedure.frame
         self._incoming = self._deepest = WORD_SIZE * len(stacked)
         self._returns: dict[Block, tuple[p.Call, dict[Local, int], int]] = {}  # with the slots and size of the frame
@@ -73,7 +77,7 @@ class _Layout(Forward[Homes]):
         procedure = self.procedure
         blocks = post_order(procedure)[::-1]
         for number, call in enumerate(block.end for block in blocks if isinstance(block.end, p.Call)):
-            point = Block(end=p.Goto(call.successor), label=f"{procedure.label}${number}")
+            point = Block(end=p.Goto(call.successor), label=self._module.new_label(f"{procedure.label}${number}"))
             self._live[point], call.successor = self._live[call.successor], point
         self.rewrite(Fuel(0))
         for point, (call, slots, size) in self._returns.items():
@@ -138,11 +142,11 @@ class _Layout(Forward[Homes]):
     def _save(self, homes: Homes, live: int, depth: int) -> tuple[list[Simple], Homes]:
         """Give each live local a slot below `depth`, the shallowest that is free, and drop the registers."""
         slots = {local: at for local, at in homes.slots.items() if live >> local.number & 1}
-        taken = set(slots.values())
+        taken = {*slots.values(), *(at - WORD_SIZE for local, at in slots.items() if local.type.size > WORD_SIZE)}
         free = (at for at in count(depth + WORD_SIZE, WORD_SIZE) if at not in taken)
         stores: list[Simple] = []
         for local in members(live & ~_as_set(slots), self.procedure):
-            slots[local] = next(free)
+            slots[local] = next(free) if local.type.size <= WORD_SIZE else _two_words(free)
             stores.append(p.Store(offset(SP, -slots[local]), local, Region.STACK))
         return stores, Homes(slots, live)
 
@@ -153,7 +157,7 @@ class _Layout(Forward[Homes]):
             if isinstance(call, p.Call):
                 live = self._live[branch.if_true] | self._live[branch.if_false]
                 if (live & self._live_across(call) & ~homes.dropped).bit_count() > MOST_SAVED_ON_THE_SIDE:
-                    stores, homes = self._save(homes, live, call.jump.depth)
+                    stores, homes = self._save(homes, live, max(branch.depth, call.jump.depth))
                     self._deepest = max(self._deepest, *homes.slots.values())
                     return stores, homes
         return [], homes
@@ -218,8 +222,19 @@ class _Layout(Forward[Homes]):
         return p.Branch(compare("ltu", SP, offset(SP_LIMIT, self._deepest)), check.overflow, check.enough, RARELY)
 
 
-def _as_set(locals_: dict[Local, int]) -> int:
+def _clear_pointers(procedure: Procedure, live: int) -> list[Simple]:
+    """The collector follows a pointer that is live, even on a path that has not assigned it."""
+    unset = members(live & ~_as_set([*procedure.parameters, *procedure.frame]), procedure)
+    return [p.Assign(local, literal(0)) for local in unset if local.type is POINTER]
+
+
+def _as_set(locals_: Iterable[Local]) -> int:
     return sum(1 << local.number for local in locals_)
+
+
+def _two_words(free: Iterator[int]) -> int:
+    """The deeper of the first two free words that lie side by side."""
+    return next(second for first, second in pairwise(free) if second - first == WORD_SIZE)
 
 
 def _move_sp(distance: int) -> list[Simple]:

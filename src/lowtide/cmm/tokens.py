@@ -24,7 +24,7 @@ REGISTERS: Final = {**GLOBALS, **{f"P{register.name[1:]}": register for register
 KEYWORDS: Final = frozenset(
     """CLOSURE INFO_TABLE INFO_TABLE_CONSTR INFO_TABLE_FUN INFO_TABLE_RAW INFO_TABLE_RET INFO_TABLE_SELECTOR True False
     bits256 bits512 b256 b512 call case default else export foreign goto if import jump likely never prim push reserve
-    return returns section switch unwind MachSp UnwindReturnReg""".split()
+    return returns section switch unwind MachSp STK_CHK_ALL UnwindReturnReg""".split()
 ).union(TYPE_NAMES, REGISTERS)
 
 NAME: Final = re.compile(r"(?!\.\.)[A-Za-z_.$@][A-Za-z0-9_.$@]*")
@@ -44,6 +44,12 @@ _ESCAPES: Final = dict(zip(b"abfnrtv\\'\"?", b"\a\b\f\n\r\t\v\\'\"?", strict=Tru
 
 def is_name(token: str) -> bool:
     return bool(NAME.fullmatch(token)) and token not in KEYWORDS and not _REGISTER_LIKE.fullmatch(token)
+
+
+def _complaint(stray: str) -> str:
+    if "\ud800" <= stray <= "\udfff":
+        return "this is not UTF-8"
+    return {'"': "this string has no end", "/": "this comment has no end"}.get(stray, f"unexpected character {stray!a}")
 
 
 class Source:
@@ -77,10 +83,13 @@ class Tokens:
                 self.texts.append(match[0])
                 self._offsets.append(match.start())
             elif match.lastgroup == "stray":
-                cause = {'"': "this string has no end", "/": "this comment has no end"}.get(match[0])
-                raise InputError(cause or f"unexpected character {match[0]!a}", locate(match.start()))
+                raise InputError(_complaint(match[0]), locate(match.start()))
         self._offsets.append(self._offsets[-1] + len(self.texts[-1]) if self.texts else 0)
         self.texts.append("")
+
+    def names(self) -> set[str]:
+        """All that may be labels, and more."""
+        return {text[2:-1] if text.startswith('@"') else text for text in self.texts}
 
     def place(self, at: int) -> Place:
         return self._locate(self._offsets[at])

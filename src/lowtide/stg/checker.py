@@ -319,6 +319,8 @@ class _Checker:
                     f"`{name}` takes {_count(len(wanted), 'argument')}, {spell_shape(wanted)}, not {len(given)}", place
                 )
             self._agree(f"`{name}`", given, [(rep,) for rep in wanted], place)
+        if name != "tagToEnum#" and primitive.type is not None:
+            _fail("only `tagToEnum#` takes `[type T]`", place)
         if name == "tagToEnum#" and (primitive.type is None or any(c.fields for c in primitive.type.constructors)):
             _fail("`tagToEnum#` needs `[type T]`, where no constructor of T has fields", place)
 

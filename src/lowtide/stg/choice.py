@@ -23,7 +23,7 @@ def choose_constructor(b: Builder, pointer: Expression, cases: list[tuple[Constr
     family = len(cases[0][0].type.constructors)
     if family == 2:  # one bit tells the tags 1 and 2 apart
         constructor, block = cases[0]
-        b.end(p.Branch(operate("and", pointer, constructor_tag(constructor)), block, default))
+        b.branch(operate("and", pointer, constructor_tag(constructor)), block, default)
         return
     shared = [(c, block) for c, block in cases if family > TAG_MASK and constructor_tag(c) == TAG_MASK]
     tags = {constructor_tag(constructor): block for constructor, block in reversed(cases)}

@@ -43,7 +43,10 @@ class _ModuleGenerator:
         for type_ in program.types:
             self._data_type(type_)
         for variable, made in program.bindings:
+            before = len(self._module.sections)
             self._binding(variable, made)
+            for section in self._module.sections[before:]:
+                section.place = variable.place
         for variable in self._top_level.imported:
             if variable.imported is not None and variable.imported.reaches_cafs:
                 self._references.add_import(f"{variable.symbol}_closure", f"{variable.symbol}_info")

@@ -3,6 +3,7 @@
 Each use of a variable, a constructor or a type is a placeholder that has only a name.
 """
 
+import math
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -107,6 +108,8 @@ class _Parser:
         place = t.place
         *path, name = self._qualified_name()
         variable = self._annotated(Variable(name, POINTER, place=place))
+        if variable.shape not in (POINTER, (Rep.WORD,)):
+            raise InputError("an import is a closure, which is ptr, or the address of some bytes, which is int", place)
         attributes = self._attributes("symbol", "arity", "constructor", "no_cafs")
         variable.symbol = self._symbol(attributes, ".".join(path), name, place)
         constructor = _constructor_named(attributes["constructor"]) if "constructor" in attributes else None
@@ -227,6 +230,8 @@ class _Parser:
             return Literal(Rep.WORD, t.string())
         if t.accept("&"):
             return Literal(Rep.WORD, self._label())
+        if t.kind == "float" and math.isinf(float(t.text)) and not t.text.endswith("inf"):
+            t.fail(f"double cannot hold {t.text:.40}")
         value = float(t.take()) if t.kind == "float" else t.integer()
         rep = self._rep() if t.accept(":") else Rep.DOUBLE if isinstance(value, float) else Rep.WORD
         if rep is Rep.DOUBLE:
@@ -364,7 +369,7 @@ class _Parser:
                 call.offsets[len(call.arguments) - 1] = t.integer()
 
         t = self._tokens
-        safety = next(iter(self._attributes("safe", "interruptible")), "unsafe")
+        safety = min(self._attributes("safe", "interruptible"), default="unsafe")  # the latter is both
         target = self._atom() if t.accept("*") else Literal(Rep.WORD, self._label())
         call = s.ForeignCall(target, [], (), {}, safety, place)
         t.expect("(")

@@ -20,6 +20,11 @@ Build = Callable[..., Expression | list[Expression] | None]  # given a Builder, 
 
 _REPS: Final = {"p": Rep.LIFTED, "r": Rep.UNLIFTED, "i": Rep.WORD, "b": Rep.BITS8, "h": Rep.BITS16,
                 "f": Rep.FLOAT, "d": Rep.DOUBLE}  # fmt: skip
+# The gaps in the families of names that are made below.
+_NOT_IN_GHC: Final = {
+    *"plusInt# subInt# timesInt# subWord# byteSwap8# indexMutableByteArrayArray# indexMutableArrayArrayArray#".split(),
+    *(f"{verb}Word8ArrayAs{kind}8#" for verb in ("index", "read", "write") for kind in ("Int", "Word")),
+}
 _IN_LABELS: Final = str.maketrans({"z": "zz", "_": "zu", "#": "zh"})
 
 
@@ -38,7 +43,7 @@ PRIMOPS: Final[dict[str, Primop]] = {}
 
 def _define(names: str, signature: str, build: Build | None, in_runtime: bool = False) -> None:
     arguments, results = (tuple(_REPS[letter] for letter in side) for side in signature.split(">"))
-    for name in names.split():
+    for name in [name for name in names.split() if name not in _NOT_IN_GHC]:
         PRIMOPS[name] = Primop(arguments, results, build, f"stg_{name.translate(_IN_LABELS)}" if in_runtime else "")
 
 

@@ -13,10 +13,10 @@ from lowtide.stg.spelling import (
     DEFAULT_MODULE,
     ENTRY,
     KEYWORDS,
-    NAME,
-    NAME_PART,
     POINTER,
+    continues_name,
     default_symbol,
+    is_name,
     names_constructor,
     spell_label,
     spell_literal,
@@ -78,8 +78,8 @@ class _Namer:
         self.taken = {*KEYWORDS, "_"}
 
     def fresh(self, wanted: str) -> str:
-        base = "".join(re.findall(NAME_PART, _QUALIFIER.sub("", wanted)))
-        if not re.fullmatch(NAME, base) or names_constructor(base) != self._capitalised or base == "_":
+        base = "".join(filter(continues_name, _QUALIFIER.sub("", wanted)))
+        if not is_name(base) or names_constructor(base) != self._capitalised or base == "_":
             base = ("C" if self._capitalised else "x") + base.lstrip("_")
         name = base = unicodedata.normalize("NFC", base)
         while name in self.taken:

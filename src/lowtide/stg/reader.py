@@ -7,7 +7,7 @@ program, so a program is whole by itself, and pays only for what it uses.
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.resources import files
-from typing import NoReturn
+from typing import Final, NoReturn
 
 from lowtide.errors import InputError, Place
 from lowtide.stg import syntax as s
@@ -16,6 +16,10 @@ from lowtide.stg.parser import Unit, parse
 from lowtide.stg.spelling import POINTER, default_symbol, names_constructor
 from lowtide.stg.syntax import Atom, Constructor, DataType, Expression, Program, Shape, Variable
 from lowtide.stg.trampoline import Steps, run
+
+Owner = Variable | Constructor | DataType
+
+_SUFFIXES: Final = {Variable: "info", Constructor: "con_info", DataType: "closure_tbl"}
 
 
 def read_program(text: str, file: str) -> Program:
@@ -85,11 +89,21 @@ class Prelude:
                 self._rename(constructor)
         return type_
 
-    def _rename(self, part: Variable | Constructor | DataType) -> None:
+    def _rename(self, part: Owner) -> None:
         name = part.name
         while default_symbol(self._program.name, name) in self.taken:
             name += "'"
         part.symbol = default_symbol(self._program.name, name)
+
+
+def _check_labels(owners: list[tuple[Owner, Place | None]]) -> None:
+    """Symbols may be shared, as a constructor's is with the function that builds it, if their labels differ."""
+    taken: set[str] = set()
+    for owner, place in owners:
+        label = f"{owner.symbol}_{_SUFFIXES[type(owner)]}"
+        if label in taken:
+            raise InputError(f"the symbol {owner.symbol} is already taken", place)
+        taken.add(label)
 
 
 class _Resolver:
@@ -110,7 +124,7 @@ class _Resolver:
     def _declare(self, unit: Unit) -> None:
         variables = [*unit.imports, *(variable for variable, _ in unit.bindings)]
         self._bind(sorted(variables, key=lambda variable: variable.place or ()))
-        owners: list[tuple[Variable | Constructor, Place | None]] = [(x, x.place) for x in variables if not x.imported]
+        owners: list[tuple[Owner, Place | None]] = [(x, x.place) for x in variables if not x.imported]
         for name, part, place in unit.declared:
             if name in (self.types if isinstance(part, DataType) else self.constructors):
                 raise InputError(f"`{name}` is already defined", place)
@@ -118,14 +132,9 @@ class _Resolver:
                 self.types[name] = part
             else:
                 self.constructors[name] = part
-                owners.append((part, place))
-        taken: set[tuple[str, bool]] = set()  # a constructor shares its symbol with the function that builds it
-        for owner, where in owners:
-            if (key := (owner.symbol, isinstance(owner, Constructor))) in taken:
-                raise InputError(f"the symbol {owner.symbol} is already taken", where)
-            taken.add(key)
-            self.symbols.add(owner.symbol)
-        self.symbols |= {x.symbol for x in unit.imports} | {type_.symbol for type_ in self.types.values()}
+            owners.append((part, place))
+        _check_labels(owners)
+        self.symbols = {owner.symbol for owner, _ in owners} | {variable.symbol for variable in unit.imports}
         for variable in unit.imports:
             if variable.imported is not None and variable.imported.constructor is not None:
                 variable.imported.constructor = self._constructor(variable.imported.constructor.name, variable.place)

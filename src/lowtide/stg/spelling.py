@@ -10,9 +10,6 @@ KEYWORDS: Final = frozenset("module import export data let join and in eval do c
 DEFAULT_MODULE: Final = "Main"
 ENTRY: Final = "main"
 
-_FOREIGN_LETTER: Final = r"[^\x00-\x7f\s\ud800-\udfff\ufeff]"
-NAME_PART: Final = rf"(?:[A-Za-z0-9_']|{_FOREIGN_LETTER})"
-NAME: Final = rf"(?:[A-Za-z_]|{_FOREIGN_LETTER}){NAME_PART}*+"
 SYMBOL: Final = re.compile(r"[A-Za-z_][A-Za-z0-9_.$]*")
 
 POINTER: Final[Shape] = (Rep.LIFTED,)
@@ -20,6 +17,15 @@ INTEGER_BITS: Final = {Rep.WORD: 64, Rep.BITS8: 8, Rep.BITS16: 16, Rep.BITS32: 3
 ESCAPES: Final = {"n": "\n", "r": "\r", "t": "\t", "0": "\0", "\\": "\\", '"': '"', "'": "'"}
 _ESCAPED: Final = {character: f"\\{letter}" for letter, character in ESCAPES.items() if letter != "'"}
 _MANGLED: Final = {"z": "zz", "Z": "ZZ", "_": "zu", "'": "zq", ".": "zi", "-": "zm"}
+
+
+def continues_name(character: str) -> bool:
+    return character == "'" or f"_{character}".isidentifier()
+
+
+def is_name(text: str) -> bool:
+    """As in Python, with primes."""
+    return (text[:1] + text[1:].replace("'", "")).isidentifier()
 
 
 def names_constructor(name: str) -> bool:

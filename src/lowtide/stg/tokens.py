@@ -5,14 +5,16 @@ import unicodedata
 from typing import Final, NoReturn
 
 from lowtide.errors import InputError, Place
-from lowtide.stg.spelling import ESCAPES, KEYWORDS, NAME, NAME_PART, names_constructor
+from lowtide.stg.spelling import ESCAPES, KEYWORDS, continues_name, is_name, names_constructor
 
+_NAME_PART: Final = r"(?:[A-Za-z0-9_']|[^\x00-\x7f\s])"  # which takes in too much: see `_name`
+_NAME: Final = rf"(?![0-9']){_NAME_PART}++"
 _SPACE: Final = re.compile(r"(?:\s++|--[^\n]*+)*+")
 _TOKEN: Final = re.compile(
-    rf"""(?P<primop>(?:{NAME}|[-+*/=<>]++)\#++)
-    |(?P<name>{NAME})
-    |(?P<float>(?:-?[0-9]++(?:\.[0-9]++(?:[eE][-+]?[0-9]++)?|[eE][-+]?[0-9]++)|[-+](?:inf|nan))(?!{NAME_PART}))
-    |(?P<integer>-?[0-9]{NAME_PART}*+)
+    rf"""(?P<primop>(?:{_NAME}|[-+*/=<>]++)\#++)
+    |(?P<name>{_NAME})
+    |(?P<float>(?:-?[0-9]++(?:\.[0-9]++(?:[eE][-+]?[0-9]++)?|[eE][-+]?[0-9]++)|[-+](?:inf|nan))(?!{_NAME_PART}))
+    |(?P<integer>-?[0-9]{_NAME_PART}*+)
     |(?P<string>"(?:[^"\\\n]|\\.)*+")
     |(?P<character>'(?:[^'\\\n]|\\.)*+')
     |(?P<mark>->|[][(){{}},;:=|&*+.])
@@ -53,9 +55,16 @@ class Tokens:
         if self.kind == "mark" or self.text in KEYWORDS:
             self.kind = self.text
         elif self.kind == "name":
-            self.text = unicodedata.normalize("NFC", self.text)
+            self.text = self._name()
             self.kind = "constructor" if names_constructor(self.text) else "name"
         return taken
+
+    def _name(self) -> str:
+        """A pattern cannot say which of Unicode's characters are letters."""
+        if not is_name(self.text):
+            self._start += next((at for at, character in enumerate(self.text) if not continues_name(character)), 0)
+            self._refuse_character(self._text[self._start])
+        return unicodedata.normalize("NFC", self.text)
 
     def _refuse_character(self, character: str) -> NoReturn:
         if character in "\"'":

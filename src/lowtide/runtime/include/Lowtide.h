@@ -1,6 +1,11 @@
 /* What a Cmm program needs in order to use Lowtide's runtime. Names and numbers are those of GHC 9.0. */
 #pragma once
 
+/* Each procedure that pushes anything makes room on the stack as it starts. */
+#ifndef MANUAL_STACK_CHECKS
+STK_CHK_ALL();
+#endif
+
 #define W_ bits64
 #define P_ gcptr
 #define F_ float32

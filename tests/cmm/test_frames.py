@@ -1,0 +1,60 @@
+"""What is live across a call is the same after it, and the stack has room for it."""
+
+from tests.runtime.building import Program
+from tests.toolchain import Toolchain
+
+HEADER = """
+#include "Lowtide.h"
+CONSTRUCTOR(Box, 0, 1, 0)
+private box(W_ n) { P_ made; NEW(made, Box_info, 1); WORD_FIELD(made, 0) = n; return (made); }
+"""
+NAMES = [f"x{number}" for number in range(14)]
+CORNERS = f"""{HEADER}
+private wide(W_ n)
+{{
+    bits128 x, y;
+    x = %zx128(n) << 64 | 5;
+    y = %f2i128(%fmul(%i2f64(n), 1e30));
+    call box(0);
+    (P_ kept) = call box(n);
+    call box(0);
+    return (%lobits64(x >> 64) * 100 + %lobits64(x) * 10 + WORD_FIELD(kept, 0), %lobits64(y >> 64));
+}}
+
+private INFO_TABLE_RET(add, RET_SMALL, W_ info, W_ n) return (W_ m) {{ return (n + m); }}
+
+// So much is live across the call that it is saved before the branch, where a frame is still pushed.
+private crowded(W_ leaves)
+{{
+    {"".join(f"(W_ {name}) = ccall labs({number});" for number, name in enumerate(NAMES))}
+    push (add_info, 1000) {{ if (leaves) {{ return (1); }} }}
+    call box(0);
+    return ({" + ".join(NAMES)});
+}}
+
+private sometimes(W_ has_one, W_ other)
+{{
+    P_ perhaps;
+    if (has_one) {{ (perhaps) = call box(7); }}
+    call box(other);
+    return (perhaps);
+}}
+
+private depth(W_ n) {{ if (n == 0) {{ return (0); }} (n) = call depth(n - 1); return (n + 1); }}
+
+main()
+{{
+    (W_ a, W_ b) = call wide(3);
+    (W_ c) = call crowded(1);
+    (W_ d) = call crowded(0);
+    (P_ e) = call sometimes(0, 24);
+    (W_ f) = call depth(1000000);
+    ccall printf("%ld %ld %ld %ld %ld %ld", a, b, c, d, e, f);
+    return ();
+}}
+"""
+
+
+def test_wide_crowded_unassigned_and_deep(toolchain: Toolchain, level: int) -> None:
+    output = Program(toolchain, "corners.cmm", CORNERS, level).output(gc_stress=True)
+    assert output == f"353 {int(3 * 1e30) >> 64} 1001 {sum(range(14))} 0 1000000"
