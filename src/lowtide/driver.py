@@ -165,7 +165,8 @@ def _read(inputs: Sequence[Input], options: Options, monitor: Monitor) -> tuple[
             module = link(modules)
     for function in module.functions():
         with monitor.stage("read", function, on_graph=True):
-            function.body.sweep()
+            if options.level:  # what is dead would hinder the optimiser
+                function.body.sweep()
     assert target is not None
     return module, target
 

@@ -52,7 +52,8 @@ def separate_quick_exits(machine: MachineFunction, fuel: Fuel) -> None:
 
     Otherwise an argument that outlives a call would go to a preserved register on entry.
     """
-    seeds = [] if fuel.is_spent or len(machine.blocks) == 1 else _needing(machine, _touches_frame)
+    may_gain = len(machine.blocks) > 1 and (machine.makes_calls or machine.objects) and not fuel.is_spent
+    seeds = _needing(machine, _touches_frame) if may_gain else []
     if not seeds or seeds[0] is machine.blocks[0] or machine.calls_setjmp or not fuel.spend():
         return
     _copy_shared_exits(machine, seeds)

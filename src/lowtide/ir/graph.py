@@ -317,7 +317,7 @@ class Graph:
                 block.phis = _marked(block.phis, seen)
             if block.body:
                 block.body = _marked(block.body, seen)
-        self.slots, self.touched = _marked(self.slots, seen), _marked(self.touched, seen)
+        self.slots, self.touched = _marked(self.slots, seen), [node for node in self.touched if seen[node.id]]
         for key in [key for key, node in self._interned.items() if not seen[node.id] and node.inputs]:
             del self._interned[key]
         return live
@@ -334,13 +334,16 @@ class Graph:
         self.dominators_memo = self.loops_memo = None
         self._places_of_uses.clear()
 
-    def types(self) -> set[Type]:
-        """Those of all the nodes, and perhaps of some that a sweep would drop."""
-        nodes = [*self._interned.values(), *self.params]
+    def nodes(self) -> list[Node]:
+        """All of them, and perhaps some that a sweep would drop. This is much quicker than one."""
+        self.tidy()
+        nodes = [*self._interned.values(), *self.params, *self.slots]
         for block in self.blocks:
-            nodes += block.phis
-            nodes += block.body
-        return {node.type for node in nodes}
+            nodes += block.nodes()
+        return nodes
+
+    def types(self) -> set[Type]:
+        return {node.type for node in self.nodes()}
 
     def is_interned(self, node: Node) -> bool:
         return self._interned.get((node.op, node.type, *node.inputs)) is node

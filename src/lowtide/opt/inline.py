@@ -5,12 +5,12 @@ Growth is bounded by the size of the caller and by how deeply inlined code is in
 
 from typing import Final
 
-from lowtide.ir import cfg
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Function
 from lowtide.ir.monitor import Remark
 from lowtide.ir.queries import call_is, callee_of, calls_in
 from lowtide.opt.context import Context
+from lowtide.opt.control import drop_dead_code
 from lowtide.opt.inline_cost import Summary, frequencies_in, size_of
 
 # How much a call may add, beyond what it costs itself and what its arguments would save. Of each pair, the
@@ -50,7 +50,7 @@ def inline_calls(function: Function, context: Context) -> None:
     from lowtide.opt.splice import Splicer
 
     Splicer(function, context).inline(chosen)
-    cfg.remove_unreachable(graph)
+    drop_dead_code(graph)
 
 
 def summarise(function: Function, context: Context) -> None:

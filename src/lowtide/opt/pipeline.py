@@ -144,8 +144,11 @@ def optimise_together(context: Context, monitor: Monitor) -> Iterator[Function]:
         _run_all(passes, function, context, monitor)
         if context.level or "alwaysinline" in function.attributes:
             with monitor.stage("inline", function):
-                summarise(function, context)
-        if before != (context.fuel.spent, function.body.node_count):
+                if context.mention_counts[function]:
+                    summarise(function, context)
+                else:
+                    function.body.sweep()
+        if context.mentions[function] and before != (context.fuel.spent, function.body.node_count):
             _update_mentions(function, context)
         yield function
     _drop_unneeded(context)
@@ -184,8 +187,15 @@ def _run_on_module(pass_: ModulePass, context: Context, monitor: Monitor) -> Non
         context.mentions = needed_symbols(context.module, context.mentions.__getitem__)
 
 
+def _level_for(function: Function, context: Context) -> int:
+    """What is always inlined is always tidied: that takes less time than generating code for each untidy copy."""
+    if "optnone" in function.attributes:
+        return 0
+    return context.level or int("alwaysinline" in function.attributes)
+
+
 def _run_all(passes: list[Pass], function: Function, context: Context, monitor: Monitor) -> None:
-    level = 0 if "optnone" in function.attributes else context.level
+    level = _level_for(function, context)
     idle: set[str] = set()  # those that have found nothing to do since the last change, and so need not look again
     for pass_ in passes:
         if pass_.level <= level and pass_.name not in idle and (not pass_.level or pass_.name not in context.disabled):

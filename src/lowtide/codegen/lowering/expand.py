@@ -32,6 +32,7 @@ _NEED_EVERY_BIT: Final = frozenset(
 )
 _ACCESSES: Final = frozenset([ops.LOAD, ops.STORE, ops.ORDERED_LOAD, ops.ORDERED_STORE])
 _ALWAYS_ACCESSIBLE: Final = frozenset([*LEGAL_INTEGERS, PTR, F32, F64])
+_SOMETIMES_FOREIGN: Final = frozenset([F16, F80])
 _ATOMICS: Final = frozenset([ops.ATOMIC_UPDATE, ops.COMPARE_EXCHANGE])
 _BULK: Final = frozenset([ops.MEMCPY, ops.MEMMOVE, ops.MEMSET])
 _OTHERS: Final = frozenset(
@@ -65,14 +66,13 @@ class Expander:
         self._fuel = fuel
         self._settled: set[Node] = set()
         self._examined = 0  # the nodes with lower ids have been looked at
-        self._seen = 0  # how many there were when the new ones were last searched for work
         self._builds_wait = False
 
     def run(self) -> None:
         graph = self._builder.graph
         while self._may_have_work():
             nodes = graph.sweep()
-            self._examined = self._seen = graph.node_count
+            self._examined = graph.node_count
             self._refuse_foreign_floats(nodes)
             work = [(node, expansion) for node in nodes if node.op in _CANDIDATES and (expansion := self._choose(node))]
             if unplaced := [node for node, _ in work if not node.pinned and self._needs_a_place(node)]:
@@ -90,13 +90,14 @@ class Expander:
             self._builds_wait = False
             return True
         graph = self._builder.graph
-        if not self._examined:
-            return True
-        if self._seen == graph.node_count:
+        if self._examined == graph.node_count:
             return False
-        self._seen = graph.node_count
-        new = [node for node in graph.touched if node.id >= self._examined and node.op in _CANDIDATES]
-        return any(map(self._choose, new))
+        new = [node for node in graph.touched if node.id >= self._examined] if self._examined else graph.nodes()
+        self._examined = graph.node_count
+        for node in new:
+            if node.type in _SOMETIMES_FOREIGN or (node.op in _CANDIDATES and self._choose(node)):
+                return True
+        return False
 
     def _refuse_foreign_floats(self, nodes: list[Node]) -> None:
         abilities, name, place = self._abilities, self._target.name, self._function.place
