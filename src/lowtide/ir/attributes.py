@@ -98,11 +98,18 @@ class CallSite:
         self.inlined_by: Final = inlined_by  # like `Scope.calls`
 
 
-class Clauses(NamedTuple):
+class Clauses:
     """What a landing pad stops for, in order: a type to catch (None for all), or a tuple of permitted types."""
 
-    handlers: "tuple[Symbol | tuple[Symbol | None, ...] | None, ...]"
-    cleanup: bool
+    def __init__(self, handlers: "tuple[Symbol | tuple[Symbol | None, ...] | None, ...]", cleanup: bool) -> None:
+        self.handlers: Final = handlers
+        self.cleanup: Final = cleanup
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Clauses) and (self.handlers, self.cleanup) == (other.handlers, other.cleanup)
+
+    def __hash__(self) -> int:
+        return hash((self.handlers, self.cleanup))
 
 
 class AccessType:

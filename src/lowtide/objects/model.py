@@ -43,24 +43,6 @@ def _patching_kind(address: int) -> RelocationKind:
     return _PATCHING_KINDS[address]
 
 
-class Machine(NamedTuple):
-    """What the object format needs to know of a target."""
-
-    elf_number: int
-    big_endian: bool
-    absolute: dict[int, RelocationKind]  # by size in bytes
-    relative: dict[int, RelocationKind]
-    padding: Callable[[int], bytes]  # so many bytes of code that does nothing
-    code_unit: int
-    return_address: int  # its DWARF register number
-    initial_unwind: "tuple[Unwind, ...]"
-    type_prefix: str = "@"  # in `.type f, @function`
-    preamble: tuple[str, ...] = ()
-    distance_operator: str = ""  # with a width after it, how assembly spells `symbol - .` where that will not do
-    elf_flags: int = 0
-    code_marker: str = ""  # a local symbol that tells the linker and other tools where instructions start
-
-
 class Item:
     __slots__ = ()
 
@@ -200,6 +182,24 @@ class ProcedureEnd(Item):
 
     def __reduce__(self) -> Recipe:
         return ProcedureEnd, (self.name,)
+
+
+class Machine(NamedTuple):
+    """What the object format needs to know of a target."""
+
+    elf_number: int
+    big_endian: bool
+    absolute: dict[int, RelocationKind]  # by size in bytes
+    relative: dict[int, RelocationKind]
+    padding: Callable[[int], bytes]  # so many bytes of code that does nothing
+    code_unit: int
+    return_address: int  # its DWARF register number
+    initial_unwind: tuple[Unwind, ...]
+    type_prefix: str = "@"  # in `.type f, @function`
+    preamble: tuple[str, ...] = ()
+    distance_operator: str = ""  # with a width after it, how assembly spells `symbol - .` where that will not do
+    elf_flags: int = 0
+    code_marker: str = ""  # a local symbol that tells the linker and other tools where instructions start
 
 
 class SectionKind(Enum):

@@ -7,7 +7,7 @@ from lowtide.ir import ops
 from lowtide.ir.graph import Node
 from lowtide.ir.types import F16, F32, F64, F80, F128, I1, I8, I16, I32, I64, PACKED, PTR, Type
 from lowtide.rules.guards import evaluate, is_computation
-from lowtide.rules.syntax import Term, expand_groups, parse
+from lowtide.rules.syntax import Term, bare_name, expand_groups, parse, roots_of
 
 FLAGS: Final = {"": 0, "nsw": ops.NSW, "nuw": ops.NUW, "nonzero": ops.NONZERO, "contract": ops.CONTRACT}
 TYPE_CLASSES: Final[dict[str, tuple[Type, ...]]] = {
@@ -141,11 +141,12 @@ class RuleTable:
     """
 
     def __init__(self, text: str, largest_first: bool = False) -> None:
-        self.lines: dict[int, list[str]] = {}
-        for line in expand_groups(text):
-            self.lines.setdefault(ops.BY_NAME[_head(line, 0)], []).append(line)
+        self.lines: dict[int, list[str]] = {}  # as written, by each opcode that they have a rule for
+        for line in text.splitlines():
+            for name in roots_of(line):
+                self.lines.setdefault(ops.BY_NAME[name], []).append(line)
         self._largest_first = largest_first
-        self._inner_heads: dict[int, list[str]] = {}  # for each of `lines`
+        self._expanded: dict[int, list[tuple[str, str]]] = {}
         self._parsed: dict[str, list[Rule]] = {}
         self._index: dict[tuple[int, int, int, Type], list[Rule]] = {}
 
@@ -156,17 +157,20 @@ class RuleTable:
         key = node.op, first, second, node.type
         rules = self._index.get(key)
         if rules is None:
-            lines = self.lines.get(node.op, [])
-            if len(inputs) <= 2:
-                if node.op not in self._inner_heads:
-                    self._inner_heads[node.op] = [_head(line, 1) for line in lines]
-                wanted = ("", ops.NAMES[first], ops.NAMES[second])
-                lines = [line for line, head in zip(lines, self._inner_heads[node.op], strict=True) if head in wanted]
+            wanted = ("", *[ops.NAMES[operand.op] for operand in inputs[:2]])
+            lines = [line for line, head in self._lines_for(node.op) if head in wanted or len(inputs) > 2]
             rules = self._index[key] = [rule for rule in self._rules_in(lines) if rule.pattern.admits(node)]
         return rules
 
     def rules_for(self, op: int) -> list[Rule]:
-        return self._rules_in(self.lines.get(op, []))
+        return self._rules_in([line for line, _ in self._lines_for(op)])
+
+    def _lines_for(self, op: int) -> list[tuple[str, str]]:
+        """With no groups, and each with the name of its first operand that has one."""
+        if op not in self._expanded:
+            lines = [line for written in self.lines.get(op, []) for line in expand_groups(written)]
+            self._expanded[op] = [(line, _head(line, 1)) for line in lines if _head(line, 0) == ops.NAMES[op]]
+        return self._expanded[op]
 
     def _rules_in(self, lines: list[str]) -> list[Rule]:
         rules = []
@@ -182,7 +186,7 @@ class RuleTable:
 def _head(line: str, place: int) -> str:
     """The name of a pattern's root, at place 0; or at 1, that of its first operand to have one."""
     calls = line.partition("=>")[0].split("(", place + 2)[place + 1 :]
-    return calls[0].partition(" ")[0].partition(":")[0].partition(".")[0].rstrip(")") if calls else ""
+    return bare_name(calls[0].partition(" ")[0]) if calls else ""
 
 
 def _commuted_forms(term: Term) -> list[Term]:

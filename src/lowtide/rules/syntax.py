@@ -38,19 +38,27 @@ class Term:
         return terms
 
 
-def expand_groups(table: str) -> list[str]:
-    """The table's rules, one a string."""
+def roots_of(line: str) -> list[str]:
+    """The operations that the rules of one line of a table are for. A comment has none."""
+    line = line.lstrip()
+    if not line or line[0] == "#":
+        return []
+    heads = line[2 : line.index("}")].split() if line[1] == "{" else [line[1:].partition(" ")[0]]
+    return list(dict.fromkeys(map(bare_name, heads)))
+
+
+def bare_name(head: str) -> str:
+    return head.partition(":")[0].partition(".")[0].rstrip(")")
+
+
+def expand_groups(line: str) -> list[str]:
+    """The rules that a line stands for."""
+    parts = " ".join(line.partition("#")[0].split()).replace("}", "{").split("{")
     rules = []
-    for raw in table.splitlines():
-        line = " ".join(raw.partition("#")[0].split())
-        parts = line.replace("}", "{").split("{")
-        if len(parts) > 1:
-            for choice in zip(*map(str.split, parts[1::2]), strict=True):
-                parts[1::2] = choice
-                rules.append("".join(parts))
-        elif line:
-            rules.append(line)
-    return rules
+    for choice in zip(*map(str.split, parts[1::2]), strict=True):
+        parts[1::2] = choice
+        rules.append("".join(parts))
+    return rules or parts
 
 
 def parse(text: str) -> Term:

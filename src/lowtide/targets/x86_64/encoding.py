@@ -56,16 +56,22 @@ class X86Form(Form):
     def __init__(self, name: str, template: str, encoding: str, result: int = NO_RESULT, traits: str = "") -> None:
         super().__init__(name, result, traits)
         self.template = template
+        self.encoding = encoding
         self.least_size = 4 if "word" in traits.split() else 1
         self.writes_flags = "sets" in traits.split()
-        self.operand_sizes = {role: int(size or 0) for role, size in _PLACEHOLDER.findall(template) if role in "duvm"}
-        self.prefixes: list[str] = []
-        self.sized: dict[int, _Sized] = {}
-        self.opcode = b""
+        self.recipes: dict[int, Recipe] = {}  # by size, as each is first needed
+
+
+class Recipe:
+    """A form's encoding, parsed for one size of operand."""
+
+    def __init__(self, form: X86Form, size: int) -> None:
+        self.prefixes = self.opcode = b""
+        self.rex = 0
         self.addend = self.modrm = self.immediate = self.vex = ""
-        for word in encoding.split():
+        for word in form.encoding.split():
             if not self.opcode and word in ("66", "F0", "F2", "F3", "F", "P", "W", "S"):
-                self.prefixes.append(word)
+                self._add_prefix(word, size)
             elif word[0] == "V":
                 self.vex = word[-1]
             elif word[0] == "/":
@@ -75,70 +81,63 @@ class X86Form(Form):
             else:
                 self.opcode += bytes.fromhex(word[:2])
                 self.addend = word[3:]
-
-
-class _Sized:
-    """What the size of its operands settles of a form's encoding."""
-
-    __slots__ = ("byte_roles", "last", "operand_role", "prefixes", "rex", "width")
-
-    def __init__(self, form: X86Form, size: int) -> None:
-        self.prefixes, self.rex = b"", 0
-        for prefix in form.prefixes:
-            if prefix == "W" or (prefix == "S" and size == 8):
-                self.rex = 0x48
-            elif prefix == "F":
-                self.prefixes += b"\xf3" if size == 4 else b"\xf2"
-            elif len(prefix) == 2:
-                self.prefixes += bytes.fromhex(prefix)
-            elif size == (2 if prefix == "S" else 8):
-                self.prefixes += b"\x66"
-        self.last = form.opcode[-1] | (form.addend in ("w", "x") and size > 1)  # of the opcode
-        self.width = min(size, 4) if form.immediate == "iz" else _IMMEDIATE_SIZES[form.immediate]  # of the immediate
-        self.operand_role = "m" if "m" in form.operand_sizes else "d"
+        self.last = self.opcode[-1] | (self.addend in ("w", "x") and size > 1)
+        self.width = min(size, 4) if self.immediate == "iz" else _IMMEDIATE_SIZES[self.immediate]
+        sizes = {role: int(own or size) for role, own in _PLACEHOLDER.findall(form.template)}
+        self.other_field = "m" if "m" in sizes else "d"  # of ModRM
         # The low bytes of rsp, rbp, rsi and rdi can only be named with a REX prefix.
-        self.byte_roles = {role for role, own in form.operand_sizes.items() if (own or size) == 1}
+        self.byte_roles = {role for role in sizes if sizes[role] == 1}
+
+    def _add_prefix(self, word: str, size: int) -> None:
+        if word == "W" or (word == "S" and size == 8):
+            self.rex = 0x48
+        elif word == "F":
+            self.prefixes += b"\xf3" if size == 4 else b"\xf2"
+        elif len(word) == 2:
+            self.prefixes += bytes.fromhex(word)
+        elif size == (2 if word == "S" else 8):
+            self.prefixes += b"\x66"
 
 
 def encode(instr: Instr, code: Code) -> None:
     form, address, data = instr.form, instr.address, code.data
     assert isinstance(form, X86Form)
-    sized = form.sized.get(instr.size) or form.sized.setdefault(instr.size, _Sized(form, instr.size))
-    rex, last, width, role = sized.rex, sized.last, sized.width, form.modrm
+    recipe = form.recipes.get(instr.size) or form.recipes.setdefault(instr.size, Recipe(form, instr.size))
+    rex, last, width, role = recipe.rex, recipe.last, recipe.width, recipe.modrm
     register = operand = 0
     base = index = -1
     if role:
         register = instr.defs[0] if role == "d" else instr.uses[0] if role == "u" else int(role)
-        rex |= 0x44 if register & 8 else 0x40 if 4 <= register < 8 and role in sized.byte_roles else 0
+        rex |= 0x44 if register & 8 else 0x40 if 4 <= register < 8 and role in recipe.byte_roles else 0
         if address is not None:
             base, index = _base_and_index(instr, address)
             rex |= (0x41 if base >= 8 else 0) | (0x42 if index >= 8 else 0)
         else:
-            operand = instr.uses[-1] if sized.operand_role == "m" else instr.defs[0]
-            rex |= 0x41 if operand & 8 else 0x40 if 4 <= operand < 8 and sized.operand_role in sized.byte_roles else 0
-    if form.addend == "x" and instr.size > 1 and -128 <= instr.immediate < 128:
+            operand = instr.uses[-1] if recipe.other_field == "m" else instr.defs[0]
+            rex |= 0x41 if operand & 8 else 0x40 if 4 <= operand < 8 and recipe.other_field in recipe.byte_roles else 0
+    if recipe.addend == "x" and instr.size > 1 and -128 <= instr.immediate < 128:
         last, width = last | 3, 1
-    elif form.addend == "c":
+    elif recipe.addend == "c":
         last += CONDITIONS[instr.condition]
-    elif form.addend == "d" or form.addend == "u":
-        added = _register_in(instr, form.addend)
+    elif recipe.addend == "d" or recipe.addend == "u":
+        added = _register_in(instr, recipe.addend)
         last, rex = last + (added & 7), rex | (0x41 if added & 8 else 0)
-    if form.vex:
-        implied = _IMPLIED_PREFIXES[sized.prefixes[0]] if sized.prefixes else 0
-        named = _register_in(instr, form.vex) & 15
+    if recipe.vex:
+        implied = _IMPLIED_PREFIXES[recipe.prefixes[0]] if recipe.prefixes else 0
+        named = _register_in(instr, recipe.vex) & 15
         data += bytes([0xC4, (~rex & 7) << 5 | 2, (rex & 8) << 4 | (15 - named) << 3 | implied, last])
     else:
-        data += sized.prefixes
+        data += recipe.prefixes
         if rex:
             data.append(rex)
-        data += form.opcode
+        data += recipe.opcode
         data[-1] = last
     if role and address is not None:
         _encode_address(address, base, index, (register & 7) << 3, width, code)
     elif role:
         data.append(0xC0 | (register & 7) << 3 | operand & 7)
     if width:
-        if form.immediate[0] == "c" and address is not None:
+        if recipe.immediate[0] == "c" and address is not None:
             code.refer(PC8 if width == 1 else PLT32, address.symbol, -width)
         data += (instr.immediate & (1 << 8 * width) - 1).to_bytes(width, "little")
 
