@@ -196,6 +196,7 @@ def test_bad_input_gets_a_position_and_a_caret(command: Command) -> None:
         ("build hello.ll -l absent -o old", 1, "absent"),
         ("build hello.o -o old", 2, "nothing to compile"),
         ("run libm.so.6", 2, "nothing to compile"),
+        ("compile -o old -- -absent.ll", 1, "./-absent.ll: No such file"),
         ("", 2, "COMMAND"),
         ("compile", 2, "IN"),
         ("build hello.ll", 2, "-o"),

@@ -1,5 +1,6 @@
 """The grammar of the `lowtide` command."""
 
+import os
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
@@ -20,8 +21,10 @@ def parse(words: Sequence[str]) -> Namespace:
     """A flag must be written in full, so that a new one can never change what a command line means."""
     name = words[0] if words and words[0] in _COMMANDS else _overview().parse_args(words).command
     command, own, passed_on = _COMMANDS[name], list(words[1:]), []
-    if name == "run" and "--" in own:
+    if "--" in own:
         own, passed_on = own[: own.index("--")], own[own.index("--") + 1 :]
+    if name != "run":
+        own += [os.path.join(".", path) if path != "-" and path.startswith("-") else path for path in passed_on]
     usage = f"%(prog)s IN... {command.usage}"
     parser = ArgumentParser(f"lowtide {name}", usage, command.purpose, allow_abbrev=False)
     for add_flags in command.flags:

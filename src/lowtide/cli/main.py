@@ -28,11 +28,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(flags: Namespace) -> None:
+    from lowtide.api.host import check_target, host
     from lowtide.cli import run
     from lowtide.cli.runtime import Start
 
+    if flags.target is not None:
+        check_target(flags.target.triple)
     sources, libraries = _sources_and_others(flags.inputs, _SHARED_LIBRARY)
-    start, options = Start(sources, flags), _options(flags)._replace(cpu=flags.cpu or NATIVE)
+    start, options = Start(sources, flags), _options(flags)._replace(target=host(), cpu=flags.cpu or NATIVE)
     data, target = _translate(sources, flags, options, lambda module: run.prepare_program(module, start))
     image = run.load(data, target, libraries + flags.libraries, flags.folders, start)
     if flags.perf_map:

@@ -7,7 +7,7 @@ import signal
 from collections.abc import Sequence
 from ctypes import c_int, c_size_t, c_void_p
 
-from lowtide.api.host import check_target, loading
+from lowtide.api.host import loading
 from lowtide.cli.runtime import Start
 from lowtide.codegen.target import Target
 from lowtide.errors import InputError
@@ -19,7 +19,6 @@ from lowtide.loader.process import Resolver, c_function, open_library
 
 
 def prepare_program(module: Module, start: Start) -> None:
-    check_target(module.triple)
     start.find(module)
     main = module.symbols.get("main")
     if not start.is_found:

@@ -68,7 +68,12 @@ class CallPlan:
         self.stack_size = 0
         self.callee_pops = callee_pops
         self.results_must_be_taken = False  # even by a caller that has no use for them
-        self.used = (0, 0, 0)  # integer registers, float registers and stack bytes, with no padding
+        self.integers_used = self.floats_used = 0  # registers, by the arguments
+        self.stack_used = 0  # `stack_size` without its padding
+
+    def stack_given_up(self, is_jump: bool) -> int:
+        """The bytes of arguments that a jump passes on, or that a callee takes off the stack: the call's `aux`."""
+        return self.stack_size if self.callee_pops else self.stack_used if is_jump else 0
 
 
 class LoweredCall(CallSite):

@@ -8,10 +8,12 @@ from lowtide.codegen.machine import FIRST_VIRTUAL, FrameObject, Instr, MachineFu
 from lowtide.codegen.stg_convention import PRESERVING_NOTHING, SPILL_AREA
 from lowtide.errors import InputError
 from lowtide.ir.attributes import STG
+from lowtide.ir.fuel import Fuel
 from lowtide.ir.layout import align_up
 from lowtide.objects.model import Unwind
 
 LARGEST_FRAME: Final = (1 << 31) - (1 << 20)
+PAGE: Final = 4096  # the least that a stack's guard may be
 
 
 def unwind(directive: str, *operands: int) -> Instr:
@@ -23,8 +25,9 @@ def unwind(directive: str, *operands: int) -> Instr:
 class Frame(ABC):
     """The locals start at an aligned address, with the spill slots and the small objects first."""
 
-    def __init__(self, machine: MachineFunction, preserved: frozenset[int]) -> None:
+    def __init__(self, machine: MachineFunction, preserved: frozenset[int], fuel: Fuel) -> None:
         self.machine = machine
+        self.fuel = fuel  # for the target's last touches, which are made at every level
         convention = machine.function.signature.convention
         self.is_borrowed = convention == STG  # its locals are in the spill area; see Note [Return points]
         self.defined: set[int] = set()
@@ -65,6 +68,14 @@ class Frame(ABC):
             size = self.machine.float_size if self.machine.banks[name] == m.FLOAT else 8
             slots[name] = FrameObject(size, size)
         return slots[name]
+
+    def needs_probes(self, size: int) -> bool:
+        return size >= PAGE and "probe-stack" in self.machine.function.attributes
+
+    def handed_over(self, leaving: Instr) -> tuple[int, int]:
+        """The bytes of stack arguments that a way out passes on, and how far up the stack pointer ends."""
+        passed = leaving.aux or 0
+        return passed, self.machine.stack_arguments_size - passed if self.machine.pops_arguments else 0
 
     @abstractmethod
     def prologue(self) -> list[Instr]: ...

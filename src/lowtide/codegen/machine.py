@@ -95,6 +95,13 @@ class Address:
         return self
 
 
+def based(offset: int, mode: str = "", symbol: str = "") -> Address:
+    """An address whose base register is already among its instruction's uses."""
+    address = Address(offset, None, symbol, mode)
+    address.has_base = True
+    return address
+
+
 class Instr:
     """It shares `defs` and `uses` with nothing else, since they are changed in place."""
 

@@ -100,7 +100,7 @@ class Job:
         self.builder.libraries = generator.libraries
         self.file = ObjectFile(self.target.machine, generator.module.name)
         self.pool = Pool(generator.module.layout)
-        # Division by a constant is expanded at every level. All else that is optional finds no fuel at -O0.
+        # All that is optional finds no fuel at -O0, apart from division by a constant and a target's last touches.
         self.expander = Expander(function, self.builder, self.target, generator.fuel)
         self.fuel = generator.fuel if generator.level and "optnone" not in function.attributes else Fuel(0)
         machine.needs_frame_pointer = "frame-pointer" in function.attributes
@@ -164,7 +164,7 @@ def _allocate(job: Job) -> None:
 
 def _build_frame(job: Job) -> None:
     shrink_wrap.mark_frameless_blocks(job.machine, job.target.registers.preserved, job.fuel)
-    job.frame = job.target.frame(job.machine)
+    job.frame = job.target.frame(job.machine, job.generator.fuel)
     job.frame.build()
 
 

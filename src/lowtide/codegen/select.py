@@ -20,14 +20,14 @@ from typing import Any, Final
 
 from lowtide.codegen import machine as m
 from lowtide.codegen.convention import LoweredCall, Place
-from lowtide.codegen.machine import Address, Form, FrameObject, Instr, MachineFunction, bank_of
+from lowtide.codegen.machine import Address, Form, FrameObject, Instr, JumpTable, MachineFunction, bank_of
 from lowtide.codegen.pool import Pool
 from lowtide.codegen.schedule import Schedule
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import fits_signed, signed
 from lowtide.ir.graph import NOWHERE, Block, Node
 from lowtide.ir.layout import store_size
-from lowtide.ir.module import Module, Symbol
+from lowtide.ir.module import Alias, Module, Symbol
 from lowtide.ir.queries import split_offset
 from lowtide.ir.types import Type
 from lowtide.rules.guards import evaluate
@@ -76,7 +76,11 @@ class Selector(ABC):
         self.machine = selection.machine
         self.schedule = selection.schedule
         self.pool = selection.pool
-        self.helpers: dict[str, Callable[..., Operand]] = {"flags": self.flags, "when": _first}
+        self.helpers: dict[str, Callable[..., Operand]] = {
+            "flags": self.flags,
+            "when": _first,
+            "jump_through_table": self.jump_through_table,
+        }
         self.code: list[Instr] = []  # of the node in hand
         self.root = self.schedule.graph.entry.terminator
         self.block = NOWHERE
@@ -85,6 +89,7 @@ class Selector(ABC):
         self.hoisted: dict[Block, list[Instr]] = {}
         self._hoisted_registers: dict[tuple[Block, Node, int], int] = {}
         self._frame_objects: dict[Node, FrameObject] = {}
+        self._tables = 0
 
     # What a target supplies.
 
@@ -100,6 +105,10 @@ class Selector(ABC):
 
     @abstractmethod
     def load_frame_address(self, result: int, frame: FrameObject, offset: int) -> None: ...
+
+    @abstractmethod
+    def jump_by_entry(self, table: str, index: Node) -> None:
+        """Jump to the table's address plus its entry. The last instruction is the jump."""
 
     @abstractmethod
     def call(self, node: Node, site: LoweredCall) -> None:
@@ -189,6 +198,9 @@ class Selector(ABC):
 
     # Instructions.
 
+    def make(self, name: str, size: int, *operands: Operand, result: int = -1) -> int:
+        return self.emit(self.forms[name], size, *operands, result=result)
+
     def emit(self, form: Form, size: int, *operands: Operand, result: int = -1) -> int:
         """Add an instruction, and give the register of its result if it has one."""
         instr = Instr(form, [], [], size if size > form.least_size else form.least_size)
@@ -222,6 +234,12 @@ class Selector(ABC):
         table = self.packed_rules() if ops.TRAITS[node.op] & ops.ON_LANES else self.rules
         result = self.apply(table, node, self.registers[node.id] or -1)
         return self.register(result) if isinstance(result, Node) else result if isinstance(result, int) else -1
+
+    def jump_through_table(self, node: Node) -> None:
+        self._tables += 1
+        table = JumpTable(f".LT{self.machine.number}_{self._tables}", list(node.aux.values()))
+        self.jump_by_entry(table.name, node.inputs[0])
+        self.code[-1].aux = table
 
     def flags(self, condition: Node) -> Operand:
         """See Note [Flags]."""
@@ -291,6 +309,11 @@ def _first(*operands: Operand) -> Operand:
 
 def _tests_for_zero(node: Node) -> bool:
     return (node.op == ops.EQ or node.op == ops.NE) and node.inputs[1].is_const(0)
+
+
+def is_near(symbol: Symbol) -> bool:
+    """Whether the linker knows its distance from this code."""
+    return symbol.binds_locally and not symbol.thread_local and not (isinstance(symbol, Alias) and symbol.indirect)
 
 
 def as_constant(node: Node) -> tuple[Node, int] | None:

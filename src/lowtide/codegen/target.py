@@ -8,6 +8,7 @@ from lowtide.codegen.convention import CallPlan
 from lowtide.codegen.machine import Instr, MachineFunction
 from lowtide.ir.attributes import Signature
 from lowtide.ir.builder import Builder
+from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Intrinsic
 from lowtide.ir.layout import DataLayout
@@ -99,7 +100,7 @@ class Target(ABC):
     def selector(self, selection: "Selection") -> "Selector": ...
 
     @abstractmethod
-    def frame(self, machine: MachineFunction) -> "Frame": ...
+    def frame(self, machine: MachineFunction, fuel: Fuel) -> "Frame": ...
 
     @abstractmethod
     def encode(self, instr: Instr, code: Code) -> None: ...

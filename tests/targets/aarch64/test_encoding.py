@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from lowtide.codegen.machine import FLOAT, Address, Instr
+from lowtide.codegen.machine import FLOAT, Address, Instr, based
 from lowtide.targets.aarch64 import fields, vectors  # noqa: F401
 from lowtide.targets.aarch64.immediates import float_bits, logical_bits
 from lowtide.targets.aarch64.instructions import INSTRUCTIONS
 from lowtide.targets.aarch64.macros import move_constant
 from lowtide.targets.aarch64.registers import SP, ZR, V, X
-from lowtide.targets.risc.forms import WordForm, based
+from lowtide.targets.risc.forms import WordForm
 from tests.targets.risc.binutils import assert_agrees, field_names, word_forms
 from tests.toolchain import Toolchain
 

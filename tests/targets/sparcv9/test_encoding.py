@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from lowtide.codegen.machine import Address, Instr
+from lowtide.codegen.machine import Address, Instr, based
 from lowtide.ir.arithmetic import signed
-from lowtide.targets.risc.forms import WordForm, based
+from lowtide.targets.risc.forms import WordForm
 from lowtide.targets.sparcv9 import fields
 from lowtide.targets.sparcv9.instructions import INSTRUCTIONS
 from lowtide.targets.sparcv9.macros import constant_steps

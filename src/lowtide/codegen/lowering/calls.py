@@ -110,7 +110,7 @@ class CallLowering:
         if (plan.result_pointer is None) != (own.result_pointer is None):
             return False
         if is_guaranteed(call):
-            return plan.callee_pops or plan.used[2] <= own.used[2]
+            return plan.callee_pops or plan.stack_used <= own.stack_used
         if self._graph.calls_setjmp or not (is_private or "tail" in call.aux.attributes):
             return False
         if plan.stack_size or (own.callee_pops and own.stack_size) or own.returned_pointer or plan.result_pointer:

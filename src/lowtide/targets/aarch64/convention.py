@@ -91,16 +91,16 @@ def plan_call(signature: Signature, layout: DataLayout) -> CallPlan:
         carrier for parameter in signature.parameters for carrier in arguments.carriers(parameter, layout)
     ]
     plan.stack_size = align_up(arguments.stack, 16)
-    plan.used = (arguments.used[False], arguments.used[True], arguments.stack)
+    plan.stack_used = arguments.stack
+    plan.integers_used, plan.floats_used = arguments.used
     return plan
 
 
 def start_variadic(b: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
-    integers, floats, stack = plan.used
-    fields = {_NEXT_ON_STACK: b.offset(stack_arguments, stack)}
+    fields = {_NEXT_ON_STACK: b.offset(stack_arguments, plan.stack_used)}
     for type_, registers, end_field, offset_field in (
-        (I64, X[integers:ARGUMENT_REGISTERS], _INTEGER_END, _INTEGER_OFFSET),
-        (F128, V[floats:ARGUMENT_REGISTERS], _FLOAT_END, _FLOAT_OFFSET),
+        (I64, X[plan.integers_used : ARGUMENT_REGISTERS], _INTEGER_END, _INTEGER_OFFSET),
+        (F128, V[plan.floats_used : ARGUMENT_REGISTERS], _FLOAT_END, _FLOAT_OFFSET),
     ):
         step = store_size(type_)
         size = align_up(step * len(registers), 16)

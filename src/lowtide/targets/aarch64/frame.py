@@ -6,7 +6,8 @@ unwinder starts from. The locals are addressed from sp, unless the function move
 """
 
 from lowtide.codegen.frame import unwind
-from lowtide.codegen.machine import Address, FrameObject, Instr, MachineFunction
+from lowtide.codegen.machine import Address, FrameObject, Instr, MachineFunction, based
+from lowtide.ir.fuel import Fuel
 from lowtide.ir.layout import align_up
 from lowtide.objects.model import Unwind
 from lowtide.targets.aarch64.immediates import is_access_offset
@@ -24,13 +25,12 @@ from lowtide.targets.aarch64.registers import (
     SP,
     V,
 )
-from lowtide.targets.risc.forms import based
 from lowtide.targets.risc.frame import RiscFrame
 
 
 class AArch64Frame(RiscFrame):
-    def __init__(self, machine: MachineFunction) -> None:
-        super().__init__(machine, REGISTERS.preserved)
+    def __init__(self, machine: MachineFunction, fuel: Fuel) -> None:
+        super().__init__(machine, REGISTERS.preserved, fuel)
         self.instructions, self.first_float, self.memory_scratch = INSTRUCTIONS, V[0], MEMORY_SCRATCH
         self._has_record = machine.makes_calls or machine.needs_frame_pointer
         # A call is said to clobber the half-preserved registers when they might hold quads. That needs no saving,
@@ -119,7 +119,7 @@ class AArch64Frame(RiscFrame):
         return add_offset(SP, SP, -size) if SP in self.defined else add_offset(SP, FP, -self._below)
 
     def finish(self, instrs: list[Instr]) -> list[Instr]:
-        return pair_accesses(super().finish(instrs))
+        return pair_accesses(super().finish(instrs), self.fuel)
 
     def move(self, to: int, source: int) -> list[Instr]:
         return move(to, source) if to < V[0] else [make("MOV_vector", [to], [source])]

@@ -2,12 +2,12 @@
 
 from typing import Final
 
-from lowtide.codegen.machine import FLOAT, INTEGER, Address, Instr
+from lowtide.codegen.frame import PAGE
+from lowtide.codegen.machine import FLOAT, INTEGER, Address, Instr, based
 from lowtide.targets.aarch64.immediates import logical_bits
 from lowtide.targets.aarch64.instructions import INSTRUCTIONS
 from lowtide.targets.aarch64.registers import ADDRESS_SCRATCH, CYCLE_SCRATCH, SP, ZR, X
-from lowtide.targets.risc.forms import address_of, based
-from lowtide.targets.risc.frame import PAGE
+from lowtide.targets.risc.forms import address_of
 
 make: Final = INSTRUCTIONS.make
 

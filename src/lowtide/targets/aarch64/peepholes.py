@@ -2,10 +2,10 @@
 
 from typing import Final
 
-from lowtide.codegen.machine import Instr
+from lowtide.codegen.machine import Instr, based
+from lowtide.ir.fuel import Fuel
 from lowtide.targets.aarch64.immediates import is_pair_offset
 from lowtide.targets.aarch64.instructions import INSTRUCTIONS
-from lowtide.targets.risc.forms import based
 
 _PAIRS: Final = {
     INSTRUCTIONS.forms[single]: pair
@@ -13,11 +13,11 @@ _PAIRS: Final = {
 }
 
 
-def pair_accesses(code: list[Instr]) -> list[Instr]:
+def pair_accesses(code: list[Instr], fuel: Fuel) -> list[Instr]:
     joined: list[Instr] = []
     for instr in code:
         pair = _pair(joined[-1], instr) if joined and instr.form in _PAIRS and joined[-1].form is instr.form else None
-        if pair is None:
+        if pair is None or not fuel.spend():
             joined.append(instr)
         else:
             joined[-1] = pair

@@ -5,7 +5,7 @@ from typing import Final
 from lowtide.codegen.convention import LoweredCall
 from lowtide.codegen.machine import Address, Form
 from lowtide.codegen.pool import name_of
-from lowtide.codegen.select import Immediate, Operand, Selection
+from lowtide.codegen.select import Immediate, Operand, Selection, is_near
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import store_size
@@ -19,7 +19,7 @@ from lowtide.targets.aarch64.macros import move_constant
 from lowtide.targets.aarch64.registers import FP, HALF_PRESERVED, SP, VOLATILE, ZR, X
 from lowtide.targets.aarch64.rules import CONDITIONS, RULES
 from lowtide.targets.risc.forms import WordForm
-from lowtide.targets.risc.selector import RiscSelector, immediate_value, is_near
+from lowtide.targets.risc.selector import RiscSelector, immediate_value
 
 LONGEST_CHAIN: Final = 4
 LARGEST_SCALAR: Final = 16  # a larger variable has several fields, which had better share its address

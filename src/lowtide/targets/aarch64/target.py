@@ -9,6 +9,7 @@ from lowtide.codegen.select import Selection, Selector
 from lowtide.codegen.target import Abilities
 from lowtide.ir.attributes import Signature
 from lowtide.ir.builder import Builder
+from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Intrinsic, instruction_with_immediate
 from lowtide.ir.layout import DataLayout
@@ -100,8 +101,8 @@ class AArch64Target(RiscTarget):
     def selector(self, selection: Selection) -> Selector:
         return AArch64Selector(selection)
 
-    def frame(self, machine: MachineFunction) -> Frame:
-        return AArch64Frame(machine)
+    def frame(self, machine: MachineFunction, fuel: Fuel) -> Frame:
+        return AArch64Frame(machine, fuel)
 
     def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
         """A far branch is the opposite one, over a jump."""

@@ -51,8 +51,9 @@ class WordForm(Form):
             word |= encoder(instr, code)
         return word
 
-    def text(self, instr: Instr) -> str:
-        return _PLACEHOLDER.sub(lambda match: self.fields[match[0]].text(instr), self.template)
+    def text(self, instr: Instr) -> list[str]:
+        lines = self.template.split("; ")
+        return [_PLACEHOLDER.sub(lambda match: self.fields[match[0]].text(instr), line) for line in lines]
 
 
 class Macro(Form):
@@ -103,7 +104,7 @@ class InstructionSet:
     def text(self, instr: Instr) -> list[str]:
         form = instr.form
         assert isinstance(form, WordForm), instr
-        return form.text(instr).split("; ") + ([] if instr.delayed is None else self.text(instr.delayed))
+        return form.text(instr) + ([] if instr.delayed is None else self.text(instr.delayed))
 
     def assemble(self, instrs: list[Instr], with_text: bool) -> Code:
         code = Code()
@@ -117,13 +118,6 @@ class InstructionSet:
 def address_of(instr: Instr) -> Address:
     assert instr.address is not None, instr
     return instr.address
-
-
-def based(offset: int, mode: str = "", symbol: str = "") -> Address:
-    """An address whose base register is already its instruction's last use."""
-    address = Address(offset, None, symbol, mode)
-    address.has_base = True
-    return address
 
 
 def symbol_text(address: Address) -> str:

@@ -1,14 +1,11 @@
 """Make allocated code real: expand its copies and macros, and bring its addresses within reach."""
 
 from abc import abstractmethod
-from typing import Final
 
 from lowtide.codegen import machine as m
 from lowtide.codegen.frame import Frame
-from lowtide.codegen.machine import FIRST_VIRTUAL, Address, FrameObject, Instr
-from lowtide.targets.risc.forms import InstructionSet, Macro, based
-
-PAGE: Final = 4096
+from lowtide.codegen.machine import FIRST_VIRTUAL, Address, FrameObject, Instr, based
+from lowtide.targets.risc.forms import InstructionSet, Macro
 
 
 class RiscFrame(Frame):
@@ -31,14 +28,6 @@ class RiscFrame(Frame):
     @abstractmethod
     def reclaim(self, size: int) -> list[Instr]:
         """Put the stack pointer back after a callee has taken its arguments off the stack."""
-
-    def needs_probes(self, size: int) -> bool:
-        return size >= PAGE and "probe-stack" in self.machine.function.attributes
-
-    def handed_over(self, leaving: Instr) -> tuple[int, int]:
-        """The bytes of stack arguments that a way out passes on, and how far up the stack pointer ends."""
-        passed = leaving.aux or 0
-        return passed, self.machine.stack_arguments_size - passed if self.machine.pops_arguments else 0
 
     def build(self) -> None:
         for block in self.machine.blocks:

@@ -10,15 +10,15 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Final, NoReturn
 
 from lowtide.codegen.convention import LoweredCall, Place
-from lowtide.codegen.machine import FLOAT, Address, FrameObject, Instr, JumpTable, MachineFunction, bank_of
+from lowtide.codegen.machine import FLOAT, Address, FrameObject, Instr, MachineFunction, bank_of
 from lowtide.codegen.pool import name_of
-from lowtide.codegen.select import Immediate, Operand, Selection, Selector, as_constant
+from lowtide.codegen.select import Immediate, Selection, Selector, as_constant
 from lowtide.errors import InputError
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import fits_signed, signed
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.layout import align_up, store_size
-from lowtide.ir.module import Alias, Symbol
+from lowtide.ir.module import Symbol
 from lowtide.ir.queries import split_offset
 from lowtide.ir.types import I1, I32, I64, PTR, Type
 
@@ -36,13 +36,9 @@ SHARED_RULES: Final = """
 """
 
 MOST_VISITS: Final = 32
+_NO_OPCODES: Final[frozenset[int]] = frozenset()
 _PASS_ON_THEIR_OPERANDS: Final = frozenset([ops.PHI, ops.SELECT, ops.AND, ops.OR, ops.XOR])
 _FILL_THE_REGISTER: Final = frozenset([ops.LOAD, ops.ORDERED_LOAD, ops.ZEXT])
-
-
-def is_near(symbol: Symbol) -> bool:
-    """Whether the linker knows its distance from this code."""
-    return symbol.binds_locally and not symbol.thread_local and not (isinstance(symbol, Alias) and symbol.indirect)
 
 
 def immediate_value(constant: Node) -> int:
@@ -52,9 +48,6 @@ def immediate_value(constant: Node) -> int:
 
 def _is_non_negative_constant(node: Node) -> bool:
     return node.op == ops.CONST and immediate_value(node) >= 0
-
-
-_NO_OPCODES: Final[frozenset[int]] = frozenset()
 
 
 class _Shared:
@@ -77,7 +70,6 @@ class RiscSelector(Selector):
     def __init__(self, selection: Selection) -> None:
         super().__init__(selection)
         self._shared: dict[Hashable, _Shared] = {}
-        self._tables = 0
         self.helpers |= {
             "address": lambda node: self.address(node, 1),
             "zero": lambda: self.zero_register,
@@ -90,12 +82,8 @@ class RiscSelector(Selector):
             "allocate": self.allocate,
             "stack_pointer": lambda: self.stack_pointer,
             "set_stack_pointer": lambda p: self.make("MOV", 8, self.base(p), result=self.stack_pointer),
-            "jump_through_table": self.jump_through_table,
             "refuse_builtin_jump": lambda: _refuse_builtin_jump(self.machine),
         }
-
-    def make(self, name: str, size: int, *operands: Operand, result: int = -1) -> int:
-        return self.emit(self.forms[name], size, *operands, result=result)
 
     # What a target supplies.
 
@@ -108,10 +96,6 @@ class RiscSelector(Selector):
 
     @abstractmethod
     def indexed(self, base: Node, index: Node, size: int) -> Address: ...
-
-    @abstractmethod
-    def jump_by_entry(self, table: str, index: Node) -> None:
-        """Jump to the table's address plus its entry. The last instruction is the jump."""
 
     @abstractmethod
     def call_clobbers(self, call: Node) -> tuple[int, ...]: ...
@@ -235,7 +219,7 @@ class RiscSelector(Selector):
     def store(self, node: Node) -> None:
         pointer, value = node.inputs
         size = store_size(value.type)
-        name = "FSTR" if value.type.is_float and not value.is_const(0) or size > 8 else "STR"
+        name = "FSTR" if (value.type.is_float and not value.is_const(0)) or size > 8 else "STR"
         self.make(name, size, self.stored(value), self.address(pointer, size))
         self.code[-1].aux = node.op == ops.ORDERED_STORE
 
@@ -252,13 +236,7 @@ class RiscSelector(Selector):
         below = self.outgoing_offset + align_up(self.machine.outgoing_size, 16)
         return self.make("ADD_offset", 8, self.stack_pointer, Immediate(below))
 
-    # Control.
-
-    def jump_through_table(self, node: Node) -> None:
-        self._tables += 1
-        table = JumpTable(f".LT{self.machine.number}_{self._tables}", list(node.aux.values()))
-        self.jump_by_entry(table.name, node.inputs[0])
-        self.code[-1].aux = table
+    # Calls.
 
     def fill(self, places: Sequence[Place], values: list[Node]) -> list[int]:
         """Put values in their places, and give the registers that this takes."""
@@ -282,8 +260,7 @@ class RiscSelector(Selector):
         self.make(name, 8, *target, *self.fill(places, values), symbol)
         call = self.code[-1]
         call.clobbers = () if is_jump else self.call_clobbers(node)
-        # The frame reads this: how many bytes of arguments a jump passes, or a callee takes off the stack.
-        call.aux = site.plan.stack_size if site.plan.callee_pops else site.plan.used[2] if is_jump else 0
+        call.aux = site.plan.stack_given_up(is_jump)
 
     def return_(self, places: tuple[Place, ...], values: list[Node]) -> None:
         self.make("RETURN", 8, *self.fill(places, values))

@@ -116,19 +116,19 @@ def plan_call(signature: Signature, layout: DataLayout, incoming: bool) -> CallP
     plan.arguments = arguments.carriers
     plan.stack_size = align_up(max(arguments.end - ARGUMENT_HOMES, 0), 16)
     slots = align_up(arguments.end, 8) // 8
-    plan.used = (min(slots, len(integers)), min(slots, len(DOUBLES)), max(8 * slots - ARGUMENT_HOMES, 0))
+    plan.integers_used, plan.floats_used = min(slots, len(integers)), min(slots, len(DOUBLES))
+    plan.stack_used = max(8 * slots - ARGUMENT_HOMES, 0)
     return plan
 
 
 def start_variadic(b: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
     """The argument registers have homes just below the stack arguments, so a va_list is a plain pointer."""
-    integers, _, stack = plan.used
-    for slot in range(integers, 6):
-        b.store(
-            b.offset(stack_arguments, 8 * slot - ARGUMENT_HOMES), register_argument(b.graph, Place(I64, INS[slot])), 8
-        )
+    for slot in range(plan.integers_used, 6):
+        home = b.offset(stack_arguments, 8 * slot - ARGUMENT_HOMES)
+        b.store(home, register_argument(b.graph, Place(I64, INS[slot])), 8)
+    first_unnamed = 8 * plan.integers_used + plan.stack_used - ARGUMENT_HOMES
     for start in starts:
-        b.before(start).store(start.inputs[0], b.offset(stack_arguments, 8 * integers - ARGUMENT_HOMES + stack), 8)
+        b.before(start).store(start.inputs[0], b.offset(stack_arguments, first_unnamed), 8)
 
 
 def expand_variadic(b: Builder, node: Node) -> Node | None:

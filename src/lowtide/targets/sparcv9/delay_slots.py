@@ -9,6 +9,7 @@ from typing import Final
 from lowtide.codegen import machine as m
 from lowtide.codegen.emit import is_inverted
 from lowtide.codegen.machine import Instr, MachineBlock, MachineFunction
+from lowtide.ir.fuel import Fuel
 from lowtide.targets.risc.forms import WordForm
 from lowtide.targets.sparcv9.fields import ANNULS, UNLIKELY
 from lowtide.targets.sparcv9.macros import make
@@ -22,19 +23,20 @@ _IMMOVABLE: Final = frozenset(["fixed", "delays"])
 _TARGET_REGISTERS: Final = {"CALL": 0, "CALL_indirect": 1, "RETURN": 0, "TAIL_CALL_indirect": 1}
 
 
-def fill_delay_slots(machine: MachineFunction, has_locals: bool) -> None:
+def fill_delay_slots(machine: MachineFunction, has_locals: bool, fuel: Fuel) -> None:
     blocks = machine.blocks
     for block in blocks:
-        block.instrs = _fill_from_before(block.instrs)
-    skipping = [
-        (block.succs, taken)
-        for block, following in zip(blocks, [*blocks[1:], None], strict=True)
-        if block.instrs[-1].form.is_branch and _fill_branch(block, taken := int(is_inverted(block, following)))
-    ]
+        block.instrs = _fill_from_before(block.instrs, fuel)
+    skipping = []
+    for block, following in zip(blocks, [*blocks[1:], None], strict=True):
+        if block.instrs[-1].form.is_branch:
+            taken = int(is_inverted(block, following))
+            if _fill_branch(block, taken, fuel):
+                skipping.append((block.succs, taken))
     _skip_first_instructions(machine, skipping)
     for block in machine.blocks:
         if block.instrs[-1].form.leaves and block.instrs[-1].delayed is None:
-            _fill_exit(block.instrs, has_locals)
+            _fill_exit(block.instrs, has_locals, fuel)
 
 
 def _traits(instr: Instr) -> frozenset[str]:
@@ -55,20 +57,20 @@ def _writes(instr: Instr) -> set[int]:
     return {*instr.defs, *[_FLAGS] * ("sets" in traits), *[_MEMORY] * ("memory" in traits)}
 
 
-def _fill_from_before(instrs: list[Instr]) -> list[Instr]:
+def _fill_from_before(instrs: list[Instr], fuel: Fuel) -> list[Instr]:
     code: list[Instr] = []
     for instr in instrs:
         if isinstance(instr.form, WordForm) and "delays" in instr.form.traits and instr.delayed is None:
             instr = instr.copy()  # the copies of a computed goto share theirs
             if instr.form.name != "TAIL_CALL":
-                instr.delayed = _take_independent(code, instr)
+                instr.delayed = _take_independent(code, instr, fuel)
             if instr.delayed is None and not instr.form.is_branch and not instr.form.leaves:
                 instr.delayed = make("NOP", [], [])
         code.append(instr)
     return code
 
 
-def _take_independent(code: list[Instr], jump: Instr) -> Instr | None:
+def _take_independent(code: list[Instr], jump: Instr, fuel: Fuel) -> Instr | None:
     """Arguments and results are not read until the slot has run, but where to go is, and a call sets the link."""
     count = _TARGET_REGISTERS.get(jump.form.name)
     read = _reads(jump) if count is None else set(jump.uses[:count])
@@ -79,24 +81,23 @@ def _take_independent(code: list[Instr], jump: Instr) -> Instr | None:
             break
         reads, writes = _reads(candidate), _writes(candidate)
         if not writes & (read | written) and not reads & written:
-            return code.pop(index)
+            return code.pop(index) if fuel.spend() else None
         read, written = read | reads, written | writes
     return None
 
 
-def _fill_branch(block: MachineBlock, taken: int) -> bool:
+def _fill_branch(block: MachineBlock, taken: int, fuel: Fuel) -> bool:
     """Says whether the slot repeats the target's first instruction, which the branch must then skip."""
     branch, target, other = block.instrs[-1], block.succs[taken], block.succs[1 - taken]
     branch.immediate = UNLIKELY if block.chances[taken] < 0.5 else 0
     if branch.delayed is not None:
         return False
-    first = other.instrs[0]
-    if _can_give(target):
+    if _can_give(target) and fuel.spend():
         branch.delayed = target.instrs.pop(0)
         branch.immediate |= ANNULS
-    elif _can_give(other) and _is_harmless(first) and all(_is_dead(name, target, LOOK_AHEAD) for name in first.defs):
+    elif _can_give(other) and _is_harmless(other.instrs[0], target) and fuel.spend():
         branch.delayed = other.instrs.pop(0)
-    elif len(target.preds) > 1 and target is not other and _is_movable(target.instrs[0]):
+    elif len(target.preds) > 1 and target is not other and _is_movable(target.instrs[0]) and fuel.spend():
         branch.delayed = target.instrs[0]
         branch.immediate |= ANNULS
         return True
@@ -109,9 +110,11 @@ def _can_give(block: MachineBlock) -> bool:
     return len(block.preds) == 1 and not block.labels and _is_movable(block.instrs[0])
 
 
-def _is_harmless(instr: Instr) -> bool:
-    """Whether it may run when it is not wanted. A float operation might raise a flag, and a division trap."""
-    return "memory" not in _traits(instr) and not instr.form.name.startswith(("F", "UDIV", "SDIV"))
+def _is_harmless(instr: Instr, before: MachineBlock) -> bool:
+    """Whether it may run where it is not wanted. A float operation might raise a flag, and a division trap."""
+    if "memory" in _traits(instr) or instr.form.name.startswith(("F", "UDIV", "SDIV")):
+        return False
+    return all(_is_dead(name, before, LOOK_AHEAD) for name in instr.defs)
 
 
 def _is_dead(register: int, block: MachineBlock, depth: int) -> bool:
@@ -141,16 +144,16 @@ def _skip_first_instructions(machine: MachineFunction, edges: list[tuple[list[Ma
     machine.link_blocks()
 
 
-def _fill_exit(code: list[Instr], has_locals: bool) -> None:
+def _fill_exit(code: list[Instr], has_locals: bool, fuel: Fuel) -> None:
     leaving = code.pop()
     name = leaving.form.name
     if code and code[-1].form.name == "RESTORE":
         restore = code.pop()
         last = code[-1] if code and _is_movable(code[-1]) else None
-        if last is not None and (merged := _as_restore(last)) is not None:
+        if last and (merged := _as_restore(last)) and fuel.spend():
             restore = merged
             code.pop()
-        elif last is not None and name == "RETURN" and (moved := _in_callers_window(last, has_locals)) is not None:
+        elif last and name == "RETURN" and (moved := _in_callers_window(last, has_locals)) and fuel.spend():
             code[-1] = _with_slot(leaving, "RETURN_and_restore", moved)
             return
         code.append(_with_slot(leaving, "RETURN_from_window" if name == "RETURN" else name, restore))

@@ -8,11 +8,11 @@ runs in the window of the C function that entered it, and uses the offset table 
 from typing import Final
 
 from lowtide.codegen.frame import unwind
-from lowtide.codegen.machine import Address, FrameObject, Instr, MachineFunction
+from lowtide.codegen.machine import Address, FrameObject, Instr, MachineFunction, based
 from lowtide.ir.arithmetic import fits_signed
+from lowtide.ir.fuel import Fuel
 from lowtide.ir.layout import align_up
 from lowtide.objects.model import Unwind
-from lowtide.targets.risc.forms import based
 from lowtide.targets.risc.frame import RiscFrame
 from lowtide.targets.sparcv9 import registers as r
 from lowtide.targets.sparcv9.delay_slots import fill_delay_slots
@@ -32,8 +32,8 @@ _ARGUMENTS: Final = BIAS + _RESERVED
 
 
 class SparcFrame(RiscFrame):
-    def __init__(self, machine: MachineFunction) -> None:
-        super().__init__(machine, r.REGISTERS.preserved)
+    def __init__(self, machine: MachineFunction, fuel: Fuel) -> None:
+        super().__init__(machine, r.REGISTERS.preserved, fuel)
         self.instructions, self.first_float, self.memory_scratch = INSTRUCTIONS, r.FIRST_FLOAT, r.MEMORY_SCRATCH
         instrs = [instr for block in machine.blocks for instr in block.instrs]
         self._size = _RESERVED + align_up(machine.outgoing_size, 16) + align_up(self.locals_size, 16)
@@ -45,7 +45,7 @@ class SparcFrame(RiscFrame):
             or (machine.pops_arguments and machine.stack_arguments_size > 0)
             or "frame-pointer" in machine.function.attributes
         )
-        self._has_window = self.is_borrowed or needs_window or not _move_to_the_outs(instrs)
+        self._has_window = self.is_borrowed or needs_window or not _move_to_the_outs(instrs, fuel)
 
     def locals_grow_downwards(self) -> bool:
         return not self.is_borrowed
@@ -93,7 +93,7 @@ class SparcFrame(RiscFrame):
         return add_offset(SP, SP, -size) if SP in self.defined else add_offset(SP, FP, -self._size)
 
     def after_layout(self) -> None:
-        fill_delay_slots(self.machine, self.locals_size > 0 or SP in self.defined)
+        fill_delay_slots(self.machine, self.locals_size > 0 or SP in self.defined, self.fuel)
 
     def move(self, to: int, source: int) -> list[Instr]:
         if to < r.FIRST_FLOAT:
@@ -124,10 +124,10 @@ class SparcFrame(RiscFrame):
         return self.real(high) + self.real(low)
 
 
-def _move_to_the_outs(instrs: list[Instr]) -> bool:
+def _move_to_the_outs(instrs: list[Instr], fuel: Fuel) -> bool:
     """Rename a function's registers to do without a window, if they fit."""
     used = {name for instr in instrs for name in (*instr.defs, *instr.uses) if OUTS[0] <= name <= INS[-1]}
-    if len(used) > 6 or used & {SP, FP, r.RETURN_ADDRESS}:
+    if len(used) > 6 or used & {SP, FP, r.RETURN_ADDRESS} or not fuel.spend():
         return False
     names = {name: name - r.WINDOW_SHIFT for name in used if name in INS}
     free = [name for name in OUTS[:6] if name not in names.values()]

@@ -2,10 +2,10 @@
 
 from typing import Final
 
-from lowtide.codegen.machine import FLOAT, INTEGER, Address, Instr
+from lowtide.codegen.frame import PAGE
+from lowtide.codegen.machine import FLOAT, INTEGER, Address, Instr, based
 from lowtide.ir.arithmetic import fits_signed, signed, trailing_zeros
-from lowtide.targets.risc.forms import address_of, based
-from lowtide.targets.risc.frame import PAGE
+from lowtide.targets.risc.forms import address_of
 from lowtide.targets.sparcv9.instructions import INSTRUCTIONS
 from lowtide.targets.sparcv9.registers import (
     ADDRESS_SCRATCH,

@@ -10,6 +10,7 @@ from lowtide.codegen.target import Abilities
 from lowtide.ir import ops
 from lowtide.ir.attributes import Signature
 from lowtide.ir.builder import Builder
+from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import DataLayout
 from lowtide.ir.processor import Processor
@@ -74,8 +75,8 @@ class SparcTarget(RiscTarget):
     def selector(self, selection: Selection) -> Selector:
         return SparcSelector(selection)
 
-    def frame(self, machine: MachineFunction) -> Frame:
-        return SparcFrame(machine)
+    def frame(self, machine: MachineFunction, fuel: Fuel) -> Frame:
+        return SparcFrame(machine, fuel)
 
     def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
         """A far branch is the opposite one, over a jump. An annulled delay slot goes with the jump."""

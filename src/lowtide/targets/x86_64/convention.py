@@ -103,16 +103,14 @@ def plan_call(signature: Signature, layout: DataLayout) -> CallPlan:
         carrier for parameter in signature.parameters for carrier in arguments.carriers(parameter, layout)
     ]
     plan.stack_size = align_up(arguments.stack, 16)
-    plan.used = (
-        len(INTEGER_ARGUMENTS) - len(arguments.integers),
-        len(FLOAT_ARGUMENTS) - len(arguments.floats),
-        arguments.stack,
-    )
+    plan.stack_used = arguments.stack
+    plan.integers_used = len(INTEGER_ARGUMENTS) - len(arguments.integers)
+    plan.floats_used = len(FLOAT_ARGUMENTS) - len(arguments.floats)
     return plan
 
 
 def start_variadic(b: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
-    integers, floats, stack = plan.used
+    integers, floats = plan.integers_used, plan.floats_used
     area = b.graph.slot(_SAVE_AREA, 16)
     saved = [(8 * n, Place(I64, register)) for n, register in enumerate(INTEGER_ARGUMENTS) if n >= integers]
     saved += [
@@ -123,7 +121,7 @@ def start_variadic(b: Builder, plan: CallPlan, stack_arguments: Node, starts: li
     fields = {
         0: b.const(I32, 8 * integers),
         4: b.const(I32, _INTEGER_AREA + 16 * floats),
-        _NEXT_ON_STACK: b.offset(stack_arguments, stack),
+        _NEXT_ON_STACK: b.offset(stack_arguments, plan.stack_used),
         _SAVED: area,
     }
     for start in starts:

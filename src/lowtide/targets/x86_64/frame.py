@@ -8,11 +8,10 @@ STG code runs with rsp as it is at a C function's entry, eight bytes short of al
 is above that. So rsp steps down by eight on the way there from C, and for each call from there to C.
 """
 
-from typing import Final
-
 from lowtide.codegen import machine as m
 from lowtide.codegen.frame import Frame, unwind
-from lowtide.codegen.machine import FIRST_VIRTUAL, Address, FrameObject, Instr, MachineFunction
+from lowtide.codegen.machine import FIRST_VIRTUAL, Address, FrameObject, Instr, MachineFunction, based
+from lowtide.ir.fuel import Fuel
 from lowtide.ir.layout import align_up
 from lowtide.objects.model import Unwind
 from lowtide.targets.x86_64 import peepholes
@@ -30,17 +29,9 @@ from lowtide.targets.x86_64.registers import (
     XMM,
 )
 
-PAGE: Final = 4096
-
 
 def _make(name: str, defs: list[int], uses: list[int], immediate: int = 0, address: Address | None = None) -> Instr:
     return Instr(FORMS[name], defs, uses, 8, immediate, address)
-
-
-def _at(offset: int) -> Address:
-    address = Address(offset)
-    address.has_base = True
-    return address
 
 
 def _from_stg(call: Instr) -> list[Instr]:
@@ -50,8 +41,8 @@ def _from_stg(call: Instr) -> list[Instr]:
 
 
 class X86Frame(Frame):
-    def __init__(self, machine: MachineFunction) -> None:
-        super().__init__(machine, REGISTERS.preserved)
+    def __init__(self, machine: MachineFunction, fuel: Fuel) -> None:
+        super().__init__(machine, REGISTERS.preserved, fuel)
         self._has_pointer = machine.needs_frame_pointer
         self._pushed = [RBP, *(r for r in self.saved if r != RBP)] if self._has_pointer else self.saved
         self._above = 8 + 8 * len(self._pushed)
@@ -79,7 +70,7 @@ class X86Frame(Frame):
             if self._has_pointer and register == RBP:
                 code += [_make("MOV", [RBP], [RSP]), unwind("def_cfa_register", DWARF_NUMBERS[RBP])]
         size = self._depth - self._above
-        if size >= PAGE and "probe-stack" in self.machine.function.attributes:
+        if self.needs_probes(size):
             stash = {R10: CYCLE_SCRATCH, R11: MEMORY_SCRATCH}  # the prologue need not be at the entry
             code += [copy for register, safe in stash.items() for copy in self._copy(safe, register)]
             code += [_make("MOV_unsigned", [R10], [], size), _make("PROBE", [], [])]
@@ -90,14 +81,12 @@ class X86Frame(Frame):
         return code
 
     def epilogue(self, leaving: Instr) -> list[Instr]:
-        own = self.machine.stack_arguments_size
-        passed = leaving.aux or 0
-        shift = own - passed if self.machine.pops_arguments and leaving.aux is not None else 0
-        if passed or shift:
+        passed, shift = self.handed_over(leaving)
+        if (passed or shift) and leaving.form is not FORMS["RET_i"]:
             return [*self._hand_over(passed, shift), leaving]
         code = []
         if self._has_pointer:
-            code.append(_make("LEA", [RSP], [RBP], address=_at(16 - self._above)))
+            code.append(_make("LEA", [RSP], [RBP], address=based(16 - self._above)))
         elif self._depth > self._above:
             code += [_make("ADD_i", [RSP], [RSP], self._depth - self._above), unwind("def_cfa_offset", self._above)]
         for count, register in reversed(list(enumerate(self._pushed, 1))):
@@ -107,19 +96,19 @@ class X86Frame(Frame):
         return [*code, leaving]
 
     def _hand_over(self, size: int, shift: int) -> list[Instr]:
-        """For a tail call: move the outgoing arguments up to `shift` bytes above where this function's began.
+        """Move the outgoing arguments up to `shift` bytes above where this function's began.
 
         They may land on the saved registers and the return address, so those are read first.
         """
         top = self._resolve(_make("LEA", [R10], []), self.machine.incoming, 0)
         code = [top, unwind("def_cfa", DWARF_NUMBERS[R10], 0)]
-        code += [_make("MOV", [r], [R10], address=_at(-8 * count)) for count, r in enumerate(self._pushed, 2)]
-        code.append(_make("FLOAD", [CYCLE_SCRATCH], [R10], address=_at(-8)))
+        code += [_make("MOV", [r], [R10], address=based(-8 * count)) for count, r in enumerate(self._pushed, 2)]
+        code.append(_make("FLOAD", [CYCLE_SCRATCH], [R10], address=based(-8)))
         for offset in reversed(range(0, size, 8)):
-            code.append(_make("FLOAD", [MEMORY_SCRATCH], [RSP], address=_at(offset)))
-            code.append(_make("FSTORE", [], [MEMORY_SCRATCH, R10], address=_at(shift + offset)))
-        code.append(_make("FSTORE", [], [CYCLE_SCRATCH, R10], address=_at(shift - 8)))
-        return [*code, _make("LEA", [RSP], [R10], address=_at(shift - 8))]
+            code.append(_make("FLOAD", [MEMORY_SCRATCH], [RSP], address=based(offset)))
+            code.append(_make("FSTORE", [], [MEMORY_SCRATCH, R10], address=based(shift + offset)))
+        code.append(_make("FSTORE", [], [CYCLE_SCRATCH, R10], address=based(shift - 8)))
+        return [*code, _make("LEA", [RSP], [R10], address=based(shift - 8))]
 
     def unwind_state(self, has_frame: bool) -> list[Unwind]:
         numbers = [DWARF_NUMBERS[register] for register in self._pushed]
@@ -139,14 +128,14 @@ class X86Frame(Frame):
                 elif real.uses and real.uses[-1] >= FIRST_VIRTUAL:
                     self._resolve(real, self.spill_slot(real.uses.pop()), 0)
                 code += _from_stg(real) if self.is_borrowed and real.form.is_call else [real]
-        return peepholes.polish(code)
+        return peepholes.polish(code, self.fuel)
 
     def _real(self, instr: Instr) -> list[Instr]:
         form = instr.form
         if form is m.COPY:
             return self._copy(instr.defs[0], instr.uses[0])
         if form.tied:
-            return peepholes.untie(instr, self._copy)
+            return peepholes.untie(instr, self._copy, self.fuel)
         if form is FORMS["TLS_CALL"]:
             argument = _make("TLS_ARGUMENT", [RDI], [], address=instr.address)
             return [argument, _make("TLS_CALL", [], [], address=Address(symbol="__tls_get_addr"))]
@@ -160,11 +149,8 @@ class X86Frame(Frame):
             name = "MOV_m" if source < XMM[0] else "VSTORE" if slot.size > 8 else "FSTORE"
             return [_make(name, [], [source], address=Address(0, slot))]
         if source >= FIRST_VIRTUAL:
-            return [
-                _make(
-                    "MOV" if to < XMM[0] else "VLOAD" if self.spill_slot(source).size > 8 else "FLOAD", [to], [source]
-                )
-            ]
+            name = "MOV" if to < XMM[0] else "VLOAD" if self.spill_slot(source).size > 8 else "FLOAD"
+            return [_make(name, [to], [source])]
         names = ("MOV", "FROM_SSE64") if to < XMM[0] else ("TO_SSE64", "FMOV")
         return [_make(names[source >= XMM[0]], [to], [source])]
 
@@ -177,7 +163,7 @@ class X86Frame(Frame):
             offset += self._depth if item is self.machine.incoming else self._outgoing + item.offset
             if self._has_pointer:
                 base, offset = RBP, offset + 16 - self._depth
-        instr.address = _at(offset)
+        instr.address = based(offset)
         instr.address.scale = scale
         instr.uses.insert(len(instr.uses) - bool(scale), base)
         return instr

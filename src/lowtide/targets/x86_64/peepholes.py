@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Final
 
-from lowtide.codegen.machine import FIRST_VIRTUAL, Address, Instr
+from lowtide.codegen.machine import FIRST_VIRTUAL, Instr, based
+from lowtide.ir.fuel import Fuel
 from lowtide.targets.x86_64.encoding import X86Form
 from lowtide.targets.x86_64.instructions import FORMS
 
@@ -14,47 +15,47 @@ _MOVES: Final = frozenset(FORMS[name] for name in ("MOV", "MOV_m", "MOV_mi", "LE
 _COMPARES: Final = frozenset(FORMS[name] for name in ("CMP", "CMP_i", "TEST", "TEST_i", "FCMP"))
 
 
-def untie(instr: Instr, copy: Callable[[int, int], list[Instr]]) -> list[Instr]:
+def untie(instr: Instr, copy: Callable[[int, int], list[Instr]], fuel: Fuel) -> list[Instr]:
     """Make the result and the first operand one register, or use `lea`, which has no such need."""
     form, [result], uses = instr.form, instr.defs, instr.uses
     if form.commutes and instr.address is None and uses[1] == result:
         uses.reverse()
     if uses[0] == result:
         return [instr]
-    if instr.address is None and uses[-1] < FIRST_VIRTUAL and form in (FORMS["ADD"], FORMS["ADD_i"]):
-        address = Address(instr.immediate)
-        address.has_base, address.scale = True, len(uses) - 1
+    if instr.address is None and uses[-1] < FIRST_VIRTUAL and form in (FORMS["ADD"], FORMS["ADD_i"]) and fuel.spend():
+        address = based(instr.immediate)
+        address.scale = len(uses) - 1
         return [Instr(FORMS["LEA"], [result], uses, instr.size, 0, address)]
     first, uses[0] = uses[0], result
     return [*copy(result, first), instr]
 
 
-def polish(code: list[Instr]) -> list[Instr]:
+def polish(code: list[Instr], fuel: Fuel) -> list[Instr]:
     """Zero a register with `xor`, and drop a `test` of what was just computed, where the flags allow."""
     kept = []
     wanted: set[str] = set()  # the conditions that later instructions read from the flags as they are here
     for index in range(len(code) - 1, -1, -1):
         instr = code[index]
         form = instr.form
-        if form is FORMS["MOV_unsigned"] and not instr.immediate and not wanted:
+        if form is FORMS["MOV_unsigned"] and not instr.immediate and not wanted and fuel.spend():
             instr.form, instr.size, instr.uses = FORMS["XOR"], 4, instr.defs * 2
-        elif form is FORMS["TEST"] and wanted <= {"e", "ne", "s", "ns"} and _repeats(code, index):
+        elif form is FORMS["TEST"] and wanted <= {"e", "ne", "s", "ns"} and _repeats(code, index) and fuel.spend():
             continue
         elif isinstance(form, X86Form) and form.writes_flags:
             wanted = set()
         elif instr.condition:
             wanted.add(instr.condition)
         kept.append(instr)
-    return _without_repeated_compares(kept[::-1])
+    return _without_repeated_compares(kept[::-1], fuel)
 
 
-def _without_repeated_compares(code: list[Instr]) -> list[Instr]:
+def _without_repeated_compares(code: list[Instr], fuel: Fuel) -> list[Instr]:
     """Selection compares again for each user of a condition, though the flags often still stand."""
     kept = []
     standing: Instr | None = None
     for instr in code:
         if instr.form in _COMPARES and instr.address is None:
-            if standing is not None and standing.key() == instr.key():
+            if standing is not None and standing.key() == instr.key() and fuel.spend():
                 continue
             standing = instr
         elif standing is not None:

@@ -3,16 +3,16 @@
 from typing import Final
 
 from lowtide.codegen.convention import LoweredCall, Place
-from lowtide.codegen.machine import Address, FrameObject, JumpTable
+from lowtide.codegen.machine import Address, FrameObject
 from lowtide.codegen.pool import name_of
-from lowtide.codegen.select import Immediate, Operand, Selection, Selector
+from lowtide.codegen.select import Immediate, Operand, Selection, Selector, is_near
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import fits_signed, signed
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import align_up, store_size
-from lowtide.ir.module import Alias, Symbol
+from lowtide.ir.module import Symbol
 from lowtide.ir.queries import split_offset
-from lowtide.ir.types import F32, F64, F80, I32, I64, VOID, Type
+from lowtide.ir.types import F32, F64, F80, I16, I32, I64, VOID, Type
 from lowtide.rules.matching import RuleTable
 from lowtide.targets.x86_64.instructions import FORMS
 from lowtide.targets.x86_64.registers import R11, RAX, RBP, RSP, ST0
@@ -23,10 +23,6 @@ _CLEAR_THE_UPPER_HALF: Final = frozenset(
     for name in "const load add sub mul and or xor shl lshr ashr rotl zext sext select udiv urem".split()
 )
 _ROUND_TOWARDS_ZERO: Final = 0xC00
-
-
-def _is_near(symbol: Symbol) -> bool:
-    return symbol.binds_locally and not symbol.thread_local and not (isinstance(symbol, Alias) and symbol.indirect)
 
 
 def _is_zero_extended(node: Node) -> bool:
@@ -47,7 +43,6 @@ class X86Selector(Selector):
         self.forms, self.rules, self.conditions = FORMS, rules, CONDITIONS
         self.features = features
         self._x87_cell: FrameObject | None = None
-        self._tables = 0
         self.helpers |= {
             "address": self.address,
             "scaled": self.scaled,
@@ -62,16 +57,12 @@ class X86Selector(Selector):
             "ordered_store": self.ordered_store,
             "atomic_update": self.atomic_update,
             "fence": lambda node: self.make("MFENCE", 8) if node.aux == "seq_cst" else None,
-            "jump_through_table": self.jump_through_table,
             "allocate": self.allocate,
             "stack_pointer": lambda: RSP,
             "set_stack_pointer": lambda p: self.make("MOV", 8, p, result=RSP),
             "walk_frames": self.walk_frames,
             "by_name": self.by_name,
         }
-
-    def make(self, name: str, size: int, *operands: Operand, result: int = -1) -> int:
-        return self.emit(FORMS[name], size, *operands, result=result)
 
     # Addresses.
 
@@ -93,7 +84,7 @@ class X86Selector(Selector):
                 index, scale = index.inputs[0], 1 << index.inputs[1].value
         if base.op in (ops.SLOT, ops.OUTGOING):
             address = Address(offset, self.frame_object(base))
-        elif base.op == ops.ADDRESS and index is None and _is_near(base.aux):
+        elif base.op == ops.ADDRESS and index is None and is_near(base.aux):
             address = Address(offset, symbol=name_of(base.aux))
         else:
             address = Address(offset).with_base(self.register(base))
@@ -136,16 +127,12 @@ class X86Selector(Selector):
         if type_.bits == 16:
             self.make("TO_SSE32", 4, self.make("MOVZX16", 4, Address(symbol=label)), result=result)
         else:
-            self.make(
-                "VLOAD_pool" if type_.bits > 64 else "FLOAD_pool",
-                store_size(type_),
-                Address(symbol=label),
-                result=result,
-            )
+            name = "VLOAD_pool" if type_.bits > 64 else "FLOAD_pool"
+            self.make(name, store_size(type_), Address(symbol=label), result=result)
 
     def load_symbol(self, result: int, symbol: Symbol, offset: int) -> None:
         name = name_of(symbol)
-        if _is_near(symbol):
+        if is_near(symbol):
             self.make("LEA", 8, Address(offset, symbol=name), result=result)
         elif offset:
             base = self.new_register(I64)
@@ -243,13 +230,10 @@ class X86Selector(Selector):
 
     # Control and the stack.
 
-    def jump_through_table(self, node: Node) -> None:
-        self._tables += 1
-        table = JumpTable(f".LT{self.machine.number}_{self._tables}", list(node.aux.values()))
-        base = self.make("LEA", 8, Address(symbol=table.name))
-        distance = self.make("MOVSX32", 8, Address().with_base(base).with_index(self.register(node.inputs[0]), 4))
+    def jump_by_entry(self, table: str, index: Node) -> None:
+        base = self.make("LEA", 8, Address(symbol=table))
+        distance = self.make("MOVSX32", 8, Address().with_base(base).with_index(self.register(index), 4))
         self.make("JMP_indirect", 8, self.make("ADD", 8, distance, base))
-        self.code[-1].aux = table
 
     def allocate(self, size: Node) -> int:
         """The outgoing arguments stay at the bottom of the stack, below the new block."""
@@ -273,15 +257,14 @@ class X86Selector(Selector):
         registers, values = [place.register for place in site.argument_places], node.inputs[1:]
         is_direct = callee.op == ops.ADDRESS and not callee.aux.thread_local
         if site.signature.variadic:
-            registers, values = [*registers, RAX], [*values, self.schedule.graph.const(I32, site.plan.used[1])]
+            registers, values = [*registers, RAX], [*values, self.schedule.graph.const(I32, site.plan.floats_used)]
         if is_jump and not is_direct:
             registers, values = [*registers, R11], [*values, callee]
         target = [] if is_direct or is_jump else [self.register(callee)]
         self.assign(registers, values)
         name = ("JMP" if is_direct else "JMP_away") if is_jump else "CALL" if is_direct else "CALL_indirect"
         self.make(name, 8, *registers, *target, Address(symbol=name_of(callee.aux)) if is_direct else None)
-        # The frame reads this: how many bytes of arguments a jump passes, or a callee takes off the stack.
-        self.code[-1].aux = site.plan.stack_size if site.plan.callee_pops else site.plan.used[2] if is_jump else 0
+        self.code[-1].aux = site.plan.stack_given_up(is_jump)
 
     def result_registers(self, places: tuple[Place, ...]) -> list[int]:
         return [place.register for place in places if place.register < ST0]
@@ -300,4 +283,7 @@ class X86Selector(Selector):
         registers = self.result_registers(places)
         self.assign(registers, [value for place, value in pairs if place.register < ST0])
         popped = self.machine.stack_arguments_size if self.machine.pops_arguments else 0
-        self.make("RET_i" if popped else "RET", 8, *registers, Immediate(popped))
+        if 0 < popped <= I16.mask:
+            self.make("RET_i", 8, *registers, Immediate(popped))
+        else:  # more than that is left to the epilogue
+            self.make("RET", 8, *registers)

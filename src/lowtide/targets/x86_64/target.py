@@ -5,17 +5,18 @@ from typing import Final
 
 from lowtide.codegen.convention import CallPlan
 from lowtide.codegen.frame import Frame
-from lowtide.codegen.machine import Address, Instr, MachineFunction
+from lowtide.codegen.machine import Instr, MachineFunction
 from lowtide.codegen.select import Selection, Selector
 from lowtide.codegen.target import NATIVE, Abilities, Target
 from lowtide.ir import ops
 from lowtide.ir.attributes import Signature
 from lowtide.ir.builder import Builder
+from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import DataLayout
 from lowtide.ir.types import F32, F64, F80, F128, I32, I64
-from lowtide.objects.model import Branch, Code, Fixup, Machine, RelocationKind, Unwind
-from lowtide.targets.x86_64 import convention, encoding
+from lowtide.objects.model import Branch, Code, Machine, RelocationKind, Unwind
+from lowtide.targets.x86_64 import convention, encoding, jumps
 from lowtide.targets.x86_64.features import LEVELS, features_of, processor_with
 from lowtide.targets.x86_64.frame import X86Frame
 from lowtide.targets.x86_64.instructions import FORMS
@@ -30,38 +31,6 @@ _NOPS: Final = [
     for nop in ",90,6690,0F1F00,0F1F4000,0F1F440000,660F1F440000,0F1F8000000000,0F1F840000000000".split(",")
 ]
 _ROUNDINGS: Final = {"roundeven": 8, "floor": 9, "ceil": 10, "trunc": 11, "rint": 4, "nearbyint": 12}
-_OPPOSITES: Final = {name: list(encoding.CONDITIONS)[code ^ 1] for name, code in encoding.CONDITIONS.items()}
-_OPPOSITES.update(equal="unequal", unequal="equal")
-
-
-def _jump(condition: str, suffix: str, label: str, with_text: bool) -> Code:
-    if with_text:
-        return _encode_jump(condition, suffix, label, with_text)
-    model, code = _model_jump(condition, suffix), Code()
-    code.data += model.data
-    for fixup in model.fixups:
-        code.fixups.append(Fixup(fixup.offset, fixup.kind, label, fixup.addend))
-    return code
-
-
-@cache
-def _model_jump(condition: str, suffix: str) -> Code:
-    return _encode_jump(condition, suffix, "", with_text=False)
-
-
-def _encode_jump(condition: str, suffix: str, label: str, with_text: bool) -> Code:
-    """Floats are `equal` or `unequal` by two flags, since a NaN sets the parity flag as well as the zero flag."""
-    code = Code()
-    if condition == "equal":
-        code.data += bytes([0x70 + encoding.CONDITIONS["p"], 2 if suffix else 6])
-        code.lines.append("jp 1f")
-    for part in {"equal": ["e"], "unequal": ["ne", "p"]}.get(condition, [condition]):
-        instr = Instr(FORMS[("JCC" if part else "JMP") + suffix], [], [], address=Address(symbol=label))
-        instr.condition = part
-        encoding.encode(instr, code)
-        code.lines += encoding.text(instr) if with_text else []
-    code.lines += ["1:"] * (condition == "equal")
-    return code
 
 
 def _maths(features: frozenset[str]) -> dict[str, tuple[str, Signature]]:
@@ -127,8 +96,8 @@ class X86Target(Target):
     def selector(self, selection: Selection) -> Selector:
         return X86Selector(selection, self._rules, self.features)
 
-    def frame(self, machine: MachineFunction) -> Frame:
-        return X86Frame(machine)
+    def frame(self, machine: MachineFunction, fuel: Fuel) -> Frame:
+        return X86Frame(machine, fuel)
 
     def encode(self, instr: Instr, code: Code) -> None:
         encoding.encode(instr, code)
@@ -140,9 +109,7 @@ class X86Target(Target):
         return encoding.text(instr) + after
 
     def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
-        condition = "" if test is None else _OPPOSITES[test.condition] if inverted else test.condition
-        short, long = _jump(condition, "_short", label, with_text), _jump(condition, "", label, with_text)
-        return Branch(label, short, long, (len(short.data) - 128, 129))
+        return jumps.branch(test, inverted, label, with_text)
 
     def register_name(self, register: int) -> str:
         return register_name(register).removeprefix("%")

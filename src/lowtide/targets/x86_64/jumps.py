@@ -1,0 +1,49 @@
+"""Jumps within a function, each in its short and its long form."""
+
+from functools import cache
+from typing import Final
+
+from lowtide.codegen.machine import Address, Instr
+from lowtide.objects.model import Branch, Code, Fixup
+from lowtide.targets.x86_64 import encoding
+from lowtide.targets.x86_64.instructions import FORMS
+
+_OPPOSITES: Final = {name: list(encoding.CONDITIONS)[code ^ 1] for name, code in encoding.CONDITIONS.items()}
+_OPPOSITES.update(equal="unequal", unequal="equal")
+
+
+def branch(test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
+    condition = "" if test is None else _OPPOSITES[test.condition] if inverted else test.condition
+    short, long = _jump(condition, "_short", label, with_text), _jump(condition, "", label, with_text)
+    return Branch(label, short, long, (len(short.data) - 128, 129))
+
+
+def _jump(condition: str, suffix: str, label: str, with_text: bool) -> Code:
+    """Without its text, a jump is a copy of one that is encoded only once."""
+    if with_text:
+        return _encode_jump(condition, suffix, label, with_text)
+    model, code = _model_jump(condition, suffix), Code()
+    code.data += model.data
+    for fixup in model.fixups:
+        code.fixups.append(Fixup(fixup.offset, fixup.kind, label, fixup.addend))
+    return code
+
+
+@cache
+def _model_jump(condition: str, suffix: str) -> Code:
+    return _encode_jump(condition, suffix, "", with_text=False)
+
+
+def _encode_jump(condition: str, suffix: str, label: str, with_text: bool) -> Code:
+    """Floats are `equal` or `unequal` by two flags, since a NaN sets the parity flag as well as the zero flag."""
+    code = Code()
+    if condition == "equal":
+        code.data += bytes([0x70 + encoding.CONDITIONS["p"], 2 if suffix else 6])
+        code.lines.append("jp 1f")
+    for part in {"equal": ["e"], "unequal": ["ne", "p"]}.get(condition, [condition]):
+        instr = Instr(FORMS[("JCC" if part else "JMP") + suffix], [], [], address=Address(symbol=label))
+        instr.condition = part
+        encoding.encode(instr, code)
+        code.lines += encoding.text(instr) if with_text else []
+    code.lines += ["1:"] * (condition == "equal")
+    return code
