@@ -8,7 +8,8 @@ import pytest
 from tests.toolchain import ROOT, run_tool
 
 SLOW = {"dataclasses", "inspect", "pathlib", "pickle", "platform", "subprocess", "tempfile", "threading"}
-UNNEEDED = {f"lowtide.{name}" for name in "api.builder cmm llvm.printer parallel stg targets.sparcv9".split()}
+SLOW |= {"mmap", "numbers", "weakref"}
+UNNEEDED = {f"lowtide.{name}" for name in "api.types cmm llvm.printer parallel stg targets.sparcv9".split()}
 HELLO = str(ROOT / "examples/hello.ll")
 
 

@@ -11,9 +11,10 @@ from lowtide.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from lowtide.api.builder import Block, Builder
-    from lowtide.api.calls import Thrown
     from lowtide.api.compiling import compile
-    from lowtide.api.library import Function, Library, jit
+    from lowtide.api.failures import Thrown
+    from lowtide.api.jit import jit
+    from lowtide.api.library import Function, Library
     from lowtide.api.module import Module
     from lowtide.api.types import (
         Array,
@@ -49,9 +50,10 @@ __all__ = [
 export_lazily(
     globals(),
     {
-        "library": "jit Library Function",
+        "jit": "jit",
+        "library": "Library Function",
         "compiling": "compile",
-        "calls": "Thrown",
+        "failures": "Thrown",
         "module": "Module",
         "builder": "Builder Block",
         "values": "Value Variable",

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import lowtide
-from lowtide.api import library as implementation
+from lowtide import cmm, stg
+from lowtide.api import program as implementation
 from tests.toolchain import HOST, Toolchain
 
 TWICE = "define i64 @twice(i64 %x) {\n  %y = add i64 %x, %x\n  ret i64 %y\n}\n"
@@ -47,6 +48,9 @@ def test_llvmlite_modules_are_sources() -> None:
         (b"define", {}, "not bytes"),
         (TWICE, {"level": 3}, "level must be 0, 1 or 2"),
         (TWICE, {"symbols": {"x": "text"}}, "must be an address"),
+        (TWICE, {"level": 1.0}, "level must be 0, 1 or 2"),
+        (TWICE, {"symbols": {"twice": 5}}, "5 is no address"),
+        (TWICE, {"symbols": {"twice": bytearray(8)}}, "a buffer cannot stand for"),
         (TWICE, {"symbols": [abs]}, "must be a dict"),
         (TWICE, {"cache": True}, "`cache` must be a name or a path"),
         (TWICE, {"libraries": [1]}, "a library must be a name or a path"),
@@ -57,6 +61,57 @@ def test_llvmlite_modules_are_sources() -> None:
 def test_bad_input_raises_lowtides_error(source: object, options: dict, message: str) -> None:
     with pytest.raises(lowtide.Error, match=message):
         lowtide.jit(source, **options)
+
+
+def test_a_missing_symbol_is_blamed_on_the_line_that_names_it(tmp_path: Path) -> None:
+    text = '; @absent\n@absent.not = global [7 x i8] c"@absent"\n@p = global ptr @absent\n@absent = external global i8'
+    for _ in ("compiled", "cached"):
+        with pytest.raises(lowtide.Error, match=r"^<string>:3:17: error: nothing defines 'absent'.*\n@p = "):
+            lowtide.jit([TWICE, text], cache=tmp_path)
+    (tmp_path / "a.stg").write_text("-- absent\nmain () =\n  ccall absent();")
+    with pytest.raises(lowtide.Error, match=r"a\.stg:3:9: error: nothing defines 'absent'"):
+        lowtide.jit(tmp_path / "a.stg")
+
+
+def test_a_missing_symbol_of_a_module_is_blamed_on_its_declaration() -> None:
+    plain, records, terms = lowtide.Module(), cmm.Module(), stg.Module()
+    with plain.define(plain.declare("f", None)), records.define(records.declare("f", None)):
+        plain.declare("absent", None)()
+        records.foreign("absent", None)()
+    terms.value("v", terms.foreign("absent", int)())
+    for module in (plain, records, terms):
+        with pytest.raises(lowtide.Error, match=rf'^{__file__}:.*nothing defines.*\n.*\("absent", '):
+            lowtide.jit(module)
+
+
+def test_every_kind_of_function_is_a_function() -> None:
+    records, terms, n = cmm.Module(), stg.Module(), stg.Var("n")
+    with records.define(records.declare("same", lowtide.i64, [lowtide.i64])) as b:
+        b.ret(*b.parameters)
+    terms.define(terms.declare("next", int, [int]), [n], n + 1)
+    terms.value("boxed", stg.lambda_([n], n))
+    library = lowtide.jit([TWICE, records, terms, "define i128 @wide(i128 %x) {\n ret i128 %x\n}"])
+    functions = [library.twice, library.wide, library.same, library.next]
+    for function in [*functions, library.boxed] * 2:  # the first call takes another path
+        with pytest.raises(lowtide.Error, match="by position, not by keyword"):
+            function(1, self=2)
+        assert function(1) in (1, 2)
+    for function in functions:
+        assert isinstance(function, lowtide.Function) and function is library[function.name]
+        assert function.name in function.ir().splitlines()[0] and function.name in function.assembly()
+        assert repr(function).startswith(f"<lowtide.Function {function.name}(")
+    for attribute in ("address", "ctypes"):
+        with pytest.raises(lowtide.Error, match="needs its library's heap"):
+            getattr(library.next, attribute)
+
+
+def test_a_callback_needs_a_declared_type(tmp_path: Path) -> None:
+    remainder = "define double @f(double %x, double %y) {\n %z = frem double %x, %y\n ret double %z\n}"
+    (path := tmp_path / "a.stg").write_text("export f x:int = ccall ask(x): int;")
+    for source in (remainder, path):
+        with pytest.raises(lowtide.Error, match="no source declares its type"):
+            lowtide.jit(source, symbols={"fmod": max, "ask": abs})
+    assert lowtide.jit([path, "declare i64 @ask(i64)"], symbols={"ask": abs, "unused": max}).f(-3) == 3
 
 
 def test_a_misspelt_name_gets_a_suggestion() -> None:

@@ -33,7 +33,12 @@ def test_an_assignment_that_would_be_lost_is_refused() -> None:
 
 @pytest.mark.parametrize(
     ("given", "message"),
-    [(5, "5 is no address"), (ctypes.c_int8(5), "needs 8 bytes"), (numpy.array([5.0]), "of i64, .* not of f64")],
+    [
+        (5, "5 is no address"),
+        (ctypes.c_int8(5), "needs 8 bytes"),
+        (numpy.array([5.0]), "of i64, .* not of f64"),
+        (bytes(8), "read-only"),
+    ],
 )
 def test_what_stands_for_a_variable_must_hold_it(given: object, message: str) -> None:
     with pytest.raises(lowtide.Error, match=message):

@@ -16,8 +16,8 @@ from functools import lru_cache
 from typing import Any, Final
 
 from lowtide.api import compiling, host, types
+from lowtide.api.buffers import letters_for, must_be_writable
 from lowtide.api.builder import Block, Builder
-from lowtide.api.conversions import letters_for, must_be_writable
 from lowtide.api.module import Module
 from lowtide.api.types import (
     FixedArray,
@@ -115,7 +115,7 @@ def has_entry(signature: Signature) -> bool:
 @lru_cache(256)
 def entry(signature: Signature, release_gil: bool, catches: bool) -> Image:
     module = Module("entry")
-    with module.define(module.declare(NAME, ptr, [ptr, Pointer(ptr), i64])) as b:
+    with module.define(module.declare(NAME, ptr, [ptr, Pointer(ptr), i64, ptr])) as b:
         _Entry(module, b).build(signature, release_gil, catches)
     return load(_compile(module))
 
@@ -132,9 +132,9 @@ class _Entry:
 
     def build(self, signature: Signature, release_gil: bool, catches: bool) -> None:
         b, python = self._b, self._python
-        self_, objects, count = b.parameters
+        self_, objects, count, keywords = b.parameters
         fallback = self._give_up
-        self._require(count == len(signature.parameters))
+        self._require((count == len(signature.parameters)) & ~keywords.to(boolean))
         arguments = [self._argument(type_, objects[index]) for index, type_ in enumerate(signature.parameters)]
         callee = python("PyLong_AsUnsignedLongLong", python("PyTuple_GetItem", self_, CALLEE)).to(signature)
         thread = python("PyEval_SaveThread") if release_gil else None
@@ -154,7 +154,7 @@ class _Entry:
         b.ret(self._box(result))
         b.enter(fallback)
         python("PyErr_Clear")
-        b.ret(python("PyObject_Vectorcall", python("PyTuple_GetItem", self_, FALLBACK), objects, count, None))
+        b.ret(python("PyObject_Vectorcall", python("PyTuple_GetItem", self_, FALLBACK), objects, count, keywords))
 
     def _require(self, condition: Value) -> None:
         following = self._b.block()

@@ -7,30 +7,20 @@ from ctypes import c_char_p, c_int, c_void_p, py_object
 from typing import Any, Final, NoReturn
 
 from lowtide.api import bridges
-from lowtide.api.conversions import ArgumentError, Encoder, Native, decode
+from lowtide.api.conversions import Encoder, decode
+from lowtide.api.failures import ArgumentError, Thrown, ThrownByCxx, check_arguments
+from lowtide.api.library import Native
 from lowtide.api.types import Signature, ptr
-from lowtide.errors import Error
 
-_FAST_CALL: Final = 0x80
+_FAST_CALL: Final = 0x82  # with keywords, so that the fallback may word their refusal
 _TAKES_FRAME: Final = Signature(None, [ptr])
 _new_builtin: Final = ctypes.PYFUNCTYPE(py_object, c_void_p, py_object, c_void_p)(
     ("PyCFunction_NewEx", ctypes.pythonapi)
 )
 
 
-class Thrown(Error):
-    """Compiled code threw an exception and did not catch it. `value` is None unless the builder's `throw` made it."""
-
-    def __init__(self, value: int | None) -> None:
-        super().__init__(value)
-        self.value = value
-
-    def __str__(self) -> str:
-        return f"compiled code threw {'a C++ exception' if self.value is None else self.value}, and nothing caught it"
-
-
 def _raise_thrown(is_value: int, value: int) -> NoReturn:
-    raise Thrown(value if is_value else None)
+    raise Thrown(value) if is_value else ThrownByCxx(None)
 
 
 class _Thread(threading.local):
@@ -63,6 +53,7 @@ class Caller:
         self, name: str, address: int, signature: Signature, release_gil: bool, throws: bool, owner: object
     ) -> None:
         self._name = name
+        self._shown = f"{name}{signature}"
         self._address = address
         self._signature = signature
         self._release_gil = release_gil
@@ -77,12 +68,9 @@ class Caller:
             return self
         return _builtin(self._name, self._address, self._signature, self._release_gil, self._throws, self)
 
-    def __call__(self, *arguments: object) -> Any:
-        signature, count = self._signature, len(self._signature.parameters)
-        if len(arguments) != count:
-            raise ArgumentError(
-                f"{self._name}{signature} takes {count} argument{'s' * (count != 1)}, not {len(arguments)}"
-            )
+    def __call__(self, /, *arguments: object, **keywords: object) -> Any:
+        signature = self._signature
+        check_arguments(self._shown, len(signature.parameters), arguments, keywords)
         encoder, frame = Encoder(Callback), bytearray(self._frame.size)
         *fields, result, callee = self._frame._fields.values()
         try:
@@ -106,7 +94,7 @@ class Caller:
 class Callback(Native):
     """Machine code that calls a Python function, for as long as this object lives."""
 
-    __slots__ = ("_image",)
+    __slots__ = ("_image", "_type")
 
     def __init__(self, function: Callable[..., object], signature: Signature, name: str) -> None:
         if signature.variadic:
@@ -135,4 +123,12 @@ class Callback(Native):
                 ctypes.memmove(address + result.offset, encoded, len(encoded))
 
         self._image = bridges.load(bridges.callback(signature), handle)
-        self.address, self._signature, self._throws = self._image.addresses[bridges.NAME], signature, False
+        self._type = signature
+
+    @property
+    def address(self) -> int:
+        return self._image.addresses[bridges.NAME]
+
+    @property
+    def _signature(self) -> Signature:
+        return self._type

@@ -1,17 +1,36 @@
 """What `jit` does beyond the usual for sources that need the runtime: STG, and the modules of `lowtide.cmm`."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import Any, NoReturn, Protocol
 
-from lowtide.api.conversions import ArgumentError
+from lowtide.api.failures import ArgumentError
 from lowtide.api.heap import Heap, Limits
+from lowtide.api.library import Function
+from lowtide.api.program import Exports, Program
 from lowtide.api.runtime import runtime_symbols
 from lowtide.driver import THROUGH_CMM
 from lowtide.errors import InputError
 from lowtide.inputs import Input
 from lowtide.loader.image import Image
 
-Exports = dict[str, Callable[[], object]]  # each gives an attribute of the library
+
+class HeapFunction(Function):
+    """One that runs on the runtime's stack, and in its library's heap."""
+
+    __slots__ = ("_shown",)
+
+    def __init__(self, name: str, symbol: str, signature: str, call: Callable[..., Any], program: Program) -> None:
+        super().__init__(program, name, symbol, call)
+        self._shown = f"<lowtide.Function {name}{signature}>"
+
+    def __repr__(self) -> str:
+        return self._shown
+
+    @property
+    def address(self) -> NoReturn:
+        raise ArgumentError(f"'{self.name}' needs its library's heap, so only Python and that library can call it")
+
+    ctypes = address
 
 
 class Face(Protocol):
@@ -28,17 +47,17 @@ class Face(Protocol):
 
 def _new_face(name: str) -> Face:
     if name.endswith(".stg"):
-        from lowtide.api.terms.held import TermFace
+        from lowtide.api.terms.face import TermFace
 
         return TermFace()
     if not name.endswith(".cmm"):
         raise InputError(f"{name} is for GHC's runtime, which `jit` does not have")
-    from lowtide.api.records.held import RecordFace
+    from lowtide.api.records.face import RecordFace
 
     return RecordFace()
 
 
-class Collected:
+class CollectedSources:
     def __init__(
         self,
         sources: Sequence[object],

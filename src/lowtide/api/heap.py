@@ -1,4 +1,4 @@
-"""One loaded program's heap, as Python sees it: run code in it, put objects into it, and keep hold of them.
+"""One loaded program's heap, as Python sees it: run code in it, and keep hold of its objects.
 
 Note [Pointers in Python]
 An object's address is good only until the next run or allocation, either of which may collect. Whatever must
@@ -9,45 +9,20 @@ import ctypes
 import sys
 import threading
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from ctypes import c_uint64
 from functools import cache, partial
-from typing import Any, Final, NamedTuple, NoReturn
+from typing import Final, NamedTuple, NoReturn
 
-from lowtide.api.calls import THREAD, Caller, Thrown
-from lowtide.api.conversions import ArgumentError
+from lowtide.api.calls import THREAD, Caller
+from lowtide.api.failures import ArgumentError, Failure, OutOfHeap, OutOfStack
 from lowtide.api.runtime import Flags, Status, runtime_symbols
 from lowtide.api.types import Signature, u64
+from lowtide.cmm.expressions import WORD_SIZE
 from lowtide.errors import Error
 from lowtide.loader.image import Image
 
-WORD_SIZE: Final = 8
-TAG_MASK: Final = WORD_SIZE - 1
 _RUN: Final = Signature(u64, [u64] * 4)
-
-
-class Failure(Error):
-    """Compiled code could not go on."""
-
-
-class OutOfHeap(Failure, MemoryError):
-    pass
-
-
-class OutOfStack(Failure, RecursionError):
-    pass
-
-
-class OutOfRange(Error, IndexError):
-    pass
-
-
-class Uncaught(Thrown):
-    def __init__(self, value: Any) -> None:
-        super().__init__(value)
-
-    def __str__(self) -> str:
-        return f"compiled code threw {self.value!r}, and nothing caught it"
 
 
 class Limits(NamedTuple):
@@ -172,88 +147,3 @@ class Handle:
 
     def __reduce__(self) -> NoReturn:
         raise ArgumentError("a value in a library's heap cannot be copied or pickled")
-
-
-class Parcel:
-    """Some words for a call, and the new objects that they point at, which go into the heap all at once.
-
-    A slot is an index among all these words. An object that is wanted twice is made once, so cycles are kept.
-    """
-
-    def __init__(self, heap: Heap, count: int) -> None:
-        self._heap = heap
-        self._count = max(count, 1)  # the first also takes the result
-        self._relative: list[int] = []
-        self._held: list[tuple[int, Handle]] = []
-        self._made: dict[tuple[int, object], tuple[int, object]] = {}
-        self.words = array("Q", bytes(WORD_SIZE * self._count))
-
-    def add(self, slot: int, words: Sequence[int], tag: int = 0) -> int:
-        """Point a slot at a new object, and give the slot of its first word."""
-        start = len(self.words)
-        self.words.extend(words)
-        self.words[slot] = WORD_SIZE * (start - self._count) + tag
-        self._relative.append(slot)
-        return start
-
-    def link(self, slots: range, first: int, stride: int, tag: int) -> None:
-        """Point some slots at as many objects, which start at a slot and lie a stride apart."""
-        start, step = WORD_SIZE * (first - self._count) + tag, WORD_SIZE * stride
-        if slots:
-            self.words[slots.start : slots.stop : slots.step] = array(
-                "Q", range(start, start + step * len(slots), step)
-            )
-        self._relative += slots
-
-    def add_held(self, slot: int, handle: Handle, what: str) -> None:
-        if handle.heap is not self._heap:
-            raise ArgumentError(f"{what} belongs to another library")
-        self._held.append((slot, handle))
-
-    def remember(self, slot: int, value: object, type_: object) -> None:
-        self._made[id(value), type_] = slot, value
-
-    def repeats(self, slot: int, value: object, type_: object) -> bool:
-        """If so, the slot now points at the object that `remember` was told of."""
-        known = self._made.get((id(value), type_))
-        if known is not None:
-            self.words[slot] = self.words[known[0]]
-            self._relative.append(slot)
-        return known is not None
-
-    def send(self) -> "array[int]":
-        words, size = self.words, WORD_SIZE * (len(self.words) - self._count)
-        start = self._heap.allocate(size) if size else 0
-        for slot in self._relative:
-            words[slot] += start
-        for slot, handle in self._held:
-            words[slot] = handle.pointer
-        ctypes.memmove(start, words.buffer_info()[0] + WORD_SIZE * self._count, size)
-        return words[: self._count]
-
-
-class Function:
-    """One of a library's functions that runs in its heap."""
-
-    def __init__(self, name: str, signature: str, call: Callable[[Sequence[object]], Any]) -> None:
-        self.name = name
-        self._signature = signature
-        self._call = call
-
-    def __repr__(self) -> str:
-        return f"<function {self.name}{self._signature}>"
-
-    def __call__(self, *arguments: object) -> Any:
-        return self._call(arguments)
-
-
-def is_sequence(value: object) -> bool:
-    """NumPy's arrays are not registered as such."""
-    return (isinstance(value, Sequence) and not isinstance(value, str)) or bool(getattr(value, "ndim", 0))
-
-
-def check_count(name: str, wanted: int, arguments: Sequence[object]) -> Iterator[str]:
-    """Gives what each argument is called."""
-    if len(arguments) != wanted:
-        raise ArgumentError(f"{name} takes {wanted} argument{'s' * (wanted != 1)}, not {len(arguments)}")
-    return (f"argument {position + 1} of {name}" for position in range(wanted))

@@ -6,46 +6,21 @@ parameter has one type, a buffer must have that type; if any is a store, the buf
 
 from typing import Any, Final
 
-from lowtide.api import types
-from lowtide.api.types import FixedArray, Integer, Pointer, Signature, Struct, Type
 from lowtide.ir import ops
 from lowtide.ir import types as ir
 from lowtide.ir.attributes import Parameter
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Alias, Function, Module, Symbol, Variable
 
+# One of ["function", result, parameters, convention], ["variable", size, is constant, type] and ["opaque", why].
 Description = list[Any]
 
-_WIDTHS: Final = (8, 16, 32, 64, 128)
-_SCALARS: Final[dict[str, Type]] = {
-    "i1": types.boolean,
-    "float": types.f32,
-    "double": types.f64,
-    "ptr": types.ptr,
-    **{
-        f"i{bits}{extension}": Integer(bits, signed)
-        for bits in _WIDTHS
-        for extension, signed in (("", None), (" signext", True), (" zeroext", False))
-    },
-}
+_INTEGERS: Final = ("i8", "i16", "i32", "i64", "i128")
+_SCALARS: Final = (*_INTEGERS, "i1", "float", "double", "ptr")
 _ELEMENTS: Final = (ir.I16, ir.I32, ir.I64, ir.F32, ir.F64)  # bytes may be read from anything
 _LOADS: Final = (ops.LOAD, ops.ORDERED_LOAD)
 _STORES: Final = (ops.STORE, ops.ORDERED_STORE, ops.ATOMIC_UPDATE, ops.COMPARE_EXCHANGE)
 _BULK_WRITES: Final = (ops.MEMCPY, ops.MEMMOVE, ops.MEMSET)
-
-
-class InferredPointer(Pointer):
-    """A pointer of IR. Since its element is only a guess at what is meant, untyped bytes and records will do too."""
-
-    def __init__(self, element: Type | None, writable: bool) -> None:
-        super().__init__(element)
-        self._name, self.writable, self._key = "ptr", writable, ("inferred", element, writable)
-
-
-class _SignatureOfIr(Signature):
-    """With the convention "ir", types are passed just as they stand: the front end has already applied C's rules."""
-
-    _CONVENTIONS = ("ir", "tail")
 
 
 class _Unsupported(Exception):
@@ -64,6 +39,8 @@ def _describe_symbol(symbol: Symbol) -> Description:
     if not isinstance(symbol, Function):
         assert isinstance(symbol, Variable)
         return ["variable", symbol.size, symbol.constant, _describe_contents(symbol)]
+    if symbol.place is None and not symbol.is_defined:  # a call in Cmm named it, or one that Lowtide itself made
+        return ["opaque", "no source declares its type"]
     signature = symbol.signature
     try:
         if signature.variadic or signature.convention not in ("ccc", "tailcc"):
@@ -94,7 +71,7 @@ def _describe_parameter(parameter: Parameter) -> object:
         if attribute in parameter.attributes:
             raise _Unsupported(f"it has a parameter that is '{attribute}'")
     for attribute in ("signext", "zeroext"):
-        if attribute in parameter.attributes and f"{parameter.type} {attribute}" in _SCALARS:
+        if attribute in parameter.attributes and parameter.type.name in _INTEGERS:
             return f"{parameter.type} {attribute}"
     return _describe_type(parameter.type)
 
@@ -136,26 +113,3 @@ def _receivers(call: Node, pointer: Node) -> list[Node]:
     if not isinstance(callee, Function) or callee.graph is None:
         return []
     return [param for param, argument in zip(callee.graph.params, call.inputs[1:], strict=False) if argument is pointer]
-
-
-def signature_of(description: Description) -> Signature:
-    _, result, parameters, convention = description
-    given = None if result is None else _type_of(result)
-    return _SignatureOfIr(given, list(map(_type_of, parameters)), convention=convention)
-
-
-def contents_of(description: Description) -> Type | None:
-    _, size, _, contents = description
-    type_ = None if contents is None else _type_of(contents)
-    return type_ if type_ is not None and type_.size == size else None  # linking may have made it larger
-
-
-def _type_of(description: str | Description) -> Type:
-    if isinstance(description, str):
-        return _SCALARS[description]
-    kind, *parts = description
-    if kind == "pointer":
-        return InferredPointer(_SCALARS.get(parts[0]), parts[1])
-    if kind == "array":
-        return FixedArray(_type_of(parts[0]), parts[1])
-    return Struct("struct", **{f"field{index}": _type_of(part) for index, part in enumerate(parts)})

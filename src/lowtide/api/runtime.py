@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Final
 
 from lowtide.api.cache import Entry
 from lowtide.codegen.target import Target
-from lowtide.driver import Input, Options, compile_inputs
+from lowtide.driver import Options, compile_inputs
+from lowtide.inputs import Input
 from lowtide.user_cache import cache_folder
 
 if TYPE_CHECKING:

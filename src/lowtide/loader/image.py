@@ -18,7 +18,7 @@ from lowtide.ir.layout import align_up
 from lowtide.loader import object_file as elf
 from lowtide.loader import process
 from lowtide.loader.object_file import Section, Symbol
-from lowtide.loader.process import PAGE_SIZE, LinkError, Resolver
+from lowtide.loader.process import PAGE_SIZE, LinkError, Resolver, UndefinedSymbols
 from lowtide.objects.loading import Aim, Loading
 
 _HANDLE: Final = "__dso_handle"  # what the C library files an image's exit handlers under
@@ -154,10 +154,10 @@ class _Linker:
         for symbol in wanted:
             address = self._resolver.find(symbol.name)
             if address is None and not symbol.is_weak and symbol.name != _HANDLE:
-                missing.append(f"'{symbol.name}'")
+                missing.append(symbol.name)
             self.imports[symbol.name] = address or 0
         if missing:
-            raise LinkError(f"error: nothing defines {', '.join(missing)}: not the module, a library or this process")
+            raise UndefinedSymbols(missing)
 
     def _add_stub(self, symbol: Symbol) -> None:
         self._stubs.setdefault(symbol, len(self._stubs))

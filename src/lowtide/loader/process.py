@@ -28,6 +28,14 @@ class LinkError(Error):
     """Code cannot be loaded, for want of a symbol, a library or memory."""
 
 
+class UndefinedSymbols(LinkError):
+    def __init__(self, names: list[str]) -> None:
+        listed = ", ".join(f"'{name}'" for name in names)
+        self.names = names
+        self.cause = f"nothing defines {listed}: not the module, a library or this process"
+        super().__init__(f"error: {self.cause}")
+
+
 def c_function(name: str, result: Any, *parameters: Any) -> Any:
     return ctypes.CFUNCTYPE(result, *parameters, use_errno=True)((name, _PROCESS))
 

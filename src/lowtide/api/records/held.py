@@ -3,102 +3,43 @@
 import ctypes
 import struct
 from array import array
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import partial
 from typing import Any, SupportsIndex
 
+from lowtide.api.buffers import letters_for
 from lowtide.api.calls import Callback
-from lowtide.api.collected import Exports
-from lowtide.api.conversions import ArgumentError, Encoder, decode, letters_for
-from lowtide.api.heap import (
-    WORD_SIZE,
-    Failure,
-    Function,
-    Handle,
-    Heap,
-    OutOfRange,
-    Parcel,
-    Uncaught,
-    check_count,
-    is_sequence,
-    read_bytes,
-    read_word,
-)
-from lowtide.api.records.module import Module
-from lowtide.api.records.text import label, type_name
+from lowtide.api.conversions import Encoder, decode
+from lowtide.api.failures import ArgumentError, Failure, OutOfRange, Thrown, UnknownName, check_arguments
+from lowtide.api.heap import Handle, Heap, read_bytes, read_word
+from lowtide.api.parcel import Parcel, is_sequence
 from lowtide.api.records.types import ELEMENTS_START, LENGTH_OFFSET, Array, Collected, Object, Record, String
 from lowtide.api.runtime import runtime_symbols
 from lowtide.api.types import Float, Integer, Signature, Type, u8
-from lowtide.errors import Error, InputError
-from lowtide.inputs import Input
+from lowtide.cmm.expressions import WORD_SIZE
+from lowtide.errors import Error
 
-
-class NoField(Error, AttributeError):
-    pass
-
-
-class RecordFace:
-    def __init__(self) -> None:
-        self._functions: dict[str, Signature] = {}
-        self._records: dict[Record, str] = {}
-
-    def add(self, source: object, text: Input) -> Input:
-        if not isinstance(source, Module):
-            raise InputError(f"{text.name} does not say what types its procedures take: use `lowtide run`")
-        if self._functions:
-            raise InputError("`jit` takes only one module of `lowtide.cmm` at a time")
-        draft = source._draft
-        self._functions = {name: body.signature for name, body in draft.bodies.items() if body.exported}
-        types = [*draft.records, *(x for each in self._functions.values() for x in (each.result, *each.parameters))]
-        seen = set[object]()
-        for type_ in types:
-            if isinstance(type_, Record) and type_ not in seen:
-                seen.add(type_)
-                self._records[type_] = draft.info(type_)
-                types += [field.type for field in type_._fields.values()]
-            types += [type_.element] if isinstance(type_, Array) else []
-        entries = [_entry(name, signature) for name, signature in self._functions.items()]
-        return Input(text.name, "\n".join([source._write(privacy=""), *entries]))
-
-    def hides(self, symbol: str) -> bool:
-        return symbol.startswith("$")
-
-    def start(self, heap: Heap) -> Exports:
-        session = _Session(heap, {record: heap.addresses[info] for record, info in self._records.items()})
-        return {
-            name: partial(Function, name, str(each).removeprefix("tail "), partial(session.call, name, each))
-            for name, each in self._functions.items()
-        }
-
-
-def _entry(name: str, signature: Signature) -> str:
-    """It takes the arguments from some words, and leaves the result in the first."""
-    types = [type_name(type_._lowered) for type_ in signature.parameters]
-    loads = [f"{type_} p{at}; p{at} = {type_}[$words + {WORD_SIZE * at}];" for at, type_ in enumerate(types)]
-    call = f"call {label(name)}({', '.join(f'p{at}' for at in range(len(types)))});"
-    if signature.result is not None:
-        result = type_name(signature.result._lowered)
-        call = f"({result} v0) = {call} {result}[$words] = v0;"
-    return f"{label(f'${name}$entry')}(bits64 $words) {{ {' '.join(loads)} STK_CHK_GEN(); {call} return (); }}"
+_Part = tuple[int, object, Type]  # a field or an element that is still to be packed, with its place
 
 
 def _explain(exception: int) -> Error:
     info, content = read_word(exception), read_word(exception + WORD_SIZE)
     if ctypes.c_uint32.from_address(info - 2 * WORD_SIZE).value:  # it has a pointer, to a message
         return Failure(read_bytes(content).decode(errors="replace"))
-    return Uncaught(ctypes.c_int64(content).value)
+    return Thrown(ctypes.c_int64(content).value)
 
 
-class _Session:
+class Session:
     def __init__(self, heap: Heap, infos: dict[Record, int]) -> None:
         self.heap = heap
         self._infos = infos
         self._records = {info: record for record, info in infos.items()}
 
-    def call(self, name: str, signature: Signature, arguments: Sequence[object]) -> Any:
+    def call(self, name: str, signature: Signature, /, *arguments: object, **keywords: object) -> Any:
+        check_arguments(name, len(signature.parameters), arguments, keywords)
+        names = [f"argument {position + 1} of {name}" for position in range(len(arguments))]
         with self.heap:
-            names, encoder = check_count(name, len(signature.parameters), arguments), Encoder(Callback)
+            encoder = Encoder(Callback)
             words = self.pack(list(zip(arguments, signature.parameters, names, strict=True)), encoder)
             try:
                 self.heap.call(self.heap.addresses[f"${name}$entry"], words, _explain)
@@ -116,22 +57,20 @@ class _Session:
             if isinstance(type_, Signature) and type_.convention == "tail" and value is not None:
                 raise ArgumentError(f"{what} is a function of the module, which Python cannot give")
             if not isinstance(type_, Collected):
-                parcel.words[slot] |= int.from_bytes(encoder.encode(type_, value, what), "little") << 8 * (
-                    at % WORD_SIZE
-                )
+                bits = int.from_bytes(encoder.encode(type_, value, what), "little")
+                parcel.words[slot] |= bits << 8 * (at % WORD_SIZE)
             elif isinstance(value, Held):
                 if not type_._accepts(value._type):
                     raise ArgumentError(f"{what} must be {type_}, not {value._type}")
                 parcel.add_held(slot, value._handle, what)
             elif value is not None and not parcel.repeats(slot, value, type_):
                 pack = self._pack_array if isinstance(type_, Array) else self._pack_record
-                waiting += pack(
-                    parcel, slot, value, type_, what if what.startswith("a part of") else f"a part of {what}", what
-                )
+                part = what if what.startswith("a part of") else f"a part of {what}"
+                waiting += [(*each, part) for each in pack(parcel, slot, value, type_, what)]
                 parcel.remember(slot, value, type_)
         return parcel.send()
 
-    def _pack_record(self, parcel: Parcel, slot: int, value: Any, type_: Any, part: str, what: str) -> list[Any]:
+    def _pack_record(self, parcel: Parcel, slot: int, value: Any, type_: Any, what: str) -> list[_Part]:
         fields = getattr(type_, "_fields", {})
         if isinstance(value, tuple) and len(value) == len(fields):
             value = dict(zip(fields, value, strict=True))
@@ -139,9 +78,9 @@ class _Session:
             form = f"{type_}, or a tuple or a dict of {', '.join(fields)}" if fields else f"a held {type_}"
             raise ArgumentError(f"{what} must be {form}, not {type(value).__name__}")
         start = WORD_SIZE * parcel.add(slot, [self._infos[type_]] + [0] * (type_._layout.size // WORD_SIZE - 1))
-        return [(start + fields[name].offset, content, fields[name].type, part) for name, content in value.items()]
+        return [(start + fields[name].offset, content, fields[name].type) for name, content in value.items()]
 
-    def _pack_array(self, parcel: Parcel, slot: int, value: Any, type_: Any, part: str, what: str) -> list[Any]:
+    def _pack_array(self, parcel: Parcel, slot: int, value: Any, type_: Any, what: str) -> list[_Part]:
         element, content = type_.element, None
         if isinstance(value, str) and type_ is String:
             value = value.encode(errors="surrogateescape")
@@ -158,7 +97,7 @@ class _Session:
         info = runtime_symbols()["stg_ARR_WORDS_info" if is_plain else "stg_SMALL_MUT_ARR_PTRS_FROZEN_DIRTY_info"]
         start = WORD_SIZE * parcel.add(slot, [info, size if is_plain else len(value)]) + ELEMENTS_START
         parcel.words.frombytes((content or b"").ljust(size + -size % WORD_SIZE, b"\0"))
-        return [] if content else [(start + element.size * at, each, element, part) for at, each in enumerate(value)]
+        return [] if content else [(start + element.size * at, each, element) for at, each in enumerate(value)]
 
     def read(self, address: int, type_: Type) -> Any:
         if not isinstance(type_, Collected):
@@ -176,11 +115,11 @@ class Held:
     """
 
     __slots__ = ("_handle", "_session", "_type")
-    _session: _Session
+    _session: Session
     _handle: Handle
     _type: Collected
 
-    def __init__(self, session: _Session, handle: Handle, type_: Collected) -> None:
+    def __init__(self, session: Session, handle: Handle, type_: Collected) -> None:
         for name, value in (("_session", session), ("_handle", handle), ("_type", type_)):
             object.__setattr__(self, name, value)
 
@@ -208,10 +147,10 @@ class Held:
 
     def _locate(self, key: object) -> tuple[int, Type]:
         type_ = self._type
-        if isinstance(type_, Record) and key in type_._fields:
-            return type_._fields[str(key)]
+        if isinstance(type_, Record) and isinstance(key, str) and key in type_._fields:
+            return type_._fields[key]
         if not isinstance(type_, Array) or not isinstance(key, SupportsIndex):
-            raise NoField(f"{type_} has no field {key!r}")
+            raise UnknownName(f"{type_} has no field {key!r}")
         if not -(length := len(self)) <= key.__index__() < length:
             raise OutOfRange(f"the index {key} is outside this array of {length}")
         return ELEMENTS_START + (key.__index__() % length << type_._shift), type_.element

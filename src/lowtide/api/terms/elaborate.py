@@ -230,9 +230,7 @@ class Elaborator(Emitter):
         head = yield self._boxed(first, wanted, "an element")
         tail = self.name((yield self.value(rest, None, "the rest of a list", is_boxed=True)))
         self.check(tail, types.list_of(wanted), "the rest of a list")
-        type_ = types.either(
-            [types.list_of(head.type).shortened(), tail.type if tail.type.element else types.list_of(ANY)]
-        )
+        type_ = types.either([types.list_of(head.type).shortened(), tail.type if tail.type.element else types.LIST])
         return self.construct(self.builtins.constructor("Cons"), [head.atom, self.name(self.box(tail)).atom], type_)
 
     def _tuple(self, goal: Goal, items: Sequence[object]) -> Outcome:

@@ -4,57 +4,47 @@ Every object is identified by its info table before it is read. See Note [Pointe
 """
 
 import ctypes
-import re
 from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from numbers import Integral, Real
-from typing import Any, Final
+from typing import Any, Final, SupportsIndex
 
 from lowtide.api import types as c
 from lowtide.api.calls import Callback
-from lowtide.api.collected import Exports
-from lowtide.api.conversions import ArgumentError, Encoder, decode
-from lowtide.api.heap import (
-    TAG_MASK,
-    WORD_SIZE,
-    Failure,
-    Function,
-    Handle,
-    Heap,
-    OutOfRange,
-    Parcel,
-    Uncaught,
-    check_count,
-    is_sequence,
-    read_bytes,
-    read_word,
+from lowtide.api.conversions import Encoder, decode
+from lowtide.api.failures import ArgumentError, Failure, OutOfRange, Thrown, check_arguments
+from lowtide.api.heap import Handle, Heap, read_bytes, read_word
+from lowtide.api.parcel import Parcel, is_sequence
+from lowtide.api.terms.terms import construction
+from lowtide.api.terms.types import (
+    ANY,
+    BOOL,
+    FLOAT,
+    INT,
+    LIST,
+    NONE,
+    REFERENCE,
+    STR,
+    Type,
+    agree,
+    read_type,
 )
-from lowtide.api.terms.emitter import Callee
-from lowtide.api.terms.module import Module
-from lowtide.api.terms.terms import ConstructorTerm, construction
-from lowtide.api.terms.types import ANY, BOOL, BY_REP, FLOAT, INT, NONE, REFERENCE, STR, Type, agree, list_of, read_type
+from lowtide.cmm.expressions import TAG_MASK, WORD_SIZE
 from lowtide.cmm.info_tables import Kind
-from lowtide.driver import Input
 from lowtide.errors import Error
 from lowtide.stg import syntax as s
 from lowtide.stg.layout import Layout, constructor_tag, field_reps
-from lowtide.stg.printer import print_program
-from lowtide.stg.reader import Reader
-from lowtide.stg.spelling import ENTRY, POINTER
+from lowtide.stg.spelling import POINTER
 
 _BARE: Final = {INT: c.i64, FLOAT: c.f64, BOOL: c.boolean}
 _LETTERS: Final = {INT: "n", BOOL: "n", FLOAT: "d", NONE: "v"}
 _ENCODER: Final = Encoder(Callback)  # only for numbers, so it holds nothing
 _PARTIAL_APPLICATION: Final = 25
 _FUNCTION_KINDS: Final = (*range(Kind.FUNCTION, Kind.THUNK), _PARTIAL_APPLICATION)
-_LIST, _EXCEPTION, _OPAQUE = list_of(ANY), Type("an exception"), Type("something that Python cannot be given")
-_BUILT_IN: Final = {
-    **{"Int": INT, "Double": FLOAT, "False": BOOL, "True": BOOL, "Unit": NONE, "Nil": _LIST, "Cons": _LIST},
-    **{"Pair": Type("tuple", (ANY, ANY)), "Failure": _EXCEPTION, "Thrown": _EXCEPTION},
-}
+EXCEPTION: Final = Type("an exception")
+OPAQUE: Final = Type("something that Python cannot be given")
 
 
 @dataclass
@@ -73,77 +63,7 @@ class _Constructor:
         self.tag = constructor_tag(self.made)
 
 
-def _type_of_shape(shape: s.Shape) -> Type:
-    type_ = BY_REP.get(shape[0], _OPAQUE) if len(shape) == 1 else _OPAQUE if shape else NONE
-    return _OPAQUE if type_ == REFERENCE else type_
-
-
-class TermFace:
-    """Knows the constructors and the exports of some STG. Those of text have the types that their shapes imply."""
-
-    def __init__(self) -> None:
-        self._constructors: list[tuple[s.Constructor, Type, list[Type]]] = []
-        self._stems: set[str] = set()
-        self._exports: dict[str, tuple[str, list[Type] | None, Type]] = {}  # each symbol, and its types
-
-    def add(self, source: object, text: Input) -> Input:
-        reader = Reader(text.text, text.name)
-        known = {made.symbol: type_ for name, type_ in _BUILT_IN.items() if (made := reader.prelude.constructor(name))}
-        declared: dict[str, ConstructorTerm] = {}
-        if isinstance(source, Module):
-            known |= {made.symbol: Type("tuple", (ANY,) * size) for size, made in source._builtins.tuples.items()}
-            declared = {x._made.symbol: x for x in source._globals.values() if isinstance(x, ConstructorTerm)}
-            self._export_terms(source)
-        else:
-            self._export_text(reader)
-        for family in reader.program.types:
-            for made in family.constructors:
-                term, implied = declared.get(made.symbol), known.get(made.symbol, Type(family.name, is_data=True))
-                fields = list(map(_type_of_shape, made.fields)) if term is None else term._fields
-                self._constructors.append((made, implied if term is None else term._type, fields))
-        self._stems |= {x.symbol for x, _ in reader.program.bindings} | {x.symbol for x in reader.program.types}
-        self._stems |= {made.symbol for made, _, _ in self._constructors}
-        return Input(text.name, print_program(reader.program))
-
-    def _export_terms(self, module: Module) -> None:
-        for name, term in module._globals.items():
-            meaning = term._meaning
-            variable = meaning.closure if isinstance(meaning, Callee) else meaning.atom
-            if isinstance(variable, s.Variable) and variable.is_exported:
-                if isinstance(meaning, Callee):
-                    self._exports[name] = variable.symbol, meaning.parameters, meaning.result
-                else:
-                    self._exports[name] = variable.symbol, None, meaning.type
-
-    def _export_text(self, reader: Reader) -> None:
-        for variable, code in reader.program.bindings:
-            if variable.is_exported and not isinstance(code, bytes):
-                shapes = [parameter.shape for parameter in code.parameters] if isinstance(code, s.Lambda) else []
-                parameters = None if not shapes else [] if shapes == [()] else list(map(_type_of_shape, shapes))
-                result = _type_of_shape(
-                    reader.results.get(variable, () if shapes and variable.symbol == ENTRY else POINTER)
-                )
-                self._exports[variable.name] = variable.symbol, parameters, result
-
-    def hides(self, symbol: str) -> bool:
-        return re.sub(r"_(closure|closure_tbl|con_info|info|bytes)$", "", symbol) in self._stems
-
-    def start(self, heap: Heap) -> Exports:
-        session, exports = _Session(heap, self._constructors), Exports()
-        for name, (symbol, parameters, result) in self._exports.items():
-            closure = heap.hold(heap.addresses[f"{symbol}_closure"])  # so that its CAFs keep their values
-            session.roots.append(closure)
-            if parameters is None:
-                exports[name] = partial(session.convert, closure, result)
-            else:
-                signature = f"({', '.join(map(str, parameters))}) -> {result}"
-                exports[name] = partial(
-                    Function, name, signature, partial(session.call, name, closure, parameters, result)
-                )
-        return exports
-
-
-class _Session:
+class Session:
     def __init__(self, heap: Heap, constructors: list[tuple[s.Constructor, Type, list[Type]]]) -> None:
         self.heap = heap
         self.roots: list[Handle] = []
@@ -158,15 +78,23 @@ class _Session:
             self._built_in[type_, made.index] = constructor
 
     def call(
-        self, name: str, closure: Handle, parameters: list[Type], result: Type, arguments: Sequence[object]
+        self,
+        name: str,
+        closure: Handle,
+        parameters: list[Type],
+        result: Type,
+        /,
+        *arguments: object,
+        **keywords: object,
     ) -> Any:
-        if {_OPAQUE, REFERENCE} & {*parameters, result}:
+        check_arguments(name, len(parameters), arguments, keywords)
+        if {OPAQUE, REFERENCE} & {*parameters, result}:
             raise ArgumentError(f"Python cannot call {name}: it takes or gives a ref, a narrow number or a tuple")
         signature = f"{''.join(_LETTERS.get(x, 'p') for x in parameters) or 'v'}>{_LETTERS.get(result, 'p')}"
         with self.heap:
-            parcel, names = Parcel(self.heap, len(parameters)), check_count(name, len(parameters), arguments)
-            for slot, (value, type_, what) in enumerate(zip(arguments, parameters, names, strict=True)):
-                self._pack(parcel, slot, value, type_, what)
+            parcel = Parcel(self.heap, len(parameters))
+            for slot, (value, type_) in enumerate(zip(arguments, parameters, strict=True)):
+                self._pack(parcel, slot, value, type_, f"argument {slot + 1} of {name}")
             words = parcel.send()
             word = self.heap.apply(closure.pointer, signature.encode(), words, self._explain)
             return self._unpack_word(word, result)
@@ -187,11 +115,11 @@ class _Session:
 
     def _error_for(self, pointer: int) -> Error:
         constructor = self.identify(pointer)
-        if constructor is None or constructor.type != _EXCEPTION:
-            return Uncaught(self.unpack(pointer, ANY))
+        if constructor is None or constructor.type != EXCEPTION:
+            return Thrown(self.unpack(pointer, ANY))
         content = read_word((pointer & ~TAG_MASK) + WORD_SIZE)
         if constructor.made.name == "Thrown":
-            return Uncaught(self.unpack(content, ANY))
+            return Thrown(self.unpack(content, ANY))
         return Failure(read_bytes(content).decode(errors="replace"))
 
     # From Python.
@@ -243,7 +171,7 @@ class _Session:
             raise ArgumentError(f"{what} must be {type_}, not {type(value).__name__}")
         if parcel.repeats(slot, value, type_):
             return []
-        cons, nil, element = self._built_in[_LIST, 1], self._built_in[_LIST, 0], type_.element or ANY
+        cons, nil, element = self._built_in[LIST, 1], self._built_in[LIST, 0], type_.element or ANY
         items = list(map(ord, value) if type_ == STR else value)
         what = what if what.startswith("an element") else f"an element of {what}"
         if not items:
@@ -314,10 +242,10 @@ class _Session:
         return tuple(self.field(held._handle, *pair) for pair in enumerate(type_.parts)) if type_.parts else held
 
     def _unpack_list(self, pointer: int, element: Type) -> list[Any]:
-        items, cell, cons = list[Any](), pointer & ~TAG_MASK, self._built_in[_LIST, 1].info
+        items, cell, cons = list[Any](), pointer & ~TAG_MASK, self._built_in[LIST, 1].info
         box = self._built_in[element, 0].info if element in (INT, FLOAT) else None
         number = ctypes.c_double if element == FLOAT else ctypes.c_int64
-        while read_word(cell) == cons or self._expect(cell, _LIST).fields:
+        while read_word(cell) == cons or self._expect(cell, LIST).fields:
             head = read_word(cell + WORD_SIZE)
             if head & TAG_MASK and read_word(head & ~TAG_MASK) == box:
                 items.append(number.from_address((head & ~TAG_MASK) + WORD_SIZE).value)
@@ -335,7 +263,7 @@ class _Session:
             if constructor is None or not 0 <= position < len(constructor.fields):
                 raise OutOfRange(f"this value has no field {position}")
             declared = constructor.fields[position]
-            if declared in (_OPAQUE, REFERENCE):
+            if declared in (OPAQUE, REFERENCE):
                 raise ArgumentError(f"Python cannot read field {position} of '{constructor.made.name}'")
             word = read_word((handle.pointer & ~TAG_MASK) + constructor.offsets[position])
             return self.unpack(word, type_) if type_ else self._unpack_word(word, declared)
@@ -359,7 +287,7 @@ def _natural_type(value: object, what: str) -> Type:
         return head._type
     if not is_sequence(value):
         raise ArgumentError(f"{what} cannot be a Python {type(value).__name__}")
-    return _LIST
+    return LIST
 
 
 class Held:
@@ -371,7 +299,7 @@ class Held:
 
     __slots__ = ("_handle", "_session", "_type")
 
-    def __init__(self, session: _Session, handle: Handle, type_: Type) -> None:
+    def __init__(self, session: Session, handle: Handle, type_: Type) -> None:
         self._session = session
         self._handle = handle
         self._type = type_
@@ -394,20 +322,22 @@ class Held:
         return self._session.convert(self._handle, read_type(type_, "what a value is converted to"))
 
     def __getitem__(self, position: int) -> Any:
-        return self._session.field(self._handle, position)
+        if not isinstance(position, SupportsIndex):
+            raise ArgumentError(f"a field is named by its position, not by {position!r}")
+        return self._session.field(self._handle, position.__index__())
 
     def __iter__(self) -> Iterator[Any]:
         constructor = self._identify()
         if constructor is None:
             raise ArgumentError("a function has no elements")
-        return _elements(self) if constructor.type == _LIST else map(self.__getitem__, range(len(constructor.fields)))
+        return _elements(self) if constructor.type == LIST else map(self.__getitem__, range(len(constructor.fields)))
 
-    def __call__(self, *arguments: object) -> Any:
+    def __call__(self, /, *arguments: object, **keywords: object) -> Any:
         with self._session.heap:
             info = read_word(self._handle.pointer & ~TAG_MASK)
         if ctypes.c_uint32.from_address(info - WORD_SIZE).value not in _FUNCTION_KINDS:
             raise ArgumentError(f"{self!r} is not a function")
-        return self._session.call("this function", self._handle, [ANY] * len(arguments), ANY, arguments)
+        return self._session.call("this function", self._handle, [ANY] * len(arguments), ANY, *arguments, **keywords)
 
 
 def _elements(cell: Held) -> Iterator[Any]:

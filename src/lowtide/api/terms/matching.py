@@ -144,7 +144,7 @@ class Matcher:
         return s.Case(e.expression(scrutinee), new_variable("_", subject.type, shape_of(scrutinee)), alternatives)
 
     def _test(self, pattern: Any, subject: Type) -> _Test:
-        e, list_ = self._e, subject if subject.element else types.list_of(ANY)
+        e, list_ = self._e, subject if subject.element else types.LIST
         if isinstance(pattern, str):
             list_, pattern = types.STR, [ord(character) for character in pattern]
             list_ = subject if subject.element == types.INT else list_

@@ -50,6 +50,7 @@ STR: Final = Type("str")
 NONE: Final = Type("None")
 FUNCTION: Final = Type("a function")
 REFERENCE: Final = Type("a cell or an array")
+LIST: Final = Type("list", (ANY,))
 NEVER: Final = Type("nothing")  # of what does not return
 
 _BARE: Final[dict[Type, Shape]] = {
@@ -79,7 +80,7 @@ def read_type(written: object, what: str) -> Type:
         return _PLAIN[written]
     origin, parts = get_origin(written), get_args(written)
     if written is list:
-        return list_of(ANY)
+        return LIST
     if (origin is list and len(parts) == 1) or (origin is tuple and len(parts) > 1 and ... not in parts):
         return Type(origin.__name__, tuple(read_type(part, what) for part in parts))
     raise mistake(
