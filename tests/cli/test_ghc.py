@@ -1,5 +1,6 @@
 """`lowtide-ghc`, against what GHC's own code generator makes of the same programs."""
 
+import re
 import shlex
 import shutil
 import sys
@@ -12,6 +13,7 @@ from lowtide.cli.ghc_assembler import assemble
 from lowtide.driver import Options, compile_inputs
 from lowtide.errors import Error, InputError
 from lowtide.inputs import Input
+from lowtide.stg.primops import PRIMOPS
 from lowtide.version import PRODUCER
 from tests.toolchain import HOST, ROOT, run_tool
 
@@ -207,3 +209,12 @@ def test_assembly_from_ghcs_own_generator_is_refused():
 def test_other_json_is_refused(text, complaint):
     with pytest.raises(InputError, match=complaint):
         compile_inputs([Input("module.json", text)], Options())
+
+
+def test_the_primops_are_ghcs():
+    """`keepAlive#` is gone before STG. Those that are out of line need no entry unless Lowtide's runtime has them."""
+    imports = ["-e", "import GHC.Builtin.PrimOps", "-e", "import GHC.Types.Name.Occurrence"]
+    show = "mapM_ (\\op -> putStrLn (occNameString (primOpOcc op) ++ ' ' : show (primOpOutOfLine op))) allThePrimOps"
+    is_out_of_line = dict(map(str.split, run_tool("ghc", "-package", "ghc", *imports, "-e", show).splitlines()))
+    inline = {name for name, answer in is_out_of_line.items() if answer == "False" and not re.search(r"X\d", name)}
+    assert inline - {"keepAlive#"} <= PRIMOPS.keys() <= is_out_of_line.keys()

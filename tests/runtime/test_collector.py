@@ -157,3 +157,23 @@ def test_an_allocation_larger_than_the_nursery(host: Toolchain) -> None:
     program = Program(host, "huge.cmm", RECORDS % huge)
     assert program.output() == program.output(gc_stress=True) == "77"
     assert "out of heap" in program.outcome(max_heap=2 * MIB).stderr
+
+
+def test_a_long_chain_of_applied_thunks_that_push_nothing_grows_the_stack(host: Toolchain) -> None:
+    text = """
+        again x = again;
+        chain n:int f = case n of { 0 -> f Nil; _ -> let g [reentrant] = f Nil in eval m = -# n 1 in chain m g };
+        main () = eval _ = chain 100000 again in print_int 1;
+    """
+    assert Program(host, "chain.stg", text).output() == "1\n"
+
+
+@pytest.mark.parametrize("signature", ["i>n", "n", "n>", "n>nn"])
+def test_a_wrong_signature_is_named(host: Toolchain, signature: str) -> None:
+    text = f"""foreign "C" main() {{
+        foreign "C" lowtide_destroy(0);
+        (bits64 rt) = foreign "C" lowtide_create(0, 0, 0);
+        foreign "C" lowtide_apply(rt, 0, "{signature}", 0);
+    }}"""
+    done = Program(host, "wrong.cmm", text, level=0).outcome()
+    assert done.returncode == -signal.SIGABRT and "a signature is" in done.stderr

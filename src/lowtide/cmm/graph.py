@@ -49,9 +49,14 @@ def split_edges(block: Block, bodies: dict[Block, list[Simple]]) -> None:
 
 def post_order(procedure: Procedure) -> list[Block]:
     """The reachable blocks, each after its successors, except round a loop."""
+    return post_order_from(procedure.entry, successors)
+
+
+def post_order_from(entry: Block, following: Callable[[Block], list[Block]]) -> list[Block]:
+    """Of the blocks that follow one, the last is visited first."""
     order = []
-    seen = {procedure.entry}
-    stack = [(procedure.entry, successors(procedure.entry))]
+    seen = {entry}
+    stack = [(entry, following(entry))]
     while stack:
         block, waiting = stack[-1]
         if not waiting:
@@ -59,7 +64,7 @@ def post_order(procedure: Procedure) -> list[Block]:
             stack.pop()
         elif (successor := waiting.pop()) not in seen:
             seen.add(successor)
-            stack.append((successor, successors(successor)))
+            stack.append((successor, following(successor)))
     return order
 
 

@@ -30,7 +30,7 @@ from lowtide.cmm.expressions import (
     plain,
 )
 from lowtide.cmm.folding import float_of, fold
-from lowtide.cmm.graph import successors
+from lowtide.cmm.graph import post_order_from, successors
 from lowtide.cmm.operations import OPERATORS
 from lowtide.cmm.primitive_reader import ALIGNED_PRIMITIVES
 from lowtide.cmm.program import Block, Module, Procedure
@@ -123,7 +123,7 @@ class _ProcedurePrinter:
         self.locals: dict[Local, str] = {}
         self._taken: set[str] = set()
         self._suffixes: dict[str, Iterator[int]] = {}
-        self._blocks = self._order()
+        self._blocks = post_order_from(self._past_gotos(procedure.entry), self._next)[::-1]
         self._names: dict[Block, str] = {}  # of the blocks that are not just fallen into
 
     def text(self) -> str:
@@ -171,21 +171,10 @@ class _ProcedurePrinter:
         return block
 
     def _next(self, block: Block) -> list[Block]:
+        """In an order that puts the way that is taken when a test fails directly after the test."""
         end = block.end
         targets = [*map(end.cases.__getitem__, sorted(end.cases)), end.default] if isinstance(end, p.Switch) else None
         return list(dict.fromkeys(map(self._past_gotos, targets or successors(block)[::-1])))
-
-    def _order(self) -> list[Block]:
-        """Reverse post-order, with the way that is taken when a test fails directly after the test."""
-        entry = self._past_gotos(self._procedure.entry)
-        order, seen, stack = [], {entry}, [(entry, self._next(entry))]
-        while stack:
-            if not stack[-1][1]:
-                order.append(stack.pop()[0])
-            elif (successor := stack[-1][1].pop()) not in seen:
-                seen.add(successor)
-                stack.append((successor, self._next(successor)))
-        return order[::-1]
 
     def _target(self, block: Block) -> str:
         return self._names.setdefault(self._past_gotos(block), "")

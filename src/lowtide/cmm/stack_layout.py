@@ -9,9 +9,8 @@ never touches the stack.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import count, pairwise
-from typing import Final
+from typing import Final, NamedTuple
 
 from lowtide.cmm import info_tables
 from lowtide.cmm import program as p
@@ -47,10 +46,17 @@ LARGEST_UNCHECKED_FRAME: Final = (RESERVED_STACK_WORDS - 8) * WORD_SIZE
 MOST_SAVED_ON_THE_SIDE: Final = 12
 
 
-@dataclass(frozen=True)
-class Homes:
+class Homes(NamedTuple):
     slots: dict[Local, int]  # each as a depth below the return address
+    saved: int  # the same locals, as a set
     dropped: int  # those of them that are in no register
+
+    def without(self, locals_: int) -> "Homes":
+        """With the slots of some locals freed."""
+        if not locals_ & self.saved:
+            return self
+        slots = {local: depth for local, depth in self.slots.items() if not locals_ >> local.number & 1}
+        return Homes(slots, self.saved & ~locals_, self.dropped & ~locals_)
 
 
 def lay_out_stack(module: Module, procedure: Procedure, live: dict[Block, int]) -> None:
@@ -71,7 +77,7 @@ class _Layout(Forward[Homes]):
         if any(local.type.size < WORD_SIZE for local in stacked):
             self._entry += [_take(local, index(SP, position)) for position, local in enumerate(stacked)]
             slots = {}
-        super().__init__(procedure, Homes(slots, _as_set(slots)))
+        super().__init__(procedure, Homes(slots, _as_set(slots), _as_set(slots)))
 
     def run(self) -> None:
         procedure = self.procedure
@@ -91,8 +97,9 @@ class _Layout(Forward[Homes]):
             procedure.entry = Block(self._entry + _move_sp(self._incoming), p.Goto(procedure.entry))
 
     def join(self, first: Homes, second: Homes) -> Homes:
-        slots = {local: depth for local, depth in first.slots.items() if second.slots.get(local) == depth}
-        return Homes(slots, first.dropped & second.dropped & _as_set(slots))
+        differing = _as_set({local for local, _ in first.slots.items() - second.slots.items()})
+        kept = first.without(differing)
+        return Homes(kept.slots, kept.saved, kept.dropped & second.dropped)
 
     def bridge(self, leaving: Homes, arriving: Homes, successor: Block) -> list[Simple]:
         return self._reload(leaving, self._live[successor] & ~arriving.dropped)[0]
@@ -100,7 +107,7 @@ class _Layout(Forward[Homes]):
     def step(self, statement: Statement, fact: Homes) -> tuple[list[Statement], Homes]:
         reloads, fact = self._reload(fact, locals_read(statement)) if fact.dropped else ([], fact)
         if self._reaches_the_stack(statement) and fact.slots:
-            reloads, fact = reloads + self._reload(fact, fact.dropped)[0], Homes({}, 0)
+            reloads, fact = reloads + self._reload(fact, fact.dropped)[0], Homes({}, 0, 0)
         if isinstance(statement, p.Return) and not self.procedure.is_foreign:
             top = Load(WORD, offset(SP, -statement.depth), Region.STACK)
             statement = p.Jump(top, list(statement.values), [], statement.depth)
@@ -116,10 +123,7 @@ class _Layout(Forward[Homes]):
         if isinstance(statement, p.Branch):
             saves, fact = self._save_early(statement, fact)
             return [*reloads, *saves, statement], fact
-        if fact.slots and (written := locals_written(statement)):
-            slots = {local: depth for local, depth in fact.slots.items() if not written >> local.number & 1}
-            fact = Homes(slots, fact.dropped & ~written)
-        return [*reloads, statement], fact
+        return [*reloads, statement], fact.without(locals_written(statement)) if fact.saved else fact
 
     def _reaches_the_stack(self, statement: Statement) -> bool:
         """Whether it names `Sp`, and so may change what is in the slots, or where they are."""
@@ -134,21 +138,21 @@ class _Layout(Forward[Homes]):
             p.Assign(local, Load(local.type, offset(SP, -homes.slots[local]), Region.STACK))
             for local in members(homes.dropped & wanted, self.procedure)
         ]
-        return loads, Homes(homes.slots, homes.dropped & ~wanted) if loads else homes
+        return loads, Homes(homes.slots, homes.saved, homes.dropped & ~wanted) if loads else homes
 
     def _live_across(self, call: p.Call) -> int:
         return self._live[call.successor] & ~locals_written(call)
 
     def _save(self, homes: Homes, live: int, depth: int) -> tuple[list[Simple], Homes]:
         """Give each live local a slot below `depth`, the shallowest that is free, and drop the registers."""
-        slots = {local: at for local, at in homes.slots.items() if live >> local.number & 1}
+        slots = dict(homes.without(~live).slots)
         taken = {*slots.values(), *(at - WORD_SIZE for local, at in slots.items() if local.type.size > WORD_SIZE)}
         free = (at for at in count(depth + WORD_SIZE, WORD_SIZE) if at not in taken)
         stores: list[Simple] = []
-        for local in members(live & ~_as_set(slots), self.procedure):
+        for local in members(live & ~homes.saved, self.procedure):
             slots[local] = next(free) if local.type.size <= WORD_SIZE else _two_words(free)
             stores.append(p.Store(offset(SP, -slots[local]), local, Region.STACK))
-        return stores, Homes(slots, live)
+        return stores, Homes(slots, live, live)
 
     def _save_early(self, branch: p.Branch, homes: Homes) -> tuple[list[Simple], Homes]:
         """Before a branch to a call, if that would have very many locals to save."""

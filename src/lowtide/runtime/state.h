@@ -10,7 +10,7 @@
 #define LARGEST_REQUEST (1 << 47)
 #define DEFAULT_MAX_STACK (512 * MIB)
 
-/* How a run ends. api/runtime.py has the same numbers. */
+/* How a run ends. Python and C have the same numbers, which a test checks. */
 #define DONE 0
 #define OUT_OF_HEAP 1
 #define OUT_OF_STACK 2

@@ -26,14 +26,14 @@ from lowtide.stg.layout import TYPE_OF
 
 Argument = Element | None  # a void one counts towards the arity, and takes no place
 
-_PATTERNS: Final = "pppppp ppppp pppp pppv ppp ppv pp pv p v n f d".split()  # the longest first
+PATTERNS: Final = "pppppp ppppp pppp pppv ppp ppv pp pv p v n f d".split()  # the longest first
 _LETTERS: Final = {POINTER: "p", FLOAT: "f", DOUBLE: "d"}
 _SATURATED: Final = 0.9  # the chance that an unknown function is evaluated, and has just the arity of its call
 
 
 def _pattern(arguments: list[Argument]) -> str:
-    letters = "".join("v" if x is None else _LETTERS.get(TYPE_OF[x.rep], "n") for x in arguments[: len(_PATTERNS[0])])
-    return next(pattern for pattern in _PATTERNS if letters.startswith(pattern))
+    letters = "".join("v" if x is None else _LETTERS.get(TYPE_OF[x.rep], "n") for x in arguments[: len(PATTERNS[0])])
+    return next(pattern for pattern in PATTERNS if letters.startswith(pattern))
 
 
 def _passed(arguments: list[Argument]) -> list[Expression]:

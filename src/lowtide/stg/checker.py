@@ -5,17 +5,14 @@ of the value that a `case` takes apart.
 """
 
 from collections.abc import Collection, Sequence
-from difflib import get_close_matches
 from typing import Final, NoReturn
 
 from lowtide.errors import InputError, Place
 from lowtide.stg import syntax as s
 from lowtide.stg.primops import PRIMOPS
-from lowtide.stg.spelling import ENTRY, INTEGER_BITS, POINTER, spell_literal, spell_shape
-from lowtide.stg.syntax import Atom, Constructor, Expression, Literal, Program, Rep, Shape, Variable, shape_of
+from lowtide.stg.spelling import ENTRY, INTEGER_BITS, POINTER, spell_literal, spell_shape, suggestion
+from lowtide.stg.syntax import Atom, Constructor, Expression, Leaf, Literal, Program, Rep, Shape, Variable, shape_of
 from lowtide.stg.trampoline import Steps, run
-
-Leaf = s.Apply | s.Construct | s.Values | s.Primitive | s.CmmCall | s.ForeignCall
 
 _NEVER_RETURN: Final = ("raise#", "raiseIO#", "raiseDivZero#", "raiseOverflow#", "raiseUnderflow#", "retry#")
 _GIVE_VALUES: Final = ("tagToEnum#", "seq#")
@@ -151,7 +148,7 @@ class _Checker:
 
     # Bindings.
 
-    def _closures(self, bindings: Sequence[tuple[Variable, s.Lambda | s.Construct | bytes]]) -> Steps[None]:
+    def _closures(self, bindings: Sequence[tuple[Variable, s.TopLevelValue]]) -> Steps[None]:
         self._bind([variable for variable, _ in bindings])
         for variable, value in bindings:
             if variable.shape != ((Rep.WORD,) if isinstance(value, bytes) else POINTER):
@@ -310,8 +307,7 @@ class _Checker:
     def _primitive(self, primitive: s.Primitive) -> None:
         name, place = primitive.name, primitive.place
         if name not in PRIMOPS:
-            likely = "".join(f": did you mean `{other}`?" for other in get_close_matches(name[:100], PRIMOPS, 1, 0.7))
-            _fail(f"there is no primop `{name}`{likely}", place)
+            _fail(f"there is no primop `{name}`{suggestion(name, PRIMOPS)}", place)
         given, wanted = [slot for slot in _slots(primitive.arguments) if slot[1]], PRIMOPS[name].arguments
         if name not in _TAKE_ANYTHING:
             if len(given) != len(wanted):

@@ -61,7 +61,7 @@ class _ModuleGenerator:
             self._module.exports.add(label)
         return label
 
-    def _binding(self, variable: Variable, made: Lambda | Construct | bytes) -> None:
+    def _binding(self, variable: Variable, made: s.TopLevelValue) -> None:
         if isinstance(made, bytes):
             self._module.add_data(self._label(variable, "bytes"), [made + b"\0"], read_only=True)
         elif isinstance(made, Lambda):
@@ -151,7 +151,7 @@ class _ModuleGenerator:
         return self._slow_entries[types]
 
 
-def _top_level_element(variable: Variable, made: Lambda | Construct | bytes) -> Element:
+def _top_level_element(variable: Variable, made: s.TopLevelValue) -> Element:
     if isinstance(made, bytes):
         return Element(Rep.WORD, Address(f"{variable.symbol}_bytes"))
     if isinstance(made, Construct):

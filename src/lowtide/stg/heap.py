@@ -1,7 +1,12 @@
 """Allocate, with one heap check for each straight run of code.
 
-A check is made at a run's first allocation, and its size grows with each later one. The run at the start of a
-closure's code shares the stack check's way out, which starts the closure afresh and so needs no frame.
+The run at the start of a closure's code shares the stack check's way out, which starts the closure afresh and so
+needs no frame.
+
+Note [Growing checks]
+A check is made at a run's first allocation, before its size is known. The size is one `Literal`, which each later
+allocation increases in place. So nothing may fold or copy that literal until the procedure is finished, and a run
+must end wherever control may leave it, or the collector would find room that was taken and never filled.
 """
 
 from collections.abc import Sequence
@@ -38,7 +43,7 @@ class Heap:
             total = literal(0)
             self._run = self._check_at_entry(total) if self._is_first_run else self._b.allocate(total), total
         start, total = self._run
-        total.value += size
+        total.value += size  # see Note [Growing checks]
         return offset(start, total.value - size)
 
     def _check_at_entry(self, size: Literal) -> Expression:

@@ -34,7 +34,7 @@ class Unit:
     types: list[DataType] = field(default_factory=list)
     imported_types: list[DataType] = field(default_factory=list)
     imports: list[Variable] = field(default_factory=list)
-    bindings: list[tuple[Variable, s.Lambda | s.Construct | bytes]] = field(default_factory=list)
+    bindings: list[tuple[Variable, s.TopLevelValue]] = field(default_factory=list)
     declared: list[tuple[str, DataType | Constructor, Place]] = field(default_factory=list)
     unshaped: set[Variable] = field(default_factory=set)  # their shapes were not written, and are only guesses
     partial: set[s.Case] = field(default_factory=set)  # they promise that no other alternative is needed

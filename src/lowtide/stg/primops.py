@@ -14,6 +14,7 @@ from lowtide.cmm.builder import Builder
 from lowtide.cmm.expressions import BITS, DOUBLE, FLOAT, WORD, Address, Expression, Type, compare, literal, operate
 from lowtide.cmm.registers import BASE, CURRENT_THREAD
 from lowtide.stg.arrays import array_primops
+from lowtide.stg.spelling import mangle
 from lowtide.stg.syntax import Rep, Shape
 
 Build = Callable[..., Expression | list[Expression] | None]  # given a Builder, and then the arguments
@@ -25,7 +26,6 @@ _NOT_IN_GHC: Final = {
     *"plusInt# subInt# timesInt# subWord# byteSwap8# indexMutableByteArrayArray# indexMutableArrayArrayArray#".split(),
     *(f"{verb}Word8ArrayAs{kind}8#" for verb in ("index", "read", "write") for kind in ("Int", "Word")),
 }
-_IN_LABELS: Final = str.maketrans({"z": "zz", "_": "zu", "#": "zh"})
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ PRIMOPS: Final[dict[str, Primop]] = {}
 def _define(names: str, signature: str, build: Build | None, in_runtime: bool = False) -> None:
     arguments, results = (tuple(_REPS[letter] for letter in side) for side in signature.split(">"))
     for name in [name for name in names.split() if name not in _NOT_IN_GHC]:
-        PRIMOPS[name] = Primop(arguments, results, build, f"stg_{name.translate(_IN_LABELS)}" if in_runtime else "")
+        PRIMOPS[name] = Primop(arguments, results, build, f"stg_{mangle(name)}" if in_runtime else "")
 
 
 def _operation(name: str) -> Build:

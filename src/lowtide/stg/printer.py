@@ -8,7 +8,7 @@ import unicodedata
 from typing import Final
 
 from lowtide.stg import syntax as s
-from lowtide.stg.checker import Leaf, evident_shape, missing_alternatives
+from lowtide.stg.checker import evident_shape, missing_alternatives
 from lowtide.stg.spelling import (
     DEFAULT_MODULE,
     ENTRY,
@@ -23,7 +23,7 @@ from lowtide.stg.spelling import (
     spell_shape,
     spell_string,
 )
-from lowtide.stg.syntax import Atom, Constructor, DataType, Expression, Literal, Program, Shape, Variable
+from lowtide.stg.syntax import Atom, Constructor, DataType, Expression, Leaf, Literal, Program, Shape, Variable
 from lowtide.stg.trampoline import Steps, run
 
 _DEEPEST_INDENT: Final = 30  # or the text of a deep program would be quadratic
@@ -153,7 +153,7 @@ class _Printer:
         attributes += ["no_cafs"] * (not known.reaches_cafs)
         return f"import {self._binder(variable)}{_bracketed(attributes)};"
 
-    def _definition(self, variable: Variable, value: s.Lambda | s.Construct | bytes) -> str:
+    def _definition(self, variable: Variable, value: s.TopLevelValue) -> str:
         self._parts = ["export " * (variable.is_exported and variable.symbol != ENTRY)]
         symbol = self._symbol(variable, True)
         if isinstance(value, bytes):

@@ -5,7 +5,6 @@ program, so a program is whole by itself, and pays only for what it uses.
 """
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 from importlib.resources import files
 from typing import Final, NoReturn
 
@@ -13,7 +12,7 @@ from lowtide.errors import InputError, Place
 from lowtide.stg import syntax as s
 from lowtide.stg.checker import check, evident_shape
 from lowtide.stg.parser import Unit, parse
-from lowtide.stg.spelling import POINTER, default_symbol, names_constructor
+from lowtide.stg.spelling import POINTER, default_symbol, names_constructor, suggestion
 from lowtide.stg.syntax import Atom, Constructor, DataType, Expression, Program, Shape, Variable
 from lowtide.stg.trampoline import Steps, run
 
@@ -50,7 +49,7 @@ class Prelude:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._resolver: _Resolver | None = None
-        self._unused: dict[Variable, s.Lambda | s.Construct | bytes] = {}
+        self._unused: dict[Variable, s.TopLevelValue] = {}
         self._unused_types: set[DataType] = set()
         self.taken: set[str] = set()  # the program's own symbols
 
@@ -113,7 +112,7 @@ class _Resolver:
         self._unshaped = unit.unshaped
         self._prelude = prelude
         self._joins: set[Variable] = set()
-        self._waiting: list[s.Lambda | s.Construct | bytes] = []
+        self._waiting: list[s.TopLevelValue] = []
         self._constants: dict[Constructor, Variable] = {}
         self.variables: dict[str, list[Variable]] = {}  # for each name, the outermost first
         self.constructors: dict[str, Constructor] = {}
@@ -139,7 +138,7 @@ class _Resolver:
             if variable.imported is not None and variable.imported.constructor is not None:
                 variable.imported.constructor = self._constructor(variable.imported.constructor.name, variable.place)
 
-    def resolve_apart(self, value: s.Lambda | s.Construct | bytes) -> None:
+    def resolve_apart(self, value: s.TopLevelValue) -> None:
         """A top-level binding, which waits its turn if it was asked for from within another."""
         self._waiting.append(value)
         if len(self._waiting) == 1:
@@ -162,8 +161,7 @@ class _Resolver:
             self.variables[variable.name].pop()
 
     def _unknown(self, name: str, known: Iterable[str], place: Place | None) -> NoReturn:
-        likely = "".join(f": did you mean `{other}`?" for other in get_close_matches(name[:100], list(known), 1, 0.7))
-        raise InputError(f"`{name}` is not in scope{likely}", place)
+        raise InputError(f"`{name}` is not in scope{suggestion(name, known)}", place)
 
     def _variable(self, use: Variable) -> Variable:
         if not use.shape:
@@ -200,7 +198,7 @@ class _Resolver:
 
     # Expressions.
 
-    def closure(self, value: s.Lambda | s.Construct | bytes) -> Steps[Shape | None]:
+    def closure(self, value: s.TopLevelValue) -> Steps[Shape | None]:
         if isinstance(value, s.Lambda):
             shape: Shape | None = yield self._within(value.parameters, value.body)
             return shape
@@ -229,7 +227,7 @@ class _Resolver:
             return self._leaf(expression)
         return next((shape for shape in shapes if shape is not None), None)
 
-    def _leaf(self, leaf: s.Apply | s.Construct | s.Values | s.Primitive | s.CmmCall | s.ForeignCall) -> Shape | None:
+    def _leaf(self, leaf: s.Leaf) -> Shape | None:
         if isinstance(leaf, s.Apply):
             leaf.function = self._variable(leaf.function)
         elif isinstance(leaf, s.Construct):

@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import Final
 
 from lowtide.stg.syntax import Literal, Rep, Shape
@@ -16,7 +18,7 @@ POINTER: Final[Shape] = (Rep.LIFTED,)
 INTEGER_BITS: Final = {Rep.WORD: 64, Rep.BITS8: 8, Rep.BITS16: 16, Rep.BITS32: 32}
 ESCAPES: Final = {"n": "\n", "r": "\r", "t": "\t", "0": "\0", "\\": "\\", '"': '"', "'": "'"}
 _ESCAPED: Final = {character: f"\\{letter}" for letter, character in ESCAPES.items() if letter != "'"}
-_MANGLED: Final = {"z": "zz", "Z": "ZZ", "_": "zu", "'": "zq", ".": "zi", "-": "zm"}
+_MANGLED: Final = {"z": "zz", "Z": "ZZ", "_": "zu", "'": "zq", ".": "zi", "-": "zm", "#": "zh"}
 
 
 def continues_name(character: str) -> bool:
@@ -39,6 +41,11 @@ def mangle(name: str) -> str:
 
 def default_symbol(module: str, name: str) -> str:
     return ENTRY if name == ENTRY else f"{mangle(module)}_{mangle(name)}"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """For the end of a message, if the name looks like a slip."""
+    return "".join(f": did you mean `{other}`?" for other in get_close_matches(name[:100], list(known), 1, 0.7))
 
 
 def spell_shape(shape: Shape) -> str:

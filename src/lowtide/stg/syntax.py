@@ -182,7 +182,9 @@ class Case:
     place: Place | None = None
 
 
-Expression = Apply | Construct | Values | Primitive | CmmCall | ForeignCall | Let | Join | Case
+Leaf = Apply | Construct | Values | Primitive | CmmCall | ForeignCall
+Expression = Leaf | Let | Join | Case
+TopLevelValue = Lambda | Construct | bytes
 
 
 @dataclass(eq=False, repr=False)
@@ -191,7 +193,7 @@ class Program:
 
     name: str
     types: list[DataType] = field(default_factory=list)  # those that it defines, and exports
-    bindings: list[tuple[Variable, Lambda | Construct | bytes]] = field(default_factory=list)
+    bindings: list[tuple[Variable, TopLevelValue]] = field(default_factory=list)
     is_for_ghc: bool = False  # whose runtime may mark while the program runs, which writes to arrays must allow for
     is_static: bool = False  # whether what it imports, and the runtime, are sure to be linked into one file with it
 
