@@ -45,6 +45,10 @@ def exactly(type_: Type, pattern: int) -> Number:
     return value, value, pattern, pattern
 
 
+def is_single(x: Number) -> bool:
+    return x[0] == x[1]
+
+
 def address(symbol: Symbol) -> Pointer:
     """A symbol is in a set only if any function, on any thread, may name it and so get the same address."""
     if symbol.linkage == "extern_weak":

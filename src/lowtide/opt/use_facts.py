@@ -1,55 +1,74 @@
-"""Rewrite a function by the facts that propagation has found. Linear."""
+"""Rewrite a function by the facts that propagation has found. Linear.
+
+Note [Facts and merges]
+A fact may rest on no-wrap flags. Replacing one value can make its user equal to another node, which then
+stands for both and keeps only the flags that they share. A fact of that node is not one of its new users.
+So all changes are worked out first, and each node is parted from its users before anything can merge.
+"""
 
 from typing import Final
 
-from lowtide.analysis.lattice import ELSEWHERE, ONLY_NULL, Fact, Number, symbols_in
+from lowtide.analysis.lattice import ELSEWHERE, ONLY_NULL, Fact, Number, is_single, symbols_in
 from lowtide.analysis.propagation import Propagation, may_be
 from lowtide.analysis.tail_calls import is_guaranteed, tail_call_in
 from lowtide.ir import cfg, ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
-from lowtide.ir.graph import Graph, Node
-from lowtide.ir.queries import results_of
+from lowtide.ir.graph import Graph, Node, latest
+from lowtide.ir.queries import calls_in, results_of
 from lowtide.opt.control import set_cases
+
+_UNSIGNED_FORMS: Final = {ops.SDIV: ops.UDIV, ops.SREM: ops.UREM, ops.ASHR: ops.LSHR}
+_HAS_CHEAPER_FORM: Final = frozenset([ops.AND, ops.SEXT, *_UNSIGNED_FORMS])
 
 
 def use_facts(found: Propagation, builder: Builder, fuel: Fuel) -> None:
-    """Each change is worked out before any is made, since facts are about the graph as it was."""
     graph = found.graph
-    changes: list[tuple[Node, Node]] = []
-    kept: set[Node] | None = None
-    for node in found.nodes:
-        fact = found.facts[node.id]
-        if fact is not None:
-            better = _only_value(graph, node, fact)
-            if better is None:
-                if isinstance(fact, tuple) and node.op in _HAS_CHEAPER_FORM and not node.pinned:
-                    better = _cheaper_form(builder, node, found)
-            elif node.op == ops.RESULT or node.op == ops.PHI:
-                kept = _results_of_tail_calls(graph) if kept is None else kept
-                better = None if node in kept else better
-            if better is not None and fuel.spend():
-                changes.append((node, better))
-        elif node.op == ops.CALL or node.op == ops.INVOKE:
-            _call_directly(node, found, fuel)
-    switches = [
-        (node, known)
-        for node in found.nodes
-        if node.op == ops.SWITCH and isinstance(known := found.fact(node.inputs[0]), tuple) and known[0] != known[1]
-    ]
-    for node, better in changes:
-        if node.op == ops.PARAM:
-            graph.params[node.value] = graph.copy_node(node, [])
-        graph.replace(node, better)
+    changes = [(node, better) for node, better in _replacements(found, builder) if fuel.spend()]
+    switches: list[tuple[Node, Number]] = []
+    for block in graph.blocks:
+        for call in calls_in(block):
+            _call_directly(call, found, fuel)
+        end = block.terminator
+        if end.op == ops.SWITCH and isinstance(known := found.fact(end.inputs[0]), tuple) and not is_single(known):
+            switches.append((end, known))
+    _replace_together(graph, changes)
     for switch, known in switches:
-        _drop_cases(builder, switch, known, found, fuel)
+        _drop_cases(graph, switch, known, found, fuel)
     if switches:
         cfg.remove_unreachable(graph)
 
 
+def _replacements(found: Propagation, builder: Builder) -> list[tuple[Node, Node]]:
+    changes = []
+    for node in found.nodes:
+        fact = found.facts[node.id]
+        if fact is not None:
+            better = _only_value(found.graph, node, fact)
+            if better is None and node.op in _HAS_CHEAPER_FORM and not node.pinned:
+                better = _cheaper_form(builder, node, found)
+            if better is not None:
+                changes.append((node, better))
+    if any(node.op == ops.RESULT or node.op == ops.PHI for node, _ in changes):
+        kept = _results_of_tail_calls(found.graph)
+        return [(node, better) for node, better in changes if node not in kept]
+    return changes
+
+
+def _replace_together(graph: Graph, changes: list[tuple[Node, Node]]) -> None:
+    """See Note [Facts and merges]."""
+    for node, _ in changes:
+        if node.op == ops.PARAM:
+            graph.params[node.value] = graph.copy_node(node, [])
+        elif not node.pinned:
+            graph.replace(node, graph.new_node(ops.FORWARD, node.type, []))
+    for node, better in changes:
+        graph.replace(latest(node), better)
+
+
 def _only_value(graph: Graph, node: Node, fact: Fact) -> Node | None:
     if isinstance(fact, tuple):
-        return graph.const(node.type, fact[3]) if fact[0] == fact[1] else None
+        return graph.const(node.type, fact[3]) if is_single(fact) else None
     if len(fact) > 1 or ELSEWHERE in fact:
         return None
     return graph.const(node.type, 0) if fact == ONLY_NULL else graph.address(symbols_in(fact)[0])
@@ -67,10 +86,6 @@ def _results_of_tail_calls(graph: Graph) -> set[Node]:
                 kept.add(user)
                 pending.append(user)
     return kept
-
-
-_UNSIGNED_FORMS: Final = {ops.SDIV: ops.UDIV, ops.SREM: ops.UREM, ops.ASHR: ops.LSHR}
-_HAS_CHEAPER_FORM: Final = frozenset([ops.AND, ops.SEXT, *_UNSIGNED_FORMS])
 
 
 def _cheaper_form(builder: Builder, node: Node, found: Propagation) -> Node | None:
@@ -97,9 +112,9 @@ def _call_directly(call: Node, found: Propagation, fuel: Fuel) -> None:
             found.graph.set_input(call, 0, found.graph.address(symbols[0]))
 
 
-def _drop_cases(builder: Builder, switch: Node, known: Number, found: Propagation, fuel: Fuel) -> None:
+def _drop_cases(graph: Graph, switch: Node, known: Number, found: Propagation, fuel: Fuel) -> None:
     """Those that the subject cannot be. If the others are all that it can be, the default is unreachable."""
-    graph, block, subject = builder.graph, switch.block, switch.inputs[0]
+    block, subject = switch.block, switch.inputs[0]
     taken, default = found.exits[block.id], block.succs[0]
     cases = {value: block.succs[index] for value, index in switch.aux.items() if may_be(subject.type, known, value)}
     is_unreachable = not default.body and default.terminator.op == ops.UNREACHABLE

@@ -93,3 +93,30 @@ join:
   %result = zext i1 %positive to i32
   ret i32 %result
 }
+
+; The mask changes nothing, so the two sums become one. What `nsw` said of the one is not true of the other.
+; run: (i1 true, i32 -1) == 1
+; run: (i1 false, i32 5) == 0
+define i32 @facts_do_not_follow_a_merge(i1 %which, i32 %n) {
+entry:
+  %half = lshr i32 %n, 1
+  br i1 %which, label %other, label %join
+other:
+  br label %join
+join:
+  %x = phi i32 [ 7, %entry ], [ %half, %other ]
+  %masked = and i32 %x, 2147483647
+  %wraps = add i32 %masked, 1
+  %promises = add nsw i32 %x, 1
+  %wrapped = icmp slt i32 %wraps, 0
+  %never = icmp slt i32 %promises, 0
+  %a = select i1 %never, i32 3, i32 %n
+  %b = mul i32 %a, %n
+  %c = xor i32 %b, 77
+  %d = mul i32 %c, %c
+  %e = urem i32 %d, 4
+  %is_seven = icmp eq i32 %x, 7
+  %flag = zext i1 %wrapped to i32
+  %result = select i1 %is_seven, i32 %e, i32 %flag
+  ret i32 %result
+}
