@@ -98,13 +98,24 @@ def callees_first(edges: dict[Symbol, list[Symbol]]) -> list[Function]:
     A cycle is broken at a function that is too large to be inlined, if it has one.
     """
     order = _postorder(list(edges), edges, set())
+    if not has_cycle(order, edges):
+        return order
+    counts = mention_counts(edges)
+    return _postorder([*order], edges, {x for x in order if counts[x] > 1 and _is_large(x)})
+
+
+def has_cycle(order: list[Function], edges: dict[Symbol, list[Symbol]]) -> bool:
+    """Of two functions or more, given an order that has callees first wherever it can."""
     later = set(order)
     for function in order:
         later.remove(function)
         if not later.isdisjoint(edges[function]):
-            counts = Counter([symbol for named in edges.values() for symbol in named])
-            return _postorder([*order], edges, {x for x in order if counts[x] > 1 and _is_large(x)})
-    return order
+            return True
+    return False
+
+
+def mention_counts(edges: dict[Symbol, list[Symbol]]) -> Counter[Symbol]:
+    return Counter([symbol for named in edges.values() for symbol in named])
 
 
 def _is_large(function: Function) -> bool:

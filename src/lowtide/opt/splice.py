@@ -18,6 +18,14 @@ from lowtide.opt.context import Context
 Exit = tuple[Block, list[Node]]  # an open block, and the values that leave by it
 
 
+def _inherit(caller: Function, callee: Function) -> None:
+    """What the caller says of itself must now be true of the callee's code too."""
+    caller.personality = caller.personality or callee.personality
+    caller.attributes |= callee.attributes & {"probe-stack", "null_pointer_is_valid"}
+    if callee.attributes.isdisjoint(["mustprogress", "willreturn"]):
+        caller.attributes -= {"mustprogress"}
+
+
 class Splicer:
     def __init__(self, caller: Function, context: Context) -> None:
         self._caller = caller
@@ -60,8 +68,7 @@ class Splicer:
         graph, block, callee = self._graph, call.block, call.inputs[0].aux
         builder = self._builder.at_end(block)
         builder.line = call.line
-        self._caller.personality = self._caller.personality or callee.personality
-        self._caller.attributes |= callee.attributes & {"probe-stack", "null_pointer_is_valid"}
+        _inherit(self._caller, callee)
         rest, pad = block.succs[0], block.succs[1] if call.op == ops.INVOKE else None
         pad_values = cfg.incoming(pad, block) if pad else []
         arguments, results = self._arguments(call, callee), results_of(call)

@@ -129,3 +129,28 @@ done:
   %result = phi i32 [ 1, %failed ], [ 2, %entry ]
   ret i32 %result
 }
+
+define void @waits(i32 %n) noinline {
+entry:
+  br label %again
+again:
+  %x = phi i32 [ %n, %entry ], [ %y, %again ]
+  %y = mul i32 %x, %x
+  %done = icmp eq i32 %y, 1
+  br i1 %done, label %out, label %again
+out:
+  ret void
+}
+
+define void @promises_progress(i32 %n) noinline mustprogress {
+  call void @waits(i32 %n)
+  ret void
+}
+
+; `mustprogress` says nothing of a callee that lacks it.
+; has: call void @promises_progress
+; run: (i32 3) == 3
+define i32 @may_wait_for_ever(i32 %n) {
+  call void @promises_progress(i32 %n)
+  ret i32 %n
+}
