@@ -1,11 +1,34 @@
-"""How a module uses one of its variables, if the address goes nowhere but into plain accesses."""
+"""What a variable holds at first, and how its module uses it if the address goes only into plain accesses."""
 
 from lowtide.analysis.aliasing import is_plain_write
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import signed
 from lowtide.ir.graph import Node
-from lowtide.ir.layout import store_size
+from lowtide.ir.layout import DataLayout, store_size
+from lowtide.ir.module import Reference, Variable
+from lowtide.ir.queries import split_offset
 from lowtide.ir.types import Type
+
+
+def constant_at(address: Node) -> tuple[Variable, int] | None:
+    """The variable and the offset, if it is sure to hold for ever what this module gives it."""
+    base, offset = split_offset(address)
+    variable = base.aux
+    if base.op != ops.ADDRESS or not isinstance(variable, Variable) or not variable.constant:
+        return None
+    is_certain = variable.has_body and not variable.is_interposable and not variable.retained
+    return (variable, offset) if is_certain else None
+
+
+def initial_value(layout: DataLayout, variable: Variable, offset: int, type_: Type) -> int | Reference | None:
+    """What a load would give at first, if that is plain bits or the whole of one address."""
+    data, size = variable.data, store_size(type_)
+    if data is None or not 0 <= offset <= variable.size - size:
+        return None
+    if not any(start in data.references for start in range(offset - 7, offset + size)):
+        return layout.from_bytes(data.read(offset, size)) & type_.mask
+    reference = data.references.get(offset)
+    return reference if reference is not None and reference.base is None and reference.size == size else None
 
 
 class Accesses:

@@ -16,10 +16,10 @@ from typing import Final
 from lowtide.analysis.call_graph import implicit_mentions, is_closable, is_exact, is_plain
 from lowtide.analysis.lattice import ELSEWHERE, Fact, address, constant, everything, meet, symbols_in
 from lowtide.analysis.propagation import Propagation, fall
-from lowtide.analysis.variables import Accesses, accesses_to
+from lowtide.analysis.variables import Accesses, accesses_to, initial_value
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
-from lowtide.ir.layout import DataLayout, store_size
+from lowtide.ir.layout import DataLayout
 from lowtide.ir.module import Function, Module, Symbol, Variable
 from lowtide.ir.queries import call_is
 from lowtide.ir.types import PTR, Type
@@ -143,15 +143,10 @@ class WholeProgram:
 
 
 def _initial_fact(layout: DataLayout, variable: Variable, offset: int, type_: Type) -> Fact | None:
-    data, size = variable.data, store_size(type_)
-    if data is None or not 0 <= offset <= variable.size - size:
-        return None
-    if not any(start in data.references for start in range(offset - 7, offset + size)):
-        return constant(type_, layout.from_bytes(data.read(offset, size)) & type_.mask)
-    reference = data.references.get(offset)
-    if type_ is not PTR or reference is None or reference.size != size or reference.base or reference.addend:
-        return None
-    return address(reference.symbol)
+    value = initial_value(layout, variable, offset, type_)
+    if isinstance(value, int):
+        return constant(type_, value)
+    return address(value.symbol) if value is not None and type_ is PTR and not value.addend else None
 
 
 class Member(Propagation):

@@ -20,7 +20,7 @@ class Symbol:
         self.dso_local = False
         self.thread_local = False
         self.unnamed_address = False
-        self.retained = False  # named by `llvm.used`
+        self.retained = False  # named by `llvm.used`, or initialised from outside
         self.section: str | None = None
         self.comdat: str | None = None
         self.alignment = 1

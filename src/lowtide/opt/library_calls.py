@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import Final
 
+from lowtide.analysis.variables import constant_at
 from lowtide.ir import cfg, idioms, ops
 from lowtide.ir.attributes import CallSite
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.module import Function, Variable
-from lowtide.ir.queries import call_is, callee_of, results_of, split_offset
+from lowtide.ir.module import Function
+from lowtide.ir.queries import call_is, callee_of, results_of
 from lowtide.ir.types import F32, F64, I8, I32, I64, PTR, Type, integer
 from lowtide.opt.context import Context
 
@@ -44,19 +45,21 @@ def _square_root(b: Builder, call: Node, result: Node) -> None:
     _finish(b, call, result, graph.phi(rest, x.type, [b.unary(ops.FSQRT, x), checked]))
 
 
-def _constant_string(address: Node) -> bytes | None:
-    base, offset = split_offset(address)
-    variable = base.aux
-    if base.op != ops.ADDRESS or not isinstance(variable, Variable) or variable.data is None:
+def _known_length(address: Node) -> int | None:
+    place = constant_at(address)
+    if place is None:
         return None
-    if not variable.constant or variable.is_interposable or variable.data.references or offset < 0:
+    variable, offset = place
+    if variable.data is None or variable.data.references or offset < 0:
         return None
-    text = bytes(variable.data.content[offset:].partition(b"\0")[0])
-    return text if offset + len(text) < variable.size else None
+    content = variable.data.content
+    end = content.find(0, offset)
+    length = max(len(content) - offset, 0) if end < 0 else end - offset
+    return length if offset + length < variable.size else None
 
 
 def _string_length(b: Builder, call: Node, result: Node) -> None:
-    _finish(b, call, result, b.const(I64, len(_constant_string(call.inputs[1]) or b"")))
+    _finish(b, call, result, b.const(I64, _known_length(call.inputs[1]) or 0))
 
 
 def _is_short_equality(call: Node) -> bool:
@@ -81,7 +84,7 @@ _FUNCTIONS: Final[dict[str, tuple[list[Type], Callable[[Node], bool], Callable[[
     "sqrtf": ([F32, F32], lambda _: True, _square_root),
     "abs": ([I32, I32], lambda _: True, _absolute),
     "labs": ([I64, I64], lambda _: True, _absolute),
-    "strlen": ([I64, PTR], lambda call: _constant_string(call.inputs[1]) is not None, _string_length),
+    "strlen": ([I64, PTR], lambda call: _known_length(call.inputs[1]) is not None, _string_length),
     "memcmp": ([I32, PTR, PTR, I64], _is_short_equality, _compare_words),
     "bcmp": ([I32, PTR, PTR, I64], _is_short_equality, _compare_words),
 }

@@ -7,13 +7,13 @@ the last. Value numbering comes with it, since the graph merges equal nodes as t
 from collections.abc import Callable
 from typing import Final
 
+from lowtide.analysis.variables import constant_at, initial_value
 from lowtide.ir import lanes, ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Graph, Node, is_safe_division
-from lowtide.ir.layout import store_size
-from lowtide.ir.module import Alias, Variable
-from lowtide.ir.queries import is_removable_call, split_offset
+from lowtide.ir.module import Alias
+from lowtide.ir.queries import is_removable_call
 from lowtide.ir.types import I64, Type, integer
 from lowtide.opt.rewrites import REWRITES
 from lowtide.rules.guards import evaluate, is_computation
@@ -139,19 +139,13 @@ def _only_value(builder: Builder, phi: Node) -> Node | None:
 
 
 def _constant_load(builder: Builder, load: Node) -> Node | None:
-    base, offset = split_offset(load.inputs[0])
-    variable, size = base.aux, store_size(load.type)
-    if base.op != ops.ADDRESS or not isinstance(variable, Variable) or variable.data is None:
+    place = constant_at(load.inputs[0])
+    value = None if place is None else initial_value(builder.graph.layout, place[0], place[1], load.type)
+    if value is None:
         return None
-    if not variable.constant or variable.is_interposable or not 0 <= offset <= variable.size - size:
-        return None
-    references = variable.data.references
-    if not any(start in references for start in range(offset - 7, offset + size)):
-        return builder.const(load.type, builder.graph.layout.from_bytes(variable.data.read(offset, size)))
-    reference = references.get(offset)
-    if reference is None or reference.base is not None or size != reference.size:
-        return None
-    return builder.extract(builder.offset(builder.graph.address(reference.symbol), reference.addend), 0, load.type)
+    if isinstance(value, int):
+        return builder.const(load.type, value)
+    return builder.extract(builder.offset(builder.graph.address(value.symbol), value.addend), 0, load.type)
 
 
 def _is_plain_alias(symbol: object) -> bool:

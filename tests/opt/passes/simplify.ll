@@ -101,3 +101,12 @@ pad:
   %thrown = landingpad { ptr, i32 } cleanup
   resume { ptr, i32 } %thrown
 }
+
+@set_by_the_loader = externally_initialized constant i32 4
+
+; has: load i32
+; run: () == 4
+define i32 @initial_value_may_change() {
+  %value = load i32, ptr @set_by_the_loader
+  ret i32 %value
+}
