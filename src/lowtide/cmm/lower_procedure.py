@@ -166,7 +166,9 @@ class ProcedureLowering:
         if isinstance(statement, p.Assign):
             value = self._value(statement.value)
             # If offsets from the new `Hp` were folded into offsets from the old, both would need a register.
-            self._write(statement.register, b.unary(ops.FREEZE, value) if statement.register is HP else value)
+            self._write(
+                statement.register, b.unary(ops.FREEZE, value, ops.DEFINED) if statement.register is HP else value
+            )
         elif isinstance(statement, p.Store):
             alignment = _alignment(statement.value.type, statement.aligned)
             store = b.store(self._pointer(statement.address), self._value(statement.value), alignment)
@@ -222,7 +224,7 @@ class ProcedureLowering:
         inputs += [self._read(x) if x in passed else self._graph.undef(holder(x)) for x in listed]
         # A node of its own is computed last, after the stores to the frame, and so can take the old one's register.
         base, distance = split_offset(inputs[position := 1 + listed.index(SP)])
-        inputs[position] = self._b.offset(self._b.unary(ops.FREEZE, base), distance) if distance else base
+        inputs[position] = self._b.offset(self._b.unary(ops.FREEZE, base, ops.DEFINED), distance) if distance else base
         if transfer.returns_to is not None:
             self._terminate(ops.INVOKE, inputs, CallSite(passing(listed, self._registers)))
         else:

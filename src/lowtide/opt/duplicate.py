@@ -3,13 +3,16 @@
 Note [Copy first, repair later]
 A copy of a block starts out naming the very same inputs as the original. Each pinned value of the
 original is then a variable with two definitions, and `repair` puts all of them back into SSA form at
-once. A floating node has no place of its own, so it is rebuilt for each pinned node that uses it, from
-the values that reach there.
+once. A floating node has no place of its own, but it has an anchor: the last of the pinned values that it is
+computed from. None of the others can change between there and a use. So it is rebuilt once for each
+definition of its anchor, which keeps the work linear. A `freeze` must be one value for all its uses, and
+so it becomes a variable itself.
 """
 
-from lowtide.analysis.dominators import Dominators, dominators_of
+from lowtide.analysis.dominators import dominators_of
 from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Graph, Node
+from lowtide.ir.queries import floating_inputs_first
 from lowtide.opt.ssa import Renamer, Variable
 
 
@@ -18,8 +21,11 @@ def can_duplicate(block: Block) -> bool:
 
 
 class Duplicator:
+    """From its making until `repair`, the graph may change only through `copy`."""
+
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
+        self._depths = dominators_of(graph).depth
         self._variables: dict[Node, Variable] = {}
 
     def copy(self, block: Block, preds: list[Block], only: Block | None = None) -> Block:
@@ -45,20 +51,8 @@ class Duplicator:
         return copy
 
     def repair(self) -> None:
-        graph = self._graph
-        dominators = dominators_of(graph)
-        renamer = Renamer(graph, dominators)
-        affected, users = self._dependants()
-        rebuilt = self._memos(dominators, renamer)
-        for user in users:
-            for index, operand in enumerate(user.inputs):
-                block = user.block.preds[index] if user.op == ops.PHI else user.block
-                if operand in affected and block in rebuilt:
-                    value = self._rebuild(operand, block, affected, rebuilt[block], renamer)
-                    if value is not operand:
-                        graph.set_input(user, index, value)
-        renamer.finish()
-        cfg.remove_unreachable(graph)
+        _Repair(self._graph, self._variables, self._depths).run()
+        cfg.remove_unreachable(self._graph)
 
     def _note(self, original: Node, copy: Node) -> None:
         variable = self._variables.get(original)
@@ -68,39 +62,93 @@ class Duplicator:
         variable.homes.append(copy.block)
         variable.at_end[copy.block] = copy
 
-    def _memos(self, dominators: Dominators, renamer: Renamer) -> dict[Block, dict[Node, Node]]:
-        """A block in which no variable can change shares what has been rebuilt for its dominator."""
-        homes = tuple(dict.fromkeys(home for variable in self._variables.values() for home in variable.homes))
-        changing = {self._graph.entry, *homes, *renamer.iterated_frontier(homes)}
-        memos: dict[Block, dict[Node, Node]] = {}
-        for block in dominators.order:
-            memos[block] = {} if block in changing else memos[dominators.parent[block.id]]
-        return memos
 
-    def _dependants(self) -> tuple[set[Node], list[Node]]:
-        """The copied values with the floating nodes computed from them, and the pinned users of all these."""
+class _Repair:
+    def __init__(self, graph: Graph, variables: dict[Node, Variable], old_depths: list[int]) -> None:
+        self._graph = graph
+        self._variables = variables
+        self._old_depths = old_depths  # in the dominator tree as it was before any copy
+        self._dominators = dominators_of(graph)
+        self._renamer = Renamer(graph, self._dominators)
+        self._affected = set(variables)  # and the floating nodes that are computed from them
+        self._anchors: dict[Node, Node] = {}
+        self._rebuilt: dict[tuple[Node, Block], Node] = {}
+
+    def run(self) -> None:
+        uses = [
+            (user, index, operand)
+            for user in self._find_users()
+            for index, operand in enumerate(user.inputs)
+            if operand in self._affected and self._is_reached(_place_of_use(user, index))
+        ]
+        for _, _, operand in uses:
+            self._find_anchors(operand)
+        for user, index, operand in uses:
+            value = self._value_in(operand, _place_of_use(user, index))
+            if value is not operand:
+                self._graph.set_input(user, index, value)
+        self._renamer.finish()
+
+    def _is_reached(self, block: Block) -> bool:
+        return self._dominators.rank[block.id] >= 0
+
+    def _find_users(self) -> list[Node]:
+        """The pinned ones of all that is affected."""
         pending = list(self._variables)
-        affected = set(pending)
         users: dict[Node, None] = {}
         for node in pending:
             for user in node.uses:
                 if user.pinned:
                     users[user] = None
-                elif user not in affected:
-                    affected.add(user)
+                elif user not in self._affected:
+                    self._affected.add(user)
                     pending.append(user)
-        return affected, list(users)
+        return list(users)
 
-    def _rebuild(self, root: Node, block: Block, affected: set[Node], done: dict[Node, Node], renamer: Renamer) -> Node:
-        stack = [root]
+    def _find_anchors(self, root: Node) -> None:
+        anchors = self._anchors
+        for node in floating_inputs_first(root, anchors):
+            anchor = anchors[node] = max([anchors.get(operand, operand) for operand in node.inputs], key=self._depth)
+            if node.op == ops.FREEZE and not node.flags & ops.DEFINED and anchor in self._variables:
+                self._freeze_once(node, self._variables[anchor].homes)
+
+    def _depth(self, value: Node) -> int:
+        return self._old_depths[value.block.id] if value.pinned else -1
+
+    def _freeze_once(self, freeze: Node, homes: list[Block]) -> None:
+        variable = Variable(freeze.type, homes)
+        for home in filter(self._is_reached, homes):
+            variable.at_end[home] = self._graph.pure(ops.FREEZE, freeze.type, [self._value_in(freeze.inputs[0], home)])
+        self._variables[freeze] = variable
+
+    def _value_in(self, root: Node, block: Block) -> Node:
+        """What stands for an affected node at the end of a block."""
+        rebuilt = self._rebuilt
+        wanted = self._key(root, block)
+        stack = [wanted]
         while stack:
-            node = stack[-1]
-            if node in done:
+            key = node, home = stack[-1]
+            if key in rebuilt:
                 stack.pop()
-            elif node.pinned:
-                done[node] = renamer.read(self._variables[node], block)
-            elif waiting := [x for x in node.inputs if x in affected and x not in done]:
-                stack += waiting
+            elif node in self._variables:
+                rebuilt[key] = self._renamer.read(self._variables[node], home)
             else:
-                done[node] = self._graph.pure(node.op, node.type, [done.get(x, x) for x in node.inputs], node.flags)
-        return done[root]
+                keys = {x: self._key(x, home) for x in node.inputs if x in self._affected}
+                if waiting := [other for other in keys.values() if other not in rebuilt]:
+                    stack += waiting
+                else:
+                    inputs = [rebuilt[keys[x]] if x in keys else x for x in node.inputs]
+                    rebuilt[key] = self._graph.pure(node.op, node.type, inputs, node.flags)
+        return rebuilt[wanted]
+
+    def _key(self, node: Node, block: Block) -> tuple[Node, Block]:
+        """With the highest block in which it is sure to have the value that it has in this one."""
+        if node in self._variables:
+            return node, block
+        anchor = self._anchors[node]
+        variable = self._variables.get(anchor)
+        return node, (anchor if variable is None else self._renamer.read(variable, block)).block
+
+
+def _place_of_use(user: Node, index: int) -> Block:
+    return user.block.preds[index] if user.op == ops.PHI else user.block

@@ -77,11 +77,11 @@ class Renamer:
         if variable.phi_sites is None:
             homes = tuple(dict.fromkeys(variable.homes))
             if homes not in self._sites:
-                self._sites[homes] = self.iterated_frontier(homes)
+                self._sites[homes] = self._iterated_frontier(homes)
             variable.phi_sites = self._sites[homes]
         return variable.phi_sites
 
-    def iterated_frontier(self, homes: tuple[Block, ...]) -> set[Block]:
+    def _iterated_frontier(self, homes: tuple[Block, ...]) -> set[Block]:
         self._frontiers = self._frontiers or self._dominators.frontiers()
         sites: set[Block] = set()
         pending = list(homes)

@@ -128,3 +128,33 @@ no:
 yes:
   ret i32 5
 }
+
+@first_sight = global i32 0
+
+; The shift is poison on the threaded way in. Both uses must still see the same value for it.
+; run: (i32 0) == 0
+; run: (i32 3) == 0
+define i32 @frozen_once(i32 %x) {
+entry:
+  %is_zero = icmp eq i32 %x, 0
+  br i1 %is_zero, label %join, label %other
+other:
+  store i32 1, ptr @log
+  br label %join
+join:
+  %count = phi i32 [ 40, %entry ], [ %x, %other ]
+  %shifted = shl i32 1, %count
+  %frozen = freeze i32 %shifted
+  store volatile i32 %frozen, ptr @first_sight
+  br i1 %is_zero, label %left, label %right
+left:
+  store volatile i32 2, ptr @log
+  br label %end
+right:
+  store i32 3, ptr @log
+  br label %end
+end:
+  %seen = load volatile i32, ptr @first_sight
+  %difference = sub i32 %seen, %frozen
+  ret i32 %difference
+}
