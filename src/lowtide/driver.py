@@ -8,7 +8,7 @@ from lowtide.codegen.pipeline import CodeGenerator, Fragment
 from lowtide.codegen.target import BASELINE, Target
 from lowtide.collector import COLLECTOR_PAUSE
 from lowtide.errors import InputError
-from lowtide.inputs import Input as Input
+from lowtide.inputs import Input
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
@@ -19,11 +19,10 @@ from lowtide.opt.context import Context
 from lowtide.opt.pipeline import optimise_alone, optimise_together
 from lowtide.targets import choose_target, for_cpu, names_no_machine
 
-NODES_FOR_EACH_JOB: Final = 10_000  # about half a second of a worker's time
-
 if TYPE_CHECKING:
     from lowtide.cmm import program as cmm
 
+NODES_FOR_EACH_JOB: Final = 10_000  # about half a second of a worker's time
 STG_SUFFIXES: Final = (".stg", ".json")
 THROUGH_CMM: Final = (".cmm", *STG_SUFFIXES)  # an input with any other name is LLVM IR
 
@@ -50,9 +49,8 @@ def compile_inputs(
     on_optimised: Callable[[Module], object] | None = None,
 ) -> tuple[bytes, Target]:
     """The output's bytes, and the target that they are for."""
-    for name in (source.name for source in inputs):
-        if name.lower().endswith(THROUGH_CMM) and not name.endswith(THROUGH_CMM):
-            raise InputError(f"the suffix of {name} chooses its language, and must be in lower case")
+    for source in inputs:
+        _check_suffix(source.name)
     monitor = monitor or Monitor()
     monitor.fuel = Fuel(options.fuel)
     with COLLECTOR_PAUSE:
@@ -142,22 +140,17 @@ def _available_cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
+def _check_suffix(name: str) -> None:
+    if name.lower().endswith(THROUGH_CMM) and not name.endswith(THROUGH_CMM):
+        raise InputError(f"the suffix of {name} chooses its language, and must be in lower case")
+
+
 def _read(inputs: Sequence[Input], options: Options, monitor: Monitor) -> tuple[Module, Target]:
     modules, target = [], options.target
     for source in sorted(inputs, key=lambda source: source.name.endswith(THROUGH_CMM)):  # only IR can name a target
-        if source.name.endswith(THROUGH_CMM):
-            from lowtide.front_ends import to_graph
-
-            target = for_cpu(target or choose_target(""), options.cpu)
-            modules.append(to_graph(_read_cmm(source, options, monitor), target, monitor))
-            continue
-        with monitor.stage("read"):
-            reader = Reader(source.text, source.name)
-            target = for_cpu(_target_of(reader, target), options.cpu)
-            modules.append(
-                reader.read(target.triple, target.layout, target.intrinsics, target.processor, monitor.naming)
-            )
-    module = modules[0]
+        read = _read_through_cmm if source.name.endswith(THROUGH_CMM) else _read_llvm
+        module, target = read(source, target, options, monitor)
+        modules.append(module)
     if len(modules) > 1:
         from lowtide.ir.link import link
 
@@ -169,6 +162,22 @@ def _read(inputs: Sequence[Input], options: Options, monitor: Monitor) -> tuple[
                 function.body.sweep()
     assert target is not None
     return module, target
+
+
+def _read_llvm(source: Input, wanted: Target | None, options: Options, monitor: Monitor) -> tuple[Module, Target]:
+    with monitor.stage("read"):
+        reader = Reader(source.text, source.name)
+        target = for_cpu(_target_of(reader, wanted), options.cpu)
+        return reader.read(target.triple, target.layout, target.intrinsics, target.processor, monitor.naming), target
+
+
+def _read_through_cmm(
+    source: Input, wanted: Target | None, options: Options, monitor: Monitor
+) -> tuple[Module, Target]:
+    from lowtide.front_ends import to_graph
+
+    target = for_cpu(wanted or choose_target(""), options.cpu)
+    return to_graph(_read_cmm(source, options, monitor), target, monitor), target
 
 
 def _read_cmm(source: Input, options: Options, monitor: Monitor) -> "cmm.Module":

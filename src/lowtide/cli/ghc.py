@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Final
 
 from lowtide.cli import system
+from lowtide.cli.signals import tidying_up
 from lowtide.driver import Options, compile_inputs
 from lowtide.errors import Error
 from lowtide.targets import choose_target
@@ -141,7 +142,7 @@ def _built_plugin(ghc: str) -> Path:
     if not home.is_dir():
         _check_version(ghc)
         home.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
+        with tidying_up(), tempfile.TemporaryDirectory(dir=home.parent) as scratch:
             _build_plugin(ghc, Path(scratch, "plugin"))
             try:
                 Path(scratch, "plugin").rename(home)

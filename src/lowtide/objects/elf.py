@@ -182,6 +182,6 @@ class _Writer:
         uses_gnu = any(entry.kind == "gnu_indirect_function" for entry in self.assembly.file.symbols.values())
         body[:16] = b"\x7fELF" + bytes([2, 2 if self.machine.big_endian else 1, 1, 3 if uses_gnu else 0]) + bytes(8)
         count = 0 if headers[0].size else len(headers)
-        fields_ = 1, self.machine.elf_number, 1, 0, 0, len(body), self.machine.elf_flags, 64, 0, 0, 64, count, 2
+        fields_ = 1, self.machine.elf_number, 1, 0, 0, len(body), 0, 64, 0, 0, 64, count, 2
         body[16:64] = dwarf.pack(self.machine, "HHIQQQIHHHHHH", *fields_)
         return bytes(body + table)

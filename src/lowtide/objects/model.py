@@ -198,7 +198,6 @@ class Machine(NamedTuple):
     type_prefix: str = "@"  # in `.type f, @function`
     preamble: tuple[str, ...] = ()
     distance_operator: str = ""  # with a width after it, how assembly spells `symbol - .` where that will not do
-    elf_flags: int = 0
     code_marker: str = ""  # a local symbol that tells the linker and other tools where instructions start
 
 

@@ -4,10 +4,11 @@ It is given numbered boxes and nothing from the input, and only coordinates are 
 share a layout, as most of a function's do from one pass to the next.
 """
 
-import shutil
 import subprocess
 from typing import Final, NamedTuple
 
+from lowtide.cli.signals import tidying_up
+from lowtide.cli.system import ending, find_program
 from lowtide.errors import Error
 
 PATIENCE: Final = 300  # seconds
@@ -36,17 +37,18 @@ class NoLayout(Error):
 
 
 def lay_out(shapes: list[Shape]) -> list[Layout]:
-    dot = shutil.which("dot")
+    dot = find_program("dot")
     if dot is None:
         raise NoLayout("drawing graphs needs Graphviz's 'dot', which is not on PATH (on Debian: apt install graphviz)")
     text = "".join(map(_description, shapes))
     try:
-        done = subprocess.run([dot, "-Tplain"], input=text, capture_output=True, text=True, timeout=PATIENCE)
+        with tidying_up():
+            done = subprocess.run([dot, "-Tplain"], input=text, capture_output=True, text=True, timeout=PATIENCE)
     except subprocess.TimeoutExpired:
         raise NoLayout(f"Graphviz's 'dot' had not laid the graphs out after {PATIENCE} seconds") from None
     answers = done.stdout.replace("\\\n", "").split("stop\n")[:-1]
     if len(answers) != len(shapes):
-        raise NoLayout(f"Graphviz's 'dot' failed with status {done.returncode}: {done.stderr.strip()[:200]}")
+        raise NoLayout(f"Graphviz's 'dot' failed with {ending(done.returncode)}: {done.stderr.strip()[:200]}")
     return list(map(_layout, answers))
 
 

@@ -17,6 +17,7 @@ from lowtide.targets.sparcv9.registers import ADDRESS_SCRATCH, FP, INS, LINK, OU
 
 LOOK_BACK: Final = 6  # instructions
 LOOK_AHEAD: Final = 3  # blocks
+LONGEST_LOOK: Final = 200  # instructions of each
 
 _FLAGS, _MEMORY = -1, -2  # these stand beside the registers in what an instruction reads and writes
 _IMMOVABLE: Final = frozenset(["fixed", "delays"])
@@ -118,14 +119,14 @@ def _is_harmless(instr: Instr, before: MachineBlock) -> bool:
 
 
 def _is_dead(register: int, block: MachineBlock, depth: int) -> bool:
-    for instr in block.instrs:
+    for instr in block.instrs[:LONGEST_LOOK]:
         if register in instr.uses or (instr.delayed is not None and register in instr.delayed.uses):
             return False
         if register in instr.defs or register in instr.clobbers:
             return True
-    return not block.succs or (
-        depth > 0 and len(block.succs) <= 2 and all(_is_dead(register, succ, depth - 1) for succ in block.succs)
-    )
+    if len(block.instrs) > LONGEST_LOOK or len(block.succs) > (2 if depth else 0):
+        return False
+    return all(_is_dead(register, succ, depth - 1) for succ in block.succs)
 
 
 def _skip_first_instructions(machine: MachineFunction, edges: list[tuple[list[MachineBlock], int]]) -> None:
