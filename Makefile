@@ -2,7 +2,9 @@
 # make test-compiled   the same, against a build that mypyc has compiled
 # make lint            check style, types and the direction of imports
 # make benchmark       compare with clang -O2; PROGRAMS="lua lz4" picks some
+# make benchmark-passes   what each optional pass is worth; PROGRAMS picks some
 # make benchmark-runtime   compare STG programs with the same in Haskell, under ghc -O2
+# make chart           draw the chart in docs/performance.md from its table
 # make fuzz            fuzz each reader for four minutes; READERS=cmm and FUZZ_SECONDS=60 change that
 
 PYTHON ?= python3
@@ -15,7 +17,7 @@ INSTALLED := $(VENV)/installed
 
 TEST_PACKAGES := autoconf binutils ccache chromium clang-14 clang-19 clang-22 cmake g++ g++-aarch64-linux-gnu g++-sparc64-linux-gnu \
 	distcc gdb ghc git graphviz libstb-dev llvm-19 ninja-build python3 qemu-user $(if $(shell command -v rustc),,rustc)
-BENCHMARK_PACKAGES := binutils clang-19 dpkg-dev duktape-dev g++ libstb-dev nlohmann-json3-dev tcl
+BENCHMARK_PACKAGES := binutils clang-19 dpkg-dev duktape-dev g++ libstb-dev nlohmann-json3-dev tcl time valgrind
 RUNTIME_BENCHMARK_PACKAGES := gcc ghc time
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
@@ -23,7 +25,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: test test-compiled lint benchmark benchmark-runtime fuzz clean
+.PHONY: test test-compiled lint benchmark benchmark-passes benchmark-runtime chart fuzz clean
 
 test: $(INSTALLED)
 	@$(call install_missing,$(TEST_PACKAGES))
@@ -45,9 +47,17 @@ benchmark: $(INSTALLED)
 	@$(call install_missing,$(BENCHMARK_PACKAGES))
 	$(BIN)/python -m benchmarks $(PROGRAMS)
 
+benchmark-passes: $(INSTALLED)
+	@$(call install_missing,$(BENCHMARK_PACKAGES))
+	$(BIN)/python -m benchmarks.passes $(PROGRAMS)
+
 benchmark-runtime: $(INSTALLED)
 	@$(call install_missing,$(RUNTIME_BENCHMARK_PACKAGES))
 	$(BIN)/python -m benchmarks.runtime $(PROGRAMS)
+
+chart: $(INSTALLED)
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[chart]'
+	$(BIN)/python -m benchmarks.chart
 
 fuzz: $(INSTALLED)
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[fuzz]'

@@ -1,67 +1,52 @@
-"""Measure the `lowtide compile` command itself: what a second core gains, what -O0 saves, and how soon it starts.
+"""Measure the `lowtide compile` command itself: how soon it starts, what -O0 saves, and what a second core gains.
 
-Run it on an idle machine, since two of the three are wall times. Each figure is the median of its rounds.
+Run it on an idle machine, since two of the three are wall times. Each ratio is the median over rounds.
 """
 
 import argparse
 import os
 import sys
 import tempfile
-import time
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 
-from benchmarks.__main__ import CLANG, run
-from benchmarks.programs import PROGRAMS, WORKLOADS
+from benchmarks.measuring import LOWTIDE, parse_arguments, run
+from benchmarks.programs import PROGRAMS
 
-LOWTIDE = [sys.executable, "-m", "lowtide"]
 HELLO = Path(__file__).parent.parent / "examples/hello.ll"
+START_UPS = 31
 
 
-def timed(*command: str | Path) -> tuple[float, float]:
-    """The wall time, and the CPU time."""
-    start = time.perf_counter()
-    _, cpu = run(*command)
-    return time.perf_counter() - start, cpu
+def start_up(folder: Path) -> float:
+    commands = [*LOWTIDE, "compile", HELLO, "-o", folder / "hello.o"], [sys.executable, "-c", "pass"]
+    return median(run(*commands[0]).wall_seconds - run(*commands[1]).wall_seconds for _ in range(START_UPS))
 
 
-def start_up(folder: Path, rounds: int) -> None:
-    command = [*LOWTIDE, "compile", HELLO, "-o", folder / "hello.o"]
-    run(*command)  # which caches the bytecode
-    extra = median(timed(*command)[0] - timed(sys.executable, "-c", "pass")[0] for _ in range(rounds))
-    print(f"{HELLO.name} takes {extra:.3f} s more than `python -c pass`", flush=True)
-
-
-def large_module(source: Path, folder: Path, jobs: int, rounds: int) -> None:
+def one_round(ir: Path, jobs: int) -> tuple[float, float, float]:
     settings = {"one.o": ["-O2", "-j1"], "several.o": ["-O2", f"-j{jobs}"], "quick.o": ["-O0", "-j1"]}
-    rows = [
-        [timed(*LOWTIDE, "compile", *flags, source, "-o", folder / name) for name, flags in settings.items()]
-        for _ in range(rounds)
-    ]
-    if (folder / "one.o").read_bytes() != (folder / "several.o").read_bytes():
+    one, several, quick = (run(*LOWTIDE, "compile", *flags, ir, "-o", ir.with_name(o)) for o, flags in settings.items())
+    if ir.with_name("one.o").read_bytes() != ir.with_name("several.o").read_bytes():
         sys.exit(f"-j1 and -j{jobs} made different objects")
-    one, several, quick = (tuple(map(median, zip(*column, strict=True))) for column in zip(*rows, strict=True))
-    print(f"-j1 takes {one[0]:.1f} s and -j{jobs} {several[0]:.1f} s, for the same object")
-    print(f"-j{jobs} is {one[0] / several[0]:.2f} times as fast, for {several[1] / one[1]:.2f} times the CPU time")
-    print(f"-O0 takes {quick[1] / one[1]:.2f} of the CPU time of -O2")
+    return quick.seconds / one.seconds, one.wall_seconds / several.wall_seconds, several.seconds / one.seconds
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", nargs="?", default="sqlite", help=f"{', '.join(PROGRAMS)}, or a file of IR")
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.compiling", description=__doc__)
     parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=1)
-    options = parser.parse_args()
+    options = parse_arguments(parser, PROGRAMS, repeats=1)
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    print(run(*LOWTIDE, "--version")[0].decode(), end="")
-    with tempfile.TemporaryDirectory() as name:
-        folder, source = Path(name), Path(options.program)
-        start_up(folder, 15 * options.rounds)
-        if options.program in PROGRAMS:
-            program, source = PROGRAMS[options.program], folder / "program.ll"
-            flags = ["-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm", f"-I{program.find_sources()}"]
-            run(*CLANG, *flags, f"-I{WORKLOADS}", WORKLOADS / program.workload, "-o", source)
-        large_module(source, folder, options.jobs, options.rounds)
+    print(run(*LOWTIDE, "--version").output.decode(), end="")
+    with tempfile.TemporaryDirectory() as folder:
+        print(f"{HELLO.name} takes {start_up(Path(folder)):.3f} s more than `python -c pass`")
+        print(f"{'':<10}{'CPU time of -O0':>18}{f'speed of -j{options.jobs}':>18}{'its CPU time':>18}   over -O2 -j1")
+        rows = []
+        for name in options.names:
+            ir = PROGRAMS[name].emit_ir(Path(folder))
+            rows.append(
+                list(map(median, zip(*[one_round(ir, options.jobs) for _ in range(options.repeats)], strict=True)))
+            )
+            print(f"{name:<10}" + "".join(f"{ratio:18.2f}" for ratio in rows[-1]), flush=True)
+    print(f"{'geomean':<10}" + "".join(f"{geometric_mean(column):18.2f}" for column in zip(*rows, strict=True)))
 
 
 if __name__ == "__main__":

@@ -1,104 +1,79 @@
-"""What each optional pass is worth: how much slower a program runs without it, and how much sooner it compiles.
+"""What each optional pass is worth, and what it costs.
 
-Each figure is that of a build without one pass, over that of the usual build at -O2. Times are CPU times, and
-the ratio of run times is the median over pairs of runs. A pass that does not change a program is not timed on it.
+Its worth is how many instructions a program runs without it, and how large it is, over the same of the usual build at
+-O2. Its cost is its share of the usual build's compile time. The table gives the means over the programs.
 """
 
 import argparse
 import sys
 import tempfile
-from functools import cache
+from functools import cached_property
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import fmean, geometric_mean
 
-from benchmarks.__main__ import CLANG, code_size, run
-from benchmarks.programs import PROGRAMS, WORKLOADS, Program
+from benchmarks.measuring import LOWTIDE, code_size, parse_arguments, run, run_in_pairs
+from benchmarks.programs import PROGRAMS, Program
 from lowtide.opt.pipeline import OPTIONAL_PASSES
 
-Ratios = tuple[float, float, float]  # run time, compile time and code size
+Figures = tuple[float, float, float]  # the slowdown, the growth in size, and the share of compile time
 
 
 class Build:
-    def __init__(self, program: Program, ir: Path, name: str, flags: list[str]) -> None:
+    def __init__(self, program: Program, ir: Path, name: str, *flags: str) -> None:
         self.object = ir.with_name(f"{name}.o")
-        _, self.compile_time = run(sys.executable, "-m", "lowtide", "compile", "-j1", *flags, ir, "-o", self.object)
-        self.command = [ir.with_name(name), *([WORKLOADS / program.script] if program.script else [])]
-        run("cc" if program.workload.endswith(".c") else "c++", self.object, "-o", self.command[0], "-lm", "-pthread")
+        self.messages = run(*LOWTIDE, "compile", "-j1", *flags, ir, "-o", self.object).messages
+        self.command = program.link(self.object)
 
-
-@cache
-def instructions(build: Build) -> tuple[bytes, float]:
-    """What the program prints, and how many instructions it runs."""
-    counts = build.object.with_suffix(".counts")
-    flags = ["--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={counts}"]
-    output, _ = run("valgrind", *flags, *build.command)
-    [total] = [line.split()[1] for line in counts.read_text().splitlines() if line.startswith("summary:")]
-    return output, float(total)
+    @cached_property
+    def counted(self) -> tuple[bytes, int]:
+        """What the program prints, and how many instructions it runs."""
+        counts = self.object.with_suffix(".counts")
+        done = run("valgrind", "--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={counts}", *self.command)
+        return done.output, int(counts.read_text().rpartition("summary:")[2].split()[0])
 
 
 def slowdown(usual: Build, without: Build, repeats: int | None) -> float:
     """With no `repeats`, by counting instructions."""
     if usual.object.read_bytes() == without.object.read_bytes():
         return 1.0
-    ratios = []
-    for _ in range(repeats or 1):
-        (expected, before), (output, after) = (
-            run(*x.command) if repeats else instructions(x) for x in (usual, without)
-        )
-        if output != expected:
-            raise RuntimeError("the two builds print different things")
-        ratios.append(after / before)
-    return median(ratios)
+    if repeats:
+        return run_in_pairs(without.command, usual.command, repeats)[0].ratio
+    if without.counted[0] != usual.counted[0]:
+        sys.exit(f"{without.command[0]} and {usual.command[0]} print different things")
+    return without.counted[1] / usual.counted[1]
 
 
-def measure(program: Program, passes: list[str], repeats: int | None, folder: Path) -> dict[str, Ratios]:
-    ir, includes = folder / "program.ll", [f"-I{program.find_sources()}", f"-I{WORKLOADS}"]
-    run(
-        *CLANG, "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm", *includes, WORKLOADS / program.workload, "-o", ir
-    )
-    builds = [Build(program, ir, "usual", []) for _ in range(3)]  # every figure rests on this one's compile time
-    usual, compile_time = builds[-1], median(build.compile_time for build in builds)
+def measure(program: Program, passes: list[str], repeats: int | None, folder: Path) -> dict[str, Figures]:
+    ir = program.emit_ir(folder)
+    usual = Build(program, ir, "usual", "--time-passes")
+    seconds = {words[0]: float(words[1]) for words in map(str.split, usual.messages) if words}
     found = {}
     for name in passes:
-        without = Build(program, ir, name, ["--disable-pass", name])
-        sizes = code_size(without.object), code_size(usual.object)
-        found[name] = slowdown(usual, without, repeats), without.compile_time / compile_time, sizes[0] / sizes[1]
-        print(f"  {name}:", *(f"{ratio:.3f}" for ratio in found[name]), file=sys.stderr, flush=True)
+        without = Build(program, ir, name, "--disable-pass", name)
+        growth = code_size(without.object) / code_size(usual.object)
+        found[name] = slowdown(usual, without, repeats), growth, seconds.get(name, 0.0) / seconds["total"]
+        print(f"  {name}:", *(f"{figure:.3f}" for figure in found[name]), file=sys.stderr, flush=True)
     return found
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.passes", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="PROGRAM", help=f"{', '.join(PROGRAMS)} (default: all)")
     parser.add_argument("--pass", dest="passes", action="append", choices=OPTIONAL_PASSES, help="only this pass")
-    parser.add_argument("--repeats", type=int, default=5, metavar="N", help="pairs of runs (default: 5)")
-    parser.add_argument("--count", action="store_true", help="count instructions with valgrind in place of run time")
-    options = parser.parse_args()
-    if unknown := [name for name in options.names if name not in PROGRAMS]:
-        parser.error(f"there is no program '{unknown[0]}'")
-    if options.repeats < 1:
-        parser.error("--repeats must be at least 1")
-
-    passes, results = options.passes or OPTIONAL_PASSES, {}
-    for name in options.names or PROGRAMS:
+    parser.add_argument("--time", action="store_true", help="time pairs of runs, in place of counting instructions")
+    options = parse_arguments(parser, PROGRAMS, repeats=11)
+    passes, repeats, results = options.passes or OPTIONAL_PASSES, options.repeats if options.time else None, {}
+    for name in options.names:
         print(f"measuring {name}", file=sys.stderr, flush=True)
-        try:
-            with tempfile.TemporaryDirectory() as folder:
-                results[name] = measure(
-                    PROGRAMS[name], passes, None if options.count else options.repeats, Path(folder)
-                )
-        except (RuntimeError, OSError) as error:
-            print(f"{name} failed: {error}", file=sys.stderr)
-            return 1
-    speed = "Instructions" if options.count else "Run time"
-    print(f"| Without | {speed} | Compile time | Code size | Slowest program |\n|---|---|---|---|---|")
+        with tempfile.TemporaryDirectory() as folder:
+            results[name] = measure(PROGRAMS[name], passes, repeats, Path(folder))
+    speed = "Run time" if options.time else "Instructions"
+    print(f"| Without | {speed} | At worst | Code size | Its share of compile time |\n|---|---|---|---|---|")
     for pass_name in passes:
-        rows = {name: found[pass_name] for name, found in results.items()}
-        means = " | ".join(f"{geometric_mean(column):.3f}" for column in zip(*rows.values(), strict=True))
-        worst = max(rows, key=lambda name: rows[name][0])
-        print(f"| `{pass_name}` | {means} | {worst}, {rows[worst][0]:.3f} |")
-    return 0
+        slowdowns, growths, shares = zip(*(found[pass_name] for found in results.values()), strict=True)
+        worst, program = max(zip(slowdowns, results, strict=True))
+        speeds = f"{geometric_mean(slowdowns):.3f} | {worst:.3f}, {program}"
+        print(f"| `{pass_name}` | {speeds} | {geometric_mean(growths):.3f} | {fmean(shares):.1%} |")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

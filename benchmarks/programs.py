@@ -7,6 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.measuring import run
+
+CLANG = ["clang-19", "-w", "-fPIE", "-O2"]
 WORKLOADS = Path(__file__).parent / "workloads"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lowtide-benchmarks"
 
@@ -16,6 +19,18 @@ class Program:
     workload: str  # a file that includes the program's sources, and gives it work
     find_sources: Callable[[], Path] = lambda: WORKLOADS
     script: str | None = None
+
+    def emit_ir(self, folder: Path) -> Path:
+        """IR that no pass of LLVM's has touched."""
+        ir, flags = folder / "program.ll", ["-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm"]
+        run(*CLANG, *flags, f"-I{self.find_sources()}", f"-I{WORKLOADS}", WORKLOADS / self.workload, "-o", ir)
+        return ir
+
+    def link(self, compiled: Path) -> list[Path]:
+        """Gives the command that runs the workload."""
+        executable = compiled.with_suffix("")
+        run("cc" if self.workload.endswith(".c") else "c++", compiled, "-o", executable, "-lm", "-pthread")
+        return [executable, WORKLOADS / self.script] if self.script else [executable]
 
 
 def _quietly(*command: str, cwd: Path) -> None:

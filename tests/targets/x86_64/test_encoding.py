@@ -15,7 +15,7 @@ import pytest
 from lowtide.codegen.machine import FLOAT, Address, Instr
 from lowtide.objects.model import Code
 from lowtide.targets.x86_64 import vector_instructions  # noqa: F401
-from lowtide.targets.x86_64.encoding import CONDITIONS, X86Form, encode, text
+from lowtide.targets.x86_64.encoding import CONDITIONS, Recipe, X86Form, encode, text
 from lowtide.targets.x86_64.instructions import FORMS
 from lowtide.targets.x86_64.registers import RSP, XMM
 from tests.toolchain import run_tool
@@ -39,15 +39,15 @@ USES_SSE = re.compile(r"\{f\}|^(?:cvt|vf|p(?!ush|op|ause|refetch)|mov(?:d|q \{u\
 
 
 def sizes(form: X86Form) -> list[int]:
-    if "S" not in form.prefixes:
+    if "S" not in form.encoding.split():
         return [4, 8] if "{f}" in form.template else [8]
-    return [1, 2, 4, 8] if form.addend in ("w", "x") and not form.name.startswith("IMUL") else [4, 8]
+    return [1, 2, 4, 8] if Recipe(form, 8).addend in ("w", "x") and not form.name.startswith("IMUL") else [4, 8]
 
 
 def bank(form: X86Form, role: str) -> tuple[int, ...]:
     if role == "d":
         return XMM if form.result == FLOAT else GENERAL
-    has_size = form.operand_sizes.get(role) or (role == "m" and GENERAL_SOURCE.match(form.template))
+    has_size = f"{{{role}:" in form.template or (role == "m" and GENERAL_SOURCE.match(form.template))
     return XMM if USES_SSE.search(form.template) and not has_size else GENERAL
 
 
@@ -60,7 +60,7 @@ def random_address(rng: random.Random) -> Address:
 
 
 def instances(form: X86Form) -> Iterator[Instr]:
-    rng, roles = random.Random(form.name), form.operand_sizes
+    rng, roles, recipe = random.Random(form.name), re.findall(r"\{(\w)", form.template), Recipe(form, 8)
     for index in range(SAMPLES if "{" in form.template else 1):
         size, address = rng.choice(sizes(form)), None
         if "{t}" in form.template:
@@ -71,10 +71,10 @@ def instances(form: X86Form) -> Iterator[Instr]:
         uses += rng.sample(XMM, 2) if "v" in roles else []
         uses += address.registers if address else [rng.choice(bank(form, "m"))] if "m" in roles else []
         defs = [rng.choice(bank(form, "d"))]
-        if form.modrm == "d" and "m" not in roles:
+        if recipe.modrm == "d" and "m" not in roles:
             uses = defs
         fitting = [
-            n for n in IMMEDIATES.get(form.immediate, [0]) if form.immediate != "iz" or abs(n) < 1 << 8 * size - 1
+            n for n in IMMEDIATES.get(recipe.immediate, [0]) if recipe.immediate != "iz" or abs(n) < 1 << 8 * size - 1
         ]
         instr = Instr(form, defs, uses, size, rng.choice(fitting), address)
         instr.condition = list(CONDITIONS)[index % 16]
@@ -96,7 +96,7 @@ def assert_binutils_agrees(instrs: list[Instr], folder: Path) -> None:
         code = Code()
         encode(instr, code)
         for fixup in code.fixups:  # a jump's target, which is as far away as its form is meant for
-            distance = -100 if instr.form.immediate == "cb" else 1000
+            distance = -100 if instr.Recipe(form, 8).immediate == "cb" else 1000
             fixup.kind.patch(code.data, fixup.offset, distance - fixup.offset + fixup.addend)
             theirs.append(f"{fixup.symbol} = . + {distance}")
         ours.append(".byte " + ",".join(map(str, code.data)))
