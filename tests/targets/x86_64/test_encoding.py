@@ -96,7 +96,7 @@ def assert_binutils_agrees(instrs: list[Instr], folder: Path) -> None:
         code = Code()
         encode(instr, code)
         for fixup in code.fixups:  # a jump's target, which is as far away as its form is meant for
-            distance = -100 if instr.Recipe(form, 8).immediate == "cb" else 1000
+            distance = -100 if Recipe(instr.form, 8).immediate == "cb" else 1000
             fixup.kind.patch(code.data, fixup.offset, distance - fixup.offset + fixup.addend)
             theirs.append(f"{fixup.symbol} = . + {distance}")
         ours.append(".byte " + ",".join(map(str, code.data)))
