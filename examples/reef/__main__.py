@@ -15,14 +15,13 @@ parser.add_argument("program", type=Path)
 parser.add_argument("-o", dest="output", type=Path)
 options = parser.parse_args()
 try:
-    declarations = Parser(options.program.read_text("utf-8")).program()
-    check(declarations)
-    module = generate(declarations)
+    check(program := Parser(options.program.read_text("utf-8")).program())
+    module = generate(program)
     if options.output:
         options.output.write_text(module.text(), "utf-8")
     else:
         lowtide.jit(module).main()
 except ReefError as error:
-    sys.exit(f"{options.program}:{error}")
+    sys.exit(f"{options.program}:{error.args[0]}: {error.args[1]}")
 except (lowtide.Error, OSError) as error:
     sys.exit(f"{options.program}: {error}")

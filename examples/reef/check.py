@@ -3,8 +3,6 @@
 A type is an Unknown, or a tuple of a name and other types.
 """
 
-from functools import reduce
-
 from .syntax import COMPARISONS, Node, ReefError
 
 INT, BOOL, STRING, UNIT = ("Int",), ("Bool",), ("String",), ("Unit",)
@@ -26,8 +24,8 @@ def unknowns(t) -> set[Unknown]:
     return {t} if isinstance(t := known(t), Unknown) else set().union(*map(unknowns, t[1:]))
 
 
-def function(*types):
-    return reduce(lambda result, parameter: ("Function", parameter, result), reversed(types))
+def function(first, *rest):
+    return ("Function", first, function(*rest)) if rest else first
 
 
 def show(t) -> str:
@@ -62,47 +60,39 @@ def written(node: Node, parameters: dict):
     return parameters[head.parts[0]]
 
 
-def bind(name: Node, value: Node, scope: dict) -> dict:
-    """Each name has a type, and the unknowns in it that each use may choose afresh."""
-    name.type = Unknown()
-    unify(
-        name.type,
-        infer(value, scope | {name.parts[0]: (name.type, set())} if value.kind == "fun" else scope),
-        name.line,
-    )
-    fixed = set().union(*(unknowns(t) - generic for t, generic in scope.values()))
-    return scope | {name.parts[0]: (name.type, unknowns(name.type) - fixed)}
-
-
-def with_names(pattern: Node, scope: dict) -> dict:
-    if pattern.kind == "name":
-        return scope | {pattern.parts[0]: (Unknown(), set())}
-    return reduce(lambda inner, x: with_names(x, inner) if isinstance(x, Node) else inner, pattern.parts, scope)
-
-
 def infer(node: Node, scope: dict):
-    line, result = node.line, Unknown()
+    """The scope has each name's type, and the unknowns in it that each use may choose afresh. A binder adds to it."""
+    line, result, inner = node.line, Unknown(), dict(scope)
     match node.kind, node.parts:
         case "constant", [value]:
             result = CONSTANTS[type(value)]
+        case "binder", [name]:
+            scope[name] = result, set()
         case "name" | "constructor", [name]:
             if name not in scope:
                 raise ReefError(line, f"there is no '{name}'")
             result = instance(scope[name][0], {x: Unknown() for x in scope[name][1]})
         case "let", [name, value, body]:
-            result = infer(body, bind(name, value, scope))
+            t = unify(infer(name, inner), infer(value, inner if value.kind == "fun" else scope), line)
+            inner[name.parts[0]] = t, unknowns(t).difference(*(unknowns(u) - free for u, free in scope.values()))
+            result = infer(body, inner)
+        case "type", [head, constructors, body]:
+            parameters = {x.parts[0]: Unknown() for x in head.parts[1:]}
+            head.type = written(head, parameters)
+            for constructor in constructors:
+                name, *fields = constructor.type = written(constructor, parameters)
+                inner[name] = function(*fields, head.type), set(parameters.values())
+            result = infer(body, inner)
         case "fun", [parameters, body]:
-            inner = reduce(lambda inner, x: with_names(x, inner), parameters, scope)
             result = function(*(infer(x, inner) for x in parameters), infer(body, inner))
         case "match", [subject, cases]:
             t = infer(subject, scope)
             for pattern, body in cases:
-                inner = with_names(pattern, scope)
-                unify(t, infer(pattern, inner), pattern.line)
+                unify(t, infer(pattern, inner := dict(scope)), pattern.line)
                 unify(result, infer(body, inner), body.line)
         case kind, parts:
             types, a = [infer(part, scope) for part in parts], Unknown()
-            signature = {
+            *wanted, result = {
                 "call": [function(*types[1:], result), *types[1:], result],
                 "if": [BOOL, a, a, a],
                 ";": [*[UNIT] * (len(types) - 1), a, a],
@@ -111,23 +101,11 @@ def infer(node: Node, scope: dict):
                 "::": [a, ("List", a), ("List", a)],
                 "^": [STRING] * 3,
             }.get(kind, [INT, INT, BOOL if kind in COMPARISONS else INT])
-            for wanted, given, part in zip(signature, types, parts, strict=False):
-                unify(*((given, wanted) if kind == "call" else (wanted, given)), part.line)
-            result = signature[-1]
+            for t, given, part in zip(wanted, types, parts, strict=True):
+                unify(*((given, t) if kind == "call" else (t, given)), part.line)
     node.type = result
     return result
 
 
-def check(declarations: list[Node]) -> None:
-    scope = {"print": (function(STRING, UNIT), set()), "show": (function(INT, STRING), set())}
-    for node in declarations:
-        if node.kind == "let":
-            scope = bind(*node.parts, scope)
-            continue
-        head, constructors = node.parts
-        parameters = {x.parts[0]: Unknown() for x in head.parts[1:]}
-        for constructor in constructors:
-            name, *fields = written(constructor, parameters)
-            constructor.type = name, fields
-            scope[name] = function(*fields, written(head, parameters)), set(parameters.values())
-        node.type = written(head, parameters)
+def check(program: Node) -> None:
+    infer(program, {"print": (function(STRING, UNIT), set()), "show": (function(INT, STRING), set())})

@@ -4,30 +4,36 @@ import re
 from dataclasses import dataclass
 
 TOKEN = re.compile(r'#.*|"[^"]*"|\w+|[<>=!]=|[-=]>|::|\S')
-KEYWORDS = {"type", "let", "in", "fun", "if", "then", "else", "match", "with", "end"}
+STARTS_ATOM = re.compile(r'(?!(type|let|in|fun|if|then|else|match|with|end)$)[\w"(\[]')
 COMPARISONS = {"==", "!=", "<", "<=", ">", ">="}
 PRECEDENCE = [{"=>"}, COMPARISONS, {"::", "^"}, {"+", "-"}, {"*", "/", "%"}]
 TO_THE_RIGHT = {"=>", "::", "^"}
 
 
 class ReefError(Exception):
-    def __init__(self, line: int, cause: str) -> None:
-        super().__init__(f"{line}: {cause}")
+    """Its arguments are a line and a cause."""
 
 
-@dataclass(eq=False)
+@dataclass
 class Node:
-    kind: str  # a keyword, an operator, "constant", "name", "constructor", "call", "list" or "tuple"
+    kind: str  # a keyword, an operator, "constant", "name", "binder", "constructor", "call", "list" or "tuple"
     line: int
     parts: tuple
     type: object = None  # which the checker fills in
 
 
+def pattern(node: Node, kinds=("name", "constant", "constructor", "call", "::", "list", "tuple")) -> Node:
+    """The same expression, with names that bind."""
+    if node.kind not in kinds:
+        raise ReefError(node.line, "this cannot be bound")
+    parts = tuple(pattern(x) if isinstance(x, Node) else x for x in node.parts)
+    return Node("binder" if node.kind == "name" else node.kind, node.line, parts)
+
+
 class Parser:
     def __init__(self, text: str) -> None:
-        lines = text.splitlines() or [""]
-        self.tokens = [(t, n) for n, line in enumerate(lines, 1) for t in TOKEN.findall(line) if t[0] != "#"]
-        self.tokens = [("", len(lines)), *reversed(self.tokens)]
+        tokens = [(t, n) for n, line in enumerate(text.split("\n"), 1) for t in TOKEN.findall(line) if t[0] != "#"]
+        self.tokens = [("", tokens[-1][1] if tokens else 1), *reversed(tokens)]
 
     def peek(self) -> str:
         return self.tokens[-1][0]
@@ -40,38 +46,33 @@ class Parser:
             raise ReefError(self.tokens[-1][1], f"expected '{token}', not '{self.peek()}'")
         return read()
 
-    def separated(self, read, separator: str) -> list:
+    def separated(self, read, separator: str) -> tuple:
         items = [read()]
         while self.accept(separator):
             items.append(read())
-        return items
+        return tuple(items)
 
-    def program(self) -> list[Node]:
-        declarations = []
-        while self.peek():
-            line = self.tokens[-1][1]
-            if self.accept("type"):
-                parts = self.call(), self.after("=", lambda: self.separated(self.call, "|"))
-                declarations.append(Node("type", line, parts))
-            else:
-                declarations.append(Node("let", line, self.after("let", self.binding)))
-        return declarations
+    def program(self) -> Node:
+        """Each declaration holds the rest of the program, as a `let` holds its body."""
+        line = self.tokens[-1][1]
+        if self.accept("type"):
+            head, _ = self.call(), self.after("=")
+            return Node("type", line, (head, self.separated(self.call, "|"), self.program()))
+        if self.peek():
+            return Node("let", line, (*self.after("let", self.binding), self.program()))
+        return Node("constant", line, (None,))
 
     def binding(self) -> tuple[Node, Node]:
         """`f x y = e` is `f = fun x y -> e`."""
-        name, *parameters = self.names()
-        value = self.after("=", self.sequence)
+        (name, *parameters), value = self.names(), self.after("=", self.sequence)
         return name, Node("fun", name.line, (parameters, value)) if parameters else value
 
     def names(self) -> list[Node]:
-        names = [self.atom(), *self.atoms()]
-        if wrong := [name for name in names if name.kind != "name"]:
-            raise ReefError(wrong[0].line, "expected a name")
-        return names
+        return [pattern(atom, ["name"]) for atom in self.atoms()]
 
     def sequence(self) -> Node:
-        first, *rest = self.separated(self.expression, ";")
-        return Node(";", first.line, (first, *rest)) if rest else first
+        steps = self.separated(self.expression, ";")
+        return Node(";", steps[0].line, steps) if steps[1:] else steps[0]
 
     def expression(self) -> Node:
         line, expression = self.tokens[-1][1], self.expression
@@ -81,14 +82,11 @@ class Parser:
             return Node("fun", line, (self.names(), self.after("->", expression)))
         if self.accept("if"):
             return Node("if", line, (expression(), self.after("then", expression), self.after("else", expression)))
-        if self.accept("match"):
-            subject, _ = expression(), self.after("with", lambda: self.accept("|"))
-            cases, _ = (
-                self.separated(lambda: (self.operation(), self.after("->", self.sequence)), "|"),
-                self.after("end"),
-            )
-            return Node("match", line, (subject, cases))
-        return self.operation()
+        if not self.accept("match"):
+            return self.operation()
+        subject, _ = expression(), self.after("with", lambda: self.accept("|"))
+        cases = self.separated(lambda: (pattern(self.operation()), self.after("->", self.sequence)), "|")
+        return self.after("end", lambda: Node("match", line, (subject, cases)))
 
     def operation(self, level: int = 0) -> Node:
         if level == len(PRECEDENCE):
@@ -100,25 +98,22 @@ class Parser:
         return left
 
     def call(self) -> Node:
-        head, arguments = self.atom(), self.atoms()
-        return Node("call", head.line, (head, *arguments)) if arguments else head
+        atoms = self.atoms()
+        return Node("call", atoms[0].line, atoms) if atoms[1:] else atoms[0]
 
-    def atoms(self) -> list[Node]:
-        atoms = []
-        while re.match(r'[\w"(\[]', self.peek()) and self.peek() not in KEYWORDS:
-            atoms.append(self.atom())
-        return atoms
+    def atoms(self) -> tuple:
+        return (self.atom(), *(self.atoms() if STARTS_ATOM.match(self.peek()) else ()))
 
     def atom(self) -> Node:
-        token, line = self.tokens.pop() if self.peek() else self.tokens[-1]
+        token, line = self.tokens.pop()
         if closing := {"(": ")", "[": "]"}.get(token):
-            items, _ = [] if self.peek() == closing else self.separated(self.sequence, ","), self.after(closing)
+            items, _ = () if self.peek() == closing else self.separated(self.sequence, ","), self.after(closing)
             if token == "(" and len(items) < 2:
                 return items[0] if items else Node("constant", line, (None,))
-            return Node("list" if token == "[" else "tuple", line, tuple(items))
+            return Node("list" if token == "[" else "tuple", line, items)
         if re.fullmatch(r'[0-9]{1,18}|".*"|true|false', token):
             value = int(token) if token.isdecimal() else token[1:-1] if token[0] == '"' else token == "true"
             return Node("constant", line, (value,))
-        if not token.isidentifier() or token in KEYWORDS:
+        if not (token.isidentifier() and STARTS_ATOM.match(token)):
             raise ReefError(line, f"expected an expression, not '{token}'")
         return Node("constructor" if token[0].isupper() else "name", line, (token,))
