@@ -1,5 +1,7 @@
 """What `jit` and `compile` take, and what a library offers."""
 
+import copy
+import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -45,6 +47,7 @@ def test_llvmlite_modules_are_sources() -> None:
     ("source", "options", "message"),
     [
         ("absent.ll", {}, "cannot read absent.ll"),
+        ("a\0b", {}, "null byte"),
         (b"define", {}, "not bytes"),
         (TWICE, {"level": 3}, "level must be 0, 1 or 2"),
         (TWICE, {"symbols": {"x": "text"}}, "must be an address"),
@@ -112,6 +115,15 @@ def test_a_callback_needs_a_declared_type(tmp_path: Path) -> None:
         with pytest.raises(lowtide.Error, match="no source declares its type"):
             lowtide.jit(source, symbols={"fmod": max, "ask": abs})
     assert lowtide.jit([path, "declare i64 @ask(i64)"], symbols={"ask": abs, "unused": max}).f(-3) == 3
+
+
+def test_loaded_code_and_types_are_never_duplicated() -> None:
+    library = lowtide.jit(TWICE)
+    things = [library, library.twice, lowtide.f64, lowtide.Struct("S", x=lowtide.i8)]
+    assert copy.deepcopy(things) == things and copy.copy(library) is library
+    for thing in things[:2]:
+        with pytest.raises(lowtide.Error, match="cannot be pickled"):
+            pickle.dumps(thing)
 
 
 def test_a_misspelt_name_gets_a_suggestion() -> None:

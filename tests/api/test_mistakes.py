@@ -4,6 +4,7 @@ import numpy
 import pytest
 
 import lowtide
+import lowtide.cmm
 from lowtide import Array, Const, Module, Pointer, Struct, f64, i32, i64, ptr, u8
 
 Point = Struct("Point", x=f64, y=f64)
@@ -22,6 +23,7 @@ CASES = {
     "puts(text='')": "by position, not by keyword",
     "Signature(None, convention='ir')": "must be 'c' or 'tail'",
     "Array(f64)": "square brackets",
+    "b.var(lowtide.cmm.String)": "only a module of `lowtide.cmm` has a collector",
     "Struct(i64)": "a type's name must be a str",
     "Module(1)": "a module's name must be a str",
     "module.declare([], None)": "cannot be a symbol's name",

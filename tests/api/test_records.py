@@ -278,6 +278,7 @@ def test_code_stops_where_a_callback_raises() -> None:
 
 
 MISTAKES = [
+    ("the field 'x' cannot be Leaf", lambda m, b, leaf: Struct("S", x=Leaf)),
     ("Leaf has no field 'values', only value", lambda m, b, leaf: leaf.values),
     ("the field 'value' must be i64, not the Python str", lambda m, b, leaf: b.new(Leaf, value="a")),
     ("`new` takes a Record and its fields by name", lambda m, b, leaf: b.new(Array[i64])),
@@ -287,7 +288,7 @@ MISTAKES = [
     ("i64 cannot be converted to Leaf", lambda m, b, leaf: leaf.value.to(Leaf)),
     ("this has no address", lambda m, b, leaf: b.address_of(leaf, "value")),
     ("this has no address", lambda m, b, leaf: b.var(0).address),
-    ("cannot be kept behind a plain pointer", lambda m, b, leaf: b.const(8, Pointer[Leaf])[0]),
+    ("what a pointer points at cannot be Leaf", lambda m, b, leaf: b.const(8, Pointer[Leaf])[0]),
     ("an array's length cannot be changed", lambda m, b, leaf: setattr(b.new(String, 1), "length", 2)),
     ("Object has no fields", lambda m, b, leaf: leaf.to(Object).value),
     ("a value is a scalar of up to 64 bits", lambda m, b, leaf: b.var(Struct("S", x=i64))),

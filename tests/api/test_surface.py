@@ -1,54 +1,99 @@
-"""The public API has to keep working for good, so a change to it must be deliberate."""
+"""The public API has to keep working for good, so a change to it must be deliberate. `surface.txt` lists it."""
 
 import inspect
-from operator import attrgetter
+import re
+from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 
 import lowtide
-from lowtide import cmm, stg
+from lowtide import Array, Pointer, cmm, i64, stg
+from tests.toolchain import ROOT
 
-NAMES = """jit compile Library Function Error Thrown __version__ Module Builder Block Value Variable Type
-    Array Const Pointer Signature
-    Struct boolean i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 ptr"""
-MEMBERS = {
-    "Module": "assembly declare define function ir string variable",
-    "Function": "address assembly ctypes ir name",
-    "Library": "",
-    "Value": "to type",
-    "Struct": "define fields offset",
-    "Builder": """address_of all any at bitcast block branch break_ case catch const continue_ default elif_ else_ enter
-        for_range if_ jump max min quotient remainder ret select sqrt switch tail_call throw trap try_ unreachable var
-        while_""",
-    "cmm.Module": "assembly declare define foreign function string text variable",
-    "cmm.Record": "define fields",
-    "cmm.Held": "",
-    "stg.Module": "assembly data declare define foreign function text value",
-    "stg.Term": "as_ to",
-    "stg.Var": "as_ name to",
-    "stg.Held": "constructor to",
-    "stg.prelude": """concat_map drop fail filter fold_left fold_right head iterate length map put_line put_string range
-        replicate reverse sum tail take take_while zip_with""",
-}
-MEMBERS["cmm.Builder"] = MEMBERS["Builder"] + " is_ new put"
-PARAMETERS = {
-    "jit": "source level cpu symbols libraries release_gil cache perf_map max_heap max_stack gc_stress",
-    "compile": "source output target level emit cpu",
-}
+# Only Lowtide makes the instances of the other classes.
+CONSTRUCTED = "Module Struct Signature cmm.Module cmm.Record stg.Module stg.Var".split()
 
 
-def test_the_names() -> None:
-    assert set(lowtide.__all__) == set(NAMES.split())
-    assert set(cmm.__all__) == set("Module Builder Record Array String Object Held".split())
-    forms = "lambda_ let letrec if_ match cons do lazy strict throw try_ primitive"
-    assert set(stg.__all__) == set(f"Module Data Term Var Held prelude {forms}".split())
+@pytest.fixture(scope="module")
+def samples() -> dict[str, list[object]]:
+    """Instances of each class, since their attributes are public too."""
+    module, records, terms = lowtide.Module(), cmm.Module(), stg.Module()
+    function, leaf, data = module.declare("f", None, [i64]), cmm.Record("Leaf", x=i64), terms.data("T", A=[])
+    with module.define(function) as b, records.define(records.declare("g", leaf)) as c:
+        block, variables = b.block(), [b.var(0), c.var(0), module.variable("v", i64), records.variable("w", leaf)]
+        c.ret(c.new(leaf))
+    terms.value("a", data.A)
+    library = lowtide.jit([module, records, terms], level=0)
+    return {
+        "Library": [lowtide.jit(stg.Module())],
+        "Function": [library.f, library.g],
+        "Error": [lowtide.Error()],
+        "Thrown": [lowtide.Thrown(1)],
+        "Module": [module],
+        "Builder": [b],
+        "Block": [block],
+        "Value": [function, b.parameters[0]],
+        "Variable": variables,
+        "Type": [lowtide.boolean],
+        "Array": [Array[i64], Array[i64, 2]],
+        "Const": [lowtide.Const[i64]],
+        "Pointer": [Pointer[i64]],
+        "Signature": [function.type],
+        "Struct": [lowtide.Struct("S", x=i64)],
+        "cmm.Module": [records],
+        "cmm.Builder": [c],
+        "cmm.Record": [leaf],
+        "cmm.Array": [cmm.Array[i64]],
+        "cmm.Held": [library.g()],
+        "stg.Module": [terms],
+        "stg.Data": [data],
+        "stg.Term": [data.A, stg.lazy(1)],
+        "stg.Var": [stg.Var("x")],
+        "stg.Held": [library.a],
+    }
 
 
-@pytest.mark.parametrize("name", MEMBERS)
-def test_the_members_of_a_class(name: str) -> None:
-    assert {member for member in dir(attrgetter(name)(lowtide)) if member[0] != "_"} == set(MEMBERS[name].split())
+def exports() -> dict[str, object]:
+    packages = {"": lowtide, "cmm.": cmm, "stg.": stg}
+    return {prefix + name: getattr(package, name) for prefix, package in packages.items() for name in package.__all__}
 
 
-@pytest.mark.parametrize("name", PARAMETERS)
-def test_the_parameters_of_a_function(name: str) -> None:
-    assert list(inspect.signature(getattr(lowtide, name)).parameters) == PARAMETERS[name].split()
+def members(instance: object) -> list[str]:
+    return [name for name in dir(instance) if name[0] != "_" and not hasattr(Exception, name)]
+
+
+def parameters(function: object) -> str:
+    """An operand is positional-only, so that its name is free to change, and an option is keyword-only."""
+    listed = inspect.signature(function).parameters.values()
+    assert all(each.kind is not each.POSITIONAL_OR_KEYWORD for each in listed), function
+    bare = inspect.Signature([each.replace(annotation=each.empty) for each in listed])
+    return str(bare).replace("<class 'object'>", "object")
+
+
+def describe(name: str, export: object, samples: dict[str, list[object]]) -> Iterator[str]:
+    yield name + (parameters(export) if inspect.isfunction(export) or name in CONSTRUCTED else "")
+    if inspect.isfunction(export) or isinstance(export, str):
+        return
+    first, *others = samples[name] if isinstance(export, type) else [export]
+    assert all(isinstance(each, export) and members(each) == members(first) for each in others), name
+    attributes = []
+    for member in members(first):
+        if inspect.isfunction(getattr(type(first), member, None)):
+            yield f"    {member}{parameters(getattr(first, member))}"
+        else:
+            attributes.append(member)
+    yield from [f"    {' '.join(attributes)}"] * bool(attributes)
+
+
+def test_the_surface_is_as_listed(samples: dict[str, list[object]]) -> None:
+    lines = [line for name, export in exports().items() for line in describe(name, export, samples)]
+    assert "\n".join([*lines, ""]) == Path(__file__).with_name("surface.txt").read_text()
+
+
+def test_every_name_is_documented(samples: dict[str, list[object]]) -> None:
+    text = "".join((ROOT / "docs" / f"{page}.md").read_text() for page in ("jit", "builder", "records", "terms"))
+    quoted = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", re.sub(r"(?ms)^```.*?^```$", "", text)))))
+    listed = "\n".join(line for name, export in exports().items() for line in describe(name, export, samples))
+    operands = r"\([^()]*(\(\)[^()]*)*/|\*\w+|=('[^']*'|\w+)"
+    assert set(re.findall(r"\w+", re.sub(operands, " ", listed))) - quoted == set()

@@ -37,6 +37,7 @@ def expressions(module: stg.Module) -> list[tuple[object, object]]:
     cell = let(x, primitive("newMutVar#", 1), do(x, primitive("writeMutVar#", x, "two"), primitive("readMutVar#", x)))
     return [
         (let(x, 6, x * 7), 42),
+        (prelude.sum(numpy.arange(4)).to(float) + numpy.float32(0.5), 6.5),
         (let(x, 1, let(x, x + 1, let(x, x * 10, x))), 20),
         (let(f, add3, [f(1, 2, 3), f(1)(2)(3), f(1, 2)(3), let(g, f, g(4, 5, 6))]), [6, 6, 6, 15]),
         (lambda_([x], lambda_([y], x.as_(int) - y))(5, 3), 2),

@@ -130,7 +130,8 @@ class Builder:
             self._clear(variable)
         else:
             _check_order("var", initial)
-            variable = self._new_variable(types.check_type(type_ or self._type_of(initial), "a variable's type"))
+            type_ = self._type_of(initial) if type_ is None else type_
+            variable = self._new_variable(types.check_type(type_, "a variable's type"))
             variable.set(initial)
         return variable
 

@@ -57,7 +57,9 @@ def check_level(level: int) -> int:
 def check_path(path: object, what: str) -> str:
     if not isinstance(path, (str, os.PathLike)):
         raise InputError(f"{what} must be a name or a path, not {type(path).__name__}")
-    return os.fsdecode(path)
+    if "\0" in (name := os.fsdecode(path)):
+        raise InputError(f"{what} cannot have a null byte in its name")
+    return name
 
 
 def read_sources(source: object, target: Target | None) -> list[Input]:
@@ -71,7 +73,7 @@ def _read_source(source: object, target: Target | None) -> Input:
         needs_suffix = source._suffix in THROUGH_CMM or source.name.endswith(THROUGH_CMM)
         return Input(source.name + source._suffix * needs_suffix, source._text(target or choose_target("")))
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source)):
-        return read_file(os.fsdecode(source))
+        return read_file(check_path(source, "a source"))
     if isinstance(source, str):
         return Input("<string>", source)
     if any(base.__module__.startswith("llvmlite.") and "Module" in base.__name__ for base in type(source).__mro__):

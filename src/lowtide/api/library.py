@@ -4,7 +4,7 @@ from _weakref import ref
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from lowtide.api.compiling import Listing
 from lowtide.api.failures import ArgumentError, UnknownName
@@ -32,7 +32,22 @@ class Native:
         return False
 
 
-class Function:
+class _Loaded:
+    """As with one of Python's own functions or modules, a copy is the thing itself."""
+
+    __slots__ = ()
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError("loaded code cannot be pickled: call `jit` in each process, perhaps with `cache`")
+
+
+class Function(_Loaded):
     """A compiled function. Its code stays in memory for as long as it, or its `ctypes` pointer, is kept."""
 
     # Calling an instance calls what its `__call__` slot holds, with no Python code in between.
@@ -117,7 +132,7 @@ def _first_call(
     return call(*arguments, **keywords)
 
 
-class Library:
+class Library(_Loaded):
     """Its attributes, which are also its items, are a module's functions, and its variables as ctypes objects."""
 
     def __init__(self, program: Program) -> None:
@@ -132,12 +147,10 @@ class Library:
     def __iter__(self) -> Iterator[str]:
         return iter(self.__program.names)
 
-    def __contains__(self, name: str) -> bool:
-        return name in self.__program.names
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and name in self.__program.names
 
     def __getattr__(self, name: str) -> Any:
-        if name == "_Library__program":  # while it is being copied
-            raise AttributeError(name)
         return self[name]
 
     def __setattr__(self, name: str, value: object) -> None:

@@ -33,6 +33,10 @@ class Type:
     def __hash__(self) -> int:
         return hash(self._name)
 
+    def __deepcopy__(self, _: object) -> Self:
+        """So that a copy of a user's tree has the same types in it."""
+        return self
+
 
 def check_type(type_: object, what: str) -> Type:
     """A type whose size is known."""
@@ -71,6 +75,13 @@ class Managed(Type, ABC):
     def _convert(self, value: "Value", wanted: Type) -> "Value": ...
 
 
+def check_plain(type_: object, what: str) -> Type:
+    """A type that may be kept in plain memory."""
+    if isinstance(type_, Managed):
+        raise mistake(f"{what} cannot be {type_}, since the collector would not see it there")
+    return check_type(type_, what)
+
+
 class Integer(Type):
     """`signed` is None for an integer of LLVM IR, which may be meant either way."""
 
@@ -95,6 +106,9 @@ class Const:
     def __init__(self, element: Type, /) -> None:
         self.element = element
 
+    def __repr__(self) -> str:
+        return f"Const[{self.element}]"
+
     def __class_getitem__(cls, element: Type) -> "Const":
         return cls(element)
 
@@ -107,8 +121,7 @@ class Pointer(Type):
         self.writable = not isinstance(element, Const)
         if self.element is not None and not isinstance(self.element, Type):
             check_type(self.element, "what a pointer points at")
-        self._shown_element = f"{self.element}" if self.writable else f"Const[{self.element}]"
-        name = "ptr" if element is None else f"Pointer[{self._shown_element}]"
+        name = "ptr" if element is None else f"Pointer[{element}]"
         super().__init__(name, ir.PTR, 8, 8, ("pointer", self.element, self.writable))
 
     def __class_getitem__(cls, element: Type | Const) -> "Pointer":
@@ -133,7 +146,7 @@ class Compound(Type):
         self._fields: dict[str, Field] = {}
 
     def _lay_out(self, fields: Mapping[str, Type]) -> None:
-        types = [check_type(type_, f"the field '{name}'") for name, type_ in fields.items()]
+        types = [check_plain(type_, f"the field '{name}'") for name, type_ in fields.items()]
         end = 0
         for name, type_ in zip(fields, types, strict=True):
             offset = align_up(end, type_.alignment)
@@ -191,7 +204,7 @@ class Span(Compound, Array):
     def __init__(self, element: Type | Const) -> None:
         self._pointer = Pointer(element)
         self.element = self._pointer.element or check_type(None, "an array's element")  # which may not yet have fields
-        super().__init__(f"Array[{self._pointer._shown_element}]", ("span", self._pointer))
+        super().__init__(f"Array[{element}]", ("span", self._pointer))
         self._lay_out({"data": self._pointer, "length": i64})
 
 
@@ -199,7 +212,7 @@ class FixedArray(Array):
     length: int
 
     def __init__(self, element: Type, count: int) -> None:
-        self.element, self.length = check_type(element, "a fixed array's element"), count
+        self.element, self.length = check_plain(element, "a fixed array's element"), count
         if not isinstance(count, int) or not 0 < count * element.size < 1 << 31:
             raise mistake(f"an array's length must be a positive int, and its size under 2 GiB, not {count!r}")
         lowered, key = ir.ArrayType(element._lowered, count), ("array", element, count)

@@ -171,7 +171,7 @@ class Reference(Variable):
     def __init__(self, address: Value) -> None:
         if not isinstance(address.type, Pointer) or address.type.element is None:
             raise mistake(f"{address.type} points at no known type: convert it with `.to(Pointer[...])`")
-        super().__init__(address._draft, types.check_type(address.type.element, "what is accessed"), "")
+        super().__init__(address._draft, types.check_plain(address.type.element, "what a pointer points at"), "")
         _assign(self, "_address", address)
 
     @property
@@ -219,6 +219,8 @@ def compute(draft: Draft, type_: Type, expression: str) -> Value:
 
 
 def new_variable(draft: Draft, type_: Type) -> Reference:
+    if isinstance(type_, Managed):
+        raise mistake(types.NEEDS_COLLECTOR)
     return Reference(Value(draft, Pointer(type_), draft.body.slot(type_), draft.body.block))
 
 

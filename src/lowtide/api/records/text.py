@@ -106,10 +106,6 @@ def translate(line: str) -> Statement:
 
 
 def _memory(type_: str, address: str) -> str:
-    if type_ == "gcptr":
-        raise mistake(
-            "a record or an array cannot be kept behind a plain pointer, where the collector would not see it"
-        )
     return f"{type_name(type_)}[{operand('ptr', address)}]"
 
 

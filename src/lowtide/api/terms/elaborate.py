@@ -175,6 +175,8 @@ class Elaborator(Emitter):
     def _compute(self, term: object, goal: Goal) -> Outcome:
         outer, self.site = self.site, self._site_of(term)
         outcome: Result | Branching
+        if hasattr(term, "tolist"):  # NumPy's scalars and arrays
+            term = term.tolist()
         if isinstance(term, (list, tuple)):
             outcome = yield (self._list if isinstance(term, list) else self._tuple)(goal, term)
         elif not isinstance(term, Term):
