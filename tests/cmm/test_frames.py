@@ -1,4 +1,6 @@
-"""What is live across a call is the same after it, and the stack has room for it."""
+"""Corners of hand-written Cmm, which are run: what is live across a call, the stack's growth, and control."""
+
+import signal
 
 from tests.runtime.building import Program
 from tests.toolchain import Toolchain
@@ -58,3 +60,15 @@ main()
 def test_wide_crowded_unassigned_and_deep(toolchain: Toolchain, level: int) -> None:
     output = Program(toolchain, "corners.cmm", CORNERS, level).output(gc_stress=True)
     assert output == f"353 {int(3 * 1e30) >> 64} 1001 {sum(range(14))} 0 1000000"
+
+
+def test_else_if_and_procedures_that_reach_their_ends(host: Toolchain) -> None:
+    chain = " else ".join(f"if (n == {number}) {{ n = {2 * number}; }}" for number in range(150))
+    text = f"""{HEADER}
+        show(W_ n) {{ {chain} else if (n == 500) {{ n = 1; }} else {{ n = 0; }} ccall printf("%ld ", n); }}
+        half(W_ n) {{ if (n & 1 == 0) {{ return (n / 2); }} }}
+        main() {{ call show(149); call show(500); call show(501); ccall fflush(0); (W_ n) = call half(3); }}
+    """
+    done = Program(host, "ends.cmm", text, level=0).outcome()
+    assert (done.stdout, done.stderr) == ("298 1 0 ", "control reached the end of 'half'\n")
+    assert done.returncode == -signal.SIGABRT

@@ -40,7 +40,7 @@ IN_A_PROCEDURE = [
     ('x = bits64[x ‸"fast"];', "not a hint"),
     ("if ‸y { }", "must be an integer"),
     ("if (x) (likely: ‸2) { }", "from 0 to 1"),
-    ("if (x) { } else ‸if (x) { }", "expected '{'"),
+    ("if (x) { } else ‸x = 1;", "expected '{'"),
     ("‸z = 1;", "not declared"),
     ("‸W_ z;", "not a type"),
     ("bits32 ‸x;", "already declared as bits64"),

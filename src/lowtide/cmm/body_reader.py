@@ -60,6 +60,7 @@ class BodyReader:
         self._read = data.expressions
         self._b = Builder(procedure)
         self._uses = uses
+        self._may_give_values = False
         self._labels: dict[str, Block] = {}
         self._placed: set[str] = set()
         self._gotos: list[tuple[str, int, bool]] = []  # a label, where it is named, and whether a jump returns to it
@@ -136,18 +137,26 @@ class BodyReader:
         if tokens.peek() == "{":
             self._declare_all()
         self._block_or_nothing()
-        if self.style is Style.FOREIGN and not self.result:
-            b.return_([])
-        elif self.style is Style.FOREIGN and b.block in post_order(b.procedure):
-            raise tokens.error("control reaches the end of a procedure that returns a value", tokens.at - 1)
-        else:
-            b.call_c(Address("abort"), [])
+        if b.block in post_order(b.procedure):
+            self._fall_off_the_end()
         for name, at, is_returned_to in self._gotos:
             if name not in self._placed:
                 raise tokens.error(f"there is no label '{name}' in this procedure", at)
             if is_returned_to and self._labels[name].label is None:
                 raise tokens.error(f"'{name}' has no info table, so nothing can return to it", at)
         self._read.locals.clear()
+
+    def _fall_off_the_end(self) -> None:
+        """GHC's own runtime leaves the ends of some procedures open, so that cannot always be refused."""
+        b = self._b
+        if self.style is not Style.EXPLICIT and not self._may_give_values:
+            b.return_([])
+        elif self.style is Style.FOREIGN:
+            raise self._tokens.error("control reaches the end of a procedure that returns a value", self._tokens.at - 1)
+        else:
+            message = f"control reached the end of '{b.procedure.label}'\n".encode(errors="surrogateescape")
+            b.call_c(Address("fputs"), [self._data.module.string(message), Load(WORD, Address("stderr"))])
+            b.call_c(Address("abort"), [])
 
     def check_stack_at_entry(self) -> None:
         """Unless the body has a check. Stack layout removes it from a procedure that pushes nothing."""
@@ -264,21 +273,24 @@ class BodyReader:
         self._b.end(p.Unreachable())
 
     def _if(self) -> None:
-        tokens, b = self._tokens, self._b
-        tokens.expect("if")
-        at = tokens.at
-        condition, probability = self._read.tested(self._read.condition(), at), self._likelihood()
-        inside, otherwise, after = Block(), Block(), Block()
-        if tokens.accept("goto"):
-            self._branch(condition, self._target(), after, probability)
-            b.block = after
-            return
-        self._branch(condition, inside, otherwise, probability)
-        b.block = inside
-        self._block()
-        b.end(p.Goto(after), otherwise)
-        if tokens.accept("else"):
+        """A chain of `else if` is a loop, so it may be of any length."""
+        tokens, b, after = self._tokens, self._b, Block()
+        while tokens.accept("if"):
+            at = tokens.at
+            condition, probability = self._read.tested(self._read.condition(), at), self._likelihood()
+            if tokens.accept("goto"):
+                self._branch(condition, self._target(), after, probability)
+                break
+            inside, otherwise = Block(), Block()
+            self._branch(condition, inside, otherwise, probability)
+            b.block = inside
             self._block()
+            b.end(p.Goto(after), otherwise)
+            if not tokens.accept("else"):
+                break
+            if tokens.peek() != "if":
+                self._block()
+                break
         b.enter(after)
 
     def _likelihood(self) -> float | None:
@@ -362,6 +374,7 @@ class BodyReader:
         tokens, b, at = self._tokens, self._b, self._tokens.at
         tokens.expect("jump")
         target, returns_to = self._code(), None
+        self._may_give_values |= self.style is not Style.FOREIGN
         if tokens.accept("["):
             registers = self._live_registers()
             if tokens.accept("returns"):
@@ -418,6 +431,7 @@ class BodyReader:
         tokens, at = self._tokens, self._tokens.at
         tokens.expect("return")
         values = self._words()
+        self._may_give_values |= bool(values)
         if self.style is Style.FOREIGN:
             if len(values) > 1:
                 raise tokens.error("a foreign procedure returns at most one value", at)
