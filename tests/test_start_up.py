@@ -7,10 +7,15 @@ import pytest
 
 from tests.toolchain import ROOT, run_tool
 
-SLOW = {"dataclasses", "inspect", "pathlib", "pickle", "platform", "subprocess", "tempfile", "threading"}
-SLOW |= {"mmap", "numbers", "weakref"}
+SLOW = {"dataclasses", "inspect", "pathlib", "pickle", "platform", "subprocess", "tempfile", "threading", "weakref"}
+FOR_CALLS = {"mmap", "numbers"}
 UNNEEDED = {f"lowtide.{name}" for name in "api.types cmm llvm.printer parallel stg targets.sparcv9".split()}
 HELLO = str(ROOT / "examples/hello.ll")
+
+
+def imported_by(action: str, folder: Path) -> set[str]:
+    script = f"import sys; before = set(sys.modules); {action}; print(*sys.modules.keys() - before)"
+    return set(run_tool(sys.executable, "-c", script, cwd=folder).split())
 
 
 @pytest.mark.parametrize(
@@ -19,6 +24,10 @@ HELLO = str(ROOT / "examples/hello.ll")
     ids=["jit", "compile"],
 )
 def test_what_is_imported(action: str, tmp_path: Path) -> None:
-    script = f"import sys; before = set(sys.modules); {action}; print(*sys.modules.keys() - before)"
-    imported = set(run_tool(sys.executable, "-c", script, cwd=tmp_path).split())
-    assert "lowtide.driver" in imported and not imported & (SLOW | UNNEEDED)
+    imported = imported_by(action, tmp_path)
+    assert "lowtide.driver" in imported and not imported & (SLOW | FOR_CALLS | UNNEEDED)
+
+
+def test_a_first_call_imports_nothing_slow(tmp_path: Path) -> None:
+    imported = imported_by(f"import lowtide; lowtide.jit({HELLO!r}).main()", tmp_path)
+    assert "lowtide.api.bridges" in imported and not imported & SLOW

@@ -24,10 +24,12 @@ def main() -> int:
     parser.add_argument("-o", dest="executable")
     options = parser.parse_args()
     try:
-        module = generate(options.program.read_text(), str(options.program))
+        module = generate(options.program.read_text("utf-8"), str(options.program))
+        return build(module, options.executable) if options.executable else lowtide.jit(module).main()
     except ShoreError as error:
         sys.exit(f"{options.program}:{error}")
-    return build(module, options.executable) if options.executable else lowtide.jit(module).main()
+    except (lowtide.Error, OSError) as error:
+        sys.exit(f"{options.program}: {error}")
 
 
 sys.exit(main())

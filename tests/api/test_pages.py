@@ -72,6 +72,7 @@ def test_example_prints_what_it_promises(example: Path) -> None:
         ("fn main() { print -7 / 2; print 7 / -1; print 0 and 1 / 0 or 5; return 3; }", 3, "-4\n-7\n1\n", ""),
         ("fn main() {\n print 1;\n print 1 % 0;\n}", 1, "1\n", ":3: division by zero\n"),
         ("fn main() {\n print x;\n}", 1, "", ":2: there is no variable 'x'\n"),
+        ("fn f() { }", 1, "", ": this library exports no 'main'\n"),
         ("fn main() { print 1", 1, "", ":1: expected ';', not ''\n"),
     ],
 )

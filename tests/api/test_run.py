@@ -68,13 +68,13 @@ def test_a_signal_ends_the_program_as_it_would_any_other() -> None:
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "there is no function 'main' to run"),
+        ("", "lowtide: error: there is no function 'main' to run"),
         (
             "declare i32 @absent()\ndefine i32 @main() {\n %x = call i32 @absent()\n ret i32 %x\n}",
-            "nothing defines 'absent'",
+            "<stdin>:1:13: error: nothing defines 'absent'",
         ),
     ],
 )
 def test_a_program_that_cannot_start_is_bad_input(text: str, message: str) -> None:
     done = run("-", input=text)
-    assert done.returncode == 1 and done.stderr.startswith(f"lowtide: error: {message}")
+    assert done.returncode == 1 and done.stderr.startswith(message)

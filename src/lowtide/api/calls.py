@@ -1,7 +1,7 @@
 """Make a native function callable from Python, and a Python function callable from native code."""
 
 import ctypes
-import threading
+from _thread import _local
 from collections.abc import Callable
 from ctypes import c_char_p, c_int, c_void_p, py_object
 from typing import Any, Final, NoReturn
@@ -23,7 +23,7 @@ def _raise_thrown(is_value: int, value: int) -> NoReturn:
     raise Thrown(value) if is_value else ThrownByCxx(None)
 
 
-class _Thread(threading.local):
+class _Thread(_local):
     """See Note [Exceptions in callbacks]."""
 
     interrupt: Callable[[], object] | None = None  # stops the innermost native code, if that can be done
@@ -101,7 +101,7 @@ class Callback(Native):
             raise ArgumentError(f"{name} is variadic, so a Python function cannot stand for it")
         frame = bridges.frame_type(signature)
         *fields, result, _ = frame._fields.values()
-        latest = threading.local()  # what a result points at lasts until the thread's next call
+        latest = _local()  # what a result points at lasts until the thread's next call
 
         def handle(address: int) -> None:
             interrupt, THREAD.interrupt = THREAD.interrupt, None  # it is not for any code that the function calls

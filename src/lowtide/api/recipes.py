@@ -1,6 +1,5 @@
 """Read the Python function that a module's `function` decorates."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -11,6 +10,8 @@ Recipe = Callable[..., object]
 
 def read_recipe(recipe: Recipe, local_names: Mapping[str, Any]) -> tuple[tuple[str, ...], dict[str, Any]]:
     """Its parameters' names, and its annotations. Those that are strings may use the names where it was written."""
+    import inspect  # which is slow, and which the first call of a compiled function would otherwise pay for
+
     if not inspect.isfunction(recipe):
         raise mistake(f"`function` decorates a Python function, not {recipe!r}: give a name as `name=`")
     code = recipe.__code__

@@ -31,13 +31,20 @@ def _run(flags: Namespace) -> None:
     from lowtide.api.host import check_target, host
     from lowtide.cli import run
     from lowtide.cli.runtime import Start
+    from lowtide.loader.process import UndefinedSymbols
 
     if flags.target is not None:
         check_target(flags.target.triple)
     sources, libraries = _sources_and_others(flags.inputs, _SHARED_LIBRARY)
     start, options = Start(sources, flags), _options(flags)._replace(target=host(), cpu=flags.cpu or NATIVE)
-    data, target = _translate(sources, flags, options, lambda module: run.prepare_program(module, start))
-    image = run.load(data, target, libraries + flags.libraries, flags.folders, start)
+    inputs = _read(sources)
+    data, target = _translate(inputs, flags, options, lambda module: run.prepare_program(module, start))
+    try:
+        image = run.load(data, target, libraries + flags.libraries, flags.folders, start)
+    except UndefinedSymbols as error:
+        from lowtide.api.undefined import located
+
+        raise located(error, inputs) from None
     if flags.perf_map:
         image.write_perf_map()
     run.hand_over(image, [sources[0], *flags.arguments], start)
@@ -47,7 +54,7 @@ def _compile(flags: Namespace) -> None:
     output = _output(flags, SUFFIXES[flags.emit])
     if output == "-" and flags.emit == "obj" and os.isatty(system.STANDARD_OUTPUT):
         raise UsageError("an object file is not for a terminal: name a file with -o, or use --emit asm")
-    data, _ = _translate(flags.inputs, flags, _options(flags)._replace(emit=flags.emit))
+    data, _ = _translate(_read(flags.inputs), flags, _options(flags)._replace(emit=flags.emit))
     system.write_output(output, data)
 
 
@@ -58,7 +65,7 @@ def _build(flags: Namespace) -> None:
     check_output(flags.output, flags.inputs)
     sources, others = _sources_and_others(flags.inputs, _FOR_THE_LINKER)
     start = Start(sources, flags)
-    data, target = _translate(sources, flags, _options(flags)._replace(is_static=not flags.shared), start.find)
+    data, target = _translate(_read(sources), flags, _options(flags)._replace(is_static=not flags.shared), start.find)
     if start.needs_runtime and not (start.is_found or others or flags.libraries or flags.shared):
         raise InputError("there is no 'main' to start the program")
     objects = [Object(system.stem(sources[0]), data), *(Object(*item) for item in start.objects(target).items())]
@@ -118,10 +125,9 @@ def _sources_and_others(paths: list[str], pattern_of_others: str) -> tuple[list[
 
 
 def _translate(
-    paths: list[str], flags: Namespace, options: Options, on_linked: Callable[[Module], None] | None = None
+    inputs: list[Input], flags: Namespace, options: Options, on_linked: Callable[[Module], None] | None = None
 ) -> tuple[bytes, Target]:
     if not wants_reports(flags):  # which workers could not make
         options = options._replace(jobs=system.default_jobs() if flags.jobs is None else flags.jobs)
-    inputs = _read(paths)
     with reporting(flags) as monitor:
         return compile_inputs(inputs, options, monitor, on_linked=on_linked)
