@@ -68,6 +68,7 @@ _HEADS = [
     "for (int i = 0; i < {count}; i++)",
     "for (int i = 0; i < {count}; i++)",
     "for (long i = 0; a + i < a + n; i++)",
+    "for (int i = 0, j = 2 * n - k; i < j; i++, j--)",
 ]
 
 
@@ -107,6 +108,8 @@ class Writer:
                 f"MIN(MAX((i8){x} * 3 + (u8){y}, 0), 255)",
                 f"CHOOSE({self.test(depth - 1)}, {x}, {y})",
                 f"({self.test(depth - 1)})",
+                f"({{ u32 x = {x}, y = {y}; {self.test(0)} && {self.test(0)} ? x {word} y : x; }})",
+                f"(((u8){x} * (u8)(k * 37) + (u8){y} * (255 - (u8)(k * 37))) / 255)",
                 f"(int)MAX(MIN({self.real(depth - 1)}, 1e6f), -1e6f)",
             ]
         )
@@ -137,6 +140,8 @@ class Writer:
             return f"a[(long)i + 1] = (a[i] + 0ul) * {rng.choice('1135')} + {self.integer(depth)};"
         x = self.integer(depth)
         update = rng.choice([f"total = (total + 0u) {word} x;" for word in "++-*&|^"] + ["total = x;"])
+        if rng.random() < 0.15:
+            return f"if ({self.test(depth)} {rng.choice(['', f'&& {self.test(0)}', f'|| {self.test(0)}'])}) total = 9;"
         extreme = f"if ((__typeof__(total))x {rng.choice('< <= > >='.split())} total) total = x;"
         return f"{{ __auto_type x = {x}; {rng.choice([update, update, extreme, f'if ({self.test(0)}) {update}'])} }}"
 

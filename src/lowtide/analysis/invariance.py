@@ -1,8 +1,12 @@
 """Which values stay the same throughout a loop."""
 
+from typing import Final
+
 from lowtide.analysis.loops import Loop, Loops
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.queries import is_floating
+
+LONGEST_WALK: Final = 400  # or many loops that share one long expression would cost the product
 
 
 class Invariance:
@@ -12,8 +16,9 @@ class Invariance:
         self._known: dict[Node, bool] = {}
 
     def holds(self, root: Node) -> bool:
+        """An expression that is too large to look through is taken to vary."""
         known, stack = self._known, [root]
-        while stack:
+        for _ in range(LONGEST_WALK):
             node = stack[-1]
             if not is_floating(node):
                 known[node] = not node.pinned or not self.loops.contains(self.loop, node.block)
@@ -24,7 +29,9 @@ class Invariance:
                     continue
                 known[node] = all(known[operand] for operand in node.inputs)
             stack.pop()
-        return known[root]
+            if not stack:
+                break
+        return known.setdefault(root, False)
 
 
 def varying_in(blocks: list[Block], most: int) -> dict[Node, None] | None:
@@ -41,10 +48,9 @@ def varying_in(blocks: list[Block], most: int) -> dict[Node, None] | None:
     return found
 
 
-def computed_in(blocks: list[Block], varying: dict[Node, None]) -> list[Node]:
-    """Those of `varying` that the blocks themselves need."""
-    found = [node for block in blocks for node in block.nodes()]
-    seen = set(found)
+def needed_by(roots: list[Node], varying: dict[Node, None]) -> list[Node]:
+    """The roots, and those of `varying` that they are computed from."""
+    found, seen = list(roots), set(roots)
     for node in found:
         for operand in node.inputs:
             if operand in varying and operand not in seen:

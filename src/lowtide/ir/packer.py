@@ -1,6 +1,6 @@
 """Do a scalar operation on many lanes at once, with the packed operations that the processor has.
 
-The reader and the vectorisers share it. See Note [Packed values].
+The reader and the vectoriser share it. See Note [Packed values].
 """
 
 from typing import Final
@@ -10,7 +10,6 @@ from lowtide.ir.arithmetic import is_power_of_two, reciprocal
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.layout import alignment_at
-from lowtide.ir.processor import Processor
 from lowtide.ir.types import F32, F64, F128, I1, I8, I16, I32, I64, PACKED, PTR, VECTOR_BITS, Type, integer
 
 _ARITHMETIC: Final = {
@@ -30,11 +29,6 @@ _SHIFTS: Final = {ops.SHL: ops.VSHL, ops.LSHR: ops.VLSHR, ops.ASHR: ops.VASHR}
 _DIVISIONS: Final = (ops.UDIV, ops.SDIV, ops.UREM, ops.SREM)
 _TESTS: Final = {ops.EQ: ops.VEQ, ops.FOEQ: ops.VEQ, ops.SLT: ops.VLT, ops.FOLT: ops.VLT, ops.FOLE: ops.VLE}
 _EXTREMES: Final = {ops.SLT: (ops.VMIN, ops.VMAX), ops.FOLT: (ops.VMIN, ops.VMAX), ops.ULT: (ops.VUMIN, ops.VUMAX)}
-_COSTS: Final = {
-    **dict.fromkeys([ops.PHI, ops.PTRADD, ops.BITCAST, ops.TRUNC, ops.FREEZE, ops.JUMP, ops.UNREACHABLE], 0),
-    **dict.fromkeys([ops.FDIV, ops.FSQRT, ops.VDIV, ops.VSQRT], 8),
-    **dict.fromkeys(_DIVISIONS, 5),
-}
 _CARRIERS: Final = {16: I16, 32: F32, 64: F64}  # what a vector that fills only part of a register is accessed as
 
 
@@ -67,24 +61,6 @@ class Pack:
         return self.parts[index // per_part], index % per_part
 
 
-def cost_of(node: Node, processor: Processor) -> int:
-    """About how many instructions a node takes, be it packed or scalar."""
-    op = node.op
-    if op in (ops.ZEXT, ops.SEXT):
-        return node.inputs[0].op != ops.LOAD
-    if op == ops.BUILD:
-        return 2 * sum(x.op != ops.UNDEF for x in node.inputs) - 1
-    if op in (ops.LANE, ops.VSCALAR):
-        scalar = node.type if op == ops.LANE else node.type.lane
-        return scalar.is_integer + (op == ops.LANE and node.inputs[1].value > 0)
-    if op == ops.SHUFFLE and node.type.lanes > 4:  # of narrow lanes, only interleaving is cheap everywhere
-        picks = lanes.picks_of(node)
-        return 1 if picks[2] == picks[0] + 1 else 3
-    if op in _COSTS:
-        return _COSTS[op]
-    return processor.vector_costs.get((op, node.inputs[0].type.lane), 1) if ops.TRAITS[op] & ops.ON_LANES else 1
-
-
 class Packer:
     def __init__(self, builder: Builder) -> None:
         self._b = builder
@@ -101,7 +77,9 @@ class Packer:
     def _held_type(self, element: Type, count: int) -> Type:
         if not self.holds(element, count):
             raise NoPackedForm(ops.BUILD, element)
-        return integer(min(max(VECTOR_BITS // count, 8), 32)) if element is I1 else I64 if element is PTR else element
+        if element is I1:
+            return integer(min(max(VECTOR_BITS // count, 8), 32))
+        return I64 if element is PTR else element
 
     # To and from scalars.
 
@@ -116,13 +94,9 @@ class Packer:
 
     def scalar(self, pack: Pack, index: int) -> Node:
         value = lanes.lane(self._graph, *pack.place(index))
-        return (
-            self._b.is_negative(value)
-            if pack.element is I1
-            else self._b.from_bits(value, PTR)
-            if pack.element is PTR
-            else value
-        )
+        if pack.element is I1:
+            return self._b.is_negative(value)
+        return self._b.from_bits(value, PTR) if pack.element is PTR else value
 
     def unpack(self, pack: Pack) -> list[Node]:
         return [self.scalar(pack, index) for index in range(pack.count)]
@@ -256,9 +230,8 @@ class Packer:
         amount = amounts[0]
         if amounts.count(amount) < len(amounts):
             if op == ops.SHL and all(each.op == ops.CONST for each in amounts):
-                return self._each(
-                    ops.VMUL, x, self.pack([self._b.shl(self._b.const(x.element, 1), n) for n in amounts])
-                )
+                powers = [self._b.shl(self._b.const(x.element, 1), count) for count in amounts]
+                return self._each(ops.VMUL, x, self.pack(powers))
         elif op in _SHIFTS:
             return self._shift(_SHIFTS[op], x, amount.value if amount.op == ops.CONST else amount)
         elif op == ops.ROTL and amount.op == ops.CONST:
@@ -266,9 +239,9 @@ class Packer:
             return self._each(ops.VOR, self._shift(ops.VSHL, x, left), self._shift(ops.VLSHR, x, right))
         elif op in _DIVISIONS and amount.op == ops.CONST and 1 < amount.value <= x.element.mask >> 1:
             quotient = self._quotient(op in (ops.SDIV, ops.SREM), x, amount.value)
-            return (
-                quotient if op in (ops.SDIV, ops.UDIV) else self._each(ops.VSUB, x, self._each(ops.VMUL, quotient, y))
-            )
+            if op in (ops.SDIV, ops.UDIV):
+                return quotient
+            return self._each(ops.VSUB, x, self._each(ops.VMUL, quotient, y))
         raise NoPackedForm(op, x.element)
 
     def _quotient(self, is_signed: bool, x: Pack, divisor: int) -> Pack:
@@ -319,8 +292,7 @@ class Packer:
 
     def _compare(self, op: int, x: Pack, y: Pack) -> Pack:
         if op in (ops.NE, ops.ULE, ops.SLE, ops.FUNE, ops.FULT, ops.FULE, ops.FUEQ, ops.FUNO):
-            opposite = self._compare(ops.NEGATED[op], y, x)
-            mask = self._with(ops.VXOR, opposite, -1)
+            mask = self._with(ops.VXOR, self._compare(ops.NEGATED[op], y, x), -1)
             mask.test = (ops.NEGATED[op], y, x, False)
             return mask
         if op == ops.FONE:
@@ -331,9 +303,8 @@ class Packer:
         if test == ops.VULT and not self._has(test, x.held):
             test, left, right = ops.VLT, self._without_sign(x), self._without_sign(y)
         type_ = PACKED[integer(x.held.bits)]
-        mask = Pack(
-            I1, x.count, [self._make(test, type_, [p, q]) for p, q in zip(left.parts, right.parts, strict=True)]
-        )
+        parts = [self._make(test, type_, [p, q]) for p, q in zip(left.parts, right.parts, strict=True)]
+        mask = Pack(I1, x.count, parts)
         mask.test = (op, x, y, True)
         return mask
 

@@ -7,7 +7,7 @@ are alike, and the processor has their operations, they are built again as packe
 from collections.abc import Callable
 from typing import Final
 
-from lowtide.ir import ops
+from lowtide.ir import lanes, ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.packer import NoPackedForm, Pack, Packer
@@ -31,8 +31,15 @@ class Packing:
         return self._packs.get(tuple(leaves)) or self.packer.pack(leaves)
 
     def leaves(self, pack: Pack) -> list[Node]:
+        """The pack is remembered for them, unless it may need values that they do not.
+
+        That is so where the leaves have been read straight off a register's scalars, and its spare lanes hold others.
+        Those need not be at hand everywhere that the leaves are.
+        """
         leaves = self.packer.unpack(pack)
-        self._packs[tuple(leaves)] = pack
+        is_full = pack.count >= pack.parts[0].type.lanes
+        if is_full or any(lanes.lane(self._builder.graph, *pack.place(n)).op == ops.LANE for n in range(pack.count)):
+            self._packs[tuple(leaves)] = pack
         return leaves
 
     def repacked(self, leaves: list[Node], first_new: int) -> list[Node]:
@@ -47,7 +54,7 @@ class Packing:
     def _together(self, leaves: list[Node], first_new: int, depth: int) -> Pack:
         key = tuple(leaves)
         if key not in self._packs and depth and _are_alike(leaves, first_new):
-            operands = [self._together(column, first_new, depth - 1) for column in columns_of(leaves)]
+            operands = [self._together(column, first_new, depth - 1) for column in _columns_of(leaves)]
             self._packs[key] = self.packer.apply(leaves[0].op, leaves[0].type, operands, leaves[0].flags)
         return self.pack(leaves)
 
@@ -81,7 +88,7 @@ class Packing:
         return leaves
 
     def store(self, type_: VectorType, leaves: list[Node], address: Node, alignment: int) -> None:
-        is_packed = tuple(leaves) in self._packs and leaves[0].op == ops.LANE or type_.count > 4
+        is_packed = (tuple(leaves) in self._packs and leaves[0].op == ops.LANE) or type_.count > 4
         if type_.element is I1 or (_is_short(type_) and not is_packed):
             flatten.store(self._builder, type_, leaves, address, alignment, None)
         else:
@@ -100,7 +107,7 @@ def _are_alike(nodes: list[Node], first_new: int) -> bool:
     return all(x.op == first.op and x.id >= first_new and not x.pinned and x.inputs[0].type is source for x in nodes)
 
 
-def columns_of(nodes: list[Node]) -> list[list[Node]]:
+def _columns_of(nodes: list[Node]) -> list[list[Node]]:
     """For each operand of some like operations, that of each. The graph may have commuted them differently."""
     rows = [node.inputs for node in nodes]
     if ops.TRAITS[nodes[0].op] & ops.COMMUTES:

@@ -6,7 +6,7 @@ from typing import Final
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
 from lowtide.ir.lanes import ANY_LANE, picks_of
-from lowtide.ir.types import integer
+from lowtide.ir.types import Type, integer
 
 # For integers, and for floats.
 _WORDS: Final = {
@@ -68,10 +68,8 @@ class VectorPrinter:
         count, lane = node.type.lanes, node.type.lane
         wide, extend = f"<{count} x i{2 * lane.bits}>", "sext" if node.op == ops.VSMULH else "zext"
         x, y = [self._temporary(f"{extend} {self._typed(operand)} to {wide}") for operand in node.inputs]
-        product, distance = (
-            self._temporary(f"mul {wide} {x}, {y}"),
-            ", ".join([f"i{2 * lane.bits} {lane.bits}"] * count),
-        )
+        product = self._temporary(f"mul {wide} {x}, {y}")
+        distance = ", ".join([f"i{2 * lane.bits} {lane.bits}"] * count)
         return f"trunc {wide} {self._temporary(f'lshr {wide} {product}, <{distance}>')} to {node.type}"
 
     def comparison(self, node: Node) -> str:
@@ -117,20 +115,17 @@ class VectorPrinter:
         old, count, value = x.type.lane, min(x.type.lanes, node.type.lanes), self._value(x)
         if count < x.type.lanes:
             value = self._temporary(f"shufflevector {self._typed(x, x)}, {_picks(list(range(count)))}")
-        word = (
-            "sitofp"
-            if old.is_integer
-            else "fptosi"
-            if new.is_integer
-            else "fpext"
-            if new.bits > old.bits
-            else "fptrunc"
-        )
-        text = f"{word} <{count} x {old}> {value} to <{count} x {new}>"
+        text = f"{_conversion_word(old, new)} <{count} x {old}> {value} to <{count} x {new}>"
         if count == node.type.lanes:
             return text
         short = f"<{count} x {new}> {self._temporary(text)}"
         return f"shufflevector {short}, {short}, {_picks(list(range(2 * count)))}"
+
+
+def _conversion_word(old: Type, new: Type) -> str:
+    if old.is_float and new.is_float:
+        return "fpext" if new.bits > old.bits else "fptrunc"
+    return "sitofp" if old.is_integer else "fptosi"
 
 
 def _picks(numbers: list[int]) -> str:

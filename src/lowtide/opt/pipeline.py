@@ -12,23 +12,23 @@ from lowtide.ir.monitor import Monitor
 from lowtide.ir.queries import calls_in
 from lowtide.opt.context import Context
 from lowtide.opt.control import clean_up, drop_dead_code
-from lowtide.opt.dead_loops import remove_dead_loops
 from lowtide.opt.dead_stores import remove_dead_stores
 from lowtide.opt.effects import infer_effects, infer_effects_in_module, use_effects
 from lowtide.opt.form_switches import form_switches
 from lowtide.opt.forward_loads import forward_loads
-from lowtide.opt.hoist import hoist_invariants
 from lowtide.opt.if_conversion import convert_ifs
-from lowtide.opt.induction import widen_counters
 from lowtide.opt.inline import inline_calls, summarise
-from lowtide.opt.loop_shape import rotate_loops
+from lowtide.opt.loops.dead_loops import remove_dead_loops
+from lowtide.opt.loops.hoist import hoist_invariants
+from lowtide.opt.loops.repeat import repeat_bodies
+from lowtide.opt.loops.rotate import rotate_loops
+from lowtide.opt.loops.sink_stores import sink_stores
+from lowtide.opt.loops.strength import reduce_strength
+from lowtide.opt.loops.unroll import unroll_loops
+from lowtide.opt.loops.widen import widen_counters
 from lowtide.opt.merge_blocks import merge_equal_blocks
 from lowtide.opt.propagate import propagate_in_function, propagate_in_module
-from lowtide.opt.repeat_bodies import repeat_bodies
-from lowtide.opt.sink_stores import sink_stores
-from lowtide.opt.strength import reduce_strength
 from lowtide.opt.thread_jumps import thread_jumps
-from lowtide.opt.unroll import unroll_loops
 from lowtide.opt.vectoriser.choice import vectorise_loops
 
 

@@ -47,3 +47,106 @@ loop:
 done:
   ret i8 %narrow
 }
+
+@words = global [32 x i64] zeroinitializer
+
+; The limit lies among the elements, so the loop stops once it has cleared it. The span of 2**61 would wrap to none.
+; has: store <2 x i64>
+; run: (ptr @words, i64 9, i64 2305843009213693952) == 10
+; run: (ptr @words, i64 30, i64 21) == 21
+define i64 @limit_that_the_loop_overwrites(ptr %words, i64 %place, i64 %first_limit) {
+entry:
+  %limit = getelementptr i64, ptr %words, i64 %place
+  store i64 %first_limit, ptr %limit
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %element = getelementptr i64, ptr %words, i64 %i
+  store i64 0, ptr %element
+  %next = add i64 %i, 1
+  %count = load i64, ptr %limit
+  %more = icmp ult i64 %next, %count
+  br i1 %more, label %loop, label %done
+done:
+  ret i64 %next
+}
+
+@letters = constant [36 x i8] c"abcdefghijklmnopqrstUvwxyzabcdefghI\00"
+
+; has: or <16 x i8>
+; run: (i64 20, i32 7) == 7
+; run: (i64 32, i32 7) == -1
+; run: (i64 35, i32 7) == -1
+define i32 @flag(i64 %count, i32 %first) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %flag = phi i32 [ %first, %entry ], [ %kept, %loop ]
+  %element = getelementptr i8, ptr @letters, i64 %i
+  %letter = load i8, ptr %element
+  %is_small = icmp sgt i8 %letter, 96
+  %kept = select i1 %is_small, i32 %flag, i32 -1
+  %next = add i64 %i, 1
+  %more = icmp ult i64 %next, %count
+  br i1 %more, label %loop, label %done
+done:
+  ret i32 %kept
+}
+
+; The second loop's vectors are made from the first's result, which is no reason to refuse the first.
+; has: (?s)(?=.*xor <16 x i8>).*add <16 x i8>
+; run: (i64 33) == 86
+define i8 @one_loop_after_another(i64 %count) {
+entry:
+  br label %first
+first:
+  %i = phi i64 [ 0, %entry ], [ %next_i, %first ]
+  %parity = phi i8 [ 0, %entry ], [ %mixed, %first ]
+  %source = getelementptr i8, ptr @bytes, i64 %i
+  %byte = load i8, ptr %source
+  %mixed = xor i8 %parity, %byte
+  %next_i = add i64 %i, 1
+  %more_i = icmp ult i64 %next_i, %count
+  br i1 %more_i, label %first, label %second
+second:
+  %j = phi i64 [ 0, %first ], [ %next_j, %second ]
+  %letter = getelementptr i8, ptr @letters, i64 %j
+  %old = load i8, ptr %letter
+  %new = add i8 %old, %mixed
+  %destination = getelementptr i8, ptr @zeros, i64 %j
+  store i8 %new, ptr %destination
+  %next_j = add i64 %j, 1
+  %more_j = icmp ult i64 %next_j, %count
+  br i1 %more_j, label %second, label %done
+done:
+  %result = load i8, ptr getelementptr (i8, ptr @zeros, i64 20)
+  ret i8 %result
+}
+
+@reversed = global [40 x i32] zeroinitializer
+
+; The two ends of the test move towards each other.
+; has: store <4 x i32>
+; run: (i64 39) == 240
+define i32 @reverse(i64 %last) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %up, %loop ]
+  %j = phi i64 [ %last, %entry ], [ %down, %loop ]
+  %source = getelementptr i8, ptr @bytes, i64 %j
+  %byte = load i8, ptr %source
+  %wide = zext i8 %byte to i32
+  %destination = getelementptr i32, ptr @reversed, i64 %i
+  store i32 %wide, ptr %destination
+  %up = add i64 %i, 1
+  %down = add i64 %j, -1
+  %more = icmp slt i64 %up, %down
+  br i1 %more, label %loop, label %done
+done:
+  %first = load i32, ptr @reversed
+  %beyond = load i32, ptr getelementptr (i32, ptr @reversed, i64 20)
+  %result = add i32 %first, %beyond
+  ret i32 %result
+}

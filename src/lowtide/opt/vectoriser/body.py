@@ -1,4 +1,4 @@
-"""A loop's body as straight-line expressions, in the narrowest types that give the same values.
+"""A loop's body as straight-line expressions, in the forms that suit vectors.
 
 Where its paths meet, a phi becomes a select. C computes on bytes at 32 bits, which would take four times the
 registers, so an operation whose result is truncated, or is known to be small, is done at less.
@@ -6,183 +6,178 @@ registers, so an operation whose result is truncated, or is known to be small, i
 
 from typing import Final
 
-from lowtide.analysis.loops import Loop
 from lowtide.ir import ops
-from lowtide.ir.arithmetic import signed
 from lowtide.ir.builder import Builder
-from lowtide.ir.graph import Block, Node
+from lowtide.ir.graph import Node
 from lowtide.ir.types import I1, I8, I16, I32, Type
-from lowtide.opt.recurrences import Recurrences
+from lowtide.opt.loops.recurrences import Recurrences
+from lowtide.opt.vectoriser.paths import Paths
+from lowtide.opt.vectoriser.ranges import Ranges
 
 _NEED_ONLY_LOW_BITS: Final = frozenset([ops.ADD, ops.SUB, ops.MUL, ops.AND, ops.OR, ops.XOR])
+_KEEP_WITH_ZERO: Final = frozenset([ops.ADD, ops.SUB, ops.OR, ops.XOR])
 _SIGNED_TESTS: Final = frozenset([ops.EQ, ops.NE, ops.SLT, ops.SLE])
 _UNSIGNED_DIVISIONS: Final = {ops.UDIV: ops.UDIV, ops.SDIV: ops.UDIV, ops.UREM: ops.UREM, ops.SREM: ops.UREM}
 _NARROW: Final = (I8, I16, I32)
 
 
 class Body:
-    def __init__(self, builder: Builder, loop: Loop, recurrences: Recurrences) -> None:
+    def __init__(self, builder: Builder, paths: Paths, recurrences: Recurrences) -> None:
         self._b = builder
-        self._header = loop.header
+        self._paths = paths
         self._recurrences = recurrences
+        self._ranges = Ranges(paths, recurrences)
         self._plain: dict[Node, Node] = {}
         self._narrowed: dict[tuple[Node, Type], Node] = {}
-        self._ranges: dict[Node, tuple[int, int]] = {}
-        self.conditions: dict[Block, Node | None] = {}  # under which each block runs; None if it always does
-        open_edges = 0
-        for block in loop.own_blocks:
-            open_edges -= len(block.preds) if self.conditions else 0
-            self.conditions[block] = self._any_edge_to(block) if open_edges else None
-            open_edges += len(block.succs)
-
-    def _any_edge_to(self, block: Block) -> Node:
-        condition = self._edge(block.preds[0], block)
-        for pred in block.preds[1:]:
-            condition = self._b.or_(condition, self._edge(pred, block))
-        return condition
-
-    def _edge(self, pred: Block, succ: Block) -> Node:
-        b, before = self._b, self.conditions[pred]
-        if len(pred.succs) == 1:
-            return before or b.const(I1, 1)
-        test = pred.terminator.inputs[0]
-        test = test if succ is pred.succs[0] else b.xor(test, 1)
-        return test if before is None else b.select(before, test, b.const(I1, 0))
 
     def plain(self, node: Node) -> Node:
         """An equal node that is better to vectorise, or else the node itself. Its operands may need the same."""
         known = self._plain.get(node)
         if known is None:
-            known = self._plain[node] = self._improved(node) if self._recurrences.varies(node) else node
+            better = self._improved(node) if self._recurrences.varies(node) else None
+            known = self._plain[node] = better or node
             self._plain.setdefault(known, known)
         return known
 
-    def _improved(self, node: Node) -> Node:
-        b, op = self._b, node.op
-        if op == ops.PHI and node.block is not self._header:
-            return self.plain(self._chosen(node))
+    def _improved(self, node: Node) -> Node | None:
+        op = node.op
+        if op == ops.PHI:
+            select = self._paths.as_select(node)
+            return None if select is node else self.plain(select)
         if op == ops.TRUNC and node.type in _NARROW:
-            return self._low_bits(node.inputs[0], node.type)
-        if op in _SIGNED_TESTS and node.inputs[0].type.is_integer and (type_ := self._fitting(node.inputs, True)):
-            return b.binary(op, self._low_bits(node.inputs[0], type_), self._low_bits(node.inputs[1], type_))
-        if op in _UNSIGNED_DIVISIONS and node.inputs[1].op == ops.CONST and node.type.bits > 16:
-            if all(self._fits(operand, I16, False) for operand in node.inputs):
-                x, y = self._low_bits(node.inputs[0], I16), self._low_bits(node.inputs[1], I16)
-                return b.resize(b.binary(_UNSIGNED_DIVISIONS[op], x, y), node.type)
-        if op == ops.MUL or (op == ops.SELECT and node.type.is_integer):
-            for is_signed in (False, True):
-                if (type_ := self._fitting([node], is_signed)) and (type_ is not I8 or op != ops.MUL):
-                    narrow = self._low_bits(node, type_)
-                    if narrow.inputs != [node]:
-                        return b.resize(narrow, node.type, is_signed)
-        return node
+            narrow = self._low_bits(node.inputs[0], node.type)
+            return self.plain(narrow) if narrow.op == ops.SELECT else narrow
+        if op in _SIGNED_TESTS and node.inputs[0].type.is_integer:
+            return self._narrow_test(node)
+        if op in _UNSIGNED_DIVISIONS:
+            return self._unsigned_division(node)
+        if op == ops.SELECT:
+            return self._narrow_and_extended(node) or self._one_select_for_two(node) or self._masked_operand(node)
+        return self._narrow_and_extended(node) if op == ops.MUL else None
 
-    def _chosen(self, phi: Node) -> Node:
-        b, value = self._b, phi.inputs[-1]
-        for pred, operand in zip(phi.block.preds[:-1], phi.inputs, strict=False):
-            edge = self._edge(pred, phi.block)
-            is_negated = edge.op == ops.XOR and edge.inputs[1].is_const(1)
-            value = b.select(edge.inputs[0], value, operand) if is_negated else b.select(edge, operand, value)
-        return value
+    # Selects, each of which may take three instructions.
 
-    def _looked_through(self, node: Node) -> Node:
-        is_merge = node.op == ops.PHI and node.block is not self._header and self._recurrences.varies(node)
-        return self._chosen(node) if is_merge else node
+    def _one_select_for_two(self, node: Node) -> Node | None:
+        """`a ? (b ? x : y) : y` is `a && b ? x : y`."""
+        b, (outer, if_true, otherwise) = self._b, node.inputs
+        inner = self._paths.as_select(if_true)
+        if node.type is I1 or inner.op != ops.SELECT or not self._recurrences.varies(inner):
+            return None
+        test, chosen, other = inner.inputs
+        if other is not otherwise or _compares(test, chosen, other):
+            return None
+        return self.plain(b.select(b.select(outer, test, b.const(I1, 0)), chosen, otherwise))
+
+    def _masked_operand(self, node: Node) -> Node | None:
+        """`c ? x + y : x` is `x + (c ? y : 0)`, where a mask does the selecting."""
+        b, (condition, if_true, if_false) = self._b, node.inputs
+        for changed, kept in ((if_true, if_false), (if_false, if_true)):
+            change = _change_to(kept, changed)
+            if change is not None and not _compares(condition, changed, kept):
+                zero = b.const(node.type, 0)
+                masked = b.select(condition, change, zero) if changed is if_true else b.select(condition, zero, change)
+                return b.binary(changed.op, kept, masked)
+        return None
+
+    # Values that are known to be small.
+
+    def _fitting(self, nodes: list[Node], is_signed: bool) -> Type | None:
+        for type_ in _NARROW:
+            if type_.bits < nodes[0].type.bits and all(self._ranges.fits(node, type_, is_signed) for node in nodes):
+                return type_
+        return None
+
+    def _narrow_test(self, node: Node) -> Node | None:
+        type_ = self._fitting(node.inputs, True)
+        return None if type_ is None else self._at(type_, node.op, node)
+
+    def _unsigned_division(self, node: Node) -> Node | None:
+        """Its divisor is a constant, or it would be pinned."""
+        for type_ in (I16, node.type):
+            if type_.bits <= node.type.bits and all(self._ranges.fits(x, type_, False) for x in node.inputs):
+                return self._b.resize(self._at(type_, _UNSIGNED_DIVISIONS[node.op], node), node.type)
+        return None
+
+    def _narrow_and_extended(self, node: Node) -> Node | None:
+        for is_signed in (False, True) if node.type.is_integer else ():
+            type_ = self._fitting([node], is_signed)
+            if type_ is not None and (type_ is not I8 or node.op != ops.MUL):
+                narrow = self._low_bits(node, type_)
+                if narrow.inputs != [node]:
+                    return self._b.resize(narrow, node.type, is_signed)
+        return None
+
+    # Values of which only the low bits are wanted.
 
     def _low_bits(self, node: Node, type_: Type) -> Node:
         key = node, type_
         if key not in self._narrowed:
-            narrowed = self._computed_at(self._looked_through(node), type_) if self._recurrences.varies(node) else None
+            is_worked_out = node.type is not type_ and self._recurrences.varies(node)
+            narrowed = self._computed_at(self._paths.as_select(node), type_) if is_worked_out else None
             self._narrowed[key] = narrowed or self._b.resize(node, type_)
         return self._narrowed[key]
 
+    def _at(self, type_: Type, op: int, node: Node) -> Node:
+        """An operation on the low bits of a node's two operands."""
+        return self._b.binary(op, self._low_bits(node.inputs[0], type_), self._low_bits(node.inputs[1], type_))
+
     def _computed_at(self, node: Node, type_: Type) -> Node | None:
-        b, op, inputs = self._b, node.op, node.inputs
-        if node.type is type_:
-            return node
+        op = node.op
         if op in (ops.ZEXT, ops.SEXT, ops.TRUNC):
-            is_wider = inputs[0].type.bits > type_.bits
-            return self._low_bits(inputs[0], type_) if is_wider else b.resize(inputs[0], type_, op == ops.SEXT)
-        if op in _UNSIGNED_DIVISIONS and (narrow := self.plain(node)) is not node:
-            return self._low_bits(narrow, type_)
+            [x] = node.inputs
+            return self._low_bits(x, type_) if x.type.bits > type_.bits else self._b.resize(x, type_, op == ops.SEXT)
+        if op in _UNSIGNED_DIVISIONS and (better := self.plain(node)).op == ops.ZEXT:
+            return self._low_bits(better, type_)
         if op in _NEED_ONLY_LOW_BITS:
             at = I16 if op == ops.MUL and type_ is I8 else type_  # since bytes may have no product of their own
-            return self._final(b.binary(op, self._low_bits(inputs[0], at), self._low_bits(inputs[1], at)), type_)
+            return self._truncated(self._at(at, op, node), type_)
         if op == ops.SELECT:
-            at = self._compared_at(inputs[0], node.type, type_)
-            if at is node.type:
-                return None
-            return self._final(b.select(inputs[0], self._low_bits(inputs[1], at), self._low_bits(inputs[2], at)), type_)
-        if op not in (ops.SHL, ops.LSHR, ops.ASHR) or inputs[1].op != ops.CONST:
-            return None
-        count = inputs[1].value
-        for at in _NARROW:
-            if type_.bits <= at.bits < node.type.bits and count < at.bits:
-                if op == ops.SHL or type_.bits + count <= at.bits or self._fits(inputs[0], at, False):
-                    return self._final(
-                        b.binary(ops.SHL if op == ops.SHL else ops.LSHR, self._low_bits(inputs[0], at), count), type_
-                    )
-                if op == ops.ASHR and self._fits(inputs[0], at, True):
-                    return self._final(b.ashr(self._low_bits(inputs[0], at), count), type_)
+            return self._select_at(node, type_)
+        if op in (ops.SHL, ops.LSHR, ops.ASHR) and node.inputs[1].op == ops.CONST:
+            return self._shift_at(node, type_)
         return None
 
-    def _compared_at(self, condition: Node, widest: Type, narrowest: Type) -> Type:
+    def _select_at(self, node: Node, type_: Type) -> Node | None:
         """A select is best done at its comparison's width, where it may be a minimum or a maximum."""
+        condition, if_true, if_false = node.inputs
         test = self.plain(condition)
-        compared = test.inputs[0].type if test.op in _SIGNED_TESTS else narrowest
-        return compared if compared.is_integer and narrowest.bits <= compared.bits <= widest.bits else narrowest
+        at = test.inputs[0].type if test.op in _SIGNED_TESTS else type_
+        at = at if at.is_integer and type_.bits <= at.bits <= node.type.bits else type_
+        if at is node.type:
+            return None
+        select = self._b.select(condition, self._low_bits(if_true, at), self._low_bits(if_false, at))
+        return self._truncated(select, type_)
 
-    def _final(self, node: Node, type_: Type) -> Node:
-        """Truncate a node that has been narrowed as far as is worth while."""
+    def _shift_at(self, node: Node, type_: Type) -> Node | None:
+        """At the least width that holds every bit that the shift brings into the low ones."""
+        x, count = node.inputs[0], node.inputs[1].value
+        for at in _NARROW:
+            if not type_.bits <= at.bits < node.type.bits or count >= at.bits:
+                continue
+            op = node.op
+            if op != ops.SHL and (type_.bits + count <= at.bits or self._ranges.fits(x, at, False)):
+                op = ops.LSHR
+            elif op == ops.LSHR or (op == ops.ASHR and not self._ranges.fits(x, at, True)):
+                continue
+            return self._truncated(self._b.binary(op, self._low_bits(x, at), count), type_)
+        return None
+
+    def _truncated(self, node: Node, type_: Type) -> Node:
+        """Of a node that has been narrowed as far as is worth while, so `plain` is to leave the truncation."""
         result = self._b.resize(node, type_)
         if result is not node:
             self._plain.setdefault(result, result)
         return result
 
-    def _fitting(self, nodes: list[Node], is_signed: bool) -> Type | None:
-        for type_ in _NARROW:
-            if type_.bits < nodes[0].type.bits and all(self._fits(node, type_, is_signed) for node in nodes):
-                return type_
+
+def _change_to(kept: Node, changed: Node) -> Node | None:
+    """The operand that makes one value of the other, if zero in its place would change nothing."""
+    if changed.op not in _KEEP_WITH_ZERO:
         return None
-
-    def _fits(self, node: Node, type_: Type, is_signed: bool) -> bool:
-        low, high = self._range(node)
-        least = -(1 << type_.bits - 1) if is_signed else 0
-        return least <= low and high <= least + type_.mask
-
-    def _range(self, node: Node) -> tuple[int, int]:
-        """The least and the greatest signed value."""
-        if node not in self._ranges:
-            limit, found = 1 << node.type.bits - 1, self._unwrapped_range(self._looked_through(node))
-            is_exact = found is not None and -limit <= found[0] and found[1] < limit
-            self._ranges[node] = found if found is not None and is_exact else (-limit, limit - 1)
-        return self._ranges[node]
-
-    def _unwrapped_range(self, node: Node) -> tuple[int, int] | None:
-        op = node.op
-        if op == ops.CONST:
-            return signed(node.value, node.type.bits), signed(node.value, node.type.bits)
-        if op in (ops.ZEXT, ops.SEXT):
-            low, high = self._range(node.inputs[0])
-            return (low, high) if op == ops.SEXT or low >= 0 else (0, node.inputs[0].type.mask)
-        if op not in _RANGED or not self._recurrences.varies(node):
-            return None
-        (a, b), (c, d) = self._range(node.inputs[-2]), self._range(node.inputs[-1])
-        if op in (ops.SHL, ops.ASHR, ops.LSHR):
-            if c != d or not 0 <= c < node.type.bits:
-                return None
-            if op == ops.LSHR and a < 0:
-                return 0, node.type.mask >> c
-            return (a << c, b << c) if op == ops.SHL else (a >> c, b >> c)
-        if op in _UNSIGNED_DIVISIONS:
-            return None if a < 0 or c <= 0 else (0, b // c if _UNSIGNED_DIVISIONS[op] == ops.UDIV else d - 1)
-        if op == ops.AND:
-            return (0, min(high for low, high in ((a, b), (c, d)) if low >= 0)) if max(a, c) >= 0 else None
-        ends = {ops.ADD: [a + c, b + d], ops.SUB: [a - d, b - c], ops.SELECT: [a, b, c, d]}.get(op)
-        ends = ends or [a * c, a * d, b * c, b * d]
-        return min(ends), max(ends)
+    x, y = changed.inputs
+    return y if x is kept else x if y is kept and changed.op != ops.SUB else None
 
 
-_RANGED: Final = frozenset(
-    [ops.ADD, ops.SUB, ops.MUL, ops.AND, ops.SHL, ops.LSHR, ops.ASHR, ops.SELECT, *_UNSIGNED_DIVISIONS]
-)
+def _compares(test: Node, x: Node, y: Node) -> bool:
+    """A select between such values may be a minimum or a maximum, and is best left whole."""
+    return x in test.inputs and y in test.inputs

@@ -4,12 +4,11 @@ Consecutive elements take one access for each register. Fields of small records,
 are accessed a whole record at a time, and shuffled apart or together. Anything else goes lane by lane.
 """
 
-from lowtide.ir import ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.packer import NoPackedForm, Pack, Packer
 from lowtide.ir.types import I1
-from lowtide.opt.recurrences import Access
+from lowtide.opt.loops.accesses import Access
 
 
 def _field_count(access: Access) -> int:
@@ -19,27 +18,28 @@ def _field_count(access: Access) -> int:
 
 
 class Memory:
-    def __init__(self, builder: Builder, packer: Packer, accesses: list[Access]) -> None:
+    def __init__(self, builder: Builder, accesses: list[Access]) -> None:
         self._b = builder
-        self._packer = packer
+        self._packer = Packer(builder)
         self._fields: dict[Access, list[Access]] = {}  # for a field, those of its record that are accessed alike
         self.delayed_until: dict[Access, Access] = {}  # a field is stored with the last of its record
         self._stored: dict[Access, Pack] = {}
         self._loaded: dict[Access, list[Pack]] = {}  # since the last store, by the record's first field
         by_offset = sorted([access for access in accesses if _field_count(access)], key=lambda access: access.offset)
         for first in by_offset:
-            if first not in self._fields:
-                fields = [other for other in by_offset if other not in self._fields and _shares_record(first, other)]
-                if first.node.op == ops.STORE:
-                    if [field.offset - first.offset for field in fields] != list(range(0, first.stride, first.size)):
-                        continue
-                    self.delayed_until |= dict.fromkeys(fields, max(fields, key=accesses.index))
-                self._fields |= dict.fromkeys(fields, fields)
+            if first in self._fields:
+                continue
+            fields = [other for other in by_offset if other not in self._fields and _shares_record(first, other)]
+            if first.is_store:
+                if [field.offset for field in fields] != list(_offsets_in_record(first)):
+                    continue  # a whole record cannot be stored unless the loop stores each field of it
+                self.delayed_until |= dict.fromkeys(fields, max(fields, key=accesses.index))
+            self._fields |= dict.fromkeys(fields, fields)
 
     @property
     def reads_ahead(self) -> bool:
         """Whether it may load fields that the loop does not. They can be read if there is one more trip to come."""
-        return any(access.node.op == ops.LOAD for access in self._fields)
+        return not all(access.is_store for access in self._fields)
 
     def _address(self, access: Access, distance: Node, count: int) -> Node:
         """The lowest for so many trips."""
@@ -71,9 +71,8 @@ class Memory:
             address = self._address(fields[0], distance, value.count)
             self._store_fields(fields[0], address, [self._stored[field] for field in fields])
         elif abs(access.stride) == access.size:
-            packer.store(
-                self._in_order(access, value), self._address(access, distance, value.count), node.value, node.aux
-            )
+            address = self._address(access, distance, value.count)
+            packer.store(self._in_order(access, value), address, node.value, node.aux)
         else:
             address = self._address(access, distance, 1)
             for lane, scalar in enumerate(packer.unpack(value)):
@@ -86,10 +85,8 @@ class Memory:
     def _load_fields(self, first: Access, address: Node, width: int) -> list[Pack]:
         packer, count, alignment = self._packer, _field_count(first), min(first.node.value, first.size)
         if count == 3:
-            packs = [
-                packer.load(first.type, width, self._b.offset(address, n * width * first.size), alignment)
-                for n in range(3)
-            ]
+            addresses = [self._b.offset(address, n * width * first.size) for n in range(3)]
+            packs = [packer.load(first.type, width, third, alignment) for third in addresses]
             return [packer.permute(packs, list(range(field, 3 * width, 3))) for field in range(3)]
         packs = [packer.load(first.type, count * width, address, alignment)]
         while len(packs) < count:
@@ -108,11 +105,10 @@ class Memory:
             packer.store(pack, self._b.offset(address, index * width * first.size), min(first.node.value, first.size))
 
 
+def _offsets_in_record(first: Access) -> range:
+    return range(first.offset, first.offset + first.stride, first.size)
+
+
 def _shares_record(first: Access, other: Access) -> bool:
-    is_alike = (first.node.op, first.type, first.stride, first.base) == (
-        other.node.op,
-        other.type,
-        other.stride,
-        other.base,
-    )
-    return is_alike and other.offset - first.offset in range(0, first.stride, first.size)
+    is_alike = first.is_store == other.is_store and first.type is other.type and first.keeps_pace_with(other)
+    return is_alike and other.offset in _offsets_in_record(first)

@@ -12,8 +12,8 @@ from lowtide.ir import ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.types import I64
-from lowtide.opt.recurrences import Access
-from lowtide.opt.vectoriser.choice import Refusal
+from lowtide.opt.loops.accesses import Access
+from lowtide.opt.vectoriser.refusal import Refusal
 
 MOST_CHECKS: Final = 10
 
@@ -38,7 +38,7 @@ def overlap_checks(
     hazards: dict[tuple[object, ...], _Hazard] = {}
     for index, second in enumerate(accesses):
         for first in accesses[:index]:
-            if ops.STORE in (first.node.op, second.node.op) and aliasing.may_overlap(first.region, second.region):
+            if (first.is_store or second.is_store) and aliasing.may_overlap(first.region, second.region):
                 is_overtaken = accesses.index(delayed_until.get(first, first)) >= index
                 _note(hazards, first, second, range(1 - width if is_overtaken else 1, width))
     if len(hazards) > MOST_CHECKS:

@@ -1,7 +1,7 @@
 """Hoist loads and divisions that do not change out of loops. Pure nodes need no help: the scheduler moves them.
 
-A node moves only if the loop is sure to reach it, or it cannot fault. A loop with very many writes is
-left alone, which keeps the pass linear in the size of the nest.
+A node moves only if the loop is sure to reach it, or it cannot fault. A loop with very many blocks or
+writes is left alone, which keeps the pass linear in the size of the nest.
 """
 
 from typing import Final
@@ -13,18 +13,18 @@ from lowtide.ir import ops
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
 from lowtide.opt.context import Context
-from lowtide.opt.loop_shape import find_loops, preheader
+from lowtide.opt.loops.preheaders import loops_with_preheaders, preheader
 
 MOST_EFFECTS: Final = 64
 LARGEST_LOOP: Final = 200
 
 
 def hoist_invariants(function: Function, context: Context) -> None:
-    loops = find_loops(function.body)
+    loops = loops_with_preheaders(function.body)
     if loops is None:
         return
     aliasing = Aliasing(function.body)
-    too_large: set[Loop | None] = set()
+    too_large: set[Loop | None] = set()  # those that hold a loop which is
     for loop in loops.inner_first:
         blocks = [] if loop in too_large else loop.blocks()
         effects = [node for block in blocks for node in block.nodes() if ops.TRAITS[node.op] & ops.EFFECT]
@@ -41,17 +41,20 @@ def _hoist(
     certain = _certain_nodes(invariance.loop, invariance.loops, blocks)
     for block in invariance.loop.own_blocks:
         for node in block.body:
-            if not ops.TRAITS[node.op] & ops.TRAPS or not all(map(invariance.holds, node.inputs)):
-                continue
-            safe = node in certain
-            if node.op == ops.LOAD:
-                location = aliasing.location(node)
-                safe = safe or is_always_readable(location, node.value)
-                safe = safe and not any(aliasing.may_write(effect, location) for effect in effects)
-            if safe and context.fuel.spend():
-                node.block = entry
-                entry.body.append(node)
+            if ops.TRAITS[node.op] & ops.TRAPS and all(map(invariance.holds, node.inputs)):
+                if _may_move(node, node in certain, effects, aliasing) and context.fuel.spend():
+                    node.block = entry
+                    entry.body.append(node)
         block.body = [node for node in block.body if node.block is block]
+
+
+def _may_move(node: Node, is_certain: bool, effects: list[Node], aliasing: Aliasing) -> bool:
+    if node.op != ops.LOAD:
+        return is_certain
+    location = aliasing.location(node)
+    if not is_certain and not is_always_readable(location, node.value):
+        return False
+    return not any(aliasing.may_write(effect, location) for effect in effects)
 
 
 def _certain_nodes(loop: Loop, loops: Loops, blocks: list[Block]) -> set[Node]:

@@ -10,6 +10,7 @@ from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
 from lowtide.opt.context import Context
+from lowtide.opt.loops.small_loop import has_one_cycle
 
 LARGEST_LOOP: Final = 16
 MOST_VALUES: Final = 256
@@ -21,11 +22,11 @@ def remove_dead_loops(function: Function, context: Context) -> None:
         return
     loops, decided = loops_of(graph), []
     for loop in loops.inner_first:
-        way_out = None if loop.children else _only_exit(loop, loops)
+        way_out = _only_exit(loop, loops)
         if way_out is not None and _keeps_its_values(loop, loops):
             from lowtide.analysis.termination import loop_ends
 
-            if _has_one_cycle(loop, loops) and loop_ends(loop, loops) and context.fuel.spend():
+            if has_one_cycle(loop) and loop_ends(loop, loops) and context.fuel.spend():
                 decided.append(way_out)
     for block, succ in decided:
         cfg.jump_only_to(graph, block, succ)
@@ -34,10 +35,12 @@ def remove_dead_loops(function: Function, context: Context) -> None:
 
 
 def _only_exit(loop: Loop, loops: Loops) -> tuple[Block, Block] | None:
-    """Of a loop with no effects."""
+    """Of a small innermost loop with no effects."""
+    if loop.children or len(loop.own_blocks) > LARGEST_LOOP:
+        return None
     exits = []
     for block in loop.own_blocks:
-        if len(loop.own_blocks) > LARGEST_LOOP or not cfg.can_redirect(block):
+        if not cfg.can_redirect(block):
             return None
         for node in block.body:
             if ops.TRAITS[node.op] & ops.EFFECT:
@@ -60,14 +63,4 @@ def _keeps_its_values(loop: Loop, loops: Loops) -> bool:
                 values.append(user)
         if len(values) > MOST_VALUES:
             return False
-    return True
-
-
-def _has_one_cycle(loop: Loop, loops: Loops) -> bool:
-    """One with several entries is no loop, so it may hide in an innermost one."""
-    rank = loops.dominators.rank
-    for block in loop.own_blocks:
-        for succ in block.succs:
-            if succ is not loop.header and rank[succ.id] <= rank[block.id] and loops.contains(loop, succ):
-                return False
     return True

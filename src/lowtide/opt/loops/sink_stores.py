@@ -65,22 +65,23 @@ def _sinkable(
 ) -> list[Node]:
     dominators, found = invariance.loops.dominators, []
     for store in accesses:
-        if store.op == ops.STORE and invariance.holds(store.inputs[0]):
-            place = aliasing.location(store)
-            # A slot's life may end within the loop, and another's begin in its memory: see Note [Scopes].
-            if place.root.op not in (ops.SLOT, ops.SELECT, ops.PTRADD):
-                if all(dominators.dominates(store.block, block) for block, _ in exits):
-                    if not any(other is not store and _may_touch(other, place, aliasing) for other in accesses):
-                        found.append(store)
+        if store.op != ops.STORE or not invariance.holds(store.inputs[0]):
+            continue
+        place = aliasing.location(store)
+        # A slot's life may end within the loop, and another's begin in its memory: see Note [Scopes].
+        if place.root.op in (ops.SLOT, ops.SELECT, ops.PTRADD):
+            continue
+        if all(dominators.dominates(store.block, block) for block, _ in exits):
+            if not any(other is not store and _may_touch(other, place, aliasing) for other in accesses):
+                found.append(store)
     return found
 
 
 def _may_touch(access: Node, place: Location, aliasing: Aliasing) -> bool:
     own = aliasing.location(access)
-    is_copy = access.op in (ops.MEMCPY, ops.MEMMOVE)
-    return aliasing.may_overlap(own, place) or (
-        is_copy and aliasing.may_overlap(Location(access.inputs[1], own.size), place)
-    )
+    if access.op in (ops.MEMCPY, ops.MEMMOVE) and aliasing.may_overlap(Location(access.inputs[1], own.size), place):
+        return True
+    return aliasing.may_overlap(own, place)
 
 
 def _move(graph: Graph, stores: list[Node], exits: list[tuple[Block, Block]]) -> None:

@@ -1,0 +1,53 @@
+"""Rotate loops so that the test comes last.
+
+The header is copied for the way in, and what is left of it is reached only from the loop's end. A rotated loop
+runs its body whenever it is entered, which is what lets loads be hoisted out of it, and takes one branch a trip.
+Linear in the graph.
+"""
+
+from typing import Final
+
+from lowtide.analysis.loops import Loop, Loops
+from lowtide.ir import ops
+from lowtide.ir.graph import Block
+from lowtide.ir.module import Function
+from lowtide.opt.context import Context
+from lowtide.opt.duplicate import Duplicator, can_duplicate
+from lowtide.opt.loops.preheaders import loops_with_preheaders, preheader
+
+LARGEST_HEADER: Final = 8
+SELDOM: Final = 0.1  # a loop that goes round less often than this only tries something again
+
+
+def rotate_loops(function: Function, context: Context) -> None:
+    loops = loops_with_preheaders(function.body)
+    if loops is None:
+        return
+    chosen: list[tuple[Block, Block]] = []
+    for loop in loops.inner_first:
+        for latch in loop.latches:  # the header's branch is about to be the one that closes the loop
+            loop.header.terminator.flags |= latch.terminator.flags & ops.KEEP_ROLLED
+        entry = preheader(loop)
+        if entry is not None and _tests_first(loop, loops) and context.fuel.spend():
+            chosen.append((loop.header, entry))
+    if chosen:
+        duplicator = Duplicator(function.body)
+        for header, entry in chosen:
+            duplicator.copy(header, [entry])
+        duplicator.repair()
+
+
+def _tests_first(loop: Loop, loops: Loops) -> bool:
+    header = loop.header
+    if header.terminator.op != ops.BRANCH or len(header.body) > LARGEST_HEADER or not can_duplicate(header):
+        return False
+    if not _leaves(header, loop, loops) or all(_leaves(latch, loop, loops) for latch in loop.latches):
+        return False
+    stays_if, chance = loops.contains(loop, header.succs[0]), header.terminator.aux
+    if chance is not None and (chance if stays_if else 1 - chance) < SELDOM:
+        return False
+    return len(header.succs[0 if stays_if else 1].preds) == 1
+
+
+def _leaves(block: Block, loop: Loop, loops: Loops) -> bool:
+    return not all(loops.contains(loop, succ) for succ in block.succs)

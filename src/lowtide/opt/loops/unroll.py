@@ -1,0 +1,125 @@
+"""Unroll small loops that make a few trips, known in advance. Their indices become constants.
+
+The trips are counted by running the loop's test on constants. Each is then peeled off, and the clean-up finds
+that what is left of the loop is never reached: a wrong count could cost space, but not change the program.
+"""
+
+from typing import Final
+
+from lowtide.analysis.loops import Loop, innermost_loops
+from lowtide.ir import ops
+from lowtide.ir.graph import Node
+from lowtide.ir.module import Function
+from lowtide.ir.queries import split_offset
+from lowtide.ir.types import I1, I64
+from lowtide.opt.context import Context
+from lowtide.opt.control import clean_up
+from lowtide.opt.duplicate import Duplicator, can_duplicate
+from lowtide.opt.loops.small_loop import SmallLoop, has_one_cycle, has_one_way_in, may_grow, small_loop
+
+MOST_TRIPS: Final = 16
+LARGEST: Final = 160  # nodes in all the copies, less those that become constants
+MOST_BLOCKS: Final = 8
+DEEPEST_NEST: Final = 2
+CALL_SIZE: Final = 16
+
+Known = tuple[Node | None, int]  # a constant, or an offset from a pointer that the loop does not change
+
+
+def unroll_loops(function: Function, context: Context) -> None:
+    graph = function.body
+    for _ in range(DEEPEST_NEST if may_grow(function) else 0):
+        chosen = [(loop, trips) for loop in innermost_loops(graph) if (trips := _trips(loop)) and context.fuel.spend()]
+        if not chosen:
+            return
+        duplicator = Duplicator(graph)
+        for loop, trips in chosen:
+            for _ in range(trips):
+                _peel(loop, duplicator)
+        duplicator.repair()
+        clean_up(context.builder(function), context.fuel)
+
+
+def _peel(loop: Loop, duplicator: Duplicator) -> None:
+    inside = set(loop.own_blocks)
+    for block in loop.own_blocks:
+        duplicator.copy(block, [pred for pred in block.preds if pred not in inside])
+
+
+def _trips(loop: Loop) -> int:
+    """How many there are, if the loop is worth unrolling; and otherwise zero."""
+    small = small_loop(loop) if _may_be_counted(loop) and _can_peel(loop) else None
+    if small is None:
+        return 0
+    phis, test, nodes, size = loop.header.phis, small.latch.terminator.inputs[0], small.computed(), 0
+    trip = _Trip(small, {phi: _fixed(small.first(phi)) for phi in phis})
+    for trips in range(1, MOST_TRIPS + 1):
+        verdict = trip.value(test)
+        if verdict is None:
+            return 0
+        size += sum(_size(node) for node in nodes if trip.value(node) is None)
+        if size > LARGEST:
+            return 0
+        if bool(verdict[1]) != small.goes_on_if:
+            return trips
+        trip = _Trip(small, {phi: trip.value(small.next(phi)) for phi in phis})
+    return 0
+
+
+def _may_be_counted(loop: Loop) -> bool:
+    """A glance: the test has no argument for a limit, and some phi starts at a constant or steps a pointer."""
+    end = loop.latches[0].terminator
+    if end.op != ops.BRANCH or end.flags & ops.KEEP_ROLLED or not has_one_way_in(loop):
+        return False
+    if any(x.op == ops.PARAM and x.type.is_integer for x in end.inputs[0].inputs):
+        return False
+    back = loop.header.preds.index(end.block)
+    return any(phi.inputs[1 - back].op == ops.CONST or phi.inputs[back].op == ops.PTRADD for phi in loop.header.phis)
+
+
+def _can_peel(loop: Loop) -> bool:
+    return len(loop.own_blocks) <= MOST_BLOCKS and has_one_cycle(loop) and all(map(can_duplicate, loop.own_blocks))
+
+
+def _size(node: Node) -> int:
+    if node.op == ops.BRANCH:
+        return 0 if node.block in node.block.succs else 2
+    if node.op == ops.CALL:
+        return CALL_SIZE
+    return 0 if node.op in (ops.PHI, ops.JUMP, ops.PTRADD, ops.RESULT) else 1
+
+
+def _fixed(node: Node) -> Known | None:
+    """Of a value that the loop does not change."""
+    if node.op == ops.CONST:
+        return None, node.value
+    base, offset = split_offset(node)
+    return None if node.type.is_integer or node.type.is_float else (base, offset & I64.mask)
+
+
+class _Trip:
+    """What is known on one trip, given the header's phis."""
+
+    def __init__(self, loop: SmallLoop, phis: dict[Node, Known | None]) -> None:
+        self._varying = loop.varying
+        self._values = phis
+
+    def value(self, node: Node) -> Known | None:
+        if node not in self._values:
+            self._values[node] = self._folded(node) if node in self._varying else _fixed(node)
+        return self._values[node]
+
+    def _folded(self, node: Node) -> Known | None:
+        fold = ops.FOLDS[node.op]
+        if fold is None or node.pinned:
+            return None
+        first = self.value(node.inputs[0])
+        last = None if first is None else self.value(node.inputs[-1])
+        if first is None or last is None:
+            return None
+        # Offsets from a pointer can only be added to, or tested for equality with those from the same one.
+        base = first[0]
+        if node.op != ops.PTRADD and (base is not last[0] or (base is not None and node.op not in (ops.EQ, ops.NE))):
+            return None
+        result = fold(node.type, node.inputs[0].type, first[1], last[1])
+        return None if result is None else (None if node.type is I1 else base, result)

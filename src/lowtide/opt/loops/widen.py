@@ -1,0 +1,93 @@
+"""Widen loop counters to the width of an address, and then regroup the addresses.
+
+A 32-bit counter that cannot wrap is extended on every trip to index an array. Counting in 64 bits removes the
+extensions, and bares the sums that `addresses.py` takes apart. Each walk is bounded, so the pass is linear.
+"""
+
+from typing import Final
+
+from lowtide.analysis.bits import is_non_negative
+from lowtide.analysis.invariance import Invariance
+from lowtide.ir import ops
+from lowtide.ir.builder import Builder
+from lowtide.ir.fuel import Fuel
+from lowtide.ir.graph import Node, latest
+from lowtide.ir.module import Function
+from lowtide.ir.types import I32, I64
+from lowtide.opt.context import Context
+from lowtide.opt.loops.addresses import regroup_addresses
+from lowtide.opt.loops.preheaders import loops_with_preheaders
+from lowtide.opt.simplify import simplify
+
+MOST_DERIVED: Final = 64
+
+_LINEAR: Final = frozenset([ops.ADD, ops.SUB, ops.MUL, ops.SHL])
+_SIGNED_TESTS: Final = frozenset([ops.EQ, ops.NE, ops.SLT, ops.SLE])
+
+
+def widen_counters(function: Function, context: Context) -> None:
+    loops = loops_with_preheaders(function.body)
+    if loops is None:
+        return
+    builder = context.builder(function)
+    for loop in loops.inner_first:
+        for phi in list(loop.header.phis):
+            if phi.op == ops.PHI and phi.type is I32:
+                _widen(builder, phi, Invariance(loop, loops), context.fuel)
+    simplify(builder, context.fuel)
+    for loop in loops.inner_first:
+        regroup_addresses(builder, Invariance(loop, loops), context.fuel)
+
+
+def _step_of(phi: Node, invariance: Invariance) -> Node | None:
+    """The counter's next value, if every trip adds the same amount and none wraps."""
+    latches = set(invariance.loop.latches)
+    steps = [operand for pred, operand in zip(phi.block.preds, phi.inputs, strict=True) if pred in latches]
+    step = steps[0]
+    if steps.count(step) < len(steps) or step.op != ops.ADD or not step.flags & ops.NSW or phi not in step.inputs:
+        return None
+    return step if invariance.holds(step.inputs[step.inputs[0] is phi]) else None
+
+
+def _derived(phi: Node, invariance: Invariance) -> list[Node]:
+    """The counter, and what is computed from it and from invariants with no signed wrap, inputs first."""
+    found = [phi]
+    for node in found:
+        for user in node.uses:
+            if user.op in _LINEAR and user.flags & ops.NSW and user not in found and len(found) < MOST_DERIVED:
+                counts_bits = user.op == ops.SHL and user.inputs[1].op != ops.CONST
+                if not counts_bits and all(x in found or invariance.holds(x) for x in user.inputs):
+                    found.append(user)
+    return found
+
+
+def _extends(user: Node) -> bool:
+    """Whether it gives its operand's signed value as an i64."""
+    return user.type is I64 and (user.op == ops.SEXT or (user.op == ops.ZEXT and is_non_negative(user.inputs[0])))
+
+
+def _widen(b: Builder, phi: Node, invariance: Invariance, fuel: Fuel) -> None:
+    step = _step_of(phi, invariance)
+    if step is None:
+        return
+    derived = _derived(phi, invariance)
+    extensions = [user for node in derived for user in node.uses if _extends(user)]
+    if step not in derived or not extensions or not fuel.spend():
+        return
+    wide = {phi: b.graph.phi(phi.block, I64, [])}
+    for node in derived[1:]:
+        wide[node] = _on_wide_operands(b, node, wide, ops.NSW)
+    for operand in phi.inputs:
+        b.graph.add_input(wide[phi], wide.get(operand) or b.resize(operand, I64, signed=True))
+    changes = [(extension, wide[extension.inputs[0]]) for extension in extensions]
+    for test in dict.fromkeys([user for user in phi.uses + step.uses if user.op in _SIGNED_TESTS]):
+        if all(x in wide or invariance.holds(x) for x in test.inputs):
+            changes.append((test, _on_wide_operands(b, test, wide, 0)))
+    changes += [(node, b.resize(wide[node], I32)) for node in (step, phi)]
+    for old, new in changes:
+        b.graph.replace(old, latest(new))
+
+
+def _on_wide_operands(b: Builder, node: Node, wide: dict[Node, Node], flags: int) -> Node:
+    left, right = [wide.get(x) or b.resize(x, I64, signed=True) for x in node.inputs]
+    return b.binary(node.op, left, right, flags)

@@ -1,0 +1,10 @@
+"""How the vectoriser gives up on a loop."""
+
+from typing import Final
+
+FLOATS_IN_ORDER: Final = "it accumulates floats, which would round differently in another order"
+NEEDS_THE_TRIP_BEFORE: Final = "each trip needs a value from the one before"
+
+
+class Refusal(Exception):
+    """Its message, which goes in a remark, says why the loop is left as it is."""
