@@ -2,7 +2,7 @@
 
 import random
 
-from lowtide.analysis.branch_facts import Fact, decide, decide_switch
+from lowtide.analysis.branch_facts import BranchFact, decide, decide_switch
 from lowtide.ir import ops
 from lowtide.ir.attributes import Signature
 from lowtide.ir.builder import Builder
@@ -22,9 +22,9 @@ def value_of(node: Node, x: int) -> int:
     return semantics.evaluate(ops.NAMES[node.op], node.type.name, node.inputs[0].type.name, operands)
 
 
-def holds(fact: Fact, x: int) -> bool:
+def holds(fact: BranchFact, x: int) -> bool:
     value = value_of(fact.condition, x)
-    return (value if fact.holds_for is None else value in fact.holds_for) == fact.value
+    return (value if fact.among is None else value in fact.among) == fact.value
 
 
 def some_comparison(builder: Builder, rng: random.Random) -> Node:
@@ -40,8 +40,8 @@ def test_what_is_settled_is_true() -> None:
     builder = Builder(module, Graph(Signature.of(VOID, I4), module.layout))
     [x] = builder.graph.params
     for _ in range(6000):
-        facts = [Fact(some_comparison(builder, rng), rng.randrange(2)) for _ in range(rng.randrange(4))]
-        facts += [Fact(x, rng.randrange(2), rng.sample(range(16), 3)) for _ in range(rng.randrange(2))]
+        facts = [BranchFact(some_comparison(builder, rng), rng.randrange(2)) for _ in range(rng.randrange(4))]
+        facts += [BranchFact(x, rng.randrange(2), rng.sample(range(16), 3)) for _ in range(rng.randrange(2))]
         possible = [value for value in range(16) if all(holds(fact, value) for fact in facts)]
         question, cases = some_comparison(builder, rng), {rng.randrange(16): rng.randint(1, 2) for _ in range(2)}
         answer, choice = decide(question, *question.inputs, facts), decide_switch(cases, x, facts)

@@ -7,8 +7,19 @@ from itertools import combinations, product
 import pytest
 
 from lowtide.analysis import lattice
-from lowtide.analysis.lattice import ANY_POINTER, ELSEWHERE, NOT_NULL, NULL, Fact, Number, constant, everything, meet
-from lowtide.analysis.propagation import fall, may_be
+from lowtide.analysis.lattice import (
+    ANY_POINTER,
+    ELSEWHERE,
+    NOT_NULL,
+    NULL,
+    Fact,
+    Number,
+    constant,
+    everything,
+    may_be,
+    meet,
+)
+from lowtide.analysis.propagation import fall
 from lowtide.analysis.transfer import transfer
 from lowtide.ir import ops
 from lowtide.ir.graph import NOWHERE, Node

@@ -11,7 +11,7 @@ from lowtide.ir.attributes import AccessTag, AccessType
 from lowtide.ir.graph import Graph, Node
 from lowtide.ir.layout import alignment_at, store_size
 from lowtide.ir.module import Variable
-from lowtide.ir.queries import call_is, derived_uses, split_offset, suspends
+from lowtide.ir.queries import derived_uses, split_offset, suspends, writes_nothing
 
 UNBOUNDED: Final = 1 << 62
 LONGEST_CHAIN: Final = 32
@@ -98,7 +98,7 @@ class Aliasing:
         if is_constant_memory(root):
             return suspends(effect)  # which no loaded value may cross
         if effect.op in (ops.CALL, ops.INVOKE):
-            if call_is(effect, "readonly") or call_is(effect, "readnone"):
+            if writes_nothing(effect):
                 return False
         elif effect.op == ops.ORDERED_LOAD and effect.aux == "volatile":
             return False

@@ -1,7 +1,7 @@
 """What the branches on the way to an edge say about a condition.
 
-Nothing is attached to the nodes, which float: each question names its edge, and climbs a bounded way
-up the dominator tree from there.
+Nothing is attached to the nodes, which float. Each block has a list of the few nearest facts that hold in
+it, so the lists are linear in the graph and a question takes constant time.
 """
 
 from typing import Final
@@ -11,10 +11,11 @@ from lowtide.ir import ops
 from lowtide.ir.graph import NOWHERE, Block, Node
 from lowtide.ir.types import I1
 
-FURTHEST_CLIMB: Final = 16
+MOST_FACTS: Final = 16
+MOST_CONSEQUENCES: Final = 8  # of one branch
 MOST_CASES: Final = 32
 MOST_USES: Final = 32
-FIRST_PAGE: Final = 4096
+FIRST_PAGE: Final = 4096  # within this many bytes of null, any access faults
 
 # For each comparison of x with y, the outcomes that make it true: x is equal, or below or above y
 # in each of the signed and the unsigned order.
@@ -28,67 +29,76 @@ _OUTCOMES: Final = {
     ops.SLE: _BOTH_BELOW | _SIGNED_BELOW | _EQUAL,
 }
 
+_ENOUGH: Final = 2
+
 INTEGER_COMPARISONS: Final = frozenset(_OUTCOMES)
 
 Comparison = tuple[int, Node, Node]
 
 
-class Fact:
-    """`condition` is `value` here. With `holds_for`, `value` says whether it is one of those."""
+class BranchFact:
+    """`condition` is `value` here. With `among`, `value` says whether it is one of those values."""
 
-    __slots__ = ("condition", "holds_for", "value")
+    __slots__ = ("condition", "among", "value")
 
-    def __init__(self, condition: Node, value: int, holds_for: list[int] | None = None) -> None:
+    def __init__(self, condition: Node, value: int, among: list[int] | None = None) -> None:
         self.condition = condition
         self.value = value
-        self.holds_for = holds_for
+        self.among = among
+
+    def comparison(self) -> Comparison:
+        """The one that holds, given that the condition is a comparison."""
+        op, (x, y) = self.condition.op, self.condition.inputs
+        return (op, x, y) if self.value else (ops.NEGATED[op], y, x)
 
 
 class BranchFacts:
     def __init__(self, dominators: Dominators) -> None:
-        self._within: list[list[Fact]] = [[]] * len(dominators.rank)
+        self._within: list[list[BranchFact]] = [[]] * len(dominators.rank)
         for block in dominators.order:
             parent = dominators.parent[block.id]
             if parent is not NOWHERE:
                 is_only_way_in = all(pred is parent or dominators.dominates(block, pred) for pred in block.preds)
                 self._within[block.id] = self.on_edge(parent, block) if is_only_way_in else self.within(parent)
 
-    def within(self, block: Block) -> list[Fact]:
+    def within(self, block: Block) -> list[BranchFact]:
         """The nearest facts that hold throughout a block."""
         return self._within[block.id]
 
-    def on_edge(self, pred: Block, succ: Block) -> list[Fact]:
+    def on_edge(self, pred: Block, succ: Block) -> list[BranchFact]:
         end, known = pred.terminator, self._within[pred.id]
         if end.op == ops.BRANCH:
-            return (_consequences(end.inputs[0], int(succ is pred.succs[0])) + known)[:FURTHEST_CLIMB]
+            return (_consequences(end.inputs[0], int(succ is pred.succs[0])) + known)[:MOST_FACTS]
         if end.op == ops.SWITCH and len(end.aux) <= MOST_CASES:
             is_case = succ is not pred.succs[0]
             values = [value for value, index in end.aux.items() if (pred.succs[index] is succ) == is_case]
             is_single = is_case and len(values) == 1
-            fact = Fact(end.inputs[0], values[0]) if is_single else Fact(end.inputs[0], int(is_case), values)
-            return [fact, *known[: FURTHEST_CLIMB - 1]]
+            fact = (
+                BranchFact(end.inputs[0], values[0]) if is_single else BranchFact(end.inputs[0], int(is_case), values)
+            )
+            return [fact, *known[: MOST_FACTS - 1]]
         return known
 
 
-def _consequences(condition: Node, value: int) -> list[Fact]:
-    facts = [Fact(condition, value)]
+def _consequences(condition: Node, value: int) -> list[BranchFact]:
+    facts = [BranchFact(condition, value)]
     for fact in facts:
         node = fact.condition
-        if len(facts) > 8 or node.type is not I1:
+        if len(facts) > MOST_CONSEQUENCES or node.type is not I1:
             continue
         if node.op == (ops.AND if value else ops.OR):
-            facts += [Fact(operand, value) for operand in node.inputs]
+            facts += [BranchFact(operand, value) for operand in node.inputs]
         elif node.op == ops.SELECT and node.inputs[1 + value].is_const(1 - value):
-            facts += [Fact(node.inputs[0], value), Fact(node.inputs[2 - value], value)]
+            facts += [BranchFact(node.inputs[0], value), BranchFact(node.inputs[2 - value], value)]
     return facts
 
 
-def known_value(node: Node, facts: list[Fact]) -> int | None:
+def known_value(node: Node, facts: list[BranchFact]) -> int | None:
     if node.op == ops.CONST:
         return node.value
     for fact in facts:
         condition = fact.condition
-        if fact.holds_for is not None:
+        if fact.among is not None:
             continue
         if condition is node:
             return fact.value
@@ -98,33 +108,36 @@ def known_value(node: Node, facts: list[Fact]) -> int | None:
     return None
 
 
-def decide(comparison: Node, left: Node, right: Node, facts: list[Fact]) -> int | None:
-    """The outcome of an integer comparison of these operands, if the facts settle it."""
+def decide(comparison: Node, left: Node, right: Node, facts: list[BranchFact]) -> int | None:
+    """The outcome of an integer comparison of these operands, if the facts settle it.
+
+    Each fact is tried alone, and then all together, which is slower, if enough of them bear on the question.
+    """
     op = comparison.op
     if op not in _OUTCOMES:
         return None
     subject = left if right.op == ops.CONST else right if left.op == ops.CONST else None
-    stem, hints = None if subject is None else _stem(subject), 0
+    stem, bearing = None if subject is None else _stem(subject), 0
     for fact in facts:
         condition = fact.condition
-        if fact.holds_for is not None:
+        if fact.among is not None:
             if condition is left and (op == ops.EQ or op == ops.NE) and subject is left:
-                if (right.value in fact.holds_for) != fact.value:
+                if (right.value in fact.among) != fact.value:
                     return int(op == ops.NE)
-            hints += 2 * (fact.value and (condition is subject or condition is stem))
+            if fact.value and (condition is subject or condition is stem):
+                bearing += _ENOUGH
         elif condition.op in _OUTCOMES:
             x, y = condition.inputs
             if x is subject or y is subject or (x is left and y is right) or (x is right and y is left):
-                known = (condition.op, x, y) if fact.value else (ops.NEGATED[condition.op], y, x)
+                known = fact.comparison()
                 if _implies(known, (op, left, right)):
                     return 1
                 if _implies(known, (ops.NEGATED[op], right, left)):
                     return 0
-            if x is subject or y is subject:  # one such fact alone has just been tried
-                hints += condition.op != (ops.NE if fact.value else ops.EQ)
+                bearing += (x is subject or y is subject) and known[0] != ops.NE  # it takes two of these
             elif x is stem or y is stem or (x.op == ops.AND and x.inputs[0] is stem):
-                hints += 2
-    if hints < 2 or not left.type.is_integer:
+                bearing += _ENOUGH
+    if bearing < _ENOUGH or not left.type.is_integer:
         return None
     from lowtide.analysis.branch_ranges import outcome
 
@@ -135,25 +148,20 @@ def decide(comparison: Node, left: Node, right: Node, facts: list[Fact]) -> int 
 def _stem(node: Node) -> Node:
     """The one value that a node is computed from, if there is one, and otherwise the node."""
     inputs = node.inputs
-    return (
-        inputs[0]
-        if not node.pinned and (len(inputs) == 1 or (len(inputs) == 2 and inputs[1].op == ops.CONST))
-        else node
-    )
+    has_one = len(inputs) == 1 or (len(inputs) == 2 and inputs[1].op == ops.CONST)
+    return inputs[0] if has_one and not node.pinned else node
 
 
-def decide_switch(cases: dict[int, int], subject: Node, facts: list[Fact]) -> int | None:
+def decide_switch(cases: dict[int, int], subject: Node, facts: list[BranchFact]) -> int | None:
     """A value that leads where the subject must, if earlier switches settle that."""
     for fact in facts:
-        values = fact.holds_for
+        values = fact.among
         if values and fact.condition is subject:
             if fact.value and len({cases.get(value, 0) for value in values}) == 1:
                 return values[0]
             if not fact.value and len(cases) <= len(values) and all(value in values for value in cases):
-                return next(
-                    (value for value in range(len(cases) + 1) if value not in cases and value <= subject.type.mask),
-                    None,
-                )
+                no_case = min(set(range(len(cases) + 1)).difference(cases))
+                return no_case if no_case <= subject.type.mask else None
     return None
 
 

@@ -25,7 +25,7 @@ def mentions(symbol: Symbol) -> list[Symbol]:
 
 
 def _mentions_in_body(function: Function) -> list[Symbol | None]:
-    found: list[Symbol | None] = [*implicit_mentions(function)]
+    found: list[Symbol | None] = [*_implicit_mentions(function)]
     seen: set[Node] = set()
     nodes: list[Node] = []
     for block in function.body.blocks:
@@ -42,7 +42,7 @@ def _mentions_in_body(function: Function) -> list[Symbol | None]:
     return found
 
 
-def implicit_mentions(function: Function) -> list[Symbol]:
+def _implicit_mentions(function: Function) -> list[Symbol]:
     """Those that are no operand: in prefix data, the personality, and the types that landing pads stop for."""
     found: list[Symbol | None] = [function.personality]
     for prefix in function.prefixes():
@@ -70,6 +70,24 @@ def is_closable(symbol: Symbol) -> bool:
     if isinstance(symbol, Function):
         return symbol.has_body and is_plain(symbol) and not symbol.labels and "optnone" not in symbol.attributes
     return isinstance(symbol, Variable) and symbol.has_body and not symbol.constant
+
+
+def closed_part(module: Module, edges: dict[Symbol, list[Symbol]]) -> tuple[list[Function], set[Symbol]]:
+    """What an analysis of the whole module has to work on.
+
+    First, the functions that are closable or mention anything that is. Second, the closable symbols that are
+    named only in data, or as operands in those functions.
+    """
+    closable = {symbol for symbol in edges if is_closable(symbol)}
+    functions, exposed = [], [startup.function for startup in module.startups]
+    for symbol, named in edges.items():
+        if isinstance(symbol, Function) and symbol.has_body:
+            if "optnone" in symbol.attributes:
+                exposed += named
+            elif symbol in closable or not closable.isdisjoint(named):
+                functions.append(symbol)
+                exposed += _implicit_mentions(symbol)
+    return functions, closable.difference(exposed)
 
 
 def needed_symbols(

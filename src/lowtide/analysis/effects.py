@@ -11,7 +11,7 @@ from lowtide.analysis.call_graph import is_exact, is_plain
 from lowtide.ir import ops
 from lowtide.ir.graph import Graph, Node
 from lowtide.ir.module import Function
-from lowtide.ir.queries import call_is, callee_of, calls_in
+from lowtide.ir.queries import all_calls, call_is, callee_of
 
 Promises = frozenset[str]  # in LLVM's words, where "readnone" always comes with "readonly"
 
@@ -38,17 +38,18 @@ def kept_promises(functions: list[Function]) -> dict[Function, Promises]:
 
 
 def promise_of_ending(function: Function, kept: Promises) -> Promises:
-    """That it never returns; or that it does, since it must make progress and can make none in any other way."""
+    """That it never returns; or that it does, since it must make progress and can make none in any other way.
+
+    A callee is not bound by its caller's `mustprogress`.
+    """
     if not is_exact(function) or not is_plain(function):
         return _NONE
-    blocks = function.body.blocks
-    if not any(block.terminator.op == ops.RETURN for block in blocks):
+    if not any(block.terminator.op == ops.RETURN for block in function.body.blocks):
         return frozenset(["noreturn"])
-    if "mustprogress" not in function.attributes or not {"readonly", "nounwind"} <= kept | _declared(
-        function.attributes
-    ):
+    is_idle = {"readonly", "nounwind"} <= kept | _declared(function.attributes)
+    if not is_idle or "mustprogress" not in function.attributes:
         return _NONE
-    calls = [call for block in blocks for call in calls_in(block) if callee_of(call) is not function]
+    calls = [call for call in all_calls(function.body) if callee_of(call) is not function]
     return frozenset(["willreturn"]) if all(call_is(call, "willreturn") for call in calls) else _NONE
 
 

@@ -11,9 +11,15 @@ from lowtide.ir.arithmetic import signed
 from lowtide.ir.module import Function, Symbol, Variable
 from lowtide.ir.types import PTR, Type
 
-Number = tuple[int, int, int, int]  # the least and the greatest; the bits that may be one, and those that must
+Number = tuple[int, int, int, int]  # a named tuple would take several times as long to make
 Pointer = frozenset[Symbol]
 Fact = Number | Pointer
+
+# The fields of a number.
+LOW: Final = 0  # the least that it may be, signed
+HIGH: Final = 1  # the greatest
+MAY: Final = 2  # the bits that may be one
+MUST: Final = 3  # those that must
 
 MOST_SYMBOLS: Final = 8
 
@@ -46,7 +52,20 @@ def exactly(type_: Type, pattern: int) -> Number:
 
 
 def is_single(x: Number) -> bool:
-    return x[0] == x[1]
+    return x[LOW] == x[HIGH]
+
+
+def unknown_bits(x: Number) -> int:
+    return x[MAY] ^ x[MUST]
+
+
+def may_be(type_: Type, x: Number, pattern: int) -> bool:
+    return x[LOW] <= signed(pattern, type_.bits) <= x[HIGH] and not (pattern & ~x[MAY] or x[MUST] & ~pattern)
+
+
+def unsigned_range(type_: Type, x: Number) -> tuple[int, int]:
+    low, high, may, must = x
+    return (must, may) if low < 0 <= high else (max(low & type_.mask, must), min(high & type_.mask, may))
 
 
 def address(symbol: Symbol) -> Pointer:
@@ -86,16 +105,16 @@ def meet(a: Fact | None, b: Fact) -> Fact:
 
 
 def meet_numbers(a: Number, b: Number) -> Number:
-    return min(a[0], b[0]), max(a[1], b[1]), a[2] | b[2], a[3] & b[3]
+    return min(a[LOW], b[LOW]), max(a[HIGH], b[HIGH]), a[MAY] | b[MAY], a[MUST] & b[MUST]
 
 
 def widen(type_: Type, old: Number, new: Number) -> Number:
     """Jump to where a number that keeps falling is heading. Only its sign and its lowest bits may survive."""
     low, high, may, must = new
     greatest = type_.mask >> 1
-    if low < old[0]:
+    if low < old[LOW]:
         low = 0 if low >= 0 else ~greatest
-    if high > old[1]:
+    if high > old[HIGH]:
         high = greatest
     unknown = may & ~must
     lost = -(unknown & -unknown) & (greatest if low >= 0 else type_.mask)

@@ -1,4 +1,4 @@
-"""Thread the memory chain through a graph.
+"""Thread the memory chain through a graph, and walk along it.
 
 Note [The memory chain]
 There is one chain for all of memory. An effect takes a state and is the next state; a load takes a
@@ -7,10 +7,15 @@ the order of the pinned nodes, so a load always sits where its own state is curr
 up to date: one that wants it calls `thread_memory`, which fills in `Node.state`.
 """
 
+from typing import Final
+
+from lowtide.analysis.aliasing import Aliasing, Location
 from lowtide.analysis.dominators import Dominators
 from lowtide.ir import ops
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.types import VOID
+
+LONGEST_WALK: Final = 100
 
 
 def thread_memory(graph: Graph, dominators: Dominators) -> list[Node]:
@@ -45,3 +50,50 @@ def _brings_one_state(block: Block, at_end: list[Node], rank: list[int]) -> bool
         if at_end[pred.id] is not state or not 0 <= rank[pred.id] < rank[block.id]:
             return False
     return True
+
+
+class Walker:
+    """Finds last writes in a graph whose memory is threaded. Its user sets `steps_left` to bound the work."""
+
+    def __init__(self, aliasing: Aliasing) -> None:
+        self.steps_left = 0
+        self._aliasing = aliasing
+        self._clean: dict[tuple[object, ...], bool] = {}
+
+    def last_write(self, state: Node, location: Location) -> Node:
+        """A state since which the location is sure to be unchanged: the earliest, if the steps last."""
+        while self.steps_left and state.state is not None:
+            self.steps_left -= 1
+            if state.op == ops.MERGE:
+                if not self._is_clean(state, location):
+                    break
+            elif self._may_write(state, location):
+                break
+            state = state.state
+        return state
+
+    def _may_write(self, effect: Node, location: Location) -> bool:
+        """One that has been removed was a call that wrote nothing."""
+        return effect.op != ops.DEAD and self._aliasing.may_write(effect, location)
+
+    def _is_clean(self, merge: Node, location: Location) -> bool:
+        """Whether no path to a merge from its dominator writes the location."""
+        key = (merge, location.base, location.offset, location.size, location.tag)
+        if key not in self._clean:
+            self._clean[key] = self._search(merge, location)
+        return self._clean[key]
+
+    def _search(self, merge: Node, location: Location) -> bool:
+        seen = {merge, merge.state}
+        pending = [merge]
+        for state in pending:
+            if state.op != ops.MERGE and self._may_write(state, location):
+                return False
+            before = state.aux if state.op == ops.MERGE else [state.state]
+            if len(pending) + len(before) > LONGEST_WALK:
+                return False
+            for earlier in before:
+                if earlier is not None and earlier not in seen:
+                    seen.add(earlier)
+                    pending.append(earlier)
+        return True

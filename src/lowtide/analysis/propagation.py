@@ -7,10 +7,24 @@ keeps falling is widened, so the work is linear. `whole_program.py` joins many o
 
 from typing import Final
 
-from lowtide.analysis.lattice import ANY_POINTER, NOT_NULL, Fact, Number, address, constant, everything, meet, widen
+from lowtide.analysis.lattice import (
+    ANY_POINTER,
+    HIGH,
+    LOW,
+    MUST,
+    NOT_NULL,
+    Fact,
+    Number,
+    address,
+    constant,
+    everything,
+    may_be,
+    meet,
+    unknown_bits,
+    widen,
+)
 from lowtide.analysis.transfer import transfer
 from lowtide.ir import ops
-from lowtide.ir.arithmetic import signed
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.queries import is_never_null
 from lowtide.ir.types import Type
@@ -156,7 +170,7 @@ class Propagation:
             return
         if node.op == ops.SELECT:
             assert isinstance(first, tuple)
-            for arm in inputs[1:] if first[2] != first[3] else [inputs[2 - first[3]]]:
+            for arm in inputs[1:] if unknown_bits(first) else [inputs[2 - first[MUST]]]:
                 if (fact := self.fact(arm)) is not None:
                     self.lower(node, fact)
         elif (last := self.facts[inputs[-1].id] or self.fact(inputs[-1])) is not None:
@@ -202,17 +216,13 @@ class Propagation:
                     self._reach(succ)
 
 
-def may_be(type_: Type, known: Number, pattern: int) -> bool:
-    return known[0] <= signed(pattern, type_.bits) <= known[1] and not (pattern & ~known[2] or known[3] & ~pattern)
-
-
 def _successors(end: Node, known: Number) -> list[Block]:
     succs = end.block.succs
     if end.op == ops.BRANCH:
-        return succs if known[2] != known[3] else [succs[1 - known[3]]]
+        return succs if unknown_bits(known) else [succs[1 - known[MUST]]]
     type_ = end.inputs[0].type
     cases = [succs[index] for value, index in end.aux.items() if may_be(type_, known, value)]
-    covered = len(cases) == min(known[1] - known[0] + 1, 1 << (known[2] ^ known[3]).bit_count())
+    covered = len(cases) == min(known[HIGH] - known[LOW] + 1, 1 << unknown_bits(known).bit_count())
     return cases if covered else [succs[0], *cases]
 
 

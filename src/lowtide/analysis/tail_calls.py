@@ -1,10 +1,12 @@
 """Find calls after which a function only returns."""
 
+from typing import Final
+
 from lowtide.analysis.aliasing import escapes
-from lowtide.ir import ops
+from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Graph, Node
 
-_SEES_THE_FRAME = frozenset([ops.ALLOCA, ops.VA_START, ops.FRAME_ADDRESS, ops.RETURN_ADDRESS])
+_SEES_THE_FRAME: Final = frozenset([ops.ALLOCA, ops.VA_START, ops.FRAME_ADDRESS, ops.RETURN_ADDRESS])
 
 
 def returned_after(block: Block) -> list[Node] | None:
@@ -12,10 +14,7 @@ def returned_after(block: Block) -> list[Node] | None:
     end = block.terminator
     if end.op == ops.JUMP and not block.succs[0].body:
         last = block.succs[0]
-        if last.terminator.op != ops.RETURN:
-            return None
-        index = last.preds.index(block)
-        return [x.inputs[index] if x.op == ops.PHI and x.block is last else x for x in last.terminator.inputs]
+        return cfg.along_edge(last.terminator.inputs, block, last) if last.terminator.op == ops.RETURN else None
     return end.inputs if end.op == ops.RETURN else None
 
 

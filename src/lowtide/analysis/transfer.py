@@ -6,12 +6,28 @@ Each is monotonic. None means that the result can only be poison.
 from collections.abc import Callable
 from typing import Final
 
-from lowtide.analysis.lattice import ELSEWHERE, NULL, ONLY_NULL, Fact, Number, Pointer, constant, everything, number
+from lowtide.analysis.lattice import (
+    ELSEWHERE,
+    HIGH,
+    LOW,
+    MAY,
+    MUST,
+    NULL,
+    ONLY_NULL,
+    Fact,
+    Number,
+    Pointer,
+    constant,
+    everything,
+    is_single,
+    number,
+    unknown_bits,
+    unsigned_range,
+)
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import signed, trailing_zeros
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Symbol, Variable
-from lowtide.ir.types import Type
 
 TRUE: Final[Number] = -1, -1, 1, 1
 FALSE: Final[Number] = 0, 0, 0, 0
@@ -28,8 +44,8 @@ def transfer(node: Node, first: Fact, last: Fact) -> Fact | None:
     if op == ops.FREEZE:  # it may make anything of poison, of which a fact says nothing
         return everything(node.type)
     function = _TRANSFERS.get(op) if source.is_integer and node.type.is_integer else None
-    if first[0] == first[1] and last[0] == last[1] and (function is None or op not in _MAY_MAKE_POISON):
-        folded = _fold(node, first[3], last[3])
+    if is_single(first) and is_single(last) and (function is None or op not in _MAY_MAKE_POISON):
+        folded = _fold(node, first[MUST], last[MUST])
         if folded is not None:
             return folded
     return everything(node.type) if function is None else function(node, first, last)
@@ -39,11 +55,6 @@ def _fold(node: Node, first: int, last: int) -> Fact | None:
     fold, source = ops.FOLDS[node.op], node.inputs[0].type
     value = None if fold is None else fold(node.type, source, first, last)
     return None if value is None else constant(node.type, value)
-
-
-def unsigned_range(type_: Type, x: Number) -> tuple[int, int]:
-    low, high, may, must = x
-    return (must, may) if low < 0 <= high else (max(low & type_.mask, must), min(high & type_.mask, may))
 
 
 # Arithmetic.
@@ -59,23 +70,23 @@ def _bounded(node: Node, low: int, high: int, may: int, must: int) -> Number | N
 
 def _add(node: Node, x: Number, y: Number) -> Number | None:
     """A bit is known if it is known in both operands, and the least and the greatest sums carry alike into it."""
-    least = x[3] + y[3]
-    unknown = least ^ (x[2] + y[2]) | x[2] ^ x[3] | y[2] ^ y[3]
-    return _bounded(node, x[0] + y[0], x[1] + y[1], least | unknown, least & ~unknown)
+    least = x[MUST] + y[MUST]
+    unknown = least ^ (x[MAY] + y[MAY]) | unknown_bits(x) | unknown_bits(y)
+    return _bounded(node, x[LOW] + y[LOW], x[HIGH] + y[HIGH], least | unknown, least & ~unknown)
 
 
 def _subtract(node: Node, x: Number, y: Number) -> Number | None:
-    least = x[3] - y[2]
-    unknown = least ^ (x[2] - y[3]) | x[2] ^ x[3] | y[2] ^ y[3]
-    return _bounded(node, x[0] - y[1], x[1] - y[0], least | unknown, least & ~unknown)
+    least = x[MUST] - y[MAY]
+    unknown = least ^ (x[MAY] - y[MUST]) | unknown_bits(x) | unknown_bits(y)
+    return _bounded(node, x[LOW] - y[HIGH], x[HIGH] - y[LOW], least | unknown, least & ~unknown)
 
 
 def _multiply(node: Node, x: Number, y: Number) -> Number | None:
     """The low bits of a product depend on the low bits alone."""
-    bits, corners = node.type.bits, (x[0] * y[0], x[0] * y[1], x[1] * y[0], x[1] * y[1])
-    known = trailing_zeros(x[2] ^ x[3] | y[2] ^ y[3], bits)
-    unknown = -1 << max(known, trailing_zeros(x[2], bits) + trailing_zeros(y[2], bits))
-    product = x[3] * y[3]
+    bits, corners = node.type.bits, (x[LOW] * y[LOW], x[LOW] * y[HIGH], x[HIGH] * y[LOW], x[HIGH] * y[HIGH])
+    known = trailing_zeros(unknown_bits(x) | unknown_bits(y), bits)
+    unknown = -1 << max(known, trailing_zeros(x[MAY], bits) + trailing_zeros(y[MAY], bits))
+    product = x[MUST] * y[MUST]
     return _bounded(node, min(corners), max(corners), product | unknown, product & ~unknown)
 
 
@@ -84,22 +95,23 @@ def _within(node: Node, low: int, high: int) -> Number | None:
 
 
 def _unsigned_quotient(node: Node, x: Number, y: Number) -> Number | None:
-    return (
-        _within(node, 0, unsigned_range(node.type, x)[1] // max(1, unsigned_range(node.type, y)[0])) if y[2] else None
-    )
+    least_divisor = max(1, unsigned_range(node.type, y)[LOW])
+    return _within(node, 0, unsigned_range(node.type, x)[HIGH] // least_divisor) if y[MAY] else None
 
 
 def _unsigned_remainder(node: Node, x: Number, y: Number) -> Number | None:
-    return _within(node, 0, min(unsigned_range(node.type, x)[1], unsigned_range(node.type, y)[1] - 1))
+    return _within(node, 0, min(unsigned_range(node.type, x)[HIGH], unsigned_range(node.type, y)[HIGH] - 1))
 
 
 def _signed_quotient(node: Node, x: Number, y: Number) -> Fact | None:
-    return _within(node, -(max(-x[0], 0) // y[0]), max(x[1], 0) // y[0]) if y[0] > 0 else everything(node.type)
+    if y[LOW] <= 0:
+        return everything(node.type)
+    return _within(node, -(max(-x[LOW], 0) // y[LOW]), max(x[HIGH], 0) // y[LOW])
 
 
 def _signed_remainder(node: Node, x: Number, y: Number) -> Number | None:
-    most = max(-y[0], y[1]) - 1
-    return _within(node, max(min(x[0], 0), -most), min(max(x[1], 0), most))
+    most = max(-y[LOW], y[HIGH]) - 1
+    return _within(node, max(min(x[LOW], 0), -most), min(max(x[HIGH], 0), most))
 
 
 # Bits.
@@ -107,8 +119,8 @@ def _signed_remainder(node: Node, x: Number, y: Number) -> Number | None:
 
 def _and(node: Node, x: Number, y: Number) -> Number | None:
     greatest = node.type.mask >> 1
-    high = min(x[1] if x[0] >= 0 else greatest, y[1] if y[0] >= 0 else greatest)
-    return number(node.type, ~greatest, high, x[2] & y[2], x[3] & y[3])
+    high = min(x[HIGH] if x[LOW] >= 0 else greatest, y[HIGH] if y[LOW] >= 0 else greatest)
+    return number(node.type, ~greatest, high, x[MAY] & y[MAY], x[MUST] & y[MUST])
 
 
 def _only_bits(node: Node, may: int, must: int) -> Number | None:
@@ -117,39 +129,40 @@ def _only_bits(node: Node, may: int, must: int) -> Number | None:
 
 
 def _or(node: Node, x: Number, y: Number) -> Number | None:
-    return _only_bits(node, x[2] | y[2], x[3] | y[3])
+    return _only_bits(node, x[MAY] | y[MAY], x[MUST] | y[MUST])
 
 
 def _xor(node: Node, x: Number, y: Number) -> Number | None:
-    unknown = x[2] ^ x[3] | y[2] ^ y[3]
-    return _only_bits(node, x[3] ^ y[3] | unknown, (x[3] ^ y[3]) & ~unknown)
+    unknown = unknown_bits(x) | unknown_bits(y)
+    return _only_bits(node, x[MUST] ^ y[MUST] | unknown, (x[MUST] ^ y[MUST]) & ~unknown)
 
 
 def _shift_left(node: Node, x: Number, y: Number) -> Number | None:
-    bits, count = node.type.bits, y[3]
+    bits, count = node.type.bits, y[MUST]
     if count >= bits:
         return None
-    if y[0] != y[1]:
-        return _only_bits(node, -1 << trailing_zeros(x[2], bits) & node.type.mask, 0)
-    return _bounded(node, x[0] << count, x[1] << count, x[2] << count, x[3] << count)
+    if not is_single(y):
+        return _only_bits(node, -1 << trailing_zeros(x[MAY], bits) & node.type.mask, 0)
+    return _bounded(node, x[LOW] << count, x[HIGH] << count, x[MAY] << count, x[MUST] << count)
 
 
 def _shift_right(node: Node, x: Number, y: Number) -> Number | None:
-    if y[3] >= node.type.bits:
+    if y[MUST] >= node.type.bits:
         return None
     low, high = unsigned_range(node.type, x)
-    if y[0] != y[1]:
-        return _within(node, 0, high >> y[3])
-    return number(node.type, low >> y[3], high >> y[3], x[2] >> y[3], x[3] >> y[3])
+    if not is_single(y):
+        return _within(node, 0, high >> y[MUST])
+    return number(node.type, low >> y[MUST], high >> y[MUST], x[MAY] >> y[MUST], x[MUST] >> y[MUST])
 
 
 def _shift_right_signed(node: Node, x: Number, y: Number) -> Number | None:
-    bits, count = node.type.bits, y[3]
+    bits, count = node.type.bits, y[MUST]
     if count >= bits:
         return None
-    if y[0] != y[1]:
-        return _within(node, min(x[0] >> count, 0), max(x[1] >> count, -1))
-    return _bounded(node, x[0] >> count, x[1] >> count, signed(x[2], bits) >> count, signed(x[3], bits) >> count)
+    if not is_single(y):
+        return _within(node, min(x[LOW] >> count, 0), max(x[HIGH] >> count, -1))
+    may, must = signed(x[MAY], bits), signed(x[MUST], bits)
+    return _bounded(node, x[LOW] >> count, x[HIGH] >> count, may >> count, must >> count)
 
 
 def _count(node: Node, x: Number, _: Number) -> Number | None:
@@ -161,12 +174,12 @@ def _count(node: Node, x: Number, _: Number) -> Number | None:
 
 def _zero_extend(node: Node, x: Number, _: Number) -> Number | None:
     low, high = unsigned_range(node.inputs[0].type, x)
-    return number(node.type, low, high, x[2], x[3])
+    return number(node.type, low, high, x[MAY], x[MUST])
 
 
 def _resize(node: Node, x: Number, _: Number) -> Number | None:
     bits = node.inputs[0].type.bits
-    return _bounded(node, x[0], x[1], signed(x[2], bits), signed(x[3], bits))
+    return _bounded(node, x[LOW], x[HIGH], signed(x[MAY], bits), signed(x[MUST], bits))
 
 
 # Comparisons.
@@ -177,15 +190,15 @@ def _negated_if(negate: bool, truth: Number) -> Number:
 
 
 def _equal(node: Node, x: Number, y: Number) -> Number:
-    differ = x[1] < y[0] or y[1] < x[0] or x[3] & ~y[2] or y[3] & ~x[2]
+    differ = x[HIGH] < y[LOW] or y[HIGH] < x[LOW] or x[MUST] & ~y[MAY] or y[MUST] & ~x[MAY]
     return _negated_if(node.op == ops.NE, FALSE if differ else EITHER)
 
 
 def _ordered(node: Node, x: Number, y: Number) -> Number:
     op, type_ = node.op, node.inputs[0].type
     is_unsigned, slack = op == ops.ULT or op == ops.ULE, op == ops.ULE or op == ops.SLE
-    low, high = unsigned_range(type_, x) if is_unsigned else (x[0], x[1])
-    other_low, other_high = unsigned_range(type_, y) if is_unsigned else (y[0], y[1])
+    low, high = unsigned_range(type_, x) if is_unsigned else (x[LOW], x[HIGH])
+    other_low, other_high = unsigned_range(type_, y) if is_unsigned else (y[LOW], y[HIGH])
     return TRUE if high < other_low + slack else FALSE if low >= other_high + slack else EITHER
 
 

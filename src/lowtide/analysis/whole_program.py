@@ -13,7 +13,7 @@ what any reached store may put there. Each value falls a bounded number of times
 
 from typing import Final
 
-from lowtide.analysis.call_graph import implicit_mentions, is_closable, is_exact, is_plain
+from lowtide.analysis.call_graph import closed_part, is_exact, is_plain
 from lowtide.analysis.lattice import ELSEWHERE, Fact, address, constant, everything, meet, symbols_in
 from lowtide.analysis.propagation import Propagation, fall
 from lowtide.analysis.variables import Accesses, accesses_to, initial_value
@@ -42,29 +42,24 @@ class Cell:
 
 
 class WholeProgram:
+    """The facts of each function that can learn or teach anything, once `solve` has run."""
+
     def __init__(self, module: Module, mentions: dict[Symbol, list[Symbol]]) -> None:
-        closable = {symbol for symbol in mentions if is_closable(symbol)}
-        self.members: dict[Symbol, Member] = {}  # the functions that can learn or teach anything
-        for symbol, named in mentions.items():
-            if isinstance(symbol, Function) and symbol.has_body and "optnone" not in symbol.attributes:
-                if symbol in closable or not closable.isdisjoint(named):
-                    self.members[symbol] = Member(self, symbol)
+        functions, private = closed_part(module, mentions)
+        self.members: dict[Symbol, Member] = {function: Member(self, function) for function in functions}
         self.cells: dict[Node, Cell] = {}  # for each load and store that has one
         self.variables: dict[Variable, Accesses] = {}  # those whose every access is known
         self._waiting: dict[Member, None] = {}
-        exposed = [symbol for symbol in mentions if symbol not in closable]
-        exposed += [startup.function for startup in module.startups]
-        for symbol, named in mentions.items():
-            if symbol not in self.members:
-                exposed += [x for x in named if isinstance(symbol, Function) or not isinstance(x, Function)]
-        for member in self.members.values():
-            exposed += implicit_mentions(member.function)
-        followed = self._find_uses(module.layout, closable.difference(exposed))
-        for symbol, named in mentions.items():
-            if not isinstance(symbol, Function) and symbol not in followed:
-                exposed += named
-        for symbol in exposed:
-            self.open(symbol)
+        data = {symbol: named for symbol, named in mentions.items() if not isinstance(symbol, Function)}
+        for named in data.values():  # a function's address is followed through data, but not a variable's
+            private.difference_update([symbol for symbol in named if not isinstance(symbol, Function)])
+        followed = self._find_uses(module.layout, private)
+        for function in functions:
+            if function not in private:
+                self.open(function)
+        for holder, named in data.items():
+            for symbol in named if holder not in followed else []:
+                self.open(symbol)
 
     def solve(self) -> None:
         while self._waiting:

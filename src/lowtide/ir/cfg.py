@@ -12,6 +12,14 @@ def incoming(block: Block, pred: Block) -> list[Node]:
     return [phi.inputs[index] for phi in block.phis]
 
 
+def along_edge(values: list[Node], pred: Block, block: Block) -> list[Node]:
+    """Some values as they are when `block` is entered from `pred`: each of its phis gives way to its input."""
+    if not block.phis:
+        return values
+    index = block.preds.index(pred)
+    return [value.inputs[index] if value.op == ops.PHI and value.block is block else value for value in values]
+
+
 def feed_phis(graph: Graph, block: Block, values: list[Node]) -> None:
     """Give the phis their inputs for the predecessor that was added last."""
     for phi, value in zip(block.phis, values, strict=True):

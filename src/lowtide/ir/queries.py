@@ -26,10 +26,13 @@ def call_is(call: Node, attribute: str) -> bool:
     return callee is not None and attribute in callee.attributes
 
 
+def writes_nothing(call: Node) -> bool:
+    return call_is(call, "readonly") or call_is(call, "readnone")
+
+
 def is_removable_call(call: Node) -> bool:
     """Whether a call does nothing but give its results."""
-    harmless = call_is(call, "willreturn") and call_is(call, "nounwind")
-    return harmless and (call_is(call, "readnone") or call_is(call, "readonly"))
+    return call_is(call, "willreturn") and call_is(call, "nounwind") and writes_nothing(call)
 
 
 def calls_in(block: Block) -> list[Node]:

@@ -15,6 +15,7 @@ from lowtide.ir.types import VOID
 from lowtide.opt.simplify import simplify
 
 MOST_ROUNDS: Final = 8
+SELDOM: Final = 0.001  # the chance of a way that is marked unlikely
 
 
 def clean_up(builder: Builder, fuel: Fuel) -> None:
@@ -56,7 +57,7 @@ def _simplify_terminator(builder: Builder, block: Block, fuel: Fuel) -> None:
     graph, end = builder.graph, block.terminator
     if end.op == ops.INVOKE:
         if (call_is(end, "nounwind") or _only_resumes(block.succs[-1])) and fuel.spend():
-            demote_invoke(builder, end)
+            demote_invoke(graph, end)
         return
     taken = _only_successor(end)
     subject = end.inputs[0]
@@ -82,8 +83,7 @@ def _only_resumes(pad: Block) -> bool:
     last = pad.succs[0] if pad.terminator.op == ops.JUMP and not pad.succs[0].body else pad
     if last.terminator.op != ops.RESUME:
         return False
-    index = 0 if last is pad else last.preds.index(pad)
-    thrown = [x.inputs[index] if x.op == ops.PHI and x.block is last else x for x in last.terminator.inputs]
+    thrown = last.terminator.inputs if last is pad else cfg.along_edge(last.terminator.inputs, pad, last)
     return all(x.op == ops.RESULT and x.inputs[0] is pad.body[0] and x.value == n for n, x in enumerate(thrown))
 
 
@@ -107,8 +107,9 @@ def successor_index(end: Node, value: int) -> int:
     return 1 - value if end.op == ops.BRANCH else int(end.aux.get(value, 0))
 
 
-def demote_invoke(builder: Builder, invoke: Node) -> None:
-    graph, block = builder.graph, invoke.block
+def demote_invoke(graph: Graph, invoke: Node) -> None:
+    """Make it a call, which has no landing pad."""
+    block = invoke.block
     returned, unwind = block.succs
     cfg.drop_pred(graph, unwind, block)
     invoke.op = ops.CALL
@@ -140,16 +141,13 @@ def _skip_empty(graph: Graph, block: Block, fuel: Fuel) -> None:
     succ = block.succs[0]
     if succ is block or block.label is not None or not block.preds:
         return
-    if block.phis and not _only_feed(block, succ):
-        return
     passed = cfg.incoming(succ, block)
+    if block.phis and not _are_only_passed(block.phis, passed):
+        return
     for pred in list(block.preds):
         if not cfg.can_redirect(pred) or (pred.terminator.op != ops.BRANCH and succ in pred.succs):
             continue
-        values = passed
-        if block.phis:
-            index = block.preds.index(pred)
-            values = [x.inputs[index] if x.op == ops.PHI and x.block is block else x for x in passed]
+        values = cfg.along_edge(passed, pred, block)
         if succ not in pred.succs:
             if fuel.spend():
                 _keep_hint(pred, block)
@@ -191,13 +189,13 @@ def is_passage(block: Block) -> bool:
     return not block.body and not block.phis and block.terminator.op == ops.JUMP and block.label is None
 
 
-def _only_feed(block: Block, succ: Block) -> bool:
-    """Whether a block's phis are used only by its successor's phis, and only along that edge."""
-    passed = cfg.incoming(succ, block)
-    return all(len(phi.uses) == passed.count(phi) for phi in block.phis)
+def _are_only_passed(phis: list[Node], passed: list[Node]) -> bool:
+    """Whether they have no uses but those along one edge, which passes these values."""
+    own = set(phis)
+    return sum([len(phi.uses) for phi in phis]) == sum([value in own for value in passed])
 
 
 def _keep_hint(pred: Block, skipped: Block) -> None:
     end = pred.terminator
     if skipped.unlikely and end.op == ops.BRANCH and end.aux is None:
-        end.aux = 0.001 if pred.succs[0] is skipped else 0.999
+        end.aux = SELDOM if pred.succs[0] is skipped else 1 - SELDOM

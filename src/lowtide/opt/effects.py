@@ -10,7 +10,7 @@ from lowtide.ir import cfg, ops
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Graph, Node
 from lowtide.ir.module import Function
-from lowtide.ir.queries import call_is, calls_in, is_removable_call
+from lowtide.ir.queries import all_calls, call_is, is_removable_call
 from lowtide.opt.context import Context
 from lowtide.opt.control import demote_invoke
 
@@ -50,9 +50,9 @@ def _keep_only_the_result(function: Function, context: Context) -> None:
 def use_effects(function: Function, context: Context) -> None:
     """Gain by the promises that callees have made since the function was last simplified."""
     graph, fuel, before = function.body, context.fuel, context.fuel.spent
-    for call in [call for block in graph.blocks for call in calls_in(block)]:
+    for call in all_calls(graph):
         if call.op == ops.INVOKE and call_is(call, "nounwind") and fuel.spend():
-            demote_invoke(context.builder(function), call)
+            demote_invoke(graph, call)
         if call.op == ops.CALL and not call.uses and is_removable_call(call) and fuel.spend():
             graph.remove(call)
         if call.op != ops.DEAD and call_is(call, "noreturn") and not is_guaranteed(call):

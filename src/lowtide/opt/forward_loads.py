@@ -11,19 +11,22 @@ from typing import Final
 from lowtide.analysis.aliasing import Aliasing, Location, is_always_readable, is_plain_write
 from lowtide.analysis.call_graph import is_plain
 from lowtide.analysis.dominators import dominators_of
-from lowtide.analysis.memory import thread_memory
+from lowtide.analysis.memory import LONGEST_WALK, Walker, thread_memory
 from lowtide.analysis.tail_calls import is_guaranteed
 from lowtide.ir import ops
 from lowtide.ir.graph import Block, Node, latest
 from lowtide.ir.module import Function
-from lowtide.ir.queries import call_is, is_floating, results_of
+from lowtide.ir.queries import call_is, is_floating, results_of, writes_nothing
 from lowtide.ir.types import I64, PTR, Type
 from lowtide.opt.context import Context
 
-LONGEST_WALK: Final = 100
 WIDEST_MERGE: Final = 8
 MOST_MERGES: Final = 10  # that one load's value may come through
 MOST_COPIES: Final = 3
+MOST_TRIED: Final = 8  # of the equal values so far, in the search for one that dominates
+LARGEST_ADDRESS: Final = 32  # in nodes
+
+Key = tuple[object, ...]  # equal for equal values
 
 
 def forward_loads(function: Function, context: Context) -> None:
@@ -47,11 +50,10 @@ class _Forwarder:
         self.fuel = context.fuel
         self.dominators = dominators_of(self.graph)
         self.aliasing = Aliasing(self.graph)
-        self.known: dict[tuple[object, ...], list[tuple[Block, Node]]] = {}  # values, and from where on
-        self.clean_merges: dict[tuple[object, ...], bool] = {}
-        self.steps = 0
-        self.joins: dict[tuple[object, ...], Join] = {}  # those of the load in hand
-        self.calls: dict[tuple[object, ...], list[Node]] = {}
+        self.walker = Walker(self.aliasing)
+        self.known: dict[Key, list[tuple[Block, Node]]] = {}  # values, and from where on
+        self.joins: dict[Key, Join] = {}  # those of the load in hand
+        self.calls: dict[Key, list[Node]] = {}
         self.reuses_calls = is_plain(function)
 
     def run(self) -> None:
@@ -62,7 +64,7 @@ class _Forwarder:
                 if node.op == ops.LOAD and node.state is not None:
                     self._load(node, node.state, certain)
                 elif ops.TRAITS[node.op] & ops.TRAPS:
-                    self._reuse(node, (node.op, *node.inputs))
+                    self._division(node)
                 elif ops.TRAITS[node.op] & ops.EFFECT and not is_plain_write(node):
                     certain = False
                     if node.op == ops.CALL and self.reuses_calls:
@@ -70,16 +72,10 @@ class _Forwarder:
 
     def _call(self, call: Node) -> None:
         """If the first of two equal calls has returned, so would the second."""
-        is_constant = call_is(call, "readnone") and not any(x.by_value for x in call.aux.signature.parameters)
-        if not (is_constant or call_is(call, "readonly")) or call_is(call, "returns_twice") or is_guaranteed(call):
+        if not writes_nothing(call) or call_is(call, "returns_twice") or is_guaranteed(call):
             return
-        state = None if is_constant else call.state
-        for _ in range(LONGEST_WALK):
-            if state is None or state.op != ops.DEAD and not (state.op == ops.CALL and _only_reads(state)):
-                break
-            state = state.state
-        alike = self.calls.setdefault((state, call.aux.signature, *call.inputs), [])
-        for earlier in alike[-8:]:
+        alike = self.calls.setdefault((_state_read_by(call), call.aux.signature, *call.inputs), [])
+        for earlier in alike[-MOST_TRIED:]:
             if self.dominators.dominates(earlier.block, call.block):
                 results = {result.value: result for result in earlier.uses}
                 if all(result.value in results for result in call.uses) and self.fuel.spend():
@@ -89,79 +85,39 @@ class _Forwarder:
                     return
         alike.append(call)
 
-    def _reuse(self, node: Node, key: tuple[object, ...]) -> None:
-        earlier = self._earlier(key, node.block)
-        if earlier is not None and self.fuel.spend():
-            self.graph.replace(node, earlier)
+    def _division(self, node: Node) -> None:
+        key = (node.op, *node.inputs)
+        self._replace_or_note(node, self._earlier(key, node.block), key)
+
+    def _replace_or_note(self, node: Node, value: Node | None, key: Key) -> None:
+        if value is not None and self.fuel.spend():
+            self.graph.replace(node, value)
         else:
             self.known.setdefault(key, []).append((node.block, node))
 
-    def _earlier(self, key: tuple[object, ...], block: Block) -> Node | None:
-        for home, value in self.known.get(key, [])[-8:]:
+    def _earlier(self, key: Key, block: Block) -> Node | None:
+        for home, value in self.known.get(key, [])[-MOST_TRIED:]:
             if self.dominators.dominates(home, block):
                 return latest(value)
         return None
 
     def _load(self, load: Node, state: Node, certain: bool) -> None:
         location = self.aliasing.location(load)
-        self.steps = 0
-        source = self._last_write(state, location)
+        self.walker.steps_left = LONGEST_WALK
+        source = self.walker.last_write(state, location)
         value = self._at_hand(source, location, load.type, load.block)
-        if value is None and source.op == ops.MERGE and self.steps < LONGEST_WALK:
+        if value is None and source.op == ops.MERGE and self.walker.steps_left:
             may_load = certain and source.block is load.block
             may_load = may_load or (is_always_readable(location, load.value) and self._is_loop_header(source.block))
-            self.joins, self.steps = {}, -LONGEST_WALK  # the paths share two walks' worth
+            self.joins, self.walker.steps_left = {}, 2 * LONGEST_WALK  # for all the paths together
             join = self._plan(source, location, load.type, may_load)
             if join is not None and self.fuel.spend():
                 self.graph.replace(load, self._build(join, load))
                 return
-        if value is not None and self.fuel.spend():
-            self.graph.replace(load, value)
-        else:
-            self.known.setdefault(_key(source, location, load.type), []).append((load.block, load))
-
-    def _last_write(self, state: Node, location: Location) -> Node:
-        """A state since which the location is sure to be unchanged."""
-        while self.steps < LONGEST_WALK and state.state is not None:
-            self.steps += 1
-            if self._may_change(state, location):
-                break
-            state = state.state
-        return state
+        self._replace_or_note(load, value, _key(source, location, load.type))
 
     def _is_loop_header(self, block: Block) -> bool:
         return any(self.dominators.dominates(block, pred) for pred in block.preds)
-
-    def _may_change(self, state: Node, location: Location) -> bool:
-        if state.op == ops.MERGE:
-            return not self._is_clean(state, location)
-        return self._may_write(state, location)
-
-    def _may_write(self, effect: Node, location: Location) -> bool:
-        """One that has been removed was a call that wrote nothing."""
-        return effect.op != ops.DEAD and self.aliasing.may_write(effect, location)
-
-    def _is_clean(self, merge: Node, location: Location) -> bool:
-        """Whether no path to a merge from its dominator writes the location."""
-        key = (merge, location.base, location.offset, location.size, location.tag)
-        if key not in self.clean_merges:
-            self.clean_merges[key] = self._search(merge, location)
-        return self.clean_merges[key]
-
-    def _search(self, merge: Node, location: Location) -> bool:
-        seen = {merge, merge.state}
-        pending = [merge]
-        for state in pending:
-            if state.op != ops.MERGE and self._may_write(state, location):
-                return False
-            before = state.aux if state.op == ops.MERGE else [state.state]
-            if len(pending) + len(before) > LONGEST_WALK:
-                return False
-            for earlier in before:
-                if earlier is not None and earlier not in seen:
-                    seen.add(earlier)
-                    pending.append(earlier)
-        return True
 
     def _at_hand(self, source: Node, location: Location, type_: Type, block: Block) -> Node | None:
         """What was copied there is whatever its original held at the time."""
@@ -173,7 +129,7 @@ class _Forwarder:
             if not written.covers(location):
                 break
             location = Location(self.builder.offset(source.inputs[1], location.offset - written.offset), location.size)
-            source = self._last_write(source.state, location)
+            source = self.walker.last_write(source.state, location)
         return None
 
     def _written_or_read(self, source: Node, location: Location, type_: Type, block: Block) -> Node | None:
@@ -198,13 +154,16 @@ class _Forwarder:
             there = location
             if varies:
                 there = Location(self.builder.offset(base.inputs[index], location.offset), location.size, location.tag)
-            paths.append((pred, there, self._last_write(merge.aux[index], there)))
+            paths.append((pred, there, self.walker.last_write(merge.aux[index], there)))
         return paths
 
     def _plan(self, merge: Node, location: Location, type_: Type, may_load: bool) -> Join | None:
-        """How to get the value along each way into a merge, if there is a way for them all."""
+        """How to get the value along each way into a merge, if there is a way for them all.
+
+        With `may_load`, one way may load it anew. The recursion is at most MOST_MERGES deep.
+        """
         key, rank = _key(merge, location, type_), self.dominators.rank
-        if key in self.joins or len(self.joins) == MOST_MERGES or self.steps >= LONGEST_WALK:
+        if key in self.joins or len(self.joins) == MOST_MERGES or not self.walker.steps_left:
             return self.joins.get(key)
         paths = self._paths(merge, location)
         if paths is None:
@@ -248,15 +207,23 @@ class _Forwarder:
                 return False
             if is_floating(node):
                 pending += node.inputs
-            if len(pending) > 32:
+            if len(pending) > LARGEST_ADDRESS:
                 return False
         return True
 
 
-def _only_reads(call: Node) -> bool:
-    return call_is(call, "readonly") or call_is(call, "readnone")
+def _state_read_by(call: Node) -> Node | None:
+    """For a call that writes nothing: the last state that may have written anything, or None if none matters."""
+    if call_is(call, "readnone") and not call.aux.signature.passes_by_value():
+        return None
+    state = call.state
+    for _ in range(LONGEST_WALK):
+        if state is None or not (state.op == ops.DEAD or (state.op == ops.CALL and writes_nothing(state))):
+            break
+        state = state.state
+    return state
 
 
-def _key(source: Node, location: Location, type_: Type) -> tuple[object, ...]:
+def _key(source: Node, location: Location, type_: Type) -> Key:
     """An address and an integer of its width are one, but a float is cheaper loaded again than moved across."""
     return source, location.base, location.offset, I64 if type_ is PTR else type_

@@ -8,7 +8,7 @@ from typing import Final
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Function
 from lowtide.ir.monitor import Remark
-from lowtide.ir.queries import call_is, callee_of, calls_in
+from lowtide.ir.queries import all_calls, call_is, callee_of
 from lowtide.opt.context import Context
 from lowtide.opt.control import drop_dead_code
 from lowtide.opt.inline_cost import Summary, frequencies_in, size_of
@@ -26,21 +26,25 @@ LARGEST_CALLER: Final = 8000
 DEEPEST: Final = 16
 LARGEST_FRAME: Final = 2048
 
+# How often a call is made, in one run of its caller.
+COLDEST_ONLY_CALL: Final = 0.001
+COLD: Final = 0.002
+REPEATED: Final = 2
+
 _FOR_SIZE: Final = frozenset(["optsize", "minsize"])
 
 
 def inline_calls(function: Function, context: Context) -> None:
     graph = function.body
     chosen, optional = [], []
-    for block in graph.blocks:
-        for call in calls_in(block):
-            if obstacle := _obstacle(call, function, context):
-                _remark(call, function, False, obstacle, context)
-            elif call_is(call, "alwaysinline"):
-                _remark(call, function, True, "it is marked alwaysinline", context)
-                chosen.append(call)
-            else:
-                optional.append(call)
+    for call in all_calls(graph):
+        if obstacle := _obstacle(call, function, context):
+            _remark(call, function, False, obstacle, context)
+        elif call_is(call, "alwaysinline"):
+            _remark(call, function, True, "it is marked alwaysinline", context)
+            chosen.append(call)
+        else:
+            optional.append(call)
     if optional and context.level and "optnone" not in function.attributes and "inline" not in context.disabled:
         chosen += _worthwhile(optional, function, context)
     if not chosen:
@@ -119,21 +123,23 @@ def _allowance(call: Node, caller: Function, frequency: float, context: Context)
     """How much the call may add to the caller, and for what kind of call that is."""
     callee = call.inputs[0].aux
     if callee.is_local and not callee.retained and context.mention_counts.get(callee) == 1:
-        return ONLY_CALL if frequency > 0.001 else USUAL[0], "the only call of a local function"
+        return ONLY_CALL if frequency > COLDEST_ONLY_CALL else USUAL[0], "the only call of a local function"
     if context.level < 2 or caller.attributes & _FOR_SIZE:
         return TINY, "-O1" if context.level < 2 else "a caller that is to be small"
-    if frequency < 0.002 or call_is(call, "cold"):
+    if frequency < COLD or call_is(call, "cold"):
         return TINY, "a cold call"
     summary = _summary(call, context)
     if summary.size > LARGEST_CALLEE:
         return IN_LOOP[1], "any call"
     limits, kind = USUAL, "a call outside loops"
-    if frequency > 2:
+    if frequency > REPEATED:
         limits, kind = IN_LOOP, "a call in a loop"
     elif call_is(call, "inlinehint"):
         limits, kind = HINTED, "a call with a hint"
+    saved = summary.savings(call.inputs[1:])
+    lower, higher = limits[0] + saved, limits[1] + saved
     if summary.added > MOST_ADDED:
-        return limits[0] + summary.savings(call.inputs[1:]), f"{kind}, whose callee has been copied so much already"
+        return lower, f"{kind}, whose callee has been copied so much already"
     if not summary.is_brief():
-        return limits[0] + summary.savings(call.inputs[1:]), f"{kind}, whose callee makes calls of its own"
-    return limits[1] + summary.savings(call.inputs[1:]), kind
+        return lower, f"{kind}, whose callee makes calls of its own"
+    return higher, kind

@@ -14,10 +14,11 @@ from lowtide.analysis.tail_calls import is_guaranteed
 from lowtide.ir import ops
 from lowtide.ir.graph import Graph, Node
 from lowtide.ir.module import Function
-from lowtide.ir.queries import calls_in, derived_uses, split_offset
+from lowtide.ir.queries import all_calls, derived_uses, split_offset
 
 DIRECT_CALL: Final = 20  # the worth of learning where a call goes
 MOST_FOLDED: Final = 32
+FEW_CALLS: Final = 0.45  # in one run of a function
 
 _FREE: Final = frozenset([ops.RESULT, ops.PHI, ops.JUMP, ops.RETURN, ops.UNREACHABLE, ops.PARAM, ops.SLOT, ops.TRUNC,
                           ops.PTRTOINT, ops.INTTOPTR, ops.FREEZE, ops.LANDING_PAD])  # fmt: skip
@@ -52,9 +53,9 @@ class Summary:
     def is_brief(self) -> bool:
         """Whether it seldom calls anything itself. If it does, being called is a small part of what it costs."""
         if self._is_brief is None:
-            calls = [call for block in self._graph.blocks for call in calls_in(block)]
+            calls = all_calls(self._graph)
             frequencies = frequencies_in(self._graph) if calls else []
-            self._is_brief = sum([frequencies[call.block.id] for call in calls]) < 0.45
+            self._is_brief = sum([frequencies[call.block.id] for call in calls]) < FEW_CALLS
         return self._is_brief
 
     def savings(self, arguments: list[Node]) -> int:

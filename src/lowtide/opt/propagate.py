@@ -1,6 +1,6 @@
 """Propagate facts optimistically: through the whole module before inlining, and through each function after it.
 
-The analyses are imported only when there is work for them, which in most small modules there is not.
+Linear. The analyses are imported only when there is work for them, which in most small modules there is not.
 """
 
 from typing import Final
@@ -16,7 +16,7 @@ MOST_ZEROS: Final = 4096  # bytes at a variable's end, which take no room in a f
 
 
 def propagate_in_module(context: Context) -> list[Function]:
-    """See Note [Open and closed]. A function that nothing calls keeps only an address of its own."""
+    """See Note [Open and closed]."""
     if not any(map(is_closable, context.mentions)):
         return []
     from lowtide.analysis.whole_program import WholeProgram
@@ -30,11 +30,7 @@ def propagate_in_module(context: Context) -> list[Function]:
         if member.is_started:
             use_facts(member, context.builder(function), fuel)
         elif fuel.spend():
-            function.body.unlink()
-            function.graph, function.personality = Graph(function.signature, context.module.layout), None
-            builder = context.builder(function)
-            builder.pinned(ops.TRAP, VOID, [])
-            builder.terminate(ops.UNREACHABLE, [], [])
+            _keep_only_the_address(function, context)
         if fuel.spent > before:
             changed.append(function)
     for variable, accesses in program.variables.items():
@@ -43,6 +39,15 @@ def propagate_in_module(context: Context) -> list[Function]:
             variable.constant = True
     program.unlink()
     return changed
+
+
+def _keep_only_the_address(function: Function, context: Context) -> None:
+    """The trap takes room, so that no other function starts at the same place."""
+    function.body.unlink()
+    function.graph, function.personality = Graph(function.signature, context.module.layout), None
+    builder = context.builder(function)
+    builder.pinned(ops.TRAP, VOID, [])
+    builder.terminate(ops.UNREACHABLE, [], [])
 
 
 def propagate_in_function(function: Function, context: Context) -> None:

@@ -1,15 +1,17 @@
-"""Let frame slots that are never in use at once share their memory.
+"""Let frame slots that are never in use at once share their memory. Bounded searches keep it linear.
 
 Note [Scopes]
 Lifetime markers never enter the graph, where they would be in every pass's way. They are read once,
 into a note for each slot of the others that it is alive with. That stays true, since no pass moves a
-store, drops one for writing what is there already, or lets a load cross a write to its object. The slots
-that an inlined call brings live only during that call: they may overlap those of any other call, and no
-slot of the caller's own.
+store to a slot past another access, drops one for writing what is there already, or lets a load cross a
+write to its object. The slots that an inlined call brings live only during that call: they may overlap
+those of any other call, and no slot of the caller's own.
 """
 
+from operator import or_
 from typing import Final
 
+from lowtide.analysis.dataflow import solve
 from lowtide.analysis.dominators import reverse_postorder
 from lowtide.ir import ops
 from lowtide.ir.attributes import Scope
@@ -41,20 +43,15 @@ def note_scopes(function: Function, context: Context) -> None:
 
 def _companions(graph: Graph, events: dict[Block, list[tuple[int, bool]]], count: int) -> list[int]:
     """For each slot, the set of those that may be alive once it has started."""
-    companions, at_end = [0] * count, [0] * graph.block_count
-    order = reverse_postorder(graph)
-    changed = True
-    while changed:
-        changed = False
-        for block in order:
-            alive = 0
-            for pred in block.preds:
-                alive |= at_end[pred.id]
-            for number, starts in events.get(block, ()):
-                alive = alive | 1 << number if starts else alive & ~(1 << number)
-                companions[number] |= alive if starts else 0
-            changed |= alive != at_end[block.id]
-            at_end[block.id] = alive
+    companions = [0] * count
+
+    def flow(block: Block, alive: int) -> list[tuple[Block, int]]:
+        for number, starts in events.get(block, ()):
+            alive = alive | 1 << number if starts else alive & ~(1 << number)
+            companions[number] |= alive if starts else 0
+        return [(succ, alive) for succ in block.succs]
+
+    solve(reverse_postorder(graph), {graph.entry: 0}, flow, or_)
     return companions
 
 

@@ -20,6 +20,8 @@ from lowtide.rules.guards import evaluate, is_computation
 from lowtide.rules.matching import FLAGS
 from lowtide.rules.syntax import Term
 
+MOST_REVISITED: Final = 8
+
 _CONVERSIONS: Final = frozenset([ops.ZEXT, ops.SEXT, ops.TRUNC, ops.BITCAST])
 
 
@@ -46,7 +48,7 @@ def simplify(builder: Builder, fuel: Fuel) -> None:
 def _revisit_around(node: Node, touched: list[Node]) -> None:
     """Patterns are two deep, so a change can also complete one that is rooted at a user's user."""
     for user in node.uses:
-        if not user.pinned and len(user.uses) <= 8:
+        if not user.pinned and len(user.uses) <= MOST_REVISITED:
             touched += user.uses
 
 

@@ -12,7 +12,7 @@ from lowtide.ir import cfg, ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Graph, Node, latest
 from lowtide.ir.module import Function
-from lowtide.ir.queries import callee_of, calls_in, results_of
+from lowtide.ir.queries import all_calls, callee_of, results_of
 from lowtide.opt.context import Context
 
 _IDENTITIES: Final = {ops.ADD: 0, ops.MUL: 1, ops.AND: -1, ops.OR: 0, ops.XOR: 0}
@@ -28,23 +28,25 @@ def loop_tail_recursion(function: Function, context: Context) -> None:
     calls = [call for call in calls if (call in steps or tail_call_in(call.block)) and context.fuel.spend()]
     if not calls:
         return
-    builder, header = context.builder(function), _open_loop_at_entry(graph)
-    combining = [steps[call] for call in calls if call in steps]
-    if not combining:
+    header = _open_loop_at_entry(graph)
+    if any(call in steps for call in calls):
+        _accumulate(context.builder(function), calls, steps, header)
+    else:
         for call in calls:
             _replace_with_back_edge(graph, call, header, [])
-    else:
-        op, type_ = _ACCUMULATES_BY[latest(combining[0]).op], combining[0].type
-        total = graph.phi(header, type_, [graph.const(type_, _IDENTITIES[op])])
-        for call in calls:
-            next_total = (
-                builder.binary(op, total, _operand(builder, latest(steps[call]), call)) if call in steps else total
-            )
-            _replace_with_back_edge(graph, call, header, [next_total])
-        for block in graph.blocks:
-            if (end := block.terminator).op == ops.RETURN:
-                graph.set_input(end, 0, builder.binary(op, total, end.inputs[0]))
     cfg.remove_unreachable(graph)
+
+
+def _accumulate(builder: Builder, calls: list[Node], steps: dict[Node, Node], header: Block) -> None:
+    graph, first = builder.graph, latest(next(iter(steps.values())))
+    op = _ACCUMULATES_BY[first.op]
+    total = graph.phi(header, first.type, [graph.const(first.type, _IDENTITIES[op])])
+    for call in calls:
+        updated = builder.binary(op, total, _operand(builder, latest(steps[call]), call)) if call in steps else total
+        _replace_with_back_edge(graph, call, header, [updated])
+    for block in graph.blocks:
+        if (end := block.terminator).op == ops.RETURN:
+            graph.set_input(end, 0, builder.binary(op, total, end.inputs[0]))
 
 
 def _is_recursive(call: Node, function: Function) -> bool:
@@ -65,8 +67,7 @@ def _combining_steps(graph: Graph, calls: list[Node]) -> dict[Node, Node]:
                 if by == _ACCUMULATES_BY[step.op]:
                     steps[call] = step
     # The accumulator would come between any other call and its return.
-    others = [call for block in graph.blocks for call in calls_in(block)] if steps else []
-    return {} if any(map(is_guaranteed, others)) else steps
+    return {} if steps and any(map(is_guaranteed, all_calls(graph))) else steps
 
 
 def _operand(builder: Builder, step: Node, call: Node) -> Node:

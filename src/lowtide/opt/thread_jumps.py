@@ -6,7 +6,7 @@ which jumps straight on. Loop headers are left alone, so that loops stay reducib
 
 from typing import Final
 
-from lowtide.analysis.branch_facts import BranchFacts, Fact, decide, decide_switch, known_value, was_dereferenced
+from lowtide.analysis.branch_facts import BranchFact, BranchFacts, decide, decide_switch, known_value, was_dereferenced
 from lowtide.analysis.dominators import Dominators, dominators_of
 from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Node
@@ -86,7 +86,7 @@ def _null_test(condition: Node, block: Block, dominators: Dominators) -> int | N
     return None
 
 
-def _choice(end: Node, entry: int, facts: list[Fact]) -> int | None:
+def _choice(end: Node, entry: int, facts: list[BranchFact]) -> int | None:
     """A value for a terminator's input that makes it go where it must. `entry` is as for `_value_of`."""
     subject, block = end.inputs[0], end.block
     value = _value_of(subject, block, entry, facts, DEEPEST_CONDITION)
@@ -99,7 +99,7 @@ def _on_entry(node: Node, block: Block, entry: int) -> Node:
     return node.inputs[entry] if node.op == ops.PHI and node.block is block and entry >= 0 else node
 
 
-def _value_of(node: Node, block: Block, entry: int, facts: list[Fact], depth: int) -> int | None:
+def _value_of(node: Node, block: Block, entry: int, facts: list[BranchFact], depth: int) -> int | None:
     """A node's value when `block` is entered from its predecessor number `entry`, or from any if that is -1."""
     if node.op == ops.PHI and node.block is block and entry >= 0:
         return _value_of(node.inputs[entry], block, -1, facts, depth)

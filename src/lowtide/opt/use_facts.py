@@ -8,8 +8,19 @@ So all changes are worked out first, and each node is parted from its users befo
 
 from typing import Final
 
-from lowtide.analysis.lattice import ELSEWHERE, ONLY_NULL, Fact, Number, is_single, symbols_in
-from lowtide.analysis.propagation import Propagation, may_be
+from lowtide.analysis.lattice import (
+    ELSEWHERE,
+    LOW,
+    MAY,
+    MUST,
+    ONLY_NULL,
+    Fact,
+    Number,
+    is_single,
+    may_be,
+    symbols_in,
+)
+from lowtide.analysis.propagation import Propagation
 from lowtide.analysis.tail_calls import is_guaranteed, tail_call_in
 from lowtide.ir import cfg, ops
 from lowtide.ir.builder import Builder
@@ -68,7 +79,7 @@ def _replace_together(graph: Graph, changes: list[tuple[Node, Node]]) -> None:
 
 def _only_value(graph: Graph, node: Node, fact: Fact) -> Node | None:
     if isinstance(fact, tuple):
-        return graph.const(node.type, fact[3]) if is_single(fact) else None
+        return graph.const(node.type, fact[MUST]) if is_single(fact) else None
     if len(fact) > 1 or ELSEWHERE in fact:
         return None
     return graph.const(node.type, 0) if fact == ONLY_NULL else graph.address(symbols_in(fact)[0])
@@ -94,8 +105,8 @@ def _cheaper_form(builder: Builder, node: Node, found: Propagation) -> Node | No
     if not isinstance(x, tuple) or not isinstance(y, tuple) or not node.type.is_integer:
         return None
     if node.op == ops.AND:
-        return None if x[2] & ~y[3] else first
-    if x[0] < 0 or y[0] < 0:
+        return None if x[MAY] & ~y[MUST] else first
+    if x[LOW] < 0 or y[LOW] < 0:
         return None
     if node.op == ops.SEXT:  # one of a sum that cannot wrap is better moved inside the sum, or the counter
         is_counter = first.op == ops.PHI and any(x.flags & ops.NSW and first in x.inputs for x in first.inputs)
