@@ -28,6 +28,7 @@ NUMBERS = {
     "FUN_STATIC": Kind.STATIC_FUNCTION,
     "THUNK": Kind.THUNK,
     "THUNK_STATIC": Kind.STATIC_THUNK,
+    "PAP": Kind.PARTIAL_APPLICATION,
     "RET_SMALL": Kind.SMALL_FRAME,
     "RET_BIG": Kind.LARGE_FRAME,
     **Status.__members__,

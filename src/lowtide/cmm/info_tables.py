@@ -36,6 +36,7 @@ class Kind(IntEnum):
     STATIC_FUNCTION = 14
     THUNK = 15
     STATIC_THUNK = 21
+    PARTIAL_APPLICATION = 25
     SMALL_FRAME = 30
     LARGE_FRAME = 31
 

@@ -41,8 +41,7 @@ from lowtide.stg.spelling import POINTER
 _BARE: Final = {INT: c.i64, FLOAT: c.f64, BOOL: c.boolean}
 _LETTERS: Final = {INT: "n", BOOL: "n", FLOAT: "d", NONE: "v"}
 _ENCODER: Final = Encoder(Callback)  # only for numbers, so it holds nothing
-_PARTIAL_APPLICATION: Final = 25
-_FUNCTION_KINDS: Final = (*range(Kind.FUNCTION, Kind.THUNK), _PARTIAL_APPLICATION)
+_FUNCTION_KINDS: Final = (*range(Kind.FUNCTION, Kind.THUNK), Kind.PARTIAL_APPLICATION)
 EXCEPTION: Final = Type("an exception")
 OPAQUE: Final = Type("something that Python cannot be given")
 
