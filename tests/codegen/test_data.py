@@ -25,3 +25,35 @@ def test_named_sections(host: Toolchain, definition: str, section: str, expected
 def test_a_section_of_zeros_takes_nothing_else(host: Toolchain) -> None:
     with pytest.raises(InputError, match="not zero"):
         host.compile('@x = global i32 1, section ".bss"')
+
+
+def test_the_linker_keeps_what_is_used(toolchain: Toolchain) -> None:
+    compiled = toolchain.compile("""
+        @kept = internal constant [9 x i8] c"keep this", section "first"
+        @lost = constant [9 x i8] c"lose this", section "second"
+        @llvm.used = appending global [1 x ptr] [ptr @kept], section "llvm.metadata"
+        define i32 @main() {
+          ret i32 0
+        }""")
+    program = toolchain.link(compiled, "-Wl,--gc-sections").read_bytes()
+    assert b"keep this" in program and b"lose this" not in program
+
+
+def test_a_distance_follows_a_weak_symbol_that_is_replaced(toolchain: Toolchain) -> None:
+    first = toolchain.compile(
+        """
+        @status = weak hidden constant i32 1
+        @distance = constant i32 trunc (i64 sub (i64 ptrtoint (ptr @status to i64),
+                                                 i64 ptrtoint (ptr @distance to i64)) to i32)
+        define i32 @main() {
+          %distance = load volatile i32, ptr @distance
+          %at = getelementptr i8, ptr @distance, i32 %distance
+          %status = load volatile i32, ptr %at
+          %letter = add i32 %status, 48
+          call i32 @putchar(i32 %letter)
+          ret i32 0
+        }
+        declare i32 @putchar(i32)""",
+        level=0,
+    )
+    assert toolchain.run(toolchain.link(first, toolchain.compile("@status = hidden constant i32 2"))) == "2"

@@ -44,8 +44,15 @@ def emit_data(module: Module, file: ObjectFile) -> None:
         section = file.section(name + suffix, _KINDS_BY_NAME[name], startup.function.comdat)
         section.align(8)
         section.items.append(model.Word(8, name_of(startup.function)))
+    _retain_sections(module, file)
     file.section(".comment", SectionKind.STRINGS).items.append(model.Bytes(b"\0" + PRODUCER.encode() + b"\0"))
     file.section(".note.GNU-stack", SectionKind.UNLOADED)
+
+
+def _retain_sections(module: Module, file: ObjectFile) -> None:
+    names = {name_of(symbol) for symbol in module.symbols.values() if symbol.retained}
+    for section in file.sections.values() if names else []:
+        section.retained = any(isinstance(item, model.Label) and item.name in names for item in section.items)
 
 
 def _entry(symbol: Symbol) -> SymbolEntry:

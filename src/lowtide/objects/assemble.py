@@ -94,7 +94,9 @@ class Assembly:
             return
         base_home, base = (image, offset) if word.base == "." else self.labels.get(word.base, (None, 0))
         home, target = self.labels.get(word.symbol, (None, 0))
-        if home is not None and home is base_home:
+        entry = self.file.symbols.get(word.symbol)
+        may_be_replaced = entry is not None and entry.binding == "weak" and base_home is image
+        if home is not None and home is base_home and not may_be_replaced:
             value = (target + word.addend - base) % (1 << 8 * word.size)
             image.data[offset : offset + word.size] = value.to_bytes(
                 word.size, "big" if machine.big_endian else "little"

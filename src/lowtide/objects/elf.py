@@ -9,8 +9,8 @@ from lowtide.version import PRODUCER
 
 _SECTION_TYPES: Final = {"progbits": 1, "note": 7, "nobits": 8, "init_array": 14, "fini_array": 15, "preinit_array": 16}
 _SYMBOL_TABLE, _STRING_TABLE, _RELOCATIONS, _GROUP, _EXTENDED_INDICES = 2, 3, 4, 17, 18
-_SECTION_FLAGS: Final = {"w": 1, "a": 2, "x": 4, "M": 0x10, "S": 0x20, "T": 0x400}
-_INFO_IS_A_SECTION, _IN_A_GROUP = 0x40, 0x200
+_SECTION_FLAGS: Final = {"w": 1, "a": 2, "x": 4, "M": 0x10, "S": 0x20, "G": 0x200, "T": 0x400, "R": 0x200000}
+_INFO_IS_A_SECTION: Final = 0x40
 _BINDINGS: Final = {"local": 0, "global": 1, "weak": 2}
 _KINDS: Final = {
     "notype": 0,
@@ -151,8 +151,8 @@ class _Writer:
 
     def _image_header(self, image: Image) -> _Header:
         section = image.section
-        letters, type_ = section.kind.value
-        flags = sum(_SECTION_FLAGS[letter] for letter in letters) | (0 if section.group is None else _IN_A_GROUP)
+        letters, type_ = section.flags, section.kind.value[1]
+        flags = sum(map(_SECTION_FLAGS.__getitem__, letters))
         entry_size = 8 if type_.endswith("array") else int("S" in letters)
         return _Header(
             section.name, _SECTION_TYPES[type_], image.data, flags, 0, 0, section.alignment, entry_size, image.size
@@ -164,7 +164,7 @@ class _Writer:
             target, offset = self.assembly.labels[fixup.symbol] if self._goes_by_section(fixup) else (fixup.symbol, 0)
             info = self.symbol_numbers[target] << 32 | fixup.kind.number
             data += dwarf.pack(self.machine, "QQQ", fixup.offset, info, (fixup.addend + offset) % (1 << 64))
-        flags = _INFO_IS_A_SECTION | (0 if image.section.group is None else _IN_A_GROUP)
+        flags = _INFO_IS_A_SECTION | (0 if image.section.group is None else _SECTION_FLAGS["G"])
         return _Header(".rela" + image.section.name, _RELOCATIONS, data, flags, 1, self.numbers[image], 8, 24)
 
     def _file(self, headers: list[_Header]) -> bytes:
@@ -180,6 +180,7 @@ class _Writer:
             body += header.data
         body += bytes(-len(body) % 8)
         uses_gnu = any(entry.kind == "gnu_indirect_function" for entry in self.assembly.file.symbols.values())
+        uses_gnu |= any(image.section.retained for image in self.assembly.images)
         body[:16] = b"\x7fELF" + bytes([2, 2 if self.machine.big_endian else 1, 1, 3 if uses_gnu else 0]) + bytes(8)
         count = 0 if headers[0].size else len(headers)
         fields_ = 1, self.machine.elf_number, 1, 0, 0, len(body), 0, 64, 0, 0, 64, count, 2

@@ -227,6 +227,12 @@ class Section:
         self.group = group  # the comdat that it belongs to
         self.alignment = alignment
         self.items = list(items)
+        self.retained = False  # by the linker, even if nothing refers to it
+
+    @property
+    def flags(self) -> str:
+        """As assembly spells them."""
+        return self.kind.value[0] + "G" * (self.group is not None) + "R" * self.retained
 
     def align(self, alignment: int) -> None:
         self.alignment = max(self.alignment, alignment)

@@ -75,8 +75,8 @@ class _Printer:
     def _section(self, section: Section) -> str:
         if section.name == ".comment":
             return ".section .comment"  # the assembler has its own idea of its flags
-        flags, type_ = section.kind.value
-        head = f'.section {_string(section.name)}, "{flags}{"G" if section.group else ""}", {self.prefix}{type_}'
+        flags, type_ = section.flags, section.kind.value[1]
+        head = f'.section {_string(section.name)}, "{flags}", {self.prefix}{type_}'
         return head + (", 1" if "M" in flags else "") + (f", {_string(section.group)}, comdat" if section.group else "")
 
     def _item(self, item: Item) -> list[str]:
