@@ -107,6 +107,8 @@ def copy_sign(b: Builder, magnitude: Node, sign: Node) -> Node:
 
 def float_extreme(b: Builder, least: bool, x: Node, y: Node) -> Node:
     """The lesser or the greater. A NaN loses to a number."""
+    if y.op == ops.CONST:  # only `x` is tested for a NaN, and for a constant that test folds away
+        x, y = y, x
     chosen = minimum(b, ops.FOLT, y, x) if least else maximum(b, ops.FOLT, y, x)
     return b.select(b.binary(ops.FUNO, x, x), y, chosen)
 

@@ -1,7 +1,8 @@
 """Move the few loads and stores out of a branch's arms, so that `if_conversion.py` finds them empty.
 
-A load goes before the branch if both arms make it, or if it cannot fault. Stores to one address that end
-both arms become one store after them. Nothing moves unless that empties both arms. Linear in the graph.
+A load goes before the branch if both arms make it, or if it cannot fault. Stores to one address that end both
+arms, and every other way to where they meet, become one store there. Nothing moves unless that empties both arms.
+Linear in the graph.
 """
 
 from typing import Final
@@ -12,6 +13,7 @@ from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Block, Graph, Node
 
 MOST_ACCESSES: Final = 3
+MOST_TWINS: Final = 4
 
 
 def empty_arms(graph: Graph, block: Block, fuel: Fuel) -> None:
@@ -25,12 +27,13 @@ def empty_arms(graph: Graph, block: Block, fuel: Fuel) -> None:
         return
     loads = [node for arm in arms for node in arm.body if node.op == ops.LOAD]
     stores = [arm.body[-1] for arm in arms if arm.body and arm.body[-1].op == ops.STORE]
-    if len(loads) + len(stores) < sum(len(arm.body) for arm in arms) or (stores and not _are_twins(stores)):
+    twins = _last_stores(left.succs[0]) if len(stores) == 2 else []
+    if len(loads) + len(stores) < sum(len(arm.body) for arm in arms) or (stores and not twins):
         return
     if all(_is_safe_before(load, loads) for load in loads) and fuel.spend():
         _lift(graph, loads, block)
         if stores:
-            _join(graph, stores, left.succs[0])
+            _join(graph, twins, left.succs[0])
         for arm in arms:
             arm.body = []
 
@@ -40,11 +43,14 @@ def _is_arm(block: Block) -> bool:
     return is_short and len(block.preds) == 1 and block.terminator.op == ops.JUMP
 
 
-def _are_twins(stores: list[Node]) -> bool:
-    if len(stores) != 2 or len(stores[0].block.succs[0].preds) != 2:
-        return False
-    (address, value), (other_address, other_value) = stores[0].inputs, stores[1].inputs
-    return address is other_address and value.type is other_value.type
+def _last_stores(merge: Block) -> list[Node]:
+    """One for each of its predecessors, if they all end by storing to one place."""
+    if len(merge.preds) > MOST_TWINS or not all(pred.body and pred.terminator.op == ops.JUMP for pred in merge.preds):
+        return []
+    stores = [pred.body[-1] for pred in merge.preds]
+    if any(store.op != ops.STORE for store in stores):
+        return []
+    return stores if len({(store.inputs[0], store.inputs[1].type) for store in stores}) == 1 else []
 
 
 def _is_safe_before(load: Node, loads: list[Node]) -> bool:
@@ -67,12 +73,12 @@ def _lift(graph: Graph, loads: list[Node], block: Block) -> None:
 
 
 def _join(graph: Graph, stores: list[Node], merge: Block) -> None:
-    values = {store.block: store.inputs[1] for store in stores}
-    phi = graph.phi(merge, stores[0].inputs[1].type, [values[pred] for pred in merge.preds])
+    phi = graph.phi(merge, stores[0].inputs[1].type, [store.inputs[1] for store in stores])
     joined = graph.copy_node(stores[0], [stores[0].inputs[0], phi], merge)
-    _weaken(joined, stores[1])
     merge.body.insert(0, joined)
     for store in stores:
+        _weaken(joined, store)
+        store.block.body.pop()
         graph.remove(store)
 
 

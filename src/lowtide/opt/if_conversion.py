@@ -18,6 +18,7 @@ from lowtide.opt.control import is_passage
 from lowtide.opt.empty_arms import empty_arms
 
 BUDGET: Final = 7
+NEW_BEST: Final = 0.04  # the chance that a trip of a search finds one
 _COSTLY: Final = frozenset([ops.UDIV, ops.SDIV, ops.UREM, ops.SREM, ops.FDIV, ops.FSQRT, ops.CTPOP])
 
 
@@ -31,8 +32,12 @@ def convert_ifs(function: Function, context: Context) -> None:
         (left, merge), (right, other) = (_arm(block, succ) for succ in block.succs)
         if merge is other and merge is not block and not any(succ.unlikely for succ in block.succs):
             pairs = list(zip(cfg.incoming(merge, left), cfg.incoming(merge, right), strict=True))
-            if _is_cheap(end.inputs[0], pairs) and context.fuel.spend():
-                _convert(builder, block, merge, pairs)
+            keeps_if = _keeps_best_index_if(end.inputs[0], merge, pairs)
+            if (keeps_if is not None or _is_cheap(end.inputs[0], pairs)) and context.fuel.spend():
+                if keeps_if is None:
+                    _convert(builder, block, merge, pairs)
+                else:
+                    end.aux = 1 - NEW_BEST if keeps_if else NEW_BEST
     cfg.remove_unreachable(graph)
 
 
@@ -58,6 +63,27 @@ def _is_cheap(condition: Node, pairs: list[tuple[Node, Node]]) -> bool:
             if cost > BUDGET:
                 return False
     return True
+
+
+def _keeps_best_index_if(condition: Node, merge: Block, pairs: list[tuple[Node, Node]]) -> bool | None:
+    """For `if (a[i] < a[best]) best = i`, the verdict on which `best` stays as it is.
+
+    That is the usual one, and a select would make each trip wait for a load.
+    """
+    operands = [x.inputs[0] if x.op in (ops.ZEXT, ops.SEXT) else x for x in condition.inputs]
+    addresses = [x.inputs[0] for x in operands if x.op == ops.LOAD]
+    for phi, (left, right) in zip(merge.phis, pairs, strict=True) if addresses else ():
+        for kept, new in ((left, right), (right, left)):
+            if kept.op == ops.PHI and (kept is phi or kept in phi.uses) and not _follows_from(new, kept):
+                if any(_follows_from(address, kept) for address in addresses):
+                    return kept is left
+    return None
+
+
+def _follows_from(node: Node, source: Node, depth: int = 5) -> bool:
+    if node is source:
+        return True
+    return depth > 0 and is_floating(node) and any(_follows_from(x, source, depth - 1) for x in node.inputs)
 
 
 def _compares(condition: Node, type_: Type) -> bool:

@@ -37,12 +37,25 @@ def _finish(b: Builder, call: Node, result: Node, value: Node) -> None:
 def _square_root(b: Builder, call: Node, result: Node) -> None:
     """The call is kept for a negative argument, where it sets `errno`."""
     graph, start, x = b.graph, call.block, call.inputs[1]
+    if _is_never_below_zero(x):
+        _finish(b, call, result, b.unary(ops.FSQRT, x))
+        return
     rest, slow = cfg.split_before(graph, call), graph.new_block()
     b.at_end(start).branch(b.binary(ops.FOLT, x, 0), slow, rest, 0.0005)
     site = CallSite(call.aux.signature, call.aux.attributes | {"nobuiltin"}, call.aux.inlined_by)
     [checked] = b.at_end(slow).call(site, call.inputs[0], [x])
     b.jump(rest)
     _finish(b, call, result, graph.phi(rest, x.type, [b.unary(ops.FSQRT, x), checked]))
+
+
+def _is_never_below_zero(x: Node, depth: int = 5) -> bool:
+    """As a sum of squares is. It may be a NaN or a negative zero, for which `sqrt` reports no error."""
+    if x.op == ops.CONST:
+        return not x.value >> x.type.bits - 1
+    if x.op in (ops.FABS, ops.FSQRT, ops.UITOFP) or (x.op == ops.FMUL and x.inputs[0] is x.inputs[1]):
+        return True
+    keeps_signs = depth > 0 and x.op in (ops.FADD, ops.FMUL, ops.FPEXT, ops.FPTRUNC)
+    return keeps_signs and all(_is_never_below_zero(operand, depth - 1) for operand in x.inputs)
 
 
 def _known_length(address: Node) -> int | None:

@@ -95,3 +95,58 @@ write:
 done:
   ret i32 0
 }
+
+@clamped = global i8 0
+
+; lacks: br i1
+; run: (i32 -4) == 0
+; run: (i32 300) == -1
+; run: (i32 77) == 77
+define i8 @three_stores_to_one_place(i32 %x) {
+entry:
+  %is_low = icmp slt i32 %x, 0
+  br i1 %is_low, label %low, label %not_low
+low:
+  store i8 0, ptr @clamped
+  br label %done
+not_low:
+  %is_high = icmp sgt i32 %x, 255
+  br i1 %is_high, label %high, label %between
+high:
+  store i8 -1, ptr @clamped
+  br label %done
+between:
+  %byte = trunc i32 %x to i8
+  store i8 %byte, ptr @clamped
+  br label %done
+done:
+  %result = load i8, ptr @clamped
+  ret i8 %result
+}
+
+@scores = global [5 x i32] [i32 3, i32 9, i32 4, i32 11, i32 2]
+
+; lacks: select
+; run: (i64 5) == 3
+define i64 @best_index(i64 %count) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 1, %entry ], [ %next, %latch ]
+  %best = phi i64 [ 0, %entry ], [ %kept, %latch ]
+  %here = getelementptr i32, ptr @scores, i64 %i
+  %score = load i32, ptr %here
+  %there = getelementptr i32, ptr @scores, i64 %best
+  %record = load i32, ptr %there
+  %is_better = icmp sgt i32 %score, %record
+  br i1 %is_better, label %better, label %latch
+better:
+  br label %latch
+latch:
+  %kept = phi i64 [ %i, %better ], [ %best, %loop ]
+  %next = add i64 %i, 1
+  %more = icmp ult i64 %next, %count
+  br i1 %more, label %loop, label %done
+done:
+  ret i64 %kept
+}

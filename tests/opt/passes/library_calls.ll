@@ -38,3 +38,27 @@ define i32 @short_ordering(ptr %p, ptr %q) {
   %result = zext i1 %less to i32
   ret i32 %result
 }
+
+declare float @sqrtf(float)
+
+; lacks: @sqrtf
+; run: (float -3.0, float 4.0) == 5
+define i32 @root_of_a_sum_of_squares(float %x, float %y) {
+  %xx = fmul float %x, %x
+  %yy = fmul float %y, %y
+  %sum = fadd float %xx, %yy
+  %root = call float @sqrtf(float %sum)
+  %result = fptosi float %root to i32
+  ret i32 %result
+}
+
+; has: @sqrtf
+; run: (float 4.0, float 5.0) == 6
+define i32 @root_that_may_set_errno(float %x, float %y) {
+  %xx = fmul float %x, %x
+  %xy = fmul float %x, %y
+  %sum = fadd float %xx, %xy
+  %root = call float @sqrtf(float %sum)
+  %result = fptosi float %root to i32
+  ret i32 %result
+}
