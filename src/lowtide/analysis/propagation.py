@@ -208,7 +208,7 @@ class Propagation:
         for succ in succs:
             if succ not in taken:
                 taken.add(succ)
-                index = succ.preds.index(block) if succ.phis else 0
+                index = succ.place_of(block) if succ.phis else 0
                 for phi in succ.phis:
                     if (fact := self.fact(phi.inputs[index])) is not None:
                         self.offer(phi, fact)

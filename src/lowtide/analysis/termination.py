@@ -40,7 +40,7 @@ def _must_fail(op: int, counter: Node, bound: Node, invariance: Invariance) -> b
     phi = counter.inputs[0] if counter.op == ops.ADD and counter.inputs[1].op == ops.CONST else counter
     if phi.op != ops.PHI or phi.block is not loop.header or not invariance.holds(bound):
         return False
-    steps = [phi.inputs[phi.block.preds.index(latch)] for latch in loop.latches]
+    steps = [phi.inputs[phi.block.place_of(latch)] for latch in loop.latches]
     step = steps[0]
     if steps.count(step) < len(steps) or step.op != ops.ADD or step.inputs[0] is not phi:
         return False

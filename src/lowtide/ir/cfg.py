@@ -8,7 +8,7 @@ def incoming(block: Block, pred: Block) -> list[Node]:
     """What each phi of `block` takes along the edge from `pred`."""
     if not block.phis:
         return []
-    index = block.preds.index(pred)
+    index = block.place_of(pred)
     return [phi.inputs[index] for phi in block.phis]
 
 
@@ -16,7 +16,7 @@ def along_edge(values: list[Node], pred: Block, block: Block) -> list[Node]:
     """Some values as they are when `block` is entered from `pred`: each of its phis gives way to its input."""
     if not block.phis:
         return values
-    index = block.preds.index(pred)
+    index = block.place_of(pred)
     return [value.inputs[index] if value.op == ops.PHI and value.block is block else value for value in values]
 
 
@@ -27,7 +27,7 @@ def feed_phis(graph: Graph, block: Block, values: list[Node]) -> None:
 
 
 def drop_pred(graph: Graph, block: Block, pred: Block) -> None:
-    index = block.preds.index(pred)
+    index = block.place_of(pred)
     del block.preds[index]
     for phi in block.phis:
         graph.pop_input(phi, index)
@@ -103,7 +103,7 @@ def move_ending(source: Block, destination: Block) -> None:
     destination.end, destination.succs = source.end, source.succs
     destination.terminator.block = destination
     for succ in source.succs:
-        succ.preds[succ.preds.index(source)] = destination
+        succ.replace_pred(source, destination)
     source.end, source.succs = None, []
 
 

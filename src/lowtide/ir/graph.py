@@ -50,7 +50,7 @@ class Node:
 class Block:
     """Phis, then `body`, then the terminator. A phi has one input for each of `preds`, in order."""
 
-    __slots__ = ("body", "end", "id", "label", "phis", "preds", "succs", "unlikely")
+    __slots__ = ("_places", "body", "end", "id", "label", "phis", "preds", "succs", "unlikely")
 
     def __init__(self, id_: int) -> None:
         self.id = id_
@@ -61,6 +61,7 @@ class Block:
         self.end: Node | None = None
         self.label: Label | None = None  # set if its address is taken
         self.unlikely = False
+        self._places: _Places | None = None
 
     def __repr__(self) -> str:
         return f"b{self.id}"
@@ -78,9 +79,51 @@ class Block:
         assert self.end is not None, f"{self} is unfinished"
         return [*self.phis, *self.body, self.end]
 
+    def place_of(self, pred: "Block") -> int:
+        """Like `preds.index`, but quick however many they are."""
+        preds = self.preds
+        if len(preds) <= MANY_EDGES:
+            return preds.index(pred)
+        self._places = self._places or _Places()
+        return self._places.find(pred, preds)
+
+    def leads_to(self, succ: "Block") -> bool:
+        if len(self.succs) <= MANY_EDGES:
+            return succ in self.succs
+        try:
+            succ.place_of(self)
+        except ValueError:
+            return False
+        return True
+
+    def replace_pred(self, old: "Block", new: "Block") -> None:
+        index = self.place_of(old)
+        self.preds[index] = new
+        if self._places is not None:
+            self._places.hints[new.id] = index
+
+
+class _Places:
+    """Where a block's many predecessors last were. Edits may outdate that, so each hint is checked before use."""
+
+    def __init__(self) -> None:
+        self.hints: dict[int, int] = {}  # by block id
+        self._searched = 0  # how far, since the hints were made
+
+    def find(self, pred: Block, preds: list[Block]) -> int:
+        index = self.hints.get(pred.id, len(preds))
+        if index < len(preds) and preds[index] is pred:
+            return index
+        index = preds.index(pred)
+        self._searched += index
+        if self._searched > 32 * len(preds):  # the searches have cost several times what new hints will
+            self.hints, self._searched = {block.id: place for place, block in enumerate(preds)}, 0
+        return index
+
 
 NOWHERE: Final = Block(-1)
 MANY_USES: Final = 256  # above which finding one by a search would make some passes quadratic
+MANY_EDGES: Final = 64  # the same, for those of one block
 
 
 def latest(node: Node) -> Node:

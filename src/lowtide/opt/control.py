@@ -145,10 +145,11 @@ def _skip_empty(graph: Graph, block: Block, fuel: Fuel) -> None:
     if block.phis and not _are_only_passed(block.phis, passed):
         return
     for pred in list(block.preds):
-        if not cfg.can_redirect(pred) or (pred.terminator.op != ops.BRANCH and succ in pred.succs):
+        has_edge = pred.leads_to(succ)
+        if not cfg.can_redirect(pred) or (has_edge and pred.terminator.op != ops.BRANCH):
             continue
         values = cfg.along_edge(passed, pred, block)
-        if succ not in pred.succs:
+        if not has_edge:
             if fuel.spend():
                 _keep_hint(pred, block)
                 cfg.redirect(graph, pred, block, succ, values)

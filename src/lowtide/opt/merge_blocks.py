@@ -28,7 +28,7 @@ def merge_equal_blocks(function: Function, context: Context) -> None:
     for block in reversed(dominators_of(graph).order):
         key = _description(block)
         if key is not None and (twin := first.setdefault(key, block)) is not block:
-            if not any(twin in pred.succs for pred in block.preds) and context.fuel.spend():
+            if not any(pred.leads_to(twin) for pred in block.preds) and context.fuel.spend():
                 _merge(graph, block, twin)
     if context.fuel.spent > before:
         cfg.remove_unreachable(graph)
