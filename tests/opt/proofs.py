@@ -329,6 +329,9 @@ class Claim:
             return 0
         if term.head in OF_NUMBERS and all(isinstance(number, int) for number in numbers):
             return int(OF_NUMBERS[term.head](*numbers))
+        if term.head == "<<" and isinstance(count := numbers[1], int):
+            return _at(numbers[0], _size(numbers[0]) + count) << count
+        assert term.head in COMPUTATIONS, f"Z3 cannot be told this use of {term.head}: see docs/rules.md"
         return COMPUTATIONS[term.head](*numbers)
 
     def _about(self, question: str, node: Node) -> Number:
@@ -377,8 +380,11 @@ def _cases(rule: Rule, typing: Typing) -> list[dict[int, int]]:
         if multiplies and demand.head == "power_of_two" and demand.arguments[0].is_constant:
             slot = demand.arguments[0].slot
             return [{slot: 1 << n} for n in range(typing[slot].bits)]
+    shifts_in_guard = any(term.head == "<<" for demand in demands for term in demand.walk())
     for shift in reversed(pattern) if len(names) > 1 and not {"select", "freeze"} & set(names) else []:
-        if shift.op in (ops.SHL, ops.LSHR, ops.ASHR) and (multiplies or typing[shift.slot].bits > 16):
+        if shift.op in (ops.SHL, ops.LSHR, ops.ASHR) and (
+            multiplies or shifts_in_guard or typing[shift.slot].bits > 16
+        ):
             count = shift.operands[1]
             if count.op == ops.CONST and count.literal is None:
                 return [{count.slot: n} for n in range(typing[count.slot].bits)]

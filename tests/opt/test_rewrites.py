@@ -43,10 +43,18 @@ RULES = {rule.text: rule for op in REWRITES.lines for rule in reversed(REWRITES.
 
 
 def check(rule: Rule) -> None:
+    for term in rule.result.walk() + ([] if rule.guard is None else rule.guard.walk()):
+        assert term.is_call or term.number is not None or term.slot >= 0, f"the pattern does not name {term.head}"
     if all(ops.NAMES[part.op] in proofs.OPERATIONS for part in parts(rule.pattern) if part.operands):
         prove(rule, INTEGERS, next((bits for start, bits in WIDEST.items() if rule.text.startswith(start)), None))
     else:
         try_special_values(rule)
+
+
+def only_rule(line: str) -> Rule:
+    table = RuleTable(line)
+    [op] = table.lines
+    return table.rules_for(op)[0]
 
 
 def try_special_values(rule: Rule) -> None:
@@ -90,6 +98,24 @@ def test_only_real_rules_are_excused() -> None:
 
 
 @pytest.mark.parametrize(
+    "right",
+    [
+        "(xor (or x y) (and x y)) => (xor x y)",  # the example in docs/rules.md
+        "(ptrtoint (ptradd p x)) => (add (ptrtoint p) x)",
+        "(fpext (fpext x)) => (fpext x)",
+        "(and:i8 (shl x (const c)) (const d)) => 0 if (not (& d (<< -1 c)))",
+    ],
+)
+def test_a_new_rule_needs_only_its_line(right: str) -> None:
+    check(only_rule(right))
+
+
+def test_a_misspelt_name_is_pointed_out() -> None:
+    with pytest.raises(AssertionError, match="does not name z"):
+        check(only_rule("(sub (add x y) x) => z"))
+
+
+@pytest.mark.parametrize(
     "wrong",
     [
         "(sdiv x (const c)) => (ashr x (log2 c)) if (power_of_two c)",  # for a negative x
@@ -101,15 +127,14 @@ def test_only_real_rules_are_excused() -> None:
         "(and x (const c)) => x if (<= (possible x) c)",  # it misreads an analysis
         "(mul x 0) => (sub (udiv x x) 1)",  # it may trap
         "(lshr x 32) => 0",  # at wide types alone
+        "(and (shl x (const c)) (const d)) => 0 if (not (& d (<< -2 c)))",  # at the lowest bit that is left
         "(fadd x 0) => x",  # at minus zero
         "(fsub x x) => 0",  # at infinity and NaN
     ],
 )
 def test_a_wrong_rule_is_caught(wrong: str) -> None:
-    table = RuleTable(wrong)
-    [op] = table.lines
     with pytest.raises(Refuted):
-        check(table.rules_for(op)[0])
+        check(only_rule(wrong))
 
 
 @pytest.mark.parametrize("name", sorted(set(proofs.OPERATIONS) - {"select", "join", "low_half", "high_half"}))

@@ -14,7 +14,7 @@ from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Graph, Node, is_safe_division
 from lowtide.ir.module import Alias
 from lowtide.ir.queries import is_removable_call
-from lowtide.ir.types import I64, Type, integer
+from lowtide.ir.types import I64, PTR, Type, integer
 from lowtide.opt.rewrites import REWRITES
 from lowtide.rules.guards import evaluate, is_computation
 from lowtide.rules.matching import FLAGS
@@ -22,7 +22,10 @@ from lowtide.rules.syntax import Term
 
 MOST_REVISITED: Final = 8
 
-_CONVERSIONS: Final = frozenset([ops.ZEXT, ops.SEXT, ops.TRUNC, ops.BITCAST])
+_CONVERSIONS: Final = frozenset(
+    ops.BY_NAME[name] for name in "zext sext trunc bitcast fpext fptrunc fptosi fptoui sitofp uitofp".split()
+)
+_FIXED_RESULTS: Final = {ops.PTRTOINT: I64, ops.INTTOPTR: PTR}
 
 
 def simplify(builder: Builder, fuel: Fuel) -> None:
@@ -108,7 +111,9 @@ def instantiate(
         return builder.select(operands[0], operands[1], operands[2])
     if len(operands) == 2:
         return builder.binary(op, operands[0], operands[1], FLAGS[term.flag])
-    return builder.convert(op, operands[0], whole) if op in _CONVERSIONS else builder.unary(op, operands[0])
+    if op in _CONVERSIONS or op in _FIXED_RESULTS:
+        return builder.convert(op, operands[0], _FIXED_RESULTS.get(op, whole))
+    return builder.unary(op, operands[0], FLAGS[term.flag])
 
 
 def _is_number(term: Term) -> bool:
