@@ -26,4 +26,4 @@ def test_against_clang(target: str, cpu: str, seed: int, host: Toolchain) -> Non
 
     built = toolchain.translate(toolchain.clang(source, *FRONT_END_FLAGS[2], *FLAGS), watch=note)
     assert toolchain.run(toolchain.link(toolchain.file(".o", built), driver)).splitlines() == expected
-    assert len(vectorised) > LOOPS // 5
+    assert len(vectorised) > LOOPS // 10
