@@ -75,22 +75,20 @@ class _Repair:
         self._rebuilt: dict[tuple[Node, Block], Node] = {}
 
     def run(self) -> None:
-        uses = [
-            (user, index, operand)
-            for user in self._find_users()
-            for index, operand in enumerate(user.inputs)
-            if operand in self._affected and self._is_reached(_place_of_use(user, index))
-        ]
-        for _, _, operand in uses:
-            self._find_anchors(operand)
-        for user, index, operand in uses:
-            value = self._value_in(operand, _place_of_use(user, index))
-            if value is not operand:
+        uses: list[tuple[Node, int, Block]] = []
+        for user in self._find_users():
+            for index, operand in enumerate(user.inputs):
+                if operand in self._affected:
+                    block = user.block.preds[index] if user.op == ops.PHI else user.block
+                    if self._dominators.rank[block.id] >= 0:
+                        uses.append((user, index, block))
+                        if not operand.pinned and operand not in self._anchors:
+                            self._find_anchors(operand)
+        for user, index, block in uses:
+            value = self._value_in(user.inputs[index], block)
+            if value is not user.inputs[index]:
                 self._graph.set_input(user, index, value)
         self._renamer.finish()
-
-    def _is_reached(self, block: Block) -> bool:
-        return self._dominators.rank[block.id] >= 0
 
     def _find_users(self) -> list[Node]:
         """The pinned ones of all that is affected."""
@@ -108,21 +106,25 @@ class _Repair:
     def _find_anchors(self, root: Node) -> None:
         anchors = self._anchors
         for node in floating_inputs_first(root, anchors):
-            anchor = anchors[node] = max([anchors.get(operand, operand) for operand in node.inputs], key=self._depth)
+            anchor, deepest = node, -1
+            for operand in node.inputs:
+                value = anchors.get(operand, operand)
+                if value.pinned and self._old_depths[value.block.id] > deepest:
+                    anchor, deepest = value, self._old_depths[value.block.id]
+            anchors[node] = anchor
             if node.op == ops.FREEZE and not node.flags & ops.DEFINED and anchor in self._variables:
                 self._freeze_once(node, self._variables[anchor].homes)
 
-    def _depth(self, value: Node) -> int:
-        return self._old_depths[value.block.id] if value.pinned else -1
-
     def _freeze_once(self, freeze: Node, homes: list[Block]) -> None:
         variable = Variable(freeze.type, homes)
-        for home in filter(self._is_reached, homes):
+        for home in [home for home in homes if self._dominators.rank[home.id] >= 0]:
             variable.at_end[home] = self._graph.pure(ops.FREEZE, freeze.type, [self._value_in(freeze.inputs[0], home)])
         self._variables[freeze] = variable
 
     def _value_in(self, root: Node, block: Block) -> Node:
         """What stands for an affected node at the end of a block."""
+        if root in self._variables:
+            return self._renamer.read(self._variables[root], block)
         rebuilt = self._rebuilt
         wanted = self._key(root, block)
         stack = [wanted]
@@ -148,7 +150,3 @@ class _Repair:
         anchor = self._anchors[node]
         variable = self._variables.get(anchor)
         return node, (anchor if variable is None else self._renamer.read(variable, block)).block
-
-
-def _place_of_use(user: Node, index: int) -> Block:
-    return user.block.preds[index] if user.op == ops.PHI else user.block
