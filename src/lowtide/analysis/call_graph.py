@@ -55,7 +55,7 @@ def _implicit_mentions(function: Function) -> list[Symbol]:
 
 def is_exact(function: Function) -> bool:
     """Whether the body that runs is this very one, and not merely one that means the same."""
-    return function.linkage in ("external", "internal", "private")
+    return function.linkage in ("external", "internal", "private") and not function.may_be_replaced
 
 
 def is_plain(function: Function) -> bool:

@@ -18,6 +18,7 @@ class Symbol:
         self.linkage = "external"
         self.visibility = "default"
         self.dso_local = False
+        self.may_be_replaced = False  # as the module is loaded, whatever its linkage says
         self.thread_local = False
         self.unnamed_address = False
         self.retained = False  # named by `llvm.used`, or initialised from outside
@@ -51,7 +52,7 @@ class Symbol:
     @property
     def is_interposable(self) -> bool:
         """Whether the linker may choose a definition that behaves differently."""
-        return self.linkage in ("weak", "linkonce", "common", "extern_weak")
+        return self.may_be_replaced or self.linkage in ("weak", "linkonce", "common", "extern_weak")
 
     @property
     def binds_locally(self) -> bool:

@@ -50,6 +50,8 @@ class MetadataPrinter:
         flags = [self._tuple("i32 8", '!"PIC Level"', "i32 2")]
         if module.for_executable:
             flags.append(self._tuple("i32 7", '!"PIE Level"', "i32 2"))
+        if any(symbol.may_be_replaced for symbol in module.symbols.values()):
+            flags.append(self._tuple("i32 1", '!"SemanticInterposition"', "i32 1"))
         if self._unit:
             flags.append(self._tuple("i32 2", '!"Debug Info Version"', "i32 3"))
         lists = [f"!llvm.module.flags = !{{{', '.join(flags)}}}"]

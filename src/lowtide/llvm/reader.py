@@ -73,6 +73,9 @@ class Reader:
                 locals_.report(function, naming)
         _attach_labels(scope)
         _check_aliases(scope.module)
+        if scope.metadata.has_module_flag("SemanticInterposition"):
+            for symbol in scope.module.symbols.values():
+                symbol.may_be_replaced = symbol.has_body and not symbol.binds_locally
         _apply_special_variables(scope)
         return scope.module
 
