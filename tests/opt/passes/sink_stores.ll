@@ -58,3 +58,38 @@ body:
 done:
   ret i32 %i
 }
+
+@hidden = global ptr null
+
+; The store is to a slot whose life ends in the loop, and whose memory another then takes.
+; run: (i64 1, i64 0) == 7
+define i64 @outlives_a_slot(i64 %n, i64 %index) noinline {
+entry:
+  %first = alloca [2 x i64]
+  %second = alloca [2 x i64]
+  call void @llvm.lifetime.start.p0(i64 16, ptr %first)
+  store volatile ptr %first, ptr @hidden
+  %opaque = load volatile ptr, ptr @hidden
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %again ]
+  store i64 %i, ptr %opaque
+  call void @llvm.lifetime.end.p0(i64 16, ptr %first)
+  call void @llvm.lifetime.start.p0(i64 16, ptr %second)
+  %element = getelementptr i64, ptr %second, i64 %i
+  store i64 7, ptr %element
+  %next = add i64 %i, 1
+  %more = icmp ult i64 %next, %n
+  br i1 %more, label %again, label %done
+again:
+  call void @llvm.lifetime.end.p0(i64 16, ptr %second)
+  call void @llvm.lifetime.start.p0(i64 16, ptr %first)
+  br label %loop
+done:
+  %wanted = getelementptr i64, ptr %second, i64 %index
+  %result = load i64, ptr %wanted
+  ret i64 %result
+}
+
+declare void @llvm.lifetime.start.p0(i64, ptr)
+declare void @llvm.lifetime.end.p0(i64, ptr)

@@ -30,7 +30,7 @@ def sink_stores(function: Function, context: Context) -> None:
     for loop in loops.inner_first:
         accesses = None if loop in settled else _accesses(loop)
         exits = [] if accesses is None else _exits(loop, loops)
-        stores = _sinkable(Invariance(loop, loops), accesses or [], exits, aliasing) if exits else []
+        stores = _sinkable(graph, Invariance(loop, loops), accesses or [], exits, aliasing) if exits else []
         stores = [store for store in stores if context.fuel.spend()]
         if stores:
             _move(graph, stores, exits)
@@ -61,7 +61,7 @@ def _exits(loop: Loop, loops: Loops) -> list[tuple[Block, Block]]:
 
 
 def _sinkable(
-    invariance: Invariance, accesses: list[Node], exits: list[tuple[Block, Block]], aliasing: Aliasing
+    graph: Graph, invariance: Invariance, accesses: list[Node], exits: list[tuple[Block, Block]], aliasing: Aliasing
 ) -> list[Node]:
     dominators, found = invariance.loops.dominators, []
     for store in accesses:
@@ -69,7 +69,7 @@ def _sinkable(
             continue
         place = aliasing.location(store)
         # A slot's life may end within the loop, and another's begin in its memory: see Note [Scopes].
-        if place.root.op in (ops.SLOT, ops.SELECT, ops.PTRADD):
+        if len(graph.slots) > 1 and place.root.op not in (ops.PARAM, ops.ADDRESS):
             continue
         if all(dominators.dominates(store.block, block) for block, _ in exits):
             if not any(other is not store and _may_touch(other, place, aliasing) for other in accesses):
