@@ -1,5 +1,6 @@
 """A test that takes `toolchain` runs for each target, and one that takes `level` for each optimisation level."""
 
+import signal
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,11 @@ from lowtide.version import is_compiled
 pytest.register_assert_rewrite("tests.toolchain")
 
 from tests.toolchain import HOST, Toolchain  # noqa: E402
+
+
+def pytest_configure() -> None:
+    """A shell's background job ignores SIGINT, and so would the commands that tests interrupt."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(params=NAMES)

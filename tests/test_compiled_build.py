@@ -1,6 +1,8 @@
 """The source stays fit for mypyc. `make test-compiled` builds it, and runs all the tests against the result."""
 
 import ast
+import importlib
+import pkgutil
 import re
 import shutil
 import subprocess
@@ -9,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import lowtide
 from lowtide.version import is_compiled
 from setup import HOT_PACKAGES
 from tests.toolchain import ROOT, run_tool
@@ -24,6 +27,16 @@ def test_no_lambda_has_parameters_that_mypyc_loses() -> None:
         if isinstance(node, ast.Lambda) and (node.args.vararg or node.args.kwarg or node.args.defaults)
     ]
     assert not faults
+
+
+def test_no_interpreted_class_inherits_from_a_compiled_one() -> None:
+    hot = tuple(f"lowtide.{package}." for package in HOT_PACKAGES)
+    names = [module.name for module in pkgutil.walk_packages(lowtide.__path__, "lowtide.")]
+    modules = [importlib.import_module(name) for name in names if not name.startswith((*hot, "lowtide.__main__"))]
+    classes = [each for module in modules for each in vars(module).values() if isinstance(each, type)]
+    interpreted = [each for each in classes if not each.__module__.startswith(hot)]
+    assert len(interpreted) > 100
+    assert not [each for each in interpreted if any(base.__module__.startswith(hot) for base in each.__mro__)]
 
 
 @pytest.mark.skipif(is_compiled(), reason="the build has shown it")

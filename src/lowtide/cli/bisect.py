@@ -20,18 +20,19 @@ from lowtide.errors import InputError, InternalError, UsageError
 from lowtide.files import write_file
 from lowtide.inputs import Input, read_file
 from lowtide.ir.module import Function, Module
-from lowtide.ir.monitor import Monitor, Stage
+from lowtide.ir.monitor import Monitor
 from lowtide.llvm.printer import print_function
 from lowtide.opt.pipeline import PASSES
 
 UNLIMITED: Final = 1 << 60  # still a limit, so that the rewrites are counted in one order
 
 
-class _Witness(Monitor):
+class _Witness:
     """Notes the stage in which the fuel runs out, and how that stage, or the one numbered `wanted`, leaves the code."""
 
     def __init__(self, wanted: int | None) -> None:
-        super().__init__()
+        self.monitor = Monitor()
+        self.monitor.before = self._note
         self.wanted = wanted
         self.module: Module | None = None
         self.stages: list[tuple[str, Function | None]] = []
@@ -40,8 +41,8 @@ class _Witness(Monitor):
     def watch(self, module: Module) -> None:
         self.module = module
 
-    def stage(self, name: str, function: Function | None = None, on_graph: bool = False) -> Stage:
-        if self.wanted is None and self.fuel.is_spent:
+    def _note(self, name: str, function: Function | None) -> None:
+        if self.wanted is None and self.monitor.fuel.is_spent:
             self.wanted = len(self.stages) - 1
         if self.wanted == len(self.stages) - 1 and self.module is not None:
             last_name, last_function = self.stages[-1]
@@ -49,7 +50,6 @@ class _Witness(Monitor):
                 shown = self.module.functions() if last_function is None else [last_function]
                 self.code = "\n".join(map(_text_of, shown)).splitlines()
         self.stages.append((name, function))
-        return super().stage(name, function, on_graph)
 
 
 def _text_of(function: Function) -> str:
@@ -93,7 +93,7 @@ class _Search:
         """With the assembly text."""
         witness, options = _Witness(wanted), self._options._replace(fuel=fuel, emit="asm")
         try:
-            text = compile_inputs(self._inputs, options, witness, on_linked=witness.watch)[0]
+            text = compile_inputs(self._inputs, options, witness.monitor, on_linked=witness.watch)[0]
             return witness, text.decode(errors="replace").splitlines()
         except InternalError as error:
             return witness, [str(error)]
@@ -106,8 +106,8 @@ class _Search:
         name, function = after.stages[number]
         lines = [f"Rewrite {fuel} is the first that makes the check fail.", f"pass: {name}"]
         lines.append("on: the whole module" if function is None else f"on: {function}")
-        if after.fuel.last_rule:
-            lines.append(f"rule: {after.fuel.last_rule}")
+        if after.monitor.fuel.last_rule:
+            lines.append(f"rule: {after.monitor.fuel.last_rule}")
         old, new = before.code, after.code
         if old is None or new is None or old == new:
             old, new = old_assembly, new_assembly

@@ -55,12 +55,15 @@ class Monitor:
         self.show: Callable[[str, object], None] | None = (
             None  # given a Cmm module, or a code generator's job, after a stage
         )
+        self.before: Callable[[str, Function | None], None] | None = None  # told of each stage as it starts
         self.naming: Naming | None = None
         self.fuel = Fuel()  # the compile's own, once it has begun
         self.seconds: dict[str, float] = {}
 
     def stage(self, name: str, function: Function | None = None, on_graph: bool = False) -> "Stage":
         """For a `with` statement. `on_graph` says that the stage leaves the function's graph whole."""
+        if self.before is not None:
+            self.before(name, function)
         return Stage(self, name, function, on_graph)
 
 
