@@ -181,14 +181,17 @@ class Expander:
     def _choose_for_access(self, node: Node) -> Expansion | None:
         type_, abilities = memory.accessed_type(node), self._abilities
         is_atomic = node.op in _ATOMICS or (ops.NAMES[node.op].startswith("ordered") and node.aux != "volatile")
-        if node.op == ops.ATOMIC_UPDATE and (node.aux not in abilities.atomic_updates or type_.bits > 64):
+        needs_library = is_atomic and (type_.bits > 64 or node.value < store_size(type_))
+        if node.op == ops.ATOMIC_UPDATE and (node.aux not in abilities.atomic_updates or needs_library):
             return memory.update_by_loop
         if type_.is_float and (is_atomic or type_ in (F16, F80)):
             return memory.as_integer
+        if needs_library:
+            return memory.atomic_by_library
         if node.op == ops.COMPARE_EXCHANGE and type_.bits < abilities.narrowest_exchange:
             return lambda b, x: memory.exchange_in_word(b, x, integer(abilities.narrowest_exchange))
         if is_atomic:
-            return memory.atomic_by_library if type_.bits > 64 else None
+            return None
         if not abilities.unaligned_access and node.value < min(store_size(type_), 8):
             return lambda b, x: memory.in_pieces(b, x, x.value)
         if is_illegal_integer(type_):

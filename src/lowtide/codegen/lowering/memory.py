@@ -8,7 +8,7 @@ from lowtide.ir import cfg, idioms, ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import alignment_at, store_size
-from lowtide.ir.types import I1, I32, PTR, VOID, Type, integer
+from lowtide.ir.types import I1, I32, I64, PTR, VOID, Type, integer
 
 MOST_MOVES: Final = 8
 _SEQUENTIALLY_CONSISTENT: Final = 5
@@ -140,8 +140,10 @@ def exchange_in_word(b: Builder, node: Node, word: Type) -> Node:
 
 
 def atomic_by_library(b: Builder, node: Node) -> Node | None:
-    """A 16-byte atomic load, store or compare-and-exchange."""
+    """An atomic load, store or compare-and-exchange that is of 16 bytes, or is not aligned to its size."""
     order = b.const(I32, _SEQUENTIALLY_CONSISTENT)
+    if node.value < store_size(accessed_type(node)):
+        return _misaligned_atomic(b, node, order)
     if node.op == ops.ORDERED_LOAD:
         return b.call_library("__atomic_load_16", node.type, [*node.inputs, order])[0]
     if node.op == ops.ORDERED_STORE:
@@ -152,6 +154,20 @@ def atomic_by_library(b: Builder, node: Node) -> Node | None:
     b.store(cell, expected, 16)
     b.call_library("__atomic_compare_exchange_16", I1, [address, cell, new, order, order])
     return b.load(node.type, cell, 16)
+
+
+def _misaligned_atomic(b: Builder, node: Node, order: Node) -> Node | None:
+    """The library's routines for one size assume its alignment. Those for any size take their values in memory."""
+    (address, *values), size = node.inputs, store_size(accessed_type(node))
+    cells = [b.graph.slot(size, size) for _ in range(max(len(values), 1))]
+    for cell, value in zip(cells, values, strict=False):
+        b.store(cell, value, size)
+    arguments = [b.const(I64, size), address, *cells, order]
+    if node.op == ops.COMPARE_EXCHANGE:
+        b.call_library("__atomic_compare_exchange", I1, [*arguments, order])
+    else:
+        b.call_library("__atomic_store" if node.op == ops.ORDERED_STORE else "__atomic_load", VOID, arguments)
+    return None if node.type is VOID else b.load(node.type, cells[0], size)
 
 
 def aligned(b: Builder, pointer: Node, alignment: int) -> Node:
