@@ -2,11 +2,13 @@
 
 from typing import Final
 
+from lowtide.ir.layout import align_up
 from lowtide.objects import dwarf
 from lowtide.objects.assemble import Assembly, Image
 from lowtide.objects.model import TEMPORARY, Fixup, ObjectFile, SectionKind, SymbolEntry
 from lowtide.version import PRODUCER
 
+_FILE_HEADER_SIZE: Final = 64
 _SECTION_TYPES: Final = {"progbits": 1, "note": 7, "nobits": 8, "init_array": 14, "fini_array": 15, "preinit_array": 16}
 _SYMBOL_TABLE, _STRING_TABLE, _RELOCATIONS, _GROUP, _EXTENDED_INDICES = 2, 3, 4, 17, 18
 _SECTION_FLAGS: Final = {"w": 1, "a": 2, "x": 4, "M": 0x10, "S": 0x20, "G": 0x200, "T": 0x400, "R": 0x200000}
@@ -171,18 +173,21 @@ class _Writer:
         names = [self._string(header.name) for header in headers]
         if len(headers) >= _RESERVED:
             headers[0].size = len(headers)
-        body, table = bytearray(64), bytearray()
+        parts: list[bytes | bytearray] = []  # they are joined once, since a section may be very large
+        end, table = _FILE_HEADER_SIZE, bytearray()
         for name, header in zip(names, headers, strict=True):
-            body += bytes(-len(body) % min(header.alignment, 64))
-            offset, size = len(body) if header.type else 0, header.size or len(header.data)
+            start = align_up(end, min(header.alignment, 64))
+            parts += [bytes(start - end), header.data]
+            end = start + len(header.data)
+            offset, size = start if header.type else 0, header.size or len(header.data)
             fields = header.link, header.info, header.alignment if header.type else 0, header.entry_size
             table += dwarf.pack(self.machine, "IIQQQQIIQQ", name, header.type, header.flags, 0, offset, size, *fields)
-            body += header.data
-        body += bytes(-len(body) % 8)
+        file_header = self._file_header(align_up(end, 8), 0 if headers[0].size else len(headers))
+        return b"".join([file_header, *parts, bytes(-end % 8), table])
+
+    def _file_header(self, table_offset: int, section_count: int) -> bytes:
         uses_gnu = any(entry.kind == "gnu_indirect_function" for entry in self.assembly.file.symbols.values())
         uses_gnu |= any(image.section.retained for image in self.assembly.images)
-        body[:16] = b"\x7fELF" + bytes([2, 2 if self.machine.big_endian else 1, 1, 3 if uses_gnu else 0]) + bytes(8)
-        count = 0 if headers[0].size else len(headers)
-        fields_ = 1, self.machine.elf_number, 1, 0, 0, len(body), 0, 64, 0, 0, 64, count, 2
-        body[16:64] = dwarf.pack(self.machine, "HHIQQQIHHHHHH", *fields_)
-        return bytes(body + table)
+        identity = b"\x7fELF" + bytes([2, 2 if self.machine.big_endian else 1, 1, 3 if uses_gnu else 0]) + bytes(8)
+        fields = 1, self.machine.elf_number, 1, 0, 0, table_offset, 0, _FILE_HEADER_SIZE, 0, 0, 64, section_count, 2
+        return identity + dwarf.pack(self.machine, "HHIQQQIHHHHHH", *fields)
