@@ -65,6 +65,9 @@ CASES = [
     (body("^callbr void asm"), "'callbr' is not supported"),
     (body('call void %p() ^[ "deopt"() ]'), '"deopt" is not supported'),
     ("declare ^swiftcc void @f()", "'swiftcc' is not supported"),
+    ("declare ^cc 11 void @f()", "'cc11' is not supported"),
+    (body("call ^cc64 void %p()"), "'cc64' is not supported"),
+    ("declare ^aarch64_vector_pcs void @f()", "'aarch64_vector_pcs' is not supported"),
     ("declare void @f(ptr ^nest)", "'nest' is not supported"),
     (body(attributes="^naked"), "'naked' is not supported"),
     (body(attributes="^alignstack(64)"), "'alignstack' is not supported"),
@@ -75,6 +78,10 @@ CASES = [
     (body("%y = call ^{ <4 x i64> } %p()", attributes=AVX), "passing <4 x i64>"),
     ("@g = ^appending global [0 x i8] zeroinitializer", "'appending'"),
     ("^@g = common global i8 1", "must be zero"),
+    ("^@g = global ptr blockaddress(@f, %entry)\n" + body("entry:"), "the address of the entry block"),
+    ('@a = global i8 1, section "s"\n^@b = thread_local global i8 1, section "s"', "both thread-local and other"),
+    ('@a = thread_local global i8 1, section "s"\n^@b = constant i8 1, section "s"', "as @b asks"),
+    ("^@g = global i8 1\n" + body(attributes='section ".data"'), "cannot share '.data' with code"),
     ("^declare internal void @f()", "cannot be 'internal'"),
     ("@g = global i64 ^mul (i64 ptrtoint (ptr @g to i64), i64 3)", "the linker cannot compute"),
     (
@@ -99,6 +106,25 @@ def test_one_positioned_message(host: Toolchain, marked: str, cause: str) -> Non
     line, column = before.count("\n") + 1, len(before) - before.rfind("\n")
     assert cause in caught.value.cause
     assert str(caught.value).startswith(f"module0.ll:{line}:{column}: error: ")
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("declare cc 10 void @f()", "ghccc void @f"),
+        ("declare cc18 void @f()", "tailcc void @f"),
+        ('@g = global i8 0\n      @"a=b" = alias i8, ptr @g', '@"a=b" = alias'),
+    ],
+)
+def test_rare_spellings_are_not_bad_input(host: Toolchain, written: str, meant: str) -> None:
+    user = "\n@user = global ptr @f" if "@f" in written else ""
+    assert meant.encode() in host.translate(written + user, level=0, emit="llvm")
+
+
+def test_a_module_flag_of_zero_is_off(host: Toolchain) -> None:
+    flagged = '!llvm.module.flags = !{!0}\n!0 = !{i32 7, !"PIE Level", i32 LEVEL}'
+    printed = [host.translate(flagged.replace("LEVEL", level), emit="llvm") for level in "02"]
+    assert [b"PIE Level" in text for text in printed] == [False, True]
 
 
 def nested(depth: int) -> dict[str, str]:

@@ -22,6 +22,7 @@ _KINDS_BY_NAME: Final = {
     ".init_array": SectionKind.CONSTRUCTORS,
     ".fini_array": SectionKind.DESTRUCTORS,
 }
+_PER_THREAD: Final = (SectionKind.THREAD_DATA, SectionKind.THREAD_ZEROS)
 
 
 def emit_data(module: Module, file: ObjectFile) -> None:
@@ -29,12 +30,8 @@ def emit_data(module: Module, file: ObjectFile) -> None:
         entry = _entry(symbol)
         if symbol.is_defined or not entry.is_plain:
             file.symbols[name_of(symbol)] = entry
-        if (
-            isinstance(symbol, Variable)
-            and symbol.data is not None
-            and symbol.is_defined
-            and symbol.linkage != "common"
-        ):
+        takes_room = symbol.is_defined and symbol.linkage != "common"
+        if takes_room and isinstance(symbol, Variable) and symbol.data is not None:
             section = _section_for(symbol, symbol.data, file)
             section.align(symbol.alignment)
             section.items += [model.Label(name_of(symbol)), *data_items(symbol.data, max(symbol.size, 1))]
@@ -74,29 +71,34 @@ def _entry(symbol: Symbol) -> SymbolEntry:
 
 def _section_for(variable: Variable, data: Data, file: ObjectFile) -> model.Section:
     is_zero = not data.references and not data.content.strip(b"\0")
-    is_fixed = variable.constant and all(reference.base for reference in data.references.values())
+    name, kind = _usual_section(variable, data, is_zero and variable.section is None)
     if variable.section is not None:
-        kind = _KINDS_BY_NAME.get("." + variable.section[1:].partition(".")[0])
-        if kind in (SectionKind.ZEROS, SectionKind.THREAD_ZEROS) and not is_zero:
-            raise InputError(f"{variable} is not zero, so it cannot go in '{variable.section}'", variable.place)
-        usual = (
-            SectionKind.THREAD_DATA
-            if variable.thread_local
-            else SectionKind.READ_ONLY
-            if is_fixed
-            else SectionKind.DATA
+        name = variable.section
+        kind = _KINDS_BY_NAME.get("." + name[1:].partition(".")[0], kind)
+    elif variable.comdat is not None:
+        name += f".{variable.comdat}"
+    if kind in (SectionKind.ZEROS, SectionKind.THREAD_ZEROS) and not is_zero:
+        raise InputError(f"{variable} is not zero, so it cannot go in '{name}'", variable.place)
+    section = file.section(name, kind, variable.comdat)
+    if section.kind is SectionKind.READ_ONLY and kind is SectionKind.DATA:
+        section.kind = kind  # one writable member makes it writable
+    is_per_thread = section.kind in _PER_THREAD
+    if is_per_thread != (variable.thread_local or kind in _PER_THREAD):
+        raise InputError(
+            f"'{name}' cannot hold both thread-local and other contents, as {variable} asks", variable.place
         )
-        section = file.section(variable.section, kind or usual, variable.comdat)
-        if section.kind is SectionKind.READ_ONLY:
-            section.kind = kind or usual  # one writable member makes it writable
-        return section
+    if section.kind is SectionKind.CODE and kind is not SectionKind.CODE and not variable.constant:
+        raise InputError(f"{variable} is writable, so it cannot share '{name}' with code", variable.place)
+    return section
+
+
+def _usual_section(variable: Variable, data: Data, needs_no_bytes: bool) -> tuple[str, SectionKind]:
     if variable.thread_local:
-        name, kind = (".tbss", SectionKind.THREAD_ZEROS) if is_zero else (".tdata", SectionKind.THREAD_DATA)
-    elif variable.constant:
-        name, kind = (".rodata", SectionKind.READ_ONLY) if is_fixed else (".data.rel.ro", SectionKind.DATA)
-    else:
-        name, kind = (".bss", SectionKind.ZEROS) if is_zero else (".data", SectionKind.DATA)
-    return file.section(name if variable.comdat is None else f"{name}.{variable.comdat}", kind, variable.comdat)
+        return (".tbss", SectionKind.THREAD_ZEROS) if needs_no_bytes else (".tdata", SectionKind.THREAD_DATA)
+    if variable.constant:
+        is_relocated = any(reference.base is None for reference in data.references.values())
+        return (".data.rel.ro", SectionKind.DATA) if is_relocated else (".rodata", SectionKind.READ_ONLY)
+    return (".bss", SectionKind.ZEROS) if needs_no_bytes else (".data", SectionKind.DATA)
 
 
 def data_items(data: Data, size: int) -> list[Item]:

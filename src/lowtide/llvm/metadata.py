@@ -34,7 +34,9 @@ class Metadata:
         return [tokens[index - 1] for index in range(tokens.index("{") + 2, len(tokens)) if tokens[index] in (",", "}")]
 
     def has_module_flag(self, flag: str) -> bool:
-        return any(f'!"{flag}"' in self.items(name) for name in self.items("!llvm.module.flags"))
+        """Each is a rule for merging it, a name and a value. A value of zero turns it off."""
+        flags = map(self.items, self.items("!llvm.module.flags"))
+        return any(f'!"{flag}"' in items and items[-1] != "0" for items in flags)
 
     def branch_probability(self, name: str) -> float | None:
         weights = self.branch_weights(name)

@@ -25,7 +25,7 @@ from lowtide.llvm.tokens import Source, Statement, Tokens, name_of
 from lowtide.llvm.type_parser import TypeParser
 
 _FUNCTION_NAME: Final = re.compile(r'@(?:[-\w.$]+|"[^"\n]*")', re.ASCII)
-_ALIAS: Final = r"=[\w \t()]*?\b(?:alias|ifunc)\b"
+_ALIAS: Final = r"[ \t]*=[\w \t()]*?\b(?:alias|ifunc)\b"
 _BODY: Final = re.compile(r"\{[ \t]*(?:;.*)?$", re.MULTILINE)
 _LAYOUT_PART: Final = r"[eE]|m:[a-z]|(?:[SPAGifvapns]|F[in]|ni|p[a-z]+)\d{0,8}(?::\d{1,8})*"
 _BITCODE: Final = tuple([magic.decode(errors="surrogateescape") for magic in (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")])
@@ -106,7 +106,7 @@ class Reader:
         elif head.startswith("%"):
             scope.type_statements[name_of(head)] = statement
         elif head.startswith("@"):
-            is_alias = re.compile(_ALIAS).match(text, text.index("=", statement.start + len(head)), statement.end)
+            is_alias = re.compile(_ALIAS).match(text, text.index(head, statement.start) + len(head), statement.end)
             return self._add(scope, (Alias if is_alias else Variable)(name_of(head)), statement.start)
         elif head in ("define", "declare"):
             match = _FUNCTION_NAME.search(text, statement.start, statement.end)
@@ -183,6 +183,8 @@ def _attach_labels(scope: Scope) -> None:
         block = scope.blocks.get(label.function, {}).get(label.name)
         if block is None:
             raise InputError(f"{label.function} has no block %{label.name}", place)
+        if block is label.function.body.entry:
+            raise InputError(f"the address of the entry block of {label.function} cannot be taken", place)
         block.label = label
 
 

@@ -33,7 +33,13 @@ VALUE_WORDS: Final = frozenset(
     sitofp add sub mul shl lshr ashr and or xor udiv sdiv urem srem icmp fcmp select fneg fadd fsub fmul fdiv
     extractelement insertelement shufflevector extractvalue insertvalue""".split()
 )
-_CONVENTIONS: Final = {"ccc": "ccc", "fastcc": "ccc", "coldcc": "ccc", "tailcc": "tailcc", "ghccc": "ghccc"}
+_CONVENTIONS: Final = {
+    **dict.fromkeys("ccc cc0 fastcc cc8 coldcc cc9".split(), "ccc"),
+    **dict.fromkeys(["ghccc", "cc10"], "ghccc"),
+    **dict.fromkeys(["tailcc", "cc18"], "tailcc"),
+}
+# Most conventions end in "cc". One that went unrecognised would pass for an attribute, and be ignored.
+_STARTS_A_CONVENTION: Final = tuple("cc aarch64_ amdgpu_ ptx_ riscv_ spir_".split())
 
 
 class FunctionType(Type):
@@ -163,12 +169,15 @@ class TypeParser(Tokens):
         return plain.get(type_) or plain.setdefault(type_, Parameter(type_))
 
     def convention(self) -> str:
-        word = self.peek()
-        if word == "cc" or (word.endswith("cc") and word[0].isalpha()):
-            if self.next() not in _CONVENTIONS:
-                self.fail(f"the calling convention '{word}' is not supported")
-            return _CONVENTIONS[word]
-        return "ccc"
+        start, word = self.at, self.tokens[self.at]
+        if not word.startswith(_STARTS_A_CONVENTION) and not (word.endswith("cc") and word[0].isalpha()):
+            return "ccc"
+        self.at += 1
+        if word == "cc":
+            word += str(self.count())
+        if word not in _CONVENTIONS:
+            self.fail(f"the calling convention '{word}' is not supported", start)
+        return _CONVENTIONS[word]
 
     def function_attributes(self, in_group: bool = False) -> frozenset[str]:
         kept: set[str] = set()
