@@ -75,7 +75,8 @@ CASES = {
     "module.declare('puts', i64)": "already declared as (ptr) -> i32",
     "module.declare('g', int)": "one of Lowtide's types",
     "module.variable('v', i32, initial=n)": "must be a constant",
-    "module.function(lambda b, untyped: None)": "the annotation of 'untyped'",
+    "module.function(lambda b, untyped: None)": "the parameter 'untyped' needs an annotation",
+    "def g(b, x: int): pass\nmodule.function(g)": "the annotation of 'x' must be one of Lowtide's types",
     "module.function(name='g')(lambda b: 1)": "uses Python's `return`",
     "b.var(Struct('Later'))": "not yet defined",
 }

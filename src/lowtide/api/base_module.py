@@ -81,7 +81,10 @@ class BaseModule(Built, Generic[_B, _D]):
         parameters, annotations = read_recipe(recipe, local_names)
         if not parameters or isinstance(annotations.get(parameters[0]), Type):
             raise mistake(f"the first parameter of '{recipe.__name__}' must be for the builder")
-        wanted = [types.check_type(annotations.get(each), f"the annotation of '{each}'") for each in parameters[1:]]
+        for each in parameters[1:]:
+            if each not in annotations:
+                raise mistake(f"the parameter '{each}' needs an annotation: one of Lowtide's types, such as i64 or f64")
+        wanted = [types.check_type(annotations[each], f"the annotation of '{each}'") for each in parameters[1:]]
         name = name or recipe.__name__
         is_new = name not in self._draft.signatures
         function = self._declare(name, Signature(annotations.get("return"), wanted, convention=convention), export)

@@ -19,6 +19,13 @@ from lowtide.ir.module import Module
 
 _SHARED_LIBRARY: Final = r"\.so(?:\.\d+)*$"
 _FOR_THE_LINKER: Final = rf"\.[oa]$|{_SHARED_LIBRARY}"
+# Taken for LLVM IR, these would get only a puzzling complaint about their first word.
+_OTHER_COMMANDS: Final = {
+    r"\.c$": "lowtide-cc",
+    r"\.(?:cc|cpp|cxx)$": "lowtide-c++",
+    r"\.hs$": "lowtide-ghc",
+    _FOR_THE_LINKER: "lowtide build",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -62,6 +69,8 @@ def _build(flags: Namespace) -> None:
     from lowtide.cli.linking import Object, link
     from lowtide.cli.runtime import Start
 
+    if flags.output == "-":
+        raise UsageError("a program cannot go to standard output: name a file with -o")
     check_output(flags.output, flags.inputs)
     sources, others = _sources_and_others(flags.inputs, _FOR_THE_LINKER)
     start = Start(sources, flags)
@@ -106,6 +115,10 @@ def _options(flags: Namespace) -> Options:
 
 
 def _read(paths: list[str]) -> list[Input]:
+    for path in paths:
+        for pattern, command in _OTHER_COMMANDS.items():
+            if re.search(pattern, path):
+                raise InputError(f"{path} is not LLVM IR, Cmm or STG: give it to `{command}`")
     return [system.read_input(path) for path in paths]
 
 
