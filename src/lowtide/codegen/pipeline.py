@@ -18,7 +18,6 @@ from lowtide.codegen.frame import Frame
 from lowtide.codegen.layout import lay_out
 from lowtide.codegen.lowering.calls import CallLowering, CallPlans
 from lowtide.codegen.lowering.expand import Expander, is_illegal_integer
-from lowtide.codegen.lowering.stack_alignment import align_stack_for_calls
 from lowtide.codegen.machine import MachineFunction
 from lowtide.codegen.pool import Pool
 from lowtide.codegen.schedule import Schedule, split_critical_edges
@@ -122,7 +121,6 @@ def _lower_switches(job: Job) -> None:
 
 
 def _lower_calls(job: Job) -> None:
-    align_stack_for_calls(job.builder, job.target.abilities)
     calls = CallLowering(job.machine.function, job.builder, job.target, job.generator.plans, job.fuel)
     calls.run()
     job.graph.calls_are_lowered = True

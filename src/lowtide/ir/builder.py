@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lowtide.ir import lanes, ops
 from lowtide.ir.attributes import CallSite, Signature, SourceLine
 from lowtide.ir.graph import Block, Graph, Node, is_safe_division
-from lowtide.ir.layout import store_size
+from lowtide.ir.layout import alignment_at, store_size
 from lowtide.ir.module import Module
 from lowtide.ir.types import I1, I64, PACKED, PTR, VOID, Type, integer
 
@@ -183,6 +183,24 @@ class Builder:
 
     def store(self, address: Node, value: Node, alignment: int) -> Node:
         return self.pinned(ops.STORE, VOID, [address, value], alignment)
+
+    def load_leaves(self, type_: Type, address: Node, alignment: int, ordering: str | None = None) -> list[Node]:
+        """Load a value of any type. `ordering` is an atomic one, or "volatile"."""
+        op = ops.LOAD if ordering is None else ops.ORDERED_LOAD
+        leaves = []
+        for offset, accessed, held in self.graph.layout.pieces(type_):
+            value = self.pinned(op, accessed, [self.offset(address, offset)], alignment_at(alignment, offset), ordering)
+            leaves += self.reinterpret([value], held)
+        return leaves
+
+    def store_leaves(
+        self, type_: Type, leaves: list[Node], address: Node, alignment: int, ordering: str | None = None
+    ) -> None:
+        op, start = ops.STORE if ordering is None else ops.ORDERED_STORE, 0
+        for offset, accessed, held in self.graph.layout.pieces(type_):
+            [value] = self.reinterpret(leaves[start : start + len(held)], [accessed])
+            self.pinned(op, VOID, [self.offset(address, offset), value], alignment_at(alignment, offset), ordering)
+            start += len(held)
 
     def copy_memory(self, destination: Node, source: Node, size: int, alignment: int) -> Node:
         return self.pinned(ops.MEMCPY, VOID, [destination, source, self.const(I64, size)], alignment, False)

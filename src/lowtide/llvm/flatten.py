@@ -6,7 +6,6 @@ from itertools import accumulate
 from lowtide.ir import ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.layout import alignment_at
 from lowtide.ir.types import I64, PTR, ArrayType, SequenceType, StructType, Type
 
 
@@ -39,27 +38,11 @@ class Members:
         return self._starts[struct]
 
 
-def load(builder: Builder, type_: Type, address: Node, alignment: int, ordering: str | None) -> list[Node]:
-    op = ops.LOAD if ordering is None else ops.ORDERED_LOAD
-    leaves = []
-    for offset, accessed, held in builder.graph.layout.pieces(type_):
-        value = builder.pinned(
-            op, accessed, [builder.offset(address, offset)], alignment_at(alignment, offset), ordering
-        )
-        leaves += builder.reinterpret([value], held)
-    return leaves
-
-
-def store(
-    builder: Builder, type_: Type, leaves: list[Node], address: Node, alignment: int, ordering: str | None
-) -> None:
-    start = 0
-    for offset, accessed, held in builder.graph.layout.pieces(type_):
-        [value] = builder.reinterpret(leaves[start : start + len(held)], [accessed])
-        start += len(held)
-        node = builder.store(builder.offset(address, offset), value, alignment_at(alignment, offset))
-        if ordering is not None:
-            node.op, node.aux = ops.ORDERED_STORE, ordering
+def member_type(type_: Type, number: int) -> Type:
+    if isinstance(type_, SequenceType):
+        return type_.element
+    assert isinstance(type_, StructType)
+    return type_.fields[number]
 
 
 def convert(builder: Builder, op: int, value: Node, scalar: Type) -> Node:

@@ -5,7 +5,6 @@ from lowtide.ir.attributes import Parameter
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.types import PTR, VOID, StructType, Type
-from lowtide.llvm import flatten
 from lowtide.llvm.value_parser import Value
 
 
@@ -40,7 +39,7 @@ def expand_empty_assembly(
             if stored is None:
                 return None
             if stored:
-                flatten.store(builder, pointer.pointee, stored, address[0], 1, None)
+                builder.store_leaves(pointer.pointee, stored, address[0], 1)
             continue
         type_ = next(wanted)
         if not hidden and "{" not in word:

@@ -13,7 +13,6 @@ from lowtide.ir.graph import Block, Node
 from lowtide.ir.packer import NoPackedForm, Pack, Packer
 from lowtide.ir.queries import is_floating, split_offset
 from lowtide.ir.types import I1, VECTOR_BITS, Type, VectorType
-from lowtide.llvm import flatten
 
 DEEPEST: Final = 12
 
@@ -79,18 +78,18 @@ class Packing:
 
     def load(self, type_: VectorType, address: Node, alignment: int) -> list[Node]:
         if type_.element is I1 or (_is_short(type_) and split_offset(address)[0].op == ops.SLOT):
-            return flatten.load(self._builder, type_, address, alignment, None)
+            return self._builder.load_leaves(type_, address, alignment)
         pack = self.packer.load(type_.element, type_.count, address, alignment)
         if not _is_short(type_):
             return self.leaves(pack)
-        leaves = flatten.load(self._builder, type_, address, alignment, None)
+        leaves = self._builder.load_leaves(type_, address, alignment)
         self._packs[tuple(leaves)] = pack
         return leaves
 
     def store(self, type_: VectorType, leaves: list[Node], address: Node, alignment: int) -> None:
         is_packed = (tuple(leaves) in self._packs and leaves[0].op == ops.LANE) or type_.count > 4
         if type_.element is I1 or (_is_short(type_) and not is_packed):
-            flatten.store(self._builder, type_, leaves, address, alignment, None)
+            self._builder.store_leaves(type_, leaves, address, alignment)
         else:
             self.packer.store(self.pack(leaves), address, alignment)
 

@@ -149,7 +149,7 @@ class ValueParser(TypeParser):
         """Read up to the value of a literal's member."""
         if index:
             self.expect(",")
-        member = type_.fields[index] if isinstance(type_, StructType) else scalar_or_element(type_)
+        member = flatten.member_type(type_, index)
         self.expect_type(member)
         return member
 
@@ -443,10 +443,6 @@ OPERATIONS: Final[dict[str, Callable[[ValueParser, str], Value]]] = {
 def describe(type_: Type) -> str:
     """A type's text, unless that could be very long."""
     return repr(type_) if type_.depth <= 2 and len(repr(type_)) <= 80 else f"a large {type_.name}"
-
-
-def scalar_or_element(type_: Type) -> Type:
-    return type_.element if isinstance(type_, SequenceType) else type_
 
 
 def _step(builder: Builder, pointer: Node, index: Node, stride: int) -> Node:

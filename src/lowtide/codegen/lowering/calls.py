@@ -71,10 +71,14 @@ class CallLowering:
     def run(self) -> None:
         graph = self._graph
         calls = all_calls(graph)
+        copying = [call for call in calls if call.aux.signature.passes_by_value()]
+        for call in copying:
+            self._align_stack_for(call)
+        graph.tidy()
         jumps = self._tail_calls(calls) if calls else set()
         self._parameters()
         graph.tidy()
-        if copying := [call for call in calls if call.aux.signature.passes_by_value()]:
+        if copying:
             for call in copying:
                 self._copy_by_value_arguments(call)
             graph.tidy()
@@ -156,19 +160,6 @@ class CallLowering:
             return self._b.convert(ops.FPTRUNC, lane, leaf)
         return self._b.from_bits(lane, leaf)
 
-    def _store_result(self, address: Node, leaves: list[Node]) -> None:
-        b, start = self._b, 0
-        for offset, accessed, held in self._graph.layout.pieces(self._function.signature.result.type):
-            [value] = b.reinterpret(leaves[start : start + len(held)], [accessed])
-            b.store(b.offset(address, offset), value, alignment_at(8, offset))
-            start += len(held)
-
-    def _load_result(self, address: Node, type_: Type) -> list[Node]:
-        b, leaves = self._b, []
-        for offset, accessed, held in self._graph.layout.pieces(type_):
-            leaves += b.reinterpret([b.load(accessed, b.offset(address, offset), alignment_at(8, offset))], held)
-        return leaves
-
     # The function's own side.
 
     def _parameters(self) -> None:
@@ -208,13 +199,27 @@ class CallLowering:
         packed = self._pack(plan.results, end.inputs)
         if self._result_address is not None:
             if plan.result_pointer is not None:
-                self._store_result(self._result_address, end.inputs)
+                self._b.store_leaves(self._function.signature.result.type, end.inputs, self._result_address, 8)
             if plan.returned_pointer is not None:
                 packed.append((plan.returned_pointer, self._result_address))
         end.aux = tuple(place for place, _ in packed)
         self._graph.set_inputs(end, [value for _, value in packed])
 
     # The caller's side.
+
+    def _align_stack_for(self, call: Node) -> None:
+        """For an argument that is more aligned than the stack usually is.
+
+        The stack pointer is rounded down and left there: the function then has a frame pointer, and rounding
+        again changes nothing.
+        """
+        b, abilities = self._b, self._target.abilities
+        copied = [parameter for parameter in call.aux.signature.parameters if parameter.by_value]
+        alignment = max(parameter.alignment or b.graph.layout.alignment(parameter.pointee) for parameter in copied)
+        if alignment > abilities.stack_alignment:
+            top = b.add(b.to_bits(b.before(call).pinned(ops.STACK_SAVE, PTR, [])), abilities.stack_bias)
+            rounded = b.sub(b.and_(top, -alignment), abilities.stack_bias)
+            b.pinned(ops.STACK_RESTORE, VOID, [b.from_bits(rounded, PTR)])
 
     def _copy_by_value_arguments(self, call: Node) -> None:
         """These go first, since a long copy is a call itself."""
@@ -261,7 +266,7 @@ class CallLowering:
     def _results(self, call: Node, plan: CallPlan, buffer: Node | None) -> list[Node]:
         b, type_ = self._b, call.aux.signature.result.type
         if buffer is not None:
-            return self._load_result(buffer, type_)
+            return b.load_leaves(type_, buffer, 8)
         values, types = b.results(call, [place.type for place in call.aux.result_places]), type_.leaves()
         leaves: list[Node] = []
         for carrier in plan.results:
