@@ -4,6 +4,15 @@ Note [Locations]
 An operand is a small integer. Those below FIRST_VIRTUAL are the target's registers; the rest are
 virtual registers before allocation, and afterwards spill slots. Before allocation a target's register
 is live only within one block: DEFINE marks those that arrive with a value, as a function's arguments do.
+
+Note [What an instruction carries]
+Few instructions need more than their operands, so they share one field for it, `aux`. The form says which:
+
+    a call, or a jump to a function    the bytes of stack arguments that it gives up
+    a jump through a table             the JumpTable
+    UNWIND                             the directive
+    PARALLEL                           True if it cuts live ranges on purpose, and so is not to be coalesced
+    a load or a store, on some targets True if it is ordered, and so is not to be combined with another
 """
 
 from typing import Any, Final
@@ -56,7 +65,7 @@ KEEP: Final = Form("KEEP", traits="slots")  # uses its operands
 COPY: Final = Form("COPY")  # after allocation, between any two locations
 JUMP: Final = Form("JUMP")
 STOP: Final = Form("STOP")  # ends a block that control never leaves
-UNWIND: Final = Form("UNWIND")  # aux: the directive
+UNWIND: Final = Form("UNWIND")
 
 
 class FrameObject:
@@ -137,7 +146,7 @@ class Instr:
         self.condition = ""
         self.clobbers = form.clobbers
         self.line: SourceLine | None = None
-        self.aux: Any = None
+        self.aux: Any = None  # see Note [What an instruction carries]
         self.delayed: Instr | None = None  # in its delay slot, which is filled after layout
 
     def __repr__(self) -> str:

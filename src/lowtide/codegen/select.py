@@ -151,7 +151,7 @@ class Selector(ABC):
         if node.is_const(0) and self.zero_register >= 0 and bank_of(node.type) == m.INTEGER:
             return self.zero_register
         home = self.constant_home
-        if home is None or node.op == ops.UNDEF or (constant[0].op == ops.ADDRESS and constant[0].aux.thread_local):
+        if home is None or node.op == ops.UNDEF or _is_thread_local(constant[0]):
             return self.load_constant(self.new_register(node.type), *constant)
         key = (home, *constant)
         if key not in self._hoisted_registers:
@@ -186,7 +186,7 @@ class Selector(ABC):
         defs, uses, constants = [], [], []
         for destination, value in zip(destinations, values, strict=True):
             constant = as_constant(value)
-            if constant is None or (constant[0].op == ops.ADDRESS and constant[0].aux.thread_local):
+            if constant is None or _is_thread_local(constant[0]):
                 defs.append(destination)
                 uses.append(self.register(value))
             else:
@@ -305,6 +305,11 @@ class Selector(ABC):
 
 def _first(*operands: Operand) -> Operand:
     return operands[0]
+
+
+def _is_thread_local(leaf: Node) -> bool:
+    """Such an address may take a call to find, so it is neither hoisted nor made among a call's arguments."""
+    return leaf.op == ops.ADDRESS and bool(leaf.aux.thread_local)
 
 
 def _tests_for_zero(node: Node) -> bool:

@@ -71,7 +71,7 @@ def separate_quick_exits(machine: MachineFunction, fuel: Fuel) -> None:
                     renamed[name] = instr.uses[index] = renamed.get(name) or machine.new_register(machine.banks[name])
     for block in entries:
         block.instrs.insert(0, Instr(m.PARALLEL, list(renamed.values()), list(renamed)))
-        block.instrs[0].aux = "not to be coalesced"
+        block.instrs[0].aux = True  # coalescing it would undo all this
 
 
 def _copy_shared_exits(machine: MachineFunction, seeds: list[MachineBlock]) -> None:

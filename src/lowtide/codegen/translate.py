@@ -66,7 +66,7 @@ class Translator:
 
     def _survey(self, block: Block) -> None:
         """Note what the frame needs, and the memory state of each node in its scheduled place."""
-        machine, selector, frequency = self._machine, self._selector, self._schedule.frequencies.of
+        machine, selector = self._machine, self._selector
         effect = None
         for node in (*self._schedule.order[block.id], block.terminator):
             node.state = effect
@@ -79,18 +79,20 @@ class Translator:
                 self._conventions.add(node.aux.signature.convention)
                 if suspends(node):
                     self._note_return_point(block)
-                loop = self._schedule.loops.innermost[block.id]
-                while (
-                    loop and loop not in self._calling_loops and frequency[block.id] > RARE * frequency[loop.header.id]
-                ):
-                    self._calling_loops.add(loop)
-                    loop = loop.parent
+                if loop := self._schedule.loops.innermost[block.id]:
+                    self._note_call_in(loop, block)
             elif node.op in _MOVE_THE_STACK or (node.op == ops.RETURN_ADDRESS and node.value):
                 machine.needs_frame_pointer = True
         for number, pred in enumerate(block.preds if block.phis else []):
             self._edge_numbers[pred, block] = number
         if block.phis and any(pred.terminator.op == ops.INDIRECT for pred in block.preds):
             self._arrivals |= {phi: selector.new_register(phi.type) for phi in block.phis}
+
+    def _note_call_in(self, loop: Loop | None, block: Block) -> None:
+        frequency = self._schedule.frequencies.of
+        while loop and loop not in self._calling_loops and frequency[block.id] > RARE * frequency[loop.header.id]:
+            self._calling_loops.add(loop)
+            loop = loop.parent
 
     def _note_return_point(self, before: Block) -> None:
         """See Note [Return points]."""
@@ -188,9 +190,8 @@ class Translator:
         before = block.preds[0].terminator if block.preds else None
         if before is None:
             params = [param for param in self._schedule.graph.params if selector.registers[param.id]]
-            self._arrive(
-                tuple(param.aux for param in params), dict(enumerate(selector.registers[p.id] for p in params))
-            )
+            wanted = {index: selector.registers[param.id] for index, param in enumerate(params)}
+            self._arrive(tuple([param.aux for param in params]), wanted)
         elif _unwinds_here(block):
             pointer, chosen = self._target.registers.exception
             results = results_of(block.succs[0].body[0])

@@ -52,9 +52,7 @@ class Monitor:
         self.after = after  # told of each stage that leaves a function's graph whole
         self.remark = remark  # a pass words no remark unless this is set
         self.progress = progress or _ignore_progress
-        self.show: Callable[[str, object], None] | None = (
-            None  # given a Cmm module, or a code generator's job, after a stage
-        )
+        self.show: Callable[[str, object], None] | None = None  # given a Cmm module, or a Job, after a stage
         self.before: Callable[[str, Function | None], None] | None = None  # told of each stage as it starts
         self.naming: Naming | None = None
         self.fuel = Fuel()  # the compile's own, once it has begun

@@ -229,11 +229,12 @@ NEGATED: Final = dict(_OPPOSITES) | {second: first for first, second in _OPPOSIT
 NSW: Final = 1  # no signed wrap
 NUW: Final = 2  # no unsigned wrap
 NONZERO: Final = 4  # the operand of ctlz or cttz is not zero
-DEFINED: Final = 128  # the operand of freeze is neither poison nor undefined: it only keeps the rules from looking
-
-INCOMING: Final = 8  # no promise: it marks the slot that is the function's own stack arguments
-KEEP_ROLLED: Final = 64  # nor this: it marks the branch that closes a loop which is not to be vectorised or unrolled
 
 # These permit a float result that is rounded otherwise.
 CONTRACT: Final = 16  # a product and a sum may be fused
 REASSOC: Final = 32  # sums and products may be taken in any order
+
+# These promise nothing, and only mark a node.
+INCOMING: Final = 8  # the slot that is the function's own stack arguments
+KEEP_ROLLED: Final = 64  # the branch that closes a loop which is not to be vectorised or unrolled
+DEFINED: Final = 128  # a freeze of what is neither poison nor undefined: it only keeps the rules from looking

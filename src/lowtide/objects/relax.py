@@ -36,11 +36,13 @@ def _out_of_reach(items: list[Item], long: set[int], caution: int) -> list[int]:
         elif isinstance(item, Align):
             offset += -offset % item.alignment
         elif isinstance(item, (Bytes, Zeros, Word)):
-            offset += (
-                len(item.data) if isinstance(item, Bytes) else item.count if isinstance(item, Zeros) else item.size
-            )
+            offset += _size_of(item)
     return [
         index
         for index, branch, start in short
         if not branch.reach[0] <= (labels[branch.target] - start) * caution <= branch.reach[1]
     ]
+
+
+def _size_of(data: Bytes | Zeros | Word) -> int:
+    return len(data.data) if isinstance(data, Bytes) else data.count if isinstance(data, Zeros) else data.size

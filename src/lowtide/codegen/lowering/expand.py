@@ -35,22 +35,9 @@ _ALWAYS_ACCESSIBLE: Final = frozenset([*LEGAL_INTEGERS, PTR, F32, F64])
 _SOMETIMES_FOREIGN: Final = frozenset([F16, F80])
 _ATOMICS: Final = frozenset([ops.ATOMIC_UPDATE, ops.COMPARE_EXCHANGE])
 _BULK: Final = frozenset([ops.MEMCPY, ops.MEMMOVE, ops.MEMSET])
-_OTHERS: Final = frozenset(
-    [
-        ops.SHL,
-        ops.UMULH,
-        ops.SMULH,
-        ops.SELECT,
-        ops.CALL,
-        ops.RESUME,
-        ops.VA_COPY,
-        ops.VA_ARG,
-        ops.ALLOCA,
-        ops.SLOT,
-        ops.BUILD,
-    ]
-)
-_CANDIDATES: Final = _NEED_EVERY_BIT | _ACCESSES | _ATOMICS | _BULK | _OTHERS | floats.OPCODES
+_ON_THE_STACK: Final = frozenset([ops.SLOT, ops.ALLOCA, ops.VA_COPY, ops.VA_ARG])
+_OTHERS: Final = frozenset([ops.SHL, ops.UMULH, ops.SMULH, ops.SELECT, ops.BUILD, ops.CALL, ops.RESUME])
+_CANDIDATES: Final = _NEED_EVERY_BIT | _ACCESSES | _ATOMICS | _BULK | _ON_THE_STACK | _OTHERS | floats.OPCODES
 
 
 def is_illegal_integer(type_: Type) -> bool:
@@ -64,7 +51,7 @@ class Expander:
         self._target = target
         self._abilities = target.abilities
         self._fuel = fuel
-        self._settled: set[Node] = set()
+        self._aligned_allocas: set[Node] = set()
         self._examined = 0  # the nodes with lower ids have been looked at
         self._builds_wait = False
 
@@ -86,6 +73,7 @@ class Expander:
                         graph.remove(node)
 
     def _may_have_work(self) -> bool:
+        """Looks only at new nodes, and without a sweep, so the work that it finds may turn out to be dead."""
         if self._builds_wait and self._builder.graph.calls_are_lowered:
             self._builds_wait = False
             return True
@@ -135,7 +123,7 @@ class Expander:
         if op == ops.SLOT:
             return self._align_slot if node.aux > abilities.stack_alignment else None
         if op == ops.ALLOCA:
-            return None if node in self._settled else self._align_alloca
+            return None if node in self._aligned_allocas else self._align_alloca
         if op == ops.CALL:
             return self._choose_for_call(node)
         if op == ops.RESUME:
@@ -180,7 +168,7 @@ class Expander:
 
     def _choose_for_access(self, node: Node) -> Expansion | None:
         type_, abilities = memory.accessed_type(node), self._abilities
-        is_atomic = node.op in _ATOMICS or (ops.NAMES[node.op].startswith("ordered") and node.aux != "volatile")
+        is_atomic = node.op in _ATOMICS or (node.op in (ops.ORDERED_LOAD, ops.ORDERED_STORE) and node.aux != "volatile")
         needs_library = is_atomic and (type_.bits > 64 or node.value < store_size(type_))
         if node.op == ops.ATOMIC_UPDATE and (node.aux not in abilities.atomic_updates or needs_library):
             return memory.update_by_loop
@@ -207,7 +195,7 @@ class Expander:
         least = self._abilities.stack_alignment
         alignment = max(node.value, least)
         block = b.pinned(ops.ALLOCA, PTR, [b.and_(b.add(node.inputs[0], alignment - 1), -least)], least)
-        self._settled.add(block)
+        self._aligned_allocas.add(block)
         return block if alignment == least else memory.aligned(b, block, alignment)
 
 

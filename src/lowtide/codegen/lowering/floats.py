@@ -24,21 +24,8 @@ _COMPARISONS: Final = {
 }
 TO_FLOAT: Final = (ops.SITOFP, ops.UITOFP)
 TO_INTEGER: Final = (ops.FPTOSI, ops.FPTOUI)
-OPCODES: Final = frozenset(
-    [
-        *_ARITHMETIC,
-        *_COMPARISONS,
-        *TO_FLOAT,
-        *TO_INTEGER,
-        ops.FONE,
-        ops.FUEQ,
-        ops.FSQRT,
-        ops.FNEG,
-        ops.FABS,
-        ops.FPEXT,
-        ops.FPTRUNC,
-    ]
-)
+_OTHERS: Final = (ops.FONE, ops.FUEQ, ops.FSQRT, ops.FNEG, ops.FABS, ops.FPEXT, ops.FPTRUNC)
+OPCODES: Final = frozenset([*_ARITHMETIC, *_COMPARISONS, *TO_FLOAT, *TO_INTEGER, *_OTHERS])
 
 
 def needs_expansion(node: Node, abilities: Abilities) -> bool:
@@ -101,9 +88,8 @@ def _to_float(b: Builder, is_signed: bool, x: Node, result: Type, abilities: Abi
         return _huge_to_float(b, is_signed, x, result)
     if bits > 64 or result not in abilities.hard_floats:
         wide = b.resize(x, I128 if bits > 64 else I64, is_signed)
-        return _call(
-            b, abilities, f"__float{'' if is_signed else 'un'}{_MODES[wide.type]}{_MODES[result]}", result, wide
-        )
+        name = f"__float{'' if is_signed else 'un'}{_MODES[wide.type]}{_MODES[result]}"
+        return _call(b, abilities, name, result, wide)
     if bits < 64:
         return b.convert(ops.SITOFP, b.resize(x, I32 if bits < 32 else I64, is_signed), result)
     plain = b.convert(ops.SITOFP, x, result)
@@ -120,9 +106,8 @@ def _to_integer(b: Builder, is_signed: bool, x: Node, result: Type, abilities: A
         return _float_to_huge(b, x, result)
     if result.bits > 64 or x.type not in abilities.hard_floats:
         wide = I128 if result.bits > 64 else I64
-        return b.resize(
-            _call(b, abilities, f"__fix{'' if is_signed else 'uns'}{_MODES[x.type]}{_MODES[wide]}", wide, x), result
-        )
+        name = f"__fix{'' if is_signed else 'uns'}{_MODES[x.type]}{_MODES[wide]}"
+        return b.resize(_call(b, abilities, name, wide, x), result)
     if result.bits < 64:
         return b.resize(b.convert(ops.FPTOSI, x, I32 if result.bits < 32 else I64), result)
     limit = idioms.float_const(b, x.type, 2.0**63)

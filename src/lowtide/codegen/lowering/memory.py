@@ -55,17 +55,14 @@ def bulk(b: Builder, op: int, inputs: list[Node], alignment: int, abilities: Abi
     destination, source, length = inputs
     moves = _moves(length.value, alignment, abilities) if length.op == ops.CONST else None
     if moves is None:
-        b.call_library(
-            ops.NAMES[op], VOID, [destination, b.resize(source, I32) if op == ops.MEMSET else source, length]
-        )
+        second = b.resize(source, I32) if op == ops.MEMSET else source
+        b.call_library(ops.NAMES[op], VOID, [destination, second, length])
         return
     stores = []
     for offset, type_ in moves:
         if op == ops.MEMSET:
             word = integer(min(type_.bits, 64))
-            [value] = b.reinterpret(
-                [b.mul(b.resize(source, word), word.mask // 0xFF)] * (type_.bits // word.bits), [type_]
-            )
+            [value] = b.reinterpret([b.splat(source, word)] * (type_.bits // word.bits), [type_])
         else:
             value = b.load(type_, b.offset(source, offset), alignment_at(alignment, offset))
         stores.append((b.offset(destination, offset), value, alignment_at(alignment, offset)))

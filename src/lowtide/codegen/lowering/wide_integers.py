@@ -11,9 +11,9 @@ from typing import Final
 
 from lowtide.analysis.dominators import reverse_postorder
 from lowtide.codegen.lowering.expand import is_illegal_integer
-from lowtide.ir import ops
+from lowtide.ir import cfg, ops
 from lowtide.ir.builder import Builder
-from lowtide.ir.graph import Node, latest
+from lowtide.ir.graph import Graph, Node, latest
 from lowtide.ir.queries import floating_inputs_first
 from lowtide.ir.types import I32, I64, Type
 
@@ -30,16 +30,18 @@ def _is_affected(node: Node) -> bool:
     return is_illegal_integer(node.type) or any(is_illegal_integer(operand.type) for operand in node.inputs)
 
 
-def split_wide_integers(builder: Builder) -> bool:
-    """Says whether there were any."""
+def split_wide_integers(builder: Builder) -> None:
     graph = builder.graph
-    if not any(map(_is_affected, graph.sweep())):
-        return False
+    if any(map(_is_affected, graph.sweep())):
+        _Splitter(builder).run([node for node in _inputs_first(graph) if _is_affected(node)])
+
+
+def _inputs_first(graph: Graph) -> list[Node]:
+    """Every node after its inputs, unless it is a phi."""
     order: list[Node] = []
     done: dict[Node, Node] = {}
-    blocks = reverse_postorder(graph)
-    for block in blocks:
-        leaving = [phi.inputs[succ.preds.index(block)] for succ in block.succs for phi in succ.phis]
+    for block in reverse_postorder(graph):
+        leaving = [value for succ in block.succs for value in cfg.incoming(succ, block)]
         for node in (*block.phis, *block.body, block.terminator):
             roots = [] if node.op == ops.PHI else node.inputs + leaving if node is block.end else node.inputs
             for root in roots:
@@ -47,8 +49,7 @@ def split_wide_integers(builder: Builder) -> bool:
                 done.update(zip(fresh, fresh, strict=True))
                 order += fresh
             order.append(node)
-    _Splitter(builder).run([node for node in order if _is_affected(node)])
-    return True
+    return order
 
 
 class _Splitter:
