@@ -125,13 +125,19 @@ def saturating_to_integer(b: Builder, is_signed: bool, x: Node, result: Type) ->
     if x.type is F16:
         x = b.convert(ops.FPEXT, x, F32)
     magnitude = result.bits - is_signed
-    bound = 2.0**magnitude if magnitude < 1024 else float("inf")
+    bound = _power_of_two(x.type, magnitude)
     value = b.convert(ops.FPTOSI if is_signed else ops.FPTOUI, x, result)
-    too_low = b.binary(ops.FOLE, x, float_const(b, x.type, -bound if is_signed else 0.0))
+    too_low = b.binary(ops.FOLE, x, b.const(x.type, bound | 1 << x.type.bits - 1 if is_signed else 0))
     value = b.select(too_low, b.const(result, -(1 << magnitude) if is_signed else 0), value)
-    too_high = b.binary(ops.FOLE, float_const(b, x.type, bound), x)
+    too_high = b.binary(ops.FOLE, b.const(x.type, bound), x)
     value = b.select(too_high, b.const(result, (1 << magnitude) - 1), value)
     return b.select(b.binary(ops.FUNO, x, x), b.const(result, 0), value)
+
+
+def _power_of_two(type_: Type, exponent: int) -> int:
+    """Its bit pattern, or that of infinity. The wide formats reach further than Python's floats do."""
+    one, two = encode_float(type_, 1.0), encode_float(type_, 2.0)
+    return min(one + exponent * (two - one), encode_float(type_, float("inf")))
 
 
 def is_in_float_class(b: Builder, x: Node, classes: int) -> Node:
