@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 from lowtide.codegen.pipeline import CodeGenerator, Fragment
 from lowtide.codegen.target import BASELINE, Target
 from lowtide.collector import COLLECTOR_PAUSE
-from lowtide.errors import InputError
+from lowtide.errors import InputError, UsageError
 from lowtide.inputs import Input
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.module import Function, Module
@@ -198,7 +198,7 @@ def _show(inputs: Sequence[Input], options: Options, monitor: Monitor) -> str:
     source = inputs[0]
     if len(inputs) > 1 or not source.name.endswith(THROUGH_CMM if options.emit == "cmm" else STG_SUFFIXES):
         kinds = "Cmm or STG" if options.emit == "cmm" else "STG"
-        raise InputError(f"to emit {options.emit} there must be one input, and it must be {kinds}")
+        raise UsageError(f"to emit {options.emit} there must be one input, and it must be {kinds}")
     if options.emit == "stg":
         return print_stg(source.text, source.name)
     return print_cmm(_read_cmm(source, options, monitor))

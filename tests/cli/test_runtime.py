@@ -113,8 +113,9 @@ def test_build_keeps_the_settings(lowtide: Run, toolchain: Toolchain) -> None:
         ("compile wrong.cmm -o out", 1, "wrong.cmm:3:13: error: expected an expression, found ')'"),
         ("compile hello.cmm -o out", 1, "hello.cmm:1:1: error: cannot find 'greeting.h'"),
         ("compile hello.cmm -D =1 -o out", 1, "is not a definition"),
-        ("compile twice.ll --emit cmm -o out", 1, "must be Cmm or STG"),
-        ("compile c.cmm --emit stg -o out", 1, "must be STG"),
+        ("compile twice.ll --emit cmm -o out", 2, "must be Cmm or STG"),
+        ("compile twice.ll --cpu abacus -o out", 2, "is not known for"),
+        ("compile c.cmm --emit stg -o out", 2, "must be STG"),
         ("compile c.cmm sum.stg --emit cmm -o out", 1, "one input"),
     ],
 )

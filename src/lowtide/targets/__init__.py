@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Final
 
 from lowtide.codegen.target import NATIVE, Target
-from lowtide.errors import InputError, Place
+from lowtide.errors import InputError, Place, UsageError
 
 # Each target's folder, by the names that triples and hosts give it.
 _FOLDERS: Final = {
@@ -51,9 +51,9 @@ def for_cpu(target: Target, cpu: str) -> Target:
     """The same target, free to use all that a processor has."""
     if cpu not in target.cpus:
         choices = ", ".join(target.cpus)
-        raise InputError(f"the processor '{cpu}' is not known for {target.name}: choose one of {choices}")
+        raise UsageError(f"the processor '{cpu}' is not known for {target.name}: choose one of {choices}")
     if cpu == NATIVE and not is_this_machine(target):
-        raise InputError(f"the processor '{NATIVE}' is this machine's, which is not one for {target.name}")
+        raise UsageError(f"the processor '{NATIVE}' is this machine's, which is not one for {target.name}")
     return target.for_cpu(cpu)
 
 
