@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from select import select
 
 import pytest
 
@@ -53,8 +54,26 @@ def test_a_signal_leaves_no_file_and_no_process(line: str, number: int, tmp_path
     with open("alive") as alive:
         alive.readline()
         run.send_signal(number)
-        assert run.wait(PATIENCE) == -number and alive.read() == ""
+        assert run.wait(PATIENCE) == -number and select([alive], [], [], PATIENCE)[0]
     assert is_unharmed("cc", "alive")
+
+
+def test_a_signal_that_comes_as_a_program_starts_stops_it_too() -> None:
+    script = """
+import signal, subprocess
+from lowtide.cli.system import run_tool
+
+class Interrupted(subprocess.Popen):
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        print(self.pid, flush=True)
+        signal.raise_signal(signal.SIGTERM)
+
+subprocess.Popen = Interrupted
+run_tool(["sh", "-c", "exec sleep 100 >&-"])
+"""
+    done = subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, timeout=PATIENCE)
+    assert done.returncode == -signal.SIGTERM and not Path(f"/proc/{int(done.stdout)}").exists()
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from typing import Final
 from lowtide.analysis.verifier import verify
 from lowtide.cli.flags import SUFFIXES
 from lowtide.cli.linking import scratch_folder
-from lowtide.cli.system import ending
+from lowtide.cli.system import ending, running
 from lowtide.driver import Options, compile_inputs
 from lowtide.errors import InputError, InternalError, UsageError
 from lowtide.files import write_file
@@ -120,15 +120,17 @@ def _verify(_: str, function: Function) -> None:
 
 def _run_shell(command: str, log: str, patience: float) -> int:
     """In a process group of its own, so that whatever it starts can be stopped along with it."""
+    shell = ["/bin/sh", "-c", command]
     with (
         open(log, "wb") as errors,
-        subprocess.Popen(command, shell=True, stdin=DEVNULL, stdout=DEVNULL, stderr=errors, process_group=0) as shell,
+        running(shell, _kill_group, stdin=DEVNULL, stdout=DEVNULL, stderr=errors, process_group=0) as check,
     ):
-        try:
-            return shell.wait(patience)
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(shell.pid, signal.SIGKILL)
+        return check.wait(patience)
+
+
+def _kill_group(leader: subprocess.Popen[bytes]) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(leader.pid, signal.SIGKILL)
 
 
 def bisect(inputs: Sequence[Input], options: Options, check: str, patience: float, verifies: bool) -> str:

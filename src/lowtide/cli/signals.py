@@ -38,3 +38,18 @@ def tidying_up() -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
         if received:
             signal.raise_signal(received[0])
+
+
+@contextmanager
+def postponed() -> Iterator[None]:
+    """A signal that would unwind the stack waits until the end of this. A mask would not do: children inherit it."""
+    received: list[int] = []
+    caught = [number for number in _STOPPING if callable(signal.getsignal(number))]
+    handlers = {number: signal.signal(number, lambda which, _: received.append(which)) for number in caught}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])

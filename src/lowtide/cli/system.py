@@ -5,15 +5,19 @@ What only running a program needs is imported where it is used, so that `lowtide
 
 import os
 import sys
-from collections.abc import Callable, Sequence
-from typing import Final
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any, Final
 
-from lowtide.cli.signals import tidying_up
+from lowtide.cli.signals import postponed, tidying_up
 from lowtide.codegen.target import Target
 from lowtide.errors import Error, InputError, InternalError, UsageError
 from lowtide.files import trying_to, write_file
 from lowtide.inputs import Input, read_file
 from lowtide.targets import is_this_machine
+
+if TYPE_CHECKING:
+    from subprocess import Popen
 
 Command = Sequence[str | os.PathLike[str]]
 
@@ -89,15 +93,24 @@ def _run(command: Command, captures: bool) -> bytes:
     from subprocess import PIPE, Popen
 
     name = os.path.basename(command[0])
-    with tidying_up(), trying_to(f"run {name}"), Popen(command, stdout=PIPE if captures else None) as tool:
-        try:
-            output = tool.communicate()[0]
-        finally:
-            tool.terminate()
-            tool.wait()
+    with trying_to(f"run {name}"), running(command, Popen.terminate, stdout=PIPE if captures else None) as tool:
+        output = tool.communicate()[0]
     if tool.returncode:
         raise InputError(f"{name} failed with {ending(tool.returncode)}")
     return output
+
+
+@contextmanager
+def running(command: Command, stop: "Callable[[Popen[bytes]], None]", **options: Any) -> "Iterator[Popen[bytes]]":
+    """A program that is stopped and waited for however this ends, even by a signal that comes while it starts."""
+    from subprocess import Popen
+
+    with tidying_up(), ExitStack() as at_the_end:
+        with postponed():
+            program = at_the_end.enter_context(Popen(command, **options))
+            at_the_end.callback(program.wait)
+            at_the_end.callback(stop, program)
+        yield program
 
 
 def ending(status: int) -> str:

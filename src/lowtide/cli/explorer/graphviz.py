@@ -4,11 +4,10 @@ It is given numbered boxes and nothing from the input, and only coordinates are 
 share a layout, as most of a function's do from one pass to the next.
 """
 
-import subprocess
+from subprocess import PIPE, Popen, TimeoutExpired
 from typing import Final, NamedTuple
 
-from lowtide.cli.signals import tidying_up
-from lowtide.cli.system import ending, find_program
+from lowtide.cli.system import ending, find_program, running
 from lowtide.errors import Error
 
 PATIENCE: Final = 300  # seconds
@@ -42,13 +41,13 @@ def lay_out(shapes: list[Shape]) -> list[Layout]:
         raise NoLayout("drawing graphs needs Graphviz's 'dot', which is not on PATH (on Debian: apt install graphviz)")
     text = "".join(map(_description, shapes))
     try:
-        with tidying_up():
-            done = subprocess.run([dot, "-Tplain"], input=text, capture_output=True, text=True, timeout=PATIENCE)
-    except subprocess.TimeoutExpired:
+        with running([dot, "-Tplain"], Popen.kill, stdin=PIPE, stdout=PIPE, stderr=PIPE) as program:
+            output, complaint = map(bytes.decode, program.communicate(text.encode(), PATIENCE))
+    except TimeoutExpired:
         raise NoLayout(f"Graphviz's 'dot' had not laid the graphs out after {PATIENCE} seconds") from None
-    answers = done.stdout.replace("\\\n", "").split("stop\n")[:-1]
+    answers = output.replace("\\\n", "").split("stop\n")[:-1]
     if len(answers) != len(shapes):
-        raise NoLayout(f"Graphviz's 'dot' failed with {ending(done.returncode)}: {done.stderr.strip()[:200]}")
+        raise NoLayout(f"Graphviz's 'dot' failed with {ending(program.returncode)}: {complaint.strip()[:200]}")
     return list(map(_layout, answers))
 
 
