@@ -116,7 +116,7 @@ def test_build_keeps_the_settings(lowtide: Run, toolchain: Toolchain) -> None:
         ("compile twice.ll --emit cmm -o out", 2, "must be Cmm or STG"),
         ("compile twice.ll --cpu abacus -o out", 2, "is not known for"),
         ("compile c.cmm --emit stg -o out", 2, "must be STG"),
-        ("compile c.cmm sum.stg --emit cmm -o out", 1, "one input"),
+        ("compile c.cmm sum.stg --emit cmm -o out", 2, "one input"),
     ],
 )
 def test_refusals(lowtide: Run, capfd: pytest.CaptureFixture[str], line: str, status: int, complaint: str) -> None:

@@ -118,16 +118,19 @@ class Translator:
         return None if home is block else home
 
     def _translate(self, block: Block) -> list[Instr]:
+        """A selector may move an instruction from one chunk to another, so they are joined only at the end."""
         selector = self._selector
         selector.block, selector.constant_home = block, self._constant_home(block)
-        backwards = self._chunk(block.terminator)[::-1] + selector.hoisted.pop(block, [])[::-1]
+        chunks = [self._chunk(block.terminator), selector.hoisted.pop(block, [])]
         for node in reversed(self._schedule.order[block.id]):
             is_needed = selector.registers[node.id] or (ops.TRAITS[node.op] & ops.EFFECT and node.op != ops.OUTGOING)
             if is_needed and node.op not in _SILENT:
-                backwards += self._chunk(node)[::-1]
-        selector.code = []
+                chunks.append(self._chunk(node))
+        code = selector.code = []
         self._enter(block)
-        return selector.code + backwards[::-1]
+        for chunk in reversed(chunks):
+            code += chunk
+        return code
 
     def _chunk(self, node: Node) -> list[Instr]:
         selector = self._selector

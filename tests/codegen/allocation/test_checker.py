@@ -93,3 +93,11 @@ def test_a_slot_where_only_a_register_will_do() -> None:
 def test_a_fixed_register_that_has_moved() -> None:
     with pytest.raises(AllocationError, match="lost its fixed register"):
         check([make(R0), use(R0)], given={R0: R1})
+
+
+def test_one_instruction_in_two_places() -> None:
+    machine = MachineFunction(Function("f"), 0)
+    machine.blocks = [MachineBlock(0, 1.0, 0)]
+    machine.blocks[0].instrs = [make(A), use(A)] * 2
+    with pytest.raises(AllocationError, match="two places"):
+        Checker(machine, {R0})

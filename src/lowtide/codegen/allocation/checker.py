@@ -46,6 +46,8 @@ class Checker:
         self._machine = machine
         self._allocatable = allocatable
         self._before = {i: (list(i.defs), list(i.uses)) for block in machine.blocks for i in block.instrs}
+        if len(self._before) < sum(len(block.instrs) for block in machine.blocks):
+            raise AllocationError("one instruction stands in two places, though its operands are changed in place")
         self._constants = {instr for instr in self._before if instr.form.is_constant and not instr.uses}
 
     def check(self, remade: dict[Instr, Instr]) -> None:
