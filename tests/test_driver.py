@@ -48,3 +48,12 @@ def test_a_foreign_triple_is_refused(host: Toolchain, triple: str) -> None:
 def test_a_suffix_in_capitals_is_named():
     with pytest.raises(InputError, match="the suffix of MAIN.STG chooses its language, and must be in lower case"):
         compile_inputs([Input("MAIN.STG", "main = 1;")], Options())
+
+
+def test_a_first_use_leaves_the_cyclic_collector_as_it_was() -> None:
+    script = (
+        "import gc, lowtide; gc.freeze(); lowtide.jit('');"
+        "kept = gc.get_freeze_count() > 0; gc.unfreeze();"
+        "lowtide.Module; print(gc.isenabled(), kept, gc.get_freeze_count())"
+    )
+    assert run_tool(sys.executable, "-c", script) == "True True 0\n"

@@ -2,6 +2,8 @@
 
 import gc
 from _thread import allocate_lock
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class _Pause:
@@ -27,3 +29,13 @@ class _Pause:
 
 
 COLLECTOR_PAUSE = _Pause()
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """What an import makes lasts, so it goes straight to the oldest generation, and is not searched on the way."""
+    with COLLECTOR_PAUSE:
+        yield
+        if not gc.get_freeze_count():  # what the program itself has frozen must stay so
+            gc.freeze()
+            gc.unfreeze()

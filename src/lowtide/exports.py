@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from lowtide.collector import COLLECTOR_PAUSE
+from lowtide.collector import importing
 
 
 def export_lazily(namespace: dict[str, Any], homes: dict[str, str]) -> None:
@@ -13,7 +13,7 @@ def export_lazily(namespace: dict[str, Any], homes: dict[str, str]) -> None:
     def find(name: str) -> object:
         if name not in modules:
             raise AttributeError(f"module '{namespace['__name__']}' has no attribute '{name}'")
-        with COLLECTOR_PAUSE:
+        with importing():
             value = namespace[name] = getattr(import_module(modules[name]), name)
         return value
 

@@ -4,7 +4,7 @@ import sys
 from functools import cache
 
 from lowtide.codegen.target import Target
-from lowtide.collector import COLLECTOR_PAUSE
+from lowtide.collector import importing
 from lowtide.errors import InputError
 from lowtide.objects.loading import Loading
 from lowtide.targets import find_target, part_of
@@ -12,7 +12,7 @@ from lowtide.targets import find_target, part_of
 
 @cache
 def host() -> Target:
-    with COLLECTOR_PAUSE:
+    with importing():
         target = find_target("") if sys.platform == "linux" and sys.maxsize >> 32 else None
     if target is None:
         raise InputError("the JIT does not run on this machine")

@@ -31,8 +31,9 @@ def reporting(flags: Namespace) -> Iterator[Monitor]:
 
     with ProgressLine(wanted=not wants_reports(flags)) as line:
         monitor = Monitor(flags.verify, after, _say if flags.remarks else None, line.show)
+        monitor.seconds = {} if flags.time_passes else None
         yield monitor
-    if flags.time_passes:
+    if monitor.seconds is not None:
         total = sum(monitor.seconds.values())
         for name, seconds in [*monitor.seconds.items(), ("total", total)]:
             _say(f"{name:<16}{seconds:8.3f} s {seconds / total:7.1%}")

@@ -56,7 +56,7 @@ class Monitor:
         self.before: Callable[[str, Function | None], None] | None = None  # told of each stage as it starts
         self.naming: Naming | None = None
         self.fuel = Fuel()  # the compile's own, once it has begun
-        self.seconds: dict[str, float] = {}
+        self.seconds: dict[str, float] | None = None  # if it is set, the time of each stage is added to it
 
     def stage(self, name: str, function: Function | None = None, on_graph: bool = False) -> "Stage":
         """For a `with` statement. `on_graph` says that the stage leaves the function's graph whole."""
@@ -77,7 +77,7 @@ class Stage:
         self._name = name
         self._function = function
         self._on_graph = on_graph
-        self._start = perf_counter()
+        self._start = 0.0 if monitor.seconds is None else perf_counter()
 
     def __enter__(self) -> None:
         pass
@@ -87,7 +87,8 @@ class Stage:
             self._blame(fault)
             return
         monitor, name, function = self._monitor, self._name, self._function
-        monitor.seconds[name] = monitor.seconds.get(name, 0.0) + perf_counter() - self._start
+        if monitor.seconds is not None:
+            monitor.seconds[name] = monitor.seconds.get(name, 0.0) + perf_counter() - self._start
         if self._on_graph and function is not None:
             try:
                 function.body.tidy()
