@@ -26,7 +26,6 @@ from lowtide.opt.loops.sink_stores import sink_stores
 from lowtide.opt.loops.strength import reduce_strength
 from lowtide.opt.loops.unroll import unroll_loops
 from lowtide.opt.loops.widen import widen_counters
-from lowtide.opt.merge_blocks import merge_equal_blocks
 from lowtide.opt.propagate import propagate_in_function, propagate_in_module
 from lowtide.opt.thread_jumps import thread_jumps
 from lowtide.opt.vectoriser.choice import vectorise_loops
@@ -120,7 +119,6 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("vectorise", 2, vectorise_loops, waits=True),
     Pass("strength", 2, reduce_strength, waits=True),
     Pass("repeat", 2, repeat_bodies, waits=True),
-    Pass("merge-blocks", 2, merge_equal_blocks, waits=True),
     Pass("form-switches", 2, form_switches, waits=True),
     Pass("share-slots", 1, _with(_slots, "share_slots", "share_slots"), waits=True),
 ]
