@@ -62,6 +62,26 @@ def test_wide_crowded_unassigned_and_deep(toolchain: Toolchain, level: int) -> N
     assert output == f"353 {int(3 * 1e30) >> 64} 1001 {sum(range(14))} 0 1000000"
 
 
+def test_a_division_of_constants_is_not_kept_across_a_call(host: Toolchain) -> None:
+    text = f"""{HEADER}
+        main()
+        {{
+            W_ sum, trips;
+            sum = 7 % Box_info;
+            trips = 3;
+            call box(0);
+        again:
+            sum = sum + 7 % Box_info + 100 % Box_info;
+            call box(0);
+            trips = trips - 1;
+            if (trips != 0) {{ goto again; }}
+            ccall printf("%ld", sum);
+            return ();
+        }}
+    """
+    assert Program(host, "divisions.cmm", text, level=2).output() == "328"
+
+
 def test_else_if_and_procedures_that_reach_their_ends(host: Toolchain) -> None:
     chain = " else ".join(f"if (n == {number}) {{ n = {2 * number}; }}" for number in range(150))
     text = f"""{HEADER}

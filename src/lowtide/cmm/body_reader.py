@@ -26,7 +26,8 @@ from lowtide.cmm.expressions import (
     resize,
 )
 from lowtide.cmm.folding import fold
-from lowtide.cmm.graph import post_order
+from lowtide.cmm.graph import post_order, predecessors
+from lowtide.cmm.liveness import Liveness, members
 from lowtide.cmm.macros import MACROS
 from lowtide.cmm.primitive_reader import read_primitive
 from lowtide.cmm.program import Block, Procedure
@@ -62,7 +63,7 @@ class BodyReader:
         self._uses = uses
         self._may_give_values = False
         self._labels: dict[str, Block] = {}
-        self._placed: set[str] = set()
+        self._placed: dict[str, int] = {}  # where each label is defined
         self._gotos: list[tuple[str, int, bool]] = []  # a label, where it is named, and whether a jump returns to it
         self._statements: dict[str, Callable[[], None]] = {
             "if": self._if,
@@ -123,7 +124,7 @@ class BodyReader:
     def _place_label(self, name: str, at: int) -> Block:
         if name in self._placed:
             raise self._tokens.error(f"the label '{name}' is defined twice", at)
-        self._placed.add(name)
+        self._placed[name] = at
         return self._b.enter(self._labels.setdefault(name, Block()))
 
     def _return_point(self) -> None:
@@ -144,7 +145,23 @@ class BodyReader:
                 raise tokens.error(f"there is no label '{name}' in this procedure", at)
             if is_returned_to and self._labels[name].label is None:
                 raise tokens.error(f"'{name}' has no info table, so nothing can return to it", at)
+        if any(block.label is not None for block in self._labels.values()):
+            self._check_return_points()
         self._read.locals.clear()
+
+    def _check_return_points(self) -> None:
+        """See Note [Return points]."""
+        procedure = self._b.procedure
+        ways_in, live = predecessors(post_order(procedure)), Liveness(procedure).analyse()
+        for name, at in self._placed.items():
+            point = self._labels[name]
+            if point.label is None or point not in live:
+                continue
+            if len(ways_in[point]) > 1 or not isinstance(ways_in[point][0].end, p.Transfer):
+                raise self._tokens.error(f"'{name}' is a return point, so one 'returns to' must be its only way in", at)
+            if live[point]:
+                local = members(live[point], procedure)[0]
+                raise self._tokens.error(f"'{local.name}' is live across this return point: keep it on the stack", at)
 
     def _fall_off_the_end(self) -> None:
         """GHC's own runtime leaves the ends of some procedures open, so that cannot always be refused."""

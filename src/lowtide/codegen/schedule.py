@@ -12,7 +12,7 @@ from lowtide.analysis.frequencies import Frequencies
 from lowtide.analysis.loops import loops_of
 from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Graph, Node
-from lowtide.ir.queries import suspends
+from lowtide.ir.queries import has_return_points
 
 NARROW: Final = 16  # so few inputs may be searched
 WORTH_MOVING: Final = 0.9  # a move must bring the frequency down by at least this factor
@@ -29,7 +29,7 @@ class Schedule:
         self.frequencies = Frequencies(self.loops)
         self._floating: list[list[Node]] = [[] for _ in range(graph.block_count)]
         # These are made afresh in each block that uses them, lest they cross a return point.
-        self._of_constants: set[Node] | None = set() if any(suspends(b.terminator) for b in graph.blocks) else None
+        self._of_constants: set[Node] | None = set() if has_return_points(graph) else None
         self._places: dict[Node, dict[Node, list[int]]] = {}
         self._copies_left = len(self.nodes) if may_copy else 0
         for node in reversed(self._place_early()):

@@ -18,6 +18,10 @@ def suspends(node: Node) -> bool:
     return node.op == ops.INVOKE and len(node.block.succs) == 1
 
 
+def has_return_points(graph: Graph) -> bool:
+    return any(suspends(block.terminator) for block in graph.blocks)
+
+
 def call_is(call: Node, attribute: str) -> bool:
     """Whether the call site or its callee has a function attribute."""
     if attribute in call.aux.attributes:

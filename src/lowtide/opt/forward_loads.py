@@ -16,7 +16,7 @@ from lowtide.analysis.tail_calls import is_guaranteed
 from lowtide.ir import ops
 from lowtide.ir.graph import Block, Node, latest
 from lowtide.ir.module import Function
-from lowtide.ir.queries import call_is, is_floating, results_of, writes_nothing
+from lowtide.ir.queries import call_is, has_return_points, is_floating, results_of, writes_nothing
 from lowtide.ir.types import I64, PTR, Type
 from lowtide.opt.context import Context
 
@@ -55,6 +55,7 @@ class _Forwarder:
         self.joins: dict[Key, Join] = {}  # those of the load in hand
         self.calls: dict[Key, list[Node]] = {}
         self.reuses_calls = is_plain(function)
+        self.has_return_points = has_return_points(self.graph)
 
     def run(self) -> None:
         thread_memory(self.graph, self.dominators)
@@ -86,7 +87,8 @@ class _Forwarder:
         alike.append(call)
 
     def _division(self, node: Node) -> None:
-        key = (node.op, *node.inputs)
+        """One of addresses may stand on both sides of a return point, which no value may cross."""
+        key = (node.op, *node.inputs, node.block if self.has_return_points else None)
         self._replace_or_note(node, self._earlier(key, node.block), key)
 
     def _replace_or_note(self, node: Node, value: Node | None, key: Key) -> None:

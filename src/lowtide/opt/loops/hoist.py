@@ -12,6 +12,7 @@ from lowtide.analysis.loops import Loop, Loops
 from lowtide.ir import ops
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
+from lowtide.ir.queries import suspends
 from lowtide.opt.context import Context
 from lowtide.opt.loops.preheaders import loops_with_preheaders, preheader
 
@@ -50,7 +51,7 @@ def _hoist(
 
 def _may_move(node: Node, is_certain: bool, effects: list[Node], aliasing: Aliasing) -> bool:
     if node.op != ops.LOAD:
-        return is_certain
+        return is_certain and not any(map(suspends, effects))  # see Note [Return points]
     location = aliasing.location(node)
     if not is_certain and not is_always_readable(location, node.value):
         return False
