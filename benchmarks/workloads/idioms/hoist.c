@@ -1,13 +1,9 @@
-/* a map whose scale is behind a pointer */
+/* a map with a division that does not change */
 #include "idiom.h"
 
-float factor = 1.5f, scaled[COUNT];
-
-APART void scale(float *restrict to, int n, const float *by) {
-  for (int i = 0; i < n; i++) to[i] = bytes[i] * *by;
-}
+int shifted[COUNT];
 
 long work(int n) {
-  scale(scaled, n, &factor);
-  return scaled[n / 3];
+  for (int i = 0; i < n; i++) shifted[i] = bytes[i] + 1000000 / n;
+  return shifted[n / 3];
 }
