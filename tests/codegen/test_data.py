@@ -22,6 +22,12 @@ def test_named_sections(host: Toolchain, definition: str, section: str, expected
     assert re.findall(rf" {re.escape(section)} +(\w+)(?: +[0-9a-f]+){{4}} +(\w+)", headers) == [expected]
 
 
+@pytest.mark.parametrize(("section", "offset"), [("", 16), (', section "mine"', 9)])
+def test_a_packed_variable_starts_on_a_word_unless_it_names_a_section(host: Toolchain, section, offset) -> None:
+    text = "".join(f"@{name} = global <{{ i64, i8 }}> <{{ i64 1, i8 1 }}>{section}, align 1\n" for name in "xy")
+    assert f"{offset:016x} D y" in run_tool("nm", host.compile(text))
+
+
 def test_a_section_of_zeros_takes_nothing_else(host: Toolchain) -> None:
     with pytest.raises(InputError, match="not zero"):
         host.compile('@x = global i32 1, section ".bss"')

@@ -33,7 +33,7 @@ def emit_data(module: Module, file: ObjectFile) -> None:
         takes_room = symbol.is_defined and symbol.linkage != "common"
         if takes_room and isinstance(symbol, Variable) and symbol.data is not None:
             section = _section_for(symbol, symbol.data, file)
-            section.align(symbol.alignment)
+            section.align(_placement(symbol))
             section.items += [model.Label(name_of(symbol)), *data_items(symbol.data, max(symbol.size, 1))]
     for startup in module.startups:
         name = ".fini_array" if startup.at_exit else ".init_array"
@@ -44,6 +44,16 @@ def emit_data(module: Module, file: ObjectFile) -> None:
     _retain_sections(module, file)
     file.section(".comment", SectionKind.STRINGS).items.append(model.Bytes(b"\0" + PRODUCER.encode() + b"\0"))
     file.section(".note.GNU-stack", SectionKind.UNLOADED)
+
+
+def _placement(variable: Variable) -> int:
+    """C programs point at the members of packed structs, and into arrays of bytes, as if those began on a word.
+
+    Where an unaligned access traps, whether they run should not depend on what lies before. Literals stay packed,
+    and so does a named section, which may be read as one array.
+    """
+    is_free = variable.section is None and variable.linkage != "private"
+    return max(variable.alignment, 8) if is_free and variable.size >= 8 else variable.alignment
 
 
 def _retain_sections(module: Module, file: ObjectFile) -> None:
