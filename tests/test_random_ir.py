@@ -16,14 +16,14 @@ OWN_COPY = """  %given = alloca [48 x i8], align 8
 def output_from_llvm(toolchain, text):
     """LLVM cannot guarantee every tail call on every target, and these programs do not recurse deeply.
 
-    On SPARC V9 it ignores `byval`, so there the callee makes the copy.
+    On SPARC V9 it ignores `byval`, so there the callee makes the copy. On AArch64 its GlobalISel crashes on a few.
     """
     text = text.replace("musttail", "").replace("tailcc", "")
     if toolchain.target == "sparc64":
         text = re.sub(r"(?m)^(define .*byval.*?)%given(.*\n)", rf"\1%original\2{OWN_COPY}", text)
         text = text.replace("byval([48 x i8])", "")
     source, compiled = toolchain.file(".ll", text), toolchain.file(".o")
-    flags = [f"--target={toolchain.triple}", "-w", "-fPIE", "-fintegrated-as", "-O0", "-c"]
+    flags = [f"--target={toolchain.triple}", "-w", "-fPIE", "-fintegrated-as", "-O0", "-fno-global-isel", "-c"]
     run_tool("clang-19", *flags, source, "-o", compiled)
     return toolchain.run(toolchain.link(compiled, cxx=True))
 
