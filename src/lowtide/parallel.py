@@ -45,16 +45,12 @@ class Farm:
         self._workers.stop()
 
     def note_optimised(self, function: Function, mentioned: list[Symbol]) -> None:
-        """Keep the workers busy, apart from the core that this process needs.
-
-        A free core gets even a small batch. Once work piles up batches are large, which saves forks, and lasts while
-        this process is held up by a large function.
-        """
+        """Keep the workers busy, apart from the core that this process needs."""
         for settled in self._settling.after(function, mentioned):
             self._enqueue(settled)
         self._collect(wait=False)
-        while len(self._workers) < self._jobs - 1 and self._queued_size > self._batch_size // 4:
-            self._start(2 * self._batch_size)
+        while len(self._workers) < self._jobs - 1 and self._queued_size > self._batch_size:
+            self._start(self._batch_size)
 
     def finish(self, progress: Progress) -> None:
         """Afterwards, a function that has no fragment is left for this process to compile."""
@@ -65,7 +61,7 @@ class Farm:
                 self._enqueue(function)
         while self._queue or self._workers:
             while self._queue and len(self._workers) < self._jobs:
-                self._start(max(self._queued_size // (2 * self._jobs), self._batch_size // 2))
+                self._start(max(self._queued_size // (2 * self._jobs), self._batch_size // 4))
             self._collect(wait=True)
             progress("generating code", sum(function in self.fragments for function in needed), len(needed))
 
