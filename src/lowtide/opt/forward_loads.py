@@ -54,8 +54,8 @@ class _Forwarder:
         self.known: dict[Key, list[tuple[Block, Node]]] = {}  # values, and from where on
         self.joins: dict[Key, Join] = {}  # those of the load in hand
         self.calls: dict[Key, list[Node]] = {}
-        self.reuses_calls = is_plain(function)
-        self.has_return_points = has_return_points(self.graph)
+        self.has_return_points = has_return_points(self.graph)  # a function in C's convention may have them too
+        self.reuses_calls = is_plain(function) and not self.has_return_points
 
     def run(self) -> None:
         thread_memory(self.graph, self.dominators)
@@ -87,7 +87,7 @@ class _Forwarder:
         alike.append(call)
 
     def _division(self, node: Node) -> None:
-        """One of addresses may stand on both sides of a return point, which no value may cross."""
+        """Equal divisions of constants may stand on both sides of a return point, which no value may cross."""
         key = (node.op, *node.inputs, node.block if self.has_return_points else None)
         self._replace_or_note(node, self._earlier(key, node.block), key)
 
