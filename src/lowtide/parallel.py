@@ -8,7 +8,6 @@ the original stays to be inlined. Each function makes a fragment of its own, and
 needed are joined in the module's order, so the object is the same for any number of workers.
 """
 
-import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Final
@@ -29,7 +28,7 @@ class Farm:
     def __init__(self, module: Module, jobs: int, compile_function: Callable[[Function], Fragment]) -> None:
         self._module = module
         self._jobs = jobs
-        self._workers = Workers()
+        self._workers = Workers(self._work)
         self._compile = compile_function
         self._batch_size = sum(map(_size, module.functions())) // (BATCHES_FOR_EACH_JOB * jobs)
         self._settling = _Settling(module)
@@ -49,8 +48,9 @@ class Farm:
         for settled in self._settling.after(function, mentioned):
             self._enqueue(settled)
         self._collect(wait=False)
-        while len(self._workers) < self._jobs - 1 and self._queued_size > self._batch_size:
-            self._start(self._batch_size)
+        while self._workers.busy() < self._jobs - 1 and self._queued_size > self._batch_size:
+            self._send(self._batch_size)
+            self._workers.outdate()
 
     def finish(self, progress: Progress) -> None:
         """Afterwards, a function that has no fragment is left for this process to compile."""
@@ -59,9 +59,9 @@ class Farm:
         for function in sorted(needed, key=_size):
             if function.name not in self._sent:
                 self._enqueue(function)
-        while self._queue or self._workers:
-            while self._queue and len(self._workers) < self._jobs:
-                self._start(max(self._queued_size // (2 * self._jobs), self._batch_size // 4))
+        while self._queue or self._workers.busy():
+            while self._queue and self._workers.busy() < self._jobs:
+                self._send(min(self._queued_size // (2 * self._jobs), self._batch_size))
             self._collect(wait=True)
             progress("generating code", sum(function in self.fragments for function in needed), len(needed))
 
@@ -70,29 +70,30 @@ class Farm:
         self._queue.append((function, size))
         self._queued_size += size
 
-    def _start(self, size: int) -> None:
-        batch: list[Function] = []
+    def _send(self, size: int) -> None:
+        batch: list[str] = []
         goal = self._queued_size - size
         while self._queue and self._queued_size >= goal:
             function, its_size = self._queue.pop()
-            batch.append(function)
+            batch.append(function.name)
+            self._sent[function.name] = function
             self._queued_size -= its_size
-        self._sent |= {function.name: function for function in batch}
         with suppress(OSError):  # if the system has no process to spare, the work is left to this one
-            self._workers.start(lambda: self._work(batch))
+            self._workers.send(batch)
 
-    def _work(self, batch: list[Function]) -> bytes:
+    def _work(self, batch: list[str]) -> dict[str, Fragment]:
+        functions = {function.name: function for function in self._module.functions()}
         fragments = {}
-        for function in batch:
+        for name in batch:
             try:
-                fragments[function.name] = self._compile(function)
+                fragments[name] = self._compile(functions[name])
             except Error:  # the parent meets it again, in its proper turn, if the function is needed at all
                 continue
-        return pickle.dumps(fragments, pickle.HIGHEST_PROTOCOL)
+        return fragments
 
     def _collect(self, wait: bool) -> None:
-        for data in self._workers.collect(wait):
-            self.fragments |= {self._sent[name]: fragment for name, fragment in pickle.loads(data).items()}
+        for fragments in self._workers.collect(wait):
+            self.fragments |= {self._sent[name]: fragment for name, fragment in fragments.items()}
 
 
 class _Settling:
@@ -104,9 +105,10 @@ class _Settling:
         self._missing: dict[Function, int] = {}  # how many each still waits for
         self._unwanted: set[Function] = set()  # settled, but so far inlined wherever it was called
         self._wanted = {symbol for symbol in module.symbols.values() if not symbol.is_discardable}
-        for symbol in module.symbols.values():
-            if not isinstance(symbol, Function):
-                self._wanted.update(mentions(symbol))
+        held = {symbol: mentions(symbol) for symbol in module.symbols.values() if not isinstance(symbol, Function)}
+        self._wanted.update(*held.values())
+        # Those that hold more than the addresses of plain data, such as strings.
+        self._tables = {table for table in held if any(isinstance(x, Function) or held.get(x) for x in held[table])}
 
     def after(self, function: Function, mentioned: list[Symbol]) -> list[Function]:
         """Those that this one's optimisation brings to that state."""
@@ -117,7 +119,7 @@ class _Settling:
         found = [callee for callee in callees if callee in self._unwanted]
         self._unwanted.difference_update(found)
         awaited = [callee for callee in callees if callee not in self._optimised]
-        if function.is_defined and not any(map(_may_lead_further, named)):
+        if function.is_defined and not any(map(self._may_lead_further, named)):
             self._missing[function] = len(awaited) + 1
             for callee in (*awaited, function):
                 self._waiting_for.setdefault(callee, []).append(function)
@@ -130,10 +132,9 @@ class _Settling:
                     self._unwanted.add(caller)
         return found
 
-
-def _may_lead_further(symbol: Symbol) -> bool:
-    """A load from a constant table may yet fold to a function that was not mentioned."""
-    return isinstance(symbol, Variable) and symbol.constant and symbol.data is not None and bool(symbol.data.references)
+    def _may_lead_further(self, symbol: Symbol) -> bool:
+        """A load from a constant table may yet fold to a function that was not mentioned."""
+        return symbol in self._tables and isinstance(symbol, Variable) and symbol.constant
 
 
 def _size(function: Function) -> int:

@@ -1,97 +1,132 @@
-"""Forked processes that each do one task and send back its bytes.
+"""Forked processes that each answer one request at a time.
 
 A fork shares the parent's graphs for nothing, where pickling them would cost more than reading them did.
+But afterwards both sides copy each page that they write to, so a worker is kept for as long as its copy will do.
 No worker outlives its parent, however that ends.
 """
 
 import fcntl
 import os
+import pickle
 import select
 import signal
 from collections.abc import Callable
-from typing import NoReturn
+from contextlib import suppress
+from typing import Generic, NoReturn, TypeVar
 
 from lowtide.errors import InternalError
 
+Request = TypeVar("Request")
+Answer = TypeVar("Answer")
+
 
 class _Worker:
-    def __init__(self, pid: int, lifeline: int) -> None:
+    """Its process, and this one's ends of the pipes to it."""
+
+    def __init__(self, pid: int, requests: int, answers: int, lifeline: int) -> None:
         self.pid = pid
-        self.lifeline = lifeline  # the end of a pipe whose closing kills the worker
+        self.requests = requests
+        self.answers = answers
+        self.ends = [requests, answers, lifeline]  # closing the last kills the worker
+        self.is_busy = False
+        self.is_outdated = False
 
 
-class Workers:
-    def __init__(self) -> None:
-        self._running: dict[int, _Worker] = {}  # by the pipe that brings the result
+class Workers(Generic[Request, Answer]):
+    def __init__(self, serve: Callable[[Request], Answer]) -> None:
+        self._serve = serve
+        self._workers: list[_Worker] = []
 
-    def __len__(self) -> int:
-        return len(self._running)
+    def busy(self) -> int:
+        return sum(worker.is_busy for worker in self._workers)
+
+    def send(self, request: Request) -> None:
+        """To a worker that is idle, or else to a new one."""
+        worker = next((worker for worker in self._workers if not worker.is_busy), None) or self._fork()
+        worker.is_busy = True
+        with suppress(BrokenPipeError):  # `collect` says what became of it
+            _write(request, worker.requests)
+
+    def outdate(self) -> None:
+        """This process is about to change, so each busy worker is to end once it has answered."""
+        for worker in self._workers:
+            worker.is_outdated = True
+
+    def collect(self, wait: bool) -> list[Answer]:
+        """The answers that are ready. With `wait` there is at least one, if any worker is busy."""
+        busy = {worker.answers: worker for worker in self._workers if worker.is_busy}
+        poll = select.poll()
+        for end in busy:
+            poll.register(end, select.POLLIN)
+        return [self._receive(busy[end]) for end, _ in poll.poll(None if wait and busy else 0)]
 
     def stop(self) -> None:
-        """End any that are still running."""
-        for worker in self._running.values():
+        for worker in self._workers:
             os.kill(worker.pid, signal.SIGKILL)
-        for results in list(self._running):
-            self._bury(results)
+        for worker in list(self._workers):
+            self._bury(worker)
 
-    def start(self, task: Callable[[], bytes]) -> None:
-        (results, to_parent), (from_parent, lifeline) = os.pipe(), os.pipe()
+    def _fork(self) -> _Worker:
+        (from_parent, requests), (answers, to_parent), (watched, lifeline) = os.pipe(), os.pipe(), os.pipe()
         # An interrupt must find the parent with its books in order, and must not unwind the child's copy of its stack.
         unblocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
-            pid = os.fork()
-            if not pid:
-                held = [end for pipe, worker in self._running.items() for end in (pipe, worker.lifeline)]
-                _serve(task, to_parent, from_parent, [results, lifeline, *held])
-            self._running[results] = _Worker(pid, lifeline)
+            self._workers.append(_Worker(os.fork(), requests, answers, lifeline))
+            if not self._workers[-1].pid:
+                self._work(from_parent, to_parent, watched)
+            return self._workers[-1]
         except OSError:
-            os.close(results)
-            os.close(lifeline)
+            _close([requests, answers, lifeline])
             raise
         finally:
-            os.close(to_parent)
-            os.close(from_parent)
+            _close([from_parent, to_parent, watched])
             signal.pthread_sigmask(signal.SIG_SETMASK, unblocked)
 
-    def collect(self, wait: bool) -> list[bytes]:
-        """What the workers that have finished send. With `wait`, at least one does, if any is running."""
-        poll = select.poll()
-        for results in self._running:
-            poll.register(results, select.POLLIN)
-        return [self._receive(results) for results, _ in poll.poll(None if wait and self._running else 0)]
-
-    def _receive(self, results: int) -> bytes:
-        with open(results, "rb", closefd=False) as stream:
-            data = stream.read()
-        status = self._bury(results)
-        if status < 0:
-            hint = ", perhaps for want of memory: try -j 1" if -status == signal.SIGKILL else ""
-            raise InternalError(f"a worker was ended by a signal ({signal.strsignal(-status)}){hint}")
-        if status:
-            raise InternalError(f"a worker stopped with status {status}")
-        return data
-
-    def _bury(self, results: int) -> int:
-        worker = self._running.pop(results)
+    def _work(self, requests: int, answers: int, lifeline: int) -> NoReturn:
+        """The child's whole life. Interrupts stay blocked, since the parent answers them for everyone."""
         try:
-            return os.waitstatus_to_exitcode(os.waitpid(worker.pid, 0)[1])
+            # Have the kernel send SIGIO, which is fatal, when the lifeline's other end closes.
+            signal.signal(signal.SIGIO, signal.SIG_DFL)
+            fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+            fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+            _close([end for worker in self._workers for end in worker.ends])
+            with open(requests, "rb") as stream:
+                while True:
+                    _write(self._serve(pickle.load(stream)), answers)
         finally:
-            os.close(results)
-            os.close(worker.lifeline)
+            os._exit(1)
+
+    def _receive(self, worker: _Worker) -> Answer:
+        try:
+            with open(worker.answers, "rb", closefd=False) as stream:
+                answer: Answer = pickle.load(stream)
+        except (EOFError, pickle.UnpicklingError):
+            raise InternalError(_obituary(self._bury(worker))) from None
+        worker.is_busy = False
+        if worker.is_outdated:
+            self._bury(worker)
+        return answer
+
+    def _bury(self, worker: _Worker) -> int:
+        """End it, if it has not ended, and give its exit status."""
+        self._workers.remove(worker)
+        _close(worker.ends)
+        return os.waitstatus_to_exitcode(os.waitpid(worker.pid, 0)[1])
 
 
-def _serve(task: Callable[[], bytes], to_parent: int, from_parent: int, inherited: list[int]) -> NoReturn:
-    """The child's whole life. Interrupts stay blocked, since the parent answers them for everyone."""
-    status = 1
-    try:
-        # Have the kernel send SIGIO, which is fatal, when the lifeline's other end closes.
-        signal.signal(signal.SIGIO, signal.SIG_DFL)
-        fcntl.fcntl(from_parent, fcntl.F_SETOWN, os.getpid())
-        fcntl.fcntl(from_parent, fcntl.F_SETFL, os.O_ASYNC)
-        for end in inherited:
-            os.close(end)
-        with open(to_parent, "wb") as stream:
-            stream.write(task())
-        status = 0
-    finally:
-        os._exit(status)
+def _write(message: object, end: int) -> None:
+    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)  # all of it first, so that the reader is not kept waiting
+    with open(end, "wb", closefd=False) as stream:
+        stream.write(data)
+
+
+def _close(ends: list[int]) -> None:
+    for end in ends:
+        os.close(end)
+
+
+def _obituary(status: int) -> str:
+    if status >= 0:
+        return f"a worker stopped with status {status}"
+    hint = ", perhaps for want of memory: try -j 1" if -status == signal.SIGKILL else ""
+    return f"a worker was ended by a signal ({signal.strsignal(-status)}){hint}"

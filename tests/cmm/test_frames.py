@@ -2,6 +2,9 @@
 
 import signal
 
+from lowtide.driver import Options, compile_inputs
+from lowtide.inputs import Input
+from lowtide.targets import find_target
 from tests.runtime.building import Program
 from tests.toolchain import Toolchain
 
@@ -80,6 +83,24 @@ def test_a_division_of_constants_is_not_kept_across_a_call(host: Toolchain) -> N
         }}
     """
     assert Program(host, "divisions.cmm", text, level=2).output() == "328"
+
+
+def test_the_result_of_a_pure_call_is_not_kept_across_a_return_point(host: Toolchain) -> None:
+    text = f"""
+        foreign "C" scramble(W_ n) {{ {"n = n * n + 1; " * 200} return (n); }}
+        foreign "C" enter(W_ stack)
+        {{
+            W_ n;
+            Sp = stack;
+            (n) = ccall scramble(2);
+            call elsewhere(n);
+            (n) = ccall scramble(2);
+            return (n + 1);
+        }}
+    """
+    source = Input("pure.cmm", HEADER + text)
+    assembly = compile_inputs([source], Options(target=find_target(host.target), emit="asm"))[0].decode()
+    assert assembly.partition("\nenter:")[2].partition(".size")[0].count("scramble") == 2
 
 
 def test_else_if_and_procedures_that_reach_their_ends(host: Toolchain) -> None:
