@@ -12,7 +12,7 @@ from lowtide.version import VERSION as __version__
 if TYPE_CHECKING:
     from lowtide.api.builder import Block, Builder
     from lowtide.api.compiling import compile
-    from lowtide.api.failures import Thrown
+    from lowtide.api.failures import Failure, Thrown
     from lowtide.api.jit import jit
     from lowtide.api.library import Function, Library
     from lowtide.api.module import Module
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from lowtide.api.values import Value, Variable
 
 __all__ = [
-    "jit", "compile", "Library", "Function", "Error", "Thrown", "__version__",
+    "jit", "compile", "Library", "Function", "Error", "Failure", "Thrown", "__version__",
     "Module", "Builder", "Block", "Value", "Variable",
     "Type", "Array", "Const", "Pointer", "Signature", "Struct",
     "boolean", "i8", "i16", "i32", "i64", "i128", "u8", "u16", "u32", "u64", "u128", "f32", "f64", "ptr",
@@ -53,7 +53,7 @@ export_lazily(
         "jit": "jit",
         "library": "Library Function",
         "compiling": "compile",
-        "failures": "Thrown",
+        "failures": "Failure Thrown",
         "module": "Module",
         "builder": "Builder Block",
         "values": "Value Variable",

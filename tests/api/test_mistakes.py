@@ -31,6 +31,10 @@ CASES = {
     "b.var(i32, 5)": "takes the value first",
     "with b.if_(n > 0): v = b.var(1)\nwith b.else_(): v = b.var(2)\nb.ret(v)": "make a `var` earlier",
     "module.function(lambda b, *rest: None)": "only plain parameters",
+    "x**2": "there is no `**`",
+    "b.var(Struct('Cell', type=i32)).type == 1": 'read its field as `x["type"]`',
+    "p.to(Pointer[Struct('Cell', type=i32)]).type != n": 'read its field as `x["type"]`',
+    "b.var(Struct('Cell', type=i32)).type in (1, 2)": 'read its field as `x["type"]`',
     "x & x": "`&` cannot take f64",
     "if n > 0: pass": "use `if_`",
     "range(n)": "use `for_range`",
@@ -124,3 +128,38 @@ def test_rebinding_a_loops_variable_is_refused() -> None:
             i = b.var(0)
             with b.while_(lambda: i < 9):
                 i = i + 1
+
+
+def test_a_private_function_that_is_never_defined_is_not_sought_in_the_process() -> None:
+    module = Module()
+    module.declare("round", i64, [i64], export=False)
+    with pytest.raises(lowtide.Error, match=r"'round' is private, but is never defined\n.*module.declare"):
+        lowtide.jit(module)
+
+
+def defining_next(type_: lowtide.Type, export: bool = True) -> Module:
+    module = Module()
+    with module.define(module.declare("next", type_, [type_], export=export)) as b:
+        b.ret(b.parameters[0] + 1)
+    module.variable("count", type_, initial=1, export=export)
+    return module
+
+
+@pytest.mark.parametrize(
+    "declare",
+    [
+        lambda module: module.declare("next", f64, [f64]),
+        lambda module: module.declare("next", i64, [i64, i64]),
+        lambda module: module.declare("next", i64, [i64], convention="tail"),
+        lambda module: module.variable("count", f64, external=True),
+    ],
+)
+def test_linked_modules_must_agree(declare) -> None:
+    declare(user := Module())
+    with pytest.raises(lowtide.Error, match=r"is .* here, but .*i64 in another module\n.*lambda module"):
+        lowtide.compile([defining_next(i64), user])
+
+
+def test_a_private_namesake_does_not_change_an_exported_type() -> None:
+    library = lowtide.jit([defining_next(i64), defining_next(f64, export=False)])
+    assert library.next(41) == 42 and library.count.value == 1

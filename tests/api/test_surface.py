@@ -29,6 +29,7 @@ def samples() -> dict[str, list[object]]:
         "Library": [lowtide.jit(stg.Module())],
         "Function": [library.f, library.g],
         "Error": [lowtide.Error()],
+        "Failure": [lowtide.Failure()],
         "Thrown": [lowtide.Thrown(1)],
         "Module": [module],
         "Builder": [b],

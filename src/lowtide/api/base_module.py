@@ -16,6 +16,7 @@ from lowtide.api.values import Routine, Value
 
 _B = TypeVar("_B", bound=Builder)
 _D = TypeVar("_D", bound=Draft)
+_T = TypeVar("_T", bound=Type)
 
 
 class BaseModule(Built, Generic[_B, _D]):
@@ -28,6 +29,7 @@ class BaseModule(Built, Generic[_B, _D]):
         super().__init__(name)
         self._draft = draft
         self._variables: dict[str, Type] = {}
+        self._is_exported: dict[str, bool] = {}
 
     @abstractmethod
     def _check_types(self, *used: Type | None) -> None:
@@ -42,13 +44,19 @@ class BaseModule(Built, Generic[_B, _D]):
     def _check_finished(self) -> None:
         if self._draft.open:
             raise mistake(f"'{self._draft.open[-1].name}' is still being built")
+        for name in self._draft.signatures:
+            if not self._is_exported[name] and name not in self._draft.bodies:
+                raise mistake(f"'{name}' is private, but is never defined", self._sites[name])
+
+    def _exported(self, symbols: Mapping[str, _T]) -> dict[str, _T]:
+        return {name: type_ for name, type_ in symbols.items() if self._is_exported[name]}
 
     def _declare(self, name: str, signature: Signature, export: bool = True) -> Routine:
         self._check_types(signature.result, *signature.parameters)
         known = self._draft.signatures.get(name) if isinstance(name, str) else None
         if known is None:
             self._check_name(name)
-            self._draft.signatures[name], self._sites[name] = signature, user_site()
+            self._draft.signatures[name], self._sites[name], self._is_exported[name] = signature, user_site(), export
         elif known != signature:
             raise mistake(f"'{name}' is already declared as {known}, not {signature}")
         return Routine(self._draft, name, signature, export)
@@ -72,7 +80,7 @@ class BaseModule(Built, Generic[_B, _D]):
             builder._finish(site)
         finally:
             draft.open.pop()
-        draft.bodies[name] = body
+        draft.bodies[name], self._is_exported[name] = body, body.exported
 
     def _follow(
         self, recipe: Recipe, local_names: Mapping[str, Any], name: str, convention: str, export: bool

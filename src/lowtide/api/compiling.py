@@ -33,7 +33,7 @@ class Built(ABC):
 
     @abstractmethod
     def _types(self) -> "tuple[dict[str, Signature], dict[str, Type]]":
-        """Those of its functions, and of its variables."""
+        """Those of its functions, and of its variables, unless they are private."""
 
 
 class Listing(str):
@@ -65,7 +65,22 @@ def check_path(path: object, what: str) -> str:
 def read_sources(source: object, target: Target | None) -> list[Input]:
     """A list of sources is linked into one module."""
     sources = source if isinstance(source, (list, tuple)) and source else [source]
+    if len(modules := [each for each in sources if isinstance(each, Built)]) > 1:
+        _check_agreement(modules)
     return [_read_source(each, target) for each in sources]
+
+
+def _check_agreement(modules: list[Built]) -> None:
+    """The linker goes by name alone, as C's does."""
+    from lowtide.api.mistakes import mistake
+    from lowtide.api.types import machine_form
+
+    first: dict[str, Type] = {}
+    for module in modules:
+        signatures, variables = module._types()
+        for name, type_ in (*signatures.items(), *variables.items()):
+            if machine_form(first.setdefault(name, type_)) != machine_form(type_):
+                raise mistake(f"'{name}' is {type_} here, but {first[name]} in another module", module._sites.get(name))
 
 
 def _read_source(source: object, target: Target | None) -> Input:

@@ -18,7 +18,7 @@ from lowtide.api.buffers import buffer_address, check_elements, must_be_writable
 from lowtide.api.failures import ArgumentError, RangeError
 from lowtide.api.ir_types import InferredPointer
 from lowtide.api.library import Native
-from lowtide.api.types import Compound, Float, Integer, Pointer, Signature, Span, Type
+from lowtide.api.types import Compound, Float, Integer, Pointer, Signature, Span, Type, machine_form
 
 CTYPES_FUNCTION: Final[Any] = ctypes.CFUNCTYPE(None).__base__
 _CTYPES_POINTERS: Final = (
@@ -121,11 +121,7 @@ def check_agreement(function: Native, wanted: Signature, what: str) -> None:
     given = function._signature
     if given is None or given == wanted:
         return
-    shapes = [
-        [s.convention == "tail", *(type_ and str(type_._lowered) for type_ in (s.result, *s.parameters))]
-        for s in (given, wanted)
-    ]
-    if shapes[0] != shapes[1] or given.convention == wanted.convention == "c":
+    if machine_form(given) != machine_form(wanted) or given.convention == wanted.convention == "c":
         raise ArgumentError(f"{what} must be a function {wanted}, not {given}")
 
 

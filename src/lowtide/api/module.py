@@ -83,7 +83,7 @@ class Module(BaseModule[Builder, Draft]):
         words = ["external" if external else "" if export else "internal", "thread_local" * bool(thread_local)]
         words += ["constant" if constant else "global", str(type_._lowered), "" if external else value]
         self._draft.variables[name] = f"{global_name(name)} = {' '.join(filter(None, words))}, align {type_.alignment}"
-        self._variables[name], self._sites[name] = type_, user_site()
+        self._variables[name], self._sites[name], self._is_exported[name] = type_, user_site(), export or external
         return Reference(Value(self._draft, types.pointer_to(type_, not constant), global_name(name)))
 
     def _check_types(self, *used: Type | None) -> None:
@@ -102,4 +102,4 @@ class Module(BaseModule[Builder, Draft]):
         return render(self._draft, target)
 
     def _types(self) -> tuple[dict[str, Signature], dict[str, Type]]:
-        return self._draft.signatures, self._variables
+        return self._exported(self._draft.signatures), self._exported(self._variables)

@@ -28,7 +28,11 @@ class Type:
         return self._name
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, Type) and self._key is not None and self._key == other._key)
+        if isinstance(other, Type):
+            return self is other or (self._key is not None and self._key == other._key)
+        if other is not None and self._has_field("type"):  # which would be silently false
+            raise mistake(f'`.type` gives the type itself, {self}: read its field as `x["type"]`')
+        return False
 
     def __hash__(self) -> int:
         return hash(self._name)
@@ -36,6 +40,9 @@ class Type:
     def __deepcopy__(self, _: object) -> Self:
         """So that a copy of a user's tree has the same types in it."""
         return self
+
+    def _has_field(self, name: str) -> bool:
+        return False
 
 
 def check_type(type_: object, what: str) -> Type:
@@ -127,6 +134,9 @@ class Pointer(Type):
     def __class_getitem__(cls, element: Type | Const) -> "Pointer":
         return cls(element)
 
+    def _has_field(self, name: str) -> bool:
+        return isinstance(self.element, Compound) and self.element._has_field(name)
+
 
 def pointer_to(element: Type, writable: bool) -> Pointer:
     return Pointer(element if writable else Const(element))
@@ -144,6 +154,9 @@ class Compound(Type):
     def __init__(self, name: str, key: object = None) -> None:
         super().__init__(name, ir.VOID, 0, 1, key)
         self._fields: dict[str, Field] = {}
+
+    def _has_field(self, name: str) -> bool:
+        return name in self._fields
 
     def _lay_out(self, fields: Mapping[str, Type]) -> None:
         types = [check_plain(type_, f"the field '{name}'") for name, type_ in fields.items()]
@@ -275,3 +288,10 @@ f32: Final = Float(ir.F32)
 f64: Final = Float(ir.F64)
 ptr: Final = Pointer(None)
 STRING: Final = Pointer(Const(u8))
+
+
+def machine_form(type_: Type) -> list[object]:
+    """What is left of a type in IR, which has no signs and no types of pointer."""
+    if isinstance(type_, Signature):
+        return [type_.convention == "tail", *(x and str(x._lowered) for x in (type_.result, *type_.parameters))]
+    return [str(type_._lowered)]

@@ -74,6 +74,9 @@ class Value(Operators["Value"]):
             raise mistake(f"`~` cannot take {self.type}")
         return self ^ Value(self._draft, self.type, "true" if self.type is boolean else "-1")
 
+    def __pow__(self, other: object) -> NoReturn:
+        raise mistake("there is no `**`: multiply, or declare C's `pow`")
+
     def __abs__(self) -> "Value":
         if isinstance(self.type, Float):
             return call_intrinsic(self._draft, "fabs", self.type, self._read())

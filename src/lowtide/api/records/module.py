@@ -111,7 +111,7 @@ class Module(BaseModule[Builder, CmmDraft]):
         self._draft.variables[name] = f'section "data" {{ {privacy}{label(name)}: {datum}; }}'
         if is_root:
             return _Root(self._draft, type_, label(name))
-        self._variables[name] = type_
+        self._variables[name], self._is_exported[name] = type_, export
         return Reference(Value(self._draft, Pointer(type_), global_name(name)))
 
     def text(self) -> Listing:
@@ -131,7 +131,7 @@ class Module(BaseModule[Builder, CmmDraft]):
             for name, each in self._draft.signatures.items()
             if each.convention == "c"
         }
-        return foreign, self._variables
+        return foreign, self._exported(self._variables)
 
     def _write(self, privacy: str = "private ") -> str:
         """`privacy` is that of the records' info tables."""

@@ -152,6 +152,9 @@ class Record(Collected):
     def fields(self) -> dict[str, Type]:
         return {name: field.type for name, field in self._fields.items()}
 
+    def _has_field(self, name: str) -> bool:
+        return name in self._fields
+
     def _field(self, name: object) -> Field:
         if not isinstance(name, str) or name not in self._fields:
             raise mistake(f"{self} has no field {name!r}" + f", only {', '.join(self._fields)}" * bool(self._fields))
