@@ -75,12 +75,14 @@ def _check_agreement(modules: list[Built]) -> None:
     from lowtide.api.mistakes import mistake
     from lowtide.api.types import machine_form
 
-    first: dict[str, Type] = {}
+    seen: dict[str, tuple[Type, object]] = {}
     for module in modules:
         signatures, variables = module._types()
         for name, type_ in (*signatures.items(), *variables.items()):
-            if machine_form(first.setdefault(name, type_)) != machine_form(type_):
-                raise mistake(f"'{name}' is {type_} here, but {first[name]} in another module", module._sites.get(name))
+            form = machine_form(signatures[name]) if name in signatures else str(type_._lowered)
+            first, its_form = seen.setdefault(name, (type_, form))
+            if form != its_form:
+                raise mistake(f"'{name}' is {type_} here, but {first} in another module", module._sites.get(name))
 
 
 def _read_source(source: object, target: Target | None) -> Input:

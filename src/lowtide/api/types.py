@@ -290,8 +290,6 @@ ptr: Final = Pointer(None)
 STRING: Final = Pointer(Const(u8))
 
 
-def machine_form(type_: Type) -> list[object]:
-    """What is left of a type in IR, which has no signs and no types of pointer."""
-    if isinstance(type_, Signature):
-        return [type_.convention == "tail", *(x and str(x._lowered) for x in (type_.result, *type_.parameters))]
-    return [str(type_._lowered)]
+def machine_form(signature: Signature) -> list[object]:
+    """What is left of it in IR, which has no signs and no types of pointer."""
+    return [signature.convention == "tail", *(x and str(x._lowered) for x in (signature.result, *signature.parameters))]
