@@ -11,6 +11,7 @@ import pytest
 
 import lowtide
 from lowtide import driver
+from lowtide.codegen.pipeline import CodeGenerator
 from lowtide.driver import Options, compile_inputs
 from lowtide.errors import InputError
 from lowtide.inputs import Input
@@ -92,6 +93,21 @@ def test_the_output_is_the_same_for_any_hash_seed_and_any_number_of_jobs(tmp_pat
         command = [sys.executable, "-m", "lowtide", "compile", source, f"-j{jobs}", "-o", tmp_path / f"{jobs}.o"]
         run_tool(*command, env=os.environ | {"PYTHONHASHSEED": str(seed)})
     assert len({path.read_bytes() for path in tmp_path.glob("*.o")}) == 1
+
+
+def test_the_workers_generate_all_the_code(monkeypatch: pytest.MonkeyPatch, interpreted: None) -> None:
+    here, generate = [], CodeGenerator.generate
+    monkeypatch.setattr(CodeGenerator, "generate", lambda *arguments: here.append(None) or generate(*arguments))
+    compiled(from_clang("exceptions.cpp", NAMES[0]), jobs=3)
+    assert not here, "this process compiles again whatever a worker fails on"
+    compiled(CHAIN)
+    assert here
+
+
+def test_a_fault_in_a_worker_is_reported_as_itself(monkeypatch: pytest.MonkeyPatch, interpreted: None) -> None:
+    monkeypatch.setattr(CodeGenerator, "generate", lambda *_: {}["planted"])
+    with pytest.raises(KeyError, match="planted"):
+        compiled(CHAIN, jobs=2)
 
 
 def test_code_is_generated_while_the_optimiser_runs(monkeypatch: pytest.MonkeyPatch, forks: list[None]) -> None:

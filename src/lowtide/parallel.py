@@ -14,12 +14,11 @@ from typing import Final
 
 from lowtide.analysis.call_graph import mentions
 from lowtide.codegen.pipeline import Fragment
-from lowtide.errors import Error
 from lowtide.ir.module import Alias, Function, Module, Symbol, Variable
 from lowtide.ir.monitor import Progress
 from lowtide.workers import Workers
 
-BATCHES_FOR_EACH_JOB: Final = 8  # more would even the load out better, but after each fork both sides copy pages
+BATCHES: Final = 16  # more would even the load out better, but after each fork both sides copy pages
 
 
 class Farm:
@@ -30,7 +29,7 @@ class Farm:
         self._jobs = jobs
         self._workers = Workers(self._work)
         self._compile = compile_function
-        self._batch_size = sum(map(_size, module.functions())) // (BATCHES_FOR_EACH_JOB * jobs)
+        self._batch_size = sum(map(_size, module.functions())) // BATCHES
         self._settling = _Settling(module)
         self._queue: list[tuple[Function, int]] = []
         self._queued_size = 0
@@ -75,9 +74,10 @@ class Farm:
         goal = self._queued_size - size
         while self._queue and self._queued_size >= goal:
             function, its_size = self._queue.pop()
-            batch.append(function.name)
-            self._sent[function.name] = function
             self._queued_size -= its_size
+            if function.body.blocks:  # or else it has been freed, as only dead data names it
+                batch.append(function.name)
+                self._sent[function.name] = function
         with suppress(OSError):  # if the system has no process to spare, the work is left to this one
             self._workers.send(batch)
 
@@ -87,7 +87,7 @@ class Farm:
         for name in batch:
             try:
                 fragments[name] = self._compile(functions[name])
-            except Error:  # the parent meets it again, in its proper turn, if the function is needed at all
+            except Exception:  # the parent meets it again, in its proper turn, if the function is needed at all
                 continue
         return fragments
 
