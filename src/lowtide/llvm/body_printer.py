@@ -219,16 +219,17 @@ class BodyPrinter:
     # Memory.
 
     def access(self, node: Node) -> str:
+        """The graph treats every atomic access as volatile, and does not record which were so."""
         ordering = node.aux if node.op in (ops.ORDERED_LOAD, ops.ORDERED_STORE) else ""
-        kind, ordering = (ordering, "") if ordering in ("", "volatile") else ("atomic", ordering)
+        kind, ordering = (ordering, "") if ordering in ("", "volatile") else ("atomic volatile", ordering)
         verb, what = ("store", self._typed(node.inputs[1])) if node.type is VOID else ("load", repr(node.type))
         return f"{words(verb, kind, what)}, {words(self._typed(node.inputs[0]), ordering)}, align {node.value}"
 
     def atomic_update(self, node: Node) -> str:
-        return f"atomicrmw {node.aux} {self._typed(*node.inputs)} seq_cst, align {node.value}"
+        return f"atomicrmw volatile {node.aux} {self._typed(*node.inputs)} seq_cst, align {node.value}"
 
     def compare_exchange(self, node: Node) -> str:
-        pair = self._temporary(f"cmpxchg {self._typed(*node.inputs)} seq_cst seq_cst, align {node.value}")
+        pair = self._temporary(f"cmpxchg volatile {self._typed(*node.inputs)} seq_cst seq_cst, align {node.value}")
         return f"extractvalue {{ {node.type}, i1 }} {pair}, 0"
 
     def fence(self, node: Node) -> str:

@@ -101,8 +101,14 @@ def _mask_pointer(b: Builder, pointer: Node, mask: Node) -> Node:
 
 
 def _load_relative(b: Builder, table: Node, offset: Node) -> Node:
+    """The sum is of integers, since the result points outside the table."""
     distance = b.load(I32, b.offset(table, b.resize(offset, I64, signed=True)), 4)
-    return b.offset(table, b.resize(distance, I64, signed=True))
+    return b.from_bits(b.add(b.to_bits(table), b.resize(distance, I64, signed=True)), PTR)
+
+
+def _side_effect(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
+    b.pinned(ops.BARRIER, VOID, [])
+    return []
 
 
 def _clear_cache(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
@@ -123,7 +129,7 @@ def _saturating(op: int, is_signed: bool) -> Intrinsic:
     return lanewise("I I -> I", lambda b, x, y: idioms.saturating(b, op, is_signed, x, y))
 
 
-_IGNORED: Final = """assume prefetch donothing sideeffect va_end invariant.end
+_IGNORED: Final = """assume prefetch donothing va_end invariant.end
     var.annotation noalias.scope.decl dbg.declare dbg.value dbg.label dbg.assign dbg.addr fake.use""".split()
 _IDENTITIES: Final = """ssa.copy arithmetic.fence threadlocal.address launder.invariant.group strip.invariant.group
     preserve.static.offset""".split()
@@ -136,6 +142,7 @@ _PORTABLE: Final[dict[str, Intrinsic]] = {
         ["allow.runtime.check", "allow.ubsan.check", "public.type.test"],
         Intrinsic("-> i1 | _ -> i1", lambda b, arguments, _: [b.const(I1, 1)]),
     ),
+    "sideeffect": Intrinsic("*", _side_effect),
     "lifetime.start": _lifetime(starts=True),
     "lifetime.end": _lifetime(starts=False),
     "invariant.start": Intrinsic("n ptr -> ptr | ptr -> ptr", _nothing),

@@ -16,7 +16,7 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import alignment_at, store_size
 from lowtide.ir.module import Function
-from lowtide.ir.types import I8, Type, integer
+from lowtide.ir.types import I8, PACKED, Type, integer
 from lowtide.opt.context import Context
 from lowtide.opt.simplify import simplify
 from lowtide.opt.ssa import Renamer, Variable
@@ -218,6 +218,8 @@ def _rename(builder: Builder, homes: dict[Node, tuple[Variable, int]]) -> None:
     graph = builder.graph
     dominators = dominators_of(graph)
     renamer = Renamer(graph, dominators)
+    # Poison in memory stays in its own bytes, but among the bits of one value it would spread to the other fields.
+    shared = {variable for node, (variable, _) in homes.items() if _stores_a_field(node, variable.type)}
     for block in dominators.order:
         for node in block.body:
             home = homes.get(node)
@@ -228,9 +230,19 @@ def _rename(builder: Builder, homes: dict[Node, tuple[Variable, int]]) -> None:
                 graph.replace(node, builder.extract(renamer.read(variable, block), offset, node.type))
                 continue
             value = node.inputs[1]
+            if variable in shared and not ops.TRAITS[value.op] & ops.CONSTANT:
+                value = builder.unary(ops.FREEZE, value)
             if value.type.bits == variable.type.bits:
                 variable.at_end[block] = builder.extract(value, 0, variable.type)
             else:
                 variable.at_end[block] = builder.insert(renamer.read(variable, block), offset, value)
             graph.remove(node)
     renamer.finish()
+
+
+def _stores_a_field(access: Node, whole: Type) -> bool:
+    """A lane is none, since each has its own poison."""
+    if access.op != ops.STORE:
+        return False
+    stored = access.inputs[1].type
+    return stored.bits != whole.bits and PACKED.get(stored) is not whole

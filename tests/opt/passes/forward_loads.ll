@@ -148,3 +148,19 @@ define i32 @equal_calls() {
   %result = add i32 %sum, %third
   ret i32 %result
 }
+
+@relative = internal global i32 1
+@distances = internal constant [1 x i32] [
+  i32 trunc (i64 sub (i64 ptrtoint (ptr @relative to i64), i64 ptrtoint (ptr @distances to i64)) to i32)]
+
+declare ptr @llvm.load.relative.i32(ptr, i32)
+
+; run: (i32 0) == 6
+define i32 @a_relative_address_leaves_its_table(i32 %offset) noinline {
+  %p = call ptr @llvm.load.relative.i32(ptr @distances, i32 %offset)
+  %before = load i32, ptr %p
+  store i32 5, ptr @relative
+  %after = load i32, ptr %p
+  %result = add i32 %before, %after
+  ret i32 %result
+}

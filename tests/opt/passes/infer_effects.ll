@@ -154,3 +154,22 @@ define i32 @may_wait_for_ever(i32 %n) {
   call void @promises_progress(i32 %n)
   ret i32 %n
 }
+
+declare void @llvm.sideeffect()
+
+define void @said_to_have_an_effect(i32 %n) mustprogress noinline {
+entry:
+  br label %loop
+loop:
+  call void @llvm.sideeffect()
+  %is_done = icmp eq i32 %n, 0
+  br i1 %is_done, label %done, label %loop
+done:
+  ret void
+}
+
+; has: call void @said_to_have_an_effect
+define void @waits_for_the_effect(i32 %n) {
+  call void @said_to_have_an_effect(i32 %n)
+  ret void
+}

@@ -105,3 +105,36 @@ define i32 @choice_of_addresses(i32 %x) {
   %result = load i32, ptr %chosen
   ret i32 %result
 }
+
+; lacks: alloca
+; run: (i64 0, i32 -1, i1 true) == 0
+define i32 @poison_stays_in_its_field(i64 %whole, i32 %x, i1 %changes) noinline {
+  %pair = alloca i64
+  %second = getelementptr i8, ptr %pair, i64 4
+  store i64 %whole, ptr %pair
+  br i1 %changes, label %change, label %done
+change:
+  %poison = add nuw i32 %x, 1
+  store i32 %poison, ptr %pair
+  br label %done
+done:
+  %result = load i32, ptr %second
+  ret i32 %result
+}
+
+; lacks: alloca
+; run: (i32 -1, i32 6, i1 true) == 6
+define i32 @a_field_replaces_poison(i32 %x, i32 %field, i1 %changes) noinline {
+  %pair = alloca i64
+  %second = getelementptr i8, ptr %pair, i64 4
+  %poison = add nuw i32 %x, 1
+  %whole = zext i32 %poison to i64
+  store i64 %whole, ptr %pair
+  br i1 %changes, label %change, label %done
+change:
+  store i32 %field, ptr %second
+  br label %done
+done:
+  %result = load i32, ptr %second
+  ret i32 %result
+}
