@@ -16,15 +16,16 @@ OWN_COPY = """  %given = alloca [48 x i8], align 8
 def output_from_llvm(toolchain, text):
     """LLVM cannot guarantee every tail call on every target, and these programs do not recurse deeply.
 
-    On SPARC V9 it ignores `byval`, so there the callee makes the copy. On AArch64 its GlobalISel crashes on a few.
+    On SPARC V9 it ignores `byval`, so there the callee makes the copy. On AArch64 its GlobalISel crashes on a few and
+    its FastISel miscompiles others, which leaves SelectionDAG.
     """
     text = text.replace("musttail", "").replace("tailcc", "")
     if toolchain.target == "sparc64":
         text = re.sub(r"(?m)^(define .*byval.*?)%given(.*\n)", rf"\1%original\2{OWN_COPY}", text)
         text = text.replace("byval([48 x i8])", "")
     source, compiled = toolchain.file(".ll", text), toolchain.file(".o")
-    flags = [f"--target={toolchain.triple}", "-w", "-fPIE", "-fintegrated-as", "-O0", "-fno-global-isel", "-c"]
-    run_tool("clang-19", *flags, source, "-o", compiled)
+    flags = [f"--target={toolchain.triple}", "-w", "-fPIE", "-fintegrated-as", "-O0", "-c"]
+    run_tool("clang-19", *flags, "-fno-global-isel", "-mllvm", "-fast-isel=false", source, "-o", compiled)
     return toolchain.run(toolchain.link(compiled, cxx=True))
 
 
