@@ -2,9 +2,7 @@
 
 import signal
 
-from lowtide.driver import Options, compile_inputs
-from lowtide.inputs import Input
-from lowtide.targets import find_target
+import lowtide
 from tests.runtime.building import Program
 from tests.toolchain import Toolchain
 
@@ -98,8 +96,7 @@ def test_the_result_of_a_pure_call_is_not_kept_across_a_return_point(host: Toolc
             return (n + 1);
         }}
     """
-    source = Input("pure.cmm", HEADER + text)
-    assembly = compile_inputs([source], Options(target=find_target(host.target), emit="asm"))[0].decode()
+    assembly = lowtide.compile(host.file(".cmm", HEADER + text), target=host.target, emit="asm").decode()
     assert assembly.partition("\nenter:")[2].partition(".size")[0].count("scramble") == 2
 
 
