@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from lowtide.support.version import is_compiled
 from lowtide.targets import NAMES
-from lowtide.version import is_compiled
 
 pytest.register_assert_rewrite("tests.toolchain")
 

@@ -1,8 +1,8 @@
 """Read LLVM IR into a graph, for the tests that look inside the compiler."""
 
+from lowtide.frontends.llvm.reader import Reader
 from lowtide.ir.graph import Graph
 from lowtide.ir.module import Module
-from lowtide.llvm.reader import Reader
 from lowtide.targets import find_target
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import lowtide
-from lowtide.version import is_compiled
+from lowtide.support.version import is_compiled
 from setup import HOT_PACKAGES
 from tests.toolchain import ROOT, run_tool
 
@@ -30,7 +30,7 @@ def test_no_lambda_has_parameters_that_mypyc_loses() -> None:
 
 
 def test_no_interpreted_class_inherits_from_a_compiled_one() -> None:
-    hot = tuple(f"lowtide.{package}." for package in HOT_PACKAGES)
+    hot = tuple(f"lowtide.{package}.".replace("/", ".") for package in HOT_PACKAGES)
     names = [module.name for module in pkgutil.walk_packages(lowtide.__path__, "lowtide.")]
     modules = [importlib.import_module(name) for name in names if not name.startswith((*hot, "lowtide.__main__"))]
     classes = [each for module in modules for each in vars(module).values() if isinstance(each, type)]

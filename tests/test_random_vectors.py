@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.llvm.oracle import llc
+from tests.frontends.llvm.oracle import llc
 from tests.random_vectors import program
 from tests.toolchain import HOST, Toolchain, seeds
 

@@ -9,7 +9,14 @@ from tests.toolchain import ROOT, run_tool
 
 SLOW = {"dataclasses", "inspect", "pathlib", "pickle", "platform", "subprocess", "tempfile", "threading", "weakref"}
 FOR_CALLS = {"mmap", "numbers"}
-UNNEEDED = {f"lowtide.{name}" for name in "api.types cmm llvm.printer parallel stg targets.sparcv9".split()}
+UNNEEDED = {
+    "lowtide.builder.types",
+    "lowtide.driver.parallel",
+    "lowtide.frontends.cmm",
+    "lowtide.frontends.llvm.printer",
+    "lowtide.frontends.stg",
+    "lowtide.targets.sparcv9",
+}
 HELLO = str(ROOT / "examples/hello.ll")
 
 
@@ -25,9 +32,9 @@ def imported_by(action: str, folder: Path) -> set[str]:
 )
 def test_what_is_imported(action: str, tmp_path: Path) -> None:
     imported = imported_by(action, tmp_path)
-    assert "lowtide.driver" in imported and not imported & (SLOW | FOR_CALLS | UNNEEDED)
+    assert "lowtide.driver.compilation" in imported and not imported & (SLOW | FOR_CALLS | UNNEEDED)
 
 
 def test_a_first_call_imports_nothing_slow(tmp_path: Path) -> None:
     imported = imported_by(f"import lowtide; lowtide.jit({HELLO!r}).main()", tmp_path)
-    assert "lowtide.api.bridges" in imported and not imported & SLOW
+    assert "lowtide.jit.bridges" in imported and not imported & SLOW

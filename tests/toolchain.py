@@ -8,10 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from lowtide.analysis.verifier import verify
-from lowtide.driver import Options, compile_inputs
-from lowtide.inputs import Input
+from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.ir.module import Function
 from lowtide.ir.monitor import Monitor
+from lowtide.support.inputs import Input
 from lowtide.targets import find_target
 
 HOST = platform.machine()

@@ -3,20 +3,18 @@
 Every command imports this package, so each part of the API is imported only when it is first used.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
-from lowtide.errors import Error
-from lowtide.exports import export_lazily
-from lowtide.version import VERSION as __version__
+from lowtide.support.errors import Error
+from lowtide.support.exports import export_lazily
+from lowtide.support.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from lowtide.api.builder import Block, Builder
-    from lowtide.api.compiling import compile
-    from lowtide.api.failures import Failure, Thrown
-    from lowtide.api.jit import jit
-    from lowtide.api.library import Function, Library
-    from lowtide.api.module import Module
-    from lowtide.api.types import (
+    from lowtide.builder.builder import Block, Builder
+    from lowtide.builder.compiling import compile
+    from lowtide.builder.module import Module
+    from lowtide.builder.types import (
         Array,
         Const,
         Pointer,
@@ -38,7 +36,10 @@ if TYPE_CHECKING:
         u64,
         u128,
     )
-    from lowtide.api.values import Value, Variable
+    from lowtide.builder.values import Value, Variable
+    from lowtide.jit.failures import Failure, Thrown
+    from lowtide.jit.library import Function, Library
+    from lowtide.jit.loading import jit
 
 __all__ = [
     "jit", "compile", "Library", "Function", "Error", "Failure", "Thrown", "__version__",
@@ -47,17 +48,21 @@ __all__ = [
     "boolean", "i8", "i16", "i32", "i64", "i128", "u8", "u16", "u32", "u64", "u128", "f32", "f64", "ptr",
 ]  # fmt: skip
 
+# `jit` names both a function and a package. Python binds a package's name only when it first imports it.
+import_module("lowtide.jit")
+del globals()["jit"]
+
 export_lazily(
     globals(),
     {
-        "jit": "jit",
-        "library": "Library Function",
-        "compiling": "compile",
-        "failures": "Failure Thrown",
-        "module": "Module",
-        "builder": "Builder Block",
-        "values": "Value Variable",
-        "types": "Type Array Const Pointer Signature Struct boolean "
+        "jit.loading": "jit",
+        "jit.library": "Library Function",
+        "builder.compiling": "compile",
+        "jit.failures": "Failure Thrown",
+        "builder.module": "Module",
+        "builder.builder": "Builder Block",
+        "builder.values": "Value Variable",
+        "builder.types": "Type Array Const Pointer Signature Struct boolean "
         "i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 ptr",
     },
 )

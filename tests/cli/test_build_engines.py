@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from lowtide.version import PRODUCER
+from lowtide.support.version import PRODUCER
 from tests.toolchain import ROOT, run_tool
 
 SOURCES = {

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from lowtide.cli.cc import main_c, main_cxx
-from lowtide.version import PRODUCER
+from lowtide.support.version import PRODUCER
 from tests.toolchain import Toolchain, run_tool
 
 MAIN = '#include <stdio.h>\n#include "answer.h"\nint main(void) { printf("%d\\n", answer() + EXTRA); }\n'

@@ -10,16 +10,16 @@ import pytest
 
 from lowtide.cli.ghc import main
 from lowtide.cli.ghc_assembler import assemble
-from lowtide.driver import Options, compile_inputs
-from lowtide.errors import Error, InputError
-from lowtide.inputs import Input
-from lowtide.stg.primops import PRIMOPS
-from lowtide.version import PRODUCER
+from lowtide.driver.compilation import Options, compile_inputs
+from lowtide.frontends.stg.primops import PRIMOPS
+from lowtide.support.errors import Error, InputError
+from lowtide.support.inputs import Input
+from lowtide.support.version import PRODUCER
 from tests.toolchain import HOST, ROOT, run_tool
 
 pytestmark = pytest.mark.skipif(HOST != "x86_64", reason="GHC's runtime is supported on x86-64")
 
-HASKELL = ROOT / "tests/stg/haskell"
+HASKELL = ROOT / "tests/frontends/stg/haskell"
 BITS = """
 import Data.Array.Unboxed
 import Data.Bits

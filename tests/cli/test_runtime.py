@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from lowtide.api import runtime
-from lowtide.api.host import host
 from lowtide.cli.main import main
-from lowtide.driver import Options
-from lowtide.inputs import Input
+from lowtide.driver.compilation import Options
+from lowtide.jit import runtime
+from lowtide.jit.host import host
+from lowtide.support.inputs import Input
 from tests.toolchain import PATIENCE, Toolchain
 
 FILES = {

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from lowtide.errors import InputError
+from lowtide.support.errors import InputError
 from tests.toolchain import Toolchain, run_tool
 
 

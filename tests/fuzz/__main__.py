@@ -80,7 +80,7 @@ class Search:
 
 def parse_the_prelude_once() -> None:
     """Or that would be most of the work for each STG program."""
-    from lowtide.stg import reader
+    from lowtide.frontends.stg import reader
 
     parse, saved = reader.parse, {}
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lowtide.analysis.verifier import verify
-from lowtide.driver import Options, compile_inputs
-from lowtide.errors import InputError
-from lowtide.inputs import Input
+from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.ir.monitor import Monitor
+from lowtide.support.errors import InputError
+from lowtide.support.inputs import Input
 from tests.toolchain import ROOT
 
 LONGEST = 3000  # bytes
@@ -78,7 +78,7 @@ def examples(language: str) -> list[bytes]:
         for path in sorted((ROOT / folder).rglob(f"*{suffix}")):
             text = re.sub(r"(?m)^\s*(; |-- |// ).*\n", "", path.read_text())
             texts += [text, *text.split("\n\n")]
-    for path in sorted((ROOT / "tests" / language).glob("*.py")):
+    for path in sorted((ROOT / "tests/frontends" / language).glob("*.py")):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Constant) and isinstance(node.value, str) and re.search(sign, node.value):
                 texts.append(re.sub(r"\^(?! )", "", node.value))  # the tests mark the place of a mistake so

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import pytest
 
-from lowtide.errors import InputError
+from lowtide.support.errors import InputError
 from tests.fuzz import readers
 from tests.fuzz.damage import damage
 from tests.toolchain import seeds
@@ -26,7 +26,7 @@ def spin(*_: object) -> None:
 
 @pytest.mark.parametrize(("planted", "kind"), [(crash, "IndexError"), (refuse, "no-place"), (spin, "Hang")])
 def test_a_planted_fault_is_seen(planted: Callable[..., None], kind: str, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr("lowtide.stg.reader.parse", planted)
+    monkeypatch.setattr("lowtide.frontends.stg.reader.parse", planted)
     fault = readers.fault_in("stg", b"main = Nil;", patience=0.2 if planted is spin else 10)
     assert fault is not None and fault.kind.startswith(f"{kind}-") and planted.__name__ in fault.report
 

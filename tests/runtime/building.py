@@ -6,9 +6,9 @@ from pathlib import Path
 
 from lowtide.analysis.verifier import verify
 from lowtide.cli.runtime import Start
-from lowtide.driver import Options, compile_inputs
-from lowtide.inputs import Input
+from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.ir.monitor import Monitor
+from lowtide.support.inputs import Input
 from lowtide.targets import choose_target
 from tests.toolchain import HOST, PATIENCE, Toolchain
 

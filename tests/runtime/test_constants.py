@@ -2,17 +2,17 @@
 
 import re
 
-from lowtide.api.runtime import SOURCES, Flags, Status, runtime_symbols
-from lowtide.cmm import registers
-from lowtide.cmm.expressions import TAG_MASK, WORD_SIZE, split_offset
-from lowtide.cmm.info_tables import LARGEST_SMALL_BITMAP, SIZE_BITS, Kind
-from lowtide.cmm.reader import read_module
-from lowtide.stg import layout
-from lowtide.stg.application import PATTERNS
-from lowtide.stg.arrays import CARD_BITS
-from lowtide.stg.closures import LAST_SELECTED_FIELD, LONGEST_APPLICATION
-from lowtide.stg.primops import PRIMOPS
-from lowtide.stg.static_references import REACHES_NO_CAF
+from lowtide.frontends.cmm import registers
+from lowtide.frontends.cmm.expressions import TAG_MASK, WORD_SIZE, split_offset
+from lowtide.frontends.cmm.info_tables import LARGEST_SMALL_BITMAP, SIZE_BITS, Kind
+from lowtide.frontends.cmm.reader import read_module
+from lowtide.frontends.stg import layout
+from lowtide.frontends.stg.application import PATTERNS
+from lowtide.frontends.stg.arrays import CARD_BITS
+from lowtide.frontends.stg.closures import LAST_SELECTED_FIELD, LONGEST_APPLICATION
+from lowtide.frontends.stg.primops import PRIMOPS
+from lowtide.frontends.stg.static_references import REACHES_NO_CAF
+from lowtide.jit.runtime import SOURCES, Flags, Status, runtime_symbols
 
 NUMBERS = {
     "WDS(1)": WORD_SIZE,

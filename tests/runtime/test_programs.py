@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from lowtide.api.runtime import SOURCES
+from lowtide.jit.runtime import SOURCES
 from tests.runtime.building import Program
 from tests.toolchain import Toolchain
 

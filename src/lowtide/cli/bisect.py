@@ -15,14 +15,14 @@ from lowtide.analysis.verifier import verify
 from lowtide.cli.flags import SUFFIXES
 from lowtide.cli.linking import scratch_folder
 from lowtide.cli.system import ending, running
-from lowtide.driver import Options, compile_inputs
-from lowtide.errors import InputError, InternalError, UsageError
-from lowtide.files import write_file
-from lowtide.inputs import Input, read_file
+from lowtide.driver.compilation import Options, compile_inputs
+from lowtide.frontends.llvm.printer import print_function
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
-from lowtide.llvm.printer import print_function
 from lowtide.opt.pipeline import PASSES
+from lowtide.support.errors import InputError, InternalError, UsageError
+from lowtide.support.files import write_file
+from lowtide.support.inputs import Input, read_file
 
 UNLIMITED: Final = 1 << 60  # still a limit, so that the rewrites are counted in one order
 

@@ -16,13 +16,13 @@ from lowtide.cli.cc_arguments import Invocation, Kind, Source, Stage, parse
 from lowtide.cli.linking import Object, link, scratch_folder
 from lowtide.cli.progress import ProgressLine
 from lowtide.codegen.target import BASELINE
-from lowtide.driver import Options, compile_inputs
-from lowtide.errors import Error, InputError, UsageError
-from lowtide.files import check_output
-from lowtide.inputs import Input
+from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.ir.monitor import Monitor
+from lowtide.support.errors import Error, InputError, UsageError
+from lowtide.support.files import check_output
+from lowtide.support.inputs import Input
+from lowtide.support.version import VERSION
 from lowtide.targets import NAMES, choose_target
-from lowtide.version import VERSION
 
 _CLANGS: Final = ["clang", *(f"clang-{version}" for version in range(22, 13, -1))]
 _SUFFIXES: Final = {"obj": ".o", "asm": ".s", "llvm": ".ll"}

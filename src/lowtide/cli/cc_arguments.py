@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from typing import Final, Literal
 
-from lowtide.errors import InputError, UsageError
-from lowtide.inputs import read_file
+from lowtide.support.errors import InputError, UsageError
+from lowtide.support.inputs import read_file
 
 DEEPEST_RESPONSE_FILE: Final = 20
 

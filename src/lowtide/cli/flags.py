@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import Final, NamedTuple
 
 from lowtide.codegen.target import BASELINE, NATIVE, Target
-from lowtide.errors import InputError
 from lowtide.opt.pipeline import OPTIONAL_PASSES, PASSES
+from lowtide.support.errors import InputError
+from lowtide.support.version import PRODUCER, build_name
 from lowtide.targets import NAMES, choose_target
-from lowtide.version import PRODUCER, build_name
 
 PRINTABLE: Final = ["read", *dict.fromkeys(pass_.name for pass_ in PASSES)]
 SUFFIXES: Final = {"obj": ".o", "asm": ".s", "llvm": ".opt.ll", "cmm": ".opt.cmm", "stg": ".opt.stg"}

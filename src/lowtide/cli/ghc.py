@@ -19,15 +19,15 @@ from typing import Final
 
 from lowtide.cli import system
 from lowtide.cli.signals import tidying_up
-from lowtide.driver import Options, compile_inputs
-from lowtide.errors import Error
+from lowtide.driver.compilation import Options, compile_inputs
+from lowtide.support.errors import Error
+from lowtide.support.user_cache import cache_folder, compiler_stamp
+from lowtide.support.version import VERSION
 from lowtide.targets import choose_target
-from lowtide.user_cache import cache_folder, compiler_stamp
-from lowtide.version import VERSION
 
 GHC_VERSION: Final = "9.0.2"
 
-_PLUGIN: Final = Path(__file__).parents[1] / "stg" / "LowtidePlugin.hs"
+_PLUGIN: Final = Path(__file__).parents[1] / "frontends" / "stg" / "LowtidePlugin.hs"
 _PACKAGE: Final = "lowtide-plugin"
 _REFUSED: Final = "-fllvm -prof -fhpc -ticky -fno-omit-yields -S -C -keep-s-file -keep-s-files -e --interactive".split()
 _PASSING_ON: Final = "-optP -optF -optL -optc -optcxx -opta -optl -optlm".split()  # the next word is another tool's

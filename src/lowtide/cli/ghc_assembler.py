@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 from lowtide.cli import system
-from lowtide.driver import Options, compile_inputs
-from lowtide.errors import Error
+from lowtide.driver.compilation import Options, compile_inputs
+from lowtide.support.errors import Error
 from lowtide.targets import choose_target
 
 

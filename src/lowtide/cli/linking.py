@@ -9,7 +9,7 @@ from typing import Final, NamedTuple
 
 from lowtide.cli.signals import tidying_up
 from lowtide.cli.system import run_tool
-from lowtide.files import replacing, write_file
+from lowtide.support.files import replacing, write_file
 
 # With these the linker writes the output's path into another file, so it must be given the real one.
 _NAMES_THE_OUTPUT: Final = re.compile(r"(?:^|,)--?dependency-file\b")

@@ -11,11 +11,11 @@ from lowtide.cli import system
 from lowtide.cli.flags import SUFFIXES, parse
 from lowtide.cli.reporting import reporting, wants_reports
 from lowtide.codegen.target import BASELINE, NATIVE, Target
-from lowtide.driver import Options, compile_inputs
-from lowtide.errors import InputError, UsageError
-from lowtide.files import check_output
-from lowtide.inputs import Input
+from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.ir.module import Module
+from lowtide.support.errors import InputError, UsageError
+from lowtide.support.files import check_output
+from lowtide.support.inputs import Input
 
 _SHARED_LIBRARY: Final = r"\.so(?:\.\d+)*$"
 _FOR_THE_LINKER: Final = rf"\.[oa]$|{_SHARED_LIBRARY}"
@@ -35,10 +35,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(flags: Namespace) -> None:
-    from lowtide.api.host import check_target, host
     from lowtide.cli import run
     from lowtide.cli.runtime import Start
-    from lowtide.loader.process import UndefinedSymbols
+    from lowtide.jit.host import check_target, host
+    from lowtide.jit.loader.process import UndefinedSymbols
 
     if flags.target is not None:
         check_target(flags.target.triple)
@@ -49,7 +49,7 @@ def _run(flags: Namespace) -> None:
     try:
         image = run.load(data, target, libraries + flags.libraries, flags.folders, start)
     except UndefinedSymbols as error:
-        from lowtide.api.undefined import located
+        from lowtide.jit.undefined import located
 
         raise located(error, inputs) from None
     if flags.perf_map:

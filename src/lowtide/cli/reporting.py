@@ -25,7 +25,7 @@ def reporting(flags: Namespace) -> Iterator[Monitor]:
 
             verify(function.body)
         if stage in printed:
-            from lowtide.llvm.printer import print_function
+            from lowtide.frontends.llvm.printer import print_function
 
             _say(f"; {function} after {stage}\n{print_function(function)}")
 

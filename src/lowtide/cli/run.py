@@ -7,15 +7,15 @@ import signal
 from collections.abc import Sequence
 from ctypes import c_int, c_size_t, c_void_p
 
-from lowtide.api.host import loading
 from lowtide.cli.runtime import Start
 from lowtide.codegen.target import Target
-from lowtide.errors import InputError
 from lowtide.ir.module import Function, Module
 from lowtide.ir.types import VOID
-from lowtide.loader.image import Image
-from lowtide.loader.prepare import prepare
-from lowtide.loader.process import Resolver, c_function, open_library
+from lowtide.jit.host import loading
+from lowtide.jit.loader.image import Image
+from lowtide.jit.loader.prepare import prepare
+from lowtide.jit.loader.process import Resolver, c_function, open_library
+from lowtide.support.errors import InputError
 
 
 def prepare_program(module: Module, start: Start) -> None:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Final
 
 from lowtide.codegen.target import Target
-from lowtide.driver import Options, compile_inputs
-from lowtide.errors import UsageError
-from lowtide.inputs import Input
+from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.ir.attributes import STG
 from lowtide.ir.module import Function, Module
+from lowtide.support.errors import UsageError
+from lowtide.support.inputs import Input
 
 _RENAMED_MAIN: Final = "lowtide_program"
 
@@ -41,7 +41,7 @@ class Start:
         """The starter's arguments, after the entry."""
         options, flags = self._options, 0
         if options.gc_stress or options.gc_stats:
-            from lowtide.api.runtime import Flags
+            from lowtide.jit.runtime import Flags
 
             flags = Flags.STRESS * options.gc_stress | Flags.REPORT_STATISTICS * options.gc_stats
         return options.max_heap, options.max_stack, flags
@@ -50,7 +50,7 @@ class Start:
         """What must be loaded with the program."""
         if not self.needs_runtime:
             return {}
-        from lowtide.api.runtime import runtime_symbols
+        from lowtide.jit.runtime import runtime_symbols
 
         return runtime_symbols()
 
@@ -58,7 +58,7 @@ class Start:
         """What must be linked with the program, by name."""
         if not self.needs_runtime:
             return {}
-        from lowtide.api.runtime import runtime_object
+        from lowtide.jit.runtime import runtime_object
 
         objects = {"lowtide-runtime": runtime_object(target)}
         if self.starter:

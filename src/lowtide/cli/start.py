@@ -8,7 +8,7 @@ import gc
 from importlib import import_module
 
 from lowtide.cli import signals
-from lowtide.collector import COLLECTOR_PAUSE
+from lowtide.support.gc_pause import COLLECTOR_PAUSE
 
 
 def main() -> int:

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, Final
 
 from lowtide.cli.signals import postponed, tidying_up
 from lowtide.codegen.target import Target
-from lowtide.errors import Error, InputError, InternalError, UsageError
-from lowtide.files import trying_to, write_file
-from lowtide.inputs import Input, read_file
+from lowtide.support.errors import Error, InputError, InternalError, UsageError
+from lowtide.support.files import trying_to, write_file
+from lowtide.support.inputs import Input, read_file
 from lowtide.targets import is_this_machine
 
 if TYPE_CHECKING:

@@ -3,11 +3,11 @@
 from typing import Final
 
 from lowtide.codegen.pool import name_of
-from lowtide.errors import InputError
 from lowtide.ir.module import Alias, Data, Function, Module, Symbol, Variable
 from lowtide.objects import model
 from lowtide.objects.model import Item, ObjectFile, SectionKind, SymbolEntry
-from lowtide.version import PRODUCER
+from lowtide.support.errors import InputError
+from lowtide.support.version import PRODUCER
 
 DEFAULT_PRIORITY: Final = 65535
 

@@ -6,11 +6,11 @@ from typing import Final
 from lowtide.codegen import machine as m
 from lowtide.codegen.machine import FIRST_VIRTUAL, FrameObject, Instr, MachineFunction
 from lowtide.codegen.stg_convention import PRESERVING_NOTHING, SPILL_AREA
-from lowtide.errors import InputError
 from lowtide.ir.attributes import STG
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.layout import align_up
 from lowtide.objects.model import Unwind
+from lowtide.support.errors import InputError
 
 LARGEST_FRAME: Final = (1 << 31) - (1 << 20)
 PAGE: Final = 4096  # the least that a stack's guard may be

@@ -17,9 +17,9 @@ LLVM's `ghccc` has the same registers in another order, with ordinary frames.
 from typing import Final
 
 from lowtide.codegen.convention import CallPlan, Carrier, Place
-from lowtide.errors import InputError
 from lowtide.ir.attributes import STG, Signature
 from lowtide.ir.types import F32, F64, I64, PTR, Type
+from lowtide.support.errors import InputError
 
 SPILL_AREA: Final = 16384
 PRESERVING_NOTHING: Final = (STG, "ghccc")

@@ -13,12 +13,12 @@ from lowtide.codegen.machine import Instr, MachineBlock
 from lowtide.codegen.select import Selector, as_constant
 from lowtide.codegen.stg_convention import PRESERVING_NOTHING, SPILL_AREA
 from lowtide.codegen.target import Target
-from lowtide.errors import InputError
 from lowtide.ir import ops
 from lowtide.ir.attributes import STG
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.queries import results_of, suspends
 from lowtide.ir.types import I32, PTR
+from lowtide.support.errors import InputError
 
 RARE: Final = 0.05  # a call this seldom, for each trip of its loop, does not keep constants out of registers
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Final
 
-from lowtide.errors import InputError
 from lowtide.ir import ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.types import I1, I32, PTR, VOID, StructType, Type, VectorType, scalar_of
+from lowtide.support.errors import InputError
 
 Leaves = list[list[Node]]
 Expansion = Callable[[Builder, Leaves, Type], list[Node]]

@@ -6,11 +6,11 @@ a weak one; of equals, and of comdats with one name, the first is kept. Linear i
 
 from typing import Final
 
-from lowtide.errors import InputError
 from lowtide.ir import ops
 from lowtide.ir.attributes import Clauses
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Alias, Data, Function, Module, Startup, Symbol, Variable
+from lowtide.support.errors import InputError
 
 _DECLARED, _INLINE_ONLY, _IN_DROPPED_COMDAT, _WEAK, _COMMON, _STRONG = range(6)
 _STRENGTHS: Final = {"available_externally": _INLINE_ONLY, "common": _COMMON, "external": _STRONG}

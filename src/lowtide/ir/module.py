@@ -2,12 +2,12 @@
 
 from typing import Final, NamedTuple
 
-from lowtide.errors import Place
 from lowtide.ir.attributes import Signature, SourceLine
 from lowtide.ir.graph import Graph
 from lowtide.ir.layout import DataLayout
 from lowtide.ir.processor import Processor
 from lowtide.ir.types import VOID, Type
+from lowtide.support.errors import Place
 
 
 class Symbol:

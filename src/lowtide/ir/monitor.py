@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from time import perf_counter
 
-from lowtide.errors import Error, InternalError
 from lowtide.ir.attributes import SourceLine
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
+from lowtide.support.errors import Error, InternalError
 
 Progress = Callable[[str, int, int], None]  # told of some work, and how many functions of how many are through it
 Naming = Callable[[Function, object, Node | Block], None]  # told what a reader has made of a variable or a label

@@ -1,8 +1,8 @@
 """Turn a section's items into bytes and relocations. An ELF file, or a loader, starts from the result."""
 
-from lowtide.errors import InputError
 from lowtide.objects import model
 from lowtide.objects.model import Fixup, Item, ObjectFile, Section, SectionKind
+from lowtide.support.errors import InputError
 
 
 class Image:

@@ -6,7 +6,7 @@ from lowtide.ir.layout import align_up
 from lowtide.objects import dwarf
 from lowtide.objects.assemble import Assembly, Image
 from lowtide.objects.model import TEMPORARY, Fixup, ObjectFile, SectionKind, SymbolEntry
-from lowtide.version import PRODUCER
+from lowtide.support.version import PRODUCER
 
 _FILE_HEADER_SIZE: Final = 64
 _SECTION_TYPES: Final = {"progbits": 1, "note": 7, "nobits": 8, "init_array": 14, "fini_array": 15, "preinit_array": 16}

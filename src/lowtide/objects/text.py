@@ -3,9 +3,9 @@
 import re
 from typing import Final
 
-from lowtide.errors import InputError
 from lowtide.objects import dwarf, model
 from lowtide.objects.model import Item, ObjectFile, Section, SymbolEntry
+from lowtide.support.errors import InputError
 
 _PLAIN_NAME: Final = r"(?a)[A-Za-z_][\w.]*|\.[A-Za-z_.][\w.]*"
 _ESCAPES: Final = [chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\' else f"\\{byte:03o}" for byte in range(256)]

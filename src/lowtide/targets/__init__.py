@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Final
 
 from lowtide.codegen.target import NATIVE, Target
-from lowtide.errors import InputError, Place, UsageError
+from lowtide.support.errors import InputError, Place, UsageError
 
 # Each target's folder, by the names that triples and hosts give it.
 _FOLDERS: Final = {

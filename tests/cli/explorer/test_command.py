@@ -65,4 +65,4 @@ def test_only_so_much_is_drawn(monkeypatch: pytest.MonkeyPatch, capsys: pytest.C
 def test_an_ordinary_compile_imports_none_of_the_explorer() -> None:
     command = [sys.executable, "-X", "importtime", "-m", "lowtide", "compile", PRIMES]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert "lowtide.driver" in imported and "lowtide.cli.explorer" not in imported
+    assert "lowtide.driver.compilation" in imported and "lowtide.cli.explorer" not in imported

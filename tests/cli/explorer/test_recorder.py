@@ -8,9 +8,9 @@ import pytest
 
 from lowtide.cli.explorer.command import record
 from lowtide.cli.explorer.listing import Column, History
-from lowtide.driver import Options, compile_inputs
-from lowtide.inputs import Input
+from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.ir.monitor import Monitor
+from lowtide.support.inputs import Input
 from lowtide.targets import find_target
 from tests.cli.explorer import programs
 from tests.toolchain import ROOT, Toolchain

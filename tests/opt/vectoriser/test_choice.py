@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from lowtide.driver import Options, compile_inputs
-from lowtide.inputs import Input
+from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.ir.monitor import Monitor
+from lowtide.support.inputs import Input
 from tests.toolchain import FRONT_END_FLAGS, Toolchain
 
 EACH = "for (int i = 0; i < n; i++)"

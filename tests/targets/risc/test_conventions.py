@@ -2,7 +2,7 @@
 
 import pytest
 
-from lowtide.errors import InputError
+from lowtide.support.errors import InputError
 from tests.expectations import with_main
 from tests.toolchain import Toolchain
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from lowtide.targets.x86_64.intrinsics import INTRINSICS
-from tests.llvm.oracle import clang_output
+from tests.frontends.llvm.oracle import clang_output
 from tests.toolchain import FRONT_END_FLAGS, HOST, Toolchain
 
 pytestmark = pytest.mark.skipif(HOST != "x86_64", reason="the processor is the oracle")

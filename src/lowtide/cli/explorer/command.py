@@ -10,12 +10,12 @@ from lowtide.cli.explorer.listing import History
 from lowtide.cli.explorer.page import write_page
 from lowtide.cli.explorer.recorder import Recorder
 from lowtide.codegen.target import Target
-from lowtide.driver import Options, compile_inputs
-from lowtide.errors import InputError, UsageError
-from lowtide.inputs import Input
+from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.ir.module import Module
 from lowtide.ir.monitor import Monitor
-from lowtide.version import PRODUCER
+from lowtide.support.errors import InputError, UsageError
+from lowtide.support.inputs import Input
+from lowtide.support.version import PRODUCER
 
 
 def page_of(histories: list[History], target: Target, paths: Sequence[str], level: int) -> bytes:

@@ -9,12 +9,12 @@ from typing import Final
 
 from lowtide.cli.explorer.listing import Column, Kind, Line, label_line, origin_of
 from lowtide.codegen.schedule import Schedule
+from lowtide.frontends.llvm.placement import list_blocks
+from lowtide.frontends.llvm.spelling import constant, named, words
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import signed
 from lowtide.ir.graph import Block, Graph, Node, latest
 from lowtide.ir.types import VOID
-from lowtide.llvm.placement import list_blocks
-from lowtide.llvm.spelling import constant, named, words
 
 _FLAGS: Final = {"nuw": ops.NUW, "nsw": ops.NSW, "reassoc": ops.REASSOC, "contract": ops.CONTRACT}
 _STORES: Final = (ops.STORE, ops.ORDERED_STORE)

@@ -8,7 +8,7 @@ from subprocess import PIPE, Popen, TimeoutExpired
 from typing import Final, NamedTuple
 
 from lowtide.cli.system import ending, find_program, running
-from lowtide.errors import Error
+from lowtide.support.errors import Error
 
 PATIENCE: Final = 300  # seconds
 LARGE: Final = 150  # boxes, above which `dot` is told to settle for less

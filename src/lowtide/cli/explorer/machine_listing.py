@@ -15,10 +15,10 @@ from lowtide.cli.explorer.locations import Holdings, Operands, Selected
 from lowtide.codegen import machine as m
 from lowtide.codegen.machine import FIRST_VIRTUAL, Address, Instr, MachineBlock
 from lowtide.codegen.pipeline import Job
+from lowtide.frontends.llvm.spelling import named, words
 from lowtide.ir import ops
 from lowtide.ir.attributes import SourceLine
 from lowtide.ir.graph import Node
-from lowtide.llvm.spelling import named, words
 from lowtide.objects import model
 
 _STAMP: Final = "\0"  # the file of a stamp

@@ -10,18 +10,18 @@ from lowtide.cli.explorer.graph_listing import GraphLister, is_constant, name_of
 from lowtide.cli.explorer.listing import Column, History, Verdict, origin_of
 from lowtide.cli.explorer.machine_listing import MachineLister
 from lowtide.cli.explorer.source_listing import Definitions, llvm_names, stg_bindings, text_column
-from lowtide.cmm import program as cmm
-from lowtide.cmm.expressions import Global, Local
-from lowtide.cmm.printer import print_procedure
-from lowtide.cmm.registers import ALWAYS_PASSED, WORDS
 from lowtide.codegen.pipeline import Job
-from lowtide.driver import STG_SUFFIXES
-from lowtide.errors import Place
-from lowtide.inputs import Input
+from lowtide.driver.compilation import STG_SUFFIXES
+from lowtide.frontends.cmm import program as cmm
+from lowtide.frontends.cmm.expressions import Global, Local
+from lowtide.frontends.cmm.printer import print_procedure
+from lowtide.frontends.cmm.registers import ALWAYS_PASSED, WORDS
 from lowtide.ir.graph import Block, Node, latest
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor, Remark
 from lowtide.opt.pipeline import OPTIONAL_PASSES
+from lowtide.support.errors import Place
+from lowtide.support.inputs import Input
 
 _NOT_FOR_ASSEMBLY: Final = re.compile(r'["\\\x00-\x1f]')
 _STG_REGISTERS: Final = [register.name for register in (*ALWAYS_PASSED, *WORDS)]

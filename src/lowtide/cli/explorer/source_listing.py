@@ -7,9 +7,9 @@ from collections.abc import Collection, Sequence
 from typing import Final
 
 from lowtide.cli.explorer.listing import Column, Language, Line
-from lowtide.errors import Place
-from lowtide.inputs import Input, read_file
-from lowtide.llvm.tokens import name_of
+from lowtide.frontends.llvm.tokens import name_of
+from lowtide.support.errors import Place
+from lowtide.support.inputs import Input, read_file
 
 _WORD: Final = re.compile(r'%"[^"]*"|"[^"]*"|[%@!#][-\w$.]+|[\w$\']+')
 _ASSIGNMENT: Final = re.compile(r'\s*(?:%"[^"]*"|[-\w$.%(), ]+?) = ')
@@ -70,9 +70,9 @@ def llvm_names(text: list[str]) -> dict[str, str]:
 
 def stg_bindings(source: Input) -> dict[str, tuple[list[str], set[str]]]:
     """By its symbol, the text and the local names of each top-level binding, those from the prelude among them."""
-    from lowtide.front_ends import read_stg
-    from lowtide.stg.printer import print_program
-    from lowtide.stg.spelling import KEYWORDS
+    from lowtide.driver.through_cmm import read_stg
+    from lowtide.frontends.stg.printer import print_program
+    from lowtide.frontends.stg.spelling import KEYWORDS
 
     program = read_stg(source.text, source.name)
     paragraphs = print_program(program).rstrip("\n").split("\n\n")

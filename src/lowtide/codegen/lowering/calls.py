@@ -8,7 +8,6 @@ from lowtide.analysis.tail_calls import frame_is_private, is_guaranteed, tail_ca
 from lowtide.codegen.convention import ON_STACK, CallPlan, Carrier, LoweredCall, Place
 from lowtide.codegen.lowering import memory
 from lowtide.codegen.target import Target
-from lowtide.errors import InputError
 from lowtide.ir import cfg, ops
 from lowtide.ir.attributes import Parameter, Signature
 from lowtide.ir.builder import Builder
@@ -18,6 +17,7 @@ from lowtide.ir.layout import DataLayout, alignment_at
 from lowtide.ir.module import Function
 from lowtide.ir.queries import all_calls, results_of
 from lowtide.ir.types import PTR, VOID, Type, integer
+from lowtide.support.errors import InputError
 
 
 def register_argument(graph: Graph, place: Place) -> Node:

@@ -11,7 +11,6 @@ from lowtide.codegen import schedule
 from lowtide.codegen.convention import LoweredCall
 from lowtide.codegen.lowering import floats, memory, vectors
 from lowtide.codegen.target import Target
-from lowtide.errors import InputError
 from lowtide.ir import cfg, ops
 from lowtide.ir.attributes import CallSite, Signature
 from lowtide.ir.builder import Builder
@@ -21,6 +20,7 @@ from lowtide.ir.layout import store_size
 from lowtide.ir.module import Function
 from lowtide.ir.queries import callee_of, results_of
 from lowtide.ir.types import F16, F32, F64, F80, I1, I8, I16, I32, I64, I128, PTR, VOID, Type, integer
+from lowtide.support.errors import InputError
 
 Expansion = Callable[[Builder, Node], Node | None]
 

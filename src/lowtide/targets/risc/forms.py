@@ -9,10 +9,10 @@ from collections.abc import Callable, Mapping
 from typing import Final, Literal, NamedTuple
 
 from lowtide.codegen.machine import NO_RESULT, Address, Form, Instr
-from lowtide.errors import InputError
 from lowtide.ir.arithmetic import fits_signed
 from lowtide.objects.model import Code, RelocationKind
 from lowtide.objects.text import plus, quote
+from lowtide.support.errors import InputError
 
 ByteOrder = Literal["little", "big"]
 Expansion = Callable[[Instr], list[Instr]]

@@ -13,7 +13,6 @@ from lowtide.codegen.convention import LoweredCall, Place
 from lowtide.codegen.machine import FLOAT, Address, FrameObject, Instr, MachineFunction, bank_of
 from lowtide.codegen.pool import name_of
 from lowtide.codegen.select import Immediate, Selection, Selector, as_constant
-from lowtide.errors import InputError
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import fits_signed, signed
 from lowtide.ir.graph import Block, Node
@@ -21,6 +20,7 @@ from lowtide.ir.layout import align_up, store_size
 from lowtide.ir.module import Symbol
 from lowtide.ir.queries import split_offset
 from lowtide.ir.types import I1, I32, I64, PTR, Type
+from lowtide.support.errors import InputError
 
 # Both targets start their tables with these. A rule's `zero` or `sign` says how to extend.
 SHARED_RULES: Final = """

@@ -6,12 +6,12 @@ Most on floats are expanded lane by lane, for the reader to pack again. The rest
 from collections.abc import Callable
 from typing import Final
 
-from lowtide.errors import InputError
 from lowtide.ir import idioms, lanes, ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Intrinsic, Leaves, instruction, lanewise
 from lowtide.ir.types import F32, F64, I32, PACKED, VOID, Type, integer, scalar_of
+from lowtide.support.errors import InputError
 
 _BYTES, _WORDS, _DOUBLE_WORDS, _QUAD_WORDS = "<16xi8>", "<8xi16>", "<4xi32>", "<2xi64>"
 _SINGLES, _DOUBLES = "<4xfloat>", "<2xdouble>"

@@ -1,1 +1,0 @@
-"""The Python interface: the builder, `compile` and `jit`."""

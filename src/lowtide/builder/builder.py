@@ -1,0 +1,463 @@
+"""Build one function: its variables, its control flow, and the operations that have no operator."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import wraps
+from types import FunctionType
+from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
+
+from lowtide.builder import exceptions, instructions, types, values
+from lowtide.builder.draft import BasicBlock, Body, Draft, Return
+from lowtide.builder.mistakes import Site, mistake, user_site
+from lowtide.builder.types import Float, Integer, Signature, Type, boolean
+from lowtide.builder.values import Value, Variable
+from lowtide.ir.attributes import SourceLine
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+_B = TypeVar("_B", bound="Builder")
+
+
+class _Sequel(NamedTuple):
+    """What an `else_` or a `catch` needs from the statement before it."""
+
+    keyword: str
+    start: BasicBlock
+    join: BasicBlock
+    site: Site | None = None
+
+
+class _Switch(NamedTuple):
+    type: Type
+    cases: dict[str, BasicBlock]  # the default is under ""
+    between: BasicBlock  # where the builder rests between cases
+    join: BasicBlock
+
+
+def statement(
+    method: Callable[Concatenate[_B, _P], Iterator[_T]],
+) -> Callable[Concatenate[_B, _P], AbstractContextManager[_T]]:
+    """As `contextmanager`, but the builder hears of one that is never entered, which would silently do nothing."""
+
+    @wraps(method)
+    def begin(builder: _B, /, *arguments: _P.args, **options: _P.kwargs) -> AbstractContextManager[_T]:
+        steps = method(builder, *arguments, **options)
+        builder._unentered[steps] = method.__name__, user_site()
+        return _entered(builder, steps)
+
+    return begin
+
+
+@contextmanager
+def _entered(builder: "Builder", steps: Iterator[_T]) -> Iterator[_T]:
+    del builder._unentered[steps]
+    yield from steps
+
+
+def _names_read(condition: object) -> dict[str, object]:
+    """What the Python names in a lambda stand for just now."""
+    if not isinstance(condition, FunctionType):
+        return {}
+    code, scope = condition.__code__, condition.__globals__
+    names = {name: scope[name] for name in code.co_names if name in scope}
+    for name, cell in zip(code.co_freevars, condition.__closure__ or (), strict=True):
+        with suppress(ValueError):  # it is not bound yet
+            names[name] = cell.cell_contents
+    return names
+
+
+def _check_order(method: str, value: object) -> None:
+    if isinstance(value, Type):
+        raise mistake(f"`{method}` takes the value first, and then its type: `{method}(x, {value})`")
+
+
+class Block:
+    """A place to jump to. `Builder.block` makes one."""
+
+    __slots__ = ("_block",)
+
+    def __init__(self, block: BasicBlock) -> None:
+        self._block = block
+
+
+class Builder:
+    """Adds code to a function. `Module.function` and `Module.define` make one."""
+
+    def __init__(self, draft: Draft, body: Body, function: Value) -> None:
+        self._draft = draft
+        self._body = body
+        self._loops: list[tuple[BasicBlock, BasicBlock]] = []  # where to continue, and where to break
+        self._switches: list[_Switch] = []
+        self._sequels: dict[BasicBlock, _Sequel] = {}  # by the block that follows the statement
+        self._unentered: dict[object, tuple[str, Site]] = {}
+        self.function = function
+        self.parameters = tuple(
+            Value(draft, type_, f"%p{index}", body.entry) for index, type_ in enumerate(body.signature.parameters)
+        )
+
+    def _text(self, value: object, wanted: Type, what: str) -> str:
+        return values.text_of(self._open(), value, wanted, what)
+
+    def _open(self) -> Draft:
+        if not self._draft.open or self._draft.open[-1] is not self._body:
+            raise mistake(f"this is the builder of '{self._body.name}', which is not the function being built")
+        return self._draft
+
+    def _finish(self, site: Site) -> None:
+        for keyword, where in self._unentered.values():
+            raise mistake(f"`{keyword}` does nothing without `with`", where)
+        for sequel in self._sequels.values():
+            if sequel.keyword == "try_":
+                raise mistake("a `try_` needs a `catch` directly after it", sequel.site)
+        self._body.finish(site)
+
+    # Values.
+
+    def const(self, value: object, type_: Type, /) -> Value:
+        """A Python constant as a given type. A struct or an array takes a tuple or a dict, which may hold values."""
+        _check_order("const", value)
+        types.check_type(type_, "a constant's type")
+        if types.is_address(type_) and isinstance(value, int):
+            return self.const(value, types.u64).to(type_)
+        text = self._text(value, type_, "this constant")
+        return Value(self._draft, type_, text, self._body.block if text.startswith("%") else None)
+
+    def var(self, initial: object, type_: Type | None = None, /) -> Variable:
+        """A local variable. Given only a type, it starts as zero."""
+        self._open()
+        if isinstance(initial, Type) and type_ is None:
+            variable = self._new_variable(types.check_type(initial, "a variable's type"))
+            self._clear(variable)
+        else:
+            _check_order("var", initial)
+            type_ = self._type_of(initial) if type_ is None else type_
+            variable = self._new_variable(types.check_type(type_, "a variable's type"))
+            variable.set(initial)
+        return variable
+
+    def _type_of(self, initial: object) -> Type:
+        return values.type_of(initial)
+
+    def _new_variable(self, type_: Type) -> Variable:
+        return values.new_variable(self._draft, type_)
+
+    def _clear(self, variable: Variable) -> None:
+        type_ = variable.type
+        if types.is_aggregate(type_):
+            fill = ("i8", "0"), ("i64", str(type_.size)), ("i1", "false")
+            self._draft.call_support("void", "llvm.memset.p0.i64", ("ptr", variable.address._read()), *fill)
+        else:
+            variable.set(Value(self._draft, type_, "zeroinitializer"))
+
+    def address_of(self, whole: Value, key: object, /) -> Value:
+        """A pointer to what `whole[key]` names: a field, or an element."""
+        if not isinstance(whole, Value):
+            raise mistake(f"`address_of` takes a pointer, an array or a variable, not {whole!r:.40}")
+        return values.member(whole, key).address
+
+    def select(self, condition: object, if_true: object, if_false: object, /) -> Value:
+        return values.select(self._open(), condition, if_true, if_false)
+
+    def quotient(self, x: object, y: object, /) -> Value:
+        """Integer division that rounds towards zero, as C's `/` does."""
+        return values.operate(self._open(), "quotient", x, y)
+
+    def remainder(self, x: object, y: object, /) -> Value:
+        """With the sign of `x`, as C's `%` and `fmod` give it."""
+        return values.operate(self._open(), "remainder", x, y)
+
+    def min(self, x: object, y: object, /) -> Value:
+        return self._extreme("min", x, y)
+
+    def max(self, x: object, y: object, /) -> Value:
+        return self._extreme("max", x, y)
+
+    def _extreme(self, which: str, x: object, y: object) -> Value:
+        type_, left, right = values.agree(self._open(), f"`{which}`", x, y)
+        if not isinstance(type_, (Integer, Float)):
+            raise mistake(f"`{which}` cannot take {type_}")
+        name = f"{which}num" if isinstance(type_, Float) else ("s" if type_.signed else "u") + which
+        return values.call_intrinsic(self._draft, name, type_, left, right)
+
+    def sqrt(self, x: object, /) -> Value:
+        type_ = x.type if isinstance(x, Value) and isinstance(x.type, Float) else types.f64
+        return values.call_intrinsic(self._draft, "sqrt", type_, self._text(x, type_, "the operand of `sqrt`"))
+
+    def bitcast(self, x: object, type_: Type, /) -> Value:
+        """The same bits, as another number of the same size."""
+        source = values.type_of(x)
+        if (
+            not (isinstance(source, (Integer, Float)) and isinstance(type_, (Integer, Float)))
+            or source.size != type_.size
+        ):
+            raise mistake(f"the bits of {source} cannot be read as {type_}")
+        text = self._text(x, source, "the operand of `bitcast`")
+        return values.compute(self._draft, type_, f"bitcast {source._lowered} {text} to {type_._lowered}")
+
+    def all(self, *conditions: object) -> Value:
+        """`and`. A condition that is given as a lambda is computed only if those before it hold."""
+        return self._short_circuit(False, conditions)
+
+    def any(self, *conditions: object) -> Value:
+        """`or`. A condition that is given as a lambda is computed only if those before it fail."""
+        return self._short_circuit(True, conditions)
+
+    def _short_circuit(self, decisive: bool, conditions: tuple[object, ...]) -> Value:
+        body, result = self._body, self.var(decisive)
+        join = body.new_block()
+        for condition in conditions:
+            test, following = self._condition(condition), body.new_block()
+            body.branch(test, join if decisive else following, following if decisive else join, following)
+        result.set(not decisive)
+        body.jump(join, join)
+        return result.get()
+
+    def _condition(self, condition: object) -> str:
+        if callable(condition) and not isinstance(condition, Value):
+            condition = condition()
+        return self._text(condition, boolean, "a condition")
+
+    def _late_condition(self, keyword: str, condition: object) -> str:
+        """Python computes an argument before the call, which for these statements is the wrong place."""
+        if isinstance(condition, Value) and not isinstance(condition, Variable):
+            raise mistake(f"this condition was computed once, too early: write `{keyword}(lambda: ...)`")
+        return self._condition(condition)
+
+    def at(self, file: str, line: int, column: int = 0, /) -> None:
+        """Say where in your language's source the code that follows comes from, for debuggers and profilers."""
+        if not (isinstance(file, str) and isinstance(line, int) and isinstance(column, int)) or line < 1 or column < 0:
+            raise mistake("a position is a file's name, a line that counts from 1, and perhaps a column")
+        self._body.position = SourceLine(file, line, column)
+        self._body.first_position = self._body.first_position or self._body.position
+
+    # Structured control flow.
+
+    @statement
+    def if_(self, condition: object, /) -> Iterator[None]:
+        yield from self._arm(self._condition(condition), self._body.new_block())
+
+    @statement
+    def elif_(self, condition: Callable[[], object], /) -> Iterator[None]:
+        join = self._resume("elif_", "if_")
+        yield from self._arm(self._late_condition("elif_", condition), join)
+
+    @statement
+    def else_(self) -> Iterator[None]:
+        join = self._resume("else_", "if_")
+        yield
+        self._body.jump(join, join)
+
+    def _arm(self, test: str, join: BasicBlock) -> Iterator[None]:
+        body = self._body
+        then, otherwise = body.new_block(), body.new_block()
+        body.branch(test, then, otherwise, then)
+        yield
+        body.jump(join, otherwise)
+        body.jump(join, join)
+        self._sequels[join] = _Sequel("if_", otherwise, join)
+
+    def _resume(self, keyword: str, after: str) -> BasicBlock:
+        """Go on in the path that the statement before left empty, and give the block where the paths meet."""
+        body = self._open().body
+        sequel = self._sequels.pop(body.block, None)
+        if sequel is None or sequel.keyword != after or body.block.lines:
+            hint = ", and its condition must be a lambda" if keyword == "elif_" else ""
+            raise mistake(f"`{keyword}` must come directly after `{after}`{hint}")
+        body.block = sequel.start
+        body.block.lines, body.block.successors = [], None
+        return sequel.join
+
+    @statement
+    def while_(self, condition: object, /) -> Iterator[None]:
+        """The condition is a lambda, which is computed before each turn; or a variable, or True."""
+        body = self._open().body
+        header, turn, done = body.new_block(), body.new_block(), body.new_block()
+        body.jump(header, header)
+        if condition is True:
+            body.jump(turn, turn)
+        else:
+            body.branch(self._late_condition("while_", condition), turn, done, turn)
+        self._loops.append((header, done))
+        before = _names_read(condition)
+        yield
+        for name, value in _names_read(condition).items():
+            if isinstance(value, Value) and value is not before.get(name, value):
+                raise mistake(
+                    f"this loop rebinds the Python name '{name}', which its condition will never see: "
+                    "make it a `var`, and change it with `set` or `+=`"
+                )
+        self._loops.pop()
+        body.jump(header, done)
+
+    @statement
+    def for_range(self, start: object, stop: object = None, step: int = 1, /) -> Iterator[Value]:
+        """As `for i in range(...)`. The bounds are read once, and the step is a Python int."""
+        draft, body = self._open(), self._body
+        type_, first, last = values.agree(draft, "`for_range`", *((0, start) if stop is None else (start, stop)))
+        if not isinstance(type_, Integer):
+            raise mistake(f"`for_range` counts with integers, not {type_}")
+        if not isinstance(step, int) or not 0 < abs(step) <= type_._most:
+            raise mistake(f"the step must be a Python int that is not zero and fits {type_}: otherwise use `while_`")
+        lowered, limit = type_._lowered, values.computed(draft, type_, last)
+        counter = self.var(values.computed(draft, type_, first))
+        header, turn, latch, done = (body.new_block() for _ in range(4))
+        body.jump(header, header)
+        index = counter.get()
+        body.branch(self._condition(index < limit if step > 0 else index > limit), turn, done, turn)
+        self._loops.append((latch, done))
+        yield index
+        self._loops.pop()
+        body.jump(latch, latch)
+        if abs(step) > 1:  # a long step could wrap round past the limit
+            left = (limit - index if step > 0 else index - limit).to(Integer(type_.bits, False))
+            stepping = body.new_block()
+            body.branch(self._condition(left > abs(step)), stepping, done, stepping)
+        instruction = f"{'add' if step > 0 else 'sub'} {'nsw' if instructions.is_signed(type_) else 'nuw'}"
+        counter.set(
+            values.compute(draft, type_, f"{instruction} {lowered} {self._text(index, type_, '')}, {abs(step)}")
+        )
+        body.jump(header, done)
+
+    def break_(self) -> None:
+        self._open().body.jump(self._loop("break_")[1])
+
+    def continue_(self) -> None:
+        self._open().body.jump(self._loop("continue_")[0])
+
+    def _loop(self, keyword: str) -> tuple[BasicBlock, BasicBlock]:
+        if not self._loops:
+            raise mistake(f"`{keyword}` is outside any loop")
+        return self._loops[-1]
+
+    @statement
+    def switch(self, subject: object, /) -> Iterator[None]:
+        """Holds `case` statements, and perhaps a `default`. No case falls through to the next."""
+        type_, body = values.type_of(subject), self._body
+        if not isinstance(type_, Integer):
+            raise mistake(f"`switch` takes an integer, not {type_}")
+        text, head, position = self._text(subject, type_, "the subject"), body.block, body.position
+        switch = _Switch(type_, {}, body.new_block(), body.new_block())
+        self._switches.append(switch)
+        body.block = switch.between
+        yield
+        self._between_cases()
+        self._switches.pop()
+        default = switch.cases.pop("", switch.join)
+        cases = "".join(f" {type_._lowered} {value}, label %{block.label}" for value, block in switch.cases.items())
+        head.lines.append((f"switch {type_._lowered} {text}, label %{default.label} [{cases} ]", position))
+        head.successors, body.block = [*switch.cases.values(), default], switch.join
+
+    @statement
+    def case(self, value: int, /, *others: int) -> Iterator[None]:
+        switch = self._between_cases()
+        yield from self._case(
+            switch, [values.text_of(self._draft, x, switch.type, "a case", True) for x in (value, *others)]
+        )
+
+    @statement
+    def default(self) -> Iterator[None]:
+        yield from self._case(self._between_cases(), [""])
+
+    def _between_cases(self) -> _Switch:
+        block = self._open().body.block
+        if not self._switches or block is not self._switches[-1].between or block.lines:
+            raise mistake("a `case` or a `default` goes directly inside a `switch`, and nothing else does")
+        return self._switches[-1]
+
+    def _case(self, switch: _Switch, keys: list[str]) -> Iterator[None]:
+        self._body.block = self._body.new_block()
+        for key in keys:
+            if key in switch.cases:
+                raise mistake(f"this `switch` already has {f'a case for {key}' if key else 'a default'}")
+            switch.cases[key] = self._body.block
+        yield
+        self._body.jump(switch.join, switch.between)
+
+    # Plain blocks.
+
+    def block(self) -> Block:
+        """A new, empty block."""
+        return Block(self._open().body.new_block(user_site()))
+
+    def enter(self, block: Block, /) -> None:
+        """Go on building at the end of a block. This adds no jump."""
+        if self._own(block).successors is not None:
+            raise mistake("this block has already ended")
+        self._body.block = block._block
+
+    def jump(self, target: Block, /) -> None:
+        self._body.jump(self._own(target))
+
+    def branch(self, condition: object, if_true: Block, if_false: Block, /) -> None:
+        self._body.branch(self._condition(condition), self._own(if_true), self._own(if_false))
+
+    def _own(self, block: Block) -> BasicBlock:
+        if not isinstance(block, Block) or block._block.body is not self._open().body:
+            raise mistake(f"this is not a block of '{self._body.name}'")
+        return block._block
+
+    # Leaving a function.
+
+    def ret(self, value: object = None, /) -> None:
+        body, result = self._open().body, self._body.signature.result
+        if result is None and value is not None:
+            raise mistake(f"'{body.name}' has no result, so it cannot return {values.type_of(value)}")
+        body.end(Return("" if result is None else self._text(value, result, f"the result of '{body.name}'")), [])
+
+    def tail_call(self, callee: Value, /, *arguments: object) -> None:
+        """Return what a call gives, and give this function's frame up first: the stack never grows."""
+        if not isinstance(callee, Value):
+            raise mistake(f"`tail_call` takes a function of this module and then its arguments, not {callee!r:.40}")
+        own, other = self._body.signature, callee.type
+        if self._body.pads:
+            raise mistake("a tail call cannot be inside a `try_`, whose frame must stay")
+        if isinstance(other, Signature):
+            if other.result != own.result:
+                raise mistake(f"a tail call must give {own.result}, as '{self._body.name}' does, not {other.result}")
+            is_plain = all(
+                type_ is None or type_._lowered.bits in range(1, 65) for type_ in (own.result, *own.parameters)
+            )
+            if not (own.convention == other.convention == "tail" or (own == other and is_plain)):
+                raise mistake(
+                    f"a tail call from {own} to {other} needs `convention='tail'` on both: "
+                    "C's allows one only between equal signatures of scalars"
+                )
+        values.call(self._open(), callee, arguments, is_tail=True)
+
+    def trap(self) -> None:
+        """Stop the process at once."""
+        self._open().call_support("void", "llvm.trap")
+        self.unreachable()
+
+    def unreachable(self) -> None:
+        """Promise that control never comes here."""
+        self._open().body.end("unreachable", [])
+
+    # Exceptions.
+
+    def throw(self, value: object, /) -> None:
+        """Throw an i64 to the nearest `catch`, in this function or in a caller."""
+        exceptions.throw(self._draft, self._text(value, types.i64, "what is thrown"))
+
+    @statement
+    def try_(self) -> Iterator[None]:
+        body, site = self._open().body, user_site()
+        pad, join = body.new_block(), body.new_block()
+        body.pads.append(pad)
+        yield
+        body.pads.pop()
+        body.jump(join, join)
+        self._sequels[join] = _Sequel("try_", pad, join, site)
+
+    @statement
+    def catch(self) -> Iterator[Value]:
+        """Gives the i64 that the `try_` before it threw."""
+        join = self._resume("catch", "try_")
+        yield exceptions.land(self._draft)[1]
+        self._body.jump(join, join)
+
+    @statement
+    def _catch_anything(self) -> Iterator[tuple[Value, Value]]:
+        join = self._resume("catch", "try_")
+        yield exceptions.land(self._draft, anything=True)
+        self._body.jump(join, join)

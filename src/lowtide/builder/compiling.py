@@ -1,0 +1,134 @@
+"""`lowtide.compile`, and the kinds of source that it and `jit` take."""
+
+import os
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Literal
+
+from lowtide.codegen.target import BASELINE, Target
+from lowtide.driver.compilation import THROUGH_CMM, Options, compile_inputs
+from lowtide.support.errors import InputError
+from lowtide.support.files import check_output, write_file
+from lowtide.support.inputs import Input, read_file
+from lowtide.targets import choose_target
+
+if TYPE_CHECKING:
+    from lowtide.builder.mistakes import Site
+    from lowtide.builder.types import Signature, Type
+
+
+class Built(ABC):
+    """A module that writes its own text, once the target is known. This spares other sources the builder's import."""
+
+    _suffix = ".ll"  # which says what language the text is in
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._sites: dict[str, Site] = {}  # where the user declared each symbol
+
+    def assembly(self, *, target: str | None = None, level: int = 2) -> "Listing":
+        return Listing(compile(self, target=target, level=level, emit="asm").decode(errors="replace"))
+
+    @abstractmethod
+    def _text(self, target: Target) -> str: ...
+
+    @abstractmethod
+    def _types(self) -> "tuple[dict[str, Signature], dict[str, Type]]":
+        """Those of its functions, and of its variables, unless they are private."""
+
+
+class Listing(str):
+    """Text that shows itself line by line at a prompt and in a notebook."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        return f"<pre>{escape(self)}</pre>"
+
+
+def check_level(level: int) -> int:
+    if not isinstance(level, int) or level not in (0, 1, 2):
+        raise InputError(f"the level must be 0, 1 or 2, not {level!r}")
+    return level
+
+
+def check_path(path: object, what: str) -> str:
+    if not isinstance(path, (str, os.PathLike)):
+        raise InputError(f"{what} must be a name or a path, not {type(path).__name__}")
+    if "\0" in (name := os.fsdecode(path)):
+        raise InputError(f"{what} cannot have a null byte in its name")
+    return name
+
+
+def read_sources(source: object, target: Target | None) -> list[Input]:
+    """A list of sources is linked into one module."""
+    sources = source if isinstance(source, (list, tuple)) and source else [source]
+    if len(modules := [each for each in sources if isinstance(each, Built)]) > 1:
+        _check_agreement(modules)
+    return [_read_source(each, target) for each in sources]
+
+
+def _check_agreement(modules: list[Built]) -> None:
+    """The linker goes by name alone, as C's does."""
+    from lowtide.builder.mistakes import mistake
+    from lowtide.builder.types import machine_form
+
+    seen: dict[str, tuple[Type, object]] = {}
+    for module in modules:
+        signatures, variables = module._types()
+        for name, type_ in (*signatures.items(), *variables.items()):
+            form = machine_form(signatures[name]) if name in signatures else str(type_._lowered)
+            first, its_form = seen.setdefault(name, (type_, form))
+            if form != its_form:
+                raise mistake(f"'{name}' is {type_} here, but {first} in another module", module._sites.get(name))
+
+
+def _read_source(source: object, target: Target | None) -> Input:
+    if isinstance(source, Built):
+        needs_suffix = source._suffix in THROUGH_CMM or source.name.endswith(THROUGH_CMM)
+        return Input(source.name + source._suffix * needs_suffix, source._text(target or choose_target("")))
+    if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source)):
+        return read_file(check_path(source, "a source"))
+    if isinstance(source, str):
+        return Input("<string>", source)
+    if any(base.__module__.startswith("llvmlite.") and "Module" in base.__name__ for base in type(source).__mro__):
+        return Input("<llvmlite>", str(source))
+    raise InputError(f"a source is IR text, a path, a Module or an llvmlite module, not {type(source).__name__}")
+
+
+def _is_path(text: str) -> bool:
+    """IR that defines anything has an `@`, and space around it."""
+    return (
+        bool(text)
+        and "\n" not in text
+        and not ("@" in text and " " in text and not text.endswith((".ll", *THROUGH_CMM)))
+    )
+
+
+def compile(
+    source: object,
+    /,
+    *,
+    output: str | os.PathLike[str] | None = None,
+    target: str | None = None,
+    level: int = 2,
+    emit: Literal["obj", "asm", "llvm"] = "obj",
+    cpu: str = BASELINE,
+) -> bytes:
+    """Compile to an ELF object file, to assembly or to optimised IR; and write that to `output`, if it is given.
+
+    The target is by default the one that the IR names, or else this machine. `cpu` says which of its
+    processors the code must run on: by default all, or with "native" just this one.
+    """
+    if emit not in ("obj", "asm", "llvm"):
+        raise InputError(f"emit must be 'obj', 'asm' or 'llvm', not {emit!r}")
+    chosen = choose_target(str(target)) if target else None
+    inputs = read_sources(source, chosen)
+    data, _ = compile_inputs(inputs, Options(check_level(level), chosen, emit, cpu=cpu))
+    if output is not None:
+        path = check_path(output, "`output`")
+        check_output(path, [each.name for each in inputs])
+        write_file(path, data)
+    return data

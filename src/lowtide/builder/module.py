@@ -1,0 +1,105 @@
+"""A module that is built from Python, and written out as LLVM IR."""
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from types import EllipsisType
+from typing import overload
+
+from lowtide.builder import types, values
+from lowtide.builder.base_module import BaseModule
+from lowtide.builder.builder import Builder
+from lowtide.builder.compiling import Listing
+from lowtide.builder.draft import Body, Draft, global_name
+from lowtide.builder.mistakes import mistake, user_site
+from lowtide.builder.recipes import Recipe
+from lowtide.builder.render import render
+from lowtide.builder.types import Signature, Type
+from lowtide.builder.values import Reference, Value, Variable
+from lowtide.codegen.target import Target
+from lowtide.targets import choose_target
+
+
+class Module(BaseModule[Builder, Draft]):
+    """Functions and variables, for `jit` or `compile`. It belongs to no target, and compiling leaves it as it was."""
+
+    _body_class, _builder_class = Body, Builder
+
+    def __init__(self, name: str = "module", /) -> None:
+        super().__init__(name, Draft())
+
+    def __repr__(self) -> str:
+        return f"<lowtide.Module {self.name}: {', '.join(self._draft.bodies) or 'empty'}>"
+
+    def declare(
+        self,
+        name: str,
+        result: Type | None,
+        parameters: Sequence[Type | EllipsisType] = (),
+        /,
+        *,
+        convention: str = "c",
+        export: bool = True,
+    ) -> Value:
+        """A function that may be called at once. It is external, such as C's `printf`, unless it is later defined."""
+        return self._declare(name, Signature(result, parameters, convention=convention), export)
+
+    @overload
+    def function(self, recipe: Recipe, /) -> Value: ...
+
+    @overload
+    def function(
+        self, /, *, name: str = "", convention: str = "c", export: bool = True
+    ) -> Callable[[Recipe], Value]: ...
+
+    def function(
+        self, recipe: Recipe | None = None, /, *, name: str = "", convention: str = "c", export: bool = True
+    ) -> Value | Callable[[Recipe], Value]:
+        """A decorator. The Python function is run once, with a Builder and a Value for each annotated parameter."""
+        local_names = sys._getframe(1).f_locals
+        follow = partial(self._follow, local_names=local_names, name=name, convention=convention, export=export)
+        return follow if recipe is None else follow(recipe)
+
+    def variable(
+        self,
+        name: str,
+        type_: Type,
+        /,
+        *,
+        initial: object = None,
+        constant: bool = False,
+        thread_local: bool = False,
+        external: bool = False,
+        export: bool = True,
+    ) -> Variable:
+        """A global variable, which starts as zero by default. An external one is defined elsewhere."""
+        self._check_name(name)
+        self._check_types(types.check_type(type_, "a variable's type"))
+        if external and initial is not None:
+            raise mistake("an external variable cannot have an initial value")
+        value = "zeroinitializer"
+        if initial is not None:
+            value = values.text_of(self._draft, initial, type_, f"the initial value of '{name}'", constant=True)
+        words = ["external" if external else "" if export else "internal", "thread_local" * bool(thread_local)]
+        words += ["constant" if constant else "global", str(type_._lowered), "" if external else value]
+        self._draft.variables[name] = f"{global_name(name)} = {' '.join(filter(None, words))}, align {type_.alignment}"
+        self._variables[name], self._sites[name], self._is_exported[name] = type_, user_site(), export or external
+        return Reference(Value(self._draft, types.pointer_to(type_, not constant), global_name(name)))
+
+    def _check_types(self, *used: Type | None) -> None:
+        if any(isinstance(type_, types.Managed) for type_ in used):
+            raise mistake(types.NEEDS_COLLECTOR)
+
+    def ir(self, *, target: str | None = None) -> Listing:
+        """The LLVM IR as it was built, before any optimisation."""
+        return Listing(self._text(choose_target(str(target or ""))))
+
+    def _repr_html_(self) -> str:
+        return self.ir()._repr_html_()
+
+    def _text(self, target: Target) -> str:
+        self._check_finished()
+        return render(self._draft, target)
+
+    def _types(self) -> tuple[dict[str, Signature], dict[str, Type]]:
+        return self._exported(self._draft.signatures), self._exported(self._variables)

@@ -1,0 +1,24 @@
+"""Read the Python function that a module's `function` decorates."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from lowtide.builder.mistakes import mistake
+
+Recipe = Callable[..., object]
+
+
+def read_recipe(recipe: Recipe, local_names: Mapping[str, Any]) -> tuple[tuple[str, ...], dict[str, Any]]:
+    """Its parameters' names, and its annotations. Those that are strings may use the names where it was written."""
+    import inspect  # which is slow, and which the first call of a compiled function would otherwise pay for
+
+    if not inspect.isfunction(recipe):
+        raise mistake(f"`function` decorates a Python function, not {recipe!r}: give a name as `name=`")
+    code = recipe.__code__
+    if code.co_kwonlyargcount or code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
+        raise mistake(f"'{recipe.__name__}' may have only plain parameters: for a computed list, use `declare`")
+    try:
+        annotations = inspect.get_annotations(recipe, locals=dict(local_names), eval_str=True)
+    except NameError as error:
+        raise mistake(f"in an annotation of '{recipe.__name__}', {error}") from None
+    return code.co_varnames[: code.co_argcount], annotations

@@ -1,0 +1,295 @@
+"""The builder's types. They are C's, with C's layout, which is the same on every target."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from types import EllipsisType
+from typing import TYPE_CHECKING, Final, NamedTuple, Self
+
+from lowtide.builder.mistakes import mistake
+from lowtide.ir import types as ir
+from lowtide.ir.layout import align_up
+
+if TYPE_CHECKING:
+    from lowtide.builder.draft import Draft
+    from lowtide.builder.values import Value, Variable
+
+
+class Type:
+    """The type of a value. `size` and `alignment` are in bytes, and `str` gives its name."""
+
+    def __init__(self, name: str, lowered: ir.Type, size: int, alignment: int, key: object = None) -> None:
+        self._name = name
+        self._lowered = lowered
+        self.size = size
+        self.alignment = alignment
+        self._key = key  # types with no key are equal only to themselves
+
+    def __repr__(self) -> str:
+        return self._name
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Type):
+            return self is other or (self._key is not None and self._key == other._key)
+        if other is not None and self._has_field("type"):  # which would be silently false
+            raise mistake(f'`.type` gives the type itself, {self}: read its field as `x["type"]`')
+        return False
+
+    def __hash__(self) -> int:
+        return hash(self._name)
+
+    def __deepcopy__(self, _: object) -> Self:
+        """So that a copy of a user's tree has the same types in it."""
+        return self
+
+    def _has_field(self, name: str) -> bool:
+        return False
+
+
+def check_type(type_: object, what: str) -> Type:
+    """A type whose size is known."""
+    if not isinstance(type_, Type):
+        raise mistake(f"{what} must be one of Lowtide's types, such as i64 or f64, not {type_!r}")
+    if not type_.size:
+        raise mistake(f"{what} cannot be {type_}, whose fields are not yet defined")
+    return type_
+
+
+def check_type_name(name: object) -> str:
+    if not isinstance(name, str):
+        raise mistake(f"a type's name must be a str, not {name!r}: its fields come after it, as keywords")
+    return name
+
+
+NEEDS_COLLECTOR: Final = "only a module of `lowtide.cmm` has a collector, which records and arrays need"
+
+
+class Managed(Type, ABC):
+    """A type that says for itself what its values can do. `lowtide.cmm` has its records and arrays so."""
+
+    @abstractmethod
+    def _accepts(self, given: Type) -> bool: ...
+
+    @abstractmethod
+    def _literal(self, draft: "Draft", value: object, what: str) -> str: ...
+
+    @abstractmethod
+    def _member(self, whole: "Value", key: object) -> "Variable": ...
+
+    @abstractmethod
+    def _operate(self, draft: "Draft", symbol: str, x: str, y: str) -> "Value": ...
+
+    @abstractmethod
+    def _convert(self, value: "Value", wanted: Type) -> "Value": ...
+
+
+def check_plain(type_: object, what: str) -> Type:
+    """A type that may be kept in plain memory."""
+    if isinstance(type_, Managed):
+        raise mistake(f"{what} cannot be {type_}, since the collector would not see it there")
+    return check_type(type_, what)
+
+
+class Integer(Type):
+    """`signed` is None for an integer of LLVM IR, which may be meant either way."""
+
+    def __init__(self, bits: int, signed: bool | None) -> None:
+        super().__init__(
+            f"{'u' if signed is False else 'i'}{bits}", ir.integer(bits), bits // 8, bits // 8, (bits, signed)
+        )
+        self.bits = bits
+        self.signed = signed
+        self._least = 0 if signed is False else -(1 << bits - 1)
+        self._most = (1 << bits - bool(signed)) - 1
+
+
+class Float(Type):
+    def __init__(self, lowered: ir.Type) -> None:
+        super().__init__(f"f{lowered.bits}", lowered, lowered.bits // 8, lowered.bits // 8)
+
+
+class Const:
+    """`Const[T]`, as the element of a Pointer or an Array, promises that nothing is written through it."""
+
+    def __init__(self, element: Type, /) -> None:
+        self.element = element
+
+    def __repr__(self) -> str:
+        return f"Const[{self.element}]"
+
+    def __class_getitem__(cls, element: Type) -> "Const":
+        return cls(element)
+
+
+class Pointer(Type):
+    """`Pointer[T]`. With no element it is `ptr`, which is C's `void *`."""
+
+    def __init__(self, element: Type | Const | None, /) -> None:
+        self.element = element.element if isinstance(element, Const) else element
+        self.writable = not isinstance(element, Const)
+        if self.element is not None and not isinstance(self.element, Type):
+            check_type(self.element, "what a pointer points at")
+        name = "ptr" if element is None else f"Pointer[{element}]"
+        super().__init__(name, ir.PTR, 8, 8, ("pointer", self.element, self.writable))
+
+    def __class_getitem__(cls, element: Type | Const) -> "Pointer":
+        return cls(element)
+
+    def _has_field(self, name: str) -> bool:
+        return isinstance(self.element, Compound) and self.element._has_field(name)
+
+
+def pointer_to(element: Type, writable: bool) -> Pointer:
+    return Pointer(element if writable else Const(element))
+
+
+class Field(NamedTuple):
+    position: int
+    offset: int
+    type: Type
+
+
+class Compound(Type):
+    """A type with named fields."""
+
+    def __init__(self, name: str, key: object = None) -> None:
+        super().__init__(name, ir.VOID, 0, 1, key)
+        self._fields: dict[str, Field] = {}
+
+    def _has_field(self, name: str) -> bool:
+        return name in self._fields
+
+    def _lay_out(self, fields: Mapping[str, Type]) -> None:
+        types = [check_plain(type_, f"the field '{name}'") for name, type_ in fields.items()]
+        end = 0
+        for name, type_ in zip(fields, types, strict=True):
+            offset = align_up(end, type_.alignment)
+            self._fields[name], end = Field(len(self._fields), offset, type_), offset + type_.size
+        self.alignment = max(type_.alignment for type_ in types)
+        self.size = align_up(end, self.alignment)
+        self._lowered = ir.StructType([type_._lowered for type_ in types])
+
+
+class Struct(Compound):
+    """`Struct("Point", x=f64, y=f64)`. One that points at itself is made with no fields, and then defined."""
+
+    def __init__(self, name: str, /, **fields: Type) -> None:
+        super().__init__(check_type_name(name))
+        if fields:
+            self.define(**fields)
+
+    def define(self, /, **fields: Type) -> None:
+        if self._fields or not fields:
+            raise mistake(f"{self} already has its fields" if self._fields else f"{self} needs a field")
+        self._lay_out(fields)
+
+    @property
+    def fields(self) -> dict[str, Type]:
+        return {name: field.type for name, field in self._fields.items()}
+
+    def offset(self, field: str, /) -> int:
+        if field not in self._fields:
+            raise mistake(f"{self} has no field '{field}'")
+        return self._fields[field].offset
+
+
+class Array(Type):
+    """`Array[T]` is a pointer and a length, as a buffer from Python arrives. `Array[T, n]` is n elements in place."""
+
+    element: Type
+    length: int | None = None
+
+    def __new__(cls, *_: object) -> Self:
+        if cls is Array:
+            raise mistake("an Array is written with square brackets: `Array[T]` or `Array[T, n]`")
+        return super().__new__(cls)
+
+    def __class_getitem__(cls, what: Type | Const | tuple[Type, int]) -> "Array":
+        if isinstance(what, tuple):
+            if len(what) != 2:
+                raise mistake("an Array takes an element and at most one length: for more, nest them")
+            return FixedArray(*what)
+        return Span(what)
+
+
+class Span(Compound, Array):
+    """A pointer and a length, laid out and passed as a struct of the two."""
+
+    def __init__(self, element: Type | Const) -> None:
+        self._pointer = Pointer(element)
+        self.element = self._pointer.element or check_type(None, "an array's element")  # which may not yet have fields
+        super().__init__(f"Array[{element}]", ("span", self._pointer))
+        self._lay_out({"data": self._pointer, "length": i64})
+
+
+class FixedArray(Array):
+    length: int
+
+    def __init__(self, element: Type, count: int) -> None:
+        self.element, self.length = check_plain(element, "a fixed array's element"), count
+        if not isinstance(count, int) or not 0 < count * element.size < 1 << 31:
+            raise mistake(f"an array's length must be a positive int, and its size under 2 GiB, not {count!r}")
+        lowered, key = ir.ArrayType(element._lowered, count), ("array", element, count)
+        super().__init__(f"Array[{element}, {count}]", lowered, count * element.size, element.alignment, key)
+
+
+class Signature(Type):
+    """The type of a pointer to a function. A result of None is `void`, and a last parameter of `...` is variadic.
+
+    The convention is "c", or "tail" for one in which any call may be a tail call.
+    """
+
+    _CONVENTIONS: tuple[str, ...] = ("c", "tail")
+
+    def __init__(
+        self, result: Type | None, parameters: Sequence[Type | EllipsisType] = (), /, *, convention: str = "c"
+    ) -> None:
+        if not isinstance(parameters, Sequence):
+            raise mistake(f"the parameters must be a list of types, not {parameters!r}")
+        self.variadic = bool(parameters) and parameters[-1] is ...
+        self.result = None if result is None else check_type(result, "a result")
+        self.parameters = tuple(check_type(p, "a parameter") for p in parameters[: len(parameters) - self.variadic])
+        self.convention = convention
+        if convention not in self._CONVENTIONS:
+            raise mistake(f"the convention must be 'c' or 'tail', not {convention!r}")
+        if self.variadic and convention == "tail":
+            raise mistake("a variadic function must have the C convention")
+        listed = ", ".join([*map(repr, self.parameters), *["..."] * self.variadic])
+        name = f"{'tail ' * (convention == 'tail')}({listed}) -> {self.result}"
+        super().__init__(name, ir.PTR, 8, 8, ("function", self.result, self.parameters, self.variadic, convention))
+
+
+def members(type_: Type) -> list[tuple[int, Type]]:
+    """The offset and type of each field or element, which is none at all for a scalar."""
+    if isinstance(type_, FixedArray):
+        return [(index * type_.element.size, type_.element) for index in range(type_.length)]
+    return [(field.offset, field.type) for field in type_._fields.values()] if isinstance(type_, Compound) else []
+
+
+def is_aggregate(type_: Type | None) -> bool:
+    return isinstance(type_, (Compound, FixedArray))
+
+
+def is_address(type_: Type) -> bool:
+    return type_._lowered is ir.PTR
+
+
+boolean: Final = Type("boolean", ir.I1, 1, 1)
+i8: Final = Integer(8, True)
+i16: Final = Integer(16, True)
+i32: Final = Integer(32, True)
+i64: Final = Integer(64, True)
+i128: Final = Integer(128, True)
+u8: Final = Integer(8, False)
+u16: Final = Integer(16, False)
+u32: Final = Integer(32, False)
+u64: Final = Integer(64, False)
+u128: Final = Integer(128, False)
+f32: Final = Float(ir.F32)
+f64: Final = Float(ir.F64)
+ptr: Final = Pointer(None)
+STRING: Final = Pointer(Const(u8))
+
+
+def machine_form(signature: Signature) -> list[object]:
+    """What is left of it in IR, which has no signs and no types of pointer."""
+    return [signature.convention == "tail", *(x and str(x._lowered) for x in (signature.result, *signature.parameters))]

@@ -1,0 +1,461 @@
+"""Typed values with Python's operators, and variables."""
+
+import operator as python_operator
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NoReturn, SupportsIndex
+
+from lowtide.builder import instructions, types
+from lowtide.builder.draft import BasicBlock, Call, Draft, global_name
+from lowtide.builder.mistakes import NO_KEYWORDS, mistake
+from lowtide.builder.operators import Operators
+from lowtide.builder.types import (
+    Compound,
+    FixedArray,
+    Float,
+    Integer,
+    Managed,
+    Pointer,
+    Signature,
+    Span,
+    Type,
+    boolean,
+    i64,
+)
+
+_assign = object.__setattr__  # since assigning to a value's attribute stores to a field
+
+
+class Value(Operators["Value"]):
+    """Something that the generated code computes. Where one is wanted, a Python constant will do too."""
+
+    __slots__ = ("_block", "_draft", "_text", "type")
+    type: Type
+    _draft: Draft
+    _text: str
+    _block: BasicBlock | None
+
+    def __init__(self, draft: Draft, type_: Type, text: str, block: BasicBlock | None = None) -> None:
+        """A constant has no block."""
+        _assign(self, "type", type_)
+        _assign(self, "_draft", draft)
+        _assign(self, "_text", text)
+        _assign(self, "_block", block)
+
+    def __repr__(self) -> str:
+        return f"<{self.type} value>"
+
+    def _read(self) -> str:
+        if self._block is not None and self._block is not self._draft.body.block:
+            self._draft.body.note_use(self._block)
+        return self._text
+
+    def to(self, type_: Type, /) -> "Value":
+        """Convert, as a cast in C does."""
+        wanted = types.check_type(type_, "what a value is converted to")
+        if isinstance(self.type, Managed):
+            return self.type._convert(self, wanted)
+        if types.is_address(self.type) and types.is_address(wanted) and not isinstance(self, Variable):
+            return Value(self._draft, wanted, self._text, self._block)
+        return computed(self._draft, wanted, instructions.convert(self._draft.body, self._read(), self.type, wanted))
+
+    def _operate(self, symbol: str, x: object, y: object) -> "Value":
+        return operate(self._draft, symbol, x, y)
+
+    def __neg__(self) -> "Value":
+        if isinstance(self.type, Float):
+            return compute(self._draft, self.type, f"fneg {self.type._lowered} {self._read()}")
+        if not isinstance(self.type, Integer):
+            raise mistake(f"`-` cannot take {self.type}")
+        return operate(self._draft, "-", Value(self._draft, self.type, "0"), self)
+
+    def __invert__(self) -> "Value":
+        if not self.type._lowered.is_integer:
+            raise mistake(f"`~` cannot take {self.type}")
+        return self ^ Value(self._draft, self.type, "true" if self.type is boolean else "-1")
+
+    def __pow__(self, other: object) -> NoReturn:
+        raise mistake("there is no `**`: multiply, or declare C's `pow`")
+
+    def __abs__(self) -> "Value":
+        if isinstance(self.type, Float):
+            return call_intrinsic(self._draft, "fabs", self.type, self._read())
+        return select(self._draft, self < 0, -self, self)
+
+    def __bool__(self) -> NoReturn:
+        raise mistake(
+            f"this {self.type} is known only when the code runs: for `if`, `and`, `or` and `not`, "
+            "use `if_`, `all`, `any` and `~`"
+        )
+
+    def __index__(self) -> NoReturn:
+        raise mistake(f"this {self.type} is known only when the code runs: for `range`, use `for_range`")
+
+    def __len__(self) -> NoReturn:
+        raise mistake(f"`len` cannot take {self.type}: an Array has `.length`")
+
+    def __iter__(self) -> Iterator["Value"]:
+        """Unpack a struct or a fixed array."""
+        if isinstance(self.type, types.Struct):
+            return iter([self[name] for name in self.type._fields])
+        if isinstance(self.type, FixedArray):
+            return iter([self[index] for index in range(self.type.length)])
+        raise mistake(f"Python cannot loop over {self.type}: use `for_range`")
+
+    def __call__(self, /, *arguments: object, **keywords: NoReturn) -> Any:
+        """Call a function. The result is a Value, or None if there is none."""
+        if keywords:
+            raise mistake(NO_KEYWORDS)
+        return call(self._draft, self, arguments)
+
+    def __getattr__(self, name: str) -> "Value":
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name == "length" and isinstance(self.type, FixedArray):
+            return Value(self._draft, i64, str(self.type.length))
+        return self[name]
+
+    def __setattr__(self, name: str, value: object) -> None:
+        self[name] = value
+
+    def __getitem__(self, key: object) -> "Value":
+        """A field or an element. A scalar is read now; a struct or a fixed array in memory is referred to."""
+        if isinstance(key, str) and isinstance(self.type, Compound) and not isinstance(self, Reference):
+            field = _field(self.type, key)
+            return compute(
+                self._draft, field.type, f"extractvalue {self.type._lowered} {self._read()}, {field.position}"
+            )
+        place = member(self, key)
+        return place if isinstance(place.type, (types.Struct, FixedArray)) else place.get()
+
+    def __setitem__(self, key: object, value: object) -> None:
+        member(self, key).set(value)
+
+
+def _updater(symbol: str) -> Callable[["Variable", object], "Variable"]:
+    def update(self: "Variable", other: object) -> "Variable":
+        self.set(operate(self._draft, symbol, self, other))
+        return self
+
+    return update
+
+
+class Variable(Value):
+    """Something that can be assigned to. Used as a value, it stands for what it holds at that point."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"<{self.type} variable>"
+
+    def get(self) -> Value:
+        """What it holds now, which later assignments leave alone."""
+        return computed(self._draft, self.type, self._read())
+
+    @abstractmethod
+    def set(self, value: object, /) -> None: ...
+
+    @property
+    @abstractmethod
+    def address(self) -> Value:
+        """A pointer to it. One that the collector manages has none."""
+
+    __iadd__, __isub__, __imul__, __itruediv__ = _updater("+"), _updater("-"), _updater("*"), _updater("/")
+    __ifloordiv__, __imod__, __ilshift__, __irshift__ = _updater("//"), _updater("%"), _updater("<<"), _updater(">>")
+    __iand__, __ior__, __ixor__ = _updater("&"), _updater("|"), _updater("^")
+
+
+class Reference(Variable):
+    """The memory that a pointer points at."""
+
+    __slots__ = ("_address",)
+    _address: Value
+
+    def __init__(self, address: Value) -> None:
+        if not isinstance(address.type, Pointer) or address.type.element is None:
+            raise mistake(f"{address.type} points at no known type: convert it with `.to(Pointer[...])`")
+        super().__init__(address._draft, types.check_plain(address.type.element, "what a pointer points at"), "")
+        _assign(self, "_address", address)
+
+    @property
+    def address(self) -> Value:
+        return self._address
+
+    def _read(self) -> str:
+        return self._draft.body.compute(f"load {self.type._lowered}, ptr {self.address._read()}")
+
+    def set(self, value: object, /) -> None:
+        draft, size = self._draft, ("i64", str(self.type.size))
+        if not _is_writable(self):
+            raise mistake(f"this {self.type} is constant")
+        if isinstance(value, Reference) and value.type == self.type and types.is_aggregate(self.type):
+            ends = ("ptr", self.address._read()), ("ptr", text_of(draft, value.address, types.ptr, "the source"))
+            draft.call_support("void", "llvm.memmove.p0.p0.i64", *ends, size, ("i1", "false"))
+        else:
+            text = text_of(draft, value, self.type, "what is assigned")
+            draft.body.add(f"store {self.type._lowered} {text}, ptr {self.address._read()}")
+
+
+class Routine(Value):
+    """A function of a module, defined or only declared."""
+
+    __slots__ = ("_is_exported", "_name")
+    type: Signature
+    _name: str
+    _is_exported: bool
+
+    def __init__(self, draft: Draft, name: str, signature: Signature, exported: bool) -> None:
+        super().__init__(draft, signature, global_name(name))
+        _assign(self, "_name", name)
+        _assign(self, "_is_exported", exported)
+
+    def __repr__(self) -> str:
+        return f"<function {self._name}{self.type}>"
+
+
+def computed(draft: Draft, type_: Type, text: str) -> Value:
+    return Value(draft, type_, text, draft.body.block)
+
+
+def compute(draft: Draft, type_: Type, expression: str) -> Value:
+    return computed(draft, type_, draft.body.compute(expression))
+
+
+def new_variable(draft: Draft, type_: Type) -> Reference:
+    if isinstance(type_, Managed):
+        raise mistake(types.NEEDS_COLLECTOR)
+    return Reference(Value(draft, Pointer(type_), draft.body.slot(type_), draft.body.block))
+
+
+# Making types agree.
+
+
+def _describe(value: object) -> str:
+    return str(value.type) if isinstance(value, Value) else f"the Python {type(value).__name__} {value!r:.40}"
+
+
+def type_of(*values: object) -> Type:
+    """That of the first Value among them, or else the natural one for the first Python constant."""
+    for value in values:
+        if isinstance(value, Value):
+            return value.type
+    first = values[0]
+    if isinstance(first, (str, bytes)):
+        return types.STRING
+    if isinstance(first, bool):
+        return boolean
+    if any(isinstance(value, float) for value in values):
+        return types.f64
+    if isinstance(first, SupportsIndex):
+        return i64
+    raise mistake(f"{_describe(first)} has no type of its own: give it one with `const`")
+
+
+def _accepts(wanted: Type, given: Type) -> bool:
+    if isinstance(wanted, Managed):
+        return wanted._accepts(given)
+    if isinstance(wanted, Span) and isinstance(given, Span):
+        return _accepts(wanted._pointer, given._pointer)
+    if isinstance(wanted, Pointer) and wanted.element is None:
+        return types.is_address(given)
+    if isinstance(wanted, Pointer) and isinstance(given, Pointer):
+        return wanted.element == given.element and wanted.writable <= given.writable
+    return wanted == given
+
+
+def text_of(draft: Draft, value: object, wanted: Type, what: str, constant: bool = False) -> str:
+    """The IR for a value or a Python constant that must have some type. If `constant`, no code may be needed."""
+    if not isinstance(value, Value):
+        return _literal(draft, value, wanted, what, constant)
+    if value._draft is not draft:
+        raise mistake(f"{what} belongs to another module")
+    if isinstance(value, Reference) and isinstance(value.type, FixedArray) and isinstance(wanted, (Pointer, Span)):
+        first = value.address.to(types.pointer_to(value.type.element, _is_writable(value)))
+        decayed = (first, value.type.length) if isinstance(wanted, Span) else first
+        return text_of(draft, decayed, wanted, what, constant)
+    if not _accepts(wanted, value.type):
+        hint = "" if types.is_aggregate(wanted) or types.is_aggregate(value.type) else f": use `.to({wanted})`"
+        raise mistake(f"{what} must be {wanted}, not {value.type}{hint}")
+    if constant and (isinstance(value, Variable) or value._block is not None):
+        raise mistake(f"{what} must be a constant")
+    return value._read()
+
+
+def _literal(draft: Draft, value: object, wanted: Type, what: str, constant: bool) -> str:
+    if isinstance(wanted, Managed):
+        return wanted._literal(draft, value, what)
+    if hasattr(value, "tolist"):  # NumPy's scalars and arrays, and `array`'s
+        value = value.tolist()
+    if wanted is boolean and isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(wanted, Integer) and isinstance(value, SupportsIndex):
+        number = python_operator.index(value)
+        if not wanted._least <= number <= wanted._most:
+            raise mistake(f"{what} must be {wanted}, which cannot hold {number}")
+        return str(int(number))
+    if isinstance(wanted, Float) and hasattr(value, "__float__"):
+        try:
+            return instructions.float_text(wanted, float(value))
+        except OverflowError:
+            raise mistake(f"{what} must be {wanted}, which cannot hold {value}") from None
+    if types.is_address(wanted) and value is None:
+        return "null"
+    if isinstance(value, (str, bytes)) and wanted in (types.ptr, types.STRING, types.pointer_to(types.i8, False)):
+        return draft.string(value)
+    if types.is_aggregate(wanted) and isinstance(value, (Sequence, Mapping)) and not isinstance(value, str):
+        return _aggregate(draft, value, wanted, what, constant)
+    raise mistake(f"{what} must be {wanted}, not {_describe(value)}")
+
+
+def _aggregate(
+    draft: Draft, value: Sequence[object] | Mapping[str, object], wanted: Type, what: str, constant: bool
+) -> str:
+    members = [type_ for _, type_ in types.members(wanted)]
+    names = list(wanted._fields) if isinstance(wanted, Compound) else []
+    if isinstance(value, Mapping):
+        if not names or set(value) != set(names):
+            raise mistake(f"{what} must be {wanted}, whose fields are {names}, not {list(value)}")
+        value = [value[name] for name in names]
+    if len(value) != len(members):
+        raise mistake(f"{what} must be {wanted}, which has {len(members)} members, not {len(value)}")
+    parts = [
+        f"{type_._lowered} {text_of(draft, part, type_, f'{names[n] if names else n!r} of {what}', constant)}"
+        for n, (part, type_) in enumerate(zip(value, members, strict=True))
+    ]
+    if constant:
+        return f"{{ {', '.join(parts)} }}" if names else f"[{', '.join(parts)}]"
+    whole = "zeroinitializer"
+    for index, part in enumerate(parts):
+        whole = draft.body.compute(f"insertvalue {wanted._lowered} {whole}, {part}, {index}")
+    return whole
+
+
+def agree(draft: Draft, what: str, x: object, y: object) -> tuple[Type, str, str]:
+    """Two operands, as one type."""
+    type_ = type_of(x, y)
+    if isinstance(x, Value) and isinstance(y, Value) and not _accepts(type_, y.type):
+        if not _accepts(y.type, type_):
+            raise mistake(f"{what} cannot mix {x.type} and {y.type}: convert one with `.to`")
+        type_ = y.type
+    return type_, text_of(draft, x, type_, f"an operand of {what}"), text_of(draft, y, type_, f"an operand of {what}")
+
+
+# Operations.
+
+
+def operate(draft: Draft, symbol: str, x: object, y: object) -> Value:
+    if isinstance(x, Value) and isinstance(x.type, Pointer) and symbol in ("+", "-"):
+        return _pointer_arithmetic(x, symbol, y)
+    if symbol in ("<<", ">>") and isinstance(x, Value) and isinstance(y, Value) and isinstance(y.type, Integer):
+        y = y.to(x.type)
+    type_, left, right = agree(draft, f"`{symbol}`", x, y)
+    if isinstance(type_, Managed):
+        return type_._operate(draft, symbol, left, right)
+    if symbol in ("//", "%", "quotient", "remainder") and right == "0" and not isinstance(y, Value):
+        raise mistake("this divides by zero")
+    text = instructions.binary(draft.body, symbol, type_, left, right)
+    return computed(draft, boolean if symbol in instructions.COMPARISONS else type_, text)
+
+
+def select(draft: Draft, condition: object, if_true: object, if_false: object) -> Value:
+    test = text_of(draft, condition, boolean, "a condition")
+    type_, x, y = agree(draft, "`select`", if_true, if_false)
+    return compute(draft, type_, f"select i1 {test}, {type_._lowered} {x}, {type_._lowered} {y}")
+
+
+def call_intrinsic(draft: Draft, name: str, type_: Type, *operands: str) -> Value:
+    """One whose operands and result all have the same type."""
+    lowered = type_._lowered
+    full_name = f"llvm.{name}.{'f' if lowered.is_float else 'i'}{lowered.bits}"
+    return computed(draft, type_, draft.call_support(str(lowered), full_name, *((lowered, x) for x in operands)))
+
+
+def _pointer_arithmetic(pointer: Value, symbol: str, other: object) -> Value:
+    size = Reference(pointer).type.size
+    if symbol == "-" and isinstance(other, Value) and other.type == pointer.type:
+        return (pointer.to(i64) - other.to(i64)) // size
+    draft, index = pointer._draft, index_text(pointer._draft, other)
+    if symbol == "-":
+        index = draft.body.compute(f"sub i64 0, {index}")
+    return compute(draft, pointer.type, f"getelementptr [{size} x i8], ptr {pointer._read()}, i64 {index}")
+
+
+def index_text(draft: Draft, index: object) -> str:
+    if isinstance(index, Value) and not isinstance(index.type, Integer):
+        raise mistake(f"an index must be an integer, not {index.type}")
+    return text_of(draft, index.to(i64) if isinstance(index, Value) else index, i64, "an index")
+
+
+def _is_writable(place: Reference) -> bool:
+    return isinstance(place.address.type, Pointer) and place.address.type.writable
+
+
+def _field(type_: Type, name: str) -> types.Field:
+    if not isinstance(type_, Compound):
+        hint = ": only a `var` can be set" if name == "set" else ""
+        raise mistake(f"{type_} has no field '{name}'{hint}")
+    if name not in type_._fields:
+        raise mistake(f"{type_} has no field '{name}', only {', '.join(type_._fields)}")
+    return type_._fields[name]
+
+
+def member(whole: Value, key: object) -> Variable:
+    """The memory of a field, or of an element."""
+    draft, type_ = whole._draft, whole.type
+    if isinstance(type_, Managed):
+        return type_._member(whole, key)
+    if isinstance(key, str):
+        place = Reference(whole) if isinstance(type_, Pointer) else whole
+        field = _field(place.type, key)
+        if not isinstance(place, Reference):
+            raise mistake(f"this {type_} is a value, whose fields cannot be changed: keep it in a `var`")
+        address = f"getelementptr i8, ptr {place.address._read()}, i64 {field.offset}"
+        return Reference(compute(draft, types.pointer_to(field.type, _is_writable(place)), address))
+    if isinstance(type_, Pointer):
+        return Reference(whole + key)
+    if not isinstance(type_, (Span, FixedArray)):
+        raise mistake(f"{type_} cannot be indexed")
+    if isinstance(key, int) and (key < 0 or (isinstance(type_, FixedArray) and key >= type_.length)):
+        raise mistake(f"the index {key} is outside {type_}")
+    if isinstance(type_, Span):
+        return Reference(whole["data"] + key)
+    if isinstance(whole, Reference):
+        return Reference(whole.address.to(types.pointer_to(type_.element, _is_writable(whole))) + key)
+    copy = new_variable(draft, type_)
+    copy.set(whole)
+    return Reference(copy.address.to(types.pointer_to(type_.element, writable=False)) + key)
+
+
+def _promoted(draft: Draft, argument: object, what: str) -> tuple[Type, str]:
+    """A variadic argument, after C's default promotions."""
+    if argument is None or (isinstance(argument, Reference) and isinstance(argument.type, FixedArray)):
+        return types.ptr, text_of(draft, argument, types.ptr, what)
+    type_ = type_of(argument)
+    wide = types.f64 if type_ is types.f32 else types.i32 if type_._lowered.is_integer and type_.size < 4 else type_
+    return wide, instructions.convert(draft.body, text_of(draft, argument, type_, what), type_, wide)
+
+
+def call(draft: Draft, callee: Value, arguments: Sequence[object], is_tail: bool = False) -> Value | None:
+    signature, body = callee.type, draft.body
+    if not isinstance(signature, Signature):
+        raise mistake(f"{signature} cannot be called: convert it with `.to(Signature(...))`")
+    name = f"'{callee._name}'" if isinstance(callee, Routine) else f"a function {signature}"
+    count = len(signature.parameters)
+    if len(arguments) < count or (len(arguments) > count and not signature.variadic):
+        raise mistake(
+            f"{name} takes {'at least ' * signature.variadic}{count} argument{'s' * (count != 1)}, not {len(arguments)}"
+        )
+    passed = [
+        (type_, text_of(draft, argument, type_, f"argument {n + 1} of {name}"))
+        for n, (type_, argument) in enumerate(zip(signature.parameters, arguments, strict=False))
+    ]
+    passed += [_promoted(draft, arguments[n], f"argument {n + 1} of {name}") for n in range(count, len(arguments))]
+    line = Call(body.new_name(), signature, text_of(draft, callee, signature, name), passed, is_tail)
+    if is_tail:
+        body.end(line, [])
+    elif body.pads:
+        edges = body.new_block(), body.pads[-1]
+        body.end(line._replace(edges=edges), list(edges), edges[0])
+    else:
+        body.add(line)
+    return None if signature.result is None else computed(draft, signature.result, line.result)

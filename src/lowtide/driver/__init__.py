@@ -1,0 +1,1 @@
+"""One compile from end to end, on one core or several."""

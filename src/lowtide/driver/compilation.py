@@ -1,0 +1,214 @@
+"""One compile from end to end: read, link, optimise, generate code and write."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Final, Literal, NamedTuple
+
+from lowtide.codegen.pipeline import CodeGenerator, Fragment
+from lowtide.codegen.target import BASELINE, Target
+from lowtide.frontends.llvm.reader import Reader
+from lowtide.ir.fuel import Fuel
+from lowtide.ir.module import Function, Module
+from lowtide.ir.monitor import Monitor
+from lowtide.objects.elf import write_elf
+from lowtide.objects.text import write_assembly
+from lowtide.opt.context import Context
+from lowtide.opt.pipeline import optimise_alone, optimise_together
+from lowtide.support.errors import InputError, UsageError
+from lowtide.support.gc_pause import COLLECTOR_PAUSE
+from lowtide.support.inputs import Input
+from lowtide.targets import choose_target, for_cpu, names_no_machine
+
+if TYPE_CHECKING:
+    from lowtide.frontends.cmm import program as cmm
+
+NODES_FOR_EACH_JOB: Final = 10_000  # about half a second of a worker's time
+STG_SUFFIXES: Final = (".stg", ".json")
+THROUGH_CMM: Final = (".cmm", *STG_SUFFIXES)  # an input with any other name is LLVM IR
+
+
+class Options(NamedTuple):
+    level: int = 2
+    target: Target | None = None  # by default, the one that the first input names
+    emit: Literal["obj", "asm", "llvm", "cmm", "stg"] = "obj"
+    fuel: int | None = None
+    disabled_passes: frozenset[str] = frozenset()
+    cpu: str = BASELINE
+    jobs: int = 1  # how many processes may work at once, or 0 for as many as will help
+    include_folders: Sequence[str] = ()  # for Cmm's preprocessor, as are the definitions
+    definitions: Sequence[str] = ()
+    is_static: bool = False  # whether STG's code is sure to be linked into one file with the runtime
+
+
+def compile_inputs(
+    inputs: Sequence[Input],
+    options: Options,
+    monitor: Monitor | None = None,
+    *,
+    on_linked: Callable[[Module], object] | None = None,
+    on_optimised: Callable[[Module], object] | None = None,
+) -> tuple[bytes, Target]:
+    """The output's bytes, and the target that they are for."""
+    for source in inputs:
+        _check_suffix(source.name)
+    monitor = monitor or Monitor()
+    monitor.fuel = Fuel(options.fuel)
+    with COLLECTOR_PAUSE:
+        if options.emit in ("cmm", "stg"):
+            return _show(inputs, options, monitor).encode(errors="surrogateescape"), options.target or choose_target("")
+        module, target = _read(inputs, options, monitor)
+        if on_linked is not None:
+            on_linked(module)
+        compilation = _Compilation(module, target, options, monitor)
+        jobs = 1 if on_optimised is not None else compilation.useful_jobs()
+        if jobs > 1:
+            return compilation.write(compilation.farm_out(jobs)), target
+        compilation.optimise()
+        if on_optimised is not None:
+            on_optimised(module)
+        return compilation.write(compilation.generate), target
+
+
+class _Compilation:
+    def __init__(self, module: Module, target: Target, options: Options, monitor: Monitor) -> None:
+        self._module = module
+        self._options = options
+        self._monitor = monitor
+        self._context = Context(module, options.level, monitor.fuel, monitor, options.disabled_passes)
+        self._generator = CodeGenerator(module, target, options.level, monitor.fuel, monitor, options.emit == "asm")
+        self._numbers: dict[Function, int] = {}  # in the order that they are optimised
+
+    def useful_jobs(self) -> int:
+        options = self._options
+        if options.jobs == 1 or options.fuel is not None or options.emit == "llvm":
+            return 1
+        nodes = sum(function.body.node_count for function in self._module.functions())
+        return options.jobs or max(min(_available_cores(), nodes // NODES_FOR_EACH_JOB), 1)
+
+    def optimise(self) -> None:
+        self._optimise_together(None)
+        functions = self._module.functions()
+        for done, function in enumerate(functions):
+            self._monitor.progress("finishing", done, len(functions))
+            optimise_alone(function, self._context, self._monitor)
+
+    def generate(self, function: Function) -> Fragment:
+        return self._generator.generate(function, self._numbers[function])
+
+    def farm_out(self, jobs: int) -> Callable[[Function], Fragment]:
+        """Optimise, with workers that also generate the code. The result stands in for `generate`."""
+        from lowtide.driver.parallel import Farm
+
+        def finish(function: Function) -> Fragment:
+            optimise_alone(function, self._context, self._monitor)
+            return self.generate(function)
+
+        with Farm(self._module, jobs, finish) as farm:
+            self._optimise_together(lambda function: farm.note_optimised(function, self._context.mentions[function]))
+            farm.finish(self._monitor.progress)
+        return lambda function: farm.fragments.pop(function, None) or finish(function)
+
+    def write(self, fragment_of: Callable[[Function], Fragment]) -> bytes:
+        """Uses the module up."""
+        monitor, functions = self._monitor, self._module.functions()
+        if self._options.emit == "llvm":
+            from lowtide.frontends.llvm.printer import print_module
+
+            with monitor.stage("write"):
+                return print_module(self._module).encode()
+        for done, function in enumerate(functions):
+            monitor.progress("generating code", done, len(functions))
+            if function.is_defined:
+                self._generator.add(fragment_of(function))
+            function.body.unlink()
+        file = self._generator.finish()
+        with monitor.stage("write"):
+            if self._options.emit == "obj":
+                return write_elf(file)
+            return write_assembly(file).encode(errors="surrogateescape")
+
+    def _optimise_together(self, after_each: Callable[[Function], None] | None) -> None:
+        total = len(self._module.functions())
+        for done, function in enumerate(optimise_together(self._context, self._monitor)):
+            self._monitor.progress("optimising", done + 1, total)
+            self._numbers[function] = done
+            if after_each is not None:
+                after_each(function)
+
+
+def _available_cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def _check_suffix(name: str) -> None:
+    if name.lower().endswith(THROUGH_CMM) and not name.endswith(THROUGH_CMM):
+        raise InputError(f"the suffix of {name} chooses its language, and must be in lower case")
+
+
+def _read(inputs: Sequence[Input], options: Options, monitor: Monitor) -> tuple[Module, Target]:
+    modules, target = [], options.target
+    for source in sorted(inputs, key=lambda source: source.name.endswith(THROUGH_CMM)):  # only IR can name a target
+        read = _read_through_cmm if source.name.endswith(THROUGH_CMM) else _read_llvm
+        module, target = read(source, target, options, monitor)
+        modules.append(module)
+    if len(modules) > 1:
+        from lowtide.ir.link import link
+
+        with monitor.stage("link"):
+            module = link(modules)
+    for function in module.functions():
+        with monitor.stage("read", function, on_graph=True):
+            if options.level:  # what is dead would hinder the optimiser
+                function.body.sweep()
+    assert target is not None
+    return module, target
+
+
+def _read_llvm(source: Input, wanted: Target | None, options: Options, monitor: Monitor) -> tuple[Module, Target]:
+    with monitor.stage("read"):
+        reader = Reader(source.text, source.name)
+        target = for_cpu(_target_of(reader, wanted), options.cpu)
+        return reader.read(target.triple, target.layout, target.intrinsics, target.processor, monitor.naming), target
+
+
+def _read_through_cmm(
+    source: Input, wanted: Target | None, options: Options, monitor: Monitor
+) -> tuple[Module, Target]:
+    from lowtide.driver.through_cmm import to_graph
+
+    target = for_cpu(wanted or choose_target(""), options.cpu)
+    return to_graph(_read_cmm(source, options, monitor), target, monitor), target
+
+
+def _read_cmm(source: Input, options: Options, monitor: Monitor) -> "cmm.Module":
+    """With its stack laid out."""
+    from lowtide.driver.through_cmm import read_cmm
+    from lowtide.frontends.cmm.pipeline import lay_out
+
+    with monitor.stage("read"):
+        module = read_cmm(source.text, source.name, options.include_folders, options.definitions, options.is_static)
+    lay_out(module, monitor.fuel if options.level else Fuel(0), monitor)
+    return module
+
+
+def _show(inputs: Sequence[Input], options: Options, monitor: Monitor) -> str:
+    """The text of one of the forms that come before the graph."""
+    from lowtide.driver.through_cmm import print_cmm, print_stg
+
+    source = inputs[0]
+    if len(inputs) > 1 or not source.name.endswith(THROUGH_CMM if options.emit == "cmm" else STG_SUFFIXES):
+        kinds = "Cmm or STG" if options.emit == "cmm" else "STG"
+        raise UsageError(f"to emit {options.emit} there must be one input, and it must be {kinds}")
+    if options.emit == "stg":
+        return print_stg(source.text, source.name)
+    return print_cmm(_read_cmm(source, options, monitor))
+
+
+def _target_of(reader: Reader, wanted: Target | None) -> Target:
+    """IR has its target's ABI built into it, so a module that names one cannot be compiled for another."""
+    if wanted is not None and names_no_machine(reader.triple):
+        return wanted
+    named = choose_target(reader.triple, reader.triple_place)
+    if wanted is not None and named.triple != wanted.triple:
+        raise InputError(f"this module is for {named.name}, not {wanted.name}", reader.triple_place)
+    return named

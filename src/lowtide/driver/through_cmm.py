@@ -1,0 +1,57 @@
+"""The ways in that go through Cmm. An input's name says which language it is in.
+
+The driver imports this only if it has such an input, and this imports only the reader that is needed.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from lowtide.codegen.target import Target
+from lowtide.frontends.cmm import program as cmm
+from lowtide.frontends.cmm.lower import lower
+from lowtide.ir.layout import DataLayout
+from lowtide.ir.module import Module
+from lowtide.ir.monitor import Monitor
+
+if TYPE_CHECKING:
+    from lowtide.frontends.stg import syntax as stg
+
+
+def read_stg(text: str, name: str) -> "stg.Program":
+    """From its text, or from what `lowtide-ghc` has GHC export."""
+    if name.endswith(".json"):
+        from lowtide.frontends.stg.from_ghc import read_export
+
+        return read_export(text, name)
+    from lowtide.frontends.stg.reader import read_program
+
+    return read_program(text, name)
+
+
+def read_cmm(text: str, name: str, folders: Sequence[str], definitions: Sequence[str], is_static: bool) -> cmm.Module:
+    if name.endswith(".cmm"):
+        from lowtide.frontends.cmm.reader import read_module
+
+        return read_module(text, name, folders, definitions)
+    from lowtide.frontends.stg.generate import generate
+
+    program = read_stg(text, name)
+    program.is_static |= is_static
+    return generate(program)
+
+
+def to_graph(module: cmm.Module, target: Target, monitor: Monitor) -> Module:
+    with monitor.stage("read"):
+        return lower(module, target.triple, DataLayout(target.layout), monitor.naming)
+
+
+def print_stg(text: str, name: str) -> str:
+    from lowtide.frontends.stg.printer import print_program
+
+    return print_program(read_stg(text, name))
+
+
+def print_cmm(module: cmm.Module) -> str:
+    from lowtide.frontends.cmm.printer import print_module
+
+    return print_module(module)

@@ -1,0 +1,1 @@
+"""The input languages, each of which ends in the graph."""

@@ -1,0 +1,1 @@
+"""Cmm: procedures whose frames and objects a collector can see."""

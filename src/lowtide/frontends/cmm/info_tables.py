@@ -1,0 +1,106 @@
+"""Info tables: what the collector knows of an object or a frame, which lies directly before its code.
+
+They are laid out as GHC 9.0 has them. Each ends in a word of layout, a half-word for the kind of object,
+and a half-word that is a constructor's index, or else the distance to the static reference table.
+"""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import Final
+
+from lowtide.frontends.cmm.expressions import (
+    HALF_WORD,
+    POINTER,
+    WORD,
+    WORD_SIZE,
+    Address,
+    Expression,
+    Load,
+    Region,
+    Type,
+    literal,
+    offset,
+)
+from lowtide.frontends.cmm.program import Datum, Distance, Module
+
+SIZE_BITS: Final = 6  # at the bottom of a small bitmap
+LARGEST_SMALL_BITMAP: Final = WORD.bits - SIZE_BITS
+
+
+class Kind(IntEnum):
+    """Each of CONSTRUCTOR, FUNCTION and THUNK is followed by its five small shapes."""
+
+    CONSTRUCTOR = 1
+    PLAIN_CONSTRUCTOR = 7  # with no pointers
+    FUNCTION = 8
+    STATIC_FUNCTION = 14
+    THUNK = 15
+    STATIC_THUNK = 21
+    PARTIAL_APPLICATION = 25
+    SMALL_FRAME = 30
+    LARGE_FRAME = 31
+
+
+_SMALL_SHAPES: Final = {(1, 0): 1, (0, 1): 2, (2, 0): 3, (1, 1): 4, (0, 2): 5}
+
+
+def shaped(kind: Kind, pointers: int, others: int) -> int:
+    """The most particular kind for an object on the heap with so many words of each sort."""
+    if (pointers, others) in _SMALL_SHAPES:
+        return kind + _SMALL_SHAPES[pointers, others]
+    return Kind.PLAIN_CONSTRUCTOR if kind is Kind.CONSTRUCTOR and not pointers else kind
+
+
+def _halves(*values: int) -> list[Datum]:
+    return [literal(value, HALF_WORD) for value in values]
+
+
+def _distance(target: Address, label: str) -> list[Datum]:
+    return [Distance(HALF_WORD, target, label), *_halves(0)]
+
+
+def _bitmap(module: Module, label: str, words: Sequence[Type]) -> list[Datum]:
+    """A set bit is a word that the collector leaves alone."""
+    bits = sum(1 << position for position, type_ in enumerate(words) if type_ is not POINTER)
+    if len(words) <= LARGEST_SMALL_BITMAP:
+        return [literal(len(words) | bits << SIZE_BITS)]
+    rows = [literal(bits >> start) for start in range(0, len(words), WORD.bits)]
+    bitmap = module.add_data(module.new_label(f"{label}$bitmap"), [literal(len(words)), *rows], read_only=True)
+    return _distance(bitmap, label)
+
+
+def for_object(kind: int, pointers: int, others: int) -> list[Datum]:
+    return _halves(pointers, others, kind, 0)
+
+
+def for_selector(kind: int, field: int) -> list[Datum]:
+    return [literal(field), *_halves(kind, 0)]
+
+
+def for_constructor(label: str, kind: int, pointers: int, others: int, index: int, description: Address) -> list[Datum]:
+    return _distance(description, label) + _halves(pointers, others, kind, index)
+
+
+def for_function(module: Module, label: str, arity: int, parameters: Sequence[Type], slow_entry: str) -> list[Datum]:
+    """What a function has before the table of an object. The slow entry takes all its arguments on the stack."""
+    is_large = len(parameters) > LARGEST_SMALL_BITMAP
+    return _distance(Address(slow_entry), label) + _bitmap(module, label, parameters) + _halves(is_large, arity)
+
+
+def for_known_function(pattern: int, arity: int) -> list[Datum]:
+    """As `for_function`, where the runtime knows the pattern of the arguments by its number."""
+    return _halves(pattern, arity)
+
+
+def for_frame(module: Module, label: str, words: Sequence[Type], kind: int = Kind.SMALL_FRAME) -> list[Datum]:
+    """`words` are those under the return address, from the top."""
+    return _bitmap(module, label, words) + _halves(Kind.LARGE_FRAME if len(words) > LARGEST_SMALL_BITMAP else kind, 0)
+
+
+def set_static_references(table: list[Datum], label: str, references: str) -> None:
+    table[-1] = Distance(HALF_WORD, Address(references), label)
+
+
+def constructor_index(closure: Expression) -> Expression:
+    """Of an evaluated constructor, given with no tag."""
+    return Load(HALF_WORD, offset(Load(WORD, closure, Region.FIELDS), -WORD_SIZE // 2), Region.FIELDS)

@@ -1,0 +1,76 @@
+"""The types that Cmm's procedures and calls have in the graph.
+
+A procedure in the STG convention lists the registers that are always passed, and then those of each bank up to
+the last that it names. So its position alone says which register a parameter is.
+"""
+
+from functools import cache
+from typing import Final
+
+from lowtide.frontends.cmm import expressions as e
+from lowtide.frontends.cmm import program as p
+from lowtide.frontends.cmm.expressions import Global, Register
+from lowtide.frontends.cmm.graph import assigned, operands, post_order
+from lowtide.frontends.cmm.registers import ALWAYS_PASSED, DOUBLES, FLOATS, WORDS
+from lowtide.ir.attributes import STG, Parameter, Signature
+from lowtide.ir.graph import Node
+from lowtide.ir.types import F32, F64, PTR, VOID, StructType, Type, integer
+
+DOUBLE_OF: Final = dict(zip(FLOATS, DOUBLES, strict=True))
+
+
+class Outline:
+    """What must be known of a procedure before any graph is built, since others may call it."""
+
+    def __init__(self, procedure: p.Procedure) -> None:
+        self.procedure = procedure
+        self.blocks = post_order(procedure)[::-1]  # each after those that dominate it
+        statements: list[p.Statement] = [statement for block in self.blocks for statement in (*block.body, block.end)]
+        named = e.parts([part for statement in statements for part in (*operands(statement), *assigned(statement))])
+        self.registers = registers_up_to({part for part in named if isinstance(part, Global)})
+
+    def signature(self) -> Signature:
+        if not self.procedure.is_foreign:
+            return passing(self.registers)
+        results = [value.type for block in self.blocks if isinstance(block.end, p.Return) for value in block.end.values]
+        parameters = [scalar(parameter.type) for parameter in self.procedure.parameters]
+        return Signature.of(scalar(results[0]) if results else VOID, *parameters)
+
+
+def scalar(type_: e.Type) -> Type:
+    return F32 if type_ is e.FLOAT else F64 if type_ is e.DOUBLE else integer(type_.bits)
+
+
+def holder(register: Register) -> Type:
+    return PTR if register.type is e.POINTER or register in ALWAYS_PASSED else scalar(register.type)
+
+
+def registers_up_to(named: set[Register]) -> tuple[Global, ...]:
+    """The registers that a signature lists in order to reach some. If both views of one are named, the double."""
+    floats = [single if double not in named else double for single, double in DOUBLE_OF.items()]
+    listed = list(ALWAYS_PASSED)
+    for bank in (list(WORDS), floats):
+        listed += bank[: max((count for count, register in enumerate(bank, 1) if register in named), default=0)]
+    return tuple(listed)
+
+
+@cache
+def passing(arguments: tuple[Global, ...], results: tuple[Global, ...] = ()) -> Signature:
+    result = StructType(list(map(holder, results))) if results else VOID
+    return Signature(Parameter(result), tuple(Parameter(holder(register)) for register in arguments), None, STG)
+
+
+def unprototyped(types: list[Type], hints: list[str], result: Type) -> Signature:
+    """Cmm does not say whether a C function is variadic, so floats are passed in a way that suits either kind."""
+    parameters = []
+    for type_, hint in zip(types, hints, strict=True):
+        extension = ["signext" if hint == "signed" else "zeroext"] * (type_.bits < 64)
+        parameters.append(Parameter(type_, frozenset(["unprototyped"] if type_.is_float else extension)))
+    has_floats = any(type_.is_float for type_ in types)
+    return Signature(Parameter(result), tuple(parameters), len(parameters) if has_floats else None)
+
+
+def fits(signature: Signature, arguments: list[Node], result: Type) -> bool:
+    """Whether a call may take the signature of the procedure that it names, and so be inlined."""
+    same_arguments = [parameter.type for parameter in signature.parameters] == [x.type for x in arguments]
+    return signature.convention != STG and same_arguments and result in (VOID, signature.result.type)

@@ -1,0 +1,374 @@
+"""Read the blocks and instructions of a function into its graph.
+
+Here are the blocks, memory, phis and terminators. Pure operations, calls and atomics each have a file.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Final
+
+from lowtide.frontends.llvm.call_parser import CALLS_AND_EXCEPTIONS
+from lowtide.frontends.llvm.locals import Locals, PendingPhi
+from lowtide.frontends.llvm.scope import Scope
+from lowtide.frontends.llvm.tokens import Statement
+from lowtide.frontends.llvm.type_parser import LARGEST_OBJECT
+from lowtide.frontends.llvm.value_parser import OPERATIONS, Value, ValueParser, describe
+from lowtide.ir import ops
+from lowtide.ir.attributes import Cases
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Block, Graph, Node
+from lowtide.ir.module import Function
+from lowtide.ir.types import I1, I64, PTR, VOID, Type, VectorType
+
+if TYPE_CHECKING:
+    from lowtide.frontends.llvm.packing import Packing
+
+LIKELY: Final = 2000 / 2001
+
+_NO_VALUE: Final[Value] = (VOID, [])
+_ACCESS_KINDS: Final = frozenset(["atomic", "volatile"])
+_UNSUPPORTED: Final = frozenset("callbr catchswitch catchpad catchret cleanuppad cleanupret".split())
+
+
+class BodyParser(ValueParser):
+    __deletable__ = ["locals"]  # for mypyc
+
+    def __init__(self, scope: Scope, statement: Statement, function: Function) -> None:
+        super().__init__(scope, statement, Builder(scope.module, Graph(function.signature, scope.module.layout)))
+        self.function = function
+        self.graph = self.builder.graph
+        self._packing: Packing | None = None
+        self.locals = Locals(self, self.graph)
+        self._in_phi = False
+        self.expectations: dict[Node, Node] = {}  # what `llvm.expect` said
+        self._unlikely: list[Block] = []
+
+    def value(self, type_: Type) -> list[Node]:
+        if self.tokens[self.at][:1] != "%" or self._in_parentheses:
+            return self.constant(type_)
+        return self.locals.use(type_, None if self._in_phi else self.builder.block)
+
+    def changeable(self, leaves: list[Node]) -> list[Node]:
+        return self.locals.changeable(leaves)
+
+    def packing(self) -> "Packing":
+        if self._packing is None:
+            from lowtide.frontends.llvm.packing import Packing
+
+            self._packing = Packing(self.builder)
+        return self._packing
+
+    def reinterpreted(self, leaves: list[Node], types: list[Type]) -> list[Node]:
+        packed = self.packing().reinterpret(leaves, types) if len(leaves) + len(types) > 2 else None
+        return packed or self.builder.reinterpret(leaves, types)
+
+    def shuffled(self, type_: VectorType, lanes: list[Node], picks: list[int | None]) -> list[Node]:
+        if self.packing().suits(type_) and self.packing().packer.holds(type_.element, len(picks)):
+            return self.packing().shuffle(lanes[: type_.count], lanes[type_.count :], picks)
+        return super().shuffled(type_, lanes, picks)
+
+    def body(self, parameter_names: list[str | None]) -> None:
+        graph, names = self.graph, self.locals
+        start = 0
+        for token, parameter in zip(parameter_names, self.function.signature.parameters, strict=True):
+            leaves = graph.params[start : start + parameter.type.leaf_count]
+            names.define(names.name(token), parameter.type, leaves, graph.entry, self.at - 1)
+            start += len(leaves)
+        self.expect("{")
+        self._block(graph.entry)
+        while not self.accept("}"):
+            self._block(None)
+        self.expect_end()
+        self.scope.blocks[self.function] = names.blocks
+        self._check_landing_pads()
+        names.finish()
+        for block in self._unlikely:
+            block.unlikely = len(block.preds) == 1
+        self.function.graph = graph
+        del self.locals  # it names this parser too, and the cyclic collector is paused
+
+    def _check_landing_pads(self) -> None:
+        for block in self.locals.blocks.values():
+            is_pad = block.is_landing_pad
+            for pred in block.preds:
+                if (pred.terminator.op == ops.INVOKE) != is_pad and block.end is not None:
+                    cause = "a block starts with a landingpad if, and only if, invokes unwind to it"
+                    self.fail(cause, self.locals.first_mention[block])
+
+    def _block(self, block: Block | None) -> None:
+        label = "%" + self.next()[:-1] if self.tokens[self.at][-1:] == ":" else None
+        name = self.locals.name(label)
+        if block is None:
+            block = self.locals.block_named(name)
+        else:
+            self.locals.blocks[name] = block
+        is_defined = block.end is not None  # tested in place, mypyc would take `end` to be None for good
+        if is_defined:
+            self.fail(f"the block %{name} is defined twice")
+        self.builder.block = block
+        while block.end is None:
+            self._instruction(block)
+
+    def _instruction(self, block: Block) -> None:
+        start, tokens = self.at, self.tokens
+        word, name = tokens[start], None
+        if word[:1] == "%":
+            if tokens[start + 1] != "=":
+                self.at += 1
+                self.expected("'='")
+            self.at = start + 2
+            name, word = word, tokens[start + 2]
+        read = _INSTRUCTIONS.get(word)
+        if read is None:
+            if word in _UNSUPPORTED:
+                self.fail(f"the instruction '{word}' is not supported", self.at)
+            self.expected("a terminator" if word == "}" or word.endswith(":") else "an instruction")
+        self.at += 1
+        first_new, first_id = len(block.body), self.graph.node_count
+        type_, leaves = read(self, word)
+        if type_.depth and isinstance(type_, VectorType) and self.packing().suits(type_):
+            leaves = self.packing().repacked(leaves, first_id)
+        if tokens[self.at] == ",":
+            self._attachments(block, first_new)
+        if type_ is not VOID:
+            self.locals.define(self.locals.name(name), type_, leaves, self.builder.block, start)
+        elif name is not None:
+            self.fail("this instruction gives no value to name", start)
+
+    def _attachments(self, block: Block, first_new: int) -> None:
+        metadata = self.scope.metadata
+        nodes = block.body[first_new:] if block.end is None else [*block.body[first_new:], block.end]
+        while self.tokens[self.at] == ",":
+            kind = self.tokens[self.at + 1]
+            if kind[:1] != "!":
+                self.at += 1
+                self.expected("a metadata attachment")
+            self.at += 2
+            name = self.metadata_operand()
+            if kind == "!tbaa" and len(nodes) == 1 and nodes[0].op in (ops.LOAD, ops.STORE):
+                nodes[0].aux = metadata.access_tag(name)
+            elif kind == "!prof" and nodes and nodes[-1].op == ops.BRANCH:
+                nodes[-1].aux = metadata.branch_probability(name)
+            elif kind == "!prof" and nodes and nodes[-1].op == ops.SWITCH:
+                cases, weights = nodes[-1].aux, metadata.branch_weights(name)
+                if len(weights) == len(cases) + 1:
+                    nodes[-1].aux = Cases(cases, dict(zip([None, *cases], weights, strict=True)))
+            elif kind == "!llvm.loop" and block.end is not None and metadata.forbids_vectorising(name):
+                block.end.flags = ops.KEEP_ROLLED
+            elif kind == "!dbg":
+                for node in nodes:
+                    node.line = metadata.source_line(name)
+
+    # Memory.
+
+    def pointer(self) -> Node:
+        return self.value_of_type(PTR)[0]
+
+    def _next_pointer(self) -> Node:
+        """After a comma. Half of all instructions come this way."""
+        at, tokens = self.at, self.tokens
+        if tokens[at] == "," and tokens[at + 1] == "ptr" and tokens[at + 2][:1] == "%":
+            self.at = at + 2
+            return self.locals.use(PTR, self.builder.block)[0]
+        self.expect(",")
+        return self.pointer()
+
+    def stated_alignment(self) -> int:
+        """Zero if there is none."""
+        if self.tokens[self.at] == "," and self.tokens[self.at + 1] == "align":
+            self.at += 2
+            return self.alignment()
+        return 0
+
+    def _access_kind(self) -> str:
+        """An access that is both is atomic."""
+        kind = self.next()
+        if kind == "atomic":
+            self.accept("volatile")
+        return kind
+
+    def _access_ordering(self, kind: str, type_: Type, index: int) -> str:
+        if kind == "volatile":
+            return kind
+        from lowtide.frontends.llvm.atomic_parser import ordering_of_access
+
+        return ordering_of_access(self, type_, index)
+
+    def load(self, _: str) -> Value:
+        kind = self._access_kind() if self.tokens[self.at] in _ACCESS_KINDS else ""
+        start = self.at
+        type_ = self.value_type()
+        address = self._next_pointer()
+        ordering = self._access_ordering(kind, type_, start) if kind else None
+        alignment = self.stated_alignment() or self.graph.layout.alignment(type_)
+        if type_.bits and ordering is None:
+            return type_, [self.builder.load(type_, address, alignment)]
+        if ordering is None and isinstance(type_, VectorType) and self.packing().suits(type_):
+            return type_, self.packing().load(type_, address, alignment)
+        return type_, self.builder.load_leaves(type_, address, alignment, ordering)
+
+    def store(self, _: str) -> Value:
+        kind = self._access_kind() if self.tokens[self.at] in _ACCESS_KINDS else ""
+        start = self.at
+        type_, leaves = self.typed_value()
+        address = self._next_pointer()
+        ordering = self._access_ordering(kind, type_, start) if kind else None
+        alignment = self.stated_alignment() or self.graph.layout.alignment(type_)
+        if type_.bits and ordering is None:
+            self.builder.store(address, leaves[0], alignment)
+        elif ordering is None and isinstance(type_, VectorType) and self.packing().suits(type_):
+            self.packing().store(type_, leaves, address, alignment)
+        else:
+            self.builder.store_leaves(type_, leaves, address, alignment, ordering)
+        return _NO_VALUE
+
+    def alloca(self, _: str) -> Value:
+        builder, layout, start = self.builder, self.graph.layout, self.at
+        type_ = self.object_type()
+        size = builder.const(I64, layout.size(type_))
+        following = self.peek(1)
+        if following not in ("align", "addrspace") and following[:1] != "!" and self.peek() == ",":
+            self.next()
+            size = builder.mul(builder.resize(self.integer_operand(), I64), size)
+        alignment = self.stated_alignment() or layout.alignment(type_)
+        if self.peek(1) == "addrspace" and self.accept(","):
+            self.address_space()
+        if size.op != ops.CONST or builder.block is not self.graph.entry:
+            return PTR, [builder.pinned(ops.ALLOCA, PTR, [size], alignment)]
+        if size.value > LARGEST_OBJECT:
+            self.fail("an object of 2 GiB or more is not supported", start)
+        return PTR, [self.graph.slot(size.value, alignment)]
+
+    def atomic(self, word: str) -> Value:
+        from lowtide.frontends.llvm.atomic_parser import ATOMIC_INSTRUCTIONS
+
+        return ATOMIC_INSTRUCTIONS[word](self)
+
+    def next_argument(self, _: str) -> Value:
+        arguments = self.pointer()
+        self.expect(",")
+        start = self.at
+        type_ = self.value_type()
+        if not 0 < type_.bits <= 64:
+            self.fail(f"'va_arg' of {describe(type_)} is not supported", start)
+        return type_, [self.builder.pinned(ops.VA_ARG, type_, [arguments])]
+
+    # Values.
+
+    def freeze(self, _: str) -> Value:
+        type_, leaves = self.typed_value()
+        return type_, [self.builder.unary(ops.FREEZE, leaf) for leaf in leaves]
+
+    def phi(self, _: str) -> Value:
+        block, start = self.builder.block, self.at - 1
+        if block.body:
+            self.fail("a phi must come before the other instructions of its block")
+        self.flags()
+        type_ = self.value_type()
+        if isinstance(type_, VectorType) and self.packing().suits(type_):
+            leaves, feed = self.packing().phi(block, type_)
+            pending = PendingPhi(block, leaves, start)
+            pending.feed = feed
+        else:
+            pending = PendingPhi(block, [self.graph.phi(block, leaf, []) for leaf in type_.leaves()], start)
+        self.locals.phis.append(pending)
+        self._in_phi = True
+        opening = ["["]
+        while self.tokens[self.at : self.at + len(opening)] == opening:
+            at = self.at = self.at + len(opening)
+            opening = [",", "["]
+            leaves = self.value(type_)
+            self.expect(",")
+            pending.incoming[self.locals.block()] = (leaves, at)
+            self.expect("]")
+        self._in_phi = False
+        if block.body:
+            self.fail("a constant that can trap is not supported in a phi", start)
+        return type_, pending.leaves
+
+    # Terminators.
+
+    def _label_operand(self) -> Block:
+        self.expect("label")
+        return self.locals.block()
+
+    def label_after(self, token: str) -> Block:
+        if self.tokens[self.at] == token and self.tokens[self.at + 1] == "label":
+            self.at += 2
+            return self.locals.block()
+        self.expect(token)
+        return self._label_operand()
+
+    def branch(self, _: str) -> Value:
+        if self.accept("label"):
+            self.builder.jump(self.locals.block())
+            return _NO_VALUE
+        [condition] = self.value_of_type(I1)
+        if_true, if_false = self.label_after(","), self.label_after(",")
+        expected = self._expectation(condition) if self.expectations else None
+        if expected is not None:
+            self._unlikely.append(if_false if expected else if_true)
+        probability = None if expected is None else LIKELY if expected else 1 - LIKELY
+        self.builder.branch(condition, if_true, if_false, probability)
+        return _NO_VALUE
+
+    def _expectation(self, condition: Node) -> bool | None:
+        value = self.expectations.pop(condition, None)
+        if value is None and ops.TRAITS[condition.op] & ops.COMPARES:
+            value = self.graph.fold(condition.op, I1, [self.expectations.pop(x, x) for x in condition.inputs])
+        return bool(value.value) if value is not None and value.op == ops.CONST else None
+
+    def switch(self, _: str) -> Value:
+        subject = self.integer_operand()
+        succs = {self.label_after(","): 0}
+        cases: dict[int, int] = {}
+        self.expect("[")
+        while not self.accept("]"):
+            [value] = self.value_of_type(subject.type)
+            if value.op != ops.CONST or value.value in cases:
+                self.fail("the cases of a switch must be distinct integer constants")
+            cases[value.value] = succs.setdefault(self.label_after(","), len(succs))
+        expected = self.expectations.pop(subject, None)
+        if expected is not None and expected.op == ops.CONST:
+            weights: dict[int | None, float] = dict.fromkeys([None, *cases], 1.0)
+            weights[expected.value if expected.value in cases else None] = LIKELY / (1 - LIKELY)
+            cases = Cases(cases, weights)
+        self.builder.terminate(ops.SWITCH, [subject], list(succs), cases)
+        return _NO_VALUE
+
+    def indirect_branch(self, _: str) -> Value:
+        address = self.pointer()
+        self.expect(",")
+        self.expect("[")
+        succs: dict[Block, None] = {}
+        while self.more("]", not succs):
+            succs[self._label_operand()] = None
+        self.builder.terminate(ops.INDIRECT, [address], list(succs))
+        return _NO_VALUE
+
+    def return_(self, _: str) -> Value:
+        wanted = self.function.signature.result.type
+        self.expect_type(wanted)
+        self.builder.terminate(ops.RETURN, [] if wanted is VOID else list(self.value(wanted)), [])
+        return _NO_VALUE
+
+    def unreachable(self, _: str) -> Value:
+        self.builder.terminate(ops.UNREACHABLE, [], [])
+        return _NO_VALUE
+
+
+_INSTRUCTIONS: Final[dict[str, Callable[[BodyParser, str], Value]]] = {
+    **OPERATIONS,
+    **CALLS_AND_EXCEPTIONS,
+    "load": BodyParser.load,
+    "store": BodyParser.store,
+    "alloca": BodyParser.alloca,
+    **dict.fromkeys(["fence", "cmpxchg", "atomicrmw"], BodyParser.atomic),
+    "va_arg": BodyParser.next_argument,
+    "freeze": BodyParser.freeze,
+    "phi": BodyParser.phi,
+    "br": BodyParser.branch,
+    "switch": BodyParser.switch,
+    "indirectbr": BodyParser.indirect_branch,
+    "ret": BodyParser.return_,
+    "unreachable": BodyParser.unreachable,
+}

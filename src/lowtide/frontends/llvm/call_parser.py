@@ -1,0 +1,174 @@
+"""Read calls of every kind, and the instructions that take and pass on what a call throws."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Final
+
+from lowtide.frontends.llvm.tokens import name_of
+from lowtide.frontends.llvm.type_parser import METADATA, FunctionType
+from lowtide.frontends.llvm.value_parser import Value
+from lowtide.ir import ops
+from lowtide.ir.attributes import CallSite, Clauses, Parameter, Signature
+from lowtide.ir.graph import Node
+from lowtide.ir.module import Symbol
+from lowtide.ir.queries import call_is
+from lowtide.ir.types import I32, PTR, VOID, ArrayType, Type
+from lowtide.support.errors import InputError
+
+if TYPE_CHECKING:
+    from lowtide.frontends.llvm.body_parser import BodyParser
+
+
+def _call(parser: "BodyParser", word: str) -> Value:
+    markers = frozenset() if word in ("call", "invoke") else frozenset([word])
+    if markers:
+        parser.expect("call")
+    parser.flags()
+    convention = parser.convention()
+    result = parser.parameter_attributes(VOID)
+    start = parser.at
+    declared = parser.type()
+    type_ = parser.check_leaf_count(declared.result if isinstance(declared, FunctionType) else declared, start)
+    if type_ is not VOID and not type_.bits and not type_.depth:
+        parser.fail(f"a call cannot give {type_}", start)
+    token = parser.tokens[parser.at]
+    if token == "asm" or token.startswith(("@llvm.", '@"llvm.')):
+        if word == "invoke":
+            parser.fail("an invoke of an intrinsic or of inline assembly is not supported", parser.at)
+        return type_, _assembly(parser, type_) if parser.accept("asm") else _intrinsic(parser, type_)
+    [callee] = parser.value(PTR)
+    parameters, arguments = _arguments(parser)
+    attributes = parser.function_attributes() | markers
+    if parser.peek() == "[":
+        parser.fail(f"the operand bundle {parser.peek(1)} is not supported", parser.at)
+    fixed_count = _fixed_count(parser, declared, parameters, start)
+    result = result.with_type(type_)
+    site = CallSite(Signature(result, tuple(parameters), fixed_count, convention), attributes)
+    parser.check_passable(site.signature, parser.function.attributes, start)
+    inputs = [callee, *(leaf for _, leaves in arguments for leaf in leaves)]
+    node = _invoke(parser, inputs) if word == "invoke" else parser.builder.pinned(ops.CALL, VOID, inputs)
+    node.aux = site
+    parser.graph.calls_setjmp |= call_is(node, "returns_twice")
+    return type_, parser.builder.results(node, type_.leaves())
+
+
+def _fixed_count(parser: "BodyParser", declared: Type, parameters: list[Parameter], index: int) -> int | None:
+    given = [parameter.type for parameter in parameters]
+    if METADATA in given:
+        parser.fail("only an intrinsic can take metadata", index)
+    if not isinstance(declared, FunctionType):
+        return None
+    count = len(declared.parameters)
+    if (given[:count] if declared.variadic else given) != declared.parameters:
+        parser.fail("the arguments do not match this function type", index)
+    return count if declared.variadic else None
+
+
+def _arguments(parser: "BodyParser") -> tuple[list[Parameter], list[Value]]:
+    parameters: list[Parameter] = []
+    arguments: list[Value] = []
+    parser.expect("(")
+    while parser.more(")", not arguments):
+        token = parser.tokens[parser.at]
+        if token == "...":
+            parser.fail("passing on variadic arguments with 'musttail' is not supported", parser.at)
+        if token == "metadata":
+            parser.at += 1
+            while parser.peek() not in (",", ")"):
+                parser.skip_brackets()
+            parameters.append(Parameter(METADATA))
+            arguments.append((METADATA, []))
+            continue
+        type_ = parser.value_type()
+        parameters.append(parser.parameter_attributes(type_))
+        arguments.append((type_, parser.value(type_)))
+    return parameters, arguments
+
+
+def _intrinsic(parser: "BodyParser", result: Type) -> list[Node]:
+    start, name = parser.at, name_of(parser.next())
+    parameters, arguments = _arguments(parser)
+    note = ""
+    if (METADATA, []) in arguments:
+        note = next((name_of(token) for token in parser.tokens[start : parser.at] if token.startswith('!"')), "")
+        arguments = [argument for argument in arguments if argument[0] is not METADATA]
+    parser.function_attributes()
+    if parser.peek() == "[":
+        parser.skip_brackets()
+    try:
+        intrinsic = parser.scope.intrinsic(name, note)
+        if not intrinsic.accepts(arguments, result):
+            raise InputError("this intrinsic cannot take these types")
+        if name.startswith("llvm.va_start") and not parser.function.signature.variadic:
+            raise InputError("this intrinsic needs a variadic function")
+        leaves = intrinsic.expand(parser.builder, [leaves for _, leaves in arguments], result)
+    except InputError as error:
+        parser.fail(f"@{name}: {error.cause}", start)
+    if name.startswith("llvm.expect") and leaves[0].op != ops.CONST and "probability" not in name:
+        parser.expectations[leaves[0]] = arguments[1][1][0]
+    elif name.startswith("llvm.mem"):
+        parser.builder.block.body[-1].value = min(p.alignment or 1 for p in parameters if p.type is PTR)
+    return leaves
+
+
+def _assembly(parser: "BodyParser", result: Type) -> list[Node]:
+    from lowtide.frontends.llvm.inline_assembly import expand_empty_assembly
+
+    while parser.peek() in ("sideeffect", "alignstack", "inteldialect", "unwind"):
+        parser.next()
+    if parser.string().strip():
+        parser.fail("inline assembly with a template that is not empty is not supported")
+    parser.expect(",")
+    start, constraints = parser.at, parser.string()
+    leaves = expand_empty_assembly(parser.builder, constraints, *_arguments(parser), result)
+    if leaves is None:
+        parser.fail("these inline assembly constraints are not supported with these operands", start)
+    parser.function_attributes()
+    return leaves
+
+
+def _invoke(parser: "BodyParser", inputs: list[Node]) -> Node:
+    """End the block, and go on in a new one that will hold the results."""
+    builder = parser.builder
+    normal, unwind = parser.label_after("to"), parser.label_after("unwind")
+    if parser.function.personality is None:
+        parser.fail("a function with an invoke needs a personality")
+    returned = parser.graph.new_block()
+    parser.locals.written_as[returned] = builder.block
+    node = builder.terminate(ops.INVOKE, inputs, [returned, unwind])
+    builder.block = returned
+    builder.jump(normal)
+    return node
+
+
+def _landing_pad(parser: "BodyParser", _: str) -> Value:
+    start = parser.at - 1
+    type_ = parser.value_type()
+    if parser.builder.block.body or type_.leaves() != [PTR, I32] or parser.builder.block is parser.graph.entry:
+        parser.fail("a landingpad must open a block, and give a pointer and an i32", start)
+    cleanup = parser.accept("cleanup")
+    handlers: list[Symbol | tuple[Symbol | None, ...] | None] = []
+    while parser.peek() in ("catch", "filter"):
+        is_filter, at = parser.next() == "filter", parser.at
+        given, leaves = parser.typed_value()
+        named = all(leaf.type is PTR and (leaf.op == ops.ADDRESS or leaf.is_const(0)) for leaf in leaves)
+        if not named or not (isinstance(given, ArrayType) if is_filter else given is PTR):
+            parser.fail("a clause must name global type descriptions", at)
+        handlers.append(tuple(leaf.aux for leaf in leaves) if is_filter else leaves[0].aux)
+    pad = parser.builder.pinned(ops.LANDING_PAD, VOID, [], aux=Clauses(tuple(handlers), cleanup))
+    return type_, parser.builder.results(pad, [PTR, I32])
+
+
+def _resume(parser: "BodyParser", _: str) -> Value:
+    start = parser.at
+    type_, leaves = parser.typed_value()
+    if type_.leaves() != [PTR, I32]:
+        parser.fail("'resume' takes what a landingpad gives", start)
+    parser.builder.terminate(ops.RESUME, list(leaves), [])
+    return VOID, []
+
+
+CALLS_AND_EXCEPTIONS: Final[dict[str, Callable[["BodyParser", str], Value]]] = {
+    **dict.fromkeys(["call", "tail", "musttail", "notail", "invoke"], _call),
+    "landingpad": _landing_pad,
+    "resume": _resume,
+}

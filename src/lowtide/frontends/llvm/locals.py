@@ -1,0 +1,175 @@
+"""The names inside one function: values and blocks, either of which may be used before it is defined."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Final
+
+from lowtide.analysis.dominators import Dominators, dominators_of
+from lowtide.frontends.llvm.tokens import Tokens, name_of
+from lowtide.frontends.llvm.value_parser import describe
+from lowtide.ir import cfg, ops
+from lowtide.ir.graph import Block, Graph, Node, latest
+from lowtide.ir.module import Function
+from lowtide.ir.monitor import Naming
+from lowtide.ir.types import Type
+
+FEW_LEAVES: Final = 64
+
+
+class Local:
+    __slots__ = ("block", "defined_at", "leaves", "stand_ins", "type")
+
+    def __init__(self, type_: Type, leaves: list[Node]) -> None:
+        self.type = type_
+        self.leaves = leaves
+        self.stand_ins: list[Node] = []  # what earlier uses were given
+        self.block: Block | None = None
+        self.defined_at = 0
+
+
+class PendingPhi:
+    """A phi is completed once all its block's predecessors are known."""
+
+    def __init__(self, block: Block, leaves: list[Node], at: int) -> None:
+        self.block = block
+        self.feed: Callable[[list[Node]], None] | None = None  # set if the leaves are lanes of packed phis
+        self.leaves = leaves
+        self.at = at
+        self.incoming: dict[Block, tuple[list[Node], int]] = {}  # the value, and where it is written
+
+
+class Locals:
+    def __init__(self, tokens: Tokens, graph: Graph) -> None:
+        self._tokens = tokens
+        self._graph = graph
+        self._values: dict[str, Local] = {}
+        self.blocks: dict[str, Block] = {}
+        self.first_mention: dict[Block, int] = {}
+        self.written_as: dict[Block, Block] = {}  # for a block of our own, the one that phis name in its place
+        self.phis: list[PendingPhi] = []
+        self._distant_uses: list[tuple[Local, Block, int]] = []
+        self._next_number = 0
+        self._use_counts: Counter[str] = Counter()
+        self._newest: list[Node] | None = None  # what `changeable` has given, until it has a name
+        self._made_for: dict[str, list[Node]] = {}
+
+    def name(self, token: str | None) -> str:
+        """The name that a definition takes. One without a name has the next number."""
+        name = str(self._next_number) if token is None else name_of(token) if token[-1] == '"' else token[1:]
+        if name.isdigit() and name.isascii() and len(name) < 12:
+            self._next_number = int(name) + 1
+        return name
+
+    def define(self, name: str, type_: Type, leaves: list[Node], block: Block, at: int) -> None:
+        local = self._values.get(name)
+        if local is None:
+            local = self._values[name] = Local(type_, leaves)
+        elif local.block is not None:
+            self._tokens.fail(f"%{name} is defined twice", at)
+        elif local.type is not type_:
+            self._tokens.fail(f"%{name} is {describe(type_)}, but was used as {describe(local.type)}", at)
+        local.leaves, local.block, local.defined_at = leaves, block, self._tokens.at
+        if leaves is self._newest:
+            self._made_for[name], self._newest = leaves, None
+
+    def use(self, type_: Type, block: Block | None) -> list[Node]:
+        """Read a use in `block`, which is None for an operand of a phi."""
+        tokens = self._tokens
+        token = tokens.tokens[tokens.at]
+        name = name_of(token) if token[-1] == '"' else token[1:]
+        local = self._values.get(name)
+        if local is None:
+            local = self._values[name] = Local(
+                type_, [self._graph.new_node(ops.FORWARD, t, []) for t in type_.leaves()]
+            )
+            local.stand_ins, local.defined_at = local.leaves, tokens.at
+        elif local.type is not type_:
+            tokens.fail(f"{token} is {describe(local.type)}, not {describe(type_)}", tokens.at)
+        if block is not None and local.block is not block and local.block is not self._graph.entry:
+            self._distant_uses.append((local, block, tokens.at))
+        tokens.at += 1
+        return local.leaves
+
+    def changeable(self, leaves: list[Node]) -> list[Node]:
+        """A copy of the leaves of the operand just read. A long list that was made here, for a name that is used
+        just once, is given as it is: otherwise filling an aggregate one member at a time would be quadratic."""
+        if len(leaves) <= FEW_LEAVES:
+            return leaves.copy()
+        tokens = self._tokens.tokens
+        if not self._use_counts:
+            uses = [name_of(token) for at, token in enumerate(tokens) if token[:1] == "%" and tokens[at + 1] != "="]
+            self._use_counts.update(uses)
+        name = name_of(tokens[self._tokens.at - 1])
+        is_spare = self._made_for.get(name) is leaves and self._use_counts[name] == 1
+        self._newest = leaves if is_spare else leaves.copy()
+        return self._newest
+
+    def block(self) -> Block:
+        """Read a mention of a block."""
+        tokens = self._tokens
+        token = tokens.tokens[tokens.at]
+        if token[:1] != "%":
+            tokens.expected("a block's name")
+        block = self.block_named(name_of(token) if token[-1] == '"' else token[1:])
+        self.first_mention.setdefault(block, tokens.at)
+        tokens.at += 1
+        return block
+
+    def block_named(self, name: str) -> Block:
+        block = self.blocks.get(name)
+        if block is None:
+            block = self.blocks[name] = self._graph.new_block()
+        return block
+
+    def finish(self) -> None:
+        """Check what needs the whole function, and tie up the forward references."""
+        fail, graph = self._tokens.fail, self._graph
+        for name, block in self.blocks.items():
+            if block.end is None:
+                fail(f"the block %{name} is not defined", self.first_mention[block])
+        for name, local in self._values.items():
+            if local.block is None:
+                fail(f"%{name} is not defined", local.defined_at)
+        if graph.entry.preds:
+            fail("the entry block cannot be jumped to", self.first_mention[graph.entry])
+        for phi in self.phis:
+            self._complete(phi)
+        dominators = dominators_of(graph)
+        self._check_dominance(dominators)
+        for local in self._values.values():
+            if local.stand_ins:
+                reached = local.block is not None and dominators.rank[local.block.id] >= 0
+                for stand_in, leaf in zip(local.stand_ins, local.leaves, strict=True):
+                    graph.replace(stand_in, latest(leaf) if reached else graph.undef(leaf.type))
+        if len(dominators.order) < len(graph.blocks):
+            cfg.remove_unreachable(graph)
+
+    def report(self, function: Function, naming: Naming) -> None:
+        for name, local in self._values.items():
+            for leaf in local.leaves:
+                naming(function, name, leaf)
+        for name, block in self.blocks.items():
+            naming(function, name, block)
+
+    def _complete(self, phi: PendingPhi) -> None:
+        sources = [self.written_as.get(pred, pred) for pred in phi.block.preds]
+        if set(sources) != phi.incoming.keys():
+            self._tokens.fail("a phi needs a value for each predecessor of its block, and no others", phi.at)
+        for pred, source in zip(phi.block.preds, sources, strict=True):
+            values, at = phi.incoming[source]
+            token = self._tokens.tokens[at]
+            local = self._values[name_of(token)] if token[:1] == "%" else None
+            if local is not None and local.block is not pred:
+                self._distant_uses.append((local, pred, at))
+            if phi.feed is not None:
+                phi.feed(values if local is None else local.leaves)
+                continue
+            for leaf, value in zip(phi.leaves, values, strict=True):
+                self._graph.add_input(leaf, value)
+
+    def _check_dominance(self, dominators: Dominators) -> None:
+        for local, block, at in self._distant_uses:
+            home = local.block
+            assert home is not None
+            if dominators.rank[block.id] >= 0 and (home is block or not dominators.dominates(home, block)):
+                self._tokens.fail(f"the definition of {self._tokens.tokens[at]} does not dominate this use", at)

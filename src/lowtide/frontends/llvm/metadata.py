@@ -1,0 +1,107 @@
+"""The metadata that Lowtide uses: alias tags, branch weights and source lines. Each node is read on demand."""
+
+import posixpath
+import re
+from typing import Final
+
+from lowtide.frontends.llvm.tokens import DEEPEST_NESTING, Source, Statement, Tokens, is_integer, name_of
+from lowtide.ir.attributes import AccessTag, AccessType, SourceLine
+
+_FIELD: Final = r'"[^"]*+"|\b(line|column|scope|file|filename|directory): *+("[^"]*+"|[!\w]++)'
+_AGAINST_VECTORISING: Final = [
+    ['!"llvm.loop.isvectorized"', "1"],
+    ['!"llvm.loop.vectorize.width"', "1"],
+    ['!"llvm.loop.vectorize.enable"', "false"],
+]
+
+
+class Metadata:
+    """Metadata never changes what a program means, so a node of an unexpected shape counts as absent."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self.statements: dict[str, Statement] = {}
+        self._tags: dict[str, AccessTag | None] = {}
+        self._types: dict[str, AccessType | None] = {}
+        self._lines: dict[str, SourceLine | None] = {}
+        self._files: dict[str, str] = {}
+
+    def items(self, name: str) -> list[str]:
+        """The last token of each item of a tuple: a number, a string or another node's name."""
+        tokens = self._tokens(name)
+        if "{" not in tokens:
+            return []
+        return [tokens[index - 1] for index in range(tokens.index("{") + 2, len(tokens)) if tokens[index] in (",", "}")]
+
+    def has_module_flag(self, flag: str) -> bool:
+        """Each is a rule for merging it, a name and a value. A value of zero turns it off."""
+        flags = map(self.items, self.items("!llvm.module.flags"))
+        return any(f'!"{flag}"' in items and items[-1] != "0" for items in flags)
+
+    def branch_probability(self, name: str) -> float | None:
+        weights = self.branch_weights(name)
+        return weights[0] / sum(weights) if len(weights) == 2 else None
+
+    def branch_weights(self, name: str) -> list[float]:
+        """None of them is zero."""
+        items = self.items(name)
+        return [
+            (int(item) & 0xFFFFFFFF) + 0.01 for item in items if is_integer(item) and items[0] == '!"branch_weights"'
+        ]
+
+    def forbids_vectorising(self, loop: str) -> bool:
+        return any(self.items(hint) in _AGAINST_VECTORISING for hint in self.items(loop)[1:])
+
+    def access_tag(self, name: str) -> AccessTag | None:
+        if name not in self._tags:
+            items, tag = self.items(name), None
+            if len(items) >= 3 and is_integer(items[2]):
+                base, scalar = self._access_type(items[0], 0), self._access_type(items[1], 0)
+                if base is not None and scalar is not None:
+                    tag = AccessTag(base, scalar, int(items[2]))
+            self._tags[name] = tag
+        return self._tags[name]
+
+    def source_line(self, name: str) -> SourceLine | None:
+        """Where a location, or a function's description, points."""
+        if name not in self._lines:
+            fields = self._fields(name)
+            file = self._file(name if "file" in fields else fields.get("scope", ""))
+            line, column = (_small_number(fields.get(key, "")) for key in ("line", "column"))
+            self._lines[name] = SourceLine(file, line, column) if file and line else None
+        return self._lines[name]
+
+    def _file(self, scope: str) -> str:
+        if scope not in self._files:
+            fields = self._fields(self._fields(scope).get("file", ""))
+            folder, file = (name_of(fields.get(key, '""')) for key in ("directory", "filename"))
+            self._files[scope] = posixpath.join(folder, file).replace("\0", "") if file else ""
+        return self._files[scope]
+
+    def _access_type(self, name: str, depth: int) -> AccessType | None:
+        if name not in self._types:
+            self._types[name] = None  # which also ends a cycle
+            items = self.items(name)
+            if not items or not items[0].startswith('!"') or depth > DEEPEST_NESTING:
+                return None
+            members = []
+            for member_name, offset in zip(items[1::2], [*items[2::2], "0"], strict=False):
+                member = self._access_type(member_name, depth + 1)
+                if member is None or not is_integer(offset):
+                    return None
+                members.append((int(offset), member))
+            self._types[name] = AccessType(members)
+        return self._types[name]
+
+    def _fields(self, name: str) -> dict[str, str]:
+        """Those that say where something is. Most instructions have a node of their own, so this avoids tokens."""
+        statement = self.statements.get(name)
+        return {} if statement is None else dict(re.findall(_FIELD, self._source.text[statement.start : statement.end]))
+
+    def _tokens(self, name: str) -> list[str]:
+        statement = self.statements.get(name)
+        return [] if statement is None else Tokens(self._source, statement).tokens
+
+
+def _small_number(token: str) -> int:
+    return int(token) if is_integer(token) and 0 <= int(token) < 1 << 31 else 0

@@ -1,0 +1,221 @@
+"""Read a module from LLVM IR text.
+
+Names may be used before they are defined, so the file is read in rounds: first what each statement
+defines, then everything but function bodies, then the bodies.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Final
+
+from lowtide.frontends.llvm.body_parser import BodyParser
+from lowtide.frontends.llvm.global_parser import GlobalParser
+from lowtide.frontends.llvm.scope import Scope
+from lowtide.frontends.llvm.tokens import Source, Statement, Tokens, name_of
+from lowtide.frontends.llvm.type_parser import TypeParser
+from lowtide.ir.attributes import Signature
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Graph
+from lowtide.ir.intrinsic import Intrinsic
+from lowtide.ir.layout import DataLayout
+from lowtide.ir.module import Alias, Function, Module, Startup, Symbol, Variable
+from lowtide.ir.monitor import Naming
+from lowtide.ir.processor import Processor
+from lowtide.ir.types import VOID
+from lowtide.support.errors import InputError, Place
+
+_FUNCTION_NAME: Final = re.compile(r'@(?:[-\w.$]+|"[^"\n]*")', re.ASCII)
+_ALIAS: Final = r"[ \t]*=[\w \t()]*?\b(?:alias|ifunc)\b"
+_BODY: Final = re.compile(r"\{[ \t]*(?:;.*)?$", re.MULTILINE)
+_LAYOUT_PART: Final = r"[eE]|m:[a-z]|(?:[SPAGifvapns]|F[in]|ni|p[a-z]+)\d{0,8}(?::\d{1,8})*"
+_BITCODE: Final = tuple([magic.decode(errors="surrogateescape") for magic in (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")])
+
+
+class Reader:
+    """The triple is known once this is made; `read` needs what its target says."""
+
+    def __init__(self, text: str, name: str) -> None:
+        self.source = Source(text, name)
+        if text.startswith(_BITCODE):
+            raise InputError("this is LLVM bitcode: turn it into text with llvm-dis", Place(name, 1, 1, ""))
+        if "\0" in text[:4] or text.startswith("\x7fELF"):
+            raise InputError("this is not UTF-8 text", Place(name, 1, 1, ""))
+        self.triple = ""
+        self.triple_place: Place | None = None
+        self._layout = ""
+        self._layout_place: Place | None = None
+        self._statements = self.source.statements()
+        Tokens(self.source, self._statements[0]).expect_end()
+        for statement in self._statements:
+            if statement.head == "target":
+                self._target_statement(Tokens(self.source, statement))
+
+    def read(
+        self,
+        triple: str,
+        default_layout: str,
+        intrinsics: Mapping[str, Intrinsic],
+        processor: Processor,
+        naming: Naming | None = None,
+    ) -> Module:
+        layout = DataLayout(self._layout or default_layout)
+        if layout.text != default_layout:
+            self._check_layout(layout, DataLayout(default_layout), triple)
+        scope = Scope(self.source, Module(self.source.name, triple, layout), intrinsics)
+        scope.module.processor = processor
+        definitions = [(s, symbol) for s in self._statements if (symbol := self._declare(scope, s)) is not None]
+        scope.module.for_executable = scope.metadata.has_module_flag("PIE Level")
+        for statement, function, names, start in _read_globals(scope, definitions):
+            parser = BodyParser(scope, statement, function)
+            parser.at, locals_ = start, parser.locals
+            parser.body(names)
+            if naming is not None:
+                locals_.report(function, naming)
+        _attach_labels(scope)
+        _check_aliases(scope.module)
+        if scope.metadata.has_module_flag("SemanticInterposition"):
+            for symbol in scope.module.symbols.values():
+                symbol.may_be_replaced = symbol.has_body and not symbol.binds_locally
+        _apply_special_variables(scope)
+        return scope.module
+
+    def _check_layout(self, layout: DataLayout, usual: DataLayout, triple: str) -> None:
+        if not all(re.fullmatch(_LAYOUT_PART, part) for part in layout.text.split("-")):
+            raise InputError("this data layout is not understood", self._layout_place)
+        narrow_pointers = re.search(r"\bp0?:(?!64\b)", layout.text)
+        if narrow_pointers or layout.big_endian != usual.big_endian:
+            raise InputError(f"this data layout is not one for {triple}", self._layout_place)
+
+    def _target_statement(self, tokens: Tokens) -> None:
+        tokens.next()
+        if tokens.peek() not in ("triple", "datalayout"):
+            tokens.expected("'triple' or 'datalayout'")
+        kind = tokens.next()
+        tokens.expect("=")
+        if kind == "triple":
+            self.triple_place, self.triple = tokens.place(tokens.at), tokens.string()
+        else:
+            self._layout_place, self._layout = tokens.place(tokens.at), tokens.string()
+        tokens.expect_end()
+
+    def _declare(self, scope: Scope, statement: Statement) -> Symbol | None:
+        """Note what a statement defines, and give it if it is a symbol."""
+        head, text = statement.head, self.source.text
+        if head.startswith("!"):
+            scope.metadata.statements[head] = statement
+        elif head.startswith("%"):
+            scope.type_statements[name_of(head)] = statement
+        elif head.startswith("@"):
+            is_alias = re.compile(_ALIAS).match(text, text.index(head, statement.start) + len(head), statement.end)
+            return self._add(scope, (Alias if is_alias else Variable)(name_of(head)), statement.start)
+        elif head in ("define", "declare"):
+            match = _FUNCTION_NAME.search(text, statement.start, statement.end)
+            if match is None:
+                raise InputError("expected a function's name", self.source.place(statement.start))
+            return self._add(scope, Function(name_of(match[0])), match.start())
+        elif head == "attributes":
+            _attribute_group(TypeParser(scope, statement))
+        elif head and head[0] != "^" and head != "target":
+            _minor_statement(Tokens(self.source, statement))
+        return None
+
+    def _add(self, scope: Scope, symbol: Symbol, offset: int) -> Symbol:
+        symbol.place = self.source.place(offset)
+        if scope.symbols.setdefault(symbol.name, symbol) is not symbol:
+            raise InputError(f"{symbol} is defined twice", symbol.place)
+        symbol.name = symbol.name.removeprefix("\1")  # which asks for no mangling, and ELF has none
+        if not symbol.name or "\0" in symbol.name:
+            raise InputError("a name cannot be empty or hold a null byte", symbol.place)
+        if not symbol.name.startswith("llvm.") and scope.module.symbols.setdefault(symbol.name, symbol) is not symbol:
+            raise InputError(f"{symbol} is defined twice", symbol.place)
+        return symbol
+
+
+def _attribute_group(parser: TypeParser) -> None:
+    parser.next()
+    if not parser.peek().startswith("#"):
+        parser.expected("the number of an attribute group")
+    name = parser.next()
+    parser.expect("=")
+    parser.expect("{")
+    parser.scope.attribute_groups[name] = parser.function_attributes(in_group=True)
+    parser.expect("}")
+    parser.expect_end()
+
+
+def _minor_statement(tokens: Tokens) -> None:
+    head = tokens.next()
+    tokens.expect("asm" if head == "module" else "=")
+    if head.startswith("$"):
+        tokens.expect("comdat")
+        if tokens.next() != "any":
+            tokens.fail("comdats other than 'any' are not supported")
+    elif tokens.string().strip() and head == "module":
+        tokens.fail("module-level inline assembly is not supported")
+    tokens.expect_end()
+
+
+def _read_globals(
+    scope: Scope, definitions: list[tuple[Statement, Symbol]]
+) -> list[tuple[Statement, Function, list[str | None], int]]:
+    """Give the bodies that are left to read, each with its parameters' names and its first token."""
+    constants = Builder(scope.module, Graph(Signature.of(VOID), scope.module.layout))
+    bodies = []
+    for statement, symbol in definitions:
+        if isinstance(symbol, Variable):
+            GlobalParser(scope, statement, constants).variable(symbol)
+        elif isinstance(symbol, Alias):
+            GlobalParser(scope, statement, constants).alias(symbol)
+        elif isinstance(symbol, Function) and not symbol.name.startswith("llvm."):
+            opening = _BODY.search(scope.source.text, statement.start, statement.end)
+            header = Statement(statement.head, statement.start, opening.end() if opening else statement.end)
+            parser = GlobalParser(scope, header, constants)
+            names = parser.header(symbol)
+            if statement.head == "define":
+                bodies.append((statement, symbol, names, parser.at))
+            else:
+                parser.expect_end()
+    return bodies
+
+
+def _attach_labels(scope: Scope) -> None:
+    for label, place in scope.label_places.items():
+        block = scope.blocks.get(label.function, {}).get(label.name)
+        if block is None:
+            raise InputError(f"{label.function} has no block %{label.name}", place)
+        if block is label.function.body.entry:
+            raise InputError(f"the address of the entry block of {label.function} cannot be taken", place)
+        block.label = label
+
+
+def _check_aliases(module: Module) -> None:
+    """Point each alias straight at what it ends at. A chain is shortened from its far end, so it is walked once."""
+    for symbol in module.symbols.values():
+        chain: dict[Alias, None] = {}
+        while isinstance(symbol, Alias) and symbol not in chain:
+            chain[symbol] = None
+            symbol = symbol.target
+        for alias in reversed(chain):
+            if not isinstance(symbol, (Function, Variable)) or not symbol.is_defined or symbol.linkage == "common":
+                raise InputError("an alias must name something that this module defines", alias.place)
+            if isinstance(alias.target, Alias):
+                if alias.target.indirect and (alias.indirect or alias.offset):
+                    raise InputError("only a plain alias can name an ifunc", alias.place)
+                alias.offset += alias.target.offset
+                alias.indirect |= alias.target.indirect
+            alias.target = symbol
+
+
+def _apply_special_variables(scope: Scope) -> None:
+    module = scope.module
+    for name, variable in scope.symbols.items():
+        if not name.startswith("llvm.") or not isinstance(variable, Variable) or variable.data is None:
+            continue
+        if name in ("llvm.global_ctors", "llvm.global_dtors") and variable.size % 24:
+            raise InputError("each entry must be a priority, a function and a pointer", variable.place)
+        for offset, reference in variable.data.references.items():
+            if name in ("llvm.used", "llvm.compiler.used"):
+                reference.symbol.retained = True
+            elif name in ("llvm.global_ctors", "llvm.global_dtors") and offset % 24 == 8:
+                priority = module.layout.from_bytes(variable.data.read(offset - 8, 4))
+                module.startups.append(Startup(reference.symbol, priority, name == "llvm.global_dtors"))

@@ -1,0 +1,127 @@
+"""How names, types, constants and attributes are written in LLVM IR text."""
+
+import math
+import re
+from typing import Final
+
+from lowtide.frontends.llvm.attributes import KEPT_FOR_FUNCTIONS
+from lowtide.ir.arithmetic import decode_float, encode_float, signed
+from lowtide.ir.attributes import Parameter, Signature
+from lowtide.ir.module import Function, Label, Symbol
+from lowtide.ir.types import F16, F32, F64, F80, F128, I1, I64, PTR, VOID, ArrayType, StructType, Type, scalar_of
+
+_PLAIN_NAME: Final = re.compile(r"[-A-Za-z$._][-\w$.]*", re.ASCII)
+_ESCAPES: Final = {byte: f"\\{byte:02X}" for byte in range(256) if not 32 <= byte < 127 or byte in b'"\\'}
+_PAIRS: Final = {"frame-pointer": '"frame-pointer"="all"', "probe-stack": '"probe-stack"="inline-asm"'}
+_LONGEST_TYPE: Final = 60
+
+
+def words(*parts: str) -> str:
+    return " ".join(part for part in parts if part)
+
+
+def quoted(content: str | bytes | bytearray) -> str:
+    raw = content.encode(errors="surrogateescape") if isinstance(content, str) else content
+    return f'"{raw.decode("latin-1").translate(_ESCAPES)}"'
+
+
+def named(sigil: str, name: str) -> str:
+    return sigil + (name if _PLAIN_NAME.fullmatch(name) else quoted(name))
+
+
+def constant(type_: Type, pattern: int) -> str:
+    if type_ is PTR:
+        return f"inttoptr (i64 {signed(pattern, 64)} to ptr)" if pattern else "null"
+    if type_.is_packed:
+        lane = type_.lane
+        scalars = [constant(lane, pattern >> index * lane.bits & lane.mask) for index in range(type_.lanes)]
+        return f"<{', '.join(f'{lane} {scalar}' for scalar in scalars)}>" if pattern else "zeroinitializer"
+    if type_ is I1:
+        return "true" if pattern else "false"
+    return _float(type_, pattern) if type_.is_float else str(signed(pattern, type_.bits))
+
+
+def _float(type_: Type, pattern: int) -> str:
+    if type_ is F16:
+        return f"0xH{pattern:04X}"
+    if type_ is F80:
+        return f"0xK{pattern:020X}"
+    if type_ is F128:
+        return f"0xL{pattern & I64.mask:016X}{pattern >> 64:016X}"
+    value = decode_float(type_, pattern)
+    assert value is not None
+    if math.isfinite(value) and float(f"{value:e}") == value:
+        return f"{value:e}"
+    if type_ is F32 and math.isnan(value):  # Python would make a signalling NaN quiet
+        return f"0x{pattern >> 31 << 63 | 0x7FF << 52 | (pattern & (1 << 23) - 1) << 29:016X}"
+    return f"0x{pattern if type_ is F64 else encode_float(F64, value):016X}"
+
+
+def function_attributes(attributes: frozenset[str]) -> str:
+    """`strictfp` is left out: LLVM would demand it of the callers that a function was inlined into."""
+    plain = sorted(attributes & KEPT_FOR_FUNCTIONS - {"readnone", "readonly", "strictfp"})
+    memory = "memory(none)" if "readnone" in attributes else "memory(read)" if "readonly" in attributes else ""
+    pairs = [text for key, text in _PAIRS.items() if key in attributes]
+    features = ",".join(sorted(word for word in attributes if word.startswith("+")))
+    return words(*plain, memory, *pairs, features and f'"target-features"={quoted(features)}')
+
+
+class Spelling:
+    """Spells what needs a definition elsewhere in the module, and collects those definitions."""
+
+    def __init__(self) -> None:
+        self.type_definitions: list[str] = []
+        self.intrinsic_declarations: dict[str, str] = {}
+        self._structs: dict[Type, str] = {}
+        self._labelled: dict[Function, dict[Symbol, int]] = {}
+
+    def type(self, type_: Type) -> str:
+        """Deep or long structs are named, or the text could grow out of all proportion."""
+        if isinstance(type_, ArrayType):
+            return f"[{type_.count} x {self.type(type_.element)}]"
+        if not isinstance(type_, StructType) or not type_.fields:
+            return repr(type_)
+        if type_ not in self._structs:
+            text = "{ " + ", ".join(map(self.type, type_.fields)) + " }"
+            text = f"<{text}>" if type_.packed else text
+            if len(text) > _LONGEST_TYPE:
+                self.type_definitions.append(f"%t{len(self.type_definitions)} = type {text}")
+                text = f"%t{len(self.type_definitions) - 1}"
+            self._structs[type_] = text
+        return self._structs[type_]
+
+    def address(self, symbol: Symbol, offset: int = 0) -> str:
+        text = self._label(symbol) if isinstance(symbol, Label) else named("@", symbol.name)
+        return f"getelementptr (i8, ptr {text}, i64 {offset})" if offset else text
+
+    def parameter(self, parameter: Parameter) -> str:
+        return words(self.type(parameter.type), self._attributes(parameter))
+
+    def result(self, signature: Signature) -> str:
+        """The calling convention, and the result with its attributes."""
+        convention = "" if signature.convention == "ccc" else signature.convention
+        return words(convention, self._attributes(signature.result), self.type(signature.result.type))
+
+    def intrinsic(self, name: str, result: Type, parameters: list[Type]) -> str:
+        text = f"{result} @llvm.{name}"
+        self.intrinsic_declarations[name] = f"declare {text}({', '.join(map(repr, parameters))})"
+        return text
+
+    def _attributes(self, parameter: Parameter) -> str:
+        pointee = "" if parameter.pointee is VOID else f"({self.type(parameter.pointee)})"
+        known = sorted(parameter.attributes - {"unprototyped"})  # which is Cmm's own
+        listed = [word + pointee if word in ("byval", "sret") else word for word in known]
+        if parameter.alignment and scalar_of(parameter.type) is PTR:
+            listed.append(f"align {parameter.alignment}")
+        elif parameter.alignment:
+            listed.append(f"alignstack({parameter.alignment})")
+        return words(*listed)
+
+    def _label(self, label: Label) -> str:
+        """A block that has been removed keeps an address that is not null, as in LLVM."""
+        function = label.function
+        if function not in self._labelled:
+            blocks = function.body.blocks if function.has_body else []
+            self._labelled[function] = {block.label: block.id for block in blocks if block.label is not None}
+        number = self._labelled[function].get(label)
+        return constant(PTR, 1) if number is None else f"blockaddress({named('@', function.name)}, %b{number})"

@@ -1,0 +1,337 @@
+"""Read types, and the attributes of parameters and functions."""
+
+from functools import lru_cache
+from typing import Final
+
+from lowtide.frontends.llvm import attributes
+from lowtide.frontends.llvm.scope import Scope
+from lowtide.frontends.llvm.tokens import DEEPEST_NESTING, Statement, Tokens, is_string, name_of
+from lowtide.ir import types
+from lowtide.ir.attributes import Parameter, Signature
+from lowtide.ir.types import PTR, VOID, ArrayType, StructType, Type, VectorType
+
+WIDEST_INTEGER: Final = 4096
+MOST_LEAVES: Final = 1 << 16
+LARGEST_OBJECT: Final = (1 << 31) - 1
+
+METADATA: Final = Type("metadata")
+OPAQUE: Final = Type("an opaque type")
+
+_SCALARS: Final = {
+    scalar.name: scalar
+    for scalar in (VOID, PTR, METADATA, types.I1, types.I8, types.I16, types.I32, types.I64)
+    + (types.F16, types.F32, types.F64, types.F80, types.F128)
+}
+_UNSUPPORTED_TYPES: Final = frozenset("bfloat ppc_fp128 x86_mmx x86_amx token target label".split())
+_AFTER_A_TYPE: Final = frozenset(["*", "(", "addrspace"])  # what makes it part of a longer one
+_STARTS_NO_ATTRIBUTE: Final = frozenset("%@-0123456789,)")
+_TYPE_BODY: Final = 3  # the token after `%name = type`
+
+VALUE_WORDS: Final = frozenset(
+    """true false null none undef poison zeroinitializer splat blockaddress dso_local_equivalent no_cfi asm
+    getelementptr bitcast ptrtoint ptrtoaddr inttoptr addrspacecast trunc zext sext fptrunc fpext fptoui fptosi uitofp
+    sitofp add sub mul shl lshr ashr and or xor udiv sdiv urem srem icmp fcmp select fneg fadd fsub fmul fdiv
+    extractelement insertelement shufflevector extractvalue insertvalue""".split()
+)
+_CONVENTIONS: Final = {
+    **dict.fromkeys("ccc cc0 fastcc cc8 coldcc cc9".split(), "ccc"),
+    **dict.fromkeys(["ghccc", "cc10"], "ghccc"),
+    **dict.fromkeys(["tailcc", "cc18"], "tailcc"),
+}
+# Most conventions end in "cc". One that went unrecognised would pass for an attribute, and be ignored.
+_STARTS_A_CONVENTION: Final = tuple("cc aarch64_ amdgpu_ ptx_ riscv_ spir_".split())
+
+
+class FunctionType(Type):
+    """Only the reader needs these: in the graph, a Signature says the same and more."""
+
+    __slots__ = ("parameters", "result", "variadic")
+
+    def __init__(self, result: Type, parameters: list[Type], variadic: bool) -> None:
+        super().__init__("a function type")
+        self.result = result
+        self.parameters = parameters
+        self.variadic = variadic
+
+
+class TypeParser(Tokens):
+    def __init__(self, scope: Scope, statement: Statement) -> None:
+        super().__init__(scope.source, statement)
+        self.scope = scope
+
+    def type(self) -> Type:
+        """Any type. A typed pointer is plain `ptr`."""
+        result = _SCALARS.get(self.tokens[self.at])
+        if result is None:
+            result = self._rarer_type()
+        else:
+            self.at += 1
+        while True:
+            token = self.tokens[self.at]
+            if token == "*":
+                self.at += 1
+                result = PTR
+            elif token == "(":
+                result = self._function_type(result)
+            elif token == "addrspace":
+                self.address_space()
+            else:
+                return result
+
+    def sized_type(self) -> Type:
+        """A type that memory can hold."""
+        start = self.at
+        result = self.type()
+        if not result.bits and not result.depth:
+            self.fail(f"{result} has no size", start)
+        return result
+
+    def object_type(self) -> Type:
+        """A type that a variable can have."""
+        start = self.at
+        result = self.sized_type()
+        if self.scope.module.layout.size(result) > LARGEST_OBJECT:
+            self.fail("an object of 2 GiB or more is not supported", start)
+        return result
+
+    def value_type(self) -> Type:
+        """A type that a value can have."""
+        start = self.at
+        scalar = _SCALARS.get(self.tokens[start])
+        if scalar is not None and scalar.bits and self.tokens[start + 1] not in _AFTER_A_TYPE:
+            self.at += 1
+            return scalar
+        return self.check_leaf_count(self.sized_type(), start)
+
+    def accept_scalar(self, scalar: Type) -> bool:
+        """Step over a type, if it is this one and is written as one word."""
+        at = self.at
+        if _SCALARS.get(self.tokens[at]) is scalar and self.tokens[at + 1] not in _AFTER_A_TYPE:
+            self.at = at + 1
+            return True
+        return False
+
+    def check_leaf_count(self, type_: Type, index: int) -> Type:
+        if type_.leaf_count > MOST_LEAVES:
+            self.fail(f"a value of more than {MOST_LEAVES} scalars is not supported", index)
+        return type_
+
+    def address_space(self) -> None:
+        self.expect("addrspace")
+        self.expect("(")
+        if self.count():
+            self.fail("address spaces other than 0 are not supported")
+        self.expect(")")
+
+    def vector_of(self, element: Type, count: int) -> Type:
+        return self._intern(VectorType(element, count), ("<", element, count))
+
+    def struct_of(self, fields: list[Type], packed: bool = False) -> Type:
+        return self._intern(StructType(fields, packed), ("{", packed, *fields))
+
+    def shaped_like(self, model: Type, scalar: Type) -> Type:
+        return self.vector_of(scalar, model.count) if isinstance(model, VectorType) else scalar
+
+    def parameter_attributes(self, type_: Type) -> Parameter:
+        """Read the attributes, if any, that come before a value, a name or a result's type."""
+        kept: list[str] = []
+        pointee, alignment, tokens = VOID, 0, self.tokens
+        while (word := tokens[self.at])[:1] not in _STARTS_NO_ATTRIBUTE and _is_attribute(word):
+            self.at += 1
+            if word in attributes.REFUSED_FOR_PARAMETERS:
+                self.fail(f"the attribute '{word}' is not supported")
+            if word in attributes.KEPT_FOR_PARAMETERS:
+                kept.append(word)
+            if word in ("byval", "sret"):
+                self.expect("(")
+                pointee = self.object_type()
+                self.expect(")")
+            elif word == "elementtype":
+                self.expect("(")
+                pointee = self.type()
+                self.expect(")")
+            elif word == "alignstack":
+                self.expect("(")
+                alignment = self.alignment()
+                self.expect(")")
+            elif word == "align" and tokens[self.at] != "(":
+                alignment = self.alignment()
+            elif tokens[self.at] == "(":
+                self.skip_brackets()
+            elif tokens[self.at] == "=":
+                self.at += 1
+                self.string()
+        if pointee is not VOID and type_ is not PTR:
+            self.fail("only a pointer argument can be 'byval' or 'sret', or have an 'elementtype'")
+        if kept or alignment or pointee is not VOID:
+            return Parameter(type_, frozenset(kept), pointee, alignment)
+        plain = self.scope.plain_parameters
+        return plain.get(type_) or plain.setdefault(type_, Parameter(type_))
+
+    def convention(self) -> str:
+        start, word = self.at, self.tokens[self.at]
+        if not word.startswith(_STARTS_A_CONVENTION) and not (word.endswith("cc") and word[0].isalpha()):
+            return "ccc"
+        self.at += 1
+        if word == "cc":
+            word += str(self.count())
+        if word not in _CONVENTIONS:
+            self.fail(f"the calling convention '{word}' is not supported", start)
+        return _CONVENTIONS[word]
+
+    def function_attributes(self, in_group: bool = False) -> frozenset[str]:
+        kept: set[str] = set()
+        while True:
+            word = self.tokens[self.at]
+            if word in self.scope.attribute_groups:
+                kept |= self.scope.attribute_groups[self.next()]
+            elif word.startswith("#"):
+                self.fail(f"the attribute group {word} is not defined", self.at)
+            elif word in attributes.REFUSED_FOR_FUNCTIONS:
+                self.fail(f"the attribute '{word}' is not supported", self.at)
+            elif is_string(word):
+                start, key = self.at, self.string()
+                value = self.string() if self.accept("=") else ""
+                if refused := attributes.refused_part(key, value, self.scope.module.processor.refused_features):
+                    self.fail(f"the attribute '{refused}' is not supported", start)
+                kept.update(attributes.meaning_of_pair(key, value))
+            elif word in attributes.KEPT_FOR_FUNCTIONS:
+                kept.add(self.next())
+            elif word in attributes.IGNORED_FOR_FUNCTIONS or (in_group and _is_word(word)):
+                self.next()
+                inside = self.skip_brackets() if self.peek() == "(" else [self.next()] if self.accept("=") else []
+                if word == "memory" and "write" not in inside and "readwrite" not in inside:
+                    kept.add("readonly" if "read" in inside else "readnone")
+            else:
+                return frozenset(kept)
+
+    def check_passable(self, signature: Signature, features: frozenset[str], index: int) -> None:
+        """Refuse a signature that a function with these attributes would pass otherwise than LLVM does."""
+        wide = features & self.scope.module.processor.wide_vector_features
+        if not wide:
+            return
+        for parameter in (signature.result, *signature.parameters):
+            for unit in types.units(parameter.type):
+                if isinstance(unit, VectorType) and unit.element.bits * unit.count > types.VECTOR_BITS:
+                    self.fail(f"passing {unit} in a function with the feature '{min(wide)}' is not supported", index)
+
+    def _rarer_type(self) -> Type:
+        token = self.tokens[self.at]
+        if token[:1] == "%":
+            self.at += 1
+            return self._named_type(name_of(token))
+        if token in ("[", "<", "{"):
+            self.descend()
+            result = self._compound_type()
+            self.depth -= 1
+            if result.depth > DEEPEST_NESTING:
+                self.fail(f"nested more than {DEEPEST_NESTING} deep")
+            return result
+        if token in _UNSUPPORTED_TYPES:
+            self.fail(f"the type '{token}' is not supported", self.at)
+        if not _is_integer_type(token):
+            self.expected("a type")
+        bits = int(self.next()[1:])
+        if not 0 < bits <= WIDEST_INTEGER:
+            self.fail(f"an integer must have 1 to {WIDEST_INTEGER} bits")
+        return types.integer(bits)
+
+    def _member_type(self) -> Type:
+        """What holds an opaque type is opaque too, which is no fault if it is only pointed at."""
+        start = self.at
+        result = self.type()
+        if not result.bits and not result.depth and result is not OPAQUE:
+            self.fail(f"{result} has no size", start)
+        return result
+
+    def _compound_type(self) -> Type:
+        opener = self.next()
+        packed = opener == "<" and self.accept("{")
+        if packed or opener == "{":
+            fields: list[Type] = []
+            while self.more("}", not fields):
+                fields.append(self._member_type())
+            if packed:
+                self.expect(">")
+            return OPAQUE if OPAQUE in fields else self.struct_of(fields, packed)
+        if self.peek() == "vscale":
+            self.fail("scalable vectors are not supported", self.at)
+        count = self.count()
+        self.expect("x")
+        element = self._member_type()
+        if opener == "[":
+            self.expect("]")
+            return OPAQUE if element is OPAQUE else self._intern(ArrayType(element, count), ("[", element, count))
+        if not element.bits or not 0 < count <= MOST_LEAVES:
+            self.fail(f"a vector must have 1 to {MOST_LEAVES} scalars")
+        self.expect(">")
+        return self.vector_of(element, count)
+
+    def _named_type(self, name: str) -> Type:
+        """A name that is only pointed at is not followed, so a recursive type needs no more than this."""
+        scope = self.scope
+        if name not in scope.type_statements:
+            self.fail(f"the type %{name} is not defined")
+        if name not in scope.named_types and self.peek() != "*" and not self.statement.head.startswith("%"):
+            _define_type(scope, name)
+        return scope.named_types.get(name) or OPAQUE
+
+    def contained_names(self) -> list[str]:
+        """In a type's definition, the names that are neither pointed at nor part of a function type."""
+        names, parentheses = [], 0
+        for index in range(_TYPE_BODY, len(self.tokens)):
+            token = self.tokens[index]
+            parentheses += (token == "(") - (token == ")")
+            if token.startswith("%") and not parentheses and self.tokens[index + 1] not in _AFTER_A_TYPE:
+                names.append(name_of(token))
+        return names
+
+    def type_definition(self) -> Type | None:
+        self.at = _TYPE_BODY
+        result = None if self.accept("opaque") else self._member_type()
+        self.expect_end()
+        return result
+
+    def _function_type(self, result: Type) -> Type:
+        self.expect("(")
+        self.descend()
+        parameters: list[Type] = []
+        variadic = False
+        while self.more(")", not parameters and not variadic):
+            variadic = self.accept("...")
+            if not variadic:
+                parameters.append(self.type())
+        self.depth -= 1
+        return FunctionType(result, parameters, variadic)
+
+    def _intern(self, type_: Type, key: tuple[object, ...]) -> Type:
+        return self.scope.compound_types.setdefault(key, type_)
+
+
+@lru_cache(256)
+def _is_attribute(token: str) -> bool:
+    """Where one of a parameter's may come."""
+    if token in VALUE_WORDS or token in _SCALARS or token in _UNSUPPORTED_TYPES or _is_integer_type(token):
+        return False
+    return _is_word(token) or is_string(token)
+
+
+def _is_word(token: str) -> bool:
+    return token.isidentifier() and token.isascii() and token.islower()
+
+
+def _is_integer_type(token: str) -> bool:
+    return token[:1] == "i" and token[1:].isdigit() and token.isascii() and len(token) <= 10
+
+
+def _define_type(scope: Scope, name: str) -> None:
+    """Read a named type after those that it contains. The chain may be long, so there is no recursion."""
+    stack: list[tuple[str, TypeParser | None]] = [(name, None)]
+    while stack:
+        name, parser = stack.pop()
+        if parser is not None:
+            scope.named_types[name] = parser.type_definition()
+        elif name in scope.type_statements and name not in scope.named_types:
+            scope.named_types[name] = None
+            parser = TypeParser(scope, scope.type_statements[name])
+            stack += [(name, parser), *((inner, None) for inner in parser.contained_names())]

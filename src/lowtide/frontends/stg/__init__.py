@@ -1,0 +1,1 @@
+"""STG: closures, constructors and laziness, compiled through Cmm."""

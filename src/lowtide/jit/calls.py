@@ -1,0 +1,134 @@
+"""Make a native function callable from Python, and a Python function callable from native code."""
+
+import ctypes
+from _thread import _local
+from collections.abc import Callable
+from ctypes import c_char_p, c_int, c_void_p, py_object
+from typing import Any, Final, NoReturn
+
+from lowtide.builder.types import Signature, ptr
+from lowtide.jit import bridges
+from lowtide.jit.conversions import Encoder, decode
+from lowtide.jit.failures import ArgumentError, Thrown, ThrownByCxx, check_arguments
+from lowtide.jit.library import Native
+
+_FAST_CALL: Final = 0x82  # with keywords, so that the fallback may word their refusal
+_TAKES_FRAME: Final = Signature(None, [ptr])
+_new_builtin: Final = ctypes.PYFUNCTYPE(py_object, c_void_p, py_object, c_void_p)(
+    ("PyCFunction_NewEx", ctypes.pythonapi)
+)
+
+
+def _raise_thrown(is_value: int, value: int) -> NoReturn:
+    raise Thrown(value) if is_value else ThrownByCxx(None)
+
+
+class _Thread(_local):
+    """See Note [Exceptions in callbacks]."""
+
+    interrupt: Callable[[], object] | None = None  # stops the innermost native code, if that can be done
+
+
+THREAD: Final = _Thread()
+
+
+class _MethodDefinition(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("code", c_void_p), ("flags", c_int), ("doc", c_char_p))
+
+
+def _builtin(
+    name: str, address: int, signature: Signature, release_gil: bool, catches: bool, fallback: object
+) -> Callable[..., Any]:
+    entry = bridges.entry(signature, release_gil, catches)
+    definition = _MethodDefinition(name.encode(errors="replace"), entry.addresses[bridges.NAME], _FAST_CALL, None)
+    self_ = address, fallback, _raise_thrown, definition, entry  # the last two only so that they outlive it
+    builtin: Callable[..., Any] = _new_builtin(ctypes.addressof(definition), self_, None)
+    return builtin
+
+
+class Caller:
+    """Calls a function with arguments that Python converts. `owner` keeps the function's code in memory."""
+
+    def __init__(
+        self, name: str, address: int, signature: Signature, release_gil: bool, throws: bool, owner: object
+    ) -> None:
+        self._name = name
+        self._shown = f"{name}{signature}"
+        self._address = address
+        self._signature = signature
+        self._release_gil = release_gil
+        self._throws = throws
+        self._owner = owner
+        self._frame = bridges.frame_type(signature)
+        self._invokers: dict[bool, Callable[..., Any]] = {}
+
+    def quickest(self) -> Callable[..., Any]:
+        """A native entry that falls back on this, if the signature allows one."""
+        if not bridges.has_entry(self._signature):
+            return self
+        return _builtin(self._name, self._address, self._signature, self._release_gil, self._throws, self)
+
+    def __call__(self, /, *arguments: object, **keywords: object) -> Any:
+        signature = self._signature
+        check_arguments(self._shown, len(signature.parameters), arguments, keywords)
+        encoder, frame = Encoder(Callback), bytearray(self._frame.size)
+        *fields, result, callee = self._frame._fields.values()
+        try:
+            for field, value in zip([*fields, callee], [*arguments, self._address], strict=True):
+                what = f"argument {field.position + 1} of {self._name}"
+                frame[field.offset : field.offset + field.type.size] = encoder.encode(field.type, value, what)
+            self._invoker(self._throws or any(isinstance(x, Native) and x._throws for x in encoder.held))(frame)
+        finally:
+            encoder.held.clear()  # a traceback must not keep the caller's buffers locked
+        return signature.result and decode(result.type, bytes(frame[result.offset :]))
+
+    def _invoker(self, catches: bool) -> Callable[..., Any]:
+        if catches not in self._invokers:
+            image = bridges.invoker(self._signature)
+            address = image.addresses[bridges.NAME]
+            # A frame is never refused, so the fallback's place is free to hold the invoker's code.
+            self._invokers[catches] = _builtin(self._name, address, _TAKES_FRAME, self._release_gil, catches, image)
+        return self._invokers[catches]
+
+
+class Callback(Native):
+    """Machine code that calls a Python function, for as long as this object lives."""
+
+    __slots__ = ("_image", "_type")
+
+    def __init__(self, function: Callable[..., object], signature: Signature, name: str) -> None:
+        if signature.variadic:
+            raise ArgumentError(f"{name} is variadic, so a Python function cannot stand for it")
+        frame = bridges.frame_type(signature)
+        *fields, result, _ = frame._fields.values()
+        latest = _local()  # what a result points at lasts until the thread's next call
+
+        def handle(address: int) -> None:
+            interrupt, THREAD.interrupt = THREAD.interrupt, None  # it is not for any code that the function calls
+            try:
+                answer(address)
+            except BaseException:
+                if interrupt is not None:
+                    interrupt()
+                raise
+            finally:
+                THREAD.interrupt = interrupt
+
+        def answer(address: int) -> None:
+            data = ctypes.string_at(address, frame.size)
+            value = function(*(decode(field.type, data[field.offset :]) for field in fields))
+            if signature.result is not None:
+                encoder = latest.encoder = Encoder(Callback)
+                encoded = encoder.encode(result.type, value, f"the result of {name}")
+                ctypes.memmove(address + result.offset, encoded, len(encoded))
+
+        self._image = bridges.load(bridges.callback(signature), handle)
+        self._type = signature
+
+    @property
+    def address(self) -> int:
+        return self._image.addresses[bridges.NAME]
+
+    @property
+    def _signature(self) -> Signature:
+        return self._type

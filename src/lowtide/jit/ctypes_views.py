@@ -1,0 +1,89 @@
+"""A library as ctypes sees it: pointers to its functions, and objects for its variables."""
+
+import ctypes
+from functools import lru_cache
+from typing import Any, Final, NoReturn
+
+from lowtide.builder.types import (
+    Compound,
+    FixedArray,
+    Float,
+    Integer,
+    Pointer,
+    Type,
+    boolean,
+    f32,
+    f64,
+    is_aggregate,
+    u8,
+)
+from lowtide.jit.failures import ArgumentError
+from lowtide.jit.program import Program
+
+_PLAIN: Final[dict[Type, Any]] = {f32: ctypes.c_float, f64: ctypes.c_double, boolean: ctypes.c_bool}
+
+
+@lru_cache(256)
+def _ctypes_type(type_: Type | None) -> Any:
+    """Remembered, since ctypes tells structs apart by identity."""
+    if type_ is None:
+        return None
+    if isinstance(type_, Compound):
+        fields = [(name, _ctypes_type(field.type)) for name, field in type_._fields.items()]
+        return type(str(type_), (ctypes.Structure,), {"_fields_": fields})
+    if isinstance(type_, FixedArray):
+        return _ctypes_type(type_.element) * type_.length
+    if isinstance(type_, Integer):
+        if type_.bits > 64:
+            raise ArgumentError(f"ctypes has nothing for {type_}")
+        return getattr(ctypes, f"c_{'u' * (type_.signed is False)}int{type_.bits}")
+    if type(type_) is Pointer and isinstance(type_.element, (Integer, Float)) and type_.element.size <= 8:
+        return ctypes.POINTER(_ctypes_type(type_.element))
+    return _PLAIN.get(type_, ctypes.c_void_p)
+
+
+def function_pointer(program: Program, name: str) -> Any:
+    signature = program.known_signature(name, f"ctypes cannot describe '{name}'")
+    all_types = signature.result, *signature.parameters
+    if signature.convention == "tail" or (signature.convention != "c" and any(map(is_aggregate, all_types))):
+        raise ArgumentError(f"'{name}' does not follow C's convention, which is all that ctypes knows")
+    if any(isinstance(type_, FixedArray) for type_ in all_types):
+        raise ArgumentError(f"'{name}' passes an array by value, which ctypes cannot")
+    prototype = ctypes.CFUNCTYPE if program.release_gil else ctypes.PYFUNCTYPE
+    pointer: Any = prototype(*map(_ctypes_type, all_types))(program.image.addresses[name])
+    pointer._owner = program
+    return pointer
+
+
+class _Strict:
+    """ctypes takes an assignment to any attribute, and keeps it to itself."""
+
+    _owner: object = None
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not hasattr(type(self), name):
+            raise ArgumentError(f"this variable has no '{name}': a scalar has `value`, a struct fields, an array items")
+        super().__setattr__(name, value)
+
+
+class _Constant:
+    def __setattr__(self, key: object, value: object) -> NoReturn:
+        raise ArgumentError("this variable is constant")
+
+    __setitem__ = __setattr__
+
+
+@lru_cache(256)
+def _guarded(shape: Any, guard: type) -> Any:
+    return type(shape)(shape.__name__, (guard, shape), {})
+
+
+def variable(program: Program, name: str) -> Any:
+    """A constant is copied, since a write to the real one, through a buffer, would end the process."""
+    address, (size, is_constant, type_) = program.image.addresses[name], program.variable(name)
+    shape = _ctypes_type(type_) if type_ is not None and type_.alignment <= 8 else _ctypes_type(u8) * size
+    if is_constant:
+        return _guarded(shape, _Constant).from_buffer_copy(shape.from_address(address))
+    view = _guarded(shape, _Strict).from_address(address)
+    view._owner = program
+    return view

@@ -1,0 +1,58 @@
+"""What using a library can raise. Each is a `lowtide.Error`, and also the exception that Python would raise."""
+
+from collections.abc import Sized
+from typing import Any
+
+from lowtide.support.errors import Error
+
+
+class ArgumentError(Error, TypeError, ValueError):
+    """A value of the wrong kind, or the wrong number of them."""
+
+
+class RangeError(Error, OverflowError):
+    """A number that its type cannot hold."""
+
+
+class OutOfRange(Error, IndexError):
+    """An index that names no element."""
+
+
+class UnknownName(Error, AttributeError, KeyError):
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class Failure(Error):
+    """Compiled code could not go on."""
+
+
+class OutOfHeap(Failure, MemoryError):
+    pass
+
+
+class OutOfStack(Failure, RecursionError):
+    pass
+
+
+class Thrown(Error):
+    """Compiled code threw `value`, and nothing caught it."""
+
+    def __init__(self, value: Any) -> None:
+        super().__init__(value)
+        self.value = value
+
+    def __str__(self) -> str:
+        return f"compiled code threw {self.value!r}, and nothing caught it"
+
+
+class ThrownByCxx(Thrown):
+    def __str__(self) -> str:
+        return "compiled code threw a C++ exception, and nothing caught it"
+
+
+def check_arguments(function: str, wanted: int, arguments: Sized, keywords: Sized) -> None:
+    if keywords:
+        raise ArgumentError(f"{function} takes its arguments by position, not by keyword")
+    if len(arguments) != wanted:
+        raise ArgumentError(f"{function} takes {wanted} argument{'s' * (wanted != 1)}, not {len(arguments)}")

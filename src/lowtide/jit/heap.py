@@ -1,0 +1,149 @@
+"""One loaded program's heap, as Python sees it: run code in it, and keep hold of its objects.
+
+Note [Pointers in Python]
+An object's address is good only until the next run or allocation, either of which may collect. Whatever must
+last longer is behind a `Handle`. All this happens inside `with heap`, which keeps other threads out.
+"""
+
+import ctypes
+import sys
+import threading
+from array import array
+from collections.abc import Callable
+from ctypes import c_uint64
+from functools import cache, partial
+from typing import Final, NamedTuple, NoReturn
+
+from lowtide.builder.types import Signature, u64
+from lowtide.frontends.cmm.expressions import WORD_SIZE
+from lowtide.jit.calls import THREAD, Caller
+from lowtide.jit.failures import ArgumentError, Failure, OutOfHeap, OutOfStack
+from lowtide.jit.loader.image import Image
+from lowtide.jit.runtime import Flags, Status, runtime_symbols
+from lowtide.support.errors import Error
+
+_RUN: Final = Signature(u64, [u64] * 4)
+
+
+class Limits(NamedTuple):
+    max_heap: int  # or zero, for the default
+    max_stack: int
+    gc_stress: bool
+
+
+@cache
+def _in_runtime(name: str, count: int) -> Callable[..., int]:
+    return ctypes.PYFUNCTYPE(c_uint64, *[c_uint64] * count)(runtime_symbols()[f"lowtide_{name}"])
+
+
+def _call_runtime(name: str, *arguments: int) -> int:
+    return _in_runtime(name, len(arguments))(*arguments)
+
+
+def read_word(address: int) -> int:
+    return c_uint64.from_address(address).value
+
+
+def read_bytes(byte_array: int) -> bytes:
+    return ctypes.string_at(byte_array + 2 * WORD_SIZE, read_word(byte_array + WORD_SIZE))
+
+
+class Heap:
+    """See Note [Pointers in Python]."""
+
+    def __init__(self, image: Image, limits: Limits, release_gil: bool) -> None:
+        self._state = _call_runtime("create", limits.max_heap, limits.max_stack, Flags.STRESS * bool(limits.gc_stress))
+        if not self._state:
+            raise OutOfHeap("the system has no room for the heap and the stack: try a lower max_stack")
+        image.when_dropped(partial(_call_runtime, "destroy", self._state))  # which puts back the image's CAFs
+        self._image = image
+        self._limits = limits
+        self._prints = any(name.startswith(("lowtide_put_", "fwrite")) for name in image.imports)
+        self._lock = threading.RLock()
+        self._is_running = False
+        self._interrupt = partial(_call_runtime, "interrupt", self._state)
+        self._apply, self._call = (
+            Caller(name, runtime_symbols()[name], _RUN, release_gil, False, None).quickest()
+            for name in ("lowtide_apply", "lowtide_call")
+        )
+        self.addresses = image.addresses
+        self.dropped: list[int] = []  # handles, since one may be dropped by any thread at any time
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+        if self._is_running:
+            self._lock.release()
+            raise Failure("a function that this library's code has called cannot use the library")
+        self.release_dropped()
+
+    def release_dropped(self) -> None:
+        while self.dropped:
+            _call_runtime("release", self._state, self.dropped.pop())
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    def apply(self, closure: int, signature: bytes, words: "array[int]", explain: Callable[[int], Error]) -> int:
+        """`explain` is given an exception that was not caught."""
+        letters = ctypes.c_char_p(signature)
+        self._run(self._apply, explain, closure, c_uint64.from_buffer(letters).value, words.buffer_info()[0])
+        return words[0]
+
+    def call(self, code: int, words: "array[int]", explain: Callable[[int], Error]) -> None:
+        self._run(self._call, explain, code, words.buffer_info()[0], 0)
+
+    def _run(self, entry: Callable[..., int], explain: Callable[[int], Error], *arguments: int) -> None:
+        if self._prints and sys.stdout is not None:
+            sys.stdout.flush()  # the runtime flushes C's stream afterwards, so the two stay in order
+        self._is_running, outer, THREAD.interrupt = True, THREAD.interrupt, self._interrupt
+        try:
+            status = entry(self._state, *arguments)
+        finally:
+            self._is_running, THREAD.interrupt = False, outer
+        if status == Status.UNCAUGHT:
+            raise explain(_call_runtime("exception", self._state))
+        if status == Status.OUT_OF_HEAP:
+            self._run_out()
+        if status == Status.OUT_OF_STACK:
+            limit = self._limits.max_stack
+            raise OutOfStack(
+                f"out of stack: {f'max_stack is {limit} bytes' if limit else 'max_stack can raise its limit'}"
+            )
+        if status == Status.INTERRUPTED:
+            raise Failure("this value was lost when a Python function raised while it was being computed")
+        if status != Status.DONE:
+            raise Failure("a value needs itself in order to be computed")
+
+    def _run_out(self) -> NoReturn:
+        limit = self._limits.max_heap
+        raise OutOfHeap(f"out of heap: {f'max_heap is {limit} bytes' if limit else 'max_heap can raise its limit'}")
+
+    def allocate(self, size: int) -> int:
+        return _call_runtime("allocate", self._state, size) or self._run_out()
+
+    def hold(self, pointer: int) -> "Handle":
+        return Handle(self, _call_runtime("hold", self._state, pointer) or self._run_out())
+
+    def held(self, number: int) -> int:
+        return _call_runtime("held", self._state, number)
+
+    def write(self, slot: int, pointer: int) -> None:
+        _call_runtime("write", self._state, slot, pointer)
+
+
+class Handle:
+    __slots__ = ("_number", "heap")
+
+    def __init__(self, heap: Heap, number: int) -> None:
+        self.heap = heap
+        self._number = number
+
+    @property
+    def pointer(self) -> int:
+        return self.heap.held(self._number)
+
+    def __del__(self) -> None:
+        self.heap.dropped.append(self._number)
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError("a value in a library's heap cannot be copied or pickled")

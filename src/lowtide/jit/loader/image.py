@@ -1,0 +1,254 @@
+"""Map an object file into this process, link it and start it; and undo all that when it is dropped.
+
+An image is one mapping in three parts: code and stubs, read-only data and slots, and writable data.
+Whatever lies outside is reached through a slot or a stub, so distance never matters. Code is written
+first and made executable afterwards, so no page is ever both.
+"""
+
+import ctypes
+import os
+import struct
+import sys
+from collections.abc import Callable
+from ctypes import c_int, c_void_p
+from functools import partial
+from typing import Final
+
+from lowtide.ir.layout import align_up
+from lowtide.jit.loader import object_file as elf
+from lowtide.jit.loader import process
+from lowtide.jit.loader.object_file import Section, Symbol
+from lowtide.jit.loader.process import PAGE_SIZE, LinkError, Resolver, UndefinedSymbols
+from lowtide.objects.loading import Aim, Loading
+
+_HANDLE: Final = "__dso_handle"  # what the C library files an image's exit handlers under
+_at_exit: Final = process.c_function("__cxa_atexit", c_int, c_void_p, c_void_p, c_void_p)
+_run_exit_handlers: Final = process.c_function("__cxa_finalize", None, c_void_p)
+_Constructor: Final = ctypes.PYFUNCTYPE(None, c_int, c_void_p, c_void_p)
+_Chooser: Final = ctypes.PYFUNCTYPE(c_void_p)
+_PERMANENT: Final[list["Image"]] = []
+
+
+class Image:
+    """Loaded code, which stays for as long as this object does."""
+
+    def __init__(self, data: bytes, loading: Loading, resolver: Resolver, keep: object = None) -> None:
+        """`keep` is whatever owns the addresses that the resolver gives."""
+        self._undo: list[Callable[[], object]] = []
+        self._keep = keep
+        linker = _Linker(data, loading, resolver, self._undo)
+        linker.link()
+        self.addresses = linker.exported()
+        self.imports = list(linker.imports)
+        self._functions = linker.functions()
+        self._constructors = linker.listed(elf.CONSTRUCTORS)
+        self._destructors = linker.listed(elf.DESTRUCTORS)
+        self._handle = linker.start
+        if any(name.startswith("__cxa_thread_atexit") for name in self.imports):
+            _PERMANENT.append(self)  # a thread's destructors cannot be withdrawn, so their code must stay
+
+    def start(self, count: int = 0, arguments: object = None, environment: object = None) -> None:
+        """Run the constructors. The destructors will run when the image is dropped, or else at exit."""
+        self._undo.append(partial(_run_exit_handlers, self._handle))
+        for address in self._destructors:
+            _at_exit(address, None, self._handle)
+        for address in self._constructors:
+            _Constructor(address)(count, arguments, environment)
+
+    def when_dropped(self, action: Callable[[], object]) -> None:
+        """It is done while the code and the data are still there. It must not refer to the image."""
+        self._undo.append(action)
+
+    def write_perf_map(self) -> None:
+        """Name the functions in the file where `perf` looks for generated code."""
+        lines = "".join(f"{address:x} {size:x} {name}\n" for name, address, size in self._functions)
+        flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW
+        with open(os.open(f"/tmp/perf-{os.getpid()}.map", flags, 0o600), "ab") as stream:
+            stream.write(lines.encode(errors="surrogateescape"))
+
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        # At exit, other threads may still be running the code, and the C library will run the destructors.
+        while self._undo and not is_finalizing():
+            self._undo.pop()()
+
+
+class _Linker:
+    def __init__(self, data: bytes, loading: Loading, resolver: Resolver, undo: list[Callable[[], object]]) -> None:
+        self._loading = loading
+        self._resolver = resolver
+        self._undo = undo
+        self._machine: int = struct.unpack_from("<H", data, 18)[0]
+        self._sections, self._symbols = elf.read_object(data)
+        self.imports: dict[str, int] = {}
+        self._slots: dict[Symbol, int] = {}  # each with its index in the table
+        self._stubs: dict[Symbol, int] = {}
+        self._thread_slots: dict[Symbol, int] = {}
+        self._survey()
+        self._stub_table = self._table(elf.EXECUTABLE, loading.stub_size * len(self._stubs))
+        self._slot_table = self._table(0, 8 * len(self._slots))
+        self._thread_table = self._table(0, 16 * len(self._thread_slots))
+        self.start, self._code_size, self._fixed_size, size = self._map()
+        self._memory = memoryview((ctypes.c_char * size).from_address(self.start)).cast("B")
+
+    def link(self) -> None:
+        self.imports[_HANDLE] = self.start
+        for section in self._sections:
+            if section.data:
+                self._write(section.address, section.data)
+            if section.relocations:
+                self._relocate(section)
+        for symbol, index in self._stubs.items():
+            place = self._stub_table.address + self._loading.stub_size * index
+            self._write(place, self._loading.stub(place, self._slot(symbol)))
+        for symbol in self._slots:
+            self._write(self._slot(symbol), struct.pack("<Q", self._definition(symbol)))
+        if self._thread_slots:
+            self._link_thread_data()
+        if flush := process.support_procedure("__clear_cache", 2):
+            flush(self.start, self.start + self._code_size)
+        process.protect(self.start, self._code_size, process.READ | process.EXECUTE)
+        for symbol in self._stubs:
+            if symbol.kind == elf.INDIRECT_FUNCTION:
+                self._write(self._slot(symbol), struct.pack("<Q", _Chooser(self._definition(symbol))() or 0))
+        process.protect(self.start + self._code_size, self._fixed_size - self._code_size, process.READ)
+        self._register_unwind_tables()
+
+    def exported(self) -> dict[str, int]:
+        return {
+            symbol.name: self._address(symbol)
+            for symbol in self._symbols
+            if not symbol.is_local and symbol.section is not None and not symbol.section.flags & elf.PER_THREAD
+        }
+
+    def functions(self) -> list[tuple[str, int, int]]:
+        return [(s.name, self._definition(s), s.size) for s in self._symbols if s.kind == elf.FUNCTION and s.section]
+
+    def listed(self, type_: int) -> list[int]:
+        """The constructors or the destructors, by priority. A section with none in its name goes last."""
+        sections = [section for section in self._sections if section.type == type_]
+        sections.sort(key=lambda s: int(suffix) if (suffix := s.name.rpartition(".")[2]).isdecimal() else 1 << 16)
+        return [address for s in sections for [address] in struct.iter_unpack("<Q", self._view(s.address, s.size))]
+
+    # Planning.
+
+    def _survey(self) -> None:
+        """Find the imports, and decide which symbols need slots and stubs."""
+        wanted: dict[Symbol, None] = {}
+        for section in self._sections:
+            for _, number, symbol, _ in section.relocations:
+                relocation = self._loading.relocations.get(number)
+                if relocation is None:
+                    raise LinkError(f"error: the loader cannot apply relocation {number}, to '{symbol.name}'")
+                if symbol.section is None:
+                    wanted[symbol] = None
+                if relocation.aim is Aim.THREAD_SLOTS:
+                    self._thread_slots.setdefault(symbol, len(self._thread_slots))
+                elif relocation.aim is Aim.SLOT:
+                    self._slots.setdefault(symbol, len(self._slots))
+                elif relocation.aim is Aim.CALLEE and symbol.section is None:
+                    self._add_stub(symbol)
+        for symbol in self._symbols:
+            if symbol.kind == elf.INDIRECT_FUNCTION:
+                self._add_stub(symbol)
+        missing = []
+        for symbol in wanted:
+            address = self._resolver.find(symbol.name)
+            if address is None and not symbol.is_weak and symbol.name != _HANDLE:
+                missing.append(symbol.name)
+            self.imports[symbol.name] = address or 0
+        if missing:
+            raise UndefinedSymbols(missing)
+
+    def _add_stub(self, symbol: Symbol) -> None:
+        self._stubs.setdefault(symbol, len(self._stubs))
+        self._slots.setdefault(symbol, len(self._slots))
+
+    def _table(self, flags: int, size: int) -> Section:
+        self._sections.append(Section("", elf.LOADED | flags, size, 16))
+        return self._sections[-1]
+
+    def _map(self) -> tuple[int, int, int, int]:
+        """Give each section its address. The result is the image's start, and the offset at which each part ends."""
+        parts: tuple[list[Section], ...] = [], [], []
+        for section in sorted(self._sections, key=lambda section: not section.flags & elf.PER_THREAD):
+            is_variable = section.flags & elf.WRITABLE and not section.name.startswith(".data.rel.ro")
+            parts[0 if section.flags & elf.EXECUTABLE else 2 if is_variable else 1].append(section)
+        alignment = max(PAGE_SIZE, *(section.alignment for section in self._sections))
+        ends, size = [], 0
+        for part in parts:
+            size = align_up(size, alignment)
+            for section in part:
+                section.address = align_up(size, section.alignment)
+                size = section.address + section.size + 4 * (section.name == ".eh_frame")  # which ends with a zero
+            ends.append(align_up(size, PAGE_SIZE))
+        mapping = process.map_pages(ends[2] + alignment)
+        self._undo.append(partial(process.unmap, mapping, ends[2] + alignment))
+        start = align_up(mapping, alignment)
+        for section in self._sections:
+            section.address += start
+        return start, ends[0], ends[1], ends[2]
+
+    # Addresses.
+
+    def _definition(self, symbol: Symbol) -> int:
+        return self.imports[symbol.name] if symbol.section is None else symbol.section.address + symbol.offset
+
+    def _address(self, symbol: Symbol) -> int:
+        return self._callee(symbol) if symbol.kind == elf.INDIRECT_FUNCTION else self._definition(symbol)
+
+    def _callee(self, symbol: Symbol) -> int:
+        index = self._stubs.get(symbol)
+        return self._definition(symbol) if index is None else self._stub_table.address + self._loading.stub_size * index
+
+    def _slot(self, symbol: Symbol) -> int:
+        return self._slot_table.address + 8 * self._slots[symbol]
+
+    def _thread_slot(self, symbol: Symbol) -> int:
+        return self._thread_table.address + 16 * self._thread_slots[symbol]
+
+    # Writing.
+
+    def _view(self, address: int, size: int) -> memoryview:
+        return self._memory[address - self.start : address - self.start + size]
+
+    def _write(self, address: int, data: bytes) -> None:
+        self._view(address, len(data))[:] = data
+
+    def _relocate(self, section: Section) -> None:
+        aims = {
+            Aim.SYMBOL: self._address,
+            Aim.CALLEE: self._callee,
+            Aim.SLOT: self._slot,
+            Aim.THREAD_SLOTS: self._thread_slot,
+        }
+        for offset, number, symbol, addend in section.relocations:
+            aim, size, fill = self._loading.relocations[number]
+            place = section.address + offset
+            try:
+                fill(self._view(place, size), aims[aim](symbol) + addend, place)
+            except OverflowError:
+                raise LinkError(f"error: '{symbol.name}' is out of reach of a reference in {section.name}") from None
+
+    def _link_thread_data(self) -> None:
+        from lowtide.jit.loader.thread_data import ThreadData
+
+        sections = [section for section in self._sections if section.flags & elf.PER_THREAD]
+        start = min((section.address for section in sections), default=self.start)
+        end = max((section.address + section.size for section in sections), default=start)
+        data = ThreadData(
+            bytes(self._view(start, end - start)),
+            max((section.alignment for section in sections), default=1),
+            [self._definition(symbol) - start if symbol.section else symbol.name for symbol in self._thread_slots],
+            self._resolver.libraries,
+            self._machine,
+            self._loading.thread_relocations,
+        )
+        self._undo.append(data.close)
+        self._write(self._thread_table.address, data.slots)
+
+    def _register_unwind_tables(self) -> None:
+        register = process.support_procedure("__register_frame", 1)
+        for section in self._sections:
+            if section.name == ".eh_frame" and register is not None:
+                register(section.address)
+                self._undo.append(partial(process.support_procedure("__deregister_frame", 1), section.address))

@@ -1,0 +1,67 @@
+"""`lowtide.jit`. Given only IR, it imports none of the builder, the types or the conversions."""
+
+import os
+from collections.abc import Mapping, Sequence
+from itertools import filterfalse
+
+from lowtide.builder import compiling
+from lowtide.codegen.target import NATIVE
+from lowtide.driver.compilation import THROUGH_CMM, Options
+from lowtide.jit import host
+from lowtide.jit.library import Library
+from lowtide.jit.loader.process import UndefinedSymbols, open_library
+from lowtide.jit.program import Program
+
+Path = str | os.PathLike[str]
+
+
+def jit(
+    source: object,
+    /,
+    *,
+    level: int = 2,
+    cpu: str = NATIVE,
+    symbols: Mapping[str, object] | None = None,
+    libraries: Sequence[Path] = (),
+    release_gil: bool = False,
+    cache: Path | None = None,
+    perf_map: bool = False,
+    max_heap: int | None = None,
+    max_stack: int | None = None,
+    gc_stress: bool = False,
+) -> Library:
+    """Compile for this machine, and load the code into this process.
+
+    The source is IR text, a path, a Module, an llvmlite module, or a list of these. What it leaves
+    undefined is sought in `symbols`, then in `libraries`, then in this process. `cache` is a folder to
+    keep compiled code in, and `perf_map` names the functions for `perf`. The last three are for code that
+    has a collector: two limits in bytes, and whether to collect at every allocation.
+    """
+    target, sources = host.host(), source if isinstance(source, (list, tuple)) else [source]
+    inputs, collected = compiling.read_sources(source, target), None
+    options = Options(compiling.check_level(level), target, cpu=cpu)
+    names = libraries if isinstance(libraries, (list, tuple)) else [libraries]
+    opened = [open_library(compiling.check_path(name, "a library")) for name in names]
+    if any(each.name.endswith(THROUGH_CMM) for each in inputs):
+        from lowtide.jit.collected import CollectedSources
+
+        collected = CollectedSources(sources, inputs, max_heap, max_stack, gc_stress)
+    modules = [each for each in sources if isinstance(each, compiling.Built)]
+    program = Program(collected.inputs if collected else inputs, modules, options, release_gil)
+    data = program.compile(None if cache is None else compiling.check_path(cache, "`cache`"))
+    if symbols is not None:
+        from lowtide.jit.stand_ins import supply
+
+        supply(program, symbols)
+    if collected:
+        program.given |= collected.symbols
+    try:
+        program.load(data, opened, perf_map)
+    except UndefinedSymbols as error:
+        from lowtide.jit.undefined import located
+
+        raise located(error, inputs, sources) from None
+    if collected:
+        program.exports = collected.start(program.image, release_gil)
+        program.names = dict.fromkeys([*program.exports, *filterfalse(collected.hides, program.names)])
+    return Library(program)

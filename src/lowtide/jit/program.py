@@ -1,0 +1,101 @@
+"""One call of `jit`: its sources, what is known of their symbols, and the loaded code."""
+
+from collections.abc import Callable, Sequence
+from ctypes import CDLL
+from typing import TYPE_CHECKING, Final
+
+from lowtide.builder.compiling import Built
+from lowtide.driver.compilation import Options, compile_inputs
+from lowtide.jit import host
+from lowtide.jit.failures import ArgumentError
+from lowtide.jit.interface import Description, describe
+from lowtide.jit.loader.image import Image
+from lowtide.jit.loader.prepare import prepare
+from lowtide.jit.loader.process import Resolver
+from lowtide.support.inputs import Input
+from lowtide.targets import for_cpu
+
+if TYPE_CHECKING:
+    from lowtide.builder.types import Signature, Type
+
+_SIGNS_OF_THROWING: Final = ("__cxa_throw", "__cxa_rethrow", "__gxx_personality", "_Z")
+
+Exports = dict[str, Callable[["Program"], object]]  # each gives an attribute of the library
+
+
+class Program:
+    """What a library and its functions share. It refers to none of them, so that it goes with the last."""
+
+    image: Image
+
+    def __init__(self, inputs: list[Input], modules: Sequence[Built], options: Options, release_gil: bool) -> None:
+        self.inputs = inputs
+        self.options = options
+        self.release_gil = release_gil
+        self.throws = False
+        self.given: dict[str, int] = {}  # addresses, for what the sources leave undefined
+        self.owners: list[object] = []  # of those addresses
+        self.names: dict[str, None] = {}  # that the library has
+        self.exports: Exports = {}  # those among them whose code has a collector
+        self._descriptions: dict[str, Description] = {}
+        self._signatures: dict[str, Signature] = {}  # the builder's, which say more than IR can
+        self._variables: dict[str, Type] = {}
+        for module in modules:
+            signatures, variables = module._types()
+            self._signatures |= signatures
+            self._variables |= variables
+
+    def compile(self, cache: str | None) -> bytes:
+        if cache is None:
+            return self._compile()
+        from lowtide.jit.cache import Entry
+
+        target = for_cpu(host.host(), self.options.cpu)
+        entry = Entry(cache, self.inputs, "+".join([target.name, *sorted(target.features)]), self.options.level)
+        if found := entry.read():
+            data, self._descriptions = found
+        else:
+            data = self._compile()
+            entry.write((data, self._descriptions))
+        return data
+
+    def _compile(self) -> bytes:
+        note = self._descriptions.update
+        return compile_inputs(self.inputs, self.options, on_linked=prepare, on_optimised=lambda m: note(describe(m)))[0]
+
+    def load(self, data: bytes, libraries: Sequence[CDLL], perf_map: bool) -> None:
+        image = self.image = Image(data, host.loading(host.host()), Resolver(self.given, libraries), self.owners)
+        self.throws |= any(name.startswith(_SIGNS_OF_THROWING) for name in image.imports)
+        self.names = dict.fromkeys(image.addresses)
+        if perf_map:
+            image.write_perf_map()
+        image.start()
+
+    # Symbols. Their types are made only when they are wanted, since that takes imports.
+
+    def mentions(self, name: str) -> bool:
+        return name in self._descriptions
+
+    def is_variable(self, name: str) -> bool:
+        return self.mentions(name) and self._descriptions[name][0] == "variable"
+
+    def variable(self, name: str) -> "tuple[int, bool, Type | None]":
+        """Its size, whether it is constant, and its type if that is known."""
+        from lowtide.jit.ir_types import contents_of
+
+        _, size, is_constant, _ = description = self._descriptions[name]
+        return size, is_constant, self._variables.get(name) or contents_of(description)
+
+    def signature(self, name: str) -> "Signature | None":
+        from lowtide.jit.ir_types import signature_of
+
+        description = self._descriptions.get(name, [""])
+        return self._signatures.get(name) or (signature_of(description) if description[0] == "function" else None)
+
+    def known_signature(self, name: str, otherwise: str) -> "Signature":
+        """`otherwise` says what cannot be done without one."""
+        signature = self.signature(name)
+        if signature is None:
+            why = "it is a variable" if self.is_variable(name) else self._descriptions[name][1]
+            raise ArgumentError(f"{otherwise}: {why}")
+        return signature

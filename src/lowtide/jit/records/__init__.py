@@ -1,0 +1,1 @@
+"""Calls between Python and the modules of `lowtide.cmm`."""

@@ -1,0 +1,65 @@
+"""The runtime for STG and Cmm programs, which is compiled when it is first needed, and then kept."""
+
+from enum import IntEnum, IntFlag
+from functools import cache
+from pathlib import Path
+from threading import Lock
+from typing import TYPE_CHECKING, Final
+
+from lowtide.codegen.target import Target
+from lowtide.driver.compilation import Options, compile_inputs
+from lowtide.jit.cache import Entry
+from lowtide.support.inputs import Input
+from lowtide.support.user_cache import cache_folder
+
+if TYPE_CHECKING:
+    from lowtide.jit.loader.image import Image
+
+SOURCES: Final = Path(__file__).parents[1] / "runtime"
+
+_LOADING: Final = Lock()
+
+
+class Status(IntEnum):
+    """How a run ends."""
+
+    DONE = 0
+    OUT_OF_HEAP = 1
+    OUT_OF_STACK = 2
+    NEEDS_ITSELF = 3
+    INTERRUPTED = 4
+    UNCAUGHT = 5
+    BUSY = 6
+
+
+class Flags(IntFlag):
+    STRESS = 1
+    REPORT_STATISTICS = 2
+
+
+@cache
+def runtime_object(target: Target) -> bytes:
+    """An ELF object file."""
+    paths = sorted(path for path in SOURCES.rglob("*") if path.suffix in (".cmm", ".h"))
+    sources = [Input(path.name, path.read_text("utf-8")) for path in paths]
+    entry = Entry(cache_folder() / "runtime", sources, target.name, 2)
+    if (compiled := entry.read()) is None:
+        main = SOURCES / "runtime.cmm"
+        compiled = compile_inputs([Input(str(main), main.read_text("utf-8"))], Options(target=target))[0], {}
+        entry.write(compiled)
+    return compiled[0]
+
+
+def runtime_symbols() -> dict[str, int]:
+    """Those of the one copy that this process loads. It has no variables, so all programs share it."""
+    with _LOADING:
+        return _image().addresses
+
+
+@cache
+def _image() -> "Image":
+    from lowtide.jit.host import host, loading
+    from lowtide.jit.loader.image import Image
+    from lowtide.jit.loader.process import Resolver
+
+    return Image(runtime_object(host()), loading(host()), Resolver({}, []))

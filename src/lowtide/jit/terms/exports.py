@@ -1,0 +1,102 @@
+"""What some STG shows to Python: its exports, and its constructors."""
+
+import re
+from functools import partial
+from typing import Final
+
+from lowtide.builder.terms.emitter import Callee
+from lowtide.builder.terms.module import Module
+from lowtide.builder.terms.terms import ConstructorTerm
+from lowtide.builder.terms.types import ANY, BOOL, BY_REP, FLOAT, INT, LIST, NONE, REFERENCE, Type
+from lowtide.frontends.stg import syntax as s
+from lowtide.frontends.stg.printer import print_program
+from lowtide.frontends.stg.reader import Reader
+from lowtide.frontends.stg.spelling import ENTRY, POINTER
+from lowtide.jit.collected import HeapFunction
+from lowtide.jit.heap import Handle, Heap
+from lowtide.jit.program import Exports, Program
+from lowtide.jit.terms.held import EXCEPTION, OPAQUE, Session
+from lowtide.support.inputs import Input
+
+_BUILT_IN: Final = {
+    **{"Int": INT, "Double": FLOAT, "False": BOOL, "True": BOOL, "Unit": NONE, "Nil": LIST, "Cons": LIST},
+    **{"Pair": Type("tuple", (ANY, ANY)), "Failure": EXCEPTION, "Thrown": EXCEPTION},
+}
+
+
+def _type_of_shape(shape: s.Shape) -> Type:
+    type_ = BY_REP.get(shape[0], OPAQUE) if len(shape) == 1 else OPAQUE if shape else NONE
+    return OPAQUE if type_ == REFERENCE else type_
+
+
+class TermFace:
+    """Knows the constructors and the exports of some STG. Those of text have the types that their shapes imply."""
+
+    def __init__(self) -> None:
+        self._constructors: list[tuple[s.Constructor, Type, list[Type]]] = []
+        self._stems: set[str] = set()
+        self._exports: dict[str, tuple[str, list[Type] | None, Type]] = {}  # each symbol, and its types
+
+    def add(self, source: object, text: Input) -> Input:
+        reader = Reader(text.text, text.name)
+        known = {made.symbol: type_ for name, type_ in _BUILT_IN.items() if (made := reader.prelude.constructor(name))}
+        declared: dict[str, ConstructorTerm] = {}
+        if isinstance(source, Module):
+            known |= {made.symbol: Type("tuple", (ANY,) * size) for size, made in source._builtins.tuples.items()}
+            declared = {x._made.symbol: x for x in source._globals.values() if isinstance(x, ConstructorTerm)}
+            self._export_terms(source)
+        else:
+            self._export_text(reader)
+        for family in reader.program.types:
+            for made in family.constructors:
+                term, implied = declared.get(made.symbol), known.get(made.symbol, Type(family.name, is_data=True))
+                fields = list(map(_type_of_shape, made.fields)) if term is None else term._fields
+                self._constructors.append((made, implied if term is None else term._type, fields))
+        self._stems |= {x.symbol for x, _ in reader.program.bindings} | {x.symbol for x in reader.program.types}
+        self._stems |= {made.symbol for made, _, _ in self._constructors}
+        return Input(text.name, print_program(reader.program))
+
+    def _export_terms(self, module: Module) -> None:
+        for name, term in module._globals.items():
+            meaning = term._meaning
+            variable = meaning.closure if isinstance(meaning, Callee) else meaning.atom
+            if isinstance(variable, s.Variable) and variable.is_exported:
+                if isinstance(meaning, Callee):
+                    self._exports[name] = variable.symbol, meaning.parameters, meaning.result
+                else:
+                    self._exports[name] = variable.symbol, None, meaning.type
+
+    def _export_text(self, reader: Reader) -> None:
+        for variable, code in reader.program.bindings:
+            if variable.is_exported and not isinstance(code, bytes):
+                shapes = [parameter.shape for parameter in code.parameters] if isinstance(code, s.Lambda) else []
+                parameters = None if not shapes else [] if shapes == [()] else list(map(_type_of_shape, shapes))
+                result = _type_of_shape(
+                    reader.results.get(variable, () if shapes and variable.symbol == ENTRY else POINTER)
+                )
+                self._exports[variable.name] = variable.symbol, parameters, result
+
+    def hides(self, symbol: str) -> bool:
+        return re.sub(r"_(closure|closure_tbl|con_info|info|bytes)$", "", symbol) in self._stems
+
+    def start(self, heap: Heap) -> Exports:
+        session, exports = Session(heap, self._constructors), Exports()
+        for name, (symbol, parameters, result) in self._exports.items():
+            closure = heap.hold(heap.addresses[f"{symbol}_closure"])  # so that its CAFs keep their values
+            session.roots.append(closure)
+            if parameters is None:
+                exports[name] = partial(_value, session, closure, result)
+            else:
+                signature = f"({', '.join(map(str, parameters))}) -> {result}"
+                exports[name] = partial(
+                    HeapFunction,
+                    name,
+                    f"{symbol}_info",
+                    signature,
+                    partial(session.call, name, closure, parameters, result),
+                )
+        return exports
+
+
+def _value(session: Session, closure: Handle, type_: Type, _: Program) -> object:
+    return session.convert(closure, type_)

@@ -1,0 +1,1 @@
+"""What every layer needs and no compiler is about: errors, files and the user's cache."""

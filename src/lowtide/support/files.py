@@ -1,0 +1,61 @@
+"""Write an output whole or not at all, and say why a file cannot be had."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Final
+
+from lowtide.support.errors import InputError, UsageError
+
+_NAMES_FOR_STREAMS: Final = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
+
+
+@contextmanager
+def trying_to(action: str) -> Iterator[None]:
+    """Report a refusal of the system's in the user's terms."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot {action}: {error.strerror}") from error
+
+
+def check_output(path: str, inputs: Iterable[str]) -> None:
+    """What can be known before any work is done."""
+    if not os.path.isdir(os.path.dirname(path) or "."):
+        raise InputError(f"cannot write {path}: there is no such folder")
+    for source in filter(os.path.isfile, inputs):
+        if os.path.isfile(path) and os.path.samefile(source, path):
+            raise UsageError(f"the output would overwrite the input {source}")
+
+
+def write_file(path: str, data: bytes) -> None:
+    with replacing(path) as scratch, open(scratch, "ab") as stream:
+        stream.write(data)
+
+
+@contextmanager
+def replacing(path: str) -> Iterator[str]:
+    """Where to write an output, which takes the place of `path` only if all goes well, whoever else is writing it.
+
+    It has the same name, in a folder of its own, since a linker may put that name into what it writes.
+    """
+    with trying_to(f"write {path}"):
+        if _is_stream(path):
+            yield path
+            return
+        parent, name = os.path.split(os.path.realpath(path))
+        folder = os.path.join(parent, f".lowtide-{os.urandom(8).hex()}")
+        os.mkdir(folder)
+        try:
+            yield os.path.join(folder, name)
+            for made in os.listdir(folder):  # nothing, from a linker that is only asked for its version
+                os.replace(os.path.join(folder, made), os.path.join(parent, made))
+        finally:
+            for made in os.listdir(folder):
+                os.unlink(os.path.join(folder, made))
+            os.rmdir(folder)
+
+
+def _is_stream(path: str) -> bool:
+    """Whether it is a device, a pipe, or a file that is already open. Those are written in place."""
+    return os.path.abspath(path).startswith(_NAMES_FOR_STREAMS) or (os.path.exists(path) and not os.path.isfile(path))

@@ -1,0 +1,22 @@
+"""The text of an input, as every reader is given it."""
+
+from lowtide.support.files import trying_to
+
+
+class Input:
+    """Its name chooses its language. Its text has no byte-order mark, and its lines end in `\\n`, however it was saved.
+
+    Bytes that are not UTF-8 are kept as surrogates: they are harmless in a comment, and a string gets them back.
+    """
+
+    __slots__ = ("name", "text")
+
+    def __init__(self, name: str, content: str | bytes) -> None:
+        text = content if isinstance(content, str) else content.decode(errors="surrogateescape")
+        self.name = name
+        self.text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_file(path: str) -> Input:
+    with trying_to(f"read {path}"), open(path, "rb") as stream:
+        return Input(path, stream.read())
