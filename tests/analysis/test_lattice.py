@@ -23,7 +23,7 @@ from lowtide.analysis.propagation import fall
 from lowtide.analysis.transfer import transfer
 from lowtide.ir import ops
 from lowtide.ir.graph import NOWHERE, Node
-from lowtide.ir.module import Data, Variable
+from lowtide.ir.symbols import Data, Variable
 from lowtide.ir.types import I1, I64, PTR, Type, integer
 from tests import semantics
 

@@ -4,8 +4,8 @@ import pytest
 
 from lowtide.analysis.verifier import VerificationError, verify
 from lowtide.ir import ops
-from lowtide.ir.graph import Graph, Node
-from lowtide.ir.types import I64
+from lowtide.ir.graph import Graph, Node, latest
+from lowtide.ir.types import I64, PACKED
 from tests.reading import read_graph
 
 DIAMOND = """
@@ -70,6 +70,28 @@ def test_a_phi_that_lacks_an_input(graph: Graph) -> None:
 def test_an_input_of_the_wrong_type(graph: Graph) -> None:
     graph.set_input(the(graph, ops.BRANCH), 0, graph.const(I64, 1))
     assert_refused(graph, "ill-typed")
+
+
+@pytest.mark.parametrize(("op", "aux"), [(ops.LOAD, "volatile"), (ops.BRANCH, {}), (ops.RETURN, 0)])
+def test_a_node_that_carries_the_wrong_thing(graph: Graph, op: int, aux: object) -> None:
+    the(graph, op).aux = aux
+    assert_refused(graph, "is carried by")
+
+
+def test_a_store_that_lacks_its_value(graph: Graph) -> None:
+    graph.pop_input(the(graph, ops.STORE), 1)
+    assert_refused(graph, "ill-typed")
+
+
+def test_value_numbering_sees_what_a_node_carries(graph: Graph) -> None:
+    def numbered(name: str, operand: Node) -> Node:
+        return graph.pure(ops.VINTRINSIC, PACKED[I64], [operand], aux=name)
+
+    pointer, which = graph.params
+    first, second = numbered("first", pointer), numbered("second", which)
+    assert first is numbered("first", pointer) and first is not numbered("second", pointer)
+    graph.replace(which, pointer)
+    assert latest(second) is numbered("second", pointer)
 
 
 def test_a_use_that_is_not_recorded(graph: Graph) -> None:

@@ -10,8 +10,8 @@ from lowtide.ir import ops
 from lowtide.ir.attributes import AccessTag, AccessType
 from lowtide.ir.graph import Graph, Node
 from lowtide.ir.layout import alignment_at, store_size
-from lowtide.ir.module import Variable
 from lowtide.ir.queries import derived_uses, split_offset, suspends, writes_nothing
+from lowtide.ir.symbols import Variable
 
 UNBOUNDED: Final = 1 << 62
 LONGEST_CHAIN: Final = 32
@@ -45,9 +45,9 @@ def root_of(address: Node) -> Node:
 def location_of(access: Node) -> Location:
     """What a load reads, or what a store or a bulk operation writes."""
     if access.op == ops.LOAD:
-        return Location(access.inputs[0], store_size(access.type), access.aux)
+        return Location(access.inputs[0], store_size(access.type), access.tag)
     if access.op == ops.STORE:
-        return Location(access.inputs[0], store_size(access.inputs[1].type), access.aux)
+        return Location(access.inputs[0], store_size(access.inputs[1].type), access.tag)
     length = access.inputs[2]
     return Location(access.inputs[0], length.value if length.op == ops.CONST else UNBOUNDED)
 
@@ -64,8 +64,8 @@ def is_always_readable(location: Location, alignment: int) -> bool:
     """Whether a load from here cannot fault, wherever in the function it is put."""
     base = location.base
     if base.op == ops.SLOT:
-        size, aligned_to = base.value, base.aux
-    elif base.op == ops.ADDRESS and isinstance(base.aux, Variable) and base.aux.linkage != "extern_weak":
+        size, aligned_to = base.value, base.slot_alignment
+    elif base.op == ops.ADDRESS and isinstance(base.aux, Variable) and base.symbol.linkage != "extern_weak":
         size, aligned_to = base.aux.size, base.aux.alignment
     else:
         return False
@@ -123,10 +123,10 @@ def _is_object(root: Node) -> bool:
     if root.op == ops.ADDRESS:
         return isinstance(root.aux, Variable)
     if root.op == ops.PARAM:
-        return "noalias" in root.aux.attributes or bool(root.aux.by_value)
+        return "noalias" in root.parameter.attributes or bool(root.parameter.by_value)
     if root.op == ops.RESULT:
         call = root.inputs[0]
-        return call.op in (ops.CALL, ops.INVOKE) and "noalias" in call.aux.signature.result.attributes
+        return call.op in (ops.CALL, ops.INVOKE) and "noalias" in call.site.signature.result.attributes
     return root.op == ops.SLOT
 
 

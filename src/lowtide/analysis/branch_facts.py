@@ -69,9 +69,9 @@ class BranchFacts:
         end, known = pred.terminator, self._within[pred.id]
         if end.op == ops.BRANCH:
             return (_consequences(end.inputs[0], int(succ is pred.succs[0])) + known)[:MOST_FACTS]
-        if end.op == ops.SWITCH and len(end.aux) <= MOST_CASES:
+        if end.op == ops.SWITCH and len(end.cases) <= MOST_CASES:
             is_case = succ is not pred.succs[0]
-            values = [value for value, index in end.aux.items() if (pred.succs[index] is succ) == is_case]
+            values = [value for value, index in end.cases.items() if (pred.succs[index] is succ) == is_case]
             is_single = is_case and len(values) == 1
             fact = (
                 BranchFact(end.inputs[0], values[0]) if is_single else BranchFact(end.inputs[0], int(is_case), values)

@@ -6,7 +6,8 @@ from typing import Final
 
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
-from lowtide.ir.module import Alias, Function, Label, Module, Symbol, Variable
+from lowtide.ir.module import Function, Module
+from lowtide.ir.symbols import Alias, Label, Symbol, Variable
 
 LARGE: Final = 60  # pinned nodes
 
@@ -35,7 +36,7 @@ def _mentions_in_body(function: Function) -> list[Symbol | None]:
             if operand.pinned:
                 continue
             if operand.op == ops.ADDRESS or operand.op == ops.TYPE_ID:
-                found.append(operand.aux)
+                found.append(operand.caught_type if operand.op == ops.TYPE_ID else operand.symbol)
             elif operand.inputs and operand not in seen:
                 seen.add(operand)
                 nodes.append(operand)
@@ -48,7 +49,7 @@ def _implicit_mentions(function: Function) -> list[Symbol]:
     for prefix in function.prefixes():
         found += [reference.symbol for reference in prefix.references.values()]
     for block in function.body.blocks if function.personality else []:
-        for handler in block.body[0].aux.handlers if block.is_landing_pad else []:
+        for handler in block.body[0].clauses.handlers if block.is_landing_pad else []:
             found += handler if isinstance(handler, tuple) else [handler]
     return [symbol for symbol in found if symbol is not None]
 

@@ -79,7 +79,7 @@ def _kept_by_body(function: Function, trusting: dict[Function, list[Function]]) 
                 return hopes
             if node.op == ops.CALL or node.op == ops.INVOKE:
                 callee = callee_of(node)
-                kept = _declared(node.aux.attributes if callee is None else node.aux.attributes | callee.attributes)
+                kept = _declared(node.site.attributes if callee is None else node.site.attributes | callee.attributes)
                 if callee in trusting and not hopes <= kept:
                     trusting[callee].append(function)
                     kept |= _ALL - {"willreturn"}

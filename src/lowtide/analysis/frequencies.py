@@ -62,8 +62,8 @@ class Frequencies:
         if len(block.succs) < 2:
             return [1.0] * len(block.succs)
         end = block.terminator
-        if end.op == ops.BRANCH and end.aux is not None:
-            return [end.aux, 1 - end.aux]
+        if end.op == ops.BRANCH and end.probability is not None:
+            return [end.probability, 1 - end.probability]
         if isinstance(end.aux, Cases):
             return _by_weights(end.aux, len(block.succs))
         loop = self._loops.innermost[block.id]

@@ -8,7 +8,8 @@ top, a value that nothing has reached. A fact holds wherever its value is not po
 from typing import Final
 
 from lowtide.ir.arithmetic import signed
-from lowtide.ir.module import Function, Symbol, Variable
+from lowtide.ir.module import Function
+from lowtide.ir.symbols import Symbol, Variable
 from lowtide.ir.types import PTR, Type
 
 Number = tuple[int, int, int, int]  # a named tuple would take several times as long to make

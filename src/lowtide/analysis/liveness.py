@@ -10,8 +10,9 @@ from lowtide.analysis.call_graph import closed_part, mention_counts
 from lowtide.analysis.tail_calls import is_guaranteed
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
-from lowtide.ir.module import Function, Module, Symbol, Variable
-from lowtide.ir.queries import all_calls, call_is
+from lowtide.ir.module import Function, Module
+from lowtide.ir.queries import all_calls, call_is, callee_of, direct_callee
+from lowtide.ir.symbols import Symbol, Variable
 
 
 class Liveness:
@@ -41,14 +42,14 @@ class Liveness:
             live.add(node)
             if node.op == ops.RESULT:
                 if (call := node.inputs[0]) in self.homes:
-                    for end in self.returns.pop(call.inputs[0].aux, []):
+                    for end in self.returns.pop(direct_callee(call), []):
                         pending += end.inputs
             elif node.inputs:
                 pending += node.inputs
             elif node.op == ops.PARAM:
                 pending += self._arguments.get(node, [])
             elif node.op == ops.ADDRESS:
-                pending += self.stores.pop(node.aux, [])
+                pending += self.stores.pop(node.symbol, [])
 
     def _find_calls(self, private: set[Symbol], counts: dict[Symbol, int]) -> dict[Function, list[Node]]:
         """For the functions whose signatures may change: those that are only ever called, in the ordinary way."""
@@ -58,10 +59,10 @@ class Liveness:
                 calls[function] = []
         for function in self._functions:
             for call in all_calls(function.body):
-                callee = call.inputs[0].aux if call.inputs[0].op == ops.ADDRESS else None
+                callee = callee_of(call)
                 if is_guaranteed(call):
                     calls.pop(function, None)
-                elif callee in calls and call.aux.signature.agrees_with(callee.signature):
+                elif callee is not None and callee in calls and call.site.signature.agrees_with(callee.signature):
                     if not call_is(call, "returns_twice"):
                         calls[callee].append(call)
                         self.homes[call] = function
@@ -73,12 +74,12 @@ class Liveness:
             end = block.terminator
             for node in (*block.body, end):
                 if node in self.homes and node.inputs[0].aux in self.calls:
-                    for index, param in enumerate(node.inputs[0].aux.body.params):
+                    for index, param in enumerate(direct_callee(node).body.params):
                         self._arguments.setdefault(param, []).append(node.inputs[1 + index])
                 elif node.op == ops.RETURN and function in self.calls:
                     self.returns[function].append(node)
                 elif is_plain_write(node) and (root := root_of(node.inputs[0])).op == ops.ADDRESS:
-                    self.stores.get(root.aux, roots).append(node)
+                    self.stores.get(root.symbol, roots).append(node)
                     self.homes[node] = function
                 elif node is end or ops.TRAITS[node.op] & ops.EFFECT:
                     roots.append(node)

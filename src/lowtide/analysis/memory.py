@@ -7,6 +7,7 @@ the order of the pinned nodes, so a load always sits where its own state is curr
 up to date: one that wants it calls `thread_memory`, which fills in `Node.state`.
 """
 
+from collections.abc import Sequence
 from typing import Final
 
 from lowtide.analysis.aliasing import Aliasing, Location
@@ -89,7 +90,7 @@ class Walker:
         for state in pending:
             if state.op != ops.MERGE and self._may_write(state, location):
                 return False
-            before = state.aux if state.op == ops.MERGE else [state.state]
+            before: Sequence[Node | None] = state.merged_states if state.op == ops.MERGE else [state.state]
             if len(pending) + len(before) > LONGEST_WALK:
                 return False
             for earlier in before:

@@ -62,7 +62,7 @@ class Propagation:
             if node.op == ops.CONST:
                 known = constant(node.type, node.value)
             else:
-                known = address(node.aux) if node.op == ops.ADDRESS else everything(node.type)
+                known = address(node.symbol) if node.op == ops.ADDRESS else everything(node.type)
             self.facts[node.id] = known
         return known
 
@@ -221,7 +221,7 @@ def _successors(end: Node, known: Number) -> list[Block]:
     if end.op == ops.BRANCH:
         return succs if unknown_bits(known) else [succs[1 - known[MUST]]]
     type_ = end.inputs[0].type
-    cases = [succs[index] for value, index in end.aux.items() if may_be(type_, known, value)]
+    cases = [succs[index] for value, index in end.cases.items() if may_be(type_, known, value)]
     covered = len(cases) == min(known[HIGH] - known[LOW] + 1, 1 << unknown_bits(known).bit_count())
     return cases if covered else [succs[0], *cases]
 

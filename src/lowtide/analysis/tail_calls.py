@@ -22,7 +22,7 @@ def last_call_in(block: Block) -> Node | None:
     """The call that is the last thing a block does, if it may be made a tail call."""
     for node in reversed(block.body):
         if node.op != ops.RESULT:
-            return node if node.op == ops.CALL and "notail" not in node.aux.attributes else None
+            return node if node.op == ops.CALL and "notail" not in node.site.attributes else None
     return None
 
 
@@ -40,12 +40,12 @@ def tail_call_in(block: Block) -> Node | None:
 
 def is_guaranteed(call: Node) -> bool:
     """Whether the IR demands that this call, if it is in tail position, takes no stack."""
-    marks = call.aux.attributes
-    return "musttail" in marks or ("tail" in marks and call.aux.signature.convention in ("tailcc", "ghccc"))
+    marks = call.site.attributes
+    return "musttail" in marks or ("tail" in marks and call.site.signature.convention in ("tailcc", "ghccc"))
 
 
 def frame_is_private(graph: Graph) -> bool:
     """Whether no callee can see the function's frame."""
-    if graph.calls_setjmp or any(param.aux.by_value for param in graph.params) or any(map(escapes, graph.slots)):
+    if graph.calls_setjmp or any(param.parameter.by_value for param in graph.params) or any(map(escapes, graph.slots)):
         return False
     return not any(node.op in _SEES_THE_FRAME for block in graph.blocks for node in block.body)

@@ -27,7 +27,7 @@ from lowtide.analysis.lattice import (
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import signed, trailing_zeros
 from lowtide.ir.graph import Node
-from lowtide.ir.module import Symbol, Variable
+from lowtide.ir.symbols import Symbol, Variable
 
 TRUE: Final[Number] = -1, -1, 1, 1
 FALSE: Final[Number] = 0, 0, 0, 0

@@ -5,8 +5,8 @@ from lowtide.ir import ops
 from lowtide.ir.arithmetic import signed
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import DataLayout, store_size
-from lowtide.ir.module import Reference, Variable
 from lowtide.ir.queries import split_offset
+from lowtide.ir.symbols import Reference, Variable
 from lowtide.ir.types import Type
 
 

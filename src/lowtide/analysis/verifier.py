@@ -3,10 +3,10 @@
 from collections import Counter
 
 from lowtide.analysis.dominators import Dominators
+from lowtide.analysis.schemas import carries_what_it_should, is_well_typed
 from lowtide.ir import ops
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.queries import floating_inputs_first, is_floating, suspends
-from lowtide.ir.types import I1, I32, I64, PTR, Type
 
 Point = tuple[Block, int]  # a value is ready after this many of the block's pinned nodes
 
@@ -43,7 +43,10 @@ def verify(graph: Graph) -> None:
             _require(in_time, f"{operand} does not dominate its use", user)
     recorded = Counter((node, user) for node in done for user in node.uses)
     for node in done:
-        _require(_is_well_typed(node), "ill-typed", node)
+        for checked in (node, *(operand for operand in node.inputs if operand not in done)):
+            _require(carries_what_it_should(checked), f"{type(checked.aux).__name__} is carried by", checked)
+            _require(is_well_typed(checked), "ill-typed", checked)
+        _require(not is_floating(node) or bool(ops.TRAITS[node.op] & ops.PURE), "an impure node floats", node)
         for operand, count in Counter(node.inputs).items():
             is_constant = ops.TRAITS[operand.op] & ops.CONSTANT
             _require(bool(is_constant) or recorded[operand, node] == count, f"a use of {operand} is not recorded", node)
@@ -82,42 +85,3 @@ def _check_block(block: Block) -> None:
     if end.op == ops.INVOKE:
         is_entered = block.succs[0].label is not None if suspends(end) else block.succs[1].is_landing_pad
         _require(len(block.succs[0].preds) == 1 and is_entered, "wrong successors", end)
-
-
-def _is_well_typed(node: Node) -> bool:
-    op, types = node.op, [operand.type for operand in node.inputs]
-    if op == ops.PHI:
-        return all(type_ is node.type for type_ in types)
-    if op in (ops.LOAD, ops.STORE):
-        return types[0] is PTR
-    if op == ops.BRANCH:
-        return types == [I1]
-    if op == ops.SELECT:
-        return types == [I1, node.type, node.type]
-    if ops.TRAITS[op] & ops.ON_LANES:
-        return _has_fitting_lanes(op, node.type, types)
-    if op == ops.PTRADD:
-        return types == [PTR, I64]
-    if ops.TRAITS[op] & ops.COMPARES:
-        return node.type is I1 and types[0] is types[1]
-    if op in (ops.ZEXT, ops.SEXT, ops.FPEXT, ops.TRUNC, ops.FPTRUNC):
-        return types[0].bits > node.type.bits if op in (ops.TRUNC, ops.FPTRUNC) else types[0].bits < node.type.bits
-    if op == ops.BITCAST:
-        return types[0].bits == node.type.bits and PTR not in (types[0], node.type)
-    if ops.TRAITS[op] & ops.PURE and len(types) == 2 and op != ops.JOIN:
-        return types == [node.type, node.type] and node.type is not PTR
-    return not is_floating(node) or bool(ops.TRAITS[op] & ops.PURE)
-
-
-def _has_fitting_lanes(op: int, result: Type, types: list[Type]) -> bool:
-    first = types[0]
-    if op in (ops.LANE, ops.VSIGNS):
-        return first.is_packed and result is (first.lane if op == ops.LANE else I32)
-    if op in (ops.BUILD, ops.VSCALAR):
-        return result.is_packed and types == [result.lane] * (result.lanes if op == ops.BUILD else 1)
-    if op in (ops.VEQ, ops.VLT, ops.VLE, ops.VULT, ops.VSELECT):
-        mask = first if op == ops.VSELECT else result
-        return mask.is_packed and mask.lane.is_integer and types[-1] is types[-2] and mask.lanes == types[-1].lanes
-    if op in (ops.VSHL, ops.VLSHR, ops.VASHR):
-        return result.is_packed and types == [result, I32]
-    return result.is_packed and (op in (ops.VCONVERT, ops.VINTRINSIC) or all(type_ is result for type_ in types[:2]))

@@ -20,8 +20,9 @@ from lowtide.analysis.variables import Accesses, accesses_to, initial_value
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import DataLayout
-from lowtide.ir.module import Function, Module, Symbol, Variable
+from lowtide.ir.module import Function, Module
 from lowtide.ir.queries import call_is
+from lowtide.ir.symbols import Symbol, Variable
 from lowtide.ir.types import PTR, Type
 
 # The users that the facts follow a function's address through, or that do it no harm.
@@ -212,7 +213,7 @@ class Member(Propagation):
         if pointer is None or isinstance(pointer, tuple):
             return
         is_unknown = ELSEWHERE in pointer
-        for symbol in [call.inputs[0].aux] if call.inputs[0].op == ops.ADDRESS else symbols_in(pointer):
+        for symbol in [call.inputs[0].symbol] if call.inputs[0].op == ops.ADDRESS else symbols_in(pointer):
             callee = program.members.get(symbol)
             if callee is not None and _is_faithful(call, callee.function):
                 self._enter(call, callee)
@@ -230,7 +231,7 @@ class Member(Propagation):
         for index, param in enumerate(callee.graph.params):
             fact = self.fact(call.inputs[1 + index])
             if fact is not None:
-                if param.aux.by_value:
+                if param.parameter.by_value:
                     self._program.expose(fact)
                     fact = everything(PTR)
                 callee.offer(param, fact)
@@ -244,4 +245,4 @@ def _is_faithful(call: Node, callee: Function) -> bool:
     signature = callee.signature
     if not is_exact(callee) or not is_plain(callee) or signature.variadic or call_is(call, "returns_twice"):
         return False
-    return bool(call.aux.signature.agrees_with(signature))
+    return bool(call.site.signature.agrees_with(signature))

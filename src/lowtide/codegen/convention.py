@@ -2,7 +2,8 @@
 
 from typing import Final
 
-from lowtide.ir.attributes import CallSite, Signature
+from lowtide.ir.attributes import CallSite, Parameter, Signature
+from lowtide.ir.graph import Node
 from lowtide.ir.types import Type
 
 ON_STACK = -1
@@ -91,3 +92,26 @@ class LoweredCall(CallSite):
         self.plan: Final = plan
         self.argument_places: Final = argument_places
         self.result_places: Final = result_places
+
+    def argument_types(self) -> list[Type]:
+        return [place.type for place in self.argument_places]
+
+
+class RegisterParameter(Parameter):
+    """After lowering, each of a function's parameters is the value of one register on entry."""
+
+    def __init__(self, place: Place) -> None:
+        super().__init__(place.type)
+        self.place: Final = place
+
+
+def lowered_site(call: Node) -> LoweredCall:
+    site = call.site
+    assert isinstance(site, LoweredCall), call
+    return site
+
+
+def place_of_parameter(param: Node) -> Place:
+    parameter = param.parameter
+    assert isinstance(parameter, RegisterParameter), param
+    return parameter.place

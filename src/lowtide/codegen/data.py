@@ -3,7 +3,8 @@
 from typing import Final
 
 from lowtide.codegen.pool import name_of
-from lowtide.ir.module import Alias, Data, Function, Module, Symbol, Variable
+from lowtide.ir.module import Function, Module
+from lowtide.ir.symbols import Alias, Data, Symbol, Variable
 from lowtide.objects import model
 from lowtide.objects.model import Item, ObjectFile, SectionKind, SymbolEntry
 from lowtide.support.errors import InputError

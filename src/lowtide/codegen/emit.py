@@ -9,7 +9,7 @@ from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Instr, JumpTable, MachineBlock
 from lowtide.codegen.pool import Pool, name_of
 from lowtide.codegen.target import Target
-from lowtide.ir.module import Data
+from lowtide.ir.symbols import Data
 from lowtide.objects import model
 from lowtide.objects.dwarf import start_label
 from lowtide.objects.model import Code, Item, Label, ObjectFile, SectionKind

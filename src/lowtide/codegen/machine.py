@@ -17,8 +17,10 @@ Few instructions need more than their operands, so they share one field for it, 
 
 from typing import Any, Final
 
-from lowtide.ir import module
+from lowtide.codegen.convention import Place
 from lowtide.ir.attributes import Clauses, SourceLine
+from lowtide.ir.module import Function
+from lowtide.ir.symbols import Data, Label, Symbol
 from lowtide.ir.types import Type
 
 FIRST_VIRTUAL: Final = 128
@@ -191,7 +193,7 @@ class MachineBlock:
         self.preds: list[MachineBlock] = []
         self.succs: list[MachineBlock] = []
         self.chances: list[float] = []  # of each successor
-        self.labels: list[module.Label] = []
+        self.labels: list[Label] = []
         self.clauses: Clauses | None = None  # set if the unwinder enters here
         self.has_frame = True
         self.entered_with_frame = False
@@ -203,13 +205,13 @@ class MachineBlock:
         return f"m{self.id}"
 
     @property
-    def prefix(self) -> module.Data | None:
+    def prefix(self) -> Data | None:
         """The data directly before it, if it is a return point."""
         return self.labels[0].prefix if self.labels else None
 
 
 class MachineFunction:
-    def __init__(self, function: module.Function, number: int) -> None:
+    def __init__(self, function: Function, number: int) -> None:
         self.function = function
         self.number = number  # which makes its labels unique in the file
         self.blocks: list[MachineBlock] = []  # the entry is the first
@@ -222,10 +224,11 @@ class MachineFunction:
         self.outgoing_size = 0
         self.stack_arguments_size = 0  # its own
         self.pops_arguments = False
+        self.result_places: tuple[Place, ...] = ()
         self.makes_calls = False
         self.needs_frame_pointer = False
         self.calls_setjmp = False
-        self.caught_types: dict[module.Symbol | None, int] = {}
+        self.caught_types: dict[Symbol | None, int] = {}
 
     def new_register(self, bank: int) -> int:
         self.banks.append(bank)
@@ -235,7 +238,7 @@ class MachineFunction:
         self.objects.append(FrameObject(size, alignment))
         return self.objects[-1]
 
-    def type_id(self, symbol: module.Symbol | None) -> int:
+    def type_id(self, symbol: Symbol | None) -> int:
         """What a landing pad is told when it catches this type."""
         return self.caught_types.setdefault(symbol, len(self.caught_types) + 1)
 

@@ -1,10 +1,10 @@
 """The table of code generation's stages, and the driver that takes each function through it.
 
 Note [After lowering]
-Lowering gives three nodes a new `aux`: a PARAM has its Place, a call its LoweredCall, and a RETURN the
-places of its inputs. The clean-up that follows is the optimiser's own, so it may still make any
-operation of the types that are left, narrow comparisons among them; but it no longer drops a pure call,
-whose result may now come through memory.
+Once calls are lowered, each parameter, argument and result is one register's value: a call's site is a
+LoweredCall, and a parameter a RegisterParameter. The clean-up that follows is the optimiser's own, so it
+may still make any operation of the types that are left, narrow comparisons among them; but it no longer
+drops a pure call, whose result may now come through memory.
 """
 
 from collections.abc import Callable
@@ -125,6 +125,7 @@ def _lower_calls(job: Job) -> None:
     calls.run()
     job.graph.calls_are_lowered = True
     job.machine.stack_arguments_size, job.machine.pops_arguments = calls.plan.stack_size, calls.plan.callee_pops
+    job.machine.result_places = calls.result_places
 
 
 def _expand(job: Job) -> None:

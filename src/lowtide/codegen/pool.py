@@ -1,7 +1,7 @@
 """Names in the object file, and the data that code generation adds to it: pooled constants and pointers."""
 
 from lowtide.ir.layout import DataLayout, next_power_of_two, store_size
-from lowtide.ir.module import Label, Symbol
+from lowtide.ir.symbols import Label, Symbol
 from lowtide.ir.types import Type
 from lowtide.objects import model
 from lowtide.objects.model import ObjectFile, SectionKind

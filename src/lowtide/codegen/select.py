@@ -27,8 +27,9 @@ from lowtide.ir import ops
 from lowtide.ir.arithmetic import fits_signed, signed
 from lowtide.ir.graph import NOWHERE, Block, Node
 from lowtide.ir.layout import store_size
-from lowtide.ir.module import Alias, Module, Symbol
+from lowtide.ir.module import Module
 from lowtide.ir.queries import split_offset
+from lowtide.ir.symbols import Alias, Symbol
 from lowtide.ir.types import Type
 from lowtide.rules.guards import evaluate
 from lowtide.rules.matching import RuleTable
@@ -165,11 +166,11 @@ class Selector(ABC):
         if node.op == ops.UNDEF and node.type.bits > 1:  # not every bit pattern is an i1
             self.code.append(Instr(m.DEFINE, [result], []))
         elif node.op == ops.ADDRESS:
-            self.load_symbol(result, node.aux, offset)
+            self.load_symbol(result, node.symbol, offset)
         elif node.op == ops.SLOT:
             self.load_frame_address(result, self.frame_object(node), offset)
         else:
-            value = self.machine.type_id(node.aux) if node.op == ops.TYPE_ID else node.value
+            value = self.machine.type_id(node.caught_type) if node.op == ops.TYPE_ID else node.value
             if not self.load_integer(result, value, node.type):
                 self.load_pooled(result, self.pool.constant(value, node.type), node.type)
         return result
@@ -178,7 +179,7 @@ class Selector(ABC):
         if node.op == ops.OUTGOING or node.flags & ops.INCOMING:
             return self.machine.outgoing if node.op == ops.OUTGOING else self.machine.incoming
         if node not in self._frame_objects:
-            self._frame_objects[node] = self.machine.new_object(node.value, node.aux)
+            self._frame_objects[node] = self.machine.new_object(node.value, node.slot_alignment)
         return self._frame_objects[node]
 
     def assign(self, destinations: list[int], values: list[Node]) -> None:
@@ -237,7 +238,7 @@ class Selector(ABC):
 
     def jump_through_table(self, node: Node) -> None:
         self._tables += 1
-        table = JumpTable(f".LT{self.machine.number}_{self._tables}", list(node.aux.values()))
+        table = JumpTable(f".LT{self.machine.number}_{self._tables}", list(node.cases.values()))
         self.jump_by_entry(table.name, node.inputs[0])
         self.code[-1].aux = table
 
@@ -309,7 +310,7 @@ def _first(*operands: Operand) -> Operand:
 
 def _is_thread_local(leaf: Node) -> bool:
     """Such an address may take a call to find, so it is neither hoisted nor made among a call's arguments."""
-    return leaf.op == ops.ADDRESS and bool(leaf.aux.thread_local)
+    return leaf.op == ops.ADDRESS and bool(leaf.symbol.thread_local)
 
 
 def _tests_for_zero(node: Node) -> bool:

@@ -8,7 +8,7 @@ from typing import Final
 
 from lowtide.analysis.loops import Loop
 from lowtide.codegen import machine as m
-from lowtide.codegen.convention import Place
+from lowtide.codegen.convention import Place, lowered_site, place_of_parameter
 from lowtide.codegen.machine import Instr, MachineBlock
 from lowtide.codegen.select import Selector, as_constant
 from lowtide.codegen.stg_convention import PRESERVING_NOTHING, SPILL_AREA
@@ -58,7 +58,7 @@ class Translator:
             new.succs, new.chances = [blocks[succ] for succ in block.succs], schedule.frequencies.chances[block.id]
             new.labels = [] if block.label is None else [block.label]
             if _unwinds_here(block):
-                new.clauses = block.succs[0].body[0].aux
+                new.clauses = block.succs[0].body[0].clauses
         machine.blocks = list(blocks.values())
         machine.link_blocks()
         self._apply_aliases()
@@ -74,9 +74,9 @@ class Translator:
                 continue
             effect = node
             if node.op in _CALLS:
-                machine.outgoing_size = max(machine.outgoing_size, node.aux.plan.stack_size)
+                machine.outgoing_size = max(machine.outgoing_size, lowered_site(node).plan.stack_size)
                 machine.makes_calls |= node.op != ops.TAIL_CALL
-                self._conventions.add(node.aux.signature.convention)
+                self._conventions.add(node.site.signature.convention)
                 if suspends(node):
                     self._note_return_point(block)
                 if loop := self._schedule.loops.innermost[block.id]:
@@ -162,7 +162,7 @@ class Translator:
         elif op in _CALLS:
             self._call(node)
         elif op == ops.RETURN:
-            selector.return_(node.aux, node.inputs)
+            selector.return_(self._machine.result_places, node.inputs)
         elif op == ops.OUTGOING:
             selector.load_frame_address(selector.virtual(node), self._machine.outgoing, 0)
         elif op == ops.BARRIER:
@@ -171,7 +171,7 @@ class Translator:
             self._by_rule(node)
 
     def _call(self, node: Node) -> None:
-        selector, site = self._selector, node.aux
+        selector, site = self._selector, lowered_site(node)
         # To the target, a call to a return point is a jump like any other.
         selector.call(Node(-1, ops.TAIL_CALL, node.type, node.inputs, node.block) if suspends(node) else node, site)
         if node.op != ops.TAIL_CALL and site.signature.convention in PRESERVING_NOTHING:
@@ -194,13 +194,13 @@ class Translator:
         if before is None:
             params = [param for param in self._schedule.graph.params if selector.registers[param.id]]
             wanted = {index: selector.registers[param.id] for index, param in enumerate(params)}
-            self._arrive(tuple([param.aux for param in params]), wanted)
+            self._arrive(tuple(map(place_of_parameter, params)), wanted)
         elif _unwinds_here(block):
             pointer, chosen = self._target.registers.exception
             results = results_of(block.succs[0].body[0])
             self._arrive((Place(PTR, pointer), Place(I32, chosen)), {r.value: selector.virtual(r) for r in results})
         elif before.op == ops.INVOKE:
-            self._arrive(before.aux.result_places, self._wanted(results_of(before)))
+            self._arrive(lowered_site(before).result_places, self._wanted(results_of(before)))
         elif block.phis and block.phis[0] in self._arrivals:
             destinations = [selector.virtual(phi) for phi in block.phis]
             selector.code.append(Instr(m.PARALLEL, destinations, [self._arrivals[phi] for phi in block.phis]))

@@ -15,8 +15,9 @@ from typing import Final
 from lowtide.analysis.call_graph import mentions
 from lowtide.codegen.pipeline import Fragment
 from lowtide.driver.workers import Workers
-from lowtide.ir.module import Alias, Function, Module, Symbol, Variable
+from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Progress
+from lowtide.ir.symbols import Alias, Symbol, Variable
 
 BATCHES: Final = 16  # more would even the load out better, but after each fork both sides copy pages
 

@@ -1,12 +1,9 @@
 """What nodes and functions say about themselves besides their inputs."""
 
-from typing import TYPE_CHECKING, Final, NamedTuple
+from typing import Final, NamedTuple
 
+from lowtide.ir.symbols import Symbol
 from lowtide.ir.types import VOID, Type
-
-if TYPE_CHECKING:
-    from lowtide.ir.module import Symbol
-
 
 STG: Final = "stgcc"  # the convention of Cmm's procedures; see Note [Return points]
 
@@ -97,11 +94,15 @@ class CallSite:
         self.attributes: Final = attributes  # function attributes, and "tail", "musttail" or "notail"
         self.inlined_by: Final = inlined_by  # like `Scope.calls`
 
+    def argument_types(self) -> list[Type]:
+        """The types of the call's inputs after the callee."""
+        return [leaf for parameter in self.signature.parameters for leaf in parameter.type.leaves()]
+
 
 class Clauses:
     """What a landing pad stops for, in order: a type to catch (None for all), or a tuple of permitted types."""
 
-    def __init__(self, handlers: "tuple[Symbol | tuple[Symbol | None, ...] | None, ...]", cleanup: bool) -> None:
+    def __init__(self, handlers: tuple[Symbol | tuple[Symbol | None, ...] | None, ...], cleanup: bool) -> None:
         self.handlers: Final = handlers
         self.cleanup: Final = cleanup
 

@@ -63,8 +63,8 @@ def jump_only_to(graph: Graph, block: Block, kept: Block) -> None:
 
 def swap_successors(branch: Node) -> None:
     branch.block.succs.reverse()
-    if branch.aux is not None:
-        branch.aux = 1 - branch.aux
+    if branch.probability is not None:
+        branch.aux = 1 - branch.probability
 
 
 def split_edge(graph: Graph, succ: Block, index: int) -> Block:

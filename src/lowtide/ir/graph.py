@@ -10,19 +10,21 @@ the simplifier's worklist. Nothing is removed behind a pass's back except by `re
 forwarding address: a pass that holds nodes across a `replace` reads them through `latest`.
 """
 
-from typing import TYPE_CHECKING, Any, Final
+from typing import Final
 
 from lowtide.ir import ops
-from lowtide.ir.attributes import Scope, Signature, SourceLine
+from lowtide.ir.attributes import AccessTag, CallSite, Clauses, Parameter, Scope, Signature, SourceLine
 from lowtide.ir.layout import DataLayout
+from lowtide.ir.symbols import Label, Symbol
 from lowtide.ir.types import PTR, VOID, Type
-
-if TYPE_CHECKING:
-    from lowtide.ir.module import Label, Symbol
 
 
 class Node:
-    """One operation. `ops` says what `value` and `aux` hold for each opcode."""
+    """One operation on its inputs.
+
+    Besides them it may carry a number, in `value`, and an object, in `aux`. Its opcode's schema says of what type
+    that object is. It is read through the property for that type, which fails if the node carries another.
+    """
 
     __slots__ = ("aux", "block", "flags", "id", "inputs", "line", "op", "pinned", "state", "type", "uses", "value")
 
@@ -36,7 +38,7 @@ class Node:
         self.pinned = False
         self.value = 0
         self.flags = 0
-        self.aux: Any = None
+        self.aux: object = None
         self.state: Node | None = None  # see Note [The memory chain]
         self.line: SourceLine | None = None
 
@@ -45,6 +47,61 @@ class Node:
 
     def is_const(self, value: int) -> bool:
         return self.op == ops.CONST and self.value == value & self.type.mask
+
+    @property
+    def symbol(self) -> Symbol:
+        assert isinstance(self.aux, Symbol), self
+        return self.aux
+
+    @property
+    def caught_type(self) -> Symbol | None:
+        return None if self.aux is None else self.symbol
+
+    @property
+    def parameter(self) -> Parameter:
+        assert isinstance(self.aux, Parameter), self
+        return self.aux
+
+    @property
+    def site(self) -> CallSite:
+        assert isinstance(self.aux, CallSite), self
+        return self.aux
+
+    @property
+    def clauses(self) -> Clauses:
+        assert isinstance(self.aux, Clauses), self
+        return self.aux
+
+    @property
+    def tag(self) -> AccessTag | None:
+        assert self.aux is None or isinstance(self.aux, AccessTag), self
+        return self.aux
+
+    @property
+    def slot_alignment(self) -> int:
+        assert isinstance(self.aux, int), self
+        return self.aux
+
+    @property
+    def name(self) -> str:
+        """The name of an atomic ordering, of an atomic update's operation, or of a target's instruction."""
+        assert isinstance(self.aux, str), self
+        return self.aux
+
+    @property
+    def probability(self) -> float | None:
+        assert self.aux is None or isinstance(self.aux, float), self
+        return self.aux
+
+    @property
+    def cases(self) -> dict[int, int]:
+        assert isinstance(self.aux, dict), self
+        return self.aux
+
+    @property
+    def merged_states(self) -> list["Node"]:
+        assert isinstance(self.aux, list), self
+        return self.aux
 
 
 class Block:
@@ -128,7 +185,7 @@ MANY_EDGES: Final = 64  # the same, for those of one block
 
 def latest(node: Node) -> Node:
     """Follow the forwarding addresses that `Graph.replace` leaves."""
-    while node.op == ops.DEAD and node.aux is not None:
+    while node.op == ops.DEAD and isinstance(node.aux, Node):
         node = node.aux
     return node
 
@@ -203,7 +260,7 @@ class Graph:
     def undef(self, type_: Type) -> Node:
         return self.constant(ops.UNDEF, type_)
 
-    def address(self, symbol: "Symbol") -> Node:
+    def address(self, symbol: Symbol) -> Node:
         return self.constant(ops.ADDRESS, PTR, 0, symbol)
 
     def slot(self, size: int, alignment: int) -> Node:
@@ -220,19 +277,23 @@ class Graph:
         block.phis.append(node)
         return node
 
-    def pure(self, op: int, type_: Type, inputs: list[Node], flags: int = 0) -> Node:
-        """The one floating node for this operation, or the constant that it folds to."""
+    def pure(self, op: int, type_: Type, inputs: list[Node], flags: int = 0, aux: object = None) -> Node:
+        """The one floating node for this operation, or the constant that it folds to. `aux` is compared by equality."""
         folded = self.fold(op, type_, inputs)
         if folded is not None:
             return folded
-        key = _canonical_key(op, type_, inputs)
+        key = _canonical_key(op, type_, aux, inputs)
         node = self._interned.get(key)
         if node is None:
             node = self._interned[key] = self.new_node(op, type_, inputs)
-            node.flags = flags
+            node.flags, node.aux = flags, aux
         else:
             node.flags &= flags
         return node
+
+    def pure_like(self, model: Node, inputs: list[Node], flags: int = 0) -> Node:
+        """The operation of a floating node, on other inputs."""
+        return self.pure(model.op, model.type, inputs, flags, model.aux)
 
     def fold(self, op: int, type_: Type, inputs: list[Node]) -> Node | None:
         first, last = inputs[0], inputs[-1]
@@ -389,10 +450,10 @@ class Graph:
         return {node.type for node in self.nodes()}
 
     def is_interned(self, node: Node) -> bool:
-        return self._interned.get((node.op, node.type, *node.inputs)) is node
+        return self._interned.get((node.op, node.type, node.aux, *node.inputs)) is node
 
     def _forget(self, node: Node) -> None:
-        key = (node.op, node.type, *node.inputs)
+        key = (node.op, node.type, node.aux, *node.inputs)
         if self._interned.get(key) is node:
             del self._interned[key]
 
@@ -410,7 +471,7 @@ class Graph:
         self.touched.append(user)
         if user.pinned:
             return user
-        return self._interned.setdefault(_canonical_key(user.op, user.type, inputs), user)
+        return self._interned.setdefault(_canonical_key(user.op, user.type, user.aux, inputs), user)
 
     def _drop_use(self, operand: Node, user: Node) -> None:
         uses = operand.uses
@@ -455,10 +516,10 @@ def _marked(nodes: list[Node], marks: bytearray) -> list[Node]:
     return nodes
 
 
-def _canonical_key(op: int, type_: Type, inputs: list[Node]) -> tuple[object, ...]:
+def _canonical_key(op: int, type_: Type, aux: object, inputs: list[Node]) -> tuple[object, ...]:
     """Order the inputs of a commutative operation, in place: constants last, else the older first."""
     if ops.TRAITS[op] & ops.COMMUTES:
         left, right = inputs
         if right.op != ops.CONST and (left.op == ops.CONST or left.id > right.id):
             inputs.reverse()
-    return (op, type_, *inputs)
+    return (op, type_, aux, *inputs)

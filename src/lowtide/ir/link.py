@@ -9,7 +9,8 @@ from typing import Final
 from lowtide.ir import ops
 from lowtide.ir.attributes import Clauses
 from lowtide.ir.graph import Node
-from lowtide.ir.module import Alias, Data, Function, Module, Startup, Symbol, Variable
+from lowtide.ir.module import Function, Module, Startup
+from lowtide.ir.symbols import Alias, Data, Symbol, Variable
 from lowtide.support.errors import InputError
 
 _DECLARED, _INLINE_ONLY, _IN_DROPPED_COMDAT, _WEAK, _COMMON, _STRONG = range(6)
@@ -134,14 +135,14 @@ def _redirect(symbol: Symbol, winners: Winners) -> None:
         users: dict[Node, list[Node]] = {}  # the graph does not record the uses of a constant
         for node in graph.sweep():
             if node.op == ops.LANDING_PAD:
-                node.aux = _redirected_clauses(node.aux, winners)
+                node.aux = _redirected_clauses(node.clauses, winners)
             for operand in node.inputs:
                 if operand.op in (ops.ADDRESS, ops.TYPE_ID) and operand.aux in winners:
                     users.setdefault(operand, []).append(node)
         for constant, nodes in users.items():
             constant.uses = nodes
         for constant in users:
-            op, loser = constant.op, constant.aux
+            op, loser = constant.op, constant.symbol
             graph.replace(constant, graph.constant(op, constant.type, 0, winners[loser]))
             constant.op, constant.aux = op, loser  # it is still interned, and an alias may lead back to the loser
 

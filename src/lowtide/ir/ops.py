@@ -1,4 +1,13 @@
-"""The table of operations: what each opcode is called, how it behaves and how it folds.
+"""The table of operations: what each opcode is called, its schema, how it behaves and how it folds.
+
+A schema gives the types of an opcode's operands and of its result, and the class of the `aux` that it
+carries, if any. The verifier checks both. Besides the names of types, these words stand for one:
+
+    I, J    an integer         F, G    a float           W       an integer or a pointer
+    V, X    a packed value     lane    one lane of V     mask    V's lanes, as integers with all their bits alike
+    T, U    any value          any     any type at all
+
+A capital is the same type wherever it stands in one schema. The last operand may have a `*`, for any number of it.
 
 Note [Poison, undef and freeze]
 Poison is LLVM's: the result of a broken no-wrap flag or an oversized shift. It spreads through every
@@ -10,10 +19,15 @@ old expression is not poison, the new one is equal to it.
 
 import math
 import operator
+from types import NoneType, UnionType
 from typing import Final
 
 from lowtide.ir import arithmetic as a
 from lowtide.ir.arithmetic import Fold
+from lowtide.ir.attributes import AccessTag, CallSite, Clauses, Parameter
+from lowtide.ir.symbols import Symbol
+
+Carried = type | UnionType
 
 PURE: Final = 1  # floats, and equal nodes are one node
 COMMUTES: Final = 2
@@ -25,12 +39,16 @@ COMPARES: Final = 64
 ON_LANES: Final = 128  # it takes or gives a packed value
 
 NAMES: Final[list[str]] = []
+TYPES: Final[list[str]] = []
+CARRIES: Final[list[Carried]] = []
 TRAITS: Final[list[int]] = []
 FOLDS: Final[list[Fold | None]] = []
 
 
-def _define(name: str, traits: int = 0, fold: Fold | None = None) -> int:
+def _define(name: str, types: str, traits: int = 0, fold: Fold | None = None, carries: Carried = NoneType) -> int:
     NAMES.append(name)
+    TYPES.append(types)
+    CARRIES.append(carries)
     TRAITS.append(traits)
     FOLDS.append(fold)
     return len(NAMES) - 1
@@ -52,163 +70,190 @@ _same_bits: Final = a.unsigned_fold(lambda x, _: x)
 _same_float: Final = a.float_fold(lambda x, _: x)
 
 # Bookkeeping.
-DEAD: Final = _define("dead")  # removed; `aux` is what replaced it, if anything did
-FORWARD: Final = _define("forward")  # stands for a value that a reader has yet to meet
-MERGE: Final = _define("merge")  # the memory state where paths meet
+DEAD: Final = _define("dead", "-> any", carries=object)  # removed; `aux` is what replaced it, if anything did
+FORWARD: Final = _define("forward", "-> any")  # stands for a value that a reader has yet to meet
+MERGE: Final = _define("merge", "-> void", carries=list)  # the memory state where paths meet
 
 # Leaves.
-CONST: Final = _define("const", CONSTANT)  # value: the bit pattern
-UNDEF: Final = _define("undef", CONSTANT)
-ADDRESS: Final = _define("address", CONSTANT)  # aux: the Symbol
-TYPE_ID: Final = _define("type_id", CONSTANT)  # aux: the Symbol of a caught type, or None
-INTRINSIC: Final = _define("intrinsic", CONSTANT)  # aux: the name of one of the target's
-SLOT: Final = _define("slot")  # the address of a frame object; value: its size; aux: its alignment
-PARAM: Final = _define("param")  # value: the leaf's index; aux: the Parameter that it is part of
-PHI: Final = _define("phi")
-RESULT: Final = _define("result")  # one leaf of what a call or landing pad gives; value: its index
+CONST: Final = _define("const", "-> T", CONSTANT)  # value: the bit pattern
+UNDEF: Final = _define("undef", "-> T", CONSTANT)
+ADDRESS: Final = _define("address", "-> ptr", CONSTANT, carries=Symbol)
+TYPE_ID: Final = _define("type_id", "-> i32", CONSTANT, carries=Symbol | None)  # aux: a caught type, or None for all
+SLOT: Final = _define(
+    "slot", "-> ptr", carries=int
+)  # the address of a frame object; value: its size; aux: its alignment
+PARAM: Final = _define("param", "-> T", carries=Parameter)  # value: the leaf's index; aux: what it is part of
+PHI: Final = _define("phi", "T* -> T")
+RESULT: Final = _define("result", "void -> T")  # one leaf of what a call or landing pad gives; value: its index
 
 # Integers and pointers.
-ADD: Final = _define("add", PURE | COMMUTES, a.unsigned_fold(operator.add))
-SUB: Final = _define("sub", PURE, a.unsigned_fold(operator.sub))
-MUL: Final = _define("mul", PURE | COMMUTES, a.unsigned_fold(operator.mul))
-UMULH: Final = _define("umulh", PURE | COMMUTES, a.width_fold(lambda x, y, n: x * y >> n))
-SMULH: Final = _define("smulh", PURE | COMMUTES, a.width_fold(lambda x, y, n: a.signed(x, n) * a.signed(y, n) >> n))
-UDIV: Final = _define("udiv", PURE | TRAPS, a.division_fold(is_signed=False, remainder=False))
-SDIV: Final = _define("sdiv", PURE | TRAPS, a.division_fold(is_signed=True, remainder=False))
-UREM: Final = _define("urem", PURE | TRAPS, a.division_fold(is_signed=False, remainder=True))
-SREM: Final = _define("srem", PURE | TRAPS, a.division_fold(is_signed=True, remainder=True))
-AND: Final = _define("and", PURE | COMMUTES, a.unsigned_fold(operator.and_))
-OR: Final = _define("or", PURE | COMMUTES, a.unsigned_fold(operator.or_))
-XOR: Final = _define("xor", PURE | COMMUTES, a.unsigned_fold(operator.xor))
-SHL: Final = _define("shl", PURE, a.width_fold(lambda x, y, n: x << min(y, n)))
-LSHR: Final = _define("lshr", PURE, a.width_fold(lambda x, y, n: x >> min(y, n)))
-ASHR: Final = _define("ashr", PURE, a.width_fold(lambda x, y, n: a.signed(x, n) >> min(y, n)))
-ROTL: Final = _define("rotl", PURE, a.width_fold(_rotate_left))
-CTPOP: Final = _define("ctpop", PURE, a.unsigned_fold(lambda x, _: x.bit_count()))
-CTLZ: Final = _define("ctlz", PURE, a.width_fold(lambda x, _, n: n - x.bit_length()))
-CTTZ: Final = _define("cttz", PURE, a.width_fold(lambda x, _, n: a.trailing_zeros(x, n)))
-BSWAP: Final = _define("bswap", PURE, a.width_fold(_swap_bytes))
-PTRADD: Final = _define("ptradd", PURE, a.unsigned_fold(operator.add))
-EQ: Final = _define("eq", PURE | COMPARES | COMMUTES, a.unsigned_fold(operator.eq))
-NE: Final = _define("ne", PURE | COMPARES | COMMUTES, a.unsigned_fold(operator.ne))
-ULT: Final = _define("ult", PURE | COMPARES, a.unsigned_fold(operator.lt))
-ULE: Final = _define("ule", PURE | COMPARES, a.unsigned_fold(operator.le))
-SLT: Final = _define("slt", PURE | COMPARES, a.signed_fold(operator.lt))
-SLE: Final = _define("sle", PURE | COMPARES, a.signed_fold(operator.le))
-SELECT: Final = _define("select", PURE)
-FREEZE: Final = _define("freeze", PURE, _same_bits)
+ADD: Final = _define("add", "I I -> I", PURE | COMMUTES, a.unsigned_fold(operator.add))
+SUB: Final = _define("sub", "I I -> I", PURE, a.unsigned_fold(operator.sub))
+MUL: Final = _define("mul", "I I -> I", PURE | COMMUTES, a.unsigned_fold(operator.mul))
+UMULH: Final = _define("umulh", "I I -> I", PURE | COMMUTES, a.width_fold(lambda x, y, n: x * y >> n))
+SMULH: Final = _define(
+    "smulh", "I I -> I", PURE | COMMUTES, a.width_fold(lambda x, y, n: a.signed(x, n) * a.signed(y, n) >> n)
+)
+UDIV: Final = _define("udiv", "I I -> I", PURE | TRAPS, a.division_fold(is_signed=False, remainder=False))
+SDIV: Final = _define("sdiv", "I I -> I", PURE | TRAPS, a.division_fold(is_signed=True, remainder=False))
+UREM: Final = _define("urem", "I I -> I", PURE | TRAPS, a.division_fold(is_signed=False, remainder=True))
+SREM: Final = _define("srem", "I I -> I", PURE | TRAPS, a.division_fold(is_signed=True, remainder=True))
+AND: Final = _define("and", "I I -> I", PURE | COMMUTES, a.unsigned_fold(operator.and_))
+OR: Final = _define("or", "I I -> I", PURE | COMMUTES, a.unsigned_fold(operator.or_))
+XOR: Final = _define("xor", "I I -> I", PURE | COMMUTES, a.unsigned_fold(operator.xor))
+SHL: Final = _define("shl", "I I -> I", PURE, a.width_fold(lambda x, y, n: x << min(y, n)))
+LSHR: Final = _define("lshr", "I I -> I", PURE, a.width_fold(lambda x, y, n: x >> min(y, n)))
+ASHR: Final = _define("ashr", "I I -> I", PURE, a.width_fold(lambda x, y, n: a.signed(x, n) >> min(y, n)))
+ROTL: Final = _define("rotl", "I I -> I", PURE, a.width_fold(_rotate_left))
+CTPOP: Final = _define("ctpop", "I -> I", PURE, a.unsigned_fold(lambda x, _: x.bit_count()))
+CTLZ: Final = _define("ctlz", "I -> I", PURE, a.width_fold(lambda x, _, n: n - x.bit_length()))
+CTTZ: Final = _define("cttz", "I -> I", PURE, a.width_fold(lambda x, _, n: a.trailing_zeros(x, n)))
+BSWAP: Final = _define("bswap", "I -> I", PURE, a.width_fold(_swap_bytes))
+PTRADD: Final = _define("ptradd", "ptr i64 -> ptr", PURE, a.unsigned_fold(operator.add))
+EQ: Final = _define("eq", "W W -> i1", PURE | COMPARES | COMMUTES, a.unsigned_fold(operator.eq))
+NE: Final = _define("ne", "W W -> i1", PURE | COMPARES | COMMUTES, a.unsigned_fold(operator.ne))
+ULT: Final = _define("ult", "W W -> i1", PURE | COMPARES, a.unsigned_fold(operator.lt))
+ULE: Final = _define("ule", "W W -> i1", PURE | COMPARES, a.unsigned_fold(operator.le))
+SLT: Final = _define("slt", "W W -> i1", PURE | COMPARES, a.signed_fold(operator.lt))
+SLE: Final = _define("sle", "W W -> i1", PURE | COMPARES, a.signed_fold(operator.le))
+SELECT: Final = _define("select", "i1 T T -> T", PURE)
+FREEZE: Final = _define("freeze", "T -> T", PURE, _same_bits)
 
 # Floats. An `o` compare is false, and a `u` compare true, when an operand is a NaN.
-FADD: Final = _define("fadd", PURE | COMMUTES, a.float_fold(operator.add))
-FSUB: Final = _define("fsub", PURE, a.float_fold(operator.sub))
-FMUL: Final = _define("fmul", PURE | COMMUTES, a.float_fold(operator.mul))
-FDIV: Final = _define("fdiv", PURE, a.float_fold(operator.truediv))
-FNEG: Final = _define("fneg", PURE, a.width_fold(lambda x, _, n: x ^ 1 << n - 1))
-FABS: Final = _define("fabs", PURE, a.width_fold(lambda x, _, n: x & ~(1 << n - 1)))
-FSQRT: Final = _define("fsqrt", PURE, a.float_fold(lambda x, _: math.sqrt(x)))
-FOEQ: Final = _define("foeq", PURE | COMPARES | COMMUTES, a.float_fold(operator.eq))
-FUNE: Final = _define("fune", PURE | COMPARES | COMMUTES, a.float_fold(operator.ne))
-FONE: Final = _define("fone", PURE | COMPARES | COMMUTES, a.float_fold(lambda x, y: x < y or x > y))
-FUEQ: Final = _define("fueq", PURE | COMPARES | COMMUTES, a.float_fold(lambda x, y: not (x < y or x > y)))
-FOLT: Final = _define("folt", PURE | COMPARES, a.float_fold(operator.lt))
-FOLE: Final = _define("fole", PURE | COMPARES, a.float_fold(operator.le))
-FULT: Final = _define("fult", PURE | COMPARES, a.float_fold(lambda x, y: not x >= y))
-FULE: Final = _define("fule", PURE | COMPARES, a.float_fold(lambda x, y: not x > y))
-FORD: Final = _define("ford", PURE | COMPARES | COMMUTES, a.float_fold(lambda x, y: not _unordered(x, y)))
-FUNO: Final = _define("funo", PURE | COMPARES | COMMUTES, a.float_fold(_unordered))
+FADD: Final = _define("fadd", "F F -> F", PURE | COMMUTES, a.float_fold(operator.add))
+FSUB: Final = _define("fsub", "F F -> F", PURE, a.float_fold(operator.sub))
+FMUL: Final = _define("fmul", "F F -> F", PURE | COMMUTES, a.float_fold(operator.mul))
+FDIV: Final = _define("fdiv", "F F -> F", PURE, a.float_fold(operator.truediv))
+FNEG: Final = _define("fneg", "F -> F", PURE, a.width_fold(lambda x, _, n: x ^ 1 << n - 1))
+FABS: Final = _define("fabs", "F -> F", PURE, a.width_fold(lambda x, _, n: x & ~(1 << n - 1)))
+FSQRT: Final = _define("fsqrt", "F -> F", PURE, a.float_fold(lambda x, _: math.sqrt(x)))
+FOEQ: Final = _define("foeq", "F F -> i1", PURE | COMPARES | COMMUTES, a.float_fold(operator.eq))
+FUNE: Final = _define("fune", "F F -> i1", PURE | COMPARES | COMMUTES, a.float_fold(operator.ne))
+FONE: Final = _define("fone", "F F -> i1", PURE | COMPARES | COMMUTES, a.float_fold(lambda x, y: x < y or x > y))
+FUEQ: Final = _define("fueq", "F F -> i1", PURE | COMPARES | COMMUTES, a.float_fold(lambda x, y: not (x < y or x > y)))
+FOLT: Final = _define("folt", "F F -> i1", PURE | COMPARES, a.float_fold(operator.lt))
+FOLE: Final = _define("fole", "F F -> i1", PURE | COMPARES, a.float_fold(operator.le))
+FULT: Final = _define("fult", "F F -> i1", PURE | COMPARES, a.float_fold(lambda x, y: not x >= y))
+FULE: Final = _define("fule", "F F -> i1", PURE | COMPARES, a.float_fold(lambda x, y: not x > y))
+FORD: Final = _define("ford", "F F -> i1", PURE | COMPARES | COMMUTES, a.float_fold(lambda x, y: not _unordered(x, y)))
+FUNO: Final = _define("funo", "F F -> i1", PURE | COMPARES | COMMUTES, a.float_fold(_unordered))
 
 # Conversions.
-TRUNC: Final = _define("trunc", PURE, _same_bits)
-ZEXT: Final = _define("zext", PURE, _same_bits)
-SEXT: Final = _define("sext", PURE, a.signed_fold(lambda x, _: x))
-BITCAST: Final = _define("bitcast", PURE, _same_bits)
-PTRTOINT: Final = _define("ptrtoint", PURE, _same_bits)  # always to i64
-INTTOPTR: Final = _define("inttoptr", PURE, _same_bits)  # always from i64
-FPEXT: Final = _define("fpext", PURE, _same_float)
-FPTRUNC: Final = _define("fptrunc", PURE, _same_float)
-FPTOSI: Final = _define("fptosi", PURE, a.float_fold(lambda x, _: math.trunc(x)))
-FPTOUI: Final = _define("fptoui", PURE, a.float_fold(lambda x, _: math.trunc(x)))
-SITOFP: Final = _define("sitofp", PURE, a.integer_to_float_fold(is_signed=True))
-UITOFP: Final = _define("uitofp", PURE, a.integer_to_float_fold(is_signed=False))
+TRUNC: Final = _define("trunc", "I -> J", PURE, _same_bits)
+ZEXT: Final = _define("zext", "I -> J", PURE, _same_bits)
+SEXT: Final = _define("sext", "I -> J", PURE, a.signed_fold(lambda x, _: x))
+BITCAST: Final = _define("bitcast", "T -> U", PURE, _same_bits)
+PTRTOINT: Final = _define("ptrtoint", "ptr -> i64", PURE, _same_bits)
+INTTOPTR: Final = _define("inttoptr", "i64 -> ptr", PURE, _same_bits)
+FPEXT: Final = _define("fpext", "F -> G", PURE, _same_float)
+FPTRUNC: Final = _define("fptrunc", "F -> G", PURE, _same_float)
+FPTOSI: Final = _define("fptosi", "F -> I", PURE, a.float_fold(lambda x, _: math.trunc(x)))
+FPTOUI: Final = _define("fptoui", "F -> I", PURE, a.float_fold(lambda x, _: math.trunc(x)))
+SITOFP: Final = _define("sitofp", "I -> F", PURE, a.integer_to_float_fold(is_signed=True))
+UITOFP: Final = _define("uitofp", "I -> F", PURE, a.integer_to_float_fold(is_signed=False))
 # Once wide integers are gone, these three take a wide float's bits to and from two i64s.
-JOIN: Final = _define("join", PURE)
-LOW_HALF: Final = _define("low_half", PURE, _same_bits)
-HIGH_HALF: Final = _define("high_half", PURE, a.unsigned_fold(lambda x, _: x >> 64))
+JOIN: Final = _define("join", "i64 i64 -> T", PURE)
+LOW_HALF: Final = _define("low_half", "T -> i64", PURE, _same_bits)
+HIGH_HALF: Final = _define("high_half", "T -> i64", PURE, a.unsigned_fold(lambda x, _: x >> 64))
 
 # Packed values: see Note [Packed values]. An operation that suits both integers and floats has one opcode.
 _PACKED: Final = PURE | ON_LANES
-LANE: Final = _define("lane", _PACKED)  # vector, constant i32
-BUILD: Final = _define("build", _PACKED)  # a scalar for each lane
-VSCALAR: Final = _define("vscalar", _PACKED)  # a scalar for the first lane; the rest are undefined
-SHUFFLE: Final = _define("shuffle", _PACKED)  # two vectors, and a constant with a byte for each lane: its pick
-VADD: Final = _define("vadd", _PACKED | COMMUTES)
-VSUB: Final = _define("vsub", _PACKED)
-VMUL: Final = _define("vmul", _PACKED | COMMUTES)
-VUMULH: Final = _define("vumulh", _PACKED | COMMUTES)
-VSMULH: Final = _define("vsmulh", _PACKED | COMMUTES)
-VDIV: Final = _define("vdiv", _PACKED)  # of floats
-VSQRT: Final = _define("vsqrt", _PACKED)
-VAND: Final = _define("vand", _PACKED | COMMUTES)
-VOR: Final = _define("vor", _PACKED | COMMUTES)
-VXOR: Final = _define("vxor", _PACKED | COMMUTES)
-VSHL: Final = _define("vshl", _PACKED)  # every lane by one i32
-VLSHR: Final = _define("vlshr", _PACKED)
-VASHR: Final = _define("vashr", _PACKED)
-VEQ: Final = _define("veq", _PACKED | COMMUTES)  # gives a mask: integers with all their bits alike
-VLT: Final = _define("vlt", _PACKED)  # signed, or ordered
-VLE: Final = _define("vle", _PACKED)  # of floats
-VULT: Final = _define("vult", _PACKED)
-VMIN: Final = _define("vmin", _PACKED)  # x < y ? x : y
-VMAX: Final = _define("vmax", _PACKED)  # y < x ? x : y
-VUMIN: Final = _define("vumin", _PACKED | COMMUTES)
-VUMAX: Final = _define("vumax", _PACKED | COMMUTES)
-VSELECT: Final = _define("vselect", _PACKED)  # by a mask
-VSIGNS: Final = _define("vsigns", _PACKED)  # an i32 of the lanes' sign bits
-VCONVERT: Final = _define("vconvert", _PACKED)  # to or from floats, signed: as many first lanes as both types have
-VINTRINSIC: Final = _define("vintrinsic", _PACKED)  # its operands, and last an INTRINSIC
+LANE: Final = _define("lane", "V i32 -> lane", _PACKED)  # its index is a constant
+BUILD: Final = _define("build", "lane* -> V", _PACKED)  # a scalar for each lane
+VSCALAR: Final = _define("vscalar", "lane -> V", _PACKED)  # a scalar for the first lane; the rest are undefined
+SHUFFLE: Final = _define(
+    "shuffle", "V V T -> V", _PACKED
+)  # two vectors, and a constant with a byte for each lane: its pick
+VADD: Final = _define("vadd", "V V -> V", _PACKED | COMMUTES)
+VSUB: Final = _define("vsub", "V V -> V", _PACKED)
+VMUL: Final = _define("vmul", "V V -> V", _PACKED | COMMUTES)
+VUMULH: Final = _define("vumulh", "V V -> V", _PACKED | COMMUTES)
+VSMULH: Final = _define("vsmulh", "V V -> V", _PACKED | COMMUTES)
+VDIV: Final = _define("vdiv", "V V -> V", _PACKED)  # of floats
+VSQRT: Final = _define("vsqrt", "V -> V", _PACKED)
+VAND: Final = _define("vand", "V V -> V", _PACKED | COMMUTES)
+VOR: Final = _define("vor", "V V -> V", _PACKED | COMMUTES)
+VXOR: Final = _define("vxor", "V V -> V", _PACKED | COMMUTES)
+VSHL: Final = _define("vshl", "V i32 -> V", _PACKED)
+VLSHR: Final = _define("vlshr", "V i32 -> V", _PACKED)
+VASHR: Final = _define("vashr", "V i32 -> V", _PACKED)
+VEQ: Final = _define("veq", "V V -> mask", _PACKED | COMMUTES)
+VLT: Final = _define("vlt", "V V -> mask", _PACKED)  # signed, or ordered
+VLE: Final = _define("vle", "V V -> mask", _PACKED)  # of floats
+VULT: Final = _define("vult", "V V -> mask", _PACKED)
+VMIN: Final = _define("vmin", "V V -> V", _PACKED)  # x < y ? x : y
+VMAX: Final = _define("vmax", "V V -> V", _PACKED)  # y < x ? x : y
+VUMIN: Final = _define("vumin", "V V -> V", _PACKED | COMMUTES)
+VUMAX: Final = _define("vumax", "V V -> V", _PACKED | COMMUTES)
+VSELECT: Final = _define("vselect", "mask V V -> V", _PACKED)
+VSIGNS: Final = _define("vsigns", "V -> i32", _PACKED)  # an i32 of the lanes' sign bits
+VCONVERT: Final = _define(
+    "vconvert", "V -> X", _PACKED
+)  # to or from floats, signed: as many first lanes as both types have
+VINTRINSIC: Final = _define(
+    "vintrinsic", "any* -> V", _PACKED, carries=str
+)  # aux: the name of one of the target's intrinsics
 
 # Memory. The address comes first, and `value` is the alignment.
-LOAD: Final = _define("load", TRAPS)  # aux: the AccessTag, or None
-STORE: Final = _define("store", EFFECT)  # aux: the AccessTag, or None
-ORDERED_LOAD: Final = _define("ordered_load", EFFECT)  # aux: an atomic ordering, or "volatile"
-ORDERED_STORE: Final = _define("ordered_store", EFFECT)  # aux: the same
-ATOMIC_UPDATE: Final = _define("atomic_update", EFFECT)  # gives the old value; aux: LLVM's name of the operation
-COMPARE_EXCHANGE: Final = _define("compare_exchange", EFFECT)  # address, expected, new; gives the old value
-FENCE: Final = _define("fence", EFFECT)  # aux: the ordering
-MEMCPY: Final = _define("memcpy", EFFECT)  # destination, source, i64 length; aux: whether it is volatile
-MEMMOVE: Final = _define("memmove", EFFECT)
-MEMSET: Final = _define("memset", EFFECT)  # destination, i8, i64 length
+LOAD: Final = _define("load", "ptr -> T", TRAPS, carries=AccessTag | None)
+STORE: Final = _define("store", "ptr T -> void", EFFECT, carries=AccessTag | None)
+ORDERED_LOAD: Final = _define("ordered_load", "ptr -> T", EFFECT, carries=str)  # aux: an atomic ordering, or "volatile"
+ORDERED_STORE: Final = _define("ordered_store", "ptr T -> void", EFFECT, carries=str)  # aux: the same
+ATOMIC_UPDATE: Final = _define(
+    "atomic_update", "ptr T -> T", EFFECT, carries=str
+)  # gives the old value; aux: LLVM's name of the operation
+COMPARE_EXCHANGE: Final = _define(
+    "compare_exchange", "ptr T T -> T", EFFECT
+)  # address, expected, new; gives the old value
+FENCE: Final = _define("fence", "-> void", EFFECT, carries=str)  # aux: the ordering
+MEMCPY: Final = _define(
+    "memcpy", "ptr ptr i64 -> void", EFFECT, carries=bool
+)  # destination, source, length; aux: whether it is volatile
+MEMMOVE: Final = _define("memmove", "ptr ptr i64 -> void", EFFECT, carries=bool)
+MEMSET: Final = _define("memset", "ptr i8 i64 -> void", EFFECT, carries=bool)
 
 # Calls and the stack.
-CALL: Final = _define("call", EFFECT)  # callee, then the leaves of the arguments; aux: the CallSite
-LANDING_PAD: Final = _define("landing_pad", EFFECT)  # first in its block; aux: the Clauses
-OUTGOING: Final = _define("outgoing", EFFECT)  # the address of the next call's stack arguments
-ALLOCA: Final = _define("alloca", EFFECT)  # i64 size; value: the alignment
-STACK_SAVE: Final = _define("stack_save", EFFECT)
-STACK_RESTORE: Final = _define("stack_restore", EFFECT)
-VA_START: Final = _define("va_start", EFFECT)
-VA_COPY: Final = _define("va_copy", EFFECT)
-VA_ARG: Final = _define("va_arg", EFFECT)
-FRAME_ADDRESS: Final = _define("frame_address", EFFECT)  # value: how many frames up
-RETURN_ADDRESS: Final = _define("return_address", EFFECT)  # value: how many frames up
-SET_JUMP: Final = _define("set_jump", EFFECT)  # the builtin setjmp
-LONG_JUMP: Final = _define("long_jump", EFFECT)
-OPAQUE: Final = _define("opaque", EFFECT)  # gives its input, and hides that it does
-BARRIER: Final = _define("barrier", EFFECT)  # uses its inputs and all of memory, and emits nothing
-TRAP: Final = _define("trap", EFFECT)  # value: 1 for a breakpoint, which may be continued from
-MACHINE: Final = _define("machine", EFFECT)  # an operation of one target; aux: its name in that target's rules
+CALL: Final = _define("call", "ptr any* -> void", EFFECT, carries=CallSite)  # callee, then the leaves of the arguments
+LANDING_PAD: Final = _define("landing_pad", "-> void", EFFECT, carries=Clauses)  # first in its block
+OUTGOING: Final = _define("outgoing", "-> ptr", EFFECT)  # the address of the next call's stack arguments
+ALLOCA: Final = _define("alloca", "i64 -> ptr", EFFECT)  # value: the alignment
+STACK_SAVE: Final = _define("stack_save", "-> ptr", EFFECT)
+STACK_RESTORE: Final = _define("stack_restore", "ptr -> void", EFFECT)
+VA_START: Final = _define("va_start", "ptr -> void", EFFECT)
+VA_COPY: Final = _define("va_copy", "ptr ptr -> void", EFFECT)
+VA_ARG: Final = _define("va_arg", "ptr -> T", EFFECT)
+FRAME_ADDRESS: Final = _define("frame_address", "-> ptr", EFFECT)  # value: how many frames up
+RETURN_ADDRESS: Final = _define("return_address", "-> ptr", EFFECT)  # value: how many frames up
+SET_JUMP: Final = _define("set_jump", "ptr -> i32", EFFECT)  # the builtin setjmp
+LONG_JUMP: Final = _define("long_jump", "ptr -> void", EFFECT)
+OPAQUE: Final = _define("opaque", "T -> T", EFFECT)  # gives its input, and hides that it does
+BARRIER: Final = _define("barrier", "any* -> void", EFFECT)  # uses its inputs and all of memory, and emits nothing
+TRAP: Final = _define("trap", "-> void", EFFECT)  # value: 1 for a breakpoint, which may be continued from
+MACHINE: Final = _define(
+    "machine", "any* -> any", EFFECT, carries=str
+)  # an operation of one target; aux: its name in that target's rules
 
 # Terminators. No block is the successor of another twice.
-JUMP: Final = _define("jump", ENDS_BLOCK)
-BRANCH: Final = _define("branch", ENDS_BLOCK)  # to the first successor if true; aux: its probability, or None
-SWITCH: Final = _define("switch", ENDS_BLOCK)  # aux: {value: successor's index}, or Cases; the default is the first
-TABLE: Final = _define("table", ENDS_BLOCK)  # a lowered switch; aux: the same, for each i64 from zero in order
-INDIRECT: Final = _define("indirect", ENDS_BLOCK)
-RETURN: Final = _define("return", ENDS_BLOCK)
-UNREACHABLE: Final = _define("unreachable", ENDS_BLOCK)
-INVOKE: Final = _define("invoke", ENDS_BLOCK | EFFECT)  # a call; its results open the first successor
-RESUME: Final = _define("resume", ENDS_BLOCK)
-TAIL_CALL: Final = _define("tail_call", ENDS_BLOCK | EFFECT)  # a call that lowering has turned into a jump
+JUMP: Final = _define("jump", "-> void", ENDS_BLOCK)
+BRANCH: Final = _define(
+    "branch", "i1 -> void", ENDS_BLOCK, carries=float | None
+)  # to the first successor if true; aux: its probability, or None
+SWITCH: Final = _define(
+    "switch", "I -> void", ENDS_BLOCK, carries=dict
+)  # aux: {value: successor's index}, or Cases; the default is the first
+TABLE: Final = _define(
+    "table", "i64 -> void", ENDS_BLOCK, carries=dict
+)  # a lowered switch; aux: the same, for each i64 from zero in order
+INDIRECT: Final = _define("indirect", "ptr -> void", ENDS_BLOCK)
+RETURN: Final = _define("return", "any* -> void", ENDS_BLOCK)
+UNREACHABLE: Final = _define("unreachable", "-> void", ENDS_BLOCK)
+INVOKE: Final = _define(
+    "invoke", "ptr any* -> void", ENDS_BLOCK | EFFECT, carries=CallSite
+)  # a call; its results open the first successor
+RESUME: Final = _define("resume", "any* -> void", ENDS_BLOCK)
+TAIL_CALL: Final = _define(
+    "tail_call", "ptr any* -> void", ENDS_BLOCK | EFFECT, carries=CallSite
+)  # a call that lowering has turned into a jump
 
 BY_NAME: Final = {name: opcode for opcode, name in enumerate(NAMES)}
 

@@ -8,9 +8,15 @@ from lowtide.ir.module import Function
 
 def callee_of(call: Node) -> Function | None:
     """The function that a direct call names."""
-    callee = call.inputs[0]
-    is_named = callee.op == ops.ADDRESS and isinstance(callee.aux, Function)
-    return callee.aux if is_named and not suspends(call) else None
+    callee = call.inputs[0].aux
+    return callee if isinstance(callee, Function) and not suspends(call) else None
+
+
+def direct_callee(call: Node) -> Function:
+    """The callee of a call that is known to be direct."""
+    callee = callee_of(call)
+    assert callee is not None, call
+    return callee
 
 
 def suspends(node: Node) -> bool:
@@ -24,7 +30,7 @@ def has_return_points(graph: Graph) -> bool:
 
 def call_is(call: Node, attribute: str) -> bool:
     """Whether the call site or its callee has a function attribute."""
-    if attribute in call.aux.attributes:
+    if attribute in call.site.attributes:
         return True
     callee = callee_of(call)
     return callee is not None and attribute in callee.attributes
@@ -70,7 +76,7 @@ def split_offset(address: Node) -> tuple[Node, int]:
 
 
 def is_never_null(node: Node) -> bool:
-    return node.op == ops.SLOT or (node.op == ops.ADDRESS and node.aux.linkage != "extern_weak")
+    return node.op == ops.SLOT or (node.op == ops.ADDRESS and node.symbol.linkage != "extern_weak")
 
 
 def derived_uses(root: Node) -> list[tuple[Node, Node]]:

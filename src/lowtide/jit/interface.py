@@ -10,7 +10,8 @@ from lowtide.ir import ops
 from lowtide.ir import types as ir
 from lowtide.ir.attributes import Parameter
 from lowtide.ir.graph import Node
-from lowtide.ir.module import Alias, Function, Module, Symbol, Variable
+from lowtide.ir.module import Function, Module
+from lowtide.ir.symbols import Alias, Symbol, Variable
 
 # One of ["function", result, parameters, convention], ["variable", size, is constant, type] and ["opaque", why].
 Description = list[Any]

@@ -5,7 +5,8 @@ import re
 from lowtide.builder.compiling import Listing
 from lowtide.driver.compilation import compile_inputs
 from lowtide.frontends.llvm.printer import print_function
-from lowtide.ir.module import Alias, Function, Module
+from lowtide.ir.module import Function, Module
+from lowtide.ir.symbols import Alias
 from lowtide.jit.failures import ArgumentError
 from lowtide.jit.loader.prepare import prepare
 from lowtide.jit.program import Program

@@ -5,8 +5,9 @@ import itertools
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Node
-from lowtide.ir.module import Function, Module, Symbol
+from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
+from lowtide.ir.symbols import Symbol
 from lowtide.opt.inline_cost import Summary
 
 

@@ -68,8 +68,8 @@ def _simplify_terminator(builder: Builder, block: Block, fuel: Fuel) -> None:
         if subject.op == ops.XOR and subject.inputs[1].op == ops.CONST and subject.inputs[1].value and fuel.spend():
             graph.set_input(end, 0, subject.inputs[0])
             cfg.swap_successors(end)
-    elif end.op == ops.SWITCH and len(end.aux) == 1 and fuel.spend():
-        [value] = end.aux
+    elif end.op == ops.SWITCH and len(end.cases) == 1 and fuel.spend():
+        [value] = end.cases
         graph.set_input(end, 0, builder.binary(ops.NE, subject, value))
         end.op, end.aux = ops.BRANCH, None
     elif end.op == ops.SWITCH:
@@ -78,7 +78,7 @@ def _simplify_terminator(builder: Builder, block: Block, fuel: Fuel) -> None:
 
 def _only_resumes(pad: Block) -> bool:
     """Whether a landing pad does nothing but let the exception go on."""
-    if not pad.is_landing_pad or pad.body[0].aux.handlers or len(pad.body) != 3:
+    if not pad.is_landing_pad or pad.body[0].clauses.handlers or len(pad.body) != 3:
         return False
     last = pad.succs[0] if pad.terminator.op == ops.JUMP and not pad.succs[0].body else pad
     if last.terminator.op != ops.RESUME:
@@ -104,7 +104,7 @@ def _only_successor(end: Node) -> Block | None:
 
 def successor_index(end: Node, value: int) -> int:
     """Where a branch or a switch goes for one value."""
-    return 1 - value if end.op == ops.BRANCH else int(end.aux.get(value, 0))
+    return 1 - value if end.op == ops.BRANCH else int(end.cases.get(value, 0))
 
 
 def demote_invoke(graph: Graph, invoke: Node) -> None:
@@ -166,7 +166,7 @@ def _join_cases(graph: Graph, switch: Node, fuel: Fuel) -> None:
         last, destination = (succ, succ.succs[0]) if is_passage(succ) else (block, succ)
         targets.append(first.setdefault((destination, *cfg.incoming(destination, last)), succ))
     if len(first) < len(targets) and fuel.spend():
-        set_cases(graph, switch, targets[0], {value: targets[index] for value, index in switch.aux.items()})
+        set_cases(graph, switch, targets[0], {value: targets[index] for value, index in switch.cases.items()})
 
 
 def set_cases(graph: Graph, switch: Node, default: Block, cases: dict[int, Block]) -> None:

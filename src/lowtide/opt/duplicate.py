@@ -140,7 +140,7 @@ class _Repair:
                     stack += waiting
                 else:
                     inputs = [rebuilt[keys[x]] if x in keys else x for x in node.inputs]
-                    rebuilt[key] = self._graph.pure(node.op, node.type, inputs, node.flags)
+                    rebuilt[key] = self._graph.pure_like(node, inputs, node.flags)
         return rebuilt[wanted]
 
     def _key(self, node: Node, block: Block) -> tuple[Node, Block]:

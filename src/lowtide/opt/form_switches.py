@@ -43,8 +43,8 @@ def form_switches(function: Function, context: Context) -> None:
 def _test_in(block: Block) -> _Test | None:
     """One with hints is kept, since they would be lost."""
     end, succs = block.terminator, block.succs
-    if end.op == ops.SWITCH and not isinstance(end.aux, Cases) and 0 not in end.aux.values():
-        return _Test(end.inputs[0], {value: succs[index] for value, index in end.aux.items()}, succs[0])
+    if end.op == ops.SWITCH and not isinstance(end.aux, Cases) and 0 not in end.cases.values():
+        return _Test(end.inputs[0], {value: succs[index] for value, index in end.cases.items()}, succs[0])
     if end.op == ops.BRANCH and end.aux is None and end.inputs[0].op in (ops.EQ, ops.NE):
         (subject, value), is_equality = end.inputs[0].inputs, end.inputs[0].op == ops.EQ
         if value.op == ops.CONST and subject.type.is_integer and subject.type.bits <= 64:

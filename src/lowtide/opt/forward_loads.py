@@ -75,7 +75,7 @@ class _Forwarder:
         """If the first of two equal calls has returned, so would the second."""
         if not writes_nothing(call) or call_is(call, "returns_twice") or is_guaranteed(call):
             return
-        alike = self.calls.setdefault((_state_read_by(call), call.aux.signature, *call.inputs), [])
+        alike = self.calls.setdefault((_state_read_by(call), call.site.signature, *call.inputs), [])
         for earlier in alike[-MOST_TRIED:]:
             if self.dominators.dominates(earlier.block, call.block):
                 results = {result.value: result for result in earlier.uses}
@@ -156,7 +156,7 @@ class _Forwarder:
             there = location
             if varies:
                 there = Location(self.builder.offset(base.inputs[index], location.offset), location.size, location.tag)
-            paths.append((pred, there, self.walker.last_write(merge.aux[index], there)))
+            paths.append((pred, there, self.walker.last_write(merge.merged_states[index], there)))
         return paths
 
     def _plan(self, merge: Node, location: Location, type_: Type, may_load: bool) -> Join | None:
@@ -216,7 +216,7 @@ class _Forwarder:
 
 def _state_read_by(call: Node) -> Node | None:
     """For a call that writes nothing: the last state that may have written anything, or None if none matters."""
-    if call_is(call, "readnone") and not call.aux.signature.passes_by_value():
+    if call_is(call, "readnone") and not call.site.signature.passes_by_value():
         return None
     state = call.state
     for _ in range(LONGEST_WALK):

@@ -26,7 +26,7 @@ def convert_ifs(function: Function, context: Context) -> None:
     graph, builder = function.body, context.builder(function)
     for block in reversed(graph.blocks):
         end = block.terminator
-        if end.op != ops.BRANCH or (end.aux is not None and not 0.05 < end.aux < 0.95):
+        if end.op != ops.BRANCH or (end.probability is not None and not 0.05 < end.probability < 0.95):
             continue
         empty_arms(graph, block, context.fuel)
         (left, merge), (right, other) = (_arm(block, succ) for succ in block.succs)

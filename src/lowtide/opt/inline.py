@@ -8,7 +8,7 @@ from typing import Final
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Function
 from lowtide.ir.monitor import Remark
-from lowtide.ir.queries import all_calls, call_is, callee_of
+from lowtide.ir.queries import all_calls, call_is, callee_of, direct_callee
 from lowtide.opt.context import Context
 from lowtide.opt.control import drop_dead_code
 from lowtide.opt.inline_cost import Summary, frequencies_in, size_of
@@ -62,7 +62,7 @@ def summarise(function: Function, context: Context) -> None:
 
 
 def _summary(call: Node, context: Context) -> Summary:
-    return context.summaries[call.inputs[0].aux]
+    return context.summaries[direct_callee(call)]
 
 
 def _obstacle(call: Node, caller: Function, context: Context) -> str:
@@ -78,7 +78,7 @@ def _obstacle(call: Node, caller: Function, context: Context) -> str:
         return "it may lead back to the caller"
     if callee.personality and caller.personality and callee.personality is not caller.personality:
         return "it has another personality"
-    if not call.aux.signature.agrees_with(callee.signature):
+    if not call.site.signature.agrees_with(callee.signature):
         return "the call does not match its signature"
     return context.summaries[callee].obstacle
 
@@ -121,7 +121,7 @@ def _worthwhile(calls: list[Node], caller: Function, context: Context) -> list[N
 
 def _allowance(call: Node, caller: Function, frequency: float, context: Context) -> tuple[int, str]:
     """How much the call may add to the caller, and for what kind of call that is."""
-    callee = call.inputs[0].aux
+    callee = direct_callee(call)
     if callee.is_local and not callee.retained and context.mention_counts.get(callee) == 1:
         return ONLY_CALL if frequency > COLDEST_ONLY_CALL else USUAL[0], "the only call of a local function"
     if context.level < 2 or caller.attributes & _FOR_SIZE:

@@ -42,7 +42,7 @@ def _square_root(b: Builder, call: Node, result: Node) -> None:
         return
     rest, slow = cfg.split_before(graph, call), graph.new_block()
     b.at_end(start).branch(b.binary(ops.FOLT, x, 0), slow, rest, 0.0005)
-    site = CallSite(call.aux.signature, call.aux.attributes | {"nobuiltin"}, call.aux.inlined_by)
+    site = CallSite(call.site.signature, call.site.attributes | {"nobuiltin"}, call.site.inlined_by)
     [checked] = b.at_end(slow).call(site, call.inputs[0], [x])
     b.jump(rest)
     _finish(b, call, result, graph.phi(rest, x.type, [b.unary(ops.FSQRT, x), checked]))

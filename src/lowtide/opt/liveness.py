@@ -48,7 +48,7 @@ def _reshape(function: Function, found: Liveness) -> None:
         else:
             lost += own
     for call in found.calls[function]:
-        home, site = found.homes[call].body, call.aux
+        home, site = found.homes[call].body, call.site
         arguments = [call.inputs[1 + x.value] if x in found.live else home.undef(x.type) for x in leaves]
         home.set_inputs(call, [call.inputs[0], *arguments])
         call.aux = CallSite(_narrowed(site.signature, kept, has_result), site.attributes, site.inlined_by)

@@ -7,9 +7,10 @@ from typing import Final, NamedTuple
 
 from lowtide.analysis.call_graph import callees_first, is_closable, mentions, needed_symbols
 from lowtide.ir.graph import Graph
-from lowtide.ir.module import Function, Symbol
+from lowtide.ir.module import Function
 from lowtide.ir.monitor import Monitor
 from lowtide.ir.queries import calls_in
+from lowtide.ir.symbols import Symbol
 from lowtide.opt.context import Context
 from lowtide.opt.control import clean_up, drop_dead_code
 from lowtide.opt.dead_stores import remove_dead_stores

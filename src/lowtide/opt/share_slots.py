@@ -58,7 +58,7 @@ def _companions(graph: Graph, events: dict[Block, list[tuple[int, bool]]], count
 def share_slots(function: Function, context: Context) -> None:
     """Make the slots parts of one. That hides which object is which, so it must come after all else."""
     graph = function.body
-    slots = [slot for slot in graph.slots if slot.uses and slot.aux <= STRICTEST_ALIGNMENT]
+    slots = [slot for slot in graph.slots if slot.uses and slot.slot_alignment <= STRICTEST_ALIGNMENT]
     if len(slots) < 2 or graph.calls_setjmp:
         return
     by_calls: dict[tuple[int, ...], list[Node]] = {}
@@ -71,7 +71,7 @@ def share_slots(function: Function, context: Context) -> None:
         ends[calls] = _place(graph, by_calls[calls], start, offsets)
     size = max(ends.values())
     if size < sum(slot.value for slot in slots) and context.fuel.spend():
-        builder, whole = context.builder(function), graph.slot(size, max(slot.aux for slot in slots))
+        builder, whole = context.builder(function), graph.slot(size, max(slot.slot_alignment for slot in slots))
         for slot in slots:
             graph.replace(slot, builder.offset(whole, offsets[slot]))
         graph.slots = [slot for slot in graph.slots if slot.op != ops.DEAD]
@@ -89,7 +89,7 @@ def _place(graph: Graph, largest_first: list[Node], start: int, offsets: dict[No
         else:
             cells.append([slot])
     for cell in reversed(cells):
-        start = align_up(start, max(slot.aux for slot in cell))
+        start = align_up(start, max(slot.slot_alignment for slot in cell))
         offsets |= dict.fromkeys(cell, start)
         start += max(cell[0].value, 1)
     return start

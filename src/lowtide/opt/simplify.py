@@ -12,8 +12,8 @@ from lowtide.ir import lanes, ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Graph, Node, is_safe_division
-from lowtide.ir.module import Alias
 from lowtide.ir.queries import is_removable_call
+from lowtide.ir.symbols import Alias
 from lowtide.ir.types import I64, PTR, Type, integer
 from lowtide.opt.rewrites import REWRITES
 from lowtide.rules.guards import evaluate, is_computation
@@ -127,7 +127,7 @@ def _without_undef(builder: Builder, node: Node) -> Node | None:
     if node.op in (ops.BITCAST, ops.TRUNC, ops.PTRTOINT, ops.INTTOPTR):
         return builder.graph.undef(node.type)
     inputs = [builder.const(x.type, 0) if x.op == ops.UNDEF else x for x in node.inputs]
-    return builder.graph.pure(node.op, node.type, inputs)
+    return builder.graph.pure_like(node, inputs)
 
 
 def _only_value(builder: Builder, phi: Node) -> Node | None:
@@ -155,18 +155,18 @@ def _constant_load(builder: Builder, load: Node) -> Node | None:
     return builder.extract(builder.offset(builder.graph.address(value.symbol), value.addend), 0, load.type)
 
 
-def _is_plain_alias(symbol: object) -> bool:
+def _is_plain(symbol: Alias) -> bool:
     """Whether a call to this, as to a C++ constructor's other name, may as well go straight to its target."""
-    if not isinstance(symbol, Alias) or symbol.indirect or symbol.offset:
+    if symbol.indirect or symbol.offset:
         return False
     return not symbol.is_interposable and not symbol.target.is_interposable
 
 
 def _simplify_effect(builder: Builder, effect: Node, fuel: Fuel) -> None:
     graph, op, inputs = builder.graph, effect.op, effect.inputs
-    if op in (ops.CALL, ops.INVOKE) and _is_plain_alias(inputs[0].aux):
+    if op in (ops.CALL, ops.INVOKE) and isinstance(callee := inputs[0].aux, Alias) and _is_plain(callee):
         if fuel.spend():
-            graph.set_input(effect, 0, graph.address(inputs[0].aux.target))
+            graph.set_input(effect, 0, graph.address(callee.target))
     elif _is_pointless(effect, graph):
         if fuel.spend():
             graph.remove(effect)

@@ -11,7 +11,7 @@ from lowtide.ir import cfg, ops
 from lowtide.ir.attributes import CallSite, Clauses, Scope
 from lowtide.ir.graph import Block, Node, latest
 from lowtide.ir.module import Function
-from lowtide.ir.queries import call_is, floating_inputs_first, results_of
+from lowtide.ir.queries import call_is, direct_callee, floating_inputs_first, results_of
 from lowtide.ir.types import I32, PTR, VOID
 from lowtide.opt.context import Context
 
@@ -65,7 +65,7 @@ class Splicer:
         return cut
 
     def _inline(self, call: Node) -> None:
-        graph, block, callee = self._graph, call.block, call.inputs[0].aux
+        graph, block, callee = self._graph, call.block, direct_callee(call)
         builder = self._builder.at_end(block)
         builder.line = call.line
         _inherit(self._caller, callee)
@@ -74,7 +74,7 @@ class Splicer:
         arguments, results = self._arguments(call, callee), results_of(call)
         has_alloca = any(node.op == ops.ALLOCA for old in callee.body.blocks for node in old.body)
         stack = builder.pinned(ops.STACK_SAVE, PTR, []) if has_alloca else None
-        path = (*call.aux.inlined_by, next(self._call_numbers))  # see Note [Scopes]
+        path = (*call.site.inlined_by, next(self._call_numbers))  # see Note [Scopes]
         cfg.reopen(graph, block)
         blocks, returns = self._copy_body(callee, arguments, block, path)
         for open_block, _ in returns:
@@ -92,10 +92,10 @@ class Splicer:
     def _arguments(self, call: Node, callee: Function) -> list[Node]:
         arguments = call.inputs[1:]
         for index, param in enumerate(callee.body.params):
-            if param.aux.by_value:
-                layout, pointee = self._graph.layout, param.aux.pointee
-                copy = self._graph.slot(layout.size(pointee), max(param.aux.alignment, layout.alignment(pointee)))
-                self._builder.copy_memory(copy, arguments[index], copy.value, param.aux.alignment or 1)
+            if param.parameter.by_value:
+                layout, pointee = self._graph.layout, param.parameter.pointee
+                copy = self._graph.slot(layout.size(pointee), max(param.parameter.alignment, layout.alignment(pointee)))
+                self._builder.copy_memory(copy, arguments[index], copy.value, param.parameter.alignment or 1)
                 arguments[index] = copy
         return arguments
 
@@ -107,7 +107,7 @@ class Splicer:
         blocks = {old: graph.new_block() for old in order}
         values = dict(zip(source.params, arguments, strict=True))
         for slot in source.slots:
-            values[slot], scope = graph.slot(slot.value, slot.aux), source.scope_of(slot)
+            values[slot], scope = graph.slot(slot.value, slot.slot_alignment), source.scope_of(slot)
             graph.scopes[values[slot]] = Scope(path + scope.calls, scope.number, scope.companions)
         returns = []
         for old, new in blocks.items():
@@ -122,7 +122,7 @@ class Splicer:
                     continue
                 copy = values[node] = graph.copy_node(node, inputs, new)
                 if node.op in (ops.CALL, ops.INVOKE):  # no longer "tail": it may now see the caller's frame
-                    site = node.aux
+                    site = node.site
                     copy.aux = CallSite(site.signature, site.attributes - {"tail"}, inlined_by=path + site.inlined_by)
                 if node is old.end:
                     new.end = copy
@@ -141,7 +141,7 @@ class Splicer:
             return graph.constant(root.op, root.type, root.value, root.aux)
         for node in floating_inputs_first(root, values):
             inputs = [values.get(operand) or self._copy_value(operand, values) for operand in node.inputs]
-            values[node] = graph.pure(node.op, node.type, inputs, node.flags)
+            values[node] = graph.pure_like(node, inputs, node.flags)
         return values[root]
 
     def _split_pad(self, pad: Block) -> None:
@@ -162,9 +162,9 @@ class Splicer:
             graph.replace(result, merged[result.value])
 
     def _unwind_to(self, pad: Block, pad_values: list[Node], block: Block) -> None:
-        graph, outer = self._graph, pad.body[0].aux
+        graph, outer = self._graph, pad.body[0].clauses
         if block.is_landing_pad:
-            inner = block.body[0].aux
+            inner = block.body[0].clauses
             handlers = tuple(dict.fromkeys(inner.handlers + outer.handlers))
             block.body[0].aux = Clauses(handlers, inner.cleanup or outer.cleanup)
         if block.terminator.op == ops.RESUME:

@@ -50,7 +50,7 @@ def _accumulate(builder: Builder, calls: list[Node], steps: dict[Node, Node], he
 
 
 def _is_recursive(call: Node, function: Function) -> bool:
-    return callee_of(call) is function and call.aux.signature.agrees_with(function.signature)
+    return callee_of(call) is function and call.site.signature.agrees_with(function.signature)
 
 
 def _combining_steps(graph: Graph, calls: list[Node]) -> dict[Node, Node]:

@@ -92,7 +92,7 @@ def _choice(end: Node, entry: int, facts: list[BranchFact]) -> int | None:
     value = _value_of(subject, block, entry, facts, DEEPEST_CONDITION)
     if value is not None or end.op != ops.SWITCH:
         return value
-    return decide_switch(end.aux, _on_entry(subject, block, entry), facts)
+    return decide_switch(end.cases, _on_entry(subject, block, entry), facts)
 
 
 def _on_entry(node: Node, block: Block, entry: int) -> Node:

@@ -127,9 +127,9 @@ def _drop_cases(graph: Graph, switch: Node, known: Number, found: Propagation, f
     """Those that the subject cannot be. If the others are all that it can be, the default is unreachable."""
     block, subject = switch.block, switch.inputs[0]
     taken, default = found.exits[block.id], block.succs[0]
-    cases = {value: block.succs[index] for value, index in switch.aux.items() if may_be(subject.type, known, value)}
+    cases = {value: block.succs[index] for value, index in switch.cases.items() if may_be(subject.type, known, value)}
     is_unreachable = not default.body and default.terminator.op == ops.UNREACHABLE
-    if not taken or (len(cases) == len(switch.aux) and (default in taken or is_unreachable)) or not fuel.spend():
+    if not taken or (len(cases) == len(switch.cases) and (default in taken or is_unreachable)) or not fuel.spend():
         return
     if default not in taken:
         default = graph.new_block()

@@ -100,8 +100,8 @@ def _operand(node: Node) -> str:
     if node.op == ops.UNDEF:
         return "undef"
     if node.op in (ops.ADDRESS, ops.TYPE_ID):
-        return "null" if node.aux is None else named("@", node.aux.name)
-    return str(node.aux) if is_constant(node) else name_of(node)
+        return "null" if node.aux is None else named("@", node.symbol.name)
+    return name_of(node)
 
 
 def _operands(node: Node) -> str:
@@ -109,7 +109,7 @@ def _operands(node: Node) -> str:
     if op == ops.PHI:
         return _commas(f"[{value}, {pred}]" for value, pred in zip(operands, node.block.preds, strict=True))
     if op == ops.SLOT:
-        return f"{node.value} bytes, align {node.aux}"
+        return f"{node.value} bytes, align {node.slot_alignment}"
     if op in (ops.PARAM, ops.RESULT):
         return _commas([*operands, str(node.value)])
     if op in _STORES:
@@ -118,7 +118,7 @@ def _operands(node: Node) -> str:
         operands = [f"{operands[0]}({_commas(operands[1:])})"]
     if op == ops.SWITCH:
         succs, bits = node.block.succs, node.inputs[0].type.bits
-        return _commas([*operands, str(succs[0]), *(f"[{signed(v, bits)}, {succs[n]}]" for v, n in node.aux.items())])
+        return _commas([*operands, str(succs[0]), *(f"[{signed(v, bits)}, {succs[n]}]" for v, n in node.cases.items())])
     if ops.TRAITS[op] & ops.ENDS_BLOCK:
         operands += map(name_of, node.block.succs)
     return words(node.aux if isinstance(node.aux, str) else "", _commas(operands))

@@ -5,11 +5,11 @@ ordinary loads and stores, and a call in tail position that may be a jump is a T
 """
 
 from lowtide.analysis.tail_calls import frame_is_private, is_guaranteed, tail_call_in
-from lowtide.codegen.convention import ON_STACK, CallPlan, Carrier, LoweredCall, Place
+from lowtide.codegen.convention import ON_STACK, CallPlan, Carrier, LoweredCall, Place, RegisterParameter, lowered_site
 from lowtide.codegen.lowering import memory
 from lowtide.codegen.target import Target
 from lowtide.ir import cfg, ops
-from lowtide.ir.attributes import Parameter, Signature
+from lowtide.ir.attributes import Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Graph, Node
@@ -21,9 +21,9 @@ from lowtide.support.errors import InputError
 
 
 def register_argument(graph: Graph, place: Place) -> Node:
-    """The value that a register holds on entry. From here on, a PARAM's `aux` is its Place."""
+    """The value that a register holds on entry."""
     node = graph.new_node(ops.PARAM, place.type, [])
-    node.aux = place
+    node.value, node.aux = len(graph.params), RegisterParameter(place)
     graph.params.append(node)
     return node
 
@@ -66,12 +66,13 @@ class CallLowering:
         self._target = target
         self._fuel = fuel
         self.plan = plans.of(function.signature, incoming=True)
+        self.result_places: tuple[Place, ...] = ()  # those of each RETURN's inputs, once it has run
         self._result_address: Node | None = None
 
     def run(self) -> None:
         graph = self._graph
         calls = all_calls(graph)
-        copying = [call for call in calls if call.aux.signature.passes_by_value()]
+        copying = [call for call in calls if call.site.signature.passes_by_value()]
         for call in copying:
             self._align_stack_for(call)
         graph.tidy()
@@ -93,29 +94,29 @@ class CallLowering:
         graph.tidy()
 
     def _plan_of(self, call: Node) -> CallPlan:
-        return self._plans.of(call.aux.signature)
+        return self._plans.of(call.site.signature)
 
     def _tail_calls(self, calls: list[Node]) -> set[Node]:
         function, jumps = self._function, set()
         is_private = not self._fuel.is_spent and frame_is_private(self._graph)
         last_calls = set(map(tail_call_in, {call.block for call in calls}))
         for call in calls:
-            is_candidate = call in last_calls and call.aux.signature.convention == function.signature.convention
+            is_candidate = call in last_calls and call.site.signature.convention == function.signature.convention
             if is_candidate and self._may_jump(call, is_private):
                 jumps.add(call)
-            elif "musttail" in call.aux.attributes:
+            elif "musttail" in call.site.attributes:
                 raise InputError(f"a 'musttail' call in {function} cannot be made a jump", function.place)
         return jumps
 
     def _may_jump(self, call: Node, is_private: bool) -> bool:
         plan, own = self._plan_of(call), self.plan
-        mine, theirs = self._function.signature.result, call.aux.signature.result
+        mine, theirs = self._function.signature.result, call.site.signature.result
         same_result = plan.results == self._plans.of(self._function.signature).results
         if (plan.result_pointer is None) != (own.result_pointer is None):
             return False
         if is_guaranteed(call):
             return plan.callee_pops or plan.stack_used <= own.stack_used
-        if self._graph.calls_setjmp or not (is_private or "tail" in call.aux.attributes):
+        if self._graph.calls_setjmp or not (is_private or "tail" in call.site.attributes):
             return False
         if plan.stack_size or (own.callee_pops and own.stack_size) or own.returned_pointer or plan.result_pointer:
             return False
@@ -184,8 +185,7 @@ class CallLowering:
             else:
                 values = self._unpack(carrier, list(map(receive, carrier.places)), [param.type for param in params])
             for param, value in zip(params, values, strict=True):
-                parameter: Parameter = param.aux
-                if "sret" in parameter.attributes:
+                if "sret" in param.parameter.attributes:
                     self._result_address = value
                 graph.replace(param, value)
         if starts := [node for block in graph.blocks for node in block.body if node.op == ops.VA_START]:
@@ -202,7 +202,7 @@ class CallLowering:
                 self._b.store_leaves(self._function.signature.result.type, end.inputs, self._result_address, 8)
             if plan.returned_pointer is not None:
                 packed.append((plan.returned_pointer, self._result_address))
-        end.aux = tuple(place for place, _ in packed)
+        self.result_places = tuple(place for place, _ in packed)
         self._graph.set_inputs(end, [value for _, value in packed])
 
     # The caller's side.
@@ -214,7 +214,7 @@ class CallLowering:
         again changes nothing.
         """
         b, abilities = self._b, self._target.abilities
-        copied = [parameter for parameter in call.aux.signature.parameters if parameter.by_value]
+        copied = [parameter for parameter in call.site.signature.parameters if parameter.by_value]
         alignment = max(parameter.alignment or b.graph.layout.alignment(parameter.pointee) for parameter in copied)
         if alignment > abilities.stack_alignment:
             top = b.add(b.to_bits(b.before(call).pinned(ops.STACK_SAVE, PTR, [])), abilities.stack_bias)
@@ -223,7 +223,7 @@ class CallLowering:
 
     def _copy_by_value_arguments(self, call: Node) -> None:
         """These go first, since a long copy is a call itself."""
-        parameters = call.aux.signature.leaf_parameters()
+        parameters = call.site.signature.leaf_parameters()
         b, index = self._b.before(call), 0
         for carrier in self._plan_of(call).arguments:
             if carrier.copy_size is not None:
@@ -235,7 +235,7 @@ class CallLowering:
 
     def _call(self, call: Node, as_jump: bool) -> None:
         graph, b, plan = self._graph, self._b.before(call), self._plan_of(call)
-        site, old_results = call.aux, results_of(call)
+        site, old_results = call.site, results_of(call)
         packed = self._pack(plan.arguments, call.inputs[1:])
         buffer = self._result_address if as_jump else None
         if plan.result_pointer is not None:
@@ -264,10 +264,10 @@ class CallLowering:
                 graph.replace(result, leaves[result.value])
 
     def _results(self, call: Node, plan: CallPlan, buffer: Node | None) -> list[Node]:
-        b, type_ = self._b, call.aux.signature.result.type
+        b, type_ = self._b, call.site.signature.result.type
         if buffer is not None:
             return b.load_leaves(type_, buffer, 8)
-        values, types = b.results(call, [place.type for place in call.aux.result_places]), type_.leaves()
+        values, types = b.results(call, [place.type for place in lowered_site(call).result_places]), type_.leaves()
         leaves: list[Node] = []
         for carrier in plan.results:
             taken, values = values[: len(carrier.places)], values[len(carrier.places) :]

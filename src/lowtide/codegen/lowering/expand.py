@@ -121,7 +121,7 @@ class Expander:
         if op == ops.SELECT:
             return _select_bits if node.type.is_float and node.type.bits not in (32, 64) else None
         if op == ops.SLOT:
-            return self._align_slot if node.aux > abilities.stack_alignment else None
+            return self._align_slot if node.slot_alignment > abilities.stack_alignment else None
         if op == ops.ALLOCA:
             return None if node in self._aligned_allocas else self._align_alloca
         if op == ops.CALL:
@@ -134,10 +134,10 @@ class Expander:
 
     def _choose_for_call(self, call: Node) -> Expansion | None:
         callee = callee_of(call)
-        if callee is None or callee.is_local or "nobuiltin" in call.aux.attributes:
+        if callee is None or callee.is_local or "nobuiltin" in call.site.attributes:
             return None
         known = self._abilities.maths.get(callee.name)
-        if known is None or call.aux.signature != known[1] or "readnone" not in call.aux.attributes:
+        if known is None or call.site.signature != known[1] or "readnone" not in call.site.attributes:
             return None
         return None if isinstance(call.aux, LoweredCall) else lambda b, x: _by_instruction(b, x, known[0])
 
@@ -189,7 +189,7 @@ class Expander:
     def _align_slot(self, b: Builder, slot: Node) -> Node:
         """Take more room than is needed, and find the alignment within it. The stack itself is never realigned."""
         least = self._abilities.stack_alignment
-        return memory.aligned(b, b.graph.slot(slot.value + slot.aux - least, least), slot.aux)
+        return memory.aligned(b, b.graph.slot(slot.value + slot.slot_alignment - least, least), slot.slot_alignment)
 
     def _align_alloca(self, b: Builder, node: Node) -> Node:
         least = self._abilities.stack_alignment

@@ -110,7 +110,7 @@ def update_by_loop(b: Builder, node: Node) -> Node:
     guess = b.at_end(start).pinned(ops.ORDERED_LOAD, bits, [address], node.value, "monotonic")
     b.jump(loop)
     old = graph.phi(loop, bits, [guess])
-    new = b.to_bits(_UPDATES[node.aux](b.at_end(loop), b.from_bits(old, node.type), operand))
+    new = b.to_bits(_UPDATES[node.name](b.at_end(loop), b.from_bits(old, node.type), operand))
     found = b.pinned(ops.COMPARE_EXCHANGE, bits, [address, old, new], node.value)
     b.branch(b.binary(ops.EQ, found, old), rest, loop, 0.9)
     graph.add_input(old, found)

@@ -54,7 +54,7 @@ class _Lowering:
         block, bits = self.block, self.subject.type.bits
         runs: list[Run] = []
         for value, index in sorted(
-            (signed(value, bits), index) for value, index in block.terminator.aux.items() if index
+            (signed(value, bits), index) for value, index in block.terminator.cases.items() if index
         ):
             weight = self.weights.get(value & self.subject.type.mask, 1.0)
             if runs and runs[-1].high == value - 1 and runs[-1].target is block.succs[index]:

@@ -5,8 +5,9 @@ from lowtide.frontends.cmm.expressions import Address, Literal
 from lowtide.frontends.cmm.lower_procedure import ProcedureLowering, Symbols
 from lowtide.frontends.cmm.signatures import Outline
 from lowtide.ir.layout import DataLayout, align_up
-from lowtide.ir.module import Alias, Data, Function, Label, Module, Reference, Symbol, Variable
+from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Naming
+from lowtide.ir.symbols import Alias, Data, Label, Reference, Symbol, Variable
 from lowtide.support.errors import InputError, Place
 
 

@@ -28,9 +28,10 @@ from lowtide.ir import ops
 from lowtide.ir.attributes import AccessTag, AccessType, CallSite
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Graph, Node
-from lowtide.ir.module import Function, Module, Symbol, Variable
+from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Naming
 from lowtide.ir.queries import split_offset
+from lowtide.ir.symbols import Symbol, Variable
 from lowtide.ir.types import I1, PTR, VOID, Type
 from lowtide.opt import ssa
 

@@ -149,7 +149,7 @@ class BodyParser(ValueParser):
             elif kind == "!prof" and nodes and nodes[-1].op == ops.BRANCH:
                 nodes[-1].aux = metadata.branch_probability(name)
             elif kind == "!prof" and nodes and nodes[-1].op == ops.SWITCH:
-                cases, weights = nodes[-1].aux, metadata.branch_weights(name)
+                cases, weights = nodes[-1].cases, metadata.branch_weights(name)
                 if len(weights) == len(cases) + 1:
                     nodes[-1].aux = Cases(cases, dict(zip([None, *cases], weights, strict=True)))
             elif kind == "!llvm.loop" and block.end is not None and metadata.forbids_vectorising(name):

@@ -13,8 +13,9 @@ from lowtide.frontends.llvm.vector_printer import VectorPrinter
 from lowtide.ir import ops
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.intrinsic import INSTRUCTIONS
-from lowtide.ir.module import Function, Symbol
+from lowtide.ir.module import Function
 from lowtide.ir.queries import suspends
+from lowtide.ir.symbols import Symbol
 from lowtide.ir.types import I1, I8, I16, I32, I64, PTR, VOID, SequenceType, StructType, Type, VectorType, integer
 
 _EXCEPTION: Final = StructType([PTR, I32])
@@ -105,9 +106,11 @@ class BodyPrinter:
         used = {x: None for nodes in self._orders.values() for node in nodes for x in node.inputs if not x.inputs}
         for node in used:
             if node.op == ops.SLOT:
-                self._emit(f"alloca [{max(node.value, 1)} x i8], align {node.aux}", self._value(node))
+                self._emit(f"alloca [{max(node.value, 1)} x i8], align {node.slot_alignment}", self._value(node))
             elif node.op == ops.TYPE_ID:
-                self._emit(self._intrinsic("eh.typeid.for.p0", I32, (PTR, self._caught(node.aux))), self._value(node))
+                self._emit(
+                    self._intrinsic("eh.typeid.for.p0", I32, (PTR, self._caught(node.caught_type))), self._value(node)
+                )
 
     # Operands.
 
@@ -124,7 +127,7 @@ class BodyPrinter:
         if node.op == ops.CONST:
             return constant(node.type, node.value)
         if node.op == ops.ADDRESS:
-            return self._spelling.address(node.aux)
+            return self._spelling.address(node.symbol)
         if node.op == ops.RESULT and self._type_of(node.inputs[0]).bits:
             return f"%v{node.inputs[0].id}"
         return "undef" if node.op == ops.UNDEF else f"%v{node.id}"
@@ -138,7 +141,7 @@ class BodyPrinter:
     def _type_of(self, node: Node) -> Type:
         """The type of the LLVM value, which for a call is whole."""
         if node.op in (ops.CALL, ops.INVOKE):
-            result: Type = node.aux.signature.result.type
+            result: Type = node.site.signature.result.type
             return result
         return _EXCEPTION if node.op == ops.LANDING_PAD else node.type
 
@@ -220,20 +223,20 @@ class BodyPrinter:
 
     def access(self, node: Node) -> str:
         """The graph treats every atomic access as volatile, and does not record which were so."""
-        ordering = node.aux if node.op in (ops.ORDERED_LOAD, ops.ORDERED_STORE) else ""
+        ordering = node.name if node.op in (ops.ORDERED_LOAD, ops.ORDERED_STORE) else ""
         kind, ordering = (ordering, "") if ordering in ("", "volatile") else ("atomic volatile", ordering)
         verb, what = ("store", self._typed(node.inputs[1])) if node.type is VOID else ("load", repr(node.type))
         return f"{words(verb, kind, what)}, {words(self._typed(node.inputs[0]), ordering)}, align {node.value}"
 
     def atomic_update(self, node: Node) -> str:
-        return f"atomicrmw volatile {node.aux} {self._typed(*node.inputs)} seq_cst, align {node.value}"
+        return f"atomicrmw volatile {node.name} {self._typed(*node.inputs)} seq_cst, align {node.value}"
 
     def compare_exchange(self, node: Node) -> str:
         pair = self._temporary(f"cmpxchg volatile {self._typed(*node.inputs)} seq_cst seq_cst, align {node.value}")
         return f"extractvalue {{ {node.type}, i1 }} {pair}, 0"
 
     def fence(self, node: Node) -> str:
-        return f"fence {node.aux}"
+        return f"fence {node.name}"
 
     def bulk(self, node: Node) -> str:
         arguments = [(t, f"align {node.value} {x}" if t is PTR else x) for t, x in self._arguments(node.inputs)]
@@ -249,7 +252,7 @@ class BodyPrinter:
     # Calls, and what LLVM writes as calls.
 
     def call(self, node: Node) -> str:
-        signature, attributes, spelling = node.aux.signature, node.aux.attributes, self._spelling
+        signature, attributes, spelling = node.site.signature, node.site.attributes, self._spelling
         leaves = iter(node.inputs[1:])
         arguments = [f"{spelling.parameter(p)} {self._assembled(p.type, leaves)}" for p in signature.parameters]
         head = spelling.result(signature)
@@ -267,7 +270,7 @@ class BodyPrinter:
         return self._intrinsic(_PLAIN_INTRINSICS[node.op], node.type, *self._arguments(node.inputs))
 
     def instruction(self, node: Node) -> str:
-        name, has_immediate = INSTRUCTIONS[node.aux]
+        name, has_immediate = INSTRUCTIONS[node.name]
         return self._intrinsic(
             name, VOID, *([(I32, str(node.value))] if has_immediate else self._arguments(node.inputs))
         )
@@ -289,8 +292,8 @@ class BodyPrinter:
         return f'call void asm sideeffect "", "{"X," * len(held)}~{{memory}}"({self._typed(*held)})'
 
     def landing_pad(self, node: Node) -> str:
-        clauses = ["cleanup"] if node.aux.cleanup or not node.aux.handlers else []
-        for handler in node.aux.handlers:
+        clauses = ["cleanup"] if node.clauses.cleanup or not node.clauses.handlers else []
+        for handler in node.clauses.handlers:
             if isinstance(handler, tuple):
                 permitted = ", ".join(f"ptr {self._caught(type_)}" for type_ in handler)
                 clauses.append(f"filter [{len(handler)} x ptr] {f'[{permitted}]' if handler else 'zeroinitializer'}")
@@ -308,7 +311,7 @@ class BodyPrinter:
 
     def switch(self, node: Node) -> str:
         [subject], succs = node.inputs, node.block.succs
-        cases = [f"    {subject.type} {constant(subject.type, v)}, {_label(succs[n])}\n" for v, n in node.aux.items()]
+        cases = [f"    {subject.type} {constant(subject.type, v)}, {_label(succs[n])}\n" for v, n in node.cases.items()]
         return f"switch {self._typed(subject)}, {_label(succs[0])} [\n{''.join(cases)}  ]"
 
     def indirect_branch(self, node: Node) -> str:
@@ -333,7 +336,7 @@ def _label(block: Block) -> str:
 
 def _edges(block: Block) -> list[Block]:
     end = block.terminator
-    return [block.succs[index] for index in (0, *end.aux.values())] if end.op == ops.SWITCH else block.succs
+    return [block.succs[index] for index in (0, *end.cases.values())] if end.op == ops.SWITCH else block.succs
 
 
 def _member_types(type_: Type) -> list[Type]:

@@ -9,8 +9,8 @@ from lowtide.frontends.llvm.value_parser import Value
 from lowtide.ir import ops
 from lowtide.ir.attributes import CallSite, Clauses, Parameter, Signature
 from lowtide.ir.graph import Node
-from lowtide.ir.module import Symbol
 from lowtide.ir.queries import call_is
+from lowtide.ir.symbols import Symbol
 from lowtide.ir.types import I32, PTR, VOID, ArrayType, Type
 from lowtide.support.errors import InputError
 
@@ -153,7 +153,7 @@ def _landing_pad(parser: "BodyParser", _: str) -> Value:
         named = all(leaf.type is PTR and (leaf.op == ops.ADDRESS or leaf.is_const(0)) for leaf in leaves)
         if not named or not (isinstance(given, ArrayType) if is_filter else given is PTR):
             parser.fail("a clause must name global type descriptions", at)
-        handlers.append(tuple(leaf.aux for leaf in leaves) if is_filter else leaves[0].aux)
+        handlers.append(tuple(leaf.caught_type for leaf in leaves) if is_filter else leaves[0].caught_type)
     pad = parser.builder.pinned(ops.LANDING_PAD, VOID, [], aux=Clauses(tuple(handlers), cleanup))
     return type_, parser.builder.results(pad, [PTR, I32])
 

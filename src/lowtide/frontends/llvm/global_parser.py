@@ -11,7 +11,8 @@ from lowtide.ir.arithmetic import signed
 from lowtide.ir.attributes import Parameter, Signature
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import store_size
-from lowtide.ir.module import Alias, Data, Function, Label, Reference, Symbol, Variable
+from lowtide.ir.module import Function
+from lowtide.ir.symbols import Alias, Data, Label, Reference, Symbol, Variable
 from lowtide.ir.types import PTR, VOID, ArrayType, StructType, Type, VectorType, integer
 
 _LINKAGES: Final = frozenset(
@@ -59,8 +60,8 @@ class GlobalParser(ValueParser):
         self.expect(",")
         start = self.at
         [address] = self.value(PTR) if self.peek() in ("getelementptr", "bitcast") else self.value_of_type(PTR)
-        if alias.thread_local and address.op == ops.ADDRESS and address.aux.thread_local:
-            alias.target = address.aux
+        if alias.thread_local and address.op == ops.ADDRESS and address.symbol.thread_local:
+            alias.target = address.symbol
         else:
             reference = self._address(address, start)
             alias.target, alias.offset = reference.symbol, reference.addend
@@ -242,8 +243,8 @@ def _sum_of_addresses(node: Node) -> tuple[dict[Symbol, int], int] | None:
     for term, sign in pending:
         if term.op == ops.CONST:
             addend += sign * signed(term.value, term.type.bits)
-        elif term.op == ops.ADDRESS and not term.aux.thread_local:
-            terms[term.aux] += sign
+        elif term.op == ops.ADDRESS and not term.symbol.thread_local:
+            terms[term.symbol] += sign
         elif term.op in (ops.ADD, ops.SUB, ops.PTRADD):
             pending += [(term.inputs[0], sign), (term.inputs[1], -sign if term.op == ops.SUB else sign)]
         elif term.op in (ops.PTRTOINT, ops.INTTOPTR, ops.TRUNC):

@@ -26,8 +26,8 @@ class MetadataPrinter:
         if node.op in (ops.LOAD, ops.STORE) and isinstance(node.aux, AccessTag):
             base, scalar = self._access_type(node.aux.base), self._access_type(node.aux.scalar)
             return f", !tbaa {self._tuple(base, scalar, f'i64 {node.aux.offset}')}"
-        if node.op == ops.BRANCH and node.aux is not None:
-            taken = round(node.aux * _TOTAL_WEIGHT)
+        if node.op == ops.BRANCH and node.probability is not None:
+            taken = round(node.probability * _TOTAL_WEIGHT)
             weights = self._tuple('!"branch_weights"', f"i32 {taken}", f"i32 {_TOTAL_WEIGHT - taken}")
             return f", !prof {weights}"
         if node.op == ops.SWITCH and isinstance(node.aux, Cases):

@@ -7,7 +7,8 @@ from lowtide.frontends.llvm.body_printer import BodyPrinter
 from lowtide.frontends.llvm.metadata_printer import MetadataPrinter
 from lowtide.frontends.llvm.spelling import Spelling, function_attributes, named, quoted, words
 from lowtide.ir.attributes import STG
-from lowtide.ir.module import Alias, Data, Function, Module, Reference, Symbol, Variable
+from lowtide.ir.module import Function, Module
+from lowtide.ir.symbols import Alias, Data, Reference, Symbol, Variable
 from lowtide.support.errors import InputError
 
 _LONG_RUN_OF_ZEROS: Final = re.compile(rb"(\0{64,})")

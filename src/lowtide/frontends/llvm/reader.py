@@ -18,9 +18,10 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Graph
 from lowtide.ir.intrinsic import Intrinsic
 from lowtide.ir.layout import DataLayout
-from lowtide.ir.module import Alias, Function, Module, Startup, Symbol, Variable
+from lowtide.ir.module import Function, Module, Startup
 from lowtide.ir.monitor import Naming
 from lowtide.ir.processor import Processor
+from lowtide.ir.symbols import Alias, Symbol, Variable
 from lowtide.ir.types import VOID
 from lowtide.support.errors import InputError, Place
 
@@ -180,11 +181,13 @@ def _read_globals(
 
 def _attach_labels(scope: Scope) -> None:
     for label, place in scope.label_places.items():
-        block = scope.blocks.get(label.function, {}).get(label.name)
+        function = label.function
+        assert isinstance(function, Function)
+        block = scope.blocks.get(function, {}).get(label.name)
         if block is None:
-            raise InputError(f"{label.function} has no block %{label.name}", place)
-        if block is label.function.body.entry:
-            raise InputError(f"the address of the entry block of {label.function} cannot be taken", place)
+            raise InputError(f"{function} has no block %{label.name}", place)
+        if block is function.body.entry:
+            raise InputError(f"the address of the entry block of {function} cannot be taken", place)
         block.label = label
 
 

@@ -8,7 +8,8 @@ from lowtide.frontends.llvm.tokens import Source, Statement
 from lowtide.ir.attributes import Parameter
 from lowtide.ir.graph import Block
 from lowtide.ir.intrinsic import Intrinsic
-from lowtide.ir.module import Function, Label, Module, Symbol
+from lowtide.ir.module import Function, Module
+from lowtide.ir.symbols import Label, Symbol
 from lowtide.ir.types import Type
 from lowtide.support.errors import Place
 

@@ -7,7 +7,8 @@ from typing import Final
 from lowtide.frontends.llvm.attributes import KEPT_FOR_FUNCTIONS
 from lowtide.ir.arithmetic import decode_float, encode_float, signed
 from lowtide.ir.attributes import Parameter, Signature
-from lowtide.ir.module import Function, Label, Symbol
+from lowtide.ir.module import Function
+from lowtide.ir.symbols import Label, Symbol
 from lowtide.ir.types import F16, F32, F64, F80, F128, I1, I64, PTR, VOID, ArrayType, StructType, Type, scalar_of
 
 _PLAIN_NAME: Final = re.compile(r"[-A-Za-z$._][-\w$.]*", re.ASCII)
@@ -73,7 +74,7 @@ class Spelling:
         self.type_definitions: list[str] = []
         self.intrinsic_declarations: dict[str, str] = {}
         self._structs: dict[Type, str] = {}
-        self._labelled: dict[Function, dict[Symbol, int]] = {}
+        self._labelled: dict[Symbol, dict[Symbol, int]] = {}
 
     def type(self, type_: Type) -> str:
         """Deep or long structs are named, or the text could grow out of all proportion."""
@@ -121,7 +122,7 @@ class Spelling:
         """A block that has been removed keeps an address that is not null, as in LLVM."""
         function = label.function
         if function not in self._labelled:
-            blocks = function.body.blocks if function.has_body else []
+            blocks = function.body.blocks if isinstance(function, Function) and function.has_body else []
             self._labelled[function] = {block.label: block.id for block in blocks if block.label is not None}
         number = self._labelled[function].get(label)
         return constant(PTR, 1) if number is None else f"blockaddress({named('@', function.name)}, %b{number})"

@@ -13,7 +13,8 @@ from lowtide.ir.arithmetic import decode_float, encode_float, signed
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.idioms import call_maths, divide_exactly
-from lowtide.ir.module import Function, Label, Symbol
+from lowtide.ir.module import Function
+from lowtide.ir.symbols import Label, Symbol
 from lowtide.ir.types import (
     F16,
     F32,

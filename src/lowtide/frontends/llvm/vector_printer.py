@@ -91,8 +91,7 @@ class VectorPrinter:
         return self._intrinsic(name, node.type, (node.type, self._value(node.inputs[0])))
 
     def by_intrinsic(self, node: Node) -> str:
-        *operands, name = node.inputs
-        return self._intrinsic(name.aux, node.type, *[(x.type, self._value(x)) for x in operands])
+        return self._intrinsic(node.name, node.type, *[(x.type, self._value(x)) for x in node.inputs])
 
     def lane(self, node: Node) -> str:
         return f"extractelement {self._typed(*node.inputs)}"

@@ -5,7 +5,8 @@ from typing import Final
 from lowtide.ir import ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Graph
-from lowtide.ir.module import Function, Module, Variable
+from lowtide.ir.module import Function, Module
+from lowtide.ir.symbols import Variable
 from lowtide.ir.types import I32, PTR
 
 # The C library keeps these in a static archive, since each passes on its caller's `__dso_handle`.

@@ -26,7 +26,7 @@ class Access:
         self.is_store = node.op == ops.STORE
         self.type = node.inputs[1].type if self.is_store else node.type
         self.size = store_size(self.type)
-        self.region = Location(root_of(start), UNBOUNDED, node.aux)  # all that it touches, on any trip
+        self.region = Location(root_of(start), UNBOUNDED, node.tag)  # all that it touches, on any trip
         terms: dict[Node | None, int] = {}
         _add_terms(terms, start, 1, DEEPEST_SUM)
         self.offset = signed(terms.pop(None, 0), 64)

@@ -72,7 +72,7 @@ class LoopAhead:
     def rebuilt(self, node: Node, done: dict[Node, Node]) -> Node:
         """An expression of the loop's, with other values for its pinned nodes."""
         if node not in done and node in self._loop.varying:
-            done[node] = self._graph.pure(node.op, node.type, [self.rebuilt(x, done) for x in node.inputs], node.flags)
+            done[node] = self._graph.pure_like(node, [self.rebuilt(x, done) for x in node.inputs], node.flags)
         return done.get(node, node)
 
     # Joining.

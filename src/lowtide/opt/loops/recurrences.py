@@ -111,7 +111,7 @@ class Recurrences:
         extended = list(dict.fromkeys([extension for x in operands for extension in x.extended]))
         if node.op in (ops.SEXT, ops.ZEXT) and not is_still:
             extended.append(Extension(operands[0], node.op == ops.SEXT))
-        return Recurrence(self._b.graph.pure(node.op, node.type, [x.start for x in operands]), step, extended)
+        return Recurrence(self._b.graph.pure_like(node, [x.start for x in operands]), step, extended)
 
     def _step(self, node: Node, x: Recurrence, y: Recurrence) -> Node | None:
         """From the first and the last operand, of which one at least moves."""

@@ -43,7 +43,7 @@ def _tests_first(loop: Loop, loops: Loops) -> bool:
         return False
     if not _leaves(header, loop, loops) or all(_leaves(latch, loop, loops) for latch in loop.latches):
         return False
-    stays_if, chance = loops.contains(loop, header.succs[0]), header.terminator.aux
+    stays_if, chance = loops.contains(loop, header.succs[0]), header.terminator.probability
     if chance is not None and (chance if stays_if else 1 - chance) < SELDOM:
         return False
     return len(header.succs[0 if stays_if else 1].preds) == 1

@@ -51,9 +51,9 @@ def _needs_its_registers(block: Block) -> bool:
 
 def _is_rare(block: Block) -> bool:
     way_in = block.preds[0].terminator
-    if len(block.preds) > 1 or way_in.op != ops.BRANCH or way_in.aux is None:
+    if len(block.preds) > 1 or way_in.op != ops.BRANCH or way_in.probability is None:
         return False
-    return bool((way_in.aux if way_in.block.succs[0] is block else 1 - way_in.aux) < RARE)
+    return (way_in.probability if way_in.block.succs[0] is block else 1 - way_in.probability) < RARE
 
 
 def _replace_products(b: Builder, loop: SmallLoop, fuel: Fuel) -> None:

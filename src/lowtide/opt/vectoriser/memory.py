@@ -58,7 +58,7 @@ class Memory:
             return self._loaded[first][(access.offset - first.offset) // access.size]
         address = self._address(access, distance, width)
         if abs(access.stride) == access.size:
-            return self._in_order(access, packer.load(node.type, width, address, node.value, node.aux))
+            return self._in_order(access, packer.load(node.type, width, address, node.value, node.tag))
         loads = [b.load(node.type, b.offset(address, abs(access.stride) * n), node.value) for n in range(width)]
         return packer.pack(loads if access.stride > 0 else loads[::-1])
 
@@ -72,7 +72,7 @@ class Memory:
             self._store_fields(fields[0], address, [self._stored[field] for field in fields])
         elif abs(access.stride) == access.size:
             address = self._address(access, distance, value.count)
-            packer.store(self._in_order(access, value), address, node.value, node.aux)
+            packer.store(self._in_order(access, value), address, node.value, node.tag)
         else:
             address = self._address(access, distance, 1)
             for lane, scalar in enumerate(packer.unpack(value)):

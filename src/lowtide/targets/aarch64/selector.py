@@ -9,7 +9,7 @@ from lowtide.codegen.select import Immediate, Operand, Selection, is_near
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import store_size
-from lowtide.ir.module import Symbol, Variable
+from lowtide.ir.symbols import Symbol, Variable
 from lowtide.ir.types import I32, Type
 from lowtide.rules.matching import RuleTable
 from lowtide.targets.aarch64.fields import OPPOSITES
@@ -57,12 +57,12 @@ class AArch64Selector(RiscSelector):
             "in_register": self.register,
             "base": self.base,
             "opposite": OPPOSITES.__getitem__,
-            "operation": lambda node: node.aux,
+            "operation": lambda node: node.name,
             "test_mask": self.test_mask,
             "chain": self.chain,
             "branch": self.branch,
             "walk_frames": self.walk_frames,
-            "by_name": lambda node: self.make(node.aux, store_size(node.type), *node.inputs, Immediate(node.value)),
+            "by_name": lambda node: self.make(node.name, store_size(node.type), *node.inputs, Immediate(node.value)),
         }
 
     def emit(self, form: Form, size: int, *operands: Operand, result: int = -1) -> int:
@@ -104,7 +104,7 @@ class AArch64Selector(RiscSelector):
         return address.with_index(self.register(index), scale)
 
     def displaced(self, base: Node, offset: int, size: int) -> Address:
-        symbol = base.aux if base.op == ops.ADDRESS and self.constant_home is None else None
+        symbol = base.symbol if base.op == ops.ADDRESS and self.constant_home is None else None
         if isinstance(symbol, Variable) and is_near(symbol) and symbol.size <= LARGEST_SCALAR:
             if size <= symbol.alignment and not offset % size:
                 name = name_of(symbol)
@@ -113,13 +113,13 @@ class AArch64Selector(RiscSelector):
         return super().displaced(base, offset, size)
 
     def load(self, node: Node) -> int:
-        if node.op == ops.LOAD or node.aux in _UNORDERED:
+        if node.op == ops.LOAD or node.name in _UNORDERED:
             return super().load(node)
         return self.make("LDAR", store_size(node.type), self.base(node.inputs[0]))
 
     def store(self, node: Node) -> None:
         pointer, value = node.inputs
-        if node.op == ops.STORE or node.aux in _UNORDERED:
+        if node.op == ops.STORE or node.name in _UNORDERED:
             super().store(node)
         else:
             self.make("STLR", store_size(value.type), self.stored(value), self.base(pointer))

@@ -17,8 +17,8 @@ from lowtide.ir import ops
 from lowtide.ir.arithmetic import fits_signed, signed
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.layout import align_up, store_size
-from lowtide.ir.module import Symbol
 from lowtide.ir.queries import split_offset
+from lowtide.ir.symbols import Symbol
 from lowtide.ir.types import I1, I32, I64, PTR, Type
 from lowtide.support.errors import InputError
 
@@ -116,7 +116,7 @@ class RiscSelector(Selector):
         if constant is None:
             return self.virtual(node)
         leaf, plain = constant[0], super().register
-        if self.constant_home is not None or (leaf.op == ops.ADDRESS and leaf.aux.thread_local):
+        if self.constant_home is not None or (leaf.op == ops.ADDRESS and leaf.symbol.thread_local):
             return plain(node)
         return self.share(constant, lambda: plain(node))
 
@@ -250,13 +250,13 @@ class RiscSelector(Selector):
 
     def call(self, node: Node, site: LoweredCall) -> None:
         callee, values, is_jump = node.inputs[0], node.inputs[1:], node.op == ops.TAIL_CALL
-        is_direct = callee.op == ops.ADDRESS and not callee.aux.thread_local
+        is_direct = callee.op == ops.ADDRESS and not callee.symbol.thread_local
         places = self.places_for_jump(site.argument_places) if is_jump else site.argument_places
         if is_jump and not is_direct:
             places, values = (Place(PTR, self.jump_register), *places), [callee, *values]
         target = [] if is_direct or is_jump else [self.register(callee)]
         name = ("TAIL_CALL" if is_jump else "CALL") + ("" if is_direct else "_indirect")
-        symbol = Address(symbol=name_of(callee.aux)) if is_direct else None
+        symbol = Address(symbol=name_of(callee.symbol)) if is_direct else None
         self.make(name, 8, *target, *self.fill(places, values), symbol)
         call = self.code[-1]
         call.clobbers = () if is_jump else self.call_clobbers(node)

@@ -11,7 +11,7 @@ from lowtide.ir import ops
 from lowtide.ir.arithmetic import fits_signed, signed
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import store_size
-from lowtide.ir.module import Symbol
+from lowtide.ir.symbols import Symbol
 from lowtide.ir.types import F16, F32, I1, I32, Type
 from lowtide.targets.risc.selector import RiscSelector, immediate_value
 from lowtide.targets.sparcv9.convention import LeftHalf

@@ -10,7 +10,7 @@ from lowtide.ir import idioms, lanes, ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Intrinsic, Leaves, instruction, lanewise
-from lowtide.ir.types import F32, F64, I32, PACKED, VOID, Type, integer, scalar_of
+from lowtide.ir.types import F32, F64, I32, PACKED, Type, integer, scalar_of
 from lowtide.support.errors import InputError
 
 _BYTES, _WORDS, _DOUBLE_WORDS, _QUAD_WORDS = "<16xi8>", "<8xi16>", "<4xi32>", "<2xi64>"
@@ -140,8 +140,7 @@ def _one_instruction(name: str, form: str, shape: str) -> dict[str, Intrinsic]:
 
     def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
         inputs = [lanes.build(b.graph, leaves) if len(leaves) > 1 else leaves[0] for leaves in arguments]
-        inputs.append(b.graph.constant(ops.INTRINSIC, VOID, 0, name))
-        vector = b.graph.pure(ops.VINTRINSIC, PACKED[scalar_of(result)], inputs)
+        vector = b.graph.pure(ops.VINTRINSIC, PACKED[scalar_of(result)], inputs, aux=name)
         return [lanes.lane(b.graph, vector, index) for index in range(result.leaf_count)]
 
     PACKED_FORMS[name] = form

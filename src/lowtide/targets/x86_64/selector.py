@@ -10,8 +10,8 @@ from lowtide.ir import ops
 from lowtide.ir.arithmetic import fits_signed, signed
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import align_up, store_size
-from lowtide.ir.module import Symbol
 from lowtide.ir.queries import split_offset
+from lowtide.ir.symbols import Symbol
 from lowtide.ir.types import F32, F64, F80, I16, I32, I64, VOID, Type
 from lowtide.rules.matching import RuleTable
 from lowtide.targets.x86_64.instructions import FORMS
@@ -84,8 +84,8 @@ class X86Selector(Selector):
                 index, scale = index.inputs[0], 1 << index.inputs[1].value
         if base.op in (ops.SLOT, ops.OUTGOING):
             address = Address(offset, self.frame_object(base))
-        elif base.op == ops.ADDRESS and index is None and is_near(base.aux):
-            address = Address(offset, symbol=name_of(base.aux))
+        elif base.op == ops.ADDRESS and index is None and is_near(base.symbol):
+            address = Address(offset, symbol=name_of(base.symbol))
         else:
             address = Address(offset).with_base(self.register(base))
         return address if index is None else address.with_index(self.register(index), scale)
@@ -156,8 +156,8 @@ class X86Selector(Selector):
     def by_name(self, node: Node) -> int:
         """A MACHINE operation: on addresses if it gives nothing, and otherwise one of `maths`."""
         if node.type is VOID:
-            return self.make(node.aux, 8, *map(self.address, node.inputs))
-        name, _, mode = node.aux.partition(" ")
+            return self.make(node.name, 8, *map(self.address, node.inputs))
+        name, _, mode = node.name.partition(" ")
         if mode:
             return self.make(name, 8, node.inputs[0], node.inputs[0], Immediate(int(mode)))
         return self.make(name, 8, node.inputs[2], *node.inputs[:2])
@@ -255,7 +255,7 @@ class X86Selector(Selector):
     def call(self, node: Node, site: LoweredCall) -> None:
         callee, is_jump = node.inputs[0], node.op == ops.TAIL_CALL
         registers, values = [place.register for place in site.argument_places], node.inputs[1:]
-        is_direct = callee.op == ops.ADDRESS and not callee.aux.thread_local
+        is_direct = callee.op == ops.ADDRESS and not callee.symbol.thread_local
         if site.signature.variadic:
             registers, values = [*registers, RAX], [*values, self.schedule.graph.const(I32, site.plan.floats_used)]
         if is_jump and not is_direct:
@@ -263,7 +263,7 @@ class X86Selector(Selector):
         target = [] if is_direct or is_jump else [self.register(callee)]
         self.assign(registers, values)
         name = ("JMP" if is_direct else "JMP_away") if is_jump else "CALL" if is_direct else "CALL_indirect"
-        self.make(name, 8, *registers, *target, Address(symbol=name_of(callee.aux)) if is_direct else None)
+        self.make(name, 8, *registers, *target, Address(symbol=name_of(callee.symbol)) if is_direct else None)
         self.code[-1].aux = site.plan.stack_given_up(is_jump)
 
     def result_registers(self, places: tuple[Place, ...]) -> list[int]:

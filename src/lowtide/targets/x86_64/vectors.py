@@ -99,7 +99,7 @@ def _both_halves(selector: X86Selector, mask: int) -> int:
 
 
 def _by_intrinsic(selector: X86Selector, node: Node) -> int:
-    operands, form = node.inputs[:-1], PACKED_FORMS[node.inputs[-1].aux]
+    operands, form = node.inputs, PACKED_FORMS[node.name]
     if operands[-1].type.is_packed:
         return selector.make(form, 16, *operands)
     return _shift(selector, form, operands[0], operands[1])
