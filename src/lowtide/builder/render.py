@@ -9,12 +9,11 @@ from lowtide.codegen.target import Target
 from lowtide.ir.attributes import SourceLine
 from lowtide.ir.layout import DataLayout, align_up
 from lowtide.support.version import PRODUCER
-from lowtide.targets import part_of
 
 
 def render(draft: Draft, target: Target) -> str:
     layout = target.layout if "i128:" in target.layout else f"{target.layout}-i128:128"  # as C aligns it
-    abi, positions = part_of(target, "c_abi").C_ABI, _Positions()
+    abi, positions = target.abi.c, _Positions()
     convention = _Convention(abi, DataLayout(layout))
     data = [
         f'{name} = private unnamed_addr constant [{len(text) + 1} x i8] c"{escape(text)}\\00"'

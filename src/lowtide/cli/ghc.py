@@ -156,7 +156,7 @@ def _check_version(ghc: str) -> None:
     version, platform = (
         system.tool_output([ghc, flag]).decode().strip() for flag in ("--numeric-version", "--print-target-platform")
     )
-    wanted = choose_target("").ghc_platform
+    wanted = choose_target("").abi.ghc_platform
     if not wanted:
         raise Error(f"error: GHC's runtime is not supported on {platform}")
     if (version, platform) != (GHC_VERSION, wanted):

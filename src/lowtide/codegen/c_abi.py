@@ -1,4 +1,4 @@
-"""How a target describes the part of the C calling convention that LLVM IR leaves to a front end."""
+"""How an ABI describes the part of the C calling convention that LLVM IR leaves to a front end."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -17,7 +17,7 @@ class Passing(NamedTuple):
 
 
 class CAbi(NamedTuple):
-    """Each target has one of these, as `C_ABI` in its `c_abi` module."""
+    """How an ABI classifies C's arguments and results."""
 
     extended_to: int  # a narrower integer is extended to this many bits by whoever passes or returns it
     result: Callable[[Type, DataLayout], Passing]

@@ -1,4 +1,4 @@
-"""How a target describes where the arguments and results of a call go."""
+"""How an ABI describes where the arguments and results of a call go."""
 
 from typing import Final
 

@@ -8,21 +8,9 @@ from lowtide.ir.symbols import Alias, Data, Symbol, Variable
 from lowtide.objects import model
 from lowtide.objects.model import Item, ObjectFile, SectionKind, SymbolEntry
 from lowtide.support.errors import InputError
-from lowtide.support.version import PRODUCER
 
 DEFAULT_PRIORITY: Final = 65535
 
-_KINDS_BY_NAME: Final = {
-    ".text": SectionKind.CODE,
-    ".data": SectionKind.DATA,
-    ".bss": SectionKind.ZEROS,
-    ".tdata": SectionKind.THREAD_DATA,
-    ".tbss": SectionKind.THREAD_ZEROS,
-    ".note": SectionKind.NOTES,
-    ".preinit_array": SectionKind.FIRST_CONSTRUCTORS,
-    ".init_array": SectionKind.CONSTRUCTORS,
-    ".fini_array": SectionKind.DESTRUCTORS,
-}
 _PER_THREAD: Final = (SectionKind.THREAD_DATA, SectionKind.THREAD_ZEROS)
 
 
@@ -37,14 +25,12 @@ def emit_data(module: Module, file: ObjectFile) -> None:
             section.align(_placement(symbol))
             section.items += [model.Label(name_of(symbol)), *data_items(symbol.data, max(symbol.size, 1))]
     for startup in module.startups:
-        name = ".fini_array" if startup.at_exit else ".init_array"
-        suffix = "" if startup.priority == DEFAULT_PRIORITY else f".{startup.priority:05}"
-        section = file.section(name + suffix, _KINDS_BY_NAME[name], startup.function.comdat)
+        kind = SectionKind.DESTRUCTORS if startup.at_exit else SectionKind.CONSTRUCTORS
+        suffix = "" if startup.priority == DEFAULT_PRIORITY else f"{startup.priority:05}"
+        section = file.section(kind, suffix, startup.function.comdat)
         section.align(8)
         section.items.append(model.Word(8, name_of(startup.function)))
     _retain_sections(module, file)
-    file.section(".comment", SectionKind.STRINGS).items.append(model.Bytes(b"\0" + PRODUCER.encode() + b"\0"))
-    file.section(".note.GNU-stack", SectionKind.UNLOADED)
 
 
 def _placement(variable: Variable) -> int:
@@ -68,7 +54,7 @@ def _entry(symbol: Symbol) -> SymbolEntry:
     entry = SymbolEntry("local" if symbol.is_local else "weak" if is_weak else "global", visibility=symbol.visibility)
     named = symbol.target if isinstance(symbol, Alias) else symbol
     if symbol.thread_local:
-        entry.kind = "tls_object"
+        entry.kind = "thread_object"
     elif symbol.is_defined:
         entry.kind = "function" if isinstance(named, Function) else "object"
     if isinstance(named, Variable) and symbol.is_defined:
@@ -76,22 +62,20 @@ def _entry(symbol: Symbol) -> SymbolEntry:
         entry.common_alignment = symbol.alignment if symbol.linkage == "common" else 0
     if isinstance(symbol, Alias):
         entry.alias_of = (name_of(symbol.target), symbol.offset)
-        entry.kind = "gnu_indirect_function" if symbol.indirect else entry.kind
+        entry.kind = "indirect_function" if symbol.indirect else entry.kind
     return entry
 
 
 def _section_for(variable: Variable, data: Data, file: ObjectFile) -> model.Section:
     is_zero = not data.references and not data.content.strip(b"\0")
-    name, kind = _usual_section(variable, data, is_zero and variable.section is None)
+    kind = _usual_kind(variable, data, is_zero and variable.section is None)
+    name = variable.section or file.format.section_name(kind, variable.comdat or "")
     if variable.section is not None:
-        name = variable.section
-        kind = _KINDS_BY_NAME.get("." + name[1:].partition(".")[0], kind)
-    elif variable.comdat is not None:
-        name += f".{variable.comdat}"
-    if kind in (SectionKind.ZEROS, SectionKind.THREAD_ZEROS) and not is_zero:
+        kind = file.format.section_kind(name) or kind
+    if kind in model.ONLY_ZEROS and not is_zero:
         raise InputError(f"{variable} is not zero, so it cannot go in '{name}'", variable.place)
-    section = file.section(name, kind, variable.comdat)
-    if section.kind is SectionKind.READ_ONLY and kind is SectionKind.DATA:
+    section = file.named_section(name, kind, variable.comdat)
+    if section.kind is SectionKind.READ_ONLY and kind in (SectionKind.DATA, SectionKind.RELOCATED):
         section.kind = kind  # one writable member makes it writable
     is_per_thread = section.kind in _PER_THREAD
     if is_per_thread != (variable.thread_local or kind in _PER_THREAD):
@@ -103,13 +87,13 @@ def _section_for(variable: Variable, data: Data, file: ObjectFile) -> model.Sect
     return section
 
 
-def _usual_section(variable: Variable, data: Data, needs_no_bytes: bool) -> tuple[str, SectionKind]:
+def _usual_kind(variable: Variable, data: Data, needs_no_bytes: bool) -> SectionKind:
     if variable.thread_local:
-        return (".tbss", SectionKind.THREAD_ZEROS) if needs_no_bytes else (".tdata", SectionKind.THREAD_DATA)
+        return SectionKind.THREAD_ZEROS if needs_no_bytes else SectionKind.THREAD_DATA
     if variable.constant:
         is_relocated = any(reference.base is None for reference in data.references.values())
-        return (".data.rel.ro", SectionKind.DATA) if is_relocated else (".rodata", SectionKind.READ_ONLY)
-    return (".bss", SectionKind.ZEROS) if needs_no_bytes else (".data", SectionKind.DATA)
+        return SectionKind.RELOCATED if is_relocated else SectionKind.READ_ONLY
+    return SectionKind.ZEROS if needs_no_bytes else SectionKind.DATA
 
 
 def data_items(data: Data, size: int) -> list[Item]:

@@ -73,18 +73,18 @@ class Emitter:
             start.personality, start.exception_table = self._pool.pointer(function.personality), self._local("X")
             items.append(Label(self._local("E")))
             table = self._exceptions.items(self._local("E"), self._pool)
-            self._section(".gcc_except_table", SectionKind.READ_ONLY).items += [Label(self._local("X")), *table]
+            self._section(SectionKind.EXCEPTION_TABLES).items += [Label(self._local("X")), *table]
         items.append(model.ProcedureEnd(self._name))
-        section = self._section(".text", SectionKind.CODE, function.section)
+        section = self._section(SectionKind.CODE, function.section)
         loops = self._target.loop_alignment if any(block.aligned for block in blocks) else 1
         aligned_data = PREFIX_ALIGNMENT if function.prefix is not None or function.labels else 1
         section.align(max(function.alignment, self._target.function_alignment, loops, aligned_data))
         section.items += relax(items)
 
-    def _section(self, usual: str, kind: SectionKind, named: str | None = None) -> model.Section:
+    def _section(self, kind: SectionKind, named: str | None = None) -> model.Section:
         """What belongs to a function in a comdat must be dropped with it."""
         group = self._function.comdat
-        return self._file.section(named or (usual if group is None else f"{usual}.{group}"), kind, group)
+        return self._file.named_section(named, kind, group) if named else self._file.section(kind, group or "", group)
 
     def _local(self, kind: str) -> str:
         return f".L{kind}{self._machine.number}"
@@ -132,7 +132,7 @@ class Emitter:
         self._exceptions.add_invoke(begin, end, self._label(pad), pad.clauses)
 
     def _jump_table(self, table: JumpTable, block: MachineBlock) -> None:
-        section = self._section(".rodata", SectionKind.READ_ONLY)
+        section = self._section(SectionKind.READ_ONLY)
         section.align(4)
         section.items.append(Label(table.name))
         section.items += [model.Word(4, self._label(block.succs[index]), 0, table.name) for index in table.entries]

@@ -51,7 +51,7 @@ class CodeGenerator:
         self.plans = CallPlans(target, module.layout)
         # Lowering calls the libraries by name alone, whatever the module has said of those names and then dropped.
         self.libraries = Module(module.name, module.triple, module.layout)
-        self._file = ObjectFile(target.machine, module.name)
+        self._file = target.new_file(module.name)
         self._pool = Pool(module.layout)
 
     def generate(self, function: Function, number: int) -> Fragment:
@@ -68,7 +68,7 @@ class CodeGenerator:
     def add(self, fragment: Fragment) -> None:
         sections, symbols, pooled = fragment
         for part in sections:
-            section = self._file.section(part.name, part.kind, part.group)
+            section = self._file.named_section(part.name, part.kind, part.group)
             section.alignment = max(section.alignment, part.alignment)
             section.items += part.items
         self._file.symbols.update(symbols)
@@ -97,7 +97,7 @@ class Job:
         self.graph = function.body
         self.builder = Builder(generator.module, self.graph)
         self.builder.libraries = generator.libraries
-        self.file = ObjectFile(self.target.machine, generator.module.name)
+        self.file = self.target.new_file(generator.module.name)
         self.pool = Pool(generator.module.layout)
         # All that is optional finds no fuel at -O0, apart from division by a constant and a target's last touches.
         self.expander = Expander(function, self.builder, self.target, generator.fuel)

@@ -35,8 +35,8 @@ class Pool:
     def write(self, file: ObjectFile) -> None:
         for label, item in self.entries.items():
             if isinstance(item, model.Bytes):
-                section, alignment = file.section(".rodata", SectionKind.READ_ONLY), len(item.data)
+                section, alignment = file.section(SectionKind.READ_ONLY), len(item.data)
             else:
-                section, alignment = file.section(".data.rel.ro", SectionKind.DATA), item.size
+                section, alignment = file.section(SectionKind.RELOCATED), item.size
             section.align(alignment)
             section.items += [model.Label(label), item]

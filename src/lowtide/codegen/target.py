@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Final, NamedTuple
 
+from lowtide.codegen.c_abi import CAbi
 from lowtide.codegen.convention import CallPlan
 from lowtide.codegen.machine import Instr, MachineFunction
 from lowtide.ir.attributes import Signature
@@ -14,7 +15,7 @@ from lowtide.ir.intrinsic import Intrinsic
 from lowtide.ir.layout import DataLayout
 from lowtide.ir.processor import Processor
 from lowtide.ir.types import Type
-from lowtide.objects.model import Branch, Code, Machine
+from lowtide.objects.model import Branch, Code, Machine, ObjectFile, ObjectFormat
 
 if TYPE_CHECKING:
     from lowtide.codegen.frame import Frame
@@ -60,12 +61,34 @@ class Abilities(NamedTuple):
     call_float_support: SupportCall = call_by_name  # given libgcc's name for a routine
 
 
-class Target(ABC):
-    name: str
+class Abi(ABC):
+    """What a system adds to an instruction set: its data layout, its calling convention and its object format."""
+
     triple: str
     layout: str
-    machine: Machine
     registers: Registers
+    object_format: ObjectFormat
+    c: CAbi
+    ghc_platform = ""  # GHC's name for it, if its STG registers are the ones that GHC's runtime has there
+
+    @abstractmethod
+    def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
+        """Say where the arguments and results go: as the callee sees it if `incoming`, else as the caller does."""
+
+    @abstractmethod
+    def start_variadic(self, b: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
+        """Save the argument registers, where the builder is, and fill in the list before each of `starts`."""
+
+    @abstractmethod
+    def expand_variadic(self, b: Builder, node: Node) -> Node | None:
+        """Build a VA_COPY or a VA_ARG, and give the latter's value."""
+
+
+class Target(ABC):
+    """An instruction set, used under one ABI."""
+
+    name: str
+    machine: Machine
     abilities: Abilities
     processor: Processor
     intrinsics: Mapping[str, Intrinsic]  # its own, by their names less "llvm."
@@ -73,28 +96,20 @@ class Target(ABC):
     loop_alignment: int
 
     cpus: tuple[str, ...] = (BASELINE, NATIVE)
-    ghc_platform = ""  # GHC's name for it, if its STG registers are the ones that GHC's runtime has there
     features: frozenset[str] = NO_FEATURES  # what it uses beyond the baseline
+
+    def __init__(self, abi: Abi) -> None:
+        self.abi = abi
+        self.triple = abi.triple
+        self.layout = abi.layout
+        self.registers = abi.registers
 
     def for_cpu(self, name: str) -> "Target":
         """The same target, free to use all that one of `cpus` has."""
         return self
 
-    # Lowering.
-
-    @abstractmethod
-    def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
-        """As the callee sees it if `incoming`, else as the caller does."""
-
-    @abstractmethod
-    def start_variadic(self, builder: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
-        """Save the argument registers, where the builder is, and fill in the list before each of `starts`."""
-
-    @abstractmethod
-    def expand_variadic(self, builder: Builder, node: Node) -> Node | None:
-        """Build a VA_COPY or a VA_ARG, and give the latter's value."""
-
-    # Machine code.
+    def new_file(self, source_name: str) -> ObjectFile:
+        return ObjectFile(self.machine, self.abi.object_format, source_name)
 
     @abstractmethod
     def selector(self, selection: "Selection") -> "Selector": ...

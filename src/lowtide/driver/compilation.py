@@ -10,8 +10,6 @@ from lowtide.frontends.llvm.reader import Reader
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
-from lowtide.objects.elf import write_elf
-from lowtide.objects.text import write_assembly
 from lowtide.opt.context import Context
 from lowtide.opt.pipeline import optimise_alone, optimise_together
 from lowtide.support.errors import InputError, UsageError
@@ -124,8 +122,8 @@ class _Compilation:
         file = self._generator.finish()
         with monitor.stage("write"):
             if self._options.emit == "obj":
-                return write_elf(file)
-            return write_assembly(file).encode(errors="surrogateescape")
+                return file.format.write_object(file)
+            return file.format.write_assembly(file).encode(errors="surrogateescape")
 
     def _optimise_together(self, after_each: Callable[[Function], None] | None) -> None:
         total = len(self._module.functions())

@@ -1,4 +1,4 @@
-"""Turn a section's items into bytes and relocations. An ELF file, or a loader, starts from the result."""
+"""Turn a section's items into bytes and relocations. A writer of object files starts from the result."""
 
 from lowtide.objects import model
 from lowtide.objects.model import Fixup, Item, ObjectFile, Section, SectionKind
@@ -69,7 +69,7 @@ class Assembly:
             count = item.count if isinstance(item, model.Zeros) else -offset % item.alignment
             is_code = image.section.kind is SectionKind.CODE and isinstance(item, model.Align)
             image.size += count
-            if image.section.kind not in (SectionKind.ZEROS, SectionKind.THREAD_ZEROS):
+            if image.section.kind not in model.ONLY_ZEROS:
                 image.data += self.file.machine.padding(count) if is_code else bytes(count)
         elif isinstance(item, model.ProcedureStart):
             self.procedures.append(Procedure(item, offset))
@@ -81,16 +81,17 @@ class Assembly:
     def _patch(self, image: Image, fixup: Fixup) -> bool:
         home, offset = self.labels.get(fixup.symbol, (None, 0))
         entry = self.file.symbols.get(fixup.symbol)
-        is_fixed = entry is None or (entry.binding == "local" and entry.kind != "gnu_indirect_function")
-        if home is not image or fixup.kind.patch is None or not is_fixed:
+        is_fixed = entry is None or (entry.binding == "local" and entry.kind != "indirect_function")
+        patch = self.file.machine.patches.get(fixup.kind)
+        if home is not image or patch is None or not is_fixed:
             return False
-        fixup.kind.patch(image.data, fixup.offset, offset + fixup.addend - fixup.offset)
+        patch(image.data, fixup.offset, offset + fixup.addend - fixup.offset)
         return True
 
     def _resolve_word(self, image: Image, offset: int, word: model.Word) -> None:
         machine = self.file.machine
         if word.base is None:
-            image.relocations.append(Fixup(offset, machine.absolute[word.size], word.symbol, word.addend))
+            image.relocations.append(Fixup(offset, f"absolute{8 * word.size}", word.symbol, word.addend))
             return
         base_home, base = (image, offset) if word.base == "." else self.labels.get(word.base, (None, 0))
         home, target = self.labels.get(word.symbol, (None, 0))
@@ -103,7 +104,7 @@ class Assembly:
             )
         elif base_home is image:
             image.relocations.append(
-                Fixup(offset, machine.relative[word.size], word.symbol, word.addend + offset - base)
+                Fixup(offset, f"relative{8 * word.size}", word.symbol, word.addend + offset - base)
             )
         else:
             raise InputError(f"the linker cannot compute the distance from '{word.base}' to '{word.symbol}'")

@@ -4,7 +4,7 @@ import struct
 from typing import Final
 
 from lowtide.objects.assemble import Procedure
-from lowtide.objects.model import Bytes, Item, Label, Line, Machine, Section, SectionKind, Unwind, Word
+from lowtide.objects.model import Bytes, Item, Label, Line, Machine, ObjectFile, Section, SectionKind, Unwind, Word
 
 INDIRECT_RELATIVE: Final = 0x9B  # pointer encodings: a signed four-byte distance to a pointer,
 RELATIVE: Final = 0x1B  # or to the thing itself
@@ -92,8 +92,9 @@ def _common_entry(machine: Machine, personality: str | None) -> list[Item]:
     return _record(machine, [Bytes(head), *augmentation, Bytes(b"".join(map(_directive, machine.initial_unwind)))], 4)
 
 
-def unwind_section(machine: Machine, procedures: list[Procedure]) -> Section:
-    section = Section(".eh_frame", SectionKind.READ_ONLY, alignment=8)
+def unwind_section(file: ObjectFile, procedures: list[Procedure]) -> Section:
+    machine, kind = file.machine, SectionKind.UNWIND_TABLES
+    section = Section(file.format.section_name(kind, ""), kind, alignment=8)
     common: dict[str | None, int] = {}
     size = 0
     for procedure in procedures:
@@ -148,14 +149,15 @@ def _line_program(procedure: Procedure, files: dict[str, int]) -> list[Item]:
     return [Bytes(b"\0\x09\2"), Word(8, start_label(procedure.start.name)), Bytes(bytes(program))]
 
 
-def debug_sections(machine: Machine, procedures: list[Procedure], producer: str) -> list[Section]:
+def debug_sections(file: ObjectFile, procedures: list[Procedure], producer: str) -> list[Section]:
+    machine, kind = file.machine, SectionKind.DEBUGGING
     described = [p for p in procedures if any(isinstance(event, Line) for _, event in p.events)]
     if not described:
         return []
     files: dict[str, int] = {}
     programs = [item for procedure in described for item in _line_program(procedure, files)]
     header = bytes([1, 1, 1, 0, 1, len(_OPCODE_LENGTHS) + 1]) + _OPCODE_LENGTHS + b"\0"
-    header += b"".join(_string(file) + bytes(3) for file in files) + b"\0"
+    header += b"".join(_string(path) + bytes(3) for path in files) + b"\0"
     lines = _record(machine, [Bytes(pack(machine, "HI", 4, len(header)) + header), *programs])
     unit: list[Item] = [Bytes(pack(machine, "H", 4)), Word(4, ".Ldebug_abbrev"), Bytes(b"\x08\1")]
     unit += [Bytes(_string(next(iter(files))) + _string(producer)), Word(4, ".Ldebug_line")]
@@ -168,6 +170,6 @@ def debug_sections(machine: Machine, procedures: list[Procedure], producer: str)
         "line": lines,
     }
     return [
-        Section(f".debug_{name}", SectionKind.UNLOADED, items=[Label(f".Ldebug_{name}"), *items])
+        Section(file.format.section_name(kind, name), kind, items=[Label(f".Ldebug_{name}"), *items])
         for name, items in contents.items()
     ]

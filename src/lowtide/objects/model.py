@@ -1,7 +1,13 @@
-"""What an object file is made of. The ELF writer and the assembly printer read the same items."""
+"""The contents of an object file, in terms that belong to no file format.
 
-from collections.abc import Callable, Sequence
-from enum import Enum
+A relocation's kind is a name, such as "absolute64" or "call26", that says what a field holds. A section's kind says
+how its contents are used. An `ObjectFormat` maps both to its own numbers and names, and writes the same items either
+as an object or as assembly text.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum, auto
 from typing import Final, NamedTuple
 
 from lowtide.ir.attributes import SourceLine
@@ -11,36 +17,8 @@ TEMPORARY = ".L"  # the prefix of a name that stays out of the symbol table
 # Workers send their sections back pickled, and a class that mypyc has compiled must say how to remake itself.
 Recipe = tuple[Callable[..., object], tuple[object, ...]]
 
-
-class RelocationKind:
-    def __init__(
-        self,
-        number: int,
-        patch: Callable[[bytearray, int, int], None] | None = None,
-        needs_symbol: bool = False,
-        implied_symbol: str = "",
-    ) -> None:
-        self.number: Final = number
-        # Fills the field in at an offset, given the distance from there to the target. Only for kinds
-        # that are relative to the program counter, which need no linker within one section.
-        self.patch: Final = patch
-        self.needs_symbol: Final = needs_symbol  # true where a section and an offset will not do, as for a GOT entry
-        self.implied_symbol: Final = implied_symbol  # the linker looks for it, though no relocation names it
-        if patch is not None:
-            _PATCHING_KINDS[id(self)] = self
-
-    def __reduce__(self) -> Recipe:
-        if self.patch is None:
-            return RelocationKind, (self.number, None, self.needs_symbol, self.implied_symbol)
-        return _patching_kind, (id(self),)
-
-
-# Each is made as its target is imported. A function cannot be pickled, but a forked worker has the same addresses.
-_PATCHING_KINDS: Final[dict[int, RelocationKind]] = {}
-
-
-def _patching_kind(address: int) -> RelocationKind:
-    return _PATCHING_KINDS[address]
+# Fills in the field at an offset in some code, given the distance from there to its destination.
+Patch = Callable[[bytearray, int, int], None]
 
 
 class Item:
@@ -58,9 +36,11 @@ class Label(Item):
 
 
 class Fixup:
+    """A field that is to be filled in from the address of `symbol`, in the way that `kind` names."""
+
     __slots__ = ("addend", "kind", "offset", "symbol")
 
-    def __init__(self, offset: int, kind: RelocationKind, symbol: str, addend: int) -> None:
+    def __init__(self, offset: int, kind: str, symbol: str, addend: int) -> None:
         self.offset = offset
         self.kind = kind
         self.symbol = symbol
@@ -80,7 +60,7 @@ class Code(Item):
         self.fixups: list[Fixup] = []
         self.lines: list[str] = []
 
-    def refer(self, kind: RelocationKind, symbol: str, addend: int = 0) -> None:
+    def refer(self, kind: str, symbol: str, addend: int = 0) -> None:
         """Note that the field which comes next names a symbol."""
         self.fixups.append(Fixup(len(self.data), kind, symbol, addend))
 
@@ -185,37 +165,39 @@ class ProcedureEnd(Item):
 
 
 class Machine(NamedTuple):
-    """What the object format needs to know of a target."""
+    """What every object format needs to know of an instruction set."""
 
-    elf_number: int
     big_endian: bool
-    absolute: dict[int, RelocationKind]  # by size in bytes
-    relative: dict[int, RelocationKind]
-    padding: Callable[[int], bytes]  # so many bytes of code that does nothing
-    code_unit: int
+    patches: Mapping[str, Patch]  # for the relative kinds of relocation, which need no linker within one section
+    padding: Callable[[int], bytes]  # gives so many bytes of code that does nothing
+    code_unit: int  # every instruction's size is a multiple of this
     return_address: int  # its DWARF register number
-    initial_unwind: tuple[Unwind, ...]
-    type_prefix: str = "@"  # in `.type f, @function`
-    preamble: tuple[str, ...] = ()
-    distance_operator: str = ""  # with a width after it, how assembly spells `symbol - .` where that will not do
-    code_marker: str = ""  # a local symbol that tells the linker and other tools where instructions start
+    initial_unwind: tuple[Unwind, ...]  # the state of the stack on entry to a function
 
 
 class SectionKind(Enum):
-    """The value is the section's flags and type, as assembly spells them."""
+    CODE = auto()
+    READ_ONLY = auto()
+    RELOCATED = auto()  # read-only once the loader has filled in its addresses
+    DATA = auto()
+    ZEROS = auto()
+    LARGE_READ_ONLY = auto()  # these three may lie beyond the reach of a relative address
+    LARGE_DATA = auto()
+    LARGE_ZEROS = auto()
+    THREAD_DATA = auto()
+    THREAD_ZEROS = auto()
+    CONSTRUCTORS = auto()
+    FIRST_CONSTRUCTORS = auto()
+    DESTRUCTORS = auto()
+    EXCEPTION_TABLES = auto()
+    UNWIND_TABLES = auto()
+    DEBUGGING = auto()
+    NOTES = auto()
+    COMMENTS = auto()
 
-    CODE = ("ax", "progbits")
-    READ_ONLY = ("a", "progbits")
-    DATA = ("aw", "progbits")
-    ZEROS = ("aw", "nobits")
-    THREAD_DATA = ("awT", "progbits")
-    THREAD_ZEROS = ("awT", "nobits")
-    CONSTRUCTORS = ("aw", "init_array")
-    FIRST_CONSTRUCTORS = ("aw", "preinit_array")
-    DESTRUCTORS = ("aw", "fini_array")
-    NOTES = ("a", "note")
-    STRINGS = ("MS", "progbits")
-    UNLOADED = ("", "progbits")
+
+# A section of these kinds has a size, but takes no room in the file.
+ONLY_ZEROS: Final = (SectionKind.ZEROS, SectionKind.LARGE_ZEROS, SectionKind.THREAD_ZEROS)
 
 
 class Section:
@@ -228,11 +210,6 @@ class Section:
         self.alignment = alignment
         self.items = list(items)
         self.retained = False  # by the linker, even if nothing refers to it
-
-    @property
-    def flags(self) -> str:
-        """As assembly spells them."""
-        return self.kind.value[0] + "G" * (self.group is not None) + "R" * self.retained
 
     def align(self, alignment: int) -> None:
         self.alignment = max(self.alignment, alignment)
@@ -247,14 +224,14 @@ class SymbolEntry:
     def __init__(
         self,
         binding: str = "global",
-        kind: str = "notype",
+        kind: str = "untyped",
         visibility: str = "default",
         size: int = 0,
         common_alignment: int = 0,
         alias_of: tuple[str, int] | None = None,
     ) -> None:
         self.binding = binding  # or "local" or "weak"
-        self.kind = kind  # or "function", "object", "tls_object" or "gnu_indirect_function"
+        self.kind = kind  # or "function", "object", "thread_object", or "indirect_function" for an ifunc
         self.visibility = visibility
         self.size = size
         self.common_alignment = common_alignment  # not zero for a common symbol
@@ -263,20 +240,44 @@ class SymbolEntry:
     @property
     def is_plain(self) -> bool:
         """Whether an undefined symbol is just what the linker would assume of a name."""
-        return (self.binding, self.kind, self.visibility) == ("global", "notype", "default")
+        return (self.binding, self.kind, self.visibility) == ("global", "untyped", "default")
 
     def __reduce__(self) -> Recipe:
         return SymbolEntry, (self.binding, self.kind, self.visibility, self.size, self.common_alignment, self.alias_of)
 
 
-class ObjectFile:
-    def __init__(self, machine: Machine, source_name: str) -> None:
-        self.machine = machine
-        self.source_name = source_name
-        self.sections: dict[tuple[str, str | None], Section] = {}
-        self.symbols: dict[str, SymbolEntry] = {}  # any other name is a temporary label, or a plain undefined symbol
+class ObjectFormat(ABC):
+    """A file format, as one instruction set uses it."""
 
-    def section(self, name: str, kind: SectionKind, group: str | None = None) -> Section:
+    @abstractmethod
+    def section_name(self, kind: SectionKind, suffix: str) -> str:
+        """The usual section for a kind of contents, or with a suffix one that the linker can treat apart from it."""
+
+    @abstractmethod
+    def section_kind(self, name: str) -> SectionKind | None:
+        """The kind of contents that linkers expect in a section of this name, if they expect any."""
+
+    @abstractmethod
+    def write_object(self, file: "ObjectFile") -> bytes: ...
+
+    @abstractmethod
+    def write_assembly(self, file: "ObjectFile") -> str: ...
+
+
+class ObjectFile:
+    def __init__(self, machine: Machine, format_: ObjectFormat, source_name: str) -> None:
+        self.machine = machine
+        self.format = format_
+        self.source_name = source_name
+        self.sections: dict[tuple[str, str | None], Section] = {}  # by name and comdat
+        self.symbols: dict[str, SymbolEntry] = {}  # any other name is a temporary label, or a plain undefined symbol
+        self.protections: frozenset[str] = frozenset()  # those of control flow that all of its code keeps to
+
+    def section(self, kind: SectionKind, suffix: str = "", group: str | None = None) -> Section:
+        """The format's own section for a kind of contents, which is added on first use."""
+        return self.named_section(self.format.section_name(kind, suffix), kind, group)
+
+    def named_section(self, name: str, kind: SectionKind, group: str | None = None) -> Section:
         if (name, group) not in self.sections:
             self.sections[name, group] = Section(name, kind, group)
         return self.sections[name, group]

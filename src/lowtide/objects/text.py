@@ -1,14 +1,11 @@
-"""Write an object file as assembly text, for the GNU assembler."""
+"""Spell symbols and offsets as the operands of assembly text."""
 
 import re
 from typing import Final
 
-from lowtide.objects import dwarf, model
-from lowtide.objects.model import Item, ObjectFile, Section, SymbolEntry
 from lowtide.support.errors import InputError
 
 _PLAIN_NAME: Final = r"(?a)[A-Za-z_][\w.]*|\.[A-Za-z_.][\w.]*"
-_ESCAPES: Final = [chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\' else f"\\{byte:03o}" for byte in range(256)]
 
 
 def quote(name: str) -> str:
@@ -22,97 +19,3 @@ def quote(name: str) -> str:
 
 def plus(offset: int) -> str:
     return f"{offset:+}" if offset else ""
-
-
-def _string(data: bytes | str) -> str:
-    raw = data.encode(errors="surrogateescape") if isinstance(data, str) else data
-    return '"' + "".join(_ESCAPES[byte] for byte in raw) + '"'
-
-
-def write_assembly(file: ObjectFile) -> str:
-    return _Printer(file).text()
-
-
-class _Printer:
-    def __init__(self, file: ObjectFile) -> None:
-        self.file = file
-        self.prefix = file.machine.type_prefix
-        self.lines = [f"\t.file {_string(file.source_name)}", *("\t" + line for line in file.machine.preamble)]
-        self.source_files: dict[str, int] = {}
-        self.labels_here: set[str] = set()  # those of the section in hand
-
-    def text(self) -> str:
-        for name, entry in self.file.symbols.items():
-            self._put(*self._declaration(quote(name), entry))
-        for section in self.file.sections.values():
-            self.lines.append("")
-            self._put(self._section(section))
-            self.labels_here = {item.name for item in section.items if isinstance(item, model.Label)}
-            for item in section.items:
-                if isinstance(item, model.Label):
-                    self.lines.append(f"{quote(item.name)}:")
-                else:
-                    self._put(*self._item(item))
-        return "\n".join(self.lines) + "\n"
-
-    def _put(self, *lines: str) -> None:
-        self.lines += ["\t" + line for line in lines]
-
-    def _declaration(self, name: str, entry: SymbolEntry) -> list[str]:
-        lines = [] if entry.binding == "local" else [f".{'globl' if entry.binding == 'global' else 'weak'} {name}"]
-        if entry.visibility != "default":
-            lines.append(f".{entry.visibility} {name}")
-        if entry.common_alignment:
-            return [*lines, f".comm {name}, {entry.size}, {entry.common_alignment}"]
-        if entry.kind != "notype":
-            lines.append(f".type {name}, {self.prefix}{entry.kind}")
-        if entry.size:
-            lines.append(f".size {name}, {entry.size}")
-        if entry.alias_of is not None:
-            lines.append(f".set {name}, {quote(entry.alias_of[0])}{plus(entry.alias_of[1])}")
-        return lines
-
-    def _section(self, section: Section) -> str:
-        if section.name == ".comment":
-            return ".section .comment"  # the assembler has its own idea of its flags
-        flags, type_ = section.flags, section.kind.value[1]
-        head = f'.section {_string(section.name)}, "{flags}", {self.prefix}{type_}'
-        return head + (", 1" if "M" in flags else "") + (f", {_string(section.group)}, comdat" if section.group else "")
-
-    def _item(self, item: Item) -> list[str]:
-        if isinstance(item, model.Code):
-            return item.lines
-        if isinstance(item, model.Unwind):
-            return [f".cfi_{item.directive} {', '.join(map(str, item.operands))}".rstrip()]
-        if isinstance(item, model.Bytes):
-            return [f".ascii {_string(item.data[start : start + 64])}" for start in range(0, len(item.data), 64)]
-        if isinstance(item, model.Word):
-            return [f".{item.size}byte {self._value(item)}"]
-        if isinstance(item, model.Align):
-            return [f".balign {item.alignment}"]
-        if isinstance(item, model.Zeros):
-            return [f".zero {item.count}"]
-        if isinstance(item, model.Line):
-            return self._location(item)
-        if isinstance(item, model.ProcedureStart):
-            if item.personality is None or item.exception_table is None:
-                return [".cfi_startproc"]
-            personality = f".cfi_personality {dwarf.INDIRECT_RELATIVE:#x}, {quote(item.personality)}"
-            return [".cfi_startproc", personality, f".cfi_lsda {dwarf.RELATIVE:#x}, {quote(item.exception_table)}"]
-        assert isinstance(item, model.ProcedureEnd)
-        return [".cfi_endproc", f".size {quote(item.name)}, .-{quote(item.name)}"]
-
-    def _value(self, word: model.Word) -> str:
-        value, operator = quote(word.symbol) + plus(word.addend), self.file.machine.distance_operator
-        if word.base is None:
-            return value
-        base = "." if word.base == "." else quote(word.base)
-        if not operator or word.symbol in self.labels_here or (base != "." and word.base not in self.labels_here):
-            return f"{value}-{base}"
-        return f"{operator}{8 * word.size}({value}{'' if base == '.' else f'+(.-{base})'})"
-
-    def _location(self, item: model.Line) -> list[str]:
-        source, is_new = item.source, item.source.file not in self.source_files
-        number = self.source_files.setdefault(source.file, len(self.source_files) + 1)
-        declaration = [f".file {number} {_string(source.file)}"] if is_new else []
-        return [*declaration, f".loc {number} {source.line} {source.column}"]

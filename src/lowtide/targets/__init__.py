@@ -14,6 +14,8 @@ _FOLDERS: Final = {
     **dict.fromkeys(["aarch64", "arm64"], "aarch64"),
     **dict.fromkeys(["sparc64", "sparcv9"], "sparcv9"),
 }
+# The module that holds each target's ABI for Linux.
+_ABIS: Final = {"x86_64": "system_v", "aarch64": "aapcs64", "sparcv9": "system_v"}
 NAMES: Final = ("x86_64", "aarch64", "sparc64")
 _FOREIGN: Final = ("apple", "darwin", "macos", "windows", "mingw", "cygwin", "wasi", "gnux32", "ilp32")
 
@@ -30,7 +32,8 @@ def find_target(triple: str) -> Target | None:
     folder = _FOLDERS.get(architecture) or _FOLDERS.get(architecture.partition("-")[0])
     if folder is None:
         return None
-    target: Target = import_module(f"lowtide.targets.{folder}.target").TARGET
+    abi = import_module(f"lowtide.targets.{folder}.{_ABIS[folder]}").ABI
+    target: Target = import_module(f"lowtide.targets.{folder}.target").target_for(abi)
     return target
 
 
@@ -58,5 +61,5 @@ def for_cpu(target: Target, cpu: str) -> Target:
 
 
 def part_of(target: Target, name: str) -> ModuleType:
-    """A module in a target's folder that only some users need, such as its `c_abi`."""
+    """A module in a target's folder that only some users need, such as its `loading`."""
     return import_module(f"lowtide.targets.{_FOLDERS[target.name]}.{name}")

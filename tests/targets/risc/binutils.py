@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterable
 
 from lowtide.codegen.machine import Instr
-from lowtide.objects.elf import write_elf
-from lowtide.objects.model import ObjectFile, SectionKind
-from lowtide.objects.text import write_assembly
+from lowtide.objects.model import SectionKind
 from lowtide.targets import find_target
 from lowtide.targets.risc.forms import InstructionSet, WordForm
 from tests.toolchain import Toolchain, run_tool
@@ -22,11 +20,11 @@ def field_names(form: WordForm) -> dict[str, str]:
 
 
 def assert_agrees(toolchain: Toolchain, instructions: InstructionSet, instrs: Iterable[Instr], *flags: str) -> None:
-    file = ObjectFile(find_target(toolchain.target).machine, "forms")
+    file = find_target(toolchain.target).new_file("forms")
     code = instructions.assemble(list(instrs), with_text=True)
-    file.section(".text", SectionKind.CODE).items.append(code)
-    ours, theirs = toolchain.file(".o", write_elf(file)), toolchain.file(".o")
-    run_tool(f"{toolchain.triple}-as", *flags, toolchain.file(".s", write_assembly(file)), "-o", theirs)
+    file.section(SectionKind.CODE).items.append(code)
+    ours, theirs = toolchain.file(".o", file.format.write_object(file)), toolchain.file(".o")
+    run_tool(f"{toolchain.triple}-as", *flags, toolchain.file(".s", file.format.write_assembly(file)), "-o", theirs)
     listings = [run_tool(f"{toolchain.triple}-objdump", "-drz", path) for path in (ours, theirs)]
     actual, expected = (re.findall(r"^\s+[0-9a-f]+:.*", listing, re.MULTILINE) for listing in listings)
     assert len(actual) == len(code.data) // 4 + len(code.fixups)

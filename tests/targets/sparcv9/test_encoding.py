@@ -21,7 +21,7 @@ INTEGERS = [register for register in range(32) if register != GLOBALS[6]]  # whi
 
 # What a declaration leaves unsaid: the relocations that make sense in each instruction.
 MODES = {
-    "SETHI_symbol": list(fields.HIGH_PARTS),
+    "SETHI_symbol": ["pc22", "gdop_hix22", "tie_hi22", "tgd_hi22"],
     "ADD_symbol": ["tie_lo10", "tgd_lo10"],
     "ADD_from_pc": ["pc10"],
     "XOR_symbol": ["gdop_lox10"],

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import lowtide
-from lowtide.targets.x86_64 import target
+from lowtide.targets import find_target
 from tests.differential import apply, argument, check, const
 from tests.toolchain import HOST, Toolchain
 
@@ -77,7 +77,7 @@ def test_floats_on_this_processor() -> None:
 def test_the_cache_tells_processors_apart(tmp_path: Path) -> None:
     for cpu in ("baseline", "x86-64", "native"):
         assert lowtide.jit(function(BODIES["popcnt"]), cpu=cpu, cache=tmp_path).f(0b1011, 0, 0.0) == 3
-    assert len(list(tmp_path.iterdir())) == 1 + bool(target.TARGET.for_cpu("native").features)
+    assert len(list(tmp_path.iterdir())) == 1 + bool(find_target("x86_64").for_cpu("native").features)
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ class CallPlans:
     def of(self, signature: Signature, incoming: bool = False) -> CallPlan:
         plan = self._known.get((signature, incoming))
         if plan is None:
-            plan = self._known[signature, incoming] = self._target.plan_call(signature, self._layout, incoming)
+            plan = self._known[signature, incoming] = self._target.abi.plan_call(signature, self._layout, incoming)
         return plan
 
 
@@ -189,7 +189,7 @@ class CallLowering:
                     self._result_address = value
                 graph.replace(param, value)
         if starts := [node for block in graph.blocks for node in block.body if node.op == ops.VA_START]:
-            self._target.start_variadic(b, plan, stack, starts)
+            self._target.abi.start_variadic(b, plan, stack, starts)
             for node in starts:
                 graph.remove(node)
 

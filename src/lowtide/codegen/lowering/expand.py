@@ -129,7 +129,7 @@ class Expander:
         if op == ops.RESUME:
             return _resume
         if op in (ops.VA_COPY, ops.VA_ARG):
-            return self._target.expand_variadic
+            return self._target.abi.expand_variadic
         return self._choose_for_integer(node)
 
     def _choose_for_call(self, call: Node) -> Expansion | None:

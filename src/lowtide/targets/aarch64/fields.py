@@ -10,22 +10,28 @@ from typing import Final
 from lowtide.codegen.machine import Instr
 from lowtide.ir.arithmetic import decode_float
 from lowtide.ir.types import F32, F64
-from lowtide.objects.model import Code, RelocationKind
+from lowtide.objects.model import Code
 from lowtide.targets.aarch64.immediates import float_bits, is_scaled_offset, logical_bits
 from lowtide.targets.aarch64.registers import SP, register_name
-from lowtide.targets.risc.forms import Field, Fields, address_of, label_field, symbol_text
+from lowtide.targets.risc.forms import Displacement, Field, Fields, address_of, symbol_text
 
 CONDITIONS: Final = {name: code for code, name in enumerate("eq ne hs lo mi pl vs vc hi ls ge lt gt le".split())}
 OPPOSITES: Final = {name: list(CONDITIONS)[code ^ 1] for name, code in CONDITIONS.items()}
 SHIFTS: Final = {"": 0, "lsl": 0, "lsr": 1, "asr": 2, "ror": 3}
 EXTENSIONS: Final = {name: code for code, name in enumerate("uxtb uxth uxtw uxtx sxtb sxth sxtw".split())}
 
-# Relocations, by the assembler's name for each, which is also the address's mode.
-PAGES: Final = {"": 275, "got": 311, "gottprel": 541, "tlsdesc": 562}
-ADDED_OFFSETS: Final = {"lo12": 277, "tlsdesc_lo12": 564}
-TABLE_OFFSETS: Final = {"got_lo12": 312, "gottprel_lo12": 542, "tlsdesc_lo12": 563}
-_ACCESS_OFFSETS: Final = {1: 278, 2: 284, 4: 285, 8: 286, 16: 299}
-_DESCRIPTOR_CALL: Final = 569
+# The kind of relocation for each mode of an address, which is the assembler's word for it.
+PAGES: Final = {"": "page", "got": "got_page", "gottprel": "gottprel_page", "tlsdesc": "tlsdesc_page"}
+ADDED_OFFSETS: Final = {"lo12": "lo12", "tlsdesc_lo12": "tlsdesc_lo12"}
+TABLE_OFFSETS: Final = {"got_lo12": "got_lo12", "gottprel_lo12": "gottprel_lo12", "tlsdesc_lo12": "tlsdesc_load_lo12"}
+
+# By the option of a `label` field.
+DISPLACEMENTS: Final = {
+    "call": Displacement("call26", 26, lambda words: words, "little"),
+    "26": Displacement("jump26", 26, lambda words: words, "little"),
+    "19": Displacement("jump19", 19, lambda words: words << 5, "little"),
+    "14": Displacement("jump14", 14, lambda words: words << 5, "little"),
+}
 
 
 def _number(register: int) -> int:
@@ -86,13 +92,13 @@ def _symbol_text(instr: Instr) -> str:
     return (f":{address.mode}:" if address.mode else "") + symbol_text(address)
 
 
-def _refer(instr: Instr, code: Code, number: int) -> int:
+def _refer(instr: Instr, code: Code, relocation: str) -> int:
     address = address_of(instr)
-    code.refer(RelocationKind(number, needs_symbol=address.mode not in ("", "lo12")), address.symbol, address.offset)
+    code.refer(relocation, address.symbol, address.offset)
     return 0
 
 
-def _symbol(relocations: dict[str, int]) -> Callable[[str], Field]:
+def _symbol(relocations: dict[str, str]) -> Callable[[str], Field]:
     return lambda _: Field(_symbol_text, lambda i, code: _refer(i, code, relocations[address_of(i).mode]))
 
 
@@ -116,7 +122,7 @@ def _address_bits(instr: Instr, code: Code) -> int:
         option = EXTENSIONS[address.mode or "uxtx"]
         return 0x200800 | last << 16 | option << 13 | (address.scale > 1) << 12 | _number(instr.uses[-2]) << 5
     if address.symbol:
-        return 1 << 24 | last << 5 | _refer(instr, code, TABLE_OFFSETS.get(address.mode, _ACCESS_OFFSETS[size]))
+        return 1 << 24 | last << 5 | _refer(instr, code, TABLE_OFFSETS.get(address.mode, f"access{8 * size}_lo12"))
     if not address.mode and is_scaled_offset(address.offset, size):
         return 1 << 24 | address.offset // size << 10 | last << 5
     return (address.offset & 0x1FF) << 12 | {"": 0, "post": 1, "pre": 3}[address.mode] << 10 | last << 5
@@ -136,19 +142,12 @@ def _width(suffixes: str) -> Field:
     )
 
 
-def _label(option: str) -> Field:
-    relocation, width, shift = {"call": (283, 26, 0), "26": (282, 26, 0), "19": (280, 19, 5), "14": (279, 14, 5)}[
-        option
-    ]
-    return label_field(relocation, width, lambda words: words << shift, "little")
-
-
 def _condition(shift: str) -> Field:
     return Field(lambda i: i.condition, lambda i, _: CONDITIONS[i.condition] << int(shift or 12))
 
 
 def _descriptor(_: str) -> Field:
-    return Field(lambda i: symbol_text(address_of(i)), lambda i, code: _refer(i, code, _DESCRIPTOR_CALL))
+    return Field(lambda i: symbol_text(address_of(i)), lambda i, code: _refer(i, code, "tlsdesc_call"))
 
 
 FIELDS: Final[Fields] = {
@@ -212,5 +211,5 @@ FIELDS: Final[Fields] = {
     "page": _symbol(PAGES),
     "in_page": _symbol(ADDED_OFFSETS),
     "descriptor": _descriptor,
-    "label": _label,
+    "label": lambda option: DISPLACEMENTS[option].field(),
 }

@@ -1,27 +1,23 @@
 """The AArch64 target, put together."""
 
+from functools import cache
 from typing import Final
 
-from lowtide.codegen.convention import CallPlan
 from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Address, Instr, MachineFunction
 from lowtide.codegen.select import Selection, Selector
-from lowtide.codegen.target import Abilities
+from lowtide.codegen.target import Abi, Abilities, Target
 from lowtide.ir.attributes import Signature
-from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
-from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Intrinsic, instruction_with_immediate
-from lowtide.ir.layout import DataLayout
 from lowtide.ir.processor import Processor, cost_table
 from lowtide.ir.types import F32, F64, I32, I64
-from lowtide.objects.model import Branch, Machine, RelocationKind, Unwind
-from lowtide.targets.aarch64 import convention
-from lowtide.targets.aarch64.fields import OPPOSITES
+from lowtide.objects.model import Branch, Machine, Unwind
+from lowtide.targets.aarch64.fields import DISPLACEMENTS, OPPOSITES
 from lowtide.targets.aarch64.frame import AArch64Frame
 from lowtide.targets.aarch64.instructions import INSTRUCTIONS
 from lowtide.targets.aarch64.macros import UPDATES, make
-from lowtide.targets.aarch64.registers import DWARF_SP, LR, REGISTERS, register_name
+from lowtide.targets.aarch64.registers import DWARF_SP, LR, register_name
 from lowtide.targets.aarch64.selector import AArch64Selector
 from lowtide.targets.risc.forms import reach
 from lowtide.targets.risc.target import RiscTarget
@@ -42,24 +38,17 @@ _MATHS: Final = {
 
 
 class AArch64Target(RiscTarget):
-    def __init__(self) -> None:
-        super().__init__(INSTRUCTIONS)
+    def __init__(self, abi: Abi) -> None:
+        super().__init__(abi, INSTRUCTIONS)
         self.name = "aarch64"
-        self.triple = "aarch64-unknown-linux-gnu"
-        self.layout = "e-m:e-i8:8:32-i16:16:32-i64:64-i128:128-n32:64-S128-Fn32"
         self.machine = Machine(
-            elf_number=183,
             big_endian=False,
-            absolute={8: RelocationKind(257), 4: RelocationKind(258)},
-            relative={8: RelocationKind(260), 4: RelocationKind(261)},
+            patches={field.relocation: field.patch for field in DISPLACEMENTS.values()},
             padding=lambda count: bytes(count % 4) + _NOP * (count // 4),
             code_unit=4,
             return_address=LR,
             initial_unwind=(Unwind("def_cfa", (DWARF_SP, 0)),),
-            type_prefix="%",
-            code_marker="$x",
         )
-        self.registers = REGISTERS
         self.abilities = Abilities(
             lacks={},
             hard_floats=(F32, F64),
@@ -89,15 +78,6 @@ class AArch64Target(RiscTarget):
             intrinsics |= instruction_with_immediate(f"aarch64.{form.lower()}", form, bits)
         self.intrinsics = intrinsics
 
-    def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
-        return convention.plan_call(signature, layout)
-
-    def start_variadic(self, builder: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
-        convention.start_variadic(builder, plan, stack_arguments, starts)
-
-    def expand_variadic(self, builder: Builder, node: Node) -> Node | None:
-        return convention.expand_variadic(builder, node)
-
     def selector(self, selection: Selection) -> Selector:
         return AArch64Selector(selection)
 
@@ -123,4 +103,6 @@ class AArch64Target(RiscTarget):
         return make("BRK", [], [], immediate=1)
 
 
-TARGET: Final = AArch64Target()
+@cache
+def target_for(abi: Abi) -> Target:
+    return AArch64Target(abi)

@@ -10,7 +10,7 @@ from typing import Final, Literal, NamedTuple
 
 from lowtide.codegen.machine import NO_RESULT, Address, Form, Instr
 from lowtide.ir.arithmetic import fits_signed
-from lowtide.objects.model import Code, RelocationKind
+from lowtide.objects.model import Code
 from lowtide.objects.text import plus, quote
 from lowtide.support.errors import InputError
 
@@ -125,28 +125,33 @@ def symbol_text(address: Address) -> str:
     return (quote(address.symbol) if address.symbol else ".") + plus(address.offset)
 
 
-def label_field(relocation: int, width: int, place: Callable[[int], int], byte_order: ByteOrder) -> Field:
-    """Where a jump goes: a signed count of words, which `place` moves to its bits of the instruction."""
+class Displacement:
+    """The field that says where a jump goes: a signed count of words, which `place` moves to its bits."""
 
-    def distance_bits(distance: int) -> int:
-        if not fits_signed(distance >> 2, width):
-            raise InputError(f"the code is too large: a jump cannot reach {distance} bytes")
-        return place(distance >> 2 & (1 << width) - 1)
+    def __init__(self, relocation: str, width: int, place: Callable[[int], int], byte_order: ByteOrder) -> None:
+        self.relocation = relocation
+        self._width = width
+        self._place = place
+        self._byte_order: ByteOrder = byte_order
 
-    def patch(data: bytearray, offset: int, distance: int) -> None:
-        word = int.from_bytes(data[offset : offset + 4], byte_order) | distance_bits(distance)
-        data[offset : offset + 4] = word.to_bytes(4, byte_order)
+    def field(self) -> Field:
+        return Field(lambda instr: symbol_text(address_of(instr)), self._bits)
 
-    kind = RelocationKind(relocation, patch)
+    def patch(self, data: bytearray, offset: int, distance: int) -> None:
+        word = int.from_bytes(data[offset : offset + 4], self._byte_order) | self._distance_bits(distance)
+        data[offset : offset + 4] = word.to_bytes(4, self._byte_order)
 
-    def bits(instr: Instr, code: Code) -> int:
+    def _bits(self, instr: Instr, code: Code) -> int:
         address = address_of(instr)
         if not address.symbol:
-            return distance_bits(address.offset)
-        code.refer(kind, address.symbol, address.offset)
+            return self._distance_bits(address.offset)
+        code.refer(self.relocation, address.symbol, address.offset)
         return 0
 
-    return Field(lambda instr: symbol_text(address_of(instr)), bits)
+    def _distance_bits(self, distance: int) -> int:
+        if not fits_signed(distance >> 2, self._width):
+            raise InputError(f"the code is too large: a jump cannot reach {distance} bytes")
+        return self._place(distance >> 2 & (1 << self._width) - 1)
 
 
 def reach(width: int) -> tuple[int, int]:

@@ -1,13 +1,14 @@
 """What the targets with instructions of one word have in common."""
 
 from lowtide.codegen.machine import Instr
-from lowtide.codegen.target import Target
+from lowtide.codegen.target import Abi, Target
 from lowtide.objects.model import Code
 from lowtide.targets.risc.forms import InstructionSet
 
 
 class RiscTarget(Target):
-    def __init__(self, instructions: InstructionSet) -> None:
+    def __init__(self, abi: Abi, instructions: InstructionSet) -> None:
+        super().__init__(abi)
         self._instructions = instructions
         self.function_alignment = self.loop_alignment = 4
 

@@ -12,9 +12,9 @@ from collections.abc import Callable
 from typing import Final
 
 from lowtide.codegen.machine import Instr
-from lowtide.objects.model import Code, RelocationKind
+from lowtide.objects.model import Code
 from lowtide.objects.text import plus
-from lowtide.targets.risc.forms import Field, Fields, address_of, label_field, symbol_text
+from lowtide.targets.risc.forms import Displacement, Field, Fields, address_of, symbol_text
 from lowtide.targets.sparcv9.registers import FIRST_FLOAT, register_name
 
 # In the order of their codes. The second half of each list is the opposite of the first.
@@ -39,10 +39,13 @@ _FLAG_SETS: Final = {"fcc0": 0, "icc": 4, "xcc": 6}
 ANNULS: Final = 1  # its delay slot, unless it is taken
 UNLIKELY: Final = 2
 
-# Relocations, by the assembler's name for each, which is also the address's mode.
-HIGH_PARTS: Final = {"pc22": 17, "gdop_hix22": 82, "tie_hi22": 67, "tgd_hi22": 56}
-LOW_PARTS: Final = {"pc10": 16, "gdop_lox10": 83, "tie_lo10": 68, "tgd_lo10": 57}
-HINTS: Final = {"gdop": 84, "tie_ldx": 70, "tie_add": 71, "tgd_add": 58, "tgd_call": 59}  # to the linker, to relax
+# By the option of a `label` field.
+DISPLACEMENTS: Final = {
+    "30": Displacement("call30", 30, lambda words: words, "big"),
+    "22": Displacement("jump22", 22, lambda words: words, "big"),
+    "19": Displacement("jump19", 19, lambda words: words, "big"),
+    "16": Displacement("jump16", 16, lambda words: words >> 14 << 20 | words & 0x3FFF, "big"),
+}
 
 # The mnemonic and the op3 of each access, by its size.
 ACCESSES: Final = {
@@ -106,11 +109,12 @@ def _hints(_: str) -> Field:
     )
 
 
-def _symbol(relocations: dict[str, int], fixed_bits: int = 0) -> Callable[[str], Field]:
+def _symbol(fixed_bits: int) -> Callable[[str], Field]:
+    """The address's mode is the assembler's operator, and also the kind of relocation."""
+
     def bits(instr: Instr, code: Code) -> int:
         address = address_of(instr)
-        implied = "__tls_get_addr" if address.mode == "tgd_call" else ""
-        code.refer(RelocationKind(relocations[address.mode], None, True, implied), address.symbol, address.offset)
+        code.refer(address.mode, address.symbol, address.offset)
         return fixed_bits
 
     return lambda _: Field(lambda i: f"%{address_of(i).mode}({symbol_text(address_of(i))})", bits)
@@ -130,12 +134,6 @@ def _address_bits(instr: Instr) -> int:
 
 def _access(kind: str) -> Field:
     return _plain(lambda i: ACCESSES[kind][i.size][0], lambda i: ACCESSES[kind][i.size][1] << 19)
-
-
-def _label(option: str) -> Field:
-    width = int(option)
-    relocation = {30: 18, 22: 8, 19: 41, 16: 40}[width]
-    return label_field(relocation, width, lambda n: n >> 14 << 20 | n & 0x3FFF if width == 16 else n, "big")
 
 
 def _destination(_: str) -> Field:
@@ -171,8 +169,8 @@ FIELDS: Final[Fields] = {
     "hints": _hints,
     "access": _access,
     "address": lambda _: _plain(_address_text, _address_bits),
-    "high": _symbol(HIGH_PARTS),
-    "low": _symbol(LOW_PARTS, _IMMEDIATE),
-    "relax": _symbol(HINTS),
-    "label": _label,
+    "high": _symbol(0),
+    "low": _symbol(_IMMEDIATE),
+    "relax": _symbol(0),  # only a hint to the linker
+    "label": lambda option: DISPLACEMENTS[option].field(),
 }

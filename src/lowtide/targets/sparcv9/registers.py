@@ -9,6 +9,7 @@ shadow, among the high doubles that cannot hold singles.
 
 from typing import Final
 
+from lowtide.codegen.convention import Place
 from lowtide.codegen.target import Registers
 
 GLOBALS, OUTS, LOCALS, INS = (tuple(range(first, first + 8)) for first in range(0, 32, 8))
@@ -41,6 +42,10 @@ REGISTERS: Final = Registers(
 BIAS: Final = 2047
 WINDOW_SIZE: Final = 128
 ARGUMENT_HOMES: Final = 48
+
+
+class LeftHalf(Place):
+    """A single in the half of a double where singles do not live. See Note [Float registers]."""
 
 
 def register_name(register: int) -> str:

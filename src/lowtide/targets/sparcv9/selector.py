@@ -14,7 +14,6 @@ from lowtide.ir.layout import store_size
 from lowtide.ir.symbols import Symbol
 from lowtide.ir.types import F16, F32, I1, I32, Type
 from lowtide.targets.risc.selector import RiscSelector, immediate_value
-from lowtide.targets.sparcv9.convention import LeftHalf
 from lowtide.targets.sparcv9.fields import OPPOSITES
 from lowtide.targets.sparcv9.instructions import INSTRUCTIONS
 from lowtide.targets.sparcv9.macros import constant_steps
@@ -31,6 +30,7 @@ from lowtide.targets.sparcv9.registers import (
     WINDOW_SHIFT,
     WINDOW_SIZE,
     ZERO,
+    LeftHalf,
 )
 from lowtide.targets.sparcv9.rules import CONDITIONS, RULES
 

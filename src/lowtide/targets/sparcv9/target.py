@@ -1,29 +1,25 @@
 """The SPARC V9 target, put together."""
 
+from functools import cache
 from typing import Final
 
-from lowtide.codegen.convention import CallPlan
 from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Address, Instr, MachineFunction
 from lowtide.codegen.select import Selection, Selector
-from lowtide.codegen.target import Abilities
+from lowtide.codegen.target import Abi, Abilities, Target
 from lowtide.ir import ops
-from lowtide.ir.attributes import Signature
-from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
-from lowtide.ir.graph import Node
-from lowtide.ir.layout import DataLayout
 from lowtide.ir.processor import Processor
 from lowtide.ir.types import F32, F64, I32, I64
-from lowtide.objects.model import Branch, Machine, RelocationKind, Unwind
+from lowtide.objects.model import Branch, Machine, Unwind
 from lowtide.targets.risc.forms import reach
 from lowtide.targets.risc.target import RiscTarget
-from lowtide.targets.sparcv9 import convention, quads
-from lowtide.targets.sparcv9.fields import ANNULS, OPPOSITES, UNLIKELY
+from lowtide.targets.sparcv9 import quads
+from lowtide.targets.sparcv9.fields import ANNULS, DISPLACEMENTS, OPPOSITES, UNLIKELY
 from lowtide.targets.sparcv9.frame import SparcFrame
 from lowtide.targets.sparcv9.instructions import INSTRUCTIONS
 from lowtide.targets.sparcv9.macros import make
-from lowtide.targets.sparcv9.registers import BIAS, LINK, REGISTERS, SP, WINDOW_SIZE, register_name
+from lowtide.targets.sparcv9.registers import BIAS, LINK, SP, WINDOW_SIZE, register_name
 from lowtide.targets.sparcv9.selector import SparcSelector
 
 _NOP: Final = bytes.fromhex("01000000")
@@ -31,25 +27,18 @@ _LACKS: Final = [ops.BY_NAME[name] for name in "ctlz cttz bswap umulh smulh urem
 
 
 class SparcTarget(RiscTarget):
-    def __init__(self) -> None:
-        super().__init__(INSTRUCTIONS)
+    def __init__(self, abi: Abi) -> None:
+        super().__init__(abi, INSTRUCTIONS)
         self.name = "sparc64"
-        self.triple = "sparc64-unknown-linux-gnu"
-        self.layout = "E-m:e-i64:64-n32:64-S128"
         self.machine = Machine(
-            elf_number=43,
             big_endian=True,
-            absolute={8: RelocationKind(54), 4: RelocationKind(23)},  # those that allow any alignment
-            relative={8: RelocationKind(46), 4: RelocationKind(6)},
+            patches={field.relocation: field.patch for field in DISPLACEMENTS.values()},
             padding=lambda count: bytes(count % 4) + _NOP * (count // 4),
             code_unit=4,
             return_address=LINK,
             initial_unwind=(Unwind("def_cfa", (SP, BIAS)),),
-            preamble=(".register %g2, #scratch", ".register %g3, #scratch", ".register %g7, #ignore"),
-            distance_operator="%r_disp",
         )
         self.processor = Processor(refused_features=frozenset(["+soft-float"]))
-        self.registers = REGISTERS
         self.abilities = Abilities(
             lacks=dict.fromkeys(_LACKS, (I32, I64)),
             hard_floats=(F32, F64),
@@ -62,15 +51,6 @@ class SparcTarget(RiscTarget):
             call_float_support=quads.call_support,
         )
         self.intrinsics = {}
-
-    def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
-        return convention.plan_call(signature, layout, incoming)
-
-    def start_variadic(self, builder: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
-        convention.start_variadic(builder, plan, stack_arguments, starts)
-
-    def expand_variadic(self, builder: Builder, node: Node) -> Node | None:
-        return convention.expand_variadic(builder, node)
 
     def selector(self, selection: Selection) -> Selector:
         return SparcSelector(selection)
@@ -103,4 +83,6 @@ class SparcTarget(RiscTarget):
         return make("TRAP", [], [], immediate=5)
 
 
-TARGET: Final = SparcTarget()
+@cache
+def target_for(abi: Abi) -> Target:
+    return SparcTarget(abi)

@@ -23,7 +23,7 @@ import re
 from typing import Final
 
 from lowtide.codegen.machine import NO_RESULT, Address, Form, Instr
-from lowtide.objects.model import Code, RelocationKind
+from lowtide.objects.model import Code, Patch
 from lowtide.objects.text import plus, quote
 from lowtide.targets.x86_64.registers import RBP, RSP, register_name
 
@@ -38,14 +38,13 @@ def _patch_8(data: bytearray, offset: int, distance: int) -> None:
     data[offset] = distance & 0xFF
 
 
-PC32: Final = RelocationKind(2, _patch_32)
-PLT32: Final = RelocationKind(4, _patch_32)
-PC8: Final = RelocationKind(15, _patch_8)
+PATCHES: Final[dict[str, Patch]] = {"relative32": _patch_32, "call32": _patch_32, "relative8": _patch_8}
+# The kind of relocation for each mode of an address, which is the assembler's word for it.
 _BY_MODE: Final = {
-    "": PC32,
-    "GOTPCREL": RelocationKind(42, needs_symbol=True),
-    "TLSGD": RelocationKind(19, needs_symbol=True),
-    "GOTTPOFF": RelocationKind(22, needs_symbol=True),
+    "": "relative32",
+    "GOTPCREL": "got32",
+    "TLSGD": "thread_descriptor32",
+    "GOTTPOFF": "thread_offset_got32",
 }
 _IMPLIED_PREFIXES: Final = {0x66: 1, 0xF3: 2, 0xF2: 3}
 _IMMEDIATE_SIZES: Final = {"": 0, "ib": 1, "iw": 2, "id": 4, "iq": 8, "cb": 1, "cd": 4}
@@ -138,7 +137,7 @@ def encode(instr: Instr, code: Code) -> None:
         data.append(0xC0 | (register & 7) << 3 | operand & 7)
     if width:
         if recipe.immediate[0] == "c" and address is not None:
-            code.refer(PC8 if width == 1 else PLT32, address.symbol, -width)
+            code.refer("relative8" if width == 1 else "call32", address.symbol, -width)
         data += (instr.immediate & (1 << 8 * width) - 1).to_bytes(width, "little")
 
 

@@ -3,25 +3,21 @@
 from functools import cache
 from typing import Final
 
-from lowtide.codegen.convention import CallPlan
 from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Instr, MachineFunction
 from lowtide.codegen.select import Selection, Selector
-from lowtide.codegen.target import NATIVE, Abilities, Target
+from lowtide.codegen.target import NATIVE, Abi, Abilities, Target
 from lowtide.ir import ops
 from lowtide.ir.attributes import Signature
-from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
-from lowtide.ir.graph import Node
-from lowtide.ir.layout import DataLayout
 from lowtide.ir.types import F32, F64, F80, F128, I32, I64
-from lowtide.objects.model import Branch, Code, Machine, RelocationKind, Unwind
-from lowtide.targets.x86_64 import convention, encoding, jumps
+from lowtide.objects.model import Branch, Code, Machine, Unwind
+from lowtide.targets.x86_64 import encoding, jumps
 from lowtide.targets.x86_64.features import LEVELS, features_of, processor_with
 from lowtide.targets.x86_64.frame import X86Frame
 from lowtide.targets.x86_64.instructions import FORMS
 from lowtide.targets.x86_64.intrinsics import INTRINSICS
-from lowtide.targets.x86_64.registers import DWARF_NUMBERS, REGISTERS, RSP, register_name
+from lowtide.targets.x86_64.registers import DWARF_NUMBERS, RSP, register_name
 from lowtide.targets.x86_64.rules import rules_with
 from lowtide.targets.x86_64.selector import X86Selector
 
@@ -50,25 +46,20 @@ def _restore_stack(call: Instr) -> Instr:
 
 
 class X86Target(Target):
-    def __init__(self, features: frozenset[str]) -> None:
+    def __init__(self, abi: Abi, features: frozenset[str]) -> None:
+        super().__init__(abi)
         self.features = features
         self.cpus = (*LEVELS, NATIVE)
         self._rules = rules_with(features)
         self.name = "x86_64"
-        self.triple = "x86_64-unknown-linux-gnu"
-        self.ghc_platform = "x86_64-unknown-linux"
-        self.layout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
         self.machine = Machine(
-            elf_number=62,
             big_endian=False,
-            absolute={8: RelocationKind(1), 4: RelocationKind(10)},
-            relative={8: RelocationKind(24), 4: encoding.PC32},
+            patches=encoding.PATCHES,
             padding=lambda count: _NOPS[8] * (count // 8) + _NOPS[count % 8],
             code_unit=1,
             return_address=_RETURN_ADDRESS,
             initial_unwind=(Unwind("def_cfa", (DWARF_NUMBERS[RSP], 8)), Unwind("offset", (_RETURN_ADDRESS, -8))),
         )
-        self.registers = REGISTERS
         self.abilities = Abilities(
             lacks=dict.fromkeys([ops.UITOFP, ops.FPTOUI, *[ops.CTPOP] * ("popcnt" not in features)], (I32, I64)),
             hard_floats=(F32, F64, F80),
@@ -82,16 +73,7 @@ class X86Target(Target):
         self.function_alignment = self.loop_alignment = 16
 
     def for_cpu(self, name: str) -> Target:
-        return _target_with(features_of(name))
-
-    def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
-        return convention.plan_call(signature, layout)
-
-    def start_variadic(self, builder: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
-        convention.start_variadic(builder, plan, stack_arguments, starts)
-
-    def expand_variadic(self, builder: Builder, node: Node) -> Node | None:
-        return convention.expand_variadic(builder, node)
+        return _target_with(self.abi, features_of(name))
 
     def selector(self, selection: Selection) -> Selector:
         return X86Selector(selection, self._rules, self.features)
@@ -119,8 +101,9 @@ class X86Target(Target):
 
 
 @cache
-def _target_with(features: frozenset[str]) -> X86Target:
-    return X86Target(features)
+def _target_with(abi: Abi, features: frozenset[str]) -> X86Target:
+    return X86Target(abi, features)
 
 
-TARGET: Final = _target_with(frozenset())
+def target_for(abi: Abi) -> Target:
+    return _target_with(abi, frozenset())

@@ -1,24 +1,25 @@
-"""The SPARC V9 calling convention, and variadic functions.
+"""The System V ABI for SPARC V9: its calling convention, variadic functions, and C's structs.
 
 The arguments form one array of eight-byte slots. An integer in one of the first six goes in that slot's
 register, as does a named float in one of the first sixteen. The members of a struct, which the front
 end marks `inreg`, keep their places in it, so two of 32 bits share a slot. Results go the same way.
 """
 
+from typing import Final
+
+from lowtide.codegen.c_abi import CAbi, Passing
 from lowtide.codegen.convention import ON_STACK, CallPlan, Carrier, Place
 from lowtide.codegen.lowering.calls import register_argument
 from lowtide.codegen.stg_convention import plan_in_registers, refuse_ghccc
+from lowtide.codegen.target import Abi
 from lowtide.ir import ops
 from lowtide.ir.attributes import STG, Parameter, Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import DataLayout, align_up, next_power_of_two, store_size
-from lowtide.ir.types import F32, F64, F128, I1, I8, I32, I64, PTR, Type, VectorType, integer, units
-from lowtide.targets.sparcv9.registers import ARGUMENT_HOMES, DOUBLES, INS, LOCALS, OUTS
-
-
-class LeftHalf(Place):
-    """A single in the half of a double where singles do not live. See Note [Float registers]."""
+from lowtide.ir.types import F32, F64, F128, I1, I8, I32, I64, PTR, StructType, Type, VectorType, integer, units
+from lowtide.targets.sparcv9.elf import ELF
+from lowtide.targets.sparcv9.registers import ARGUMENT_HOMES, DOUBLES, INS, LOCALS, OUTS, REGISTERS, LeftHalf
 
 
 class _Assigner:
@@ -100,42 +101,96 @@ class _Assigner:
                 self.carriers.append(carrier)
 
 
-def plan_call(signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
-    refuse_ghccc(signature)
-    if signature.convention == STG:  # BaseReg, Sp, Hp, SpLim, and R1 to R6, all in one window
-        return plan_in_registers(signature, INS[:4] + LOCALS[:6], DOUBLES[1:7])
-    plan, integers = CallPlan(callee_pops=signature.convention == "tailcc"), (INS if incoming else OUTS)[:6]
-    arguments, results = _Assigner(integers, layout, for_results=False), _Assigner(integers, layout, for_results=True)
-    results.add(signature.result)
-    if any(place.register == ON_STACK for carrier in results.carriers for place in carrier.places):
-        plan.result_pointer, arguments.end = Place(PTR, integers[0]), 8
-    else:
-        plan.results = results.carriers
-    for index, parameter in enumerate(signature.parameters):
-        arguments.add(parameter, signature.fixed_count is None or index < signature.fixed_count)
-    plan.arguments = arguments.carriers
-    plan.stack_size = align_up(max(arguments.end - ARGUMENT_HOMES, 0), 16)
-    slots = align_up(arguments.end, 8) // 8
-    plan.integers_used, plan.floats_used = min(slots, len(integers)), min(slots, len(DOUBLES))
-    plan.stack_used = max(8 * slots - ARGUMENT_HOMES, 0)
-    return plan
+# How SPARC V9 passes C's structs: a small one as it lies in memory, with its float members in float registers.
 
 
-def start_variadic(b: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
-    """The argument registers have homes just below the stack arguments, so a va_list is a plain pointer."""
-    for slot in range(plan.integers_used, 6):
-        home = b.offset(stack_arguments, 8 * slot - ARGUMENT_HOMES)
-        b.store(home, register_argument(b.graph, Place(I64, INS[slot])), 8)
-    first_unnamed = 8 * plan.integers_used + plan.stack_used - ARGUMENT_HOMES
-    for start in starts:
-        b.before(start).store(start.inputs[0], b.offset(stack_arguments, first_unnamed), 8)
+LARGEST_ARGUMENT: Final = 16
+LARGEST_RESULT: Final = 32
 
 
-def expand_variadic(b: Builder, node: Node) -> Node | None:
-    state = node.inputs[0]
-    if node.op == ops.VA_COPY:
-        b.store(state, b.load(PTR, node.inputs[1], 8), 8)
-        return None
-    size, end = store_size(node.type), b.offset(b.load(PTR, state, 8), 8)
-    b.store(state, end, 8)
-    return b.load(node.type, b.offset(end, -size), size & -size)
+def _floats(type_: Type, start: int, layout: DataLayout) -> dict[int, Type]:
+    """By offset. Those in an array travel as integers."""
+    if not isinstance(type_, StructType):
+        return {start: type_} if type_.is_float and not start % layout.size(type_) else {}
+    members = zip(layout.field_offsets(type_), type_.fields, strict=True)
+    return {at: found for offset, member in members for at, found in _floats(member, start + offset, layout).items()}
+
+
+def _passing(type_: Type, largest: int, layout: DataLayout) -> Passing:
+    if not type_.depth:
+        return Passing()
+    if layout.size(type_) > largest:
+        return Passing(in_memory=True)
+    floats, parts, offset = _floats(type_, 0, layout), [], 0
+    while offset < layout.size(type_) or offset % 8:
+        shares_its_slot = offset % 8 or floats.get(offset + 4) is F32
+        parts.append(floats.get(offset, I32 if shares_its_slot else I64))
+        offset += layout.size(parts[-1])
+    return Passing(StructType(parts), attribute="inreg")
+
+
+def _c_result(type_: Type, layout: DataLayout) -> Passing:
+    return _passing(type_, LARGEST_RESULT, layout)
+
+
+def _c_arguments(types: list[Type], named: int, hidden_result: bool, layout: DataLayout) -> list[Passing]:
+    slot, passings = int(hidden_result), []
+    for type_ in types:
+        passing = _passing(type_, LARGEST_ARGUMENT, layout)
+        padded = not passing.in_memory and layout.alignment(type_) > 8 and slot % 2 == 1
+        slot += padded + (1 if passing.in_memory else -(-layout.size(type_) // 8))
+        passings.append(passing._replace(padded=padded))
+    return passings
+
+
+class SystemV(Abi):
+    def __init__(self) -> None:
+        self.triple = "sparc64-unknown-linux-gnu"
+        self.layout = "E-m:e-i64:64-n32:64-S128"
+        self.registers = REGISTERS
+        self.object_format = ELF
+        self.c = CAbi(64, _c_result, _c_arguments)
+
+    def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
+        refuse_ghccc(signature)
+        if signature.convention == STG:  # BaseReg, Sp, Hp, SpLim, and R1 to R6, all in one window
+            return plan_in_registers(signature, INS[:4] + LOCALS[:6], DOUBLES[1:7])
+        plan, integers = CallPlan(callee_pops=signature.convention == "tailcc"), (INS if incoming else OUTS)[:6]
+        arguments, results = (
+            _Assigner(integers, layout, for_results=False),
+            _Assigner(integers, layout, for_results=True),
+        )
+        results.add(signature.result)
+        if any(place.register == ON_STACK for carrier in results.carriers for place in carrier.places):
+            plan.result_pointer, arguments.end = Place(PTR, integers[0]), 8
+        else:
+            plan.results = results.carriers
+        for index, parameter in enumerate(signature.parameters):
+            arguments.add(parameter, signature.fixed_count is None or index < signature.fixed_count)
+        plan.arguments = arguments.carriers
+        plan.stack_size = align_up(max(arguments.end - ARGUMENT_HOMES, 0), 16)
+        slots = align_up(arguments.end, 8) // 8
+        plan.integers_used, plan.floats_used = min(slots, len(integers)), min(slots, len(DOUBLES))
+        plan.stack_used = max(8 * slots - ARGUMENT_HOMES, 0)
+        return plan
+
+    def start_variadic(self, b: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
+        """The argument registers have homes just below the stack arguments, so a va_list is a plain pointer."""
+        for slot in range(plan.integers_used, 6):
+            home = b.offset(stack_arguments, 8 * slot - ARGUMENT_HOMES)
+            b.store(home, register_argument(b.graph, Place(I64, INS[slot])), 8)
+        first_unnamed = 8 * plan.integers_used + plan.stack_used - ARGUMENT_HOMES
+        for start in starts:
+            b.before(start).store(start.inputs[0], b.offset(stack_arguments, first_unnamed), 8)
+
+    def expand_variadic(self, b: Builder, node: Node) -> Node | None:
+        state = node.inputs[0]
+        if node.op == ops.VA_COPY:
+            b.store(state, b.load(PTR, node.inputs[1], 8), 8)
+            return None
+        size, end = store_size(node.type), b.offset(b.load(PTR, state, 8), 8)
+        b.store(state, end, 8)
+        return b.load(node.type, b.offset(end, -size), size & -size)
+
+
+ABI: Final = SystemV()

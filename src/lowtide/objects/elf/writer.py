@@ -5,38 +5,50 @@ from typing import Final
 from lowtide.ir.layout import align_up
 from lowtide.objects import dwarf
 from lowtide.objects.assemble import Assembly, Image
+from lowtide.objects.elf import sections
+from lowtide.objects.elf.processor import ElfProcessor
 from lowtide.objects.model import TEMPORARY, Fixup, ObjectFile, SectionKind, SymbolEntry
 from lowtide.support.version import PRODUCER
 
 _FILE_HEADER_SIZE: Final = 64
 _SECTION_TYPES: Final = {"progbits": 1, "note": 7, "nobits": 8, "init_array": 14, "fini_array": 15, "preinit_array": 16}
 _SYMBOL_TABLE, _STRING_TABLE, _RELOCATIONS, _GROUP, _EXTENDED_INDICES = 2, 3, 4, 17, 18
-_SECTION_FLAGS: Final = {"w": 1, "a": 2, "x": 4, "M": 0x10, "S": 0x20, "G": 0x200, "T": 0x400, "R": 0x200000}
+_SECTION_FLAGS: Final = {
+    "w": 1,
+    "a": 2,
+    "x": 4,
+    "M": 0x10,
+    "S": 0x20,
+    "G": 0x200,
+    "T": 0x400,
+    "R": 0x200000,
+    "l": 0x10000000,
+}
 _INFO_IS_A_SECTION: Final = 0x40
 _BINDINGS: Final = {"local": 0, "global": 1, "weak": 2}
 _KINDS: Final = {
-    "notype": 0,
+    "untyped": 0,
     "object": 1,
     "function": 2,
     "section": 3,
     "file": 4,
-    "tls_object": 6,
-    "gnu_indirect_function": 10,
+    "thread_object": 6,
+    "indirect_function": 10,
 }
 _VISIBILITIES: Final = {"default": 0, "hidden": 2, "protected": 3}
 _RESERVED, _ABSOLUTE, _COMMON, _ESCAPE = 0xFF00, 0xFFF1, 0xFFF2, 0xFFFF
 
 
-def write_elf(file: ObjectFile) -> bytes:
+def write_object(file: ObjectFile, processor: ElfProcessor) -> bytes:
     assembly = Assembly(file)
-    for section in file.sections.values():
+    for section in [*file.sections.values(), *sections.notes(file, processor)]:
         assembly.add(section)
     if assembly.procedures:
-        assembly.add(dwarf.unwind_section(file.machine, assembly.procedures))
-    for section in dwarf.debug_sections(file.machine, assembly.procedures, PRODUCER):
+        assembly.add(dwarf.unwind_section(file, assembly.procedures))
+    for section in dwarf.debug_sections(file, assembly.procedures, PRODUCER):
         assembly.add(section)
     assembly.resolve()
-    return _Writer(assembly).write()
+    return _Writer(assembly, processor).write()
 
 
 class _Header:
@@ -66,7 +78,8 @@ class _Header:
 class _Writer:
     """The sections are numbered: null, the symbol table, its strings, the groups, the images, and the rest."""
 
-    def __init__(self, assembly: Assembly) -> None:
+    def __init__(self, assembly: Assembly, processor: ElfProcessor) -> None:
+        self.processor = processor
         self.assembly = assembly
         self.machine = assembly.file.machine
         self.strings = bytearray(1)
@@ -110,17 +123,19 @@ class _Writer:
         return offset
 
     def _goes_by_section(self, fixup: Fixup) -> bool:
-        return (
-            fixup.symbol.startswith(TEMPORARY) and fixup.symbol in self.assembly.labels and not fixup.kind.needs_symbol
-        )
+        """Whether a relocation names a section and an offset, in place of a temporary label."""
+        is_temporary = fixup.symbol.startswith(TEMPORARY) and fixup.symbol in self.assembly.labels
+        return is_temporary and fixup.kind in self.processor.address_relocations
+
+    def _number_of(self, fixup: Fixup) -> int:
+        return self.processor.address_relocations.get(fixup.kind) or self.processor.symbol_relocations[fixup.kind]
 
     def _write_symbols(self) -> int:
         assembly = self.assembly
         entries = {name: entry for name, entry in assembly.file.symbols.items() if not name.startswith(TEMPORARY)}
         named = [f.symbol for image in assembly.images for f in image.relocations if not self._goes_by_section(f)]
-        named += [
-            f.kind.implied_symbol for image in assembly.images for f in image.relocations if f.kind.implied_symbol
-        ]
+        implied = self.processor.implied_symbols
+        named += [implied[f.kind] for image in assembly.images for f in image.relocations if f.kind in implied]
         for name in named:
             plain = SymbolEntry("local" if name in assembly.labels else "global")
             entries.setdefault(name, assembly.file.symbols.get(name, plain))
@@ -128,8 +143,8 @@ class _Writer:
         self._symbol("", assembly.file.source_name, SymbolEntry("local", "file"), -_ABSOLUTE, 0)
         for image, number in self.numbers.items():
             self._symbol(image, "", SymbolEntry("local", "section"), number, 0)
-            if self.machine.code_marker and image.section.kind is SectionKind.CODE:
-                self._symbol("", self.machine.code_marker, SymbolEntry("local"), number, 0)
+            if self.processor.code_marker and image.section.kind is SectionKind.CODE:
+                self._symbol("", self.processor.code_marker, SymbolEntry("local"), number, 0)
         for index, name in enumerate(self.groups):
             if name not in entries:
                 self._symbol(name, name, SymbolEntry("local"), 3 + index, 0)
@@ -153,7 +168,7 @@ class _Writer:
 
     def _image_header(self, image: Image) -> _Header:
         section = image.section
-        letters, type_ = section.flags, section.kind.value[1]
+        letters, type_ = sections.flags_of(section), sections.type_of(section)
         flags = sum(map(_SECTION_FLAGS.__getitem__, letters))
         entry_size = 8 if type_.endswith("array") else int("S" in letters)
         return _Header(
@@ -164,7 +179,7 @@ class _Writer:
         data = bytearray()
         for fixup in sorted(image.relocations, key=lambda fixup: fixup.offset):
             target, offset = self.assembly.labels[fixup.symbol] if self._goes_by_section(fixup) else (fixup.symbol, 0)
-            info = self.symbol_numbers[target] << 32 | fixup.kind.number
+            info = self.symbol_numbers[target] << 32 | self._number_of(fixup)
             data += dwarf.pack(self.machine, "QQQ", fixup.offset, info, (fixup.addend + offset) % (1 << 64))
         flags = _INFO_IS_A_SECTION | (0 if image.section.group is None else _SECTION_FLAGS["G"])
         return _Header(".rela" + image.section.name, _RELOCATIONS, data, flags, 1, self.numbers[image], 8, 24)
@@ -186,8 +201,8 @@ class _Writer:
         return b"".join([file_header, *parts, bytes(-end % 8), table])
 
     def _file_header(self, table_offset: int, section_count: int) -> bytes:
-        uses_gnu = any(entry.kind == "gnu_indirect_function" for entry in self.assembly.file.symbols.values())
+        uses_gnu = any(entry.kind == "indirect_function" for entry in self.assembly.file.symbols.values())
         uses_gnu |= any(image.section.retained for image in self.assembly.images)
         identity = b"\x7fELF" + bytes([2, 2 if self.machine.big_endian else 1, 1, 3 if uses_gnu else 0]) + bytes(8)
-        fields = 1, self.machine.elf_number, 1, 0, 0, table_offset, 0, _FILE_HEADER_SIZE, 0, 0, 64, section_count, 2
+        fields = 1, self.processor.number, 1, 0, 0, table_offset, 0, _FILE_HEADER_SIZE, 0, 0, 64, section_count, 2
         return identity + dwarf.pack(self.machine, "HHIQQQIHHHHHH", *fields)

@@ -1,0 +1,1 @@
+"""ELF, as object files and as text for the GNU assembler."""

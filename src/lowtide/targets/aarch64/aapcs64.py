@@ -1,0 +1,161 @@
+"""AAPCS64: the calling convention as LLVM applies it to IR types, variadic functions, and structs in C."""
+
+from typing import Final
+
+from lowtide.codegen.c_abi import CAbi, Passing
+from lowtide.codegen.convention import CallPlan, Carrier, Place
+from lowtide.codegen.lowering.calls import register_argument
+from lowtide.codegen.stg_convention import plan_in_registers, refuse_ghccc
+from lowtide.codegen.target import Abi
+from lowtide.ir import ops
+from lowtide.ir.attributes import STG, Parameter, Signature
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Node
+from lowtide.ir.layout import DataLayout, align_up, next_power_of_two, store_size
+from lowtide.ir.types import F64, F128, I8, I16, I32, I64, I128, PTR, ArrayType, Type, VectorType, integer, units
+from lowtide.targets.aarch64.elf import ELF
+from lowtide.targets.aarch64.registers import REGISTERS, RESULT_ADDRESS, V, X
+
+ARGUMENT_REGISTERS: Final = 8  # in each bank
+
+# A va_list is the next stack argument, the end of each bank's save area, and how far before each end to read next.
+_NEXT_ON_STACK, _INTEGER_END, _FLOAT_END, _INTEGER_OFFSET, _FLOAT_OFFSET, _LIST_SIZE = 0, 8, 16, 24, 28, 32
+
+Shape = tuple[Type, int, list[Type]]  # a lane type, how many leaves, and the types of their places
+
+
+def _shapes(unit: Type, is_extended: bool) -> list[Shape]:
+    """Vectors are widened to fill SIMD registers, where their elements allow; others go element by element."""
+    if not isinstance(unit, VectorType):
+        if unit.is_integer and unit.bits > 64:
+            count = next_power_of_two(unit.bits) // 64
+            return [(integer(64 * count), 1, [I64] * count)]
+        is_kept = not unit.is_integer or (unit in (I8, I16) and not is_extended)
+        lane = unit if is_kept else I32 if unit.bits <= 32 else I64
+        return [(lane, 1, [lane])]
+    element, count = unit.element, next_power_of_two(unit.count)
+    if element.is_integer and unit.count > 1 and element.bits < 64:
+        element = integer(max(next_power_of_two(element.bits), 64 // count, 8))
+    bits = count * element.bits
+    if element.bits not in (8, 16, 32, 64) or (bits > 128 and count != unit.count):
+        return _shapes(unit.element, is_extended) * unit.count
+    return [(element, unit.count, [F64] if bits <= 64 else [F128] * (bits // 128))]
+
+
+class _Assigner:
+    def __init__(self) -> None:
+        self.used = [0, 0]  # by whether they are floats
+        self.stack = 0
+
+    def _on_stack(self, size: int, alignment: int) -> int:
+        offset = align_up(self.stack, max(alignment, 8))
+        self.stack = offset + align_up(size, 8)
+        return offset
+
+    def _together(self, types: list[Type], alignment: int) -> list[Place]:
+        """Places of one type: all in registers, or all on the stack, which closes that bank's registers."""
+        is_float, size = types[0].is_float, store_size(types[0])
+        first = align_up(self.used[is_float], 2 if alignment >= 16 and not is_float else 1)
+        self.used[is_float] = min(first + len(types), ARGUMENT_REGISTERS)
+        if first + len(types) <= ARGUMENT_REGISTERS:
+            return [Place(type_, (V if is_float else X)[first + index]) for index, type_ in enumerate(types)]
+        start = self._on_stack(size * len(types), min(max(alignment, size), 16))
+        return [Place(type_, offset=start + index * size) for index, type_ in enumerate(types)]
+
+    def carriers(self, parameter: Parameter, layout: DataLayout) -> list[Carrier]:
+        words = parameter.attributes
+        if parameter.by_value:
+            size = layout.size(parameter.pointee)
+            offset = self._on_stack(size, parameter.alignment or layout.alignment(parameter.pointee))
+            return [Carrier(PTR, (Place(I8, offset=offset),), copy_size=size)]
+        if "sret" in words:
+            return [Carrier(PTR, (Place(PTR, RESULT_ADDRESS),))]
+        is_extended = "signext" in words or "zeroext" in words
+        shapes = [shape for unit in units(parameter.type) for shape in _shapes(unit, is_extended)]
+        is_homogeneous = isinstance(parameter.type, ArrayType) and shapes[1:] == shapes[:-1]
+        carriers = []
+        for group in [shapes] if shapes and is_homogeneous else [[shape] for shape in shapes]:
+            alignment = 16 if group[0][0].bits > 64 else parameter.alignment if is_homogeneous else 0
+            places = iter(self._together([type_ for _, _, types in group for type_ in types], alignment))
+            for lane, count, types in group:
+                carriers.append(Carrier(lane, tuple(next(places) for _ in types), count, "signext" in words))
+        return carriers
+
+
+# AAPCS64's classification of C's structs: alike floats, small, or passed by reference.
+
+
+def _classify(type_: Type, layout: DataLayout) -> Passing:
+    """Each becomes an array, which the code generator keeps wholly in registers or wholly on the stack."""
+    if not type_.depth:
+        return Passing()
+    leaves = type_.leaves() if type_.leaf_count <= 4 else []
+    if len(set(leaves)) == 1 and leaves[0].is_float:
+        return Passing(ArrayType(leaves[0], len(leaves)))
+    size = layout.size(type_)
+    if size > 16:
+        return Passing(in_memory=True)
+    return Passing(I128 if layout.alignment(type_) == 16 else ArrayType(I64, align_up(size, 8) // 8))
+
+
+def _c_arguments(types: list[Type], named: int, hidden_result: bool, layout: DataLayout) -> list[Passing]:
+    return [_classify(type_, layout) for type_ in types]
+
+
+class Aapcs64(Abi):
+    def __init__(self) -> None:
+        self.triple = "aarch64-unknown-linux-gnu"
+        self.layout = "e-m:e-i8:8:32-i16:16:32-i64:64-i128:128-n32:64-S128-Fn32"
+        self.registers = REGISTERS
+        self.object_format = ELF
+        self.c = CAbi(0, _classify, _c_arguments)
+
+    def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
+        refuse_ghccc(signature)
+        if signature.convention == STG:  # BaseReg, Sp, Hp, SpLim, and R1 to R6
+            return plan_in_registers(signature, (*X[19:22], X[28], *X[22:28]), V[8:14])
+        plan, arguments, results = CallPlan(callee_pops=signature.convention == "tailcc"), _Assigner(), _Assigner()
+        plan.results = results.carriers(signature.result, layout)
+        if results.stack:
+            plan.results, plan.result_pointer = [], Place(PTR, RESULT_ADDRESS)
+        plan.arguments = [
+            carrier for parameter in signature.parameters for carrier in arguments.carriers(parameter, layout)
+        ]
+        plan.stack_size = align_up(arguments.stack, 16)
+        plan.stack_used = arguments.stack
+        plan.integers_used, plan.floats_used = arguments.used
+        return plan
+
+    def start_variadic(self, b: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
+        fields = {_NEXT_ON_STACK: b.offset(stack_arguments, plan.stack_used)}
+        for type_, registers, end_field, offset_field in (
+            (I64, X[plan.integers_used : ARGUMENT_REGISTERS], _INTEGER_END, _INTEGER_OFFSET),
+            (F128, V[plan.floats_used : ARGUMENT_REGISTERS], _FLOAT_END, _FLOAT_OFFSET),
+        ):
+            step = store_size(type_)
+            size = align_up(step * len(registers), 16)
+            end = b.offset(b.graph.slot(size, 16), size)
+            for index, register in enumerate(registers, -len(registers)):
+                b.store(b.offset(end, step * index), register_argument(b.graph, Place(type_, register)), step)
+            fields |= {end_field: end, offset_field: b.const(I32, -step * len(registers))}
+        for start in starts:
+            for offset, value in sorted(fields.items()):
+                b.before(start).store(b.offset(start.inputs[0], offset), value, 4)
+
+    def expand_variadic(self, b: Builder, node: Node) -> Node | None:
+        state, type_ = node.inputs[0], node.type
+        if node.op == ops.VA_COPY:
+            b.copy_memory(state, node.inputs[1], _LIST_SIZE, 8)
+            return None
+        end_field, offset_field = (_FLOAT_END, _FLOAT_OFFSET) if type_.is_float else (_INTEGER_END, _INTEGER_OFFSET)
+        offset, on_stack = b.load(I32, b.offset(state, offset_field), 4), b.load(PTR, state, 8)
+        in_register = b.is_negative(offset)
+        saved = b.offset(b.load(PTR, b.offset(state, end_field), 8), b.resize(offset, I64, signed=True))
+        b.store(
+            b.offset(state, offset_field), b.select(in_register, b.add(offset, 16 if type_.is_float else 8), offset), 4
+        )
+        b.store(state, b.select(in_register, on_stack, b.offset(on_stack, 8)), 8)
+        return b.load(type_, b.select(in_register, saved, on_stack), 8)
+
+
+ABI: Final = Aapcs64()

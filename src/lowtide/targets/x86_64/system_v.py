@@ -1,0 +1,205 @@
+"""The System V ABI: the calling convention as LLVM applies it to IR types, variadic functions, and structs in C."""
+
+from typing import Final
+
+from lowtide.codegen.c_abi import CAbi, Passing
+from lowtide.codegen.convention import CallPlan, Carrier, Place
+from lowtide.codegen.lowering.calls import register_argument
+from lowtide.codegen.stg_convention import plan_in_registers
+from lowtide.codegen.target import Abi
+from lowtide.ir import ops
+from lowtide.ir.attributes import STG, Parameter, Signature
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Node
+from lowtide.ir.layout import DataLayout, align_up, next_power_of_two, store_size
+from lowtide.ir.types import F16, F32, F64, F80, F128, I8, I32, I64, PTR, StructType, Type, VectorType, integer, units
+from lowtide.targets.x86_64.elf import ELF
+from lowtide.targets.x86_64.registers import (
+    FLOAT_ARGUMENTS,
+    GHC_ARGUMENTS,
+    INTEGER_ARGUMENTS,
+    RAX,
+    RCX,
+    RDX,
+    REGISTERS,
+    ST0,
+    ST1,
+    STG_ARGUMENTS,
+    XMM,
+)
+
+# A va_list is two offsets into the register save area, the next stack argument, and that area.
+_INTEGER_AREA: Final = 8 * len(INTEGER_ARGUMENTS)
+_SAVE_AREA: Final = _INTEGER_AREA + 16 * len(FLOAT_ARGUMENTS)
+_NEXT_ON_STACK, _SAVED = 8, 16
+
+Shape = tuple[Type, int, list[Type]]  # a lane type, how many leaves, and the types of their places
+
+
+def _shapes(unit: Type) -> list[Shape]:
+    """Vectors are widened to fill SSE registers, where their elements allow; others go element by element."""
+    if not isinstance(unit, VectorType):
+        if unit.is_integer and unit.bits > 64:
+            count = next_power_of_two(unit.bits) // 64
+            return [(integer(64 * count), 1, [I64] * count)]
+        lane = (I32 if unit.bits <= 32 else I64) if unit.is_integer else unit
+        return [(lane, 1, [lane])]
+    element, count = unit.element, next_power_of_two(unit.count)
+    if element.bits not in (8, 16, 32, 64) and element.bits < 64 and unit.count == count and 1 < count <= 16:
+        element = integer(max(128 // count, next_power_of_two(element.bits)))
+    if unit.count == 1 or element.bits not in (8, 16, 32, 64):
+        return _shapes(unit.element) * unit.count
+    if unit.count != count and count * element.bits != 128 and not (element is F16 and count < 8):
+        return _shapes(unit.element) * unit.count
+    return [(element, unit.count, [F128] * -(-count * element.bits // 128))]
+
+
+class _Assigner:
+    def __init__(self, integers: tuple[int, ...], floats: tuple[int, ...], x87: tuple[int, ...] = ()) -> None:
+        self.integers, self.floats, self.x87 = list(integers), list(floats), list(x87)
+        self.for_results = bool(x87)
+        self.stack = 0
+
+    def on_stack(self, size: int, alignment: int) -> int:
+        offset = align_up(self.stack, max(alignment, 8))
+        self.stack = offset + align_up(size, 8)
+        return offset
+
+    def places(self, types: list[Type]) -> tuple[Place, ...]:
+        if types == [I64, I64] and len(self.integers) < 2:  # an i128 is never split between registers and the stack
+            offset = self.on_stack(16, 16)
+            return Place(I64, offset=offset), Place(I64, offset=offset + 8)
+        return tuple(map(self._place, types))
+
+    def _place(self, type_: Type) -> Place:
+        free = self.x87 if type_ is F80 else self.floats if type_.is_float else self.integers
+        size = next_power_of_two(store_size(type_))
+        return Place(type_, free.pop(0)) if free else Place(type_, offset=self.on_stack(size, size))
+
+    def carriers(self, parameter: Parameter, layout: DataLayout) -> list[Carrier]:
+        if parameter.by_value:
+            size = layout.size(parameter.pointee)
+            offset = self.on_stack(size, parameter.alignment or layout.alignment(parameter.pointee))
+            return [Carrier(PTR, (Place(I8, offset=offset),), copy_size=size)]
+        carriers = []
+        for unit in units(parameter.type):
+            for lane, count, types in _shapes(unit):
+                if self.for_results and types in ([F32], [F64]) and XMM[1] not in self.floats:
+                    lane, types = F80, [F80]  # only two SSE registers return scalars, and then the x87 does
+                elif self.for_results and lane is F128 and XMM[1] not in self.floats:
+                    self.floats = []
+                carriers.append(Carrier(lane, self.places(types), count, "signext" in parameter.attributes))
+        return carriers
+
+
+# The System V classification of C's structs: each eight bytes of a small one go in one kind of register.
+
+
+def _eightbytes(type_: Type, layout: DataLayout) -> list[Type]:
+    """Empty if it goes in memory."""
+    if layout.size(type_) > 16:
+        return []
+    members = layout.placed_units(type_)
+    halves = [[unit for at, unit in members if start - layout.size(unit) < at < start + 8] for start in (0, 8)]
+    return [_carrier(units) for units in halves if units]
+
+
+def _carrier(units: list[Type]) -> Type:
+    if len(units) == 1 and (units[0].is_float or units[0] is PTR):
+        return units[0]
+    return F64 if all(unit.is_float for unit in units) else I64
+
+
+def _c_result(type_: Type, layout: DataLayout) -> Passing:
+    if not type_.depth:
+        return Passing()
+    parts = _eightbytes(type_, layout)
+    return Passing(StructType(parts)) if parts else Passing(in_memory=True)
+
+
+def _c_arguments(types: list[Type], named: int, hidden_result: bool, layout: DataLayout) -> list[Passing]:
+    integers, floats = len(INTEGER_ARGUMENTS) - hidden_result, len(FLOAT_ARGUMENTS)
+    passings = []
+    for type_ in types:
+        parts = _eightbytes(type_, layout)
+        float_parts = sum(part.is_float for part in parts)
+        fits = bool(parts) and float_parts <= floats and len(parts) - float_parts <= integers
+        if fits:
+            integers, floats = integers - len(parts) + float_parts, floats - float_parts
+        if not type_.depth:
+            passings.append(Passing())
+        else:  # a struct is never split between registers and the stack
+            passings.append(Passing(StructType(parts)) if fits else Passing(in_memory=True, attribute="byval"))
+    return passings
+
+
+class SystemV(Abi):
+    def __init__(self) -> None:
+        self.triple = "x86_64-unknown-linux-gnu"
+        self.ghc_platform = "x86_64-unknown-linux"
+        self.layout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
+        self.registers = REGISTERS
+        self.object_format = ELF
+        self.c = CAbi(32, _c_result, _c_arguments)
+
+    def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
+        if signature.convention in (STG, "ghccc"):
+            return plan_in_registers(
+                signature, STG_ARGUMENTS if signature.convention == STG else GHC_ARGUMENTS, XMM[1:7]
+            )
+        plan = CallPlan(callee_pops=signature.convention == "tailcc")
+        arguments, results = (
+            _Assigner(INTEGER_ARGUMENTS, FLOAT_ARGUMENTS),
+            _Assigner((RAX, RDX, RCX), XMM[:4], (ST0, ST1)),
+        )
+        plan.results = results.carriers(signature.result, layout)
+        if results.stack:
+            plan.results, [plan.result_pointer] = [], arguments.places([PTR])
+        plan.results_must_be_taken = any(carrier.lane is F80 for carrier in plan.results)
+        if plan.result_pointer or any("sret" in parameter.attributes for parameter in signature.parameters):
+            plan.returned_pointer = Place(PTR, RAX)
+        plan.arguments = [
+            carrier for parameter in signature.parameters for carrier in arguments.carriers(parameter, layout)
+        ]
+        plan.stack_size = align_up(arguments.stack, 16)
+        plan.stack_used = arguments.stack
+        plan.integers_used = len(INTEGER_ARGUMENTS) - len(arguments.integers)
+        plan.floats_used = len(FLOAT_ARGUMENTS) - len(arguments.floats)
+        return plan
+
+    def start_variadic(self, b: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
+        integers, floats = plan.integers_used, plan.floats_used
+        area = b.graph.slot(_SAVE_AREA, 16)
+        saved = [(8 * n, Place(I64, register)) for n, register in enumerate(INTEGER_ARGUMENTS) if n >= integers]
+        saved += [
+            (_INTEGER_AREA + 16 * n, Place(F128, register)) for n, register in enumerate(FLOAT_ARGUMENTS) if n >= floats
+        ]
+        for offset, place in saved:
+            b.store(b.offset(area, offset), register_argument(b.graph, place), 8)
+        fields = {
+            0: b.const(I32, 8 * integers),
+            4: b.const(I32, _INTEGER_AREA + 16 * floats),
+            _NEXT_ON_STACK: b.offset(stack_arguments, plan.stack_used),
+            _SAVED: area,
+        }
+        for start in starts:
+            for offset, value in fields.items():
+                b.before(start).store(b.offset(start.inputs[0], offset), value, 4)
+
+    def expand_variadic(self, b: Builder, node: Node) -> Node | None:
+        state = node.inputs[0]
+        if node.op == ops.VA_COPY:
+            b.copy_memory(state, node.inputs[1], 24, 8)
+            return None
+        field, step, limit = (b.offset(state, 4), 16, _SAVE_AREA) if node.type.is_float else (state, 8, _INTEGER_AREA)
+        used, on_stack = b.load(I32, field, 4), b.load(PTR, b.offset(state, _NEXT_ON_STACK), 8)
+        in_register = b.binary(ops.ULT, used, limit)
+        address = b.select(
+            in_register, b.offset(b.load(PTR, b.offset(state, _SAVED), 8), b.resize(used, I64)), on_stack
+        )
+        b.store(field, b.select(in_register, b.add(used, step), used), 4)
+        b.store(b.offset(state, _NEXT_ON_STACK), b.select(in_register, on_stack, b.offset(on_stack, 8)), 8)
+        return b.load(node.type, address, 8)
+
+
+ABI: Final = SystemV()
