@@ -15,7 +15,7 @@ import pytest
 from lowtide.codegen.machine import FLOAT, Address, Instr
 from lowtide.objects.model import Code
 from lowtide.targets.x86_64 import vector_instructions  # noqa: F401
-from lowtide.targets.x86_64.encoding import CONDITIONS, Recipe, X86Form, encode, text
+from lowtide.targets.x86_64.encoding import CONDITIONS, PATCHES, Recipe, X86Form, encode, text
 from lowtide.targets.x86_64.instructions import FORMS
 from lowtide.targets.x86_64.registers import RSP, XMM
 from tests.toolchain import run_tool
@@ -97,7 +97,7 @@ def assert_binutils_agrees(instrs: list[Instr], folder: Path) -> None:
         encode(instr, code)
         for fixup in code.fixups:  # a jump's target, which is as far away as its form is meant for
             distance = -100 if Recipe(instr.form, 8).immediate == "cb" else 1000
-            fixup.kind.patch(code.data, fixup.offset, distance - fixup.offset + fixup.addend)
+            PATCHES[fixup.kind](code.data, fixup.offset, distance - fixup.offset + fixup.addend)
             theirs.append(f"{fixup.symbol} = . + {distance}")
         ours.append(".byte " + ",".join(map(str, code.data)))
         theirs += text(instr)
