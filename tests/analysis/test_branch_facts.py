@@ -2,7 +2,8 @@
 
 import random
 
-from lowtide.analysis.branch_facts import BranchFact, decide, decide_switch
+from lowtide.analysis.branch_facts import BranchFact
+from lowtide.analysis.implication import decide, decide_switch
 from lowtide.ir import ops
 from lowtide.ir.attributes import Signature
 from lowtide.ir.builder import Builder

@@ -57,12 +57,14 @@ def test_it_finds_a_wrong_rule(bisect: Bisect, monkeypatch: pytest.MonkeyPatch) 
 
 @pytest.mark.usefixtures("interpreted")
 def test_it_finds_a_pass_that_breaks_the_graph(bisect: Bisect, monkeypatch: pytest.MonkeyPatch) -> None:
-    def sabotage(function: Function, context: Context) -> None:
+    def sabotage(function: Function, context: Context) -> bool:
         end = function.body.entry.terminator
         if function.name == "main" and context.fuel.spend():
             function.body.entry.body.append(
                 function.body.new_node(ops.LOAD, end.inputs[0].type, end.inputs[:], end.block)
             )
+            return True
+        return False
 
     monkeypatch.setattr(pipeline, "PASSES", [*pipeline.PASSES, pipeline.Pass("sabotage", 0, sabotage)])
     status, report, progress = bisect("--check", "true {}", "--verify")

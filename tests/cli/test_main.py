@@ -57,8 +57,9 @@ def command(tmp_path: Path, monkeypatch: pytest.MonkeyPatch, capfd: pytest.Captu
 
 @pytest.fixture
 def faulty_pass(monkeypatch: pytest.MonkeyPatch, interpreted: None) -> None:
-    def sabotage(function: Function, context: Context) -> None:
+    def sabotage(function: Function, context: Context) -> bool:
         function.body.entry.preds.append(function.body.entry)
+        return True
 
     monkeypatch.setattr(pipeline, "PASSES", [pipeline.Pass("sabotage", 0, sabotage)])
 

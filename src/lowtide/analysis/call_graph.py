@@ -1,13 +1,14 @@
 """Which symbols mention which, and the order in which to visit functions."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Final
 
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Function, Module
 from lowtide.ir.symbols import Alias, Label, Symbol, Variable
+from lowtide.ir.walks import post_order
 
 LARGE: Final = 60  # pinned nodes
 
@@ -116,11 +117,11 @@ def callees_first(edges: dict[Symbol, list[Symbol]]) -> list[Function]:
 
     A cycle is broken at a function that is too large to be inlined, if it has one.
     """
-    order = _postorder(list(edges), edges, set())
+    order = _callees_first(_bodies(edges), edges, set())
     if not has_cycle(order, edges):
         return order
     counts = mention_counts(edges)
-    return _postorder([*order], edges, {x for x in order if counts[x] > 1 and _is_large(x)})
+    return _callees_first(order, edges, {x for x in order if counts[x] > 1 and _is_large(x)})
 
 
 def has_cycle(order: list[Function], edges: dict[Symbol, list[Symbol]]) -> bool:
@@ -141,21 +142,13 @@ def _is_large(function: Function) -> bool:
     return sum([len(block.body) + 1 for block in function.body.blocks]) > LARGE
 
 
-def _postorder(roots: list[Symbol], edges: dict[Symbol, list[Symbol]], only_as_roots: set[Symbol]) -> list[Function]:
-    order = []
-    seen: set[Symbol] = set()
-    stack: list[tuple[Function | None, list[Symbol]]] = [(None, roots[::-1])]
-    while stack:
-        function, waiting = stack[-1]
-        if not waiting:
-            stack.pop()
-            if function is not None:
-                order.append(function)
-            continue
-        symbol = waiting.pop()
-        symbol = symbol.target if isinstance(symbol, Alias) else symbol
-        if symbol not in seen and isinstance(symbol, Function) and symbol.has_body:
-            if function is None or symbol not in only_as_roots:
-                seen.add(symbol)
-                stack.append((symbol, edges[symbol][::-1]))
-    return order
+def _callees_first(
+    roots: list[Function], edges: dict[Symbol, list[Symbol]], only_as_roots: set[Function]
+) -> list[Function]:
+    return post_order(roots, lambda caller: [x for x in reversed(_bodies(edges[caller])) if x not in only_as_roots])
+
+
+def _bodies(symbols: Iterable[Symbol]) -> list[Function]:
+    """The functions with bodies that the symbols name, directly or through an alias."""
+    targets = [symbol.target if isinstance(symbol, Alias) else symbol for symbol in symbols]
+    return [target for target in targets if isinstance(target, Function) and target.has_body]

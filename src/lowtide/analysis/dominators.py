@@ -1,28 +1,65 @@
-"""Block order and dominators, by the iterative algorithm of Cooper, Harvey and Kennedy."""
+"""Find dominators, by the iterative algorithm of Cooper, Harvey and Kennedy."""
 
+from lowtide.ir.cfg import reverse_post_order
 from lowtide.ir.graph import NOWHERE, Block, Graph
 
 
-def reverse_postorder(graph: Graph) -> list[Block]:
-    """The reachable blocks, each before its successors but for back edges. A first successor comes early."""
-    order = []
-    seen = bytearray(graph.block_count)
-    seen[graph.entry.id] = 1
-    stack = [(graph.entry, reversed(graph.entry.succs))]
-    while stack:
-        for succ in stack[-1][1]:
-            if not seen[succ.id]:
-                seen[succ.id] = 1
-                stack.append((succ, reversed(succ.succs)))
-                break
-        else:
-            order.append(stack.pop()[0])
-    order.reverse()
-    return order
+class DominatorTree:
+    """The dominator tree of any flow graph whose vertices are numbered in reverse post-order, from zero.
+
+    It is given each vertex's predecessors. One that cannot be reached is left out, or numbered -1.
+    """
+
+    def __init__(self, predecessors: list[list[int]]) -> None:
+        count = len(predecessors)
+        self.parent = parent = _immediate_dominators(predecessors)
+        self.size = size = [1] * count  # of each subtree, whose pre-order numbers start at `first`
+        self.first = first = [0] * count
+        self.depth = depth = [0] * count
+        for vertex in range(count - 1, 0, -1):
+            size[parent[vertex]] += size[vertex]
+        free = [1] * count
+        for vertex in range(1, count):
+            above = parent[vertex]
+            first[vertex] = free[above]
+            free[vertex] = free[above] + 1
+            free[above] += size[vertex]
+            depth[vertex] = depth[above] + 1
+
+    def dominates(self, above: int, below: int) -> bool:
+        return 0 <= self.first[below] - self.first[above] < self.size[above]
+
+
+def _immediate_dominators(predecessors: list[list[int]]) -> list[int]:
+    """A vertex's latest predecessor goes first, which keeps the climbs short."""
+    parent = [0] + [-1] * (len(predecessors) - 1)
+    again = True
+    while again:
+        changed = has_cycle = False
+        for vertex in range(1, len(predecessors)):
+            preds = predecessors[vertex]
+            if len(preds) == 1:
+                parent[vertex] = preds[0]
+                continue
+            best = -1
+            for other in sorted(preds, reverse=True):
+                has_cycle = has_cycle or other >= vertex
+                if other < 0 or parent[other] < 0:
+                    continue
+                while best >= 0 and other != best:
+                    if other > best:
+                        other = parent[other]
+                    else:
+                        best = parent[best]
+                best = other
+            if parent[vertex] != best:
+                parent[vertex], changed = best, True
+        again = changed and has_cycle
+    return parent
 
 
 def dominators_of(graph: Graph) -> "Dominators":
-    """Most passes change no edge, and comparing the edges costs a tenth of working the tree out again."""
+    """The graph's dominators, reused while its edges stand: comparing those costs a tenth of finding them again."""
     known = graph.dominators_memo
     if not isinstance(known, Dominators) or not known.is_current(graph):
         known = graph.dominators_memo = Dominators(graph)
@@ -30,19 +67,19 @@ def dominators_of(graph: Graph) -> "Dominators":
 
 
 class Dominators:
-    """The dominator tree of the reachable blocks. The lists are indexed by block id."""
+    """The dominator tree of a graph's reachable blocks. The lists are indexed by block id."""
 
     def __init__(self, graph: Graph) -> None:
-        self.order = reverse_postorder(graph)
-        self.rank = [-1] * graph.block_count  # the place in `order`, or -1 if unreachable
-        for rank, block in enumerate(self.order):
-            self.rank[block.id] = rank
-        self.parent = [NOWHERE] * graph.block_count
-        self.depth = [0] * graph.block_count
-        self._first = [-1] * graph.block_count  # the subtree is numbered `_first` up to `_first + _size`
-        self._size = [1] * graph.block_count
-        self._number(self._immediate_dominators())
-        self._succs = [block.succs.copy() for block in self.order]
+        self.order = order = reverse_post_order(graph)
+        self.rank = rank = [-1] * graph.block_count  # the place in `order`, or -1 if unreachable
+        for index, block in enumerate(order):
+            rank[block.id] = index
+        tree = DominatorTree([[rank[pred.id] for pred in block.preds] for block in order])
+        self.parent = [order[tree.parent[index]] if index > 0 else NOWHERE for index in rank]
+        self.depth = _by_block(tree.depth, rank, 0)
+        self._first = _by_block(tree.first, rank, -1)
+        self._size = _by_block(tree.size, rank, 1)
+        self._succs = [block.succs.copy() for block in order]
 
     def is_current(self, graph: Graph) -> bool:
         if len(self.rank) != graph.block_count or self.order[0] is not graph.entry:
@@ -77,44 +114,7 @@ class Dominators:
                         runner = self.parent[runner.id]
         return frontiers
 
-    def _immediate_dominators(self) -> list[int]:
-        """By rank. A block's latest predecessor goes first, which keeps the climbs short."""
-        rank, order = self.rank, self.order
-        idom = [0] + [-1] * (len(order) - 1)
-        again = True
-        while again:
-            changed = has_cycle = False
-            for index in range(1, len(order)):
-                preds = order[index].preds
-                if len(preds) == 1:
-                    idom[index] = rank[preds[0].id]
-                    continue
-                best = -1
-                for other in sorted([rank[pred.id] for pred in preds], reverse=True):
-                    has_cycle = has_cycle or other >= index
-                    if other < 0 or idom[other] < 0:
-                        continue
-                    while best >= 0 and other != best:
-                        if other > best:
-                            other = idom[other]
-                        else:
-                            best = idom[best]
-                    best = other
-                if idom[index] != best:
-                    idom[index], changed = best, True
-            again = changed and has_cycle
-        return idom
 
-    def _number(self, idom: list[int]) -> None:
-        order = self.order
-        for index in range(len(order) - 1, 0, -1):
-            parent = self.parent[order[index].id] = order[idom[index]]
-            self._size[parent.id] += self._size[order[index].id]
-        self._first[order[0].id] = 0
-        free = [1] * len(order)
-        for index in range(1, len(order)):
-            block, above = order[index].id, idom[index]
-            self._first[block] = free[above]
-            free[index] = free[above] + 1
-            free[above] += self._size[block]
-            self.depth[block] = self.depth[order[above].id] + 1
+def _by_block(by_rank: list[int], rank: list[int], if_unreachable: int) -> list[int]:
+    values = [*by_rank, if_unreachable]  # which a rank of -1 finds
+    return [values[index] for index in rank]

@@ -10,6 +10,7 @@ from typing import Final
 from lowtide.codegen import machine as m
 from lowtide.codegen.machine import JumpTable, MachineBlock, MachineFunction
 from lowtide.ir.fuel import Fuel
+from lowtide.ir.walks import reachable
 
 COLD: Final = 0.004
 LARGEST_DISPATCH: Final = 14
@@ -38,13 +39,7 @@ def _skip_jumps(machine: MachineFunction, instead: dict[MachineBlock, MachineBlo
                 instead[block] = block.succs[0]
     for block in machine.blocks:
         block.succs = [_final(succ, instead) for succ in block.succs]
-    reached = {entry}
-    pending = [entry]
-    for block in pending:
-        for succ in block.succs:
-            if succ not in reached:
-                reached.add(succ)
-                pending.append(succ)
+    reached = reachable([entry], lambda block: block.succs)
     machine.blocks = [block for block in machine.blocks if block in reached]
     machine.link_blocks()
 
@@ -106,20 +101,18 @@ def _ordered(blocks: list[MachineBlock]) -> list[MachineBlock]:
             chains.append([block])
             while chains[-1][-1] in following:
                 chains[-1].append(following[chains[-1][-1]])
-    warm = _warm_blocks(blocks[0])
+    warm = set(reachable(blocks[:1], _warm_successors))
     chains[1:] = sorted(chains[1:], key=warm.isdisjoint)
     return [block for chain in chains for block in chain]
 
 
-def _warm_blocks(entry: MachineBlock) -> set[MachineBlock]:
-    """Those that can be reached with no unlikely branch. The rest are cold, however hot the loop round them."""
-    warm, pending = {entry}, [entry]
-    for block in pending:
-        for succ, chance in zip(block.succs, block.chances, strict=True):
-            is_likely = chance * len(block.succs) > COLD or succ.loop_depth < block.loop_depth
-            if succ not in warm and is_likely and succ.frequency >= COLD / 16:
-                warm.add(succ)
-                pending.append(succ)
+def _warm_successors(block: MachineBlock) -> list[MachineBlock]:
+    """Those that no unlikely branch leads to. A block that only the others reach is cold, however hot its loop."""
+    warm = []
+    for succ, chance in zip(block.succs, block.chances, strict=True):
+        is_likely = chance * len(block.succs) > COLD or succ.loop_depth < block.loop_depth
+        if is_likely and succ.frequency >= COLD / 16:
+            warm.append(succ)
     return warm
 
 

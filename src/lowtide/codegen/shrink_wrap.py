@@ -10,6 +10,7 @@ from typing import Final
 from lowtide.codegen import machine as m
 from lowtide.codegen.machine import FIRST_VIRTUAL, Instr, MachineBlock, MachineFunction
 from lowtide.ir.fuel import Fuel
+from lowtide.ir.walks import reachable
 
 MOST_PROLOGUES: Final = 3
 LARGEST_EXIT: Final = 6
@@ -27,15 +28,13 @@ def _needing(machine: MachineFunction, needs: Callable[[Instr], bool]) -> list[M
 
 def _region(seeds: list[MachineBlock]) -> set[MachineBlock]:
     """Grow the region until it is entered only at blocks that have one predecessor."""
-    region: set[MachineBlock] = set()
-    pending = list(seeds)
-    for block in pending:
-        if block not in region:
-            region.add(block)
-            pending += block.succs
-            if len(block.preds) > 1 or block.clauses is not None or block.labels:
-                pending += block.preds
-    return region
+    return set(reachable(seeds, _drawn_in_by))
+
+
+def _drawn_in_by(block: MachineBlock) -> list[MachineBlock]:
+    """The neighbours that must be in the region if this block is."""
+    is_no_entry = len(block.preds) > 1 or block.clauses is not None or block.labels
+    return block.succs + block.preds if is_no_entry else block.succs
 
 
 def _entries(machine: MachineFunction, region: set[MachineBlock]) -> list[MachineBlock] | None:
@@ -75,12 +74,7 @@ def separate_quick_exits(machine: MachineFunction, fuel: Fuel) -> None:
 
 
 def _copy_shared_exits(machine: MachineFunction, seeds: list[MachineBlock]) -> None:
-    slow: set[MachineBlock] = set()
-    pending = list(seeds)
-    for block in pending:
-        if block not in slow:
-            slow.add(block)
-            pending += block.succs
+    slow = reachable(seeds, lambda block: block.succs)
     for block in list(machine.blocks):
         quick = [pred for pred in block.preds if pred not in slow]
         is_small_exit = not block.succs and len(block.instrs) <= LARGEST_EXIT and not block.labels

@@ -1,7 +1,17 @@
-"""Edits to the control-flow graph that keep edges and phis in step."""
+"""Walk the control-flow graph, and edit it in ways that keep edges and phis in step."""
 
 from lowtide.ir import ops
 from lowtide.ir.graph import Block, Graph, Node
+from lowtide.ir.walks import post_order, reachable
+
+
+def successors(block: Block) -> list[Block]:
+    return block.succs
+
+
+def reverse_post_order(graph: Graph) -> list[Block]:
+    """The reachable blocks, each before its successors but for back edges. A first successor comes early."""
+    return post_order([graph.entry], successors)[::-1]
 
 
 def incoming(block: Block, pred: Block) -> list[Node]:
@@ -131,21 +141,14 @@ def can_redirect(pred: Block) -> bool:
 
 
 def remove_unreachable(graph: Graph) -> None:
-    reached = bytearray(graph.block_count)
-    reached[graph.entry.id] = 1
-    order = [graph.entry]
-    for block in order:
-        for succ in block.succs:
-            if not reached[succ.id]:
-                reached[succ.id] = 1
-                order.append(succ)
-    if len(order) == len(graph.blocks):
+    reached = reachable([graph.entry], successors)
+    if len(reached) == len(graph.blocks):
         return
-    lost = [block for block in graph.blocks if not reached[block.id] and block.end is not None]
-    graph.blocks = [block for block in graph.blocks if reached[block.id]]
+    lost = [block for block in graph.blocks if block not in reached and block.end is not None]
+    graph.blocks = [block for block in graph.blocks if block in reached]
     for block in lost:
         for succ in block.succs:
-            if reached[succ.id]:
+            if succ in reached:
                 drop_pred(graph, succ, block)
     for block in lost:
         for node in block.nodes():

@@ -7,7 +7,16 @@ from lowtide.ir import ops
 from lowtide.ir.types import PACKED, Type
 
 
+class Cost(NamedTuple):
+    """What an operation costs, in the three measures of `analysis/costs.py`."""
+
+    size: int
+    throughput: int
+    latency: int
+
+
 class Processor(NamedTuple):
+    scalar_costs: Mapping[int, Cost] = {}  # by opcode, where they are not the usual ones
     # The packed operations that it has, by opcode and the lane type of the first operand, and how many
     # instructions each takes. If there are any, it also has BUILD, LANE, SHUFFLE and VSCALAR for every packed type.
     vector_costs: Mapping[tuple[int, Type], int] = {}
@@ -19,6 +28,11 @@ class Processor(NamedTuple):
 
 
 _LANE_TYPES: Final = {f"{'f' if lane.is_float else 'i'}{lane.bits}": lane for lane in PACKED}
+
+
+def scalar_cost_table(*rows: tuple[str, Cost]) -> dict[int, Cost]:
+    """Each row has the names of some opcodes, and their cost."""
+    return {ops.BY_NAME[name]: cost for names, cost in rows for name in names.split()}
 
 
 def cost_table(*rows: tuple[str, str, int]) -> dict[tuple[int, Type], int]:

@@ -4,6 +4,7 @@ from lowtide.ir import ops
 from lowtide.ir.arithmetic import signed
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.module import Function
+from lowtide.ir.walks import post_order
 
 
 def callee_of(call: Node) -> Function | None:
@@ -98,15 +99,6 @@ def is_floating(node: Node) -> bool:
 
 def floating_inputs_first(root: Node, done: dict[Node, Node]) -> list[Node]:
     """The floating nodes of an expression that are not in `done`, each after its inputs."""
-    order: list[Node] = []
-    seen: set[Node] = set()
-    stack = [(root, False)]
-    while stack:
-        node, expanded = stack.pop()
-        if expanded:
-            order.append(node)
-        elif node not in done and node not in seen and is_floating(node):
-            seen.add(node)
-            stack.append((node, True))
-            stack.extend([(operand, False) for operand in node.inputs])
-    return order
+    if root in done or not is_floating(root):
+        return []
+    return post_order([root], lambda node: [x for x in node.inputs if x not in done and is_floating(x)])

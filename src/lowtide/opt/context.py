@@ -2,6 +2,7 @@
 
 import itertools
 
+from lowtide.analysis.costs import CostModel
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Node
@@ -18,6 +19,7 @@ class Context:
         self.module = module
         self.level = level
         self.fuel = fuel
+        self.costs = CostModel(module.processor)
         self.remark = monitor.remark
         self.disabled = disabled  # the names of passes
         self.mentions: dict[Symbol, list[Symbol]] = {}  # of each needed symbol, for the passes over the whole module

@@ -18,62 +18,75 @@ MOST_ROUNDS: Final = 8
 SELDOM: Final = 0.001  # the chance of a way that is marked unlikely
 
 
-def clean_up(builder: Builder, fuel: Fuel) -> None:
-    """Simplify nodes and blocks in turn, as each gives the other work."""
-    graph = builder.graph
-    simplify(builder, fuel)
+def clean_up(builder: Builder, fuel: Fuel) -> bool:
+    """Simplify nodes and blocks in turn, as each gives the other work. Says whether anything changed."""
+    changed = simplify(builder, fuel)
     for _ in range(MOST_ROUNDS):
-        if len(graph.blocks) == 1 and not graph.entry.succs:
-            return
-        before = fuel.spent
-        for block in graph.blocks:
-            if block.succs and block.terminator.op != ops.JUMP:
-                _simplify_terminator(builder, block, fuel)
-        if fuel.spent > before:
-            cfg.remove_unreachable(graph)
-        for block in graph.blocks:
-            if block.end is not None and block.end.op == ops.JUMP:
-                _join_successors(graph, block, fuel)
-        for block in reversed(graph.blocks):
-            if block.end is not None and block.end.op == ops.JUMP and not block.body:
-                _skip_empty(graph, block, fuel)
-        if fuel.spent == before:
-            return
-        cfg.remove_unreachable(graph)
+        if not _simplify_blocks(builder, fuel):
+            break
+        cfg.remove_unreachable(builder.graph)
         simplify(builder, fuel)
+        changed = True
+    return changed
 
 
-def drop_dead_code(graph: Graph) -> None:
+def _simplify_blocks(builder: Builder, fuel: Fuel) -> bool:
+    graph, changed = builder.graph, False
+    if len(graph.blocks) == 1 and not graph.entry.succs:
+        return False
+    for block in graph.blocks:
+        if block.succs and block.terminator.op != ops.JUMP:
+            changed |= _simplify_terminator(builder, block, fuel)
+    if changed:
+        cfg.remove_unreachable(graph)
+    for block in graph.blocks:
+        if block.end is not None and block.end.op == ops.JUMP:
+            changed |= _join_successors(graph, block, fuel)
+    for block in reversed(graph.blocks):
+        if block.end is not None and block.end.op == ops.JUMP and not block.body:
+            changed |= _skip_empty(graph, block, fuel)
+    return changed
+
+
+def drop_dead_code(graph: Graph) -> bool:
     """Decide the branches that were constant as read. It takes no fuel and runs at every level, since
     code that `llvm.is.constant` rules out may name functions that do not exist."""
+    changed = False
     for block in graph.blocks:
         end = block.terminator
         if end.op in (ops.BRANCH, ops.SWITCH) and end.inputs[0].op == ops.CONST:
             cfg.jump_only_to(graph, block, block.succs[successor_index(end, end.inputs[0].value)])
+            changed = True
     cfg.remove_unreachable(graph)
+    return changed
 
 
-def _simplify_terminator(builder: Builder, block: Block, fuel: Fuel) -> None:
+def _simplify_terminator(builder: Builder, block: Block, fuel: Fuel) -> bool:
     graph, end = builder.graph, block.terminator
     if end.op == ops.INVOKE:
         if (call_is(end, "nounwind") or _only_resumes(block.succs[-1])) and fuel.spend():
             demote_invoke(graph, end)
-        return
+            return True
+        return False
     taken = _only_successor(end)
     subject = end.inputs[0]
     if taken is not None:
         if fuel.spend():
             cfg.jump_only_to(graph, block, taken)
+            return True
     elif end.op == ops.BRANCH:
         if subject.op == ops.XOR and subject.inputs[1].op == ops.CONST and subject.inputs[1].value and fuel.spend():
             graph.set_input(end, 0, subject.inputs[0])
             cfg.swap_successors(end)
+            return True
     elif end.op == ops.SWITCH and len(end.cases) == 1 and fuel.spend():
         [value] = end.cases
         graph.set_input(end, 0, builder.binary(ops.NE, subject, value))
         end.op, end.aux = ops.BRANCH, None
+        return True
     elif end.op == ops.SWITCH:
-        _join_cases(graph, end, fuel)
+        return _join_cases(graph, end, fuel)
+    return False
 
 
 def _only_resumes(pad: Block) -> bool:
@@ -118,12 +131,15 @@ def demote_invoke(graph: Graph, invoke: Node) -> None:
     _absorb(graph, block, returned)  # at once, for a call's results must follow it
 
 
-def _join_successors(graph: Graph, block: Block, fuel: Fuel) -> None:
+def _join_successors(graph: Graph, block: Block, fuel: Fuel) -> bool:
+    changed = False
     while block.terminator.op == ops.JUMP:
         succ = block.succs[0]
         if len(succ.preds) != 1 or succ is block or succ.label is not None or not fuel.spend():
-            return
+            break
         _absorb(graph, block, succ)
+        changed = True
+    return changed
 
 
 def _absorb(graph: Graph, block: Block, succ: Block) -> None:
@@ -136,14 +152,15 @@ def _absorb(graph: Graph, block: Block, succ: Block) -> None:
     succ.preds, succ.body = [], []
 
 
-def _skip_empty(graph: Graph, block: Block, fuel: Fuel) -> None:
+def _skip_empty(graph: Graph, block: Block, fuel: Fuel) -> bool:
     """Send a block's predecessors straight to its successor."""
     succ = block.succs[0]
     if succ is block or block.label is not None or not block.preds:
-        return
+        return False
     passed = cfg.incoming(succ, block)
     if block.phis and not _are_only_passed(block.phis, passed):
-        return
+        return False
+    count = len(block.preds)
     for pred in list(block.preds):
         has_edge = pred.leads_to(succ)
         if not cfg.can_redirect(pred) or (has_edge and pred.terminator.op != ops.BRANCH):
@@ -155,9 +172,10 @@ def _skip_empty(graph: Graph, block: Block, fuel: Fuel) -> None:
                 cfg.redirect(graph, pred, block, succ, values)
         elif values == cfg.incoming(succ, pred) and fuel.spend():
             cfg.jump_only_to(graph, pred, succ)
+    return len(block.preds) < count
 
 
-def _join_cases(graph: Graph, switch: Node, fuel: Fuel) -> None:
+def _join_cases(graph: Graph, switch: Node, fuel: Fuel) -> bool:
     """Successors that only lead to the same block with the same values become one, the default if it is among them."""
     block = switch.block
     first: dict[tuple[object, ...], Block] = {}
@@ -167,6 +185,8 @@ def _join_cases(graph: Graph, switch: Node, fuel: Fuel) -> None:
         targets.append(first.setdefault((destination, *cfg.incoming(destination, last)), succ))
     if len(first) < len(targets) and fuel.spend():
         set_cases(graph, switch, targets[0], {value: targets[index] for value, index in switch.cases.items()})
+        return True
+    return False
 
 
 def set_cases(graph: Graph, switch: Node, default: Block, cases: dict[int, Block]) -> None:

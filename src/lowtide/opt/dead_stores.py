@@ -23,12 +23,13 @@ Future = tuple[list[Location], int]
 _UNKNOWN: Final[Future] = [], -1
 
 
-def remove_dead_stores(function: Function, context: Context) -> None:
+def remove_dead_stores(function: Function, context: Context) -> bool:
     graph = function.body
     dead = [store for slot in graph.slots for store in _stores_if_never_read(slot)]
-    for store in dict.fromkeys(dead + _Search(graph).run()):
-        if context.fuel.spend():
-            graph.remove(store)
+    dead = [store for store in dict.fromkeys(dead + _Search(graph).run()) if context.fuel.spend()]
+    for store in dead:
+        graph.remove(store)
+    return bool(dead)
 
 
 def _stores_if_never_read(slot: Node) -> list[Node]:

@@ -15,10 +15,11 @@ from lowtide.opt.context import Context
 from lowtide.opt.control import demote_invoke
 
 
-def infer_effects(function: Function, context: Context) -> None:
-    _note_promises([function], context.fuel)
+def infer_effects(function: Function, context: Context) -> bool:
+    changed = _note_promises([function], context.fuel)
     if is_plain(function) and only_gives_a_result(function) and len(function.body.blocks) > 1:
-        _keep_only_the_result(function, context)
+        changed |= _keep_only_the_result(function, context)
+    return changed
 
 
 def infer_effects_in_module(context: Context) -> list[Function]:
@@ -28,40 +29,48 @@ def infer_effects_in_module(context: Context) -> list[Function]:
     return []
 
 
-def _note_promises(functions: list[Function], fuel: Fuel) -> None:
+def _note_promises(functions: list[Function], fuel: Fuel) -> bool:
+    changed = False
     for function, kept in kept_promises(functions).items():
         promises = kept | promise_of_ending(function, kept)
         if not promises <= function.attributes and fuel.spend():
             function.attributes |= promises
+            changed = True
+    return changed
 
 
-def _keep_only_the_result(function: Function, context: Context) -> None:
+def _keep_only_the_result(function: Function, context: Context) -> bool:
     """Of a function that does nothing else, if that is constant."""
     graph = function.body
     results = [block.terminator.inputs for block in graph.blocks if block.terminator.op == ops.RETURN]
     if not results or results.count(results[0]) < len(results) or function.labels:
-        return
+        return False
     if all(ops.TRAITS[value.op] & ops.CONSTANT for value in results[0]) and context.fuel.spend():
         graph.entry = graph.new_block()
         graph.terminate(graph.entry, ops.RETURN, list(results[0]), [])
         cfg.remove_unreachable(graph)
+        return True
+    return False
 
 
-def use_effects(function: Function, context: Context) -> None:
+def use_effects(function: Function, context: Context) -> bool:
     """Gain by the promises that callees have made since the function was last simplified."""
-    graph, fuel, before = function.body, context.fuel, context.fuel.spent
+    graph, fuel, changed = function.body, context.fuel, False
     for call in all_calls(graph):
         if call.op == ops.INVOKE and call_is(call, "nounwind") and fuel.spend():
             demote_invoke(graph, call)
+            changed = True
         if call.op == ops.CALL and not call.uses and is_removable_call(call) and fuel.spend():
             graph.remove(call)
+            changed = True
         if call.op != ops.DEAD and call_is(call, "noreturn") and not is_guaranteed(call):
-            _end_after(graph, call, fuel)
-    if fuel.spent > before:
+            changed |= _end_after(graph, call, fuel)
+    if changed:
         cfg.remove_unreachable(graph)
+    return changed
 
 
-def _end_after(graph: Graph, call: Node, fuel: Fuel) -> None:
+def _end_after(graph: Graph, call: Node, fuel: Fuel) -> bool:
     block = call.block if call.op == ops.CALL else call.block.succs[0]
     lost = block.body[block.body.index(call) + 1 :] if call.op == ops.CALL else block.body
     if (lost or block.terminator.op != ops.UNREACHABLE) and fuel.spend():
@@ -69,3 +78,5 @@ def _end_after(graph: Graph, call: Node, fuel: Fuel) -> None:
         for node in lost:
             graph.replace(node, graph.undef(node.type))
         graph.terminate(block, ops.UNREACHABLE, [], [])
+        return True
+    return False

@@ -16,7 +16,7 @@ MOST_ACCESSES: Final = 3
 MOST_TWINS: Final = 4
 
 
-def empty_arms(graph: Graph, block: Block, fuel: Fuel) -> None:
+def empty_arms(graph: Graph, block: Block, fuel: Fuel) -> bool:
     """Of a block that ends in a branch."""
     left, right = block.succs
     arms = [succ for succ in block.succs if _is_arm(succ)]
@@ -24,18 +24,20 @@ def empty_arms(graph: Graph, block: Block, fuel: Fuel) -> None:
     if not is_diamond:
         arms = [arm for arm in arms if arm.succs[0] in block.succs][:1]
     if not any(arm.body for arm in arms):
-        return
+        return False
     loads = [node for arm in arms for node in arm.body if node.op == ops.LOAD]
     stores = [arm.body[-1] for arm in arms if arm.body and arm.body[-1].op == ops.STORE]
     twins = _last_stores(left.succs[0]) if len(stores) == 2 else []
     if len(loads) + len(stores) < sum(len(arm.body) for arm in arms) or (stores and not twins):
-        return
+        return False
     if all(_is_safe_before(load, loads) for load in loads) and fuel.spend():
         _lift(graph, loads, block)
         if stores:
             _join(graph, twins, left.succs[0])
         for arm in arms:
             arm.body = []
+        return True
+    return False
 
 
 def _is_arm(block: Block) -> bool:

@@ -24,10 +24,10 @@ class _Test:
         self.rest = rest
 
 
-def form_switches(function: Function, context: Context) -> None:
+def form_switches(function: Function, context: Context) -> bool:
     graph = function.body
     if len(graph.blocks) <= FEWEST_CASES:
-        return
+        return False
     absorbed: set[Block] = set()
     for block in dominators_of(graph).order:
         test = None if block in absorbed else _test_in(block)
@@ -38,6 +38,7 @@ def form_switches(function: Function, context: Context) -> None:
                 absorbed.update(chain)
     if absorbed:
         cfg.remove_unreachable(graph)
+    return bool(absorbed)
 
 
 def _test_in(block: Block) -> _Test | None:

@@ -29,8 +29,8 @@ LARGEST_ADDRESS: Final = 32  # in nodes
 Key = tuple[object, ...]  # equal for equal values
 
 
-def forward_loads(function: Function, context: Context) -> None:
-    _Forwarder(function, context).run()
+def forward_loads(function: Function, context: Context) -> bool:
+    return _Forwarder(function, context).run()
 
 
 class Join:
@@ -56,8 +56,9 @@ class _Forwarder:
         self.calls: dict[Key, list[Node]] = {}
         self.has_return_points = has_return_points(self.graph)  # a function in C's convention may have them too
         self.reuses_calls = is_plain(function) and not self.has_return_points
+        self.changed = False
 
-    def run(self) -> None:
+    def run(self) -> bool:
         thread_memory(self.graph, self.dominators)
         for block in self.dominators.order:
             certain = True  # that whoever enters the block gets this far
@@ -70,6 +71,7 @@ class _Forwarder:
                     certain = False
                     if node.op == ops.CALL and self.reuses_calls:
                         self._call(node)
+        return self.changed
 
     def _call(self, call: Node) -> None:
         """If the first of two equal calls has returned, so would the second."""
@@ -83,6 +85,7 @@ class _Forwarder:
                     for result in results_of(call):
                         self.graph.replace(result, results[result.value])
                     self.graph.remove(call)
+                    self.changed = True
                     return
         alike.append(call)
 
@@ -94,6 +97,7 @@ class _Forwarder:
     def _replace_or_note(self, node: Node, value: Node | None, key: Key) -> None:
         if value is not None and self.fuel.spend():
             self.graph.replace(node, value)
+            self.changed = True
         else:
             self.known.setdefault(key, []).append((node.block, node))
 
@@ -115,6 +119,7 @@ class _Forwarder:
             join = self._plan(source, location, load.type, may_load)
             if join is not None and self.fuel.spend():
                 self.graph.replace(load, self._build(join, load))
+                self.changed = True
                 return
         self._replace_or_note(load, value, _key(source, location, load.type))
 

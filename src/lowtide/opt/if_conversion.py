@@ -6,8 +6,8 @@ will be predicted. Linear in the graph.
 
 from typing import Final
 
+from lowtide.analysis.costs import CostModel
 from lowtide.ir import cfg, ops
-from lowtide.ir.arithmetic import is_power_of_two
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
@@ -19,26 +19,27 @@ from lowtide.opt.empty_arms import empty_arms
 
 BUDGET: Final = 7
 NEW_BEST: Final = 0.04  # the chance that a trip of a search finds one
-_COSTLY: Final = frozenset([ops.UDIV, ops.SDIV, ops.UREM, ops.SREM, ops.FDIV, ops.FSQRT, ops.CTPOP])
 
 
-def convert_ifs(function: Function, context: Context) -> None:
-    graph, builder = function.body, context.builder(function)
+def convert_ifs(function: Function, context: Context) -> bool:
+    graph, builder, changed = function.body, context.builder(function), False
     for block in reversed(graph.blocks):
         end = block.terminator
         if end.op != ops.BRANCH or (end.probability is not None and not 0.05 < end.probability < 0.95):
             continue
-        empty_arms(graph, block, context.fuel)
+        changed |= empty_arms(graph, block, context.fuel)
         (left, merge), (right, other) = (_arm(block, succ) for succ in block.succs)
         if merge is other and merge is not block and not any(succ.unlikely for succ in block.succs):
             pairs = list(zip(cfg.incoming(merge, left), cfg.incoming(merge, right), strict=True))
             keeps_if = _keeps_best_index_if(end.inputs[0], merge, pairs)
-            if (keeps_if is not None or _is_cheap(end.inputs[0], pairs)) and context.fuel.spend():
+            if (keeps_if is not None or _is_cheap(end.inputs[0], pairs, context.costs)) and context.fuel.spend():
+                changed = True
                 if keeps_if is None:
                     _convert(builder, block, merge, pairs)
                 else:
                     end.aux = 1 - NEW_BEST if keeps_if else NEW_BEST
     cfg.remove_unreachable(graph)
+    return changed
 
 
 def _arm(block: Block, succ: Block) -> tuple[Block, Block]:
@@ -46,7 +47,7 @@ def _arm(block: Block, succ: Block) -> tuple[Block, Block]:
     return (succ, succ.succs[0]) if is_passage(succ) else (block, succ)
 
 
-def _is_cheap(condition: Node, pairs: list[tuple[Node, Node]]) -> bool:
+def _is_cheap(condition: Node, pairs: list[tuple[Node, Node]], costs: CostModel) -> bool:
     """Count the selects, and the nodes that only one arm needs."""
     cost = 0
     for left, right in pairs:
@@ -58,7 +59,7 @@ def _is_cheap(condition: Node, pairs: list[tuple[Node, Node]]) -> bool:
         pending = [left, right]
         for node in pending:
             if is_floating(node) and len(node.uses) == 1:
-                cost += _cost(node)
+                cost += costs.latency(node)
                 pending += node.inputs
             if cost > BUDGET:
                 return False
@@ -89,12 +90,6 @@ def _follows_from(node: Node, source: Node, depth: int = 5) -> bool:
 def _compares(condition: Node, type_: Type) -> bool:
     """Floats are chosen without leaving their registers only by a comparison of the same type."""
     return bool(ops.TRAITS[condition.op] & ops.COMPARES) and condition.inputs[0].type is type_ and type_.bits > 16
-
-
-def _cost(node: Node) -> int:
-    if node.op in (ops.SDIV, ops.SREM) and is_power_of_two(node.inputs[1].value):
-        return 3
-    return BUDGET if node.op in _COSTLY else 2 if node.type.is_float else 1
 
 
 def _convert(builder: Builder, block: Block, merge: Block, pairs: list[tuple[Node, Node]]) -> None:

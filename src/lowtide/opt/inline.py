@@ -11,7 +11,9 @@ from lowtide.ir.monitor import Remark
 from lowtide.ir.queries import all_calls, call_is, callee_of, direct_callee
 from lowtide.opt.context import Context
 from lowtide.opt.control import drop_dead_code
-from lowtide.opt.inline_cost import Summary, frequencies_in, size_of
+from lowtide.opt.inline_cost import Summary, frequencies_in
+
+NAME: Final = "inline"
 
 # How much a call may add, beyond what it costs itself and what its arguments would save. Of each pair, the
 # second is for a callee that is brief.
@@ -34,7 +36,7 @@ REPEATED: Final = 2
 _FOR_SIZE: Final = frozenset(["optsize", "minsize"])
 
 
-def inline_calls(function: Function, context: Context) -> None:
+def inline_calls(function: Function, context: Context) -> bool:
     graph = function.body
     chosen, optional = [], []
     for call in all_calls(graph):
@@ -45,20 +47,21 @@ def inline_calls(function: Function, context: Context) -> None:
             chosen.append(call)
         else:
             optional.append(call)
-    if optional and context.level and "optnone" not in function.attributes and "inline" not in context.disabled:
+    if optional and context.level and "optnone" not in function.attributes and NAME not in context.disabled:
         chosen += _worthwhile(optional, function, context)
     if not chosen:
-        return
+        return False
     depths = [_summary(call, context).depth + 1 for call in chosen if _summary(call, context).size > TINY]
     context.inlining_depths[function] = max([context.inlining_depths.get(function, 0), *depths])
     from lowtide.opt.splice import Splicer
 
     Splicer(function, context).inline(chosen)
     drop_dead_code(graph)
+    return True
 
 
 def summarise(function: Function, context: Context) -> None:
-    context.summaries[function] = Summary(function, context.inlining_depths.get(function, 0))
+    context.summaries[function] = Summary(function, context.inlining_depths.get(function, 0), context.costs)
 
 
 def _summary(call: Node, context: Context) -> Summary:
@@ -88,7 +91,7 @@ def _remark(call: Node, caller: Function, done: bool, reason: str, context: Cont
         context.refused_calls.add(call)
         callee = callee_of(call)
         subject = "an indirect call" if callee is None else f"the call to {callee}"
-        context.remark(Remark("inline", caller, subject, done, reason, call.line, call))
+        context.remark(Remark(NAME, caller, subject, done, reason, call.line, call))
 
 
 def _worthwhile(calls: list[Node], caller: Function, context: Context) -> list[Node]:
@@ -100,7 +103,7 @@ def _worthwhile(calls: list[Node], caller: Function, context: Context) -> list[N
     chosen = []
     for call in sorted(calls, key=lambda call: _summary(call, context).size):
         summary = _summary(call, context)
-        growth = summary.size - size_of(call)
+        growth = summary.size - context.costs.size(call)
         if growth <= TINY:
             allowance, why = TINY, "any call"
         elif growth > room or summary.frame_size > frame_room:

@@ -7,6 +7,7 @@ first asks, so the work is linear.
 from typing import Final
 
 from lowtide.analysis.aliasing import escapes
+from lowtide.analysis.costs import CostModel
 from lowtide.analysis.dominators import dominators_of
 from lowtide.analysis.frequencies import Frequencies
 from lowtide.analysis.loops import loops_of
@@ -20,18 +21,7 @@ DIRECT_CALL: Final = 20  # the worth of learning where a call goes
 MOST_FOLDED: Final = 32
 FEW_CALLS: Final = 0.45  # in one run of a function
 
-_FREE: Final = frozenset([ops.RESULT, ops.PHI, ops.JUMP, ops.RETURN, ops.UNREACHABLE, ops.PARAM, ops.SLOT, ops.TRUNC,
-                          ops.PTRTOINT, ops.INTTOPTR, ops.FREEZE, ops.LANDING_PAD])  # fmt: skip
 _TIED_TO_THE_FRAME: Final = frozenset([ops.VA_START, ops.FRAME_ADDRESS, ops.RETURN_ADDRESS, ops.INDIRECT])
-
-
-def size_of(node: Node) -> int:
-    if node.op == ops.CALL or node.op == ops.INVOKE:
-        return 3 + len(node.inputs)
-    if node.op == ops.SWITCH:
-        return 2 + len(node.block.succs)
-    is_displacement = node.op == ops.PTRADD and node.inputs[1].op == ops.CONST
-    return int(node.op not in _FREE and not is_displacement)
 
 
 def frequencies_in(graph: Graph) -> list[float]:
@@ -39,10 +29,11 @@ def frequencies_in(graph: Graph) -> list[float]:
 
 
 class Summary:
-    def __init__(self, function: Function, depth: int) -> None:
+    def __init__(self, function: Function, depth: int, costs: CostModel) -> None:
+        self._costs = costs
         self._graph = graph = function.body
         nodes = graph.sweep()
-        self.size = sum(map(size_of, nodes))
+        self.size = sum(map(costs.size, nodes))
         self.frame_size = sum([slot.value for slot in graph.slots])
         self.depth = depth  # of the inlining that has gone into it
         self.obstacle = _obstacle_in(function, nodes)  # why it can never be inlined, or nothing
@@ -75,7 +66,8 @@ class Summary:
         for node in known:
             for user in node.uses:
                 if user.op == ops.BRANCH or user.op == ops.SWITCH:
-                    saved += size_of(user) + self._arms(user) * (len(user.block.succs) - 1) // len(user.block.succs)
+                    ways = len(user.block.succs)
+                    saved += self._costs.size(user) + self._arms(user) * (ways - 1) // ways
                 elif (user.op == ops.CALL or user.op == ops.INVOKE) and user.inputs[0] is node:
                     saved += DIRECT_CALL
                 elif user.op == ops.SELECT and user.inputs[0] is node:
@@ -83,7 +75,7 @@ class Summary:
                 elif ops.TRAITS[user.op] & ops.PURE and user not in known and len(known) < MOST_FOLDED:
                     if all(x.op == ops.CONST or x in known for x in user.inputs):
                         known.append(user)
-                        saved += size_of(user)
+                        saved += self._costs.size(user)
                     elif user.pinned and user.inputs[1] is node:  # a division, which needs no divide instruction now
                         saved += 5
         return min(saved, self.size)
@@ -92,7 +84,7 @@ class Summary:
         dominators = dominators_of(self._graph)
         arms = [succ for succ in end.block.succs if len(succ.preds) == 1]
         blocks = [block for block in self._graph.blocks if any(dominators.dominates(arm, block) for arm in arms)]
-        return sum([size_of(node) for block in blocks for node in block.nodes()])
+        return sum([self._costs.size(node) for block in blocks for node in block.nodes()])
 
 
 def _promoted(param: Node) -> int:

@@ -14,10 +14,11 @@ from lowtide.ir.types import F32, F64, I8, I32, I64, PTR, Type, integer
 from lowtide.opt.context import Context
 
 
-def simplify_library_calls(function: Function, context: Context) -> None:
+def simplify_library_calls(function: Function, context: Context) -> bool:
     graph, builder = function.body, context.builder(function)
     if "nobuiltin" in function.attributes or "strictfp" in function.attributes:
-        return
+        return False
+    changed = False
     calls = [node for block in graph.blocks for node in block.body if node.op == ops.CALL and len(node.uses) == 1]
     for call in reversed(calls):  # so that splitting a block never moves much
         callee = callee_of(call)
@@ -27,6 +28,8 @@ def simplify_library_calls(function: Function, context: Context) -> None:
             [result] = results_of(call)
             if [x.type for x in (result, *call.inputs[1:])] == types and applies(call) and context.fuel.spend():
                 expand(builder.before(call), call, result)
+                changed = True
+    return changed
 
 
 def _finish(b: Builder, call: Node, result: Node, value: Node) -> None:

@@ -47,22 +47,25 @@ class Part:
         self.type = type_
 
 
-def promote_slots(function: Function, context: Context) -> None:
+def promote_slots(function: Function, context: Context) -> bool:
     """Promoting a slot that held another's address frees that one too, hence the rounds."""
     graph, builder = function.body, context.builder(function)
     if graph.calls_setjmp:  # a second return must find variables as they were last left
-        return
+        return False
+    changed = False
     for _ in range(MOST_ROUNDS):
         if not graph.slots:
-            return
-        _unfold_choices(builder, context)
-        _split_bulk_operations(builder, context)
+            break
+        changed |= _unfold_choices(builder, context)
+        changed |= _split_bulk_operations(builder, context)
         if not _promote(builder, context):
-            return
+            break
         simplify(builder, context.fuel)
+        changed = True
+    return changed
 
 
-def _unfold_choices(builder: Builder, context: Context) -> None:
+def _unfold_choices(builder: Builder, context: Context) -> bool:
     """A load from a choice of addresses, as `std::max` makes, becomes a choice of loads, which frees the slot."""
     choices: dict[Node, None] = {}
     for slot in builder.graph.slots:
@@ -76,6 +79,7 @@ def _unfold_choices(builder: Builder, context: Context) -> None:
     for choice in choices:
         if choice.op != ops.DEAD and not choice.uses:
             builder.graph.remove(choice)
+    return bool(choices)
 
 
 def _load_either(builder: Builder, load: Node) -> None:
@@ -152,9 +156,9 @@ def _pieces(bulk: Access, parts: list[Part]) -> list[Part] | None:
     return pieces
 
 
-def _split_bulk_operations(builder: Builder, context: Context) -> None:
+def _split_bulk_operations(builder: Builder, context: Context) -> bool:
     """Slots that have scalar accesses go first, so that their types spread to those that are only copied."""
-    waiting = builder.graph.slots
+    waiting, changed = builder.graph.slots, False
     for typed_only in (True, True, False):
         postponed = []
         for slot in waiting:
@@ -167,8 +171,10 @@ def _split_bulk_operations(builder: Builder, context: Context) -> None:
                 if None not in plans and context.fuel.spend():
                     for access, pieces in zip(bulk, plans, strict=True):
                         _split(builder, access, pieces or [])
+                    changed = True
         waiting = postponed
     builder.graph.tidy()
+    return changed
 
 
 def _split(builder: Builder, bulk: Access, pieces: list[Part]) -> None:

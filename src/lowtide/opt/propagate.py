@@ -26,12 +26,12 @@ def propagate_in_module(context: Context) -> list[Function]:
     program.solve()
     changed = []
     for member in program.members.values():
-        function, before = member.function, fuel.spent
+        function = member.function
         if member.is_started:
-            use_facts(member, context.builder(function), fuel)
+            if use_facts(member, context.builder(function), fuel):
+                changed.append(function)
         elif fuel.spend():
             _keep_only_the_address(function, context)
-        if fuel.spent > before:
             changed.append(function)
     for variable, accesses in program.variables.items():
         is_compact = variable.data is not None and variable.size - len(variable.data.content) <= MOST_ZEROS
@@ -50,7 +50,7 @@ def _keep_only_the_address(function: Function, context: Context) -> None:
     builder.terminate(ops.UNREACHABLE, [], [])
 
 
-def propagate_in_function(function: Function, context: Context) -> None:
+def propagate_in_function(function: Function, context: Context) -> bool:
     graph = function.body
     if any(_may_surprise(phi) for block in graph.blocks for phi in block.phis):
         from lowtide.analysis.propagation import Propagation
@@ -58,7 +58,8 @@ def propagate_in_function(function: Function, context: Context) -> None:
 
         found = Propagation(graph)
         found.solve_alone()
-        use_facts(found, context.builder(function), context.fuel)
+        return use_facts(found, context.builder(function), context.fuel)
+    return False
 
 
 def _may_surprise(phi: Node) -> bool:

@@ -12,8 +12,7 @@ from operator import or_
 from typing import Final
 
 from lowtide.analysis.dataflow import solve
-from lowtide.analysis.dominators import reverse_postorder
-from lowtide.ir import ops
+from lowtide.ir import cfg, ops
 from lowtide.ir.attributes import Scope
 from lowtide.ir.graph import Block, Graph, Node, latest
 from lowtide.ir.layout import align_up
@@ -25,13 +24,15 @@ CELLS_TRIED: Final = 32
 STRICTEST_ALIGNMENT: Final = 16
 
 
-def note_scopes(function: Function, context: Context) -> None:
-    """Needs the blocks as they were read."""
+def note_scopes(function: Function, context: Context) -> bool:
+    """Turn the lifetime markers into scopes, which changes no code. Needs the blocks as they were read."""
     graph = function.body
+    if not graph.lifetime_markers:
+        return False
     markers, graph.lifetime_markers = graph.lifetime_markers, []
     numbers = {slot: number for number, slot in enumerate(dict.fromkeys(latest(slot) for _, slot, _ in markers))}
     if not 1 < len(numbers) <= MOST_MARKED or any(slot.op != ops.SLOT for slot in numbers):
-        return
+        return False
     events: dict[Block, list[tuple[int, bool]]] = {}
     for block, slot, starts in markers:
         events.setdefault(block, []).append((numbers[latest(slot)], starts))
@@ -39,6 +40,7 @@ def note_scopes(function: Function, context: Context) -> None:
     for slot, number in numbers.items():
         if companions[number]:  # or else it never starts, and is alive throughout
             graph.scopes[slot] = Scope((), number, companions[number])
+    return False
 
 
 def _companions(graph: Graph, events: dict[Block, list[tuple[int, bool]]], count: int) -> list[int]:
@@ -51,16 +53,16 @@ def _companions(graph: Graph, events: dict[Block, list[tuple[int, bool]]], count
             companions[number] |= alive if starts else 0
         return [(succ, alive) for succ in block.succs]
 
-    solve(reverse_postorder(graph), {graph.entry: 0}, flow, or_)
+    solve(cfg.reverse_post_order(graph), {graph.entry: 0}, flow, or_)
     return companions
 
 
-def share_slots(function: Function, context: Context) -> None:
+def share_slots(function: Function, context: Context) -> bool:
     """Make the slots parts of one. That hides which object is which, so it must come after all else."""
     graph = function.body
     slots = [slot for slot in graph.slots if slot.uses and slot.slot_alignment <= STRICTEST_ALIGNMENT]
     if len(slots) < 2 or graph.calls_setjmp:
-        return
+        return False
     by_calls: dict[tuple[int, ...], list[Node]] = {}
     for slot in sorted(slots, key=lambda slot: -slot.value):
         by_calls.setdefault(graph.scope_of(slot).calls, []).append(slot)
@@ -75,6 +77,8 @@ def share_slots(function: Function, context: Context) -> None:
         for slot in slots:
             graph.replace(slot, builder.offset(whole, offsets[slot]))
         graph.slots = [slot for slot in graph.slots if slot.op != ops.DEAD]
+        return True
+    return False
 
 
 def _place(graph: Graph, largest_first: list[Node], start: int, offsets: dict[Node, int]) -> int:

@@ -28,8 +28,9 @@ _CONVERSIONS: Final = frozenset(
 _FIXED_RESULTS: Final = {ops.PTRTOINT: I64, ops.INTTOPTR: PTR}
 
 
-def simplify(builder: Builder, fuel: Fuel) -> None:
-    graph = builder.graph
+def simplify(builder: Builder, fuel: Fuel) -> bool:
+    """Empty the worklist, and say whether any node was rewritten. Removing an unused one does not count."""
+    graph, changed = builder.graph, False
     while graph.touched:
         batch, graph.touched = graph.touched, []
         for node in dict.fromkeys(batch):
@@ -37,7 +38,7 @@ def simplify(builder: Builder, fuel: Fuel) -> None:
             if not node.inputs and node.op != ops.PHI:
                 continue
             if traits & (ops.EFFECT | ops.ENDS_BLOCK):
-                _simplify_effect(builder, node, fuel)
+                changed |= _simplify_effect(builder, node, fuel)
             elif not node.uses:
                 graph.remove(node)
             else:
@@ -45,7 +46,9 @@ def simplify(builder: Builder, fuel: Fuel) -> None:
                 if better is not None:
                     _revisit_around(node, graph.touched)
                     graph.replace(node, better)
+                    changed = True
     graph.tidy()
+    return changed
 
 
 def _revisit_around(node: Node, touched: list[Node]) -> None:
@@ -162,20 +165,24 @@ def _is_plain(symbol: Alias) -> bool:
     return not symbol.is_interposable and not symbol.target.is_interposable
 
 
-def _simplify_effect(builder: Builder, effect: Node, fuel: Fuel) -> None:
+def _simplify_effect(builder: Builder, effect: Node, fuel: Fuel) -> bool:
     graph, op, inputs = builder.graph, effect.op, effect.inputs
     if op in (ops.CALL, ops.INVOKE) and isinstance(callee := inputs[0].aux, Alias) and _is_plain(callee):
         if fuel.spend():
             graph.set_input(effect, 0, graph.address(callee.target))
+            return True
     elif _is_pointless(effect, graph):
         if fuel.spend():
             graph.remove(effect)
+            return True
     elif _constant_length(effect) in (1, 2, 4, 8) and fuel.spend():
         type_ = integer(8 * inputs[2].value)
         builder.before(effect)
         value = builder.splat(inputs[1], type_) if op == ops.MEMSET else builder.load(type_, inputs[1], effect.value)
         builder.store(inputs[0], value, effect.value)
         graph.remove(effect)
+        return True
+    return False
 
 
 def _is_pointless(effect: Node, graph: Graph) -> bool:

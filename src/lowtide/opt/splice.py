@@ -6,7 +6,6 @@ that pad; its own pads also stop for the pad's clauses; and each `resume` jumps 
 `landingpad`, where the pad is split for the purpose.
 """
 
-from lowtide.analysis.dominators import reverse_postorder
 from lowtide.ir import cfg, ops
 from lowtide.ir.attributes import CallSite, Clauses, Scope
 from lowtide.ir.graph import Block, Node, latest
@@ -103,7 +102,7 @@ class Splicer:
         self, callee: Function, arguments: list[Node], start: Block, path: tuple[int, ...]
     ) -> tuple[list[Block], list[Exit]]:
         graph, source = self._graph, callee.body
-        order = reverse_postorder(source)
+        order = cfg.reverse_post_order(source)
         blocks = {old: graph.new_block() for old in order}
         values = dict(zip(source.params, arguments, strict=True))
         for slot in source.slots:

@@ -9,6 +9,7 @@ from typing import Final
 from lowtide.analysis.dominators import Dominators
 from lowtide.ir.graph import NOWHERE, Block, Graph, Node, latest
 from lowtide.ir.types import Type
+from lowtide.ir.walks import reachable
 
 SHORT_CLIMB: Final = 32
 
@@ -82,12 +83,6 @@ class Renamer:
         return variable.phi_sites
 
     def _iterated_frontier(self, homes: tuple[Block, ...]) -> set[Block]:
-        self._frontiers = self._frontiers or self._dominators.frontiers()
-        sites: set[Block] = set()
-        pending = list(homes)
-        for block in pending:
-            for merge in self._frontiers[block.id]:
-                if merge not in sites:
-                    sites.add(merge)
-                    pending.append(merge)
-        return sites
+        frontiers = self._frontiers = self._frontiers or self._dominators.frontiers()
+        nearest = [merge for home in homes for merge in frontiers[home.id]]
+        return set(reachable(nearest, lambda block: frontiers[block.id]))

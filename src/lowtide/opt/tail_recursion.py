@@ -19,15 +19,15 @@ _IDENTITIES: Final = {ops.ADD: 0, ops.MUL: 1, ops.AND: -1, ops.OR: 0, ops.XOR: 0
 _ACCUMULATES_BY: Final = {op: op for op in _IDENTITIES} | {ops.SUB: ops.ADD, ops.SHL: ops.MUL}
 
 
-def loop_tail_recursion(function: Function, context: Context) -> None:
+def loop_tail_recursion(function: Function, context: Context) -> bool:
     graph = function.body
     calls = [call for block in graph.blocks if (call := last_call_in(block)) and _is_recursive(call, function)]
     if not calls or function.is_interposable or function.signature.variadic or not frame_is_private(graph):
-        return
+        return False
     steps = _combining_steps(graph, calls)
     calls = [call for call in calls if (call in steps or tail_call_in(call.block)) and context.fuel.spend()]
     if not calls:
-        return
+        return False
     header = _open_loop_at_entry(graph)
     if any(call in steps for call in calls):
         _accumulate(context.builder(function), calls, steps, header)
@@ -35,6 +35,7 @@ def loop_tail_recursion(function: Function, context: Context) -> None:
         for call in calls:
             _replace_with_back_edge(graph, call, header, [])
     cfg.remove_unreachable(graph)
+    return True
 
 
 def _accumulate(builder: Builder, calls: list[Node], steps: dict[Node, Node], header: Block) -> None:

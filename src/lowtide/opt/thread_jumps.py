@@ -6,8 +6,9 @@ which jumps straight on. Loop headers are left alone, so that loops stay reducib
 
 from typing import Final
 
-from lowtide.analysis.branch_facts import BranchFact, BranchFacts, decide, decide_switch, known_value, was_dereferenced
+from lowtide.analysis.branch_facts import BranchFact, BranchFacts, known_value, was_dereferenced
 from lowtide.analysis.dominators import Dominators, dominators_of
+from lowtide.analysis.implication import decide, decide_switch
 from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
@@ -22,12 +23,13 @@ MOST_ROUNDS: Final = 3
 DEEPEST_CONDITION: Final = 3
 
 
-def thread_jumps(function: Function, context: Context) -> None:
+def thread_jumps(function: Function, context: Context) -> bool:
     for round_ in range(MOST_ROUNDS):
         if round_:
             clean_up(context.builder(function), context.fuel)
         if len(function.body.blocks) < 3 or not _one_round(function, context):
-            return
+            return round_ > 0
+    return True
 
 
 def _one_round(function: Function, context: Context) -> bool:

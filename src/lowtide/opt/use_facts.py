@@ -27,27 +27,30 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Graph, Node, latest
 from lowtide.ir.queries import calls_in, results_of
+from lowtide.ir.walks import reachable
 from lowtide.opt.control import set_cases
 
 _UNSIGNED_FORMS: Final = {ops.SDIV: ops.UDIV, ops.SREM: ops.UREM, ops.ASHR: ops.LSHR}
 _HAS_CHEAPER_FORM: Final = frozenset([ops.AND, ops.SEXT, *_UNSIGNED_FORMS])
 
 
-def use_facts(found: Propagation, builder: Builder, fuel: Fuel) -> None:
+def use_facts(found: Propagation, builder: Builder, fuel: Fuel) -> bool:
     graph = found.graph
     changes = [(node, better) for node, better in _replacements(found, builder) if fuel.spend()]
+    changed = bool(changes)
     switches: list[tuple[Node, Number]] = []
     for block in graph.blocks:
         for call in calls_in(block):
-            _call_directly(call, found, fuel)
+            changed |= _call_directly(call, found, fuel)
         end = block.terminator
         if end.op == ops.SWITCH and isinstance(known := found.fact(end.inputs[0]), tuple) and not is_single(known):
             switches.append((end, known))
     _replace_together(graph, changes)
     for switch, known in switches:
-        _drop_cases(graph, switch, known, found, fuel)
+        changed |= _drop_cases(graph, switch, known, found, fuel)
     if switches:
         cfg.remove_unreachable(graph)
+    return changed
 
 
 def _replacements(found: Propagation, builder: Builder) -> list[tuple[Node, Node]]:
@@ -89,14 +92,8 @@ def _results_of_tail_calls(graph: Graph) -> set[Node]:
     """With the phis that return them. A call whose result was replaced would no longer be a tail call."""
     calls = [tail_call_in(block) for block in graph.blocks]
     calls += [node for block in graph.blocks for node in block.body if node.op == ops.CALL and is_guaranteed(node)]
-    pending = [result for call in calls if call is not None for result in results_of(call)]
-    kept = set(pending)
-    for node in pending:
-        for user in node.uses:
-            if user.op == ops.PHI and user not in kept:
-                kept.add(user)
-                pending.append(user)
-    return kept
+    results = [result for call in calls if call is not None for result in results_of(call)]
+    return set(reachable(results, lambda node: [user for user in node.uses if user.op == ops.PHI]))
 
 
 def _cheaper_form(builder: Builder, node: Node, found: Propagation) -> Node | None:
@@ -114,25 +111,28 @@ def _cheaper_form(builder: Builder, node: Node, found: Propagation) -> Node | No
     return builder.binary(_UNSIGNED_FORMS[node.op], first, last)
 
 
-def _call_directly(call: Node, found: Propagation, fuel: Fuel) -> None:
+def _call_directly(call: Node, found: Propagation, fuel: Fuel) -> bool:
     """A pointer that is one function or null must be the function, where it is called."""
     pointer = None if call.inputs[0].op == ops.ADDRESS else found.fact(call.inputs[0])
     if pointer is not None and not isinstance(pointer, tuple) and ELSEWHERE not in pointer:
         symbols = symbols_in(pointer)
         if len(symbols) == 1 and fuel.spend():
             found.graph.set_input(call, 0, found.graph.address(symbols[0]))
+            return True
+    return False
 
 
-def _drop_cases(graph: Graph, switch: Node, known: Number, found: Propagation, fuel: Fuel) -> None:
+def _drop_cases(graph: Graph, switch: Node, known: Number, found: Propagation, fuel: Fuel) -> bool:
     """Those that the subject cannot be. If the others are all that it can be, the default is unreachable."""
     block, subject = switch.block, switch.inputs[0]
     taken, default = found.exits[block.id], block.succs[0]
     cases = {value: block.succs[index] for value, index in switch.cases.items() if may_be(subject.type, known, value)}
     is_unreachable = not default.body and default.terminator.op == ops.UNREACHABLE
     if not taken or (len(cases) == len(switch.cases) and (default in taken or is_unreachable)) or not fuel.spend():
-        return
+        return False
     if default not in taken:
         default = graph.new_block()
         graph.terminate(default, ops.UNREACHABLE, [], [])
         default.preds.append(block)
     set_cases(graph, switch, default, cases)
+    return True

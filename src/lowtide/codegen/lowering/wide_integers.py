@@ -9,7 +9,6 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Final
 
-from lowtide.analysis.dominators import reverse_postorder
 from lowtide.codegen.lowering.expand import is_illegal_integer
 from lowtide.ir import cfg, ops
 from lowtide.ir.builder import Builder
@@ -40,7 +39,7 @@ def _inputs_first(graph: Graph) -> list[Node]:
     """Every node after its inputs, unless it is a phi."""
     order: list[Node] = []
     done: dict[Node, Node] = {}
-    for block in reverse_postorder(graph):
+    for block in cfg.reverse_post_order(graph):
         leaving = [value for succ in block.succs for value in cfg.incoming(succ, block)]
         for node in (*block.phis, *block.body, block.terminator):
             roots = [] if node.op == ops.PHI else node.inputs + leaving if node is block.end else node.inputs

@@ -6,6 +6,7 @@ from typing import TypeVar
 from lowtide.frontends.cmm import program as p
 from lowtide.frontends.cmm.expressions import Expression, Register
 from lowtide.frontends.cmm.program import Block, Procedure, Simple, Statement
+from lowtide.ir import walks
 
 Total = TypeVar("Total")
 
@@ -49,47 +50,16 @@ def split_edges(block: Block, bodies: dict[Block, list[Simple]]) -> None:
 
 def post_order(procedure: Procedure) -> list[Block]:
     """The reachable blocks, each after its successors, except round a loop."""
-    return post_order_from(procedure.entry, successors)
-
-
-def post_order_from(entry: Block, following: Callable[[Block], list[Block]]) -> list[Block]:
-    """Of the blocks that follow one, the last is visited first."""
-    order = []
-    seen = {entry}
-    stack = [(entry, following(entry))]
-    while stack:
-        block, waiting = stack[-1]
-        if not waiting:
-            order.append(block)
-            stack.pop()
-        elif (successor := waiting.pop()) not in seen:
-            seen.add(successor)
-            stack.append((successor, following(successor)))
-    return order
+    return walks.post_order([procedure.entry], successors)
 
 
 def predecessors(blocks: list[Block]) -> dict[Block, list[Block]]:
-    found: dict[Block, list[Block]] = {block: [] for block in blocks}
-    for block in blocks:
-        for successor in successors(block):
-            found[successor].append(block)
-    return found
+    return walks.predecessors(blocks, successors)
 
 
 def components(procedure: Procedure) -> list[list[Block]]:
-    """The largest sets of blocks that all reach each other, each set after those that it leads to."""
-    order = post_order(procedure)
-    unplaced = predecessors(order)
-    found = []
-    for first in reversed(order):
-        component, pending = [], [first]
-        for block in pending:
-            if block in unplaced:
-                component.append(block)
-                pending += unplaced.pop(block)
-        if component:
-            found.append(component)
-    return found[::-1]
+    """The strongly connected components of the blocks, each after those that it leads to."""
+    return walks.strong_components([procedure.entry], successors)
 
 
 def map_statements(procedure: Procedure, change: Callable[[Simple], list[Simple]]) -> None:

@@ -30,12 +30,13 @@ from lowtide.frontends.cmm.expressions import (
     plain,
 )
 from lowtide.frontends.cmm.folding import float_of, fold
-from lowtide.frontends.cmm.graph import post_order_from, successors
+from lowtide.frontends.cmm.graph import successors
 from lowtide.frontends.cmm.operations import OPERATORS
 from lowtide.frontends.cmm.primitive_reader import ALIGNED_PRIMITIVES
 from lowtide.frontends.cmm.program import Block, Module, Procedure
 from lowtide.frontends.cmm.tokens import is_name
 from lowtide.ir.arithmetic import signed
+from lowtide.ir.walks import post_order
 
 _INDENT: Final = "    "
 _SYMBOLS: Final = {name: (precedence, symbol) for symbol, (precedence, name) in INFIX.items()}
@@ -123,7 +124,7 @@ class _ProcedurePrinter:
         self.locals: dict[Local, str] = {}
         self._taken: set[str] = set()
         self._suffixes: dict[str, Iterator[int]] = {}
-        self._blocks = post_order_from(self._past_gotos(procedure.entry), self._next)[::-1]
+        self._blocks = post_order([self._past_gotos(procedure.entry)], self._next)[::-1]
         self._names: dict[Block, str] = {}  # of the blocks that are not just fallen into
 
     def text(self) -> str:

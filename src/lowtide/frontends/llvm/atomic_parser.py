@@ -1,33 +1,31 @@
-"""Read the atomic instructions, which most modules have none of."""
+"""Read the atomic instructions."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
+from lowtide.frontends.llvm.operand_parser import OperandParser
 from lowtide.frontends.llvm.value_parser import Value, describe
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
 from lowtide.ir.types import I1, VOID, Type
-
-if TYPE_CHECKING:
-    from lowtide.frontends.llvm.body_parser import BodyParser
 
 _ORDERINGS: Final = frozenset("unordered monotonic acquire release acq_rel seq_cst".split())
 _INTEGER_UPDATES: Final = frozenset("add sub and nand or xor max min umax umin uinc_wrap udec_wrap".split())
 _FLOAT_UPDATES: Final = frozenset("fadd fsub fmax fmin".split())
 
 
-def ordering_of_access(parser: "BodyParser", type_: Type, index: int) -> str:
+def ordering_of_access(parser: OperandParser, type_: Type, index: int) -> str:
     """Of an atomic load or store, whose type is written at `index`."""
     _check_type(parser, type_, index)
     return _ordering(parser)
 
 
-def _check_type(parser: "BodyParser", type_: Type, index: int) -> None:
+def _check_type(parser: OperandParser, type_: Type, index: int) -> None:
     if type_.bits not in (8, 16, 32, 64, 128):
         parser.fail(f"an atomic access to {describe(type_)} is not supported", index)
 
 
-def _ordering(parser: "BodyParser") -> str:
+def _ordering(parser: OperandParser) -> str:
     if parser.accept("syncscope"):
         parser.skip_brackets()
     if parser.peek() not in _ORDERINGS:
@@ -35,7 +33,7 @@ def _ordering(parser: "BodyParser") -> str:
     return parser.next()
 
 
-def _address_and_value(parser: "BodyParser") -> tuple[Node, Type, Node]:
+def _address_and_value(parser: OperandParser) -> tuple[Node, Type, Node]:
     address = parser.pointer()
     parser.expect(",")
     start = parser.at
@@ -44,7 +42,7 @@ def _address_and_value(parser: "BodyParser") -> tuple[Node, Type, Node]:
     return address, type_, leaves[0]
 
 
-def _fence(parser: "BodyParser") -> Value:
+def _fence(parser: OperandParser, _: str) -> Value:
     if parser.peek() == "syncscope" and parser.peek(2) == '"singlethread"':
         _ordering(parser)
         parser.builder.pinned(ops.BARRIER, VOID, [])
@@ -53,7 +51,7 @@ def _fence(parser: "BodyParser") -> Value:
     return VOID, []
 
 
-def _compare_exchange(parser: "BodyParser") -> Value:
+def _compare_exchange(parser: OperandParser, _: str) -> Value:
     parser.accept("weak")
     parser.accept("volatile")
     address, type_, expected = _address_and_value(parser)
@@ -68,7 +66,7 @@ def _compare_exchange(parser: "BodyParser") -> Value:
     return parser.struct_of([type_, I1]), [old, parser.builder.binary(ops.EQ, old, expected)]
 
 
-def _update(parser: "BodyParser") -> Value:
+def _update(parser: OperandParser, _: str) -> Value:
     parser.accept("volatile")
     start, kind = parser.at, parser.next()
     address, type_, value = _address_and_value(parser)
@@ -80,7 +78,7 @@ def _update(parser: "BodyParser") -> Value:
     return type_, [parser.builder.pinned(ops.ATOMIC_UPDATE, type_, [address, value], alignment, kind)]
 
 
-ATOMIC_INSTRUCTIONS: Final[dict[str, Callable[["BodyParser"], Value]]] = {
+ATOMIC_INSTRUCTIONS: Final[dict[str, Callable[[OperandParser, str], Value]]] = {
     "fence": _fence,
     "cmpxchg": _compare_exchange,
     "atomicrmw": _update,

@@ -4,23 +4,21 @@ Here are the blocks, memory, phis and terminators. Pure operations, calls and at
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
+from lowtide.frontends.llvm.atomic_parser import ATOMIC_INSTRUCTIONS, ordering_of_access
 from lowtide.frontends.llvm.call_parser import CALLS_AND_EXCEPTIONS
-from lowtide.frontends.llvm.locals import Locals, PendingPhi
+from lowtide.frontends.llvm.locals import PendingPhi
+from lowtide.frontends.llvm.operand_parser import OperandParser
 from lowtide.frontends.llvm.scope import Scope
 from lowtide.frontends.llvm.tokens import Statement
 from lowtide.frontends.llvm.type_parser import LARGEST_OBJECT
-from lowtide.frontends.llvm.value_parser import OPERATIONS, Value, ValueParser, describe
+from lowtide.frontends.llvm.value_parser import OPERATIONS, Value, describe
 from lowtide.ir import ops
 from lowtide.ir.attributes import Cases
-from lowtide.ir.builder import Builder
-from lowtide.ir.graph import Block, Graph, Node
+from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
 from lowtide.ir.types import I1, I64, PTR, VOID, Type, VectorType
-
-if TYPE_CHECKING:
-    from lowtide.frontends.llvm.packing import Packing
 
 LIKELY: Final = 2000 / 2001
 
@@ -29,42 +27,10 @@ _ACCESS_KINDS: Final = frozenset(["atomic", "volatile"])
 _UNSUPPORTED: Final = frozenset("callbr catchswitch catchpad catchret cleanuppad cleanupret".split())
 
 
-class BodyParser(ValueParser):
-    __deletable__ = ["locals"]  # for mypyc
-
+class BodyParser(OperandParser):
     def __init__(self, scope: Scope, statement: Statement, function: Function) -> None:
-        super().__init__(scope, statement, Builder(scope.module, Graph(function.signature, scope.module.layout)))
-        self.function = function
-        self.graph = self.builder.graph
-        self._packing: Packing | None = None
-        self.locals = Locals(self, self.graph)
-        self._in_phi = False
-        self.expectations: dict[Node, Node] = {}  # what `llvm.expect` said
+        super().__init__(scope, statement, function)
         self._unlikely: list[Block] = []
-
-    def value(self, type_: Type) -> list[Node]:
-        if self.tokens[self.at][:1] != "%" or self._in_parentheses:
-            return self.constant(type_)
-        return self.locals.use(type_, None if self._in_phi else self.builder.block)
-
-    def changeable(self, leaves: list[Node]) -> list[Node]:
-        return self.locals.changeable(leaves)
-
-    def packing(self) -> "Packing":
-        if self._packing is None:
-            from lowtide.frontends.llvm.packing import Packing
-
-            self._packing = Packing(self.builder)
-        return self._packing
-
-    def reinterpreted(self, leaves: list[Node], types: list[Type]) -> list[Node]:
-        packed = self.packing().reinterpret(leaves, types) if len(leaves) + len(types) > 2 else None
-        return packed or self.builder.reinterpret(leaves, types)
-
-    def shuffled(self, type_: VectorType, lanes: list[Node], picks: list[int | None]) -> list[Node]:
-        if self.packing().suits(type_) and self.packing().packer.holds(type_.element, len(picks)):
-            return self.packing().shuffle(lanes[: type_.count], lanes[type_.count :], picks)
-        return super().shuffled(type_, lanes, picks)
 
     def body(self, parameter_names: list[str | None]) -> None:
         graph, names = self.graph, self.locals
@@ -160,9 +126,6 @@ class BodyParser(ValueParser):
 
     # Memory.
 
-    def pointer(self) -> Node:
-        return self.value_of_type(PTR)[0]
-
     def _next_pointer(self) -> Node:
         """After a comma. Half of all instructions come this way."""
         at, tokens = self.at, self.tokens
@@ -172,13 +135,6 @@ class BodyParser(ValueParser):
         self.expect(",")
         return self.pointer()
 
-    def stated_alignment(self) -> int:
-        """Zero if there is none."""
-        if self.tokens[self.at] == "," and self.tokens[self.at + 1] == "align":
-            self.at += 2
-            return self.alignment()
-        return 0
-
     def _access_kind(self) -> str:
         """An access that is both is atomic."""
         kind = self.next()
@@ -187,11 +143,7 @@ class BodyParser(ValueParser):
         return kind
 
     def _access_ordering(self, kind: str, type_: Type, index: int) -> str:
-        if kind == "volatile":
-            return kind
-        from lowtide.frontends.llvm.atomic_parser import ordering_of_access
-
-        return ordering_of_access(self, type_, index)
+        return kind if kind == "volatile" else ordering_of_access(self, type_, index)
 
     def load(self, _: str) -> Value:
         kind = self._access_kind() if self.tokens[self.at] in _ACCESS_KINDS else ""
@@ -238,11 +190,6 @@ class BodyParser(ValueParser):
             self.fail("an object of 2 GiB or more is not supported", start)
         return PTR, [self.graph.slot(size.value, alignment)]
 
-    def atomic(self, word: str) -> Value:
-        from lowtide.frontends.llvm.atomic_parser import ATOMIC_INSTRUCTIONS
-
-        return ATOMIC_INSTRUCTIONS[word](self)
-
     def next_argument(self, _: str) -> Value:
         arguments = self.pointer()
         self.expect(",")
@@ -271,7 +218,7 @@ class BodyParser(ValueParser):
         else:
             pending = PendingPhi(block, [self.graph.phi(block, leaf, []) for leaf in type_.leaves()], start)
         self.locals.phis.append(pending)
-        self._in_phi = True
+        self.in_phi = True
         opening = ["["]
         while self.tokens[self.at : self.at + len(opening)] == opening:
             at = self.at = self.at + len(opening)
@@ -280,23 +227,12 @@ class BodyParser(ValueParser):
             self.expect(",")
             pending.incoming[self.locals.block()] = (leaves, at)
             self.expect("]")
-        self._in_phi = False
+        self.in_phi = False
         if block.body:
             self.fail("a constant that can trap is not supported in a phi", start)
         return type_, pending.leaves
 
     # Terminators.
-
-    def _label_operand(self) -> Block:
-        self.expect("label")
-        return self.locals.block()
-
-    def label_after(self, token: str) -> Block:
-        if self.tokens[self.at] == token and self.tokens[self.at + 1] == "label":
-            self.at += 2
-            return self.locals.block()
-        self.expect(token)
-        return self._label_operand()
 
     def branch(self, _: str) -> Value:
         if self.accept("label"):
@@ -341,7 +277,7 @@ class BodyParser(ValueParser):
         self.expect("[")
         succs: dict[Block, None] = {}
         while self.more("]", not succs):
-            succs[self._label_operand()] = None
+            succs[self.label_operand()] = None
         self.builder.terminate(ops.INDIRECT, [address], list(succs))
         return _NO_VALUE
 
@@ -362,7 +298,7 @@ _INSTRUCTIONS: Final[dict[str, Callable[[BodyParser, str], Value]]] = {
     "load": BodyParser.load,
     "store": BodyParser.store,
     "alloca": BodyParser.alloca,
-    **dict.fromkeys(["fence", "cmpxchg", "atomicrmw"], BodyParser.atomic),
+    **ATOMIC_INSTRUCTIONS,
     "va_arg": BodyParser.next_argument,
     "freeze": BodyParser.freeze,
     "phi": BodyParser.phi,

@@ -1,8 +1,9 @@
 """Read calls of every kind, and the instructions that take and pass on what a call throws."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
+from lowtide.frontends.llvm.operand_parser import OperandParser
 from lowtide.frontends.llvm.tokens import name_of
 from lowtide.frontends.llvm.type_parser import METADATA, FunctionType
 from lowtide.frontends.llvm.value_parser import Value
@@ -14,11 +15,8 @@ from lowtide.ir.symbols import Symbol
 from lowtide.ir.types import I32, PTR, VOID, ArrayType, Type
 from lowtide.support.errors import InputError
 
-if TYPE_CHECKING:
-    from lowtide.frontends.llvm.body_parser import BodyParser
 
-
-def _call(parser: "BodyParser", word: str) -> Value:
+def _call(parser: OperandParser, word: str) -> Value:
     markers = frozenset() if word in ("call", "invoke") else frozenset([word])
     if markers:
         parser.expect("call")
@@ -51,7 +49,7 @@ def _call(parser: "BodyParser", word: str) -> Value:
     return type_, parser.builder.results(node, type_.leaves())
 
 
-def _fixed_count(parser: "BodyParser", declared: Type, parameters: list[Parameter], index: int) -> int | None:
+def _fixed_count(parser: OperandParser, declared: Type, parameters: list[Parameter], index: int) -> int | None:
     given = [parameter.type for parameter in parameters]
     if METADATA in given:
         parser.fail("only an intrinsic can take metadata", index)
@@ -63,7 +61,7 @@ def _fixed_count(parser: "BodyParser", declared: Type, parameters: list[Paramete
     return count if declared.variadic else None
 
 
-def _arguments(parser: "BodyParser") -> tuple[list[Parameter], list[Value]]:
+def _arguments(parser: OperandParser) -> tuple[list[Parameter], list[Value]]:
     parameters: list[Parameter] = []
     arguments: list[Value] = []
     parser.expect("(")
@@ -84,7 +82,7 @@ def _arguments(parser: "BodyParser") -> tuple[list[Parameter], list[Value]]:
     return parameters, arguments
 
 
-def _intrinsic(parser: "BodyParser", result: Type) -> list[Node]:
+def _intrinsic(parser: OperandParser, result: Type) -> list[Node]:
     start, name = parser.at, name_of(parser.next())
     parameters, arguments = _arguments(parser)
     note = ""
@@ -110,7 +108,7 @@ def _intrinsic(parser: "BodyParser", result: Type) -> list[Node]:
     return leaves
 
 
-def _assembly(parser: "BodyParser", result: Type) -> list[Node]:
+def _assembly(parser: OperandParser, result: Type) -> list[Node]:
     from lowtide.frontends.llvm.inline_assembly import expand_empty_assembly
 
     while parser.peek() in ("sideeffect", "alignstack", "inteldialect", "unwind"):
@@ -126,7 +124,7 @@ def _assembly(parser: "BodyParser", result: Type) -> list[Node]:
     return leaves
 
 
-def _invoke(parser: "BodyParser", inputs: list[Node]) -> Node:
+def _invoke(parser: OperandParser, inputs: list[Node]) -> Node:
     """End the block, and go on in a new one that will hold the results."""
     builder = parser.builder
     normal, unwind = parser.label_after("to"), parser.label_after("unwind")
@@ -140,7 +138,7 @@ def _invoke(parser: "BodyParser", inputs: list[Node]) -> Node:
     return node
 
 
-def _landing_pad(parser: "BodyParser", _: str) -> Value:
+def _landing_pad(parser: OperandParser, _: str) -> Value:
     start = parser.at - 1
     type_ = parser.value_type()
     if parser.builder.block.body or type_.leaves() != [PTR, I32] or parser.builder.block is parser.graph.entry:
@@ -158,7 +156,7 @@ def _landing_pad(parser: "BodyParser", _: str) -> Value:
     return type_, parser.builder.results(pad, [PTR, I32])
 
 
-def _resume(parser: "BodyParser", _: str) -> Value:
+def _resume(parser: OperandParser, _: str) -> Value:
     start = parser.at
     type_, leaves = parser.typed_value()
     if type_.leaves() != [PTR, I32]:
@@ -167,7 +165,7 @@ def _resume(parser: "BodyParser", _: str) -> Value:
     return VOID, []
 
 
-CALLS_AND_EXCEPTIONS: Final[dict[str, Callable[["BodyParser", str], Value]]] = {
+CALLS_AND_EXCEPTIONS: Final[dict[str, Callable[[OperandParser, str], Value]]] = {
     **dict.fromkeys(["call", "tail", "musttail", "notail", "invoke"], _call),
     "landingpad": _landing_pad,
     "resume": _resume,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Final
 
-from lowtide.frontends.llvm.value_parser import FLOAT_PREDICATES
+from lowtide.frontends.llvm.predicates import FLOAT_PREDICATES
 from lowtide.frontends.llvm.vector_intrinsics import FLOAT_EXTREMES
 from lowtide.ir import idioms, ops
 from lowtide.ir.builder import Builder

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Final
 
 from lowtide.frontends.llvm import flatten
+from lowtide.frontends.llvm.predicates import FLOAT_PREDICATES, INTEGER_PREDICATES
 from lowtide.frontends.llvm.scope import Scope
 from lowtide.frontends.llvm.tokens import Statement, is_integer, name_of, string_bytes
 from lowtide.frontends.llvm.type_parser import TypeParser
@@ -44,15 +45,6 @@ _FLAGS: Final = {
 _DECIMAL: Final = r"[-+]?[0-9]+\.[0-9]*(?:[eE][-+]?[0-9]+)?"
 _HEXADECIMAL: Final = r"0x([HKL]?)([0-9a-fA-F]{1,32})"
 _HEX_PREFIXES: Final = {"H": F16, "K": F80, "L": F128}
-
-# A predicate is an opcode, and whether the operands change places.
-_ORDERINGS: Final = {"lt": ("lt", False), "le": ("le", False), "gt": ("lt", True), "ge": ("le", True)}
-_INTEGER_PREDICATES: Final = {"eq": (ops.EQ, False), "ne": (ops.NE, False)} | {
-    sign + word: (ops.BY_NAME[sign + base], swap) for sign in "us" for word, (base, swap) in _ORDERINGS.items()
-}
-FLOAT_PREDICATES: Final = {word: (ops.BY_NAME["f" + word], False) for word in "oeq one ueq une ord uno".split()} | {
-    kind + word: (ops.BY_NAME["f" + kind + base], swap) for kind in "ou" for word, (base, swap) in _ORDERINGS.items()
-}
 
 _CONVERSIONS: Final[dict[str, Callable[[Type, Type], bool]]] = {
     "trunc": lambda a, b: a.is_integer and b.is_integer and a.bits > b.bits,
@@ -279,7 +271,7 @@ class ValueParser(TypeParser):
     def comparison(self, word: str) -> Value:
         self.flags()
         floats = word == "fcmp"
-        predicates = FLOAT_PREDICATES if floats else _INTEGER_PREDICATES
+        predicates = FLOAT_PREDICATES if floats else INTEGER_PREDICATES
         predicate = self.tokens[self.at]
         if predicate not in predicates and not (floats and predicate in ("true", "false")):
             self.expected(f"a predicate for '{word}'")

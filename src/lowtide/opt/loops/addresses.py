@@ -14,12 +14,15 @@ from lowtide.ir.graph import Node
 MOST_TERMS: Final = 4
 
 
-def regroup_addresses(b: Builder, invariance: Invariance, fuel: Fuel) -> None:
+def regroup_addresses(b: Builder, invariance: Invariance, fuel: Fuel) -> bool:
+    changed = False
     for block in invariance.loop.own_blocks:
         for node in block.body:
             address = _regrouped(b, node.inputs[0], invariance) if node.op in (ops.LOAD, ops.STORE) else None
             if address is not None and fuel.spend():
                 b.graph.set_input(node, 0, address)
+                changed = True
+    return changed
 
 
 def _regrouped(b: Builder, address: Node, invariance: Invariance) -> Node | None:

@@ -14,18 +14,19 @@ from lowtide.opt.loops.recurrences import Recurrences
 from lowtide.opt.loops.small_loop import SmallLoop
 
 
-def carry_load(b: Builder, loop: SmallLoop, aliasing: Aliasing, fuel: Fuel) -> None:
+def carry_load(b: Builder, loop: SmallLoop, aliasing: Aliasing, fuel: Fuel) -> bool:
     """The loop's one block has only loads and stores."""
     body, recurrences = loop.header.body, Recurrences(b, loop)
     written = [_access(node, recurrences) for node in body if node.op == ops.STORE]
     for node in body:
         if node.op == ops.STORE:
-            return
+            break
         read = _access(node, recurrences)
         source = None if read is None else _last_store_to(read, written, aliasing)
         if read is not None and source is not None and fuel.spend():
             _carry(b.graph, loop, read, source.inputs[1])
-            return
+            return True
+    return False
 
 
 def _access(node: Node, recurrences: Recurrences) -> Access | None:

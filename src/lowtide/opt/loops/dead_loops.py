@@ -16,10 +16,10 @@ LARGEST_LOOP: Final = 16
 MOST_VALUES: Final = 256
 
 
-def remove_dead_loops(function: Function, context: Context) -> None:
+def remove_dead_loops(function: Function, context: Context) -> bool:
     graph = function.body
     if len(graph.blocks) < 3:
-        return
+        return False
     loops, decided = loops_of(graph), []
     for loop in loops.inner_first:
         way_out = _only_exit(loop, loops)
@@ -32,6 +32,7 @@ def remove_dead_loops(function: Function, context: Context) -> None:
         cfg.jump_only_to(graph, block, succ)
     if decided:
         cfg.remove_unreachable(graph)
+    return bool(decided)
 
 
 def _only_exit(loop: Loop, loops: Loops) -> tuple[Block, Block] | None:

@@ -20,11 +20,11 @@ MOST_EFFECTS: Final = 64
 LARGEST_LOOP: Final = 200
 
 
-def hoist_invariants(function: Function, context: Context) -> None:
+def hoist_invariants(function: Function, context: Context) -> bool:
     loops = loops_with_preheaders(function.body)
     if loops is None:
-        return
-    aliasing = Aliasing(function.body)
+        return False
+    aliasing, changed = Aliasing(function.body), False
     too_large: set[Loop | None] = set()  # those that hold a loop which is
     for loop in loops.inner_first:
         blocks = [] if loop in too_large else loop.blocks()
@@ -33,13 +33,14 @@ def hoist_invariants(function: Function, context: Context) -> None:
         if not blocks or len(blocks) > LARGEST_LOOP or len(effects) > MOST_EFFECTS:
             too_large.add(loop.parent)
         elif entry is not None:
-            _hoist(Invariance(loop, loops), blocks, effects, entry, aliasing, context)
+            changed |= _hoist(Invariance(loop, loops), blocks, effects, entry, aliasing, context)
+    return changed
 
 
 def _hoist(
     invariance: Invariance, blocks: list[Block], effects: list[Node], entry: Block, aliasing: Aliasing, context: Context
-) -> None:
-    certain = _certain_nodes(invariance.loop, invariance.loops, blocks)
+) -> bool:
+    certain, count = _certain_nodes(invariance.loop, invariance.loops, blocks), len(entry.body)
     for block in invariance.loop.own_blocks:
         for node in block.body:
             if ops.TRAITS[node.op] & ops.TRAPS and all(map(invariance.holds, node.inputs)):
@@ -47,6 +48,7 @@ def _hoist(
                     node.block = entry
                     entry.body.append(node)
         block.body = [node for node in block.body if node.block is block]
+    return len(entry.body) > count
 
 
 def _may_move(node: Node, is_certain: bool, effects: list[Node], aliasing: Aliasing) -> bool:

@@ -5,6 +5,7 @@ It takes innermost loops of one block that were not vectorised. Their size is bo
 
 from typing import Final
 
+from lowtide.analysis.costs import CostModel
 from lowtide.analysis.loops import Loop, innermost_loops
 from lowtide.ir import ops
 from lowtide.ir.builder import Builder
@@ -17,15 +18,18 @@ from lowtide.opt.loops.small_loop import SmallLoop, may_grow, small_loop
 COPIES: Final = 4
 LARGEST: Final = 9  # instructions, about
 MOST_NODES: Final = 64  # with those that take no instruction
+SLOW: Final = 5  # the cost of a node beside which the test and the jump do not matter
 
-_FREE: Final = frozenset([ops.PHI, ops.PTRADD, ops.SHL, ops.ZEXT, ops.SEXT, ops.TRUNC, ops.BITCAST, ops.BRANCH])
-_SLOW: Final = frozenset([ops.UDIV, ops.SDIV, ops.UREM, ops.SREM, ops.FDIV, ops.FSQRT])
+# The branch is what the copies save, and the others mostly become part of an address.
+_UNCOUNTED: Final = frozenset([ops.BRANCH, ops.SHL, ops.ZEXT, ops.SEXT])
 
 
-def repeat_bodies(function: Function, context: Context) -> None:
+def repeat_bodies(function: Function, context: Context) -> bool:
+    changed = False
     for loop in innermost_loops(function.body) if may_grow(function) else []:
-        if _has_the_shape(loop) and (small := small_loop(loop)) and _is_tiny(small.computed()):
-            _repeat(context.builder(function), small, context.fuel)
+        if _has_the_shape(loop) and (small := small_loop(loop)) and _is_tiny(small.computed(), context.costs):
+            changed |= _repeat(context.builder(function), small, context.fuel)
+    return changed
 
 
 def _has_the_shape(loop: Loop) -> bool:
@@ -35,13 +39,13 @@ def _has_the_shape(loop: Loop) -> bool:
     return all(node.op in (ops.LOAD, ops.STORE) for node in body)
 
 
-def _is_tiny(nodes: list[Node]) -> bool:
-    if len(nodes) > MOST_NODES or any(node.op in _SLOW or node.type.is_packed for node in nodes):
+def _is_tiny(nodes: list[Node], costs: CostModel) -> bool:
+    if len(nodes) > MOST_NODES or any(costs.throughput(node) >= SLOW or node.type.is_packed for node in nodes):
         return False
-    return sum(node.op not in _FREE for node in nodes) <= LARGEST
+    return sum(costs.throughput(node) for node in nodes if node.op not in _UNCOUNTED) <= LARGEST
 
 
-def _repeat(b: Builder, loop: SmallLoop, fuel: Fuel) -> None:
+def _repeat(b: Builder, loop: SmallLoop, fuel: Fuel) -> bool:
     from lowtide.opt.loops.ahead import LoopAhead
     from lowtide.opt.loops.recurrences import Recurrences
     from lowtide.opt.loops.trips import count_trips
@@ -49,7 +53,7 @@ def _repeat(b: Builder, loop: SmallLoop, fuel: Fuel) -> None:
     graph, header, recurrences = b.graph, loop.header, Recurrences(b, loop)
     counted = count_trips(b, recurrences)
     if counted is None or counted.extended or not fuel.spend():
-        return
+        return False
     ahead, trips = LoopAhead(b, recurrences), b.and_(counted.least, -COPIES)
     results = ahead.results({*header.phis, *header.body, *map(loop.next, header.phis)})
     assert results is not None, "every pinned value is known"
@@ -67,3 +71,4 @@ def _repeat(b: Builder, loop: SmallLoop, fuel: Fuel) -> None:
     finals = {node: ahead.rebuilt(node, copies) for node in results}
     more = b.binary(ops.NE, ahead.rebuilt(counted.counter, copies), ahead.on_last_trip(counted.counter, trips))
     ahead.join([], more, trips, values, finals)
+    return True

@@ -19,10 +19,10 @@ LARGEST_HEADER: Final = 8
 SELDOM: Final = 0.1  # a loop that goes round less often than this only tries something again
 
 
-def rotate_loops(function: Function, context: Context) -> None:
+def rotate_loops(function: Function, context: Context) -> bool:
     loops = loops_with_preheaders(function.body)
     if loops is None:
-        return
+        return False
     chosen: list[tuple[Block, Block]] = []
     for loop in loops.inner_first:
         for latch in loop.latches:  # the header's branch is about to be the one that closes the loop
@@ -35,6 +35,7 @@ def rotate_loops(function: Function, context: Context) -> None:
         for header, entry in chosen:
             duplicator.copy(header, [entry])
         duplicator.repair()
+    return bool(chosen)
 
 
 def _tests_first(loop: Loop, loops: Loops) -> bool:

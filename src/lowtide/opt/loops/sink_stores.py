@@ -21,11 +21,11 @@ MOST_ACCESSES: Final = 64
 MOST_EXITS: Final = 3
 
 
-def sink_stores(function: Function, context: Context) -> None:
+def sink_stores(function: Function, context: Context) -> bool:
     graph = function.body
     if len(graph.blocks) < 3 or not any(node.op == ops.STORE for block in graph.blocks for node in block.body):
-        return
-    loops, aliasing = loops_of(graph), Aliasing(graph)
+        return False
+    loops, aliasing, changed = loops_of(graph), Aliasing(graph), False
     settled: set[Loop | None] = set()  # those that hold a loop which has changed, or which cannot
     for loop in loops.inner_first:
         accesses = None if loop in settled else _accesses(loop)
@@ -34,9 +34,11 @@ def sink_stores(function: Function, context: Context) -> None:
         stores = [store for store in stores if context.fuel.spend()]
         if stores:
             _move(graph, stores, exits)
+            changed = True
         if stores or accesses is None:
             settled.add(loop.parent)
     graph.tidy()
+    return changed
 
 
 def _accesses(loop: Loop) -> list[Node] | None:

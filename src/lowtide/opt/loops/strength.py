@@ -21,21 +21,22 @@ RARE: Final = 0.01
 MOST_COUNTERS: Final = 4  # new ones, each of which takes a register, and perhaps another for its step
 
 
-def reduce_strength(function: Function, context: Context) -> None:
+def reduce_strength(function: Function, context: Context) -> bool:
     loops = [loop for loop in innermost_loops(function.body) if loop.header.phis]
     if not loops:
-        return
-    builder, aliasing = context.builder(function), Aliasing(function.body)
+        return False
+    builder, aliasing, changed = context.builder(function), Aliasing(function.body), False
     for loop in loops:
         if _loads_and_then_stores(loop) and (small := small_loop(loop)):
             from lowtide.opt.loops.carry_loads import carry_load
 
-            carry_load(builder, small, aliasing, context.fuel)
+            changed |= carry_load(builder, small, aliasing, context.fuel)
     # A new counter may point into an object that `aliasing` holds to be private, so these come second.
     for loop in loops:
         if not any(map(_needs_its_registers, loop.own_blocks)) and (small := small_loop(loop)):
             if any(node.op == ops.MUL for node in small.varying):
-                _replace_products(builder, small, context.fuel)
+                changed |= _replace_products(builder, small, context.fuel)
+    return changed
 
 
 def _loads_and_then_stores(loop: Loop) -> bool:
@@ -56,7 +57,7 @@ def _is_rare(block: Block) -> bool:
     return (way_in.probability if way_in.block.succs[0] is block else 1 - way_in.probability) < RARE
 
 
-def _replace_products(b: Builder, loop: SmallLoop, fuel: Fuel) -> None:
+def _replace_products(b: Builder, loop: SmallLoop, fuel: Fuel) -> bool:
     from lowtide.opt.loops.recurrences import Recurrences, advanced
 
     recurrences = Recurrences(b, loop)
@@ -72,6 +73,7 @@ def _replace_products(b: Builder, loop: SmallLoop, fuel: Fuel) -> None:
             counter = b.graph.phi(loop.header, old.type, [])
             b.graph.set_inputs(counter, loop.phi_inputs(latest(start), advanced(b, counter, latest(step))))
             b.graph.replace(old, counter)
+    return bool(changes)
 
 
 def _with_its_terms(node: Node, varies: Callable[[Node], bool]) -> Node:

@@ -6,6 +6,7 @@ that what is left of the loop is never reached: a wrong count could cost space, 
 
 from typing import Final
 
+from lowtide.analysis.costs import CostModel
 from lowtide.analysis.loops import Loop, innermost_loops
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
@@ -21,23 +22,26 @@ MOST_TRIPS: Final = 16
 LARGEST: Final = 160  # nodes in all the copies, less those that become constants
 MOST_BLOCKS: Final = 8
 DEEPEST_NEST: Final = 2
-CALL_SIZE: Final = 16
+CALL_PENALTY: Final = 16  # beside a call, the loop costs little
 
 Known = tuple[Node | None, int]  # a constant, or an offset from a pointer that the loop does not change
 
 
-def unroll_loops(function: Function, context: Context) -> None:
-    graph = function.body
+def unroll_loops(function: Function, context: Context) -> bool:
+    graph, costs, changed = function.body, context.costs, False
     for _ in range(DEEPEST_NEST if may_grow(function) else 0):
-        chosen = [(loop, trips) for loop in innermost_loops(graph) if (trips := _trips(loop)) and context.fuel.spend()]
+        counted = [(loop, _trips(loop, costs)) for loop in innermost_loops(graph)]
+        chosen = [(loop, trips) for loop, trips in counted if trips and context.fuel.spend()]
         if not chosen:
-            return
+            break
         duplicator = Duplicator(graph)
         for loop, trips in chosen:
             for _ in range(trips):
                 _peel(loop, duplicator)
         duplicator.repair()
         clean_up(context.builder(function), context.fuel)
+        changed = True
+    return changed
 
 
 def _peel(loop: Loop, duplicator: Duplicator) -> None:
@@ -46,7 +50,7 @@ def _peel(loop: Loop, duplicator: Duplicator) -> None:
         duplicator.copy(block, [pred for pred in block.preds if pred not in inside])
 
 
-def _trips(loop: Loop) -> int:
+def _trips(loop: Loop, costs: CostModel) -> int:
     """How many there are, if the loop is worth unrolling; and otherwise zero."""
     small = small_loop(loop) if _may_be_counted(loop) and _can_peel(loop) else None
     if small is None:
@@ -57,7 +61,7 @@ def _trips(loop: Loop) -> int:
         verdict = trip.value(test)
         if verdict is None:
             return 0
-        size += sum(_size(node) for node in nodes if trip.value(node) is None)
+        size += sum(_unrolled_size(node, costs) for node in nodes if trip.value(node) is None)
         if size > LARGEST:
             return 0
         if bool(verdict[1]) != small.goes_on_if:
@@ -81,12 +85,13 @@ def _can_peel(loop: Loop) -> bool:
     return len(loop.own_blocks) <= MOST_BLOCKS and has_one_cycle(loop) and all(map(can_duplicate, loop.own_blocks))
 
 
-def _size(node: Node) -> int:
+def _unrolled_size(node: Node, costs: CostModel) -> int:
+    """What one copy of a node counts for, given that indices become constants and the back edge goes."""
     if node.op == ops.BRANCH:
-        return 0 if node.block in node.block.succs else 2
+        return 0 if node.block in node.block.succs else 2 * costs.size(node)
     if node.op == ops.CALL:
-        return CALL_SIZE
-    return 0 if node.op in (ops.PHI, ops.JUMP, ops.PTRADD, ops.RESULT) else 1
+        return CALL_PENALTY
+    return 0 if node.op == ops.PTRADD else costs.size(node)
 
 
 def _fixed(node: Node) -> Known | None:

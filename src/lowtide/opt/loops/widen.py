@@ -25,18 +25,19 @@ _LINEAR: Final = frozenset([ops.ADD, ops.SUB, ops.MUL, ops.SHL])
 _SIGNED_TESTS: Final = frozenset([ops.EQ, ops.NE, ops.SLT, ops.SLE])
 
 
-def widen_counters(function: Function, context: Context) -> None:
+def widen_counters(function: Function, context: Context) -> bool:
     loops = loops_with_preheaders(function.body)
     if loops is None:
-        return
-    builder = context.builder(function)
+        return False
+    builder, changed = context.builder(function), False
     for loop in loops.inner_first:
         for phi in list(loop.header.phis):
             if phi.op == ops.PHI and phi.type is I32:
-                _widen(builder, phi, Invariance(loop, loops), context.fuel)
-    simplify(builder, context.fuel)
+                changed |= _widen(builder, phi, Invariance(loop, loops), context.fuel)
+    changed |= simplify(builder, context.fuel)
     for loop in loops.inner_first:
-        regroup_addresses(builder, Invariance(loop, loops), context.fuel)
+        changed |= regroup_addresses(builder, Invariance(loop, loops), context.fuel)
+    return changed
 
 
 def _step_of(phi: Node, invariance: Invariance) -> Node | None:
@@ -66,14 +67,14 @@ def _extends(user: Node) -> bool:
     return user.type is I64 and (user.op == ops.SEXT or (user.op == ops.ZEXT and is_non_negative(user.inputs[0])))
 
 
-def _widen(b: Builder, phi: Node, invariance: Invariance, fuel: Fuel) -> None:
+def _widen(b: Builder, phi: Node, invariance: Invariance, fuel: Fuel) -> bool:
     step = _step_of(phi, invariance)
     if step is None:
-        return
+        return False
     derived = _derived(phi, invariance)
     extensions = [user for node in derived for user in node.uses if _extends(user)]
     if step not in derived or not extensions or not fuel.spend():
-        return
+        return False
     wide = {phi: b.graph.phi(phi.block, I64, [])}
     for node in derived[1:]:
         wide[node] = _on_wide_operands(b, node, wide, ops.NSW)
@@ -86,6 +87,7 @@ def _widen(b: Builder, phi: Node, invariance: Invariance, fuel: Fuel) -> None:
     changes += [(node, b.resize(wide[node], I32)) for node in (step, phi)]
     for old, new in changes:
         b.graph.replace(old, latest(new))
+    return True
 
 
 def _on_wide_operands(b: Builder, node: Node, wide: dict[Node, Node], flags: int) -> Node:

@@ -8,5 +8,4 @@ carried        the values that it carries from one trip to the next
 values         its values, for several trips at once
 memory         its loads and stores, for several trips at once
 overlaps       when those may be reordered
-costs          whether the result pays
 """

@@ -16,28 +16,31 @@ from lowtide.opt.context import Context
 from lowtide.opt.loops.small_loop import has_one_cycle, has_one_way_in, may_grow, small_loop
 from lowtide.opt.vectoriser.refusal import FLOATS_IN_ORDER, Refusal
 
+NAME: Final = "vectorise"
 MOST_BLOCKS: Final = 12
 LONGEST_GLANCE: Final = 16
 
 _ROUNDING: Final = (ops.FADD, ops.FSUB, ops.FMUL)
 
 
-def vectorise_loops(function: Function, context: Context) -> None:
+def vectorise_loops(function: Function, context: Context) -> bool:
     """Earlier loops go first, since a later one's vector form would add to the nodes that float on their results."""
     graph = function.body
     if len(graph.blocks) < 2 or not (context.module.processor.vector_costs or context.remark):
-        return
-    count, aliasing = graph.block_count, Aliasing(graph)
+        return False
+    count, aliasing, changed = graph.block_count, Aliasing(graph), False
     for loop in reversed(loops_of(graph).inner_first):
         try:
             done, reason = True, _vectorise(function, loop, aliasing, context)
         except Refusal as refusal:
             done, reason = False, str(refusal)
+        changed |= done
         if context.remark is not None:
             subject, line = f"the loop at {loop.header}", loop.latches[0].terminator.line
-            context.remark(Remark("vectorise", function, subject, done, reason, line, loop.header))
+            context.remark(Remark(NAME, function, subject, done, reason, line, loop.header))
     if graph.block_count > count:
         cfg.remove_unreachable(graph)
+    return changed
 
 
 def _vectorise(function: Function, loop: Loop, aliasing: Aliasing, context: Context) -> str:
@@ -58,7 +61,7 @@ def _vectorise(function: Function, loop: Loop, aliasing: Aliasing, context: Cont
         raise Refusal("it works on vectors already")
     from lowtide.opt.vectoriser.vector_loop import VectorLoop
 
-    return VectorLoop(context.builder(function), small, aliasing).build(context.fuel)
+    return VectorLoop(context.builder(function), small, aliasing, context.costs).build(context.fuel)
 
 
 def _check_contents(loop: Loop) -> None:

@@ -6,6 +6,7 @@ It is built to see what it costs. A refusal at any point leaves only blocks that
 from typing import Final
 
 from lowtide.analysis.aliasing import Aliasing
+from lowtide.analysis.costs import CostModel
 from lowtide.analysis.invariance import needed_by, varying_in
 from lowtide.ir import ops
 from lowtide.ir.builder import Builder
@@ -21,7 +22,6 @@ from lowtide.opt.loops.small_loop import SmallLoop
 from lowtide.opt.loops.trips import count_trips
 from lowtide.opt.vectoriser.body import Body
 from lowtide.opt.vectoriser.carried import Carried
-from lowtide.opt.vectoriser.costs import cost_of
 from lowtide.opt.vectoriser.memory import Memory
 from lowtide.opt.vectoriser.overlaps import overlap_checks
 from lowtide.opt.vectoriser.paths import Paths
@@ -36,7 +36,8 @@ MOST_CHECKED_TRIPS: Final = 1 << 31  # below which the checks' own arithmetic ca
 
 
 class VectorLoop:
-    def __init__(self, builder: Builder, loop: SmallLoop, aliasing: Aliasing) -> None:
+    def __init__(self, builder: Builder, loop: SmallLoop, aliasing: Aliasing, costs: CostModel) -> None:
+        self._costs = costs
         self._b = builder
         self._loop = loop
         self._aliasing = aliasing
@@ -174,7 +175,7 @@ class VectorLoop:
         return b.binary(ops.NE, following, b.mul(trips, unit)), resumed
 
     def _cost(self, nodes: list[Node]) -> int:
-        return sum(cost_of(node, self._b.module.processor) for node in nodes)
+        return sum(map(self._costs.throughput, nodes))
 
     def _vector_cost(self) -> int:
         block = self._ahead.block

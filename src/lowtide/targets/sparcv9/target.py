@@ -9,7 +9,7 @@ from lowtide.codegen.select import Selection, Selector
 from lowtide.codegen.target import Abi, Abilities, Target
 from lowtide.ir import ops
 from lowtide.ir.fuel import Fuel
-from lowtide.ir.processor import Processor
+from lowtide.ir.processor import Cost, Processor, scalar_cost_table
 from lowtide.ir.types import F32, F64, I32, I64
 from lowtide.objects.model import Branch, Machine, Unwind
 from lowtide.targets.risc.forms import reach
@@ -24,6 +24,7 @@ from lowtide.targets.sparcv9.selector import SparcSelector
 
 _NOP: Final = bytes.fromhex("01000000")
 _LACKS: Final = [ops.BY_NAME[name] for name in "ctlz cttz bswap umulh smulh urem srem uitofp fptoui".split()]
+_COSTS: Final = scalar_cost_table(("ctlz bswap", Cost(12, 12, 12)), ("cttz", Cost(4, 4, 9)))  # of their expansions
 
 
 class SparcTarget(RiscTarget):
@@ -38,7 +39,7 @@ class SparcTarget(RiscTarget):
             return_address=LINK,
             initial_unwind=(Unwind("def_cfa", (SP, BIAS)),),
         )
-        self.processor = Processor(refused_features=frozenset(["+soft-float"]))
+        self.processor = Processor(scalar_costs=_COSTS, refused_features=frozenset(["+soft-float"]))
         self.abilities = Abilities(
             lacks=dict.fromkeys(_LACKS, (I32, I64)),
             hard_floats=(F32, F64),

@@ -4,7 +4,7 @@ from functools import cache
 from typing import Final
 
 from lowtide.codegen.target import BASELINE, NATIVE
-from lowtide.ir.processor import Processor, cost_table
+from lowtide.ir.processor import Cost, Processor, cost_table, scalar_cost_table
 from lowtide.ir.types import F32, F64, I32
 
 _SECOND_LEVEL: Final = frozenset(["popcnt", "ssse3", "sse4.1", "sse4.2"])
@@ -60,6 +60,7 @@ def _native_features() -> frozenset[str]:
 
 def processor_with(features: frozenset[str]) -> Processor:
     return Processor(
+        scalar_costs=scalar_cost_table(("ctpop", Cost(1, 1, 3))) if "popcnt" in features else {},
         vector_costs=cost_table(
             *[row for name, rows in _COSTS.items() if not name or name in features for row in rows]
         ),

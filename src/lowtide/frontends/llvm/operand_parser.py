@@ -1,0 +1,73 @@
+"""Read the operands of a function's instructions: local values, pointers, alignments and labels."""
+
+from typing import TYPE_CHECKING
+
+from lowtide.frontends.llvm.locals import Locals
+from lowtide.frontends.llvm.scope import Scope
+from lowtide.frontends.llvm.tokens import Statement
+from lowtide.frontends.llvm.value_parser import ValueParser
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Block, Graph, Node
+from lowtide.ir.module import Function
+from lowtide.ir.types import PTR, Type, VectorType
+
+if TYPE_CHECKING:
+    from lowtide.frontends.llvm.packing import Packing
+
+
+class OperandParser(ValueParser):
+    __deletable__ = ["locals"]  # for mypyc
+
+    def __init__(self, scope: Scope, statement: Statement, function: Function) -> None:
+        super().__init__(scope, statement, Builder(scope.module, Graph(function.signature, scope.module.layout)))
+        self.function = function
+        self.graph = self.builder.graph
+        self._packing: Packing | None = None
+        self.locals = Locals(self, self.graph)
+        self.in_phi = False
+        self.expectations: dict[Node, Node] = {}  # what `llvm.expect` said
+
+    def value(self, type_: Type) -> list[Node]:
+        if self.tokens[self.at][:1] != "%" or self._in_parentheses:
+            return self.constant(type_)
+        return self.locals.use(type_, None if self.in_phi else self.builder.block)
+
+    def changeable(self, leaves: list[Node]) -> list[Node]:
+        return self.locals.changeable(leaves)
+
+    def packing(self) -> "Packing":
+        if self._packing is None:
+            from lowtide.frontends.llvm.packing import Packing
+
+            self._packing = Packing(self.builder)
+        return self._packing
+
+    def reinterpreted(self, leaves: list[Node], types: list[Type]) -> list[Node]:
+        packed = self.packing().reinterpret(leaves, types) if len(leaves) + len(types) > 2 else None
+        return packed or self.builder.reinterpret(leaves, types)
+
+    def shuffled(self, type_: VectorType, lanes: list[Node], picks: list[int | None]) -> list[Node]:
+        if self.packing().suits(type_) and self.packing().packer.holds(type_.element, len(picks)):
+            return self.packing().shuffle(lanes[: type_.count], lanes[type_.count :], picks)
+        return super().shuffled(type_, lanes, picks)
+
+    def pointer(self) -> Node:
+        return self.value_of_type(PTR)[0]
+
+    def stated_alignment(self) -> int:
+        """Zero if there is none."""
+        if self.tokens[self.at] == "," and self.tokens[self.at + 1] == "align":
+            self.at += 2
+            return self.alignment()
+        return 0
+
+    def label_operand(self) -> Block:
+        self.expect("label")
+        return self.locals.block()
+
+    def label_after(self, token: str) -> Block:
+        if self.tokens[self.at] == token and self.tokens[self.at + 1] == "label":
+            self.at += 2
+            return self.locals.block()
+        self.expect(token)
+        return self.label_operand()
