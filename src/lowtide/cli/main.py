@@ -38,7 +38,7 @@ def _run(flags: Namespace) -> None:
     from lowtide.cli import run
     from lowtide.cli.runtime import Start
     from lowtide.jit.host import check_target, host
-    from lowtide.jit.loader.process import UndefinedSymbols
+    from lowtide.jit.loader.process import SymbolError
 
     if flags.target is not None:
         check_target(flags.target.triple)
@@ -48,7 +48,7 @@ def _run(flags: Namespace) -> None:
     data, target = _translate(inputs, flags, options, lambda module: run.prepare_program(module, start))
     try:
         image = run.load(data, target, libraries + flags.libraries, flags.folders, start)
-    except UndefinedSymbols as error:
+    except SymbolError as error:
         from lowtide.jit.undefined import located
 
         raise located(error, inputs) from None

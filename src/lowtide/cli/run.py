@@ -12,6 +12,7 @@ from lowtide.codegen.target import Target
 from lowtide.ir.module import Function, Module
 from lowtide.ir.types import VOID
 from lowtide.jit.host import loading
+from lowtide.jit.loader.allocators import is_allocator
 from lowtide.jit.loader.image import Image
 from lowtide.jit.loader.prepare import prepare
 from lowtide.jit.loader.process import Resolver, c_function, open_library
@@ -41,6 +42,10 @@ def hand_over(image: Image, arguments: Sequence[str], start: Start) -> None:
     strings = [ctypes.create_string_buffer(os.fsencode(argument)) for argument in arguments]
     vector = (c_void_p * (len(strings) + 1))(*map(ctypes.addressof, strings))
     environment = c_void_p.in_dll(ctypes.CDLL(None), "environ")
+    if allocator := {name: address for name, address in image.addresses.items() if is_allocator(name)}:
+        from lowtide.jit.loader.interposition import interpose
+
+        interpose(allocator)
     image.start(len(strings), vector, environment)
     if start.starter:
         starter = ctypes.CFUNCTYPE(c_int, c_void_p, c_size_t, c_size_t, c_size_t)(start.symbols()[start.starter])

@@ -23,7 +23,7 @@ Compiled = tuple[bytes, dict[str, Description]]
 class Entry:
     def __init__(self, folder: str | os.PathLike[str], inputs: Sequence[Input], target: str, level: int) -> None:
         key = json.dumps([compiler_stamp(), target, level, [(source.name, source.text) for source in inputs]])
-        self._path = Path(folder, hashlib.sha256(key.encode()).hexdigest())
+        self._path = Path(os.path.expanduser(folder), hashlib.sha256(key.encode()).hexdigest())
 
     def _digest(self, content: bytes) -> bytes:
         return hashlib.sha256(self._path.name.encode() + content).digest()

@@ -9,7 +9,7 @@ from lowtide.codegen.target import NATIVE
 from lowtide.driver.compilation import THROUGH_CMM, Options
 from lowtide.jit import host
 from lowtide.jit.library import Library
-from lowtide.jit.loader.process import UndefinedSymbols, open_library
+from lowtide.jit.loader.process import SymbolError, open_library
 from lowtide.jit.program import Program
 
 Path = str | os.PathLike[str]
@@ -57,7 +57,7 @@ def jit(
         program.given |= collected.symbols
     try:
         program.load(data, opened, perf_map)
-    except UndefinedSymbols as error:
+    except SymbolError as error:
         from lowtide.jit.undefined import located
 
         raise located(error, inputs, sources) from None

@@ -9,6 +9,7 @@ from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.jit import host
 from lowtide.jit.failures import ArgumentError
 from lowtide.jit.interface import Description, describe
+from lowtide.jit.loader.allocators import check_allocator_is_private
 from lowtide.jit.loader.image import Image
 from lowtide.jit.loader.prepare import prepare
 from lowtide.jit.loader.process import Resolver
@@ -65,6 +66,7 @@ class Program:
 
     def load(self, data: bytes, libraries: Sequence[CDLL], perf_map: bool) -> None:
         image = self.image = Image(data, host.loading(host.host()), Resolver(self.given, libraries), self.owners)
+        check_allocator_is_private(image.addresses, (name for name in image.imports if name not in self.given))
         self.throws |= any(name.startswith(_SIGNS_OF_THROWING) for name in image.imports)
         self.names = dict.fromkeys(image.addresses)
         if perf_map:

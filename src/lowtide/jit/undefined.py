@@ -7,7 +7,7 @@ from typing import Final
 
 from lowtide.builder.compiling import Built
 from lowtide.builder.mistakes import place_of
-from lowtide.jit.loader.process import UndefinedSymbols
+from lowtide.jit.loader.process import SymbolError
 from lowtide.support.errors import InputError, Place
 from lowtide.support.inputs import Input
 
@@ -16,7 +16,7 @@ _IR: Final = "@", r";.*"
 _LANGUAGES: Final = {".stg": ("", r"--.*"), ".cmm": ("", r"//.*|/\*(?s:.*?)\*/")}
 
 
-def located(error: UndefinedSymbols, inputs: Sequence[Input], sources: Sequence[object] = ()) -> InputError:
+def located(error: SymbolError, inputs: Sequence[Input], sources: Sequence[object] = ()) -> InputError:
     """`sources` are what the inputs were made from. The text of a Module is not the user's, so it is not searched."""
     modules = {index: source for index, source in enumerate(sources) if isinstance(source, Built)}
     for name in error.names:

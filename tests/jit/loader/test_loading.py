@@ -11,6 +11,10 @@ from pathlib import Path
 import pytest
 
 import lowtide
+from lowtide.jit.host import host as host_target
+from lowtide.jit.host import loading
+from lowtide.jit.loader.image import Image
+from lowtide.jit.loader.process import Resolver
 from tests.toolchain import Toolchain
 
 ANSWER = "define i32 @answer() {\n ret i32 42\n}"
@@ -52,7 +56,7 @@ def test_code_goes_with_the_last_thing_that_can_call_it(holder) -> None:
     assert kept() == 42
     del kept
     gc.collect()
-    assert permissions(address) != "r-x"
+    assert ctypes.string_at(address, 4) == bytes(4)
 
 
 def test_missing_symbols_are_all_named_at_once() -> None:
@@ -185,6 +189,61 @@ def test_an_indirect_function_is_chosen_at_load_time() -> None:
         }"""
     )
     assert library.f() == 42
+
+
+def test_an_indirect_function_has_one_address(level: int) -> None:
+    library = lowtide.jit(
+        ANSWER
+        + """
+        @chosen = ifunc i32 (), ptr @choose
+        @stored = global ptr @chosen
+        @features = global [2 x i64] zeroinitializer
+        define internal ptr @choose(i64 %hwcap, ptr %more) {
+          %size = load i64, ptr %more
+          store i64 %hwcap, ptr @features
+          store i64 %size, ptr getelementptr (i64, ptr @features, i64 1)
+          ret ptr @answer
+        }
+        define ptr @taken() {
+          ret ptr @chosen
+        }""",
+        level=level,
+    )
+    assert library.taken() == library.stored.value == library.chosen.address
+    assert ctypes.CFUNCTYPE(ctypes.c_int)(library.taken())() == 42
+    hwcap = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(("getauxval", ctypes.CDLL(None)))(16)
+    assert list(library.features) == [hwcap | 1 << 62, 24]
+
+
+def test_live_libraries_share_mappings() -> None:
+    text = "@x = global i8 1\n@y = global i64 0\n@z = constant i8 2\n" + ANSWER
+    data, before = lowtide.compile(text), Path("/proc/self/maps").read_text().count("\n")
+    images = [Image(data, loading(host_target()), Resolver({}, [])) for _ in range(2000)]
+    for image in images:
+        ctypes.c_long.from_address(image.addresses["y"]).value = 7
+    del images[::2]
+    assert Path("/proc/self/maps").read_text().count("\n") < before + 40
+    assert ctypes.CFUNCTYPE(ctypes.c_int)(images[500].addresses["answer"])() == 42
+    assert lowtide.jit(text).y.value == 0  # in pages that another has left
+
+
+def test_the_cache_may_be_named_from_the_home_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    lowtide.jit(ANSWER, cache="~/kept")
+    assert [path.name for path in tmp_path.iterdir()] == ["kept"]
+
+
+@pytest.mark.parametrize("name", ["x +\n1", "a\ndefine b\n@c = d", "e {\n", ";\n"])
+def test_a_quoted_name_may_have_line_breaks(name: str) -> None:
+    library = lowtide.jit(f"""
+        ; a lone " in a comment
+        @"{name}.data" = global i64 5
+        define i64 @"{name}"() {{
+          %y = load i64, ptr @"{name}.data"
+          ret i64 %y
+        }}""")
+    assert library[name]() == library[f"{name}.data"].value == 5
 
 
 def test_cxx_exceptions_unwind_through_loaded_code(host: Toolchain) -> None:

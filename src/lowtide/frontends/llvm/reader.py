@@ -25,7 +25,7 @@ from lowtide.ir.symbols import Alias, Symbol, Variable
 from lowtide.ir.types import VOID
 from lowtide.support.errors import InputError, Place
 
-_FUNCTION_NAME: Final = re.compile(r'@(?:[-\w.$]+|"[^"\n]*")', re.ASCII)
+_FUNCTION_NAME: Final = re.compile(r'@(?:[-\w.$]+|"[^"]*")', re.ASCII)
 _ALIAS: Final = r"[ \t]*=[\w \t()]*?\b(?:alias|ifunc)\b"
 _BODY: Final = re.compile(r"\{[ \t]*(?:;.*)?$", re.MULTILINE)
 _LAYOUT_PART: Final = r"[eE]|m:[a-z]|(?:[SPAGifvapns]|F[in]|ni|p[a-z]+)\d{0,8}(?::\d{1,8})*"
@@ -168,7 +168,8 @@ def _read_globals(
         elif isinstance(symbol, Alias):
             GlobalParser(scope, statement, constants).alias(symbol)
         elif isinstance(symbol, Function) and not symbol.name.startswith("llvm."):
-            opening = _BODY.search(scope.source.text, statement.start, statement.end)
+            name = _FUNCTION_NAME.search(scope.source.text, statement.start, statement.end)
+            opening = _BODY.search(scope.source.text, name.end() if name else statement.start, statement.end)
             header = Statement(statement.head, statement.start, opening.end() if opening else statement.end)
             parser = GlobalParser(scope, header, constants)
             names = parser.header(symbol)

@@ -12,7 +12,7 @@ from lowtide.support.errors import InputError, Place
 
 DEEPEST_NESTING: Final = 100
 
-_NAME: Final = r'(?:[-\w.$\\]++|"[^"\n]*+")'
+_NAME: Final = r'(?:[-\w.$\\]++|"[^"]*+")'
 _USUAL: Final = r"[,=()]|[%@!#0-9a-z][-+\w.$]++:?"  # the general pattern matches these too, but more slowly
 _TOKEN: Final = rf'({_USUAL}|[%@$!c]?"[^"]*+":?|[%@!#]?[-+\w.$]++:?|\S|\Z)'
 _COMMENT: Final = r";.*+"
@@ -25,6 +25,7 @@ _STATEMENT: Final = re.compile(
     r"|(define|declare|attributes|target|source_filename|module|uselistorder_bb)(?![-\w.$:]))",
     re.ASCII,
 )
+_WHOLE_STRINGS: Final = rf'(?:[^";]++|"[^"]*+"|{_COMMENT})*+'
 _ESCAPE: Final = rb"\\([0-9a-fA-F]{2}|\\)"
 _LONGEST_INTEGER: Final = 4000
 _NESTING: Final = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
@@ -52,11 +53,24 @@ class Source:
 
     def statements(self) -> list[Statement]:
         """The first has an empty head, and is whatever comes before any real one."""
-        found = [Statement("", 0, len(self.text))]
-        for match in _STATEMENT.finditer("\n" + self.text):  # a literal is much quicker to look for than `^`
-            found[-1].end = match.start()
-            found.append(Statement(match[match.lastindex or 0], match.start(), len(self.text)))
+        text = self.text
+        found = [Statement("", 0, len(text))]
+        outside = 0  # the last offset that is known to be in no string
+        for match in _STATEMENT.finditer("\n" + text):  # a literal is much quicker to look for than `^`
+            start = match.start()
+            if start > outside and text.count('"', outside, start) % 2:
+                outside = self._past_string(outside, start)
+            if start >= outside:
+                outside = found[-1].end = start
+                found.append(Statement(match[match.lastindex or 0], start, len(text)))
         return found
+
+    def _past_string(self, start: int, offset: int) -> int:
+        """The end of the string that `offset` lies in, or else `offset`. A string may have line breaks in it."""
+        whole = re.compile(_WHOLE_STRINGS).match(self.text, start, offset)
+        if whole is None or whole.end() == offset:
+            return offset
+        return self.text.find('"', offset) + 1 or offset
 
     def place(self, offset: int) -> Place:
         text = self.text

@@ -1,6 +1,6 @@
 """Map an object file into this process, link it and start it; and undo all that when it is dropped.
 
-An image is one mapping in three parts: code and stubs, read-only data and slots, and writable data.
+An image has three parts: code and stubs, read-only data and slots, and writable data.
 Whatever lies outside is reached through a slot or a stub, so distance never matters. Code is written
 first and made executable afterwards, so no page is ever both.
 """
@@ -10,22 +10,25 @@ import os
 import struct
 import sys
 from collections.abc import Callable
-from ctypes import c_int, c_void_p
+from ctypes import c_int, c_ulong, c_void_p
 from functools import partial
 from typing import Final
 
 from lowtide.ir.layout import align_up
 from lowtide.jit.loader import object_file as elf
-from lowtide.jit.loader import process
+from lowtide.jit.loader import pages, process
 from lowtide.jit.loader.object_file import Section, Symbol
-from lowtide.jit.loader.process import PAGE_SIZE, LinkError, Resolver, UndefinedSymbols
+from lowtide.jit.loader.process import LinkError, Resolver, SymbolError
 from lowtide.objects.loading import Aim, Loading
 
 _HANDLE: Final = "__dso_handle"  # what the C library files an image's exit handlers under
 _at_exit: Final = process.c_function("__cxa_atexit", c_int, c_void_p, c_void_p, c_void_p)
 _run_exit_handlers: Final = process.c_function("__cxa_finalize", None, c_void_p)
 _Constructor: Final = ctypes.PYFUNCTYPE(None, c_int, c_void_p, c_void_p)
-_Chooser: Final = ctypes.PYFUNCTYPE(c_void_p)
+_IfuncResolver: Final = ctypes.PYFUNCTYPE(c_void_p, c_ulong, c_void_p)
+_auxiliary_value: Final = process.c_function("getauxval", c_ulong, c_ulong)
+_AT_HWCAP, _AT_HWCAP2 = 16, 26
+_HAS_SECOND_ARGUMENT: Final = 1 << 62
 _PERMANENT: Final[list["Image"]] = []
 
 
@@ -45,7 +48,7 @@ class Image:
         self._destructors = linker.listed(elf.DESTRUCTORS)
         self._handle = linker.start
         if any(name.startswith("__cxa_thread_atexit") for name in self.imports):
-            _PERMANENT.append(self)  # a thread's destructors cannot be withdrawn, so their code must stay
+            self.keep_for_good()  # a thread's destructors cannot be withdrawn, so their code must stay
 
     def start(self, count: int = 0, arguments: object = None, environment: object = None) -> None:
         """Run the constructors. The destructors will run when the image is dropped, or else at exit."""
@@ -54,6 +57,9 @@ class Image:
             _at_exit(address, None, self._handle)
         for address in self._constructors:
             _Constructor(address)(count, arguments, environment)
+
+    def keep_for_good(self) -> None:
+        _PERMANENT.append(self)
 
     def when_dropped(self, action: Callable[[], object]) -> None:
         """It is done while the code and the data are still there. It must not refer to the image."""
@@ -72,6 +78,13 @@ class Image:
             self._undo.pop()()
 
 
+def _resolve_ifunc(resolver: int) -> int:
+    """Call a resolver with the processor's features, as glibc does on AArch64. One for x86-64 takes no arguments."""
+    hwcap = _auxiliary_value(_AT_HWCAP)
+    features = struct.pack("3Q", 24, hwcap, _auxiliary_value(_AT_HWCAP2))  # which opens with its own size
+    return _IfuncResolver(resolver)(hwcap | _HAS_SECOND_ARGUMENT, features) or 0
+
+
 class _Linker:
     def __init__(self, data: bytes, loading: Loading, resolver: Resolver, undo: list[Callable[[], object]]) -> None:
         self._loading = loading
@@ -86,8 +99,11 @@ class _Linker:
         self._survey()
         self._stub_table = self._table(elf.EXECUTABLE, loading.stub_size * len(self._stubs))
         self._slot_table = self._table(0, 8 * len(self._slots))
+        self._target_table = self._table(0, 8 * len(self._stubs))  # the words that the stubs jump through
         self._thread_table = self._table(0, 16 * len(self._thread_slots))
-        self.start, self._code_size, self._fixed_size, size = self._map()
+        self._code, self._constants, variables = self._map()
+        self.start = self._code.start
+        size = variables.start + variables.size - self.start
         self._memory = memoryview((ctypes.c_char * size).from_address(self.start)).cast("B")
 
     def link(self) -> None:
@@ -97,20 +113,20 @@ class _Linker:
                 self._write(section.address, section.data)
             if section.relocations:
                 self._relocate(section)
-        for symbol, index in self._stubs.items():
-            place = self._stub_table.address + self._loading.stub_size * index
-            self._write(place, self._loading.stub(place, self._slot(symbol)))
+        for symbol in self._stubs:
+            self._write(self._callee(symbol), self._loading.stub(self._callee(symbol), self._target(symbol)))
+            self._write(self._target(symbol), struct.pack("<Q", self._definition(symbol)))
         for symbol in self._slots:
-            self._write(self._slot(symbol), struct.pack("<Q", self._definition(symbol)))
+            self._write(self._slot(symbol), struct.pack("<Q", self._address(symbol)))
         if self._thread_slots:
             self._link_thread_data()
         if flush := process.support_procedure("__clear_cache", 2):
-            flush(self.start, self.start + self._code_size)
-        process.protect(self.start, self._code_size, process.READ | process.EXECUTE)
+            flush(self.start, self.start + self._code.size)
+        self._code.protect(pages.EXECUTABLE)
         for symbol in self._stubs:
             if symbol.kind == elf.INDIRECT_FUNCTION:
-                self._write(self._slot(symbol), struct.pack("<Q", _Chooser(self._definition(symbol))() or 0))
-        process.protect(self.start + self._code_size, self._fixed_size - self._code_size, process.READ)
+                self._write(self._target(symbol), struct.pack("<Q", _resolve_ifunc(self._definition(symbol))))
+        self._constants.protect(pages.READ_ONLY)
         self._register_unwind_tables()
 
     def exported(self) -> dict[str, int]:
@@ -146,10 +162,10 @@ class _Linker:
                 elif relocation.aim is Aim.SLOT:
                     self._slots.setdefault(symbol, len(self._slots))
                 elif relocation.aim is Aim.CALLEE and symbol.section is None:
-                    self._add_stub(symbol)
+                    self._stubs.setdefault(symbol, len(self._stubs))
         for symbol in self._symbols:
             if symbol.kind == elf.INDIRECT_FUNCTION:
-                self._add_stub(symbol)
+                self._stubs.setdefault(symbol, len(self._stubs))
         missing = []
         for symbol in wanted:
             address = self._resolver.find(symbol.name)
@@ -157,36 +173,34 @@ class _Linker:
                 missing.append(symbol.name)
             self.imports[symbol.name] = address or 0
         if missing:
-            raise UndefinedSymbols(missing)
-
-    def _add_stub(self, symbol: Symbol) -> None:
-        self._stubs.setdefault(symbol, len(self._stubs))
-        self._slots.setdefault(symbol, len(self._slots))
+            listed = ", ".join(f"'{name}'" for name in missing)
+            raise SymbolError(missing, f"nothing defines {listed}: not the module, a library or this process")
 
     def _table(self, flags: int, size: int) -> Section:
         self._sections.append(Section("", elf.LOADED | flags, size, 16))
         return self._sections[-1]
 
-    def _map(self) -> tuple[int, int, int, int]:
-        """Give each section its address. The result is the image's start, and the offset at which each part ends."""
+    def _map(self) -> list[pages.Extent]:
+        """Give each section its address. The result is the pages of the code, the constants and the variables."""
         parts: tuple[list[Section], ...] = [], [], []
         for section in sorted(self._sections, key=lambda section: not section.flags & elf.PER_THREAD):
             is_variable = section.flags & elf.WRITABLE and not section.name.startswith(".data.rel.ro")
             parts[0 if section.flags & elf.EXECUTABLE else 2 if is_variable else 1].append(section)
-        alignment = max(PAGE_SIZE, *(section.alignment for section in self._sections))
-        ends, size = [], 0
+        sizes = []
         for part in parts:
-            size = align_up(size, alignment)
+            size = 0
             for section in part:
                 section.address = align_up(size, section.alignment)
-                size = section.address + section.size + 4 * (section.name == ".eh_frame")  # which ends with a zero
-            ends.append(align_up(size, PAGE_SIZE))
-        mapping = process.map_pages(ends[2] + alignment)
-        self._undo.append(partial(process.unmap, mapping, ends[2] + alignment))
-        start = align_up(mapping, alignment)
-        for section in self._sections:
-            section.address += start
-        return start, ends[0], ends[1], ends[2]
+                size = section.address + section.size
+                if section.name == ".eh_frame":
+                    size += 4  # for the zero that ends it
+            sizes.append(size)
+        memory = pages.Pages(sizes, max(section.alignment for section in self._sections))
+        self._undo.append(memory.release)
+        for part, extent in zip(parts, memory.parts, strict=True):
+            for section in part:
+                section.address += extent.start
+        return memory.parts
 
     # Addresses.
 
@@ -194,11 +208,15 @@ class _Linker:
         return self.imports[symbol.name] if symbol.section is None else symbol.section.address + symbol.offset
 
     def _address(self, symbol: Symbol) -> int:
+        """The one address by which a symbol is known. That of an ifunc is its stub's."""
         return self._callee(symbol) if symbol.kind == elf.INDIRECT_FUNCTION else self._definition(symbol)
 
     def _callee(self, symbol: Symbol) -> int:
         index = self._stubs.get(symbol)
         return self._definition(symbol) if index is None else self._stub_table.address + self._loading.stub_size * index
+
+    def _target(self, symbol: Symbol) -> int:
+        return self._target_table.address + 8 * self._stubs[symbol]
 
     def _slot(self, symbol: Symbol) -> int:
         return self._slot_table.address + 8 * self._slots[symbol]

@@ -6,6 +6,9 @@ from typing import Final
 WRITABLE, LOADED, EXECUTABLE, PER_THREAD = 1, 2, 4, 0x400  # a section's flags
 CONSTRUCTORS, DESTRUCTORS = 14, 15  # a section's types
 FUNCTION, INDIRECT_FUNCTION = 2, 10  # a symbol's kinds
+NEEDED, PLTRELSZ, HASH, STRTAB, SYMTAB = 1, 2, 4, 5, 6  # the tags of a shared library's dynamic section
+RELA, RELASZ, RELAENT, STRSZ, SYMENT, JMPREL = 7, 8, 9, 10, 11, 23
+RELOCATION: Final = struct.Struct("<QIIq")  # offset, ELF number, symbol, addend
 
 _SYMBOL_TABLE, _RELOCATIONS, _ZEROS, _EXTENDED_INDICES = 2, 4, 8, 18
 _ABSOLUTE, _COMMON, _ESCAPE = 0xFFF1, 0xFFF2, 0xFFFF
@@ -60,7 +63,7 @@ def read_object(data: bytes) -> tuple[list[Section], list[Symbol]]:
         if header[1] == _RELOCATIONS:
             sections[header[7]].relocations = [
                 (offset, number, symbols[symbol], addend)
-                for offset, number, symbol, addend in struct.iter_unpack("<QIIq", content)
+                for offset, number, symbol, addend in RELOCATION.iter_unpack(content)
             ]
     return [section for section in sections if section.flags & LOADED], symbols
 

@@ -3,10 +3,11 @@
 from typing import Final
 
 from lowtide.ir import ops
+from lowtide.ir.attributes import CallSite, Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Graph
 from lowtide.ir.module import Function, Module
-from lowtide.ir.symbols import Variable
+from lowtide.ir.symbols import Symbol, Variable
 from lowtide.ir.types import I32, PTR
 
 # The C library keeps these in a static archive, since each passes on its caller's `__dso_handle`.
@@ -16,6 +17,8 @@ _WRAPPERS: Final = {
     "at_quick_exit": ("__cxa_at_quick_exit", 0),
     "pthread_atfork": ("__register_atfork", 0),
 }
+# By default each of these forms of C++'s operators calls another, which may be the module's own.
+_FORWARDED: Final = {"_Znam": "_Znwm", "_ZdlPvm": "_ZdlPv", "_ZdaPv": "_ZdlPv", "_ZdaPvm": "_ZdaPv"}
 
 
 def prepare(module: Module) -> None:
@@ -24,6 +27,10 @@ def prepare(module: Module) -> None:
         function = module.symbols.get(name)
         if isinstance(function, Function) and not function.has_body and function.signature.result.type is I32:
             _define_wrapper(module, function, callee, nulls)
+    for name in _FORWARDED:
+        function, replacement = module.symbols.get(name), _replacement(module, name)
+        if isinstance(function, Function) and not function.has_body and replacement is not None:
+            _define_forwarder(module, function, replacement)
     for symbol in module.symbols.values():
         if not symbol.is_defined:  # it may lie at any distance
             symbol.dso_local, symbol.visibility = False, "default"
@@ -31,10 +38,29 @@ def prepare(module: Module) -> None:
             symbol.dso_local = True
 
 
+def _replacement(module: Module, name: str) -> Symbol | None:
+    """The module's own operator that the default form of this one would reach, if there is one."""
+    while name in _FORWARDED:
+        name = _FORWARDED[name]
+        if name in module.symbols and module.symbols[name].is_defined:
+            return module.symbols[name]
+    return None
+
+
+def _start_body(module: Module, function: Function) -> Builder:
+    function.graph, function.linkage = Graph(function.signature, module.layout), "internal"
+    return Builder(module, function.graph)
+
+
+def _define_forwarder(module: Module, function: Function, callee: Symbol) -> None:
+    b, graph = _start_body(module, function), function.body
+    signature = Signature(function.signature.result, function.signature.parameters[:1])
+    b.terminate(ops.RETURN, b.call(CallSite(signature), graph.address(callee), graph.params[:1]), [])
+    graph.sweep()
+
+
 def _define_wrapper(module: Module, function: Function, callee: str, nulls: int) -> None:
-    graph = function.graph = Graph(function.signature, module.layout)
-    function.linkage = "internal"
-    b = Builder(module, graph)
+    b, graph = _start_body(module, function), function.body
     handle = graph.address(module.symbols.setdefault("__dso_handle", Variable("__dso_handle")))
     status = b.call_library(callee, I32, [*graph.params, *[b.const(PTR, 0)] * nulls, handle])
     b.terminate(ops.RETURN, status, [])

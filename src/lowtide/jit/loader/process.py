@@ -1,18 +1,16 @@
-"""What the running process has to offer: its symbols, its shared libraries and its pages."""
+"""Find symbols in the running process and in its shared libraries."""
 
 import ctypes
 import os
 from collections.abc import Mapping, Sequence
-from ctypes import c_char_p, c_int, c_long, c_size_t, c_void_p
+from ctypes import c_char_p, c_void_p
 from functools import cache
 from typing import Any, Final
 
 from lowtide.support.errors import Error
 
 PAGE_SIZE: Final = os.sysconf("SC_PAGESIZE")
-READ, WRITE, EXECUTE = 1, 2, 4
 
-_PRIVATE_AND_ANONYMOUS: Final = 0x22
 _PROCESS: Final = ctypes.CDLL(None, use_errno=True)
 
 # What a C or C++ compiler would link with unasked, each with the prefixes of the names to look for there.
@@ -28,12 +26,13 @@ class LinkError(Error):
     """Code cannot be loaded, for want of a symbol, a library or memory."""
 
 
-class UndefinedSymbols(LinkError):
-    def __init__(self, names: list[str]) -> None:
-        listed = ", ".join(f"'{name}'" for name in names)
+class SymbolError(LinkError):
+    """Some of a module's imports cannot be bound. The caller may know which line names them."""
+
+    def __init__(self, names: list[str], cause: str) -> None:
+        super().__init__(f"error: {cause}")
         self.names = names
-        self.cause = f"nothing defines {listed}: not the module, a library or this process"
-        super().__init__(f"error: {self.cause}")
+        self.cause = cause
 
 
 def c_function(name: str, result: Any, *parameters: Any) -> Any:
@@ -41,21 +40,6 @@ def c_function(name: str, result: Any, *parameters: Any) -> Any:
 
 
 _dlsym: Final = c_function("dlsym", c_void_p, c_void_p, c_char_p)
-_mmap: Final = c_function("mmap", c_long, c_void_p, c_size_t, c_int, c_int, c_int, c_long)
-_mprotect: Final = c_function("mprotect", c_int, c_void_p, c_size_t, c_int)
-unmap: Final = c_function("munmap", c_int, c_void_p, c_size_t)
-
-
-def map_pages(size: int) -> int:
-    address: int = _mmap(None, size, READ | WRITE, _PRIVATE_AND_ANONYMOUS, -1, 0)
-    if address == -1:
-        raise LinkError(f"error: cannot map {size} bytes: {os.strerror(ctypes.get_errno())}")
-    return address
-
-
-def protect(address: int, size: int, access: int) -> None:
-    if size and _mprotect(address, size, access):
-        raise LinkError(f"error: cannot protect the loaded code: {os.strerror(ctypes.get_errno())}")
 
 
 def _look_up(library: ctypes.CDLL | None, name: str) -> int | None:

@@ -12,11 +12,11 @@ from collections.abc import Sequence
 from typing import Final
 
 from lowtide.ir.layout import align_up
+from lowtide.jit.loader import object_file as elf
 from lowtide.jit.loader.process import PAGE_SIZE, LinkError, c_function
 
 _HEADERS_SIZE: Final = 64 + 4 * 56
 _LOAD, _DYNAMIC, _TLS, _STACK = 1, 2, 7, 0x6474E551
-_NEEDED, _HASH, _STRTAB, _SYMTAB, _RELA, _RELASZ, _RELAENT, _STRSZ, _SYMENT = 1, 4, 5, 6, 7, 8, 9, 10, 11
 _GLOBAL_THREAD_LOCAL: Final = 0x16
 
 _dlclose: Final = c_function("dlclose", ctypes.c_int, ctypes.c_void_p)
@@ -60,13 +60,13 @@ class _SharedLibrary:
             if isinstance(variable, str):
                 symbols += struct.pack("<IB19x", self._string(variable), _GLOBAL_THREAD_LOCAL)
             for word, number in enumerate(relocations):
-                table += struct.pack("<QIIq", _HEADERS_SIZE + 16 * index + 8 * word, number, symbol, addend)
-        tags = [(_NEEDED, self._string(name)) for name in needed]
+                table += elf.RELOCATION.pack(_HEADERS_SIZE + 16 * index + 8 * word, number, symbol, addend)
+        tags = [(elf.NEEDED, self._string(name)) for name in needed]
         count = len(symbols) // 24
-        tags += [(_HASH, self._add(struct.pack("<II", 1, count) + bytes(4 + 4 * count)))]
-        tags += [(_SYMTAB, self._add(symbols)), (_SYMENT, 24)]
-        tags += [(_STRTAB, self._add(self._strings)), (_STRSZ, len(self._strings))]
-        tags += [(_RELA, self._add(table)), (_RELASZ, len(table)), (_RELAENT, 24), (0, 0)]
+        tags += [(elf.HASH, self._add(struct.pack("<II", 1, count) + bytes(4 + 4 * count)))]
+        tags += [(elf.SYMTAB, self._add(symbols)), (elf.SYMENT, 24)]
+        tags += [(elf.STRTAB, self._add(self._strings)), (elf.STRSZ, len(self._strings))]
+        tags += [(elf.RELA, self._add(table)), (elf.RELASZ, len(table)), (elf.RELAENT, 24), (0, 0)]
         self._dynamic = self._add(b"".join(struct.pack("<QQ", *tag) for tag in tags)), 16 * len(tags)
 
     def finish(self, image: bytes, alignment: int, elf_machine: int) -> bytes:

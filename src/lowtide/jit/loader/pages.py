@@ -1,0 +1,101 @@
+"""Give each image its pages, in a way that takes few of the process's mappings.
+
+Linux allows a process about 65,000 mappings, and merges neighbours that have the same access. So small images
+are cut from slabs: a slab has the code of many images side by side, then their constants, then their variables.
+A dropped image's memory goes back to the system, but its pages keep their access, so as not to split a mapping.
+
+There is no lock, since the collector may drop an image in the middle of any function here.
+"""
+
+import ctypes
+import mmap
+import os
+from ctypes import c_int, c_long, c_size_t, c_void_p
+from typing import Final, NamedTuple
+
+from lowtide.ir.layout import align_up
+from lowtide.jit.loader.process import PAGE_SIZE, LinkError, c_function
+
+READ_ONLY: Final = mmap.PROT_READ
+WRITABLE: Final = mmap.PROT_READ | mmap.PROT_WRITE
+EXECUTABLE: Final = mmap.PROT_READ | mmap.PROT_EXEC
+
+_SLAB_SIZE: Final = 8 << 20
+_LARGEST_IN_A_SLAB: Final = _SLAB_SIZE // 8
+
+_mmap: Final = c_function("mmap", c_long, c_void_p, c_size_t, c_int, c_int, c_int, c_long)
+_mprotect: Final = c_function("mprotect", c_int, c_void_p, c_size_t, c_int)
+_madvise: Final = c_function("madvise", c_int, c_void_p, c_size_t, c_int)
+_munmap: Final = c_function("munmap", c_int, c_void_p, c_size_t)
+
+
+class Extent(NamedTuple):
+    """A run of whole pages."""
+
+    start: int
+    size: int
+
+    def protect(self, access: int) -> None:
+        if self.size and _mprotect(self.start, self.size, access):
+            raise LinkError(f"error: cannot protect the loaded code: {os.strerror(ctypes.get_errno())}")
+
+
+_VACANT: Final[dict[tuple[int, ...], list[list[Extent]]]] = {}  # the slabs' unused places, by their parts' sizes
+
+
+class Pages:
+    """Zeroed, writable memory for the parts of one image, which all lie within reach of each other."""
+
+    def __init__(self, sizes: list[int], alignment: int) -> None:
+        self._mapping: Extent | None = None  # set if the image has one to itself
+        if alignment > PAGE_SIZE or sum(sizes) > _LARGEST_IN_A_SLAB:
+            alignment = max(alignment, PAGE_SIZE)
+            shape = tuple(align_up(size, alignment) for size in sizes)
+            self._mapping = _map(sum(shape) + alignment)
+            [self.parts] = _cut(align_up(self._mapping.start, alignment), shape, 1)
+        else:
+            self.parts = _take_from_slab(tuple(map(_size_class, sizes)))
+
+    def release(self) -> None:
+        if self._mapping is not None:
+            _munmap(*self._mapping)
+        elif not any(_madvise(*part, mmap.MADV_DONTNEED) for part in self.parts):  # which leaves them zero
+            _VACANT[tuple(part.size for part in self.parts)].append(self.parts)
+
+
+def _size_class(size: int) -> int:
+    """The least power of two that holds a size and is at least a page."""
+    return max(PAGE_SIZE, 1 << (size - 1).bit_length())
+
+
+def _take_from_slab(shape: tuple[int, ...]) -> list[Extent]:
+    vacant = _VACANT.setdefault(shape, [])
+    try:
+        parts = vacant.pop()
+    except IndexError:
+        slab = _map(_SLAB_SIZE)
+        _madvise(*slab, mmap.MADV_NOHUGEPAGE)  # or its first page would cost megabytes
+        # Pieces of a mapping merge again only if it had been written to before it was split.
+        ctypes.memset(slab.start, 0, 1)
+        parts, *others = _cut(slab.start, shape, _SLAB_SIZE // sum(shape))
+        vacant += reversed(others)
+    for part in parts:
+        part.protect(WRITABLE)
+    return parts
+
+
+def _cut(start: int, shape: tuple[int, ...], count: int) -> list[list[Extent]]:
+    """The parts of `count` images, with like parts side by side."""
+    images: list[list[Extent]] = [[] for _ in range(count)]
+    for size in shape:
+        for parts in images:
+            parts.append(Extent(start, size))
+            start += size
+    return images
+
+
+def _map(size: int) -> Extent:
+    address: int = _mmap(None, size, WRITABLE, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1, 0)
+    if address == -1:
+        raise LinkError(f"error: cannot map {size} bytes: {os.strerror(ctypes.get_errno())}")
+    return Extent(address, size)
