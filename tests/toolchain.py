@@ -91,10 +91,13 @@ class Toolchain:
         run_tool(f"{self.triple}-{'g++' if cxx else 'gcc'}", *inputs, "-o", output, "-lm", "-latomic", "-pthread")
         return output
 
+    @property
+    def emulator(self) -> list[str]:
+        return [] if self.target == HOST else [f"qemu-{self.target}", "-L", f"/usr/{self.triple}"]
+
     def run(self, program: Path, *arguments: str) -> str:
         """What a program prints. It must exit with status 0."""
-        emulator = [] if self.target == HOST else [f"qemu-{self.target}", "-L", f"/usr/{self.triple}"]
-        return run_tool(*emulator, program, *arguments, cwd=self.folder)
+        return run_tool(*self.emulator, program, *arguments, cwd=self.folder)
 
     def execute(self, *modules: str, level: int = 2, fuel: int | None = None) -> str:
         """Compile, link and run modules of LLVM IR."""

@@ -38,8 +38,8 @@ class Program:
 
     def outcome(self, **settings: int) -> subprocess.CompletedProcess[str]:
         """For a run that may fail, or say something on standard error."""
-        assert self._toolchain.target == HOST
-        return subprocess.run([self.link(**settings)], capture_output=True, text=True, timeout=PATIENCE)
+        command = [*self._toolchain.emulator, self.link(**settings)]
+        return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
 
     def statistics(self, **settings: int) -> tuple[str, dict[str, float]]:
         done = self.outcome(gc_stats=True, **settings)

@@ -120,7 +120,11 @@ RECORDS = """
     ("mistake", "complaint"),
     [
         ("FIELD(old, 0) = young;", "points into a space that has been collected"),
-        ("W_ hidden; hidden = young; call box(0); old = hidden;", "comes from an object that has moved"),
+        ("W_ hidden; hidden = young; call box(0); old = hidden;", "is where an object was before it moved"),
+        ("W_ hidden; hidden = young; call box(0); FIELD(hidden, 0) = 0;", "was used after its object moved"),
+        ("W_ hidden; hidden = old; call box(0); ccall putchar(W_[hidden]);", "was used after its object moved"),
+        ("W_ hidden; hidden = old; call box(0); call box(0); old = FIELD(hidden, 0);", "was used after its object"),
+        ("W_ info; info = Box_info; NEW(old, info, 0);", "was given less room than its info table needs"),
         ("WRITE_FIELD(old, 0, 24);", "is no address"),
         ("INFO(young) = stg_MUT_VAR_DIRTY_info; old = young + 1;", "has a tag, but is no constructor"),
     ],
@@ -128,6 +132,16 @@ RECORDS = """
 def test_stress_finds_mistakes(host: Toolchain, mistake: str, complaint: str) -> None:
     done = Program(host, "wrong.cmm", RECORDS % mistake).outcome(gc_stress=True)
     assert done.returncode == -signal.SIGABRT and "the heap is damaged" in done.stderr and complaint in done.stderr
+
+
+def test_stress_lets_a_stale_address_be_compared(host: Toolchain) -> None:
+    text = RECORDS % "W_ before; before = old; call box(0); ccall lowtide_put_int(before == old);"
+    assert Program(host, "moved.cmm", text).output(gc_stress=True) == "0"
+
+
+def test_another_fault_is_not_blamed_on_the_heap(host: Toolchain) -> None:
+    done = Program(host, "null.cmm", RECORDS % "W_[FIELD(old, 0) + 8] = 1;").outcome(gc_stress=True)
+    assert (done.returncode, done.stderr) == (-signal.SIGSEGV, "")
 
 
 def test_writes_with_no_allocation_need_no_memory(host: Toolchain) -> None:

@@ -54,6 +54,19 @@ def test_a_fold_a_million_deep(toolchain: Toolchain) -> None:
     assert Program(toolchain, "fold.stg", text).output() == "499999500000\n"
 
 
+UNCHECKED_RECURSION = """
+    depth(bits64 n) { if (n == 0) { return (0); } (bits64 below) = call depth(n - 1); return (below + n); }
+    main() { (bits64 sum) = call depth(1000000); foreign "C" lowtide_put_int(sum); return (); }
+"""
+
+
+def test_recursion_with_no_stack_check(toolchain: Toolchain) -> None:
+    program = Program(toolchain, "unchecked.cmm", UNCHECKED_RECURSION)
+    assert program.output() == "500000500000"
+    done = program.outcome(max_stack=1 << 20)
+    assert (done.returncode, done.stderr) == (1, "error: out of stack: the limit is 1048576 bytes (--max-stack)\n")
+
+
 def test_text(toolchain: Toolchain) -> None:
     numbers = [0.0, -0.0, 0.1, 1 / 3, 100.0, 1e15, 1e16, 1.5e300, 1e-4, -1.2345678901234567e-4, 1e-5, 5e-324]
     numbers += [-2.2250738585072014e-308, 9007199254740994.0]

@@ -1,4 +1,4 @@
-/* All that a runtime knows. `rt` is the value of BaseReg, and the runtime has no other variables. */
+/* All that a runtime knows. `rt` is the value of BaseReg, and only faults.cmm has other variables. */
 
 #define KIB 1024
 #define MIB (1024 * KIB)
@@ -52,7 +52,7 @@
 #define young_size(rt) W_[STATE(rt, 11)]
 #define nursery_start(rt) W_[STATE(rt, 12)]
 #define nursery_size(rt) W_[STATE(rt, 13)]
-#define first_allocated(rt) W_[STATE(rt, 14)]
+#define retired_spaces(rt) W_[STATE(rt, 14)] /* see Note [Stress] */
 #define survivors_start(rt) W_[STATE(rt, 15)]
 #define survivors_free_slot(rt) STATE(rt, 16)
 #define survivors_free(rt) W_[survivors_free_slot(rt)]
@@ -68,7 +68,7 @@
 #define SIZE(space) W_[(space) + WDS(1)]
 
 #define IS_YOUNG(rt, p) ((p) - young_start(rt) < young_size(rt))
-#define NURSERY_BYTES(rt) (saved_hp(rt) + WDS(1) - first_allocated(rt))
+#define NURSERY_BYTES(rt) (saved_hp(rt) + WDS(1) - nursery_start(rt))
 #define SURVIVOR_BYTES(rt) (survivors_free(rt) - survivors_start(rt))
 #define OLD_BYTES(rt) (old_free(rt) - START(old_space(rt)))
 #define STACK_BYTES(rt) (stack_top(rt) - saved_sp(rt))
@@ -125,4 +125,5 @@
 #define thread_record(rt) STATE(rt, 63) /* see Note [Safe calls] */
 #define nursery_record(rt) STATE(rt, 77)
 #define was_refused_memory(rt) W_[STATE(rt, 84)] /* by the system, and not by a limit */
-#define STATE_SIZE STATE(STATE_BEFORE, 85)
+#define retired_count(rt) W_[STATE(rt, 85)]
+#define STATE_SIZE STATE(STATE_BEFORE, 86)

@@ -52,15 +52,32 @@ class Use(NamedTuple):
     call: p.ForeignCall | None
 
 
+class Allocation(NamedTuple):
+    """The number of fields that `NEW` was given, which is checked once the info table has been read."""
+
+    info: str
+    fields: int
+    at: int
+
+
+class Deferred:
+    """What the bodies leave to be checked when the whole module has been read."""
+
+    def __init__(self) -> None:
+        self.uses: list[Use] = []
+        self.allocations: list[Allocation] = []
+        self.positions: dict[p.Ending, int] = {}  # of the target of each jump and call
+
+
 class BodyReader:
-    def __init__(self, data: DataReader, procedure: Procedure, uses: list[Use]) -> None:
+    def __init__(self, data: DataReader, procedure: Procedure, deferred: Deferred) -> None:
         self.style = Style.EXPLICIT
         self.result: list[Type] | None = None  # of a foreign procedure, once it has returned
         self._data = data
         self._tokens = data.tokens
         self._read = data.expressions
         self._b = Builder(procedure)
-        self._uses = uses
+        self._deferred = deferred
         self._may_give_values = False
         self._labels: dict[str, Block] = {}
         self._placed: dict[str, int] = {}  # where each label is defined
@@ -76,6 +93,7 @@ class BodyReader:
             "reserve": self._reserve,
             "unwind": self._unwind,
             "INFO_TABLE_RAW": self._return_point,
+            "FIELDS_CHK": self._field_count,
             ";": lambda: self._tokens.expect(";"),
             **dict.fromkeys(["import", "export"], data.imports),
             **dict.fromkeys(["(", "call", "foreign", "prim"], self._any_call),
@@ -237,6 +255,16 @@ class BodyReader:
             self._need_layout(name, at)
         MACROS[name].expand(self._b, operands)
 
+    def _field_count(self) -> None:
+        at = self._tokens.at
+        self._tokens.expect("FIELDS_CHK")
+        operands = self._read.arguments()
+        self._read.check_count("FIELDS_CHK", operands, 2, at)
+        info, fields = operands[0], fold(operands[1])
+        if isinstance(info, Address) and fields is not None:
+            self._deferred.allocations.append(Allocation(info.label, fields, at))
+        self._tokens.expect(";")
+
     def _declaration_or_store(self) -> None:
         tokens = self._tokens
         if tokens.peek(1) != "[":
@@ -384,13 +412,13 @@ class BodyReader:
     def _code(self) -> Expression:
         at, target = self._tokens.at, self._read.expression(WORD)
         if isinstance(target, Address):
-            self._uses.append(Use(target.label, at, None))
+            self._deferred.uses.append(Use(target.label, at, None))
         return target
 
     def _jump(self) -> None:
         tokens, b, at = self._tokens, self._b, self._tokens.at
         tokens.expect("jump")
-        target, returns_to = self._code(), None
+        block, target, returns_to = b.block, self._code(), None
         self._may_give_values |= self.style is not Style.FOREIGN
         if tokens.accept("["):
             registers = self._live_registers()
@@ -407,6 +435,7 @@ class BodyReader:
                 self._pass_in_registers(target, arguments, at)
             else:
                 b.jump(target, arguments, frame)
+        self._deferred.positions[block.end] = at + 1
         if self.style is Style.FOREIGN and returns_to is None:
             raise tokens.error("a foreign procedure must return to its caller: use 'call'", at)
         tokens.expect(";")
@@ -481,7 +510,7 @@ class BodyReader:
         if tokens.accept("call"):
             self._need_layout("'call'", at)
             self._read.check_passable(results, start)
-            self._b.call(results, self._code(), self._words())
+            self._deferred.positions[self._b.call(results, self._code(), self._words())] = at + 1
         elif len(results) > 1:
             raise tokens.error("only 'call' gives more than one result", start)
         elif tokens.accept("foreign"):
@@ -506,7 +535,7 @@ class BodyReader:
         hinted = tokens.listed(lambda: (self._read.expression(), self._hint()), ")")
         call = p.ForeignCall(result, target, [value for value, _ in hinted], [hint for _, hint in hinted])
         if isinstance(target, Address):
-            self._uses.append(Use(target.label, at, call))
+            self._deferred.uses.append(Use(target.label, at, call))
         safety = tokens.choice("a safety", "safe", "unsafe", "interruptible") if tokens.at_string() else "unsafe"
         if safety == "unsafe":
             self._b.emit(call)

@@ -15,6 +15,7 @@ from lowtide.frontends.cmm.expressions import (
     WORD_SIZE,
     Address,
     Expression,
+    Literal,
     Load,
     Region,
     Type,
@@ -99,6 +100,17 @@ def for_frame(module: Module, label: str, words: Sequence[Type], kind: int = Kin
 
 def set_static_references(table: list[Datum], label: str, references: str) -> None:
     table[-1] = Distance(HALF_WORD, Address(references), label)
+
+
+def words_after_info_pointer(table: list[Datum]) -> int | None:
+    """The size of a constructor, function or thunk on the heap, by its table. A thunk has a word for its value."""
+    halves = [item.value for item in table[-4:-1] if isinstance(item, Literal) and item.type is HALF_WORD]
+    if len(halves) < 3:
+        return None
+    pointers, others, kind = halves
+    if Kind.CONSTRUCTOR <= kind < Kind.STATIC_FUNCTION:
+        return pointers + others
+    return 1 + pointers + others if Kind.THUNK <= kind < Kind.STATIC_THUNK else None
 
 
 def constructor_index(closure: Expression) -> Expression:

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from typing import Final
 
 from lowtide.frontends.cmm import info_tables
-from lowtide.frontends.cmm.body_reader import BodyReader, Style, Use
+from lowtide.frontends.cmm.body_reader import Allocation, BodyReader, Deferred, Style, Use
+from lowtide.frontends.cmm.checker import check_calls
 from lowtide.frontends.cmm.data_reader import DataReader
 from lowtide.frontends.cmm.expressions import HALF_WORD, Local, Type, plain
 from lowtide.frontends.cmm.program import Module, Procedure
 from lowtide.frontends.cmm.tokens import Source, Tokens
 from lowtide.support.errors import InputError
+from lowtide.support.wording import counted
 
 HEADERS: Final = os.path.normpath(os.path.join(__file__, "../../../runtime/include"))
 _DIRECTIVE: Final = re.compile(r"^[ \t]*#[ \t]*(?!line\b|pragma\b)[a-z]", re.MULTILINE)
@@ -41,7 +43,7 @@ class _Reader:
         self._tokens = tokens
         self._module = Module(name, written=tokens.names())
         self._data = DataReader(tokens, self._module)
-        self._uses: list[Use] = []
+        self._deferred = Deferred()
         self._results: dict[str, list[Type]] = {}  # of the foreign procedures that return
         self._checks_stack = False
 
@@ -61,16 +63,13 @@ class _Reader:
                     self._data.closure(is_private)
                 else:
                     self._procedure(is_private)
-        procedures = {procedure.label: procedure for procedure in self._module.procedures}
-        for use in self._uses:
-            if use.label in procedures:
-                self._check(use, procedures[use.label])
+        self._check_module()
         return self._module
 
     def _procedure(self, is_private: bool) -> None:
         tokens, start = self._tokens, self._tokens.at
         procedure = Procedure("", place=tokens.place(start))
-        reader, frame = BodyReader(self._data, procedure, self._uses), []
+        reader, frame = BodyReader(self._data, procedure, self._deferred), []
         if tokens.peek() == "INFO_TABLE_RAW":
             procedure.label, procedure.info_table = self._data.raw_table(is_private)
         elif tokens.peek() in _TABLE_MACROS:
@@ -129,7 +128,26 @@ class _Reader:
         self._tokens.expect(",")
         return self._data.expressions.integer(f"an info table's '{what}'", 1 << HALF_WORD.bits)
 
-    def _check(self, use: Use, callee: Procedure) -> None:
+    def _check_module(self) -> None:
+        deferred, procedures = self._deferred, {procedure.label: procedure for procedure in self._module.procedures}
+        for use in deferred.uses:
+            if use.label in procedures:
+                self._check_use(use, procedures[use.label])
+        for allocation in deferred.allocations:
+            if allocation.info in procedures:
+                self._check_allocation(allocation, procedures[allocation.info])
+        check_calls(self._module, lambda cause, at: self._tokens.error(cause, deferred.positions.get(at, 0)))
+
+    def _check_allocation(self, allocation: Allocation, code: Procedure) -> None:
+        """An object with no fields may be given one, since GHC's collector needs that."""
+        if not code.info_table:
+            raise self._tokens.error(f"'{code.label}' has no info table", allocation.at)
+        fields = info_tables.words_after_info_pointer(code.info_table)
+        if fields is not None and allocation.fields not in (fields, max(fields, 1)):
+            cause = f"an object of '{code.label}' has {counted(fields, 'field')}, not {allocation.fields}"
+            raise self._tokens.error(cause, allocation.at)
+
+    def _check_use(self, use: Use, callee: Procedure) -> None:
         error, call, name = self._tokens.error, use.call, use.label
         if (call is not None) != callee.is_foreign:
             how = "'foreign \"C\"'" if callee.is_foreign else "'call' or 'jump'"

@@ -1,7 +1,7 @@
 """Refuse an STG program that the code generator would turn into nonsense. Linear in the program.
 
-STG has representations but no types. So a call to an unknown function is taken on trust, as is the type
-of the value that a `case` takes apart.
+STG has representations but no types. So the type of the value that a `case` takes apart is taken on trust, and so
+is a call to an unknown function, unless `unknown_calls.py` can tell which functions reach it.
 """
 
 from collections.abc import Collection, Sequence
@@ -20,10 +20,13 @@ from lowtide.frontends.stg.syntax import (
     Rep,
     Shape,
     Variable,
+    arity_slots,
     shape_of,
 )
 from lowtide.frontends.stg.trampoline import Steps, run
+from lowtide.frontends.stg.unknown_calls import check_unknown_calls
 from lowtide.support.errors import InputError, Place
+from lowtide.support.wording import counted
 
 _NEVER_RETURN: Final = ("raise#", "raiseIO#", "raiseDivZero#", "raiseOverflow#", "raiseUnderflow#", "retry#")
 _GIVE_VALUES: Final = ("tagToEnum#", "seq#")
@@ -62,17 +65,8 @@ def _elements(atoms: Sequence[Atom]) -> Shape:
     return tuple(rep for atom in atoms for rep in shape_of(atom))
 
 
-def _slots(atoms: Sequence[Atom]) -> list[tuple[Atom, Shape]]:
-    """What counts towards an arity: each element, and each void."""
-    return [(atom, shape_of(atom)[at : at + 1]) for atom in atoms for at in range(len(shape_of(atom)) or 1)]
-
-
 def _shown(atom: Atom) -> str:
     return f"`{atom.name if isinstance(atom, Variable) else spell_literal(atom)[:40]}`"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _fail(cause: str, place: Place | None) -> NoReturn:
@@ -110,6 +104,7 @@ class _Checker:
         self._partial = partial
         self._is_for_ghc = is_for_ghc
         self._bound: set[Variable] = set()
+        self._used: set[Variable] = set()
         self._in_scope: set[Variable] = set()
         self._functions: dict[Variable, tuple[s.Lambda, _Continuation]] = {}
         self._joins: dict[Variable, tuple[s.Lambda, _Continuation]] = {}
@@ -124,7 +119,10 @@ class _Checker:
                 _fail(f"a program starts at `{ENTRY} () = ...`, or at a value `{ENTRY} = ...`", variable.place)
         run(self._closures(program.bindings))
         self._check_results()
-        return {variable: result.shape for variable, (_, result) in self._functions.items() if result.shape is not None}
+        results = {name: result.shape for name, (_, result) in self._functions.items() if result.shape is not None}
+        if not program.is_for_ghc:  # which has checked the types
+            check_unknown_calls(program, results, self._used)
+        return results
 
     def _check_results(self) -> None:
         """A function that has only tail calls gives what they do, so shapes flow from callees to callers."""
@@ -147,6 +145,7 @@ class _Checker:
 
     def _use(self, atom: Atom, place: Place | None) -> None:
         if isinstance(atom, Variable) and atom.shape and atom.imported is None:
+            self._used.add(atom)
             if atom not in self._in_scope:
                 _fail(f"`{atom.name}` is not in scope", place)
             if atom in self._joins:
@@ -249,7 +248,7 @@ class _Checker:
         if len(atoms) != len(constructor.fields):
             if _elements(atoms) == tuple(rep for shape in constructor.fields for rep in shape):
                 return  # as GHC has them: with tuples spread out, and voids left out
-            _fail(f"`{constructor.name}` has {_count(len(constructor.fields), 'field')}, not {len(atoms)}", place)
+            _fail(f"`{constructor.name}` has {counted(len(constructor.fields), 'field')}, not {len(atoms)}", place)
         given = [(atom, shape_of(atom)) for atom in atoms]
         self._agree(f"`{constructor.name}`", given, constructor.fields, place)
 
@@ -289,24 +288,24 @@ class _Checker:
 
     def _jump(self, jump: s.Apply, result: _Continuation) -> None:
         (code, home), name = self._joins[jump.function], _shown(jump.function)
-        given, wanted = _slots(jump.arguments), [shape for _, shape in _slots(code.parameters)]
+        given, wanted = arity_slots(jump.arguments), [shape for _, shape in arity_slots(code.parameters)]
         if home is not result:
             _fail(f"{name} is a join point, so it can be called only in tail position, outside any closure", jump.place)
         if len(given) != len(wanted):
-            _fail(f"the join point {name} takes {_count(len(wanted), 'argument')}, not {len(given)}", jump.place)
+            _fail(f"the join point {name} takes {counted(len(wanted), 'argument')}, not {len(given)}", jump.place)
         self._agree(name, given, wanted, jump.place)
 
     def _call(self, call: s.Apply, result: _Continuation) -> None:
-        function, name, given = call.function, _shown(call.function), _slots(call.arguments)
+        function, name, given = call.function, _shown(call.function), arity_slots(call.arguments)
         if function.shape != POINTER or not function.may_be_function or function in self._constructed:
             kind = "data" if function.shape == POINTER else spell_shape(function.shape)
             _fail(f"{name} is {kind}, and so cannot be called", call.place)
         if function not in self._functions:
             return
         code, returned = self._functions[function]
-        wanted = [shape for _, shape in _slots(code.parameters)]
+        wanted = [shape for _, shape in arity_slots(code.parameters)]
         self._agree(name, given, wanted, call.place)
-        counts = f"{name} takes {_count(len(wanted), 'argument')} and is given {len(given)}"
+        counts = f"{name} takes {counted(len(wanted), 'argument')} and is given {len(given)}"
         if len(given) < len(wanted):
             result.receive(POINTER, f"{counts}, so this", call.place)
         elif len(given) > len(wanted):
@@ -319,11 +318,11 @@ class _Checker:
         name, place = primitive.name, primitive.place
         if name not in PRIMOPS:
             _fail(f"there is no primop `{name}`{suggestion(name, PRIMOPS)}", place)
-        given, wanted = [slot for slot in _slots(primitive.arguments) if slot[1]], PRIMOPS[name].arguments
+        given, wanted = [slot for slot in arity_slots(primitive.arguments) if slot[1]], PRIMOPS[name].arguments
         if name not in _TAKE_ANYTHING:
             if len(given) != len(wanted):
                 _fail(
-                    f"`{name}` takes {_count(len(wanted), 'argument')}, {spell_shape(wanted)}, not {len(given)}", place
+                    f"`{name}` takes {counted(len(wanted), 'argument')}, {spell_shape(wanted)}, not {len(given)}", place
                 )
             self._agree(f"`{name}`", given, [(rep,) for rep in wanted], place)
         if name != "tagToEnum#" and primitive.type is not None:

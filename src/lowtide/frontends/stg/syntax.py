@@ -4,6 +4,7 @@ Each variable is one object, bound in one place, so there are no scopes to resol
 as they are long, so whatever walks them keeps its own stack.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -200,6 +201,11 @@ class Program:
 
 def shape_of(atom: Atom) -> Shape:
     return atom.shape if isinstance(atom, Variable) else (atom.rep,)
+
+
+def arity_slots(atoms: Sequence[Atom]) -> list[tuple[Atom, Shape]]:
+    """The parts of some atoms that count towards an arity, which are their elements and their voids."""
+    return [(atom, shape_of(atom)[at : at + 1]) for atom in atoms for at in range(len(shape_of(atom)) or 1)]
 
 
 def arity_of(parameters: list[Variable]) -> int:

@@ -32,7 +32,7 @@ STK_CHK_ALL();
 
 /* Make room for an object with so many fields, collecting if need be. Fill them all before the next call. */
 #define NEW(object, info, fields) \
-    HP_CHK_GEN(WDS(1 + (fields))); object = Hp - WDS(fields); INFO(object) = info
+    FIELDS_CHK(info, fields); HP_CHK_GEN(WDS(1 + (fields))); object = Hp - WDS(fields); INFO(object) = info
 
 /* Store to a pointer field of an object that may have been through a collection. */
 #define WRITE_FIELD(object, n, value) ccall lowtide_write(BaseReg, (object) + WDS(1 + (n)), value)
