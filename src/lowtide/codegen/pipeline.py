@@ -49,8 +49,6 @@ class CodeGenerator:
         self.monitor = monitor
         self.with_text = with_text
         self.plans = CallPlans(target, module.layout)
-        # Lowering calls the libraries by name alone, whatever the module has said of those names and then dropped.
-        self.libraries = Module(module.name, module.triple, module.layout)
         self._file = target.new_file(module.name)
         self._pool = Pool(module.layout)
 
@@ -96,7 +94,6 @@ class Job:
         self.machine = machine
         self.graph = function.body
         self.builder = Builder(generator.module, self.graph)
-        self.builder.libraries = generator.libraries
         self.file = self.target.new_file(generator.module.name)
         self.pool = Pool(generator.module.layout)
         # All that is optional finds no fuel at -O0, apart from division by a constant and a target's last touches.

@@ -8,6 +8,7 @@ from lowtide.codegen.pipeline import CodeGenerator, Fragment
 from lowtide.codegen.target import BASELINE, Target
 from lowtide.frontends.llvm.reader import Reader
 from lowtide.ir.fuel import Fuel
+from lowtide.ir.library import rename_namesakes
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
 from lowtide.opt.context import Context
@@ -55,6 +56,7 @@ def compile_inputs(
         if options.emit in ("cmm", "stg"):
             return _show(inputs, options, monitor).encode(errors="surrogateescape"), options.target or choose_target("")
         module, target = _read(inputs, options, monitor)
+        rename_namesakes(module)
         if on_linked is not None:
             on_linked(module)
         compilation = _Compilation(module, target, options, monitor)

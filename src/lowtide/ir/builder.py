@@ -19,7 +19,6 @@ def _is_lane_of(whole: Node, offset: int, type_: Type) -> bool:
 class Builder:
     def __init__(self, module: Module, graph: Graph) -> None:
         self.module = module
-        self.libraries = module  # where the library functions that it calls are declared
         self.graph = graph
         self.block = graph.entry
         self.line: SourceLine | None = None
@@ -215,7 +214,7 @@ class Builder:
     def call_library(self, name: str, result: Type, arguments: Sequence[Node], pure: bool = False) -> list[Node]:
         signature = Signature.of(result, *(argument.type for argument in arguments))
         attributes = frozenset(["nounwind", "readnone", "willreturn"] if pure else ["nounwind"])
-        callee = self.graph.address(self.libraries.library_function(name))
+        callee = self.graph.address(self.module.library_function(name))
         return self.call(CallSite(signature, attributes), callee, arguments)
 
     # Terminators.

@@ -5,9 +5,8 @@ from lowtide.ir.arithmetic import encode_float, signed, trailing_zeros
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import next_power_of_two, store_size
-from lowtide.ir.types import F16, F32, F64, F80, F128, I1, I32, Type, integer
-
-_MATHS_SUFFIXES = {F32: "f", F64: "", F80: "l", F128: "f128"}
+from lowtide.ir.library import MATHS_SUFFIXES
+from lowtide.ir.types import F16, F32, F64, F80, I1, I32, Type, integer
 
 
 def call_maths(b: Builder, name: str, *operands: Node, result: Type | None = None) -> Node:
@@ -16,7 +15,7 @@ def call_maths(b: Builder, name: str, *operands: Node, result: Type | None = Non
     if type_ is F16:
         widened = [b.convert(ops.FPEXT, x, F32) if x.type is F16 else x for x in operands]
         return b.convert(ops.FPTRUNC, call_maths(b, name, *widened, result=result), result or F16)
-    return b.call_library(name + _MATHS_SUFFIXES[type_], result or type_, operands, pure=True)[0]
+    return b.call_library(name + MATHS_SUFFIXES[type_], result or type_, operands, pure=True)[0]
 
 
 def float_const(b: Builder, type_: Type, value: float) -> Node:
@@ -204,5 +203,5 @@ def split_float(b: Builder, name: str, x: Node, second: Type) -> tuple[Node, Nod
         first, other = split_float(b, name, b.convert(ops.FPEXT, x, F32), F32 if second is F16 else second)
         return b.convert(ops.FPTRUNC, first, F16), b.convert(ops.FPTRUNC, other, second)
     cell = b.graph.slot(16, 16)
-    [first] = b.call_library(name + _MATHS_SUFFIXES[x.type], x.type, [x, cell])
+    [first] = b.call_library(name + MATHS_SUFFIXES[x.type], x.type, [x, cell])
     return first, b.load(second, cell, 16)

@@ -16,7 +16,6 @@ from lowtide.support.errors import InputError
 _DECLARED, _INLINE_ONLY, _IN_DROPPED_COMDAT, _WEAK, _COMMON, _STRONG = range(6)
 _STRENGTHS: Final = {"available_externally": _INLINE_ONLY, "common": _COMMON, "external": _STRONG}
 _VISIBILITIES: Final = ("hidden", "protected", "default")  # the strictest first
-_CALLED_BY_GENERATED_CODE: Final = ("memcpy", "memmove", "memset")
 
 Winners = dict[Symbol, Symbol]  # for each symbol that lost its name, the one that has it
 
@@ -37,9 +36,8 @@ def link(modules: list[Module]) -> Module:
             namesakes.setdefault(symbol.name, []).append(symbol)
     linked.symbols = {name: _resolve(rivals, dropped) for name, rivals in namesakes.items()}
     winners = {s: winner for name, winner in linked.symbols.items() for s in namesakes[name] if s is not winner}
-
-    for name in _CALLED_BY_GENERATED_CODE:
-        linked.library_function(name)  # so that no module's private namesake takes another's calls
+    for module in modules:
+        winners |= {function: linked.library_function(name) for name, function in module.library.items()}
 
     # An alias names a place in its own module, so a loser that has one lives on without its name.
     aliased = {s.target for s in symbols if isinstance(s, Alias) and s not in winners}

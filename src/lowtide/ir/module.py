@@ -35,6 +35,14 @@ class Function(Symbol):
         return self.graph
 
 
+class LibraryFunction(Function):
+    """A function that Lowtide itself calls. It is in no module's `symbols`: see Note [Library calls]."""
+
+    def __init__(self, routine: str) -> None:
+        super().__init__(routine)
+        self.routine: Final = routine  # the library's name for it, whatever `name` the object file uses
+
+
 class Startup:
     """A function that runs before `main`, or after it."""
 
@@ -51,6 +59,7 @@ class Module:
         self.layout = layout
         self.processor = Processor()
         self.symbols: dict[str, Symbol] = {}
+        self.library: dict[str, LibraryFunction] = {}  # by routine
         self.startups: list[Startup] = []
         self.for_executable = False  # True if the front end promised that this is no shared library
 
@@ -58,12 +67,12 @@ class Module:
         """The functions that have a body."""
         return [s for s in self.symbols.values() if isinstance(s, Function) and s.graph is not None]
 
-    def library_function(self, name: str) -> Symbol:
+    def library_function(self, name: str) -> LibraryFunction:
         """A function of the C library or of the compiler's support library, declared on first use."""
-        symbol = self.symbols.get(name)
-        if symbol is None:
-            symbol = self.symbols[name] = Function(name)
-        return symbol
+        function = self.library.get(name)
+        if function is None:
+            function = self.library[name] = LibraryFunction(name)
+        return function
 
     def add_private(self, symbol: Symbol) -> None:
         """Add a symbol under its own name or, if that is taken, a like one."""

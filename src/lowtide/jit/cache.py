@@ -8,7 +8,7 @@ import contextlib
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from lowtide.jit.interface import Description
@@ -21,8 +21,16 @@ Compiled = tuple[bytes, dict[str, Description]]
 
 
 class Entry:
-    def __init__(self, folder: str | os.PathLike[str], inputs: Sequence[Input], target: str, level: int) -> None:
-        key = json.dumps([compiler_stamp(), target, level, [(source.name, source.text) for source in inputs]])
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        inputs: Sequence[Input],
+        target: str,
+        level: int,
+        given: Iterable[str] = (),
+    ) -> None:
+        sources = [(source.name, source.text) for source in inputs]
+        key = json.dumps([compiler_stamp(), target, level, sorted(given), sources])
         self._path = Path(os.path.expanduser(folder), hashlib.sha256(key.encode()).hexdigest())
 
     def _digest(self, content: bytes) -> bytes:

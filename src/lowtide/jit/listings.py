@@ -8,7 +8,6 @@ from lowtide.frontends.llvm.printer import print_function
 from lowtide.ir.module import Function, Module
 from lowtide.ir.symbols import Alias
 from lowtide.jit.failures import ArgumentError
-from lowtide.jit.loader.prepare import prepare
 from lowtide.jit.program import Program
 from lowtide.objects.text import quote
 
@@ -24,7 +23,8 @@ def listings(program: Program, name: str) -> tuple[Listing, Listing]:
         found.extend([print_function(function), re.escape(quote(function.name))])
 
     options = program.options._replace(emit="asm")
-    text = compile_inputs(program.inputs, options, on_linked=prepare, on_optimised=note)[0].decode(errors="replace")
+    data, _ = compile_inputs(program.inputs, options, on_linked=program.prepare, on_optimised=note)
+    text = data.decode(errors="replace")
     ir, label = found
     [code] = re.findall(rf"(?ms)^{label}:\n.*?(?=^\t\.size {label},)", text)
     return Listing(ir), Listing(re.sub(r"(?m)^(\t\.(cfi_|loc |file )|\.LF).*\n", "", code))

@@ -48,6 +48,8 @@ def jit(
         collected = CollectedSources(sources, inputs, max_heap, max_stack, gc_stress)
     modules = [each for each in sources if isinstance(each, compiling.Built)]
     program = Program(collected.inputs if collected else inputs, modules, options, release_gil)
+    if isinstance(symbols, Mapping):
+        program.given_names = frozenset(map(str, symbols))
     data = program.compile(None if cache is None else compiling.check_path(cache, "`cache`"))
     if symbols is not None:
         from lowtide.jit.stand_ins import supply

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Final
 
 from lowtide.builder.compiling import Built
 from lowtide.driver.compilation import Options, compile_inputs
+from lowtide.ir.module import Module
 from lowtide.jit import host
 from lowtide.jit.failures import ArgumentError
 from lowtide.jit.interface import Description, describe
@@ -35,6 +36,7 @@ class Program:
         self.release_gil = release_gil
         self.throws = False
         self.given: dict[str, int] = {}  # addresses, for what the sources leave undefined
+        self.given_names: frozenset[str] = frozenset()  # those that the user gives, which the compiler must know
         self.owners: list[object] = []  # of those addresses
         self.names: dict[str, None] = {}  # that the library has
         self.exports: Exports = {}  # those among them whose code has a collector
@@ -52,7 +54,8 @@ class Program:
         from lowtide.jit.cache import Entry
 
         target = for_cpu(host.host(), self.options.cpu)
-        entry = Entry(cache, self.inputs, "+".join([target.name, *sorted(target.features)]), self.options.level)
+        processor = "+".join([target.name, *sorted(target.features)])
+        entry = Entry(cache, self.inputs, processor, self.options.level, self.given_names)
         if found := entry.read():
             data, self._descriptions = found
         else:
@@ -62,7 +65,13 @@ class Program:
 
     def _compile(self) -> bytes:
         note = self._descriptions.update
-        return compile_inputs(self.inputs, self.options, on_linked=prepare, on_optimised=lambda m: note(describe(m)))[0]
+        data, _ = compile_inputs(
+            self.inputs, self.options, on_linked=self.prepare, on_optimised=lambda m: note(describe(m))
+        )
+        return data
+
+    def prepare(self, module: Module) -> None:
+        prepare(module, self.given_names)
 
     def load(self, data: bytes, libraries: Sequence[CDLL], perf_map: bool) -> None:
         image = self.image = Image(data, host.loading(host.host()), Resolver(self.given, libraries), self.owners)

@@ -1,4 +1,4 @@
-"""Do the work of some C library functions in line, where the call is not marked `nobuiltin`. Linear."""
+"""Do the work of some C library functions in line, where a call is sure to mean them. Linear."""
 
 from collections.abc import Callable
 from typing import Final
@@ -8,22 +8,22 @@ from lowtide.ir import cfg, idioms, ops
 from lowtide.ir.attributes import CallSite
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
+from lowtide.ir.library import routine_called
 from lowtide.ir.module import Function
-from lowtide.ir.queries import call_is, callee_of, results_of
+from lowtide.ir.queries import call_is, results_of
 from lowtide.ir.types import F32, F64, I8, I32, I64, PTR, Type, integer
 from lowtide.opt.context import Context
 
 
 def simplify_library_calls(function: Function, context: Context) -> bool:
     graph, builder = function.body, context.builder(function)
-    if "nobuiltin" in function.attributes or "strictfp" in function.attributes:
+    if "strictfp" in function.attributes:
         return False
     changed = False
     calls = [node for block in graph.blocks for node in block.body if node.op == ops.CALL and len(node.uses) == 1]
     for call in reversed(calls):  # so that splitting a block never moves much
-        callee = callee_of(call)
-        known = None if callee is None or callee.has_body else _FUNCTIONS.get(callee.name)
-        if known is not None and not call_is(call, "nobuiltin") and not call_is(call, "musttail"):
+        known = _FUNCTIONS.get(routine_called(call))
+        if known is not None and not call_is(call, "musttail"):
             types, applies, expand = known
             [result] = results_of(call)
             if [x.type for x in (result, *call.inputs[1:])] == types and applies(call) and context.fuel.spend():

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Final
 
 from lowtide.codegen import schedule
-from lowtide.codegen.convention import LoweredCall
 from lowtide.codegen.lowering import floats, memory, vectors
 from lowtide.codegen.target import Target
 from lowtide.ir import cfg, ops
@@ -17,8 +16,10 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import store_size
-from lowtide.ir.module import Function
+from lowtide.ir.library import routine_called
+from lowtide.ir.module import Function, LibraryFunction
 from lowtide.ir.queries import callee_of, results_of
+from lowtide.ir.symbols import Alias, Symbol
 from lowtide.ir.types import F16, F32, F64, F80, I1, I8, I16, I32, I64, I128, PTR, VOID, Type, integer
 from lowtide.support.errors import InputError
 
@@ -133,13 +134,29 @@ class Expander:
         return self._choose_for_integer(node)
 
     def _choose_for_call(self, call: Node) -> Expansion | None:
+        known = self._abilities.maths.get(routine_called(call))
+        if known is not None and call.site.signature == known[1] and "readnone" in call.site.attributes:
+            return None if self._builder.graph.calls_are_lowered else lambda b, x: _by_instruction(b, x, known[0])
         callee = callee_of(call)
-        if callee is None or callee.is_local or "nobuiltin" in call.site.attributes:
-            return None
-        known = self._abilities.maths.get(callee.name)
-        if known is None or call.site.signature != known[1] or "readnone" not in call.site.attributes:
-            return None
-        return None if isinstance(call.aux, LoweredCall) else lambda b, x: _by_instruction(b, x, known[0])
+        if isinstance(callee, LibraryFunction) and callee.name in self._builder.module.symbols:
+            self._check_replacement(call, self._builder.module.symbols[callee.name])
+        return None
+
+    def _check_replacement(self, call: Node, own: Symbol) -> None:
+        """Refuse an exported namesake that cannot serve a library call. See Note [Library calls]."""
+        if not own.is_defined or isinstance(own, Alias):
+            return
+        is_maths = "readnone" in call.site.attributes and not self._builder.graph.calls_are_lowered
+        if not isinstance(own, Function):
+            fault = "it is a variable"
+        elif is_maths and not own.signature.agrees_with(call.site.signature):
+            fault = "it has another type"
+        elif is_maths and own is self._function and call.block is self._builder.graph.entry:
+            fault = "it would call itself for ever"
+        else:
+            return
+        cause = f"{own} takes the place of the C library's function, which {self._function} needs, and {fault}"
+        raise InputError(f"{cause}: rename it, or make it internal", own.place)
 
     def _choose_for_integer(self, node: Node) -> Expansion | None:
         op, type_ = node.op, node.type
@@ -218,7 +235,7 @@ def _by_instruction(b: Builder, call: Node, name: str) -> None:
 
 
 def _resume(b: Builder, node: Node) -> None:
-    callee = b.graph.address(b.libraries.library_function("_Unwind_Resume"))
+    callee = b.graph.address(b.module.library_function("_Unwind_Resume"))
     b.call(CallSite(Signature.of(VOID, PTR), frozenset(["noreturn"])), callee, node.inputs[:1])
     cfg.reopen(b.graph, node.block)
     b.terminate(ops.UNREACHABLE, [], [])

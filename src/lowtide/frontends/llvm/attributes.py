@@ -40,8 +40,8 @@ def meaning_of_pair(key: str, value: str) -> list[str]:
     """The words to keep for a `"key"="value"` attribute."""
     if key == "frame-pointer":
         return [key] if value == "all" else []
-    if key == "no-builtins":
-        return ["nobuiltin"]
+    if key.startswith("no-builtin"):
+        return [key]
     if key == "target-features":
         return [feature for feature in value.split(",") if feature.startswith("+")]
     return [key] if key == "probe-stack" else []

@@ -36,6 +36,8 @@ def _call(parser: OperandParser, word: str) -> Value:
     [callee] = parser.value(PTR)
     parameters, arguments = _arguments(parser)
     attributes = parser.function_attributes() | markers
+    if _forbids_builtin(parser.no_builtins, callee):
+        attributes |= {"nobuiltin"}
     if parser.peek() == "[":
         parser.fail(f"the operand bundle {parser.peek(1)} is not supported", parser.at)
     fixed_count = _fixed_count(parser, declared, parameters, start)
@@ -47,6 +49,16 @@ def _call(parser: OperandParser, word: str) -> Value:
     node.aux = site
     parser.graph.calls_setjmp |= call_is(node, "returns_twice")
     return type_, parser.builder.results(node, type_.leaves())
+
+
+def _forbids_builtin(no_builtins: list[str], callee: Node) -> bool:
+    """Whether the caller's attributes forbid taking this callee for the library's. An indirect one may prove to be any.
+
+    The call is marked, since it may be inlined into a function that has no such attributes.
+    """
+    if not no_builtins or callee.op != ops.ADDRESS:
+        return bool(no_builtins)
+    return "no-builtins" in no_builtins or f"no-builtin-{callee.symbol.name}" in no_builtins
 
 
 def _fixed_count(parser: OperandParser, declared: Type, parameters: list[Parameter], index: int) -> int | None:

@@ -21,6 +21,7 @@ class OperandParser(ValueParser):
     def __init__(self, scope: Scope, statement: Statement, function: Function) -> None:
         super().__init__(scope, statement, Builder(scope.module, Graph(function.signature, scope.module.layout)))
         self.function = function
+        self.no_builtins = [word for word in function.attributes if word.startswith("no-builtin")]
         self.graph = self.builder.graph
         self._packing: Packing | None = None
         self.locals = Locals(self, self.graph)

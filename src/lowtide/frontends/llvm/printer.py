@@ -22,7 +22,7 @@ def print_module(module: Module) -> str:
             cause = "which has no form for return points and their convention"
             raise InputError(f"{function} cannot be written as LLVM IR, {cause}", function.place)
     spelling, metadata = Spelling(), MetadataPrinter()
-    symbols = module.symbols.values()
+    symbols = [*module.symbols.values(), *(x for x in module.library.values() if x.name not in module.symbols)]
     comdats = dict.fromkeys(s.comdat for s in symbols if s.comdat is not None and s.is_defined)
     variables = [_variable(symbol, spelling) for symbol in symbols if isinstance(symbol, Variable)]
     aliases = [_alias(symbol, spelling) for symbol in symbols if isinstance(symbol, Alias)]

@@ -1,14 +1,17 @@
 """Fit a module for loading: withdraw what its front end assumed of the linker, and add what a linker would."""
 
+from collections.abc import Container
 from typing import Final
 
 from lowtide.ir import ops
 from lowtide.ir.attributes import CallSite, Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Graph
+from lowtide.ir.library import CALLED_LATE, LIBRARY_PREFIX
 from lowtide.ir.module import Function, Module
 from lowtide.ir.symbols import Symbol, Variable
 from lowtide.ir.types import I32, PTR
+from lowtide.jit.loader.process import Resolver
 
 # The C library keeps these in a static archive, since each passes on its caller's `__dso_handle`.
 # Here is what each calls, and how many null pointers go before the handle.
@@ -21,12 +24,15 @@ _WRAPPERS: Final = {
 _FORWARDED: Final = {"_Znam": "_Znwm", "_ZdlPvm": "_ZdlPv", "_ZdaPv": "_ZdlPv", "_ZdaPvm": "_ZdaPv"}
 
 
-def prepare(module: Module) -> None:
+def prepare(module: Module, given: Container[str] = ()) -> None:
+    """`given` has the names that the user supplies, which are then not the C library's."""
     module.for_executable = False
+    _keep_library_apart(module, given)
     for name, (callee, nulls) in _WRAPPERS.items():
         function = module.symbols.get(name)
         if isinstance(function, Function) and not function.has_body and function.signature.result.type is I32:
-            _define_wrapper(module, function, callee, nulls)
+            if name not in given:
+                _define_wrapper(module, function, callee, nulls)
     for name in _FORWARDED:
         function, replacement = module.symbols.get(name), _replacement(module, name)
         if isinstance(function, Function) and not function.has_body and replacement is not None:
@@ -36,6 +42,17 @@ def prepare(module: Module) -> None:
             symbol.dso_local, symbol.visibility = False, "default"
         elif not symbol.is_interposable:  # nothing can take its place
             symbol.dso_local = True
+
+
+def _keep_library_apart(module: Module, given: Container[str]) -> None:
+    """See Note [Library calls]. A reserved name, such as `__divti3`, is only defined in order to replace it."""
+    for name, symbol in module.symbols.items():
+        if name in given and isinstance(symbol, Function) and not symbol.has_body:
+            symbol.attributes |= {"nobuiltin"}
+    for name in CALLED_LATE.union(module.library):
+        is_taken = name in given or (name in module.symbols and module.symbols[name].is_defined)
+        if is_taken and not name.startswith("_") and Resolver({}, []).find(name):
+            module.library_function(name).name = LIBRARY_PREFIX + name
 
 
 def _replacement(module: Module, name: str) -> Symbol | None:

@@ -7,6 +7,7 @@ from ctypes import c_char_p, c_void_p
 from functools import cache
 from typing import Any, Final
 
+from lowtide.ir.library import LIBRARY_PREFIX
 from lowtide.support.errors import Error
 
 PAGE_SIZE: Final = os.sysconf("SC_PAGESIZE")
@@ -90,6 +91,7 @@ class Resolver:
     def find(self, name: str) -> int | None:
         if name in self._symbols:
             return self._symbols[name]
+        name = name.removeprefix(LIBRARY_PREFIX)
         for library in self.libraries:
             address = _look_up(library, name)
             # A library also answers for the C library, whose variables the executable may have taken over.
