@@ -5,13 +5,10 @@ result; at anything unusual it gives up, and hands its arguments to Python. An *
 call from a frame: a struct of the callee, the arguments and the result. A *callback* goes the other way,
 and fills in a frame for Python to read.
 
-Note [Exceptions in callbacks]
-A callback that raises leaves the exception set in its thread and returns zero, as every later callback
-in that thread then does at once. The entry looks for an exception once the call has returned.
-Code that has a collector would keep what it computed from the zero, in a thunk. But its stack can be
-unwound, so the callback also interrupts it.
+Each call goes through the guard: see Note [Leaving compiled code].
 """
 
+from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any, Final
 
@@ -38,40 +35,18 @@ from lowtide.builder.types import (
 from lowtide.builder.values import Reference, Value, Variable
 from lowtide.jit import host
 from lowtide.jit.buffers import letters_for, must_be_writable
+from lowtide.jit.c_api import call_c
 from lowtide.jit.loader.image import Image
 from lowtide.jit.loader.process import Resolver
+from lowtide.jit.traps import code_map
+from lowtide.jit.traps.generate import call_export
+from lowtide.jit.traps.process import guard_symbols
+from lowtide.jit.traps.state import THROWN
 
 NAME: Final = "lowtide.bridge"
 HANDLER: Final = "lowtide.handler"  # the Python callable that a callback gives its frame's address to
-CALLEE, FALLBACK, ON_THROW = range(3)  # the items of the tuple that is an entry's `self`
+CALLEE, FALLBACK = range(2)  # the items of the tuple that is an entry's `self`
 
-# These are called by name, and `Py_buffer` is in the stable ABI, so no object's layout is assumed.
-_C_API: Final[dict[str, tuple[Type | None, list[Any]]]] = {
-    "PyBool_FromLong": (ptr, [i64]),
-    "PyBuffer_Release": (None, [ptr]),
-    "PyErr_Clear": (None, []),
-    "PyErr_Occurred": (ptr, []),
-    "PyErr_WriteUnraisable": (None, [ptr]),
-    "PyEval_RestoreThread": (None, [ptr]),
-    "PyEval_SaveThread": (ptr, []),
-    "PyFloat_AsDouble": (f64, [ptr]),
-    "PyFloat_FromDouble": (ptr, [f64]),
-    "PyGILState_Ensure": (i32, []),
-    "PyGILState_GetThisThreadState": (ptr, []),
-    "PyGILState_Release": (None, [i32]),
-    "PyLong_AsLongLong": (i64, [ptr]),
-    "PyLong_AsUnsignedLongLong": (u64, [ptr]),
-    "PyLong_FromLongLong": (ptr, [i64]),
-    "PyLong_FromUnsignedLongLong": (ptr, [u64]),
-    "PyObject_CallFunction": (ptr, [ptr, ptr, ...]),
-    "PyObject_CheckBuffer": (i32, [ptr]),
-    "PyObject_GetBuffer": (i32, [ptr, ptr, i32]),
-    "PyObject_Vectorcall": (ptr, [ptr, ptr, i64, ptr]),
-    "PyTuple_GetItem": (ptr, [ptr, i64]),
-    "Py_DecRef": (None, [ptr]),
-    "Py_IsInitialized": (i32, []),
-    "Py_NewRef": (ptr, [ptr]),
-}
 _VIEW: Final = Struct(
     "Py_buffer",
     buf=ptr,
@@ -87,17 +62,20 @@ _WRITABLE, _CONTIGUOUS_WITH_FORMAT = 0x1, 0x3C
 _FIRST_LETTER: Final = ord("?")
 
 
-def _python(module: Module, name: str, *arguments: object) -> Any:
-    return module.declare(name, *_C_API[name])(*arguments)
-
-
 def _compile(module: Module) -> bytes:
     """The code is little but calls, which the optimiser would only take time over."""
     return compiling.compile(module, level=0)
 
 
 def load(data: bytes, handler: object = None) -> Image:
-    return Image(data, host.loading(host.host()), Resolver({HANDLER: id(handler)}, []), handler)
+    return Image(data, host.loading(host.host()), Resolver({HANDLER: id(handler), **guard_symbols()}, []), handler)
+
+
+def _load_caller(module: Module) -> Image:
+    """Load code that compiled code returns to. It counts as compiled code, for the sake of tail calls into C."""
+    image = load(_compile(module))
+    code_map.add(image)
+    return image
 
 
 def has_entry(signature: Signature) -> bool:
@@ -116,9 +94,10 @@ def has_entry(signature: Signature) -> bool:
 @lru_cache(256)
 def entry(signature: Signature, release_gil: bool, catches: bool) -> Image:
     module = Module("entry")
+    invoke = _define_invoker(module, "invoke", signature, catches)
     with module.define(module.declare(NAME, ptr, [ptr, Pointer(ptr), i64, ptr])) as b:
-        _Entry(module, b).build(signature, release_gil, catches)
-    return load(_compile(module))
+        _Entry(module, b).build(signature, release_gil, invoke)
+    return _load_caller(module)
 
 
 class _Entry:
@@ -129,30 +108,23 @@ class _Entry:
         self._give_up: Block = b.block()  # it releases the views that have been taken so far
 
     def _python(self, name: str, *arguments: object) -> Any:
-        return _python(self._module, name, *arguments)
+        return call_c(self._module, name, *arguments)
 
-    def build(self, signature: Signature, release_gil: bool, catches: bool) -> None:
+    def build(self, signature: Signature, release_gil: bool, invoke: Value) -> None:
         b, python = self._b, self._python
         self_, objects, count, keywords = b.parameters
         fallback = self._give_up
         self._require((count == len(signature.parameters)) & ~keywords.to(boolean))
-        arguments = [self._argument(type_, objects[index]) for index, type_ in enumerate(signature.parameters)]
-        callee = python("PyLong_AsUnsignedLongLong", python("PyTuple_GetItem", self_, CALLEE)).to(signature)
-        thread = python("PyEval_SaveThread") if release_gil else None
-        if catches:
-            with b.try_():
-                returned, result = b.block(), callee(*arguments)
-                b.jump(returned)
-            with b._catch_anything() as (is_value, payload):
-                self._come_back(thread)
-                b.ret(
-                    python("PyObject_CallFunction", python("PyTuple_GetItem", self_, ON_THROW), "iL", is_value, payload)
-                )
-            b.enter(returned)
-        else:
-            result = callee(*arguments)
-        self._come_back(thread)
-        b.ret(self._box(result))
+        frame = b.var(frame_type(signature))
+        for index, type_ in enumerate(signature.parameters):
+            frame[f"argument{index}"] = self._argument(type_, objects[index])
+        frame.callee = python("PyLong_AsUnsignedLongLong", python("PyTuple_GetItem", self_, CALLEE)).to(signature)
+        call_export(self._module, "lowtide.guard", invoke, frame.address, release_gil)
+        for view in self._views:
+            python("PyBuffer_Release", view.address)
+        with b.if_(~self._succeeded()):
+            b.ret(None)
+        b.ret(self._box(frame.result if signature.result else None))
         b.enter(fallback)
         python("PyErr_Clear")
         b.ret(python("PyObject_Vectorcall", python("PyTuple_GetItem", self_, FALLBACK), objects, count, keywords))
@@ -165,15 +137,6 @@ class _Entry:
     def _succeeded(self) -> Value:
         error: Value = self._python("PyErr_Occurred")
         return ~error.to(boolean)
-
-    def _come_back(self, thread: Value | None) -> None:
-        """See Note [Exceptions in callbacks]."""
-        if thread is not None:
-            self._python("PyEval_RestoreThread", thread)
-        for view in self._views:
-            self._python("PyBuffer_Release", view.address)
-        with self._b.if_(self._python("PyErr_Occurred").to(boolean)):
-            self._b.ret(None)
 
     def _argument(self, type_: Type, source: Value) -> object:
         b = self._b
@@ -238,34 +201,37 @@ def frame_type(signature: Signature) -> Struct:
     return Struct("frame", **arguments, result=signature.result or u8, callee=signature)
 
 
+def _define_invoker(module: Module, name: str, signature: Signature, catches: bool) -> Value:
+    """Define a function that makes the call which a frame describes, and leaves the result there."""
+    with module.define(module.declare(name, None, [ptr])) as b:
+        frame = b.parameters[0].to(Pointer(frame_type(signature)))
+        *arguments, _, callee = Reference(frame)
+        with b.try_() if catches else nullcontext():
+            result = callee(*arguments)
+            if result is not None:
+                frame.result = result
+        if catches:
+            with b._catch_anything() as (is_value, payload):
+                call_export(module, "lowtide.stop", THROWN, None, is_value.to(i64), payload)
+    return b.function
+
+
 @lru_cache(256)
 def invoker(signature: Signature) -> Image:
     module = Module("invoker")
-    with module.define(module.declare(NAME, None, [Pointer(frame_type(signature))])) as b:
-        *arguments, _, callee = Reference(b.parameters[0])
-        result = callee(*arguments)
-        if result is not None:
-            b.parameters[0].result = result
-    return load(_compile(module))
+    _define_invoker(module, NAME, signature, catches=False)
+    return _load_caller(module)
 
 
 @lru_cache(256)
 def callback(signature: Signature) -> bytes:
-    """Code to load once for each handler. See Note [Exceptions in callbacks]."""
+    """The code of a callback, which is loaded once for each handler."""
     module = Module("callback")
     handler = module.variable(HANDLER, u8, external=True).address
     with module.define(module._declare(NAME, signature)) as b:
         frame = b.var(frame_type(signature))
         for index, argument in enumerate(b.parameters):
             frame[f"argument{index}"] = argument
-        with b.if_(_python(module, "Py_IsInitialized") != 0):  # a destructor may call back after Python has gone
-            is_pythons = _python(module, "PyGILState_GetThisThreadState").to(boolean)
-            state = _python(module, "PyGILState_Ensure")
-            with b.if_(~_python(module, "PyErr_Occurred").to(boolean)):
-                outcome = _python(module, "PyObject_CallFunction", handler, "K", frame.address)
-                _python(module, "Py_DecRef", outcome)
-                with b.if_(~(outcome.to(boolean) | is_pythons)):  # this thread has no Python caller to tell
-                    _python(module, "PyErr_WriteUnraisable", None)
-            _python(module, "PyGILState_Release", state)
+        call_export(module, "lowtide.call_back", handler, frame.address)
         b.ret(frame.result if signature.result else None)
     return _compile(module)

@@ -4,12 +4,12 @@ import ctypes
 from _thread import _local
 from collections.abc import Callable
 from ctypes import c_char_p, c_int, c_void_p, py_object
-from typing import Any, Final, NoReturn
+from typing import Any, Final
 
 from lowtide.builder.types import Signature, ptr
 from lowtide.jit import bridges
 from lowtide.jit.conversions import Encoder, decode
-from lowtide.jit.failures import ArgumentError, Thrown, ThrownByCxx, check_arguments
+from lowtide.jit.failures import ArgumentError, check_arguments
 from lowtide.jit.library import Native
 
 _FAST_CALL: Final = 0x82  # with keywords, so that the fallback may word their refusal
@@ -19,14 +19,10 @@ _new_builtin: Final = ctypes.PYFUNCTYPE(py_object, c_void_p, py_object, c_void_p
 )
 
 
-def _raise_thrown(is_value: int, value: int) -> NoReturn:
-    raise Thrown(value) if is_value else ThrownByCxx(None)
-
-
 class _Thread(_local):
-    """See Note [Exceptions in callbacks]."""
+    """Code with a collector can unwind its own stack, so a callback that raises asks it to."""
 
-    interrupt: Callable[[], object] | None = None  # stops the innermost native code, if that can be done
+    interrupt: Callable[[BaseException], None] | None = None  # of the innermost compiled code, if it has a collector
 
 
 THREAD: Final = _Thread()
@@ -41,7 +37,7 @@ def _builtin(
 ) -> Callable[..., Any]:
     entry = bridges.entry(signature, release_gil, catches)
     definition = _MethodDefinition(name.encode(errors="replace"), entry.addresses[bridges.NAME], _FAST_CALL, None)
-    self_ = address, fallback, _raise_thrown, definition, entry  # the last two only so that they outlive it
+    self_ = address, fallback, definition, entry  # the last two only so that they outlive it
     builtin: Callable[..., Any] = _new_builtin(ctypes.addressof(definition), self_, None)
     return builtin
 
@@ -107,10 +103,10 @@ class Callback(Native):
             interrupt, THREAD.interrupt = THREAD.interrupt, None  # it is not for any code that the function calls
             try:
                 answer(address)
-            except BaseException:
-                if interrupt is not None:
-                    interrupt()
-                raise
+            except BaseException as error:
+                if interrupt is None:
+                    raise
+                interrupt(error)
             finally:
                 THREAD.interrupt = interrupt
 

@@ -24,21 +24,21 @@ _PLAIN: Final[dict[Type, Any]] = {f32: ctypes.c_float, f64: ctypes.c_double, boo
 
 
 @lru_cache(256)
-def _ctypes_type(type_: Type | None) -> Any:
-    """Remembered, since ctypes tells structs apart by identity."""
+def ctypes_type(type_: Type | None) -> Any:
+    """The ctypes type for one of the builder's. It is cached, since ctypes tells structs apart by identity."""
     if type_ is None:
         return None
     if isinstance(type_, Compound):
-        fields = [(name, _ctypes_type(field.type)) for name, field in type_._fields.items()]
+        fields = [(name, ctypes_type(field.type)) for name, field in type_._fields.items()]
         return type(str(type_), (ctypes.Structure,), {"_fields_": fields})
     if isinstance(type_, FixedArray):
-        return _ctypes_type(type_.element) * type_.length
+        return ctypes_type(type_.element) * type_.length
     if isinstance(type_, Integer):
         if type_.bits > 64:
             raise ArgumentError(f"ctypes has nothing for {type_}")
         return getattr(ctypes, f"c_{'u' * (type_.signed is False)}int{type_.bits}")
     if type(type_) is Pointer and isinstance(type_.element, (Integer, Float)) and type_.element.size <= 8:
-        return ctypes.POINTER(_ctypes_type(type_.element))
+        return ctypes.POINTER(ctypes_type(type_.element))
     return _PLAIN.get(type_, ctypes.c_void_p)
 
 
@@ -50,7 +50,7 @@ def function_pointer(program: Program, name: str) -> Any:
     if any(isinstance(type_, FixedArray) for type_ in all_types):
         raise ArgumentError(f"'{name}' passes an array by value, which ctypes cannot")
     prototype = ctypes.CFUNCTYPE if program.release_gil else ctypes.PYFUNCTYPE
-    pointer: Any = prototype(*map(_ctypes_type, all_types))(program.image.addresses[name])
+    pointer: Any = prototype(*map(ctypes_type, all_types))(program.image.addresses[name])
     pointer._owner = program
     return pointer
 
@@ -81,7 +81,7 @@ def _guarded(shape: Any, guard: type) -> Any:
 def variable(program: Program, name: str) -> Any:
     """A constant is copied, since a write to the real one, through a buffer, would end the process."""
     address, (size, is_constant, type_) = program.image.addresses[name], program.variable(name)
-    shape = _ctypes_type(type_) if type_ is not None and type_.alignment <= 8 else _ctypes_type(u8) * size
+    shape = ctypes_type(type_) if type_ is not None and type_.alignment <= 8 else ctypes_type(u8) * size
     if is_constant:
         return _guarded(shape, _Constant).from_buffer_copy(shape.from_address(address))
     view = _guarded(shape, _Strict).from_address(address)

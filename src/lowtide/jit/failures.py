@@ -35,6 +35,22 @@ class OutOfStack(Failure, RecursionError):
     pass
 
 
+class BadIndex(Failure, IndexError):
+    pass
+
+
+class DivisionByZero(Failure, ZeroDivisionError):
+    pass
+
+
+class Overflow(Failure, OverflowError):
+    pass
+
+
+class BadDivision(DivisionByZero, Overflow):
+    """The processor refused a division, which was either by zero or of the least integer by -1."""
+
+
 class Thrown(Error):
     """Compiled code threw `value`, and nothing caught it."""
 

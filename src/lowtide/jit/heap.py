@@ -2,17 +2,19 @@
 
 Note [Pointers in Python]
 An object's address is good only until the next run or allocation, either of which may collect. Whatever must
-last longer is behind a `Handle`. All this happens inside `with heap`, which keeps other threads out.
+last longer is behind a `Handle`. All this happens inside `with heap.lock`, which keeps other threads out.
 """
 
 import ctypes
+import os
 import sys
-import threading
 from array import array
 from collections.abc import Callable
 from ctypes import c_uint64
 from functools import cache, partial
+from threading import RLock, get_ident
 from typing import Final, NamedTuple, NoReturn
+from weakref import WeakSet
 
 from lowtide.builder.types import Signature, u64
 from lowtide.frontends.cmm.expressions import WORD_SIZE
@@ -23,6 +25,7 @@ from lowtide.jit.runtime import Flags, Status, runtime_symbols
 from lowtide.support.errors import Error
 
 _RUN: Final = Signature(u64, [u64] * 4)
+_HEAPS: Final["WeakSet[Heap]"] = WeakSet()
 
 
 class Limits(NamedTuple):
@@ -59,29 +62,56 @@ class Heap:
         self._image = image
         self._limits = limits
         self._prints = any(name.startswith(("lowtide_put_", "fwrite")) for name in image.imports)
-        self._lock = threading.RLock()
-        self._is_running = False
-        self._interrupt = partial(_call_runtime, "interrupt", self._state)
+        self._lock = RLock()
+        self._runner: int | None = None  # the thread that is running code in it
+        self._was_left = False  # whether the last run may have been left in the middle
+        self._ruin = ""  # why it cannot be used any more
+        self._raised: BaseException | None = None  # by a callback, during this run
         self._apply, self._call = (
             Caller(name, runtime_symbols()[name], _RUN, release_gil, False, None).quickest()
             for name in ("lowtide_apply", "lowtide_call")
         )
         self.addresses = image.addresses
         self.dropped: list[int] = []  # handles, since one may be dropped by any thread at any time
+        _HEAPS.add(self)
 
-    def __enter__(self) -> None:
-        self._lock.acquire()
-        if self._is_running:
-            self._lock.release()
+    @property
+    def lock(self) -> RLock:
+        """The lock to hold while using the heap. `with` releases it whenever Ctrl-C comes, as no Python wrapper can."""
+        if self._runner == get_ident():
             raise Failure("a function that this library's code has called cannot use the library")
-        self.release_dropped()
+        if self._ruin:
+            raise Failure(f"this library cannot be used any more: {self._ruin}")
+        return self._lock
 
-    def release_dropped(self) -> None:
+    def _tidy(self) -> None:
+        """Recover from a run that was left in the middle, and release the handles that have been dropped."""
+        if self._was_left:
+            if not _call_runtime("abandon", self._state):
+                self._give_up("the collector met an invalid pointer")
+            self._was_left = bool(self._ruin)
         while self.dropped:
             _call_runtime("release", self._state, self.dropped.pop())
 
-    def __exit__(self, *_: object) -> None:
-        self._lock.release()
+    def _give_up(self, why: str) -> None:
+        self._ruin = why
+        self._image.keep_for_good()  # since even to free the heap means following its pointers
+
+    def _after_fork(self) -> None:
+        """The child has only the thread that forked."""
+        if self._runner not in (None, get_ident()):
+            self._give_up("another thread was running its code when this process was forked")
+        elif self._lock.acquire(blocking=False):
+            self._lock.release()
+        else:
+            self._lock = RLock()
+
+    def _interrupt(self, error: BaseException) -> None:
+        """End the run when the callback returns. Native code in between pays no heed, so its next callback raises."""
+        if self._raised is not None:
+            raise self._raised
+        self._raised = error
+        _call_runtime("interrupt", self._state)
 
     def apply(self, closure: int, signature: bytes, words: "array[int]", explain: Callable[[int], Error]) -> int:
         """`explain` is given an exception that was not caught."""
@@ -95,11 +125,19 @@ class Heap:
     def _run(self, entry: Callable[..., int], explain: Callable[[int], Error], *arguments: int) -> None:
         if self._prints and sys.stdout is not None:
             sys.stdout.flush()  # the runtime flushes C's stream afterwards, so the two stay in order
-        self._is_running, outer, THREAD.interrupt = True, THREAD.interrupt, self._interrupt
+        self._tidy()
+        outer, self._runner = THREAD.interrupt, get_ident()
         try:
+            THREAD.interrupt = self._interrupt
             status = entry(self._state, *arguments)
+            if self._raised is not None:
+                raise self._raised
+        except BaseException:
+            self._was_left = True
+            raise
         finally:
-            self._is_running, THREAD.interrupt = False, outer
+            self._runner, self._raised, THREAD.interrupt = None, None, outer
+            self._tidy()
         if status == Status.UNCAUGHT:
             raise explain(_call_runtime("exception", self._state))
         if status == Status.OUT_OF_HEAP:
@@ -110,7 +148,9 @@ class Heap:
                 f"out of stack: {f'max_stack is {limit} bytes' if limit else 'max_stack can raise its limit'}"
             )
         if status == Status.INTERRUPTED:
-            raise Failure("this value was lost when a Python function raised while it was being computed")
+            raise Failure(
+                "this value was lost when a Python function raised, or the code was stopped, as it was computed"
+            )
         if status != Status.DONE:
             raise Failure("a value needs itself in order to be computed")
 
@@ -119,9 +159,11 @@ class Heap:
         raise OutOfHeap(f"out of heap: {f'max_heap is {limit} bytes' if limit else 'max_heap can raise its limit'}")
 
     def allocate(self, size: int) -> int:
+        self._tidy()
         return _call_runtime("allocate", self._state, size) or self._run_out()
 
     def hold(self, pointer: int) -> "Handle":
+        self._tidy()
         return Handle(self, _call_runtime("hold", self._state, pointer) or self._run_out())
 
     def held(self, number: int) -> int:
@@ -129,6 +171,14 @@ class Heap:
 
     def write(self, slot: int, pointer: int) -> None:
         _call_runtime("write", self._state, slot, pointer)
+
+
+def _after_fork() -> None:
+    for heap in _HEAPS:
+        heap._after_fork()
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 class Handle:

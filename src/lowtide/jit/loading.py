@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import filterfalse
 
 from lowtide.builder import compiling
+from lowtide.builder.failed_checks import CHECK_FAILED
 from lowtide.codegen.target import NATIVE
 from lowtide.driver.compilation import THROUGH_CMM, Options
 from lowtide.jit import host
@@ -55,6 +56,10 @@ def jit(
         from lowtide.jit.stand_ins import supply
 
         supply(program, symbols)
+    if program.mentions(CHECK_FAILED):
+        from lowtide.jit.traps.process import guard_symbols
+
+        program.given.setdefault(CHECK_FAILED, guard_symbols()[CHECK_FAILED])
     if collected:
         program.given |= collected.symbols
     try:

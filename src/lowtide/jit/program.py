@@ -14,6 +14,7 @@ from lowtide.jit.loader.allocators import check_allocator_is_private
 from lowtide.jit.loader.image import Image
 from lowtide.jit.loader.prepare import prepare
 from lowtide.jit.loader.process import Resolver
+from lowtide.jit.traps import code_map
 from lowtide.support.inputs import Input
 from lowtide.targets import for_cpu
 
@@ -76,6 +77,7 @@ class Program:
     def load(self, data: bytes, libraries: Sequence[CDLL], perf_map: bool) -> None:
         image = self.image = Image(data, host.loading(host.host()), Resolver(self.given, libraries), self.owners)
         check_allocator_is_private(image.addresses, (name for name in image.imports if name not in self.given))
+        code_map.add(image)
         self.throws |= any(name.startswith(_SIGNS_OF_THROWING) for name in image.imports)
         self.names = dict.fromkeys(image.addresses)
         if perf_map:

@@ -3,21 +3,21 @@
 from enum import IntEnum, IntFlag
 from functools import cache
 from pathlib import Path
-from threading import Lock
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from lowtide.codegen.target import Target
 from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.jit.cache import Entry
+from lowtide.jit.host import host, loading
+from lowtide.jit.loader.image import Image
+from lowtide.jit.loader.process import Resolver
+from lowtide.jit.traps import code_map
 from lowtide.support.inputs import Input
 from lowtide.support.user_cache import cache_folder
 
-if TYPE_CHECKING:
-    from lowtide.jit.loader.image import Image
-
 SOURCES: Final = Path(__file__).parents[1] / "runtime"
 
-_LOADING: Final = Lock()
+_IMAGES: Final[list[Image]] = []  # all use the first; a lock in its place could be held during a fork
 
 
 class Status(IntEnum):
@@ -51,15 +51,9 @@ def runtime_object(target: Target) -> bytes:
 
 
 def runtime_symbols() -> dict[str, int]:
-    """Those of the one copy that this process loads. It has no variables, so all programs share it."""
-    with _LOADING:
-        return _image().addresses
-
-
-@cache
-def _image() -> "Image":
-    from lowtide.jit.host import host, loading
-    from lowtide.jit.loader.image import Image
-    from lowtide.jit.loader.process import Resolver
-
-    return Image(runtime_object(host()), loading(host()), Resolver({}, []))
+    """The addresses in the one copy that this process loads. It has no variables, so all programs share it."""
+    if not _IMAGES:
+        image = Image(runtime_object(host()), loading(host()), Resolver({}, []))
+        code_map.add(image, is_support=True)
+        _IMAGES.append(image)
+    return _IMAGES[0].addresses

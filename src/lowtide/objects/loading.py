@@ -22,6 +22,15 @@ class Relocation(NamedTuple):
     fill: Callable[[memoryview, int, int], None]
 
 
+class SignalContext(NamedTuple):
+    """Where a signal handler finds some of the interrupted code's registers, as offsets into its context."""
+
+    program_counter: int
+    stack_pointer: int
+    first_argument: int
+    link_register: int | None  # or None, if a call pushes its return address
+
+
 class Loading(NamedTuple):
     """A target that can host the JIT has one of these, as `LOADING` in its `loading` module."""
 
@@ -29,6 +38,7 @@ class Loading(NamedTuple):
     stub_size: int
     stub: Callable[[int, int], bytes]  # code for the first address, which jumps through the word at the second
     thread_relocations: tuple[int, ...]  # the dynamic ones that fill thread slots, starting at successive words
+    signal_context: SignalContext
 
 
 def absolute(field: memoryview, destination: int, place: int) -> None:

@@ -43,6 +43,7 @@ class Image:
         linker.link()
         self.addresses = linker.exported()
         self.imports = list(linker.imports)
+        self.code = linker.code
         self._functions = linker.functions()
         self._constructors = linker.listed(elf.CONSTRUCTORS)
         self._destructors = linker.listed(elf.DESTRUCTORS)
@@ -101,8 +102,8 @@ class _Linker:
         self._slot_table = self._table(0, 8 * len(self._slots))
         self._target_table = self._table(0, 8 * len(self._stubs))  # the words that the stubs jump through
         self._thread_table = self._table(0, 16 * len(self._thread_slots))
-        self._code, self._constants, variables = self._map()
-        self.start = self._code.start
+        self.code, self._constants, variables = self._map()
+        self.start = self.code.start
         size = variables.start + variables.size - self.start
         self._memory = memoryview((ctypes.c_char * size).from_address(self.start)).cast("B")
 
@@ -121,8 +122,8 @@ class _Linker:
         if self._thread_slots:
             self._link_thread_data()
         if flush := process.support_procedure("__clear_cache", 2):
-            flush(self.start, self.start + self._code.size)
-        self._code.protect(pages.EXECUTABLE)
+            flush(self.start, self.start + self.code.size)
+        self.code.protect(pages.EXECUTABLE)
         for symbol in self._stubs:
             if symbol.kind == elf.INDIRECT_FUNCTION:
                 self._write(self._target(symbol), struct.pack("<Q", _resolve_ifunc(self._definition(symbol))))

@@ -42,6 +42,8 @@ def prepare(module: Module, given: Container[str] = ()) -> None:
             symbol.dso_local, symbol.visibility = False, "default"
         elif not symbol.is_interposable:  # nothing can take its place
             symbol.dso_local = True
+        if isinstance(symbol, Function) and symbol.has_body:  # so that a huge frame cannot jump the stack's end
+            symbol.attributes |= {"probe-stack"}
 
 
 def _keep_library_apart(module: Module, given: Container[str]) -> None:

@@ -38,7 +38,7 @@ class Session:
     def call(self, name: str, signature: Signature, /, *arguments: object, **keywords: object) -> Any:
         check_arguments(name, len(signature.parameters), arguments, keywords)
         names = [f"argument {position + 1} of {name}" for position in range(len(arguments))]
-        with self.heap:
+        with self.heap.lock:
             encoder = Encoder(Callback)
             words = self.pack(list(zip(arguments, signature.parameters, names, strict=True)), encoder)
             try:
@@ -130,7 +130,7 @@ class Held:
         """Whether they are one object."""
         if not isinstance(other, Held) or other._session is not self._session:
             return False
-        with self._session.heap:
+        with self._session.heap.lock:
             return self._handle.pointer == other._handle.pointer
 
     def __bool__(self) -> bool:
@@ -139,7 +139,7 @@ class Held:
     def __len__(self) -> int:
         if not isinstance(self._type, Array):
             raise ArgumentError(f"{self._type} is a record, and has no length")
-        with self._session.heap:
+        with self._session.heap.lock:
             return read_word(self._handle.pointer + LENGTH_OFFSET) >> self._type._length_shift
 
     def __iter__(self) -> Iterator[Any]:
@@ -157,12 +157,12 @@ class Held:
 
     def __getitem__(self, key: int | str) -> Any:
         offset, type_ = self._locate(key)
-        with self._session.heap:
+        with self._session.heap.lock:
             return self._session.read(self._handle.pointer + offset, type_)
 
     def __setitem__(self, key: int | str, value: object) -> None:
         (offset, type_), session = self._locate(key), self._session
-        with session.heap:
+        with session.heap.lock:
             encoder = Encoder(Callback)
             words = session.pack([(value, type_, "what is assigned")], encoder)
             if encoder.held:

@@ -78,7 +78,7 @@ class Session:
         if {OPAQUE, REFERENCE} & {*parameters, result}:
             raise ArgumentError(f"Python cannot call {name}: it takes or gives a ref, a narrow number or a tuple")
         signature = f"{''.join(_LETTERS.get(x, 'p') for x in parameters) or 'v'}>{_LETTERS.get(result, 'p')}"
-        with self.heap:
+        with self.heap.lock:
             parcel = Parcel(self.heap, len(parameters))
             for slot, (value, type_) in enumerate(zip(arguments, parameters, strict=True)):
                 self._pack(parcel, slot, value, type_, f"argument {slot + 1} of {name}")
@@ -87,7 +87,7 @@ class Session:
             return self._unpack_word(word, result)
 
     def convert(self, handle: Handle, type_: Type) -> Any:
-        with self.heap:
+        with self.heap.lock:
             return self.unpack(handle.pointer, type_)
 
     def _explain(self, exception: int) -> Error:
@@ -237,7 +237,6 @@ class Session:
             if head & TAG_MASK and read_word(head & ~TAG_MASK) == box:
                 items.append(number.from_address((head & ~TAG_MASK) + WORD_SIZE).value)
             else:
-                self.heap.release_dropped()
                 handle = self.heap.hold(cell)
                 items.append(self.unpack(head, element))
                 cell = handle.pointer
@@ -245,7 +244,7 @@ class Session:
         return items
 
     def field(self, handle: Handle, position: int, type_: Type | None = None) -> Any:
-        with self.heap:
+        with self.heap.lock:
             constructor = self.identify(handle.pointer)
             if constructor is None or not 0 <= position < len(constructor.fields):
                 raise OutOfRange(f"this value has no field {position}")
@@ -292,7 +291,7 @@ class Held:
         self._type = type_
 
     def _identify(self) -> _Constructor | None:
-        with self._session.heap:
+        with self._session.heap.lock:
             return self._session.identify(self._handle.pointer)
 
     @property
@@ -320,7 +319,7 @@ class Held:
         return _elements(self) if constructor.type == LIST else map(self.__getitem__, range(len(constructor.fields)))
 
     def __call__(self, /, *arguments: object, **keywords: object) -> Any:
-        with self._session.heap:
+        with self._session.heap.lock:
             info = read_word(self._handle.pointer & ~TAG_MASK)
         if ctypes.c_uint32.from_address(info - WORD_SIZE).value not in _FUNCTION_KINDS:
             raise ArgumentError(f"{self!r} is not a function")

@@ -1,11 +1,11 @@
-"""Relocations and stubs, for the loader."""
+"""What the JIT needs of this target: relocations, stubs and the layout of a signal's context."""
 
 import struct
 from collections.abc import Callable
 from typing import Final
 
 from lowtide.ir.arithmetic import fits_signed
-from lowtide.objects.loading import Aim, Loading, Relocation, absolute, relative
+from lowtide.objects.loading import Aim, Loading, Relocation, SignalContext, absolute, relative
 
 _TLSDESC: Final = 1031
 
@@ -70,4 +70,5 @@ LOADING: Final = Loading(
     stub_size=12,
     stub=_stub,
     thread_relocations=(_TLSDESC,),
+    signal_context=SignalContext(program_counter=440, stack_pointer=432, first_argument=184, link_register=424),
 )

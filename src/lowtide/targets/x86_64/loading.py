@@ -1,8 +1,8 @@
-"""Relocations and stubs, for the loader."""
+"""What the JIT needs of this target: relocations, stubs and the layout of a signal's context."""
 
 from typing import Final
 
-from lowtide.objects.loading import Aim, Loading, Relocation, absolute, relative
+from lowtide.objects.loading import Aim, Loading, Relocation, SignalContext, absolute, relative
 
 _DTPMOD64, _DTPOFF64 = 16, 17
 
@@ -27,4 +27,5 @@ LOADING: Final = Loading(
     stub_size=8,
     stub=_stub,
     thread_relocations=(_DTPMOD64, _DTPOFF64),
+    signal_context=SignalContext(program_counter=168, stack_pointer=160, first_argument=104, link_register=None),
 )

@@ -1,0 +1,60 @@
+"""The functions of CPython and of the C library that generated code calls.
+
+They are called by name, and `Py_buffer` is in the stable ABI, so no Python object's layout is assumed.
+"""
+
+from typing import Any, Final
+
+from lowtide.builder.module import Module
+from lowtide.builder.types import Pointer, Type, f64, i32, i64, ptr, u32, u64
+from lowtide.jit.traps.linux import ERRNO_LOCATION
+
+_SIGNATURES: Final[dict[str, tuple[Type | None, list[Any]]]] = {
+    "PyBool_FromLong": (ptr, [i64]),
+    "PyBuffer_Release": (None, [ptr]),
+    "PyErr_CheckSignals": (i32, []),
+    "PyErr_Clear": (None, []),
+    "PyErr_Occurred": (ptr, []),
+    "PyErr_WriteUnraisable": (None, [ptr]),
+    "PyEval_RestoreThread": (None, [ptr]),
+    "PyEval_SaveThread": (ptr, []),
+    "PyFloat_AsDouble": (f64, [ptr]),
+    "PyFloat_FromDouble": (ptr, [f64]),
+    "PyGILState_Ensure": (i32, []),
+    "PyGILState_GetThisThreadState": (ptr, []),
+    "PyGILState_Release": (None, [i32]),
+    "PyLong_AsLongLong": (i64, [ptr]),
+    "PyLong_AsUnsignedLongLong": (u64, [ptr]),
+    "PyLong_FromLongLong": (ptr, [i64]),
+    "PyLong_FromUnsignedLongLong": (ptr, [u64]),
+    "PyObject_CallFunction": (ptr, [ptr, ptr, ...]),
+    "PyObject_CheckBuffer": (i32, [ptr]),
+    "PyObject_GetBuffer": (i32, [ptr, ptr, i32]),
+    "PyObject_Vectorcall": (ptr, [ptr, ptr, i64, ptr]),
+    "PyTuple_GetItem": (ptr, [ptr, i64]),
+    "Py_DecRef": (None, [ptr]),
+    "Py_IsInitialized": (i32, []),
+    "Py_NewRef": (ptr, [ptr]),
+    ERRNO_LOCATION: (Pointer(i32), []),
+    "_longjmp": (None, [ptr, i32]),
+    "_setjmp": (i32, [ptr]),
+    "abort": (None, []),
+    "backtrace": (i32, [ptr, i32]),
+    "clock_gettime": (i32, [i32, ptr]),
+    "dprintf": (i32, [i32, ptr, ...]),
+    "mprotect": (i32, [u64, u64, i32]),
+    "pthread_getspecific": (ptr, [u32]),
+    "pthread_kill": (i32, [u64, i32]),
+    "pthread_mutex_lock": (i32, [ptr]),
+    "pthread_mutex_unlock": (i32, [ptr]),
+    "raise": (i32, [i32]),
+    "sigaction": (i32, [i32, ptr, ptr]),
+    "signal": (u64, [i32, u64]),
+    "timer_settime": (i32, [ptr, i32, ptr, ptr]),
+    "usleep": (i32, [u32]),
+}
+
+
+def call_c(module: Module, name: str, *arguments: object) -> Any:
+    """Add a call to the function that the module is building."""
+    return module.declare(name, *_SIGNATURES[name])(*arguments)

@@ -1,0 +1,18 @@
+"""Turn traps, failed checks, Ctrl-C and the exceptions of callbacks into exceptions in the Python caller.
+
+Note [Leaving compiled code]
+Every call from Python goes through `guard`, which saves the registers with `setjmp` and makes the call its thread's
+current one. To stop the code is to record a cause in that call and `longjmp` to it. The guard then takes the GIL back
+and raises, and the entry releases its buffers as it does after any call. While a callback or one of Python's signal
+handlers runs, the thread has no current call, so Python's frames are never jumped over.
+
+Note [Stopping at a safe place]
+Compiled code can be left at any instruction. The C library and the collector cannot, as they may hold a lock or be
+halfway through an update. A thread that must stop while it is in one of those makes all compiled code non-executable,
+and goes on: it will fault as soon as it returns. Any other thread that faults for this reason waits for the first.
+If that takes long, it makes the code executable again, and a timer tells the first thread to try once more.
+
+Note [The stack's reserve]
+A deep recursion may use its last bytes of stack inside `malloc`. So the lowest pages of each calling thread's stack
+are kept inaccessible. A fault there in compiled code stops it at once. Any other code gets them to finish in.
+"""

@@ -1,0 +1,48 @@
+"""The exception for each cause of a stopped call."""
+
+import re
+from signal import SIGBUS, SIGFPE, SIGSEGV
+from typing import Final, NoReturn
+
+from lowtide.builder import failed_checks
+from lowtide.jit import failures
+from lowtide.jit.loader.process import PAGE_SIZE
+from lowtide.jit.traps.state import FAULT, OUT_OF_STACK, THROWN
+
+_FAILED_CHECKS: Final = {
+    failed_checks.BAD_INDEX: failures.BadIndex,
+    failed_checks.ZERO_DIVISOR: failures.DivisionByZero,
+    failed_checks.OVERFLOW: failures.Overflow,
+}
+
+
+def raise_for(cause: int, message: bytes | None, a: int, b: int) -> NoReturn:
+    if cause == FAULT:
+        raise _fault(a, b % (1 << 64))
+    if cause == OUT_OF_STACK:
+        raise failures.OutOfStack("compiled code ran out of stack")
+    if cause == THROWN:
+        raise failures.Thrown(b) if a else failures.ThrownByCxx(None)
+    raise _FAILED_CHECKS.get(cause, failures.Failure)(_format((message or b"").decode(errors="replace"), [a, b]))
+
+
+def _fault(signal: int, address: int) -> failures.Failure:
+    if signal == SIGFPE:  # the processor does not say which
+        return failures.BadDivision("compiled code divided by zero, or divided the least integer by -1")
+    if signal not in (SIGSEGV, SIGBUS):
+        return failures.Failure("compiled code reached a trap, or an instruction that this processor lacks")
+    if address < PAGE_SIZE:  # x86-64 also reports 0 for an address that could never be mapped
+        return failures.Failure("compiled code used a null or invalid pointer")
+    return failures.Failure(f"compiled code used an invalid pointer, {address:#x}")
+
+
+def _format(message: str, numbers: list[int]) -> str:
+    """Fill in a failed check's message, as `printf` would."""
+
+    def fill(directive: re.Match[str]) -> str:
+        if directive[0] == "%%" or not numbers:
+            return "%"
+        number = numbers.pop(0)
+        return str(number % (1 << 64) if directive[0] == "%llu" else number)
+
+    return re.sub("%%|%lld|%llu", fill, message)

@@ -1,0 +1,66 @@
+"""Record where generated code lies, in a list that a signal handler can walk at any moment.
+
+A node is never freed, and its whole range is one word, so a reader needs no lock and never sees half a change.
+"""
+
+import ctypes
+import os
+from ctypes import c_size_t, c_uint64, c_void_p
+from functools import partial
+from typing import Final
+
+from lowtide.jit.loader.image import Image
+from lowtide.jit.loader.process import c_function
+
+# A range's word has, from the top: its first unit, its length in units, and whether it is support code.
+UNIT_BITS: Final = 12
+LENGTH_BITS: Final = 26
+
+_calloc: Final = c_function("calloc", c_void_p, c_size_t, c_size_t)
+
+
+def allocate(size: int) -> int:
+    """Zeroed memory that outlives Python, as whatever a signal handler reads must."""
+    address: int | None = _calloc(1, size)
+    if address is None:
+        raise MemoryError
+    return address
+
+
+class _Node(ctypes.Structure):
+    _fields_ = (("range", c_uint64), ("next", c_uint64))
+
+
+HEAD: Final = allocate(ctypes.sizeof(_Node))  # of the list; its own `range` is nonzero while pages are being protected
+_head: Final = _Node.from_address(HEAD)
+_vacant: Final[list[_Node]] = []
+
+
+def add_range(start: int, size: int, *, is_support: bool) -> _Node:
+    """Support code, such as the collector's, may be left when it traps, but is never interrupted."""
+    try:
+        node = _vacant.pop()
+    except IndexError:
+        address = allocate(ctypes.sizeof(_Node))
+        node = _Node.from_address(address)
+        node.next, _head.next = _head.next, address  # no other thread runs between these, since nothing is called
+    first, end = start >> UNIT_BITS, -(-(start + size) >> UNIT_BITS)
+    node.range = (first << LENGTH_BITS | end - first) << 1 | is_support
+    return node
+
+
+def add(image: Image, *, is_support: bool = False) -> None:
+    """Record an image's code until the image is dropped."""
+    image.when_dropped(partial(_remove, add_range(*image.code, is_support=is_support)))
+
+
+def _remove(node: _Node) -> None:
+    node.range = 0
+    while True:  # a handler that has already read the range must finish before the pages have another use
+        os.sched_yield()
+        if not _head.range:
+            break
+    _vacant.append(node)
+
+
+os.register_at_fork(after_in_child=partial(setattr, _head, "range", 0))

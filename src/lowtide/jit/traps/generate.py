@@ -1,0 +1,398 @@
+"""Generate the guard that calls go through, and the signal handlers. See Note [Leaving compiled code].
+
+The handlers call nothing that allocates, until they know that the thread was in compiled code.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
+from signal import SIGBUS, SIGINT, SIGSEGV
+from typing import Any, Final
+
+from lowtide.builder.builder import Builder
+from lowtide.builder.module import Module
+from lowtide.builder.types import Pointer, Signature, Struct, Type, boolean, i32, i64, ptr, u8, u64
+from lowtide.builder.values import Value
+from lowtide.jit.c_api import call_c
+from lowtide.jit.traps import linux
+from lowtide.jit.traps.code_map import LENGTH_BITS, UNIT_BITS
+from lowtide.jit.traps.state import CALL, FAULT, HANDLER, OUT_OF_STACK, PROCESS, RAISED, SIGNALS, THREAD
+from lowtide.objects.loading import SignalContext
+
+BODY: Final = Signature(None, [ptr])
+_TAKES_SIGNAL: Final = Signature(None, [i32, ptr, ptr])
+_Thread, _Call, _Action = Pointer(THREAD), Pointer(CALL), Pointer(linux.SIGNAL_ACTION)
+_Node: Final = Pointer(Struct("Node", range=u64, next=ptr))
+
+# What other generated code, and Python, may call.
+EXPORTS: Final[dict[str, tuple[Type | None, list[Type]]]] = {
+    "lowtide.guard": (None, [BODY, ptr, boolean]),
+    "lowtide.call_back": (None, [ptr, ptr]),
+    "lowtide.on_signal": (None, [i32, Pointer(linux.SIGNAL_INFO), ptr, _Action]),
+    "lowtide.on_stop_signal": (None, [i32, ptr, ptr]),
+    "lowtide.protect_code": (None, [i32]),
+    "lowtide.stop": (None, [i32, ptr, i64, i64]),
+}
+
+_FOREIGN, _COMPILED, _SUPPORT = range(3)  # the kinds of code
+_CHECKS_PER_TICK: Final = 16
+_PATIENCE: Final = 50  # milliseconds; see Note [Stopping at a safe place]
+_LONGEST_INSTRUCTION: Final = 16
+_NEAR: Final = 1 << 16  # bytes from a stack's end, within which a fault means that it has run out
+
+
+def call_export(module: Module, name: str, *arguments: object) -> None:
+    module.declare(name, *EXPORTS[name])(*arguments)
+
+
+def guard_module(context: SignalContext) -> Module:
+    return _Generator(context).module
+
+
+def chain_module() -> Module:
+    """A signal handler to load once for each handler that it replaces, whose action goes in `previous`."""
+    module = Module("chain")
+    previous = module.variable("previous", linux.SIGNAL_ACTION)
+    with module.define(module.declare("handler", None, [i32, Pointer(linux.SIGNAL_INFO), ptr])) as b:
+        call_export(module, "lowtide.on_signal", *b.parameters, previous.address)
+    return module
+
+
+class _Generator:
+    """Each `_define` method builds one function. Those that others call keep it in an attribute."""
+
+    def __init__(self, context: SignalContext) -> None:
+        self.module = Module("guard")
+        self._c = partial(call_c, self.module)
+        self._context = context
+        self._process: Any = self.module.variable("process", PROCESS)
+        self._define_kind_of_code()
+        self._define_protect_code()
+        self._define_set_waiting()
+        self._define_resume()
+        self._define_handlers_changed()
+        self._define_guard()
+        self._define_stop()
+        self._define_call_back()
+        self._define_on_stop_signal()
+        self._define_wait_for_code()
+        self._define_catch_fault()
+        self._define_on_signal()
+
+    @contextmanager
+    def _function(self, name: str, result: Type | None = None, *parameters: Type) -> Iterator[Builder]:
+        signature = EXPORTS.get(name, (result, parameters))
+        with self.module.define(self.module.declare(name, *signature)) as b:
+            yield b
+
+    def _this_thread(self) -> Any:
+        return self._c("pthread_getspecific", self._process.thread_key).to(_Thread)
+
+    def _current_call(self, b: Builder) -> tuple[Any, Any]:
+        """This thread's record and its current call, either of which may be null."""
+        thread, call = self._this_thread(), b.var(_Call)
+        with b.if_(thread.to(boolean)):
+            call.set(thread.call)
+        return thread, call.get()
+
+    def _has_interrupt(self, thread: Value) -> Any:
+        return self._process.is_interrupted & (thread == self._process.main_thread)
+
+    # The map of code.
+
+    @contextmanager
+    def _each_range(self, b: Builder) -> Iterator[tuple[Value, Value, Value]]:
+        """Loop over the start, the size and the kind of each range of generated code."""
+        node = b.var(self._process.code_map.to(_Node))
+        with b.while_(lambda: node.next.to(boolean)):
+            node.set(node.next.to(_Node))
+            word = node.range
+            start, length = word >> LENGTH_BITS + 1, word >> 1 & (1 << LENGTH_BITS) - 1
+            yield start << UNIT_BITS, length << UNIT_BITS, (word & 1) + _COMPILED
+
+    def _define_kind_of_code(self) -> None:
+        with self._function("kind_of_code", u64, u64) as b:
+            self._kind_of_code = b.function
+            with self._each_range(b) as (start, size, kind), b.if_(b.parameters[0] - start < size):
+                b.ret(kind)
+            b.ret(_FOREIGN)
+
+    def _define_protect_code(self) -> None:
+        """Set the access to all compiled code. The caller holds the lock."""
+        with self._function("lowtide.protect_code") as b:
+            self._protect_code = b.function
+            [access], head = b.parameters, self._process.code_map.to(_Node)
+            head.range = 1
+            self._c("usleep", 0)  # a system call, so that other processors see that before any range is read
+            with self._each_range(b) as (start, size, kind), b.if_(kind == _COMPILED):
+                self._c("mprotect", start, size, access)
+            head.range = 0
+            self._process.is_code_blocked = access == PROT_READ
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        self._c("pthread_mutex_lock", self._process.lock.address)
+        yield
+        self._c("pthread_mutex_unlock", self._process.lock.address)
+
+    def _define_set_waiting(self) -> None:
+        """Start or end a thread's wait to come back to compiled code. See Note [Stopping at a safe place]."""
+        with self._function("set_waiting", None, _Thread, boolean) as b:
+            self._set_waiting = b.function
+            (thread, is_waiting), process = b.parameters, self._process
+            with b.if_(~(is_waiting | thread.is_waiting)):
+                b.ret()
+            with self._locked():
+                process.waiting += is_waiting.to(i32) - thread.is_waiting.to(i32)
+                thread.is_waiting = is_waiting
+                with b.if_(is_waiting | (process.waiting == 0)):
+                    self._protect_code(b.select(is_waiting, b.const(PROT_READ, i32), PROT_READ | PROT_EXEC))
+            with b.if_(thread.has_timer):
+                setting = b.var(linux.TIMER_SETTING)
+                setting.first.nanoseconds = is_waiting.to(i64) * (2 * _PATIENCE * 1_000_000)
+                self._c("timer_settime", thread.timer, 0, setting.address, None)
+
+    # Calls into compiled code, and back.
+
+    def _define_resume(self) -> None:
+        """Make a call the current one, once Python's handler has dealt with any Ctrl-C."""
+        with self._function("resume", None, _Thread, _Call) as b:
+            self._resume = b.function
+            thread, call = b.parameters
+            thread.call = call
+            with b.while_(lambda: self._has_interrupt(thread) & (call.cause == 0)):
+                thread.call = None
+                self._process.is_interrupted = False
+                state = self._c("PyGILState_Ensure")
+                with b.if_(self._c("PyErr_CheckSignals") != 0):
+                    call.cause = RAISED
+                self._c("PyGILState_Release", state)
+                thread.call = call
+
+    def _define_handlers_changed(self) -> None:
+        """Whether something has replaced one of the signal handlers, as `signal.signal` and `faulthandler` do.
+
+        To ask takes system calls, so only the first few calls in each tick of the clock do.
+        """
+        with self._function("handlers_changed", boolean) as b:
+            self._handlers_changed = b.function
+            process, now = self._process, b.var(linux.TIME)
+            self._c("clock_gettime", linux.COARSE_CLOCK, now.address)
+            with b.if_(now.nanoseconds != process.tick):
+                process.tick, process.checks = now.nanoseconds, 0
+            with b.if_(process.checks == _CHECKS_PER_TICK):
+                b.ret(False)
+            process.checks += 1
+            action = b.var(linux.SIGNAL_ACTION)
+            with b.for_range(len(SIGNALS)) as index:
+                expected = process.handlers.address.to(Pointer(HANDLER))[index]
+                self._c("sigaction", expected.signal, None, action.address)
+                with b.if_((action.handler != expected.code) | (action.flags != expected.flags)):
+                    b.ret(True)
+            b.ret(False)
+
+    def _define_guard(self) -> None:
+        """Call `body(frame)`, perhaps without the GIL. If it is stopped, return with a Python exception set."""
+        with self._function("lowtide.guard") as b:
+            (body, frame, releases_gil), process, c = b.parameters, self._process, self._c
+            with b.if_(~self._this_thread().to(boolean) | self._handlers_changed()):
+                outcome = c("PyObject_CallFunction", process.prepare, None)
+                c("Py_DecRef", outcome)
+                with b.if_(~outcome.to(boolean)):
+                    b.ret()
+            thread, call = self._this_thread(), b.var(CALL)
+            outer = thread.call
+            with b.if_(releases_gil):
+                call.python_thread = c("PyEval_SaveThread")
+            # What is used after the second return is used after the first too, so it keeps its place.
+            with b.if_(c("_setjmp", call.registers.address) == 0):
+                self._resume(thread, call.address)
+                with b.if_(call.cause == 0):
+                    body(frame)
+            thread.call = None
+            self._set_waiting(thread, False)
+            with b.if_(thread.is_reserve_open):
+                thread.is_reserve_open = False
+                c("mprotect", thread.reserve, thread.reserve_size, 0)
+            with b.if_(call.python_thread.to(boolean)):
+                c("PyEval_RestoreThread", call.python_thread)
+            with b.if_((call.cause != 0) & (call.cause != RAISED)):
+                c("PyObject_CallFunction", process.report, "iyLL", call.cause, call.message, call.a, call.b)
+            thread.call = outer
+
+    def _define_stop(self) -> None:
+        """Stop the current call, as when a check fails. If there is none, print the message and abort."""
+        with self._function("lowtide.stop") as b:
+            cause, message, first, second = b.parameters
+            _, call = self._current_call(b)
+            with b.if_(call.to(boolean)):
+                with b.if_(call.cause == 0):
+                    call.cause, call.message, call.a, call.b = cause, message, first, second
+                self._c("_longjmp", call.registers.address, 1)
+            self._c("dprintf", 2, message, first, second)
+            self._c("dprintf", 2, "\n")
+            self._c("abort")
+
+    def _define_call_back(self) -> None:
+        """Give a frame's address to a Python handler. If that raises, stop the code that made the callback."""
+        with self._function("lowtide.call_back") as b:
+            (handler, frame), c = b.parameters, self._c
+            with b.if_(c("Py_IsInitialized") == 0):  # a destructor may call back after Python has gone
+                b.ret()
+            thread, call = self._current_call(b)
+            with b.if_(~call.to(boolean)):
+                self._run_handler(b, handler, frame, None)
+                b.ret()
+            thread.call = None
+            with b.if_((frame.to(u64) - thread.reserve < 2 * thread.reserve_size) & (call.cause == 0)):
+                call.cause = OUT_OF_STACK
+            with b.if_(call.cause == 0):
+                self._run_handler(b, handler, frame, call)
+            self._resume(thread, call)
+            with b.if_(call.cause != 0):
+                trace = b.var(Struct("Backtrace", here=u64, callback=u64, caller=u64))
+                c("backtrace", trace.address, 3)
+                with b.if_(self._kind_of_code(trace.caller) == _COMPILED):
+                    c("_longjmp", call.registers.address, 1)
+                with b.if_(~thread.is_waiting):  # until it returns, the library that called gets zeros
+                    c("raise", self._process.stop_signal)
+
+    def _run_handler(self, b: Builder, handler: Value, frame: Value, call: Value | None) -> None:
+        """Without a call, an exception is left for ctypes to find, or is unraisable if the thread is not Python's."""
+        c = self._c
+        is_foreign = None if call is not None else ~c("PyGILState_GetThisThreadState").to(boolean)
+        state = c("PyGILState_Ensure")
+        with b.if_(~c("PyErr_Occurred").to(boolean)):
+            c("Py_DecRef", c("PyObject_CallFunction", handler, "K", frame))
+        with b.if_(c("PyErr_Occurred").to(boolean)):
+            if call is not None:
+                call.cause = RAISED
+            else:
+                with b.if_(is_foreign):
+                    c("PyErr_WriteUnraisable", None)
+        c("PyGILState_Release", state)
+
+    # Signal handlers.
+
+    def _register(self, context: Value, offset: int) -> Any:
+        """One of the registers that the interrupted code will get back."""
+        return context.to(Pointer(u64))[offset // 8]
+
+    def _leave(self, b: Builder, context: Value, call: Value) -> None:
+        """Make the handler's return go to `longjmp`. The system then restores the signal mask and the float modes."""
+        places, registers = self._context, context.to(Pointer(u64))
+        spare_stack = b.var(u8).address.to(u64) >> 4 << 4  # the handler will have no more use for it
+        registers[places.stack_pointer // 8] = spare_stack - (8 if places.link_register is None else 0)
+        registers[places.first_argument // 8] = call.registers.address.to(u64)
+        registers[places.program_counter // 8] = self.module.declare("_longjmp", None, [ptr, i32]).to(u64)
+
+    @contextmanager
+    def _keeping_errno(self) -> Iterator[None]:
+        errno = self._c(linux.ERRNO_LOCATION)
+        saved = errno[0]
+        yield
+        errno[0] = saved
+
+    def _define_on_stop_signal(self) -> None:
+        """Stop the current call if it has a reason to, now or when it is next in compiled code."""
+        with self._function("lowtide.on_stop_signal") as b, self._keeping_errno():
+            context = b.parameters[2]
+            thread, call = self._current_call(b)
+            with b.if_(b.all(call.to(boolean), lambda: (call.cause != 0) | self._has_interrupt(thread))):
+                is_safe = self._kind_of_code(self._register(context, self._context.program_counter)) == _COMPILED
+                self._set_waiting(thread, ~is_safe)
+                with b.if_(is_safe):
+                    self._resume(thread, call)
+                    with b.if_(call.cause != 0):
+                        self._leave(b, context, call)
+
+    def _define_wait_for_code(self) -> None:
+        """Deal with a fault on compiled code that is not executable. See Note [Stopping at a safe place]."""
+        with self._function("wait_for_code", None, _Thread) as b:
+            self._wait_for_code = b.function
+            [thread], process = b.parameters, self._process
+            with b.if_(b.all(thread.to(boolean), lambda: thread.is_waiting)):
+                self._set_waiting(thread, False)
+                self._c("raise", process.stop_signal)  # which arrives when this handler returns, on the usual stack
+                b.ret()
+            with b.for_range(_PATIENCE):
+                with b.if_(~process.is_code_blocked):
+                    b.ret()
+                self._c("usleep", 1000)
+            with self._locked():
+                self._protect_code(PROT_READ | PROT_EXEC)
+
+    def _define_catch_fault(self) -> None:
+        """Deal with a fault if it is Lowtide's, and say whether it was."""
+        with self._function("catch_fault", boolean, i32, u64, ptr) as b:
+            self._catch_fault = b.function
+            (signal, address, context), places = b.parameters, self._context
+            pc, sp = (self._register(context, at) for at in (places.program_counter, places.stack_pointer))
+            thread, call = self._current_call(b)
+            is_access = (signal == SIGSEGV) | (signal == SIGBUS)
+            is_fetch = is_access & (address - pc < _LONGEST_INSTRUCTION)
+            with b.if_(b.all(is_fetch, lambda: self._kind_of_code(address) == _COMPILED)):
+                self._wait_for_code(thread)
+                b.ret(True)
+            with b.if_(~thread.to(boolean)):
+                b.ret(False)
+
+            kind = self._kind_of_code(pc)
+            is_overflow = is_access & self._is_overflow(thread, address, sp)
+            with b.if_(is_overflow & ~(call.to(boolean) & (kind == _COMPILED))):
+                b.ret(self._open_reserve(b, thread, call))
+            with b.if_(~call.to(boolean)):
+                b.ret(False)
+            # A routine that has yet to make a frame, such as `memcpy` or `strlen`, has nothing to leave half done.
+            with b.if_((kind == _FOREIGN) & ~is_fetch):
+                link = places.link_register
+                caller = sp.to(Pointer(u64))[0] if link is None else self._register(context, link)
+                with b.if_(self._kind_of_code(caller) == _FOREIGN):
+                    b.ret(False)
+            with b.if_(call.cause == 0):
+                call.cause = b.select(is_overflow, b.const(OUT_OF_STACK, i32), FAULT)
+                call.a, call.b = signal.to(i64), address.to(i64)
+            self._leave(b, context, call)
+            b.ret(True)
+
+    def _is_overflow(self, thread: Value, address: Value, sp: Value) -> Value:
+        """Whether the address or the stack pointer is at the stack's end. A signal with no room has no address."""
+        is_known = thread.reserve != 0
+        at_end = address + _NEAR - thread.reserve < thread.reserve_size + _NEAR
+        is_full = (address == 0) & (sp - thread.reserve < thread.reserve_size + _NEAR // 8)
+        return is_known & (at_end | is_full) | ~is_known & (address + _NEAR - sp < 2 * _NEAR)
+
+    def _open_reserve(self, b: Builder, thread: Value, call: Value) -> Value:
+        """Let code that cannot be left go on, and give whether it can. See Note [The stack's reserve]."""
+        has_reserve = (thread.reserve_size != 0) & ~thread.is_reserve_open
+        with b.if_(has_reserve):
+            thread.is_reserve_open = True
+            self._c("mprotect", thread.reserve, thread.reserve_size, PROT_READ | PROT_WRITE)
+            with b.if_(call.to(boolean)):
+                with b.if_(call.cause == 0):
+                    call.cause = OUT_OF_STACK
+                self._set_waiting(thread, True)
+        return has_reserve
+
+    def _define_on_signal(self) -> None:
+        """Handle a fault or Ctrl-C. `previous` is the action that this handler took the place of."""
+        with self._function("lowtide.on_signal") as b, self._keeping_errno():
+            (signal, info, context, previous), process = b.parameters, self._process
+            is_fault = (signal != SIGINT) & (info.code > 0)
+            with b.if_(~b.all(is_fault, lambda: self._catch_fault(signal, info.place, context))):
+                self._pass_on(b, signal, info, context, previous)
+            with b.if_(signal == SIGINT):
+                process.is_interrupted = True
+                main = process.main_thread
+                with b.if_(b.all(main.to(boolean), lambda: main.call.to(boolean))):
+                    self._c("pthread_kill", main.identity, process.stop_signal)
+
+    def _pass_on(self, b: Builder, signal: Value, info: Value, context: Value, previous: Value) -> None:
+        with b.if_(previous.handler <= linux.SIG_IGN):
+            self._c("sigaction", signal, previous, None)
+            self._c("raise", signal)
+        with b.else_():
+            with b.if_((previous.flags & linux.SA_RESETHAND) != 0):
+                self._c("signal", signal, linux.SIG_DFL)
+            previous.handler.to(_TAKES_SIGNAL)(signal, info, context)

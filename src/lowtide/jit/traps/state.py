@@ -1,0 +1,49 @@
+"""The records that Python, the guard and the signal handlers share. See Note [Leaving compiled code]."""
+
+from signal import SIGBUS, SIGFPE, SIGILL, SIGINT, SIGSEGV, SIGTRAP
+from typing import Final
+
+from lowtide.builder.types import FixedArray, Pointer, Struct, boolean, i32, i64, ptr, u32, u64
+from lowtide.jit.traps import linux
+
+FAULTS: Final = (SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP)
+SIGNALS: Final = (*FAULTS, SIGINT)
+
+# Why a call was stopped. The kinds of `builder/failed_checks.py`, which are positive, are causes too.
+RAISED: Final = -1  # Python's exception is already set
+FAULT: Final = -2  # `a` is the signal, and `b` the address
+OUT_OF_STACK: Final = -3
+THROWN: Final = -4  # `a` is whether it was a value of the builder's, and `b` that value
+
+CALL: Final = Struct("Call", registers=linux.JUMP_BUFFER, cause=i32, message=ptr, a=i64, b=i64, python_thread=ptr)
+
+THREAD: Final = Struct(
+    "Thread",
+    call=Pointer(CALL),  # the current one, or null while Python runs
+    identity=u64,
+    timer=ptr,
+    has_timer=boolean,
+    is_waiting=boolean,  # for control to come back to compiled code; see Note [Stopping at a safe place]
+    is_reserve_open=boolean,  # see Note [The stack's reserve]
+    reserve=u64,
+    reserve_size=u64,
+)
+
+HANDLER: Final = Struct("Handler", signal=i32, flags=i32, code=u64)
+
+PROCESS: Final = Struct(
+    "Process",
+    thread_key=u32,  # under which each thread has its record
+    stop_signal=i32,  # which makes a thread look for a reason to stop
+    main_thread=Pointer(THREAD),
+    is_interrupted=boolean,  # by a SIGINT whose Python handler may not have run yet
+    prepare=ptr,  # a Python function, which sets up this thread and the signal handlers
+    report=ptr,  # a Python function, which raises the exception for a cause
+    handlers=FixedArray(HANDLER, len(SIGNALS)),  # as `prepare` left them
+    tick=i64,  # of the coarse clock
+    checks=i32,  # of the handlers, during that tick
+    code_map=ptr,
+    lock=linux.MUTEX,  # over the next two, and the protection of code
+    waiting=i32,  # the number of threads that are
+    is_code_blocked=boolean,
+)
