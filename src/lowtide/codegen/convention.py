@@ -73,7 +73,7 @@ class CallPlan:
         self.stack_used = 0  # `stack_size` without its padding
 
     def stack_given_up(self, is_jump: bool) -> int:
-        """The bytes of arguments that a jump passes on, or that a callee takes off the stack: the call's `aux`."""
+        """The bytes of arguments that a jump passes on, or that a callee takes off the stack."""
         return self.stack_size if self.callee_pops else self.stack_used if is_jump else 0
 
 

@@ -111,8 +111,8 @@ class Emitter:
                 self._instruction(self._target.trap())
         else:
             self._instruction(last)
-            if isinstance(last.aux, JumpTable):
-                self._jump_table(last.aux, block)
+            if last.table is not None:
+                self._jump_table(last.table, block)
         if block.restores_unwind_state:
             self._items.append(model.Unwind("restore_state"))
 
@@ -143,8 +143,8 @@ class Emitter:
             self._items.append(model.Line(instr.line))
 
     def _instruction(self, instr: Instr) -> None:
-        if instr.form is m.UNWIND:
-            self._items.append(instr.aux)
+        if instr.unwind is not None:
+            self._items.append(instr.unwind)
             return
         if instr.line is not None:
             self._mark_line(instr)

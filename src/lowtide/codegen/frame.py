@@ -18,8 +18,20 @@ PAGE: Final = 4096  # the least that a stack's guard may be
 
 def unwind(directive: str, *operands: int) -> Instr:
     instr = Instr(m.UNWIND, [], [])
-    instr.aux = Unwind(directive, operands)
+    instr.unwind = Unwind(directive, operands)
     return instr
+
+
+def copies_for_ties(instr: Instr) -> list[Instr]:
+    """The copies that put each tied operand in its result's register. The instruction then names that register."""
+    copies = []
+    for result, operand in instr.form.ties:
+        to, source = instr.defs[result], instr.uses[operand]
+        if to != source:
+            size = instr.form.operands.defs[result].register_class.holding(instr.size).size
+            copies.append(Instr(m.COPY, [to], [source], size))
+            instr.uses[operand] = to
+    return copies
 
 
 class Frame(ABC):
@@ -65,7 +77,7 @@ class Frame(ABC):
         """A value that is never stored, being undefined, gets a slot that may overlap others."""
         slots = self.machine.spill_slots
         if name not in slots:
-            size = self.machine.float_size if self.machine.banks[name] == m.FLOAT else 8
+            size = self.machine.classes[name].size
             slots[name] = FrameObject(size, size)
         return slots[name]
 
@@ -74,7 +86,7 @@ class Frame(ABC):
 
     def handed_over(self, leaving: Instr) -> tuple[int, int]:
         """The bytes of stack arguments that a way out passes on, and how far up the stack pointer ends."""
-        passed = leaving.aux or 0
+        passed = leaving.stack_given_up
         return passed, self.machine.stack_arguments_size - passed if self.machine.pops_arguments else 0
 
     @abstractmethod

@@ -8,7 +8,7 @@ otherwise be jumped to.
 from typing import Final
 
 from lowtide.codegen import machine as m
-from lowtide.codegen.machine import JumpTable, MachineBlock, MachineFunction
+from lowtide.codegen.machine import MachineBlock, MachineFunction
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.walks import reachable
 
@@ -68,7 +68,7 @@ def _twins(machine: MachineFunction, fuel: Fuel) -> dict[MachineBlock, MachineBl
 
 def _copy_dispatch(machine: MachineFunction, fuel: Fuel) -> None:
     for block in machine.blocks:
-        is_computed_goto = len(block.succs) > 2 and not isinstance(block.instrs[-1].aux, JumpTable)
+        is_computed_goto = len(block.succs) > 2 and block.instrs[-1].table is None
         if is_computed_goto and len(block.instrs) <= LARGEST_DISPATCH and len(block.preds) * len(block.succs) < 1 << 20:
             for pred in block.preds:
                 if pred.instrs[-1].form is m.JUMP and pred.has_frame == block.has_frame and fuel.spend():

@@ -4,67 +4,56 @@ Note [Locations]
 An operand is a small integer. Those below FIRST_VIRTUAL are the target's registers; the rest are
 virtual registers before allocation, and afterwards spill slots. Before allocation a target's register
 is live only within one block: DEFINE marks those that arrive with a value, as a function's arguments do.
-
-Note [What an instruction carries]
-Few instructions need more than their operands, so they share one field for it, `aux`. The form says which:
-
-    a call, or a jump to a function    the bytes of stack arguments that it gives up
-    a jump through a table             the JumpTable
-    UNWIND                             the directive
-    PARALLEL                           True if it cuts live ranges on purpose, and so is not to be coalesced
-    a load or a store, on some targets True if it is ordered, and so is not to be combined with another
 """
 
-from typing import Any, Final
+from typing import Final
 
+from lowtide.codegen.constraints import INTEGER, NO_OPERANDS, Constraint, Operands, RegisterClass
 from lowtide.codegen.convention import Place
 from lowtide.ir.attributes import Clauses, SourceLine
 from lowtide.ir.module import Function
 from lowtide.ir.symbols import Data, Label, Symbol
-from lowtide.ir.types import Type
+from lowtide.objects.model import Unwind
 
 FIRST_VIRTUAL: Final = 128
 
-# The banks of registers.
-INTEGER: Final = 0
-FLOAT: Final = 1
-NO_RESULT: Final = -1
-
-
-def bank_of(type_: Type) -> int:
-    return FLOAT if type_.is_float or type_.is_packed else INTEGER
+# The traits of a form. A target numbers its own from TARGET_TRAIT.
+COMMUTES: Final = 1  # its first two operands may change places
+REMATERIALISES: Final = 2  # with no register operands it makes a constant, and may be repeated anywhere
+TAKES_SLOTS: Final = 4  # it has any number of operands, and each may be a spill slot
+CALLS: Final = 8
+NEEDS_FRAME: Final = 16  # for a reason that its operands do not show
+BRANCHES: Final = 32  # to its block's first successor, or else on to the second
+LEAVES: Final = 64  # the frame is taken down before it
+TARGET_TRAIT: Final = 128
 
 
 class Form:
     """What the target-neutral stages know of an instruction. A target's subclass adds its text and encoding."""
 
-    def __init__(self, name: str, result: int = NO_RESULT, traits: str = "") -> None:
-        words = traits.split()
+    def __init__(self, name: str, operands: Operands = NO_OPERANDS, traits: int = 0) -> None:
         self.name = name
-        self.result = result  # the bank of its one result
-        self.tied = "tied" in words  # its result overwrites its first operand, which is copied first if need be
-        self.commutes = "commutes" in words
-        self.early = "early" in words  # it writes its result before it has read all its operands
-        self.is_constant = "constant" in words  # with no register operands, it may be repeated anywhere
-        self.folds = "folds" in words  # its last operand may be a spill slot
-        self.takes_slots = "slots" in words  # any operand may be
-        self.is_call = "call" in words
-        self.needs_frame = "framed" in words  # for a reason that its operands do not show
-        self.is_branch = "branch" in words  # to its block's first successor, or else on to the second
-        self.leaves = "leaves" in words  # the frame is taken down before it
+        self.operands = operands
+        self.ties = operands.ties
+        self.traits = traits
+        self.commutes = bool(traits & COMMUTES)
+        self.is_constant = bool(traits & REMATERIALISES)
+        self.takes_slots = bool(traits & TAKES_SLOTS)
+        self.is_call = bool(traits & CALLS)
+        self.needs_frame = bool(traits & NEEDS_FRAME)
+        self.is_branch = bool(traits & BRANCHES)
+        self.leaves = bool(traits & LEAVES)
         self.least_size = 1
-        self.pins: tuple[int, ...] = ()  # the register for each of its first operands, or -1 for any
-        self.result_pin = -1
         self.clobbers: tuple[int, ...] = ()
 
     def __repr__(self) -> str:
         return self.name
 
 
-PARALLEL: Final = Form("PARALLEL", traits="slots")  # each def takes its use, all at once
-DEFINE: Final = Form("DEFINE", traits="slots")
-KEEP: Final = Form("KEEP", traits="slots")  # uses its operands
-COPY: Final = Form("COPY")  # after allocation, between any two locations
+PARALLEL: Final = Form("PARALLEL", traits=TAKES_SLOTS)  # each def takes its use, all at once
+DEFINE: Final = Form("DEFINE", traits=TAKES_SLOTS)
+KEEP: Final = Form("KEEP", traits=TAKES_SLOTS)  # uses its operands
+COPY: Final = Form("COPY")  # after allocation, of `size` bytes between any two locations
 JUMP: Final = Form("JUMP")
 STOP: Final = Form("STOP")  # ends a block that control never leaves
 UNWIND: Final = Form("UNWIND")
@@ -114,11 +103,10 @@ def based(offset: int, mode: str = "", symbol: str = "") -> Address:
 
 
 class Instr:
-    """It shares `defs` and `uses` with nothing else, since they are changed in place."""
+    """One machine instruction. It shares `defs` and `uses` with nothing else, since they are changed in place."""
 
     __slots__ = (
         "address",
-        "aux",
         "clobbers",
         "condition",
         "defs",
@@ -127,6 +115,10 @@ class Instr:
         "immediate",
         "line",
         "size",
+        "stack_given_up",
+        "stays",
+        "table",
+        "unwind",
         "uses",
     )
 
@@ -148,7 +140,10 @@ class Instr:
         self.condition = ""
         self.clobbers = form.clobbers
         self.line: SourceLine | None = None
-        self.aux: Any = None  # see Note [What an instruction carries]
+        self.stack_given_up = 0  # by a call, or a jump to a function: the bytes of its stack arguments
+        self.stays = False  # a copy that is not to be coalesced, or an access that is not to be paired with another
+        self.table: JumpTable | None = None  # of a jump through one
+        self.unwind: Unwind | None = None  # the directive of an UNWIND
         self.delayed: Instr | None = None  # in its delay slot, which is filled after layout
 
     def __repr__(self) -> str:
@@ -158,7 +153,19 @@ class Instr:
         """Equal for instructions that do the same, once frame addresses are resolved."""
         at = self.address
         address = None if at is None else (at.offset, at.symbol, at.mode, at.has_base, at.scale)
-        return self.form, self.size, self.immediate, self.condition, address, self.aux, *self.defs, *self.uses
+        rest = self.stack_given_up, self.stays, self.table, self.unwind
+        return self.form, self.size, self.immediate, self.condition, address, rest, *self.defs, *self.uses
+
+    def declared_uses(self) -> list[Constraint]:
+        """The constraints on its first uses. An address stands in for the last operand that its form declares."""
+        declared, address = self.form.operands.uses, self.address
+        if address is None:
+            return declared
+        return declared[: len(self.uses) - address.has_base - (address.scale > 0)]
+
+    def tied_operand_may_swap(self) -> bool:
+        """Whether its result may overwrite either of its first two operands."""
+        return self.form.commutes and self.address is None
 
     def rename(self, names: list[int]) -> None:
         """In place. `names` is indexed by the old name."""
@@ -170,12 +177,13 @@ class Instr:
 
     def copy(self) -> "Instr":
         twin = Instr(self.form, list(self.defs), list(self.uses), self.size, self.immediate, self.address)
-        twin.condition, twin.clobbers, twin.line, twin.aux = self.condition, self.clobbers, self.line, self.aux
+        twin.condition, twin.clobbers, twin.line, twin.stays = self.condition, self.clobbers, self.line, self.stays
+        twin.stack_given_up, twin.table, twin.unwind = self.stack_given_up, self.table, self.unwind
         return twin
 
 
 class JumpTable:
-    """The `aux` of an indirect jump through a table. Each entry is a distance from the table to a successor."""
+    """The targets of an indirect jump. Each entry is a distance from the table to a successor."""
 
     def __init__(self, name: str, entries: list[int]) -> None:
         self.name = name
@@ -215,8 +223,7 @@ class MachineFunction:
         self.function = function
         self.number = number  # which makes its labels unique in the file
         self.blocks: list[MachineBlock] = []  # the entry is the first
-        self.banks = [NO_RESULT] * FIRST_VIRTUAL  # by virtual register
-        self.float_size = 8  # how much of a float register must be kept
+        self.classes = [INTEGER] * FIRST_VIRTUAL  # by virtual register, and afterwards by spill slot
         self.objects: list[FrameObject] = []
         self.spill_slots: dict[int, FrameObject] = {}
         self.incoming = FrameObject(0, 16)
@@ -230,9 +237,14 @@ class MachineFunction:
         self.calls_setjmp = False
         self.caught_types: dict[Symbol | None, int] = {}
 
-    def new_register(self, bank: int) -> int:
-        self.banks.append(bank)
-        return len(self.banks) - 1
+    def new_register(self, register_class: RegisterClass) -> int:
+        self.classes.append(register_class)
+        return len(self.classes) - 1
+
+    def constrain(self, register: int, register_class: RegisterClass) -> None:
+        """Narrow a virtual register's class, so that it also suits another."""
+        if register >= FIRST_VIRTUAL:
+            self.classes[register] = self.classes[register].meet(register_class)
 
     def new_object(self, size: int, alignment: int) -> FrameObject:
         self.objects.append(FrameObject(size, alignment))

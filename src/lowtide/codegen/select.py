@@ -5,8 +5,9 @@ if one of them asked for it in a register. One that a user folded into itself is
 
 In a rule's result, a name in capitals is an instruction, whose operands are its arguments; its size is
 that of the matched node, or with `FORM:x` of `x`, or with `FORM:32` so many bits. For a packed value it
-is the size of a lane. A bound constant or a computed number is an immediate. Any other call is one of the
-target's helpers, and any other word a condition or a helper's option.
+is the size of a lane. Its value is its first result, or with `FORM.1` its second. A bound constant or
+a computed number is an immediate. Any other call is one of the target's helpers, and any other word a
+condition or a helper's option.
 
 Note [Flags]
 A comparison is made again by each node that uses it, so flags never outlive one node's code. Within
@@ -19,8 +20,9 @@ from collections.abc import Callable, Mapping
 from typing import Any, Final
 
 from lowtide.codegen import machine as m
+from lowtide.codegen.constraints import ANY_REGISTER, INTEGER, Constraint, class_of
 from lowtide.codegen.convention import LoweredCall, Place
-from lowtide.codegen.machine import Address, Form, FrameObject, Instr, JumpTable, MachineFunction, bank_of
+from lowtide.codegen.machine import Address, Form, FrameObject, Instr, JumpTable, MachineFunction
 from lowtide.codegen.pool import Pool
 from lowtide.codegen.schedule import Schedule
 from lowtide.ir import ops
@@ -140,16 +142,14 @@ class Selector(ABC):
         return register
 
     def new_register(self, type_: Type) -> int:
-        if type_.bits > 64:
-            self.machine.float_size = 16
-        return self.machine.new_register(bank_of(type_))
+        return self.machine.new_register(class_of(type_))
 
     def register(self, node: Node) -> int:
         """A register that holds a value here."""
         constant = None if node.pinned else as_constant(node)
         if constant is None:
             return self.registers[node.id] or self.virtual(node)
-        if node.is_const(0) and self.zero_register >= 0 and bank_of(node.type) == m.INTEGER:
+        if node.is_const(0) and self.zero_register >= 0 and class_of(node.type) is INTEGER:
             return self.zero_register
         home = self.constant_home
         if home is None or node.op == ops.UNDEF or _is_thread_local(constant[0]):
@@ -202,32 +202,61 @@ class Selector(ABC):
     def make(self, name: str, size: int, *operands: Operand, result: int = -1) -> int:
         return self.emit(self.forms[name], size, *operands, result=result)
 
-    def emit(self, form: Form, size: int, *operands: Operand, result: int = -1) -> int:
-        """Add an instruction, and give the register of its result if it has one."""
+    def emit(self, form: Form, size: int, *operands: Operand, result: int = -1, which: int = 0) -> int:
+        """Add an instruction, and give the register of its result of index `which`, if it has one."""
+        instr = self._with_operands(form, size, operands)
+        index = 0
+        for constraint in form.operands.defs:
+            if index == which:
+                result = self._define(instr, constraint, result)
+            elif constraint.register == ANY_REGISTER:
+                self._define(instr, constraint, -1)
+            else:
+                instr.defs.append(constraint.register)
+            index += 1
+        return result
+
+    def emit_all(self, form: Form, size: int, *operands: Operand) -> list[int]:
+        """Add an instruction, and give the registers of all its results."""
+        instr = self._with_operands(form, size, operands)
+        return [self._define(instr, constraint, -1) for constraint in form.operands.defs]
+
+    def _with_operands(self, form: Form, size: int, operands: tuple[Operand, ...]) -> Instr:
+        """Add an instruction that has no results yet, after the copies into its fixed registers."""
         instr = Instr(form, [], [], size if size > form.least_size else form.least_size)
+        uses, declared, fixed = instr.uses, form.operands.uses, form.operands.fixed_uses
         for operand in operands:
-            if isinstance(operand, int):
-                instr.uses.append(operand)
-            elif isinstance(operand, Address):
+            if isinstance(operand, Address):
                 instr.address = operand
-                instr.uses += operand.registers
+                uses += operand.registers
             elif isinstance(operand, Immediate):
                 instr.immediate = operand.value
-            elif isinstance(operand, Node):
-                instr.uses.append(self.register(operand))
-            elif operand is not None:
+            elif isinstance(operand, str):
                 instr.condition = operand
-        if form.pins:
-            pinned = [index for index, pin in enumerate(form.pins) if pin >= 0]
-            self.code.append(Instr(m.PARALLEL, [form.pins[i] for i in pinned], [instr.uses[i] for i in pinned]))
-            for index in pinned:
-                instr.uses[index] = form.pins[index]
+            elif operand is not None:
+                register = operand if isinstance(operand, int) else self.register(operand)
+                if len(uses) < len(declared) and declared[len(uses)].register_class is not INTEGER:
+                    self.machine.constrain(register, declared[len(uses)].register_class.holding(size))
+                uses.append(register)
+        if fixed:
+            self.code.append(Instr(m.PARALLEL, [declared[i].register for i in fixed], [uses[i] for i in fixed]))
+            for index in fixed:
+                uses[index] = declared[index].register
         self.code.append(instr)
-        if form.result != m.NO_RESULT:
-            result = self.machine.new_register(form.result) if result < 0 else result
-            instr.defs.append(result if form.result_pin < 0 else form.result_pin)
-            if form.result_pin >= 0:
-                self.code.append(Instr(m.PARALLEL, [result], [form.result_pin]))
+        return instr
+
+    def _define(self, instr: Instr, constraint: Constraint, result: int) -> int:
+        """Give an instruction its next result: in the register `result`, or if that is negative a new one."""
+        register_class = constraint.register_class.holding(instr.size)
+        if result < 0:
+            result = self.machine.new_register(register_class)
+        elif register_class is not INTEGER:
+            self.machine.constrain(result, register_class)
+        if constraint.register == ANY_REGISTER:
+            instr.defs.append(result)
+        else:
+            instr.defs.append(constraint.register)
+            self.code.append(Instr(m.PARALLEL, [result], [constraint.register]))
         return result
 
     def select(self, node: Node) -> int:
@@ -240,7 +269,7 @@ class Selector(ABC):
         self._tables += 1
         table = JumpTable(f".LT{self.machine.number}_{self._tables}", list(node.cases.values()))
         self.jump_by_entry(table.name, node.inputs[0])
-        self.code[-1].aux = table
+        self.code[-1].table = table
 
     def flags(self, condition: Node) -> Operand:
         """See Note [Flags]."""
@@ -301,7 +330,7 @@ class Selector(ABC):
             operands.append(self.register(operand) if isinstance(operand, Node) else operand)
         is_literal = term.suffix and term.suffix_slot < 0
         size = int(term.suffix) // 8 if is_literal else store_size(bindings[max(term.suffix_slot, 0)].type.lane) or 8
-        return self.emit(form, size, *operands, result=result)
+        return self.emit(form, size, *operands, result=result, which=int(term.flag or 0))
 
 
 def _first(*operands: Operand) -> Operand:

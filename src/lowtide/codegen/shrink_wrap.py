@@ -67,10 +67,11 @@ def separate_quick_exits(machine: MachineFunction, fuel: Fuel) -> None:
         for instr in block.instrs if block in region else []:
             for index, name in enumerate(instr.uses):
                 if name >= FIRST_VIRTUAL and name in early:
-                    renamed[name] = instr.uses[index] = renamed.get(name) or machine.new_register(machine.banks[name])
+                    renamed[name] = renamed.get(name) or machine.new_register(machine.classes[name])
+                    instr.uses[index] = renamed[name]
     for block in entries:
         block.instrs.insert(0, Instr(m.PARALLEL, list(renamed.values()), list(renamed)))
-        block.instrs[0].aux = True  # coalescing it would undo all this
+        block.instrs[0].stays = True  # coalescing it would undo all this
 
 
 def _copy_shared_exits(machine: MachineFunction, seeds: list[MachineBlock]) -> None:

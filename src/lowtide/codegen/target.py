@@ -34,12 +34,12 @@ def call_by_name(builder: Builder, name: str, result: Type, arguments: Sequence[
 
 
 class Registers(NamedTuple):
-    """Each pair has one entry for each bank."""
+    """The registers that a target offers to the allocator. `order` and `scratch` have one entry for each bank."""
 
-    order: tuple[tuple[int, ...], tuple[int, ...]]  # those to allocate, the cheapest first
+    order: tuple[tuple[int, ...], ...]  # those to allocate, the cheapest first
     preserved: frozenset[int]  # by a callee
     frame_pointer: int  # left out of allocation in a function that needs one
-    scratch: tuple[int, int]  # never allocated: holds a value while a cycle of copies is broken
+    scratch: tuple[int, ...]  # never allocated: holds a value while a cycle of copies is broken
     exception: tuple[int, int]  # where a landing pad finds the exception and its selector
 
 

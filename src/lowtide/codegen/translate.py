@@ -220,6 +220,7 @@ class Translator:
         names: dict[int, int] = {}
         for register, same in reversed(self._aliases.items()):  # a definition before its users
             names[register] = names.get(same, same)
+            self._machine.constrain(names[register], self._machine.classes[register])
         aliased = names.keys()
         for block in self._machine.blocks:
             for instr in block.instrs:

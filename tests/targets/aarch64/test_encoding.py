@@ -1,15 +1,15 @@
 """Every instruction form against binutils. Operands follow from the template, so a new form is tested at once."""
 
 import random
-import re
 from pathlib import Path
 
 import pytest
 
-from lowtide.codegen.machine import FLOAT, Address, Instr, based
+from lowtide.codegen.constraints import INTEGER
+from lowtide.codegen.machine import Address, Instr, based
 from lowtide.targets.aarch64 import fields, vectors  # noqa: F401
 from lowtide.targets.aarch64.immediates import float_bits, logical_bits
-from lowtide.targets.aarch64.instructions import INSTRUCTIONS
+from lowtide.targets.aarch64.instructions import INSTRUCTIONS, READS_SP
 from lowtide.targets.aarch64.macros import move_constant
 from lowtide.targets.aarch64.registers import SP, ZR, V, X
 from lowtide.targets.risc.forms import WordForm
@@ -19,8 +19,7 @@ from tests.toolchain import Toolchain
 FORMS = word_forms(INSTRUCTIONS)
 SAMPLES = 64
 
-# What a declaration leaves unsaid: the bank of the operands, and the sizes of an access.
-READS_FLOATS = re.compile(r"F(?!MOV_from_integer|MOV_to_top)|CNT|ADDV|MOV_vector|(?!DUP_integer)\w+_v$")
+# What a declaration leaves unsaid: the sizes of an access.
 LANE_FIELDS = ("size", "precision", "lane", "every", "lanes_left", "lanes_right")
 ACCESS_SIZES = {"": [2, 4, 8, 16], "bh": [1, 2, 4, 8], "bhw": [1, 2, 4]}
 
@@ -106,11 +105,13 @@ def instance(form: WordForm, rng: random.Random) -> Instr:
     size = rng.choice(ACCESS_SIZES[names["width"]] if "width" in names else [4, 8] if form.wide else [8])
     size = next((int(rng.choice(names[name])) for name in LANE_FIELDS if name in names), size)
     integers, floats = rng.sample(X, 7), rng.sample(V, 6)  # all different, as a pair or a write-back needs
-    defs = (floats if form.result == FLOAT or form.name == "FLDP" else integers)[:2]
-    uses = (floats if READS_FLOATS.match(form.name) else integers)[2:5]
+    defs, uses = (
+        [(integers if each.register_class is INTEGER else floats)[index] for index, each in enumerate(declared, start)]
+        for declared, start in ((form.operands.defs, 0), (form.operands.uses, 2))
+    )
     at = address(form, size, rng)
-    if "stack" in form.traits or "n" in names and not READS_FLOATS.match(form.name):
-        uses[0] = rng.choice([uses[0], SP if "stack" in form.traits else ZR])
+    if form.traits & READS_SP or "n" in names and uses[0] in X:
+        uses[0] = rng.choice([uses[0], SP if form.traits & READS_SP else ZR])
     if form.name == "MOV_stack":  # which the assembler chooses only for the stack pointer
         uses[0] = SP
     if at is not None and at.has_base:

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from lowtide.codegen.machine import FLOAT, Address, Instr
+from lowtide.codegen.constraints import INTEGER, Constraint
+from lowtide.codegen.machine import Address, Instr
 from lowtide.objects.model import Code
 from lowtide.targets.x86_64 import vector_instructions  # noqa: F401
 from lowtide.targets.x86_64.encoding import CONDITIONS, PATCHES, Recipe, X86Form, encode, text
@@ -31,11 +32,8 @@ IMMEDIATES = {
 SAMPLES = 48
 
 # What a declaration leaves unsaid: `{m}` may be a register or memory, except in these.
-ONLY_MEMORY = re.compile(r"lea|lock|xchg|fld|fild|fst|fist|fnst|clflush|prefetch|movnt|\w+mxcsr|data16")
+ONLY_MEMORY = re.compile(r"lock|xchg|movnt")
 ONLY_REGISTERS = re.compile(r"p?movmsk|pextr|ps[lr][la]\w+ \{i\}|maskmov|movhlps|movlhps")
-# An instruction that names an SSE register has general registers only in these places.
-GENERAL_SOURCE = re.compile(r"cvtsi2|pinsr")
-USES_SSE = re.compile(r"\{f\}|^(?:cvt|vf|p(?!ush|op|ause|refetch)|mov(?:d|q \{u\}|[au]ps)|\w+[ps][sd] )")
 
 
 def sizes(form: X86Form) -> list[int]:
@@ -44,11 +42,8 @@ def sizes(form: X86Form) -> list[int]:
     return [1, 2, 4, 8] if Recipe(form, 8).addend in ("w", "x") and not form.name.startswith("IMUL") else [4, 8]
 
 
-def bank(form: X86Form, role: str) -> tuple[int, ...]:
-    if role == "d":
-        return XMM if form.result == FLOAT else GENERAL
-    has_size = f"{{{role}:" in form.template or (role == "m" and GENERAL_SOURCE.match(form.template))
-    return XMM if USES_SSE.search(form.template) and not has_size else GENERAL
+def register_for(constraint: Constraint, rng: random.Random) -> int:
+    return rng.choice(GENERAL if constraint.register_class is INTEGER else XMM)
 
 
 def random_address(rng: random.Random) -> Address:
@@ -66,11 +61,12 @@ def instances(form: X86Form) -> Iterator[Instr]:
         if "{t}" in form.template:
             address = Address(symbol=f"target{index}")
         elif "m" in roles and not ONLY_REGISTERS.match(form.template):
-            address = random_address(rng) if index % 2 or ONLY_MEMORY.match(form.template) else None
-        uses = [rng.choice(bank(form, "u"))] if "u" in roles else []
-        uses += rng.sample(XMM, 2) if "v" in roles else []
-        uses += address.registers if address else [rng.choice(bank(form, "m"))] if "m" in roles else []
-        defs = [rng.choice(bank(form, "d"))]
+            needs_memory = not form.operands.uses or ONLY_MEMORY.match(form.template)
+            address = random_address(rng) if index % 2 or needs_memory else None
+        uses = [register_for(use, rng) for use in form.operands.uses]
+        defs = [register_for(result, rng) for result in form.operands.defs]
+        if address is not None:
+            uses += address.registers
         if recipe.modrm == "d" and "m" not in roles:
             uses = defs
         fitting = [

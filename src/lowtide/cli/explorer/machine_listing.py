@@ -139,8 +139,8 @@ class MachineLister:
             uses = _with_address(uses, instr.address)
         if instr.immediate or (instr.form.is_constant and not uses):
             uses.append(str(instr.immediate))
-        if isinstance(instr.aux, model.Unwind):
-            uses += [instr.aux.directive, *map(str, instr.aux.operands)]
+        if instr.unwind is not None:
+            uses += [instr.unwind.directive, *map(str, instr.unwind.operands)]
         targets = list(map(self._label, block.succs)) if instr is block.instrs[-1] else []
         name = instr.form.name + (f".{8 * instr.size}" if instr.size != 8 else "")
         text = words(", ".join(defs), "=" * bool(defs), name, instr.condition, ", ".join(uses + targets))

@@ -19,7 +19,7 @@ def allocate_registers(machine: MachineFunction, registers: Registers, fuel: Fue
     if check:
         from lowtide.codegen.allocation.checker import Checker
 
-        checker = Checker(machine, {register for bank in allocatable(machine, registers) for register in bank})
+        checker = Checker(machine, allocatable(machine, registers))
     numbering = Numbering(machine)
     points = numbering.points()
     live = {name: numbering.segments(own) for name, own in points.items() if name >= m.FIRST_VIRTUAL}
@@ -35,7 +35,7 @@ def allocate_registers(machine: MachineFunction, registers: Registers, fuel: Fue
         forward_reloads(machine, fuel)
     allocator.unlink()
     if checker is not None:
-        checker.check(rewriter.remade)
+        checker.check(rewriter.rematerialised)
     for block in machine.blocks:
         block.instrs = [instr for instr in block.instrs if instr.form not in (m.PARALLEL, m.DEFINE, m.KEEP)]
 
@@ -44,5 +44,5 @@ def _check_return_points(machine: MachineFunction, allocator: Allocator) -> None
     """A value that crossed one would be spilled, and its slot overwritten. See Note [Return points]."""
     points = machine.return_points()
     for value in allocator.values.values() if points else []:
-        if value.whole is None and value.maker is None and any(value.live.covers(block.start) for block in points):
+        if value.whole is None and value.constant is None and any(value.live.covers(block.start) for block in points):
             raise LookupError("a value is live across a return point")

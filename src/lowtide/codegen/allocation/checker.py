@@ -2,10 +2,11 @@
 
 The state says which locations hold the current value of each original register. Every operand must
 be in one of them, on every path. A constant is also in a location of its own, the complement of its
-name, and making it again is a copy from there.
+name, and rematerialising it is a copy from there.
 """
 
 from lowtide.codegen import machine as m
+from lowtide.codegen.constraints import ANY_REGISTER, Constraint
 from lowtide.codegen.machine import FIRST_VIRTUAL, Instr, MachineBlock, MachineFunction
 
 Where = dict[int, frozenset[int]]
@@ -42,15 +43,16 @@ class State:
 class Checker:
     """Make it before allocation, and call `check` after."""
 
-    def __init__(self, machine: MachineFunction, allocatable: set[int]) -> None:
+    def __init__(self, machine: MachineFunction, banks: list[list[int]]) -> None:
         self._machine = machine
-        self._allocatable = allocatable
+        self._banks = banks
+        self._allocatable = {register for bank in banks for register in bank}
         self._before = {i: (list(i.defs), list(i.uses)) for block in machine.blocks for i in block.instrs}
         if len(self._before) < sum(len(block.instrs) for block in machine.blocks):
             raise AllocationError("one instruction stands in two places, though its operands are changed in place")
         self._constants = {instr for instr in self._before if instr.form.is_constant and not instr.uses}
 
-    def check(self, remade: dict[Instr, Instr]) -> None:
+    def check(self, rematerialised: dict[Instr, Instr]) -> None:
         entry = self._machine.blocks[0]
         at_start: dict[MachineBlock, Where] = {entry: {}}
         stale = {entry}
@@ -59,7 +61,7 @@ class Checker:
                 if block not in stale:
                     continue
                 stale.remove(block)
-                at_end = self._run(block, at_start[block], remade)
+                at_end = self._run(block, at_start[block], rematerialised)
                 for succ in block.succs:
                     old = at_start.get(succ, at_end)
                     met = {name: both for name, held in old.items() if (both := held & at_end.get(name, frozenset()))}
@@ -67,14 +69,14 @@ class Checker:
                         at_start[succ] = met
                         stale.add(succ)
 
-    def _run(self, block: MachineBlock, where: Where, remade: dict[Instr, Instr]) -> Where:
+    def _run(self, block: MachineBlock, where: Where, rematerialised: dict[Instr, Instr]) -> Where:
         state = State(where)
         for instr in block.instrs:
-            if instr in remade:
-                [name], _ = self._before[remade[instr]]
+            if instr in rematerialised:
+                [name], _ = self._before[rematerialised[instr]]
                 state.overwrite(instr.defs[0], state.names_in(~name))
             elif instr.form is m.COPY:
-                state.overwrite(instr.defs[0], [*state.names_in(instr.uses[0]), *self._constant(instr.uses[0])])
+                state.overwrite(instr.defs[0], [*self._copied(instr, state), *self._constant(instr.uses[0])])
             elif instr.form is m.PARALLEL:
                 defs, uses = self._before[instr]
                 held = [state.where.get(use, frozenset()) | self._constant(use) for use in uses]
@@ -83,6 +85,12 @@ class Checker:
             else:
                 self._step(instr, state, block)
         return state.where
+
+    def _copied(self, copy: Instr, state: State) -> list[int]:
+        """The values that a copy carries whole. Neither it nor a spill slot may be too narrow."""
+        source, classes = copy.uses[0], self._machine.classes
+        size = copy.size if source < FIRST_VIRTUAL else min(copy.size, classes[source].size)
+        return [name for name in state.names_in(source) if name < 0 or classes[name].size <= size]
 
     def _constant(self, name: int) -> frozenset[int]:
         """A register that is never allocated, such as a zero register, always holds itself."""
@@ -100,15 +108,41 @@ class Checker:
         for location in (*instr.clobbers, *instr.defs):
             state.overwrite(location, [])
         for index, name in enumerate(defs):
-            recipe = [~name] if instr in self._constants and name >= FIRST_VIRTUAL else []
-            state.define(name, frozenset(instr.defs[index : index + 1] + recipe))
+            own = [~name] if instr in self._constants and name >= FIRST_VIRTUAL else []
+            state.define(name, frozenset(instr.defs[index : index + 1] + own))
 
     def _check_constraints(self, instr: Instr, block: MachineBlock) -> None:
-        form, uses = instr.form, instr.uses
-        in_registers = instr.defs + (uses[:-1] if form.folds and instr.address is None else uses)
-        if not form.takes_slots and any(location >= FIRST_VIRTUAL for location in in_registers):
+        form, declared = instr.form, instr.declared_uses()
+        if form.takes_slots:
+            return
+        pairs = [*zip(instr.defs, form.operands.defs, strict=False), *zip(instr.uses, declared, strict=False)]
+        for location, constraint in pairs:
+            if complaint := self._complaint(location, constraint, instr.size):
+                raise AllocationError(f"in {block}, {instr} {complaint}")
+        if any(use >= FIRST_VIRTUAL for use in instr.uses[len(declared) :]):
             raise AllocationError(f"in {block}, {instr} cannot reach a spill slot")
-        can_swap = form.commutes and instr.address is None
-        exposed = uses if form.early else uses[1:] if form.tied and not can_swap and instr.defs[0] != uses[0] else []
-        if any(location in exposed for location in instr.defs):
+        if len(set(instr.defs)) < len(instr.defs):
+            raise AllocationError(f"in {block}, {instr} has two results in one register")
+        if _overwrites_too_soon(instr):
             raise AllocationError(f"in {block}, {instr} overwrites an operand before it reads it")
+
+    def _complaint(self, location: int, constraint: Constraint, size: int) -> str:
+        wanted = constraint.register_class.holding(size)
+        if location >= FIRST_VIRTUAL:
+            if not constraint.may_be_slot:
+                return "cannot reach a spill slot"
+            return "reads past its spill slot" if self._machine.classes[location].size < wanted.size else ""
+        if constraint.register != ANY_REGISTER:
+            return "" if location == constraint.register else f"needs register {constraint.register}"
+        is_member = location in self._banks[wanted.bank] and wanted.admits(location)
+        return "" if is_member or location not in self._allocatable else f"has {location} outside its class"
+
+
+def _overwrites_too_soon(instr: Instr) -> bool:
+    """Whether an early result, or the copy that a tie needs, destroys an operand that is still to be read."""
+    constraints, uses = instr.form.operands.defs, list(instr.uses)
+    for result, operand in [] if instr.tied_operand_may_swap() else instr.form.ties:
+        if instr.defs[result] != uses[operand] and instr.defs[result] in uses:
+            return True
+        uses[operand] = instr.defs[result]
+    return any(constraint.is_early and to in uses for to, constraint in zip(instr.defs, constraints, strict=False))

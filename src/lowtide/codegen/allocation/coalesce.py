@@ -13,7 +13,8 @@ from lowtide.ir.fuel import Fuel
 
 def coalesce(numbering: Numbering, points: dict[int, list[int]], live: dict[int, Segments], fuel: Fuel) -> None:
     """Renames the code, and leaves in `live` only the names that remain."""
-    names = list(range(len(numbering.machine.banks)))
+    machine = numbering.machine
+    names = list(range(len(machine.classes)))
     renamed = []
     for _, _, first, second in _copies(numbering):
         kept, lost = _name(names, first), _name(names, second)
@@ -21,6 +22,7 @@ def coalesce(numbering: Numbering, points: dict[int, list[int]], live: dict[int,
             kept, lost = lost, kept
         if kept != lost and not live[kept].overlaps(live[lost]) and fuel.spend():
             live[kept].absorb(live.pop(lost))
+            machine.constrain(kept, machine.classes[lost])
             names[lost] = kept
             renamed.append(lost)
     for lost in renamed:
@@ -36,14 +38,15 @@ def _copies(numbering: Numbering) -> list[tuple[bool, float, int, int]]:
     """Those between virtual registers, in the order that they are tried."""
     copies = []
     for instr, block in zip(numbering.code, numbering.block_at, strict=True):
-        if instr.form is m.PARALLEL and instr.aux is None:
+        if instr.form is m.PARALLEL and not instr.stays:
             for to, source in zip(instr.defs, instr.uses, strict=True):
                 if to >= FIRST_VIRTUAL and source >= FIRST_VIRTUAL:
                     copies.append((False, -block.frequency, to, source))
-        elif instr.form.tied and instr.defs[0] >= FIRST_VIRTUAL:
-            for source in instr.uses[: 2 if instr.form.commutes and instr.address is None else 1]:
-                if source >= FIRST_VIRTUAL:
-                    copies.append((True, -block.frequency, instr.defs[0], source))
+        for result, operand in instr.form.ties:
+            to = instr.defs[result]
+            for source in instr.uses[:2] if instr.tied_operand_may_swap() else [instr.uses[operand]]:
+                if to >= FIRST_VIRTUAL and source >= FIRST_VIRTUAL:
+                    copies.append((True, -block.frequency, to, source))
     return sorted(copies, key=itemgetter(0, 1))
 
 

@@ -20,7 +20,7 @@ from lowtide.ir.fuel import Fuel
 if TYPE_CHECKING:
     from lowtide.codegen.allocation.regions import RegionSplitter
 
-MOST_RIVALS: Final = 12
+MOST_VICTIMS: Final = 12
 MOST_EVICTIONS: Final = 4
 SHORT: Final = 100  # positions
 REGION_BUDGET: Final = 40  # blocks visited by region splitting, for each block of the function
@@ -44,7 +44,7 @@ class Allocator:
         machine = numbering.machine
         self._numbering = numbering
         self._fuel = fuel
-        self._order = allocatable(machine, registers)
+        self._banks = allocatable(machine, registers)
         self._unsaved = set(registers.preserved)
         self._taken = Occupancies(numbering, points)
         self._calls: list[int] | None = None  # their positions, once a piece has to be split
@@ -57,7 +57,7 @@ class Allocator:
         self.pieces: list[Piece] = []
         for name in sorted(points):
             if name >= FIRST_VIRTUAL:
-                self._add_value(Value(name, machine.banks[name], live[name]), points[name])
+                self._add_value(Value(name, machine.classes[name], live[name]), points[name])
 
     def run(self) -> None:
         while self._queue:
@@ -80,8 +80,8 @@ class Allocator:
         for point in points:
             if point & 3 == DEF:
                 value.definitions += 1
-                maker = self._numbering.code[point >> 2]
-                value.maker = maker if maker.form.is_constant and not maker.uses and value.definitions == 1 else None
+                instr = self._numbering.code[point >> 2]
+                value.constant = instr if instr.form.is_constant and not instr.uses and value.definitions == 1 else None
         self.values[value.name] = value
         value.whole = self._new_piece(value, value.live, points, stages.WHOLE)
         self._enqueue(value.whole)
@@ -92,7 +92,7 @@ class Allocator:
             piece.cost += block_at[point >> 2].frequency
             if stage != stages.WHOLE:
                 value.piece_at[point >> 2] = piece
-        piece.weight = piece.cost / (piece.size + 100) * (1 if value.maker is None else 0.5)
+        piece.weight = piece.cost / (piece.size + 100) * (1 if value.constant is None else 0.5)
         if stage == stages.SINGLE:
             piece.weight = float("inf")
         self.pieces.append(piece)
@@ -105,13 +105,18 @@ class Allocator:
             priority = float(piece.points[0])  # after the long ones; this adds to the ends of the occupancies
         heappush(self._queue, (waited, priority, self._serial, piece))
 
+    def _registers_for(self, piece: Piece) -> list[int]:
+        register_class = piece.value.register_class
+        bank = self._banks[register_class.bank]
+        return bank if register_class.members is None else [r for r in bank if register_class.admits(r)]
+
     def _assign(self, piece: Piece, register: int) -> None:
         piece.register = register
         self._taken[register].add(piece)
         self._unsaved.discard(register)
 
     def _take_free(self, piece: Piece) -> bool:
-        order, taken, live = self._order[piece.value.bank], self._taken, piece.live
+        order, taken, live = self._registers_for(piece), self._taken, piece.live
         for register in self._hints(piece):
             if register in order and register not in self._unsaved and not taken[register].overlaps(live):
                 self._assign(piece, register)
@@ -129,14 +134,10 @@ class Allocator:
         for point in piece.points:
             index = point >> 2
             instr = code[index]
-            if instr.form is not m.PARALLEL and not instr.form.tied:
+            if instr.form is not m.PARALLEL and not instr.form.ties:
                 continue
-            mine, theirs = (instr.defs, instr.uses) if point & 3 == DEF else (instr.uses, instr.defs)
-            if instr.form is m.PARALLEL and (instr.aux is None or point & 3 == DEF):
-                other = theirs[mine.index(name)]
-            elif instr.form.tied and mine[0] == name:
-                other = theirs[0]
-            else:
+            other = _copied_with(instr, name, point & 3 == DEF)
+            if other == UNASSIGNED:
                 continue
             register = other if other < FIRST_VIRTUAL else self.values[other].register_at(index)
             if register != UNASSIGNED:
@@ -148,10 +149,10 @@ class Allocator:
             return False
         limit, chosen = piece.weight, UNASSIGNED
         victims: list[Piece] = []
-        for register in self._order[piece.value.bank]:
-            rivals = self._taken[register].lighter_rivals(piece, limit, MOST_RIVALS)
-            if rivals is not None:
-                limit, chosen, victims = max(rival.weight for rival in rivals), register, rivals
+        for register in self._registers_for(piece):
+            lighter = self._taken[register].interference(piece, limit, MOST_VICTIMS)
+            if lighter is not None:
+                limit, chosen, victims = max(other.weight for other in lighter), register, lighter
         for victim in victims:
             self._taken[chosen].remove(victim)
             victim.register, victim.evictions = UNASSIGNED, victim.evictions + 1
@@ -191,7 +192,7 @@ class Allocator:
             from lowtide.codegen.allocation import regions
 
             self._regions = regions.RegionSplitter(self._numbering)
-        order = self._order[piece.value.bank]
+        order = self._registers_for(piece)
         found = self._regions.split(piece, [(r, self._taken[r], SAVING_COST * (r in self._unsaved)) for r in order])
         if found is None or not self._fuel.spend():
             return None
@@ -219,13 +220,30 @@ class Allocator:
             by_instruction.setdefault(point >> 2, []).append(point)
         for index, own in by_instruction.items():
             instr = self._numbering.code[index]
-            if value.maker is not None:
-                at_home = instr is value.maker
+            if value.constant is not None:
+                at_home = instr is value.constant
             else:
-                is_last = len(own) == 1 and own[0] & 3 != DEF and instr.uses[-1] == value.name
-                at_home = instr.form.takes_slots or (instr.form.folds and instr.address is None and is_last)
+                is_one_use = len(own) == 1 and own[0] & 3 != DEF
+                at_home = instr.form.takes_slots or (is_one_use and _may_read_slot(instr, value.name))
             if not at_home:
                 self._enqueue(self._new_piece(value, _around(value.live, own), own, stages.SINGLE))
+
+
+def _copied_with(instr: m.Instr, name: int, is_defined: bool) -> int:
+    """The other end of the copy that a parallel move or a tie makes to or from a register, if there is one."""
+    if instr.form is m.PARALLEL:
+        if is_defined:
+            return instr.uses[instr.defs.index(name)]
+        return UNASSIGNED if instr.stays else instr.defs[instr.uses.index(name)]
+    for result, operand in instr.form.ties:
+        if name == (instr.defs[result] if is_defined else instr.uses[operand]):
+            return instr.uses[operand] if is_defined else instr.defs[result]
+    return UNASSIGNED
+
+
+def _may_read_slot(instr: m.Instr, name: int) -> bool:
+    declared, index = instr.declared_uses(), instr.uses.index(name)
+    return index < len(declared) and declared[index].may_be_slot
 
 
 def _around(live: Segments, points: list[int]) -> Segments:

@@ -23,6 +23,7 @@ WALK_BUDGET: Final = 10
 LEAST_WALK_BUDGET: Final = 100_000
 SHORT_WALK: Final = 32
 
+_NONE: Final[list[int]] = []
 BLOCK_START: Final = Instr(m.Form("BLOCK_START"), [], [])
 
 
@@ -102,15 +103,15 @@ class Numbering:
         points: dict[int, list[int]] = defaultdict(list)
         position = 0
         for instr in self.code:
-            uses = instr.uses
-            late = _first_late_use(instr) if instr.form.tied or instr.form.early else -1
-            for register in uses if late < 0 else uses[:late]:
+            early, late = instr.uses, _NONE
+            if instr.form.ties or instr.form.operands.has_early_result:
+                early, late = _early_and_late_uses(instr)
+            for register in early:
                 points[register].append(position)
             for register in instr.defs:
                 points[register].append(position + DEF)
-            if late >= 0:
-                for register in uses[late:]:
-                    points[register].append(position + LATE_USE)
+            for register in late:
+                points[register].append(position + LATE_USE)
             position += 4
         return points
 
@@ -176,12 +177,15 @@ def _joined(spans: list[tuple[int, int]]) -> Segments:
     return result
 
 
-def _first_late_use(instr: Instr) -> int:
-    """A tied result is set from the first operand before the others are read, unless they can change places."""
-    form = instr.form
-    if form.early:
-        return 0
-    return 1 if form.tied and (not form.commutes or instr.address is not None) else -1
+def _early_and_late_uses(instr: Instr) -> tuple[list[int], list[int]]:
+    """A tied result is set from its operand before the others are read, unless they can change places."""
+    uses = instr.uses
+    if instr.form.operands.has_early_result:
+        return _NONE, uses
+    if instr.tied_operand_may_swap():
+        return uses, _NONE
+    _, first = instr.form.ties[0]
+    return [uses[first]], uses[:first] + uses[first + 1 :]
 
 
 def _local_segments(points: list[int]) -> Segments:

@@ -4,7 +4,7 @@ Note [Pieces]
 A value has a home, which is its spill slot, and pieces, which are stretches of its life in a register.
 Wherever no piece covers it, it is at home. A piece that starts at anything but a definition loads the
 value from home, and one that holds a definition stores it there; nothing passes from piece to piece. A
-constant needs no home, since it is made again. A piece covers both ends of an edge or neither, so all
+constant needs no home, since it is rematerialised. A piece covers both ends of an edge or neither, so all
 of this happens within blocks.
 """
 
@@ -12,6 +12,7 @@ from bisect import bisect_left, bisect_right
 from typing import Final
 
 from lowtide.codegen.allocation.live_ranges import Numbering, Segments
+from lowtide.codegen.constraints import RegisterClass
 from lowtide.codegen.machine import Instr
 
 UNASSIGNED: Final = -1
@@ -24,14 +25,16 @@ SINGLE: Final = 5  # round one instruction: it must have a register
 
 
 class Value:
-    __slots__ = ("bank", "definitions", "live", "maker", "name", "piece_at", "whole")
+    """A virtual register, and where it is at each point of its life."""
 
-    def __init__(self, name: int, bank: int, live: Segments) -> None:
+    __slots__ = ("constant", "definitions", "live", "name", "piece_at", "register_class", "whole")
+
+    def __init__(self, name: int, register_class: RegisterClass, live: Segments) -> None:
         self.name = name
-        self.bank = bank
+        self.register_class = register_class
         self.live = live
         self.definitions = 0
-        self.maker: Instr | None = None  # set if it is a constant
+        self.constant: Instr | None = None  # the instruction that rematerialises it, if one can
         self.whole: Piece | None = None  # until it is split
         self.piece_at: dict[int, Piece] = {}  # after that, by the index of each instruction that has it in a register
 
@@ -41,6 +44,8 @@ class Value:
 
 
 class Piece:
+    """A stretch of a value's life that is to be spent in one register."""
+
     __slots__ = ("cost", "evictions", "live", "points", "register", "size", "stage", "value", "weight")
 
     def __init__(self, value: Value, live: Segments, points: list[int], stage: int) -> None:
@@ -75,21 +80,21 @@ class Occupancy(Segments):
             index = bisect_left(self.starts, start)
             del self.starts[index], self.ends[index], self.owners[index]
 
-    def lighter_rivals(self, piece: Piece, limit: float, most: int) -> list[Piece] | None:
-        """The pieces in the way, if there are at most so many and each weighs less than `limit`."""
-        rivals: list[Piece] = []
+    def interference(self, piece: Piece, limit: float, most: int) -> list[Piece] | None:
+        """The pieces that interfere with one, if there are at most so many and each weighs less than `limit`."""
+        found: list[Piece] = []
         for start, end in zip(piece.live.starts, piece.live.ends, strict=True):
             index = bisect_right(self.ends, start)
             while index < len(self.starts) and self.starts[index] < end:
-                rival = self.owners[index]
-                if rival is None or rival.weight >= limit:
+                other = self.owners[index]
+                if other is None or other.weight >= limit:
                     return None
-                if rival not in rivals:
-                    if len(rivals) == most:
+                if other not in found:
+                    if len(found) == most:
                         return None
-                    rivals.append(rival)
+                    found.append(other)
                 index += 1
-        return rivals
+        return found
 
 
 class Occupancies(dict[int, Occupancy]):

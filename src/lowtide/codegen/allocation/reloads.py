@@ -4,6 +4,7 @@ What is known flows along branches into blocks with one predecessor. Only intege
 """
 
 from lowtide.codegen import machine as m
+from lowtide.codegen.constraints import INTEGER_BANK
 from lowtide.codegen.machine import FIRST_VIRTUAL, MachineBlock, MachineFunction
 from lowtide.ir.fuel import Fuel
 
@@ -16,7 +17,7 @@ def forward_reloads(machine: MachineFunction, fuel: Fuel) -> None:
         for instr in block.instrs:
             slot = max(instr.defs[0], instr.uses[0]) if instr.form is m.COPY else 0
             register = min(instr.defs[0], instr.uses[0]) if slot else 0
-            is_spill_code = register < FIRST_VIRTUAL <= slot and machine.banks[slot] == m.INTEGER
+            is_spill_code = register < FIRST_VIRTUAL <= slot and machine.classes[slot].bank == INTEGER_BANK
             if is_spill_code and copies.get(register) == slot and fuel.spend():
                 continue
             if copies:

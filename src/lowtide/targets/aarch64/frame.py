@@ -121,7 +121,7 @@ class AArch64Frame(RiscFrame):
     def finish(self, instrs: list[Instr]) -> list[Instr]:
         return pair_accesses(super().finish(instrs), self.fuel)
 
-    def move(self, to: int, source: int) -> list[Instr]:
+    def move(self, to: int, source: int, size: int) -> list[Instr]:
         return move(to, source) if to < V[0] else [make("MOV_vector", [to], [source])]
 
     def within_reach(self, access: Instr, address: Address) -> list[Instr]:

@@ -3,7 +3,7 @@
 from typing import Final
 
 from lowtide.codegen.frame import PAGE
-from lowtide.codegen.machine import FLOAT, INTEGER, Address, Instr, based
+from lowtide.codegen.machine import NEEDS_FRAME, REMATERIALISES, Address, Instr, based
 from lowtide.targets.aarch64.immediates import logical_bits
 from lowtide.targets.aarch64.instructions import INSTRUCTIONS
 from lowtide.targets.aarch64.registers import ADDRESS_SCRATCH, CYCLE_SCRATCH, SP, ZR, X
@@ -113,16 +113,15 @@ def _compare_exchange(instr: Instr) -> list[Instr]:
 
 
 _macro: Final = INSTRUCTIONS.macro
-_macro("MOV", lambda i: move(i.defs[0], i.uses[0]), INTEGER)
-_macro("CONSTANT", lambda i: move_constant(i.defs[0], i.immediate), INTEGER, "constant")
-_macro("FLOAT_CONSTANT", _float_constant, FLOAT, "constant")
-_macro("POOLED", _pooled, FLOAT, "constant")
-_macro("SYMBOL", _symbol_address, INTEGER, "constant")
-_macro("FRAME_ADDRESS", lambda i: add_offset(i.defs[0], i.uses[0], address_of(i).offset), INTEGER, "constant")
-_macro("ADD_offset", lambda i: add_offset(i.defs[0], i.uses[0], i.immediate), INTEGER)
-_macro("LOWER_STACK", lambda i: [make("SUB_x", i.defs, i.uses, condition="uxtx")], INTEGER)
-_macro("PROBE", lambda i: [*move(ADDRESS_SCRATCH, i.uses[0]), *probe()])
-_macro("ATOMIC_UPDATE", _atomic_update, INTEGER, "early")
-_macro("COMPARE_EXCHANGE", _compare_exchange, INTEGER, "early")
-_THREAD_OFFSET: Final = _macro("THREAD_OFFSET", _thread_offset, INTEGER, "framed")
-_THREAD_OFFSET.result_pin, _THREAD_OFFSET.clobbers = X[0], X[:2]
+_macro("MOV", lambda i: move(i.defs[0], i.uses[0]), "int = int")
+_macro("CONSTANT", lambda i: move_constant(i.defs[0], i.immediate), "int =", REMATERIALISES)
+_macro("FLOAT_CONSTANT", _float_constant, "float =", REMATERIALISES)
+_macro("POOLED", _pooled, "float =", REMATERIALISES)
+_macro("SYMBOL", _symbol_address, "int =", REMATERIALISES)
+_macro("FRAME_ADDRESS", lambda i: add_offset(i.defs[0], i.uses[0], address_of(i).offset), "int =", REMATERIALISES)
+_macro("ADD_offset", lambda i: add_offset(i.defs[0], i.uses[0], i.immediate), "int = int")
+_macro("LOWER_STACK", lambda i: [make("SUB_x", i.defs, i.uses, condition="uxtx")], "int = int int")
+_macro("PROBE", lambda i: [*move(ADDRESS_SCRATCH, i.uses[0]), *probe()], "int")
+_macro("ATOMIC_UPDATE", _atomic_update, "int:early = int int")
+_macro("COMPARE_EXCHANGE", _compare_exchange, "int:early = int int int")
+_macro("THREAD_OFFSET", _thread_offset, "x0 =", NEEDS_FRAME).clobbers = X[:2]

@@ -27,7 +27,7 @@ def pair_accesses(code: list[Instr], fuel: Fuel) -> list[Instr]:
 def _offset(access: Instr) -> int | None:
     """For an access that is not volatile, and is a plain offset from its base."""
     address = access.address
-    return None if address is None or address.mode or address.scale or access.aux else address.offset
+    return None if address is None or address.mode or address.scale or access.stays else address.offset
 
 
 def _pair(first: Instr, second: Instr) -> Instr | None:

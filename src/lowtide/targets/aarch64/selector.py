@@ -14,11 +14,10 @@ from lowtide.ir.types import I32, Type
 from lowtide.rules.matching import RuleTable
 from lowtide.targets.aarch64.fields import OPPOSITES
 from lowtide.targets.aarch64.immediates import float_bits, is_arithmetic, logical_bits
-from lowtide.targets.aarch64.instructions import INSTRUCTIONS
+from lowtide.targets.aarch64.instructions import INSTRUCTIONS, READS_SP
 from lowtide.targets.aarch64.macros import move_constant
 from lowtide.targets.aarch64.registers import FP, HALF_PRESERVED, SP, VOLATILE, ZR, X
 from lowtide.targets.aarch64.rules import CONDITIONS, RULES
-from lowtide.targets.risc.forms import WordForm
 from lowtide.targets.risc.selector import RiscSelector, immediate_value
 
 LONGEST_CHAIN: Final = 4
@@ -65,11 +64,11 @@ class AArch64Selector(RiscSelector):
             "by_name": lambda node: self.make(node.name, store_size(node.type), *node.inputs, Immediate(node.value)),
         }
 
-    def emit(self, form: Form, size: int, *operands: Operand, result: int = -1) -> int:
-        if isinstance(form, WordForm) and "stack" in form.traits:
+    def emit(self, form: Form, size: int, *operands: Operand, result: int = -1, which: int = 0) -> int:
+        if form.traits & READS_SP:
             first = self.register(operands[0]) if isinstance(operands[0], Node) else operands[0]
             operands = (self.make("CONSTANT", 8) if first == ZR else first, *operands[1:])
-        return super().emit(form, size, *operands, result=result)
+        return super().emit(form, size, *operands, result=result, which=which)
 
     # Immediates and extensions.
 

@@ -5,7 +5,6 @@ Their names end in `_v`, and their size is that of a lane.
 
 from typing import Final
 
-from lowtide.codegen.machine import FLOAT, INTEGER
 from lowtide.codegen.select import Immediate
 from lowtide.codegen.shuffles import shuffle_of
 from lowtide.ir import ops
@@ -16,36 +15,41 @@ from lowtide.targets.aarch64.instructions import INSTRUCTIONS, family
 from lowtide.targets.risc.selector import RiscSelector
 
 
-def _vectors(operands: str, traits: str = "", **opcodes: int) -> None:
-    family(operands, 0, FLOAT, traits, **{f"{name}_v": opcode for name, opcode in opcodes.items()})
+def _vectors(template: str, operands: str, **opcodes: int) -> None:
+    family(template, 0, operands, 0, **{f"{name}_v": opcode for name, opcode in opcodes.items()})
 
 
+_UNARY: Final = "vec = vec"
+_BINARY: Final = "vec = vec vec"
+_TERNARY: Final = "vec:0 = vec vec vec"
 _THREE: Final = "{d:.T}, {n:.T}, {m:.T}"
-_vectors(_THREE + "{size:1248}", ADD=0x4E208400, SUB=0x6E208400, CMEQ=0x6E208C00, CMGT=0x4E203400, CMHI=0x6E203400)
-_vectors(_THREE + "{size:1248}", USHL=0x6E204400, SSHL=0x4E204400)
-_vectors(_THREE + "{size:1248}", ZIP1=0x4E003800, ZIP2=0x4E007800, UZP1=0x4E001800, UZP2=0x4E005800)
-_vectors(_THREE + "{size:1248}", TRN1=0x4E002800, TRN2=0x4E006800)
-_vectors(_THREE + "{size:124}", MUL=0x4E209C00, SMIN=0x4E206C00, SMAX=0x4E206400, UMIN=0x6E206C00, UMAX=0x6E206400)
-_vectors(_THREE + "{precision:48}", FADD=0x4E20D400, FSUB=0x4EA0D400, FMUL=0x6E20DC00, FDIV=0x6E20FC00)
-_vectors(_THREE + "{precision:48}", FCMEQ=0x4E20E400, FCMGT=0x6EA0E400, FCMGE=0x6E20E400)
-_vectors("{d:.T}, {n:.T}{precision:48}", FSQRT=0x6EA1F800, SCVTF=0x4E21D800, FCVTZS=0x4EA1B800)
-_vectors("{d:.16b}, {n:.16b}, {m:.16b}", AND=0x4E201C00, ORR=0x4EA01C00, EOR=0x6E201C00, BIC=0x4E601C00)
-_vectors("{d:.16b}, {second:.16b}, {third:.16b}", "tied", BSL=0x6E601C00)
-_vectors("{d:.T}, {second:.T}, {third:.T}{size:124}", "tied", MLA=0x4E209400)
-_vectors("{d:.T}, {second:.T}, {third:.T}{precision:48}", "tied", FMLA=0x4E20CC00, FMLS=0x4EA0CC00)
-_vectors("{d:.W}, {n:.H}, {m:.H}{size:124}", UMULL=0x2E20C000, SMULL=0x0E20C000)
-_vectors("{d:.W}, {n:.T}, {m:.T}{size:124}", UMULL2=0x6E20C000, SMULL2=0x4E20C000)
-_vectors("{d:.16b}, {n:.16b}", MVN=0x6E205800)
-_vectors("{d:.T}, {n:.T}{size:124}", REV64=0x4E200800)
-_vectors("{d:.T}, {n:.T}, {lanes_left:1248}", SHL=0x4F005400)
-_vectors("{d:.T}, {n:.T}, {lanes_right:1248}", USHR=0x6F000400, SSHR=0x4F000400)
-_vectors("{d:.2d}, {n:.2s}", FCVTL=0x0E617800, SXTL=0x0F20A400)
-_vectors("{d:.2s}, {n:.2d}", FCVTN=0x0E616800, XTN=0x0EA12800)
-_vectors("{d:.16b}, {n:.16b}, {m:.16b}, {code:11}", EXT=0x6E000000)
-_vectors("{d:.16b}, {table}, {m:.16b}", TBL=0x4E000000)
-_vectors("{d:.T}, {n:.L}{lane:1248}", DUP=0x4E000400)
-_vectors("{d:.T}, {n}{every:1248}", DUP_integer=0x4E000C00)
-INSTRUCTIONS.declare("UMOV_v", "umov {d}, {n:.L}{lane:124}", 0x0E003C00, 0, INTEGER)
+_vectors(_THREE + "{size:1248}", _BINARY, ADD=0x4E208400, SUB=0x6E208400)
+_vectors(_THREE + "{size:1248}", _BINARY, CMEQ=0x6E208C00, CMGT=0x4E203400, CMHI=0x6E203400)
+_vectors(_THREE + "{size:1248}", _BINARY, USHL=0x6E204400, SSHL=0x4E204400)
+_vectors(_THREE + "{size:1248}", _BINARY, ZIP1=0x4E003800, ZIP2=0x4E007800, UZP1=0x4E001800, UZP2=0x4E005800)
+_vectors(_THREE + "{size:1248}", _BINARY, TRN1=0x4E002800, TRN2=0x4E006800)
+_vectors(_THREE + "{size:124}", _BINARY, MUL=0x4E209C00)
+_vectors(_THREE + "{size:124}", _BINARY, SMIN=0x4E206C00, SMAX=0x4E206400, UMIN=0x6E206C00, UMAX=0x6E206400)
+_vectors(_THREE + "{precision:48}", _BINARY, FADD=0x4E20D400, FSUB=0x4EA0D400, FMUL=0x6E20DC00, FDIV=0x6E20FC00)
+_vectors(_THREE + "{precision:48}", _BINARY, FCMEQ=0x4E20E400, FCMGT=0x6EA0E400, FCMGE=0x6E20E400)
+_vectors("{d:.T}, {n:.T}{precision:48}", _UNARY, FSQRT=0x6EA1F800, SCVTF=0x4E21D800, FCVTZS=0x4EA1B800)
+_vectors("{d:.16b}, {n:.16b}, {m:.16b}", _BINARY, AND=0x4E201C00, ORR=0x4EA01C00, EOR=0x6E201C00, BIC=0x4E601C00)
+_vectors("{d:.16b}, {second:.16b}, {third:.16b}", _TERNARY, BSL=0x6E601C00)
+_vectors("{d:.T}, {second:.T}, {third:.T}{size:124}", _TERNARY, MLA=0x4E209400)
+_vectors("{d:.T}, {second:.T}, {third:.T}{precision:48}", _TERNARY, FMLA=0x4E20CC00, FMLS=0x4EA0CC00)
+_vectors("{d:.W}, {n:.H}, {m:.H}{size:124}", _BINARY, UMULL=0x2E20C000, SMULL=0x0E20C000)
+_vectors("{d:.W}, {n:.T}, {m:.T}{size:124}", _BINARY, UMULL2=0x6E20C000, SMULL2=0x4E20C000)
+_vectors("{d:.16b}, {n:.16b}", _UNARY, MVN=0x6E205800)
+_vectors("{d:.T}, {n:.T}{size:124}", _UNARY, REV64=0x4E200800)
+_vectors("{d:.T}, {n:.T}, {lanes_left:1248}", _UNARY, SHL=0x4F005400)
+_vectors("{d:.T}, {n:.T}, {lanes_right:1248}", _UNARY, USHR=0x6F000400, SSHR=0x4F000400)
+_vectors("{d:.2d}, {n:.2s}", _UNARY, FCVTL=0x0E617800, SXTL=0x0F20A400)
+_vectors("{d:.2s}, {n:.2d}", _UNARY, FCVTN=0x0E616800, XTN=0x0EA12800)
+_vectors("{d:.16b}, {n:.16b}, {m:.16b}, {code:11}", _BINARY, EXT=0x6E000000)
+_vectors("{d:.16b}, {table}, {m:.16b}", _BINARY, TBL=0x4E000000)
+_vectors("{d:.T}, {n:.L}{lane:1248}", _UNARY, DUP=0x4E000400)
+_vectors("{d:.T}, {n}{every:1248}", "vec = int", DUP_integer=0x4E000C00)
+INSTRUCTIONS.declare("UMOV_v", "umov {d}, {n:.L}{lane:124}", 0x0E003C00, operands="int = vec")
 
 _RULES: Final = """
 ({vadd vsub vmul}:vint x y)                     => ({ADD SUB MUL}_v x y)

@@ -8,7 +8,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Final, Literal, NamedTuple
 
-from lowtide.codegen.machine import NO_RESULT, Address, Form, Instr
+from lowtide.codegen.constraints import Notation, Operands
+from lowtide.codegen.machine import Address, Form, Instr
 from lowtide.ir.arithmetic import fits_signed
 from lowtide.objects.model import Code
 from lowtide.objects.text import plus, quote
@@ -34,13 +35,12 @@ class WordForm(Form):
     """The `wide` bits are flipped when the size is eight bytes."""
 
     def __init__(
-        self, name: str, template: str, opcode: int, wide: int, fields: Fields, result: int, traits: str
+        self, name: str, template: str, opcode: int, wide: int, fields: Fields, operands: Operands, traits: int
     ) -> None:
-        super().__init__(name, result, traits)
+        super().__init__(name, operands, traits)
         self.template = template
         self.opcode = opcode
         self.wide = wide
-        self.traits = frozenset(traits.split())
         self.least_size = 4 if wide else 1
         self.fields = {match[0]: fields[match[1]](match[2] or "") for match in _PLACEHOLDER.finditer(template)}
         self._encoders = [field.bits for field in self.fields.values()]
@@ -59,25 +59,28 @@ class WordForm(Form):
 class Macro(Form):
     """One instruction to the allocator, which may therefore repeat it, and several afterwards."""
 
-    def __init__(self, name: str, expand: Expansion, result: int, traits: str) -> None:
-        super().__init__(name, result, traits)
+    def __init__(self, name: str, expand: Expansion, operands: Operands, traits: int) -> None:
+        super().__init__(name, operands, traits)
         self.expand = expand
 
 
 class InstructionSet:
-    def __init__(self, fields: Fields, byte_order: ByteOrder) -> None:
+    def __init__(self, fields: Fields, byte_order: ByteOrder, notation: Notation) -> None:
+        self._notation = notation
         self.forms: dict[str, Form] = {}
         self.byte_order: ByteOrder = byte_order
         self._fields = fields
 
     def declare(
-        self, name: str, template: str, opcode: int, wide: int = 0, result: int = NO_RESULT, traits: str = ""
+        self, name: str, template: str, opcode: int, wide: int = 0, operands: str = "", traits: int = 0
     ) -> Form:
-        form = self.forms[name] = WordForm(name, template, opcode, wide, self._fields, result, traits)
+        form = self.forms[name] = WordForm(
+            name, template, opcode, wide, self._fields, self._notation.read(operands), traits
+        )
         return form
 
-    def macro(self, name: str, expand: Expansion, result: int = NO_RESULT, traits: str = "") -> Form:
-        form = self.forms[name] = Macro(name, expand, result, traits)
+    def macro(self, name: str, expand: Expansion, operands: str = "", traits: int = 0) -> Form:
+        form = self.forms[name] = Macro(name, expand, self._notation.read(operands), traits)
         return form
 
     def make(

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 
 from lowtide.codegen import machine as m
-from lowtide.codegen.frame import Frame
+from lowtide.codegen.frame import Frame, copies_for_ties
 from lowtide.codegen.machine import FIRST_VIRTUAL, Address, FrameObject, Instr, based
 from lowtide.targets.risc.forms import InstructionSet, Macro
 
@@ -18,8 +18,8 @@ class RiscFrame(Frame):
         """A base register and an offset from it."""
 
     @abstractmethod
-    def move(self, to: int, source: int) -> list[Instr]:
-        """Between two registers of one bank."""
+    def move(self, to: int, source: int, size: int) -> list[Instr]:
+        """Copy at least `size` bytes between two registers of one bank."""
 
     @abstractmethod
     def within_reach(self, access: Instr, address: Address) -> list[Instr]:
@@ -32,17 +32,17 @@ class RiscFrame(Frame):
     def build(self) -> None:
         for block in self.machine.blocks:
             last = block.instrs[-1]
-            if last.form.is_call and last.aux:
+            if last.form.is_call and last.stack_given_up:
                 for succ in block.succs:
-                    succ.instrs[:0] = self.reclaim(last.aux)
+                    succ.instrs[:0] = self.reclaim(last.stack_given_up)
         super().build()
 
     def finish(self, instrs: list[Instr]) -> list[Instr]:
         code: list[Instr] = []
         for instr in instrs:
             steps = self.real(instr)
-            if instr.form.is_call and instr.aux and instr is not instrs[-1]:
-                steps += self.reclaim(instr.aux)
+            if instr.form.is_call and instr.stack_given_up and instr is not instrs[-1]:
+                steps += self.reclaim(instr.stack_given_up)
             for step in steps:
                 step.line = instr.line
             code += steps
@@ -55,10 +55,9 @@ class RiscFrame(Frame):
             instr.uses.append(base)
             instr.address = address = based(offset + address.offset)
         if form is m.COPY:
-            steps = self._copy(instr.defs[0], instr.uses[0])
-        elif form.tied and instr.defs[0] != instr.uses[0]:
-            steps = [*self.move(instr.defs[0], instr.uses[0]), instr]
-            instr.uses[0] = instr.defs[0]
+            steps = self._copy(instr.defs[0], instr.uses[0], instr.size)
+        elif copies := copies_for_ties(instr):
+            steps = [*copies, instr]
         elif isinstance(form, Macro):
             steps = form.expand(instr)
         elif address is not None and address.has_base and not address.symbol and not address.scale:
@@ -67,15 +66,15 @@ class RiscFrame(Frame):
             return [instr]
         return [real for step in steps for real in self.real(step)]
 
-    def _copy(self, to: int, source: int) -> list[Instr]:
+    def _copy(self, to: int, source: int, size: int) -> list[Instr]:
         if to < FIRST_VIRTUAL and source < FIRST_VIRTUAL:
-            return self.move(to, source)
+            return self.move(to, source, size)
         if to < FIRST_VIRTUAL or source < FIRST_VIRTUAL:
             slot = self.spill_slot(max(to, source))
             return [self._transfer(min(to, source), slot, 0, slot.size, is_load=to < FIRST_VIRTUAL)]
         return [
             self._transfer(self.memory_scratch, self.spill_slot(name), offset, 8, is_load=name == source)
-            for offset in range(0, self.spill_slot(to).size, 8)
+            for offset in range(0, min(self.spill_slot(to).size, self.spill_slot(source).size), 8)
             for name in (source, to)
         ]
 

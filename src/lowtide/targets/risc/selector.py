@@ -9,8 +9,9 @@ from abc import abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from typing import Final, NoReturn
 
+from lowtide.codegen.constraints import INTEGER, class_of
 from lowtide.codegen.convention import LoweredCall, Place
-from lowtide.codegen.machine import FLOAT, Address, FrameObject, Instr, MachineFunction, bank_of
+from lowtide.codegen.machine import Address, FrameObject, Instr, MachineFunction
 from lowtide.codegen.pool import name_of
 from lowtide.codegen.select import Immediate, Selection, Selector, as_constant
 from lowtide.ir import ops
@@ -212,8 +213,10 @@ class RiscSelector(Selector):
 
     def load(self, node: Node) -> int:
         size = store_size(node.type)
-        result = self.make("FLDR" if bank_of(node.type) == FLOAT else "LDR", size, self.address(node.inputs[0], size))
-        self.code[-1].aux = node.op == ops.ORDERED_LOAD  # whether it must stay as it is
+        result = self.make(
+            "LDR" if class_of(node.type) is INTEGER else "FLDR", size, self.address(node.inputs[0], size)
+        )
+        self.code[-1].stays = node.op == ops.ORDERED_LOAD
         return result
 
     def store(self, node: Node) -> None:
@@ -221,7 +224,7 @@ class RiscSelector(Selector):
         size = store_size(value.type)
         name = "FSTR" if (value.type.is_float and not value.is_const(0)) or size > 8 else "STR"
         self.make(name, size, self.stored(value), self.address(pointer, size))
-        self.code[-1].aux = node.op == ops.ORDERED_STORE
+        self.code[-1].stays = node.op == ops.ORDERED_STORE
 
     def stored(self, value: Node) -> Node | int:
         if value.is_const(0) and value.type.bits <= 64:
@@ -260,7 +263,7 @@ class RiscSelector(Selector):
         self.make(name, 8, *target, *self.fill(places, values), symbol)
         call = self.code[-1]
         call.clobbers = () if is_jump else self.call_clobbers(node)
-        call.aux = site.plan.stack_given_up(is_jump)
+        call.stack_given_up = site.plan.stack_given_up(is_jump)
 
     def return_(self, places: tuple[Place, ...], values: list[Node]) -> None:
         self.make("RETURN", 8, *self.fill(places, values))

@@ -12,6 +12,7 @@ from lowtide.codegen.machine import Instr, MachineBlock, MachineFunction
 from lowtide.ir.fuel import Fuel
 from lowtide.targets.risc.forms import WordForm
 from lowtide.targets.sparcv9.fields import ANNULS, UNLIKELY
+from lowtide.targets.sparcv9.instructions import DELAYS, IMMOVABLE, SETS_FLAGS, TESTS_FLAGS, TOUCHES_MEMORY
 from lowtide.targets.sparcv9.macros import make
 from lowtide.targets.sparcv9.registers import ADDRESS_SCRATCH, FP, INS, LINK, OUTS, SP, WINDOW_SHIFT, ZERO
 
@@ -20,7 +21,6 @@ LOOK_AHEAD: Final = 3  # blocks
 LONGEST_LOOK: Final = 200  # instructions of each
 
 _FLAGS, _MEMORY = -1, -2  # these stand beside the registers in what an instruction reads and writes
-_IMMOVABLE: Final = frozenset(["fixed", "delays"])
 _TARGET_REGISTERS: Final = {"CALL": 0, "CALL_indirect": 1, "RETURN": 0, "TAIL_CALL_indirect": 1}
 
 
@@ -40,28 +40,29 @@ def fill_delay_slots(machine: MachineFunction, has_locals: bool, fuel: Fuel) -> 
             _fill_exit(block.instrs, has_locals, fuel)
 
 
-def _traits(instr: Instr) -> frozenset[str]:
-    return instr.form.traits if isinstance(instr.form, WordForm) else _IMMOVABLE
+def _traits(instr: Instr) -> int:
+    return instr.form.traits if isinstance(instr.form, WordForm) else IMMOVABLE
 
 
 def _is_movable(instr: Instr) -> bool:
-    return not _traits(instr) & _IMMOVABLE and SP not in instr.defs
+    return not _traits(instr) & (IMMOVABLE | DELAYS) and SP not in instr.defs
 
 
 def _reads(instr: Instr) -> set[int]:
-    return {*instr.uses, *[_FLAGS] * ("tests" in _traits(instr))}
+    return {*instr.uses, _FLAGS} if _traits(instr) & TESTS_FLAGS else set(instr.uses)
 
 
 def _writes(instr: Instr) -> set[int]:
     """A load is counted too, which keeps all accesses in order."""
     traits = _traits(instr)
-    return {*instr.defs, *[_FLAGS] * ("sets" in traits), *[_MEMORY] * ("memory" in traits)}
+    others = [place for place, trait in ((_FLAGS, SETS_FLAGS), (_MEMORY, TOUCHES_MEMORY)) if traits & trait]
+    return {*instr.defs, *others}
 
 
 def _fill_from_before(instrs: list[Instr], fuel: Fuel) -> list[Instr]:
     code: list[Instr] = []
     for instr in instrs:
-        if isinstance(instr.form, WordForm) and "delays" in instr.form.traits and instr.delayed is None:
+        if instr.form.traits & DELAYS and instr.delayed is None:
             instr = instr.copy()  # the copies of a computed goto share theirs
             if instr.form.name != "TAIL_CALL":
                 instr.delayed = _take_independent(code, instr, fuel)
@@ -113,7 +114,7 @@ def _can_give(block: MachineBlock) -> bool:
 
 def _is_harmless(instr: Instr, before: MachineBlock) -> bool:
     """Whether it may run where it is not wanted. A float operation might raise a flag, and a division trap."""
-    if "memory" in _traits(instr) or instr.form.name.startswith(("F", "UDIV", "SDIV")):
+    if _traits(instr) & TOUCHES_MEMORY or instr.form.name.startswith(("F", "UDIV", "SDIV")):
         return False
     return all(_is_dead(name, before, LOOK_AHEAD) for name in instr.defs)
 
@@ -186,7 +187,8 @@ def _in_callers_window(instr: Instr, has_locals: bool) -> Instr | None:
     """The same instruction after a `return`, which leaves it the globals, the floats and what were the ins."""
     if any(OUTS[0] <= name < INS[0] or name == FP for name in (*instr.defs, *instr.uses)):
         return None
-    if has_locals and "memory" in _traits(instr):  # it might point into the frame, which a signal may now overwrite
+    # An access might point into the frame, which a signal may now overwrite
+    if has_locals and _traits(instr) & TOUCHES_MEMORY:
         return None
     moved = instr.copy()
     moved.defs, moved.uses = (

@@ -95,11 +95,11 @@ class SparcFrame(RiscFrame):
     def after_layout(self) -> None:
         fill_delay_slots(self.machine, self.locals_size > 0 or SP in self.defined, self.fuel)
 
-    def move(self, to: int, source: int) -> list[Instr]:
+    def move(self, to: int, source: int, size: int) -> list[Instr]:
         if to < r.FIRST_FLOAT:
             return [make("MOV", [to], [source])]
         code = [make("FMOV", [to], [source])]
-        if self.machine.float_size > 8 and to in SHADOWS and source in SHADOWS:  # it may be a quad
+        if size > 8 and to in SHADOWS and source in SHADOWS:
             code.append(make("FMOV", [SHADOWS[to]], [SHADOWS[source]]))
         return code
 

@@ -3,7 +3,7 @@
 from typing import Final
 
 from lowtide.codegen.frame import PAGE
-from lowtide.codegen.machine import FLOAT, INTEGER, Address, Instr, based
+from lowtide.codegen.machine import REMATERIALISES, Address, Instr, based
 from lowtide.ir.arithmetic import fits_signed, signed, trailing_zeros
 from lowtide.targets.risc.forms import address_of
 from lowtide.targets.sparcv9.instructions import INSTRUCTIONS
@@ -11,6 +11,7 @@ from lowtide.targets.sparcv9.registers import (
     ADDRESS_SCRATCH,
     BIAS,
     CYCLE_SCRATCH,
+    FIRST_FLOAT,
     OFFSET_TABLE,
     OUTS,
     SHADOWS,
@@ -109,7 +110,9 @@ def _symbol_address(result: int, instr: Instr) -> list[Instr]:
 
 
 def _pooled(instr: Instr) -> list[Instr]:
-    load = make("FLDR" if instr.form.result == FLOAT else "LDR", instr.defs, [ADDRESS_SCRATCH], instr.size, 0, based(0))
+    load = make(
+        "FLDR" if instr.defs[0] >= FIRST_FLOAT else "LDR", instr.defs, [ADDRESS_SCRATCH], instr.size, 0, based(0)
+    )
     return [*_symbol_address(ADDRESS_SCRATCH, instr), load]
 
 
@@ -132,21 +135,21 @@ def _join(instr: Instr) -> list[Instr]:
 
 
 _macro: Final = INSTRUCTIONS.macro
-_macro("CONSTANT", lambda i: move_constant(i.defs[0], i.immediate), INTEGER, "constant")
-_macro("FRAME_ADDRESS", lambda i: add_offset(i.defs[0], i.uses[0], address_of(i).offset), INTEGER, "constant")
-_macro("ADD_offset", lambda i: add_offset(i.defs[0], i.uses[0], i.immediate), INTEGER)
-_macro("LOWER_STACK", lambda i: [make("SUB", i.defs, i.uses)], INTEGER)
-_macro("PROBE", lambda i: [make("MOV", [ADDRESS_SCRATCH], i.uses), *probe()])
-_macro("JOIN", _join, FLOAT)
-_macro("LOW_HALF", lambda i: [make("FMOV", i.defs, [SHADOWS[i.uses[0]]])], FLOAT)
-_DYNAMIC: Final = _macro("DYNAMIC_THREAD_ADDRESS", _dynamic_thread_address, INTEGER)
-_DYNAMIC.result_pin, _DYNAMIC.clobbers = OUTS[0], VOLATILE
+_macro("CONSTANT", lambda i: move_constant(i.defs[0], i.immediate), "int =", REMATERIALISES)
+_macro("FRAME_ADDRESS", lambda i: add_offset(i.defs[0], i.uses[0], address_of(i).offset), "int =", REMATERIALISES)
+_macro("ADD_offset", lambda i: add_offset(i.defs[0], i.uses[0], i.immediate), "int = int")
+_macro("LOWER_STACK", lambda i: [make("SUB", i.defs, i.uses)], "int = int int")
+_macro("PROBE", lambda i: [make("MOV", [ADDRESS_SCRATCH], i.uses), *probe()], "int")
+_macro("JOIN", _join, "vec = float float")
+_macro("LOW_HALF", lambda i: [make("FMOV", i.defs, [SHADOWS[i.uses[0]]])], "float = vec")
+_DYNAMIC: Final = _macro("DYNAMIC_THREAD_ADDRESS", _dynamic_thread_address, "o0 =")
+_DYNAMIC.clobbers = VOLATILE
 NEED_THE_OFFSET_TABLE: Final = frozenset(
     [
-        _macro("SYMBOL", lambda i: _symbol_address(i.defs[0], i), INTEGER, "constant"),
-        _macro("POOLED", _pooled, INTEGER, "constant"),
-        _macro("POOLED_float", _pooled, FLOAT, "constant"),
-        _macro("STATIC_THREAD_ADDRESS", _static_thread_address, INTEGER, "constant"),
+        _macro("SYMBOL", lambda i: _symbol_address(i.defs[0], i), "int =", REMATERIALISES),
+        _macro("POOLED", _pooled, "int =", REMATERIALISES),
+        _macro("POOLED_float", _pooled, "float =", REMATERIALISES),
+        _macro("STATIC_THREAD_ADDRESS", _static_thread_address, "int =", REMATERIALISES),
         _DYNAMIC,
     ]
 )

@@ -175,7 +175,7 @@ class SparcSelector(RiscSelector):
     def call_clobbers(self, call: Node) -> tuple[int, ...]:
         if self.machine.calls_setjmp:
             # A longjmp brings the window back as it was last, not as it was at the setjmp.
-            return (*REGISTERS.order[m.INTEGER], *REGISTERS.order[m.FLOAT])
+            return tuple(register for bank in REGISTERS.order for register in bank)
         return VOLATILE + REGISTERS.exception if call.op == ops.INVOKE else VOLATILE
 
     def places_for_jump(self, places: tuple[Place, ...]) -> tuple[Place, ...]:

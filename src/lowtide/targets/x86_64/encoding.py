@@ -22,10 +22,14 @@ The encoding is in the manner of Intel's manual:
 import re
 from typing import Final
 
-from lowtide.codegen.machine import NO_RESULT, Address, Form, Instr
+from lowtide.codegen.constraints import Operands
+from lowtide.codegen.machine import TARGET_TRAIT, Address, Form, Instr
 from lowtide.objects.model import Code, Patch
 from lowtide.objects.text import plus, quote
 from lowtide.targets.x86_64.registers import RBP, RSP, register_name
+
+SETS_FLAGS: Final = TARGET_TRAIT
+WORD: Final = TARGET_TRAIT << 1  # it works at 32 bits on narrower values
 
 CONDITIONS: Final = {name: code for code, name in enumerate("o no b ae e ne be a s ns p np l ge le g".split())}
 
@@ -52,12 +56,12 @@ _PLACEHOLDER: Final = re.compile(r"\{(\w)(?::(\d))?\}")
 
 
 class X86Form(Form):
-    def __init__(self, name: str, template: str, encoding: str, result: int = NO_RESULT, traits: str = "") -> None:
-        super().__init__(name, result, traits)
+    def __init__(self, name: str, template: str, encoding: str, operands: Operands, traits: int) -> None:
+        super().__init__(name, operands, traits)
         self.template = template
         self.encoding = encoding
-        self.least_size = 4 if "word" in traits.split() else 1
-        self.writes_flags = "sets" in traits.split()
+        self.least_size = 4 if traits & WORD else 1
+        self.writes_flags = bool(traits & SETS_FLAGS)
         self.recipes: dict[int, Recipe] = {}  # by size, as each is first needed
 
 

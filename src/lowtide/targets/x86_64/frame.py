@@ -9,7 +9,7 @@ is above that. So rsp steps down by eight on the way there from C, and for each 
 """
 
 from lowtide.codegen import machine as m
-from lowtide.codegen.frame import Frame, unwind
+from lowtide.codegen.frame import Frame, copies_for_ties, unwind
 from lowtide.codegen.machine import FIRST_VIRTUAL, Address, FrameObject, Instr, MachineFunction, based
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.layout import align_up
@@ -121,7 +121,7 @@ class X86Frame(Frame):
         code: list[Instr] = []
         for instr in instrs:
             form = instr.form
-            for real in self._real(instr) if form is m.COPY or form.tied or form.is_call else [instr]:
+            for real in self._real(instr) if form is m.COPY or form.ties or form.is_call else [instr]:
                 real.line = instr.line
                 if real.address is not None and real.address.frame is not None:
                     self._resolve(real, real.address.frame, real.address.offset)
@@ -134,8 +134,11 @@ class X86Frame(Frame):
         form = instr.form
         if form is m.COPY:
             return self._copy(instr.defs[0], instr.uses[0])
-        if form.tied:
-            return peepholes.untie(instr, self._copy, self.fuel)
+        if form.ties:
+            instr = peepholes.untie(instr, self.fuel)
+            return [*(real for copy in copies_for_ties(instr) for real in self._real(copy)), instr]
+        if form is FORMS["CALL_indirect"]:
+            del instr.uses[1:]  # the arguments, so that the callee is the last operand
         if form is FORMS["TLS_CALL"]:
             argument = _make("TLS_ARGUMENT", [RDI], [], address=instr.address)
             return [argument, _make("TLS_CALL", [], [], address=Address(symbol="__tls_get_addr"))]

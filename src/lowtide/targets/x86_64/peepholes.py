@@ -1,6 +1,5 @@
 """Choices between instructions that can only be made once registers are known."""
 
-from collections.abc import Callable
 from typing import Final
 
 from lowtide.codegen.machine import FIRST_VIRTUAL, Instr, based
@@ -15,19 +14,17 @@ _MOVES: Final = frozenset(FORMS[name] for name in ("MOV", "MOV_m", "MOV_mi", "LE
 _COMPARES: Final = frozenset(FORMS[name] for name in ("CMP", "CMP_i", "TEST", "TEST_i", "FCMP"))
 
 
-def untie(instr: Instr, copy: Callable[[int, int], list[Instr]], fuel: Fuel) -> list[Instr]:
-    """Make the result and the first operand one register, or use `lea`, which has no such need."""
-    form, [result], uses = instr.form, instr.defs, instr.uses
-    if form.commutes and instr.address is None and uses[1] == result:
+def untie(instr: Instr, fuel: Fuel) -> Instr:
+    """Spare a tied instruction its copy where that can be done: swap its operands, or add with `lea`."""
+    result, uses = instr.defs[0], instr.uses
+    if instr.tied_operand_may_swap() and uses[1] == result:
         uses.reverse()
-    if uses[0] == result:
-        return [instr]
-    if instr.address is None and uses[-1] < FIRST_VIRTUAL and form in (FORMS["ADD"], FORMS["ADD_i"]) and fuel.spend():
+    is_sum = instr.form in (FORMS["ADD"], FORMS["ADD_i"]) and instr.address is None and uses[-1] < FIRST_VIRTUAL
+    if is_sum and uses[0] != result and fuel.spend():
         address = based(instr.immediate)
         address.scale = len(uses) - 1
-        return [Instr(FORMS["LEA"], [result], uses, instr.size, 0, address)]
-    first, uses[0] = uses[0], result
-    return [*copy(result, first), instr]
+        return Instr(FORMS["LEA"], [result], uses, instr.size, 0, address)
+    return instr
 
 
 def polish(code: list[Instr], fuel: Fuel) -> list[Instr]:

@@ -41,9 +41,9 @@ _RULES: Final = """
 (add:word x (shl y {1 2 3}))             => (LEA (scaled x y {2 4 8} 0))
 (add:word (add x y) (const c))           => (LEA (scaled x y 1 (signed c)))    if (fits (signed c) 32)
 (ptradd p x)                             => (pointer self)
-({umulh smulh} x y)                      => ({MUL_high IMUL_high} x y)
-({udiv urem} x y)                        => ({DIV DIV_rest} x (MOV_unsigned 0) y)
-({sdiv srem} x y)                        => ({IDIV IDIV_rest} x (SAR_i x (- (width x) 1)) y)
+({umulh smulh} x y)                      => ({MUL_wide IMUL_wide}.1 x y)
+({udiv urem} x y)                        => (DIV.{0 1} x (MOV_unsigned 0) y)
+({sdiv srem} x y)                        => (IDIV.{0 1} x (SAR_i x (- (width x) 1)) y)
 
 # The processor masks a shift's count, so the code need not.
 ({shl lshr ashr rotl} x y)               => ({SHL SHR SAR ROL} x y)

@@ -263,8 +263,8 @@ class X86Selector(Selector):
         target = [] if is_direct or is_jump else [self.register(callee)]
         self.assign(registers, values)
         name = ("JMP" if is_direct else "JMP_away") if is_jump else "CALL" if is_direct else "CALL_indirect"
-        self.make(name, 8, *registers, *target, Address(symbol=name_of(callee.symbol)) if is_direct else None)
-        self.code[-1].aux = site.plan.stack_given_up(is_jump)
+        self.make(name, 8, *target, *registers, Address(symbol=name_of(callee.symbol)) if is_direct else None)
+        self.code[-1].stack_given_up = site.plan.stack_given_up(is_jump)
 
     def result_registers(self, places: tuple[Place, ...]) -> list[int]:
         return [place.register for place in places if place.register < ST0]

@@ -42,7 +42,7 @@ def _maths(features: frozenset[str]) -> dict[str, tuple[str, Signature]]:
 
 def _restore_stack(call: Instr) -> Instr:
     """When a callee takes its arguments off the stack, nothing may come between the call and this."""
-    return Instr(FORMS["SUB_i"], [RSP], [RSP], 8, call.aux)
+    return Instr(FORMS["SUB_i"], [RSP], [RSP], 8, call.stack_given_up)
 
 
 class X86Target(Target):
@@ -83,11 +83,11 @@ class X86Target(Target):
 
     def encode(self, instr: Instr, code: Code) -> None:
         encoding.encode(instr, code)
-        if instr.aux and instr.form.is_call:
+        if instr.stack_given_up and instr.form.is_call:
             encoding.encode(_restore_stack(instr), code)
 
     def text(self, instr: Instr) -> list[str]:
-        after = encoding.text(_restore_stack(instr)) if instr.aux and instr.form.is_call else []
+        after = encoding.text(_restore_stack(instr)) if instr.stack_given_up and instr.form.is_call else []
         return encoding.text(instr) + after
 
     def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
