@@ -121,11 +121,26 @@ def test_questions(capfd: pytest.CaptureFixture[str]) -> None:
     assert Path(capfd.readouterr().out.strip()).is_file()
 
 
-def test_hardening_that_is_not_done_is_warned_of(capfd: pytest.CaptureFixture[str]) -> None:
-    cc("-c -O2 -D_FORTIFY_SOURCE=2 -fstack-protector-strong main.c")
-    assert capfd.readouterr().err == "lowtide-cc: warning: -fstack-protector-strong has no effect on Lowtide's code\n"
-    cc("-c -fstack-protector -fno-stack-protector main.c")
-    assert capfd.readouterr().err == ""
+def test_unused_sections_can_be_dropped(toolchain: Toolchain) -> None:
+    Path("unused.c").write_text(
+        "int spare_data = 1, spare_zeros[9]; void missing(int);\n"
+        "void spare(int n) { switch (n) { case 1: missing(7); case 2: missing(5); case 3: missing(n); case 4:"
+        " missing(9); case 5: missing(0); } }\nint main(void) {}"
+    )
+    cc(f"--target={toolchain.target} -O2 -ffunction-sections -fdata-sections -Wl,--gc-sections unused.c")
+    assert toolchain.run(Path("a.out").absolute()) == "" and "spare" not in run_tool("nm", "a.out")
+
+
+def test_an_object_need_not_name_its_folder() -> None:
+    cc(f"-g -ffile-prefix-map={Path.cwd()}=. -c {Path.cwd()}/answer.c")
+    assert bytes(Path.cwd()) not in Path("answer.o").read_bytes()
+
+
+def test_a_feature_that_is_turned_off_is_not_used() -> None:
+    Path("shift.c").write_text("long f(long x, long n) { return __builtin_popcountl(x << n); }")
+    for flags, has_shlx in (("", True), ("-mno-bmi2", False)):
+        cc(f"--target=x86_64 -O2 -S -march=x86-64-v3 {flags} shift.c")
+        assert "popcnt" in Path("shift.s").read_text() and ("shlx" in Path("shift.s").read_text()) == has_shlx
 
 
 @pytest.mark.parametrize(
@@ -142,6 +157,14 @@ def test_hardening_that_is_not_done_is_warned_of(capfd: pytest.CaptureFixture[st
         ("-c -fsanitize=address main.c", 1, "-fsanitize=address is not supported"),
         ("-c -fsanitize-coverage=trace-pc main.c", 1, "trace-pc is not supported"),
         ("-fopenmp main.c", 1, "-fopenmp is not supported"),
+        ("-c -O2 -fcs-profile-generate main.c", 1, "-fcs-profile-generate is not supported"),
+        ("-c -Xclang -fprofile-instrument=llvm main.c", 1, "-fprofile-instrument=llvm is not supported"),
+        ("-c -fmemory-profile main.c", 1, "-fmemory-profile is not supported"),
+        ("-c -femulated-tls main.c", 1, "-femulated-tls is not supported"),
+        ("-c -mllvm -x86-experimental-lvi-inline-asm-hardening main.c", 1, "-mllvm -x86-experimental"),
+        ("-c main.c -o answer.h", 2, "would overwrite the input"),
+        ("-E -MMD main.c -o answer.h", 2, "would overwrite the input"),
+        ("@listed -o listed", 2, "would overwrite the input listed"),
         ("kept -o kept", 2, "would overwrite"),
         ("-c -fnonsense main.c", 1, "unknown argument"),
         ("-c main.c -o main.c", 2, "would overwrite the input"),
@@ -155,6 +178,7 @@ def test_a_failure_explains_itself_and_harms_nothing(
 ) -> None:
     Path("endless").write_text("@endless")
     Path("assembly.c").write_text('void f(void) { __asm__("nop"); }')
+    Path("listed").write_text("-c main.c")
     Path("kept").write_text("kept")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert main_c(line.split()) == status

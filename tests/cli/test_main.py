@@ -247,3 +247,14 @@ def test_output_goes_through_a_symbolic_link(command: Command) -> None:
     Path("link.o").symlink_to("real.o")
     assert command("compile hello.ll -o link.o") == QUIET_SUCCESS
     assert Path("link.o").is_symlink() and Path("real.o").read_bytes().startswith(b"\x7fELF")
+
+
+def test_an_output_replaces_no_file_that_was_read(capfd: pytest.CaptureFixture[str]) -> None:
+    Path("k.h").write_text("#define K 1\n")
+    Path("uses.cmm").write_text('#include "k.h"\nf() { return (K); }\n')
+    for verb in ("compile", "build", "explore"):
+        assert main([verb, "uses.cmm", "-o", "k.h"]) == 2
+        assert "would overwrite the input" in capfd.readouterr().err
+    with open("k.h") as stream:
+        done = subprocess.run([sys.executable, "-m", "lowtide", "compile", "-", "-o", "k.h"], stdin=stream)
+    assert done.returncode == 2 and Path("k.h").read_text() == "#define K 1\n"

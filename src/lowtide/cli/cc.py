@@ -8,31 +8,27 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Final
 
 from lowtide.cli import system
 from lowtide.cli.cc_arguments import Invocation, Kind, Source, Stage, parse
+from lowtide.cli.cc_back_end import BackEndFlags
 from lowtide.cli.linking import Object, link, scratch_folder
 from lowtide.cli.progress import ProgressLine
-from lowtide.codegen.target import BASELINE
 from lowtide.driver.compilation import Options, compile_inputs
+from lowtide.ir.module import Module
 from lowtide.ir.monitor import Monitor
 from lowtide.support.errors import Error, InputError, UsageError
-from lowtide.support.files import check_output
-from lowtide.support.inputs import Input
+from lowtide.support.files import check_output, producing, trying_to
+from lowtide.support.inputs import Input, read_file
 from lowtide.support.version import VERSION
 from lowtide.targets import NAMES, choose_target
 
 _CLANGS: Final = ["clang", *(f"clang-{version}" for version in range(22, 13, -1))]
 _SUFFIXES: Final = {"obj": ".o", "asm": ".s", "llvm": ".ll"}
 _ONLY_PARSE: Final = ["-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o", "-"]
-# Hardening that a correct program cannot observe, so it is no reason to stop a build. The last of each kind counts.
-_UNDONE_HARDENING: Final = [
-    (re.compile(r"-f(?:no-)?stack-protector.*"), "-fno-stack-protector"),
-    (re.compile(r"-fcf-protection.*"), "-fcf-protection=none"),
-    (re.compile(r"-mbranch-protection=.*"), "-mbranch-protection=none"),
-]
 _HELP: Final = """\
 usage: {program} [options] file...
 
@@ -72,11 +68,21 @@ def _find_clang() -> str:
     raise InputError("parsing C and C++ needs clang 14 to 22: install it (apt install clang), or set LOWTIDE_CLANG")
 
 
+def _last_of(choices: tuple[str, ...], flags: list[str]) -> str:
+    return next((flag for flag in reversed(flags) if flag in choices), "")
+
+
+def _is_object(path: str) -> bool:
+    with trying_to(f"read {path}"), open(path, "rb") as stream:
+        return stream.read(4) == b"\x7fELF"
+
+
 class _Driver:
     def __init__(self, program: str, invocation: Invocation, cxx: bool) -> None:
         self._program = program
         self._invocation = invocation
         self._cxx = cxx
+        self._standard_input: bytes | None = None
         try:
             self._target = choose_target(invocation.triple)
         except InputError as error:
@@ -93,15 +99,15 @@ class _Driver:
         self._check_output()
         if invocation.stage is Stage.FRONT_END or (sources and all(s.kind is Kind.HEADER for s in sources)):
             output = [] if invocation.output is None else ["-o", invocation.output]
-            system.run_tool([*self._clang(*sources), *output])
+            system.run_tool([*self._clang(*sources), *output], self._given(*sources))
             return
-        self._warn_of_hardening()
         if invocation.stage is Stage.LINK:
             self._link(invocation.output or "a.out")
             return
         for source in sources:
             output_name = invocation.output or system.stem(source.path) + _SUFFIXES[invocation.emit]
-            check_output(output_name, [source.path])
+            if invocation.output is None:
+                self._check_sources(output_name, [source])
             system.write_output(output_name, self._compile(source, output_name))
 
     def _answer(self, query: str) -> None:
@@ -125,18 +131,43 @@ class _Driver:
                 raise UsageError("-o names one output, but -c and -S make one for each input")
             inputs = [item if isinstance(item, str) else item.path for item in invocation.link_line]
             check_output(invocation.output, inputs)
+            self._check_sources(invocation.output, invocation.sources)
 
-    def _warn_of_hardening(self) -> None:
-        flags = self._invocation.front_end
-        for kind, off in _UNDONE_HARDENING if self._invocation.sources and "-w" not in flags else []:
-            last = next(filter(kind.fullmatch, reversed(flags)), off)
-            if last != off:
-                print(f"{self._program}: warning: {last} has no effect on Lowtide's code", file=sys.stderr)
+    def _check_sources(self, output: str, sources: list[Source]) -> None:
+        """Refuse an output that is one of these sources, or a header that one includes."""
+        check_output(output, [*(source.path for source in sources), *self._invocation.response_files])
+        if not os.path.isfile(output):
+            return
+        for source in sources:
+            with producing(output):
+                given = self._given(source)
+            if source.kind is not Kind.IR and not _is_object(output):
+                check_output(output, self._headers(source, given))
+
+    def _headers(self, source: Source, given: bytes | None) -> list[str]:
+        """The files that clang reads for a source. It lists them as a rule of a makefile."""
+        rules = system.ask_tool([*self._clang(source), "-M", "-MF", "-", "-w"], given or b"")
+        return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in re.findall(r"(?:\\ |\S)+", rules)]
+
+    def _given(self, *sources: Source) -> bytes | None:
+        """Standard input, if it is one of the sources. It is kept, since clang may be run on it twice."""
+        if all(source.path != "-" for source in sources):
+            return None
+        if self._standard_input is None:
+            self._standard_input = system.read_standard_input()
+        return self._standard_input
+
+    def _bare_clang(self) -> list[str]:
+        triple = self._invocation.triple if "-" in self._invocation.triple else f"{self._target.name}-linux-gnu"
+        return [_find_clang(), *(["--driver-mode=g++"] if self._cxx else []), f"--target={triple}"]
 
     def _clang(self, *sources: Source) -> list[str]:
-        triple = self._invocation.triple if "-" in self._invocation.triple else f"{self._target.name}-linux-gnu"
-        command = [_find_clang(), *["--driver-mode=g++"] * self._cxx, f"--target={triple}", *self._invocation.front_end]
-        return command + [word for source in sources for word in ("-x", source.language, source.path)]
+        inputs = [word for source in sources for word in ("-x", source.language, source.path)]
+        return [*self._bare_clang(), *self._invocation.front_end, *inputs]
+
+    @cached_property
+    def _back_end(self) -> BackEndFlags:
+        return BackEndFlags(self._bare_clang, self._invocation.front_end)
 
     def _dependency_flags(self, product: str) -> list[str]:
         """Clang would name the dependency file, and the target in it, after its own output."""
@@ -148,31 +179,49 @@ class _Driver:
 
     def _compile(self, source: Source, product: str) -> bytes:
         """`product` is what a makefile knows the result as."""
+        given = self._given(source)
         if source.kind is Kind.IR:
-            return self._translate(system.read_input(source.path))
+            return self._translate(read_file(source.path) if given is None else Input("<stdin>", given), self._back_end)
         command = [*self._clang(source), *self._dependency_flags(product)]
         if source.kind is not Kind.SOURCE:
-            return self._assemble([*command, "-Qunused-arguments"])
-        text = system.tool_output([*command, *_ONLY_PARSE])
+            return self._assemble([*command, "-Qunused-arguments"], given)
+        back_end = self._back_end
+        text = system.tool_output([*command, *_ONLY_PARSE], given)
         try:
-            return self._translate(Input(source.path, text))
+            return self._translate(Input(source.path, text), back_end)
         except InputError as error:  # its line and column are in IR that the user never sees
             excerpt = "" if error.place is None else f"\nin clang's IR:\n{error.place.excerpt()}"
             raise Error(f"{source.path}: error: {error.cause}{excerpt}") from None
 
-    def _assemble(self, command: list[str]) -> bytes:
+    def _assemble(self, command: list[str], given: bytes | None) -> bytes:
         if self._invocation.stage is Stage.ASSEMBLY:
-            return system.tool_output([*command, "-S", "-o", "-"])
+            return system.tool_output([*command, "-S", "-o", "-"], given)
         with scratch_folder() as folder:
-            system.run_tool([*command, "-c", "-o", output := Path(folder, "assembled.o")])
+            system.run_tool([*command, "-c", "-o", output := Path(folder, "assembled.o")], given)
             return output.read_bytes()
 
-    def _translate(self, source: Input) -> bytes:
+    def _translate(self, source: Input, back_end: BackEndFlags) -> bytes:
+        def prepare(module: Module) -> None:
+            module.name = os.path.basename(module.name)  # an object does not say which folder it was built in
+            back_end.apply(module)
+
         invocation = self._invocation
-        cpu = invocation.architecture if invocation.architecture in self._target.cpus else BASELINE
+        cpu = back_end.cpu(self._target, invocation.architecture)
         options = Options(invocation.level, self._target, invocation.emit, cpu=cpu, jobs=system.default_jobs())
         with ProgressLine() as line:
-            return compile_inputs([source], options, Monitor(progress=line.show))[0]
+            monitor = Monitor(progress=line.show, warn=lambda cause: self._warn(source.name, cause))
+            return compile_inputs([source], options, monitor, on_linked=prepare)[0]
+
+    def _warn(self, path: str, cause: str) -> None:
+        """Report a call that `__attribute__((warning))` objects to, as the last of the flags about it says."""
+        flags = self._invocation.front_end
+        choices = ("-Wattribute-warning", "-Wno-attribute-warning")
+        if "-w" in flags or _last_of(choices, flags) == choices[1]:
+            return
+        own = _last_of(("-Werror=attribute-warning", "-Wno-error=attribute-warning"), flags)
+        if (own or _last_of(("-Werror", "-Wno-error"), flags)).startswith("-Werror"):
+            raise InputError(cause)
+        print(f"{path}: warning: {cause}", file=sys.stderr)
 
     def _link(self, output: str) -> None:
         linker = system.find_linker(self._target, self._cxx)

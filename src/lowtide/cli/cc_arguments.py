@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from typing import Final, Literal
 
+from lowtide.frontends.llvm import without_effect
 from lowtide.support.errors import InputError, UsageError
 from lowtide.support.inputs import read_file
 
@@ -50,6 +51,7 @@ class Invocation:
     emit_llvm: bool = False
     front_end: list[str] = field(default_factory=list)
     link_line: list[str | Source] = field(default_factory=list)  # in order, which matters to the linker
+    response_files: list[str] = field(default_factory=list)
     has_linker_input: bool = False
     queries: list[str] = field(default_factory=list)  # questions that are answered in place of a compile
 
@@ -85,9 +87,7 @@ _FOR_THE_LINKER: Final = re.compile(
 _FOR_BOTH: Final = re.compile(r"-(?:pthread|v|B.*|-sysroot(?:=.*)?)", re.DOTALL)
 _QUERY: Final = re.compile(r"--version|--help|-dump(?:machine|version|fullversion)|--?print-.*")
 _DEBUGGING: Final = re.compile(r"-g(?:[1-3]?|gdb[1-3]?|lldb|full|dwarf(?:-\d)?)")
-# The objects hold machine code, and one file's debugging information, whatever these ask.
-_WITHOUT_EFFECT: Final = re.compile(r"-flto(?:=.*)?|-f(?:no-)?fat-lto-objects|-fuse-linker-plugin|-gsplit-dwarf.*")
-# Most of these are done by LLVM's passes, which do not run: the program would silently lack what was asked for.
+# These are refused even in a command that only links or preprocesses. `cc_back_end` refuses more in a compile.
 _REFUSED: Final = re.compile(
     r"-fsanitize(?:-coverage)?=.*|--?coverage|-ftest-coverage|-fprofile-(?:arcs|(?:instr-|cs-)?generate.*)|-pg?"
     r"|-finstrument-.*|-fopenmp(?:=.*)?|-fxray-instrument|-fpass-plugin=.*|-m(?:16|32|x32)"
@@ -97,7 +97,7 @@ _REFUSED: Final = re.compile(
 
 def parse(arguments: Sequence[str]) -> Invocation:
     invocation, language = Invocation(), "none"
-    words = iter(_expanded(arguments, 0))
+    words = iter(_expanded(arguments, 0, invocation.response_files))
     for word in words:
         if word == "-" or not word.startswith("-"):
             kind = _kind_of(word, language)
@@ -112,8 +112,8 @@ def parse(arguments: Sequence[str]) -> Invocation:
     return invocation
 
 
-def _expanded(arguments: Sequence[str], depth: int) -> list[str]:
-    """With each `@file` replaced by the words in that file."""
+def _expanded(arguments: Sequence[str], depth: int, files: list[str]) -> list[str]:
+    """Replace each `@file` by the words in that file, and add its name to `files`."""
     words = []
     for word in arguments:
         if not word.startswith("@"):
@@ -125,7 +125,8 @@ def _expanded(arguments: Sequence[str], depth: int) -> list[str]:
             inner = shlex.split(read_file(word[1:]).text)
         except ValueError as fault:
             raise UsageError(f"{word}: {str(fault).lower()}") from None
-        words += _expanded(inner, depth + 1)
+        files.append(word[1:])
+        words += _expanded(inner, depth + 1, files)
     return words
 
 
@@ -178,6 +179,6 @@ def _apply(invocation: Invocation, option: list[str]) -> None:
     elif _FOR_THE_LINKER.fullmatch(word):
         invocation.link_line += option
         invocation.has_linker_input |= word.startswith(("-l", "-Wl,", "-Xlinker"))
-    elif not _WITHOUT_EFFECT.fullmatch(word):
+    elif word.partition("=")[0] not in without_effect.DRIVER_FLAGS:
         invocation.front_end += option
         invocation.link_line += option if _FOR_BOTH.fullmatch(word) else []

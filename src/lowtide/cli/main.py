@@ -14,7 +14,7 @@ from lowtide.codegen.target import BASELINE, NATIVE, Target
 from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.ir.module import Module
 from lowtide.support.errors import InputError, UsageError
-from lowtide.support.files import check_output
+from lowtide.support.files import check_output, producing
 from lowtide.support.inputs import Input
 
 _SHARED_LIBRARY: Final = r"\.so(?:\.\d+)*$"
@@ -61,7 +61,8 @@ def _compile(flags: Namespace) -> None:
     output = _output(flags, SUFFIXES[flags.emit])
     if output == "-" and flags.emit == "obj" and os.isatty(system.STANDARD_OUTPUT):
         raise UsageError("an object file is not for a terminal: name a file with -o, or use --emit asm")
-    data, _ = _translate(_read(flags.inputs), flags, _options(flags)._replace(emit=flags.emit))
+    with producing(output):
+        data, _ = _translate(_read(flags.inputs), flags, _options(flags)._replace(emit=flags.emit))
     system.write_output(output, data)
 
 
@@ -74,7 +75,9 @@ def _build(flags: Namespace) -> None:
     check_output(flags.output, flags.inputs)
     sources, others = _sources_and_others(flags.inputs, _FOR_THE_LINKER)
     start = Start(sources, flags)
-    data, target = _translate(_read(sources), flags, _options(flags)._replace(is_static=not flags.shared), start.find)
+    options = _options(flags)._replace(is_static=not flags.shared)
+    with producing(flags.output):
+        data, target = _translate(_read(sources), flags, options, start.find)
     if start.needs_runtime and not (start.is_found or others or flags.libraries or flags.shared):
         raise InputError("there is no 'main' to start the program")
     objects = [Object(system.stem(sources[0]), data), *(Object(*item) for item in start.objects(target).items())]
@@ -88,9 +91,9 @@ def _build(flags: Namespace) -> None:
 def _explore(flags: Namespace) -> None:
     from lowtide.cli.explorer.command import page_of, record
 
-    output, inputs = _output(flags, ".html"), _read(flags.inputs)
-    with reporting(flags) as monitor:
-        histories, target = record(inputs, _options(flags), monitor, flags.functions)
+    output = _output(flags, ".html")
+    with producing(output), reporting(flags) as monitor:
+        histories, target = record(_read(flags.inputs), _options(flags), monitor, flags.functions)
     system.write_output(output, page_of(histories, target, flags.inputs, flags.level))
 
 

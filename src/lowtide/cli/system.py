@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Final
 from lowtide.cli.signals import postponed, tidying_up
 from lowtide.codegen.target import Target
 from lowtide.support.errors import Error, InputError, InternalError, UsageError
-from lowtide.support.files import trying_to, write_file
+from lowtide.support.files import check_input, trying_to, write_file
 from lowtide.support.inputs import Input, read_file
 from lowtide.targets import is_this_machine
 
@@ -43,10 +43,14 @@ def stem(path: str) -> str:
 
 
 def read_input(path: str) -> Input:
-    if path != "-":
-        return read_file(path)
+    """Read a file, or standard input if the path is `-`."""
+    return read_file(path) if path != "-" else Input("<stdin>", read_standard_input())
+
+
+def read_standard_input() -> bytes:
     with trying_to("read standard input"), open(STANDARD_INPUT, "rb", closefd=False) as stream:
-        return Input("<stdin>", stream.read())
+        check_input("<stdin>", STANDARD_INPUT)
+        return stream.read()
 
 
 def write_output(path: str, data: bytes) -> None:
@@ -79,25 +83,35 @@ def find_linker(target: Target, cxx: bool = False) -> str:
     return found
 
 
-def run_tool(command: Command) -> None:
-    """Run another program, which explains its own failure."""
-    _run(command, captures=False)
+def run_tool(command: Command, given: bytes | None = None) -> None:
+    """Run another program, which explains its own failure. `given` takes the place of standard input."""
+    _run(command, given, captures=False)
 
 
-def tool_output(command: Command) -> bytes:
-    """The same, giving what it writes to standard output."""
-    return _run(command, captures=True)
+def tool_output(command: Command, given: bytes | None = None) -> bytes:
+    """Run another program as `run_tool` does, and return what it writes to standard output."""
+    return _run(command, given, captures=True)
 
 
-def _run(command: Command, captures: bool) -> bytes:
+def _run(command: Command, given: bytes | None, captures: bool) -> bytes:
     from subprocess import PIPE, Popen
 
     name = os.path.basename(command[0])
-    with trying_to(f"run {name}"), running(command, Popen.terminate, stdout=PIPE if captures else None) as tool:
-        output = tool.communicate()[0]
+    streams = {"stdin": None if given is None else PIPE, "stdout": PIPE if captures else None}
+    with trying_to(f"run {name}"), running(command, Popen.terminate, **streams) as tool:
+        output = tool.communicate(given)[0]
     if tool.returncode:
         raise InputError(f"{name} failed with {ending(tool.returncode)}")
     return output
+
+
+def ask_tool(command: Command, given: bytes = b"") -> str:
+    """Return all that a program prints on both streams, whether or not it succeeds."""
+    from subprocess import PIPE, STDOUT, Popen
+
+    with trying_to(f"run {os.path.basename(command[0])}"):
+        with running(command, Popen.terminate, stdin=PIPE, stdout=PIPE, stderr=STDOUT) as tool:
+            return os.fsdecode(tool.communicate(given)[0])
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from lowtide.codegen.pool import name_of
+from lowtide.codegen.pool import name_of, section_suffix
 from lowtide.ir.module import Function, Module
 from lowtide.ir.symbols import Alias, Data, Symbol, Variable
 from lowtide.objects import model
@@ -11,6 +11,12 @@ from lowtide.support.errors import InputError
 
 DEFAULT_PRIORITY: Final = 65535
 
+_LARGE_KINDS: Final = {
+    SectionKind.READ_ONLY: SectionKind.LARGE_READ_ONLY,
+    SectionKind.RELOCATED: SectionKind.LARGE_DATA,
+    SectionKind.DATA: SectionKind.LARGE_DATA,
+    SectionKind.ZEROS: SectionKind.LARGE_ZEROS,
+}
 _PER_THREAD: Final = (SectionKind.THREAD_DATA, SectionKind.THREAD_ZEROS)
 
 
@@ -23,7 +29,9 @@ def emit_data(module: Module, file: ObjectFile) -> None:
         if takes_room and isinstance(symbol, Variable) and symbol.data is not None:
             section = _section_for(symbol, symbol.data, file)
             section.align(_placement(symbol))
-            section.items += [model.Label(name_of(symbol)), *data_items(symbol.data, max(symbol.size, 1))]
+            # An empty variable gets a byte, and so its own address, unless its section may be read as one array.
+            size = max(symbol.size, 1) if symbol.section is None else symbol.size
+            section.items += [model.Label(name_of(symbol)), *data_items(symbol.data, size)]
     for startup in module.startups:
         kind = SectionKind.DESTRUCTORS if startup.at_exit else SectionKind.CONSTRUCTORS
         suffix = "" if startup.priority == DEFAULT_PRIORITY else f"{startup.priority:05}"
@@ -69,7 +77,9 @@ def _entry(symbol: Symbol) -> SymbolEntry:
 def _section_for(variable: Variable, data: Data, file: ObjectFile) -> model.Section:
     is_zero = not data.references and not data.content.strip(b"\0")
     kind = _usual_kind(variable, data, is_zero and variable.section is None)
-    name = variable.section or file.format.section_name(kind, variable.comdat or "")
+    if variable.is_far and variable.section is None and file.format.has_large_sections:
+        kind = _LARGE_KINDS.get(kind, kind)
+    name = variable.section or file.format.section_name(kind, section_suffix(variable))
     if variable.section is not None:
         kind = file.format.section_kind(name) or kind
     if kind in model.ONLY_ZEROS and not is_zero:

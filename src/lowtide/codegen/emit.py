@@ -7,7 +7,7 @@ from lowtide.codegen.data import data_items
 from lowtide.codegen.exception_table import ExceptionTable
 from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Instr, JumpTable, MachineBlock
-from lowtide.codegen.pool import Pool, name_of
+from lowtide.codegen.pool import Pool, name_of, section_suffix
 from lowtide.codegen.target import Target
 from lowtide.ir.symbols import Data
 from lowtide.objects import model
@@ -84,7 +84,11 @@ class Emitter:
     def _section(self, kind: SectionKind, named: str | None = None) -> model.Section:
         """What belongs to a function in a comdat must be dropped with it."""
         group = self._function.comdat
-        return self._file.named_section(named, kind, group) if named else self._file.section(kind, group or "", group)
+        return (
+            self._file.named_section(named, kind, group)
+            if named
+            else self._file.section(kind, section_suffix(self._function), group)
+        )
 
     def _local(self, kind: str) -> str:
         return f".L{kind}{self._machine.number}"

@@ -13,6 +13,11 @@ def name_of(symbol: Symbol) -> str:
     return f".LP{symbol.name}" if symbol.linkage == "private" else symbol.name
 
 
+def section_suffix(symbol: Symbol) -> str:
+    """What sets the sections for a definition apart from the usual ones, so that the linker can drop them."""
+    return symbol.comdat or (name_of(symbol) if symbol.has_own_section else "")
+
+
 class Pool:
     """An entry is named after what it holds, so functions that are compiled apart agree on the names."""
 

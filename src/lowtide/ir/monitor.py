@@ -1,5 +1,6 @@
 """Watch a compile: every stage runs through here to be timed, checked and shown."""
 
+import sys
 from collections.abc import Callable
 from time import perf_counter
 
@@ -47,11 +48,13 @@ class Monitor:
         after: Callable[[str, Function], None] | None = None,
         remark: Callable[[Remark], None] | None = None,
         progress: Progress | None = None,
+        warn: Callable[[str], None] | None = None,
     ) -> None:
         self.verify = verify
         self.after = after  # told of each stage that leaves a function's graph whole
         self.remark = remark  # a pass words no remark unless this is set
         self.progress = progress or _ignore_progress
+        self.warn = warn or _print_warning  # told of each warning that the input itself asks for
         self.show: Callable[[str, object], None] | None = None  # given a Cmm module, or a Job, after a stage
         self.before: Callable[[str, Function | None], None] | None = None  # told of each stage as it starts
         self.naming: Naming | None = None
@@ -63,6 +66,10 @@ class Monitor:
         if self.before is not None:
             self.before(name, function)
         return Stage(self, name, function, on_graph)
+
+
+def _print_warning(cause: str) -> None:
+    print(f"warning: {cause}", file=sys.stderr)
 
 
 def _ignore_progress(work: str, done: int, total: int) -> None:

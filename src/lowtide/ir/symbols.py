@@ -16,9 +16,12 @@ class Symbol:
         self.dso_local = False
         self.may_be_replaced = False  # as the module is loaded, whatever its linkage says
         self.thread_local = False
+        self.has_static_tls = False  # it lies at a fixed distance from the thread pointer, even in a shared library
         self.unnamed_address = False
         self.retained = False  # named by `llvm.used`, or initialised from outside
         self.section: str | None = None
+        self.has_own_section = False  # so that the linker can drop it alone, if it names no section
+        self.is_far = False  # it may lie beyond the reach of a relative address, as the larger code models allow
         self.comdat: str | None = None
         self.alignment = 1
         self.place: Place | None = None

@@ -249,6 +249,8 @@ class SymbolEntry:
 class ObjectFormat(ABC):
     """A file format, as one instruction set uses it."""
 
+    has_large_sections = False  # whether its linkers put the large kinds of section beyond all others
+
     @abstractmethod
     def section_name(self, kind: SectionKind, suffix: str) -> str:
         """The usual section for a kind of contents, or with a suffix one that the linker can treat apart from it."""

@@ -3,11 +3,13 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Final
 
 from lowtide.support.errors import InputError, UsageError
 
 _NAMES_FOR_STREAMS: Final = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
+_OUTPUT: Final[ContextVar[str | None]] = ContextVar("output", default=None)
 
 
 @contextmanager
@@ -20,12 +22,35 @@ def trying_to(action: str) -> Iterator[None]:
 
 
 def check_output(path: str, inputs: Iterable[str]) -> None:
-    """What can be known before any work is done."""
+    """Refuse an output that has no folder to go in, or that is one of the inputs."""
     if not os.path.isdir(os.path.dirname(path) or "."):
         raise InputError(f"cannot write {path}: there is no such folder")
     for source in filter(os.path.isfile, inputs):
-        if os.path.isfile(path) and os.path.samefile(source, path):
-            raise UsageError(f"the output would overwrite the input {source}")
+        _refuse_to_overwrite(path, source, os.stat(source))
+
+
+@contextmanager
+def producing(path: str | None) -> Iterator[None]:
+    """Name the file that the work in hand will replace, so that `check_input` refuses to read it.
+
+    This covers the files that only come to light on the way, such as included ones.
+    """
+    token = _OUTPUT.set(None if path == "-" else path)
+    try:
+        yield
+    finally:
+        _OUTPUT.reset(token)
+
+
+def check_input(name: str, descriptor: int) -> None:
+    """Refuse an open file that is about to be read, if it is the output that is being produced."""
+    if (output := _OUTPUT.get()) is not None:
+        _refuse_to_overwrite(output, name, os.fstat(descriptor))
+
+
+def _refuse_to_overwrite(output: str, name: str, status: os.stat_result) -> None:
+    if os.path.isfile(output) and os.path.samestat(status, os.stat(output)):
+        raise UsageError(f"the output would overwrite the input {name}")
 
 
 def write_file(path: str, data: bytes) -> None:

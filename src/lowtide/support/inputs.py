@@ -1,6 +1,6 @@
 """The text of an input, as every reader is given it."""
 
-from lowtide.support.files import trying_to
+from lowtide.support.files import check_input, trying_to
 
 
 class Input:
@@ -19,4 +19,5 @@ class Input:
 
 def read_file(path: str) -> Input:
     with trying_to(f"read {path}"), open(path, "rb") as stream:
+        check_input(path, stream.fileno())
         return Input(path, stream.read())

@@ -8,6 +8,7 @@ from lowtide.objects.model import ObjectFile, ObjectFormat, SectionKind
 class Elf(ObjectFormat):
     def __init__(self, processor: ElfProcessor) -> None:
         self._processor = processor
+        self.has_large_sections = processor.has_large_sections
 
     def section_name(self, kind: SectionKind, suffix: str) -> str:
         return sections.name_for(kind, suffix)

@@ -11,6 +11,7 @@ class ElfProcessor(NamedTuple):
     address_relocations: Mapping[str, int]
     symbol_relocations: Mapping[str, int]
     implied_symbols: Mapping[str, str] = {}  # by kind of relocation: one more symbol that the linker looks for
+    has_large_sections: bool = False
     code_marker: str = ""  # a local symbol that tells the linker and other tools where instructions start
     protection_property: int = 0  # the GNU property that lists the protections of control flow,
     protection_bits: Mapping[str, int] = {}  # and the bit for each

@@ -59,7 +59,7 @@ class _Assigner:
         self.used[is_float] = min(first + len(types), ARGUMENT_REGISTERS)
         if first + len(types) <= ARGUMENT_REGISTERS:
             return [Place(type_, (V if is_float else X)[first + index]) for index, type_ in enumerate(types)]
-        start = self._on_stack(size * len(types), min(max(alignment, size), 16))
+        start = self._on_stack(size * len(types), min(alignment or size, 16))
         return [Place(type_, offset=start + index * size) for index, type_ in enumerate(types)]
 
     def carriers(self, parameter: Parameter, layout: DataLayout) -> list[Carrier]:

@@ -24,6 +24,7 @@ ELF: Final = Elf(
         number=62,
         address_relocations=_ADDRESS_RELOCATIONS,
         symbol_relocations=_SYMBOL_RELOCATIONS,
+        has_large_sections=True,
         protection_property=0xC0000002,  # GNU_PROPERTY_X86_FEATURE_1_AND
         protection_bits={"branch-targets": 1, "shadow-stack": 2},
     )
