@@ -1,7 +1,14 @@
-"""May two accesses touch the same bytes?
+"""Decide whether two accesses may touch the same bytes.
 
-The tests, in order: one base with disjoint offsets; distinct objects; `noalias`; objects whose address
-never escapes; and last the front end's type-based tags.
+The tests, in order, are: one base with disjoint offsets; distinct objects; `noalias`; and objects whose address never
+escapes. The front end's type-based tags answer only the narrower question of `may_feed`.
+
+Note [Tags and changes of type]
+A store may give memory a new type, as it does to C's allocated memory and by C++'s placement `new`. So two accesses
+with unlike tags may well touch the same bytes. All that the tags promise is that a load never reads what a store of an
+unlike type was the last to write. A load may thus move up past such a store, but a store may move up past
+neither a load nor a store. The promise is also the load's own: what follows from its tag does not hold for a load with
+another.
 """
 
 from typing import Final
@@ -87,13 +94,20 @@ class Aliasing:
     def may_overlap(self, a: Location, b: Location) -> bool:
         if a.base is b.base:
             return a.offset < b.offset + b.size and b.offset < a.offset + a.size
-        if a.root is not b.root and (self._apart(a.root, b.root) or self._apart(b.root, a.root)):
+        return a.root is b.root or not (self._apart(a.root, b.root) or self._apart(b.root, a.root))
+
+    def may_feed(self, written: Location, read: Location) -> bool:
+        """Whether a load may read what an earlier write left. See Note [Tags and changes of type]."""
+        if not self.may_overlap(written, read):
             return False
-        return a.tag is None or b.tag is None or _tags_may_alias(a.tag, b.tag)
+        if written.base is read.base or written.tag is None or read.tag is None:
+            return True
+        return _tags_may_alias(written.tag, read.tag)
 
     def may_write(self, effect: Node, location: Location) -> bool:
+        """Whether an effect may change what a later load of the location gives."""
         if is_plain_write(effect):
-            return self.may_overlap(self.location(effect), location)
+            return self.may_feed(self.location(effect), location)
         root = location.root
         if is_constant_memory(root):
             return suspends(effect)  # which no loaded value may cross

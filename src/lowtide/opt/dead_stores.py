@@ -70,8 +70,7 @@ class _Search:
                 if _is_slot_outside(place, self._bits, slots) or _is_covered(place, written):
                     self._dead.append(node)
                     continue
-                # With no tag: the bytes may have had another type when they were read.
-                written = [Location(node.inputs[0], place.size), *written[: WINDOW - 1]]
+                written = [place, *written[: WINDOW - 1]]
                 if node.op == ops.MEMCPY or node.op == ops.MEMMOVE:
                     read = Location(node.inputs[1], place.size)
             elif node.op == ops.LOAD:

@@ -8,12 +8,13 @@ equal one before it. Walks are bounded, so the pass is linear.
 
 from typing import Final
 
-from lowtide.analysis.aliasing import Aliasing, Location, is_always_readable, is_plain_write
+from lowtide.analysis.aliasing import Aliasing, Location, is_always_readable, is_plain_write, location_of
 from lowtide.analysis.call_graph import is_plain
 from lowtide.analysis.dominators import dominators_of
 from lowtide.analysis.memory import LONGEST_WALK, Walker, thread_memory
 from lowtide.analysis.tail_calls import is_guaranteed
 from lowtide.ir import ops
+from lowtide.ir.attributes import AccessTag
 from lowtide.ir.graph import Block, Node, latest
 from lowtide.ir.module import Function
 from lowtide.ir.queries import call_is, has_return_points, is_floating, results_of, writes_nothing
@@ -147,7 +148,12 @@ class _Forwarder:
                     return self.builder.extract(value, location.offset - written.offset, type_)
                 if value.op == ops.CONST:
                     return self.builder.splat(value, type_)
-        earlier = self._earlier(_key(source, location, type_), block)
+        key = _key(source, location, type_)
+        earlier = self._earlier(key, block)
+        if earlier is None and source.op == ops.MERGE:
+            earlier = self._earlier((*key, location.tag), block)
+        if earlier is not None and earlier.op == ops.LOAD:
+            _share(earlier, location.tag)
         return None if earlier is None else self.builder.extract(earlier, 0, type_)
 
     def _paths(self, merge: Node, location: Location) -> list[tuple[Block, Location, Node]] | None:
@@ -204,7 +210,10 @@ class _Forwarder:
             else:
                 value = way
             self.graph.add_input(phi, value)
-        self.known.setdefault(_key(join.merge, join.location, load.type), []).append((block, phi))
+        key = _key(join.merge, join.location, load.type)
+        if load.tag is not None:  # the phi serves only loads with the same: see Note [Tags and changes of type]
+            key = *key, load.tag
+        self.known.setdefault(key, []).append((block, phi))
         return phi
 
     def _is_ready_before(self, address: Node, block: Block) -> bool:
@@ -217,6 +226,12 @@ class _Forwarder:
             if len(pending) > LARGEST_ADDRESS:
                 return False
         return True
+
+
+def _share(load: Node, tag: AccessTag | None) -> None:
+    """Let a load stand for one with this tag. If it was speculated, its own tag may be untrue on that path."""
+    if load.tag is not tag and is_always_readable(location_of(load), load.value):
+        load.aux = None
 
 
 def _state_read_by(call: Node) -> Node | None:

@@ -23,6 +23,9 @@ class Metadata:
         self.statements: dict[str, Statement] = {}
         self._tags: dict[str, AccessTag | None] = {}
         self._types: dict[str, AccessType | None] = {}
+        # A node that is not `distinct` is one with every other of the same content, whatever their numbers.
+        self._tags_by_content: dict[tuple[object, ...], AccessTag] = {}
+        self._types_by_content: dict[tuple[object, ...], AccessType] = {}
         self._lines: dict[str, SourceLine | None] = {}
         self._files: dict[str, str] = {}
 
@@ -58,7 +61,8 @@ class Metadata:
             if len(items) >= 3 and is_integer(items[2]):
                 base, scalar = self._access_type(items[0], 0), self._access_type(items[1], 0)
                 if base is not None and scalar is not None:
-                    tag = AccessTag(base, scalar, int(items[2]))
+                    offset = int(items[2])
+                    tag = self._tags_by_content.setdefault((base, scalar, offset), AccessTag(base, scalar, offset))
             self._tags[name] = tag
         return self._tags[name]
 
@@ -90,7 +94,8 @@ class Metadata:
                 if member is None or not is_integer(offset):
                     return None
                 members.append((int(offset), member))
-            self._types[name] = AccessType(members)
+            content = (name,) if "distinct" in self._tokens(name) else (name_of(items[0]), tuple(members))
+            self._types[name] = self._types_by_content.setdefault(content, AccessType(members))
         return self._types[name]
 
     def _fields(self, name: str) -> dict[str, str]:

@@ -47,7 +47,7 @@ def _last_store_to(read: Access, written: list[Access | None], aliasing: Aliasin
                 return store.node
             if -read.size < distance < store.size:
                 return None
-        elif aliasing.may_overlap(store.region, read.region):
+        elif aliasing.may_feed(store.region, read.region):
             return None
     return None
 

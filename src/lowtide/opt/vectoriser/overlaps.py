@@ -38,12 +38,20 @@ def overlap_checks(
     hazards: dict[tuple[object, ...], _Hazard] = {}
     for index, second in enumerate(accesses):
         for first in accesses[:index]:
-            if (first.is_store or second.is_store) and aliasing.may_overlap(first.region, second.region):
+            if _may_conflict(first, second, aliasing):
                 is_overtaken = accesses.index(delayed_until.get(first, first)) >= index
                 _note(hazards, first, second, range(1 - width if is_overtaken else 1, width))
     if len(hazards) > MOST_CHECKS:
         raise Refusal(f"it would take {len(hazards)} checks to see that its accesses do not overlap")
     return [_is_clear(b, hazard, trips) for hazard in hazards.values()]
+
+
+def _may_conflict(first: Access, second: Access, aliasing: Aliasing) -> bool:
+    """Tags settle it only where a load is what moves up: see Note [Tags and changes of type]."""
+    if not first.is_store:
+        return second.is_store and aliasing.may_feed(second.region, first.region)
+    is_hoisted = not second.is_store and not second.stride
+    return (aliasing.may_feed if is_hoisted else aliasing.may_overlap)(first.region, second.region)
 
 
 def _note(hazards: dict[tuple[object, ...], _Hazard], first: Access, second: Access, unsafe: range) -> None:
