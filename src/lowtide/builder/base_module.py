@@ -41,12 +41,14 @@ class BaseModule(Built, Generic[_B, _D]):
         if name in self._draft.signatures or name in self._draft.variables:
             raise mistake(f"this module already has something named '{name}'")
 
-    def _check_finished(self) -> None:
+    def _snapshot(self) -> _D:
+        """Check that the module is finished, and give its code as it now is."""
         if self._draft.open:
             raise mistake(f"'{self._draft.open[-1].name}' is still being built")
         for name in self._draft.signatures:
             if not self._is_exported[name] and name not in self._draft.bodies:
                 raise mistake(f"'{name}' is private, but is never defined", self._sites[name])
+        return self._draft.snapshot()
 
     def _exported(self, symbols: Mapping[str, _T]) -> dict[str, _T]:
         return {name: type_ for name, type_ in symbols.items() if self._is_exported[name]}
@@ -108,4 +110,4 @@ class BaseModule(Built, Generic[_B, _D]):
 
     def string(self, text: str | bytes, /) -> Value:
         """A pointer to constant text, in UTF-8 with a null byte after it."""
-        return Value(self._draft, types.STRING, values.text_of(self._draft, text, types.STRING, "a string"))
+        return Value(self._draft, types.STRING, values.operand_of(self._draft, text, types.STRING, "a string"))

@@ -6,12 +6,16 @@ from functools import wraps
 from types import FunctionType
 from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
-from lowtide.builder import exceptions, instructions, types, values
-from lowtide.builder.draft import BasicBlock, Body, Draft, Return
+from lowtide.builder import exceptions, types, values
+from lowtide.builder import opcodes as op
+from lowtide.builder.draft import BasicBlock, Body, Draft
+from lowtide.builder.instructions import Address, Constant, Instruction, Operand, word
 from lowtide.builder.mistakes import Site, mistake, user_site
 from lowtide.builder.types import Float, Integer, Signature, Type, boolean
 from lowtide.builder.values import Value, Variable
+from lowtide.ir.arithmetic import signed
 from lowtide.ir.attributes import SourceLine
+from lowtide.ir.types import VOID
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -29,7 +33,7 @@ class _Sequel(NamedTuple):
 
 class _Switch(NamedTuple):
     type: Type
-    cases: dict[str, BasicBlock]  # the default is under ""
+    cases: dict[int | None, BasicBlock]  # the default is under None
     between: BasicBlock  # where the builder rests between cases
     join: BasicBlock
 
@@ -92,11 +96,12 @@ class Builder:
         self._unentered: dict[object, tuple[str, Site]] = {}
         self.function = function
         self.parameters = tuple(
-            Value(draft, type_, f"%p{index}", body.entry) for index, type_ in enumerate(body.signature.parameters)
+            Value(draft, type_, parameter, body.entry)
+            for type_, parameter in zip(body.signature.parameters, body.parameters, strict=True)
         )
 
-    def _text(self, value: object, wanted: Type, what: str) -> str:
-        return values.text_of(self._open(), value, wanted, what)
+    def _operand(self, value: object, wanted: Type, what: str) -> Operand:
+        return values.operand_of(self._open(), value, wanted, what)
 
     def _open(self) -> Draft:
         if not self._draft.open or self._draft.open[-1] is not self._body:
@@ -119,8 +124,9 @@ class Builder:
         types.check_type(type_, "a constant's type")
         if types.is_address(type_) and isinstance(value, int):
             return self.const(value, types.u64).to(type_)
-        text = self._text(value, type_, "this constant")
-        return Value(self._draft, type_, text, self._body.block if text.startswith("%") else None)
+        operand = self._operand(value, type_, "this constant")
+        is_static = isinstance(operand, (Constant, Address))
+        return Value(self._draft, type_, operand, None if is_static else self._body.block)
 
     def var(self, initial: object, type_: Type | None = None, /) -> Variable:
         """A local variable. Given only a type, it starts as zero."""
@@ -144,10 +150,9 @@ class Builder:
     def _clear(self, variable: Variable) -> None:
         type_ = variable.type
         if types.is_aggregate(type_):
-            fill = ("i8", "0"), ("i64", str(type_.size)), ("i1", "false")
-            self._draft.call_support("void", "llvm.memset.p0.i64", ("ptr", variable.address._read()), *fill)
+            self._body.do(op.CLEAR, variable.address._read(), word(type_.size))
         else:
-            variable.set(Value(self._draft, type_, "zeroinitializer"))
+            variable.set(values.constant(self._draft, type_, 0))
 
     def address_of(self, whole: Value, key: object, /) -> Value:
         """A pointer to what `whole[key]` names: a field, or an element."""
@@ -167,21 +172,14 @@ class Builder:
         return values.operate(self._open(), "remainder", x, y)
 
     def min(self, x: object, y: object, /) -> Value:
-        return self._extreme("min", x, y)
+        return values.operate(self._open(), "min", x, y)
 
     def max(self, x: object, y: object, /) -> Value:
-        return self._extreme("max", x, y)
-
-    def _extreme(self, which: str, x: object, y: object) -> Value:
-        type_, left, right = values.agree(self._open(), f"`{which}`", x, y)
-        if not isinstance(type_, (Integer, Float)):
-            raise mistake(f"`{which}` cannot take {type_}")
-        name = f"{which}num" if isinstance(type_, Float) else ("s" if type_.signed else "u") + which
-        return values.call_intrinsic(self._draft, name, type_, left, right)
+        return values.operate(self._open(), "max", x, y)
 
     def sqrt(self, x: object, /) -> Value:
         type_ = x.type if isinstance(x, Value) and isinstance(x.type, Float) else types.f64
-        return values.call_intrinsic(self._draft, "sqrt", type_, self._text(x, type_, "the operand of `sqrt`"))
+        return values.compute(self._draft, op.FSQRT, type_, self._operand(x, type_, "the operand of `sqrt`"))
 
     def bitcast(self, x: object, type_: Type, /) -> Value:
         """The same bits, as another number of the same size."""
@@ -191,8 +189,7 @@ class Builder:
             or source.size != type_.size
         ):
             raise mistake(f"the bits of {source} cannot be read as {type_}")
-        text = self._text(x, source, "the operand of `bitcast`")
-        return values.compute(self._draft, type_, f"bitcast {source._lowered} {text} to {type_._lowered}")
+        return values.compute(self._draft, op.BITCAST, type_, self._operand(x, source, "the operand of `bitcast`"))
 
     def all(self, *conditions: object) -> Value:
         """`and`. A condition that is given as a lambda is computed only if those before it hold."""
@@ -212,12 +209,12 @@ class Builder:
         body.jump(join, join)
         return result.get()
 
-    def _condition(self, condition: object) -> str:
+    def _condition(self, condition: object) -> Operand:
         if callable(condition) and not isinstance(condition, Value):
             condition = condition()
-        return self._text(condition, boolean, "a condition")
+        return self._operand(condition, boolean, "a condition")
 
-    def _late_condition(self, keyword: str, condition: object) -> str:
+    def _late_condition(self, keyword: str, condition: object) -> Operand:
         """Python computes an argument before the call, which for these statements is the wrong place."""
         if isinstance(condition, Value) and not isinstance(condition, Variable):
             raise mistake(f"this condition was computed once, too early: write `{keyword}(lambda: ...)`")
@@ -247,7 +244,7 @@ class Builder:
         yield
         self._body.jump(join, join)
 
-    def _arm(self, test: str, join: BasicBlock) -> Iterator[None]:
+    def _arm(self, test: Operand, join: BasicBlock) -> Iterator[None]:
         body = self._body
         then, otherwise = body.new_block(), body.new_block()
         body.branch(test, then, otherwise, then)
@@ -260,11 +257,11 @@ class Builder:
         """Go on in the path that the statement before left empty, and give the block where the paths meet."""
         body = self._open().body
         sequel = self._sequels.pop(body.block, None)
-        if sequel is None or sequel.keyword != after or body.block.lines:
+        if sequel is None or sequel.keyword != after or body.block.instructions:
             hint = ", and its condition must be a lambda" if keyword == "elif_" else ""
             raise mistake(f"`{keyword}` must come directly after `{after}`{hint}")
         body.block = sequel.start
-        body.block.lines, body.block.successors = [], None
+        body.block.instructions, body.block.successors = [], None
         return sequel.join
 
     @statement
@@ -298,7 +295,7 @@ class Builder:
             raise mistake(f"`for_range` counts with integers, not {type_}")
         if not isinstance(step, int) or not 0 < abs(step) <= type_._most:
             raise mistake(f"the step must be a Python int that is not zero and fits {type_}: otherwise use `while_`")
-        lowered, limit = type_._lowered, values.computed(draft, type_, last)
+        limit = values.computed(draft, type_, last)
         counter = self.var(values.computed(draft, type_, first))
         header, turn, latch, done = (body.new_block() for _ in range(4))
         body.jump(header, header)
@@ -312,10 +309,9 @@ class Builder:
             left = (limit - index if step > 0 else index - limit).to(Integer(type_.bits, False))
             stepping = body.new_block()
             body.branch(self._condition(left > abs(step)), stepping, done, stepping)
-        instruction = f"{'add' if step > 0 else 'sub'} {'nsw' if instructions.is_signed(type_) else 'nuw'}"
-        counter.set(
-            values.compute(draft, type_, f"{instruction} {lowered} {self._text(index, type_, '')}, {abs(step)}")
-        )
+        up, down = (op.ADD_NSW, op.SUB_NSW) if types.is_signed(type_) else (op.ADD_NUW, op.SUB_NUW)
+        stride = Constant(type_._lowered, abs(step))
+        counter.set(values.compute(draft, up if step > 0 else down, type_, index._read(), stride))
         body.jump(header, done)
 
     def break_(self) -> None:
@@ -335,40 +331,43 @@ class Builder:
         type_, body = values.type_of(subject), self._body
         if not isinstance(type_, Integer):
             raise mistake(f"`switch` takes an integer, not {type_}")
-        text, head, position = self._text(subject, type_, "the subject"), body.block, body.position
+        operand, head, position = self._operand(subject, type_, "the subject"), body.block, body.position
         switch = _Switch(type_, {}, body.new_block(), body.new_block())
         self._switches.append(switch)
         body.block = switch.between
         yield
         self._between_cases()
         self._switches.pop()
-        default = switch.cases.pop("", switch.join)
-        cases = "".join(f" {type_._lowered} {value}, label %{block.label}" for value, block in switch.cases.items())
-        head.lines.append((f"switch {type_._lowered} {text}, label %{default.label} [{cases} ]", position))
-        head.successors, body.block = [*switch.cases.values(), default], switch.join
+        default = switch.cases.pop(None, switch.join)
+        cases = [Constant(type_._lowered, value) for value in switch.cases if value is not None]
+        head.instructions.append(Instruction(op.SWITCH, VOID, (operand, *cases), position))
+        head.successors, body.block = [default, *switch.cases.values()], switch.join
 
     @statement
     def case(self, value: int, /, *others: int) -> Iterator[None]:
         switch = self._between_cases()
-        yield from self._case(
-            switch, [values.text_of(self._draft, x, switch.type, "a case", True) for x in (value, *others)]
-        )
+        keys: list[int | None] = []
+        for each in (value, *others):
+            operand = values.operand_of(self._draft, each, switch.type, "a case", is_static=True)
+            assert isinstance(operand, Constant)
+            keys.append(signed(operand.bits, operand.type.bits) if types.is_signed(switch.type) else operand.bits)
+        yield from self._case(switch, keys)
 
     @statement
     def default(self) -> Iterator[None]:
-        yield from self._case(self._between_cases(), [""])
+        yield from self._case(self._between_cases(), [None])
 
     def _between_cases(self) -> _Switch:
         block = self._open().body.block
-        if not self._switches or block is not self._switches[-1].between or block.lines:
+        if not self._switches or block is not self._switches[-1].between or block.instructions:
             raise mistake("a `case` or a `default` goes directly inside a `switch`, and nothing else does")
         return self._switches[-1]
 
-    def _case(self, switch: _Switch, keys: list[str]) -> Iterator[None]:
+    def _case(self, switch: _Switch, keys: list[int | None]) -> Iterator[None]:
         self._body.block = self._body.new_block()
         for key in keys:
             if key in switch.cases:
-                raise mistake(f"this `switch` already has {f'a case for {key}' if key else 'a default'}")
+                raise mistake(f"this `switch` already has {'a default' if key is None else f'a case for {key}'}")
             switch.cases[key] = self._body.block
         yield
         self._body.jump(switch.join, switch.between)
@@ -402,7 +401,10 @@ class Builder:
         body, result = self._open().body, self._body.signature.result
         if result is None and value is not None:
             raise mistake(f"'{body.name}' has no result, so it cannot return {values.type_of(value)}")
-        body.end(Return("" if result is None else self._text(value, result, f"the result of '{body.name}'")), [])
+        if result is None:
+            body.leave(op.RETURN)
+        else:
+            body.leave(op.RETURN, self._operand(value, result, f"the result of '{body.name}'"))
 
     def tail_call(self, callee: Value, /, *arguments: object) -> None:
         """Return what a call gives, and give this function's frame up first: the stack never grows."""
@@ -426,18 +428,18 @@ class Builder:
 
     def trap(self) -> None:
         """Stop the process at once."""
-        self._open().call_support("void", "llvm.trap")
+        self._open().body.do(op.TRAP)
         self.unreachable()
 
     def unreachable(self) -> None:
         """Promise that control never comes here."""
-        self._open().body.end("unreachable", [])
+        self._open().body.leave(op.UNREACHABLE)
 
     # Exceptions.
 
     def throw(self, value: object, /) -> None:
         """Throw an i64 to the nearest `catch`, in this function or in a caller."""
-        exceptions.throw(self._draft, self._text(value, types.i64, "what is thrown"))
+        exceptions.throw(self._draft, self._operand(value, types.i64, "what is thrown"))
 
     @statement
     def try_(self) -> Iterator[None]:

@@ -4,22 +4,23 @@ import os
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Literal
 
-from lowtide.codegen.target import BASELINE, Target
+from lowtide.builder.mistakes import Site, mistake, place_of
+from lowtide.codegen.target import BASELINE
 from lowtide.driver.compilation import THROUGH_CMM, Options, compile_inputs
-from lowtide.support.errors import InputError
+from lowtide.driver.sources import InMemory, Source
+from lowtide.support.errors import InputError, Place
 from lowtide.support.files import check_output, write_file
 from lowtide.support.inputs import Input, read_file
 from lowtide.targets import choose_target
 
 if TYPE_CHECKING:
-    from lowtide.builder.mistakes import Site
     from lowtide.builder.types import Signature, Type
 
 
 class Built(ABC):
-    """A module that writes its own text, once the target is known. This spares other sources the builder's import."""
+    """The base of every module that is built from Python. It is here so that other sources need not import them."""
 
-    _suffix = ".ll"  # which says what language the text is in
+    _suffix = ".ll"  # which says which language it is lowered to
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -29,7 +30,15 @@ class Built(ABC):
         return Listing(compile(self, target=target, level=level, emit="asm").decode(errors="replace"))
 
     @abstractmethod
-    def _text(self, target: Target) -> str: ...
+    def _source(self) -> InMemory:
+        """Check that the module is finished, and give it to the driver as it now is."""
+
+    def _file_name(self) -> str:
+        needs_suffix = self._suffix in THROUGH_CMM or self.name.endswith(THROUGH_CMM)
+        return self.name + self._suffix if needs_suffix else self.name
+
+    def _locate(self, symbol: str) -> Place | None:
+        return place_of(self._sites[symbol]) if symbol in self._sites else None
 
     @abstractmethod
     def _types(self) -> "tuple[dict[str, Signature], dict[str, Type]]":
@@ -62,17 +71,16 @@ def check_path(path: object, what: str) -> str:
     return name
 
 
-def read_sources(source: object, target: Target | None) -> list[Input]:
+def read_sources(source: object) -> list[Source]:
     """A list of sources is linked into one module."""
     sources = source if isinstance(source, (list, tuple)) and source else [source]
     if len(modules := [each for each in sources if isinstance(each, Built)]) > 1:
         _check_agreement(modules)
-    return [_read_source(each, target) for each in sources]
+    return [_read_source(each) for each in sources]
 
 
 def _check_agreement(modules: list[Built]) -> None:
     """The linker goes by name alone, as C's does."""
-    from lowtide.builder.mistakes import mistake
     from lowtide.builder.types import machine_form
 
     seen: dict[str, tuple[Type, object]] = {}
@@ -85,10 +93,9 @@ def _check_agreement(modules: list[Built]) -> None:
                 raise mistake(f"'{name}' is {type_} here, but {first} in another module", module._sites.get(name))
 
 
-def _read_source(source: object, target: Target | None) -> Input:
+def _read_source(source: object) -> Source:
     if isinstance(source, Built):
-        needs_suffix = source._suffix in THROUGH_CMM or source.name.endswith(THROUGH_CMM)
-        return Input(source.name + source._suffix * needs_suffix, source._text(target or choose_target("")))
+        return source._source()
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source)):
         return read_file(check_path(source, "a source"))
     if isinstance(source, str):
@@ -125,7 +132,7 @@ def compile(
     if emit not in ("obj", "asm", "llvm"):
         raise InputError(f"emit must be 'obj', 'asm' or 'llvm', not {emit!r}")
     chosen = choose_target(str(target)) if target else None
-    inputs = read_sources(source, chosen)
+    inputs = read_sources(source)
     data, _ = compile_inputs(inputs, Options(check_level(level), chosen, emit, cpu=cpu))
     if output is not None:
         path = check_path(output, "`output`")

@@ -1,162 +1,141 @@
-"""A module while it is being built: lines of LLVM IR, in blocks.
+"""A module's symbols and code while they are being recorded: functions of basic blocks of instructions."""
 
-Text, unlike a graph, survives being compiled, so one module serves any number of compiles. Calls and
-returns stay as records until a target is chosen, since their IR depends on its C calling convention.
-Variables are stack slots, which the optimiser turns into SSA values.
-"""
+from typing import NamedTuple, Self
 
-from typing import NamedTuple
-
+from lowtide.analysis.dominators import DominatorTree
+from lowtide.builder import opcodes as op
+from lowtide.builder.instructions import Address, Instruction, Opcode, Operand, Slot
 from lowtide.builder.mistakes import Site, mistake, user_site
-from lowtide.builder.types import Signature, Type
+from lowtide.builder.types import Signature, Type, check_value_size
+from lowtide.ir import types as ir
 from lowtide.ir.attributes import SourceLine
-
-
-class Call(NamedTuple):
-    result: str
-    signature: Signature
-    callee: str
-    arguments: list[tuple[Type, str]]
-    is_tail: bool = False  # then it also returns
-    edges: "tuple[BasicBlock, BasicBlock] | None" = None  # inside a `try_`: where it returns to, and where it throws to
-
-
-class Return(NamedTuple):
-    value: str
-
-
-Line = str | Call | Return
-
-
-def escape(data: bytes) -> str:
-    return "".join(chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:02X}" for byte in data)
-
-
-def global_name(name: str) -> str:
-    plain = name.isascii() and name.isidentifier()
-    return f"@{name}" if plain else f'@"{escape(name.encode(errors="surrogateescape"))}"'
+from lowtide.ir.walks import post_order
 
 
 class BasicBlock:
-    """A basic block."""
+    """A run of instructions. Once it has ended, the last of them is its terminator."""
 
-    __slots__ = ("body", "label", "lines", "site", "successors")
+    __slots__ = ("body", "instructions", "number", "predecessors", "site", "successors")
 
     def __init__(self, body: "Body", site: Site | None) -> None:
         self.body = body
-        self.label = f"b{len(body.blocks)}"
         self.site = site  # of a block that the user must finish
-        self.lines: list[tuple[Line, SourceLine | None]] = []
+        self.instructions: list[Instruction] = []
         self.successors: list[BasicBlock] | None = None  # None until it has ended
+        self.predecessors: list[BasicBlock] = []  # one for each edge, once the body is finished
+        self.number = -1  # its place in the finished body, unless it cannot be reached
 
 
 class Body:
+    """The code of one function, and the place in it where instructions are being added.
+
+    Once it is finished it never changes, and `blocks` are the reachable ones, in reverse postorder.
+    """
+
+    _dominators: DominatorTree
+
     def __init__(self, name: str, signature: Signature, exported: bool) -> None:
         self.name = name
         self.signature = signature
         self.exported = exported
-        self.slots: list[str] = []
+        self.parameters = [Operand(type_._lowered) for type_ in signature.parameters]
         self.blocks: list[BasicBlock] = []
         self.block = self.entry = self.new_block()
         self.position: SourceLine | None = None
         self.first_position: SourceLine | None = None
-        self.catches = False
         self.pads: list[BasicBlock] = []  # of the `try_` statements that are open
-        self._count = 0
         self._far_uses: dict[tuple[BasicBlock, BasicBlock], Site] = {}
 
     def new_block(self, site: Site | None = None) -> BasicBlock:
-        self.blocks.append(BasicBlock(self, site))
-        return self.blocks[-1]
+        return BasicBlock(self, site)
 
-    def new_name(self) -> str:
-        self._count += 1
-        return f"%v{self._count}"
+    def check_type(self, type_: ir.Type) -> None:
+        """Refuse a type that a value in this kind of function cannot have."""
+        check_value_size(type_)
 
-    def slot(self, type_: Type) -> str:
-        name = self.new_name()
-        self.slots.append(f"{name} = alloca {type_._lowered}, align {type_.alignment}")
-        return name
+    def slot(self, type_: Type) -> Slot:
+        return Slot(type_._lowered)
 
-    def add(self, line: Line) -> None:
-        self.block.lines.append((line, self.position))
+    def append(self, instruction: Instruction) -> Instruction:
+        self.check_type(instruction.type)
+        self.block.instructions.append(instruction)
+        return instruction
 
-    def compute(self, expression: str) -> str:
-        name = self.new_name()
-        self.add(f"{name} = {expression}")
-        return name
+    def add(self, opcode: Opcode, type_: ir.Type, *operands: Operand) -> Instruction:
+        """Record an instruction that gives a value."""
+        return self.append(Instruction(opcode, type_, operands, self.position))
 
-    def end(self, line: Line, successors: list[BasicBlock], following: BasicBlock | None = None) -> None:
-        """End the block. Unless another follows, what is built next cannot be reached, and is dropped."""
-        self.add(line)
+    def do(self, opcode: Opcode, *operands: Operand) -> None:
+        """Record an instruction that gives nothing."""
+        self.append(Instruction(opcode, ir.VOID, operands, self.position))
+
+    def end(self, successors: list[BasicBlock], following: BasicBlock | None = None) -> None:
+        """End the block at the terminator just recorded. Unless another follows, what is built next is dropped."""
         self.block.successors = successors
         self.block = following or self.new_block()
 
+    def leave(self, opcode: Opcode, *operands: Operand) -> None:
+        """End the block with a terminator that has no successors."""
+        self.do(opcode, *operands)
+        self.end([])
+
     def jump(self, target: BasicBlock, following: BasicBlock | None = None) -> None:
-        self.end(f"br label %{target.label}", [target], following)
+        self.do(op.JUMP)
+        self.end([target], following)
 
     def branch(
-        self, condition: str, if_true: BasicBlock, if_false: BasicBlock, following: BasicBlock | None = None
+        self, condition: Operand, if_true: BasicBlock, if_false: BasicBlock, following: BasicBlock | None = None
     ) -> None:
-        self.end(f"br i1 {condition}, label %{if_true.label}, label %{if_false.label}", [if_true, if_false], following)
+        self.do(op.BRANCH, condition)
+        self.end([if_true, if_false], following)
 
     def note_use(self, home: BasicBlock) -> None:
+        """Note that the current block uses a value from another, which must prove to dominate it."""
         if home.body is not self:
             raise mistake(f"this value belongs to '{home.body.name}', and cannot be used in '{self.name}'")
         if home is not self.entry and (home, self.block) not in self._far_uses:
             self._far_uses[home, self.block] = user_site()
 
     def finish(self, site: Site) -> None:
-        """Drop what cannot be reached, and check the rest."""
+        """Drop the blocks that cannot be reached, and check the rest."""
         if self.signature.result is None:
-            self.end(Return(""), [])
-        order = self._reverse_postorder()
-        for block in order:
+            self.leave(op.RETURN)
+        self.blocks = post_order([self.entry], lambda block: block.successors or ())[::-1]
+        for number, block in enumerate(self.blocks):
             if block is self.block:
                 raise mistake(f"'{self.name}' can reach its end without returning {self.signature.result}", site)
             if block.successors is None:
                 raise mistake("this block never ends: it needs a jump, a branch or a return", block.site or site)
-        bits = {block: 1 << index for index, block in enumerate(order)}
-        dominators = _dominators(order, bits)
+            block.number = number
+            for successor in block.successors:
+                successor.predecessors.append(block)
+        self._dominators = DominatorTree([[each.number for each in block.predecessors] for block in self.blocks])
         for (home, user), use in self._far_uses.items():
-            if user in bits and not dominators[user] & bits.get(home, 0):
+            if user.number >= 0 and not (home.number >= 0 and self.dominates(home, user)):
                 raise mistake("this is not computed on every path to here: make a `var` earlier, and `set` it", use)
-        self.blocks, self._far_uses = order, {}
+        self._far_uses = {}
 
-    def _reverse_postorder(self) -> list[BasicBlock]:
-        order, seen = [], {self.entry}
-        stack = [(self.entry, list(self.entry.successors or ()))]
-        while stack:
-            block, waiting = stack[-1]
-            if not waiting:
-                order.append(stack.pop()[0])
-            elif (successor := waiting.pop()) not in seen:
-                seen.add(successor)
-                stack.append((successor, list(successor.successors or ())))
-        return order[::-1]
+    def dominates(self, above: BasicBlock, below: BasicBlock) -> bool:
+        """Whether every path to one block of the finished body goes through another."""
+        return self._dominators.dominates(above.number, below.number)
 
 
-def _dominators(order: list[BasicBlock], bits: dict[BasicBlock, int]) -> dict[BasicBlock, int]:
-    """Each block's dominators, as a set of bits."""
-    sets = dict.fromkeys(order, -1) | {order[0]: 1}
-    changed = True
-    while changed:
-        changed = False
-        for block in order:
-            for successor in block.successors or ():
-                narrowed = sets[successor] & (sets[block] | bits[successor])
-                changed |= narrowed != sets[successor]
-                sets[successor] = narrowed
-    return sets
+class GlobalVariable(NamedTuple):
+    type: ir.Type
+    initial: Operand | None  # None if it is defined elsewhere
+    exported: bool = True
+    constant: bool = False
+    thread_local: bool = False
 
 
 class Draft:
+    """The symbols of one module, with the bodies that are finished and those that are being built."""
+
     def __init__(self) -> None:
         self.signatures: dict[str, Signature] = {}  # of every function, defined or not
         self.bodies: dict[str, Body] = {}
-        self.variables: dict[str, str] = {}  # each one's line
-        self.strings: dict[bytes, str] = {}
-        self.support: dict[str, str] = {}  # declarations of the intrinsics and run-time routines in use
+        self.variables: dict[str, GlobalVariable] = {}
+        self.strings: dict[bytes, Address] = {}
         self.open: list[Body] = []
 
     @property
@@ -167,15 +146,15 @@ class Draft:
             )
         return self.open[-1]
 
-    def string(self, text: str | bytes) -> str:
+    def string(self, text: str | bytes) -> Address:
+        """The address of constant bytes, which have a zero after them."""
         data = text.encode(errors="surrogateescape") if isinstance(text, str) else text
-        return self.strings.setdefault(data, f"@.string.{len(self.strings)}")
+        if data not in self.strings:
+            self.strings[data] = Address(f".string.{len(self.strings)}")
+        return self.strings[data]
 
-    def call_support(self, result: str, name: str, *arguments: tuple[object, str]) -> str:
-        """Call an intrinsic, or a routine that cannot throw."""
-        self.support[name] = f"declare {result} @{name}({', '.join(str(type_) for type_, _ in arguments)}) nounwind"
-        call = f"call {result} @{name}({', '.join(f'{type_} {text}' for type_, text in arguments)})"
-        if result != "void":
-            return self.body.compute(call)
-        self.body.add(call)
-        return ""
+    def snapshot(self) -> Self:
+        """A copy that stays as it is while the module grows."""
+        copy = type(self)()
+        vars(copy).update({name: table.copy() for name, table in vars(self).items()})
+        return copy

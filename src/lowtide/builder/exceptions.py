@@ -2,27 +2,31 @@
 
 from typing import Final
 
+from lowtide.builder import opcodes as op
 from lowtide.builder import values
-from lowtide.builder.draft import Draft
+from lowtide.builder.draft import Draft, GlobalVariable
+from lowtide.builder.instructions import Address, Constant, Operand, word
 from lowtide.builder.types import Signature, boolean, i64, ptr
 from lowtide.builder.values import Value
+from lowtide.ir import types as ir
 
-PERSONALITY: Final = "__gxx_personality_v0"
 _TYPE_OF_LONG: Final = "_ZTIl"
+_THROW: Final = Signature(None, [ptr, ptr, ptr])
+_LANDED: Final = ir.StructType([ir.PTR, ir.I32])  # an exception, and the selector of its type
 
 
-def _type_of_long(draft: Draft) -> str:
-    draft.support[_TYPE_OF_LONG] = f"@{_TYPE_OF_LONG} = external constant ptr"
-    return f"@{_TYPE_OF_LONG}"
+def _type_of_long(draft: Draft) -> Address:
+    draft.variables.setdefault(_TYPE_OF_LONG, GlobalVariable(ir.PTR, None, constant=True))
+    return Address(_TYPE_OF_LONG)
 
 
-def throw(draft: Draft, payload: str) -> None:
-    exception = draft.call_support("ptr", "__cxa_allocate_exception", ("i64", "8"))
-    draft.body.add(f"store i64 {payload}, ptr {exception}")
-    draft.support["__cxa_throw"] = "declare void @__cxa_throw(ptr, ptr, ptr) noreturn"
-    routine = Value(draft, Signature(None, [ptr, ptr, ptr]), "@__cxa_throw")
+def throw(draft: Draft, payload: Operand) -> None:
+    body = draft.body
+    exception = body.add(op.CALL_LIBRARY, ir.PTR, Address("__cxa_allocate_exception"), word(i64.size))
+    body.do(op.STORE, exception, payload)
+    routine = Value(draft, _THROW, Address("__cxa_throw"))
     routine(values.computed(draft, ptr, exception), Value(draft, ptr, _type_of_long(draft)), None)
-    draft.body.end("unreachable", [])
+    body.leave(op.UNREACHABLE)
 
 
 def land(draft: Draft, anything: bool = False) -> tuple[Value, Value]:
@@ -31,19 +35,18 @@ def land(draft: Draft, anything: bool = False) -> tuple[Value, Value]:
     Unless `anything` is to be caught, other exceptions go on their way.
     """
     body, type_ = draft.body, _type_of_long(draft)
-    body.catches = True
-    draft.support[PERSONALITY] = f"declare i32 @{PERSONALITY}(...)"
-    pad = body.compute(f"landingpad {{ ptr, i32 }} catch ptr {type_}{' catch ptr null' * anything}")
-    exception, selector = (body.compute(f"extractvalue {{ ptr, i32 }} {pad}, {index}") for index in (0, 1))
-    wanted = draft.call_support("i32", "llvm.eh.typeid.for.p0", ("ptr", type_))
-    is_value = body.compute(f"icmp eq i32 {selector}, {wanted}")
+    caught_types = [type_, Constant(ir.PTR, 0)] if anything else [type_]
+    pad = body.add(op.LANDING_PAD, _LANDED, *caught_types)
+    exception, selector = body.add(op.EXTRACT, ir.PTR, pad, word(0)), body.add(op.EXTRACT, ir.I32, pad, word(1))
+    is_value = body.add(op.EQ, ir.I1, selector, body.add(op.TYPE_ID, ir.I32, type_))
     if not anything:  # once inlined, this pad also stops for whatever its caller's does
         caught, other = body.new_block(), body.new_block()
         body.branch(is_value, caught, other, other)
-        body.end(f"resume {{ ptr, i32 }} {pad}", [], caught)
-    address = draft.call_support("ptr", "__cxa_begin_catch", ("ptr", exception))
+        body.do(op.RESUME, pad)
+        body.end([], caught)
+    address = body.add(op.CALL_LIBRARY, ir.PTR, Address("__cxa_begin_catch"), exception)
     if anything:  # another exception may be too small to read from
-        address = body.compute(f"select i1 {is_value}, ptr {address}, ptr {type_}")
-    payload = values.compute(draft, i64, f"load i64, ptr {address}")
-    draft.call_support("void", "__cxa_end_catch")
+        address = body.add(op.SELECT, ir.PTR, is_value, address, type_)
+    payload = values.compute(draft, op.LOAD, i64, address)
+    body.do(op.CALL_LIBRARY, Address("__cxa_end_catch"))
     return values.computed(draft, boolean, is_value), payload

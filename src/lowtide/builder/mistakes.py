@@ -2,7 +2,7 @@
 
 import sys
 from itertools import islice
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Final
 
 from lowtide.support.errors import InputError, Place
@@ -12,11 +12,23 @@ Site = tuple[CodeType, int]  # an instruction of the user's: cheap to note, and 
 NO_KEYWORDS: Final = "a function takes its arguments by position, not by keyword"
 
 
-def user_site() -> Site:
-    frame = sys._getframe(1)
+def _user_frame() -> FrameType:
+    frame = sys._getframe(2)
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("lowtide", "contextlib"):
         frame = frame.f_back
+    return frame
+
+
+def user_site() -> Site:
+    """Where the innermost caller outside Lowtide is."""
+    frame = _user_frame()
     return frame.f_code, frame.f_lasti
+
+
+def user_line() -> tuple[str, int]:
+    """The file and the line of `user_site`, without reading the file."""
+    frame = _user_frame()
+    return frame.f_code.co_filename, frame.f_lineno
 
 
 def mistake(cause: str, site: Site | None = None) -> InputError:

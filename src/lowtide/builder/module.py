@@ -1,4 +1,4 @@
-"""A module that is built from Python, and written out as LLVM IR."""
+"""A module that is built from Python, and lowered straight to the graph."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -10,13 +10,15 @@ from lowtide.builder import types, values
 from lowtide.builder.base_module import BaseModule
 from lowtide.builder.builder import Builder
 from lowtide.builder.compiling import Listing
-from lowtide.builder.draft import Body, Draft, global_name
+from lowtide.builder.draft import Body, Draft, GlobalVariable
+from lowtide.builder.fingerprint import fingerprint
+from lowtide.builder.instructions import Address, Constant, Operand
+from lowtide.builder.lowering import lower
 from lowtide.builder.mistakes import mistake, user_site
 from lowtide.builder.recipes import Recipe
-from lowtide.builder.render import render
 from lowtide.builder.types import Signature, Type
 from lowtide.builder.values import Reference, Value, Variable
-from lowtide.codegen.target import Target
+from lowtide.driver.sources import InMemory
 from lowtide.targets import choose_target
 
 
@@ -77,29 +79,32 @@ class Module(BaseModule[Builder, Draft]):
         self._check_types(types.check_type(type_, "a variable's type"))
         if external and initial is not None:
             raise mistake("an external variable cannot have an initial value")
-        value = "zeroinitializer"
+        value: Operand | None = None if external else Constant(type_._lowered, 0)
         if initial is not None:
-            value = values.text_of(self._draft, initial, type_, f"the initial value of '{name}'", constant=True)
-        words = ["external" if external else "" if export else "internal", "thread_local" * bool(thread_local)]
-        words += ["constant" if constant else "global", str(type_._lowered), "" if external else value]
-        self._draft.variables[name] = f"{global_name(name)} = {' '.join(filter(None, words))}, align {type_.alignment}"
-        self._variables[name], self._sites[name], self._is_exported[name] = type_, user_site(), export or external
-        return Reference(Value(self._draft, types.pointer_to(type_, not constant), global_name(name)))
+            value = values.operand_of(self._draft, initial, type_, f"the initial value of '{name}'", is_static=True)
+        exported = bool(export or external)
+        self._draft.variables[name] = GlobalVariable(
+            type_._lowered, value, exported, bool(constant), bool(thread_local)
+        )
+        self._variables[name], self._sites[name], self._is_exported[name] = type_, user_site(), exported
+        return Reference(Value(self._draft, types.pointer_to(type_, not constant), Address(name)))
 
     def _check_types(self, *used: Type | None) -> None:
-        if any(isinstance(type_, types.Managed) for type_ in used):
+        if any(isinstance(type_, values.Managed) for type_ in used):
             raise mistake(types.NEEDS_COLLECTOR)
 
     def ir(self, *, target: str | None = None) -> Listing:
         """The LLVM IR as it was built, before any optimisation."""
-        return Listing(self._text(choose_target(str(target or ""))))
+        from lowtide.frontends.llvm.printer import print_module
+
+        return Listing(print_module(lower(self._snapshot(), self.name, choose_target(str(target or "")))))
 
     def _repr_html_(self) -> str:
         return self.ir()._repr_html_()
 
-    def _text(self, target: Target) -> str:
-        self._check_finished()
-        return render(self._draft, target)
+    def _source(self) -> InMemory:
+        draft, name = self._snapshot(), self._file_name()
+        return InMemory(name, partial(lower, draft, name), partial(fingerprint, draft), self._locate)
 
     def _types(self) -> tuple[dict[str, Signature], dict[str, Type]]:
         return self._exported(self._draft.signatures), self._exported(self._variables)

@@ -1,21 +1,22 @@
 """The builder's types. They are C's, with C's layout, which is the same on every target."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from types import EllipsisType
-from typing import TYPE_CHECKING, Final, NamedTuple, Self
+from typing import Final, NamedTuple, Self
 
 from lowtide.builder.mistakes import mistake
 from lowtide.ir import types as ir
 from lowtide.ir.layout import align_up
 
-if TYPE_CHECKING:
-    from lowtide.builder.draft import Draft
-    from lowtide.builder.values import Value, Variable
+_LARGEST_SIZE: Final = (1 << 31) - 1
+_DEEPEST_NESTING: Final = 100
+_MOST_SCALARS: Final = 1 << 16  # in a value, as opposed to something in memory
 
 
 class Type:
     """The type of a value. `size` and `alignment` are in bytes, and `str` gives its name."""
+
+    _is_collected = False  # whether its values point at objects that the collector manages
 
     def __init__(self, name: str, lowered: ir.Type, size: int, alignment: int, key: object = None) -> None:
         self._name = name
@@ -63,28 +64,19 @@ def check_type_name(name: object) -> str:
 NEEDS_COLLECTOR: Final = "only a module of `lowtide.cmm` has a collector, which records and arrays need"
 
 
-class Managed(Type, ABC):
-    """A type that says for itself what its values can do. `lowtide.cmm` has its records and arrays so."""
+def check_value_size(lowered: ir.Type) -> None:
+    if lowered.leaf_count > _MOST_SCALARS:
+        raise mistake(f"a value cannot have more than {_MOST_SCALARS} scalars: keep it in memory, and pass a pointer")
 
-    @abstractmethod
-    def _accepts(self, given: Type) -> bool: ...
 
-    @abstractmethod
-    def _literal(self, draft: "Draft", value: object, what: str) -> str: ...
-
-    @abstractmethod
-    def _member(self, whole: "Value", key: object) -> "Variable": ...
-
-    @abstractmethod
-    def _operate(self, draft: "Draft", symbol: str, x: str, y: str) -> "Value": ...
-
-    @abstractmethod
-    def _convert(self, value: "Value", wanted: Type) -> "Value": ...
+def _check_aggregate(type_: Type) -> None:
+    if type_.size > _LARGEST_SIZE or type_._lowered.depth > _DEEPEST_NESTING:
+        raise mistake(f"a type must be under 2 GiB, and nested at most {_DEEPEST_NESTING} deep")
 
 
 def check_plain(type_: object, what: str) -> Type:
     """A type that may be kept in plain memory."""
-    if isinstance(type_, Managed):
+    if isinstance(type_, Type) and type_._is_collected:
         raise mistake(f"{what} cannot be {type_}, since the collector would not see it there")
     return check_type(type_, what)
 
@@ -167,6 +159,7 @@ class Compound(Type):
         self.alignment = max(type_.alignment for type_ in types)
         self.size = align_up(end, self.alignment)
         self._lowered = ir.StructType([type_._lowered for type_ in types])
+        _check_aggregate(self)
 
 
 class Struct(Compound):
@@ -226,10 +219,11 @@ class FixedArray(Array):
 
     def __init__(self, element: Type, count: int) -> None:
         self.element, self.length = check_plain(element, "a fixed array's element"), count
-        if not isinstance(count, int) or not 0 < count * element.size < 1 << 31:
+        if not isinstance(count, int) or not 0 < count * element.size <= _LARGEST_SIZE:
             raise mistake(f"an array's length must be a positive int, and its size under 2 GiB, not {count!r}")
         lowered, key = ir.ArrayType(element._lowered, count), ("array", element, count)
         super().__init__(f"Array[{element}, {count}]", lowered, count * element.size, element.alignment, key)
+        _check_aggregate(self)
 
 
 class Signature(Type):
@@ -249,6 +243,8 @@ class Signature(Type):
         self.result = None if result is None else check_type(result, "a result")
         self.parameters = tuple(check_type(p, "a parameter") for p in parameters[: len(parameters) - self.variadic])
         self.convention = convention
+        for type_ in filter(None, (self.result, *self.parameters)):
+            check_value_size(type_._lowered)
         if convention not in self._CONVENTIONS:
             raise mistake(f"the convention must be 'c' or 'tail', not {convention!r}")
         if self.variadic and convention == "tail":
@@ -271,6 +267,17 @@ def is_aggregate(type_: Type | None) -> bool:
 
 def is_address(type_: Type) -> bool:
     return type_._lowered is ir.PTR
+
+
+def is_signed(type_: Type) -> bool:
+    return isinstance(type_, Integer) and type_.signed is not False
+
+
+def extension_of(type_: Type) -> str:
+    """The attribute that says how a narrow value of this type fills a register, or "" if it has no known sign."""
+    if type_ is boolean or (isinstance(type_, Integer) and type_.signed is not None):
+        return "signext" if is_signed(type_) else "zeroext"
+    return ""
 
 
 boolean: Final = Type("boolean", ir.I1, 1, 1)

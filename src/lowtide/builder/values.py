@@ -1,12 +1,14 @@
 """Typed values with Python's operators, and variables."""
 
 import operator as python_operator
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, SupportsIndex
 
-from lowtide.builder import instructions, types
-from lowtide.builder.draft import BasicBlock, Call, Draft, global_name
+from lowtide.builder import arithmetic, types
+from lowtide.builder import opcodes as op
+from lowtide.builder.draft import BasicBlock, Draft
+from lowtide.builder.instructions import Address, Aggregate, Call, Constant, Opcode, Operand, word
 from lowtide.builder.mistakes import NO_KEYWORDS, mistake
 from lowtide.builder.operators import Operators
 from lowtide.builder.types import (
@@ -14,7 +16,6 @@ from lowtide.builder.types import (
     FixedArray,
     Float,
     Integer,
-    Managed,
     Pointer,
     Signature,
     Span,
@@ -26,29 +27,50 @@ from lowtide.builder.types import (
 _assign = object.__setattr__  # since assigning to a value's attribute stores to a field
 
 
+class Managed(Type, ABC):
+    """A type that says for itself what its values can do, as the records and arrays of `lowtide.cmm` do."""
+
+    _is_collected = True
+
+    @abstractmethod
+    def _accepts(self, given: Type) -> bool: ...
+
+    @abstractmethod
+    def _literal(self, draft: Draft, value: object, what: str) -> Operand: ...
+
+    @abstractmethod
+    def _member(self, whole: "Value", key: object) -> "Variable": ...
+
+    @abstractmethod
+    def _operate(self, draft: Draft, symbol: str, x: Operand, y: Operand) -> "Value": ...
+
+    @abstractmethod
+    def _convert(self, value: "Value", wanted: Type) -> "Value": ...
+
+
 class Value(Operators["Value"]):
     """Something that the generated code computes. Where one is wanted, a Python constant will do too."""
 
-    __slots__ = ("_block", "_draft", "_text", "type")
+    __slots__ = ("_block", "_draft", "_operand", "type")
     type: Type
     _draft: Draft
-    _text: str
+    _operand: Operand
     _block: BasicBlock | None
 
-    def __init__(self, draft: Draft, type_: Type, text: str, block: BasicBlock | None = None) -> None:
+    def __init__(self, draft: Draft, type_: Type, operand: Operand, block: BasicBlock | None = None) -> None:
         """A constant has no block."""
         _assign(self, "type", type_)
         _assign(self, "_draft", draft)
-        _assign(self, "_text", text)
+        _assign(self, "_operand", operand)
         _assign(self, "_block", block)
 
     def __repr__(self) -> str:
         return f"<{self.type} value>"
 
-    def _read(self) -> str:
+    def _read(self) -> Operand:
         if self._block is not None and self._block is not self._draft.body.block:
             self._draft.body.note_use(self._block)
-        return self._text
+        return self._operand
 
     def to(self, type_: Type, /) -> "Value":
         """Convert, as a cast in C does."""
@@ -56,30 +78,30 @@ class Value(Operators["Value"]):
         if isinstance(self.type, Managed):
             return self.type._convert(self, wanted)
         if types.is_address(self.type) and types.is_address(wanted) and not isinstance(self, Variable):
-            return Value(self._draft, wanted, self._text, self._block)
-        return computed(self._draft, wanted, instructions.convert(self._draft.body, self._read(), self.type, wanted))
+            return Value(self._draft, wanted, self._operand, self._block)
+        return computed(self._draft, wanted, arithmetic.convert(self._draft.body, self._read(), self.type, wanted))
 
     def _operate(self, symbol: str, x: object, y: object) -> "Value":
         return operate(self._draft, symbol, x, y)
 
     def __neg__(self) -> "Value":
         if isinstance(self.type, Float):
-            return compute(self._draft, self.type, f"fneg {self.type._lowered} {self._read()}")
+            return compute(self._draft, op.FNEG, self.type, self._read())
         if not isinstance(self.type, Integer):
             raise mistake(f"`-` cannot take {self.type}")
-        return operate(self._draft, "-", Value(self._draft, self.type, "0"), self)
+        return operate(self._draft, "-", constant(self._draft, self.type, 0), self)
 
     def __invert__(self) -> "Value":
         if not self.type._lowered.is_integer:
             raise mistake(f"`~` cannot take {self.type}")
-        return self ^ Value(self._draft, self.type, "true" if self.type is boolean else "-1")
+        return self ^ constant(self._draft, self.type, -1)
 
     def __pow__(self, other: object) -> NoReturn:
         raise mistake("there is no `**`: multiply, or declare C's `pow`")
 
     def __abs__(self) -> "Value":
         if isinstance(self.type, Float):
-            return call_intrinsic(self._draft, "fabs", self.type, self._read())
+            return compute(self._draft, op.FABS, self.type, self._read())
         return select(self._draft, self < 0, -self, self)
 
     def __bool__(self) -> NoReturn:
@@ -112,7 +134,7 @@ class Value(Operators["Value"]):
         if name.startswith("_"):
             raise AttributeError(name)
         if name == "length" and isinstance(self.type, FixedArray):
-            return Value(self._draft, i64, str(self.type.length))
+            return constant(self._draft, i64, self.type.length)
         return self[name]
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -122,9 +144,7 @@ class Value(Operators["Value"]):
         """A field or an element. A scalar is read now; a struct or a fixed array in memory is referred to."""
         if isinstance(key, str) and isinstance(self.type, Compound) and not isinstance(self, Reference):
             field = _field(self.type, key)
-            return compute(
-                self._draft, field.type, f"extractvalue {self.type._lowered} {self._read()}, {field.position}"
-            )
+            return compute(self._draft, op.EXTRACT, field.type, self._read(), word(field.position))
         place = member(self, key)
         return place if isinstance(place.type, (types.Struct, FixedArray)) else place.get()
 
@@ -174,26 +194,27 @@ class Reference(Variable):
     def __init__(self, address: Value) -> None:
         if not isinstance(address.type, Pointer) or address.type.element is None:
             raise mistake(f"{address.type} points at no known type: convert it with `.to(Pointer[...])`")
-        super().__init__(address._draft, types.check_plain(address.type.element, "what a pointer points at"), "")
+        type_ = types.check_plain(address.type.element, "what a pointer points at")
+        super().__init__(address._draft, type_, address._operand)
         _assign(self, "_address", address)
 
     @property
     def address(self) -> Value:
         return self._address
 
-    def _read(self) -> str:
-        return self._draft.body.compute(f"load {self.type._lowered}, ptr {self.address._read()}")
+    def _read(self) -> Operand:
+        return self._draft.body.add(op.LOAD, self.type._lowered, self.address._read())
 
     def set(self, value: object, /) -> None:
-        draft, size = self._draft, ("i64", str(self.type.size))
+        draft = self._draft
         if not _is_writable(self):
             raise mistake(f"this {self.type} is constant")
         if isinstance(value, Reference) and value.type == self.type and types.is_aggregate(self.type):
-            ends = ("ptr", self.address._read()), ("ptr", text_of(draft, value.address, types.ptr, "the source"))
-            draft.call_support("void", "llvm.memmove.p0.p0.i64", *ends, size, ("i1", "false"))
+            source = operand_of(draft, value.address, types.ptr, "the source")
+            draft.body.do(op.MOVE, self.address._read(), source, word(self.type.size))
         else:
-            text = text_of(draft, value, self.type, "what is assigned")
-            draft.body.add(f"store {self.type._lowered} {text}, ptr {self.address._read()}")
+            new = operand_of(draft, value, self.type, "what is assigned")
+            draft.body.do(op.STORE, self.address._read(), new)
 
 
 class Routine(Value):
@@ -205,7 +226,7 @@ class Routine(Value):
     _is_exported: bool
 
     def __init__(self, draft: Draft, name: str, signature: Signature, exported: bool) -> None:
-        super().__init__(draft, signature, global_name(name))
+        super().__init__(draft, signature, Address(name))
         _assign(self, "_name", name)
         _assign(self, "_is_exported", exported)
 
@@ -213,12 +234,19 @@ class Routine(Value):
         return f"<function {self._name}{self.type}>"
 
 
-def computed(draft: Draft, type_: Type, text: str) -> Value:
-    return Value(draft, type_, text, draft.body.block)
+def constant(draft: Draft, type_: Type, bits: int) -> Value:
+    return Value(draft, type_, Constant(type_._lowered, bits))
 
 
-def compute(draft: Draft, type_: Type, expression: str) -> Value:
-    return computed(draft, type_, draft.body.compute(expression))
+def computed(draft: Draft, type_: Type, operand: Operand) -> Value:
+    """Wrap an operand as a value that may be used wherever the current block dominates."""
+    return Value(draft, type_, operand, draft.body.block)
+
+
+def compute(draft: Draft, opcode: Opcode, type_: Type, *operands: Operand) -> Value:
+    """Record one instruction, and give its result."""
+    body = draft.body
+    return Value(draft, type_, body.add(opcode, type_._lowered, *operands), body.block)
 
 
 def new_variable(draft: Draft, type_: Type) -> Reference:
@@ -263,53 +291,53 @@ def _accepts(wanted: Type, given: Type) -> bool:
     return wanted == given
 
 
-def text_of(draft: Draft, value: object, wanted: Type, what: str, constant: bool = False) -> str:
-    """The IR for a value or a Python constant that must have some type. If `constant`, no code may be needed."""
+def operand_of(draft: Draft, value: object, wanted: Type, what: str, is_static: bool = False) -> Operand:
+    """The operand for a value or a Python constant that must have some type. If `is_static`, no code may be needed."""
     if not isinstance(value, Value):
-        return _literal(draft, value, wanted, what, constant)
+        return _literal(draft, value, wanted, what, is_static)
     if value._draft is not draft:
         raise mistake(f"{what} belongs to another module")
     if isinstance(value, Reference) and isinstance(value.type, FixedArray) and isinstance(wanted, (Pointer, Span)):
         first = value.address.to(types.pointer_to(value.type.element, _is_writable(value)))
         decayed = (first, value.type.length) if isinstance(wanted, Span) else first
-        return text_of(draft, decayed, wanted, what, constant)
+        return operand_of(draft, decayed, wanted, what, is_static)
     if not _accepts(wanted, value.type):
         hint = "" if types.is_aggregate(wanted) or types.is_aggregate(value.type) else f": use `.to({wanted})`"
         raise mistake(f"{what} must be {wanted}, not {value.type}{hint}")
-    if constant and (isinstance(value, Variable) or value._block is not None):
+    if is_static and (isinstance(value, Variable) or value._block is not None):
         raise mistake(f"{what} must be a constant")
     return value._read()
 
 
-def _literal(draft: Draft, value: object, wanted: Type, what: str, constant: bool) -> str:
+def _literal(draft: Draft, value: object, wanted: Type, what: str, is_static: bool) -> Operand:
     if isinstance(wanted, Managed):
         return wanted._literal(draft, value, what)
     if hasattr(value, "tolist"):  # NumPy's scalars and arrays, and `array`'s
         value = value.tolist()
     if wanted is boolean and isinstance(value, bool):
-        return "true" if value else "false"
+        return Constant(wanted._lowered, value)
     if isinstance(wanted, Integer) and isinstance(value, SupportsIndex):
         number = python_operator.index(value)
         if not wanted._least <= number <= wanted._most:
             raise mistake(f"{what} must be {wanted}, which cannot hold {number}")
-        return str(int(number))
+        return Constant(wanted._lowered, number)
     if isinstance(wanted, Float) and hasattr(value, "__float__"):
         try:
-            return instructions.float_text(wanted, float(value))
+            return arithmetic.float_constant(wanted, float(value))
         except OverflowError:
             raise mistake(f"{what} must be {wanted}, which cannot hold {value}") from None
     if types.is_address(wanted) and value is None:
-        return "null"
+        return Constant(wanted._lowered, 0)
     if isinstance(value, (str, bytes)) and wanted in (types.ptr, types.STRING, types.pointer_to(types.i8, False)):
         return draft.string(value)
     if types.is_aggregate(wanted) and isinstance(value, (Sequence, Mapping)) and not isinstance(value, str):
-        return _aggregate(draft, value, wanted, what, constant)
+        return _aggregate(draft, value, wanted, what, is_static)
     raise mistake(f"{what} must be {wanted}, not {_describe(value)}")
 
 
 def _aggregate(
-    draft: Draft, value: Sequence[object] | Mapping[str, object], wanted: Type, what: str, constant: bool
-) -> str:
+    draft: Draft, value: Sequence[object] | Mapping[str, object], wanted: Type, what: str, is_static: bool
+) -> Operand:
     members = [type_ for _, type_ in types.members(wanted)]
     names = list(wanted._fields) if isinstance(wanted, Compound) else []
     if isinstance(value, Mapping):
@@ -318,26 +346,24 @@ def _aggregate(
         value = [value[name] for name in names]
     if len(value) != len(members):
         raise mistake(f"{what} must be {wanted}, which has {len(members)} members, not {len(value)}")
+    if not is_static:
+        draft.body.check_type(wanted._lowered)
     parts = [
-        f"{type_._lowered} {text_of(draft, part, type_, f'{names[n] if names else n!r} of {what}', constant)}"
+        operand_of(draft, part, type_, f"{names[n] if names else n!r} of {what}", is_static)
         for n, (part, type_) in enumerate(zip(value, members, strict=True))
     ]
-    if constant:
-        return f"{{ {', '.join(parts)} }}" if names else f"[{', '.join(parts)}]"
-    whole = "zeroinitializer"
-    for index, part in enumerate(parts):
-        whole = draft.body.compute(f"insertvalue {wanted._lowered} {whole}, {part}, {index}")
-    return whole
+    return Aggregate(wanted._lowered, parts)
 
 
-def agree(draft: Draft, what: str, x: object, y: object) -> tuple[Type, str, str]:
+def agree(draft: Draft, what: str, x: object, y: object) -> tuple[Type, Operand, Operand]:
     """Two operands, as one type."""
     type_ = type_of(x, y)
     if isinstance(x, Value) and isinstance(y, Value) and not _accepts(type_, y.type):
         if not _accepts(y.type, type_):
             raise mistake(f"{what} cannot mix {x.type} and {y.type}: convert one with `.to`")
         type_ = y.type
-    return type_, text_of(draft, x, type_, f"an operand of {what}"), text_of(draft, y, type_, f"an operand of {what}")
+    what = f"an operand of {what}"
+    return type_, operand_of(draft, x, type_, what), operand_of(draft, y, type_, what)
 
 
 # Operations.
@@ -351,39 +377,31 @@ def operate(draft: Draft, symbol: str, x: object, y: object) -> Value:
     type_, left, right = agree(draft, f"`{symbol}`", x, y)
     if isinstance(type_, Managed):
         return type_._operate(draft, symbol, left, right)
-    if symbol in ("//", "%", "quotient", "remainder") and right == "0" and not isinstance(y, Value):
+    if symbol in arithmetic.DIVISIONS and isinstance(type_, Integer) and not isinstance(y, Value) and y == 0:
         raise mistake("this divides by zero")
-    text = instructions.binary(draft.body, symbol, type_, left, right)
-    return computed(draft, boolean if symbol in instructions.COMPARISONS else type_, text)
+    result = arithmetic.binary(draft.body, symbol, type_, left, right)
+    return computed(draft, boolean if symbol in arithmetic.COMPARISONS else type_, result)
 
 
 def select(draft: Draft, condition: object, if_true: object, if_false: object) -> Value:
-    test = text_of(draft, condition, boolean, "a condition")
+    test = operand_of(draft, condition, boolean, "a condition")
     type_, x, y = agree(draft, "`select`", if_true, if_false)
-    return compute(draft, type_, f"select i1 {test}, {type_._lowered} {x}, {type_._lowered} {y}")
-
-
-def call_intrinsic(draft: Draft, name: str, type_: Type, *operands: str) -> Value:
-    """One whose operands and result all have the same type."""
-    lowered = type_._lowered
-    full_name = f"llvm.{name}.{'f' if lowered.is_float else 'i'}{lowered.bits}"
-    return computed(draft, type_, draft.call_support(str(lowered), full_name, *((lowered, x) for x in operands)))
+    return compute(draft, op.SELECT, type_, test, x, y)
 
 
 def _pointer_arithmetic(pointer: Value, symbol: str, other: object) -> Value:
     size = Reference(pointer).type.size
     if symbol == "-" and isinstance(other, Value) and other.type == pointer.type:
         return (pointer.to(i64) - other.to(i64)) // size
-    draft, index = pointer._draft, index_text(pointer._draft, other)
-    if symbol == "-":
-        index = draft.body.compute(f"sub i64 0, {index}")
-    return compute(draft, pointer.type, f"getelementptr [{size} x i8], ptr {pointer._read()}, i64 {index}")
+    draft = pointer._draft
+    distance = draft.body.add(op.MUL, i64._lowered, index_operand(draft, other), word(-size if symbol == "-" else size))
+    return compute(draft, op.OFFSET, pointer.type, pointer._read(), distance)
 
 
-def index_text(draft: Draft, index: object) -> str:
+def index_operand(draft: Draft, index: object) -> Operand:
     if isinstance(index, Value) and not isinstance(index.type, Integer):
         raise mistake(f"an index must be an integer, not {index.type}")
-    return text_of(draft, index.to(i64) if isinstance(index, Value) else index, i64, "an index")
+    return operand_of(draft, index.to(i64) if isinstance(index, Value) else index, i64, "an index")
 
 
 def _is_writable(place: Reference) -> bool:
@@ -409,8 +427,8 @@ def member(whole: Value, key: object) -> Variable:
         field = _field(place.type, key)
         if not isinstance(place, Reference):
             raise mistake(f"this {type_} is a value, whose fields cannot be changed: keep it in a `var`")
-        address = f"getelementptr i8, ptr {place.address._read()}, i64 {field.offset}"
-        return Reference(compute(draft, types.pointer_to(field.type, _is_writable(place)), address))
+        pointer = types.pointer_to(field.type, _is_writable(place))
+        return Reference(compute(draft, op.OFFSET, pointer, place.address._read(), word(field.offset)))
     if isinstance(type_, Pointer):
         return Reference(whole + key)
     if not isinstance(type_, (Span, FixedArray)):
@@ -426,13 +444,13 @@ def member(whole: Value, key: object) -> Variable:
     return Reference(copy.address.to(types.pointer_to(type_.element, writable=False)) + key)
 
 
-def _promoted(draft: Draft, argument: object, what: str) -> tuple[Type, str]:
+def _promoted(draft: Draft, argument: object, what: str) -> tuple[Type, Operand]:
     """A variadic argument, after C's default promotions."""
     if argument is None or (isinstance(argument, Reference) and isinstance(argument.type, FixedArray)):
-        return types.ptr, text_of(draft, argument, types.ptr, what)
+        return types.ptr, operand_of(draft, argument, types.ptr, what)
     type_ = type_of(argument)
     wide = types.f64 if type_ is types.f32 else types.i32 if type_._lowered.is_integer and type_.size < 4 else type_
-    return wide, instructions.convert(draft.body, text_of(draft, argument, type_, what), type_, wide)
+    return wide, arithmetic.convert(draft.body, operand_of(draft, argument, type_, what), type_, wide)
 
 
 def call(draft: Draft, callee: Value, arguments: Sequence[object], is_tail: bool = False) -> Value | None:
@@ -446,16 +464,19 @@ def call(draft: Draft, callee: Value, arguments: Sequence[object], is_tail: bool
             f"{name} takes {'at least ' * signature.variadic}{count} argument{'s' * (count != 1)}, not {len(arguments)}"
         )
     passed = [
-        (type_, text_of(draft, argument, type_, f"argument {n + 1} of {name}"))
+        operand_of(draft, argument, type_, f"argument {n + 1} of {name}")
         for n, (type_, argument) in enumerate(zip(signature.parameters, arguments, strict=False))
     ]
-    passed += [_promoted(draft, arguments[n], f"argument {n + 1} of {name}") for n in range(count, len(arguments))]
-    line = Call(body.new_name(), signature, text_of(draft, callee, signature, name), passed, is_tail)
+    target, fixed_count = operand_of(draft, callee, signature, name), None
+    if signature.variadic:
+        extra = [_promoted(draft, arguments[n], f"argument {n + 1} of {name}") for n in range(count, len(arguments))]
+        passed += [operand for _, operand in extra]
+        signature, fixed_count = Signature(signature.result, [*signature.parameters, *(t for t, _ in extra)]), count
+    opcode = op.TAIL_CALL if is_tail else op.INVOKE if body.pads else op.CALL
+    result = body.append(Call(opcode, signature, fixed_count, (target, *passed), body.position))
     if is_tail:
-        body.end(line, [])
+        body.end([])
     elif body.pads:
-        edges = body.new_block(), body.pads[-1]
-        body.end(line._replace(edges=edges), list(edges), edges[0])
-    else:
-        body.add(line)
-    return None if signature.result is None else computed(draft, signature.result, line.result)
+        returned = body.new_block()
+        body.end([returned, body.pads[-1]], returned)
+    return None if signature.result is None else computed(draft, signature.result, result)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
 from lowtide.codegen.pipeline import CodeGenerator, Fragment
 from lowtide.codegen.target import BASELINE, Target
-from lowtide.frontends.llvm.reader import Reader
+from lowtide.driver.sources import InMemory, Source
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.library import rename_namesakes
 from lowtide.ir.module import Function, Module
@@ -20,6 +20,7 @@ from lowtide.targets import choose_target, for_cpu, names_no_machine
 
 if TYPE_CHECKING:
     from lowtide.frontends.cmm import program as cmm
+    from lowtide.frontends.llvm.reader import Reader
 
 NODES_FOR_EACH_JOB: Final = 10_000  # about half a second of a worker's time
 STG_SUFFIXES: Final = (".stg", ".json")
@@ -40,7 +41,7 @@ class Options(NamedTuple):
 
 
 def compile_inputs(
-    inputs: Sequence[Input],
+    inputs: Sequence[Source],
     options: Options,
     monitor: Monitor | None = None,
     *,
@@ -49,12 +50,14 @@ def compile_inputs(
 ) -> tuple[bytes, Target]:
     """The output's bytes, and the target that they are for."""
     for source in inputs:
-        _check_suffix(source.name)
+        if isinstance(source, Input):
+            _check_suffix(source.name)
     monitor = monitor or Monitor()
     monitor.fuel = Fuel(options.fuel)
     with COLLECTOR_PAUSE:
         if options.emit in ("cmm", "stg"):
-            return _show(inputs, options, monitor).encode(errors="surrogateescape"), options.target or choose_target("")
+            target = options.target or choose_target("")
+            return _show(inputs, target, options, monitor).encode(errors="surrogateescape"), target
         module, target = _read(inputs, options, monitor)
         rename_namesakes(module)
         if on_linked is not None:
@@ -145,11 +148,17 @@ def _check_suffix(name: str) -> None:
         raise InputError(f"the suffix of {name} chooses its language, and must be in lower case")
 
 
-def _read(inputs: Sequence[Input], options: Options, monitor: Monitor) -> tuple[Module, Target]:
+def _read(inputs: Sequence[Source], options: Options, monitor: Monitor) -> tuple[Module, Target]:
     modules, target = [], options.target
-    for source in sorted(inputs, key=lambda source: source.name.endswith(THROUGH_CMM)):  # only IR can name a target
-        read = _read_through_cmm if source.name.endswith(THROUGH_CMM) else _read_llvm
-        module, target = read(source, target, options, monitor)
+    for source in sorted(inputs, key=lambda source: not _is_llvm_text(source)):  # only that can name a target
+        if isinstance(source, Input) and _is_llvm_text(source):
+            module, target = _read_llvm(source, target, options, monitor)
+        else:
+            target = for_cpu(target or choose_target(""), options.cpu)
+            module = _lower(source, target, options, monitor)
+        if isinstance(source, InMemory) and len(inputs) > 1:  # for the linker's errors
+            for symbol in module.symbols.values():
+                symbol.place = source.locate(symbol.name)
         modules.append(module)
     if len(modules) > 1:
         from lowtide.ir.link import link
@@ -164,34 +173,46 @@ def _read(inputs: Sequence[Input], options: Options, monitor: Monitor) -> tuple[
     return module, target
 
 
+def _is_llvm_text(source: Source) -> bool:
+    return isinstance(source, Input) and not source.name.endswith(THROUGH_CMM)
+
+
 def _read_llvm(source: Input, wanted: Target | None, options: Options, monitor: Monitor) -> tuple[Module, Target]:
+    from lowtide.frontends.llvm.reader import Reader
+
     with monitor.stage("read"):
         reader = Reader(source.text, source.name)
         target = for_cpu(_target_of(reader, wanted), options.cpu)
         return reader.read(target.triple, target.layout, target.intrinsics, target.processor, monitor.naming), target
 
 
-def _read_through_cmm(
-    source: Input, wanted: Target | None, options: Options, monitor: Monitor
-) -> tuple[Module, Target]:
+def _lower(source: Source, target: Target, options: Options, monitor: Monitor) -> Module:
+    """Make the graph of a module in memory, or of text that goes through Cmm."""
+    module = _open(source, target, options, monitor)
+    if isinstance(module, Module):
+        return module
     from lowtide.driver.through_cmm import to_graph
 
-    target = for_cpu(wanted or choose_target(""), options.cpu)
-    return to_graph(_read_cmm(source, options, monitor), target, monitor), target
+    return to_graph(module, target, monitor)
 
 
-def _read_cmm(source: Input, options: Options, monitor: Monitor) -> "cmm.Module":
-    """With its stack laid out."""
-    from lowtide.driver.through_cmm import read_cmm
-    from lowtide.frontends.cmm.pipeline import lay_out
-
+def _open(source: Source, target: Target, options: Options, monitor: Monitor) -> "Module | cmm.Module":
+    """Make a source's graph, or else its Cmm with the stack laid out."""
     with monitor.stage("read"):
-        module = read_cmm(source.text, source.name, options.include_folders, options.definitions, options.is_static)
-    lay_out(module, monitor.fuel if options.level else Fuel(0), monitor)
+        if isinstance(source, InMemory):
+            module = source.lower(target)
+        else:
+            from lowtide.driver.through_cmm import read_cmm
+
+            module = read_cmm(source.text, source.name, options.include_folders, options.definitions, options.is_static)
+    if not isinstance(module, Module):
+        from lowtide.frontends.cmm.pipeline import lay_out
+
+        lay_out(module, monitor.fuel if options.level else Fuel(0), monitor)
     return module
 
 
-def _show(inputs: Sequence[Input], options: Options, monitor: Monitor) -> str:
+def _show(inputs: Sequence[Source], target: Target, options: Options, monitor: Monitor) -> str:
     """The text of one of the forms that come before the graph."""
     from lowtide.driver.through_cmm import print_cmm, print_stg
 
@@ -200,11 +221,14 @@ def _show(inputs: Sequence[Input], options: Options, monitor: Monitor) -> str:
         kinds = "Cmm or STG" if options.emit == "cmm" else "STG"
         raise UsageError(f"to emit {options.emit} there must be one input, and it must be {kinds}")
     if options.emit == "stg":
+        assert isinstance(source, Input), "a module of terms prints itself"
         return print_stg(source.text, source.name)
-    return print_cmm(_read_cmm(source, options, monitor))
+    module = _open(source, target, options, monitor)
+    assert not isinstance(module, Module)
+    return print_cmm(module)
 
 
-def _target_of(reader: Reader, wanted: Target | None) -> Target:
+def _target_of(reader: "Reader", wanted: Target | None) -> Target:
     """IR has its target's ABI built into it, so a module that names one cannot be compiled for another."""
     if wanted is not None and names_no_machine(reader.triple):
         return wanted

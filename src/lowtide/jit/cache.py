@@ -11,26 +11,31 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from lowtide.driver.sources import InMemory, Source
 from lowtide.jit.interface import Description
 from lowtide.support.errors import InputError
 from lowtide.support.files import write_file
-from lowtide.support.inputs import Input
 from lowtide.support.user_cache import compiler_stamp
 
 Compiled = tuple[bytes, dict[str, Description]]
+
+
+def _identify(source: Source) -> dict[str, str]:
+    if isinstance(source, InMemory):
+        return {"name": source.name, "fingerprint": source.fingerprint()}
+    return {"name": source.name, "text": source.text}
 
 
 class Entry:
     def __init__(
         self,
         folder: str | os.PathLike[str],
-        inputs: Sequence[Input],
+        inputs: Sequence[Source],
         target: str,
         level: int,
         given: Iterable[str] = (),
     ) -> None:
-        sources = [(source.name, source.text) for source in inputs]
-        key = json.dumps([compiler_stamp(), target, level, sorted(given), sources])
+        key = json.dumps([compiler_stamp(), target, level, sorted(given), list(map(_identify, inputs))])
         self._path = Path(os.path.expanduser(folder), hashlib.sha256(key.encode()).hexdigest())
 
     def _digest(self, content: bytes) -> bytes:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, Protocol
 
 from lowtide.driver.compilation import THROUGH_CMM
+from lowtide.driver.sources import Source
 from lowtide.jit.failures import ArgumentError
 from lowtide.jit.heap import Heap, Limits
 from lowtide.jit.library import Function
@@ -11,7 +12,6 @@ from lowtide.jit.loader.image import Image
 from lowtide.jit.program import Exports, Program
 from lowtide.jit.runtime import runtime_symbols
 from lowtide.support.errors import InputError
-from lowtide.support.inputs import Input
 
 
 class HeapFunction(Function):
@@ -36,7 +36,7 @@ class HeapFunction(Function):
 class Face(Protocol):
     """What some sources show to Python."""
 
-    def add(self, source: object, text: Input) -> Input:
+    def add(self, source: object, given: Source) -> Source:
         """Gives what is to be compiled."""
 
     def hides(self, symbol: str) -> bool:
@@ -61,7 +61,7 @@ class CollectedSources:
     def __init__(
         self,
         sources: Sequence[object],
-        inputs: Sequence[Input],
+        inputs: Sequence[Source],
         max_heap: int | None,
         max_stack: int | None,
         gc_stress: bool,
@@ -71,13 +71,13 @@ class CollectedSources:
         self.inputs = [self._add(*pair) for pair in zip(sources, inputs, strict=True)]
         self.symbols = runtime_symbols()
 
-    def _add(self, source: object, text: Input) -> Input:
-        if not text.name.endswith(THROUGH_CMM):
-            return text
-        suffix = text.name.rpartition(".")[2]
+    def _add(self, source: object, given: Source) -> Source:
+        if not given.name.endswith(THROUGH_CMM):
+            return given
+        suffix = given.name.rpartition(".")[2]
         if suffix not in self._faces:
-            self._faces[suffix] = _new_face(text.name)
-        return self._faces[suffix].add(source, text)
+            self._faces[suffix] = _new_face(given.name)
+        return self._faces[suffix].add(source, given)
 
     def start(self, image: Image, release_gil: bool) -> Exports:
         heap = Heap(image, self._limits, release_gil)

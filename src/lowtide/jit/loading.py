@@ -39,7 +39,7 @@ def jit(
     has a collector: two limits in bytes, and whether to collect at every allocation.
     """
     target, sources = host.host(), source if isinstance(source, (list, tuple)) else [source]
-    inputs, collected = compiling.read_sources(source, target), None
+    inputs, collected = compiling.read_sources(source), None
     options = Options(compiling.check_level(level), target, cpu=cpu)
     names = libraries if isinstance(libraries, (list, tuple)) else [libraries]
     opened = [open_library(compiling.check_path(name, "a library")) for name in names]
@@ -67,7 +67,7 @@ def jit(
     except SymbolError as error:
         from lowtide.jit.undefined import located
 
-        raise located(error, inputs, sources) from None
+        raise located(error, inputs) from None
     if collected:
         program.exports = collected.start(program.image, release_gil)
         program.names = dict.fromkeys([*program.exports, *filterfalse(collected.hides, program.names)])

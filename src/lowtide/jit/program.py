@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Final
 
 from lowtide.builder.compiling import Built
 from lowtide.driver.compilation import Options, compile_inputs
+from lowtide.driver.sources import Source
 from lowtide.ir.module import Module
 from lowtide.jit import host
 from lowtide.jit.failures import ArgumentError
@@ -15,7 +16,6 @@ from lowtide.jit.loader.image import Image
 from lowtide.jit.loader.prepare import prepare
 from lowtide.jit.loader.process import Resolver
 from lowtide.jit.traps import code_map
-from lowtide.support.inputs import Input
 from lowtide.targets import for_cpu
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class Program:
 
     image: Image
 
-    def __init__(self, inputs: list[Input], modules: Sequence[Built], options: Options, release_gil: bool) -> None:
+    def __init__(self, inputs: list[Source], modules: Sequence[Built], options: Options, release_gil: bool) -> None:
         self.inputs = inputs
         self.options = options
         self.release_gil = release_gil

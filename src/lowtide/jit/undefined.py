@@ -5,8 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Final
 
-from lowtide.builder.compiling import Built
-from lowtide.builder.mistakes import place_of
+from lowtide.driver.sources import InMemory, Source
 from lowtide.jit.loader.process import SymbolError
 from lowtide.support.errors import InputError, Place
 from lowtide.support.inputs import Input
@@ -16,19 +15,13 @@ _IR: Final = "@", r";.*"
 _LANGUAGES: Final = {".stg": ("", r"--.*"), ".cmm": ("", r"//.*|/\*(?s:.*?)\*/")}
 
 
-def located(error: SymbolError, inputs: Sequence[Input], sources: Sequence[object] = ()) -> InputError:
-    """`sources` are what the inputs were made from. The text of a Module is not the user's, so it is not searched."""
-    modules = {index: source for index, source in enumerate(sources) if isinstance(source, Built)}
+def located(error: SymbolError, inputs: Sequence[Source]) -> InputError:
     for name in error.names:
-        for index, text in enumerate(inputs):
-            place = _declaration(name, modules[index]) if index in modules else _first_mention(name, text)
+        for source in inputs:
+            place = source.locate(name) if isinstance(source, InMemory) else _first_mention(name, source)
             if place is not None:
                 return InputError(error.cause, place)
     return InputError(error.cause)
-
-
-def _declaration(name: str, module: Built) -> Place | None:
-    return place_of(module._sites[name]) if name in module._sites else None
 
 
 def _first_mention(name: str, source: Input) -> Place | None:

@@ -1,64 +1,64 @@
-"""A module of Cmm while it is being built. Each line is translated as it comes, so that a mistake is met at once."""
+"""The code of a module with a collector while it is being recorded. What Cmm cannot hold is refused at once."""
 
-from typing import TYPE_CHECKING
+from typing import Final, NamedTuple
 
-from lowtide.builder.draft import Body, Call, Draft, Line
+from lowtide.builder.draft import Body, Draft
+from lowtide.builder.instructions import Address, Call, Instruction, Operand, Slot, word
 from lowtide.builder.mistakes import mistake
-from lowtide.builder.records import text
-from lowtide.builder.records.text import Statement
+from lowtide.builder.records.opcodes import OBJECT
 from lowtide.builder.types import NEEDS_COLLECTOR, Type
-from lowtide.builder.values import Value, computed
+from lowtide.frontends.cmm import expressions as e
+from lowtide.ir import types as ir
 
-if TYPE_CHECKING:
-    from lowtide.builder.records.types import Record
+CMM_TYPES: Final = {
+    **{ir.integer(bits): e.BITS[bits] for bits in (8, 16, 32, 64)},
+    **{ir.I1: e.BYTE, ir.PTR: e.WORD, ir.F32: e.FLOAT, ir.F64: e.DOUBLE, OBJECT: e.POINTER},
+}
+
+
+def check_scalar(type_: ir.Type) -> None:
+    if type_ not in CMM_TYPES:
+        raise mistake("in a module with a collector, a value is a scalar of up to 64 bits, a record or an array")
 
 
 class CmmBody(Body):
-    def add(self, line: Line) -> None:
-        if isinstance(line, Call):
-            for type_ in (*(type_ for type_, _ in line.arguments), *filter(None, [line.signature.result])):
-                text.type_name(type_._lowered)
-        super().add(text.translate(line) if isinstance(line, str) else line)
+    def check_type(self, type_: ir.Type) -> None:
+        if type_ is not ir.VOID:
+            check_scalar(type_)
 
-    def slot(self, type_: Type) -> str:
-        name = self.new_name()
-        self.slots.append(f"{text.type_name(type_._lowered)} {name[1:]};")
-        return name
+    def slot(self, type_: Type) -> Slot:
+        check_scalar(type_._lowered)
+        return super().slot(type_)
+
+    def append(self, instruction: Instruction) -> Instruction:
+        for operand in instruction.operands:
+            check_scalar(operand.type)
+        if isinstance(instruction, Call) and instruction.fixed_count is not None:
+            raise mistake("a module with a collector cannot call a variadic function")
+        return super().append(instruction)
+
+
+class InfoTable(NamedTuple):
+    """What the collector is told of one type of record."""
+
+    label: str
+    name: str
+    pointers: int
+    others: int
 
 
 class CmmDraft(Draft):
     def __init__(self) -> None:
         super().__init__()
-        self.records: dict[Record, str] = {}  # with the stem of each one's label
+        self.records: dict[Type, InfoTable] = {}
 
-    def info(self, record: "Record") -> str:
-        record._is_fixed = True  # since code may now depend on its layout
-        return self.records.setdefault(record, f"$record{len(self.records)}") + "_info"
-
-    def emit(self, statement: str) -> None:
-        self.body.add(Statement(statement))
-
-    def define(self, type_: Type, expression: str) -> Value:
-        name = self.body.new_name()
-        self.body.add(text.define(name, type_._lowered, expression))
-        return computed(self, type_, name)
-
-    def call(self, type_: Type, call: str) -> Value:
-        name = self.body.new_name()
-        self.emit(f"({text.type_name(type_._lowered)} {name[1:]}) = {call};")
-        return computed(self, type_, name)
-
-    def bytes_and_length(self, content: str | bytes) -> str:
+    def bytes_and_length(self, content: str | bytes) -> tuple[Address, Operand]:
         data = content.encode(errors="surrogateescape") if isinstance(content, str) else content
-        return f"{text.operand('ptr', self.string(data))}, {len(data)}"
-
-    def fail_if(self, condition: str, cause: str) -> None:
-        position = self.body.position
-        where = f"{position.file}:{position.line}" if position else f"in '{self.body.name}'"
-        self.emit(f"if ({condition}) (likely: False) {{ jump $fail({self.bytes_and_length(f'{where}: {cause}')}); }}")
+        return self.string(data), word(len(data))
 
 
 def own(draft: Draft) -> CmmDraft:
+    """The draft, which must be that of a module with a collector."""
     if not isinstance(draft, CmmDraft):
         raise mistake(NEEDS_COLLECTOR)
     return draft

@@ -1,44 +1,26 @@
-"""A module whose functions may use the collector, and the Cmm that it is written out as."""
+"""A module whose functions may use the collector."""
 
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Final, overload
+from typing import overload
 
 from lowtide.builder import values
 from lowtide.builder.base_module import BaseModule
 from lowtide.builder.compiling import Listing
-from lowtide.builder.draft import Body, Call, Return, global_name
-from lowtide.builder.instructions import is_signed
-from lowtide.builder.mistakes import mistake
+from lowtide.builder.draft import GlobalVariable
+from lowtide.builder.fingerprint import fingerprint
+from lowtide.builder.instructions import Address, Constant, Operand
+from lowtide.builder.mistakes import mistake, user_site
 from lowtide.builder.recipes import Recipe
-from lowtide.builder.records import support
 from lowtide.builder.records.builder import Builder
-from lowtide.builder.records.draft import CmmBody, CmmDraft, own
-from lowtide.builder.records.text import block_name, label, operand, quoted, translate, type_name
-from lowtide.builder.records.types import ELEMENTS_START, Array, Collected, Unaddressed, check_member, read
+from lowtide.builder.records.draft import CmmBody, CmmDraft
+from lowtide.builder.records.lowering import lower
+from lowtide.builder.records.types import Array, Collected, Root, check_member
 from lowtide.builder.types import Pointer, Signature, Type, ptr
 from lowtide.builder.values import Reference, Routine, Value, Variable
-from lowtide.codegen.target import Target
-from lowtide.frontends.cmm.registers import INTERRUPTION_OFFSET
-
-_STOP_IF_INTERRUPTED: Final = (
-    f"if (bits64[BaseReg + {INTERRUPTION_OFFSET}] != 0) (likely: False) {{ jump lowtide_interrupted(); }}"
-)
-
-
-class _Root(Unaddressed):
-    """A global variable that holds a record or an array."""
-
-    __slots__ = ()
-
-    def _read(self) -> str:
-        return own(self._draft).call(self.type, f'foreign "C" lowtide_held(BaseReg, bits64[{self._place}])')._text
-
-    def set(self, value: object, /) -> None:
-        own(self._draft).emit(
-            f"call $set_global({self._place}, {read(self._draft, value, self.type, 'what is assigned')});"
-        )
+from lowtide.driver.compilation import Options, compile_inputs
+from lowtide.driver.sources import InMemory
 
 
 class Module(BaseModule[Builder, CmmDraft]):
@@ -103,26 +85,34 @@ class Module(BaseModule[Builder, CmmDraft]):
         is_root = isinstance(check_member(type_, "a variable's type"), Collected)
         if is_root and initial is not None:
             raise mistake("a global record or array starts as None: set it in a function")
-        start = "0" if initial is None else values.text_of(self._draft, initial, type_, f"the start of '{name}'", True)
-        datum = f"{type_name(type_._lowered).replace('gcptr', 'bits64')} {operand(type_._lowered, start)}"
-        if "%cast" in datum:
-            datum = f"bits{8 * type_.size} {datum.partition('(')[2].partition(':')[0]}"
-        privacy = "private " * (is_root or not export)
-        self._draft.variables[name] = f'section "data" {{ {privacy}{label(name)}: {datum}; }}'
+        start: Operand = Constant(type_._lowered, 0)
+        if initial is not None:
+            start = values.operand_of(self._draft, initial, type_, f"the start of '{name}'", is_static=True)
+        self._draft.variables[name] = GlobalVariable(type_._lowered, start, bool(export) and not is_root)
+        self._sites[name] = user_site()
         if is_root:
-            return _Root(self._draft, type_, label(name))
+            return Root(self._draft, type_, Address(name))
         self._variables[name], self._is_exported[name] = type_, export
-        return Reference(Value(self._draft, Pointer(type_), global_name(name)))
+        return Reference(Value(self._draft, Pointer(type_), Address(name)))
 
     def text(self) -> Listing:
         """As Cmm's text, which `lowtide run` and `lowtide build` take."""
-        return Listing(self._write())
+        text, _ = compile_inputs([self._source()], Options(emit="cmm"))
+        return Listing(text.decode(errors="surrogateescape"))
 
     def _repr_html_(self) -> str:
         return self.text()._repr_html_()
 
-    def _text(self, target: Target) -> str:
-        return self._write()
+    def _snapshot(self) -> CmmDraft:
+        draft = super()._snapshot()
+        for name, signature in draft.signatures.items():
+            if signature.convention == "tail" and name not in draft.bodies:
+                raise mistake(f"'{name}' is declared, but never defined: for C, use `foreign`", self._sites[name])
+        return draft
+
+    def _source(self) -> InMemory:
+        draft, name = self._snapshot(), self._file_name()
+        return InMemory(name, lambda _: lower(draft, name), lambda: _fingerprint(draft), self._locate)
 
     def _types(self) -> tuple[dict[str, Signature], dict[str, Type]]:
         """Python may stand in for a foreign function, and then sees each array as an address."""
@@ -133,78 +123,6 @@ class Module(BaseModule[Builder, CmmDraft]):
         }
         return foreign, self._exported(self._variables)
 
-    def _write(self, privacy: str = "private ") -> str:
-        """`privacy` is that of the records' info tables."""
-        draft, guards = self._draft, dict[tuple[str, ...], str]()
-        self._check_finished()
-        for name, signature in draft.signatures.items():
-            if signature.convention == "tail" and name not in draft.bodies:
-                raise mistake(f"'{name}' is declared, but never defined: for C, use `foreign`", self._sites[name])
-        pieces = [*draft.variables.values(), *(_procedure(body, guards) for body in draft.bodies.values())]
-        pieces += [_guard(name, *types) for types, name in guards.items()]
-        for record, stem in draft.records.items():
-            pieces.append(
-                privacy + support.constructor(stem, str(record), record._layout.pointers, record._layout.others)
-            )
-        pieces += support.needed_by("\n".join(pieces))
-        for content, name in draft.strings.items():
-            pieces.append(f'section "rodata" align 1 {{ private {operand("ptr", name)}: bits8[] {quoted(content)}; }}')
-        return "\n\n".join(pieces) + "\n"
 
-
-def _procedure(body: Body, guards: dict[tuple[str, ...], str]) -> str:
-    parameters = ", ".join(f"{type_name(x._lowered)} p{index}" for index, x in enumerate(body.signature.parameters))
-    lines = [f"{'private ' * (not body.exported)}{label(body.name)}({parameters})", "{"]
-    lines += [f"    {line}" for line in ["bits64 thrown;", *body.slots, "STK_CHK_GEN();"]]
-    for block in body.blocks:
-        lines += [f"{block_name(block.label)}:"] * (block is not body.entry)
-        for line, _ in block.lines:
-            if isinstance(line, Return):
-                result = body.signature.result
-                lines.append(f"    return ({'' if result is None else operand(result._lowered, line.value)});")
-            else:
-                lines.append(f"    {_call(line, guards) if isinstance(line, Call) else translate(line)}")
-    return "\n".join([*lines, "}"])
-
-
-def _call(call: Call, guards: dict[tuple[str, ...], str]) -> str:
-    result, callee = call.signature.result, operand("ptr", call.callee)
-    results = [] if result is None else [f"{type_name(result._lowered)} {call.result[1:]}"]
-    arguments = [operand(type_._lowered, text) for type_, text in call.arguments]
-    onwards = "" if call.edges is None else f" goto {block_name(call.edges[0].label)};"
-    if call.signature.convention == "c":
-        for position, (type_, _) in enumerate(call.arguments):
-            if isinstance(type_, Array):  # None stays null
-                arguments[position] += f" + {ELEMENTS_START} * ({arguments[position]} != 0)"
-            elif is_signed(type_):
-                arguments[position] += ' "signed"'
-        statement = f'foreign "C" ({callee})({", ".join(arguments)}); {_STOP_IF_INTERRUPTED}'
-    elif call.is_tail:
-        return f"jump {callee}({', '.join(arguments)});"
-    elif call.edges is None:
-        statement = f"call {callee}({', '.join(arguments)});"
-    else:
-        types = (
-            "" if result is None else type_name(result._lowered),
-            *(type_name(x._lowered) for x, _ in call.arguments),
-        )
-        guard, flag = guards.setdefault(types, f"$guard{len(guards)}"), f"{call.result[1:]}_threw"
-        results = [f"bits64 {flag}", "thrown", *results]
-        statement = f"call {guard}({', '.join([callee, *arguments])});"
-        onwards = f" if ({flag} != 0) goto {block_name(call.edges[1].label)};{onwards}"
-    return f"({', '.join(results)}) = " * bool(results) + statement + onwards
-
-
-def _guard(name: str, result: str, *parameters: str) -> str:
-    """It calls some code under a handler. Its first two results are whether that threw, and what."""
-    passed = ", ".join(f"p{index}" for index in range(len(parameters)))
-    formals = ", ".join(["bits64 code", *(f"{type_} p{index}" for index, type_ in enumerate(parameters))])
-    return f"""private {name}({formals}) {{
-    STK_CHK_GEN();
-    jump {name}_inside(stg_catch_frame_info, $handler_closure + 2)(code{", " * bool(passed)}{passed});
-}}
-private {name}_inside({formals}) {{
-    STK_CHK_GEN();
-    {f"({result} result) = " * bool(result)}call code({passed});
-    return (0, 0{", result" * bool(result)});
-}}"""
+def _fingerprint(draft: CmmDraft) -> str:
+    return repr([fingerprint(draft), *draft.records.values()])

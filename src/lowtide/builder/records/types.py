@@ -1,71 +1,83 @@
-"""Collected records and arrays, and the code that makes, reads and writes them.
-
-Note [No pointers into objects]
-The collector moves objects, and knows only pointers to their starts. So the address of a field or an element
-is worked out afresh within the one statement that uses it, and never becomes a value.
-"""
+"""Collected records and arrays, and the code that makes, reads and writes them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Final, NamedTuple, NoReturn
 
-from lowtide.builder import instructions, values
-from lowtide.builder.draft import BasicBlock, Draft
+from lowtide.builder import arithmetic, checks, values
+from lowtide.builder import opcodes as op
+from lowtide.builder.draft import Draft
+from lowtide.builder.failed_checks import BAD_INDEX, escape
+from lowtide.builder.instructions import Address, Constant, Instruction, Operand, word
 from lowtide.builder.mistakes import mistake
-from lowtide.builder.records import text
-from lowtide.builder.records.draft import CmmDraft, own
-from lowtide.builder.types import Managed, Type, boolean, check_type, check_type_name, i64, u8
-from lowtide.builder.values import Value, Variable
+from lowtide.builder.records import opcodes as heap
+from lowtide.builder.records.draft import CmmDraft, InfoTable, check_scalar, own
+from lowtide.builder.types import Type, boolean, check_type, check_type_name, i64, u8
+from lowtide.builder.values import Managed, Value, Variable, operand_of
 from lowtide.frontends.stg.layout import BYTES_START, Layout
 from lowtide.frontends.stg.syntax import Rep
 from lowtide.ir import types as ir
 
-_POINTER: Final = ir.Type("gcptr", 64)
+_NONE: Final = Constant(heap.OBJECT, 0)
 _REPS: Final = {1: Rep.BITS8, 2: Rep.BITS16, 4: Rep.BITS32, 8: Rep.WORD}
 ELEMENTS_START: Final = BYTES_START  # in both kinds of array
 LENGTH_OFFSET: Final = 8
-
-
-def read(draft: Draft, value: object, type_: Type, what: str) -> str:
-    """As an operand in Cmm."""
-    return text.operand(type_._lowered, values.text_of(draft, value, type_, what))
+LINE_NOTE: Final = "\n  at "  # in a failure's message, what goes before the line of Python
 
 
 class Unaddressed(Variable):
     """Something that can be read and set, but has no address. See Note [No pointers into objects]."""
 
-    __slots__ = ("_place",)
-    _place: str
-
-    def __init__(self, draft: CmmDraft, type_: Type, place: str, home: BasicBlock | None = None) -> None:
-        """A local variable has a home, which must come before each use."""
-        super().__init__(draft, type_, "", home)
-        object.__setattr__(self, "_place", place)
+    __slots__ = ()
 
     @property
     def address(self) -> NoReturn:
         raise mistake("this has no address, since the collector may move it")
 
-    def _read(self) -> str:
-        super()._read()
-        return own(self._draft).define(self.type, self._place)._text
+    def _assigned(self, value: object) -> Operand:
+        return operand_of(self._draft, value, self.type, "what is assigned")
+
+
+class Local(Unaddressed):
+    """A local variable. Its operand is its slot, and the block that made it must dominate each use."""
+
+    __slots__ = ()
+
+    def _read(self) -> Operand:
+        return self._draft.body.add(op.LOAD, self.type._lowered, super()._read())
 
     def set(self, value: object, /) -> None:
-        super()._read()
-        own(self._draft).emit(f"{self._place} = {read(self._draft, value, self.type, 'what is assigned')};")
+        self._draft.body.do(op.STORE, super()._read(), self._assigned(value))
+
+
+class Root(Unaddressed):
+    """A global variable that holds a record or an array. Its operand is the address of a handle's number."""
+
+    __slots__ = ()
+
+    def _read(self) -> Operand:
+        body = self._draft.body
+        handle = body.add(op.LOAD, ir.I64, self._operand)
+        return body.add(op.CALL_LIBRARY, heap.OBJECT, Address("lowtide_held"), heap.RUNTIME, handle)
+
+    def set(self, value: object, /) -> None:
+        self._draft.body.do(heap.CALL_RUNTIME, Address("lowtide_set_root"), self._operand, self._assigned(value))
 
 
 class _Member(Unaddressed):
-    __slots__ = ()
+    """A field or an element of the object that is its operand."""
 
-    def _read(self) -> str:
-        return own(self._draft).define(self.type, f"{text.type_name(self.type._lowered)}[{self._place}]")._text
+    __slots__ = ("_place",)
+    _place: tuple[Operand, Operand]
+
+    def __init__(self, draft: Draft, type_: Type, whole: Operand, start: int, index: Operand) -> None:
+        super().__init__(draft, type_, whole)
+        object.__setattr__(self, "_place", (word(start), index))
+
+    def _read(self) -> Operand:
+        return self._draft.body.add(heap.LOAD_MEMBER, self.type._lowered, self._operand, *self._place)
 
     def set(self, value: object, /) -> None:
-        new = read(self._draft, value, self.type, "what is assigned")
-        if isinstance(self.type, Collected):
-            own(self._draft).emit(f'foreign "C" lowtide_write(BaseReg, {self._place}, {new});')
-        else:
-            own(self._draft).emit(f"{text.type_name(self.type._lowered)}[{self._place}] = {new};")
+        self._draft.body.do(heap.STORE_MEMBER, self._operand, *self._place, self._assigned(value))
 
 
 class _Length(Unaddressed):
@@ -75,48 +87,63 @@ class _Length(Unaddressed):
         raise mistake("an array's length cannot be changed")
 
 
+def _message(draft: Draft, cause: str) -> str:
+    """Say where a check of an object has failed. A line of Python comes apart, and Python shows it as a note."""
+    if draft.body.position is not None:
+        return f"{checks.source_line(draft)}: {escape(cause)}"
+    return escape(f"in '{draft.body.name}': {cause}") + LINE_NOTE + checks.source_line(draft)
+
+
+def check_not_none(draft: Draft, pointer: Operand, doing: str) -> None:
+    body = draft.body
+    body.do(heap.CHECK_NOT_NONE, pointer, draft.string(_message(draft, f"{doing} of None")))
+    last = body.block.instructions[-2:]
+    if last[0].opcode is heap.CHECK_RECORD and last[0].operands[0] is pointer:
+        body.block.instructions[-2:] = last[::-1]  # in this order, that check need not test for None as well
+
+
+def _call_runtime(draft: Draft, name: str, *arguments: Operand) -> Instruction:
+    """Call one of the runtime's procedures that make an object."""
+    return draft.body.add(heap.CALL_RUNTIME, heap.OBJECT, Address(f"lowtide_{name}"), *arguments)
+
+
 class Collected(Managed):
     """A pointer to an object that the collector manages, or None."""
 
     def __init__(self, name: str, key: object = None) -> None:
-        super().__init__(name, _POINTER, 8, 8, key)
+        super().__init__(name, heap.OBJECT, 8, 8, key)
 
     def _accepts(self, given: Type) -> bool:
         return given == self or (self is Object and isinstance(given, Record))
 
-    def _literal(self, draft: Draft, value: object, what: str) -> str:
-        if value is None:
-            return "null"
-        made = self._from_constant(own(draft), value)
+    def _literal(self, draft: Draft, value: object, what: str) -> Operand:
+        made = _NONE if value is None else self._from_constant(own(draft), value)
         if made is None:
             raise mistake(f"{what} must be {self}, not the Python {type(value).__name__} {value!r:.40}")
-        return made._text
+        return made
 
-    def _from_constant(self, draft: CmmDraft, value: object) -> Value | None:
+    def _from_constant(self, draft: CmmDraft, value: object) -> Operand | None:
+        """Make a new object from a Python constant, if it is of a kind that suits."""
         return None
-
-    def _pointer(self, whole: Value, doing: str) -> str:
-        pointer = read(whole._draft, whole, self, "")
-        own(whole._draft).fail_if(f"{pointer} == 0", f"{doing} of None")
-        return pointer
 
     def _member(self, whole: Value, key: object) -> Variable:
         raise mistake(f"{self} has no fields: say which record it is, with `.to`")
 
-    def _operate(self, draft: Draft, symbol: str, x: str, y: str) -> Value:
+    def _operate(self, draft: Draft, symbol: str, x: Operand, y: Operand) -> Value:
         if symbol not in ("==", "!="):
             raise mistake(f"`{symbol}` cannot take {self}")
-        return own(draft).define(boolean, f"%lobits8({text.operand(_POINTER, x)} {symbol} {text.operand(_POINTER, y)})")
+        return values.compute(draft, op.EQ if symbol == "==" else op.NE, boolean, x, y)
 
     def _convert(self, value: Value, wanted: Type) -> Value:
-        draft, pointer = own(value._draft), read(value._draft, value, self, "")
+        draft, pointer = own(value._draft), value._read()
         if wanted is boolean:
-            return draft.define(boolean, f"%lobits8({pointer} != 0)")
+            return values.compute(draft, op.NE, boolean, pointer, _NONE)
         if self is Object and isinstance(wanted, Record):
-            draft.fail_if(f"{pointer} != 0 && bits64[{pointer}] != {draft.info(wanted)}", f"this record is no {wanted}")
+            message = draft.string(_message(draft, f"this record is no {wanted}"))
+            draft.body.do(heap.CHECK_RECORD, pointer, message, wanted._info(draft))
         elif not (isinstance(wanted, Collected) and wanted._accepts(self)):
             raise mistake(f"{self} cannot be converted to {wanted}")
-        return draft.define(wanted, pointer)
+        return values.computed(draft, wanted, pointer)
 
 
 class Field(NamedTuple):
@@ -126,7 +153,7 @@ class Field(NamedTuple):
 
 def check_member(type_: object, what: str) -> Type:
     checked = check_type(type_, what)
-    text.type_name(checked._lowered)
+    check_scalar(checked._lowered)
     return checked
 
 
@@ -160,26 +187,30 @@ class Record(Collected):
             raise mistake(f"{self} has no field {name!r}" + f", only {', '.join(self._fields)}" * bool(self._fields))
         return self._fields[name]
 
-    def _new(self, draft: CmmDraft, given: Mapping[str, object]) -> Value:
-        size = self._layout.size
-        parts = {name: read(draft, x, self._field(name).type, f"the field '{name}'") for name, x in given.items()}
-        draft.emit(f"HP_CHK_GEN({size});")
-        record = draft.define(self, f"Hp - {size - 8}")
-        pointer = record._text[1:]
-        draft.emit(f"bits64[{pointer}] = {draft.info(self)};")
-        for name, (offset, type_) in self._fields.items():
-            content = parts.get(name) or text.operand(type_._lowered, "0")
-            draft.emit(f"{text.type_name(type_._lowered)}[{pointer} + {offset}] = {content};")
-        return record
+    def _info(self, draft: CmmDraft) -> Address:
+        """The address of its info table, which the module then has."""
+        self._is_fixed = True  # since code may now depend on its layout
+        if self not in draft.records:
+            label = f"$record{len(draft.records)}_info"
+            draft.records[self] = InfoTable(label, str(self), self._layout.pointers, self._layout.others)
+        return Address(draft.records[self].label)
 
-    def _from_constant(self, draft: CmmDraft, value: object) -> Value | None:
+    def _new(self, draft: CmmDraft, given: Mapping[str, object]) -> Operand:
+        parts = {name: operand_of(draft, x, self._field(name).type, f"the field '{name}'") for name, x in given.items()}
+        fields: list[Operand] = []
+        for name, (offset, type_) in self._fields.items():
+            fields += [word(offset), parts.get(name) or Constant(type_._lowered, 0)]
+        return draft.body.add(heap.NEW, heap.OBJECT, self._info(draft), word(self._layout.size), *fields)
+
+    def _from_constant(self, draft: CmmDraft, value: object) -> Operand | None:
         if isinstance(value, tuple) and len(value) == len(self._fields):
             value = dict(zip(self._fields, value, strict=True))
         return self._new(draft, value) if isinstance(value, Mapping) else None
 
     def _member(self, whole: Value, key: object) -> Variable:
-        offset, type_ = self._field(key)
-        return _Member(own(whole._draft), type_, f"{self._pointer(whole, f'the field {key!r}')} + {offset}")
+        (offset, type_), pointer = self._field(key), whole._read()
+        check_not_none(whole._draft, pointer, f"the field {key!r}")
+        return _Member(whole._draft, type_, pointer, offset, word(0))
 
 
 class Array(Collected):
@@ -194,46 +225,47 @@ class Array(Collected):
         self._shift = element.size.bit_length() - 1
         self._length_shift = 0 if isinstance(element, Collected) else self._shift  # a byte array counts bytes
 
-    def _new(self, draft: CmmDraft, length: object) -> Value:
-        count = text.operand("i64", values.index_text(draft, length))
-        draft.fail_if(f"%lt({count}, 0)", "an array's length cannot be negative")
-        is_plain = not isinstance(self.element, Collected)
-        return draft.call(
-            self, f"call $new_bytes({count}, {self._shift})" if is_plain else f"call $new_pointers({count})"
-        )
+    def _new(self, draft: CmmDraft, length: object) -> Operand:
+        count = values.index_operand(draft, length)
+        if not isinstance(length, int) or length < 0:
+            is_natural = draft.body.add(op.SLE, ir.I1, word(0), count)
+            checks.require(draft, is_natural, 0, _message(draft, "an array's length cannot be negative"))
+        if isinstance(self.element, Collected):
+            return _call_runtime(draft, "new_pointers", count)
+        return _call_runtime(draft, "new_scalars", count, word(self._shift))
 
-    def _from_constant(self, draft: CmmDraft, value: object) -> Value | None:
-        if isinstance(value, bytes if self.element == u8 else ()) or (isinstance(value, str) and self is String):
-            return draft.call(self, f"call $new_string({draft.bytes_and_length(value)})")
+    def _from_constant(self, draft: CmmDraft, value: object) -> Operand | None:
+        if (isinstance(value, bytes) and self.element == u8) or (isinstance(value, str) and self is String):
+            return _call_runtime(draft, "new_string", *draft.bytes_and_length(value))
         if not isinstance(value, Sequence) or isinstance(value, str):
             return None
         array = self._new(draft, len(value))
         for position, element in enumerate(value):
-            _Member(draft, self.element, f"{array._text[1:]} + {ELEMENTS_START + (position << self._shift)}").set(
-                element
-            )
+            _Member(draft, self.element, array, ELEMENTS_START, word(position)).set(element)
         return array
 
     def _member(self, whole: Value, key: object) -> Variable:
-        draft = own(whole._draft)
         if isinstance(key, str) and key != "length":
             raise mistake(f"{self} has no field '{key}', only length")
-        pointer = self._pointer(whole, "the length" if isinstance(key, str) else "an element")
-        length = f"bits64[{pointer} + {LENGTH_OFFSET}] >> {self._length_shift}"
+        draft, pointer = whole._draft, whole._read()
+        check_not_none(draft, pointer, "the length" if isinstance(key, str) else "an element")
+        length = draft.body.add(heap.LENGTH, ir.I64, pointer, word(self._length_shift))
         if isinstance(key, str):
             return _Length(draft, i64, length)
-        index = text.operand("i64", values.index_text(draft, key))
-        draft.fail_if(f"{index} >= {length}", "an index is outside its array")
-        return _Member(draft, self.element, f"{pointer} + {ELEMENTS_START} + ({index} << {self._shift})")
+        index = values.index_operand(draft, key)
+        is_inside = draft.body.add(op.ULT, ir.I1, index, length)
+        checks.require(draft, is_inside, BAD_INDEX, _message(draft, "an index is outside its array"))
+        return _Member(draft, self.element, pointer, ELEMENTS_START, index)
 
-    def _operate(self, draft: Draft, symbol: str, x: str, y: str) -> Value:
-        if self is not String or symbol not in ("+", *instructions.COMPARISONS):
+    def _operate(self, draft: Draft, symbol: str, x: Operand, y: Operand) -> Value:
+        if self is not String or symbol not in ("+", *arithmetic.COMPARISONS):
             return super()._operate(draft, symbol, x, y)
-        cmm, (x, y) = own(draft), (text.operand(_POINTER, each) for each in (x, y))
         if symbol != "+":
-            return values.operate(draft, symbol, cmm.call(i64, f'foreign "C" $compare({x}, {y})'), 0)
-        cmm.fail_if(f"{x} == 0 || {y} == 0", "`+` of None")
-        return cmm.call(self, f"call $concatenate({x}, {y})")
+            order = values.compute(draft, op.CALL_LIBRARY, i64, Address("lowtide_compare_strings"), x, y)
+            return values.operate(draft, symbol, order, 0)
+        check_not_none(draft, x, "`+`")
+        check_not_none(draft, y, "`+`")
+        return values.computed(draft, self, _call_runtime(draft, "join_strings", x, y))
 
 
 Object: Final = Collected("Object")

@@ -73,16 +73,16 @@ class Builtins:
     def __init__(self, program: s.Program) -> None:
         self._program = program
         self.tuples: dict[int, Constructor] = {}
-        self.used = s.Program(program.name)
-        self._prelude = Prelude(self.used)
+        self.used = s.Program(f"{program.name} prelude")  # so that its symbols differ from any that the user may define
+        self.prelude = Prelude(self.used)
 
     def variable(self, name: str) -> Variable:
-        found = self._prelude.variable(name)
+        found = self.prelude.variable(name)
         assert found is not None, name
         return found
 
     def constructor(self, name: str) -> Constructor:
-        found = self._prelude.constructor(name)
+        found = self.prelude.constructor(name)
         assert found is not None, name
         return found
 

@@ -15,8 +15,9 @@ from lowtide.builder.terms.elaborate import Elaborator, Goal
 from lowtide.builder.terms.emitter import Builtins, Callee, Operand, known_function, new_variable
 from lowtide.builder.terms.terms import ConstructorTerm, Global, Term, Var, check_variables
 from lowtide.builder.terms.types import FLOAT, INT, NONE, Named, Type, agree, read_type
-from lowtide.codegen.target import Target
+from lowtide.driver.sources import InMemory
 from lowtide.frontends.stg import syntax as s
+from lowtide.frontends.stg.generate import generate
 from lowtide.frontends.stg.printer import print_program
 from lowtide.frontends.stg.spelling import DEFAULT_MODULE, ENTRY, POINTER, default_symbol, mangle
 from lowtide.frontends.stg.tidy import tidy
@@ -209,18 +210,28 @@ class Module(compiling.Built):
 
     def text(self) -> Listing:
         """As STG's text, which `lowtide run` and `lowtide build` take."""
-        for name in self._undefined:
-            raise mistake(f"'{name}' is declared, but never defined", self._globals[name]._site)
-        for name, site in self._mentioned.items():
-            if name not in self._data:
-                raise mistake(f"there is no data type '{name}' in this module", site)
+        self._check_finished()
         return Listing(print_program(self._program, self._builtins.used))
 
     def _repr_html_(self) -> str:
         return self.text()._repr_html_()
 
-    def _text(self, target: Target) -> str:
-        return str(self.text())
+    def _check_finished(self) -> None:
+        for name in self._undefined:
+            raise mistake(f"'{name}' is declared, but never defined", self._globals[name]._site)
+        for name, site in self._mentioned.items():
+            if name not in self._data:
+                raise mistake(f"there is no data type '{name}' in this module", site)
+
+    def _snapshot(self) -> s.Program:
+        """The whole program as it now is, with what it uses of the prelude."""
+        self._check_finished()
+        own, used = self._program, self._builtins.used
+        return s.Program(own.name, own.types + used.types, own.bindings + used.bindings)
+
+    def _source(self) -> InMemory:
+        program = self._snapshot()
+        return InMemory(self._file_name(), lambda _: generate(program), lambda: print_program(program), self._locate)
 
     def _types(self) -> tuple[dict[str, c.Signature], dict[str, c.Type]]:
         return self._foreign, {}

@@ -2,17 +2,20 @@
 
 from functools import partial
 
+from lowtide.builder.records.draft import CMM_TYPES
 from lowtide.builder.records.module import Module
-from lowtide.builder.records.text import label, type_name
 from lowtide.builder.records.types import Array, Record
 from lowtide.builder.types import Signature
-from lowtide.frontends.cmm.expressions import WORD_SIZE
+from lowtide.codegen.target import Target
+from lowtide.driver.sources import Source
+from lowtide.frontends.cmm import program as p
+from lowtide.frontends.cmm.builder import Builder
+from lowtide.frontends.cmm.expressions import WORD, Address, Load, index
 from lowtide.jit.collected import HeapFunction
 from lowtide.jit.heap import Heap
 from lowtide.jit.program import Exports
 from lowtide.jit.records.held import Session
 from lowtide.support.errors import InputError
-from lowtide.support.inputs import Input
 
 
 class RecordFace:
@@ -20,9 +23,9 @@ class RecordFace:
         self._functions: dict[str, Signature] = {}
         self._records: dict[Record, str] = {}
 
-    def add(self, source: object, text: Input) -> Input:
+    def add(self, source: object, given: Source) -> Source:
         if not isinstance(source, Module):
-            raise InputError(f"{text.name} does not say what types its procedures take: use `lowtide run`")
+            raise InputError(f"{given.name} does not say what types its procedures take: use `lowtide run`")
         if self._functions:
             raise InputError("`jit` takes only one module of `lowtide.cmm` at a time")
         draft = source._draft
@@ -32,11 +35,20 @@ class RecordFace:
         for type_ in types:
             if isinstance(type_, Record) and type_ not in seen:
                 seen.add(type_)
-                self._records[type_] = draft.info(type_)
+                self._records[type_] = type_._info(draft).name
                 types += [field.type for field in type_._fields.values()]
             types += [type_.element] if isinstance(type_, Array) else []
-        entries = [_entry(name, signature) for name, signature in self._functions.items()]
-        return Input(text.name, "\n".join([source._write(privacy=""), *entries]))
+        whole, functions, infos = source._source(), self._functions, list(self._records.values())
+
+        def with_entries(target: Target) -> p.Module:
+            module = whole.lower(target)
+            assert isinstance(module, p.Module)
+            entries = [_entry(name, signature) for name, signature in functions.items()]
+            module.procedures += entries
+            module.exports.update(infos, [entry.label for entry in entries])
+            return module
+
+        return whole._replace(lower=with_entries)
 
     def hides(self, symbol: str) -> bool:
         return symbol.startswith("$")
@@ -49,12 +61,17 @@ class RecordFace:
         }
 
 
-def _entry(name: str, signature: Signature) -> str:
-    """It takes the arguments from some words, and leaves the result in the first."""
-    types = [type_name(type_._lowered) for type_ in signature.parameters]
-    loads = [f"{type_} p{at}; p{at} = {type_}[$words + {WORD_SIZE * at}];" for at, type_ in enumerate(types)]
-    call = f"call {label(name)}({', '.join(f'p{at}' for at in range(len(types)))});"
-    if signature.result is not None:
-        result = type_name(signature.result._lowered)
-        call = f"({result} v0) = {call} {result}[$words] = v0;"
-    return f"{label(f'${name}$entry')}(bits64 $words) {{ {' '.join(loads)} STK_CHK_GEN(); {call} return (); }}"
+def _entry(name: str, signature: Signature) -> p.Procedure:
+    """Make the procedure that takes a function's arguments from some words, and leaves its result in the first."""
+    procedure = p.Procedure(f"${name}$entry")
+    b, words = Builder(procedure), procedure.new_local(WORD)
+    procedure.parameters = [words]
+    types = [CMM_TYPES[type_._lowered] for type_ in signature.parameters]
+    arguments = [b.hold(Load(type_, index(words, at))) for at, type_ in enumerate(types)]
+    results = [] if signature.result is None else [procedure.new_local(CMM_TYPES[signature.result._lowered])]
+    b.check_stack()
+    b.call(results, Address(name), arguments)
+    for result in results:
+        b.store(words, result)
+    b.return_([])
+    return procedure

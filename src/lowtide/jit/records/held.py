@@ -7,7 +7,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, SupportsIndex
 
-from lowtide.builder.records.types import ELEMENTS_START, LENGTH_OFFSET, Array, Collected, Object, Record, String
+from lowtide.builder.records.types import (
+    ELEMENTS_START,
+    LENGTH_OFFSET,
+    LINE_NOTE,
+    Array,
+    Collected,
+    Object,
+    Record,
+    String,
+)
 from lowtide.builder.types import Float, Integer, Signature, Type, u8
 from lowtide.frontends.cmm.expressions import WORD_SIZE
 from lowtide.jit.allocation import Parcel, is_sequence
@@ -25,7 +34,11 @@ _Part = tuple[int, object, Type]  # a field or an element that is still to be pa
 def _explain(exception: int) -> Error:
     info, content = read_word(exception), read_word(exception + WORD_SIZE)
     if ctypes.c_uint32.from_address(info - 2 * WORD_SIZE).value:  # it has a pointer, to a message
-        return Failure(read_bytes(content).decode(errors="replace"))
+        message, separator, line = read_bytes(content).decode(errors="replace").partition(LINE_NOTE)
+        failure = Failure(message)
+        if separator:
+            failure.add_note(f"{separator.strip()} {line}")
+        return failure
     return Thrown(ctypes.c_int64(content).value)
 
 

@@ -8,9 +8,10 @@ from lowtide.builder.terms.emitter import Callee
 from lowtide.builder.terms.module import Module
 from lowtide.builder.terms.terms import ConstructorTerm
 from lowtide.builder.terms.types import ANY, BOOL, BY_REP, FLOAT, INT, LIST, NONE, REFERENCE, Type
+from lowtide.driver.sources import InMemory, Source
 from lowtide.frontends.stg import syntax as s
-from lowtide.frontends.stg.printer import print_program
-from lowtide.frontends.stg.reader import Reader
+from lowtide.frontends.stg.generate import generate
+from lowtide.frontends.stg.reader import Prelude, Reader
 from lowtide.frontends.stg.spelling import ENTRY, POINTER
 from lowtide.jit.collected import HeapFunction
 from lowtide.jit.heap import Handle, Heap
@@ -29,6 +30,11 @@ def _type_of_shape(shape: s.Shape) -> Type:
     return OPAQUE if type_ == REFERENCE else type_
 
 
+def _use_built_in_types(prelude: Prelude) -> dict[str, Type]:
+    """Add the constructors that Python's values need to a program, and give the type of each by its symbol."""
+    return {made.symbol: type_ for name, type_ in _BUILT_IN.items() if (made := prelude.constructor(name))}
+
+
 class TermFace:
     """Knows the constructors and the exports of some STG. Those of text have the types that their shapes imply."""
 
@@ -37,24 +43,33 @@ class TermFace:
         self._stems: set[str] = set()
         self._exports: dict[str, tuple[str, list[Type] | None, Type]] = {}  # each symbol, and its types
 
-    def add(self, source: object, text: Input) -> Input:
+    def add(self, source: object, given: Source) -> Source:
+        return self._add_terms(source) if isinstance(source, Module) else self._add_text(given)
+
+    def _add_terms(self, module: Module) -> Source:
+        known = _use_built_in_types(module._builtins.prelude)
+        known |= {made.symbol: Type("tuple", (ANY,) * size) for size, made in module._builtins.tuples.items()}
+        declared = {x._made.symbol: x for x in module._globals.values() if isinstance(x, ConstructorTerm)}
+        self._export_terms(module)
+        self._note_symbols(module._snapshot(), known, declared)
+        return module._source()
+
+    def _add_text(self, text: Source) -> Source:
+        assert isinstance(text, Input)
         reader = Reader(text.text, text.name)
-        known = {made.symbol: type_ for name, type_ in _BUILT_IN.items() if (made := reader.prelude.constructor(name))}
-        declared: dict[str, ConstructorTerm] = {}
-        if isinstance(source, Module):
-            known |= {made.symbol: Type("tuple", (ANY,) * size) for size, made in source._builtins.tuples.items()}
-            declared = {x._made.symbol: x for x in source._globals.values() if isinstance(x, ConstructorTerm)}
-            self._export_terms(source)
-        else:
-            self._export_text(reader)
-        for family in reader.program.types:
+        known = _use_built_in_types(reader.prelude)
+        self._export_text(reader)
+        self._note_symbols(reader.program, known, {})
+        return InMemory(text.name, lambda _: generate(reader.program), lambda: text.text, lambda _: None)
+
+    def _note_symbols(self, program: s.Program, known: dict[str, Type], declared: dict[str, ConstructorTerm]) -> None:
+        for family in program.types:
             for made in family.constructors:
                 term, implied = declared.get(made.symbol), known.get(made.symbol, Type(family.name, is_data=True))
                 fields = list(map(_type_of_shape, made.fields)) if term is None else term._fields
                 self._constructors.append((made, implied if term is None else term._type, fields))
-        self._stems |= {x.symbol for x, _ in reader.program.bindings} | {x.symbol for x in reader.program.types}
+        self._stems |= {x.symbol for x, _ in program.bindings} | {x.symbol for x in program.types}
         self._stems |= {made.symbol for made, _, _ in self._constructors}
-        return Input(text.name, print_program(reader.program))
 
     def _export_terms(self, module: Module) -> None:
         for name, term in module._globals.items():

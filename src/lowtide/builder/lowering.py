@@ -1,0 +1,226 @@
+"""Lower a module's recorded instructions to the graph, for one target. Linear in the instructions."""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import Final
+
+from lowtide.builder import opcodes as op
+from lowtide.builder.convention import Convention
+from lowtide.builder.draft import BasicBlock, Body, Draft, GlobalVariable
+from lowtide.builder.instructions import Address, Aggregate, Call, Constant, Instruction, Opcode, Operand, Slot
+from lowtide.codegen.c_abi import Passing
+from lowtide.codegen.target import Target
+from lowtide.ir import ops
+from lowtide.ir.attributes import CallSite
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Block, Graph, Node
+from lowtide.ir.layout import DataLayout, align_up, store_size
+from lowtide.ir.module import Function, Module
+from lowtide.ir.symbols import Data, Reference, Variable
+from lowtide.ir.types import I64, VOID, StructType, Type
+
+_PERSONALITY: Final = "__gxx_personality_v0"
+_MUST_JUMP: Final = frozenset(["musttail"])
+
+
+def lower(draft: Draft, name: str, target: Target) -> Module:
+    layout = DataLayout(target.layout if "i128:" in target.layout else f"{target.layout}-i128:128")  # as C aligns it
+    module, convention = Module(name, target.triple, layout), Convention(target.abi.c, layout)
+    module.processor = target.processor
+    variables = {_declare_variable(module, name, each): each.initial for name, each in draft.variables.items()}
+    for content, address in draft.strings.items():
+        _define_string(module, address.name, content)
+    functions = {}
+    for name in dict.fromkeys([*draft.bodies, *draft.signatures]):
+        signature = draft.signatures[name]
+        prototype = convention.prototype(signature, len(signature.parameters) if signature.variadic else None)
+        module.symbols[name] = functions[name] = Function(name, prototype.signature)
+    for variable, initial in variables.items():
+        if initial is not None:
+            variable.data = Data()
+            _initialise(module, variable.data, 0, initial)
+    for name, body in draft.bodies.items():
+        _FunctionLowering(module, convention, functions[name], body).run()
+    return module
+
+
+def _declare_variable(module: Module, name: str, source: GlobalVariable) -> Variable:
+    variable = module.symbols[name] = Variable(name)
+    variable.linkage = "external" if source.exported else "internal"
+    variable.constant, variable.thread_local, variable.declared_type = source.constant, source.thread_local, source.type
+    variable.size, variable.alignment = module.layout.size(source.type), module.layout.alignment(source.type)
+    return variable
+
+
+def _define_string(module: Module, name: str, content: bytes) -> None:
+    variable = module.symbols[name] = Variable(name)
+    variable.linkage, variable.unnamed_address, variable.constant = "private", True, True
+    variable.size, variable.data = len(content) + 1, Data()
+    variable.data.write(0, content)
+
+
+def _initialise(module: Module, data: Data, offset: int, value: Operand) -> None:
+    layout, type_ = module.layout, value.type
+    if isinstance(value, Aggregate):
+        for index, member in enumerate(value.members):
+            if isinstance(type_, StructType):
+                start = layout.field_offsets(type_)[index]
+            else:
+                start = index * layout.size(member.type)
+            _initialise(module, data, offset + start, member)
+    elif isinstance(value, Address):
+        data.references[offset] = Reference(store_size(type_), module.symbols[value.name])
+    elif isinstance(value, Constant) and value.bits:
+        data.write(offset, layout.to_bytes(value.bits, store_size(type_)))
+
+
+class _FunctionLowering:
+    def __init__(self, module: Module, convention: Convention, function: Function, body: Body) -> None:
+        self._module = module
+        self._convention = convention
+        self._function = function
+        self._body = body
+        self._prototype = convention.prototype(body.signature)
+        self._graph = graph = function.graph = Graph(function.signature, module.layout)
+        self._b = Builder(module, graph)
+        self._blocks = {block: graph.entry if block is body.entry else graph.new_block() for block in body.blocks}
+        self._leaves: dict[Operand, list[Node]] = {}
+        self._successors: list[BasicBlock] = []  # of the block in hand
+
+    def run(self) -> None:
+        b, body = self._b, self._body
+        self._function.linkage = "external" if body.exported else "internal"
+        self._function.source_line = body.first_position
+        self._receive_parameters()
+        for block, new in self._blocks.items():
+            b.at_end(new)
+            self._successors = block.successors or []
+            for instruction in block.instructions:
+                b.line = instruction.position or body.first_position
+                operands, expand = list(map(self._operand, instruction.operands)), instruction.opcode.expand
+                if expand is not None:
+                    self._leaves[instruction] = expand(b, instruction, operands)
+                else:
+                    _METHODS[instruction.opcode](self, instruction, operands)
+
+    def _operand(self, operand: Operand) -> list[Node]:
+        """The leaves of an operand. An instruction or a parameter has already been given them."""
+        leaves, graph = self._leaves.get(operand), self._graph
+        if leaves is not None:
+            return leaves
+        if isinstance(operand, Constant):
+            return [graph.const(leaf, operand.bits) for leaf in operand.type.leaves()]
+        if isinstance(operand, Address):
+            return [graph.address(self._module.library_function(operand.name))]
+        if isinstance(operand, Aggregate):
+            return [leaf for member in operand.members for leaf in self._operand(member)]
+        assert isinstance(operand, Slot)
+        slot = graph.slot(graph.layout.size(operand.contents), graph.layout.alignment(operand.contents))
+        return self._leaves.setdefault(operand, [slot])
+
+    # The calling convention.
+
+    def _temporary(self, type_: Type) -> Node:
+        """A slot for a value that is passed, with room for whatever it is recast as."""
+        layout = self._graph.layout
+        return self._graph.slot(align_up(layout.size(type_), 8), max(layout.alignment(type_), 8))
+
+    def _to_passed(self, type_: Type, passing: Passing, leaves: list[Node]) -> list[Node]:
+        """Put a value into the form that it travels in."""
+        b, recast = self._b, passing.recast
+        if recast is None and not passing.in_memory:
+            return leaves
+        slot = self._temporary(type_)
+        if recast is not None:
+            b.store_leaves(recast, [b.const(leaf, 0) for leaf in recast.leaves()], slot, 8)
+        b.store_leaves(type_, leaves, slot, self._graph.layout.alignment(type_))
+        return [slot] if recast is None else b.load_leaves(recast, slot, 8)
+
+    def _from_passed(self, type_: Type, passing: Passing, leaves: list[Node]) -> list[Node]:
+        """Take a value out of the form that it travelled in."""
+        if passing.recast is not None:
+            address = self._temporary(type_)
+            self._b.store_leaves(passing.recast, leaves, address, 8)
+        elif passing.in_memory:
+            [address] = leaves
+        else:
+            return leaves
+        return self._b.load_leaves(type_, address, self._graph.layout.alignment(type_))
+
+    def _receive_parameters(self) -> None:
+        arriving = iter(self._graph.params[1:] if self._prototype.result.in_memory else self._graph.params)
+        for parameter, passing in zip(self._body.parameters, self._prototype.arguments, strict=True):
+            if passing.padded:
+                next(arriving)
+            count = 1 if passing.in_memory else (passing.recast or parameter.type).leaf_count
+            self._leaves[parameter] = self._from_passed(parameter.type, passing, list(islice(arriving, count)))
+
+    def _call(self, call: Instruction, operands: list[list[Node]]) -> None:
+        assert isinstance(call, Call)
+        b, prototype = self._b, self._convention.prototype(call.signature, call.fixed_count)
+        returned = [self._temporary(call.type)] if prototype.result.in_memory else []
+        inputs = [*operands[0], *returned]
+        for argument, passing, leaves in zip(call.operands[1:], prototype.arguments, operands[1:], strict=True):
+            if passing.padded:
+                inputs.append(b.const(I64, 0))
+            inputs += self._to_passed(argument.type, passing, leaves)
+        site = CallSite(prototype.signature, _MUST_JUMP if call.opcode is op.TAIL_CALL else frozenset())
+        if call.opcode is op.INVOKE:
+            self._function.personality = self._module.library_function(_PERSONALITY)
+            node = b.terminate(ops.INVOKE, inputs, self._targets(), site)
+            b.at_end(node.block.succs[0])
+        else:
+            node = b.pinned(ops.CALL, VOID, inputs, aux=site)
+        returned += b.results(node, prototype.signature.result.type.leaves())
+        if call.opcode is op.TAIL_CALL:
+            b.terminate(ops.RETURN, returned, [])
+        else:
+            self._leaves[call] = self._from_passed(call.type, prototype.result, returned)
+
+    def _return(self, instruction: Instruction, operands: list[list[Node]]) -> None:
+        passing, leaves = self._prototype.result, []
+        if operands:
+            type_ = instruction.operands[0].type
+            if passing.in_memory:
+                self._b.store_leaves(type_, operands[0], self._graph.params[0], self._graph.layout.alignment(type_))
+            else:
+                leaves = self._to_passed(type_, passing, operands[0])
+        self._b.terminate(ops.RETURN, list(leaves), [])
+
+    # The other terminators.
+
+    def _targets(self) -> list[Block]:
+        return [self._blocks[block] for block in self._successors]
+
+    def _jump(self, instruction: Instruction, operands: list[list[Node]]) -> None:
+        self._b.jump(self._targets()[0])
+
+    def _branch(self, instruction: Instruction, operands: list[list[Node]]) -> None:
+        if_true, if_false = self._targets()
+        self._b.branch(operands[0][0], if_true, if_false)
+
+    def _switch(self, instruction: Instruction, operands: list[list[Node]]) -> None:
+        default, *targets = self._targets()
+        positions = {default: 0}
+        cases = {
+            value.value: positions.setdefault(target, len(positions))
+            for [value], target in zip(operands[1:], targets, strict=True)
+        }
+        self._b.terminate(ops.SWITCH, list(operands[0]), list(positions), cases)
+
+    def _resume(self, instruction: Instruction, operands: list[list[Node]]) -> None:
+        self._b.terminate(ops.RESUME, list(operands[0]), [])
+
+    def _unreachable(self, instruction: Instruction, operands: list[list[Node]]) -> None:
+        self._b.terminate(ops.UNREACHABLE, [], [])
+
+
+_METHODS: Final[dict[Opcode, Callable[[_FunctionLowering, Instruction, list[list[Node]]], None]]] = {
+    **dict.fromkeys([op.CALL, op.INVOKE, op.TAIL_CALL], _FunctionLowering._call),
+    op.RETURN: _FunctionLowering._return,
+    op.JUMP: _FunctionLowering._jump,
+    op.BRANCH: _FunctionLowering._branch,
+    op.SWITCH: _FunctionLowering._switch,
+    op.RESUME: _FunctionLowering._resume,
+    op.UNREACHABLE: _FunctionLowering._unreachable,
+}

@@ -1,0 +1,58 @@
+"""Place a function's heap checks, so that one covers all the allocations up to the next call or loop.
+
+Each check needs a return point and a frame for the collector, which cost far more code than the allocation.
+Linear in the instructions.
+"""
+
+from typing import Final
+
+from lowtide.builder.draft import BasicBlock, Body
+from lowtide.builder.instructions import Call, Instruction
+from lowtide.builder.records.opcodes import CALL_RUNTIME, NEW
+
+_MOST_RESERVED: Final = 256  # bytes; well under the smallest nursery
+
+
+def place_heap_checks(body: Body) -> tuple[int, dict[Instruction, int]]:
+    """How many bytes to reserve at the function's entry, and before each allocation that needs a check of its own."""
+    at_entry, wanted = _wanted(body)
+    checks = {}
+    reserved = {body.entry: at_entry}  # at the start of each block, on every path to it
+    for block in body.blocks:
+        left = 0 if _is_loop_header(block) else reserved[block]
+        for instruction in block.instructions:
+            if instruction.opcode is NEW:
+                if left < instruction.immediate(1):
+                    left = checks[instruction] = wanted[instruction]
+                left -= instruction.immediate(1)
+            elif _may_collect(instruction):
+                left = 0
+        for successor in block.successors or ():
+            reserved[successor] = min(left, reserved.get(successor, left))
+    return at_entry, checks
+
+
+def _wanted(body: Body) -> tuple[int, dict[Instruction, int]]:
+    """The most that any path allocates before its next call or loop: from the entry, and from each allocation."""
+    from_start: dict[BasicBlock, int] = {}
+    from_allocation = {}
+    for block in reversed(body.blocks):
+        total = max([from_start.get(successor, 0) for successor in block.successors or ()], default=0)
+        for instruction in reversed(block.instructions):
+            if instruction.opcode is NEW:
+                size = instruction.immediate(1)
+                total = from_allocation[instruction] = max(size, min(size + total, _MOST_RESERVED))
+            elif _may_collect(instruction):
+                total = 0
+        from_start[block] = 0 if _is_loop_header(block) else total
+    return from_start[body.entry], from_allocation
+
+
+def _is_loop_header(block: BasicBlock) -> bool:
+    return any(predecessor.number >= block.number for predecessor in block.predecessors)
+
+
+def _may_collect(instruction: Instruction) -> bool:
+    if isinstance(instruction, Call):
+        return instruction.signature.convention != "c"
+    return instruction.opcode is CALL_RUNTIME

@@ -1,0 +1,24 @@
+"""What the driver compiles: text, or a module that is already in memory."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from lowtide.codegen.target import Target
+from lowtide.ir.module import Module
+from lowtide.support.errors import Place
+from lowtide.support.inputs import Input
+
+if TYPE_CHECKING:
+    from lowtide.frontends.cmm import program as cmm
+
+
+class InMemory(NamedTuple):
+    """A source that needs no reading. It never changes, and may be compiled any number of times."""
+
+    name: str  # as an input's, its suffix says which language it stands for
+    lower: "Callable[[Target], Module | cmm.Module]"  # makes a new graph, or a new tree of Cmm, to be used up
+    fingerprint: Callable[[], str]  # two with the same one are lowered alike
+    locate: Callable[[str], Place | None]  # where the user declared a symbol
+
+
+Source = Input | InMemory
