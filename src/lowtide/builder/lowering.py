@@ -56,7 +56,7 @@ def _define_string(module: Module, name: str, content: bytes) -> None:
     variable = module.symbols[name] = Variable(name)
     variable.linkage, variable.unnamed_address, variable.constant = "private", True, True
     variable.size, variable.data = len(content) + 1, Data()
-    variable.data.write(0, content)
+    variable.data.write(0, content + b"\0")
 
 
 def _initialise(module: Module, data: Data, offset: int, value: Operand) -> None:
@@ -111,7 +111,9 @@ class _FunctionLowering:
         if isinstance(operand, Constant):
             return [graph.const(leaf, operand.bits) for leaf in operand.type.leaves()]
         if isinstance(operand, Address):
-            return [graph.address(self._module.library_function(operand.name))]
+            return [
+                graph.address(self._module.symbols.get(operand.name) or self._module.library_function(operand.name))
+            ]
         if isinstance(operand, Aggregate):
             return [leaf for member in operand.members for leaf in self._operand(member)]
         assert isinstance(operand, Slot)
