@@ -34,7 +34,7 @@ from lowtide.builder.types import (
 )
 from lowtide.builder.values import Reference, Value, Variable
 from lowtide.jit import host
-from lowtide.jit.buffers import letters_for, must_be_writable
+from lowtide.jit.buffers import letters_for, needs_writable_memory
 from lowtide.jit.c_api import call_c
 from lowtide.jit.loader.image import Image
 from lowtide.jit.loader.process import Resolver
@@ -174,7 +174,7 @@ class _Entry:
         return view
 
     def _take(self, view: Variable, pointer: Pointer, source: Value) -> None:
-        flags = _CONTIGUOUS_WITH_FORMAT | _WRITABLE * must_be_writable(pointer)
+        flags = _CONTIGUOUS_WITH_FORMAT | _WRITABLE * needs_writable_memory(pointer)
         self._require(self._python("PyObject_GetBuffer", source, view.address, flags) == 0)
         letters = self._b.const(sum({1 << ord(letter) - _FIRST_LETTER for letter in letters_for(pointer.element)}), u64)
         format_ = view.format

@@ -1,15 +1,14 @@
-"""Python's buffers: where one is, and whether its format holds a type."""
+"""Find a buffer's address, and check that its elements have the type that a pointer needs."""
 
 import ctypes
-import math
 import mmap
-import re
 from typing import Final
 
 from lowtide.builder import types
 from lowtide.builder.types import Compound, FixedArray, Integer, Pointer, Type
 from lowtide.jit.failures import ArgumentError
-from lowtide.jit.ir_types import InferredPointer
+from lowtide.jit.formats import scalars_of
+from lowtide.jit.ir_types import InferredPointer, ReadPointer
 
 # The letters of the buffer protocol's formats, by the builder's name for each type.
 _LETTERS: Final = {
@@ -25,7 +24,7 @@ _release_buffer: Final = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyBuffer_Rel
 
 
 def buffer_address(view: memoryview) -> int:
-    """Of a contiguous buffer. ctypes alone can find only that of a writable one."""
+    """The address of a contiguous buffer. ctypes alone can find only that of a writable one."""
     record = (ctypes.c_size_t * 10)()
     _get_buffer(view, record, 0)
     address: int = record[0]
@@ -45,11 +44,17 @@ def letters_for(element: Type | None) -> str:
 
 
 def must_be_writable(pointer: Pointer) -> bool:
+    """Whether a read-only buffer is refused outright."""
     return pointer.writable and (pointer.element is not None or isinstance(pointer, InferredPointer))
 
 
+def needs_writable_memory(pointer: Pointer) -> bool:
+    """Whether a read-only buffer must be refused or copied. `Const` is no proof, since a cast undoes it."""
+    return must_be_writable(pointer) or not isinstance(pointer, ReadPointer)
+
+
 def check_elements(type_: Type, pointer: Pointer, view: memoryview, what: str) -> None:
-    format_ = re.sub(r":[^:]*:|[@=<]", "", view.format)  # less the names of fields, and the marks of native order
+    format_ = "".join(view.format.split(":")[::2]).lstrip("@=<")  # less the names of fields, and the mark of the order
     if "O" in format_ or not _holds(view, format_, pointer):
         held = "Python objects" if "O" in format_ else _NAMES.get(format_, f"the format '{view.format}'")
         why = "as the function accesses it" if isinstance(pointer, InferredPointer) else f"for its {type_}"
@@ -63,8 +68,9 @@ def _holds(view: memoryview, format_: str, pointer: Pointer) -> bool:
     if ">" in format_ or "!" in format_:
         return False
     is_untyped = format_ == "c" or (format_ == "B" and isinstance(view.obj, (bytes, bytearray, mmap.mmap)))
-    if isinstance(pointer, InferredPointer) and (is_untyped or format_ not in _NAMES):
-        return True
+    if isinstance(pointer, InferredPointer):
+        letter = format_.removeprefix("Z")  # a complex number is a pair of floats
+        return is_untyped or letter not in _NAMES or letter in letters_for(element)
     if view.nbytes % element.size:
         return False
     while isinstance(element, FixedArray):
@@ -73,24 +79,14 @@ def _holds(view: memoryview, format_: str, pointer: Pointer) -> bool:
         return element.size == 1 or isinstance(element, Compound)
     if view.itemsize != element.size:
         return False
-    scalars = _scalars(element)
-    if set(format_) & set("&Xz"):  # ctypes' pointers, whose formats go on to describe what they point at
-        return any(map(types.is_address, scalars))
-    letters = _flatten(format_)
-    return len(letters) == len(scalars) and all(x in letters_for(t) for x, t in zip(letters, scalars, strict=True))
+    given, wanted = sorted(scalars_of(view)), _scalars(element, 0)
+    return len(given) == len(wanted) and all(
+        offset == place and letter in letters_for(type_)
+        for (offset, letter), (place, type_) in zip(given, wanted, strict=True)
+    )
 
 
-def _flatten(format_: str) -> str:
-    """A letter for each scalar of a format."""
-
-    def repeat(match: re.Match[str]) -> str:
-        return (match[2] or match[3]) * math.prod(map(int, re.findall(r"\d+", match[1])))
-
-    count = 1
-    while count:  # from the innermost outwards
-        format_, count = re.subn(r"(\([\d,]+\)|\d+|(?=T))(?:T\{([a-zA-Z?]+)\}|([a-zA-SU-Z?]))", repeat, format_)
-    return format_.replace("x", "")
-
-
-def _scalars(type_: Type) -> list[Type]:
-    return [scalar for _, member in types.members(type_) for scalar in _scalars(member)] or [type_]
+def _scalars(type_: Type, start: int) -> list[tuple[int, Type]]:
+    """The offset and the type of each scalar in a value that lies at `start`."""
+    members = types.members(type_)
+    return [scalar for offset, member in members for scalar in _scalars(member, start + offset)] or [(start, type_)]

@@ -74,9 +74,10 @@ class Caller:
                 what = f"argument {field.position + 1} of {self._name}"
                 frame[field.offset : field.offset + field.type.size] = encoder.encode(field.type, value, what)
             self._invoker(self._throws or any(isinstance(x, Native) and x._throws for x in encoder.held))(frame)
+            encoder.check_unwritten()
         finally:
             encoder.held.clear()  # a traceback must not keep the caller's buffers locked
-        return signature.result and decode(result.type, bytes(frame[result.offset :]))
+        return signature.result and decode(result.type, bytes(frame[result.offset :]), encoder.original_address)
 
     def _invoker(self, catches: bool) -> Callable[..., Any]:
         if catches not in self._invokers:

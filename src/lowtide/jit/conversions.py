@@ -15,10 +15,11 @@ from typing import Any, Final, SupportsIndex
 
 from lowtide.builder import types
 from lowtide.builder.types import Compound, Float, Integer, Pointer, Signature, Span, Type, machine_form
-from lowtide.jit.buffers import buffer_address, check_elements, must_be_writable
+from lowtide.jit.buffers import buffer_address, check_elements, must_be_writable, needs_writable_memory
 from lowtide.jit.failures import ArgumentError, RangeError
 from lowtide.jit.ir_types import InferredPointer
 from lowtide.jit.library import Native
+from lowtide.jit.shadows import Shadow, shadow_of
 
 CTYPES_FUNCTION: Final[Any] = ctypes.CFUNCTYPE(None).__base__
 _CTYPES_POINTERS: Final = (
@@ -31,11 +32,25 @@ _CTYPES_POINTERS: Final = (
 
 
 class Encoder:
-    """`held` keeps alive whatever the bytes point at."""
+    """Converts the arguments of one call. `held` keeps alive whatever the bytes point at."""
 
     def __init__(self, make_callback: Callable[[Callable[..., object], Signature, str], Native]) -> None:
         self._make_callback = make_callback
         self.held: list[object] = []
+        self._shadows: list[tuple[Shadow, str]] = []
+
+    def check_unwritten(self) -> None:
+        """After the call, raise if the code has written to the copy of a read-only buffer."""
+        for shadow, what in self._shadows:
+            if shadow.was_written():
+                raise ArgumentError(f"{what} must be writable: this buffer is read-only, so a copy of it was changed")
+
+    def original_address(self, address: int) -> int:
+        """Where a pointer would point if no buffer had been copied."""
+        for shadow, _ in self._shadows:
+            if 0 <= address - shadow.address <= shadow.size:
+                return address - shadow.address + shadow.original
+        return address
 
     def encode(self, type_: Type, value: object, what: str) -> bytes:
         if isinstance(type_, Integer):
@@ -71,6 +86,8 @@ class Encoder:
         if value is None or isinstance(value, int):
             return value or 0
         self.held.append(value)
+        if isinstance(value, ctypes.c_char_p) and isinstance(type_, Pointer) and isinstance(value._objects, bytes):
+            return self._place(type_, memoryview(value._objects), what)
         if isinstance(value, _CTYPES_POINTERS):
             pointee = getattr(value, "_obj", None)  # of `byref`
             if isinstance(value, ctypes._Pointer) and value:
@@ -99,7 +116,7 @@ class Encoder:
         return callback
 
     def _buffer(self, type_: Type, pointer: Pointer, value: Any, what: str) -> tuple[int, int]:
-        """Its address and its size."""
+        """Check a buffer, and give the address to pass for it and its size."""
         try:
             if isinstance(value, numbers.Number):  # NumPy's are buffers, but are never meant as such
                 raise TypeError
@@ -112,8 +129,16 @@ class Encoder:
         if view.readonly and must_be_writable(pointer):
             hint = "" if isinstance(pointer, InferredPointer) else f": if it is only read, say Const[{pointer.element}]"
             raise ArgumentError(f"{what} must be writable, and this buffer is read-only{hint}")
+        return self._place(pointer, view, what), view.nbytes
+
+    def _place(self, pointer: Pointer, view: memoryview, what: str) -> int:
+        """The address of a buffer, or of a copy if it is read-only and might be written."""
         self.held.append(view)
-        return buffer_address(view), view.nbytes
+        if not (view.readonly and needs_writable_memory(pointer)):
+            return buffer_address(view)
+        shadow = shadow_of(view)
+        self._shadows.append((shadow, what))
+        return shadow.address
 
 
 def check_agreement(function: Native, wanted: Signature, what: str) -> None:
@@ -154,12 +179,14 @@ def _tuple_type(name: str, fields: tuple[str, ...]) -> Any:
     return namedtuple(name if name.isidentifier() and not keyword.iskeyword(name) else "Record", fields, rename=True)
 
 
-def decode(type_: Type, data: bytes) -> Any:
-    """A pointer becomes an int, a struct a named tuple, and a fixed array a tuple."""
+def decode(type_: Type, data: bytes, relocate: Callable[[int], int] = int) -> Any:
+    """Convert native bytes. A pointer becomes an int, a struct a named tuple, and a fixed array a tuple."""
+    if isinstance(type_, Pointer):
+        return relocate(int.from_bytes(data[:8], "little"))
     if isinstance(type_, Float):
         return struct.unpack_from("f" if type_ is types.f32 else "d", data)[0]
     if types.is_aggregate(type_):
-        parts = [decode(member, data[offset : offset + member.size]) for offset, member in types.members(type_)]
+        parts = [decode(member, data[at : at + member.size], relocate) for at, member in types.members(type_)]
         return _tuple_type(str(type_), tuple(type_._fields))(*parts) if isinstance(type_, Compound) else tuple(parts)
     if type_ is types.boolean:
         return bool(data[0] & 1)

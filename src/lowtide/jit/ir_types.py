@@ -1,9 +1,10 @@
-"""The builder's types for the symbols of IR, made from what `interface` says of them."""
+"""Make the builder's types for the symbols of IR, from the descriptions that `interface` gives."""
 
+from copy import copy
 from typing import Final
 
 from lowtide.builder import types
-from lowtide.builder.types import FixedArray, Integer, Pointer, Signature, Struct, Type
+from lowtide.builder.types import FixedArray, Integer, Pointer, Signature, Span, Struct, Type
 from lowtide.jit.interface import Description
 
 _PLAIN: Final[dict[str, Type]] = {"i1": types.boolean, "float": types.f32, "double": types.f64, "ptr": types.ptr}
@@ -18,6 +19,18 @@ class InferredPointer(Pointer):
         self._name, self.writable, self._key = "ptr", writable, ("inferred", element, writable)
 
 
+class ReadPointer(Pointer):
+    """A parameter through which the function is known to write nothing, so that a read-only buffer is safe with it."""
+
+    def __init__(self, declared: Pointer) -> None:
+        Pointer.__init__(self, declared.element)
+        self._name, self.writable, self._key = declared._name, declared.writable, ("read", declared._key)
+
+
+class _InferredReadPointer(ReadPointer, InferredPointer):
+    pass
+
+
 class _SignatureOfIr(Signature):
     """With the convention "ir", types are passed just as they stand: the front end has already applied C's rules."""
 
@@ -25,9 +38,34 @@ class _SignatureOfIr(Signature):
 
 
 def signature_of(description: Description) -> Signature:
-    _, result, parameters, convention = description
+    _, result, parameters, convention, _ = description
     given = None if result is None else _type_of(result)
     return _SignatureOfIr(given, list(map(_type_of, parameters)), convention=convention)
+
+
+def with_read_pointers(signature: Signature, description: Description) -> Signature:
+    """The signature to call a function with. Each pointer that the function only reads through is a ReadPointer."""
+    only_read: list[bool] = description[-1]
+    counts = [type_._lowered.leaf_count for type_ in signature.parameters]
+    has_structs = any(types.is_aggregate(type_) and not isinstance(type_, Span) for type_ in signature.parameters)
+    if sum(counts) != len(only_read) or (has_structs and signature.convention == "c"):
+        return signature  # C's convention may have regrouped a struct's fields, so no word can be told from another
+    parameters, word = [], 0
+    for type_, count in zip(signature.parameters, counts, strict=True):
+        parameters.append(_only_read(type_) if only_read[word] else type_)
+        word += count
+    return type(signature)(signature.result, parameters, convention=signature.convention)
+
+
+def _only_read(type_: Type) -> Type:
+    if isinstance(type_, Span):
+        span = copy(type_)
+        span._pointer = ReadPointer(type_._pointer)
+        span._key = "span", span._pointer
+        return span
+    if isinstance(type_, InferredPointer):
+        return _InferredReadPointer(type_)
+    return ReadPointer(type_) if isinstance(type_, Pointer) else type_
 
 
 def contents_of(description: Description) -> Type | None:

@@ -123,7 +123,7 @@ def _first_call(
     """An entry is compiled only once it is needed, and the builder that makes it is imported only then."""
     from lowtide.jit.calls import Caller
 
-    signature = program.known_signature(name, f"'{name}' can be called only through its `address`")
+    signature = program.calling_signature(name)
     call = Caller(
         name, program.image.addresses[name], signature, program.release_gil, program.throws, program
     ).quickest()

@@ -15,6 +15,7 @@ from lowtide.jit.loader.allocators import check_allocator_is_private
 from lowtide.jit.loader.image import Image
 from lowtide.jit.loader.prepare import prepare
 from lowtide.jit.loader.process import Resolver
+from lowtide.jit.pointer_uses import Use, argument_uses
 from lowtide.jit.traps import code_map
 from lowtide.targets import for_cpu
 
@@ -65,11 +66,16 @@ class Program:
         return data
 
     def _compile(self) -> bytes:
-        note = self._descriptions.update
-        data, _ = compile_inputs(
-            self.inputs, self.options, on_linked=self.prepare, on_optimised=lambda m: note(describe(m))
-        )
-        return data
+        uses: dict[str, list[Use]] = {}
+
+        def on_linked(module: Module) -> None:
+            self.prepare(module)
+            uses.update(argument_uses(module))
+
+        def on_optimised(module: Module) -> None:
+            self._descriptions.update(describe(module, uses))
+
+        return compile_inputs(self.inputs, self.options, on_linked=on_linked, on_optimised=on_optimised)[0]
 
     def prepare(self, module: Module) -> None:
         prepare(module, self.given_names)
@@ -104,6 +110,13 @@ class Program:
 
         description = self._descriptions.get(name, [""])
         return self._signatures.get(name) or (signature_of(description) if description[0] == "function" else None)
+
+    def calling_signature(self, name: str) -> "Signature":
+        """The signature with which Python calls a function, which also says what it only reads."""
+        from lowtide.jit.ir_types import with_read_pointers
+
+        signature = self.known_signature(name, f"'{name}' can be called only through its `address`")
+        return with_read_pointers(signature, self._descriptions[name])
 
     def known_signature(self, name: str, otherwise: str) -> "Signature":
         """`otherwise` says what cannot be done without one."""

@@ -12,6 +12,7 @@ from lowtide.jit.failures import ArgumentError
 from lowtide.jit.library import Native
 from lowtide.jit.loader.process import PAGE_SIZE
 from lowtide.jit.program import Program
+from lowtide.jit.shadows import shadow_of
 
 
 def supply(program: Program, symbols: Mapping[str, object]) -> None:
@@ -40,7 +41,7 @@ def _address(program: Program, name: str, value: Any) -> int:
     if program.mentions(name):
         _check_buffer(program, name, view)
     program.owners.append(view)  # which keeps the buffer from being moved
-    return buffer_address(view)
+    return shadow_of(view).address if isinstance(view.obj, bytes) else buffer_address(view)
 
 
 def _number(program: Program, name: str, address: int) -> int:

@@ -56,6 +56,7 @@ class Session:
             words = self.pack(list(zip(arguments, signature.parameters, names, strict=True)), encoder)
             try:
                 self.heap.call(self.heap.addresses[f"${name}$entry"], words, _explain)
+                encoder.check_unwritten()
             finally:
                 encoder.held.clear()
             return signature.result and self.read(words.buffer_info()[0], signature.result)
