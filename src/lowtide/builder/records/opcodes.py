@@ -7,17 +7,17 @@ place within it, and the address of a field or an element never becomes a value.
 
 from typing import Final
 
-from lowtide.builder.instructions import Opcode, Operand
+from lowtide.builder.instructions import Opcode
 from lowtide.ir import types as ir
 
 OBJECT: Final = ir.Type("gcptr", 64)  # the type of an operand that points at an object, or is null
-RUNTIME: Final = Operand(ir.PTR)  # the runtime's state, which its C functions take first
 
 NEW: Final = Opcode("new")  # info table, size, and then each field's offset and value
 LOAD_MEMBER: Final = Opcode("load_member")  # object, the offset of some elements, an index among them
 STORE_MEMBER: Final = Opcode("store_member")  # the same, and a value
 LENGTH: Final = Opcode("length")  # array, the shift from the count that it holds to its length
 IS_RECORD: Final = Opcode("is_record")  # object or null, info table
+LOAD_ROOT: Final = Opcode("load_root")  # a global variable that holds the number of a handle
 
 CHECK_NOT_NONE: Final = Opcode("check_not_none")  # object, message
 CHECK_RECORD: Final = Opcode("check_record")  # object, message, info table; null passes

@@ -73,7 +73,7 @@ class _BodyLowering:
         self._b = Builder(self._procedure)
         self._blocks = {block: p.Block() for block in body.blocks}
         self._block = body.entry  # the one in hand
-        self._values: dict[Operand, Expression] = {heap.RUNTIME: BASE}  # none changes once it has been computed
+        self._values: dict[Operand, Expression] = {}  # none changes once it has been computed
         self._variables: dict[Slot, Local] = {}
         self._facts: dict[tuple[Operand, str], BasicBlock] = {}  # each holds in the blocks that one dominates
         self._lengths: dict[Operand, tuple[BasicBlock, Expression]] = {}
@@ -240,6 +240,10 @@ class _BodyLowering:
         count = Load(WORD, offset(self._value(array), LENGTH_OFFSET), Region.FIELDS)
         self._lengths[array] = self._block, self._define(instruction, operate("shrl", count, shift) if shift else count)
 
+    def _load_root(self, instruction: Instruction) -> None:
+        [root] = self._operands(instruction)
+        self._call_c(instruction, e.Address("lowtide_held"), [BASE, Load(WORD, root)])
+
     # Checks.
 
     def _knows(self, pointer: Operand, fact: str) -> bool:
@@ -386,6 +390,7 @@ _METHODS: Final[dict[Opcode, Callable[[_BodyLowering, Instruction], None]]] = {
     heap.LOAD_MEMBER: _BodyLowering._load_member,
     heap.STORE_MEMBER: _BodyLowering._store_member,
     heap.LENGTH: _BodyLowering._length,
+    heap.LOAD_ROOT: _BodyLowering._load_root,
     heap.IS_RECORD: _BodyLowering._nothing,  # until it is used
     heap.CHECK_NOT_NONE: _BodyLowering._check_not_none,
     heap.CHECK_RECORD: _BodyLowering._check_record,

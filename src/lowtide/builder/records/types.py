@@ -55,9 +55,7 @@ class Root(Unaddressed):
     __slots__ = ()
 
     def _read(self) -> Operand:
-        body = self._draft.body
-        handle = body.add(op.LOAD, ir.I64, self._operand)
-        return body.add(op.CALL_LIBRARY, heap.OBJECT, Address("lowtide_held"), heap.RUNTIME, handle)
+        return self._draft.body.add(heap.LOAD_ROOT, heap.OBJECT, self._operand)
 
     def set(self, value: object, /) -> None:
         self._draft.body.do(heap.CALL_RUNTIME, Address("lowtide_set_root"), self._operand, self._assigned(value))
