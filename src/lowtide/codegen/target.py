@@ -43,6 +43,15 @@ class Registers(NamedTuple):
     exception: tuple[int, int]  # where a landing pad finds the exception and its selector
 
 
+class RoundingField(NamedTuple):
+    """Where the processor keeps the rounding mode: in two bits of a control register."""
+
+    reader: str  # the MACHINE operation that reads the register
+    stores: bool  # whether that stores 32 bits at an address, or else gives 64
+    shift: int
+    modes: tuple[int, int, int, int]  # for each value of the field, that of C's FLT_ROUNDS
+
+
 class Abilities(NamedTuple):
     """What lowering must do for the target. Integers of 1, 8, 16, 32 and 64 bits are legal everywhere."""
 
@@ -51,6 +60,7 @@ class Abilities(NamedTuple):
     atomic_updates: frozenset[str]  # the rest become loops of compare-and-exchange
     widest_move: Type  # for copying memory
     unaligned_access: bool
+    rounding: RoundingField
     stack_alignment: int = 16
     stack_bias: int = 0  # from the stack pointer to where the alignment of stack arguments is counted from
     converts_halves: bool = False  # to and from its hard floats

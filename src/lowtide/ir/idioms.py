@@ -6,7 +6,7 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import next_power_of_two, store_size
 from lowtide.ir.library import MATHS_SUFFIXES
-from lowtide.ir.types import F16, F32, F64, F80, I1, I32, Type, integer
+from lowtide.ir.types import F16, F32, F80, I1, Type, integer
 
 
 def call_maths(b: Builder, name: str, *operands: Node, result: Type | None = None) -> Node:
@@ -105,18 +105,30 @@ def copy_sign(b: Builder, magnitude: Node, sign: Node) -> Node:
 
 
 def float_extreme(b: Builder, least: bool, x: Node, y: Node) -> Node:
-    """The lesser or the greater. A NaN loses to a number."""
+    """C's `fmin` or `fmax`: a NaN loses to a number, and of two zeros either may win."""
     if y.op == ops.CONST:  # only `x` is tested for a NaN, and for a constant that test folds away
         x, y = y, x
     chosen = minimum(b, ops.FOLT, y, x) if least else maximum(b, ops.FOLT, y, x)
     return b.select(b.binary(ops.FUNO, x, x), y, chosen)
 
 
-def strict_float_extreme(b: Builder, least: bool, x: Node, y: Node) -> Node:
-    """The lesser or the greater. A NaN wins, and -0 is less than +0."""
-    chosen = minimum(b, ops.FOLT, x, y) if least else maximum(b, ops.FOLT, x, y)
+def _with_zeros_ordered(b: Builder, least: bool, x: Node, y: Node, chosen: Node) -> Node:
+    """Correct a choice between two floats, so that -0 is less than +0."""
+    if any(operand.op == ops.CONST and operand.value & operand.type.mask >> 1 for operand in (x, y)):
+        return chosen
     merged = b.from_bits(b.binary(ops.OR if least else ops.AND, b.to_bits(x), b.to_bits(y)), x.type)
-    chosen = b.select(b.binary(ops.FOEQ, x, y), merged, chosen)
+    return b.select(b.binary(ops.FOEQ, x, y), merged, chosen)
+
+
+def extreme_number(b: Builder, least: bool, x: Node, y: Node) -> Node:
+    """IEEE 754's minimumNumber or maximumNumber: a NaN loses to a number, and -0 is less than +0."""
+    return _with_zeros_ordered(b, least, x, y, float_extreme(b, least, x, y))
+
+
+def extreme_or_nan(b: Builder, least: bool, x: Node, y: Node) -> Node:
+    """IEEE 754's minimum or maximum: a NaN wins, and -0 is less than +0."""
+    chosen = minimum(b, ops.FOLT, x, y) if least else maximum(b, ops.FOLT, x, y)
+    chosen = _with_zeros_ordered(b, least, x, y, chosen)
     return b.select(b.binary(ops.FUNO, x, y), b.binary(ops.FADD, x, y), chosen)
 
 
@@ -183,18 +195,6 @@ def load_where(b: Builder, mask: list[Node], addresses: list[Node], otherwise: l
 def hidden(b: Builder, x: Node) -> Node:
     """The same value, which the optimiser can neither see through nor move past an effect."""
     return b.pinned(ops.OPAQUE, x.type, [x])
-
-
-def rounding_mode(b: Builder) -> Node:
-    """C's FLT_ROUNDS, found by experiment: 0 towards zero, 1 to nearest, 2 upwards and 3 downwards."""
-    tiny = hidden(b, float_const(b, F64, 2.0**-100))
-
-    def moves(op: int, start: float) -> Node:
-        return b.binary(ops.FUNE, b.binary(op, float_const(b, F64, start), tiny), float_const(b, F64, start))
-
-    mode = b.resize(b.xor(moves(ops.FSUB, 1.0), 1), I32)
-    mode = b.select(moves(ops.FADD, 1.0), b.const(I32, 2), mode)
-    return hidden(b, b.select(moves(ops.FSUB, -1.0), b.const(I32, 3), mode))
 
 
 def split_float(b: Builder, name: str, x: Node, second: Type) -> tuple[Node, Node]:

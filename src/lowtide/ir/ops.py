@@ -228,6 +228,7 @@ SET_JUMP: Final = _define("set_jump", "ptr -> i32", EFFECT)  # the builtin setjm
 LONG_JUMP: Final = _define("long_jump", "ptr -> void", EFFECT)
 OPAQUE: Final = _define("opaque", "T -> T", EFFECT)  # gives its input, and hides that it does
 BARRIER: Final = _define("barrier", "any* -> void", EFFECT)  # uses its inputs and all of memory, and emits nothing
+ROUNDING_MODE: Final = _define("rounding_mode", "-> i32", EFFECT)  # as C's FLT_ROUNDS
 TRAP: Final = _define("trap", "-> void", EFFECT)  # value: 1 for a breakpoint, which may be continued from
 MACHINE: Final = _define(
     "machine", "any* -> any", EFFECT, carries=str

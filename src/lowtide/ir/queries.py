@@ -38,7 +38,8 @@ def call_is(call: Node, attribute: str) -> bool:
 
 
 def writes_nothing(call: Node) -> bool:
-    return call_is(call, "readonly") or call_is(call, "readnone")
+    """Whether a call leaves memory alone. In strict code the float environment counts as memory that it may change."""
+    return (call_is(call, "readonly") or call_is(call, "readnone")) and "strictfp" not in call.site.attributes
 
 
 def is_removable_call(call: Node) -> bool:

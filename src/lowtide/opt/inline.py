@@ -83,7 +83,18 @@ def _obstacle(call: Node, caller: Function, context: Context) -> str:
         return "it has another personality"
     if not call.site.signature.agrees_with(callee.signature):
         return "the call does not match its signature"
+    if _mixes_environments(caller, callee, context.summaries[callee]):
+        return "only one of the two is strictfp"
     return context.summaries[callee].obstacle
+
+
+def _mixes_environments(caller: Function, callee: Function, summary: Summary) -> bool:
+    """Whether plain float arithmetic could then move past a change of rounding mode. See Note [Strict floats]."""
+    is_strict = "strictfp" in callee.attributes
+    if is_strict == ("strictfp" in caller.attributes):
+        return False
+    has_no_other_copy = "alwaysinline" in callee.attributes and not callee.is_defined
+    return (is_strict or summary.computes_floats()) and not has_no_other_copy
 
 
 def _remark(call: Node, caller: Function, done: bool, reason: str, context: Context) -> None:

@@ -16,11 +16,13 @@ from lowtide.ir import ops
 from lowtide.ir.graph import Graph, Node
 from lowtide.ir.module import Function
 from lowtide.ir.queries import all_calls, derived_uses, split_offset
+from lowtide.ir.types import Type
 
 DIRECT_CALL: Final = 20  # the worth of learning where a call goes
 MOST_FOLDED: Final = 32
 FEW_CALLS: Final = 0.45  # in one run of a function
 
+_ONLY_MOVE_BITS: Final = frozenset([ops.BITCAST, ops.FNEG, ops.FABS, ops.SELECT, ops.FREEZE, ops.LANE, ops.SHUFFLE])
 _TIED_TO_THE_FRAME: Final = frozenset([ops.VA_START, ops.FRAME_ADDRESS, ops.RETURN_ADDRESS, ops.INDIRECT])
 
 
@@ -39,6 +41,7 @@ class Summary:
         self.obstacle = _obstacle_in(function, nodes)  # why it can never be inlined, or nothing
         self.added = 0  # by its copies so far
         self._is_brief: bool | None = None
+        self._computes_floats: bool | None = None
         self._savings: dict[tuple[Node, bool], int] = {}
 
     def is_brief(self) -> bool:
@@ -48,6 +51,12 @@ class Summary:
             frequencies = frequencies_in(self._graph) if calls else []
             self._is_brief = sum([frequencies[call.block.id] for call in calls]) < FEW_CALLS
         return self._is_brief
+
+    def computes_floats(self) -> bool:
+        """Whether it has arithmetic that may round, or raise a float exception."""
+        if self._computes_floats is None:
+            self._computes_floats = any(map(_computes_floats, self._graph.nodes()))
+        return self._computes_floats
 
     def savings(self, arguments: list[Node]) -> int:
         """How much of it would go, given what is known of these."""
@@ -85,6 +94,16 @@ class Summary:
         arms = [succ for succ in end.block.succs if len(succ.preds) == 1]
         blocks = [block for block in self._graph.blocks if any(dominators.dominates(arm, block) for arm in arms)]
         return sum([self._costs.size(node) for block in blocks for node in block.nodes()])
+
+
+def _computes_floats(node: Node) -> bool:
+    if not ops.TRAITS[node.op] & ops.PURE or node.op in _ONLY_MOVE_BITS:
+        return False
+    return _holds_floats(node.type) or _holds_floats(node.inputs[0].type)
+
+
+def _holds_floats(type_: Type) -> bool:
+    return type_.is_float or (type_.is_packed and type_.lane.is_float)
 
 
 def _promoted(param: Node) -> int:

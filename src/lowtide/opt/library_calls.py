@@ -10,7 +10,7 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.library import routine_called
 from lowtide.ir.module import Function
-from lowtide.ir.queries import call_is, results_of
+from lowtide.ir.queries import results_of
 from lowtide.ir.types import F32, F64, I8, I32, I64, PTR, Type, integer
 from lowtide.opt.context import Context
 
@@ -23,7 +23,7 @@ def simplify_library_calls(function: Function, context: Context) -> bool:
     calls = [node for block in graph.blocks for node in block.body if node.op == ops.CALL and len(node.uses) == 1]
     for call in reversed(calls):  # so that splitting a block never moves much
         known = _FUNCTIONS.get(routine_called(call))
-        if known is not None and not call_is(call, "musttail"):
+        if known is not None and call.site.attributes.isdisjoint(["musttail", "strictfp"]):
             types, applies, expand = known
             [result] = results_of(call)
             if [x.type for x in (result, *call.inputs[1:])] == types and applies(call) and context.fuel.spend():

@@ -9,6 +9,7 @@ that pad; its own pads also stop for the pad's clauses; and each `resume` jumps 
 from lowtide.ir import cfg, ops
 from lowtide.ir.attributes import CallSite, Clauses, Scope
 from lowtide.ir.graph import Block, Node, latest
+from lowtide.ir.idioms import hidden
 from lowtide.ir.module import Function
 from lowtide.ir.queries import call_is, direct_callee, floating_inputs_first, results_of
 from lowtide.ir.types import I32, PTR, VOID
@@ -71,12 +72,18 @@ class Splicer:
         rest, pad = block.succs[0], block.succs[1] if call.op == ops.INVOKE else None
         pad_values = cfg.incoming(pad, block) if pad else []
         arguments, results = self._arguments(call, callee), results_of(call)
+        is_fenced = ("strictfp" in self._caller.attributes) != ("strictfp" in callee.attributes)
+        if is_fenced:  # so that the callee's arithmetic stays at the call: see Note [Strict floats]
+            arguments = [self._fenced(x) for x in arguments]
         has_alloca = any(node.op == ops.ALLOCA for old in callee.body.blocks for node in old.body)
         stack = builder.pinned(ops.STACK_SAVE, PTR, []) if has_alloca else None
         path = (*call.site.inlined_by, next(self._call_numbers))  # see Note [Scopes]
         cfg.reopen(graph, block)
         blocks, returns = self._copy_body(callee, arguments, block, path)
-        for open_block, _ in returns:
+        for open_block, values in returns:
+            if is_fenced:
+                builder.at_end(open_block)
+                values[:] = [self._fenced(x) for x in values]
             if stack is not None:
                 builder.at_end(open_block).pinned(ops.STACK_RESTORE, VOID, [stack])
             graph.terminate(open_block, ops.JUMP, [], [rest])
@@ -87,6 +94,9 @@ class Splicer:
         if pad is not None:
             for copy in blocks:
                 self._unwind_to(pad, pad_values, copy)
+
+    def _fenced(self, value: Node) -> Node:
+        return hidden(self._builder, value) if value.type.is_float else value
 
     def _arguments(self, call: Node, callee: Function) -> list[Node]:
         arguments = call.inputs[1:]
@@ -122,7 +132,8 @@ class Splicer:
                 copy = values[node] = graph.copy_node(node, inputs, new)
                 if node.op in (ops.CALL, ops.INVOKE):  # no longer "tail": it may now see the caller's frame
                     site = node.site
-                    copy.aux = CallSite(site.signature, site.attributes - {"tail"}, inlined_by=path + site.inlined_by)
+                    attributes = site.attributes - {"tail"} | (self._caller.attributes & {"strictfp"})
+                    copy.aux = CallSite(site.signature, attributes, inlined_by=path + site.inlined_by)
                 if node is old.end:
                     new.end = copy
                 else:

@@ -37,7 +37,9 @@ _SOMETIMES_FOREIGN: Final = frozenset([F16, F80])
 _ATOMICS: Final = frozenset([ops.ATOMIC_UPDATE, ops.COMPARE_EXCHANGE])
 _BULK: Final = frozenset([ops.MEMCPY, ops.MEMMOVE, ops.MEMSET])
 _ON_THE_STACK: Final = frozenset([ops.SLOT, ops.ALLOCA, ops.VA_COPY, ops.VA_ARG])
-_OTHERS: Final = frozenset([ops.SHL, ops.UMULH, ops.SMULH, ops.SELECT, ops.BUILD, ops.CALL, ops.RESUME])
+_OTHERS: Final = frozenset(
+    [ops.SHL, ops.UMULH, ops.SMULH, ops.SELECT, ops.BUILD, ops.CALL, ops.RESUME, ops.ROUNDING_MODE]
+)
 _CANDIDATES: Final = _NEED_EVERY_BIT | _ACCESSES | _ATOMICS | _BULK | _ON_THE_STACK | _OTHERS | floats.OPCODES
 
 
@@ -127,6 +129,8 @@ class Expander:
             return None if node in self._aligned_allocas else self._align_alloca
         if op == ops.CALL:
             return self._choose_for_call(node)
+        if op == ops.ROUNDING_MODE:
+            return lambda b, _: floats.rounding_mode(b, abilities.rounding)
         if op == ops.RESUME:
             return _resume
         if op in (ops.VA_COPY, ops.VA_ARG):

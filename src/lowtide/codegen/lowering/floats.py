@@ -2,11 +2,12 @@
 
 from typing import Final
 
-from lowtide.codegen.target import Abilities
+from lowtide.codegen.target import Abilities, RoundingField
 from lowtide.ir import idioms, ops
+from lowtide.ir.arithmetic import encode_float
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.types import F16, F32, F64, F80, F128, I32, I64, I128, Type
+from lowtide.ir.types import F16, F32, F64, F80, F128, I32, I64, I128, VOID, Type
 
 # The support library's names for the machine modes.
 _MODES: Final = {F16: "hf", F32: "sf", F64: "df", F80: "xf", F128: "tf", I32: "si", I64: "di", I128: "ti"}
@@ -78,6 +79,18 @@ def expand(b: Builder, node: Node, abilities: Abilities) -> Node:
     return b.binary(test, _call(b, abilities, f"__{name}{_MODES[x.type]}2", I32, x, y), 0)
 
 
+def rounding_mode(b: Builder, field: RoundingField) -> Node:
+    """Read C's FLT_ROUNDS from the control register. The four modes, of two bits each, are a table in one constant."""
+    if field.stores:
+        cell = b.graph.slot(4, 4)
+        b.pinned(ops.MACHINE, VOID, [cell], aux=field.reader)
+        control = b.load(I32, cell, 4)
+    else:
+        control = b.resize(b.pinned(ops.MACHINE, I64, [], aux=field.reader), I32)
+    table = sum([mode << 2 * index for index, mode in enumerate(field.modes)])
+    return b.and_(b.lshr(b.const(I32, table), b.and_(b.lshr(control, field.shift - 1), 6)), 3)
+
+
 def _call(b: Builder, abilities: Abilities, name: str, result: Type, *arguments: Node) -> Node:
     return abilities.call_float_support(b, name, result, arguments)
 
@@ -93,12 +106,11 @@ def _to_float(b: Builder, is_signed: bool, x: Node, result: Type, abilities: Abi
     if bits < 64:
         return b.convert(ops.SITOFP, b.resize(x, I32 if bits < 32 else I64, is_signed), result)
     plain = b.convert(ops.SITOFP, x, result)
-    if result is F80:
-        large = b.binary(ops.FADD, plain, idioms.float_const(b, result, 2.0**64))
-    else:  # halve it, keeping the lost bit for the rounding
-        half = b.convert(ops.SITOFP, b.or_(b.lshr(x, 1), b.and_(x, 1)), result)
-        large = b.binary(ops.FADD, half, half)
-    return b.select(b.is_negative(x), large, plain)
+    if result is F80:  # one sum, which is always exact: see Note [Strict floats]
+        excess = b.from_bits(b.and_(b.resize(b.ashr(x, 63), I32), encode_float(F32, 2.0**64)), F32)
+        return b.binary(ops.FADD, plain, b.convert(ops.FPEXT, excess, F80))
+    half = b.convert(ops.SITOFP, b.or_(b.lshr(x, 1), b.and_(x, 1)), result)  # with the lost bit, for the rounding
+    return b.select(b.is_negative(x), b.binary(ops.FADD, half, half), plain)
 
 
 def _to_integer(b: Builder, is_signed: bool, x: Node, result: Type, abilities: Abilities) -> Node:
@@ -110,9 +122,12 @@ def _to_integer(b: Builder, is_signed: bool, x: Node, result: Type, abilities: A
         return b.resize(_call(b, abilities, name, wide, x), result)
     if result.bits < 64:
         return b.resize(b.convert(ops.FPTOSI, x, I32 if result.bits < 32 else I64), result)
-    limit = idioms.float_const(b, x.type, 2.0**63)
-    large = b.xor(b.convert(ops.FPTOSI, b.binary(ops.FSUB, x, limit), I64), 1 << 63)
-    return b.select(b.binary(ops.FOLT, x, limit), b.convert(ops.FPTOSI, x, I64), large)
+    # One exact difference and one conversion, since a second would raise exceptions: see Note [Strict floats].
+    is_large = b.binary(ops.FOLE, idioms.float_const(b, x.type, 2.0**63), x)
+    narrow = F32 if x.type is F80 else x.type  # which is quicker to choose
+    excess = b.select(is_large, idioms.float_const(b, narrow, 2.0**63), b.const(narrow, 0))
+    low = b.convert(ops.FPTOSI, b.binary(ops.FSUB, x, b.convert(ops.FPEXT, excess, x.type)), I64)
+    return b.xor(low, b.shl(b.resize(is_large, I64), 63))
 
 
 def _huge_to_float(b: Builder, is_signed: bool, x: Node, result: Type) -> Node:

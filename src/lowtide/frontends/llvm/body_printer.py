@@ -36,6 +36,7 @@ _PLAIN_INTRINSICS: Final = {
     ops.STACK_RESTORE: "stackrestore.p0",
     ops.VA_START: "va_start.p0",
     ops.VA_COPY: "va_copy.p0",
+    ops.ROUNDING_MODE: "get.rounding",
     ops.SET_JUMP: "eh.sjlj.setjmp",
     ops.LONG_JUMP: "eh.sjlj.longjmp",
 }
@@ -368,7 +369,7 @@ _PRINTERS: Final[dict[int, Callable[[BodyPrinter, Node], str]]] = {
         ("alloca", BodyPrinter.alloca),
         ("va_arg", BodyPrinter.next_argument),
         ("call invoke", BodyPrinter.call),
-        ("stack_save stack_restore va_start va_copy set_jump long_jump", BodyPrinter.plain_intrinsic),
+        ("stack_save stack_restore va_start va_copy set_jump long_jump rounding_mode", BodyPrinter.plain_intrinsic),
         ("machine", BodyPrinter.instruction),
         ("frame_address return_address", BodyPrinter.frame_walk),
         ("trap", BodyPrinter.trap),

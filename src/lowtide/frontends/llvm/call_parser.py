@@ -15,11 +15,14 @@ from lowtide.ir.symbols import Symbol
 from lowtide.ir.types import I32, PTR, VOID, ArrayType, Type
 from lowtide.support.errors import InputError
 
+_IGNORES_SIGNED_ZEROS: Final = frozenset(["nsz", "fast"])
+
 
 def _call(parser: OperandParser, word: str) -> Value:
     markers = frozenset() if word in ("call", "invoke") else frozenset([word])
     if markers:
         parser.expect("call")
+    flags_at = parser.at
     parser.flags()
     convention = parser.convention()
     result = parser.parameter_attributes(VOID)
@@ -32,7 +35,7 @@ def _call(parser: OperandParser, word: str) -> Value:
     if token == "asm" or token.startswith(("@llvm.", '@"llvm.')):
         if word == "invoke":
             parser.fail("an invoke of an intrinsic or of inline assembly is not supported", parser.at)
-        return type_, _assembly(parser, type_) if parser.accept("asm") else _intrinsic(parser, type_)
+        return type_, _assembly(parser, type_) if parser.accept("asm") else _intrinsic(parser, type_, flags_at)
     [callee] = parser.value(PTR)
     parameters, arguments = _arguments(parser)
     attributes = parser.function_attributes() | markers
@@ -94,18 +97,22 @@ def _arguments(parser: OperandParser) -> tuple[list[Parameter], list[Value]]:
     return parameters, arguments
 
 
-def _intrinsic(parser: OperandParser, result: Type) -> list[Node]:
+def _intrinsic(parser: OperandParser, result: Type, flags_at: int) -> list[Node]:
     start, name = parser.at, name_of(parser.next())
     parameters, arguments = _arguments(parser)
-    note = ""
+    notes = []
     if (METADATA, []) in arguments:
-        note = next((name_of(token) for token in parser.tokens[start : parser.at] if token.startswith('!"')), "")
+        notes = [name_of(token) for token in parser.tokens[start : parser.at] if token.startswith('!"')]
         arguments = [argument for argument in arguments if argument[0] is not METADATA]
+    if not _IGNORES_SIGNED_ZEROS.isdisjoint(parser.tokens[flags_at:start]):
+        notes.append("nsz")
+    if "strictfp" in parser.function.attributes:
+        notes.append("strictfp")
     parser.function_attributes()
     if parser.peek() == "[":
         parser.skip_brackets()
     try:
-        intrinsic = parser.scope.intrinsic(name, note)
+        intrinsic = parser.scope.intrinsic(name, tuple(notes))
         if not intrinsic.accepts(arguments, result):
             raise InputError("this intrinsic cannot take these types")
         if name.startswith("llvm.va_start") and not parser.function.signature.variadic:

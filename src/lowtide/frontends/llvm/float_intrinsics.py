@@ -1,23 +1,21 @@
-"""The portable intrinsics on floats, and their constrained forms."""
+"""Expand the portable intrinsics on floats, for the default environment. `strict_floats.py` has the others."""
 
 from collections.abc import Callable
 from typing import Final
 
-from lowtide.frontends.llvm.predicates import FLOAT_PREDICATES
 from lowtide.frontends.llvm.vector_intrinsics import FLOAT_EXTREMES
 from lowtide.ir import idioms, ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Intrinsic, Leaves, converting, lanewise
 from lowtide.ir.types import F16, F32, F64, F80, F128, I32, I64, Type
-from lowtide.support.errors import InputError
 
 _UNARY_MATHS: Final = """floor ceil trunc round roundeven rint nearbyint sin cos tan asin acos atan sinh cosh tanh
     exp exp2 exp10 log log2 log10""".split()
 _INTEGER_POWERS: Final = {F32: "__powisf2", F64: "__powidf2", F80: "__powixf2", F128: "__powitf2"}
 
 
-def _maths(name: str, shape: str) -> Intrinsic:
+def library_call(name: str, shape: str) -> Intrinsic:
     def expand(b: Builder, *operands: Node) -> Node:
         return idioms.call_maths(b, name, *operands)
 
@@ -46,18 +44,34 @@ def _multiply_and_add(b: Builder, x: Node, y: Node, z: Node) -> Node:
     return b.binary(ops.FADD, b.binary(ops.FMUL, x, y, ops.CONTRACT), z, ops.CONTRACT)
 
 
-def _resized(b: Builder, x: Node, type_: Type) -> Node:
+def _fused_multiply_and_add(b: Builder, x: Node, y: Node, z: Node) -> Node:
+    """Halves go through double, where their product is exact, and so is any sum that lies near a tie between halves."""
+    if x.type is not F16:
+        return idioms.call_maths(b, "fma", x, y, z)
+    x, y, z = [resize_float(b, operand, F64) for operand in (x, y, z)]
+    return resize_float(b, b.binary(ops.FADD, b.binary(ops.FMUL, x, y), z), F16)
+
+
+def _canonicalise(b: Builder, x: Node) -> Node:
+    """Multiply by a one that is hidden, or else the product would be simplified away."""
+    return b.binary(ops.FMUL, x, idioms.hidden(b, idioms.float_const(b, x.type, 1.0)))
+
+
+def resize_float(b: Builder, x: Node, type_: Type) -> Node:
     return b.convert(ops.FPEXT if type_.bits > x.type.bits else ops.FPTRUNC, x, type_)
 
 
-_UNCONSTRAINED: Final[dict[str, Intrinsic]] = {
-    **{name: _maths(name, "F -> F") for name in _UNARY_MATHS},
-    **{name: _maths(name, "F F -> F") for name in ("pow", "atan2")},
+ON_FLOATS: Final[dict[str, Intrinsic]] = {
+    **{name: library_call(name, "F -> F") for name in _UNARY_MATHS},
+    **{name: library_call(name, "F F -> F") for name in ("pow", "atan2")},
     **{name: _round_to_integer(name) for name in ("lround", "llround", "lrint", "llrint")},
     **{name: lanewise("F F -> F", FLOAT_EXTREMES[name]) for name in ("minimum", "maximum")},
-    **{name: lanewise("F F -> F", FLOAT_EXTREMES[name[:3]]) for name in "minnum maxnum minimumnum maximumnum".split()},
-    "fma": _maths("fma", "F F F -> F"),
-    "ldexp": _maths("ldexp", "F N -> F | F i32 -> F"),
+    "minnum": lanewise("F F -> F", FLOAT_EXTREMES["min"]),
+    "maxnum": lanewise("F F -> F", FLOAT_EXTREMES["max"]),
+    "minimumnum": lanewise("F F -> F", lambda b, x, y: idioms.extreme_number(b, True, x, y)),
+    "maximumnum": lanewise("F F -> F", lambda b, x, y: idioms.extreme_number(b, False, x, y)),
+    "fma": lanewise("F F F -> F", _fused_multiply_and_add),
+    "ldexp": library_call("ldexp", "F N -> F | F i32 -> F"),
     "frexp": _two_results("F -> {F,N}", lambda b, x: idioms.split_float(b, "frexp", x, I32)),
     "modf": _two_results("F -> {F,F}", lambda b, x: idioms.split_float(b, "modf", x, x.type)),
     "sincos": _two_results("F -> {F,F}", lambda b, x: (idioms.call_maths(b, "sin", x), idioms.call_maths(b, "cos", x))),
@@ -66,54 +80,13 @@ _UNCONSTRAINED: Final[dict[str, Intrinsic]] = {
     "sqrt": lanewise("F -> F", lambda b, x: b.unary(ops.FSQRT, x)),
     "fabs": lanewise("F -> F", lambda b, x: b.unary(ops.FABS, x)),
     "copysign": lanewise("F F -> F", idioms.copy_sign),
-    "canonicalize": lanewise("F -> F", lambda b, x: b.binary(ops.FMUL, x, idioms.float_const(b, x.type, 1.0))),
+    "canonicalize": lanewise("F -> F", _canonicalise),
     "is.fpclass": lanewise("F c -> B", lambda b, x, classes: idioms.is_in_float_class(b, x, classes.value)),
     "fptosi.sat": converting("F -> I", lambda b, x, result: idioms.saturating_to_integer(b, True, x, result)),
     "fptoui.sat": converting("F -> I", lambda b, x, result: idioms.saturating_to_integer(b, False, x, result)),
-    "convert.to.fp16": lanewise("float -> i16 | double -> i16", lambda b, x: b.to_bits(_resized(b, x, F16))),
+    "convert.to.fp16": lanewise("float -> i16 | double -> i16", lambda b, x: b.to_bits(resize_float(b, x, F16))),
     "convert.from.fp16": converting(
-        "i16 -> float | i16 -> double", lambda b, x, result: _resized(b, b.from_bits(x, F16), result)
+        "i16 -> float | i16 -> double", lambda b, x, result: resize_float(b, b.from_bits(x, F16), result)
     ),
-    **dict.fromkeys(["get.rounding", "flt.rounds"], lanewise("-> i32", idioms.rounding_mode)),
-}
-
-
-def _constrained(plain: Intrinsic) -> Intrinsic:
-    """Computed at run time and just where it is written, so it sees the rounding mode and raises its exceptions."""
-
-    def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
-        operands = [[idioms.hidden(b, x) for x in leaves] for leaves in arguments]
-        return [idioms.hidden(b, x) for x in plain.expand(b, operands, result)]
-
-    return Intrinsic(plain.shape, expand)
-
-
-def _arithmetic(name: str) -> Intrinsic:
-    return lanewise("F F -> F", lambda b, x, y: b.binary(ops.BY_NAME[name], x, y))
-
-
-def _conversion(name: str, shape: str) -> Intrinsic:
-    return converting(shape, lambda b, x, result: b.convert(ops.BY_NAME[name], x, result))
-
-
-def constrained_comparison(predicate: str) -> Intrinsic:
-    """Its predicate is written as metadata, which no expansion sees."""
-    if predicate not in FLOAT_PREDICATES:
-        raise InputError("expected a predicate as its third argument")
-    op, swap = FLOAT_PREDICATES[predicate]
-    return _constrained(lanewise("F F -> B", lambda b, x, y: b.binary(op, y, x) if swap else b.binary(op, x, y)))
-
-
-_INSTRUCTIONS: Final[dict[str, Intrinsic]] = {
-    **{name: _arithmetic(name) for name in ("fadd", "fsub", "fmul", "fdiv")},
-    **{name: _conversion(name, "F -> I") for name in ("fptosi", "fptoui")},
-    **{name: _conversion(name, "I -> F") for name in ("sitofp", "uitofp")},
-    **dict.fromkeys(["fptrunc", "fpext"], converting("F -> G", _resized)),
-    "frem": _maths("fmod", "F F -> F"),
-}
-
-ON_FLOATS: Final = _UNCONSTRAINED | {
-    f"constrained.{name}": _constrained(plain)
-    for name, plain in (_UNCONSTRAINED | _INSTRUCTIONS).items()
-    if "." not in name
+    **dict.fromkeys(["get.rounding", "flt.rounds"], lanewise("-> i32", lambda b: b.pinned(ops.ROUNDING_MODE, I32, []))),
 }

@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Final
 
-from lowtide.frontends.llvm.float_intrinsics import ON_FLOATS, constrained_comparison
+from lowtide.frontends.llvm.float_intrinsics import ON_FLOATS
+from lowtide.frontends.llvm.strict_floats import find_strict
 from lowtide.frontends.llvm.vector_intrinsics import ACROSS_LANES, INTEGER_EXTREMES
 from lowtide.ir import idioms, ops
 from lowtide.ir.builder import Builder
@@ -18,16 +19,17 @@ MOST_FRAMES: Final = 1024
 _TYPE_SUFFIX: Final = re.compile(r"\.(?:v\d+)?[ifp]\d.*", re.DOTALL)
 
 
-def find(name: str, extra: Mapping[str, Intrinsic], first_string: str) -> Intrinsic:
+def find(name: str, extra: Mapping[str, Intrinsic], notes: tuple[str, ...]) -> Intrinsic:
     """Look an intrinsic up by its full name, among the portable ones and a target's.
 
-    `first_string` is the first of the call's arguments that is a metadata string, if it has one.
+    `notes` has the call's metadata strings, and then "nsz" and "strictfp" if they apply to it.
     """
     name = name.removeprefix("llvm.")
     stem = _TYPE_SUFFIX.sub("", name).removeprefix("experimental.")
-    if stem in ("constrained.fcmp", "constrained.fcmps"):
-        return constrained_comparison(first_string)
-    found = extra.get(name) or _PORTABLE.get(stem)
+    if "nsz" in notes and stem in ("minimumnum", "maximumnum"):  # which then need not order zeros
+        stem = stem[:3] + "num"
+    strict = find_strict(stem, notes) if "strictfp" in notes or stem.startswith("constrained.") else None
+    found = extra.get(name) or strict or _PORTABLE.get(stem)
     if found is None:
         raise InputError("this intrinsic is not supported")
     return found

@@ -19,7 +19,7 @@ class Scope:
         self.source = source
         self.module = module
         self._target_intrinsics = intrinsics
-        self._intrinsics: dict[tuple[str, str], Intrinsic] = {}
+        self._intrinsics: dict[tuple[str, tuple[str, ...]], Intrinsic] = {}
         self.metadata = Metadata(source)
         self.symbols: dict[str, Symbol] = {}  # by the name in the text, intrinsics included
         self.type_statements: dict[str, Statement] = {}
@@ -31,10 +31,10 @@ class Scope:
         self.label_places: dict[Label, Place] = {}
         self.blocks: dict[Function, dict[str, Block]] = {}
 
-    def intrinsic(self, name: str, note: str) -> Intrinsic:
-        """`note` is the first metadata string among a call's arguments."""
-        if (name, note) not in self._intrinsics:
+    def intrinsic(self, name: str, notes: tuple[str, ...]) -> Intrinsic:
+        """Look an intrinsic up. The tables are imported on first use, as many small modules call none."""
+        if (name, notes) not in self._intrinsics:
             from lowtide.frontends.llvm.intrinsics import find
 
-            self._intrinsics[name, note] = find(name, self._target_intrinsics, note)
-        return self._intrinsics[name, note]
+            self._intrinsics[name, notes] = find(name, self._target_intrinsics, notes)
+        return self._intrinsics[name, notes]

@@ -59,7 +59,7 @@ def _float(type_: Type, pattern: int) -> str:
 
 
 def function_attributes(attributes: frozenset[str]) -> str:
-    """`strictfp` is left out: LLVM would demand it of the callers that a function was inlined into."""
+    """Spell a function's attributes, less `strictfp`, with which LLVM would demand constrained intrinsics."""
     plain = sorted(attributes & KEPT_FOR_FUNCTIONS - {"readnone", "readonly", "strictfp"})
     memory = "memory(none)" if "readnone" in attributes else "memory(read)" if "readonly" in attributes else ""
     pairs = [text for key, text in _PAIRS.items() if key in attributes]

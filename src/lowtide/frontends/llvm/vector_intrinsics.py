@@ -128,8 +128,8 @@ INTEGER_EXTREMES: Final[dict[str, Combine]] = {
 FLOAT_EXTREMES: Final[dict[str, Combine]] = {
     "min": lambda b, x, y: idioms.float_extreme(b, True, x, y),
     "max": lambda b, x, y: idioms.float_extreme(b, False, x, y),
-    "minimum": lambda b, x, y: idioms.strict_float_extreme(b, True, x, y),
-    "maximum": lambda b, x, y: idioms.strict_float_extreme(b, False, x, y),
+    "minimum": lambda b, x, y: idioms.extreme_or_nan(b, True, x, y),
+    "maximum": lambda b, x, y: idioms.extreme_or_nan(b, False, x, y),
 }
 _INTEGER_REDUCTIONS: Final = INTEGER_EXTREMES | {n: _binary(ops.BY_NAME[n]) for n in "add mul and or xor".split()}
 

@@ -34,6 +34,7 @@ _form("MOV_stack", "mov {d}, {n}", 0x11000000, _SF, "int = int", READS_SP)
 family("{d}, {quarter}", _SF, "int =", MOVZ=0x52800000, MOVN=0x12800000, MOVK=0x72800000)
 _form("ADRP", "adrp {d:x}, {page}", 0x90000000, operands="int =", traits=REMATERIALISES)
 _form("ADD_in_page", "add {d:x}, {n:x}, {in_page}", 0x91000000, operands="int = int", traits=READS_SP)
+_form("READ_FPCR", "mrs {d:x}, fpcr", 0xD53B4400, operands="int =")
 _form("THREAD_POINTER", "mrs {d:x}, tpidr_el0", 0xD53BD040, operands="int =")
 
 # Integers.

@@ -6,7 +6,7 @@ from typing import Final
 from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Address, Instr, MachineFunction
 from lowtide.codegen.select import Selection, Selector
-from lowtide.codegen.target import Abi, Abilities, Target
+from lowtide.codegen.target import Abi, Abilities, RoundingField, Target
 from lowtide.ir.attributes import Signature
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.intrinsic import Intrinsic, instruction_with_immediate
@@ -55,6 +55,7 @@ class AArch64Target(RiscTarget):
             atomic_updates=frozenset(UPDATES),
             widest_move=I64,  # two of which become a pair
             unaligned_access=True,
+            rounding=RoundingField("READ_FPCR", stores=False, shift=22, modes=(1, 2, 3, 0)),
             converts_halves=True,
             maths={
                 name + suffix: (form, Signature.of(type_, *[type_] * (3 if name == "fma" else 1)))

@@ -96,6 +96,7 @@ _form("STR", "{access:store} {data}, {address}", _MEMORY, operands="int", traits
 _form("FLDR", "{access:float_load} {address}, {fd}", _MEMORY, operands="float =", traits=TOUCHES_MEMORY)
 _form("FSTR", "{access:float_store} {fdata}, {address}", _MEMORY, operands="float", traits=TOUCHES_MEMORY)
 _form("CAS", "cas{suffix:/x} [{rs1:1}], {rs2:2}, {rd}", 0xC1E01000, 1 << 20, "int:0 = int int int", TOUCHES_MEMORY)
+_form("STORE_FSR", "st %fsr, {address}", _MEMORY | 0x25 << 19, traits=IMMOVABLE | TOUCHES_MEMORY)
 _form("MEMBAR", "membar #StoreLoad", 0x8143E002, traits=IMMOVABLE)
 
 # Symbols.

@@ -52,6 +52,7 @@ class SparcSelector(RiscSelector):
             "to_float": self.to_float,
             "from_float": self.from_float,
             "fence": self.fence,
+            "on_word": lambda node, pointer: self.make(node.name, 4, self.address(pointer, 4)),
             "branch": self.branch,
             "branch_on_word": self.branch_on_word,
             "walk_frames": self.walk_frames,

@@ -6,7 +6,7 @@ from typing import Final
 from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Address, Instr, MachineFunction
 from lowtide.codegen.select import Selection, Selector
-from lowtide.codegen.target import Abi, Abilities, Target
+from lowtide.codegen.target import Abi, Abilities, RoundingField, Target
 from lowtide.ir import ops
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.processor import Cost, Processor, scalar_cost_table
@@ -46,6 +46,7 @@ class SparcTarget(RiscTarget):
             atomic_updates=frozenset(),
             widest_move=I64,
             unaligned_access=False,
+            rounding=RoundingField("STORE_FSR", stores=True, shift=30, modes=(1, 0, 2, 3)),
             stack_bias=BIAS + WINDOW_SIZE,
             library_converts_halves=False,
             narrowest_exchange=32,

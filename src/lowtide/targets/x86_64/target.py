@@ -6,7 +6,7 @@ from typing import Final
 from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Instr, MachineFunction
 from lowtide.codegen.select import Selection, Selector
-from lowtide.codegen.target import NATIVE, Abi, Abilities, Target
+from lowtide.codegen.target import NATIVE, Abi, Abilities, RoundingField, Target
 from lowtide.ir import ops
 from lowtide.ir.attributes import Signature
 from lowtide.ir.fuel import Fuel
@@ -66,6 +66,7 @@ class X86Target(Target):
             atomic_updates=frozenset(["xchg", "add", "sub"]),
             widest_move=F128,
             unaligned_access=True,
+            rounding=RoundingField("STMXCSR", stores=True, shift=13, modes=(1, 3, 2, 0)),
             maths=_maths(features),
         )
         self.processor = processor_with(features)
