@@ -1,5 +1,6 @@
 # make test            run the tests; TESTS=tests/opt picks some
 # make test-compiled   the same, against a build that mypyc has compiled
+# make test-arm64      run the JIT's tests in Debian's arm64 Python, under QEMU
 # make lint            check style, types and the direction of imports
 # make benchmark       compare with clang -O2; PROGRAMS="lua lz4" picks some
 # make benchmark-passes   what each optional pass is worth; PROGRAMS picks some
@@ -25,7 +26,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: test test-compiled lint benchmark benchmark-passes benchmark-runtime chart fuzz clean
+.PHONY: test test-compiled test-arm64 lint benchmark benchmark-passes benchmark-runtime chart fuzz clean
 
 test: $(INSTALLED)
 	@$(call install_missing,$(TEST_PACKAGES))
@@ -36,6 +37,11 @@ test-compiled: $(INSTALLED)
 	$(PYTHON) -m venv $(COMPILED)
 	LOWTIDE_MYPYC=1 $(COMPILED)/bin/pip install --quiet --disable-pip-version-check '.[test]'
 	PATH="$(CURDIR)/$(COMPILED)/bin:$$PATH" $(COMPILED)/bin/python -m pytest -n auto $(TESTS)
+
+test-arm64: $(INSTALLED)
+	@$(call install_missing,$(TEST_PACKAGES))
+	[ -x $(VENV)/arm64/python ] || sh tests/jit/fetch_arm64_python.sh $(VENV)/arm64
+	$(VENV)/arm64/python -m pytest $(or $(TESTS),tests/jit)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

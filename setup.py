@@ -13,11 +13,18 @@ BUILDING_COMMANDS = {"bdist_wheel", "editable_wheel", "build", "build_ext"}
 
 def compiled_extensions() -> list[Extension]:
     """This checks the source and generates the C."""
+    paths = [path for package in HOT_PACKAGES for path in Path("src/lowtide", package).rglob("*.py")]
+    return extensions_for(sorted(str(path) for path in paths if path.name != "__init__.py"))
+
+
+def extensions_for(modules: list[str]) -> list[Extension]:
+    """The first holds all the code. It gets a multiplication that Ctrl-C cannot make fail."""
     from mypyc.build import mypycify
 
-    paths = [path for package in HOT_PACKAGES for path in Path("src/lowtide", package).rglob("*.py")]
-    modules = sorted(str(path) for path in paths if path.name != "__init__.py")
-    return mypycify(modules, opt_level="1", debug_level="0", multi_file=True, group_name="lowtide_compiled")
+    extensions = mypycify(modules, opt_level="1", debug_level="0", multi_file=True, group_name="lowtide_compiled")
+    extensions[0].sources.append("src/lowtide/support/multiply.c")
+    extensions[0].define_macros.append(("PyNumber_Multiply", "lowtide_multiply"))
+    return extensions
 
 
 if __name__ == "__main__":

@@ -77,3 +77,31 @@ def test_both_builds_make_the_same_object(target: str, level: str, tmp_path: Pat
         assert kind in run_tool(sys.executable, "-m", "lowtide", "--version", cwd=folder)
         run_tool(sys.executable, "-m", "lowtide", "compile", level, source, "-o", tmp_path / name, cwd=folder)
     assert (tmp_path / "pure.o").read_bytes() == (tmp_path / "compiled.o").read_bytes()
+
+
+INTERRUPTED = """
+import signal, squares
+
+def ring(*_):
+    raise KeyboardInterrupt
+
+signal.signal(signal.SIGALRM, ring)
+for _ in range(20):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.001)
+        while True:
+            assert squares.last(3**20000, 10) == 3**40000
+    except KeyboardInterrupt:
+        print(squares.__file__.endswith(".so"))
+"""
+
+
+@pytest.mark.skipif(not is_compiled(), reason="it takes a C compiler many seconds")
+def test_a_signal_during_a_big_multiplication_is_an_exception(tmp_path: Path) -> None:
+    shutil.copytree(ROOT / "src/lowtide/support", tmp_path / "src/lowtide/support")
+    shutil.copy(ROOT / "setup.py", tmp_path)
+    source = "def last(x: int, count: int) -> int:\n    return [x * x for _ in range(count)][-1]\n"
+    (tmp_path / "squares.py").write_text(source)
+    build = "import setup; setup.setup(py_modules=[], ext_modules=setup.extensions_for(['squares.py']))"
+    subprocess.run([sys.executable, "-c", build, "-q", "build_ext", "--inplace"], cwd=tmp_path, check=True)
+    assert run_tool(sys.executable, "-c", INTERRUPTED, cwd=tmp_path) == "True\n" * 20
