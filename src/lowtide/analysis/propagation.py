@@ -53,6 +53,7 @@ class Propagation:
         self._queued = bytearray(graph.node_count)
         self._pending: list[Node] = []
         self._blocks: list[Block] = []
+        self._flowing: set[tuple[Node, Node]] = set()  # each phi with its inputs along the edges that are taken
         self._offers: dict[Node, Fact] = {}
         self._offered_pointers: list[tuple[Node, Fact]] = []
 
@@ -132,8 +133,8 @@ class Propagation:
         last = None
         for user in node.uses:
             if user.op == ops.PHI:
-                if user is not last and self.exits[user.block.id] is not None:
-                    self._feed(user, node, fact)
+                if user is not last and (user, node) in self._flowing:
+                    self.offer(user, fact)
                 last = user
             elif user.op != ops.PTRADD and (not user.pinned or self.heeds(user)):
                 self._enqueue(user)
@@ -193,15 +194,6 @@ class Propagation:
             if ops.TRAITS[op] & ops.ENDS_BLOCK:
                 self._leave(node.block, node.block.succs)
 
-    def _feed(self, phi: Node, operand: Node, fact: Fact) -> None:
-        block, index = phi.block, -1
-        for _ in range(phi.inputs.count(operand)):
-            index = phi.inputs.index(operand, index + 1)
-            taken = self.exits[block.preds[index].id]
-            if taken is not None and block in taken:
-                self.offer(phi, fact)
-                return
-
     def _leave(self, block: Block, succs: list[Block]) -> None:
         taken = self.exits[block.id]
         assert taken is not None
@@ -210,6 +202,7 @@ class Propagation:
                 taken.add(succ)
                 index = succ.place_of(block) if succ.phis else 0
                 for phi in succ.phis:
+                    self._flowing.add((phi, phi.inputs[index]))
                     if (fact := self.fact(phi.inputs[index])) is not None:
                         self.offer(phi, fact)
                 if self.exits[succ.id] is None:

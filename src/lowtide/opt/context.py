@@ -26,6 +26,7 @@ class Context:
         self.mention_counts: dict[Symbol, int] = {}
         self.call_numbers = itertools.count()  # one for each call that is inlined
         self.summaries: dict[Function, Summary] = {}
+        self.promoted_edges: dict[Function, int] = {}  # what `promote` has spent of its budget
         self.inlining_depths: dict[Function, int] = {}
         self.refused_calls: set[Node] = set()  # those that have had a remark, so that none gets two
 

@@ -42,10 +42,23 @@ def _simplify_blocks(builder: Builder, fuel: Fuel) -> bool:
     for block in graph.blocks:
         if block.end is not None and block.end.op == ops.JUMP:
             changed |= _join_successors(graph, block, fuel)
-    for block in reversed(graph.blocks):
-        if block.end is not None and block.end.op == ops.JUMP and not block.body:
-            changed |= _skip_empty(graph, block, fuel)
+    for block in _empty_blocks_last_first(graph):
+        changed |= _skip_empty(graph, block, fuel)
     return changed
+
+
+def _empty_blocks_last_first(graph: Graph) -> list[Block]:
+    """The blocks that only jump, each after the one that it jumps to, so that no edge moves down a chain by steps."""
+    order: list[Block] = []
+    seen: set[Block] = set()
+    for block in reversed(graph.blocks):
+        chain = []
+        while block.end is not None and block.end.op == ops.JUMP and not block.body and block not in seen:
+            seen.add(block)
+            chain.append(block)
+            block = block.succs[0]
+        order += reversed(chain)
+    return order
 
 
 def drop_dead_code(graph: Graph) -> bool:

@@ -2,28 +2,32 @@
 
 A slot qualifies if it is only read, written, copied and filled, at constant offsets. It is cut into
 parts along the edges of its accesses; copies and fills are split to match; and each part becomes an
-SSA variable. About linear in the graph.
+SSA variable. About linear in the graph: many variables that are live over many edges would need their product in
+phi inputs, so past a budget the least used of those stay in memory, where they would be spilled to anyway.
 """
 
 from bisect import bisect_right
 from typing import Final
 
 from lowtide.analysis.aliasing import is_plain_write
-from lowtide.analysis.dominators import dominators_of
+from lowtide.analysis.dominators import Dominators, dominators_of
 from lowtide.ir import cfg, ops
 from lowtide.ir.arithmetic import signed
 from lowtide.ir.builder import Builder
-from lowtide.ir.graph import Node
+from lowtide.ir.graph import NOWHERE, Block, Node
 from lowtide.ir.layout import alignment_at, store_size
 from lowtide.ir.module import Function
 from lowtide.ir.types import I8, PACKED, Type, integer
 from lowtide.opt.context import Context
 from lowtide.opt.simplify import simplify
-from lowtide.opt.ssa import Renamer, Variable
+from lowtide.opt.ssa import Renamer, Variable, last_home
 
 MOST_PARTS_COPIED: Final = 24
 WIDEST_UNION: Final = 16
 MOST_ROUNDS: Final = 4
+LIVE_EDGES_FOR_EACH_EDGE: Final = 24  # the budget of one function, over all runs of this pass
+LEAST_LIVE_EDGES: Final = 50_000
+SHORT_LIVED: Final = 32  # a variable that is live over no more edges than this is always promoted
 
 
 class Access:
@@ -47,6 +51,24 @@ class Part:
         self.type = type_
 
 
+class Candidate:
+    """A slot that could be promoted."""
+
+    __slots__ = ("accesses", "parts", "slot")
+
+    def __init__(self, slot: Node, accesses: list[Access], parts: list[Part]) -> None:
+        self.slot = slot
+        self.accesses = accesses
+        self.parts = parts
+
+    def accesses_by_part(self) -> list[list[Access]]:
+        starts = [part.start for part in self.parts]
+        grouped: list[list[Access]] = [[] for _ in starts]
+        for access in self.accesses:
+            grouped[bisect_right(starts, access.start) - 1].append(access)
+        return grouped
+
+
 def promote_slots(function: Function, context: Context) -> bool:
     """Promoting a slot that held another's address frees that one too, hence the rounds."""
     graph, builder = function.body, context.builder(function)
@@ -58,7 +80,7 @@ def promote_slots(function: Function, context: Context) -> bool:
             break
         changed |= _unfold_choices(builder, context)
         changed |= _split_bulk_operations(builder, context)
-        if not _promote(builder, context):
+        if not _promote(function, builder, context):
             break
         simplify(builder, context.fuel)
         changed = True
@@ -196,28 +218,78 @@ def _split(builder: Builder, bulk: Access, pieces: list[Part]) -> None:
     builder.graph.remove(node)
 
 
-def _promote(builder: Builder, context: Context) -> bool:
+def _promote(function: Function, builder: Builder, context: Context) -> bool:
     graph = builder.graph
-    homes: dict[Node, tuple[Variable, int]] = {}  # for each access, its variable and its offset in it
-    kept = []
+    candidates = []
     for slot in graph.slots:
         accesses = _accesses(slot)
         parts = None if accesses is None or any(access.type is None for access in accesses) else _parts(accesses)
-        if accesses is None or parts is None or not context.fuel.spend():
-            kept.append(slot)
+        if accesses is not None and parts is not None:
+            candidates.append(Candidate(slot, accesses, parts))
+    homes: dict[Node, tuple[Variable, int]] = {}  # for each access, its variable and its offset in it
+    promoted = set()
+    for candidate in _affordable(candidates, function, context):
+        if not context.fuel.spend():
             continue
-        variables = [Variable(part.type, []) for part in parts]
-        starts = [part.start for part in parts]
-        for access in accesses:
-            index = bisect_right(starts, access.start) - 1
-            homes[access.node] = (variables[index], access.start - starts[index])
-            if access.node.op == ops.STORE:
-                variables[index].homes.append(access.node.block)
+        promoted.add(candidate.slot)
+        for part, own in zip(candidate.parts, candidate.accesses_by_part(), strict=True):
+            variable = Variable(part.type, [access.node.block for access in own if access.node.op == ops.STORE])
+            for access in own:
+                homes[access.node] = (variable, access.start - part.start)
     if not homes:
         return False
-    graph.slots = kept
+    graph.slots = [slot for slot in graph.slots if slot not in promoted]
     _rename(builder, homes)
     return True
+
+
+def _affordable(candidates: list[Candidate], function: Function, context: Context) -> list[Candidate]:
+    """Those that fit the function's budget of live edges, which the most used get first."""
+    graph = function.body
+    edges = sum([len(block.succs) for block in graph.blocks]) if candidates else 0
+    budget = LEAST_LIVE_EDGES + LIVE_EDGES_FOR_EACH_EDGE * edges
+    spent = context.promoted_edges.get(function, 0)
+    if edges * sum([len(candidate.parts) for candidate in candidates]) <= budget - spent:
+        return candidates
+    dominators, chosen = dominators_of(graph), set()
+    for candidate in sorted(candidates, key=_use_of_each_part, reverse=True):
+        for accesses in candidate.accesses_by_part():
+            allowed = max(budget - spent, SHORT_LIVED)
+            cost = _live_edges(accesses, dominators, allowed)
+            spent += cost if cost > SHORT_LIVED and spent < budget else 0
+            if cost > allowed:
+                break
+        else:
+            chosen.add(candidate)
+    context.promoted_edges[function] = spent
+    return [candidate for candidate in candidates if candidate in chosen]
+
+
+def _use_of_each_part(candidate: Candidate) -> float:
+    return len(candidate.accesses) / max(len(candidate.parts), 1)
+
+
+def _live_edges(accesses: list[Access], dominators: Dominators, limit: int) -> int:
+    """Estimate the edges along which a variable may feed a phi, and stop counting once they pass a limit."""
+    assigned: set[Block] = set()
+    entered: dict[Block, None] = {}
+    for access in sorted(accesses, key=lambda access: access.node.id):  # which is about their order in a block
+        if access.node.op == ops.STORE:
+            assigned.add(access.node.block)
+        elif access.node.block not in assigned:
+            entered[access.node.block] = None
+    home = last_home([access.node.block for access in accesses if access.node.op == ops.STORE], dominators)
+    pending = [block for block in entered if home is NOWHERE or block is home or not dominators.dominates(home, block)]
+    edges = 0
+    for block in pending:
+        edges += len(block.preds)
+        if edges > limit:
+            break
+        for pred in block.preds:
+            if pred not in assigned and pred not in entered:
+                entered[pred] = None
+                pending.append(pred)
+    return edges
 
 
 def _rename(builder: Builder, homes: dict[Node, tuple[Variable, int]]) -> None:

@@ -17,14 +17,26 @@ SHORT_CLIMB: Final = 32
 class Variable:
     """`at_end` is its value at the end of each block that assigns it, or so far in the block in hand."""
 
-    __slots__ = ("at_end", "at_entry", "homes", "phi_sites", "type")
+    __slots__ = ("at_end", "at_entry", "homes", "last_home", "phi_sites", "type")
 
     def __init__(self, type_: Type, homes: list[Block]) -> None:
         self.type = type_
         self.homes = homes  # the blocks that assign it
         self.at_end: dict[Block, Node] = {}
         self.at_entry: dict[Block, Node] = {}
+        self.last_home: Block | None = None
         self.phi_sites: set[Block] | None = None
+
+
+def last_home(homes: list[Block], dominators: Dominators) -> Block:
+    """The one of a variable's homes that all the others dominate, or NOWHERE. Below it the variable needs no phi."""
+    last = NOWHERE
+    for home in homes:
+        if last is NOWHERE or dominators.dominates(last, home):
+            last = home
+        elif not dominators.dominates(home, last):
+            return NOWHERE
+    return last
 
 
 class Renamer:
@@ -38,6 +50,10 @@ class Renamer:
     def read(self, variable: Variable, block: Block) -> Node:
         """Needs `at_end` to be complete for the blocks that strictly dominate this one."""
         value = variable.at_end.get(block)
+        if value is None:
+            home = variable.last_home = variable.last_home or last_home(variable.homes, self._dominators)
+            if home is not NOWHERE and self._dominators.dominates(home, block):
+                value = variable.at_end.get(home)
         climbed = []
         while value is None:
             value = variable.at_entry.get(block)
