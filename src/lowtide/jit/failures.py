@@ -35,6 +35,10 @@ class OutOfStack(Failure, RecursionError):
     pass
 
 
+class WrongType(Failure, TypeError):
+    pass
+
+
 class BadIndex(Failure, IndexError):
     pass
 

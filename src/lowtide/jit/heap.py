@@ -19,7 +19,7 @@ from weakref import WeakSet
 from lowtide.builder.types import Signature, u64
 from lowtide.frontends.cmm.expressions import WORD_SIZE
 from lowtide.jit.calls import THREAD, Caller
-from lowtide.jit.failures import ArgumentError, Failure, OutOfHeap, OutOfStack
+from lowtide.jit.failures import ArgumentError, Failure, OutOfHeap, OutOfStack, WrongType
 from lowtide.jit.loader.image import Image
 from lowtide.jit.runtime import Flags, Status, runtime_symbols
 from lowtide.support.errors import Error
@@ -151,6 +151,8 @@ class Heap:
             raise Failure(
                 "this value was lost when a Python function raised, or the code was stopped, as it was computed"
             )
+        if status == Status.WRONG_TYPE:
+            raise WrongType("compiled code wanted an int or a float, and was given a value of another type")
         if status != Status.DONE:
             raise Failure("a value needs itself in order to be computed")
 

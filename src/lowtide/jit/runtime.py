@@ -30,6 +30,7 @@ class Status(IntEnum):
     INTERRUPTED = 4
     UNCAUGHT = 5
     BUSY = 6
+    WRONG_TYPE = 7
 
 
 class Flags(IntFlag):

@@ -18,6 +18,7 @@
 #define INTERRUPTED 4
 #define UNCAUGHT 5
 #define BUSY 6
+#define WRONG_TYPE 7
 
 #define STRESS 1
 #define REPORT_STATISTICS 2

@@ -27,7 +27,7 @@ from lowtide.frontends.stg.environment import (
     unknown,
 )
 from lowtide.frontends.stg.free_variables import free_variables
-from lowtide.frontends.stg.generate_code import ProcedureGenerator
+from lowtide.frontends.stg.generate_code import Checked, ProcedureGenerator
 from lowtide.frontends.stg.layout import Layout, constructor_tag, field_reps
 from lowtide.frontends.stg.objects import Family
 from lowtide.frontends.stg.static_references import StaticReferences
@@ -35,12 +35,13 @@ from lowtide.frontends.stg.syntax import Construct, Constructor, Lambda, Rep, Va
 from lowtide.support.errors import InputError
 
 
-def generate(program: s.Program) -> p.Module:
-    return _ModuleGenerator(program).run()
+def generate(program: s.Program, checked: Checked | None = None) -> p.Module:
+    return _ModuleGenerator(program, checked or {}).run()
 
 
 class _ModuleGenerator:
-    def __init__(self, program: s.Program) -> None:
+    def __init__(self, program: s.Program, checked: Checked) -> None:
+        self._checked = checked
         self._program = program
         self._module = p.Module(program.name)
         self._top_level = TopLevel(self._module)
@@ -134,7 +135,7 @@ class _ModuleGenerator:
             raise InputError(f"'{family.free[code][0].name}' is not in scope in '{variable.name}'", variable.place)
         family.closures.append(Closure(variable, code, info, self._top_level.own[variable].form))
         for closure in family.closures:
-            procedure = ProcedureGenerator(closure, family, self._program.is_for_ghc).run()
+            procedure = ProcedureGenerator(closure, family, self._program.is_for_ghc, self._checked).run()
             procedure.info_table = self._info_table(closure, [local.type for local in procedure.parameters[1:]])
             self._module.procedures.append(procedure)
 

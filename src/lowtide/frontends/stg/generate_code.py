@@ -4,9 +4,9 @@ Code that follows straight on is generated at once. Each alternative and each jo
 so nothing recurses, however deep the program is.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Final, cast
 
 from lowtide.frontends.cmm import expressions as e
@@ -54,9 +54,13 @@ class Destination:
 Sequel = Destination | None  # what follows an expression, unless it is to return
 Next = tuple[s.Expression, Sequel] | None  # what to generate straight on
 
+# The patterns that are not taken on trust, each with the constructors that it may find. Any other ends the run.
+Checked = Mapping[s.Constructor, Sequence[s.Constructor]]
+
 
 class ProcedureGenerator:
-    def __init__(self, closure: Closure, family: Family, for_ghc: bool) -> None:
+    def __init__(self, closure: Closure, family: Family, for_ghc: bool, checked: Checked) -> None:
+        self._checked = checked
         self._closure = closure
         self._for_ghc = for_ghc
         self._b = b = Builder(p.Procedure(closure.info, place=closure.variable.place))
@@ -242,9 +246,17 @@ class ProcedureGenerator:
         pattern = alternative.pattern
         if isinstance(pattern, s.Constructor) and alternative.fields:
             reps, start = field_reps(pattern), offset(values[0].location, -constructor_tag(pattern))
+            if pattern in self._checked:
+                self._check_constructor(start, self._checked[pattern])
             values = [self._load(rep, offset(start, at)) for rep, at in zip(reps, Layout(reps).offsets, strict=True)]
         self._bind_in_turn(alternative.fields, values)
         return alternative.body, sequel
+
+    def _check_constructor(self, start: Expression, allowed: Sequence[s.Constructor]) -> None:
+        info = self._load(Rep.WORD, start).location
+        tests = [e.compare("ne", info, Address(f"{constructor.symbol}_con_info")) for constructor in allowed]
+        stop = Block(end=p.Jump(Address("lowtide_wrong_type"), [], [], self._b.depth))
+        self._b.leave_if(reduce(partial(e.operate, "and"), tests), stop, RARELY)
 
     # Values. None of these expressions is a case, a let or a join.
 

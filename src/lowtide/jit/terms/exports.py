@@ -9,6 +9,7 @@ from lowtide.builder.terms.module import Module
 from lowtide.builder.terms.terms import ConstructorTerm
 from lowtide.builder.terms.types import ANY, BOOL, BY_REP, FLOAT, INT, LIST, NONE, REFERENCE, Type
 from lowtide.driver.sources import InMemory, Source
+from lowtide.frontends.cmm import program as cmm
 from lowtide.frontends.stg import syntax as s
 from lowtide.frontends.stg.generate import generate
 from lowtide.frontends.stg.reader import Prelude, Reader
@@ -28,6 +29,10 @@ _BUILT_IN: Final = {
 def _type_of_shape(shape: s.Shape) -> Type:
     type_ = BY_REP.get(shape[0], OPAQUE) if len(shape) == 1 else OPAQUE if shape else NONE
     return OPAQUE if type_ == REFERENCE else type_
+
+
+def _is_box(made: s.Constructor) -> bool:
+    return len(made.type.constructors) == 1 and made.fields in ([(s.Rep.WORD,)], [(s.Rep.DOUBLE,)])
 
 
 def _use_built_in_types(prelude: Prelude) -> dict[str, Type]:
@@ -51,8 +56,9 @@ class TermFace:
         known |= {made.symbol: Type("tuple", (ANY,) * size) for size, made in module._builtins.tuples.items()}
         declared = {x._made.symbol: x for x in module._globals.values() if isinstance(x, ConstructorTerm)}
         self._export_terms(module)
-        self._note_symbols(module._snapshot(), known, declared)
-        return module._source()
+        program = module._snapshot()
+        self._note_symbols(program, known, declared)
+        return module._source()._replace(lower=lambda _: self._generate(program))
 
     def _add_text(self, text: Source) -> Source:
         assert isinstance(text, Input)
@@ -60,7 +66,17 @@ class TermFace:
         known = _use_built_in_types(reader.prelude)
         self._export_text(reader)
         self._note_symbols(reader.program, known, {})
-        return InMemory(text.name, lambda _: generate(reader.program), lambda: text.text, lambda _: None)
+        return InMemory(text.name, lambda _: self._generate(reader.program), lambda: text.text, lambda _: None)
+
+    def _generate(self, program: s.Program) -> cmm.Module:
+        """Generate code that checks each boxed number, since Python may give anything for an `object`.
+
+        Each module has its own copy of the prelude's boxes, so any constructor that is laid out alike will do.
+        """
+        boxes = [made for made, _, _ in self._constructors if _is_box(made)]
+        own = [made for family in program.types for made in family.constructors if made.name in ("Int", "Double")]
+        alike = {made: [box for box in boxes if box.fields == made.fields] for made in own if _is_box(made)}
+        return generate(program, alike)
 
     def _note_symbols(self, program: s.Program, known: dict[str, Type], declared: dict[str, ConstructorTerm]) -> None:
         for family in program.types:

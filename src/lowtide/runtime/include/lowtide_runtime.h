@@ -12,7 +12,7 @@ typedef struct lowtide_runtime lowtide_runtime;
 /* How a run ends. Later versions may add more. */
 enum {
     LOWTIDE_DONE, LOWTIDE_OUT_OF_HEAP, LOWTIDE_OUT_OF_STACK, LOWTIDE_NEEDS_ITSELF, LOWTIDE_INTERRUPTED,
-    LOWTIDE_UNCAUGHT, LOWTIDE_BUSY
+    LOWTIDE_UNCAUGHT, LOWTIDE_BUSY, LOWTIDE_WRONG_TYPE
 };
 
 /* The flags of lowtide_create. */

@@ -1,0 +1,44 @@
+"""What Python gives to STG as an `object` is checked before it is used as a number."""
+
+from pathlib import Path
+
+import pytest
+
+import lowtide
+from lowtide import stg
+
+
+def test_a_function_of_ints_refuses_other_objects() -> None:
+    module, x = stg.Module(), stg.Var("x", int)
+
+    @module.function
+    def adder(n: int):
+        return stg.lambda_([x], x + n)
+
+    @module.function
+    def halve(y) -> float:
+        return y.as_(float) / 2.0
+
+    @module.function
+    def total(xs) -> int:
+        return stg.prelude.sum(xs)
+
+    library = lowtide.jit(module)
+    add = library.adder(40)
+    for function, wrong in [(add, 2.5), (add, "two"), (add, None), (library.halve, 3), (library.total, [1, 2.0])]:
+        with pytest.raises(TypeError, match="wanted an int or a float") as caught:
+            function(wrong)
+        assert isinstance(caught.value, lowtide.Failure)
+    assert (add(2), library.halve(3.0), library.total([1, 2])) == (42, 1.5, 3)
+
+
+def test_each_module_takes_the_boxes_of_the_others(tmp_path: Path) -> None:
+    paths = [tmp_path / f"{name}.stg" for name in ("twice", "negated")]
+    for path, result in zip(paths, ["+# n n", "negateInt# n"], strict=True):
+        name = path.stem
+        path.write_text(f"module {name.title()};\nexport {name} x = eval Int n = x in eval m = {result} in Int m;\n")
+    library = lowtide.jit(paths)
+    assert (library.twice(4), library.negated(4)) == (8, -4)
+    for function in (library.twice, library.negated):
+        with pytest.raises(TypeError):
+            function(4.0)
