@@ -16,7 +16,8 @@ from lowtide.ir.types import I1, I64, integer
 from lowtide.opt.rewrites import REWRITES
 from lowtide.opt.simplify import instantiate
 from lowtide.rules.guards import OF_NUMBERS
-from lowtide.rules.matching import FLAGS, Rule, RuleTable
+from lowtide.rules.matching import FLAGS, Rule
+from lowtide.rules.syntax import expand_groups, parse
 from tests import semantics
 from tests.opt import proofs
 from tests.opt.proofs import Instance, Refuted, parts, prove, show, typings
@@ -39,7 +40,12 @@ WIDEST = {
     "(select:i1 (ult": 32,
 }
 
-RULES = {rule.text: rule for op in REWRITES.lines for rule in reversed(REWRITES.rules_for(op))}
+
+def only_rule(line: str) -> Rule:
+    return Rule(line, parse(line.partition("=>")[0]))
+
+
+RULES = {text: only_rule(text) for lines in REWRITES.lines.values() for line in lines for text in expand_groups(line)}
 
 
 def check(rule: Rule) -> None:
@@ -49,12 +55,6 @@ def check(rule: Rule) -> None:
         prove(rule, INTEGERS, next((bits for start, bits in WIDEST.items() if rule.text.startswith(start)), None))
     else:
         try_special_values(rule)
-
-
-def only_rule(line: str) -> Rule:
-    table = RuleTable(line)
-    [op] = table.lines
-    return table.rules_for(op)[0]
 
 
 def try_special_values(rule: Rule) -> None:

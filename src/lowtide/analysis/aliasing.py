@@ -25,7 +25,7 @@ LONGEST_CHAIN: Final = 32
 
 
 class Location:
-    """`size` bytes at `base + offset`, somewhere inside the object that `root` points into."""
+    """A range of memory: `size` bytes at `base + offset`, somewhere inside the object that `root` points into."""
 
     __slots__ = ("base", "offset", "root", "size", "tag")
 
@@ -80,6 +80,8 @@ def is_always_readable(location: Location, alignment: int) -> bool:
 
 
 class Aliasing:
+    """Answers alias queries about one function, and remembers which of its objects escape."""
+
     def __init__(self, graph: Graph) -> None:
         self._calls_setjmp = graph.calls_setjmp
         self._private: dict[Node, bool] = {}
@@ -92,6 +94,7 @@ class Aliasing:
         return known
 
     def may_overlap(self, a: Location, b: Location) -> bool:
+        """Whether two locations may share a byte, by their addresses alone."""
         if a.base is b.base:
             return a.offset < b.offset + b.size and b.offset < a.offset + a.size
         return a.root is b.root or not (self._apart(a.root, b.root) or self._apart(b.root, a.root))
@@ -127,6 +130,7 @@ class Aliasing:
         return known
 
     def _apart(self, a: Node, b: Node) -> bool:
+        """Whether `a` starts an object that no pointer derived from `b` reaches."""
         if not _is_object(a) or b.op == ops.PTRADD:
             return False
         return _is_object(b) or (b.op == ops.PARAM and a.op != ops.ADDRESS) or self.is_private(a)
@@ -184,7 +188,7 @@ def _ancestors(scalar: AccessType) -> list[AccessType]:
 
 
 def _offset_within(tag: AccessTag, wanted: AccessType) -> int | None:
-    """If the access's path passes through an object of the wanted type, its offset in that object."""
+    """The offset of an access within an object of the wanted type, if its path passes through one."""
     current, offset = tag.base, tag.offset
     while current is not wanted:
         before = [member for member in current.members if member[0] <= offset]

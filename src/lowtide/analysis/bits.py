@@ -1,4 +1,4 @@
-"""Which bits of an integer may be set, from a short look at the expression that computes it."""
+"""Find which bits of an integer may be set, from a short look at the expression that computes it."""
 
 from typing import Final
 

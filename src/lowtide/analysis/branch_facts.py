@@ -1,4 +1,4 @@
-"""What the branches on the way to an edge say about a condition.
+"""Collect the conditions that are known in each block, from the branches that dominate it.
 
 Nothing is attached to the nodes, which float. Each block has a list of the few nearest facts that hold in
 it, so the lists are linear in the graph and a question takes constant time.
@@ -23,7 +23,10 @@ Comparison = tuple[int, Node, Node]
 
 
 class BranchFact:
-    """`condition` is `value` here. With `among`, `value` says whether it is one of those values."""
+    """The known value of a node that a branch or a switch has tested.
+
+    `condition` is `value` here. With `among`, `value` says whether it is one of those values.
+    """
 
     __slots__ = ("condition", "among", "value")
 
@@ -33,12 +36,14 @@ class BranchFact:
         self.among = among
 
     def comparison(self) -> Comparison:
-        """The one that holds, given that the condition is a comparison."""
+        """The comparison that is true here: the condition, which must be one, or its negation."""
         op, (x, y) = self.condition.op, self.condition.inputs
         return (op, x, y) if self.value else (ops.NEGATED[op], y, x)
 
 
 class BranchFacts:
+    """The facts that hold in each block of a graph, and along each edge."""
+
     def __init__(self, dominators: Dominators) -> None:
         self._within: list[list[BranchFact]] = [[]] * len(dominators.rank)
         for block in dominators.order:
@@ -74,8 +79,11 @@ def _consequences(condition: Node, value: int) -> list[BranchFact]:
             continue
         if node.op == (ops.AND if value else ops.OR):
             facts += [BranchFact(operand, value) for operand in node.inputs]
-        elif node.op == ops.SELECT and node.inputs[1 + value].is_const(1 - value):
-            facts += [BranchFact(node.inputs[0], value), BranchFact(node.inputs[2 - value], value)]
+        elif node.op == ops.SELECT:  # `a && b` is `select a, b, false`, and `a || b` is `select a, true, b`
+            first, if_true, if_false = node.inputs
+            second, shortcut = (if_true, if_false) if value else (if_false, if_true)
+            if shortcut.is_const(not value):
+                facts += [BranchFact(first, value), BranchFact(second, value)]
     return facts
 
 

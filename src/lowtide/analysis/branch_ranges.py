@@ -1,4 +1,4 @@
-"""What several branch facts say together: the range and the bits of a value, as `lattice.py` holds them."""
+"""Combine several branch facts into the range and the known bits of a value, as `lattice.py` holds them."""
 
 from lowtide.analysis.branch_facts import INTEGER_COMPARISONS, BranchFact
 from lowtide.analysis.lattice import (
@@ -21,7 +21,10 @@ from lowtide.ir.types import Type
 
 
 def known_number(node: Node, facts: list[BranchFact], depth: int) -> Number:
-    """Of an integer. Facts that contradict each other hold only in dead code, and any of them will do there."""
+    """The range and bits of an integer, given some facts.
+
+    Those that contradict hold only in dead code, where any will do.
+    """
     type_ = node.type
     if node.op == ops.CONST:
         return exactly(type_, node.value)
@@ -65,7 +68,7 @@ def _narrowed(node: Node, known: Number, fact: BranchFact) -> Number | None:
 
 
 def _compared(type_: Type, known: Number, op: int, bound: Number, is_below: bool) -> Number | None:
-    """Given that it stands in a relation to the bound: on the left if `is_below`."""
+    """Narrow a number, given that its comparison with a bound is true. It is the left operand if `is_below`."""
     low, high, may, must = known
     gap = op == ops.SLT or op == ops.ULT
     if op == ops.EQ:

@@ -1,4 +1,4 @@
-"""Which symbols mention which, and the order in which to visit functions."""
+"""Find which symbols mention which, which are needed, and the order in which to visit functions."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -45,13 +45,14 @@ def _mentions_in_body(function: Function) -> list[Symbol | None]:
 
 
 def _implicit_mentions(function: Function) -> list[Symbol]:
-    """Those that are no operand: in prefix data, the personality, and the types that landing pads stop for."""
+    """The symbols that a function names in its prefix data, as its personality, or in its landing pads."""
     found: list[Symbol | None] = [function.personality]
     for prefix in function.prefixes():
         found += [reference.symbol for reference in prefix.references.values()]
-    for block in function.body.blocks if function.personality else []:
-        for handler in block.body[0].clauses.handlers if block.is_landing_pad else []:
-            found += handler if isinstance(handler, tuple) else [handler]
+    if function.personality is not None:
+        for pad in [block for block in function.body.blocks if block.is_landing_pad]:
+            for handler in pad.body[0].clauses.handlers:
+                found += handler if isinstance(handler, tuple) else [handler]
     return [symbol for symbol in found if symbol is not None]
 
 
@@ -61,12 +62,12 @@ def is_exact(function: Function) -> bool:
 
 
 def is_plain(function: Function) -> bool:
-    """Whether it is no more than its body. Any other keeps its signature, its body and its identity."""
+    """Whether a function has C's convention and no prefix data. Any other keeps its signature, body and identity."""
     return function.signature.convention == "ccc" and function.prefix is None
 
 
 def is_closable(symbol: Symbol) -> bool:
-    """Whether it is free to change, and nothing outside the module can reach it unless given its address."""
+    """Whether a symbol is free to change, and nothing outside the module can reach it unless given its address."""
     if not symbol.is_local or symbol.retained or symbol.comdat is not None or symbol.section is not None:
         return False
     if isinstance(symbol, Function):
@@ -75,7 +76,7 @@ def is_closable(symbol: Symbol) -> bool:
 
 
 def closed_part(module: Module, edges: dict[Symbol, list[Symbol]]) -> tuple[list[Function], set[Symbol]]:
-    """What an analysis of the whole module has to work on.
+    """The functions and the symbols that an analysis of the whole module works on.
 
     First, the functions that are closable or mention anything that is. Second, the closable symbols that are
     named only in data, or as operands in those functions.
@@ -125,7 +126,7 @@ def callees_first(edges: dict[Symbol, list[Symbol]]) -> list[Function]:
 
 
 def has_cycle(order: list[Function], edges: dict[Symbol, list[Symbol]]) -> bool:
-    """Of two functions or more, given an order that has callees first wherever it can."""
+    """Whether two or more functions call each other, given an order that has callees first wherever it can."""
     later = set(order)
     for function in order:
         later.remove(function)

@@ -32,6 +32,8 @@ _SIGNED_SHIFT_LATENCY: Final = 3  # of a signed division by a power of two
 
 
 class CostModel:
+    """The size, throughput and latency of nodes on one processor."""
+
     def __init__(self, processor: Processor) -> None:
         costs = {**_USUAL, **processor.scalar_costs}
         by_opcode = [costs.get(op, _SIMPLE) for op in range(len(ops.NAMES))]

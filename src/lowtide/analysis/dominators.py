@@ -31,7 +31,7 @@ class DominatorTree:
 
 
 def _immediate_dominators(predecessors: list[list[int]]) -> list[int]:
-    """A vertex's latest predecessor goes first, which keeps the climbs short."""
+    """Each vertex's immediate dominator. Its latest predecessor goes first, which keeps the climbs short."""
     parent = [0] + [-1] * (len(predecessors) - 1)
     again = True
     while again:
@@ -100,7 +100,7 @@ class Dominators:
         return a
 
     def frontiers(self) -> list[list[Block]]:
-        """For each block, the merges where its dominance ends."""
+        """The dominance frontier of each block: the merges where its dominance ends."""
         frontiers: list[list[Block]] = [[] for _ in self.rank]
         for block in self.order:
             if len(block.preds) > 1:

@@ -1,7 +1,7 @@
-"""Find what functions promise: to throw nothing, to write or to read nothing, to return, or never to.
+"""Infer the attributes `nounwind`, `readonly`, `readnone`, `willreturn` and `noreturn`.
 
-It hopes for every promise and gives up those that a body breaks, so it sees through recursion among the
-functions that it is given. Linear.
+The analysis is optimistic: it assumes every attribute and drops those that a body contradicts, so it sees through
+recursion among the functions that it is given. Linear.
 """
 
 from typing import Final
@@ -13,32 +13,32 @@ from lowtide.ir.graph import Graph, Node
 from lowtide.ir.module import Function
 from lowtide.ir.queries import all_calls, call_is, callee_of
 
-Promises = frozenset[str]  # in LLVM's words, where "readnone" always comes with "readonly"
+Attributes = frozenset[str]  # where "readnone" always comes with "readonly"
 
-_ALL: Final[Promises] = frozenset(["nounwind", "readonly", "readnone", "willreturn"])
+_ALL: Final[Attributes] = frozenset(["nounwind", "readonly", "readnone", "willreturn"])
 _IF_IT_READS: Final = _ALL - {"readnone"}
 _IF_IT_WRITES: Final = _IF_IT_READS - {"readonly"}
-_NOUNWIND: Final[Promises] = frozenset(["nounwind"])
-_NONE: Final[Promises] = frozenset()
+_NOUNWIND: Final[Attributes] = frozenset(["nounwind"])
+_NONE: Final[Attributes] = frozenset()
 
 
-def kept_promises(functions: list[Function]) -> dict[Function, Promises]:
-    """For each function, those that it keeps but does not declare."""
-    trusting: dict[Function, list[Function]] = {function: [] for function in functions}
-    kept = {function: _kept_by_body(function, trusting) for function in functions}
+def inferred_attributes(functions: list[Function]) -> dict[Function, Attributes]:
+    """For each function, the attributes that are true of it and that it does not yet have."""
+    dependants: dict[Function, list[Function]] = {function: [] for function in functions}
+    inferred = {function: _true_of_body(function, dependants) for function in functions}
     pending = list(functions)
     while pending:
         callee = pending.pop()
-        of_callee = kept[callee] | _declared(callee.attributes)
-        for caller in trusting[callee]:
-            if not kept[caller] <= of_callee:
-                kept[caller] &= of_callee
+        of_callee = inferred[callee] | _declared(callee.attributes)
+        for caller in dependants[callee]:
+            if not inferred[caller] <= of_callee:
+                inferred[caller] &= of_callee
                 pending.append(caller)
-    return kept
+    return inferred
 
 
-def promise_of_ending(function: Function, kept: Promises) -> Promises:
-    """That it never returns; or that it does, since it must make progress and can make none in any other way.
+def termination_attributes(function: Function, inferred: Attributes) -> Attributes:
+    """`noreturn` for a function that has no return, or `willreturn` if it must make progress and can in no other way.
 
     A callee is not bound by its caller's `mustprogress`.
     """
@@ -46,52 +46,61 @@ def promise_of_ending(function: Function, kept: Promises) -> Promises:
         return _NONE
     if not any(block.terminator.op == ops.RETURN for block in function.body.blocks):
         return frozenset(["noreturn"])
-    is_idle = {"readonly", "nounwind"} <= kept | _declared(function.attributes)
+    is_idle = {"readonly", "nounwind"} <= inferred | _declared(function.attributes)
     if not is_idle or "mustprogress" not in function.attributes:
         return _NONE
     calls = [call for call in all_calls(function.body) if callee_of(call) is not function]
     return frozenset(["willreturn"]) if all(call_is(call, "willreturn") for call in calls) else _NONE
 
 
-def only_gives_a_result(function: Function) -> bool:
+def has_no_side_effects(function: Function) -> bool:
     return _declared(function.attributes) >= _IF_IT_READS
 
 
-def _declared(attributes: frozenset[str]) -> Promises:
+def _declared(attributes: frozenset[str]) -> Attributes:
     return attributes & _ALL | {"readonly"} if "readnone" in attributes else attributes & _ALL
 
 
-def _hopes(function: Function) -> Promises:
-    """The copy that the linker keeps of an inexact function may not have been optimised as far."""
+def _assumed(function: Function) -> Attributes:
+    """The attributes to assume of a function at first.
+
+    The copy that the linker keeps of an inexact function may not have been optimised as far.
+    """
     if function.is_interposable:
         return _NONE
     return (_ALL if is_exact(function) and is_plain(function) else _NOUNWIND) - _declared(function.attributes)
 
 
-def _kept_by_body(function: Function, trusting: dict[Function, list[Function]]) -> Promises:
-    """It trusts the callees in `trusting` to keep the same, and is listed there. But a recursion may not end."""
-    hopes, may_write = _hopes(function), "readonly" not in _declared(function.attributes)
+def _true_of_body(function: Function, dependants: dict[Function, list[Function]]) -> Attributes:
+    """The attributes that a function's own body leaves true.
+
+    A callee that is a key of `dependants` is assumed to have them too, and the function is listed as depending on it.
+    That leaves out `willreturn`, since a recursion may not end.
+    """
+    assumed, may_write = _assumed(function), "readonly" not in _declared(function.attributes)
     for block in function.body.blocks:
         if not block.succs and block.terminator.op != ops.RETURN:
-            hopes -= {"willreturn"}
+            assumed -= {"willreturn"}
         for node in (*block.body, block.terminator):
-            if not hopes:
-                return hopes
+            if not assumed:
+                return assumed
             if node.op == ops.CALL or node.op == ops.INVOKE:
                 callee = callee_of(node)
-                kept = _declared(node.site.attributes if callee is None else node.site.attributes | callee.attributes)
-                if callee in trusting and not hopes <= kept:
-                    trusting[callee].append(function)
-                    kept |= _ALL - {"willreturn"}
-                hopes &= kept
+                inferred = _declared(
+                    node.site.attributes if callee is None else node.site.attributes | callee.attributes
+                )
+                if callee in dependants and not assumed <= inferred:
+                    dependants[callee].append(function)
+                    inferred |= _ALL - {"willreturn"}
+                assumed &= inferred
             elif node.op == ops.LOAD or node.op == ops.RESUME or ops.TRAITS[node.op] & ops.EFFECT:
-                hopes &= _kept_by_node(node)
-            if "readonly" not in hopes and may_write:
-                hopes &= _NOUNWIND  # that it returns is of use only if it does nothing else
-    return hopes if "willreturn" not in hopes or _cycles_end(function.body) else hopes - {"willreturn"}
+                assumed &= _true_of_node(node)
+            if "readonly" not in assumed and may_write:
+                assumed &= _NOUNWIND  # that it returns is of use only if it does nothing else
+    return assumed if "willreturn" not in assumed or _cycles_end(function.body) else assumed - {"willreturn"}
 
 
-def _kept_by_node(node: Node) -> Promises:
+def _true_of_node(node: Node) -> Attributes:
     if node.op == ops.LOAD:
         return _ALL if _is_own(node.inputs[0]) else _IF_IT_READS
     if is_plain_write(node):
@@ -102,7 +111,7 @@ def _kept_by_node(node: Node) -> Promises:
 
 
 def _is_own(address: Node) -> bool:
-    """Whether no caller can affect what is there."""
+    """Whether no caller can affect what is at an address."""
     root = root_of(address)
     return root.op == ops.SLOT or is_constant_memory(root)
 

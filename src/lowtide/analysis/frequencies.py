@@ -21,6 +21,8 @@ LEAST: Final = 1e-9
 
 
 class Frequencies:
+    """The estimated frequency of each block, and probability of each edge."""
+
     def __init__(self, loops: Loops) -> None:
         self._loops = loops
         self._rank = loops.dominators.rank
@@ -70,7 +72,8 @@ class Frequencies:
         weights = []
         for succ in block.succs:
             leaves = loop is not None and not self._loops.contains(loop, succ)
-            weights.append(COLD_WEIGHT if self._cold[succ.id] else EXIT_WEIGHT if leaves else 1.0)
+            usual = EXIT_WEIGHT if leaves else 1.0
+            weights.append(COLD_WEIGHT if self._cold[succ.id] else usual)
         if end.op == ops.INVOKE:
             weights = [1.0, COLD_WEIGHT]
         elif end.op == ops.BRANCH and weights[0] == weights[1]:
@@ -88,7 +91,7 @@ def _by_weights(cases: Cases, count: int) -> list[float]:
 
 
 def _odds(condition: Node) -> float:
-    """Values are seldom equal to null, zero or -1, and seldom negative."""
+    """The odds that a condition is true. Values are seldom equal to null, zero or -1, and seldom negative."""
     if not ops.TRAITS[condition.op] & ops.COMPARES:
         return 1.0
     left, right = condition.inputs

@@ -19,7 +19,7 @@ _OUTCOMES: Final = {
     ops.SLE: _BOTH_BELOW | _SIGNED_BELOW | _EQUAL,
 }
 
-_ENOUGH: Final = 2
+_ENOUGH_RELEVANCE: Final = 2
 
 
 def decide(comparison: Node, left: Node, right: Node, facts: list[BranchFact]) -> int | None:
@@ -31,15 +31,15 @@ def decide(comparison: Node, left: Node, right: Node, facts: list[BranchFact]) -
     if op not in _OUTCOMES:
         return None
     subject = left if right.op == ops.CONST else right if left.op == ops.CONST else None
-    stem, bearing = None if subject is None else _stem(subject), 0
+    source, relevance = None if subject is None else _sole_operand(subject), 0
     for fact in facts:
         condition = fact.condition
         if fact.among is not None:
             if condition is left and (op == ops.EQ or op == ops.NE) and subject is left:
                 if (right.value in fact.among) != fact.value:
                     return int(op == ops.NE)
-            if fact.value and (condition is subject or condition is stem):
-                bearing += _ENOUGH
+            if fact.value and (condition is subject or condition is source):
+                relevance += _ENOUGH_RELEVANCE
         elif condition.op in _OUTCOMES:
             x, y = condition.inputs
             if x is subject or y is subject or (x is left and y is right) or (x is right and y is left):
@@ -48,16 +48,16 @@ def decide(comparison: Node, left: Node, right: Node, facts: list[BranchFact]) -
                     return 1
                 if _implies(known, (ops.NEGATED[op], right, left)):
                     return 0
-                bearing += (x is subject or y is subject) and known[0] != ops.NE  # it takes two of these
-            elif x is stem or y is stem or (x.op == ops.AND and x.inputs[0] is stem):
-                bearing += _ENOUGH
-    if bearing < _ENOUGH or not left.type.is_integer:
+                relevance += (x is subject or y is subject) and known[0] != ops.NE  # it takes two of these
+            elif x is source or y is source or (x.op == ops.AND and x.inputs[0] is source):
+                relevance += _ENOUGH_RELEVANCE
+    if relevance < _ENOUGH_RELEVANCE or not left.type.is_integer:
         return None
     _, _, may, must = outcome(comparison, [left, right], facts, 1)
     return must if may == must else None
 
 
-def _stem(node: Node) -> Node:
+def _sole_operand(node: Node) -> Node:
     """The one value that a node is computed from, if there is one, and otherwise the node."""
     inputs = node.inputs
     has_one = len(inputs) == 1 or (len(inputs) == 2 and inputs[1].op == ops.CONST)
@@ -78,6 +78,7 @@ def decide_switch(cases: dict[int, int], subject: Node, facts: list[BranchFact])
 
 
 def _implies(known: Comparison, wanted: Comparison) -> bool:
+    """Whether one comparison being true makes another true."""
     (known_op, x, y), (wanted_op, left, right) = known, wanted
     if x is left and y is right:
         return not _OUTCOMES[known_op] & ~_OUTCOMES[wanted_op]
@@ -90,7 +91,7 @@ def _implies(known: Comparison, wanted: Comparison) -> bool:
 
 
 def _interval(comparison: Comparison) -> tuple[Node, int, int] | None:
-    """A comparison with a constant as a subject, the first value that passes and how many do, wrapping round."""
+    """A comparison with a constant, as a wrapping range: its subject, the first value that passes, and how many do."""
     op, left, right = comparison
     if left.op != ops.CONST and right.op != ops.CONST:
         return None

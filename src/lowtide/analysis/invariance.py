@@ -1,4 +1,4 @@
-"""Which values stay the same throughout a loop."""
+"""Find which values stay the same throughout a loop."""
 
 from typing import Final
 
@@ -10,13 +10,18 @@ LONGEST_WALK: Final = 400  # or many loops that share one long expression would 
 
 
 class Invariance:
+    """Answers, and remembers, whether values are invariant in one loop."""
+
     def __init__(self, loop: Loop, loops: Loops) -> None:
         self.loop = loop
         self.loops = loops
         self._known: dict[Node, bool] = {}
 
     def holds(self, root: Node) -> bool:
-        """An expression that is too large to look through is taken to vary."""
+        """Whether a value is the same on every trip.
+
+        An expression that is too large to look through is taken to vary.
+        """
         known, stack = self._known, [root]
         for _ in range(LONGEST_WALK):
             node = stack[-1]

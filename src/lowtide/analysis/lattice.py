@@ -32,7 +32,7 @@ ANY_POINTER: Final[Pointer] = frozenset([NULL, ELSEWHERE])
 
 
 def everything(type_: Type) -> Fact:
-    """The bottom."""
+    """The bottom of the lattice: the fact that says nothing about a value of this type."""
     return ANY_POINTER if type_ is PTR else any_number(type_)
 
 
@@ -70,7 +70,10 @@ def unsigned_range(type_: Type, x: Number) -> tuple[int, int]:
 
 
 def address(symbol: Symbol) -> Pointer:
-    """A symbol is in a set only if any function, on any thread, may name it and so get the same address."""
+    """The fact of a symbol's address.
+
+    A symbol is in a set only if any function, on any thread, may name it and so get the same address.
+    """
     if symbol.linkage == "extern_weak":
         return ANY_POINTER
     is_portable = not symbol.thread_local and not (symbol.is_local and symbol.comdat is not None)
@@ -78,7 +81,10 @@ def address(symbol: Symbol) -> Pointer:
 
 
 def number(type_: Type, low: int, high: int, may: int, must: int) -> Number | None:
-    """Let a range and bits sharpen each other. A range that does not fit the type has wrapped, and says nothing."""
+    """Make a number in which a range and known bits have sharpened each other, or None if they conflict.
+
+    A range that does not fit the type has wrapped, and says nothing.
+    """
     mask = type_.mask
     greatest = mask >> 1
     if low < ~greatest or high > greatest:
@@ -110,7 +116,7 @@ def meet_numbers(a: Number, b: Number) -> Number:
 
 
 def widen(type_: Type, old: Number, new: Number) -> Number:
-    """Jump to where a number that keeps falling is heading. Only its sign and its lowest bits may survive."""
+    """Widen a number that keeps changing to where it is heading. Only its sign and its lowest bits may survive."""
     low, high, may, must = new
     greatest = type_.mask >> 1
     if low < old[LOW]:
@@ -123,7 +129,7 @@ def widen(type_: Type, old: Number, new: Number) -> Number:
 
 
 def symbols_in(pointer: Pointer) -> list[Symbol]:
-    """In an order that is the same on every run."""
+    """The symbols that a pointer may be, in an order that is the same on every run."""
     return sorted(pointer - ANY_POINTER, key=_name)
 
 

@@ -1,4 +1,4 @@
-"""Which values the whole module needs.
+"""Find which values the whole module needs.
 
 Liveness flows backwards from the effects. An argument of a local function is needed only once its
 parameter is, a returned value once some call's result is, and a store to a local variable once anything
@@ -16,7 +16,10 @@ from lowtide.ir.symbols import Symbol, Variable
 
 
 class Liveness:
-    """`returns` and `stores` hold what waits to be needed. Whatever `solve` leaves in them is dead."""
+    """The liveness of a module's values.
+
+    `returns` and `stores` hold what waits to be needed. Whatever `solve` leaves in them is dead.
+    """
 
     def __init__(self, module: Module, mentions: dict[Symbol, list[Symbol]]) -> None:
         self._functions, private = closed_part(module, mentions)
@@ -52,7 +55,7 @@ class Liveness:
                 pending += self.stores.pop(node.symbol, [])
 
     def _find_calls(self, private: set[Symbol], counts: dict[Symbol, int]) -> dict[Function, list[Node]]:
-        """For the functions whose signatures may change: those that are only ever called, in the ordinary way."""
+        """The calls of each function whose signature may change, because it is only ever called in the ordinary way."""
         calls: dict[Function, list[Node]] = {}
         for function in self._functions:
             if function in private and not function.signature.variadic:
@@ -69,7 +72,7 @@ class Liveness:
         return {function: found for function, found in calls.items() if len(found) == counts[function]}
 
     def _find_roots(self, function: Function, roots: list[Node]) -> None:
-        """Add what is needed in any case, and leave the rest to wait."""
+        """Add the nodes that are live in any case to `roots`, and file the rest under what would make them live."""
         for block in function.body.blocks:
             end = block.terminator
             for node in (*block.body, end):

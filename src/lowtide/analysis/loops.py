@@ -1,10 +1,12 @@
-"""Natural loops and their nesting. A cycle with several entries is no loop here, and is left as it is."""
+"""Find natural loops and their nesting. A cycle with several entries is no loop here, and is left as it is."""
 
 from lowtide.analysis.dominators import Dominators, dominators_of
 from lowtide.ir.graph import Block, Graph
 
 
 class Loop:
+    """A natural loop: a header, and the blocks that reach its back edges without passing it."""
+
     def __init__(self, header: Block, latches: list[Block]) -> None:
         self.header = header
         self.latches = latches
@@ -25,6 +27,8 @@ class Loop:
 
 
 class Loops:
+    """The loop forest of a graph."""
+
     def __init__(self, dominators: Dominators) -> None:
         self.dominators = dominators
         self.innermost: list[Loop | None] = [None] * len(dominators.rank)  # by block id
@@ -41,7 +45,9 @@ class Loops:
         for loop in reversed(self.inner_first):
             if loop.parent is not None:
                 loop.depth = loop.parent.depth + 1
-        for block in dominators.order if self.inner_first else []:
+        if not self.inner_first:
+            return
+        for block in dominators.order:
             home = self.innermost[block.id]
             if home is not None:
                 home.own_blocks.append(block)
@@ -51,7 +57,10 @@ class Loops:
         return 0 if loop is None else loop.depth
 
     def contains(self, loop: Loop, block: Block) -> bool:
-        """Blocks that were made after the analysis count as outside."""
+        """Whether a block is in a loop, or in one inside it.
+
+        Blocks that were made after the analysis count as outside.
+        """
         inner = self.innermost[block.id] if 0 <= block.id < len(self.innermost) else None
         while inner is not None and inner.depth > loop.depth:
             inner = inner.parent
@@ -85,7 +94,7 @@ class Loops:
 
 
 def loops_of(graph: Graph) -> Loops:
-    """Kept with the dominator tree, for as long as the edges stand."""
+    """The graph's loops, which are reused with its dominators for as long as the edges stand."""
     dominators = dominators_of(graph)
     known = graph.loops_memo
     if not isinstance(known, Loops) or known.dominators is not dominators:

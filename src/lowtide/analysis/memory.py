@@ -74,7 +74,7 @@ class Walker:
         return state
 
     def _may_write(self, effect: Node, location: Location) -> bool:
-        """One that has been removed was a call that wrote nothing."""
+        """Whether an effect may write the location. One that has been removed was a call that wrote nothing."""
         return effect.op != ops.DEAD and self._aliasing.may_write(effect, location)
 
     def _is_clean(self, merge: Node, location: Location) -> bool:

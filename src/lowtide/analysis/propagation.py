@@ -1,11 +1,11 @@
-"""Optimistic propagation through one function, after Wegman and Zadeck.
+"""Propagate facts through one function, as Wegman and Zadeck's sparse conditional constant propagation does.
 
 Every value starts as unreached and every block as dead, and each falls down the lattice only when it
 must. That finds facts which go round loops, and which no sequence of local rewrites would. A value that
 keeps falling is widened, so the work is linear. `whole_program.py` joins many of these into one.
 """
 
-from typing import Final
+from typing import Final, TypeVar
 
 from lowtide.analysis.lattice import (
     ANY_POINTER,
@@ -29,20 +29,22 @@ from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.queries import is_never_null
 from lowtide.ir.types import Type
 
+Choice = TypeVar("Choice")
+
 FALLS_BEFORE_WIDENING: Final = 2
 FALLS_BEFORE_GIVING_UP: Final = 5
 FURTHEST_FIELD: Final = 1 << 31
 
 
-def fall(type_: Type, old: Fact | None, new: Fact, falls: int) -> Fact:
-    """Where a value on a cycle goes from `old` to take in `new`, which is lower, after so many falls."""
+def lowered_on_cycle(type_: Type, old: Fact | None, new: Fact, falls: int) -> Fact:
+    """The next fact of a value on a cycle: `new`, or that widened once the value has been lowered often enough."""
     if falls < FALLS_BEFORE_WIDENING or not isinstance(old, tuple) or not isinstance(new, tuple):
         return new
     return widen(type_, old, new) if falls < FALLS_BEFORE_GIVING_UP else everything(type_)
 
 
 class Propagation:
-    """Alone, it knows nothing of parameters, memory or calls."""
+    """The solver for one function. Alone, it knows nothing of parameters, memory or calls."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
@@ -85,7 +87,10 @@ class Propagation:
         self._reach(self.graph.entry)
 
     def solve(self) -> None:
-        """Blocks go first, so that a value is seldom worked out before all its ways in are known."""
+        """Empty the worklists.
+
+        Blocks go first, so that a value is seldom worked out before all its ways in are known.
+        """
         while self._blocks or self._pending or self._offers or self._offered_pointers:
             while self._blocks:
                 block = self._blocks.pop()
@@ -106,24 +111,27 @@ class Propagation:
                     self._visit_pinned(node)
 
     def lower(self, node: Node, fact: Fact, on_cycle: bool = False) -> None:
-        """Let a node also be what `fact` says."""
+        """Meet a node's fact with another, and revisit its users if that changes it."""
         old = self.facts[node.id]
         if old is not None:
             new = meet(old, fact)
             if not isinstance(new, tuple):
-                self.blur(old, new)
-                self.blur(fact, new)
+                self.note_merge(old, new)
+                self.note_merge(fact, new)
             if new == old:
                 return
             fact = new
             if on_cycle:
                 self._falls[node.id] += 1
-                fact = fall(node.type, old, new, self._falls[node.id])
+                fact = lowered_on_cycle(node.type, old, new, self._falls[node.id])
         self.facts[node.id] = fact
         self.changed(node, fact)
 
     def offer(self, node: Node, fact: Fact) -> None:
-        """To a node that has several sources. The numbers that it is offered before its next visit make one fall."""
+        """Queue a fact for a node that has several sources, such as a phi.
+
+        The numbers that it is offered before its next visit count as one lowering.
+        """
         if isinstance(fact, tuple):
             self._offers[node] = meet(self._offers.get(node), fact)
         else:
@@ -136,22 +144,22 @@ class Propagation:
                 if user is not last and (user, node) in self._flowing:
                     self.offer(user, fact)
                 last = user
-            elif user.op != ops.PTRADD and (not user.pinned or self.heeds(user)):
+            elif user.op != ops.PTRADD and (not user.pinned or self.revisits(user)):
                 self._enqueue(user)
 
     # What a wider analysis may know better.
 
-    def heeds(self, pinned: Node) -> bool:
+    def revisits(self, pinned: Node) -> bool:
         """Whether a pinned node is to be visited again when an input changes."""
         return pinned.op == ops.BRANCH or pinned.op == ops.SWITCH or bool(ops.TRAITS[pinned.op] & ops.PURE)
 
     def visit_other(self, node: Node) -> None:
-        """A pinned node that is not a phi or a division, and chooses no successor."""
+        """Visit a pinned node that is not a phi or a division, and chooses no successor."""
         if node.type.bits and self.facts[node.id] is None:
             self.lower(node, everything(node.type))
 
-    def blur(self, pointer: Fact, into: Fact) -> None:
-        """The symbols that one fact names may have become nameless in another."""
+    def note_merge(self, pointer: Fact, into: Fact) -> None:
+        """Note that one fact has been merged into another, which may no longer name its symbols."""
 
     # The visits.
 
@@ -171,7 +179,7 @@ class Propagation:
             return
         if node.op == ops.SELECT:
             assert isinstance(first, tuple)
-            for arm in inputs[1:] if unknown_bits(first) else [inputs[2 - first[MUST]]]:
+            for arm in _possible(first, inputs[1], inputs[2]):
                 if (fact := self.fact(arm)) is not None:
                     self.lower(node, fact)
         elif (last := self.facts[inputs[-1].id] or self.fact(inputs[-1])) is not None:
@@ -209,10 +217,16 @@ class Propagation:
                     self._reach(succ)
 
 
+def _possible(condition: Number, if_true: Choice, if_false: Choice) -> list[Choice]:
+    if unknown_bits(condition):
+        return [if_true, if_false]
+    return [if_true if condition[MUST] else if_false]
+
+
 def _successors(end: Node, known: Number) -> list[Block]:
     succs = end.block.succs
     if end.op == ops.BRANCH:
-        return succs if unknown_bits(known) else [succs[1 - known[MUST]]]
+        return _possible(known, succs[0], succs[1])
     type_ = end.inputs[0].type
     cases = [succs[index] for value, index in end.cases.items() if may_be(type_, known, value)]
     covered = len(cases) == min(known[HIGH] - known[LOW] + 1, 1 << unknown_bits(known).bit_count())

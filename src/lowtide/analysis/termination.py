@@ -1,4 +1,4 @@
-"""Whether a function's loops are sure to end, because each counts its way to a test that leaves it."""
+"""Prove that a function's loops end, because each counts its way to a test that leaves it."""
 
 from lowtide.analysis.branch_facts import INTEGER_COMPARISONS
 from lowtide.analysis.dominators import dominators_of
@@ -9,6 +9,7 @@ from lowtide.ir.graph import Graph, Node
 
 
 def cycles_end(graph: Graph) -> bool:
+    """Whether every cycle of a graph is a natural loop that is sure to end."""
     dominators = dominators_of(graph)
     for block in dominators.order:
         for succ in block.succs:
@@ -19,7 +20,7 @@ def cycles_end(graph: Graph) -> bool:
 
 
 def loop_ends(loop: Loop, loops: Loops) -> bool:
-    """If the cycles inside it do."""
+    """Whether a loop is sure to end, given that the cycles inside it do."""
     invariance = Invariance(loop, loops)
     for block in loop.own_blocks:
         end = block.terminator
@@ -34,8 +35,11 @@ def loop_ends(loop: Loop, loops: Loops) -> bool:
 
 
 def _must_fail(op: int, counter: Node, bound: Node, invariance: Invariance) -> bool:
-    """A counter that may not wrap would turn to poison, on which no branch may depend. One that has an odd
-    step takes every value, and so at last meets the bound, which fails any strict test."""
+    """Whether a comparison of a counter with a bound must be false at last.
+
+    A counter that may not wrap would turn to poison, on which no branch may depend. One that has an odd step takes
+    every value, and so at last meets the bound, which fails any strict test.
+    """
     loop = invariance.loop
     phi = counter.inputs[0] if counter.op == ops.ADD and counter.inputs[1].op == ops.CONST else counter
     if phi.op != ops.PHI or phi.block is not loop.header or not invariance.holds(bound):

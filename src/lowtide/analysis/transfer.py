@@ -35,7 +35,7 @@ EITHER: Final[Number] = -1, 0, 1, 0
 
 
 def transfer(node: Node, first: Fact, last: Fact) -> Fact | None:
-    """For any pure operation but `select`. One with a single operand has it as both `first` and `last`."""
+    """The fact of any pure operation but `select`. One with a single operand has it as both `first` and `last`."""
     op, source = node.op, node.inputs[0].type
     if not isinstance(first, tuple) or not isinstance(last, tuple):
         if (op == ops.EQ or op == ops.NE) and not isinstance(first, tuple) and not isinstance(last, tuple):
@@ -61,7 +61,7 @@ def _fold(node: Node, first: int, last: int) -> Fact | None:
 
 
 def _bounded(node: Node, low: int, high: int, may: int, must: int) -> Number | None:
-    """From the range of the exact results."""
+    """The fact of a result that may wrap, from the range and the bits of the exact results."""
     mask = node.type.mask
     if node.flags & ops.NSW:
         low, high = max(low, ~(mask >> 1)), min(high, mask >> 1)
@@ -69,7 +69,10 @@ def _bounded(node: Node, low: int, high: int, may: int, must: int) -> Number | N
 
 
 def _add(node: Node, x: Number, y: Number) -> Number | None:
-    """A bit is known if it is known in both operands, and the least and the greatest sums carry alike into it."""
+    """The fact of a sum.
+
+    A bit is known if it is known in both operands, and the least and the greatest sums carry alike into it.
+    """
     least = x[MUST] + y[MUST]
     unknown = least ^ (x[MAY] + y[MAY]) | unknown_bits(x) | unknown_bits(y)
     return _bounded(node, x[LOW] + y[LOW], x[HIGH] + y[HIGH], least | unknown, least & ~unknown)
@@ -82,7 +85,7 @@ def _subtract(node: Node, x: Number, y: Number) -> Number | None:
 
 
 def _multiply(node: Node, x: Number, y: Number) -> Number | None:
-    """The low bits of a product depend on the low bits alone."""
+    """The fact of a product, whose low bits depend only on the low bits of its operands."""
     bits, corners = node.type.bits, (x[LOW] * y[LOW], x[LOW] * y[HIGH], x[HIGH] * y[LOW], x[HIGH] * y[HIGH])
     known = trailing_zeros(unknown_bits(x) | unknown_bits(y), bits)
     unknown = -1 << max(known, trailing_zeros(x[MAY], bits) + trailing_zeros(y[MAY], bits))
@@ -186,7 +189,9 @@ def _resize(node: Node, x: Number, _: Number) -> Number | None:
 
 
 def _negated_if(negate: bool, truth: Number) -> Number:
-    return truth if not negate or truth == EITHER else FALSE if truth == TRUE else TRUE
+    if not negate or truth == EITHER:
+        return truth
+    return FALSE if truth == TRUE else TRUE
 
 
 def _equal(node: Node, x: Number, y: Number) -> Number:
@@ -199,7 +204,9 @@ def _ordered(node: Node, x: Number, y: Number) -> Number:
     is_unsigned, slack = op == ops.ULT or op == ops.ULE, op == ops.ULE or op == ops.SLE
     low, high = unsigned_range(type_, x) if is_unsigned else (x[LOW], x[HIGH])
     other_low, other_high = unsigned_range(type_, y) if is_unsigned else (y[LOW], y[HIGH])
-    return TRUE if high < other_low + slack else FALSE if low >= other_high + slack else EITHER
+    if high < other_low + slack:
+        return TRUE
+    return FALSE if low >= other_high + slack else EITHER
 
 
 def _same_pointer(x: Pointer, y: Pointer) -> Number:

@@ -1,4 +1,4 @@
-"""What a variable holds at first, and how its module uses it if the address goes only into plain accesses."""
+"""Find what a variable holds at first, and how it is used if its address goes only into plain accesses."""
 
 from lowtide.analysis.aliasing import is_plain_write
 from lowtide.ir import ops
@@ -11,7 +11,7 @@ from lowtide.ir.types import Type
 
 
 def constant_at(address: Node) -> tuple[Variable, int] | None:
-    """The variable and the offset, if it is sure to hold for ever what this module gives it."""
+    """The variable and the offset that an address points at, if that holds for ever what this module gives it."""
     base, offset = split_offset(address)
     variable = base.aux
     if base.op != ops.ADDRESS or not isinstance(variable, Variable) or not variable.constant:
@@ -32,6 +32,8 @@ def initial_value(layout: DataLayout, variable: Variable, offset: int, type_: Ty
 
 
 class Accesses:
+    """The loads, stores, copies and fills of one variable."""
+
     def __init__(self) -> None:
         self.offsets: dict[Node, int] = {}  # of the loads and stores at known places
         self.has_others = False
@@ -53,7 +55,10 @@ class Accesses:
 
 
 def accesses_to(uses: list[tuple[Node, Node]]) -> Accesses | None:
-    """From each user of the variable's address, with the node that is that address."""
+    """The accesses to a variable, or None if its address has any other use.
+
+    `uses` has each user of the variable's address, with the node that is that address.
+    """
     found = Accesses()
     pending: list[tuple[Node, Node, int | None]] = [(user, pointer, 0) for user, pointer in uses]
     for user, pointer, offset in pending:

@@ -1,4 +1,4 @@
-"""Optimistic propagation through a whole module, which finds the call graph as it goes.
+"""Propagate facts optimistically through a whole module, and find the call graph on the way.
 
 Note [Open and closed]
 A local function starts out closed: it runs only when a call that may go to it is reached, and its
@@ -15,7 +15,7 @@ from typing import Final
 
 from lowtide.analysis.call_graph import closed_part, is_exact, is_plain
 from lowtide.analysis.lattice import ELSEWHERE, Fact, address, constant, everything, meet, symbols_in
-from lowtide.analysis.propagation import Propagation, fall
+from lowtide.analysis.propagation import Propagation, lowered_on_cycle
 from lowtide.analysis.variables import Accesses, accesses_to, initial_value
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
@@ -27,7 +27,7 @@ from lowtide.ir.types import PTR, Type
 
 # The users that the facts follow a function's address through, or that do it no harm.
 _FOLLOWED: Final = frozenset([ops.PHI, ops.SELECT, ops.EQ, ops.NE, ops.CALL, ops.INVOKE, ops.RETURN, ops.STORE])
-_HEEDED: Final = frozenset([ops.BRANCH, ops.SWITCH, ops.CALL, ops.INVOKE, ops.RETURN, ops.STORE])
+_REVISITED: Final = frozenset([ops.BRANCH, ops.SWITCH, ops.CALL, ops.INVOKE, ops.RETURN, ops.STORE])
 
 
 class Cell:
@@ -59,8 +59,9 @@ class WholeProgram:
             if function not in private:
                 self.open(function)
         for holder, named in data.items():
-            for symbol in named if holder not in followed else []:
-                self.open(symbol)
+            if holder not in followed:
+                for symbol in named:
+                    self.open(symbol)
 
     def solve(self) -> None:
         while self._waiting:
@@ -85,22 +86,25 @@ class WholeProgram:
             self.wake(member)
 
     def expose(self, fact: Fact | None) -> None:
+        """Open every function that a pointer may be."""
         if fact is not None and not isinstance(fact, tuple) and ELSEWHERE not in fact:
             for symbol in symbols_in(fact):
                 self.open(symbol)
 
-    def blur(self, pointer: Fact, into: Fact) -> None:
+    def note_merge(self, pointer: Fact, into: Fact) -> None:
         if not isinstance(into, tuple) and ELSEWHERE in into:
             self.expose(pointer)
 
     def write(self, cell: Cell, fact: Fact) -> None:
         old, new = cell.fact, meet(cell.fact, fact)
-        self.blur(fact, new)
+        self.note_merge(fact, new)
         if new != old:
             if old is not None:
-                self.blur(old, new)
+                self.note_merge(old, new)
                 cell.falls += 1
-            cell.fact = new = fall(cell.type, old, new, cell.falls // 2)  # every store or return may add one
+            cell.fact = new = lowered_on_cycle(
+                cell.type, old, new, cell.falls // 2
+            )  # every store or return may add one
             for node, member in cell.readers.items():
                 member.offer(node, new)
                 self.wake(member)
@@ -146,7 +150,7 @@ def _initial_fact(layout: DataLayout, variable: Variable, offset: int, type_: Ty
 
 
 class Member(Propagation):
-    """One function's part in it."""
+    """The solver for one function, as part of the whole program's."""
 
     def __init__(self, program: WholeProgram, function: Function) -> None:
         super().__init__(function.body)
@@ -169,11 +173,11 @@ class Member(Propagation):
                 self._program.expose(cell.fact)
         super().solve()
 
-    def heeds(self, pinned: Node) -> bool:
-        return pinned.op in _HEEDED or bool(ops.TRAITS[pinned.op] & ops.PURE)
+    def revisits(self, pinned: Node) -> bool:
+        return pinned.op in _REVISITED or bool(ops.TRAITS[pinned.op] & ops.PURE)
 
-    def blur(self, pointer: Fact, into: Fact) -> None:
-        self._program.blur(pointer, into)
+    def note_merge(self, pointer: Fact, into: Fact) -> None:
+        self._program.note_merge(pointer, into)
 
     def changed(self, node: Node, fact: Fact) -> None:
         if not isinstance(fact, tuple) and ELSEWHERE not in fact:
@@ -215,7 +219,7 @@ class Member(Propagation):
         is_unknown = ELSEWHERE in pointer
         for symbol in [call.inputs[0].symbol] if call.inputs[0].op == ops.ADDRESS else symbols_in(pointer):
             callee = program.members.get(symbol)
-            if callee is not None and _is_faithful(call, callee.function):
+            if callee is not None and _runs_known_body(call, callee.function):
                 self._enter(call, callee)
             else:
                 program.open(symbol)
@@ -240,8 +244,8 @@ class Member(Propagation):
             self._read(result, callee.results[result.value])
 
 
-def _is_faithful(call: Node, callee: Function) -> bool:
-    """Whether the call runs this very body, once, with its arguments as the parameters."""
+def _runs_known_body(call: Node, callee: Function) -> bool:
+    """Whether a call runs the callee's body in this module, once, with its arguments as the parameters."""
     signature = callee.signature
     if not is_exact(callee) or not is_plain(callee) or signature.variadic or call_is(call, "returns_twice"):
         return False

@@ -136,7 +136,7 @@ def append_nodes(block: Block, nodes: list[Node]) -> None:
 
 
 def can_redirect(pred: Block) -> bool:
-    """An edge to a label or a landing pad cannot go anywhere else, nor one to an invoke's results."""
+    """Whether a block's edges can be moved. One to a label, a landing pad or an invoke's results cannot."""
     return pred.terminator.op not in (ops.INDIRECT, ops.INVOKE)
 
 

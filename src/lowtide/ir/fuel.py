@@ -1,7 +1,9 @@
-"""Fuel: a count of optional rewrites. A limit on it finds the one rewrite that broke a program."""
+"""Count optional rewrites. A limit on this fuel finds the one rewrite that broke a program."""
 
 
 class Fuel:
+    """The number of optional rewrites that a compile has made, and may make."""
+
     def __init__(self, limit: int | None = None) -> None:
         self.limit = limit
         self.spent = 0
@@ -12,7 +14,7 @@ class Fuel:
         return self.spent == self.limit
 
     def spend(self, rule: str = "") -> bool:
-        """Ask leave for one rewrite."""
+        """Use one unit for a rewrite, and say whether there was one left."""
         if self.spent == self.limit:
             return False
         self.spent += 1

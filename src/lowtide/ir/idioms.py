@@ -1,4 +1,4 @@
-"""Operations that have no opcode, built from those that do."""
+"""Build the operations that have no opcode from those that do."""
 
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import encode_float, signed, trailing_zeros
@@ -35,7 +35,10 @@ def absolute(b: Builder, x: Node) -> Node:
 
 
 def divide_exactly(b: Builder, is_signed: bool, x: Node, divisor: int) -> Node:
-    """By a constant that leaves no remainder, as between pointers. An odd number has an inverse, modulo the width."""
+    """Divide by a constant that leaves no remainder, as between pointers.
+
+    An odd number has an inverse, modulo the width.
+    """
     bits = x.type.bits
     shift = trailing_zeros(divisor, bits)
     odd = (signed(divisor, bits) if is_signed else divisor) >> shift
@@ -146,7 +149,7 @@ def saturating_to_integer(b: Builder, is_signed: bool, x: Node, result: Type) ->
 
 
 def _power_of_two(type_: Type, exponent: int) -> int:
-    """Its bit pattern, or that of infinity. The wide formats reach further than Python's floats do."""
+    """The bits of a power of two, or of infinity if it is too large. The wide formats reach beyond Python's floats."""
     one, two = encode_float(type_, 1.0), encode_float(type_, 2.0)
     return min(one + exponent * (two - one), encode_float(type_, float("inf")))
 
@@ -176,7 +179,7 @@ def is_in_float_class(b: Builder, x: Node, classes: int) -> Node:
 
 
 def store_where(b: Builder, mask: list[Node], addresses: list[Node], values: list[Node]) -> None:
-    """Store the chosen lanes and touch no others. Without a branch: the rest go to a scratch slot."""
+    """Store the chosen lanes and touch no others. There is no branch: the rest go to a scratch slot."""
     scratch = b.graph.slot(store_size(values[0].type), 1)
     for chosen, address, value in zip(mask, addresses, values, strict=True):
         b.store(b.select(chosen, address, scratch), value, 1)

@@ -1,4 +1,4 @@
-"""Small questions about single nodes."""
+"""Answer small questions about single nodes."""
 
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import signed
@@ -21,7 +21,7 @@ def direct_callee(call: Node) -> Function:
 
 
 def suspends(node: Node) -> bool:
-    """Whether it is a call that comes back to a return point. Nothing is known of what runs meanwhile."""
+    """Whether a node is a call that comes back to a return point. Nothing is known of what runs meanwhile."""
     return node.op == ops.INVOKE and len(node.block.succs) == 1
 
 

@@ -1,4 +1,4 @@
-"""What a pass is given."""
+"""The state that the optimiser's passes share: the module, the fuel, the cost model and the inliner's records."""
 
 import itertools
 

@@ -62,8 +62,11 @@ def _empty_blocks_last_first(graph: Graph) -> list[Block]:
 
 
 def drop_dead_code(graph: Graph) -> bool:
-    """Decide the branches that were constant as read. It takes no fuel and runs at every level, since
-    code that `llvm.is.constant` rules out may name functions that do not exist."""
+    """Fold the branches that were constant as read, and remove the blocks that this cuts off.
+
+    It takes no fuel and runs at every level, since code that `llvm.is.constant` rules out may name functions that do
+    not exist.
+    """
     changed = False
     for block in graph.blocks:
         end = block.terminator
@@ -114,6 +117,7 @@ def _only_resumes(pad: Block) -> bool:
 
 
 def _only_successor(end: Node) -> Block | None:
+    """The one successor that a terminator can take, if that is known."""
     succs, subject = end.block.succs, end.inputs[0]
     if len(succs) == 1:
         return succs[0]
@@ -129,12 +133,14 @@ def _only_successor(end: Node) -> Block | None:
 
 
 def successor_index(end: Node, value: int) -> int:
-    """Where a branch or a switch goes for one value."""
-    return 1 - value if end.op == ops.BRANCH else int(end.cases.get(value, 0))
+    """The index of the successor that a branch or a switch takes for one value."""
+    if end.op == ops.BRANCH:
+        return 0 if value else 1
+    return int(end.cases.get(value, 0))
 
 
 def demote_invoke(graph: Graph, invoke: Node) -> None:
-    """Make it a call, which has no landing pad."""
+    """Turn an invoke into a call, and drop its edge to the landing pad."""
     block = invoke.block
     returned, unwind = block.succs
     cfg.drop_pred(graph, unwind, block)
@@ -156,6 +162,7 @@ def _join_successors(graph: Graph, block: Block, fuel: Fuel) -> bool:
 
 
 def _absorb(graph: Graph, block: Block, succ: Block) -> None:
+    """Merge a block's only successor, which has no other predecessor, into it."""
     for phi in list(succ.phis):
         graph.replace(phi, phi.inputs[0])
     graph.remove(block.terminator)
@@ -189,7 +196,7 @@ def _skip_empty(graph: Graph, block: Block, fuel: Fuel) -> bool:
 
 
 def _join_cases(graph: Graph, switch: Node, fuel: Fuel) -> bool:
-    """Successors that only lead to the same block with the same values become one, the default if it is among them."""
+    """Merge a switch's successors that only lead to the same block with the same values, into the default if it can."""
     block = switch.block
     first: dict[tuple[object, ...], Block] = {}
     targets = []
@@ -224,12 +231,13 @@ def is_passage(block: Block) -> bool:
 
 
 def _are_only_passed(phis: list[Node], passed: list[Node]) -> bool:
-    """Whether they have no uses but those along one edge, which passes these values."""
+    """Whether some phis have no uses but as the values that are passed along one edge."""
     own = set(phis)
     return sum([len(phi.uses) for phi in phis]) == sum([value in own for value in passed])
 
 
 def _keep_hint(pred: Block, skipped: Block) -> None:
+    """Move a skipped block's mark of being unlikely onto the branch that led to it."""
     end = pred.terminator
     if skipped.unlikely and end.op == ops.BRANCH and end.aux is None:
         end.aux = SELDOM if pred.succs[0] is skipped else 1 - SELDOM

@@ -19,14 +19,14 @@ WINDOW: Final = 16
 MOST_SLOTS: Final = 256  # that are followed one by one
 
 # What lies ahead of a point: the places that are written before they are read, and the set of slots that may be read.
-Future = tuple[list[Location], int]
-_UNKNOWN: Final[Future] = [], -1
+Ahead = tuple[list[Location], int]
+_UNKNOWN: Final[Ahead] = [], -1
 
 
 def remove_dead_stores(function: Function, context: Context) -> bool:
     graph = function.body
     dead = [store for slot in graph.slots for store in _stores_if_never_read(slot)]
-    dead = [store for store in dict.fromkeys(dead + _Search(graph).run()) if context.fuel.spend()]
+    dead = [store for store in dict.fromkeys(dead + _DeadStoreSearch(graph).run()) if context.fuel.spend()]
     for store in dead:
         graph.remove(store)
     return bool(dead)
@@ -38,7 +38,9 @@ def _stores_if_never_read(slot: Node) -> list[Node]:
     return [user for user, _ in uses] if is_only_written else []
 
 
-class _Search:
+class _DeadStoreSearch:
+    """A walk backwards through the blocks that collects the stores which are overwritten or never read again."""
+
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._aliasing = Aliasing(graph)
@@ -50,18 +52,19 @@ class _Search:
         self._dead: list[Node] = []
 
     def run(self) -> list[Node]:
-        futures = [_UNKNOWN] * self._graph.block_count
+        ahead_of = [_UNKNOWN] * self._graph.block_count
         for block in reversed(dominators_of(self._graph).order):
-            written, slots = futures[block.succs[0].id] if block.succs else ([], 0)
+            written, slots = ahead_of[block.succs[0].id] if block.succs else ([], 0)
             for succ in block.succs[1:]:
-                others, more = futures[succ.id]
+                others, more = ahead_of[succ.id]
                 if written and written is not others:
                     written = [place for place in written if _is_covered(place, others)]
                 slots |= more
-            futures[block.id] = self._through(block, written, slots)
+            ahead_of[block.id] = self._through(block, written, slots)
         return self._dead
 
-    def _through(self, block: Block, written: list[Location], slots: int) -> Future:
+    def _through(self, block: Block, written: list[Location], slots: int) -> Ahead:
+        """Step backwards through a block, noting its dead stores. Gives what lies ahead of its start."""
         aliasing = self._aliasing
         for node in (block.terminator, *reversed(block.body)):
             read = None
@@ -85,6 +88,7 @@ class _Search:
         return written, slots
 
     def _slots_behind(self, root: Node) -> int:
+        """The set of slots that a pointer may point into."""
         if root.op == ops.PARAM or root.op == ops.ADDRESS:
             return 0
         return -1 if root.op == ops.PTRADD else self._bits.get(root, self._exposed)

@@ -21,7 +21,10 @@ def can_duplicate(block: Block) -> bool:
 
 
 class Duplicator:
-    """From its making until `repair`, the graph may change only through `copy`."""
+    """Copies blocks, and then restores SSA form.
+
+    From its making until `repair`, the graph may change only through `copy`.
+    """
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
@@ -64,6 +67,8 @@ class Duplicator:
 
 
 class _Repair:
+    """Rewrites each use of a copied value to the definition that reaches it."""
+
     def __init__(self, graph: Graph, variables: dict[Node, Variable], old_depths: list[int]) -> None:
         self._graph = graph
         self._variables = variables
@@ -91,7 +96,7 @@ class _Repair:
         self._renamer.finish()
 
     def _find_users(self) -> list[Node]:
-        """The pinned ones of all that is affected."""
+        """The pinned nodes that use a copied value, directly or through floating nodes."""
         pending = list(self._variables)
         users: dict[Node, None] = {}
         for node in pending:
@@ -122,7 +127,7 @@ class _Repair:
         self._variables[freeze] = variable
 
     def _value_in(self, root: Node, block: Block) -> Node:
-        """What stands for an affected node at the end of a block."""
+        """The value that stands for an affected node at the end of a block."""
         if root in self._variables:
             return self._renamer.read(self._variables[root], block)
         rebuilt = self._rebuilt
@@ -144,7 +149,7 @@ class _Repair:
         return rebuilt[wanted]
 
     def _key(self, node: Node, block: Block) -> tuple[Node, Block]:
-        """With the highest block in which it is sure to have the value that it has in this one."""
+        """A node, paired with the highest block in which it is sure to have the value that it has in `block`."""
         if node in self._variables:
             return node, block
         anchor = self._anchors[node]

@@ -1,10 +1,10 @@
-"""Note the promises that functions keep among their attributes, and let their callers gain by them. Linear.
+"""Infer functions' attributes, such as `readonly` and `noreturn`, and simplify calls by them. Linear.
 
 Inference runs on the whole module if that has a cycle of calls, and on each function once it is optimised.
 """
 
 from lowtide.analysis.call_graph import callees_first, has_cycle, is_plain
-from lowtide.analysis.effects import kept_promises, only_gives_a_result, promise_of_ending
+from lowtide.analysis.effects import has_no_side_effects, inferred_attributes, termination_attributes
 from lowtide.analysis.tail_calls import is_guaranteed
 from lowtide.ir import cfg, ops
 from lowtide.ir.fuel import Fuel
@@ -16,31 +16,31 @@ from lowtide.opt.control import demote_invoke
 
 
 def infer_effects(function: Function, context: Context) -> bool:
-    changed = _note_promises([function], context.fuel)
-    if is_plain(function) and only_gives_a_result(function) and len(function.body.blocks) > 1:
-        changed |= _keep_only_the_result(function, context)
+    changed = _add_inferred([function], context.fuel)
+    if is_plain(function) and has_no_side_effects(function) and len(function.body.blocks) > 1:
+        changed |= _return_constant_result(function, context)
     return changed
 
 
 def infer_effects_in_module(context: Context) -> list[Function]:
     functions = callees_first(context.mentions)
     if has_cycle(functions, context.mentions):
-        _note_promises([function for function in functions if "optnone" not in function.attributes], context.fuel)
+        _add_inferred([function for function in functions if "optnone" not in function.attributes], context.fuel)
     return []
 
 
-def _note_promises(functions: list[Function], fuel: Fuel) -> bool:
+def _add_inferred(functions: list[Function], fuel: Fuel) -> bool:
     changed = False
-    for function, kept in kept_promises(functions).items():
-        promises = kept | promise_of_ending(function, kept)
-        if not promises <= function.attributes and fuel.spend():
-            function.attributes |= promises
+    for function, inferred in inferred_attributes(functions).items():
+        found = inferred | termination_attributes(function, inferred)
+        if not found <= function.attributes and fuel.spend():
+            function.attributes |= found
             changed = True
     return changed
 
 
-def _keep_only_the_result(function: Function, context: Context) -> bool:
-    """Of a function that does nothing else, if that is constant."""
+def _return_constant_result(function: Function, context: Context) -> bool:
+    """Replace the body of a function that has no side effects with a return, if its result is constant."""
     graph = function.body
     results = [block.terminator.inputs for block in graph.blocks if block.terminator.op == ops.RETURN]
     if not results or results.count(results[0]) < len(results) or function.labels:
@@ -54,7 +54,7 @@ def _keep_only_the_result(function: Function, context: Context) -> bool:
 
 
 def use_effects(function: Function, context: Context) -> bool:
-    """Gain by the promises that callees have made since the function was last simplified."""
+    """Simplify calls by the attributes that their callees have gained since the function was last simplified."""
     graph, fuel, changed = function.body, context.fuel, False
     for call in all_calls(graph):
         if call.op == ops.INVOKE and call_is(call, "nounwind") and fuel.spend():
@@ -71,6 +71,7 @@ def use_effects(function: Function, context: Context) -> bool:
 
 
 def _end_after(graph: Graph, call: Node, fuel: Fuel) -> bool:
+    """Replace all that follows a call that never returns with `unreachable`."""
     block = call.block if call.op == ops.CALL else call.block.succs[0]
     lost = block.body[block.body.index(call) + 1 :] if call.op == ops.CALL else block.body
     if (lost or block.terminator.op != ops.UNREACHABLE) and fuel.spend():

@@ -13,11 +13,11 @@ from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Block, Graph, Node
 
 MOST_ACCESSES: Final = 3
-MOST_TWINS: Final = 4
+MOST_STORES: Final = 4
 
 
 def empty_arms(graph: Graph, block: Block, fuel: Fuel) -> bool:
-    """Of a block that ends in a branch."""
+    """Hoist the loads and sink the stores of the arms of a block's branch, and say whether any moved."""
     left, right = block.succs
     arms = [succ for succ in block.succs if _is_arm(succ)]
     is_diamond = len(arms) == 2 and left.succs[0] is right.succs[0]
@@ -31,9 +31,9 @@ def empty_arms(graph: Graph, block: Block, fuel: Fuel) -> bool:
     if len(loads) + len(stores) < sum(len(arm.body) for arm in arms) or (stores and not twins):
         return False
     if all(_is_safe_before(load, loads) for load in loads) and fuel.spend():
-        _lift(graph, loads, block)
+        _hoist_loads(graph, loads, block)
         if stores:
-            _join(graph, twins, left.succs[0])
+            _sink_stores(graph, twins, left.succs[0])
         for arm in arms:
             arm.body = []
         return True
@@ -46,8 +46,8 @@ def _is_arm(block: Block) -> bool:
 
 
 def _last_stores(merge: Block) -> list[Node]:
-    """One for each of its predecessors, if they all end by storing to one place."""
-    if len(merge.preds) > MOST_TWINS or not all(pred.body and pred.terminator.op == ops.JUMP for pred in merge.preds):
+    """The last store of each of a block's predecessors, if they all end by storing to one place."""
+    if len(merge.preds) > MOST_STORES or not all(pred.body and pred.terminator.op == ops.JUMP for pred in merge.preds):
         return []
     stores = [pred.body[-1] for pred in merge.preds]
     if any(store.op != ops.STORE for store in stores):
@@ -62,7 +62,7 @@ def _is_safe_before(load: Node, loads: list[Node]) -> bool:
     return is_always_readable(location_of(load), load.value)
 
 
-def _lift(graph: Graph, loads: list[Node], block: Block) -> None:
+def _hoist_loads(graph: Graph, loads: list[Node], block: Block) -> None:
     first: dict[tuple[object, ...], Node] = {}
     for load in loads:
         twin = first.setdefault((load.inputs[0], load.type), load)
@@ -70,21 +70,22 @@ def _lift(graph: Graph, loads: list[Node], block: Block) -> None:
             load.block = block
             block.body.append(load)
         else:
-            _weaken(twin, load)
+            _keep_common_properties(twin, load)
             graph.replace(load, twin)
 
 
-def _join(graph: Graph, stores: list[Node], merge: Block) -> None:
+def _sink_stores(graph: Graph, stores: list[Node], merge: Block) -> None:
     phi = graph.phi(merge, stores[0].inputs[1].type, [store.inputs[1] for store in stores])
     joined = graph.copy_node(stores[0], [stores[0].inputs[0], phi], merge)
     merge.body.insert(0, joined)
     for store in stores:
-        _weaken(joined, store)
+        _keep_common_properties(joined, store)
         store.block.body.pop()
         graph.remove(store)
 
 
-def _weaken(access: Node, other: Node) -> None:
+def _keep_common_properties(access: Node, other: Node) -> None:
+    """Keep of an access's alignment and alias tag only what is also true of another."""
     access.value = min(access.value, other.value)
     if access.aux is not other.aux:
         access.aux = None

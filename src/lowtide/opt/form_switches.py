@@ -13,10 +13,11 @@ from lowtide.ir.module import Function
 from lowtide.opt.context import Context
 
 FEWEST_CASES: Final = 3
+FEWEST_SCATTERED_CASES: Final = 5  # if they do not all go to one block
 
 
 class _Test:
-    """How a block ends: where each of some values of `subject` goes, and where the rest do."""
+    """A block's terminator, seen as a switch: where each of some values of `subject` goes, and where the rest do."""
 
     def __init__(self, subject: Node, cases: dict[int, Block], rest: Block) -> None:
         self.subject = subject
@@ -42,19 +43,20 @@ def form_switches(function: Function, context: Context) -> bool:
 
 
 def _test_in(block: Block) -> _Test | None:
-    """One with hints is kept, since they would be lost."""
+    """A block's terminator as a test, if it is one. One that has branch weights is not, since they would be lost."""
     end, succs = block.terminator, block.succs
     if end.op == ops.SWITCH and not isinstance(end.aux, Cases) and 0 not in end.cases.values():
         return _Test(end.inputs[0], {value: succs[index] for value, index in end.cases.items()}, succs[0])
     if end.op == ops.BRANCH and end.aux is None and end.inputs[0].op in (ops.EQ, ops.NE):
-        (subject, value), is_equality = end.inputs[0].inputs, end.inputs[0].op == ops.EQ
+        subject, value = end.inputs[0].inputs
+        if_equal, otherwise = succs if end.inputs[0].op == ops.EQ else succs[::-1]
         if value.op == ops.CONST and subject.type.is_integer and subject.type.bits <= 64:
-            return _Test(subject, {value.value: succs[not is_equality]}, succs[is_equality])
+            return _Test(subject, {value.value: if_equal}, otherwise)
     return None
 
 
 def _extend(block: Block, test: _Test) -> tuple[dict[Block, list[Node]], list[Block]]:
-    """Take in the tests that follow. Gives what each destination's phis take, and the blocks that were taken in."""
+    """Add the tests that follow to `test`. Gives what each destination's phis take, and the blocks that it absorbed."""
     passed = {succ: cfg.incoming(succ, block) for succ in block.succs}
     chain: list[Block] = []
     while True:
@@ -74,8 +76,12 @@ def _extend(block: Block, test: _Test) -> tuple[dict[Block, list[Node]], list[Bl
 
 
 def _is_worth_it(test: _Test) -> bool:
-    """A few values that each go their own way are best tested in the order in which they were written."""
-    return len(test.cases) >= FEWEST_CASES + (len(set(test.cases.values())) > 1) * 2
+    """Whether a test has enough cases for a switch.
+
+    A few values that each go their own way are best tested in the order in which they were written.
+    """
+    has_one_target = len(set(test.cases.values())) == 1
+    return len(test.cases) >= (FEWEST_CASES if has_one_target else FEWEST_SCATTERED_CASES)
 
 
 def _replace_ending(graph: Graph, block: Block, test: _Test, passed: dict[Block, list[Node]]) -> None:

@@ -43,12 +43,12 @@ def convert_ifs(function: Function, context: Context) -> bool:
 
 
 def _arm(block: Block, succ: Block) -> tuple[Block, Block]:
-    """The last edge of an arm that does nothing."""
+    """The edge by which an arm leaves, looking through a block that only jumps."""
     return (succ, succ.succs[0]) if is_passage(succ) else (block, succ)
 
 
 def _is_cheap(condition: Node, pairs: list[tuple[Node, Node]], costs: CostModel) -> bool:
-    """Count the selects, and the nodes that only one arm needs."""
+    """Whether the selects, and the nodes that only one arm needs, are within the budget."""
     cost = 0
     for left, right in pairs:
         if left is right:
@@ -67,13 +67,15 @@ def _is_cheap(condition: Node, pairs: list[tuple[Node, Node]], costs: CostModel)
 
 
 def _keeps_best_index_if(condition: Node, merge: Block, pairs: list[tuple[Node, Node]]) -> bool | None:
-    """For `if (a[i] < a[best]) best = i`, the verdict on which `best` stays as it is.
+    """Recognise `if (a[i] < a[best]) best = i`, and give the condition's value for which `best` stays as it is.
 
     That is the usual one, and a select would make each trip wait for a load.
     """
     operands = [x.inputs[0] if x.op in (ops.ZEXT, ops.SEXT) else x for x in condition.inputs]
     addresses = [x.inputs[0] for x in operands if x.op == ops.LOAD]
-    for phi, (left, right) in zip(merge.phis, pairs, strict=True) if addresses else ():
+    if not addresses:
+        return None
+    for phi, (left, right) in zip(merge.phis, pairs, strict=True):
         for kept, new in ((left, right), (right, left)):
             if kept.op == ops.PHI and (kept is phi or kept in phi.uses) and not _follows_from(new, kept):
                 if any(_follows_from(address, kept) for address in addresses):
@@ -88,7 +90,7 @@ def _follows_from(node: Node, source: Node, depth: int = 5) -> bool:
 
 
 def _compares(condition: Node, type_: Type) -> bool:
-    """Floats are chosen without leaving their registers only by a comparison of the same type."""
+    """Whether a condition compares floats of this type, so that a select by it can stay in float registers."""
     return bool(ops.TRAITS[condition.op] & ops.COMPARES) and condition.inputs[0].type is type_ and type_.bits > 16
 
 

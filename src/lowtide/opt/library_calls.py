@@ -38,7 +38,7 @@ def _finish(b: Builder, call: Node, result: Node, value: Node) -> None:
 
 
 def _square_root(b: Builder, call: Node, result: Node) -> None:
-    """The call is kept for a negative argument, where it sets `errno`."""
+    """Use the instruction, and keep the call only for a negative argument, where it sets `errno`."""
     graph, start, x = b.graph, call.block, call.inputs[1]
     if _is_never_below_zero(x):
         _finish(b, call, result, b.unary(ops.FSQRT, x))
@@ -52,7 +52,10 @@ def _square_root(b: Builder, call: Node, result: Node) -> None:
 
 
 def _is_never_below_zero(x: Node, depth: int = 5) -> bool:
-    """As a sum of squares is. It may be a NaN or a negative zero, for which `sqrt` reports no error."""
+    """Whether a float is never less than zero.
+
+    A sum of squares never is. It may be a NaN or a negative zero, for which `sqrt` reports no error.
+    """
     if x.op == ops.CONST:
         return not x.value >> x.type.bits - 1
     if x.op in (ops.FABS, ops.FSQRT, ops.UITOFP) or (x.op == ops.FMUL and x.inputs[0] is x.inputs[1]):

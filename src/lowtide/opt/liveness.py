@@ -36,7 +36,10 @@ def drop_unneeded_values(context: Context) -> list[Function]:
 
 
 def _reshape(function: Function, found: Liveness) -> None:
-    """A parameter goes if all its leaves are dead. Any other dead leaf is passed as undefined."""
+    """Remove a function's dead parameters and result, from it and from its calls.
+
+    A parameter goes if all its leaves are dead. Any other dead leaf is passed as undefined.
+    """
     graph, has_result = function.body, function not in found.returns
     kept, leaves, lost, start = [], [], [], 0
     for index, parameter in enumerate(function.signature.parameters):

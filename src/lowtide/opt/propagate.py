@@ -16,7 +16,7 @@ MOST_ZEROS: Final = 4096  # bytes at a variable's end, which take no room in a f
 
 
 def propagate_in_module(context: Context) -> list[Function]:
-    """See Note [Open and closed]."""
+    """Propagate facts through the whole module, and give the functions that changed. See Note [Open and closed]."""
     if not any(map(is_closable, context.mentions)):
         return []
     from lowtide.analysis.whole_program import WholeProgram
@@ -31,7 +31,7 @@ def propagate_in_module(context: Context) -> list[Function]:
             if use_facts(member, context.builder(function), fuel):
                 changed.append(function)
         elif fuel.spend():
-            _keep_only_the_address(function, context)
+            _replace_body_with_trap(function, context)
             changed.append(function)
     for variable, accesses in program.variables.items():
         is_compact = variable.data is not None and variable.size - len(variable.data.content) <= MOST_ZEROS
@@ -41,8 +41,11 @@ def propagate_in_module(context: Context) -> list[Function]:
     return changed
 
 
-def _keep_only_the_address(function: Function, context: Context) -> None:
-    """The trap takes room, so that no other function starts at the same place."""
+def _replace_body_with_trap(function: Function, context: Context) -> None:
+    """Replace the body of a function that is never called with a trap.
+
+    The trap takes room, so that no other function starts at the same place.
+    """
     function.body.unlink()
     function.graph, function.personality = Graph(function.signature, context.module.layout), None
     builder = context.builder(function)
@@ -52,7 +55,7 @@ def _keep_only_the_address(function: Function, context: Context) -> None:
 
 def propagate_in_function(function: Function, context: Context) -> bool:
     graph = function.body
-    if any(_may_surprise(phi) for block in graph.blocks for phi in block.phis):
+    if any(_is_worth_propagating(phi) for block in graph.blocks for phi in block.phis):
         from lowtide.analysis.propagation import Propagation
         from lowtide.opt.use_facts import use_facts
 
@@ -62,8 +65,11 @@ def propagate_in_function(function: Function, context: Context) -> bool:
     return False
 
 
-def _may_surprise(phi: Node) -> bool:
-    """Whether it starts from a known value, does more than count, and is then tested. Most other facts buy nothing."""
+def _is_worth_propagating(phi: Node) -> bool:
+    """Whether a phi starts from a known value, does more than count, and is then tested.
+
+    Most other facts buy nothing.
+    """
     starts_known = False
     for operand in phi.inputs:
         if operand.op == ops.CONST or operand.op == ops.ADDRESS:

@@ -15,7 +15,10 @@ SHORT_CLIMB: Final = 32
 
 
 class Variable:
-    """`at_end` is its value at the end of each block that assigns it, or so far in the block in hand."""
+    """A value with several definitions.
+
+    `at_end` is its value at the end of each block that assigns it, or so far in the block in hand.
+    """
 
     __slots__ = ("at_end", "at_entry", "homes", "last_home", "phi_sites", "type")
 
@@ -40,6 +43,8 @@ def last_home(homes: list[Block], dominators: Dominators) -> Block:
 
 
 class Renamer:
+    """Finds the definition of a variable that reaches each use, and makes the phis that this needs."""
+
     def __init__(self, graph: Graph, dominators: Dominators) -> None:
         self._graph = graph
         self._dominators = dominators
@@ -48,7 +53,10 @@ class Renamer:
         self._unfilled: list[tuple[Variable, Node]] = []
 
     def read(self, variable: Variable, block: Block) -> Node:
-        """Needs `at_end` to be complete for the blocks that strictly dominate this one."""
+        """A variable's value at the end of a block, or so far in the block in hand.
+
+        Needs `at_end` to be complete for the blocks that strictly dominate this one.
+        """
         value = variable.at_end.get(block)
         if value is None:
             home = variable.last_home = variable.last_home or last_home(variable.homes, self._dominators)
@@ -66,7 +74,7 @@ class Renamer:
             else:
                 block = self._dominators.parent[block.id]
                 if len(climbed) > SHORT_CLIMB and block is not NOWHERE:
-                    block = self._leap(variable, block, len(climbed))
+                    block = self._skip_to_last_change(variable, block, len(climbed))
                 value = self._graph.undef(variable.type) if block is NOWHERE else variable.at_end.get(block)
         for block in climbed:
             variable.at_entry[block] = value
@@ -79,9 +87,12 @@ class Renamer:
             for pred in phi.block.preds:
                 self._graph.add_input(phi, self.read(variable, pred))
 
-    def _leap(self, variable: Variable, block: Block, steps: int) -> Block:
-        """Straight up to where the variable may last have changed, once it has fewer such places than the
-        steps taken so far. Otherwise many variables that span many blocks would cost their product."""
+    def _skip_to_last_change(self, variable: Variable, block: Block, steps: int) -> Block:
+        """Skip up the dominator tree to where the variable may last have changed.
+
+        This is done once it has fewer such places than the steps taken so far. Otherwise many variables that span many
+        blocks would cost their product.
+        """
         sites, dominators, best = self._phi_sites(variable), self._dominators, self._graph.entry
         if len(sites) + len(variable.at_end) > steps:
             return block

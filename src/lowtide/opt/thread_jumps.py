@@ -113,7 +113,9 @@ def _value_of(node: Node, block: Block, entry: int, facts: list[BranchFact], dep
     values = [_value_of(operand, block, entry, facts, depth - 1) for operand in node.inputs]
     first, last = values[0], values[-1]
     if node.op == ops.SELECT:
-        return values[2 - first] if first is not None else last if values[1] == last else None
+        if first is not None:
+            return values[1] if first else last
+        return last if values[1] == last else None
     fold = ops.FOLDS[node.op]
     if fold is not None and first is not None and last is not None:
         return fold(node.type, node.inputs[0].type, first, last)

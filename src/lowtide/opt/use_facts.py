@@ -70,7 +70,7 @@ def _replacements(found: Propagation, builder: Builder) -> list[tuple[Node, Node
 
 
 def _replace_together(graph: Graph, changes: list[tuple[Node, Node]]) -> None:
-    """See Note [Facts and merges]."""
+    """Replace several nodes as one change. See Note [Facts and merges]."""
     for node, _ in changes:
         if node.op == ops.PARAM:
             graph.params[node.value] = graph.copy_node(node, [])
@@ -89,7 +89,7 @@ def _only_value(graph: Graph, node: Node, fact: Fact) -> Node | None:
 
 
 def _results_of_tail_calls(graph: Graph) -> set[Node]:
-    """With the phis that return them. A call whose result was replaced would no longer be a tail call."""
+    """The results of tail calls, and the phis that return them. Replacing one would spoil the tail call."""
     calls = [tail_call_in(block) for block in graph.blocks]
     calls += [node for block in graph.blocks for node in block.body if node.op == ops.CALL and is_guaranteed(node)]
     results = [result for call in calls if call is not None for result in results_of(call)]
@@ -112,7 +112,7 @@ def _cheaper_form(builder: Builder, node: Node, found: Propagation) -> Node | No
 
 
 def _call_directly(call: Node, found: Propagation, fuel: Fuel) -> bool:
-    """A pointer that is one function or null must be the function, where it is called."""
+    """Make a call direct, if its pointer can only be one function or null."""
     pointer = None if call.inputs[0].op == ops.ADDRESS else found.fact(call.inputs[0])
     if pointer is not None and not isinstance(pointer, tuple) and ELSEWHERE not in pointer:
         symbols = symbols_in(pointer)
@@ -123,7 +123,10 @@ def _call_directly(call: Node, found: Propagation, fuel: Fuel) -> bool:
 
 
 def _drop_cases(graph: Graph, switch: Node, known: Number, found: Propagation, fuel: Fuel) -> bool:
-    """Those that the subject cannot be. If the others are all that it can be, the default is unreachable."""
+    """Remove the cases that a switch's subject cannot be.
+
+    If the others are all that it can be, the default is unreachable.
+    """
     block, subject = switch.block, switch.inputs[0]
     taken, default = found.exits[block.id], block.succs[0]
     cases = {value: block.succs[index] for value, index in switch.cases.items() if may_be(subject.type, known, value)}

@@ -32,6 +32,8 @@ _ANY: Final = -1
 
 
 class Pattern:
+    """A rule's left side, or a part of it, in the form that is matched against nodes."""
+
     __slots__ = ("binds", "flags", "is_plain_name", "literal", "op", "operands", "slot", "types")
 
     def __init__(self, term: Term, slots: dict[str, int], bound: set[int]) -> None:
@@ -70,7 +72,7 @@ class Pattern:
         return True
 
     def admits(self, node: Node) -> bool:
-        """Whether it might match the nodes that have this one's place in the index."""
+        """Whether the pattern might match nodes with this one's type and its first two operands' opcodes."""
         for operand, given in zip(self.operands[:2], node.inputs, strict=False):
             if operand.op != given.op and operand.op != _ANY:
                 return False
@@ -82,13 +84,22 @@ class Pattern:
         return [slot for operand in inner for slot in (operand.slot, *operand.interior())]
 
     def size(self) -> int:
-        """A constant saves more than an operation does, since it would take a register."""
-        own = 0 if self.op == _ANY else 4 if self.literal is not None else 3 if self.op == ops.CONST else 2
-        return own + sum(operand.size() for operand in self.operands)
+        """How much a match covers, for ordering rules.
+
+        A constant saves more than an operation does, since it would take a register.
+        """
+        if self.op == _ANY:
+            return 0
+        if self.op == ops.CONST:
+            return 3 if self.literal is None else 4
+        return 2 + sum(operand.size() for operand in self.operands)
 
 
 class Rule:
-    """Most rules never match, so what follows the pattern is parsed only when it is asked for."""
+    """One rule, in one of its commuted forms.
+
+    Most rules never match, so what follows the pattern is parsed only when it is asked for.
+    """
 
     __slots__ = ("_guard", "_result", "_slots", "_written", "interior", "pattern", "slot_count", "text")
 
@@ -135,7 +146,7 @@ class Rule:
 
 
 class RuleTable:
-    """Rules are tried in the order written or, with `largest_first`, by the size of their patterns.
+    """A table of rules, which are tried in the order written or, with `largest_first`, by the size of their patterns.
 
     A rule is parsed when a node first comes that it might match.
     """
@@ -162,11 +173,8 @@ class RuleTable:
             rules = self._index[key] = [rule for rule in self._rules_in(lines) if rule.pattern.admits(node)]
         return rules
 
-    def rules_for(self, op: int) -> list[Rule]:
-        return self._rules_in([line for line, _ in self._lines_for(op)])
-
     def _lines_for(self, op: int) -> list[tuple[str, str]]:
-        """With no groups, and each with the name of its first operand that has one."""
+        """An opcode's rules, with groups expanded, each with the name of its first operand that is an operation."""
         if op not in self._expanded:
             lines = [line for written in self.lines.get(op, []) for line in expand_groups(written)]
             self._expanded[op] = [(line, _head(line, 1)) for line in lines if _head(line, 0) == ops.NAMES[op]]
@@ -190,7 +198,10 @@ def _head(line: str, place: int) -> str:
 
 
 def _commuted_forms(term: Term) -> list[Term]:
-    """The graph keeps a constant operand last, so a pattern that has one needs no second form."""
+    """A pattern, with the operands of its commutative operations in each order.
+
+    The graph keeps a constant operand last, so a pattern that has one needs no second form.
+    """
     if not term.is_call or term.head == "const":
         return [term]
     word = f"{term.head}.{term.flag}:{term.suffix}"

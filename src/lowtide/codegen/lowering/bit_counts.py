@@ -1,4 +1,4 @@
-"""Bit operations in terms of shifts, masks and multiplication, for targets and widths that lack them."""
+"""Expand bit operations into shifts, masks and multiplication, for the targets and widths that lack them."""
 
 from lowtide.ir import ops
 from lowtide.ir.builder import Builder
@@ -8,7 +8,7 @@ from lowtide.ir.types import I8, I32, integer
 
 
 def at_full_width(b: Builder, node: Node) -> Node:
-    """An operation on an odd or a narrow integer, done at 32 bits or a multiple of 64."""
+    """Do an operation on an odd or a narrow integer at 32 bits, or at a multiple of 64."""
     op, x, bits = node.op, node.inputs[0], node.type.bits
     wide = I32 if bits < 32 else integer(align_up(bits, 64))
     spare, is_signed = wide.bits - bits, op in (ops.SDIV, ops.SREM, ops.ASHR)
@@ -20,7 +20,10 @@ def at_full_width(b: Builder, node: Node) -> Node:
         result = b.unary(op, b.or_(b.resize(x, wide), 1 << bits), ops.NONZERO)
     else:
         result = b.unary(op, b.resize(x, wide), node.flags)
-        result = b.add(result, -spare) if op == ops.CTLZ else b.lshr(result, spare) if op == ops.BSWAP else result
+        if op == ops.CTLZ:
+            result = b.add(result, -spare)
+        elif op == ops.BSWAP:
+            result = b.lshr(result, spare)
     return b.resize(result, node.type)
 
 
@@ -29,7 +32,7 @@ def rotate(b: Builder, node: Node) -> Node:
     return b.or_(b.shl(x, b.and_(count, last)), b.lshr(x, b.and_(b.negate(count), last)))
 
 
-def population(b: Builder, node: Node) -> Node:
+def population_count(b: Builder, node: Node) -> Node:
     x, ones = node.inputs[0], node.type.mask // 0xFF
     x = b.sub(x, b.and_(b.lshr(x, 1), ones * 0x55))
     x = b.add(b.and_(x, ones * 0x33), b.and_(b.lshr(x, 2), ones * 0x33))
@@ -70,7 +73,7 @@ def remainder(b: Builder, node: Node) -> Node:
 
 BY_OPCODE = {
     ops.ROTL: rotate,
-    ops.CTPOP: population,
+    ops.CTPOP: population_count,
     ops.CTLZ: leading_zeros,
     ops.CTTZ: trailing_zeros,
     ops.BSWAP: swap_bytes,

@@ -1,4 +1,4 @@
-"""Division without a divide instruction: by constants, after Granlund and Montgomery, and of very wide integers."""
+"""Divide with no divide instruction: by constants, after Granlund and Montgomery, and on very wide integers."""
 
 from lowtide.ir import cfg, idioms, ops
 from lowtide.ir.arithmetic import is_power_of_two, reciprocal, signed
@@ -8,7 +8,7 @@ from lowtide.ir.types import I32, I64, integer
 
 
 def by_constant(b: Builder, op: int, x: Node, divisor: Node) -> Node:
-    """For 32, 64 and 128 bits, and a divisor that is not zero."""
+    """Divide an integer of 32, 64 or 128 bits by a constant that is not zero, or take the remainder, by multiplying."""
     if op in (ops.UDIV, ops.UREM):
         quotient = _unsigned(b, x, divisor.value)
     else:
@@ -72,7 +72,7 @@ def _signed(b: Builder, x: Node, divisor: int) -> Node:
 
 
 def by_loop(b: Builder, node: Node) -> Node:
-    """Long division, a bit on each trip. The quotient shifts in as the dividend shifts out."""
+    """Do long division, a bit on each trip. The quotient shifts in as the dividend shifts out."""
     graph, (x, y), bits = b.graph, node.inputs, node.type.bits
     is_signed = node.op in (ops.SDIV, ops.SREM)
     start, loop = node.block, graph.new_block()

@@ -1,4 +1,4 @@
-"""Floating-point operations that the target has no instruction for."""
+"""Expand the floating-point operations that the target has no instruction for."""
 
 from typing import Final
 
@@ -131,7 +131,10 @@ def _to_integer(b: Builder, is_signed: bool, x: Node, result: Type, abilities: A
 
 
 def _huge_to_float(b: Builder, is_signed: bool, x: Node, result: Type) -> Node:
-    """Convert the top 126 bits, with a last one that says whether any below them were set, and scale."""
+    """Convert an integer of more than 128 bits to a float.
+
+    Convert the top 126 bits, with a last one that says whether any below them were set, and scale.
+    """
     magnitude = idioms.absolute(b, x) if is_signed else x
     excess = b.sub(b.const(x.type, x.type.bits - 126), b.unary(ops.CTLZ, magnitude))
     shift = idioms.maximum(b, ops.SLT, excess, b.const(x.type, 0))
@@ -142,6 +145,7 @@ def _huge_to_float(b: Builder, is_signed: bool, x: Node, result: Type) -> Node:
 
 
 def _float_to_huge(b: Builder, x: Node, result: Type) -> Node:
+    """Convert a float to an integer of more than 128 bits: scale it down to fit 128, convert, and shift back."""
     exponent_bits = {F32: 8, F64: 11}.get(x.type, 15)
     magnitude = b.unary(ops.FABS, x)
     biased = b.resize(b.lshr(b.to_bits(magnitude), x.type.bits - 1 - exponent_bits), I32)

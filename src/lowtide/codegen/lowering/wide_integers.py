@@ -13,6 +13,7 @@ from lowtide.codegen.lowering.expand import is_illegal_integer
 from lowtide.ir import cfg, ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Graph, Node, latest
+from lowtide.ir.layout import align_up
 from lowtide.ir.queries import floating_inputs_first
 from lowtide.ir.types import I32, I64, Type
 
@@ -22,7 +23,7 @@ Parts = list[Node]
 def _part_types(type_: Type) -> list[Type]:
     if not is_illegal_integer(type_):
         return [type_]
-    return [I32] if type_.bits < 32 else [I64] * -(-type_.bits // 64)
+    return [I32] if type_.bits < 32 else [I64] * (align_up(type_.bits, 64) // 64)
 
 
 def _is_affected(node: Node) -> bool:
@@ -36,14 +37,14 @@ def split_wide_integers(builder: Builder) -> None:
 
 
 def _inputs_first(graph: Graph) -> list[Node]:
-    """Every node after its inputs, unless it is a phi."""
+    """The graph's nodes, each after its inputs unless it is a phi."""
     order: list[Node] = []
     done: dict[Node, Node] = {}
     for block in cfg.reverse_post_order(graph):
         leaving = [value for succ in block.succs for value in cfg.incoming(succ, block)]
         for node in (*block.phis, *block.body, block.terminator):
-            roots = [] if node.op == ops.PHI else node.inputs + leaving if node is block.end else node.inputs
-            for root in roots:
+            operands = [] if node.op == ops.PHI else node.inputs
+            for root in operands + leaving if node is block.end else operands:
                 fresh = floating_inputs_first(root, done)
                 done.update(zip(fresh, fresh, strict=True))
                 order += fresh
@@ -52,6 +53,8 @@ def _inputs_first(graph: Graph) -> list[Node]:
 
 
 class _Splitter:
+    """Splits nodes. Each of the public methods gives the legal parts of one kind of node."""
+
     def __init__(self, builder: Builder) -> None:
         self.b = builder
         self._parts: dict[Node, Parts] = {}
@@ -82,7 +85,7 @@ class _Splitter:
         return self._parts[node]
 
     def clean(self, node: Node, signed: bool = False) -> Parts:
-        """The parts, with the top one extended from the value's own top bit."""
+        """A value's parts, with the spare bits of the top one filled with zeros or, if `signed`, with the sign."""
         b, (*low, top) = self.b, self.parts(node)
         spare = 64 * len(low) + top.type.bits - node.type.bits
         if spare:
@@ -138,7 +141,7 @@ class _Splitter:
         return total
 
     def shift(self, node: Node) -> Parts:
-        """First by whole parts, a power of two at a time, and then by bits. Right shifts have no spare bits."""
+        """Shift by whole parts, a power of two at a time, and then by bits. Right shifts have no spare bits."""
         b, parts = self.b, self.parts(node.inputs[0])
         count = self.clean(node.inputs[1])[0]
         if len(parts) == 1:

@@ -15,7 +15,7 @@ _FLOAT_UPDATES: Final = frozenset("fadd fsub fmax fmin".split())
 
 
 def ordering_of_access(parser: OperandParser, type_: Type, index: int) -> str:
-    """Of an atomic load or store, whose type is written at `index`."""
+    """Read the ordering of an atomic load or store, and check its type, which is written at `index`."""
     _check_type(parser, type_, index)
     return _ordering(parser)
 

@@ -1,4 +1,4 @@
-"""Operations on structs, arrays and vectors, in terms of their leaves."""
+"""Do operations on structs, arrays and vectors in terms of their leaves."""
 
 from bisect import bisect_right
 from itertools import accumulate
@@ -46,7 +46,7 @@ def member_type(type_: Type, number: int) -> Type:
 
 
 def convert(builder: Builder, op: int, value: Node, scalar: Type) -> Node:
-    """A conversion of one leaf. Pointers convert through i64."""
+    """Convert one leaf. Pointers convert through i64."""
     if op == ops.PTRTOINT:
         return builder.resize(builder.convert(op, value, I64), scalar)
     if op == ops.INTTOPTR:

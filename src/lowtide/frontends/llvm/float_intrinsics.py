@@ -45,7 +45,10 @@ def _multiply_and_add(b: Builder, x: Node, y: Node, z: Node) -> Node:
 
 
 def _fused_multiply_and_add(b: Builder, x: Node, y: Node, z: Node) -> Node:
-    """Halves go through double, where their product is exact, and so is any sum that lies near a tie between halves."""
+    """Compute `x * y + z` with one rounding.
+
+    Halves go through double, where their product is exact, and so is any sum that lies near a tie between halves.
+    """
     if x.type is not F16:
         return idioms.call_maths(b, "fma", x, y, z)
     x, y, z = [resize_float(b, operand, F64) for operand in (x, y, z)]
@@ -53,7 +56,7 @@ def _fused_multiply_and_add(b: Builder, x: Node, y: Node, z: Node) -> Node:
 
 
 def _canonicalise(b: Builder, x: Node) -> Node:
-    """Multiply by a one that is hidden, or else the product would be simplified away."""
+    """Quieten a NaN, by multiplying by a one that is hidden so that the product is not simplified away."""
     return b.binary(ops.FMUL, x, idioms.hidden(b, idioms.float_const(b, x.type, 1.0)))
 
 

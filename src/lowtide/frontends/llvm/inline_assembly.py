@@ -1,4 +1,4 @@
-"""Inline assembly with an empty template: it emits nothing, and only hides values from the optimiser."""
+"""Expand inline assembly with an empty template, which emits nothing and only hides values from the optimiser."""
 
 from lowtide.frontends.llvm.value_parser import Value
 from lowtide.ir import ops
@@ -52,7 +52,7 @@ def expand_empty_assembly(
 
 
 def _as_type(builder: Builder, leaves: list[Node], type_: Type) -> list[Node] | None:
-    """An output need not have its input's type: they only share a register."""
+    """An input's leaves as those of its tied output, which need not have its type. None if their numbers differ."""
     if len(leaves) != type_.leaf_count:
         return None
     return [builder.from_bits(builder.to_bits(x), leaf) for x, leaf in zip(leaves, type_.leaves(), strict=True)]

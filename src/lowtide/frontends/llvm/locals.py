@@ -1,4 +1,4 @@
-"""The names inside one function: values and blocks, either of which may be used before it is defined."""
+"""Resolve the names inside one function: values and blocks, either of which may be used before it is defined."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -17,18 +17,20 @@ FEW_LEAVES: Final = 64
 
 
 class Local:
-    __slots__ = ("block", "defined_at", "leaves", "stand_ins", "type")
+    """A named value, with its leaves and the block that defines it."""
+
+    __slots__ = ("block", "defined_at", "leaves", "placeholders", "type")
 
     def __init__(self, type_: Type, leaves: list[Node]) -> None:
         self.type = type_
         self.leaves = leaves
-        self.stand_ins: list[Node] = []  # what earlier uses were given
+        self.placeholders: list[Node] = []  # what earlier uses were given
         self.block: Block | None = None
         self.defined_at = 0
 
 
 class PendingPhi:
-    """A phi is completed once all its block's predecessors are known."""
+    """A phi that has been read, and is completed once all its block's predecessors are known."""
 
     def __init__(self, block: Block, leaves: list[Node], at: int) -> None:
         self.block = block
@@ -39,6 +41,8 @@ class PendingPhi:
 
 
 class Locals:
+    """The symbol table of one function."""
+
     def __init__(self, tokens: Tokens, graph: Graph) -> None:
         self._tokens = tokens
         self._graph = graph
@@ -82,7 +86,7 @@ class Locals:
             local = self._values[name] = Local(
                 type_, [self._graph.new_node(ops.FORWARD, t, []) for t in type_.leaves()]
             )
-            local.stand_ins, local.defined_at = local.leaves, tokens.at
+            local.placeholders, local.defined_at = local.leaves, tokens.at
         elif local.type is not type_:
             tokens.fail(f"{token} is {describe(local.type)}, not {describe(type_)}", tokens.at)
         if block is not None and local.block is not block and local.block is not self._graph.entry:
@@ -137,10 +141,10 @@ class Locals:
         dominators = dominators_of(graph)
         self._check_dominance(dominators)
         for local in self._values.values():
-            if local.stand_ins:
+            if local.placeholders:
                 reached = local.block is not None and dominators.rank[local.block.id] >= 0
-                for stand_in, leaf in zip(local.stand_ins, local.leaves, strict=True):
-                    graph.replace(stand_in, latest(leaf) if reached else graph.undef(leaf.type))
+                for placeholder, leaf in zip(local.placeholders, local.leaves, strict=True):
+                    graph.replace(placeholder, latest(leaf) if reached else graph.undef(leaf.type))
         if len(dominators.order) < len(graph.blocks):
             cfg.remove_unreachable(graph)
 

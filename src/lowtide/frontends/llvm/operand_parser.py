@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class OperandParser(ValueParser):
+    """The state for reading one function, which the readers of its instructions share."""
+
     __deletable__ = ["locals"]  # for mypyc
 
     def __init__(self, scope: Scope, statement: Statement, function: Function) -> None:
@@ -56,7 +58,7 @@ class OperandParser(ValueParser):
         return self.value_of_type(PTR)[0]
 
     def stated_alignment(self) -> int:
-        """Zero if there is none."""
+        """Read an optional `, align N`, and give N, or zero if there is none."""
         if self.tokens[self.at] == "," and self.tokens[self.at + 1] == "align":
             self.at += 2
             return self.alignment()

@@ -42,7 +42,10 @@ def _constrained(plain: Intrinsic) -> Intrinsic:
 
 
 def _comparison(signals: bool, notes: tuple[str, ...]) -> Intrinsic:
-    """Its predicate is the first of its metadata strings. One that `signals` raises invalid for a quiet NaN too."""
+    """The constrained `fcmp` or `fcmps`.
+
+    Its predicate is the first of its metadata strings. One that `signals` raises invalid for a quiet NaN too.
+    """
     if not notes or notes[0] not in FLOAT_PREDICATES:
         raise InputError("expected a predicate as its third argument")
     op, swap = FLOAT_PREDICATES[notes[0]]
@@ -56,13 +59,16 @@ def _comparison(signals: bool, notes: tuple[str, ...]) -> Intrinsic:
 
 
 def _raise_invalid_if(b: Builder, condition: Node) -> None:
-    """Multiply zero by infinity, or else by zero."""
+    """Raise the invalid exception if a condition holds, by multiplying zero by infinity, or else by zero."""
     factor = b.from_bits(b.and_(b.resize(condition, I32, signed=True), _INFINITY), F32)
     idioms.hidden(b, b.binary(ops.FMUL, factor, 0))
 
 
 def _compare_quietly(b: Builder, op: int, x: Node, y: Node) -> Node:
-    """The processors' comparisons are quiet, but the support library's orderings of `fp128` must be given no NaN."""
+    """Compare floats, and raise nothing for a quiet NaN.
+
+    The processors' comparisons are quiet, but the support library's orderings of `fp128` must be given no NaN.
+    """
     if x.type is not F128 or op not in _ORDERINGS:
         return b.binary(op, x, y)
     unordered, zero = b.binary(ops.FUNO, x, y), b.const(F128, 0)
@@ -71,7 +77,7 @@ def _compare_quietly(b: Builder, op: int, x: Node, y: Node) -> Node:
 
 
 def _extreme(least: bool, nan_wins: bool, b: Builder, x: Node, y: Node) -> Node:
-    """Order the operands as integers, which raises nothing and puts -0 below +0."""
+    """Take a minimum or a maximum by ordering the operands as integers, which raises nothing and puts -0 below +0."""
     is_less = b.binary(ops.SLT, _ordinal(b, x), _ordinal(b, y))
     chosen = b.select(is_less, x, y) if least else b.select(is_less, y, x)
     x_is_nan, y_is_nan = b.binary(ops.FUNO, x, x), b.binary(ops.FUNO, y, y)

@@ -44,6 +44,8 @@ class Statement:
 
 
 class Source:
+    """The text of one file, which it cuts into statements and finds places in."""
+
     def __init__(self, text: str, name: str) -> None:
         self.text = text
         self.name = name
@@ -52,7 +54,7 @@ class Source:
         self._counted = (0, 1)  # an offset and its line, since places are mostly asked for in order
 
     def statements(self) -> list[Statement]:
-        """The first has an empty head, and is whatever comes before any real one."""
+        """Cut the text into statements. The first has an empty head, and is whatever comes before any real one."""
         text = self.text
         found = [Statement("", 0, len(text))]
         outside = 0  # the last offset that is known to be in no string

@@ -32,7 +32,7 @@ _WORDS: Final = {
 
 
 class VectorPrinter:
-    """Each method gives a node's last instruction, having emitted any that come before it."""
+    """Writes packed nodes. Each method gives a node's last instruction, having emitted any that come before it."""
 
     def __init__(self, value: Callable[[Node], str], temporary: Callable[[str], str], intrinsic: Callable[..., str]):
         self._value = value
@@ -46,7 +46,9 @@ class VectorPrinter:
         return ", ".join(f"{node.type} {self._value(node)}" for node in nodes)
 
     def _word(self, node: Node) -> str:
-        return _WORDS[node.op][node.inputs[0].type.lane.is_float] + " contract" * bool(node.flags & ops.CONTRACT)
+        for_integers, for_floats = _WORDS[node.op]
+        word = for_floats if node.inputs[0].type.lane.is_float else for_integers
+        return f"{word} contract" if node.flags & ops.CONTRACT else word
 
     def _is_negative(self, x: Node) -> str:
         test = self._temporary(f"icmp slt {self._typed(x)}, zeroinitializer")
@@ -104,7 +106,7 @@ class VectorPrinter:
         return text
 
     def shuffle(self, node: Node) -> str:
-        """To LLVM a lane that is not picked is poison, which is worse than undefined."""
+        """Write a shuffle that picks every lane, since to LLVM an unpicked one is poison, not merely undefined."""
         picks = picks_of(node)
         some = min(picks)
         return f"shufflevector {self._typed(*node.inputs[:2])}, {_picks([some if n == ANY_LANE else n for n in picks])}"
