@@ -23,11 +23,12 @@ class BaseModule(Built, Generic[_B, _D]):
     _body_class: type[Body]
     _builder_class: type[_B]
 
-    def __init__(self, name: str, draft: _D) -> None:
+    def __init__(self, name: str, draft: _D, checks: bool) -> None:
         if not isinstance(name, str):
             raise mistake(f"a module's name must be a str, not {name!r}")
         super().__init__(name)
         self._draft = draft
+        self._has_checks = bool(checks)
         self._variables: dict[str, Type] = {}
         self._is_exported: dict[str, bool] = {}
 
@@ -64,8 +65,8 @@ class BaseModule(Built, Generic[_B, _D]):
         return Routine(self._draft, name, signature, export)
 
     @contextmanager
-    def define(self, function: Value, /) -> Iterator[_B]:
-        """Give a declared function its body."""
+    def define(self, function: Value, /, *, checks: bool | None = None) -> Iterator[_B]:
+        """Give a declared function its body. `checks` overrides the module's option."""
         draft, site = self._draft, user_site()
         if not isinstance(function, Routine) or function._draft is not draft:
             raise mistake(f"`define` takes a function that this module's `declare` gave, not {function!r}")
@@ -74,7 +75,9 @@ class BaseModule(Built, Generic[_B, _D]):
             raise mistake(f"'{name}' is already defined")
         if signature.variadic:
             raise mistake("a variadic function can be called, but not defined")
-        body = self._body_class(name, signature, function._is_exported)
+        body = self._body_class(
+            name, signature, function._is_exported, self._has_checks if checks is None else bool(checks)
+        )
         draft.open.append(body)
         try:
             builder = self._builder_class(draft, body, function)
@@ -85,7 +88,13 @@ class BaseModule(Built, Generic[_B, _D]):
         draft.bodies[name], self._is_exported[name] = body, body.exported
 
     def _follow(
-        self, recipe: Recipe, local_names: Mapping[str, Any], name: str, convention: str, export: bool
+        self,
+        recipe: Recipe,
+        local_names: Mapping[str, Any],
+        name: str,
+        convention: str,
+        export: bool,
+        checks: bool | None,
     ) -> Value:
         """Declare and define the function that a decorated Python function describes."""
         parameters, annotations = read_recipe(recipe, local_names)
@@ -99,7 +108,7 @@ class BaseModule(Built, Generic[_B, _D]):
         is_new = name not in self._draft.signatures
         function = self._declare(name, Signature(annotations.get("return"), wanted, convention=convention), export)
         try:
-            with self.define(function) as builder:
+            with self.define(function, checks=checks) as builder:
                 if recipe(builder, *builder.parameters) is not None:
                     raise mistake(f"'{name}' uses Python's `return`: generated code returns with `ret`")
         except BaseException:

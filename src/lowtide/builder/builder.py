@@ -158,7 +158,7 @@ class Builder:
         """A pointer to what `whole[key]` names: a field, or an element."""
         if not isinstance(whole, Value):
             raise mistake(f"`address_of` takes a pointer, an array or a variable, not {whole!r:.40}")
-        return values.member(whole, key).address
+        return values.member(whole, key, may_be_end=True).address
 
     def select(self, condition: object, if_true: object, if_false: object, /) -> Value:
         return values.select(self._open(), condition, if_true, if_false)

@@ -34,10 +34,11 @@ class Body:
 
     _dominators: DominatorTree
 
-    def __init__(self, name: str, signature: Signature, exported: bool) -> None:
+    def __init__(self, name: str, signature: Signature, exported: bool, has_checks: bool) -> None:
         self.name = name
         self.signature = signature
         self.exported = exported
+        self.has_checks = has_checks
         self.parameters = [Operand(type_._lowered) for type_ in signature.parameters]
         self.blocks: list[BasicBlock] = []
         self.block = self.entry = self.new_block()

@@ -7,20 +7,24 @@ from typing import Final
 from lowtide.builder import opcodes as op
 from lowtide.builder.convention import Convention
 from lowtide.builder.draft import BasicBlock, Body, Draft, GlobalVariable
+from lowtide.builder.failed_checks import CHECK_FAILED
 from lowtide.builder.instructions import Address, Aggregate, Call, Constant, Instruction, Opcode, Operand, Slot
 from lowtide.codegen.c_abi import Passing
 from lowtide.codegen.target import Target
 from lowtide.ir import ops
-from lowtide.ir.attributes import CallSite
+from lowtide.ir.attributes import CallSite, Parameter, Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.layout import DataLayout, align_up, store_size
 from lowtide.ir.module import Function, Module
-from lowtide.ir.symbols import Data, Reference, Variable
-from lowtide.ir.types import I64, VOID, StructType, Type
+from lowtide.ir.symbols import Data, Reference, Symbol, Variable
+from lowtide.ir.types import I32, I64, PTR, VOID, StructType, Type
 
 _PERSONALITY: Final = "__gxx_personality_v0"
 _MUST_JUMP: Final = frozenset(["musttail"])
+_CHECK_FAILED: Final = CallSite(Signature.of(VOID, I32, PTR, I64, I64), frozenset(["cold", "noreturn", "nounwind"]))
+_CHECK_PASSES: Final = 1 - 2**-20
+_STANDARD_ERROR: Final = 2
 
 
 def lower(draft: Draft, name: str, target: Target) -> Module:
@@ -52,11 +56,12 @@ def _declare_variable(module: Module, name: str, source: GlobalVariable) -> Vari
     return variable
 
 
-def _define_string(module: Module, name: str, content: bytes) -> None:
+def _define_string(module: Module, name: str, content: bytes) -> Variable:
     variable = module.symbols[name] = Variable(name)
     variable.linkage, variable.unnamed_address, variable.constant = "private", True, True
     variable.size, variable.data = len(content) + 1, Data()
     variable.data.write(0, content + b"\0")
+    return variable
 
 
 def _initialise(module: Module, data: Data, offset: int, value: Operand) -> None:
@@ -72,6 +77,23 @@ def _initialise(module: Module, data: Data, offset: int, value: Operand) -> None
         data.references[offset] = Reference(store_size(type_), module.symbols[value.name])
     elif isinstance(value, Constant) and value.bits:
         data.write(offset, layout.to_bytes(value.bits, store_size(type_)))
+
+
+def _failure_handler(module: Module) -> Symbol:
+    """What a failed check calls. It prints the message and aborts, unless the JIT or the linker has another."""
+    if CHECK_FAILED in module.symbols:
+        return module.symbols[CHECK_FAILED]
+    function = module.symbols[CHECK_FAILED] = Function(CHECK_FAILED, _CHECK_FAILED.signature)
+    function.linkage, function.attributes = "linkonce", _CHECK_FAILED.attributes | {"noinline"}
+    graph = function.graph = Graph(function.signature, module.layout)
+    b, dprintf = Builder(module, graph), graph.address(module.library_function("dprintf"))
+    for text in graph.params[1:], [graph.address(_define_string(module, ".newline", b"\n"))]:
+        arguments = [b.const(I32, _STANDARD_ERROR), *text]
+        signature = Signature(Parameter(I32), tuple(Parameter(x.type) for x in arguments), fixed_count=2)
+        b.call(CallSite(signature, frozenset(["nounwind"])), dprintf, arguments)
+    b.call_library("abort", VOID, [])
+    b.terminate(ops.UNREACHABLE, [], [])
+    return function
 
 
 class _FunctionLowering:
@@ -189,7 +211,19 @@ class _FunctionLowering:
                 leaves = self._to_passed(type_, passing, operands[0])
         self._b.terminate(ops.RETURN, list(leaves), [])
 
-    # The other terminators.
+    # Checks, and the other terminators.
+
+    def _check(self, instruction: Instruction, operands: list[list[Node]]) -> None:
+        b, [condition, *report] = self._b, [leaves[0] for leaves in operands]
+        if condition.is_const(1):
+            return
+        passed, failed = self._graph.new_block(), self._graph.new_block()
+        b.branch(condition, passed, failed, _CHECK_PASSES)
+        failed.unlikely = True
+        report += [b.const(I64, 0)] * (len(_CHECK_FAILED.signature.parameters) - len(report))
+        b.at_end(failed).call(_CHECK_FAILED, self._graph.address(_failure_handler(self._module)), report)
+        b.terminate(ops.UNREACHABLE, [], [])
+        b.at_end(passed)
 
     def _targets(self) -> list[Block]:
         return [self._blocks[block] for block in self._successors]
@@ -219,6 +253,7 @@ class _FunctionLowering:
 
 _METHODS: Final[dict[Opcode, Callable[[_FunctionLowering, Instruction, list[list[Node]]], None]]] = {
     **dict.fromkeys([op.CALL, op.INVOKE, op.TAIL_CALL], _FunctionLowering._call),
+    op.CHECK: _FunctionLowering._check,
     op.RETURN: _FunctionLowering._return,
     op.JUMP: _FunctionLowering._jump,
     op.BRANCH: _FunctionLowering._branch,

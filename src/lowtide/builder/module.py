@@ -27,8 +27,8 @@ class Module(BaseModule[Builder, Draft]):
 
     _body_class, _builder_class = Body, Builder
 
-    def __init__(self, name: str = "module", /) -> None:
-        super().__init__(name, Draft())
+    def __init__(self, name: str = "module", /, *, checks: bool = True) -> None:
+        super().__init__(name, Draft(), checks)
 
     def __repr__(self) -> str:
         return f"<lowtide.Module {self.name}: {', '.join(self._draft.bodies) or 'empty'}>"
@@ -51,15 +51,24 @@ class Module(BaseModule[Builder, Draft]):
 
     @overload
     def function(
-        self, /, *, name: str = "", convention: str = "c", export: bool = True
+        self, /, *, name: str = "", convention: str = "c", export: bool = True, checks: bool | None = None
     ) -> Callable[[Recipe], Value]: ...
 
     def function(
-        self, recipe: Recipe | None = None, /, *, name: str = "", convention: str = "c", export: bool = True
+        self,
+        recipe: Recipe | None = None,
+        /,
+        *,
+        name: str = "",
+        convention: str = "c",
+        export: bool = True,
+        checks: bool | None = None,
     ) -> Value | Callable[[Recipe], Value]:
         """A decorator. The Python function is run once, with a Builder and a Value for each annotated parameter."""
         local_names = sys._getframe(1).f_locals
-        follow = partial(self._follow, local_names=local_names, name=name, convention=convention, export=export)
+        follow = partial(
+            self._follow, local_names=local_names, name=name, convention=convention, export=export, checks=checks
+        )
         return follow if recipe is None else follow(recipe)
 
     def variable(

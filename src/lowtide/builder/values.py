@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, SupportsIndex
 
-from lowtide.builder import arithmetic, types
+from lowtide.builder import arithmetic, checks, types
 from lowtide.builder import opcodes as op
 from lowtide.builder.draft import BasicBlock, Draft
 from lowtide.builder.instructions import Address, Aggregate, Call, Constant, Opcode, Operand, word
@@ -377,8 +377,10 @@ def operate(draft: Draft, symbol: str, x: object, y: object) -> Value:
     type_, left, right = agree(draft, f"`{symbol}`", x, y)
     if isinstance(type_, Managed):
         return type_._operate(draft, symbol, left, right)
-    if symbol in arithmetic.DIVISIONS and isinstance(type_, Integer) and not isinstance(y, Value) and y == 0:
-        raise mistake("this divides by zero")
+    if symbol in arithmetic.DIVISIONS and isinstance(type_, Integer):
+        if not isinstance(y, Value) and y == 0:
+            raise mistake("this divides by zero")
+        right = checks.check_divisor(draft, left, right, types.is_signed(type_), symbol in ("%", "remainder"))
     result = arithmetic.binary(draft.body, symbol, type_, left, right)
     return computed(draft, boolean if symbol in arithmetic.COMPARISONS else type_, result)
 
@@ -398,10 +400,14 @@ def _pointer_arithmetic(pointer: Value, symbol: str, other: object) -> Value:
     return compute(draft, op.OFFSET, pointer.type, pointer._read(), distance)
 
 
-def index_operand(draft: Draft, index: object) -> Operand:
-    if isinstance(index, Value) and not isinstance(index.type, Integer):
+def index_operand(draft: Draft, index: object, keep_wide: bool = False) -> Operand:
+    """An index as 64 bits. With `keep_wide`, a wider one stays as it is."""
+    if not isinstance(index, Value):
+        return operand_of(draft, index, i64, "an index")
+    if not isinstance(index.type, Integer):
         raise mistake(f"an index must be an integer, not {index.type}")
-    return operand_of(draft, index.to(i64) if isinstance(index, Value) else index, i64, "an index")
+    wanted = index.type if keep_wide and index.type.bits > 64 else i64
+    return operand_of(draft, index.to(wanted), wanted, "an index")
 
 
 def _is_writable(place: Reference) -> bool:
@@ -417,8 +423,8 @@ def _field(type_: Type, name: str) -> types.Field:
     return type_._fields[name]
 
 
-def member(whole: Value, key: object) -> Variable:
-    """The memory of a field, or of an element."""
+def member(whole: Value, key: object, may_be_end: bool = False) -> Variable:
+    """The memory of a field, or of an element. If `may_be_end`, the index may be the array's length."""
     draft, type_ = whole._draft, whole.type
     if isinstance(type_, Managed):
         return type_._member(whole, key)
@@ -435,13 +441,22 @@ def member(whole: Value, key: object) -> Variable:
         raise mistake(f"{type_} cannot be indexed")
     if isinstance(key, int) and (key < 0 or (isinstance(type_, FixedArray) and key >= type_.length)):
         raise mistake(f"the index {key} is outside {type_}")
+    index, first = index_operand(draft, key, keep_wide=True), _first_element(whole, type_)
+    if not (isinstance(key, int) and isinstance(type_, FixedArray)):
+        signed = not isinstance(key, Value) or types.is_signed(key.type)
+        checks.check_index(draft, index, signed, whole.length._read(), may_be_end)
+    return Reference(first + computed(draft, i64, arithmetic.resize(draft.body, index, i64._lowered, signed=False)))
+
+
+def _first_element(array: Value, type_: Span | FixedArray) -> Value:
+    """A pointer to the start of an array. One that is a value, and so has no address, is copied first."""
     if isinstance(type_, Span):
-        return Reference(whole["data"] + key)
-    if isinstance(whole, Reference):
-        return Reference(whole.address.to(types.pointer_to(type_.element, _is_writable(whole))) + key)
-    copy = new_variable(draft, type_)
-    copy.set(whole)
-    return Reference(copy.address.to(types.pointer_to(type_.element, writable=False)) + key)
+        return array["data"]
+    if isinstance(array, Reference):
+        return array.address.to(types.pointer_to(type_.element, _is_writable(array)))
+    copy = new_variable(array._draft, type_)
+    copy.set(array)
+    return copy.address.to(types.pointer_to(type_.element, writable=False))
 
 
 def _promoted(draft: Draft, argument: object, what: str) -> tuple[Type, Operand]:

@@ -5,9 +5,10 @@ from ctypes import CDLL
 from typing import TYPE_CHECKING, Final
 
 from lowtide.builder.compiling import Built
+from lowtide.builder.failed_checks import CHECK_FAILED
 from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.driver.sources import Source
-from lowtide.ir.module import Module
+from lowtide.ir.module import Function, Module
 from lowtide.jit import host
 from lowtide.jit.failures import ArgumentError
 from lowtide.jit.interface import Description, describe
@@ -78,6 +79,9 @@ class Program:
         return compile_inputs(self.inputs, self.options, on_linked=on_linked, on_optimised=on_optimised)[0]
 
     def prepare(self, module: Module) -> None:
+        handler = module.symbols.get(CHECK_FAILED)
+        if isinstance(handler, Function) and handler.is_interposable:  # the builder's, which would abort
+            handler.graph, handler.linkage = None, "external"
         prepare(module, self.given_names)
 
     def load(self, data: bytes, libraries: Sequence[CDLL], perf_map: bool) -> None:

@@ -29,8 +29,8 @@ class Module(BaseModule[Builder, CmmDraft]):
     _suffix = ".cmm"
     _body_class, _builder_class = CmmBody, Builder
 
-    def __init__(self, name: str = "module", /) -> None:
-        super().__init__(name, CmmDraft())
+    def __init__(self, name: str = "module", /, *, checks: bool = True) -> None:
+        super().__init__(name, CmmDraft(), checks)
 
     def __repr__(self) -> str:
         return f"<lowtide.cmm.Module {self.name}: {', '.join(self._draft.bodies) or 'empty'}>"
@@ -59,14 +59,18 @@ class Module(BaseModule[Builder, CmmDraft]):
     def function(self, recipe: Recipe, /) -> Value: ...
 
     @overload
-    def function(self, /, *, name: str = "", export: bool = True) -> Callable[[Recipe], Value]: ...
+    def function(
+        self, /, *, name: str = "", export: bool = True, checks: bool | None = None
+    ) -> Callable[[Recipe], Value]: ...
 
     def function(
-        self, recipe: Recipe | None = None, /, *, name: str = "", export: bool = True
+        self, recipe: Recipe | None = None, /, *, name: str = "", export: bool = True, checks: bool | None = None
     ) -> Value | Callable[[Recipe], Value]:
         """A decorator. The Python function is run once, with a Builder and a Value for each annotated parameter."""
         local_names = sys._getframe(1).f_locals
-        follow = partial(self._follow, local_names=local_names, name=name, convention="tail", export=export)
+        follow = partial(
+            self._follow, local_names=local_names, name=name, convention="tail", export=export, checks=checks
+        )
         return follow if recipe is None else follow(recipe)
 
     def foreign(self, name: str, result: Type | None, parameters: Sequence[Type] = (), /) -> Value:

@@ -94,6 +94,8 @@ def _message(draft: Draft, cause: str) -> str:
 
 def check_not_none(draft: Draft, pointer: Operand, doing: str) -> None:
     body = draft.body
+    if not body.has_checks:
+        return
     body.do(heap.CHECK_NOT_NONE, pointer, draft.string(_message(draft, f"{doing} of None")))
     last = body.block.instructions[-2:]
     if last[0].opcode is heap.CHECK_RECORD and last[0].operands[0] is pointer:
@@ -137,8 +139,9 @@ class Collected(Managed):
         if wanted is boolean:
             return values.compute(draft, op.NE, boolean, pointer, _NONE)
         if self is Object and isinstance(wanted, Record):
-            message = draft.string(_message(draft, f"this record is no {wanted}"))
-            draft.body.do(heap.CHECK_RECORD, pointer, message, wanted._info(draft))
+            if draft.body.has_checks:
+                message = draft.string(_message(draft, f"this record is no {wanted}"))
+                draft.body.do(heap.CHECK_RECORD, pointer, message, wanted._info(draft))
         elif not (isinstance(wanted, Collected) and wanted._accepts(self)):
             raise mistake(f"{self} cannot be converted to {wanted}")
         return values.computed(draft, wanted, pointer)
@@ -251,8 +254,9 @@ class Array(Collected):
         if isinstance(key, str):
             return _Length(draft, i64, length)
         index = values.index_operand(draft, key)
-        is_inside = draft.body.add(op.ULT, ir.I1, index, length)
-        checks.require(draft, is_inside, BAD_INDEX, _message(draft, "an index is outside its array"))
+        if draft.body.has_checks:
+            message = _message(draft, "an index is outside its array")
+            checks.require(draft, checks.is_inside(draft, index, length), BAD_INDEX, message)
         return _Member(draft, self.element, pointer, ELEMENTS_START, index)
 
     def _operate(self, draft: Draft, symbol: str, x: Operand, y: Operand) -> Value:

@@ -23,9 +23,10 @@ from lowtide.jit.allocation import Parcel, is_sequence
 from lowtide.jit.buffers import letters_for
 from lowtide.jit.calls import Callback
 from lowtide.jit.conversions import Encoder, decode
-from lowtide.jit.failures import ArgumentError, Failure, OutOfRange, Thrown, UnknownName, check_arguments
+from lowtide.jit.failures import ArgumentError, OutOfRange, Thrown, UnknownName, check_arguments
 from lowtide.jit.heap import Handle, Heap, read_bytes, read_word
 from lowtide.jit.runtime import runtime_symbols
+from lowtide.jit.traps.causes import failure_of_check
 from lowtide.support.errors import Error
 
 _Part = tuple[int, object, Type]  # a field or an element that is still to be packed, with its place
@@ -35,7 +36,7 @@ def _explain(exception: int) -> Error:
     info, content = read_word(exception), read_word(exception + WORD_SIZE)
     if ctypes.c_uint32.from_address(info - 2 * WORD_SIZE).value:  # it has a pointer, to a message
         message, separator, line = read_bytes(content).decode(errors="replace").partition(LINE_NOTE)
-        failure = Failure(message)
+        failure = failure_of_check(read_word(exception + 2 * WORD_SIZE))(message)
         if separator:
             failure.add_note(f"{separator.strip()} {line}")
         return failure

@@ -23,7 +23,11 @@ def raise_for(cause: int, message: bytes | None, a: int, b: int) -> NoReturn:
         raise failures.OutOfStack("compiled code ran out of stack")
     if cause == THROWN:
         raise failures.Thrown(b) if a else failures.ThrownByCxx(None)
-    raise _FAILED_CHECKS.get(cause, failures.Failure)(_format((message or b"").decode(errors="replace"), [a, b]))
+    raise failure_of_check(cause)(_format((message or b"").decode(errors="replace"), [a, b]))
+
+
+def failure_of_check(kind: int) -> type[failures.Failure]:
+    return _FAILED_CHECKS.get(kind, failures.Failure)
 
 
 def _fault(signal: int, address: int) -> failures.Failure:
