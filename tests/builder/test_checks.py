@@ -1,6 +1,8 @@
 """The checks that both builders make by default: of indices, and of divisors."""
 
 import array
+import itertools
+import random
 import re
 import signal
 import subprocess
@@ -176,6 +178,10 @@ LOOPS = {
     "in_steps": lambda b, xs: (b.for_range(0, xs.length, 3), lambda i: xs[i]),
     "mirrored": lambda b, xs: (b.for_range(xs.length), lambda i: xs[xs.length - 1 - i]),
     "at_most": lambda b, xs: (b.for_range(b.min(xs.length, 100)), lambda i: xs[i]),
+    "narrow": lambda b, xs: (b.for_range(xs.length.to(i32)), lambda i: xs[i]),
+    "half": lambda b, xs: (b.for_range(xs.length // 2), lambda i: xs[i] * xs[xs.length - 1 - i]),
+    "dividing": lambda b, xs: (b.for_range(1, xs.length), lambda i: xs[i] // i),
+    "variable": lambda b, xs: (b.for_range(b.var(xs).length), lambda i: b.var(xs)[i]),
     "unsigned": lambda b, xs: (b.for_range(xs.length.to(u64)), lambda i: xs[i]),
 }
 
@@ -190,7 +196,47 @@ def test_a_check_that_a_loops_bounds_imply_costs_nothing(new_module, loop: str) 
         with statement as i:
             total += term(i)
         b.ret(total)
-    assert not re.search("check_failed|fail_check", module.assembly())
+    optimised = lowtide.compile(module, emit="llvm" if new_module is lowtide.Module else "asm")
+    assert not re.search(b"check_failed|fail_check", optimised)
+
+
+def test_only_what_is_implied_is_removed() -> None:
+    """Random nests, whose bounds and indices are near the ends of their arrays, against Python's own loops."""
+    rng, module, nests = random.Random(0), lowtide.Module(), []
+    ends = ["0", "0", "1", "-1", "n", "n", "n - 1", "n + 1", "m", "n // 2", "least(n, m)", "most(k, 0)", "n - k", "k"]
+    for number in range(150):
+        outer = [rng.choice(ends), rng.choice(ends), rng.choice(["1", "1", "-1", "2"])]
+        inner = [rng.choice(["0", "i", "i + 1"]), rng.choice(["n", "i", "n - i", "-1"]), rng.choice(["1", "1", "-1"])]
+        index = rng.choice(["i", "j", "j", "j + 1", "j - 1", "i + j", "i - j", "n - 1 - j", "n - i", "j + k"])
+        nests.append((", ".join(outer), ", ".join(inner), index))
+        with module.define(module.declare(f"f{number}", i64, [Array[i64], Array[i64], i64])) as b:
+            (xs, ys, k), total = b.parameters, b.var(0)
+            names = {"n": xs.length, "m": ys.length, "k": k, "least": b.min, "most": b.max}
+            with b.for_range(*eval(nests[-1][0], names)) as names["i"]:
+                with b.for_range(*eval(nests[-1][1], names)) as names["j"]:
+                    total += xs[eval(index, names)]
+            b.ret(total)
+    library, memory = lowtide.jit(module, level=0), memoryview(array.array("q", [1] * 40))
+    for (number, (outer, inner, index)), n, m, k in itertools.product(enumerate(nests), (0, 1, 4), (0, 6), (-1, 2)):
+        names = {"n": n, "m": m, "k": k, "least": min, "most": max}
+        indices = eval(f"[{index} for i in range({outer}) for j in range({inner})]", names)
+        arguments = memory[20 : 20 + n], memory[:m], k
+        if all(0 <= each < n for each in indices):
+            assert library[f"f{number}"](*arguments) == len(indices)
+        else:
+            failure(IndexError, library[f"f{number}"], *arguments)
+
+
+def test_a_loops_index_is_still_checked_after_the_loop() -> None:
+    module = lowtide.Module()
+    with module.define(module.declare("past", i64, [Array[i64]])) as b:
+        [xs] = b.parameters
+        with b.for_range(xs.length) as i, b.if_(xs[i] < 0):
+            b.break_()
+        b.ret(xs[i])
+    past = lowtide.jit(module).past
+    assert past(array.array("q", [1, -2])) == -2
+    failure(IndexError, past, array.array("q", [1, 2]))
 
 
 def test_an_object_file_prints_the_failure_and_aborts(toolchain) -> None:
@@ -201,6 +247,7 @@ def test_an_object_file_prints_the_failure_and_aborts(toolchain) -> None:
         b.at("50%.src", 3)
         b.ret(b.var((1, 2), Array[i32, 2])[count + 4])
 
-    result = subprocess.run(toolchain.COMMAND, capture_output=True, text=True)
+    program = toolchain.link(toolchain.file(".o", lowtide.compile(module, target=toolchain.target)))
+    result = subprocess.run([*toolchain.emulator, program], cwd=toolchain.folder, capture_output=True, text=True)
     assert result.returncode == -signal.SIGABRT
     assert result.stderr.startswith("50%.src:3: in 'main': the index 5 is outside an array of length 2\n")

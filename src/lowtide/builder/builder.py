@@ -8,6 +8,7 @@ from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from lowtide.builder import exceptions, types, values
 from lowtide.builder import opcodes as op
+from lowtide.builder.bounds import CountedLoop, remove_implied_checks
 from lowtide.builder.draft import BasicBlock, Body, Draft
 from lowtide.builder.instructions import Address, Constant, Instruction, Operand, word
 from lowtide.builder.mistakes import Site, mistake, user_site
@@ -91,6 +92,7 @@ class Builder:
         self._draft = draft
         self._body = body
         self._loops: list[tuple[BasicBlock, BasicBlock]] = []  # where to continue, and where to break
+        self._counted_loops: dict[Operand, CountedLoop] = {}  # by their indices
         self._switches: list[_Switch] = []
         self._sequels: dict[BasicBlock, _Sequel] = {}  # by the block that follows the statement
         self._unentered: dict[object, tuple[str, Site]] = {}
@@ -115,6 +117,8 @@ class Builder:
             if sequel.keyword == "try_":
                 raise mistake("a `try_` needs a `catch` directly after it", sequel.site)
         self._body.finish(site)
+        if self._counted_loops and self._body.has_checks:
+            remove_implied_checks(self._body, self._counted_loops)
 
     # Values.
 
@@ -300,6 +304,7 @@ class Builder:
         header, turn, latch, done = (body.new_block() for _ in range(4))
         body.jump(header, header)
         index = counter.get()
+        self._counted_loops[index._operand] = CountedLoop(first, last, step > 0, types.is_signed(type_), turn)
         body.branch(self._condition(index < limit if step > 0 else index > limit), turn, done, turn)
         self._loops.append((latch, done))
         yield index

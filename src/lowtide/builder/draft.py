@@ -29,7 +29,7 @@ class BasicBlock:
 class Body:
     """The code of one function, and the place in it where instructions are being added.
 
-    Once it is finished it never changes, and `blocks` are the reachable ones, in reverse postorder.
+    Once it is in its module it never changes, and `blocks` are the reachable ones, in reverse postorder.
     """
 
     _dominators: DominatorTree

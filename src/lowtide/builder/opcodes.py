@@ -168,6 +168,8 @@ FPTOUI: Final = _truncation(ops.FPTOUI, "")
 # Values of any type.
 SELECT: Final = Opcode("select", _select)  # condition, if true, if false
 EXTRACT: Final = Opcode("extract", _extract)  # struct, the field's position
+# An array's length. For a collected one, a second operand is the shift from the count that it holds.
+LENGTH: Final = Opcode("length", lambda b, _, operands: operands[0][1:])
 
 # Memory. The address comes first.
 OFFSET: Final = Opcode("offset", _lanewise(Builder.offset), "add")  # address, bytes

@@ -144,6 +144,8 @@ class Value(Operators["Value"]):
         """A field or an element. A scalar is read now; a struct or a fixed array in memory is referred to."""
         if isinstance(key, str) and isinstance(self.type, Compound) and not isinstance(self, Reference):
             field = _field(self.type, key)
+            if isinstance(self.type, Span) and key == "length":
+                return compute(self._draft, op.LENGTH, i64, self._read())
             return compute(self._draft, op.EXTRACT, field.type, self._read(), word(field.position))
         place = member(self, key)
         return place if isinstance(place.type, (types.Struct, FixedArray)) else place.get()

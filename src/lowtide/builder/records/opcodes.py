@@ -15,7 +15,6 @@ OBJECT: Final = ir.Type("gcptr", 64)  # the type of an operand that points at an
 NEW: Final = Opcode("new")  # info table, size, and then each field's offset and value
 LOAD_MEMBER: Final = Opcode("load_member")  # object, the offset of some elements, an index among them
 STORE_MEMBER: Final = Opcode("store_member")  # the same, and a value
-LENGTH: Final = Opcode("length")  # array, the shift from the count that it holds to its length
 IS_RECORD: Final = Opcode("is_record")  # object or null, info table
 LOAD_ROOT: Final = Opcode("load_root")  # a global variable that holds the number of a handle
 

@@ -389,7 +389,7 @@ _METHODS: Final[dict[Opcode, Callable[[_BodyLowering, Instruction], None]]] = {
     heap.NEW: _BodyLowering._new,
     heap.LOAD_MEMBER: _BodyLowering._load_member,
     heap.STORE_MEMBER: _BodyLowering._store_member,
-    heap.LENGTH: _BodyLowering._length,
+    op.LENGTH: _BodyLowering._length,
     heap.LOAD_ROOT: _BodyLowering._load_root,
     heap.IS_RECORD: _BodyLowering._nothing,  # until it is used
     heap.CHECK_NOT_NONE: _BodyLowering._check_not_none,

@@ -250,7 +250,7 @@ class Array(Collected):
             raise mistake(f"{self} has no field '{key}', only length")
         draft, pointer = whole._draft, whole._read()
         check_not_none(draft, pointer, "the length" if isinstance(key, str) else "an element")
-        length = draft.body.add(heap.LENGTH, ir.I64, pointer, word(self._length_shift))
+        length = draft.body.add(op.LENGTH, ir.I64, pointer, word(self._length_shift))
         if isinstance(key, str):
             return _Length(draft, i64, length)
         index = values.index_operand(draft, key)
