@@ -158,6 +158,14 @@ def test_checks_can_be_turned_off_for_a_module_or_a_function() -> None:
     assert "fail" not in collected.text()
 
 
+@BOTH
+def test_a_trap_is_a_failure(new_module) -> None:
+    module = new_module(checks=False)
+    with module.define(module.declare("stop", None)) as b:
+        b.trap()
+    assert "reached a trap" in str(failure(lowtide.Failure, lowtide.jit(module).stop))
+
+
 def test_the_text_of_a_module_raises_too() -> None:
     module = lowtide.Module()
 

@@ -432,7 +432,7 @@ class Builder:
         values.call(self._open(), callee, arguments, is_tail=True)
 
     def trap(self) -> None:
-        """Stop the process at once."""
+        """Stop at once. Python gets a `Failure`, and any other program is ended."""
         self._open().body.do(op.TRAP)
         self.unreachable()
 

@@ -14,9 +14,9 @@ from lowtide.builder.mistakes import user_line
 from lowtide.ir import types as ir
 
 
-def require(draft: Draft, condition: Operand, kind: int, message: str, *numbers: Operand) -> None:
-    """Stop with a message unless a condition holds. The message is a format, for up to two 64-bit numbers."""
-    draft.body.do(op.CHECK, condition, Constant(ir.I32, kind), draft.string(message), *numbers)
+def require(draft: Draft, condition: Operand, kind: int, text: str, *numbers: Operand) -> None:
+    """Stop with a message unless a condition holds. Its text is a format, for up to two 64-bit numbers."""
+    draft.body.do(op.CHECK, condition, Constant(ir.I32, kind), draft.string(text), *numbers)
 
 
 def source_line(draft: Draft) -> str:
@@ -28,7 +28,8 @@ def source_line(draft: Draft) -> str:
     return escape(f"{os.path.basename(file)}:{line}")  # with its folder, the code would differ from place to place
 
 
-def _message(draft: Draft, cause: str) -> str:
+def message(draft: Draft, cause: str) -> str:
+    """Put the present line and function before the cause of a failure."""
     return f"{source_line(draft)}: in '{escape(draft.body.name)}': {cause}"
 
 
@@ -47,7 +48,7 @@ def check_index(draft: Draft, index: Operand, signed: bool, length: Operand, may
         cause, numbers = f"the index {'%lld' if signed else '%llu'}", [index, length]
     else:
         cause, numbers = "an index", [length]
-    require(draft, condition, BAD_INDEX, _message(draft, f"{cause} is outside an array of length %lld"), *numbers)
+    require(draft, condition, BAD_INDEX, message(draft, f"{cause} is outside an array of length %lld"), *numbers)
 
 
 def check_divisor(draft: Draft, x: Operand, y: Operand, signed: bool, wants_remainder: bool) -> Operand:
@@ -59,7 +60,7 @@ def check_divisor(draft: Draft, x: Operand, y: Operand, signed: bool, wants_rema
     if not body.has_checks:
         return y
     if not isinstance(y, Constant) or not y.bits:
-        require(draft, body.add(op.NE, ir.I1, y, Constant(type_, 0)), ZERO_DIVISOR, _message(draft, "division by zero"))
+        require(draft, body.add(op.NE, ir.I1, y, Constant(type_, 0)), ZERO_DIVISOR, message(draft, "division by zero"))
     least = Constant(type_, 1 << type_.bits - 1)
     if not (signed and _may_equal(y, Constant(type_, -1)) and _may_equal(x, least)):
         return y
@@ -67,7 +68,7 @@ def check_divisor(draft: Draft, x: Operand, y: Operand, signed: bool, wants_rema
     if wants_remainder:
         return body.add(op.SELECT, type_, is_usual, y, Constant(type_, 1))
     fits = body.add(op.OR, ir.I1, is_usual, body.add(op.NE, ir.I1, x, least))
-    require(draft, fits, OVERFLOW, _message(draft, f"the least i{type_.bits} divided by -1 overflows"))
+    require(draft, fits, OVERFLOW, message(draft, f"the least i{type_.bits} divided by -1 overflows"))
     return y
 
 

@@ -14,6 +14,7 @@ CHECK_FAILED: Final = "lowtide_check_failed"
 BAD_INDEX: Final = 1
 ZERO_DIVISOR: Final = 2
 OVERFLOW: Final = 3
+OTHER: Final = 0  # only in code that has a collector; Python sees a plain Failure
 
 
 def escape(text: str) -> str:

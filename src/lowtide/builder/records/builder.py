@@ -2,15 +2,41 @@
 
 from collections.abc import Iterator
 
-from lowtide.builder import builder, types, values
+from lowtide.builder import builder, checks, types, values
 from lowtide.builder import opcodes as op
-from lowtide.builder.instructions import Address
+from lowtide.builder.draft import Body
+from lowtide.builder.failed_checks import OTHER
+from lowtide.builder.instructions import Address, Call, Constant, Instruction, Slot
 from lowtide.builder.mistakes import mistake
 from lowtide.builder.records import opcodes as heap
-from lowtide.builder.records.draft import own
+from lowtide.builder.records.draft import check_scalar, own
+from lowtide.builder.records.procedures import is_supported
 from lowtide.builder.records.types import Array, Local, Object, Record, String, check_not_none
 from lowtide.builder.types import Float, Integer, Type, boolean, f64, i64
 from lowtide.builder.values import Value, Variable
+from lowtide.ir import types as ir
+
+
+class CmmBody(Body):
+    """The code of a function with a collector. What Cmm cannot express is refused as it is recorded."""
+
+    def check_type(self, type_: ir.Type) -> None:
+        if type_ is not ir.VOID:
+            check_scalar(type_)
+
+    def slot(self, type_: Type) -> Slot:
+        check_scalar(type_._lowered)
+        return super().slot(type_)
+
+    def append(self, instruction: Instruction) -> Instruction:
+        self.check_type(instruction.type)
+        for operand in instruction.operands:
+            check_scalar(operand.type)
+        if isinstance(instruction, Call) and instruction.fixed_count is not None:
+            raise mistake("a module with a collector cannot call a variadic function")
+        if not is_supported(instruction.opcode):
+            raise mistake(f"a module with a collector has no `{instruction.opcode.name}`")
+        return super().append(instruction)
 
 
 class Builder(builder.Builder):
@@ -55,6 +81,14 @@ class Builder(builder.Builder):
                 body.do(op.CALL_LIBRARY, Address(f"lowtide_put_{name}"), self.const(part, type_).to(wide)._read())
             else:
                 raise mistake(f"`put` takes a String, a float, or an integer that fits i64, not {type_}")
+
+    def trap(self) -> None:
+        """Stop at once, with a failure that no `catch` takes."""
+        draft = self._open()
+        checks.require(
+            draft, Constant(boolean._lowered, False), OTHER, checks.message(draft, "the code reached a trap")
+        )
+        self.unreachable()
 
     def throw(self, value: object, /) -> None:
         """Throw an i64 to the nearest `catch`, in this function or in a caller."""

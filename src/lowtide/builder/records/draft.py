@@ -1,9 +1,9 @@
-"""The code of a module with a collector while it is being recorded. What Cmm cannot hold is refused at once."""
+"""The code of a module with a collector while it is being recorded."""
 
 from typing import Final, NamedTuple
 
-from lowtide.builder.draft import Body, Draft
-from lowtide.builder.instructions import Address, Call, Instruction, Operand, Slot, word
+from lowtide.builder.draft import Draft
+from lowtide.builder.instructions import Address, Operand, word
 from lowtide.builder.mistakes import mistake
 from lowtide.builder.records.opcodes import OBJECT
 from lowtide.builder.types import NEEDS_COLLECTOR, Type
@@ -19,23 +19,6 @@ CMM_TYPES: Final = {
 def check_scalar(type_: ir.Type) -> None:
     if type_ not in CMM_TYPES:
         raise mistake("in a module with a collector, a value is a scalar of up to 64 bits, a record or an array")
-
-
-class CmmBody(Body):
-    def check_type(self, type_: ir.Type) -> None:
-        if type_ is not ir.VOID:
-            check_scalar(type_)
-
-    def slot(self, type_: Type) -> Slot:
-        check_scalar(type_._lowered)
-        return super().slot(type_)
-
-    def append(self, instruction: Instruction) -> Instruction:
-        for operand in instruction.operands:
-            check_scalar(operand.type)
-        if isinstance(instruction, Call) and instruction.fixed_count is not None:
-            raise mistake("a module with a collector cannot call a variadic function")
-        return super().append(instruction)
 
 
 class InfoTable(NamedTuple):

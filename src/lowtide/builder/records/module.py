@@ -13,8 +13,8 @@ from lowtide.builder.fingerprint import fingerprint
 from lowtide.builder.instructions import Address, Constant, Operand
 from lowtide.builder.mistakes import mistake, user_site
 from lowtide.builder.recipes import Recipe
-from lowtide.builder.records.builder import Builder
-from lowtide.builder.records.draft import CmmBody, CmmDraft
+from lowtide.builder.records.builder import Builder, CmmBody
+from lowtide.builder.records.draft import CmmDraft
 from lowtide.builder.records.lowering import lower
 from lowtide.builder.records.types import Array, Collected, Root, check_member
 from lowtide.builder.types import Pointer, Signature, Type, ptr

@@ -36,6 +36,11 @@ def static_value(operand: Operand) -> e.Literal | e.Address:
     return literal(operand.bits, e.plain(CMM_TYPES[operand.type]))
 
 
+def is_supported(opcode: Opcode) -> bool:
+    """Whether this walk can lower an opcode."""
+    return bool(opcode.cmm or opcode.maths) or opcode in _METHODS
+
+
 def lower_body(body: Body, guards: "Guards") -> p.Procedure:
     return _BodyLowering(body, guards).run()
 
@@ -330,9 +335,6 @@ class _BodyLowering:
         self._call_c(call, target, passed, ["signed" if is_signed(type_) else "" for type_ in types])
         self._b.leave_if(Load(WORD, offset(BASE, INTERRUPTION_OFFSET)), self._exit("lowtide_interrupted"), RARELY)
 
-    def _trap(self, instruction: Instruction) -> None:
-        self._b.call_c(e.Address("abort"), [])
-
     # Terminators.
 
     def _successors(self) -> list[p.Block]:
@@ -380,7 +382,6 @@ _METHODS: Final[dict[Opcode, Callable[[_BodyLowering, Instruction], None]]] = {
     op.MOVE: _BodyLowering._move,
     op.CHECK: _BodyLowering._check,
     op.CALL_LIBRARY: _BodyLowering._call_library,
-    op.TRAP: _BodyLowering._trap,
     op.JUMP: _BodyLowering._jump,
     op.BRANCH: _BodyLowering._branch,
     op.SWITCH: _BodyLowering._switch,

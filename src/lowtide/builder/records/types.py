@@ -6,7 +6,7 @@ from typing import Final, NamedTuple, NoReturn
 from lowtide.builder import arithmetic, checks, values
 from lowtide.builder import opcodes as op
 from lowtide.builder.draft import Draft
-from lowtide.builder.failed_checks import BAD_INDEX, escape
+from lowtide.builder.failed_checks import BAD_INDEX, OTHER, escape
 from lowtide.builder.instructions import Address, Constant, Instruction, Operand, word
 from lowtide.builder.mistakes import mistake
 from lowtide.builder.records import opcodes as heap
@@ -230,7 +230,7 @@ class Array(Collected):
         count = values.index_operand(draft, length)
         if not isinstance(length, int) or length < 0:
             is_natural = draft.body.add(op.SLE, ir.I1, word(0), count)
-            checks.require(draft, is_natural, 0, _message(draft, "an array's length cannot be negative"))
+            checks.require(draft, is_natural, OTHER, _message(draft, "an array's length cannot be negative"))
         if isinstance(self.element, Collected):
             return _call_runtime(draft, "new_pointers", count)
         return _call_runtime(draft, "new_scalars", count, word(self._shift))
