@@ -19,7 +19,7 @@ from lowtide.analysis.lattice import (
     may_be,
     meet,
 )
-from lowtide.analysis.propagation import fall
+from lowtide.analysis.propagation import lowered_on_cycle
 from lowtide.analysis.transfer import transfer
 from lowtide.ir import ops
 from lowtide.ir.graph import NOWHERE, Node
@@ -102,13 +102,13 @@ def test_sharpening_loses_no_value() -> None:
 
 def test_widening_only_falls() -> None:
     for old, other, falls in product(facts(I3), facts(I3), [2, 5]):
-        assert is_below(fall(I3, old, meet(old, other), falls), meet(old, other))
+        assert is_below(lowered_on_cycle(I3, old, meet(old, other), falls), meet(old, other))
 
 
 def test_a_counter_is_widened_at_once_and_keeps_its_sign_and_its_stride() -> None:
     add, known = node_for("add.nsw", I64, [I64, I64]), constant(I64, 0)
     for falls in (1, 2):
-        known = fall(I64, known, meet(known, transfer(add, known, constant(I64, 4))), falls)
+        known = lowered_on_cycle(I64, known, meet(known, transfer(add, known, constant(I64, 4))), falls)
     assert is_below(known, transfer(add, known, constant(I64, 4)))
     assert known[0] == 0 and known[2] & 3 == 0
 

@@ -3,7 +3,6 @@
 from typing import Final
 
 from lowtide.analysis.branch_facts import BranchFact, Comparison
-from lowtide.analysis.branch_ranges import outcome
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
 
@@ -53,6 +52,8 @@ def decide(comparison: Node, left: Node, right: Node, facts: list[BranchFact]) -
                 relevance += _ENOUGH_RELEVANCE
     if relevance < _ENOUGH_RELEVANCE or not left.type.is_integer:
         return None
+    from lowtide.analysis.branch_ranges import outcome  # with the lattice, a millisecond that small modules are spared
+
     _, _, may, must = outcome(comparison, [left, right], facts, 1)
     return must if may == must else None
 
