@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any, Generic, TypeVar
 
 from lowtide.builder import types, values
@@ -81,7 +81,8 @@ class BaseModule(Built, Generic[_B, _D]):
         draft.open.append(body)
         try:
             builder = self._builder_class(draft, body, function)
-            yield builder
+            with closing(builder._watch):
+                yield builder
             builder._finish(site)
         finally:
             draft.open.pop()
@@ -109,6 +110,7 @@ class BaseModule(Built, Generic[_B, _D]):
         function = self._declare(name, Signature(annotations.get("return"), wanted, convention=convention), export)
         try:
             with self.define(function, checks=checks) as builder:
+                builder._watch.follow(recipe.__code__)
                 if recipe(builder, *builder.parameters) is not None:
                     raise mistake(f"'{name}' uses Python's `return`: generated code returns with `ret`")
         except BaseException:

@@ -1,5 +1,6 @@
 """Build one function: its variables, its control flow, and the operations that have no operator."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import wraps
@@ -11,7 +12,9 @@ from lowtide.builder import opcodes as op
 from lowtide.builder.bounds import CountedLoop, remove_implied_checks
 from lowtide.builder.draft import BasicBlock, Body, Draft
 from lowtide.builder.instructions import Address, Constant, Instruction, Operand, word
+from lowtide.builder.marks import plain
 from lowtide.builder.mistakes import Site, mistake, user_site
+from lowtide.builder.rebinding import Watch
 from lowtide.builder.types import Float, Integer, Signature, Type, boolean
 from lowtide.builder.values import Value, Variable
 from lowtide.ir.arithmetic import signed
@@ -46,6 +49,8 @@ def statement(
 
     @wraps(method)
     def begin(builder: _B, /, *arguments: _P.args, **options: _P.kwargs) -> AbstractContextManager[_T]:
+        if arguments and method.__name__ in ("if_", "elif_", "while_"):
+            builder._watch.check_condition(arguments[0])
         steps = method(builder, *arguments, **options)
         builder._unentered[steps] = method.__name__, user_site()
         return _entered(builder, steps)
@@ -55,8 +60,14 @@ def statement(
 
 @contextmanager
 def _entered(builder: "Builder", steps: Iterator[_T]) -> Iterator[_T]:
-    del builder._unentered[steps]
-    yield from steps
+    keyword, _ = builder._unentered.pop(steps)
+    watched = builder._watch.statement(keyword, sys._getframe(1))
+    for given in steps:
+        if watched is not None:
+            watched.first_block = builder._body.block
+        yield given
+    if watched is not None:
+        watched.finish()
 
 
 def _names_read(condition: object) -> dict[str, object]:
@@ -96,6 +107,7 @@ class Builder:
         self._switches: list[_Switch] = []
         self._sequels: dict[BasicBlock, _Sequel] = {}  # by the block that follows the statement
         self._unentered: dict[object, tuple[str, Site]] = {}
+        self._watch = Watch(body)
         self.function = function
         self.parameters = tuple(
             Value(draft, type_, parameter, body.entry)
@@ -226,6 +238,7 @@ class Builder:
 
     def at(self, file: str, line: int, column: int = 0, /) -> None:
         """Say where in your language's source the code that follows comes from, for debuggers and profilers."""
+        file, line, column = plain(file), plain(line), plain(column)  # the code's behaviour does not depend on them
         if not (isinstance(file, str) and isinstance(line, int) and isinstance(column, int)) or line < 1 or column < 0:
             raise mistake("a position is a file's name, a line that counts from 1, and perhaps a column")
         self._body.position = SourceLine(file, line, column)

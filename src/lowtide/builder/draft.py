@@ -1,11 +1,13 @@
 """A module's symbols and code while they are being recorded: functions of basic blocks of instructions."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 from lowtide.analysis.dominators import DominatorTree
 from lowtide.builder import opcodes as op
 from lowtide.builder.instructions import Address, Instruction, Opcode, Operand, Slot
 from lowtide.builder.mistakes import Site, mistake, user_site
+from lowtide.builder.overwrites import Overwrites
 from lowtide.builder.types import Signature, Type, check_value_size
 from lowtide.ir import types as ir
 from lowtide.ir.attributes import SourceLine
@@ -15,10 +17,11 @@ from lowtide.ir.walks import post_order
 class BasicBlock:
     """A run of instructions. Once it has ended, the last of them is its terminator."""
 
-    __slots__ = ("body", "instructions", "number", "predecessors", "site", "successors")
+    __slots__ = ("body", "instructions", "number", "predecessors", "serial", "site", "successors")
 
     def __init__(self, body: "Body", site: Site | None) -> None:
         self.body = body
+        self.serial = len(body.blocks)  # how many were made before it
         self.site = site  # of a block that the user must finish
         self.instructions: list[Instruction] = []
         self.successors: list[BasicBlock] | None = None  # None until it has ended
@@ -45,10 +48,13 @@ class Body:
         self.position: SourceLine | None = None
         self.first_position: SourceLine | None = None
         self.pads: list[BasicBlock] = []  # of the `try_` statements that are open
+        self.overwrites = Overwrites()
+        self.on_assignment: Callable[[object], None] | None = None  # is told of each variable that is set
         self._far_uses: dict[tuple[BasicBlock, BasicBlock], Site] = {}
 
     def new_block(self, site: Site | None = None) -> BasicBlock:
-        return BasicBlock(self, site)
+        self.blocks.append(BasicBlock(self, site))
+        return self.blocks[-1]
 
     def check_type(self, type_: ir.Type) -> None:
         """Refuse a type that a value in this kind of function cannot have."""

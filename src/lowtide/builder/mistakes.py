@@ -12,8 +12,9 @@ Site = tuple[CodeType, int]  # an instruction of the user's: cheap to note, and 
 NO_KEYWORDS: Final = "a function takes its arguments by position, not by keyword"
 
 
-def _user_frame() -> FrameType:
-    frame = sys._getframe(2)
+def user_frame() -> FrameType:
+    """The frame of the innermost caller outside Lowtide."""
+    frame = sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("lowtide", "contextlib"):
         frame = frame.f_back
     return frame
@@ -21,13 +22,13 @@ def _user_frame() -> FrameType:
 
 def user_site() -> Site:
     """Where the innermost caller outside Lowtide is."""
-    frame = _user_frame()
+    frame = user_frame()
     return frame.f_code, frame.f_lasti
 
 
 def user_line() -> tuple[str, int]:
     """The file and the line of `user_site`, without reading the file."""
-    frame = _user_frame()
+    frame = user_frame()
     return frame.f_code.co_filename, frame.f_lineno
 
 

@@ -9,7 +9,7 @@ Recipe = Callable[..., object]
 
 
 def read_recipe(recipe: Recipe, local_names: Mapping[str, Any]) -> tuple[tuple[str, ...], dict[str, Any]]:
-    """Its parameters' names, and its annotations. Those that are strings may use the names where it was written."""
+    """Give a recipe's parameter names and annotations. An annotation that is a string may use `local_names`."""
     import inspect  # which is slow, and which the first call of a compiled function would otherwise pay for
 
     if not inspect.isfunction(recipe):
@@ -17,6 +17,9 @@ def read_recipe(recipe: Recipe, local_names: Mapping[str, Any]) -> tuple[tuple[s
     code = recipe.__code__
     if code.co_kwonlyargcount or code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
         raise mistake(f"'{recipe.__name__}' may have only plain parameters: for a computed list, use `declare`")
+    if recipe.__defaults__:
+        first = code.co_varnames[code.co_argcount - len(recipe.__defaults__)]
+        raise mistake(f"the parameter '{first}' cannot have a default, since a compiled function takes every argument")
     try:
         annotations = inspect.get_annotations(recipe, locals=dict(local_names), eval_str=True)
     except NameError as error:

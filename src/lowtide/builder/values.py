@@ -190,8 +190,9 @@ class Variable(Value):
 class Reference(Variable):
     """The memory that a pointer points at."""
 
-    __slots__ = ("_address",)
+    __slots__ = ("_address", "_made_at")
     _address: Value
+    _made_at: int
 
     def __init__(self, address: Value) -> None:
         if not isinstance(address.type, Pointer) or address.type.element is None:
@@ -199,6 +200,7 @@ class Reference(Variable):
         type_ = types.check_plain(address.type.element, "what a pointer points at")
         super().__init__(address._draft, type_, address._operand)
         _assign(self, "_address", address)
+        _assign(self, "_made_at", self._draft.body.overwrites.count if self._draft.open else 0)
 
     @property
     def address(self) -> Value:
@@ -213,10 +215,16 @@ class Reference(Variable):
             raise mistake(f"this {self.type} is constant")
         if isinstance(value, Reference) and value.type == self.type and types.is_aggregate(self.type):
             source = operand_of(draft, value.address, types.ptr, "the source")
+            if draft.body.overwrites.hit(source, value._made_at):
+                raise mistake(f"this {self.type} has been overwritten since it was named: copy it first, with `.get()`")
             draft.body.do(op.MOVE, self.address._read(), source, word(self.type.size))
         else:
             new = operand_of(draft, value, self.type, "what is assigned")
             draft.body.do(op.STORE, self.address._read(), new)
+        if types.is_aggregate(self.type):
+            draft.body.overwrites.note(self._operand)
+        if draft.body.on_assignment is not None:
+            draft.body.on_assignment(self)
 
 
 class Routine(Value):
@@ -379,6 +387,8 @@ def operate(draft: Draft, symbol: str, x: object, y: object) -> Value:
     type_, left, right = agree(draft, f"`{symbol}`", x, y)
     if isinstance(type_, Managed):
         return type_._operate(draft, symbol, left, right)
+    if symbol in arithmetic.COMPARISONS and (isinstance(x, (str, bytes)) or isinstance(y, (str, bytes))):
+        raise mistake(f"`{symbol}` would compare addresses: declare C's `strcmp`, and write `strcmp(x, y) {symbol} 0`")
     if symbol in arithmetic.DIVISIONS and isinstance(type_, Integer):
         if not isinstance(y, Value) and y == 0:
             raise mistake("this divides by zero")

@@ -47,6 +47,8 @@ class Local(Unaddressed):
 
     def set(self, value: object, /) -> None:
         self._draft.body.do(op.STORE, super()._read(), self._assigned(value))
+        if self._draft.body.on_assignment is not None:
+            self._draft.body.on_assignment(self)
 
 
 class Root(Unaddressed):

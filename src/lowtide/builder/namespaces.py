@@ -1,0 +1,124 @@
+"""Read and change the places that Python's `=` assigns to: a frame's names, and an object's attributes or items."""
+
+import ctypes
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping
+from types import FrameType
+from typing import Any, Final
+
+from lowtide.builder.bytecode import Assignments, MemberStore, Path
+from lowtide.builder.values import Value
+
+_MOST_ITEMS: Final = 256  # in a list or a dict that is watched, since it is copied at each statement
+
+
+class Namespace(ABC):
+    @abstractmethod
+    def read(self) -> dict[Any, object]:
+        """A copy of what it holds now."""
+
+    @abstractmethod
+    def write(self, key: Any, value: object) -> None: ...
+
+    def spell(self, key: Any) -> str:
+        """How the user's code names one of its places."""
+        return str(key)
+
+
+class Locals(Namespace):
+    """The variables of a frame, with those that it shares with other functions."""
+
+    def __init__(self, frame: FrameType) -> None:
+        self._frame = frame
+
+    def read(self) -> dict[Any, object]:
+        return dict(self._frame.f_locals)
+
+    def write(self, key: str, value: object) -> None:
+        self._frame.f_locals[key] = value
+        if sys.version_info < (3, 13):  # until then, `f_locals` was only a copy
+            ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(self._frame), 0)
+
+
+class Globals(Namespace):
+    def __init__(self, scope: dict[str, object], names: Collection[str]) -> None:
+        self._scope = scope
+        self._names = names
+
+    def read(self) -> dict[Any, object]:
+        return {name: self._scope[name] for name in self._names if name in self._scope}
+
+    def write(self, key: str, value: object) -> None:
+        self._scope[key] = value
+
+
+class Attribute(Namespace):
+    def __init__(self, owner: object, spelling: str, name: str) -> None:
+        self._owner = owner
+        self._spelling = spelling
+        self._name = name
+
+    def read(self) -> dict[Any, object]:
+        return {self._name: _plain_attribute(self._owner, self._name)}
+
+    def write(self, key: str, value: object) -> None:
+        setattr(self._owner, key, value)
+
+    def spell(self, key: str) -> str:
+        return f"{self._spelling}.{key}"
+
+
+class Items(Namespace):
+    def __init__(self, container: list[object] | dict[Any, object], spelling: str) -> None:
+        self._container = container
+        self._spelling = spelling
+
+    def read(self) -> dict[Any, object]:
+        return dict(enumerate(self._container) if isinstance(self._container, list) else self._container)
+
+    def write(self, key: Any, value: object) -> None:
+        self._container[key] = value
+
+    def spell(self, key: object) -> str:
+        return f"{self._spelling}[{key!r}]"
+
+
+def members(frame: FrameType, assignments: Assignments) -> Iterator[tuple[Namespace, int]]:
+    """The attributes and containers that some code of a frame may assign to, each with the offset of an assignment."""
+    names = frame.f_locals
+    seen: set[tuple[int, str | None]] = set()
+    for store in assignments.members:
+        for path in store.candidates:
+            owner = _resolve(path, names, frame.f_globals)
+            if owner is not None and (id(owner), store.attribute) not in seen:
+                seen.add((id(owner), store.attribute))
+                for namespace in _namespaces(owner, ".".join(path), store):
+                    yield namespace, store.offset
+
+
+def _namespaces(owner: object, spelling: str, store: MemberStore) -> Iterator[Namespace]:
+    if store.attribute is not None:
+        if _plain_attribute(owner, store.attribute) is not None:
+            yield Attribute(owner, spelling, store.attribute)
+    elif isinstance(owner, (list, dict)) and len(owner) <= _MOST_ITEMS:
+        items = Items(owner, spelling)
+        yield items
+        for key, row in items.read().items():
+            if isinstance(row, list) and len(owner) * len(row) <= _MOST_ITEMS:
+                yield Items(row, items.spell(key))
+
+
+def _resolve(path: Path, names: Mapping[str, object], scope: Mapping[str, object]) -> object:
+    """The Python object that a path leads to, or None."""
+    found = names[path[0]] if path[0] in names else scope.get(path[0])
+    for attribute in path[1:]:
+        found = _plain_attribute(found, attribute)
+    return None if isinstance(found, Value) else found
+
+
+def _plain_attribute(owner: object, name: str) -> object:
+    """An attribute, or None if there is none or if reading it would run the user's code."""
+    if hasattr(type(owner), "__getattr__") or isinstance(getattr(type(owner), name, None), property):
+        return None
+    return getattr(owner, name, None)
