@@ -7,7 +7,7 @@ however many calls and slices there are, and each call brings only its own slice
 import ctypes
 import mmap
 import sys
-import weakref
+from _weakref import ref
 from typing import Any, Final, NamedTuple
 
 from lowtide.jit.buffers import buffer_address
@@ -28,6 +28,7 @@ class _Copy:
         address = buffer_address(memoryview(self._memory))
         self.distance = address + (start - address) % _ALIGNMENT - start
         self.extent = start, size
+        self.owner: object = None  # a weak reference, which drops this copy
 
 
 class _Copies:
@@ -45,12 +46,12 @@ class _Copies:
         self._credit += size + 2 * _COST_OF_A_CHECK
         if self._credit >= _COST_OF_A_CHECK * len(self._held):
             self._drop_unused()
-        if known is None:
-            try:
-                weakref.finalize(owner, self._by_id.pop, id(owner), None).atexit = False
-            except TypeError:
-                self._held[id(owner)] = owner
-        copy = self._by_id[id(owner)] = _Copy(start, size)
+        key = id(owner)
+        copy = self._by_id[key] = _Copy(start, size)
+        try:
+            copy.owner = ref(owner, lambda _: self._by_id.pop(key, None))
+        except TypeError:
+            self._held[key] = owner
         return copy
 
     def _drop_unused(self) -> None:

@@ -8,7 +8,6 @@ There is no lock, since the collector may drop an image in the middle of any fun
 """
 
 import ctypes
-import mmap
 import os
 from ctypes import c_int, c_long, c_size_t, c_void_p
 from typing import Final, NamedTuple
@@ -16,9 +15,10 @@ from typing import Final, NamedTuple
 from lowtide.ir.layout import align_up
 from lowtide.jit.loader.process import PAGE_SIZE, LinkError, c_function
 
-READ_ONLY: Final = mmap.PROT_READ
-WRITABLE: Final = mmap.PROT_READ | mmap.PROT_WRITE
-EXECUTABLE: Final = mmap.PROT_READ | mmap.PROT_EXEC
+# Linux's numbers, which spare each `jit` the import of `mmap`.
+READ_ONLY, WRITABLE, EXECUTABLE = 1, 3, 5
+_PRIVATE_AND_ANONYMOUS: Final = 0x22
+_DONT_NEED, _NO_HUGE_PAGES = 4, 15
 
 _SLAB_SIZE: Final = 8 << 20
 _LARGEST_IN_A_SLAB: Final = _SLAB_SIZE // 8
@@ -59,7 +59,7 @@ class Pages:
     def release(self) -> None:
         if self._mapping is not None:
             _munmap(*self._mapping)
-        elif not any(_madvise(*part, mmap.MADV_DONTNEED) for part in self.parts):  # which leaves them zero
+        elif not any(_madvise(*part, _DONT_NEED) for part in self.parts):  # which leaves them zero
             _VACANT[tuple(part.size for part in self.parts)].append(self.parts)
 
 
@@ -74,7 +74,7 @@ def _take_from_slab(shape: tuple[int, ...]) -> list[Extent]:
         parts = vacant.pop()
     except IndexError:
         slab = _map(_SLAB_SIZE)
-        _madvise(*slab, mmap.MADV_NOHUGEPAGE)  # or its first page would cost megabytes
+        _madvise(*slab, _NO_HUGE_PAGES)  # or its first page would cost megabytes
         # Pieces of a mapping merge again only if it had been written to before it was split.
         ctypes.memset(slab.start, 0, 1)
         parts, *others = _cut(slab.start, shape, _SLAB_SIZE // sum(shape))
@@ -95,7 +95,7 @@ def _cut(start: int, shape: tuple[int, ...], count: int) -> list[list[Extent]]:
 
 
 def _map(size: int) -> Extent:
-    address: int = _mmap(None, size, WRITABLE, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1, 0)
+    address: int = _mmap(None, size, WRITABLE, _PRIVATE_AND_ANONYMOUS, -1, 0)
     if address == -1:
         raise LinkError(f"error: cannot map {size} bytes: {os.strerror(ctypes.get_errno())}")
     return Extent(address, size)
