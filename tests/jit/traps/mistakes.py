@@ -1,6 +1,8 @@
 """Libraries that go wrong in every way, and a seeded run of random mistakes: `python -m tests.jit.traps.mistakes`."""
 
 import array
+import ctypes
+import gc
 import os
 import random
 import signal
@@ -10,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -18,14 +21,15 @@ from lowtide import cmm, i64, ptr
 
 NATIVE = """
 @count = global i64 0
+@blank = global [4000 x i8] zeroinitializer
 @format = constant [7 x i8] c"%f %ld\\00"
 @message = constant [25 x i8] c"100%% bad: %lld and %llu\\00"
 declare void @llvm.trap()
 declare void @lowtide_check_failed(i32, ptr, i64, i64) noreturn
 declare i64 @ask(i64)
 declare i64 @strlen(ptr)
-declare ptr @malloc(i64)
-declare void @free(ptr)
+declare i32 @strcmp(ptr, ptr)
+declare void @qsort(ptr, i64, i64, ptr)
 declare i32 @usleep(i32)
 declare i32 @snprintf(ptr, i64, ptr, ...)
 
@@ -95,9 +99,7 @@ define void @nothing() {
   ret void
 }
 define void @allocate() {
-  %p = call ptr @malloc(i64 2000)
-  store volatile i8 1, ptr %p
-  call void @free(ptr %p)
+  call void @qsort(ptr @blank, i64 2, i64 2000, ptr @strcmp) ; which uses malloc and free for so large an element
   ret void
 }
 define void @print() {
@@ -197,16 +199,23 @@ def interrupter() -> Iterator[Callable[[float], object]]:
         os.waitpid(child, 0)
 
 
-def resident_bytes() -> int:
-    with open("/proc/self/statm") as stream:
-        return int(stream.read().split()[1]) * os.sysconf("SC_PAGESIZE")
+class _MallocStatistics(ctypes.Structure):
+    _fields_ = [(name, ctypes.c_size_t) for name in "a b c d mapped e f in_use g h".split()]
+
+
+def bytes_in_use() -> int:
+    """An estimate from `malloc`, Python and the count of mappings. Under QEMU, the resident size is QEMU's."""
+    gc.collect()
+    statistics = ctypes.CFUNCTYPE(_MallocStatistics)(("mallinfo2", ctypes.CDLL(None)))()
+    mappings = Path("/proc/self/maps").read_text().count("\n")
+    return statistics.in_use + statistics.mapped + 64 * sys.getallocatedblocks() + 8192 * mappings
 
 
 class Run:
     def __init__(self, seed: int) -> None:
         self.seed = seed
         self.libraries = [native(), native(release_gil=True)]
-        self.heap = collected(release_gil=True)
+        self.heap = collected(release_gil=True, max_heap=1 << 22)
         self.errors: list[BaseException] = []
 
     def make_a_mistake(self, chance: random.Random) -> None:
@@ -269,7 +278,7 @@ def main(seed: int, rounds: int) -> None:
     with interrupter() as interrupt:
         for number in range(rounds):
             run.round(number, interrupt)
-            sizes.append(resident_bytes())
+            sizes.append(bytes_in_use())
     print(sizes[-1] - sizes[1])
 
 

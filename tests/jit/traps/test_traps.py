@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -244,12 +243,17 @@ def cmm_module_that_calls(name: str) -> lowtide.cmm.Module:
 
 
 CATCH = "try:\n    library.peek(None)\nexcept lowtide.Failure:\n    print('caught', flush=True)\n"
+MANY_CALLS = "for _ in range(100000): library.nothing()\n"
 ENABLE = "faulthandler.enable()\n"
 
 
 @pytest.mark.parametrize(
     "script",
-    [ENABLE + CATCH + CATCH, CATCH + ENABLE + CATCH, ENABLE + CATCH + "faulthandler.disable()\n" + CATCH + ENABLE],
+    [
+        ENABLE + CATCH + CATCH,
+        CATCH + MANY_CALLS + ENABLE + CATCH,
+        ENABLE + CATCH + "faulthandler.disable()\n" + CATCH + ENABLE,
+    ],
     ids=["before", "after", "again"],
 )
 def test_faulthandler_gets_only_its_own_signals(script: str) -> None:
@@ -272,7 +276,6 @@ def test_a_python_handler_gets_the_signals_that_are_sent(library: lowtide.Librar
     seen = []
     earlier = signal.signal(signal.SIGTRAP, lambda number, _: seen.append(number))
     try:
-        time.sleep(0.02)  # for the next tick of the clock, as other tests have just made many calls
         pytest.raises(lowtide.Failure, library.trap)
         signal.raise_signal(signal.SIGTRAP)
     finally:
@@ -283,4 +286,4 @@ def test_a_python_handler_gets_the_signals_that_are_sent(library: lowtide.Librar
 @pytest.mark.parametrize("seed", seeds(1))
 def test_thousands_of_mistakes_in_several_threads(seed: int) -> None:
     growth = int(run_tool(sys.executable, "-m", "tests.jit.traps.mistakes", str(seed), "8", cwd=ROOT))
-    assert growth < 2 << 20
+    assert growth < 1 << 16

@@ -36,7 +36,9 @@ EXPORTS: Final[dict[str, tuple[Type | None, list[Type]]]] = {
 }
 
 _FOREIGN, _COMPILED, _SUPPORT = range(3)  # the kinds of code
-_CHECKS_PER_TICK: Final = 16
+_TOO_SOON: Final = 1000  # nanoseconds
+_PERIOD_BITS: Final = 22  # of a time in nanoseconds
+_CHECKS_PER_PERIOD: Final = 32
 _PATIENCE: Final = 50  # milliseconds; see Note [Stopping at a safe place]
 _LONGEST_INSTRUCTION: Final = 16
 _NEAR: Final = 1 << 16  # bytes from a stack's end, within which a fault means that it has run out
@@ -173,15 +175,18 @@ class _Generator:
     def _define_handlers_changed(self) -> None:
         """Whether something has replaced one of the signal handlers, as `signal.signal` and `faulthandler` do.
 
-        To ask takes system calls, so only the first few calls in each tick of the clock do.
+        To ask takes system calls. So a call does not ask if it follows another too closely for Python to have
+        installed a handler in between, or if many have asked in this period of a few milliseconds.
         """
         with self._function("handlers_changed", boolean) as b:
             self._handlers_changed = b.function
-            process, now = self._process, b.var(linux.TIME)
-            self._c("clock_gettime", linux.COARSE_CLOCK, now.address)
-            with b.if_(now.nanoseconds != process.tick):
-                process.tick, process.checks = now.nanoseconds, 0
-            with b.if_(process.checks == _CHECKS_PER_TICK):
+            process, time = self._process, b.var(linux.TIME)
+            self._c("clock_gettime", linux.MONOTONIC_CLOCK, time.address)
+            now, before = time.seconds * 1_000_000_000 + time.nanoseconds, process.last_call
+            process.last_call = now
+            with b.if_(now >> _PERIOD_BITS != before >> _PERIOD_BITS):
+                process.checks = 0
+            with b.elif_(lambda: (now - before < _TOO_SOON) | (process.checks == _CHECKS_PER_PERIOD)):
                 b.ret(False)
             process.checks += 1
             action = b.var(linux.SIGNAL_ACTION)
@@ -217,8 +222,10 @@ class _Generator:
                 c("mprotect", thread.reserve, thread.reserve_size, 0)
             with b.if_(call.python_thread.to(boolean)):
                 c("PyEval_RestoreThread", call.python_thread)
-            with b.if_((call.cause != 0) & (call.cause != RAISED)):
-                c("PyObject_CallFunction", process.report, "iyLL", call.cause, call.message, call.a, call.b)
+            with b.if_(call.cause != 0):
+                process.checks = 0  # a stopped call costs far more than a check
+                with b.if_(call.cause != RAISED):
+                    c("PyObject_CallFunction", process.report, "iyLL", call.cause, call.message, call.a, call.b)
             thread.call = outer
 
     def _define_stop(self) -> None:

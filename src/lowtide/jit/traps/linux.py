@@ -21,11 +21,11 @@ MUTEX: Final = FixedArray(u64, 6)
 
 SA_SIGINFO, SA_ONSTACK, SA_RESETHAND = 4, 1 << 27, -1 << 31
 SIG_DFL, SIG_IGN = 0, 1
-COARSE_CLOCK: Final = 6  # it ticks every few milliseconds, and is read without a system call
+MONOTONIC_CLOCK: Final = 1
 ERRNO_LOCATION: Final = "__errno_location"
 REAL_TIME_SIGNALS: Final = range(SIGRTMAX - 4, SIGRTMIN, -1)  # emulators and debuggers keep the highest
 
-_MONOTONIC_CLOCK, _SIGEV_THREAD_ID, _SS_DISABLE = 1, 4, 2
+_SIGEV_THREAD_ID, _SS_DISABLE = 4, 2
 _LARGEST_STACK: Final = 1 << 30  # for a main thread with no limit
 _SIGNAL_STACK_SIZE: Final = 1 << 17
 
@@ -58,7 +58,7 @@ def stack_bounds() -> tuple[int, int]:
 def create_timer(signal: int) -> int | None:
     """A timer that sends a signal to this thread, or None if the process may have no more."""
     event, timer = struct.pack("8xiii44x", signal, _SIGEV_THREAD_ID, get_native_id()), c_size_t()
-    return None if _timer_create(_MONOTONIC_CLOCK, event, byref(timer)) else timer.value
+    return None if _timer_create(MONOTONIC_CLOCK, event, byref(timer)) else timer.value
 
 
 class _StackDescription(ctypes.Structure):
