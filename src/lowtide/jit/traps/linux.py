@@ -7,10 +7,10 @@ import struct
 from _thread import get_ident, get_native_id
 from ctypes import byref, c_int, c_size_t, c_ulong, c_void_p
 from signal import SIGRTMAX, SIGRTMIN
-from typing import Final
+from typing import Any, Final
 
 from lowtide.builder.types import FixedArray, Struct, i32, i64, ptr, u64
-from lowtide.jit.loader.process import PAGE_SIZE, c_function
+from lowtide.jit.loader.process import PAGE_SIZE
 
 SIGNAL_ACTION: Final = Struct("sigaction", handler=u64, mask=FixedArray(u64, 16), flags=i32, restorer=ptr)
 SIGNAL_INFO: Final = Struct("siginfo_t", number=i32, error=i32, code=i32, place=u64)  # a fault's `code` is positive
@@ -28,14 +28,21 @@ REAL_TIME_SIGNALS: Final = range(SIGRTMAX - 4, SIGRTMIN, -1)  # emulators and de
 _SIGEV_THREAD_ID, _SS_DISABLE = 4, 2
 _LARGEST_STACK: Final = 1 << 30  # for a main thread with no limit
 _SIGNAL_STACK_SIZE: Final = 1 << 17
+_PROCESS: Final = ctypes.CDLL(None)
 
-_get_attributes: Final = c_function("pthread_getattr_np", c_int, c_ulong, c_void_p)
-_get_stack: Final = c_function("pthread_attr_getstack", c_int, c_void_p, c_void_p, c_void_p)
-_destroy_attributes: Final = c_function("pthread_attr_destroy", c_int, c_void_p)
-_uname: Final = c_function("uname", c_int, c_void_p)
-_sigaltstack: Final = c_function("sigaltstack", c_int, c_void_p, c_void_p)
-_timer_create: Final = c_function("timer_create", c_int, c_int, c_void_p, c_void_p)
-delete_timer: Final = c_function("timer_delete", c_int, c_void_p)
+
+def libc(name: str, result: Any, *parameters: Any) -> Any:
+    """A function of the C library. It keeps the GIL, and saves no `errno`, which an ending thread would leak."""
+    return ctypes.PYFUNCTYPE(result, *parameters)((name, _PROCESS))
+
+
+_get_attributes: Final = libc("pthread_getattr_np", c_int, c_ulong, c_void_p)
+_get_stack: Final = libc("pthread_attr_getstack", c_int, c_void_p, c_void_p, c_void_p)
+_destroy_attributes: Final = libc("pthread_attr_destroy", c_int, c_void_p)
+_uname: Final = libc("uname", c_int, c_void_p)
+_sigaltstack: Final = libc("sigaltstack", c_int, c_void_p, c_void_p)
+_timer_create: Final = libc("timer_create", c_int, c_int, c_void_p, c_void_p)
+delete_timer: Final = libc("timer_delete", c_int, c_void_p)
 
 
 def is_main_thread() -> bool:

@@ -19,7 +19,7 @@ from lowtide.builder.types import Struct
 from lowtide.jit import host
 from lowtide.jit.ctypes_views import ctypes_type
 from lowtide.jit.loader.image import Image
-from lowtide.jit.loader.process import PAGE_SIZE, LinkError, Resolver, c_function
+from lowtide.jit.loader.process import PAGE_SIZE, LinkError, Resolver
 from lowtide.jit.traps import code_map, generate, linux
 from lowtide.jit.traps.causes import raise_for
 from lowtide.jit.traps.state import PROCESS, SIGNALS, THREAD
@@ -28,12 +28,12 @@ _RESERVE_SIZE: Final = 1 << 16
 _WIDE_DIVISIONS: Final = ("__divti3", "__modti3", "__udivti3", "__umodti3")  # which divide by zero for compiled code
 _WIDE_DIVISION_SIZE: Final = 1024
 
-_sigaction: Final = ctypes.PYFUNCTYPE(c_int, c_int, c_void_p, c_void_p)(("sigaction", ctypes.CDLL(None)))
-_sigaddset: Final = c_function("sigaddset", c_int, c_void_p, c_int)
-_create_key: Final = c_function("pthread_key_create", c_int, c_void_p, c_void_p)
-_set_specific: Final = c_function("pthread_setspecific", c_int, c_uint, c_void_p)
-_mprotect: Final = c_function("mprotect", c_int, c_void_p, c_size_t, c_int)
-_free: Final = c_function("free", None, c_void_p)
+_sigaction: Final = linux.libc("sigaction", c_int, c_int, c_void_p, c_void_p)
+_sigaddset: Final = linux.libc("sigaddset", c_int, c_void_p, c_int)
+_create_key: Final = linux.libc("pthread_key_create", c_int, c_void_p, c_void_p)
+_set_specific: Final = linux.libc("pthread_setspecific", c_int, c_uint, c_void_p)
+_mprotect: Final = linux.libc("mprotect", c_int, c_void_p, c_size_t, c_int)
+_free: Final = linux.libc("free", None, c_void_p)
 
 
 def _view(type_: Struct, address: int) -> Any:
