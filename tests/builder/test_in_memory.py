@@ -1,4 +1,4 @@
-"""A built module goes to the driver in memory: no text is read, it stays as it was given, and its cache key is sound."""
+"""A built module goes to the driver in memory: no text is read, it never changes, and its cache key is sound."""
 
 import sys
 

@@ -13,7 +13,7 @@ import lowtide
 from lowtide.codegen.pipeline import CodeGenerator
 from lowtide.driver import compilation as driver
 from lowtide.driver.compilation import Options, compile_inputs
-from lowtide.driver.parallel import Farm
+from lowtide.driver.parallel import ParallelGenerator
 from lowtide.support.errors import InputError
 from lowtide.support.inputs import Input
 from lowtide.targets import NAMES
@@ -46,13 +46,13 @@ IMPOSSIBLE = """
 STUCK = """
 import os, signal, sys
 from lowtide.cli.start import main
-from lowtide.driver.parallel import Farm
+from lowtide.driver.parallel import ParallelGenerator
 
 def stick(self, batch):
     os.write(1, b"%d\\n" % os.getpid())
     signal.pause()
 
-Farm._work = stick
+ParallelGenerator._work = stick
 signal.signal(signal.SIGINT, signal.default_int_handler)
 sys.argv[1:] = ["compile", "-j2", "chain.ll", "-o", "kept"]
 sys.exit(main())
@@ -111,8 +111,10 @@ def test_a_fault_in_a_worker_is_reported_as_itself(monkeypatch: pytest.MonkeyPat
 
 
 def test_code_is_generated_while_the_optimiser_runs(monkeypatch: pytest.MonkeyPatch, forks: list[None]) -> None:
-    early, finish = [], Farm.finish
-    monkeypatch.setattr(Farm, "finish", lambda farm, progress: early.extend(forks) or finish(farm, progress))
+    early, finish = [], ParallelGenerator.finish
+    monkeypatch.setattr(
+        ParallelGenerator, "finish", lambda farm, progress: early.extend(forks) or finish(farm, progress)
+    )
     assert compiled(CHAIN, jobs=2) == compiled(CHAIN)
     assert early
 

@@ -45,3 +45,8 @@ def place_of(site: Site) -> Place:
     text = linecache.getline(code.co_filename, line).rstrip("\n")
     column = len(text.encode()[: column or 0].decode(errors="ignore"))
     return Place(code.co_filename, line, column + 1, text)
+
+
+def counted(number: int, noun: str) -> str:
+    """Word a count for a message, as in "1 field" or "2 fields"."""
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"

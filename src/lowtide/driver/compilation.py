@@ -48,7 +48,7 @@ def compile_inputs(
     on_linked: Callable[[Module], object] | None = None,
     on_optimised: Callable[[Module], object] | None = None,
 ) -> tuple[bytes, Target]:
-    """The output's bytes, and the target that they are for."""
+    """Compile and link some sources. Gives the output's bytes, and the target that they are for."""
     for source in inputs:
         if isinstance(source, Input):
             _check_suffix(source.name)
@@ -65,7 +65,7 @@ def compile_inputs(
         compilation = _Compilation(module, target, options, monitor)
         jobs = 1 if on_optimised is not None else compilation.useful_jobs()
         if jobs > 1:
-            return compilation.write(compilation.farm_out(jobs)), target
+            return compilation.write(compilation.optimise_in_parallel(jobs)), target
         compilation.optimise()
         if on_optimised is not None:
             on_optimised(module)
@@ -98,21 +98,21 @@ class _Compilation:
     def generate(self, function: Function) -> Fragment:
         return self._generator.generate(function, self._numbers[function])
 
-    def farm_out(self, jobs: int) -> Callable[[Function], Fragment]:
+    def optimise_in_parallel(self, jobs: int) -> Callable[[Function], Fragment]:
         """Optimise, with workers that also generate the code. The result stands in for `generate`."""
-        from lowtide.driver.parallel import Farm
+        from lowtide.driver.parallel import ParallelGenerator
 
         def finish(function: Function) -> Fragment:
             optimise_alone(function, self._context, self._monitor)
             return self.generate(function)
 
-        with Farm(self._module, jobs, finish) as farm:
-            self._optimise_together(lambda function: farm.note_optimised(function, self._context.mentions[function]))
-            farm.finish(self._monitor.progress)
-        return lambda function: farm.fragments.pop(function, None) or finish(function)
+        with ParallelGenerator(self._module, jobs, finish) as workers:
+            self._optimise_together(lambda function: workers.note_optimised(function, self._context.mentions[function]))
+            workers.finish(self._monitor.progress)
+        return lambda function: workers.fragments.pop(function, None) or finish(function)
 
     def write(self, fragment_of: Callable[[Function], Fragment]) -> bytes:
-        """Uses the module up."""
+        """Write the output, with each function's code from `fragment_of`. This uses the module up."""
         monitor, functions = self._monitor, self._module.functions()
         if self._options.emit == "llvm":
             from lowtide.frontends.llvm.printer import print_module
@@ -213,7 +213,7 @@ def _open(source: Source, target: Target, options: Options, monitor: Monitor) ->
 
 
 def _show(inputs: Sequence[Source], target: Target, options: Options, monitor: Monitor) -> str:
-    """The text of one of the forms that come before the graph."""
+    """Print one of the forms that come before the graph."""
     from lowtide.driver.through_cmm import print_cmm, print_stg
 
     source = inputs[0]
@@ -229,7 +229,7 @@ def _show(inputs: Sequence[Source], target: Target, options: Options, monitor: M
 
 
 def _target_of(reader: "Reader", wanted: Target | None) -> Target:
-    """IR has its target's ABI built into it, so a module that names one cannot be compiled for another."""
+    """Choose the target for some IR. That has its ABI built in, so IR that names one target cannot have another."""
     if wanted is not None and names_no_machine(reader.triple):
         return wanted
     named = choose_target(reader.triple, reader.triple_place)

@@ -22,8 +22,11 @@ from lowtide.ir.symbols import Alias, Symbol, Variable
 BATCHES: Final = 16  # more would even the load out better, but after each fork both sides copy pages
 
 
-class Farm:
-    """For a `with` statement. `compile_function` uses a function up, and is called only in the workers."""
+class ParallelGenerator:
+    """Hands functions to workers, and collects their code. It is a context manager, which ends the workers.
+
+    `compile_function` uses a function up, and is called only in the workers.
+    """
 
     def __init__(self, module: Module, jobs: int, compile_function: Callable[[Function], Fragment]) -> None:
         self._module = module
@@ -37,14 +40,14 @@ class Farm:
         self._sent: dict[str, Function] = {}
         self.fragments: dict[Function, Fragment] = {}
 
-    def __enter__(self) -> "Farm":
+    def __enter__(self) -> "ParallelGenerator":
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         self._workers.stop()
 
     def note_optimised(self, function: Function, mentioned: list[Symbol]) -> None:
-        """Keep the workers busy, apart from the core that this process needs."""
+        """Send the workers whatever a function's optimisation has settled. One core is left for this process."""
         for settled in self._settling.after(function, mentioned):
             self._enqueue(settled)
         self._collect(wait=False)
@@ -53,7 +56,7 @@ class Farm:
             self._workers.outdate()
 
     def finish(self, progress: Progress) -> None:
-        """Afterwards, a function that has no fragment is left for this process to compile."""
+        """Send the remaining functions, and wait. One that still has no fragment is left for this process."""
         needed = [function for function in self._module.functions() if function.is_defined]
         self._queue, self._queued_size = [], 0
         for function in sorted(needed, key=_size):
@@ -112,7 +115,7 @@ class _Settling:
         self._tables = {table for table in held if any(isinstance(x, Function) or held.get(x) for x in held[table])}
 
     def after(self, function: Function, mentioned: list[Symbol]) -> list[Function]:
-        """Those that this one's optimisation brings to that state."""
+        """Note that a function is optimised, and give the functions that this settles."""
         self._optimised.add(function)
         named = dict.fromkeys(symbol.target if isinstance(symbol, Alias) else symbol for symbol in mentioned)
         callees = [symbol for symbol in named if isinstance(symbol, Function) and symbol.has_body]
@@ -134,7 +137,7 @@ class _Settling:
         return found
 
     def _may_lead_further(self, symbol: Symbol) -> bool:
-        """A load from a constant table may yet fold to a function that was not mentioned."""
+        """Whether it is a constant table, a load from which may yet fold to a function that was not mentioned."""
         return symbol in self._tables and isinstance(symbol, Variable) and symbol.constant
 
 

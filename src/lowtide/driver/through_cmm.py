@@ -1,6 +1,7 @@
-"""The ways in that go through Cmm. An input's name says which language it is in.
+"""Read, print and lower the languages that go through Cmm.
 
-The driver imports this only if it has such an input, and this imports only the reader that is needed.
+An input's name says which language it is in. The driver imports this only if it has such an input, and this imports
+only the reader that is needed.
 """
 
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def read_stg(text: str, name: str) -> "stg.Program":
-    """From its text, or from what `lowtide-ghc` has GHC export."""
+    """Read a program from its text, or from what `lowtide-ghc` has GHC export."""
     if name.endswith(".json"):
         from lowtide.frontends.stg.from_ghc import read_export
 

@@ -21,7 +21,7 @@ Answer = TypeVar("Answer")
 
 
 class _Worker:
-    """Its process, and this one's ends of the pipes to it."""
+    """A worker's process, and the parent's ends of the pipes to it."""
 
     def __init__(self, pid: int, requests: int, answers: int, lifeline: int) -> None:
         self.pid = pid
@@ -33,6 +33,8 @@ class _Worker:
 
 
 class Workers(Generic[Request, Answer]):
+    """A pool that forks a worker whenever a request finds none idle. Each answers with `serve`."""
+
     def __init__(self, serve: Callable[[Request], Answer]) -> None:
         self._serve = serve
         self._workers: list[_Worker] = []
@@ -41,19 +43,19 @@ class Workers(Generic[Request, Answer]):
         return sum(worker.is_busy for worker in self._workers)
 
     def send(self, request: Request) -> None:
-        """To a worker that is idle, or else to a new one."""
+        """Send a request to a worker that is idle, or else to a new one."""
         worker = next((worker for worker in self._workers if not worker.is_busy), None) or self._fork()
         worker.is_busy = True
         with suppress(BrokenPipeError):  # `collect` says what became of it
             _write(request, worker.requests)
 
     def outdate(self) -> None:
-        """This process is about to change, so each busy worker is to end once it has answered."""
+        """Have each worker end once it has answered, since this process is about to differ from its copy."""
         for worker in self._workers:
             worker.is_outdated = True
 
     def collect(self, wait: bool) -> list[Answer]:
-        """The answers that are ready. With `wait` there is at least one, if any worker is busy."""
+        """Give the answers that are ready. With `wait` there is at least one, if any worker is busy."""
         busy = {worker.answers: worker for worker in self._workers if worker.is_busy}
         poll = select.poll()
         for end in busy:
@@ -64,11 +66,11 @@ class Workers(Generic[Request, Answer]):
         for worker in self._workers:
             os.kill(worker.pid, signal.SIGKILL)
         for worker in list(self._workers):
-            self._bury(worker)
+            self._reap(worker)
 
     def _fork(self) -> _Worker:
         (from_parent, requests), (answers, to_parent), (watched, lifeline) = os.pipe(), os.pipe(), os.pipe()
-        # An interrupt must find the parent with its books in order, and must not unwind the child's copy of its stack.
+        # An interrupt must not come before the parent has listed the child, nor unwind the child's copy of its stack.
         unblocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
             self._workers.append(_Worker(os.fork(), requests, answers, lifeline))
@@ -83,7 +85,7 @@ class Workers(Generic[Request, Answer]):
             signal.pthread_sigmask(signal.SIG_SETMASK, unblocked)
 
     def _work(self, requests: int, answers: int, lifeline: int) -> NoReturn:
-        """The child's whole life. Interrupts stay blocked, since the parent answers them for everyone."""
+        """Serve requests in the child until it is ended. Interrupts stay blocked, since the parent handles them."""
         try:
             # Have the kernel send SIGIO, which is fatal, when the lifeline's other end closes.
             signal.signal(signal.SIGIO, signal.SIG_DFL)
@@ -101,14 +103,14 @@ class Workers(Generic[Request, Answer]):
             with open(worker.answers, "rb", closefd=False) as stream:
                 answer: Answer = pickle.load(stream)
         except (EOFError, pickle.UnpicklingError):
-            raise InternalError(_obituary(self._bury(worker))) from None
+            raise InternalError(_describe_exit(self._reap(worker))) from None
         worker.is_busy = False
         if worker.is_outdated:
-            self._bury(worker)
+            self._reap(worker)
         return answer
 
-    def _bury(self, worker: _Worker) -> int:
-        """End it, if it has not ended, and give its exit status."""
+    def _reap(self, worker: _Worker) -> int:
+        """End a worker, if it has not ended, and give its exit status."""
         self._workers.remove(worker)
         _close(worker.ends)
         return os.waitstatus_to_exitcode(os.waitpid(worker.pid, 0)[1])
@@ -125,7 +127,7 @@ def _close(ends: list[int]) -> None:
         os.close(end)
 
 
-def _obituary(status: int) -> str:
+def _describe_exit(status: int) -> str:
     if status >= 0:
         return f"a worker stopped with status {status}"
     hint = ", perhaps for want of memory: try -j 1" if -status == signal.SIGKILL else ""

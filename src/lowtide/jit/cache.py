@@ -53,7 +53,7 @@ class Entry:
         return data, json.loads(interface)
 
     def write(self, compiled: Compiled) -> None:
-        """A cache that cannot be written is merely slow."""
+        """Store compiled code. A failure is ignored, since a cache that cannot be written is merely slow."""
         content = json.dumps(compiled[1]).encode() + b"\n" + compiled[0]
         with contextlib.suppress(OSError, InputError):
             self._path.parent.mkdir(0o700, parents=True, exist_ok=True)

@@ -1,60 +1,40 @@
 """What `jit` does beyond the usual for sources that need the runtime: STG, and the modules of `lowtide.cmm`."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, Protocol
+from collections.abc import Sequence
+from typing import Protocol
 
 from lowtide.driver.compilation import THROUGH_CMM
 from lowtide.driver.sources import Source
 from lowtide.jit.failures import ArgumentError
 from lowtide.jit.heap import Heap, Limits
-from lowtide.jit.library import Function
 from lowtide.jit.loader.image import Image
-from lowtide.jit.program import Exports, Program
+from lowtide.jit.program import Exports
 from lowtide.jit.runtime import runtime_symbols
 from lowtide.support.errors import InputError
 
 
-class HeapFunction(Function):
-    """One that runs on the runtime's stack, and in its library's heap."""
-
-    __slots__ = ("_shown",)
-
-    def __init__(self, name: str, symbol: str, signature: str, call: Callable[..., Any], program: Program) -> None:
-        super().__init__(program, name, symbol, call)
-        self._shown = f"<lowtide.Function {name}{signature}>"
-
-    def __repr__(self) -> str:
-        return self._shown
-
-    @property
-    def address(self) -> NoReturn:
-        raise ArgumentError(f"'{self.name}' needs its library's heap, so only Python and that library can call it")
-
-    ctypes = address
-
-
-class Face(Protocol):
-    """What some sources show to Python."""
+class Exporter(Protocol):
+    """Makes the exports of the sources in one language into attributes of a library."""
 
     def add(self, source: object, given: Source) -> Source:
-        """Gives what is to be compiled."""
+        """Note what a source exports, and give what is to be compiled in its place."""
 
     def hides(self, symbol: str) -> bool:
-        """Whether it is one that only generated code has any use for."""
+        """Whether a symbol is one that only generated code has any use for."""
 
     def start(self, heap: Heap) -> Exports: ...
 
 
-def _new_face(name: str) -> Face:
+def _new_exporter(name: str) -> Exporter:
     if name.endswith(".stg"):
-        from lowtide.jit.terms.exports import TermFace
+        from lowtide.jit.terms.exports import TermExporter
 
-        return TermFace()
+        return TermExporter()
     if not name.endswith(".cmm"):
         raise InputError(f"{name} is for GHC's runtime, which `jit` does not have")
-    from lowtide.jit.records.exports import RecordFace
+    from lowtide.jit.records.exports import RecordExporter
 
-    return RecordFace()
+    return RecordExporter()
 
 
 class CollectedSources:
@@ -67,7 +47,7 @@ class CollectedSources:
         gc_stress: bool,
     ) -> None:
         self._limits = Limits(_check_limit("max_heap", max_heap), _check_limit("max_stack", max_stack), gc_stress)
-        self._faces: dict[str, Face] = {}
+        self._exporters: dict[str, Exporter] = {}
         self.inputs = [self._add(*pair) for pair in zip(sources, inputs, strict=True)]
         self.symbols = runtime_symbols()
 
@@ -75,16 +55,16 @@ class CollectedSources:
         if not given.name.endswith(THROUGH_CMM):
             return given
         suffix = given.name.rpartition(".")[2]
-        if suffix not in self._faces:
-            self._faces[suffix] = _new_face(given.name)
-        return self._faces[suffix].add(source, given)
+        if suffix not in self._exporters:
+            self._exporters[suffix] = _new_exporter(given.name)
+        return self._exporters[suffix].add(source, given)
 
     def start(self, image: Image, release_gil: bool) -> Exports:
         heap = Heap(image, self._limits, release_gil)
-        return {name: export for face in self._faces.values() for name, export in face.start(heap).items()}
+        return {name: export for exporter in self._exporters.values() for name, export in exporter.start(heap).items()}
 
     def hides(self, symbol: str) -> bool:
-        return any(face.hides(symbol) for face in self._faces.values())
+        return any(exporter.hides(symbol) for exporter in self._exporters.values())
 
 
 def _check_limit(name: str, limit: int | None) -> int:

@@ -98,7 +98,7 @@ class Builtins:
         return self.tuples[size]
 
 
-Mark = tuple[int, int]
+Mark = tuple[int, int]  # how many bindings there were at some point, and how many of them were not cheap
 
 
 class Emitter:
@@ -134,14 +134,14 @@ class Emitter:
     def take_apart(
         self, result: Result, pattern: Constructor | None, fields: list[Variable], name: str = ""
     ) -> Variable:
-        """Evaluate something, which has only the one form."""
+        """Evaluate a result that can have only one form, and bind its fields."""
         binder, scrutinee = new_variable(name or "v", type_of(result), shape_of(result)), self.expression(result)
         self._bindings.append(lambda body: s.Case(scrutinee, binder, [s.Alternative(pattern, fields, body)]))
         self._costly += not (isinstance(result, Pending) and result.is_cheap)
         return binder
 
     def name(self, result: Result, name: str = "") -> Operand:
-        """This evaluates what is pending."""
+        """Bind a result to a variable, unless it is an atom already. This evaluates what is pending."""
         if isinstance(result, Callee):
             return Operand(self._closure(result), FUNCTION)
         if isinstance(result, Operand):
@@ -156,6 +156,7 @@ class Emitter:
         return Operand(variable, result.type)
 
     def force(self, result: Result, name: str = "") -> Result:
+        """Evaluate a result that is pending, or that may be a thunk."""
         if isinstance(result, Operand) and shape_of(result) == POINTER:
             return Operand(self.take_apart(result, None, [], name), result.type)
         return self.name(result, name) if isinstance(result, Pending) else result
@@ -170,7 +171,7 @@ class Emitter:
         return Pending(s.Construct(constructor, atoms), type_, POINTER, is_cheap=True)
 
     def primitive(self, name: str, atoms: list[Atom], type_: Type) -> Operand:
-        """One that cannot fail, and has no effect."""
+        """Apply a primop that cannot fail and has no effect."""
         return self.name(Pending(s.Primitive(name, atoms), type_, type_.shape, is_cheap=True))
 
     def call(self, name: str, atoms: list[Atom], type_: Type) -> Pending:
@@ -185,7 +186,7 @@ class Emitter:
             self.fail(f"{what} must be {wanted}, not {given}{hint}")
 
     def coerce(self, result: Result, wanted: Type, shape: Shape, what: str) -> Result:
-        """`shape` is either the type's own, or a pointer."""
+        """Check a result's type, and box or unbox it to a shape, which is either the type's own or a pointer."""
         self.check(result, wanted, what)
         if isinstance(result, Callee):
             return result
@@ -225,7 +226,7 @@ class Emitter:
         return Operand(inside, wanted)
 
     def _closure(self, callee: Callee) -> Variable:
-        """As a value, every function takes and gives boxed values, so that its callers need know nothing of it."""
+        """Make a known function into a value, which takes and gives boxed values so that any code can call it."""
         if callee.closure and all(type_.shape == POINTER for type_ in (*callee.parameters, callee.result)):
             return callee.closure
         mark, parameters = self.mark(), [Variable("x", POINTER) for _ in callee.parameters]

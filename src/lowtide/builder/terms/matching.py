@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
-from lowtide.builder.mistakes import place_of
+from lowtide.builder.mistakes import counted, place_of
 from lowtide.builder.terms import types
-from lowtide.builder.terms.elaborate import Elaborator, Goal, encode_text
+from lowtide.builder.terms.context import Context, Goal, encode_text
 from lowtide.builder.terms.emitter import Operand, Result, new_variable, shape_of
 from lowtide.builder.terms.terms import Term, Var, construction
 from lowtide.builder.terms.types import ANY, NEVER, Type
@@ -23,6 +23,8 @@ from lowtide.frontends.stg.trampoline import Steps
 
 @dataclass(frozen=True)
 class _Row:
+    """One case: the patterns that are left to match, and the variables that the others have bound."""
+
     patterns: list[Any]
     guard: list[object]  # one term, or none
     body: object
@@ -48,6 +50,8 @@ class _Rest:
 
 
 class _Failure:
+    """The join point that a failed match jumps to."""
+
     def __init__(self) -> None:
         self.point = Variable("otherwise", POINTER)
         self.is_used = False
@@ -62,12 +66,14 @@ def _matches_anything(pattern: object) -> bool:
 
 
 class Matcher:
-    def __init__(self, elaborator: Elaborator, goal: Goal) -> None:
-        self._e = elaborator
+    """Compiles one `match`."""
+
+    def __init__(self, context: Context, goal: Goal) -> None:
+        self._context = context
         self._goal = goal
 
     def match(self, subject: Any, cases: Sequence[tuple[Any, ...]]) -> Steps[Expression]:
-        e, failure, columns = self._e, _Failure(), []
+        e, failure, columns = self._context, _Failure(), []
         rows = [_Row([pattern], guard, body, []) for pattern, *guard, body in cases]
         width = len(subject) if isinstance(subject, tuple) else 0
         if width and all(x is ... or (isinstance(x, tuple) and len(x) == width) for x, *_ in cases):
@@ -86,14 +92,15 @@ class Matcher:
         return s.Join([(failure.point, s.Lambda([], e.call("error", [message], NEVER).expression))], expression)
 
     def _rows(self, columns: list[Operand], rows: list[_Row], failure: _Failure) -> Steps[Expression]:
-        runs = (
-            [list(run) for _, run in groupby(rows, lambda row: _matches_anything(row.patterns[0]))] if columns else []
-        )
-        runs, pieces = runs or [[row] for row in rows], []
+        if columns:
+            runs = [list(run) for _, run in groupby(rows, lambda row: _matches_anything(row.patterns[0]))]
+        else:
+            runs = [[row] for row in rows]
+        pieces = []
         for position, run in enumerate(runs, 1):
-            following, mark = failure if position == len(runs) else _Failure(), self._e.mark()
+            following, mark = failure if position == len(runs) else _Failure(), self._context.mark()
             expression = yield self._run(columns, run, following) if columns else self._body(run[0], following)
-            pieces.append((self._e.close(mark, expression), following))
+            pieces.append((self._context.close(mark, expression), following))
             if not following.is_used:
                 break
         whole: Expression = pieces.pop()[0]
@@ -102,7 +109,7 @@ class Matcher:
         return whole
 
     def _body(self, row: _Row, failure: _Failure) -> Steps[Expression]:
-        e, seen = self._e, set[Var]()
+        e, seen = self._context, set[Var]()
         for variable, _ in row.bound:
             if variable in seen:
                 e.fail(f"'{variable.name}' is bound twice in one pattern")
@@ -113,7 +120,7 @@ class Matcher:
         return body if guard is None else e.choose(guard, body, failure.jump())
 
     def _run(self, columns: list[Operand], rows: list[_Row], failure: _Failure) -> Steps[Expression]:
-        e, subject = self._e, columns[0]
+        e, subject = self._context, columns[0]
         if _matches_anything(rows[0].patterns[0]):
             if any(row.patterns[0] is None for row in rows):
                 e.check(subject, types.NONE, "what this pattern matches")
@@ -144,7 +151,7 @@ class Matcher:
         return s.Case(e.expression(scrutinee), new_variable("_", subject.type, shape_of(scrutinee)), alternatives)
 
     def _test(self, pattern: Any, subject: Type) -> _Test:
-        e, list_ = self._e, subject if subject.element else types.LIST
+        e, list_ = self._context, subject if subject.element else types.LIST
         if isinstance(pattern, str):
             list_, pattern = types.STR, [ord(character) for character in pattern]
             list_ = subject if subject.element == types.INT else list_
@@ -167,8 +174,8 @@ class Matcher:
             e.fail("a pattern is a variable, `...`, a constant, or a constructor, `cons`, list or tuple of patterns")
         e.look_up(head)
         if len(parts) != (count := len(head._fields)):
-            e.fail(f"'{head._name}' has {count} field{'s' * (count != 1)}, not {len(parts)}")
+            e.fail(f"'{head._name}' has {counted(count, 'field')}, not {len(parts)}")
         return _Test(head._made, head._type, head._fields, parts)
 
     def _cons(self, list_: Type, parts: Sequence[object]) -> _Test:
-        return _Test(self._e.builtins.constructor("Cons"), list_, [list_.element or ANY, list_], parts)
+        return _Test(self._context.builtins.constructor("Cons"), list_, [list_.element or ANY, list_], parts)

@@ -1,4 +1,4 @@
-"""A module of terms."""
+"""The module of `lowtide.stg`: its data types, functions and values, each elaborated as it is defined."""
 
 import itertools
 import sys
@@ -11,10 +11,11 @@ from lowtide.builder import types as c
 from lowtide.builder.compiling import Listing
 from lowtide.builder.mistakes import Site, mistake, user_site
 from lowtide.builder.recipes import Recipe, read_recipe
-from lowtide.builder.terms.elaborate import Elaborator, Goal
+from lowtide.builder.terms.context import Goal
+from lowtide.builder.terms.elaborate import Elaborator
 from lowtide.builder.terms.emitter import Builtins, Callee, Operand, known_function, new_variable
 from lowtide.builder.terms.terms import ConstructorTerm, Global, Term, Var, check_variables
-from lowtide.builder.terms.types import FLOAT, INT, NONE, Named, Type, agree, read_type
+from lowtide.builder.terms.types import FLOAT, INT, NONE, Type, UserType, agree, read_type
 from lowtide.driver.sources import InMemory
 from lowtide.frontends.stg import syntax as s
 from lowtide.frontends.stg.generate import generate
@@ -26,7 +27,7 @@ from lowtide.frontends.stg.trampoline import run
 _IN_C: Final[dict[object, c.Type]] = {int: c.i64, float: c.f64}
 
 
-class Data(Named):
+class Data(UserType):
     """A type that `Module.data` made. Its attributes, which are also its items, are its constructors."""
 
     def __init__(self, type_: Type, constructors: dict[str, Term]) -> None:
@@ -84,7 +85,7 @@ class Module(compiling.Built):
         return [self._read_type(each, f"each of {what}") for each in written]
 
     def _read_type(self, written: object, what: str) -> Type:
-        """A data type may be named before it is made, so `text` checks that it was."""
+        """Read an annotation. It may name a data type that is made later, which `_check_finished` looks for."""
         parts = [read_type(written, what)]
         for part in parts:
             parts += part.parts
@@ -97,7 +98,7 @@ class Module(compiling.Built):
     # Data.
 
     def data(self, name: str, /, **constructors: Sequence[object]) -> Data:
-        """Each constructor has a list of its fields' types, in which a str names a data type, such as this one."""
+        """Define a data type. Each constructor has a list of its fields' types, in which a str names a data type."""
         if _printable(name) in self._data or not constructors:
             raise mistake(f"this module already has a type '{name}'" if constructors else f"{name} needs a constructor")
         fields = {key: self._read_types(written, f"the fields of '{key}'") for key, written in constructors.items()}
@@ -122,7 +123,7 @@ class Module(compiling.Built):
         return variable
 
     def declare(self, name: str, result: object, parameters: Sequence[object] = (), /, *, export: bool = True) -> Term:
-        """A function that may be used at once, and that `define` or `function` later gives a body."""
+        """Declare a function, which may be used at once. `define` or `function` later gives it a body."""
         closure = self._top_level(name, s.Variable(name, POINTER), export)
         types = self._read_types(parameters, "the parameters")
         if name == ENTRY and types:
@@ -131,6 +132,7 @@ class Module(compiling.Built):
         return self._add(Global(self, name, self._undefined[name]))
 
     def define(self, function: Term, parameters: Sequence[Var], body: object, /) -> None:
+        """Give a declared function its parameters and its body."""
         callee = (
             self._undefined.get(function._name) if isinstance(function, Global) and function._owner is self else None
         )
@@ -158,7 +160,7 @@ class Module(compiling.Built):
     def function(
         self, recipe: Recipe | None = None, /, *, name: str = "", export: bool = True
     ) -> Term | Callable[[Recipe], Term]:
-        """A decorator. The Python function is run once, with a variable for each parameter, and returns the body."""
+        """Decorate a Python function, which is run once with a variable for each parameter, and returns the body."""
         local_names = sys._getframe(1).f_locals
 
         def build(recipe: Recipe) -> Term:
@@ -181,14 +183,14 @@ class Module(compiling.Built):
         return build if recipe is None else build(recipe)
 
     def value(self, name: str, term: object, type_: object = object, /, *, export: bool = True) -> Term:
-        """A value that is computed when it is first needed, and then kept."""
+        """Define a value that is computed when it is first needed, and then kept."""
         wanted = self._read_type(type_, "a value's type")
         variable = self._top_level(name, new_variable(name, wanted, POINTER), export)
         self._bind(variable, s.Lambda([], run(self._elaborator().body(term, Goal(wanted, True, f"'{name}'")))))
         return self._add(Global(self, name, Operand(variable, wanted)))
 
     def foreign(self, name: str, result: object, parameters: Sequence[object] = (), /) -> Term:
-        """A C function of numbers. `int` is 64 bits wide, and `lowtide.i32` and the like are narrower."""
+        """Declare a C function of numbers. `int` is 64 bits wide, and `lowtide.i32` and the like are narrower."""
         self._check_name(name)
         if not isinstance(parameters, (list, tuple)):
             raise mistake(f"the parameters must be a list of types, not {parameters!r}")
@@ -209,7 +211,7 @@ class Module(compiling.Built):
     # Output.
 
     def text(self) -> Listing:
-        """As STG's text, which `lowtide run` and `lowtide build` take."""
+        """Print the module as STG's text, which `lowtide run` and `lowtide build` take."""
         self._check_finished()
         return Listing(print_program(self._program, self._builtins.used))
 
@@ -255,7 +257,7 @@ def _term_type(type_: c.Type | None) -> Type:
 
 
 def _seeing_itself(recipe: Any, function: Term) -> Recipe:
-    """Python binds a decorated function's name too late for its body. So this copy has the name already bound."""
+    """Copy a Python function with its own name already bound, which a decorator does too late for the body."""
     code, name = recipe.__code__, recipe.__name__
     cells = zip(code.co_freevars, recipe.__closure__ or (), strict=True)
     closure = tuple(CellType(function) if free == name else cell for free, cell in cells)

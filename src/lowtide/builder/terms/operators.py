@@ -32,15 +32,15 @@ def unary(e: Emitter, symbol: str, operand: Operand) -> Result:
     return e.primitive(_UNARY[symbol, operand.type], [e.atom(operand, operand.type, "")], operand.type)
 
 
-def _beside(operand: Operand, other: Type) -> Operand:
-    """A Python int may stand beside a float."""
+def _adapted(operand: Operand, other: Type) -> Operand:
+    """Turn an integer constant into a float if the other operand is one."""
     if (operand.type, other) == (INT, FLOAT) and isinstance(operand.atom, Literal):
         return Operand(Literal(Rep.DOUBLE, float(operand.atom.value)), FLOAT)
     return operand
 
 
 def binary(e: Emitter, symbol: str, left: Operand, right: Operand) -> Result:
-    left, right = _beside(left, right.type), _beside(right, left.type)
+    left, right = _adapted(left, right.type), _adapted(right, left.type)
     if not agree(left.type, right.type):
         e.fail(f"`{symbol}` cannot mix {left.type} and {right.type}")
     type_ = either([operand.type for operand in (left, right) if operand.type != ANY])
@@ -65,7 +65,7 @@ def _on_ints(e: Emitter, name: str, *atoms: Atom) -> Atom:
 
 
 def _divide(e: Emitter, wants_remainder: bool, x: Atom, y: Atom) -> Result:
-    """By a positive constant, the machine's division needs only a correction where its remainder is negative."""
+    """Divide as Python does. For a positive constant, correct the machine's result if its remainder is negative."""
     if not (isinstance(y, Literal) and isinstance(y.value, int) and y.value > 0):
         return e.call("mod" if wants_remainder else "div", [x, y], INT)
     remainder = _on_ints(e, "remInt#", x, y)
@@ -76,7 +76,7 @@ def _divide(e: Emitter, wants_remainder: bool, x: Atom, y: Atom) -> Result:
 
 
 def _shift(e: Emitter, symbol: str, x: Atom, count: Atom) -> Result:
-    """The primops take counts up to 63. Any other shifts all the bits out."""
+    """Shift by any count. The primops take counts up to 63, and any other shifts all the bits out."""
     if isinstance(count, Literal) and count.value in range(64):
         return e.primitive(_SHIFTS[symbol], [x, count], INT)
     too_far = _on_ints(e, "negateInt#", _on_ints(e, "gtWord#", count, integer(63)))

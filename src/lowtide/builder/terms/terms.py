@@ -73,7 +73,7 @@ class Var(Term):
 
 
 class Global(Term):
-    """Something that a module has defined."""
+    """A function, a value or a constructor that a module has defined."""
 
     __slots__ = ("_meaning", "_name", "_owner")
 
@@ -99,7 +99,7 @@ class ConstructorTerm(Global):
 
 
 def construction(value: object) -> tuple[ConstructorTerm | None, Sequence[object]]:
-    """If it is a constructor, or a call of one: that, and its arguments."""
+    """Split a constructor, or a call of one, into the constructor and its arguments. Anything else gives None."""
     head, parts = value._parts if isinstance(value, Term) and value._form == "call" else (value, ())
     return head if isinstance(head, ConstructorTerm) else None, parts
 
@@ -118,7 +118,7 @@ def check_variables(variables: object, what: str) -> list[Var]:
 
 
 def lambda_(parameters: Sequence[Var], body: object, /, *, result: object = object) -> Term:
-    """A function. With too few arguments it waits for the rest, and with too many its result takes them."""
+    """Make a function. With too few arguments it waits for the rest, and with too many its result takes them."""
     return Term("lambda", check_variables(parameters, "the parameters"), body, read_type(result, "a result's type"))
 
 
@@ -139,9 +139,10 @@ def if_(condition: object, if_true: object, if_false: object, /) -> Term:
 
 
 def match(subject: object, /, *cases: tuple[object, ...]) -> Term:
-    """Each case is `(pattern, body)` or `(pattern, guard, body)`, and the first that fits is taken.
+    """Take a value apart. Each case is `(pattern, body)` or `(pattern, guard, body)`.
 
-    A pattern is a variable, `...`, a constant, or a constructor, `cons`, list or tuple of patterns.
+    The first that fits is taken. A pattern is a variable, `...`, a constant, or a constructor, `cons`, list or
+    tuple of patterns.
     """
     if not cases or not all(isinstance(case, tuple) and len(case) in (2, 3) for case in cases):
         raise mistake("`match` takes a subject, and then cases, each `(pattern, body)` or `(pattern, guard, body)`")
@@ -149,7 +150,7 @@ def match(subject: object, /, *cases: tuple[object, ...]) -> Term:
 
 
 def cons(first: object, rest: object, /) -> Term:
-    """A list, or a pattern for one, that is not empty."""
+    """Make a list that is not empty, or a pattern for one."""
     return Term("cons", first, rest)
 
 
@@ -159,12 +160,12 @@ def do(first: object, /, *rest: object) -> Term:
 
 
 def lazy(term: object, /) -> Term:
-    """As an argument or the value of a `let`, put it off until it is needed, even in a strict module."""
+    """Put an argument or the value of a `let` off until it is needed, even in a strict module."""
     return Term("lazy", term)
 
 
 def strict(term: object, /) -> Term:
-    """As an argument or the value of a `let`, evaluate it at once, even in a lazy module."""
+    """Evaluate an argument or the value of a `let` at once, even in a lazy module."""
     return Term("strict", term)
 
 
@@ -178,5 +179,5 @@ def try_(body: object, thrown: Var, handler: object, /) -> Term:
 
 
 def primitive(name: str, /, *arguments: object) -> Term:
-    """One of STG's primops, such as "sqrtDouble#" or "newMutVar#". Several results make a tuple."""
+    """Apply one of STG's primops, such as "sqrtDouble#" or "newMutVar#". Several results make a tuple."""
     return Term("primitive", name, arguments)

@@ -12,7 +12,7 @@ from lowtide.frontends.stg.syntax import Rep, Shape
 
 
 class Type(NamedTuple):
-    """A data type is known by its name."""
+    """The type of a term. A data type is known by its name alone."""
 
     name: str
     parts: "tuple[Type, ...]" = ()
@@ -27,17 +27,17 @@ class Type(NamedTuple):
 
     @property
     def element(self) -> "Type | None":
-        """Of a list. A string is a list of code points."""
+        """The type of a list's elements, or None if this is no list. A string is a list of code points."""
         return INT if self == STR else self.parts[0] if self.name == "list" and self.parts else None
 
     def shortened(self, depth: int = 4) -> "Type":
-        """A type that was worked out is cut off, since terms may nest without limit."""
+        """Cut an inferred type off at some depth, since terms may nest without limit."""
         parts = tuple(part.shortened(depth - 1) if depth else ANY for part in self.parts)
         return Type(self.name, parts, self.is_data)
 
 
-class Named:
-    """What stands for a type that a module has defined."""
+class UserType:
+    """The base of what stands, in an annotation, for a data type that a module has defined."""
 
     _type: Type
 
@@ -70,9 +70,10 @@ def list_of(element: Type) -> Type:
 
 
 def read_type(written: object, what: str) -> Type:
+    """Convert a Python annotation to the type that it stands for."""
     if written is None:
         return NONE
-    if isinstance(written, (Type, Named)):
+    if isinstance(written, (Type, UserType)):
         return written if isinstance(written, Type) else written._type
     if isinstance(written, str):
         return Type(written, is_data=True)
@@ -89,6 +90,7 @@ def read_type(written: object, what: str) -> Type:
 
 
 def agree(first: Type, second: Type) -> bool:
+    """Whether one value may have both types."""
     if first in (ANY, NEVER) or second in (ANY, NEVER):
         return True
     if first.element and second.element:
@@ -98,7 +100,7 @@ def agree(first: Type, second: Type) -> bool:
 
 
 def either(types: list[Type]) -> Type:
-    """All that is known of a value that has one of these."""
+    """The most exact type of a value that may have any one of these."""
     distinct = list(dict.fromkeys(type_ for type_ in types if type_ != NEVER))
     if len(distinct) > 1 and all(type_.element for type_ in distinct):
         return STR if STR in distinct else list_of(either([type_.element or ANY for type_ in distinct]))

@@ -11,14 +11,16 @@ from lowtide.driver.sources import Source
 from lowtide.frontends.cmm import program as p
 from lowtide.frontends.cmm.builder import Builder
 from lowtide.frontends.cmm.expressions import WORD, Address, Load, index
-from lowtide.jit.collected import HeapFunction
 from lowtide.jit.heap import Heap
+from lowtide.jit.heap_function import HeapFunction
 from lowtide.jit.program import Exports
 from lowtide.jit.records.held import Session
 from lowtide.support.errors import InputError
 
 
-class RecordFace:
+class RecordExporter:
+    """Knows the exported functions of one module, and the records that Python may see through them."""
+
     def __init__(self) -> None:
         self._functions: dict[str, Signature] = {}
         self._records: dict[Record, str] = {}

@@ -14,8 +14,8 @@ from lowtide.frontends.stg import syntax as s
 from lowtide.frontends.stg.generate import generate
 from lowtide.frontends.stg.reader import Prelude, Reader
 from lowtide.frontends.stg.spelling import ENTRY, POINTER
-from lowtide.jit.collected import HeapFunction
 from lowtide.jit.heap import Handle, Heap
+from lowtide.jit.heap_function import HeapFunction
 from lowtide.jit.program import Exports, Program
 from lowtide.jit.terms.held import EXCEPTION, OPAQUE, Session
 from lowtide.support.inputs import Input
@@ -40,7 +40,7 @@ def _use_built_in_types(prelude: Prelude) -> dict[str, Type]:
     return {made.symbol: type_ for name, type_ in _BUILT_IN.items() if (made := prelude.constructor(name))}
 
 
-class TermFace:
+class TermExporter:
     """Knows the constructors and the exports of some STG. Those of text have the types that their shapes imply."""
 
     def __init__(self) -> None:
