@@ -31,9 +31,10 @@ class DominatorTree:
 
 
 def _immediate_dominators(predecessors: list[list[int]]) -> list[int]:
-    """Each vertex's immediate dominator. Its latest predecessor goes first, which keeps the climbs short."""
+    """Each vertex's immediate dominator. A climb stops where it meets an earlier one, so a wide merge is linear."""
     parent = [0] + [-1] * (len(predecessors) - 1)
-    again = True
+    climbed_for = [-1] * len(predecessors)  # the visit that last climbed through each vertex
+    again, visit = True, 0
     while again:
         changed = has_cycle = False
         for vertex in range(1, len(predecessors)):
@@ -42,15 +43,20 @@ def _immediate_dominators(predecessors: list[list[int]]) -> list[int]:
                 parent[vertex] = preds[0]
                 continue
             best = -1
+            visit += 1
             for other in sorted(preds, reverse=True):
                 has_cycle = has_cycle or other >= vertex
                 if other < 0 or parent[other] < 0:
                     continue
                 while best >= 0 and other != best:
-                    if other > best:
-                        other = parent[other]
-                    else:
+                    if other < best:
+                        climbed_for[best] = visit
                         best = parent[best]
+                    elif climbed_for[other] == visit:
+                        other = best
+                    else:
+                        climbed_for[other] = visit
+                        other = parent[other]
                 best = other
             if parent[vertex] != best:
                 parent[vertex], changed = best, True

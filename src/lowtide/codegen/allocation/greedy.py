@@ -24,6 +24,7 @@ MOST_VICTIMS: Final = 12
 MOST_EVICTIONS: Final = 4
 SHORT: Final = 100  # positions
 REGION_BUDGET: Final = 40  # blocks visited by region splitting, for each block of the function
+LARGEST_REGION_BUDGET: Final = 120_000  # but for one more for each block
 SAVING_COST: Final = 1.5  # of a preserved register's first use, in loads for each call of the function
 
 
@@ -42,6 +43,7 @@ class Allocator:
         fuel: Fuel,
     ) -> None:
         machine = numbering.machine
+        blocks = len(machine.blocks)
         self._numbering = numbering
         self._fuel = fuel
         self._banks = allocatable(machine, registers)
@@ -49,7 +51,7 @@ class Allocator:
         self._taken = Occupancies(numbering, points)
         self._calls: list[int] | None = None  # their positions, once a piece has to be split
         self._regions: RegionSplitter | None = None  # most functions never need it
-        self._region_budget = REGION_BUDGET * len(machine.blocks) + 2000
+        self._region_budget = min(REGION_BUDGET * blocks + 2000, LARGEST_REGION_BUDGET + blocks)
         self._queue: list[tuple[bool, float, int, Piece]] = []
         self._serial = 0
         self._in_order = fuel.is_spent
