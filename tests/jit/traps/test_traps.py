@@ -243,7 +243,7 @@ def cmm_module_that_calls(name: str) -> lowtide.cmm.Module:
 
 
 CATCH = "try:\n    library.peek(None)\nexcept lowtide.Failure:\n    print('caught', flush=True)\n"
-MANY_CALLS = "for _ in range(100000): library.nothing()\n"
+MANY_CALLS = "for call in [library.nothing] * 100000: call()\n"
 ENABLE = "faulthandler.enable()\n"
 
 

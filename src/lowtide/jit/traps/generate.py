@@ -36,7 +36,7 @@ EXPORTS: Final[dict[str, tuple[Type | None, list[Type]]]] = {
 }
 
 _FOREIGN, _COMPILED, _SUPPORT = range(3)  # the kinds of code
-_TOO_SOON: Final = 1000  # nanoseconds
+_SHORT_GAP, _LONG_GAP = 1000, 20_000  # nanoseconds between calls
 _PERIOD_BITS: Final = 22  # of a time in nanoseconds
 _CHECKS_PER_PERIOD: Final = 32
 _PATIENCE: Final = 50  # milliseconds; see Note [Stopping at a safe place]
@@ -176,17 +176,17 @@ class _Generator:
         """Whether something has replaced one of the signal handlers, as `signal.signal` and `faulthandler` do.
 
         To ask takes system calls. So a call does not ask if it follows another too closely for Python to have
-        installed a handler in between, or if many have asked in this period of a few milliseconds.
+        installed a handler in between, nor if it follows fairly closely and many have asked of late.
         """
         with self._function("handlers_changed", boolean) as b:
             self._handlers_changed = b.function
-            process, time = self._process, b.var(linux.TIME)
-            self._c("clock_gettime", linux.MONOTONIC_CLOCK, time.address)
-            now, before = time.seconds * 1_000_000_000 + time.nanoseconds, process.last_call
+            process = self._process
+            now, before = self._now(b), process.last_call
             process.last_call = now
+            least_gap = b.select(process.checks < _CHECKS_PER_PERIOD, b.const(_SHORT_GAP, i64), _LONG_GAP)
             with b.if_(now >> _PERIOD_BITS != before >> _PERIOD_BITS):
                 process.checks = 0
-            with b.elif_(lambda: (now - before < _TOO_SOON) | (process.checks == _CHECKS_PER_PERIOD)):
+            with b.elif_(lambda: now - before < least_gap):
                 b.ret(False)
             process.checks += 1
             action = b.var(linux.SIGNAL_ACTION)
@@ -195,7 +195,13 @@ class _Generator:
                 self._c("sigaction", expected.signal, None, action.address)
                 with b.if_((action.handler != expected.code) | (action.flags != expected.flags)):
                     b.ret(True)
+            process.last_call = self._now(b)
             b.ret(False)
+
+    def _now(self, b: Builder) -> Value:
+        time = b.var(linux.TIME)
+        self._c("clock_gettime", linux.MONOTONIC_CLOCK, time.address)
+        return time.seconds * 1_000_000_000 + time.nanoseconds
 
     def _define_guard(self) -> None:
         """Call `body(frame)`, perhaps without the GIL. If it is stopped, return with a Python exception set."""
