@@ -45,7 +45,7 @@ class Generator:
                 first, emitted = False, emitted + 1
                 b.at("source", emitted)
                 result.set(value + self.labels)
-        assert emitted == len(limits) and not first and isinstance(emitted, int)
+        assert emitted == len(limits) and first is False and isinstance(emitted, int)
         return emitted
 
     def when(self, condition, then, otherwise=None):
@@ -77,6 +77,7 @@ REFUSED = {
     "a float": "k = 1.0\nwith b.for_range(n):\n k *= 2 #!\nb.ret(b.var(k).to(i64))",
     "a flag": "found = False\nwith b.if_(n == 3):\n found = True #!\nb.ret(b.select(found, 1, 0))",
     "a flag that Python tests": "found = False\nwith b.if_(n == 3):\n found = True #!\nb.ret(1 if found else 0)",
+    "a flag's identity": "found = False\nwith b.if_(n == 3):\n found = True #!\nb.ret(1 if found is True else 0)",
     "a flag set twice": "f = False\nfor k in 1, 2:\n with b.if_(n == k):\n  f = True #!\nb.ret(b.var(f).to(i64))",
     "a loop's flag": "go = True\nwith b.while_(lambda: go):\n go = False #!\nb.ret(0)",
     "text": "sign = '+'\nwith b.if_(n < 0):\n sign = '-' #!\nb.var(sign)\nb.ret(0)",

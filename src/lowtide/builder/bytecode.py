@@ -9,7 +9,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import groupby, islice
+from itertools import groupby, islice, pairwise
 from types import CodeType
 from typing import Any, Final, NamedTuple
 
@@ -67,6 +67,10 @@ class Bytecode:
                 self._handlers[index] = self._index(entry.target)
         self._assignments: dict[int | None, Assignments] = {None: Assignments()}  # by handler, and for all the code
         self.copies: dict[str, int] = {}  # each name that is assigned another name and no more, with the offset
+        self.tests_flags_by_identity = any(  # as in `flag is True`
+            second.opname == "IS_OP" and isinstance(first.argval, bool) and first.opname == "LOAD_CONST"
+            for first, second in pairwise(self._instructions)
+        )
         self._exits: dict[tuple[int, int], EarlyExit | None] = {}
         for _, line in groupby(range(len(self._offsets)), self._line):
             self._read_line(list(line))

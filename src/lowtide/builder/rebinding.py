@@ -46,7 +46,7 @@ class _StaleValue(Marked, Value):
             object.__setattr__(self, name, item)
 
     def __getattr__(self, name: str) -> Any:
-        """Every use comes here, since the operand and the block are left unset."""
+        """Report a use. The slots for the operand and the block are unset, so reading them comes here."""
         if name.startswith("__"):
             raise AttributeError(name)
         return getattr(self._use(True), name)
@@ -224,7 +224,7 @@ class Statement:
             keys = [*self._assignments(watched).names, *self._watch.nonlocal_stores(watched.code)]
         for key in dict.fromkeys(keys):
             value = watched.before.get(key)
-            if type(plain(value)) in NUMBERS:
+            if type(plain(value)) in NUMBERS and self._can_mark(watched, value):
                 mark = self._probes[watched.namespace, key] = Mark(watched.role is _Role.RECIPE)
                 self._watch.put(watched.namespace, key, marked(plain(value), marks_of(value) | {mark}), mark)
 
@@ -250,9 +250,16 @@ class Statement:
             return
         if (probe is not None and probe.was_used) or self._is_carried(watched, key, old):
             raise mistake(*self._complaint(watched, key))
-        if not self._is_computed_inside(new):  # if it is, it is refused wherever that may not have happened
+        if not self._can_mark(watched, new):
+            if watched.role is _Role.RECIPE:
+                raise mistake(*self._complaint(watched, key))
+        elif not self._is_computed_inside(new):  # if it is, it is refused wherever that may not have happened
             mark = Mark(watched.role is _Role.RECIPE, self._complaint(watched, key))
             self._watch.put(watched.namespace, key, self._stale(old, plain(new), mark), mark)
+
+    def _can_mark(self, watched: _Watched, value: object) -> bool:
+        """Whether a marked copy would act as the value does. No copy of True `is True`."""
+        return type(value) is not bool or not self._watch.bytecode(watched.code).tests_flags_by_identity
 
     def _is_computed_inside(self, value: object) -> bool:
         if not isinstance(value, Value) or isinstance(value, Marked):

@@ -34,7 +34,7 @@ def load(data: bytes, target: Target, libraries: Sequence[str], folders: Sequenc
 
 
 def hand_over(image: Image, arguments: Sequence[str], start: Start) -> None:
-    """Never returns: the program ends through C's `exit`, which runs its handlers and flushes its streams."""
+    """Run the program, and never return: it ends through C's `exit`, which runs its handlers and flushes streams."""
     # Undo what Python did to the process, which a C program would not expect.
     locale.setlocale(locale.LC_ALL, "C")
     for number in (signal.SIGPIPE, signal.SIGXFSZ):

@@ -54,6 +54,7 @@ def needs_writable_memory(pointer: Pointer) -> bool:
 
 
 def check_elements(type_: Type, pointer: Pointer, view: memoryview, what: str) -> None:
+    """Refuse a buffer whose items are not what a pointer points at. `type_` and `what` word the error."""
     format_ = "".join(view.format.split(":")[::2]).lstrip("@=<")  # less the names of fields, and the mark of the order
     if "O" in format_ or not _holds(view, format_, pointer):
         held = "Python objects" if "O" in format_ else _NAMES.get(format_, f"the format '{view.format}'")

@@ -1,4 +1,4 @@
-"""Convert between Python's objects and native bytes. This is where an argument is judged, and a refusal worded.
+"""Convert between Python's objects and native bytes, and refuse an argument that does not suit its type.
 
 A native entry converts the usual arguments itself, and leaves everything else to this module.
 """
@@ -142,7 +142,7 @@ class Encoder:
 
 
 def check_agreement(function: Native, wanted: Signature, what: str) -> None:
-    """IR says less than the builder does, so then only the machine's types are compared."""
+    """Refuse a function of the wrong type. If either type is from IR, signs and pointees are not compared."""
     given = function._signature
     if given is None or given == wanted:
         return

@@ -1,10 +1,9 @@
 """Make the builder's types for the symbols of IR, from the descriptions that `interface` gives."""
 
-from copy import copy
 from typing import Final
 
 from lowtide.builder import types
-from lowtide.builder.types import FixedArray, Integer, Pointer, Signature, Span, Struct, Type
+from lowtide.builder.types import Const, FixedArray, Integer, Pointer, Signature, Span, Struct, Type
 from lowtide.jit.interface import Description
 
 _PLAIN: Final[dict[str, Type]] = {"i1": types.boolean, "float": types.f32, "double": types.f64, "ptr": types.ptr}
@@ -12,7 +11,7 @@ _IS_SIGNED: Final = {"": None, "signext": True, "zeroext": False}
 
 
 class InferredPointer(Pointer):
-    """A pointer of IR. Since its element is only a guess at what is meant, untyped bytes and records will do too."""
+    """A pointer of IR, whose element type is inferred from its uses. Untyped bytes and records also suit it."""
 
     def __init__(self, element: Type | None, writable: bool) -> None:
         super().__init__(element)
@@ -32,7 +31,7 @@ class _InferredReadPointer(ReadPointer, InferredPointer):
 
 
 class _SignatureOfIr(Signature):
-    """With the convention "ir", types are passed just as they stand: the front end has already applied C's rules."""
+    """The type of a function of IR. Its convention "ir" skips C's rules, which the front end has already applied."""
 
     _CONVENTIONS = ("ir", "tail")
 
@@ -59,7 +58,7 @@ def with_read_pointers(signature: Signature, description: Description) -> Signat
 
 def _only_read(type_: Type) -> Type:
     if isinstance(type_, Span):
-        span = copy(type_)
+        span = Span(type_.element if type_._pointer.writable else Const(type_.element))
         span._pointer = ReadPointer(type_._pointer)
         span._key = "span", span._pointer
         return span
@@ -69,6 +68,7 @@ def _only_read(type_: Type) -> Type:
 
 
 def contents_of(description: Description) -> Type | None:
+    """The type of a variable, or None if it is only bytes."""
     _, size, _, contents = description
     type_ = None if contents is None else _type_of(contents)
     return type_ if type_ is not None and type_.size == size else None  # linking may have made it larger

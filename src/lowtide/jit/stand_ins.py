@@ -1,4 +1,4 @@
-"""What `jit` is given in `symbols`: check each against its declaration, and find its address."""
+"""Check each value in the `symbols` of `jit` against its declaration, and find its address."""
 
 import ctypes
 from collections.abc import Mapping
@@ -20,8 +20,8 @@ def supply(program: Program, symbols: Mapping[str, object]) -> None:
         raise ArgumentError(f"`symbols` must be a dict by name, not {type(symbols).__name__}")
     for name, value in symbols.items():
         program.owners.append(value)
-        is_pythons = callable(value) and not isinstance(value, (Native, CTYPES_FUNCTION))
-        if program.mentions(name) or not is_pythons:  # a callback needs a declaration
+        is_python_function = callable(value) and not isinstance(value, (Native, CTYPES_FUNCTION))
+        if program.mentions(name) or not is_python_function:  # a callback needs a declaration
             program.given[name] = _address(program, name, value)
 
 

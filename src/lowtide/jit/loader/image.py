@@ -1,8 +1,8 @@
-"""Map an object file into this process, link it and start it; and undo all that when it is dropped.
+"""Map an object file into this process, link it and run its constructors, and undo all that when it is dropped.
 
-An image has three parts: code and stubs, read-only data and slots, and writable data.
-Whatever lies outside is reached through a slot or a stub, so distance never matters. Code is written
-first and made executable afterwards, so no page is ever both.
+An image has three parts: code and stubs, read-only data and slots, and writable data. A slot is what a linker calls a
+GOT entry, and a stub a PLT entry. Whatever lies outside the image is reached through one of them, so distance never
+matters. Code is written first and made executable afterwards, so no page is ever both.
 """
 
 import ctypes
@@ -21,7 +21,7 @@ from lowtide.jit.loader.object_file import Section, Symbol
 from lowtide.jit.loader.process import LinkError, Resolver, SymbolError
 from lowtide.objects.loading import Aim, Loading
 
-_HANDLE: Final = "__dso_handle"  # what the C library files an image's exit handlers under
+_HANDLE: Final = "__dso_handle"  # the key under which the C library keeps an image's exit handlers
 _at_exit: Final = process.c_function("__cxa_atexit", c_int, c_void_p, c_void_p, c_void_p)
 _run_exit_handlers: Final = process.c_function("__cxa_finalize", None, c_void_p)
 _Constructor: Final = ctypes.PYFUNCTYPE(None, c_int, c_void_p, c_void_p)
@@ -36,7 +36,7 @@ class Image:
     """Loaded code, which stays for as long as this object does."""
 
     def __init__(self, data: bytes, loading: Loading, resolver: Resolver, keep: object = None) -> None:
-        """`keep` is whatever owns the addresses that the resolver gives."""
+        """Load an object. `keep` owns the addresses that the resolver gives, and lives as long as the image."""
         self._undo: list[Callable[[], object]] = []
         self._keep = keep
         linker = _Linker(data, loading, resolver, self._undo)
@@ -45,8 +45,8 @@ class Image:
         self.imports = list(linker.imports)
         self.code = linker.code
         self._functions = linker.functions()
-        self._constructors = linker.listed(elf.CONSTRUCTORS)
-        self._destructors = linker.listed(elf.DESTRUCTORS)
+        self._constructors = linker.function_array(elf.CONSTRUCTORS)
+        self._destructors = linker.function_array(elf.DESTRUCTORS)
         self._handle = linker.start
         if any(name.startswith("__cxa_thread_atexit") for name in self.imports):
             self.keep_for_good()  # a thread's destructors cannot be withdrawn, so their code must stay
@@ -60,10 +60,11 @@ class Image:
             _Constructor(address)(count, arguments, environment)
 
     def keep_for_good(self) -> None:
+        """Never unload this image."""
         _PERMANENT.append(self)
 
     def when_dropped(self, action: Callable[[], object]) -> None:
-        """It is done while the code and the data are still there. It must not refer to the image."""
+        """Run an action just before the image is unloaded. The action must not refer to the image."""
         self._undo.append(action)
 
     def write_perf_map(self) -> None:
@@ -87,6 +88,8 @@ def _resolve_ifunc(resolver: int) -> int:
 
 
 class _Linker:
+    """Lays one object out in memory and applies its relocations. It adds to `undo` whatever must be reversed."""
+
     def __init__(self, data: bytes, loading: Loading, resolver: Resolver, undo: list[Callable[[], object]]) -> None:
         self._loading = loading
         self._resolver = resolver
@@ -97,11 +100,11 @@ class _Linker:
         self._slots: dict[Symbol, int] = {}  # each with its index in the table
         self._stubs: dict[Symbol, int] = {}
         self._thread_slots: dict[Symbol, int] = {}
-        self._survey()
-        self._stub_table = self._table(elf.EXECUTABLE, loading.stub_size * len(self._stubs))
-        self._slot_table = self._table(0, 8 * len(self._slots))
-        self._target_table = self._table(0, 8 * len(self._stubs))  # the words that the stubs jump through
-        self._thread_table = self._table(0, 16 * len(self._thread_slots))
+        self._scan_relocations()
+        self._stub_table = self._add_table(elf.EXECUTABLE, loading.stub_size * len(self._stubs))
+        self._slot_table = self._add_table(0, 8 * len(self._slots))
+        self._target_table = self._add_table(0, 8 * len(self._stubs))  # the words that the stubs jump through
+        self._thread_table = self._add_table(0, 16 * len(self._thread_slots))
         self.code, self._constants, variables = self._map()
         self.start = self.code.start
         size = variables.start + variables.size - self.start
@@ -138,17 +141,18 @@ class _Linker:
         }
 
     def functions(self) -> list[tuple[str, int, int]]:
+        """The name, the address and the size of each function."""
         return [(s.name, self._definition(s), s.size) for s in self._symbols if s.kind == elf.FUNCTION and s.section]
 
-    def listed(self, type_: int) -> list[int]:
-        """The constructors or the destructors, by priority. A section with none in its name goes last."""
+    def function_array(self, type_: int) -> list[int]:
+        """The constructors or the destructors, by priority. A section whose name gives no priority goes last."""
         sections = [section for section in self._sections if section.type == type_]
         sections.sort(key=lambda s: int(suffix) if (suffix := s.name.rpartition(".")[2]).isdecimal() else 1 << 16)
         return [address for s in sections for [address] in struct.iter_unpack("<Q", self._view(s.address, s.size))]
 
     # Planning.
 
-    def _survey(self) -> None:
+    def _scan_relocations(self) -> None:
         """Find the imports, and decide which symbols need slots and stubs."""
         wanted: dict[Symbol, None] = {}
         for section in self._sections:
@@ -177,7 +181,7 @@ class _Linker:
             listed = ", ".join(f"'{name}'" for name in missing)
             raise SymbolError(missing, f"nothing defines {listed}: not the module, a library or this process")
 
-    def _table(self, flags: int, size: int) -> Section:
+    def _add_table(self, flags: int, size: int) -> Section:
         self._sections.append(Section("", elf.LOADED | flags, size, 16))
         return self._sections[-1]
 

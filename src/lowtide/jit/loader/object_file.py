@@ -48,7 +48,7 @@ def _string(table: bytes, start: int) -> str:
 
 
 def read_object(data: bytes) -> tuple[list[Section], list[Symbol]]:
-    """The sections that belong in memory, with one more for each common symbol, and all the symbols."""
+    """Give the sections that belong in memory, with one more for each common symbol, and all the symbols."""
     start, count, names_index = struct.unpack_from("<Q12xHH", data, 40)
     count = count or _SECTION_HEADER.unpack_from(data, start)[5]
     headers = list(_SECTION_HEADER.iter_unpack(data[start : start + count * _SECTION_HEADER.size]))

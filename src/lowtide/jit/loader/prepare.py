@@ -1,4 +1,4 @@
-"""Fit a module for loading: withdraw what its front end assumed of the linker, and add what a linker would."""
+"""Prepare a module for loading: drop its front end's assumptions about linking, and add what a linker would."""
 
 from collections.abc import Container
 from typing import Final
@@ -25,7 +25,7 @@ _FORWARDED: Final = {"_Znam": "_Znwm", "_ZdlPvm": "_ZdlPv", "_ZdaPv": "_ZdlPv", 
 
 
 def prepare(module: Module, given: Container[str] = ()) -> None:
-    """`given` has the names that the user supplies, which are then not the C library's."""
+    """Change a module in place. `given` has the names that the user supplies, which are then not the C library's."""
     module.for_executable = False
     _keep_library_apart(module, given)
     for name, (callee, nulls) in _WRAPPERS.items():

@@ -37,6 +37,7 @@ class SymbolError(LinkError):
 
 
 def c_function(name: str, result: Any, *parameters: Any) -> Any:
+    """A function of this process, as a ctypes function with these types."""
     return ctypes.CFUNCTYPE(result, *parameters, use_errno=True)((name, _PROCESS))
 
 
@@ -66,7 +67,7 @@ def support_procedure(name: str, parameter_count: int) -> Any:
 
 
 def open_library(name: str, folders: Sequence[str] = ()) -> ctypes.CDLL:
-    """By its path, by its file's name, or by its short name, as in `-lz`. It stays open for good."""
+    """Open a shared library for good, by its path, its file's name, or its short name as in `-lz`."""
     is_short = "/" not in name and ".so" not in name
     file = f"lib{name}.so" if is_short else name
     paths = [os.path.abspath(os.path.join(folder, file)) for folder in folders]
@@ -82,7 +83,7 @@ def open_library(name: str, folders: Sequence[str] = ()) -> ctypes.CDLL:
 
 
 class Resolver:
-    """Looks among the given symbols, then in the given libraries, the process and the support libraries."""
+    """Finds a symbol among the given ones, then in the given libraries, the process and the support libraries."""
 
     def __init__(self, symbols: Mapping[str, int], libraries: Sequence[ctypes.CDLL]) -> None:
         self._symbols = symbols

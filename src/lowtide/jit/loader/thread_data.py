@@ -1,6 +1,6 @@
-"""Thread-local data, which only the system's dynamic linker can give each thread a copy of.
+"""Load an image's thread-local data through the system's dynamic linker, which alone can give each thread a copy.
 
-So it is handed a shared library with no code: just the data's initial image, and two words to fill in
+It is handed a shared library with no code: just the data's initial image, and two words to fill in
 for each variable. Compiled code then reaches its variables exactly as a shared library's code does.
 """
 
@@ -23,6 +23,8 @@ _dlclose: Final = c_function("dlclose", ctypes.c_int, ctypes.c_void_p)
 
 
 class ThreadData:
+    """Loaded thread-local data. `slots` has the two words through which code reaches each variable."""
+
     def __init__(
         self,
         image: bytes,
@@ -49,7 +51,7 @@ class ThreadData:
 
 
 class _SharedLibrary:
-    """One writable segment: the headers, the slots, the dynamic linker's tables and the image."""
+    """Writes an ELF library of one writable segment: headers, slots, the dynamic tables and the initial image."""
 
     def __init__(self, variables: Sequence[int | str], needed: Sequence[str], relocations: Sequence[int]) -> None:
         self._body = bytearray(_HEADERS_SIZE + 16 * len(variables))
