@@ -211,6 +211,20 @@ def test_structs_are_not_swapped_by_reference(swap: str) -> None:
     assert lowtide.jit(module).f(numpy.array([(5,), (6,), (0,), (0,)], [("x", "i8")]), 1) == 6
 
 
+def test_numpys_numbers_are_watched_too(module: lowtide.Module) -> None:
+    pytest.importorskip("numpy")
+    with pytest.raises(lowtide.Error, match="<recipe>:5:.*assigns to `k` once"):
+        build(module, "import numpy\nk = numpy.int64(1)\nwith b.for_range(n):\n k *= 2\nb.ret(k)")
+
+
+def test_a_result_is_not_pythons_is(module: lowtide.Module) -> None:
+    with pytest.raises(lowtide.Error, match="write `x == None`"):
+
+        @module.function
+        def is_null(b, p: lowtide.ptr) -> lowtide.boolean:
+            b.ret(p is None)
+
+
 def test_text_is_not_compared_by_address(module: lowtide.Module) -> None:
     with pytest.raises(lowtide.Error, match=r"<recipe>:2:.*`strcmp\(x, y\) != 0`"):
         build(module, "b.ret(('abc' != text).to(i64))", "text: Pointer[Const[u8]]")

@@ -417,6 +417,8 @@ class Builder:
 
     def ret(self, value: object = None, /) -> None:
         body, result = self._open().body, self._body.signature.result
+        if result is boolean:
+            self._watch.check_condition(value)
         if result is None and value is not None:
             raise mistake(f"'{body.name}' has no result, so it cannot return {values.type_of(value)}")
         if result is None:

@@ -8,12 +8,16 @@ import math
 import operator
 import sys
 from collections.abc import Callable
-from typing import Any, Final
+from numbers import Integral, Real
+from typing import Any
 
 from lowtide.builder.mistakes import Site, mistake
 from lowtide.builder.operators import Operators
 
-NUMBERS: Final = (bool, int, float)
+
+def is_number(value: object) -> bool:
+    """Whether it is one of Python's or NumPy's plain numbers. A member of an enum is not."""
+    return type(value) in (bool, int, float) or (type(value).__module__ == "numpy" and isinstance(value, Real))
 
 
 class Mark:
@@ -55,8 +59,8 @@ def marks_of(value: object) -> frozenset[Mark]:
 
 def marked(value: object, marks: frozenset[Mark]) -> object:
     """A number or a str with some marks. Anything else is given back as it is."""
-    if marks and type(value) in NUMBERS:
-        return _Number(value, marks) if isinstance(value, float) else _Integer(value, marks)
+    if marks and is_number(value):
+        return _Integer(value, marks) if isinstance(value, Integral) else _Number(value, marks)
     if marks and type(value) is str:
         text = _Text(value)
         text._plain, text._marks = value, marks
@@ -98,7 +102,7 @@ class _Number(Marked):
         return object.__getattribute__(self, name)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._plain, name)
+        return getattr(self._plain if name.startswith("__") else self._use(_is_called_by_lowtide()), name)
 
     def __repr__(self) -> str:
         return repr(self._plain)
@@ -110,6 +114,7 @@ class _Number(Marked):
         return hash(self._plain)
 
     def __reduce_ex__(self, _: object) -> tuple[type, tuple[object]]:
+        """Copy and pickle it as the plain number."""
         return type(self._plain), (self._plain,)
 
     __bool__, __int__, __float__ = _conversion(bool), _conversion(int), _conversion(float)

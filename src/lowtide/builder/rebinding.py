@@ -17,13 +17,12 @@ from typing import Any, Final, NamedTuple
 
 from lowtide.builder.bytecode import Assignments, Bytecode, nested_code, read_bytecode
 from lowtide.builder.draft import BasicBlock, Body
-from lowtide.builder.marks import NUMBERS, Mark, Marked, marked, marks_of, plain
+from lowtide.builder.marks import Mark, Marked, is_number, marked, marks_of, plain
 from lowtide.builder.mistakes import Site, mistake, user_frame
 from lowtide.builder.namespaces import Globals, Locals, Namespace, members
 from lowtide.builder.values import Reference, Routine, Value
 
 _LOOPS: Final = ("while_", "for_range")
-_CONSTANTS: Final = (*NUMBERS, str)
 _GENERATOR_FLAG: Final = 0x20  # `inspect.CO_GENERATOR`, whose import would slow the first call of a compiled function
 _ABSENT: Final = object()
 
@@ -80,14 +79,18 @@ class Watch:
         self.body.on_assignment = self._note_assignment
 
     def check_condition(self, condition: object) -> None:
-        """Refuse a recipe's condition that is Python's `is` or `in`, which a Value cannot answer for itself."""
+        """Refuse a recipe's condition or result that is Python's `is` or `in`, which a Value cannot answer."""
         if isinstance(condition, FunctionType):
             code, call = condition.__code__, None
         elif isinstance(condition, bool):
-            code, call = user_frame().f_code, user_frame().f_lasti
+            frame = user_frame()
+            code, call = frame.f_code, frame.f_lasti
         else:
             return
-        if self.role(code) is _Role.RECIPE and (test := self.bytecode(code).python_test(call)) is not None:
+        if self.role(code) is not _Role.RECIPE or (test := self.bytecode(code).python_test(call)) is None:
+            return
+        names = self.bytecode(code).names_on_line(test)
+        if call is None or any(isinstance(frame.f_locals.get(name), Value) for name in names):
             raise mistake(
                 "Python answers `is` and `in` at once, not at run time: write `x == None`, or `b.any(x == 1, x == 2)`",
                 (code, test),
@@ -224,7 +227,7 @@ class Statement:
             keys = [*self._assignments(watched).names, *self._watch.nonlocal_stores(watched.code)]
         for key in dict.fromkeys(keys):
             value = watched.before.get(key)
-            if type(plain(value)) in NUMBERS and self._can_mark(watched, value):
+            if is_number(plain(value)) and self._can_mark(watched, value):
                 mark = self._probes[watched.namespace, key] = Mark(watched.role is _Role.RECIPE)
                 self._watch.put(watched.namespace, key, marked(plain(value), marks_of(value) | {mark}), mark)
 
@@ -285,7 +288,7 @@ class Statement:
         if type(new) is tuple and type(old) is tuple and len(old) == len(new):
             pairs = zip(old, new, strict=True)
             return tuple(y if x is y else self._stale(x, plain(y), mark) for x, y in pairs)
-        if isinstance(old, Value) and type(new) not in _CONSTANTS:
+        if isinstance(old, Value) and not _is_constant(new):
             return _StaleValue(old, new, mark)
         return marked(new, frozenset([mark]))
 
@@ -301,14 +304,20 @@ class Statement:
 
 def _is_data(old: object, new: object, role: _Role) -> bool:
     """Whether an assignment looks like one that the generated code was meant to make."""
-    if isinstance(old, Value) and (isinstance(new, Value) or type(new) in NUMBERS):
+    if isinstance(old, Value) and (isinstance(new, Value) or is_number(new)):
         return True
     if role is _Role.HELPER:
-        return type(old) in NUMBERS and (isinstance(new, Value) or type(new) in NUMBERS)
+        return is_number(old) and (isinstance(new, Value) or is_number(new))
     if role is _Role.GENERATOR or (old is None and isinstance(new, Routine)):  # which is declared on first use
         return False
-    return all(isinstance(each, Value) or type(each) in (*_CONSTANTS, tuple, type(None)) for each in (old, new))
+    return all(
+        each is None or isinstance(each, Value) or type(each) is tuple or _is_constant(each) for each in (old, new)
+    )
+
+
+def _is_constant(value: object) -> bool:
+    return is_number(value) or type(value) is str
 
 
 def _is_same_constant(old: object, new: object) -> bool:
-    return old is new or (type(old) is type(new) and type(old) in _CONSTANTS and old == new)
+    return old is new or (type(old) is type(new) and _is_constant(old) and bool(old == new))
