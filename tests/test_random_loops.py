@@ -21,7 +21,7 @@ def test_against_clang(target: str, cpu: str, seed: int, host: Toolchain) -> Non
     vectorised = set()
 
     def note(stage: str, function) -> None:
-        if stage == "vectorise" and any(node.type.is_packed for node in function.body.sweep()):
+        if stage == "vectorise" and any(node.type.is_vector for node in function.body.sweep()):
             vectorised.add(function.name)
 
     built = toolchain.translate(toolchain.clang(source, *FRONT_END_FLAGS[2], *FLAGS), watch=note)

@@ -5,7 +5,7 @@ import pytest
 from lowtide.analysis.verifier import VerificationError, verify
 from lowtide.ir import ops
 from lowtide.ir.graph import Graph, Node, latest
-from lowtide.ir.types import I64, PACKED
+from lowtide.ir.types import I64, vector
 from tests.reading import read_graph
 
 DIAMOND = """
@@ -85,7 +85,7 @@ def test_a_store_that_lacks_its_value(graph: Graph) -> None:
 
 def test_value_numbering_sees_what_a_node_carries(graph: Graph) -> None:
     def numbered(name: str, operand: Node) -> Node:
-        return graph.pure(ops.VINTRINSIC, PACKED[I64], [operand], aux=name)
+        return graph.pure(ops.INTRINSIC, vector(I64, 2), [operand], aux=name)
 
     pointer, which = graph.params
     first, second = numbered("first", pointer), numbered("second", which)

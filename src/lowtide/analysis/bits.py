@@ -1,19 +1,26 @@
 """Find which bits of an integer may be set, from a short look at the expression that computes it."""
 
+from functools import reduce
+from operator import or_
 from typing import Final
 
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import trailing_zeros
 from lowtide.ir.graph import Node
+from lowtide.ir.vectors import values_of
 
 DEPTH: Final = 5
 
 
 def possible_bits(node: Node, depth: int = DEPTH) -> int:
-    """A mask of the bits that may be one. It is also an upper bound of the unsigned value."""
+    """A mask of the bits that may be one. It is also an upper bound of the unsigned value, in each lane of a vector."""
     op, mask = node.op, node.type.mask
     if op == ops.CONST:
         return node.value
+    if op == ops.LANES:
+        return reduce(or_, values_of(node))
+    if op == ops.SPLAT:
+        return possible_bits(node.inputs[0], depth)
     if not depth or op not in _UNDERSTOOD:
         return mask
     inputs = node.inputs
@@ -22,9 +29,9 @@ def possible_bits(node: Node, depth: int = DEPTH) -> int:
     if op == ops.PHI:
         return _through_phi(node) if len(inputs) <= 4 else mask
     if op in (ops.CTPOP, ops.CTLZ, ops.CTTZ):
-        return _up_to(node.type.bits) & mask
+        return _up_to(node.type.lane.bits) & mask
     left = possible_bits(inputs[0], depth - 1)
-    negative = left >> inputs[0].type.bits - 1
+    negative = left >> inputs[0].type.lane.bits - 1
     if op in (ops.ZEXT, ops.TRUNC):
         return left & mask
     if op == ops.SEXT:
@@ -34,17 +41,17 @@ def possible_bits(node: Node, depth: int = DEPTH) -> int:
             return mask
         if inputs[1].op != ops.CONST:
             return mask if op == ops.SHL else _up_to(left)
-        count = min(inputs[1].value, node.type.bits)
+        count = min(inputs[1].value, node.type.lane.bits)
         return left << count & mask if op == ops.SHL else left >> count
     return _combine(node, left, possible_bits(inputs[1], depth - 1))
 
 
 def is_non_negative(node: Node) -> bool:
-    return not possible_bits(node) >> node.type.bits - 1
+    return not possible_bits(node) >> node.type.lane.bits - 1
 
 
 def _combine(node: Node, left: int, right: int) -> int:
-    op, bits, mask = node.op, node.type.bits, node.type.mask
+    op, bits, mask = node.op, node.type.lane.bits, node.type.mask
     if op == ops.AND:
         return left & right
     if op == ops.ADD:

@@ -8,10 +8,10 @@ a target overrides rows of it in its `Processor`.
 
 from typing import Final
 
-from lowtide.ir import lanes, ops
+from lowtide.ir import ops, vectors
 from lowtide.ir.arithmetic import is_power_of_two
 from lowtide.ir.graph import Node
-from lowtide.ir.processor import Cost, Processor, scalar_cost_table
+from lowtide.ir.processor import Cost, Processor, scalar_cost_table, vector_cost
 
 _SIMPLE: Final = Cost(size=1, throughput=1, latency=1)
 _USUAL: Final = scalar_cost_table(
@@ -22,13 +22,31 @@ _USUAL: Final = scalar_cost_table(
     ("ptradd bitcast", Cost(1, 0, 1)),
     ("udiv sdiv urem srem", Cost(1, 5, 7)),
     ("fdiv fsqrt", Cost(1, 8, 7)),
-    ("vdiv vsqrt", Cost(1, 8, 1)),
     ("ctpop", Cost(1, 1, 7)),
 )
 _CALL_SIZE: Final = 3  # besides the callee and the arguments
 _SWITCH_SIZE: Final = 2  # besides the successors
 _FLOAT_LATENCY: Final = 2
 _SIGNED_SHIFT_LATENCY: Final = 3  # of a signed division by a power of two
+
+_FREE_ON_VECTORS: Final = frozenset([ops.PHI, ops.BITCAST, ops.FREEZE, ops.PTRTOINT, ops.INTTOPTR])
+_ONE_EACH: Final = frozenset([ops.LOAD, ops.STORE, ops.PTRADD, ops.SPLAT, ops.ANY, ops.PARTIAL_SUMS, ops.INTRINSIC])
+_SCALARISING: Final = 3  # for each lane, besides the operation itself
+# About how many instructions legalisation takes, where the processor lacks one of these on lanes up to so many bits.
+_EXPANDED: Final = {
+    ops.BY_NAME[name]: (cost, bits)
+    for names, cost, bits in [
+        ("fneg fabs", 1, 64),
+        ("ne fune fult fule zext sext trunc", 2, 64),
+        ("ult ule sle sitofp fptosi", 3, 32),
+        ("fone fueq ford funo bswap", 3, 64),
+        ("shl lshr ashr rotl", 3, 64),
+        ("mul uitofp fptoui", 6, 16),
+        ("udiv sdiv urem srem", 12, 32),
+        ("ctpop", 14, 64),
+    ]
+    for name in names.split()
+}
 
 
 class CostModel:
@@ -40,7 +58,7 @@ class CostModel:
         self._sizes = [cost.size for cost in by_opcode]
         self._throughputs = [cost.throughput for cost in by_opcode]
         self._latencies = [cost.latency for cost in by_opcode]
-        self._vector_costs = processor.vector_costs
+        self._processor = processor
 
     def size(self, node: Node) -> int:
         op = node.op
@@ -53,10 +71,10 @@ class CostModel:
 
     def throughput(self, node: Node) -> int:
         op = node.op
+        if vectors.involves_vectors(node):
+            return self._vector_throughput(node)
         if (op == ops.ZEXT or op == ops.SEXT) and node.inputs[0].op == ops.LOAD:
             return 0
-        if ops.TRAITS[op] & ops.ON_LANES and op not in _USUAL:
-            return self._packed_throughput(node)
         return self._throughputs[op]
 
     def latency(self, node: Node) -> int:
@@ -65,17 +83,37 @@ class CostModel:
             return _SIGNED_SHIFT_LATENCY
         return max(self._latencies[op], _FLOAT_LATENCY) if node.type.is_float else self._latencies[op]
 
-    def _packed_throughput(self, node: Node) -> int:
+    def _vector_throughput(self, node: Node) -> int:
+        """An estimate of what legalisation will make of a node."""
         op, inputs = node.op, node.inputs
+        if op in _FREE_ON_VECTORS or not inputs:
+            return 0
         if op == ops.BUILD:
             return 2 * sum(x.op != ops.UNDEF for x in inputs) - 1
-        if op == ops.VSCALAR:  # a float is in a vector register already
-            return int(node.type.lane.is_integer)
         if op == ops.LANE:
-            return node.type.is_integer + (inputs[1].value > 0)
-        if op == ops.SHUFFLE and node.type.lanes > 4:  # of narrow lanes, only interleaving is cheap everywhere
-            picks = lanes.picks_of(node)
-            return 1 if picks[2] == picks[0] + 1 else 3
-        if op == ops.VSELECT and (inputs[1].is_const(0) or inputs[2].is_const(0)):
-            return 1
-        return self._vector_costs.get((op, inputs[0].type.lane), 1)
+            return node.type.is_integer + (node.index > 0)
+        if op == ops.SHUFFLE:
+            return self._shuffle_throughput(node)
+        registers = max(self._registers(x) for x in (node, *inputs))
+        cost = 1 if op in _ONE_EACH or inputs[0].type.lane.bits == 1 else vector_cost(self._processor, node)
+        if cost is None:
+            cost, bits = _EXPANDED.get(op, (0, 0))
+            has_plain_amount = len(inputs) == 1 or op == ops.MUL or inputs[1].op in (ops.CONST, ops.SPLAT)
+            if inputs[0].type.lane.bits > bits or not (has_plain_amount or ops.TRAITS[op] & ops.COMPARES):
+                return inputs[-1].type.lanes * (self._throughputs[op] + _SCALARISING)
+        if op == ops.SELECT:
+            cost = vector_cost(self._processor, node) or 1
+            return registers if inputs[1].is_const(0) or inputs[2].is_const(0) else cost * registers
+        return registers * (self._throughputs[op] if op == ops.FDIV or op == ops.FSQRT else cost)
+
+    def _registers(self, node: Node) -> int:
+        bits = self._processor.vector_bits
+        return -(-node.type.bits // bits) if bits else node.type.lanes
+
+    def _shuffle_throughput(self, node: Node) -> int:
+        """Whole registers move for nothing. Of narrow lanes, only interleaving is cheap everywhere."""
+        picks, registers = [pick or 0 for pick in node.picks], self._registers(node)
+        if picks == list(range(picks[0], picks[0] + len(picks))) and not picks[0] % len(picks):
+            return 0
+        is_cheap = node.type.lane.bits >= 32 or len(picks) < 3 or picks[2] == picks[0] + 1
+        return registers * (1 if is_cheap else 3)

@@ -6,7 +6,8 @@ from typing import Final
 
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
-from lowtide.ir.types import PTR, VOID, Type
+from lowtide.ir.types import I1, PTR, VOID, Type
+from lowtide.ir.vectors import works_lane_by_lane
 
 _CLASSES: Final[dict[str, Callable[[Type], bool]]] = {
     "I": lambda type_: type_.is_integer,
@@ -14,8 +15,8 @@ _CLASSES: Final[dict[str, Callable[[Type], bool]]] = {
     "F": lambda type_: type_.is_float,
     "G": lambda type_: type_.is_float,
     "W": lambda type_: type_.is_integer or type_ is PTR,
-    "V": lambda type_: type_.is_packed,
-    "X": lambda type_: type_.is_packed,
+    "V": lambda type_: type_.is_vector,
+    "X": lambda type_: type_.is_vector,
     "T": lambda type_: type_ is not VOID,
     "U": lambda type_: type_ is not VOID,
 }
@@ -25,9 +26,19 @@ def carries_what_it_should(node: Node) -> bool:
     return isinstance(node.aux, ops.CARRIES[node.op])
 
 
-def is_well_typed(node: Node) -> bool:
-    operands = [operand.type for operand in node.inputs]
-    return _fits(node.op, operands, node.type) and _meets_side_condition(node, operands)
+def is_well_typed(node: Node, has_integer_masks: bool) -> bool:
+    """With integer masks, which legalisation may leave, a vector of integers can stand for one of i1."""
+    op, result, operands = node.op, node.type, [operand.type for operand in node.inputs]
+    if not _meets_side_condition(node, operands):
+        return False
+    if not result.is_vector or not works_lane_by_lane(op):
+        return _fits(op, operands, result)
+    lanes, lane = [type_.lane for type_ in operands], result.lane
+    if has_integer_masks and op == ops.SELECT and lanes[0].bits == lane.bits:
+        lanes[0] = I1
+    elif has_integer_masks and ops.TRAITS[op] & ops.COMPARES and lanes[0].bits == lane.bits:
+        lane = I1
+    return all(type_.lanes == result.lanes for type_ in operands) and _fits(op, lanes, lane)
 
 
 @cache
@@ -53,7 +64,7 @@ def _is_instance(type_: Type, word: str, bound: dict[str, Type]) -> bool:
     if word == "lane":
         return type_ is bound["V"].lane
     if word == "mask":
-        return type_.is_packed and type_.lane.is_integer and type_.lanes == bound["V"].lanes
+        return type_.is_vector and type_.lane.is_integer and type_.lanes == bound["V"].lanes
     return word == "any" or word == type_.name
 
 
@@ -65,7 +76,11 @@ def _meets_side_condition(node: Node, operands: list[Type]) -> bool:
     if op in (ops.TRUNC, ops.FPTRUNC):
         return operands[0].bits > result.bits
     if op == ops.BITCAST:
-        return operands[0].bits == result.bits and PTR not in (operands[0], result)
+        return operands[0].bits == result.bits and PTR not in (operands[0].lane, result.lane)
+    if op == ops.SHUFFLE:
+        return len(node.picks) == result.lanes and result.lane is operands[0].lane
+    if op == ops.PARTIAL_SUMS:
+        return result.lane is operands[0].lane and not operands[0].lanes % result.lanes
     if op == ops.BUILD:
         return len(operands) == result.lanes
     if op in (ops.CALL, ops.INVOKE, ops.TAIL_CALL):

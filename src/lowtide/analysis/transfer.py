@@ -53,7 +53,7 @@ def transfer(node: Node, first: Fact, last: Fact) -> Fact | None:
 
 def _fold(node: Node, first: int, last: int) -> Fact | None:
     fold, source = ops.FOLDS[node.op], node.inputs[0].type
-    value = None if fold is None else fold(node.type, source, first, last)
+    value = None if fold is None or source.is_vector or node.type.is_vector else fold(node.type, source, first, last)
     return None if value is None else constant(node.type, value)
 
 

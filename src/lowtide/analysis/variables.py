@@ -26,7 +26,7 @@ def initial_value(layout: DataLayout, variable: Variable, offset: int, type_: Ty
     if data is None or not 0 <= offset <= variable.size - size:
         return None
     if not any(start in data.references for start in range(offset - 7, offset + size)):
-        return layout.from_bytes(data.read(offset, size)) & type_.mask
+        return layout.from_bytes(data.read(offset, size)) & (1 << type_.bits) - 1
     reference = data.references.get(offset)
     return reference if reference is not None and reference.base is None and reference.size == size else None
 

@@ -45,7 +45,7 @@ def verify(graph: Graph) -> None:
     for node in done:
         for checked in (node, *(operand for operand in node.inputs if operand not in done)):
             _require(carries_what_it_should(checked), f"{type(checked.aux).__name__} is carried by", checked)
-            _require(is_well_typed(checked), "ill-typed", checked)
+            _require(is_well_typed(checked, graph.vectors_are_legal), "ill-typed", checked)
         _require(not is_floating(node) or bool(ops.TRAITS[node.op] & ops.PURE), "an impure node floats", node)
         for operand, count in Counter(node.inputs).items():
             is_constant = ops.TRAITS[operand.op] & ops.CONSTANT

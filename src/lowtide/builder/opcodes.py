@@ -8,7 +8,7 @@ from lowtide.ir import idioms, ops
 from lowtide.ir.attributes import Clauses
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.types import I8, I32, PTR, VOID, StructType, scalar_of
+from lowtide.ir.types import I8, I32, PTR, VOID, StructType
 
 Leaves = list[list[Node]]
 
@@ -36,7 +36,7 @@ def _maths(name: str) -> Opcode:
 
 def _conversion(op: int, cmm: str) -> Opcode:
     def expand(b: Builder, instruction: Instruction, operands: Leaves) -> list[Node]:
-        return [b.convert(op, x, scalar_of(instruction.type)) for x in operands[0]]
+        return [b.convert(op, x, instruction.type.lane) for x in operands[0]]
 
     return Opcode(ops.NAMES[op], expand, cmm)
 
@@ -45,7 +45,7 @@ def _truncation(op: int, cmm: str) -> Opcode:
     """The result is frozen, so that a float out of range gives some integer, and nothing worse."""
 
     def expand(b: Builder, instruction: Instruction, operands: Leaves) -> list[Node]:
-        return [b.unary(ops.FREEZE, b.convert(op, x, scalar_of(instruction.type))) for x in operands[0]]
+        return [b.unary(ops.FREEZE, b.convert(op, x, instruction.type.lane)) for x in operands[0]]
 
     return Opcode(ops.NAMES[op], expand, cmm)
 

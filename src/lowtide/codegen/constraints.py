@@ -67,7 +67,9 @@ VECTOR: Final = register_class(FLOAT_BANK, 16, None)
 
 
 def class_of(type_: Type) -> RegisterClass:
-    if type_.is_float or type_.is_packed:
+    if type_.is_vector:
+        return VECTOR.holding(type_.bits // 8)
+    if type_.is_float:
         return VECTOR if type_.bits > 64 else FLOAT
     return INTEGER
 

@@ -28,7 +28,7 @@ class Place:
 
 
 class Carrier:
-    """How `count` leaves travel.
+    """How `count` scalars travel: one, or the lanes of a vector.
 
     Each is widened to `lane`. Laid side by side as in memory, and padded at the end, they are then
     cut up to fill `places`. With `copy_size`, the one leaf is an address, and that many bytes from

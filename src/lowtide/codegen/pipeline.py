@@ -129,6 +129,15 @@ def _expand(job: Job) -> None:
     job.expander.run()
 
 
+def _legalise_vectors(job: Job) -> None:
+    if any(type_.is_vector for type_ in job.graph.types()):
+        from lowtide.codegen.legalise.operations import legalise_operations
+        from lowtide.codegen.legalise.splitting import split_vectors
+
+        legalise_operations(job.builder, job.target.processor)
+        split_vectors(job.builder, job.target.processor, job.target.abilities.unaligned_access)
+
+
 def _split_integers(job: Job) -> None:
     if any(map(is_illegal_integer, job.graph.types())):
         from lowtide.codegen.lowering.wide_integers import split_wide_integers
@@ -168,11 +177,12 @@ def _encode(job: Job) -> None:
     Emitter(job.frame, job.target, job.file, job.pool, job.generator.with_text).emit()
 
 
-# Lowering calls and splitting integers may each build something that the target lacks.
+# Lowering calls, legalising vectors and splitting integers may each build something that the target lacks.
 STAGES: Final = [
     Stage("lower-switches", _lower_switches, on_graph=True),
     Stage("expand", _expand, on_graph=True),
     Stage("lower-calls", _lower_calls, on_graph=True),
+    Stage("legalise-vectors", _legalise_vectors, on_graph=True),
     Stage("expand", _expand, on_graph=True),
     Stage("split-integers", _split_integers, on_graph=True),
     Stage("expand", _expand, on_graph=True),

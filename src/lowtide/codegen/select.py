@@ -4,7 +4,7 @@ Blocks and nodes are visited backwards, so a node is reached after all its users
 if one of them asked for it in a register. One that a user folded into itself is never asked for.
 
 In a rule's result, a name in capitals is an instruction, whose operands are its arguments; its size is
-that of the matched node, or with `FORM:x` of `x`, or with `FORM:32` so many bits. For a packed value it
+that of the matched node, or with `FORM:x` of `x`, or with `FORM:32` so many bits. For a vector it
 is the size of a lane. Its value is its first result, or with `FORM.1` its second. A bound constant or
 a computed number is an immediate. Any other call is one of the target's helpers, and any other word a
 condition or a helper's option.
@@ -33,6 +33,7 @@ from lowtide.ir.module import Module
 from lowtide.ir.queries import split_offset
 from lowtide.ir.symbols import Alias, Symbol
 from lowtide.ir.types import Type
+from lowtide.ir.vectors import involves_vectors, pattern_of
 from lowtide.rules.guards import evaluate
 from lowtide.rules.matching import RuleTable
 from lowtide.rules.syntax import Term
@@ -42,7 +43,6 @@ from lowtide.rules.syntax import Term
 FREE_CONVERSIONS: Final = """
 ({ptrtoint inttoptr freeze opaque} x) => x
 (trunc x) => x    if (< 1 (width self))
-(bitcast:full x:full) => x
 """
 
 
@@ -120,8 +120,8 @@ class Selector(ABC):
     @abstractmethod
     def return_(self, places: tuple[Place, ...], values: list[Node]) -> None: ...
 
-    def packed_rules(self) -> RuleTable:
-        """The rules for packed operations, with their forms and helpers. Most compiles never load them."""
+    def vector_rules(self) -> RuleTable:
+        """The rules for operations on vectors, with their forms and helpers. Most compiles never load them."""
         return self.rules
 
     def result_registers(self, places: tuple[Place, ...]) -> list[int]:
@@ -171,6 +171,8 @@ class Selector(ABC):
             self.load_frame_address(result, self.frame_object(node), offset)
         else:
             value = self.machine.type_id(node.caught_type) if node.op == ops.TYPE_ID else node.value
+            if node.type.is_vector:
+                value = pattern_of(self.schedule.graph, node)
             if not self.load_integer(result, value, node.type):
                 self.load_pooled(result, self.pool.constant(value, node.type), node.type)
         return result
@@ -261,7 +263,7 @@ class Selector(ABC):
 
     def select(self, node: Node) -> int:
         """Cover a node with a rule. Gives the register that its value is in, which may be another node's."""
-        table = self.packed_rules() if ops.TRAITS[node.op] & ops.ON_LANES else self.rules
+        table = self.vector_rules() if involves_vectors(node) else self.rules
         result = self.apply(table, node, self.registers[node.id] or -1)
         return self.register(result) if isinstance(result, Node) else result if isinstance(result, int) else -1
 
@@ -309,7 +311,7 @@ class Selector(ABC):
         if term.slot >= 0:
             node = bindings[term.slot]
             if term.is_constant:
-                return Immediate(signed(node.value, node.type.bits) if node.type.bits > 1 else node.value)
+                return Immediate(signed(node.value, node.type.lane.bits) if node.type.bits > 1 else node.value)
             return node
         if term.is_computed:
             return Immediate(evaluate(term, bindings))

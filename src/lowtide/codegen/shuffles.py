@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from lowtide.ir.graph import Node
-from lowtide.ir.lanes import ANY_LANE, picks_of
 
 Source = tuple[Node, int]  # a vector, and which of its lanes
 
@@ -65,11 +64,11 @@ class Shuffle:
 
 
 def shuffle_of(node: Node) -> Shuffle:
+    """Of a legal SHUFFLE of at most 128 bits. The bytes above a short one do not matter."""
     count, size = node.type.lanes, node.type.lane.bits // 8
-    return Shuffle(
-        [
-            None if pick == ANY_LANE else (node.inputs[pick // count], pick % count * size + byte)
-            for pick in picks_of(node)
-            for byte in range(size)
-        ]
-    )
+    bytes_ = [
+        None if pick is None else (node.inputs[pick // count], pick % count * size + byte)
+        for pick in node.picks
+        for byte in range(size)
+    ]
+    return Shuffle(bytes_ + [None] * (16 - len(bytes_)))

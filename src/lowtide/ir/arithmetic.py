@@ -84,6 +84,16 @@ def width_fold(function: Callable[[int, int, int], int]) -> Fold:
     return lambda result, of, a, b: function(a, b, of.bits) & result.mask
 
 
+def saturating_fold(function: Callable[[int, int], int], is_signed: bool) -> Fold:
+    def fold(result: Type, of: Type, a: int, b: int) -> int | None:
+        if is_signed:
+            a, b = signed(a, of.bits), signed(b, of.bits)
+        least = -(1 << of.bits - 1) if is_signed else 0
+        return max(least, min(function(a, b), least + of.mask)) & result.mask
+
+    return fold
+
+
 def division_fold(is_signed: bool, remainder: bool) -> Fold:
     def fold(result: Type, of: Type, a: int, b: int) -> int | None:
         if not b:

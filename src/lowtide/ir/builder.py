@@ -2,18 +2,23 @@
 
 from collections.abc import Sequence
 
-from lowtide.ir import lanes, ops
+from lowtide.ir import ops, vectors
 from lowtide.ir.attributes import CallSite, Signature, SourceLine
 from lowtide.ir.graph import Block, Graph, Node, is_safe_division
 from lowtide.ir.layout import alignment_at, store_size
 from lowtide.ir.module import Module
-from lowtide.ir.types import I1, I64, PACKED, PTR, VOID, Type, integer
+from lowtide.ir.types import I1, I64, PTR, VOID, Type, integer, vector
 
 Operand = Node | int
 
 
-def _is_lane_of(whole: Node, offset: int, type_: Type) -> bool:
-    return whole.type.is_packed and type_ in PACKED and not 8 * offset % type_.bits
+def _as_lanes(whole: Type, offset: int, part: Type) -> Type | None:
+    """The vector that a value is best seen as, for an access to a part of it to be one to some of its lanes."""
+    size = part.lane.bits
+    if not whole.is_vector or size < 8 or whole.bits % size or 8 * offset % size or part.bits == whole.bits:
+        return None
+    lanes = vector(part.lane, whole.bits // size)
+    return lanes if lanes.is_vector else None
 
 
 class Builder:
@@ -47,7 +52,7 @@ class Builder:
         traits = ops.TRAITS[op]
         if traits & ops.TRAPS and not is_safe_division(op, right):
             return self.pinned(op, x.type, [x, right])
-        return self.graph.pure(op, I1 if traits & ops.COMPARES else x.type, [x, right], flags)
+        return self.graph.pure(op, x.type.with_lane(I1) if traits & ops.COMPARES else x.type, [x, right], flags)
 
     def add(self, x: Node, y: Operand) -> Node:
         return self.binary(ops.ADD, x, y)
@@ -83,38 +88,60 @@ class Builder:
         return self.binary(ops.SLT, x, 0)
 
     def select(self, condition: Node, if_true: Node, if_false: Node) -> Node:
+        if if_true.type.is_vector:
+            condition = self.broadcast(condition, if_true.type)
         return self.graph.pure(ops.SELECT, if_true.type, [condition, if_true, if_false])
 
     def offset(self, pointer: Node, distance: Operand) -> Node:
         if distance == 0:
             return pointer
-        step = self.const(I64, distance) if isinstance(distance, int) else distance
-        return self.graph.pure(ops.PTRADD, PTR, [pointer, step])
+        step = self.const(pointer.type.with_lane(I64), distance) if isinstance(distance, int) else distance
+        return self.graph.pure(ops.PTRADD, pointer.type, [pointer, step])
 
     def convert(self, op: int, x: Node, type_: Type) -> Node:
+        """Convert a scalar, or each lane of a vector, to a scalar type or to the lanes of a vector type."""
+        type_ = x.type.with_lane(type_.lane)
         return x if x.type is type_ else self.graph.pure(op, type_, [x])
+
+    def broadcast(self, x: Node, like: Type) -> Node:
+        """A scalar in each lane of a vector of that shape. A value of that shape already is left as it is."""
+        return x if x.type.lanes == like.lanes else vectors.splat(self.graph, x, like.lanes)
 
     def resize(self, x: Node, type_: Type, signed: bool = False) -> Node:
         """Truncate or extend an integer."""
         extend = ops.SEXT if signed else ops.ZEXT
-        return self.convert(ops.TRUNC if type_.bits < x.type.bits else extend, x, type_)
+        return self.convert(ops.TRUNC if type_.lane.bits < x.type.lane.bits else extend, x, type_)
 
     def to_bits(self, x: Node) -> Node:
-        """Any scalar as the integer of the same width."""
-        return self.convert(ops.PTRTOINT if x.type is PTR else ops.BITCAST, x, integer(x.type.bits))
+        """A scalar, or each lane of a vector, as the integer of the same width."""
+        return self.convert(ops.PTRTOINT if x.type.lane is PTR else ops.BITCAST, x, integer(x.type.lane.bits))
 
     def from_bits(self, x: Node, type_: Type) -> Node:
-        """The scalar whose bit pattern is the low bits of `x`."""
-        bits = self.resize(x, integer(type_.bits))
-        return self.convert(ops.INTTOPTR if type_ is PTR else ops.BITCAST, bits, type_)
+        """The value whose bit pattern is the low bits of `x`: lane by lane if that is a vector, and else whole."""
+        if type_.is_vector and not x.type.is_vector:
+            return self.cast(self.resize(x, integer(type_.bits)), type_)
+        bits = self.resize(x, integer(type_.lane.bits))
+        return self.convert(ops.INTTOPTR if type_.lane is PTR else ops.BITCAST, bits, type_)
 
-    def splat(self, byte: Node, type_: Type) -> Node:
+    def cast(self, x: Node, type_: Type) -> Node:
+        """The same bits as another type of the same width, as a store and a load would give."""
+        if x.type is type_:
+            return x
+        if type_.lane is PTR:
+            return self.convert(ops.INTTOPTR, self.cast(x, type_.with_lane(I64)), PTR)
+        return vectors.cast(self.graph, self.to_bits(x) if x.type.lane is PTR else x, type_)
+
+    def filled(self, byte: Node, type_: Type) -> Node:
         """What a load of `type_` gives from memory that is filled with one byte."""
+        if type_.is_vector:
+            return self.broadcast(self.filled(byte, type_.lane), type_)
         bits = integer(8 * store_size(type_))
         return self.from_bits(self.mul(self.resize(byte, bits), bits.mask // 0xFF), type_)
 
     def reinterpret(self, values: list[Node], types: list[Type]) -> list[Node]:
         """Lay `values` side by side as memory would, and read the same bits back as `types`."""
+        if len(values) == len(types) == 1 and values[0].type.bits == types[0].bits:
+            return [self.cast(values[0], types[0])]
         if self.graph.layout.big_endian:
             return self._regroup(values[::-1], types[::-1])[::-1]
         return self._regroup(values, types)
@@ -123,24 +150,24 @@ class Builder:
         """What a load of `type_` would give, `offset` bytes into where `whole` was stored."""
         if whole.type is type_:
             return whole
-        if _is_lane_of(whole, offset, type_):
-            return lanes.lane(self.graph, lanes.cast(self.graph, whole, PACKED[type_]), 8 * offset // type_.bits)
+        if whole.type.bits == type_.bits and (whole.type.is_vector or type_.is_vector):
+            return self.cast(whole, type_)
+        if lanes := _as_lanes(whole.type, offset, type_):
+            return vectors.extract(self.graph, self.cast(whole, lanes), 8 * offset // type_.lane.bits, type_.lanes)
         return self.from_bits(self.lshr(self._stored_bits(whole), self._bit_position(whole.type, offset, type_)), type_)
 
     def insert(self, whole: Node, offset: int, part: Node) -> Node:
         """What `whole` would become if `part` were stored `offset` bytes into it."""
-        if _is_lane_of(whole, offset, part.type):
-            vector = lanes.cast(self.graph, whole, PACKED[part.type])
-            scalars = [lanes.lane(self.graph, vector, index) for index in range(vector.type.lanes)]
-            scalars[8 * offset // part.type.bits] = part
-            return lanes.cast(self.graph, lanes.build(self.graph, scalars), whole.type)
+        if lanes := _as_lanes(whole.type, offset, part.type):
+            changed = vectors.insert(self.graph, self.cast(whole, lanes), 8 * offset // part.type.lane.bits, part)
+            return self.cast(changed, whole.type)
         old, shift = self._stored_bits(whole), self._bit_position(whole.type, offset, part.type)
         new = self._stored_bits(part)
         merged = self.or_(self.and_(old, ~(new.type.mask << shift)), self.shl(self.resize(new, old.type), shift))
         return self.from_bits(merged, whole.type)
 
     def _stored_bits(self, x: Node) -> Node:
-        return self.resize(self.to_bits(x), integer(8 * store_size(x.type)))
+        return self.resize(self.cast(x, integer(x.type.bits)), integer(8 * store_size(x.type)))
 
     def _bit_position(self, whole: Type, offset: int, part: Type) -> int:
         return 8 * (store_size(whole) - store_size(part) - offset if self.graph.layout.big_endian else offset)
@@ -156,7 +183,7 @@ class Builder:
                 continue
             bits: Node | None = None
             while bits is None or filled < whole.bits:
-                source = self.to_bits(values[index])
+                source = self.cast(values[index], integer(values[index].type.bits))
                 part = self.shl(self.resize(self.lshr(source, used), whole), filled)
                 bits = part if bits is None else self.or_(bits, part)
                 taken = min(source.type.bits - used, whole.bits - filled)

@@ -83,6 +83,17 @@ class Node:
         return self.aux
 
     @property
+    def index(self) -> int:
+        """The number of a LANE, or what a gather or a scatter multiplies its indices by."""
+        assert isinstance(self.aux, int), self
+        return self.aux
+
+    @property
+    def picks(self) -> tuple[int | None, ...]:
+        assert isinstance(self.aux, tuple), self
+        return self.aux
+
+    @property
     def name(self) -> str:
         """The name of an atomic ordering, of an atomic update's operation, or of a target's instruction."""
         assert isinstance(self.aux, str), self
@@ -207,6 +218,7 @@ class Graph:
         self.touched: list[Node] = []
         self.calls_setjmp = False
         self.calls_are_lowered = False  # after which even a pure call may give its result through memory
+        self.vectors_are_legal = False  # after which nothing may rewrite them; only set if it has had some
         self.dominators_memo: object = None  # `dominators_of` and `loops_of` check these before they reuse them
         self.loops_memo: object = None
         self._interned: dict[tuple[object, ...], Node] = {}
@@ -304,7 +316,9 @@ class Graph:
         fold = ops.FOLDS[op]
         if fold is None or last.op != ops.CONST:
             return None
-        value = fold(type_, first.type, first.value, last.value)
+        if type_.lanes != first.type.lanes and not ops.TRAITS[op] & ops.ACROSS_LANES:
+            return None  # it regroups bits or lanes, which is for `vectors` to fold
+        value = fold(type_.lane, first.type.lane, first.value, last.value)
         return None if value is None else self.const(type_, value)
 
     def terminate(self, block: Block, op: int, inputs: list[Node], succs: list[Block]) -> Node:

@@ -1,12 +1,14 @@
 """Build the operations that have no opcode from those that do."""
 
-from lowtide.ir import ops
+from collections.abc import Callable
+
+from lowtide.ir import ops, vectors
 from lowtide.ir.arithmetic import encode_float, signed, trailing_zeros
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import next_power_of_two, store_size
 from lowtide.ir.library import MATHS_SUFFIXES
-from lowtide.ir.types import F16, F32, F80, I1, Type, integer
+from lowtide.ir.types import F16, F32, F80, I1, I64, Type, integer
 
 
 def call_maths(b: Builder, name: str, *operands: Node, result: Type | None = None) -> Node:
@@ -19,7 +21,7 @@ def call_maths(b: Builder, name: str, *operands: Node, result: Type | None = Non
 
 
 def float_const(b: Builder, type_: Type, value: float) -> Node:
-    return b.const(type_, encode_float(type_, value))
+    return b.const(type_, encode_float(type_.lane, value))
 
 
 def minimum(b: Builder, less: int, x: Node, y: Node) -> Node:
@@ -28,6 +30,27 @@ def minimum(b: Builder, less: int, x: Node, y: Node) -> Node:
 
 def maximum(b: Builder, less: int, x: Node, y: Node) -> Node:
     return b.select(b.binary(less, y, x), x, y)
+
+
+def reduce_lanes(b: Builder, x: Node, combine: Callable[[Builder, Node, Node], Node]) -> Node:
+    """Combine the lanes of a vector in any order, half of them with the other half at each step."""
+    odd_ones = []
+    while x.type.is_vector:
+        half = x.type.lanes // 2
+        if x.type.lanes % 2:
+            odd_ones.append(vectors.lane(b.graph, x, 2 * half))
+        x = combine(b, vectors.extract(b.graph, x, 0, half), vectors.extract(b.graph, x, half, half))
+    for odd in odd_ones:
+        x = combine(b, x, odd)
+    return x
+
+
+def sum_slices(b: Builder, x: Node, count: int) -> Node:
+    """One way to make PARTIAL_SUMS: add up the runs of `count` lanes."""
+    slices = [vectors.extract(b.graph, x, start, count) for start in range(0, x.type.lanes, count)]
+    while len(slices) > 1:
+        slices = [*slices[2:], b.add(slices[0], slices[1])]
+    return slices[0]
 
 
 def absolute(b: Builder, x: Node) -> Node:
@@ -39,7 +62,7 @@ def divide_exactly(b: Builder, is_signed: bool, x: Node, divisor: int) -> Node:
 
     An odd number has an inverse, modulo the width.
     """
-    bits = x.type.bits
+    bits = x.type.lane.bits
     shift = trailing_zeros(divisor, bits)
     odd = (signed(divisor, bits) if is_signed else divisor) >> shift
     reduced = b.ashr(x, shift) if is_signed else b.lshr(x, shift)
@@ -52,7 +75,7 @@ def compare_three_ways(b: Builder, less: int, x: Node, y: Node, result: Type) ->
 
 def overflowing(b: Builder, op: int, is_signed: bool, x: Node, y: Node) -> tuple[Node, Node]:
     """The wrapped result of an add, a subtract or a multiply, and whether it wrapped."""
-    result, bits = b.binary(op, x, y), x.type.bits
+    result, bits = b.binary(op, x, y), x.type.lane.bits
     if op != ops.MUL:
         if not is_signed:
             return result, b.binary(ops.ULT, result, x) if op == ops.ADD else b.binary(ops.ULT, x, y)
@@ -74,14 +97,14 @@ def saturating(b: Builder, op: int, is_signed: bool, x: Node, y: Node) -> Node:
     else:
         result, wrapped = overflowing(b, op, is_signed, x, y)
     if is_signed:
-        limit = b.xor(b.ashr(x, x.type.bits - 1), x.type.mask >> 1)
+        limit = b.xor(b.ashr(x, x.type.lane.bits - 1), x.type.mask >> 1)
     else:
         limit = b.const(x.type, 0 if op == ops.SUB else -1)
     return b.select(wrapped, limit, result)
 
 
 def funnel_shift(b: Builder, left: bool, high: Node, low: Node, count: Node) -> Node:
-    bits = high.type.bits
+    bits = high.type.lane.bits
     if bits == 1:
         return high if left else low
     if high is low and bits in (8, 16, 32, 64):
@@ -103,7 +126,7 @@ def reverse_bits(b: Builder, x: Node) -> Node:
 
 
 def copy_sign(b: Builder, magnitude: Node, sign: Node) -> Node:
-    bit = 1 << magnitude.type.bits - 1
+    bit = 1 << magnitude.type.lane.bits - 1
     return b.from_bits(b.or_(b.and_(b.to_bits(magnitude), ~bit), b.and_(b.to_bits(sign), bit)), magnitude.type)
 
 
@@ -176,6 +199,15 @@ def is_in_float_class(b: Builder, x: Node, classes: int) -> Node:
     for chosen, test in tests:
         verdict = b.or_(verdict, test) if chosen else verdict
     return verdict
+
+
+def lane_addresses(b: Builder, start: Node, mask: list[Node], element: Type, compressed: bool) -> list[Node]:
+    """The addresses of lanes that lie side by side: all of them, or if `compressed` only the chosen."""
+    addresses, size = [start], store_size(element)
+    for index, chosen in enumerate(mask[:-1], 1):
+        step = b.mul(b.resize(chosen, I64), size)
+        addresses.append(b.offset(addresses[-1], step) if compressed else b.offset(start, index * size))
+    return addresses
 
 
 def store_where(b: Builder, mask: list[Node], addresses: list[Node], values: list[Node]) -> None:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Final
 
-from lowtide.ir import ops
+from lowtide.ir import ops, vectors
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.types import I1, I32, PTR, VOID, StructType, Type, VectorType, scalar_of
+from lowtide.ir.types import I1, I32, PTR, VOID, StructType, Type, VectorType
 from lowtide.support.errors import InputError
 
 Leaves = list[list[Node]]
@@ -30,7 +30,10 @@ _KINDS: Final[dict[str, Callable[[Type], bool]]] = {
 
 
 class Intrinsic:
-    """`expand` takes the leaves of each argument and the result type, and gives the result's leaves.
+    """An intrinsic's types, and how a call of it is built.
+
+    `expand` takes the scalars of each argument and the result type, and gives the result's scalars. If it
+    `takes_vectors` it has leaves in place of scalars, unless the call has some vector that is flattened.
 
     `shape` is the types that it accepts, as "arguments -> result", with `|` between alternatives. Each
     word is a type with no spaces in it, such as `ptr` or `<4xi32>`, or a letter. These letters stand
@@ -53,9 +56,17 @@ class Intrinsic:
     constant raises InputError, which the reader gives a place.
     """
 
-    def __init__(self, shape: str, expand: Expansion) -> None:
+    def __init__(self, shape: str, expand: Expansion, takes_vectors: bool = False) -> None:
         self.shape: Final = shape
         self.expand: Final = expand
+        self.takes_vectors: Final = takes_vectors
+
+    def build(self, builder: Builder, arguments: Leaves, result: Type) -> list[Node]:
+        """Build a call from the leaves of its arguments, and give those of its result."""
+        if self.takes_vectors and result.leaf_count <= 1 and all(len(leaves) == 1 for leaves in arguments):
+            return self.expand(builder, arguments, result)
+        scalars = self.expand(builder, [vectors.scalars(builder.graph, leaves) for leaves in arguments], result)
+        return vectors.assemble(builder.graph, result.leaves(), scalars)
 
     def accepts(self, arguments: list[tuple[Type, list[Node]]], result: Type) -> bool:
         if self.shape == "*":
@@ -72,35 +83,37 @@ class Intrinsic:
 def _fits(word: str, type_: Type, leaves: list[Node], bound: dict[str, Type]) -> bool:
     first = next(iter(bound.values()), type_)
     if word in _KINDS:
-        same_lanes = type_.leaf_count == first.leaf_count and type_.depth == first.depth
-        return _KINDS[word](scalar_of(type_)) and bound.setdefault(word, type_) is type_ and same_lanes
+        same_lanes = type_.with_lane(I1) is first.with_lane(I1)
+        return _KINDS[word](type_.lane) and bound.setdefault(word, type_) is type_ and same_lanes
     if word in ("n", "c"):
         return type_.is_integer and (word == "n" or leaves[0].op == ops.CONST)
     if word == "E":
-        return type_ is scalar_of(first)
+        return type_ is first.lane
     if word == "V":
-        return isinstance(type_, VectorType) and type_.element is scalar_of(first)
+        return isinstance(type_, VectorType) and type_.element is first.lane
     if word.startswith("{"):
         fields = type_.fields if isinstance(type_, StructType) else []
         return len(fields) == 2 and _fits(word[1], fields[0], [], bound) and _fits(word[3], fields[1], [], bound)
     return word == "_" or (type_.depth < 2 and repr(type_).replace(" ", "") == word)
 
 
-def lanewise(shape: str, expand: Callable[..., Node]) -> Intrinsic:
-    """An intrinsic that is `expand(builder, *operands)` in each lane. A scalar operand serves every lane."""
+def lanewise(shape: str, expand: Callable[..., Node], takes_vectors: bool = False) -> Intrinsic:
+    """An intrinsic that is `expand(builder, *operands)` in each lane. A scalar operand serves every lane.
+
+    If it `takes_vectors`, one expansion serves for all the lanes of a vector.
+    """
 
     def each_lane(builder: Builder, arguments: Leaves, result: Type) -> list[Node]:
-        return [
-            expand(builder, *(leaves[lane % len(leaves)] for leaves in arguments)) for lane in range(result.leaf_count)
-        ]
+        count = 1 if any(leaves[0].type.is_vector for leaves in arguments) else len(result.scalars())
+        return [expand(builder, *(leaves[lane % len(leaves)] for leaves in arguments)) for lane in range(count)]
 
-    return Intrinsic(shape, each_lane)
+    return Intrinsic(shape, each_lane, takes_vectors)
 
 
 def converting(shape: str, expand: Callable[..., Node]) -> Intrinsic:
     """Lane by lane, where the expansion also takes the result's scalar type, last."""
     return Intrinsic(
-        shape, lambda b, arguments, result: [expand(b, *xs, scalar_of(result)) for xs in zip(*arguments, strict=True)]
+        shape, lambda b, arguments, result: [expand(b, *xs, result.lane) for xs in zip(*arguments, strict=True)]
     )
 
 

@@ -1,6 +1,6 @@
 """Data layout: the size and alignment of each type, and the offset of each field."""
 
-from lowtide.ir.types import PTR, ArrayType, StructType, Type, VectorType, integer, units
+from lowtide.ir.types import I1, PTR, ArrayType, StructType, Type, VectorType, integer, units
 
 
 def align_up(value: int, alignment: int) -> int:
@@ -61,7 +61,7 @@ class DataLayout:
         """
         pieces = []
         for offset, unit in self.placed_units(type_):
-            if not isinstance(unit, VectorType):
+            if not isinstance(unit, VectorType) or (unit.is_vector and unit.lane is not I1):
                 pieces.append((offset, unit, [unit]))
             elif unit.element.bits % 8:
                 pieces.append((offset, integer(unit.element.bits * unit.count), unit.leaves()))
@@ -109,9 +109,9 @@ class DataLayout:
         return end, strictest
 
 
-def store_size(scalar: Type) -> int:
+def store_size(leaf: Type) -> int:
     """How many bytes a load or a store touches."""
-    return (scalar.bits + 7) >> 3
+    return (leaf.bits + 7) >> 3
 
 
 def alignment_at(alignment: int, offset: int) -> int:

@@ -4,10 +4,11 @@ A schema gives the types of an opcode's operands and of its result, and the clas
 carries, if any. The verifier checks both. Besides the names of types, these words stand for one:
 
     I, J    an integer         F, G    a float           W       an integer or a pointer
-    V, X    a packed value     lane    one lane of V     mask    V's lanes, as integers with all their bits alike
+    V, X    a vector           lane    one lane of V     mask    a mask for V
     T, U    any value          any     any type at all
 
 A capital is the same type wherever it stands in one schema. The last operand may have a `*`, for any number of it.
+A pure opcode that does not work across lanes may also have vectors of one length in place of all its scalars.
 
 Note [Poison, undef and freeze]
 Poison is LLVM's: the result of a broken no-wrap flag or an oversized shift. It spreads through every
@@ -36,7 +37,7 @@ EFFECT: Final = 8  # takes a memory state and gives one; kept even if unused
 ENDS_BLOCK: Final = 16
 CONSTANT: Final = 32  # belongs to no block, and its uses are not recorded
 COMPARES: Final = 64
-ON_LANES: Final = 128  # it takes or gives a packed value
+ACROSS_LANES: Final = 128  # it is only for vectors, and does not work lane by lane
 
 NAMES: Final[list[str]] = []
 TYPES: Final[list[str]] = []
@@ -75,7 +76,8 @@ FORWARD: Final = _define("forward", "-> any")  # stands for a value that a reade
 MERGE: Final = _define("merge", "-> void", carries=list)  # the memory state where paths meet
 
 # Leaves.
-CONST: Final = _define("const", "-> T", CONSTANT)  # value: the bit pattern
+CONST: Final = _define("const", "-> T", CONSTANT)  # value: the bit pattern, of each lane if it has several
+LANES: Final = _define("lanes", "-> V", CONSTANT, carries=tuple)  # aux: the bit pattern of each, not all alike
 UNDEF: Final = _define("undef", "-> T", CONSTANT)
 ADDRESS: Final = _define("address", "-> ptr", CONSTANT, carries=Symbol)
 TYPE_ID: Final = _define("type_id", "-> i32", CONSTANT, carries=Symbol | None)  # aux: a caught type, or None for all
@@ -151,52 +153,48 @@ FPTOSI: Final = _define("fptosi", "F -> I", PURE, a.float_fold(lambda x, _: math
 FPTOUI: Final = _define("fptoui", "F -> I", PURE, a.float_fold(lambda x, _: math.trunc(x)))
 SITOFP: Final = _define("sitofp", "I -> F", PURE, a.integer_to_float_fold(is_signed=True))
 UITOFP: Final = _define("uitofp", "I -> F", PURE, a.integer_to_float_fold(is_signed=False))
-# Once wide integers are gone, these three take a wide float's bits to and from two i64s.
-JOIN: Final = _define("join", "i64 i64 -> T", PURE)
-LOW_HALF: Final = _define("low_half", "T -> i64", PURE, _same_bits)
-HIGH_HALF: Final = _define("high_half", "T -> i64", PURE, a.unsigned_fold(lambda x, _: x >> 64))
+# After lowering, these three take a wide float to and from two i64s, and a vector to and from two of half its lanes.
+JOIN: Final = _define("join", "U U -> T", PURE)
+LOW_HALF: Final = _define("low_half", "T -> U", PURE, _same_bits)
+HIGH_HALF: Final = _define("high_half", "T -> U", PURE, a.unsigned_fold(lambda x, _: x >> 64))
 
-# Packed values: see Note [Packed values]. An operation that suits both integers and floats has one opcode.
-_PACKED: Final = PURE | ON_LANES
-LANE: Final = _define("lane", "V i32 -> lane", _PACKED)  # its index is a constant
-BUILD: Final = _define("build", "lane* -> V", _PACKED)  # a scalar for each lane
-VSCALAR: Final = _define("vscalar", "lane -> V", _PACKED)  # a scalar for the first lane; the rest are undefined
-SHUFFLE: Final = _define(
-    "shuffle", "V V T -> V", _PACKED
-)  # two vectors, and a constant with a byte for each lane: its pick
-VADD: Final = _define("vadd", "V V -> V", _PACKED | COMMUTES)
-VSUB: Final = _define("vsub", "V V -> V", _PACKED)
-VMUL: Final = _define("vmul", "V V -> V", _PACKED | COMMUTES)
-VUMULH: Final = _define("vumulh", "V V -> V", _PACKED | COMMUTES)
-VSMULH: Final = _define("vsmulh", "V V -> V", _PACKED | COMMUTES)
-VDIV: Final = _define("vdiv", "V V -> V", _PACKED)  # of floats
-VSQRT: Final = _define("vsqrt", "V -> V", _PACKED)
-VAND: Final = _define("vand", "V V -> V", _PACKED | COMMUTES)
-VOR: Final = _define("vor", "V V -> V", _PACKED | COMMUTES)
-VXOR: Final = _define("vxor", "V V -> V", _PACKED | COMMUTES)
-VSHL: Final = _define("vshl", "V i32 -> V", _PACKED)
-VLSHR: Final = _define("vlshr", "V i32 -> V", _PACKED)
-VASHR: Final = _define("vashr", "V i32 -> V", _PACKED)
-VEQ: Final = _define("veq", "V V -> mask", _PACKED | COMMUTES)
-VLT: Final = _define("vlt", "V V -> mask", _PACKED)  # signed, or ordered
-VLE: Final = _define("vle", "V V -> mask", _PACKED)  # of floats
-VULT: Final = _define("vult", "V V -> mask", _PACKED)
-VMIN: Final = _define("vmin", "V V -> V", _PACKED)  # x < y ? x : y
-VMAX: Final = _define("vmax", "V V -> V", _PACKED)  # y < x ? x : y
-VUMIN: Final = _define("vumin", "V V -> V", _PACKED | COMMUTES)
-VUMAX: Final = _define("vumax", "V V -> V", _PACKED | COMMUTES)
-VSELECT: Final = _define("vselect", "mask V V -> V", _PACKED)
-VSIGNS: Final = _define("vsigns", "V -> i32", _PACKED)  # an i32 of the lanes' sign bits
-VCONVERT: Final = _define(
-    "vconvert", "V -> X", _PACKED
-)  # to or from floats, signed: as many first lanes as both types have
-VINTRINSIC: Final = _define(
-    "vintrinsic", "any* -> V", _PACKED, carries=str
-)  # aux: the name of one of the target's intrinsics
+# Across the lanes of vectors: see Note [Vectors].
+_ACROSS: Final = PURE | ACROSS_LANES
+SPLAT: Final = _define("splat", "lane -> V", _ACROSS, _same_bits)
+BUILD: Final = _define("build", "lane* -> V", _ACROSS)
+LANE: Final = _define("lane", "V -> lane", _ACROSS, _same_bits, carries=int)  # aux: its index
+# aux: for each lane of the result, an index into both operands side by side, or None if any value will do.
+SHUFFLE: Final = _define("shuffle", "V V -> X", _ACROSS, carries=tuple)
+ANY: Final = _define("any", "V -> i1", _ACROSS, _same_bits)  # whether a mask holds in some lane
+PARTIAL_SUMS: Final = _define("partial_sums", "V -> X", _ACROSS)  # fewer integers, with the same total
+INTRINSIC: Final = _define("intrinsic", "any* -> V", _ACROSS, carries=str)  # aux: the name of one of the target's
+
+# Only legalisation makes these, and only where the processor has them.
+SIGNS: Final = _define("signs", "V -> i64", _ACROSS)  # a bit for each lane of a mask, and garbage above those
+SMIN: Final = _define("smin", "I I -> I", PURE | COMMUTES, a.signed_fold(min))
+SMAX: Final = _define("smax", "I I -> I", PURE | COMMUTES, a.signed_fold(max))
+UMIN: Final = _define("umin", "I I -> I", PURE | COMMUTES, a.unsigned_fold(min))
+UMAX: Final = _define("umax", "I I -> I", PURE | COMMUTES, a.unsigned_fold(max))
+FMIN: Final = _define("fmin", "F F -> F", PURE, a.float_fold(lambda x, y: x if x < y else y))
+FMAX: Final = _define("fmax", "F F -> F", PURE, a.float_fold(lambda x, y: x if y < x else y))
+ABS: Final = _define("abs", "I -> I", PURE, a.signed_fold(lambda x, _: abs(x)))
+UAVG: Final = _define("uavg", "I I -> I", PURE | COMMUTES, a.unsigned_fold(lambda x, y: x + y + 1 >> 1))
+SADD_SAT: Final = _define("sadd_sat", "I I -> I", PURE | COMMUTES, a.saturating_fold(operator.add, is_signed=True))
+UADD_SAT: Final = _define("uadd_sat", "I I -> I", PURE | COMMUTES, a.saturating_fold(operator.add, is_signed=False))
+SSUB_SAT: Final = _define("ssub_sat", "I I -> I", PURE, a.saturating_fold(operator.sub, is_signed=True))
+USUB_SAT: Final = _define("usub_sat", "I I -> I", PURE, a.saturating_fold(operator.sub, is_signed=False))
 
 # Memory. The address comes first, and `value` is the alignment.
 LOAD: Final = _define("load", "ptr -> T", TRAPS, carries=AccessTag | None)
 STORE: Final = _define("store", "ptr T -> void", EFFECT, carries=AccessTag | None)
+# These touch only the lanes that their mask chooses, and load zero into the others.
+MASKED_LOAD: Final = _define("masked_load", "ptr mask -> V", EFFECT)
+MASKED_STORE: Final = _define("masked_store", "ptr V mask -> void", EFFECT)
+COMPRESS_STORE: Final = _define("compress_store", "ptr V mask -> void", EFFECT)  # the chosen lanes, side by side
+# Each lane is at the address plus a signed index, of 32 or 64 bits, times `aux`. Of equal ones the last is stored.
+GATHER: Final = _define("gather", "ptr X mask -> V", EFFECT, carries=int)
+SCATTER: Final = _define("scatter", "ptr X V mask -> void", EFFECT, carries=int)
+# The rest are on whole values.
 ORDERED_LOAD: Final = _define("ordered_load", "ptr -> T", EFFECT, carries=str)  # aux: an atomic ordering, or "volatile"
 ORDERED_STORE: Final = _define("ordered_store", "ptr T -> void", EFFECT, carries=str)  # aux: the same
 ATOMIC_UPDATE: Final = _define(

@@ -4,7 +4,12 @@ from collections.abc import Mapping
 from typing import Final, NamedTuple
 
 from lowtide.ir import ops
-from lowtide.ir.types import PACKED, Type
+from lowtide.ir.graph import Node
+from lowtide.ir.types import F32, F64, I1, I8, I16, I32, I64, PTR, VOID, Type
+
+# An opcode, the lane type that it works on, and then the lane type that it converts to, or UNIFORM, or "".
+VectorOperation = tuple[int, Type, Type | str]
+UNIFORM: Final = "uniform"  # of a shift whose amount is the same in every lane
 
 
 class Cost(NamedTuple):
@@ -17,17 +22,20 @@ class Cost(NamedTuple):
 
 class Processor(NamedTuple):
     scalar_costs: Mapping[int, Cost] = {}  # by opcode, where they are not the usual ones
-    # The packed operations that it has, by opcode and the lane type of the first operand, and how many
-    # instructions each takes. If there are any, it also has BUILD, LANE, SHUFFLE and VSCALAR for every packed type.
-    vector_costs: Mapping[tuple[int, Type], int] = {}
-    vector_conversions: frozenset[tuple[Type, Type]] = frozenset()  # for VCONVERT: the lane types from and to
+    vector_bits: int = 0  # of its widest vector registers, if it has any
+    has_mask_registers: bool = False
+    # The operations that it has on legal vectors, and how many instructions each takes. Every processor with
+    # vectors can also load, store, SPLAT, SHUFFLE, JOIN and halve them, BUILD one of two lanes, and take a LANE of
+    # one of 128 bits or fewer; and it must list ZEXT, SEXT and TRUNC between neighbouring widths.
+    vector_costs: Mapping[VectorOperation, int] = {}
     # Among a function's "target-features": those that change the calling convention, and those with
     # which LLVM passes vectors in wider registers than Lowtide uses.
     refused_features: frozenset[str] = frozenset()
     wide_vector_features: frozenset[str] = frozenset()
 
 
-_LANE_TYPES: Final = {f"{'f' if lane.is_float else 'i'}{lane.bits}": lane for lane in PACKED}
+_LANE_TYPES: Final = {"i1": I1, "i8": I8, "i16": I16, "i32": I32, "i64": I64, "f32": F32, "f64": F64}
+_SHIFTS: Final = (ops.SHL, ops.LSHR, ops.ASHR, ops.ROTL)
 
 
 def scalar_cost_table(*rows: tuple[str, Cost]) -> dict[int, Cost]:
@@ -35,11 +43,34 @@ def scalar_cost_table(*rows: tuple[str, Cost]) -> dict[int, Cost]:
     return {ops.BY_NAME[name]: cost for names, cost in rows for name in names.split()}
 
 
-def cost_table(*rows: tuple[str, str, int]) -> dict[tuple[int, Type], int]:
-    """Each row has the names of some opcodes, the names of some lane types, and a cost. Later rows win."""
-    return {
-        (ops.BY_NAME[name], _LANE_TYPES[lane]): cost
-        for names, lanes, cost in rows
-        for name in names.split()
-        for lane in lanes.split()
-    }
+def vector_cost_table(*rows: tuple[str, str, int]) -> dict[VectorOperation, int]:
+    """Each row has the names of some opcodes, some lane types, and a cost. Later rows win.
+
+    The types of a conversion are written as "i8>i16", and those of a shift by one amount as "i8>uniform".
+    """
+    table = {}
+    for names, types, cost in rows:
+        for word in types.split():
+            lane, _, variant = word.partition(">")
+            for name in names.split():
+                table[ops.BY_NAME[name], _LANE_TYPES[lane], _LANE_TYPES.get(variant) or variant] = cost
+    return table
+
+
+def vector_cost(processor: Processor, node: Node) -> int | None:
+    """The instructions that one register's worth of a node takes, or None if the processor lacks the operation."""
+    op, costs, inputs = node.op, processor.vector_costs, node.inputs
+    if op == ops.SELECT or op == ops.MASKED_LOAD or op == ops.GATHER:
+        return costs.get((op, held_lane(node.type), ""))
+    if node.type is VOID:  # a store, whose mask is last
+        return costs.get((op, held_lane(inputs[-2].type), ""))
+    lane = inputs[0].type.lane
+    if len(inputs) == 1 and node.type.lane is not lane:
+        return costs.get((op, lane, node.type.lane))
+    is_uniform = op in _SHIFTS and (inputs[1].op == ops.CONST or inputs[1].op == ops.SPLAT)
+    return (costs.get((op, lane, UNIFORM)) if is_uniform else None) or costs.get((op, lane, ""))
+
+
+def held_lane(type_: Type) -> Type:
+    """The type of a vector's lanes in a register, where a pointer is an integer."""
+    return I64 if type_.lane is PTR else type_.lane

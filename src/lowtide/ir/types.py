@@ -1,13 +1,23 @@
-"""Types. Scalar types are singletons, so `is` compares them; a node's type is scalar or packed."""
+"""Types. Scalar and vector types are singletons, so `is` compares them.
+
+Note [Vectors]
+A vector is one node, of any number of lanes, and the ordinary opcodes work on it lane by lane. A comparison gives
+a mask, which is a vector of i1, and a SELECT of vectors takes one. A CONST of a vector type has its value in
+every lane, so a rule that holds for scalars holds for vectors too. The type's `mask` is therefore that of one lane,
+though its `bits` count them all. Code generation legalises vectors to what the processor has.
+
+Only lanes that some processor computes with make a node. A vector of any other element, or of one element, is
+flattened to its leaves as an array is.
+"""
 
 from functools import cache
 from typing import Final
 
 
 class Type:
-    """A scalar type, a packed one, or the base of a compound one."""
+    """A scalar type, or the base of a compound one. A scalar counts as its own one lane."""
 
-    __slots__ = ("bits", "depth", "is_float", "is_integer", "is_packed", "lane", "lanes", "leaf_count", "mask", "name")
+    __slots__ = ("bits", "depth", "is_float", "is_integer", "is_vector", "lane", "lanes", "leaf_count", "mask", "name")
 
     def __init__(self, name: str, bits: int = 0, is_integer: bool = False, is_float: bool = False) -> None:
         self.name = name
@@ -15,7 +25,7 @@ class Type:
         self.mask = (1 << bits) - 1
         self.is_integer = is_integer
         self.is_float = is_float
-        self.is_packed = False
+        self.is_vector = False
         self.lane: Type = self
         self.lanes = 1
         self.leaf_count = 1 if bits else 0
@@ -25,8 +35,16 @@ class Type:
         return self.name
 
     def leaves(self) -> list["Type"]:
-        """The scalars that a value of this type flattens to, in memory order."""
+        """The types of the nodes that a value of this type flattens to, in memory order."""
         return [self] if self.bits else []
+
+    def scalars(self) -> list["Type"]:
+        """Its leaves, with each vector taken apart into its lanes."""
+        return [leaf.lane for leaf in self.leaves() for _ in range(leaf.lanes)]
+
+    def with_lane(self, lane: "Type") -> "Type":
+        """The type of the same shape whose scalars are of another type."""
+        return lane
 
 
 class SequenceType(Type):
@@ -56,10 +74,22 @@ class ArrayType(SequenceType):
 
 
 class VectorType(SequenceType):
+    """A type that `vector` makes. It `is_vector` unless it is flattened: see Note [Vectors]."""
+
     __slots__ = ()
 
     def __init__(self, element: Type, count: int) -> None:
         super().__init__("vector", element, count)
+        self.lane, self.lanes = element, count
+        if count > 1 and element in LANE_TYPES:
+            self.is_vector, self.leaf_count, self.depth = True, 1, 0
+            self.bits, self.mask = element.bits * count, element.mask
+
+    def leaves(self) -> list[Type]:
+        return [self] if self.is_vector else [self.element] * self.count
+
+    def with_lane(self, lane: Type) -> Type:
+        return vector(lane, self.count)
 
     def __repr__(self) -> str:
         return f"<{self.count} x {self.element}>"
@@ -102,22 +132,12 @@ F64: Final = Type("double", 64, is_float=True)
 F80: Final = Type("x86_fp80", 80, is_float=True)
 F128: Final = Type("fp128", 128, is_float=True)
 
-VECTOR_BITS: Final = 128
+LANE_TYPES: Final = (I1, I8, I16, I32, I64, PTR, F32, F64)
 
 
-def _packed(lane: Type) -> Type:
-    type_ = Type(f"<{VECTOR_BITS // lane.bits} x {lane}>", VECTOR_BITS)
-    type_.is_packed, type_.lane, type_.lanes = True, lane, VECTOR_BITS // lane.bits
-    return type_
-
-
-# What fills a vector register, by the type of its lanes. See Note [Packed values].
-PACKED: Final = {lane: _packed(lane) for lane in (I8, I16, I32, I64, F32, F64)}
-
-
-def scalar_of(type_: Type) -> Type:
-    """A vector's element type; any other type itself."""
-    return type_.element if isinstance(type_, VectorType) else type_
+@cache
+def vector(lane: Type, count: int) -> VectorType:
+    return VectorType(lane, count)
 
 
 def units(type_: Type) -> list[Type]:

@@ -80,7 +80,7 @@ def _use(facts: int) -> Use:
 
 
 def _element(type_: ir.Type) -> int:
-    if type_.is_packed and type_.lane is ir.I64:
+    if type_.is_vector and type_.lane is ir.I64:
         return 0  # x86's intrinsics give this type to every vector of integers
     return _ELEMENTS.get(type_.lane, _OTHER_ELEMENT)
 

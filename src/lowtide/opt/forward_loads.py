@@ -147,7 +147,7 @@ class _Forwarder:
                 if source.op == ops.STORE:
                     return self.builder.extract(value, location.offset - written.offset, type_)
                 if value.op == ops.CONST:
-                    return self.builder.splat(value, type_)
+                    return self.builder.filled(value, type_)
         key = _key(source, location, type_)
         earlier = self._earlier(key, block)
         if earlier is None and source.op == ops.MERGE:

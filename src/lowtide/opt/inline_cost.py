@@ -103,7 +103,7 @@ def _computes_floats(node: Node) -> bool:
 
 
 def _holds_floats(type_: Type) -> bool:
-    return type_.is_float or (type_.is_packed and type_.lane.is_float)
+    return type_.is_float or (type_.is_vector and type_.lane.is_float)
 
 
 def _promoted(param: Node) -> int:

@@ -17,7 +17,7 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import NOWHERE, Block, Node
 from lowtide.ir.layout import alignment_at, store_size
 from lowtide.ir.module import Function
-from lowtide.ir.types import I8, PACKED, Type, integer
+from lowtide.ir.types import I8, Type, integer
 from lowtide.opt.context import Context
 from lowtide.opt.simplify import simplify
 from lowtide.opt.ssa import Renamer, Variable, last_home
@@ -151,10 +151,11 @@ def _parts(accesses: list[Access]) -> list[Part] | None:
             part.type = access.type if part.type.is_integer else part.type
             continue
         part.end = max(part.end, access.end)
-        if part.end - part.start > WIDEST_UNION:
+        size = part.end - part.start
+        covering = [type_ for type_ in (part.type, access.type) if type_.is_vector and type_.bits == 8 * size]
+        if size > WIDEST_UNION and not covering:
             return None
-        if not part.type.is_packed:
-            part.type = access.type if access.type.is_packed else integer(8 * (part.end - part.start))
+        part.type = covering[0] if covering else integer(8 * size)
     return parts
 
 
@@ -209,7 +210,7 @@ def _split(builder: Builder, bulk: Access, pieces: list[Part]) -> None:
     for piece in pieces:
         offset = piece.start - bulk.start
         if node.op == ops.MEMSET:
-            values.append(builder.splat(source, piece.type))
+            values.append(builder.filled(source, piece.type))
         else:
             values.append(builder.load(piece.type, builder.offset(source, offset), alignment_at(node.value, offset)))
     for piece, value in zip(pieces, values, strict=True):
@@ -323,4 +324,4 @@ def _stores_a_field(access: Node, whole: Type) -> bool:
     if access.op != ops.STORE:
         return False
     stored = access.inputs[1].type
-    return stored.bits != whole.bits and PACKED.get(stored) is not whole
+    return stored.bits != whole.bits and not (whole.is_vector and stored.lane is whole.lane)

@@ -3,7 +3,7 @@
 In a result, a number takes the type of the operand beside it. A conversion gives the type of the whole
 match, or with `op:x` the type of `x`; `resize` and `signed_resize` convert either way, or not at all.
 Constants are folded before any rule is tried, and each rule is a refinement in the sense of
-Note [Poison, undef and freeze].
+Note [Poison, undef and freeze]. They serve vectors too: see Note [Vectors].
 """
 
 from typing import Final

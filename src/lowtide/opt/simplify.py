@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Final
 
 from lowtide.analysis.variables import constant_at, initial_value
-from lowtide.ir import lanes, ops
+from lowtide.ir import ops, vectors
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Graph, Node, is_safe_division
@@ -23,7 +23,7 @@ from lowtide.rules.syntax import Term
 MOST_REVISITED: Final = 8
 
 _CONVERSIONS: Final = frozenset(
-    ops.BY_NAME[name] for name in "zext sext trunc bitcast fpext fptrunc fptosi fptoui sitofp uitofp".split()
+    ops.BY_NAME[name] for name in "zext sext trunc fpext fptrunc fptosi fptoui sitofp uitofp".split()
 )
 _FIXED_RESULTS: Final = {ops.PTRTOINT: I64, ops.INTTOPTR: PTR}
 
@@ -66,15 +66,24 @@ def _better(builder: Builder, node: Node, fuel: Fuel) -> Node | None:
         better = _constant_load(builder, node)
     elif op == ops.RESULT:
         return None
-    elif ops.TRAITS[op] & ops.ON_LANES:
-        better = lanes.simplified(graph, node)
+    elif graph.vectors_are_legal and _touches_vectors(node):
+        return None
+    elif ops.TRAITS[op] & ops.ACROSS_LANES:
+        better = vectors.simplified(graph, node)
     else:
         better = graph.fold(op, node.type, node.inputs) or _without_undef(builder, node)
+        if better is None and vectors.involves_vectors(node):
+            better = vectors.simplified(graph, node)
         if better is None and node.pinned and is_safe_division(op, node.inputs[1]):
             better = builder.binary(op, node.inputs[0], node.inputs[1])
         if better is None:
             return _rewrite(builder, node, fuel)
     return better if better is not None and fuel.spend() else None
+
+
+def _touches_vectors(node: Node) -> bool:
+    """Whether rewriting a node could make an operation on vectors, as one cast for two might."""
+    return vectors.involves_vectors(node) or (node.op == ops.BITCAST and vectors.involves_vectors(node.inputs[0]))
 
 
 def _rewrite(builder: Builder, node: Node, fuel: Fuel) -> Node | None:
@@ -103,7 +112,9 @@ def instantiate(
         return bindings[term.slot]
     whole = bindings[max(term.suffix_slot, 0)].type
     built = [None if _is_number(x) else instantiate(builder, x, bindings, whole, compute) for x in term.arguments]
-    beside = {"ptradd": I64, "select": whole}.get(term.head) or next(x.type for x in built if x is not None)
+    beside = {"ptradd": whole.with_lane(I64), "select": whole}.get(term.head) or next(
+        x.type for x in built if x is not None
+    )
     operands = [
         x or instantiate(builder, t, bindings, beside, compute) for x, t in zip(built, term.arguments, strict=True)
     ]
@@ -114,6 +125,8 @@ def instantiate(
         return builder.select(operands[0], operands[1], operands[2])
     if len(operands) == 2:
         return builder.binary(op, operands[0], operands[1], FLAGS[term.flag])
+    if op == ops.BITCAST:
+        return builder.cast(operands[0], whole)
     if op in _CONVERSIONS or op in _FIXED_RESULTS:
         return builder.convert(op, operands[0], _FIXED_RESULTS.get(op, whole))
     return builder.unary(op, operands[0], FLAGS[term.flag])
@@ -154,7 +167,7 @@ def _constant_load(builder: Builder, load: Node) -> Node | None:
     if value is None:
         return None
     if isinstance(value, int):
-        return builder.const(load.type, value)
+        return vectors.from_pattern(builder.graph, load.type, value)
     return builder.extract(builder.offset(builder.graph.address(value.symbol), value.addend), 0, load.type)
 
 
@@ -178,7 +191,7 @@ def _simplify_effect(builder: Builder, effect: Node, fuel: Fuel) -> bool:
     elif _constant_length(effect) in (1, 2, 4, 8) and fuel.spend():
         type_ = integer(8 * inputs[2].value)
         builder.before(effect)
-        value = builder.splat(inputs[1], type_) if op == ops.MEMSET else builder.load(type_, inputs[1], effect.value)
+        value = builder.filled(inputs[1], type_) if op == ops.MEMSET else builder.load(type_, inputs[1], effect.value)
         builder.store(inputs[0], value, effect.value)
         graph.remove(effect)
         return True

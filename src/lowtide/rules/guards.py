@@ -14,26 +14,28 @@ from lowtide.rules.syntax import Term
 
 def _exact_reciprocal(node: Node) -> int:
     """The bits of 1/x if x is a modest power of two, and otherwise zero."""
-    value = decode_float(node.type, node.value)
+    value = decode_float(node.type.lane, node.value)
     exact = value is not None and 1 <= abs(value) <= 1 << 13 and value.is_integer() and is_power_of_two(int(abs(value)))
-    return encode_float(node.type, 1 / value) if value and exact else 0
+    return encode_float(node.type.lane, 1 / value) if value and exact else 0
 
 
 OF_NODES: Final[dict[str, Callable[[Node], int]]] = {
-    "signed": lambda node: signed(node.value, node.type.bits),
-    "width": lambda node: node.type.bits,
-    "lane_width": lambda node: node.type.lane.bits,
+    "signed": lambda node: signed(node.value, node.type.lane.bits),
+    "width": lambda node: node.type.lane.bits,
+    "lanes": lambda node: node.type.lanes,
+    "size": lambda node: node.type.bits // 8,
+    "index": lambda node: node.index,
     "ones": lambda node: node.type.mask,
-    "sign_bit": lambda node: 1 << node.type.bits - 1,
+    "sign_bit": lambda node: 1 << node.type.lane.bits - 1,
     "possible": possible_bits,
     "non_negative": is_non_negative,
     "never_null": is_never_null,
     "is_const": lambda node: node.op == ops.CONST,
-    "is_integer": lambda node: node.type.is_integer,
+    "is_integer": lambda node: node.type.lane.is_integer,
     "used_once": lambda node: len(node.uses) == 1,
     "value": lambda node: node.value,
     "reciprocal": _exact_reciprocal,
-    "one": lambda node: encode_float(node.type, 1.0),
+    "one": lambda node: encode_float(node.type.lane, 1.0),
 }
 OF_NUMBERS: Final[dict[str, Callable[..., int]]] = {
     "+": operator.add,

@@ -5,7 +5,7 @@ from typing import Final
 
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
-from lowtide.ir.types import F16, F32, F64, F80, F128, I1, I8, I16, I32, I64, PACKED, PTR, Type
+from lowtide.ir.types import F16, F32, F64, F80, F128, I1, I8, I16, I32, I64, PTR, Type
 from lowtide.rules.guards import evaluate, is_computation
 from lowtide.rules.syntax import Term, bare_name, expand_groups, parse, roots_of
 
@@ -21,11 +21,6 @@ TYPE_CLASSES: Final[dict[str, tuple[Type, ...]]] = {
     "float": (F32, F64),
     "wide": (F80, F128),
     "anyfloat": (F16, F32, F64, F80, F128),
-    **{f"v{'f' if lane.is_float else 'i'}{lane.bits}": (packed,) for lane, packed in PACKED.items()},
-    "packed": tuple(PACKED.values()),
-    "vint": tuple(packed for lane, packed in PACKED.items() if lane.is_integer),
-    "vfloat": (PACKED[F32], PACKED[F64]),
-    "full": (F128, *PACKED.values()),
 }
 
 _ANY: Final = -1
@@ -53,7 +48,7 @@ class Pattern:
     def match(self, node: Node, bindings: list[Node]) -> bool:
         if self.op != _ANY and node.op != self.op:
             return False
-        if self.types is not None and node.type not in self.types:
+        if self.types is not None and node.type.lane not in self.types:
             return False
         if not self.binds:
             return bindings[self.slot] is node
@@ -76,7 +71,7 @@ class Pattern:
         for operand, given in zip(self.operands[:2], node.inputs, strict=False):
             if operand.op != given.op and operand.op != _ANY:
                 return False
-        return self.types is None or node.type in self.types
+        return self.types is None or node.type.lane in self.types
 
     def interior(self) -> list[int]:
         """The slots of the operations below this one."""

@@ -3,7 +3,7 @@
 @bytes = global [40 x i8] c"\01\02\03\04\05\06\07\08\09\0A\0B\0C\0D\0E\0F\10\11\12\13\14\15\16\17\18\19\1A\1B\1C\1D\1E\1F\20\21\22\23\24\25\26\27\F0"
 @zeros = global [80 x i8] zeroinitializer
 
-; has: add <4 x i32>
+; has: add <\d+ x i32>
 ; run: (i64 1) == 1
 ; run: (i64 16) == 136
 ; run: (i64 40) == 1020
@@ -25,8 +25,8 @@ done:
 }
 
 ; In the second run each trip reads what the one before wrote.
-; has: add <16 x i8>
-; lacks: <4 x i32> %
+; has: add <\d+ x i8>
+; lacks: <\d+ x i32> %
 ; run: (ptr @zeros, ptr @bytes, i64 39) == 42
 ; run: (ptr getelementptr (i8, ptr @zeros, i64 1), ptr @zeros, i64 39) == 121
 define i8 @map_at_the_width_of_a_byte(ptr %to, ptr %from, i64 %count) {
@@ -51,7 +51,7 @@ done:
 @words = global [32 x i64] zeroinitializer
 
 ; The limit lies among the elements, so the loop stops once it has cleared it. The span of 2**61 would wrap to none.
-; has: store <2 x i64>
+; has: store <\d+ x i64>
 ; run: (ptr @words, i64 9, i64 2305843009213693952) == 10
 ; run: (ptr @words, i64 30, i64 21) == 21
 define i64 @limit_that_the_loop_overwrites(ptr %words, i64 %place, i64 %first_limit) {
@@ -73,7 +73,7 @@ done:
 
 @letters = constant [36 x i8] c"abcdefghijklmnopqrstUvwxyzabcdefghI\00"
 
-; has: or <16 x i8>
+; has: or <\d+ x i8>
 ; run: (i64 20, i32 7) == 7
 ; run: (i64 32, i32 7) == -1
 ; run: (i64 35, i32 7) == -1
@@ -95,7 +95,7 @@ done:
 }
 
 ; The second loop's vectors are made from the first's result, which is no reason to refuse the first.
-; has: (?s)(?=.*xor <16 x i8>).*add <16 x i8>
+; has: (?s)(?=.*xor <\d+ x i8>).*add <\d+ x i8>
 ; run: (i64 33) == 86
 define i8 @one_loop_after_another(i64 %count) {
 entry:
@@ -127,7 +127,7 @@ done:
 @reversed = global [40 x i32] zeroinitializer
 
 ; The two ends of the test move towards each other.
-; has: store <4 x i32>
+; has: store <\d+ x i32>
 ; run: (i64 39) == 240
 define i32 @reverse(i64 %last) {
 entry:

@@ -20,7 +20,7 @@ FORMS = word_forms(INSTRUCTIONS)
 SAMPLES = 64
 
 # What a declaration leaves unsaid: the sizes of an access.
-LANE_FIELDS = ("size", "precision", "lane", "every", "lanes_left", "lanes_right")
+LANE_FIELDS = ("size", "precision", "lane", "every", "widened", "lanes_left", "lanes_right")
 ACCESS_SIZES = {"": [2, 4, 8, 16], "bh": [1, 2, 4, 8], "bhw": [1, 2, 4]}
 
 

@@ -10,11 +10,12 @@ from typing import Final
 from lowtide.cli.explorer.listing import Column, Kind, Line, label_line, origin_of
 from lowtide.codegen.schedule import Schedule
 from lowtide.frontends.llvm.placement import list_blocks
-from lowtide.frontends.llvm.spelling import constant, named, words
+from lowtide.frontends.llvm.spelling import constant, named, vector_constant, words
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import signed
 from lowtide.ir.graph import Block, Graph, Node, latest
 from lowtide.ir.types import VOID
+from lowtide.ir.vectors import values_of
 
 _FLAGS: Final = {"nuw": ops.NUW, "nsw": ops.NSW, "reassoc": ops.REASSOC, "contract": ops.CONTRACT}
 _STORES: Final = (ops.STORE, ops.ORDERED_STORE)
@@ -97,6 +98,8 @@ def _line(node: Node) -> Line:
 def _operand(node: Node) -> str:
     if node.op == ops.CONST:
         return constant(node.type, node.value)
+    if node.op == ops.LANES:
+        return vector_constant(node.type, values_of(node))
     if node.op == ops.UNDEF:
         return "undef"
     if node.op in (ops.ADDRESS, ops.TYPE_ID):
@@ -121,6 +124,8 @@ def _operands(node: Node) -> str:
         return _commas([*operands, str(succs[0]), *(f"[{signed(v, bits)}, {succs[n]}]" for v, n in node.cases.items())])
     if ops.TRAITS[op] & ops.ENDS_BLOCK:
         operands += map(name_of, node.block.succs)
+    if op in (ops.LANE, ops.SHUFFLE):
+        return _commas([*operands, str(node.aux)])
     return words(node.aux if isinstance(node.aux, str) else "", _commas(operands))
 
 

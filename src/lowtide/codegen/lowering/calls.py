@@ -8,7 +8,7 @@ from lowtide.analysis.tail_calls import frame_is_private, is_guaranteed, tail_ca
 from lowtide.codegen.convention import ON_STACK, CallPlan, Carrier, LoweredCall, Place, RegisterParameter, lowered_site
 from lowtide.codegen.lowering import memory
 from lowtide.codegen.target import Target
-from lowtide.ir import cfg, ops
+from lowtide.ir import cfg, ops, vectors
 from lowtide.ir.attributes import Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
@@ -16,7 +16,7 @@ from lowtide.ir.graph import Graph, Node
 from lowtide.ir.layout import DataLayout, alignment_at
 from lowtide.ir.module import Function
 from lowtide.ir.queries import all_calls, results_of
-from lowtide.ir.types import PTR, VOID, Type, integer
+from lowtide.ir.types import PTR, VOID, Type, integer, vector
 from lowtide.support.errors import InputError
 
 
@@ -48,13 +48,18 @@ class CallPlans:
         return plan
 
 
-def _as_vector(b: Builder, carrier: Carrier, values: list[Node], types: list[Type]) -> list[Node] | None:
-    """Reinterpret a vector's lanes or its places, if that can be done within the vector registers."""
-    if carrier.count == 1:
+def _as_vector(b: Builder, carrier: Carrier, values: list[Node]) -> list[Node] | None:
+    """Regroup a vector's lanes as its places, or its places as its lanes, if it fills them without scalars."""
+    place, bits = carrier.places[0].type, sum(place.type.bits for place in carrier.places)
+    whole = vector(carrier.lane, bits // carrier.lane.bits)
+    if carrier.count == 1 or not whole.is_vector or place.is_integer or place.bits < 2 * carrier.lane.bits:
         return None
-    from lowtide.ir.packer import Packer
-
-    return Packer(b).reinterpret(values, types)
+    graph, step = b.graph, place.bits // carrier.lane.bits
+    if len(values) == carrier.count and values[0].type is carrier.lane:
+        padded = vectors.padded(graph, vectors.build(graph, values), whole.lanes)
+        return [b.cast(vectors.extract(graph, padded, start, step), place) for start in range(0, whole.lanes, step)]
+    joined = vectors.concatenate(graph, [b.cast(value, vector(carrier.lane, step)) for value in values])
+    return vectors.scalars(graph, [joined])[: carrier.count]
 
 
 class CallLowering:
@@ -127,10 +132,10 @@ class CallLowering:
     # Between leaves and places.
 
     def _pack(self, carriers: list[Carrier], leaves: list[Node]) -> list[tuple[Place, Node]]:
-        b, start = self._b, 0
+        b, scalars, start = self._b, vectors.scalars(self._graph, leaves), 0
         packed: list[tuple[Place, Node]] = []
         for carrier in carriers:
-            lanes, start = leaves[start : start + carrier.count], start + carrier.count
+            lanes, start = scalars[start : start + carrier.count], start + carrier.count
             if carrier.echo is not None:
                 packed.append((carrier.echo, b.to_bits(lanes[0])))
             if carrier.is_plain(lanes[0].type):
@@ -138,18 +143,18 @@ class CallLowering:
             elif carrier.copy_size is None:
                 lanes = [self._widen(leaf, carrier) for leaf in lanes]
                 types, padding = [place.type for place in carrier.places], _padding(carrier)
-                values = _as_vector(b, carrier, lanes, types)
+                values = _as_vector(b, carrier, lanes)
                 values = values or b.reinterpret(lanes + [b.const(type_, 0) for type_ in padding], types)
                 packed += zip(carrier.places, values, strict=True)
         return packed
 
-    def _unpack(self, carrier: Carrier, values: list[Node], leaves: list[Type]) -> list[Node]:
-        if carrier.is_plain(leaves[0]):
+    def _unpack(self, carrier: Carrier, values: list[Node], scalars: list[Type]) -> list[Node]:
+        if carrier.is_plain(scalars[0]):
             return values
         types = [carrier.lane] * carrier.count
-        lanes = _as_vector(self._b, carrier, values, types)
+        lanes = _as_vector(self._b, carrier, values)
         lanes = lanes or self._b.reinterpret(values, types + _padding(carrier))[: carrier.count]
-        return [self._narrow(lane, leaf) for lane, leaf in zip(lanes, leaves, strict=True)]
+        return [self._narrow(lane, leaf) for lane, leaf in zip(lanes, scalars, strict=True)]
 
     def _widen(self, leaf: Node, carrier: Carrier) -> Node:
         if leaf.type is carrier.lane or carrier.lane.is_float:
@@ -177,17 +182,18 @@ class CallLowering:
 
         if plan.result_pointer is not None:
             self._result_address = receive(plan.result_pointer)
-        start = 0
+        types = [param.type.lane for param in old for _ in range(param.type.lanes)]
+        scalars: list[Node] = []
         for carrier in plan.arguments:
-            params, start = old[start : start + carrier.count], start + carrier.count
             if carrier.copy_size is not None:
-                values = [b.offset(stack, carrier.places[0].offset)]
+                scalars.append(b.offset(stack, carrier.places[0].offset))
             else:
-                values = self._unpack(carrier, list(map(receive, carrier.places)), [param.type for param in params])
-            for param, value in zip(params, values, strict=True):
-                if "sret" in param.parameter.attributes:
-                    self._result_address = value
-                graph.replace(param, value)
+                own = types[len(scalars) : len(scalars) + carrier.count]
+                scalars += self._unpack(carrier, list(map(receive, carrier.places)), own)
+        for param, value in zip(old, vectors.assemble(graph, [param.type for param in old], scalars), strict=True):
+            if "sret" in param.parameter.attributes:
+                self._result_address = value
+            graph.replace(param, value)
         if starts := [node for block in graph.blocks for node in block.body if node.op == ops.VA_START]:
             self._target.abi.start_variadic(b, plan, stack, starts)
             for node in starts:
@@ -224,14 +230,14 @@ class CallLowering:
     def _copy_by_value_arguments(self, call: Node) -> None:
         """These go first, since a long copy is a call itself."""
         parameters = call.site.signature.leaf_parameters()
-        b, index = self._b.before(call), 0
+        b, copied = self._b.before(call), (index for index, parameter in enumerate(parameters) if parameter.by_value)
         for carrier in self._plan_of(call).arguments:
             if carrier.copy_size is not None:
+                index = next(copied)
                 offset, size = carrier.places[0].offset, b.const(integer(64), carrier.copy_size)
                 inputs = [b.offset(b.pinned(ops.OUTGOING, PTR, []), offset), call.inputs[1 + index], size]
                 alignment = min(parameters[index].alignment or 1, alignment_at(16, offset))
                 memory.bulk(b, ops.MEMCPY, inputs, alignment, self._target.abilities)
-            index += carrier.count
 
     def _call(self, call: Node, as_jump: bool) -> None:
         graph, b, plan = self._graph, self._b.before(call), self._plan_of(call)
@@ -267,9 +273,9 @@ class CallLowering:
         b, type_ = self._b, call.site.signature.result.type
         if buffer is not None:
             return b.load_leaves(type_, buffer, 8)
-        values, types = b.results(call, [place.type for place in lowered_site(call).result_places]), type_.leaves()
-        leaves: list[Node] = []
+        values, types = b.results(call, [place.type for place in lowered_site(call).result_places]), type_.scalars()
+        scalars: list[Node] = []
         for carrier in plan.results:
             taken, values = values[: len(carrier.places)], values[len(carrier.places) :]
-            leaves += self._unpack(carrier, taken, types[len(leaves) : len(leaves) + carrier.count])
-        return leaves
+            scalars += self._unpack(carrier, taken, types[len(scalars) : len(scalars) + carrier.count])
+        return vectors.assemble(b.graph, type_.leaves(), scalars)

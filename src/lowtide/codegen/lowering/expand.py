@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Final
 
 from lowtide.codegen import schedule
-from lowtide.codegen.lowering import floats, memory, vectors
+from lowtide.codegen.lowering import floats, memory
 from lowtide.codegen.target import Target
 from lowtide.ir import cfg, ops
 from lowtide.ir.attributes import CallSite, Signature
@@ -21,6 +21,7 @@ from lowtide.ir.module import Function, LibraryFunction
 from lowtide.ir.queries import callee_of, results_of
 from lowtide.ir.symbols import Alias, Symbol
 from lowtide.ir.types import F16, F32, F64, F80, I1, I8, I16, I32, I64, I128, PTR, VOID, Type, integer
+from lowtide.ir.vectors import involves_vectors
 from lowtide.support.errors import InputError
 
 Expansion = Callable[[Builder, Node], Node | None]
@@ -37,9 +38,7 @@ _SOMETIMES_FOREIGN: Final = frozenset([F16, F80])
 _ATOMICS: Final = frozenset([ops.ATOMIC_UPDATE, ops.COMPARE_EXCHANGE])
 _BULK: Final = frozenset([ops.MEMCPY, ops.MEMMOVE, ops.MEMSET])
 _ON_THE_STACK: Final = frozenset([ops.SLOT, ops.ALLOCA, ops.VA_COPY, ops.VA_ARG])
-_OTHERS: Final = frozenset(
-    [ops.SHL, ops.UMULH, ops.SMULH, ops.SELECT, ops.BUILD, ops.CALL, ops.RESUME, ops.ROUNDING_MODE]
-)
+_OTHERS: Final = frozenset([ops.SHL, ops.UMULH, ops.SMULH, ops.SELECT, ops.CALL, ops.RESUME, ops.ROUNDING_MODE])
 _CANDIDATES: Final = _NEED_EVERY_BIT | _ACCESSES | _ATOMICS | _BULK | _ON_THE_STACK | _OTHERS | floats.OPCODES
 
 
@@ -56,7 +55,6 @@ class Expander:
         self._fuel = fuel
         self._aligned_allocas: set[Node] = set()
         self._examined = 0  # the nodes with lower ids have been looked at
-        self._builds_wait = False
 
     def run(self) -> None:
         graph = self._builder.graph
@@ -77,9 +75,6 @@ class Expander:
 
     def _may_have_work(self) -> bool:
         """Looks only at new nodes, and without a sweep, so the work that it finds may turn out to be dead."""
-        if self._builds_wait and self._builder.graph.calls_are_lowered:
-            self._builds_wait = False
-            return True
         graph = self._builder.graph
         if self._examined == graph.node_count:
             return False
@@ -106,6 +101,8 @@ class Expander:
 
     def _choose(self, node: Node) -> Expansion | None:
         op, abilities = node.op, self._abilities
+        if involves_vectors(node):
+            return None  # it is for legalisation
         if op == ops.LOAD or op == ops.STORE:
             type_ = node.type if op == ops.LOAD else node.inputs[1].type
             if type_ in _ALWAYS_ACCESSIBLE and (abilities.unaligned_access or 8 * node.value >= type_.bits):
@@ -116,11 +113,6 @@ class Expander:
             return (lambda b, x: floats.expand(b, x, abilities)) if floats.needs_expansion(node, abilities) else None
         if op in _BULK:
             return lambda b, x: memory.bulk(b, x.op, x.inputs, x.value, abilities)
-        if op == ops.BUILD:  # until calls are lowered, it is not seen which of its lanes arrive together
-            self._builds_wait = not self._builder.graph.calls_are_lowered
-            return None if self._builds_wait else vectors.build
-        if op == ops.SELECT and node.type.is_packed:
-            return vectors.select
         if op == ops.SELECT:
             return _select_bits if node.type.is_float and node.type.bits not in (32, 64) else None
         if op == ops.SLOT:

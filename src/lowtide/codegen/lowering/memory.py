@@ -62,7 +62,7 @@ def bulk(b: Builder, op: int, inputs: list[Node], alignment: int, abilities: Abi
     for offset, type_ in moves:
         if op == ops.MEMSET:
             word = integer(min(type_.bits, 64))
-            [value] = b.reinterpret([b.splat(source, word)] * (type_.bits // word.bits), [type_])
+            [value] = b.reinterpret([b.filled(source, word)] * (type_.bits // word.bits), [type_])
         else:
             value = b.load(type_, b.offset(source, offset), alignment_at(alignment, offset))
         stores.append((b.offset(destination, offset), value, alignment_at(alignment, offset)))

@@ -18,7 +18,8 @@ from lowtide.ir import ops
 from lowtide.ir.attributes import Cases
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
-from lowtide.ir.types import I1, I64, PTR, VOID, Type, VectorType
+from lowtide.ir.queries import split_offset
+from lowtide.ir.types import F32, I1, I64, PTR, VOID, ArrayType, Type
 
 LIKELY: Final = 2000 / 2001
 
@@ -89,10 +90,8 @@ class BodyParser(OperandParser):
                 self.fail(f"the instruction '{word}' is not supported", self.at)
             self.expected("a terminator" if word == "}" or word.endswith(":") else "an instruction")
         self.at += 1
-        first_new, first_id = len(block.body), self.graph.node_count
+        first_new = len(block.body)
         type_, leaves = read(self, word)
-        if type_.depth and isinstance(type_, VectorType) and self.packing().suits(type_):
-            leaves = self.packing().repacked(leaves, first_id)
         if tokens[self.at] == ",":
             self._attachments(block, first_new)
         if type_ is not VOID:
@@ -152,10 +151,10 @@ class BodyParser(OperandParser):
         address = self._next_pointer()
         ordering = self._access_ordering(kind, type_, start) if kind else None
         alignment = self.stated_alignment() or self.graph.layout.alignment(type_)
-        if type_.bits and ordering is None:
+        if type_.bits and ordering is None and not type_.is_vector:
             return type_, [self.builder.load(type_, address, alignment)]
-        if ordering is None and isinstance(type_, VectorType) and self.packing().suits(type_):
-            return type_, self.packing().load(type_, address, alignment)
+        if ordering is None and (fields := _as_small_struct(type_, address)):
+            return self.assembled(type_, self.builder.load_leaves(fields, address, alignment))
         return type_, self.builder.load_leaves(type_, address, alignment, ordering)
 
     def store(self, _: str) -> Value:
@@ -165,10 +164,10 @@ class BodyParser(OperandParser):
         address = self._next_pointer()
         ordering = self._access_ordering(kind, type_, start) if kind else None
         alignment = self.stated_alignment() or self.graph.layout.alignment(type_)
-        if type_.bits and ordering is None:
+        if type_.bits and ordering is None and not type_.is_vector:
             self.builder.store(address, leaves[0], alignment)
-        elif ordering is None and isinstance(type_, VectorType) and self.packing().suits(type_):
-            self.packing().store(type_, leaves, address, alignment)
+        elif ordering is None and (fields := _as_small_struct(type_, address)):
+            self.builder.store_leaves(fields, self.scalars(leaves), address, alignment)
         else:
             self.builder.store_leaves(type_, leaves, address, alignment, ordering)
         return _NO_VALUE
@@ -195,7 +194,7 @@ class BodyParser(OperandParser):
         self.expect(",")
         start = self.at
         type_ = self.value_type()
-        if not 0 < type_.bits <= 64:
+        if not 0 < type_.bits <= 64 or type_.is_vector:
             self.fail(f"'va_arg' of {describe(type_)} is not supported", start)
         return type_, [self.builder.pinned(ops.VA_ARG, type_, [arguments])]
 
@@ -211,12 +210,7 @@ class BodyParser(OperandParser):
             self.fail("a phi must come before the other instructions of its block")
         self.flags()
         type_ = self.value_type()
-        if isinstance(type_, VectorType) and self.packing().suits(type_):
-            leaves, feed = self.packing().phi(block, type_)
-            pending = PendingPhi(block, leaves, start)
-            pending.feed = feed
-        else:
-            pending = PendingPhi(block, [self.graph.phi(block, leaf, []) for leaf in type_.leaves()], start)
+        pending = PendingPhi(block, [self.graph.phi(block, leaf, []) for leaf in type_.leaves()], start)
         self.locals.phis.append(pending)
         self.in_phi = True
         opening = ["["]
@@ -292,6 +286,14 @@ class BodyParser(OperandParser):
         return _NO_VALUE
 
 
+def _as_small_struct(type_: Type, address: Node) -> Type | None:
+    """A pair of floats in a slot is mostly a struct, as the ABI passes it. Its fields are promoted one by one."""
+    if type_.lanes == 2 and type_.lane is F32 and split_offset(address)[0].op == ops.SLOT:
+        return _TWO_FLOATS
+    return None
+
+
+_TWO_FLOATS: Final = ArrayType(F32, 2)
 _INSTRUCTIONS: Final[dict[str, Callable[[BodyParser, str], Value]]] = {
     **OPERATIONS,
     **CALLS_AND_EXCEPTIONS,

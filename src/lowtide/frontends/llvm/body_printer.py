@@ -8,7 +8,7 @@ from lowtide.analysis.tail_calls import is_guaranteed, tail_call_in
 from lowtide.frontends.llvm.flatten import Members
 from lowtide.frontends.llvm.metadata_printer import MetadataPrinter
 from lowtide.frontends.llvm.placement import list_blocks
-from lowtide.frontends.llvm.spelling import Spelling, constant, function_attributes, words
+from lowtide.frontends.llvm.spelling import Spelling, constant, function_attributes, overloading, vector_constant, words
 from lowtide.frontends.llvm.vector_printer import VectorPrinter
 from lowtide.ir import ops
 from lowtide.ir.graph import Block, Node
@@ -17,6 +17,7 @@ from lowtide.ir.module import Function
 from lowtide.ir.queries import suspends
 from lowtide.ir.symbols import Symbol
 from lowtide.ir.types import I1, I8, I16, I32, I64, PTR, VOID, SequenceType, StructType, Type, VectorType, integer
+from lowtide.ir.vectors import values_of
 
 _EXCEPTION: Final = StructType([PTR, I32])
 _FITS_A_REGISTER: Final = (I8, I16, I32, I64, PTR)
@@ -127,6 +128,8 @@ class BodyPrinter:
     def _value(self, node: Node) -> str:
         if node.op == ops.CONST:
             return constant(node.type, node.value)
+        if node.op == ops.LANES:
+            return vector_constant(node.type, values_of(node))
         if node.op == ops.ADDRESS:
             return self._spelling.address(node.symbol)
         if node.op == ops.RESULT and self._type_of(node.inputs[0]).bits:
@@ -178,11 +181,11 @@ class BodyPrinter:
 
     def binary(self, node: Node) -> str:
         may_wrap = node.op in (ops.ADD, ops.SUB, ops.MUL, ops.SHL)
-        known = _WRAP_FLAGS if may_wrap else _ROUNDING_FLAGS if node.type.is_float else {}
+        known = _WRAP_FLAGS if may_wrap else _ROUNDING_FLAGS if node.type.lane.is_float else {}
         flags = [word for word, flag in known.items() if node.flags & flag]
         name = ops.NAMES[node.op]
         if ops.TRAITS[node.op] & ops.COMPARES:
-            name = f"fcmp {name[1:]}" if node.inputs[0].type.is_float else f"icmp {name}"
+            name = f"fcmp {name[1:]}" if node.inputs[0].type.lane.is_float else f"icmp {name}"
         return f"{words(name, *flags)} {self._typed(node.inputs[0])}, {self._value(node.inputs[1])}"
 
     def by_name(self, node: Node) -> str:
@@ -195,19 +198,20 @@ class BodyPrinter:
         return f"getelementptr i8, {self._typed(*node.inputs)}"
 
     def high_product(self, node: Node) -> str:
-        wide, extend = integer(2 * node.type.bits), "sext" if node.op == ops.SMULH else "zext"
+        bits = node.type.lane.bits
+        wide, extend = node.type.with_lane(integer(2 * bits)), "sext" if node.op == ops.SMULH else "zext"
         x, y = (self._temporary(f"{extend} {self._typed(operand)} to {wide}") for operand in node.inputs)
         product = self._temporary(f"mul {wide} {x}, {y}")
-        return f"trunc {wide} {self._temporary(f'lshr {wide} {product}, {node.type.bits}')} to {node.type}"
+        count = vector_constant(wide, [bits] * wide.lanes) if node.type.is_vector else bits
+        return f"trunc {wide} {self._temporary(f'lshr {wide} {product}, {count}')} to {node.type}"
 
     def overloaded(self, node: Node) -> str:
         arguments = self._arguments([node.inputs[0], *node.inputs] if node.op == ops.ROTL else node.inputs)
         if node.op in (ops.CTLZ, ops.CTTZ):
             arguments.append((I1, constant(I1, node.flags & ops.NONZERO)))
-        suffix = f"{'f' if node.type.is_float else 'i'}{node.type.bits}"
-        return self._intrinsic(f"{_OVERLOADED[node.op]}.{suffix}", node.type, *arguments)
+        return self._intrinsic(f"{_OVERLOADED[node.op]}.{overloading(node.type)}", node.type, *arguments)
 
-    def packed(self, node: Node) -> str:
+    def across_lanes(self, node: Node) -> str:
         return VectorPrinter(self._value, self._temporary, self._intrinsic).instruction(node)
 
     def phi(self, node: Node) -> str:
@@ -358,7 +362,8 @@ _PRINTERS: Final[dict[int, Callable[[BodyPrinter, Node], str]]] = {
         ("ptradd", BodyPrinter.offset),
         ("umulh smulh", BodyPrinter.high_product),
         ("ctpop ctlz cttz bswap rotl fabs fsqrt", BodyPrinter.overloaded),
-        (" ".join(name for name, op in ops.BY_NAME.items() if ops.TRAITS[op] & ops.ON_LANES), BodyPrinter.packed),
+        ("splat build lane shuffle any partial_sums intrinsic", BodyPrinter.across_lanes),
+        ("masked_load masked_store compress_store gather scatter", BodyPrinter.across_lanes),
         ("phi", BodyPrinter.phi),
         ("result", BodyPrinter.result),
         ("load store ordered_load ordered_store", BodyPrinter.access),

@@ -117,7 +117,7 @@ def _intrinsic(parser: OperandParser, result: Type, flags_at: int) -> list[Node]
             raise InputError("this intrinsic cannot take these types")
         if name.startswith("llvm.va_start") and not parser.function.signature.variadic:
             raise InputError("this intrinsic needs a variadic function")
-        leaves = intrinsic.expand(parser.builder, [leaves for _, leaves in arguments], result)
+        leaves = intrinsic.build(parser.builder, [leaves for _, leaves in arguments], result)
     except InputError as error:
         parser.fail(f"@{name}: {error.cause}", start)
     if name.startswith("llvm.expect") and leaves[0].op != ops.CONST and "probability" not in name:

@@ -3,10 +3,10 @@
 from bisect import bisect_right
 from itertools import accumulate
 
-from lowtide.ir import ops
+from lowtide.ir import ops, vectors
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.types import I64, PTR, ArrayType, SequenceType, StructType, Type
+from lowtide.ir.types import I32, I64, PTR, ArrayType, SequenceType, StructType, Type
 
 
 class Members:
@@ -54,21 +54,30 @@ def convert(builder: Builder, op: int, value: Node, scalar: Type) -> Node:
     return builder.convert(op, value, scalar)
 
 
-def is_lane(builder: Builder, index: Node, lane: int) -> Node:
+def _is_lane(builder: Builder, index: Node, lane: int) -> Node:
     return builder.binary(ops.EQ, builder.resize(index, I64), lane)
 
 
-def extract_lane(builder: Builder, lanes: list[Node], index: Node) -> Node:
+def extract_lane(builder: Builder, leaves: list[Node], index: Node) -> Node:
+    """An element of a vector, which may be flattened."""
+    graph, first = builder.graph, leaves[0]
+    if index.op == ops.CONST and first.type.is_vector:
+        return vectors.lane(graph, first, index.value % first.type.lanes)
     if index.op == ops.CONST:
-        return lanes[index.value % len(lanes)]
-    chosen = lanes[0]
-    for lane in range(1, len(lanes)):
-        chosen = builder.select(is_lane(builder, index, lane), lanes[lane], chosen)
+        return leaves[index.value % len(leaves)]
+    chosen, *others = vectors.scalars(graph, leaves)
+    for lane, other in enumerate(others, 1):
+        chosen = builder.select(_is_lane(builder, index, lane), other, chosen)
     return chosen
 
 
-def insert_lane(builder: Builder, lanes: list[Node], value: Node, index: Node) -> list[Node]:
+def insert_lane(builder: Builder, leaves: list[Node], value: Node, index: Node) -> list[Node]:
+    """The leaves of a vector, which may be flattened, with one element replaced."""
+    graph, type_ = builder.graph, leaves[0].type
+    if not type_.is_vector:
+        return [builder.select(_is_lane(builder, index, lane), value, old) for lane, old in enumerate(leaves)]
     if index.op == ops.CONST:
-        lane = index.value % len(lanes)
-        return [*lanes[:lane], value, *lanes[lane + 1 :]]
-    return [builder.select(is_lane(builder, index, lane), value, old) for lane, old in enumerate(lanes)]
+        return [vectors.insert(graph, leaves[0], index.value % type_.lanes, value)]
+    numbers = vectors.constant(graph, type_.with_lane(I32), range(type_.lanes))
+    is_there = builder.binary(ops.EQ, numbers, builder.broadcast(builder.resize(index, I32), type_))
+    return [builder.select(is_there, builder.broadcast(value, type_), leaves[0])]

@@ -200,7 +200,7 @@ class GlobalParser(ValueParser):
     def _leaves(self, data: Data, offset: int, type_: Type, leaves: list[Node], index: int) -> None:
         if isinstance(type_, (ArrayType, StructType)):
             self.fail("this initialiser is not supported", index)
-        leaves = [self.builder.const(leaf.type, 0) if leaf.op == ops.UNDEF else leaf for leaf in leaves]
+        leaves = [self.builder.const(leaf.type, 0) if leaf.op == ops.UNDEF else leaf for leaf in self.scalars(leaves)]
         if isinstance(type_, VectorType) and type_.element.bits % 8:
             leaves = self.builder.reinterpret(leaves, [integer(type_.element.bits * type_.count)])
         for leaf in leaves:

@@ -5,7 +5,7 @@ from lowtide.ir import ops
 from lowtide.ir.attributes import Parameter
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.types import PTR, VOID, StructType, Type
+from lowtide.ir.types import PTR, VOID, StructType, Type, integer
 
 
 def expand_empty_assembly(
@@ -55,4 +55,8 @@ def _as_type(builder: Builder, leaves: list[Node], type_: Type) -> list[Node] | 
     """An input's leaves as those of its tied output, which need not have its type. None if their numbers differ."""
     if len(leaves) != type_.leaf_count:
         return None
-    return [builder.from_bits(builder.to_bits(x), leaf) for x, leaf in zip(leaves, type_.leaves(), strict=True)]
+    return [_as_output(builder, x, leaf) for x, leaf in zip(leaves, type_.leaves(), strict=True)]
+
+
+def _as_output(builder: Builder, x: Node, type_: Type) -> Node:
+    return builder.from_bits(builder.cast(x, integer(x.type.bits)), type_) if x.type is not type_ else x

@@ -36,7 +36,7 @@ def find(name: str, extra: Mapping[str, Intrinsic], notes: tuple[str, ...]) -> I
 
 
 def _nothing(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
-    return [b.graph.undef(leaf) for leaf in result.leaves()]
+    return [b.graph.undef(scalar) for scalar in result.scalars()]
 
 
 def _first(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
@@ -85,7 +85,7 @@ def _count_zeros(op: int) -> Intrinsic:
     def expand(b: Builder, x: Node, nonzero: Node | None = None) -> Node:
         return b.unary(op, x, ops.NONZERO if nonzero is not None and nonzero.value else 0)
 
-    return lanewise("I c -> I | I -> I", expand)
+    return lanewise("I c -> I | I -> I", expand, takes_vectors=True)
 
 
 def _type_id(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
@@ -128,7 +128,7 @@ def _lifetime(starts: bool) -> Intrinsic:
 
 
 def _saturating(op: int, is_signed: bool) -> Intrinsic:
-    return lanewise("I I -> I", lambda b, x, y: idioms.saturating(b, op, is_signed, x, y))
+    return lanewise("I I -> I", lambda b, x, y: idioms.saturating(b, op, is_signed, x, y), takes_vectors=True)
 
 
 _IGNORED: Final = """assume prefetch donothing va_end invariant.end
@@ -172,7 +172,7 @@ _PORTABLE: Final[dict[str, Intrinsic]] = {
     "ubsantrap": Intrinsic("c -> void", lambda b, _, result: _effect(ops.TRAP)(b, [], result)),
     "debugtrap": Intrinsic("-> void", _effect(ops.TRAP, 1)),
     # Integers.
-    **{name: lanewise("I I -> I", combine) for name, combine in INTEGER_EXTREMES.items()},
+    **{name: lanewise("I I -> I", combine, takes_vectors=True) for name, combine in INTEGER_EXTREMES.items()},
     **{
         f"{sign}{name}.with.overflow": _overflowing(ops.BY_NAME[name], sign == "s")
         for sign in "su"
@@ -183,16 +183,16 @@ _PORTABLE: Final[dict[str, Intrinsic]] = {
         for sign in "su"
         for name in ("add", "sub", "shl")
     },
-    "abs": lanewise("I c -> I", lambda b, x, _: idioms.absolute(b, x)),
+    "abs": lanewise("I c -> I", lambda b, x, _: idioms.absolute(b, x), takes_vectors=True),
     "scmp": converting("I I -> J", lambda b, x, y, result: idioms.compare_three_ways(b, ops.SLT, x, y, result)),
     "ucmp": converting("I I -> J", lambda b, x, y, result: idioms.compare_three_ways(b, ops.ULT, x, y, result)),
-    "ctpop": lanewise("I -> I", lambda b, x: b.unary(ops.CTPOP, x)),
+    "ctpop": lanewise("I -> I", lambda b, x: b.unary(ops.CTPOP, x), takes_vectors=True),
     "ctlz": _count_zeros(ops.CTLZ),
     "cttz": _count_zeros(ops.CTTZ),
-    "bswap": lanewise("W -> W", lambda b, x: b.unary(ops.BSWAP, x)),
+    "bswap": lanewise("W -> W", lambda b, x: b.unary(ops.BSWAP, x), takes_vectors=True),
     "bitreverse": lanewise("I -> I", idioms.reverse_bits),
-    "fshl": lanewise("I I I -> I", lambda b, x, y, n: idioms.funnel_shift(b, True, x, y, n)),
-    "fshr": lanewise("I I I -> I", lambda b, x, y, n: idioms.funnel_shift(b, False, x, y, n)),
+    "fshl": lanewise("I I I -> I", lambda b, x, y, n: idioms.funnel_shift(b, True, x, y, n), takes_vectors=True),
+    "fshr": lanewise("I I I -> I", lambda b, x, y, n: idioms.funnel_shift(b, False, x, y, n), takes_vectors=True),
     **ON_FLOATS,
     **ACROSS_LANES,
 }

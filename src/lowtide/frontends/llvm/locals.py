@@ -1,7 +1,6 @@
 """Resolve the names inside one function: values and blocks, either of which may be used before it is defined."""
 
 from collections import Counter
-from collections.abc import Callable
 from typing import Final
 
 from lowtide.analysis.dominators import Dominators, dominators_of
@@ -34,7 +33,6 @@ class PendingPhi:
 
     def __init__(self, block: Block, leaves: list[Node], at: int) -> None:
         self.block = block
-        self.feed: Callable[[list[Node]], None] | None = None  # set if the leaves are lanes of packed phis
         self.leaves = leaves
         self.at = at
         self.incoming: dict[Block, tuple[list[Node], int]] = {}  # the value, and where it is written
@@ -165,9 +163,6 @@ class Locals:
             local = self._values[name_of(token)] if token[:1] == "%" else None
             if local is not None and local.block is not pred:
                 self._distant_uses.append((local, pred, at))
-            if phi.feed is not None:
-                phi.feed(values if local is None else local.leaves)
-                continue
             for leaf, value in zip(phi.leaves, values, strict=True):
                 self._graph.add_input(leaf, value)
 

@@ -1,7 +1,5 @@
 """Read the operands of a function's instructions: local values, pointers, alignments and labels."""
 
-from typing import TYPE_CHECKING
-
 from lowtide.frontends.llvm.locals import Locals
 from lowtide.frontends.llvm.scope import Scope
 from lowtide.frontends.llvm.tokens import Statement
@@ -9,10 +7,7 @@ from lowtide.frontends.llvm.value_parser import ValueParser
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.module import Function
-from lowtide.ir.types import PTR, Type, VectorType
-
-if TYPE_CHECKING:
-    from lowtide.frontends.llvm.packing import Packing
+from lowtide.ir.types import PTR, Type
 
 
 class OperandParser(ValueParser):
@@ -25,7 +20,6 @@ class OperandParser(ValueParser):
         self.function = function
         self.no_builtins = [word for word in function.attributes if word.startswith("no-builtin")]
         self.graph = self.builder.graph
-        self._packing: Packing | None = None
         self.locals = Locals(self, self.graph)
         self.in_phi = False
         self.expectations: dict[Node, Node] = {}  # what `llvm.expect` said
@@ -37,22 +31,6 @@ class OperandParser(ValueParser):
 
     def changeable(self, leaves: list[Node]) -> list[Node]:
         return self.locals.changeable(leaves)
-
-    def packing(self) -> "Packing":
-        if self._packing is None:
-            from lowtide.frontends.llvm.packing import Packing
-
-            self._packing = Packing(self.builder)
-        return self._packing
-
-    def reinterpreted(self, leaves: list[Node], types: list[Type]) -> list[Node]:
-        packed = self.packing().reinterpret(leaves, types) if len(leaves) + len(types) > 2 else None
-        return packed or self.builder.reinterpret(leaves, types)
-
-    def shuffled(self, type_: VectorType, lanes: list[Node], picks: list[int | None]) -> list[Node]:
-        if self.packing().suits(type_) and self.packing().packer.holds(type_.element, len(picks)):
-            return self.packing().shuffle(lanes[: type_.count], lanes[type_.count :], picks)
-        return super().shuffled(type_, lanes, picks)
 
     def pointer(self) -> Node:
         return self.value_of_type(PTR)[0]

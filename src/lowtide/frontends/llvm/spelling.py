@@ -9,7 +9,7 @@ from lowtide.ir.arithmetic import decode_float, encode_float, signed
 from lowtide.ir.attributes import Parameter, Signature
 from lowtide.ir.module import Function
 from lowtide.ir.symbols import Label, Symbol
-from lowtide.ir.types import F16, F32, F64, F80, F128, I1, I64, PTR, VOID, ArrayType, StructType, Type, scalar_of
+from lowtide.ir.types import F16, F32, F64, F80, F128, I1, I64, PTR, VOID, ArrayType, StructType, Type
 
 _PLAIN_NAME: Final = re.compile(r"[-A-Za-z$._][-\w$.]*", re.ASCII)
 _ESCAPES: Final = {byte: f"\\{byte:02X}" for byte in range(256) if not 32 <= byte < 127 or byte in b'"\\'}
@@ -33,13 +33,21 @@ def named(sigil: str, name: str) -> str:
 def constant(type_: Type, pattern: int) -> str:
     if type_ is PTR:
         return f"inttoptr (i64 {signed(pattern, 64)} to ptr)" if pattern else "null"
-    if type_.is_packed:
-        lane = type_.lane
-        scalars = [constant(lane, pattern >> index * lane.bits & lane.mask) for index in range(type_.lanes)]
-        return f"<{', '.join(f'{lane} {scalar}' for scalar in scalars)}>" if pattern else "zeroinitializer"
+    if type_.is_vector:
+        return vector_constant(type_, [pattern] * type_.lanes) if pattern else "zeroinitializer"
     if type_ is I1:
         return "true" if pattern else "false"
     return _float(type_, pattern) if type_.is_float else str(signed(pattern, type_.bits))
+
+
+def vector_constant(type_: Type, patterns: list[int]) -> str:
+    return f"<{', '.join(f'{type_.lane} {constant(type_.lane, pattern)}' for pattern in patterns)}>"
+
+
+def overloading(type_: Type) -> str:
+    """How a type is written in the name of an intrinsic."""
+    lane = "p0" if type_.lane is PTR else f"{'f' if type_.lane.is_float else 'i'}{type_.lane.bits}"
+    return f"v{type_.lanes}{lane}" if type_.is_vector else lane
 
 
 def _float(type_: Type, pattern: int) -> str:
@@ -112,7 +120,7 @@ class Spelling:
         pointee = "" if parameter.pointee is VOID else f"({self.type(parameter.pointee)})"
         known = sorted(parameter.attributes - {"unprototyped"})  # which is Cmm's own
         listed = [word + pointee if word in ("byval", "sret") else word for word in known]
-        if parameter.alignment and scalar_of(parameter.type) is PTR:
+        if parameter.alignment and parameter.type.lane is PTR:
             listed.append(f"align {parameter.alignment}")
         elif parameter.alignment:
             listed.append(f"alignstack({parameter.alignment})")

@@ -112,7 +112,7 @@ class TypeParser(Tokens):
         return False
 
     def check_leaf_count(self, type_: Type, index: int) -> Type:
-        if type_.leaf_count > MOST_LEAVES:
+        if max(type_.leaf_count, type_.lanes) > MOST_LEAVES:
             self.fail(f"a value of more than {MOST_LEAVES} scalars is not supported", index)
         return type_
 
@@ -123,14 +123,8 @@ class TypeParser(Tokens):
             self.fail("address spaces other than 0 are not supported")
         self.expect(")")
 
-    def vector_of(self, element: Type, count: int) -> Type:
-        return self._intern(VectorType(element, count), ("<", element, count))
-
     def struct_of(self, fields: list[Type], packed: bool = False) -> Type:
         return self._intern(StructType(fields, packed), ("{", packed, *fields))
-
-    def shaped_like(self, model: Type, scalar: Type) -> Type:
-        return self.vector_of(scalar, model.count) if isinstance(model, VectorType) else scalar
 
     def parameter_attributes(self, type_: Type) -> Parameter:
         """Read the attributes, if any, that come before a value, a name or a result's type."""
@@ -212,7 +206,7 @@ class TypeParser(Tokens):
             return
         for parameter in (signature.result, *signature.parameters):
             for unit in types.units(parameter.type):
-                if isinstance(unit, VectorType) and unit.element.bits * unit.count > types.VECTOR_BITS:
+                if isinstance(unit, VectorType) and unit.element.bits * unit.count > 128:
                     self.fail(f"passing {unit} in a function with the feature '{min(wide)}' is not supported", index)
 
     def _rarer_type(self) -> Type:
@@ -265,7 +259,7 @@ class TypeParser(Tokens):
         if not element.bits or not 0 < count <= MOST_LEAVES:
             self.fail(f"a vector must have 1 to {MOST_LEAVES} scalars")
         self.expect(">")
-        return self.vector_of(element, count)
+        return types.vector(element, count)
 
     def _named_type(self, name: str) -> Type:
         """A name that is only pointed at is not followed, so a recursive type needs no more than this."""

@@ -9,7 +9,7 @@ from lowtide.frontends.llvm.predicates import FLOAT_PREDICATES, INTEGER_PREDICAT
 from lowtide.frontends.llvm.scope import Scope
 from lowtide.frontends.llvm.tokens import Statement, is_integer, name_of, string_bytes
 from lowtide.frontends.llvm.type_parser import TypeParser
-from lowtide.ir import ops
+from lowtide.ir import ops, vectors
 from lowtide.ir.arithmetic import decode_float, encode_float, signed
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
@@ -32,7 +32,7 @@ from lowtide.ir.types import (
     StructType,
     Type,
     VectorType,
-    scalar_of,
+    vector,
 )
 
 Value = tuple[Type, list[Node]]
@@ -69,11 +69,11 @@ class ValueParser(TypeParser):
 
     # Operands.
 
-    def reinterpreted(self, leaves: list[Node], types: list[Type]) -> list[Node]:
-        return self.builder.reinterpret(leaves, types)
+    def scalars(self, leaves: list[Node]) -> list[Node]:
+        return vectors.scalars(self.builder.graph, leaves)
 
-    def shuffled(self, type_: VectorType, lanes: list[Node], picks: list[int | None]) -> list[Node]:
-        return [self.builder.graph.undef(type_.element) if pick is None else lanes[pick] for pick in picks]
+    def assembled(self, type_: Type, scalars: list[Node]) -> Value:
+        return type_, vectors.assemble(self.builder.graph, type_.leaves(), scalars)
 
     def value(self, type_: Type) -> list[Node]:
         """Outside a function, only a constant will do."""
@@ -179,9 +179,14 @@ class ValueParser(TypeParser):
             return [graph.address(self._label() if self.next() == "blockaddress" else self.symbol())]
         if isinstance(type_, VectorType) and self.accept("splat"):
             self.expect("(")
-            leaves = self.value_of_type(type_.element) * type_.count
+            lanes = self.value_of_type(type_.element) * type_.count
             self.expect(")")
-            return leaves
+            return self.assembled(type_, lanes)[1]
+        leaves = self._members(type_)
+        return [vectors.build(graph, leaves)] if type_.is_vector else leaves
+
+    def _members(self, type_: Type) -> list[Node]:
+        """Read the literal of an aggregate or a vector, and give the leaves of its members."""
         count, closers = self.open_aggregate(type_) or self.expected(f"a value of type {describe(type_)}")
         leaves = [leaf for index in range(count) for leaf in self.value(self.member_type(type_, index))]
         for closer in closers:
@@ -234,7 +239,7 @@ class ValueParser(TypeParser):
         self._open()
         start = self.at
         type_ = self.value_type()
-        scalar = type_ if type_.bits else scalar_of(type_)
+        scalar = type_.lane
         if not (scalar.is_float if floats else scalar.is_integer or (pointers and scalar is PTR)):
             self.fail(f"'{word}' cannot take {describe(type_)}", start)
         left = self.value(type_)
@@ -251,7 +256,8 @@ class ValueParser(TypeParser):
                 divide_exactly(builder, word == "sdiv", x, y.value) for x, y in zip(left, right, strict=True)
             ]
         if word == "frem":
-            return type_, [call_maths(builder, "fmod", x, y) for x, y in zip(left, right, strict=True)]
+            pairs = zip(self.scalars(left), self.scalars(right), strict=True)
+            return self.assembled(type_, [call_maths(builder, "fmod", x, y) for x, y in pairs])
         return type_, self._each_pair(ops.BY_NAME[word], left, right, flags)
 
     def _each_pair(self, op: int, left: list[Node], right: list[Node], flags: int = 0) -> list[Node]:
@@ -264,7 +270,7 @@ class ValueParser(TypeParser):
         self._open()
         start = self.at
         type_, leaves = self.typed_value()
-        if not scalar_of(type_).is_float:
+        if not type_.lane.is_float:
             self.fail(f"'{word}' cannot take {describe(type_)}", start)
         return type_, [self.builder.unary(ops.FNEG, leaf) for leaf in leaves]
 
@@ -278,10 +284,10 @@ class ValueParser(TypeParser):
         self.at += 1
         type_, left, right = self._two_operands(word, floats, pointers=True)
         if predicate not in predicates:
-            return self.shaped_like(type_, I1), [self.builder.const(I1, predicate == "true")] * len(left)
+            return self.assembled(type_.with_lane(I1), [self.builder.const(I1, predicate == "true")] * type_.lanes)
         op, swap = predicates[predicate]
         leaves = self._each_pair(op, right, left) if swap else self._each_pair(op, left, right)
-        return self.shaped_like(type_, I1), leaves
+        return self.assembled(type_.with_lane(I1), leaves) if len(leaves) > 1 else (type_.with_lane(I1), leaves)
 
     def conversion(self, word: str) -> Value:
         start = self.at - 1
@@ -290,14 +296,17 @@ class ValueParser(TypeParser):
         source, leaves = self.typed_value()
         self.expect("to")
         result = self.value_type()
-        old, new = scalar_of(source), scalar_of(result)
+        old, new = source.lane, result.lane
         if word in ("bitcast", "addrspacecast"):
-            if old.bits and old.bits * len(leaves) == new.bits * result.leaf_count and (old is PTR) == (new is PTR):
-                return result, self.reinterpreted(leaves, result.leaves())
+            if old.bits and old.bits * source.lanes == new.bits * result.lanes and (old is PTR) == (new is PTR):
+                return result, self.builder.reinterpret(leaves, result.leaves())
         else:
             name = "ptrtoint" if word == "ptrtoaddr" else word
-            if _CONVERSIONS[name](old, new) and self.shaped_like(source, new) is result:
-                return result, [flatten.convert(self.builder, ops.BY_NAME[name], leaf, new) for leaf in leaves]
+            if _CONVERSIONS[name](old, new) and source.with_lane(new) is result:
+                op = ops.BY_NAME[name]
+                if source.leaf_count == result.leaf_count == 1:
+                    return result, [flatten.convert(self.builder, op, leaves[0], new)]
+                return self.assembled(result, [flatten.convert(self.builder, op, x, new) for x in self.scalars(leaves)])
         self.fail(f"'{word}' cannot convert {describe(source)} to {describe(result)}", start)
 
     def selection(self, _: str) -> Value:
@@ -309,9 +318,11 @@ class ValueParser(TypeParser):
         type_, left = self.typed_value()
         self.expect(",")
         right = self.value_of_type(type_)
-        if condition_type is not I1 and condition_type is not self.shaped_like(type_, I1):
+        if condition_type is not I1 and condition_type is not type_.with_lane(I1):
             self.fail(f"{describe(condition_type)} cannot select {describe(type_)}", start)
         select = self.builder.select
+        if len(left) > 1:
+            conditions = self.scalars(conditions)
         return type_, [select(conditions[n % len(conditions)], left[n], right[n]) for n in range(len(left))]
 
     def element_pointer(self, _: str) -> Value:
@@ -323,19 +334,22 @@ class ValueParser(TypeParser):
         self.expect(",")
         start = self.at
         result, pointers = self.typed_value()
-        if result is not PTR and scalar_of(result) is not PTR:
+        if result.lane is not PTR:
             self.fail(f"expected a pointer, found {describe(result)}", start)
+        [pointer] = pointers
         builder, offset, first = self.builder, 0, True
         while self.tokens[self.at] == "," and self.tokens[self.at + 1][:1] != "!":
             self.at += 2 if self.tokens[self.at + 1] == "inrange" else 1
             start = self.at
             type_, indices = self.typed_value()
             if isinstance(type_, VectorType) and result is PTR:
-                result, pointers = self.shaped_like(type_, PTR), pointers * type_.count
-            if not (type_.is_integer or scalar_of(type_).is_integer) or len(indices) not in (1, len(pointers)):
+                result = type_.with_lane(PTR)
+            if not type_.lane.is_integer or type_.lanes not in (1, result.lanes):
                 self.fail(f"{describe(type_)} cannot be an index here", start)
             index = indices[0]
-            constant = index.op == ops.CONST and indices.count(index) == len(indices)
+            if len(indices) > 1:
+                index = vectors.build(builder.graph, [builder.resize(x, I64, signed=True) for x in indices])
+            constant = index.op == ops.CONST
             if not first and isinstance(current, StructType) and constant and index.value < len(current.fields):
                 offset += builder.graph.layout.field_offsets(current)[index.value]
                 current = current.fields[index.value]
@@ -346,10 +360,10 @@ class ValueParser(TypeParser):
                 current = current.element
             first, stride = False, builder.graph.layout.size(current)
             if constant:
-                offset += signed(index.value, index.type.bits) * stride
+                offset += signed(index.value, index.type.lane.bits) * stride
             else:
-                pointers = [_step(builder, p, indices[n % len(indices)], stride) for n, p in enumerate(pointers)]
-        return result, [builder.offset(pointer, offset) for pointer in pointers]
+                pointer = _step(builder, builder.broadcast(pointer, result), builder.broadcast(index, result), stride)
+        return result, [builder.offset(builder.broadcast(pointer, result), offset)]
 
     def _vector_operand(self) -> tuple[VectorType, list[Node]]:
         self._open()
@@ -361,26 +375,31 @@ class ValueParser(TypeParser):
         return type_, leaves
 
     def extract_element(self, _: str) -> Value:
-        type_, lanes = self._vector_operand()
-        return type_.element, [flatten.extract_lane(self.builder, lanes, self.integer_operand())]
+        type_, leaves = self._vector_operand()
+        return type_.element, [flatten.extract_lane(self.builder, leaves, self.integer_operand())]
 
     def insert_element(self, _: str) -> Value:
-        type_, lanes = self._vector_operand()
+        type_, leaves = self._vector_operand()
         [value] = self.value_of_type(type_.element)
         self.expect(",")
-        return type_, flatten.insert_lane(self.builder, lanes, value, self.integer_operand())
+        return type_, flatten.insert_lane(self.builder, leaves, value, self.integer_operand())
 
     def shuffle(self, _: str) -> Value:
-        type_, lanes = self._vector_operand()
-        lanes = lanes + self.value_of_type(type_)
+        type_, leaves = self._vector_operand()
+        leaves = leaves + self.value_of_type(type_)
         self.expect(",")
         start = self.at
-        mask_type, mask = self.typed_value()
-        valid = all(pick.op in (ops.CONST, ops.UNDEF) and pick.value < len(lanes) for pick in mask)
-        if not valid or mask_type is not self.vector_of(I32, len(mask)):
+        mask_type = self.value_type()
+        mask = self._members(mask_type) if self.peek() == "<" else self.scalars(self.value(mask_type))
+        valid = all(pick.op in (ops.CONST, ops.UNDEF) and pick.value < 2 * type_.count for pick in mask)
+        if not valid or mask_type is not vector(I32, len(mask)):
             self.fail("a shuffle's mask must be a constant vector of lane numbers", start)
-        picked = self.shuffled(type_, lanes, [pick.value if pick.op == ops.CONST else None for pick in mask])
-        return self.vector_of(type_.element, len(mask)), picked
+        graph, result = self.builder.graph, vector(type_.element, len(mask))
+        picks = [pick.value if pick.op == ops.CONST else None for pick in mask]
+        if type_.is_vector and result.is_vector:
+            return result, [vectors.shuffle(graph, leaves[0], leaves[1], picks)]
+        lanes = self.scalars(leaves)
+        return self.assembled(result, [graph.undef(type_.element) if pick is None else lanes[pick] for pick in picks])
 
     def _member_path(self, type_: Type) -> tuple[Type, int]:
         first, steps = 0, 0

@@ -1,18 +1,15 @@
 """The portable intrinsics that work across the lanes of a vector: reductions, rearrangements and masked accesses."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial, reduce
 from typing import Final
 
-from lowtide.ir import idioms, ops
+from lowtide.ir import idioms, ops, vectors
 from lowtide.ir.arithmetic import signed
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Intrinsic, Leaves
-from lowtide.ir.layout import store_size
-from lowtide.ir.packer import NoPackedForm, Packer
-from lowtide.ir.types import I1, I64, Type, scalar_of
+from lowtide.ir.types import I32, I64, PTR, VOID, Type
 from lowtide.support.errors import InputError
 
 Combine = Callable[[Builder, Node, Node], Node]
@@ -23,17 +20,11 @@ def _reduction(shape: str, combine: Combine) -> Intrinsic:
     return Intrinsic(shape, lambda b, arguments, _: [reduce(partial(combine, b), (x for xs in arguments for x in xs))])
 
 
-def _integer_reduction(name: str, combine: Combine) -> Intrinsic:
-    """By halves, if the lanes are packed."""
-
+def _integer_reduction(combine: Combine) -> Intrinsic:
     def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
-        [lanes], packer = arguments, Packer(b)
-        if result is not I1 and all(x.op == ops.LANE for x in lanes):
-            with suppress(NoPackedForm):
-                return [packer.reduce(packer.pack(lanes), name)]
-        return [reduce(partial(combine, b), lanes)]
+        return [reduce(partial(combine, b), [idioms.reduce_lanes(b, leaf, combine) for leaf in arguments[0]])]
 
-    return Intrinsic("I -> E", expand)
+    return Intrinsic("I -> E", expand, takes_vectors=True)
 
 
 def _binary(op: int) -> Combine:
@@ -41,14 +32,14 @@ def _binary(op: int) -> Combine:
 
 
 def _exactly(lanes: list[Node], result: Type) -> list[Node]:
-    if len(lanes) != result.leaf_count:
+    if len(lanes) != len(result.scalars()):
         raise InputError("the lanes do not fit")
     return lanes
 
 
 def _extract(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
     lanes, [start] = arguments
-    return _exactly(lanes[start.value : start.value + result.leaf_count], result)
+    return _exactly(lanes[start.value : start.value + len(result.scalars())], result)
 
 
 def _insert(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
@@ -87,36 +78,52 @@ def _last_active(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
 def _active_lanes(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
     start, end = (b.resize(x, I64) for [x] in arguments)
     left = b.select(b.binary(ops.ULT, start, end), b.sub(end, start), b.const(I64, 0))
-    return [b.binary(ops.ULT, b.const(I64, lane), left) for lane in range(result.leaf_count)]
+    count = b.resize(idioms.minimum(b, ops.ULT, left, b.const(I64, result.lanes)), I32)
+    numbers = vectors.constant(b.graph, result.with_lane(I32).leaves()[0], range(result.lanes))
+    return [b.binary(ops.SLT, numbers, b.broadcast(count, result))]
 
 
-def _addresses(b: Builder, pointers: list[Node], mask: list[Node], element: Type, packed: bool) -> list[Node]:
-    """Each lane has its own pointer, or they follow one: all of them, or if `packed` only the chosen."""
-    if len(pointers) == len(mask):
-        return pointers
-    addresses, size = list(pointers), b.const(I64, store_size(element))
-    for chosen in mask[:-1]:
-        addresses.append(b.offset(addresses[-1], b.select(chosen, size, b.const(I64, 0)) if packed else size))
-    return addresses
+def _addresses(b: Builder, pointers: list[Node], mask: list[Node], element: Type, compressed: bool) -> list[Node]:
+    """Each lane has its own pointer, or else they follow one."""
+    return pointers if len(pointers) == len(mask) else idioms.lane_addresses(b, pointers[0], mask, element, compressed)
 
 
-def _masked_load(pointer: str, packed: bool = False) -> Intrinsic:
+def _operands_for(b: Builder, pointers: Node) -> tuple[list[Node], int | None]:
+    """Those that say where a masked access is, and its `aux`. A gather has a base, indices and a scale."""
+    return ([b.const(PTR, 0), b.to_bits(pointers)], 1) if pointers.type.is_vector else ([pointers], None)
+
+
+def _masked_load(pointer: str, op: int) -> Intrinsic:
     """LLVM 22 has moved the alignment from an argument to an attribute."""
 
     def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
         pointers, *_, mask, otherwise = arguments
-        return idioms.load_where(b, mask, _addresses(b, pointers, mask, scalar_of(result), packed), otherwise)
+        if not mask[0].type.is_vector:
+            return idioms.load_where(b, mask, _addresses(b, pointers, mask, result.lane, False), otherwise)
+        place, scale = _operands_for(b, pointers[0])
+        loaded = b.pinned(op, result, [*place, *mask], 1, scale)
+        is_done = otherwise[0].is_const(0) or otherwise[0].op == ops.UNDEF
+        return [loaded if is_done else b.select(mask[0], loaded, otherwise[0])]
 
-    return Intrinsic(f"{pointer} c B M -> M | {pointer} B M -> M", expand)
+    return Intrinsic(f"{pointer} c B M -> M | {pointer} B M -> M", expand, takes_vectors=True)
 
 
-def _masked_store(pointer: str, packed: bool = False) -> Intrinsic:
+def _expanding_load(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
+    pointers, *_, mask, otherwise = arguments
+    return idioms.load_where(b, mask, _addresses(b, pointers, mask, result.lane, True), otherwise)
+
+
+def _masked_store(pointer: str, op: int) -> Intrinsic:
     def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
         values, pointers, *_, mask = arguments
-        idioms.store_where(b, mask, _addresses(b, pointers, mask, values[0].type, packed), values)
+        if mask[0].type.is_vector:
+            place, scale = _operands_for(b, pointers[0])
+            b.pinned(op, VOID, [*place, *values, *mask], 1, scale)
+        else:
+            idioms.store_where(b, mask, _addresses(b, pointers, mask, values[0].type, op == ops.COMPRESS_STORE), values)
         return []
 
-    return Intrinsic(f"M {pointer} c B -> void | M {pointer} B -> void", expand)
+    return Intrinsic(f"M {pointer} c B -> void | M {pointer} B -> void", expand, takes_vectors=True)
 
 
 INTEGER_EXTREMES: Final[dict[str, Combine]] = {
@@ -134,7 +141,7 @@ FLOAT_EXTREMES: Final[dict[str, Combine]] = {
 _INTEGER_REDUCTIONS: Final = INTEGER_EXTREMES | {n: _binary(ops.BY_NAME[n]) for n in "add mul and or xor".split()}
 
 ACROSS_LANES: Final[dict[str, Intrinsic]] = {
-    **{f"vector.reduce.{name}": _integer_reduction(name, combine) for name, combine in _INTEGER_REDUCTIONS.items()},
+    **{f"vector.reduce.{name}": _integer_reduction(combine) for name, combine in _INTEGER_REDUCTIONS.items()},
     **{f"vector.reduce.f{name}": _reduction("F -> E", combine) for name, combine in FLOAT_EXTREMES.items()},
     "vector.reduce.fadd": _reduction("F V -> F", _binary(ops.FADD)),
     "vector.reduce.fmul": _reduction("F V -> F", _binary(ops.FMUL)),
@@ -145,13 +152,13 @@ ACROSS_LANES: Final[dict[str, Intrinsic]] = {
     "vector.interleave2": Intrinsic("T T -> V", _interleave),
     "vector.deinterleave2": Intrinsic("T -> {V,V}", _deinterleave),
     "vector.extract.last.active": Intrinsic("T B E -> E", _last_active),
-    "stepvector": Intrinsic("-> I", lambda b, _, result: [b.const(t, n) for n, t in enumerate(result.leaves())]),
+    "stepvector": Intrinsic("-> I", lambda b, _, result: [b.const(t, n) for n, t in enumerate(result.scalars())]),
     "cttz.elts": Intrinsic("I c -> n", _first_set_lane),
-    "get.active.lane.mask": Intrinsic("n n -> B", _active_lanes),
-    "masked.load": _masked_load("ptr"),
-    "masked.gather": _masked_load("P"),
-    "masked.expandload": _masked_load("ptr", packed=True),
-    "masked.store": _masked_store("ptr"),
-    "masked.scatter": _masked_store("P"),
-    "masked.compressstore": _masked_store("ptr", packed=True),
+    "get.active.lane.mask": Intrinsic("n n -> B", _active_lanes, takes_vectors=True),
+    "masked.load": _masked_load("ptr", ops.MASKED_LOAD),
+    "masked.gather": _masked_load("P", ops.GATHER),
+    "masked.expandload": Intrinsic("ptr c B M -> M | ptr B M -> M", _expanding_load),
+    "masked.store": _masked_store("ptr", ops.MASKED_STORE),
+    "masked.scatter": _masked_store("P", ops.SCATTER),
+    "masked.compressstore": _masked_store("ptr", ops.COMPRESS_STORE),
 }

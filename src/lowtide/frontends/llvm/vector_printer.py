@@ -1,38 +1,18 @@
-"""Write packed operations as LLVM's vector instructions."""
+"""Write the operations that only vectors have as LLVM's instructions and intrinsics."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Final
 
+from lowtide.frontends.llvm.spelling import overloading
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
-from lowtide.ir.lanes import ANY_LANE, picks_of
-from lowtide.ir.types import Type, integer
+from lowtide.ir.types import I1, I32, PTR, VOID, Type
 
-# For integers, and for floats.
-_WORDS: Final = {
-    ops.VADD: ("add", "fadd"),
-    ops.VSUB: ("sub", "fsub"),
-    ops.VMUL: ("mul", "fmul"),
-    ops.VDIV: ("", "fdiv"),
-    ops.VAND: ("and", ""),
-    ops.VOR: ("or", ""),
-    ops.VXOR: ("xor", ""),
-    ops.VSHL: ("shl", ""),
-    ops.VLSHR: ("lshr", ""),
-    ops.VASHR: ("ashr", ""),
-    ops.VEQ: ("icmp eq", "fcmp oeq"),
-    ops.VLT: ("icmp slt", "fcmp olt"),
-    ops.VLE: ("", "fcmp ole"),
-    ops.VULT: ("icmp ult", ""),
-    ops.VMIN: ("icmp slt", "fcmp olt"),
-    ops.VMAX: ("icmp sgt", "fcmp ogt"),
-    ops.VUMIN: ("icmp ult", ""),
-    ops.VUMAX: ("icmp ugt", ""),
-}
+Argument = tuple[Type, str]
 
 
 class VectorPrinter:
-    """Writes packed nodes. Each method gives a node's last instruction, having emitted any that come before it."""
+    """Each method gives a node's last instruction, having emitted any that come before it."""
 
     def __init__(self, value: Callable[[Node], str], temporary: Callable[[str], str], intrinsic: Callable[..., str]):
         self._value = value
@@ -45,58 +25,12 @@ class VectorPrinter:
     def _typed(self, *nodes: Node) -> str:
         return ", ".join(f"{node.type} {self._value(node)}" for node in nodes)
 
-    def _word(self, node: Node) -> str:
-        for_integers, for_floats = _WORDS[node.op]
-        word = for_floats if node.inputs[0].type.lane.is_float else for_integers
-        return f"{word} contract" if node.flags & ops.CONTRACT else word
+    def _argument(self, node: Node) -> Argument:
+        return node.type, self._value(node)
 
-    def _is_negative(self, x: Node) -> str:
-        test = self._temporary(f"icmp slt {self._typed(x)}, zeroinitializer")
-        return f"<{x.type.lanes} x i1> {test}"
-
-    def binary(self, node: Node) -> str:
-        return f"{self._word(node)} {self._typed(node.inputs[0])}, {self._value(node.inputs[1])}"
-
-    def shift(self, node: Node) -> str:
-        type_, (x, count) = node.type, node.inputs
-        amount = self._value(count)
-        if type_.lane is not count.type:
-            amount = self._temporary(f"{'zext' if type_.lane.bits > 32 else 'trunc'} i32 {amount} to {type_.lane}")
-        one = self._temporary(f"insertelement {type_} undef, {type_.lane} {amount}, i32 0")
-        every = self._temporary(f"shufflevector {type_} {one}, {type_} undef, {_picks([0] * type_.lanes)}")
-        return f"{self._word(node)} {self._typed(x)}, {every}"
-
-    def high_product(self, node: Node) -> str:
-        count, lane = node.type.lanes, node.type.lane
-        wide, extend = f"<{count} x i{2 * lane.bits}>", "sext" if node.op == ops.VSMULH else "zext"
-        x, y = [self._temporary(f"{extend} {self._typed(operand)} to {wide}") for operand in node.inputs]
-        product = self._temporary(f"mul {wide} {x}, {y}")
-        distance = ", ".join([f"i{2 * lane.bits} {lane.bits}"] * count)
-        return f"trunc {wide} {self._temporary(f'lshr {wide} {product}, <{distance}>')} to {node.type}"
-
-    def comparison(self, node: Node) -> str:
-        return f"sext <{node.type.lanes} x i1> {self._temporary(self.binary(node))} to {node.type}"
-
-    def extreme(self, node: Node) -> str:
-        return f"select <{node.type.lanes} x i1> {self._temporary(self.binary(node))}, {self._typed(*node.inputs)}"
-
-    def select(self, node: Node) -> str:
-        return f"select {self._is_negative(node.inputs[0])}, {self._typed(*node.inputs[1:])}"
-
-    def signs(self, node: Node) -> str:
-        bits = integer(node.inputs[0].type.lanes)
-        frozen = self._temporary(f"freeze {self._is_negative(node.inputs[0])}")  # a spare lane may be poison
-        return f"zext {bits} {self._temporary(f'bitcast <{bits.bits} x i1> {frozen} to {bits}')} to i32"
-
-    def square_root(self, node: Node) -> str:
-        name = f"sqrt.v{node.type.lanes}f{node.type.lane.bits}"
-        return self._intrinsic(name, node.type, (node.type, self._value(node.inputs[0])))
-
-    def by_intrinsic(self, node: Node) -> str:
-        return self._intrinsic(node.name, node.type, *[(x.type, self._value(x)) for x in node.inputs])
-
-    def lane(self, node: Node) -> str:
-        return f"extractelement {self._typed(*node.inputs)}"
+    def splat(self, node: Node) -> str:
+        one = self._temporary(f"insertelement {node.type} undef, {self._typed(*node.inputs)}, i32 0")
+        return f"shufflevector {node.type} {one}, {node.type} undef, <{node.type.lanes} x i32> zeroinitializer"
 
     def build(self, node: Node) -> str:
         text = ""
@@ -105,50 +39,62 @@ class VectorPrinter:
             text = f"insertelement {node.type} {whole}, {self._typed(x)}, i32 {index}"
         return text
 
+    def lane(self, node: Node) -> str:
+        return f"extractelement {self._typed(*node.inputs)}, i32 {node.index}"
+
     def shuffle(self, node: Node) -> str:
-        """Write a shuffle that picks every lane, since to LLVM an unpicked one is poison, not merely undefined."""
-        picks = picks_of(node)
-        some = min(picks)
-        return f"shufflevector {self._typed(*node.inputs[:2])}, {_picks([some if n == ANY_LANE else n for n in picks])}"
+        """To LLVM a lane that is not picked is poison, which is worse than undefined."""
+        some = next(pick for pick in node.picks if pick is not None)
+        return f"shufflevector {self._typed(*node.inputs)}, {_picks([some if n is None else n for n in node.picks])}"
 
-    def conversion(self, node: Node) -> str:
-        [x], new = node.inputs, node.type.lane
-        old, count, value = x.type.lane, min(x.type.lanes, node.type.lanes), self._value(x)
-        if count < x.type.lanes:
-            value = self._temporary(f"shufflevector {self._typed(x, x)}, {_picks(list(range(count)))}")
-        text = f"{_conversion_word(old, new)} <{count} x {old}> {value} to <{count} x {new}>"
-        if count == node.type.lanes:
-            return text
-        short = f"<{count} x {new}> {self._temporary(text)}"
-        return f"shufflevector {short}, {short}, {_picks(list(range(2 * count)))}"
+    def any(self, node: Node) -> str:
+        [mask] = node.inputs
+        return self._intrinsic(f"vector.reduce.or.{overloading(mask.type)}", I1, self._argument(mask))
+
+    def partial_sums(self, node: Node) -> str:
+        [x], count, text = node.inputs, node.type.lanes, ""
+        for start in range(0, x.type.lanes, count):
+            part = f"shufflevector {self._typed(x, x)}, {_picks(range(start, start + count))}"
+            text = f"add {node.type} {self._temporary(text)}, {self._temporary(part)}" if text else part
+        return text
+
+    def by_intrinsic(self, node: Node) -> str:
+        return self._intrinsic(node.name, node.type, *map(self._argument, node.inputs))
+
+    def masked_load(self, node: Node) -> str:
+        place, mask = self._place(node), self._argument(node.inputs[-1])
+        verb = "gather" if node.op == ops.GATHER else "load"
+        name = f"masked.{verb}.{overloading(node.type)}.{overloading(place[0])}"
+        return self._intrinsic(name, node.type, place, (I32, str(node.value)), mask, (node.type, "zeroinitializer"))
+
+    def masked_store(self, node: Node) -> str:
+        place, (value, mask) = self._place(node), map(self._argument, node.inputs[-2:])
+        if node.op == ops.COMPRESS_STORE:
+            return self._intrinsic(f"masked.compressstore.{overloading(value[0])}", VOID, value, place, mask)
+        verb = "scatter" if node.op == ops.SCATTER else "store"
+        name = f"masked.{verb}.{overloading(value[0])}.{overloading(place[0])}"
+        return self._intrinsic(name, VOID, value, place, (I32, str(node.value)), mask)
+
+    def _place(self, access: Node) -> Argument:
+        """The pointer of a masked access, or the vector of pointers of a gather or a scatter."""
+        if access.op not in (ops.GATHER, ops.SCATTER):
+            return self._argument(access.inputs[0])
+        pointers = self._temporary(f"getelementptr [{access.index} x i8], {self._typed(*access.inputs[:2])}")
+        return access.inputs[1].type.with_lane(PTR), pointers
 
 
-def _conversion_word(old: Type, new: Type) -> str:
-    if old.is_float and new.is_float:
-        return "fpext" if new.bits > old.bits else "fptrunc"
-    return "sitofp" if old.is_integer else "fptosi"
-
-
-def _picks(numbers: list[int]) -> str:
+def _picks(numbers: Sequence[int]) -> str:
     return f"<{len(numbers)} x i32> <{', '.join(f'i32 {number}' for number in numbers)}>"
 
 
 _PRINTERS: Final[dict[int, Callable[[VectorPrinter, Node], str]]] = {
-    ops.BY_NAME[name]: printer
-    for names, printer in [
-        ("vadd vsub vmul vdiv vand vor vxor", VectorPrinter.binary),
-        ("vumulh vsmulh", VectorPrinter.high_product),
-        ("vshl vlshr vashr", VectorPrinter.shift),
-        ("veq vlt vle vult", VectorPrinter.comparison),
-        ("vmin vmax vumin vumax", VectorPrinter.extreme),
-        ("vselect", VectorPrinter.select),
-        ("vsigns", VectorPrinter.signs),
-        ("vsqrt", VectorPrinter.square_root),
-        ("vintrinsic", VectorPrinter.by_intrinsic),
-        ("lane", VectorPrinter.lane),
-        ("build vscalar", VectorPrinter.build),
-        ("shuffle", VectorPrinter.shuffle),
-        ("vconvert", VectorPrinter.conversion),
-    ]
-    for name in names.split()
+    ops.SPLAT: VectorPrinter.splat,
+    ops.BUILD: VectorPrinter.build,
+    ops.LANE: VectorPrinter.lane,
+    ops.SHUFFLE: VectorPrinter.shuffle,
+    ops.ANY: VectorPrinter.any,
+    ops.PARTIAL_SUMS: VectorPrinter.partial_sums,
+    ops.INTRINSIC: VectorPrinter.by_intrinsic,
+    **dict.fromkeys([ops.MASKED_LOAD, ops.GATHER], VectorPrinter.masked_load),
+    **dict.fromkeys([ops.MASKED_STORE, ops.COMPRESS_STORE, ops.SCATTER], VectorPrinter.masked_store),
 }

@@ -40,7 +40,7 @@ def _has_the_shape(loop: Loop) -> bool:
 
 
 def _is_tiny(nodes: list[Node], costs: CostModel) -> bool:
-    if len(nodes) > MOST_NODES or any(costs.throughput(node) >= SLOW or node.type.is_packed for node in nodes):
+    if len(nodes) > MOST_NODES or any(costs.throughput(node) >= SLOW or node.type.is_vector for node in nodes):
         return False
     return sum(costs.throughput(node) for node in nodes if node.op not in _UNCOUNTED) <= LARGEST
 

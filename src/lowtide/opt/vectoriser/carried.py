@@ -39,7 +39,7 @@ class Carried:
         others = [phi for phi in loop.header.phis if phi not in self.counters]
         self.delayed = [phi for phi in others if not self._sources_of(loop.next(phi))]
         self.flags: dict[Node, Flag] = {}
-        self.reductions: dict[Node, str] = {}  # with the names that `Packer.reduce` takes
+        self.reductions: dict[Node, str] = {}  # with an opcode's name, or smin, smax, umin or umax
         for phi in others:
             if phi not in self.delayed:
                 flag = self._flag(phi)

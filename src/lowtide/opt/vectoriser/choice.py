@@ -57,7 +57,7 @@ def _vectorise(function: Function, loop: Loop, aliasing: Aliasing, context: Cont
     small = small_loop(loop)
     if small is None:
         raise Refusal("it is too large")
-    if any(node.type.is_packed for node in small.computed()):
+    if any(node.type.is_vector for node in small.computed()):
         raise Refusal("it works on vectors already")
     from lowtide.opt.vectoriser.vector_loop import VectorLoop
 

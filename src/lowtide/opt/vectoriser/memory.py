@@ -4,11 +4,12 @@ Consecutive elements take one access for each register. Fields of small records,
 are accessed a whole record at a time, and shuffled apart or together. Anything else goes lane by lane.
 """
 
+from lowtide.ir import ops, vectors
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.packer import NoPackedForm, Pack, Packer
-from lowtide.ir.types import I1
+from lowtide.ir.types import I1, LANE_TYPES, VOID, vector
 from lowtide.opt.loops.accesses import Access
+from lowtide.opt.vectoriser.refusal import Refusal
 
 
 def _field_count(access: Access) -> int:
@@ -20,11 +21,10 @@ def _field_count(access: Access) -> int:
 class Memory:
     def __init__(self, builder: Builder, accesses: list[Access]) -> None:
         self._b = builder
-        self._packer = Packer(builder)
         self._fields: dict[Access, list[Access]] = {}  # for a field, those of its record that are accessed alike
         self.delayed_until: dict[Access, Access] = {}  # a field is stored with the last of its record
-        self._stored: dict[Access, Pack] = {}
-        self._loaded: dict[Access, list[Pack]] = {}  # since the last store, by the record's first field
+        self._stored: dict[Access, Node] = {}
+        self._loaded: dict[Access, list[Node]] = {}  # since the last store, by the record's first field
         by_offset = sorted([access for access in accesses if _field_count(access)], key=lambda access: access.offset)
         for first in by_offset:
             if first in self._fields:
@@ -43,14 +43,14 @@ class Memory:
 
     def _address(self, access: Access, distance: Node, count: int) -> Node:
         """The lowest for so many trips."""
-        if access.type is I1:
-            raise NoPackedForm(access.node.op, I1)
+        if access.type is I1 or access.type not in LANE_TYPES:
+            raise Refusal(f"vectors cannot hold {access.type}")
         self._b.line = access.node.line
         return self._b.offset(self._b.offset(access.start, distance), min(access.stride, 0) * (count - 1))
 
-    def load(self, access: Access, distance: Node, width: int) -> Pack:
+    def load(self, access: Access, distance: Node, width: int) -> Node:
         """`distance` is how far the address has moved since the first trip."""
-        b, packer, node = self._b, self._packer, access.node
+        b, node = self._b, access.node
         if access in self._fields:
             first = self._fields[access][0]
             if first not in self._loaded:
@@ -58,51 +58,40 @@ class Memory:
             return self._loaded[first][(access.offset - first.offset) // access.size]
         address = self._address(access, distance, width)
         if abs(access.stride) == access.size:
-            return self._in_order(access, packer.load(node.type, width, address, node.value, node.tag))
+            return self._in_order(access, b.pinned(ops.LOAD, vector(node.type, width), [address], node.value, node.tag))
         loads = [b.load(node.type, b.offset(address, abs(access.stride) * n), node.value) for n in range(width)]
-        return packer.pack(loads if access.stride > 0 else loads[::-1])
+        return vectors.build(b.graph, loads if access.stride > 0 else loads[::-1])
 
-    def store(self, access: Access, distance: Node, value: Pack) -> None:
-        b, packer, node = self._b, self._packer, access.node
+    def store(self, access: Access, distance: Node, value: Node) -> None:
+        b, node = self._b, access.node
         if access in self._fields:
             self._stored[access], fields = value, self._fields[access]
             if self.delayed_until[access] is not access:
                 return
-            address = self._address(fields[0], distance, value.count)
+            address = self._address(fields[0], distance, value.type.lanes)
             self._store_fields(fields[0], address, [self._stored[field] for field in fields])
         elif abs(access.stride) == access.size:
-            address = self._address(access, distance, value.count)
-            packer.store(self._in_order(access, value), address, node.value, node.tag)
+            address = self._address(access, distance, value.type.lanes)
+            b.pinned(ops.STORE, VOID, [address, self._in_order(access, value)], node.value, node.tag)
         else:
             address = self._address(access, distance, 1)
-            for lane, scalar in enumerate(packer.unpack(value)):
+            for lane, scalar in enumerate(vectors.scalars(b.graph, [value])):
                 b.store(b.offset(address, access.stride * lane), scalar, node.value)
         self._loaded.clear()
 
-    def _in_order(self, access: Access, pack: Pack) -> Pack:
-        return pack if access.stride > 0 else self._packer.permute([pack], list(reversed(range(pack.count))))
+    def _in_order(self, access: Access, value: Node) -> Node:
+        return value if access.stride > 0 else vectors.rearrange(self._b.graph, value, range(value.type.lanes)[::-1])
 
-    def _load_fields(self, first: Access, address: Node, width: int) -> list[Pack]:
-        packer, count, alignment = self._packer, _field_count(first), min(first.node.value, first.size)
-        if count == 3:
-            addresses = [self._b.offset(address, n * width * first.size) for n in range(3)]
-            packs = [packer.load(first.type, width, third, alignment) for third in addresses]
-            return [packer.permute(packs, list(range(field, 3 * width, 3))) for field in range(3)]
-        packs = [packer.load(first.type, count * width, address, alignment)]
-        while len(packs) < count:
-            packs = [packer.permute([pack], list(range(odd, pack.count, 2))) for odd in (0, 1) for pack in packs]
-        return packs
+    def _load_fields(self, first: Access, address: Node, width: int) -> list[Node]:
+        count = _field_count(first)
+        records = self._b.load(vector(first.type, count * width), address, min(first.node.value, first.size))
+        return [vectors.rearrange(self._b.graph, records, range(field, count * width, count)) for field in range(count)]
 
-    def _store_fields(self, first: Access, address: Node, packs: list[Pack]) -> None:
-        packer, width = self._packer, packs[0].count
-        if len(packs) == 3:
-            picks: list[int | None] = [n % 3 * width + n // 3 for n in range(3 * width)]
-            packs = [packer.permute(packs, picks[n * width : (n + 1) * width]) for n in range(3)]
-        while len(packs) % 2 == 0:
-            half = len(packs) // 2
-            packs = [packer.interleave(packs[n], packs[half + n]) for n in range(half)]
-        for index, pack in enumerate(packs):
-            packer.store(pack, self._b.offset(address, index * width * first.size), min(first.node.value, first.size))
+    def _store_fields(self, first: Access, address: Node, fields: list[Node]) -> None:
+        graph, width = self._b.graph, fields[0].type.lanes
+        picks = [field * width + lane for lane in range(width) for field in range(len(fields))]
+        records = vectors.rearrange(graph, vectors.concatenate(graph, fields), picks)
+        self._b.store(address, records, min(first.node.value, first.size))
 
 
 def _offsets_in_record(first: Access) -> range:

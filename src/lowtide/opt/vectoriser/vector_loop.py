@@ -13,8 +13,7 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import next_power_of_two
-from lowtide.ir.packer import NoPackedForm
-from lowtide.ir.types import I64, VECTOR_BITS
+from lowtide.ir.types import I64
 from lowtide.opt.loops.accesses import Access
 from lowtide.opt.loops.ahead import LoopAhead
 from lowtide.opt.loops.recurrences import Extension, Recurrences
@@ -64,10 +63,7 @@ class VectorLoop:
         width = self._choose_width(stored, carried, trips, is_small)
         trips = b.and_(trips, -width)
         checks = overlap_checks(b, accesses, memory.delayed_until, width, trips, self._aliasing)
-        try:
-            more, resumed = self._fill(accesses, memory, carried, width, trips)
-        except NoPackedForm as lack:
-            raise Refusal(str(lack)) from None
+        more, resumed = self._fill(accesses, memory, carried, width, trips)
 
         cost = self._vector_cost()
         comparison = f"{width} trips at once cost {cost}, against {width * scalar_cost}"
@@ -137,7 +133,7 @@ class VectorLoop:
         widest = self._widest([*stored, *map(self._loop.next, carried.reductions), *conditions])
         if not 8 <= widest <= 64:
             raise Refusal("it has no values that suit vectors")
-        least = VECTOR_BITS // next_power_of_two(widest)
+        least = self._b.module.processor.vector_bits // next_power_of_two(widest)
         width = 2 * least if is_small else least
         if trips.op != ops.CONST:
             return width

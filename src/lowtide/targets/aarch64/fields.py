@@ -201,6 +201,7 @@ FIELDS: Final[Fields] = {
     "precision": _plain(lambda _: "", lambda i: (i.size == 8) << 22),
     "lane": _plain(lambda i: f"[{i.immediate}]", lambda i: (2 * i.immediate + 1) * i.size << 16),
     "every": _plain(lambda _: "", lambda i: i.size << 16),
+    "widened": _plain(lambda _: "", lambda i: i.size << 19),
     "lanes_left": _immediate(lambda count, width: width + count << 16),
     "lanes_right": _immediate(lambda count, width: 2 * width - count << 16),
     "table": _plain(lambda i: "{" + register_name(i.uses[0], 1, ".T") + "}", lambda i: _number(i.uses[0]) << 5),

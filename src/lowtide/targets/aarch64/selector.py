@@ -1,5 +1,6 @@
 """The parts of selection that are more than a rule: immediates, addresses, constants and chained conditions."""
 
+from functools import partial
 from typing import Final
 
 from lowtide.codegen.convention import LoweredCall
@@ -48,7 +49,9 @@ class AArch64Selector(RiscSelector):
         self.forms, self.rules, self.conditions = INSTRUCTIONS.forms, RULES, CONDITIONS
         self.zero_register, self.stack_pointer, self.jump_register = ZR, SP, X[9]
         self.clear_the_upper_half = _WRITE_32_BITS
-        holds_quads = any(x.type.bits == 128 for node in self.schedule.nodes for x in (node, *node.inputs))
+        holds_quads = any(
+            x.type.bits == 128 or x.type.is_vector for node in self.schedule.nodes for x in (node, *node.inputs)
+        )
         self._clobbers = VOLATILE + HALF_PRESERVED if holds_quads else VOLATILE
         self._chained = 0
         self.indexes_vectors = True
@@ -127,7 +130,7 @@ class AArch64Selector(RiscSelector):
 
     def load_integer(self, result: int, value: int, type_: Type) -> bool:
         size = store_size(type_)
-        if not type_.is_float and not type_.is_packed:
+        if not type_.is_float and not type_.is_vector:
             self.make("CONSTANT", 8, Immediate(value), result=result)
         elif not value:
             self.make("MOVI_zero", 8, result=result)
@@ -156,10 +159,10 @@ class AArch64Selector(RiscSelector):
             distance = self.make("SYMBOL" if is_static else "THREAD_OFFSET", 8, Address(symbol=name, mode="gottprel"))
             self.make("ADD", 8, self.make("THREAD_POINTER", 8), distance, result=result)
 
-    def packed_rules(self) -> RuleTable:
+    def vector_rules(self) -> RuleTable:
         from lowtide.targets.aarch64 import vectors
 
-        self.helpers["shuffle"] = lambda node: vectors.shuffle(self, node)
+        self.helpers |= {"shuffle": partial(vectors.shuffle, self), "filled": partial(vectors.filled, self)}
         return vectors.RULES
 
     # Conditions.

@@ -10,8 +10,8 @@ from lowtide.codegen.target import Abi, Abilities, RoundingField, Target
 from lowtide.ir.attributes import Signature
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.intrinsic import Intrinsic, instruction_with_immediate
-from lowtide.ir.processor import Processor, cost_table
-from lowtide.ir.types import F32, F64, I32, I64
+from lowtide.ir.processor import Processor, vector_cost_table
+from lowtide.ir.types import F32, F64, I64
 from lowtide.objects.model import Branch, Machine, Unwind
 from lowtide.targets.aarch64.fields import DISPLACEMENTS, OPPOSITES
 from lowtide.targets.aarch64.frame import AArch64Frame
@@ -24,7 +24,6 @@ from lowtide.targets.risc.target import RiscTarget
 
 _NOP: Final = bytes.fromhex("1F2003D5")
 _WITH_IMMEDIATE: Final = {"DMB": 4, "DSB": 4, "ISB": 4, "HINT": 7}  # and how many bits it has
-_CONVERTIBLE: Final = [(I32, F32), (I32, F64), (I64, F64), (F32, F64)]
 _MATHS: Final = {
     "floor": "FRINTM",
     "ceil": "FRINTP",
@@ -64,14 +63,19 @@ class AArch64Target(RiscTarget):
             },
         )
         self.processor = Processor(
-            vector_costs=cost_table(
-                ("vadd vsub veq vlt", "i8 i16 i32 i64 f32 f64", 1),
-                ("vand vor vxor vshl vlshr vashr vult vselect", "i8 i16 i32 i64", 1),
-                ("vmul vmin vmax vumin vumax", "i8 i16 i32", 1),
-                ("vumulh vsmulh", "i8 i16 i32", 3),
-                ("vmul vdiv vsqrt vle", "f32 f64", 1),
+            vector_bits=128,
+            vector_costs=vector_cost_table(
+                ("add sub and or xor shl lshr ashr eq slt sle ult ule select", "i8 i16 i32 i64", 1),
+                ("mul smin smax umin umax", "i8 i16 i32", 1),
+                ("umulh smulh", "i8 i16 i32", 3),
+                ("fadd fsub fmul fdiv fsqrt foeq folt fole select", "f32 f64", 1),
+                ("zext sext", "i8>i16 i16>i32 i32>i64", 1),
+                ("trunc", "i16>i8 i32>i16 i64>i32", 1),
+                ("sitofp", "i32>f32 i32>f64 i64>f64", 1),
+                ("fptosi", "f32>i32 f64>i32 f64>i64", 1),
+                ("fpext", "f32>f64", 1),
+                ("fptrunc", "f64>f32", 1),
             ),
-            vector_conversions=frozenset(pair for x, y in _CONVERTIBLE for pair in ((x, y), (y, x))),
             refused_features=frozenset(["-fp-armv8"]),
         )
         intrinsics: dict[str, Intrinsic] = {}

@@ -222,7 +222,7 @@ class RiscSelector(Selector):
     def store(self, node: Node) -> None:
         pointer, value = node.inputs
         size = store_size(value.type)
-        name = "FSTR" if (value.type.is_float and not value.is_const(0)) or size > 8 else "STR"
+        name = "FSTR" if (class_of(value.type) is not INTEGER and not value.is_const(0)) or size > 8 else "STR"
         self.make(name, size, self.stored(value), self.address(pointer, size))
         self.code[-1].stays = node.op == ops.ORDERED_STORE
 

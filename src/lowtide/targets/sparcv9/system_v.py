@@ -96,7 +96,7 @@ class _Assigner:
             if isinstance(unit, VectorType) and unit.element.bits in (8, 16, 32, 64):
                 self.carriers.append(self._vector(unit, is_named))
                 continue
-            for leaf in unit.leaves():
+            for leaf in unit.scalars():
                 carrier = self._scalar(leaf, parameter.attributes, is_named)
                 self.carriers.append(carrier)
 

@@ -4,8 +4,7 @@ from functools import cache
 from typing import Final
 
 from lowtide.codegen.target import BASELINE, NATIVE
-from lowtide.ir.processor import Cost, Processor, cost_table, scalar_cost_table
-from lowtide.ir.types import F32, F64, I32
+from lowtide.ir.processor import Cost, Processor, scalar_cost_table, vector_cost_table
 
 _SECOND_LEVEL: Final = frozenset(["popcnt", "ssse3", "sse4.1", "sse4.2"])
 LEVELS: Final = {
@@ -22,24 +21,29 @@ _FLAGS: Final = {
 
 _COSTS: Final = {
     "": [
-        ("vadd vsub", "i8 i16 i32 i64 f32 f64", 1),
-        ("vand vor vxor", "i8 i16 i32 i64", 1),
-        ("vselect", "i8 i16 i32 i64", 3),
-        ("vmul", "i16 f32 f64", 1),
-        ("vmul vumulh", "i32", 6),
-        ("vumulh vsmulh", "i16", 1),
-        ("vmul", "i64", 9),
-        ("vdiv vsqrt vle", "f32 f64", 1),
-        ("vshl vlshr", "i16 i32 i64", 1),
-        ("vashr", "i16 i32", 1),
-        ("veq vlt", "i8 i16 i32 f32 f64", 1),
-        ("veq", "i64", 3),
-        ("vmin vmax", "i16 f32 f64", 1),
-        ("vumin vumax", "i8", 1),
-        ("vsigns", "i8 i32 i64", 1),
+        ("add sub and or xor", "i8 i16 i32 i64", 1),
+        ("fadd fsub fmul fdiv fsqrt fmin fmax foeq fune folt fole fult fule ford funo", "f32 f64", 1),
+        ("select", "i8 i16 i32 i64 f32 f64", 3),
+        ("mul umulh smulh smin smax", "i16", 1),
+        ("mul umulh", "i32", 6),
+        ("mul", "i64", 9),
+        ("shl lshr", "i16>uniform i32>uniform i64>uniform", 1),
+        ("ashr", "i16>uniform i32>uniform", 1),
+        ("eq slt", "i8 i16 i32", 1),
+        ("eq", "i64", 3),
+        ("umin umax", "i8", 1),
+        ("uavg sadd_sat uadd_sat ssub_sat usub_sat", "i8 i16", 1),
+        ("signs", "i8 i32 i64", 1),
+        ("zext", "i8>i16 i16>i32 i32>i64", 1),
+        ("sext", "i8>i16 i16>i32 i32>i64", 2),
+        ("trunc", "i16>i8 i32>i16 i64>i32", 2),
+        ("sitofp", "i32>f32 i32>f64", 1),
+        ("fptosi", "f32>i32 f64>i32", 1),
+        ("fpext", "f32>f64", 1),
+        ("fptrunc", "f64>f32", 1),
     ],
-    "sse4.1": [("vmul", "i32", 2), ("veq", "i64", 1), ("vmin vmax", "i8 i32", 1), ("vumin vumax", "i16 i32", 1)],
-    "sse4.2": [("vlt", "i64", 1)],
+    "sse4.1": [("mul", "i32", 2), ("eq", "i64", 1), ("smin smax", "i8 i32", 1), ("umin umax", "i16 i32", 1)],
+    "sse4.2": [("slt", "i64", 1)],
 }
 
 
@@ -61,10 +65,10 @@ def _native_features() -> frozenset[str]:
 def processor_with(features: frozenset[str]) -> Processor:
     return Processor(
         scalar_costs=scalar_cost_table(("ctpop", Cost(1, 1, 3))) if "popcnt" in features else {},
-        vector_costs=cost_table(
+        vector_bits=128,
+        vector_costs=vector_cost_table(
             *[row for name, rows in _COSTS.items() if not name or name in features for row in rows]
         ),
-        vector_conversions=frozenset([(I32, F32), (I32, F64), (F32, I32), (F64, I32), (F32, F64), (F64, F32)]),
         refused_features=frozenset(["+soft-float", "-sse", "-sse2"]),
         wide_vector_features=frozenset(["+avx", "+avx2", "+avx512f"]),
     )

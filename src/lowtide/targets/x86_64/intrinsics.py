@@ -1,22 +1,22 @@
 """The SSE and SSE2 intrinsics. Front ends write the rest of those sets as plain vector IR.
 
-Most on floats are expanded lane by lane, for the reader to pack again. The rest are one instruction each.
+Most on floats are expanded as ordinary operations. The rest are one instruction each.
 """
 
 from collections.abc import Callable
 from typing import Final
 
-from lowtide.ir import idioms, lanes, ops
+from lowtide.ir import idioms, ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Intrinsic, Leaves, instruction, lanewise
-from lowtide.ir.types import F32, F64, I32, PACKED, Type, integer, scalar_of
+from lowtide.ir.types import F32, F64, I32, VOID, Type, integer
 from lowtide.support.errors import InputError
 
 _BYTES, _WORDS, _DOUBLE_WORDS, _QUAD_WORDS = "<16xi8>", "<8xi16>", "<4xi32>", "<2xi64>"
 _SINGLES, _DOUBLES = "<4xfloat>", "<2xdouble>"
 
-PACKED_FORMS: Final[dict[str, str]] = {}  # for each intrinsic that is a VINTRINSIC
+FORM_NAMES: Final[dict[str, str]] = {}  # for each intrinsic that is an INTRINSIC node
 _ON_TWO_VECTORS: Final = [
     ("x86.sse2.packsswb.128", "PACKSSWB", _WORDS, _BYTES),
     ("x86.sse2.packuswb.128", "PACKUSWB", _WORDS, _BYTES),
@@ -27,12 +27,6 @@ _ON_TWO_VECTORS: Final = [
     ("x86.sse2.pmulhu.w", "PMULHUW", _WORDS, _WORDS),
     ("x86.sse2.pmadd.wd", "PMADDWD", _WORDS, _DOUBLE_WORDS),
     ("x86.sse2.psad.bw", "PSADBW", _BYTES, _QUAD_WORDS),
-    *[
-        (f"{sign}{name}.sat.{suffix}", f"P{name.upper()}{'S' if sign == 's' else 'US'}{letter}", vector, vector)
-        for sign in "su"
-        for name in ("add", "sub")
-        for suffix, letter, vector in (("v16i8", "B", _BYTES), ("v8i16", "W", _WORDS))
-    ],
 ]
 
 # An opcode, and whether the operands change places.
@@ -62,8 +56,8 @@ def _lowest_lane(shape: str, expand: Callable[..., Node]) -> Intrinsic:
 
 
 def _sign_mask(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
-    vector = lanes.build(b.graph, arguments[0])
-    return [b.graph.pure(ops.VSIGNS, I32, [lanes.cast(b.graph, vector, PACKED[integer(vector.type.lane.bits)])])]
+    [[x]] = arguments
+    return [b.resize(b.cast(b.is_negative(b.to_bits(x)), integer(x.type.lanes)), result)]
 
 
 # Floats.
@@ -74,7 +68,7 @@ def _compare(b: Builder, x: Node, y: Node, predicate: Node) -> Node:
         raise InputError(f"comparison {predicate.value} needs AVX, which is not supported")
     op, swap = _PREDICATES[predicate.value]
     verdict = b.binary(op, y, x) if swap else b.binary(op, x, y)
-    return b.from_bits(b.resize(verdict, integer(x.type.bits), signed=True), x.type)
+    return b.from_bits(b.resize(verdict, integer(x.type.lane.bits), signed=True), x.type)
 
 
 def _test(vector: str, op: int, swap: bool) -> Intrinsic:
@@ -85,7 +79,7 @@ def _test(vector: str, op: int, swap: bool) -> Intrinsic:
 
 def _reciprocal(b: Builder, x: Node) -> Node:
     """Exact, where the instruction promises only twelve bits."""
-    return b.binary(ops.FDIV, idioms.float_const(b, F32, 1.0), x)
+    return b.binary(ops.FDIV, idioms.float_const(b, x.type, 1.0), x)
 
 
 def _rounded(b: Builder, x: Node) -> Node:
@@ -120,9 +114,9 @@ def _for_floats(type_: Type) -> dict[str, Intrinsic]:
             ("rcp", vector, _reciprocal),
             ("rsqrt", vector, lambda b, x: _reciprocal(b, b.unary(ops.FSQRT, x))),
         ]
-    table = {f"movmsk.p{letter}": Intrinsic(f"{vector} -> i32", _sign_mask)}
+    table = {f"movmsk.p{letter}": Intrinsic(f"{vector} -> i32", _sign_mask, takes_vectors=True)}
     for name, operands, expand in operations:
-        table[f"{name}.p{letter}"] = lanewise(f"{operands} -> {vector}", expand)
+        table[f"{name}.p{letter}"] = lanewise(f"{operands} -> {vector}", expand, takes_vectors=True)
         table[f"{name}.s{letter}"] = _lowest_lane(f"{operands} -> {vector}", expand)
     for name, op, swap in _TESTS:
         table[f"comi{name}.s{letter}"] = table[f"ucomi{name}.s{letter}"] = _test(vector, op, swap)
@@ -139,12 +133,10 @@ def _one_instruction(name: str, form: str, shape: str) -> dict[str, Intrinsic]:
     """A second operand is a vector, or the count for a shift."""
 
     def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
-        inputs = [lanes.build(b.graph, leaves) if len(leaves) > 1 else leaves[0] for leaves in arguments]
-        vector = b.graph.pure(ops.VINTRINSIC, PACKED[scalar_of(result)], inputs, aux=name)
-        return [lanes.lane(b.graph, vector, index) for index in range(result.leaf_count)]
+        return [b.graph.pure(ops.INTRINSIC, result, [operand for [operand] in arguments], aux=name)]
 
-    PACKED_FORMS[name] = form
-    return {name: Intrinsic(shape, expand)}
+    FORM_NAMES[name] = form
+    return {name: Intrinsic(shape, expand, takes_vectors=True)}
 
 
 def _for_integers() -> dict[str, Intrinsic]:
@@ -160,9 +152,8 @@ def _for_integers() -> dict[str, Intrinsic]:
 
 
 def _store_marked_bytes(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
-    values, marks, [address] = arguments
-    addresses = [b.offset(address, lane) for lane in range(len(values))]
-    idioms.store_where(b, [b.is_negative(mark) for mark in marks], addresses, values)
+    [values], [marks], [address] = arguments
+    b.pinned(ops.MASKED_STORE, VOID, [address, values, b.is_negative(marks)], 1)
     return []
 
 
@@ -178,8 +169,8 @@ INTRINSICS: Final[dict[str, Intrinsic]] = {
         f"{_SINGLES} {_DOUBLES} -> {_SINGLES}", lambda b, _, x: b.convert(ops.FPTRUNC, x, F32)
     ),
     **_for_integers(),
-    "x86.sse2.pmovmskb.128": Intrinsic(f"{_BYTES} -> i32", _sign_mask),
-    "x86.sse2.maskmov.dqu": Intrinsic(f"{_BYTES} {_BYTES} ptr -> void", _store_marked_bytes),
+    "x86.sse2.pmovmskb.128": Intrinsic(f"{_BYTES} -> i32", _sign_mask, takes_vectors=True),
+    "x86.sse2.maskmov.dqu": Intrinsic(f"{_BYTES} {_BYTES} ptr -> void", _store_marked_bytes, takes_vectors=True),
     **instruction("x86.sse.ldmxcsr", "ptr -> void", "LDMXCSR"),
     **instruction("x86.sse.stmxcsr", "ptr -> void", "STMXCSR"),
     **instruction("x86.sse.sfence", "-> void", "SFENCE"),

@@ -112,8 +112,8 @@ class X86Selector(Selector):
         return Address(symbol=self.pool.constant(constant.value, constant.type))
 
     def load_integer(self, result: int, value: int, type_: Type) -> bool:
-        if type_.is_float or type_.is_packed:
-            if value and (type_.is_float or value != type_.mask):
+        if type_.is_float or type_.is_vector:
+            if value and (type_.is_float or value != (1 << type_.bits) - 1):
                 return False
             self.make("ONES" if value else "FZERO", 8, result=result)
             return True
@@ -162,7 +162,7 @@ class X86Selector(Selector):
             return self.make(name, 8, node.inputs[0], node.inputs[0], Immediate(int(mode)))
         return self.make(name, 8, node.inputs[2], *node.inputs[:2])
 
-    def packed_rules(self) -> RuleTable:
+    def vector_rules(self) -> RuleTable:
         from lowtide.targets.x86_64 import vectors
 
         if "shuffle" not in self.helpers:

@@ -5,12 +5,14 @@ from typing import Final
 
 from lowtide.codegen.select import Immediate
 from lowtide.codegen.shuffles import Shuffle, Source
-from lowtide.ir import lanes, ops
+from lowtide.ir import ops, vectors
 from lowtide.ir.graph import Graph, Node
-from lowtide.ir.types import I8, I16, PACKED
+from lowtide.ir.types import I8, I16
+from lowtide.ir.types import vector as vector_of
 
 Value = Node | int  # a node, or the register of an intermediate result
 
+_EVERY_BIT: Final = (1 << 128) - 1
 _UNPACKS: Final = {1: "BW", 2: "WD", 4: "DQ", 8: "QDQ"}
 
 
@@ -31,6 +33,9 @@ class Shuffler:
 
     def _do(self, name: str, *operands: Value | Immediate) -> int:
         return self._make(name, 16, *operands)
+
+    def _bytes(self, pattern: int) -> Node:
+        return vectors.from_pattern(self._graph, vector_of(I8, 16), pattern)
 
     def select(self, shuffle: Shuffle) -> Value:
         quarters = shuffle.lanes(4)
@@ -71,16 +76,17 @@ class Shuffler:
         for size in (2, 1):
             for start in (0, 1):
                 if pair := shuffle.alternates(size, start):
-                    alone = {vector: self._alone(vector, size, start) for vector in dict.fromkeys(pair)}
+                    alone = {vector: self.alone(vector, size, start) for vector in dict.fromkeys(pair)}
                     return self._do("PACKSSDW" if size == 2 else "PACKUSWB", alone[pair[0]], alone[pair[1]])
         return None
 
-    def _alone(self, vector: Node, size: int, start: int) -> int:
+    def alone(self, vector: Node, size: int, start: int) -> int:
+        """One lane of each pair, of so many bytes, extended to fill the pair in the way that a pack undoes."""
         if size == 2:
             return self._do("PSRAD_i", vector if start else self._do("PSLLD_i", vector, Immediate(16)), Immediate(16))
         if start:
             return self._do("PSRLW_i", vector, Immediate(8))
-        return self._do("PAND", vector, lanes.filled(self._graph, PACKED[I16], 0xFF))
+        return self._do("PAND", vector, self._graph.const(vector_of(I16, 8), 0xFF))
 
     def _within_one(self, shuffle: Shuffle) -> Value | None:
         """Words, or bytes that can be moved as words: one that is repeated, or pairs that change places."""
@@ -112,7 +118,7 @@ class Shuffler:
         return result
 
     def _by_table(self, shuffle: Shuffle) -> Value:
-        tables = {vector: self._graph.const(PACKED[I8], shuffle.table(vector)) for vector in shuffle.sources}
+        tables = {vector: self._bytes(shuffle.table(vector)) for vector in shuffle.sources}
         return self._merged([self._do("PSHUFB", vector, table) for vector, table in tables.items()])
 
     def _by_shifts(self, shuffle: Shuffle) -> Value:
@@ -130,9 +136,9 @@ class Shuffler:
             part: Value = vector
             if distance:
                 part = self._do("PSLLDQ_i" if distance > 0 else "PSRLDQ_i", vector, Immediate(abs(distance)))
-            reached = vector.type.mask << 8 * distance if distance > 0 else vector.type.mask >> -8 * distance
+            reached = _EVERY_BIT << 8 * distance if distance > 0 else _EVERY_BIT >> -8 * distance
             is_clean = not reached & cared_for & ~mask
-            parts.append(part if is_clean else self._do("PAND", part, self._graph.const(PACKED[I8], mask)))
+            parts.append(part if is_clean else self._do("PAND", part, self._bytes(mask)))
         return self._merged(parts) if parts else self._do("FZERO")
 
     def _merged(self, parts: list[Value]) -> Value:

@@ -1,9 +1,12 @@
-"""The reader keeps vectors in vector registers, and reuses them only where they are at hand."""
+"""A vector is one node, and the rewrite rules apply to it."""
+
+import re
 
 from tests.expectations import with_main
+from tests.reading import read_graph
 from tests.toolchain import Toolchain
 
-# Both vectors have the lanes %a and %b, but the first shares a register with a value that only one path has.
+# Both vectors have the lanes %a and %b, but the first is cut from one with a value that only one path has.
 SHORT_VECTOR = """
 @cell = global <2 x i32> <i32 5, i32 6>
 
@@ -36,3 +39,22 @@ always:
 def test_spare_lanes_are_not_needed_elsewhere(toolchain: Toolchain, level: int) -> None:
     program, expected = with_main(SHORT_VECTOR)
     assert toolchain.execute(program, level=level) == expected
+
+
+def test_an_operation_on_many_lanes_is_one_node() -> None:
+    sums = "\n".join(f"%x{n + 1} = add <64 x i8> %x{n}, %y" for n in range(200))
+    graph = read_graph(f"define <64 x i8> @f(<64 x i8> %x0, <64 x i8> %y) {{\n{sums}\nret <64 x i8> %x200\n}}")
+    assert graph.node_count < 210
+
+
+def test_the_rules_for_scalars_serve_vectors(host: Toolchain) -> None:
+    text = """
+    define <8 x i16> @f(<8 x i16> %x, <8 x i16> %y) {
+      %sum = add <8 x i16> %x, %y
+      %same = sub <8 x i16> %sum, %y
+      %product = mul <8 x i16> %same, splat (i16 8)
+      ret <8 x i16> %product
+    }
+    """
+    optimised = host.translate(text, emit="llvm").decode()
+    assert "shl <8 x i16>" in optimised and not re.search("add|sub|mul", optimised)

@@ -1,0 +1,207 @@
+"""Rewrite operations on vectors as those that the processor has, whatever the vectors' lengths.
+
+An idiom is recognised only if the processor has its instruction. What it lacks is expanded in terms of other
+operations on vectors, which may need the same. What is left after that is for `splitting` to scalarise.
+"""
+
+from collections.abc import Callable
+from typing import Final
+
+from lowtide.ir import idioms, ops, vectors
+from lowtide.ir.arithmetic import is_power_of_two, reciprocal
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Node
+from lowtide.ir.processor import Processor, vector_cost
+from lowtide.ir.types import I1, I8, I16, I32, integer, vector
+from lowtide.opt.simplify import instantiate
+from lowtide.rules.matching import RuleTable
+
+IDIOMS: Final = RuleTable("""
+(select ({slt sle ult ule folt} x y) x y)       => ({smin smin umin umin fmin} x y)
+(select ({slt sle ult ule folt} y x) x y)       => ({smax smax umax umax fmax} x y)
+(select (slt x 0) (sub 0 x) x)                  => (abs x)
+(select (slt {-1 0} x) x (sub 0 x))             => (abs x)
+(select (ult a@(add x y) x) -1 a)               => (uadd_sat x y)
+(select ({ult ule} x y) 0 (sub x y))            => (usub_sat x y)
+(select ({ult ule} y x) (sub x y) 0)            => (usub_sat x y)
+(select (slt (and (xor a@(add x y) x) (xor a y)) 0) (xor (ashr x (const c)) (const d)) a) => (sadd_sat x y)    if (all (== c (- (width x) 1)) (== d (- (sign_bit x) 1)))
+(select (slt (and (xor a@(sub x y) x) (xor x y)) 0) (xor (ashr x (const c)) (const d)) a) => (ssub_sat x y)    if (all (== c (- (width x) 1)) (== d (- (sign_bit x) 1)))
+(trunc (lshr (add (add (zext x) (zext y)) 1) 1)) => (uavg x y)    if (all (== (width x) (width self)) (== (width y) (width self)))
+""")
+
+EXPANSIONS: Final = RuleTable("""
+({eq ne ult ule slt sle} x:ptr y)               => ({eq ne ult ule slt sle} (ptrtoint x) (ptrtoint y))
+(ne x:i1 y)                                     => (xor x y)
+(eq x:i1 y)                                     => (xor (xor x y) 1)
+({ne sle ule fune fult fule fueq funo} x y)     => (xor ({eq slt ult foeq fole folt fone ford} y x) 1)
+(ult x y)                                       => (slt (xor x (sign_bit x)) (xor y (sign_bit x)))
+(fone x y)                                      => (or (folt x y) (folt y x))
+(ford x y)                                      => (and (foeq x x) (foeq y y))
+(trunc:i1 x)                                    => (ne (and x 1) 0)
+({zext sext} x:i1)                              => (select x {1 -1} 0)
+(ashr x (const c))                              => (sub (xor (lshr x c) (>> (sign_bit x) c)) (>> (sign_bit x) c))    if (< c (width x))
+(rotl x y)                                      => (or (shl x (and y (- (width x) 1))) (lshr x (and (sub 0 y) (- (width x) 1))))    if (< 1 (width x))
+""")
+
+# Expansions leave negated masks behind, and extended ones are cheaper to subtract than to reduce to one bit.
+CLEAN_UPS: Final = RuleTable("""
+(select (xor b 1) x y)                          => (select b y x)
+(xor:i1 (xor b 1) 1)                            => b
+(add x (select b 1 0))                          => (sub x (select b -1 0))
+""")
+
+
+def legalise_operations(b: Builder, processor: Processor) -> None:
+    if processor.vector_bits:
+        _rewrite_all(b, lambda node: _as_idiom(b, node, processor))
+        _rewrite_all(b, lambda node: vectors.simplified(b.graph, node) or _expanded(b, node, processor))
+        _rewrite_all(b, lambda node: _by_rule(b, node, CLEAN_UPS))
+
+
+def _rewrite_all(b: Builder, better: Callable[[Node], Node | None]) -> None:
+    """Rewrite the pure nodes that involve vectors, and then what that makes or touches, until none changes."""
+    graph = b.graph
+    pending = graph.sweep()
+    while pending:
+        seen = len(graph.touched)
+        for node in dict.fromkeys(pending):
+            if node.uses and ops.TRAITS[node.op] & ops.PURE and vectors.involves_vectors(node):
+                replacement = better(node)
+                if replacement is not None:
+                    graph.replace(node, replacement)
+        pending = graph.touched[seen:]
+
+
+def _by_rule(b: Builder, node: Node, table: RuleTable) -> Node | None:
+    for rule in table.candidates(node):
+        bindings = rule.match(node)
+        if bindings is not None:
+            return instantiate(b, rule.result, bindings, node.type)
+    return None
+
+
+def _as_idiom(b: Builder, node: Node, processor: Processor) -> Node | None:
+    idiom = _by_rule(b, node, IDIOMS)
+    return idiom if idiom is not None and vector_cost(processor, idiom) is not None else None
+
+
+def _expanded(b: Builder, node: Node, processor: Processor) -> Node | None:
+    if vector_cost(processor, node) is not None:
+        return None
+    expansion = _BY_OPCODE.get(node.op)
+    return (None if expansion is None else expansion(b, node)) or _by_rule(b, node, EXPANSIONS)
+
+
+# The expansions that take more than a line.
+
+
+def _change_sign(b: Builder, node: Node) -> Node:
+    bits, sign = b.to_bits(node.inputs[0]), 1 << node.type.lane.bits - 1
+    return b.from_bits(b.xor(bits, sign) if node.op == ops.FNEG else b.and_(bits, ~sign), node.type)
+
+
+def _to_float(b: Builder, node: Node) -> Node | None:
+    """A narrow integer goes through a signed one of 32 bits."""
+    [x] = node.inputs
+    if x.type.lane.bits >= 32:
+        return None
+    return b.convert(ops.SITOFP, b.resize(x, I32, signed=node.op == ops.SITOFP), node.type)
+
+
+def _from_float(b: Builder, node: Node) -> Node | None:
+    return b.resize(b.convert(ops.FPTOSI, node.inputs[0], I32), node.type) if node.type.lane.bits < 32 else None
+
+
+def _shift(b: Builder, node: Node) -> Node | None:
+    """Bytes are shifted in pairs, and what crossed between them is cleared. Constants to the left multiply."""
+    (x, amount), op, type_ = node.inputs, node.op, node.type
+    if op == ops.SHL and amount.op == ops.LANES:
+        powers = [1 << count % type_.lane.bits for count in vectors.values_of(amount)]
+        return b.mul(x, vectors.constant(b.graph, type_, powers))
+    if type_.lane is not I8 or type_.lanes < 4 or type_.lanes % 2:
+        return None
+    if amount.op == ops.SPLAT:
+        wide = b.binary(op, b.resize(x, I16, signed=op == ops.ASHR), b.resize(amount, I16))
+        return b.resize(wide, I8)
+    if amount.op != ops.CONST or op == ops.ASHR:
+        return None
+    count = amount.value % 8
+    moved = b.cast(b.binary(op, b.cast(x, vector(I16, type_.lanes // 2)), count), type_)
+    return b.and_(moved, 0xFF << count if op == ops.SHL else 0xFF >> count)
+
+
+def _product(b: Builder, node: Node) -> Node | None:
+    """Narrow lanes are multiplied at twice their width."""
+    lane, is_signed = node.type.lane, node.op == ops.SMULH
+    if lane is I1 or lane.bits > (8 if node.op == ops.MUL else 16):
+        return None
+    x, y = [b.resize(operand, integer(2 * lane.bits), is_signed) for operand in node.inputs]
+    return b.resize(b.lshr(b.mul(x, y), 0 if node.op == ops.MUL else lane.bits), lane)
+
+
+def _division(b: Builder, node: Node) -> Node | None:
+    x, divisor = node.inputs
+    if divisor.op != ops.CONST or not 1 < divisor.value <= x.type.mask >> 1:
+        return None
+    quotient = _quotient(b, node.op in (ops.SDIV, ops.SREM), x, divisor.value)
+    return quotient if node.op in (ops.SDIV, ops.UDIV) else b.sub(x, b.mul(quotient, divisor))
+
+
+def _quotient(b: Builder, is_signed: bool, x: Node, divisor: int) -> Node:
+    """Divide by a constant, after Granlund and Montgomery. A signed number is divided without its sign."""
+    bits = x.type.lane.bits
+    signs = b.ashr(x, bits - 1)
+    if is_power_of_two(divisor):
+        shift = divisor.bit_length() - 1
+        return b.ashr(b.add(x, b.and_(signs, divisor - 1)), shift) if is_signed else b.lshr(x, shift)
+    magnitude = b.sub(b.xor(x, signs), signs) if is_signed else x
+    multiplier, shift = reciprocal(divisor, bits - is_signed, bits)
+    high = b.binary(ops.UMULH, magnitude, multiplier)
+    if multiplier >> bits:
+        high = b.add(b.lshr(b.sub(magnitude, high), 1), high)
+    quotient = b.lshr(high, shift - bits - (multiplier >> bits))
+    return b.sub(b.xor(quotient, signs), signs) if is_signed else quotient
+
+
+def _swap_bytes(b: Builder, node: Node) -> Node:
+    size, count = node.type.lane.bits // 8, node.type.bits // 8
+    bytes_ = b.cast(node.inputs[0], vector(I8, count))
+    return b.cast(vectors.rearrange(b.graph, bytes_, [index ^ size - 1 for index in range(count)]), node.type)
+
+
+def _count_ones(b: Builder, node: Node) -> Node:
+    """Add neighbouring fields of one bit, then of two, and so on."""
+    [x], ones, bits = node.inputs, node.type.mask, node.type.lane.bits
+    if bits == 1:
+        return x
+    x = b.sub(x, b.and_(b.lshr(x, 1), ones // 3))
+    x = b.add(b.and_(x, ones // 5), b.and_(b.lshr(x, 2), ones // 5))
+    x = b.and_(b.add(x, b.lshr(x, 4)), ones // 17)
+    for distance in (8, 16, 32):
+        if distance < bits:
+            x = b.add(x, b.lshr(x, distance))
+    return x if bits == 8 else b.and_(x, 0x7F)
+
+
+def _mask_from_bits(b: Builder, node: Node) -> Node | None:
+    """Each lane tests its own bit of the integer."""
+    [x], count = node.inputs, node.type.lanes
+    if node.type.lane is not I1 or not x.type.is_integer or count > 32:
+        return None
+    type_ = vector(I8 if count <= 8 else I16 if count <= 16 else I32, count)
+    bits = vectors.constant(b.graph, type_, [1 << index for index in range(count)])
+    return b.binary(ops.EQ, b.and_(b.broadcast(b.resize(x, type_.lane), type_), bits), bits)
+
+
+_BY_OPCODE: Final[dict[int, Callable[[Builder, Node], Node | None]]] = {
+    **dict.fromkeys([ops.FNEG, ops.FABS], _change_sign),
+    **dict.fromkeys([ops.SITOFP, ops.UITOFP], _to_float),
+    **dict.fromkeys([ops.FPTOSI, ops.FPTOUI], _from_float),
+    **dict.fromkeys([ops.SHL, ops.LSHR, ops.ASHR], _shift),
+    **dict.fromkeys([ops.MUL, ops.UMULH, ops.SMULH], _product),
+    **dict.fromkeys([ops.UDIV, ops.SDIV, ops.UREM, ops.SREM], _division),
+    ops.BSWAP: _swap_bytes,
+    ops.CTPOP: _count_ones,
+    ops.BITCAST: _mask_from_bits,
+    ops.PARTIAL_SUMS: lambda b, node: idioms.sum_slices(b, node.inputs[0], node.type.lanes),
+}
