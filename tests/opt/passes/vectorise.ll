@@ -73,7 +73,7 @@ done:
 
 @letters = constant [36 x i8] c"abcdefghijklmnopqrstUvwxyzabcdefghI\00"
 
-; has: or <\d+ x i8>
+; has: or <\d+ x i1>
 ; run: (i64 20, i32 7) == 7
 ; run: (i64 32, i32 7) == -1
 ; run: (i64 35, i32 7) == -1
