@@ -37,4 +37,4 @@ def test_what_is_imported(action: str, tmp_path: Path) -> None:
 
 def test_a_first_call_imports_nothing_slow(tmp_path: Path) -> None:
     imported = imported_by(f"import lowtide; lowtide.jit({HELLO!r}).main()", tmp_path)
-    assert "lowtide.jit.bridges" in imported and not imported & SLOW
+    assert "lowtide.jit.trampolines" in imported and not imported & SLOW

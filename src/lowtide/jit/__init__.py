@@ -1,1 +1,1 @@
-"""Code in this process: the loader, the cache, calls and buffers, faults and heaps."""
+"""Code in this process: the loader, the cache, calls and buffers, traps and heaps."""

@@ -9,8 +9,8 @@ from lowtide.jit.failures import ArgumentError
 from lowtide.jit.heap import Handle, Heap
 
 
-class Parcel:
-    """Some words for a call, and the new objects that they point at, which go into the heap all at once.
+class ObjectBatch:
+    """Holds a call's argument words and the new objects that they point at, until all go into the heap at once.
 
     A slot is an index among all these words. An object that is wanted twice is made once, so cycles are kept.
     """
@@ -41,6 +41,7 @@ class Parcel:
         self._relative += slots
 
     def add_held(self, slot: int, handle: Handle, what: str) -> None:
+        """Point a slot at an object that is already in the heap."""
         if handle.heap is not self._heap:
             raise ArgumentError(f"{what} belongs to another library")
         self._held.append((slot, handle))
@@ -48,15 +49,16 @@ class Parcel:
     def remember(self, slot: int, value: object, type_: object) -> None:
         self._made[id(value), type_] = slot, value
 
-    def repeats(self, slot: int, value: object, type_: object) -> bool:
-        """If so, the slot now points at the object that `remember` was told of."""
+    def reuse(self, slot: int, value: object, type_: object) -> bool:
+        """Point a slot at the object that `remember` has for this value, and give whether there was one."""
         known = self._made.get((id(value), type_))
         if known is not None:
             self.words[slot] = self.words[known[0]]
             self._relative.append(slot)
         return known is not None
 
-    def send(self) -> "array[int]":
+    def commit(self) -> "array[int]":
+        """Copy the objects into the heap, and give the argument words."""
         words, size = self.words, WORD_SIZE * (len(self.words) - self._count)
         start = self._heap.allocate(size) if size else 0
         for slot in self._relative:
@@ -68,5 +70,5 @@ class Parcel:
 
 
 def is_sequence(value: object) -> bool:
-    """NumPy's arrays are not registered as such."""
+    """Whether a value is a sequence other than a str. NumPy's arrays count, though they are not registered as such."""
     return (isinstance(value, Sequence) and not isinstance(value, str)) or bool(getattr(value, "ndim", 0))

@@ -1,4 +1,4 @@
-"""A folder of compiled code, by a digest of everything that it was made from.
+"""Keep compiled code in a folder, under a digest of everything that it was made from.
 
 An entry is written whole and then renamed, so writers need no lock. It opens with a digest of its key
 and content, so a damaged or misplaced one counts as absent, and is replaced.

@@ -7,7 +7,7 @@ from ctypes import c_char_p, c_int, c_void_p, py_object
 from typing import Any, Final
 
 from lowtide.builder.types import Signature, ptr
-from lowtide.jit import bridges
+from lowtide.jit import trampolines
 from lowtide.jit.conversions import Encoder, decode
 from lowtide.jit.failures import ArgumentError, check_arguments
 from lowtide.jit.library import Native
@@ -20,9 +20,9 @@ _new_builtin: Final = ctypes.PYFUNCTYPE(py_object, c_void_p, py_object, c_void_p
 
 
 class _Thread(_local):
-    """Code with a collector can unwind its own stack, so a callback that raises asks it to."""
+    """Tells a callback that raises how to stop its caller, if that has a collector and so can unwind its own stack."""
 
-    interrupt: Callable[[BaseException], None] | None = None  # of the innermost compiled code, if it has a collector
+    interrupt: Callable[[BaseException], None] | None = None  # None for any other caller
 
 
 THREAD: Final = _Thread()
@@ -35,8 +35,8 @@ class _MethodDefinition(ctypes.Structure):
 def _builtin(
     name: str, address: int, signature: Signature, release_gil: bool, catches: bool, fallback: object
 ) -> Callable[..., Any]:
-    entry = bridges.entry(signature, release_gil, catches)
-    definition = _MethodDefinition(name.encode(errors="replace"), entry.addresses[bridges.NAME], _FAST_CALL, None)
+    entry = trampolines.entry(signature, release_gil, catches)
+    definition = _MethodDefinition(name.encode(errors="replace"), entry.addresses[trampolines.NAME], _FAST_CALL, None)
     self_ = address, fallback, definition, entry  # the last two only so that they outlive it
     builtin: Callable[..., Any] = _new_builtin(ctypes.addressof(definition), self_, None)
     return builtin
@@ -55,12 +55,12 @@ class Caller:
         self._release_gil = release_gil
         self._throws = throws
         self._owner = owner
-        self._frame = bridges.frame_type(signature)
+        self._frame = trampolines.frame_type(signature)
         self._invokers: dict[bool, Callable[..., Any]] = {}
 
-    def quickest(self) -> Callable[..., Any]:
-        """A native entry that falls back on this, if the signature allows one."""
-        if not bridges.has_entry(self._signature):
+    def with_entry(self) -> Callable[..., Any]:
+        """A native entry that falls back on this caller, or the caller itself if the signature allows no entry."""
+        if not trampolines.has_entry(self._signature):
             return self
         return _builtin(self._name, self._address, self._signature, self._release_gil, self._throws, self)
 
@@ -81,8 +81,8 @@ class Caller:
 
     def _invoker(self, catches: bool) -> Callable[..., Any]:
         if catches not in self._invokers:
-            image = bridges.invoker(self._signature)
-            address = image.addresses[bridges.NAME]
+            image = trampolines.invoker(self._signature)
+            address = image.addresses[trampolines.NAME]
             # A frame is never refused, so the fallback's place is free to hold the invoker's code.
             self._invokers[catches] = _builtin(self._name, address, _TAKES_FRAME, self._release_gil, catches, image)
         return self._invokers[catches]
@@ -96,7 +96,7 @@ class Callback(Native):
     def __init__(self, function: Callable[..., object], signature: Signature, name: str) -> None:
         if signature.variadic:
             raise ArgumentError(f"{name} is variadic, so a Python function cannot stand for it")
-        frame = bridges.frame_type(signature)
+        frame = trampolines.frame_type(signature)
         *fields, result, _ = frame._fields.values()
         latest = _local()  # what a result points at lasts until the thread's next call
 
@@ -119,12 +119,12 @@ class Callback(Native):
                 encoded = encoder.encode(result.type, value, f"the result of {name}")
                 ctypes.memmove(address + result.offset, encoded, len(encoded))
 
-        self._image = bridges.load(bridges.callback(signature), handle)
+        self._image = trampolines.load(trampolines.callback(signature), handle)
         self._type = signature
 
     @property
     def address(self) -> int:
-        return self._image.addresses[bridges.NAME]
+        return self._image.addresses[trampolines.NAME]
 
     @property
     def _signature(self) -> Signature:

@@ -1,4 +1,4 @@
-"""What `jit` does beyond the usual for sources that need the runtime: STG, and the modules of `lowtide.cmm`."""
+"""Give a heap and exports to the sources that need the runtime: STG, and the modules of `lowtide.cmm`."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -38,6 +38,8 @@ def _new_exporter(name: str) -> Exporter:
 
 
 class CollectedSources:
+    """The sources of one call of `jit`, at least one of which needs the collector."""
+
     def __init__(
         self,
         sources: Sequence[object],

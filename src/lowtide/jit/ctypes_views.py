@@ -1,4 +1,4 @@
-"""A library as ctypes sees it: pointers to its functions, and objects for its variables."""
+"""Make ctypes pointers to a library's functions, and ctypes objects for its variables."""
 
 import ctypes
 from functools import lru_cache
@@ -36,7 +36,7 @@ def ctypes_type(type_: Type | None) -> Any:
     if isinstance(type_, Integer):
         if type_.bits > 64:
             raise ArgumentError(f"ctypes has nothing for {type_}")
-        return getattr(ctypes, f"c_{'u' * (type_.signed is False)}int{type_.bits}")
+        return getattr(ctypes, f"c_uint{type_.bits}" if type_.signed is False else f"c_int{type_.bits}")
     if type(type_) is Pointer and isinstance(type_.element, (Integer, Float)) and type_.element.size <= 8:
         return ctypes.POINTER(ctypes_type(type_.element))
     return _PLAIN.get(type_, ctypes.c_void_p)
@@ -56,7 +56,7 @@ def function_pointer(program: Program, name: str) -> Any:
 
 
 class _Strict:
-    """ctypes takes an assignment to any attribute, and keeps it to itself."""
+    """Refuses an assignment to an unknown attribute, which ctypes would accept and never pass on to the variable."""
 
     _owner: object = None
 
@@ -79,7 +79,7 @@ def _guarded(shape: Any, guard: type) -> Any:
 
 
 def variable(program: Program, name: str) -> Any:
-    """A constant is copied, since a write to the real one, through a buffer, would end the process."""
+    """The ctypes object for a variable. A constant is copied, since a write to the real one would end the process."""
     address, (size, is_constant, type_) = program.image.addresses[name], program.variable(name)
     shape = ctypes_type(type_) if type_ is not None and type_.alignment <= 8 else ctypes_type(u8) * size
     if is_constant:

@@ -1,4 +1,4 @@
-"""What using a library can raise. Each is a `lowtide.Error`, and also the exception that Python would raise."""
+"""The exceptions that using a library can raise. Each is a `lowtide.Error`, and also of Python's own kind."""
 
 from collections.abc import Sized
 from typing import Any
@@ -19,6 +19,8 @@ class OutOfRange(Error, IndexError):
 
 
 class UnknownName(Error, AttributeError, KeyError):
+    """A name that a library or a record does not have."""
+
     def __str__(self) -> str:
         return str(self.args[0])
 
@@ -28,27 +30,27 @@ class Failure(Error):
 
 
 class OutOfHeap(Failure, MemoryError):
-    pass
+    """The live data would not fit in the collected heap."""
 
 
 class OutOfStack(Failure, RecursionError):
-    pass
+    """The machine's stack or the runtime's ran out."""
 
 
 class WrongType(Failure, TypeError):
-    pass
+    """STG code used an object as a number, which it was not."""
 
 
 class BadIndex(Failure, IndexError):
-    pass
+    """An index in compiled code failed its check."""
 
 
 class DivisionByZero(Failure, ZeroDivisionError):
-    pass
+    """A divisor in compiled code was zero."""
 
 
 class Overflow(Failure, OverflowError):
-    pass
+    """Compiled code divided the least integer by -1."""
 
 
 class BadDivision(DivisionByZero, Overflow):

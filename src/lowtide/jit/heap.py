@@ -1,4 +1,4 @@
-"""One loaded program's heap, as Python sees it: run code in it, and keep hold of its objects.
+"""Run code in a loaded program's heap, and keep hold of its objects from Python.
 
 Note [Pointers in Python]
 An object's address is good only until the next run or allocation, either of which may collect. Whatever must
@@ -52,10 +52,11 @@ def read_bytes(byte_array: int) -> bytes:
 
 
 class Heap:
-    """See Note [Pointers in Python]."""
+    """One instance of the runtime, with its heap and its stack. See Note [Pointers in Python]."""
 
     def __init__(self, image: Image, limits: Limits, release_gil: bool) -> None:
-        self._state = _call_runtime("create", limits.max_heap, limits.max_stack, Flags.STRESS * bool(limits.gc_stress))
+        flags = Flags.STRESS if limits.gc_stress else 0
+        self._state = _call_runtime("create", limits.max_heap, limits.max_stack, flags)
         if not self._state:
             raise OutOfHeap("the system has no room for the heap and the stack: try a lower max_stack")
         image.when_dropped(partial(_call_runtime, "destroy", self._state))  # which puts back the image's CAFs
@@ -64,11 +65,11 @@ class Heap:
         self._prints = any(name.startswith(("lowtide_put_", "fwrite")) for name in image.imports)
         self._lock = RLock()
         self._runner: int | None = None  # the thread that is running code in it
-        self._was_left = False  # whether the last run may have been left in the middle
-        self._ruin = ""  # why it cannot be used any more
+        self._needs_recovery = False  # since the last run may have been left in the middle
+        self._why_unusable = ""  # empty while it can be used
         self._raised: BaseException | None = None  # by a callback, during this run
         self._apply, self._call = (
-            Caller(name, runtime_symbols()[name], _RUN, release_gil, False, None).quickest()
+            Caller(name, runtime_symbols()[name], _RUN, release_gil, False, None).with_entry()
             for name in ("lowtide_apply", "lowtide_call")
         )
         self.addresses = image.addresses
@@ -80,27 +81,27 @@ class Heap:
         """The lock to hold while using the heap. `with` releases it whenever Ctrl-C comes, as no Python wrapper can."""
         if self._runner == get_ident():
             raise Failure("a function that this library's code has called cannot use the library")
-        if self._ruin:
-            raise Failure(f"this library cannot be used any more: {self._ruin}")
+        if self._why_unusable:
+            raise Failure(f"this library cannot be used any more: {self._why_unusable}")
         return self._lock
 
-    def _tidy(self) -> None:
+    def _catch_up(self) -> None:
         """Recover from a run that was left in the middle, and release the handles that have been dropped."""
-        if self._was_left:
+        if self._needs_recovery:
             if not _call_runtime("abandon", self._state):
-                self._give_up("the collector met an invalid pointer")
-            self._was_left = bool(self._ruin)
+                self._retire("the collector met an invalid pointer")
+            self._needs_recovery = bool(self._why_unusable)
         while self.dropped:
             _call_runtime("release", self._state, self.dropped.pop())
 
-    def _give_up(self, why: str) -> None:
-        self._ruin = why
+    def _retire(self, why: str) -> None:
+        self._why_unusable = why
         self._image.keep_for_good()  # since even to free the heap means following its pointers
 
     def _after_fork(self) -> None:
-        """The child has only the thread that forked."""
+        """Let a forked child go on without the threads that it has lost."""
         if self._runner not in (None, get_ident()):
-            self._give_up("another thread was running its code when this process was forked")
+            self._retire("another thread was running its code when this process was forked")
         elif self._lock.acquire(blocking=False):
             self._lock.release()
         else:
@@ -114,7 +115,7 @@ class Heap:
         _call_runtime("interrupt", self._state)
 
     def apply(self, closure: int, signature: bytes, words: "array[int]", explain: Callable[[int], Error]) -> int:
-        """`explain` is given an exception that was not caught."""
+        """Apply a closure to some words, and give its result. `explain` makes the error for an uncaught exception."""
         letters = ctypes.c_char_p(signature)
         self._run(self._apply, explain, closure, c_uint64.from_buffer(letters).value, words.buffer_info()[0])
         return words[0]
@@ -125,7 +126,7 @@ class Heap:
     def _run(self, entry: Callable[..., int], explain: Callable[[int], Error], *arguments: int) -> None:
         if self._prints and sys.stdout is not None:
             sys.stdout.flush()  # the runtime flushes C's stream afterwards, so the two stay in order
-        self._tidy()
+        self._catch_up()
         outer, self._runner = THREAD.interrupt, get_ident()
         try:
             THREAD.interrupt = self._interrupt
@@ -133,15 +134,15 @@ class Heap:
             if self._raised is not None:
                 raise self._raised
         except BaseException:
-            self._was_left = True
+            self._needs_recovery = True
             raise
         finally:
             self._runner, self._raised, THREAD.interrupt = None, None, outer
-            self._tidy()
+            self._catch_up()
         if status == Status.UNCAUGHT:
             raise explain(_call_runtime("exception", self._state))
         if status == Status.OUT_OF_HEAP:
-            self._run_out()
+            self._raise_out_of_heap()
         if status == Status.OUT_OF_STACK:
             limit = self._limits.max_stack
             raise OutOfStack(
@@ -156,17 +157,17 @@ class Heap:
         if status != Status.DONE:
             raise Failure("a value needs itself in order to be computed")
 
-    def _run_out(self) -> NoReturn:
+    def _raise_out_of_heap(self) -> NoReturn:
         limit = self._limits.max_heap
         raise OutOfHeap(f"out of heap: {f'max_heap is {limit} bytes' if limit else 'max_heap can raise its limit'}")
 
     def allocate(self, size: int) -> int:
-        self._tidy()
-        return _call_runtime("allocate", self._state, size) or self._run_out()
+        self._catch_up()
+        return _call_runtime("allocate", self._state, size) or self._raise_out_of_heap()
 
     def hold(self, pointer: int) -> "Handle":
-        self._tidy()
-        return Handle(self, _call_runtime("hold", self._state, pointer) or self._run_out())
+        self._catch_up()
+        return Handle(self, _call_runtime("hold", self._state, pointer) or self._raise_out_of_heap())
 
     def held(self, number: int) -> int:
         return _call_runtime("held", self._state, number)
@@ -184,6 +185,8 @@ os.register_at_fork(after_in_child=_after_fork)
 
 
 class Handle:
+    """A root, which keeps an object alive and follows it as it moves."""
+
     __slots__ = ("_number", "heap")
 
     def __init__(self, heap: Heap, number: int) -> None:

@@ -1,4 +1,4 @@
-"""The target that this process runs on."""
+"""Find the target that this process runs on."""
 
 import sys
 from functools import cache

@@ -1,4 +1,4 @@
-"""The library that `jit` gives, and its functions. What only some uses need is imported by those."""
+"""The library that `jit` gives, and its functions. To keep start-up short, each feature imports what only it needs."""
 
 from _weakref import ref
 from abc import abstractmethod
@@ -32,8 +32,8 @@ class Native:
         return False
 
 
-class _Loaded:
-    """As with one of Python's own functions or modules, a copy is the thing itself."""
+class _Uncopied:
+    """A base for what cannot be pickled, and is its own copy, as Python's functions and modules are."""
 
     __slots__ = ()
 
@@ -47,7 +47,7 @@ class _Loaded:
         raise ArgumentError("loaded code cannot be pickled: call `jit` in each process, perhaps with `cache`")
 
 
-class Function(_Loaded):
+class Function(_Uncopied):
     """A compiled function. Its code stays in memory for as long as it, or its `ctypes` pointer, is kept."""
 
     # Calling an instance calls what its `__call__` slot holds, with no Python code in between.
@@ -74,11 +74,11 @@ class Function(_Loaded):
         """A ctypes function pointer, such as `scipy.LowLevelCallable` takes. Calls through it are not checked."""
 
     def ir(self) -> Listing:
-        """Its IR, after optimisation. This compiles the module again."""
+        """The function's IR, after optimisation. This compiles the module again."""
         return self._listings()[0]
 
     def assembly(self) -> Listing:
-        """Its instructions. This compiles the module again."""
+        """The function's instructions. This compiles the module again."""
         return self._listings()[1]
 
     def _listings(self) -> tuple[Listing, Listing]:
@@ -88,7 +88,7 @@ class Function(_Loaded):
 
 
 class NativeFunction(Function, Native):
-    """One that runs on the machine's own stack."""
+    """A function that runs on the machine's own stack, and so has an address that C can call."""
 
     __slots__ = ()
 
@@ -120,20 +120,20 @@ class NativeFunction(Function, Native):
 def _first_call(
     owner: Callable[[], Function | None], program: Program, name: str, /, *arguments: object, **keywords: object
 ) -> Any:
-    """An entry is compiled only once it is needed, and the builder that makes it is imported only then."""
+    """Compile a function's entry, install it for later calls, and call it. Until now the builder was not needed."""
     from lowtide.jit.calls import Caller
 
     signature = program.calling_signature(name)
     call = Caller(
         name, program.image.addresses[name], signature, program.release_gil, program.throws, program
-    ).quickest()
+    ).with_entry()
     if (function := owner()) is not None:
         function.__call__ = call
     return call(*arguments, **keywords)
 
 
-class Library(_Loaded):
-    """Its attributes, which are also its items, are a module's functions, and its variables as ctypes objects."""
+class Library(_Uncopied):
+    """A loaded module. Its attributes and its items are its functions, and its variables as ctypes objects."""
 
     def __init__(self, program: Program) -> None:
         self.__program = program
@@ -164,7 +164,8 @@ class Library(_Loaded):
             from difflib import get_close_matches
 
             likely = get_close_matches(str(name), dir(self), 1)
-            raise UnknownName(f"this library exports no {name!r}" + "".join(f": did you mean '{x}'?" for x in likely))
+            hint = f": did you mean '{likely[0]}'?" if likely else ""
+            raise UnknownName(f"this library exports no {name!r}" + hint)
         if name in known:
             return known[name]
         if name in program.exports:

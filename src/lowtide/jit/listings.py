@@ -1,4 +1,4 @@
-"""The optimised IR and the assembly of one function of a library. Neither is kept, so this compiles it all again."""
+"""List the optimised IR and the assembly of one function. Neither is kept, so the library is compiled again."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""`lowtide.jit`. Given only IR, it imports none of the builder, the types or the conversions."""
+"""Define `lowtide.jit`. Given only IR, it imports none of the builder, the types or the conversions."""
 
 import os
 from collections.abc import Mapping, Sequence

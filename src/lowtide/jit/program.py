@@ -1,4 +1,4 @@
-"""One call of `jit`: its sources, what is known of their symbols, and the loaded code."""
+"""Compile and load the sources of one call of `jit`, and answer questions about their symbols."""
 
 from collections.abc import Callable, Sequence
 from ctypes import CDLL
@@ -29,7 +29,7 @@ Exports = dict[str, Callable[["Program"], object]]  # each gives an attribute of
 
 
 class Program:
-    """What a library and its functions share. It refers to none of them, so that it goes with the last."""
+    """The code and types that a library and its functions share. It refers to none, so it goes with the last."""
 
     image: Image
 
@@ -103,7 +103,7 @@ class Program:
         return self.mentions(name) and self._descriptions[name][0] == "variable"
 
     def variable(self, name: str) -> "tuple[int, bool, Type | None]":
-        """Its size, whether it is constant, and its type if that is known."""
+        """A variable's size, whether it is constant, and its type if that is known."""
         from lowtide.jit.ir_types import contents_of
 
         _, size, is_constant, _ = description = self._descriptions[name]
@@ -123,7 +123,7 @@ class Program:
         return with_read_pointers(signature, self._descriptions[name])
 
     def known_signature(self, name: str, otherwise: str) -> "Signature":
-        """`otherwise` says what cannot be done without one."""
+        """A function's signature. If it has none, the error opens with `otherwise`, which says what cannot be done."""
         signature = self.signature(name)
         if signature is None:
             why = "it is a variable" if self.is_variable(name) else self._descriptions[name][1]

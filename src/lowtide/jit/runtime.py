@@ -1,4 +1,4 @@
-"""The runtime for STG and Cmm programs, which is compiled when it is first needed, and then kept."""
+"""Compile the runtime for STG and Cmm programs when it is first needed, cache it, and load it."""
 
 from enum import IntEnum, IntFlag
 from functools import cache
@@ -40,7 +40,7 @@ class Flags(IntFlag):
 
 @cache
 def runtime_object(target: Target) -> bytes:
-    """An ELF object file."""
+    """The runtime as an ELF object file."""
     paths = sorted(path for path in SOURCES.rglob("*") if path.suffix in (".cmm", ".h"))
     sources = [Input(path.name, path.read_text("utf-8")) for path in paths]
     entry = Entry(cache_folder() / "runtime", sources, target.name, 2)
@@ -52,7 +52,7 @@ def runtime_object(target: Target) -> bytes:
 
 
 def runtime_symbols() -> dict[str, int]:
-    """The addresses in the one copy that this process loads. It has no variables, so all programs share it."""
+    """The addresses in the one copy that this process loads. Its state is apart, so all libraries share it."""
     if not _IMAGES:
         image = Image(runtime_object(host()), loading(host()), Resolver({}, []))
         code_map.add(image, is_support=True)

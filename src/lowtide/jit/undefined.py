@@ -16,6 +16,7 @@ _LANGUAGES: Final = {".stg": ("", r"--.*"), ".cmm": ("", r"//.*|/\*(?s:.*?)\*/")
 
 
 def located(error: SymbolError, inputs: Sequence[Source]) -> InputError:
+    """The same error, at the first place where a source names one of its symbols."""
     for name in error.names:
         for source in inputs:
             place = source.locate(name) if isinstance(source, InMemory) else _first_mention(name, source)

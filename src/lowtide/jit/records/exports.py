@@ -1,4 +1,4 @@
-"""What a module of `lowtide.cmm` shows to Python, and the entries through which Python calls it."""
+"""Export a module of `lowtide.cmm` to Python, and add the entries through which Python calls it."""
 
 from functools import partial
 
@@ -14,7 +14,7 @@ from lowtide.frontends.cmm.expressions import WORD, Address, Load, index
 from lowtide.jit.heap import Heap
 from lowtide.jit.heap_function import HeapFunction
 from lowtide.jit.program import Exports
-from lowtide.jit.records.held import Session
+from lowtide.jit.records.held import Marshaller
 from lowtide.support.errors import InputError
 
 
@@ -56,9 +56,11 @@ class RecordExporter:
         return symbol.startswith("$")
 
     def start(self, heap: Heap) -> Exports:
-        session = Session(heap, {record: heap.addresses[info] for record, info in self._records.items()})
+        marshaller = Marshaller(heap, {record: heap.addresses[info] for record, info in self._records.items()})
         return {
-            name: partial(HeapFunction, name, name, str(each).removeprefix("tail "), partial(session.call, name, each))
+            name: partial(
+                HeapFunction, name, name, str(each).removeprefix("tail "), partial(marshaller.call, name, each)
+            )
             for name, each in self._functions.items()
         }
 

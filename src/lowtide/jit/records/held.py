@@ -19,7 +19,7 @@ from lowtide.builder.records.types import (
 )
 from lowtide.builder.types import Float, Integer, Signature, Type, u8
 from lowtide.frontends.cmm.expressions import WORD_SIZE
-from lowtide.jit.allocation import Parcel, is_sequence
+from lowtide.jit.allocation import ObjectBatch, is_sequence
 from lowtide.jit.buffers import letters_for
 from lowtide.jit.calls import Callback
 from lowtide.jit.conversions import Encoder, decode
@@ -33,6 +33,7 @@ _Part = tuple[int, object, Type]  # a field or an element that is still to be pa
 
 
 def _explain(exception: int) -> Error:
+    """The error for an exception that the module did not catch."""
     info, content = read_word(exception), read_word(exception + WORD_SIZE)
     if ctypes.c_uint32.from_address(info - 2 * WORD_SIZE).value:  # it has a pointer, to a message
         message, separator, line = read_bytes(content).decode(errors="replace").partition(LINE_NOTE)
@@ -43,7 +44,9 @@ def _explain(exception: int) -> Error:
     return Thrown(ctypes.c_int64(content).value)
 
 
-class Session:
+class Marshaller:
+    """Converts values between Python and one library's heap, and makes its calls."""
+
     def __init__(self, heap: Heap, infos: dict[Record, int]) -> None:
         self.heap = heap
         self._infos = infos
@@ -63,8 +66,8 @@ class Session:
             return signature.result and self.read(words.buffer_info()[0], signature.result)
 
     def pack(self, items: list[tuple[object, Type, str]], encoder: Encoder) -> "array[int]":
-        """A word for each. Places are counted in bytes, since fields may be narrow."""
-        parcel = Parcel(self.heap, len(items))
+        """Convert values to a word each, putting their objects in the heap. Places are in bytes, for narrow fields."""
+        batch = ObjectBatch(self.heap, len(items))
         waiting = [(WORD_SIZE * slot, *item) for slot, item in enumerate(items)]
         while waiting:
             at, value, type_, what = waiting.pop()
@@ -73,29 +76,29 @@ class Session:
                 raise ArgumentError(f"{what} is a function of the module, which Python cannot give")
             if not isinstance(type_, Collected):
                 bits = int.from_bytes(encoder.encode(type_, value, what), "little")
-                parcel.words[slot] |= bits << 8 * (at % WORD_SIZE)
+                batch.words[slot] |= bits << 8 * (at % WORD_SIZE)
             elif isinstance(value, Held):
                 if not type_._accepts(value._type):
                     raise ArgumentError(f"{what} must be {type_}, not {value._type}")
-                parcel.add_held(slot, value._handle, what)
-            elif value is not None and not parcel.repeats(slot, value, type_):
+                batch.add_held(slot, value._handle, what)
+            elif value is not None and not batch.reuse(slot, value, type_):
                 pack = self._pack_array if isinstance(type_, Array) else self._pack_record
                 part = what if what.startswith("a part of") else f"a part of {what}"
-                waiting += [(*each, part) for each in pack(parcel, slot, value, type_, what)]
-                parcel.remember(slot, value, type_)
-        return parcel.send()
+                waiting += [(*each, part) for each in pack(batch, slot, value, type_, what)]
+                batch.remember(slot, value, type_)
+        return batch.commit()
 
-    def _pack_record(self, parcel: Parcel, slot: int, value: Any, type_: Any, what: str) -> list[_Part]:
+    def _pack_record(self, batch: ObjectBatch, slot: int, value: Any, type_: Any, what: str) -> list[_Part]:
         fields = getattr(type_, "_fields", {})
         if isinstance(value, tuple) and len(value) == len(fields):
             value = dict(zip(fields, value, strict=True))
         if type_ is Object or not isinstance(value, Mapping) or not set(value) <= set(fields):
             form = f"{type_}, or a tuple or a dict of {', '.join(fields)}" if fields else f"a held {type_}"
             raise ArgumentError(f"{what} must be {form}, not {type(value).__name__}")
-        start = WORD_SIZE * parcel.add(slot, [self._infos[type_]] + [0] * (type_._layout.size // WORD_SIZE - 1))
+        start = WORD_SIZE * batch.add(slot, [self._infos[type_]] + [0] * (type_._layout.size // WORD_SIZE - 1))
         return [(start + fields[name].offset, content, fields[name].type) for name, content in value.items()]
 
-    def _pack_array(self, parcel: Parcel, slot: int, value: Any, type_: Any, what: str) -> list[_Part]:
+    def _pack_array(self, batch: ObjectBatch, slot: int, value: Any, type_: Any, what: str) -> list[_Part]:
         element, content = type_.element, None
         if isinstance(value, str) and type_ is String:
             value = value.encode(errors="surrogateescape")
@@ -110,8 +113,8 @@ class Session:
                 )
         size, is_plain = len(value) * element.size, not isinstance(element, Collected)
         info = runtime_symbols()["stg_ARR_WORDS_info" if is_plain else "stg_SMALL_MUT_ARR_PTRS_FROZEN_DIRTY_info"]
-        start = WORD_SIZE * parcel.add(slot, [info, size if is_plain else len(value)]) + ELEMENTS_START
-        parcel.words.frombytes((content or b"").ljust(size + -size % WORD_SIZE, b"\0"))
+        start = WORD_SIZE * batch.add(slot, [info, size if is_plain else len(value)]) + ELEMENTS_START
+        batch.words.frombytes((content or b"").ljust(size + -size % WORD_SIZE, b"\0"))
         return [] if content else [(start + element.size * at, each, element) for at, each in enumerate(value)]
 
     def read(self, address: int, type_: Type) -> Any:
@@ -129,23 +132,23 @@ class Held:
     It may be passed back. A record's fields are its attributes and its items, and an array is a sequence.
     """
 
-    __slots__ = ("_handle", "_session", "_type")
-    _session: Session
+    __slots__ = ("_handle", "_marshaller", "_type")
+    _marshaller: Marshaller
     _handle: Handle
     _type: Collected
 
-    def __init__(self, session: Session, handle: Handle, type_: Collected) -> None:
-        for name, value in (("_session", session), ("_handle", handle), ("_type", type_)):
+    def __init__(self, marshaller: Marshaller, handle: Handle, type_: Collected) -> None:
+        for name, value in (("_marshaller", marshaller), ("_handle", handle), ("_type", type_)):
             object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
         return f"<{self._type}>"
 
     def __eq__(self, other: object) -> bool:
-        """Whether they are one object."""
-        if not isinstance(other, Held) or other._session is not self._session:
+        """Whether both stand for the same object."""
+        if not isinstance(other, Held) or other._marshaller is not self._marshaller:
             return False
-        with self._session.heap.lock:
+        with self._marshaller.heap.lock:
             return self._handle.pointer == other._handle.pointer
 
     def __bool__(self) -> bool:
@@ -154,7 +157,7 @@ class Held:
     def __len__(self) -> int:
         if not isinstance(self._type, Array):
             raise ArgumentError(f"{self._type} is a record, and has no length")
-        with self._session.heap.lock:
+        with self._marshaller.heap.lock:
             return read_word(self._handle.pointer + LENGTH_OFFSET) >> self._type._length_shift
 
     def __iter__(self) -> Iterator[Any]:
@@ -172,18 +175,18 @@ class Held:
 
     def __getitem__(self, key: int | str) -> Any:
         offset, type_ = self._locate(key)
-        with self._session.heap.lock:
-            return self._session.read(self._handle.pointer + offset, type_)
+        with self._marshaller.heap.lock:
+            return self._marshaller.read(self._handle.pointer + offset, type_)
 
     def __setitem__(self, key: int | str, value: object) -> None:
-        (offset, type_), session = self._locate(key), self._session
-        with session.heap.lock:
+        (offset, type_), marshaller = self._locate(key), self._marshaller
+        with marshaller.heap.lock:
             encoder = Encoder(Callback)
-            words = session.pack([(value, type_, "what is assigned")], encoder)
+            words = marshaller.pack([(value, type_, "what is assigned")], encoder)
             if encoder.held:
                 raise ArgumentError("the heap cannot keep a function or a buffer of Python's alive: assign an address")
             if isinstance(type_, Collected):
-                session.heap.write(self._handle.pointer + offset, words[0])
+                marshaller.heap.write(self._handle.pointer + offset, words[0])
             else:
                 ctypes.memmove(self._handle.pointer + offset, words.buffer_info()[0], type_.size)
 

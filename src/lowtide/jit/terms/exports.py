@@ -1,4 +1,4 @@
-"""What some STG shows to Python: its exports, and its constructors."""
+"""Export the functions, values and constructors of STG to Python."""
 
 import re
 from functools import partial
@@ -17,7 +17,7 @@ from lowtide.frontends.stg.spelling import ENTRY, POINTER
 from lowtide.jit.heap import Handle, Heap
 from lowtide.jit.heap_function import HeapFunction
 from lowtide.jit.program import Exports, Program
-from lowtide.jit.terms.held import EXCEPTION, OPAQUE, Session
+from lowtide.jit.terms.held import EXCEPTION, OPAQUE, Marshaller
 from lowtide.support.inputs import Input
 
 _BUILT_IN: Final = {
@@ -41,7 +41,7 @@ def _use_built_in_types(prelude: Prelude) -> dict[str, Type]:
 
 
 class TermExporter:
-    """Knows the constructors and the exports of some STG. Those of text have the types that their shapes imply."""
+    """Collects the constructors and exports of STG modules. Those of text have the types that their shapes imply."""
 
     def __init__(self) -> None:
         self._constructors: list[tuple[s.Constructor, Type, list[Type]]] = []
@@ -111,12 +111,12 @@ class TermExporter:
         return re.sub(r"_(closure|closure_tbl|con_info|info|bytes)$", "", symbol) in self._stems
 
     def start(self, heap: Heap) -> Exports:
-        session, exports = Session(heap, self._constructors), Exports()
+        marshaller, exports = Marshaller(heap, self._constructors), Exports()
         for name, (symbol, parameters, result) in self._exports.items():
             closure = heap.hold(heap.addresses[f"{symbol}_closure"])  # so that its CAFs keep their values
-            session.roots.append(closure)
+            marshaller.roots.append(closure)
             if parameters is None:
-                exports[name] = partial(_value, session, closure, result)
+                exports[name] = partial(_value, marshaller, closure, result)
             else:
                 signature = f"({', '.join(map(str, parameters))}) -> {result}"
                 exports[name] = partial(
@@ -124,10 +124,10 @@ class TermExporter:
                     name,
                     f"{symbol}_info",
                     signature,
-                    partial(session.call, name, closure, parameters, result),
+                    partial(marshaller.call, name, closure, parameters, result),
                 )
         return exports
 
 
-def _value(session: Session, closure: Handle, type_: Type, _: Program) -> object:
-    return session.convert(closure, type_)
+def _value(marshaller: Marshaller, closure: Handle, type_: Type, _: Program) -> object:
+    return marshaller.convert(closure, type_)

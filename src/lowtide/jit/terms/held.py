@@ -19,14 +19,14 @@ from lowtide.frontends.cmm.info_tables import Kind
 from lowtide.frontends.stg import syntax as s
 from lowtide.frontends.stg.layout import Layout, constructor_tag, field_reps
 from lowtide.frontends.stg.spelling import POINTER
-from lowtide.jit.allocation import Parcel, is_sequence
+from lowtide.jit.allocation import ObjectBatch, is_sequence
 from lowtide.jit.calls import Callback
 from lowtide.jit.conversions import Encoder, decode
 from lowtide.jit.failures import ArgumentError, Failure, OutOfRange, Thrown, check_arguments
 from lowtide.jit.heap import Handle, Heap, read_bytes, read_word
 from lowtide.support.errors import Error
 
-_BARE: Final = {INT: c.i64, FLOAT: c.f64, BOOL: c.boolean}
+_UNBOXED: Final = {INT: c.i64, FLOAT: c.f64, BOOL: c.boolean}
 _LETTERS: Final = {INT: "n", BOOL: "n", FLOAT: "d", NONE: "v"}
 _ENCODER: Final = Encoder(Callback)  # only for numbers, so it holds nothing
 _FUNCTION_KINDS: Final = (*range(Kind.FUNCTION, Kind.THUNK), Kind.PARTIAL_APPLICATION)
@@ -36,11 +36,13 @@ OPAQUE: Final = Type("something that Python cannot be given")
 
 @dataclass
 class _Constructor:
+    """A constructor, with its types and its layout in the loaded code."""
+
     made: s.Constructor
     type: Type
     fields: list[Type]
     info: int
-    alone: int  # if it has no fields, its one value
+    singleton: int  # its one value, if it has no fields
 
     def __post_init__(self) -> None:
         layout = Layout(field_reps(self.made))
@@ -50,7 +52,9 @@ class _Constructor:
         self.tag = constructor_tag(self.made)
 
 
-class Session:
+class Marshaller:
+    """Converts values between Python and one library's heap, and makes its calls."""
+
     def __init__(self, heap: Heap, constructors: list[tuple[s.Constructor, Type, list[Type]]]) -> None:
         self.heap = heap
         self.roots: list[Handle] = []
@@ -59,8 +63,8 @@ class Session:
         self._by_symbol: dict[str, _Constructor] = {}
         self._built_in: dict[tuple[Type, int], _Constructor] = {}
         for made, type_, fields in constructors:
-            alone = 0 if fields else heap.addresses[f"{made.symbol}_closure"] + constructor_tag(made)
-            constructor = _Constructor(made, type_, fields, heap.addresses[f"{made.symbol}_con_info"], alone)
+            singleton = 0 if fields else heap.addresses[f"{made.symbol}_closure"] + constructor_tag(made)
+            constructor = _Constructor(made, type_, fields, heap.addresses[f"{made.symbol}_con_info"], singleton)
             self._by_info[constructor.info] = self._by_symbol[made.symbol] = constructor
             self._built_in[type_, made.index] = constructor
 
@@ -79,10 +83,10 @@ class Session:
             raise ArgumentError(f"Python cannot call {name}: it takes or gives a ref, a narrow number or a tuple")
         signature = f"{''.join(_LETTERS.get(x, 'p') for x in parameters) or 'v'}>{_LETTERS.get(result, 'p')}"
         with self.heap.lock:
-            parcel = Parcel(self.heap, len(parameters))
+            batch = ObjectBatch(self.heap, len(parameters))
             for slot, (value, type_) in enumerate(zip(arguments, parameters, strict=True)):
-                self._pack(parcel, slot, value, type_, f"argument {slot + 1} of {name}")
-            words = parcel.send()
+                self._pack(batch, slot, value, type_, f"argument {slot + 1} of {name}")
+            words = batch.commit()
             word = self.heap.apply(closure.pointer, signature.encode(), words, self._explain)
             return self._unpack_word(word, result)
 
@@ -91,7 +95,7 @@ class Session:
             return self.unpack(handle.pointer, type_)
 
     def _explain(self, exception: int) -> Error:
-        """What was thrown is computed only now. It may throw in turn, and so on without end."""
+        """The error for an uncaught exception. Its value is computed only now, and may throw in turn."""
         if self._is_explaining:
             return Failure("compiled code threw a value that itself throws when it is computed")
         self._is_explaining = True
@@ -111,71 +115,73 @@ class Session:
 
     # From Python.
 
-    def _pack(self, parcel: Parcel, slot: int, value: object, type_: Type, what: str) -> None:
-        """A parameter or a field of a number's own type takes it bare."""
+    def _pack(self, batch: ObjectBatch, slot: int, value: object, type_: Type, what: str) -> None:
+        """Put a value in a slot, with all that it holds. A slot of a number's own type takes it unboxed."""
         waiting = [(slot, value, type_, type_.shape == POINTER, what)]
         while waiting:
             slot, value, type_, is_boxed, place = waiting.pop()
             if type_ == ANY:
                 type_ = _natural_type(value, place)
             if isinstance(value, Held):
-                self._pack_held(parcel, slot, value, type_, place)
+                self._pack_held(batch, slot, value, type_, place)
             elif type_ in _LETTERS:
-                self._pack_number(parcel, slot, value, type_, is_boxed, place)
+                self._pack_number(batch, slot, value, type_, is_boxed, place)
             elif type_.element:
-                waiting += self._pack_list(parcel, slot, value, type_, place)
-            elif not parcel.repeats(slot, value, type_):
+                waiting += self._pack_list(batch, slot, value, type_, place)
+            elif not batch.reuse(slot, value, type_):
                 constructor, parts, types = self._take_apart(value, type_, place)
                 if not parts:
-                    parcel.words[slot] = constructor.alone
+                    batch.words[slot] = constructor.singleton
                     continue
-                start = parcel.add(slot, constructor.blank, constructor.tag)
-                parcel.remember(slot, value, type_)
+                start = batch.add(slot, constructor.blank, constructor.tag)
+                batch.remember(slot, value, type_)
                 for at, part, each, shape in zip(
                     constructor.offsets, parts, types, constructor.made.fields, strict=True
                 ):
                     waiting.append((start + at // WORD_SIZE, part, each, shape == POINTER, f"a part of {what}"))
 
-    def _pack_held(self, parcel: Parcel, slot: int, value: "Held", type_: Type, what: str) -> None:
-        parcel.add_held(slot, value._handle, what)
+    def _pack_held(self, batch: ObjectBatch, slot: int, value: "Held", type_: Type, what: str) -> None:
+        batch.add_held(slot, value._handle, what)
         constructor = self.identify(value._handle.pointer)
         if type_ != ANY and not (constructor and agree(constructor.type, type_) and agree(value._type, type_)):
             raise ArgumentError(f"{what} must be {type_}, not {value!r}")
 
-    def _pack_number(self, parcel: Parcel, slot: int, value: object, type_: Type, is_boxed: bool, what: str) -> None:
+    def _pack_number(
+        self, batch: ObjectBatch, slot: int, value: object, type_: Type, is_boxed: bool, what: str
+    ) -> None:
         if type_ == NONE and value is not None:
             raise ArgumentError(f"{what} must be None, not {type(value).__name__}")
-        word = 0 if type_ == NONE else int.from_bytes(_ENCODER.encode(_BARE[type_], value, what), "little")
+        word = 0 if type_ == NONE else int.from_bytes(_ENCODER.encode(_UNBOXED[type_], value, what), "little")
         if is_boxed and type_ in (INT, FLOAT):
             box = self._built_in[type_, 0]
-            parcel.add(slot, (box.info, word), box.tag)
+            batch.add(slot, (box.info, word), box.tag)
         elif is_boxed or type_ != NONE:
-            parcel.words[slot] = self._built_in[type_, word].alone if is_boxed else word
+            batch.words[slot] = self._built_in[type_, word].singleton if is_boxed else word
 
-    def _pack_list(self, parcel: Parcel, slot: int, value: Any, type_: Type, what: str) -> list[Any]:
-        """Gives the elements that are still to be packed."""
+    def _pack_list(self, batch: ObjectBatch, slot: int, value: Any, type_: Type, what: str) -> list[Any]:
+        """Make the cells of a list, and give the elements that are still to be packed."""
         if not (isinstance(value, str) if type_ == STR else is_sequence(value)):
             raise ArgumentError(f"{what} must be {type_}, not {type(value).__name__}")
-        if parcel.repeats(slot, value, type_):
+        if batch.reuse(slot, value, type_):
             return []
         cons, nil, element = self._built_in[LIST, 1], self._built_in[LIST, 0], type_.element or ANY
         items = list(map(ord, value) if type_ == STR else value)
         what = what if what.startswith("an element") else f"an element of {what}"
         if not items:
-            parcel.words[slot] = nil.alone
+            batch.words[slot] = nil.singleton
             return []
         count, numbers = len(items), _as_words(items, element)
-        cells = parcel.add(slot, cons.blank * count, cons.tag)
-        parcel.remember(slot, value, type_)
-        parcel.link(range(cells + 2, cells + 3 * count - 1, 3), cells + 3, 3, cons.tag)
-        parcel.words[-1] = nil.alone
+        cells = batch.add(slot, cons.blank * count, cons.tag)
+        batch.remember(slot, value, type_)
+        batch.link(range(cells + 2, cells + 3 * count - 1, 3), cells + 3, 3, cons.tag)
+        batch.words[-1] = nil.singleton
         heads = range(cells + 1, cells + 3 * count, 3)
         if numbers is None:
             return [(head, item, element, True, what) for head, item in zip(heads, items, strict=True)]
-        box, boxes = self._built_in[element, 0], len(parcel.words)
-        parcel.words.extend(box.blank * count)
-        parcel.words[boxes + 1 :: 2] = numbers
-        parcel.link(heads, boxes, 2, box.tag)
+        box, boxes = self._built_in[element, 0], len(batch.words)
+        batch.words.extend(box.blank * count)
+        batch.words[boxes + 1 :: 2] = numbers
+        batch.link(heads, boxes, 2, box.tag)
         return []
 
     def _take_apart(
@@ -200,12 +206,12 @@ class Session:
         return pointer if pointer & TAG_MASK else self.heap.apply(pointer, b">p", array("Q", [0]), self._explain)
 
     def identify(self, pointer: int) -> _Constructor | None:
-        """Of what has been evaluated."""
+        """The constructor of an evaluated object, or None if it is a function."""
         return self._by_info.get(read_word(pointer & ~TAG_MASK))
 
     def _unpack_word(self, word: int, type_: Type) -> Any:
-        if type_ in _BARE:
-            return decode(_BARE[type_], word.to_bytes(WORD_SIZE, "little"))
+        if type_ in _UNBOXED:
+            return decode(_UNBOXED[type_], word.to_bytes(WORD_SIZE, "little"))
         return None if type_ == NONE else self.unpack(word, type_)
 
     def _expect(self, pointer: int, type_: Type) -> _Constructor:
@@ -256,7 +262,7 @@ class Session:
 
 
 def _as_words(items: list[Any], type_: Type) -> "array[int] | None":
-    """If they are all numbers of that type. Otherwise the slow way will say what is wrong."""
+    """The items as words, or None unless all are numbers of that type. The slow way then says what is wrong."""
     with suppress(TypeError, OverflowError):
         if type_ in (INT, FLOAT):
             return array("Q", array("q" if type_ == INT else "d", items).tobytes())
@@ -283,20 +289,20 @@ class Held:
     elements of a list, computing each only then, or else the fields.
     """
 
-    __slots__ = ("_handle", "_session", "_type")
+    __slots__ = ("_handle", "_marshaller", "_type")
 
-    def __init__(self, session: Session, handle: Handle, type_: Type) -> None:
-        self._session = session
+    def __init__(self, marshaller: Marshaller, handle: Handle, type_: Type) -> None:
+        self._marshaller = marshaller
         self._handle = handle
         self._type = type_
 
     def _identify(self) -> _Constructor | None:
-        with self._session.heap.lock:
-            return self._session.identify(self._handle.pointer)
+        with self._marshaller.heap.lock:
+            return self._marshaller.identify(self._handle.pointer)
 
     @property
     def constructor(self) -> str | None:
-        """Its constructor's name, or None if it is a function."""
+        """The name of the value's constructor, or None if it is a function."""
         constructor = self._identify()
         return None if constructor is None else constructor.made.name
 
@@ -304,13 +310,13 @@ class Held:
         return f"<{self.constructor or 'function'}>"
 
     def to(self, type_: object, /) -> Any:
-        """Convert it, say to `str` or `list[int]`."""
-        return self._session.convert(self._handle, read_type(type_, "what a value is converted to"))
+        """Convert the value, say to `str` or `list[int]`."""
+        return self._marshaller.convert(self._handle, read_type(type_, "what a value is converted to"))
 
     def __getitem__(self, position: int) -> Any:
         if not isinstance(position, SupportsIndex):
             raise ArgumentError(f"a field is named by its position, not by {position!r}")
-        return self._session.field(self._handle, position.__index__())
+        return self._marshaller.field(self._handle, position.__index__())
 
     def __iter__(self) -> Iterator[Any]:
         constructor = self._identify()
@@ -319,15 +325,15 @@ class Held:
         return _elements(self) if constructor.type == LIST else map(self.__getitem__, range(len(constructor.fields)))
 
     def __call__(self, /, *arguments: object, **keywords: object) -> Any:
-        with self._session.heap.lock:
+        with self._marshaller.heap.lock:
             info = read_word(self._handle.pointer & ~TAG_MASK)
         if ctypes.c_uint32.from_address(info - WORD_SIZE).value not in _FUNCTION_KINDS:
             raise ArgumentError(f"{self!r} is not a function")
-        return self._session.call("this function", self._handle, [ANY] * len(arguments), ANY, *arguments, **keywords)
+        return self._marshaller.call("this function", self._handle, [ANY] * len(arguments), ANY, *arguments, **keywords)
 
 
 def _elements(cell: Held) -> Iterator[Any]:
-    """It lets go of each cell as it passes."""
+    """Yield the elements of a list, letting go of each cell on the way."""
     while isinstance(cell, Held) and cell.constructor == "Cons":
         yield cell[0]
         cell = cell[1]

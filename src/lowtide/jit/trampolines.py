@@ -1,7 +1,7 @@
-"""The machine code between Python and compiled functions, which is generated for each signature.
+"""Generate the machine code that goes between Python and compiled functions, for each signature.
 
 An *entry* is a built-in function of CPython's. It converts the usual arguments, calls, and converts the
-result; at anything unusual it gives up, and hands its arguments to Python. An *invoker* then makes the
+result; at anything unusual it falls back, and hands its arguments to Python. An *invoker* then makes the
 call from a frame: a struct of the callee, the arguments and the result. A *callback* goes the other way,
 and fills in a frame for Python to read.
 
@@ -43,7 +43,7 @@ from lowtide.jit.traps.generate import call_export
 from lowtide.jit.traps.process import guard_symbols
 from lowtide.jit.traps.state import THROWN
 
-NAME: Final = "lowtide.bridge"
+NAME: Final = "lowtide.trampoline"
 HANDLER: Final = "lowtide.handler"  # the Python callable that a callback gives its frame's address to
 CALLEE, FALLBACK = range(2)  # the items of the tuple that is an entry's `self`
 
@@ -63,7 +63,7 @@ _FIRST_LETTER: Final = ord("?")
 
 
 def _compile(module: Module) -> bytes:
-    """The code is little but calls, which the optimiser would only take time over."""
+    """Compile with no optimisation, which would gain nothing on code that is mostly calls."""
     return compiling.compile(module, level=0)
 
 
@@ -93,19 +93,22 @@ def has_entry(signature: Signature) -> bool:
 
 @lru_cache(256)
 def entry(signature: Signature, release_gil: bool, catches: bool) -> Image:
+    """The entry that all functions with one signature share. If it `catches`, what they throw is raised."""
     module = Module("entry")
     invoke = _define_invoker(module, "invoke", signature, catches)
     with module.define(module.declare(NAME, ptr, [ptr, Pointer(ptr), i64, ptr])) as b:
-        _Entry(module, b).build(signature, release_gil, invoke)
+        _EntryBuilder(module, b).build(signature, release_gil, invoke)
     return _load_caller(module)
 
 
-class _Entry:
+class _EntryBuilder:
+    """Builds the body of an entry."""
+
     def __init__(self, module: Module, b: Builder) -> None:
         self._module = module
         self._b = b
         self._views: list[Variable] = []
-        self._give_up: Block = b.block()  # it releases the views that have been taken so far
+        self._fall_back: Block = b.block()  # it releases the views that have been taken so far
 
     def _python(self, name: str, *arguments: object) -> Any:
         return call_c(self._module, name, *arguments)
@@ -113,7 +116,7 @@ class _Entry:
     def build(self, signature: Signature, release_gil: bool, invoke: Value) -> None:
         b, python = self._b, self._python
         self_, objects, count, keywords = b.parameters
-        fallback = self._give_up
+        fallback = self._fall_back
         self._require((count == len(signature.parameters)) & ~keywords.to(boolean))
         frame = b.var(frame_type(signature))
         for index, type_ in enumerate(signature.parameters):
@@ -130,8 +133,9 @@ class _Entry:
         b.ret(python("PyObject_Vectorcall", python("PyTuple_GetItem", self_, FALLBACK), objects, count, keywords))
 
     def _require(self, condition: Value) -> None:
+        """Fall back on Python unless a condition holds."""
         following = self._b.block()
-        self._b.branch(condition, following, self._give_up)
+        self._b.branch(condition, following, self._fall_back)
         self._b.enter(following)
 
     def _succeeded(self) -> Value:
@@ -142,12 +146,12 @@ class _Entry:
         b = self._b
         if isinstance(type_, Span):
             view = self._new_view()
-            self._take(view, type_._pointer, source)
+            self._get_buffer(view, type_._pointer, source)
             return view.buf.to(type_._pointer), view.len // type_.element.size
         if isinstance(type_, Pointer):
             view = self._new_view()
             with b.if_(self._python("PyObject_CheckBuffer", source) != 0):
-                self._take(view, type_, source)
+                self._get_buffer(view, type_, source)
             with b.elif_(lambda: source != b.const(id(None), ptr)):
                 view.buf = self._number(u64, source).to(ptr)
             return view.buf.to(type_)
@@ -164,17 +168,17 @@ class _Entry:
 
     def _new_view(self) -> Variable:
         b, view = self._b, self._b.var(_VIEW)
-        following, earlier, self._give_up = b.block(), self._give_up, b.block()
+        following, earlier, self._fall_back = b.block(), self._fall_back, b.block()
         b.jump(following)
-        b.enter(self._give_up)
+        b.enter(self._fall_back)
         self._python("PyBuffer_Release", view.address)  # which does nothing to one that was never taken
         b.jump(earlier)
         b.enter(following)
         self._views.append(view)
         return view
 
-    def _take(self, view: Variable, pointer: Pointer, source: Value) -> None:
-        flags = _CONTIGUOUS_WITH_FORMAT | _WRITABLE * needs_writable_memory(pointer)
+    def _get_buffer(self, view: Variable, pointer: Pointer, source: Value) -> None:
+        flags = _CONTIGUOUS_WITH_FORMAT | (_WRITABLE if needs_writable_memory(pointer) else 0)
         self._require(self._python("PyObject_GetBuffer", source, view.address, flags) == 0)
         letters = self._b.const(sum({1 << ord(letter) - _FIRST_LETTER for letter in letters_for(pointer.element)}), u64)
         format_ = view.format
@@ -196,7 +200,7 @@ class _Entry:
 
 
 def frame_type(signature: Signature) -> Struct:
-    """The arguments come first, so that their fields are in the order of the parameters."""
+    """The struct that holds one call's arguments, in the order of the parameters, and then its result and callee."""
     arguments = {f"argument{index}": type_ for index, type_ in enumerate(signature.parameters)}
     return Struct("frame", **arguments, result=signature.result or u8, callee=signature)
 
