@@ -46,7 +46,8 @@ def hand_over(image: Image, arguments: Sequence[str], start: Start) -> None:
         from lowtide.jit.loader.interposition import interpose
 
         interpose(allocator)
-    image.start(len(strings), vector, environment)
+    constructor = ctypes.PYFUNCTYPE(None, c_int, c_void_p, c_void_p)
+    image.start(lambda address: constructor(address)(len(strings), vector, environment))
     if start.starter:
         starter = ctypes.CFUNCTYPE(c_int, c_void_p, c_size_t, c_size_t, c_size_t)(start.symbols()[start.starter])
         status = starter(image.addresses[start.entry], *start.settings())

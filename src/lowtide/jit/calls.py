@@ -6,14 +6,15 @@ from collections.abc import Callable
 from ctypes import c_char_p, c_int, c_void_p, py_object
 from typing import Any, Final
 
-from lowtide.builder.types import Signature, ptr
+from lowtide.builder.types import Signature, i32, ptr
 from lowtide.jit import trampolines
 from lowtide.jit.conversions import Encoder, decode
 from lowtide.jit.failures import ArgumentError, check_arguments
-from lowtide.jit.library import Native
+from lowtide.jit.native import Native
 
 _FAST_CALL: Final = 0x82  # with keywords, so that the fallback may word their refusal
 _TAKES_FRAME: Final = Signature(None, [ptr])
+_CONSTRUCTOR: Final = Signature(None, [i32, ptr, ptr])  # as for `main`, though there are no arguments
 _new_builtin: Final = ctypes.PYFUNCTYPE(py_object, c_void_p, py_object, c_void_p)(
     ("PyCFunction_NewEx", ctypes.pythonapi)
 )
@@ -86,6 +87,11 @@ class Caller:
             # A frame is never refused, so the fallback's place is free to hold the invoker's code.
             self._invokers[catches] = _builtin(self._name, address, _TAKES_FRAME, self._release_gil, catches, image)
         return self._invokers[catches]
+
+
+def call_constructor(address: int, throws: bool) -> None:
+    """Call one of a module's constructors, so that its mistakes are exceptions too."""
+    Caller("a constructor", address, _CONSTRUCTOR, False, throws, None).with_entry()(0, None, None)
 
 
 class Callback(Native):

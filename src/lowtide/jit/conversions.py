@@ -18,7 +18,7 @@ from lowtide.builder.types import Compound, Float, Integer, Pointer, Signature, 
 from lowtide.jit.buffers import buffer_address, check_elements, must_be_writable, needs_writable_memory
 from lowtide.jit.failures import ArgumentError, RangeError
 from lowtide.jit.ir_types import InferredPointer
-from lowtide.jit.library import Native
+from lowtide.jit.native import Native
 from lowtide.jit.shadows import Shadow, shadow_of
 
 CTYPES_FUNCTION: Final[Any] = ctypes.CFUNCTYPE(None).__base__

@@ -8,28 +8,11 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from lowtide.builder.compiling import Listing
 from lowtide.jit.failures import ArgumentError, UnknownName
+from lowtide.jit.native import Native
 from lowtide.jit.program import Program
 
 if TYPE_CHECKING:
     from lowtide.builder.types import Signature
-
-
-class Native:
-    """Machine code that other machine code can call."""
-
-    __slots__ = ()
-
-    @property
-    @abstractmethod
-    def address(self) -> int: ...
-
-    @property
-    @abstractmethod
-    def _signature(self) -> "Signature | None": ...
-
-    @property
-    def _throws(self) -> bool:
-        return False
 
 
 class _Uncopied:

@@ -53,7 +53,7 @@ def jit(
         program.given_names = frozenset(map(str, symbols))
     data = program.compile(None if cache is None else compiling.check_path(cache, "`cache`"))
     if symbols is not None:
-        from lowtide.jit.stand_ins import supply
+        from lowtide.jit.given_symbols import supply
 
         supply(program, symbols)
     if program.mentions(CHECK_FAILED):

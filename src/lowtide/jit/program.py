@@ -92,7 +92,12 @@ class Program:
         self.names = dict.fromkeys(image.addresses)
         if perf_map:
             image.write_perf_map()
-        image.start()
+        image.start(self._call_constructor)
+
+    def _call_constructor(self, address: int) -> None:
+        from lowtide.jit.calls import call_constructor
+
+        call_constructor(address, self.throws)
 
     # Symbols. Their types are made only when they are wanted, since that takes imports.
 

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import lowtide
-from lowtide import Array, Module, Signature, f64, i32, ptr, stg, u64
+from lowtide import Array, Module, Signature, cmm, f64, i32, ptr, stg, u64
 from tests.jit.traps.mistakes import NEVER, collected, interrupter, native
 from tests.toolchain import HOST, PATIENCE, ROOT, run_tool, seeds
 
@@ -104,6 +104,17 @@ def test_buffers_are_released(library: lowtide.Library) -> None:
         library.poke(buffer, 8)
     buffer.append(1)
     assert sys.getrefcount(buffer) == count
+
+
+def test_a_trap_in_a_constructor_is_raised_by_jit() -> None:
+    text = """
+        @llvm.global_ctors = appending global [1 x {i32, ptr, ptr}] [{i32, ptr, ptr} {i32 1, ptr @start, ptr null}]
+        define void @start() {
+          store volatile i8 1, ptr null
+          ret void
+        }"""
+    with pytest.raises(lowtide.Failure, match="null"):
+        lowtide.jit(text)
 
 
 def test_a_trap_under_a_callback_stops_only_the_inner_call(library: lowtide.Library) -> None:
@@ -203,7 +214,13 @@ def test_a_lazy_value_that_was_interrupted_is_not_wrong(interrupt: Interrupt) ->
     ask = module.foreign("ask", int, [int])
     module.value("kept", stg.prelude.sum(stg.prelude.range(0, ask(0))), int)
     module.value("pair", stg.cons(stg.prelude.length(stg.prelude.range(0, ask(0))), []))
-    library = lowtide.jit(module, symbols={"ask": lambda _: interrupt(0.05) and limit[0] if limit[0] > 9 else 5})
+
+    def answer(_: int) -> int:
+        if limit[0] > 5:
+            interrupt(0.1)  # by when the thunk will have been through a collection
+        return limit[0]
+
+    library = lowtide.jit(module, symbols={"ask": answer})
     pair = library.pair
     for need in (lambda: library.kept, lambda: pair[0]):
         with pytest.raises(KeyboardInterrupt):
@@ -216,7 +233,9 @@ def test_a_lazy_value_that_was_interrupted_is_not_wrong(interrupt: Interrupt) ->
 
 def test_a_child_that_is_forked_beside_a_running_heap_is_told() -> None:
     entered, finish = threading.Event(), threading.Event()
-    module = cmm_module_that_calls("wait")
+    module = cmm.Module()
+    with module.define(module.declare("f", None)):
+        module.foreign("wait", None)()
     busy = lowtide.jit(module, symbols={"wait": lambda: entered.set() or finish.wait()})
     idle, plain = collected(), native()
     with ThreadPoolExecutor(1) as pool:
@@ -233,13 +252,6 @@ def test_a_child_that_is_forked_beside_a_running_heap_is_told() -> None:
                 os._exit(status)
         finish.set()
     assert os.waitpid(child, 0)[1] == 0
-
-
-def cmm_module_that_calls(name: str) -> lowtide.cmm.Module:
-    module = lowtide.cmm.Module()
-    with module.define(module.declare("f", None)):
-        module.foreign(name, None)()
-    return module
 
 
 CATCH = "try:\n    library.peek(None)\nexcept lowtide.Failure:\n    print('caught', flush=True)\n"

@@ -24,7 +24,6 @@ from lowtide.objects.loading import Aim, Loading
 _HANDLE: Final = "__dso_handle"  # the key under which the C library keeps an image's exit handlers
 _at_exit: Final = process.c_function("__cxa_atexit", c_int, c_void_p, c_void_p, c_void_p)
 _run_exit_handlers: Final = process.c_function("__cxa_finalize", None, c_void_p)
-_Constructor: Final = ctypes.PYFUNCTYPE(None, c_int, c_void_p, c_void_p)
 _IfuncResolver: Final = ctypes.PYFUNCTYPE(c_void_p, c_ulong, c_void_p)
 _auxiliary_value: Final = process.c_function("getauxval", c_ulong, c_ulong)
 _AT_HWCAP, _AT_HWCAP2 = 16, 26
@@ -51,13 +50,13 @@ class Image:
         if any(name.startswith("__cxa_thread_atexit") for name in self.imports):
             self.keep_for_good()  # a thread's destructors cannot be withdrawn, so their code must stay
 
-    def start(self, count: int = 0, arguments: object = None, environment: object = None) -> None:
-        """Run the constructors. The destructors will run when the image is dropped, or else at exit."""
+    def start(self, call: Callable[[int], object]) -> None:
+        """Give each constructor to `call`. The destructors will run when the image is dropped, or else at exit."""
         self._undo.append(partial(_run_exit_handlers, self._handle))
         for address in self._destructors:
             _at_exit(address, None, self._handle)
         for address in self._constructors:
-            _Constructor(address)(count, arguments, environment)
+            call(address)
 
     def keep_for_good(self) -> None:
         """Never unload this image."""

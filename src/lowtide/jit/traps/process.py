@@ -17,7 +17,7 @@ from lowtide.builder import compiling
 from lowtide.builder.failed_checks import CHECK_FAILED
 from lowtide.builder.types import Struct
 from lowtide.jit import host
-from lowtide.jit.ctypes_views import ctypes_type
+from lowtide.jit.ctypes_types import ctypes_type
 from lowtide.jit.loader.image import Image
 from lowtide.jit.loader.process import PAGE_SIZE, LinkError, Resolver
 from lowtide.jit.traps import code_map, generate, linux

@@ -9,8 +9,8 @@ from lowtide.builder.types import FixedArray, Float, Integer, Pointer
 from lowtide.jit.buffers import buffer_address, check_elements
 from lowtide.jit.conversions import CTYPES_FUNCTION, check_agreement
 from lowtide.jit.failures import ArgumentError
-from lowtide.jit.library import Native
 from lowtide.jit.loader.process import PAGE_SIZE
+from lowtide.jit.native import Native
 from lowtide.jit.program import Program
 from lowtide.jit.shadows import shadow_of
 
