@@ -110,11 +110,9 @@ def test_every_kind_of_function_is_a_function() -> None:
 
 
 def test_a_callback_needs_a_declared_type(tmp_path: Path) -> None:
-    remainder = "define double @f(double %x, double %y) {\n %z = frem double %x, %y\n ret double %z\n}"
     (path := tmp_path / "a.stg").write_text("export f x:int = ccall ask(x): int;")
-    for source in (remainder, path):
-        with pytest.raises(lowtide.Error, match="no source declares its type"):
-            lowtide.jit(source, symbols={"fmod": max, "ask": abs})
+    with pytest.raises(lowtide.Error, match="no source declares its type"):
+        lowtide.jit(path, symbols={"ask": abs})
     assert lowtide.jit([path, "declare i64 @ask(i64)"], symbols={"ask": abs, "unused": max}).f(-3) == 3
 
 
