@@ -59,7 +59,7 @@ class BranchFacts:
     def on_edge(self, pred: Block, succ: Block) -> list[BranchFact]:
         end, known = pred.terminator, self._within[pred.id]
         if end.op == ops.BRANCH:
-            return (_consequences(end.inputs[0], int(succ is pred.succs[0])) + known)[:MOST_FACTS]
+            return (consequences(end.inputs[0], int(succ is pred.succs[0])) + known)[:MOST_FACTS]
         if end.op == ops.SWITCH and len(end.cases) <= MOST_CASES:
             is_case = succ is not pred.succs[0]
             values = [value for value, index in end.cases.items() if (pred.succs[index] is succ) == is_case]
@@ -71,7 +71,8 @@ class BranchFacts:
         return known
 
 
-def _consequences(condition: Node, value: int) -> list[BranchFact]:
+def consequences(condition: Node, value: int) -> list[BranchFact]:
+    """What follows from a condition's having a value: that fact, and then those about the conditions that it joins."""
     facts = [BranchFact(condition, value)]
     for fact in facts:
         node = fact.condition

@@ -10,12 +10,12 @@ LONGEST_WALK: Final = 400  # or many loops that share one long expression would 
 
 
 class Invariance:
-    """Answers, and remembers, whether values are invariant in one loop."""
+    """Answers, and remembers, whether values are invariant in one loop. The nodes in `held` are taken to be."""
 
-    def __init__(self, loop: Loop, loops: Loops) -> None:
+    def __init__(self, loop: Loop, loops: Loops, held: list[Node] | None = None) -> None:
         self.loop = loop
         self.loops = loops
-        self._known: dict[Node, bool] = {}
+        self._known: dict[Node, bool] = dict.fromkeys(held or [], True)
 
     def holds(self, root: Node) -> bool:
         """Whether a value is the same on every trip.
@@ -25,9 +25,11 @@ class Invariance:
         known, stack = self._known, [root]
         for _ in range(LONGEST_WALK):
             node = stack[-1]
-            if not is_floating(node):
+            if node in known:
+                pass
+            elif not is_floating(node):
                 known[node] = not node.pinned or not self.loops.contains(self.loop, node.block)
-            elif node not in known:
+            else:
                 waiting = [operand for operand in node.inputs if operand not in known]
                 if waiting:
                     stack += waiting
