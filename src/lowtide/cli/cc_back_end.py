@@ -21,9 +21,9 @@ from lowtide.support.errors import InputError
 _ONLY_FOR_THE_FRONT_END: Final = re.compile(r"[^-].*|-(?:[DIMOUiw].*|W(?![pa],).*|std=.*|gline-tables-only|pthread)")
 # What only LLVM's passes or its code generator would act on.
 _FOR_THE_BACK_END: Final = re.compile(
-    r"""-m.*|-pg|-coverage-.*-file.*|-exception-model.*|-opt-record-file|-stack-usage-file|-split-dwarf-.*
+    r"""-m.*|-pg|-coverage-.*-file.*|-exception-model(?!=dwarf).*|-opt-record-file|-stack-usage-file|-split-dwarf-.*
     |--gsframe|-f(?:
-        sanitize.*|experimental-sanitize.*|xray-.*|memory-profile.*|profile-(?:instrument|arcs).*|test-coverage
+        sanitize.*|experimental-sanitize.*|xray-.*|memory-profile.*|profile-(?:instrument|arcs).*(?<!=none)|test-coverage
         |coverage-mapping|pseudo-probe.*|pass-plugin.*|jmc|basic-block-.*(?<!=none)|(?:experimental-)?call-graph-section
         |embed-bitcode(?!=off).*|embed-offload.*|emulated-tls|separate-named-sections|stack-size-section|thinlto-index.*
         |no-use-init-array|no-zero-initialized-in-bss|lto(?:=.*)?

@@ -9,6 +9,7 @@ from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Instr, JumpTable, MachineBlock
 from lowtide.codegen.pool import Pool, name_of, section_suffix
 from lowtide.codegen.target import Target
+from lowtide.ir.requests import BRANCH_TARGETS
 from lowtide.ir.symbols import Data
 from lowtide.objects import model
 from lowtide.objects.dwarf import start_label
@@ -21,6 +22,12 @@ PREFIX_ALIGNMENT: Final = 8
 def is_inverted(block: MachineBlock, following: MachineBlock | None) -> bool:
     """Whether the branch that ends a block is taken to its second successor."""
     return block.succs[0] is following or (block.succs[1] is not following and block.chances[0] < 0.5)
+
+
+def _indirect_targets(blocks: list[MachineBlock]) -> set[MachineBlock]:
+    """The blocks that a jump table, a computed goto or the unwinder may enter."""
+    targets = {block for block in blocks if block.labels or block.clauses is not None}
+    return targets.union(*[block.succs for block in blocks if block.instrs[-1].table is not None])
 
 
 def _prefix_items(prefix: Data | None) -> list[Item]:
@@ -43,6 +50,7 @@ class Emitter:
         self._file = file
         self._pool = pool
         self._with_text = with_text
+        self._marks_targets = BRANCH_TARGETS in self._function.attributes
         self._items: list[Item] = []
         self._line = self._function.source_line
         self._name = name_of(self._function)
@@ -57,7 +65,10 @@ class Emitter:
         items += [Label(name_of(label)) for label in function.labels.values() if label not in placed]
         if self._line is not None:
             items.append(model.Line(self._line))
+        if "nocf_check" not in function.attributes:
+            self._mark_branch_target(of_call=True)
         has_frame = False
+        indirect_targets = _indirect_targets(blocks) if self._marks_targets else set()
         for block, following in zip(blocks, [*blocks[1:], None], strict=True):
             if block.prefix is not None:
                 items += _prefix_items(block.prefix)
@@ -67,6 +78,8 @@ class Emitter:
                 items += [Label(self._label(block)), *(Label(name_of(label)) for label in block.labels)]
             if block.entered_with_frame != has_frame:
                 items += self._frame.unwind_state(block.entered_with_frame)
+            if block in indirect_targets:
+                self._mark_branch_target(of_call=False)
             self._block(block, following)
             has_frame = block.has_frame
         if function.personality is not None and any(block.clauses for block in blocks):
@@ -141,6 +154,11 @@ class Emitter:
         section.items.append(Label(table.name))
         section.items += [model.Word(4, self._label(block.succs[index]), 0, table.name) for index in table.entries]
 
+    def _mark_branch_target(self, of_call: bool) -> None:
+        if self._marks_targets:
+            for instr in self._target.branch_target(of_call):
+                self._instruction(instr)
+
     def _mark_line(self, instr: Instr) -> None:
         if instr.line is not None and instr.line != self._line:
             self._line = instr.line
@@ -159,3 +177,5 @@ class Emitter:
         self._target.encode(instr, code)
         if self._with_text:
             code.lines += self._target.text(instr)
+        if instr.form.is_call and self._machine.calls_setjmp:  # `longjmp` comes back by an indirect jump
+            self._mark_branch_target(of_call=False)

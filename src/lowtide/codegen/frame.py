@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Final
 
 from lowtide.codegen import machine as m
+from lowtide.codegen.abi import Registers
 from lowtide.codegen.machine import FIRST_VIRTUAL, FrameObject, Instr, MachineFunction
 from lowtide.codegen.stg_convention import PRESERVING_NOTHING, SPILL_AREA
 from lowtide.ir.attributes import STG
@@ -35,9 +36,12 @@ def copies_for_ties(instr: Instr) -> list[Instr]:
 
 
 class Frame(ABC):
-    """The locals start at an aligned address, with the spill slots and the small objects first."""
+    """The locals start at an aligned address, with the spill slots and the small objects first.
 
-    def __init__(self, machine: MachineFunction, preserved: frozenset[int], fuel: Fuel) -> None:
+    A stack protector changes that order: its guard is at the top, with the arrays directly below it.
+    """
+
+    def __init__(self, machine: MachineFunction, registers: Registers, fuel: Fuel) -> None:
         self.machine = machine
         self.fuel = fuel  # for the target's last touches, which are made at every level
         convention = machine.function.signature.convention
@@ -51,7 +55,9 @@ class Frame(ABC):
                 self.defined.update(instr.defs)
                 if instr.clobbers:
                     self.clobbered.update(instr.clobbers)
-        self.saved = [] if convention in PRESERVING_NOTHING else sorted((self.defined | self.clobbered) & preserved)
+        self.saved = (
+            [] if convention in PRESERVING_NOTHING else sorted((self.defined | self.clobbered) & registers.preserved)
+        )
         for name in sorted(self.defined):
             if name >= FIRST_VIRTUAL:
                 self.spill_slot(name)
@@ -68,7 +74,9 @@ class Frame(ABC):
 
     def _place_locals(self) -> int:
         machine, size, downwards = self.machine, 0, self.locals_grow_downwards()
-        for item in sorted([*machine.spill_slots.values(), *machine.objects], key=lambda item: min(item.size, 1 << 12)):
+        items = sorted([*machine.spill_slots.values(), *machine.objects], key=lambda item: min(item.size, 1 << 12))
+        items.sort(key=lambda item: item.height, reverse=downwards)
+        for item in items:
             item.offset = -align_up(size + item.size, item.alignment) if downwards else align_up(size, item.alignment)
             size = -item.offset if downwards else item.offset + item.size
         return size
@@ -104,13 +112,19 @@ class Frame(ABC):
     def finish(self, instrs: list[Instr]) -> list[Instr]:
         """Make one block's code real: its copies, its tied operands and its frame addresses."""
 
+    def way_out(self, leaving: Instr) -> list[Instr]:
+        """The return or the jump itself, where the frame is down or was never built."""
+        return [leaving]
+
     def after_layout(self) -> None:  # noqa: B027
         """A last chance to change the code, now that it is known which branches fall through."""
 
     def build(self) -> None:
         for block in self.machine.blocks:
             instrs = self.finish(block.instrs)
-            if block.has_frame and instrs[-1].form.leaves and not block.succs:
+            if not block.has_frame and instrs[-1].form.leaves:
+                instrs[-1:] = self.way_out(instrs[-1])
+            elif block.has_frame and instrs[-1].form.leaves and not block.succs:
                 *epilogue, leaving = self.epilogue(instrs[-1])
                 if any(instr.form is m.UNWIND for instr in epilogue):
                     epilogue.insert(0, unwind("remember_state"))

@@ -62,12 +62,13 @@ UNWIND: Final = Form("UNWIND")
 class FrameObject:
     """`offset` counts from the start of the locals. The two areas of stack arguments are objects too."""
 
-    __slots__ = ("alignment", "offset", "size")
+    __slots__ = ("alignment", "height", "offset", "size")
 
     def __init__(self, size: int, alignment: int) -> None:
         self.size = max(size, 1)  # distinct objects have distinct addresses
         self.alignment = alignment
         self.offset = 0
+        self.height = 0  # it must lie above every object for which this is less
 
 
 class Address:

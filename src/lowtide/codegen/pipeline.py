@@ -16,6 +16,7 @@ from lowtide.codegen.data import emit_data
 from lowtide.codegen.emit import Emitter
 from lowtide.codegen.frame import Frame
 from lowtide.codegen.layout import lay_out
+from lowtide.codegen.lowering import stack_protector
 from lowtide.codegen.lowering.calls import CallLowering, CallPlans
 from lowtide.codegen.lowering.expand import Expander, is_illegal_integer
 from lowtide.codegen.machine import MachineFunction
@@ -50,6 +51,7 @@ class CodeGenerator:
         self.with_text = with_text
         self.plans = CallPlans(target, module.layout)
         self._file = target.new_file(module.name)
+        self._file.protections = module.protections
         self._pool = Pool(module.layout)
 
     def generate(self, function: Function, number: int) -> Fragment:
@@ -113,13 +115,16 @@ def _lower_switches(job: Job) -> None:
     if any(block.terminator.op == ops.SWITCH for block in job.graph.blocks):
         from lowtide.codegen.lowering.switches import lower_switches
 
-        lower_switches(job.builder)
+        lower_switches(job.builder, "no-jump-tables" not in job.machine.function.attributes)
     cfg.remove_unreachable(job.graph)
 
 
 def _lower_calls(job: Job) -> None:
     calls = CallLowering(job.machine.function, job.builder, job.target, job.generator.plans, job.fuel)
+    is_protected = stack_protector.is_needed(job.machine.function)
     calls.run()
+    if is_protected:
+        stack_protector.protect(job.machine.function, job.builder, job.target.abi, calls)
     job.graph.calls_are_lowered = True
     job.machine.stack_arguments_size, job.machine.pops_arguments = calls.plan.stack_size, calls.plan.callee_pops
     job.machine.result_places = calls.result_places
@@ -135,7 +140,11 @@ def _legalise_vectors(job: Job) -> None:
         from lowtide.codegen.legalise.splitting import split_vectors
 
         legalise_operations(job.builder, job.target.processor)
-        split_vectors(job.builder, job.target.processor, job.target.abilities.unaligned_access)
+        split_vectors(
+            job.builder,
+            job.target.processor,
+            job.target.abilities_for(job.machine.function.attributes).unaligned_access,
+        )
 
 
 def _split_integers(job: Job) -> None:
@@ -156,7 +165,7 @@ def _schedule(job: Job) -> None:
 
 
 def _select(job: Job) -> None:
-    selection = Selection(job.generator.module, job.machine, job.schedule, job.pool)
+    selection = Selection(job.generator.module, job.machine, job.schedule, job.pool, job.target.abi)
     selector = job.target.selector(selection)
     Translator(selector, job.target).run()
     job.registers = selector.registers
@@ -164,7 +173,8 @@ def _select(job: Job) -> None:
 
 def _allocate(job: Job) -> None:
     shrink_wrap.separate_quick_exits(job.machine, job.fuel)
-    allocate_registers(job.machine, job.target.registers, job.fuel, job.generator.monitor.verify)
+    registers = job.target.registers.left_by(job.machine.function.attributes)
+    allocate_registers(job.machine, registers, job.fuel, job.generator.monitor.verify)
 
 
 def _build_frame(job: Job) -> None:

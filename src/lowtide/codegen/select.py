@@ -20,6 +20,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Final
 
 from lowtide.codegen import machine as m
+from lowtide.codegen.abi import Abi
 from lowtide.codegen.constraints import ANY_REGISTER, INTEGER, Constraint, class_of
 from lowtide.codegen.convention import LoweredCall, Place
 from lowtide.codegen.machine import Address, Form, FrameObject, Instr, JumpTable, MachineFunction
@@ -59,7 +60,8 @@ Operand = Node | int | Immediate | Address | str | None  # an `int` is a registe
 class Selection:
     """What selecting one function starts from."""
 
-    def __init__(self, module: Module, machine: MachineFunction, schedule: Schedule, pool: Pool) -> None:
+    def __init__(self, module: Module, machine: MachineFunction, schedule: Schedule, pool: Pool, abi: Abi) -> None:
+        self.abi = abi
         self.module = module
         self.machine = machine
         self.schedule = schedule
@@ -75,6 +77,7 @@ class Selector(ABC):
     zero_register = -1
 
     def __init__(self, selection: Selection) -> None:
+        self.abi = selection.abi
         self.module = selection.module
         self.machine = selection.machine
         self.schedule = selection.schedule
@@ -177,11 +180,16 @@ class Selector(ABC):
                 self.load_pooled(result, self.pool.constant(value, node.type), node.type)
         return result
 
+    def has_static_tls(self, symbol: Symbol) -> bool:
+        """Whether a thread-local variable is at the same distance from the thread pointer in every thread."""
+        return self.module.for_executable or symbol.has_static_tls
+
     def frame_object(self, node: Node) -> FrameObject:
         if node.op == ops.OUTGOING or node.flags & ops.INCOMING:
             return self.machine.outgoing if node.op == ops.OUTGOING else self.machine.incoming
         if node not in self._frame_objects:
             self._frame_objects[node] = self.machine.new_object(node.value, node.slot_alignment)
+            self._frame_objects[node].height = node.flags
         return self._frame_objects[node]
 
     def assign(self, destinations: list[int], values: list[Node]) -> None:
@@ -350,7 +358,9 @@ def _tests_for_zero(node: Node) -> bool:
 
 def is_near(symbol: Symbol) -> bool:
     """Whether the linker knows its distance from this code."""
-    return symbol.binds_locally and not symbol.thread_local and not (isinstance(symbol, Alias) and symbol.indirect)
+    if isinstance(symbol, Alias) and (symbol.indirect or symbol.target.is_far):
+        return False
+    return symbol.binds_locally and not symbol.thread_local and not symbol.is_far
 
 
 def as_constant(node: Node) -> tuple[Node, int] | None:

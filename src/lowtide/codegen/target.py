@@ -4,18 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Final, NamedTuple
 
-from lowtide.codegen.c_abi import CAbi
-from lowtide.codegen.convention import CallPlan
+from lowtide.codegen.abi import Abi
 from lowtide.codegen.machine import Instr, MachineFunction
 from lowtide.ir.attributes import Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Intrinsic
-from lowtide.ir.layout import DataLayout
 from lowtide.ir.processor import Processor
 from lowtide.ir.types import Type
-from lowtide.objects.model import Branch, Code, Machine, ObjectFile, ObjectFormat
+from lowtide.objects.model import Branch, Code, Machine, ObjectFile
 
 if TYPE_CHECKING:
     from lowtide.codegen.frame import Frame
@@ -31,16 +29,6 @@ SupportCall = Callable[[Builder, str, Type, Sequence[Node]], Node]
 
 def call_by_name(builder: Builder, name: str, result: Type, arguments: Sequence[Node]) -> Node:
     return builder.call_library(name, result, arguments)[0]
-
-
-class Registers(NamedTuple):
-    """The registers that a target offers to the allocator. `order` and `scratch` have one entry for each bank."""
-
-    order: tuple[tuple[int, ...], ...]  # those to allocate, the cheapest first
-    preserved: frozenset[int]  # by a callee
-    frame_pointer: int  # left out of allocation in a function that needs one
-    scratch: tuple[int, ...]  # never allocated: holds a value while a cycle of copies is broken
-    exception: tuple[int, int]  # where a landing pad finds the exception and its selector
 
 
 class RoundingField(NamedTuple):
@@ -61,6 +49,7 @@ class Abilities(NamedTuple):
     widest_move: Type  # for copying memory
     unaligned_access: bool
     rounding: RoundingField
+    strictest_alignment: int = 8  # without that, the most alignment that any access needs
     stack_alignment: int = 16
     stack_bias: int = 0  # from the stack pointer to where the alignment of stack arguments is counted from
     converts_halves: bool = False  # to and from its hard floats
@@ -69,29 +58,6 @@ class Abilities(NamedTuple):
     maths: Mapping[str, tuple[str, Signature]] = {}
     narrowest_exchange: int = 8  # in bits; a narrower compare-and-exchange works on the word round it
     call_float_support: SupportCall = call_by_name  # given libgcc's name for a routine
-
-
-class Abi(ABC):
-    """What a system adds to an instruction set: its data layout, its calling convention and its object format."""
-
-    triple: str
-    layout: str
-    registers: Registers
-    object_format: ObjectFormat
-    c: CAbi
-    ghc_platform = ""  # GHC's name for it, if its STG registers are the ones that GHC's runtime has there
-
-    @abstractmethod
-    def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
-        """Say where the arguments and results go: as the callee sees it if `incoming`, else as the caller does."""
-
-    @abstractmethod
-    def start_variadic(self, b: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
-        """Save the argument registers, where the builder is, and fill in the list before each of `starts`."""
-
-    @abstractmethod
-    def expand_variadic(self, b: Builder, node: Node) -> Node | None:
-        """Build a VA_COPY or a VA_ARG, and give the latter's value."""
 
 
 class Target(ABC):
@@ -118,6 +84,10 @@ class Target(ABC):
         """The same target, free to use all that one of `cpus` has."""
         return self
 
+    def abilities_for(self, attributes: frozenset[str]) -> Abilities:
+        """What may be used in a function that has these attributes."""
+        return self.abilities
+
     def new_file(self, source_name: str) -> ObjectFile:
         return ObjectFile(self.machine, self.abi.object_format, source_name)
 
@@ -143,3 +113,7 @@ class Target(ABC):
 
     @abstractmethod
     def trap(self) -> Instr: ...
+
+    def branch_target(self, of_call: bool) -> list[Instr]:
+        """The mark that lets an indirect call, or else an indirect jump, land here, if the processor checks that."""
+        return []

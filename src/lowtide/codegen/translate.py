@@ -17,6 +17,7 @@ from lowtide.ir import ops
 from lowtide.ir.attributes import STG
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.queries import results_of, suspends
+from lowtide.ir.requests import NON_LEAF_FRAME_POINTER
 from lowtide.ir.types import I32, PTR
 from lowtide.support.errors import InputError
 
@@ -50,6 +51,8 @@ class Translator:
         for block in order:
             self._survey(block)
         is_allocated = any(self._target.registers.frame_pointer in bank for bank in self._target.registers.order)
+        if is_allocated and machine.makes_calls and NON_LEAF_FRAME_POINTER in machine.function.attributes:
+            machine.needs_frame_pointer = True  # where it is never allocated, every function that calls sets it
         if machine.needs_frame_pointer and is_allocated and self._conventions.intersection(PRESERVING_NOTHING):
             function = machine.function
             raise InputError(f"{function} needs a frame pointer, which 'ghccc' leaves no register for", function.place)

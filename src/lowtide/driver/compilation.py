@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
 from lowtide.codegen.pipeline import CodeGenerator, Fragment
 from lowtide.codegen.target import BASELINE, Target
+from lowtide.driver.forbidden_calls import has_forbidden_callees, report_forbidden_calls
 from lowtide.driver.sources import InMemory, Source
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.library import rename_namesakes
@@ -79,11 +80,12 @@ class _Compilation:
         self._monitor = monitor
         self._context = Context(module, options.level, monitor.fuel, monitor, options.disabled_passes)
         self._generator = CodeGenerator(module, target, options.level, monitor.fuel, monitor, options.emit == "asm")
+        self._forbids_calls = has_forbidden_callees(module)  # this process must then see the finished graphs
         self._numbers: dict[Function, int] = {}  # in the order that they are optimised
 
     def useful_jobs(self) -> int:
         options = self._options
-        if options.jobs == 1 or options.fuel is not None or options.emit == "llvm":
+        if options.jobs == 1 or options.fuel is not None or options.emit == "llvm" or self._forbids_calls:
             return 1
         nodes = sum(function.body.node_count for function in self._module.functions())
         return options.jobs or max(min(_available_cores(), nodes // NODES_FOR_EACH_JOB), 1)
@@ -119,6 +121,8 @@ class _Compilation:
 
             with monitor.stage("write"):
                 return print_module(self._module).encode()
+        if self._forbids_calls:
+            report_forbidden_calls(self._module, monitor)
         for done, function in enumerate(functions):
             monitor.progress("generating code", done, len(functions))
             if function.is_defined:

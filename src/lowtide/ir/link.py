@@ -28,6 +28,7 @@ def link(modules: list[Module]) -> Module:
     linked = Module(first.name, first.triple, first.layout)
     linked.processor = first.processor
     linked.for_executable = all(module.for_executable for module in modules)
+    linked.protections = first.protections.intersection(*[module.protections for module in modules])
     dropped = _in_dropped_comdats(modules)
     symbols = [symbol for module in modules for symbol in module.symbols.values()]
     namesakes: dict[str, list[Symbol]] = {}
@@ -107,6 +108,7 @@ def _merge(winner: Symbol, loser: Symbol) -> None:
     winner.visibility = min(winner.visibility, loser.visibility, key=_VISIBILITIES.index)
     winner.unnamed_address &= loser.unnamed_address
     winner.retained |= loser.retained
+    winner.has_static_tls |= loser.has_static_tls
     winner.alignment = max(winner.alignment, loser.alignment)
     if not winner.has_body:
         winner.dso_local &= loser.dso_local

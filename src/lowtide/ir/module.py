@@ -61,6 +61,7 @@ class Module:
         self.symbols: dict[str, Symbol] = {}
         self.library: dict[str, LibraryFunction] = {}  # by routine
         self.startups: list[Startup] = []
+        self.protections: frozenset[str] = frozenset()  # those of control flow that it asks for throughout
         self.for_executable = False  # True if the front end promised that this is no shared library
 
     def functions(self) -> list[Function]:

@@ -282,3 +282,11 @@ REASSOC: Final = 32  # sums and products may be taken in any order
 INCOMING: Final = 8  # the slot that is the function's own stack arguments
 KEEP_ROLLED: Final = 64  # the branch that closes a loop which is not to be vectorised or unrolled
 DEFINED: Final = 128  # a freeze of what is neither poison nor undefined: it only keeps the rules from looking
+IN_LINE: Final = 256  # a copy or a fill that must not call the C library
+
+# These mark slots for the stack protector. The higher its flags, the nearer a slot is to the guard.
+ADDRESS_TAKEN: Final = 512
+HOLDS_ARRAY: Final = 1024
+HOLDS_LARGE_ARRAY: Final = 2048
+HOLDS_BUFFER: Final = 4096  # a large array of bytes
+GUARD: Final = 8192

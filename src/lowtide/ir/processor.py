@@ -28,9 +28,11 @@ class Processor(NamedTuple):
     # vectors can also load, store, SPLAT, SHUFFLE, JOIN and halve them, BUILD one of two lanes, and take a LANE of
     # one of 128 bits or fewer; and it must list ZEXT, SEXT and TRUNC between neighbouring widths.
     vector_costs: Mapping[VectorOperation, int] = {}
-    # Among a function's "target-features": those that change the calling convention, and those with
-    # which LLVM passes vectors in wider registers than Lowtide uses.
-    refused_features: frozenset[str] = frozenset()
+    # A pattern for those of a function's "target-features" that demand something which the target does not do.
+    # The rest only permit instructions, or advise on speed.
+    refused_features: str = "(?!)"
+    protections: Mapping[str, str] = {}  # those of control flow that it has, by the module flag that asks for each
+    # The features with which LLVM passes vectors in wider registers than Lowtide uses.
     wide_vector_features: frozenset[str] = frozenset()
 
 

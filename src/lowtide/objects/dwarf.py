@@ -56,6 +56,7 @@ _PLAIN_DIRECTIVES: Final = {
     "def_cfa_register": 0x0D,
     "def_cfa_offset": 0x0E,
     "window_save": 0x2D,
+    "negate_ra_state": 0x2D,  # no processor has both
 }
 
 

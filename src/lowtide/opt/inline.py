@@ -9,6 +9,7 @@ from lowtide.ir.graph import Node
 from lowtide.ir.module import Function
 from lowtide.ir.monitor import Remark
 from lowtide.ir.queries import all_calls, call_is, callee_of, direct_callee
+from lowtide.ir.requests import protector_strength
 from lowtide.opt.context import Context
 from lowtide.opt.control import drop_dead_code
 from lowtide.opt.inline_cost import Summary, frequencies_in
@@ -85,6 +86,9 @@ def _obstacle(call: Node, caller: Function, context: Context) -> str:
         return "the call does not match its signature"
     if _mixes_environments(caller, callee, context.summaries[callee]):
         return "only one of the two is strictfp"
+    if callee.body.slots and protector_strength(callee.attributes) and not protector_strength(caller.attributes):
+        if not call_is(call, "alwaysinline"):
+            return "it would lose its stack protector"
     return context.summaries[callee].obstacle
 
 

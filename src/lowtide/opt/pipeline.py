@@ -8,7 +8,7 @@ from lowtide.analysis.call_graph import callees_first, is_closable, mentions, ne
 from lowtide.ir.module import Function
 from lowtide.ir.monitor import Monitor
 from lowtide.ir.symbols import Symbol
-from lowtide.opt import inline
+from lowtide.opt import answer_queries, inline
 from lowtide.opt.context import Context
 from lowtide.opt.control import clean_up, drop_dead_code
 from lowtide.opt.dead_stores import remove_dead_stores
@@ -79,6 +79,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass(inline.NAME, 0, inline_calls),
     Pass("promote", 1, promote_slots),
     Pass("forward-loads", 1, forward_loads),
+    Pass(answer_queries.NAME, 1, answer_queries.answer_after_inlining, required=True),
     Pass(inline.NAME, 2, inline_calls),
     Pass("promote", 2, promote_slots),
     Pass("library-calls", 2, simplify_library_calls),
@@ -91,6 +92,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("promote", 2, promote_slots),
     Pass("hoist", 2, hoist_invariants),
     Pass("forward-loads", 2, forward_loads),
+    Pass(answer_queries.NAME, 2, answer_queries.answer_after_unrolling, required=True),
     Pass("thread-jumps", 2, thread_jumps),
     Pass("if-convert", 2, convert_ifs),
     Pass("sink-stores", 2, sink_stores),
@@ -98,6 +100,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("dead-stores", 2, remove_dead_stores),
     Pass("dead-loops", 2, remove_dead_loops),
     Pass("infer-effects", 1, infer_effects),
+    Pass(answer_queries.NAME, 0, answer_queries.answer_the_rest, late=True, required=True),
     Pass(choice.NAME, 2, vectorise_loops, late=True),
     Pass("strength", 2, reduce_strength, late=True),
     Pass("repeat", 2, repeat_bodies, late=True),

@@ -61,7 +61,16 @@ def share_slots(function: Function, context: Context) -> bool:
     """Make the slots parts of one. That hides which object is which, so it must come after all else."""
     graph = function.body
     slots = [slot for slot in graph.slots if slot.uses and slot.slot_alignment <= STRICTEST_ALIGNMENT]
-    if len(slots) < 2 or graph.calls_setjmp:
+    changed = False
+    for flags in [] if graph.calls_setjmp else sorted({slot.flags for slot in slots}):
+        changed |= _share(function, [slot for slot in slots if slot.flags == flags], context)
+    return changed
+
+
+def _share(function: Function, slots: list[Node], context: Context) -> bool:
+    """Merge slots that have the same flags, which say where a stack protector wants them."""
+    graph = function.body
+    if len(slots) < 2:
         return False
     by_calls: dict[tuple[int, ...], list[Node]] = {}
     for slot in sorted(slots, key=lambda slot: -slot.value):
@@ -74,6 +83,7 @@ def share_slots(function: Function, context: Context) -> bool:
     size = max(ends.values())
     if size < sum(slot.value for slot in slots) and context.fuel.spend():
         builder, whole = context.builder(function), graph.slot(size, max(slot.slot_alignment for slot in slots))
+        whole.flags = slots[0].flags
         for slot in slots:
             graph.replace(slot, builder.offset(whole, offsets[slot]))
         graph.slots = [slot for slot in graph.slots if slot.op != ops.DEAD]

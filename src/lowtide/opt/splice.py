@@ -6,7 +6,7 @@ that pad; its own pads also stop for the pad's clauses; and each `resume` jumps 
 `landingpad`, where the pad is split for the purpose.
 """
 
-from lowtide.ir import cfg, ops
+from lowtide.ir import cfg, ops, requests
 from lowtide.ir.attributes import CallSite, Clauses, Scope
 from lowtide.ir.graph import Block, Node, latest
 from lowtide.ir.idioms import hidden
@@ -21,7 +21,7 @@ Exit = tuple[Block, list[Node]]  # an open block, and the values that leave by i
 def _inherit(caller: Function, callee: Function) -> None:
     """What the caller says of itself must now be true of the callee's code too."""
     caller.personality = caller.personality or callee.personality
-    caller.attributes |= callee.attributes & {"probe-stack", "null_pointer_is_valid"}
+    caller.attributes = requests.after_inlining(caller.attributes, callee.attributes)
     if callee.attributes.isdisjoint(["mustprogress", "willreturn"]):
         caller.attributes -= {"mustprogress"}
 
@@ -117,6 +117,7 @@ class Splicer:
         values = dict(zip(source.params, arguments, strict=True))
         for slot in source.slots:
             values[slot], scope = graph.slot(slot.value, slot.slot_alignment), source.scope_of(slot)
+            values[slot].flags = slot.flags
             graph.scopes[values[slot]] = Scope(path + scope.calls, scope.number, scope.companions)
         returns = []
         for old, new in blocks.items():

@@ -24,6 +24,8 @@ def loop_tail_recursion(function: Function, context: Context) -> bool:
     calls = [call for block in graph.blocks if (call := last_call_in(block)) and _is_recursive(call, function)]
     if not calls or function.is_interposable or function.signature.variadic or not frame_is_private(graph):
         return False
+    if "disable-tail-calls" in function.attributes:
+        return False
     steps = _combining_steps(graph, calls)
     calls = [call for call in calls if (call in steps or tail_call_in(call.block)) and context.fuel.spend()]
     if not calls:

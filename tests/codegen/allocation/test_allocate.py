@@ -5,10 +5,10 @@ import random
 import pytest
 
 from lowtide.codegen import machine as m
+from lowtide.codegen.abi import Registers
 from lowtide.codegen.allocation.allocate import allocate_registers
 from lowtide.codegen.constraints import INTEGER_BANK, Notation, register_class
 from lowtide.codegen.machine import Form, Instr, MachineBlock, MachineFunction
-from lowtide.codegen.target import Registers
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.module import Function
 

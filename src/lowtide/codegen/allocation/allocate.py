@@ -1,6 +1,7 @@
 """The stages of register allocation, in order."""
 
 from lowtide.codegen import machine as m
+from lowtide.codegen.abi import Registers
 from lowtide.codegen.allocation.coalesce import coalesce
 from lowtide.codegen.allocation.greedy import Allocator, allocatable
 from lowtide.codegen.allocation.live_ranges import Numbering
@@ -8,7 +9,6 @@ from lowtide.codegen.allocation.reloads import forward_reloads
 from lowtide.codegen.allocation.rewrite import Rewriter
 from lowtide.codegen.machine import MachineFunction
 from lowtide.codegen.stg_convention import PRESERVING_NOTHING
-from lowtide.codegen.target import Registers
 from lowtide.ir.fuel import Fuel
 
 

@@ -10,11 +10,11 @@ from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Final
 
 from lowtide.codegen import machine as m
+from lowtide.codegen.abi import Registers
 from lowtide.codegen.allocation import pieces as stages
 from lowtide.codegen.allocation.live_ranges import DEF, Numbering, Segments
 from lowtide.codegen.allocation.pieces import UNASSIGNED, Occupancies, Piece, Value
 from lowtide.codegen.machine import FIRST_VIRTUAL
-from lowtide.codegen.target import Registers
 from lowtide.ir.fuel import Fuel
 
 if TYPE_CHECKING:

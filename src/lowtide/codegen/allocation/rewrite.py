@@ -4,11 +4,11 @@ from bisect import bisect_right
 from typing import Final
 
 from lowtide.codegen import machine as m
+from lowtide.codegen.abi import Registers
 from lowtide.codegen.allocation.live_ranges import DEF, Numbering, Segments
 from lowtide.codegen.allocation.pieces import UNASSIGNED, Piece, Value
 from lowtide.codegen.constraints import RegisterClass
 from lowtide.codegen.machine import FIRST_VIRTUAL, Instr
-from lowtide.codegen.target import Registers
 
 HOMES_TRIED: Final = 32
 

@@ -90,7 +90,7 @@ class CallLowering:
             graph.tidy()
             calls = all_calls(graph)
         for call in calls:
-            self._call(call, call in jumps)
+            self.lower_call(call, call in jumps)
         if jumps:
             cfg.remove_unreachable(graph)
         for block in graph.blocks:
@@ -121,6 +121,8 @@ class CallLowering:
             return False
         if is_guaranteed(call):
             return plan.callee_pops or plan.stack_used <= own.stack_used
+        if "disable-tail-calls" in self._function.attributes:
+            return False
         if self._graph.calls_setjmp or not (is_private or "tail" in call.site.attributes):
             return False
         if plan.stack_size or (own.callee_pops and own.stack_size) or own.returned_pointer or plan.result_pointer:
@@ -237,9 +239,9 @@ class CallLowering:
                 offset, size = carrier.places[0].offset, b.const(integer(64), carrier.copy_size)
                 inputs = [b.offset(b.pinned(ops.OUTGOING, PTR, []), offset), call.inputs[1 + index], size]
                 alignment = min(parameters[index].alignment or 1, alignment_at(16, offset))
-                memory.bulk(b, ops.MEMCPY, inputs, alignment, self._target.abilities)
+                memory.bulk(b, ops.MEMCPY, inputs, alignment, self._target.abilities_for(self._function.attributes))
 
-    def _call(self, call: Node, as_jump: bool) -> None:
+    def lower_call(self, call: Node, as_jump: bool) -> None:
         graph, b, plan = self._graph, self._b.before(call), self._plan_of(call)
         site, old_results = call.site, results_of(call)
         packed = self._pack(plan.arguments, call.inputs[1:])

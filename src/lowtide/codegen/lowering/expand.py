@@ -51,7 +51,7 @@ class Expander:
         self._function = function
         self._builder = builder
         self._target = target
-        self._abilities = target.abilities
+        self._abilities = target.abilities_for(function.attributes)
         self._fuel = fuel
         self._aligned_allocas: set[Node] = set()
         self._examined = 0  # the nodes with lower ids have been looked at
@@ -111,6 +111,8 @@ class Expander:
             return self._choose_for_access(node)
         if op in floats.OPCODES:
             return (lambda b, x: floats.expand(b, x, abilities)) if floats.needs_expansion(node, abilities) else None
+        if op in _BULK and node.flags & ops.IN_LINE:
+            return lambda b, x: memory.bulk_in_line(b, x, abilities)
         if op in _BULK:
             return lambda b, x: memory.bulk(b, x.op, x.inputs, x.value, abilities)
         if op == ops.SELECT:
@@ -193,7 +195,7 @@ class Expander:
             return lambda b, x: memory.exchange_in_word(b, x, integer(abilities.narrowest_exchange))
         if is_atomic:
             return None
-        if not abilities.unaligned_access and node.value < min(store_size(type_), 8):
+        if not abilities.unaligned_access and node.value < min(store_size(type_), abilities.strictest_alignment):
             return lambda b, x: memory.in_pieces(b, x, x.value)
         if is_illegal_integer(type_):
             return lambda b, x: memory.in_pieces(b, x, 8)
@@ -202,7 +204,9 @@ class Expander:
     def _align_slot(self, b: Builder, slot: Node) -> Node:
         """Take more room than is needed, and find the alignment within it. The stack itself is never realigned."""
         least = self._abilities.stack_alignment
-        return memory.aligned(b, b.graph.slot(slot.value + slot.slot_alignment - least, least), slot.slot_alignment)
+        room = b.graph.slot(slot.value + slot.slot_alignment - least, least)
+        room.flags = slot.flags
+        return memory.aligned(b, room, slot.slot_alignment)
 
     def _align_alloca(self, b: Builder, node: Node) -> Node:
         least = self._abilities.stack_alignment

@@ -34,10 +34,14 @@ _UPDATES: Final[dict[str, Callable[[Builder, Node, Node], Node]]] = {
 }
 
 
+def _widest_move(alignment: int, abilities: Abilities) -> int:
+    widest = store_size(abilities.widest_move)
+    return widest if abilities.unaligned_access else min(widest, alignment)
+
+
 def _moves(size: int, alignment: int, abilities: Abilities) -> list[tuple[int, Type]] | None:
     """The accesses that cover so many bytes, if they are few. Where it may, the last overlaps the one before."""
-    widest = store_size(abilities.widest_move)
-    widest = widest if abilities.unaligned_access else min(widest, alignment)
+    widest = _widest_move(alignment, abilities)
     moves: list[tuple[int, Type]] = []
     offset = 0
     while offset < size and len(moves) < MOST_MOVES:
@@ -57,7 +61,40 @@ def bulk(b: Builder, op: int, inputs: list[Node], alignment: int, abilities: Abi
     if moves is None:
         second = b.resize(source, I32) if op == ops.MEMSET else source
         b.call_library(ops.NAMES[op], VOID, [destination, second, length])
+    else:
+        _move(b, op, destination, source, moves, alignment)
+
+
+def bulk_in_line(b: Builder, node: Node, abilities: Abilities) -> None:
+    """A copy or a fill that calls nothing. A long one is a loop of the widest moves, and then the rest."""
+    destination, source, length = node.inputs
+    if length.op == ops.CONST and (moves := _moves(length.value, node.value, abilities)) is not None:
+        _move(b, node.op, destination, source, moves, node.value)
         return
+    step = _widest_move(node.value, abilities)
+    whole = b.and_(length, -step)
+    _move_in_a_loop(b, node, b.const(I64, 0), whole, step, abilities)
+    if whole is not length:
+        _move_in_a_loop(b, node, whole, length, 1, abilities)
+
+
+def _move_in_a_loop(b: Builder, node: Node, start: Node, end: Node, step: int, abilities: Abilities) -> None:
+    """Build a loop before a copy or a fill, which does its work from one offset to another."""
+    graph, (destination, source, _) = b.graph, node.inputs
+    before, test, body = node.block, graph.new_block(), graph.new_block()
+    rest = cfg.split_before(graph, node)
+    b.at_end(before).jump(test)
+    at = graph.phi(test, I64, [start])
+    b.at_end(test).branch(b.binary(ops.NE, at, end), body, rest, 0.9)
+    given = source if node.op == ops.MEMSET else b.offset(source, at)
+    moves = [(0, abilities.widest_move if step > 8 else integer(8 * step))]
+    _move(b.at_end(body), node.op, b.offset(destination, at), given, moves, min(node.value, step))
+    b.jump(test)
+    graph.add_input(at, b.add(at, step))
+
+
+def _move(b: Builder, op: int, destination: Node, source: Node, moves: list[tuple[int, Type]], alignment: int) -> None:
+    """All the loads come before the stores, since the two may overlap. A fill's source is its byte."""
     stores = []
     for offset, type_ in moves:
         if op == ops.MEMSET:

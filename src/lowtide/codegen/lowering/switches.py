@@ -32,10 +32,10 @@ class Run:
 Cluster = list[Run]
 
 
-def lower_switches(builder: Builder) -> None:
+def lower_switches(builder: Builder, allows_tables: bool) -> None:
     for block in list(builder.graph.blocks):
         if block.terminator.op == ops.SWITCH:
-            _Lowering(builder, block).run()
+            _Lowering(builder, block).run(allows_tables)
 
 
 class _Lowering:
@@ -50,7 +50,7 @@ class _Lowering:
         self.phi_values = {succ: cfg.incoming(succ, block) for succ in block.succs}
         self.is_exhaustive = not self.default.body and self.default.terminator.op == ops.UNREACHABLE
 
-    def run(self) -> None:
+    def run(self, allows_tables: bool) -> None:
         block, bits = self.block, self.subject.type.bits
         runs: list[Run] = []
         for value, index in sorted(
@@ -69,7 +69,7 @@ class _Lowering:
         for run in [run for run in runs if run.weight > DOMINANT * total]:
             self._leave_if(self._is_within([run])[1], run.target, run.weight / total)
             runs.remove(run)
-        pending = [(self.builder.block, _clusters(runs))]
+        pending = [(self.builder.block, _clusters(runs, allows_tables))]
         while pending:
             block, clusters = pending.pop()
             self.builder.at_end(block)
@@ -156,7 +156,7 @@ def _suits_bit_tests(runs: Cluster) -> bool:
     return targets <= 3 and len(runs) >= targets + 2
 
 
-def _clusters(runs: list[Run]) -> list[Cluster]:
+def _clusters(runs: list[Run], allows_tables: bool) -> list[Cluster]:
     """Greedily take the longest stretch from each point that is dense enough."""
     clusters = []
     start = 0
@@ -164,7 +164,7 @@ def _clusters(runs: list[Run]) -> list[Cluster]:
         best = start + 1
         for end in range(start + 2, len(runs) + 1):
             count, span = end - start, runs[end - 1].high - runs[start].low
-            if count >= FEWEST_FOR_TABLE and span < SPARSEST_TABLE * count:
+            if allows_tables and count >= FEWEST_FOR_TABLE and span < SPARSEST_TABLE * count:
                 best = end
             elif span < 64 and _suits_bit_tests(runs[start:end]):
                 best = end

@@ -1,47 +1,88 @@
-"""Which attributes are kept, which are refused, and which cannot change what a correct program does.
+"""Which attributes are met, and the words that stand for them in the graph.
 
-Stack protectors and the other kinds of hardening are among the last: they are accepted, and not done.
+One that is neither met nor listed in `without_effect` is refused.
 """
 
+import re
 from typing import Final
 
+from lowtide.frontends.llvm import without_effect
+from lowtide.ir import requests
+from lowtide.ir.processor import Processor
+
 KEPT_FOR_PARAMETERS: Final = frozenset("zeroext signext inreg noalias byval sret".split())
+READ_FOR_PARAMETERS: Final = KEPT_FOR_PARAMETERS | {"align", "alignstack", "elementtype"}
 KEPT_FOR_FUNCTIONS: Final = frozenset(
     """alwaysinline noinline inlinehint optnone optsize minsize cold hot noreturn nounwind willreturn returns_twice
-    readnone readonly nobuiltin noredzone strictfp mustprogress null_pointer_is_valid""".split()
+    readnone readonly nobuiltin noredzone strictfp mustprogress null_pointer_is_valid nocf_check ssp sspstrong
+    sspreq""".split()
 )
-REFUSED_FOR_PARAMETERS: Final = frozenset("inalloca preallocated nest swiftself swifterror swiftasync".split())
-REFUSED_FOR_FUNCTIONS: Final = frozenset("naked alignstack preallocated presplitcoroutine".split())
-# Outside an attribute group, an unknown word could as well be a misspelt instruction.
-IGNORED_FOR_FUNCTIONS: Final = frozenset(
-    """allocsize allockind argmemonly builtin convergent inaccessiblememonly inaccessiblemem_or_argmemonly memory
-    nocallback nocf_check noduplicate nofree noimplicitfloat nomerge nonlazybind noprofile norecurse nosync jumptable
-    optdebug safestack sanitize_address sanitize_memory sanitize_thread shadowcallstack speculatable ssp sspreq
-    sspstrong uwtable vscale_range writeonly""".split()
+# Outside an attribute group, a word that is not known is taken to start whatever follows. These are known.
+REFUSED_FOR_FUNCTIONS: Final = frozenset(
+    """alignstack fn_ret_thunk_extern hybrid_patchable naked noimplicitfloat preallocated presplitcoroutine safestack
+    shadowcallstack speculative_load_hardening""".split()
 )
+USUAL_BUFFER_SIZE: Final = 8  # the shortest array of characters that the weakest stack protector guards
 
-# These change the calling convention, ask for code at a function's entry, or choose a section.
-_REFUSED_KEYS: Final = frozenset(
-    """interrupt no_caller_saved_registers no_callee_saved_registers split-stack stackrealign use-soft-float
-    fentry-call patchable-function patchable-function-entry patchable-function-prefix instrument-function-entry
-    instrument-function-entry-inlined instrument-function-exit instrument-function-exit-inlined
-    bss-section data-section rodata-section relro-section implicit-section-name""".split()
-)
+_SWITCHES: Final = frozenset(["probe-stack", "disable-tail-calls", "no-jump-tables"])  # the key alone is kept
+_KEPT_WITH_ANY_VALUE: Final = frozenset(["trap-func-name", "dontcall-error", "dontcall-warn"])
+_KEPT_BY_VALUE: Final[dict[tuple[str, str], list[str]]] = {
+    ("frame-pointer", "all"): ["frame-pointer"],
+    ("frame-pointer", "non-leaf"): [requests.NON_LEAF_FRAME_POINTER],
+    ("frame-pointer", "non-leaf-no-reserve"): [requests.NON_LEAF_FRAME_POINTER],
+    ("frame-pointer", "reserved"): [requests.RESERVED_FRAME_POINTER],
+    ("frame-pointer", "none"): [],
+    ("no-frame-pointer-elim", "true"): ["frame-pointer"],
+    ("no-frame-pointer-elim-non-leaf", ""): [requests.NON_LEAF_FRAME_POINTER],
+    ("null-pointer-is-valid", "true"): ["null_pointer_is_valid"],
+    ("patchable-function-entry", "0"): [],
+    ("patchable-function-prefix", "0"): [],
+    ("sign-return-address-key", "a_key"): [],
+    ("zero-call-used-regs", "skip"): [],
+}
+_SMALLEST_PROBE_INTERVAL: Final = 4096
 
 
-def refused_part(key: str, value: str, refused_features: frozenset[str]) -> str | None:
-    """What in a `"key"="value"` attribute is not supported, if anything."""
-    if key == "target-features":
-        return next((feature for feature in value.split(",") if feature in refused_features), None)
-    return key if key in _REFUSED_KEYS and value not in ("false", "0") else None
-
-
-def meaning_of_pair(key: str, value: str) -> list[str]:
-    """The words to keep for a `"key"="value"` attribute."""
-    if key == "frame-pointer":
-        return [key] if value == "all" else []
-    if key.startswith("no-builtin"):
-        return [key]
+def words_for_pair(key: str, value: str, processor: Processor) -> list[str] | None:
+    """The words to keep for a `"key"="value"` attribute, or None if it is not supported."""
     if key == "target-features":
         return [feature for feature in value.split(",") if feature.startswith("+")]
-    return [key] if key == "probe-stack" else []
+    if key in _KEPT_WITH_ANY_VALUE:
+        return [f"{key}={value}"]
+    if key in processor.protections.values():
+        return _words_for_protection(key, value)
+    if key in without_effect.STRING_ATTRIBUTES or value == "false":
+        return []
+    if key in _SWITCHES or key.startswith("no-builtin"):
+        return [key]
+    if key == "stack-protector-buffer-size" and _is_count(value):
+        return [] if int(value) == USUAL_BUFFER_SIZE else [f"{key}={value}"]
+    if key == "stack-probe-size" and _is_count(value) and int(value) >= _SMALLEST_PROBE_INTERVAL:
+        return []
+    return _KEPT_BY_VALUE.get((key, value))
+
+
+def refused_feature(features: str, processor: Processor) -> str | None:
+    """The first of a function's "target-features" that asks for something which the target does not do."""
+    found = re.search(f"(?:^|,)({processor.refused_features})(?:,|$)", features)
+    return found[1] if found else None
+
+
+def words_for_arguments(word: str, arguments: list[str]) -> list[str]:
+    """The words to keep for `memory(...)` or `allocsize(...)`, given the tokens between the brackets."""
+    if word == "allocsize":
+        return [f"allocsize={','.join(filter(_is_count, arguments))}"]
+    if "write" in arguments or "readwrite" in arguments:
+        return []
+    return ["readonly" if "read" in arguments else "readnone"]
+
+
+def _words_for_protection(key: str, value: str) -> list[str] | None:
+    """A protection that is turned off keeps a word too, so that the module's default does not turn it on."""
+    if key == requests.SIGNED_RETURNS:
+        return [f"{key}={value}"] if value in ("none", "non-leaf", "all") else None
+    return [f"{key}=false" if value == "false" else key]
+
+
+def _is_count(text: str) -> bool:
+    return text.isascii() and text.isdecimal() and len(text) < 20

@@ -14,12 +14,12 @@ from lowtide.frontends.llvm.scope import Scope
 from lowtide.frontends.llvm.tokens import Statement
 from lowtide.frontends.llvm.type_parser import LARGEST_OBJECT
 from lowtide.frontends.llvm.value_parser import OPERATIONS, Value, describe
-from lowtide.ir import ops
+from lowtide.ir import ops, requests
 from lowtide.ir.attributes import Cases
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
 from lowtide.ir.queries import split_offset
-from lowtide.ir.types import F32, I1, I64, PTR, VOID, ArrayType, Type
+from lowtide.ir.types import F32, I1, I8, I64, PTR, VOID, ArrayType, Type
 
 LIKELY: Final = 2000 / 2001
 
@@ -187,7 +187,12 @@ class BodyParser(OperandParser):
             return PTR, [builder.pinned(ops.ALLOCA, PTR, [size], alignment)]
         if size.value > LARGEST_OBJECT:
             self.fail("an object of 2 GiB or more is not supported", start)
-        return PTR, [self.graph.slot(size.value, alignment)]
+        slot = self.graph.slot(size.value, alignment)
+        if requests.protector_strength(self.function.attributes):
+            is_counted = size.value != layout.size(type_)  # as `alloca` in C is, which LLVM takes for a buffer
+            whole = ArrayType(I8, size.value) if is_counted else type_
+            slot.flags = self.scope.arrays.flags_for(whole, self.function.attributes)
+        return PTR, [slot]
 
     def next_argument(self, _: str) -> Value:
         arguments = self.pointer()

@@ -245,7 +245,8 @@ class BodyPrinter:
 
     def bulk(self, node: Node) -> str:
         arguments = [(t, f"align {node.value} {x}" if t is PTR else x) for t, x in self._arguments(node.inputs)]
-        name = f"{ops.NAMES[node.op]}.{'p0' if node.op == ops.MEMSET else 'p0.p0'}.i64"
+        stem = ops.NAMES[node.op] + (".inline" if node.flags & ops.IN_LINE else "")
+        name = f"{stem}.{'p0' if node.op == ops.MEMSET else 'p0.p0'}.i64"
         return self._intrinsic(name, VOID, *arguments, (I1, constant(I1, bool(node.aux))))
 
     def alloca(self, node: Node) -> str:

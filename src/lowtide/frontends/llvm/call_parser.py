@@ -7,7 +7,7 @@ from lowtide.frontends.llvm.operand_parser import OperandParser
 from lowtide.frontends.llvm.tokens import name_of
 from lowtide.frontends.llvm.type_parser import METADATA, FunctionType
 from lowtide.frontends.llvm.value_parser import Value
-from lowtide.ir import ops
+from lowtide.ir import ops, requests
 from lowtide.ir.attributes import CallSite, Clauses, Parameter, Signature
 from lowtide.ir.graph import Node
 from lowtide.ir.queries import call_is
@@ -16,6 +16,9 @@ from lowtide.ir.types import I32, PTR, VOID, ArrayType, Type
 from lowtide.support.errors import InputError
 
 _IGNORES_SIGNED_ZEROS: Final = frozenset(["nsz", "fast"])
+
+
+_TRAPS: Final = ("llvm.trap", "llvm.debugtrap", "llvm.ubsantrap")
 
 
 def _call(parser: OperandParser, word: str) -> Value:
@@ -41,6 +44,12 @@ def _call(parser: OperandParser, word: str) -> Value:
     attributes = parser.function_attributes() | markers
     if _forbids_builtin(parser.no_builtins, callee):
         attributes |= {"nobuiltin"}
+    if (
+        "nocf_check" in attributes
+        and callee.op != ops.ADDRESS
+        and requests.BRANCH_TARGETS in parser.function.attributes
+    ):
+        parser.fail("the attribute 'nocf_check' is not supported on an indirect call", start)
     if parser.peek() == "[":
         parser.fail(f"the operand bundle {parser.peek(1)} is not supported", parser.at)
     fixed_count = _fixed_count(parser, declared, parameters, start)
@@ -108,7 +117,7 @@ def _intrinsic(parser: OperandParser, result: Type, flags_at: int) -> list[Node]
         notes.append("nsz")
     if "strictfp" in parser.function.attributes:
         notes.append("strictfp")
-    parser.function_attributes()
+    trap_function = requests.value_of(parser.function_attributes(), "trap-func-name")
     if parser.peek() == "[":
         parser.skip_brackets()
     try:
@@ -117,6 +126,10 @@ def _intrinsic(parser: OperandParser, result: Type, flags_at: int) -> list[Node]
             raise InputError("this intrinsic cannot take these types")
         if name.startswith("llvm.va_start") and not parser.function.signature.variadic:
             raise InputError("this intrinsic needs a variadic function")
+        if trap_function and name in _TRAPS:
+            return _call_trap_function(parser, trap_function, [code for _, [code] in arguments])
+        if name == "llvm.eh.sjlj.longjmp" and requests.SHADOW_STACK in parser.function.attributes:
+            raise InputError("this is not supported with a shadow stack: call the C library's longjmp")
         leaves = intrinsic.build(parser.builder, [leaves for _, leaves in arguments], result)
     except InputError as error:
         parser.fail(f"@{name}: {error.cause}", start)
@@ -125,6 +138,14 @@ def _intrinsic(parser: OperandParser, result: Type, flags_at: int) -> list[Node]
     elif name.startswith("llvm.mem"):
         parser.builder.block.body[-1].value = min(p.alignment or 1 for p in parameters if p.type is PTR)
     return leaves
+
+
+def _call_trap_function(parser: OperandParser, name: str, codes: list[Node]) -> list[Node]:
+    """Call the function that takes the place of a trap. It may be the module's own."""
+    builder, module = parser.builder, parser.scope.module
+    site = CallSite(Signature.of(VOID, *[I32 for _ in codes]), frozenset(["nounwind", "cold"]))
+    callee = builder.graph.address(module.symbols.get(name) or module.library_function(name))
+    return builder.call(site, callee, [builder.resize(code, I32) for code in codes])
 
 
 def _assembly(parser: OperandParser, result: Type) -> list[Node]:

@@ -21,6 +21,7 @@ _LINKAGES: Final = frozenset(
 )
 LARGEST_PREFIX: Final = 1 << 20
 _BEYOND_THE_LINKER: Final = "the linker cannot compute this constant"
+_STATIC_TLS_MODELS: Final = frozenset(["initialexec", "localexec"])
 _IGNORED: Final = frozenset("dso_preemptable dllimport dllexport local_unnamed_addr".split())
 
 
@@ -151,7 +152,7 @@ class GlobalParser(ValueParser):
                 return declared
             self.next()
             if word == "thread_local" and self.peek() == "(":
-                self.skip_brackets()
+                symbol.has_static_tls = not _STATIC_TLS_MODELS.isdisjoint(self.skip_brackets())
 
     def _placement(self, symbol: Symbol) -> bool:
         if self.accept("section"):
@@ -165,8 +166,11 @@ class GlobalParser(ValueParser):
             if self.accept("("):
                 symbol.comdat = name_of(self.next())
                 self.expect(")")
-        elif self.accept("partition") or self.accept("code_model"):
-            self.string()
+        elif self.accept("code_model"):
+            symbol.is_far = self.string() == "large" and not symbol.thread_local
+        elif self.accept("partition"):
+            if self.string():
+                self.fail("partitions are not supported")
         elif self.peek().startswith("!"):
             kind, name = self.next(), self.metadata_operand()
             if kind == "!dbg" and isinstance(symbol, Function):

@@ -7,7 +7,7 @@ from typing import Final
 from lowtide.frontends.llvm.float_intrinsics import ON_FLOATS
 from lowtide.frontends.llvm.strict_floats import find_strict
 from lowtide.frontends.llvm.vector_intrinsics import ACROSS_LANES, INTEGER_EXTREMES
-from lowtide.ir import idioms, ops
+from lowtide.ir import deferred, idioms, ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Expansion, Intrinsic, Leaves, converting, lanewise
@@ -51,12 +51,13 @@ def _effect(op: int, value: int = 0) -> Expansion:
     return expand
 
 
-def _bulk(op: int, second: str) -> Intrinsic:
+def _bulk(op: int, second: str, flags: int = 0) -> Intrinsic:
     """The alignment is left at one: the caller has the attributes that say more. GHC still passes it as a number."""
 
     def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
         destination, source, length, *rest = (leaves[0] for leaves in arguments)
-        b.pinned(op, VOID, [destination, source, b.resize(length, I64)], 1, bool(rest[-1].value))
+        is_volatile = bool(rest[-1].value or flags)  # so that no pass rebuilds it without its flags
+        b.pinned(op, VOID, [destination, source, b.resize(length, I64)], 1, is_volatile).flags = flags
         return []
 
     return Intrinsic(f"ptr {second} n c -> void | ptr {second} n c c -> void", expand)
@@ -108,6 +109,10 @@ def _load_relative(b: Builder, table: Node, offset: Node) -> Node:
     return b.from_bits(b.add(b.to_bits(table), b.resize(distance, I64, signed=True)), PTR)
 
 
+def _object_size(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
+    return [b.resize(deferred.ask_object_size(b, [leaf for [leaf] in arguments]), result, signed=True)]
+
+
 def _side_effect(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
     b.pinned(ops.BARRIER, VOID, [])
     return []
@@ -150,13 +155,15 @@ _PORTABLE: Final[dict[str, Intrinsic]] = {
     "invariant.start": Intrinsic("n ptr -> ptr | ptr -> ptr", _nothing),
     "expect": Intrinsic("I I -> I", _first),
     "expect.with.probability": Intrinsic("I I double -> I", _first),
-    "is.constant": Intrinsic("_ -> i1", lambda b, xs, _: [b.const(I1, all(x.op == ops.CONST for x in xs[0]))]),
-    "objectsize": Intrinsic("ptr c c c -> n", lambda b, xs, result: [b.const(result, 0 if xs[1][0].value else -1)]),
+    "is.constant": Intrinsic("_ -> i1", lambda b, xs, _: [deferred.ask_is_constant(b, xs[0])]),
+    "objectsize": Intrinsic("ptr c c c -> n", _object_size),
     "ptrmask": lanewise("P I -> P", _mask_pointer),
     "load.relative": lanewise("ptr n -> ptr", _load_relative),
     # Memory and the stack.
-    **dict.fromkeys(["memcpy", "memcpy.inline"], _bulk(ops.MEMCPY, "ptr")),
-    **dict.fromkeys(["memset", "memset.inline"], _bulk(ops.MEMSET, "i8")),
+    "memcpy": _bulk(ops.MEMCPY, "ptr"),
+    "memcpy.inline": _bulk(ops.MEMCPY, "ptr", ops.IN_LINE),
+    "memset": _bulk(ops.MEMSET, "i8"),
+    "memset.inline": _bulk(ops.MEMSET, "i8", ops.IN_LINE),
     "memmove": _bulk(ops.MEMMOVE, "ptr"),
     "stacksave": Intrinsic("-> ptr", _effect(ops.STACK_SAVE)),
     "stackrestore": Intrinsic("ptr -> void", _effect(ops.STACK_RESTORE)),

@@ -36,11 +36,6 @@ class Metadata:
             return []
         return [tokens[index - 1] for index in range(tokens.index("{") + 2, len(tokens)) if tokens[index] in (",", "}")]
 
-    def has_module_flag(self, flag: str) -> bool:
-        """Each is a rule for merging it, a name and a value. A value of zero turns it off."""
-        flags = map(self.items, self.items("!llvm.module.flags"))
-        return any(f'!"{flag}"' in items and items[-1] != "0" for items in flags)
-
     def branch_probability(self, name: str) -> float | None:
         weights = self.branch_weights(name)
         return weights[0] / sum(weights) if len(weights) == 2 else None

@@ -7,6 +7,7 @@ from lowtide.ir import ops
 from lowtide.ir.attributes import AccessTag, AccessType, Cases, SourceLine
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Function, Module
+from lowtide.ir.requests import GLOBAL_GUARD
 
 _TOTAL_WEIGHT: Final = 1 << 20
 
@@ -52,6 +53,10 @@ class MetadataPrinter:
             flags.append(self._tuple("i32 7", '!"PIE Level"', "i32 2"))
         if any(symbol.may_be_replaced for symbol in module.symbols.values()):
             flags.append(self._tuple("i32 1", '!"SemanticInterposition"', "i32 1"))
+        asked = [flag for flag, word in module.processor.protections.items() if word in module.protections]
+        flags += [self._tuple("i32 8", f"!{quoted(flag)}", "i32 1") for flag in asked]
+        if any(GLOBAL_GUARD in function.attributes for function in module.functions()):
+            flags.append(self._tuple("i32 1", '!"stack-protector-guard"', '!"global"'))
         if self._unit:
             flags.append(self._tuple("i32 2", '!"Debug Info Version"', "i32 3"))
         lists = [f"!llvm.module.flags = !{{{', '.join(flags)}}}"]

@@ -53,17 +53,25 @@ def _linkage(symbol: Symbol) -> str:
     """Linkage and its kin. Only a variable needs a word to say that it is declared."""
     unsaid = symbol.linkage == "external" and (symbol.has_body or not isinstance(symbol, Variable))
     if symbol.is_local:
-        return words(symbol.linkage, "thread_local" * symbol.thread_local)
+        return words(symbol.linkage, _thread_model(symbol))
     return words(
         "" if unsaid else symbol.linkage,
         "dso_local" * symbol.dso_local,
         "" if symbol.visibility == "default" else symbol.visibility,
-        "thread_local" * symbol.thread_local,
+        _thread_model(symbol),
     )
+
+
+def _thread_model(symbol: Symbol) -> str:
+    if not symbol.thread_local:
+        return ""
+    return "thread_local(initialexec)" if symbol.has_static_tls else "thread_local"
 
 
 def _placement(symbol: Symbol) -> list[str]:
     parts = [] if symbol.section is None else [f"section {quoted(symbol.section)}"]
+    if symbol.is_far and isinstance(symbol, Variable):
+        parts.append('code_model "large"')
     if symbol.comdat is not None and symbol.is_defined:
         parts.append(f"comdat({named('$', symbol.comdat)})")
     return [*parts, f"align {symbol.alignment}"] if symbol.alignment > 1 or isinstance(symbol, Variable) else parts

@@ -10,6 +10,7 @@ from typing import Final
 
 from lowtide.frontends.llvm.body_parser import BodyParser
 from lowtide.frontends.llvm.global_parser import GlobalParser
+from lowtide.frontends.llvm.module_flags import ModuleFlags
 from lowtide.frontends.llvm.scope import Scope
 from lowtide.frontends.llvm.tokens import Source, Statement, Tokens, name_of
 from lowtide.frontends.llvm.type_parser import TypeParser
@@ -65,8 +66,9 @@ class Reader:
         scope = Scope(self.source, Module(self.source.name, triple, layout), intrinsics)
         scope.module.processor = processor
         definitions = [(s, symbol) for s in self._statements if (symbol := self._declare(scope, s)) is not None]
-        scope.module.for_executable = scope.metadata.has_module_flag("PIE Level")
-        for statement, function, names, start in _read_globals(scope, definitions):
+        flags, bodies = ModuleFlags(scope), _read_globals(scope, definitions)
+        flags.apply(scope.module)
+        for statement, function, names, start in bodies:
             parser = BodyParser(scope, statement, function)
             parser.at, locals_ = start, parser.locals
             parser.body(names)
@@ -74,9 +76,7 @@ class Reader:
                 locals_.report(function, naming)
         _attach_labels(scope)
         _check_aliases(scope.module)
-        if scope.metadata.has_module_flag("SemanticInterposition"):
-            for symbol in scope.module.symbols.values():
-                symbol.may_be_replaced = symbol.has_body and not symbol.binds_locally
+        flags.allow_interposition(scope.module)
         _apply_special_variables(scope)
         return scope.module
 

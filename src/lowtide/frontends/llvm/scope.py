@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from lowtide.frontends.llvm.arrays import Arrays
 from lowtide.frontends.llvm.flatten import Members
 from lowtide.frontends.llvm.metadata import Metadata
 from lowtide.frontends.llvm.tokens import Source, Statement
@@ -26,6 +27,7 @@ class Scope:
         self.named_types: dict[str, Type | None] = {}  # None while it is being read, or if it is opaque
         self.compound_types: dict[tuple[object, ...], Type] = {}  # so that `is` compares them too
         self.plain_parameters: dict[Type, Parameter] = {}  # most are, and they are slow to make
+        self.arrays = Arrays(module.layout)
         self.members = Members()
         self.attribute_groups: dict[str, frozenset[str]] = {}
         self.label_places: dict[Label, Place] = {}

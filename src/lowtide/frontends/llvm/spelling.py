@@ -8,12 +8,20 @@ from lowtide.frontends.llvm.attributes import KEPT_FOR_FUNCTIONS
 from lowtide.ir.arithmetic import decode_float, encode_float, signed
 from lowtide.ir.attributes import Parameter, Signature
 from lowtide.ir.module import Function
+from lowtide.ir.requests import BRANCH_TARGETS, GLOBAL_GUARD, SHADOW_STACK
 from lowtide.ir.symbols import Label, Symbol
 from lowtide.ir.types import F16, F32, F64, F80, F128, I1, I64, PTR, VOID, ArrayType, StructType, Type
 
 _PLAIN_NAME: Final = re.compile(r"[-A-Za-z$._][-\w$.]*", re.ASCII)
 _ESCAPES: Final = {byte: f"\\{byte:02X}" for byte in range(256) if not 32 <= byte < 127 or byte in b'"\\'}
-_PAIRS: Final = {"frame-pointer": '"frame-pointer"="all"', "probe-stack": '"probe-stack"="inline-asm"'}
+# The value to write for each attribute that the graph keeps as a bare key.
+_VALUES: Final = {
+    "frame-pointer": "all",
+    "probe-stack": "inline-asm",
+    "disable-tail-calls": "true",
+    "no-jump-tables": "true",
+}
+_UNWRITTEN: Final = ("allocsize=", GLOBAL_GUARD, f"{BRANCH_TARGETS}=", f"{SHADOW_STACK}=")
 _LONGEST_TYPE: Final = 60
 
 
@@ -66,11 +74,18 @@ def _float(type_: Type, pattern: int) -> str:
     return f"0x{pattern if type_ is F64 else encode_float(F64, value):016X}"
 
 
+def _is_pair(word: str) -> bool:
+    return "=" in word and not word.startswith(("+", "no-builtin", *_UNWRITTEN))
+
+
 def function_attributes(attributes: frozenset[str]) -> str:
     """Spell a function's attributes, less `strictfp`, with which LLVM would demand constrained intrinsics."""
     plain = sorted(attributes & KEPT_FOR_FUNCTIONS - {"readnone", "readonly", "strictfp"})
     memory = "memory(none)" if "readnone" in attributes else "memory(read)" if "readonly" in attributes else ""
-    pairs = [text for key, text in _PAIRS.items() if key in attributes]
+    valued = [word.split("=", 1) for word in sorted(attributes) if _is_pair(word)]
+    valued += [[key, value] for key, value in _VALUES.items() if key in attributes]
+    pairs = [f"{quoted(key)}={quoted(value)}" for key, value in valued]
+    pairs += [quoted(BRANCH_TARGETS)] if BRANCH_TARGETS in attributes else []
     features = ",".join(sorted(word for word in attributes if word.startswith("+")))
     return words(*plain, memory, *pairs, features and f'"target-features"={quoted(features)}')
 

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Final
 
-from lowtide.frontends.llvm import attributes
+from lowtide.frontends.llvm import attributes, without_effect
 from lowtide.frontends.llvm.scope import Scope
 from lowtide.frontends.llvm.tokens import DEEPEST_NESTING, Statement, Tokens, is_string, name_of
 from lowtide.ir import types
@@ -132,8 +132,8 @@ class TypeParser(Tokens):
         pointee, alignment, tokens = VOID, 0, self.tokens
         while (word := tokens[self.at])[:1] not in _STARTS_NO_ATTRIBUTE and _is_attribute(word):
             self.at += 1
-            if word in attributes.REFUSED_FOR_PARAMETERS:
-                self.fail(f"the attribute '{word}' is not supported")
+            if word not in without_effect.PARAMETER_ATTRIBUTES and word not in attributes.READ_FOR_PARAMETERS:
+                self.fail(f"the attribute '{name_of(word) if is_string(word) else word}' is not supported")
             if word in attributes.KEPT_FOR_PARAMETERS:
                 kept.append(word)
             if word in ("byval", "sret"):
@@ -152,9 +152,6 @@ class TypeParser(Tokens):
                 alignment = self.alignment()
             elif tokens[self.at] == "(":
                 self.skip_brackets()
-            elif tokens[self.at] == "=":
-                self.at += 1
-                self.string()
         if pointee is not VOID and type_ is not PTR:
             self.fail("only a pointer argument can be 'byval' or 'sret', or have an 'elementtype'")
         if kept or alignment or pointee is not VOID:
@@ -181,23 +178,37 @@ class TypeParser(Tokens):
                 kept |= self.scope.attribute_groups[self.next()]
             elif word.startswith("#"):
                 self.fail(f"the attribute group {word} is not defined", self.at)
-            elif word in attributes.REFUSED_FOR_FUNCTIONS:
-                self.fail(f"the attribute '{word}' is not supported", self.at)
             elif is_string(word):
-                start, key = self.at, self.string()
-                value = self.string() if self.accept("=") else ""
-                if refused := attributes.refused_part(key, value, self.scope.module.processor.refused_features):
-                    self.fail(f"the attribute '{refused}' is not supported", start)
-                kept.update(attributes.meaning_of_pair(key, value))
+                kept.update(self._string_attribute())
             elif word in attributes.KEPT_FOR_FUNCTIONS:
                 kept.add(self.next())
-            elif word in attributes.IGNORED_FOR_FUNCTIONS or (in_group and _is_word(word)):
+            elif word in ("memory", "allocsize"):
                 self.next()
-                inside = self.skip_brackets() if self.peek() == "(" else [self.next()] if self.accept("=") else []
-                if word == "memory" and "write" not in inside and "readwrite" not in inside:
-                    kept.add("readonly" if "read" in inside else "readnone")
+                kept.update(attributes.words_for_arguments(word, self.skip_brackets()))
+            elif word in without_effect.FUNCTION_ATTRIBUTES:
+                self.next()
+                if self.peek() == "(":
+                    self.skip_brackets()
+            elif (
+                word in attributes.REFUSED_FOR_FUNCTIONS
+                or word.startswith("sanitize_")
+                or (in_group and _is_word(word))
+            ):
+                self.fail(f"the attribute '{word}' is not supported", self.at)
             else:
                 return frozenset(kept)
+
+    def _string_attribute(self) -> list[str]:
+        start, key, processor = self.at, self.string(), self.scope.module.processor
+        value = self.string() if self.accept("=") else ""
+        if key == "target-features" and (feature := attributes.refused_feature(value, processor)):
+            self.fail(f"the attribute '{feature}' is not supported", start)
+        words = attributes.words_for_pair(key, value, processor)
+        if words is None:
+            self.fail(
+                f"the attribute '{key}' is not supported" + (f" with the value '{value}'" if value else ""), start
+            )
+        return words
 
     def check_passable(self, signature: Signature, features: frozenset[str], index: int) -> None:
         """Refuse a signature that a function with these attributes would pass otherwise than LLVM does."""

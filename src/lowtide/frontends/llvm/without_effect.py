@@ -70,20 +70,23 @@ MODULE_FLAGS: Final = _words(
 # The flags that clang's driver passes to `clang -cc1`, up to any `=`, and the options that follow `-mllvm`.
 CLANG_FLAGS: Final = _words(
     # Advice on speed and size, to LLVM's own passes and code generator.
-    """-aarch64-enable-global-merge -enable-machine-outliner -enable-tlsdesc -falign-loops -fexperimental-loop-fusion
-    -floop-interchange -fmerge-functions -fpartition-static-data-sections -fprofile-instrument-use
-    -fprofile-instrument-use-path -fprofile-sample-use -fmemory-profile-use -freroll-loops -fsplit-machine-functions
-    -funroll-loops -fveclib -mglobal-merge -mno-global-merge -mrelax-all -treat-scalable-fixed-error-as-warning
+    """-aarch64-enable-global-merge -enable-machine-outliner -enable-matrix -enable-tlsdesc -falign-loops
+    -fdevirtualize-speculatively -fexperimental-loop-fusion -floop-interchange -fmemory-profile-use -fmerge-functions
+    -fno-loop-interchange -fno-unroll-loops -fpartition-static-data-sections -fprofile-instrument-use
+    -fprofile-instrument-use-path -fprofile-sample-use -freroll-loops -fsplit-machine-functions -funroll-loops -fveclib
+    -global-isel -global-isel-abort -mglobal-merge -mno-global-merge -mrelax-all -treat-scalable-fixed-error-as-warning
     -vectorize-loops -vectorize-slp -x86-align-branch -x86-align-branch-boundary -x86-branches-within-32B-boundaries
     -x86-pad-max-prefix-size""",
     # Lowtide's code meets these unasked: it is position-independent, reaches thread-local variables at any offset,
     # computes with SSE, and needs no executable stack.
-    "-mrelocation-model -mtls-size -mfpmath -mnoexecstack",
+    "-mfpmath -mnoexecstack -mrelocation-model -mtls-size",
     # The encoding of an object, and of its debugging information, where every linker and debugger takes Lowtide's.
-    """--compress-debug-sections --crel -faddrsig -fbinutils-version -fforce-dwarf-frame -fno-unique-section-names
-    -generate-arange-section -generate-type-units -mincremental-linker-compatible -mmapsyms -record-command-line""",
+    """--compress-debug-sections --crel -faddrsig -fbinutils-version -fdebug-ranges-base-address -fforce-dwarf-frame
+    -fno-unique-section-names -fsplit-dwarf-inlining -generate-arange-section -generate-type-units
+    -mincremental-linker-compatible -mmapsyms -record-command-line""",
     # These are for an assembler, and compiled code goes through none.
-    "-fverbose-asm -massembler-fatal-warnings -massembler-no-warn -msave-temp-labels -no-integrated-as",
+    """-fno-dwarf-directory-asm -fno-preserve-as-comments -fno-verbose-asm -fverbose-asm -massembler-fatal-warnings
+    -massembler-no-warn -msave-temp-labels -no-integrated-as""",
 )
 
 # The driver's own flags, which clang is not given. Objects hold machine code and their own line tables regardless.

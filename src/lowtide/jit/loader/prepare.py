@@ -38,6 +38,7 @@ def prepare(module: Module, given: Container[str] = ()) -> None:
         if isinstance(function, Function) and not function.has_body and replacement is not None:
             _define_forwarder(module, function, replacement)
     for symbol in module.symbols.values():
+        symbol.has_static_tls = False  # the loader makes room for thread-local variables as `dlopen` does
         if not symbol.is_defined:  # it may lie at any distance
             symbol.dso_local, symbol.visibility = False, "default"
         elif not symbol.is_interposable:  # nothing can take its place

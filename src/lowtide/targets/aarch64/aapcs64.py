@@ -2,11 +2,11 @@
 
 from typing import Final
 
+from lowtide.codegen.abi import Abi, Registers
 from lowtide.codegen.c_abi import CAbi, Passing
 from lowtide.codegen.convention import CallPlan, Carrier, Place
 from lowtide.codegen.lowering.calls import register_argument
 from lowtide.codegen.stg_convention import plan_in_registers, refuse_ghccc
-from lowtide.codegen.target import Abi
 from lowtide.ir import ops
 from lowtide.ir.attributes import STG, Parameter, Signature
 from lowtide.ir.builder import Builder
@@ -14,7 +14,19 @@ from lowtide.ir.graph import Node
 from lowtide.ir.layout import DataLayout, align_up, next_power_of_two, store_size
 from lowtide.ir.types import F64, F128, I8, I16, I32, I64, I128, PTR, ArrayType, Type, VectorType, integer, units
 from lowtide.targets.aarch64.elf import ELF
-from lowtide.targets.aarch64.registers import REGISTERS, RESULT_ADDRESS, V, X
+from lowtide.targets.aarch64.registers import CYCLE_SCRATCH, FP, HALF_PRESERVED, RESULT_ADDRESS, V, X
+
+_VOLATILE_INTEGERS: Final = (*X[8:16], X[18], *X[7::-1])
+_VOLATILE_FLOATS: Final = (*V[:8], *V[16:30])
+
+REGISTERS: Final = Registers(
+    order=(_VOLATILE_INTEGERS + X[19:29], _VOLATILE_FLOATS + HALF_PRESERVED),
+    preserved=frozenset(X[19:29] + HALF_PRESERVED),
+    frame_pointer=FP,
+    scratch=(CYCLE_SCRATCH, V[31]),
+    exception=(X[0], X[1]),
+    reservable={f"+reserve-x{register}": register for register in X},
+)
 
 ARGUMENT_REGISTERS: Final = 8  # in each bank
 
@@ -75,7 +87,8 @@ class _Assigner:
         is_homogeneous = isinstance(parameter.type, ArrayType) and shapes[1:] == shapes[:-1]
         carriers = []
         for group in [shapes] if shapes and is_homogeneous else [[shape] for shape in shapes]:
-            alignment = 16 if group[0][0].bits > 64 else parameter.alignment if is_homogeneous else 0
+            stated = parameter.alignment if is_homogeneous else 0  # which for a packed struct is less than its members'
+            alignment = stated or (16 if group[0][0].bits > 64 else 0)
             places = iter(self._together([type_ for _, _, types in group for type_ in types], alignment))
             for lane, count, types in group:
                 carriers.append(Carrier(lane, tuple(next(places) for _ in types), count, "signext" in words))

@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from lowtide.ir.requests import BRANCH_TARGETS, SHADOW_STACK, SIGNED_RETURNS
 from lowtide.objects.elf.format import Elf
 from lowtide.objects.elf.processor import ElfProcessor
 
@@ -40,7 +41,7 @@ ELF: Final = Elf(
         symbol_relocations=_SYMBOL_RELOCATIONS,
         code_marker="$x",
         protection_property=0xC0000000,  # GNU_PROPERTY_AARCH64_FEATURE_1_AND
-        protection_bits={"branch-targets": 1, "signed-returns": 2, "shadow-stack": 4},
+        protection_bits={BRANCH_TARGETS: 1, SIGNED_RETURNS: 2, SHADOW_STACK: 4},
         type_prefix="%",
     )
 )

@@ -5,10 +5,12 @@ outgoing arguments. A function that makes calls has a frame record, which x29 po
 unwinder starts from. The locals are addressed from sp, unless the function moves it.
 """
 
+from lowtide.codegen.abi import Registers
 from lowtide.codegen.frame import unwind
 from lowtide.codegen.machine import Address, FrameObject, Instr, MachineFunction, based
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.layout import align_up
+from lowtide.ir.requests import BRANCH_TARGETS, SIGNED_RETURNS, value_of
 from lowtide.objects.model import Unwind
 from lowtide.targets.aarch64.immediates import is_access_offset
 from lowtide.targets.aarch64.instructions import INSTRUCTIONS
@@ -21,18 +23,21 @@ from lowtide.targets.aarch64.registers import (
     FP,
     LR,
     MEMORY_SCRATCH,
-    REGISTERS,
     SP,
     V,
 )
 from lowtide.targets.risc.frame import RiscFrame
 
+_PACIASP, _AUTIASP, _AUTIA1716 = 25, 29, 12  # hints, so that a processor without them does nothing
+
 
 class AArch64Frame(RiscFrame):
-    def __init__(self, machine: MachineFunction, fuel: Fuel) -> None:
-        super().__init__(machine, REGISTERS.preserved, fuel)
+    def __init__(self, machine: MachineFunction, registers: Registers, fuel: Fuel) -> None:
+        super().__init__(machine, registers, fuel)
         self.instructions, self.first_float, self.memory_scratch = INSTRUCTIONS, V[0], MEMORY_SCRATCH
         self._has_record = machine.makes_calls or machine.needs_frame_pointer
+        signing = value_of(machine.function.attributes, SIGNED_RETURNS)
+        self._signs = self._has_record and signing not in (None, "none")
         # A call is said to clobber the half-preserved registers when they might hold quads. That needs no saving,
         # but a jump into STG code, which clobbers the preserved integers too, really does lose them.
         loses_all = any(register < V[0] and register in self.clobbered for register in self.saved)
@@ -70,7 +75,11 @@ class AArch64Frame(RiscFrame):
         if self._below:
             code += add_offset(SP, SP, -self._below)
             code += [] if self._has_record else [unwind("def_cfa_offset", self._above + self._below)]
-        return code
+        return self._toggle_signature(_PACIASP) + code
+
+    def _toggle_signature(self, hint: int) -> list[Instr]:
+        """Sign the return address or authenticate it, and tell the unwinder so."""
+        return [make("HINT", [], [], immediate=hint), unwind("negate_ra_state")] if self._signs else []
 
     def _saved_places(self) -> list[tuple[int, int]]:
         return [
@@ -82,7 +91,7 @@ class AArch64Frame(RiscFrame):
     def epilogue(self, leaving: Instr) -> list[Instr]:
         passed, shift = self.handed_over(leaving)
         if passed or shift:
-            return [*self._hand_over(passed, shift), leaving]
+            return [*self._hand_over(passed, shift), *self.way_out(leaving)]
         code = []
         if self._below or SP in self.defined:
             code += move(SP, FP) if self._has_record else add_offset(SP, SP, self._below)
@@ -90,8 +99,15 @@ class AArch64Frame(RiscFrame):
         for index, pair in reversed(list(enumerate(self._pairs))):
             code.append(_transfer("LD", pair, SP, based(16 * index) if index else based(self._above, "post")))
         if self._pairs:
-            code += [unwind(state.directive, *state.operands) for state in self.unwind_state(has_frame=False)]
-        return [*code, leaving]
+            code += [unwind(state.directive, *state.operands) for state in self._saved_state(has_frame=False)]
+        return [*code, *self._toggle_signature(_AUTIASP), *self.way_out(leaving)]
+
+    def way_out(self, leaving: Instr) -> list[Instr]:
+        """Where branch targets are checked, a jump may land at a function's entry only through x16 or x17."""
+        if leaving.form.name != "TAIL_CALL_indirect" or BRANCH_TARGETS not in self.machine.function.attributes:
+            return [leaving]
+        callee, leaving.uses[0] = leaving.uses[0], ADDRESS_SCRATCH
+        return [*move(ADDRESS_SCRATCH, callee), leaving]
 
     def _hand_over(self, size: int, shift: int) -> list[Instr]:
         """Move the outgoing arguments up to `shift` bytes above where this function's began, and sp with them.
@@ -102,6 +118,10 @@ class AArch64Frame(RiscFrame):
         code = [*add_offset(top, *self.locate(self.machine.incoming)), unwind("def_cfa", top, 0)]
         code += [_transfer("LD", pair, top, based(16 * index - self._above)) for index, pair in enumerate(self._pairs)]
         code += [unwind("restore", register) for register, _ in self._saved_places()]
+        if self._signs:  # sp is not yet what it was signed with, so this checks x17 against x16
+            code += [*move(ADDRESS_SCRATCH, top), unwind("def_cfa", ADDRESS_SCRATCH, 0), *move(top, LR)]
+            code += [make("HINT", [], [], immediate=_AUTIA1716), *move(LR, top), unwind("negate_ra_state")]
+            code += [*move(top, ADDRESS_SCRATCH), unwind("def_cfa", top, 0)]
         for offset in reversed(range(0, size, 16)):
             step = min(size - offset, 16)  # what lies past the last argument may be the caller's
             code += self.real(make("FLDR", [MEMORY_SCRATCH], [SP], step, address=based(offset)))
@@ -109,6 +129,9 @@ class AArch64Frame(RiscFrame):
         return code + add_offset(SP, top, shift)
 
     def unwind_state(self, has_frame: bool) -> list[Unwind]:
+        return self._saved_state(has_frame) + ([Unwind("negate_ra_state")] if self._signs else [])
+
+    def _saved_state(self, has_frame: bool) -> list[Unwind]:
         places = self._saved_places()
         if not has_frame:
             return [Unwind("def_cfa", (DWARF_SP, 0)), *(Unwind("restore", (register,)) for register, _ in places)]

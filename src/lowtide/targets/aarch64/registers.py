@@ -2,8 +2,6 @@
 
 from typing import Final
 
-from lowtide.codegen.target import Registers
-
 X: Final = tuple(range(31))
 FP, LR, ZR, SP = 29, 30, 31, 32
 V: Final = tuple(range(64, 96))  # these are their DWARF numbers too
@@ -14,17 +12,6 @@ CYCLE_SCRATCH: Final = X[17]
 MEMORY_SCRATCH: Final = V[30]
 
 HALF_PRESERVED: Final = V[8:16]  # a callee keeps only their low 64 bits
-_VOLATILE_INTEGERS: Final = (*X[8:16], X[18], *X[7::-1])
-_VOLATILE_FLOATS: Final = (*V[:8], *V[16:30])
-VOLATILE: Final = _VOLATILE_INTEGERS + _VOLATILE_FLOATS
-
-REGISTERS: Final = Registers(
-    order=(_VOLATILE_INTEGERS + X[19:29], _VOLATILE_FLOATS + HALF_PRESERVED),
-    preserved=frozenset(X[19:29] + HALF_PRESERVED),
-    frame_pointer=FP,
-    scratch=(CYCLE_SCRATCH, V[31]),
-    exception=(X[0], X[1]),
-)
 
 DWARF_SP: Final = 31
 

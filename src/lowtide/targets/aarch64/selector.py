@@ -10,6 +10,7 @@ from lowtide.codegen.select import Immediate, Operand, Selection, is_near
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import store_size
+from lowtide.ir.requests import SIGNED_RETURNS
 from lowtide.ir.symbols import Symbol, Variable
 from lowtide.ir.types import I32, Type
 from lowtide.rules.matching import RuleTable
@@ -17,7 +18,7 @@ from lowtide.targets.aarch64.fields import OPPOSITES
 from lowtide.targets.aarch64.immediates import float_bits, is_arithmetic, logical_bits
 from lowtide.targets.aarch64.instructions import INSTRUCTIONS, READS_SP
 from lowtide.targets.aarch64.macros import move_constant
-from lowtide.targets.aarch64.registers import FP, HALF_PRESERVED, SP, VOLATILE, ZR, X
+from lowtide.targets.aarch64.registers import FP, HALF_PRESERVED, SP, ZR, X
 from lowtide.targets.aarch64.rules import CONDITIONS, RULES
 from lowtide.targets.risc.selector import RiscSelector, immediate_value
 
@@ -52,8 +53,10 @@ class AArch64Selector(RiscSelector):
         holds_quads = any(
             x.type.bits == 128 or x.type.is_vector for node in self.schedule.nodes for x in (node, *node.inputs)
         )
-        self._clobbers = VOLATILE + HALF_PRESERVED if holds_quads else VOLATILE
+        self._clobbers = self.abi.registers.volatile() + (HALF_PRESERVED if holds_quads else ())
         self._chained = 0
+        # A return address is signed only in a frame record.
+        self.machine.needs_frame_pointer |= f"{SIGNED_RETURNS}=all" in self.machine.function.attributes
         self.indexes_vectors = True
         self.helpers |= {
             "in_register": self.register,
@@ -154,7 +157,7 @@ class AArch64Selector(RiscSelector):
         elif not symbol.thread_local:
             self.make("SYMBOL", 8, Address(symbol=name, mode="got"), result=result)
         else:
-            is_static = self.module.for_executable
+            is_static = self.has_static_tls(symbol)
             self.machine.makes_calls |= not is_static
             distance = self.make("SYMBOL" if is_static else "THREAD_OFFSET", 8, Address(symbol=name, mode="gottprel"))
             self.make("ADD", 8, self.make("THREAD_POINTER", 8), distance, result=result)

@@ -3,14 +3,16 @@
 from functools import cache
 from typing import Final
 
+from lowtide.codegen.abi import Abi
 from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Address, Instr, MachineFunction
 from lowtide.codegen.select import Selection, Selector
-from lowtide.codegen.target import Abi, Abilities, RoundingField, Target
+from lowtide.codegen.target import Abilities, RoundingField, Target
 from lowtide.ir.attributes import Signature
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.intrinsic import Intrinsic, instruction_with_immediate
 from lowtide.ir.processor import Processor, vector_cost_table
+from lowtide.ir.requests import BRANCH_TARGETS, SHADOW_STACK, SIGNED_RETURNS
 from lowtide.ir.types import F32, F64, I64
 from lowtide.objects.model import Branch, Machine, Unwind
 from lowtide.targets.aarch64.fields import DISPLACEMENTS, OPPOSITES
@@ -24,6 +26,12 @@ from lowtide.targets.risc.target import RiscTarget
 
 _NOP: Final = bytes.fromhex("1F2003D5")
 _WITH_IMMEDIATE: Final = {"DMB": 4, "DSB": 4, "ISB": 4, "HINT": 7}  # and how many bits it has
+# The registers x10 to x15 and x18 to x28 can be reserved, since they have no part in calls or in macros.
+_REFUSED_FEATURES: Final = (
+    r"-fp-armv8|-neon|\+tagged-globals|\+(?:call-saved|fix-cortex|harden-sls|tpidr)[^,]*"
+    r"|\+reserve-(?!x(?:1[0-589]|2[0-8])\b)[^,]*"
+)
+_BTI_CALL, _BTI_JUMP = 34, 36  # hints, so that a processor without them does nothing
 _MATHS: Final = {
     "floor": "FRINTM",
     "ceil": "FRINTP",
@@ -76,7 +84,8 @@ class AArch64Target(RiscTarget):
                 ("fpext", "f32>f64", 1),
                 ("fptrunc", "f64>f32", 1),
             ),
-            refused_features=frozenset(["-fp-armv8"]),
+            refused_features=_REFUSED_FEATURES,
+            protections={name: name for name in (BRANCH_TARGETS, SIGNED_RETURNS, SHADOW_STACK)},
         )
         intrinsics: dict[str, Intrinsic] = {}
         for form, bits in _WITH_IMMEDIATE.items():
@@ -87,7 +96,7 @@ class AArch64Target(RiscTarget):
         return AArch64Selector(selection)
 
     def frame(self, machine: MachineFunction, fuel: Fuel) -> Frame:
-        return AArch64Frame(machine, fuel)
+        return AArch64Frame(machine, self.registers, fuel)
 
     def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
         """A far branch is the opposite one, over a jump."""
@@ -103,6 +112,14 @@ class AArch64Target(RiscTarget):
 
     def register_name(self, register: int) -> str:
         return register_name(register, 8)
+
+    def abilities_for(self, attributes: frozenset[str]) -> Abilities:
+        if "+strict-align" in attributes:
+            return self.abilities._replace(unaligned_access=False, strictest_alignment=16)
+        return self.abilities
+
+    def branch_target(self, of_call: bool) -> list[Instr]:
+        return [make("HINT", [], [], immediate=_BTI_CALL if of_call else _BTI_JUMP)]
 
     def trap(self) -> Instr:
         return make("BRK", [], [], immediate=1)

@@ -1,7 +1,8 @@
 """What the targets with instructions of one word have in common."""
 
+from lowtide.codegen.abi import Abi
 from lowtide.codegen.machine import Instr
-from lowtide.codegen.target import Abi, Target
+from lowtide.codegen.target import Target
 from lowtide.objects.model import Code
 from lowtide.targets.risc.forms import InstructionSet
 

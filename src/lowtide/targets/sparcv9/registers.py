@@ -9,8 +9,8 @@ shadow, among the high doubles that cannot hold singles.
 
 from typing import Final
 
+from lowtide.codegen.abi import Registers
 from lowtide.codegen.convention import Place
-from lowtide.codegen.target import Registers
 
 GLOBALS, OUTS, LOCALS, INS = (tuple(range(first, first + 8)) for first in range(0, 32, 8))
 ZERO, THREAD = GLOBALS[0], GLOBALS[7]

@@ -57,7 +57,7 @@ _RULES: Final = """
 # Atomics. Linux runs in total store order, where only a load may pass a store.
 (compare_exchange p x y)                        => (CAS y p x)
 (fence)                                         => (fence self)
-(machine p)                                     => (on_word self p)
+(machine)                                       => (by_name self)
 
 # Control and the stack.
 (branch b)                                      => (branch b)

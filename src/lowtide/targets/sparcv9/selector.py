@@ -52,7 +52,7 @@ class SparcSelector(RiscSelector):
             "to_float": self.to_float,
             "from_float": self.from_float,
             "fence": self.fence,
-            "on_word": lambda node, pointer: self.make(node.name, 4, self.address(pointer, 4)),
+            "by_name": lambda node: self.make(node.name, 4, *[self.address(word, 4) for word in node.inputs]),
             "branch": self.branch,
             "branch_on_word": self.branch_on_word,
             "walk_frames": self.walk_frames,
@@ -133,7 +133,7 @@ class SparcSelector(RiscSelector):
             return
         name = "SYMBOL"
         if symbol.thread_local:
-            name = "STATIC_THREAD_ADDRESS" if self.module.for_executable else "DYNAMIC_THREAD_ADDRESS"
+            name = "STATIC_THREAD_ADDRESS" if self.has_static_tls(symbol) else "DYNAMIC_THREAD_ADDRESS"
         self.make(name, 8, Address(symbol=name_of(symbol)), result=result)
 
     # Conditions and control.

@@ -7,11 +7,11 @@ end marks `inreg`, keep their places in it, so two of 32 bits share a slot. Resu
 
 from typing import Final
 
+from lowtide.codegen.abi import Abi
 from lowtide.codegen.c_abi import CAbi, Passing
 from lowtide.codegen.convention import ON_STACK, CallPlan, Carrier, Place
 from lowtide.codegen.lowering.calls import register_argument
 from lowtide.codegen.stg_convention import plan_in_registers, refuse_ghccc
-from lowtide.codegen.target import Abi
 from lowtide.ir import ops
 from lowtide.ir.attributes import STG, Parameter, Signature
 from lowtide.ir.builder import Builder
@@ -148,6 +148,7 @@ class SystemV(Abi):
         self.triple = "sparc64-unknown-linux-gnu"
         self.layout = "E-m:e-i64:64-n32:64-S128"
         self.registers = REGISTERS
+        self.guard_operation = "STACK_GUARD"
         self.object_format = ELF
         self.c = CAbi(64, _c_result, _c_arguments)
 

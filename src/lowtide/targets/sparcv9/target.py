@@ -3,10 +3,11 @@
 from functools import cache
 from typing import Final
 
+from lowtide.codegen.abi import Abi
 from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Address, Instr, MachineFunction
 from lowtide.codegen.select import Selection, Selector
-from lowtide.codegen.target import Abi, Abilities, RoundingField, Target
+from lowtide.codegen.target import Abilities, RoundingField, Target
 from lowtide.ir import ops
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.processor import Cost, Processor, scalar_cost_table
@@ -39,7 +40,7 @@ class SparcTarget(RiscTarget):
             return_address=LINK,
             initial_unwind=(Unwind("def_cfa", (SP, BIAS)),),
         )
-        self.processor = Processor(scalar_costs=_COSTS, refused_features=frozenset(["+soft-float"]))
+        self.processor = Processor(scalar_costs=_COSTS, refused_features=r"\+(?:soft-float|(?:fix|reserve)[^,]*)")
         self.abilities = Abilities(
             lacks=dict.fromkeys(_LACKS, (I32, I64)),
             hard_floats=(F32, F64),
@@ -58,7 +59,7 @@ class SparcTarget(RiscTarget):
         return SparcSelector(selection)
 
     def frame(self, machine: MachineFunction, fuel: Fuel) -> Frame:
-        return SparcFrame(machine, fuel)
+        return SparcFrame(machine, self.registers, fuel)
 
     def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
         """A far branch is the opposite one, over a jump. An annulled delay slot goes with the jump."""

@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from lowtide.ir.requests import BRANCH_TARGETS, SHADOW_STACK
 from lowtide.objects.elf.format import Elf
 from lowtide.objects.elf.processor import ElfProcessor
 
@@ -26,6 +27,6 @@ ELF: Final = Elf(
         symbol_relocations=_SYMBOL_RELOCATIONS,
         has_large_sections=True,
         protection_property=0xC0000002,  # GNU_PROPERTY_X86_FEATURE_1_AND
-        protection_bits={"branch-targets": 1, "shadow-stack": 2},
+        protection_bits={BRANCH_TARGETS: 1, SHADOW_STACK: 2},
     )
 )

@@ -5,6 +5,7 @@ from typing import Final
 
 from lowtide.codegen.target import BASELINE, NATIVE
 from lowtide.ir.processor import Cost, Processor, scalar_cost_table, vector_cost_table
+from lowtide.ir.requests import BRANCH_TARGETS, SHADOW_STACK
 
 _SECOND_LEVEL: Final = frozenset(["popcnt", "ssse3", "sse4.1", "sse4.2"])
 LEVELS: Final = {
@@ -69,6 +70,7 @@ def processor_with(features: frozenset[str]) -> Processor:
         vector_costs=vector_cost_table(
             *[row for name, rows in _COSTS.items() if not name or name in features for row in rows]
         ),
-        refused_features=frozenset(["+soft-float", "-sse", "-sse2"]),
+        refused_features=r"-sse2?|-x87|\+(?:soft-float|seses|tagged-globals|(?:harden-sls|lvi|reserve|retpoline)[^,]*)",
+        protections={"cf-protection-branch": BRANCH_TARGETS, "cf-protection-return": SHADOW_STACK},
         wide_vector_features=frozenset(["+avx", "+avx2", "+avx512f"]),
     )

@@ -9,6 +9,7 @@ is above that. So rsp steps down by eight on the way there from C, and for each 
 """
 
 from lowtide.codegen import machine as m
+from lowtide.codegen.abi import Registers
 from lowtide.codegen.frame import Frame, copies_for_ties, unwind
 from lowtide.codegen.machine import FIRST_VIRTUAL, Address, FrameObject, Instr, MachineFunction, based
 from lowtide.ir.fuel import Fuel
@@ -24,7 +25,6 @@ from lowtide.targets.x86_64.registers import (
     R11,
     RBP,
     RDI,
-    REGISTERS,
     RSP,
     XMM,
 )
@@ -41,8 +41,8 @@ def _from_stg(call: Instr) -> list[Instr]:
 
 
 class X86Frame(Frame):
-    def __init__(self, machine: MachineFunction, fuel: Fuel) -> None:
-        super().__init__(machine, REGISTERS.preserved, fuel)
+    def __init__(self, machine: MachineFunction, registers: Registers, fuel: Fuel) -> None:
+        super().__init__(machine, registers, fuel)
         self._has_pointer = machine.needs_frame_pointer
         self._pushed = [RBP, *(r for r in self.saved if r != RBP)] if self._has_pointer else self.saved
         self._above = 8 + 8 * len(self._pushed)

@@ -6,10 +6,10 @@ in `_i` has an immediate, and one in `_m` changes memory.
 
 from typing import Final
 
-from lowtide.codegen.constraints import FLOAT_BANK, INTEGER_BANK, Notation
+from lowtide.codegen.constraints import Notation
 from lowtide.codegen.machine import BRANCHES, CALLS, COMMUTES, LEAVES, REMATERIALISES
 from lowtide.targets.x86_64.encoding import SETS_FLAGS, WORD, X86Form
-from lowtide.targets.x86_64.registers import R10, R11, RAX, RCX, RDI, RDX, REGISTERS, VOLATILE
+from lowtide.targets.x86_64.registers import R10, R11, RAX, RCX, RDI, RDX, RSP, XMM
 
 FORMS: Final[dict[str, X86Form]] = {}
 _NOTATION: Final = Notation(integer_registers={"rax": RAX, "rcx": RCX, "rdx": RDX, "rdi": RDI, "r10": R10})
@@ -184,25 +184,27 @@ declare("JMP", "jmp {t}", "E9 cd", traits=LEAVES)
 declare("JMP_short", "jmp {t}", "EB cb")
 declare("JMP_indirect", "jmp *{m:8}", "FF /4", "int")
 declare("JMP_away", "jmp *%r11", "41 FF E3", traits=LEAVES)
-declare("CALL", "call {t}", "E8 cd", traits=CALLS | SETS_FLAGS, clobbers=VOLATILE)
-declare("CALL_indirect", "call *{m:8}", "FF /2", "int:slot", CALLS | SETS_FLAGS, VOLATILE)
+declare("CALL", "call {t}", "E8 cd", traits=CALLS | SETS_FLAGS)
+declare("CALL_indirect", "call *{m:8}", "FF /2", "int:slot", CALLS | SETS_FLAGS)
 declare("RET", "ret", "C3", traits=LEAVES)
 declare("RET_i", "ret {i}", "C2 iw", traits=LEAVES)
+declare("ENDBR64", "endbr64", "F3 0F 1E FA")
 declare("UD2", "ud2", "0F 0B")
 declare("INT3", "int3", "CC")
 
 # Fixed sequences.
 declare("THREAD_POINTER", "movq %fs:0, %rax", "64 48 8B 04 25 00 00 00 00", "rax =")
+declare("STACK_GUARD", "movq %fs:40, %rax", "64 48 8B 04 25 28 00 00 00", "rax =")
 # The linker recognises the general dynamic access to a thread's variable by its padding.
 declare("TLS_ARGUMENT", "data16 leaq {m}, {d:8}", "66 W 8D /d", "int =")
-declare("TLS_CALL", ".value 0x6666; rex64 call {t}@PLT", "66 66 W E8 cd", "rax =", CALLS | SETS_FLAGS, VOLATILE)
+declare("TLS_CALL", ".value 0x6666; rex64 call {t}@PLT", "66 66 W E8 cd", "rax =", CALLS | SETS_FLAGS)
 declare(
     "SET_JUMP",
     "leaq 6(%rip), %rax; movq %rax, 8(%rdi); xorl %eax, %eax",
     "48 8D 05 06 00 00 00 48 89 47 08 31 C0",
     "rax = rdi",
     CALLS | SETS_FLAGS,
-    (*REGISTERS.order[INTEGER_BANK], *REGISTERS.order[FLOAT_BANK]),
+    (*[register for register in range(16) if register != RSP], *XMM[:14]),
 )
 declare(
     "LONG_JUMP",

@@ -42,6 +42,7 @@ class X86Selector(Selector):
         super().__init__(selection)
         self.forms, self.rules, self.conditions = FORMS, rules, CONDITIONS
         self.features = features
+        self._volatile = self.abi.registers.volatile()
         self._x87_cell: FrameObject | None = None
         self.helpers |= {
             "address": self.address,
@@ -138,13 +139,17 @@ class X86Selector(Selector):
             base = self.new_register(I64)
             self.load_symbol(base, symbol, 0)
             self.make("ADD_i", 8, base, Immediate(offset), result=result)
+        elif symbol.is_far:  # a linker would turn a load from its own table back into a relative address
+            self.make("MOV_got", 8, Address(symbol=self.pool.pointer(symbol)), result=result)
         elif not symbol.thread_local:
             self.make("MOV_got", 8, Address(symbol=name, mode="GOTPCREL"), result=result)
-        elif self.module.for_executable:
+        elif self.has_static_tls(symbol):
             self.make("ADD", 8, self.make("THREAD_POINTER", 8), Address(symbol=name, mode="GOTTPOFF"), result=result)
         else:
             self.machine.makes_calls = True
+            start = len(self.code)
             self.make("TLS_CALL", 8, Address(symbol=name, mode="TLSGD"), result=result)
+            self.code[start].clobbers = self._volatile
 
     def load_frame_address(self, result: int, frame: FrameObject, offset: int) -> None:
         self.make("LEA", 8, Address(offset, frame), result=result)
@@ -154,8 +159,8 @@ class X86Selector(Selector):
         return value if _is_zero_extended(value) else self.make(name, 4, value)
 
     def by_name(self, node: Node) -> int:
-        """A MACHINE operation: on addresses if it gives nothing, and otherwise one of `maths`."""
-        if node.type is VOID:
+        """A MACHINE operation: on addresses if it gives or takes nothing, and otherwise one of `maths`."""
+        if node.type is VOID or not node.inputs:
             return self.make(node.name, 8, *map(self.address, node.inputs))
         name, _, mode = node.name.partition(" ")
         if mode:
@@ -264,6 +269,7 @@ class X86Selector(Selector):
         self.assign(registers, values)
         name = ("JMP" if is_direct else "JMP_away") if is_jump else "CALL" if is_direct else "CALL_indirect"
         self.make(name, 8, *target, *registers, Address(symbol=name_of(callee.symbol)) if is_direct else None)
+        self.code[-1].clobbers = () if is_jump else self._volatile
         self.code[-1].stack_given_up = site.plan.stack_given_up(is_jump)
 
     def result_registers(self, places: tuple[Place, ...]) -> list[int]:

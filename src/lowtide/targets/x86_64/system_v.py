@@ -2,30 +2,53 @@
 
 from typing import Final
 
+from lowtide.codegen.abi import Abi, Registers
 from lowtide.codegen.c_abi import CAbi, Passing
 from lowtide.codegen.convention import CallPlan, Carrier, Place
 from lowtide.codegen.lowering.calls import register_argument
 from lowtide.codegen.stg_convention import plan_in_registers
-from lowtide.codegen.target import Abi
 from lowtide.ir import ops
 from lowtide.ir.attributes import STG, Parameter, Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import DataLayout, align_up, next_power_of_two, store_size
+from lowtide.ir.requests import NON_LEAF_FRAME_POINTER, RESERVED_FRAME_POINTER
 from lowtide.ir.types import F16, F32, F64, F80, F128, I8, I32, I64, PTR, StructType, Type, VectorType, integer, units
 from lowtide.targets.x86_64.elf import ELF
 from lowtide.targets.x86_64.registers import (
-    FLOAT_ARGUMENTS,
-    GHC_ARGUMENTS,
-    INTEGER_ARGUMENTS,
+    CYCLE_SCRATCH,
+    R8,
+    R9,
+    R10,
+    R11,
+    R12,
+    R13,
+    R14,
+    R15,
     RAX,
+    RBP,
+    RBX,
     RCX,
+    RDI,
     RDX,
-    REGISTERS,
+    RSI,
     ST0,
     ST1,
-    STG_ARGUMENTS,
     XMM,
+)
+
+INTEGER_ARGUMENTS: Final = (RDI, RSI, RDX, RCX, R8, R9)
+FLOAT_ARGUMENTS: Final = XMM[:8]
+STG_ARGUMENTS: Final = (R13, RBP, R12, R15, RBX, R14, RSI, RDI, R8, R9)  # BaseReg, Sp, Hp, SpLim, and R1 to R6
+GHC_ARGUMENTS: Final = (*STG_ARGUMENTS[:3], *STG_ARGUMENTS[4:], R15)
+
+REGISTERS: Final = Registers(
+    order=((RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11, RBX, RBP, R14, R15, R12, R13), XMM[:14]),
+    preserved=frozenset([RBX, RBP, R12, R13, R14, R15]),
+    frame_pointer=RBP,
+    scratch=(CYCLE_SCRATCH, CYCLE_SCRATCH),
+    exception=(RAX, RDX),
+    reservable={NON_LEAF_FRAME_POINTER: RBP, RESERVED_FRAME_POINTER: RBP},
 )
 
 # A va_list is two offsets into the register save area, the next stack argument, and that area.
@@ -139,6 +162,7 @@ class SystemV(Abi):
         self.ghc_platform = "x86_64-unknown-linux"
         self.layout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
         self.registers = REGISTERS
+        self.guard_operation = "STACK_GUARD"
         self.object_format = ELF
         self.c = CAbi(32, _c_result, _c_arguments)
 

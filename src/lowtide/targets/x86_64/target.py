@@ -3,10 +3,11 @@
 from functools import cache
 from typing import Final
 
+from lowtide.codegen.abi import Abi
 from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Instr, MachineFunction
 from lowtide.codegen.select import Selection, Selector
-from lowtide.codegen.target import NATIVE, Abi, Abilities, RoundingField, Target
+from lowtide.codegen.target import NATIVE, Abilities, RoundingField, Target
 from lowtide.ir import ops
 from lowtide.ir.attributes import Signature
 from lowtide.ir.fuel import Fuel
@@ -80,7 +81,7 @@ class X86Target(Target):
         return X86Selector(selection, self._rules, self.features)
 
     def frame(self, machine: MachineFunction, fuel: Fuel) -> Frame:
-        return X86Frame(machine, fuel)
+        return X86Frame(machine, self.registers, fuel)
 
     def encode(self, instr: Instr, code: Code) -> None:
         encoding.encode(instr, code)
@@ -96,6 +97,9 @@ class X86Target(Target):
 
     def register_name(self, register: int) -> str:
         return register_name(register).removeprefix("%")
+
+    def branch_target(self, of_call: bool) -> list[Instr]:
+        return [Instr(FORMS["ENDBR64"], [], [])]
 
     def trap(self) -> Instr:
         return Instr(FORMS["UD2"], [], [])

@@ -1,0 +1,59 @@
+"""What an ABI says, apart from the instructions that it is used with."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from lowtide.codegen.c_abi import CAbi
+from lowtide.codegen.convention import CallPlan
+from lowtide.ir.attributes import Signature
+from lowtide.ir.builder import Builder
+from lowtide.ir.graph import Node
+from lowtide.ir.layout import DataLayout
+from lowtide.objects.model import ObjectFormat
+
+
+class Registers(NamedTuple):
+    """The registers that a target offers to the allocator. `order` and `scratch` have one entry for each bank."""
+
+    order: tuple[tuple[int, ...], ...]  # those to allocate, the cheapest first
+    preserved: frozenset[int]  # by a callee
+    frame_pointer: int  # left out of allocation in a function that needs one
+    scratch: tuple[int, ...]  # never allocated: holds a value while a cycle of copies is broken
+    exception: tuple[int, int]  # where a landing pad finds the exception and its selector
+    reservable: Mapping[str, int] = {}  # by the attribute that keeps each from being allocated
+
+    def volatile(self) -> tuple[int, ...]:
+        """The registers that a call may change."""
+        return tuple([register for bank in self.order for register in bank if register not in self.preserved])
+
+    def left_by(self, attributes: frozenset[str]) -> "Registers":
+        """The same registers, less those that a function's attributes reserve."""
+        reserved = [self.reservable[word] for word in attributes if word in self.reservable]
+        if not reserved:
+            return self
+        return self._replace(order=tuple([tuple([r for r in bank if r not in reserved]) for bank in self.order]))
+
+
+class Abi(ABC):
+    """What a system adds to an instruction set: its data layout, its calling convention and its object format."""
+
+    triple: str
+    layout: str
+    registers: Registers
+    object_format: ObjectFormat
+    c: CAbi
+    guard_operation = ""  # the MACHINE operation that reads the stack's guard, unless that is in a variable
+    ghc_platform = ""  # GHC's name for it, if its STG registers are the ones that GHC's runtime has there
+
+    @abstractmethod
+    def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
+        """Say where the arguments and results go: as the callee sees it if `incoming`, else as the caller does."""
+
+    @abstractmethod
+    def start_variadic(self, b: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
+        """Save the argument registers, where the builder is, and fill in the list before each of `starts`."""
+
+    @abstractmethod
+    def expand_variadic(self, b: Builder, node: Node) -> Node | None:
+        """Build a VA_COPY or a VA_ARG, and give the latter's value."""
