@@ -151,6 +151,7 @@ _UNSIGNED: dict[str, Callable[..., int | None]] = {
     "udiv": lambda n, x, y: x // y,
     "urem": lambda n, x, y: x % y,
     "umulh": lambda n, x, y: x * y >> n,
+    "uavg": lambda n, x, y: x + y + 1 >> 1,
     "umin": lambda n, x, y: min(x, y),
     "umax": lambda n, x, y: max(x, y),
     "shl": lambda n, x, y: x << y if y < n else None,
@@ -197,7 +198,7 @@ def evaluate(
     op: str, result: str, source: str, operands: Sequence[int | None], flags: Sequence[str] = ()
 ) -> int | None:
     """`source` is the type of the first operand."""
-    bits, first, last = width(source), operands[0], operands[-1]
+    op, bits, first, last = op.replace("_sat", ".sat"), width(source), operands[0], operands[-1]
     if op == "select":
         return None if first is None else operands[2 - first]
     if op in DIVISIONS and (not last or (op[0] == "s" and last == ones(bits) and first in (None, 1 << bits - 1))):
@@ -206,6 +207,8 @@ def evaluate(
         return first
     if None in operands or any(_breaks(flag, op, bits, first, last) for flag in flags):
         return None
+    if op in ("fmin", "fmax"):
+        return first if evaluate("folt", "i1", source, operands if op == "fmin" else operands[::-1]) else last
     if op in _UNSIGNED:
         value = _UNSIGNED[op](bits, *operands)
     elif op in _SIGNED:

@@ -25,3 +25,10 @@ def test_against_llvm(target: str, cpu: str, seed: int, host: Toolchain) -> None
         assert lines_from(toolchain, toolchain.compile(text, level=level)) == expected
     if target == HOST:
         assert lines_from(host, llc(host, toolchain.translate(text, emit="llvm").decode())) == expected
+
+
+@pytest.mark.parametrize("seed", seeds(1))
+def test_without_vector_registers(seed: int, tmp_path: Path) -> None:
+    """SPARC is big-endian too, so its own LLVM is the oracle."""
+    sparc, text = Toolchain("sparc64", tmp_path), program(seed, 20)
+    assert lines_from(sparc, sparc.compile(text, level=2)) == lines_from(sparc, llc(sparc, text))

@@ -69,7 +69,7 @@ def signatures(op: int, result: Type, integers: tuple[Type, ...]) -> list[list[T
         return []
     if name.endswith(("ext", "trunc")):
         return [[x] for x in kin if x is not result and (x.bits < result.bits) == name.endswith("ext")]
-    return [[result] * (1 if name in ("ctpop", "ctlz", "cttz", "fneg", "fabs", "fsqrt") else 2)]
+    return [[result] * (1 if name in ("ctpop", "ctlz", "cttz", "abs", "fneg", "fabs", "fsqrt") else 2)]
 
 
 def typings(pattern: Pattern, integers: tuple[Type, ...]) -> Iterator[Typing]:
@@ -146,6 +146,15 @@ def _high_product(signed: bool) -> Callable[..., z3.BitVecRef]:
     return lambda n, x, y: z3.Extract(2 * n - 1, n, resize(x, 2 * n, signed) * resize(y, 2 * n, signed))
 
 
+def _saturating(operation: Callable[..., z3.BitVecRef], signed: bool) -> Callable[..., z3.BitVecRef]:
+    def clamped(n: int, x: z3.BitVecRef, y: z3.BitVecRef) -> z3.BitVecRef:
+        exact, least = operation(resize(x, n + 2, signed), resize(y, n + 2, signed)), -(1 << n - 1) if signed else 0
+        greatest = least + (1 << n) - 1
+        return resize(z3.If(exact < least, least, z3.If(exact > greatest, greatest, exact)), n)
+
+    return clamped
+
+
 _WRAPPING = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
 _BINARY = {
     **_WRAPPING,
@@ -175,6 +184,13 @@ OPERATIONS: dict[str, Callable[..., z3.BitVecRef]] = {
     "ctlz": lambda n, x: _first_set(x, range(n)[::-1], lambda index: n - 1 - index, n),
     "cttz": lambda n, x: _first_set(x, range(n), lambda index: index, n),
     "bswap": lambda n, x: z3.Concat(*(z3.Extract(low + 7, low, x) for low in range(0, n, 8))),
+    "smin": lambda n, x, y: z3.If(x < y, x, y),
+    "smax": lambda n, x, y: z3.If(x < y, y, x),
+    "umin": lambda n, x, y: z3.If(z3.ULT(x, y), x, y),
+    "umax": lambda n, x, y: z3.If(z3.ULT(x, y), y, x),
+    "abs": lambda n, x: z3.If(x < 0, -x, x),
+    "uavg": lambda n, x, y: resize(z3.LShR(resize(x, n + 1) + resize(y, n + 1) + 1, 1), n),
+    **{f"{sign}{name}_sat": _saturating(_WRAPPING[name], sign == "s") for sign in "su" for name in ("add", "sub")},
     "select": lambda n, b, x, y: z3.If(b == 1, x, y),
     "high_half": lambda n, x: resize(z3.LShR(x, 64), n),
     "join": lambda n, x, y: resize(z3.Concat(y, x), n),

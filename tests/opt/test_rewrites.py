@@ -12,7 +12,7 @@ import z3
 
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
-from lowtide.ir.types import I1, I64, integer
+from lowtide.ir.types import I1, I64, Type, integer
 from lowtide.opt.rewrites import REWRITES
 from lowtide.opt.simplify import instantiate
 from lowtide.rules.guards import OF_NUMBERS
@@ -48,11 +48,11 @@ def only_rule(line: str) -> Rule:
 RULES = {text: only_rule(text) for lines in REWRITES.lines.values() for line in lines for text in expand_groups(line)}
 
 
-def check(rule: Rule) -> None:
+def check(rule: Rule, integers: tuple[Type, ...] = INTEGERS) -> None:
     for term in rule.result.walk() + ([] if rule.guard is None else rule.guard.walk()):
         assert term.is_call or term.number is not None or term.slot >= 0, f"the pattern does not name {term.head}"
     if all(ops.NAMES[part.op] in proofs.OPERATIONS for part in parts(rule.pattern) if part.operands):
-        prove(rule, INTEGERS, next((bits for start, bits in WIDEST.items() if rule.text.startswith(start)), None))
+        prove(rule, integers, next((bits for start, bits in WIDEST.items() if rule.text.startswith(start)), None))
     else:
         try_special_values(rule)
 

@@ -17,8 +17,9 @@ from lowtide.opt.simplify import instantiate
 from lowtide.rules.matching import RuleTable
 
 IDIOMS: Final = RuleTable("""
-(select ({slt sle ult ule folt} x y) x y)       => ({smin smin umin umin fmin} x y)
-(select ({slt sle ult ule folt} y x) x y)       => ({smax smax umax umax fmax} x y)
+(select ({slt sle ult ule} x y) x y)            => ({smin smin umin umin} x y)    if (is_integer x)
+(select ({slt sle ult ule} y x) x y)            => ({smax smax umax umax} x y)    if (is_integer x)
+(select (folt {x y} {y x}) x y)                 => ({fmin fmax} x y)
 (select (slt x 0) (sub 0 x) x)                  => (abs x)
 (select (slt {-1 0} x) x (sub 0 x))             => (abs x)
 (select (ult a@(add x y) x) -1 a)               => (uadd_sat x y)
@@ -34,7 +35,7 @@ EXPANSIONS: Final = RuleTable("""
 (ne x:i1 y)                                     => (xor x y)
 (eq x:i1 y)                                     => (xor (xor x y) 1)
 ({ne sle ule fune fult fule fueq funo} x y)     => (xor ({eq slt ult foeq fole folt fone ford} y x) 1)
-(ult x y)                                       => (slt (xor x (sign_bit x)) (xor y (sign_bit x)))
+(ult x y)                                       => (slt (xor x (sign_bit x)) (xor y (sign_bit x)))    if (is_integer x)
 (fone x y)                                      => (or (folt x y) (folt y x))
 (ford x y)                                      => (and (foeq x x) (foeq y y))
 (trunc:i1 x)                                    => (ne (and x 1) 0)
