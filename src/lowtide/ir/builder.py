@@ -1,4 +1,4 @@
-"""A cursor that adds nodes to a block. Readers, passes and lowerings all build through it."""
+"""Add nodes to a graph. Readers, passes and lowerings all build through here."""
 
 from collections.abc import Sequence
 
@@ -22,6 +22,8 @@ def _as_lanes(whole: Type, offset: int, part: Type) -> Type | None:
 
 
 class Builder:
+    """A cursor in a graph: pinned nodes go at the end of its block, or ahead of one node."""
+
     def __init__(self, module: Module, graph: Graph) -> None:
         self.module = module
         self.graph = graph
@@ -113,7 +115,7 @@ class Builder:
         return self.convert(ops.TRUNC if type_.lane.bits < x.type.lane.bits else extend, x, type_)
 
     def to_bits(self, x: Node) -> Node:
-        """A scalar, or each lane of a vector, as the integer of the same width."""
+        """Reinterpret any scalar as the integer of the same width."""
         return self.convert(ops.PTRTOINT if x.type.lane is PTR else ops.BITCAST, x, integer(x.type.lane.bits))
 
     def from_bits(self, x: Node, type_: Type) -> Node:

@@ -147,7 +147,7 @@ def demote_invoke(graph: Graph, invoke: Node) -> None:
     invoke.op = ops.CALL
     block.end, block.succs = graph.new_node(ops.JUMP, VOID, [], block), [returned]
     block.body.append(invoke)
-    _absorb(graph, block, returned)  # at once, for a call's results must follow it
+    _merge_into_predecessor(graph, block, returned)  # at once, for a call's results must follow it
 
 
 def _join_successors(graph: Graph, block: Block, fuel: Fuel) -> bool:
@@ -156,12 +156,12 @@ def _join_successors(graph: Graph, block: Block, fuel: Fuel) -> bool:
         succ = block.succs[0]
         if len(succ.preds) != 1 or succ is block or succ.label is not None or not fuel.spend():
             break
-        _absorb(graph, block, succ)
+        _merge_into_predecessor(graph, block, succ)
         changed = True
     return changed
 
 
-def _absorb(graph: Graph, block: Block, succ: Block) -> None:
+def _merge_into_predecessor(graph: Graph, block: Block, succ: Block) -> None:
     """Merge a block's only successor, which has no other predecessor, into it."""
     for phi in list(succ.phis):
         graph.replace(phi, phi.inputs[0])
@@ -201,7 +201,7 @@ def _join_cases(graph: Graph, switch: Node, fuel: Fuel) -> bool:
     first: dict[tuple[object, ...], Block] = {}
     targets = []
     for succ in block.succs:
-        last, destination = (succ, succ.succs[0]) if is_passage(succ) else (block, succ)
+        last, destination = (succ, succ.succs[0]) if is_forwarding_block(succ) else (block, succ)
         targets.append(first.setdefault((destination, *cfg.incoming(destination, last)), succ))
     if len(first) < len(targets) and fuel.spend():
         set_cases(graph, switch, targets[0], {value: targets[index] for value, index in switch.cases.items()})
@@ -225,7 +225,7 @@ def set_cases(graph: Graph, switch: Node, default: Block, cases: dict[int, Block
     switch.aux = kept
 
 
-def is_passage(block: Block) -> bool:
+def is_forwarding_block(block: Block) -> bool:
     """Whether a block only jumps."""
     return not block.body and not block.phis and block.terminator.op == ops.JUMP and block.label is None
 

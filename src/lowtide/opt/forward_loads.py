@@ -1,4 +1,4 @@
-"""Replace a load with a value that is already at hand: one that was stored, or loaded before.
+"""Replace a load with a value that is already available: one that was stored, or loaded before.
 
 Each load walks up the memory chain to the last state that may have changed its bytes. Loads that
 reach the same state are equal. At a merge, the values on each path are joined by a phi, and one path
@@ -35,7 +35,7 @@ def forward_loads(function: Function, context: Context) -> bool:
 
 
 class Join:
-    """A phi to be. Each way in has a value, a join (perhaps this one, round a loop), or a location to load."""
+    """A planned phi. Each incoming edge has a value, a join (perhaps this one, round a loop), or a location to load."""
 
     def __init__(self, merge: Node, location: Location) -> None:
         self.merge = merge
@@ -45,6 +45,8 @@ class Join:
 
 
 class _Forwarder:
+    """One run of the pass over one function, in reverse post-order."""
+
     def __init__(self, function: Function, context: Context) -> None:
         self.graph = function.body
         self.builder = context.builder(function)
@@ -75,7 +77,7 @@ class _Forwarder:
         return self.changed
 
     def _call(self, call: Node) -> None:
-        """If the first of two equal calls has returned, so would the second."""
+        """Replace a call that writes nothing with an equal one before it. If that has returned, so would this."""
         if not writes_nothing(call) or call_is(call, "returns_twice") or is_guaranteed(call):
             return
         alike = self.calls.setdefault((_state_read_by(call), call.site.signature, *call.inputs), [])
@@ -91,7 +93,10 @@ class _Forwarder:
         alike.append(call)
 
     def _division(self, node: Node) -> None:
-        """Equal divisions of constants may stand on both sides of a return point, which no value may cross."""
+        """Replace a division with an equal one that dominates it.
+
+        Equal divisions of constants may stand on both sides of a return point, which no value may cross.
+        """
         key = (node.op, *node.inputs, node.block if self.has_return_points else None)
         self._replace_or_note(node, self._earlier(key, node.block), key)
 
@@ -112,7 +117,7 @@ class _Forwarder:
         location = self.aliasing.location(load)
         self.walker.steps_left = LONGEST_WALK
         source = self.walker.last_write(state, location)
-        value = self._at_hand(source, location, load.type, load.block)
+        value = self._available_value(source, location, load.type, load.block)
         if value is None and source.op == ops.MERGE and self.walker.steps_left:
             may_load = certain and source.block is load.block
             may_load = may_load or (is_always_readable(location, load.value) and self._is_loop_header(source.block))
@@ -127,8 +132,8 @@ class _Forwarder:
     def _is_loop_header(self, block: Block) -> bool:
         return any(self.dominators.dominates(block, pred) for pred in block.preds)
 
-    def _at_hand(self, source: Node, location: Location, type_: Type, block: Block) -> Node | None:
-        """What was copied there is whatever its original held at the time."""
+    def _available_value(self, source: Node, location: Location, type_: Type, block: Block) -> Node | None:
+        """The value of a location just after `source`, if it is available. A copy is followed back to its original."""
         for _ in range(MOST_COPIES):
             value = self._written_or_read(source, location, type_, block)
             if value is not None or source.op not in (ops.MEMCPY, ops.MEMMOVE) or source.aux or source.state is None:
@@ -157,7 +162,7 @@ class _Forwarder:
         return None if earlier is None else self.builder.extract(earlier, 0, type_)
 
     def _paths(self, merge: Node, location: Location) -> list[tuple[Block, Location, Node]] | None:
-        """For each way into a merge: the predecessor, the location as it is named there, and its last write."""
+        """For each edge into a merge: the predecessor, the location as it is named there, and its last write."""
         block, base = merge.block, location.base
         varies = base.op == ops.PHI and base.block is block
         if not 0 < len(block.preds) <= WIDEST_MERGE or not (varies or self._is_ready_before(base, block)):
@@ -183,7 +188,7 @@ class _Forwarder:
             return None
         join = self.joins[key] = Join(merge, location)
         for pred, there, source in paths:
-            way: Node | Join | Location | None = self._at_hand(source, there, type_, pred)
+            way: Node | Join | Location | None = self._available_value(source, there, type_, pred)
             if way is None and source.op == ops.MERGE:
                 planned = len(self.joins)
                 way = self._plan(source, there, type_, may_load=False)
@@ -235,7 +240,7 @@ def _share(load: Node, tag: AccessTag | None) -> None:
 
 
 def _state_read_by(call: Node) -> Node | None:
-    """For a call that writes nothing: the last state that may have written anything, or None if none matters."""
+    """The last state that may have written what a read-only call reads, or None if it reads nothing."""
     if call_is(call, "readnone") and not call.site.signature.passes_by_value():
         return None
     state = call.state
@@ -247,5 +252,8 @@ def _state_read_by(call: Node) -> Node | None:
 
 
 def _key(source: Node, location: Location, type_: Type) -> Key:
-    """An address and an integer of its width are one, but a float is cheaper loaded again than moved across."""
+    """The key under which a loaded value is remembered.
+
+    An address and an integer of its width are one, but a float is cheaper loaded again than moved across.
+    """
     return source, location.base, location.offset, I64 if type_ is PTR else type_

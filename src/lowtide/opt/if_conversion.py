@@ -14,7 +14,7 @@ from lowtide.ir.module import Function
 from lowtide.ir.queries import is_floating
 from lowtide.ir.types import Type
 from lowtide.opt.context import Context
-from lowtide.opt.control import is_passage
+from lowtide.opt.control import is_forwarding_block
 from lowtide.opt.empty_arms import empty_arms
 
 BUDGET: Final = 7
@@ -44,7 +44,7 @@ def convert_ifs(function: Function, context: Context) -> bool:
 
 def _arm(block: Block, succ: Block) -> tuple[Block, Block]:
     """The edge by which an arm leaves, looking through a block that only jumps."""
-    return (succ, succ.succs[0]) if is_passage(succ) else (block, succ)
+    return (succ, succ.succs[0]) if is_forwarding_block(succ) else (block, succ)
 
 
 def _is_cheap(condition: Node, pairs: list[tuple[Node, Node]], costs: CostModel) -> bool:

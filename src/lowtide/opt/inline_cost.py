@@ -1,4 +1,4 @@
-"""What inlining a function would cost and save, worked out once when it has been optimised.
+"""Estimate what inlining a function would cost and save, once it has been optimised.
 
 Sizes are roughly in machine instructions. All but the size is found only for small functions, when a call
 first asks, so the work is linear.
@@ -31,6 +31,8 @@ def frequencies_in(graph: Graph) -> list[float]:
 
 
 class Summary:
+    """What the inliner knows of an optimised function."""
+
     def __init__(self, function: Function, depth: int, costs: CostModel) -> None:
         self._costs = costs
         self._graph = graph = function.body
@@ -40,26 +42,26 @@ class Summary:
         self.depth = depth  # of the inlining that has gone into it
         self.obstacle = _obstacle_in(function, nodes)  # why it can never be inlined, or nothing
         self.added = 0  # by its copies so far
-        self._is_brief: bool | None = None
+        self._seldom_calls: bool | None = None
         self._computes_floats: bool | None = None
         self._savings: dict[tuple[Node, bool], int] = {}
 
     def is_brief(self) -> bool:
-        """Whether it seldom calls anything itself. If it does, being called is a small part of what it costs."""
-        if self._is_brief is None:
+        """Whether the function seldom makes calls. If it does, being called is a small part of what it costs."""
+        if self._seldom_calls is None:
             calls = all_calls(self._graph)
             frequencies = frequencies_in(self._graph) if calls else []
-            self._is_brief = sum([frequencies[call.block.id] for call in calls]) < FEW_CALLS
-        return self._is_brief
+            self._seldom_calls = sum([frequencies[call.block.id] for call in calls]) < FEW_CALLS
+        return self._seldom_calls
 
     def computes_floats(self) -> bool:
-        """Whether it has arithmetic that may round, or raise a float exception."""
+        """Whether the function has arithmetic that may round, or raise a float exception."""
         if self._computes_floats is None:
             self._computes_floats = any(map(_computes_floats, self._graph.nodes()))
         return self._computes_floats
 
     def savings(self, arguments: list[Node]) -> int:
-        """How much of it would go, given what is known of these."""
+        """How much smaller a copy would be for these arguments, by folding constants and promoting slots."""
         total = 0
         for index, param in enumerate(self._graph.params):
             is_constant = arguments[index].op == ops.CONST or arguments[index].op == ops.ADDRESS
@@ -70,7 +72,10 @@ class Summary:
         return total
 
     def _folded(self, param: Node) -> int:
-        """What depends only on constants, and a fair share of the arms of each branch that does."""
+        """The size that a constant argument saves.
+
+        That is what depends only on constants, and a fair share of the arms of each branch that does.
+        """
         known, saved = [param], 0
         for node in known:
             for user in node.uses:
@@ -107,7 +112,10 @@ def _holds_floats(type_: Type) -> bool:
 
 
 def _promoted(param: Node) -> int:
-    """The accesses to a caller's slot may become uses of registers, unless the address goes further."""
+    """The size that is saved when an argument is the address of a caller's slot.
+
+    The accesses to a caller's slot may become uses of registers, unless the address goes further.
+    """
     return 0 if escapes(param) else 2 * min(len(derived_uses(param)), 8)
 
 

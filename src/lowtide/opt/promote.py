@@ -31,7 +31,7 @@ SHORT_LIVED: Final = 32  # a variable that is live over no more edges than this 
 
 
 class Access:
-    """`type` is None for a copy or a fill."""
+    """A load, store, copy or fill of a range of a slot's bytes. `type` is None for a copy or a fill."""
 
     __slots__ = ("end", "node", "start", "type")
 
@@ -43,6 +43,8 @@ class Access:
 
 
 class Part:
+    """A range of a slot's bytes that becomes one SSA variable."""
+
     __slots__ = ("end", "start", "type")
 
     def __init__(self, start: int, end: int, type_: Type) -> None:
@@ -70,7 +72,10 @@ class Candidate:
 
 
 def promote_slots(function: Function, context: Context) -> bool:
-    """Promoting a slot that held another's address frees that one too, hence the rounds."""
+    """Promote a function's slots, and say whether anything changed.
+
+    Promoting a slot that held another's address frees that one too, hence the rounds.
+    """
     graph, builder = function.body, context.builder(function)
     if graph.calls_setjmp:  # a second return must find variables as they were last left
         return False
@@ -78,7 +83,7 @@ def promote_slots(function: Function, context: Context) -> bool:
     for _ in range(MOST_ROUNDS):
         if not graph.slots:
             break
-        changed |= _unfold_choices(builder, context)
+        changed |= _unfold_selects(builder, context)
         changed |= _split_bulk_operations(builder, context)
         if not _promote(function, builder, context):
             break
@@ -87,8 +92,8 @@ def promote_slots(function: Function, context: Context) -> bool:
     return changed
 
 
-def _unfold_choices(builder: Builder, context: Context) -> bool:
-    """A load from a choice of addresses, as `std::max` makes, becomes a choice of loads, which frees the slot."""
+def _unfold_selects(builder: Builder, context: Context) -> bool:
+    """Turn each load from a select of slots, as `std::max` makes, into a branch between two loads."""
     choices: dict[Node, None] = {}
     for slot in builder.graph.slots:
         own = [user for user in slot.uses if user.op == ops.SELECT]
@@ -175,12 +180,16 @@ def _pieces(bulk: Access, parts: list[Part]) -> list[Part] | None:
             size = min(alignment_at(8, at), 1 << room.bit_length() - 1)
             pieces.append(Part(at, at + size, integer(8 * size)))
         at = pieces[-1].end
-        index += at >= part.end
+        if at >= part.end:
+            index += 1
     return pieces
 
 
 def _split_bulk_operations(builder: Builder, context: Context) -> bool:
-    """Slots that have scalar accesses go first, so that their types spread to those that are only copied."""
+    """Split the copies and fills of slots into loads and stores.
+
+    Slots that have scalar accesses go first, so that their types spread to those that are only copied.
+    """
     waiting, changed = builder.graph.slots, False
     for typed_only in (True, True, False):
         postponed = []
@@ -320,7 +329,7 @@ def _rename(builder: Builder, homes: dict[Node, tuple[Variable, int]]) -> None:
 
 
 def _stores_a_field(access: Node, whole: Type) -> bool:
-    """A lane is none, since each has its own poison."""
+    """Whether an access stores to only part of a variable. A lane does not count, since each has its own poison."""
     if access.op != ops.STORE:
         return False
     stored = access.inputs[1].type

@@ -44,7 +44,7 @@ def note_scopes(function: Function, context: Context) -> bool:
 
 
 def _companions(graph: Graph, events: dict[Block, list[tuple[int, bool]]], count: int) -> list[int]:
-    """For each slot, the set of those that may be alive once it has started."""
+    """For each slot, the set of slots that may be alive once it has started."""
     companions = [0] * count
 
     def flow(block: Block, alive: int) -> list[tuple[Block, int]]:
@@ -58,7 +58,10 @@ def _companions(graph: Graph, events: dict[Block, list[tuple[int, bool]]], count
 
 
 def share_slots(function: Function, context: Context) -> bool:
-    """Make the slots parts of one. That hides which object is which, so it must come after all else."""
+    """Merge the slots into one, in which those that are never alive together overlap.
+
+    That hides which object is which, so it must come after all else.
+    """
     graph = function.body
     slots = [slot for slot in graph.slots if slot.uses and slot.slot_alignment <= STRICTEST_ALIGNMENT]
     changed = False

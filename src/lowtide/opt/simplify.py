@@ -42,23 +42,27 @@ def simplify(builder: Builder, fuel: Fuel) -> bool:
             elif not node.uses:
                 graph.remove(node)
             else:
-                better = _better(builder, node, fuel)
+                better = _simplified(builder, node, fuel)
                 if better is not None:
-                    _revisit_around(node, graph.touched)
+                    _revisit_users_of_users(node, graph.touched)
                     graph.replace(node, better)
                     changed = True
     graph.tidy()
     return changed
 
 
-def _revisit_around(node: Node, touched: list[Node]) -> None:
-    """Patterns are two deep, so a change can also complete one that is rooted at a user's user."""
+def _revisit_users_of_users(node: Node, touched: list[Node]) -> None:
+    """Put the users of a node's users on the worklist.
+
+    Patterns are two deep, so a change can also complete one that is rooted at a user's user.
+    """
     for user in node.uses:
         if not user.pinned and len(user.uses) <= MOST_REVISITED:
             touched += user.uses
 
 
-def _better(builder: Builder, node: Node, fuel: Fuel) -> Node | None:
+def _simplified(builder: Builder, node: Node, fuel: Fuel) -> Node | None:
+    """A simpler node to replace this one, if there is one and fuel for it."""
     op, graph = node.op, builder.graph
     if op == ops.PHI:
         better = _only_value(builder, node)
@@ -137,7 +141,7 @@ def _is_number(term: Term) -> bool:
 
 
 def _without_undef(builder: Builder, node: Node) -> Node | None:
-    """Any value will do for an undefined operand, and zero simplifies best."""
+    """The same operation with zero for each undefined operand. Any value would do, and zero simplifies best."""
     if node.pinned or not (node.inputs[0].op == ops.UNDEF or node.inputs[-1].op == ops.UNDEF):
         return None
     if node.op in (ops.BITCAST, ops.TRUNC, ops.PTRTOINT, ops.INTTOPTR):
@@ -147,6 +151,7 @@ def _without_undef(builder: Builder, node: Node) -> Node | None:
 
 
 def _only_value(builder: Builder, phi: Node) -> Node | None:
+    """The one value that a phi can have, if there is only one."""
     only: Node | None = None
     undefined = False
     for operand in phi.inputs:
@@ -171,8 +176,8 @@ def _constant_load(builder: Builder, load: Node) -> Node | None:
     return builder.extract(builder.offset(builder.graph.address(value.symbol), value.addend), 0, load.type)
 
 
-def _is_plain(symbol: Alias) -> bool:
-    """Whether a call to this, as to a C++ constructor's other name, may as well go straight to its target."""
+def _is_transparent(symbol: Alias) -> bool:
+    """Whether a call to an alias, such as a C++ constructor's other name, may go straight to its target."""
     if symbol.indirect or symbol.offset:
         return False
     return not symbol.is_interposable and not symbol.target.is_interposable
@@ -180,7 +185,7 @@ def _is_plain(symbol: Alias) -> bool:
 
 def _simplify_effect(builder: Builder, effect: Node, fuel: Fuel) -> bool:
     graph, op, inputs = builder.graph, effect.op, effect.inputs
-    if op in (ops.CALL, ops.INVOKE) and isinstance(callee := inputs[0].aux, Alias) and _is_plain(callee):
+    if op in (ops.CALL, ops.INVOKE) and isinstance(callee := inputs[0].aux, Alias) and _is_transparent(callee):
         if fuel.spend():
             graph.set_input(effect, 0, graph.address(callee.target))
             return True
@@ -207,6 +212,6 @@ def _is_pointless(effect: Node, graph: Graph) -> bool:
 
 
 def _constant_length(effect: Node) -> int | None:
-    """Of a copy or a fill that is not volatile."""
+    """The length of a copy or a fill that is not volatile, if it is a constant."""
     is_bulk = effect.op in (ops.MEMCPY, ops.MEMMOVE, ops.MEMSET) and not effect.aux
     return effect.inputs[2].value if is_bulk and effect.inputs[2].op == ops.CONST else None

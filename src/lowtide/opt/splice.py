@@ -19,7 +19,7 @@ Exit = tuple[Block, list[Node]]  # an open block, and the values that leave by i
 
 
 def _inherit(caller: Function, callee: Function) -> None:
-    """What the caller says of itself must now be true of the callee's code too."""
+    """Adjust the caller's personality and attributes, which must now be true of the callee's code too."""
     caller.personality = caller.personality or callee.personality
     caller.attributes = requests.after_inlining(caller.attributes, callee.attributes)
     if callee.attributes.isdisjoint(["mustprogress", "willreturn"]):
@@ -27,6 +27,8 @@ def _inherit(caller: Function, callee: Function) -> None:
 
 
 class Splicer:
+    """Inlines the chosen calls of one caller."""
+
     def __init__(self, caller: Function, context: Context) -> None:
         self._caller = caller
         self._builder = context.builder(caller)
@@ -184,7 +186,9 @@ class Splicer:
             graph.terminate(block, ops.JUMP, [], [self._after_pad[pad]])
             cfg.feed_phis(graph, self._after_pad[pad], [*map(latest, pad_values), *thrown])
         throwing = [node for node in block.body if node.op == ops.CALL and not call_is(node, "nounwind")]
-        for call in self._cut_after(block, set(throwing)) if throwing else []:
+        if not throwing:
+            return
+        for call in self._cut_after(block, set(throwing)):
             home = call.block
             graph.remove(home.terminator)
             home.end, call.op = home.body.pop(), ops.INVOKE

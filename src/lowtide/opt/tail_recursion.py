@@ -74,7 +74,8 @@ def _combining_steps(graph: Graph, calls: list[Node]) -> dict[Node, Node]:
 
 
 def _operand(builder: Builder, step: Node, call: Node) -> Node:
-    other = step.inputs[step.inputs[0] is call.uses[0]]
+    left, right = step.inputs
+    other = right if left is call.uses[0] else left
     if step.op == ops.SHL:
         return builder.shl(builder.const(step.type, 1), other)
     return builder.negate(other) if step.op == ops.SUB else other

@@ -47,6 +47,8 @@ def is_illegal_integer(type_: Type) -> bool:
 
 
 class Expander:
+    """Expands the operations of one function. It is run again after each stage that may build more."""
+
     def __init__(self, function: Function, builder: Builder, target: Target, fuel: Fuel) -> None:
         self._function = function
         self._builder = builder
@@ -63,7 +65,7 @@ class Expander:
             self._examined = graph.node_count
             self._refuse_foreign_floats(nodes)
             work = [(node, expansion) for node in nodes if node.op in _CANDIDATES and (expansion := self._choose(node))]
-            if unplaced := [node for node, _ in work if not node.pinned and self._needs_a_place(node)]:
+            if unplaced := [node for node, _ in work if not node.pinned and self._needs_pinning(node)]:
                 schedule.pin(graph, unplaced)
             for node, expansion in work:
                 if node.op != ops.DEAD:
@@ -74,7 +76,7 @@ class Expander:
                         graph.remove(node)
 
     def _may_have_work(self) -> bool:
-        """Looks only at new nodes, and without a sweep, so the work that it finds may turn out to be dead."""
+        """Whether a new node may need expanding. There is no sweep, so that node may turn out to be dead."""
         graph = self._builder.graph
         if self._examined == graph.node_count:
             return False
@@ -94,7 +96,7 @@ class Expander:
         ):
             raise InputError(f"arithmetic on {F16} is not supported on {name}", place)
 
-    def _needs_a_place(self, node: Node) -> bool:
+    def _needs_pinning(self, node: Node) -> bool:
         if node.op in floats.OPCODES:
             return floats.may_call(node, self._abilities)
         return node.op in _DIVISIONS and node.type.bits > 64
@@ -202,7 +204,10 @@ class Expander:
         return None
 
     def _align_slot(self, b: Builder, slot: Node) -> Node:
-        """Take more room than is needed, and find the alignment within it. The stack itself is never realigned."""
+        """Replace an over-aligned slot with an aligned address within a larger one.
+
+        The stack itself is never realigned.
+        """
         least = self._abilities.stack_alignment
         room = b.graph.slot(slot.value + slot.slot_alignment - least, least)
         room.flags = slot.flags

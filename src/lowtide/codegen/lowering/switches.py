@@ -39,6 +39,8 @@ def lower_switches(builder: Builder, allows_tables: bool) -> None:
 
 
 class _Lowering:
+    """Lowers the switch that ends one block."""
+
     def __init__(self, builder: Builder, block: Block) -> None:
         self.builder = builder
         self.block = block
@@ -142,7 +144,10 @@ def _weight(runs: Cluster) -> float:
 
 
 def _middle(clusters: list[Cluster]) -> tuple[int, float]:
-    """Where to cut them in two, and the first part's share of the weight. Neither has under an eighth of them."""
+    """Where to cut the clusters in two, and the first part's share of the weight.
+
+    Neither has under an eighth of them.
+    """
     sums = list(accumulate(map(_weight, clusters)))
     least = max(len(clusters) // 8, 1)
     half = min(range(least, len(clusters) - least + 1), key=lambda count: abs(2 * sums[count - 1] - sums[-1]))
@@ -157,7 +162,7 @@ def _suits_bit_tests(runs: Cluster) -> bool:
 
 
 def _clusters(runs: list[Run], allows_tables: bool) -> list[Cluster]:
-    """Greedily take the longest stretch from each point that is dense enough."""
+    """Group runs into clusters, each time taking the longest stretch that is dense enough for a table or bit tests."""
     clusters = []
     start = 0
     while start < len(runs):

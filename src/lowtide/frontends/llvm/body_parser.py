@@ -29,6 +29,8 @@ _UNSUPPORTED: Final = frozenset("callbr catchswitch catchpad catchret cleanuppad
 
 
 class BodyParser(OperandParser):
+    """Reads one function's body. Each instruction's method starts after its keyword, and gives its result."""
+
     def __init__(self, scope: Scope, statement: Statement, function: Function) -> None:
         super().__init__(scope, statement, function)
         self._unlikely: list[Block] = []
@@ -126,7 +128,7 @@ class BodyParser(OperandParser):
     # Memory.
 
     def _next_pointer(self) -> Node:
-        """After a comma. Half of all instructions come this way."""
+        """Read a comma and a pointer operand. Half of all instructions come this way, so it has a fast path."""
         at, tokens = self.at, self.tokens
         if tokens[at] == "," and tokens[at + 1] == "ptr" and tokens[at + 2][:1] == "%":
             self.at = at + 2
@@ -135,7 +137,7 @@ class BodyParser(OperandParser):
         return self.pointer()
 
     def _access_kind(self) -> str:
-        """An access that is both is atomic."""
+        """Read `atomic` or `volatile`. An access that is both counts as atomic."""
         kind = self.next()
         if kind == "atomic":
             self.accept("volatile")

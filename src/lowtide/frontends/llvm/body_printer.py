@@ -46,6 +46,8 @@ Argument = tuple[Type, str]
 
 
 class BodyPrinter:
+    """Writes the body of one function."""
+
     def __init__(self, function: Function, spelling: Spelling, metadata: MetadataPrinter | None) -> None:
         self._function = function
         self._spelling = spelling
@@ -81,7 +83,10 @@ class BodyPrinter:
         return self._lines
 
     def _find_tail_calls(self) -> dict[Block, Node]:
-        """LLVM wants a `ret` right after a guaranteed tail call, where the graph may jump to a shared one."""
+        """The guaranteed tail calls, by the blocks that they end.
+
+        LLVM wants a `ret` right after a guaranteed tail call, where the graph may jump to a shared one.
+        """
         result, found = self._function.signature.result.type, {}
         for block in self._orders:
             call = tail_call_in(block)
@@ -104,7 +109,7 @@ class BodyPrinter:
         return names
 
     def _entry_values(self) -> None:
-        """The operands that are in no block, but that LLVM needs an instruction for."""
+        """Write, in the entry block, the operands that are in no block but that LLVM needs an instruction for."""
         used = {x: None for nodes in self._orders.values() for node in nodes for x in node.inputs if not x.inputs}
         for node in used:
             if node.op == ops.SLOT:
@@ -143,7 +148,7 @@ class BodyPrinter:
         return [(node.type, self._value(node)) for node in nodes]
 
     def _type_of(self, node: Node) -> Type:
-        """The type of the LLVM value, which for a call is whole."""
+        """The type of a node's LLVM value. That of a call is its whole result's."""
         if node.op in (ops.CALL, ops.INVOKE):
             result: Type = node.site.signature.result.type
             return result
@@ -156,7 +161,7 @@ class BodyPrinter:
     # Aggregates and vectors.
 
     def _assembled(self, type_: Type, leaves: Iterator[Node]) -> str:
-        """A value of any type, made of the next of `leaves`."""
+        """Write the instructions that make a value of any type from the next of `leaves`, and give its name."""
         if type_.bits:
             return self._value(next(leaves))
         whole, text = "undef", self._spelling.type(type_)
@@ -227,7 +232,7 @@ class BodyPrinter:
     # Memory.
 
     def access(self, node: Node) -> str:
-        """The graph treats every atomic access as volatile, and does not record which were so."""
+        """Write a load or a store. Every atomic one is written as volatile, which is how the graph treats it."""
         ordering = node.name if node.op in (ops.ORDERED_LOAD, ops.ORDERED_STORE) else ""
         kind, ordering = (ordering, "") if ordering in ("", "volatile") else ("atomic volatile", ordering)
         verb, what = ("store", self._typed(node.inputs[1])) if node.type is VOID else ("load", repr(node.type))

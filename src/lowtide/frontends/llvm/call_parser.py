@@ -165,7 +165,7 @@ def _assembly(parser: OperandParser, result: Type) -> list[Node]:
 
 
 def _invoke(parser: OperandParser, inputs: list[Node]) -> Node:
-    """End the block, and go on in a new one that will hold the results."""
+    """End the block with an invoke, and go on in a new one that will hold its results."""
     builder = parser.builder
     normal, unwind = parser.label_after("to"), parser.label_after("unwind")
     if parser.function.personality is None:

@@ -1,4 +1,4 @@
-"""LLVM's portable intrinsics. Most are expanded on the way in, which keeps the table of operations short."""
+"""Expand LLVM's portable intrinsics as they are read, which keeps the table of operations short."""
 
 import re
 from collections.abc import Mapping
@@ -52,7 +52,10 @@ def _effect(op: int, value: int = 0) -> Expansion:
 
 
 def _bulk(op: int, second: str, flags: int = 0) -> Intrinsic:
-    """The alignment is left at one: the caller has the attributes that say more. GHC still passes it as a number."""
+    """The intrinsic for a copy or a fill.
+
+    The alignment is left at one: the caller has the attributes that say more. GHC still passes it as a number.
+    """
 
     def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
         destination, source, length, *rest = (leaves[0] for leaves in arguments)
@@ -81,7 +84,7 @@ def _overflowing(op: int, is_signed: bool) -> Intrinsic:
 
 
 def _count_zeros(op: int) -> Intrinsic:
-    """GHC leaves the second argument out."""
+    """The intrinsic for `ctlz` or `cttz`. GHC leaves the second argument out."""
 
     def expand(b: Builder, x: Node, nonzero: Node | None = None) -> Node:
         return b.unary(op, x, ops.NONZERO if nonzero is not None and nonzero.value else 0)
@@ -104,7 +107,7 @@ def _mask_pointer(b: Builder, pointer: Node, mask: Node) -> Node:
 
 
 def _load_relative(b: Builder, table: Node, offset: Node) -> Node:
-    """The sum is of integers, since the result points outside the table."""
+    """Add a table's address to the offset that it holds. The sum is of integers, as it points outside the table."""
     distance = b.load(I32, b.offset(table, b.resize(offset, I64, signed=True)), 4)
     return b.from_bits(b.add(b.to_bits(table), b.resize(distance, I64, signed=True)), PTR)
 
@@ -123,7 +126,7 @@ def _clear_cache(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
 
 
 def _lifetime(starts: bool) -> Intrinsic:
-    """The pointer comes last, with or without a size before it."""
+    """The intrinsic for a lifetime marker. The pointer comes last, with or without a size before it."""
 
     def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
         b.graph.lifetime_markers += [(b.block, pointer, starts) for leaves in arguments[-1:] for pointer in leaves]

@@ -1,4 +1,4 @@
-"""The metadata that Lowtide uses: alias tags, branch weights and source lines. Each node is read on demand."""
+"""Read the metadata that Lowtide uses: alias tags, branch weights and source lines. Each node is read on demand."""
 
 import posixpath
 import re
@@ -16,7 +16,10 @@ _AGAINST_VECTORISING: Final = [
 
 
 class Metadata:
-    """Metadata never changes what a program means, so a node of an unexpected shape counts as absent."""
+    """The metadata nodes of one file.
+
+    Metadata never changes what a program means, so a node of an unexpected shape counts as absent.
+    """
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -41,7 +44,7 @@ class Metadata:
         return weights[0] / sum(weights) if len(weights) == 2 else None
 
     def branch_weights(self, name: str) -> list[float]:
-        """None of them is zero."""
+        """The weights in a `branch_weights` node, each raised a little so that none is zero."""
         items = self.items(name)
         return [
             (int(item) & 0xFFFFFFFF) + 0.01 for item in items if is_integer(item) and items[0] == '!"branch_weights"'
@@ -62,7 +65,7 @@ class Metadata:
         return self._tags[name]
 
     def source_line(self, name: str) -> SourceLine | None:
-        """Where a location, or a function's description, points."""
+        """The place in the source that a `DILocation` or a `DISubprogram` points at."""
         if name not in self._lines:
             fields = self._fields(name)
             file = self._file(name if "file" in fields else fields.get("scope", ""))
@@ -94,7 +97,10 @@ class Metadata:
         return self._types[name]
 
     def _fields(self, name: str) -> dict[str, str]:
-        """Those that say where something is. Most instructions have a node of their own, so this avoids tokens."""
+        """The fields of a debug node that say where something is.
+
+        Most instructions have a node of their own, so this avoids tokens.
+        """
         statement = self.statements.get(name)
         return {} if statement is None else dict(re.findall(_FIELD, self._source.text[statement.start : statement.end]))
 

@@ -13,6 +13,8 @@ _TOTAL_WEIGHT: Final = 1 << 20
 
 
 class MetadataPrinter:
+    """Gives the attachments of functions and instructions, and collects the nodes that they name."""
+
     def __init__(self) -> None:
         self._names: dict[str, str] = {}  # by the node's text
         self._access_types: dict[AccessType, str] = {}
@@ -23,7 +25,7 @@ class MetadataPrinter:
         return "" if function.source_line is None else f"!dbg {self._subprogram(function, function.source_line)}"
 
     def of_access(self, node: Node) -> str:
-        """What follows the one instruction that does a node's work."""
+        """The `!tbaa` or `!prof` attachment of the instruction that does a node's work, or an empty string."""
         if node.op in (ops.LOAD, ops.STORE) and isinstance(node.aux, AccessTag):
             base, scalar = self._access_type(node.aux.base), self._access_type(node.aux.scalar)
             return f", !tbaa {self._tuple(base, scalar, f'i64 {node.aux.offset}')}"
@@ -37,7 +39,10 @@ class MetadataPrinter:
         return ""
 
     def of_line(self, function: Function, node: Node) -> str:
-        """In a function with source lines, LLVM demands one of every call. Line 0 stands for none."""
+        """The `!dbg` attachment of a node, or an empty string.
+
+        In a function with source lines, LLVM demands one of every call. Line 0 stands for none.
+        """
         start = function.source_line
         if start is None or (node.line is None and node.op not in (ops.CALL, ops.INVOKE)):
             return ""

@@ -1,4 +1,4 @@
-"""What all the statements of one file share."""
+"""Hold what all the statements of one file share."""
 
 from collections.abc import Mapping
 
@@ -16,6 +16,8 @@ from lowtide.support.errors import Place
 
 
 class Scope:
+    """The symbols, types, attribute groups and metadata of one file."""
+
     def __init__(self, source: Source, module: Module, intrinsics: Mapping[str, Intrinsic]) -> None:
         self.source = source
         self.module = module

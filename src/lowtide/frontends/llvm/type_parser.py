@@ -43,7 +43,10 @@ _STARTS_A_CONVENTION: Final = tuple("cc aarch64_ amdgpu_ ptx_ riscv_ spir_".spli
 
 
 class FunctionType(Type):
-    """Only the reader needs these: in the graph, a Signature says the same and more."""
+    """A function's type, as it is written.
+
+    Only the reader needs it: in the graph, a Signature says the same and more.
+    """
 
     __slots__ = ("parameters", "result", "variadic")
 
@@ -55,12 +58,14 @@ class FunctionType(Type):
 
 
 class TypeParser(Tokens):
+    """Reads the types and attributes in one statement."""
+
     def __init__(self, scope: Scope, statement: Statement) -> None:
         super().__init__(scope.source, statement)
         self.scope = scope
 
     def type(self) -> Type:
-        """Any type. A typed pointer is plain `ptr`."""
+        """Read any type. A typed pointer is plain `ptr`."""
         result = _SCALARS.get(self.tokens[self.at])
         if result is None:
             result = self._rarer_type()
@@ -79,7 +84,7 @@ class TypeParser(Tokens):
                 return result
 
     def sized_type(self) -> Type:
-        """A type that memory can hold."""
+        """Read a type that memory can hold."""
         start = self.at
         result = self.type()
         if not result.bits and not result.depth:
@@ -87,7 +92,7 @@ class TypeParser(Tokens):
         return result
 
     def object_type(self) -> Type:
-        """A type that a variable can have."""
+        """Read a type that a variable can have."""
         start = self.at
         result = self.sized_type()
         if self.scope.module.layout.size(result) > LARGEST_OBJECT:
@@ -95,7 +100,7 @@ class TypeParser(Tokens):
         return result
 
     def value_type(self) -> Type:
-        """A type that a value can have."""
+        """Read a type that a value can have."""
         start = self.at
         scalar = _SCALARS.get(self.tokens[start])
         if scalar is not None and scalar.bits and self.tokens[start + 1] not in _AFTER_A_TYPE:
@@ -242,7 +247,10 @@ class TypeParser(Tokens):
         return types.integer(bits)
 
     def _member_type(self) -> Type:
-        """What holds an opaque type is opaque too, which is no fault if it is only pointed at."""
+        """Read the type of an aggregate's member.
+
+        What holds an opaque type is opaque too, which is no fault if it is only pointed at.
+        """
         start = self.at
         result = self.type()
         if not result.bits and not result.depth and result is not OPAQUE:
@@ -273,7 +281,10 @@ class TypeParser(Tokens):
         return types.vector(element, count)
 
     def _named_type(self, name: str) -> Type:
-        """A name that is only pointed at is not followed, so a recursive type needs no more than this."""
+        """Resolve a named type.
+
+        A name that is only pointed at is not followed, so a recursive type needs no more than this.
+        """
         scope = self.scope
         if name not in scope.type_statements:
             self.fail(f"the type %{name} is not defined")
@@ -315,7 +326,7 @@ class TypeParser(Tokens):
 
 @lru_cache(256)
 def _is_attribute(token: str) -> bool:
-    """Where one of a parameter's may come."""
+    """Whether a token is an attribute, at a place where a parameter's may come."""
     if token in VALUE_WORDS or token in _SCALARS or token in _UNSUPPORTED_TYPES or _is_integer_type(token):
         return False
     return _is_word(token) or is_string(token)

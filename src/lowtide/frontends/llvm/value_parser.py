@@ -62,6 +62,8 @@ _CONVERSIONS: Final[dict[str, Callable[[Type, Type], bool]]] = {
 
 
 class ValueParser(TypeParser):
+    """Reads the constants and pure operations in one statement."""
+
     def __init__(self, scope: Scope, statement: Statement, builder: Builder) -> None:
         super().__init__(scope, statement)
         self.builder = builder
@@ -76,7 +78,7 @@ class ValueParser(TypeParser):
         return type_, vectors.assemble(self.builder.graph, type_.leaves(), scalars)
 
     def value(self, type_: Type) -> list[Node]:
-        """Outside a function, only a constant will do."""
+        """Read a value of a known type. Outside a function, only a constant will do."""
         return self.constant(type_)
 
     def constant(self, type_: Type) -> list[Node]:
@@ -134,7 +136,7 @@ class ValueParser(TypeParser):
                 return len(type_.fields), ["}", ">"]
             return (len(type_.fields), ["}"]) if not type_.packed and self.accept("{") else None
         if isinstance(type_, SequenceType):
-            opener, closer = "[]" if isinstance(type_, ArrayType) else "<>"
+            opener, closer = ("[", "]") if isinstance(type_, ArrayType) else ("<", ">")
             return (type_.count, [closer]) if self.accept(opener) else None
         return None
 
@@ -465,7 +467,10 @@ def _step(builder: Builder, pointer: Node, index: Node, stride: int) -> Node:
 
 
 def _from_double(type_: Type, pattern: int) -> int:
-    """A float is written as the double of the same value. A NaN keeps its payload's high bits."""
+    """The bits of a float whose hexadecimal text has these bits.
+
+    A float is written as the double of the same value. A NaN keeps its payload's high bits.
+    """
     if type_ is F32 and pattern >> 52 & 0x7FF == 0x7FF:
         return pattern >> 63 << 31 | 0xFF << 23 | pattern >> 29 & (1 << 23) - 1
     value = decode_float(F64, pattern)

@@ -1,4 +1,4 @@
-"""The portable intrinsics that work across the lanes of a vector: reductions, rearrangements and masked accesses."""
+"""Expand the portable intrinsics that work across lanes: reductions, rearrangements and masked accesses."""
 
 from collections.abc import Callable
 from functools import partial, reduce
@@ -16,11 +16,13 @@ Combine = Callable[[Builder, Node, Node], Node]
 
 
 def _reduction(shape: str, combine: Combine) -> Intrinsic:
-    """In order, from the start value if there is one."""
+    """The intrinsic that combines the lanes in order, from the start value if there is one."""
     return Intrinsic(shape, lambda b, arguments, _: [reduce(partial(combine, b), (x for xs in arguments for x in xs))])
 
 
 def _integer_reduction(combine: Combine) -> Intrinsic:
+    """The intrinsic that combines integer lanes, by halves if they are packed."""
+
     def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
         return [reduce(partial(combine, b), [idioms.reduce_lanes(b, leaf, combine) for leaf in arguments[0]])]
 
@@ -84,7 +86,7 @@ def _active_lanes(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
 
 
 def _addresses(b: Builder, pointers: list[Node], mask: list[Node], element: Type, compressed: bool) -> list[Node]:
-    """Each lane has its own pointer, or else they follow one."""
+    """The address of each lane of a masked access. Each lane has its own pointer, or else they follow one."""
     return pointers if len(pointers) == len(mask) else idioms.lane_addresses(b, pointers[0], mask, element, compressed)
 
 
@@ -94,7 +96,7 @@ def _operands_for(b: Builder, pointers: Node) -> tuple[list[Node], int | None]:
 
 
 def _masked_load(pointer: str, op: int) -> Intrinsic:
-    """LLVM 22 has moved the alignment from an argument to an attribute."""
+    """The intrinsic for a masked load, whose alignment is an argument only before LLVM 22."""
 
     def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
         pointers, *_, mask, otherwise = arguments
