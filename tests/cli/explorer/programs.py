@@ -38,6 +38,37 @@ same x = x;
 main = twice same Nil;
 """
 
+SEARCH = """
+-- A comment; with {a brace.
+export is_safe q:int xs = case xs of {
+  Nil -> 1;
+  Cons x more ->
+    eval Int n = x in
+    eval gap = -# n q in
+    eval same = gap in
+    eval r:int = length more in
+    case ==# same r of { 0 -> is_safe q more; _ -> 0 };
+};
+"""
+
+SHORT_LOOP = """
+define void @four(ptr %p) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  store volatile i64 %i, ptr %p
+  %next = add i64 %i, 1
+  %more = icmp ult i64 %next, 4
+  br i1 %more, label %loop, label %done
+done:
+  ret void
+}
+define void @plain() noinline optnone {
+  ret void
+}
+"""
+
 HOSTILE_NAMES = [
     "</script><script>window.hacked=1</script>",
     "<img src=x onerror=window.hacked=1>",
@@ -54,6 +85,19 @@ def under_pressure(values: int) -> str:
     loads = "".join(f"  %x{n} = load volatile i64, ptr %p\n" for n in range(values))
     stores = "".join(f"  store volatile i64 %x{n}, ptr %p\n" for n in range(values))
     return f"declare void @g()\ndefine void @f(ptr %p) {{\n{loads}  call void @g()\n{stores}  ret void\n}}\n"
+
+
+def carried_round_a_loop(values: int) -> str:
+    """So many values that change places on each trip, past a call that takes some of them."""
+    phis = "".join(f"  %x{n} = phi i64 [ {n}, %entry ], [ %y{(n + 1) % values}, %latch ]\n" for n in range(values))
+    steps = "".join(f"  %y{n} = mul i64 %x{n}, %x{(n + 5) % values}\n" for n in range(values))
+    arguments = ", ".join(f"i64 %y{n}" for n in (1, 2, 0, 4, 3, 5, 6, 7))
+    return (
+        f"declare i1 @g(...)\ndefine void @f() {{\nentry:\n  br label %loop\nloop:\n{phis}{steps}"
+        "  %odd = trunc i64 %y0 to i1\n  br i1 %odd, label %call, label %latch\n"
+        f"call:\n  %stop = call i1 (...) @g({arguments})\n  br i1 %stop, label %done, label %latch\n"
+        "latch:\n  br label %loop\ndone:\n  ret void\n}\n"
+    )
 
 
 def interpreter(operations: int) -> str:

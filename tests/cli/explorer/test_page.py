@@ -135,10 +135,72 @@ def test_a_large_function_is_shown_a_part_at_a_time(explore: Opener) -> None:
     assert column(page, "read").locator(".row").count() < 100
     page.get_by_role("button", name="Fit").click()
     expect(page.locator(".box", has_text="→ b1")).to_have_count(100)
-    page.get_by_label("Find").fill("@step(97)")
-    page.keyboard.press("Enter")
+    page.keyboard.type("/@step(97)\n")
     expect(column(page, "assembly").locator(".row.self")).to_contain_text(["$97", "step"])
     expect(tab(page, "Nodes").locator(".box")).to_have_count(3)
+
+
+def press(page: Page, keys: str) -> None:
+    for key in keys.split():
+        page.keyboard.press(key)
+
+
+def tab_to(page: Page, selector: str) -> None:
+    for _ in range(25):
+        page.keyboard.press("Tab")
+        if page.evaluate("selector => document.activeElement.matches(selector)", selector):
+            return
+    pytest.fail(f"Tab does not reach {selector}")
+
+
+def test_find_takes_typing_and_lets_go_of_tab(explore: Opener) -> None:
+    page = explore(programs.PRIMES)
+    page.keyboard.type("/aftr")
+    press(page, "ArrowLeft e Enter")
+    expect(page.get_by_label("Find")).to_have_value("after")
+    expect(page.locator(".column.active .row.self")).to_contain_text(["%after = add"])
+    press(page, "Tab")
+    expect(page.get_by_label("Only changes")).to_be_focused()
+    press(page, "Shift+Tab Escape ArrowDown")
+    expect(page.locator(".rows:focus .cursor")).to_contain_text("store i64 %after")
+
+
+def test_rows_are_chosen_and_scrolled_from_the_keyboard(explore: Opener) -> None:
+    page = explore(programs.interpreter(30))
+    cursor = page.locator(".rows:focus .cursor")
+    tab_to(page, ".column.active .rows")
+    press(page, "End ArrowUp ArrowUp ArrowUp ArrowUp Enter")
+    expect(cursor).to_contain_text("@step(i32 29)")
+    expect(cursor).to_be_in_viewport()
+    press(page, "ArrowRight")
+    expect(page.locator('[data-stage="read"] .rows:focus .cursor.self')).to_contain_text("call @step(29)")
+    press(page, "Home PageDown PageDown")
+    expect(cursor).to_be_in_viewport()
+    expect(column(page, "read").locator(".row", has_text="param")).to_have_count(0)
+    press(page, "ArrowLeft Home ArrowDown ArrowDown ArrowDown ArrowDown Enter Enter")
+    expect(page.locator(".column.active .name.chosen").first).to_have_text("%code")
+
+
+def test_boxes_are_chosen_from_the_keyboard(explore: Opener) -> None:
+    page = explore(programs.PRIMES)
+    tab_to(page, ".drawing")
+    press(page, "ArrowDown Enter")
+    expect(column(page, "input").locator(".row.self")).to_have_text(["test:"])
+    before = page.locator(".box.cursor").bounding_box()
+    press(page, "+ Shift+ArrowDown")
+    after = page.locator(".box.cursor").bounding_box()
+    assert after["width"] > before["width"] and after["y"] < before["y"]
+
+
+def test_many_lanes_leave_room_for_the_code(explore: Opener) -> None:
+    page = explore(programs.under_pressure(60))
+    registers = tab(page, "Registers")
+    expect(registers.locator(".row.spill code").first).to_be_in_viewport(ratio=0.7)
+    last_lane = registers.locator(".lane-names span").last
+    expect(last_lane).not_to_be_in_viewport()
+    tab_to(page, ".lane-names")
+    press(page, "ArrowRight " * 15)
+    expect(last_lane).to_be_in_viewport()
 
 
 def test_stg(explore: Opener) -> None:

@@ -25,6 +25,10 @@ SAMPLES = {
     "whole_program.ll": (ROOT / "tests/opt/passes/whole_program.ll").read_text(),
     "triple.cmm": programs.CMM,
     "twice.stg": programs.STG,
+    "search.stg": programs.SEARCH,
+    "tail.ll": "declare void @g()\ndefine void @f() {\n  tail call void @g()\n  ret void\n}\n",
+    "short.ll": programs.SHORT_LOOP,
+    "carried.ll": programs.carried_round_a_loop(36),
 }
 
 
@@ -67,6 +71,43 @@ def test_a_value_is_followed_from_the_input_to_assembly() -> None:
     assert all(found.values())
     assert re.fullmatch(r"%v\d+ = add i64 %v\d+, 1", *found["rotate"])  # which builds it again on another phi
     assert re.match(r"add|inc|lea", found["assembly"][-1])
+
+
+def test_a_counter_is_followed_into_the_header_of_its_rotated_loop() -> None:
+    history = history_of("primes.ll", "main")
+    counter, successor = (definitions(history, name)["schedule"] for name in ("%n", "%next"))
+    assert len(counter) == 1 and "phi" in counter[0] and f"{counter[0].split()[0]}, 1" in successor[0]
+
+
+def line_named(history: History, text: str) -> str:
+    """What clicking a line of the input, beside its names, chooses."""
+    return next(line.defines[0] for line in history.columns[0].lines if text in line.text)
+
+
+@pytest.mark.parametrize(
+    ("file", "function", "line", "code"),
+    [
+        ("primes.ll", "main", "@printf", "call.*printf"),
+        ("primes.ll", "main", "br i1 %is_prime", r"jn?e "),
+        ("primes.ll", "main", "ret i32", "ret"),
+        ("tail.ll", "f", "call void", "jmp.*g"),
+        ("loops.ll", "add", "store i32", r"mov.*\)$"),
+        ("interpreter.ll", "run", "@step(i32 7)", "call.*step"),
+        ("triple.cmm", "triple", "call elsewhere", "jmp.*elsewhere"),
+        ("search.stg", "is_safe", "length more", "jmp.*Main_length_info"),
+        ("search.stg", "is_safe", "case ==#", r"jn?e "),
+    ],
+)
+def test_calls_stores_and_branches_are_tied_to_their_lines(file: str, function: str, line: str, code: str) -> None:
+    history = history_of(file, function)
+    assert any(re.match(code, text) for text in definitions(history, line_named(history, line))["assembly"])
+
+
+@pytest.mark.parametrize("name", ["x", "more", "n", "gap", "same", "r"])
+def test_what_eval_and_patterns_bind_has_code(name: str) -> None:
+    history = history_of("search.stg", "Main.is_safe")
+    assert [line.text for line in history.columns[0].lines] == programs.SEARCH.strip().split("\n")[1:]
+    assert definitions(history, name)["schedule"]
 
 
 def test_a_phi_whose_moves_have_gone_is_defined_by_what_flows_into_it() -> None:
@@ -112,6 +153,13 @@ def test_each_value_is_somewhere_across_a_call(toolchain: Toolchain) -> None:
     assert in_slots <= {name for line in column.lines if line.kind == "reload" for name in line.uses}
 
 
+def test_values_keep_their_names_round_a_loop_and_only_memory_traffic_is_tagged(toolchain: Toolchain) -> None:
+    history = history_of("carried.ll", "f", toolchain.target)
+    column = column_of(history, "allocate")
+    assert all(range_.name for range_ in column.ranges if column.lines[range_.first].kind)
+    assert not [line for line in column_of(history, "layout").lines if line.kind == "reload" and "[" not in line.text]
+
+
 def test_a_range_covers_a_whole_loop() -> None:
     history = history_of("interpreter.ll", "run")
     column, code = column_of(history, "allocate"), definitions(history, "%code")["lower-calls"][0].split()[0]
@@ -145,3 +193,5 @@ def test_every_loop_has_a_remark() -> None:
     nest = reasons(history_of("primes.ll", "main"))
     assert len(nest) == 2 and "it holds another loop" in nest
     assert reasons(history_of("loops.ll", "add", "sparc64")) == ["the target has no vectors"]
+    [unrolled] = history_of("short.ll", "four").verdicts
+    assert (unrolled.stage, unrolled.done, unrolled.reason) == ("unroll", True, "it makes only 4 trips")

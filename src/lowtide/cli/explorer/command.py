@@ -1,5 +1,6 @@
 """Compile with a recorder listening, and give the page."""
 
+import re
 import sys
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -11,6 +12,7 @@ from lowtide.cli.explorer.page import write_page
 from lowtide.cli.explorer.recorder import Recorder
 from lowtide.codegen.target import Target
 from lowtide.driver.compilation import Options, compile_inputs
+from lowtide.frontends.stg.spelling import demangle
 from lowtide.ir.module import Module
 from lowtide.ir.monitor import Monitor
 from lowtide.support.errors import InputError, UsageError
@@ -39,7 +41,16 @@ def record(
 
 
 def _matches(name: str, pattern: str) -> bool:
-    return pattern in (name, f"@{name}") or fnmatchcase(name, pattern)
+    return pattern in (name, f"@{name}") or any(fnmatchcase(x, pattern) for x in (name, *_source_names(name)))
+
+
+def _source_names(symbol: str) -> list[str]:
+    """What Cmm and STG call the code with this symbol. A closure's code goes by its top-level binding's name."""
+    match = re.fullmatch(r"(.+?)(\$\d+)?_info", symbol)
+    if match is None:
+        return []
+    module, _, binding = map(demangle, match[1].rpartition("_"))
+    return [match[1], binding, f"{module}.{binding}"]
 
 
 def _check_patterns(patterns: Sequence[str], names: list[str]) -> None:
@@ -47,6 +58,7 @@ def _check_patterns(patterns: Sequence[str], names: list[str]) -> None:
         raise InputError("there is no function to explore")
     for pattern in patterns:
         if not any(_matches(name, pattern) for name in names):
-            close = [name for name in names if pattern in name][:3] or get_close_matches(pattern, names)
+            known = list(dict.fromkeys(x for name in names for x in (*_source_names(name)[1:2], name)))
+            close = [name for name in known if pattern in name][:3] or get_close_matches(pattern, known)
             hint = f": did you mean {' or '.join(map(repr, close))}?" if close else ""
             raise UsageError(f"no function is called {pattern!r}{hint}")

@@ -7,6 +7,7 @@ a graph whose calls are lowered. The numbers of values and blocks are the same a
 from collections.abc import Iterable
 from typing import Final
 
+from lowtide.analysis.dominators import Dominators
 from lowtide.cli.explorer.listing import Column, Kind, Line, label_line, origin_of
 from lowtide.codegen.schedule import Schedule
 from lowtide.frontends.llvm.placement import list_blocks
@@ -20,6 +21,7 @@ from lowtide.ir.vectors import values_of
 _FLAGS: Final = {"nuw": ops.NUW, "nsw": ops.NSW, "reassoc": ops.REASSOC, "contract": ops.CONTRACT}
 _STORES: Final = (ops.STORE, ops.ORDERED_STORE)
 _CALLS: Final = (ops.CALL, ops.INVOKE, ops.TAIL_CALL)
+_EXITS: Final = (ops.RETURN, ops.TAIL_CALL)
 
 Inputs = dict[object, Node]  # by their places, or for a phi by its block's predecessors
 
@@ -38,6 +40,7 @@ class GraphLister:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self._inputs: dict[Node, Inputs] = {}
+        self._exits: list[tuple[Block, Node]] = []  # the returns, and the calls that might become tail calls
 
     def unscheduled(self, stage: str) -> Column:
         return self._column(stage, list_blocks(self.graph))
@@ -50,8 +53,10 @@ class GraphLister:
         """A node that is replaced leaves a forwarding address. One that is copied, or built again on other inputs,
         does not: but the new node stands where the old one stood, among the inputs of a user."""
         pairs = [(node, heir) for node in earlier if (heir := latest(node)) in self._inputs]
+        pairs += self._rebuilt_exits(earlier)
         heirs = {old: [new] for old, new in pairs if old is not new}
         claimed: set[Node] = set()
+        merges: list[tuple[Node, Node]] = []  # a node, and a new phi of it and its copies
         for old_user, new_user in pairs:
             for place, old in earlier[old_user].items():
                 new = self._inputs[new_user].get(place)
@@ -61,7 +66,22 @@ class GraphLister:
                     claimed.add(new)
                     pairs.append((old, new))
                     heirs.setdefault(old, [old] * (old in self._inputs)).append(new)
+                elif new.op == ops.PHI and old.pinned and old in new.inputs:
+                    claimed.add(new)
+                    merges.append((old, new))
+        dominators = Dominators(self.graph) if merges else None
+        for old, phi in merges:
+            own = heirs.setdefault(old, [old])
+            own.append(phi)
+            if dominators is not None and old in own and dominators.dominates(phi.block, old.block):
+                own.remove(old)  # its loop has been rotated, so it is now the value for the next trip
         return {name_of(old): list(map(name_of, new)) for old, new in heirs.items()}
+
+    def _rebuilt_exits(self, earlier: dict[Node, Inputs]) -> list[tuple[Node, Node]]:
+        """Each return, or call before one, that lowering has removed, with the new terminator of its block."""
+        ends = {node.block: node for node in self._inputs if node.op in _EXITS and node not in earlier}
+        gone = [(block, node) for block, node in self._exits if latest(node) not in self._inputs]
+        return [(node, ends[block]) for block, node in gone if block in ends]
 
     def _column(self, stage: str, orders: dict[Block, list[Node]]) -> Column:
         entry = self.graph.entry
@@ -73,7 +93,15 @@ class GraphLister:
             lines.append(label_line(name_of(block), "unlikely" * block.unlikely))
             lines += map(_line, nodes)
         successors = {name_of(block): list(map(name_of, block.succs)) for block in orders}
-        return Column(stage, "graph", lines, successors, self._heirs(earlier))
+        column = Column(stage, "graph", lines, successors, self._heirs(earlier))
+        self._exits = [
+            (block, node)
+            for block in orders
+            if block.terminator.op == ops.RETURN
+            for node in (*block.body[-1:], block.terminator)
+            if node.op in (ops.CALL, ops.RETURN)
+        ]
+        return column
 
 
 def _inputs(node: Node) -> Inputs:

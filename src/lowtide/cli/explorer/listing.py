@@ -2,8 +2,9 @@
 
 Note [Names in listings]
 The page knows nothing of nodes or instructions. Each line says which names it defines and uses, and a block's
-label is a name like any other. A name means the same in the next column, unless that column's `became` says
-otherwise, or it `renames` everything. From this alone the page follows a value from the input to assembly.
+label is a name like any other, as is the call, store or branch on a line of the input. A name means the same in the
+next column, unless that column's `became` says otherwise, or it `renames` everything. From this alone the page follows
+a value from the input to assembly.
 """
 
 from dataclasses import dataclass, field

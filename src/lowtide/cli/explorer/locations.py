@@ -96,7 +96,9 @@ class Holdings:
             block = pending.popitem()[0]
             arriving, wanted = selected.arrivals.get(block, []), self._wanted[block]
             for location, first, _, name in self._walk(block, 0):
-                if not first and location not in wanted and location not in arriving:
+                # A reload on a back edge has no name until the loop's header has been seen.
+                is_news = location not in wanted or (bool(name) and not wanted[location])
+                if not first and is_news and location not in arriving:
                     wanted[location] = name
                     pending.update(dict.fromkeys(block.preds))
         label = 0
@@ -111,8 +113,9 @@ class Holdings:
         for succ in block.succs:
             for location, wanted in self._wanted[succ].items():
                 if (given := passed.get(wanted, wanted)) is not None:
-                    live.setdefault(location, (line + 1, given))
+                    _note_use(live, location, line + 1, given)
         stretches = []
+        scratch = {instr.defs[0] for instr in block.instrs if instr.form is m.COPY}  # which breaks a cycle of moves
         for instr in reversed(block.instrs):
             operands = self._operands(instr, live)
             for location, name in [*zip(instr.defs, operands.defs, strict=True), *((x, "") for x in instr.clobbers)]:
@@ -120,8 +123,8 @@ class Holdings:
                     last, wanted = live.pop(location)
                     stretches.append(Stretch(location, line, last, name or wanted))
             for location, name in zip(instr.uses, operands.uses, strict=True):
-                if location >= FIRST_VIRTUAL or location in self._allocatable:
-                    live.setdefault(location, (line, name))
+                if location >= FIRST_VIRTUAL or location in self._allocatable or location in scratch:
+                    _note_use(live, location, line, name)
             line -= 1
         return stretches + [Stretch(location, label, last, name) for location, (last, name) in live.items()]
 
@@ -133,3 +136,9 @@ class Holdings:
         defs = (next((live[location][1] for location in holders if location in live), ""),) * len(instr.defs)
         self.inferred[instr] = Operands(defs, defs if instr.form is m.COPY else ("",) * len(instr.uses))
         return self.inferred[instr]
+
+
+def _note_use(live: dict[int, tuple[int, str]], location: int, line: int, name: str) -> None:
+    """Keep a location's last line, and the name of its last use that has one."""
+    last, known = live.get(location, (line, name))
+    live[location] = last, known or name

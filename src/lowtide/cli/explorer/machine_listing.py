@@ -66,6 +66,9 @@ class MachineLister:
             column.lines.append(label_line(self._label(block), _weight(block)))
             column.lines += [self._line(instr, block, stage == "select") for instr in block.instrs]
         column.successors = self._successors()
+        if stage == "layout":  # encoding says an instruction's line only if it differs from the last
+            for instr in [instr for block in self._machine.blocks for instr in block.instrs]:
+                self._stamp(instr, self._facts[_number(instr)])
         return column
 
     def _label(self, block: MachineBlock) -> str:
@@ -132,6 +135,8 @@ class MachineLister:
         if instr.line is None:
             self._stamp(instr, _Facts(instr.form, Operands((), ())))
         facts = self._facts[_number(instr)]
+        if facts.kind and instr.address is None and not _traffic(instr):  # a later stage has made it a plain move
+            self._stamp(instr, facts._replace(kind=""))
         is_same = facts.form is instr.form
         defs = self._operands(instr.defs, facts.operands.defs if is_same else (), is_virtual)
         uses = self._operands(instr.uses, facts.operands.uses if is_same else (), is_virtual)

@@ -7,9 +7,9 @@ from functools import cache
 from typing import Final
 
 from lowtide.cli.explorer.graph_listing import GraphLister, is_constant, name_of
-from lowtide.cli.explorer.listing import Column, History, Verdict, origin_of
+from lowtide.cli.explorer.listing import Column, History, Language, Verdict, origin_of
 from lowtide.cli.explorer.machine_listing import MachineLister
-from lowtide.cli.explorer.source_listing import Definitions, llvm_names, stg_bindings, text_column
+from lowtide.cli.explorer.source_listing import Definitions, llvm_effects, llvm_names, stg_bindings, text_column
 from lowtide.codegen.pipeline import Job
 from lowtide.driver.compilation import STG_SUFFIXES
 from lowtide.frontends.cmm import program as cmm
@@ -33,6 +33,7 @@ class _Watch:
     def __init__(self, name: str) -> None:
         self.history = History(name)
         self.locals: dict[Local, str] = {}  # as the last column of Cmm has them
+        self.effects: dict[cmm.Statement, str] = {}
         self.made: list[tuple[object, Node | Block]] = []  # by the reader, for each variable
         self.graph: GraphLister | None = None
         self.machine: MachineLister | None = None
@@ -119,44 +120,69 @@ class Recorder:
 
     def _add_cmm(self, stage: str, procedure: cmm.Procedure, module: cmm.Module) -> None:
         watch = self._procedures.setdefault((procedure.label, procedure.place), _Watch(procedure.label))
-        text, locals_ = print_procedure(procedure, module)
+        places = {statement: place for statement, origin in procedure.origins.items() if (place := origin())}
+        watch.effects = {statement: _effect_name(place.line) for statement, place in places.items()}
+        text, locals_, statements = print_procedure(procedure, module)
         lines = text.rstrip("\n").split("\n")
         labels = [line[:-1] for line in lines if line.endswith(":")]
-        column = text_column(stage, "cmm", lines, {*locals_.values(), *labels, *_STG_REGISTERS})
-        earlier = watch.locals if watch.history.columns else {local: local.name for local in locals_}
+        effects = {index: watch.effects[statement] for index, statement in statements.items() if statement in places}
+        column = text_column(stage, "cmm", lines, {*locals_.values(), *labels, *_STG_REGISTERS}, effects)
+        column.became = {name: [name] for name in (*_STG_REGISTERS, *effects.values())}
+        earlier = [(name, local) for local, name in watch.locals.items()]
         if not watch.history.columns:
-            self._add_cmm_source(watch, procedure)
-        column.became = {name: [name] for name in _STG_REGISTERS}
-        for local, name in locals_.items():
-            column.became.setdefault(earlier.get(local, ""), []).append(name)
+            earlier = [*((local.name, local) for local in procedure.locals), *procedure.aliases]
+            self._add_cmm_source(watch, procedure, {name for name, _ in earlier}, set(effects.values()))
+        for name, local in earlier:
+            if name and local in locals_:
+                column.became.setdefault(name, []).append(locals_[local])
         watch.history.add(column)
         watch.locals = locals_
 
-    def _add_cmm_source(self, watch: _Watch, procedure: cmm.Procedure) -> None:
-        names, place = {local.name for local in procedure.locals}, procedure.place
-        if place is not None and not place.file.endswith(STG_SUFFIXES) and (text := self._definitions.at(place)):
-            watch.history.add(text_column("input", "cmm", text, {*names, *_STG_REGISTERS}))
-            return
-        symbol = re.sub(r"(\$\d+)?_info$", "", procedure.label)
+    def _add_cmm_source(self, watch: _Watch, procedure: cmm.Procedure, names: set[str], effects: set[str]) -> None:
+        language: Language = "cmm"
+        place = procedure.place
+        text = [] if place is None or place.file.endswith(STG_SUFFIXES) else self._definitions.at(place)
+        if text:
+            names = {*names, *_STG_REGISTERS}
+        else:
+            language, (text, place) = "stg", self._stg_binding(re.sub(r"(\$\d+)?_info$", "", procedure.label))
+        numbered = {} if place is None else {index: _effect_name(place.line + index) for index in range(len(text))}
+        tied = {index: name for index, name in numbered.items() if name in effects}
+        if text:
+            watch.history.add(text_column("input", language, text, names - {"_"}, tied))
+
+    def _stg_binding(self, symbol: str) -> tuple[list[str], Place | None]:
         for file in self._inputs:
             if file.endswith(STG_SUFFIXES) and symbol in self._bindings(file):
-                watch.history.add(text_column("input", "stg", *self._bindings(file)[symbol]))
-                return
+                return self._bindings(file)[symbol]
+        return [], None
 
     def _begin_graph(self, watch: _Watch, function: Function, column: Column) -> None:
         text = [] if watch.history.columns or function.place is None else self._definitions.at(function.place)
-        spellings: dict[object, str] = dict((*llvm_names(text).items(), *watch.locals.items()))
+        spellings: dict[object, str] = dict((*llvm_names(text).items(), *watch.locals.items(), *watch.effects.items()))
+        blocks: dict[str, Block] = {}
         for variable, made in watch.made:
             made = latest(made) if isinstance(made, Node) else made
             name = variable.name if isinstance(variable, Global) else spellings.get(variable)
             if name is not None:
                 heirs = column.became.setdefault(name, [])
+                if isinstance(made, Block):
+                    blocks[name] = made
                 if isinstance(made, Block) or not is_constant(made):
                     heirs.append(name_of(made))
         watch.made, column.renames = [], True
-        if text:
-            watch.history.add(text_column("input", "llvm", text, column.became))
+        if text and function.place is not None:
+            nodes = llvm_effects(text, function.body.entry, blocks)
+            named = {heir for heirs in column.became.values() for heir in heirs}
+            effects = {n: _effect_name(function.place.line + n) for n, x in nodes.items() if name_of(x) not in named}
+            column.became |= {name: [name_of(nodes[index])] for index, name in effects.items()}
+            watch.history.add(text_column("input", "llvm", text, column.became, effects))
         watch.history.add(column)
+
+
+def _effect_name(line: int) -> str:
+    """The name of the calls, stores and branches on a line of the input. No value can have it."""
+    return f"line {line}"
 
 
 def _spelt_for_assembly(name: str) -> str:

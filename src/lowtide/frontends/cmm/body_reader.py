@@ -5,6 +5,7 @@ As in GHC, a local or a label is known throughout its procedure, wherever it is 
 
 from collections.abc import Callable
 from enum import Enum
+from functools import partial
 from typing import Final, NamedTuple
 
 from lowtide.frontends.cmm import program as p
@@ -206,7 +207,9 @@ class BodyReader:
         tokens.expect("{")
         with tokens.nested():
             while not tokens.accept("}"):
+                self._b.origin = partial(tokens.place, tokens.at)
                 self._statements.get(tokens.peek(), self._named)()
+        self._b.origin = None
 
     def _block_or_nothing(self) -> None:
         if not self._tokens.accept(";"):
@@ -322,6 +325,7 @@ class BodyReader:
         tokens, b, after = self._tokens, self._b, Block()
         while tokens.accept("if"):
             at = tokens.at
+            b.origin = partial(tokens.place, at)
             condition, probability = self._read.tested(self._read.condition(), at), self._likelihood()
             if tokens.accept("goto"):
                 self._branch(condition, self._target(), after, probability)

@@ -29,14 +29,23 @@ class Builder:
         self.procedure = procedure
         self.block = procedure.entry
         self.depth = 0  # of the frames that have been pushed; see Note [The stack]
+        self.origin: p.Origin | None = None  # of the statements that are added next
 
     def emit(self, statement: p.Simple) -> None:
         self.block.body.append(statement)
+        if not isinstance(statement, p.Assign):
+            self._note_origin(statement)
 
     def end(self, ending: p.Ending, following: Block | None = None) -> None:
         """Go on in `following`, or else in a block that nothing reaches."""
         self.block.end = ending
         self.block = following or Block()
+        if following is None or not isinstance(ending, p.Goto):
+            self._note_origin(ending)
+
+    def _note_origin(self, statement: p.Statement) -> None:
+        if self.origin is not None:
+            self.procedure.origins[statement] = self.origin
 
     def assign(self, register: Register, value: Expression) -> None:
         self.emit(p.Assign(register, value))

@@ -100,8 +100,17 @@ class ProcedureLowering:
                     self._write(register, result)
             for statement in block.body:
                 self._statement(statement)
+                self._report(statement, new.body[-1:])
             self._ending(block.end, new)
+            is_tail_call = isinstance(block.end, p.Transfer) and block.end.returns_to is None
+            self._report(block.end, new.body[-1:] if is_tail_call else [new.terminator])
         self._renamer.finish()
+
+    def _report(self, statement: p.Statement, nodes: list[Node]) -> None:
+        """Tell the explorer which node does what a statement of the source asked for."""
+        if self._naming is not None and statement in self._procedure.origins:
+            for node in nodes:
+                self._naming(self._function, statement, node)
 
     # Registers.
 

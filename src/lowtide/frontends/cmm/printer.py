@@ -52,10 +52,10 @@ def print_module(module: Module) -> str:
     return "\n".join(pieces)
 
 
-def print_procedure(procedure: Procedure, module: Module) -> tuple[str, dict[Local, str]]:
-    """Its text, and what each local is called there."""
+def print_procedure(procedure: Procedure, module: Module) -> tuple[str, dict[Local, str], dict[int, p.Statement]]:
+    """A procedure's text, what each local is called there, and the statement that starts on each line, from 0."""
     printer = _ProcedurePrinter(procedure, module)
-    return printer.text(), printer.locals
+    return printer.text(), printer.locals, printer.statements
 
 
 def _quoted(content: bytes) -> str:
@@ -122,6 +122,7 @@ class _ProcedurePrinter:
         self._module = module
         self._forwarded: dict[Block, Block] = {}
         self.locals: dict[Local, str] = {}
+        self.statements: dict[int, p.Statement] = {}
         self._taken: set[str] = set()
         self._suffixes: dict[str, Iterator[int]] = {}
         self._blocks = post_order([self._past_gotos(procedure.entry)], self._next)[::-1]
@@ -148,6 +149,8 @@ class _ProcedurePrinter:
                 lines.append(_table(block.label, block.info_table))
             elif block in self._names:
                 lines.append(f"{self._names[block]}:")
+            statements: list[p.Statement] = [*block.body, block.end]
+            self.statements.update(enumerate(statements[: len(body)], len(lines)))
             lines += [_INDENT + line for line in body]
         return "\n".join([*lines, "}\n"])
 

@@ -11,6 +11,7 @@ of them are in force. Stack layout rewrites all this to the explicit style, in w
 leaves only by `Transfer`.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from lowtide.frontends.cmm.expressions import Address, Expression, Global, Literal, Local, Region, Register, Type
@@ -165,6 +166,7 @@ class Unreachable:
 
 Ending = Goto | Branch | Switch | StackCheck | Jump | Return | Call | Transfer | Unreachable
 Statement = Simple | Ending
+Origin = Callable[[], Place | None]  # finds a statement's place in the source, which only the explorer needs
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -193,6 +195,8 @@ class Procedure:
     place: Place | None = None
     entry: Block = field(default_factory=Block)
     locals: list[Local] = field(default_factory=list)
+    aliases: list[tuple[str, Local]] = field(default_factory=list)  # other names that the source has for its locals
+    origins: dict[Statement, Origin] = field(default_factory=dict)  # of its calls, stores, branches and ways out
 
     def new_local(self, type_: Type, name: str = "") -> Local:
         """Names are for people, and need not differ."""

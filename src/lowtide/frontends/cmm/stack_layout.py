@@ -105,6 +105,12 @@ class _Layout(Forward[Homes]):
         return self._reload(leaving, self._live[successor] & ~arriving.dropped)[0]
 
     def step(self, statement: Statement, fact: Homes) -> tuple[list[Statement], Homes]:
+        code, fact = self._rewrite(statement, fact)
+        if origin := self.procedure.origins.get(statement):
+            self.procedure.origins[code[-1]] = origin
+        return code, fact
+
+    def _rewrite(self, statement: Statement, fact: Homes) -> tuple[list[Statement], Homes]:
         reloads, fact = self._reload(fact, locals_read(statement)) if fact.dropped else ([], fact)
         if self._reaches_the_stack(statement) and fact.slots:
             reloads, fact = reloads + self._reload(fact, fact.dropped)[0], Homes({}, 0, 0)

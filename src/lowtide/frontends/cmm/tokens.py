@@ -57,6 +57,7 @@ class Source:
         self.text = text
         self.name = name
         self._counted = 0, 1, name  # an offset, with its line and file: places are mostly asked for in order
+        self._quoted = -1, ""  # the last line that was placed, and its start: all the places in a long line share it
 
     def place(self, offset: int) -> Place:
         """By the line markers of a preprocessor, if there are any."""
@@ -66,7 +67,9 @@ class Source:
             since, line, file = marker.end(), int(marker[1]), marker[2] or file
         line += self.text.count("\n", since, start)
         self._counted = start, line, file
-        return Place(file, line, offset - start + 1, self.text[start : end if end >= 0 else None])
+        if self._quoted[0] != start:
+            self._quoted = start, self.text[start : end if end >= 0 else None]
+        return Place(file, line, offset - start + 1, self._quoted[1])
 
 
 class Tokens:

@@ -52,6 +52,7 @@ class Source:
         skipped = f"(?:{_COMMENT}|{_DEBUG_NOTE})" if "#dbg_" in text or "@llvm.dbg." in text else _COMMENT
         self.token = re.compile(rf"\s*+(?:{skipped}\s*+)*+{_TOKEN}", re.ASCII)
         self._counted = (0, 1)  # an offset and its line, since places are mostly asked for in order
+        self._quoted = (-1, "")  # the last line that was placed, and its start: all the places in a long line share it
 
     def statements(self) -> list[Statement]:
         """Cut the text into statements. The first has an empty head, and is whatever comes before any real one."""
@@ -80,7 +81,9 @@ class Source:
         line += text.count("\n", known, offset)
         self._counted = (offset, line)
         start, end = text.rfind("\n", 0, offset) + 1, text.find("\n", offset)
-        return Place(self.name, line, offset - start + 1, text[start : end if end >= 0 else len(text)])
+        if self._quoted[0] != start:
+            self._quoted = (start, text[start : end if end >= 0 else len(text)])
+        return Place(self.name, line, offset - start + 1, self._quoted[1])
 
 
 def string_bytes(token: str) -> bytes:

@@ -127,9 +127,17 @@ class Environment:
     def __init__(self, top_level: TopLevel) -> None:
         self._top_level = top_level
         self._locals: dict[Variable, list[Element]] = {}
+        self.aliases: list[tuple[str, Local]] = []
 
     def bind(self, variable: Variable, elements: list[Element]) -> None:
+        """Say where a variable is. The first variable to have a local gives it its name."""
         self._locals[variable] = elements
+        for element in [] if variable.name == "_" else elements:
+            if isinstance(local := element.location, Local) and local.name != variable.name:
+                if local.name in ("", "_"):
+                    local.name = variable.name
+                else:
+                    self.aliases.append((variable.name, local))
 
     def find(self, atom: Atom) -> list[Element]:
         if isinstance(atom, Literal):

@@ -89,6 +89,7 @@ class ProcedureGenerator:
                 following = self._expression(*following)
         for test in self._list_tests if self._objects.has_made_thunks else []:
             test.probability = 1 - ALREADY_EVALUATED_IN_A_STREAM
+        self._b.procedure.aliases = self._environment.aliases
         return self._b.procedure
 
     def _later(self, block: Block, start: Callable[[], Next]) -> None:
@@ -157,6 +158,7 @@ class ProcedureGenerator:
     # Control.
 
     def _expression(self, expression: s.Expression, sequel: Sequel) -> Next:
+        self._comes_from(expression)
         if isinstance(expression, s.Case):
             return self._case(expression, sequel)
         if isinstance(expression, s.Let):
@@ -175,6 +177,11 @@ class ProcedureGenerator:
         else:
             self._return(expression)
         return None
+
+    def _comes_from(self, expression: s.Expression) -> None:
+        """Give the statements that follow the expression's place in the source."""
+        place = None if isinstance(expression, (s.Let, s.Join)) else expression.place
+        self._b.origin = None if place is None else lambda: place
 
     def _jumps_to(self, call: s.Apply, sequel: Sequel) -> Destination | None:
         closure = self._closure
@@ -217,6 +224,7 @@ class ProcedureGenerator:
         return self._alternatives(case, values, sequel)
 
     def _alternatives(self, case: s.Case, values: list[Element], sequel: Sequel) -> Next:
+        self._comes_from(case)
         self._bind_in_turn([case.binder], values)
         last = next((n for n, x in enumerate(case.alternatives) if x.pattern is None), len(case.alternatives) - 1)
         alternatives = case.alternatives[: last + 1]

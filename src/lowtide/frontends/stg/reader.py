@@ -18,11 +18,16 @@ from lowtide.support.errors import InputError, Place
 
 Owner = Variable | Constructor | DataType
 
+PRELUDE: Final = "<prelude>"  # the file that its places name
 _SUFFIXES: Final = {Variable: "info", Constructor: "con_info", DataType: "closure_tbl"}
 
 
 def read_program(text: str, file: str) -> Program:
     return Reader(text, file).program
+
+
+def prelude_text() -> str:
+    return files("lowtide.frontends.stg").joinpath("prelude.stg").read_text("utf-8")
 
 
 class Reader:
@@ -56,7 +61,7 @@ class Prelude:
     @property
     def names(self) -> "_Resolver":
         if self._resolver is None:
-            unit = parse(files("lowtide.frontends.stg").joinpath("prelude.stg").read_text("utf-8"), "<prelude>")
+            unit = parse(prelude_text(), PRELUDE)
             self._resolver = _Resolver(unit, self)
             self._unused, self._unused_types = dict(unit.bindings), set(unit.types)
         return self._resolver

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Final
@@ -19,6 +20,7 @@ INTEGER_BITS: Final = {Rep.WORD: 64, Rep.BITS8: 8, Rep.BITS16: 16, Rep.BITS32: 3
 ESCAPES: Final = {"n": "\n", "r": "\r", "t": "\t", "0": "\0", "\\": "\\", '"': '"', "'": "'"}
 _ESCAPED: Final = {character: f"\\{letter}" for letter, character in ESCAPES.items() if letter != "'"}
 _MANGLED: Final = {"z": "zz", "Z": "ZZ", "_": "zu", "'": "zq", ".": "zi", "-": "zm", "#": "zh"}
+_DEMANGLED: Final = {code: character for character, code in _MANGLED.items()}
 
 
 def continues_name(character: str) -> bool:
@@ -37,6 +39,16 @@ def names_constructor(name: str) -> bool:
 def mangle(name: str) -> str:
     """Letters and digits that no other name gives, after GHC's Z-encoding."""
     return re.sub(r"^[0-9]|[^A-Ya-y0-9]", lambda match: _MANGLED.get(match[0]) or f"z{ord(match[0]):02x}U", name)
+
+
+def demangle(text: str) -> str:
+    """The name that `mangle` turns into some text."""
+
+    def character(match: re.Match[str]) -> str:
+        code = int(match[1] or "-1", 16)
+        return chr(code) if 0 <= code <= sys.maxunicode else _DEMANGLED.get(match[0], match[0])
+
+    return re.sub(r"z([0-9a-f]+)U|z.|ZZ", character, text)
 
 
 def default_symbol(module: str, name: str) -> str:

@@ -10,6 +10,7 @@ from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
 from lowtide.opt.context import Context
+from lowtide.opt.loops.remarks import remark_on_loop
 from lowtide.opt.loops.small_loop import has_one_cycle
 
 LARGEST_LOOP: Final = 16
@@ -28,6 +29,7 @@ def remove_dead_loops(function: Function, context: Context) -> bool:
 
             if has_one_cycle(loop) and loop_ends(loop, loops) and context.fuel.spend():
                 decided.append(way_out)
+                remark_on_loop("dead-loops", function, loop, True, "it has no effect, and is sure to end", context)
     for block, succ in decided:
         cfg.jump_only_to(graph, block, succ)
     if decided:

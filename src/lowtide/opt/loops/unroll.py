@@ -16,7 +16,9 @@ from lowtide.ir.types import I1, I64
 from lowtide.opt.context import Context
 from lowtide.opt.control import clean_up
 from lowtide.opt.duplicate import Duplicator, can_duplicate
+from lowtide.opt.loops.remarks import remark_on_loop
 from lowtide.opt.loops.small_loop import SmallLoop, has_one_cycle, has_one_way_in, may_grow, small_loop
+from lowtide.support.wording import counted
 
 MOST_TRIPS: Final = 16
 LARGEST: Final = 160  # nodes in all the copies, less those that become constants
@@ -30,12 +32,13 @@ Known = tuple[Node | None, int]  # a constant, or an offset from a pointer that 
 def unroll_loops(function: Function, context: Context) -> bool:
     graph, costs, changed = function.body, context.costs, False
     for _ in range(DEEPEST_NEST if may_grow(function) else 0):
-        counted = [(loop, _trips(loop, costs)) for loop in innermost_loops(graph)]
-        chosen = [(loop, trips) for loop, trips in counted if trips and context.fuel.spend()]
+        counts = [(loop, _trips(loop, costs)) for loop in innermost_loops(graph)]
+        chosen = [(loop, trips) for loop, trips in counts if trips and context.fuel.spend()]
         if not chosen:
             break
         duplicator = Duplicator(graph)
         for loop, trips in chosen:
+            remark_on_loop("unroll", function, loop, True, f"it makes only {counted(trips, 'trip')}", context)
             for _ in range(trips):
                 _peel(loop, duplicator)
         duplicator.repair()

@@ -11,6 +11,7 @@ class ColumnView {
     this.inSight = false;
     this.chores = new Map();
     this.list = new RowList(
+      `The code after ${column.stage}`,
       (row) => rowElement(row, this.marks),
       (row, name, height) => explorer.pickRow(this, row, name, height),
     );
@@ -52,6 +53,13 @@ class ColumnView {
       element("small", "", LANGUAGES[language] ?? plural(lines.length, "line")),
       button("pin", "Keep this column in sight while the others scroll", () => this.pin(), "pin"),
     );
+    this.setActive(this.element.classList.contains("active"));
+  }
+
+  // Tab stops only in the active column.
+  setActive(isActive) {
+    this.element.classList.toggle("active", isActive);
+    for (const stop of [this.list.element, ...this.heading.querySelectorAll("button")]) stop.tabIndex = isActive ? 0 : -1;
   }
 
   pin() {

@@ -17,6 +17,17 @@ function button(className, title, onclick, ...children) {
   return Object.assign(element("button", className, ...children), { title, onclick });
 }
 
+// Runs the action for a key, such as "Home" or "Shift+Home". Any other key keeps its usual meaning.
+function onKeys(target, actions) {
+  target.addEventListener("keydown", (event) => {
+    const action = actions[event.shiftKey && event.key.length > 1 ? `Shift+${event.key}` : event.key];
+    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    event.stopPropagation();
+    action();
+  });
+}
+
 function shape(tag, attributes, ...children) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);

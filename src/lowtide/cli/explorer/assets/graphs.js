@@ -2,6 +2,8 @@
 
 const LEGIBLE = 0.85; // the least scale at which a drawing is first shown
 const MARGIN = 16;
+const ZOOM = 1.4;
+const PAN = 80; // pixels for each press of a key
 
 class GraphPane {
   constructor(explorer) {
@@ -13,10 +15,10 @@ class GraphPane {
       { id: "arrow", markerUnits: "userSpaceOnUse", markerWidth: 7, markerHeight: 6, refX: 0.5, refY: 3, orient: "auto" },
       shape("path", { d: "M0 0L7 3L0 6z" }),
     );
-    this.svg = shape("svg", { class: "drawing" }, arrow, this.scene);
+    this.svg = shape("svg", { class: "drawing", tabindex: 0, role: "group", "aria-label": "The graph" }, arrow, this.scene);
     const tools = [
-      button("", "Zoom in", () => this.zoom(1.4), "+"),
-      button("", "Zoom out", () => this.zoom(1 / 1.4), "−"),
+      button("", "Zoom in", () => this.zoom(ZOOM), "+"),
+      button("", "Zoom out", () => this.zoom(1 / ZOOM), "−"),
       button("", "Show all of it", () => this.frame(0), "Fit"),
     ];
     this.element = element("div", "", element("div", "caption", this.caption, ...tools), this.svg);
@@ -25,6 +27,22 @@ class GraphPane {
   }
 
   listen() {
+    const pan = (x, y) => () => this.look({ ...this.view, x: this.view.x + x * PAN, y: this.view.y + y * PAN });
+    const pick = () => this.explorer.pick(this.column.index, this.drawing.keys[this.cursor], { source: this });
+    onKeys(this.svg, {
+      ArrowUp: () => this.moveCursor(0, -1),
+      ArrowDown: () => this.moveCursor(0, 1),
+      ArrowLeft: () => this.moveCursor(-1, 0),
+      ArrowRight: () => this.moveCursor(1, 0),
+      "Shift+ArrowUp": pan(0, 1),
+      "Shift+ArrowDown": pan(0, -1),
+      "Shift+ArrowLeft": pan(1, 0),
+      "Shift+ArrowRight": pan(-1, 0),
+      "+": () => this.zoom(ZOOM),
+      "-": () => this.zoom(1 / ZOOM),
+      Enter: pick,
+      " ": pick,
+    });
     let travelled = 0;
     this.svg.onpointerdown = () => { travelled = 0; };
     this.svg.onpointermove = ({ buttons, movementX, movementY }) => {
@@ -41,6 +59,23 @@ class GraphPane {
       const { left, top } = this.svg.getBoundingClientRect();
       this.zoom(Math.exp(-event.deltaY / 400), event.clientX - left, event.clientY - top);
     };
+  }
+
+  // Up and down go to the nearest box of the next rank, and left and right along the rank, so every box can be reached.
+  moveCursor(across, down) {
+    const { centres } = this.drawing.layout;
+    const [fromX, fromY] = centres[this.cursor];
+    const ahead = centres
+      .map(([x, y], at) => ({ at, x: x - fromX, y: y - fromY }))
+      .filter(({ x, y }) => (down ? y * down > 0 : y === 0 && x * across > 0))
+      .sort((a, b) => Math.abs(a.y) - Math.abs(b.y) || Math.abs(a.x) - Math.abs(b.x));
+    this.cursor = ahead[0]?.at ?? this.cursor;
+    this.restyle();
+    this.frame(this.view.scale, this.cursor);
+  }
+
+  restyle() {
+    this.boxes.forEach((box, at) => box.setAttribute("class", this.styleOf(at)));
   }
 
   // A box is made when it first comes near the view, since thousands are slow to lay out.
@@ -88,8 +123,9 @@ class GraphPane {
     const isNew = drawing !== this.drawing;
     if (isNew || column !== this.column) this.draw(column, drawing);
     this.roles = this.rolesOf(marks);
-    this.boxes.forEach((box, at) => box.setAttribute("class", this.styleOf(at)));
-    if (isNew || (key && source !== this)) this.frame(LEGIBLE, Math.max(drawing.keys.indexOf(key), 0));
+    if (isNew || key) this.cursor = Math.max(drawing.keys.indexOf(key), 0);
+    this.restyle();
+    if (isNew || (key && source !== this)) this.frame(LEGIBLE, this.cursor);
     else this.look(this.view);
     const isChosen = (box) => marks.names.has(drawing.keys[box]);
     drawing.layout.edges.forEach(([tail, head], at) => this.edges[at].classList.toggle("lit", isChosen(tail) || isChosen(head)));
@@ -123,7 +159,7 @@ class GraphPane {
   }
 
   styleOf(at) {
-    return `box ${this.faces[at].style} ${this.roles.get(this.drawing.keys[at]) ?? ""}`;
+    return `box ${this.faces[at].style} ${this.roles.get(this.drawing.keys[at]) ?? ""} ${at === this.cursor ? "cursor" : ""}`;
   }
 
   goesUp(tail, head) {

@@ -1,7 +1,7 @@
 // The page as a whole: which function is open, which column is active, and which value is chosen.
 
 const PANES = { flow: FlowPane, nodes: NodePane, registers: RegisterPane, remarks: RemarkPane };
-const HINT = "Click a value or a block to follow it through every stage. ← and → change the stage, and Esc lets go.";
+const HINT = "Click a value or a block to follow it. Or use ← → for stages, ↑ ↓ for lines, Enter to choose and Esc to let go.";
 
 class Explorer {
   constructor({ title, details, excuse, functions }) {
@@ -13,10 +13,12 @@ class Explorer {
     byId("functions").onchange = ({ target }) => { location.hash = target.value; };
     onhashchange = () => this.open();
     byId("only-changes").onchange = () => this.filter();
-    byId("search").onkeydown = ({ key, target }) => key === "Enter" && this.search(target.value);
+    onKeys(byId("search"), { Enter: () => this.search(byId("search").value) });
     for (const tab of byId("tabs").children) tab.onclick = () => this.showPane(tab.dataset.pane);
-    document.onkeydown = (event) => this.onKey(event);
+    document.addEventListener("keydown", (event) => this.onKey(event));
     const divider = byId("divider");
+    const widen = (pixels) => { byId("side").style.width = `${byId("side").offsetWidth + pixels}px`; };
+    onKeys(divider, { ArrowLeft: () => widen(40), ArrowRight: () => widen(-40) });
     divider.onpointerdown = ({ pointerId }) => divider.setPointerCapture(pointerId);
     divider.onpointermove = ({ buttons, clientX }) => {
       if (buttons) byId("side").style.width = `${innerWidth - clientX}px`;
@@ -67,13 +69,29 @@ class Explorer {
   activate(index, source) {
     this.active = Math.min(Math.max(index, 0), this.views.length - 1);
     this.views.forEach((view, at) => {
-      for (const part of [view.element, byId("stages").children[at]]) part.classList.toggle("active", at === this.active);
+      const chip = byId("stages").children[at];
+      chip.classList.toggle("active", at === this.active);
+      chip.tabIndex = at === this.active ? 0 : -1;
+      view.setActive(at === this.active);
     });
     if (!(source instanceof ColumnView)) {
       this.views[this.active - 1]?.element.scrollIntoView({ inline: "start" }); // so that before and after are seen
       this.views[this.active].element.scrollIntoView({ inline: "nearest" });
     }
     this.pane.update(source);
+  }
+
+  // The focus goes along, if it is on a column or on a stage's name.
+  step(by) {
+    const focus = document.activeElement;
+    this.activate(this.active + by);
+    if (byId("stages").contains(focus)) byId("stages").children[this.active].focus();
+    else if (byId("columns").contains(focus)) this.focusColumn();
+  }
+
+  focusColumn() {
+    this.views[this.active].catchUp();
+    this.views[this.active].list.element.focus({ preventScroll: true });
   }
 
   marksOf(column) {
@@ -121,14 +139,13 @@ class Explorer {
   }
 
   onKey(event) {
-    if (event.key === "Escape") {
-      document.activeElement.blur();
-      this.pick(this.active, null);
-    }
+    if (event.key === "Escape" && event.target === byId("search")) this.focusColumn();
+    else if (event.key === "Escape") this.pick(this.active, null);
     if (event.target.matches("#search, select") || event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.key === "/") byId("search").select();
-    else if (event.key === "ArrowLeft") this.activate(this.active - 1);
-    else if (event.key === "ArrowRight") this.activate(this.active + 1);
+    else if (event.key === "ArrowLeft") this.step(-1);
+    else if (event.key === "ArrowRight") this.step(1);
+    else if (/^(ArrowUp|ArrowDown|PageUp|PageDown)$/.test(event.key) && !byId("pane").contains(event.target)) this.focusColumn();
     else return;
     event.preventDefault();
   }

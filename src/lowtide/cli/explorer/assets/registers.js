@@ -19,12 +19,20 @@ class RegisterPane {
       for (let index = first; index <= last - isLeaving; index++) this.crossing[index].push(range);
     }
     this.list = new RowList(
+      "The allocated code",
       (row, index) => this.row(row, index),
       (row, name) => explorer.pick(this.column.index, nameIn(row, name), { source: this }),
     );
     const names = lanes.map((lane) => element("span", isSlot(lane) ? "slot" : "", lane));
     this.element.style.setProperty("--lanes", `${lanes.length * LANE_WIDTH}px`);
-    this.element.append(this.caption(), element("div", "lane-names", ...names), this.list.element);
+    // The lanes take at most part of the width, and scroll by themselves within it.
+    this.heading = Object.assign(element("div", "lane-names", ...names), { tabIndex: 0, role: "group", ariaLabel: "Lanes" });
+    this.heading.title = "Scroll sideways for more lanes";
+    this.heading.onscroll = () => this.element.style.setProperty("--scrolled", `${this.heading.scrollLeft}px`);
+    const scroll = (pixels) => { this.heading.scrollLeft += pixels; };
+    this.list.element.onwheel = ({ deltaX }) => scroll(deltaX);
+    onKeys(this.heading, { ArrowLeft: () => scroll(-4 * LANE_WIDTH), ArrowRight: () => scroll(4 * LANE_WIDTH) });
+    this.element.append(this.caption(), this.heading, this.list.element);
     this.marks = NOTHING;
     this.list.show(rows);
   }
@@ -45,15 +53,17 @@ class RegisterPane {
 
   row({ line }, index) {
     const row = rowElement({ line, change: "" }, this.marks);
+    const lanes = element("span", "lanes");
+    row.append(lanes);
     for (const { lane, first, last, name } of this.crossing[index]) {
       const bar = element("span", isSlot(this.column.lanes[lane]) ? "range slot" : "range");
       bar.classList.toggle("starts", index === first && line.kind !== "label");
       bar.classList.toggle("ends", index === last);
       bar.classList.toggle("chosen", this.marks.names.has(name));
       bar.style.left = `${lane * LANE_WIDTH}px`;
-      bar.title = `${name || "a constant"} in ${this.column.lanes[lane]}`;
+      bar.title = `${name || "an unnamed operand"} in ${this.column.lanes[lane]}`;
       if (name) bar.dataset.name = name;
-      row.append(bar);
+      lanes.append(bar);
     }
     return row;
   }
@@ -61,8 +71,13 @@ class RegisterPane {
   update(source) {
     if (!this.column) return;
     this.marks = this.explorer.marksOf(this.column);
-    if (source !== this) this.list.reveal(this.marks);
+    if (source !== this && this.list.reveal(this.marks)) this.revealLane();
     this.list.refresh();
+  }
+
+  revealLane() {
+    const range = this.crossing[this.list.cursor].find(({ name }) => this.marks.names.has(name));
+    this.heading.children[range?.lane]?.scrollIntoView({ inline: "nearest", block: "nearest" });
   }
 }
 

@@ -1,6 +1,9 @@
-// Why each call was or was not inlined, and each loop vectorised.
+// Why each call was or was not inlined, and each loop unrolled or vectorised.
 
-const TOPICS = new Map([["inline", "Inlining"], ["vectorise", "Vectorising"]]);
+const TOPICS = new Map([
+  ["optimise", "Optimising"], ["inline", "Inlining"], ["unroll", "Unrolling"], ["dead-loops", "Removing loops"],
+  ["vectorise", "Vectorising"],
+]);
 
 class RemarkPane {
   constructor(explorer) {

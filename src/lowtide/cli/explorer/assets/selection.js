@@ -13,7 +13,7 @@ function follow(columns, start, names) {
   }
   for (let at = start; at > 0; at--) {
     const { became, renames } = columns[at];
-    sets[at - 1] = new Set(renames ? [] : sets[at]);
+    sets[at - 1] = new Set(renames ? [] : [...sets[at]].filter((name) => !became.has(name)));
     for (const [old, heirs] of became) {
       if (hasAny(sets[at], heirs)) sets[at - 1].add(old);
     }
