@@ -58,7 +58,7 @@ class CostModel:
         self._sizes = [cost.size for cost in by_opcode]
         self._throughputs = [cost.throughput for cost in by_opcode]
         self._latencies = [cost.latency for cost in by_opcode]
-        self._processor = processor
+        self.processor = processor
 
     def size(self, node: Node) -> int:
         op = node.op
@@ -95,19 +95,19 @@ class CostModel:
         if op == ops.SHUFFLE:
             return self._shuffle_throughput(node)
         registers = max(self._registers(x) for x in (node, *inputs))
-        cost = 1 if op in _ONE_EACH or inputs[0].type.lane.bits == 1 else vector_cost(self._processor, node)
+        cost = 1 if op in _ONE_EACH or inputs[0].type.lane.bits == 1 else vector_cost(self.processor, node)
         if cost is None:
             cost, bits = _EXPANDED.get(op, (0, 0))
             has_plain_amount = len(inputs) == 1 or op == ops.MUL or inputs[1].op in (ops.CONST, ops.SPLAT)
             if inputs[0].type.lane.bits > bits or not (has_plain_amount or ops.TRAITS[op] & ops.COMPARES):
                 return inputs[-1].type.lanes * (self._throughputs[op] + _SCALARISING)
         if op == ops.SELECT:
-            cost = vector_cost(self._processor, node) or 1
+            cost = vector_cost(self.processor, node) or 1
             return registers if inputs[1].is_const(0) or inputs[2].is_const(0) else cost * registers
         return registers * (self._throughputs[op] if op == ops.FDIV or op == ops.FSQRT else cost)
 
     def _registers(self, node: Node) -> int:
-        bits = self._processor.vector_bits
+        bits = self.processor.vector_bits
         return -(-node.type.bits // bits) if bits else node.type.lanes
 
     def _shuffle_throughput(self, node: Node) -> int:

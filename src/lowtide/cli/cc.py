@@ -17,6 +17,7 @@ from lowtide.cli.cc_arguments import Invocation, Kind, Source, Stage, parse
 from lowtide.cli.cc_back_end import BackEndFlags
 from lowtide.cli.linking import Object, link, scratch_folder
 from lowtide.cli.progress import ProgressLine
+from lowtide.codegen.target import BASELINE
 from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.ir.module import Module
 from lowtide.ir.monitor import Monitor
@@ -206,7 +207,7 @@ class _Driver:
             back_end.apply(module)
 
         invocation = self._invocation
-        cpu = back_end.cpu(self._target, invocation.architecture)
+        cpu = invocation.architecture if invocation.architecture in self._target.cpus else BASELINE
         options = Options(invocation.level, self._target, invocation.emit, cpu=cpu, jobs=system.default_jobs())
         with ProgressLine() as line:
             monitor = Monitor(progress=line.show, warn=lambda cause: self._warn(source.name, cause))

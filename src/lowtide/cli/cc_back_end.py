@@ -12,7 +12,6 @@ from itertools import pairwise
 from typing import Final
 
 from lowtide.cli import system
-from lowtide.codegen.target import BASELINE, Target
 from lowtide.frontends.llvm import without_effect
 from lowtide.ir.module import Function, Module
 from lowtide.support.errors import InputError
@@ -54,17 +53,6 @@ class BackEndFlags:
         if refused := _first_refused(self._words):
             causes = (flag for flag in flags if flag[:1] == "-" and _first_refused(_cc1_words([*clang(), flag])))
             raise InputError(f"{next(causes, refused)} is not supported")
-
-    def cpu(self, target: Target, architecture: str) -> str:
-        """The best of the target's processors that `-march` allows, and that has no feature that is turned off."""
-        if architecture not in target.cpus:
-            return BASELINE
-        turned_off = {
-            word[1:] for before, word in pairwise(self._words) if before == "-target-feature" and word[0] == "-"
-        }
-        allowed = target.for_cpu(architecture).features - turned_off
-        fitting = [cpu for cpu in (architecture, *target.cpus) if target.for_cpu(cpu).features <= allowed]
-        return max(fitting, key=lambda cpu: len(target.for_cpu(cpu).features))
 
     def apply(self, module: Module) -> None:
         """Carry out `-ffunction-sections` and `-fdata-sections`."""

@@ -56,6 +56,17 @@ class RegisterClass:
         return register_class(self.bank, size, self.members)
 
 
+class ScaledClass(RegisterClass):
+    """Float registers, for an operand that is some times shorter than its instruction, or with no divisor fixed."""
+
+    def __init__(self, least_size: int, divisor: int, members: frozenset[int] | None) -> None:
+        super().__init__(FLOAT_BANK, least_size, members)
+        self._divisor: Final = divisor
+
+    def holding(self, size: int) -> RegisterClass:
+        return register_class(self.bank, max(self.size, size // self._divisor if self._divisor else 0), self.members)
+
+
 @cache
 def register_class(bank: int, size: int, members: frozenset[int] | None, /) -> RegisterClass:
     return RegisterClass(bank, size, members)
@@ -102,10 +113,11 @@ class Notation:
     """Reads declarations of operands, with one target's names for its classes and its registers."""
 
     def __init__(
-        self, classes: Mapping[str, RegisterClass] | None = None, integer_registers: Mapping[str, int] | None = None
+        self, classes: Mapping[str, RegisterClass] | None = None, registers: Mapping[str, int] | None = None
     ) -> None:
+        """A register is an integer one, unless `classes` has its name too."""
         self._classes = {"int": INTEGER, "float": FLOAT, "vec": VECTOR, **(classes or {})}
-        self._registers = integer_registers or {}
+        self._registers = registers or {}
         self._known: dict[str, Operands] = {}
 
     def read(self, text: str) -> Operands:

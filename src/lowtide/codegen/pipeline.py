@@ -49,7 +49,7 @@ class CodeGenerator:
         self.fuel = fuel
         self.monitor = monitor
         self.with_text = with_text
-        self.plans = CallPlans(target, module.layout)
+        self._plans: dict[Target, CallPlans] = {}
         self._file = target.new_file(module.name)
         self._file.protections = module.protections
         self._pool = Pool(module.layout)
@@ -64,6 +64,9 @@ class CodeGenerator:
                     self.monitor.show(stage.name, job)
         job.machine.unlink()
         return list(job.file.sections.values()), job.file.symbols, job.pool.entries
+
+    def plans_for(self, target: Target) -> CallPlans:
+        return self._plans.get(target) or self._plans.setdefault(target, CallPlans(target, self.module.layout))
 
     def add(self, fragment: Fragment) -> None:
         sections, symbols, pooled = fragment
@@ -92,7 +95,7 @@ class Job:
     def __init__(self, generator: CodeGenerator, machine: MachineFunction) -> None:
         function = machine.function
         self.generator = generator
-        self.target = generator.target
+        self.target = generator.target.for_function(function.attributes)
         self.machine = machine
         self.graph = function.body
         self.builder = Builder(generator.module, self.graph)
@@ -120,7 +123,7 @@ def _lower_switches(job: Job) -> None:
 
 
 def _lower_calls(job: Job) -> None:
-    calls = CallLowering(job.machine.function, job.builder, job.target, job.generator.plans, job.fuel)
+    calls = CallLowering(job.machine.function, job.builder, job.target, job.generator.plans_for(job.target), job.fuel)
     is_protected = stack_protector.is_needed(job.machine.function)
     calls.run()
     if is_protected:

@@ -84,6 +84,10 @@ class Target(ABC):
         """The same target, free to use all that one of `cpus` has."""
         return self
 
+    def for_function(self, attributes: frozenset[str]) -> "Target":
+        """The same target, with the features that a function's attributes add or take away."""
+        return self
+
     def abilities_for(self, attributes: frozenset[str]) -> Abilities:
         """What may be used in a function that has these attributes."""
         return self.abilities

@@ -78,6 +78,8 @@ class _Compilation:
         self._module = module
         self._options = options
         self._monitor = monitor
+        for function in module.functions():
+            function.processor = target.for_function(function.attributes).processor
         self._context = Context(module, options.level, monitor.fuel, monitor, options.disabled_passes)
         self._generator = CodeGenerator(module, target, options.level, monitor.fuel, monitor, options.emit == "asm")
         self._forbids_calls = has_forbidden_callees(module)  # this process must then see the finished graphs

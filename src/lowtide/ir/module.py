@@ -9,12 +9,15 @@ from lowtide.ir.processor import Processor
 from lowtide.ir.symbols import Data, Label, Symbol
 from lowtide.ir.types import VOID
 
+_NO_PROCESSOR: Final = Processor()
+
 
 class Function(Symbol):
     def __init__(self, name: str, signature: Signature | None = None) -> None:
         super().__init__(name)
         self.signature = signature or Signature.of(VOID)
         self.attributes: frozenset[str] = frozenset()
+        self.processor = _NO_PROCESSOR  # the module's, with what its own attributes add; the driver sets it
         self.graph: Graph | None = None
         self.personality: Symbol | None = None
         self.labels: dict[str, Label] = {}
@@ -57,7 +60,7 @@ class Module:
         self.name = name
         self.triple = triple
         self.layout = layout
-        self.processor = Processor()
+        self.processor = _NO_PROCESSOR
         self.symbols: dict[str, Symbol] = {}
         self.library: dict[str, LibraryFunction] = {}  # by routine
         self.startups: list[Startup] = []

@@ -21,6 +21,7 @@ class Cost(NamedTuple):
 
 
 class Processor(NamedTuple):
+    features: frozenset[str] = frozenset()  # what it has beyond its target's baseline
     scalar_costs: Mapping[int, Cost] = {}  # by opcode, where they are not the usual ones
     vector_bits: int = 0  # of its widest vector registers, if it has any
     has_mask_registers: bool = False

@@ -19,7 +19,8 @@ class Context:
         self.module = module
         self.level = level
         self.fuel = fuel
-        self.costs = CostModel(module.processor)
+        self.costs = CostModel(module.processor)  # for the function that is being optimised
+        self._cost_models = {id(module.processor): self.costs}
         self.remark = monitor.remark
         self.disabled = disabled  # the names of passes
         self.mentions: dict[Symbol, list[Symbol]] = {}  # of each needed symbol, for the passes over the whole module
@@ -29,6 +30,11 @@ class Context:
         self.promoted_edges: dict[Function, int] = {}  # what `promote` has spent of its budget
         self.inlining_depths: dict[Function, int] = {}
         self.refused_calls: set[Node] = set()  # those that have had a remark, so that none gets two
+
+    def turn_to(self, function: Function) -> None:
+        """Make `costs` those of a function's own processor."""
+        key = id(function.processor)
+        self.costs = self._cost_models.get(key) or self._cost_models.setdefault(key, CostModel(function.processor))
 
     def builder(self, function: Function) -> Builder:
         return Builder(self.module, function.body)

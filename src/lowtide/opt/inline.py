@@ -84,6 +84,8 @@ def _obstacle(call: Node, caller: Function, context: Context) -> str:
         return "it has another personality"
     if not call.site.signature.agrees_with(callee.signature):
         return "the call does not match its signature"
+    if not callee.processor.features <= caller.processor.features:
+        return "it is compiled for features that the caller lacks"
     if _mixes_environments(caller, callee, context.summaries[callee]):
         return "only one of the two is strictfp"
     if callee.body.slots and protector_strength(callee.attributes) and not protector_strength(caller.attributes):

@@ -178,6 +178,7 @@ def _level_for(function: Function, context: Context) -> int:
 def _run_all(passes: list[Pass], function: Function, context: Context, monitor: Monitor) -> bool:
     """Run the passes that are enabled for a function, and say whether any changed it."""
     level, changed = _level_for(function, context), False
+    context.turn_to(function)
     idle: set[str] = set()  # those that have found nothing to do since the last change, and so need not look again
     for pass_ in passes:
         if pass_.level <= level and pass_.name not in idle and (not pass_.level or pass_.name not in context.disabled):

@@ -16,12 +16,27 @@ from lowtide.codegen.constraints import INTEGER, Constraint
 from lowtide.codegen.machine import Address, Instr
 from lowtide.objects.model import Code
 from lowtide.targets.x86_64 import vector_instructions  # noqa: F401
-from lowtide.targets.x86_64.encoding import CONDITIONS, PATCHES, Recipe, X86Form, encode, text
-from lowtide.targets.x86_64.instructions import FORMS
-from lowtide.targets.x86_64.registers import RSP, XMM
+from lowtide.targets.x86_64.encoding import (
+    BROADCAST,
+    BROADCASTS,
+    CONDITIONS,
+    EVEX,
+    LEGACY,
+    MASKED,
+    PACKED,
+    PATCHES,
+    VEX,
+    X86Form,
+    encode,
+    text,
+)
+from lowtide.targets.x86_64.forms import masked
+from lowtide.targets.x86_64.instructions import AVX_FORMS, FORMS
+from lowtide.targets.x86_64.registers import MASK, RSP, XMM, K
 from tests.toolchain import run_tool
 
 GENERAL = tuple(range(16))
+OFFSETS = [0, 0, 2, 4, 8, 16, 32, 64, -128, 127, 128, -129, 508, 1024, -2048, 4064, 8128, -8192, 8192, 0x12345678]
 IMMEDIATES = {
     "ib": [2, 7, 15],
     "iw": [8, 0x7FF8],
@@ -29,46 +44,86 @@ IMMEDIATES = {
     "iq": [1 << 40, -(1 << 63)],
     "iz": [0, -1, 127, -128, 128, -129, 0x7FFF, 0x7FFFFFFF, -(1 << 31)],
 }
-SAMPLES = 48
+SAMPLES = 32
 
-# What a declaration leaves unsaid: `{m}` may be a register or memory, except in these.
-ONLY_MEMORY = re.compile(r"lock|xchg|movnt")
-ONLY_REGISTERS = re.compile(r"p?movmsk|pextr|ps[lr][la]\w+ \{i\}|maskmov|movhlps|movlhps")
+RELATIVE = re.compile(r"\{t\}| \.-")
+SSE = LEGACY | VEX | EVEX
+ONLY_MEMORY = re.compile(r"lock|xchg|vmaskmov|vpgather")  # which their declarations leave unsaid
+
+
+def masked_forms() -> list[X86Form]:
+    """A store cannot zero, and a comparison must."""
+    forms = [form for form in AVX_FORMS.values() if form.traits & EVEX and not form.traits & MASKED]
+    forms = [form for form in forms if form.recipe(16).lane]
+    merging = [masked(form, False) for form in forms]
+    return merging + [masked(form, True) for form in forms if form.operands.defs]
+
+
+TABLES = {
+    "jumps": [
+        form for form in FORMS.values() if RELATIVE.search(form.template)
+    ],  # whose listings depend on their addresses
+    "without AVX": [form for form in FORMS.values() if not RELATIVE.search(form.template)],
+    "with AVX": [form for name, form in AVX_FORMS.items() if form is not FORMS.get(name)],
+    "masked": masked_forms(),
+}
 
 
 def sizes(form: X86Form) -> list[int]:
+    if form.traits & PACKED:
+        longest = 64 if form.traits & EVEX else 32 if form.traits & VEX else 16
+        return [length for length in form.recipe(16).lengths if length <= longest]
     if "S" not in form.encoding.split():
         return [4, 8] if "{f}" in form.template else [8]
-    return [1, 2, 4, 8] if Recipe(form, 8).addend in ("w", "x") and not form.name.startswith("IMUL") else [4, 8]
+    return [1, 2, 4, 8] if form.recipe(8).addend in ("w", "x") and not form.name.startswith("IMUL") else [4, 8]
 
 
-def register_for(constraint: Constraint, rng: random.Random) -> int:
-    return rng.choice(GENERAL if constraint.register_class is INTEGER else XMM)
+def registers_for(constraint: Constraint, vectors: tuple[int, ...]) -> tuple[int, ...]:
+    return GENERAL if constraint.register_class is INTEGER else K[1:] if constraint.register_class is MASK else vectors
 
 
-def random_address(rng: random.Random) -> Address:
-    address = Address(rng.choice([0, 0, 8, -128, 127, 128, -129, 0x12345678]))
-    address.with_base(rng.choice(GENERAL))
-    if rng.random() < 0.5:
-        address.with_index(rng.choice([index for index in GENERAL if index != RSP]), rng.choice([1, 2, 4, 8]))
+def random_address(rng: random.Random, indices: list[int]) -> Address:
+    address = Address(rng.choice(OFFSETS)).with_base(rng.choice(GENERAL))
+    if rng.random() < 0.5 or indices[0] in XMM:
+        address.with_index(rng.choice(indices), rng.choice([1, 2, 4, 8]))
     return address
 
 
+def has_memory_form(form: X86Form) -> bool:
+    uses = form.operands.uses
+    return "{m" in form.template and (not has_register_form(form) or uses[-1].may_be_slot or not form.traits & SSE)
+
+
+def has_register_form(form: X86Form) -> bool:
+    """Whether `{m}` may be its last operand, and not only an address."""
+    is_load = len(form.operands.uses) <= form.first_operand
+    is_store = form.traits & SSE and form.template.rpartition(" ")[2].startswith("{m")
+    return not (is_load or is_store or ONLY_MEMORY.match(form.template))
+
+
 def instances(form: X86Form) -> Iterator[Instr]:
-    rng, roles, recipe = random.Random(form.name), re.findall(r"\{(\w)", form.template), Recipe(form, 8)
+    rng, recipe = random.Random(form.name), form.recipe(8)
     for index in range(SAMPLES if "{" in form.template else 1):
         size, address = rng.choice(sizes(form)), None
+        vectors = XMM if form.traits & EVEX and index % 3 else XMM[:16]
+        indices = [register for register in GENERAL if register != RSP]
+        if "index=" in form.encoding:  # the index must differ from the other operands
+            indices, vectors = list(vectors[index % 2 :: 2]), vectors[1 - index % 2 :: 2]
         if "{t}" in form.template:
             address = Address(symbol=f"target{index}")
-        elif "m" in roles and not ONLY_REGISTERS.match(form.template):
-            needs_memory = not form.operands.uses or ONLY_MEMORY.match(form.template)
-            address = random_address(rng) if index % 2 or needs_memory else None
-        uses = [register_for(use, rng) for use in form.operands.uses]
-        defs = [register_for(result, rng) for result in form.operands.defs]
+        elif has_memory_form(form) and (rng.random() < 0.5 or not has_register_form(form)):
+            address = random_address(rng, indices)
+            if form.traits & BROADCASTS and form.traits & EVEX and recipe.source_lane >= 4 and rng.random() < 0.5:
+                address.mode = BROADCAST
+        uses = [rng.choice(registers_for(use, vectors)) for use in form.operands.uses]
+        defs = [rng.choice(registers_for(result, vectors)) for result in form.operands.defs]
+        if len(set(defs)) < len(defs):
+            continue
+        for result, operand in form.ties:
+            uses[operand] = defs[result]
         if address is not None:
+            uses = uses[:-1] if has_register_form(form) else uses
             uses += address.registers
-        if recipe.modrm == "d" and "m" not in roles:
-            uses = defs
         fitting = [
             n for n in IMMEDIATES.get(recipe.immediate, [0]) if recipe.immediate != "iz" or abs(n) < 1 << 8 * size - 1
         ]
@@ -92,19 +147,20 @@ def assert_binutils_agrees(instrs: list[Instr], folder: Path) -> None:
         code = Code()
         encode(instr, code)
         for fixup in code.fixups:  # a jump's target, which is as far away as its form is meant for
-            distance = -100 if Recipe(instr.form, 8).immediate == "cb" else 1000
+            distance = -100 if instr.form.recipe(8).immediate == "cb" else 1000
             PATCHES[fixup.kind](code.data, fixup.offset, distance - fixup.offset + fixup.addend)
             theirs.append(f"{fixup.symbol} = . + {distance}")
         ours.append(".byte " + ",".join(map(str, code.data)))
         theirs += text(instr)
     found = disassemble("\n".join(ours), folder / "ours.s")
     wanted = disassemble("\n".join(theirs), folder / "theirs.s")
-    assert len(found) >= len(instrs) and found == wanted
+    assert [pair for pair in zip(found, wanted, strict=False) if pair[0] != pair[1]][:8] == []
+    assert len(found) == len(wanted) >= len(instrs)
 
 
-@pytest.mark.parametrize("name", FORMS)
-def test_form(name: str, tmp_path: Path) -> None:
-    assert_binutils_agrees(list(instances(FORMS[name])), tmp_path)
+@pytest.mark.parametrize("table", TABLES)
+def test_every_form(table: str, tmp_path: Path) -> None:
+    assert_binutils_agrees([instr for form in TABLES[table] for instr in instances(form)], tmp_path)
 
 
 def test_every_shape_of_address(tmp_path: Path) -> None:

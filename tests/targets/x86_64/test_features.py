@@ -7,6 +7,7 @@ import pytest
 
 import lowtide
 from lowtide.targets import find_target
+from lowtide.targets.x86_64 import native
 from tests.differential import apply, argument, check, const
 from tests.toolchain import HOST, Toolchain
 
@@ -36,6 +37,60 @@ def assembly(body: str, cpu: str) -> str:
 def test_an_instruction_needs_its_processor(mnemonic: str) -> None:
     assert mnemonic in assembly(BODIES[mnemonic], "x86-64-v3")
     assert mnemonic not in assembly(BODIES[mnemonic], "baseline")
+
+
+def with_attributes(body: str, attributes: str, cpu: str = "baseline") -> str:
+    text = function(body).replace(") {", f") {attributes} {{", 1)
+    return lowtide.compile(text, target="x86_64", emit="asm", cpu=cpu).decode()
+
+
+@pytest.mark.parametrize(
+    ("attributes", "cpu", "expected"),
+    [
+        ('"target-cpu"="haswell"', "baseline", True),
+        ('"target-features"="+fma"', "baseline", True),
+        ('"target-features"="+avx512vbmi"', "baseline", True),
+        ('"target-cpu"="x86-64"', "znver5", True),
+        ('"target-cpu"="not-made-yet"', "baseline", False),
+        ('"target-cpu"="haswell" "target-features"="-fma"', "baseline", False),
+        ('"target-features"="+fma,-fma"', "baseline", False),
+        ('"target-features"="-avx"', "x86-64-v4", False),
+    ],
+)
+def test_a_function_has_its_own_features(attributes: str, cpu: str, expected: bool) -> None:
+    assert ("vfmadd" in with_attributes(BODIES["vfmadd"], attributes, cpu)) == expected
+
+
+def test_the_features_survive_printing() -> None:
+    text = function(BODIES["shlx"]).replace(") {", ') "target-cpu"="haswell" "target-features"="+aes,-fma" {', 1)
+    printed = lowtide.compile(text, target="x86_64", emit="llvm").decode()
+    assert '"target-cpu"="haswell" "target-features"="+aes,-fma"' in printed
+
+
+@pytest.mark.parametrize(
+    ("caller", "callee", "is_inlined"), [("", "+bmi2", False), ("+avx2,+bmi2", "+bmi2,+cx8", True)]
+)
+def test_code_is_inlined_only_where_its_features_are(caller: str, callee: str, is_inlined: bool) -> None:
+    text = f"""
+    define internal i64 @g(i64 %x) "target-features"="{callee}" {{ %r = shl i64 3, %x\n ret i64 %r }}
+    define i64 @f(i64 %x) "target-features"="{caller}" {{ %r = call i64 @g(i64 %x)\n ret i64 %r }}
+    """
+    assert ("@g" not in lowtide.compile(text, target="x86_64", emit="llvm").decode()) == is_inlined
+
+
+@pytest.mark.parametrize("cpu", ["sandybridge", "x86-64-v4"])
+def test_a_function_with_avx_has_no_legacy_sse(cpu: str) -> None:
+    loads = [f"%x{n} = load volatile double, ptr %p" for n in range(40)]
+    sums = [f"%s{n + 1} = fadd double %s{n}, %x{n}\nstore volatile double %s{n + 1}, ptr %p" for n in range(40)]
+    text = "\n".join(["define i64 @f(ptr %p, double %s0) {", *loads, *sums, "%r = fptosi double %s40 to i64"])
+    code = lowtide.compile(text + "\nret i64 %r }", target="x86_64", emit="asm", cpu=cpu).decode()
+    assert {line.split()[0][0] for line in code.splitlines() if "%xmm" in line} == {"v"}
+    assert ("%xmm31" in code) == (cpu == "x86-64-v4")
+
+
+@on_the_host
+def test_the_c_library_and_the_kernel_agree_on_the_features() -> None:
+    assert native.from_the_c_library() in ([], native.from_the_kernel())
 
 
 @pytest.mark.parametrize(("product", "sum_"), [("", ""), ("contract", ""), ("", "fast"), ("fast", "contract")])

@@ -25,7 +25,9 @@ REFUSED_FOR_FUNCTIONS: Final = frozenset(
 USUAL_BUFFER_SIZE: Final = 8  # the shortest array of characters that the weakest stack protector guards
 
 _SWITCHES: Final = frozenset(["probe-stack", "disable-tail-calls", "no-jump-tables"])  # the key alone is kept
-_KEPT_WITH_ANY_VALUE: Final = frozenset(["trap-func-name", "dontcall-error", "dontcall-warn"])
+_KEPT_WITH_ANY_VALUE: Final = frozenset(
+    "trap-func-name dontcall-error dontcall-warn target-cpu prefer-vector-width min-legal-vector-width".split()
+)
 _KEPT_BY_VALUE: Final[dict[tuple[str, str], list[str]]] = {
     ("frame-pointer", "all"): ["frame-pointer"],
     ("frame-pointer", "non-leaf"): [requests.NON_LEAF_FRAME_POINTER],
@@ -46,7 +48,8 @@ _SMALLEST_PROBE_INTERVAL: Final = 4096
 def words_for_pair(key: str, value: str, processor: Processor) -> list[str] | None:
     """The words to keep for a `"key"="value"` attribute, or None if it is not supported."""
     if key == "target-features":
-        return [feature for feature in value.split(",") if feature.startswith("+")]
+        by_name = {feature[1:]: feature for feature in value.split(",") if feature.startswith(("+", "-"))}
+        return list(by_name.values())  # the last mention of each
     if key in _KEPT_WITH_ANY_VALUE:
         return [f"{key}={value}"]
     if key in processor.protections.values():

@@ -75,7 +75,7 @@ def _float(type_: Type, pattern: int) -> str:
 
 
 def _is_pair(word: str) -> bool:
-    return "=" in word and not word.startswith(("+", "no-builtin", *_UNWRITTEN))
+    return "=" in word and not word.startswith(("+", "-", "no-builtin", *_UNWRITTEN))
 
 
 def function_attributes(attributes: frozenset[str]) -> str:
@@ -86,7 +86,7 @@ def function_attributes(attributes: frozenset[str]) -> str:
     valued += [[key, value] for key, value in _VALUES.items() if key in attributes]
     pairs = [f"{quoted(key)}={quoted(value)}" for key, value in valued]
     pairs += [quoted(BRANCH_TARGETS)] if BRANCH_TARGETS in attributes else []
-    features = ",".join(sorted(word for word in attributes if word.startswith("+")))
+    features = ",".join(sorted(word for word in attributes if word.startswith(("+", "-"))))
     return words(*plain, memory, *pairs, features and f'"target-features"={quoted(features)}')
 
 

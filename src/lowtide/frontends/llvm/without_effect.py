@@ -43,9 +43,8 @@ STRING_ATTRIBUTES: Final = _words(
     # Other promises and permissions.
     """alloc-family alloc-variant-zeroed fmv-features llvm.assume modular-format no-stack-arg-probe thunk
     vector-function-abi-variant""",
-    # Advice on speed. `--cpu` chooses the processor.
-    """inline-max-stacksize min-legal-vector-width prefer-vector-width profile-sample-accurate
-    sample-profile-suffix-elision-policy target-cpu tune-cpu use-sample-profile""",
+    # Advice on speed.
+    "inline-max-stacksize profile-sample-accurate sample-profile-suffix-elision-policy tune-cpu use-sample-profile",
     # These change only debugging information, or ask for a warning about the size of LLVM's frames.
     "no-inline-line-tables warn-stack-size",
     # Thread-local variables are always reached from the thread pointer's value.

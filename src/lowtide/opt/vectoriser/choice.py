@@ -26,7 +26,7 @@ _ROUNDING: Final = (ops.FADD, ops.FSUB, ops.FMUL)
 def vectorise_loops(function: Function, context: Context) -> bool:
     """Earlier loops go first, since a later one's vector form would add to the nodes that float on their results."""
     graph = function.body
-    if len(graph.blocks) < 2 or not (context.module.processor.vector_costs or context.remark):
+    if len(graph.blocks) < 2 or not (function.processor.vector_costs or context.remark):
         return False
     count, aliasing, changed = graph.block_count, Aliasing(graph), False
     for loop in reversed(loops_of(graph).inner_first):
@@ -46,7 +46,7 @@ def vectorise_loops(function: Function, context: Context) -> bool:
 def _vectorise(function: Function, loop: Loop, aliasing: Aliasing, context: Context) -> str:
     if loop.children:
         raise Refusal("it holds another loop")
-    if not context.module.processor.vector_costs:
+    if not function.processor.vector_costs:
         raise Refusal("the target has no vectors")
     if not may_grow(function):
         raise Refusal("the function is to be small")

@@ -133,7 +133,7 @@ class VectorLoop:
         widest = self._widest([*stored, *map(self._loop.next, carried.reductions), *conditions])
         if not 8 <= widest <= 64:
             raise Refusal("it has no values that suit vectors")
-        least = self._b.module.processor.vector_bits // next_power_of_two(widest)
+        least = self._costs.processor.vector_bits // next_power_of_two(widest)
         width = 2 * least if is_small else least
         if trips.op != ops.CONST:
             return width

@@ -13,7 +13,7 @@ from lowtide.targets.risc.forms import InstructionSet
 
 READS_SP: Final = TARGET_TRAIT  # in its first operand, register 31 is the stack pointer and not zero
 
-INSTRUCTIONS: Final = InstructionSet(FIELDS, "little", Notation(integer_registers={"x0": X[0]}))
+INSTRUCTIONS: Final = InstructionSet(FIELDS, "little", Notation(registers={"x0": X[0]}))
 _form: Final = INSTRUCTIONS.declare
 
 # The bits that make an operation 64 bits wide.

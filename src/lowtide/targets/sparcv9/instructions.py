@@ -18,7 +18,7 @@ TESTS_FLAGS: Final = TARGET_TRAIT << 2
 TOUCHES_MEMORY: Final = TARGET_TRAIT << 3
 IMMOVABLE: Final = TARGET_TRAIT << 4  # it may be neither moved nor passed
 
-INSTRUCTIONS: Final = InstructionSet(FIELDS, "big", Notation(integer_registers={"o0": OUTS[0]}))
+INSTRUCTIONS: Final = InstructionSet(FIELDS, "big", Notation(registers={"o0": OUTS[0]}))
 _form: Final = INSTRUCTIONS.declare
 
 _MEMORY: Final = 3 << 30

@@ -1,24 +1,10 @@
-"""The processors that code may be made for, and what each adds to SSE2."""
+"""What the optimiser and the legaliser know of a processor with some features."""
 
-from functools import cache
 from typing import Final
 
-from lowtide.codegen.target import BASELINE, NATIVE
 from lowtide.ir.processor import Cost, Processor, scalar_cost_table, vector_cost_table
 from lowtide.ir.requests import BRANCH_TARGETS, SHADOW_STACK
-
-_SECOND_LEVEL: Final = frozenset(["popcnt", "ssse3", "sse4.1", "sse4.2"])
-LEVELS: Final = {
-    BASELINE: frozenset[str](),
-    "x86-64": frozenset[str](),
-    "x86-64-v2": _SECOND_LEVEL,
-    "x86-64-v3": _SECOND_LEVEL | {"lzcnt", "bmi", "bmi2", "fma"},
-}
-# Linux's names for them.
-_FLAGS: Final = {
-    **{feature: feature for feature in ("popcnt", "ssse3", "bmi2", "fma")},
-    **{"sse4_1": "sse4.1", "sse4_2": "sse4.2", "abm": "lzcnt", "bmi1": "bmi"},
-}
+from lowtide.targets.x86_64.cpus import PREFER_256
 
 _COSTS: Final = {
     "": [
@@ -48,23 +34,9 @@ _COSTS: Final = {
 }
 
 
-def features_of(cpu: str) -> frozenset[str]:
-    return _native_features() if cpu == NATIVE else LEVELS[cpu]
-
-
-@cache
-def _native_features() -> frozenset[str]:
-    """The kernel lists only what it has enabled. If it cannot be asked, there are none."""
-    try:
-        with open("/proc/cpuinfo", "rb") as stream:
-            flags = next((line for line in stream if line.startswith(b"flags")), b"").decode().split()
-    except OSError:
-        return frozenset()
-    return frozenset([_FLAGS[flag] for flag in flags if flag in _FLAGS])
-
-
 def processor_with(features: frozenset[str]) -> Processor:
     return Processor(
+        features=features - {PREFER_256},
         scalar_costs=scalar_cost_table(("ctpop", Cost(1, 1, 3))) if "popcnt" in features else {},
         vector_bits=128,
         vector_costs=vector_cost_table(

@@ -4,6 +4,9 @@ From the top down: the stack arguments, the return address, the saved registers,
 outgoing arguments. Everything is addressed from rsp, unless the stack moves or the function asks for
 a frame pointer; then rbp is saved first, and the locals are addressed from it.
 
+Spill slots of 32 or 64 bytes are aligned where rbp can be spared and the stack does not move: rsp is rounded down,
+and only the stack arguments are addressed from rbp. Elsewhere they are unaligned, which AVX allows.
+
 STG code runs with rsp as it is at a C function's entry, eight bytes short of aligned, and its spill area
 is above that. So rsp steps down by eight on the way there from C, and for each call from there to C.
 """
@@ -12,11 +15,12 @@ from lowtide.codegen import machine as m
 from lowtide.codegen.abi import Registers
 from lowtide.codegen.frame import Frame, copies_for_ties, unwind
 from lowtide.codegen.machine import FIRST_VIRTUAL, Address, FrameObject, Instr, MachineFunction, based
+from lowtide.codegen.stg_convention import PRESERVING_NOTHING
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.layout import align_up
 from lowtide.objects.model import Unwind
 from lowtide.targets.x86_64 import peepholes
-from lowtide.targets.x86_64.instructions import FORMS
+from lowtide.targets.x86_64.instructions import AVX_FORMS, FORMS
 from lowtide.targets.x86_64.registers import (
     CYCLE_SCRATCH,
     DWARF_NUMBERS,
@@ -27,11 +31,17 @@ from lowtide.targets.x86_64.registers import (
     RDI,
     RSP,
     XMM,
+    K,
 )
+from lowtide.targets.x86_64.upper_halves import clear_upper_halves
 
 
 def _make(name: str, defs: list[int], uses: list[int], immediate: int = 0, address: Address | None = None) -> Instr:
     return Instr(FORMS[name], defs, uses, 8, immediate, address)
+
+
+def _by_bank(register: int, general: str, vector: str, mask: str) -> str:
+    return general if register < XMM[0] else vector if register < K[0] else mask
 
 
 def _from_stg(call: Instr) -> list[Instr]:
@@ -41,19 +51,31 @@ def _from_stg(call: Instr) -> list[Instr]:
 
 
 class X86Frame(Frame):
-    def __init__(self, machine: MachineFunction, registers: Registers, fuel: Fuel) -> None:
+    def __init__(self, machine: MachineFunction, registers: Registers, fuel: Fuel, has_avx: bool) -> None:
         super().__init__(machine, registers, fuel)
-        self._has_pointer = machine.needs_frame_pointer
+        self._has_avx = has_avx
+        self._forms = AVX_FORMS if has_avx else FORMS
+        self._alignment = self._affordable_alignment()
+        self._has_pointer = machine.needs_frame_pointer or self._alignment > 16
         self._pushed = [RBP, *(r for r in self.saved if r != RBP)] if self._has_pointer else self.saved
         self._above = 8 + 8 * len(self._pushed)
-        self._outgoing = align_up(machine.outgoing_size, 16)
+        self._outgoing = align_up(machine.outgoing_size, self._alignment)
         below = self._outgoing + self.locals_size
         # From the stack arguments down to rsp, which is aligned wherever anything depends on it.
         self._depth = (
             align_up(self._above + below, 16) if below or machine.makes_calls or self._has_pointer else self._above
         )
 
+    def _affordable_alignment(self) -> int:
+        machine = self.machine
+        has_spare_pointer = machine.needs_frame_pointer or RBP not in self.defined | self.clobbered
+        if not has_spare_pointer or RSP in self.defined or machine.function.signature.convention in PRESERVING_NOTHING:
+            return 16
+        return max([16, *[slot.alignment for slot in machine.spill_slots.values()]])
+
     def build(self) -> None:
+        if self._has_avx:
+            clear_upper_halves(self.machine)
         super().build()
         for block in [] if self.is_borrowed else self.machine.blocks:
             if block.instrs[-1].form.leaves and block.succs:
@@ -70,14 +92,17 @@ class X86Frame(Frame):
             if self._has_pointer and register == RBP:
                 code += [_make("MOV", [RBP], [RSP]), unwind("def_cfa_register", DWARF_NUMBERS[RBP])]
         size = self._depth - self._above
-        if self.needs_probes(size):
+        reach = size + self._alignment - 16
+        if self.needs_probes(reach):
             stash = {R10: CYCLE_SCRATCH, R11: MEMORY_SCRATCH}  # the prologue need not be at the entry
-            code += [copy for register, safe in stash.items() for copy in self._copy(safe, register)]
-            code += [_make("MOV_unsigned", [R10], [], size), _make("PROBE", [], [])]
-            code += [copy for register, safe in stash.items() for copy in self._copy(register, safe)]
+            code += [copy for register, safe in stash.items() for copy in self._copy(safe, register, 8)]
+            code += [_make("MOV_unsigned", [R10], [], reach), _make("PROBE", [], [])]
+            code += [copy for register, safe in stash.items() for copy in self._copy(register, safe, 8)]
         if size:
             code.append(_make("SUB_i", [RSP], [RSP], size))
             code += [] if self._has_pointer else [unwind("def_cfa_offset", self._depth)]
+        if self._alignment > 16:
+            code.append(_make("AND_i", [RSP], [RSP], -self._alignment))
         return code
 
     def epilogue(self, leaving: Instr) -> list[Instr]:
@@ -103,18 +128,21 @@ class X86Frame(Frame):
         top = self._resolve(_make("LEA", [R10], []), self.machine.incoming, 0)
         code = [top, unwind("def_cfa", DWARF_NUMBERS[R10], 0)]
         code += [_make("MOV", [r], [R10], address=based(-8 * count)) for count, r in enumerate(self._pushed, 2)]
-        code.append(_make("FLOAD", [CYCLE_SCRATCH], [R10], address=based(-8)))
+        load, store = self._forms["FLOAD"], self._forms["FSTORE"]
+        code.append(Instr(load, [CYCLE_SCRATCH], [R10], address=based(-8)))
         for offset in reversed(range(0, size, 8)):
-            code.append(_make("FLOAD", [MEMORY_SCRATCH], [RSP], address=based(offset)))
-            code.append(_make("FSTORE", [], [MEMORY_SCRATCH, R10], address=based(shift + offset)))
-        code.append(_make("FSTORE", [], [CYCLE_SCRATCH, R10], address=based(shift - 8)))
+            code.append(Instr(load, [MEMORY_SCRATCH], [RSP], address=based(offset)))
+            code.append(Instr(store, [], [MEMORY_SCRATCH, R10], address=based(shift + offset)))
+        code.append(Instr(store, [], [CYCLE_SCRATCH, R10], address=based(shift - 8)))
         return [*code, _make("LEA", [RSP], [R10], address=based(shift - 8))]
 
     def unwind_state(self, has_frame: bool) -> list[Unwind]:
         numbers = [DWARF_NUMBERS[register] for register in self._pushed]
         if not has_frame:
-            return [Unwind("def_cfa_offset", (8,)), *(Unwind("restore", (number,)) for number in numbers)]
+            return [Unwind("def_cfa", (DWARF_NUMBERS[RSP], 8)), *(Unwind("restore", (number,)) for number in numbers)]
         places = [Unwind("offset", (number, -8 * count)) for count, number in enumerate(numbers, 2)]
+        if self._has_pointer:
+            return [Unwind("def_cfa", (DWARF_NUMBERS[RBP], 16)), *places]
         return [Unwind("def_cfa_offset", (self._depth,)), *places]
 
     def finish(self, instrs: list[Instr]) -> list[Instr]:
@@ -133,7 +161,7 @@ class X86Frame(Frame):
     def _real(self, instr: Instr) -> list[Instr]:
         form = instr.form
         if form is m.COPY:
-            return self._copy(instr.defs[0], instr.uses[0])
+            return self._copy(instr.defs[0], instr.uses[0], instr.size)
         if form.ties:
             instr = peepholes.untie(instr, self.fuel)
             return [*(real for copy in copies_for_ties(instr) for real in self._real(copy)), instr]
@@ -144,18 +172,21 @@ class X86Frame(Frame):
             return [argument, _make("TLS_CALL", [], [], address=Address(symbol="__tls_get_addr"))]
         return [instr]
 
-    def _copy(self, to: int, source: int) -> list[Instr]:
+    def _copy(self, to: int, source: int, size: int) -> list[Instr]:
         if to >= FIRST_VIRTUAL and source >= FIRST_VIRTUAL:
-            return self._copy(MEMORY_SCRATCH, source) + self._copy(to, MEMORY_SCRATCH)
+            return self._copy(MEMORY_SCRATCH, source, size) + self._copy(to, MEMORY_SCRATCH, size)
         if to >= FIRST_VIRTUAL:
             slot = self.spill_slot(to)
-            name = "MOV_m" if source < XMM[0] else "VSTORE" if slot.size > 8 else "FSTORE"
-            return [_make(name, [], [source], address=Address(0, slot))]
+            name = _by_bank(source, "MOV_m", "VSTORE" if slot.size > 8 else "FSTORE", "KSTORE")
+            return [Instr(self._forms[name], [], [source], slot.size, address=Address(0, slot))]
         if source >= FIRST_VIRTUAL:
-            name = "MOV" if to < XMM[0] else "VLOAD" if self.spill_slot(source).size > 8 else "FLOAD"
-            return [_make(name, [to], [source])]
-        names = ("MOV", "FROM_SSE64") if to < XMM[0] else ("TO_SSE64", "FMOV")
-        return [_make(names[source >= XMM[0]], [to], [source])]
+            size = self.spill_slot(source).size
+            name = _by_bank(to, "MOV", "VLOAD" if size > 8 else "FLOAD", "KMOV")
+        elif source < XMM[0]:
+            name = _by_bank(to, "MOV", "TO_SSE64", "TO_MASK")
+        else:
+            name = _by_bank(to, "FROM_SSE64", "FMOV", "KMOV")
+        return [Instr(self._forms[name], [to], [source], size)]
 
     def _resolve(self, instr: Instr, item: FrameObject, offset: int) -> Instr:
         """Give an instruction the real address of part of the frame."""
@@ -164,7 +195,7 @@ class X86Frame(Frame):
             offset += -8 if item is self.machine.outgoing else 8 + self._outgoing + item.offset
         elif item is not self.machine.outgoing:
             offset += self._depth if item is self.machine.incoming else self._outgoing + item.offset
-            if self._has_pointer:
+            if self._has_pointer and (self._alignment == 16 or item is self.machine.incoming):
                 base, offset = RBP, offset + 16 - self._depth
         instr.address = based(offset)
         instr.address.scale = scale

@@ -1,25 +1,15 @@
-"""Every instruction, declared once: its name, its text, its bytes, its operands and its traits.
+"""The scalar instructions, each declared once: its name, its text, its bytes, its operands and its traits.
 
 `encoding` explains the text and the bytes, and `lowtide.codegen.constraints` the operands. A name that ends
 in `_i` has an immediate, and one in `_m` changes memory.
 """
 
-from typing import Final
-
-from lowtide.codegen.constraints import Notation
 from lowtide.codegen.machine import BRANCHES, CALLS, COMMUTES, LEAVES, REMATERIALISES
-from lowtide.targets.x86_64.encoding import SETS_FLAGS, WORD, X86Form
-from lowtide.targets.x86_64.registers import R10, R11, RAX, RCX, RDI, RDX, RSP, XMM
+from lowtide.targets.x86_64.encoding import BROADCASTS, EVEX, LEGACY, PACKED, SETS_FLAGS, VEX, WORD
+from lowtide.targets.x86_64.forms import AVX_FORMS, EVERY_ENCODING, FORMS, declare, declare_sse
+from lowtide.targets.x86_64.registers import R10, R11, RSP, XMM, K
 
-FORMS: Final[dict[str, X86Form]] = {}
-_NOTATION: Final = Notation(integer_registers={"rax": RAX, "rcx": RCX, "rdx": RDX, "rdi": RDI, "r10": R10})
-
-
-def declare(
-    name: str, template: str, encoding: str, operands: str = "", traits: int = 0, clobbers: tuple[int, ...] = ()
-) -> None:
-    FORMS[name] = X86Form(name, template, encoding, _NOTATION.read(operands), traits)
-    FORMS[name].clobbers = clobbers
+__all__ = ["AVX_FORMS", "FORMS"]  # which are complete once this module has run
 
 
 def _arithmetic(name: str, digit: int, commutes: int) -> None:
@@ -36,8 +26,13 @@ def _shift(name: str, digit: int) -> None:
     declare(name + "_i", text + "{i}, {m}", f"S C1 /{digit} ib", "int:0 = int", SETS_FLAGS | WORD)
 
 
+def _sse(name: str, template: str, encoding: str, operands: str, traits: int = 0) -> None:
+    declare_sse(name, template, encoding, operands, traits | EVERY_ENCODING)
+
+
 def _scalar(name: str, opcode: str, traits: int = 0) -> None:
-    declare("F" + name, name.lower() + "s{f} {m}, {d}", f"F 0F {opcode} /d", "float:0 = float float:slot", traits)
+    template = name.lower() + "s{f} {m}, {u}, {d}"
+    _sse("F" + name, template, f"F 0F {opcode} NDS /d", "float = float float:slot", traits)
 
 
 # Moves.
@@ -83,19 +78,21 @@ declare("BSWAP", "bswap {d}", "S 0F C8+d", "int:0 = int")
 # What later processors add.
 declare("POPCNT", "popcnt{s} {m}, {d}", "F3 S 0F B8 /d", "int = int:slot", SETS_FLAGS)
 declare("LZCNT", "lzcnt{s} {m}, {d}", "F3 S 0F BD /d", "int = int:slot", SETS_FLAGS)
-declare("ANDN", "andn{s} {m}, {u}, {d}", "VEX.u S 0F 38 F2 /d", "int = int int:slot", SETS_FLAGS)
-declare("BLSR", "blsr{s} {m}, {d}", "VEX.d S 0F 38 F3 /1", "int = int:slot", SETS_FLAGS)
-declare("BLSI", "blsi{s} {m}, {d}", "VEX.d S 0F 38 F3 /3", "int = int:slot", SETS_FLAGS)
-declare("BZHI", "bzhi{s} {u}, {m}, {d}", "VEX.u S 0F 38 F5 /d", "int = int int:slot", SETS_FLAGS)
+declare("ANDN", "andn{s} {m}, {u}, {d}", "S 0F 38 F2 NDS /d", "int = int int:slot", VEX | SETS_FLAGS)
+declare("BLSR", "blsr{s} {m}, {d}", "S 0F 38 F3 NDD /1", "int = int:slot", VEX | SETS_FLAGS)
+declare("BLSI", "blsi{s} {m}, {d}", "S 0F 38 F3 NDD /3", "int = int:slot", VEX | SETS_FLAGS)
+declare("BZHI", "bzhi{s} {u}, {m}, {d}", "S 0F 38 F5 NDS /d", "int = int int:slot", VEX | SETS_FLAGS)
 for _name, _prefix in (("shlx", "66"), ("shrx", "F2"), ("sarx", "F3")):
-    declare(_name.upper(), _name + "{s} {u}, {m}, {d}", f"VEX.u {_prefix} S 0F 38 F7 /d", "int = int int:slot", WORD)
-for _name, _opcode in (("fmadd", 0xB8), ("fmsub", 0xBA), ("fnmadd", 0xBC)):
-    for _kind in ("ps", "pd", "ss", "sd"):
-        _encoding = f"VEX.v 66 {'W' * (_kind[1] == 'd')} 0F 38 {_opcode + (_kind[0] == 's'):02X} /d"
-        _operands = "vec:0 = vec vec vec:slot" if _kind[0] == "p" else "float:0 = float float float:slot"
-        declare((_name + _kind).upper(), f"v{_name}231{_kind} {{m}}, {{v}}, {{d}}", _encoding, _operands)
-declare("ROUNDSS", "roundss {i}, {m}, {d}", "66 0F 3A 0A /d ib", "float:0 = float float")
-declare("ROUNDSD", "roundsd {i}, {m}, {d}", "66 0F 3A 0B /d ib", "float:0 = float float")
+    _encoding = _prefix + " S 0F 38 F7 NDS /d"
+    declare(_name.upper(), _name + "{s} {u}, {m}, {d}", _encoding, "int = int int:slot", VEX | WORD)
+for _name, _opcode in (("fmadd", "B9"), ("fmsub", "BB"), ("fnmadd", "BD")):
+    for _kind, _prefix, _size in (("ss", "66", 4), ("sd", "66 W", 8)):
+        _template = f"{_name}231{_kind} {{m:{_size}}}, {{v}}, {{d}}"
+        _encoding = f"{_prefix} 0F 38 {_opcode} DDS /d"
+        declare_sse((_name + _kind).upper(), _template, _encoding, "float:0 = float float float:slot", VEX | EVEX)
+_sse("ROUNDSS", "roundss|rndscaless {i}, {m:4}, {u}, {d}", "66 0F 3A 0A NDS /d ib", "float = float float")
+_sse("ROUNDSD", "roundsd|rndscalesd {i}, {m:8}, {u}, {d}", "66 EW 0F 3A 0B NDS /d ib", "float = float float")
+declare("VZEROUPPER", "vzeroupper", "C5 F8 77")
 
 # Comparisons.
 declare("CMP", "cmp{s} {m}, {u}", "S 3A+w /u", "int int:slot", SETS_FLAGS)
@@ -105,42 +102,42 @@ declare("TEST_i", "test{s} {i}, {m}", "S F6+w /0 iz", "int:slot", SETS_FLAGS)
 declare("BT", "bt{s} {u}, {m}", "S 0F A3 /u", "int int", SETS_FLAGS | WORD)
 declare("SET", "set{c} {d:1}", "0F 90+c /0", "int =")
 
-# SSE.
-declare("FMOV", "movaps {m}, {d}", "0F 28 /d", "vec = vec")
-declare("FLOAD", "movs{f} {m}, {d}", "F 0F 10 /d", "float =")
-declare("FLOAD_pool", "movs{f} {m}, {d}", "F 0F 10 /d", "float =", REMATERIALISES)
-declare("FSTORE", "movs{f} {u}, {m}", "F 0F 11 /u", "float")
-declare("VLOAD", "movups {m}, {d}", "0F 10 /d", "vec =")
-declare("VLOAD_pool", "movaps {m}, {d}", "0F 28 /d", "vec =", REMATERIALISES)
-declare("VSTORE", "movups {u}, {m}", "0F 11 /u", "float")
-declare("FZERO", "xorps {d}, {d}", "0F 57 /d", "float =", REMATERIALISES)
-declare("TO_SSE32", "movd {m:4}, {d}", "66 0F 6E /d", "float = int")
-declare("TO_SSE64", "movq {m:8}, {d}", "66 W 0F 6E /d", "float = int")
-declare("FROM_SSE32", "movd {u}, {d:4}", "66 0F 7E /u", "int = float")
-declare("FROM_SSE64", "movq {u}, {d:8}", "66 W 0F 7E /u", "int = float")
-declare("PUNPCKLQDQ", "punpcklqdq {m}, {d}", "66 0F 6C /d", "vec:0 = vec vec:slot")
-declare("ONES", "pcmpeqd {d}, {d}", "66 0F 76 /d", "vec =", REMATERIALISES)
-declare("SHUFFLE", "pshufd {i}, {m}, {d}", "66 0F 70 /d ib", "vec = vec")
+# Scalar floats, and moves of whole vector registers.
+_sse("FMOV", "movaps {m}, {d}", "0F 28 /d", "vec = vec", PACKED)
+_sse("FLOAD", "movs{f} {m}, {d}", "F 0F 10 /d", "float =")
+_sse("FLOAD_pool", "movs{f} {m}, {d}", "F 0F 10 /d", "float =", REMATERIALISES)
+_sse("FSTORE", "movs{f} {u}, {m}", "F 0F 11 /u", "float")
+_sse("VLOAD", "movups {m}, {d}", "0F 10 /d", "vec =", PACKED)
+_sse("VLOAD_pool", "movaps {m}, {d}", "0F 28 /d", "vec =", PACKED | REMATERIALISES)
+_sse("VSTORE", "movups {u}, {m}", "0F 11 /u", "vec/1", PACKED)
+_sse("FZERO", "xorps {d}, {d}, {d}", "0F 57 NDD /d", "float =", REMATERIALISES)
+_sse("TO_SSE32", "movd {m:4}, {d}", "66 0F 6E /d", "float = int")
+_sse("TO_SSE64", "movq {m:8}, {d}", "66 W 0F 6E /d", "float = int")
+_sse("FROM_SSE32", "movd {u}, {d:4}", "66 0F 7E /u", "int = float")
+_sse("FROM_SSE64", "movq {u}, {d:8}", "66 W 0F 7E /u", "int = float")
+_sse("PUNPCKLQDQ", "punpcklqdq {m}, {u}, {d}", "66 0F 6C NDS /d lane=8", "vec = vec vec:slot", PACKED | BROADCASTS)
+_sse("SHUFFLE", "pshufd {i}, {m}, {d}", "66 0F 70 /d ib lane=4", "vec = vec:slot", PACKED | BROADCASTS)
+declare_sse("ONES", "pcmpeqd {d}, {d}, {d}", "66 0F 76 NDD /d", "vec =", LEGACY | VEX | PACKED | REMATERIALISES)
 _scalar("ADD", "58", COMMUTES)
 _scalar("MUL", "59", COMMUTES)
 _scalar("SUB", "5C")
 _scalar("MIN", "5D")
 _scalar("DIV", "5E")
 _scalar("MAX", "5F")
-declare("FSQRT", "sqrts{f} {m}, {d}", "F 0F 51 /d", "float:0 = float")
-declare("FAND", "andps {m}, {d}", "0F 54 /d", "float:0 = float float", COMMUTES)
-declare("FANDN", "andnps {m}, {d}", "0F 55 /d", "float:0 = float float")
-declare("FOR", "orps {m}, {d}", "0F 56 /d", "float:0 = float float", COMMUTES)
-declare("FTEST", "cmps{f} {i}, {m}, {d}", "F 0F C2 /d ib", "float:0 = float float:slot")
-declare("FXOR", "xorps {m}, {d}", "0F 57 /d", "float:0 = float float", COMMUTES)
-declare("FCMP", "ucomis{f} {m}, {u}", "P 0F 2E /u", "float float:slot", SETS_FLAGS)
-declare("TO_DOUBLE", "cvtss2sd {m}, {d}", "F3 0F 5A /d", "float:0 = float")
-declare("TO_SINGLE", "cvtsd2ss {m}, {d}", "F2 0F 5A /d", "float:0 = float")
+_sse("FSQRT", "sqrts{f} {m}, {u}, {d}", "F 0F 51 NDS /d", "float = float")
+_sse("FAND", "andps {m:16}, {u}, {d}", "0F 54 NDS /d", "float = float float", COMMUTES)
+_sse("FANDN", "andnps {m:16}, {u}, {d}", "0F 55 NDS /d", "float = float float")
+_sse("FOR", "orps {m:16}, {u}, {d}", "0F 56 NDS /d", "float = float float", COMMUTES)
+_sse("FXOR", "xorps {m:16}, {u}, {d}", "0F 57 NDS /d", "float = float float", COMMUTES)
+declare_sse("FTEST", "cmps{f} {i}, {m}, {u}, {d}", "F 0F C2 NDS /d ib", "float = float float:slot", LEGACY | VEX)
+_sse("FCMP", "ucomis{f} {m}, {u}", "P 0F 2E /u", "float float:slot", SETS_FLAGS)
+_sse("TO_DOUBLE", "cvtss2sd {m:4}, {u}, {d}", "F3 0F 5A NDS /d", "float = float")
+_sse("TO_SINGLE", "cvtsd2ss {m:8}, {u}, {d}", "F2 EW 0F 5A NDS /d", "float = float")
 # These keep the rest of their first operand, which is zeroed so that they wait for nothing.
-declare("INT_TO_SINGLE", "cvtsi2ss{s} {m}, {d}", "F3 S 0F 2A /d", "float:0 = float int:slot")
-declare("INT_TO_DOUBLE", "cvtsi2sd{s} {m}, {d}", "F2 S 0F 2A /d", "float:0 = float int:slot")
-declare("SINGLE_TO_INT", "cvttss2si {m}, {d}", "F3 S 0F 2C /d", "int = float:slot")
-declare("DOUBLE_TO_INT", "cvttsd2si {m}, {d}", "F2 S 0F 2C /d", "int = float:slot")
+_sse("INT_TO_SINGLE", "cvtsi2ss{s} {m}, {u}, {d}", "F3 S 0F 2A NDS /d", "float = float int:slot")
+_sse("INT_TO_DOUBLE", "cvtsi2sd{s} {m}, {u}, {d}", "F2 S 0F 2A NDS /d", "float = float int:slot")
+_sse("SINGLE_TO_INT", "cvttss2si {m:4}, {d}", "F3 S 0F 2C /d", "int = float:slot")
+_sse("DOUBLE_TO_INT", "cvttsd2si {m:8}, {d}", "F2 S 0F 2C /d", "int = float:slot")
 
 # The x87, whose stack is empty again by the end of each rule.
 for _name, _template, _encoding in [
@@ -173,8 +170,8 @@ declare("MFENCE", "mfence", "0F AE F0")
 declare("LFENCE", "lfence", "0F AE E8")
 declare("SFENCE", "sfence", "0F AE F8")
 declare("CLFLUSH", "clflush {m}", "0F AE /7")
-declare("LDMXCSR", "ldmxcsr {m}", "0F AE /2")
-declare("STMXCSR", "stmxcsr {m}", "0F AE /3")
+declare_sse("LDMXCSR", "ldmxcsr {m}", "0F AE /2", "", LEGACY | VEX)
+declare_sse("STMXCSR", "stmxcsr {m}", "0F AE /3", "", LEGACY | VEX)
 declare("PAUSE", "pause", "F3 90")
 
 # Control.
@@ -204,7 +201,7 @@ declare(
     "48 8D 05 06 00 00 00 48 89 47 08 31 C0",
     "rax = rdi",
     CALLS | SETS_FLAGS,
-    (*[register for register in range(16) if register != RSP], *XMM[:14]),
+    (*[register for register in range(16) if register != RSP], *XMM[:14], *XMM[16:], *K[1:]),
 )
 declare(
     "LONG_JUMP",

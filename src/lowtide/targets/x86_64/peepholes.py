@@ -5,13 +5,13 @@ from typing import Final
 from lowtide.codegen.machine import FIRST_VIRTUAL, Instr, based
 from lowtide.ir.fuel import Fuel
 from lowtide.targets.x86_64.encoding import X86Form
-from lowtide.targets.x86_64.instructions import FORMS
+from lowtide.targets.x86_64.instructions import AVX_FORMS, FORMS
 
 _SET_ZERO_AND_SIGN: Final = frozenset(
     FORMS[name + kind] for name in ("ADD", "SUB", "AND", "OR", "XOR") for kind in ("", "_i")
 )
 _MOVES: Final = frozenset(FORMS[name] for name in ("MOV", "MOV_m", "MOV_mi", "LEA"))
-_COMPARES: Final = frozenset(FORMS[name] for name in ("CMP", "CMP_i", "TEST", "TEST_i", "FCMP"))
+_COMPARES: Final = frozenset([AVX_FORMS["FCMP"], *(FORMS[name] for name in ("CMP", "CMP_i", "TEST", "TEST_i", "FCMP"))])
 
 
 def untie(instr: Instr, fuel: Fuel) -> Instr:

@@ -1,10 +1,17 @@
-"""The registers: the general ones by their encodings, then the SSE ones."""
+"""The numbers of the registers: the general ones by their encodings, then the vector ones, then the masks."""
 
 from typing import Final
 
+from lowtide.codegen.abi import Registers
+from lowtide.codegen.constraints import FLOAT_BANK, register_class
+
 RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R14, R15 = range(16)
-XMM: Final = tuple(range(16, 32))
-ST0, ST1 = 32, 33  # only ever the place of a result
+XMM: Final = tuple(range(16, 48))  # with their ymm and zmm; only AVX-512 has the upper sixteen
+K: Final = tuple(range(48, 56))
+ST0, ST1 = 56, 57  # only ever the place of a result
+ENCODINGS: Final = (*range(16), *range(32), *range(8))  # by register
+
+MASK: Final = register_class(FLOAT_BANK + 1, 8, None)
 
 # No general register is set aside. Cycles of copies go through one SSE register, and copies
 # from memory to memory through another.
@@ -25,4 +32,20 @@ _NAMES: Final = {
 
 
 def register_name(register: int, size: int = 8) -> str:
-    return f"%xmm{register - XMM[0]}" if register >= XMM[0] else "%" + _NAMES[size][register]
+    if register < XMM[0]:
+        return "%" + _NAMES[size][register]
+    kind = "k" if register >= K[0] else "zmm" if size == 64 else "ymm" if size == 32 else "xmm"
+    return f"%{kind}{ENCODINGS[register]}"
+
+
+def with_avx(registers: Registers, has_avx512: bool) -> Registers:
+    """Adapt an ABI's registers to a processor that has AVX.
+
+    The frame pointer is the last to be allocated, so that it is usually free when wide spill slots need the stack
+    to be aligned. No instruction can be masked by k0, which is therefore the masks' scratch register.
+    """
+    integers, vectors = registers.order
+    integers = tuple(sorted(integers, key=lambda register: register == registers.frame_pointer))
+    if not has_avx512:
+        return registers._replace(order=(integers, vectors))
+    return registers._replace(order=(integers, vectors + XMM[16:], K[1:]), scratch=(*registers.scratch, K[0]))

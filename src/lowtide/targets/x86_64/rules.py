@@ -3,6 +3,7 @@
 An i1 is held as 0 or 1 in the low byte of a register.
 """
 
+from functools import cache
 from typing import Final
 
 from lowtide.codegen.select import FREE_CONVERSIONS
@@ -174,5 +175,9 @@ CONDITIONS: Final = RuleTable(_CONDITIONS, largest_first=True)
 
 
 def rules_with(features: frozenset[str]) -> RuleTable:
-    added = [rules for feature, rules in _BY_FEATURE.items() if feature in features]
+    return _table_with(tuple([rules for feature, rules in _BY_FEATURE.items() if feature in features]))
+
+
+@cache
+def _table_with(added: tuple[str, ...]) -> RuleTable:
     return RuleTable("\n".join([FREE_CONVERSIONS, *added, _RULES]), largest_first=True)

@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from lowtide.codegen.abi import Registers
 from lowtide.codegen.convention import LoweredCall, Place
 from lowtide.codegen.machine import Address, FrameObject
 from lowtide.codegen.pool import name_of
@@ -14,7 +15,7 @@ from lowtide.ir.queries import split_offset
 from lowtide.ir.symbols import Symbol
 from lowtide.ir.types import F32, F64, F80, I16, I32, I64, VOID, Type
 from lowtide.rules.matching import RuleTable
-from lowtide.targets.x86_64.instructions import FORMS
+from lowtide.targets.x86_64.instructions import AVX_FORMS, FORMS
 from lowtide.targets.x86_64.registers import R11, RAX, RBP, RSP, ST0
 from lowtide.targets.x86_64.rules import CONDITIONS
 
@@ -38,11 +39,12 @@ def _is_zero_extended(node: Node) -> bool:
 
 
 class X86Selector(Selector):
-    def __init__(self, selection: Selection, rules: RuleTable, features: frozenset[str]) -> None:
+    def __init__(self, selection: Selection, rules: RuleTable, features: frozenset[str], registers: Registers) -> None:
         super().__init__(selection)
-        self.forms, self.rules, self.conditions = FORMS, rules, CONDITIONS
+        self.forms = AVX_FORMS if "avx" in features else FORMS
+        self.rules, self.conditions = rules, CONDITIONS
         self.features = features
-        self._volatile = self.abi.registers.volatile()
+        self._volatile = registers.volatile()
         self._x87_cell: FrameObject | None = None
         self.helpers |= {
             "address": self.address,

@@ -14,11 +14,12 @@ from lowtide.ir.fuel import Fuel
 from lowtide.ir.types import F32, F64, F80, F128, I32, I64
 from lowtide.objects.model import Branch, Code, Machine, Unwind
 from lowtide.targets.x86_64 import encoding, jumps
-from lowtide.targets.x86_64.features import LEVELS, features_of, processor_with
+from lowtide.targets.x86_64.cpus import AVX512, CPUS, features_for, features_of
+from lowtide.targets.x86_64.features import processor_with
 from lowtide.targets.x86_64.frame import X86Frame
 from lowtide.targets.x86_64.instructions import FORMS
 from lowtide.targets.x86_64.intrinsics import INTRINSICS
-from lowtide.targets.x86_64.registers import DWARF_NUMBERS, RSP, register_name
+from lowtide.targets.x86_64.registers import DWARF_NUMBERS, RSP, register_name, with_avx
 from lowtide.targets.x86_64.rules import rules_with
 from lowtide.targets.x86_64.selector import X86Selector
 
@@ -50,7 +51,10 @@ class X86Target(Target):
     def __init__(self, abi: Abi, features: frozenset[str]) -> None:
         super().__init__(abi)
         self.features = features
-        self.cpus = (*LEVELS, NATIVE)
+        self.cpus = (*CPUS, NATIVE)
+        self._by_attributes: dict[frozenset[str], Target] = {}
+        if "avx" in features:
+            self.registers = with_avx(abi.registers, AVX512 in features)
         self._rules = rules_with(features)
         self.name = "x86_64"
         self.machine = Machine(
@@ -75,13 +79,22 @@ class X86Target(Target):
         self.function_alignment = self.loop_alignment = 16
 
     def for_cpu(self, name: str) -> Target:
-        return _target_with(self.abi, features_of(name))
+        if name != NATIVE:
+            return _target_with(self.abi, features_of(name))
+        from lowtide.targets.x86_64.native import native_features  # ctypes is slow to import
+
+        return _target_with(self.abi, native_features())
+
+    def for_function(self, attributes: frozenset[str]) -> Target:
+        if attributes not in self._by_attributes:
+            self._by_attributes[attributes] = _target_with(self.abi, features_for(attributes, self.features))
+        return self._by_attributes[attributes]
 
     def selector(self, selection: Selection) -> Selector:
-        return X86Selector(selection, self._rules, self.features)
+        return X86Selector(selection, self._rules, self.features, self.registers)
 
     def frame(self, machine: MachineFunction, fuel: Fuel) -> Frame:
-        return X86Frame(machine, self.registers, fuel)
+        return X86Frame(machine, self.registers, fuel, "avx" in self.features)
 
     def encode(self, instr: Instr, code: Code) -> None:
         encoding.encode(instr, code)

@@ -107,9 +107,9 @@ _RULES: Final = """
 # Among rules of one size, these come first.
 _BY_FEATURE: Final = {
     "fma": """
-(fadd.contract:{f32 f64} (fmul.contract x y) z) => (FMADD{PS PD} z x y)
-(fsub.contract:{f32 f64} (fmul.contract x y) z) => (FMSUB{PS PD} z x y)
-(fsub.contract:{f32 f64} z (fmul.contract x y)) => (FNMADD{PS PD} z x y)
+(fadd.contract:{f32 f64} (fmul.contract x y) z) => (FMADD231{PS PD} z x y)
+(fsub.contract:{f32 f64} (fmul.contract x y) z) => (FMSUB231{PS PD} z x y)
+(fsub.contract:{f32 f64} z (fmul.contract x y)) => (FNMADD231{PS PD} z x y)
 """,
     "sse4.1": """
 (mul:i32 x y)                            => (PMULLD x y)

@@ -1,0 +1,101 @@
+"""The processors that code may be made for, and the features that each adds to SSE2.
+
+Features and processors have LLVM's names. Only those features are listed that change the code.
+"""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Final
+
+from lowtide.codegen.target import BASELINE
+from lowtide.ir.requests import value_of
+
+AVX512: Final = "avx512f"  # which here stands for VL, BW, DQ and CD too: every processor but the Xeon Phi has all five
+PREFER_256: Final = "prefer-256-bit"  # not an ability: the processor slows its clock for longer vectors
+
+_PARTS_OF_AVX512: Final = ("avx512vl", "avx512bw", "avx512dq", "avx512cd")
+_EXTENSIONS_OF_AVX512: Final = ("avx512vbmi", "avx512vbmi2", "avx512vnni", "avx512vpopcntdq", "avx512bitalg")
+# Each feature, and those that it cannot be had without.
+_NEEDS: Final[dict[str, tuple[str, ...]]] = {
+    **dict.fromkeys(["popcnt", "lzcnt", "bmi", "bmi2", "sse3", PREFER_256], ()),
+    "ssse3": ("sse3",),
+    "sse4.1": ("ssse3",),
+    "sse4.2": ("sse4.1",),
+    "avx": ("sse4.2",),
+    "fma": ("avx",),
+    "avx2": ("avx",),
+    "avxvnni": ("avx2",),
+    AVX512: ("avx2", "fma", *_PARTS_OF_AVX512),
+    **dict.fromkeys([*_PARTS_OF_AVX512, *_EXTENSIONS_OF_AVX512], (AVX512,)),
+}
+
+_V2: Final = "sse4.2 popcnt"
+_V3: Final = f"{_V2} avx2 fma lzcnt bmi bmi2"
+_V4: Final = f"{_V3} {AVX512}"
+_ICE_LAKE: Final = " ".join([_V4, *_EXTENSIONS_OF_AVX512])
+_FAMILIES: Final = {
+    f"{BASELINE} x86-64 k8 opteron athlon64": "",
+    "nocona": "sse3",
+    "core2 bonnell atom": "ssse3",
+    "penryn": "sse4.1",
+    "amdfam10 barcelona": "sse3 popcnt lzcnt",
+    "btver1": "ssse3 popcnt lzcnt",
+    "x86-64-v2 nehalem corei7 westmere silvermont slm goldmont goldmont-plus tremont": _V2,
+    "sandybridge corei7-avx ivybridge core-avx-i": f"{_V2} avx",
+    "bdver1": f"{_V2} avx lzcnt",
+    "btver2": f"{_V2} avx lzcnt bmi",
+    "bdver2 bdver3": f"{_V2} fma lzcnt bmi",
+    "x86-64-v3 haswell core-avx2 broadwell skylake bdver4 znver1 znver2 znver3": _V3,
+    "alderlake raptorlake meteorlake gracemont arrowlake lunarlake pantherlake sierraforest": f"{_V3} avxvnni",
+    "x86-64-v4 skylake-avx512 skx": f"{_V4} {PREFER_256}",
+    "cannonlake": f"{_V4} avx512vbmi {PREFER_256}",
+    "cascadelake cooperlake": f"{_V4} avx512vnni {PREFER_256}",
+    "icelake-client icelake-server tigerlake rocketlake": f"{_ICE_LAKE} {PREFER_256}",
+    "sapphirerapids emeraldrapids graniterapids": f"{_ICE_LAKE} avxvnni {PREFER_256}",
+    "znver4": _ICE_LAKE,
+    "znver5": f"{_ICE_LAKE} avxvnni",
+}
+CPUS: Final = {name: features for names, features in _FAMILIES.items() for name in names.split()}
+
+
+@cache
+def _with_needs(feature: str) -> frozenset[str]:
+    found = [feature]
+    for known in found:
+        found += [needed for needed in _NEEDS[known] if needed not in found]
+    return frozenset(found)
+
+
+def _completed(features: Iterable[str]) -> frozenset[str]:
+    """Those of the features that are known, with all that they need."""
+    return frozenset[str]().union(*[_with_needs(name) for name in features if name in _NEEDS])
+
+
+def _without(features: frozenset[str], unwanted: Iterable[str]) -> frozenset[str]:
+    """The features that need none of the unwanted ones."""
+    lost = frozenset(unwanted)
+    return frozenset([name for name in features if lost.isdisjoint(_with_needs(name))])
+
+
+def features_of(cpu: str) -> frozenset[str]:
+    """A processor that is not known has only the baseline."""
+    return _completed(CPUS.get(cpu, "").split())
+
+
+def features_for(attributes: frozenset[str], assumed: frozenset[str]) -> frozenset[str]:
+    """The features of a function: those assumed of the whole module, joined with its own, less those it turns off."""
+    own = features_of(value_of(attributes, "target-cpu") or BASELINE)
+    own |= _completed([word[1:] for word in attributes if word[0] == "+"])
+    features = assumed | (own - {PREFER_256} if AVX512 in assumed else own)
+    preferred, needed = value_of(attributes, "prefer-vector-width"), value_of(attributes, "min-legal-vector-width")
+    if preferred == "512" or (needed and needed.isdecimal() and len(needed) < 9 and int(needed) > 256):
+        features -= {PREFER_256}
+    elif preferred in ("128", "256"):
+        features |= {PREFER_256}
+    return _without(features, [word[1:] for word in attributes if word[0] == "-"])
+
+
+def usable(reported: Iterable[str]) -> frozenset[str]:
+    """Of the features that a machine reports, those whose needs it reports too."""
+    names = frozenset(reported)
+    return _without(names & _NEEDS.keys(), _NEEDS.keys() - names)
