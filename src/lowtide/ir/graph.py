@@ -10,7 +10,7 @@ the simplifier's worklist. Nothing is removed behind a pass's back except by `re
 forwarding address: a pass that holds nodes across a `replace` reads them through `latest`.
 """
 
-from typing import Final
+from typing import Final, TypeVar
 
 from lowtide.ir import ops
 from lowtide.ir.attributes import AccessTag, CallSite, Clauses, Parameter, Scope, Signature, SourceLine
@@ -171,21 +171,24 @@ class Block:
             self._places.hints[new.id] = index
 
 
+Item = TypeVar("Item", bound=Node | Block)
+
+
 class _Places:
-    """Where a block's many predecessors last were. Edits may outdate that, so each hint is checked before use."""
+    """Where a block's many predecessors, or a node's many inputs, last were. Each hint is checked before use."""
 
     def __init__(self) -> None:
-        self.hints: dict[int, int] = {}  # by block id
+        self.hints: dict[int, int] = {}  # by id
         self._searched = 0  # how far, since the hints were made
 
-    def find(self, pred: Block, preds: list[Block]) -> int:
-        index = self.hints.get(pred.id, len(preds))
-        if index < len(preds) and preds[index] is pred:
+    def find(self, item: Item, items: list[Item]) -> int:
+        index = self.hints.get(item.id, len(items))
+        if index < len(items) and items[index] is item:
             return index
-        index = preds.index(pred)
+        index = items.index(item)
         self._searched += index
-        if self._searched > 32 * len(preds):  # the searches have cost several times what new hints will
-            self.hints, self._searched = {block.id: place for place, block in enumerate(preds)}, 0
+        if self._searched > 32 * len(items):  # the searches have cost several times what new hints will
+            self.hints, self._searched = {other.id: place for place, other in enumerate(items)}, 0
         return index
 
 
@@ -224,6 +227,7 @@ class Graph:
         self._interned: dict[tuple[object, ...], Node] = {}
         self._untidy: dict[Block, None] = {}
         self._places_of_uses: dict[Node, dict[Node, list[int]]] = {}
+        self._places_of_inputs: dict[Node, _Places] = {}
         self._inserted: dict[Node, list[Node]] = {}
         self.entry = self.new_block()
         self.params: list[Node] = []
@@ -366,7 +370,7 @@ class Graph:
                 continue
             users, old.uses = old.uses, []
             for user in dict.fromkeys(users) if len(users) > 1 else users:
-                twin = self._substitute(user, old, new)
+                twin = self._substitute(user, old, new, users)
                 if twin is not user:
                     twin.flags &= user.flags
                     pending.append((user, twin))
@@ -450,6 +454,7 @@ class Graph:
             block.preds, block.succs, block.phis, block.body, block.end = [], [], [], [], None
         self._interned, self.touched, self.blocks = {}, [], []
         self.dominators_memo = self.loops_memo = None
+        self._places_of_inputs.clear()
         self._places_of_uses.clear()
 
     def nodes(self) -> list[Node]:
@@ -471,14 +476,15 @@ class Graph:
         if self._interned.get(key) is node:
             del self._interned[key]
 
-    def _substitute(self, user: Node, old: Node, new: Node) -> Node:
+    def _substitute(self, user: Node, old: Node, new: Node, users: list[Node]) -> Node:
         """Rewrite one user, and give the interned node that it now equals."""
         if not user.pinned:
             self._forget(user)
         inputs = user.inputs
         index = -1
-        for _ in range(inputs.count(old)):
-            index = inputs.index(old, index + 1)
+        is_one_of_many = len(inputs) > MANY_USES and len(inputs) > len(users) and users.count(user) == 1
+        for _ in range(1 if is_one_of_many else inputs.count(old)):
+            index = self._place_among_many(user, old) if is_one_of_many else inputs.index(old, index + 1)
             inputs[index] = new
             if not ops.TRAITS[new.op] & ops.CONSTANT:
                 new.uses.append(user)
@@ -486,6 +492,12 @@ class Graph:
         if user.pinned:
             return user
         return self._interned.setdefault(_canonical_key(user.op, user.type, user.aux, inputs), user)
+
+    def _place_among_many(self, user: Node, operand: Node) -> int:
+        """Where a wide phi or call has an input."""
+        if user not in self._places_of_inputs:
+            self._places_of_inputs[user] = _Places()
+        return self._places_of_inputs[user].find(operand, user.inputs)
 
     def _drop_use(self, operand: Node, user: Node) -> None:
         uses = operand.uses
