@@ -72,7 +72,7 @@ QUIET_SUCCESS = Outcome(0, "", "")
 
 
 def test_version(command: Command) -> None:
-    build = "pure Python" if inspect.isfunction(pipeline.optimise_alone) else "compiled with mypyc"
+    build = "pure Python" if inspect.isfunction(pipeline.run_late_passes) else "compiled with mypyc"
     assert command("--version") == Outcome(0, f"lowtide {lowtide.__version__} ({build})\n", "")
 
 

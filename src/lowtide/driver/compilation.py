@@ -13,7 +13,7 @@ from lowtide.ir.library import rename_namesakes
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
 from lowtide.opt.context import Context
-from lowtide.opt.pipeline import optimise_alone, optimise_together
+from lowtide.opt.pipeline import run_late_passes, run_main_passes
 from lowtide.support.errors import InputError, UsageError
 from lowtide.support.gc_pause import COLLECTOR_PAUSE
 from lowtide.support.inputs import Input
@@ -93,11 +93,11 @@ class _Compilation:
         return options.jobs or max(min(_available_cores(), nodes // NODES_FOR_EACH_JOB), 1)
 
     def optimise(self) -> None:
-        self._optimise_together(None)
+        self._run_main_passes(None)
         functions = self._module.functions()
         for done, function in enumerate(functions):
             self._monitor.progress("finishing", done, len(functions))
-            optimise_alone(function, self._context, self._monitor)
+            run_late_passes(function, self._context, self._monitor)
 
     def generate(self, function: Function) -> Fragment:
         return self._generator.generate(function, self._numbers[function])
@@ -107,11 +107,11 @@ class _Compilation:
         from lowtide.driver.parallel import ParallelGenerator
 
         def finish(function: Function) -> Fragment:
-            optimise_alone(function, self._context, self._monitor)
+            run_late_passes(function, self._context, self._monitor)
             return self.generate(function)
 
         with ParallelGenerator(self._module, jobs, finish) as workers:
-            self._optimise_together(lambda function: workers.note_optimised(function, self._context.mentions[function]))
+            self._run_main_passes(lambda function: workers.note_optimised(function, self._context.mentions[function]))
             workers.finish(self._monitor.progress)
         return lambda function: workers.fragments.pop(function, None) or finish(function)
 
@@ -136,9 +136,9 @@ class _Compilation:
                 return file.format.write_object(file)
             return file.format.write_assembly(file).encode(errors="surrogateescape")
 
-    def _optimise_together(self, after_each: Callable[[Function], None] | None) -> None:
+    def _run_main_passes(self, after_each: Callable[[Function], None] | None) -> None:
         total = len(self._module.functions())
-        for done, function in enumerate(optimise_together(self._context, self._monitor)):
+        for done, function in enumerate(run_main_passes(self._context, self._monitor)):
             self._monitor.progress("optimising", done + 1, total)
             self._numbers[function] = done
             if after_each is not None:

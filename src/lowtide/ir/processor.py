@@ -32,6 +32,7 @@ class Processor(NamedTuple):
     # A pattern for those of a function's "target-features" that demand something which the target does not do.
     # The rest only permit instructions, or advise on speed.
     refused_features: str = "(?!)"
+    is_never_given_strict_ir: bool = False  # by clang, which drops `FENV_ACCESS`; see Note [Strict floats]
     protections: Mapping[str, str] = {}  # those of control flow that it has, by the module flag that asks for each
     # The features with which LLVM passes vectors in wider registers than Lowtide uses.
     wide_vector_features: frozenset[str] = frozenset()

@@ -64,8 +64,7 @@ def _empty_blocks_last_first(graph: Graph) -> list[Block]:
 def drop_dead_code(graph: Graph) -> bool:
     """Fold the branches that were constant as read, and remove the blocks that this cuts off.
 
-    It takes no fuel and runs at every level, since code that `llvm.is.constant` rules out may name functions that do
-    not exist.
+    It takes no fuel and runs at every level, since code that a constant rules out may name functions that do not exist.
     """
     changed = False
     for block in graph.blocks:

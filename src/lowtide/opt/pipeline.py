@@ -47,6 +47,8 @@ class Pass(NamedTuple):
 
 
 class ModulePass(NamedTuple):
+    """A pass over the whole module."""
+
     name: str
     level: int
     run: Callable[[Context], list[Function]]  # gives the functions that it has changed
@@ -113,13 +115,13 @@ OPTIONAL_PASSES: Final = list(
 )
 
 
-def optimise_together(context: Context, monitor: Monitor) -> Iterator[Function]:
-    """Give each function once it is through all but the late passes, and at the end drop what nothing needs.
+def run_main_passes(context: Context, monitor: Monitor) -> Iterator[Function]:
+    """Run all but the late passes, yield each function as it is done, and at the end drop what nothing needs.
 
     Neither a function that has been given nor the module may change afterwards: see Note [Settled functions].
     """
     passes = [pass_ for pass_ in PASSES if isinstance(pass_, Pass) and not pass_.late]
-    _survey([pass_ for pass_ in passes if pass_.early], context, monitor)
+    _run_early_passes([pass_ for pass_ in passes if pass_.early], context, monitor)
     passes = [pass_ for pass_ in passes if not pass_.early]
     for function in callees_first(context.mentions):
         changed = _run_all(passes, function, context, monitor)
@@ -135,13 +137,13 @@ def optimise_together(context: Context, monitor: Monitor) -> Iterator[Function]:
     _drop_unneeded(context)
 
 
-def optimise_alone(function: Function, context: Context, monitor: Monitor) -> None:
-    """Run the late passes."""
+def run_late_passes(function: Function, context: Context, monitor: Monitor) -> None:
+    """Run the late passes, which look at no other function."""
     _run_all([pass_ for pass_ in PASSES if isinstance(pass_, Pass) and pass_.late], function, context, monitor)
 
 
-def _survey(early: list[Pass], context: Context, monitor: Monitor) -> None:
-    """Take each function through the early passes as it proves to be needed, and then the module through its own."""
+def _run_early_passes(early: list[Pass], context: Context, monitor: Monitor) -> None:
+    """Run the early passes on each function as it proves to be needed, and then the passes over the whole module."""
 
     def prepared_mentions(symbol: Symbol) -> list[Symbol]:
         if isinstance(symbol, Function) and symbol.has_body:
@@ -169,7 +171,10 @@ def _run_on_module(pass_: ModulePass, context: Context, monitor: Monitor) -> Non
 
 
 def _level_for(function: Function, context: Context) -> int:
-    """What is always inlined is always tidied: that takes less time than generating code for each untidy copy."""
+    """The level at which to optimise a function.
+
+    What is always inlined is always tidied: that takes less time than generating code for each untidy copy.
+    """
     if "optnone" in function.attributes:
         return 0
     return context.level or int("alwaysinline" in function.attributes)
@@ -198,7 +203,10 @@ def _run(pass_: Pass, function: Function, context: Context, monitor: Monitor) ->
 
 
 def _update_mentions(function: Function, context: Context) -> None:
-    """Free each callee whose only call has gone, or a chain of inlined calls would keep a copy at every step."""
+    """Find again which symbols a changed function mentions.
+
+    Free each callee whose only call has gone, or a chain of inlined calls would keep a copy at every step.
+    """
     before, context.mentions[function] = context.mentions[function], mentions(function)
     remaining = set(context.mentions[function])
     for callee in before:

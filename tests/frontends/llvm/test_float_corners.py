@@ -39,6 +39,21 @@ def test_strict_operations(toolchain: Toolchain, level: int) -> None:
     assert toolchain.run(toolchain.link(toolchain.compile_source(source, level, *flags))) == "ok\n"
 
 
+def test_arithmetic_precedes_a_change_of_mode_even_where_clang_drops_the_pragma(toolchain: Toolchain) -> None:
+    program = """
+    #include <fenv.h>
+    static double third(double x) { return x / 3; }
+    volatile double one = 1, first, second;
+    int main(void) {
+        #pragma STDC FENV_ACCESS ON
+        double called = third(one), written = one / 3;
+        fesetround(FE_UPWARD);
+        first = called, second = written;
+        return first != 0x1.5555555555555p-2 || second != first;
+    }"""
+    assert toolchain.run(toolchain.link(toolchain.compile_source(toolchain.file(".c", program), 2, "-w"))) == ""
+
+
 @pytest.mark.parametrize("attribute", ["", "strictfp"])
 def test_zeros_and_nans(toolchain: Toolchain, attribute: str) -> None:
     cases = {("canonicalize", SIGNALLING_NAN): NAN | 1, ("canonicalize", NEGATIVE_ZERO): NEGATIVE_ZERO}

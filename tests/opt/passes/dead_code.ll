@@ -1,12 +1,11 @@
 ; passes: dead-code
 
-declare i1 @llvm.is.constant.i32(i32)
 declare i32 @never_defined()
 
 ; lacks: never_defined
 ; run: (i32 5) == 5
-define i32 @only_for_constants(i32 %x) {
-  %known = call i1 @llvm.is.constant.i32(i32 %x)
+define i32 @ruled_out(i32 %x) {
+  %known = icmp eq i32 4, 8
   br i1 %known, label %special, label %usual
 special:
   %result = call i32 @never_defined()

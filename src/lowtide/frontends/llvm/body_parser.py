@@ -17,6 +17,7 @@ from lowtide.frontends.llvm.value_parser import OPERATIONS, Value, describe
 from lowtide.ir import ops, requests
 from lowtide.ir.attributes import Cases
 from lowtide.ir.graph import Block, Node
+from lowtide.ir.idioms import hidden
 from lowtide.ir.module import Function
 from lowtide.ir.queries import split_offset
 from lowtide.ir.types import F32, I1, I8, I64, PTR, VOID, ArrayType, Type
@@ -24,6 +25,7 @@ from lowtide.ir.types import F32, I1, I8, I64, PTR, VOID, ArrayType, Type
 LIKELY: Final = 2000 / 2001
 
 _NO_VALUE: Final[Value] = (VOID, [])
+_FLOAT_ARITHMETIC: Final = frozenset("fadd fsub fmul fdiv frem fcmp fptrunc fpext fptosi fptoui sitofp uitofp".split())
 _ACCESS_KINDS: Final = frozenset(["atomic", "volatile"])
 _UNSUPPORTED: Final = frozenset("callbr catchswitch catchpad catchret cleanuppad cleanupret".split())
 
@@ -94,6 +96,8 @@ class BodyParser(OperandParser):
         self.at += 1
         first_new = len(block.body)
         type_, leaves = read(self, word)
+        if self.pins_floats and (word in _FLOAT_ARITHMETIC or (word == "call" and type_.is_float)):
+            leaves = [hidden(self.builder, leaf) for leaf in leaves]
         if tokens[self.at] == ",":
             self._attachments(block, first_new)
         if type_ is not VOID:

@@ -42,6 +42,8 @@ def _call(parser: OperandParser, word: str) -> Value:
     [callee] = parser.value(PTR)
     parameters, arguments = _arguments(parser)
     attributes = parser.function_attributes() | markers
+    if parser.pins_floats:
+        attributes |= {"strictfp"}
     if _forbids_builtin(parser.no_builtins, callee):
         attributes |= {"nobuiltin"}
     if (

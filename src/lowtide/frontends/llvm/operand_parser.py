@@ -1,5 +1,7 @@
 """Read the operands of a function's instructions: local values, pointers, alignments and labels."""
 
+from typing import Final
+
 from lowtide.frontends.llvm.locals import Locals
 from lowtide.frontends.llvm.scope import Scope
 from lowtide.frontends.llvm.tokens import Statement
@@ -8,6 +10,11 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.module import Function
 from lowtide.ir.types import PTR, Type
+
+# The C library's functions that change the rounding mode, or read or clear the exception flags.
+_FENV: Final = frozenset(
+    "@fesetround @fesetenv @fesetmode @feupdateenv @feholdexcept @fetestexcept @fegetexceptflag @feclearexcept".split()
+)
 
 
 class OperandParser(ValueParser):
@@ -19,6 +26,9 @@ class OperandParser(ValueParser):
         super().__init__(scope, statement, Builder(scope.module, Graph(function.signature, scope.module.layout)))
         self.function = function
         self.no_builtins = [word for word in function.attributes if word.startswith("no-builtin")]
+        self.pins_floats = scope.module.processor.is_never_given_strict_ir and not _FENV.isdisjoint(self.tokens)
+        if self.pins_floats:  # see Note [Strict floats]
+            function.attributes |= {"strictfp"}
         self.graph = self.builder.graph
         self.locals = Locals(self, self.graph)
         self.in_phi = False

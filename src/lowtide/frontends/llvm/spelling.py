@@ -1,4 +1,4 @@
-"""How names, types, constants and attributes are written in LLVM IR text."""
+"""Spell names, types, constants and attributes as LLVM IR text does."""
 
 import math
 import re
@@ -100,7 +100,7 @@ class Spelling:
         self._labelled: dict[Symbol, dict[Symbol, int]] = {}
 
     def type(self, type_: Type) -> str:
-        """Deep or long structs are named, or the text could grow out of all proportion."""
+        """Spell a type. Deep or long structs are named, or the text could grow out of all proportion."""
         if isinstance(type_, ArrayType):
             return f"[{type_.count} x {self.type(type_.element)}]"
         if not isinstance(type_, StructType) or not type_.fields:
@@ -122,7 +122,7 @@ class Spelling:
         return words(self.type(parameter.type), self._attributes(parameter))
 
     def result(self, signature: Signature) -> str:
-        """The calling convention, and the result with its attributes."""
+        """Spell a signature's calling convention, and its result with its attributes."""
         convention = "" if signature.convention == "ccc" else signature.convention
         return words(convention, self._attributes(signature.result), self.type(signature.result.type))
 
@@ -142,7 +142,7 @@ class Spelling:
         return words(*listed)
 
     def _label(self, label: Label) -> str:
-        """A block that has been removed keeps an address that is not null, as in LLVM."""
+        """Spell a block's address. One that has been removed keeps an address that is not null, as in LLVM."""
         function = label.function
         if function not in self._labelled:
             blocks = function.body.blocks if isinstance(function, Function) and function.has_body else []

@@ -6,6 +6,9 @@ A constrained operation is the same nodes, with each operand and result passed t
 it happens at run time, once, and between the effects that it was written between. Whatever it expands to, here or in
 lowering, must raise no exception of its own, not even in the unchosen arm of a select. A `strictfp` function has
 no other float arithmetic, and the inliner keeps it so.
+
+For some targets clang drops `FENV_ACCESS`, and writes plain instructions. There, a function that itself calls the likes
+of `fesetround` is taken to be `strictfp`, and each of its float results passes through an OPAQUE.
 """
 
 from functools import partial

@@ -40,7 +40,11 @@ class SparcTarget(RiscTarget):
             return_address=LINK,
             initial_unwind=(Unwind("def_cfa", (SP, BIAS)),),
         )
-        self.processor = Processor(scalar_costs=_COSTS, refused_features=r"\+(?:soft-float|(?:fix|reserve)[^,]*)")
+        self.processor = Processor(
+            scalar_costs=_COSTS,
+            is_never_given_strict_ir=True,
+            refused_features=r"\+(?:soft-float|(?:fix|reserve)[^,]*)",
+        )
         self.abilities = Abilities(
             lacks=dict.fromkeys(_LACKS, (I32, I64)),
             hard_floats=(F32, F64),
