@@ -60,6 +60,8 @@ def test_numbers_agree() -> None:
 def test_the_fields_of_the_register_table_agree() -> None:
     loads = in_the_runtime([f"{name}(BaseReg)" for name in FIELDS])
     assert dict(zip(FIELDS, (split_offset(load.address)[1] for load in loads), strict=True)) == FIELDS
+    [handles] = in_the_runtime(["handles(0)"])
+    assert handles.value == registers.HANDLES_OFFSET
 
 
 def test_the_header_for_c_agrees() -> None:

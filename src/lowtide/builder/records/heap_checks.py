@@ -4,24 +4,25 @@ Each check needs a return point and a frame for the collector, which cost far mo
 Linear in the instructions.
 """
 
+from collections.abc import Container
 from typing import Final
 
 from lowtide.builder.draft import BasicBlock, Body
-from lowtide.builder.instructions import Call, Instruction
+from lowtide.builder.instructions import Call, Instruction, Operand
 from lowtide.builder.records.opcodes import CALL_RUNTIME, NEW
 
 _MOST_RESERVED: Final = 256  # bytes; well under the smallest nursery
 
 
-def place_heap_checks(body: Body) -> tuple[int, dict[Instruction, int]]:
+def place_heap_checks(body: Body, unallocated: Container[Operand]) -> tuple[int, dict[Instruction, int]]:
     """How many bytes to reserve at the function's entry, and before each allocation that needs a check of its own."""
-    at_entry, wanted = _wanted(body)
+    at_entry, wanted = _wanted(body, unallocated)
     checks = {}
     reserved = {body.entry: at_entry}  # at the start of each block, on every path to it
     for block in body.blocks:
         left = 0 if _is_loop_header(block) else reserved[block]
         for instruction in block.instructions:
-            if instruction.opcode is NEW:
+            if instruction in wanted:
                 if left < instruction.immediate(1):
                     left = checks[instruction] = wanted[instruction]
                 left -= instruction.immediate(1)
@@ -32,14 +33,14 @@ def place_heap_checks(body: Body) -> tuple[int, dict[Instruction, int]]:
     return at_entry, checks
 
 
-def _wanted(body: Body) -> tuple[int, dict[Instruction, int]]:
+def _wanted(body: Body, unallocated: Container[Operand]) -> tuple[int, dict[Instruction, int]]:
     """The most that any path allocates before its next call or loop: from the entry, and from each allocation."""
     from_start: dict[BasicBlock, int] = {}
     from_allocation = {}
     for block in reversed(body.blocks):
         total = max([from_start.get(successor, 0) for successor in block.successors or ()], default=0)
         for instruction in reversed(block.instructions):
-            if instruction.opcode is NEW:
+            if instruction.opcode is NEW and instruction not in unallocated:
                 size = instruction.immediate(1)
                 total = from_allocation[instruction] = max(size, min(size + total, _MOST_RESERVED))
             elif _may_collect(instruction):

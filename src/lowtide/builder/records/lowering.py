@@ -2,7 +2,8 @@
 
 from lowtide.builder.instructions import Operand
 from lowtide.builder.records.draft import CmmDraft, InfoTable
-from lowtide.builder.records.procedures import Guards, lower_body, static_value
+from lowtide.builder.records.procedures import lower_body, static_value
+from lowtide.builder.records.stubs import Stubs
 from lowtide.frontends.cmm import info_tables
 from lowtide.frontends.cmm import program as p
 from lowtide.frontends.cmm.expressions import POINTER, Address, Literal, tagged
@@ -15,9 +16,9 @@ def lower(draft: CmmDraft, name: str) -> p.Module:
         module.add_data(label, [_datum(variable.initial)])
     for content, address in draft.strings.items():
         module.add_data(address.name, [content + b"\0"], read_only=True, alignment=1)
-    guards = Guards(module)
+    stubs = Stubs(module)
     for body in draft.bodies.values():
-        module.procedures.append(lower_body(body, guards))
+        module.procedures.append(lower_body(body, stubs))
     module.procedures += [_record_code(module, table) for table in draft.records.values()]
     module.exports = {label for label, symbol in (draft.variables | draft.bodies).items() if symbol.exported}
     return module

@@ -13,7 +13,9 @@ from lowtide.builder.draft import BasicBlock, Body
 from lowtide.builder.instructions import Address, Call, Constant, Instruction, Opcode, Operand, Slot
 from lowtide.builder.records import opcodes as heap
 from lowtide.builder.records.draft import CMM_TYPES
+from lowtide.builder.records.escapes import unescaped_records
 from lowtide.builder.records.heap_checks import place_heap_checks
+from lowtide.builder.records.stubs import Stubs
 from lowtide.builder.records.types import ELEMENTS_START, LENGTH_OFFSET, Array
 from lowtide.builder.types import f32, f64, is_signed
 from lowtide.frontends.cmm import expressions as e
@@ -21,7 +23,15 @@ from lowtide.frontends.cmm import program as p
 from lowtide.frontends.cmm.builder import RARELY, Builder
 from lowtide.frontends.cmm.expressions import WORD, Expression, Load, Local, Region, compare, literal, offset, operate
 from lowtide.frontends.cmm.operations import OPERATORS
-from lowtide.frontends.cmm.registers import BASE, HP, HP_ALLOCATED, HP_LIMIT, INTERRUPTION_OFFSET
+from lowtide.frontends.cmm.registers import (
+    BASE,
+    HANDLES_OFFSET,
+    HP,
+    HP_ALLOCATED,
+    HP_LIMIT,
+    INTERRUPTION_OFFSET,
+    argument_registers,
+)
 from lowtide.ir import types as ir
 
 _CATCH_FRAME: Final = (e.Address("stg_catch_frame_info"), e.Address("lowtide_catch_thrown_closure", 2))
@@ -41,40 +51,15 @@ def is_supported(opcode: Opcode) -> bool:
     return bool(opcode.cmm or opcode.maths) or opcode in _METHODS
 
 
-def lower_body(body: Body, guards: "Guards") -> p.Procedure:
-    return _BodyLowering(body, guards).run()
-
-
-class Guards:
-    """The procedures through which a call inside a `try_` goes, one for each signature.
-
-    A guard takes some code and its arguments, and gives two zeros before the code's result. The runtime's
-    handler, in the frame under it, gives a one and what was thrown instead.
-    """
-
-    def __init__(self, module: p.Module) -> None:
-        self._module = module
-        self._made: dict[tuple[tuple[e.Type, ...], tuple[e.Type, ...]], e.Address] = {}
-
-    def find(self, results: tuple[e.Type, ...], parameters: tuple[e.Type, ...]) -> e.Address:
-        if (results, parameters) not in self._made:
-            procedure = p.Procedure(f"$guard{len(self._made)}")
-            b = Builder(procedure)
-            code, *arguments = procedure.parameters = list(map(procedure.new_local, parameters))
-            given = list(map(procedure.new_local, results))
-            b.check_stack()
-            b.call(given, code, arguments)
-            b.return_([literal(0), literal(0), *given])
-            self._module.procedures.append(procedure)
-            self._made[results, parameters] = e.Address(procedure.label)
-        return self._made[results, parameters]
+def lower_body(body: Body, stubs: Stubs) -> p.Procedure:
+    return _BodyLowering(body, stubs).run()
 
 
 class _BodyLowering:
-    def __init__(self, body: Body, guards: Guards) -> None:
+    def __init__(self, body: Body, stubs: Stubs) -> None:
         self._body = body
-        self._guards = guards
-        self._procedure = p.Procedure(body.name)
+        self._stubs = stubs
+        self._procedure = p.Procedure(body.name, has_early_loads=False)
         self._b = Builder(self._procedure)
         self._blocks = {block: p.Block() for block in body.blocks}
         self._block = body.entry  # the one in hand
@@ -82,14 +67,16 @@ class _BodyLowering:
         self._variables: dict[Slot, Local] = {}
         self._facts: dict[tuple[Operand, str], BasicBlock] = {}  # each holds in the blocks that one dominates
         self._lengths: dict[Operand, tuple[BasicBlock, Expression]] = {}
+        self._jumps: dict[tuple[str, int], tuple[list[Local], p.Block]] = {}
         self._exits: dict[tuple[str, ...], p.Block] = {}
         self._thrown = self._procedure.new_local(WORD, "thrown")
-        self._reserved_at_entry, self._heap_checks = place_heap_checks(body)
+        self._unallocated = unescaped_records(body)
+        self._reserved_at_entry, self._heap_checks = place_heap_checks(body, self._unallocated)
 
     def run(self) -> p.Procedure:
         b, body = self._b, self._body
         self._procedure.parameters = [self._new_local(parameter) for parameter in body.parameters]
-        collect, enough = b.collect_and_retry(), p.Block()
+        collect, enough = self._collect_at_entry(), p.Block()
         b.end(p.StackCheck(enough, collect), enough)
         if self._reserved_at_entry:
             self._reserve(self._reserved_at_entry, collect)
@@ -105,6 +92,14 @@ class _BodyLowering:
                 else:
                     _METHODS[opcode](self, instruction)
         return self._procedure
+
+    def _collect_at_entry(self) -> p.Block:
+        """Make the block that a failed check at the entry goes to, which comes back to that check."""
+        parameters = self._procedure.parameters
+        types = tuple(parameter.type for parameter in parameters)
+        if len(argument_registers([*types, WORD])) <= len(types):  # there may be no room to push arguments
+            return self._b.collect_and_retry()
+        return p.Block(end=p.Jump(self._stubs.restart(types), [*parameters, e.Address(self._body.name)]))
 
     # Values.
 
@@ -215,17 +210,24 @@ class _BodyLowering:
 
     def _new(self, instruction: Instruction) -> None:
         b = self._b
+        self._learn_record(instruction, instruction.operands[0], self._block)
+        if instruction in self._unallocated:
+            return
         if instruction in self._heap_checks:
-            self._reserve(self._heap_checks[instruction], b.collect_and_retry())
+            collect = p.Block()
+            self._reserve(self._heap_checks[instruction], collect)
+            collect.end = p.Call(p.Jump(e.Address("stg_gc_noregs"), []), [], b.block, is_to_collector=True)
         info, size, *fields = self._operands(instruction)
         record = self._define(instruction, offset(HP, e.WORD_SIZE))
         b.assign(HP, offset(HP, size))
         b.store(record, info, Region.FIELDS)
         for start, value in zip(fields[::2], fields[1::2], strict=True):
             b.store(offset(record, start), value, Region.ELEMENTS)
-        self._learn_record(instruction, instruction.operands[0], self._block)
 
     def _load_member(self, instruction: Instruction) -> None:
+        if (fields := self._unallocated.get(instruction.operands[0])) is not None:
+            self._values[instruction] = self._value(fields[instruction.immediate(1)])
+            return
         (whole, start, index), type_ = self._operands(instruction), CMM_TYPES[instruction.type]
         self._define(instruction, Load(type_, e.index(offset(whole, start), index, type_.size), Region.ELEMENTS))
 
@@ -247,7 +249,8 @@ class _BodyLowering:
 
     def _load_root(self, instruction: Instruction) -> None:
         [root] = self._operands(instruction)
-        self._call_c(instruction, e.Address("lowtide_held"), [BASE, Load(WORD, root)])
+        handles = Load(WORD, offset(BASE, HANDLES_OFFSET))
+        self._define(instruction, Load(e.POINTER, e.index(handles, Load(WORD, root))))
 
     # Checks.
 
@@ -260,10 +263,14 @@ class _BodyLowering:
         self._facts[pointer, _NOT_NONE] = self._facts[pointer, info.name] = since
 
     def _exit(self, procedure: str, *arguments: Expression) -> p.Block:
-        """The one block that jumps to a procedure of the runtime's with these arguments."""
+        """A block that leaves for a procedure of the runtime's. A jump is much code, so all such blocks share one."""
+        if (procedure, len(arguments)) not in self._jumps:
+            passed = [self._procedure.new_local(argument.type) for argument in arguments]
+            self._jumps[procedure, len(arguments)] = passed, p.Block(end=p.Jump(e.Address(procedure), list(passed)))
         key = (procedure, *map(repr, arguments))
         if key not in self._exits:
-            self._exits[key] = p.Block(end=p.Jump(e.Address(procedure), list(arguments)))
+            passed, jump = self._jumps[procedure, len(arguments)]
+            self._exits[key] = p.Block(list(map(p.Assign, passed, arguments)), p.Goto(jump))
         return self._exits[key]
 
     def _check(self, instruction: Instruction) -> None:
@@ -319,7 +326,9 @@ class _BodyLowering:
             b.call(self._results(call), target, arguments)
         else:
             threw, results = self._procedure.new_local(WORD), self._results(call)
-            guard = self._guards.find(tuple(x.type for x in results), tuple(CMM_TYPES[x.type] for x in call.operands))
+            guard = self._stubs.guard(
+                tuple(CMM_TYPES[x.type] for x in call.operands[1:]), tuple(x.type for x in results)
+            )
             b.call([threw, self._thrown, *results], guard, [target, *arguments], _CATCH_FRAME)
             b.leave_if(threw, self._successors()[1])
         if call.opcode is op.INVOKE:

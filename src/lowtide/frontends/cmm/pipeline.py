@@ -16,7 +16,7 @@ def _lay_out(module: Module, procedure: Procedure, fuel: Fuel) -> None:
 
 
 def _sink(module: Module, procedure: Procedure, fuel: Fuel) -> None:
-    if not fuel.is_spent:
+    if procedure.has_early_loads and not fuel.is_spent:
         Sinker(procedure).rewrite(fuel)
 
 

@@ -192,6 +192,7 @@ class Procedure:
     frame: list[Local] = field(default_factory=list)  # what it takes off the stack after its parameters, top first
     info_table: list[Datum] = field(default_factory=list)
     is_foreign: bool = False
+    has_early_loads: bool = True  # whether it may load values long before they are needed, so that sinking pays
     place: Place | None = None
     entry: Block = field(default_factory=Block)
     locals: list[Local] = field(default_factory=list)

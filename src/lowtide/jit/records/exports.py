@@ -10,7 +10,7 @@ from lowtide.codegen.target import Target
 from lowtide.driver.sources import Source
 from lowtide.frontends.cmm import program as p
 from lowtide.frontends.cmm.builder import Builder
-from lowtide.frontends.cmm.expressions import WORD, Address, Load, index
+from lowtide.frontends.cmm.expressions import WORD, Load, index
 from lowtide.jit.heap import Heap
 from lowtide.jit.heap_function import HeapFunction
 from lowtide.jit.program import Exports
@@ -40,14 +40,14 @@ class RecordExporter:
                 self._records[type_] = type_._info(draft).name
                 types += [field.type for field in type_._fields.values()]
             types += [type_.element] if isinstance(type_, Array) else []
-        whole, functions, infos = source._source(), self._functions, list(self._records.values())
+        whole, infos = source._source(), list(self._records.values())
+        signatures = {_entry_name(signature): signature for signature in self._functions.values()}
 
         def with_entries(target: Target) -> p.Module:
             module = whole.lower(target)
             assert isinstance(module, p.Module)
-            entries = [_entry(name, signature) for name, signature in functions.items()]
-            module.procedures += entries
-            module.exports.update(infos, [entry.label for entry in entries])
+            module.procedures += map(_entry, signatures.values())
+            module.exports.update(infos, signatures)
             return module
 
         return whole._replace(lower=with_entries)
@@ -57,24 +57,29 @@ class RecordExporter:
 
     def start(self, heap: Heap) -> Exports:
         marshaller = Marshaller(heap, {record: heap.addresses[info] for record, info in self._records.items()})
-        return {
-            name: partial(
-                HeapFunction, name, name, str(each).removeprefix("tail "), partial(marshaller.call, name, each)
-            )
-            for name, each in self._functions.items()
-        }
+        exports = Exports()
+        for name, signature in self._functions.items():
+            call = partial(marshaller.call, name, _entry_name(signature), signature)
+            exports[name] = partial(HeapFunction, name, name, str(signature).removeprefix("tail "), call)
+        return exports
 
 
-def _entry(name: str, signature: Signature) -> p.Procedure:
-    """Make the procedure that takes a function's arguments from some words, and leaves its result in the first."""
-    procedure = p.Procedure(f"${name}$entry")
+def _entry_name(signature: Signature) -> str:
+    """Functions whose arguments and results travel alike share an entry."""
+    types = [signature.result, *signature.parameters]
+    return "$entry." + ".".join("void" if type_ is None else CMM_TYPES[type_._lowered].name for type_ in types)
+
+
+def _entry(signature: Signature) -> p.Procedure:
+    """Make the procedure that takes some code and its arguments from some words, and leaves the result in the first."""
+    procedure = p.Procedure(_entry_name(signature))
     b, words = Builder(procedure), procedure.new_local(WORD)
     procedure.parameters = [words]
     types = [CMM_TYPES[type_._lowered] for type_ in signature.parameters]
-    arguments = [b.hold(Load(type_, index(words, at))) for at, type_ in enumerate(types)]
+    arguments = [b.hold(Load(type_, index(words, at))) for at, type_ in enumerate(types, 1)]
     results = [] if signature.result is None else [procedure.new_local(CMM_TYPES[signature.result._lowered])]
     b.check_stack()
-    b.call(results, Address(name), arguments)
+    b.call(results, Load(WORD, words), arguments)
     for result in results:
         b.store(words, result)
     b.return_([])

@@ -52,14 +52,15 @@ class Marshaller:
         self._infos = infos
         self._records = {info: record for record, info in infos.items()}
 
-    def call(self, name: str, signature: Signature, /, *arguments: object, **keywords: object) -> Any:
+    def call(self, name: str, entry: str, signature: Signature, /, *arguments: object, **keywords: object) -> Any:
         check_arguments(name, len(signature.parameters), arguments, keywords)
         names = [f"argument {position + 1} of {name}" for position in range(len(arguments))]
         with self.heap.lock:
             encoder = Encoder(Callback)
             words = self.pack(list(zip(arguments, signature.parameters, names, strict=True)), encoder)
+            words.insert(0, self.heap.addresses[name])
             try:
-                self.heap.call(self.heap.addresses[f"${name}$entry"], words, _explain)
+                self.heap.call(self.heap.addresses[entry], words, _explain)
                 encoder.check_unwritten()
             finally:
                 encoder.held.clear()

@@ -1,0 +1,37 @@
+"""Find the records that need not be allocated: those that are only ever read, in the function that makes them.
+
+A language that boxes its numbers makes many. Linear in the instructions.
+"""
+
+from lowtide.builder.draft import Body
+from lowtide.builder.instructions import Address, Instruction, Operand
+from lowtide.builder.records.opcodes import CHECK_NOT_NONE, CHECK_RECORD, LOAD_MEMBER, NEW
+
+Fields = dict[int, Operand]  # by their offsets
+
+
+def unescaped_records(body: Body) -> dict[Operand, Fields]:
+    """The fields of each such record, by the instruction that makes it."""
+    found: dict[Operand, Fields] = {}
+    for block in body.blocks:
+        for instruction in block.instructions:
+            for position, operand in enumerate(instruction.operands):
+                if operand in found and (position or not _only_reads(instruction, found[operand])):
+                    del found[operand]
+            if instruction.opcode is NEW:
+                operands = instruction.operands
+                found[instruction] = {instruction.immediate(at): operands[at + 1] for at in range(2, len(operands), 2)}
+    return found
+
+
+def _only_reads(instruction: Instruction, fields: Fields) -> bool:
+    """Whether an instruction reads one of its record's fields, or is a check of it that is sure to pass."""
+    if instruction.opcode is LOAD_MEMBER:
+        field = fields.get(instruction.immediate(1))
+        return field is not None and field.type is instruction.type
+    if instruction.opcode is CHECK_RECORD:
+        record, _, wanted = instruction.operands
+        assert isinstance(record, Instruction)
+        given = record.operands[0]
+        return isinstance(given, Address) and isinstance(wanted, Address) and given.name == wanted.name
+    return instruction.opcode is CHECK_NOT_NONE
