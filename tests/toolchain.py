@@ -93,7 +93,8 @@ class Toolchain:
 
     @property
     def emulator(self) -> list[str]:
-        return [] if self.target == HOST else [f"qemu-{self.target}", "-L", f"/usr/{self.triple}"]
+        is_native = self.target == HOST and "LOWTIDE_UNDER_QEMU" not in os.environ
+        return [] if is_native else [f"qemu-{self.target}", "-L", f"/usr/{self.triple}"]
 
     def run(self, program: Path, *arguments: str) -> str:
         """What a program prints. It must exit with status 0."""

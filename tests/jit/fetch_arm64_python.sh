@@ -21,6 +21,7 @@ libraries=$root/usr/lib/aarch64-linux-gnu
 cat > "$folder/python" <<END
 #!/bin/sh
 exec qemu-aarch64 -L "$root" -0 "$folder/python" -E LD_LIBRARY_PATH="$libraries/blas:$libraries/lapack" \\
-    -E PYTHONHOME="$root/usr" -E PYTHONPATH="$sources:$folder/packages" "$root/usr/bin/python3" "\$@"
+    -E PYTHONHOME="$root/usr" -E PYTHONPATH="$sources:$folder/packages" -E LOWTIDE_UNDER_QEMU=1 \\
+    "$root/usr/bin/python3" "\$@"
 END
 chmod +x "$folder/python"
