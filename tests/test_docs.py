@@ -75,7 +75,7 @@ def test_named_files_exist(page: Path) -> None:
 def test_named_goals_exist(page: Path) -> None:
     goals = re.findall(r"(?m)^([\w-]+):", (ROOT / "Makefile").read_text())
     commands = [*quoted(page), *blocks(page, "sh")]
-    assert set(re.findall(r"\bmake ([a-z][a-z-]+)", "\n".join(commands))) <= set(goals)
+    assert set(re.findall(r"\bmake ([a-z][a-z0-9-]+)", "\n".join(commands))) <= set(goals)
 
 
 def test_notes_are_listed_where_they_are_and_cited_by_their_titles() -> None:
