@@ -170,10 +170,10 @@ def test_a_range_covers_a_whole_loop() -> None:
 def test_remarks_point_at_their_calls_and_loops() -> None:
     def pointed_at(history: History) -> list[tuple[str, bool, str]]:
         return [
-            (verdict.stage, verdict.done, line.text)
-            for verdict in history.verdicts
-            for line in history.columns[verdict.column].lines
-            if line.key == verdict.name
+            (remark.stage, remark.done, line.text)
+            for remark in history.remarks
+            for line in history.columns[remark.column].lines
+            if line.key == remark.name
         ]
 
     calls = {
@@ -188,10 +188,10 @@ def test_remarks_point_at_their_calls_and_loops() -> None:
 
 def test_every_loop_has_a_remark() -> None:
     def reasons(history: History) -> list[str]:
-        return [verdict.reason for verdict in history.verdicts if verdict.stage == "vectorise"]
+        return [remark.reason for remark in history.remarks if remark.stage == "vectorise"]
 
     nest = reasons(history_of("primes.ll", "main"))
     assert len(nest) == 2 and "it holds another loop" in nest
     assert reasons(history_of("loops.ll", "add", "sparc64")) == ["the target has no vectors"]
-    [unrolled] = history_of("short.ll", "four").verdicts
+    [unrolled] = history_of("short.ll", "four").remarks
     assert (unrolled.stage, unrolled.done, unrolled.reason) == ("unroll", True, "it makes only 4 trips")

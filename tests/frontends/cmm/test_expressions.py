@@ -1,7 +1,7 @@
 """The constructors that fold as they build."""
 
 from lowtide.frontends.cmm import expressions as e
-from lowtide.frontends.cmm.expressions import HALF_WORD, POINTER, WORD, Address, Local, literal, operate
+from lowtide.frontends.cmm.expressions import POINTER, WORD, Address, Local, literal, operate
 
 P, N = Local(POINTER, "p", 0), Local(WORD, "n", 1)
 
@@ -23,12 +23,3 @@ def test_tags_of_static_closures_are_known():
     closure = e.tagged(Address("Nil_closure"), 3)
     assert (e.tag_of(closure), e.untagged(closure)) == (literal(3), Address("Nil_closure"))
     assert e.is_tagged(P) == e.compare("ne", operate("and", P, 7), 0)
-
-
-def test_half_words_are_packed_in_the_targets_byte_order():
-    first, second = literal(0x11223344, HALF_WORD), literal(0x55667788, HALF_WORD)
-    for order in ("big", "little"):
-        word = e.pack_half_words(first, second, big_endian=order == "big")
-        assert word.value.to_bytes(8, order) == first.value.to_bytes(4, order) + second.value.to_bytes(4, order)
-    half = Local(HALF_WORD, "h", 2)
-    assert e.pack_half_words(half, second, big_endian=True).operands[0] == operate("shl", e.resize(half, WORD), 32)

@@ -4,7 +4,7 @@ import pytest
 
 from lowtide.frontends.cmm import program as p
 from lowtide.frontends.cmm.expressions import POINTER, Address, Load, Region
-from lowtide.frontends.cmm.graph import fold_statements, map_statements, post_order
+from lowtide.frontends.cmm.graph import fold_statements, post_order
 from lowtide.frontends.cmm.info_tables import Kind
 from lowtide.frontends.cmm.liveness import Liveness, members
 from lowtide.frontends.cmm.pipeline import lay_out
@@ -64,12 +64,6 @@ def test_facts_are_true_of_what_is_left_wherever_the_fuel_runs_out(fuel):
     facts = Liveness(procedure).rewrite(Fuel(fuel))
     assert facts == Liveness(procedure).analyse()
     assert sum(isinstance(statement, p.Assign) for statement in statements(procedure)) >= 4 - fuel
-
-
-def test_statements_are_mapped_in_every_block():
-    [procedure] = read(DEAD_CHAIN).procedures
-    map_statements(procedure, lambda statement: [statement, statement])
-    assert sum(isinstance(statement, p.Assign) for statement in statements(procedure)) == 8
 
 
 def test_what_is_live_across_a_call_has_a_slot_and_a_dead_slot_is_reused():

@@ -1,1 +1,1 @@
-"""`lowtide explore`: watch a compile, and write it up as one page for a browser."""
+"""`lowtide explore`: recording a compile, and write it up as one page for a browser."""

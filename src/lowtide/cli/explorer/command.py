@@ -29,7 +29,7 @@ def page_of(histories: list[History], target: Target, paths: Sequence[str], leve
 def record(
     inputs: Sequence[Input], options: Options, monitor: Monitor, patterns: Sequence[str] = ()
 ) -> tuple[list[History], Target]:
-    """The functions that match any of the patterns, or with no patterns all of them."""
+    """Compile, and give the histories of the functions that match any pattern, or with no patterns of all."""
     recorder = Recorder(inputs, lambda name: not patterns or any(_matches(name, x) for x in patterns), monitor)
 
     def on_linked(module: Module) -> None:

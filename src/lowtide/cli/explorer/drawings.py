@@ -48,7 +48,10 @@ def node_graphs(column: Column) -> list[Drawing]:
 
 
 def _nodes(blocks: list[list[Line]], column: Column, whole: bool) -> Drawing:
-    """An edge runs from each input to its user, along each block's pinned nodes, and from there to its successors."""
+    """Draw the nodes of some blocks.
+
+    An edge runs from each input to its user, along each block's pinned nodes, and from there to its successors.
+    """
     boxes = {line.key: index for index, line in enumerate(line for block in blocks for line in block)}
     own = len(boxes)
     edges: dict[tuple[int, int], None] = {}

@@ -50,8 +50,11 @@ class GraphLister:
         return self._column(stage, orders)
 
     def _heirs(self, earlier: dict[Node, Inputs]) -> dict[str, list[str]]:
-        """A node that is replaced leaves a forwarding address. One that is copied, or built again on other inputs,
-        does not: but the new node stands where the old one stood, among the inputs of a user."""
+        """Find the new nodes that stand for those of the last column.
+
+        A node that is replaced leaves a forwarding address. One that is copied, or built again on other inputs, does
+        not: but the new node stands where the old one stood, among the inputs of a user.
+        """
         pairs = [(node, heir) for node in earlier if (heir := latest(node)) in self._inputs]
         pairs += self._rebuilt_exits(earlier)
         heirs = {old: [new] for old, new in pairs if old is not new}
@@ -65,17 +68,21 @@ class GraphLister:
                 if old.op == new.op != ops.PHI and not new.pinned:
                     claimed.add(new)
                     pairs.append((old, new))
-                    heirs.setdefault(old, [old] * (old in self._inputs)).append(new)
+                    heirs.setdefault(old, [old] if old in self._inputs else []).append(new)
                 elif new.op == ops.PHI and old.pinned and old in new.inputs:
                     claimed.add(new)
                     merges.append((old, new))
-        dominators = Dominators(self.graph) if merges else None
+        if merges:
+            self._add_merges(merges, heirs)
+        return {name_of(old): list(map(name_of, new)) for old, new in heirs.items()}
+
+    def _add_merges(self, merges: list[tuple[Node, Node]], heirs: dict[Node, list[Node]]) -> None:
+        dominators = Dominators(self.graph)
         for old, phi in merges:
             own = heirs.setdefault(old, [old])
             own.append(phi)
-            if dominators is not None and old in own and dominators.dominates(phi.block, old.block):
+            if old in own and dominators.dominates(phi.block, old.block):
                 own.remove(old)  # its loop has been rotated, so it is now the value for the next trip
-        return {name_of(old): list(map(name_of, new)) for old, new in heirs.items()}
 
     def _rebuilt_exits(self, earlier: dict[Node, Inputs]) -> list[tuple[Node, Node]]:
         """Each return, or call before one, that lowering has removed, with the new terminator of its block."""
@@ -90,7 +97,7 @@ class GraphLister:
         earlier, self._inputs = self._inputs, {node: _inputs(node) for nodes in orders.values() for node in nodes}
         lines = []
         for block, nodes in orders.items():
-            lines.append(label_line(name_of(block), "unlikely" * block.unlikely))
+            lines.append(label_line(name_of(block), "unlikely" if block.unlikely else ""))
             lines += map(_line, nodes)
         successors = {name_of(block): list(map(name_of, block.succs)) for block in orders}
         column = Column(stage, "graph", lines, successors, self._heirs(earlier))
@@ -115,7 +122,7 @@ def _line(node: Node) -> Line:
     typed = node.inputs[-1] if node.op in _STORES or ops.TRAITS[node.op] & ops.COMPARES else node
     type_ = "" if typed.type is VOID or node.op == ops.SLOT else repr(typed.type)
     kind: Kind = "phi" if node.op == ops.PHI else "pinned" if node.pinned else ""
-    text = words(f"{name} =" * has_value, operation, *flags, type_, _operands(node))
+    text = words(f"{name} =" if has_value else "", operation, *flags, type_, _operands(node))
     targets = node.block.succs if ops.TRAITS[node.op] & ops.ENDS_BLOCK else []
     used: list[Node | Block] = [*(x for x in node.inputs if not is_constant(x)), *targets]
     constants = [_operand(x) for x in (node.inputs[:1] if node.op in _CALLS else node.inputs) if is_constant(x)]

@@ -23,7 +23,7 @@ class Shape(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """In points, from the top left."""
+    """Where a shape's boxes and edges lie, in points from the top left."""
 
     width: int
     height: int

@@ -17,6 +17,8 @@ Kind = Literal["", "label", "phi", "pinned", "spill", "reload"]
 
 
 class Line(NamedTuple):
+    """One line of a column, with the names that it defines and uses."""
+
     text: str
     key: str  # unique in its column, and the same in the next for as long as the line lasts
     defines: tuple[str, ...] = ()
@@ -35,8 +37,8 @@ class Range(NamedTuple):
     name: str
 
 
-class Verdict(NamedTuple):
-    """A remark. `name` is its call or loop, as the column before its pass has it."""
+class ShownRemark(NamedTuple):
+    """A remark as the page shows it. `name` is its call or loop, as the column before its pass has it."""
 
     stage: str
     subject: str
@@ -49,6 +51,8 @@ class Verdict(NamedTuple):
 
 @dataclass
 class Column:
+    """A function as it is after one stage."""
+
     stage: str
     language: Language
     lines: list[Line]
@@ -59,7 +63,7 @@ class Column:
     ranges: list[Range] = field(default_factory=list)
 
     def blocks(self) -> list[list[Line]]:
-        """Each starts with its label."""
+        """The lines of each block, starting with its label."""
         blocks: list[list[Line]] = []
         for line in self.lines:
             if line.kind == "label" or not blocks:
@@ -75,10 +79,10 @@ class History:
     name: str
     columns: list[Column] = field(default_factory=list)
     idle: list[str] = field(default_factory=list)  # the stages that ran and changed nothing
-    verdicts: list[Verdict] = field(default_factory=list)
+    remarks: list[ShownRemark] = field(default_factory=list)
 
     def add(self, column: Column) -> None:
-        """Unless it repeats the last. Most of its lines do, and those are shared to save memory."""
+        """Add a column, unless it repeats the last. Most of its lines do, and those are shared to save memory."""
         earlier = self.columns[-1].lines if self.columns else []
         if earlier == column.lines and not column.ranges:
             self.idle.append(column.stage)

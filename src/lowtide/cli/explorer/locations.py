@@ -20,7 +20,7 @@ class Operands(NamedTuple):
 
 
 class Stretch(NamedTuple):
-    """Lines are counted as in a listing, where each block has one for its label."""
+    """The lines for which a location holds a value, counted as in a listing, where a label has one."""
 
     location: int
     first: int
@@ -36,7 +36,7 @@ class Selected:
         self.passed: dict[MachineBlock, dict[str, str | None]] = {}  # what the block gives each phi; None is undefined
 
     def note(self, block: MachineBlock, names: dict[int, str]) -> list[Operands]:
-        """A target's register is named after the value that is moved into it or out of it."""
+        """Name the operands of a block's instructions. A fixed register is named after what is moved in or out."""
 
         def name(register: int, fixed: dict[int, str]) -> str:
             if register < FIRST_VIRTUAL:
@@ -67,7 +67,7 @@ class Selected:
         return [Operands(tuple(written), tuple(read)) for written, read in zip(reversed(defs), uses, strict=True)]
 
     def coalesced(self, defined: set[str]) -> dict[str, list[str]]:
-        """For a value that some instruction defines, the phis that it flows into with no instruction at all."""
+        """Map each value that an instruction defines to the phis that it flows into with no instruction at all."""
         flows: dict[str | None, list[str]] = {}
         for passed in self.passed.values():
             for phi, source in passed.items():
@@ -81,7 +81,9 @@ class Selected:
         return reached
 
 
-class Holdings:
+class LiveLocations:
+    """Finds the value in each location at each line of the allocated code."""
+
     def __init__(
         self, machine: MachineFunction, selected: Selected, known: dict[Instr, Operands], allocatable: set[int]
     ) -> None:
@@ -107,7 +109,7 @@ class Holdings:
             label += len(block.instrs) + 1
 
     def _walk(self, block: MachineBlock, label: int) -> list[Stretch]:
-        """Backwards. What the block passes on lasts until the line after it."""
+        """Walk a block backwards and give its live ranges. What it passes on lasts until the line after it."""
         line, passed = label + len(block.instrs), self._selected.passed.get(block, {})
         live: dict[int, tuple[int, str]] = {}  # its last line, and its value
         for succ in block.succs:

@@ -11,7 +11,7 @@ from typing import Final, NamedTuple
 
 from lowtide.cli.explorer.graph_listing import is_constant, name_of
 from lowtide.cli.explorer.listing import Column, Kind, Line, Range, label_line, origin_of
-from lowtide.cli.explorer.locations import Holdings, Operands, Selected
+from lowtide.cli.explorer.locations import LiveLocations, Operands, Selected
 from lowtide.codegen import machine as m
 from lowtide.codegen.machine import FIRST_VIRTUAL, Address, Instr, MachineBlock
 from lowtide.codegen.pipeline import Job
@@ -25,7 +25,7 @@ _STAMP: Final = "\0"  # the file of a stamp
 
 
 class _Facts(NamedTuple):
-    """Of a stamped instruction."""
+    """What is known of a stamped instruction."""
 
     form: m.Form
     operands: Operands
@@ -35,7 +35,7 @@ class _Facts(NamedTuple):
 
 
 class MachineLister:
-    """Make it between scheduling and selection."""
+    """Lists one function's machine code after each stage. Make it between scheduling and selection."""
 
     def __init__(self, job: Job) -> None:
         self._job = job
@@ -107,20 +107,20 @@ class MachineLister:
             if instr.line is not None and (facts := self._facts[instr.line.line]).form is instr.form
         }
         order = [register for bank in self._job.target.registers.order for register in bank]
-        holdings = Holdings(self._machine, self._selected, known, set(order))
-        for instr, operands in holdings.inferred.items():
+        locations = LiveLocations(self._machine, self._selected, known, set(order))
+        for instr, operands in locations.inferred.items():
             origin = "" if instr.line is None else self._facts[instr.line.line].origin
             self._stamp(instr, _Facts(instr.form, operands, (), origin))
-        defined = {name for operands in (*known.values(), *holdings.inferred.values()) for name in operands.defs}
+        defined = {name for operands in (*known.values(), *locations.inferred.values()) for name in operands.defs}
         coalesced = self._selected.coalesced(defined)
-        for instr in (*known, *holdings.inferred):
+        for instr in (*known, *locations.inferred):
             facts = self._facts[_number(instr)]
             phis = [phi for name in facts.operands.defs for phi in coalesced.get(name, [])]
             self._facts[_number(instr)] = facts._replace(nodes=(*facts.nodes, *phis), kind=_traffic(instr))
-        used = {stretch.location for stretch in holdings.stretches}
+        used = {stretch.location for stretch in locations.stretches}
         lanes = {x: n for n, x in enumerate([r for r in order if r in used] + sorted(used.difference(order)))}
         column.lanes = list(map(self._location, lanes))
-        column.ranges = [Range(lanes[at], first, last, name) for at, first, last, name in holdings.stretches]
+        column.ranges = [Range(lanes[at], first, last, name) for at, first, last, name in locations.stretches]
 
     # Lines.
 
@@ -148,13 +148,13 @@ class MachineLister:
             uses += [instr.unwind.directive, *map(str, instr.unwind.operands)]
         targets = list(map(self._label, block.succs)) if instr is block.instrs[-1] else []
         name = instr.form.name + (f".{8 * instr.size}" if instr.size != 8 else "")
-        text = words(", ".join(defs), "=" * bool(defs), name, instr.condition, ", ".join(uses + targets))
+        text = words(", ".join(defs), "=" if defs else "", name, instr.condition, ", ".join(uses + targets))
         return self._stamped(text, _number(instr), targets, f"{instr.form} ")
 
     def _operands(self, locations: list[int], names: tuple[str, ...], is_virtual: bool) -> list[str]:
         pairs = zip(locations, names if len(names) == len(locations) else [""] * len(locations), strict=True)
         return [
-            name if is_virtual and at >= FIRST_VIRTUAL else f"{name}:" * bool(name) + self._location(at)
+            name if is_virtual and at >= FIRST_VIRTUAL else (f"{name}:" if name else "") + self._location(at)
             for at, name in pairs
         ]
 
@@ -164,7 +164,7 @@ class MachineLister:
         return self._job.target.register_name(location)
 
     def _assembly(self) -> list[Line]:
-        """Labels and instructions, without directives or data."""
+        """List the labels and instructions of the assembly text, without directives or data."""
         blocks = {f".LB{self._machine.number}_{block.id}": self._label(block) for block in self._machine.blocks}
         lines: list[Line] = []
         stamp = None
@@ -207,14 +207,17 @@ def _traffic(instr: Instr) -> Kind:
 
 
 def _weight(block: MachineBlock) -> str:
-    return f"runs {block.frequency:.3g}×" + f", in loop {block.loop_depth} deep" * bool(block.loop_depth)
+    return f"runs {block.frequency:.3g}×" + (f", in loop {block.loop_depth} deep" if block.loop_depth else "")
 
 
 def _with_address(uses: list[str], address: Address) -> list[str]:
-    """Its registers are the last of the operands."""
+    """Replace the last operands, which are an address's registers, with the text of that address."""
     split = len(uses) - address.has_base - bool(address.scale)
-    terms = ["frame"] * (address.frame is not None) + [named("@", address.symbol)] * bool(address.symbol) + uses[split:]
+    terms = [] if address.frame is None else ["frame"]
+    if address.symbol:
+        terms.append(named("@", address.symbol))
+    terms += uses[split:]
     if address.scale > 1:
         terms[-1] += f"*{address.scale}"
-    offset = f" {'-' if address.offset < 0 else '+'} {abs(address.offset)}" * bool(address.offset)
+    offset = f" {'-' if address.offset < 0 else '+'} {abs(address.offset)}" if address.offset else ""
     return [*uses[:split], f"[{' + '.join(terms) or 0}{offset}]"]

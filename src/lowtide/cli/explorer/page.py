@@ -46,12 +46,12 @@ class _Drawn:
 
 def write_page(histories: list[History], title: str, details: str, warn: Callable[[str], None]) -> bytes:
     drawn, shapes = _draw(histories)
-    excuse = "there are too many functions to draw them all: name this one with --function"
+    why_no_graphs = "there are too many functions to draw them all: name this one with --function"
     try:
         layouts = dict(zip(shapes, graphviz.lay_out(shapes), strict=True))
     except graphviz.NoLayout as error:
-        drawn, layouts, excuse = {}, {}, str(error)
-        warn(f"the page has no graphs: {excuse}")
+        drawn, layouts, why_no_graphs = {}, {}, str(error)
+        warn(f"the page has no graphs: {why_no_graphs}")
     else:
         if len(drawn) < len(histories):
             left = f"the largest {len(histories) - len(drawn)} of the {len(histories)} functions"
@@ -67,7 +67,7 @@ def write_page(histories: list[History], title: str, details: str, warn: Callabl
             style=_asset("page.css"),
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            data=_packed({"title": title, "details": details, "excuse": excuse, "functions": functions}),
+            data=_packed({"title": title, "details": details, "whyNoGraphs": why_no_graphs, "functions": functions}),
         )
         .encode()
     )
@@ -78,7 +78,7 @@ def _size(history: History) -> int:
 
 
 def _draw(histories: list[History]) -> tuple[dict[int, _Drawn], list[Shape]]:
-    """The smallest functions first."""
+    """Choose the drawings and their shapes, for the smallest functions first, until there are too many boxes."""
     drawn: dict[int, _Drawn] = {}
     shapes: dict[Shape, None] = {}
     boxes = 0
@@ -93,7 +93,7 @@ def _draw(histories: list[History]) -> tuple[dict[int, _Drawn], list[Shape]]:
 
 
 def _function(history: History, drawn: _Drawn | None, layouts: dict[Shape, Layout]) -> object:
-    """`model.js` reads this."""
+    """One function's data, in the form that `model.js` reads."""
     lines: _Table[Line] = _Table()
     shapes: _Table[Shape] = _Table()
     columns = [
@@ -113,7 +113,7 @@ def _function(history: History, drawn: _Drawn | None, layouts: dict[Shape, Layou
         "drawings": [(shapes.number(x.shape), x.keys, x.own) for x in drawn.table.numbers] if drawn else [],
         "layouts": [layouts[shape]._asdict() | {"box": (shape.width, shape.height)} for shape in shapes.numbers],
         "idle": [stage for stage in dict.fromkeys(history.idle) if all(x.stage != stage for x in history.columns)],
-        "verdicts": [verdict._asdict() for verdict in history.verdicts],
+        "remarks": [remark._asdict() for remark in history.remarks],
     }
 
 

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Final
 
 from lowtide.cli.explorer.graph_listing import GraphLister, is_constant, name_of
-from lowtide.cli.explorer.listing import Column, History, Language, Verdict, origin_of
+from lowtide.cli.explorer.listing import Column, History, Language, ShownRemark, origin_of
 from lowtide.cli.explorer.machine_listing import MachineLister
 from lowtide.cli.explorer.source_listing import Definitions, llvm_effects, llvm_names, stg_bindings, text_column
 from lowtide.codegen.pipeline import Job
@@ -27,7 +27,7 @@ _NOT_FOR_ASSEMBLY: Final = re.compile(r'["\\\x00-\x1f]')
 _STG_REGISTERS: Final = [register.name for register in (*ALWAYS_PASSED, *WORDS)]
 
 
-class _Watch:
+class _Recording:
     """One function's history, and what is needed to add to it."""
 
     def __init__(self, name: str) -> None:
@@ -45,8 +45,8 @@ class Recorder:
         self._inputs = {source.name: source for source in inputs}
         self._is_wanted = is_wanted
         self._monitor = monitor
-        self._watches: dict[Function, _Watch] = {}
-        self._procedures: dict[tuple[str, Place | None], _Watch] = {}  # until each has a function
+        self._recordings: dict[Function, _Recording] = {}
+        self._procedures: dict[tuple[str, Place | None], _Recording] = {}  # until each has a function
         self._definitions = Definitions(inputs)
         self._bindings = cache(lambda name: stg_bindings(self._inputs[name]))
         self._also_after, self._also_remark = monitor.after, monitor.remark  # --verify and the like still work
@@ -54,52 +54,54 @@ class Recorder:
         monitor.show, monitor.naming = self._show, self._naming
 
     def histories(self) -> list[History]:
-        return [watch.history for watch in self._watches.values() if watch.history.columns]
+        return [recording.history for recording in self._recordings.values() if recording.history.columns]
 
     def on_linked(self, module: Module) -> None:
-        """Assembly text cannot hold every name, so those that it cannot are spelt as in a URL from here on."""
+        """Spell as in a URL, from here on, each name that assembly text cannot hold."""
         for symbol in [*module.symbols.values(), *(x for f in module.functions() for x in f.labels.values())]:
             symbol.name = _spelt_for_assembly(symbol.name)
         for symbol in module.symbols.values():
             symbol.comdat = symbol.comdat and _spelt_for_assembly(symbol.comdat)
 
-    def _watch(self, function: Function) -> _Watch | None:
-        if function not in self._watches and self._is_wanted(function.name):
-            self._watches[function] = self._procedures.get((function.name, function.place)) or _Watch(function.name)
-        return self._watches.get(function)
+    def _recording(self, function: Function) -> _Recording | None:
+        if function not in self._recordings and self._is_wanted(function.name):
+            self._recordings[function] = self._procedures.get((function.name, function.place)) or _Recording(
+                function.name
+            )
+        return self._recordings.get(function)
 
     # What the monitor tells.
 
     def _naming(self, function: Function, variable: object, made: Node | Block) -> None:
-        if watch := self._watch(function):
-            watch.made.append((variable, made))
+        if recording := self._recording(function):
+            recording.made.append((variable, made))
 
     def _after(self, stage: str, function: Function) -> None:
         if self._also_after is not None:
             self._also_after(stage, function)
-        watch = self._watch(function) if stage == "read" else self._watches.get(function)
-        if watch is None:
+        recording = self._recording(function) if stage == "read" else self._recordings.get(function)
+        if recording is None:
             return
         graph = function.body
-        before, watch.progress = watch.progress, (self._monitor.fuel.spent, graph.node_count, graph.block_count)
-        if watch.graph is None:
-            watch.graph = GraphLister(graph)
-            self._begin_graph(watch, function, watch.graph.unscheduled(stage))
-        elif watch.graph.graph is not graph:  # the pass has put a new body in the old one's place
-            watch.graph = GraphLister(graph)
-            watch.history.add(replace(watch.graph.unscheduled(stage), renames=True))
-        elif stage in OPTIONAL_PASSES and before == watch.progress:
-            watch.history.idle.append(stage)
+        before, recording.progress = recording.progress, (self._monitor.fuel.spent, graph.node_count, graph.block_count)
+        if recording.graph is None:
+            recording.graph = GraphLister(graph)
+            self._begin_graph(recording, function, recording.graph.unscheduled(stage))
+        elif recording.graph.graph is not graph:  # the pass has put a new body in the old one's place
+            recording.graph = GraphLister(graph)
+            recording.history.add(replace(recording.graph.unscheduled(stage), renames=True))
+        elif stage in OPTIONAL_PASSES and before == recording.progress:
+            recording.history.idle.append(stage)
         else:
-            watch.history.add(watch.graph.unscheduled(stage))
+            recording.history.add(recording.graph.unscheduled(stage))
 
     def _remark(self, remark: Remark) -> None:
         if self._also_remark is not None:
             self._also_remark(remark)
-        if watch := self._watches.get(remark.function):
-            name, column = "" if remark.at is None else name_of(remark.at), len(watch.history.columns) - 1
-            watch.history.verdicts.append(
-                Verdict(
+        if recording := self._recordings.get(remark.function):
+            name, column = "" if remark.at is None else name_of(remark.at), len(recording.history.columns) - 1
+            recording.history.remarks.append(
+                ShownRemark(
                     remark.pass_name, remark.subject, remark.done, remark.reason, origin_of(remark.line), name, column
                 )
             )
@@ -109,36 +111,40 @@ class Recorder:
             for procedure in made.procedures:
                 if self._is_wanted(procedure.label):
                     self._add_cmm(stage, procedure, made)
-        elif isinstance(made, Job) and (watch := self._watches.get(made.machine.function)):
-            if watch.machine is not None:
-                watch.history.add(watch.machine.column(stage))
-            elif watch.graph is not None:
-                watch.history.add(watch.graph.scheduled(stage, made.schedule))
-                watch.machine = MachineLister(made)
+        elif isinstance(made, Job) and (recording := self._recordings.get(made.machine.function)):
+            if recording.machine is not None:
+                recording.history.add(recording.machine.column(stage))
+            elif recording.graph is not None:
+                recording.history.add(recording.graph.scheduled(stage, made.schedule))
+                recording.machine = MachineLister(made)
 
     # Before the graph.
 
     def _add_cmm(self, stage: str, procedure: cmm.Procedure, module: cmm.Module) -> None:
-        watch = self._procedures.setdefault((procedure.label, procedure.place), _Watch(procedure.label))
+        recording = self._procedures.setdefault((procedure.label, procedure.place), _Recording(procedure.label))
         places = {statement: place for statement, origin in procedure.origins.items() if (place := origin())}
-        watch.effects = {statement: _effect_name(place.line) for statement, place in places.items()}
+        recording.effects = {statement: _effect_name(place.line) for statement, place in places.items()}
         text, locals_, statements = print_procedure(procedure, module)
         lines = text.rstrip("\n").split("\n")
         labels = [line[:-1] for line in lines if line.endswith(":")]
-        effects = {index: watch.effects[statement] for index, statement in statements.items() if statement in places}
+        effects = {
+            index: recording.effects[statement] for index, statement in statements.items() if statement in places
+        }
         column = text_column(stage, "cmm", lines, {*locals_.values(), *labels, *_STG_REGISTERS}, effects)
         column.became = {name: [name] for name in (*_STG_REGISTERS, *effects.values())}
-        earlier = [(name, local) for local, name in watch.locals.items()]
-        if not watch.history.columns:
+        earlier = [(name, local) for local, name in recording.locals.items()]
+        if not recording.history.columns:
             earlier = [*((local.name, local) for local in procedure.locals), *procedure.aliases]
-            self._add_cmm_source(watch, procedure, {name for name, _ in earlier}, set(effects.values()))
+            self._add_cmm_source(recording, procedure, {name for name, _ in earlier}, set(effects.values()))
         for name, local in earlier:
             if name and local in locals_:
                 column.became.setdefault(name, []).append(locals_[local])
-        watch.history.add(column)
-        watch.locals = locals_
+        recording.history.add(column)
+        recording.locals = locals_
 
-    def _add_cmm_source(self, watch: _Watch, procedure: cmm.Procedure, names: set[str], effects: set[str]) -> None:
+    def _add_cmm_source(
+        self, recording: _Recording, procedure: cmm.Procedure, names: set[str], effects: set[str]
+    ) -> None:
         language: Language = "cmm"
         place = procedure.place
         text = [] if place is None or place.file.endswith(STG_SUFFIXES) else self._definitions.at(place)
@@ -149,7 +155,7 @@ class Recorder:
         numbered = {} if place is None else {index: _effect_name(place.line + index) for index in range(len(text))}
         tied = {index: name for index, name in numbered.items() if name in effects}
         if text:
-            watch.history.add(text_column("input", language, text, names - {"_"}, tied))
+            recording.history.add(text_column("input", language, text, names - {"_"}, tied))
 
     def _stg_binding(self, symbol: str) -> tuple[list[str], Place | None]:
         for file in self._inputs:
@@ -157,11 +163,13 @@ class Recorder:
                 return self._bindings(file)[symbol]
         return [], None
 
-    def _begin_graph(self, watch: _Watch, function: Function, column: Column) -> None:
-        text = [] if watch.history.columns or function.place is None else self._definitions.at(function.place)
-        spellings: dict[object, str] = dict((*llvm_names(text).items(), *watch.locals.items(), *watch.effects.items()))
+    def _begin_graph(self, recording: _Recording, function: Function, column: Column) -> None:
+        text = [] if recording.history.columns or function.place is None else self._definitions.at(function.place)
+        spellings: dict[object, str] = dict(
+            (*llvm_names(text).items(), *recording.locals.items(), *recording.effects.items())
+        )
         blocks: dict[str, Block] = {}
-        for variable, made in watch.made:
+        for variable, made in recording.made:
             made = latest(made) if isinstance(made, Node) else made
             name = variable.name if isinstance(variable, Global) else spellings.get(variable)
             if name is not None:
@@ -170,14 +178,14 @@ class Recorder:
                     blocks[name] = made
                 if isinstance(made, Block) or not is_constant(made):
                     heirs.append(name_of(made))
-        watch.made, column.renames = [], True
+        recording.made, column.renames = [], True
         if text and function.place is not None:
             nodes = llvm_effects(text, function.body.entry, blocks)
             named = {heir for heirs in column.became.values() for heir in heirs}
             effects = {n: _effect_name(function.place.line + n) for n, x in nodes.items() if name_of(x) not in named}
             column.became |= {name: [name_of(nodes[index])] for index, name in effects.items()}
-            watch.history.add(text_column("input", "llvm", text, column.became, effects))
-        watch.history.add(column)
+            recording.history.add(text_column("input", "llvm", text, column.became, effects))
+        recording.history.add(column)
 
 
 def _effect_name(line: int) -> str:

@@ -49,7 +49,7 @@ def text_column(
 
 def _assigned(line: str, language: Language) -> list[str]:
     if label := _LABEL.match(line):
-        return ["%" * (language == "llvm") + label[1]]
+        return [("%" if language == "llvm" else "") + label[1]]
     assignment = _ASSIGNMENT.match(line)
     return _WORD.findall(assignment[0]) if assignment and language != "stg" else []
 
@@ -61,7 +61,7 @@ class Definitions:
         self._files = {source.name: source.text.split("\n") for source in inputs}
 
     def at(self, place: Place) -> list[str]:
-        """Up to the brace that closes the body. A line marker may name any file, so the line must be the one read."""
+        """The lines of the definition at a place. A line marker may name any file, so its line must be the one read."""
         if place.file not in self._files:
             is_readable = os.path.isfile(place.file) and os.access(place.file, os.R_OK)
             self._files[place.file] = read_file(place.file).text.split("\n") if is_readable else []
@@ -77,7 +77,7 @@ class Definitions:
 
 
 def llvm_names(text: list[str]) -> dict[str, str]:
-    """How the text spells each local name."""
+    """Map each local name of some LLVM IR to its spelling there."""
     words = (word for line in text for word in (*_assigned(line, "llvm"), *_WORD.findall(line)))
     return {name_of(word): word for word in words if word.startswith("%")}
 

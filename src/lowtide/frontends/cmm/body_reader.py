@@ -71,6 +71,8 @@ class Deferred:
 
 
 class BodyReader:
+    """Reads one procedure's formals and statements, and builds its blocks."""
+
     def __init__(self, data: DataReader, procedure: Procedure, deferred: Deferred) -> None:
         self.style = Style.EXPLICIT
         self.result: list[Type] | None = None  # of a foreign procedure, once it has returned
@@ -107,7 +109,7 @@ class BodyReader:
         return self._declare(self._tokens.type())
 
     def _declare(self, type_: Type) -> Local:
-        """To declare a name again, as macros do, changes nothing."""
+        """Declare the local whose name comes next. To declare a name again, as macros do, changes nothing."""
         at = self._tokens.at
         if not is_name(self._tokens.peek()):
             raise self._tokens.unexpected("a name")
@@ -120,6 +122,7 @@ class BodyReader:
         return local
 
     def _declare_all(self) -> None:
+        """Scan ahead through the body and declare every local in it."""
         tokens, start, depth = self._tokens, self._tokens.at, 0
         while token := tokens.take():
             depth += (token == "{") - (token == "}")
@@ -169,7 +172,7 @@ class BodyReader:
         self._read.locals.clear()
 
     def _check_return_points(self) -> None:
-        """See Note [Return points]."""
+        """Refuse a return point that has another way in, or a live local. See Note [Return points]."""
         procedure = self._b.procedure
         ways_in, live = predecessors(post_order(procedure)), Liveness(procedure).analyse()
         for name, at in self._placed.items():
@@ -183,7 +186,7 @@ class BodyReader:
                 raise self._tokens.error(f"'{local.name}' is live across this return point: keep it on the stack", at)
 
     def _fall_off_the_end(self) -> None:
-        """GHC's own runtime leaves the ends of some procedures open, so that cannot always be refused."""
+        """End a body that control runs out of. GHC's own runtime has some, so that cannot always be refused."""
         b = self._b
         if self.style is not Style.EXPLICIT and not self._may_give_values:
             b.return_([])
@@ -195,7 +198,7 @@ class BodyReader:
             b.call_c(Address("abort"), [])
 
     def check_stack_at_entry(self) -> None:
-        """Unless the body has a check. Stack layout removes it from a procedure that pushes nothing."""
+        """Start the procedure with a stack check, unless it has one. Layout removes it if nothing is pushed."""
         b, body = self._b, self._b.procedure.entry
         if not any(isinstance(block.end, p.StackCheck) for block in post_order(b.procedure)):
             b.block = b.procedure.entry = Block()
@@ -285,7 +288,7 @@ class BodyReader:
         tokens.expect(";")
 
     def _unwind(self) -> None:
-        """It is only for debuggers."""
+        """Skip an `unwind` statement, which is only for debuggers."""
         while self._tokens.peek() not in (";", "}", ""):
             self._tokens.take()
         self._tokens.expect(";")
@@ -321,7 +324,7 @@ class BodyReader:
         self._b.end(p.Unreachable())
 
     def _if(self) -> None:
-        """A chain of `else if` is a loop, so it may be of any length."""
+        """Read an `if`. A chain of `else if` is read in a loop, so it may be of any length."""
         tokens, b, after = self._tokens, self._b, Block()
         while tokens.accept("if"):
             at = tokens.at

@@ -25,6 +25,8 @@ RARELY: Final = 0.001
 
 
 class Builder:
+    """Adds statements to the current block of a procedure."""
+
     def __init__(self, procedure: Procedure) -> None:
         self.procedure = procedure
         self.block = procedure.entry
@@ -37,7 +39,7 @@ class Builder:
             self._note_origin(statement)
 
     def end(self, ending: p.Ending, following: Block | None = None) -> None:
-        """Go on in `following`, or else in a block that nothing reaches."""
+        """End the current block, and go on in `following`, or else in a block that nothing reaches."""
         self.block.end = ending
         self.block = following or Block()
         if following is None or not isinstance(ending, p.Goto):
@@ -51,13 +53,13 @@ class Builder:
         self.emit(p.Assign(register, value))
 
     def assign_all(self, registers: Sequence[Register], values: Sequence[Expression]) -> None:
-        """As if all at once."""
+        """Assign to several registers in parallel: every value is read before any is written."""
         moves = [(to, value) for to, value in zip(registers, values, strict=True) if to is not value]
         for to, value in [(to, self.hold(value) if len(moves) > 1 else value) for to, value in moves]:
             self.assign(to, value)
 
     def hold(self, value: Expression, type_: Type | None = None, name: str = "") -> Expression:
-        """The value as it is now, whatever happens later."""
+        """Copy a value to a new local, so that later assignments and stores do not change it."""
         if isinstance(value, (Literal, Address)):
             return value
         local = self.procedure.new_local(type_ or value.type, name)
@@ -78,7 +80,7 @@ class Builder:
         return [] if local is None else [local]
 
     def push(self, frame: Sequence[Expression]) -> None:
-        """The first word ends on top. To pop it, put `depth` back."""
+        """Push a frame, with its first word on top. To pop it, put `depth` back."""
         held = [self.hold(word) for word in frame]
         for word in reversed(held):
             self.depth += WORD_SIZE
@@ -144,7 +146,7 @@ class Builder:
         return self.hold(offset(operate("sub", HP, size), WORD_SIZE))
 
     def allocate(self, size: Expression) -> Expression:
-        """As `take_heap`, collecting until there is room. It must all be filled in before the next call."""
+        """Take so many bytes of heap, collecting until there is room. Fill them all in before the next call."""
         return self.take_heap(size, self.collect_and_retry())
 
     def check_stack(self) -> None:
@@ -153,5 +155,6 @@ class Builder:
         self.end(p.StackCheck(enough, overflow), enough)
 
     def collect_and_retry(self) -> Block:
+        """Make a block that calls the collector and then comes back to this point."""
         jump = p.Jump(Address("stg_gc_noregs"), [], [], self.depth)
         return Block(end=p.Call(jump, [], self.enter(Block()), is_to_collector=True))

@@ -129,7 +129,7 @@ class _Checker:
     # Results.
 
     def _propagate_returns(self) -> None:
-        """A procedure returns whatever those that it jumps to return."""
+        """Add to each procedure's returns those of the procedures that it jumps to."""
         pending = [(summary, types) for summary in self._summaries.values() for types in summary.returns]
         for callee, types in pending:
             for caller in callee.tail_callers:
@@ -138,7 +138,10 @@ class _Checker:
                     pending.append((caller, types))
 
     def _check_results(self, callee: _Summary) -> None:
-        """An argument may choose what a procedure returns, so a return that suits one call need not suit them all."""
+        """Refuse a call that cannot take what its callee returns.
+
+        An argument may choose what a procedure returns, so a return that suits one call need not suit them all.
+        """
         receivers = {_travelling(receiver.results): receiver for receiver in reversed(callee.receivers)}
         for taken, receiver in reversed(receivers.items()):
             unsuited = [types for types in callee.returns if types is not None and not _can_take(taken, types)]

@@ -44,7 +44,7 @@ class DataReader:
         return label
 
     def imports(self) -> None:
-        """Any name that is not defined is imported, so all that this can add is that one is `nearby`."""
+        """Read an `import` or an `export`. Any name that is not defined is imported, so only `nearby` matters."""
         self.tokens.take()
         self.tokens.listed(self._import, ";")
 
@@ -92,7 +92,7 @@ class DataReader:
         tokens.expect(";")
 
     def raw_table(self, is_private: bool) -> tuple[str, list[Datum]]:
-        """A label in code, and the data that lies before it."""
+        """Read `INFO_TABLE_RAW`, and give its label and the data that lies before that."""
         tokens = self.tokens
         tokens.expect("INFO_TABLE_RAW", "(")
         at = tokens.at
@@ -125,7 +125,7 @@ class DataReader:
             items.append(self._constant(None))
             size += _size(items[-1:])
         self.tokens.expect(")")
-        return items + [bytes(-size % WORD_SIZE)] * bool(size % WORD_SIZE)
+        return items + ([bytes(-size % WORD_SIZE)] if size % WORD_SIZE else [])
 
     def _datum(self) -> list[Datum]:
         tokens = self.tokens
@@ -166,13 +166,14 @@ class DataReader:
         return Distance(type_, Address(added[0], distance), taken[0]) if taken else Address(added[0], distance)
 
     def _terms(self, value: Expression, at: int) -> tuple[list[str], list[str], int]:
-        """The labels that a sum adds, those that it takes away, and the rest of it."""
-        labels: tuple[list[str], list[str]] = ([], [])
+        """Split a sum into the labels that it adds, those that it subtracts, and a constant."""
+        added: list[str] = []
+        subtracted: list[str] = []
         total = 0
         terms = [(value, 1)]
         for term, sign in terms:
             if isinstance(term, Address):
-                labels[sign < 0].append(term.label)
+                (added if sign > 0 else subtracted).append(term.label)
                 total += sign * term.offset
             elif (bits := fold(term)) is not None:
                 total += sign * bits
@@ -180,7 +181,7 @@ class DataReader:
                 terms += [(term.operands[0], sign), (term.operands[1], sign if term.name == "add" else -sign)]
             else:
                 raise self.tokens.error("data must be constant", at)
-        return *labels, signed(literal(total).value, WORD.bits)
+        return added, subtracted, signed(literal(total).value, WORD.bits)
 
 
 def _size(items: list[Datum]) -> int:

@@ -20,7 +20,7 @@ Fact = TypeVar("Fact")
 
 
 class Dataflow(ABC, Generic[Fact]):
-    """Facts are values: a step makes a new one, and never changes the one that it is given."""
+    """An analysis that may also rewrite. A step makes a new fact, and never changes the one that it is given."""
 
     def __init__(self, procedure: Procedure) -> None:
         self.procedure = procedure
@@ -34,20 +34,20 @@ class Dataflow(ABC, Generic[Fact]):
 
     @abstractmethod
     def step(self, statement: Statement, fact: Fact) -> tuple[list[Statement], Fact]:
-        """What to put in a statement's place, and the fact on its far side. An ending keeps its successors."""
+        """Give a statement's replacement, and the fact on its far side. An ending keeps its successors."""
 
     def may_rewrite(self, statement: Statement) -> bool:
-        """A step asks this before each optional rewrite. See Note [Speculative rewrites]."""
+        """Whether a step may make an optional rewrite of a statement. See Note [Speculative rewrites]."""
         self._asking.append(statement)
         return self._granted is None or statement in self._granted
 
     def analyse(self) -> dict[Block, Fact]:
-        """The fact at the start of each block, with no optional rewrites. Nothing is changed."""
+        """Find the fact at the start of each block, with no optional rewrites. Nothing is changed."""
         self._granted = set()
         return self._solve()
 
     def rewrite(self, fuel: Fuel) -> dict[Block, Fact]:
-        """As `analyse`, for the procedure as it is afterwards."""
+        """Rewrite the procedure, and give the fact at the start of each block as it then is."""
         self._granted = set() if fuel.is_spent else None
         facts = self._solve()
         if self._granted is None:
@@ -80,7 +80,7 @@ class Forward(Dataflow[Fact]):
         self._at_end: dict[Block, Fact] = {}
 
     def bridge(self, leaving: Fact, arriving: Fact, successor: Block) -> list[Simple]:
-        """What an edge must do, where the join has given a block another fact than one of its predecessors."""
+        """The statements that an edge needs, where the join has changed the fact that its source gives."""
         return []
 
     def rewrite(self, fuel: Fuel) -> dict[Block, Fact]:

@@ -31,6 +31,7 @@ from lowtide.frontends.cmm.folding import float_literal, float_of, fold
 from lowtide.frontends.cmm.operations import OPERATORS
 from lowtide.frontends.cmm.tokens import DEEPEST, REGISTERS, TYPE_NAMES, Tokens
 from lowtide.ir.arithmetic import signed
+from lowtide.support.wording import counted
 
 _NOT: Final = 3
 COMPARISON: Final = 4
@@ -64,15 +65,15 @@ _FLOATS: Final = {FLOAT.bits: FLOAT, DOUBLE.bits: DOUBLE}
 
 @dataclass(slots=True)
 class Logic:
-    """`!`, `&&` or `||`, which only an `if` may have."""
+    """A condition made with `!`, `&&` or `||`, which only an `if` may have."""
 
     symbol: str
     operands: "list[Expression | Logic]"
 
 
 @dataclass(slots=True)
-class _Unfinished:
-    """A left operand, and then its operator. `start` and `at` are where each is."""
+class _PendingOperator:
+    """A left operand and its operator, which await the right operand. `start` and `at` are where each is."""
 
     left: Expression | Logic
     start: int
@@ -95,7 +96,7 @@ class ExpressionReader:
         return value if type_ is None else self.fit(value, type_, start)
 
     def integer(self, what: str, limit: int = 1 << WORD.bits) -> int:
-        """A constant that is less than the limit."""
+        """Read a constant that is less than the limit."""
         start = self.tokens.at
         value = fold(self.expression())
         if value is None or value >= limit:
@@ -108,10 +109,10 @@ class ExpressionReader:
 
     def check_count(self, name: str, arguments: list[Expression], wanted: int, at: int) -> None:
         if len(arguments) != wanted:
-            raise self.tokens.error(f"'{name}' takes {wanted} argument{'s' * (wanted != 1)}, not {len(arguments)}", at)
+            raise self.tokens.error(f"'{name}' takes {counted(wanted, 'argument')}, not {len(arguments)}", at)
 
     def check_passable(self, values: Sequence[Expression], at: int) -> None:
-        """Each must take one register, or one word of the stack."""
+        """Refuse a value that does not fit in one register, or in one word of the stack."""
         for value in values:
             if value.type.bits > WORD.bits:
                 raise self.tokens.error(f"a value of type {value.type} cannot be passed: it is wider than a word", at)
@@ -130,7 +131,7 @@ class ExpressionReader:
         return load
 
     def fit(self, value: Expression, type_: Type, at: int) -> Expression:
-        """A number that was written with no type takes the one that is wanted."""
+        """Check that a value has a type. A number that was written with none takes that one."""
         if plain(value.type) is plain(type_):
             return value
         if isinstance(value, Literal) and value.type is DOUBLE and type_ is FLOAT:
@@ -140,9 +141,9 @@ class ExpressionReader:
         raise self.tokens.error(f"expected a value of type {plain(type_)}, found one of type {value.type}", at)
 
     def condition(self, weakest: int = 1) -> Expression | Logic:
-        """Up to the first operator that binds more weakly than `weakest`."""
+        """Read an expression or a condition, up to the first operator that binds more weakly than `weakest`."""
         tokens = self.tokens
-        waiting: list[_Unfinished] = []
+        waiting: list[_PendingOperator] = []
         with tokens.nested():
             while True:
                 start, value = tokens.at, self._operand()
@@ -153,7 +154,7 @@ class ExpressionReader:
                     start, value = waiting[-1].start, self._finish(waiting.pop(), value)
                 if precedence < weakest:
                     return value
-                waiting.append(_Unfinished(value, start, self._height, precedence, tokens.at, self._infix()))
+                waiting.append(_PendingOperator(value, start, self._height, precedence, tokens.at, self._infix()))
 
     def _infix(self) -> str:
         if not self.tokens.accept("`"):
@@ -162,7 +163,7 @@ class ExpressionReader:
         self.tokens.expect("`")
         return name
 
-    def _finish(self, part: _Unfinished, right: Expression | Logic) -> Expression | Logic:
+    def _finish(self, part: _PendingOperator, right: Expression | Logic) -> Expression | Logic:
         self._grow(part.height, part.at)
         if part.precedence < _NOT:
             return Logic(part.name, [self.tested(part.left, part.start), self.tested(right, part.at + 1)])
@@ -244,14 +245,14 @@ class ExpressionReader:
         raise self.tokens.error(f"this number does not fit in {type_}", at)
 
     def operate(self, name: str, operands: list[Expression], at: int) -> Expression:
-        """Apply what is written `%name`."""
+        """Apply the operator or the macro that is written `%name`."""
         error, conversion = self.tokens.error, _CONVERSION.fullmatch(name)
         known = OPERATORS.get((conversion[1] or conversion[3]) if conversion else name)
         if name not in _MACROS and (known is None or (known.converts and not conversion and name != "cast")):
             raise error(f"unknown operator '%{name}'", at)
         kinds = known.operands if known else "i"
         if len(operands) != len(kinds):
-            raise error(f"'%{name}' takes {len(kinds)} operand{'s' * (len(kinds) > 1)}, not {len(operands)}", at)
+            raise error(f"'%{name}' takes {counted(len(kinds), 'operand')}, not {len(operands)}", at)
         if known is None:
             return _MACROS[name](self.fit(operands[0], WORD, at))
         for kind, operand in zip(kinds, operands, strict=True):
@@ -263,7 +264,8 @@ class ExpressionReader:
         if known.converts:
             return self._convert(operands[0], conversion, at)
         if kinds in ("ii", "ff"):
-            type_ = operands[isinstance(operands[0], Literal) and operands[0].type in (WORD, DOUBLE)].type
+            is_untyped = isinstance(operands[0], Literal) and operands[0].type in (WORD, DOUBLE)
+            type_ = operands[1].type if is_untyped else operands[0].type
             operands = [self.fit(operand, type_, at) for operand in operands]
         if name == "sub" and isinstance(operands[1], Literal):
             name, operands = "add", [operands[0], literal(-operands[1].value, operands[1].type)]

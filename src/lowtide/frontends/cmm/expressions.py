@@ -64,7 +64,7 @@ class Address:
 
 @dataclass(slots=True, eq=False)
 class Local:
-    """Made by `Procedure.new_local`, which numbers them. A set of locals is an integer with those bits."""
+    """A procedure's variable. `Procedure.new_local` numbers them, and a set of them is a bit mask of numbers."""
 
     type: Type
     name: str
@@ -89,7 +89,7 @@ class Load:
 
 @dataclass(slots=True)
 class Operation:
-    """`operations.py` says what each name means."""
+    """A pure operator applied to its operands. `operations.py` says what each name means."""
 
     type: Type
     name: str
@@ -105,6 +105,7 @@ def literal(value: int, type_: Type = WORD) -> Literal:
 
 
 def plain(type_: Type) -> Type:
+    """The type as the machine sees it: a `gcptr` is a word."""
     return WORD if type_ is POINTER else type_
 
 
@@ -115,7 +116,7 @@ def operate(name: str, left: Expression, *rest: Expression | int) -> Operation:
 
 
 def compare(name: str, left: Expression, right: Expression | int) -> Operation:
-    """A word that is one or zero."""
+    """A comparison, which gives a word that is one or zero."""
     return Operation(WORD, name, operate(name, left, right).operands)
 
 
@@ -139,14 +140,14 @@ def reinterpret(value: Expression, type_: Type) -> Expression:
 
 
 def split_offset(address: Expression) -> tuple[Expression, int]:
-    """An address as a base and a constant."""
+    """Split an address into a base and a constant."""
     if isinstance(address, Operation) and address.name == "add" and isinstance(address.operands[1], Literal):
         return address.operands[0], signed(address.operands[1].value, address.type.bits)
     return address, 0
 
 
 def offset(base: Expression, distance: Expression | int) -> Expression:
-    """So many bytes on."""
+    """The address so many bytes past a base, with constants folded."""
     if isinstance(distance, Literal):
         distance = signed(distance.value, distance.type.bits)
     if not isinstance(distance, int):
@@ -161,7 +162,7 @@ def offset(base: Expression, distance: Expression | int) -> Expression:
 
 
 def index(base: Expression, position: Expression | int, size: int = WORD_SIZE) -> Expression:
-    """So many elements on; by default, words. The size is a power of two."""
+    """The address of an element of an array, by default of words. The element's size is a power of two."""
     if isinstance(position, int):
         return offset(base, position * size)
     if isinstance(position, Literal):
@@ -169,19 +170,11 @@ def index(base: Expression, position: Expression | int, size: int = WORD_SIZE) -
     return offset(base, position if size == 1 else operate("shl", position, size.bit_length() - 1))
 
 
-def pack_half_words(first: Expression, second: Expression, big_endian: bool) -> Expression:
-    """The word that holds two halves, with `first` at the lower address."""
-    high, low = (first, second) if big_endian else (second, first)
-    if isinstance(high, Literal) and isinstance(low, Literal):
-        return literal(high.value << HALF_WORD.bits | low.value)
-    return operate("or", operate("shl", resize(high, WORD), HALF_WORD.bits), resize(low, WORD))
-
-
 # Tags. The low bits of a pointer to an evaluated object say which constructor it is, or the function's arity.
 
 
 def tagged(pointer: Expression, tag: int) -> Expression:
-    """The pointer must have no tag yet."""
+    """Add a tag to a pointer that has none yet."""
     return offset(pointer, tag)
 
 
@@ -200,7 +193,7 @@ def is_tagged(pointer: Expression) -> Expression:
 
 
 def parts(roots: list[Expression]) -> list[Expression]:
-    """Some expressions, and all that they are made of."""
+    """List some expressions and all their subexpressions."""
     found = list(roots)
     for expression in found:
         if isinstance(expression, Operation):

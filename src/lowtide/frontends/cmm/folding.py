@@ -15,7 +15,7 @@ _FOLDS: Final[dict[str, Callable[..., int]]] = {
 
 
 def fold(expression: Expression) -> int | None:
-    """The bits of an integer that is made of literals alone."""
+    """The bits of an integer expression that is made of literals alone, or else None."""
     if isinstance(expression, Literal):
         return None if expression.type.is_float else expression.value
     if not isinstance(expression, Operation) or expression.name not in _FOLDS:

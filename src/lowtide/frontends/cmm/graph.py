@@ -12,7 +12,7 @@ Total = TypeVar("Total")
 
 
 def successors(block: Block) -> list[Block]:
-    """Each once."""
+    """The blocks that this one may jump to, without repeats."""
     end = block.end
     if isinstance(end, p.Goto):
         return [end.target]
@@ -62,11 +62,6 @@ def components(procedure: Procedure) -> list[list[Block]]:
     return walks.strong_components([procedure.entry], successors)
 
 
-def map_statements(procedure: Procedure, change: Callable[[Simple], list[Simple]]) -> None:
-    for block in post_order(procedure):
-        block.body = [new for statement in block.body for new in change(statement)]
-
-
 def fold_statements(procedure: Procedure, add: Callable[[Total, Statement], Total], total: Total) -> Total:
     """Visit all statements, endings too, from the entry onwards."""
     for block in reversed(post_order(procedure)):
@@ -77,7 +72,7 @@ def fold_statements(procedure: Procedure, add: Callable[[Total, Statement], Tota
 
 
 def operands(statement: Statement) -> list[Expression]:
-    """What a statement evaluates, leaving out a call's detour."""
+    """The expressions that a statement evaluates, leaving out those of a call's detour."""
     if isinstance(statement, (p.Assign, p.Switch)):
         return [statement.value]
     if isinstance(statement, p.Store):
@@ -97,6 +92,7 @@ def operands(statement: Statement) -> list[Expression]:
 
 
 def assigned(statement: Statement) -> list[Register]:
+    """The registers that a statement writes."""
     if isinstance(statement, p.Assign):
         return [statement.register]
     if isinstance(statement, (p.ForeignCall, p.Primitive)) and statement.result is not None:

@@ -29,7 +29,7 @@ LARGEST_SMALL_BITMAP: Final = WORD.bits - SIZE_BITS
 
 
 class Kind(IntEnum):
-    """Each of CONSTRUCTOR, FUNCTION and THUNK is followed by its five small shapes."""
+    """GHC's closure types. Each of CONSTRUCTOR, FUNCTION and THUNK is followed by its five small shapes."""
 
     CONSTRUCTOR = 1
     PLAIN_CONSTRUCTOR = 7  # with no pointers
@@ -61,7 +61,7 @@ def _distance(target: Address, label: str) -> list[Datum]:
 
 
 def _bitmap(module: Module, label: str, words: Sequence[Type]) -> list[Datum]:
-    """A set bit is a word that the collector leaves alone."""
+    """The layout word for some words of a frame or a function. A set bit is one that is no pointer."""
     bits = sum(1 << position for position, type_ in enumerate(words) if type_ is not POINTER)
     if len(words) <= LARGEST_SMALL_BITMAP:
         return [literal(len(words) | bits << SIZE_BITS)]
@@ -83,18 +83,18 @@ def for_constructor(label: str, kind: int, pointers: int, others: int, index: in
 
 
 def for_function(module: Module, label: str, arity: int, parameters: Sequence[Type], slow_entry: str) -> list[Datum]:
-    """What a function has before the table of an object. The slow entry takes all its arguments on the stack."""
+    """The part of a function's table that precedes an object's. The slow entry takes arguments on the stack."""
     is_large = len(parameters) > LARGEST_SMALL_BITMAP
     return _distance(Address(slow_entry), label) + _bitmap(module, label, parameters) + _halves(is_large, arity)
 
 
 def for_known_function(pattern: int, arity: int) -> list[Datum]:
-    """As `for_function`, where the runtime knows the pattern of the arguments by its number."""
+    """The part of a function's table that precedes an object's, for a pattern that the runtime knows by number."""
     return _halves(pattern, arity)
 
 
 def for_frame(module: Module, label: str, words: Sequence[Type], kind: int = Kind.SMALL_FRAME) -> list[Datum]:
-    """`words` are those under the return address, from the top."""
+    """The table of a return point. `words` are the types of those under the return address, from the top."""
     return _bitmap(module, label, words) + _halves(Kind.LARGE_FRAME if len(words) > LARGEST_SMALL_BITMAP else kind, 0)
 
 
@@ -114,5 +114,5 @@ def words_after_info_pointer(table: list[Datum]) -> int | None:
 
 
 def constructor_index(closure: Expression) -> Expression:
-    """Of an evaluated constructor, given with no tag."""
+    """Load an evaluated constructor's index from its info table. The pointer must have no tag."""
     return Load(HALF_WORD, offset(Load(WORD, closure, Region.FIELDS), -WORD_SIZE // 2), Region.FIELDS)

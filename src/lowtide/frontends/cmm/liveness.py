@@ -30,6 +30,7 @@ def locals_written(statement: Statement) -> int:
 
 
 def members(locals_: int, procedure: Procedure) -> list[Local]:
+    """The locals whose numbers are in a bit mask."""
     found = []
     while locals_:
         lowest = locals_ & -locals_

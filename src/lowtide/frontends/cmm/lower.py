@@ -3,7 +3,7 @@
 from lowtide.frontends.cmm import program as p
 from lowtide.frontends.cmm.expressions import Address, Literal
 from lowtide.frontends.cmm.lower_procedure import ProcedureLowering, Symbols
-from lowtide.frontends.cmm.signatures import Outline
+from lowtide.frontends.cmm.signatures import ProcedureSummary
 from lowtide.ir.layout import DataLayout, align_up
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Naming
@@ -24,18 +24,18 @@ class _ModuleLowering:
     def run(self, naming: Naming | None) -> Module:
         source = self._source
         variables = [self._declare_section(section) for section in source.sections]
-        outlines = list(map(Outline, source.procedures))
-        functions = list(map(self._declare_procedure, outlines))
+        summaries = list(map(ProcedureSummary, source.procedures))
+        functions = list(map(self._declare_procedure, summaries))
         for section, variable in zip(source.sections, variables, strict=True):
             variable.data = self._data(section.items)
             variable.size = len(variable.data.content)
-        for outline, function in zip(outlines, functions, strict=True):
-            table = outline.procedure.info_table
+        for summary, function in zip(summaries, functions, strict=True):
+            table = summary.procedure.info_table
             function.prefix = self._data(table) if table else None
-            for block in outline.blocks:
+            for block in summary.blocks:
                 if block.label is not None:
                     function.labels[block.label].prefix = self._data(block.info_table)
-            ProcedureLowering(outline, function, self._symbols, naming).run()
+            ProcedureLowering(summary, function, self._symbols, naming).run()
         return self._module
 
     def _define(self, symbol: Symbol, place: Place | None) -> None:
@@ -47,7 +47,7 @@ class _ModuleLowering:
             self._module.symbols[symbol.name] = symbol
 
     def _declare_section(self, section: p.Section) -> Variable:
-        """One variable, so that its items stay together. The labels within it are aliases."""
+        """Declare a section as one variable, so that its items stay together. The labels within it are aliases."""
         first = section.items[0] if section.items else None
         variable = Variable(first.name if isinstance(first, p.Label) else f"section${len(self._module.symbols)}")
         variable.constant, variable.alignment = section.read_only, section.alignment
@@ -63,11 +63,11 @@ class _ModuleLowering:
             at = _end_of(item, at)
         return variable
 
-    def _declare_procedure(self, outline: Outline) -> Function:
-        procedure = outline.procedure
-        function = Function(procedure.label, outline.signature())
+    def _declare_procedure(self, summary: ProcedureSummary) -> Function:
+        procedure = summary.procedure
+        function = Function(procedure.label, summary.signature())
         self._define(function, procedure.place)
-        for block in outline.blocks:
+        for block in summary.blocks:
             if block.label is not None:
                 function.labels[block.label] = Label(function, block.label)
                 self._define(function.labels[block.label], procedure.place)

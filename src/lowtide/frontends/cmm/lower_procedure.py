@@ -16,9 +16,9 @@ from lowtide.frontends.cmm.operations import OPERATORS, PRIMITIVES
 from lowtide.frontends.cmm.registers import ALWAYS_PASSED, BASE, HP, SP, TABLE_OFFSETS
 from lowtide.frontends.cmm.signatures import (
     DOUBLE_OF,
-    Outline,
+    ProcedureSummary,
     fits,
-    holder,
+    graph_type,
     passing,
     registers_up_to,
     scalar,
@@ -43,7 +43,7 @@ _MUST_JUMP: Final = frozenset(["musttail"])
 
 
 class Symbols:
-    """Any label that the module does not define is imported."""
+    """Finds the symbol for a label, and imports any that the module does not define."""
 
     def __init__(self, module: Module, nearby: set[str]) -> None:
         self.module = module
@@ -59,23 +59,23 @@ class Symbols:
 
 
 def _alignment(type_: e.Type, is_aligned: bool) -> int:
-    """Nothing on the stack or the heap is aligned to more than a word."""
+    """The alignment of an access. Nothing on the stack or the heap is aligned to more than a word."""
     return min(type_.size, e.WORD_SIZE) if is_aligned else 1
 
 
 class ProcedureLowering:
-    def __init__(self, outline: Outline, function: Function, symbols: Symbols, naming: Naming | None) -> None:
-        self._procedure = outline.procedure
+    def __init__(self, summary: ProcedureSummary, function: Function, symbols: Symbols, naming: Naming | None) -> None:
+        self._procedure = summary.procedure
         self._function = function
         self._symbols = symbols
         self._naming = naming
-        self._registers = outline.registers
+        self._registers = summary.registers
         self._graph = graph = function.graph = Graph(function.signature, symbols.module.layout)
         self._b = Builder(symbols.module, graph)
-        self._blocks = {block: graph.new_block() for block in outline.blocks}
+        self._blocks = {block: graph.new_block() for block in summary.blocks}
         self._variables: dict[Register, ssa.Variable] = {}
         # The edges come first, and the terminators later, as the renamer needs the dominators.
-        self._b.jump(self._blocks[outline.procedure.entry])
+        self._b.jump(self._blocks[summary.procedure.entry])
         for block, new in self._blocks.items():
             new.succs = [self._blocks[successor] for successor in successors(block)]
             for successor in new.succs:
@@ -95,7 +95,7 @@ class ProcedureLowering:
             self._b.at_end(new)
             if block.label is not None:
                 new.label = self._function.labels[block.label]
-                results = self._b.results(new.preds[0].terminator, list(map(holder, self._registers)))
+                results = self._b.results(new.preds[0].terminator, list(map(graph_type, self._registers)))
                 for register, result in zip(self._registers, results, strict=True):
                     self._write(register, result)
             for statement in block.body:
@@ -118,13 +118,13 @@ class ProcedureLowering:
         if isinstance(register, Global) and register in DOUBLE_OF and register not in self._registers:
             register = DOUBLE_OF[register]
         if register not in self._variables:
-            self._variables[register] = ssa.Variable(holder(register), [self._graph.entry])
+            self._variables[register] = ssa.Variable(graph_type(register), [self._graph.entry])
         return self._variables[register]
 
     def _read(self, register: Register) -> Node:
         if isinstance(register, Global) and register in TABLE_OFFSETS:
             return self._value(e.Load(register.type, e.offset(BASE, TABLE_OFFSETS[register])))
-        return self._as(self._renamer.read(self._variable(register), self._b.block), holder(register))
+        return self._as(self._renamer.read(self._variable(register), self._b.block), graph_type(register))
 
     def _write(self, register: Register, value: Node) -> None:
         if isinstance(register, Global) and register in TABLE_OFFSETS:
@@ -197,9 +197,11 @@ class ProcedureLowering:
             if isinstance(statement, p.ForeignCall):
                 result = self._foreign_call(statement, type_)
             else:
-                effect = PRIMITIVES[statement.name]
-                kinds = zip(effect.operands, statement.arguments, strict=True)
-                result = effect.build(b, type_, [self._pointer(x) if k == "p" else self._number(x) for k, x in kinds])
+                definition = PRIMITIVES[statement.name]
+                kinds = zip(definition.operands, statement.arguments, strict=True)
+                result = definition.build(
+                    b, type_, [self._pointer(x) if k == "p" else self._number(x) for k, x in kinds]
+                )
             if statement.result is not None and result is not None:
                 self._write(statement.result, result)
 
@@ -240,7 +242,7 @@ class ProcedureLowering:
         passed: set[Register] = {*ALWAYS_PASSED, *transfer.registers}
         listed = registers_up_to(passed)
         inputs = [self._pointer(transfer.target)]
-        inputs += [self._read(x) if x in passed else self._graph.undef(holder(x)) for x in listed]
+        inputs += [self._read(x) if x in passed else self._graph.undef(graph_type(x)) for x in listed]
         # A node of its own is computed last, after the stores to the frame, and so can take the old one's register.
         base, distance = split_offset(inputs[position := 1 + listed.index(SP)])
         inputs[position] = self._b.offset(self._b.unary(ops.FREEZE, base, ops.DEFINED), distance) if distance else base

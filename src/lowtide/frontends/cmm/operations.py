@@ -16,7 +16,9 @@ from lowtide.ir.types import I8, I32, I64, VOID, Type
 
 @dataclass(frozen=True)
 class Operator:
-    """`operands` has a letter for each: an integer `i`, a float `f`, or either `x`, all of one width, or a count `n`.
+    """What an operator takes, and how to build it in the graph.
+
+    `operands` has a letter for each: an integer `i`, a float `f`, or either `x`, all of one width, or a count `n`.
 
     The result is of the first operand's type, or a word if it `compares`, or of any stated type if it `converts`.
     """
@@ -33,7 +35,8 @@ def _unary(kind: str, op: int) -> Operator:
 
 def _binary(kind: str, op: int, swapped: bool = False) -> Operator:
     compares = bool(ops.TRAITS[op] & ops.COMPARES)
-    return Operator(2 * kind, lambda b, _, x: b.binary(op, x[swapped], x[not swapped]), compares)
+    left, right = (1, 0) if swapped else (0, 1)
+    return Operator(2 * kind, lambda b, _, x: b.binary(op, x[left], x[right]), compares)
 
 
 def _shift(op: int) -> Operator:
@@ -96,32 +99,35 @@ OPERATORS: Final = {
 
 
 @dataclass(frozen=True)
-class Effect:
-    """`operands` is as an operator's, with `p` for an address. `build` is given the result's type."""
+class PrimitiveDefinition:
+    """What a primitive takes, and how to build it in the graph.
+
+    `operands` is as an operator's, with `p` for an address. `build` is given the result's type.
+    """
 
     operands: str
     build: Callable[[Builder, Type, list[Node]], Node | None]
     has_result: bool = False
 
 
-def _bulk(op: int) -> Effect:
+def _bulk(op: int) -> PrimitiveDefinition:
     def build(b: Builder, _: Type, x: list[Node]) -> Node:
         source = b.resize(x[1], I8) if op == ops.MEMSET else x[1]
         return b.pinned(op, VOID, [x[0], source, b.resize(x[2], I64)], 1, False)
 
-    return Effect("pnn" if op == ops.MEMSET else "ppn", build)
+    return PrimitiveDefinition("pnn" if op == ops.MEMSET else "ppn", build)
 
 
-def _fence(ordering: str) -> Effect:
-    return Effect("", lambda b, _, x: b.pinned(ops.FENCE, VOID, [], aux=ordering))
+def _fence(ordering: str) -> PrimitiveDefinition:
+    return PrimitiveDefinition("", lambda b, _, x: b.pinned(ops.FENCE, VOID, [], aux=ordering))
 
 
-def _atomic(op: int, operands: str, aux: str | None) -> Effect:
+def _atomic(op: int, operands: str, aux: str | None) -> PrimitiveDefinition:
     def build(b: Builder, result: Type, x: list[Node]) -> Node:
         accessed = x[-1].type if len(x) > 1 else result
         return b.pinned(op, VOID if op == ops.ORDERED_STORE else accessed, x, accessed.bits // 8, aux)
 
-    return Effect(operands, build, has_result=op != ops.ORDERED_STORE)
+    return PrimitiveDefinition(operands, build, has_result=op != ops.ORDERED_STORE)
 
 
 def _compare_memory(b: Builder, result: Type, x: list[Node]) -> Node:
@@ -132,10 +138,10 @@ PRIMITIVES: Final = {
     "memcpy": _bulk(ops.MEMCPY),
     "memmove": _bulk(ops.MEMMOVE),
     "memset": _bulk(ops.MEMSET),
-    "memcmp": Effect("ppn", _compare_memory, has_result=True),
+    "memcmp": PrimitiveDefinition("ppn", _compare_memory, has_result=True),
     "read_barrier": _fence("acquire"),
     "write_barrier": _fence("release"),
-    "touch": Effect("x", lambda b, _, x: None),  # its operand is live, and so is not collected, until here
+    "touch": PrimitiveDefinition("x", lambda b, _, x: None),  # its operand is live, and so is not collected, until here
     "atomic_read": _atomic(ops.ORDERED_LOAD, "p", "seq_cst"),
     "atomic_write": _atomic(ops.ORDERED_STORE, "pi", "seq_cst"),
     "cmpxchg": _atomic(ops.COMPARE_EXCHANGE, "pii", None),

@@ -62,7 +62,7 @@ class _Expander(Preprocessor):  # type: ignore[misc]
         return True
 
     def group_lines(self, *_: object) -> Iterator[list[Any]]:
-        """Of the file that was opened last. pcpp's own method would move the columns, and replace trigraphs."""
+        """Cut the file that was opened last into lines of tokens. pcpp's own method would move the columns."""
         source, lexer, line = self._opened, self.lexer.clone(), []
         lexer.lineno = 1
         lexer.input(source.text + "\n")
@@ -84,7 +84,7 @@ class _Expander(Preprocessor):  # type: ignore[misc]
         super().define(tokens)
 
     def expand_macros(self, tokens: list[Any], expanding_from: Sequence[str] = ()) -> Any:
-        """A statement at a time, since pcpp copies all that follows each use of a macro."""
+        """Expand macros a statement at a time, since pcpp copies all that follows each use of one."""
         if self._expansions:
             return self._expand(tokens, expanding_from)
         expanded, start, depth = [], 0, 0
@@ -118,7 +118,7 @@ class _Expander(Preprocessor):  # type: ignore[misc]
 def preprocess(
     source: Source, folders: Sequence[str], definitions: Sequence[str]
 ) -> tuple[str, Callable[[int], Place]]:
-    """The text, and where each offset in it came from. A definition is `NAME` or `NAME=VALUE`."""
+    """Give the preprocessed text, and where each offset in it came from. A definition is `NAME` or `NAME=VALUE`."""
     expander = _Expander(source)
     expander.path = list(folders)
     pieces: list[str] = []

@@ -33,7 +33,7 @@ def read_primitive(read: ExpressionReader, b: Builder, result: Local | None) -> 
 def _checked(
     read: ExpressionReader, name: str, values: list[Expression], result: Local | None, at: int
 ) -> list[Expression]:
-    """The arguments, at the types that the primitive takes, and without an alignment."""
+    """Check a primitive's arguments, and give them at the types that it takes, without an alignment."""
     error, kinds = read.tokens.error, PRIMITIVES[name].operands
     read.check_count(name, values, len(kinds) + (name in ALIGNED_PRIMITIVES), at)
     if result is not None and (not PRIMITIVES[name].has_result or result.type.is_float):

@@ -46,7 +46,7 @@ _LIKELIHOODS: Final = {RARELY: "False", 1 - RARELY: "True"}
 
 
 def print_module(module: Module) -> str:
-    pieces = ["".join(f"import nearby {_label(name)};\n" for name in sorted(module.nearby))] * bool(module.nearby)
+    pieces = ["".join(f"import nearby {_label(name)};\n" for name in sorted(module.nearby))] if module.nearby else []
     pieces += [_section(section, module) for section in module.sections]
     pieces += [_ProcedurePrinter(procedure, module).text() for procedure in module.procedures]
     return "\n".join(pieces)
@@ -76,7 +76,7 @@ def _integer(number: Literal) -> str:
 
 
 def _folded(value: Expression) -> Expression:
-    """As the reader would have it."""
+    """Fold a constant expression, as the reader would."""
     bits = fold(value)
     return value if bits is None else Literal(value.type, bits)
 
@@ -175,7 +175,7 @@ class _ProcedurePrinter:
         return block
 
     def _next(self, block: Block) -> list[Block]:
-        """In an order that puts the way that is taken when a test fails directly after the test."""
+        """A block's successors, ordered so that the one for a failed test is printed directly after the test."""
         end = block.end
         targets = [*map(end.cases.__getitem__, sorted(end.cases)), end.default] if isinstance(end, p.Switch) else None
         return list(dict.fromkeys(map(self._past_gotos, targets or successors(block)[::-1])))
@@ -221,7 +221,8 @@ class _ProcedurePrinter:
         result = "" if statement.result is None else f"({self._local(statement.result)}) = "
         arguments = list(map(self._text, statement.arguments))
         if isinstance(statement, p.Primitive):
-            arguments += ["1"] * (statement.name in ALIGNED_PRIMITIVES)
+            if statement.name in ALIGNED_PRIMITIVES:
+                arguments.append("1")
             return f"{result}prim %{statement.name}({', '.join(arguments)});"
         target = statement.target
         is_label = isinstance(target, Address) and not target.offset
@@ -241,7 +242,7 @@ class _ProcedurePrinter:
         return self.locals[local]
 
     def _text(self, value: Expression, weakest: int = 0) -> str:
-        """With brackets, if it binds more weakly than `weakest`."""
+        """An expression's text, in brackets if it binds more weakly than `weakest`."""
         value = _folded(value)
         if isinstance(value, Operation):
             precedence, text = self._operation(value)
@@ -249,8 +250,9 @@ class _ProcedurePrinter:
             label = f'@"{value.label}"' if value.label in self._taken else _label(value.label)
             precedence, text = _SUM if value.offset else TIGHTEST, _address(label, value.offset)
         elif isinstance(value, Load):
-            hints = f' "{value.region.value}"' * (value.region is not Region.ANY) + ' "unaligned"' * (not value.aligned)
-            return f"{value.type}[{self._text(value.address)}{hints}]"
+            region = "" if value.region is Region.ANY else f' "{value.region.value}"'
+            alignment = "" if value.aligned else ' "unaligned"'
+            return f"{value.type}[{self._text(value.address)}{region}{alignment}]"
         elif isinstance(value, Literal):
             return self._literal(value)
         else:

@@ -27,7 +27,7 @@ _TABLE_MACROS: Final = {  # the numbers that each takes after its name
 
 
 def read_module(text: str, name: str, folders: Sequence[str] = (), definitions: Sequence[str] = ()) -> Module:
-    """`folders` and `definitions` are the preprocessor's -I and -D."""
+    """Read and check a file's text. `folders` and `definitions` are the preprocessor's -I and -D."""
     source = Source(text, name)
     if not definitions and not _DIRECTIVE.search(source.text):
         return _Reader(Tokens(source.text, source.place), name).read()
@@ -139,7 +139,7 @@ class _Reader:
         check_calls(self._module, lambda cause, at: self._tokens.error(cause, deferred.positions.get(at, 0)))
 
     def _check_allocation(self, allocation: Allocation, code: Procedure) -> None:
-        """An object with no fields may be given one, since GHC's collector needs that."""
+        """Refuse a `NEW` that disagrees with its table. One with no fields may have one, as GHC's collector needs."""
         if not code.info_table:
             raise self._tokens.error(f"'{code.label}' has no info table", allocation.at)
         fields = info_tables.words_after_info_pointer(code.info_table)

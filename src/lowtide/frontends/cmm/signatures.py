@@ -19,7 +19,7 @@ from lowtide.ir.types import F32, F64, PTR, VOID, StructType, Type, integer
 DOUBLE_OF: Final = dict(zip(FLOATS, DOUBLES, strict=True))
 
 
-class Outline:
+class ProcedureSummary:
     """What must be known of a procedure before any graph is built, since others may call it."""
 
     def __init__(self, procedure: p.Procedure) -> None:
@@ -41,12 +41,13 @@ def scalar(type_: e.Type) -> Type:
     return F32 if type_ is e.FLOAT else F64 if type_ is e.DOUBLE else integer(type_.bits)
 
 
-def holder(register: Register) -> Type:
+def graph_type(register: Register) -> Type:
+    """The type that a register's value has in the graph."""
     return PTR if register.type is e.POINTER or register in ALWAYS_PASSED else scalar(register.type)
 
 
 def registers_up_to(named: set[Register]) -> tuple[Global, ...]:
-    """The registers that a signature lists in order to reach some. If both views of one are named, the double."""
+    """The registers that a signature must list to include some. A double stands for its float too."""
     floats = [single if double not in named else double for single, double in DOUBLE_OF.items()]
     listed = list(ALWAYS_PASSED)
     for bank in (list(WORDS), floats):
@@ -56,15 +57,16 @@ def registers_up_to(named: set[Register]) -> tuple[Global, ...]:
 
 @cache
 def passing(arguments: tuple[Global, ...], results: tuple[Global, ...] = ()) -> Signature:
-    result = StructType(list(map(holder, results))) if results else VOID
-    return Signature(Parameter(result), tuple(Parameter(holder(register)) for register in arguments), None, STG)
+    """The signature of a jump that passes some registers, and perhaps gets some back."""
+    result = StructType(list(map(graph_type, results))) if results else VOID
+    return Signature(Parameter(result), tuple(Parameter(graph_type(register)) for register in arguments), None, STG)
 
 
 def unprototyped(types: list[Type], hints: list[str], result: Type) -> Signature:
-    """Cmm does not say whether a C function is variadic, so floats are passed in a way that suits either kind."""
+    """The signature of a call to unknown C. Its floats are passed so that it may be variadic or not."""
     parameters = []
     for type_, hint in zip(types, hints, strict=True):
-        extension = ["signext" if hint == "signed" else "zeroext"] * (type_.bits < 64)
+        extension = ["signext" if hint == "signed" else "zeroext"] if type_.bits < 64 else []
         parameters.append(Parameter(type_, frozenset(["unprototyped"] if type_.is_float else extension)))
     has_floats = any(type_.is_float for type_ in types)
     return Signature(Parameter(result), tuple(parameters), len(parameters) if has_floats else None)

@@ -47,12 +47,14 @@ MOST_SAVED_ON_THE_SIDE: Final = 12
 
 
 class Homes(NamedTuple):
+    """Where the locals are at one point. See Note [Two homes]."""
+
     slots: dict[Local, int]  # each as a depth below the return address
     saved: int  # the same locals, as a set
     dropped: int  # those of them that are in no register
 
     def without(self, locals_: int) -> "Homes":
-        """With the slots of some locals freed."""
+        """These homes, with the slots of some locals freed."""
         if not locals_ & self.saved:
             return self
         slots = {local: depth for local, depth in self.slots.items() if not locals_ >> local.number & 1}
@@ -60,7 +62,7 @@ class Homes(NamedTuple):
 
 
 def lay_out_stack(module: Module, procedure: Procedure, live: dict[Block, int]) -> None:
-    """`live` has the locals that are live at the start of each block."""
+    """Rewrite a procedure to the explicit style. `live` has the locals that are live at the start of each block."""
     _Layout(module, procedure, live).run()
 
 
@@ -132,7 +134,7 @@ class _Layout(Forward[Homes]):
         return [*reloads, statement], fact.without(locals_written(statement)) if fact.saved else fact
 
     def _reaches_the_stack(self, statement: Statement) -> bool:
-        """Whether it names `Sp`, and so may change what is in the slots, or where they are."""
+        """Whether a statement names `Sp`, and so may change what is in the slots, or where they are."""
         named = parts([*operands(statement), *assigned(statement)])
         if not any(part is SP for part in named):
             return False
@@ -161,7 +163,7 @@ class _Layout(Forward[Homes]):
         return stores, Homes(slots, live, live)
 
     def _save_early(self, branch: p.Branch, homes: Homes) -> tuple[list[Simple], Homes]:
-        """Before a branch to a call, if that would have very many locals to save."""
+        """Save the live locals before a branch to a call, if that call would have very many to save."""
         for side in (branch.if_true, branch.if_false):
             call = side.end.target.end if isinstance(side.end, p.Goto) else side.end
             if isinstance(call, p.Call):
@@ -233,7 +235,7 @@ class _Layout(Forward[Homes]):
 
 
 def _clear_pointers(procedure: Procedure, live: int) -> list[Simple]:
-    """The collector follows a pointer that is live, even on a path that has not assigned it."""
+    """Set to null the pointers that are live at the entry, since the collector may follow them unassigned."""
     unset = members(live & ~_as_set([*procedure.parameters, *procedure.frame]), procedure)
     return [p.Assign(local, literal(0)) for local in unset if local.type is POINTER]
 
@@ -252,7 +254,7 @@ def _move_sp(distance: int) -> list[Simple]:
 
 
 def _widened(value: Expression) -> Expression:
-    """An integer is passed as a whole word."""
+    """Extend an integer to the whole word that it is passed as."""
     return value if value.type.is_float else resize(value, WORD)
 
 
@@ -263,7 +265,7 @@ def _take(local: Local, address: Expression) -> Simple:
 
 
 def _receive(locals_: list[Local]) -> tuple[list[Simple], list[Local]]:
-    """Take those that arrive in registers, and give the rest, which are on the stack."""
+    """Load the locals that arrive in registers, and give the rest, which are on the stack."""
     registers = argument_registers([local.type for local in locals_])
     code: list[Simple] = [
         p.Assign(local, register if local.type.is_float else resize(register, local.type))

@@ -40,7 +40,7 @@ _BLOCK_SIZE: Final = 4096
 
 
 def _count_allocation(b: Builder, direction: str) -> None:
-    """The thread's limit falls by how far `Hp` moves between opening a nursery block and closing it."""
+    """Charge the thread's allocation limit for how far `Hp` moves between opening a block and closing it."""
     used = operate("sub", index(HP, 1), _NURSERY_START)
     b.store(_ALLOCATION_LIMIT, operate(direction, Load(WORD, _ALLOCATION_LIMIT), used))
 
@@ -69,7 +69,7 @@ def load_thread_state(b: Builder) -> None:
 
 
 def call_safely(b: Builder, call: p.ForeignCall, interruptible: bool = False) -> None:
-    """Other threads, and the collector, may run meanwhile.
+    """Call C in such a way that other threads, and the collector, may run meanwhile.
 
     It goes on by returning to the top of the stack, since an exception may have put another frame there.
     """

@@ -60,7 +60,7 @@ class Source:
         self._quoted = -1, ""  # the last line that was placed, and its start: all the places in a long line share it
 
     def place(self, offset: int) -> Place:
-        """By the line markers of a preprocessor, if there are any."""
+        """The place of an offset, by the line markers of a preprocessor if there are any."""
         start, end = self.text.rfind("\n", 0, offset) + 1, self.text.find("\n", offset)
         since, line, file = self._counted if self._counted[0] <= start else (0, 1, self.name)
         for marker in _LINE_MARKER.finditer(self.text, since, start):
@@ -73,7 +73,7 @@ class Source:
 
 
 class Tokens:
-    """The last token is empty. A quoted name, `@"text"`, may be any label."""
+    """A cursor over a file's tokens, of which the last is empty. A quoted name, `@"text"`, may be any label."""
 
     def __init__(self, text: str, locate: Callable[[int], Place]) -> None:
         self.texts: list[str] = []
@@ -91,7 +91,7 @@ class Tokens:
         self.texts.append("")
 
     def names(self) -> set[str]:
-        """All that may be labels, and more."""
+        """Every name in the text, which includes all its labels."""
         return {text[2:-1] if text.startswith('@"') else text for text in self.texts}
 
     def place(self, at: int) -> Place:
@@ -135,7 +135,7 @@ class Tokens:
         self._depth -= 1
 
     def listed(self, item: Callable[[], Item], close: str) -> list[Item]:
-        """Items with commas between them, and perhaps after the last."""
+        """Read items up to a closing token. They have commas between them, and perhaps after the last."""
         items = []
         while not self.accept(close):
             items.append(item())
@@ -170,7 +170,7 @@ class Tokens:
         return self._unescape()
 
     def choice(self, what: str, *choices: str) -> str:
-        """One of some strings."""
+        """Read a string that must be one of the choices."""
         text = self.string().decode(errors="replace")
         if text not in choices:
             listed = ", ".join(f'"{choice}"' for choice in choices)

@@ -50,6 +50,7 @@ def _waiting_frames(arguments: list[Argument]) -> list[Expression]:
 
 
 def application(b: Builder, function: Element, arguments: list[Argument]) -> Jump:
+    """The jump that applies a function to some arguments."""
     form = function.form
     if 0 < form.arity <= len(arguments):
         closure = None if function.is_stable else function.location  # a static function finds its own
@@ -64,7 +65,10 @@ def application(b: Builder, function: Element, arguments: list[Argument]) -> Jum
 
 
 def _entry_if_saturated(b: Builder, function: Expression, count: int, otherwise: Expression) -> Expression:
-    """The runtime would make the same test, but a jump from here is predicted for this call alone."""
+    """Choose a function's own entry if its tag is the number of arguments, and `otherwise` if not.
+
+    The runtime would make the same test, but a jump from here is predicted for this call alone.
+    """
     target = b.procedure.new_local(WORD)
     b.assign(target, otherwise)
     with b.when(compare("eq", tag_of(function), count), _SATURATED):
@@ -73,7 +77,7 @@ def _entry_if_saturated(b: Builder, function: Expression, count: int, otherwise:
 
 
 def evaluation(b: Builder, value: Element, is_constructor: bool = False) -> Jump:
-    """For a pointer that has no tag. The code of a function would look for arguments, so that is not entered."""
+    """The jump that evaluates an untagged pointer. What may be a function is not entered: it would want arguments."""
     pointer = value.location
     may_enter = is_constructor or not value.form.may_be_function
     return Jump(Load(WORD, pointer) if may_enter else Address("stg_ap_0_fast"), [pointer], [], b.depth)

@@ -84,7 +84,7 @@ def _length(b: Builder, array: Expression) -> Expression:
 
 
 def _write_cell(b: Builder, cell: Expression, value: Expression) -> None:
-    """See Note [Write barriers]."""
+    """Store to a cell, and tell the runtime if it was clean. See Note [Write barriers]."""
     old = b.hold(Load(POINTER, offset(cell, CELL_CONTENT), Region.ELEMENTS))
     b.store(offset(cell, CELL_CONTENT), value, Region.ELEMENTS)
     with b.when(compare("eq", Load(WORD, cell, Region.ELEMENTS), Address("stg_MUT_VAR_CLEAN_info")), RARELY):

@@ -34,12 +34,15 @@ _TAKE_ANYTHING: Final = ("touch#",)
 
 
 def check(program: Program, partial: Collection[s.Case] = ()) -> dict[Variable, Shape]:
-    """The cases in `partial` may leave alternatives out. Gives the result of each function, where that is known."""
+    """Check a program, and give the result of each function where that is known.
+
+    The cases in `partial` may leave alternatives out.
+    """
     return _Checker(partial, program.is_for_ghc).program(program)
 
 
 def evident_shape(leaf: Leaf) -> Shape | None:
-    """What an expression gives, unless that depends on what it calls, or it never returns."""
+    """The shape that an expression gives, or None if that depends on what it calls, or it never returns."""
     if isinstance(leaf, s.Apply):
         return None if leaf.arguments else leaf.function.shape
     if isinstance(leaf, s.Values):
@@ -125,7 +128,7 @@ class _Checker:
         return results
 
     def _check_results(self) -> None:
-        """A function that has only tail calls gives what they do, so shapes flow from callees to callers."""
+        """Pass result shapes from callees to callers, since a function with only tail calls gives what they do."""
         known = [result for _, result in self._functions.values() if result.shape is not None]
         for result in known:
             for caller, callee, place in result.callers:
@@ -216,11 +219,11 @@ class _Checker:
             yield self._within(alternative.fields, alternative.body, result)
         self._in_scope.remove(binder)
         if case not in self._partial and (missing := missing_alternatives(case)):
-            listed = ", ".join(f"`{name}`" for name in missing[:5]) + " and others" * (len(missing) > 5)
+            listed = ", ".join(f"`{name}`" for name in missing[:5]) + (" and others" if len(missing) > 5 else "")
             _fail(f"there is no alternative for {listed}", case.place)
 
     def _pattern(self, case: s.Case, alternative: s.Alternative) -> object:
-        """Gives something that equals another pattern's only if they match the same values."""
+        """Check a pattern, and give a key that equals another's only if they match the same values."""
         pattern, fields, place = alternative.pattern, alternative.fields, alternative.place or case.place
         shape = case.binder.shape
         if isinstance(pattern, Constructor):

@@ -19,7 +19,7 @@ LONGEST_APPLICATION: Final = 7
 
 @dataclass(eq=False)
 class Closure:
-    """Code that is still to be generated. `captured` is as the code that makes the closure saw it."""
+    """A closure whose code is still to be generated. `captured` is as the code that makes it saw it."""
 
     variable: Variable
     code: Lambda
@@ -32,7 +32,7 @@ class Closure:
         return bool(self.variable.symbol)
 
     def payload(self) -> list[Element]:
-        """Each value once, though several variables may have it."""
+        """The values that the closure stores, without repeats, though several variables may have one value."""
         elements = [element for elements in self.captured.values() for element in elements if not element.is_stable]
         return list({element.location: element for element in elements}.values())
 
@@ -41,7 +41,7 @@ class Closure:
 
 
 def standard_thunk(code: Lambda, environment: Environment) -> tuple[str, list[Element]] | None:
-    """The runtime's info table for a thunk, with its payload."""
+    """The runtime's own info table for a thunk, with its payload, if the runtime has one."""
     body = code.body
     if code.parameters or not code.updatable:
         return None

@@ -56,6 +56,8 @@ EVALUATED_DATA: Final = Form(is_evaluated=True, may_be_function=False)
 
 @dataclass(frozen=True, slots=True)
 class Element:
+    """One part of a variable's value: its representation, where it is, and what is known of it."""
+
     rep: Rep
     location: Expression
     form: Form = _ANYTHING
@@ -122,7 +124,7 @@ class TopLevel:
 
 
 class Environment:
-    """One procedure's. Lookup goes from its locals to the top level, and then to the imports."""
+    """The variables of one procedure. Lookup goes from its locals to the top level, and then to the imports."""
 
     def __init__(self, top_level: TopLevel) -> None:
         self._top_level = top_level

@@ -5,7 +5,7 @@ from lowtide.frontends.stg.syntax import Atom, Expression, Lambda, Variable
 
 
 def free_variables(top: Lambda) -> dict[Lambda, list[Variable]]:
-    """For a closure and each that it makes, the local variables that it uses and does not bind, as first met."""
+    """Find the free local variables of a closure and of each that it makes, in the order that they are met."""
     scans = [_Scan(top)]
     for scan in scans:
         scans += map(_Scan, scan.closures)
@@ -19,7 +19,7 @@ def free_variables(top: Lambda) -> dict[Lambda, list[Variable]]:
 
 
 class _Scan:
-    """One closure's own code, which includes its join points."""
+    """What one closure's own code uses and binds. That code includes its join points."""
 
     def __init__(self, closure: Lambda) -> None:
         self.closure = closure
@@ -34,7 +34,7 @@ class _Scan:
         return bool(variable.shape) and not variable.symbol and variable not in self._bound
 
     def _visit(self, expression: Expression) -> list[Expression]:
-        """Gives the parts that are still to visit."""
+        """Note what an expression uses and binds, and give its parts that are still to visit."""
         if isinstance(expression, s.Case):
             self._bound.update([expression.binder], *(alternative.fields for alternative in expression.alternatives))
             return [expression.scrutinee, *(alternative.body for alternative in expression.alternatives)]

@@ -18,6 +18,7 @@ _PAYLOADS: Final = {"bytes": BYTES_START, "small": SMALL_ARRAY_START, "array": A
 
 
 def read_export(text: str, name: str) -> s.Program:
+    """Read the text of a file that the plugin has written."""
     try:
         document = json.loads(text)
         if document["format"] != FORMAT:
@@ -83,7 +84,7 @@ class _Reader:
         return [self._variables[atom] if isinstance(atom, str) else _literal(*atom) for atom in atoms]
 
     def _take(self, position: int) -> s.Expression:
-        """Each is part of one other, so the program is a tree."""
+        """Remove an expression from the table. Each is part of one other, so the program is a tree."""
         return self._expressions.pop(position)
 
     def _closure(self, kind: str, *parts: Any) -> s.Lambda | s.Construct:
@@ -115,10 +116,10 @@ class _Reader:
     def _read_foreign(
         self, arguments: list[Any], name: str | None, payloads: list[str], result: list[str], safety: str
     ) -> s.Expression:
-        """With no name, the first argument is the function."""
+        """Read a call to C. If it has no name, its first argument is the function."""
         atoms, offsets = self._atoms(arguments), [_PAYLOADS[kind] for kind in payloads]
         target = atoms.pop(0) if name is None else s.Literal(Rep.WORD, name)
-        offsets = offsets[name is None :]
+        offsets = offsets[1:] if name is None else offsets
         return s.ForeignCall(target, atoms, _shape(result), {n: at for n, at in enumerate(offsets) if at}, safety)
 
     def _read_let(self, bindings: list[Any], body: int) -> s.Expression:

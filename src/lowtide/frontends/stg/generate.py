@@ -29,7 +29,7 @@ from lowtide.frontends.stg.environment import (
 from lowtide.frontends.stg.free_variables import free_variables
 from lowtide.frontends.stg.generate_code import Checked, ProcedureGenerator
 from lowtide.frontends.stg.layout import Layout, constructor_tag, field_reps
-from lowtide.frontends.stg.objects import Family
+from lowtide.frontends.stg.objects import BindingGroup
 from lowtide.frontends.stg.static_references import StaticReferences
 from lowtide.frontends.stg.syntax import Construct, Constructor, Lambda, Rep, Variable
 from lowtide.support.errors import InputError
@@ -96,7 +96,7 @@ class _ModuleGenerator:
             module.exports.add(module.add_data(f"{type_.symbol}_closure_tbl", table, read_only=True).label)
 
     def _constructor_code(self, constructor: Constructor) -> None:
-        """To enter a constructor is to have it back with its tag."""
+        """Generate a constructor's info table, and its code, which returns it with its tag."""
         module, layout = self._module, Layout(field_reps(constructor))
         procedure = p.Procedure(f"{constructor.symbol}_con_info")
         procedure.parameters = [procedure.new_local(POINTER)]
@@ -117,7 +117,8 @@ class _ModuleGenerator:
             assert isinstance(field.location, (Address, Literal))
             items += [bytes(at - end), field.location] if at > end else [field.location]
             end = at + field.location.type.size
-        items += [bytes(layout.size - end)] * (layout.size > end)
+        if layout.size > end:
+            items.append(bytes(layout.size - end))
         if layout.pointers:
             items.append(self._references.add_closure(label, [x.label for x in items if isinstance(x, Address)]))
         self._module.add_data(label, items)
@@ -130,12 +131,12 @@ class _ModuleGenerator:
         # A static thunk has a word for its value before its link, and one for the runtime after it.
         payload: list[p.Datum] = [link] if code.parameters else [literal(0), link, literal(0)]
         self._module.add_data(label, [Address(info), *payload])
-        family = Family(self._top_level, variable.symbol, free_variables(code), [])
-        if family.free[code]:
-            raise InputError(f"'{family.free[code][0].name}' is not in scope in '{variable.name}'", variable.place)
-        family.closures.append(Closure(variable, code, info, self._top_level.own[variable].form))
-        for closure in family.closures:
-            procedure = ProcedureGenerator(closure, family, self._program.is_for_ghc, self._checked).run()
+        group = BindingGroup(self._top_level, variable.symbol, free_variables(code), [])
+        if group.free[code]:
+            raise InputError(f"'{group.free[code][0].name}' is not in scope in '{variable.name}'", variable.place)
+        group.closures.append(Closure(variable, code, info, self._top_level.own[variable].form))
+        for closure in group.closures:
+            procedure = ProcedureGenerator(closure, group, self._program.is_for_ghc, self._checked).run()
             procedure.info_table = self._info_table(closure, [local.type for local in procedure.parameters[1:]])
             self._module.procedures.append(procedure)
 
@@ -152,7 +153,7 @@ class _ModuleGenerator:
         return info_tables.for_function(self._module, closure.info, arity, parameters, slow_entry) + table
 
     def _slow_entry(self, types: tuple[Type, ...]) -> str:
-        """Take a function's arguments off the stack, and enter it. Functions whose arguments travel alike share it."""
+        """The label of code that takes a function's arguments off the stack and enters it. Functions may share it."""
         if types not in self._slow_entries:
             procedure = p.Procedure(f"slow${len(self._slow_entries)}")
             node = procedure.new_local(POINTER)

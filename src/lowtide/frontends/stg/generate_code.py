@@ -33,7 +33,7 @@ from lowtide.frontends.stg.environment import (
 )
 from lowtide.frontends.stg.heap import Heap
 from lowtide.frontends.stg.layout import TYPE_OF, Layout, constructor_tag, field_reps
-from lowtide.frontends.stg.objects import Family, ObjectMaker
+from lowtide.frontends.stg.objects import BindingGroup, ObjectMaker
 from lowtide.frontends.stg.primops import PRIMOPS, Primop
 from lowtide.frontends.stg.syntax import Rep, Shape, Variable
 from lowtide.support.errors import InputError
@@ -59,12 +59,12 @@ Checked = Mapping[s.Constructor, Sequence[s.Constructor]]
 
 
 class ProcedureGenerator:
-    def __init__(self, closure: Closure, family: Family, for_ghc: bool, checked: Checked) -> None:
+    def __init__(self, closure: Closure, group: BindingGroup, for_ghc: bool, checked: Checked) -> None:
         self._checked = checked
         self._closure = closure
         self._for_ghc = for_ghc
         self._b = b = Builder(p.Procedure(closure.info, place=closure.variable.place))
-        self._environment = Environment(family.top_level)
+        self._environment = Environment(group.top_level)
         self._joins: dict[Variable, Destination] = {}
         self._list_tests: list[p.Branch] = []  # of whether a value with two constructors is still a thunk
         self._tasks: list[Callable[[], Next]] = []
@@ -74,7 +74,7 @@ class ProcedureGenerator:
         restart, enough = Block(end=self._restart(parameters)), Block()
         b.end(p.StackCheck(enough, restart), enough)
         self._heap = Heap(b, restart)
-        self._objects = ObjectMaker(b, self._heap, self._environment, family)
+        self._objects = ObjectMaker(b, self._heap, self._environment, group)
         self._start = Destination(self._heap.first_check, parameters)
 
     def run(self) -> p.Procedure:
@@ -103,7 +103,7 @@ class ProcedureGenerator:
     # The way in.
 
     def _restart(self, parameters: list[Element]) -> p.Jump:
-        """Have the runtime make room, and then enter the closure again."""
+        """The jump that has the runtime make room, and then enter the closure again."""
         closure = self._closure
         if not closure.code.parameters:
             return p.Jump(COLLECT_FOR_THUNK, [self._node])
@@ -122,7 +122,10 @@ class ProcedureGenerator:
             self._environment.bind(variable, moved)
 
     def _push_update_frame(self) -> None:
-        """A static thunk is first made to point at a new black hole, unless another thread has just done that."""
+        """Push the frame that updates a thunk with its value.
+
+        A static thunk is first made to point at a new black hole, unless another thread has just done that.
+        """
         b, node = self._b, self._node
         if not self._closure.is_static:
             b.push([Address("stg_upd_frame_info"), node])
@@ -290,7 +293,7 @@ class ProcedureGenerator:
         return [element for atom in call.arguments for element in self._environment.find(atom) or void]
 
     def _as_jump(self, expression: s.Expression) -> p.Jump | None:
-        """If it is a call to other STG code."""
+        """The jump for an expression that calls other STG code, or else None."""
         if isinstance(expression, s.Apply) and expression.arguments:
             [function] = fit(self._b, self._environment.find(expression.function), [Rep.LIFTED])
             return application(self._b, function, self._arguments(expression))
@@ -301,7 +304,7 @@ class ProcedureGenerator:
         return None
 
     def _to_evaluate(self, expression: s.Expression) -> Element | None:
-        """If it is a variable that may be a thunk."""
+        """The value of an expression that is a variable and may be a thunk, or else None."""
         if isinstance(expression, s.Apply) and not expression.arguments:
             elements = self._environment.find(expression.function)
             if len(elements) == 1 and not elements[0].is_evaluated:

@@ -23,8 +23,10 @@ LARGEST_RUN: Final = 2048  # bytes; GHC's nursery comes in blocks of twice that
 
 
 class Heap:
+    """Allocates for one procedure. See Note [Growing checks]."""
+
     def __init__(self, b: Builder, restart: Block) -> None:
-        """Leaves room where the builder is for a first check, which goes to `restart` if it fails."""
+        """Leave room, where the builder is, for a first check that goes to `restart` if it fails."""
         self._b = b
         self._restart = restart
         self.first_check = b.enter(Block())
@@ -33,7 +35,7 @@ class Heap:
         self._run: tuple[Expression, Literal] | None = None  # its first address, and its size so far
 
     def end_run(self) -> None:
-        """At a call or a branch."""
+        """End the run of allocations that share a check, as a call or a branch must."""
         self._run, self._is_first_run = None, False
 
     def allocate(self, size: int) -> Expression:

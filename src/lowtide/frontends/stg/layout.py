@@ -26,14 +26,14 @@ ARRAY_START: Final = 3 * WORD_SIZE
 
 
 class Layout:
-    """The header, the pointers, and then the rest, packed in order.
+    """The offsets of an object's fields: after the header come the pointers, and then the rest, packed in order.
 
     Each object has room for a forwarding address after its info pointer. A thunk leaves that word empty, for its value.
     """
 
     def __init__(self, reps: Sequence[Rep], is_thunk: bool = False) -> None:
         types = [TYPE_OF[rep] for rep in reps]
-        header = end = WORD_SIZE * (1 + is_thunk)
+        header = end = 2 * WORD_SIZE if is_thunk else WORD_SIZE
         self.offsets = [0] * len(types)
         for position in sorted(range(len(types)), key=lambda position: types[position] is not POINTER):
             self.offsets[position] = align_up(end, types[position].size)
@@ -48,7 +48,7 @@ def field_reps(constructor: Constructor) -> list[Rep]:
 
 
 def constructor_tag(constructor: Constructor) -> int:
-    """The last tag is shared by all the rest of a large family, which their info tables tell apart."""
+    """The tag of a pointer to a constructor. A large family shares the last, and its tables tell them apart."""
     return min(constructor.index + 1, TAG_MASK)
 
 

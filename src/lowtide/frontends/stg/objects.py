@@ -23,7 +23,7 @@ from lowtide.frontends.stg.syntax import Construct, Constructor, Lambda, Rep, Va
 
 
 @dataclass
-class Family:
+class BindingGroup:
     """A top-level binding, with the closures that its code makes."""
 
     top_level: TopLevel
@@ -45,15 +45,15 @@ class _Object:
 
 
 class ObjectMaker:
-    def __init__(self, b: Builder, heap: Heap, environment: Environment, family: Family) -> None:
+    def __init__(self, b: Builder, heap: Heap, environment: Environment, group: BindingGroup) -> None:
         self._b = b
         self._heap = heap
         self._environment = environment
-        self._family = family
+        self._group = group
         self.has_made_thunks = False
 
     def let(self, bindings: list[tuple[Variable, Lambda | Construct]]) -> None:
-        """All are named before any is made, so that they may refer to each other."""
+        """Allocate a `let`'s closures. All are named before any is made, so that they may refer to each other."""
         pointers = [self._pointer_to(made, variable) for variable, made in bindings]
         for (variable, _), pointer in zip(bindings, pointers, strict=True):
             self._environment.bind(variable, [pointer])
@@ -81,7 +81,7 @@ class ObjectMaker:
         if isinstance(made, Construct):
             return self._constructor_pointer(made.constructor, variable.name)
         arity = s.arity_of(made.parameters)
-        form = function_form(arity, self._family.new_info()) if arity else unknown(variable)
+        form = function_form(arity, self._group.new_info()) if arity else unknown(variable)
         return Element(Rep.LIFTED, self._b.procedure.new_local(POINTER, variable.name), form)
 
     def _record(self, made: Construct, pointer: Element) -> _Object:
@@ -94,9 +94,9 @@ class ObjectMaker:
         if standard := standard_thunk(code, self._environment):
             info, payload = standard
             return _Object(pointer, info, Layout([element.rep for element in payload], is_thunk=True), payload)
-        captured = {free: self._environment.find(free) for free in self._family.free[code] if free is not variable}
-        closure = Closure(variable, code, pointer.form.entry or self._family.new_info(), pointer.form, captured)
-        self._family.closures.append(closure)
+        captured = {free: self._environment.find(free) for free in self._group.free[code] if free is not variable}
+        closure = Closure(variable, code, pointer.form.entry or self._group.new_info(), pointer.form, captured)
+        self._group.closures.append(closure)
         return _Object(pointer, closure.info, closure.layout(), closure.payload())
 
     def _make(self, objects: list[_Object]) -> None:

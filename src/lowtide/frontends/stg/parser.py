@@ -286,7 +286,7 @@ class _Parser:
         return self._leaf(place)
 
     def _evaluated(self, place: Place) -> tuple[Variable | None, Constructor | Literal | None, list[Variable]]:
-        """What comes between `eval` or `do` and the expression."""
+        """Read the binder or the pattern that comes between `eval` or `do` and the expression."""
         t = self._tokens
         if t.take() == "do":
             ignored = Variable("_", (), place=place)

@@ -41,7 +41,7 @@ _NOT_IN_GHC: Final = {
 
 @dataclass(frozen=True)
 class Primop:
-    """With no `build`, it is a procedure of the runtime, or one of the few that the code generator must do itself."""
+    """A primop's shapes and its code. With no `build`, the runtime or the code generator itself has the code."""
 
     arguments: Shape
     results: Shape
@@ -79,7 +79,7 @@ def _pair(first: str, second: str) -> Build:
 
 
 def _at_width(name: str, type_: Type, is_signed: bool = False) -> Build:
-    """On the low bits of a word. With no name, it only narrows."""
+    """Build an operation on the low bits of a word. With no name, it only narrows."""
     return lambda b, x: e.resize(operate(name, e.resize(x, type_)) if name else e.resize(x, type_), WORD, is_signed)
 
 
@@ -145,7 +145,7 @@ def _under_mask(deposits: bool, type_: Type) -> Build:
 
 
 def _define_floats(kind: str, x: str, type_: Type, arithmetic: str, power: str) -> None:
-    suffix = "f" * (type_ is FLOAT)
+    suffix = "f" if type_ is FLOAT else ""
     for name, operation in zip(arithmetic.split(), ("fadd", "fsub", "fmul", "fquot"), strict=True):
         _define(name, f"{x}{x}>{x}", _operation(operation))
     for verb, operation in {"negate": "fneg", "fabs": "fabs", "sqrt": "fsqrt"}.items():
@@ -159,7 +159,10 @@ def _define_floats(kind: str, x: str, type_: Type, arithmetic: str, power: str) 
 
 
 def _signed_carry(name: str) -> Build:
-    """A sum overflows if its sign differs from that of both operands; a difference, if the first's from both."""
+    """Build a sum or a difference, with whether it overflows as a signed number.
+
+    A sum overflows if its sign differs from both operands'; a difference, if the first's differs from both.
+    """
 
     def build(b: Builder, x: Expression, y: Expression) -> list[Expression]:
         result = b.hold(operate(name, x, y))

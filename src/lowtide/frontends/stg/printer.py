@@ -41,12 +41,12 @@ _QUALIFIER: Final = re.compile(r"^(?:[\w.-]+:(?=[A-Z]))?(?:[A-Z][\w']*\.(?=.))*"
 
 
 def print_program(program: Program, prelude: Program | None = None) -> str:
-    """What is in `prelude` is only named, since the reader will supply it."""
+    """Give a program's text. What is in `prelude` is only named, since the reader will supply it."""
     return _Printer(program, prelude or Program("")).text()
 
 
 def _uses(program: Program) -> tuple[dict[Variable, None], dict[DataType, None]]:
-    """The variables and the types that its code mentions, in an order that depends on nothing else."""
+    """The variables and the types that a program's code mentions, in an order that depends on nothing else."""
     variables: dict[Variable, None] = {}
     types = dict.fromkeys(program.types)
     parts: list[object] = [value for _, value in program.bindings]
@@ -70,7 +70,7 @@ def _uses(program: Program) -> tuple[dict[Variable, None], dict[DataType, None]]
 
 
 def _constant(variable: Variable) -> Constructor | None:
-    """The constructor with no fields whose one value this is."""
+    """The constructor with no fields whose one value a variable is, or else None."""
     constructor = variable.imported and variable.imported.constructor
     return constructor if constructor and not constructor.fields and constructor.symbol == variable.symbol else None
 
@@ -121,10 +121,10 @@ class _Printer:
         imports.sort(key=lambda variable: variable.symbol)
         self._name_globals([*(variable for variable, _ in self._prelude.bindings + program.bindings), *imports])
         is_plain = re.fullmatch(r"[A-Z]\w*(\.[A-Z]\w*)*", program.name, re.ASCII)
-        attributes = _bracketed(["ghc" * program.is_for_ghc, "static" * program.is_static])
+        attributes = _bracketed(["ghc" if program.is_for_ghc else "", "static" if program.is_static else ""])
         header = [f"module {program.name if is_plain else spell_string(program.name)}{attributes};"]
         groups = [
-            header * (program.name != DEFAULT_MODULE or bool(attributes)),
+            header if program.name != DEFAULT_MODULE or attributes else [],
             [f"{'' if type_ in own else 'import '}{self._data(type_, type_ in own)};" for type_ in self._types],
             [self._import(variable) for variable in imports],
             *([self._definition(variable, value)] for variable, value in program.bindings),
@@ -149,7 +149,7 @@ class _Printer:
         head, constructors = f"data {self._names[type_]}{_bracketed([self._symbol(type_, is_own)])}", []
         for constructor in type_.constructors:
             name = self._names[constructor]
-            description = f"description {spell_string(constructor.name)}" * (name != constructor.name)
+            description = f"description {spell_string(constructor.name)}" if name != constructor.name else ""
             attributes = _bracketed([self._symbol(constructor, is_own), description])
             constructors.append(" ".join([name + attributes, *map(spell_shape, constructor.fields)]))
         space = " " if len(head) + sum(len(text) + 3 for text in constructors) < 100 else "\n  "
@@ -158,13 +158,14 @@ class _Printer:
     def _import(self, variable: Variable) -> str:
         known = variable.imported
         assert known is not None
-        attributes = [self._symbol(variable, False), f"arity {known.arity}" * bool(known.arity)]
+        attributes = [self._symbol(variable, False), f"arity {known.arity}" if known.arity else ""]
         attributes += [f"constructor {self._names[known.constructor]}"] if known.constructor else []
-        attributes += ["no_cafs"] * (not known.reaches_cafs)
+        if not known.reaches_cafs:
+            attributes.append("no_cafs")
         return f"import {self._binder(variable)}{_bracketed(attributes)};"
 
     def _definition(self, variable: Variable, value: s.TopLevelValue) -> str:
-        self._parts = ["export " * (variable.is_exported and variable.symbol != ENTRY)]
+        self._parts = ["export "] if variable.is_exported and variable.symbol != ENTRY else []
         symbol = self._symbol(variable, True)
         if isinstance(value, bytes):
             self._parts.append(f"{self._names[variable]}{_bracketed([symbol])} = {spell_string(value)}")
@@ -177,7 +178,7 @@ class _Printer:
     # Variables.
 
     def _binder(self, variable: Variable, evident: Shape = POINTER) -> str:
-        """`evident` is the shape that the reader would give it."""
+        """A variable where it is bound, with its shape unless that is `evident`, which the reader would give it."""
         if not variable.shape:
             return "()"
         name = self._name(variable) if variable in self._used or variable in self._names else "_"
@@ -202,7 +203,7 @@ class _Printer:
         self._parts.append(f"\n{'  ' * min(depth, _DEEPEST_INDENT)}{text}")
 
     def _nested(self, expression: Expression, depth: int) -> Steps[None]:
-        """On this line if it is a leaf, and otherwise indented on the next."""
+        """Write an expression on this line if it is a leaf, and otherwise indented on the next."""
         if isinstance(expression, Leaf):
             self._parts.append(" ")
         else:
@@ -214,7 +215,10 @@ class _Printer:
         if isinstance(value, s.Lambda):
             parameters = value.parameters
             if not parameters and variable not in self._joins:
-                attributes.append("thunk" * isinstance(value.body, s.Construct) if value.updatable else "reentrant")
+                if not value.updatable:
+                    attributes.append("reentrant")
+                elif isinstance(value.body, s.Construct):
+                    attributes.append("thunk")
         name = self._names[variable] if variable in self._joins else self._binder(variable)
         self._parts.append(" ".join([name + _bracketed(attributes), *map(self._binder, parameters), "="]))
         yield self._nested(value.body if isinstance(value, s.Lambda) else value, depth)
@@ -303,4 +307,5 @@ class _Printer:
         label = leaf.target.value if isinstance(leaf.target, Literal) else None
         target = spell_label(label) if isinstance(label, str) else f"*{self._atom(leaf.target)}"
         safety = "" if leaf.safety == "unsafe" else f"[{leaf.safety}] "
-        return f"ccall {safety}{target}({', '.join(arguments)})" + f": {spell_shape(leaf.result)}" * bool(leaf.result)
+        result = f": {spell_shape(leaf.result)}" if leaf.result else ""
+        return f"ccall {safety}{target}({', '.join(arguments)}){result}"

@@ -81,7 +81,7 @@ class Prelude:
         if value is not None:
             self._rename(variable)
             self._program.bindings.append((variable, value))
-            self.names.resolve_apart(value)
+            self.names.resolve_top_level(value)
         return variable
 
     def use_type(self, type_: DataType) -> DataType:
@@ -101,7 +101,7 @@ class Prelude:
 
 
 def _check_labels(owners: list[tuple[Owner, Place | None]]) -> None:
-    """Symbols may be shared, as a constructor's is with the function that builds it, if their labels differ."""
+    """Refuse two definitions of one label. A symbol may be shared, as a constructor's is with its function."""
     taken: set[str] = set()
     for owner, place in owners:
         label = f"{owner.symbol}_{_SUFFIXES[type(owner)]}"
@@ -111,7 +111,7 @@ def _check_labels(owners: list[tuple[Owner, Place | None]]) -> None:
 
 
 class _Resolver:
-    """The names of one file. Walking an expression gives its shape, if that is evident."""
+    """Resolves the names of one file. Walking an expression gives its shape, if that is evident."""
 
     def __init__(self, unit: Unit, prelude: Prelude) -> None:
         self._unshaped = unit.unshaped
@@ -143,8 +143,8 @@ class _Resolver:
             if variable.imported is not None and variable.imported.constructor is not None:
                 variable.imported.constructor = self._constructor(variable.imported.constructor.name, variable.place)
 
-    def resolve_apart(self, value: s.TopLevelValue) -> None:
-        """A top-level binding, which waits its turn if it was asked for from within another."""
+    def resolve_top_level(self, value: s.TopLevelValue) -> None:
+        """Resolve a top-level binding. If it was asked for from within another, it waits until that is done."""
         self._waiting.append(value)
         if len(self._waiting) == 1:
             for waiting in self._waiting:
@@ -225,7 +225,8 @@ class _Resolver:
                 self._joins.update(variables)
             for _, value in expression.bindings:
                 shape = yield self.closure(value)
-                shapes += [shape] * isinstance(expression, s.Join)
+                if isinstance(expression, s.Join):
+                    shapes.append(shape)
             shapes.append((yield self._expression(expression.body)))
             self._unbind(variables)
         else:

@@ -28,7 +28,7 @@ def continues_name(character: str) -> bool:
 
 
 def is_name(text: str) -> bool:
-    """As in Python, with primes."""
+    """Whether some text is a name: an identifier of Python's, which may also have primes."""
     return (text[:1] + text[1:].replace("'", "")).isidentifier()
 
 
@@ -37,7 +37,7 @@ def names_constructor(name: str) -> bool:
 
 
 def mangle(name: str) -> str:
-    """Letters and digits that no other name gives, after GHC's Z-encoding."""
+    """Spell a name in letters and digits that no other name gives, after GHC's Z-encoding."""
     return re.sub(r"^[0-9]|[^A-Ya-y0-9]", lambda match: _MANGLED.get(match[0]) or f"z{ord(match[0]):02x}U", name)
 
 
@@ -56,7 +56,7 @@ def default_symbol(module: str, name: str) -> str:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """For the end of a message, if the name looks like a slip."""
+    """A hint for the end of a message, if the name looks like a slip for a known one."""
     return "".join(f": did you mean `{other}`?" for other in get_close_matches(name[:100], list(known), 1, 0.7))
 
 

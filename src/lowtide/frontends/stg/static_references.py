@@ -39,23 +39,23 @@ class StaticReferences:
         self._module = module
         self._names: dict[str, list[str]] = {}  # what each closure, and each procedure, names directly
         self._links: dict[str, Literal] = {}
-        self._keepers: dict[str, str] = {}  # for a label, the static closure that leads to all that it needs
+        self._roots: dict[str, str] = {}  # for a label, the static closure that leads to all that it needs
         self._reaching: set[str] = set()  # the labels that reach a CAF
         self._tables: dict[frozenset[str], str] = {}
         self._listed: dict[str, frozenset[str]] = {}  # by each table
         self._table_sizes: set[int] = set()
 
     def add_closure(self, label: str, named: list[str], is_caf: bool = False, info: str = "") -> Literal:
-        """Gives its link word, which is filled in later."""
-        self._names[label], self._keepers[label], self._links[label] = named, label, literal(REACHES_NO_CAF)
+        """Note a static closure and what it names, and give its link word, which is filled in later."""
+        self._names[label], self._roots[label], self._links[label] = named, label, literal(REACHES_NO_CAF)
         if info:
-            self._keepers[info] = label
+            self._roots[info] = label
         if is_caf:
             self._reaching.add(label)
         return self._links[label]
 
     def add_import(self, label: str, info: str) -> None:
-        self._keepers[label] = self._keepers[info] = label
+        self._roots[label] = self._roots[info] = label
         self._reaching |= {label, info}
 
     def named(self) -> set[str]:
@@ -73,9 +73,10 @@ class StaticReferences:
             if procedure.label in self._reaching:
                 self._annotate(procedure)
         for label, named in self._listed.items():
-            self._write_table(label, sorted({self._keepers[name] for name in named} - {label}))
+            self._write_table(label, sorted({self._roots[name] for name in named} - {label}))
 
     def _spread(self) -> None:
+        """Find every label that reaches a CAF."""
         users: dict[str, list[str]] = {}
         for label, named in self._names.items():
             for name in named:
@@ -87,7 +88,7 @@ class StaticReferences:
             pending += fresh
 
     def _annotate(self, procedure: p.Procedure) -> None:
-        """All the blocks of a loop need the same, so they are taken together."""
+        """Give a procedure and its return points their tables. All the blocks of a loop need the same one."""
         needs: dict[p.Block, frozenset[str]] = {}
         groups = components(procedure)
         calls = [block.end for group in groups for block in group if isinstance(block.end, p.Call)]
@@ -101,30 +102,33 @@ class StaticReferences:
             call.static_references = next(iter(needs[call.successor]), None)
         [table] = needs[procedure.entry]
         info_tables.set_static_references(procedure.info_table, procedure.label, table)
-        self._keepers.setdefault(procedure.label, table)  # the code of a closure on the heap has no static closure
+        self._roots.setdefault(procedure.label, table)  # the code of a closure on the heap has no static closure
 
     def _needed_by(self, blocks: list[p.Block], needs: dict[p.Block, frozenset[str]]) -> frozenset[str]:
-        """What some blocks name and their successors need, less what a table among those lists."""
+        """The labels that some blocks name and their successors need, less those that a table among them lists."""
         named: set[str] = set()
         for block in blocks:
             statements: list[p.Statement] = [*block.body, block.end]
-            named.update(self._keepers.get(x, x) for step in statements for x in _named_by(step) if x in self._reaching)
+            named.update(self._roots.get(x, x) for step in statements for x in _named_by(step) if x in self._reaching)
             named.update(*(needs.get(successor, ()) for successor in successors(block)))
         return frozenset(named.difference(*(self._listed.get(label, ()) for label in named)))
 
     def _table(self, named: frozenset[str]) -> str:
-        """One closure of this module can be its own table. An info table cannot point into a shared library."""
+        """The label of a table that lists some closures.
+
+        One closure of this module can be its own table. An import cannot: it may be in a shared library.
+        """
         if len(named) == 1 and ((only := min(named)) in self._links or only in self._listed):
             return only
         if named not in self._tables:
             label = self._tables[named] = f"references${len(self._tables)}"
-            self._listed[label], self._keepers[label] = named, label
+            self._listed[label], self._roots[label] = named, label
         return self._tables[named]
 
-    def _write_table(self, label: str, keepers: list[str]) -> None:
-        info = f"references${len(keepers)}_info"
-        if len(keepers) not in self._table_sizes:
-            self._table_sizes.add(len(keepers))
-            table = info_tables.for_object(Kind.CONSTRUCTOR, len(keepers), 0)
+    def _write_table(self, label: str, roots: list[str]) -> None:
+        info = f"references${len(roots)}_info"
+        if len(roots) not in self._table_sizes:
+            self._table_sizes.add(len(roots))
+            table = info_tables.for_object(Kind.CONSTRUCTOR, len(roots), 0)
             self._module.sections.append(p.Section([*table, p.Label(info), literal(0)], read_only=True))
-        self._module.add_data(label, [Address(info), *map(Address, keepers), literal(0)])
+        self._module.add_data(label, [Address(info), *map(Address, roots), literal(0)])

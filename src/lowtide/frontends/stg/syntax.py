@@ -29,7 +29,7 @@ Shape = tuple[Rep, ...]  # no elements for a void value, one for a plain one, an
 
 @dataclass(slots=True, eq=False, repr=False)
 class DataType:
-    """If all its constructors have no fields, the table `{symbol}_closure_tbl` lists them."""
+    """An algebraic type. If no constructor has fields, the table `{symbol}_closure_tbl` lists them."""
 
     name: str
     symbol: str
@@ -38,7 +38,7 @@ class DataType:
 
 @dataclass(slots=True, eq=False, repr=False)
 class Constructor:
-    """Its info table is `{symbol}_con_info`. With no fields, its one value is `{symbol}_closure`."""
+    """A constructor, whose table is `{symbol}_con_info`. With no fields, its one value is `{symbol}_closure`."""
 
     name: str  # as the info table describes it
     symbol: str
@@ -58,7 +58,7 @@ class Import:
 
 @dataclass(slots=True, eq=False)
 class Variable:
-    """A top-level or imported one has a symbol: it is `{symbol}_closure`, and its code is `{symbol}_info`.
+    """A variable. A top-level or imported one has a symbol: it is `{symbol}_closure`, with code `{symbol}_info`.
 
     One that is bound to a string is `{symbol}_bytes`.
     """
@@ -109,7 +109,7 @@ class Values:
 
 @dataclass(slots=True, eq=False)
 class Primitive:
-    """One of the table in `primops.py`. Void arguments are ignored. `tagToEnum#` says which type it gives."""
+    """A call of a primop from `primops.py`. Void arguments are ignored. `tagToEnum#` says which type it gives."""
 
     name: str
     arguments: list[Atom]
@@ -165,7 +165,7 @@ class Join:
 
 @dataclass(slots=True, eq=False, repr=False)
 class Alternative:
-    """With no pattern it matches anything, and its `fields`, if it has any, take an unboxed tuple apart."""
+    """An arm of a case. With no pattern it matches anything, and any `fields` take an unboxed tuple apart."""
 
     pattern: Constructor | Literal | None
     fields: list[Variable]

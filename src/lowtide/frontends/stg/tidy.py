@@ -16,7 +16,7 @@ Binding = tuple[Variable, Lambda | Construct]
 
 
 def tidy(top: Lambda, new_symbol: Callable[[], str]) -> list[Binding]:
-    """Gives the top-level bindings that it now needs."""
+    """Tidy a top-level closure in place, and give the new top-level bindings that it needs."""
     run(_JoinFinder().closure(top))
     floater = _Floater(free_variables(top), new_symbol)
     top.body = run(floater.expression(top.body))
@@ -74,7 +74,7 @@ class _JoinFinder:
         else:
             self._note(expression.arguments)
             if isinstance(expression, s.Apply):
-                count = sum(len(s.shape_of(argument)) or 1 for argument in expression.arguments)
+                count = len(s.arity_slots(expression.arguments))
                 self._note(
                     [expression.function], continuation if count == self._arities.get(expression.function) else None
                 )
@@ -122,7 +122,7 @@ class _Floater:
         self.floated: list[Binding] = []
 
     def _float(self, bindings: list[Binding]) -> bool:
-        """A thunk stays, since its value might otherwise be kept for ever."""
+        """Make some bindings static if they capture nothing. A thunk stays, or its value might be kept for ever."""
         own = {variable for variable, _ in bindings}
         for _, made in bindings:
             held: list[Atom] = list(self._free[made]) if isinstance(made, Lambda) else made.arguments

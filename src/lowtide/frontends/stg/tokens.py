@@ -26,7 +26,7 @@ _INTEGER: Final = re.compile(r"-?(?:(0[xX][0-9a-fA-F]{1,16})|[0-9]{1,20})")
 
 
 class Tokens:
-    """A cursor. The `kind` of a keyword or a mark is its own text."""
+    """A cursor over a file's tokens. The `kind` of a keyword or a mark is its own text."""
 
     def __init__(self, text: str, file: str) -> None:
         self._text = text
@@ -60,7 +60,7 @@ class Tokens:
         return taken
 
     def _name(self) -> str:
-        """A pattern cannot say which of Unicode's characters are letters."""
+        """Check and normalise a name, since a pattern cannot say which of Unicode's characters are letters."""
         if not is_name(self.text):
             self._start += next((at for at, character in enumerate(self.text) if not continues_name(character)), 0)
             self._refuse_character(self._text[self._start])
@@ -71,7 +71,7 @@ class Tokens:
             self.fail("this quotation does not end on its line")
         if "\ud800" <= character <= "\udfff":
             self.fail("this is not UTF-8")
-        self.fail(f"{character!r} means nothing here" + ": a primop ends in `#`" * (character in "-/<>"))
+        self.fail(f"{character!r} means nothing here" + (": a primop ends in `#`" if character in "-/<>" else ""))
 
     def fail(self, cause: str) -> NoReturn:
         raise InputError(cause, self.place)
@@ -91,13 +91,14 @@ class Tokens:
         return self.take()
 
     def integer(self) -> int:
-        """Or a character's code point."""
+        """Read an integer, or a character as its code point."""
         if self.kind == "character":
             text = self._unescaped().decode(errors="surrogateescape")
             if len(text) != 1:
                 self.fail("single quotes hold one character")
             self.take()
-            return ord(text) - 0xDC00 * ("\udc80" <= text <= "\udcff")
+            is_raw_byte = "\udc80" <= text <= "\udcff"
+            return ord(text) - 0xDC00 if is_raw_byte else ord(text)
         if self.kind != "integer":
             self.expected("an integer")
         match = _INTEGER.fullmatch(self.text)

@@ -56,7 +56,10 @@ class _Context(NamedTuple):
 
 
 def check_unknown_calls(program: s.Program, results: dict[Variable, Shape], used: Collection[Variable]) -> None:
-    """`results` has the shape that each function gives, where that is known. `used` has the variables that are read."""
+    """Refuse a function that reaches only calls of other shapes.
+
+    `results` has the shape that each function gives, where that is known. `used` has the variables that are read.
+    """
     _Analysis(results, used).run(program)
 
 
@@ -97,7 +100,7 @@ class _Analysis:
             self._fresh.append((node, demand))
 
     def _spread_trust(self) -> None:
-        """A demand that was dropped might have been the one that a function meets."""
+        """Trust all that flows to a value with too many demands: a dropped one might be the one that is met."""
         pending = list(self._trusted)
         for node in pending:
             for flow in self._flows.get(node, []):

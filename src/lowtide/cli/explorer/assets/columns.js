@@ -9,7 +9,7 @@ class ColumnView {
     this.column = column;
     this.marks = NOTHING;
     this.inSight = false;
-    this.chores = new Map();
+    this.updates = new Map();
     this.list = new RowList(
       `The code after ${column.stage}`,
       (row) => rowElement(row, this.marks),
@@ -28,16 +28,16 @@ class ColumnView {
     }, { root: byId("columns") }).observe(this.element);
   }
 
-  // Work on a column waits until it is in sight, and then only the latest chore of each kind is done.
-  whenSeen(kind, chore) {
-    this.chores.set(kind, chore);
+  // Work on a column waits until it is in sight, and then only the latest update of each kind is done.
+  whenSeen(kind, update) {
+    this.updates.set(kind, update);
     if (this.inSight) this.catchUp();
   }
 
   catchUp() {
-    if (!this.chores.size) return;
-    for (const chore of this.chores.values()) chore();
-    this.chores.clear();
+    if (!this.updates.size) return;
+    for (const update of this.updates.values()) update();
+    this.updates.clear();
     this.list.refresh();
     this.paintOverview();
   }

@@ -112,7 +112,7 @@ class GraphPane {
     const drawn = columns.filter((column) => this.drawingsOf(column).length);
     const column = drawn.find(({ index }) => index >= this.explorer.active) ?? drawn.at(-1);
     if (!column) {
-      this.element.replaceChildren(element("p", "note", `There is no graph: ${this.explorer.excuse}.`));
+      this.element.replaceChildren(element("p", "note", `There is no graph: ${this.explorer.whyNoGraphs}.`));
       return;
     }
     const marks = this.explorer.marksOf(column);
@@ -134,7 +134,7 @@ class GraphPane {
   draw(column, drawing) {
     Object.assign(this, { column, drawing });
     this.caption.textContent = this.describe();
-    this.faces = this.contents();
+    this.captions = this.contents();
     this.boxes = [];
     this.edges = drawing.layout.edges.map(([tail, head, x, y, ...curves]) => shape("path", {
       class: `edge ${this.edgeStyle(tail, head)}`,
@@ -146,7 +146,7 @@ class GraphPane {
 
   box(at) {
     const { keys, layout: { centres, box: [width, height] } } = this.drawing;
-    const { detail, tip, radius } = this.faces[at];
+    const { detail, tip, radius } = this.captions[at];
     const room = Math.floor(width / 6.4);
     return shape(
       "g",
@@ -159,7 +159,7 @@ class GraphPane {
   }
 
   styleOf(at) {
-    return `box ${this.faces[at].style} ${this.roles.get(this.drawing.keys[at]) ?? ""} ${at === this.cursor ? "cursor" : ""}`;
+    return `box ${this.captions[at].style} ${this.roles.get(this.drawing.keys[at]) ?? ""} ${at === this.cursor ? "cursor" : ""}`;
   }
 
   goesUp(tail, head) {

@@ -4,8 +4,8 @@ const PANES = { flow: FlowPane, nodes: NodePane, registers: RegisterPane, remark
 const HINT = "Click a value or a block to follow it. Or use ← → for stages, ↑ ↓ for lines, Enter to choose and Esc to let go.";
 
 class Explorer {
-  constructor({ title, details, excuse, functions }) {
-    Object.assign(this, { excuse, functions, paneName: "flow" });
+  constructor({ title, details, whyNoGraphs, functions }) {
+    Object.assign(this, { whyNoGraphs, functions, paneName: "flow" });
     document.title = `${title} · Lowtide explorer`;
     byId("title").textContent = title;
     byId("details").textContent = details;

@@ -13,7 +13,7 @@ async function loadHistory(packed) {
   const drawings = data.drawings.map(([layout, keys, own]) => ({ layout: data.layouts[layout], keys, own }));
   const columns = [];
   for (const column of data.columns) columns.push(new Column(column, columns.at(-1), lines, drawings));
-  return { columns, idle: data.idle, verdicts: data.verdicts };
+  return { columns, idle: data.idle, remarks: data.remarks };
 }
 
 // A row is a line in one column, with the label of its block and how it has changed. A large function has hundreds

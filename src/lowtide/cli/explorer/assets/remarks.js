@@ -10,19 +10,19 @@ class RemarkPane {
     this.explorer = explorer;
     this.element = element("div", "remarks");
     this.entries = new Map();
-    const { verdicts } = explorer.history;
-    if (!verdicts.length) this.element.append(element("p", "note", "No call or loop was considered in this function."));
-    for (const stage of new Set(verdicts.map((verdict) => verdict.stage))) {
-      const own = verdicts.filter((verdict) => verdict.stage === stage);
+    const { remarks } = explorer.history;
+    if (!remarks.length) this.element.append(element("p", "note", "No call or loop was considered in this function."));
+    for (const stage of new Set(remarks.map((remark) => remark.stage))) {
+      const own = remarks.filter((remark) => remark.stage === stage);
       own.sort((a, b) => a.subject.localeCompare(b.subject, "en", { numeric: true }));
-      const done = own.filter((verdict) => verdict.done).length;
+      const done = own.filter((remark) => remark.done).length;
       this.element.append(element("h3", "", `${TOPICS.get(stage) ?? stage}: ${done} of ${own.length}`));
-      for (const verdict of own) this.element.append(this.entry(verdict));
+      for (const remark of own) this.element.append(this.entry(remark));
     }
   }
 
-  entry(verdict) {
-    const { subject, done, reason, origin, name, column } = verdict;
+  entry(remark) {
+    const { subject, done, reason, origin, name, column } = remark;
     const entry = button(
       done ? "remark done" : "remark",
       "Show it in the code",
@@ -31,7 +31,7 @@ class RemarkPane {
       element("span", "", subject[0].toUpperCase() + subject.slice(1)),
       element("small", "", `${done ? "Yes" : "No"}: ${reason}${origin && ` (${origin})`}`),
     );
-    this.entries.set(verdict, entry);
+    this.entries.set(remark, entry);
     return entry;
   }
 
