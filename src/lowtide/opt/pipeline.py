@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 
 from lowtide.analysis.call_graph import callees_first, is_closable, mentions, needed_symbols
 from lowtide.ir.module import Function
-from lowtide.ir.monitor import Monitor
+from lowtide.ir.monitor import Monitor, Remark
 from lowtide.ir.symbols import Symbol
 from lowtide.opt import answer_queries, inline
 from lowtide.opt.context import Context
@@ -124,6 +124,9 @@ def run_main_passes(context: Context, monitor: Monitor) -> Iterator[Function]:
     _run_early_passes([pass_ for pass_ in passes if pass_.early], context, monitor)
     passes = [pass_ for pass_ in passes if not pass_.early]
     for function in callees_first(context.mentions):
+        if context.remark is not None and context.level and "optnone" in function.attributes:
+            reason = "it is marked optnone, as clang marks every function at -O0"
+            context.remark(Remark("optimise", function, "the code", False, reason, None))
         changed = _run_all(passes, function, context, monitor)
         if context.level or "alwaysinline" in function.attributes:
             with monitor.stage(inline.NAME, function):

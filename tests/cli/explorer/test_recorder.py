@@ -195,3 +195,8 @@ def test_every_loop_has_a_remark() -> None:
     assert reasons(history_of("loops.ll", "add", "sparc64")) == ["the target has no vectors"]
     [unrolled] = history_of("short.ll", "four").remarks
     assert (unrolled.stage, unrolled.done, unrolled.reason) == ("unroll", True, "it makes only 4 trips")
+
+
+def test_a_function_that_is_not_to_be_optimised_says_so() -> None:
+    [remark] = history_of("short.ll", "plain").remarks
+    assert not remark.done and "optnone" in remark.reason
