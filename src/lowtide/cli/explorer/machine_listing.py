@@ -135,9 +135,10 @@ class MachineLister:
         if instr.line is None:
             self._stamp(instr, _Facts(instr.form, Operands((), ())))
         facts = self._facts[_number(instr)]
-        if facts.kind and instr.address is None and not _traffic(instr):  # a later stage has made it a plain move
+        has_lost_its_slot = bool(facts.kind) and not _traffic(instr)
+        if has_lost_its_slot and instr.address is None:  # a later stage has made it a plain move
             self._stamp(instr, facts._replace(kind=""))
-        is_same = facts.form is instr.form
+        is_same = facts.form is instr.form and not has_lost_its_slot
         defs = self._operands(instr.defs, facts.operands.defs if is_same else (), is_virtual)
         uses = self._operands(instr.uses, facts.operands.uses if is_same else (), is_virtual)
         if instr.address is not None:

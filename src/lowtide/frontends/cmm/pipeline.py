@@ -24,7 +24,7 @@ PASSES: Final[dict[str, Callable[[Module, Procedure, Fuel], None]]] = {"stack-la
 
 
 def lay_out(module: Module, fuel: Fuel, monitor: Monitor | None = None) -> None:
-    """At -O0, give it no fuel."""
+    """Run all the passes over a module. At -O0, give it no fuel."""
     monitor = monitor or Monitor()
     for name, run in PASSES.items():
         with monitor.stage(name):

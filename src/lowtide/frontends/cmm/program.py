@@ -22,7 +22,7 @@ from lowtide.support.errors import Place
 
 @dataclass(slots=True)
 class Distance:
-    """From `base`, a label in the same section or procedure, to a label anywhere."""
+    """The distance from `base`, a label in the same section or procedure, to a label anywhere."""
 
     type: Type
     target: Address
@@ -116,7 +116,7 @@ class Switch:
 
 @dataclass(slots=True, eq=False)
 class StackCheck:
-    """Whether there is room for all that the procedure pushes, which stack layout works out."""
+    """A test of whether there is room for all that the procedure pushes, which stack layout works out."""
 
     enough: "Block"
     overflow: "Block"
@@ -171,7 +171,7 @@ Origin = Callable[[], Place | None]  # finds a statement's place in the source, 
 
 @dataclass(slots=True, eq=False, repr=False)
 class Block:
-    """A return point has a label that is unique in the module, and an info table directly before it."""
+    """A basic block. A return point has a label that is unique in the module, and an info table directly before it."""
 
     body: list[Simple] = field(default_factory=list)
     end: Ending = field(default_factory=Unreachable)
@@ -181,7 +181,7 @@ class Block:
 
 @dataclass(slots=True, eq=False, repr=False)
 class Procedure:
-    """Its blocks are those that the entry reaches.
+    """A procedure, whose blocks are those that its entry reaches.
 
     One that `is_foreign` follows C's convention: C or a `ForeignCall` calls it, and it returns at most one
     value. It may make a `Call` once it has set the global registers, which is how a runtime starts STG code.
@@ -200,7 +200,7 @@ class Procedure:
     origins: dict[Statement, Origin] = field(default_factory=dict)  # of its calls, stores, branches and ways out
 
     def new_local(self, type_: Type, name: str = "") -> Local:
-        """Names are for people, and need not differ."""
+        """Add a local. Its name is only for people, and need not differ from the others."""
         self.locals.append(Local(type_, name, len(self.locals)))
         return self.locals[-1]
 
@@ -216,6 +216,7 @@ class Module:
     _strings: dict[bytes, str] = field(default_factory=dict)
 
     def new_label(self, wanted: str) -> str:
+        """A label like the one that is wanted, which the module's text does not use."""
         while wanted in self.written:
             wanted += "$"
         return wanted
@@ -225,7 +226,7 @@ class Module:
         return Address(label)
 
     def string(self, content: bytes) -> Address:
-        """Read-only bytes, with a zero after them."""
+        """The address of some read-only bytes, with a zero after them."""
         if content not in self._strings:
             self._strings[content] = self.new_label(f"string${len(self._strings)}")
             self.add_data(self._strings[content], [content + b"\0"], read_only=True, alignment=1)

@@ -11,8 +11,8 @@ from lowtide.analysis.loops import Loop, loops_of
 from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Function
-from lowtide.ir.monitor import Remark
 from lowtide.opt.context import Context
+from lowtide.opt.loops.remarks import remark_on_loop
 from lowtide.opt.loops.small_loop import has_one_cycle, has_one_way_in, may_grow, small_loop
 from lowtide.opt.vectoriser.refusal import FLOATS_IN_ORDER, Refusal
 
@@ -35,9 +35,7 @@ def vectorise_loops(function: Function, context: Context) -> bool:
         except Refusal as refusal:
             done, reason = False, str(refusal)
         changed |= done
-        if context.remark is not None:
-            subject, line = f"the loop at {loop.header}", loop.latches[0].terminator.line
-            context.remark(Remark(NAME, function, subject, done, reason, line, loop.header))
+        remark_on_loop(NAME, function, loop, done, reason, context)
     if graph.block_count > count:
         cfg.remove_unreachable(graph)
     return changed
