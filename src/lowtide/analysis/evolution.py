@@ -400,6 +400,8 @@ class ScalarEvolution:
         guard = dominators.parent[block.id]
         if guard.terminator.op != ops.BRANCH or len(facts.conditions) > MOST_FACTS:
             return facts
+        if any(pred.id >= len(dominators.rank) for pred in block.preds):  # another loop's change has added it
+            return facts
         if not all(pred is guard or dominators.dominates(block, pred) for pred in block.preds):
             return facts
         for fact in consequences(guard.terminator.inputs[0], int(block is guard.succs[0])):

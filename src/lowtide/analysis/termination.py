@@ -1,11 +1,12 @@
 """Prove that a function's loops end, because each counts its way to a test that leaves it."""
 
-from lowtide.analysis.branch_facts import INTEGER_COMPARISONS
+from lowtide.analysis.branch_facts import Comparison
 from lowtide.analysis.dominators import dominators_of
-from lowtide.analysis.invariance import Invariance
+from lowtide.analysis.evolution import ScalarEvolution
+from lowtide.analysis.forms import ZERO
 from lowtide.analysis.loops import Loop, Loops
 from lowtide.ir import ops
-from lowtide.ir.graph import Graph, Node
+from lowtide.ir.graph import Block, Graph
 
 
 def cycles_end(graph: Graph) -> bool:
@@ -21,32 +22,27 @@ def cycles_end(graph: Graph) -> bool:
 
 def loop_ends(loop: Loop, loops: Loops) -> bool:
     """Whether a loop is sure to end, given that the cycles inside it do."""
-    invariance = Invariance(loop, loops)
-    for block in loop.own_blocks:
-        end = block.terminator
-        if end.op == ops.BRANCH and all(loops.dominators.dominates(block, latch) for latch in loop.latches):
-            stays, test = [loops.contains(loop, succ) for succ in block.succs], end.inputs[0]
-            if stays[0] != stays[1] and test.op in INTEGER_COMPARISONS:
-                op = test.op if stays[0] else ops.NEGATED[test.op]
-                left, right = test.inputs
-                if _must_fail(op, left, right, invariance) or _must_fail(op, right, left, invariance):
-                    return True
+    evolution = ScalarEvolution(loop, loops)
+    for block in evolution.regular_exits(loop):
+        if any(_must_fail(comparison, block, evolution) for _, comparison in evolution.staying_tests(block)):
+            return True
     return False
 
 
-def _must_fail(op: int, counter: Node, bound: Node, invariance: Invariance) -> bool:
+def _must_fail(comparison: Comparison, block: Block, evolution: ScalarEvolution) -> bool:
     """Whether a comparison of a counter with a bound must be false at last.
 
     A counter that may not wrap would turn to poison, on which no branch may depend. One that has an odd step takes
     every value, and so at last meets the bound, which fails any strict test.
     """
-    loop = invariance.loop
-    phi = counter.inputs[0] if counter.op == ops.ADD and counter.inputs[1].op == ops.CONST else counter
-    if phi.op != ops.PHI or phi.block is not loop.header or not invariance.holds(bound):
+    op, left, right = comparison
+    loop, operands = evolution.root, [evolution.of(left, block), evolution.of(right, block)]
+    if any(x.assumptions or not evolution.is_affine(x.form, loop) for x in operands):
         return False
-    steps = [phi.inputs[phi.block.place_of(latch)] for latch in loop.latches]
-    step = steps[0]
-    if steps.count(step) < len(steps) or step.op != ops.ADD or step.inputs[0] is not phi:
-        return False
-    amount = step.inputs[1].value if step.inputs[1].op == ops.CONST else 0
-    return bool((amount and step.flags) or (amount & 1 and op in (ops.NE, ops.ULT, ops.SLT)))
+    steps = [x.form.coefficient(evolution.index(loop)) for x in operands]
+    for node, found, step in zip((left, right), operands, steps, strict=True):
+        is_unsigned_step = node.op == ops.ADD and node.flags & ops.NUW and node.inputs[1].is_const(step.constant)
+        if step.is_constant and step.constant and (found.is_exact or is_unsigned_step):
+            return True
+    step = steps[0] + steps[1]
+    return ZERO in steps and step.is_constant and step.constant % 2 == 1 and op in (ops.NE, ops.ULT, ops.SLT)

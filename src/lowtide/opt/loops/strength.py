@@ -3,18 +3,21 @@
 A product that an address can scale by for nothing is left alone. A loop's size is bounded, so the pass is linear.
 """
 
-from collections.abc import Callable
 from typing import Final
 
 from lowtide.analysis.aliasing import Aliasing
-from lowtide.analysis.loops import Loop, innermost_loops
+from lowtide.analysis.evolution import ScalarEvolution
+from lowtide.analysis.loops import Loop, innermost_loops, loops_of
 from lowtide.ir import ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Block, Node, latest
 from lowtide.ir.module import Function
 from lowtide.ir.queries import calls_in
+from lowtide.ir.types import I64, PTR
 from lowtide.opt.context import Context
+from lowtide.opt.loops.carry_loads import carry_load
+from lowtide.opt.loops.expander import Expander
 from lowtide.opt.loops.small_loop import SmallLoop, small_loop
 
 RARE: Final = 0.01
@@ -22,20 +25,19 @@ MOST_COUNTERS: Final = 4  # new ones, each of which takes a register, and perhap
 
 
 def reduce_strength(function: Function, context: Context) -> bool:
-    loops = [loop for loop in innermost_loops(function.body) if loop.header.phis]
-    if not loops:
+    graph = function.body
+    candidates = [loop for loop in innermost_loops(graph) if loop.header.phis]
+    if not candidates:
         return False
-    builder, aliasing, changed = context.builder(function), Aliasing(function.body), False
-    for loop in loops:
+    builder, loops, aliasing, changed = context.builder(function), loops_of(graph), Aliasing(graph), False
+    for loop in candidates:
         if _loads_and_then_stores(loop) and (small := small_loop(loop)):
-            from lowtide.opt.loops.carry_loads import carry_load
-
-            changed |= carry_load(builder, small, aliasing, context.fuel)
+            changed |= carry_load(builder, small, ScalarEvolution(loop, loops), aliasing, context.fuel)
     # A new counter may point into an object that `aliasing` holds to be private, so these come second.
-    for loop in loops:
+    for loop in candidates:
         if not any(map(_needs_its_registers, loop.own_blocks)) and (small := small_loop(loop)):
             if any(node.op == ops.MUL for node in small.varying):
-                changed |= _replace_products(builder, small, context.fuel)
+                changed |= _replace_products(builder, small, ScalarEvolution(loop, loops), context.fuel)
     return changed
 
 
@@ -57,30 +59,31 @@ def _is_rare(block: Block) -> bool:
     return (way_in.probability if way_in.block.succs[0] is block else 1 - way_in.probability) < RARE
 
 
-def _replace_products(b: Builder, loop: SmallLoop, fuel: Fuel) -> bool:
-    from lowtide.opt.loops.recurrences import Recurrences, advanced
-
-    recurrences = Recurrences(b, loop)
+def _replace_products(b: Builder, loop: SmallLoop, evolution: ScalarEvolution, fuel: Fuel) -> bool:
+    expander, index = Expander(b), evolution.index(evolution.root)
     changes: list[tuple[Node, Node, Node]] = []
     for node in loop.computed():
-        if node.op == ops.MUL and len(changes) < MOST_COUNTERS:
-            whole = _with_its_terms(node, recurrences.varies)
-            steady = recurrences.of(whole)
-            if steady is not None and not steady.extended and fuel.spend():
-                changes.append((whole, steady.start, steady.step))
+        if node.op == ops.MUL and len(changes) < MOST_COUNTERS and not node.type.is_vector:
+            whole = _with_its_terms(node, loop)
+            found = evolution.of(whole, loop.header)
+            form = found.form
+            if form.has(index) and evolution.is_affine(form, evolution.root) and not found.assumptions and fuel.spend():
+                step = expander.value(form.coefficient(index), I64 if whole.type is PTR else whole.type)
+                changes.append((whole, expander.value(form.without(index), whole.type), step))
     for old, start, step in changes:
         if old.op != ops.DEAD:
             counter = b.graph.phi(loop.header, old.type, [])
-            b.graph.set_inputs(counter, loop.phi_inputs(latest(start), advanced(b, counter, latest(step))))
+            following = b.offset(counter, latest(step)) if old.type is PTR else b.add(counter, latest(step))
+            b.graph.set_inputs(counter, loop.phi_inputs(latest(start), following))
             b.graph.replace(old, counter)
     return bool(changes)
 
 
-def _with_its_terms(node: Node, varies: Callable[[Node], bool]) -> Node:
+def _with_its_terms(node: Node, loop: SmallLoop) -> Node:
     """The product, with whatever scales it or adds an invariant to it and is its only use."""
     while len(node.uses) == 1 and (user := node.uses[0]).op in (ops.ADD, ops.PTRADD, ops.SHL):
         other = user.inputs[user.inputs[0] is node]
-        if varies(other) or (user.op == ops.SHL and other is user.inputs[0]):
+        if other in loop.varying or (user.op == ops.SHL and other is user.inputs[0]):
             break
         node = user
     return node

@@ -8,6 +8,7 @@ from typing import Final
 
 from lowtide.analysis.bits import is_non_negative
 from lowtide.analysis.invariance import Invariance
+from lowtide.analysis.loops import Loop
 from lowtide.ir import ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
@@ -40,14 +41,10 @@ def widen_counters(function: Function, context: Context) -> bool:
     return changed
 
 
-def _step_of(phi: Node, invariance: Invariance) -> Node | None:
-    """The counter's next value, if every trip adds the same amount and none wraps."""
-    latches = set(invariance.loop.latches)
-    steps = [operand for pred, operand in zip(phi.block.preds, phi.inputs, strict=True) if pred in latches]
-    step = steps[0]
-    if steps.count(step) < len(steps) or step.op != ops.ADD or not step.flags & ops.NSW or phi not in step.inputs:
-        return None
-    return step if invariance.holds(step.inputs[step.inputs[0] is phi]) else None
+def _next_value(phi: Node, loop: Loop) -> Node | None:
+    """What a header's phi is on the next trip, if that is the same by every back edge."""
+    nexts = [phi.inputs[phi.block.place_of(latch)] for latch in loop.latches]
+    return nexts[0] if nexts.count(nexts[0]) == len(nexts) else None
 
 
 def _derived(phi: Node, invariance: Invariance) -> list[Node]:
@@ -68,8 +65,9 @@ def _extends(user: Node) -> bool:
 
 
 def _widen(b: Builder, phi: Node, invariance: Invariance, fuel: Fuel) -> bool:
-    step = _step_of(phi, invariance)
-    if step is None:
+    """Widen a phi whose next value is derived from it with no signed wrap, if some such value is extended."""
+    step = _next_value(phi, invariance.loop)
+    if step is None or not step.flags & ops.NSW:
         return False
     derived = _derived(phi, invariance)
     extensions = [user for node in derived for user in node.uses if _extends(user)]
