@@ -1,4 +1,4 @@
-"""Take what a loop does not change out of its addresses.
+"""Reassociate the addresses in a loop, so that their invariant parts can be hoisted.
 
 `p[k + i]` is computed as `(p + k)[i]`, whose base the scheduler hoists. Each walk is bounded, so it is linear.
 """
@@ -15,6 +15,7 @@ MOST_TERMS: Final = 4
 
 
 def regroup_addresses(b: Builder, invariance: Invariance, fuel: Fuel) -> bool:
+    """Reassociate the addresses of a loop's own loads and stores, and say whether any changed."""
     changed = False
     for block in invariance.loop.own_blocks:
         for node in block.body:

@@ -24,7 +24,7 @@ def remove_dead_loops(function: Function, context: Context) -> bool:
     loops, decided = loops_of(graph), []
     for loop in loops.inner_first:
         way_out = _only_exit(loop, loops)
-        if way_out is not None and _keeps_its_values(loop, loops):
+        if way_out is not None and _has_no_live_outs(loop, loops):
             from lowtide.analysis.termination import loop_ends
 
             if has_one_cycle(loop) and loop_ends(loop, loops) and context.fuel.spend():
@@ -38,7 +38,7 @@ def remove_dead_loops(function: Function, context: Context) -> bool:
 
 
 def _only_exit(loop: Loop, loops: Loops) -> tuple[Block, Block] | None:
-    """Of a small innermost loop with no effects."""
+    """The one edge that leaves a loop, if the loop is small, is innermost and has no effects."""
     if loop.children or len(loop.own_blocks) > LARGEST_LOOP:
         return None
     exits = []
@@ -52,7 +52,8 @@ def _only_exit(loop: Loop, loops: Loops) -> tuple[Block, Block] | None:
     return exits[0] if len(exits) == 1 else None
 
 
-def _keeps_its_values(loop: Loop, loops: Loops) -> bool:
+def _has_no_live_outs(loop: Loop, loops: Loops) -> bool:
+    """Whether nothing that the loop computes is used outside it."""
     values: list[Node] = []
     for block in loop.own_blocks:
         values += block.phis + block.body

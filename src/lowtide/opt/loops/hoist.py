@@ -25,7 +25,7 @@ def hoist_invariants(function: Function, context: Context) -> bool:
     if loops is None:
         return False
     aliasing, changed = Aliasing(function.body), False
-    too_large: set[Loop | None] = set()  # those that hold a loop which is
+    too_large: set[Loop | None] = set()  # the loops around one that is too large
     for loop in loops.inner_first:
         blocks = [] if loop in too_large else loop.blocks()
         effects = [node for block in blocks for node in block.nodes() if ops.TRAITS[node.op] & ops.EFFECT]
@@ -40,6 +40,7 @@ def hoist_invariants(function: Function, context: Context) -> bool:
 def _hoist(
     invariance: Invariance, blocks: list[Block], effects: list[Node], entry: Block, aliasing: Aliasing, context: Context
 ) -> bool:
+    """Move to the preheader, `entry`, whatever may trap but is invariant and safe to move."""
     certain, count = _certain_nodes(invariance.loop, invariance.loops, blocks), len(entry.body)
     for block in invariance.loop.own_blocks:
         for node in block.body:
@@ -52,6 +53,7 @@ def _hoist(
 
 
 def _may_move(node: Node, is_certain: bool, effects: list[Node], aliasing: Aliasing) -> bool:
+    """Whether an invariant load or division gives the same value in the preheader, and adds no fault there."""
     if node.op != ops.LOAD:
         return is_certain and not any(map(suspends, effects))  # see Note [Return points]
     location = aliasing.location(node)
@@ -61,7 +63,7 @@ def _may_move(node: Node, is_certain: bool, effects: list[Node], aliasing: Alias
 
 
 def _certain_nodes(loop: Loop, loops: Loops, blocks: list[Block]) -> set[Node]:
-    """The nodes that the first trip reaches, whatever happens: those before any exit, call or inner cycle."""
+    """The nodes that are guaranteed to execute on the first trip: those before any exit, call or inner cycle."""
     dominators = loops.dominators
     certain: set[Node] = set()
     furthest = 0  # the highest rank that the blocks so far can jump to

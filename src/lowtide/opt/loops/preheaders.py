@@ -6,7 +6,7 @@ from lowtide.ir.graph import Block, Graph
 
 
 def loops_with_preheaders(graph: Graph) -> Loops | None:
-    """The loops, if there are any. Each that can have a preheader is given one."""
+    """Give a preheader to each loop that can have one, and return the loops, or None if there are none."""
     if len(graph.blocks) < 2:
         return None
     loops, count = loops_of(graph), len(graph.blocks)
@@ -23,5 +23,6 @@ def loops_with_preheaders(graph: Graph) -> Loops | None:
 
 
 def preheader(loop: Loop) -> Block | None:
+    """The one block that leads into a loop and nowhere else, if there is one."""
     entries = loop.entries()
     return entries[0] if len(entries) == 1 and entries[0].terminator.op == ops.JUMP else None

@@ -16,7 +16,7 @@ from lowtide.opt.duplicate import Duplicator, can_duplicate
 from lowtide.opt.loops.preheaders import loops_with_preheaders, preheader
 
 LARGEST_HEADER: Final = 8
-SELDOM: Final = 0.1  # a loop that goes round less often than this only tries something again
+SELDOM: Final = 0.1  # a back edge that is less likely than this is a retry, and not worth a copy of the header
 
 
 def rotate_loops(function: Function, context: Context) -> bool:
@@ -39,10 +39,11 @@ def rotate_loops(function: Function, context: Context) -> bool:
 
 
 def _tests_first(loop: Loop, loops: Loops) -> bool:
+    """Whether a loop has its exit test in a header that is worth copying, and not at every latch."""
     header = loop.header
     if header.terminator.op != ops.BRANCH or len(header.body) > LARGEST_HEADER or not can_duplicate(header):
         return False
-    if not _leaves(header, loop, loops) or all(_leaves(latch, loop, loops) for latch in loop.latches):
+    if not _is_exiting(header, loop, loops) or all(_is_exiting(latch, loop, loops) for latch in loop.latches):
         return False
     stays_if, chance = loops.contains(loop, header.succs[0]), header.terminator.probability
     if chance is not None and (chance if stays_if else 1 - chance) < SELDOM:
@@ -50,5 +51,6 @@ def _tests_first(loop: Loop, loops: Loops) -> bool:
     return len(header.succs[0 if stays_if else 1].preds) == 1
 
 
-def _leaves(block: Block, loop: Loop, loops: Loops) -> bool:
+def _is_exiting(block: Block, loop: Loop, loops: Loops) -> bool:
+    """Whether a block has a successor outside the loop."""
     return not all(loops.contains(loop, succ) for succ in block.succs)

@@ -1,4 +1,4 @@
-"""An innermost loop with one way in, one way back and few nodes.
+"""A view of an innermost loop that has one entry edge, one back edge and few nodes.
 
 The bound on its size is what keeps linear the passes that use it, and what lets them recurse on its expressions.
 Finding the nodes is the first costly step, so a pass asks its own cheap questions before it calls `small_loop`.
@@ -27,16 +27,19 @@ class SmallLoop:
 
     @property
     def goes_on_if(self) -> bool:
-        """The verdict of the latch's test for which there is another trip."""
+        """The value of the latch's test on which the back edge is taken."""
         return self.latch.succs[0] is self.header
 
     def first(self, phi: Node) -> Node:
+        """What a phi of the header is on the first trip."""
         return phi.inputs[self.way_in]
 
     def next(self, phi: Node) -> Node:
+        """What a phi of the header takes along the back edge."""
         return phi.inputs[1 - self.way_in]
 
     def phi_inputs(self, first: Node, next_: Node) -> list[Node]:
+        """The inputs for a new phi of the header, in the order of its predecessors."""
         return [next_, first] if self.way_in else [first, next_]
 
     def computed(self) -> list[Node]:
@@ -45,17 +48,18 @@ class SmallLoop:
 
 
 def small_loop(loop: Loop) -> SmallLoop | None:
+    """The view of an innermost loop, if it has the shape and is small enough."""
     varying = varying_in(loop.own_blocks, MOST_NODES) if has_one_way_in(loop) else None
     return None if varying is None else SmallLoop(loop, varying)
 
 
 def has_one_way_in(loop: Loop) -> bool:
-    """And one way back. A block can be put on the way in."""
+    """Whether the loop has one entry edge, which can be split, and one back edge."""
     return len(loop.header.preds) == 2 and cfg.can_redirect(loop.entries()[0])
 
 
 def has_one_cycle(loop: Loop) -> bool:
-    """A cycle with several entries is no loop, so it may hide in an innermost one."""
+    """Whether an innermost loop holds no irreducible cycle, which would not count as a loop of its own."""
     earlier = {loop.header}
     for block in loop.own_blocks[1:]:
         if not earlier.issuperset(block.preds):
@@ -65,5 +69,5 @@ def has_one_cycle(loop: Loop) -> bool:
 
 
 def may_grow(function: Function) -> bool:
-    """Whether its loops may be copied for speed."""
+    """Whether a function's loops may be copied for speed."""
     return _FOR_SIZE.isdisjoint(function.attributes)

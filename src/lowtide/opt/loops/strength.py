@@ -1,4 +1,4 @@
-"""The last touches to small loops: stored values are carried, and products of a counter become counters.
+"""Reduce strength in small loops: a product of a counter becomes a counter, and `carry_loads.py` is applied.
 
 A product that an address can scale by for nothing is left alone. A loop's size is bounded, so the pass is linear.
 """
@@ -42,17 +42,18 @@ def reduce_strength(function: Function, context: Context) -> bool:
 
 
 def _loads_and_then_stores(loop: Loop) -> bool:
-    """In one block, with no other effect."""
+    """Whether a loop is one block that opens with a load, has a store, and has no other effect."""
     kinds = [node.op for node in loop.header.body] if len(loop.own_blocks) == 1 else []
     return set(kinds) == {ops.LOAD, ops.STORE} and kinds[0] == ops.LOAD
 
 
 def _needs_its_registers(block: Block) -> bool:
-    """Across a call, a register is worth more than a product."""
+    """Whether a block often makes a call, across which a register is worth more than a product."""
     return block.terminator.op == ops.INVOKE or (bool(calls_in(block)) and not _is_rare(block))
 
 
 def _is_rare(block: Block) -> bool:
+    """Whether the only edge into a block is known to be unlikely."""
     way_in = block.preds[0].terminator
     if len(block.preds) > 1 or way_in.op != ops.BRANCH or way_in.probability is None:
         return False
@@ -60,6 +61,7 @@ def _is_rare(block: Block) -> bool:
 
 
 def _replace_products(b: Builder, loop: SmallLoop, evolution: ScalarEvolution, fuel: Fuel) -> bool:
+    """Give each of the first few affine products a phi of its own."""
     expander, index = Expander(b), evolution.index(evolution.root)
     changes: list[tuple[Node, Node, Node]] = []
     for node in loop.computed():

@@ -1,7 +1,8 @@
-"""Unroll small loops that make a few trips, known in advance. Their indices become constants.
+"""Fully unroll small loops that make a few trips, known in advance. Their indices become constants.
 
-The trips are counted by running the loop's test on constants. Each is then peeled off, and the clean-up finds
-that what is left of the loop is never reached: a wrong count could cost space, but not change the program.
+The loop is simulated on constants, which finds both how many trips it makes and what would be left of each. The trips
+are then peeled off, and the clean-up finds that the rest of the loop is never reached: a wrong count could cost space,
+but not change the program.
 """
 
 from typing import Final
@@ -32,7 +33,7 @@ Known = tuple[Node | None, int]  # a constant, or an offset from a pointer that 
 def unroll_loops(function: Function, context: Context) -> bool:
     graph, costs, changed = function.body, context.costs, False
     for _ in range(DEEPEST_NEST if may_grow(function) else 0):
-        counts = [(loop, _trips(loop, costs)) for loop in innermost_loops(graph)]
+        counts = [(loop, _trips_to_unroll(loop, costs)) for loop in innermost_loops(graph)]
         chosen = [(loop, trips) for loop, trips in counts if trips and context.fuel.spend()]
         if not chosen:
             break
@@ -48,13 +49,14 @@ def unroll_loops(function: Function, context: Context) -> bool:
 
 
 def _peel(loop: Loop, duplicator: Duplicator) -> None:
+    """Put a copy of the first trip ahead of the loop."""
     inside = set(loop.own_blocks)
     for block in loop.own_blocks:
         duplicator.copy(block, [pred for pred in block.preds if pred not in inside])
 
 
-def _trips(loop: Loop, costs: CostModel) -> int:
-    """How many there are, if the loop is worth unrolling; and otherwise zero."""
+def _trips_to_unroll(loop: Loop, costs: CostModel) -> int:
+    """The number of trips, if the loop is worth unrolling, and otherwise zero."""
     small = small_loop(loop) if _may_be_counted(loop) and _can_peel(loop) else None
     if small is None:
         return 0
@@ -74,7 +76,7 @@ def _trips(loop: Loop, costs: CostModel) -> int:
 
 
 def _may_be_counted(loop: Loop) -> bool:
-    """A glance: the test has no argument for a limit, and some phi starts at a constant or steps a pointer."""
+    """Whether to simulate: the limit is not an argument, and some phi starts at a constant or steps a pointer."""
     end = loop.latches[0].terminator
     if end.op != ops.BRANCH or end.flags & ops.KEEP_ROLLED or not has_one_way_in(loop):
         return False
@@ -98,7 +100,7 @@ def _unrolled_size(node: Node, costs: CostModel) -> int:
 
 
 def _fixed(node: Node) -> Known | None:
-    """Of a value that the loop does not change."""
+    """What is known of a value that the loop does not change."""
     if node.op == ops.CONST:
         return None, node.value
     base, offset = split_offset(node)

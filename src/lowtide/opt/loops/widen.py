@@ -60,7 +60,7 @@ def _derived(phi: Node, invariance: Invariance) -> list[Node]:
 
 
 def _extends(user: Node) -> bool:
-    """Whether it gives its operand's signed value as an i64."""
+    """Whether a node gives its operand's signed value as an i64."""
     return user.type is I64 and (user.op == ops.SEXT or (user.op == ops.ZEXT and is_non_negative(user.inputs[0])))
 
 
@@ -89,5 +89,6 @@ def _widen(b: Builder, phi: Node, invariance: Invariance, fuel: Fuel) -> bool:
 
 
 def _on_wide_operands(b: Builder, node: Node, wide: dict[Node, Node], flags: int) -> Node:
+    """The same operation in 64 bits, on operands from `wide` or else sign-extended."""
     left, right = [wide.get(x) or b.resize(x, I64, signed=True) for x in node.inputs]
     return b.binary(node.op, left, right, flags)
