@@ -37,3 +37,8 @@ def test_thread_local_storage_survives_the_linkers_relaxation(toolchain: Toolcha
     library = toolchain.compile_source(FOLDER / "library.c", 2, "-fPIC", "-Dhidden(...)=renamed(__VA_ARGS__)")
     program = toolchain.link(toolchain.compile_source(FOLDER / "uses_library.c", 2), library)
     assert toolchain.run(program) == "ok\n"
+
+
+def test_the_fortified_longjmp(toolchain: Toolchain) -> None:
+    source = FOLDER / "setjmp.c"
+    assert run(toolchain, source, toolchain.compile_source(source, 2, "-D_FORTIFY_SOURCE=2")) == "ok\n"

@@ -25,9 +25,10 @@ APART long last(long a, long b, long c, long d, long e, long f, long g, long h, 
 APART long hands_over(long a, long b, long c, long d, long e, long f, long g, long h, long i) {
   __attribute__((musttail)) return last(a, b, c, d, e, f, g, h, hook(i));
 }
+APART void *caller(void) { return __builtin_return_address(0); }
 volatile long one = 1;
 void _start(void) {
-  long sum = jumps(one) + quick(one) + quick(one - 1) + table(one) + computed(one);
+  long sum = jumps(one) + quick(one) + quick(one - 1) + table(one) + computed(one) + ((long)caller() >> 40);
   leave(sum + hands_over(0, 0, 0, 0, 0, 0, 0, 0, one) - 15);
 }
 """

@@ -6,11 +6,12 @@ from lowtide.codegen.frame import PAGE
 from lowtide.codegen.machine import NEEDS_FRAME, REMATERIALISES, Address, Instr, based
 from lowtide.targets.aarch64.immediates import logical_bits
 from lowtide.targets.aarch64.instructions import INSTRUCTIONS
-from lowtide.targets.aarch64.registers import ADDRESS_SCRATCH, CYCLE_SCRATCH, SP, ZR, X
+from lowtide.targets.aarch64.registers import ADDRESS_SCRATCH, CYCLE_SCRATCH, LR, SP, ZR, X
 from lowtide.targets.risc.forms import address_of
 
 make: Final = INSTRUCTIONS.make
 
+_XPACLRI: Final = 7
 UPDATES: Final = {"xchg": "", "add": "ADD", "sub": "SUB", "and": "AND", "or": "ORR", "xor": "EOR"}
 
 
@@ -87,6 +88,11 @@ def _thread_offset(instr: Instr) -> list[Instr]:
     ]
 
 
+def _strip_signature(instr: Instr) -> list[Instr]:
+    """Make a return address plain, whether or not it is signed. Only the link register can be, on every processor."""
+    return [*move(LR, instr.uses[0]), make("HINT", [], [], immediate=_XPACLRI), *move(instr.defs[0], LR)]
+
+
 def _store_or_retry(value: int, pointer: int, size: int, loop: list[Instr]) -> list[Instr]:
     """End a loop that began with an exclusive load. No spill may come between, so the loop is one macro."""
     retry = make("CB", [], [CYCLE_SCRATCH], 4, address=Address(-4 * len(loop) - 4), condition="ne")
@@ -121,6 +127,7 @@ _macro("SYMBOL", _symbol_address, "int =", REMATERIALISES)
 _macro("FRAME_ADDRESS", lambda i: add_offset(i.defs[0], i.uses[0], address_of(i).offset), "int =", REMATERIALISES)
 _macro("ADD_offset", lambda i: add_offset(i.defs[0], i.uses[0], i.immediate), "int = int")
 _macro("LOWER_STACK", lambda i: [make("SUB_x", i.defs, i.uses, condition="uxtx")], "int = int int")
+_macro("STRIP_SIGNATURE", _strip_signature, "int = int", NEEDS_FRAME)
 _macro("PROBE", lambda i: [*move(ADDRESS_SCRATCH, i.uses[0]), *probe()], "int")
 _macro("ATOMIC_UPDATE", _atomic_update, "int:early = int int")
 _macro("COMPARE_EXCHANGE", _compare_exchange, "int:early = int int int")

@@ -217,7 +217,9 @@ class AArch64Selector(RiscSelector):
         record = self.make("MOV", 8, FP)
         for _ in range(node.value):
             record = self.make("LDR", 8, Address().with_base(record))
-        return record if node.op == ops.FRAME_ADDRESS else self.make("LDR", 8, Address(8).with_base(record))
+        if node.op == ops.FRAME_ADDRESS:
+            return record
+        return self.make("STRIP_SIGNATURE", 8, self.make("LDR", 8, Address(8).with_base(record)))
 
     def call(self, node: Node, site: LoweredCall) -> None:
         self.stop_sharing()  # a constant is cheaper to make again than to preserve

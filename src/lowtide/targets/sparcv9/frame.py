@@ -93,6 +93,14 @@ class SparcFrame(RiscFrame):
     def reclaim(self, size: int) -> list[Instr]:
         return add_offset(SP, SP, -size) if SP in self.defined else add_offset(SP, FP, -self._size)
 
+    def finish(self, instrs: list[Instr]) -> list[Instr]:
+        """After a `longjmp` the window's locals may hold anything, so the offset table is found again."""
+        if self.machine.calls_setjmp and self._names_symbols:
+            for index in reversed(range(len(instrs) - 1)):
+                if instrs[index].form.is_call:
+                    instrs[index + 1 : index + 1] = find_offset_table()
+        return super().finish(instrs)
+
     def after_layout(self) -> None:
         fill_delay_slots(self.machine, self.locals_size > 0 or SP in self.defined, self.fuel)
 
