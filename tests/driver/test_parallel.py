@@ -170,7 +170,7 @@ def test_a_signal_ends_everything(victim: str, number: int, status: int, message
 
 @pytest.mark.parametrize("on_a_terminal", [True, False])
 def test_progress_is_shown_on_a_terminal_and_then_rubbed_out(on_a_terminal: bool, tmp_path: Path) -> None:
-    script = "from lowtide.cli import main, progress; progress.PATIENCE = 0; main.main(['compile', '-', '-o', 'x.o'])"
+    script = "from lowtide.cli import main, progress; progress.DELAY = 0; main.main(['compile', '-', '-o', 'x.o'])"
     environment = {name: value for name, value in os.environ.items() if name != "MAKELEVEL"} | {"TERM": "xterm"}
     ours, theirs = pty.openpty() if on_a_terminal else os.pipe()
     subprocess.run([sys.executable, "-c", script], input=CHAIN.encode(), stderr=theirs, cwd=tmp_path, env=environment)

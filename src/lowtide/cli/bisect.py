@@ -27,8 +27,8 @@ from lowtide.support.inputs import Input, read_file
 UNLIMITED: Final = 1 << 60  # still a limit, so that the rewrites are counted in one order
 
 
-class _Witness:
-    """Notes the stage in which the fuel runs out, and how that stage, or the one numbered `wanted`, leaves the code."""
+class _StageRecord:
+    """Records the stage in which the fuel runs out, and the code after it, or after the stage numbered `wanted`."""
 
     def __init__(self, wanted: int | None) -> None:
         self.monitor = Monitor()
@@ -58,16 +58,16 @@ def _text_of(function: Function) -> str:
 
 
 class _Search:
-    def __init__(self, inputs: Sequence[Input], options: Options, check: str, patience: float, verifies: bool) -> None:
+    def __init__(self, inputs: Sequence[Input], options: Options, check: str, timeout: float, verifies: bool) -> None:
         self._inputs = inputs
         self._options = options
         self._check = check
-        self._patience = patience
+        self._timeout = timeout
         self._verifies = verifies
         self.spent = 0  # by the latest compile
 
     def fault_at(self, fuel: int) -> str:
-        """What goes wrong with this much fuel, or nothing."""
+        """Compile with this much fuel and run the check. Return what went wrong, or an empty string."""
         monitor = Monitor(self._verifies, _verify if self._verifies else None)
         try:
             data, _ = compile_inputs(self._inputs, self._options._replace(fuel=fuel), monitor)
@@ -83,26 +83,26 @@ class _Search:
             output, log = os.path.join(folder, "output" + SUFFIXES[self._options.emit]), os.path.join(folder, "log")
             write_file(output, data)
             try:
-                status = _run_shell(self._check.replace("{}", shlex.quote(output)), log, self._patience)
+                status = _run_shell(self._check.replace("{}", shlex.quote(output)), log, self._timeout)
             except subprocess.TimeoutExpired:
-                return f"the check takes more than {self._patience:g} s"
-            last_words = read_file(log).text.strip().splitlines()[-1:]
-        return ": ".join([f"the check fails with {ending(status)}", *last_words]) if status else ""
+                return f"the check takes more than {self._timeout:g} s"
+            last_line = read_file(log).text.strip().splitlines()[-1:]
+        return ": ".join([f"the check fails with {ending(status)}", *last_line]) if status else ""
 
-    def _witness(self, fuel: int, wanted: int | None) -> tuple[_Witness, list[str]]:
-        """With the assembly text."""
-        witness, options = _Witness(wanted), self._options._replace(fuel=fuel, emit="asm")
+    def _record_stages(self, fuel: int, wanted: int | None) -> tuple[_StageRecord, list[str]]:
+        """Compile with this much fuel, and return the record of its stages and the assembly text."""
+        record, options = _StageRecord(wanted), self._options._replace(fuel=fuel, emit="asm")
         try:
-            text = compile_inputs(self._inputs, options, witness.monitor, on_linked=witness.watch)[0]
-            return witness, text.decode(errors="replace").splitlines()
+            text = compile_inputs(self._inputs, options, record.monitor, on_linked=record.watch)[0]
+            return record, text.decode(errors="replace").splitlines()
         except InternalError as error:
-            return witness, [str(error)]
+            return record, [str(error)]
 
     def describe(self, fuel: int) -> list[str]:
-        """The optimiser's rewrites are shown in IR, and the code generator's by their effect on the assembly text."""
-        after, new_assembly = self._witness(fuel, None)
+        """Report the last rewrite that this fuel allows: as a change to the IR if it can, or else to the assembly."""
+        after, new_assembly = self._record_stages(fuel, None)
         number = len(after.stages) - 1 if after.wanted is None else after.wanted
-        before, old_assembly = self._witness(fuel - 1, number)
+        before, old_assembly = self._record_stages(fuel - 1, number)
         name, function = after.stages[number]
         lines = [f"Rewrite {fuel} is the first that makes the check fail.", f"pass: {name}"]
         lines.append("on: the whole module" if function is None else f"on: {function}")
@@ -118,14 +118,14 @@ def _verify(_: str, function: Function) -> None:
     verify(function.body)
 
 
-def _run_shell(command: str, log: str, patience: float) -> int:
-    """In a process group of its own, so that whatever it starts can be stopped along with it."""
+def _run_shell(command: str, log: str, timeout: float) -> int:
+    """Run a command in a process group of its own, so that whatever it starts can be stopped along with it."""
     shell = ["/bin/sh", "-c", command]
     with (
         open(log, "wb") as errors,
         running(shell, _kill_group, stdin=DEVNULL, stdout=DEVNULL, stderr=errors, process_group=0) as check,
     ):
-        return check.wait(patience)
+        return check.wait(timeout)
 
 
 def _kill_group(leader: subprocess.Popen[bytes]) -> None:
@@ -133,11 +133,11 @@ def _kill_group(leader: subprocess.Popen[bytes]) -> None:
         os.killpg(leader.pid, signal.SIGKILL)
 
 
-def bisect(inputs: Sequence[Input], options: Options, check: str, patience: float, verifies: bool) -> str:
-    """Gives the report."""
+def bisect(inputs: Sequence[Input], options: Options, check: str, timeout: float, verifies: bool) -> str:
+    """Find the first rewrite that makes a check fail, and return a report on it."""
     if "{}" not in check:
         raise UsageError("the check must have {} where the compiled file goes")
-    search = _Search(inputs, options, check, patience, verifies)
+    search = _Search(inputs, options, check, timeout, verifies)
     if not search.fault_at(UNLIMITED if options.fuel is None else options.fuel):
         raise InputError("the check passes with every rewrite, so there is nothing to find")
     good, bad = 0, search.spent

@@ -112,7 +112,10 @@ class _Driver:
             system.write_output(output_name, self._compile(source, output_name))
 
     def _answer(self, query: str) -> None:
-        """Build systems choose their flags by clang's version, and look for libraries where the linker does."""
+        """Answer a query such as `--version`.
+
+        Build systems choose their flags by clang's version, and look for libraries where the linker does.
+        """
         if query == "--help":
             print(_HELP.format(program=self._program, targets=", ".join(NAMES)))
         elif re.match(r"--?print-(?:search|file|prog|libgcc|multi|sysroot)", query):
@@ -171,15 +174,16 @@ class _Driver:
         return BackEndFlags(self._bare_clang, self._invocation.front_end)
 
     def _dependency_flags(self, product: str) -> list[str]:
-        """Clang would name the dependency file, and the target in it, after its own output."""
+        """The flags that name the dependency file and its target, which clang would name after its own output."""
         flags = self._invocation.front_end
         if "-MD" not in flags and "-MMD" not in flags:
             return []
         has_file, has_target = (any(flag.startswith(kinds) for flag in flags) for kinds in ("-MF", ("-MT", "-MQ")))
-        return ["-MF", os.path.splitext(product)[0] + ".d"] * (not has_file) + ["-MQ", product] * (not has_target)
+        added = [] if has_file else ["-MF", os.path.splitext(product)[0] + ".d"]
+        return added if has_target else [*added, "-MQ", product]
 
     def _compile(self, source: Source, product: str) -> bytes:
-        """`product` is what a makefile knows the result as."""
+        """Compile or assemble one source. `product` is what a makefile knows the result as."""
         given = self._given(source)
         if source.kind is Kind.IR:
             return self._translate(read_file(source.path) if given is None else Input("<stdin>", given), self._back_end)

@@ -19,7 +19,7 @@ DEEPEST_RESPONSE_FILE: Final = 20
 
 
 class Stage(IntEnum):
-    """Where to stop. Of several that are asked for, the earliest wins."""
+    """The stage at which the driver stops. Of several that are asked for, the earliest wins."""
 
     FRONT_END = 0
     ASSEMBLY = 1
@@ -138,7 +138,7 @@ def _value_of(option: str, words: Iterator[str]) -> str:
 
 
 def _kind_of(path: str, language: str) -> Kind | None:
-    """None for an input of the linker's."""
+    """The kind of source that a file is, or None if it is an input of the linker's."""
     if language == "none":
         return Kind.SOURCE if path == "-" else _KINDS_BY_SUFFIX.get(os.path.splitext(path)[1])
     if language.endswith("-header"):

@@ -62,7 +62,7 @@ class BackEndFlags:
 
 
 def _cc1_words(command: list[str]) -> list[str]:
-    """Clang's own complaints about a command are left for the run that follows."""
+    """The arguments that clang's driver would give to `-cc1`. If it objects, the run that follows will say so."""
     lines = system.ask_tool([*command, "-###", "-w", "-Qunused-arguments", "-S", "-emit-llvm", "-x", "c", os.devnull])
     start = lines.find(' "-cc1" ')
     return [] if start < 0 else shlex.split(lines[start:])

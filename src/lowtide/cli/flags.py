@@ -18,7 +18,10 @@ _UNITS: Final = {"": 0, "K": 10, "M": 20, "G": 30}
 
 
 def parse(words: Sequence[str]) -> Namespace:
-    """A flag must be written in full, so that a new one can never change what a command line means."""
+    """Parse the command line.
+
+    A flag must be written in full, so that a new one can never change what a command line means.
+    """
     name = words[0] if words and words[0] in _COMMANDS else _overview().parse_args(words).command
     command, own, passed_on = _COMMANDS[name], list(words[1:]), []
     if "--" in own:

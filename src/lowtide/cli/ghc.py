@@ -21,6 +21,7 @@ from lowtide.cli import system
 from lowtide.cli.signals import tidying_up
 from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.support.errors import Error
+from lowtide.support.files import producing
 from lowtide.support.user_cache import cache_folder, compiler_stamp
 from lowtide.support.version import VERSION
 from lowtide.targets import choose_target
@@ -74,7 +75,7 @@ def _run(words: list[str]) -> None:
 
 
 def _split_runtime_flags(words: list[str]) -> tuple[list[str], list[str]]:
-    """GHC's own arguments, and those for the runtime that it runs on: from `+RTS` to `-RTS`, or to the end."""
+    """Separate GHC's own arguments from its runtime's, which go from `+RTS` to `-RTS`, or to the end."""
     own: list[str] = []
     for_runtime: list[str] = []
     is_inside = False
@@ -106,7 +107,7 @@ def _is_library(name: str, folders: list[str]) -> bool:
 
 
 def _compile_cmm(source: str, words: list[str], ghc: str) -> str:
-    """GHC has no hook for these. The object goes where GHC would put it."""
+    """Compile a Cmm file, for which GHC has no hook, to where GHC would put its object. Return that path."""
     values = dict(zip(words, words[1:], strict=False))
     output = Path(values.get("-odir") or values.get("-outputdir") or "", Path(source).with_suffix(".o"))
     output = Path(values["-o"]) if "-c" in words and "-o" in values else output
@@ -115,7 +116,8 @@ def _compile_cmm(source: str, words: list[str], ghc: str) -> str:
         include_folders=[*folders, str(_library_folder(ghc) / "include")],
         definitions=["__GLASGOW_HASKELL__=900", *definitions],
     )
-    data, _ = compile_inputs([system.read_input(source)], options)
+    with producing(str(output)):
+        data, _ = compile_inputs([system.read_input(source)], options)
     output.parent.mkdir(parents=True, exist_ok=True)
     system.write_output(str(output), data)
     return str(output)
@@ -134,7 +136,7 @@ def _find_ghc() -> str:
 
 
 def _built_plugin(ghc: str) -> Path:
-    """The plugin is built once for each GHC, as a package of its own."""
+    """The folder of the plugin's package, which is built on first use with each GHC."""
     program = Path(ghc).resolve()
     recipe = _PLUGIN.read_bytes() + Path(__file__).read_bytes()
     key = hashlib.sha256(f"{program} {program.stat().st_mtime_ns}".encode() + recipe).hexdigest()[:16]
@@ -164,8 +166,11 @@ def _check_version(ghc: str) -> None:
 
 
 def _build_plugin(ghc: str, home: Path) -> None:
-    """GHC links a program with each plugin that compiled it. So the package names no dependencies, and the
-    linker finds empty archives first: the real library would bring in all of GHC, which keeps every CAF alive."""
+    """Build the plugin as a package.
+
+    GHC links a program with each plugin that compiled it. So the package names no dependencies, and the linker finds
+    empty archives first: the real library would bring in all of GHC, which keeps every CAF alive.
+    """
     (home / "packages").mkdir(parents=True)
     (home / "empty").mkdir()
     for suffix in ("", f"-ghc{GHC_VERSION}"):

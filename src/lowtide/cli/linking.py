@@ -16,7 +16,7 @@ _NAMES_THE_OUTPUT: Final = re.compile(r"(?:^|,)--?dependency-file\b")
 
 
 class Object(NamedTuple):
-    """One that is not yet in a file."""
+    """An object file that is still in memory."""
 
     stem: str  # for the linker's messages
     data: bytes

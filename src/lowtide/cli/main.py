@@ -84,7 +84,9 @@ def _build(flags: Namespace) -> None:
     words = [*others, *(f"-L{folder}" for folder in flags.folders), *(f"-l{name}" for name in flags.libraries)]
     words += ["-Wl,--as-needed", "-lm"]  # operations such as `frem` call the maths library
     if flags.shared:
-        words += ["-shared", *["-Wl,-Bsymbolic"] * start.needs_runtime]  # Cmm takes its labels to be its own
+        words.append("-shared")
+        if start.needs_runtime:
+            words.append("-Wl,-Bsymbolic")  # Cmm takes its labels to be its own
     link(system.find_linker(target), [*objects, *words], flags.output)
 
 

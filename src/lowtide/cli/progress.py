@@ -5,18 +5,18 @@ import sys
 import time
 from typing import Final
 
-PATIENCE: Final = 1.0  # seconds before anything is shown
+DELAY: Final = 1.0  # seconds before anything is shown
 _INTERVAL: Final = 0.1
 _BAR_WIDTH: Final = 20
 _CLEAR_LINE: Final = "\r\033[K"
 
 
 class ProgressLine:
-    """For a `with` statement, which rubs the line out however the compile ends."""
+    """A context manager that shows a progress bar, and erases it however the compile ends."""
 
     def __init__(self, wanted: bool = True) -> None:
         self._is_on = wanted and _has_terminal()
-        self._next_time = time.monotonic() + PATIENCE
+        self._next_time = time.monotonic() + DELAY
         self._is_shown = False
 
     def __enter__(self) -> "ProgressLine":
@@ -35,6 +35,6 @@ class ProgressLine:
 
 
 def _has_terminal() -> bool:
-    """Under `make`, other compiles may be writing to the same one."""
+    """Whether standard error is a terminal that no other compile is writing to, as one may under `make`."""
     is_plain = os.environ.get("TERM") == "dumb" or "MAKELEVEL" in os.environ
     return sys.stderr is not None and sys.stderr.isatty() and not is_plain

@@ -38,16 +38,16 @@ class Start:
             raise UsageError("the flags of the runtime are for a program whose 'main' is in STG or in Cmm")
 
     def settings(self) -> tuple[int, int, int]:
-        """The starter's arguments, after the entry."""
+        """The runtime's settings, which are the starter's arguments after the entry."""
         options, flags = self._options, 0
         if options.gc_stress or options.gc_stats:
             from lowtide.jit.runtime import Flags
 
-            flags = Flags.STRESS * options.gc_stress | Flags.REPORT_STATISTICS * options.gc_stats
+            flags = (Flags.STRESS if options.gc_stress else 0) | (Flags.REPORT_STATISTICS if options.gc_stats else 0)
         return options.max_heap, options.max_stack, flags
 
     def symbols(self) -> dict[str, int]:
-        """What must be loaded with the program."""
+        """The addresses of the runtime's symbols, if the program needs it loaded."""
         if not self.needs_runtime:
             return {}
         from lowtide.jit.runtime import runtime_symbols
@@ -55,7 +55,7 @@ class Start:
         return runtime_symbols()
 
     def objects(self, target: Target) -> dict[str, bytes]:
-        """What must be linked with the program, by name."""
+        """The object files that must be linked with the program, by name."""
         if not self.needs_runtime:
             return {}
         from lowtide.jit.runtime import runtime_object

@@ -20,7 +20,7 @@ def set_defaults() -> None:
 
 @contextmanager
 def tidying_up() -> Iterator[None]:
-    """A signal unwinds the stack as far as the outermost of these, and then kills the process after all."""
+    """Make a fatal signal unwind the stack as far as the outermost of these, and only then kill the process."""
     fatal = [number for number in _STOPPING if signal.getsignal(number) is signal.SIG_DFL]
     received: list[int] = []
 
@@ -42,7 +42,7 @@ def tidying_up() -> Iterator[None]:
 
 @contextmanager
 def postponed() -> Iterator[None]:
-    """A signal that would unwind the stack waits until the end of this. A mask would not do: children inherit it."""
+    """Hold back any signal that would unwind the stack, until the end. A mask would not do: children inherit it."""
     received: list[int] = []
     caught = [number for number in _STOPPING if callable(signal.getsignal(number))]
     handlers = {number: signal.signal(number, lambda which, _: received.append(which)) for number in caught}

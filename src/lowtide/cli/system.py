@@ -31,7 +31,7 @@ INTERRUPTED: Final = 130
 
 
 def default_jobs() -> int:
-    """As `Options.jobs` counts them."""
+    """The number of processes that LOWTIDE_JOBS asks for, or zero for as many as will help."""
     text = os.environ.get("LOWTIDE_JOBS") or "0"
     if not text.isdecimal():
         raise UsageError(f"LOWTIDE_JOBS is '{text}', which is not a count")
@@ -63,7 +63,7 @@ def write_output(path: str, data: bytes) -> None:
 
 
 def find_program(name: str) -> str | None:
-    """On PATH, but never `lowtide-cc` itself, which may be there as a link called `cc` or `clang`."""
+    """Find a program on PATH, passing over `lowtide-cc` itself, which may be linked there as `cc` or `clang`."""
     import shutil
 
     for folder in os.get_exec_path():
@@ -74,7 +74,7 @@ def find_program(name: str) -> str | None:
 
 
 def find_linker(target: Target, cxx: bool = False) -> str:
-    """The system's compiler driver, which knows where the target's libraries are."""
+    """Find the system's compiler driver, which knows where the target's libraries are."""
     own, cross = ("c++", "g++") if cxx else ("cc", "gcc")
     name = own if is_this_machine(target) else f"{target.name}-linux-gnu-{cross}"
     found = find_program(name)
@@ -116,7 +116,7 @@ def ask_tool(command: Command, given: bytes = b"") -> str:
 
 @contextmanager
 def running(command: Command, stop: "Callable[[Popen[bytes]], None]", **options: Any) -> "Iterator[Popen[bytes]]":
-    """A program that is stopped and waited for however this ends, even by a signal that comes while it starts."""
+    """Start a program, and stop it and wait for it on leaving, even if a signal comes while it starts."""
     from subprocess import Popen
 
     with tidying_up(), ExitStack() as at_the_end:
@@ -128,7 +128,7 @@ def running(command: Command, stop: "Callable[[Popen[bytes]], None]", **options:
 
 
 def ending(status: int) -> str:
-    """Of a program, as `subprocess` numbers it."""
+    """Describe how a program ended, given its return code from `subprocess`."""
     return f"status {status}" if status >= 0 else f"signal {-status}"
 
 
@@ -141,7 +141,7 @@ def exit_status(program: str, command: Callable[[], None]) -> int:
     except Exception as error:
         if isinstance(error.__cause__, BrokenPipeError):  # whoever was reading has seen enough
             return BAD_INPUT
-        status, message = _verdict(error)
+        status, message = _status_and_message(error)
         if status == OWN_FAULT and os.environ.get("LOWTIDE_TRACEBACK"):
             raise
         has_place = status != OWN_FAULT and not message.startswith("error:")
@@ -150,7 +150,7 @@ def exit_status(program: str, command: Callable[[], None]) -> int:
     return 0
 
 
-def _verdict(error: Exception) -> tuple[int, str]:
+def _status_and_message(error: Exception) -> tuple[int, str]:
     if isinstance(error, OSError):
         return BAD_INPUT, f"error: {error.filename or 'cannot go on'}: {error.strerror}"
     if isinstance(error, Error) and not isinstance(error, InternalError):

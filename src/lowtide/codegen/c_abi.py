@@ -8,7 +8,7 @@ from lowtide.ir.types import Type
 
 
 class Passing(NamedTuple):
-    """How one argument or result appears in IR. By default, it is as it is."""
+    """How one argument or result appears in IR. By default it is passed unchanged."""
 
     recast: Type | None = None  # its bytes travel as a value of this type
     in_memory: bool = False  # a pointer to a copy travels, and for a result that is `sret`

@@ -28,7 +28,7 @@ def emit_data(module: Module, file: ObjectFile) -> None:
         takes_room = symbol.is_defined and symbol.linkage != "common"
         if takes_room and isinstance(symbol, Variable) and symbol.data is not None:
             section = _section_for(symbol, symbol.data, file)
-            section.align(_placement(symbol))
+            section.align(_alignment_for(symbol))
             # An empty variable gets a byte, and so its own address, unless its section may be read as one array.
             size = max(symbol.size, 1) if symbol.section is None else symbol.size
             section.items += [model.Label(name_of(symbol)), *data_items(symbol.data, size)]
@@ -41,11 +41,13 @@ def emit_data(module: Module, file: ObjectFile) -> None:
     _retain_sections(module, file)
 
 
-def _placement(variable: Variable) -> int:
-    """C programs point at the members of packed structs, and into arrays of bytes, as if those began on a word.
+def _alignment_for(variable: Variable) -> int:
+    """The alignment to give a variable, which may be more than it asks for.
 
-    Where an unaligned access traps, whether they run should not depend on what lies before. Literals stay packed,
-    and so does a named section, which may be read as one array.
+    C programs point at the members of packed structs, and into arrays of bytes, as if those began on a word.
+
+    Where an unaligned access traps, whether they run should not depend on what lies before. Literals stay packed, and
+    so does a named section, which may be read as one array.
     """
     is_free = variable.section is None and variable.linkage != "private"
     return max(variable.alignment, 8) if is_free and variable.size >= 8 else variable.alignment
@@ -112,14 +114,17 @@ def data_items(data: Data, size: int) -> list[Item]:
     for offset, reference in sorted(data.references.items()):
         base = None if reference.base is None else name_of(reference.base)
         items += [
-            *_plain(data, at, offset),
+            *_bytes_between(data, at, offset),
             model.Word(reference.size, name_of(reference.symbol), reference.addend, base),
         ]
         at = offset + reference.size
-    return items + _plain(data, at, size)
+    return items + _bytes_between(data, at, size)
 
 
-def _plain(data: Data, start: int, end: int) -> list[Item]:
+def _bytes_between(data: Data, start: int, end: int) -> list[Item]:
     content = bytes(data.content[start:end]).rstrip(b"\0")
     zeros = end - start - len(content)
-    return [*([model.Bytes(content)] if content else []), *([model.Zeros(zeros)] if zeros else [])]
+    items: list[Item] = [model.Bytes(content)] if content else []
+    if zeros:
+        items.append(model.Zeros(zeros))
+    return items

@@ -36,7 +36,7 @@ def _prefix_items(prefix: Data | None) -> list[Item]:
     padding = -len(prefix.content) % PREFIX_ALIGNMENT  # so that the code after it is aligned
     return [
         model.Align(PREFIX_ALIGNMENT),
-        *[model.Zeros(padding)] * bool(padding),
+        *([model.Zeros(padding)] if padding else []),
         *data_items(prefix, len(prefix.content)),
     ]
 
@@ -95,7 +95,7 @@ class Emitter:
         section.items += relax(items)
 
     def _section(self, kind: SectionKind, named: str | None = None) -> model.Section:
-        """What belongs to a function in a comdat must be dropped with it."""
+        """The section for part of this function. If the linker can drop the function, it drops that too."""
         group = self._function.comdat
         return (
             self._file.named_section(named, kind, group)

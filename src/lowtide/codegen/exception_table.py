@@ -27,7 +27,7 @@ class ExceptionTable:
         self._add_site(begin, end, pad, self._first_actions[clauses])
 
     def items(self, end: str, pool: Pool) -> list[Item]:
-        """A call that is in no site ends the program if it throws, so the gaps are listed too."""
+        """Finish the table. A call that is in no site ends the program if it throws, so the gaps are listed too."""
         self._add_site(self._covered, end, None, 0)
         types: list[Item] = [
             Bytes(bytes(4)) if symbol is None else Word(4, pool.pointer(symbol), 0, ".")
@@ -45,7 +45,7 @@ class ExceptionTable:
         self._covered = end
 
     def _add_actions(self, clauses: Clauses) -> int:
-        """One more than the offset of the first, or zero for a plain clean-up."""
+        """Add a landing pad's actions. Return one more than the offset of the first, or zero for a plain clean-up."""
         if not clauses.handlers:
             return 0
         first, selectors = len(self._actions) + 1, []
@@ -55,7 +55,8 @@ class ExceptionTable:
                 self._filters += b"".join(uleb(self._machine.type_id(symbol)) for symbol in handler) + b"\0"
             else:
                 selectors.append(self._machine.type_id(handler))
-        selectors += [0] * clauses.cleanup
+        if clauses.cleanup:
+            selectors.append(0)
         for index, selector in enumerate(selectors, 1):
             self._actions += sleb(selector) + sleb(int(index < len(selectors)))
         return first

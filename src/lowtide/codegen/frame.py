@@ -36,7 +36,9 @@ def copies_for_ties(instr: Instr) -> list[Instr]:
 
 
 class Frame(ABC):
-    """The locals start at an aligned address, with the spill slots and the small objects first.
+    """One function's stack frame, which each target lays out and builds.
+
+    The locals start at an aligned address, with the spill slots and the small objects first.
 
     A stack protector changes that order: its guard is at the top, with the arrays directly below it.
     """
@@ -45,12 +47,12 @@ class Frame(ABC):
         self.machine = machine
         self.fuel = fuel  # for the target's last touches, which are made at every level
         convention = machine.function.signature.convention
-        self.is_borrowed = convention == STG  # its locals are in the spill area; see Note [Return points]
+        self.uses_spill_area = convention == STG  # for its locals; see Note [Return points]
         self.defined: set[int] = set()
         self.clobbered: set[int] = set()
         must_pop = machine.pops_arguments and machine.stack_arguments_size > 0  # which is an epilogue's work
         for block in machine.blocks:
-            block.has_frame = (block.has_frame or must_pop) and not self.is_borrowed
+            block.has_frame = (block.has_frame or must_pop) and not self.uses_spill_area
             for instr in block.instrs:
                 self.defined.update(instr.defs)
                 if instr.clobbers:
@@ -62,14 +64,14 @@ class Frame(ABC):
             if name >= FIRST_VIRTUAL:
                 self.spill_slot(name)
         self.locals_size = self._place_locals()
-        largest, limit = (SPILL_AREA - 32, "16 KiB") if self.is_borrowed else (LARGEST_FRAME, "2 GiB")
+        largest, limit = (SPILL_AREA - 32, "16 KiB") if self.uses_spill_area else (LARGEST_FRAME, "2 GiB")
         if self.locals_size + machine.outgoing_size > largest:
             raise InputError(
                 f"the frame of {machine.function} is too large: the limit is {limit}", machine.function.place
             )
 
     def locals_grow_downwards(self) -> bool:
-        """Whether they are addressed from above, so that their offsets are negative."""
+        """Whether the locals are addressed from above, so that their offsets are negative."""
         return False
 
     def _place_locals(self) -> int:
@@ -82,7 +84,7 @@ class Frame(ABC):
         return size
 
     def spill_slot(self, name: int) -> FrameObject:
-        """A value that is never stored, being undefined, gets a slot that may overlap others."""
+        """The spill slot of a virtual register. One that is undefined, and never stored, may overlap others."""
         slots = self.machine.spill_slots
         if name not in slots:
             size = self.machine.classes[name].size
@@ -93,7 +95,7 @@ class Frame(ABC):
         return size >= PAGE and "probe-stack" in self.machine.function.attributes
 
     def handed_over(self, leaving: Instr) -> tuple[int, int]:
-        """The bytes of stack arguments that a way out passes on, and how far up the stack pointer ends."""
+        """The bytes of stack arguments that a return or a tail call passes on, and how far it raises the stack."""
         passed = leaving.stack_given_up
         return passed, self.machine.stack_arguments_size - passed if self.machine.pops_arguments else 0
 
@@ -106,24 +108,24 @@ class Frame(ABC):
 
     @abstractmethod
     def unwind_state(self, has_frame: bool) -> list[Unwind]:
-        """Directives that describe the stack afresh, where framed and frameless blocks meet."""
+        """The directives that describe the stack afresh, where framed and frameless blocks meet."""
 
     @abstractmethod
     def finish(self, instrs: list[Instr]) -> list[Instr]:
-        """Make one block's code real: its copies, its tied operands and its frame addresses."""
+        """Make one block's code encodable: expand its copies, and resolve its tied operands and frame addresses."""
 
-    def way_out(self, leaving: Instr) -> list[Instr]:
-        """The return or the jump itself, where the frame is down or was never built."""
+    def leave(self, leaving: Instr) -> list[Instr]:
+        """The instructions for a return or a tail call itself, once there is no frame."""
         return [leaving]
 
     def after_layout(self) -> None:  # noqa: B027
-        """A last chance to change the code, now that it is known which branches fall through."""
+        """Make any last change to the code that depends on which branches fall through."""
 
     def build(self) -> None:
         for block in self.machine.blocks:
             instrs = self.finish(block.instrs)
             if not block.has_frame and instrs[-1].form.leaves:
-                instrs[-1:] = self.way_out(instrs[-1])
+                instrs[-1:] = self.leave(instrs[-1])
             elif block.has_frame and instrs[-1].form.leaves and not block.succs:
                 *epilogue, leaving = self.epilogue(instrs[-1])
                 if any(instr.form is m.UNWIND for instr in epilogue):

@@ -146,7 +146,7 @@ def _legalise_vectors(job: Job) -> None:
         split_vectors(
             job.builder,
             job.target.processor,
-            job.target.abilities_for(job.machine.function.attributes).unaligned_access,
+            job.target.abilities.unaligned_access,
         )
 
 

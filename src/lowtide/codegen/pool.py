@@ -14,12 +14,12 @@ def name_of(symbol: Symbol) -> str:
 
 
 def section_suffix(symbol: Symbol) -> str:
-    """What sets the sections for a definition apart from the usual ones, so that the linker can drop them."""
+    """The suffix that sets a definition's sections apart, so that the linker can drop them, if it needs one."""
     return symbol.comdat or (name_of(symbol) if symbol.has_own_section else "")
 
 
 class Pool:
-    """An entry is named after what it holds, so functions that are compiled apart agree on the names."""
+    """The pooled constants and pointers. Each is named after its contents, so that separate workers agree."""
 
     def __init__(self, layout: DataLayout) -> None:
         self._layout = layout
@@ -32,7 +32,7 @@ class Pool:
         return label
 
     def pointer(self, symbol: Symbol) -> str:
-        """A word that holds a symbol's address, for read-only tables to point at."""
+        """The label of a word that holds a symbol's address."""
         label = f".LD{name_of(symbol)}"
         self.entries[label] = model.Word(8, name_of(symbol))
         return label

@@ -47,7 +47,7 @@ def _entries(machine: MachineFunction, region: set[MachineBlock]) -> list[Machin
 
 
 def separate_quick_exits(machine: MachineFunction, fuel: Fuel) -> None:
-    """Before allocation: give the quick paths returns of their own, and the framed region its own registers.
+    """Give the quick paths returns of their own, and the framed region its own registers, before allocation.
 
     Otherwise an argument that outlives a call would go to a preserved register on entry.
     """
@@ -90,7 +90,7 @@ def _copy_shared_exits(machine: MachineFunction, seeds: list[MachineBlock]) -> N
 
 
 def mark_frameless_blocks(machine: MachineFunction, preserved: frozenset[int], fuel: Fuel) -> None:
-    """After allocation."""
+    """Mark the blocks that can run with no frame, now that registers are allocated."""
 
     def needs(instr: Instr) -> bool:
         if _touches_frame(instr):

@@ -88,10 +88,6 @@ class Target(ABC):
         """The same target, with the features that a function's attributes add or take away."""
         return self
 
-    def abilities_for(self, attributes: frozenset[str]) -> Abilities:
-        """What may be used in a function that has these attributes."""
-        return self.abilities
-
     def new_file(self, source_name: str) -> ObjectFile:
         return ObjectFile(self.machine, self.abi.object_format, source_name)
 
@@ -109,7 +105,7 @@ class Target(ABC):
 
     @abstractmethod
     def register_name(self, register: int) -> str:
-        """Of the whole register, for people to read."""
+        """The name of a whole register, for people to read."""
 
     @abstractmethod
     def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:

@@ -21,7 +21,7 @@ Winners = dict[Symbol, Symbol]  # for each symbol that lost its name, the one th
 
 
 def link(modules: list[Module]) -> Module:
-    """Uses the modules up."""
+    """Link modules into one. They cannot be used afterwards."""
     first = modules[0]
     if len(modules) == 1:
         return first
@@ -35,7 +35,7 @@ def link(modules: list[Module]) -> Module:
     for symbol in symbols:
         if not symbol.is_local:
             namesakes.setdefault(symbol.name, []).append(symbol)
-    linked.symbols = {name: _resolve(rivals, dropped) for name, rivals in namesakes.items()}
+    linked.symbols = {name: _resolve(candidates, dropped) for name, candidates in namesakes.items()}
     winners = {s: winner for name, winner in linked.symbols.items() for s in namesakes[name] if s is not winner}
     for module in modules:
         winners |= {function: linked.library_function(name) for name, function in module.library.items()}
@@ -89,18 +89,18 @@ def _strength(symbol: Symbol, dropped: set[Symbol]) -> int:
     return _IN_DROPPED_COMDAT if symbol in dropped else _STRENGTHS.get(symbol.linkage, _WEAK)
 
 
-def _resolve(rivals: list[Symbol], dropped: set[Symbol]) -> Symbol:
+def _resolve(candidates: list[Symbol], dropped: set[Symbol]) -> Symbol:
     """Choose among the symbols of one name, and give the winner whatever the others ask of it."""
-    winner = max(rivals, key=lambda symbol: _strength(symbol, dropped))
-    for rival in rivals:
-        if rival is winner:
+    winner = max(candidates, key=lambda symbol: _strength(symbol, dropped))
+    for other in candidates:
+        if other is winner:
             continue
-        if _strength(rival, dropped) == _STRONG:
-            raise InputError(f"{rival} is already defined{_where(winner)}", rival.place)
-        if rival.thread_local != winner.thread_local:
-            is_, is_not = ("is", "is not") if rival.thread_local else ("is not", "is")
-            raise InputError(f"{rival} {is_} thread-local here, but {is_not}{_where(winner)}", rival.place)
-        _merge(winner, rival)
+        if _strength(other, dropped) == _STRONG:
+            raise InputError(f"{other} is already defined{_where(winner)}", other.place)
+        if other.thread_local != winner.thread_local:
+            is_, is_not = ("is", "is not") if other.thread_local else ("is not", "is")
+            raise InputError(f"{other} {is_} thread-local here, but {is_not}{_where(winner)}", other.place)
+        _merge(winner, other)
     return winner
 
 

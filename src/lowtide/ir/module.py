@@ -29,7 +29,7 @@ class Function(Symbol):
         return self.graph is not None
 
     def prefixes(self) -> list[Data]:
-        """Its own, and those of its return points."""
+        """The prefix data of the function and of its return points."""
         return [data for data in (self.prefix, *(label.prefix for label in self.labels.values())) if data is not None]
 
     @property

@@ -17,7 +17,7 @@ class Image:
 
 
 class Procedure:
-    """`events` are its unwind directives and source lines, each with its offset in the procedure."""
+    """One function's code. `events` are its unwind directives and source lines, each with its offset in it."""
 
     def __init__(self, start: model.ProcedureStart, offset: int) -> None:
         self.start = start

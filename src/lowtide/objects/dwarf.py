@@ -39,7 +39,7 @@ def _length(items: list[Item]) -> int:
 
 
 def _record(machine: Machine, body: list[Item], alignment: int = 1) -> list[Item]:
-    """A body with its length before it."""
+    """Put a record's length before its body, and pad it to an alignment."""
     length = _length(body)
     padding = bytes(-length % alignment)
     return [Bytes(pack(machine, "I", length + len(padding))), *body, Bytes(padding)]

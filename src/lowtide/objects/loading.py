@@ -15,7 +15,10 @@ class Aim(Enum):
 
 
 class Relocation(NamedTuple):
-    """`fill(field, destination, place)` raises OverflowError if the field, which is at `place`, cannot reach."""
+    """How the loader applies one kind of relocation.
+
+    `fill(field, destination, place)` raises OverflowError if the field, which is at `place`, cannot reach.
+    """
 
     aim: Aim
     size: int

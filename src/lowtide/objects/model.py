@@ -109,7 +109,7 @@ class Zeros(Item):
 
 
 class Word(Item):
-    """`symbol + addend - base`. A base is in the word's section or the symbol's; "." is the word itself."""
+    """Data that holds `symbol + addend - base`. A base is in the word's section or the symbol's; "." is the word."""
 
     def __init__(self, size: int, symbol: str, addend: int = 0, base: str | None = None) -> None:
         self.size = size

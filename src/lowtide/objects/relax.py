@@ -8,7 +8,7 @@ MOST_ROUNDS: Final = 12  # after which the branches that are near their limit al
 
 
 def relax(items: list[Item]) -> list[Item]:
-    """The items must start at an address that is as aligned as any of them asks for."""
+    """Replace each branch by one of its forms. The items must start as aligned as any of them asks."""
     long: set[int] = set()
     rounds = 0
     while too_far := _out_of_reach(items, long, 2 if rounds >= MOST_ROUNDS else 1):

@@ -9,7 +9,7 @@ _PLAIN_NAME: Final = r"(?a)[A-Za-z_][\w.]*|\.[A-Za-z_.][\w.]*"
 
 
 def quote(name: str) -> str:
-    """A symbol's name as an operand. The assembler has no escapes inside a quoted name."""
+    """Spell a symbol's name as an operand. The assembler has no escapes inside a quoted name."""
     if re.fullmatch(_PLAIN_NAME, name):
         return name
     if re.search(r'["\\\x00-\x1f]', name):

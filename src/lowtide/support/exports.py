@@ -7,7 +7,7 @@ from lowtide.support.gc_pause import importing
 
 
 def export_lazily(namespace: dict[str, Any], homes: dict[str, str]) -> None:
-    """`namespace` is the package's globals. `homes` has the names that each module under `lowtide` supplies."""
+    """Add lazy exports to a package's globals. `homes` has the names that each module under `lowtide` supplies."""
     modules = {name: f"lowtide.{module}" for module, names in homes.items() for name in names.split()}
 
     def find(name: str) -> object:

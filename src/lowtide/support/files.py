@@ -14,7 +14,7 @@ _OUTPUT: Final[ContextVar[str | None]] = ContextVar("output", default=None)
 
 @contextmanager
 def trying_to(action: str) -> Iterator[None]:
-    """Report a refusal of the system's in the user's terms."""
+    """Turn an OSError into an InputError that says which action failed."""
     try:
         yield
     except OSError as error:
@@ -60,7 +60,7 @@ def write_file(path: str, data: bytes) -> None:
 
 @contextmanager
 def replacing(path: str) -> Iterator[str]:
-    """Where to write an output, which takes the place of `path` only if all goes well, whoever else is writing it.
+    """Give a path to write an output to, which replaces `path` only if all goes well, whoever else is writing it.
 
     It has the same name, in a folder of its own, since a linker may put that name into what it writes.
     """
@@ -82,5 +82,5 @@ def replacing(path: str) -> Iterator[str]:
 
 
 def _is_stream(path: str) -> bool:
-    """Whether it is a device, a pipe, or a file that is already open. Those are written in place."""
+    """Whether a path is a device, a pipe, or a file that is already open. Those are written in place."""
     return os.path.abspath(path).startswith(_NAMES_FOR_STREAMS) or (os.path.exists(path) and not os.path.isfile(path))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 class _Pause:
-    """For a `with` statement. The pause is process-wide, so its holders are counted."""
+    """A context manager that pauses the collector. The pause is process-wide, so its holders are counted."""
 
     def __init__(self) -> None:
         self._lock = allocate_lock()
@@ -33,7 +33,7 @@ COLLECTOR_PAUSE = _Pause()
 
 @contextmanager
 def importing() -> Iterator[None]:
-    """What an import makes lasts, so it goes straight to the oldest generation, and is not searched on the way."""
+    """Pause the collector for an import, and move what that makes, which lasts, to the oldest generation."""
     with COLLECTOR_PAUSE:
         yield
         if not gc.get_freeze_count():  # what the program itself has frozen must stay so

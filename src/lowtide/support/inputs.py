@@ -4,7 +4,9 @@ from lowtide.support.files import check_input, trying_to
 
 
 class Input:
-    """Its name chooses its language. Its text has no byte-order mark, and its lines end in `\\n`, however it was saved.
+    """A source file's text, and its name, which chooses its language.
+
+    The text has no byte-order mark, and its lines end in `\\n`, however it was saved.
 
     Bytes that are not UTF-8 are kept as surrogates: they are harmless in a comment, and a string gets them back.
     """

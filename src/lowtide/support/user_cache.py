@@ -13,7 +13,7 @@ def cache_folder() -> Path:
 
 @cache
 def compiler_stamp() -> str:
-    """Changes with any of Lowtide's sources. The version is not enough for those who change Lowtide itself."""
+    """A string that changes with any of Lowtide's sources, as the version does not during development."""
     import hashlib
 
     files = sorted(path for path in Path(__file__).parents[1].rglob("*") if path.suffix in (".py", ".h", ".stg", ".hs"))

@@ -25,7 +25,7 @@ def names_no_machine(triple: str) -> bool:
 
 
 def find_target(triple: str) -> Target | None:
-    """By a triple or just its first part. One that is empty or unknown stands for this machine."""
+    """Find a target by a triple or just its first part. One that is empty or unknown stands for this machine."""
     if any(word in triple for word in _FOREIGN):
         return None
     architecture = os.uname().machine if names_no_machine(triple) else triple
@@ -38,7 +38,7 @@ def find_target(triple: str) -> Target | None:
 
 
 def choose_target(triple: str, place: Place | None = None) -> Target:
-    """The same, where there has to be one. `place` is where the triple is written."""
+    """Find a target as `find_target` does, or refuse the triple. `place` is where that is written."""
     target = find_target(triple)
     if target is None:
         what = f"the target '{triple}'" if triple else "this machine"
@@ -61,5 +61,5 @@ def for_cpu(target: Target, cpu: str) -> Target:
 
 
 def part_of(target: Target, name: str) -> ModuleType:
-    """A module in a target's folder that only some users need, such as its `loading`."""
+    """Import a module of a target's folder that only some users need, such as its `loading`."""
     return import_module(f"lowtide.targets.{_FOLDERS[target.name]}.{name}")

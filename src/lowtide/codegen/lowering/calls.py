@@ -34,7 +34,7 @@ def _padding(carrier: Carrier) -> list[Type]:
 
 
 class CallPlans:
-    """A module's calls have few signatures between them, so they share their plans, which must not be changed."""
+    """A cache of the plan for each signature. Calls share the plans, which must not be changed."""
 
     def __init__(self, target: Target, layout: DataLayout) -> None:
         self._target = target
@@ -216,10 +216,10 @@ class CallLowering:
     # The caller's side.
 
     def _align_stack_for(self, call: Node) -> None:
-        """For an argument that is more aligned than the stack usually is.
+        """Realign the stack before a call, if a `byval` argument is more aligned than the stack usually is.
 
-        The stack pointer is rounded down and left there: the function then has a frame pointer, and rounding
-        again changes nothing.
+        The stack pointer is rounded down and left there: the function then has a frame pointer, and rounding again
+        changes nothing.
         """
         b, abilities = self._b, self._target.abilities
         copied = [parameter for parameter in call.site.signature.parameters if parameter.by_value]
@@ -230,7 +230,7 @@ class CallLowering:
             b.pinned(ops.STACK_RESTORE, VOID, [b.from_bits(rounded, PTR)])
 
     def _copy_by_value_arguments(self, call: Node) -> None:
-        """These go first, since a long copy is a call itself."""
+        """Copy a call's `byval` arguments to the stack. They go first, since a long copy is a call itself."""
         parameters = call.site.signature.leaf_parameters()
         b, copied = self._b.before(call), (index for index, parameter in enumerate(parameters) if parameter.by_value)
         for carrier in self._plan_of(call).arguments:
@@ -239,7 +239,7 @@ class CallLowering:
                 offset, size = carrier.places[0].offset, b.const(integer(64), carrier.copy_size)
                 inputs = [b.offset(b.pinned(ops.OUTGOING, PTR, []), offset), call.inputs[1 + index], size]
                 alignment = min(parameters[index].alignment or 1, alignment_at(16, offset))
-                memory.bulk(b, ops.MEMCPY, inputs, alignment, self._target.abilities_for(self._function.attributes))
+                memory.bulk(b, ops.MEMCPY, inputs, alignment, self._target.abilities)
 
     def lower_call(self, call: Node, as_jump: bool) -> None:
         graph, b, plan = self._graph, self._b.before(call), self._plan_of(call)

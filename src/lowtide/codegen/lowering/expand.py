@@ -53,7 +53,7 @@ class Expander:
         self._function = function
         self._builder = builder
         self._target = target
-        self._abilities = target.abilities_for(function.attributes)
+        self._abilities = target.abilities
         self._fuel = fuel
         self._aligned_allocas: set[Node] = set()
         self._examined = 0  # the nodes with lower ids have been looked at

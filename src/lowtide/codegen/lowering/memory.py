@@ -55,7 +55,7 @@ def _moves(size: int, alignment: int, abilities: Abilities) -> list[tuple[int, T
 
 
 def bulk(b: Builder, op: int, inputs: list[Node], alignment: int, abilities: Abilities) -> None:
-    """A copy or a fill: in line if it is short, and otherwise by the C library."""
+    """Build a copy or a fill: in line if it is short, and otherwise as a call to the C library."""
     destination, source, length = inputs
     moves = _moves(length.value, alignment, abilities) if length.op == ops.CONST else None
     if moves is None:
@@ -66,7 +66,7 @@ def bulk(b: Builder, op: int, inputs: list[Node], alignment: int, abilities: Abi
 
 
 def bulk_in_line(b: Builder, node: Node, abilities: Abilities) -> None:
-    """A copy or a fill that calls nothing. A long one is a loop of the widest moves, and then the rest."""
+    """Build a copy or a fill that calls nothing. A long one is a loop of the widest moves, and then the rest."""
     destination, source, length = node.inputs
     if length.op == ops.CONST and (moves := _moves(length.value, node.value, abilities)) is not None:
         _move(b, node.op, destination, source, moves, node.value)
@@ -94,7 +94,7 @@ def _move_in_a_loop(b: Builder, node: Node, start: Node, end: Node, step: int, a
 
 
 def _move(b: Builder, op: int, destination: Node, source: Node, moves: list[tuple[int, Type]], alignment: int) -> None:
-    """All the loads come before the stores, since the two may overlap. A fill's source is its byte."""
+    """Build the moves of a copy, or of a fill from its byte. The loads all come first, in case of overlap."""
     stores = []
     for offset, type_ in moves:
         if op == ops.MEMSET:
@@ -116,7 +116,7 @@ def _like(b: Builder, access: Node, type_: Type, inputs: list[Node], alignment: 
 
 
 def as_integer(b: Builder, access: Node) -> Node:
-    """The same access, to the integer with the same bits."""
+    """Build the same access to the integer that has the same bits."""
     type_ = accessed_type(access)
     inputs = [access.inputs[0], *map(b.to_bits, access.inputs[1:])]
     node = _like(b, access, integer(type_.bits), inputs, access.value)
@@ -124,7 +124,7 @@ def as_integer(b: Builder, access: Node) -> Node:
 
 
 def in_pieces(b: Builder, access: Node, widest: int) -> Node:
-    """A load or a store as several, each of a power of two bytes and at most `widest`."""
+    """Split a load or a store into several, each of a power of two bytes and at most `widest`."""
     type_, address = accessed_type(access), access.inputs[0]
     whole = integer(8 * store_size(type_))
     sizes: list[int] = []
@@ -155,7 +155,7 @@ def update_by_loop(b: Builder, node: Node) -> Node:
 
 
 def exchange_in_word(b: Builder, node: Node, word: Type) -> Node:
-    """A narrow compare-and-exchange, tried again whenever it is only its neighbours in the word that differed."""
+    """Build a narrow compare-and-exchange on the word round it, retrying if only its neighbours differed."""
     graph, (address, expected, new), size = b.graph, node.inputs, store_size(word)
     start, loop = node.block, graph.new_block()
     rest = cfg.split_before(graph, node)
@@ -174,7 +174,7 @@ def exchange_in_word(b: Builder, node: Node, word: Type) -> Node:
 
 
 def atomic_by_library(b: Builder, node: Node) -> Node | None:
-    """An atomic load, store or compare-and-exchange that is of 16 bytes, or is not aligned to its size."""
+    """Call the library for an atomic load, store or compare-and-exchange that has 16 bytes or is misaligned."""
     order = b.const(I32, _SEQUENTIALLY_CONSISTENT)
     if node.value < store_size(accessed_type(node)):
         return _misaligned_atomic(b, node, order)
@@ -191,7 +191,7 @@ def atomic_by_library(b: Builder, node: Node) -> Node | None:
 
 
 def _misaligned_atomic(b: Builder, node: Node, order: Node) -> Node | None:
-    """The library's routines for one size assume its alignment. Those for any size take their values in memory."""
+    """Call a routine for any size, which takes its values in memory. Those for one size assume its alignment."""
     (address, *values), size = node.inputs, store_size(accessed_type(node))
     cells = [b.graph.slot(size, size) for _ in range(max(len(values), 1))]
     for cell, value in zip(cells, values, strict=False):

@@ -81,7 +81,7 @@ def words_for_arguments(word: str, arguments: list[str]) -> list[str]:
 
 
 def _words_for_protection(key: str, value: str) -> list[str] | None:
-    """A protection that is turned off keeps a word too, so that the module's default does not turn it on."""
+    """The words for a protection. One that is turned off keeps a word too, to override the module's default."""
     if key == requests.SIGNED_RETURNS:
         return [f"{key}={value}"] if value in ("none", "non-leaf", "all") else None
     return [f"{key}=false" if value == "false" else key]

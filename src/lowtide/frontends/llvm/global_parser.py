@@ -127,7 +127,7 @@ class GlobalParser(ValueParser):
         return self.at > start
 
     def _prefix(self, symbol: Symbol) -> bool:
-        """Read linkage and its kin, and say whether they mark a mere declaration."""
+        """Read linkage, visibility and the like, and say whether they mark a mere declaration."""
         declared = False
         while True:
             word = self.peek()
@@ -180,7 +180,7 @@ class GlobalParser(ValueParser):
         return True
 
     def _initializer(self, data: Data, offset: int, type_: Type) -> None:
-        """Aggregates go straight to bytes, so that a large table is never held as leaves."""
+        """Read an initial value. Aggregates go straight to bytes, so that a large table is never held as leaves."""
         layout, start = self.scope.module.layout, self.at
         if self.accept("zeroinitializer") or self.accept("undef") or self.accept("poison"):
             return
@@ -223,7 +223,7 @@ class GlobalParser(ValueParser):
         return value
 
     def _link_time_value(self, node: Node, index: int) -> Reference | int:
-        """A constant expression as the linker can compute it, or as a number if its addresses cancel."""
+        """Evaluate a constant expression to what the linker can compute, or to a number if its addresses cancel."""
         terms, addend = _sum_of_addresses(node) or self.fail(_BEYOND_THE_LINKER, index)
         if not terms:
             return addend & node.type.mask

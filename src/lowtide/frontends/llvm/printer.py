@@ -45,18 +45,18 @@ def print_module(module: Module) -> str:
 
 
 def print_function(function: Function) -> str:
-    """For people to read: without metadata, or the declarations of what it uses."""
+    """Print one function for people to read, without metadata or the declarations of what it uses."""
     return _function(function, Spelling(), None)
 
 
 def _linkage(symbol: Symbol) -> str:
-    """Linkage and its kin. Only a variable needs a word to say that it is declared."""
+    """Spell a symbol's linkage, visibility and thread model. Only a variable needs a word to say it is declared."""
     unsaid = symbol.linkage == "external" and (symbol.has_body or not isinstance(symbol, Variable))
     if symbol.is_local:
         return words(symbol.linkage, _thread_model(symbol))
     return words(
         "" if unsaid else symbol.linkage,
-        "dso_local" * symbol.dso_local,
+        "dso_local" if symbol.dso_local else "",
         "" if symbol.visibility == "default" else symbol.visibility,
         _thread_model(symbol),
     )
@@ -86,8 +86,8 @@ def _function(function: Function, spelling: Spelling, metadata: MetadataPrinter 
     header = words(
         _linkage(function),
         spelling.result(signature),
-        f"{spelling.address(function)}({', '.join(parameters + ['...'] * signature.variadic)})",
-        "unnamed_addr" * function.unnamed_address,
+        f"{spelling.address(function)}({', '.join([*parameters, '...'] if signature.variadic else parameters)})",
+        "unnamed_addr" if function.unnamed_address else "",
         function_attributes(function.attributes),
     )
     if body is None:
@@ -109,7 +109,7 @@ def _alias(alias: Alias, spelling: Spelling) -> str:
 
 def _variable(variable: Variable, spelling: Spelling) -> str:
     value = f"[{variable.size} x i8]" if variable.data is None else _constant(variable.data, variable.size, spelling)
-    kind = words("unnamed_addr" * variable.unnamed_address, "constant" if variable.constant else "global")
+    kind = words("unnamed_addr" if variable.unnamed_address else "", "constant" if variable.constant else "global")
     return ", ".join(
         [f"{spelling.address(variable)} = {words(_linkage(variable), kind, value)}", *_placement(variable)]
     )
@@ -122,7 +122,7 @@ def _constant(data: Data, size: int, spelling: Spelling) -> str:
 
 
 def _pieces(data: Data, size: int, spelling: Spelling) -> list[Typed]:
-    """The types are gone, so an initial value is written as runs of bytes between its references."""
+    """Spell an initial value as runs of bytes between its references, since its types are gone."""
     pieces: list[Typed] = []
     at = 0
     for offset, reference in sorted(data.references.items()):

@@ -34,7 +34,7 @@ _BITCODE: Final = tuple([magic.decode(errors="surrogateescape") for magic in (b"
 
 
 class Reader:
-    """The triple is known once this is made; `read` needs what its target says."""
+    """Reads one file. Making it finds the triple, so that `read` can be given what that target says."""
 
     def __init__(self, text: str, name: str) -> None:
         self.source = Source(text, name)
@@ -159,7 +159,7 @@ def _minor_statement(tokens: Tokens) -> None:
 def _read_globals(
     scope: Scope, definitions: list[tuple[Statement, Symbol]]
 ) -> list[tuple[Statement, Function, list[str | None], int]]:
-    """Give the bodies that are left to read, each with its parameters' names and its first token."""
+    """Read all but function bodies. Return those, each with its parameters' names and its first token."""
     constants = Builder(scope.module, Graph(Signature.of(VOID), scope.module.layout))
     bodies = []
     for statement, symbol in definitions:

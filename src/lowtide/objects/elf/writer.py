@@ -76,7 +76,7 @@ class _Header:
 
 
 class _Writer:
-    """The sections are numbered: null, the symbol table, its strings, the groups, the images, and the rest."""
+    """Writes one file. Its sections come in this order: null, symbols, strings, groups, images and the rest."""
 
     def __init__(self, assembly: Assembly, processor: ElfProcessor) -> None:
         self.processor = processor
@@ -158,7 +158,7 @@ class _Writer:
         return first_global
 
     def _symbol(self, key: str | Image, name: str, entry: SymbolEntry, section: int, value: int) -> None:
-        """A negative section is one of the reserved numbers."""
+        """Add a symbol to the table. A negative section stands for one of the reserved numbers."""
         self.symbol_numbers[key] = len(self.symbol_sections)
         self.symbol_sections.append(section if section >= _RESERVED else 0)
         info = _BINDINGS[entry.binding] << 4 | _KINDS[entry.kind]
@@ -170,7 +170,7 @@ class _Writer:
         section = image.section
         letters, type_ = sections.flags_of(section), sections.type_of(section)
         flags = sum(map(_SECTION_FLAGS.__getitem__, letters))
-        entry_size = 8 if type_.endswith("array") else int("S" in letters)
+        entry_size = 8 if type_.endswith("array") else 1 if "S" in letters else 0
         return _Header(
             section.name, _SECTION_TYPES[type_], image.data, flags, 0, 0, section.alignment, entry_size, image.size
         )

@@ -37,7 +37,7 @@ Shape = tuple[Type, int, list[Type]]  # a lane type, how many leaves, and the ty
 
 
 def _shapes(unit: Type, is_extended: bool) -> list[Shape]:
-    """Vectors are widened to fill SIMD registers, where their elements allow; others go element by element."""
+    """How a value is passed. Vectors are widened to fill SIMD registers if they can be, or go by elements."""
     if not isinstance(unit, VectorType):
         if unit.is_integer and unit.bits > 64:
             count = next_power_of_two(unit.bits) // 64
@@ -65,7 +65,7 @@ class _Assigner:
         return offset
 
     def _together(self, types: list[Type], alignment: int) -> list[Place]:
-        """Places of one type: all in registers, or all on the stack, which closes that bank's registers."""
+        """Assign places of one type: all in registers, or all on the stack, which closes that bank's registers."""
         is_float, size = types[0].is_float, store_size(types[0])
         first = align_up(self.used[is_float], 2 if alignment >= 16 and not is_float else 1)
         self.used[is_float] = min(first + len(types), ARGUMENT_REGISTERS)
@@ -99,7 +99,7 @@ class _Assigner:
 
 
 def _classify(type_: Type, layout: DataLayout) -> Passing:
-    """Each becomes an array, which the code generator keeps wholly in registers or wholly on the stack."""
+    """Recast a struct as an array, which the code generator keeps wholly in registers or wholly on the stack."""
     if not type_.depth:
         return Passing()
     leaves = type_.leaves() if type_.leaf_count <= 4 else []

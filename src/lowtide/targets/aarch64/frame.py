@@ -41,7 +41,7 @@ class AArch64Frame(RiscFrame):
         # A call is said to clobber the half-preserved registers when they might hold quads. That needs no saving,
         # but a jump into STG code, which clobbers the preserved integers too, really does lose them.
         loses_all = any(register < V[0] and register in self.clobbered for register in self.saved)
-        kept = [FP, LR] * self._has_record + [x for x in self.saved if loses_all or x in self.defined]
+        kept = ([FP, LR] if self._has_record else []) + [x for x in self.saved if loses_all or x in self.defined]
         banks = [r for r in kept if r < V[0]], [r for r in kept if r >= V[0]]
         self._pairs = [bank[start : start + 2] for bank in banks for start in range(0, len(bank), 2)]
         self._above = 16 * len(self._pairs)
@@ -54,7 +54,7 @@ class AArch64Frame(RiscFrame):
     def locate(self, item: FrameObject) -> tuple[int, int]:
         if item is self.machine.outgoing:
             return SP, 0
-        if self.is_borrowed:
+        if self.uses_spill_area:
             return SP, self._outgoing + item.offset
         if item is self.machine.incoming:
             return (FP, self._above) if self._has_record else (SP, self._above + self._below)
@@ -91,7 +91,7 @@ class AArch64Frame(RiscFrame):
     def epilogue(self, leaving: Instr) -> list[Instr]:
         passed, shift = self.handed_over(leaving)
         if passed or shift:
-            return [*self._hand_over(passed, shift), *self.way_out(leaving)]
+            return [*self._hand_over(passed, shift), *self.leave(leaving)]
         code = []
         if self._below or SP in self.defined:
             code += move(SP, FP) if self._has_record else add_offset(SP, SP, self._below)
@@ -100,10 +100,10 @@ class AArch64Frame(RiscFrame):
             code.append(_transfer("LD", pair, SP, based(16 * index) if index else based(self._above, "post")))
         if self._pairs:
             code += [unwind(state.directive, *state.operands) for state in self._saved_state(has_frame=False)]
-        return [*code, *self._toggle_signature(_AUTIASP), *self.way_out(leaving)]
+        return [*code, *self._toggle_signature(_AUTIASP), *self.leave(leaving)]
 
-    def way_out(self, leaving: Instr) -> list[Instr]:
-        """Where branch targets are checked, a jump may land at a function's entry only through x16 or x17."""
+    def leave(self, leaving: Instr) -> list[Instr]:
+        """Jump through x16 where branch targets are checked, since only it and x17 may lead to a function's entry."""
         if leaving.form.name != "TAIL_CALL_indirect" or BRANCH_TARGETS not in self.machine.function.attributes:
             return [leaving]
         callee, leaving.uses[0] = leaving.uses[0], ADDRESS_SCRATCH

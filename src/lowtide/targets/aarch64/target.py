@@ -45,7 +45,7 @@ _MATHS: Final = {
 
 
 class AArch64Target(RiscTarget):
-    def __init__(self, abi: Abi) -> None:
+    def __init__(self, abi: Abi, is_strictly_aligned: bool) -> None:
         super().__init__(abi, INSTRUCTIONS)
         self.name = "aarch64"
         self.machine = Machine(
@@ -61,7 +61,8 @@ class AArch64Target(RiscTarget):
             hard_floats=(F32, F64),
             atomic_updates=frozenset(UPDATES),
             widest_move=I64,  # two of which become a pair
-            unaligned_access=True,
+            unaligned_access=not is_strictly_aligned,
+            strictest_alignment=16,
             rounding=RoundingField("READ_FPCR", stores=False, shift=22, modes=(1, 2, 3, 0)),
             converts_halves=True,
             maths={
@@ -99,7 +100,7 @@ class AArch64Target(RiscTarget):
         return AArch64Frame(machine, self.registers, fuel)
 
     def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
-        """A far branch is the opposite one, over a jump."""
+        """Encode a branch's near and far forms. The far one is the opposite branch, over a jump."""
         jump = make("B", [], [], address=Address(symbol=label))
         if test is None:
             code = INSTRUCTIONS.assemble([jump], with_text)
@@ -113,10 +114,8 @@ class AArch64Target(RiscTarget):
     def register_name(self, register: int) -> str:
         return register_name(register, 8)
 
-    def abilities_for(self, attributes: frozenset[str]) -> Abilities:
-        if "+strict-align" in attributes:
-            return self.abilities._replace(unaligned_access=False, strictest_alignment=16)
-        return self.abilities
+    def for_function(self, attributes: frozenset[str]) -> Target:
+        return _target_with(self.abi, "+strict-align" in attributes)
 
     def branch_target(self, of_call: bool) -> list[Instr]:
         return [make("HINT", [], [], immediate=_BTI_CALL if of_call else _BTI_JUMP)]
@@ -126,5 +125,9 @@ class AArch64Target(RiscTarget):
 
 
 @cache
+def _target_with(abi: Abi, is_strictly_aligned: bool) -> Target:
+    return AArch64Target(abi, is_strictly_aligned)
+
+
 def target_for(abi: Abi) -> Target:
-    return AArch64Target(abi)
+    return _target_with(abi, False)

@@ -15,7 +15,7 @@ class RiscFrame(Frame):
 
     @abstractmethod
     def locate(self, item: FrameObject) -> tuple[int, int]:
-        """A base register and an offset from it."""
+        """The base register for part of the frame, and the offset from it."""
 
     @abstractmethod
     def move(self, to: int, source: int, size: int) -> list[Instr]:
@@ -23,7 +23,7 @@ class RiscFrame(Frame):
 
     @abstractmethod
     def within_reach(self, access: Instr, address: Address) -> list[Instr]:
-        """An access at any offset from its base, through the address scratch register if need be."""
+        """Make an access at any offset from its base, through the address scratch register if need be."""
 
     @abstractmethod
     def reclaim(self, size: int) -> list[Instr]:

@@ -46,15 +46,15 @@ class SparcFrame(RiscFrame):
             or (machine.pops_arguments and machine.stack_arguments_size > 0)
             or "frame-pointer" in machine.function.attributes
         )
-        self._has_window = self.is_borrowed or needs_window or not _move_to_the_outs(instrs, fuel)
+        self._has_window = self.uses_spill_area or needs_window or not _move_to_the_outs(instrs, fuel)
 
     def locals_grow_downwards(self) -> bool:
-        return not self.is_borrowed
+        return not self.uses_spill_area
 
     def locate(self, item: FrameObject) -> tuple[int, int]:
         if item is self.machine.outgoing:
             return SP, _ARGUMENTS
-        if self.is_borrowed:
+        if self.uses_spill_area:
             return SP, _ARGUMENTS + align_up(self.machine.outgoing_size, 16) + item.offset
         if item is self.machine.incoming:
             return FP if self._has_window else SP, _ARGUMENTS
@@ -94,7 +94,7 @@ class SparcFrame(RiscFrame):
         return add_offset(SP, SP, -size) if SP in self.defined else add_offset(SP, FP, -self._size)
 
     def finish(self, instrs: list[Instr]) -> list[Instr]:
-        """After a `longjmp` the window's locals may hold anything, so the offset table is found again."""
+        """Also find the offset table again after each call, if a `longjmp` may have spoilt the window's locals."""
         if self.machine.calls_setjmp and self._names_symbols:
             for index in reversed(range(len(instrs) - 1)):
                 if instrs[index].form.is_call:
@@ -123,7 +123,10 @@ class SparcFrame(RiscFrame):
         return [*move_constant(ADDRESS_SCRATCH, address.offset), access]
 
     def _in_halves(self, access: Instr, address: Address) -> list[Instr]:
-        """See Note [Float registers]. A double with no shadow is on its way to or from a slot that is quad-sized."""
+        """Split a quad's access in two; see Note [Float registers].
+
+        A double with no shadow is on its way to or from a slot that is quad-sized, and needs only one.
+        """
         high, low = access.copy(), access.copy()
         high.size, low.size, low.address = 8, 8, based(address.offset + 8)
         operands = low.defs or low.uses

@@ -39,7 +39,7 @@ class _Assigner:
         return self.end - size
 
     def _slots(self, types: list[Type], alignment: int = 8) -> tuple[Place, ...]:
-        """A slot for each. A single takes the right half of its slot."""
+        """Assign a slot to each type. A single takes the right half of its slot."""
         start, places = self._take(8 * len(types), alignment), []
         for index, type_ in enumerate(types):
             register = self._register(start + 8 * index, type_.is_float)
@@ -78,7 +78,7 @@ class _Assigner:
         return carrier
 
     def _vector(self, unit: VectorType, is_named: bool) -> Carrier:
-        """Whatever its elements, it goes in the float registers, as it lies in memory."""
+        """Assign a vector to the float registers, as it lies in memory, whatever its elements are."""
         size = next_power_of_two(unit.count * unit.element.bits // 8)
         if size <= 4 and self._for_results:
             return self._half(unit.element, unit.count, is_float=True)
@@ -109,7 +109,7 @@ LARGEST_RESULT: Final = 32
 
 
 def _floats(type_: Type, start: int, layout: DataLayout) -> dict[int, Type]:
-    """By offset. Those in an array travel as integers."""
+    """The float members of a struct, by offset. Those in an array are left out, since they travel as integers."""
     if not isinstance(type_, StructType):
         return {start: type_} if type_.is_float and not start % layout.size(type_) else {}
     members = zip(layout.field_offsets(type_), type_.fields, strict=True)
@@ -176,7 +176,7 @@ class SystemV(Abi):
         return plan
 
     def start_variadic(self, b: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
-        """The argument registers have homes just below the stack arguments, so a va_list is a plain pointer."""
+        """Store the argument registers just below the stack arguments, so that a va_list is a plain pointer."""
         for slot in range(plan.integers_used, 6):
             home = b.offset(stack_arguments, 8 * slot - ARGUMENT_HOMES)
             b.store(home, register_argument(b.graph, Place(I64, INS[slot])), 8)

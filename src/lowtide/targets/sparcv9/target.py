@@ -66,7 +66,10 @@ class SparcTarget(RiscTarget):
         return SparcFrame(machine, self.registers, fuel)
 
     def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
-        """A far branch is the opposite one, over a jump. An annulled delay slot goes with the jump."""
+        """Encode a branch's near and far forms.
+
+        The far one is the opposite branch, over a jump. An annulled delay slot goes with the jump.
+        """
         address = Address(symbol=label)
         jump = make("B_far", [], [], address=address)
         if test is None:

@@ -77,7 +77,7 @@ class X86Frame(Frame):
         if self._has_avx:
             clear_upper_halves(self.machine)
         super().build()
-        for block in [] if self.is_borrowed else self.machine.blocks:
+        for block in [] if self.uses_spill_area else self.machine.blocks:
             if block.instrs[-1].form.leaves and block.succs:
                 block.instrs.insert(-1, _make("SUB_i", [RSP], [RSP], 8))
                 block.succs[0].instrs.insert(0, _make("ADD_i", [RSP], [RSP], 8))
@@ -155,7 +155,7 @@ class X86Frame(Frame):
                     self._resolve(real, real.address.frame, real.address.offset)
                 elif real.uses and real.uses[-1] >= FIRST_VIRTUAL:
                     self._resolve(real, self.spill_slot(real.uses.pop()), 0)
-                code += _from_stg(real) if self.is_borrowed and real.form.is_call else [real]
+                code += _from_stg(real) if self.uses_spill_area and real.form.is_call else [real]
         return peepholes.polish(code, self.fuel)
 
     def _real(self, instr: Instr) -> list[Instr]:
@@ -191,7 +191,7 @@ class X86Frame(Frame):
     def _resolve(self, instr: Instr, item: FrameObject, offset: int) -> Instr:
         """Give an instruction the real address of part of the frame."""
         base, scale = RSP, 0 if instr.address is None else instr.address.scale
-        if self.is_borrowed:
+        if self.uses_spill_area:
             offset += -8 if item is self.machine.outgoing else 8 + self._outgoing + item.offset
         elif item is not self.machine.outgoing:
             offset += self._depth if item is self.machine.incoming else self._outgoing + item.offset

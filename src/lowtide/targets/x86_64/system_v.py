@@ -119,7 +119,7 @@ class _Assigner:
 
 
 def _eightbytes(type_: Type, layout: DataLayout) -> list[Type]:
-    """Empty if it goes in memory."""
+    """The type that carries each eight bytes of a value. There are none if it goes in memory."""
     if layout.size(type_) > 16:
         return []
     members = layout.placed_units(type_)

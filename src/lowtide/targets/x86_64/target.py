@@ -32,7 +32,7 @@ _ROUNDINGS: Final = {"roundeven": 8, "floor": 9, "ceil": 10, "trunc": 11, "rint"
 
 
 def _maths(features: frozenset[str]) -> dict[str, tuple[str, Signature]]:
-    """A rounding is named by its form and its immediate."""
+    """The library functions that are one instruction. A rounding is named by its form and its immediate."""
     table = {}
     for suffix, type_, letter in (("f", F32, "S"), ("", F64, "D")):
         for name, mode in _ROUNDINGS.items() if "sse4.1" in features else ():
@@ -43,7 +43,7 @@ def _maths(features: frozenset[str]) -> dict[str, tuple[str, Signature]]:
 
 
 def _restore_stack(call: Instr) -> Instr:
-    """When a callee takes its arguments off the stack, nothing may come between the call and this."""
+    """The instruction that must directly follow a call whose callee takes its arguments off the stack."""
     return Instr(FORMS["SUB_i"], [RSP], [RSP], 8, call.stack_given_up)
 
 
