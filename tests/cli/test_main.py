@@ -255,6 +255,8 @@ def test_an_output_replaces_no_file_that_was_read(capfd: pytest.CaptureFixture[s
     for verb in ("compile", "build", "explore"):
         assert main([verb, "uses.cmm", "-o", "k.h"]) == 2
         assert "would overwrite the input" in capfd.readouterr().err
+    with pytest.raises(lowtide.Error, match="would overwrite the input"):
+        lowtide.compile("uses.cmm", output="k.h")
     with open("k.h") as stream:
         done = subprocess.run([sys.executable, "-m", "lowtide", "compile", "-", "-o", "k.h"], stdin=stream)
     assert done.returncode == 2 and Path("k.h").read_text() == "#define K 1\n"

@@ -9,7 +9,7 @@ from lowtide.codegen.target import BASELINE
 from lowtide.driver.compilation import THROUGH_CMM, Options, compile_inputs
 from lowtide.driver.sources import InMemory, Source
 from lowtide.support.errors import InputError, Place
-from lowtide.support.files import check_output, write_file
+from lowtide.support.files import check_output, producing, write_file
 from lowtide.support.inputs import Input, read_file
 from lowtide.targets import choose_target
 
@@ -132,10 +132,10 @@ def compile(
     if emit not in ("obj", "asm", "llvm"):
         raise InputError(f"emit must be 'obj', 'asm' or 'llvm', not {emit!r}")
     chosen = choose_target(str(target)) if target else None
-    inputs = read_sources(source)
-    data, _ = compile_inputs(inputs, Options(check_level(level), chosen, emit, cpu=cpu))
-    if output is not None:
-        path = check_path(output, "`output`")
-        check_output(path, [each.name for each in inputs])
+    path = None if output is None else check_path(output, "`output`")
+    with producing(path):
+        data, _ = compile_inputs(read_sources(source), Options(check_level(level), chosen, emit, cpu=cpu))
+    if path is not None:
+        check_output(path)
         write_file(path, data)
     return data

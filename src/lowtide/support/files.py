@@ -21,7 +21,7 @@ def trying_to(action: str) -> Iterator[None]:
         raise InputError(f"cannot {action}: {error.strerror}") from error
 
 
-def check_output(path: str, inputs: Iterable[str]) -> None:
+def check_output(path: str, inputs: Iterable[str] = ()) -> None:
     """Refuse an output that has no folder to go in, or that is one of the inputs."""
     if not os.path.isdir(os.path.dirname(path) or "."):
         raise InputError(f"cannot write {path}: there is no such folder")
