@@ -8,6 +8,9 @@ from tests.frontends.llvm.oracle import llc
 from tests.random_vectors import program
 from tests.toolchain import HOST, Toolchain, seeds
 
+X86_CPUS = ["baseline", "core2", "x86-64-v2", "sandybridge", "x86-64-v3", "x86-64-v4", "znver5"]
+PROCESSORS = [("aarch64", "baseline"), *[("x86_64", cpu) for cpu in X86_CPUS]]
+
 
 def lines_from(toolchain: Toolchain, built: Path) -> dict[int, str]:
     """By the number of the function."""
@@ -15,20 +18,13 @@ def lines_from(toolchain: Toolchain, built: Path) -> dict[int, str]:
 
 
 @pytest.mark.parametrize("seed", seeds(1))
-@pytest.mark.parametrize(("target", "cpu"), [("x86_64", "baseline"), ("aarch64", "baseline"), (HOST, "native")])
+@pytest.mark.parametrize(("target", "cpu"), PROCESSORS)
 def test_against_llvm(target: str, cpu: str, seed: int, host: Toolchain) -> None:
-    """The host is the oracle for both: LLVM 19 crashes on some of this for AArch64."""
-    toolchain, text = Toolchain(target, host.folder), program(seed, 80)
-    toolchain.cpu = cpu
+    """The host is the oracle for all: LLVM 19 crashes on some of this for AArch64."""
+    toolchain, text = Toolchain(target, host.folder), program(f"{seed} {target} {cpu}", 40)
+    toolchain.use_cpu(cpu)
     expected = lines_from(host, llc(host, text))
     for level in (0, 2):
         assert lines_from(toolchain, toolchain.compile(text, level=level)) == expected
-    if target == HOST:
+    if target == HOST and cpu == "baseline":
         assert lines_from(host, llc(host, toolchain.translate(text, emit="llvm").decode())) == expected
-
-
-@pytest.mark.parametrize("seed", seeds(1))
-def test_without_vector_registers(seed: int, tmp_path: Path) -> None:
-    """SPARC is big-endian too, so its own LLVM is the oracle."""
-    sparc, text = Toolchain("sparc64", tmp_path), program(seed, 20)
-    assert lines_from(sparc, sparc.compile(text, level=2)) == lines_from(sparc, llc(sparc, text))

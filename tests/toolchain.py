@@ -7,6 +7,8 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
+import pytest
+
 from lowtide.analysis.verifier import verify
 from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.ir.module import Function
@@ -41,6 +43,14 @@ class Toolchain:
         self.folder = folder
         self.cpu = "baseline"
         self._numbers = itertools.count()
+
+    def use_cpu(self, cpu: str) -> None:
+        """Compile for a processor, or skip the test if its code cannot be run here."""
+        target = find_target(self.target)
+        available = target.for_cpu("native" if self.target == HOST else "baseline").processor.features
+        if not target.for_cpu(cpu).processor.features <= available:
+            pytest.skip(f"this machine cannot run code for {cpu}")
+        self.cpu = cpu
 
     def file(self, suffix: str, contents: str | bytes | None = None) -> Path:
         """A new name in the test's folder."""

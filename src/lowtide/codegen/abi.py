@@ -46,6 +46,10 @@ class Abi(ABC):
     guard_operation = ""  # the MACHINE operation that reads the stack's guard, unless that is in a variable
     ghc_platform = ""  # GHC's name for it, if its STG registers are the ones that GHC's runtime has there
 
+    def with_vector_bits(self, bits: int) -> "Abi":
+        """The same ABI, for a processor whose vector registers are so wide."""
+        return self
+
     @abstractmethod
     def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
         """Say where the arguments and results go: as the callee sees it if `incoming`, else as the caller does."""

@@ -67,6 +67,7 @@ class CallPlan:
         self.result_pointer: Place | None = None  # set if the result is too large for registers, and goes there
         self.returned_pointer: Place | None = None  # where the callee hands that address, or an `sret` one, back
         self.stack_size = 0
+        self.stack_alignment = 0  # that the vectors among its stack arguments need
         self.callee_pops = callee_pops
         self.results_must_be_taken = False  # even by a caller that has no use for them
         self.integers_used = self.floats_used = 0  # registers, by the arguments

@@ -142,7 +142,7 @@ def _legalise_vectors(job: Job) -> None:
         from lowtide.codegen.legalise.operations import legalise_operations
         from lowtide.codegen.legalise.splitting import split_vectors
 
-        legalise_operations(job.builder, job.target.processor)
+        legalise_operations(job.builder, job.target)
         split_vectors(
             job.builder,
             job.target.processor,

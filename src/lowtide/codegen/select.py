@@ -5,7 +5,7 @@ if one of them asked for it in a register. One that a user folded into itself is
 
 In a rule's result, a name in capitals is an instruction, whose operands are its arguments; its size is
 that of the matched node, or with `FORM:x` of `x`, or with `FORM:32` so many bits. For a vector it
-is the size of a lane. Its value is its first result, or with `FORM.1` its second. A bound constant or
+is as `size_for` says. Its value is its first result, or with `FORM.1` its second. A bound constant or
 a computed number is an immediate. Any other call is one of the target's helpers, and any other word a
 condition or a helper's option.
 
@@ -126,6 +126,10 @@ class Selector(ABC):
     def vector_rules(self) -> RuleTable:
         """The rules for operations on vectors, with their forms and helpers. Most compiles never load them."""
         return self.rules
+
+    def size_for(self, node: Node, is_root: bool) -> int:
+        """The size of a rule's instruction: by the node that its suffix names, or else by the rule's root."""
+        return store_size(node.type.lane) or 8
 
     def result_registers(self, places: tuple[Place, ...]) -> list[int]:
         return [place.register for place in places]
@@ -337,9 +341,13 @@ class Selector(ABC):
         for argument in term.arguments:  # in order: see Note [Flags]
             is_named = argument.slot >= 0 and not argument.is_constant
             operand = bindings[argument.slot] if is_named else self._evaluate(argument, bindings, -1)
-            operands.append(self.register(operand) if isinstance(operand, Node) else operand)
+            if isinstance(operand, Node) and not operand.type.is_vector:  # `emit` may yet fold a vector in
+                operand = self.register(operand)
+            operands.append(operand)
         is_literal = term.suffix and term.suffix_slot < 0
-        size = int(term.suffix) // 8 if is_literal else store_size(bindings[max(term.suffix_slot, 0)].type.lane) or 8
+        size = (
+            int(term.suffix) // 8 if is_literal else self.size_for(bindings[max(term.suffix_slot, 0)], not term.suffix)
+        )
         return self.emit(form, size, *operands, result=result, which=int(term.flag or 0))
 
 

@@ -16,7 +16,7 @@ class Shuffle:
 
     def lanes(self, size: int) -> list[Source | None] | None:
         """The same in lanes of so many bytes, if they all move whole."""
-        found: list[Source | None] = [None] * (16 // size)
+        found: list[Source | None] = [None] * (len(self.bytes) // size)
         for index, source in enumerate(self.bytes):
             if source is not None:
                 whole = (source[0], source[1] // size)
@@ -64,7 +64,7 @@ class Shuffle:
 
 
 def shuffle_of(node: Node) -> Shuffle:
-    """Of a legal SHUFFLE of at most 128 bits. The bytes above a short one do not matter."""
+    """The bytes of a legal SHUFFLE. Those that make a short one up to 16 do not matter."""
     count, size = node.type.lanes, node.type.lane.bits // 8
     bytes_ = [
         None if pick is None else (node.inputs[pick // count], pick % count * size + byte)

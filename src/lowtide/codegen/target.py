@@ -88,6 +88,10 @@ class Target(ABC):
         """The same target, with the features that a function's attributes add or take away."""
         return self
 
+    def vector_idiom(self, builder: Builder, node: Node) -> Node | None:
+        """What to replace a node with before vectors are legalised, if the target has a better way of its own."""
+        return None
+
     def new_file(self, source_name: str) -> ObjectFile:
         return ObjectFile(self.machine, self.abi.object_format, source_name)
 

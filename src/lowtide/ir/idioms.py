@@ -47,6 +47,9 @@ def reduce_lanes(b: Builder, x: Node, combine: Callable[[Builder, Node, Node], N
 
 def sum_slices(b: Builder, x: Node, count: int) -> Node:
     """One way to make PARTIAL_SUMS: add up the runs of `count` lanes."""
+    while not x.type.lanes % (2 * count):
+        half = x.type.lanes // 2
+        x = b.add(vectors.extract(b.graph, x, 0, half), vectors.extract(b.graph, x, half, half))
     slices = [vectors.extract(b.graph, x, start, count) for start in range(0, x.type.lanes, count)]
     while len(slices) > 1:
         slices = [*slices[2:], b.add(slices[0], slices[1])]

@@ -183,6 +183,7 @@ SADD_SAT: Final = _define("sadd_sat", "I I -> I", PURE | COMMUTES, a.saturating_
 UADD_SAT: Final = _define("uadd_sat", "I I -> I", PURE | COMMUTES, a.saturating_fold(operator.add, is_signed=False))
 SSUB_SAT: Final = _define("ssub_sat", "I I -> I", PURE, a.saturating_fold(operator.sub, is_signed=True))
 USUB_SAT: Final = _define("usub_sat", "I I -> I", PURE, a.saturating_fold(operator.sub, is_signed=False))
+ONLY_ON_VECTORS: Final = range(SIGNS, len(NAMES))  # all of those, which no target selects for scalars
 
 # Memory. The address comes first, and `value` is the alignment.
 LOAD: Final = _define("load", "ptr -> T", TRAPS, carries=AccessTag | None)

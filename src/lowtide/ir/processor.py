@@ -24,6 +24,7 @@ class Processor(NamedTuple):
     features: frozenset[str] = frozenset()  # what it has beyond its target's baseline
     scalar_costs: Mapping[int, Cost] = {}  # by opcode, where they are not the usual ones
     vector_bits: int = 0  # of its widest vector registers, if it has any
+    argument_bits: int = 128  # of the widest register in which its calls pass a vector
     has_mask_registers: bool = False
     # The operations that it has on legal vectors, and how many instructions each takes. Every processor with
     # vectors can also load, store, SPLAT, SHUFFLE, JOIN and halve them, BUILD one of two lanes, and take a LANE of
@@ -34,8 +35,6 @@ class Processor(NamedTuple):
     refused_features: str = "(?!)"
     is_never_given_strict_ir: bool = False  # by clang, which drops `FENV_ACCESS`; see Note [Strict floats]
     protections: Mapping[str, str] = {}  # those of control flow that it has, by the module flag that asks for each
-    # The features with which LLVM passes vectors in wider registers than Lowtide uses.
-    wide_vector_features: frozenset[str] = frozenset()
 
 
 _LANE_TYPES: Final = {"i1": I1, "i8": I8, "i16": I16, "i32": I32, "i64": I64, "f32": F32, "f64": F64}

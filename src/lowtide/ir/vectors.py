@@ -255,7 +255,7 @@ def _rebuilt(graph: Graph, node: Node) -> Node:
         return known or node
     if node.pinned or not (op == ops.BITCAST or works_lane_by_lane(op)):
         return node
-    if all(x.op == ops.CONST or x.op == ops.SPLAT for x in inputs):
+    if op not in ops.ONLY_ON_VECTORS and all(x.op == ops.CONST or x.op == ops.SPLAT for x in inputs):
         return splat(graph, _in_lane(graph, node, 0), node.type.lanes)
     if all(map(is_constant, inputs)):
         return build(graph, [_in_lane(graph, node, index) for index in range(node.type.lanes)])

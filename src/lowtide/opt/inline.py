@@ -86,6 +86,8 @@ def _obstacle(call: Node, caller: Function, context: Context) -> str:
         return "the call does not match its signature"
     if not callee.processor.features <= caller.processor.features:
         return "it is compiled for features that the caller lacks"
+    if callee.processor.argument_bits != caller.processor.argument_bits and _passes_wide_vectors(callee):
+        return "its calls would pass vectors in other registers"
     if _mixes_environments(caller, callee, context.summaries[callee]):
         return "only one of the two is strictfp"
     if callee.body.slots and protector_strength(callee.attributes) and not protector_strength(caller.attributes):
@@ -101,6 +103,13 @@ def _mixes_environments(caller: Function, callee: Function, summary: Summary) ->
         return False
     has_no_other_copy = "alwaysinline" in callee.attributes and not callee.is_defined
     return (is_strict or summary.computes_floats()) and not has_no_other_copy
+
+
+def _passes_wide_vectors(function: Function) -> bool:
+    """Whether it makes a call whose convention depends on the width of the vector registers."""
+    signatures = {call.site.signature for call in all_calls(function.body)}
+    types = [parameter.type for signature in signatures for parameter in (signature.result, *signature.parameters)]
+    return any(leaf.is_vector and (leaf.bits > 128 or leaf.lanes > 16) for type_ in types for leaf in type_.leaves())
 
 
 def _remark(call: Node, caller: Function, done: bool, reason: str, context: Context) -> None:

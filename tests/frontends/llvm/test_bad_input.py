@@ -12,7 +12,6 @@ def body(*lines: str, attributes: str = "") -> str:
     return "\n".join([f"define i32 @f(i32 %x, ptr %p) {attributes} {{", *lines, "ret i32 0", "}"])
 
 
-AVX = '"target-features"="+sse2,+avx"'
 CASES = [
     # Syntax.
     ("^hello", "expected a new definition"),
@@ -74,8 +73,6 @@ CASES = [
     (body(attributes='^gc "shadow-stack"'), "'gc'"),
     (body(attributes='^"split-stack"'), "'split-stack' is not supported"),
     (body(attributes='^"target-features"="+cx8,-sse"'), "'-sse' is not supported"),
-    (f"define ^void @f(<8 x float> %v) {AVX} {{\n ret void\n}}", "passing <8 x float>"),
-    (body("%y = call ^{ <4 x i64> } %p()", attributes=AVX), "passing <4 x i64>"),
     ("@g = ^appending global [0 x i8] zeroinitializer", "'appending'"),
     ("^@g = common global i8 1", "must be zero"),
     ("^@g = global ptr blockaddress(@f, %entry)\n" + body("entry:"), "the address of the entry block"),

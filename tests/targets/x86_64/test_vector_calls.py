@@ -1,11 +1,14 @@
 """Vectors of odd shapes travel as they do in LLVM's code, whichever side Lowtide compiles."""
 
+from pathlib import Path
+
 import pytest
 
-from tests.toolchain import Toolchain, run_tool
+from tests.toolchain import HOST, Toolchain, run_tool
 
 SHAPES = "2xi1 8xi1 1xi8 3xi8 17xi8 12xi16 4xi24 6xi32 3xi64 2xi128 3xfloat 5xfloat 8xfloat 3xdouble 8xdouble".split()
 SHAPES += "32xi1 64xi1 2xfp128 3xfp128 2xi8 2xfloat 16xi8 4xi32 2xdouble".split()
+SHAPES += "8xi24 32xi8 64xi8 16xi32 4xi1 16xi1 16xdouble 7xi64".split()
 
 
 def sides() -> tuple[str, str]:
@@ -30,9 +33,48 @@ def sides() -> tuple[str, str]:
 
 
 @pytest.mark.parametrize("ours", [0, 1], ids=["callee", "caller"])
-def test_against_llvm(tmp_path, level, ours):
+@pytest.mark.parametrize("cpu", ["x86-64", "sandybridge", "x86-64-v3", "x86-64-v4"])
+def test_against_llvm(tmp_path, ours, cpu):
     toolchain, modules = Toolchain("x86_64", tmp_path), sides()
+    toolchain.use_cpu(cpu)
     theirs = toolchain.file(".o")
-    flags = [f"-mtriple={toolchain.triple}", "-relocation-model=pic", "-filetype=obj"]
+    flags = [f"-mtriple={toolchain.triple}", f"-mcpu={cpu}", "-relocation-model=pic", "-filetype=obj"]
     run_tool("llc-19", *flags, toolchain.file(".ll", modules[1 - ours]), "-o", theirs)
-    assert toolchain.run(toolchain.link(theirs, toolchain.compile(modules[ours], level=level))) == ""
+    assert toolchain.run(toolchain.link(theirs, toolchain.compile(modules[ours]))) == ""
+
+
+@pytest.mark.skipif(HOST != "x86_64", reason="it runs the code")
+@pytest.mark.parametrize("ours", ["CALLEE", "CALLER"])
+@pytest.mark.parametrize(("cpu", "size"), [("x86-64", 32), ("sandybridge", 32), ("haswell", 32), ("x86-64-v4", 64)])
+def test_against_gcc(host, ours, cpu, size):
+    """The convention is that of the function's own processor, whatever more Lowtide may use."""
+    host.use_cpu(cpu)
+    host.cpu = "native"
+    source, flags = Path(__file__).with_name("wide_calls.c"), [f"-march={cpu}", f"-DSIZE={size}", "-Wno-psabi"]
+    returns = ["-DRETURNS"] if cpu != "x86-64" else []  # without AVX, GCC and clang disagree
+    theirs = host.gcc(source, *flags, *returns, "-DCALLER" if ours == "CALLEE" else "-DCALLEE")
+    for level in (0, 2):
+        assert host.run(host.link(theirs, host.compile_source(source, level, *flags, *returns, f"-D{ours}"))) == ""
+
+
+SPILLS = """
+declare void @other()
+define void @f(ptr %p) {
+  %x = load <16 x float>, ptr %p
+  call void @other()
+  store <16 x float> %x, ptr %p
+  ret void
+}
+define <16 x float> @g(<16 x float> %x) {
+  %y = fadd <16 x float> %x, %x
+  ret <16 x float> %y
+}
+"""
+
+
+def test_wide_spills_are_aligned_and_upper_halves_are_cleared(tmp_path):
+    toolchain = Toolchain("x86_64", tmp_path)
+    toolchain.cpu = "znver4"
+    spilling, passing = toolchain.translate(SPILLS, emit="asm").decode().split("\ng:")
+    assert "andq $-64, %rsp" in spilling and spilling.count("vzeroupper") == 2
+    assert "vaddps %zmm0, %zmm0, %zmm0" in passing and "vzeroupper" not in passing

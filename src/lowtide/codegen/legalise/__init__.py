@@ -1,6 +1,7 @@
 """Legalise vectors: make every one a type and an operation that the processor has.
 
 operations    first, whatever their length: use the processor's idioms, and expand what it lacks
+indices       the addresses of gathers and scatters, as a base, indices and a scale
 splitting     then split each node into registers, or failing that into scalars
 parts         one vector as a list of legal values, and how those are regrouped
 accesses      loads and stores of parts, masked ones too

@@ -1,6 +1,7 @@
 """Load and store the parts of a vector. An access that the processor cannot mask goes lane by lane."""
 
 from collections.abc import Callable
+from typing import Final
 
 from lowtide.codegen.legalise.parts import Parts, Regrouper
 from lowtide.ir import idioms, ops
@@ -8,7 +9,9 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import alignment_at, store_size
 from lowtide.ir.processor import Processor, vector_cost
-from lowtide.ir.types import I64, VOID, Type, vector
+from lowtide.ir.types import I8, I32, I64, VOID, Type, vector
+
+_CONVERSIONS: Final = frozenset([ops.ZEXT, ops.SEXT, ops.FPEXT, ops.SITOFP, ops.UITOFP])
 
 
 class Accesses:
@@ -27,8 +30,16 @@ class Accesses:
         self._unaligned_access = unaligned_access
 
     def _part_type(self, access: Node, type_: Type) -> Type:
-        part = self._regrouper.part_type(type_, type_.lane)
+        part = self._regrouper.part_type(type_, self._widened_lane(access) or type_.lane)
         return part if self._unaligned_access or access.value >= min(store_size(part), 16) else type_.lane
+
+    def _widened_lane(self, access: Node) -> Type | None:
+        """The lane that a load's only use widens it to, where it is best loaded a widened register at a time."""
+        if access.op != ops.LOAD or len(access.uses) != 1 or (ops.ZEXT, I8, I32) not in self._processor.vector_costs:
+            return None
+        [user] = access.uses
+        is_wider = user.op in _CONVERSIONS and access.type.lane.bits < user.type.lane.bits
+        return user.type.lane if is_wider and user.type.lane.bits <= 64 else None
 
     def _piece(self, access: Node, offset: int, type_: Type, operands: list[Node]) -> Node:
         """An access of the same kind, further on."""

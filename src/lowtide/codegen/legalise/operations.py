@@ -7,6 +7,8 @@ operations on vectors, which may need the same. What is left after that is for `
 from collections.abc import Callable
 from typing import Final
 
+from lowtide.codegen.legalise.indices import legalise_indices
+from lowtide.codegen.target import Target
 from lowtide.ir import idioms, ops, vectors
 from lowtide.ir.arithmetic import is_power_of_two, reciprocal
 from lowtide.ir.builder import Builder
@@ -41,6 +43,7 @@ EXPANSIONS: Final = RuleTable("""
 (trunc:i1 x)                                    => (ne (and x 1) 0)
 ({zext sext} x:i1)                              => (select x {1 -1} 0)
 (ashr x (const c))                              => (sub (xor (lshr x c) (>> (sign_bit x) c)) (>> (sign_bit x) c))    if (< c (width x))
+(cttz x)                                        => (ctpop (and (xor x -1) (sub x 1)))    if (< 1 (width x))
 (rotl x y)                                      => (or (shl x (and y (- (width x) 1))) (lshr x (and (sub 0 y) (- (width x) 1))))    if (< 1 (width x))
 """)
 
@@ -51,10 +54,15 @@ CLEAN_UPS: Final = RuleTable("""
 (add x (select b 1 0))                          => (sub x (select b -1 0))
 """)
 
+_SHIFTS: Final = (ops.SHL, ops.LSHR, ops.ASHR)
 
-def legalise_operations(b: Builder, processor: Processor) -> None:
+
+def legalise_operations(b: Builder, target: Target) -> None:
+    processor = target.processor
     if processor.vector_bits:
+        legalise_indices(b)
         _rewrite_all(b, lambda node: _as_idiom(b, node, processor))
+        _rewrite_all(b, lambda node: target.vector_idiom(b, node))
         _rewrite_all(b, lambda node: vectors.simplified(b.graph, node) or _expanded(b, node, processor))
         _rewrite_all(b, lambda node: _by_rule(b, node, CLEAN_UPS))
 
@@ -87,8 +95,10 @@ def _as_idiom(b: Builder, node: Node, processor: Processor) -> Node | None:
 
 
 def _expanded(b: Builder, node: Node, processor: Processor) -> Node | None:
-    if vector_cost(processor, node) is not None:
+    if vector_cost(processor, node) is not None or (node.op == ops.BITCAST and processor.has_mask_registers):
         return None
+    if node.op in _SHIFTS and (widened := _wider_shift(b, node, processor)):
+        return widened
     expansion = _BY_OPCODE.get(node.op)
     return (None if expansion is None else expansion(b, node)) or _by_rule(b, node, EXPANSIONS)
 
@@ -129,6 +139,15 @@ def _shift(b: Builder, node: Node) -> Node | None:
     count = amount.value % 8
     moved = b.cast(b.binary(op, b.cast(x, vector(I16, type_.lanes // 2)), count), type_)
     return b.and_(moved, 0xFF << count if op == ops.SHL else 0xFF >> count)
+
+
+def _wider_shift(b: Builder, node: Node, processor: Processor) -> Node | None:
+    """Shift each lane by its own amount at twice the width, if the processor can."""
+    lane, is_uniform = node.type.lane, node.inputs[1].op in (ops.CONST, ops.SPLAT)
+    if is_uniform or lane.bits > 16 or (node.op, integer(2 * lane.bits), "") not in processor.vector_costs:
+        return None
+    x, amount = [b.resize(operand, integer(2 * lane.bits), signed=node.op == ops.ASHR) for operand in node.inputs]
+    return b.resize(b.binary(node.op, x, amount), lane)
 
 
 def _product(b: Builder, node: Node) -> Node | None:
@@ -198,7 +217,7 @@ _BY_OPCODE: Final[dict[int, Callable[[Builder, Node], Node | None]]] = {
     **dict.fromkeys([ops.FNEG, ops.FABS], _change_sign),
     **dict.fromkeys([ops.SITOFP, ops.UITOFP], _to_float),
     **dict.fromkeys([ops.FPTOSI, ops.FPTOUI], _from_float),
-    **dict.fromkeys([ops.SHL, ops.LSHR, ops.ASHR], _shift),
+    **dict.fromkeys(_SHIFTS, _shift),
     **dict.fromkeys([ops.MUL, ops.UMULH, ops.SMULH], _product),
     **dict.fromkeys([ops.UDIV, ops.SDIV, ops.UREM, ops.SREM], _division),
     ops.BSWAP: _swap_bytes,

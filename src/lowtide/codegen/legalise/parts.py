@@ -133,6 +133,8 @@ class Regrouper:
     def built(self, type_: Type, scalars: list[Node]) -> Node:
         """One part, from the scalars of its first lanes."""
         graph = self._graph
+        if type_.lane is I1 and all(x.op == ops.CONST for x in scalars):
+            return vectors.constant(graph, type_, [x.value for x in scalars] + [0] * (type_.lanes - len(scalars)))
         if type_.lane is I1:
             return self._b.is_negative(self.built(self._integers_for(type_), scalars))
         held = [self._held(x, type_.lane) for x in scalars] + [graph.undef(type_.lane)] * (type_.lanes - len(scalars))

@@ -68,7 +68,14 @@ class _Splitter:
 
     def _passed_on(self, node: Node) -> list[Node]:
         """The inputs of a call or a return, whose vectors are legal, or of a barrier, which takes any number."""
-        return [new for x in node.inputs for new in (self._operand(x, self._natural(x)) if x.type.is_vector else [x])]
+        inputs: list[Node] = []
+        for x in node.inputs:
+            if not x.type.is_vector:
+                inputs.append(x)
+            else:  # a convention may pass more in one register than the processor prefers to compute with
+                part = self._natural(x) if node.op == ops.BARRIER else x.type
+                inputs += self._regrouper.as_type(self._whole(x), part)
+        return inputs
 
     def _split(self, node: Node) -> None:
         op = node.op
@@ -148,7 +155,11 @@ class _Splitter:
             return Parts(type_, [self._like(node, type_.lane, xs) for xs in self._columns(node, None)])
         if op in _RESIZING:
             [x] = node.inputs
-            parts = regrouper.resized(self._operand(x, self._natural(x)), type_.lane, op)
+            whole = self._whole(x)
+            is_cut_for_it = x.op == ops.LOAD and whole.lanes > 1
+            parts = regrouper.resized(
+                whole.nodes if is_cut_for_it else self._operand(x, self._natural(x)), type_.lane, op
+            )
             return Parts(type_, parts[: part_count(type_, parts[0].type)])
         lanes = [x.type.lane for x in (node, *node.inputs) if x.type.lane is not I1] or [self._widest(node)]
         widest = max(lanes, key=lambda lane: lane.bits)
@@ -291,6 +302,9 @@ class _Splitter:
     def _cast(self, x: Node, type_: Type) -> Parts:
         """A vector of the same bits as another, or as a scalar."""
         b, regrouper = self._b, self._regrouper
+        if type_.lane is I1 and x.type.is_integer and self._processor.has_mask_registers and type_.lanes <= 64:
+            mask = self._graph.pure(ops.BITCAST, vector(I1, 64), [b.resize(x, I64)])
+            return Parts(type_, regrouper.as_type(Parts(type_, [mask]), regrouper.part_type(type_, I8)))
         if not self._processor.vector_bits or type_.lane is I1 or x.type.lane is I1:
             scalars = self._operand(x, x.type.lane) if x.type.is_vector else [x]
             return Parts(type_, b.reinterpret(scalars, type_.scalars()))

@@ -78,7 +78,7 @@ class CallLowering:
         graph = self._graph
         calls = all_calls(graph)
         copying = [call for call in calls if call.site.signature.passes_by_value()]
-        for call in copying:
+        for call in calls:
             self._align_stack_for(call)
         graph.tidy()
         jumps = self._tail_calls(calls) if calls else set()
@@ -221,9 +221,12 @@ class CallLowering:
         The stack pointer is rounded down and left there: the function then has a frame pointer, and rounding again
         changes nothing.
         """
-        b, abilities = self._b, self._target.abilities
+        b, abilities, plan = self._b, self._target.abilities, self._plan_of(call)
+        if not plan.stack_size:
+            return
         copied = [parameter for parameter in call.site.signature.parameters if parameter.by_value]
-        alignment = max(parameter.alignment or b.graph.layout.alignment(parameter.pointee) for parameter in copied)
+        alignments = [parameter.alignment or b.graph.layout.alignment(parameter.pointee) for parameter in copied]
+        alignment = max([plan.stack_alignment, *alignments])
         if alignment > abilities.stack_alignment:
             top = b.add(b.to_bits(b.before(call).pinned(ops.STACK_SAVE, PTR, [])), abilities.stack_bias)
             rounded = b.sub(b.and_(top, -alignment), abilities.stack_bias)

@@ -57,7 +57,6 @@ def _call(parser: OperandParser, word: str) -> Value:
     fixed_count = _fixed_count(parser, declared, parameters, start)
     result = result.with_type(type_)
     site = CallSite(Signature(result, tuple(parameters), fixed_count, convention), attributes)
-    parser.check_passable(site.signature, parser.function.attributes, start)
     inputs = [callee, *(leaf for _, leaves in arguments for leaf in leaves)]
     node = _invoke(parser, inputs) if word == "invoke" else parser.builder.pinned(ops.CALL, VOID, inputs)
     node.aux = site

@@ -91,8 +91,6 @@ class GlobalParser(ValueParser):
         defined = self.statement.head == "define"
         if function.linkage in (("extern_weak", "common") if defined else _LINKAGES - {"external", "extern_weak"}):
             self.fail(f"a {'definition' if defined else 'declaration'} of a function cannot be '{function.linkage}'", 0)
-        if defined:
-            self.check_passable(function.signature, function.attributes, start)
         return names
 
     def _parameters(self) -> tuple[list[Parameter], list[str | None], bool]:

@@ -7,8 +7,8 @@ from lowtide.frontends.llvm import attributes, without_effect
 from lowtide.frontends.llvm.scope import Scope
 from lowtide.frontends.llvm.tokens import DEEPEST_NESTING, Statement, Tokens, is_string, name_of
 from lowtide.ir import types
-from lowtide.ir.attributes import Parameter, Signature
-from lowtide.ir.types import PTR, VOID, ArrayType, StructType, Type, VectorType
+from lowtide.ir.attributes import Parameter
+from lowtide.ir.types import PTR, VOID, ArrayType, StructType, Type
 
 WIDEST_INTEGER: Final = 4096
 MOST_LEAVES: Final = 1 << 16
@@ -214,16 +214,6 @@ class TypeParser(Tokens):
                 f"the attribute '{key}' is not supported" + (f" with the value '{value}'" if value else ""), start
             )
         return words
-
-    def check_passable(self, signature: Signature, features: frozenset[str], index: int) -> None:
-        """Refuse a signature that a function with these attributes would pass otherwise than LLVM does."""
-        wide = features & self.scope.module.processor.wide_vector_features
-        if not wide:
-            return
-        for parameter in (signature.result, *signature.parameters):
-            for unit in types.units(parameter.type):
-                if isinstance(unit, VectorType) and unit.element.bits * unit.count > 128:
-                    self.fail(f"passing {unit} in a function with the feature '{min(wide)}' is not supported", index)
 
     def _rarer_type(self) -> Type:
         token = self.tokens[self.at]

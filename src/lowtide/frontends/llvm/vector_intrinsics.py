@@ -9,7 +9,7 @@ from lowtide.ir.arithmetic import signed
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Intrinsic, Leaves
-from lowtide.ir.types import I32, I64, PTR, VOID, Type
+from lowtide.ir.types import I32, I64, PTR, VOID, Type, vector
 from lowtide.support.errors import InputError
 
 Combine = Callable[[Builder, Node, Node], Node]
@@ -27,6 +27,16 @@ def _integer_reduction(combine: Combine) -> Intrinsic:
         return [reduce(partial(combine, b), [idioms.reduce_lanes(b, leaf, combine) for leaf in arguments[0]])]
 
     return Intrinsic("I -> E", expand, takes_vectors=True)
+
+
+def _sum(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
+    """A long sum goes through PARTIAL_SUMS, so that a target may widen and add in one instruction."""
+    add, terms = _binary(ops.ADD), []
+    for leaf in arguments[0]:
+        is_long = leaf.type.lanes >= 8 and not leaf.type.lanes % 4 and result.bits in (16, 32, 64)
+        sums = b.graph.pure(ops.PARTIAL_SUMS, vector(result, 4), [leaf]) if is_long else leaf
+        terms.append(idioms.reduce_lanes(b, sums, add))
+    return [reduce(b.add, terms)]
 
 
 def _binary(op: int) -> Combine:
@@ -140,11 +150,12 @@ FLOAT_EXTREMES: Final[dict[str, Combine]] = {
     "minimum": lambda b, x, y: idioms.extreme_or_nan(b, True, x, y),
     "maximum": lambda b, x, y: idioms.extreme_or_nan(b, False, x, y),
 }
-_INTEGER_REDUCTIONS: Final = INTEGER_EXTREMES | {n: _binary(ops.BY_NAME[n]) for n in "add mul and or xor".split()}
+_INTEGER_REDUCTIONS: Final = INTEGER_EXTREMES | {n: _binary(ops.BY_NAME[n]) for n in "mul and or xor".split()}
 
 ACROSS_LANES: Final[dict[str, Intrinsic]] = {
     **{f"vector.reduce.{name}": _integer_reduction(combine) for name, combine in _INTEGER_REDUCTIONS.items()},
     **{f"vector.reduce.f{name}": _reduction("F -> E", combine) for name, combine in FLOAT_EXTREMES.items()},
+    "vector.reduce.add": Intrinsic("I -> E", _sum, takes_vectors=True),
     "vector.reduce.fadd": _reduction("F V -> F", _binary(ops.FADD)),
     "vector.reduce.fmul": _reduction("F V -> F", _binary(ops.FMUL)),
     "vector.reverse": Intrinsic("T -> T", lambda b, arguments, _: arguments[0][::-1]),

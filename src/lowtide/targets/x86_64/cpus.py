@@ -95,6 +95,16 @@ def features_for(attributes: frozenset[str], assumed: frozenset[str]) -> frozens
     return _without(features, [word[1:] for word in attributes if word[0] == "-"])
 
 
+def argument_bits(attributes: frozenset[str], assumed: frozenset[str]) -> int:
+    """The width of the registers in which a function passes vectors, as LLVM has it.
+
+    One that names its own processor was compiled to a convention already, whatever else is assumed.
+    """
+    own = attributes.difference(["-" + part for part in _PARTS_OF_AVX512])
+    features = features_for(own, assumed if value_of(attributes, "target-cpu") is None else frozenset())
+    return 512 if AVX512 in features else 256 if "avx" in features else 128
+
+
 def usable(reported: Iterable[str]) -> frozenset[str]:
     """Of the features that a machine reports, those whose needs it reports too."""
     names = frozenset(reported)

@@ -197,7 +197,7 @@ class X86Frame(Frame):
             offset += self._depth if item is self.machine.incoming else self._outgoing + item.offset
             if self._has_pointer and (self._alignment == 16 or item is self.machine.incoming):
                 base, offset = RBP, offset + 16 - self._depth
-        instr.address = based(offset)
+        instr.address = based(offset, "" if instr.address is None else instr.address.mode)
         instr.address.scale = scale
         instr.uses.insert(len(instr.uses) - bool(scale), base)
         return instr

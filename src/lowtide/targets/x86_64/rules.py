@@ -146,7 +146,7 @@ _BY_FEATURE: Final = {
 """,
 }
 
-_CONDITIONS: Final = """
+CONDITION_RULES: Final = """
 ({slt sle} x:i1 y)                       => (when {a ae} (CMP:x x y))
 ({slt sle} x:i1 (const c))               => (when {a ae} (CMP_i:x x c))
 ({slt sle} (const c) x:i1)               => (when {b be} (CMP_i:x x c))
@@ -171,7 +171,7 @@ _CONDITIONS: Final = """
 ({foeq fune} x x)                        => (when {np p} (compare_floats x x))
 """
 
-CONDITIONS: Final = RuleTable(_CONDITIONS, largest_first=True)
+CONDITIONS: Final = RuleTable(CONDITION_RULES, largest_first=True)
 
 
 def rules_with(features: frozenset[str]) -> RuleTable:

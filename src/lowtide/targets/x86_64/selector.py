@@ -38,6 +38,11 @@ def _is_zero_extended(node: Node) -> bool:
     return True
 
 
+def _widest(places: tuple[Place, ...]) -> int:
+    """The size of a call or a return, which tells `upper_halves` whether it passes a wide vector."""
+    return max([place.type.bits // 8 for place in places if place.type.is_vector], default=8)
+
+
 class X86Selector(Selector):
     def __init__(self, selection: Selection, rules: RuleTable, features: frozenset[str], registers: Registers) -> None:
         super().__init__(selection)
@@ -169,13 +174,6 @@ class X86Selector(Selector):
             return self.make(name, 8, node.inputs[0], node.inputs[0], Immediate(int(mode)))
         return self.make(name, 8, node.inputs[2], *node.inputs[:2])
 
-    def vector_rules(self) -> RuleTable:
-        from lowtide.targets.x86_64 import vectors
-
-        if "shuffle" not in self.helpers:
-            self.helpers |= vectors.helpers_for(self)
-        return vectors.rules_with(self.features)
-
     # Conditions.
 
     def test_bit(self, condition: Node) -> str:
@@ -270,7 +268,8 @@ class X86Selector(Selector):
         target = [] if is_direct or is_jump else [self.register(callee)]
         self.assign(registers, values)
         name = ("JMP" if is_direct else "JMP_away") if is_jump else "CALL" if is_direct else "CALL_indirect"
-        self.make(name, 8, *target, *registers, Address(symbol=name_of(callee.symbol)) if is_direct else None)
+        size = _widest(site.argument_places)
+        self.make(name, size, *target, *registers, Address(symbol=name_of(callee.symbol)) if is_direct else None)
         self.code[-1].clobbers = () if is_jump else self._volatile
         self.code[-1].stack_given_up = site.plan.stack_given_up(is_jump)
 
@@ -292,6 +291,6 @@ class X86Selector(Selector):
         self.assign(registers, [value for place, value in pairs if place.register < ST0])
         popped = self.machine.stack_arguments_size if self.machine.pops_arguments else 0
         if 0 < popped <= I16.mask:
-            self.make("RET_i", 8, *registers, Immediate(popped))
+            self.make("RET_i", _widest(places), *registers, Immediate(popped))
         else:  # more than that is left to the epilogue
-            self.make("RET", 8, *registers)
+            self.make("RET", _widest(places), *registers)

@@ -1,18 +1,20 @@
-"""Choose instructions for a shuffle. SSE2 has no general one, so the special forms are tried first."""
+"""Choose instructions for a shuffle of 16 bytes. SSE2 has no general one, so the special forms are tried first.
 
-from collections.abc import Callable
+In a longer register, the same instructions make the same shuffle in each block of 16 bytes.
+"""
+
 from typing import Final
 
 from lowtide.codegen.select import Immediate
 from lowtide.codegen.shuffles import Shuffle, Source
-from lowtide.ir import ops, vectors
-from lowtide.ir.graph import Graph, Node
-from lowtide.ir.types import I8, I16
-from lowtide.ir.types import vector as vector_of
+from lowtide.ir import ops
+from lowtide.ir.graph import Node
+from lowtide.targets.x86_64.operands import OperandSelector
 
 Value = Node | int  # a node, or the register of an intermediate result
 
 _EVERY_BIT: Final = (1 << 128) - 1
+_EVEN_BYTES: Final = _EVERY_BIT // 0x101
 _UNPACKS: Final = {1: "BW", 2: "WD", 4: "DQ", 8: "QDQ"}
 
 
@@ -21,36 +23,51 @@ def _selector(numbers: list[int]) -> Immediate:
 
 
 def _numbers(sources: list[Source | None]) -> list[int]:
-    """A lane that does not matter stays where it is."""
+    """The index of each lane's source. A lane that does not matter stays where it is."""
     return [place if source is None else source[1] for place, source in enumerate(sources)]
 
 
 class Shuffler:
-    def __init__(self, graph: Graph, make: Callable[..., int], has_byte_shuffle: bool) -> None:
-        self._graph = graph
-        self._make = make
-        self._has_byte_shuffle = has_byte_shuffle
+    def __init__(self, selector: OperandSelector, size: int) -> None:
+        self._selector = selector
+        self._size = size
+        self._has_ssse3 = "ssse3" in selector.features
 
     def _do(self, name: str, *operands: Value | Immediate) -> int:
-        return self._make(name, 16, *operands)
+        return self._selector.make(name, self._size, *operands)
 
     def _bytes(self, pattern: int) -> Node:
-        return vectors.from_pattern(self._graph, vector_of(I8, 16), pattern)
+        """The constant with these 16 bytes in every block."""
+        return self._selector.bytes_constant(sum(pattern << bit for bit in range(0, 8 * self._size, 128)), self._size)
 
-    def select(self, shuffle: Shuffle) -> Value:
-        quarters = shuffle.lanes(4)
-        if quarters is not None and len(shuffle.sources) == 1:
+    def in_one_instruction(self, shuffle: Shuffle) -> Value | None:
+        quarters, has_one_source = shuffle.lanes(4), len(shuffle.sources) == 1
+        if quarters is not None and has_one_source:
             return self._quarters_of(shuffle.sources[0], _numbers(quarters))
         for size, letters in reversed(_UNPACKS.items()):
             for half, name in enumerate("LH"):
                 if pair := shuffle.interleaves(size, half):
                     return self._do(f"PUNPCK{name}{letters}", *pair)
-        if quarters is not None:
+        for distance in range(1, 16):
+            if (pair := shuffle.slides(distance)) and (slid := self._slid(*pair, distance)):
+                return slid
+        if quarters is not None and all(len({x[0] for x in half if x}) < 2 for half in (quarters[:2], quarters[2:])):
             return self._two_sources(shuffle, quarters)
-        if self._has_byte_shuffle and len(shuffle.sources) == 1:
-            return self._by_table(shuffle)
+        return self._by_table(shuffle) if self._has_ssse3 and has_one_source else None
+
+    def in_several(self, shuffle: Shuffle) -> Value:
+        if quarters := shuffle.lanes(4):
+            return self._two_sources(shuffle, quarters)
         found = self._packed(shuffle) or self._within_one(shuffle)
-        return found or (self._by_table(shuffle) if self._has_byte_shuffle else self._by_shifts(shuffle))
+        return found or (self._by_table(shuffle) if self._has_ssse3 else self._by_shifts(shuffle))
+
+    def _slid(self, low: Node, high: Node, distance: int) -> int | None:
+        """The 16 bytes that start so far into two vectors, side by side."""
+        if high.is_const(0):
+            return self._do("PSRLDQ_i", low, Immediate(distance))
+        if low.is_const(0):
+            return self._do("PSLLDQ_i", high, Immediate(16 - distance))
+        return self._do("PALIGNR", high, low, Immediate(distance)) if self._has_ssse3 else None
 
     def _quarters_of(self, vector: Value, numbers: list[int]) -> Value:
         return vector if numbers == [0, 1, 2, 3] else self._do("SHUFFLE", vector, _selector(numbers))
@@ -86,7 +103,7 @@ class Shuffler:
             return self._do("PSRAD_i", vector if start else self._do("PSLLD_i", vector, Immediate(16)), Immediate(16))
         if start:
             return self._do("PSRLW_i", vector, Immediate(8))
-        return self._do("PAND", vector, self._graph.const(vector_of(I16, 8), 0xFF))
+        return self._do("PAND", vector, self._bytes(_EVEN_BYTES))
 
     def _within_one(self, shuffle: Shuffle) -> Value | None:
         """Words, or bytes that can be moved as words: one that is repeated, or pairs that change places."""

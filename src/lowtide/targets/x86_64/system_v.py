@@ -13,7 +13,23 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import DataLayout, align_up, next_power_of_two, store_size
 from lowtide.ir.requests import NON_LEAF_FRAME_POINTER, RESERVED_FRAME_POINTER
-from lowtide.ir.types import F16, F32, F64, F80, F128, I8, I32, I64, PTR, StructType, Type, VectorType, integer, units
+from lowtide.ir.types import (
+    F16,
+    F32,
+    F64,
+    F80,
+    F128,
+    I8,
+    I32,
+    I64,
+    PTR,
+    StructType,
+    Type,
+    VectorType,
+    integer,
+    units,
+    vector,
+)
 from lowtide.targets.x86_64.elf import ELF
 from lowtide.targets.x86_64.registers import (
     CYCLE_SCRATCH,
@@ -59,8 +75,8 @@ _NEXT_ON_STACK, _SAVED = 8, 16
 Shape = tuple[Type, int, list[Type]]  # a lane type, how many leaves, and the types of their places
 
 
-def _shapes(unit: Type) -> list[Shape]:
-    """Vectors are widened to fill SSE registers, where their elements allow; others go element by element."""
+def _shapes(unit: Type, widest: int) -> list[Shape]:
+    """Vectors are widened to fill registers of `widest` bits at most, where they can be; others go lane by lane."""
     if not isinstance(unit, VectorType):
         if unit.is_integer and unit.bits > 64:
             count = next_power_of_two(unit.bits) // 64
@@ -68,17 +84,24 @@ def _shapes(unit: Type) -> list[Shape]:
         lane = (I32 if unit.bits <= 32 else I64) if unit.is_integer else unit
         return [(lane, 1, [lane])]
     element, count = unit.element, next_power_of_two(unit.count)
-    if element.bits not in (8, 16, 32, 64) and element.bits < 64 and unit.count == count and 1 < count <= 16:
-        element = integer(max(128 // count, next_power_of_two(element.bits)))
-    if unit.count == 1 or element.bits not in (8, 16, 32, 64):
-        return _shapes(unit.element) * unit.count
-    if unit.count != count and count * element.bits != 128 and not (element is F16 and count < 8):
-        return _shapes(unit.element) * unit.count
-    return [(element, unit.count, [F128] * -(-count * element.bits // 128))]
+    if element.bits not in (8, 16, 32, 64) and element.bits < 64 and unit.count == count > 1:
+        promoted = max(128 // count, next_power_of_two(element.bits), 8)
+        element = integer(promoted) if count * promoted <= widest else element
+    bits = count * element.bits
+    is_padded_too_far = unit.count != count and not 128 <= bits <= widest and not (element is F16 and count < 8)
+    if unit.count == 1 or element.bits not in (8, 16, 32, 64) or is_padded_too_far:
+        return _shapes(unit.element, widest) * unit.count
+    place = F128 if min(bits, widest) <= 128 else vector(I64, min(bits, widest) // 64)
+    return [(element, unit.count, [place] * -(-bits // place.bits))]
 
 
 class _Assigner:
-    def __init__(self, integers: tuple[int, ...], floats: tuple[int, ...], x87: tuple[int, ...] = ()) -> None:
+    def __init__(
+        self, vector_bits: int, integers: tuple[int, ...], floats: tuple[int, ...], x87: tuple[int, ...] = ()
+    ) -> None:
+        self.vector_bits = vector_bits
+        self.takes_wide_vectors = True  # in registers
+        self.vector_alignment = 0  # of the stack, for those that go there
         self.integers, self.floats, self.x87 = list(integers), list(floats), list(x87)
         self.for_results = bool(x87)
         self.stack = 0
@@ -95,8 +118,10 @@ class _Assigner:
         return tuple(map(self._place, types))
 
     def _place(self, type_: Type) -> Place:
-        free = self.x87 if type_ is F80 else self.floats if type_.is_float else self.integers
+        free = self.x87 if type_ is F80 else self.floats if type_.is_float or type_.is_vector else self.integers
         size = next_power_of_two(store_size(type_))
+        if type_.is_vector and not (free and self.takes_wide_vectors):
+            free, self.vector_alignment = [], max(self.vector_alignment, size)
         return Place(type_, free.pop(0)) if free else Place(type_, offset=self.on_stack(size, size))
 
     def carriers(self, parameter: Parameter, layout: DataLayout) -> list[Carrier]:
@@ -106,7 +131,7 @@ class _Assigner:
             return [Carrier(PTR, (Place(I8, offset=offset),), copy_size=size)]
         carriers = []
         for unit in units(parameter.type):
-            for lane, count, types in _shapes(unit):
+            for lane, count, types in _shapes(unit, self.vector_bits):
                 if self.for_results and types in ([F32], [F64]) and XMM[1] not in self.floats:
                     lane, types = F80, [F80]  # only two SSE registers return scalars, and then the x87 does
                 elif self.for_results and lane is F128 and XMM[1] not in self.floats:
@@ -157,7 +182,8 @@ def _c_arguments(types: list[Type], named: int, hidden_result: bool, layout: Dat
 
 
 class SystemV(Abi):
-    def __init__(self) -> None:
+    def __init__(self, vector_bits: int) -> None:
+        self._vector_bits = vector_bits
         self.triple = "x86_64-unknown-linux-gnu"
         self.ghc_platform = "x86_64-unknown-linux"
         self.layout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
@@ -166,6 +192,9 @@ class SystemV(Abi):
         self.object_format = ELF
         self.c = CAbi(32, _c_result, _c_arguments)
 
+    def with_vector_bits(self, bits: int) -> Abi:
+        return _BY_VECTOR_BITS[bits]
+
     def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
         if signature.convention in (STG, "ghccc"):
             return plan_in_registers(
@@ -173,9 +202,10 @@ class SystemV(Abi):
             )
         plan = CallPlan(callee_pops=signature.convention == "tailcc")
         arguments, results = (
-            _Assigner(INTEGER_ARGUMENTS, FLOAT_ARGUMENTS),
-            _Assigner((RAX, RDX, RCX), XMM[:4], (ST0, ST1)),
+            _Assigner(self._vector_bits, INTEGER_ARGUMENTS, FLOAT_ARGUMENTS),
+            _Assigner(self._vector_bits, (RAX, RDX, RCX), XMM[:4], (ST0, ST1)),
         )
+        arguments.takes_wide_vectors = not signature.variadic
         plan.results = results.carriers(signature.result, layout)
         if results.stack:
             plan.results, [plan.result_pointer] = [], arguments.places([PTR])
@@ -186,6 +216,7 @@ class SystemV(Abi):
             carrier for parameter in signature.parameters for carrier in arguments.carriers(parameter, layout)
         ]
         plan.stack_size = align_up(arguments.stack, 16)
+        plan.stack_alignment = arguments.vector_alignment
         plan.stack_used = arguments.stack
         plan.integers_used = len(INTEGER_ARGUMENTS) - len(arguments.integers)
         plan.floats_used = len(FLOAT_ARGUMENTS) - len(arguments.floats)
@@ -226,4 +257,5 @@ class SystemV(Abi):
         return b.load(node.type, address, 8)
 
 
-ABI: Final = SystemV()
+_BY_VECTOR_BITS: Final = {bits: SystemV(bits) for bits in (128, 256, 512)}
+ABI: Final = _BY_VECTOR_BITS[128]

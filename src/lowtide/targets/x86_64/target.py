@@ -10,11 +10,13 @@ from lowtide.codegen.select import Selection, Selector
 from lowtide.codegen.target import NATIVE, Abilities, RoundingField, Target
 from lowtide.ir import ops
 from lowtide.ir.attributes import Signature
+from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
+from lowtide.ir.graph import Node
 from lowtide.ir.types import F32, F64, F80, F128, I32, I64
 from lowtide.objects.model import Branch, Code, Machine, Unwind
 from lowtide.targets.x86_64 import encoding, jumps
-from lowtide.targets.x86_64.cpus import AVX512, CPUS, features_for, features_of
+from lowtide.targets.x86_64.cpus import AVX512, CPUS, argument_bits, features_for, features_of
 from lowtide.targets.x86_64.features import processor_with
 from lowtide.targets.x86_64.frame import X86Frame
 from lowtide.targets.x86_64.instructions import FORMS
@@ -48,7 +50,7 @@ def _restore_stack(call: Instr) -> Instr:
 
 
 class X86Target(Target):
-    def __init__(self, abi: Abi, features: frozenset[str]) -> None:
+    def __init__(self, abi: Abi, features: frozenset[str], argument_bits: int) -> None:
         super().__init__(abi)
         self.features = features
         self.cpus = (*CPUS, NATIVE)
@@ -74,24 +76,35 @@ class X86Target(Target):
             rounding=RoundingField("STMXCSR", stores=True, shift=13, modes=(1, 3, 2, 0)),
             maths=_maths(features),
         )
-        self.processor = processor_with(features)
+        self.processor = processor_with(features, argument_bits)
         self.intrinsics = INTRINSICS
         self.function_alignment = self.loop_alignment = 16
 
     def for_cpu(self, name: str) -> Target:
         if name != NATIVE:
-            return _target_with(self.abi, features_of(name))
+            return _target_for(self.abi, features_of(name))
         from lowtide.targets.x86_64.native import native_features  # ctypes is slow to import
 
-        return _target_with(self.abi, native_features())
+        return _target_for(self.abi, native_features())
 
     def for_function(self, attributes: frozenset[str]) -> Target:
         if attributes not in self._by_attributes:
-            self._by_attributes[attributes] = _target_with(self.abi, features_for(attributes, self.features))
+            self._by_attributes[attributes] = _target_for(self.abi, self.features, attributes)
         return self._by_attributes[attributes]
 
     def selector(self, selection: Selection) -> Selector:
-        return X86Selector(selection, self._rules, self.features, self.registers)
+        if not selection.schedule.graph.vectors_are_legal:
+            return X86Selector(selection, self._rules, self.features, self.registers)
+        from lowtide.targets.x86_64.vector_selector import VectorSelector  # whose tables most compiles never need
+
+        return VectorSelector(selection, self._rules, self.features, self.registers)
+
+    def vector_idiom(self, builder: Builder, node: Node) -> Node | None:
+        if node.op != ops.PARTIAL_SUMS:
+            return None
+        from lowtide.targets.x86_64.group_sums import grouped
+
+        return grouped(builder, node, self.processor)
 
     def frame(self, machine: MachineFunction, fuel: Fuel) -> Frame:
         return X86Frame(machine, self.registers, fuel, "avx" in self.features)
@@ -119,9 +132,15 @@ class X86Target(Target):
 
 
 @cache
-def _target_with(abi: Abi, features: frozenset[str]) -> X86Target:
-    return X86Target(abi, features)
+def _target_with(abi: Abi, features: frozenset[str], argument_bits: int) -> X86Target:
+    return X86Target(abi, features, argument_bits)
+
+
+def _target_for(abi: Abi, assumed: frozenset[str], attributes: frozenset[str] = frozenset()) -> X86Target:
+    """The one target for a function with these attributes, in a module that may assume these features."""
+    bits = argument_bits(attributes, assumed)
+    return _target_with(abi.with_vector_bits(bits), features_for(attributes, assumed), bits)
 
 
 def target_for(abi: Abi) -> Target:
-    return _target_with(abi, frozenset())
+    return _target_for(abi, frozenset())

@@ -41,12 +41,14 @@ _SHAPES: Final = {
     "to_mask": Shape("OP {m}, {d}", "/d", "mask = vec"),
     "from_mask": Shape("OP {m}, {d}", "/d", "vec = mask"),
     "blend": Shape("OP {k}, {m}, {u}, {d}", "NDS /d is4", "vec = vec vec vec:slot"),
+    "blend_mask": Shape("OP {m}, {u}, {d}", "NDS /d", "vec = mask vec vec:slot", BROADCASTS | MASKED),
     "blend_xmm0": Shape("OP %xmm0, {m}, {d}", "/d", "vec:1 = xmm0 vec vec:slot"),
     "widen": Shape("OP {m/2}, {d}", "/d lane=8 source=4", "vec = vec/2:slot", BROADCASTS),
     "narrow": Shape("OP{x} {m}, {d/2}", "/d lane=4 source=8", "vec/2 = vec:slot", BROADCASTS),
     "extend": Shape("OP {m/$}, {d}", "/d source=1", "vec = vec/$:slot"),
     "truncate": Shape("OP {u}, {d/$}", "/u", "vec/$ = vec"),
     "compress": Shape("OP {u}, {d}", "/u", "vec = vec"),
+    "compress_m": Shape("OP {u}, {m}", "/u", "vec", BY_LANE),
     "move_lane": Shape("OP {m}, {u}, {d}", "NDS /d 128", "vec = vec vec"),
     "broadcast": Shape("OP {m:$}, {d}", "/d lane=$", "vec = float:slot"),
     "broadcast_int": Shape("OP {m:$}, {d}", "/d", "vec = int"),
@@ -163,8 +165,8 @@ pmovm2{w q}                 from_mask       evex        F3 0F 38 {28 38} W
 {blendps pblendw}           binary_i        no-evex     66 0F 3A {0C 0E}
 {blendvps blendvpd pblendvb}  blend         vex         66 0F 3A {4A 4B 4C}
 {blendvps blendvpd pblendvb}  blend_xmm0    legacy      66 0F 38 {14 15 10}
-pblendm{b d q}              binary          evex        66 0F 38 {66 64 64} lane={1 4 8}
-pblendmw                    binary          evex        66 0F 38 66 W lane=2
+pblendm{b d q}              blend_mask      evex        66 0F 38 {66 64 64} lane={1 4 8}
+pblendmw                    blend_mask      evex        66 0F 38 66 W lane=2
 
 # Conversions.
 cvtdq2ps                    unary           any         0F 5B lane=4
@@ -205,9 +207,10 @@ perm2f128                   binary_i        vex         66 0F 3A 06 256
 permt2{b d q}               ternary         evex        66 0F 38 {7D 7E 7E} lane={1 4 8}
 permt2w                     ternary         evex        66 0F 38 7D W lane=2
 align{d q}                  binary_i        evex        66 0F 3A 03 lane={4 8}
-shufi64x2                   binary_i        evex        66 0F 3A 43 256 512 lane=8
 pcompress{b d q}            compress        evex        66 0F 38 {63 8B 8B} lane={1 4 8}
 pcompressw                  compress        evex        66 0F 38 63 W lane=2
+pcompress{b d q}_m          compress_m      evex        66 0F 38 {63 8B 8B} lane={1 4 8}
+pcompressw_m                compress_m      evex        66 0F 38 63 W lane=2
 pbroadcast{b w d q}         broadcast.{1 2 4 8}      no-legacy  66 0F 38 {78 79 58 59}
 pbroadcast{d q}_pool        broadcast_pool.{4 8}     no-legacy  66 0F 38 {58 59}
 pbroadcast{b w d q}_int     broadcast_int.{4 4 4 8}  evex       66 0F 38 {7A 7B 7C 7C} lane={1 2 4 8}
@@ -267,6 +270,7 @@ for _line in _ROWS.splitlines():
         _declare_row(_row)
 
 declare("KMOV", "kmovq {m}, {d}", "W 0F 90 /d", "mask = mask:slot", VEX)
+declare("KMOV_pool", "kmovq {m}, {d}", "W 0F 90 /d", "mask =", VEX | REMATERIALISES)
 declare("KSTORE", "kmovq {u}, {m}", "W 0F 91 /u", "mask", VEX)
 declare("TO_MASK", "kmovq {m:8}, {d}", "F2 W 0F 92 /d", "mask = int", VEX)
 declare("FROM_MASK", "kmovq {m}, {d:8}", "F2 W 0F 93 /d", "int = mask", VEX)
