@@ -70,7 +70,7 @@ def _summary(call: Node, context: Context) -> Summary:
 
 
 def _obstacle(call: Node, caller: Function, context: Context) -> str:
-    """Why the call cannot be inlined, or nothing if it can."""
+    """The reason why a call cannot be inlined, or an empty string."""
     callee = callee_of(call)
     if callee is None:
         return "the callee is not known"
@@ -97,7 +97,7 @@ def _obstacle(call: Node, caller: Function, context: Context) -> str:
 
 
 def _mixes_environments(caller: Function, callee: Function, summary: Summary) -> bool:
-    """Whether plain float arithmetic could then move past a change of rounding mode. See Note [Strict floats]."""
+    """Whether inlining would let plain arithmetic move past a change of rounding mode. See Note [Strict floats]."""
     is_strict = "strictfp" in callee.attributes
     if is_strict == ("strictfp" in caller.attributes):
         return False
@@ -121,7 +121,7 @@ def _remark(call: Node, caller: Function, done: bool, reason: str, context: Cont
 
 
 def _worthwhile(calls: list[Node], caller: Function, context: Context) -> list[Node]:
-    """The smallest callees go first, until the caller is full."""
+    """Choose the calls that are worth inlining, the smallest callees first, until the caller is full."""
     graph = caller.body
     frequencies = frequencies_in(graph)
     room = LARGEST_CALLER - 3 * sum(len(block.body) + 1 for block in graph.blocks) // 2
@@ -169,6 +169,6 @@ def _allowance(call: Node, caller: Function, frequency: float, context: Context)
     lower, higher = limits[0] + saved, limits[1] + saved
     if summary.added > MOST_ADDED:
         return lower, f"{kind}, whose callee has been copied so much already"
-    if not summary.is_brief():
+    if not summary.seldom_calls():
         return lower, f"{kind}, whose callee makes calls of its own"
     return higher, kind

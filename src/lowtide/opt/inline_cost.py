@@ -46,7 +46,7 @@ class Summary:
         self._computes_floats: bool | None = None
         self._savings: dict[tuple[Node, bool], int] = {}
 
-    def is_brief(self) -> bool:
+    def seldom_calls(self) -> bool:
         """Whether the function seldom makes calls. If it does, being called is a small part of what it costs."""
         if self._seldom_calls is None:
             calls = all_calls(self._graph)
