@@ -1,7 +1,8 @@
 """Time a language's compiler that is written on `lowtide.cmm`: building a module, and compiling and loading it.
 
 The language is a small Scheme, translated in the plainest way, so the module has many small functions that are
-full of type tests and allocations. Each figure is the least of its rounds, in CPU time.
+full of type tests and allocations. The program is about 120 functions, and the module holds several copies of it.
+Each figure is the least of its rounds, in CPU time.
 """
 
 import argparse
@@ -56,17 +57,20 @@ def code_type(arity: int) -> Signature:
 class Compiler:
     """Every function takes its closure and then its arguments. False is None."""
 
-    def __init__(self, definitions: list) -> None:
+    def __init__(self, definitions: list, copies: int = 1) -> None:
         self.module = module = cmm.Module("scheme")
         self.numbers = count()
         self.constants = {name: module.variable(name, Object) for name in ("#t", "nil")}
-        self.functions = {name: self.declare(name, len(parameters)) for _, (name, *parameters), _ in definitions}
-        for _, (name, *parameters), body in definitions:
-            self.define(self.functions[name], parameters, [], body)
+        mains = []
+        for _ in range(copies):
+            self.functions = {name: self.declare(name, len(formals)) for _, (name, *formals), _ in definitions}
+            for _, (name, *formals), body in definitions:
+                self.define(self.functions[name], formals, [], body)
+            mains.append(self.functions["main"])
         with module.define(module.declare("run", i64)) as b:
             for constant in self.constants.values():
                 constant.set(b.new(Marker))
-            b.ret(self.functions["main"](None).to(Number).value)
+            b.ret(sum(main(None).to(Number).value for main in mains))
 
     def declare(self, name: str, arity: int):
         return self.module.declare(f"{name}.{next(self.numbers)}", Object, code_type(arity).parameters, export=False)
@@ -152,22 +156,24 @@ class Compiler:
         return [closure.code.to(code_type(len(values))), closure, *values]
 
 
-def measure(level: int) -> tuple[float, float]:
+def measure(level: int, copies: int) -> tuple[float, float]:
     start = time.process_time()
-    module = Compiler(parse(SOURCE.read_text())).module
+    module = Compiler(parse(SOURCE.read_text()), copies).module
     built = time.process_time()
     library = lowtide.jit(module, level=level)
     loaded = time.process_time()
-    assert library.run() == ANSWER
+    assert library.run() == copies * ANSWER
     return built - start, loaded - built
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scheme", description=__doc__)
     parser.add_argument("-O", dest="level", type=int, choices=[0, 1, 2], default=2)
+    parser.add_argument("--copies", type=int, default=3)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
-    building, compiling = map(min, zip(*(measure(options.level) for _ in range(options.rounds)), strict=True))
+    rounds = [measure(options.level, options.copies) for _ in range(options.rounds)]
+    building, compiling = map(min, zip(*rounds, strict=True))
     print(f"build {building:.2f} s, compile and load {compiling:.2f} s")
 
 

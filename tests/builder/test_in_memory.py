@@ -118,6 +118,60 @@ def test_merged_heap_checks_cover_every_path() -> None:
     assert total == 1 + 3 * 110 + 1 + 60 * 1000
 
 
+@pytest.mark.parametrize(("depth", "stress"), [(300_000, False), (30, True)])
+def test_a_collection_where_a_call_returns_keeps_the_result_and_the_frame(depth: int, stress: bool) -> None:
+    module, Link = cmm.Module(), cmm.Record("Link")
+    Link.define(next=Link, own=Link, value=f64)
+
+    @module.function
+    def half(b, n: i64) -> f64:
+        b.ret(n.to(f64) / 2)
+
+    @module.function
+    def chain(b, n: i64) -> Link:
+        with b.if_(n == 0):
+            b.ret(None)
+        own = b.new(Link, value=half(n))
+        b.ret(b.new(Link, next=b.function(n - 1), own=own))
+
+    @module.function
+    def total(b, n: i64) -> f64:
+        link, so_far = b.var(chain(n)), b.var(0.0)
+        with b.while_(lambda: link.to(lowtide.boolean)):
+            so_far += link.own.value
+            link.set(link.next)
+        b.ret(so_far)
+
+    assert lowtide.jit(module, gc_stress=stress).total(depth) == depth * (depth + 1) / 4
+
+
+def test_a_record_that_is_only_read_is_not_allocated() -> None:
+    module, Box, Other = cmm.Module(), cmm.Record("Box", value=i64, flag=lowtide.boolean), cmm.Record("Other")
+
+    @module.function
+    def read(b, n: i64) -> i64:
+        box = b.new(Box, value=n, flag=n > 0).to(cmm.Object)
+        b.ret(b.select(box.to(Box).flag, box.to(Box).value, 0))
+
+    assert "Hp" not in module.text()
+
+    @module.function
+    def written(b, n: i64) -> i64:
+        box = b.new(Box, value=1)
+        with b.for_range(n):
+            box.value += box.value
+        b.ret(box.value)
+
+    @module.function
+    def miscast(b):
+        b.new(Box).to(cmm.Object).to(Other)
+
+    library = lowtide.jit(module)
+    assert (library.read(5), library.read(-5), library.written(3)) == (5, 0, 8)
+    with pytest.raises(lowtide.Failure, match="this record is no Other"):
+        library.miscast()
+
+
 def test_the_scheme_benchmark_gives_its_answer() -> None:
     module = scheme.Compiler(scheme.parse(scheme.SOURCE.read_text())).module
     assert lowtide.jit(module, level=1).run() == scheme.ANSWER

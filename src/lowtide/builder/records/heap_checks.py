@@ -1,12 +1,14 @@
 """Place a function's heap checks, so that one covers all the allocations up to the next call or loop.
 
-Each check needs a return point and a frame for the collector, which cost far more code than the allocation.
-Linear in the instructions.
+A check goes at the function's entry or where a call returns, if it can. There, a failure is just a jump to a stub that
+collects and comes back. Anywhere else it needs a return point and a frame of its own, which are far more code than
+the allocation. Linear in the instructions.
 """
 
 from collections.abc import Container
 from typing import Final
 
+from lowtide.builder import opcodes as op
 from lowtide.builder.draft import BasicBlock, Body
 from lowtide.builder.instructions import Call, Instruction, Operand
 from lowtide.builder.records.opcodes import CALL_RUNTIME, NEW
@@ -15,38 +17,40 @@ _MOST_RESERVED: Final = 256  # bytes; well under the smallest nursery
 
 
 def place_heap_checks(body: Body, unallocated: Container[Operand]) -> tuple[int, dict[Instruction, int]]:
-    """How many bytes to reserve at the function's entry, and before each allocation that needs a check of its own."""
+    """How many bytes to reserve at the entry, after each call, and before each allocation that those do not cover."""
     at_entry, wanted = _wanted(body, unallocated)
     checks = {}
     reserved = {body.entry: at_entry}  # at the start of each block, on every path to it
     for block in body.blocks:
         left = 0 if _is_loop_header(block) else reserved[block]
         for instruction in block.instructions:
-            if instruction in wanted:
+            if instruction.opcode is NEW and instruction in wanted:
                 if left < instruction.immediate(1):
                     left = checks[instruction] = wanted[instruction]
                 left -= instruction.immediate(1)
             elif _may_collect(instruction):
-                left = 0
+                left = 0 if instruction.opcode is op.INVOKE else wanted[instruction]  # which may give no result to keep
+                if left:
+                    checks[instruction] = left
         for successor in block.successors or ():
             reserved[successor] = min(left, reserved.get(successor, left))
     return at_entry, checks
 
 
 def _wanted(body: Body, unallocated: Container[Operand]) -> tuple[int, dict[Instruction, int]]:
-    """The most that any path allocates before its next call or loop: from the entry, and from each allocation."""
+    """The most that any path allocates before its next call or loop: from the entry, each allocation and each call."""
     from_start: dict[BasicBlock, int] = {}
-    from_allocation = {}
+    from_instruction = {}
     for block in reversed(body.blocks):
         total = max([from_start.get(successor, 0) for successor in block.successors or ()], default=0)
         for instruction in reversed(block.instructions):
             if instruction.opcode is NEW and instruction not in unallocated:
                 size = instruction.immediate(1)
-                total = from_allocation[instruction] = max(size, min(size + total, _MOST_RESERVED))
+                total = from_instruction[instruction] = max(size, min(size + total, _MOST_RESERVED))
             elif _may_collect(instruction):
-                total = 0
+                from_instruction[instruction], total = total, 0
         from_start[block] = 0 if _is_loop_header(block) else total
-    return from_start[body.entry], from_allocation
+    return from_start[body.entry], from_instruction
 
 
 def _is_loop_header(block: BasicBlock) -> bool:

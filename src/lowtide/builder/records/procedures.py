@@ -27,8 +27,6 @@ from lowtide.frontends.cmm.registers import (
     BASE,
     HANDLES_OFFSET,
     HP,
-    HP_ALLOCATED,
-    HP_LIMIT,
     INTERRUPTION_OFFSET,
     argument_registers,
 )
@@ -79,7 +77,7 @@ class _BodyLowering:
         collect, enough = self._collect_at_entry(), p.Block()
         b.end(p.StackCheck(enough, collect), enough)
         if self._reserved_at_entry:
-            self._reserve(self._reserved_at_entry, collect)
+            b.reserve_heap(self._reserved_at_entry, collect)
         self._blocks[body.entry] = b.block
         for block, new in self._blocks.items():
             self._block, b.block = block, new
@@ -202,12 +200,6 @@ class _BodyLowering:
 
     # Objects.
 
-    def _reserve(self, size: int, collect: p.Block) -> None:
-        """Go on only once there is room for so many bytes. The collector expects `Hp` to have passed its limit."""
-        end = operate("add", HP, size)
-        full = p.Block([p.Assign(HP, end), p.Assign(HP_ALLOCATED, literal(size))], p.Goto(collect))
-        self._b.leave_if(compare("gtu", end, HP_LIMIT), full, RARELY)
-
     def _new(self, instruction: Instruction) -> None:
         b = self._b
         self._learn_record(instruction, instruction.operands[0], self._block)
@@ -215,7 +207,7 @@ class _BodyLowering:
             return
         if instruction in self._heap_checks:
             collect = p.Block()
-            self._reserve(self._heap_checks[instruction], collect)
+            b.reserve_heap(self._heap_checks[instruction], collect)
             collect.end = p.Call(p.Jump(e.Address("stg_gc_noregs"), []), [], b.block, is_to_collector=True)
         info, size, *fields = self._operands(instruction)
         record = self._define(instruction, offset(HP, e.WORD_SIZE))
@@ -313,7 +305,13 @@ class _BodyLowering:
 
     def _call_runtime(self, instruction: Instruction) -> None:
         target, *arguments = self._operands(instruction)
-        self._b.call(self._results(instruction), target, arguments)
+        self._call_and_reserve(instruction, target, arguments)
+
+    def _call_and_reserve(self, instruction: Instruction, target: Expression, arguments: list[Expression]) -> None:
+        call = self._b.call(self._results(instruction), target, arguments)
+        if instruction in self._heap_checks:
+            stub = self._stubs.resume(tuple(result.type for result in call.results))
+            call.heap_check = self._heap_checks[instruction], stub
 
     def _call(self, call: Instruction) -> None:
         assert isinstance(call, Call)
@@ -323,7 +321,7 @@ class _BodyLowering:
         elif call.opcode is op.TAIL_CALL:
             b.jump(target, arguments)
         elif call.opcode is op.CALL:
-            b.call(self._results(call), target, arguments)
+            self._call_and_reserve(call, target, arguments)
         else:
             threw, results = self._procedure.new_local(WORD), self._results(call)
             guard = self._stubs.guard(

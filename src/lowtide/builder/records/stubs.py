@@ -41,6 +41,15 @@ class Stubs:
             b.jump(code, arguments)
         return self._made[key]
 
+    def resume(self, results: tuple[Type, ...]) -> Address:
+        """The stub for a heap check that fails where a call has returned. It collects, and gives the results again."""
+        key = "resume", results
+        if key not in self._made:
+            b = self._start(key, results)
+            b.call([], Address("stg_gc_noregs"), []).is_to_collector = True
+            b.return_(b.procedure.parameters)
+        return self._made[key]
+
     def _start(self, key: tuple[object, ...], parameters: Sequence[Type]) -> Builder:
         procedure = p.Procedure(f"${key[0]}{len(self._made)}")
         procedure.parameters = list(map(procedure.new_local, parameters))

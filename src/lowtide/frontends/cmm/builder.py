@@ -15,6 +15,7 @@ from lowtide.frontends.cmm.expressions import (
     Register,
     Type,
     compare,
+    literal,
     offset,
     operate,
 )
@@ -22,6 +23,13 @@ from lowtide.frontends.cmm.program import Block, Procedure
 from lowtide.frontends.cmm.registers import HP, HP_ALLOCATED, HP_LIMIT, SP
 
 RARELY: Final = 0.001
+
+
+def heap_check(size: int, enough: Block, failure: Block) -> p.Branch:
+    """Test for room on the heap. On failure `Hp` is moved past its limit, as the collector expects."""
+    end = operate("add", HP, size)
+    full = Block([p.Assign(HP, end), p.Assign(HP_ALLOCATED, literal(size))], p.Goto(failure))
+    return p.Branch(compare("gtu", end, HP_LIMIT), full, enough, RARELY)
 
 
 class Builder:
@@ -144,6 +152,11 @@ class Builder:
         self.assign(HP, operate("add", HP, size))
         self.leave_if(compare("gtu", HP, HP_LIMIT), full, RARELY)
         return self.hold(offset(operate("sub", HP, size), WORD_SIZE))
+
+    def reserve_heap(self, size: int, failure: Block) -> None:
+        """Go on only if there is room for so many bytes, and leave `Hp` for the allocations that follow to move."""
+        enough = Block()
+        self.end(heap_check(size, enough, failure), enough)
 
     def allocate(self, size: Expression) -> Expression:
         """Take so many bytes of heap, collecting until there is room. Fill them all in before the next call."""

@@ -14,7 +14,7 @@ from typing import Final, NamedTuple
 
 from lowtide.frontends.cmm import info_tables
 from lowtide.frontends.cmm import program as p
-from lowtide.frontends.cmm.builder import RARELY
+from lowtide.frontends.cmm.builder import RARELY, heap_check
 from lowtide.frontends.cmm.dataflow import Forward
 from lowtide.frontends.cmm.expressions import (
     POINTER,
@@ -227,6 +227,10 @@ class _Layout(Forward[Homes]):
         code, stacked = _receive(call.results)
         code += [_take(local, index(SP, position)) for position, local in enumerate(stacked)]
         point.body[:0] = code + _move_sp(size + WORD_SIZE * (1 + len(stacked)))
+        if call.heap_check is not None:
+            size, collector = call.heap_check
+            retry = Block(end=p.Transfer(collector, argument_registers([result.type for result in call.results])))
+            point.body, point.end = [], heap_check(size, Block(point.body, point.end), retry)
 
     def _checked(self, check: p.StackCheck) -> p.Ending:
         if self._deepest <= self._incoming:
