@@ -79,7 +79,7 @@ class CallPlan:
 
 
 class LoweredCall(CallSite):
-    """After lowering, a call's inputs are the callee and then one value for each of `argument_places`."""
+    """The site of a lowered call, whose inputs are the callee and then one value for each of `argument_places`."""
 
     def __init__(
         self,
@@ -99,7 +99,7 @@ class LoweredCall(CallSite):
 
 
 class RegisterParameter(Parameter):
-    """After lowering, each of a function's parameters is the value of one register on entry."""
+    """A parameter of a lowered function: the value of one register on entry."""
 
     def __init__(self, place: Place) -> None:
         super().__init__(place.type)

@@ -107,7 +107,7 @@ def _ordered(blocks: list[MachineBlock]) -> list[MachineBlock]:
 
 
 def _warm_successors(block: MachineBlock) -> list[MachineBlock]:
-    """Those that no unlikely branch leads to. A block that only the others reach is cold, however hot its loop."""
+    """The successors that no unlikely branch leads to. What only the others reach is cold, even in a hot loop."""
     warm = []
     for succ, chance in zip(block.succs, block.chances, strict=True):
         is_likely = chance * len(block.succs) > COLD or succ.loop_depth < block.loop_depth
@@ -117,7 +117,7 @@ def _warm_successors(block: MachineBlock) -> list[MachineBlock]:
 
 
 def _copy_tails(machine: MachineFunction, fuel: Fuel) -> None:
-    """A jump to a few instructions that return, or that branch to the block after the jump, becomes a copy of them."""
+    """Duplicate tails: replace a jump by the few instructions there, if they return or branch to the next block."""
     blocks = machine.blocks
     for block, following in zip(blocks, [*blocks[1:], None], strict=True):
         tail = block.succs[0] if block.instrs[-1].form is m.JUMP and block.frequency > WARM else block

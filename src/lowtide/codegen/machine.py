@@ -60,7 +60,7 @@ UNWIND: Final = Form("UNWIND")
 
 
 class FrameObject:
-    """`offset` counts from the start of the locals. The two areas of stack arguments are objects too."""
+    """A piece of the stack frame, or an area of stack arguments. `offset` counts from the start of the locals."""
 
     __slots__ = ("alignment", "height", "offset", "size")
 
@@ -151,7 +151,7 @@ class Instr:
         return f"{self.defs} = {self.form}.{self.size} {self.condition} {self.uses} {self.immediate}"
 
     def key(self) -> tuple[object, ...]:
-        """Equal for instructions that do the same, once frame addresses are resolved."""
+        """A value that is equal for instructions that do the same, once frame addresses are resolved."""
         at = self.address
         address = None if at is None else (at.offset, at.symbol, at.mode, at.has_base, at.scale)
         rest = self.stack_given_up, self.stays, self.table, self.unwind
@@ -169,7 +169,7 @@ class Instr:
         return self.form.commutes and self.address is None
 
     def rename(self, names: list[int]) -> None:
-        """In place. `names` is indexed by the old name."""
+        """Rename its registers in place. `names` is indexed by the old name."""
         for operands in (self.defs, self.uses):
             index = 0
             for name in operands:
@@ -192,7 +192,7 @@ class JumpTable:
 
 
 class MachineBlock:
-    """Its last instruction is its terminator. A call that ends a block returns to the first successor."""
+    """A basic block of instructions, the last its terminator. A call that ends one returns to the first successor."""
 
     def __init__(self, id_: int, frequency: float, loop_depth: int) -> None:
         self.id = id_
@@ -256,7 +256,7 @@ class MachineFunction:
         return self.caught_types.setdefault(symbol, len(self.caught_types) + 1)
 
     def return_points(self) -> list[MachineBlock]:
-        """See Note [Return points]."""
+        """The blocks that other code jumps to in order to return. See Note [Return points]."""
         return [block for block in self.blocks if block.prefix is not None]
 
     def link_blocks(self) -> None:

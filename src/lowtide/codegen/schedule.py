@@ -19,7 +19,7 @@ WORTH_MOVING: Final = 0.9  # a move must bring the frequency down by at least th
 
 
 class Schedule:
-    """`order` is each block's body with the floating nodes in their places, by block id."""
+    """A block and a place for each floating node. `order` is each block's body with those in it, by block id."""
 
     def __init__(self, graph: Graph, may_copy: bool = True) -> None:
         self.graph = graph
@@ -107,7 +107,7 @@ class Schedule:
         return places[node]
 
     def _coldest(self, latest: Block, earliest: Block) -> Block:
-        """Only leaving a loop can make a dominator colder."""
+        """The least frequent block that a node may be hoisted to. Only leaving a loop can make one colder."""
         dominators, frequency = self.dominators, self.frequencies.of
         best, loop = latest, self.loops.innermost[latest.id]
         while loop is not None and not dominators.dominates(loop.header, earliest):
@@ -143,7 +143,7 @@ class Schedule:
                 copy.uses.append(user)
 
     def _order_within(self, block: Block) -> list[Node]:
-        """Effects keep their order. A load waits until it is needed, or until the next effect."""
+        """Order a block's nodes. Effects keep their order, and a load waits for its first user or the next effect."""
         order: list[Node] = []
         waiting: list[Node] = []
         for node in block.body:

@@ -286,7 +286,7 @@ class Selector(ABC):
         self.code[-1].table = table
 
     def flags(self, condition: Node) -> Operand:
-        """See Note [Flags]."""
+        """Set the flags from an i1, and give the condition under which it is true. See Note [Flags]."""
         return self.apply(self.conditions, condition, -1) or self.test_bit(condition)
 
     @abstractmethod

@@ -8,7 +8,7 @@ Source = tuple[Node, int]  # a vector, and which of its lanes
 
 
 class Shuffle:
-    """`bytes` says where each byte of the result comes from, if that matters."""
+    """A shuffle of bytes: `bytes` says where each of the result's comes from, if that matters."""
 
     def __init__(self, bytes_: list[Source | None]) -> None:
         self.bytes = bytes_

@@ -98,7 +98,7 @@ class Translator:
             loop = loop.parent
 
     def _note_return_point(self, before: Block) -> None:
-        """See Note [Return points]."""
+        """Note a call that comes back to a return point, which no value may cross. See Note [Return points]."""
         self._has_return_points = True
         if self._machine.function.signature.convention != STG:
             self._machine.outgoing_size = max(self._machine.outgoing_size, SPILL_AREA)
@@ -121,7 +121,7 @@ class Translator:
         return None if home is block else home
 
     def _translate(self, block: Block) -> list[Instr]:
-        """A selector may move an instruction from one chunk to another, so they are joined only at the end."""
+        """Select a block's instructions, a chunk for each node. A selector may move one between chunks."""
         selector = self._selector
         selector.block, selector.constant_home = block, self._constant_home(block)
         chunks = [self._chunk(block.terminator), selector.hoisted.pop(block, [])]
@@ -232,5 +232,5 @@ class Translator:
 
 
 def _unwinds_here(block: Block) -> bool:
-    """Each invoke has a block of its own on the way to its landing pad."""
+    """Whether the unwinder enters at a block. Each invoke has one of its own on the way to its landing pad."""
     return len(block.preds) == 1 and block.preds[0].terminator.op == ops.INVOKE and block.preds[0].succs[0] is not block

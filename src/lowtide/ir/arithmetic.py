@@ -80,7 +80,7 @@ def signed_fold(function: Callable[[int, int], int]) -> Fold:
 
 
 def width_fold(function: Callable[[int, int, int], int]) -> Fold:
-    """For operations that need the width. A shift by the width or more is poison: any result will do."""
+    """Make a fold whose function also takes the width. A shift by the width or more is poison: any result will do."""
     return lambda result, of, a, b: function(a, b, of.bits) & result.mask
 
 
@@ -107,7 +107,7 @@ def division_fold(is_signed: bool, remainder: bool) -> Fold:
 
 
 def float_fold(function: Callable[[float, float], float]) -> Fold:
-    """Computing in double and rounding again is exact for the basic operations on narrower types."""
+    """Make a fold that computes in double. Rounding again is exact for the basic operations on narrower types."""
 
     def fold(result: Type, of: Type, a: int, b: int) -> int | None:
         x, y = decode_float(of, a), decode_float(of, b)

@@ -116,7 +116,7 @@ class Node:
 
 
 class Block:
-    """Phis, then `body`, then the terminator. A phi has one input for each of `preds`, in order."""
+    """A basic block: phis, then `body`, then the terminator. A phi has one input for each of `preds`, in order."""
 
     __slots__ = ("_places", "body", "end", "id", "label", "phis", "preds", "succs", "unlikely")
 
@@ -148,7 +148,7 @@ class Block:
         return [*self.phis, *self.body, self.end]
 
     def place_of(self, pred: "Block") -> int:
-        """Like `preds.index`, but quick however many they are."""
+        """The index of a predecessor in `preds`, found quickly however many there are."""
         preds = self.preds
         if len(preds) <= MANY_EDGES:
             return preds.index(pred)
@@ -246,7 +246,7 @@ class Graph:
         return block
 
     def new_node(self, op: int, type_: Type, inputs: list[Node], block: Block = NOWHERE) -> Node:
-        """A node that is neither interned nor listed in its block."""
+        """Make a node that is neither interned nor listed in its block."""
         node = Node(self.node_count, op, type_, inputs, block)
         self.node_count += 1
         node.pinned = block is not NOWHERE
@@ -458,7 +458,7 @@ class Graph:
         self._places_of_uses.clear()
 
     def nodes(self) -> list[Node]:
-        """All of them, and perhaps some that a sweep would drop. This is much quicker than one."""
+        """All the nodes, and perhaps some that a sweep would drop. This is much quicker than a sweep."""
         self.tidy()
         nodes = [*self._interned.values(), *self.params, *self.slots]
         for block in self.blocks:
@@ -509,8 +509,10 @@ class Graph:
                 self.touched.append(operand)
 
     def _drop_one_of_many(self, uses: list[Node], user: Node, operand: Node) -> None:
-        """In constant time, by moving the last use into the gap. Others change the list too, so the places
-        that are noted are only hints, and are taken afresh when they fail."""
+        """Drop one use in constant time, by moving the last into the gap.
+
+        Others change the list too, so the places that are noted are only hints, and are taken afresh when they fail.
+        """
         places = self._places_of_uses.setdefault(operand, {})
         index = _place_of(user, uses, places)
         if index < 0:

@@ -111,7 +111,7 @@ def lanewise(shape: str, expand: Callable[..., Node], takes_vectors: bool = Fals
 
 
 def converting(shape: str, expand: Callable[..., Node]) -> Intrinsic:
-    """Lane by lane, where the expansion also takes the result's scalar type, last."""
+    """An intrinsic that works lane by lane, and whose expansion also takes the result's scalar type, last."""
     return Intrinsic(
         shape, lambda b, arguments, result: [expand(b, *xs, result.lane) for xs in zip(*arguments, strict=True)]
     )
@@ -129,7 +129,7 @@ def instruction(name: str, shape: str, form: str) -> dict[str, Intrinsic]:
 
 
 def instruction_with_immediate(name: str, form: str, bits: int) -> dict[str, Intrinsic]:
-    """The same, where the one argument is a field of the instruction."""
+    """The table entry for an intrinsic whose one argument is a field of one of a target's instructions."""
 
     def expand(builder: Builder, arguments: Leaves, result: Type) -> list[Node]:
         [[immediate]] = arguments

@@ -38,7 +38,7 @@ class DataLayout:
         return self._offsets[struct]
 
     def placed_units(self, type_: Type, start: int = 0) -> list[tuple[int, Type]]:
-        """Each of `units(type_)` with its byte offset."""
+        """The scalars and whole vectors of a type, each with its offset in bytes."""
         if isinstance(type_, StructType):
             members = list(zip(self.field_offsets(type_), type_.fields, strict=True))
         elif isinstance(type_, ArrayType) and type_.leaf_count:

@@ -42,12 +42,12 @@ _SHIFTS: Final = (ops.SHL, ops.LSHR, ops.ASHR, ops.ROTL)
 
 
 def scalar_cost_table(*rows: tuple[str, Cost]) -> dict[int, Cost]:
-    """Each row has the names of some opcodes, and their cost."""
+    """Make a table of costs by opcode, from rows that each have the names of some opcodes and their cost."""
     return {ops.BY_NAME[name]: cost for names, cost in rows for name in names.split()}
 
 
 def vector_cost_table(*rows: tuple[str, str, int]) -> dict[VectorOperation, int]:
-    """Each row has the names of some opcodes, some lane types, and a cost. Later rows win.
+    """Make `vector_costs` from rows that each have some opcodes' names, some lane types and a cost. Later rows win.
 
     The types of a conversion are written as "i8>i16", and those of a shift by one amount as "i8>uniform".
     """

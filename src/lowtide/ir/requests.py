@@ -31,7 +31,7 @@ def value_of(attributes: frozenset[str], key: str) -> str | None:
 
 
 def protector_strength(attributes: frozenset[str]) -> int:
-    """Zero if no stack protector is asked for, and otherwise its place in PROTECTORS, counting from one."""
+    """The strength of the stack protector that is asked for: its place in PROTECTORS from one, or else zero."""
     return max([strength for strength, word in enumerate(PROTECTORS, 1) if word in attributes], default=0)
 
 

@@ -61,7 +61,7 @@ class Symbol:
 
 
 class Reference(NamedTuple):
-    """`size` bytes of data that hold `symbol + addend`, less the address of `base` if there is one."""
+    """A relocation: `size` bytes of data that hold `symbol + addend`, less the address of `base` if there is one."""
 
     size: int
     symbol: Symbol

@@ -119,7 +119,7 @@ def scalars(graph: Graph, leaves: Sequence[Node]) -> list[Node]:
 
 
 def assemble(graph: Graph, types: Sequence[Type], values: list[Node]) -> list[Node]:
-    """Leaves of these types, made from all their scalars."""
+    """Make leaves of these types from all their scalars."""
     leaves, start = [], 0
     for type_ in types:
         leaves.append(build(graph, values[start : start + type_.lanes]) if type_.is_vector else values[start])
@@ -164,7 +164,7 @@ def insert(graph: Graph, whole: Node, start: int, part: Node) -> Node:
 
 
 def shuffle(graph: Graph, first: Node, second: Node, picks: Picks) -> Node:
-    """The picks count through the lanes of `first` and then those of `second`. There are at least two."""
+    """Make a vector of two or more picks, which count through the lanes of `first` and then those of `second`."""
     count, type_ = first.type.lanes, vector(first.type.lane, len(picks))
     sources = [None if pick is None else (first if pick < count else second, pick % count) for pick in picks]
     sources = [None if source is None or source[0].op == ops.UNDEF else source for source in sources]
@@ -189,7 +189,7 @@ def rearrange(graph: Graph, value: Node, picks: Picks) -> Node:
 
 
 def extract(graph: Graph, value: Node, start: int, count: int) -> Node:
-    """So many neighbouring lanes. One alone is a scalar."""
+    """The vector of `count` neighbouring lanes of another, or the scalar if there is only one."""
     return lane(graph, value, start) if count == 1 else rearrange(graph, value, range(start, start + count))
 
 

@@ -187,7 +187,8 @@ class Record(Collected):
 
     def _field(self, name: object) -> Field:
         if not isinstance(name, str) or name not in self._fields:
-            raise mistake(f"{self} has no field {name!r}" + f", only {', '.join(self._fields)}" * bool(self._fields))
+            others = f", only {', '.join(self._fields)}" if self._fields else ""
+            raise mistake(f"{self} has no field {name!r}{others}")
         return self._fields[name]
 
     def _info(self, draft: CmmDraft) -> Address:

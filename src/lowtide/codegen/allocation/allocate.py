@@ -41,7 +41,7 @@ def allocate_registers(machine: MachineFunction, registers: Registers, fuel: Fue
 
 
 def _check_return_points(machine: MachineFunction, allocator: Allocator) -> None:
-    """A value that crossed one would be spilled, and its slot overwritten. See Note [Return points]."""
+    """Check that no value crosses a return point, where its spill slot would be lost. See Note [Return points]."""
     points = machine.return_points()
     for value in allocator.values.values() if points else []:
         if value.whole is None and value.constant is None and any(value.live.covers(block.start) for block in points):

@@ -41,7 +41,7 @@ class State:
 
 
 class Checker:
-    """Make it before allocation, and call `check` after."""
+    """The check of one function's allocation. Make it before allocation, and call `check` after."""
 
     def __init__(self, machine: MachineFunction, banks: list[list[int]]) -> None:
         self._machine = machine
@@ -93,7 +93,7 @@ class Checker:
         return [name for name in state.names_in(source) if name < 0 or classes[name].size <= size]
 
     def _constant(self, name: int) -> frozenset[int]:
-        """A register that is never allocated, such as a zero register, always holds itself."""
+        """The location that a register always has if it is never allocated, as a zero register is not."""
         return frozenset([name] if name < FIRST_VIRTUAL and name not in self._allocatable else [])
 
     def _step(self, instr: Instr, state: State, block: MachineBlock) -> None:

@@ -35,7 +35,7 @@ def coalesce(numbering: Numbering, points: dict[int, list[int]], live: dict[int,
 
 
 def _copies(numbering: Numbering) -> list[tuple[bool, float, int, int]]:
-    """Those between virtual registers, in the order that they are tried."""
+    """The copies between virtual registers, in the order that they are tried."""
     copies = []
     for instr, block in zip(numbering.code, numbering.block_at, strict=True):
         if instr.form is m.PARALLEL and not instr.stays:

@@ -206,7 +206,7 @@ class Allocator:
         )
 
     def _clusters(self, points: list[int]) -> list[list[int]]:
-        """Runs of points that no call or block boundary divides."""
+        """Divide points into runs that have no call or block boundary within them."""
         if self._calls is None:
             self._calls = [4 * index for index, instr in enumerate(self._numbering.code) if instr.form.is_call]
         clusters: dict[tuple[int, int], list[int]] = {}

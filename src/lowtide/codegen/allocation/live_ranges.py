@@ -48,7 +48,7 @@ class Segments:
         return index < len(self.starts) and self.starts[index] <= position
 
     def overlaps(self, other: "Segments") -> bool:
-        """Quickest when `other` is the one with fewer segments."""
+        """Whether two live ranges interfere. It is quickest when `other` has fewer segments."""
         starts, ends = self.starts, self.ends
         at = 0
         for start in other.starts:
@@ -78,7 +78,7 @@ class Segments:
 
 
 class Numbering:
-    """`code` and `block_at` are indexed by a position divided by four."""
+    """The positions of a function's instructions. `code` and `block_at` are indexed by one divided by four."""
 
     def __init__(self, machine: MachineFunction) -> None:
         self.machine = machine
@@ -99,7 +99,7 @@ class Numbering:
                 self._clobbers[instr.clobbers].append(4 * index + DEF)
 
     def points(self) -> dict[int, list[int]]:
-        """By register, in order."""
+        """The positions that name each register, in order."""
         points: dict[int, list[int]] = defaultdict(list)
         position = 0
         for instr in self.code:
@@ -116,14 +116,14 @@ class Numbering:
         return points
 
     def fixed_segments(self, register: int, points: list[int]) -> Segments:
-        """Those of one of the target's registers. A clobber is a definition that nothing uses."""
+        """The live range of a physical register. A clobber is a definition that nothing uses."""
         for registers, positions in self._clobbers.items():
             if register in registers:
                 points = sorted(points + positions)
         return _local_segments(points)
 
     def segments(self, points: list[int]) -> Segments:
-        """Those of a virtual register. From each use, walk back to the definitions that reach it."""
+        """The live range of a virtual register, by walking back from each use to the definitions that reach it."""
         block_at = self.block_at
         if points[0] & 3 == DEF and block_at[points[0] >> 2] is block_at[points[-1] >> 2]:
             return _local_segments(points)
@@ -152,7 +152,7 @@ class Numbering:
         return _joined(spans)
 
     def _from_the_entry(self, last_point: int) -> Segments:
-        """More than the truth, and quick: from the entry up to where no later block can come back."""
+        """A quick, conservative live range: from the entry up to where no later block can come back."""
         if not self._closed_ends:
             furthest = 0
             for block in self.machine.blocks:
@@ -178,7 +178,10 @@ def _joined(spans: list[tuple[int, int]]) -> Segments:
 
 
 def _early_and_late_uses(instr: Instr) -> tuple[list[int], list[int]]:
-    """A tied result is set from its operand before the others are read, unless they can change places."""
+    """The operands that are read before an instruction's results are written, and those that are read after.
+
+    A tied result is set from its operand before the others are read, unless they can change places.
+    """
     uses = instr.uses
     if instr.form.operands.has_early_result:
         return _NONE, uses

@@ -98,7 +98,7 @@ class Occupancy(Segments):
 
 
 class Occupancies(dict[int, Occupancy]):
-    """By register. Each is worked out when it is first asked for, since most functions try only a few."""
+    """The occupancy of each register, worked out when it is first asked for, since most functions try only a few."""
 
     def __init__(self, numbering: Numbering, points: dict[int, list[int]]) -> None:
         super().__init__()

@@ -44,7 +44,7 @@ class Stay:
         return at_entry or (self.exit == bundle and self.last_clash >= self.block.end)
 
     def price(self, store: float) -> None:
-        """In loads. `store` is the price of going home: nothing, if one store at the definition serves for all."""
+        """Work out `costs`, in loads. `store` is the price of a spill: nothing, if one at the definition serves."""
         points, frequency = self.points, self.block.frequency
         load = float(bool(points) and points[0] & 3 != DEF)
         save = store if any(point & 3 == DEF for point in points) else 0.0

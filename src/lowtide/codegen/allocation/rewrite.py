@@ -18,7 +18,7 @@ def copy(destination: int, source: int, register_class: RegisterClass) -> Instr:
 
 
 class Rewriter:
-    """A parallel move stays in the code after its copies, with no operands, as a mark for the checker."""
+    """Rewrites one function. A parallel move stays after its copies, with no operands, as a mark for the checker."""
 
     def __init__(self, numbering: Numbering, values: dict[int, Value], registers: Registers) -> None:
         self._numbering = numbering
@@ -48,7 +48,7 @@ class Rewriter:
             block.instrs = instrs
 
     def _choose_homes(self, share: bool) -> None:
-        """A home is named after the first value in it. Each value tries the latest few."""
+        """Give each split value a spill slot, named after the first value in it. Each tries to share the latest few."""
         homes: dict[RegisterClass, list[tuple[int, Segments]]] = {}
         for value in self._values.values():
             if value.whole is None and value.constant is None:
@@ -73,7 +73,7 @@ class Rewriter:
                 self._loads.setdefault(start >> 2, []).append(load)
 
     def _add_stores(self, piece: Piece) -> None:
-        """Either after the definitions or wherever the piece ends and the value lives on: whichever runs less."""
+        """Spill a piece after its definitions, or wherever it ends and the value lives on: whichever runs less."""
         block_at, value = self._numbering.block_at, piece.value
         last_definitions = {
             (block_at[point >> 2], bisect_right(piece.live.ends, point)): point

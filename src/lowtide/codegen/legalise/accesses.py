@@ -22,11 +22,10 @@ class Accesses:
         operand: Callable[[Node, Type], list[Node]],
         unaligned_access: bool,
     ) -> None:
-        """`operand` gives the parts of a vector, of the type that is asked for."""
         self._b = builder
         self._processor = processor
         self._regrouper = Regrouper(builder, processor)
-        self._operand = operand
+        self._operand = operand  # gives the parts of a vector, of the type that is asked for
         self._unaligned_access = unaligned_access
 
     def _part_type(self, access: Node, type_: Type) -> Type:
@@ -42,7 +41,7 @@ class Accesses:
         return user.type.lane if is_wider and user.type.lane.bits <= 64 else None
 
     def _piece(self, access: Node, offset: int, type_: Type, operands: list[Node]) -> Node:
-        """An access of the same kind, further on."""
+        """Make an access of the same kind as another, so many bytes further on."""
         inputs = [self._b.offset(access.inputs[0], offset), *operands]
         return self._b.before(access).pinned(access.op, type_, inputs, alignment_at(access.value, offset), access.aux)
 

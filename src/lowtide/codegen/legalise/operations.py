@@ -112,7 +112,7 @@ def _change_sign(b: Builder, node: Node) -> Node:
 
 
 def _to_float(b: Builder, node: Node) -> Node | None:
-    """A narrow integer goes through a signed one of 32 bits."""
+    """Convert narrow integers to floats by way of signed ones of 32 bits."""
     [x] = node.inputs
     if x.type.lane.bits >= 32:
         return None
@@ -124,7 +124,7 @@ def _from_float(b: Builder, node: Node) -> Node | None:
 
 
 def _shift(b: Builder, node: Node) -> Node | None:
-    """Bytes are shifted in pairs, and what crossed between them is cleared. Constants to the left multiply."""
+    """Shift bytes in pairs, and clear what crossed between them; or shift left by constants with a product."""
     (x, amount), op, type_ = node.inputs, node.op, node.type
     if op == ops.SHL and amount.op == ops.LANES:
         powers = [1 << count % type_.lane.bits for count in vectors.values_of(amount)]
@@ -151,7 +151,7 @@ def _wider_shift(b: Builder, node: Node, processor: Processor) -> Node | None:
 
 
 def _product(b: Builder, node: Node) -> Node | None:
-    """Narrow lanes are multiplied at twice their width."""
+    """Multiply narrow lanes at twice their width."""
     lane, is_signed = node.type.lane, node.op == ops.SMULH
     if lane is I1 or lane.bits > (8 if node.op == ops.MUL else 16):
         return None
@@ -190,7 +190,7 @@ def _swap_bytes(b: Builder, node: Node) -> Node:
 
 
 def _count_ones(b: Builder, node: Node) -> Node:
-    """Add neighbouring fields of one bit, then of two, and so on."""
+    """Count each lane's set bits, by adding neighbouring fields of one bit, then of two, and so on."""
     [x], ones, bits = node.inputs, node.type.mask, node.type.lane.bits
     if bits == 1:
         return x
@@ -204,7 +204,7 @@ def _count_ones(b: Builder, node: Node) -> Node:
 
 
 def _mask_from_bits(b: Builder, node: Node) -> Node | None:
-    """Each lane tests its own bit of the integer."""
+    """Cast an integer to a mask, by testing one of its bits in each lane."""
     [x], count = node.inputs, node.type.lanes
     if node.type.lane is not I1 or not x.type.is_integer or count > 32:
         return None

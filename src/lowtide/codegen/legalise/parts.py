@@ -26,7 +26,7 @@ class Parts:
 
     @property
     def lanes(self) -> int:
-        """How many each part has."""
+        """The number of lanes in each part."""
         return self.nodes[0].type.lanes
 
 
@@ -58,7 +58,7 @@ class Regrouper:
     # Lengths.
 
     def regrouped(self, nodes: list[Node], lanes: int) -> list[Node]:
-        """The same lanes, so many to a part."""
+        """Halve or join parts until each has so many lanes."""
         while nodes[0].type.lanes > lanes:
             nodes = [self.half(node, op) for node in nodes for op in (ops.LOW_HALF, ops.HIGH_HALF)]
         while nodes[0].type.lanes < lanes:
@@ -131,7 +131,7 @@ class Regrouper:
         return vectors.lane(self._graph, node, index)
 
     def built(self, type_: Type, scalars: list[Node]) -> Node:
-        """One part, from the scalars of its first lanes."""
+        """Build one part from the scalars of its first lanes."""
         graph = self._graph
         if type_.lane is I1 and all(x.op == ops.CONST for x in scalars):
             return vectors.constant(graph, type_, [x.value for x in scalars] + [0] * (type_.lanes - len(scalars)))
