@@ -234,6 +234,7 @@ class Writer:
                 lambda i: i ^ k,
                 lambda i: i ^ k % 4,
                 lambda i: 3 * i + k % 3,
+                lambda i: i // 2 + i % 2 * n + k % 2 * n // 2,
                 lambda i: i // 4 * 4 + i % 4 // 2 + i % 2 * n,
                 lambda i: n - 1 - i,
                 lambda i: 2 * i + k % 2,

@@ -26,6 +26,7 @@ class Processor(NamedTuple):
     vector_bits: int = 0  # of its widest vector registers, if it has any
     argument_bits: int = 128  # of the widest register in which its calls pass a vector
     has_mask_registers: bool = False
+    shuffles_by_halves: bool = False  # whether lanes from two of its widest registers cross their middles only dearly
     # The operations that it has on legal vectors, and how many instructions each takes. Every processor with
     # vectors can also load, store, SPLAT, SHUFFLE, JOIN and halve them, BUILD one of two lanes, and take a LANE of
     # one of 128 bits or fewer; and it must list ZEXT, SEXT and TRUNC between neighbouring widths.

@@ -188,7 +188,8 @@ def _early_and_late_uses(instr: Instr) -> tuple[list[int], list[int]]:
     if instr.tied_operand_may_swap():
         return uses, _NONE
     _, first = instr.form.ties[0]
-    return [uses[first]], uses[:first] + uses[first + 1 :]
+    tied = uses[first]
+    return [use for use in uses if use == tied], [use for use in uses if use != tied]
 
 
 def _local_segments(points: list[int]) -> Segments:

@@ -4,6 +4,7 @@ operations    first, whatever their length: use the processor's idioms, and expa
 indices       the addresses of gathers and scatters, as a base, indices and a scale
 splitting     then split each node into registers, or failing that into scalars
 parts         one vector as a list of legal values, and how those are regrouped
+halves        shuffles for a processor that moves lanes only within half a register
 accesses      loads and stores of parts, masked ones too
 
 Note [Legal vectors]

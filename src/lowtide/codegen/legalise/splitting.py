@@ -8,6 +8,7 @@ from functools import reduce
 from typing import Final
 
 from lowtide.codegen.legalise.accesses import Accesses
+from lowtide.codegen.legalise.halves import shuffle_by_halves
 from lowtide.codegen.legalise.parts import Parts, Regrouper, part_count
 from lowtide.ir import idioms, ops, vectors
 from lowtide.ir.builder import Builder
@@ -199,7 +200,7 @@ class _Splitter:
         if op == ops.SELECT:
             mask, x, y = inputs
             if part.lane is I1:
-                return b.or_(b.and_(mask, x), b.and_(b.xor(mask, 1), y))
+                return _select_masks(b, mask, x, y)
             if mask.type is part and x.is_const(-1) and y.is_const(0):
                 return mask
         if ops.TRAITS[op] & ops.COMPARES and all(x.op == ops.CONST for x in inputs):  # its verdict must fill the lane
@@ -236,6 +237,9 @@ class _Splitter:
         if len(origins) > max(vectors.MOST_SOURCES, part.lanes // 4):
             lanes = [graph.undef(part.lane) if x is None else self._lane_of(x) for x in sources]
             return regrouper.built(part, lanes)
+        if self._processor.shuffles_by_halves and part.bits == self._processor.vector_bits and len(origins) > 1:
+            if origins[0].type is part and (shuffled := shuffle_by_halves(graph, part, sources)):
+                return shuffled
         lanes_needed = max(part.lanes, origins[0].type.lanes)
         widened = {x: regrouper.mask_as_integers(regrouper.regrouped([x], lanes_needed)[0]) for x in origins}
         sources = [None if source is None else (widened[source[0]], source[1]) for source in sources]
@@ -324,6 +328,15 @@ class _Splitter:
     def _cast_part(self, x: Node, part: Type) -> Node:
         is_safe_to_fold = not x.inputs or (x.op == ops.BITCAST and x.inputs[0].type.is_vector) or x.type is part
         return vectors.cast(self._graph, x, part) if is_safe_to_fold else self._graph.pure(ops.BITCAST, part, [x])
+
+
+def _select_masks(b: Builder, mask: Node, x: Node, y: Node) -> Node:
+    """A SELECT of masks as logic, which nothing simplifies after this."""
+    if y.op == ops.CONST:
+        return b.or_(b.xor(mask, 1), x) if y.value else b.and_(mask, x)
+    if x.op == ops.CONST:
+        return b.or_(mask, y) if x.value else b.and_(b.xor(mask, 1), y)
+    return b.or_(b.and_(mask, x), b.and_(b.xor(mask, 1), y))
 
 
 def _fills_a_register(vector_type: Type, scalar: Type) -> bool:

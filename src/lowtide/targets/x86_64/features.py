@@ -84,12 +84,15 @@ def processor_with(features: frozenset[str], argument_bits: int) -> Processor:
     for operation, feature, cost in (("gather", "avx2", _GATHER_COST), ("scatter", AVX512, _SCATTER_COST)):
         if feature in features:
             rows += [(operation, "i32 f32", cost * bits // 32), (operation, "i64 f64", cost * bits // 64)]
+    if features >= {"avx2", "bmi2", "popcnt"} and AVX512 not in features:
+        rows.append(("compress_store", _WIDE_LANES, 16))
     return Processor(
         features=features - {PREFER_256},
         scalar_costs=scalar_cost_table(("ctpop", Cost(1, 1, 3))) if "popcnt" in features else {},
         vector_bits=bits,
         argument_bits=argument_bits,
         has_mask_registers=AVX512 in features,
+        shuffles_by_halves=bits == 256 and AVX512 not in features,
         vector_costs=vector_cost_table(*rows),
         refused_features=r"-sse2?|-x87|\+(?:soft-float|seses|tagged-globals|(?:harden-sls|lvi|reserve|retpoline)[^,]*)",
         protections={"cf-protection-branch": BRANCH_TARGETS, "cf-protection-return": SHADOW_STACK},

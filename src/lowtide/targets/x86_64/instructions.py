@@ -4,12 +4,23 @@
 in `_i` has an immediate, and one in `_m` changes memory.
 """
 
+from typing import Final
+
 from lowtide.codegen.machine import BRANCHES, CALLS, COMMUTES, LEAVES, REMATERIALISES
 from lowtide.targets.x86_64.encoding import BROADCASTS, EVEX, LEGACY, PACKED, SETS_FLAGS, VEX, WORD
 from lowtide.targets.x86_64.forms import AVX_FORMS, EVERY_ENCODING, FORMS, declare, declare_sse
 from lowtide.targets.x86_64.registers import R10, R11, RSP, XMM, K
 
 __all__ = ["AVX_FORMS", "FORMS"]  # which are complete once this module has run
+
+_FUSED: Final = {
+    "fmadd231": "B9",
+    "fmsub231": "BB",
+    "fnmadd231": "BD",
+    "fmadd213": "A9",
+    "fmsub213": "AB",
+    "fnmadd213": "AD",
+}
 
 
 def _arithmetic(name: str, digit: int, commutes: int) -> None:
@@ -82,12 +93,14 @@ declare("ANDN", "andn{s} {m}, {u}, {d}", "S 0F 38 F2 NDS /d", "int = int int:slo
 declare("BLSR", "blsr{s} {m}, {d}", "S 0F 38 F3 NDD /1", "int = int:slot", VEX | SETS_FLAGS)
 declare("BLSI", "blsi{s} {m}, {d}", "S 0F 38 F3 NDD /3", "int = int:slot", VEX | SETS_FLAGS)
 declare("BZHI", "bzhi{s} {u}, {m}, {d}", "S 0F 38 F5 NDS /d", "int = int int:slot", VEX | SETS_FLAGS)
+declare("PDEP", "pdep{s} {m}, {u}, {d}", "F2 S 0F 38 F5 NDS /d", "int = int int:slot", VEX)
+declare("PEXT", "pext{s} {m}, {u}, {d}", "F3 S 0F 38 F5 NDS /d", "int = int int:slot", VEX)
 for _name, _prefix in (("shlx", "66"), ("shrx", "F2"), ("sarx", "F3")):
     _encoding = _prefix + " S 0F 38 F7 NDS /d"
     declare(_name.upper(), _name + "{s} {u}, {m}, {d}", _encoding, "int = int int:slot", VEX | WORD)
-for _name, _opcode in (("fmadd", "B9"), ("fmsub", "BB"), ("fnmadd", "BD")):
+for _name, _opcode in _FUSED.items():
     for _kind, _prefix, _size in (("ss", "66", 4), ("sd", "66 W", 8)):
-        _template = f"{_name}231{_kind} {{m:{_size}}}, {{v}}, {{d}}"
+        _template = f"{_name}{_kind} {{m:{_size}}}, {{v}}, {{d}}"
         _encoding = f"{_prefix} 0F 38 {_opcode} DDS /d"
         declare_sse((_name + _kind).upper(), _template, _encoding, "float:0 = float float float:slot", VEX | EVEX)
 _sse("ROUNDSS", "roundss|rndscaless {i}, {m:4}, {u}, {d}", "66 0F 3A 0A NDS /d ib", "float = float float")

@@ -6,7 +6,7 @@ from lowtide.codegen.machine import Address, Instr
 from lowtide.codegen.select import Immediate, Operand
 from lowtide.ir import ops, vectors
 from lowtide.ir.graph import Node
-from lowtide.ir.types import I1, I32
+from lowtide.ir.types import I1, I32, I64, vector
 from lowtide.targets.x86_64.encoding import EVEX, MASKED, X86Form
 from lowtide.targets.x86_64.forms import masked
 from lowtide.targets.x86_64.operands import LETTERS, OperandSelector, lane_size, register_size
@@ -28,6 +28,8 @@ _PREDICATES: Final = {
     ops.FULE: (10, 5),
     ops.FONE: (12, 12),
 }
+_EACH_BYTE: Final = 0x0101010101010101
+_LANE_NUMBERS: Final = 0x0706050403020100
 
 
 class MaskSelector(OperandSelector):
@@ -139,6 +141,17 @@ class MaskSelector(OperandSelector):
         bits = self.make("BZHI", 8, self.graph.const(I32, mask.type.lanes), self.make("FROM_MASK", 8, mask))
         leading = self.make("BZHI", 8, self.make("POPCNT", 8, bits), self.make("MOV_signed", 8, Immediate(-1)))
         self._store(f"MOVDQU{value.type.lane.bits}_m", self.make("TO_MASK", 8, leading), packed, value, pointer)
+
+    def compress_by_permuting(self, pointer: Node, value: Node, mask: Node) -> None:
+        """With AVX2, in lanes of four bytes: `pext` gathers the numbers of the chosen lanes, each in a byte."""
+        graph, signs = self.graph, self.make("MOVMSKPS", register_size(mask.type), mask)
+        bits = self.make("AND_i", 4, signs, Immediate((1 << mask.type.bits // 32) - 1))
+        marks = self.make("IMUL_i", 8, self.make("PDEP", 8, bits, graph.const(I64, _EACH_BYTE)), Immediate(0xFF))
+        numbers = self.make("TO_SSE64", 8, self.make("PEXT", 8, graph.const(I64, _LANE_NUMBERS), marks))
+        packed = self.make("PERMD", 32, self.make("PMOVZXBD", 32, numbers), value)
+        count = self.make("PBROADCASTD", 32, self.make("TO_SSE32", 4, self.make("POPCNT", 4, bits)))
+        leading = self.make("PCMPGTD", 32, count, vectors.constant(graph, vector(I32, 8), range(8)))
+        self.make("MASKMOVPS_m", 32, packed, leading, self.address(pointer))
 
     def gather(self, node: Node) -> int:
         _, index, mask = node.inputs

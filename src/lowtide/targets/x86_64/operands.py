@@ -56,11 +56,6 @@ class OperandSelector(X86Selector):
             return super().size_for(node, is_root)
         return max([register_size(value.type) for value in ([node, *node.inputs] if is_root else [node])])
 
-    def form(self, name: str) -> X86Form:
-        form = self.forms[name]
-        assert isinstance(form, X86Form)
-        return form
-
     def make_masked(self, name: str, size: int, mask: Node | int, kept: Node | int | None, *operands: Operand) -> int:
         """Add an instruction whose result has the lanes of `kept` outside the mask, or with none zeros."""
         form = masked(self.form(name), kept is None)
@@ -104,10 +99,6 @@ class OperandSelector(X86Selector):
             return self.dies_here(node) and not node.pinned and not self.registers[node.id]
         return (node.op == ops.SIGNS and node.inputs[0].type.lane is I1) or super().can_fold(node)
 
-    def dies_here(self, node: Node) -> bool:
-        """Whether a value is made in this block for a single use, so that its register may be overwritten."""
-        return len(node.uses) == 1 and node.block is self.block and not vectors.is_constant(node)
-
     def emit(self, form: Form, size: int, *operands: Operand, result: int = -1, which: int = 0) -> int:
         if form.traits & PACKED and form.operands.uses and form.operands.uses[-1].may_be_slot:
             assert isinstance(form, X86Form)
@@ -120,15 +111,19 @@ class OperandSelector(X86Selector):
         last = values[-1]
         for index in (last, values[0]) if form.commutes and not isinstance(operands[last], Address) else (last,):
             operand = operands[index]
-            source = self.memory_source(form, size, operand) if isinstance(operand, Node) else None
+            if not isinstance(operand, Node) or not operand.type.is_vector:
+                continue
+            source = self.memory_source(form, size, operand)
             if source is not None and operands.count(operand) == 1:
                 operands[index] = operands[last]
-                operands[last] = self._address_of(source, form, size)
+                operands[last] = self.address_of(source, form, size)
                 break
         return tuple(operands)
 
     def memory_source(self, form: X86Form, size: int, node: Node) -> Node | None:
         """The load, splat of a load or constant that an operand is, if the form can read it from memory."""
+        if not node.type.is_vector:
+            return super().memory_source(form, size, node)
         recipe = form.recipe(size)
         while node.op == ops.BITCAST and node.inputs[0].type.is_vector and self.can_fold(node):
             node = node.inputs[0]
@@ -141,7 +136,7 @@ class OperandSelector(X86Selector):
         if node.op == ops.LOAD:
             is_aligned = "avx" in self.features or recipe.memory_size < 16 or node.value >= 16
             return node if is_aligned and self.can_fold(node) else None
-        is_pooled = node.type.is_vector and vectors.is_constant(node) and not (node.is_const(0) or node.is_const(-1))
+        is_pooled = vectors.is_constant(node) and not (node.is_const(0) or node.is_const(-1))
         return node if is_pooled and self.constant_home is None else None
 
     def _broadcast_size(self, form: X86Form, size: int) -> int:
@@ -149,9 +144,9 @@ class OperandSelector(X86Selector):
         lane = form.recipe(size).source_lane
         return lane if self.has_avx512 and form.traits & EVEX and form.traits & BROADCASTS and lane >= 4 else 0
 
-    def _address_of(self, source: Node, form: X86Form, size: int) -> Address:
-        if source.op == ops.LOAD:
-            return self.address(source.inputs[0])
+    def address_of(self, source: Node, form: X86Form, size: int) -> Address:
+        if source.op == ops.LOAD or not source.type.is_vector:
+            return super().address_of(source, form, size)
         if source.op == ops.SPLAT:
             address = self.address(source.inputs[0].inputs[0])
             address.mode = BROADCAST

@@ -140,9 +140,9 @@ _BY_FEATURE: Final = {
 (and:word x ({add xor} (shl {1 -1} y) -1)) => (BZHI y x)
 """,
     "fma": """
-(fadd.contract:{f32 f64} (fmul.contract x y) z)   => (FMADD{SS SD} z x y)
-(fsub.contract:{f32 f64} (fmul.contract x y) z)   => (FMSUB{SS SD} z x y)
-(fsub.contract:{f32 f64} z (fmul.contract x y))   => (FNMADD{SS SD} z x y)
+({fadd fsub}.contract:float (fmul.contract x y) z)         => (fuse {FMADD FMSUB} x y z)
+({fadd fsub}.contract:float (fmul.contract x y) (const c)) => (fuse {FMADD FMSUB} x y c)
+(fsub.contract:float z (fmul.contract x y))                => (fuse FNMADD x y z)
 """,
 }
 

@@ -14,7 +14,9 @@ from lowtide.ir.layout import align_up, store_size
 from lowtide.ir.queries import split_offset
 from lowtide.ir.symbols import Symbol
 from lowtide.ir.types import F32, F64, F80, I16, I32, I64, VOID, Type
+from lowtide.ir.vectors import is_constant
 from lowtide.rules.matching import RuleTable
+from lowtide.targets.x86_64.encoding import X86Form
 from lowtide.targets.x86_64.instructions import AVX_FORMS, FORMS
 from lowtide.targets.x86_64.registers import R11, RAX, RBP, RSP, ST0
 from lowtide.targets.x86_64.rules import CONDITIONS
@@ -60,6 +62,7 @@ class X86Selector(Selector):
             "zero_extend": self.zero_extend,
             "compare_floats": self.compare_floats,
             "blend": self.blend,
+            "fuse": self.fuse,
             "push": self.push,
             "pop": lambda node, _: self.pop(node.type),
             "ordered_store": self.ordered_store,
@@ -173,6 +176,42 @@ class X86Selector(Selector):
         if mode:
             return self.make(name, 8, node.inputs[0], node.inputs[0], Immediate(int(mode)))
         return self.make(name, 8, node.inputs[2], *node.inputs[:2])
+
+    # Fused arithmetic.
+
+    def form(self, name: str) -> X86Form:
+        form = self.forms[name]
+        assert isinstance(form, X86Form)
+        return form
+
+    def dies_here(self, node: Node) -> bool:
+        """Whether a value is made in this block for a single use, so that its register may be overwritten."""
+        return len(node.uses) == 1 and node.block is self.block and not is_constant(node)
+
+    def memory_source(self, form: X86Form, size: int, node: Node) -> Node | None:
+        """The load or constant that a form may read from memory as its last operand, if this node is one."""
+        is_pooled = node.op == ops.CONST and self.constant_home is None
+        return node if is_pooled or (node.op == ops.LOAD and self.can_fold(node)) else None
+
+    def address_of(self, source: Node, form: X86Form, size: int) -> Address:
+        """The address of a `memory_source`."""
+        return self.address(source.inputs[0]) if source.op == ops.LOAD else self.pooled(source)
+
+    def fuse(self, operation: str, x: Node, y: Node, z: Node) -> int:
+        """Multiply and add, in the form that overwrites a value which is not needed again, if there is one."""
+        suffix = ("P" if z.type.is_vector else "S") + ("S" if z.type.lane is F32 else "D")
+        form, size = self.form(f"{operation}231{suffix}"), self.size_for(z, False)
+        in_memory = {value: self.memory_source(form, size, value) for value in (x, y, z)}
+        if in_memory[x] is not None or (self.dies_here(y) and in_memory[y] is None):
+            x, y = y, x
+        is_running_sum = z.op == ops.PHI or self.dies_here(z) or (self.root.op == ops.SELECT and z in self.root.inputs)
+        if self.dies_here(x) and in_memory[y] is None and (in_memory[z] is not None or not is_running_sum):
+            form, operands = self.form(f"{operation}213{suffix}"), [x, y, z]
+        else:
+            operands = [z, x, y]
+        source = in_memory[operands[2]] if operands[2] not in operands[:2] else None
+        last = operands[2] if source is None else self.address_of(source, form, size)
+        return self.emit(form, size, *operands[:2], last)
 
     # Conditions.
 

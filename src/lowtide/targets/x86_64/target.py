@@ -40,7 +40,7 @@ def _maths(features: frozenset[str]) -> dict[str, tuple[str, Signature]]:
         for name, mode in _ROUNDINGS.items() if "sse4.1" in features else ():
             table[name + suffix] = f"ROUNDS{letter} {mode}", Signature.of(type_, type_)
         if "fma" in features:
-            table["fma" + suffix] = f"FMADDS{letter}", Signature.of(type_, type_, type_, type_)
+            table["fma" + suffix] = f"FMADD231S{letter}", Signature.of(type_, type_, type_, type_)
     return table
 
 

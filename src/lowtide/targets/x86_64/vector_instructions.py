@@ -36,7 +36,6 @@ _SHAPES: Final = {
     "shift_i": Shape("OP {i}, {m}, {d}", "NDD ib", "vec = vec"),
     "compare": Shape("OP {i}, {m}, {u}, {d}", "NDS /d ib", "mask = vec vec:slot", BROADCASTS),
     "test": Shape("OP {m}, {u}, {d}", "NDS /d", "mask = vec vec:slot", BROADCASTS),
-    "to_flags": Shape("OP {m}, {u}", "/u", "vec vec:slot", SETS_FLAGS),
     "to_integer": Shape("OP {m}, {d:4}", "/d", "int = vec"),
     "to_mask": Shape("OP {m}, {d}", "/d", "mask = vec"),
     "from_mask": Shape("OP {m}, {d}", "/d", "vec = mask"),
@@ -58,7 +57,6 @@ _SHAPES: Final = {
     "extract_xmm": Shape("OP {i}, {u}, {d:16}", "/u ib 256 512", "xmm = vec"),
     "extract_ymm": Shape("OP {i}, {u}, {d/2}", "/u ib 512", "vec/2 = vec"),
     "insert_int": Shape("OP {i}, {m:$}, {u}, {d}", "NDS /d ib 128", "vec = vec int:slot", BY_LANE),
-    "insert_float": Shape("OP {i}, {m:4}, {u}, {d}", "NDS /d ib 128", "vec = vec float:slot"),
     "extract_int": Shape("OP {i}, {u}, {d:$}", "/u ib 128", "int = vec"),
     "extract_word": Shape("OP {i}, {m}, {d:4}", "/d ib 128", "int = vec"),
     "load": Shape("OP {m}, {d}", "/d", "vec ="),
@@ -223,7 +221,6 @@ extractf64x4                extract_ymm     evex        66 0F 3A 1B W
 pinsr{b d}                  insert_int.4    any         66 0F 3A {20 22} source={1 4}
 pinsrw                      insert_int.4    any         66 0F C4 source=2
 pinsrq                      insert_int.8    any         66 0F 3A 22 W source=8
-insertps                    insert_float    any         66 0F 3A 21
 pextr{b d}                  extract_int.4   any         66 0F 3A {14 16}
 pextrw                      extract_word    any         66 0F C5
 pextrq                      extract_int.8   any         66 0F 3A 16 W

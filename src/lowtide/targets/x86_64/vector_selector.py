@@ -6,7 +6,7 @@ from lowtide.analysis.bits import possible_bits
 from lowtide.codegen.abi import Registers
 from lowtide.codegen.select import Immediate, Selection
 from lowtide.codegen.shuffles import Shuffle, shuffle_of
-from lowtide.ir import ops, vectors
+from lowtide.ir import ops
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import store_size
 from lowtide.ir.types import I16, integer, vector
@@ -37,9 +37,9 @@ class VectorSelector(MaskSelector):
             "by_intrinsic": self.by_intrinsic,
             "compare_floats_in_lanes": self.compare_floats_in_lanes,
             "compare_integers": self.compare_integers,
+            "compress_by_permuting": self.compress_by_permuting,
             "compress_store": self.compress_store,
             "count_in_bytes": self.count_in_bytes,
-            "fuse": self.fuse,
             "gather": self.gather,
             "in_lane": self.in_lane,
             "load_by_mask": self.load_by_mask,
@@ -68,19 +68,6 @@ class VectorSelector(MaskSelector):
         return self.graph.const(vector(integer(8 * size.value), length // size.value), value.value)
 
     # Arithmetic.
-
-    def fuse(self, operation: str, x: Node, y: Node, z: Node) -> int:
-        """Multiply and add, in the form that overwrites a value which is not needed again, if there is one."""
-        size, suffix = register_size(z.type), "PS" if lane_size(z) == 4 else "PD"
-        onto_addend = self.form(f"{operation}231{suffix}")
-        if self.memory_source(onto_addend, size, x) is not None:
-            x, y = y, x
-        is_running_sum = z.op == ops.PHI or all(user is self.in_hand or user is self.root for user in z.uses)
-        if vectors.is_constant(z) or not is_running_sum or self.memory_source(onto_addend, size, z) is not None:
-            for factor, other in ((x, y), (y, x)):
-                if self.dies_here(factor) and (other is not y or self.memory_source(onto_addend, size, y) is None):
-                    return self.make(f"{operation}213{suffix}", size, factor, other, z)
-        return self.emit(onto_addend, size, z, x, y)
 
     def logic(self, node: Node) -> int:
         """A tree of bitwise operations on at most three values is one `vpternlog`."""

@@ -69,6 +69,7 @@ _RULES: Final = {
 (splat x)                                => (broadcast self)
 (masked_load:{i32 f32 i64 f64} p m)      => (MASKMOV{PS PS PD PD} (own_lanes m) (address p))
 (masked_store p x:{i32 f32 i64 f64} m)   => (MASKMOV{PS PS PD PD}_m x (own_lanes m) (address p))
+(compress_store p x m)                   => (compress_by_permuting p x m)
 (gather p i m)                           => (gather self)
 (trunc x)                                => (pack_halves x)    if (== (size x) 32)
 """,
@@ -83,16 +84,19 @@ _RULES: Final = {
 (join x y)                               => (INSERTF{128 64X4} x y 1)   if (== (size self) {32 64})
 """,
     "sse4.1": """
-(mul:i32 x y)                            => (PMULLD x y)
+(mul:i32 x y)                            => (PMULLD x y)    if (<= 0x8000 (| (possible x) (possible y)))
+(mul:i32 (sext x:i16) (sext y:i16))      => (PMADDWD (PMOVZXWD x) (PMOVZXWD y))
 (mul:i64 (sext x:i32) (sext y:i32))      => (PMULDQ (PMOVZXDQ x) (PMOVZXDQ y))
 (smulh:i32 x y)                          => (SHUFFLE (SHUFPS (PMULDQ x y) (PMULDQ (SHUFFLE x 0x31) (SHUFFLE y 0x31)) 0xdd) 0xd8)
 (eq x:i64 y)                             => (PCMPEQQ x y)
 (select:{i8 i16 i32 f32 i64 f64} m x y)  => ({PBLENDVB PBLENDVB BLENDVPS BLENDVPS BLENDVPD BLENDVPD} m y x)
 (zext:{i16 i32 i64 i32 i64 i64} x:{i8 i8 i8 i16 i16 i32}) => (PMOVZX{BW BD BQ WD WQ DQ} x)
 (sext:{i16 i32 i64 i32 i64 i64} x:{i8 i8 i8 i16 i16 i32}) => (PMOVSX{BW BD BQ WD WQ DQ} x)
+(build:{i8 i16 i32 i64} x y)             => (PINSR{B W D Q} (in_lane x) y 1)
 (lane:{i8 i32 i64} x)                    => (PEXTR{B D Q} x (index self))    if (index self)
 """,
     "-sse4.1": """
+(mul:i32 (sext x:i16) (sext y:i16))      => (PUNPCKLWD (PMULLW x y) (PMULHW x y))
 (zext (high_half x:{i8 i16 i32}))        => (PUNPCKH{BW WD DQ} x (FZERO))    if (== (size x) 16)
 (sext (high_half x:{i8 i16}))            => (PSRA{W D}_i (PUNPCKH{BW WD} x x) {8 16})    if (== (size x) 16)
 (sext (high_half x:i32))                 => (PUNPCKHDQ x (PSRAD_i x 31))    if (== (size x) 16)
@@ -127,6 +131,7 @@ _RULES: Final = {
 (uavg:{i8 i16} x y)                      => (PAVG{B W} x y)
 (mul:i8 x y)                             => (POR (PAND (PMULLW x y) (repeated 0xff 2)) (PMULLW (PSRLW_i x 8) (PAND y (repeated 0xff00 2))))
 (mul:i16 x y)                            => (PMULLW x y)
+(mul:i32 x y)                            => (PMADDWD x y)    if (< (| (possible x) (possible y)) 0x8000)
 (mul:i32 x y)                            => (PUNPCKLDQ (SHUFFLE (PMULUDQ x y) 8) (SHUFFLE (PMULUDQ (SHUFFLE x 0x31) (SHUFFLE y 0x31)) 8))
 (mul:i64 x y)                            => (PMULUDQ x y)    if (< (| (possible x) (possible y)) 0x100000000)
 (mul:i64 x y)                            => (PADDQ (PMULUDQ x y) (PSLLQ_i (PADDQ (PMULUDQ (SHUFFLE x 0x31) y) (PMULUDQ (SHUFFLE y 0x31) x)) 32))
