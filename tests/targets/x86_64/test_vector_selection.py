@@ -9,7 +9,7 @@ from tests.toolchain import Toolchain, run_tool
 
 OPENING = """
 typedef unsigned char u8;
-#define VECTOR(T, N) T __attribute__((ext_vector_type(N)))
+#define VECTOR(T, N) T __attribute__((vector_size(N * sizeof(T))))
 typedef VECTOR(float, 16) floats;
 typedef VECTOR(int, 16) ints;
 typedef VECTOR(long, 8) longs;
@@ -22,12 +22,12 @@ CASES = [
     ("x86-64-v3", "*x = *x + *y", r"vaddps 32\(%r.i\), %ymm"),
     ("x86-64-v4", "*x = *x + *y", r"vaddps 32\(%r.i\), %ymm"),
     ("znver4", "*x = *x + *y", r"vaddps \(%r.i\), %zmm"),
-    ("znver4", "*i = *i * *n", r"vpmulld .*\{1to16\}"),
-    ("znver4", "*x = *x * *y + 3", r"vfmadd213ps .*\{1to16\}"),
-    ("znver4", "*i = *j < *k ? *j + *k : *i", r"vpaddd .*\{%k\d\}"),
-    ("znver4", "*i = (*i & *j) | (~*i & *k)", r"vpternlogd"),
+    ("znver4", "*i = (*i + *j) * *n", r"vpmulld .*\{1to16\}"),
+    ("znver4", "*x = (*x + *y) * *y + 3", r"vfmadd213ps .*\{1to16\}"),
+    ("znver4", "ints m = *j < *k; *i = (m & (*j + *k)) | (~m & *i)", r"vpaddd .*\{%k\d\}"),
+    ("znver4", "*i = (*i & *j) | (~*i & *k)", r"vmovups.*\s+vpternlogd.*\s+vmovups"),
     ("znver4", "*l = *l * *l", r"vpmullq"),
-    ("znver4", "*a = a->s0 + *b", r"vpbroadcastb"),
+    ("znver4", "*a = *b + (u8)*n", r"vpbroadcastb"),
     ("znver4", "*n = SUM(WIDE(*a))", r"vpsadbw"),
     ("znver4", "*n = SUM(WIDE(*a) * WIDE(*(VECTOR(signed char, 64) *)b))", r"vpdpbusd"),
     ("alderlake", "*n = SUM(WIDE(*a) * WIDE(*(VECTOR(signed char, 64) *)b))", r"\{vex\} vpdpbusd"),

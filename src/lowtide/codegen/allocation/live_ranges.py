@@ -189,7 +189,9 @@ def _early_and_late_uses(instr: Instr) -> tuple[list[int], list[int]]:
         return uses, _NONE
     _, first = instr.form.ties[0]
     tied = uses[first]
-    return [use for use in uses if use == tied], [use for use in uses if use != tied]
+    if len(instr.form.ties) > 1:
+        return [tied], uses[:first] + uses[first + 1 :]
+    return [use for use in uses if use == tied], [use for use in uses if use != tied]  # it may be read twice
 
 
 def _local_segments(points: list[int]) -> Segments:

@@ -76,9 +76,10 @@ class VectorSelector(MaskSelector):
             for operand in operation.inputs:
                 is_part = operand.op in _LOGIC or (operand.op == ops.BITCAST and operand.inputs[0].op in _LOGIC)
                 if is_part and operand.type.is_vector and len(inside) < _MOST_LOGIC and self.can_fold(operand):
-                    inside += [operand] if len(_leaves([*inside, operand])) <= 3 else []
-        leaves = _leaves(inside)
-        if not leaves or (len(inside) == 1 and len(leaves) == 2):
+                    inside.append(operand)
+        while len(leaves := _leaves(inside)) > 3:
+            inside.pop()
+        if not leaves or (len(leaves) == 2 and all(part.op == ops.BITCAST for part in inside[1:])):
             return self.make(f"P{ops.NAMES[node.op].upper()}{'Q' if is_quad else ''}", size, *node.inputs)
         form = self.form("PTERNLOGQ" if is_quad else "PTERNLOGD")
         leaves.sort(key=lambda leaf: (self.memory_source(form, size, leaf) is not None, not self.dies_here(leaf)))

@@ -191,6 +191,7 @@ _RULES: Final = {
 
 _CONDITIONS_ON_MASKS: Final = """
 ({eq ne} (and (signs m:i1) (const c)) 0) => (when {e ne} (test_mask m))    if (all (<= 8 (lanes m)) (== (+ c 1) (<< 1 (lanes m))))
+({eq ne} t@(trunc (signs m:i1)) 0)       => (when {e ne} (test_mask m))    if (all (<= 8 (lanes m)) (== (width t) (lanes m)))
 ({eq ne} (signs m:i1) 0)                 => (when {e ne} (test_mask m))    if (== (lanes m) 64)
 """
 
