@@ -4,10 +4,10 @@ import struct
 from typing import Final
 
 from lowtide.builder import opcodes as op
-from lowtide.builder.draft import Body
 from lowtide.builder.instructions import Constant, Opcode, Operand
 from lowtide.builder.mistakes import mistake
 from lowtide.builder.types import Float, Integer, Type, boolean, f32, is_address, is_signed
+from lowtide.builder.unit import Body
 from lowtide.ir import types as ir
 
 # Each operator's opcode for signed integers, for unsigned ones, and for floats.

@@ -7,88 +7,88 @@ from typing import Any, Generic, TypeVar
 
 from lowtide.builder import types, values
 from lowtide.builder.builder import Builder
-from lowtide.builder.compiling import Built
-from lowtide.builder.draft import Body, Draft
+from lowtide.builder.compiling import BuiltModule
 from lowtide.builder.mistakes import mistake, user_site
 from lowtide.builder.recipes import Recipe, read_recipe
 from lowtide.builder.types import Signature, Type
-from lowtide.builder.values import Routine, Value
+from lowtide.builder.unit import Body, Unit
+from lowtide.builder.values import FunctionValue, Value
 
 _B = TypeVar("_B", bound=Builder)
-_D = TypeVar("_D", bound=Draft)
+_U = TypeVar("_U", bound=Unit)
 _T = TypeVar("_T", bound=Type)
 
 
-class BaseModule(Built, Generic[_B, _D]):
+class BaseModule(BuiltModule, Generic[_B, _U]):
     _body_class: type[Body]
     _builder_class: type[_B]
 
-    def __init__(self, name: str, draft: _D, checks: bool) -> None:
+    def __init__(self, name: str, unit: _U, checks: bool) -> None:
         if not isinstance(name, str):
             raise mistake(f"a module's name must be a str, not {name!r}")
         super().__init__(name)
-        self._draft = draft
+        self._unit = unit
         self._has_checks = bool(checks)
         self._variables: dict[str, Type] = {}
         self._is_exported: dict[str, bool] = {}
 
     @abstractmethod
     def _check_types(self, *used: Type | None) -> None:
-        """Whether this kind of module has values of these types."""
+        """Refuse types that this kind of module has no values of."""
 
     def _check_name(self, name: str) -> None:
         if not isinstance(name, str) or not name or "\0" in name or name.startswith(("llvm.", ".", "\1")):
             raise mistake(f"{name!r} cannot be a symbol's name")
-        if name in self._draft.signatures or name in self._draft.variables:
+        if name in self._unit.signatures or name in self._unit.variables:
             raise mistake(f"this module already has something named '{name}'")
 
-    def _snapshot(self) -> _D:
+    def _snapshot(self) -> _U:
         """Check that the module is finished, and give its code as it now is."""
-        if self._draft.open:
-            raise mistake(f"'{self._draft.open[-1].name}' is still being built")
-        for name in self._draft.signatures:
-            if not self._is_exported[name] and name not in self._draft.bodies:
+        if self._unit.open:
+            raise mistake(f"'{self._unit.open[-1].name}' is still being built")
+        for name in self._unit.signatures:
+            if not self._is_exported[name] and name not in self._unit.bodies:
                 raise mistake(f"'{name}' is private, but is never defined", self._sites[name])
-        return self._draft.snapshot()
+        return self._unit.snapshot()
 
     def _exported(self, symbols: Mapping[str, _T]) -> dict[str, _T]:
         return {name: type_ for name, type_ in symbols.items() if self._is_exported[name]}
 
-    def _declare(self, name: str, signature: Signature, export: bool = True) -> Routine:
+    def _declare(self, name: str, signature: Signature, export: bool = True) -> FunctionValue:
         self._check_types(signature.result, *signature.parameters)
-        known = self._draft.signatures.get(name) if isinstance(name, str) else None
+        known = self._unit.signatures.get(name) if isinstance(name, str) else None
         if known is None:
             self._check_name(name)
-            self._draft.signatures[name], self._sites[name], self._is_exported[name] = signature, user_site(), export
+            self._unit.signatures[name], self._sites[name], self._is_exported[name] = signature, user_site(), export
         elif known != signature:
             raise mistake(f"'{name}' is already declared as {known}, not {signature}")
-        return Routine(self._draft, name, signature, export)
+        return FunctionValue(self._unit, name, signature, export)
 
     @contextmanager
     def define(self, function: Value, /, *, checks: bool | None = None) -> Iterator[_B]:
         """Give a declared function its body. `checks` overrides the module's option."""
-        draft, site = self._draft, user_site()
-        if not isinstance(function, Routine) or function._draft is not draft:
+        unit, site = self._unit, user_site()
+        if not isinstance(function, FunctionValue) or function._unit is not unit:
             raise mistake(f"`define` takes a function that this module's `declare` gave, not {function!r}")
         name, signature = function._name, function.type
-        if name in draft.bodies or any(body.name == name for body in draft.open):
+        if name in unit.bodies or any(body.name == name for body in unit.open):
             raise mistake(f"'{name}' is already defined")
         if signature.variadic:
             raise mistake("a variadic function can be called, but not defined")
         body = self._body_class(
             name, signature, function._is_exported, self._has_checks if checks is None else bool(checks)
         )
-        draft.open.append(body)
+        unit.open.append(body)
         try:
-            builder = self._builder_class(draft, body, function)
+            builder = self._builder_class(unit, body, function)
             with closing(builder._watch):
                 yield builder
             builder._finish(site)
         finally:
-            draft.open.pop()
-        draft.bodies[name], self._is_exported[name] = body, body.exported
+            unit.open.pop()
+        unit.bodies[name], self._is_exported[name] = body, body.exported
 
-    def _follow(
+    def _define_from(
         self,
         recipe: Recipe,
         local_names: Mapping[str, Any],
@@ -106,7 +106,7 @@ class BaseModule(Built, Generic[_B, _D]):
                 raise mistake(f"the parameter '{each}' needs an annotation: one of Lowtide's types, such as i64 or f64")
         wanted = [types.check_type(annotations[each], f"the annotation of '{each}'") for each in parameters[1:]]
         name = name or recipe.__name__
-        is_new = name not in self._draft.signatures
+        is_new = name not in self._unit.signatures
         function = self._declare(name, Signature(annotations.get("return"), wanted, convention=convention), export)
         try:
             with self.define(function, checks=checks) as builder:
@@ -115,10 +115,10 @@ class BaseModule(Built, Generic[_B, _D]):
                     raise mistake(f"'{name}' uses Python's `return`: generated code returns with `ret`")
         except BaseException:
             if is_new:  # so that a notebook's cell can be put right and run again
-                del self._draft.signatures[name]
+                del self._unit.signatures[name]
             raise
         return function
 
     def string(self, text: str | bytes, /) -> Value:
-        """A pointer to constant text, in UTF-8 with a null byte after it."""
-        return Value(self._draft, types.STRING, values.operand_of(self._draft, text, types.STRING, "a string"))
+        """Give a pointer to constant text, in UTF-8 with a null byte after it."""
+        return Value(self._unit, types.STRING, values.operand_of(self._unit, text, types.STRING, "a string"))

@@ -8,8 +8,8 @@ putting a bound in the place of one term at a time, the latest first. Linear in 
 from typing import Final, NamedTuple
 
 from lowtide.builder import opcodes as op
-from lowtide.builder.draft import BasicBlock, Body
 from lowtide.builder.instructions import Constant, Instruction, Operand
+from lowtide.builder.unit import BasicBlock, Body
 from lowtide.ir.arithmetic import signed
 from lowtide.ir.types import I1, Type
 

@@ -10,12 +10,12 @@ from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 from lowtide.builder import exceptions, types, values
 from lowtide.builder import opcodes as op
 from lowtide.builder.bounds import CountedLoop, remove_implied_checks
-from lowtide.builder.draft import BasicBlock, Body, Draft
 from lowtide.builder.instructions import Address, Constant, Instruction, Operand, word
 from lowtide.builder.marks import plain
 from lowtide.builder.mistakes import Site, mistake, user_site
 from lowtide.builder.rebinding import Watch
 from lowtide.builder.types import Float, Integer, Signature, Type, boolean
+from lowtide.builder.unit import BasicBlock, Body, Unit
 from lowtide.builder.values import Value, Variable
 from lowtide.ir.arithmetic import signed
 from lowtide.ir.attributes import SourceLine
@@ -26,8 +26,8 @@ _T = TypeVar("_T")
 _B = TypeVar("_B", bound="Builder")
 
 
-class _Sequel(NamedTuple):
-    """What an `else_` or a `catch` needs from the statement before it."""
+class _OpenStatement(NamedTuple):
+    """An `if_` or a `try_` that an `else_` or a `catch` may go on with, from its `start` block."""
 
     keyword: str
     start: BasicBlock
@@ -45,7 +45,7 @@ class _Switch(NamedTuple):
 def statement(
     method: Callable[Concatenate[_B, _P], Iterator[_T]],
 ) -> Callable[Concatenate[_B, _P], AbstractContextManager[_T]]:
-    """As `contextmanager`, but the builder hears of one that is never entered, which would silently do nothing."""
+    """Make a method into a `with` statement. The builder hears of one that is never entered, and so does nothing."""
 
     @wraps(method)
     def begin(builder: _B, /, *arguments: _P.args, **options: _P.kwargs) -> AbstractContextManager[_T]:
@@ -99,35 +99,35 @@ class Block:
 class Builder:
     """Adds code to a function. `Module.function` and `Module.define` make one."""
 
-    def __init__(self, draft: Draft, body: Body, function: Value) -> None:
-        self._draft = draft
+    def __init__(self, unit: Unit, body: Body, function: Value) -> None:
+        self._unit = unit
         self._body = body
         self._loops: list[tuple[BasicBlock, BasicBlock]] = []  # where to continue, and where to break
         self._counted_loops: dict[Operand, CountedLoop] = {}  # by their indices
         self._switches: list[_Switch] = []
-        self._sequels: dict[BasicBlock, _Sequel] = {}  # by the block that follows the statement
+        self._open_statements: dict[BasicBlock, _OpenStatement] = {}  # by the block that follows the statement
         self._unentered: dict[object, tuple[str, Site]] = {}
         self._watch = Watch(body)
         self.function = function
         self.parameters = tuple(
-            Value(draft, type_, parameter, body.entry)
+            Value(unit, type_, parameter, body.entry)
             for type_, parameter in zip(body.signature.parameters, body.parameters, strict=True)
         )
 
     def _operand(self, value: object, wanted: Type, what: str) -> Operand:
         return values.operand_of(self._open(), value, wanted, what)
 
-    def _open(self) -> Draft:
-        if not self._draft.open or self._draft.open[-1] is not self._body:
+    def _open(self) -> Unit:
+        if not self._unit.open or self._unit.open[-1] is not self._body:
             raise mistake(f"this is the builder of '{self._body.name}', which is not the function being built")
-        return self._draft
+        return self._unit
 
     def _finish(self, site: Site) -> None:
         for keyword, where in self._unentered.values():
             raise mistake(f"`{keyword}` does nothing without `with`", where)
-        for sequel in self._sequels.values():
-            if sequel.keyword == "try_":
-                raise mistake("a `try_` needs a `catch` directly after it", sequel.site)
+        for before in self._open_statements.values():
+            if before.keyword == "try_":
+                raise mistake("a `try_` needs a `catch` directly after it", before.site)
         self._body.finish(site)
         if self._counted_loops and self._body.has_checks:
             remove_implied_checks(self._body, self._counted_loops)
@@ -135,17 +135,17 @@ class Builder:
     # Values.
 
     def const(self, value: object, type_: Type, /) -> Value:
-        """A Python constant as a given type. A struct or an array takes a tuple or a dict, which may hold values."""
+        """Give a Python constant a type. A struct or an array takes a tuple or a dict, which may hold values."""
         _check_order("const", value)
         types.check_type(type_, "a constant's type")
         if types.is_address(type_) and isinstance(value, int):
             return self.const(value, types.u64).to(type_)
         operand = self._operand(value, type_, "this constant")
         is_static = isinstance(operand, (Constant, Address))
-        return Value(self._draft, type_, operand, None if is_static else self._body.block)
+        return Value(self._unit, type_, operand, None if is_static else self._body.block)
 
     def var(self, initial: object, type_: Type | None = None, /) -> Variable:
-        """A local variable. Given only a type, it starts as zero."""
+        """Make a local variable. Given only a type, it starts as zero."""
         self._open()
         if isinstance(initial, Type) and type_ is None:
             variable = self._new_variable(types.check_type(initial, "a variable's type"))
@@ -161,17 +161,17 @@ class Builder:
         return values.type_of(initial)
 
     def _new_variable(self, type_: Type) -> Variable:
-        return values.new_variable(self._draft, type_)
+        return values.new_variable(self._unit, type_)
 
     def _clear(self, variable: Variable) -> None:
         type_ = variable.type
         if types.is_aggregate(type_):
             self._body.do(op.CLEAR, variable.address._read(), word(type_.size))
         else:
-            variable.set(values.constant(self._draft, type_, 0))
+            variable.set(values.constant(self._unit, type_, 0))
 
     def address_of(self, whole: Value, key: object, /) -> Value:
-        """A pointer to what `whole[key]` names: a field, or an element."""
+        """Make a pointer to what `whole[key]` names: a field, or an element."""
         if not isinstance(whole, Value):
             raise mistake(f"`address_of` takes a pointer, an array or a variable, not {whole!r:.40}")
         return values.member(whole, key, may_be_end=True).address
@@ -180,11 +180,11 @@ class Builder:
         return values.select(self._open(), condition, if_true, if_false)
 
     def quotient(self, x: object, y: object, /) -> Value:
-        """Integer division that rounds towards zero, as C's `/` does."""
+        """Divide integers, and round towards zero, as C's `/` does."""
         return values.operate(self._open(), "quotient", x, y)
 
     def remainder(self, x: object, y: object, /) -> Value:
-        """With the sign of `x`, as C's `%` and `fmod` give it."""
+        """Give the remainder that has the sign of `x`, as C's `%` and `fmod` do."""
         return values.operate(self._open(), "remainder", x, y)
 
     def min(self, x: object, y: object, /) -> Value:
@@ -195,24 +195,24 @@ class Builder:
 
     def sqrt(self, x: object, /) -> Value:
         type_ = x.type if isinstance(x, Value) and isinstance(x.type, Float) else types.f64
-        return values.compute(self._draft, op.FSQRT, type_, self._operand(x, type_, "the operand of `sqrt`"))
+        return values.compute(self._unit, op.FSQRT, type_, self._operand(x, type_, "the operand of `sqrt`"))
 
     def bitcast(self, x: object, type_: Type, /) -> Value:
-        """The same bits, as another number of the same size."""
+        """Read the same bits as another number of the same size."""
         source = values.type_of(x)
         if (
             not (isinstance(source, (Integer, Float)) and isinstance(type_, (Integer, Float)))
             or source.size != type_.size
         ):
             raise mistake(f"the bits of {source} cannot be read as {type_}")
-        return values.compute(self._draft, op.BITCAST, type_, self._operand(x, source, "the operand of `bitcast`"))
+        return values.compute(self._unit, op.BITCAST, type_, self._operand(x, source, "the operand of `bitcast`"))
 
     def all(self, *conditions: object) -> Value:
-        """`and`. A condition that is given as a lambda is computed only if those before it hold."""
+        """Test whether all the conditions hold. One that is a lambda is computed only if those before it hold."""
         return self._short_circuit(False, conditions)
 
     def any(self, *conditions: object) -> Value:
-        """`or`. A condition that is given as a lambda is computed only if those before it fail."""
+        """Test whether any condition holds. One that is a lambda is computed only if those before it fail."""
         return self._short_circuit(True, conditions)
 
     def _short_circuit(self, decisive: bool, conditions: tuple[object, ...]) -> Value:
@@ -231,7 +231,7 @@ class Builder:
         return self._operand(condition, boolean, "a condition")
 
     def _late_condition(self, keyword: str, condition: object) -> Operand:
-        """Python computes an argument before the call, which for these statements is the wrong place."""
+        """Compute a condition here. One that Python has already computed was put in the wrong place, and is refused."""
         if isinstance(condition, Value) and not isinstance(condition, Variable):
             raise mistake(f"this condition was computed once, too early: write `{keyword}(lambda: ...)`")
         return self._condition(condition)
@@ -268,22 +268,22 @@ class Builder:
         yield
         body.jump(join, otherwise)
         body.jump(join, join)
-        self._sequels[join] = _Sequel("if_", otherwise, join)
+        self._open_statements[join] = _OpenStatement("if_", otherwise, join)
 
     def _resume(self, keyword: str, after: str) -> BasicBlock:
         """Go on in the path that the statement before left empty, and give the block where the paths meet."""
         body = self._open().body
-        sequel = self._sequels.pop(body.block, None)
-        if sequel is None or sequel.keyword != after or body.block.instructions:
+        before = self._open_statements.pop(body.block, None)
+        if before is None or before.keyword != after or body.block.instructions:
             hint = ", and its condition must be a lambda" if keyword == "elif_" else ""
             raise mistake(f"`{keyword}` must come directly after `{after}`{hint}")
-        body.block = sequel.start
+        body.block = before.start
         body.block.instructions, body.block.successors = [], None
-        return sequel.join
+        return before.join
 
     @statement
     def while_(self, condition: object, /) -> Iterator[None]:
-        """The condition is a lambda, which is computed before each turn; or a variable, or True."""
+        """Loop while a condition holds. It is a lambda, which is computed before each turn, a variable, or True."""
         body = self._open().body
         header, turn, done = body.new_block(), body.new_block(), body.new_block()
         body.jump(header, header)
@@ -305,15 +305,15 @@ class Builder:
 
     @statement
     def for_range(self, start: object, stop: object = None, step: int = 1, /) -> Iterator[Value]:
-        """As `for i in range(...)`. The bounds are read once, and the step is a Python int."""
-        draft, body = self._open(), self._body
-        type_, first, last = values.agree(draft, "`for_range`", *((0, start) if stop is None else (start, stop)))
+        """Loop as `for i in range(...)` does. The bounds are read once, and the step is a Python int."""
+        unit, body = self._open(), self._body
+        type_, first, last = values.agree(unit, "`for_range`", *((0, start) if stop is None else (start, stop)))
         if not isinstance(type_, Integer):
             raise mistake(f"`for_range` counts with integers, not {type_}")
         if not isinstance(step, int) or not 0 < abs(step) <= type_._most:
             raise mistake(f"the step must be a Python int that is not zero and fits {type_}: otherwise use `while_`")
-        limit = values.computed(draft, type_, last)
-        counter = self.var(values.computed(draft, type_, first))
+        limit = values.computed(unit, type_, last)
+        counter = self.var(values.computed(unit, type_, first))
         header, turn, latch, done = (body.new_block() for _ in range(4))
         body.jump(header, header)
         index = counter.get()
@@ -329,7 +329,7 @@ class Builder:
             body.branch(self._condition(left > abs(step)), stepping, done, stepping)
         up, down = (op.ADD_NSW, op.SUB_NSW) if types.is_signed(type_) else (op.ADD_NUW, op.SUB_NUW)
         stride = Constant(type_._lowered, abs(step))
-        counter.set(values.compute(draft, up if step > 0 else down, type_, index._read(), stride))
+        counter.set(values.compute(unit, up if step > 0 else down, type_, index._read(), stride))
         body.jump(header, done)
 
     def break_(self) -> None:
@@ -345,7 +345,7 @@ class Builder:
 
     @statement
     def switch(self, subject: object, /) -> Iterator[None]:
-        """Holds `case` statements, and perhaps a `default`. No case falls through to the next."""
+        """Choose among the `case` statements within it, and perhaps a `default`. No case falls through."""
         type_, body = values.type_of(subject), self._body
         if not isinstance(type_, Integer):
             raise mistake(f"`switch` takes an integer, not {type_}")
@@ -366,7 +366,7 @@ class Builder:
         switch = self._between_cases()
         keys: list[int | None] = []
         for each in (value, *others):
-            operand = values.operand_of(self._draft, each, switch.type, "a case", is_static=True)
+            operand = values.operand_of(self._unit, each, switch.type, "a case", is_static=True)
             assert isinstance(operand, Constant)
             keys.append(signed(operand.bits, operand.type.bits) if types.is_signed(switch.type) else operand.bits)
         yield from self._case(switch, keys)
@@ -393,7 +393,7 @@ class Builder:
     # Plain blocks.
 
     def block(self) -> Block:
-        """A new, empty block."""
+        """Make a new, empty block."""
         return Block(self._open().body.new_block(user_site()))
 
     def enter(self, block: Block, /) -> None:
@@ -459,7 +459,7 @@ class Builder:
 
     def throw(self, value: object, /) -> None:
         """Throw an i64 to the nearest `catch`, in this function or in a caller."""
-        exceptions.throw(self._draft, self._operand(value, types.i64, "what is thrown"))
+        exceptions.throw(self._unit, self._operand(value, types.i64, "what is thrown"))
 
     @statement
     def try_(self) -> Iterator[None]:
@@ -469,17 +469,17 @@ class Builder:
         yield
         body.pads.pop()
         body.jump(join, join)
-        self._sequels[join] = _Sequel("try_", pad, join, site)
+        self._open_statements[join] = _OpenStatement("try_", pad, join, site)
 
     @statement
     def catch(self) -> Iterator[Value]:
-        """Gives the i64 that the `try_` before it threw."""
+        """Handle what the `try_` before it threw. The `with` gives that i64."""
         join = self._resume("catch", "try_")
-        yield exceptions.land(self._draft)[1]
+        yield exceptions.land(self._unit)[1]
         self._body.jump(join, join)
 
     @statement
     def _catch_anything(self) -> Iterator[tuple[Value, Value]]:
         join = self._resume("catch", "try_")
-        yield exceptions.land(self._draft, anything=True)
+        yield exceptions.land(self._unit, anything=True)
         self._body.jump(join, join)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from lowtide.builder.types import Signature, Type
 
 
-class Built(ABC):
+class BuiltModule(ABC):
     """The base of every module that is built from Python. It is here so that other sources need not import them."""
 
     _suffix = ".ll"  # which says which language it is lowered to
@@ -42,7 +42,7 @@ class Built(ABC):
 
     @abstractmethod
     def _types(self) -> "tuple[dict[str, Signature], dict[str, Type]]":
-        """Those of its functions, and of its variables, unless they are private."""
+        """The types of the functions, and of the variables, that are not private."""
 
 
 class Listing(str):
@@ -72,15 +72,15 @@ def check_path(path: object, what: str) -> str:
 
 
 def read_sources(source: object) -> list[Source]:
-    """A list of sources is linked into one module."""
+    """Turn what the user gave, one source or a list of them, into the driver's sources."""
     sources = source if isinstance(source, (list, tuple)) and source else [source]
-    if len(modules := [each for each in sources if isinstance(each, Built)]) > 1:
+    if len(modules := [each for each in sources if isinstance(each, BuiltModule)]) > 1:
         _check_agreement(modules)
     return [_read_source(each) for each in sources]
 
 
-def _check_agreement(modules: list[Built]) -> None:
-    """The linker goes by name alone, as C's does."""
+def _check_agreement(modules: list[BuiltModule]) -> None:
+    """Refuse modules that give one symbol two types, since the linker goes by name alone."""
     from lowtide.builder.types import machine_form
 
     seen: dict[str, tuple[Type, object]] = {}
@@ -94,7 +94,7 @@ def _check_agreement(modules: list[Built]) -> None:
 
 
 def _read_source(source: object) -> Source:
-    if isinstance(source, Built):
+    if isinstance(source, BuiltModule):
         return source._source()
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source)):
         return read_file(check_path(source, "a source"))
@@ -106,7 +106,7 @@ def _read_source(source: object) -> Source:
 
 
 def _is_path(text: str) -> bool:
-    """IR that defines anything has an `@`, and space around it."""
+    """Whether a str is a path rather than IR, which has an `@` and a space if it defines anything."""
     return (
         bool(text)
         and "\n" not in text

@@ -1,18 +1,18 @@
 """Describe all that a module's code depends on, for the key of the JIT's cache. Nothing reads the description back."""
 
-from lowtide.builder.draft import Body, Draft
 from lowtide.builder.instructions import Address, Aggregate, Call, Constant, Operand, Slot
 from lowtide.builder.types import Signature, extension_of
+from lowtide.builder.unit import Body, Unit
 
 
-def fingerprint(draft: Draft) -> str:
-    """Two drafts with equal fingerprints are lowered alike."""
-    functions = {name: _signature(signature) for name, signature in draft.signatures.items()}
+def fingerprint(unit: Unit) -> str:
+    """Two units with equal fingerprints are lowered alike."""
+    functions = {name: _signature(signature) for name, signature in unit.signatures.items()}
     variables = {
         name: (variable._replace(initial=None), variable.initial and _operand(variable.initial, {}))
-        for name, variable in draft.variables.items()
+        for name, variable in unit.variables.items()
     }
-    return repr([functions, variables, list(draft.strings), list(map(_body, draft.bodies.values()))])
+    return repr([functions, variables, list(unit.strings), list(map(_body, unit.bodies.values()))])
 
 
 def _signature(signature: Signature) -> object:

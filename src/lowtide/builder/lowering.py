@@ -6,9 +6,9 @@ from typing import Final
 
 from lowtide.builder import opcodes as op
 from lowtide.builder.convention import Convention
-from lowtide.builder.draft import BasicBlock, Body, Draft, GlobalVariable
 from lowtide.builder.failed_checks import CHECK_FAILED
 from lowtide.builder.instructions import Address, Aggregate, Call, Constant, Instruction, Opcode, Operand, Slot
+from lowtide.builder.unit import BasicBlock, Body, GlobalVariable, Unit
 from lowtide.codegen.c_abi import Passing
 from lowtide.codegen.target import Target
 from lowtide.ir import ops
@@ -27,23 +27,23 @@ _CHECK_PASSES: Final = 1 - 2**-20
 _STANDARD_ERROR: Final = 2
 
 
-def lower(draft: Draft, name: str, target: Target) -> Module:
+def lower(unit: Unit, name: str, target: Target) -> Module:
     layout = DataLayout(target.layout if "i128:" in target.layout else f"{target.layout}-i128:128")  # as C aligns it
     module, convention = Module(name, target.triple, layout), Convention(target.abi.c, layout)
     module.processor = target.processor
-    variables = {_declare_variable(module, name, each): each.initial for name, each in draft.variables.items()}
-    for content, address in draft.strings.items():
+    variables = {_declare_variable(module, name, each): each.initial for name, each in unit.variables.items()}
+    for content, address in unit.strings.items():
         _define_string(module, address.name, content)
     functions = {}
-    for name in dict.fromkeys([*draft.bodies, *draft.signatures]):
-        signature = draft.signatures[name]
+    for name in dict.fromkeys([*unit.bodies, *unit.signatures]):
+        signature = unit.signatures[name]
         prototype = convention.prototype(signature, len(signature.parameters) if signature.variadic else None)
         module.symbols[name] = functions[name] = Function(name, prototype.signature)
     for variable, initial in variables.items():
         if initial is not None:
             variable.data = Data()
             _initialise(module, variable.data, 0, initial)
-    for name, body in draft.bodies.items():
+    for name, body in unit.bodies.items():
         _FunctionLowering(module, convention, functions[name], body).run()
     return module
 

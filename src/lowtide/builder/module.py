@@ -10,28 +10,28 @@ from lowtide.builder import types, values
 from lowtide.builder.base_module import BaseModule
 from lowtide.builder.builder import Builder
 from lowtide.builder.compiling import Listing
-from lowtide.builder.draft import Body, Draft, GlobalVariable
 from lowtide.builder.fingerprint import fingerprint
 from lowtide.builder.instructions import Address, Constant, Operand
 from lowtide.builder.lowering import lower
 from lowtide.builder.mistakes import mistake, user_site
 from lowtide.builder.recipes import Recipe
 from lowtide.builder.types import Signature, Type
+from lowtide.builder.unit import Body, GlobalVariable, Unit
 from lowtide.builder.values import Reference, Value, Variable
 from lowtide.driver.sources import InMemory
 from lowtide.targets import choose_target
 
 
-class Module(BaseModule[Builder, Draft]):
+class Module(BaseModule[Builder, Unit]):
     """Functions and variables, for `jit` or `compile`. It belongs to no target, and compiling leaves it as it was."""
 
     _body_class, _builder_class = Body, Builder
 
     def __init__(self, name: str = "module", /, *, checks: bool = True) -> None:
-        super().__init__(name, Draft(), checks)
+        super().__init__(name, Unit(), checks)
 
     def __repr__(self) -> str:
-        return f"<lowtide.Module {self.name}: {', '.join(self._draft.bodies) or 'empty'}>"
+        return f"<lowtide.Module {self.name}: {', '.join(self._unit.bodies) or 'empty'}>"
 
     def declare(
         self,
@@ -43,7 +43,7 @@ class Module(BaseModule[Builder, Draft]):
         convention: str = "c",
         export: bool = True,
     ) -> Value:
-        """A function that may be called at once. It is external, such as C's `printf`, unless it is later defined."""
+        """Declare a function, which may be called at once. It is external, as `printf` is, unless it is defined."""
         return self._declare(name, Signature(result, parameters, convention=convention), export)
 
     @overload
@@ -64,10 +64,10 @@ class Module(BaseModule[Builder, Draft]):
         export: bool = True,
         checks: bool | None = None,
     ) -> Value | Callable[[Recipe], Value]:
-        """A decorator. The Python function is run once, with a Builder and a Value for each annotated parameter."""
+        """Decorate a Python function, which is run once with a Builder and a Value for each annotated parameter."""
         local_names = sys._getframe(1).f_locals
         follow = partial(
-            self._follow, local_names=local_names, name=name, convention=convention, export=export, checks=checks
+            self._define_from, local_names=local_names, name=name, convention=convention, export=export, checks=checks
         )
         return follow if recipe is None else follow(recipe)
 
@@ -83,27 +83,25 @@ class Module(BaseModule[Builder, Draft]):
         external: bool = False,
         export: bool = True,
     ) -> Variable:
-        """A global variable, which starts as zero by default. An external one is defined elsewhere."""
+        """Define a global variable, which starts as zero by default. An external one is defined elsewhere."""
         self._check_name(name)
         self._check_types(types.check_type(type_, "a variable's type"))
         if external and initial is not None:
             raise mistake("an external variable cannot have an initial value")
         value: Operand | None = None if external else Constant(type_._lowered, 0)
         if initial is not None:
-            value = values.operand_of(self._draft, initial, type_, f"the initial value of '{name}'", is_static=True)
+            value = values.operand_of(self._unit, initial, type_, f"the initial value of '{name}'", is_static=True)
         exported = bool(export or external)
-        self._draft.variables[name] = GlobalVariable(
-            type_._lowered, value, exported, bool(constant), bool(thread_local)
-        )
+        self._unit.variables[name] = GlobalVariable(type_._lowered, value, exported, bool(constant), bool(thread_local))
         self._variables[name], self._sites[name], self._is_exported[name] = type_, user_site(), exported
-        return Reference(Value(self._draft, types.pointer_to(type_, not constant), Address(name)))
+        return Reference(Value(self._unit, types.pointer_to(type_, not constant), Address(name)))
 
     def _check_types(self, *used: Type | None) -> None:
         if any(isinstance(type_, values.Managed) for type_ in used):
             raise mistake(types.NEEDS_COLLECTOR)
 
     def ir(self, *, target: str | None = None) -> Listing:
-        """The LLVM IR as it was built, before any optimisation."""
+        """Print the module as LLVM IR, as it was built, before any optimisation."""
         from lowtide.frontends.llvm.printer import print_module
 
         return Listing(print_module(lower(self._snapshot(), self.name, choose_target(str(target or "")))))
@@ -112,8 +110,8 @@ class Module(BaseModule[Builder, Draft]):
         return self.ir()._repr_html_()
 
     def _source(self) -> InMemory:
-        draft, name = self._snapshot(), self._file_name()
-        return InMemory(name, partial(lower, draft, name), partial(fingerprint, draft), self._locate)
+        unit, name = self._snapshot(), self._file_name()
+        return InMemory(name, partial(lower, unit, name), partial(fingerprint, unit), self._locate)
 
     def _types(self) -> tuple[dict[str, Signature], dict[str, Type]]:
-        return self._exported(self._draft.signatures), self._exported(self._variables)
+        return self._exported(self._unit.signatures), self._exported(self._variables)

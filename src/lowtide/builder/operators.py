@@ -15,7 +15,7 @@ def _operator(symbol: str, reflected: bool = False) -> Callable[["Operators[_T]"
 
 
 class Operators(Generic[_T]):
-    """Even `==` builds code, so instances are hashed by identity."""
+    """Sends each binary operator to `_operate`. Even `==` builds code, so instances are hashed by identity."""
 
     __slots__ = ()
     __array_ufunc__ = None  # so that a NumPy scalar on the left defers to the instance

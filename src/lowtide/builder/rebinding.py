@@ -16,11 +16,11 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any, Final, NamedTuple
 
 from lowtide.builder.bytecode import Assignments, Bytecode, nested_code, read_bytecode
-from lowtide.builder.draft import BasicBlock, Body
 from lowtide.builder.marks import Mark, Marked, is_number, marked, marks_of, plain
 from lowtide.builder.mistakes import Site, mistake, user_frame
 from lowtide.builder.namespaces import Globals, Locals, Namespace, members
-from lowtide.builder.values import Reference, Routine, Value
+from lowtide.builder.unit import BasicBlock, Body
+from lowtide.builder.values import FunctionValue, Reference, Value
 
 _LOOPS: Final = ("while_", "for_range")
 _GENERATOR_FLAG: Final = 0x20  # `inspect.CO_GENERATOR`, whose import would slow the first call of a compiled function
@@ -41,7 +41,7 @@ class _StaleValue(Marked, Value):
     __slots__ = ("_marks", "_plain")
 
     def __init__(self, model: Value, value: object, mark: Mark) -> None:
-        for name, item in ("type", model.type), ("_draft", model._draft), ("_plain", value), ("_marks", {mark}):
+        for name, item in ("type", model.type), ("_unit", model._unit), ("_plain", value), ("_marks", {mark}):
             object.__setattr__(self, name, item)
 
     def __getattr__(self, name: str) -> Any:
@@ -308,7 +308,7 @@ def _is_data(old: object, new: object, role: _Role) -> bool:
         return True
     if role is _Role.HELPER:
         return is_number(old) and (isinstance(new, Value) or is_number(new))
-    if role is _Role.GENERATOR or (old is None and isinstance(new, Routine)):  # which is declared on first use
+    if role is _Role.GENERATOR or (old is None and isinstance(new, FunctionValue)):  # which is declared on first use
         return False
     return all(
         each is None or isinstance(each, Value) or type(each) is tuple or _is_constant(each) for each in (old, new)

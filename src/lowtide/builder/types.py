@@ -39,7 +39,7 @@ class Type:
         return hash(self._name)
 
     def __deepcopy__(self, _: object) -> Self:
-        """So that a copy of a user's tree has the same types in it."""
+        """Give the type itself, so that a copy of a user's tree has the same types in it."""
         return self
 
     def _has_field(self, name: str) -> bool:
@@ -47,7 +47,7 @@ class Type:
 
 
 def check_type(type_: object, what: str) -> Type:
-    """A type whose size is known."""
+    """Check that something is a type whose size is known."""
     if not isinstance(type_, Type):
         raise mistake(f"{what} must be one of Lowtide's types, such as i64 or f64, not {type_!r}")
     if not type_.size:
@@ -75,14 +75,14 @@ def _check_aggregate(type_: Type) -> None:
 
 
 def check_plain(type_: object, what: str) -> Type:
-    """A type that may be kept in plain memory."""
+    """Check that something is a type that may be kept in plain memory."""
     if isinstance(type_, Type) and type_._is_collected:
         raise mistake(f"{what} cannot be {type_}, since the collector would not see it there")
     return check_type(type_, what)
 
 
 class Integer(Type):
-    """`signed` is None for an integer of LLVM IR, which may be meant either way."""
+    """An integer type. `signed` is None for an integer of LLVM IR, which may be meant either way."""
 
     def __init__(self, bits: int, signed: bool | None) -> None:
         super().__init__(
@@ -113,7 +113,7 @@ class Const:
 
 
 class Pointer(Type):
-    """`Pointer[T]`. With no element it is `ptr`, which is C's `void *`."""
+    """A pointer type, written `Pointer[T]`. With no element it is `ptr`, which is C's `void *`."""
 
     def __init__(self, element: Type | Const | None, /) -> None:
         self.element = element.element if isinstance(element, Const) else element
@@ -163,7 +163,10 @@ class Compound(Type):
 
 
 class Struct(Compound):
-    """`Struct("Point", x=f64, y=f64)`. One that points at itself is made with no fields, and then defined."""
+    """A struct type, such as `Struct("Point", x=f64, y=f64)`.
+
+    One that points at itself is made with no fields, and then defined.
+    """
 
     def __init__(self, name: str, /, **fields: Type) -> None:
         super().__init__(check_type_name(name))
@@ -241,7 +244,8 @@ class Signature(Type):
             raise mistake(f"the parameters must be a list of types, not {parameters!r}")
         self.variadic = bool(parameters) and parameters[-1] is ...
         self.result = None if result is None else check_type(result, "a result")
-        self.parameters = tuple(check_type(p, "a parameter") for p in parameters[: len(parameters) - self.variadic])
+        named = parameters[:-1] if self.variadic else parameters
+        self.parameters = tuple(check_type(each, "a parameter") for each in named)
         self.convention = convention
         for type_ in filter(None, (self.result, *self.parameters)):
             check_value_size(type_._lowered)
@@ -249,8 +253,8 @@ class Signature(Type):
             raise mistake(f"the convention must be 'c' or 'tail', not {convention!r}")
         if self.variadic and convention == "tail":
             raise mistake("a variadic function must have the C convention")
-        listed = ", ".join([*map(repr, self.parameters), *["..."] * self.variadic])
-        name = f"{'tail ' * (convention == 'tail')}({listed}) -> {self.result}"
+        listed = ", ".join("..." if each is ... else repr(each) for each in parameters)
+        name = f"{'tail ' if convention == 'tail' else ''}({listed}) -> {self.result}"
         super().__init__(name, ir.PTR, 8, 8, ("function", self.result, self.parameters, self.variadic, convention))
 
 
@@ -298,5 +302,5 @@ STRING: Final = Pointer(Const(u8))
 
 
 def machine_form(signature: Signature) -> list[object]:
-    """What is left of it in IR, which has no signs and no types of pointer."""
+    """What is left of a signature in IR, which has no signs and no types of pointer."""
     return [signature.convention == "tail", *(x and str(x._lowered) for x in (signature.result, *signature.parameters))]

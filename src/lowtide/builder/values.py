@@ -7,9 +7,8 @@ from typing import Any, NoReturn, SupportsIndex
 
 from lowtide.builder import arithmetic, checks, types
 from lowtide.builder import opcodes as op
-from lowtide.builder.draft import BasicBlock, Draft
 from lowtide.builder.instructions import Address, Aggregate, Call, Constant, Opcode, Operand, word
-from lowtide.builder.mistakes import NO_KEYWORDS, mistake
+from lowtide.builder.mistakes import NO_KEYWORDS, counted, mistake
 from lowtide.builder.operators import Operators
 from lowtide.builder.types import (
     Compound,
@@ -23,6 +22,7 @@ from lowtide.builder.types import (
     boolean,
     i64,
 )
+from lowtide.builder.unit import BasicBlock, Unit
 
 _assign = object.__setattr__  # since assigning to a value's attribute stores to a field
 
@@ -36,31 +36,31 @@ class Managed(Type, ABC):
     def _accepts(self, given: Type) -> bool: ...
 
     @abstractmethod
-    def _literal(self, draft: Draft, value: object, what: str) -> Operand: ...
+    def _literal(self, unit: Unit, value: object, what: str) -> Operand: ...
 
     @abstractmethod
     def _member(self, whole: "Value", key: object) -> "Variable": ...
 
     @abstractmethod
-    def _operate(self, draft: Draft, symbol: str, x: Operand, y: Operand) -> "Value": ...
+    def _operate(self, unit: Unit, symbol: str, x: Operand, y: Operand) -> "Value": ...
 
     @abstractmethod
     def _convert(self, value: "Value", wanted: Type) -> "Value": ...
 
 
 class Value(Operators["Value"]):
-    """Something that the generated code computes. Where one is wanted, a Python constant will do too."""
+    """A value that the generated code computes. Where one is wanted, a Python constant will do too."""
 
-    __slots__ = ("_block", "_draft", "_operand", "type")
+    __slots__ = ("_block", "_unit", "_operand", "type")
     type: Type
-    _draft: Draft
+    _unit: Unit
     _operand: Operand
     _block: BasicBlock | None
 
-    def __init__(self, draft: Draft, type_: Type, operand: Operand, block: BasicBlock | None = None) -> None:
-        """A constant has no block."""
+    def __init__(self, unit: Unit, type_: Type, operand: Operand, block: BasicBlock | None = None) -> None:
+        """`block` is where it is computed, or None for a constant."""
         _assign(self, "type", type_)
-        _assign(self, "_draft", draft)
+        _assign(self, "_unit", unit)
         _assign(self, "_operand", operand)
         _assign(self, "_block", block)
 
@@ -68,41 +68,41 @@ class Value(Operators["Value"]):
         return f"<{self.type} value>"
 
     def _read(self) -> Operand:
-        if self._block is not None and self._block is not self._draft.body.block:
-            self._draft.body.note_use(self._block)
+        if self._block is not None and self._block is not self._unit.body.block:
+            self._unit.body.note_use(self._block)
         return self._operand
 
     def to(self, type_: Type, /) -> "Value":
-        """Convert, as a cast in C does."""
+        """Convert to another type, as a cast in C does."""
         wanted = types.check_type(type_, "what a value is converted to")
         if isinstance(self.type, Managed):
             return self.type._convert(self, wanted)
         if types.is_address(self.type) and types.is_address(wanted) and not isinstance(self, Variable):
-            return Value(self._draft, wanted, self._operand, self._block)
-        return computed(self._draft, wanted, arithmetic.convert(self._draft.body, self._read(), self.type, wanted))
+            return Value(self._unit, wanted, self._operand, self._block)
+        return computed(self._unit, wanted, arithmetic.convert(self._unit.body, self._read(), self.type, wanted))
 
     def _operate(self, symbol: str, x: object, y: object) -> "Value":
-        return operate(self._draft, symbol, x, y)
+        return operate(self._unit, symbol, x, y)
 
     def __neg__(self) -> "Value":
         if isinstance(self.type, Float):
-            return compute(self._draft, op.FNEG, self.type, self._read())
+            return compute(self._unit, op.FNEG, self.type, self._read())
         if not isinstance(self.type, Integer):
             raise mistake(f"`-` cannot take {self.type}")
-        return operate(self._draft, "-", constant(self._draft, self.type, 0), self)
+        return operate(self._unit, "-", constant(self._unit, self.type, 0), self)
 
     def __invert__(self) -> "Value":
         if not self.type._lowered.is_integer:
             raise mistake(f"`~` cannot take {self.type}")
-        return self ^ constant(self._draft, self.type, -1)
+        return self ^ constant(self._unit, self.type, -1)
 
     def __pow__(self, other: object) -> NoReturn:
         raise mistake("there is no `**`: multiply, or declare C's `pow`")
 
     def __abs__(self) -> "Value":
         if isinstance(self.type, Float):
-            return compute(self._draft, op.FABS, self.type, self._read())
-        return select(self._draft, self < 0, -self, self)
+            return compute(self._unit, op.FABS, self.type, self._read())
+        return select(self._unit, self < 0, -self, self)
 
     def __bool__(self) -> NoReturn:
         raise mistake(
@@ -128,25 +128,25 @@ class Value(Operators["Value"]):
         """Call a function. The result is a Value, or None if there is none."""
         if keywords:
             raise mistake(NO_KEYWORDS)
-        return call(self._draft, self, arguments)
+        return call(self._unit, self, arguments)
 
     def __getattr__(self, name: str) -> "Value":
         if name.startswith("_"):
             raise AttributeError(name)
         if name == "length" and isinstance(self.type, FixedArray):
-            return constant(self._draft, i64, self.type.length)
+            return constant(self._unit, i64, self.type.length)
         return self[name]
 
     def __setattr__(self, name: str, value: object) -> None:
         self[name] = value
 
     def __getitem__(self, key: object) -> "Value":
-        """A field or an element. A scalar is read now; a struct or a fixed array in memory is referred to."""
+        """Give a field or an element. A scalar is read now; a struct or a fixed array in memory is referred to."""
         if isinstance(key, str) and isinstance(self.type, Compound) and not isinstance(self, Reference):
             field = _field(self.type, key)
             if isinstance(self.type, Span) and key == "length":
-                return compute(self._draft, op.LENGTH, i64, self._read())
-            return compute(self._draft, op.EXTRACT, field.type, self._read(), word(field.position))
+                return compute(self._unit, op.LENGTH, i64, self._read())
+            return compute(self._unit, op.EXTRACT, field.type, self._read(), word(field.position))
         place = member(self, key)
         return place if isinstance(place.type, (types.Struct, FixedArray)) else place.get()
 
@@ -156,14 +156,14 @@ class Value(Operators["Value"]):
 
 def _updater(symbol: str) -> Callable[["Variable", object], "Variable"]:
     def update(self: "Variable", other: object) -> "Variable":
-        self.set(operate(self._draft, symbol, self, other))
+        self.set(operate(self._unit, symbol, self, other))
         return self
 
     return update
 
 
 class Variable(Value):
-    """Something that can be assigned to. Used as a value, it stands for what it holds at that point."""
+    """A place that can be assigned to. Used as a value, it stands for what it holds at that point."""
 
     __slots__ = ()
 
@@ -171,8 +171,8 @@ class Variable(Value):
         return f"<{self.type} variable>"
 
     def get(self) -> Value:
-        """What it holds now, which later assignments leave alone."""
-        return computed(self._draft, self.type, self._read())
+        """Read what it holds now, which later assignments leave alone."""
+        return computed(self._unit, self.type, self._read())
 
     @abstractmethod
     def set(self, value: object, /) -> None: ...
@@ -180,7 +180,7 @@ class Variable(Value):
     @property
     @abstractmethod
     def address(self) -> Value:
-        """A pointer to it. One that the collector manages has none."""
+        """A pointer to the variable. One that the collector manages has none."""
 
     __iadd__, __isub__, __imul__, __itruediv__ = _updater("+"), _updater("-"), _updater("*"), _updater("/")
     __ifloordiv__, __imod__, __ilshift__, __irshift__ = _updater("//"), _updater("%"), _updater("<<"), _updater(">>")
@@ -198,36 +198,36 @@ class Reference(Variable):
         if not isinstance(address.type, Pointer) or address.type.element is None:
             raise mistake(f"{address.type} points at no known type: convert it with `.to(Pointer[...])`")
         type_ = types.check_plain(address.type.element, "what a pointer points at")
-        super().__init__(address._draft, type_, address._operand)
+        super().__init__(address._unit, type_, address._operand)
         _assign(self, "_address", address)
-        _assign(self, "_made_at", self._draft.body.overwrites.count if self._draft.open else 0)
+        _assign(self, "_made_at", self._unit.body.overwrites.count if self._unit.open else 0)
 
     @property
     def address(self) -> Value:
         return self._address
 
     def _read(self) -> Operand:
-        return self._draft.body.add(op.LOAD, self.type._lowered, self.address._read())
+        return self._unit.body.add(op.LOAD, self.type._lowered, self.address._read())
 
     def set(self, value: object, /) -> None:
-        draft = self._draft
+        unit = self._unit
         if not _is_writable(self):
             raise mistake(f"this {self.type} is constant")
         if isinstance(value, Reference) and value.type == self.type and types.is_aggregate(self.type):
-            source = operand_of(draft, value.address, types.ptr, "the source")
-            if draft.body.overwrites.hit(source, value._made_at):
+            source = operand_of(unit, value.address, types.ptr, "the source")
+            if unit.body.overwrites.hit(source, value._made_at):
                 raise mistake(f"this {self.type} has been overwritten since it was named: copy it first, with `.get()`")
-            draft.body.do(op.MOVE, self.address._read(), source, word(self.type.size))
+            unit.body.do(op.MOVE, self.address._read(), source, word(self.type.size))
         else:
-            new = operand_of(draft, value, self.type, "what is assigned")
-            draft.body.do(op.STORE, self.address._read(), new)
+            new = operand_of(unit, value, self.type, "what is assigned")
+            unit.body.do(op.STORE, self.address._read(), new)
         if types.is_aggregate(self.type):
-            draft.body.overwrites.note(self._operand)
-        if draft.body.on_assignment is not None:
-            draft.body.on_assignment(self)
+            unit.body.overwrites.note(self._operand)
+        if unit.body.on_assignment is not None:
+            unit.body.on_assignment(self)
 
 
-class Routine(Value):
+class FunctionValue(Value):
     """A function of a module, defined or only declared."""
 
     __slots__ = ("_is_exported", "_name")
@@ -235,8 +235,8 @@ class Routine(Value):
     _name: str
     _is_exported: bool
 
-    def __init__(self, draft: Draft, name: str, signature: Signature, exported: bool) -> None:
-        super().__init__(draft, signature, Address(name))
+    def __init__(self, unit: Unit, name: str, signature: Signature, exported: bool) -> None:
+        super().__init__(unit, signature, Address(name))
         _assign(self, "_name", name)
         _assign(self, "_is_exported", exported)
 
@@ -244,25 +244,25 @@ class Routine(Value):
         return f"<function {self._name}{self.type}>"
 
 
-def constant(draft: Draft, type_: Type, bits: int) -> Value:
-    return Value(draft, type_, Constant(type_._lowered, bits))
+def constant(unit: Unit, type_: Type, bits: int) -> Value:
+    return Value(unit, type_, Constant(type_._lowered, bits))
 
 
-def computed(draft: Draft, type_: Type, operand: Operand) -> Value:
+def computed(unit: Unit, type_: Type, operand: Operand) -> Value:
     """Wrap an operand as a value that may be used wherever the current block dominates."""
-    return Value(draft, type_, operand, draft.body.block)
+    return Value(unit, type_, operand, unit.body.block)
 
 
-def compute(draft: Draft, opcode: Opcode, type_: Type, *operands: Operand) -> Value:
+def compute(unit: Unit, opcode: Opcode, type_: Type, *operands: Operand) -> Value:
     """Record one instruction, and give its result."""
-    body = draft.body
-    return Value(draft, type_, body.add(opcode, type_._lowered, *operands), body.block)
+    body = unit.body
+    return Value(unit, type_, body.add(opcode, type_._lowered, *operands), body.block)
 
 
-def new_variable(draft: Draft, type_: Type) -> Reference:
+def new_variable(unit: Unit, type_: Type) -> Reference:
     if isinstance(type_, Managed):
         raise mistake(types.NEEDS_COLLECTOR)
-    return Reference(Value(draft, Pointer(type_), draft.body.slot(type_), draft.body.block))
+    return Reference(Value(unit, Pointer(type_), unit.body.slot(type_), unit.body.block))
 
 
 # Making types agree.
@@ -273,7 +273,7 @@ def _describe(value: object) -> str:
 
 
 def type_of(*values: object) -> Type:
-    """That of the first Value among them, or else the natural one for the first Python constant."""
+    """The type of the first Value among these, or else the natural one for the first Python constant."""
     for value in values:
         if isinstance(value, Value):
             return value.type
@@ -301,16 +301,16 @@ def _accepts(wanted: Type, given: Type) -> bool:
     return wanted == given
 
 
-def operand_of(draft: Draft, value: object, wanted: Type, what: str, is_static: bool = False) -> Operand:
-    """The operand for a value or a Python constant that must have some type. If `is_static`, no code may be needed."""
+def operand_of(unit: Unit, value: object, wanted: Type, what: str, is_static: bool = False) -> Operand:
+    """Check a value or a Python constant against a type, and give its operand. If `is_static`, it must need no code."""
     if not isinstance(value, Value):
-        return _literal(draft, value, wanted, what, is_static)
-    if value._draft is not draft:
+        return _literal(unit, value, wanted, what, is_static)
+    if value._unit is not unit:
         raise mistake(f"{what} belongs to another module")
     if isinstance(value, Reference) and isinstance(value.type, FixedArray) and isinstance(wanted, (Pointer, Span)):
         first = value.address.to(types.pointer_to(value.type.element, _is_writable(value)))
         decayed = (first, value.type.length) if isinstance(wanted, Span) else first
-        return operand_of(draft, decayed, wanted, what, is_static)
+        return operand_of(unit, decayed, wanted, what, is_static)
     if not _accepts(wanted, value.type):
         hint = "" if types.is_aggregate(wanted) or types.is_aggregate(value.type) else f": use `.to({wanted})`"
         raise mistake(f"{what} must be {wanted}, not {value.type}{hint}")
@@ -319,9 +319,9 @@ def operand_of(draft: Draft, value: object, wanted: Type, what: str, is_static: 
     return value._read()
 
 
-def _literal(draft: Draft, value: object, wanted: Type, what: str, is_static: bool) -> Operand:
+def _literal(unit: Unit, value: object, wanted: Type, what: str, is_static: bool) -> Operand:
     if isinstance(wanted, Managed):
-        return wanted._literal(draft, value, what)
+        return wanted._literal(unit, value, what)
     if hasattr(value, "tolist"):  # NumPy's scalars and arrays, and `array`'s
         value = value.tolist()
     if wanted is boolean and isinstance(value, bool):
@@ -339,14 +339,14 @@ def _literal(draft: Draft, value: object, wanted: Type, what: str, is_static: bo
     if types.is_address(wanted) and value is None:
         return Constant(wanted._lowered, 0)
     if isinstance(value, (str, bytes)) and wanted in (types.ptr, types.STRING, types.pointer_to(types.i8, False)):
-        return draft.string(value)
+        return unit.string(value)
     if types.is_aggregate(wanted) and isinstance(value, (Sequence, Mapping)) and not isinstance(value, str):
-        return _aggregate(draft, value, wanted, what, is_static)
+        return _aggregate(unit, value, wanted, what, is_static)
     raise mistake(f"{what} must be {wanted}, not {_describe(value)}")
 
 
 def _aggregate(
-    draft: Draft, value: Sequence[object] | Mapping[str, object], wanted: Type, what: str, is_static: bool
+    unit: Unit, value: Sequence[object] | Mapping[str, object], wanted: Type, what: str, is_static: bool
 ) -> Operand:
     members = [type_ for _, type_ in types.members(wanted)]
     names = list(wanted._fields) if isinstance(wanted, Compound) else []
@@ -357,69 +357,69 @@ def _aggregate(
     if len(value) != len(members):
         raise mistake(f"{what} must be {wanted}, which has {len(members)} members, not {len(value)}")
     if not is_static:
-        draft.body.check_type(wanted._lowered)
+        unit.body.check_type(wanted._lowered)
     parts = [
-        operand_of(draft, part, type_, f"{names[n] if names else n!r} of {what}", is_static)
+        operand_of(unit, part, type_, f"{names[n] if names else n!r} of {what}", is_static)
         for n, (part, type_) in enumerate(zip(value, members, strict=True))
     ]
     return Aggregate(wanted._lowered, parts)
 
 
-def agree(draft: Draft, what: str, x: object, y: object) -> tuple[Type, Operand, Operand]:
-    """Two operands, as one type."""
+def agree(unit: Unit, what: str, x: object, y: object) -> tuple[Type, Operand, Operand]:
+    """Find the one type of two operands, and give it with them."""
     type_ = type_of(x, y)
     if isinstance(x, Value) and isinstance(y, Value) and not _accepts(type_, y.type):
         if not _accepts(y.type, type_):
             raise mistake(f"{what} cannot mix {x.type} and {y.type}: convert one with `.to`")
         type_ = y.type
     what = f"an operand of {what}"
-    return type_, operand_of(draft, x, type_, what), operand_of(draft, y, type_, what)
+    return type_, operand_of(unit, x, type_, what), operand_of(unit, y, type_, what)
 
 
 # Operations.
 
 
-def operate(draft: Draft, symbol: str, x: object, y: object) -> Value:
+def operate(unit: Unit, symbol: str, x: object, y: object) -> Value:
     if isinstance(x, Value) and isinstance(x.type, Pointer) and symbol in ("+", "-"):
         return _pointer_arithmetic(x, symbol, y)
     if symbol in ("<<", ">>") and isinstance(x, Value) and isinstance(y, Value) and isinstance(y.type, Integer):
         y = y.to(x.type)
-    type_, left, right = agree(draft, f"`{symbol}`", x, y)
+    type_, left, right = agree(unit, f"`{symbol}`", x, y)
     if isinstance(type_, Managed):
-        return type_._operate(draft, symbol, left, right)
+        return type_._operate(unit, symbol, left, right)
     if symbol in arithmetic.COMPARISONS and (isinstance(x, (str, bytes)) or isinstance(y, (str, bytes))):
         raise mistake(f"`{symbol}` would compare addresses: declare C's `strcmp`, and write `strcmp(x, y) {symbol} 0`")
     if symbol in arithmetic.DIVISIONS and isinstance(type_, Integer):
         if not isinstance(y, Value) and y == 0:
             raise mistake("this divides by zero")
-        right = checks.check_divisor(draft, left, right, types.is_signed(type_), symbol in ("%", "remainder"))
-    result = arithmetic.binary(draft.body, symbol, type_, left, right)
-    return computed(draft, boolean if symbol in arithmetic.COMPARISONS else type_, result)
+        right = checks.check_divisor(unit, left, right, types.is_signed(type_), symbol in ("%", "remainder"))
+    result = arithmetic.binary(unit.body, symbol, type_, left, right)
+    return computed(unit, boolean if symbol in arithmetic.COMPARISONS else type_, result)
 
 
-def select(draft: Draft, condition: object, if_true: object, if_false: object) -> Value:
-    test = operand_of(draft, condition, boolean, "a condition")
-    type_, x, y = agree(draft, "`select`", if_true, if_false)
-    return compute(draft, op.SELECT, type_, test, x, y)
+def select(unit: Unit, condition: object, if_true: object, if_false: object) -> Value:
+    test = operand_of(unit, condition, boolean, "a condition")
+    type_, x, y = agree(unit, "`select`", if_true, if_false)
+    return compute(unit, op.SELECT, type_, test, x, y)
 
 
 def _pointer_arithmetic(pointer: Value, symbol: str, other: object) -> Value:
     size = Reference(pointer).type.size
     if symbol == "-" and isinstance(other, Value) and other.type == pointer.type:
         return (pointer.to(i64) - other.to(i64)) // size
-    draft = pointer._draft
-    distance = draft.body.add(op.MUL, i64._lowered, index_operand(draft, other), word(-size if symbol == "-" else size))
-    return compute(draft, op.OFFSET, pointer.type, pointer._read(), distance)
+    unit = pointer._unit
+    distance = unit.body.add(op.MUL, i64._lowered, index_operand(unit, other), word(-size if symbol == "-" else size))
+    return compute(unit, op.OFFSET, pointer.type, pointer._read(), distance)
 
 
-def index_operand(draft: Draft, index: object, keep_wide: bool = False) -> Operand:
-    """An index as 64 bits. With `keep_wide`, a wider one stays as it is."""
+def index_operand(unit: Unit, index: object, keep_wide: bool = False) -> Operand:
+    """Convert an index to 64 bits. With `keep_wide`, a wider one stays as it is."""
     if not isinstance(index, Value):
-        return operand_of(draft, index, i64, "an index")
+        return operand_of(unit, index, i64, "an index")
     if not isinstance(index.type, Integer):
         raise mistake(f"an index must be an integer, not {index.type}")
     wanted = index.type if keep_wide and index.type.bits > 64 else i64
-    return operand_of(draft, index.to(wanted), wanted, "an index")
+    return operand_of(unit, index.to(wanted), wanted, "an index")
 
 
 def _is_writable(place: Reference) -> bool:
@@ -436,8 +436,8 @@ def _field(type_: Type, name: str) -> types.Field:
 
 
 def member(whole: Value, key: object, may_be_end: bool = False) -> Variable:
-    """The memory of a field, or of an element. If `may_be_end`, the index may be the array's length."""
-    draft, type_ = whole._draft, whole.type
+    """Find the memory of a field, or of an element. If `may_be_end`, the index may be the array's length."""
+    unit, type_ = whole._unit, whole.type
     if isinstance(type_, Managed):
         return type_._member(whole, key)
     if isinstance(key, str):
@@ -446,18 +446,18 @@ def member(whole: Value, key: object, may_be_end: bool = False) -> Variable:
         if not isinstance(place, Reference):
             raise mistake(f"this {type_} is a value, whose fields cannot be changed: keep it in a `var`")
         pointer = types.pointer_to(field.type, _is_writable(place))
-        return Reference(compute(draft, op.OFFSET, pointer, place.address._read(), word(field.offset)))
+        return Reference(compute(unit, op.OFFSET, pointer, place.address._read(), word(field.offset)))
     if isinstance(type_, Pointer):
         return Reference(whole + key)
     if not isinstance(type_, (Span, FixedArray)):
         raise mistake(f"{type_} cannot be indexed")
     if isinstance(key, int) and (key < 0 or (isinstance(type_, FixedArray) and key >= type_.length)):
         raise mistake(f"the index {key} is outside {type_}")
-    index, first = index_operand(draft, key, keep_wide=True), _first_element(whole, type_)
+    index, first = index_operand(unit, key, keep_wide=True), _first_element(whole, type_)
     if not (isinstance(key, int) and isinstance(type_, FixedArray)):
         signed = not isinstance(key, Value) or types.is_signed(key.type)
-        checks.check_index(draft, index, signed, whole.length._read(), may_be_end)
-    return Reference(first + computed(draft, i64, arithmetic.resize(draft.body, index, i64._lowered, signed=False)))
+        checks.check_index(unit, index, signed, whole.length._read(), may_be_end)
+    return Reference(first + computed(unit, i64, arithmetic.resize(unit.body, index, i64._lowered, signed=False)))
 
 
 def _first_element(array: Value, type_: Span | FixedArray) -> Value:
@@ -466,37 +466,36 @@ def _first_element(array: Value, type_: Span | FixedArray) -> Value:
         return array["data"]
     if isinstance(array, Reference):
         return array.address.to(types.pointer_to(type_.element, _is_writable(array)))
-    copy = new_variable(array._draft, type_)
+    copy = new_variable(array._unit, type_)
     copy.set(array)
     return copy.address.to(types.pointer_to(type_.element, writable=False))
 
 
-def _promoted(draft: Draft, argument: object, what: str) -> tuple[Type, Operand]:
-    """A variadic argument, after C's default promotions."""
+def _promoted(unit: Unit, argument: object, what: str) -> tuple[Type, Operand]:
+    """Apply C's default promotions to a variadic argument."""
     if argument is None or (isinstance(argument, Reference) and isinstance(argument.type, FixedArray)):
-        return types.ptr, operand_of(draft, argument, types.ptr, what)
+        return types.ptr, operand_of(unit, argument, types.ptr, what)
     type_ = type_of(argument)
     wide = types.f64 if type_ is types.f32 else types.i32 if type_._lowered.is_integer and type_.size < 4 else type_
-    return wide, arithmetic.convert(draft.body, operand_of(draft, argument, type_, what), type_, wide)
+    return wide, arithmetic.convert(unit.body, operand_of(unit, argument, type_, what), type_, wide)
 
 
-def call(draft: Draft, callee: Value, arguments: Sequence[object], is_tail: bool = False) -> Value | None:
-    signature, body = callee.type, draft.body
+def call(unit: Unit, callee: Value, arguments: Sequence[object], is_tail: bool = False) -> Value | None:
+    signature, body = callee.type, unit.body
     if not isinstance(signature, Signature):
         raise mistake(f"{signature} cannot be called: convert it with `.to(Signature(...))`")
-    name = f"'{callee._name}'" if isinstance(callee, Routine) else f"a function {signature}"
+    name = f"'{callee._name}'" if isinstance(callee, FunctionValue) else f"a function {signature}"
     count = len(signature.parameters)
     if len(arguments) < count or (len(arguments) > count and not signature.variadic):
-        raise mistake(
-            f"{name} takes {'at least ' * signature.variadic}{count} argument{'s' * (count != 1)}, not {len(arguments)}"
-        )
+        least = "at least " if signature.variadic else ""
+        raise mistake(f"{name} takes {least}{counted(count, 'argument')}, not {len(arguments)}")
     passed = [
-        operand_of(draft, argument, type_, f"argument {n + 1} of {name}")
+        operand_of(unit, argument, type_, f"argument {n + 1} of {name}")
         for n, (type_, argument) in enumerate(zip(signature.parameters, arguments, strict=False))
     ]
-    target, fixed_count = operand_of(draft, callee, signature, name), None
+    target, fixed_count = operand_of(unit, callee, signature, name), None
     if signature.variadic:
-        extra = [_promoted(draft, arguments[n], f"argument {n + 1} of {name}") for n in range(count, len(arguments))]
+        extra = [_promoted(unit, arguments[n], f"argument {n + 1} of {name}") for n in range(count, len(arguments))]
         passed += [operand for _, operand in extra]
         signature, fixed_count = Signature(signature.result, [*signature.parameters, *(t for t, _ in extra)]), count
     opcode = op.TAIL_CALL if is_tail else op.INVOKE if body.pads else op.CALL
@@ -506,4 +505,4 @@ def call(draft: Draft, callee: Value, arguments: Sequence[object], is_tail: bool
     elif body.pads:
         returned = body.new_block()
         body.end([returned, body.pads[-1]], returned)
-    return None if signature.result is None else computed(draft, signature.result, result)
+    return None if signature.result is None else computed(unit, signature.result, result)

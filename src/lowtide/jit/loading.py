@@ -47,7 +47,7 @@ def jit(
         from lowtide.jit.collected import CollectedSources
 
         collected = CollectedSources(sources, inputs, max_heap, max_stack, gc_stress)
-    modules = [each for each in sources if isinstance(each, compiling.Built)]
+    modules = [each for each in sources if isinstance(each, compiling.BuiltModule)]
     program = Program(collected.inputs if collected else inputs, modules, options, release_gil)
     if isinstance(symbols, Mapping):
         program.given_names = frozenset(map(str, symbols))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from ctypes import CDLL
 from typing import TYPE_CHECKING, Final
 
-from lowtide.builder.compiling import Built
+from lowtide.builder.compiling import BuiltModule
 from lowtide.builder.failed_checks import CHECK_FAILED
 from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.driver.sources import Source
@@ -33,7 +33,9 @@ class Program:
 
     image: Image
 
-    def __init__(self, inputs: list[Source], modules: Sequence[Built], options: Options, release_gil: bool) -> None:
+    def __init__(
+        self, inputs: list[Source], modules: Sequence[BuiltModule], options: Options, release_gil: bool
+    ) -> None:
         self.inputs = inputs
         self.options = options
         self.release_gil = release_gil

@@ -4,20 +4,20 @@ from collections.abc import Iterator
 
 from lowtide.builder import builder, checks, types, values
 from lowtide.builder import opcodes as op
-from lowtide.builder.draft import Body
 from lowtide.builder.failed_checks import OTHER
 from lowtide.builder.instructions import Address, Call, Constant, Instruction, Slot
 from lowtide.builder.mistakes import mistake
 from lowtide.builder.records import opcodes as heap
-from lowtide.builder.records.draft import check_scalar, own
 from lowtide.builder.records.procedures import is_supported
 from lowtide.builder.records.types import Array, Local, Object, Record, String, check_not_none
+from lowtide.builder.records.unit import check_scalar, collected
 from lowtide.builder.types import Float, Integer, Type, boolean, f64, i64
+from lowtide.builder.unit import Body
 from lowtide.builder.values import Value, Variable
 from lowtide.ir import types as ir
 
 
-class CmmBody(Body):
+class CollectedBody(Body):
     """The code of a function with a collector. What Cmm cannot express is refused as it is recorded."""
 
     def check_type(self, type_: ir.Type) -> None:
@@ -40,41 +40,41 @@ class CmmBody(Body):
 
 
 class Builder(builder.Builder):
-    """All that `lowtide.Builder` has, with records and arrays. Whatever a function can still reach is kept."""
+    """A `lowtide.Builder` that also has records and arrays. Whatever a function can still reach is kept."""
 
     def _type_of(self, initial: object) -> Type:
         return String if isinstance(initial, str) else values.type_of(initial)
 
     def _new_variable(self, type_: Type) -> Variable:
-        return Local(self._draft, type_, self._body.slot(type_), self._body.block)
+        return Local(self._unit, type_, self._body.slot(type_), self._body.block)
 
     def new(self, type_: Type, length: object = None, /, **fields: object) -> Value:
-        """A record with some fields, or an array with a length. What is not given is zero, or None."""
-        draft = own(self._open())
+        """Make a record with some fields, or an array with a length. What is not given is zero, or None."""
+        unit = collected(self._open())
         if isinstance(type_, Record) and length is None:
-            return values.computed(draft, type_, type_._new(draft, fields))
+            return values.computed(unit, type_, type_._new(unit, fields))
         if not isinstance(type_, Array) or length is None or fields:
             raise mistake("`new` takes a Record and its fields by name, or an Array and its length")
-        return values.computed(draft, type_, type_._new(draft, length))
+        return values.computed(unit, type_, type_._new(unit, length))
 
     def is_(self, value: object, record: Record, /) -> Value:
         """Whether an Object is a record of some type. None is not."""
-        draft = own(self._open())
+        unit = collected(self._open())
         if not isinstance(record, Record):
             raise mistake(f"`is_` tests for a Record, not for {record!r}")
         pointer = self._operand(value, Object, "what `is_` tests")
-        return values.compute(draft, heap.IS_RECORD, boolean, pointer, record._info(draft))
+        return values.compute(unit, heap.IS_RECORD, boolean, pointer, record._info(unit))
 
     def put(self, *parts: object) -> None:
         """Write numbers and strings to standard output, with nothing between them."""
-        draft, body = own(self._open()), self._body
+        unit, body = collected(self._open()), self._body
         for part in parts:
             type_ = values.type_of(part)
             if isinstance(part, (str, bytes)):
-                body.do(op.CALL_LIBRARY, Address("lowtide_put_bytes"), *draft.bytes_and_length(part))
+                body.do(op.CALL_LIBRARY, Address("lowtide_put_bytes"), *unit.bytes_and_length(part))
             elif type_ is String:
                 pointer = self._operand(part, String, "a part")
-                check_not_none(draft, pointer, "`put`")
+                check_not_none(unit, pointer, "`put`")
                 body.do(op.CALL_LIBRARY, Address("lowtide_put_byte_array"), pointer)
             elif isinstance(type_, (Integer, Float)) and type_ != types.u64:
                 name, wide = ("int", i64) if isinstance(type_, Integer) else ("double", f64)
@@ -84,10 +84,8 @@ class Builder(builder.Builder):
 
     def trap(self) -> None:
         """Stop at once, with a failure that no `catch` takes."""
-        draft = self._open()
-        checks.require(
-            draft, Constant(boolean._lowered, False), OTHER, checks.message(draft, "the code reached a trap")
-        )
+        unit = self._open()
+        checks.require(unit, Constant(boolean._lowered, False), OTHER, checks.message(unit, "the code reached a trap"))
         self.unreachable()
 
     def throw(self, value: object, /) -> None:
@@ -97,7 +95,7 @@ class Builder(builder.Builder):
 
     @builder.statement
     def catch(self) -> Iterator[Value]:
-        """Gives the i64 that the `try_` before it threw."""
+        """Handle what the `try_` before it threw. The `with` gives that i64."""
         join = self._resume("catch", "try_")
-        yield values.compute(self._draft, heap.CAUGHT, i64)
+        yield values.compute(self._unit, heap.CAUGHT, i64)
         self._body.jump(join, join)

@@ -3,9 +3,9 @@
 A language that boxes its numbers makes many. Linear in the instructions.
 """
 
-from lowtide.builder.draft import Body
 from lowtide.builder.instructions import Address, Instruction, Operand
 from lowtide.builder.records.opcodes import CHECK_NOT_NONE, CHECK_RECORD, LOAD_MEMBER, NEW
+from lowtide.builder.unit import Body
 
 Fields = dict[int, Operand]  # by their offsets
 

@@ -9,9 +9,9 @@ from collections.abc import Container
 from typing import Final
 
 from lowtide.builder import opcodes as op
-from lowtide.builder.draft import BasicBlock, Body
 from lowtide.builder.instructions import Call, Instruction, Operand
 from lowtide.builder.records.opcodes import CALL_RUNTIME, NEW
+from lowtide.builder.unit import BasicBlock, Body
 
 _MOST_RESERVED: Final = 256  # bytes; well under the smallest nursery
 

@@ -1,26 +1,26 @@
 """Lower a module with a collector to Cmm's tree: its data, its info tables and its procedures."""
 
 from lowtide.builder.instructions import Operand
-from lowtide.builder.records.draft import CmmDraft, InfoTable
 from lowtide.builder.records.procedures import lower_body, static_value
 from lowtide.builder.records.stubs import Stubs
+from lowtide.builder.records.unit import CollectedUnit, InfoTable
 from lowtide.frontends.cmm import info_tables
 from lowtide.frontends.cmm import program as p
 from lowtide.frontends.cmm.expressions import POINTER, Address, Literal, tagged
 from lowtide.frontends.cmm.info_tables import Kind
 
 
-def lower(draft: CmmDraft, name: str) -> p.Module:
-    module = p.Module(name, written={*draft.signatures, *draft.variables})
-    for label, variable in draft.variables.items():
+def lower(unit: CollectedUnit, name: str) -> p.Module:
+    module = p.Module(name, written={*unit.signatures, *unit.variables})
+    for label, variable in unit.variables.items():
         module.add_data(label, [_datum(variable.initial)])
-    for content, address in draft.strings.items():
+    for content, address in unit.strings.items():
         module.add_data(address.name, [content + b"\0"], read_only=True, alignment=1)
     stubs = Stubs(module)
-    for body in draft.bodies.values():
+    for body in unit.bodies.values():
         module.procedures.append(lower_body(body, stubs))
-    module.procedures += [_record_code(module, table) for table in draft.records.values()]
-    module.exports = {label for label, symbol in (draft.variables | draft.bodies).items() if symbol.exported}
+    module.procedures += [_record_code(module, table) for table in unit.records.values()]
+    module.exports = {label for label, symbol in (unit.variables | unit.bodies).items() if symbol.exported}
     return module
 
 

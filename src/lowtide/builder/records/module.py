@@ -1,4 +1,4 @@
-"""A module whose functions may use the collector."""
+"""The module of `lowtide.cmm`, which is lowered to Cmm's tree."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -8,32 +8,32 @@ from typing import overload
 from lowtide.builder import values
 from lowtide.builder.base_module import BaseModule
 from lowtide.builder.compiling import Listing
-from lowtide.builder.draft import GlobalVariable
 from lowtide.builder.fingerprint import fingerprint
 from lowtide.builder.instructions import Address, Constant, Operand
 from lowtide.builder.mistakes import mistake, user_site
 from lowtide.builder.recipes import Recipe
-from lowtide.builder.records.builder import Builder, CmmBody
-from lowtide.builder.records.draft import CmmDraft
+from lowtide.builder.records.builder import Builder, CollectedBody
 from lowtide.builder.records.lowering import lower
 from lowtide.builder.records.types import Array, Collected, Root, check_member
+from lowtide.builder.records.unit import CollectedUnit
 from lowtide.builder.types import Pointer, Signature, Type, ptr
-from lowtide.builder.values import Reference, Routine, Value, Variable
+from lowtide.builder.unit import GlobalVariable
+from lowtide.builder.values import FunctionValue, Reference, Value, Variable
 from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.driver.sources import InMemory
 
 
-class Module(BaseModule[Builder, CmmDraft]):
-    """As `lowtide.Module`, but its functions run on the runtime's stack, where the collector finds their roots."""
+class Module(BaseModule[Builder, CollectedUnit]):
+    """A module whose functions run on the runtime's stack, where the collector finds their roots."""
 
     _suffix = ".cmm"
-    _body_class, _builder_class = CmmBody, Builder
+    _body_class, _builder_class = CollectedBody, Builder
 
     def __init__(self, name: str = "module", /, *, checks: bool = True) -> None:
-        super().__init__(name, CmmDraft(), checks)
+        super().__init__(name, CollectedUnit(), checks)
 
     def __repr__(self) -> str:
-        return f"<lowtide.cmm.Module {self.name}: {', '.join(self._draft.bodies) or 'empty'}>"
+        return f"<lowtide.cmm.Module {self.name}: {', '.join(self._unit.bodies) or 'empty'}>"
 
     def _check_name(self, name: str) -> None:
         super()._check_name(name)
@@ -44,7 +44,7 @@ class Module(BaseModule[Builder, CmmDraft]):
         for type_ in filter(None, used):
             check_member(type_, "a parameter or a result")
 
-    def _declare(self, name: str, signature: Signature, export: bool = True) -> Routine:
+    def _declare(self, name: str, signature: Signature, export: bool = True) -> FunctionValue:
         if name == "main" and signature.parameters:
             raise mistake("'main' is where a program starts, so it takes no parameters")
         return super()._declare(name, signature, export)
@@ -52,7 +52,7 @@ class Module(BaseModule[Builder, CmmDraft]):
     def declare(
         self, name: str, result: Type | None, parameters: Sequence[Type] = (), /, *, export: bool = True
     ) -> Value:
-        """A function that may be called at once, and is defined later. Every one has the convention "tail"."""
+        """Declare a function, which may be called at once and is defined later. Its convention is "tail"."""
         return self._declare(name, Signature(result, parameters, convention="tail"), export)
 
     @overload
@@ -66,15 +66,15 @@ class Module(BaseModule[Builder, CmmDraft]):
     def function(
         self, recipe: Recipe | None = None, /, *, name: str = "", export: bool = True, checks: bool | None = None
     ) -> Value | Callable[[Recipe], Value]:
-        """A decorator. The Python function is run once, with a Builder and a Value for each annotated parameter."""
+        """Decorate a Python function, which is run once with a Builder and a Value for each annotated parameter."""
         local_names = sys._getframe(1).f_locals
         follow = partial(
-            self._follow, local_names=local_names, name=name, convention="tail", export=export, checks=checks
+            self._define_from, local_names=local_names, name=name, convention="tail", export=export, checks=checks
         )
         return follow if recipe is None else follow(recipe)
 
     def foreign(self, name: str, result: Type | None, parameters: Sequence[Type] = (), /) -> Value:
-        """A C function. For an array of scalars it is given the address of the elements, which it must not keep."""
+        """Declare a C function. For an array of scalars it gets the elements' address, which it must not keep."""
         signature = Signature(result, parameters)
         if signature.variadic:
             raise mistake("a module with a collector cannot have a variadic function")
@@ -84,49 +84,49 @@ class Module(BaseModule[Builder, CmmDraft]):
         return self._declare(name, signature)
 
     def variable(self, name: str, type_: Type, /, *, initial: object = None, export: bool = True) -> Variable:
-        """A global variable, which starts as zero by default. One that is collected starts as None, and is private."""
+        """Define a global variable, which starts as zero by default. A collected one is private, and starts as None."""
         self._check_name(name)
         is_root = isinstance(check_member(type_, "a variable's type"), Collected)
         if is_root and initial is not None:
             raise mistake("a global record or array starts as None: set it in a function")
         start: Operand = Constant(type_._lowered, 0)
         if initial is not None:
-            start = values.operand_of(self._draft, initial, type_, f"the start of '{name}'", is_static=True)
-        self._draft.variables[name] = GlobalVariable(type_._lowered, start, bool(export) and not is_root)
+            start = values.operand_of(self._unit, initial, type_, f"the start of '{name}'", is_static=True)
+        self._unit.variables[name] = GlobalVariable(type_._lowered, start, bool(export) and not is_root)
         self._sites[name] = user_site()
         if is_root:
-            return Root(self._draft, type_, Address(name))
+            return Root(self._unit, type_, Address(name))
         self._variables[name], self._is_exported[name] = type_, export
-        return Reference(Value(self._draft, Pointer(type_), Address(name)))
+        return Reference(Value(self._unit, Pointer(type_), Address(name)))
 
     def text(self) -> Listing:
-        """As Cmm's text, which `lowtide run` and `lowtide build` take."""
+        """Print the module as Cmm's text, which `lowtide run` and `lowtide build` take."""
         text, _ = compile_inputs([self._source()], Options(emit="cmm"))
         return Listing(text.decode(errors="surrogateescape"))
 
     def _repr_html_(self) -> str:
         return self.text()._repr_html_()
 
-    def _snapshot(self) -> CmmDraft:
-        draft = super()._snapshot()
-        for name, signature in draft.signatures.items():
-            if signature.convention == "tail" and name not in draft.bodies:
+    def _snapshot(self) -> CollectedUnit:
+        unit = super()._snapshot()
+        for name, signature in unit.signatures.items():
+            if signature.convention == "tail" and name not in unit.bodies:
                 raise mistake(f"'{name}' is declared, but never defined: for C, use `foreign`", self._sites[name])
-        return draft
+        return unit
 
     def _source(self) -> InMemory:
-        draft, name = self._snapshot(), self._file_name()
-        return InMemory(name, lambda _: lower(draft, name), lambda: _fingerprint(draft), self._locate)
+        unit, name = self._snapshot(), self._file_name()
+        return InMemory(name, lambda _: lower(unit, name), lambda: _fingerprint(unit), self._locate)
 
     def _types(self) -> tuple[dict[str, Signature], dict[str, Type]]:
-        """Python may stand in for a foreign function, and then sees each array as an address."""
+        """Give the types that Python sees. If it stands in for a foreign function, each array is an address."""
         foreign = {
             name: Signature(each.result, [ptr if isinstance(x, Array) else x for x in each.parameters])
-            for name, each in self._draft.signatures.items()
+            for name, each in self._unit.signatures.items()
             if each.convention == "c"
         }
         return foreign, self._exported(self._variables)
 
 
-def _fingerprint(draft: CmmDraft) -> str:
-    return repr([fingerprint(draft), *draft.records.values()])
+def _fingerprint(unit: CollectedUnit) -> str:
+    return repr([fingerprint(unit), *unit.records.values()])

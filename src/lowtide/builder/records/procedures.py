@@ -9,15 +9,15 @@ from typing import Final
 
 from lowtide.builder import opcodes as op
 from lowtide.builder.arithmetic import float_constant
-from lowtide.builder.draft import BasicBlock, Body
 from lowtide.builder.instructions import Address, Call, Constant, Instruction, Opcode, Operand, Slot
 from lowtide.builder.records import opcodes as heap
-from lowtide.builder.records.draft import CMM_TYPES
 from lowtide.builder.records.escapes import unescaped_records
 from lowtide.builder.records.heap_checks import place_heap_checks
 from lowtide.builder.records.stubs import Stubs
 from lowtide.builder.records.types import ELEMENTS_START, LENGTH_OFFSET, Array
+from lowtide.builder.records.unit import CMM_TYPES
 from lowtide.builder.types import f32, f64, is_signed
+from lowtide.builder.unit import BasicBlock, Body
 from lowtide.frontends.cmm import expressions as e
 from lowtide.frontends.cmm import program as p
 from lowtide.frontends.cmm.builder import RARELY, Builder

@@ -5,13 +5,13 @@ from typing import Final, NamedTuple, NoReturn
 
 from lowtide.builder import arithmetic, checks, values
 from lowtide.builder import opcodes as op
-from lowtide.builder.draft import Draft
 from lowtide.builder.failed_checks import BAD_INDEX, OTHER, escape
 from lowtide.builder.instructions import Address, Constant, Instruction, Operand, word
 from lowtide.builder.mistakes import mistake
 from lowtide.builder.records import opcodes as heap
-from lowtide.builder.records.draft import CmmDraft, InfoTable, check_scalar, own
+from lowtide.builder.records.unit import CollectedUnit, InfoTable, check_scalar, collected
 from lowtide.builder.types import Type, boolean, check_type, check_type_name, i64, u8
+from lowtide.builder.unit import Unit
 from lowtide.builder.values import Managed, Value, Variable, operand_of
 from lowtide.frontends.stg.layout import BYTES_START, Layout
 from lowtide.frontends.stg.syntax import Rep
@@ -25,7 +25,7 @@ LINE_NOTE: Final = "\n  at "  # in a failure's message, what goes before the lin
 
 
 class Unaddressed(Variable):
-    """Something that can be read and set, but has no address. See Note [No pointers into objects]."""
+    """A variable that can be read and set, but has no address. See Note [No pointers into objects]."""
 
     __slots__ = ()
 
@@ -34,7 +34,7 @@ class Unaddressed(Variable):
         raise mistake("this has no address, since the collector may move it")
 
     def _assigned(self, value: object) -> Operand:
-        return operand_of(self._draft, value, self.type, "what is assigned")
+        return operand_of(self._unit, value, self.type, "what is assigned")
 
 
 class Local(Unaddressed):
@@ -43,12 +43,12 @@ class Local(Unaddressed):
     __slots__ = ()
 
     def _read(self) -> Operand:
-        return self._draft.body.add(op.LOAD, self.type._lowered, super()._read())
+        return self._unit.body.add(op.LOAD, self.type._lowered, super()._read())
 
     def set(self, value: object, /) -> None:
-        self._draft.body.do(op.STORE, super()._read(), self._assigned(value))
-        if self._draft.body.on_assignment is not None:
-            self._draft.body.on_assignment(self)
+        self._unit.body.do(op.STORE, super()._read(), self._assigned(value))
+        if self._unit.body.on_assignment is not None:
+            self._unit.body.on_assignment(self)
 
 
 class Root(Unaddressed):
@@ -57,10 +57,10 @@ class Root(Unaddressed):
     __slots__ = ()
 
     def _read(self) -> Operand:
-        return self._draft.body.add(heap.LOAD_ROOT, heap.OBJECT, self._operand)
+        return self._unit.body.add(heap.LOAD_ROOT, heap.OBJECT, self._operand)
 
     def set(self, value: object, /) -> None:
-        self._draft.body.do(heap.CALL_RUNTIME, Address("lowtide_set_root"), self._operand, self._assigned(value))
+        self._unit.body.do(heap.CALL_RUNTIME, Address("lowtide_set_root"), self._operand, self._assigned(value))
 
 
 class _Member(Unaddressed):
@@ -69,15 +69,15 @@ class _Member(Unaddressed):
     __slots__ = ("_place",)
     _place: tuple[Operand, Operand]
 
-    def __init__(self, draft: Draft, type_: Type, whole: Operand, start: int, index: Operand) -> None:
-        super().__init__(draft, type_, whole)
+    def __init__(self, unit: Unit, type_: Type, whole: Operand, start: int, index: Operand) -> None:
+        super().__init__(unit, type_, whole)
         object.__setattr__(self, "_place", (word(start), index))
 
     def _read(self) -> Operand:
-        return self._draft.body.add(heap.LOAD_MEMBER, self.type._lowered, self._operand, *self._place)
+        return self._unit.body.add(heap.LOAD_MEMBER, self.type._lowered, self._operand, *self._place)
 
     def set(self, value: object, /) -> None:
-        self._draft.body.do(heap.STORE_MEMBER, self._operand, *self._place, self._assigned(value))
+        self._unit.body.do(heap.STORE_MEMBER, self._operand, *self._place, self._assigned(value))
 
 
 class _Length(Unaddressed):
@@ -87,26 +87,26 @@ class _Length(Unaddressed):
         raise mistake("an array's length cannot be changed")
 
 
-def _message(draft: Draft, cause: str) -> str:
-    """Say where a check of an object has failed. A line of Python comes apart, and Python shows it as a note."""
-    if draft.body.position is not None:
-        return f"{checks.source_line(draft)}: {escape(cause)}"
-    return escape(f"in '{draft.body.name}': {cause}") + LINE_NOTE + checks.source_line(draft)
+def _message(unit: Unit, cause: str) -> str:
+    """Word the failure of a check of an object. Without a position, the user's line follows as a note."""
+    if unit.body.position is not None:
+        return f"{checks.source_line(unit)}: {escape(cause)}"
+    return escape(f"in '{unit.body.name}': {cause}") + LINE_NOTE + checks.source_line(unit)
 
 
-def check_not_none(draft: Draft, pointer: Operand, doing: str) -> None:
-    body = draft.body
+def check_not_none(unit: Unit, pointer: Operand, doing: str) -> None:
+    body = unit.body
     if not body.has_checks:
         return
-    body.do(heap.CHECK_NOT_NONE, pointer, draft.string(_message(draft, f"{doing} of None")))
+    body.do(heap.CHECK_NOT_NONE, pointer, unit.string(_message(unit, f"{doing} of None")))
     last = body.block.instructions[-2:]
     if last[0].opcode is heap.CHECK_RECORD and last[0].operands[0] is pointer:
         body.block.instructions[-2:] = last[::-1]  # in this order, that check need not test for None as well
 
 
-def _call_runtime(draft: Draft, name: str, *arguments: Operand) -> Instruction:
+def _call_runtime(unit: Unit, name: str, *arguments: Operand) -> Instruction:
     """Call one of the runtime's procedures that make an object."""
-    return draft.body.add(heap.CALL_RUNTIME, heap.OBJECT, Address(f"lowtide_{name}"), *arguments)
+    return unit.body.add(heap.CALL_RUNTIME, heap.OBJECT, Address(f"lowtide_{name}"), *arguments)
 
 
 class Collected(Managed):
@@ -118,35 +118,35 @@ class Collected(Managed):
     def _accepts(self, given: Type) -> bool:
         return given == self or (self is Object and isinstance(given, Record))
 
-    def _literal(self, draft: Draft, value: object, what: str) -> Operand:
-        made = _NONE if value is None else self._from_constant(own(draft), value)
+    def _literal(self, unit: Unit, value: object, what: str) -> Operand:
+        made = _NONE if value is None else self._from_constant(collected(unit), value)
         if made is None:
             raise mistake(f"{what} must be {self}, not the Python {type(value).__name__} {value!r:.40}")
         return made
 
-    def _from_constant(self, draft: CmmDraft, value: object) -> Operand | None:
+    def _from_constant(self, unit: CollectedUnit, value: object) -> Operand | None:
         """Make a new object from a Python constant, if it is of a kind that suits."""
         return None
 
     def _member(self, whole: Value, key: object) -> Variable:
         raise mistake(f"{self} has no fields: say which record it is, with `.to`")
 
-    def _operate(self, draft: Draft, symbol: str, x: Operand, y: Operand) -> Value:
+    def _operate(self, unit: Unit, symbol: str, x: Operand, y: Operand) -> Value:
         if symbol not in ("==", "!="):
             raise mistake(f"`{symbol}` cannot take {self}")
-        return values.compute(draft, op.EQ if symbol == "==" else op.NE, boolean, x, y)
+        return values.compute(unit, op.EQ if symbol == "==" else op.NE, boolean, x, y)
 
     def _convert(self, value: Value, wanted: Type) -> Value:
-        draft, pointer = own(value._draft), value._read()
+        unit, pointer = collected(value._unit), value._read()
         if wanted is boolean:
-            return values.compute(draft, op.NE, boolean, pointer, _NONE)
+            return values.compute(unit, op.NE, boolean, pointer, _NONE)
         if self is Object and isinstance(wanted, Record):
-            if draft.body.has_checks:
-                message = draft.string(_message(draft, f"this record is no {wanted}"))
-                draft.body.do(heap.CHECK_RECORD, pointer, message, wanted._info(draft))
+            if unit.body.has_checks:
+                message = unit.string(_message(unit, f"this record is no {wanted}"))
+                unit.body.do(heap.CHECK_RECORD, pointer, message, wanted._info(unit))
         elif not (isinstance(wanted, Collected) and wanted._accepts(self)):
             raise mistake(f"{self} cannot be converted to {wanted}")
-        return values.computed(draft, wanted, pointer)
+        return values.computed(unit, wanted, pointer)
 
 
 class Field(NamedTuple):
@@ -161,7 +161,10 @@ def check_member(type_: object, what: str) -> Type:
 
 
 class Record(Collected):
-    """`Record("Point", x=f64, y=f64)`. One that holds its own kind is made with no fields, and then defined."""
+    """A collected record, such as `Record("Point", x=f64, y=f64)`.
+
+    One that holds its own kind is made with no fields, and then defined.
+    """
 
     def __init__(self, name: str, /, **fields: Type) -> None:
         super().__init__(check_type_name(name))
@@ -191,34 +194,34 @@ class Record(Collected):
             raise mistake(f"{self} has no field {name!r}{others}")
         return self._fields[name]
 
-    def _info(self, draft: CmmDraft) -> Address:
-        """The address of its info table, which the module then has."""
+    def _info(self, unit: CollectedUnit) -> Address:
+        """Give the address of the record's info table, and add that to the module if it is new."""
         self._is_fixed = True  # since code may now depend on its layout
-        if self not in draft.records:
-            label = f"$record{len(draft.records)}_info"
-            draft.records[self] = InfoTable(label, str(self), self._layout.pointers, self._layout.others)
-        return Address(draft.records[self].label)
+        if self not in unit.records:
+            label = f"$record{len(unit.records)}_info"
+            unit.records[self] = InfoTable(label, str(self), self._layout.pointers, self._layout.others)
+        return Address(unit.records[self].label)
 
-    def _new(self, draft: CmmDraft, given: Mapping[str, object]) -> Operand:
-        parts = {name: operand_of(draft, x, self._field(name).type, f"the field '{name}'") for name, x in given.items()}
+    def _new(self, unit: CollectedUnit, given: Mapping[str, object]) -> Operand:
+        parts = {name: operand_of(unit, x, self._field(name).type, f"the field '{name}'") for name, x in given.items()}
         fields: list[Operand] = []
         for name, (offset, type_) in self._fields.items():
             fields += [word(offset), parts.get(name) or Constant(type_._lowered, 0)]
-        return draft.body.add(heap.NEW, heap.OBJECT, self._info(draft), word(self._layout.size), *fields)
+        return unit.body.add(heap.NEW, heap.OBJECT, self._info(unit), word(self._layout.size), *fields)
 
-    def _from_constant(self, draft: CmmDraft, value: object) -> Operand | None:
+    def _from_constant(self, unit: CollectedUnit, value: object) -> Operand | None:
         if isinstance(value, tuple) and len(value) == len(self._fields):
             value = dict(zip(self._fields, value, strict=True))
-        return self._new(draft, value) if isinstance(value, Mapping) else None
+        return self._new(unit, value) if isinstance(value, Mapping) else None
 
     def _member(self, whole: Value, key: object) -> Variable:
         (offset, type_), pointer = self._field(key), whole._read()
-        check_not_none(whole._draft, pointer, f"the field {key!r}")
-        return _Member(whole._draft, type_, pointer, offset, word(0))
+        check_not_none(whole._unit, pointer, f"the field {key!r}")
+        return _Member(whole._unit, type_, pointer, offset, word(0))
 
 
 class Array(Collected):
-    """`Array[T]` has any number of elements, which is fixed when it is made."""
+    """A collected array, written `Array[T]`. Its length is fixed when it is made."""
 
     def __class_getitem__(cls, element: Type) -> "Array":
         return cls(element)
@@ -229,48 +232,48 @@ class Array(Collected):
         self._shift = element.size.bit_length() - 1
         self._length_shift = 0 if isinstance(element, Collected) else self._shift  # a byte array counts bytes
 
-    def _new(self, draft: CmmDraft, length: object) -> Operand:
-        count = values.index_operand(draft, length)
+    def _new(self, unit: CollectedUnit, length: object) -> Operand:
+        count = values.index_operand(unit, length)
         if not isinstance(length, int) or length < 0:
-            is_natural = draft.body.add(op.SLE, ir.I1, word(0), count)
-            checks.require(draft, is_natural, OTHER, _message(draft, "an array's length cannot be negative"))
+            is_natural = unit.body.add(op.SLE, ir.I1, word(0), count)
+            checks.require(unit, is_natural, OTHER, _message(unit, "an array's length cannot be negative"))
         if isinstance(self.element, Collected):
-            return _call_runtime(draft, "new_pointers", count)
-        return _call_runtime(draft, "new_scalars", count, word(self._shift))
+            return _call_runtime(unit, "new_pointers", count)
+        return _call_runtime(unit, "new_scalars", count, word(self._shift))
 
-    def _from_constant(self, draft: CmmDraft, value: object) -> Operand | None:
+    def _from_constant(self, unit: CollectedUnit, value: object) -> Operand | None:
         if (isinstance(value, bytes) and self.element == u8) or (isinstance(value, str) and self is String):
-            return _call_runtime(draft, "new_string", *draft.bytes_and_length(value))
+            return _call_runtime(unit, "new_string", *unit.bytes_and_length(value))
         if not isinstance(value, Sequence) or isinstance(value, str):
             return None
-        array = self._new(draft, len(value))
+        array = self._new(unit, len(value))
         for position, element in enumerate(value):
-            _Member(draft, self.element, array, ELEMENTS_START, word(position)).set(element)
+            _Member(unit, self.element, array, ELEMENTS_START, word(position)).set(element)
         return array
 
     def _member(self, whole: Value, key: object) -> Variable:
         if isinstance(key, str) and key != "length":
             raise mistake(f"{self} has no field '{key}', only length")
-        draft, pointer = whole._draft, whole._read()
-        check_not_none(draft, pointer, "the length" if isinstance(key, str) else "an element")
-        length = draft.body.add(op.LENGTH, ir.I64, pointer, word(self._length_shift))
+        unit, pointer = whole._unit, whole._read()
+        check_not_none(unit, pointer, "the length" if isinstance(key, str) else "an element")
+        length = unit.body.add(op.LENGTH, ir.I64, pointer, word(self._length_shift))
         if isinstance(key, str):
-            return _Length(draft, i64, length)
-        index = values.index_operand(draft, key)
-        if draft.body.has_checks:
-            message = _message(draft, "an index is outside its array")
-            checks.require(draft, checks.is_inside(draft, index, length), BAD_INDEX, message)
-        return _Member(draft, self.element, pointer, ELEMENTS_START, index)
+            return _Length(unit, i64, length)
+        index = values.index_operand(unit, key)
+        if unit.body.has_checks:
+            message = _message(unit, "an index is outside its array")
+            checks.require(unit, checks.is_inside(unit, index, length), BAD_INDEX, message)
+        return _Member(unit, self.element, pointer, ELEMENTS_START, index)
 
-    def _operate(self, draft: Draft, symbol: str, x: Operand, y: Operand) -> Value:
+    def _operate(self, unit: Unit, symbol: str, x: Operand, y: Operand) -> Value:
         if self is not String or symbol not in ("+", *arithmetic.COMPARISONS):
-            return super()._operate(draft, symbol, x, y)
+            return super()._operate(unit, symbol, x, y)
         if symbol != "+":
-            order = values.compute(draft, op.CALL_LIBRARY, i64, Address("lowtide_compare_strings"), x, y)
-            return values.operate(draft, symbol, order, 0)
-        check_not_none(draft, x, "`+`")
-        check_not_none(draft, y, "`+`")
-        return values.computed(draft, self, _call_runtime(draft, "join_strings", x, y))
+            order = values.compute(unit, op.CALL_LIBRARY, i64, Address("lowtide_compare_strings"), x, y)
+            return values.operate(unit, symbol, order, 0)
+        check_not_none(unit, x, "`+`")
+        check_not_none(unit, y, "`+`")
+        return values.computed(unit, self, _call_runtime(unit, "join_strings", x, y))
 
 
 Object: Final = Collected("Object")

@@ -48,7 +48,7 @@ class Data(UserType):
         return self[name]
 
 
-class Module(compiling.Built):
+class Module(compiling.BuiltModule):
     """Functions, values and data types, for `lowtide.jit` or `lowtide.compile`.
 
     If it is `lazy`, arguments, fields and the values of `let` are computed only when they are needed.

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from lowtide.builder.records.draft import CMM_TYPES
 from lowtide.builder.records.module import Module
 from lowtide.builder.records.types import Array, Record
+from lowtide.builder.records.unit import CMM_TYPES
 from lowtide.builder.types import Signature
 from lowtide.codegen.target import Target
 from lowtide.driver.sources import Source
@@ -30,14 +30,14 @@ class RecordExporter:
             raise InputError(f"{given.name} does not say what types its procedures take: use `lowtide run`")
         if self._functions:
             raise InputError("`jit` takes only one module of `lowtide.cmm` at a time")
-        draft = source._draft
-        self._functions = {name: body.signature for name, body in draft.bodies.items() if body.exported}
-        types = [*draft.records, *(x for each in self._functions.values() for x in (each.result, *each.parameters))]
+        unit = source._unit
+        self._functions = {name: body.signature for name, body in unit.bodies.items() if body.exported}
+        types = [*unit.records, *(x for each in self._functions.values() for x in (each.result, *each.parameters))]
         seen = set[object]()
         for type_ in types:
             if isinstance(type_, Record) and type_ not in seen:
                 seen.add(type_)
-                self._records[type_] = type_._info(draft).name
+                self._records[type_] = type_._info(unit).name
                 types += [field.type for field in type_._fields.values()]
             types += [type_.element] if isinstance(type_, Array) else []
         whole, infos = source._source(), list(self._records.values())

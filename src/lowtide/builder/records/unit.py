@@ -1,12 +1,12 @@
-"""The code of a module with a collector while it is being recorded."""
+"""The translation unit of a module with a collector, and the types that its values may have."""
 
 from typing import Final, NamedTuple
 
-from lowtide.builder.draft import Draft
 from lowtide.builder.instructions import Address, Operand, word
 from lowtide.builder.mistakes import mistake
 from lowtide.builder.records.opcodes import OBJECT
 from lowtide.builder.types import NEEDS_COLLECTOR, Type
+from lowtide.builder.unit import Unit
 from lowtide.frontends.cmm import expressions as e
 from lowtide.ir import types as ir
 
@@ -30,7 +30,7 @@ class InfoTable(NamedTuple):
     others: int
 
 
-class CmmDraft(Draft):
+class CollectedUnit(Unit):
     def __init__(self) -> None:
         super().__init__()
         self.records: dict[Type, InfoTable] = {}
@@ -40,8 +40,8 @@ class CmmDraft(Draft):
         return self.string(data), word(len(data))
 
 
-def own(draft: Draft) -> CmmDraft:
-    """The draft, which must be that of a module with a collector."""
-    if not isinstance(draft, CmmDraft):
+def collected(unit: Unit) -> CollectedUnit:
+    """Check that a unit is that of a module with a collector."""
+    if not isinstance(unit, CollectedUnit):
         raise mistake(NEEDS_COLLECTOR)
-    return draft
+    return unit

@@ -1,4 +1,4 @@
-"""A module's symbols and code while they are being recorded: functions of basic blocks of instructions."""
+"""A translation unit: the symbols that a module has recorded, and its functions of basic blocks of instructions."""
 
 from collections.abc import Callable
 from typing import NamedTuple, Self
@@ -135,7 +135,7 @@ class GlobalVariable(NamedTuple):
     thread_local: bool = False
 
 
-class Draft:
+class Unit:
     """The symbols of one module, with the bodies that are finished and those that are being built."""
 
     def __init__(self) -> None:
@@ -154,14 +154,14 @@ class Draft:
         return self.open[-1]
 
     def string(self, text: str | bytes) -> Address:
-        """The address of constant bytes, which have a zero after them."""
+        """Give the address of constant bytes, which have a zero after them."""
         data = text.encode(errors="surrogateescape") if isinstance(text, str) else text
         if data not in self.strings:
             self.strings[data] = Address(f".string.{len(self.strings)}")
         return self.strings[data]
 
     def snapshot(self) -> Self:
-        """A copy that stays as it is while the module grows."""
+        """Make a copy that stays as it is while the module grows."""
         copy = type(self)()
         vars(copy).update({name: table.copy() for name, table in vars(self).items()})
         return copy
