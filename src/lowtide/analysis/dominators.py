@@ -93,7 +93,9 @@ class Dominators:
         return [block.succs for block in self.order] == self._succs
 
     def dominates(self, above: Block, below: Block) -> bool:
-        return 0 <= self._first[below.id] - self._first[above.id] < self._size[above.id]
+        """A block that was made after the analysis is taken to be below none."""
+        first = self._first
+        return below.id < len(first) and 0 <= first[below.id] - first[above.id] < self._size[above.id]
 
     def preorder_number(self, block: Block) -> int:
         return self._first[block.id]

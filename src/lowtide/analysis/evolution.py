@@ -258,7 +258,7 @@ class ScalarEvolution:
             self._trips[loop] = found = None
             sizes = len(self._evolutions), len(self._trips), len(self._facts)
             exits = self.regular_exits(loop)[::-1]
-            for block in [x for x in exits if not self._is_check(x)] or exits:
+            for block in [x for x in exits if not self.is_check(x)] or exits:
                 found = found or self.trips_by(block)
             self._forget_since(sizes)
             self._trips[loop] = found
@@ -287,7 +287,8 @@ class ScalarEvolution:
                 return found
         return None
 
-    def _is_check(self, block: Block) -> bool:
+    def is_check(self, block: Block) -> bool:
+        """Whether a block's way out of its loop is for something that should never happen."""
         leaves_if = not self.loops.contains(self._loop_of(block), block.succs[0])
         beyond, chance = block.succs[not leaves_if], block.terminator.probability
         if chance is not None and (chance if leaves_if else 1 - chance) < RARE:

@@ -50,7 +50,7 @@ done:
 
 @words = global [32 x i64] zeroinitializer
 
-; The limit lies among the elements, so the loop stops once it has cleared it. The span of 2**61 would wrap to none.
+; The limit lies among the elements, so the loop stops once it has overwritten it. The span of 2**61 would wrap to none.
 ; has: store <\d+ x i64>
 ; run: (ptr @words, i64 9, i64 2305843009213693952) == 10
 ; run: (ptr @words, i64 30, i64 21) == 21
@@ -62,7 +62,7 @@ entry:
 loop:
   %i = phi i64 [ 0, %entry ], [ %next, %loop ]
   %element = getelementptr i64, ptr %words, i64 %i
-  store i64 0, ptr %element
+  store i64 1, ptr %element
   %next = add i64 %i, 1
   %count = load i64, ptr %limit
   %more = icmp ult i64 %next, %count

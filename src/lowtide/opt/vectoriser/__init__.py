@@ -1,11 +1,16 @@
-"""The loop vectoriser.
+"""The loop vectoriser, and the loop tree that it shares with the planning of nests.
 
-choice         the pass: which loops are worth a close look, and the remarks
-vector_loop    one loop, from its analysis to its checks at run time
-paths          its branches, as conditions and selects
-body           its expressions, in the forms that suit vectors, by way of `ranges`
-carried        the values that it carries from one trip to the next
-values         its values, for several trips at once
-memory         its loads and stores, for several trips at once
-overlaps       when those may be reordered
+choice, glance    the pass: which loops are worth a close look, and the remarks
+tree              a nest as loops, guarded statements and expressions
+lifting, paths    from the graph to the tree
+versioning        the tests ahead of a nest, and how its fast version is joined to the plain one
+emitter           from the tree to the graph, with lanes and jammed copies. It is helped by:
+  values          the expressions and forms, in one copy
+  memory          the loads and stores
+  carried         the values that go from trip to trip, whose kinds are in `recurrences` and `selection`
+  calls           the functions that have a vector form
+single_loops      the plan for an innermost loop. It is helped by:
+  narrowing       its expressions in the forms that suit vectors, by way of `ranges`
+  overlaps        when its accesses may be reordered
+  bulk            loops that are one `memset` or `memcpy`
 """

@@ -1,118 +1,129 @@
-"""Sort out the values that a loop carries from one trip to the next. Each phi of its header must be one of these:
+"""Carry a loop's values from one trip to the next, when several trips are made at once.
 
-a counter          `i += 2`                     a recurrence
-a delayed value    `previous = x`               its next value needs no phi but the counters
-a reduction        `total += x`                 each lane has a share of it, and the shares are combined at the end
-a flag             `if (x < 0) is_valid = 0`    it keeps its first value, unless some trip gives it one other
+With no lanes, each is just a phi. With lanes, each is sorted into the first of these kinds that fits:
+
+    a delayed value   `previous = x`                   its next value does not need it
+    a reduction       `total += x`                     each lane has a share, and the shares are combined at the end
+    a flag            `if (x < 0) is_valid = 0`        it keeps its first value, unless some trip gives it one other
+    a selection       `if (x > most) most = x, at = i` each lane keeps its best trip, and the best of those wins
+    a scan            `sums[i] = total += x`           each lane needs the sum of those before it
+    a serial value    anything else                    it is worked out in scalars, one lane after another
 """
 
-from typing import Final
+from collections.abc import Callable
+from functools import partial
 
 from lowtide.ir import ops
-from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.types import I1
-from lowtide.opt.loops.recurrences import Recurrences
-from lowtide.opt.vectoriser.body import Body
-from lowtide.opt.vectoriser.refusal import FLOATS_IN_ORDER, NEEDS_THE_TRIP_BEFORE, Refusal
-
-# The operations that may be taken in any order, with the name of their reduction.
-_DIFFERENCES: Final = {ops.SUB: "add", ops.FSUB: "fadd"}
-_COMBINING: Final = {ops.BY_NAME[name]: name for name in "add mul and or xor fadd fmul".split()} | _DIFFERENCES
-_ORDERINGS: Final = {ops.SLT: "s", ops.SLE: "s", ops.ULT: "u", ops.ULE: "u"}
+from lowtide.ir.processor import Processor
+from lowtide.opt.vectoriser.recurrences import Delayed, Flag, Recurrence, Reduction, Scan, Serial, State, step_of
+from lowtide.opt.vectoriser.selection import selection_of, taking
+from lowtide.opt.vectoriser.tree import Carried, For, Nest, Source, walk
+from lowtide.opt.vectoriser.values import Values
+from lowtide.opt.vectoriser.versioning import Version
 
 
-class Flag:
-    def __init__(self, condition: Node, value: Node) -> None:
-        self.condition = condition  # under which a trip sets it
-        self.value = value
+class Carrier:
+    """The carried values of one loop. With no lanes their state is the values themselves, in order."""
+
+    def __init__(self, nest: Nest, version: Version, loop: For, processor: Processor) -> None:
+        self._loop = loop
+        has_lanes = any(stage.lanes > 1 for stage in loop.stages)
+        self._recurrences = classify(nest, version, loop, processor) if has_lanes else []
+
+    def firsts(self, values: Values) -> State:
+        return [_shaped(values, carried, carried.first) for carried in self._loop.carried]
+
+    def resized(self, state: State, old: int, new: int) -> State:
+        """The state for another number of lanes."""
+        if old == new:
+            return state
+        if old == 1:
+            firsts = dict(zip(self._loop.carried, state, strict=True))
+            return [x for kind in self._recurrences for x in kind.spread([firsts[x] for x in kind.carried], new)]
+        parts = zip(self._recurrences, self._parts(state), strict=True)
+        if new > 1:
+            return [x for kind, own in parts for x in kind.resized(own, new)]
+        lasts = {x: y for kind, own in parts for x, y in zip(kind.carried, kind.gathered(own), strict=True)}
+        return [lasts[carried] for carried in self._loop.carried]
+
+    def _parts(self, state: State) -> list[State]:
+        rest = iter(state)
+        return [[next(rest) for _ in range(kind.size)] for kind in self._recurrences]
+
+    def begin_trip(self, values: Values, before: Callable[[], State], has_lanes: bool) -> Callable[[], State]:
+        """Define the phis for one copy of the body, and give a function for the state after it.
+
+        The state `before` is asked for as late as may be, since it may be that after another jammed copy.
+        """
+        carried = self._loop.carried
+        if not has_lanes:
+            for place, each in enumerate(carried):
+                values.defer(each.phi, partial(_item, before, place))
+            return lambda: [_shaped(values, each, each.next) for each in carried]
+        states = [partial(self._part, before, place) for place in range(len(self._recurrences))]
+        for kind, state in zip(self._recurrences, states, strict=True):
+            kind.begin_trip(values, state)
+        pairs = list(zip(self._recurrences, states, strict=True))
+        return lambda: [x for kind, state in pairs for x in kind.advanced(values, state())]
+
+    def _part(self, state: Callable[[], State], place: int) -> State:
+        return self._parts(state())[place]
 
 
-class Carried:
-    def __init__(self, builder: Builder, recurrences: Recurrences, body: Body) -> None:
-        self._b = builder
-        self._loop = loop = recurrences.loop
-        self._recurrences = recurrences
-        self._body = body
-        self._sources: dict[Node, set[Node]] = {}
-        self.counters = [phi for phi in loop.header.phis if recurrences.of(phi) is not None]
-        others = [phi for phi in loop.header.phis if phi not in self.counters]
-        self.delayed = [phi for phi in others if not self._sources_of(loop.next(phi))]
-        self.flags: dict[Node, Flag] = {}
-        self.reductions: dict[Node, str] = {}  # with an opcode's name, or smin, smax, umin or umax
-        for phi in others:
-            if phi not in self.delayed:
-                flag = self._flag(phi)
-                if flag is None:
-                    self.reductions[phi] = self._reduction(phi)
-                else:
-                    self.flags[phi] = flag
+def _item(state: Callable[[], State], place: int, _: Values) -> Node:
+    return state()[place]
 
-    def is_partial(self, node: Node) -> bool:
-        """Whether it is computed from a reduction or a flag, of which each lane has only a share."""
-        return not self._sources_of(node).issubset(self.delayed)
 
-    def _sources_of(self, node: Node) -> set[Node]:
-        """The header's phis, other than counters, that a value is computed from."""
-        node = self._body.plain(node)
-        if node not in self._sources:
-            found: set[Node] = set()
-            if node.op == ops.PHI and node.block is self._loop.header:
-                found = set() if node in self.counters else {node}
-            elif not node.pinned and self._recurrences.varies(node):
-                for operand in node.inputs:
-                    found |= self._sources_of(operand)
-            self._sources[node] = found
-        return self._sources[node]
+def _shaped(values: Values, carried: Carried, node: Node) -> Node:
+    """A value for a phi, which is a vector if the lanes of a loop further out may come to differ in it."""
+    return values.vector(node) if carried.phi in values.varying else values.of(node)
 
-    def _flag(self, phi: Node) -> Flag | None:
-        values: list[Node] = []
-        condition = self._is_set(self._loop.next(phi), values, {phi: self._b.const(I1, 0)})
-        return Flag(condition, values[0]) if condition is not None and len(values) == 1 else None
 
-    def _is_set(self, node: Node, values: list[Node], known: dict[Node, Node | None]) -> Node | None:
-        """The condition on which a tree of selects gives an invariant, and not the phi. It lists those in `values`."""
-        b, node = self._b, self._body.plain(node)
-        if node not in known:
-            known[node] = None
-            if not self._recurrences.varies(node):
-                values.append(node)
-                known[node] = b.const(I1, 1)
-            elif node.op == ops.SELECT and not self.is_partial(test := node.inputs[0]):
-                x, y = self._is_set(node.inputs[1], values, known), self._is_set(node.inputs[2], values, known)
-                if x is not None and y is not None:
-                    known[node] = test if x.is_const(1) and y.is_const(0) else b.select(test, x, y)
-        return known[node]
+def classify(nest: Nest, version: Version, loop: For, processor: Processor) -> list[Recurrence]:
+    """Sort the carried values of a loop that is to have lanes."""
+    read: set[Source] = set()
+    for statement in walk(loop.body):
+        read.update(*map(nest.sources, statement.reads()))
+    users = {x: [y for y in loop.carried if y is not x and x.phi in nest.sources(y.next)] for x in loop.carried}
+    found: list[Recurrence] = []
+    serial: list[Carried] = []
+    # Those that nothing else needs come last, since a selection may claim them.
+    pending = sorted(loop.carried, key=lambda carried: not users[carried])
+    while pending:
+        carried = pending[0]
+        cycle = [carried]
+        for each in cycle:
+            cycle += [user for user in users[each] if user not in cycle]
+        needs_itself = carried.phi in nest.sources(carried.next)
+        kind: Recurrence | None = None
+        if not any(carried in users[each] for each in cycle):
+            if not needs_itself:
+                kind = Delayed(nest, carried)
+            else:
+                is_private = all(x.phi not in read and not users[x] for x in users[carried]) and carried.phi not in read
+                kind = _cyclic(nest, version, loop, processor, [carried, *users[carried]], is_private)
+        if kind is None:
+            serial.append(carried)
+        else:
+            found.append(kind)
+        pending = [x for x in pending[1:] if kind is None or x not in kind.carried]
+    return [*found, Serial(nest, serial)] if serial else found
 
-    def _reduction(self, phi: Node) -> str:
-        """Follow the next value back to the phi. Every step must be of one kind, or a choice between such."""
-        kinds: set[str] = set()
-        pending = [self._body.plain(self._loop.next(phi))]
-        for node in pending:
-            if node is not phi:
-                pending += [x for x in self._step(node, kinds) if x not in pending]
-        if len(kinds) != 1 or phi not in pending:
-            raise Refusal(NEEDS_THE_TRIP_BEFORE)
-        return kinds.pop()
 
-    def _step(self, node: Node, kinds: set[str]) -> list[Node]:
-        """Note the kind of one step of a reduction, and give the operands through which it goes on."""
-        op, operands = node.op, [] if node.pinned else [self._body.plain(x) for x in node.inputs]
-        partial = [x for x in operands if self.is_partial(x)]
-        if op in _COMBINING and len(partial) == 1 and (op not in _DIFFERENCES or partial[0] is operands[0]):
-            if node.type.is_float and not node.flags & ops.REASSOC:
-                raise Refusal(FLOATS_IN_ORDER)
-            kinds.add(_COMBINING[op])
-            return partial
-        if op == ops.SELECT and partial == operands[1:]:
-            return partial
-        if op == ops.SELECT and len(partial) == 2 and partial[0] is operands[0]:
-            kinds.add(self._extreme(operands[0], operands[1], operands[2]))
-            return partial[1:]
-        raise Refusal(NEEDS_THE_TRIP_BEFORE)
-
-    def _extreme(self, test: Node, if_true: Node, if_false: Node) -> str:
-        compared = [self._body.plain(x) for x in test.inputs]
-        if test.op not in _ORDERINGS or set(compared) != {if_true, if_false} or not if_true.type.is_integer:
-            raise Refusal(NEEDS_THE_TRIP_BEFORE)
-        return _ORDERINGS[test.op] + ("min" if compared[0] is if_true else "max")
+def _cyclic(
+    nest: Nest, version: Version, loop: For, processor: Processor, group: list[Carried], is_private: bool
+) -> Recurrence | None:
+    """The kind of the first of a group, which the others use. If it `is_private`, nothing else uses any of them."""
+    carried, step = group[0], step_of(nest, group[0])
+    if is_private and len(group) == 1:
+        if step is not None:
+            return Reduction(nest, carried, step, processor)
+        taken = taking(nest, carried)
+        if taken is not None and len(taken[1]) == 1 and not nest.sources(taken[1][0]):
+            if carried.phi not in nest.sources(taken[0]):
+                return Flag(nest, carried, taken[0], taken[1][0])
+    selection = selection_of(nest, version, loop, group, processor) if is_private else None
+    if selection is None and step is not None and step.op == ops.ADD:
+        return Scan(nest, carried, step.term)
+    return selection

@@ -1,103 +1,241 @@
-"""The loads and stores of a vector loop.
+"""Emit loads and stores with lanes.
 
-Consecutive elements take one access for each register. Fields of small records, such as pixels or complex numbers,
-are accessed a whole record at a time, and shuffled apart or together. Anything else goes lane by lane.
+Consecutive elements take one access. Fields of small records, such as pixels or complex numbers, are accessed a whole
+record at a time, and shuffled apart or together. Anything else is gathered or scattered, or goes lane by lane. No
+store touches a byte that the source does not, and no load goes beyond the first and the last that the source reads.
 """
 
-from lowtide.ir import ops, vectors
+from typing import Final
+
+from lowtide.analysis.forms import Form
+from lowtide.ir import idioms, ops, vectors
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.types import I1, LANE_TYPES, VOID, vector
-from lowtide.opt.loops.accesses import Access
+from lowtide.ir.processor import Processor, held_lane
+from lowtide.ir.types import I1, I32, I64, PTR, VOID, Type, integer, vector
 from lowtide.opt.vectoriser.refusal import Refusal
+from lowtide.opt.vectoriser.tree import Access, Statement
+from lowtide.opt.vectoriser.values import Values
+
+MOST_FIELDS: Final = 8
 
 
-def _field_count(access: Access) -> int:
+def field_count(access: Access, stride: Form) -> int:
     """How many elements a record has, if that suits shuffling; and otherwise zero."""
-    count, rest = divmod(access.stride, access.size)
-    return count if not rest and (count in (2, 4) or (count == 3 and access.size >= 4)) else 0
+    count, rest = divmod(stride.constant, access.size)
+    return count if stride.is_constant and not rest and 2 <= count <= MOST_FIELDS else 0
+
+
+def fields_of(access: Access, stride: Form, body: list[Statement]) -> list[Access]:
+    """Those of some statements that access fields of the same record in the same way, by their addresses."""
+    alike = [x for x in body if isinstance(x, Access) and _is_alike(x, access)]
+    record: list[Access] = []
+    for other in sorted(alike, key=lambda other: other.address.constant):
+        if record and other.address.constant - record[0].address.constant >= stride.constant:
+            if access in record:
+                break
+            record = []
+        record.append(other)
+    return record
+
+
+def fills_record(fields: list[Access], stride: Form) -> bool:
+    first = fields[0].address.constant
+    return [x.address.constant for x in fields] == list(range(first, first + stride.constant, fields[0].size))
+
+
+def _is_alike(x: Access, y: Access) -> bool:
+    if x.is_store != y.is_store or x.value.type is not y.value.type or x.guard is not y.guard:
+        return False
+    return x.address.terms == y.address.terms and not (x.address.constant - y.address.constant) % x.size
+
+
+def leading_lanes(b: Builder, processor: Processor, count: Node, lanes: int) -> Node:
+    """The mask of the first `count` lanes. The count is at least one, and at most all of them."""
+    if processor.has_mask_registers and lanes <= 64 and not lanes & lanes - 1:
+        return b.from_bits(b.lshr(b.const(I64, -1), b.sub(b.const(I64, 64), count)), vector(I1, lanes))
+    type_ = vector(integer(16) if processor.has_mask_registers else I32, lanes)
+    numbers = vectors.constant(b.graph, type_, range(lanes))
+    return b.binary(ops.SLT, numbers, b.broadcast(b.resize(count, type_.lane), type_))
 
 
 class Memory:
-    def __init__(self, builder: Builder, accesses: list[Access]) -> None:
+    def __init__(self, builder: Builder, processor: Processor) -> None:
         self._b = builder
-        self._fields: dict[Access, list[Access]] = {}  # for a field, those of its record that are accessed alike
-        self.delayed_until: dict[Access, Access] = {}  # a field is stored with the last of its record
-        self._stored: dict[Access, Node] = {}
-        self._loaded: dict[Access, list[Node]] = {}  # since the last store, by the record's first field
-        by_offset = sorted([access for access in accesses if _field_count(access)], key=lambda access: access.offset)
-        for first in by_offset:
-            if first in self._fields:
-                continue
-            fields = [other for other in by_offset if other not in self._fields and _shares_record(first, other)]
-            if first.is_store:
-                if [field.offset for field in fields] != list(_offsets_in_record(first)):
-                    continue  # a whole record cannot be stored unless the loop stores each field of it
-                self.delayed_until |= dict.fromkeys(fields, max(fields, key=accesses.index))
-            self._fields |= dict.fromkeys(fields, fields)
+        self._graph = builder.graph
+        self._processor = processor
+        self._loaded: dict[tuple[object, ...], Node] = {}  # in this block, since the last store
 
-    @property
-    def reads_ahead(self) -> bool:
-        """Whether it may load fields that the loop does not. They can be read if there is one more trip to come."""
-        return not all(access.is_store for access in self._fields)
-
-    def _address(self, access: Access, distance: Node, count: int) -> Node:
-        """The lowest for so many trips."""
-        if access.type is I1 or access.type not in LANE_TYPES:
-            raise Refusal(f"vectors cannot hold {access.type}")
-        self._b.line = access.node.line
-        return self._b.offset(self._b.offset(access.start, distance), min(access.stride, 0) * (count - 1))
-
-    def load(self, access: Access, distance: Node, width: int) -> Node:
-        """`distance` is how far the address has moved since the first trip."""
-        b, node = self._b, access.node
-        if access in self._fields:
-            first = self._fields[access][0]
-            if first not in self._loaded:
-                self._loaded[first] = self._load_fields(first, self._address(first, distance, width), width)
-            return self._loaded[first][(access.offset - first.offset) // access.size]
-        address = self._address(access, distance, width)
-        if abs(access.stride) == access.size:
-            return self._in_order(access, b.pinned(ops.LOAD, vector(node.type, width), [address], node.value, node.tag))
-        loads = [b.load(node.type, b.offset(address, abs(access.stride) * n), node.value) for n in range(width)]
-        return vectors.build(b.graph, loads if access.stride > 0 else loads[::-1])
-
-    def store(self, access: Access, distance: Node, value: Node) -> None:
-        b, node = self._b, access.node
-        if access in self._fields:
-            self._stored[access], fields = value, self._fields[access]
-            if self.delayed_until[access] is not access:
-                return
-            address = self._address(fields[0], distance, value.type.lanes)
-            self._store_fields(fields[0], address, [self._stored[field] for field in fields])
-        elif abs(access.stride) == access.size:
-            address = self._address(access, distance, value.type.lanes)
-            b.pinned(ops.STORE, VOID, [address, self._in_order(access, value)], node.value, node.tag)
-        else:
-            address = self._address(access, distance, 1)
-            for lane, scalar in enumerate(vectors.scalars(b.graph, [value])):
-                b.store(b.offset(address, access.stride * lane), scalar, node.value)
+    def forget(self) -> None:
         self._loaded.clear()
 
-    def _in_order(self, access: Access, value: Node) -> Node:
-        return value if access.stride > 0 else vectors.rearrange(self._b.graph, value, range(value.type.lanes)[::-1])
+    # Loads.
 
-    def _load_fields(self, first: Access, address: Node, width: int) -> list[Node]:
-        count = _field_count(first)
-        records = self._b.load(vector(first.type, count * width), address, min(first.node.value, first.size))
-        return [vectors.rearrange(self._b.graph, records, range(field, count * width, count)) for field in range(count)]
+    def load(self, values: Values, access: Access, guard: Node | None, body: list[Statement]) -> Node:
+        """`guard` is the access's own, unless a branch has seen to that. `body` is the list that it is in."""
+        b, lane = self._b, access.value.type
+        affine, stride, rest = values.split(access.address)
+        address, mask = values.in_first_lane(affine, PTR), values.mask_under(guard)
+        if stride.is_zero and rest.is_zero:
+            if guard is None or mask is None:
+                return self._read(access, lane, address, None)
+            return idioms.load_where(b, [any_lane(b, mask)], [address], [self._graph.undef(lane)])[0]
+        type_ = _type_of(values, access)
+        if rest.is_zero and stride == Form(access.size):
+            return self._read(access, type_, address, mask)
+        if rest.is_zero and stride == Form(-access.size):
+            lowest = b.offset(address, stride.constant * (values.lanes - 1))
+            return self._reversed(self._read(access, type_, lowest, mask and self._reversed(mask)))
+        if rest.is_zero and (count := field_count(access, stride)) and count <= values.lanes:
+            return self._load_field(values, access, guard, fields_of(access, stride, body), count)
+        if rest.is_zero and mask is None:
+            places = self._each_lane(values, affine, stride)
+            return vectors.build(self._graph, [self._read(access, lane, place, None) for place in places])
+        indices, scale = self._indices(values, stride, rest)
+        return b.pinned(ops.GATHER, type_, [address, indices, self._or_all(values, mask)], access.alignment, scale)
 
-    def _store_fields(self, first: Access, address: Node, fields: list[Node]) -> None:
-        graph, width = self._b.graph, fields[0].type.lanes
-        picks = [field * width + lane for lane in range(width) for field in range(len(fields))]
-        records = vectors.rearrange(graph, vectors.concatenate(graph, fields), picks)
-        self._b.store(address, records, min(first.node.value, first.size))
+    def _read(self, access: Access, type_: Type, address: Node, mask: Node | None) -> Node:
+        key, alignment = (type_, address, mask), min(access.alignment, access.size)
+        if key not in self._loaded:
+            if mask is None:
+                self._loaded[key] = self._b.pinned(ops.LOAD, type_, [address], alignment, access.tag)
+            else:
+                self._loaded[key] = self._b.pinned(ops.MASKED_LOAD, type_, [address, mask], alignment)
+        return self._loaded[key]
+
+    def _load_field(self, values: Values, access: Access, guard: Node | None, fields: list[Access], count: int) -> Node:
+        b, graph, lanes, size = self._b, self._graph, values.lanes, access.size
+        first, lane = fields[0].address, access.value.type
+        address, used = values.in_first_lane(first, PTR), (fields[-1].address - first).constant // size + 1
+        mask, gap = self._mask_of_records(values, guard, count, used), count - used
+        untagged = Access(False, first, access.value, access.alignment)  # the other fields may be of any type
+        if mask is not None or not gap:
+            records = self._read(untagged, vector(lane, count * lanes), address, mask)
+        else:  # the last part is loaded from further back, so that it ends with the last field that is wanted
+            places = [*range(0, (count - 1) * lanes, lanes), (count - 1) * lanes - gap]
+            parts = [self._read(untagged, vector(lane, lanes), b.offset(address, n * size), None) for n in places]
+            parts[-1] = vectors.rearrange(graph, parts[-1], [*range(gap, lanes), *[None] * gap])
+            records = vectors.concatenate(graph, parts)
+        field = (access.address - first).constant // size
+        return vectors.rearrange(graph, records, range(field, count * lanes, count))
+
+    def _mask_of_records(self, values: Values, guard: Node | None, count: int, used: int) -> Node | None:
+        """The mask for the elements of records of `count` fields, of which the first `used` are wanted."""
+        b, mask = self._b, values.mask_under(guard)
+        if mask is None:
+            return None
+        if guard is None and values.leading is not None:
+            elements = b.add(b.mul(values.leading, count), used - count)
+            return leading_lanes(b, self._processor, elements, count * values.lanes)
+        picks = [lane if field < used else values.lanes for lane in range(values.lanes) for field in range(count)]
+        return vectors.shuffle(self._graph, mask, b.const(mask.type, 0), picks)
+
+    # Stores.
+
+    def store(self, values: Values, access: Access, guard: Node | None, run: list[Statement]) -> None:
+        """`run` is the stores that are next to it. The fields of a record among those are stored with the last."""
+        b = self._b
+        self.forget()
+        if self._compress(values, access, guard):
+            return
+        affine, stride, rest = values.split(access.address)
+        address, mask = values.in_first_lane(affine, PTR), values.mask_under(guard)
+        if stride.is_zero and rest.is_zero:
+            if guard is not None or values.of(access.value).type.is_vector:
+                raise Refusal("every trip stores to the same address")
+            self._write(access, address, values.of(access.value), None)
+            return
+        _type_of(values, access)
+        value = values.vector(access.value)
+        if rest.is_zero and stride == Form(access.size):
+            self._write(access, address, value, mask)
+        elif rest.is_zero and stride == Form(-access.size):
+            lowest = b.offset(address, stride.constant * (values.lanes - 1))
+            self._write(access, lowest, self._reversed(value), mask and self._reversed(mask))
+        elif rest.is_zero and field_count(access, stride) and self._store_field(values, access, guard, stride, run):
+            pass
+        elif rest.is_zero and mask is None:
+            places = self._each_lane(values, affine, stride)
+            for place, scalar in zip(places, vectors.scalars(self._graph, [value]), strict=True):
+                self._write(access, place, scalar, None)
+        else:
+            indices, scale = self._indices(values, stride, rest)
+            b.pinned(ops.SCATTER, VOID, [address, indices, value, self._or_all(values, mask)], access.alignment, scale)
+
+    def _write(self, access: Access, address: Node, value: Node, mask: Node | None) -> None:
+        alignment = min(access.alignment, access.size)
+        if mask is None:
+            self._b.pinned(ops.STORE, VOID, [address, value], alignment, access.tag)
+        else:
+            self._b.pinned(ops.MASKED_STORE, VOID, [address, value, mask], alignment)
+
+    def _store_field(
+        self, values: Values, access: Access, guard: Node | None, stride: Form, run: list[Statement]
+    ) -> bool:
+        """Store whole records, or one field of each under a mask. Says whether it could."""
+        graph, lanes, count = self._graph, values.lanes, field_count(access, stride)
+        fields = fields_of(access, stride, run)
+        untagged = Access(True, access.address, access.value, access.alignment)
+        places = [run.index(field) for field in fields]
+        if fills_record(fields, stride) and max(places) - min(places) < count:
+            if access is max(fields, key=run.index):
+                whole = vectors.concatenate(graph, [values.vector(field.value) for field in fields])
+                records = vectors.rearrange(graph, whole, [n * lanes + x for x in range(lanes) for n in range(count)])
+                mask = self._mask_of_records(values, guard, count, count)
+                self._write(untagged, values.in_first_lane(fields[0].address, PTR), records, mask)
+            return True
+        is_cheap = self._processor.vector_costs.get((ops.MASKED_STORE, held_lane(access.value.type), "")) == 1
+        if not is_cheap or count > 4:
+            return False
+        picks = [None if field else lane for lane in range(lanes) for field in range(count)]
+        mask = vectors.constant(graph, vector(I1, len(picks)), [pick is not None for pick in picks])
+        running = self._mask_of_records(values, guard, count, 1)
+        records = vectors.rearrange(graph, values.vector(access.value), picks)
+        mask = mask if running is None else self._b.and_(running, mask)
+        self._write(untagged, values.in_first_lane(access.address, PTR), records, mask)
+        return True
+
+    def _compress(self, values: Values, access: Access, guard: Node | None) -> bool:
+        """Store side by side the lanes that a filter keeps, if that is what the access does."""
+        b, address = self._b, access.address
+        for phi, (condition, first) in values.tallies.items():
+            if condition is guard and address.coefficient(phi) == Form(access.size):
+                affine, stride, rest = values.split(address.without(phi))
+                if stride.is_zero and rest.is_zero:
+                    _type_of(values, access)
+                    place = b.offset(
+                        values.in_first_lane(affine, PTR), b.mul(b.resize(first(), I64, True), access.size)
+                    )
+                    operands = [place, values.vector(access.value), self._or_all(values, values.mask_under(guard))]
+                    b.pinned(ops.COMPRESS_STORE, VOID, operands, min(access.alignment, access.size))
+                    return True
+        return False
+
+    # Addresses and masks.
+
+    def _each_lane(self, values: Values, affine: Form, stride: Form) -> list[Node]:
+        return [values.in_first_lane(affine + stride * lane, PTR) for lane in range(values.lanes)]
+
+    def _indices(self, values: Values, stride: Form, rest: Form) -> tuple[Node, int]:
+        """The indices of a gather or a scatter, and their scale."""
+        if stride.is_zero and len(rest.terms) == rest.degree == 1:
+            [symbol], [factor] = rest.symbols(), rest.terms.values()
+            if symbol.type is not PTR and factor > 0:
+                return self._b.resize(values.vector(symbol), I64 if symbol.type.bits > 32 else I32, True), factor
+        return values.offsets(stride, rest, I64), 1
+
+    def _or_all(self, values: Values, mask: Node | None) -> Node:
+        return mask or self._b.const(values.vector_type(I1), 1)
+
+    def _reversed(self, value: Node) -> Node:
+        return vectors.rearrange(self._graph, value, range(value.type.lanes)[::-1])
 
 
-def _offsets_in_record(first: Access) -> range:
-    return range(first.offset, first.offset + first.stride, first.size)
+def any_lane(b: Builder, condition: Node) -> Node:
+    return b.graph.pure(ops.ANY, I1, [condition]) if condition.type.is_vector else condition
 
 
-def _shares_record(first: Access, other: Access) -> bool:
-    is_alike = first.is_store == other.is_store and first.type is other.type and first.keeps_pace_with(other)
-    return is_alike and other.offset in _offsets_in_record(first)
+def _type_of(values: Values, access: Access) -> Type:
+    if access.value.type is I1:
+        raise Refusal("vectors cannot hold i1")
+    return values.vector_type(access.value.type)

@@ -1,83 +1,118 @@
-"""When may a loop's accesses be done for several trips at once?
+"""Find when a single loop's accesses may be made for several trips at once.
 
-The vector loop keeps the body's order, and does each access for all its lanes before the next. That is wrong only
-if an access touches what an earlier one in the body touches on a later trip of the same group, and one is a store.
-A store that is delayed must not touch what the accesses that overtake it do, on any trip of the group.
+The fast version makes each access for all its lanes before the next. Where two keep their order, that is wrong only if
+the second touches what the first does on a later trip of the same round, and one is a store. Two that move together
+need only be far enough apart for that. Any others must touch ranges that do not overlap at all.
 """
 
 from typing import Final
 
 from lowtide.analysis.aliasing import Aliasing
+from lowtide.analysis.forms import ZERO, Form
 from lowtide.ir import ops
-from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.types import I64
-from lowtide.opt.loops.accesses import Access
+from lowtide.opt.loops.expander import Expander
+from lowtide.opt.vectoriser.ranges import Ranges
 from lowtide.opt.vectoriser.refusal import Refusal
+from lowtide.opt.vectoriser.tree import Access, Nest, accesses_in
+from lowtide.opt.vectoriser.versioning import Range, Version
 
-MOST_CHECKS: Final = 10
-
-
-class _Hazard:
-    """The distances from `first` to `second` that are not safe: those strictly between `low` and `high`.
-
-    If their strides differ, the bounds are for one trip, and have yet to be widened for the rest.
-    """
-
-    def __init__(self, first: Access, second: Access, low: int, high: int) -> None:
-        self.first = first
-        self.second = second
-        self.low = low
-        self.high = high
+LONGEST_TABLE: Final = 1 << 16  # elements, beyond which the range of a gather's index says too little
 
 
-def overlap_checks(
-    b: Builder, accesses: list[Access], delayed_until: dict[Access, Access], width: int, trips: Node, aliasing: Aliasing
-) -> list[Node]:
-    """Conditions that must all hold, for `trips` trips to be made `width` at a time."""
-    hazards: dict[tuple[object, ...], _Hazard] = {}
-    for index, second in enumerate(accesses):
-        for first in accesses[:index]:
-            if _may_conflict(first, second, aliasing):
-                is_overtaken = accesses.index(delayed_until.get(first, first)) >= index
-                _note(hazards, first, second, range(1 - width if is_overtaken else 1, width))
-    if len(hazards) > MOST_CHECKS:
-        raise Refusal(f"it would take {len(hazards)} checks to see that its accesses do not overlap")
-    return [_is_clear(b, hazard, trips) for hazard in hazards.values()]
+class Overlaps:
+    """`written` is the loop's accesses in the source's order. `tallies` are the first values of phis that count."""
 
+    def __init__(
+        self, nest: Nest, version: Version, aliasing: Aliasing, written: list[Access], tallies: dict[Node, Node]
+    ) -> None:
+        self._nest = nest
+        self._version = version
+        self._aliasing = aliasing
+        self._tallies = tallies
+        order = accesses_in(nest.root.body)
+        # The pairs that may conflict, in the source's order, and whether the fast version swaps them.
+        self._pairs = [
+            (first, second, order.index(first) > order.index(second))
+            for place, second in enumerate(written)
+            for first in written[:place]
+            if self._may_conflict(first, second)
+        ]
+        self._held = [(x, y) for x in written if x.is_store for y in nest.held if self._may_feed(x, y)]
 
-def _may_conflict(first: Access, second: Access, aliasing: Aliasing) -> bool:
-    """Tags settle it only where a load is what moves up: see Note [Tags and changes of type]."""
-    if not first.is_store:
-        return second.is_store and aliasing.may_feed(second.region, first.region)
-    is_hoisted = not second.is_store and not second.stride
-    return (aliasing.may_feed if is_hoisted else aliasing.may_overlap)(first.region, second.region)
+    def _may_conflict(self, first: Access, second: Access) -> bool:
+        """Tags settle it only where a load is what moves up: see Note [Tags and changes of type]."""
+        if not first.is_store:
+            return second.is_store and self._may_feed(second, first)
+        x, y = first.region, second.region
+        return x is None or y is None or self._aliasing.may_overlap(x, y)
 
+    def _may_feed(self, store: Access, load: Access) -> bool:
+        x, y = store.region, load.region
+        return x is None or y is None or self._aliasing.may_feed(x, y)
 
-def _note(hazards: dict[tuple[object, ...], _Hazard], first: Access, second: Access, unsafe: range) -> None:
-    """Pairs whose distances differ only by constants share one hazard.
+    def _shared_stride(self, first: Access, second: Access) -> int | None:
+        nest, index = self._nest, self._nest.root.index
+        stride = first.address.coefficient(index)
+        is_affine = all(nest.sources(x.address) <= {index} for x in (first, second))
+        is_shared = stride.is_constant and stride == second.address.coefficient(index)
+        return stride.constant if is_affine and is_shared else None
 
-    `unsafe` is how many trips after the second the first may not touch the same bytes.
-    """
-    low, high, stride = -second.size, first.size, first.stride
-    if stride == second.stride:
-        if first.base == second.base:
-            if any(low < second.offset - first.offset - trip * stride < high for trip in unsafe):
-                raise Refusal("a trip touches memory that a trip just before it writes or reads")
-            return
-        ends = unsafe[0] * stride, unsafe[-1] * stride
-        low, high = low + min(ends), high + max(ends)
-    hazard = hazards.setdefault((first.base, stride, second.base, second.stride), _Hazard(first, second, low, high))
-    shift = hazard.second.offset - hazard.first.offset - (second.offset - first.offset)
-    hazard.low, hazard.high = min(hazard.low, low + shift), max(hazard.high, high + shift)
+    def allows(self, lanes: int) -> bool:
+        """Whether the accesses that are a known distance apart allow so many trips at once."""
+        for first, second, is_swapped in self._pairs:
+            stride, distance = self._shared_stride(first, second), second.address - first.address
+            if stride is not None and distance.is_constant:
+                trips = range(1 - lanes if is_swapped else 1, lanes)
+                if any(-second.size < distance.constant - trip * stride < first.size for trip in trips):
+                    return False
+        return True
 
+    def require(self, lanes: int) -> None:
+        """Have the version test what cannot be known."""
+        unsafe: dict[Form, tuple[int, int]] = {}  # a distance must not lie strictly between these
+        for first, second, is_swapped in self._pairs:
+            stride, distance = self._shared_stride(first, second), second.address - first.address
+            if stride is None:
+                self._require_apart(first, second)
+            elif not distance.is_constant:
+                ends = (1 - lanes if is_swapped else 1) * stride, (lanes - 1) * stride
+                low, high = min(ends) - second.size - distance.constant, max(ends) + first.size - distance.constant
+                known = unsafe.get(distance - distance.constant, (low, high))
+                unsafe[distance - distance.constant] = min(low, known[0]), max(high, known[1])
+        b = self._nest.builder
+        for distance, (low, high) in unsafe.items():
+            beyond = Expander(b, dict(self._nest.ahead)).value(distance - (low + 1))
+            self._version.require_test(b.binary(ops.ULE, b.const(I64, high - low - 1), beyond))
+        self.require_held()
 
-def _is_clear(b: Builder, hazard: _Hazard, trips: Node) -> Node:
-    first, second = hazard.first, hazard.second
-    low, span = b.const(I64, hazard.low + 1), b.const(I64, hazard.high - hazard.low - 1)
-    if first.stride != second.stride:
-        last = b.add(trips, -1)
-        low = b.add(low, b.mul(last, min(first.stride, 0) - max(second.stride, 0)))
-        span = b.add(span, b.mul(last, abs(first.stride) + abs(second.stride)))
-    distance = b.sub(b.to_bits(second.start), b.to_bits(first.start))
-    return b.binary(ops.ULE, span, b.sub(distance, low))
+    def require_held(self) -> None:
+        for store, load in self._held:
+            self._require_apart(store, load)
+
+    def _require_apart(self, first: Access, second: Access) -> None:
+        x, y = self._extent(first), self._extent(second)
+        if x is None or y is None:
+            raise Refusal("it cannot tell where an access goes, and another may overlap it")
+        self._version.require_apart(x, y)
+
+    def _extent(self, access: Access) -> Range | None:
+        """The bytes that an access may touch. A filter's count, and a small index into a table, are bounded too."""
+        nest, low, span = self._nest, access.address, ZERO
+        if access.reference is not None:
+            return self._version.extent(access)
+        for symbol in [symbol for symbol in low.symbols() if not nest.is_outside(symbol)]:
+            scale, first, stop = low.coefficient(symbol), self._tallies.get(symbol), nest.root.stop
+            if not scale.is_constant or scale.constant < 0:
+                return None
+            if first is not None:
+                if stop is None or not all(map(nest.is_outside, stop.symbols())):
+                    return None
+                low, span = low.substituted(symbol, Form.of(first)), span + stop * scale
+            else:
+                least, greatest = Ranges(nest).interval(symbol)
+                if greatest - least > LONGEST_TABLE:
+                    return None
+                low, span = low.substituted(symbol, Form(least)), span + scale * (greatest - least)
+        return None if low.indices() else (low, low + span + access.size)

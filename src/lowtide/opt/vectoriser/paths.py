@@ -1,49 +1,93 @@
-"""The paths through a loop's body, as values: the vector loop takes them all, and selects among their results."""
+"""The paths through one loop's body, as conditions. An inner loop counts as one block, which is its header."""
 
-from lowtide.ir import ops
+from lowtide.analysis.loops import Loop, Loops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.types import I1
-from lowtide.opt.loops.small_loop import SmallLoop
+from lowtide.opt.vectoriser.refusal import Refusal
+from lowtide.opt.vectoriser.tree import both, choice
+
+Edge = tuple[Block, Block]
 
 
 class Paths:
-    def __init__(self, builder: Builder, loop: SmallLoop) -> None:
-        self._b = builder
-        self._loop = loop
-        self._conditions: dict[Block, Node] = {}  # under which each block runs, unless it always does
-        open_edges = len(loop.header.succs)
-        for block in loop.blocks[1:]:
-            open_edges -= len(block.preds)
-            if open_edges:  # some edge leaps over it
-                self._conditions[block] = self._any_edge_to(block)
-            open_edges += len(block.succs)
+    """`decided` gives the one way that some branches go. The exits of the outermost loop guard nothing after them."""
 
-    def always_reach(self, block: Block) -> bool:
-        return block not in self._conditions
+    def __init__(self, b: Builder, loops: Loops, loop: Loop, decided: dict[Block, Block], is_outermost: bool) -> None:
+        self._b = b
+        self._header = loop.header
+        self._is_outermost = is_outermost
+        self.blocks: list[Block] = []  # those that can be reached, each after its predecessors
+        self.exits: list[Edge] = []
+        self._owners: dict[Edge, Block] = {}  # the block or the inner loop that each edge leaves
+        self._tests: dict[Edge, Node] = {}
+        self._guards: dict[Block, Node | None] = {}
+        self._successors: dict[Block, list[Block]] = {}
+        children, rank = {child.header: child for child in loop.children}, loops.dominators.rank
+        reached = {loop.header}
+        for block in sorted([*loop.own_blocks, *children], key=lambda block: rank[block.id]):
+            if block not in reached:
+                continue
+            child = children.get(block)
+            if child is None:
+                edges = [(block, succ) for succ in ([decided[block]] if block in decided else block.succs)]
+            else:
+                edges = [(x, y) for x in child.blocks() for y in x.succs if not loops.contains(child, y)]
+                edges = [edge for edge in edges if loops.contains(loop, edge[1])]
+            self.blocks.append(block)
+            self._owners |= dict.fromkeys(edges, block)
+            self.exits += [edge for edge in edges if not loops.contains(loop, edge[1])]
+            inside = [succ for _, succ in edges if loops.contains(loop, succ)]
+            if any(succ in self.blocks[1:] for succ in inside):
+                raise Refusal("it has a cycle with several entries")
+            self._successors[block] = inside if is_outermost else [succ for _, succ in edges]
+            reached.update(inside)
+        self._always_followed_by = self._post_dominators()
 
-    def as_select(self, node: Node) -> Node:
-        """For a phi where paths meet. Any other node is given as it is."""
-        if node.op != ops.PHI or node.block is self._loop.header or node not in self._loop.varying:
-            return node
-        b, value = self._b, node.inputs[-1]
-        for pred, operand in zip(node.block.preds[:-1], node.inputs, strict=False):
-            edge = self._edge(pred, node.block)
-            is_negated = edge.op == ops.XOR and edge.inputs[1].is_const(1)
-            value = b.select(edge.inputs[0], value, operand) if is_negated else b.select(edge, operand, value)
-        return value
+    def _post_dominators(self) -> dict[Block, set[Block]]:
+        found: dict[Block, set[Block]] = {}
+        for block in reversed(self.blocks):
+            after = [found.get(succ, set()) for succ in self._successors[block]]
+            found[block] = {block, *(set.intersection(*after) if after else [])}
+        return found
 
-    def _any_edge_to(self, block: Block) -> Node:
-        condition = self._edge(block.preds[0], block)
-        for pred in block.preds[1:]:
-            condition = self._b.or_(condition, self._edge(pred, block))
+    def successors(self, block: Block) -> list[Block]:
+        return self._successors[block]
+
+    def has_edge(self, pred: Block, succ: Block) -> bool:
+        return (pred, succ) in self._owners
+
+    def set_test(self, pred: Block, succ: Block, test: Node) -> None:
+        """Say when an edge is taken, given that its block or its inner loop is reached."""
+        is_only_way = self._is_outermost and self._successors[self._owners.get((pred, succ), pred)] == [succ]
+        if not is_only_way:
+            self._tests[pred, succ] = test
+
+    def enter(self, block: Block) -> Node | None:
+        """The condition under which a block runs, unless it always does. The edges to it must have their tests."""
+        guard = None
+        if block is not self._header:
+            twin = next((x for x in self._guards if self._runs_with(x, block)), None)
+            guard = self.any_edge(block.preds, block) if twin is None else self._guards[twin]
+        self._guards[block] = guard = None if guard is None or guard.is_const(1) else guard
+        return guard
+
+    def _runs_with(self, earlier: Block, block: Block) -> bool:
+        """Whether every path through either passes through the other."""
+        if block not in self._always_followed_by[earlier]:
+            return False
+        avoiding = [] if earlier is self._header else [self._header]
+        for x in avoiding:
+            avoiding += [y for y in self._successors.get(x, []) if y is not earlier and y not in avoiding]
+        return block not in avoiding
+
+    def edge(self, pred: Block, succ: Block) -> Node:
+        test = self._tests.get((pred, succ)) or self._b.const(I1, 1)
+        return both(self._b, self._guards[self._owners[pred, succ]], test)
+
+    def any_edge(self, preds: list[Block], succ: Block) -> Node:
+        b, condition = self._b, self._b.const(I1, 0)
+        for pred in reversed(preds):
+            if self.has_edge(pred, succ):
+                condition = choice(b, self.edge(pred, succ), b.const(I1, 1), condition)
         return condition
-
-    def _edge(self, pred: Block, succ: Block) -> Node:
-        """A select joins the tests, since one in a block that is not reached may be poison."""
-        b, before = self._b, self._conditions.get(pred)
-        if len(pred.succs) == 1:
-            return before or b.const(I1, 1)
-        test = pred.terminator.inputs[0]
-        test = test if succ is pred.succs[0] else b.xor(test, 1)
-        return test if before is None else b.select(before, test, b.const(I1, 0))

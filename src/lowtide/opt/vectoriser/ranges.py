@@ -8,28 +8,30 @@ from lowtide.ir import ops
 from lowtide.ir.graph import NOWHERE, Node
 from lowtide.ir.queries import is_floating
 from lowtide.ir.types import Type
-from lowtide.opt.loops.recurrences import Recurrences
-from lowtide.opt.vectoriser.paths import Paths
+from lowtide.opt.vectoriser.tree import Nest
 
 DEEPEST_INVARIANT: Final = 4  # the loop's own expressions are bounded already
 
 
 class Ranges:
-    def __init__(self, paths: Paths, recurrences: Recurrences) -> None:
-        self._paths = paths
-        self._recurrences = recurrences
+    def __init__(self, nest: Nest) -> None:
+        self._nest = nest
         self._known: dict[Node, Number] = {}
+
+    def interval(self, node: Node) -> tuple[int, int]:
+        """The least and the greatest that it may be, read as signed."""
+        return self._fact(node, DEEPEST_INVARIANT)[:2] if node.type.is_integer else (-(1 << 63), 1 << 63)
 
     def fits(self, node: Node, type_: Type, is_signed: bool) -> bool:
         """Whether truncating it to the type, and extending that again, gives the same value."""
-        low, high, _, _ = self._fact(node, DEEPEST_INVARIANT)
+        low, high = self.interval(node)
         least = -(1 << type_.bits - 1) if is_signed else 0
         return least <= low and high <= least + type_.mask
 
     def _fact(self, node: Node, depth: int) -> Number:
         if node not in self._known:
-            depth = depth if self._recurrences.varies(node) else depth - 1
-            self._known[node] = self._work_out(self._paths.as_select(node), depth) or any_number(node.type)
+            depth = depth - 1 if self._nest.is_outside(node) else depth
+            self._known[node] = self._work_out(node, depth) or any_number(node.type)
         return self._known[node]
 
     def _work_out(self, node: Node, depth: int) -> Number | None:

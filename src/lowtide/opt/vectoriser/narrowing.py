@@ -1,18 +1,17 @@
-"""A loop's body as straight-line expressions, in the forms that suit vectors.
+"""Rewrite a loop's expressions in the forms that suit vectors.
 
-Where its paths meet, a phi becomes a select. C computes on bytes at 32 bits, which would take four times the
-registers, so an operation whose result is truncated, or is known to be small, is done at less.
+C computes on bytes at 32 bits, which would take four times the registers. So an operation whose result is truncated,
+or is known to be small, is done at less. Selects, which may take three instructions each, are merged or made masks.
 """
 
 from typing import Final
 
 from lowtide.ir import ops
-from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
+from lowtide.ir.queries import is_floating
 from lowtide.ir.types import I1, I8, I16, I32, Type
-from lowtide.opt.loops.recurrences import Recurrences
-from lowtide.opt.vectoriser.paths import Paths
 from lowtide.opt.vectoriser.ranges import Ranges
+from lowtide.opt.vectoriser.tree import For, Nest, rebuilt, tallied, walk
 
 _NEED_ONLY_LOW_BITS: Final = frozenset([ops.ADD, ops.SUB, ops.MUL, ops.AND, ops.OR, ops.XOR])
 _KEEP_WITH_ZERO: Final = frozenset([ops.ADD, ops.SUB, ops.OR, ops.XOR])
@@ -21,29 +20,48 @@ _UNSIGNED_DIVISIONS: Final = {ops.UDIV: ops.UDIV, ops.SDIV: ops.UDIV, ops.UREM: 
 _NARROW: Final = (I8, I16, I32)
 
 
-class Body:
-    def __init__(self, builder: Builder, paths: Paths, recurrences: Recurrences) -> None:
-        self._b = builder
-        self._paths = paths
-        self._recurrences = recurrences
-        self._ranges = Ranges(paths, recurrences)
+def narrow(nest: Nest, loop: For) -> None:
+    """Rewrite the statements of a loop that is to have lanes, and its carried values."""
+    narrowing = _Narrowing(nest)
+    for statement in walk(loop.body):
+        statement.rewrite(narrowing.whole)
+    for carried in loop.carried:
+        carried.next = narrowing.whole(carried.next)
+
+
+class _Narrowing:
+    def __init__(self, nest: Nest) -> None:
+        self._nest = nest
+        self._b = nest.builder
+        self._ranges = Ranges(nest)
+        self._whole: dict[Node, Node] = {}
         self._plain: dict[Node, Node] = {}
         self._narrowed: dict[tuple[Node, Type], Node] = {}
+
+    def whole(self, node: Node) -> Node:
+        """An equal expression that is better to vectorise throughout."""
+        if node not in self._whole:
+            better = self.plain(node)
+            if self._varies(better):
+                better = rebuilt(self._b, better, [self.whole(x) for x in better.inputs])
+            self._whole[node] = better
+        return self._whole[node]
+
+    def _varies(self, node: Node) -> bool:
+        """Whether it is an operation on values of the nest."""
+        return is_floating(node) and bool(self._nest.sources(node))
 
     def plain(self, node: Node) -> Node:
         """An equal node that is better to vectorise, or else the node itself. Its operands may need the same."""
         known = self._plain.get(node)
         if known is None:
-            better = self._improved(node) if self._recurrences.varies(node) else None
+            better = self._improved(node) if self._varies(node) else None
             known = self._plain[node] = better or node
             self._plain.setdefault(known, known)
         return known
 
     def _improved(self, node: Node) -> Node | None:
         op = node.op
-        if op == ops.PHI:
-            select = self._paths.as_select(node)
-            return None if select is node else self.plain(select)
         if op == ops.TRUNC and node.type in _NARROW:
             narrow = self._low_bits(node.inputs[0], node.type)
             return self.plain(narrow) if narrow.op == ops.SELECT else narrow
@@ -51,6 +69,8 @@ class Body:
             return self._narrow_test(node)
         if op in _UNSIGNED_DIVISIONS:
             return self._unsigned_division(node)
+        if op == ops.SELECT and node.type is not I1 and (condition := tallied(self._b, node)):
+            return self._b.resize(self.plain(condition), node.type)
         if op == ops.SELECT:
             return self._narrow_and_extended(node) or self._one_select_for_two(node) or self._masked_operand(node)
         return self._narrow_and_extended(node) if op == ops.MUL else None
@@ -59,9 +79,8 @@ class Body:
 
     def _one_select_for_two(self, node: Node) -> Node | None:
         """`a ? (b ? x : y) : y` is `a && b ? x : y`."""
-        b, (outer, if_true, otherwise) = self._b, node.inputs
-        inner = self._paths.as_select(if_true)
-        if node.type is I1 or inner.op != ops.SELECT or not self._recurrences.varies(inner):
+        b, (outer, inner, otherwise) = self._b, node.inputs
+        if node.type is I1 or inner.op != ops.SELECT or not self._varies(inner):
             return None
         test, chosen, other = inner.inputs
         if other is not otherwise or _compares(test, chosen, other):
@@ -112,8 +131,8 @@ class Body:
     def _low_bits(self, node: Node, type_: Type) -> Node:
         key = node, type_
         if key not in self._narrowed:
-            is_worked_out = node.type is not type_ and self._recurrences.varies(node)
-            narrowed = self._computed_at(self._paths.as_select(node), type_) if is_worked_out else None
+            is_worked_out = node.type is not type_ and self._varies(node)
+            narrowed = self._computed_at(node, type_) if is_worked_out else None
             self._narrowed[key] = narrowed or self._b.resize(node, type_)
         return self._narrowed[key]
 
