@@ -106,7 +106,7 @@ class Writer:
 
     def pointers(self, base: str, shape: Shape) -> str:
         """A vector of addresses of lanes, among the first 32 after a base."""
-        indices = shape[0], self.rng.choice(INTEGERS)
+        indices = shape[0], self.rng.choice(["i32", *INTEGERS])
         numbers = self.emit(f"and {spelt(indices)} {self.value(indices, 0)}, {self.constant(indices, 31, 31)}")
         step = self.rng.choice([shape[1], shape[1], "i8", "[12 x i8]"])
         return self.emit(f"getelementptr {step}, ptr {base}, {spelt(indices)} {numbers}")
@@ -231,6 +231,7 @@ class Writer:
                 lambda i: rng.randrange(n),
                 lambda i: k,
                 lambda i: i + k,
+                lambda i: i + k % n,
                 lambda i: i ^ k,
                 lambda i: i ^ k % 4,
                 lambda i: 3 * i + k % 3,
@@ -259,6 +260,8 @@ class Writer:
         type_, choice = spelt((count, "i1")), self.rng.random()
         if depth > 0 and choice < 0.3:
             x, y = self.mask(count, depth - 1), self.mask(count, 0)
+            if self.rng.random() < 0.5:
+                x = self.emit(f"xor {type_} {self.emit(f'freeze {type_} {x}')}, {self.constant((count, 'i1'), 1, 1)}")
             logic = [f"{word} {type_} {x}, {y}" for word in ("and", "or", "xor")]
             return self.emit(self.rng.choice([*logic, f"select {type_} {x}, {type_} {y}, {type_} zeroinitializer"]))
         if depth > 0 and choice < 0.4:
@@ -272,6 +275,9 @@ class Writer:
             y = self.emit(f"insertelement {spelt(shape)} {y}, {shape[1]} 0x7FF8000000000000, i32 0")
         elif choice > 0.85:
             return self.emit(f"trunc {spelt(shape)} {x} to {type_}")
+        if shape[1] in INTEGERS and self.rng.random() < 0.15:
+            common = self.emit(f"and {spelt(shape)} {x}, {y}")
+            return self.emit(f"icmp {self.rng.choice(['eq', 'ne'])} {spelt(shape)} {common}, zeroinitializer")
         if self.rng.random() < 0.4:
             return self.compare(shape, *self.rng.sample([x, self.rng.choice([y, y, "zeroinitializer"])], 2))
         lane = self.emit(f"extractelement {spelt(shape)} {x}, i32 {count - 1}")  # so that some are equal
@@ -327,8 +333,11 @@ class Writer:
             return self.emit(f"load {type_}, ptr %slot")
         if choice < 0.6 and shape[1] != "i1":
             return self.emit(f"call {type_} @same.{suffix(shape)}({type_} {x}){' noinline' * (choice < 0.45)}")
-        start, name = self.block, f"b{len(self.lines)}"
         condition = self.emit(f"icmp slt i8 {self.load('i8')}, 0")
+        if choice > 0.8:
+            masks = self.rng.choice(COUNTS[1:]), "i1"
+            condition = self.call(f"vector.reduce.{self.rng.choice(['or', 'and'])}", "i1", masks, self.value(masks, 1))
+        start, name = self.block, f"b{len(self.lines)}"
         self.lines.append(f"  br i1 {condition}, label %{name}, label %{name}.end\n{name}:")
         self.block = name
         y = self.value(shape, 0)

@@ -8,7 +8,7 @@ from tests.frontends.llvm.oracle import llc
 from tests.random_vectors import program
 from tests.toolchain import HOST, Toolchain, seeds
 
-X86_CPUS = ["baseline", "core2", "x86-64-v2", "sandybridge", "x86-64-v3", "x86-64-v4", "znver5"]
+X86_CPUS = ["baseline", "core2", "x86-64-v2", "sandybridge", "x86-64-v3", "alderlake", "x86-64-v4", "znver5"]
 PROCESSORS = [("aarch64", "baseline"), *[("x86_64", cpu) for cpu in X86_CPUS]]
 
 
