@@ -57,7 +57,7 @@ class RegisterClass:
 
 
 class ScaledClass(RegisterClass):
-    """Float registers, for an operand that is some times shorter than its instruction, or with no divisor fixed."""
+    """Float registers for an operand whose size is its instruction's over a divisor, or is fixed if that is zero."""
 
     def __init__(self, least_size: int, divisor: int, members: frozenset[int] | None) -> None:
         super().__init__(FLOAT_BANK, least_size, members)

@@ -109,9 +109,11 @@ def test_instructions_are_printed_as_their_intrinsics(host: Toolchain) -> None:
     assert call in host.translate(f"define void @f() {{\n {call}\n ret void\n}}", emit="llvm").decode()
 
 
-@pytest.mark.parametrize(
-    ("predicate", "mask"), [*enumerate([0b0010, 0b0001, 0b0011, 0b1000, 0b1101, 0b1110, 0b1100, 0b0111])]
-)
+SSE_MASKS = [0b0010, 0b0001, 0b0011, 0b1000, 0b1101, 0b1110, 0b1100, 0b0111]
+AVX_MASKS = [0b1010, 0b1001, 0b1011, 0b0000, 0b0101, 0b0110, 0b0100, 0b1111]
+
+
+@pytest.mark.parametrize(("predicate", "mask"), [*enumerate(SSE_MASKS + AVX_MASKS), (17, 0b0001)])
 def test_packed_comparisons(host: Toolchain, predicate: int, mask: int) -> None:
     """The lanes are less, equal, greater and unordered."""
     text = f"""

@@ -9,7 +9,7 @@ from lowtide.ir.arithmetic import signed
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Intrinsic, Leaves
-from lowtide.ir.types import I32, I64, PTR, VOID, Type, vector
+from lowtide.ir.types import I1, I32, I64, PTR, VOID, Type, vector
 from lowtide.support.errors import InputError
 
 Combine = Callable[[Builder, Node, Node], Node]
@@ -37,6 +37,19 @@ def _sum(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
         sums = b.graph.pure(ops.PARTIAL_SUMS, vector(result, 4), [leaf]) if is_long else leaf
         terms.append(idioms.reduce_lanes(b, sums, add))
     return [reduce(b.add, terms)]
+
+
+def _logical_reduction(op: int) -> Intrinsic:
+    """AND or OR of all the lanes. That of a mask asks whether any lane is false, or true."""
+    of_integers = _integer_reduction(_binary(op))
+
+    def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
+        mask, flip = arguments[0][0], int(op == ops.AND)
+        if result is not I1 or not mask.type.is_vector:
+            return of_integers.expand(b, arguments, result)
+        return [b.xor(b.graph.pure(ops.ANY, I1, [b.xor(mask, flip)]), flip)]
+
+    return Intrinsic("I -> E", expand, takes_vectors=True)
 
 
 def _binary(op: int) -> Combine:
@@ -150,12 +163,14 @@ FLOAT_EXTREMES: Final[dict[str, Combine]] = {
     "minimum": lambda b, x, y: idioms.extreme_or_nan(b, True, x, y),
     "maximum": lambda b, x, y: idioms.extreme_or_nan(b, False, x, y),
 }
-_INTEGER_REDUCTIONS: Final = INTEGER_EXTREMES | {n: _binary(ops.BY_NAME[n]) for n in "mul and or xor".split()}
+_INTEGER_REDUCTIONS: Final = INTEGER_EXTREMES | {n: _binary(ops.BY_NAME[n]) for n in "mul xor".split()}
 
 ACROSS_LANES: Final[dict[str, Intrinsic]] = {
     **{f"vector.reduce.{name}": _integer_reduction(combine) for name, combine in _INTEGER_REDUCTIONS.items()},
     **{f"vector.reduce.f{name}": _reduction("F -> E", combine) for name, combine in FLOAT_EXTREMES.items()},
     "vector.reduce.add": Intrinsic("I -> E", _sum, takes_vectors=True),
+    "vector.reduce.and": _logical_reduction(ops.AND),
+    "vector.reduce.or": _logical_reduction(ops.OR),
     "vector.reduce.fadd": _reduction("F V -> F", _binary(ops.FADD)),
     "vector.reduce.fmul": _reduction("F V -> F", _binary(ops.FMUL)),
     "vector.reverse": Intrinsic("T -> T", lambda b, arguments, _: arguments[0][::-1]),

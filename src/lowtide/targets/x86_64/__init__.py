@@ -1,1 +1,12 @@
-"""x86-64 with the System V ABI, using nothing beyond SSE2."""
+"""The x86-64 target, from SSE2 to AVX-512.
+
+cpus, native, features          which features a function has, and what the optimiser knows of them
+registers, encoding, forms      how instructions are declared, encoded and printed
+instructions, rules, selector   scalar code
+vector_instructions, vectors    the tables for vectors, which load only when a function has some
+vector_selector                 their selector, which is built on `masks` and `operands`
+shuffles, wide_shuffles         the choice of instructions for a shuffle
+group_sums, intrinsics          sums of neighbouring lanes, and the intrinsics of SSE and SSE2
+frame, peepholes, upper_halves  what follows register allocation; `jumps` follows layout
+system_v, elf, loading          the ABI, the object format, and what the JIT needs
+"""

@@ -78,7 +78,7 @@ def _without(features: frozenset[str], unwanted: Iterable[str]) -> frozenset[str
 
 
 def features_of(cpu: str) -> frozenset[str]:
-    """A processor that is not known has only the baseline."""
+    """The features of a processor. One that is not known has only the baseline."""
     return _completed(CPUS.get(cpu, "").split())
 
 

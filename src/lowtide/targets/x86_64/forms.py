@@ -20,7 +20,7 @@ EVERY_ENCODING: Final = LEGACY | VEX | EVEX
 
 
 def _notation(members: frozenset[int] | None) -> Notation:
-    """A `vec` is as long as its instruction, a `vec/2` is half as long, and an `xmm` is always 16 bytes."""
+    """The notation for operands. A `vec` is as long as its instruction, a `vec/2` half as long, an `xmm` 16 bytes."""
     classes: dict[str, RegisterClass] = {
         "float": ScaledClass(8, 0, members),
         "vec": register_class(FLOAT_BANK, 16, members),
@@ -57,7 +57,7 @@ def declare_sse(name: str, template: str, encoding: str, operands: str, traits: 
 
 
 def _legacy_form(name: str, template: str, encoding: str, operands: str, traits: int) -> X86Form:
-    """The operand that AVX names in `vvvv` is one with the result."""
+    """The form from before AVX, whose result overwrites the operand that AVX names in `vvvv`."""
     if "NDS" in encoding:
         template = template.replace(" {u},", "")
     elif "NDD" in encoding:

@@ -44,7 +44,8 @@ def _by_bank(register: int, general: str, vector: str, mask: str) -> str:
     return general if register < XMM[0] else vector if register < K[0] else mask
 
 
-def _from_stg(call: Instr) -> list[Instr]:
+def _with_aligned_stack(call: Instr) -> list[Instr]:
+    """A call from STG code to C, for which rsp steps down by eight."""
     if call.address is not None and call.address.has_base and call.uses[-1] == RSP:  # its target is spilled
         call.address.offset += 8
     return [_make("SUB_i", [RSP], [RSP], 8), call, _make("ADD_i", [RSP], [RSP], 8)]
@@ -67,6 +68,7 @@ class X86Frame(Frame):
         )
 
     def _affordable_alignment(self) -> int:
+        """The alignment to give rsp: that of the widest spill slot, if rbp can keep the old rsp."""
         machine = self.machine
         has_spare_pointer = machine.needs_frame_pointer or RBP not in self.defined | self.clobbered
         if not has_spare_pointer or RSP in self.defined or machine.function.signature.convention in PRESERVING_NOTHING:
@@ -149,22 +151,23 @@ class X86Frame(Frame):
         code: list[Instr] = []
         for instr in instrs:
             form = instr.form
-            for real in self._real(instr) if form is m.COPY or form.ties or form.is_call else [instr]:
+            for real in self._lowered(instr) if form is m.COPY or form.ties or form.is_call else [instr]:
                 real.line = instr.line
                 if real.address is not None and real.address.frame is not None:
                     self._resolve(real, real.address.frame, real.address.offset)
                 elif real.uses and real.uses[-1] >= FIRST_VIRTUAL:
                     self._resolve(real, self.spill_slot(real.uses.pop()), 0)
-                code += _from_stg(real) if self.uses_spill_area and real.form.is_call else [real]
-        return peepholes.polish(code, self.fuel)
+                code += _with_aligned_stack(real) if self.uses_spill_area and real.form.is_call else [real]
+        return peepholes.simplify_flags(code, self.fuel)
 
-    def _real(self, instr: Instr) -> list[Instr]:
+    def _lowered(self, instr: Instr) -> list[Instr]:
+        """The encodable instructions for a copy, a call or an instruction with tied operands."""
         form = instr.form
         if form is m.COPY:
             return self._copy(instr.defs[0], instr.uses[0], instr.size)
         if form.ties:
             instr = peepholes.untie(instr, self.fuel)
-            return [*(real for copy in copies_for_ties(instr) for real in self._real(copy)), instr]
+            return [*(real for copy in copies_for_ties(instr) for real in self._lowered(copy)), instr]
         if form is FORMS["CALL_indirect"]:
             del instr.uses[1:]  # the arguments, so that the callee is the last operand
         if form is FORMS["TLS_CALL"]:

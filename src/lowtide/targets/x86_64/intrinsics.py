@@ -29,8 +29,8 @@ _ON_TWO_VECTORS: Final = [
     ("x86.sse2.psad.bw", "PSADBW", _BYTES, _QUAD_WORDS),
 ]
 
-# An opcode, and whether the operands change places.
-_PREDICATES: Final = [
+# For each immediate, an opcode and whether the operands change places. The next sixteen differ only in signalling.
+_PREDICATES: Final[list[tuple[int, bool] | None]] = [
     (ops.FOEQ, False),
     (ops.FOLT, False),
     (ops.FOLE, False),
@@ -39,6 +39,14 @@ _PREDICATES: Final = [
     (ops.FULE, True),
     (ops.FULT, True),
     (ops.FORD, False),
+    (ops.FUEQ, False),
+    (ops.FULT, False),
+    (ops.FULE, False),
+    None,  # never
+    (ops.FONE, False),
+    (ops.FOLE, True),
+    (ops.FOLT, True),
+    None,  # always
 ]
 _TESTS: Final = [
     ("eq", ops.FOEQ, False),
@@ -51,7 +59,7 @@ _TESTS: Final = [
 
 
 def _lowest_lane(shape: str, expand: Callable[..., Node]) -> Intrinsic:
-    """The other lanes are those of the first operand."""
+    """An intrinsic that computes only its lowest lane, and takes the others from its first operand."""
     return Intrinsic(shape, lambda b, arguments, _: [expand(b, *(xs[0] for xs in arguments)), *arguments[0][1:]])
 
 
@@ -64,9 +72,12 @@ def _sign_mask(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
 
 
 def _compare(b: Builder, x: Node, y: Node, predicate: Node) -> Node:
-    if predicate.value >= len(_PREDICATES):
-        raise InputError(f"comparison {predicate.value} needs AVX, which is not supported")
-    op, swap = _PREDICATES[predicate.value]
+    if predicate.value >= 2 * len(_PREDICATES):
+        raise InputError(f"there is no comparison {predicate.value}")
+    comparison = _PREDICATES[predicate.value % len(_PREDICATES)]
+    if comparison is None:
+        return b.const(x.type, -1 if predicate.value & 4 else 0)
+    op, swap = comparison
     verdict = b.binary(op, y, x) if swap else b.binary(op, x, y)
     return b.from_bits(b.resize(verdict, integer(x.type.lane.bits), signed=True), x.type)
 
@@ -78,12 +89,12 @@ def _test(vector: str, op: int, swap: bool) -> Intrinsic:
 
 
 def _reciprocal(b: Builder, x: Node) -> Node:
-    """Exact, where the instruction promises only twelve bits."""
+    """The exact reciprocal, where the instruction promises only twelve bits."""
     return b.binary(ops.FDIV, idioms.float_const(b, x.type, 1.0), x)
 
 
 def _rounded(b: Builder, x: Node) -> Node:
-    """To a whole number, in the current rounding mode: a sum this large has no bits left for a fraction."""
+    """Round to a whole number in the current mode: a sum this large has no bits left for a fraction."""
     large = idioms.float_const(b, x.type, 2.0 ** (23 if x.type is F32 else 52))
     shift = idioms.copy_sign(b, large, x)
     whole = b.binary(ops.FSUB, b.binary(ops.FADD, x, shift), shift)
@@ -91,7 +102,7 @@ def _rounded(b: Builder, x: Node) -> Node:
 
 
 def _to_integer(shape: str, rounds: bool) -> Intrinsic:
-    """Of the lowest lane. A NaN, or whatever is out of range, gives the least integer."""
+    """An intrinsic that converts the lowest lane. A NaN, or whatever is out of range, gives the least integer."""
 
     def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
         x, limit = _rounded(b, arguments[0][0]) if rounds else arguments[0][0], 1 << result.bits - 1
@@ -102,7 +113,7 @@ def _to_integer(shape: str, rounds: bool) -> Intrinsic:
 
 
 def _for_floats(type_: Type) -> dict[str, Intrinsic]:
-    """What SSE has for singles and SSE2 for doubles."""
+    """The intrinsics that SSE has for singles, or SSE2 for doubles."""
     family, letter, vector = ("x86.sse", "s", _SINGLES) if type_ is F32 else ("x86.sse2", "d", _DOUBLES)
     operations: list[tuple[str, str, Callable[..., Node]]] = [
         ("min", f"{vector} {vector}", lambda b, x, y: idioms.minimum(b, ops.FOLT, x, y)),
@@ -130,7 +141,7 @@ def _for_floats(type_: Type) -> dict[str, Intrinsic]:
 
 
 def _one_instruction(name: str, form: str, shape: str) -> dict[str, Intrinsic]:
-    """A second operand is a vector, or the count for a shift."""
+    """An intrinsic that is one instruction. Its second operand is a vector, or the count for a shift."""
 
     def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
         return [b.graph.pure(ops.INTRINSIC, result, [operand for [operand] in arguments], aux=name)]

@@ -19,7 +19,7 @@ def branch(test: Instr | None, inverted: bool, label: str, with_text: bool) -> B
 
 
 def _jump(condition: str, suffix: str, label: str, with_text: bool) -> Code:
-    """Without its text, a jump is a copy of one that is encoded only once."""
+    """The code for a jump. If its text is not wanted, it is a copy of one that is encoded only once."""
     if with_text:
         return _encode_jump(condition, suffix, label, with_text)
     model, code = _model_jump(condition, suffix), Code()
@@ -35,7 +35,7 @@ def _model_jump(condition: str, suffix: str) -> Code:
 
 
 def _encode_jump(condition: str, suffix: str, label: str, with_text: bool) -> Code:
-    """Floats are `equal` or `unequal` by two flags, since a NaN sets the parity flag as well as the zero flag."""
+    """Encode a jump. `equal` and `unequal` take two, since a NaN sets the parity flag as well as the zero flag."""
     code = Code()
     if condition == "equal":
         code.data += bytes([0x70 + encoding.CONDITIONS["p"], 2 if suffix else 6])
@@ -44,6 +44,8 @@ def _encode_jump(condition: str, suffix: str, label: str, with_text: bool) -> Co
         instr = Instr(FORMS[("JCC" if part else "JMP") + suffix], [], [], address=Address(symbol=label))
         instr.condition = part
         encoding.encode(instr, code)
-        code.lines += encoding.text(instr) if with_text else []
-    code.lines += ["1:"] * (condition == "equal")
+        if with_text:
+            code.lines += encoding.text(instr)
+    if condition == "equal":
+        code.lines.append("1:")
     return code

@@ -33,6 +33,8 @@ _LANE_NUMBERS: Final = 0x0706050403020100
 
 
 class MaskSelector(OperandSelector):
+    """The part of `VectorSelector` that makes and uses masks."""
+
     # Comparisons.
 
     def compare_integers(self, node: Node) -> int:
@@ -46,7 +48,7 @@ class MaskSelector(OperandSelector):
         return LETTERS[lane_size(node.inputs[0])]
 
     def _compare(self, name: str, node: Node) -> int:
-        """The operands change places if that lets the first be read from memory."""
+        """Compare by an immediate predicate. The operands change places if that lets the first be in memory."""
         (x, y), form, size = node.inputs, self.form(name), register_size(node.inputs[0].type)
         swaps = self.memory_source(form, size, x) is not None and self.memory_source(form, size, y) is None
         return self.emit(form, size, *((y, x) if swaps else (x, y)), Immediate(_PREDICATES[node.op][swaps]))
@@ -107,9 +109,11 @@ class MaskSelector(OperandSelector):
     # Memory. An instruction has at least 16 bytes of lanes, so the mask for a shorter vector must be cleared above.
 
     def own_bits(self, mask: Node) -> int:
+        """A mask register with zeros above the mask's lanes."""
         return self.make("KAND", 8, mask, self.mask_constant((1 << mask.type.lanes) - 1))
 
     def own_lanes(self, mask: Node) -> Operand:
+        """A vector register with zeros above the lanes of a mask of integers."""
         if mask.type.bits >= 128:
             return mask
         return self.make("PAND", 16, mask, self.bytes_constant((1 << mask.type.bits) - 1, 16))
@@ -143,7 +147,7 @@ class MaskSelector(OperandSelector):
         self._store(f"MOVDQU{value.type.lane.bits}_m", self.make("TO_MASK", 8, leading), packed, value, pointer)
 
     def compress_by_permuting(self, pointer: Node, value: Node, mask: Node) -> None:
-        """With AVX2, in lanes of four bytes: `pext` gathers the numbers of the chosen lanes, each in a byte."""
+        """Compress and store with AVX2, in lanes of four bytes. `pext` packs the numbers of the chosen lanes."""
         graph, signs = self.graph, self.make("MOVMSKPS", register_size(mask.type), mask)
         bits = self.make("AND_i", 4, signs, Immediate((1 << mask.type.bits // 32) - 1))
         marks = self.make("IMUL_i", 8, self.make("PDEP", 8, bits, graph.const(I64, _EACH_BYTE)), Immediate(0xFF))

@@ -40,13 +40,13 @@ _FEATURES: Final = [
 
 @cache
 def native_features() -> frozenset[str]:
-    """Only AMD's processors have SSE4a, and they keep their clock when they run 512-bit code."""
+    """The usable features. Only AMD's processors, which alone have SSE4a, keep their clock for 512-bit code."""
     reported = from_the_c_library() or from_the_kernel()
     return usable(reported if "sse4a" in reported or "avx512f" not in reported else [*reported, PREFER_256])
 
 
 def from_the_c_library() -> list[str]:
-    """glibc 2.33 and later keep the answers of `cpuid`, less what the system has not enabled.
+    """The features that glibc 2.33 and later found by `cpuid`, less those that the system has not enabled.
 
     Unlike the kernel's list, these are also right under an emulator.
     """

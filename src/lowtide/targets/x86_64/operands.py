@@ -1,4 +1,4 @@
-"""The selector's dealings with the operands of vector instructions: sizes, constants, and what is folded in.
+"""Size the instructions on vectors, make their constants, and fold memory operands into them.
 
 An instruction's last operand may be in memory. A load that has no other use is folded there, as is a constant
 outside loops; under AVX-512 so is a splat of either, as a broadcast.
@@ -34,6 +34,8 @@ def lane_size(node: Node) -> int:
 
 
 class OperandSelector(X86Selector):
+    """The part of `VectorSelector` that the others, and the shufflers, emit instructions through."""
+
     def __init__(self, selection: Selection, rules: RuleTable, features: frozenset[str], registers: Registers) -> None:
         super().__init__(selection, rules, features, registers)
         self.graph = selection.schedule.graph
@@ -94,7 +96,7 @@ class OperandSelector(X86Selector):
     # Folding.
 
     def can_fold(self, node: Node) -> bool:
-        """A comparison of vectors is not made again for each user, as one that sets the flags is."""
+        """Whether the node in hand may take over another. Only scalar comparisons are made again for each user."""
         if node.type.is_vector and node.op != ops.LOAD:
             return self.dies_here(node) and not node.pinned and not self.registers[node.id]
         return (node.op == ops.SIGNS and node.inputs[0].type.lane is I1) or super().can_fold(node)

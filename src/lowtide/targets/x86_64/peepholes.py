@@ -27,7 +27,7 @@ def untie(instr: Instr, fuel: Fuel) -> Instr:
     return instr
 
 
-def polish(code: list[Instr], fuel: Fuel) -> list[Instr]:
+def simplify_flags(code: list[Instr], fuel: Fuel) -> list[Instr]:
     """Zero a register with `xor`, and drop a `test` of what was just computed, where the flags allow."""
     kept = []
     wanted: set[str] = set()  # the conditions that later instructions read from the flags as they are here
@@ -36,7 +36,12 @@ def polish(code: list[Instr], fuel: Fuel) -> list[Instr]:
         form = instr.form
         if form is FORMS["MOV_unsigned"] and not instr.immediate and not wanted and fuel.spend():
             instr.form, instr.size, instr.uses = FORMS["XOR"], 4, instr.defs * 2
-        elif form is FORMS["TEST"] and wanted <= {"e", "ne", "s", "ns"} and _repeats(code, index) and fuel.spend():
+        elif (
+            form is FORMS["TEST"]
+            and wanted <= {"e", "ne", "s", "ns"}
+            and _is_redundant_test(code, index)
+            and fuel.spend()
+        ):
             continue
         elif isinstance(form, X86Form) and form.writes_flags:
             wanted = set()
@@ -47,23 +52,23 @@ def polish(code: list[Instr], fuel: Fuel) -> list[Instr]:
 
 
 def _without_repeated_compares(code: list[Instr], fuel: Fuel) -> list[Instr]:
-    """Selection compares again for each user of a condition, though the flags often still stand."""
+    """Drop a comparison whose result is still in the flags. Selection makes one for each user of a condition."""
     kept = []
-    standing: Instr | None = None
+    last_compare: Instr | None = None
     for instr in code:
         if instr.form in _COMPARES and instr.address is None:
-            if standing is not None and standing.key() == instr.key() and fuel.spend():
+            if last_compare is not None and last_compare.key() == instr.key() and fuel.spend():
                 continue
-            standing = instr
-        elif standing is not None:
+            last_compare = instr
+        elif last_compare is not None:
             changes_flags = isinstance(instr.form, X86Form) and instr.form.writes_flags
-            if changes_flags or any(register in standing.uses for register in instr.defs):
-                standing = None
+            if changes_flags or any(register in last_compare.uses for register in instr.defs):
+                last_compare = None
         kept.append(instr)
     return kept
 
 
-def _repeats(code: list[Instr], index: int) -> bool:
+def _is_redundant_test(code: list[Instr], index: int) -> bool:
     """Whether a test is of a register that the flags were set from. A store or a copy may lie between."""
     test = code[index]
     if test.address is not None or test.uses[0] != test.uses[1]:

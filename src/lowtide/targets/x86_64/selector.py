@@ -30,12 +30,12 @@ _ROUND_TOWARDS_ZERO: Final = 0xC00
 
 def _is_zero_extended(node: Node) -> bool:
     """Whether the register that holds a value has only zeros above it."""
-    makers = _CLEAR_THE_UPPER_HALF if node.type is I32 else (ops.CONST, ops.LOAD, ops.ZEXT)
+    clearing = _CLEAR_THE_UPPER_HALF if node.type is I32 else (ops.CONST, ops.LOAD, ops.ZEXT)
     pending = [node]
     for value in pending:
         if value.op == ops.PHI and len(pending) < 32:
             pending += [operand for operand in value.inputs if operand not in pending]
-        elif value.op not in makers:
+        elif value.op not in clearing:
             return False
     return True
 
@@ -81,14 +81,14 @@ class X86Selector(Selector):
         base, more = split_offset(node)
         return (base, offset + more) if fits_signed(offset + more, 24) else (node, offset)
 
-    def _is_here(self, node: Node) -> bool:
-        """An address is folded into all its users in its own block, unless a register holds it anyway."""
+    def _is_foldable_address(self, node: Node) -> bool:
+        """Whether to fold an address into its user: it is in the same block, and no register holds it anyway."""
         return node.block is self.block and (node is self.root or not self.registers[node.id])
 
     def address(self, node: Node) -> Address:
         base, offset = self._without_offset(node, 0)
         index, scale = None, 1
-        if base.op == ops.PTRADD and self._is_here(base):
+        if base.op == ops.PTRADD and self._is_foldable_address(base):
             index = base.inputs[1]
             base, offset = self._without_offset(base.inputs[0], offset)
             if index.op == ops.SHL and index.inputs[1].op == ops.CONST and 0 < index.inputs[1].value < 4:
@@ -105,7 +105,7 @@ class X86Selector(Selector):
         return Address(offset.value).with_base(self.register(base)).with_index(self.register(index), scale.value)
 
     def pointer(self, node: Node) -> int:
-        """An addition where one will do, since it can share a register with its operand."""
+        """Compute a PTRADD: by `add` where that will do, since it can share a register with its operand."""
         base, step = node.inputs
         result = self.registers[node.id]
         if base.op == ops.PHI and step.op == ops.SHL and step.block is not self.block:  # a scaled `lea` is slower
@@ -280,7 +280,7 @@ class X86Selector(Selector):
         self.make("JMP_indirect", 8, self.make("ADD", 8, distance, base))
 
     def allocate(self, size: Node) -> int:
-        """The outgoing arguments stay at the bottom of the stack, below the new block."""
+        """Allocate on the stack. The outgoing arguments stay at its bottom, below the new block."""
         if "probe-stack" in self.machine.function.attributes:
             self.make("PROBE", 8, size)
         self.make("SUB", 8, RSP, size, result=RSP)

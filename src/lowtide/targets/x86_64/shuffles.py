@@ -18,7 +18,7 @@ _EVEN_BYTES: Final = _EVERY_BIT // 0x101
 _UNPACKS: Final = {1: "BW", 2: "WD", 4: "DQ", 8: "QDQ"}
 
 
-def _selector(numbers: list[int]) -> Immediate:
+def _immediate(numbers: list[int]) -> Immediate:
     return Immediate(sum(number << 2 * place for place, number in enumerate(numbers)))
 
 
@@ -28,6 +28,8 @@ def _numbers(sources: list[Source | None]) -> list[int]:
 
 
 class Shuffler:
+    """Emits the instructions for shuffles, in registers of one size."""
+
     def __init__(self, selector: OperandSelector, size: int) -> None:
         self._selector = selector
         self._size = size
@@ -41,6 +43,7 @@ class Shuffler:
         return self._selector.bytes_constant(sum(pattern << bit for bit in range(0, 8 * self._size, 128)), self._size)
 
     def in_one_instruction(self, shuffle: Shuffle) -> Value | None:
+        """Make a shuffle, if a single instruction will do."""
         quarters, has_one_source = shuffle.lanes(4), len(shuffle.sources) == 1
         if quarters is not None and has_one_source:
             return self._quarters_of(shuffle.sources[0], _numbers(quarters))
@@ -70,10 +73,10 @@ class Shuffler:
         return self._do("PALIGNR", high, low, Immediate(distance)) if self._has_ssse3 else None
 
     def _quarters_of(self, vector: Value, numbers: list[int]) -> Value:
-        return vector if numbers == [0, 1, 2, 3] else self._do("SHUFFLE", vector, _selector(numbers))
+        return vector if numbers == [0, 1, 2, 3] else self._do("SHUFFLE", vector, _immediate(numbers))
 
     def _two_sources(self, shuffle: Shuffle, quarters: list[Source | None]) -> int:
-        """`shufps` takes its lower half from one operand and its upper half from the other."""
+        """Shuffle quarters by `shufps`, which takes its lower half from one operand and its upper from the other."""
         if pair := shuffle.match(4, lambda n: n or 4):
             return self._do("MOVSS", *pair)
         halves: list[Value] = []
@@ -84,20 +87,20 @@ class Shuffler:
                 halves.append(first[0])
                 numbers += [first[1], second[1]]
             else:
-                halves.append(self._do("SHUFPS", first[0], second[0], _selector([first[1], 0, second[1], 0])))
+                halves.append(self._do("SHUFPS", first[0], second[0], _immediate([first[1], 0, second[1], 0])))
                 numbers += [0, 2]
-        return self._do("SHUFPS", *halves, _selector(numbers))
+        return self._do("SHUFPS", *halves, _immediate(numbers))
 
     def _packed(self, shuffle: Shuffle) -> int | None:
-        """Every other lane. The packs saturate, so each pair is first made to hold just the lane that is wanted."""
+        """Take every other lane by a pack. That saturates, so each pair is first made to hold just its wanted lane."""
         for size in (2, 1):
             for start in (0, 1):
                 if pair := shuffle.alternates(size, start):
-                    alone = {vector: self.alone(vector, size, start) for vector in dict.fromkeys(pair)}
+                    alone = {vector: self.isolated(vector, size, start) for vector in dict.fromkeys(pair)}
                     return self._do("PACKSSDW" if size == 2 else "PACKUSWB", alone[pair[0]], alone[pair[1]])
         return None
 
-    def alone(self, vector: Node, size: int, start: int) -> int:
+    def isolated(self, vector: Node, size: int, start: int) -> int:
         """One lane of each pair, of so many bytes, extended to fill the pair in the way that a pack undoes."""
         if size == 2:
             return self._do("PSRAD_i", vector if start else self._do("PSLLD_i", vector, Immediate(16)), Immediate(16))
@@ -106,7 +109,7 @@ class Shuffler:
         return self._do("PAND", vector, self._bytes(_EVEN_BYTES))
 
     def _within_one(self, shuffle: Shuffle) -> Value | None:
-        """Words, or bytes that can be moved as words: one that is repeated, or pairs that change places."""
+        """Shuffle one vector's words, or bytes that can move as words: one repeated, or pairs that change places."""
         if len(shuffle.sources) > 1:
             return None
         [vector] = shuffle.sources
@@ -121,7 +124,7 @@ class Shuffler:
         return self._do("POR", self._do("PSLLW_i", moved, Immediate(8)), self._do("PSRLW_i", moved, Immediate(8)))
 
     def _words(self, vector: Value, numbers: list[int]) -> Value | None:
-        """If each half needs only two of the four pairs, bring those there, and then order the half."""
+        """Shuffle words, if each half needs only two of the four pairs: bring those there, and then order the half."""
         halves, wanted = (numbers[:4], numbers[4:]), []
         for side, half in enumerate(halves):
             pairs, own = sorted({number // 2 for number in half}), [2 * side, 2 * side + 1]
@@ -131,7 +134,7 @@ class Shuffler:
         result = self._quarters_of(vector, wanted[0] + wanted[1])
         for name, half, pairs in zip(("PSHUFLW", "PSHUFHW"), halves, wanted, strict=True):
             order = [2 * pairs.index(number // 2) + number % 2 for number in half]
-            result = result if order == [0, 1, 2, 3] else self._do(name, result, _selector(order))
+            result = result if order == [0, 1, 2, 3] else self._do(name, result, _immediate(order))
         return result
 
     def _by_table(self, shuffle: Shuffle) -> Value:
@@ -139,7 +142,7 @@ class Shuffler:
         return self._merged([self._do("PSHUFB", vector, table) for vector, table in tables.items()])
 
     def _by_shifts(self, shuffle: Shuffle) -> Value:
-        """Any shuffle at all: the bytes that move by each distance are shifted together and masked."""
+        """Make any shuffle at all: the bytes that move by each distance are shifted together and masked."""
         groups: dict[tuple[Node, int], int] = {}
         cared_for = 0
         for place, source in enumerate(shuffle.bytes):

@@ -72,11 +72,11 @@ _INTEGER_AREA: Final = 8 * len(INTEGER_ARGUMENTS)
 _SAVE_AREA: Final = _INTEGER_AREA + 16 * len(FLOAT_ARGUMENTS)
 _NEXT_ON_STACK, _SAVED = 8, 16
 
-Shape = tuple[Type, int, list[Type]]  # a lane type, how many leaves, and the types of their places
+Group = tuple[Type, int, list[Type]]  # a lane type, how many lanes, and the types of their places
 
 
-def _shapes(unit: Type, widest: int) -> list[Shape]:
-    """Vectors are widened to fill registers of `widest` bits at most, where they can be; others go lane by lane."""
+def _groups(unit: Type, widest: int) -> list[Group]:
+    """How a scalar or a vector travels: in registers of up to `widest` bits if it can fill them, else by lanes."""
     if not isinstance(unit, VectorType):
         if unit.is_integer and unit.bits > 64:
             count = next_power_of_two(unit.bits) // 64
@@ -90,12 +90,14 @@ def _shapes(unit: Type, widest: int) -> list[Shape]:
     bits = count * element.bits
     is_padded_too_far = unit.count != count and not 128 <= bits <= widest and not (element is F16 and count < 8)
     if unit.count == 1 or element.bits not in (8, 16, 32, 64) or is_padded_too_far:
-        return _shapes(unit.element, widest) * unit.count
+        return _groups(unit.element, widest) * unit.count
     place = F128 if min(bits, widest) <= 128 else vector(I64, min(bits, widest) // 64)
     return [(element, unit.count, [place] * -(-bits // place.bits))]
 
 
 class _Assigner:
+    """Hands out the registers and the stack for one call's arguments, or for its results."""
+
     def __init__(
         self, vector_bits: int, integers: tuple[int, ...], floats: tuple[int, ...], x87: tuple[int, ...] = ()
     ) -> None:
@@ -131,7 +133,7 @@ class _Assigner:
             return [Carrier(PTR, (Place(I8, offset=offset),), copy_size=size)]
         carriers = []
         for unit in units(parameter.type):
-            for lane, count, types in _shapes(unit, self.vector_bits):
+            for lane, count, types in _groups(unit, self.vector_bits):
                 if self.for_results and types in ([F32], [F64]) and XMM[1] not in self.floats:
                     lane, types = F80, [F80]  # only two SSE registers return scalars, and then the x87 does
                 elif self.for_results and lane is F128 and XMM[1] not in self.floats:

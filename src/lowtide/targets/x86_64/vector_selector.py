@@ -63,14 +63,14 @@ class VectorSelector(MaskSelector):
         return rules_with(self.features)
 
     def repeated(self, value: Immediate, size: Immediate) -> Node:
-        """A constant with a value in every lane of so many bytes, long enough for any instruction of the root's."""
+        """A constant with a value in every lane of so many bytes, as long as the rule's instructions."""
         length = max([register_size(node.type) for node in (self.in_hand, *self.in_hand.inputs)])
         return self.graph.const(vector(integer(8 * size.value), length // size.value), value.value)
 
     # Arithmetic.
 
     def logic(self, node: Node) -> int:
-        """A tree of bitwise operations on at most three values is one `vpternlog`."""
+        """Select a bitwise operation, as one `vpternlog` with those below it if they take three values at most."""
         size, is_quad, inside = register_size(node.type), lane_size(node) == 8, [node]
         for operation in inside:
             for operand in operation.inputs:
@@ -115,7 +115,7 @@ class VectorSelector(MaskSelector):
         return self.make("PAND", 16, self.make("SHUFFLE", 16, mask, Immediate(0xB1)), mask)
 
     def by_intrinsic(self, node: Node) -> int:
-        """An INTRINSIC is named as LLVM names it, or else after its form."""
+        """Select an INTRINSIC, which is named as LLVM names it or else after its form."""
         operands, name = node.inputs, FORM_NAMES.get(node.name, node.name)
         if operands[-1].type.is_vector:
             return self.make(name, self.size_for(node, True), *operands)
@@ -145,7 +145,7 @@ class VectorSelector(MaskSelector):
         if all(map(_is_integer_mask, values)):
             return "PACKSSWB" if half == 1 else "PACKSSDW", [*values]
         if half == 2 and "sse4.1" not in self.features:
-            return "PACKSSDW", [Shuffler(self, size).alone(value, half, 0) for value in values]
+            return "PACKSSDW", [Shuffler(self, size).isolated(value, half, 0) for value in values]
         low = self.graph.const(values[0].type, (1 << 8 * half) - 1)
         fitting = [x if possible_bits(x) <= low.value else self.make("PAND", size, x, low) for x in values]
         return "PACKUSWB" if half == 1 else "PACKUSDW", fitting

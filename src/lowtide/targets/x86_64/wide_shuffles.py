@@ -51,7 +51,7 @@ class _WideShuffler(Shuffler):
         return self._selector.bytes_constant(pattern, self._size)
 
     def _permuted(self, shuffle: Shuffle) -> Value | None:
-        """With AVX-512, by one instruction. Only bytes need a further feature."""
+        """Make a shuffle by one instruction of AVX-512, unless it moves single bytes and there is no VBMI."""
         size, lanes = _widest_lanes(shuffle, 8 if self._size > 16 else 4)
         if size == 1 and "avx512vbmi" not in self._selector.features:
             return None
@@ -73,6 +73,7 @@ class _WideShuffler(Shuffler):
         return self._do("PERM" + LETTERS[size], self._constant(numbers, size), vector)
 
     def _across_blocks(self, shuffle: Shuffle) -> Value:
+        """Make a shuffle that moves lanes between blocks, by what AVX2 has."""
         size, lanes = _widest_lanes(shuffle, 16)
         if size == 16 and self._size == 32:
             first, second = shuffle.sources[0], shuffle.sources[-1]
@@ -90,7 +91,7 @@ class _WideShuffler(Shuffler):
         return self._blend(in_place, moved[0], moved[1])
 
     def _by_rounds(self, shuffle: Shuffle) -> Value:
-        """Any shuffle at all. Each round brings every block one of the blocks that it needs, and picks bytes there."""
+        """Make any shuffle at all. Each round brings every block one that it needs, and picks bytes from that."""
         blocks = [shuffle.bytes[start : start + 16] for start in range(0, self._size, 16)]
         needs = [_blocks_needed(block, index) for index, block in enumerate(blocks)]
         parts: list[Value] = []
