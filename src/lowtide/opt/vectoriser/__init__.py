@@ -8,8 +8,9 @@ emitter           from the tree to the graph, with lanes and jammed copies. It i
   values          the expressions and forms, in one copy
   memory          the loads and stores
   carried         the values that go from trip to trip, whose kinds are in `recurrences` and `selection`
-  calls           the functions that have a vector form
+  masks           the lanes that run
 single_loops      the plan for an innermost loop. It is helped by:
+  guards          fewer masks, where several paths make the same access
   narrowing       its expressions in the forms that suit vectors, by way of `ranges`
   overlaps        when its accesses may be reordered
   bulk            loops that are one `memset` or `memcpy`

@@ -10,7 +10,6 @@ from lowtide.ir.module import Function
 from lowtide.ir.types import I8, PTR, VOID
 from lowtide.opt.vectoriser.overlaps import Overlaps
 from lowtide.opt.vectoriser.tree import Access, For, Nest, Operation, accesses_in
-from lowtide.opt.vectoriser.values import Values
 from lowtide.opt.vectoriser.versioning import LARGEST_RANGE, Version
 
 LEAST_BYTES: Final = 256  # of a constant length, below which vectors are quicker than a call
@@ -67,12 +66,11 @@ def _lowest(loop: For, access: Access) -> Form:
 
 def _kind_of_copy(nest: Nest, version: Version, aliasing: Aliasing, load: Access, store: Access) -> int:
     """A copy is a `memmove` if it never reads what it has written."""
-    b, loop, source, destination = nest.builder, nest.root, load.region, store.region
+    loop, source, destination = nest.root, load.region, store.region
     if source is not None and destination is not None and not aliasing.may_overlap(source, destination):
         return ops.MEMCPY
     assert loop.stop is not None
     ahead = (store.address - load.address) * (store.address.coefficient(loop.index).constant // store.size)
     if not (ahead.is_constant and ahead.constant <= 0):
-        distance, length = [Values(nest).of(nest.expression(x)) for x in (ahead - 1, loop.stop * store.size - 1)]
-        version.require_test(b.binary(ops.ULE, length, distance))
+        version.require_outside(ahead - 1, loop.stop * store.size - 1)
     return ops.MEMMOVE

@@ -6,14 +6,13 @@ With no lanes, each is just a phi. With lanes, each is sorted into the first of 
     a reduction       `total += x`                     each lane has a share, and the shares are combined at the end
     a flag            `if (x < 0) is_valid = 0`        it keeps its first value, unless some trip gives it one other
     a selection       `if (x > most) most = x, at = i` each lane keeps its best trip, and the best of those wins
-    a scan            `sums[i] = total += x`           each lane needs the sum of those before it
+    a scan            `sums[i] = total += x`           each lane needs the total of those before it
     a serial value    anything else                    it is worked out in scalars, one lane after another
 """
 
 from collections.abc import Callable
 from functools import partial
 
-from lowtide.ir import ops
 from lowtide.ir.graph import Node
 from lowtide.ir.processor import Processor
 from lowtide.opt.vectoriser.recurrences import Delayed, Flag, Recurrence, Reduction, Scan, Serial, State, step_of
@@ -124,6 +123,8 @@ def _cyclic(
             if carried.phi not in nest.sources(taken[0]):
                 return Flag(nest, carried, taken[0], taken[1][0])
     selection = selection_of(nest, version, loop, group, processor) if is_private else None
-    if selection is None and step is not None and step.op == ops.ADD:
-        return Scan(nest, carried, step.term)
-    return selection
+    if selection is not None or not carried.phi.type.is_integer:
+        return selection
+    if step is None and isinstance(extreme := selection_of(nest, version, loop, [carried], processor), Reduction):
+        step = extreme.step
+    return None if step is None else Scan(nest, carried, step)

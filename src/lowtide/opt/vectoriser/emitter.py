@@ -14,13 +14,14 @@ from lowtide.analysis.costs import CostModel
 from lowtide.analysis.forms import Form
 from lowtide.analysis.invariance import needed_by, varying_in
 from lowtide.ir import idioms, ops
+from lowtide.ir.arithmetic import is_power_of_two
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.processor import Processor
-from lowtide.ir.types import I1, I64
-from lowtide.opt.vectoriser.calls import vector_form
+from lowtide.ir.types import F32, F64, I1, I32, I64
 from lowtide.opt.vectoriser.carried import Carrier
-from lowtide.opt.vectoriser.memory import Memory, any_lane, leading_lanes
+from lowtide.opt.vectoriser.masks import any_lane, first_lane, leading_lanes
+from lowtide.opt.vectoriser.memory import Memory
 from lowtide.opt.vectoriser.recurrences import State
 from lowtide.opt.vectoriser.refusal import Refusal
 from lowtide.opt.vectoriser.tree import Access, Exit, For, Nest, Operation, Stage, Statement, both
@@ -31,6 +32,7 @@ from lowtide.opt.vectoriser.versioning import Version, expressions_after
 ENTERS: Final = 0.8
 GOES_ON: Final = 15 / 16
 TAIL_GOES_ON: Final = 0.5
+PEELS: Final = 0.1
 LEAVES_EARLY: Final = 1 / 32
 
 
@@ -199,21 +201,14 @@ class _Emitter:
         b, model, mask = self._b, statement.model, values.mask_under(guard)
         operands = [values.of(operand) for operand in statement.operands]
         is_uniform = not any(operand.type.is_vector for operand in operands)
-        if model.op == ops.CALL and not is_uniform:
-            form = vector_form(model)
-            assert form is not None, model
-            value = form(b, [values.spread(operand) for operand in operands[1:]])
-        elif ops.TRAITS[model.op] & ops.TRAPS:
+        if ops.TRAITS[model.op] & ops.TRAPS:
             x, divisor = operands if is_uniform else [values.spread(operand) for operand in operands]
             if mask is not None:
                 divisor = b.select(any_lane(b, mask) if is_uniform else mask, divisor, b.const(divisor.type, 1))
-            value = b.binary(model.op, x, divisor)
+            value = _divided(b, model.op, x, divisor)
         else:
             self._memory.forget()
             value = b.pinned(model.op, model.type, operands, model.value, model.aux)
-            value.flags = model.flags
-            if statement.value is not None:
-                [value] = b.results(value, [statement.value.type])
         if statement.value is not None:
             values.define(statement.value, value)
 
@@ -222,9 +217,11 @@ class _Emitter:
         assert statement.guard is not None and before is not None
         condition = values.of(statement.guard)
         if condition.type.is_vector:
-            condition = any_lane(b, both(b, values.mask, condition))
+            condition, root = both(b, values.mask, condition), self._nest.root
+            if statement is root.body[-1] and not root.carried and values.lanes <= 64:  # the trips before do nothing
+                before = before.like([b.add(before.index, first_lane(b, self._processor, condition))])
         leaving, staying = self._graph.new_block(), self._graph.new_block()
-        b.branch(condition, leaving, staying, LEAVES_EARLY)
+        b.branch(any_lane(b, condition), leaving, staying, LEAVES_EARLY)
         self._early_exits.append((leaving, before))
         b.at_end(staying)
 
@@ -291,9 +288,8 @@ class _Emitter:
 
     def _strips(self, loop: For, stages: list[Stage], copies: list[Values], at: _Progress, stop: Node) -> list[Node]:
         assert loop.strip is not None
-        b, (header, phis), values = self._b, self._open_loop(at.nodes()), copies[0].inner()
-        values.set_index(loop.index, phis[0])
-        values.counters = None
+        b, (header, phis) = self._b, self._open_loop(at.nodes())
+        values = _at_index(copies[0], loop, phis[0])
         end = b.add(phis[0], _lesser(b, values.of(loop.strip), b.sub(stop, phis[0])))
         nexts = [end, *self._each_stage(loop, stages, copies, at.like(phis), end).nodes()[1:]]
         self._close_loop(header, phis, nexts, b.binary(ops.NE, end, stop), TAIL_GOES_ON)
@@ -302,20 +298,32 @@ class _Emitter:
     def _each_stage(self, loop: For, stages: list[Stage], copies: list[Values], at: _Progress, stop: Node) -> _Progress:
         b, left = self._b, None  # `left` is the most trips that can remain
         narrowest = min([stage.lanes for stage in stages if stage.lanes > 1], default=1)
+        if loop.peel is not None:
+            at = self._peeled(loop, loop.peel, copies, self._with_lanes(loop, at, narrowest))
+        remaining = stop if at.index.is_const(0) else b.sub(stop, at.index)
         for stage in stages:
-            at = self._with_lanes(loop, at, narrowest if stage.lanes > 1 else 1)
-            remaining = stop if at.index.is_const(0) else b.sub(stop, at.index)
+            at, step = self._with_lanes(loop, at, narrowest if stage.lanes > 1 else 1), stage.step
             left = remaining.value if remaining.op == ops.CONST else left
-            is_once = left is not None and left < (stage.step + 1 if stage.finishes else 2 * stage.step)
+            is_once = left is not None and left < (step + 1 if stage.finishes else 2 * step)
             if stage.finishes:
-                enters, end = b.binary(ops.NE, at.index, stop), stop
+                enters, end = b.binary(ops.NE, remaining, 0), stop
             else:
-                enters = b.binary(ops.ULE, b.const(I64, stage.step), remaining)
-                end = b.sub(stop, b.binary(ops.UREM, remaining, stage.step))
+                enters = b.binary(ops.ULE, b.const(I64, step), remaining)
+                rest = b.binary(ops.UREM, remaining, step)
+                end = b.add(at.index, b.and_(remaining, -step)) if is_power_of_two(step) else b.sub(stop, rest)
+                remaining, left = rest, step - 1
             rounds = partial(self._rounds, loop, stage, copies, at, end, is_once, stage is stages[0])
             at = at.like([end, *self._when(enters, rounds, at.nodes()[1:], ENTERS)])
-            left = stage.step - 1
         return at
+
+    def _peeled(self, loop: For, peel: tuple[Node, Node], copies: list[Values], at: _Progress) -> _Progress:
+        values = _at_index(copies[0], loop, at.index)
+        end = self._b.add(at.index, values.of(peel[1]))
+
+        def emit() -> list[Node]:
+            return [end, *self._rounds(loop, loop.stages[-1], copies, at, end, True, False)]
+
+        return at.like(self._when(values.of(peel[0]), emit, at.nodes(), PEELS))
 
     def _with_lanes(self, loop: For, at: _Progress, lanes: int) -> _Progress:
         return _Progress(at.index, [self._carriers[loop].resized(x, at.lanes, lanes) for x in at.states], lanes)
@@ -334,7 +342,10 @@ class _Emitter:
             header, phis = self._open_loop(entered.nodes())
             if not any(isinstance(statement, For) for statement in loop.body):
                 counters = Counters(self._nest, loop.index, header, at.index, stage.step, unit or 1)
-        after = self._round(loop, stage, copies, entered.like(phis), end, counters)
+        leading = b.sub(end, phis[0]) if stage.is_masked else None
+        if leading is not None and not is_once:
+            leading = _lesser(b, leading, b.const(I64, stage.lanes))
+        after = self._round(loop, stage, copies, entered.like(phis), leading, counters)
         if is_once:
             following = self._graph.new_block()
             b.jump(following)
@@ -353,22 +364,27 @@ class _Emitter:
         return self._with_lanes(loop, after, at.lanes).nodes()[1:]
 
     def _round(
-        self, loop: For, stage: Stage, copies: list[Values], at: _Progress, end: Node, counters: Counters | None
+        self,
+        loop: For,
+        stage: Stage,
+        copies: list[Values],
+        at: _Progress,
+        leading: Node | None,
+        counters: Counters | None,
     ) -> _Progress:
+        """Emit the body. If it is masked, `leading` is how many lanes run."""
         b, jammed, finals = self._b, [], []
         varying = self._nest.dependents(loop.body, [loop.index, *[x.phi for x in loop.carried]])
         for outer, state in zip(copies, at.states, strict=True):
             final: Callable[[], State] = state.copy
             for number in range(stage.jam):
-                values = outer.inner()
-                values.set_index(loop.index, at.index, number * stage.lanes)
+                values = _at_index(outer, loop, at.index, number * stage.lanes)
                 values.counters = counters
                 if stage.lanes > 1:
                     assert outer.lanes == 1, "only one loop may have lanes"
                     values.lanes, values.lane_index, values.varying = stage.lanes, loop.index, varying
-                if stage.is_masked:
-                    values.leading = _lesser(b, b.sub(end, at.index), b.const(I64, stage.lanes))
-                    values.mask = leading_lanes(b, self._processor, values.leading, stage.lanes)
+                if leading is not None:
+                    values.leading, values.mask = leading, leading_lanes(b, self._processor, leading, stage.lanes)
                 final = self._carriers[loop].begin_trip(values, final, stage.lanes > 1)
                 jammed.append(values)
             finals.append(final)
@@ -392,9 +408,7 @@ class _Emitter:
         def emit() -> list[Node]:
             header, phis = self._open_loop([running, at.index, *state, *state])
             mask, index, current, kept = phis[0], phis[1], phis[2 : 2 + len(state)], phis[2 + len(state) :]
-            values, following = outer.inner(), b.add(index, 1)
-            values.set_index(loop.index, index)
-            values.counters = None
+            values, following = _at_index(outer, loop, index), b.add(index, 1)
             if diverges:
                 values.mask, values.leading = mask, None
             final = self._carriers[loop].begin_trip(values, current.copy, False)
@@ -413,6 +427,27 @@ class _Emitter:
             return [following, *(kept if diverges else nexts)]
 
         return self._when(any_lane(b, running), emit, at.nodes(), ENTERS)
+
+
+def _at_index(outer: Values, loop: For, index: Node, offset: int = 0) -> Values:
+    """The values inside a loop, on one of its trips."""
+    values = outer.inner()
+    values.set_index(loop.index, index, offset)
+    values.counters = None
+    return values
+
+
+def _divided(b: Builder, op: int, x: Node, divisor: Node) -> Node:
+    """Vectors of integers are divided as floats, where those hold them exactly."""
+    bits, is_signed = x.type.lane.bits, op in (ops.SDIV, ops.SREM)
+    if not x.type.is_vector or not 8 <= bits <= 32:
+        return b.binary(op, x, divisor)
+    is_small = is_signed or bits < 32
+    whole = [b.resize(operand, I32, is_signed) for operand in (x, divisor)]
+    reals = [b.convert(ops.SITOFP if is_small else ops.UITOFP, y, F64 if bits == 32 else F32) for y in whole]
+    exact = b.convert(ops.FPTOSI if is_small else ops.FPTOUI, b.binary(ops.FDIV, reals[0], reals[1]), I32)
+    quotient = b.resize(exact, x.type)
+    return quotient if op in (ops.SDIV, ops.UDIV) else b.sub(x, b.mul(quotient, divisor))
 
 
 def _lesser(b: Builder, x: Node, y: Node) -> Node:

@@ -5,12 +5,11 @@ from typing import Final
 from lowtide.analysis.loops import Loop
 from lowtide.ir import cfg, ops
 from lowtide.ir.queries import split_offset
-from lowtide.opt.vectoriser.calls import vector_form
 from lowtide.opt.vectoriser.refusal import NEEDS_THE_TRIP_BEFORE, Refusal
 
 MOST_BLOCKS: Final = 16  # for each loop
 
-_MOVABLE: Final = frozenset([ops.LOAD, ops.STORE, ops.RESULT, ops.UDIV, ops.SDIV, ops.UREM, ops.SREM])
+_MOVABLE: Final = frozenset([ops.LOAD, ops.STORE, ops.UDIV, ops.SDIV, ops.UREM, ops.SREM])
 
 
 def check_at_a_glance(root: Loop) -> None:
@@ -24,7 +23,7 @@ def check_at_a_glance(root: Loop) -> None:
             raise Refusal("it has too many branches")
         for block in loop.own_blocks:
             for node in block.body:
-                if node.op not in _MOVABLE and (node.op != ops.CALL or vector_form(node) is None):
+                if node.op not in _MOVABLE:
                     raise Refusal(f"it has an operation that must keep its place: {ops.NAMES[node.op]}")
             if block.terminator.op != ops.JUMP and block.terminator.op != ops.BRANCH:
                 raise Refusal(f"it has an operation that must keep its place: {ops.NAMES[block.terminator.op]}")

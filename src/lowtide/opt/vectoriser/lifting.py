@@ -14,8 +14,8 @@ from lowtide.analysis.loops import Loop, Loops
 from lowtide.ir import cfg, idioms, ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Node
-from lowtide.ir.queries import results_of
 from lowtide.ir.types import I1, I64, PTR
+from lowtide.ir.walks import post_order
 from lowtide.opt.vectoriser.paths import Paths
 from lowtide.opt.vectoriser.refusal import Refusal
 from lowtide.opt.vectoriser.tree import Access, Carried, Exit, For, Nest, Operation, choice, negation, rebuilt
@@ -23,6 +23,7 @@ from lowtide.opt.vectoriser.versioning import Version, uses_after
 
 MOST_NODES: Final = 300  # for each loop
 LARGEST_NEST: Final = 900
+DEEPEST_EXPRESSION: Final = 80  # so that whatever works on the tree may recurse
 
 
 def lift(builder: Builder, root: Loop, loops: Loops) -> tuple[Nest, Version]:
@@ -32,7 +33,7 @@ def lift(builder: Builder, root: Loop, loops: Loops) -> tuple[Nest, Version]:
         cfg.gather_edges(builder.graph, root.entries(), root.header)
     count = len({loops.innermost[block.id] for block in blocks})
     varying = varying_in(blocks, min(MOST_NODES * count, LARGEST_NEST))
-    if varying is None:
+    if varying is None or _depth(varying) > DEEPEST_EXPRESSION:
         raise Refusal("it is too large")
     if any(node.type.is_vector or (node.op == ops.STORE and node.inputs[1].type.is_vector) for node in varying):
         raise Refusal("it works on vectors already")
@@ -40,6 +41,15 @@ def lift(builder: Builder, root: Loop, loops: Loops) -> tuple[Nest, Version]:
     version = Version(nest, varying)
     _Lifter(nest, version).run()
     return nest, version
+
+
+def _depth(varying: dict[Node, None]) -> int:
+    """Of the deepest expression. Those that meet at a phi count as one, since it may become a select."""
+    depths: dict[Node, int] = {}
+    for node in post_order(varying, lambda user: [x for x in user.inputs if x in varying]):
+        is_leaf = node.pinned and node.op != ops.PHI
+        depths[node] = 0 if is_leaf else 1 + max([depths.get(x, 0) for x in node.inputs], default=0)
+    return max(depths.values())
 
 
 class _Lifter:
@@ -263,10 +273,8 @@ class _Lifter:
         if node.op == ops.LOAD or node.op == ops.STORE:
             if node not in self._held:
                 tree.body.append(self._access(node, guard))
-        elif node.op != ops.RESULT:
-            values = results_of(node) if node.op == ops.CALL else [node]
-            operands = [self._value(x, node.block) for x in node.inputs]
-            tree.body += [Operation(node, operands, value, guard) for value in values]
+        else:
+            tree.body.append(Operation(node, [self._value(x, node.block) for x in node.inputs], node, guard))
 
     def _access(self, node: Node, guard: Node | None) -> Access:
         evolution, block, is_store = self._evolution, node.block, node.op == ops.STORE

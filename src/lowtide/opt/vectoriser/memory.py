@@ -12,7 +12,8 @@ from lowtide.ir import idioms, ops, vectors
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.processor import Processor, held_lane
-from lowtide.ir.types import I1, I32, I64, PTR, VOID, Type, integer, vector
+from lowtide.ir.types import I1, I32, I64, PTR, VOID, Type, vector
+from lowtide.opt.vectoriser.masks import any_lane, leading_lanes
 from lowtide.opt.vectoriser.refusal import Refusal
 from lowtide.opt.vectoriser.tree import Access, Statement
 from lowtide.opt.vectoriser.values import Values
@@ -48,15 +49,6 @@ def _is_alike(x: Access, y: Access) -> bool:
     if x.is_store != y.is_store or x.value.type is not y.value.type or x.guard is not y.guard:
         return False
     return x.address.terms == y.address.terms and not (x.address.constant - y.address.constant) % x.size
-
-
-def leading_lanes(b: Builder, processor: Processor, count: Node, lanes: int) -> Node:
-    """The mask of the first `count` lanes. The count is at least one, and at most all of them."""
-    if processor.has_mask_registers and lanes <= 64 and not lanes & lanes - 1:
-        return b.from_bits(b.lshr(b.const(I64, -1), b.sub(b.const(I64, 64), count)), vector(I1, lanes))
-    type_ = vector(integer(16) if processor.has_mask_registers else I32, lanes)
-    numbers = vectors.constant(b.graph, type_, range(lanes))
-    return b.binary(ops.SLT, numbers, b.broadcast(b.resize(count, type_.lane), type_))
 
 
 class Memory:
@@ -196,19 +188,25 @@ class Memory:
         return True
 
     def _compress(self, values: Values, access: Access, guard: Node | None) -> bool:
-        """Store side by side the lanes that a filter keeps, if that is what the access does."""
+        """Store side by side the lanes that a filter keeps, if that is what the access does.
+
+        A filter with no branch stores on every trip. The next trip overwrites what it does not keep, so of those
+        only the last lane's is left.
+        """
         b, address = self._b, access.address
         for phi, (condition, first) in values.tallies.items():
-            if condition is guard and address.coefficient(phi) == Form(access.size):
-                affine, stride, rest = values.split(address.without(phi))
-                if stride.is_zero and rest.is_zero:
-                    _type_of(values, access)
-                    place = b.offset(
-                        values.in_first_lane(affine, PTR), b.mul(b.resize(first(), I64, True), access.size)
-                    )
-                    operands = [place, values.vector(access.value), self._or_all(values, values.mask_under(guard))]
-                    b.pinned(ops.COMPRESS_STORE, VOID, operands, min(access.alignment, access.size))
-                    return True
+            affine, stride, rest = values.split(address.without(phi))
+            is_filter = address.coefficient(phi) == Form(access.size) and stride.is_zero and rest.is_zero
+            if is_filter and (guard is condition or (guard is None and (values.leading or not values.mask))):
+                _type_of(values, access)
+                kept = self._or_all(values, values.mask_under(condition))
+                if guard is None:
+                    last = b.add(b.resize(values.leading or b.const(I32, values.lanes), I32), -1)
+                    kept = b.or_(kept, b.binary(ops.EQ, values.lane_numbers(I32), values.spread(last)))
+                place = b.offset(values.in_first_lane(affine, PTR), b.mul(b.resize(first(), I64, True), access.size))
+                operands = [place, values.vector(access.value), kept]
+                b.pinned(ops.COMPRESS_STORE, VOID, operands, min(access.alignment, access.size))
+                return True
         return False
 
     # Addresses and masks.
@@ -229,10 +227,6 @@ class Memory:
 
     def _reversed(self, value: Node) -> Node:
         return vectors.rearrange(self._graph, value, range(value.type.lanes)[::-1])
-
-
-def any_lane(b: Builder, condition: Node) -> Node:
-    return b.graph.pure(ops.ANY, I1, [condition]) if condition.type.is_vector else condition
 
 
 def _type_of(values: Values, access: Access) -> Type:

@@ -6,11 +6,11 @@ or is known to be small, is done at less. Selects, which may take three instruct
 
 from typing import Final
 
-from lowtide.ir import ops
+from lowtide.ir import idioms, ops
 from lowtide.ir.graph import Node
 from lowtide.ir.queries import is_floating
 from lowtide.ir.types import I1, I8, I16, I32, Type
-from lowtide.opt.vectoriser.ranges import Ranges
+from lowtide.opt.vectoriser.ranges import Ranges, clamped_value
 from lowtide.opt.vectoriser.tree import For, Nest, rebuilt, tallied, walk
 
 _NEED_ONLY_LOW_BITS: Final = frozenset([ops.ADD, ops.SUB, ops.MUL, ops.AND, ops.OR, ops.XOR])
@@ -22,7 +22,8 @@ _NARROW: Final = (I8, I16, I32)
 
 def narrow(nest: Nest, loop: For) -> None:
     """Rewrite the statements of a loop that is to have lanes, and its carried values."""
-    narrowing = _Narrowing(nest)
+    terms = {x for carried in loop.carried if carried.next.op == ops.ADD for x in carried.next.inputs}
+    narrowing = _Narrowing(nest, terms)
     for statement in walk(loop.body):
         statement.rewrite(narrowing.whole)
     for carried in loop.carried:
@@ -30,8 +31,9 @@ def narrow(nest: Nest, loop: For) -> None:
 
 
 class _Narrowing:
-    def __init__(self, nest: Nest) -> None:
+    def __init__(self, nest: Nest, terms: set[Node]) -> None:
         self._nest = nest
+        self._terms = terms  # of sums over the trips
         self._b = nest.builder
         self._ranges = Ranges(nest)
         self._whole: dict[Node, Node] = {}
@@ -72,8 +74,86 @@ class _Narrowing:
         if op == ops.SELECT and node.type is not I1 and (condition := tallied(self._b, node)):
             return self._b.resize(self.plain(condition), node.type)
         if op == ops.SELECT:
-            return self._narrow_and_extended(node) or self._one_select_for_two(node) or self._masked_operand(node)
-        return self._narrow_and_extended(node) if op == ops.MUL else None
+            idiom = self._saturated(node) or self._distance(node)
+            return (
+                idiom or self._narrow_and_extended(node) or self._one_select_for_two(node) or self._masked_operand(node)
+            )
+        if op == ops.MUL:
+            return self._product_of_words(node) or self._narrow_and_extended(node)
+        return None
+
+    # What a processor may have one instruction for. Each is left in the form that legalisation knows.
+
+    def _finished(self, node: Node, operands: list[Node]) -> Node:
+        """Mark an expression as needing no more rewriting, down to its operands."""
+        if node not in operands and is_floating(node):
+            self._plain[node] = node
+            for x in node.inputs:
+                self._finished(x, operands)
+        return node
+
+    def _narrow_pair(self, node: Node, is_signed: bool) -> list[Node] | None:
+        """A node's two operands at 8 or 16 bits, if they fit."""
+        type_ = self._fitting(node.inputs, is_signed)
+        return None if type_ is None or type_ is I32 else [self._low_bits(x, type_) for x in node.inputs]
+
+    def _saturated(self, node: Node) -> Node | None:
+        """A sum or a difference that is kept within the range of its operands' type."""
+        exact = clamped_value(node)
+        if exact is None or exact.op not in (ops.ADD, ops.SUB):
+            return None
+        for is_signed in (False, True):
+            pair = self._narrow_pair(exact, is_signed)
+            if pair is not None:
+                least = -(1 << pair[0].type.bits - 1) if is_signed else 0
+                if self._ranges.is_clamp(node, exact, least, least + pair[0].type.mask):
+                    narrow = idioms.saturating(self._b, exact.op, is_signed, pair[0], pair[1])
+                    return self._finished(self._b.resize(narrow, node.type, is_signed), pair)
+        return None
+
+    def _distance(self, node: Node) -> Node | None:
+        """The size of a difference is the greater less the lesser."""
+        b, (test, if_true, if_false) = self._b, node.inputs
+        if test.op not in (ops.SLT, ops.SLE, ops.ULT, ops.ULE) or if_true.op != ops.SUB or if_false.op != ops.SUB:
+            return None
+        is_opposite = (
+            if_true.inputs == if_false.inputs[::-1] or _negates(if_true, if_false) or _negates(if_false, if_true)
+        )
+        difference = if_false if _negates(if_true, if_false) else if_true
+        if not is_opposite:
+            return None
+        for is_signed in (False, True):
+            pair = self._narrow_pair(difference, is_signed)
+            if pair is not None and self._says_not_negative(test, if_true, if_false, is_signed, pair):
+                less = ops.SLT if is_signed else ops.ULT
+                narrow = b.sub(idioms.maximum(b, less, pair[0], pair[1]), idioms.minimum(b, less, pair[0], pair[1]))
+                return self._finished(b.resize(narrow, node.type), pair)
+        return None
+
+    def _says_not_negative(self, test: Node, chosen: Node, other: Node, is_signed: bool, pair: list[Node]) -> bool:
+        """Whether a test picks one of two opposite differences just where that is not negative."""
+        low, high = test.inputs
+        is_signed_test = test.op in (ops.SLT, ops.SLE)
+        if low.type is chosen.type and is_signed_test:
+            if (high is chosen and (low.is_const(0) or low.is_const(-1))) or (low is other and high.is_const(0)):
+                return not low.is_const(-1) or test.op == ops.SLT
+        if low.type is chosen.type:
+            return (is_signed_test or not is_signed) and chosen.inputs == [high, low]
+        narrowed = [self._low_bits(x, pair[0].type) for x in chosen.inputs]
+        return is_signed_test == is_signed and narrowed == [high, low]
+
+    def _product_of_words(self, node: Node) -> Node | None:
+        """The terms of a dot product stay products of words, which may be added in pairs."""
+        if (
+            node not in self._terms
+            or node.type is not I32
+            or not all(self._ranges.fits(x, I16, True) for x in node.inputs)
+        ):
+            return None
+        words = [self._low_bits(x, I16) for x in node.inputs]
+        if all(x.op in (ops.ZEXT, ops.SEXT) and x.inputs[0].type.bits <= 16 for x in node.inputs):
+            return node
+        return self._finished(self._b.mul(*[self._b.resize(x, I32, signed=True) for x in words]), words)
 
     # Selects, each of which may take three instructions.
 
@@ -151,7 +231,8 @@ class _Narrowing:
             at = I16 if op == ops.MUL and type_ is I8 else type_  # since bytes may have no product of their own
             return self._truncated(self._at(at, op, node), type_)
         if op == ops.SELECT:
-            return self._select_at(node, type_)
+            idiom = self._saturated(node) or self._distance(node)
+            return self._select_at(node, type_) if idiom is None else self._low_bits(idiom, type_)
         if op in (ops.SHL, ops.LSHR, ops.ASHR) and node.inputs[1].op == ops.CONST:
             return self._shift_at(node, type_)
         return None
@@ -187,6 +268,10 @@ class _Narrowing:
         if result is not node:
             self._plain.setdefault(result, result)
         return result
+
+
+def _negates(node: Node, other: Node) -> bool:
+    return node.inputs[0].is_const(0) and node.inputs[1] is other
 
 
 def _change_to(kept: Node, changed: Node) -> Node | None:

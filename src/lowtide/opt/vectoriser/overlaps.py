@@ -9,14 +9,11 @@ from typing import Final
 
 from lowtide.analysis.aliasing import Aliasing
 from lowtide.analysis.forms import ZERO, Form
-from lowtide.ir import ops
 from lowtide.ir.graph import Node
-from lowtide.ir.types import I64
-from lowtide.opt.loops.expander import Expander
 from lowtide.opt.vectoriser.ranges import Ranges
 from lowtide.opt.vectoriser.refusal import Refusal
 from lowtide.opt.vectoriser.tree import Access, Nest, accesses_in
-from lowtide.opt.vectoriser.versioning import Range, Version
+from lowtide.opt.vectoriser.versioning import LARGEST_RANGE, Range, Version
 
 LONGEST_TABLE: Final = 1 << 16  # elements, beyond which the range of a gather's index says too little
 
@@ -75,17 +72,29 @@ class Overlaps:
         for first, second, is_swapped in self._pairs:
             stride, distance = self._shared_stride(first, second), second.address - first.address
             if stride is None:
-                self._require_apart(first, second)
+                if is_swapped or not self._require_filter_behind(first, second):
+                    self._require_apart(first, second)
             elif not distance.is_constant:
                 ends = (1 - lanes if is_swapped else 1) * stride, (lanes - 1) * stride
                 low, high = min(ends) - second.size - distance.constant, max(ends) + first.size - distance.constant
                 known = unsafe.get(distance - distance.constant, (low, high))
                 unsafe[distance - distance.constant] = min(low, known[0]), max(high, known[1])
-        b = self._nest.builder
         for distance, (low, high) in unsafe.items():
-            beyond = Expander(b, dict(self._nest.ahead)).value(distance - (low + 1))
-            self._version.require_test(b.binary(ops.ULE, b.const(I64, high - low - 1), beyond))
+            self._version.require_outside(distance - (low + 1), Form(high - low - 1))
         self.require_held()
+
+    def _require_filter_behind(self, load: Access, store: Access) -> bool:
+        """A filter may work in place, since its store never catches up with its load. Says whether this is one."""
+        nest, size = self._nest, Form(load.size)
+        tallies = [phi for phi in self._tallies if nest.sources(store.address) == {phi}]
+        if load.is_store or not tallies or store.size != load.size or store.address.coefficient(tallies[0]) != size:
+            return False
+        read, written = self._extent(load), self._extent(store)
+        if read is None or written is None or self._shared_stride(load, load) != load.size or nest.root.stop is None:
+            return False
+        length = nest.root.stop * load.size
+        self._version.require_outside(written[0] - load.address.without(nest.root.index) - 1, length)
+        return self._version.require_below(length, LARGEST_RANGE)
 
     def require_held(self) -> None:
         for store, load in self._held:
@@ -100,14 +109,21 @@ class Overlaps:
     def _extent(self, access: Access) -> Range | None:
         """The bytes that an access may touch. A filter's count, and a small index into a table, are bounded too."""
         nest, low, span = self._nest, access.address, ZERO
-        if access.reference is not None:
+        index, stop = nest.root.index, nest.root.stop
+        if stop is not None and not all(map(nest.is_outside, stop.symbols())):
+            stop = None
+        stride = low.coefficient(index)
+        if stride.terms or (stride.constant and stop is None):
             return self._version.extent(access)
+        if stride.constant and stop is not None:
+            low = low.substituted(index, ZERO if stride.constant > 0 else stop - 1)
+            span = (stop - 1) * abs(stride.constant)
         for symbol in [symbol for symbol in low.symbols() if not nest.is_outside(symbol)]:
-            scale, first, stop = low.coefficient(symbol), self._tallies.get(symbol), nest.root.stop
+            scale, first = low.coefficient(symbol), self._tallies.get(symbol)
             if not scale.is_constant or scale.constant < 0:
                 return None
             if first is not None:
-                if stop is None or not all(map(nest.is_outside, stop.symbols())):
+                if stop is None:
                     return None
                 low, span = low.substituted(symbol, Form.of(first)), span + stop * scale
             else:

@@ -5,12 +5,27 @@ from typing import Final
 from lowtide.analysis.lattice import Number, any_number, exactly, meet_numbers
 from lowtide.analysis.transfer import transfer
 from lowtide.ir import ops
+from lowtide.ir.arithmetic import signed
 from lowtide.ir.graph import NOWHERE, Node
 from lowtide.ir.queries import is_floating
 from lowtide.ir.types import Type
+from lowtide.ir.walks import reachable
 from lowtide.opt.vectoriser.tree import Nest
 
 DEEPEST_INVARIANT: Final = 4  # the loop's own expressions are bounded already
+
+
+_CLAMPING: Final = frozenset([ops.SELECT, ops.SLT, ops.SLE, ops.ULT, ops.ULE])
+
+
+def _clamp_parts(node: Node) -> dict[Node, None]:
+    return reachable([node], lambda x: x.inputs if x.op in _CLAMPING else [])
+
+
+def clamped_value(node: Node) -> Node | None:
+    """The one value, besides constants, that some selects compare and choose among."""
+    leaves = [x for x in _clamp_parts(node) if x.op not in _CLAMPING and x.op != ops.CONST]
+    return leaves[0] if len(leaves) == 1 and leaves[0].type is node.type else None
 
 
 class Ranges:
@@ -27,6 +42,20 @@ class Ranges:
         low, high = self.interval(node)
         least = -(1 << type_.bits - 1) if is_signed else 0
         return least <= low and high <= least + type_.mask
+
+    def is_clamp(self, node: Node, value: Node, least: int, greatest: int) -> bool:
+        """Whether a node keeps its `clamped_value` within these limits, and otherwise leaves it as it is.
+
+        It is the value or a constant on each stretch between its constants, so it is enough to try their ends.
+        """
+        (low, high), bits = self.interval(value), value.type.bits
+        constants = [signed(x.value, bits) for x in _clamp_parts(node) if x.op == ops.CONST]
+        tried = {x + step for x in (*constants, least, greatest, 0, low, high) for step in (-1, 0, 1)}
+        for x in [x for x in tried if low <= x <= high]:
+            result = self._nest.substituted(node, {value: self._nest.builder.const(value.type, x)})
+            if not result.is_const(min(max(x, least), greatest)):
+                return False
+        return True
 
     def _fact(self, node: Node, depth: int) -> Number:
         if node not in self._known:

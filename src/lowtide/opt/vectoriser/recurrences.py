@@ -8,7 +8,8 @@ from lowtide.ir import idioms, ops, vectors
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.processor import Processor
-from lowtide.ir.types import I1, I64, LANE_TYPES, Type, integer, vector
+from lowtide.ir.types import I1, LANE_TYPES, Type, vector
+from lowtide.opt.vectoriser.masks import count_lanes
 from lowtide.opt.vectoriser.refusal import Refusal
 from lowtide.opt.vectoriser.tree import Carried, Nest, both, choice, tallied
 from lowtide.opt.vectoriser.values import Values
@@ -111,6 +112,19 @@ class Step(NamedTuple):
     term: Node
     flags: int = 0
 
+    def combined(self, b: Builder, x: Node, y: Node) -> Node:
+        if self.op in EXTREMES:
+            less, is_least = EXTREMES[self.op]
+            return (idioms.minimum if is_least else idioms.maximum)(b, less, x, y)
+        return b.binary(self.op, x, y, self.flags)
+
+    def terms(self, b: Builder, values: Values) -> Node:
+        """The term in each lane that is running, and in the others what changes nothing."""
+        terms = values.vector(self.term)
+        if self.op == ops.ADD:
+            return zeroed(b, values.mask, terms)
+        return terms if values.mask is None else b.select(values.mask, terms, neutral(b, self.op, terms.type))
+
 
 def step_of(nest: Nest, carried: Carried) -> Step | None:
     """Follow the next value back to the phi. Every operation on the way must be of one kind, or a choice."""
@@ -176,14 +190,11 @@ class Reduction(Recurrence):
     def vector_values(self) -> list[Node]:
         """A sum's terms may be added in groups as they are widened, so they count at their own width."""
         term = self.step.term
+        tests: list[Node] = []
+        while term.op == ops.SELECT and term.inputs[2].is_const(0):
+            term, tests = term.inputs[1], [*tests, term.inputs[0]]
         parts = term.inputs if term.op == ops.MUL and _is_widened(term) else [term]
-        return [x.inputs[0] if self.step.op == ops.ADD and x.op in (ops.ZEXT, ops.SEXT) else x for x in parts]
-
-    def _combined(self, b: Builder, x: Node, y: Node) -> Node:
-        if self.step.op in EXTREMES:
-            less, is_least = EXTREMES[self.step.op]
-            return (idioms.minimum if is_least else idioms.maximum)(b, less, x, y)
-        return b.binary(self.step.op, x, y, self.step.flags)
+        return tests + [x.inputs[0] if self.step.op == ops.ADD and _is_extension(x) else x for x in parts]
 
     def spread(self, scalars: list[Node], lanes: int) -> State:
         return [scalars[0], self.splat(neutral(self.b, self.step.op, scalars[0].type), min(lanes, self._most_lanes))]
@@ -195,31 +206,27 @@ class Reduction(Recurrence):
         graph = self.graph
         while shares.type.lanes > lanes:
             half = shares.type.lanes // 2
-            shares = self._combined(self.b, *[vectors.extract(graph, shares, start, half) for start in (0, half)])
+            shares = self.step.combined(self.b, *[vectors.extract(graph, shares, start, half) for start in (0, half)])
         picks = [min(n, shares.type.lanes) for n in range(lanes)]
         return vectors.shuffle(graph, shares, neutral(self.b, self.step.op, shares.type), picks)
 
     def gathered(self, state: State) -> list[Node]:
-        return [self._combined(self.b, state[0], idioms.reduce_lanes(self.b, state[1], self._combined))]
+        return [self.step.combined(self.b, state[0], idioms.reduce_lanes(self.b, state[1], self.step.combined))]
 
     def advanced(self, values: Values, state: State) -> State:
-        b, (first, shares), term = self.b, state, values.vector(self.step.term)
-        if self.step.op == ops.ADD:
-            term = zeroed(b, values.mask, term)
-            if term.type is not shares.type:
-                term = self.graph.pure(ops.PARTIAL_SUMS, shares.type, [term])
-        elif values.mask is not None:
-            term = b.select(values.mask, term, neutral(b, self.step.op, term.type))
-        return [first, self._combined(b, shares, self._folded(term, shares.type.lanes))]
+        b, (first, shares), terms = self.b, state, self.step.terms(self.b, values)
+        if self.step.op == ops.ADD and terms.type is not shares.type:
+            terms = self.graph.pure(ops.PARTIAL_SUMS, shares.type, [terms])
+        return [first, self.step.combined(b, shares, self._folded(terms, shares.type.lanes))]
 
 
 def zeroed(b: Builder, mask: Node | None, term: Node) -> Node:
     """An integer vector with zero in the lanes that are masked off. That is done before it is widened."""
-    if term.op == ops.SELECT and term.inputs[2].is_const(0) and _is_widened(term.inputs[1]):
+    if term.op == ops.SELECT and term.inputs[2].is_const(0):
         return zeroed(b, both(b, mask, term.inputs[0]), term.inputs[1])
     if mask is None:
         return term
-    if term.op == ops.ZEXT or term.op == ops.SEXT:
+    if _is_extension(term):
         return b.convert(term.op, zeroed(b, mask, term.inputs[0]), term.type)
     if term.op == ops.MUL and _is_widened(term):
         return b.mul(zeroed(b, mask, term.inputs[0]), term.inputs[1])
@@ -227,7 +234,11 @@ def zeroed(b: Builder, mask: Node | None, term: Node) -> Node:
 
 
 def _is_widened(term: Node) -> bool:
-    return (term.inputs[0] if term.op == ops.MUL else term).op in (ops.ZEXT, ops.SEXT)
+    return _is_extension(term.inputs[0] if term.op == ops.MUL else term)
+
+
+def _is_extension(node: Node) -> bool:
+    return node.op == ops.ZEXT or node.op == ops.SEXT
 
 
 class Flag(Recurrence):
@@ -260,10 +271,10 @@ class Flag(Recurrence):
 class Scan(Recurrence):
     """The state is the total so far: a scalar if it counts the trips on which a `condition` holds, or else a splat."""
 
-    def __init__(self, nest: Nest, carried: Carried, term: Node) -> None:
+    def __init__(self, nest: Nest, carried: Carried, step: Step) -> None:
         super().__init__(nest, [carried])
-        self.term = term
-        self.condition = tallied(self.b, term)
+        self._step = step
+        self.condition = tallied(self.b, step.term) if step.op == ops.ADD else None
 
     def vector_values(self) -> list[Node]:
         return [self.condition or self.carried[0].next]
@@ -281,31 +292,33 @@ class Scan(Recurrence):
         if self.condition is not None:
             values.tallies[carried.phi] = self.condition, lambda: state()[0]
 
-    def _terms(self, values: Values) -> Node:
-        return zeroed(self.b, values.mask, values.vector(self.term))
+    def _shifted(self, before: Node, x: Node, distance: int) -> Node:
+        lanes = x.type.lanes
+        return vectors.shuffle(self.graph, before, x, range(lanes - distance, 2 * lanes - distance))
 
-    def _sums(self, values: Values) -> Node:
-        """The sum of each lane's term and those before it, by shifts of one lane, two, four and so on."""
-        sums, lanes, distance = self._terms(values), values.lanes, 1
-        while distance < lanes:
-            shifted = vectors.shuffle(
-                self.graph, self.b.const(sums.type, 0), sums, range(lanes - distance, 2 * lanes - distance)
-            )
-            sums, distance = self.b.add(sums, shifted), 2 * distance
-        return sums
+    def _prefixes(self, values: Values) -> Node:
+        """Each lane's term combined with those before it, by shifts of one lane, two, four and so on."""
+        prefixes, distance = self._step.terms(self.b, values), 1
+        nothing = neutral(self.b, self._step.op, prefixes.type)
+        while distance < values.lanes:
+            prefixes = self._step.combined(self.b, prefixes, self._shifted(nothing, prefixes, distance))
+            distance *= 2
+        return prefixes
 
     def _totals(self, values: Values, state: State) -> Node:
-        return self.b.add(values.spread(state[0]), self._sums(values))
+        return self._step.combined(self.b, values.spread(state[0]), self._prefixes(values))
 
     def current(self, values: Values, state: State, place: int) -> Node:
-        return self.b.sub(self._totals(values, state), self._terms(values))
+        if self._step.op == ops.ADD:
+            return self.b.sub(self._totals(values, state), self._step.terms(self.b, values))
+        return self._shifted(state[0], self._totals(values, state), 1)
 
     def advanced(self, values: Values, state: State) -> State:
         b, lanes = self.b, values.lanes
         if self.condition is None:
-            return [b.add(state[0], vectors.rearrange(self.graph, self._sums(values), [lanes - 1] * lanes))]
-        bits = b.cast(both(b, values.mask, values.vector(self.condition)), integer(lanes))
-        count = b.unary(ops.CTPOP, b.resize(bits, I64) if lanes < 64 else bits)
+            whole = vectors.rearrange(self.graph, self._prefixes(values), [lanes - 1] * lanes)
+            return [self._step.combined(b, state[0], whole)]
+        count = count_lanes(b, both(b, values.mask, values.vector(self.condition)))
         return [b.add(state[0], b.resize(count, state[0].type))]
 
 

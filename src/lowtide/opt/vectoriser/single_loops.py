@@ -12,26 +12,30 @@ from lowtide.analysis.forms import Form
 from lowtide.analysis.invariance import needed_by
 from lowtide.ir import idioms, ops
 from lowtide.ir.arithmetic import is_power_of_two
+from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import next_power_of_two
 from lowtide.ir.processor import held_lane
 from lowtide.ir.types import I1, I64, LANE_TYPES
 from lowtide.opt.vectoriser.carried import classify
 from lowtide.opt.vectoriser.emitter import FastVersion
+from lowtide.opt.vectoriser.guards import simplify_guards
 from lowtide.opt.vectoriser.memory import field_count, fields_of, fills_record
 from lowtide.opt.vectoriser.narrowing import narrow
 from lowtide.opt.vectoriser.overlaps import Overlaps
 from lowtide.opt.vectoriser.recurrences import Reduction, Scan, Serial
 from lowtide.opt.vectoriser.refusal import FLOATS_IN_ORDER, NEEDS_THE_TRIP_BEFORE, Refusal
-from lowtide.opt.vectoriser.tree import Access, Exit, Nest, Source, Stage, Statement, accesses_in
+from lowtide.opt.vectoriser.tree import Access, Exit, Nest, Source, Stage, Statement, accesses_in, choice
 from lowtide.opt.vectoriser.versioning import Version
 
 WORTH_WHILE: Final = 0.62  # a round's cost, over that of as many trips of the original
 ROUND_COST: Final = 48  # about the most that interleaving may bring a round to
 MOST_REGISTERS: Final = 4  # for one value
+MOST_LANES_OF_SEARCH: Final = 64
 MOST_TESTS: Final = 12
 ISSUE_WIDTH: Final = 5  # the simple instructions that could run while one waits for another
 BRANCH_COST: Final = 2  # of one that the data decides, besides the instruction
+BOUND_BY_MEMORY: Final = 32  # the cost of a trip, up to which alignment matters
 PAGE: Final = 4096  # no system has a smaller one
 LONG_ENOUGH_TO_ALIGN: Final = 16  # rounds
 
@@ -45,8 +49,8 @@ class SingleLoop:
         self._processor = costs.processor
         self._b = nest.builder
         self._loop = nest.root
+        simplify_guards(nest.builder, nest.root)
         narrow(nest, nest.root)
-        self._drop_needless_guards()
         self._written = accesses_in(nest.root.body)
         self._recurrences = classify(nest, version, nest.root, costs.processor)
 
@@ -66,9 +70,10 @@ class SingleLoop:
         if tests > MOST_TESTS:
             raise Refusal(f"it would take {tests} checks at run time")
         fast = FastVersion(self._nest, self._version, self._processor)
-        if not fast.rounds:
+        main = [each for each in fast.rounds if each.stage is loop.stages[0]]
+        if not main:
             raise Refusal("it makes too few trips")
-        cost = max(fast.rounds[0].cost(self._costs), lanes * wait)
+        cost = max(main[0].cost(self._costs), lanes * wait)
         comparison = f"{lanes} trips at once cost {cost}, against {lanes * scalar_cost}"
         if cost > WORTH_WHILE * lanes * scalar_cost:
             raise Refusal(f"it would not pay: {comparison}")
@@ -114,15 +119,6 @@ class SingleLoop:
 
     # The statements.
 
-    def _drop_needless_guards(self) -> None:
-        """A load needs no mask if every trip that gets past the exits touches its address anyway."""
-        body = self._loop.body
-        exits = [place for place, statement in enumerate(body) if isinstance(statement, Exit)]
-        sure = {(x.address, x.size) for x in accesses_in(body) if x.guard is None}
-        for access in accesses_in(body[exits[-1] :] if exits else body):
-            if not access.is_store and (access.address, access.size) in sure:
-                access.guard = None
-
     def _assume_unit_strides(self) -> None:
         """A stride that only run time knows is likely to be one element, unless it is a size of the loop's too."""
         nest, accesses = self._nest, self._written
@@ -150,7 +146,7 @@ class SingleLoop:
                     if source not in needed:
                         needed.add(source)
                         pending += [y for x in self._loop.carried if x.phi is source for y in nest.sources(x.next)]
-        self._loop.body = early + [statement for statement in body if statement not in early]
+        self._loop.body = _with_exits_joined(self._b, early) + [x for x in body if x not in early]
         limits = [self._trips_in_page(x) for x in early if not isinstance(x, Exit)]
         known = [limit for limit in dict.fromkeys(limits) if limit is not None]
         self._loop.strip = reduce(lambda x, y: idioms.minimum(self._b, ops.ULT, x, y), known) if known else None
@@ -205,6 +201,8 @@ class SingleLoop:
         else:
             lanes = least
             most = bits // widest * (MOST_REGISTERS if loop.stop is not None else 1)
+            if any(isinstance(statement, Exit) for statement in loop.body):
+                most = min(most, MOST_LANES_OF_SEARCH)
             while lanes < most and 2 * lanes * widest // bits * scalar_cost <= ROUND_COST:
                 lanes *= 2
         count = loop.stop.constant if loop.stop is not None and loop.stop.is_constant else None
@@ -214,9 +212,10 @@ class SingleLoop:
             raise Refusal("it makes too few trips" if overlaps.allows(2) else "a trip touches what the one before does")
         least = min(least, lanes)
         if self._may_mask():
-            stages = [Stage(lanes), Stage(least, is_masked=True)]
-            loop.strip = loop.strip or self._trips_to_alignment(lanes)
-            return stages
+            if loop.strip is None and scalar_cost <= BOUND_BY_MEMORY:
+                loop.peel = self._peel_to_align(lanes, least)
+            is_far = lanes > 2 * least and loop.strip is None
+            return [Stage(lanes), *([Stage(least)] if is_far else []), Stage(least, is_masked=True)]
         tail = least if least < lanes else lanes // 2
         stages = [Stage(lanes)] + ([Stage(tail)] if tail >= 4 or (tail == 2 and lanes > 4) else [])
         return stages if loop.strip is None else [*stages, Stage()]
@@ -249,19 +248,31 @@ class SingleLoop:
                 return False
         return all((ops.MASKED_LOAD, held_lane(x.value.type), "") in processor.vector_costs for x in self._written)
 
-    def _trips_to_alignment(self, lanes: int) -> Node | None:
+    def _peel_to_align(self, lanes: int, most: int) -> tuple[Node, Node] | None:
         """A long loop first makes the trips that align one of its accesses, for choice a store, to whole registers.
 
         A sum of floats must not depend on where its terms lie.
         """
-        b, loop, size = self._b, self._loop, self._processor.vector_bits // 8
+        b, loop, least_count = self._b, self._loop, lanes * LONG_ENOUGH_TO_ALIGN
         if any(isinstance(kind, Reduction) and kind.carried[0].phi.type.is_float for kind in self._recurrences):
             return None
         steady = [x for x in self._written if self._stride(x) == Form(x.size)]
-        if not steady or loop.stop is None or (loop.stop.is_constant and loop.stop.constant < lanes * 64):
+        if not steady or loop.stop is None or (loop.stop.is_constant and loop.stop.constant < least_count):
             return None
         access = max(steady, key=lambda x: (x.size, x.is_store))
-        short = b.and_(self._nest.expression(-access.address), size - 1)
-        trips = b.lshr(short, access.size.bit_length() - 1)
-        is_long = b.binary(ops.ULE, b.const(I64, lanes * LONG_ENOUGH_TO_ALIGN), self._nest.expression(loop.stop))
-        return b.select(b.and_(is_long, b.binary(ops.NE, trips, 0)), trips, b.const(I64, -1))
+        most = min(most, self._processor.vector_bits // 8 // access.size)
+        past = b.and_(b.lshr(self._nest.expression(access.address), access.size.bit_length() - 1), most - 1)
+        is_long = b.binary(ops.ULE, b.const(I64, least_count), self._nest.expression(loop.stop))
+        return is_long, b.sub(b.const(I64, most), past)
+
+
+def _with_exits_joined(b: Builder, body: list[Statement]) -> list[Statement]:
+    """The same statements, with one exit for each run of them."""
+    joined: list[Statement] = []
+    for statement in body:
+        last = joined[-1] if joined else None
+        if isinstance(statement, Exit) and isinstance(last, Exit) and last.guard and statement.guard:
+            last.guard = choice(b, last.guard, b.const(I1, 1), statement.guard)
+        else:
+            joined.append(statement)
+    return joined

@@ -91,7 +91,7 @@ class Access(Statement):
 
 
 class Operation(Statement):
-    """What the pinned node `model` does, to other operands: a division, a pure call, or a fill or copy of memory."""
+    """What the pinned node `model` does, to other operands: a division, or a fill or copy of memory."""
 
     def __init__(self, model: Node, operands: list[Node], value: Node | None, guard: Node | None = None) -> None:
         super().__init__(guard, model.line)
@@ -171,9 +171,11 @@ class For(Statement):
         # With this, it goes through its stages again and again. It is the most trips for one time through, which is
         # at least one, in terms of the index of the first of them.
         self.strip: Node | None = None
+        # A condition, and the trips of a round of its last stage, which is masked, to be made first if that holds.
+        self.peel: tuple[Node, Node] | None = None
 
     def reads(self) -> list[Node | Form]:
-        ends = [x for x in (self.start, self.stop, self.goes_on, self.strip) if x is not None]
+        ends = [x for x in (self.start, self.stop, self.goes_on, self.strip, *(self.peel or ())) if x is not None]
         return [*super().reads(), *ends, *[x for carried in self.carried for x in (carried.first, carried.next)]]
 
     def defines(self) -> list[Node]:

@@ -64,6 +64,12 @@ class Version:
         """See that an i1 from outside the nest holds."""
         self._tests.append(test)
 
+    def require_outside(self, offset: Form, size: Form) -> None:
+        """See that an invariant does not lie from zero up to `size`, modulo the size of memory."""
+        b = self.nest.builder
+        expander = Expander(b, dict(self.nest.ahead))
+        self.require_test(b.binary(ops.ULE, expander.value(size), expander.value(offset)))
+
     def require_apart(self, first: Range, second: Range) -> None:
         """See that two ranges do not overlap. Pairs that differ only by constants share one test."""
         key = tuple([Form(0, end.terms) for end in (*first, *second)])
