@@ -115,10 +115,12 @@ def _renamed(form: Form, copies: dict[Index, Index]) -> Form:
 def _with_domain(evolution: ScalarEvolution, facts: Facts, reference: Reference, copies: dict[Index, Index]) -> Facts:
     """Add the trips on which a reference runs. A fact about a value that varies would differ between two trips."""
     for index in reference.indices:
-        _, last = reference.facts.bounds[index]
+        first, last = reference.facts.bounds[index]
         if copies.get(index, index) not in facts.bounds:
             is_known = last is not None and _is_steady(evolution, last)
-            facts = facts.inside(copies.get(index, index), _renamed(last, copies) if last and is_known else None)
+            facts = facts.inside(
+                copies.get(index, index), _renamed(last, copies) if last and is_known else None, _renamed(first, copies)
+            )
     conditions = [x for x in reference.facts.conditions if all(index in reference.indices for index in x.indices())]
     return facts.given([_renamed(x, copies) for x in conditions if _is_steady(evolution, x)])
 

@@ -135,13 +135,13 @@ class Facts:
             facts.assumptions = strongest(self.assumptions + assumptions)
         return facts
 
-    def inside(self, index: Index, last: Form | None) -> "Facts":
-        """The facts within a loop whose index runs from zero to `last`, which may be unknown."""
+    def inside(self, index: Index, last: Form | None, first: Form = ZERO) -> "Facts":
+        """The facts within a loop whose index runs from `first` to `last`, which may be unknown."""
         facts = self._copy()
-        facts.conditions.append(Form.of(index))
+        facts.conditions.append(Form.of(index) - first)
         if last is not None:
             facts._learn(last - Form.of(index))
-        facts.bounds[index] = ZERO, last
+        facts.bounds[index] = first, last
         return facts
 
     def _learn(self, condition: Form) -> None:

@@ -24,6 +24,7 @@ from lowtide.opt.vectoriser.masks import any_lane, first_lane, leading_lanes
 from lowtide.opt.vectoriser.memory import Memory
 from lowtide.opt.vectoriser.recurrences import State
 from lowtide.opt.vectoriser.refusal import Refusal
+from lowtide.opt.vectoriser.transposes import access_block, rows_of
 from lowtide.opt.vectoriser.tree import Access, Exit, For, Nest, Operation, Stage, Statement, both
 from lowtide.opt.vectoriser.values import Counters, Values
 from lowtide.opt.vectoriser.versioning import Version, expressions_after
@@ -186,6 +187,10 @@ class _Emitter:
                 self._b.line = statement.line or self._b.line
                 if isinstance(statement, For):
                     self._loop(statement, copies, guard)
+                    continue
+                if isinstance(statement, Access) and guard is None and (rows := rows_of(statement, copies)):
+                    self._memory.forget()
+                    access_block(self._b, statement, copies, rows)
                     continue
                 for values in copies:
                     if isinstance(statement, Operation):
