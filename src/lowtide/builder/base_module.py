@@ -62,7 +62,7 @@ class BaseModule(BuiltModule, Generic[_B, _U]):
             self._unit.signatures[name], self._sites[name], self._is_exported[name] = signature, user_site(), export
         elif known != signature:
             raise mistake(f"'{name}' is already declared as {known}, not {signature}")
-        return FunctionValue(self._unit, name, signature, export)
+        return FunctionValue(self, self._unit, name, signature, export)
 
     @contextmanager
     def define(self, function: Value, /, *, checks: bool | None = None) -> Iterator[_B]:

@@ -8,6 +8,7 @@ putting a bound in the place of one term at a time, the latest first. Linear in 
 from typing import Final, NamedTuple
 
 from lowtide.builder import opcodes as op
+from lowtide.builder.array_opcodes import EXTENT
 from lowtide.builder.instructions import Constant, Instruction, Operand
 from lowtide.builder.unit import BasicBlock, Body
 from lowtide.ir.arithmetic import signed
@@ -71,7 +72,7 @@ class _Prover:
         self._body = body
         self._loops = loops
         self._sums: dict[Operand, _Sum] = {}
-        self._lengths: dict[Operand, _Sum] = {}  # by the array
+        self._lengths: dict[object, _Sum] = {}  # by the array, with the axis if it has several
         self._term_count = 0
 
     def visit(self, instruction: Instruction, block: BasicBlock) -> list[Instruction]:
@@ -113,6 +114,9 @@ class _Prover:
             return self._index(self._loops[instruction])
         if opcode is op.LENGTH:
             return self._lengths.setdefault(operands[0], _Sum(0, {self._new_term(0, _LONGEST_ARRAY): 1}))
+        if opcode is EXTENT:
+            axis = operands[0], instruction.immediate(1)
+            return self._lengths.setdefault(axis, _Sum(0, {self._new_term(0, _LONGEST_ARRAY): 1}))
         if opcode is op.ADD or opcode is op.SUB:
             total = self._sum(operands[0]).plus(self._sum(operands[1]), 1 if opcode is op.ADD else -1)
             return total if total.fits(type_) and len(total.terms) <= _MOST_TERMS else None

@@ -115,6 +115,8 @@ class Const:
 class Pointer(Type):
     """A pointer type, written `Pointer[T]`. With no element it is `ptr`, which is C's `void *`."""
 
+    _is_aligned = True  # whether what it points at has its type's alignment
+
     def __init__(self, element: Type | Const | None, /) -> None:
         self.element = element.element if isinstance(element, Const) else element
         self.writable = not isinstance(element, Const)

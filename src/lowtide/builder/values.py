@@ -7,6 +7,9 @@ from typing import Any, NoReturn, SupportsIndex
 
 from lowtide.builder import arithmetic, checks, types
 from lowtide.builder import opcodes as op
+from lowtide.builder.array_opcodes import LOAD_UNALIGNED, STORE_UNALIGNED
+from lowtide.builder.array_types import pointer_to_part
+from lowtide.builder.compiling import BuiltModule
 from lowtide.builder.instructions import Address, Aggregate, Call, Constant, Opcode, Operand, word
 from lowtide.builder.mistakes import NO_KEYWORDS, counted, mistake
 from lowtide.builder.operators import Operators
@@ -27,25 +30,38 @@ from lowtide.builder.unit import BasicBlock, Unit
 _assign = object.__setattr__  # since assigning to a value's attribute stores to a field
 
 
-class Managed(Type, ABC):
-    """A type that says for itself what its values can do, as the records and arrays of `lowtide.cmm` do."""
-
-    _is_collected = True
+class Custom(Type, ABC):
+    """A type that says for itself what its values can do. Unless it does say, they act as structs."""
 
     @abstractmethod
     def _accepts(self, given: Type) -> bool: ...
 
     @abstractmethod
-    def _literal(self, unit: Unit, value: object, what: str) -> Operand: ...
-
-    @abstractmethod
-    def _member(self, whole: "Value", key: object) -> "Variable": ...
-
-    @abstractmethod
-    def _operate(self, unit: Unit, symbol: str, x: Operand, y: Operand) -> "Value": ...
-
-    @abstractmethod
     def _convert(self, value: "Value", wanted: Type) -> "Value": ...
+
+    def _convert_from(self, value: "Value") -> "Value":
+        raise mistake(f"{value.type} cannot be converted to {self}")
+
+    def _literal(self, unit: Unit, value: object, what: str, is_static: bool) -> Operand:
+        return _plain_literal(unit, value, self, what, is_static)
+
+    def _member(self, whole: "Value", key: object) -> "Variable":
+        return _plain_member(whole, key)
+
+    def _item(self, whole: "Value", key: object) -> Any:
+        return _plain_item(whole, key)
+
+    def _unary(self, symbol: str, x: "Value") -> "Value":
+        raise mistake(f"`{symbol}` cannot take {self}")
+
+    def _operate(self, unit: Unit, symbol: str, x: Operand, y: Operand) -> "Value":
+        raise mistake(f"`{symbol}` cannot take {self}")
+
+
+class Managed(Custom):
+    """A type whose values point at objects of the collector's, as the records and arrays of `lowtide.cmm` do."""
+
+    _is_collected = True
 
 
 class Value(Operators["Value"]):
@@ -75,8 +91,10 @@ class Value(Operators["Value"]):
     def to(self, type_: Type, /) -> "Value":
         """Convert to another type, as a cast in C does."""
         wanted = types.check_type(type_, "what a value is converted to")
-        if isinstance(self.type, Managed):
+        if isinstance(self.type, Custom):
             return self.type._convert(self, wanted)
+        if isinstance(wanted, Custom):
+            return wanted._convert_from(self)
         if types.is_address(self.type) and types.is_address(wanted) and not isinstance(self, Variable):
             return Value(self._unit, wanted, self._operand, self._block)
         return computed(self._unit, wanted, arithmetic.convert(self._unit.body, self._read(), self.type, wanted))
@@ -85,6 +103,8 @@ class Value(Operators["Value"]):
         return operate(self._unit, symbol, x, y)
 
     def __neg__(self) -> "Value":
+        if isinstance(self.type, Custom):
+            return self.type._unary("-", self)
         if isinstance(self.type, Float):
             return compute(self._unit, op.FNEG, self.type, self._read())
         if not isinstance(self.type, Integer):
@@ -100,6 +120,8 @@ class Value(Operators["Value"]):
         raise mistake("there is no `**`: multiply, or declare C's `pow`")
 
     def __abs__(self) -> "Value":
+        if isinstance(self.type, Custom):
+            return self.type._unary("abs", self)
         if isinstance(self.type, Float):
             return compute(self._unit, op.FABS, self.type, self._read())
         return select(self._unit, self < 0, -self, self)
@@ -142,13 +164,8 @@ class Value(Operators["Value"]):
 
     def __getitem__(self, key: object) -> "Value":
         """Give a field or an element. A scalar is read now; a struct or a fixed array in memory is referred to."""
-        if isinstance(key, str) and isinstance(self.type, Compound) and not isinstance(self, Reference):
-            field = _field(self.type, key)
-            if isinstance(self.type, Span) and key == "length":
-                return compute(self._unit, op.LENGTH, i64, self._read())
-            return compute(self._unit, op.EXTRACT, field.type, self._read(), word(field.position))
-        place = member(self, key)
-        return place if isinstance(place.type, (types.Struct, FixedArray)) else place.get()
+        item: Value = self.type._item(self, key) if isinstance(self.type, Custom) else _plain_item(self, key)
+        return item
 
     def __setitem__(self, key: object, value: object) -> None:
         member(self, key).set(value)
@@ -190,8 +207,9 @@ class Variable(Value):
 class Reference(Variable):
     """The memory that a pointer points at."""
 
-    __slots__ = ("_address", "_made_at")
+    __slots__ = ("_address", "_is_aligned", "_made_at")
     _address: Value
+    _is_aligned: bool
     _made_at: int
 
     def __init__(self, address: Value) -> None:
@@ -200,6 +218,7 @@ class Reference(Variable):
         type_ = types.check_plain(address.type.element, "what a pointer points at")
         super().__init__(address._unit, type_, address._operand)
         _assign(self, "_address", address)
+        _assign(self, "_is_aligned", address.type._is_aligned)
         _assign(self, "_made_at", self._unit.body.overwrites.count if self._unit.open else 0)
 
     @property
@@ -207,7 +226,9 @@ class Reference(Variable):
         return self._address
 
     def _read(self) -> Operand:
-        return self._unit.body.add(op.LOAD, self.type._lowered, self.address._read())
+        return self._unit.body.add(
+            op.LOAD if self._is_aligned else LOAD_UNALIGNED, self.type._lowered, self.address._read()
+        )
 
     def set(self, value: object, /) -> None:
         unit = self._unit
@@ -220,7 +241,7 @@ class Reference(Variable):
             unit.body.do(op.MOVE, self.address._read(), source, word(self.type.size))
         else:
             new = operand_of(unit, value, self.type, "what is assigned")
-            unit.body.do(op.STORE, self.address._read(), new)
+            unit.body.do(op.STORE if self._is_aligned else STORE_UNALIGNED, self.address._read(), new)
         if types.is_aggregate(self.type):
             unit.body.overwrites.note(self._operand)
         if unit.body.on_assignment is not None:
@@ -230,13 +251,15 @@ class Reference(Variable):
 class FunctionValue(Value):
     """A function of a module, defined or only declared."""
 
-    __slots__ = ("_is_exported", "_name")
+    __slots__ = ("_is_exported", "_module", "_name")
     type: Signature
     _name: str
     _is_exported: bool
+    _module: BuiltModule
 
-    def __init__(self, unit: Unit, name: str, signature: Signature, exported: bool) -> None:
+    def __init__(self, module: BuiltModule, unit: Unit, name: str, signature: Signature, exported: bool) -> None:
         super().__init__(unit, signature, Address(name))
+        _assign(self, "_module", module)
         _assign(self, "_name", name)
         _assign(self, "_is_exported", exported)
 
@@ -290,7 +313,7 @@ def type_of(*values: object) -> Type:
 
 
 def _accepts(wanted: Type, given: Type) -> bool:
-    if isinstance(wanted, Managed):
+    if isinstance(wanted, Custom):
         return wanted._accepts(given)
     if isinstance(wanted, Span) and isinstance(given, Span):
         return _accepts(wanted._pointer, given._pointer)
@@ -304,7 +327,9 @@ def _accepts(wanted: Type, given: Type) -> bool:
 def operand_of(unit: Unit, value: object, wanted: Type, what: str, is_static: bool = False) -> Operand:
     """Check a value or a Python constant against a type, and give its operand. If `is_static`, it must need no code."""
     if not isinstance(value, Value):
-        return _literal(unit, value, wanted, what, is_static)
+        if isinstance(wanted, Custom):
+            return wanted._literal(unit, value, what, is_static)
+        return _plain_literal(unit, value, wanted, what, is_static)
     if value._unit is not unit:
         raise mistake(f"{what} belongs to another module")
     if isinstance(value, Reference) and isinstance(value.type, FixedArray) and isinstance(wanted, (Pointer, Span)):
@@ -319,9 +344,7 @@ def operand_of(unit: Unit, value: object, wanted: Type, what: str, is_static: bo
     return value._read()
 
 
-def _literal(unit: Unit, value: object, wanted: Type, what: str, is_static: bool) -> Operand:
-    if isinstance(wanted, Managed):
-        return wanted._literal(unit, value, what)
+def _plain_literal(unit: Unit, value: object, wanted: Type, what: str, is_static: bool) -> Operand:
     if hasattr(value, "tolist"):  # NumPy's scalars and arrays, and `array`'s
         value = value.tolist()
     if wanted is boolean and isinstance(value, bool):
@@ -385,7 +408,7 @@ def operate(unit: Unit, symbol: str, x: object, y: object) -> Value:
     if symbol in ("<<", ">>") and isinstance(x, Value) and isinstance(y, Value) and isinstance(y.type, Integer):
         y = y.to(x.type)
     type_, left, right = agree(unit, f"`{symbol}`", x, y)
-    if isinstance(type_, Managed):
+    if isinstance(type_, Custom):
         return type_._operate(unit, symbol, left, right)
     if symbol in arithmetic.COMPARISONS and (isinstance(x, (str, bytes)) or isinstance(y, (str, bytes))):
         raise mistake(f"`{symbol}` would compare addresses: declare C's `strcmp`, and write `strcmp(x, y) {symbol} 0`")
@@ -437,15 +460,33 @@ def _field(type_: Type, name: str) -> types.Field:
 
 def member(whole: Value, key: object, may_be_end: bool = False) -> Variable:
     """Find the memory of a field, or of an element. If `may_be_end`, the index may be the array's length."""
+    if isinstance(whole.type, Custom):
+        return whole.type._member(whole, key)
+    return _plain_member(whole, key, may_be_end)
+
+
+def _plain_item(whole: Value, key: object) -> Value:
+    if isinstance(key, str) and isinstance(whole.type, Compound) and not isinstance(whole, Reference):
+        field = _field(whole.type, key)
+        if isinstance(whole.type, Span) and key == "length":
+            return compute(whole._unit, op.LENGTH, i64, whole._read())
+        return compute(whole._unit, op.EXTRACT, field.type, whole._read(), word(field.position))
+    return read_scalar(member(whole, key))
+
+
+def read_scalar(place: Variable) -> Value:
+    """Read a field or an element, unless it is a struct or a fixed array, which is referred to."""
+    return place if isinstance(place.type, (types.Struct, FixedArray)) else place.get()
+
+
+def _plain_member(whole: Value, key: object, may_be_end: bool = False) -> Variable:
     unit, type_ = whole._unit, whole.type
-    if isinstance(type_, Managed):
-        return type_._member(whole, key)
     if isinstance(key, str):
         place = Reference(whole) if isinstance(type_, Pointer) else whole
         field = _field(place.type, key)
         if not isinstance(place, Reference):
             raise mistake(f"this {type_} is a value, whose fields cannot be changed: keep it in a `var`")
-        pointer = types.pointer_to(field.type, _is_writable(place))
+        pointer = pointer_to_part(place.address.type, field.type)
         return Reference(compute(unit, op.OFFSET, pointer, place.address._read(), word(field.offset)))
     if isinstance(type_, Pointer):
         return Reference(whole + key)
@@ -453,19 +494,26 @@ def member(whole: Value, key: object, may_be_end: bool = False) -> Variable:
         raise mistake(f"{type_} cannot be indexed")
     if isinstance(key, int) and (key < 0 or (isinstance(type_, FixedArray) and key >= type_.length)):
         raise mistake(f"the index {key} is outside {type_}")
-    index, first = index_operand(unit, key, keep_wide=True), _first_element(whole, type_)
-    if not (isinstance(key, int) and isinstance(type_, FixedArray)):
-        signed = not isinstance(key, Value) or types.is_signed(key.type)
-        checks.check_index(unit, index, signed, whole.length._read(), may_be_end)
-    return Reference(first + computed(unit, i64, arithmetic.resize(unit.body, index, i64._lowered, signed=False)))
+    if isinstance(key, slice):
+        raise mistake(f"{type_} has no slices: convert it with `.to(NDArray[{type_.element}, 1, 'C'])`")
+    is_inside = isinstance(key, int) and isinstance(type_, FixedArray)
+    first = first_element(whole, type_)
+    return Reference(first + (key if is_inside else checked_index(unit, key, whole.length, may_be_end)))
 
 
-def _first_element(array: Value, type_: Span | FixedArray) -> Value:
+def checked_index(unit: Unit, key: object, length: Value, may_be_end: bool = False) -> Value:
+    """Check an index of any integer type against a length, and give it as an i64."""
+    index, signed = index_operand(unit, key, keep_wide=True), not isinstance(key, Value) or types.is_signed(key.type)
+    checks.check_index(unit, index, signed, length._read(), may_be_end)
+    return computed(unit, i64, arithmetic.resize(unit.body, index, i64._lowered, signed=False))
+
+
+def first_element(array: Value, type_: Span | FixedArray) -> Value:
     """A pointer to the start of an array. One that is a value, and so has no address, is copied first."""
     if isinstance(type_, Span):
         return array["data"]
     if isinstance(array, Reference):
-        return array.address.to(types.pointer_to(type_.element, _is_writable(array)))
+        return array.address.to(pointer_to_part(array.address.type, type_.element))
     copy = new_variable(array._unit, type_)
     copy.set(array)
     return copy.address.to(types.pointer_to(type_.element, writable=False))

@@ -118,7 +118,7 @@ class Collected(Managed):
     def _accepts(self, given: Type) -> bool:
         return given == self or (self is Object and isinstance(given, Record))
 
-    def _literal(self, unit: Unit, value: object, what: str) -> Operand:
+    def _literal(self, unit: Unit, value: object, what: str, is_static: bool) -> Operand:
         made = _NONE if value is None else self._from_constant(collected(unit), value)
         if made is None:
             raise mistake(f"{what} must be {self}, not the Python {type(value).__name__} {value!r:.40}")
