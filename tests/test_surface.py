@@ -12,7 +12,7 @@ from lowtide import Array, Pointer, cmm, i64, stg
 from tests.toolchain import ROOT
 
 # Only Lowtide makes the instances of the other classes.
-CONSTRUCTED = "Module Struct Signature cmm.Module cmm.Record stg.Module stg.Var".split()
+CONSTRUCTED = "Module Struct Union Signature cmm.Module cmm.Record stg.Module stg.Var".split()
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +42,8 @@ def samples() -> dict[str, list[object]]:
         "Pointer": [Pointer[i64]],
         "Signature": [function.type],
         "Struct": [lowtide.Struct("S", x=i64)],
+        "Union": [lowtide.Union("U", x=i64)],
+        "Vector": [lowtide.Vector[i64, 2]],
         "cmm.Module": [records],
         "cmm.Builder": [c],
         "cmm.Record": [leaf],

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
         Signature,
         Struct,
         Type,
+        Union,
+        Vector,
         boolean,
         f32,
         f64,
@@ -44,7 +46,7 @@ if TYPE_CHECKING:
 __all__ = [
     "jit", "compile", "Library", "Function", "Error", "Failure", "Thrown", "__version__",
     "Module", "Builder", "Block", "Value", "Variable",
-    "Type", "Array", "Const", "Pointer", "Signature", "Struct",
+    "Type", "Array", "Const", "Pointer", "Signature", "Struct", "Union", "Vector",
     "boolean", "i8", "i16", "i32", "i64", "i128", "u8", "u16", "u32", "u64", "u128", "f32", "f64", "ptr",
 ]  # fmt: skip
 
@@ -62,7 +64,7 @@ export_lazily(
         "builder.module": "Module",
         "builder.builder": "Builder Block",
         "builder.values": "Value Variable",
-        "builder.types": "Type Array Const Pointer Signature Struct boolean "
+        "builder.types": "Type Array Const Pointer Signature Struct Union Vector boolean "
         "i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 ptr",
     },
 )

@@ -6,6 +6,7 @@ from typing import Final
 from lowtide.builder import opcodes as op
 from lowtide.builder.instructions import Constant, Opcode, Operand
 from lowtide.builder.mistakes import mistake
+from lowtide.builder.operations import opcodes as more
 from lowtide.builder.types import Float, Integer, Type, boolean, f32, is_address, is_signed
 from lowtide.builder.unit import Body
 from lowtide.ir import types as ir
@@ -45,9 +46,12 @@ def float_constant(type_: Float, value: float) -> Constant:
 
 
 def binary(body: Body, operator: str, type_: Type, x: Operand, y: Operand) -> Operand:
-    opcode = _opcode_for(operator, type_)
+    opcode = _opcode_for(operator, type_._lane)
     if operator in COMPARISONS:
-        return body.add(opcode, ir.I1, y, x) if operator in (">", ">=") else body.add(opcode, ir.I1, x, y)
+        truth = x.type.with_lane(ir.I1)
+        return body.add(opcode, truth, y, x) if operator in (">", ">=") else body.add(opcode, truth, x, y)
+    if body.may_reassociate and x.type.lane.is_float:
+        opcode = more.REASSOCIATED.get(operator, opcode)
     if operator in ("<<", ">>"):
         y = _shift_count(body, y)
     elif operator in ("//", "%") and is_signed(type_):
@@ -71,33 +75,33 @@ def _shift_count(body: Body, count: Operand) -> Operand:
     """Reduce a count modulo its type's width."""
     type_ = count.type
     if isinstance(count, Constant):
-        return Constant(type_, count.bits % type_.bits)
-    return body.add(op.AND, type_, count, Constant(type_, type_.bits - 1))
+        return Constant(type_, count.bits % type_.lane.bits)
+    return body.add(op.AND, type_, count, Constant(type_, type_.lane.bits - 1))
 
 
 def _floored(body: Body, wants_remainder: bool, x: Operand, y: Operand) -> Operand:
     """Make Python's signed division, which rounds down, from the machine's, which rounds towards zero."""
-    type_, zero = x.type, Constant(x.type, 0)
-    if isinstance(y, Constant) and y.bits.bit_count() == 1 and y.bits.bit_length() < type_.bits:
+    type_, truth, zero = x.type, x.type.with_lane(ir.I1), Constant(x.type, 0)
+    if isinstance(y, Constant) and y.bits.bit_count() == 1 and y.bits.bit_length() < type_.lane.bits:
         if wants_remainder:
             return body.add(op.AND, type_, x, Constant(type_, y.bits - 1))
         return body.add(op.ASHR, type_, x, Constant(type_, y.bits.bit_length() - 1))
     remainder = body.add(op.SREM, type_, x, y)
-    signs_differ = body.add(op.SLT, ir.I1, body.add(op.XOR, type_, remainder, y), zero)
-    was_rounded_up = body.add(op.AND, ir.I1, signs_differ, body.add(op.NE, ir.I1, remainder, zero))
+    signs_differ = body.add(op.SLT, truth, body.add(op.XOR, type_, remainder, y), zero)
+    was_rounded_up = body.add(op.AND, truth, signs_differ, body.add(op.NE, truth, remainder, zero))
     correction = body.add(op.SELECT, type_, was_rounded_up, y if wants_remainder else Constant(type_, -1), zero)
     return body.add(op.ADD, type_, remainder if wants_remainder else body.add(op.SDIV, type_, x, y), correction)
 
 
 def convert(body: Body, x: Operand, source: Type, wanted: Type) -> Operand:
-    """Convert a scalar as a cast in C does."""
+    """Convert a scalar, or each lane of a vector, as a cast in C does."""
     if source == wanted:
         return x
     old, new = source._lowered, wanted._lowered
     mixes_kinds = (is_address(source) and new.is_float) or (old.is_float and is_address(wanted))
-    if old.depth or new.depth or mixes_kinds or wanted._is_collected:
+    if old.depth or new.depth or old.lanes != new.lanes or mixes_kinds or wanted._is_collected:
         raise mistake(f"{source} cannot be converted to {wanted}")
-    if wanted is boolean:
+    if wanted._lane is boolean:
         return binary(body, "!=", source, x, Constant(old, 0))
     if old is new:
         return x
@@ -105,11 +109,11 @@ def convert(body: Body, x: Operand, source: Type, wanted: Type) -> Operand:
         return resize(body, body.add(op.PTRTOINT, ir.I64, x), new, signed=False)
     if is_address(wanted):
         return body.add(op.INTTOPTR, new, resize(body, x, ir.I64, is_signed(source)))
-    if old.is_float and new.is_float:
+    if old.lane.is_float and new.lane.is_float:
         return body.add(op.FPEXT if old.bits < new.bits else op.FPTRUNC, new, x)
-    if old.is_float:
+    if old.lane.is_float:
         return body.add(op.FPTOSI if is_signed(wanted) else op.FPTOUI, new, x)
-    if new.is_float:
+    if new.lane.is_float:
         return body.add(op.SITOFP if is_signed(source) else op.UITOFP, new, x)
     return resize(body, x, new, is_signed(source))
 

@@ -47,12 +47,12 @@ class BaseModule(BuiltModule, Generic[_B, _U]):
         if self._unit.open:
             raise mistake(f"'{self._unit.open[-1].name}' is still being built")
         for name in self._unit.signatures:
-            if not self._is_exported[name] and name not in self._unit.bodies:
+            if name not in self._unit.bodies and not self._is_exported[name]:
                 raise mistake(f"'{name}' is private, but is never defined", self._sites[name])
         return self._unit.snapshot()
 
     def _exported(self, symbols: Mapping[str, _T]) -> dict[str, _T]:
-        return {name: type_ for name, type_ in symbols.items() if self._is_exported[name]}
+        return {name: type_ for name, type_ in symbols.items() if self._is_exported.get(name)}
 
     def _declare(self, name: str, signature: Signature, export: bool = True) -> FunctionValue:
         self._check_types(signature.result, *signature.parameters)

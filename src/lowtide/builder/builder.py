@@ -7,14 +7,21 @@ from functools import wraps
 from types import FunctionType
 from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
-from lowtide.builder import exceptions, types, values
+from lowtide.builder import checks, exceptions, types, values
 from lowtide.builder import opcodes as op
 from lowtide.builder.bounds import CountedLoop, remove_implied_checks
+from lowtide.builder.failed_checks import ZERO_DIVISOR
 from lowtide.builder.instructions import Address, Constant, Instruction, Operand, word
 from lowtide.builder.marks import plain
 from lowtide.builder.mistakes import Site, mistake, user_site
+from lowtide.builder.operations import opcodes as more
+from lowtide.builder.operations.atomics import AtomicOperations
+from lowtide.builder.operations.floats import FloatOperations
+from lowtide.builder.operations.integers import IntegerOperations
+from lowtide.builder.operations.printing import record_print
+from lowtide.builder.operations.vectors import VectorOperations
 from lowtide.builder.rebinding import Watch
-from lowtide.builder.types import Float, Integer, Signature, Type, boolean
+from lowtide.builder.types import Float, Integer, Signature, Type, Vector, boolean
 from lowtide.builder.unit import BasicBlock, Body, Unit
 from lowtide.builder.values import Value, Variable
 from lowtide.ir.arithmetic import signed
@@ -96,7 +103,7 @@ class Block:
         self._block = block
 
 
-class Builder:
+class Builder(FloatOperations, IntegerOperations, VectorOperations, AtomicOperations):
     """Adds code to a function. `Module.function` and `Module.define` make one."""
 
     def __init__(self, unit: Unit, body: Body, function: Value) -> None:
@@ -114,14 +121,6 @@ class Builder:
             for type_, parameter in zip(body.signature.parameters, body.parameters, strict=True)
         )
 
-    def _operand(self, value: object, wanted: Type, what: str) -> Operand:
-        return values.operand_of(self._open(), value, wanted, what)
-
-    def _open(self) -> Unit:
-        if not self._unit.open or self._unit.open[-1] is not self._body:
-            raise mistake(f"this is the builder of '{self._body.name}', which is not the function being built")
-        return self._unit
-
     def _finish(self, site: Site) -> None:
         for keyword, where in self._unentered.values():
             raise mistake(f"`{keyword}` does nothing without `with`", where)
@@ -132,15 +131,30 @@ class Builder:
         if self._counted_loops and self._body.has_checks:
             remove_implied_checks(self._body, self._counted_loops)
 
+    def _helper(self, name: str, signature: Signature, build: Callable[..., None]) -> Value:
+        """Give a private function that the module's code shares. If it is new, `build` is given its builder."""
+        unit = self._unit
+        function = Value(unit, signature, Address(name))
+        if name not in unit.bodies:
+            unit.open.append(body := Body(name, signature, exported=False, has_checks=False))
+            try:
+                builder = Builder(unit, body, function)
+                build(builder, *builder.parameters)
+                builder._finish(user_site())
+            finally:
+                unit.open.pop()
+            unit.signatures[name], unit.bodies[name] = signature, body
+        return function
+
     # Values.
 
     def const(self, value: object, type_: Type, /) -> Value:
         """Give a Python constant a type. A struct or an array takes a tuple or a dict, which may hold values."""
         _check_order("const", value)
-        types.check_type(type_, "a constant's type")
+        type_ = types.check_type(type_, "a constant's type")
         if types.is_address(type_) and isinstance(value, int):
             return self.const(value, types.u64).to(type_)
-        operand = self._operand(value, type_, "this constant")
+        operand = self._operand(values.spread(value, type_), type_, "this constant")
         is_static = isinstance(operand, (Constant, Address))
         return Value(self._unit, type_, operand, None if is_static else self._body.block)
 
@@ -193,19 +207,16 @@ class Builder:
     def max(self, x: object, y: object, /) -> Value:
         return values.operate(self._open(), "max", x, y)
 
-    def sqrt(self, x: object, /) -> Value:
-        type_ = x.type if isinstance(x, Value) and isinstance(x.type, Float) else types.f64
-        return values.compute(self._unit, op.FSQRT, type_, self._operand(x, type_, "the operand of `sqrt`"))
-
     def bitcast(self, x: object, type_: Type, /) -> Value:
-        """Read the same bits as another number of the same size."""
+        """Read the same bits as another number or vector of the same size."""
         source = values.type_of(x)
         if (
-            not (isinstance(source, (Integer, Float)) and isinstance(type_, (Integer, Float)))
+            not all(isinstance(each, Type) and isinstance(each._lane, (Integer, Float)) for each in (source, type_))
             or source.size != type_.size
         ):
             raise mistake(f"the bits of {source} cannot be read as {type_}")
-        return values.compute(self._unit, op.BITCAST, type_, self._operand(x, source, "the operand of `bitcast`"))
+        opcode = more.REINTERPRET if isinstance(source, Vector) or isinstance(type_, Vector) else op.BITCAST
+        return values.compute(self._unit, opcode, type_, self._operand(x, source, "the operand of `bitcast`"))
 
     def all(self, *conditions: object) -> Value:
         """Test whether all the conditions hold. One that is a lambda is computed only if those before it hold."""
@@ -219,6 +230,8 @@ class Builder:
         body, result = self._body, self.var(decisive)
         join = body.new_block()
         for condition in conditions:
+            if isinstance(condition, Value) and isinstance(condition.type, Vector):
+                condition = self._some_lane(condition) if decisive else ~self._some_lane(~condition)
             test, following = self._condition(condition), body.new_block()
             body.branch(test, join if decisive else following, following if decisive else join, following)
         result.set(not decisive)
@@ -235,6 +248,11 @@ class Builder:
         if isinstance(condition, Value) and not isinstance(condition, Variable):
             raise mistake(f"this condition was computed once, too early: write `{keyword}(lambda: ...)`")
         return self._condition(condition)
+
+    def print(self, *parts: object, sep: str = " ", end: str = "\n") -> None:
+        """Write values and Python's constants to standard output, as Python's `print` does."""
+        self._open()
+        record_print(self, parts, sep, end)
 
     def at(self, file: str, line: int, column: int = 0, /) -> None:
         """Say where in your language's source the code that follows comes from, for debuggers and profilers."""
@@ -304,30 +322,61 @@ class Builder:
         body.jump(header, done)
 
     @statement
-    def for_range(self, start: object, stop: object = None, step: int = 1, /) -> Iterator[Value]:
-        """Loop as `for i in range(...)` does. The bounds are read once, and the step is a Python int."""
-        unit, body = self._open(), self._body
-        type_, first, last = values.agree(unit, "`for_range`", *((0, start) if stop is None else (start, stop)))
+    def for_range(self, start: object, stop: object = None, step: object = 1, /) -> Iterator[Value]:
+        """Loop as `for i in range(...)` does. The bounds and the step are read once."""
+        unit = self._open()
+        first, limit = self._bounds("for_range", start, stop, step)
+        if isinstance(step, Value):
+            stride = values.computed(unit, first.type, self._operand(step, first.type, "the step"))
+            turns = self._count_turns(first, limit, stride)
+            for turn in self._count(values.constant(unit, turns.type, 0), turns, 1):
+                yield first + turn.to(first.type) * stride
+        else:
+            assert isinstance(first.type, Integer)
+            if not isinstance(step, int) or not 0 < abs(step) <= first.type._most:
+                raise mistake(f"the step must be a Value, or a Python int that is not zero and fits {first.type}")
+            yield from self._count(first, limit, step)
+
+    def _bounds(self, keyword: str, start: object, stop: object, step: object) -> tuple[Value, Value]:
+        """Read a range's first index and its limit. If neither is a Value, they take the type of a step that is."""
+        unit = self._open()
+        start, stop = (0, start) if stop is None else (start, stop)
+        if isinstance(step, Value) and not isinstance(start, Value) and not isinstance(stop, Value):
+            start = self.const(start, step.type)
+        type_, first, last = values.agree(unit, f"`{keyword}`", start, stop)
         if not isinstance(type_, Integer):
-            raise mistake(f"`for_range` counts with integers, not {type_}")
-        if not isinstance(step, int) or not 0 < abs(step) <= type_._most:
-            raise mistake(f"the step must be a Python int that is not zero and fits {type_}: otherwise use `while_`")
-        limit = values.computed(unit, type_, last)
-        counter = self.var(values.computed(unit, type_, first))
+            raise mistake(f"`{keyword}` counts with integers, not {type_}")
+        return values.computed(unit, type_, first), values.computed(unit, type_, last)
+
+    def _count_turns(self, first: Value, limit: Value, stride: Value) -> Value:
+        """How many indices a range has, as an unsigned integer."""
+        unit, unsigned = self._unit, Integer(first.type._lowered.bits, False)
+        if self._body.has_checks:
+            checks.require(
+                unit, (stride != 0)._read(), ZERO_DIVISOR, checks.message(unit, "the step of a range is zero")
+            )
+        low, high = self.select(stride < 0, limit, first), self.select(stride < 0, first, limit)
+        span = (high - low).to(unsigned) - 1
+        turns = values.compute(unit, op.UDIV, unsigned, span._read(), abs(stride)._read()) + 1
+        return self.select(low < high, turns, 0)
+
+    def _count(self, start: Value, limit: Value, step: int) -> Iterator[Value]:
+        unit, body, type_ = self._unit, self._body, start.type
+        counter = self.var(start)
         header, turn, latch, done = (body.new_block() for _ in range(4))
         body.jump(header, header)
-        index = counter.get()
-        self._counted_loops[index._operand] = CountedLoop(first, last, step > 0, types.is_signed(type_), turn)
+        index, is_signed = counter.get(), types.is_signed(type_)
+        self._counted_loops[index._operand] = CountedLoop(start._operand, limit._operand, step > 0, is_signed, turn)
         body.branch(self._condition(index < limit if step > 0 else index > limit), turn, done, turn)
         self._loops.append((latch, done))
         yield index
         self._loops.pop()
         body.jump(latch, latch)
         if abs(step) > 1:  # a long step could wrap round past the limit
-            left = (limit - index if step > 0 else index - limit).to(Integer(type_.bits, False))
+            left = (limit - index if step > 0 else index - limit).to(Integer(type_._lowered.bits, False))
             stepping = body.new_block()
             body.branch(self._condition(left > abs(step)), stepping, done, stepping)
-        up, down = (op.ADD_NSW, op.SUB_NSW) if types.is_signed(type_) else (op.ADD_NUW, op.SUB_NUW)
+        up, down = (op.ADD_NSW, op.SUB_NSW) if is_signed else (op.ADD_NUW, op.SUB_NUW)
         stride = Constant(type_._lowered, abs(step))
         counter.set(values.compute(unit, up if step > 0 else down, type_, index._read(), stride))
         body.jump(header, done)
@@ -415,8 +464,12 @@ class Builder:
 
     # Leaving a function.
 
-    def ret(self, value: object = None, /) -> None:
+    def ret(self, value: object = None, /, *others: object) -> None:
+        """Return from the function. Several values are returned as a tuple."""
         body, result = self._open().body, self._body.signature.result
+        value = (value, *others) if others else value
+        if result is None and others:
+            raise mistake(f"'{body.name}' has no result, so it cannot return a tuple")
         if result is boolean:
             self._watch.check_condition(value)
         if result is None and value is not None:

@@ -57,7 +57,7 @@ def check_divisor(unit: Unit, x: Operand, y: Operand, signed: bool, wants_remain
     The least integer over -1 has no quotient. It has a remainder, zero, though the processor would trap on it.
     """
     body, type_ = unit.body, y.type
-    if not body.has_checks:
+    if not body.has_checks or type_.is_vector:  # whose divisor is a positive constant
         return y
     if not isinstance(y, Constant) or not y.bits:
         require(unit, body.add(op.NE, ir.I1, y, Constant(type_, 0)), ZERO_DIVISOR, message(unit, "division by zero"))

@@ -85,7 +85,8 @@ class Module(BaseModule[Builder, Unit]):
     ) -> Variable:
         """Define a global variable, which starts as zero by default. An external one is defined elsewhere."""
         self._check_name(name)
-        self._check_types(types.check_type(type_, "a variable's type"))
+        self._check_types(type_ := types.check_type(type_, "a variable's type"))
+        types.check_stored(type_, "a global variable")
         if external and initial is not None:
             raise mistake("an external variable cannot have an initial value")
         value: Operand | None = None if external else Constant(type_._lowered, 0)

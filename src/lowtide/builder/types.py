@@ -1,7 +1,7 @@
 """The builder's types. They are C's, with C's layout, which is the same on every target."""
 
 from collections.abc import Mapping, Sequence
-from types import EllipsisType
+from types import EllipsisType, GenericAlias
 from typing import Final, NamedTuple, Self
 
 from lowtide.builder.mistakes import mistake
@@ -17,6 +17,7 @@ class Type:
     """The type of a value. `size` and `alignment` are in bytes, and `str` gives its name."""
 
     _is_collected = False  # whether its values point at objects that the collector manages
+    _has_union = False  # whether it is a union, or holds one in place
 
     def __init__(self, name: str, lowered: ir.Type, size: int, alignment: int, key: object = None) -> None:
         self._name = name
@@ -45,9 +46,20 @@ class Type:
     def _has_field(self, name: str) -> bool:
         return False
 
+    @property
+    def _lane(self) -> "Type":
+        """The type of one lane of a vector. Any other type is its own one lane."""
+        return self
+
+    def _with_lane(self, lane: "Type") -> "Type":
+        """The type of the same shape whose lanes are of another type."""
+        return lane
+
 
 def check_type(type_: object, what: str) -> Type:
-    """Check that something is a type whose size is known."""
+    """Check that something is a type whose size is known. Python's `tuple[T, U]` stands for a Tuple."""
+    if isinstance(type_, GenericAlias) and type_.__origin__ is tuple and type_.__args__:
+        return Tuple([check_type(item, f"an item of {what}") for item in type_.__args__])
     if not isinstance(type_, Type):
         raise mistake(f"{what} must be one of Lowtide's types, such as i64 or f64, not {type_!r}")
     if not type_.size:
@@ -79,6 +91,13 @@ def check_plain(type_: object, what: str) -> Type:
     if isinstance(type_, Type) and type_._is_collected:
         raise mistake(f"{what} cannot be {type_}, since the collector would not see it there")
     return check_type(type_, what)
+
+
+def check_stored(type_: object, what: str) -> Type:
+    """Check the type of a field, of an element or of a global, whose layout must be the same on every target."""
+    if isinstance(type_, Vector):
+        raise mistake(f"{what} cannot be {type_}: use an Array of its lanes, with `load` and `store`")
+    return check_plain(type_, what)
 
 
 class Integer(Type):
@@ -153,7 +172,7 @@ class Compound(Type):
         return name in self._fields
 
     def _lay_out(self, fields: Mapping[str, Type]) -> None:
-        types = [check_plain(type_, f"the field '{name}'") for name, type_ in fields.items()]
+        types = [check_stored(type_, f"the field '{name}'") for name, type_ in fields.items()]
         end = 0
         for name, type_ in zip(fields, types, strict=True):
             offset = align_up(end, type_.alignment)
@@ -161,6 +180,7 @@ class Compound(Type):
         self.alignment = max(type_.alignment for type_ in types)
         self.size = align_up(end, self.alignment)
         self._lowered = ir.StructType([type_._lowered for type_ in types])
+        self._has_union = any(type_._has_union for type_ in types)
         _check_aggregate(self)
 
 
@@ -188,6 +208,53 @@ class Struct(Compound):
         if field not in self._fields:
             raise mistake(f"{self} has no field '{field}'")
         return self._fields[field].offset
+
+
+class Tuple(Struct):
+    """The type of several values together, which is written `tuple[T, U]`. It is laid out and passed as a struct."""
+
+    def __init__(self, items: Sequence[Type]) -> None:
+        super().__init__(f"tuple[{', '.join(map(repr, items))}]", **{str(n): item for n, item in enumerate(items)})
+        self.items = tuple(items)
+        self._key = "tuple", self.items
+
+
+class Union(Struct):
+    """A union type, such as `Union("Bits", number=f64, word=u64)`. Its fields all start at its first byte."""
+
+    def _lay_out(self, fields: Mapping[str, Type]) -> None:
+        types = [check_stored(type_, f"the field '{name}'") for name, type_ in fields.items()]
+        self._fields = {name: Field(n, 0, type_) for n, (name, type_) in enumerate(zip(fields, types, strict=True))}
+        self.alignment = max(type_.alignment for type_ in types)
+        self.size = align_up(max(type_.size for type_ in types), self.alignment)
+        self._lowered = ir.ArrayType(ir.integer(8 * self.alignment), self.size // self.alignment)
+        self._has_union = True
+        _check_aggregate(self)
+
+
+class Vector(Type):
+    """`Vector[T, n]` is n numbers that operators work on lane by lane. One of booleans is a mask."""
+
+    def __init__(self, element: Type, length: int, /) -> None:
+        if not (element is boolean or (isinstance(element, (Integer, Float)) and element.size <= 8)):
+            raise mistake(f"a vector's lanes are booleans, or numbers of up to 64 bits, not {element!r:.40}")
+        if not isinstance(length, int) or length not in (2, 4, 8, 16, 32, 64):
+            raise mistake(f"a vector's length is a power of two from 2 to 64, not {length!r:.40}")
+        self.element, self.length = element, int(length)
+        lowered, key = ir.vector(element._lowered, self.length), ("vector", element, self.length)
+        super().__init__(f"Vector[{element}, {length}]", lowered, -(-lowered.bits // 8), element.alignment, key)
+
+    def __class_getitem__(cls, what: tuple[Type, int]) -> "Vector":
+        if not isinstance(what, tuple) or len(what) != 2:
+            raise mistake("a Vector takes an element and a length: `Vector[f32, 8]`")
+        return cls(*what)
+
+    @property
+    def _lane(self) -> Type:
+        return self.element
+
+    def _with_lane(self, lane: Type) -> Type:
+        return Vector(lane, self.length)
 
 
 class Array(Type):
@@ -223,7 +290,8 @@ class FixedArray(Array):
     length: int
 
     def __init__(self, element: Type, count: int) -> None:
-        self.element, self.length = check_plain(element, "a fixed array's element"), count
+        self.element, self.length = check_stored(element, "a fixed array's element"), count
+        element, self._has_union = self.element, self.element._has_union
         if not isinstance(count, int) or not 0 < count * element.size <= _LARGEST_SIZE:
             raise mistake(f"an array's length must be a positive int, and its size under 2 GiB, not {count!r}")
         lowered, key = ir.ArrayType(element._lowered, count), ("array", element, count)
@@ -251,6 +319,8 @@ class Signature(Type):
         self.convention = convention
         for type_ in filter(None, (self.result, *self.parameters)):
             check_value_size(type_._lowered)
+            if type_._has_union or isinstance(type_, Vector):
+                raise mistake(f"a function cannot take or give {type_}, nor any union or vector: pass a pointer")
         if convention not in self._CONVENTIONS:
             raise mistake(f"the convention must be 'c' or 'tail', not {convention!r}")
         if self.variadic and convention == "tail":
@@ -276,7 +346,7 @@ def is_address(type_: Type) -> bool:
 
 
 def is_signed(type_: Type) -> bool:
-    return isinstance(type_, Integer) and type_.signed is not False
+    return isinstance(lane := type_._lane, Integer) and lane.signed is not False
 
 
 def extension_of(type_: Type) -> str:

@@ -48,6 +48,7 @@ class Body:
         self.position: SourceLine | None = None
         self.first_position: SourceLine | None = None
         self.pads: list[BasicBlock] = []  # of the `try_` statements that are open
+        self.may_reassociate = False  # the float operations that are recorded now
         self.overwrites = Overwrites()
         self.on_assignment: Callable[[object], None] | None = None  # is told of each variable that is set
         self._far_uses: dict[tuple[BasicBlock, BasicBlock], Site] = {}

@@ -12,6 +12,7 @@ from lowtide.builder.array_types import pointer_to_part
 from lowtide.builder.compiling import BuiltModule
 from lowtide.builder.instructions import Address, Aggregate, Call, Constant, Opcode, Operand, word
 from lowtide.builder.mistakes import NO_KEYWORDS, counted, mistake
+from lowtide.builder.operations import opcodes as more
 from lowtide.builder.operators import Operators
 from lowtide.builder.types import (
     Compound,
@@ -22,6 +23,7 @@ from lowtide.builder.types import (
     Signature,
     Span,
     Type,
+    Vector,
     boolean,
     i64,
 )
@@ -105,24 +107,24 @@ class Value(Operators["Value"]):
     def __neg__(self) -> "Value":
         if isinstance(self.type, Custom):
             return self.type._unary("-", self)
-        if isinstance(self.type, Float):
+        if isinstance(self.type._lane, Float):
             return compute(self._unit, op.FNEG, self.type, self._read())
-        if not isinstance(self.type, Integer):
+        if not isinstance(self.type._lane, Integer):
             raise mistake(f"`-` cannot take {self.type}")
         return operate(self._unit, "-", constant(self._unit, self.type, 0), self)
 
     def __invert__(self) -> "Value":
-        if not self.type._lowered.is_integer:
+        if not self.type._lowered.lane.is_integer:
             raise mistake(f"`~` cannot take {self.type}")
         return self ^ constant(self._unit, self.type, -1)
 
     def __pow__(self, other: object) -> NoReturn:
-        raise mistake("there is no `**`: multiply, or declare C's `pow`")
+        raise mistake("there is no `**`: multiply, or use `pow` of the builder")
 
     def __abs__(self) -> "Value":
         if isinstance(self.type, Custom):
             return self.type._unary("abs", self)
-        if isinstance(self.type, Float):
+        if isinstance(self.type._lane, Float):
             return compute(self._unit, op.FABS, self.type, self._read())
         return select(self._unit, self < 0, -self, self)
 
@@ -139,10 +141,10 @@ class Value(Operators["Value"]):
         raise mistake(f"`len` cannot take {self.type}: an Array has `.length`")
 
     def __iter__(self) -> Iterator["Value"]:
-        """Unpack a struct or a fixed array."""
+        """Unpack a struct, a tuple, a fixed array or a vector."""
         if isinstance(self.type, types.Struct):
             return iter([self[name] for name in self.type._fields])
-        if isinstance(self.type, FixedArray):
+        if isinstance(self.type, (FixedArray, Vector)):
             return iter([self[index] for index in range(self.type.length)])
         raise mistake(f"Python cannot loop over {self.type}: use `for_range`")
 
@@ -155,7 +157,7 @@ class Value(Operators["Value"]):
     def __getattr__(self, name: str) -> "Value":
         if name.startswith("_"):
             raise AttributeError(name)
-        if name == "length" and isinstance(self.type, FixedArray):
+        if name == "length" and isinstance(self.type, (FixedArray, Vector)):
             return constant(self._unit, i64, self.type.length)
         return self[name]
 
@@ -168,7 +170,10 @@ class Value(Operators["Value"]):
         return item
 
     def __setitem__(self, key: object, value: object) -> None:
-        member(self, key).set(value)
+        if isinstance(self.type, Vector) and isinstance(self, Variable):
+            self.set(_with_lane(self, self.type, key, value))
+        else:
+            member(self, key).set(value)
 
 
 def _updater(symbol: str) -> Callable[["Variable", object], "Variable"]:
@@ -296,10 +301,10 @@ def _describe(value: object) -> str:
 
 
 def type_of(*values: object) -> Type:
-    """The type of the first Value among these, or else the natural one for the first Python constant."""
-    for value in values:
-        if isinstance(value, Value):
-            return value.type
+    """The type of the first vector or else Value among these, or else the natural one for the first Python constant."""
+    found = [value.type for value in values if isinstance(value, Value)]
+    if found:
+        return next((type_ for type_ in found if isinstance(type_, Vector)), found[0])
     first = values[0]
     if isinstance(first, (str, bytes)):
         return types.STRING
@@ -347,6 +352,10 @@ def operand_of(unit: Unit, value: object, wanted: Type, what: str, is_static: bo
 def _plain_literal(unit: Unit, value: object, wanted: Type, what: str, is_static: bool) -> Operand:
     if hasattr(value, "tolist"):  # NumPy's scalars and arrays, and `array`'s
         value = value.tolist()
+    if isinstance(wanted, Vector):
+        return _vector(unit, value, wanted, what)
+    if isinstance(wanted, types.Union):
+        return _union(unit, value, wanted, what, is_static)
     if wanted is boolean and isinstance(value, bool):
         return Constant(wanted._lowered, value)
     if isinstance(wanted, Integer) and isinstance(value, SupportsIndex):
@@ -388,9 +397,45 @@ def _aggregate(
     return Aggregate(wanted._lowered, parts)
 
 
+def _union(unit: Unit, value: object, wanted: types.Union, what: str, is_static: bool) -> Operand:
+    if not isinstance(value, Mapping) or len(value) != 1:
+        raise mistake(f"{what} must be {wanted}, which is written as a dict of one field")
+    [(name, part)] = value.items()
+    if is_static:
+        operand = operand_of(unit, part, _field(wanted, name).type, f"{name!r} of {what}", is_static)
+        return Aggregate(wanted._lowered, [operand])
+    whole = new_variable(unit, wanted)
+    unit.body.do(op.CLEAR, whole.address._read(), word(wanted.size))
+    whole[name] = part
+    return whole._read()
+
+
+def _vector(unit: Unit, value: object, wanted: Vector, what: str) -> Operand:
+    """Make a vector from a sequence of lanes, or from one constant for them all."""
+    if not isinstance(value, Sequence):
+        lane = operand_of(unit, value, wanted.element, what)
+        assert isinstance(lane, Constant)
+        return Constant(wanted._lowered, lane.bits)
+    if len(value) != wanted.length:
+        raise mistake(f"{what} must be {wanted}, which has {wanted.length} lanes, not {len(value)}")
+    lanes = [operand_of(unit, lane, wanted.element, f"a lane of {what}") for lane in value]
+    return unit.body.add(more.BUILD, wanted._lowered, *lanes)
+
+
+def spread(value: object, wanted: Type) -> object:
+    """Put a scalar in every lane, if a vector of its type is wanted. Anything else is given back as it is."""
+    if isinstance(wanted, Vector) and isinstance(value, Value) and value.type == wanted.element:
+        return compute(value._unit, more.SPLAT, wanted, value._read())
+    return value
+
+
 def agree(unit: Unit, what: str, x: object, y: object) -> tuple[Type, Operand, Operand]:
     """Find the one type of two operands, and give it with them."""
     type_ = type_of(x, y)
+    x, y = spread(x, type_), spread(y, type_)
+    if isinstance(type_, Vector):
+        what = f"an operand of {what}"
+        return type_, operand_of(unit, x, type_, what), operand_of(unit, y, type_, what)
     if isinstance(x, Value) and isinstance(y, Value) and not _accepts(type_, y.type):
         if not _accepts(y.type, type_):
             raise mistake(f"{what} cannot mix {x.type} and {y.type}: convert one with `.to`")
@@ -406,23 +451,31 @@ def operate(unit: Unit, symbol: str, x: object, y: object) -> Value:
     if isinstance(x, Value) and isinstance(x.type, Pointer) and symbol in ("+", "-"):
         return _pointer_arithmetic(x, symbol, y)
     if symbol in ("<<", ">>") and isinstance(x, Value) and isinstance(y, Value) and isinstance(y.type, Integer):
-        y = y.to(x.type)
+        y = y.to(x.type._lane)
     type_, left, right = agree(unit, f"`{symbol}`", x, y)
     if isinstance(type_, Custom):
         return type_._operate(unit, symbol, left, right)
     if symbol in arithmetic.COMPARISONS and (isinstance(x, (str, bytes)) or isinstance(y, (str, bytes))):
         raise mistake(f"`{symbol}` would compare addresses: declare C's `strcmp`, and write `strcmp(x, y) {symbol} 0`")
-    if symbol in arithmetic.DIVISIONS and isinstance(type_, Integer):
+    if symbol in arithmetic.DIVISIONS and isinstance(type_._lane, Integer):
+        if isinstance(type_, Vector) and not (isinstance(y, int) and y > 0):
+            raise mistake(f"{type_} can be divided only by a positive Python int")
         if not isinstance(y, Value) and y == 0:
             raise mistake("this divides by zero")
         right = checks.check_divisor(unit, left, right, types.is_signed(type_), symbol in ("%", "remainder"))
     result = arithmetic.binary(unit.body, symbol, type_, left, right)
-    return computed(unit, boolean if symbol in arithmetic.COMPARISONS else type_, result)
+    return computed(unit, type_._with_lane(boolean) if symbol in arithmetic.COMPARISONS else type_, result)
 
 
 def select(unit: Unit, condition: object, if_true: object, if_false: object) -> Value:
-    test = operand_of(unit, condition, boolean, "a condition")
-    type_, x, y = agree(unit, "`select`", if_true, if_false)
+    """Choose between two values. With a mask for the condition, each lane is chosen by itself."""
+    shape = condition.type if isinstance(condition, Value) else boolean
+    test = operand_of(unit, condition, shape._with_lane(boolean), "a condition")
+    if isinstance(shape, Vector):
+        type_ = shape._with_lane(type_of(if_true, if_false)._lane)
+        x, y = (operand_of(unit, spread(each, type_), type_, "an operand of `select`") for each in (if_true, if_false))
+    else:
+        type_, x, y = agree(unit, "`select`", if_true, if_false)
     return compute(unit, op.SELECT, type_, test, x, y)
 
 
@@ -458,6 +511,39 @@ def _field(type_: Type, name: str) -> types.Field:
     return type_._fields[name]
 
 
+def _field_name(type_: Type, key: object) -> object:
+    """Turn the position of a tuple's item into its field's name. Any other key is given back as it is."""
+    if not isinstance(type_, types.Tuple) or isinstance(key, str):
+        return key
+    if not isinstance(key, int) or not -len(type_.items) <= key < len(type_.items):
+        raise mistake(f"the index of {type_} must be a Python int that is less than {len(type_.items)}")
+    return str(key % len(type_.items))
+
+
+def _lane_index(type_: Vector, key: object) -> int:
+    if not isinstance(key, int) or not 0 <= key < type_.length:
+        raise mistake(f"a lane of {type_} is chosen by a Python int from 0 to {type_.length - 1}, not {key!r:.40}")
+    return int(key)
+
+
+def _lane(vector: Value, type_: Vector, key: object) -> Value:
+    return compute(vector._unit, more.LANE, type_.element, vector._read(), word(_lane_index(type_, key)))
+
+
+def _with_lane(vector: Value, type_: Vector, key: object, lane: object) -> Value:
+    """A vector with one of its lanes replaced."""
+    unit, index = vector._unit, _lane_index(type_, key)
+    new = unit.body.add(more.SPLAT, type_._lowered, operand_of(unit, lane, type_.element, "what is assigned"))
+    picks = [word(type_.length if n == index else n) for n in range(type_.length)]
+    return compute(unit, more.SHUFFLE, type_, vector._read(), new, *picks)
+
+
+def _in_memory(value: Value) -> Reference:
+    copy = new_variable(value._unit, value.type)
+    copy.set(value)
+    return copy
+
+
 def member(whole: Value, key: object, may_be_end: bool = False) -> Variable:
     """Find the memory of a field, or of an element. If `may_be_end`, the index may be the array's length."""
     if isinstance(whole.type, Custom):
@@ -466,6 +552,11 @@ def member(whole: Value, key: object, may_be_end: bool = False) -> Variable:
 
 
 def _plain_item(whole: Value, key: object) -> Value:
+    if isinstance(whole.type, Vector):
+        return _lane(whole, whole.type, key)
+    if isinstance(whole.type, types.Union) and not isinstance(whole, Reference):
+        return member(_in_memory(whole), key).get()
+    key = _field_name(whole.type, key)
     if isinstance(key, str) and isinstance(whole.type, Compound) and not isinstance(whole, Reference):
         field = _field(whole.type, key)
         if isinstance(whole.type, Span) and key == "length":
@@ -480,7 +571,7 @@ def read_scalar(place: Variable) -> Value:
 
 
 def _plain_member(whole: Value, key: object, may_be_end: bool = False) -> Variable:
-    unit, type_ = whole._unit, whole.type
+    unit, type_, key = whole._unit, whole.type, _field_name(whole.type, key)
     if isinstance(key, str):
         place = Reference(whole) if isinstance(type_, Pointer) else whole
         field = _field(place.type, key)
@@ -514,9 +605,7 @@ def first_element(array: Value, type_: Span | FixedArray) -> Value:
         return array["data"]
     if isinstance(array, Reference):
         return array.address.to(pointer_to_part(array.address.type, type_.element))
-    copy = new_variable(array._unit, type_)
-    copy.set(array)
-    return copy.address.to(types.pointer_to(type_.element, writable=False))
+    return _in_memory(array).address.to(types.pointer_to(type_.element, writable=False))
 
 
 def _promoted(unit: Unit, argument: object, what: str) -> tuple[Type, Operand]:

@@ -82,6 +82,9 @@ class Builder(builder.Builder):
             else:
                 raise mistake(f"`put` takes a String, a float, or an integer that fits i64, not {type_}")
 
+    def print(self, *parts: object, sep: str = " ", end: str = "\n") -> None:
+        raise mistake("a module with a collector has no `print`: use `put`")
+
     def trap(self) -> None:
         """Stop at once, with a failure that no `catch` takes."""
         unit = self._open()

@@ -1,0 +1,102 @@
+"""Record a `print`: C's `asprintf` makes the whole text, and one call writes it."""
+
+from collections.abc import Sequence
+from typing import Any, Final
+
+from lowtide.builder import types, values
+from lowtide.builder.failed_checks import escape
+from lowtide.builder.instructions import Address
+from lowtide.builder.mistakes import mistake
+from lowtide.builder.operations.base import Operations
+from lowtide.builder.types import FixedArray, Float, Integer, Signature, Struct, Tuple, Vector, f32, f64, i32, ptr, u8
+from lowtide.builder.values import Value
+
+_WRITE: Final = ".print"  # it takes text from `malloc`, and frees it
+_SPELL_FLOAT: Final = ".spell_float"
+_FLOAT_TEXT: Final = FixedArray(u8, 32)
+_C_FUNCTIONS: Final = {
+    "asprintf": Signature(i32, [ptr, ptr, ...]),
+    "atoi": Signature(i32, [ptr]),
+    "fflush": Signature(i32, [ptr]),
+    "free": Signature(None, [ptr]),
+    "printf": Signature(i32, [ptr, ...]),
+    "sprintf": Signature(i32, [ptr, ptr, ...]),
+    "strchr": Signature(types.STRING, [ptr, i32]),
+    "strtod": Signature(f64, [ptr, ptr]),
+}
+
+
+def _c(b: Operations, name: str, *arguments: object) -> Any:
+    return Value(b._unit, _C_FUNCTIONS[name], Address(name))(*arguments)
+
+
+def record_print(b: Any, parts: Sequence[object], separator: str, end: str) -> None:
+    if not (isinstance(separator, str) and isinstance(end, str)):
+        raise mistake("the `sep` and the `end` of `print` must each be a str")
+    arguments: list[Value] = []
+    template = _literal(separator).join(_template(b, part, arguments) for part in parts) + _literal(end)
+    text = b.var(ptr)
+    with b.if_(_c(b, "asprintf", text.address, template, *arguments) >= 0):
+        b._helper(_WRITE, Signature(None, [ptr]), _define_write)(text)
+
+
+def _literal(text: str) -> str:
+    if "\0" in text:
+        raise mistake("`print` cannot write a null character")
+    return escape(text.encode(errors="surrogateescape").decode(errors="surrogateescape"))
+
+
+def _template(b: Any, part: object, arguments: list[Value]) -> str:
+    """Give the format for one part, and add the arguments that it needs."""
+    if isinstance(part, tuple):
+        return f"({', '.join(_template(b, each, arguments) for each in part)}{',' if len(part) == 1 else ''})"
+    if not isinstance(part, Value):
+        return _literal(part if isinstance(part, str) else str(part))
+    type_ = part.type
+    if isinstance(type_, Tuple):
+        return _template(b, tuple(part), arguments)
+    if isinstance(type_, Struct):
+        fields = [f"{escape(name)}={_template(b, part[name], arguments)}" for name in type_.fields]
+        return f"{_literal(str(type_))}({', '.join(fields)})"
+    if isinstance(type_, (FixedArray, Vector)):
+        return f"[{', '.join(_template(b, each, arguments) for each in part)}]"
+    directive, argument = _scalar(b, part)
+    arguments.append(argument)
+    return directive
+
+
+def _scalar(b: Any, value: Value) -> tuple[str, Value]:
+    type_ = value.type
+    if type_ is types.boolean:
+        return "%s", b.select(value, "True", "False")
+    if isinstance(type_, Integer) and type_.bits <= 64:
+        return ("%lld", value.to(types.i64)) if types.is_signed(type_) else ("%llu", value.to(types.u64))
+    if isinstance(type_, Float):
+        text = values.new_variable(b._unit, _FLOAT_TEXT)
+        spell = b._helper(_SPELL_FLOAT, Signature(None, [ptr, f64, types.boolean]), _define_spell_float)
+        spell(text, value.to(f64), type_ is f32)
+        return "%s", text.address
+    if types.is_address(type_):
+        return ("%s", value.to(type_)) if type_ == types.STRING else ("0x%llx", value.to(types.u64))
+    raise mistake(f"`print` cannot take {type_}")
+
+
+def _define_write(b: Any, text: Value) -> None:
+    _c(b, "printf", "%s", text)
+    _c(b, "fflush", None)
+    _c(b, "free", text)
+
+
+def _define_spell_float(b: Any, text: Value, x: Value, is_single: Value) -> None:
+    """Write a float as Python's `repr` does, with the fewest digits that read back as the same number."""
+    with b.if_(~b.isfinite(x)):
+        _c(b, "sprintf", text, b.select(b.isnan(x), "nan", b.select(x < 0, "-inf", "inf")))
+        b.ret()
+    with b.for_range(b.const(17, i32)) as places:
+        _c(b, "sprintf", text, "%.*e", places, x)
+        rounded = _c(b, "strtod", text, None)
+        with b.if_(b.select(is_single, rounded.to(f32).to(f64), rounded) == x):
+            exponent = _c(b, "atoi", _c(b, "strchr", text, ord("e")) + 1)
+            with b.if_((exponent >= -4) & (exponent < 16)):
+                _c(b, "sprintf", text, "%.*f", b.max(places - exponent, 1), rounded)
+            b.ret()
