@@ -36,5 +36,11 @@ def test_what_is_imported(action: str, tmp_path: Path) -> None:
 
 
 def test_a_first_call_imports_nothing_slow(tmp_path: Path) -> None:
-    imported = imported_by(f"import lowtide; lowtide.jit({HELLO!r}).main()", tmp_path)
-    assert "lowtide.jit.trampolines" in imported and not imported & SLOW
+    def first_call(cache: str) -> set[str]:
+        setting = f"import os; os.environ['XDG_CACHE_HOME'] = {cache!r}"
+        return imported_by(f"{setting}; import lowtide; assert lowtide.jit({HELLO!r}).main() == 0", tmp_path)
+
+    for cache in str(tmp_path), "/dev/null/unwritable":
+        imported = first_call(cache)
+        assert "lowtide.builder.builder" in imported and not imported & SLOW
+    assert "lowtide.builder.builder" not in first_call(str(tmp_path))

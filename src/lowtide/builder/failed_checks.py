@@ -8,7 +8,12 @@ The message is a format for C's `printf`, in UTF-8. It may use `%lld` or `%llu` 
 
 from typing import Final
 
+from lowtide.ir.attributes import CallSite, Signature
+from lowtide.ir.types import I32, I64, PTR, VOID
+
 CHECK_FAILED: Final = "lowtide_check_failed"
+REPORT: Final = CallSite(Signature.of(VOID, I32, PTR, I64, I64), frozenset(["cold", "noreturn", "nounwind"]))
+CHECK_PASSES: Final = 1 - 2**-20  # the probability that the optimiser is given
 
 # The kinds, which Python sees as IndexError, ZeroDivisionError and OverflowError.
 BAD_INDEX: Final = 1

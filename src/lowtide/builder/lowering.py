@@ -6,7 +6,7 @@ from typing import Final
 
 from lowtide.builder import opcodes as op
 from lowtide.builder.convention import Convention
-from lowtide.builder.failed_checks import CHECK_FAILED
+from lowtide.builder.failed_checks import CHECK_FAILED, CHECK_PASSES, REPORT
 from lowtide.builder.instructions import Address, Aggregate, Call, Constant, Instruction, Opcode, Operand, Slot
 from lowtide.builder.unit import BasicBlock, Body, GlobalVariable, Unit
 from lowtide.codegen.c_abi import Passing
@@ -18,12 +18,10 @@ from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.layout import DataLayout, align_up, store_size
 from lowtide.ir.module import Function, Module
 from lowtide.ir.symbols import Data, Reference, Symbol, Variable
-from lowtide.ir.types import I32, I64, PTR, VOID, StructType, Type
+from lowtide.ir.types import I32, I64, VOID, StructType, Type
 
 _PERSONALITY: Final = "__gxx_personality_v0"
 _MUST_JUMP: Final = frozenset(["musttail"])
-_CHECK_FAILED: Final = CallSite(Signature.of(VOID, I32, PTR, I64, I64), frozenset(["cold", "noreturn", "nounwind"]))
-_CHECK_PASSES: Final = 1 - 2**-20
 _STANDARD_ERROR: Final = 2
 
 
@@ -83,8 +81,8 @@ def _failure_handler(module: Module) -> Symbol:
     """What a failed check calls. It prints the message and aborts, unless the JIT or the linker has another."""
     if CHECK_FAILED in module.symbols:
         return module.symbols[CHECK_FAILED]
-    function = module.symbols[CHECK_FAILED] = Function(CHECK_FAILED, _CHECK_FAILED.signature)
-    function.linkage, function.attributes = "linkonce", _CHECK_FAILED.attributes | {"noinline"}
+    function = module.symbols[CHECK_FAILED] = Function(CHECK_FAILED, REPORT.signature)
+    function.linkage, function.attributes = "linkonce", REPORT.attributes | {"noinline"}
     graph = function.graph = Graph(function.signature, module.layout)
     b, dprintf = Builder(module, graph), graph.address(module.library_function("dprintf"))
     for text in graph.params[1:], [graph.address(_define_string(module, ".newline", b"\n"))]:
@@ -218,10 +216,10 @@ class _FunctionLowering:
         if condition.is_const(1):
             return
         passed, failed = self._graph.new_block(), self._graph.new_block()
-        b.branch(condition, passed, failed, _CHECK_PASSES)
+        b.branch(condition, passed, failed, CHECK_PASSES)
         failed.unlikely = True
-        report += [b.const(I64, 0)] * (len(_CHECK_FAILED.signature.parameters) - len(report))
-        b.at_end(failed).call(_CHECK_FAILED, self._graph.address(_failure_handler(self._module)), report)
+        report += [b.const(I64, 0)] * (len(REPORT.signature.parameters) - len(report))
+        b.at_end(failed).call(REPORT, self._graph.address(_failure_handler(self._module)), report)
         b.terminate(ops.UNREACHABLE, [], [])
         b.at_end(passed)
 

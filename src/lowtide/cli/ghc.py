@@ -140,7 +140,7 @@ def _built_plugin(ghc: str) -> Path:
     program = Path(ghc).resolve()
     recipe = _PLUGIN.read_bytes() + Path(__file__).read_bytes()
     key = hashlib.sha256(f"{program} {program.stat().st_mtime_ns}".encode() + recipe).hexdigest()[:16]
-    home = cache_folder() / f"ghc-plugin-{VERSION}-{key}"
+    home = Path(cache_folder(), f"ghc-plugin-{VERSION}-{key}")
     if not home.is_dir():
         _check_version(ghc)
         home.parent.mkdir(parents=True, exist_ok=True)

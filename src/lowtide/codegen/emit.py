@@ -65,6 +65,8 @@ class Emitter:
         items += [Label(name_of(label)) for label in function.labels.values() if label not in placed]
         if self._line is not None:
             items.append(model.Line(self._line))
+        if self._frame.uses_spill_area:  # STG code is jumped to, so an unwinder must not look for its caller
+            items.append(model.Unwind("undefined", (self._file.machine.return_address,)))
         if "nocf_check" not in function.attributes:
             self._mark_branch_target(of_call=True)
         has_frame = False

@@ -1,4 +1,4 @@
-"""The functions of CPython and of the C library that generated code calls.
+"""The functions of CPython and of the system's libraries that generated code calls.
 
 They are called by name, and `Py_buffer` is in the stable ABI, so no Python object's layout is assumed.
 """
@@ -20,6 +20,7 @@ _SIGNATURES: Final[dict[str, tuple[Type | None, list[Any]]]] = {
     "PyEval_SaveThread": (ptr, []),
     "PyFloat_AsDouble": (f64, [ptr]),
     "PyFloat_FromDouble": (ptr, [f64]),
+    "PyGILState_Check": (i32, []),
     "PyGILState_Ensure": (i32, []),
     "PyGILState_GetThisThreadState": (ptr, []),
     "PyGILState_Release": (None, [i32]),
@@ -36,6 +37,13 @@ _SIGNATURES: Final[dict[str, tuple[Type | None, list[Any]]]] = {
     "Py_IsInitialized": (i32, []),
     "Py_NewRef": (ptr, [ptr]),
     ERRNO_LOCATION: (Pointer(i32), []),
+    "_Unwind_Backtrace": (i32, [ptr, ptr]),
+    "_Unwind_GetCFA": (u64, [ptr]),
+    "_Unwind_GetIP": (u64, [ptr]),
+    "__assert_fail": (None, [ptr, ptr, u32, ptr]),
+    "__cxa_current_exception_type": (ptr, []),
+    "__cxa_end_catch": (None, []),
+    "__cxa_rethrow": (None, []),
     "_longjmp": (None, [ptr, i32]),
     "_setjmp": (i32, [ptr]),
     "abort": (None, []),

@@ -5,56 +5,48 @@ and content, so a damaged or misplaced one counts as absent, and is replaced.
 """
 
 import contextlib
-import hashlib
-import json
+import marshal
 import os
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from typing import Any, Final, TypeVar, cast
 
 from lowtide.driver.sources import InMemory, Source
-from lowtide.jit.interface import Description
+from lowtide.jit.host import host
 from lowtide.support.errors import InputError
 from lowtide.support.files import write_file
-from lowtide.support.user_cache import compiler_stamp
+from lowtide.support.user_cache import cache_folder, compiler_stamp, digest
 
-Compiled = tuple[bytes, dict[str, Description]]
-
-
-def _identify(source: Source) -> dict[str, str]:
-    if isinstance(source, InMemory):
-        return {"name": source.name, "fingerprint": source.fingerprint()}
-    return {"name": source.name, "text": source.text}
+_T = TypeVar("_T")
+_DIGEST_SIZE: Final = 32
 
 
-class Entry:
-    def __init__(
-        self,
-        folder: str | os.PathLike[str],
-        inputs: Sequence[Source],
-        target: str,
-        level: int,
-        given: Iterable[str] = (),
-    ) -> None:
-        key = json.dumps([compiler_stamp(), target, level, sorted(given), list(map(_identify, inputs))])
-        self._path = Path(os.path.expanduser(folder), hashlib.sha256(key.encode()).hexdigest())
+def identify(sources: Sequence[Source]) -> list[tuple[str, bool, str]]:
+    """What tells some sources from any others, as part of a key."""
+    return [(x.name, True, x.fingerprint()) if isinstance(x, InMemory) else (x.name, False, x.text) for x in sources]
 
-    def _digest(self, content: bytes) -> bytes:
-        return hashlib.sha256(self._path.name.encode() + content).digest()
 
-    def read(self) -> Compiled | None:
-        try:
-            whole = self._path.read_bytes()
-        except OSError:
-            return None
-        digest, content = whole[:32], whole[32:]
-        if digest != self._digest(content):
-            return None
-        interface, _, data = content.partition(b"\n")
-        return data, json.loads(interface)
+def cached(folder: str, key: object, make: Callable[[], _T]) -> _T:
+    """Give what `make` gave before for a key, or else call it. The key and the result are plain data.
 
-    def write(self, compiled: Compiled) -> None:
-        """Store compiled code. A failure is ignored, since a cache that cannot be written is merely slow."""
-        content = json.dumps(compiled[1]).encode() + b"\n" + compiled[0]
-        with contextlib.suppress(OSError, InputError):
-            self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            write_file(str(self._path), self._digest(content) + content)
+    A failure to write is ignored, since a cache that cannot be written is merely slow.
+    """
+    name = digest(ascii([compiler_stamp(), marshal.version, key]).encode())
+    folder = os.path.expanduser(folder)
+    path = os.path.join(folder, name.hex())
+    with contextlib.suppress(OSError), open(path, "rb") as stream:
+        if stream.read(_DIGEST_SIZE) == digest(name + (content := stream.read())):
+            found: _T = marshal.loads(content)
+            return found
+    made = make()
+    content = marshal.dumps(cast(Any, made))
+    with contextlib.suppress(OSError, InputError):
+        os.makedirs(folder, 0o700, exist_ok=True)
+        write_file(path, digest(name + content) + content)
+    return made
+
+
+def own_code(key: object, make: Callable[[], bytes], target: str = "") -> bytes:
+    """An object file that Lowtide needs for itself, kept in the user's cache. By default it is for this machine."""
+    folder = os.path.join(cache_folder(), "runtime")
+    # With no home, or a relative one, the folder would be wherever the process happens to be.
+    return cached(folder, [target or host().name, key], make) if os.path.isabs(folder) else make()

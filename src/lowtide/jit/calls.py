@@ -10,6 +10,7 @@ from lowtide.builder.types import Signature, i32, ptr
 from lowtide.jit import trampolines
 from lowtide.jit.conversions import Encoder, decode
 from lowtide.jit.failures import ArgumentError, check_arguments
+from lowtide.jit.frames import NAME, frame_type
 from lowtide.jit.native import Native
 
 _FAST_CALL: Final = 0x82  # with keywords, so that the fallback may word their refusal
@@ -37,7 +38,7 @@ def _builtin(
     name: str, address: int, signature: Signature, release_gil: bool, catches: bool, fallback: object
 ) -> Callable[..., Any]:
     entry = trampolines.entry(signature, release_gil, catches)
-    definition = _MethodDefinition(name.encode(errors="replace"), entry.addresses[trampolines.NAME], _FAST_CALL, None)
+    definition = _MethodDefinition(name.encode(errors="replace"), entry.addresses[NAME], _FAST_CALL, None)
     self_ = address, fallback, definition, entry  # the last two only so that they outlive it
     builtin: Callable[..., Any] = _new_builtin(ctypes.addressof(definition), self_, None)
     return builtin
@@ -56,7 +57,7 @@ class Caller:
         self._release_gil = release_gil
         self._throws = throws
         self._owner = owner
-        self._frame = trampolines.frame_type(signature)
+        self._frame = frame_type(signature)
         self._invokers: dict[bool, Callable[..., Any]] = {}
 
     def with_entry(self) -> Callable[..., Any]:
@@ -83,7 +84,7 @@ class Caller:
     def _invoker(self, catches: bool) -> Callable[..., Any]:
         if catches not in self._invokers:
             image = trampolines.invoker(self._signature)
-            address = image.addresses[trampolines.NAME]
+            address = image.addresses[NAME]
             # A frame is never refused, so the fallback's place is free to hold the invoker's code.
             self._invokers[catches] = _builtin(self._name, address, _TAKES_FRAME, self._release_gil, catches, image)
         return self._invokers[catches]
@@ -102,7 +103,7 @@ class Callback(Native):
     def __init__(self, function: Callable[..., object], signature: Signature, name: str) -> None:
         if signature.variadic:
             raise ArgumentError(f"{name} is variadic, so a Python function cannot stand for it")
-        frame = trampolines.frame_type(signature)
+        frame = frame_type(signature)
         *fields, result, _ = frame._fields.values()
         latest = _local()  # what a result points at lasts until the thread's next call
 
@@ -125,12 +126,12 @@ class Callback(Native):
                 encoded = encoder.encode(result.type, value, f"the result of {name}")
                 ctypes.memmove(address + result.offset, encoded, len(encoded))
 
-        self._image = trampolines.load(trampolines.callback(signature), handle)
+        self._image = trampolines.callback(signature, handle)
         self._type = signature
 
     @property
     def address(self) -> int:
-        return self._image.addresses[trampolines.NAME]
+        return self._image.addresses[NAME]
 
     @property
     def _signature(self) -> Signature:

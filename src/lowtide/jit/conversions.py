@@ -94,7 +94,7 @@ class Encoder:
                 pointee = value.contents
             if isinstance(type_, Pointer) and pointee is not None:
                 check_elements(type_, type_, memoryview(pointee), what)
-            return ctypes.cast(value, ctypes.c_void_p).value or 0
+            return pointer_address(value)
         if isinstance(type_, Signature):
             return self._function(type_, value, what).address
         if isinstance(value, Native) and type_.element is None:
@@ -139,6 +139,11 @@ class Encoder:
         shadow = shadow_of(view)
         self._shadows.append((shadow, what))
         return shadow.address
+
+
+def pointer_address(pointer: Any) -> int:
+    """Where a ctypes pointer points. Compiled code is already guarded, so it skips a function's C entry."""
+    return getattr(pointer, "_direct_address", 0) or ctypes.cast(pointer, ctypes.c_void_p).value or 0
 
 
 def check_agreement(function: Native, wanted: Signature, what: str) -> None:

@@ -7,7 +7,9 @@ from typing import Any, NoReturn
 from lowtide.builder.types import FixedArray, is_aggregate, u8
 from lowtide.jit.ctypes_types import ctypes_type
 from lowtide.jit.failures import ArgumentError
+from lowtide.jit.frames import NAME
 from lowtide.jit.program import Program
+from lowtide.jit.trampolines import c_entry
 
 
 def function_pointer(program: Program, name: str) -> Any:
@@ -17,9 +19,12 @@ def function_pointer(program: Program, name: str) -> Any:
         raise ArgumentError(f"'{name}' does not follow C's convention, which is all that ctypes knows")
     if any(isinstance(type_, FixedArray) for type_ in all_types):
         raise ArgumentError(f"'{name}' passes an array by value, which ctypes cannot")
-    prototype = ctypes.CFUNCTYPE if program.release_gil else ctypes.PYFUNCTYPE
-    pointer: Any = prototype(*map(ctypes_type, all_types))(program.image.addresses[name])
-    pointer._owner = program
+    # Only this kind of prototype looks for an exception. The entry releases the GIL itself.
+    prototype, address = ctypes.PYFUNCTYPE(*map(ctypes_type, all_types)), program.image.addresses[name]
+    if name not in program.c_entries:
+        program.c_entries.setdefault(name, c_entry(address, signature, program.release_gil, program.throws))
+    pointer: Any = prototype(program.c_entries[name].addresses[NAME])
+    pointer._owner, pointer._direct_address = program, address
     return pointer
 
 

@@ -38,7 +38,7 @@ class OutOfStack(Failure, RecursionError):
 
 
 class WrongType(Failure, TypeError):
-    """STG code used an object as a number, which it was not."""
+    """STG code used an object as a value of a type that it does not have."""
 
 
 class BadIndex(Failure, IndexError):

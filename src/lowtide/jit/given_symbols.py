@@ -7,7 +7,7 @@ from typing import Any
 
 from lowtide.builder.types import FixedArray, Float, Integer, Pointer
 from lowtide.jit.buffers import buffer_address, check_elements
-from lowtide.jit.conversions import CTYPES_FUNCTION, check_agreement
+from lowtide.jit.conversions import CTYPES_FUNCTION, check_agreement, pointer_address
 from lowtide.jit.failures import ArgumentError
 from lowtide.jit.loader.process import PAGE_SIZE
 from lowtide.jit.native import Native
@@ -29,7 +29,7 @@ def _address(program: Program, name: str, value: Any) -> int:
     if isinstance(value, Integral) and 0 <= int(value) < 1 << 64:
         return _number(program, name, int(value))
     if isinstance(value, (CTYPES_FUNCTION, ctypes.c_void_p)):
-        return ctypes.cast(value, ctypes.c_void_p).value or 0
+        return pointer_address(value)
     if callable(value):
         return _function(program, name, value)
     try:

@@ -153,7 +153,7 @@ class Heap:
                 "this value was lost when a Python function raised, or the code was stopped, as it was computed"
             )
         if status == Status.WRONG_TYPE:
-            raise WrongType("compiled code wanted an int or a float, and was given a value of another type")
+            raise WrongType("compiled code used an `object` as a value of a type that it does not have")
         if status != Status.DONE:
             raise Failure("a value needs itself in order to be computed")
 

@@ -54,7 +54,7 @@ class Function(_Uncopied):
     @property
     @abstractmethod
     def ctypes(self) -> Any:
-        """A ctypes function pointer, such as `scipy.LowLevelCallable` takes. Calls through it are not checked."""
+        """A ctypes function pointer, such as `scipy.LowLevelCallable` takes. Its arguments are not checked."""
 
     def ir(self) -> Listing:
         """The function's IR, after optimisation. This compiles the module again."""

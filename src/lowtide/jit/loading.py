@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from itertools import filterfalse
+from typing import Final
 
 from lowtide.builder import compiling
 from lowtide.builder.failed_checks import CHECK_FAILED
@@ -14,6 +15,9 @@ from lowtide.jit.loader.process import SymbolError, open_library
 from lowtide.jit.program import Program
 
 Path = str | os.PathLike[str]
+
+# The functions that would end the process, each with the guard's that raises an exception instead.
+_WAYS_TO_STOP: Final = {CHECK_FAILED: "lowtide.stop", "abort": "lowtide.abort", "__assert_fail": "lowtide.assert_fail"}
 
 
 def jit(
@@ -56,10 +60,10 @@ def jit(
         from lowtide.jit.given_symbols import supply
 
         supply(program, symbols)
-    if program.mentions(CHECK_FAILED):
+    for name in filter(program.mentions, _WAYS_TO_STOP):
         from lowtide.jit.traps.process import guard_symbols
 
-        program.given.setdefault(CHECK_FAILED, guard_symbols()[CHECK_FAILED])
+        program.given.setdefault(name, guard_symbols()[_WAYS_TO_STOP[name]])
     if collected:
         program.given |= collected.symbols
     try:
@@ -68,6 +72,10 @@ def jit(
         from lowtide.jit.undefined import located
 
         raise located(error, inputs) from None
+    if collected and program.throws:
+        from lowtide.jit.traps.process import catch_what_cannot_unwind
+
+        catch_what_cannot_unwind()
     if collected:
         program.exports = collected.start(program.image, release_gil)
         program.names = dict.fromkeys([*program.exports, *filterfalse(collected.hides, program.names)])

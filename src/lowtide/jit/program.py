@@ -43,6 +43,7 @@ class Program:
         self.given: dict[str, int] = {}  # addresses, for what the sources leave undefined
         self.given_names: frozenset[str] = frozenset()  # those that the user gives, which the compiler must know
         self.owners: list[object] = []  # of those addresses
+        self.c_entries: dict[str, Image] = {}  # the code behind each function's `ctypes`
         self.names: dict[str, None] = {}  # that the library has
         self.exports: Exports = {}  # those among them whose code has a collector
         self._descriptions: dict[str, Description] = {}
@@ -55,20 +56,17 @@ class Program:
 
     def compile(self, cache: str | None) -> bytes:
         if cache is None:
-            return self._compile()
-        from lowtide.jit.cache import Entry
-
-        target = for_cpu(host.host(), self.options.cpu)
-        processor = "+".join([target.name, *sorted(target.features)])
-        entry = Entry(cache, self.inputs, processor, self.options.level, self.given_names)
-        if found := entry.read():
-            data, self._descriptions = found
+            data, self._descriptions = self._compile()
         else:
-            data = self._compile()
-            entry.write((data, self._descriptions))
+            from lowtide.jit.cache import cached, identify
+
+            target = for_cpu(host.host(), self.options.cpu)
+            options = target.name, sorted(target.features), self.options.level, sorted(self.given_names)
+            data, self._descriptions = cached(cache, [options, identify(self.inputs)], self._compile)
         return data
 
-    def _compile(self) -> bytes:
+    def _compile(self) -> tuple[bytes, dict[str, Description]]:
+        descriptions: dict[str, Description] = {}
         uses: dict[str, list[Use]] = {}
 
         def on_linked(module: Module) -> None:
@@ -76,14 +74,19 @@ class Program:
             uses.update(argument_uses(module))
 
         def on_optimised(module: Module) -> None:
-            self._descriptions.update(describe(module, uses))
+            descriptions.update(describe(module, uses))
 
-        return compile_inputs(self.inputs, self.options, on_linked=on_linked, on_optimised=on_optimised)[0]
+        data, _ = compile_inputs(self.inputs, self.options, on_linked=on_linked, on_optimised=on_optimised)
+        return data, descriptions
 
     def prepare(self, module: Module) -> None:
         handler = module.symbols.get(CHECK_FAILED)
         if isinstance(handler, Function) and handler.is_interposable:  # the builder's, which would abort
             handler.graph, handler.linkage = None, "external"
+        if not host.loading(host.host()).traps_on_division:
+            from lowtide.jit.traps.divisions import check_divisions
+
+            check_divisions(module)
         prepare(module, self.given_names)
 
     def load(self, data: bytes, libraries: Sequence[CDLL], perf_map: bool) -> None:
@@ -91,6 +94,7 @@ class Program:
         check_allocator_is_private(image.addresses, (name for name in image.imports if name not in self.given))
         code_map.add(image)
         self.throws |= any(name.startswith(_SIGNS_OF_THROWING) for name in image.imports)
+        self.throws |= any(hasattr(library, "__cxa_throw") for library in libraries)
         self.names = dict.fromkeys(image.addresses)
         if perf_map:
             image.write_perf_map()

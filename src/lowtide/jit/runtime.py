@@ -7,13 +7,12 @@ from typing import Final
 
 from lowtide.codegen.target import Target
 from lowtide.driver.compilation import Options, compile_inputs
-from lowtide.jit.cache import Entry
+from lowtide.jit.cache import identify, own_code
 from lowtide.jit.host import host, loading
 from lowtide.jit.loader.image import Image
 from lowtide.jit.loader.process import Resolver
 from lowtide.jit.traps import code_map
 from lowtide.support.inputs import Input
-from lowtide.support.user_cache import cache_folder
 
 SOURCES: Final = Path(__file__).parents[1] / "runtime"
 
@@ -43,12 +42,9 @@ def runtime_object(target: Target) -> bytes:
     """The runtime as an ELF object file."""
     paths = sorted(path for path in SOURCES.rglob("*") if path.suffix in (".cmm", ".h"))
     sources = [Input(path.name, path.read_text("utf-8")) for path in paths]
-    entry = Entry(cache_folder() / "runtime", sources, target.name, 2)
-    if (compiled := entry.read()) is None:
-        main = SOURCES / "runtime.cmm"
-        compiled = compile_inputs([Input(str(main), main.read_text("utf-8"))], Options(target=target))[0], {}
-        entry.write(compiled)
-    return compiled[0]
+    main = SOURCES / "runtime.cmm"
+    inputs = [Input(str(main), main.read_text("utf-8"))]
+    return own_code(identify(sources), lambda: compile_inputs(inputs, Options(target=target))[0], target.name)
 
 
 def runtime_symbols() -> dict[str, int]:

@@ -48,6 +48,7 @@ def _record(machine: Machine, body: list[Item], alignment: int = 1) -> list[Item
 # Unwind tables.
 
 _PLAIN_DIRECTIVES: Final = {
+    "undefined": 0x07,
     "restore": 0x06,
     "register": 0x09,
     "remember_state": 0x0A,

@@ -42,6 +42,7 @@ class Loading(NamedTuple):
     stub: Callable[[int, int], bytes]  # code for the first address, which jumps through the word at the second
     thread_relocations: tuple[int, ...]  # the dynamic ones that fill thread slots, starting at successive words
     signal_context: SignalContext
+    traps_on_division: bool  # by zero, and of the least integer by -1
 
 
 def absolute(field: memoryview, destination: int, place: int) -> None:

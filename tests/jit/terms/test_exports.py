@@ -1,4 +1,4 @@
-"""What Python gives to STG as an `object` is checked before it is used as a number."""
+"""What Python gives to STG as an `object` is checked before it is used."""
 
 from pathlib import Path
 
@@ -26,10 +26,24 @@ def test_a_function_of_ints_refuses_other_objects() -> None:
     library = lowtide.jit(module)
     add = library.adder(40)
     for function, wrong in [(add, 2.5), (add, "two"), (add, None), (library.halve, 3), (library.total, [1, 2.0])]:
-        with pytest.raises(TypeError, match="wanted an int or a float") as caught:
+        with pytest.raises(TypeError, match="a type that it does not have") as caught:
             function(wrong)
         assert isinstance(caught.value, lowtide.Failure)
     assert (add(2), library.halve(3.0), library.total([1, 2])) == (42, 1.5, 3)
+
+
+def test_an_object_is_checked_when_it_is_matched_or_called() -> None:
+    module, x = stg.Module(), stg.Var("x")
+    Shape = module.data("Shape", Dot=[], Line=[int, int])
+    module.function(name="width")(lambda shape: stg.match(shape, (Shape.Dot, 0), (Shape.Line(..., x), x)))
+    module.function(name="length")(lambda xs: stg.prelude.length(xs))
+    module.function(name="choose")(lambda test: stg.if_(test, 1, 2))
+    module.function(name="call")(lambda f: f(1))
+    library = lowtide.jit(module)
+    for name in "width", "length", "choose", "call":
+        for wrong in 3, 2.5, (1, 2), None, [1] if name != "length" else True:
+            pytest.raises(TypeError, library[name], wrong).match("a type that it does not have")
+    assert (library.width(Shape.Line(1, 2)), library.length("abc"), library.choose(False)) == (2, 3, 2)
 
 
 def test_each_module_takes_the_boxes_of_the_others(tmp_path: Path) -> None:

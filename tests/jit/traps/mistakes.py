@@ -31,6 +31,8 @@ declare i64 @strlen(ptr)
 declare i32 @strcmp(ptr, ptr)
 declare void @qsort(ptr, i64, i64, ptr)
 declare i32 @usleep(i32)
+declare void @abort()
+declare void @__assert_fail(ptr, ptr, i32, ptr)
 declare i32 @snprintf(ptr, i64, ptr, ...)
 
 
@@ -66,6 +68,14 @@ define void @print_to(i64 %address) {
 }
 define void @trap() {
   call void @llvm.trap()
+  unreachable
+}
+define void @give_up() {
+  call void @abort()
+  unreachable
+}
+define void @assert(ptr %condition, ptr %file) {
+  call void @__assert_fail(ptr %condition, ptr %file, i32 7, ptr null)
   unreachable
 }
 define void @check(i32 %kind) {
@@ -228,7 +238,9 @@ class Run:
             (lowtide.Failure, library.call, n & ~3),
             (lowtide.Failure, library.trap),
             (lowtide.Failure, self.heap.length, n),
+            (lowtide.Failure, library.trap.ctypes),
             (IndexError, library.check, 1),
+            (ZeroDivisionError, library.divide, n, 0),
             (ZeroDivisionError, library.inverse, 0),
             (TypeError, library.divide, 1.5, n),
             (OverflowError, library.divide, 1 << 70, n),

@@ -13,9 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import lowtide
-from lowtide import Array, Module, Signature, cmm, f64, i32, ptr, stg, u64
+from lowtide import Array, Module, Pointer, Signature, cmm, f64, i32, i64, ptr, stg, u64
 from tests.jit.traps.mistakes import NEVER, collected, interrupter, native
-from tests.toolchain import HOST, PATIENCE, ROOT, run_tool, seeds
+from tests.toolchain import PATIENCE, ROOT, run_tool, seeds
 
 Interrupt = Callable[[float], object]
 
@@ -56,6 +56,8 @@ def in_a_new_process(script: str) -> subprocess.CompletedProcess[str]:
         ("call", [None], lowtide.Failure, "null"),
         ("call", [id(None)], lowtide.Failure, "invalid pointer"),
         ("trap", [], lowtide.Failure, "reached a trap"),
+        ("give_up", [], lowtide.Failure, "called `abort`"),
+        ("assert", ["n % 2", "a.c"], lowtide.Failure, "a.c:7: the assertion `n % 2` failed"),
         ("huge_frame", [], RecursionError, "out of stack"),
         ("frame_of", [1 << 40], RecursionError, "out of stack"),
         ("check", [1], IndexError, f"^100% bad: -1 and {2**64 - 1}$"),
@@ -71,8 +73,7 @@ def test_a_trap_is_an_exception(library, run, name: str, arguments: list, kind: 
     assert run(library.divide, 6, 3) == 2
 
 
-@pytest.mark.skipif(HOST != "x86_64", reason="other processors divide by zero with no trap")
-def test_a_division_that_traps(library: lowtide.Library) -> None:
+def test_a_bad_division_of_ir_is_an_exception(library: lowtide.Library) -> None:
     for divide in (library.divide, library.divide_wide):
         with pytest.raises(ZeroDivisionError):
             divide(1, 0)
@@ -159,6 +160,94 @@ def test_the_c_library_finishes_after_a_callback_raises() -> None:
     with pytest.raises(KeyError):
         lowtide.jit(module).sort(xs, compare)
     assert (sorted(xs), calls) == (list(range(1000)), [0])
+
+
+def sorter(**options) -> lowtide.Library:
+    """`sort` sorts for ever, with a compiled comparator that calls `ask` at its first comparison."""
+    module = Module()
+    ask, is_first = module.declare("ask", None, [i32]), module.variable("is_first", lowtide.boolean, initial=True)
+
+    @module.function
+    def compare(b, x: Pointer[i32], y: Pointer[i32]) -> i32:
+        with b.if_(is_first):
+            is_first.set(False)
+            ask(x[0])
+        with b.while_(lambda: x[0] == y[0]):
+            pass
+        b.ret(x[0] - y[0])
+
+    @module.function
+    def sort(b, xs: Array[i32]):
+        with b.while_(True):
+            module.declare("qsort", None, [ptr, u64, u64, ptr])(xs.data, xs.length.to(u64), 4, compare.to(ptr))
+            xs[0], xs[xs.length - 1] = xs[xs.length - 1], xs[0]
+
+    return lowtide.jit(module, **options)
+
+
+def test_the_c_library_finishes_when_its_compiled_callback_is_stopped(interrupt: Interrupt) -> None:
+    for kind, ask in (KeyboardInterrupt, lambda _: interrupt(0)), (KeyError, {}.__getitem__):
+        xs = array.array("i", range(300_000, 0, -1))
+        with pytest.raises(kind):
+            sorter(symbols={"ask": ask}).sort(xs)
+        assert list(xs[1:-1]) == list(range(2, 300_000))
+
+
+def test_a_c_function_that_never_finishes_is_left(interrupt: Interrupt) -> None:
+    with pytest.raises(KeyboardInterrupt):
+        sorter(symbols={"ask": lambda _: interrupt(0.01)}).sort(array.array("i", [1, 1]))
+
+
+def test_a_call_through_ctypes_is_guarded(library: lowtide.Library, run, interrupt: Interrupt) -> None:
+    with pytest.raises(lowtide.Failure, match="null"):
+        run(library.peek.ctypes, None)
+    with pytest.raises(ZeroDivisionError):
+        run(library.inverse.ctypes, 0)
+    with pytest.raises(lowtide.Failure, match="trap"):
+        run(library.repeat, library.trap.ctypes, NEVER)
+    with pytest.raises(KeyboardInterrupt):
+        interrupt(0.01)
+        library.repeat.ctypes(library.nothing.address, NEVER)
+    assert run(library.divide.ctypes, 6, 3) == 2
+
+
+def test_c_may_call_ctypes_without_the_gil_or_in_its_own_thread(library: lowtide.Library) -> None:
+    with pytest.raises(SystemError) as caught:  # which is how Python reports an exception that C has ignored
+        ctypes.CDLL(None).qsort(ctypes.create_string_buffer(9), 9, 1, library.trap.ctypes)
+    assert isinstance(caught.value.__cause__, lowtide.Failure)
+    libc, thread, result = ctypes.PyDLL(None), ctypes.c_ulong(), ctypes.c_int64()
+    libc.pthread_create(ctypes.byref(thread), None, library.length.ctypes, b"four")
+    libc.pthread_join(thread, ctypes.byref(result))
+    assert result.value == 4
+
+
+@pytest.mark.parametrize("number", [signal.SIGALRM, signal.SIGTERM])
+def test_the_handler_of_a_time_limit_stops_the_code(number: int) -> None:
+    library = native(symbols={"ask": lambda _: threading.Timer(0.05, os.kill, [os.getpid(), number]).start() or 0})
+    looping = native(release_gil=True)
+    earlier = signal.signal(number, lambda *_: sys.exit(3))
+    try:
+        with pytest.raises(SystemExit):
+            library.call_back()
+            looping.repeat(looping.nothing.address, NEVER)
+    finally:
+        signal.signal(number, earlier)
+
+
+def test_an_exception_may_be_thrown_into_collected_code() -> None:
+    thrower, module = Module(), cmm.Module()
+    with thrower.define(thrower.declare("check", None, [i64])) as b, b.if_(b.parameters[0] < 0):
+        b.throw(b.parameters[0])
+
+    @module.function
+    def make(b, n: i64) -> cmm.Array[i64]:
+        module.foreign("check", None, [i64])(n)
+        b.ret(b.new(cmm.Array[i64], n))
+
+    library = lowtide.jit([module, thrower])
+    for n in 1, 2:
+        assert pytest.raises(lowtide.Thrown, library.make, -n).value.value == -n
+        assert len(library.make(n)) == n
 
 
 @pytest.mark.parametrize("step", ["nothing", "allocate", "print", "sleep", "call_back"])

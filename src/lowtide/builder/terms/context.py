@@ -224,7 +224,8 @@ class Context(Emitter, ABC):
         """Make the case that tests a condition, which must have been named."""
         self.check(condition, BOOL, "a condition")
         false = self.builtins.constructor("False") if shape_of(condition) == POINTER else integer(0)
-        alternatives = [s.Alternative(false, [], if_false), s.Alternative(None, [], if_true)]
+        true = self.builtins.constructor("True") if shape_of(condition) == POINTER else None
+        alternatives = [s.Alternative(false, [], if_false), s.Alternative(true, [], if_true)]
         return s.Case(self.expression(condition), new_variable("_", BOOL, shape_of(condition)), alternatives)
 
     @abstractmethod

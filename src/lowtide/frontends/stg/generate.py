@@ -9,6 +9,7 @@ from lowtide.frontends.cmm.expressions import (
     Literal,
     Load,
     Type,
+    is_tagged,
     literal,
     plain,
     tagged,
@@ -27,7 +28,7 @@ from lowtide.frontends.stg.environment import (
     unknown,
 )
 from lowtide.frontends.stg.free_variables import free_variables
-from lowtide.frontends.stg.generate_code import Checked, ProcedureGenerator
+from lowtide.frontends.stg.generate_code import WRONG_TYPE, Checked, ProcedureGenerator
 from lowtide.frontends.stg.layout import Layout, constructor_tag, field_reps
 from lowtide.frontends.stg.objects import BindingGroup
 from lowtide.frontends.stg.static_references import StaticReferences
@@ -101,6 +102,9 @@ class _ModuleGenerator:
         procedure = p.Procedure(f"{constructor.symbol}_con_info")
         procedure.parameters = [procedure.new_local(POINTER)]
         procedure.entry.end = p.Return([tagged(procedure.parameters[0], constructor_tag(constructor))])
+        if self._checked:  # a call takes a tag for an arity, and so comes here with the pointer still tagged
+            wrong, right = p.Block(end=p.Jump(Address(WRONG_TYPE), [])), procedure.entry
+            procedure.entry = p.Block(end=p.Branch(is_tagged(procedure.parameters[0]), wrong, right))
         kind = info_tables.shaped(Kind.CONSTRUCTOR, layout.pointers, layout.others)
         description = module.string(constructor.name.encode())
         procedure.info_table = info_tables.for_constructor(

@@ -56,6 +56,7 @@ Next = tuple[s.Expression, Sequel] | None  # what to generate straight on
 
 # The patterns that are not taken on trust, each with the constructors that it may find. Any other ends the run.
 Checked = Mapping[s.Constructor, Sequence[s.Constructor]]
+WRONG_TYPE: Final = "lowtide_wrong_type"
 
 
 class ProcedureGenerator:
@@ -255,10 +256,10 @@ class ProcedureGenerator:
 
     def _alternative(self, alternative: s.Alternative, values: list[Element], sequel: Sequel) -> Next:
         pattern = alternative.pattern
+        if isinstance(pattern, s.Constructor) and pattern in self._checked:
+            self._check_constructor(offset(values[0].location, -constructor_tag(pattern)), self._checked[pattern])
         if isinstance(pattern, s.Constructor) and alternative.fields:
             reps, start = field_reps(pattern), offset(values[0].location, -constructor_tag(pattern))
-            if pattern in self._checked:
-                self._check_constructor(start, self._checked[pattern])
             values = [self._load(rep, offset(start, at)) for rep, at in zip(reps, Layout(reps).offsets, strict=True)]
         self._bind_in_turn(alternative.fields, values)
         return alternative.body, sequel
@@ -266,7 +267,7 @@ class ProcedureGenerator:
     def _check_constructor(self, start: Expression, allowed: Sequence[s.Constructor]) -> None:
         info = self._load(Rep.WORD, start).location
         tests = [e.compare("ne", info, Address(f"{constructor.symbol}_con_info")) for constructor in allowed]
-        stop = Block(end=p.Jump(Address("lowtide_wrong_type"), [], [], self._b.depth))
+        stop = Block(end=p.Jump(Address(WRONG_TYPE), [], [], self._b.depth))
         self._b.leave_if(reduce(partial(e.operate, "and"), tests), stop, RARELY)
 
     # Values. None of these expressions is a case, a let or a join.

@@ -35,6 +35,11 @@ def _is_box(made: s.Constructor) -> bool:
     return len(made.type.constructors) == 1 and made.fields in ([(s.Rep.WORD,)], [(s.Rep.DOUBLE,)])
 
 
+def _meaning(made: s.Constructor) -> object:
+    """What a constructor shares with those of other modules that may take its place."""
+    return "" if _is_box(made) else made.name, made.index, *made.fields
+
+
 def _use_built_in_types(prelude: Prelude) -> dict[str, Type]:
     """Add the constructors that Python's values need to a program, and give the type of each by its symbol."""
     return {made.symbol: type_ for name, type_ in _BUILT_IN.items() if (made := prelude.constructor(name))}
@@ -58,7 +63,7 @@ class TermExporter:
         self._export_terms(module)
         program = module._snapshot()
         self._note_symbols(program, known, declared)
-        return module._source()._replace(lower=lambda _: self._generate(program))
+        return module._source()._replace(lower=lambda _: self._generate(program, checks_all=True))
 
     def _add_text(self, text: Source) -> Source:
         assert isinstance(text, Input)
@@ -66,17 +71,20 @@ class TermExporter:
         known = _use_built_in_types(reader.prelude)
         self._export_text(reader)
         self._note_symbols(reader.program, known, {})
-        return InMemory(text.name, lambda _: self._generate(reader.program), lambda: text.text, lambda _: None)
+        lower = partial(self._generate, reader.program, checks_all=False)  # text may rely on two types being alike
+        return InMemory(text.name, lambda _: lower(), lambda: text.text, lambda _: None)
 
-    def _generate(self, program: s.Program) -> cmm.Module:
-        """Generate code that checks each boxed number, since Python may give anything for an `object`.
+    def _generate(self, program: s.Program, checks_all: bool) -> cmm.Module:
+        """Generate code that checks the constructors it matches, or only the numbers: an `object` may be anything.
 
-        Each module has its own copy of the prelude's boxes, so any constructor that is laid out alike will do.
+        Each module has its own copy of the prelude's constructors, so any that stands for the same will do.
         """
-        boxes = [made for made, _, _ in self._constructors if _is_box(made)]
-        own = [made for family in program.types for made in family.constructors if made.name in ("Int", "Double")]
-        alike = {made: [box for box in boxes if box.fields == made.fields] for made in own if _is_box(made)}
-        return generate(program, alike)
+        alike: dict[object, list[s.Constructor]] = {}
+        for made, _, _ in self._constructors:
+            alike.setdefault(_meaning(made), []).append(made)
+        own = [made for family in program.types for made in family.constructors]
+        checked = [made for made in own if checks_all or (made.name in ("Int", "Double") and _is_box(made))]
+        return generate(program, {made: alike[_meaning(made)] for made in checked})
 
     def _note_symbols(self, program: s.Program, known: dict[str, Type], declared: dict[str, ConstructorTerm]) -> None:
         for family in program.types:

@@ -12,6 +12,11 @@ halfway through an update. A thread that must stop while it is in one of those m
 and goes on: it will fault as soon as it returns. Any other thread that faults for this reason waits for the first.
 If that takes long, it makes the code executable again, and a timer tells the first thread to try once more.
 
+Note [Called back by a library]
+Compiled code may have a library's frames under it, as a comparator has those of `qsort`. When Python raises there, the
+code goes on, and the library function's return address is overwritten with zero, so that it faults once it has
+finished. It may never finish, so the timer stops the code anyway after a second. A trap always stops it at once.
+
 Note [The stack's reserve]
 A deep recursion may use its last bytes of stack inside `malloc`. So the lowest pages of each calling thread's stack
 are kept inaccessible. A fault there in compiled code stops it at once. Any other code gets them to finish in.

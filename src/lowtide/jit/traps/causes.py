@@ -1,5 +1,6 @@
 """The exception for each cause of a stopped call."""
 
+import ctypes
 import re
 from signal import SIGBUS, SIGFPE, SIGSEGV
 from typing import Final, NoReturn
@@ -7,7 +8,7 @@ from typing import Final, NoReturn
 from lowtide.builder import failed_checks
 from lowtide.jit import failures
 from lowtide.jit.loader.process import PAGE_SIZE
-from lowtide.jit.traps.state import FAULT, OUT_OF_STACK, THROWN
+from lowtide.jit.traps.state import ABORTED, FAULT, OUT_OF_STACK, THROWN
 
 _FAILED_CHECKS: Final = {
     failed_checks.BAD_INDEX: failures.BadIndex,
@@ -23,7 +24,12 @@ def raise_for(cause: int, message: bytes | None, a: int, b: int) -> NoReturn:
         raise failures.OutOfStack("compiled code ran out of stack")
     if cause == THROWN:
         raise failures.Thrown(b) if a else failures.ThrownByCxx(None)
-    raise failure_of_check(cause)(_format((message or b"").decode(errors="replace"), [a, b]))
+    text = (message or b"").decode(errors="replace")
+    if cause == ABORTED and a:
+        raise failures.Failure(f"{ctypes.string_at(a).decode(errors='replace')}:{b}: the assertion `{text}` failed")
+    if cause == ABORTED:
+        raise failures.Failure("compiled code called `abort`")
+    raise failure_of_check(cause)(_format(text, [a, b]))
 
 
 def failure_of_check(kind: int) -> type[failures.Failure]:

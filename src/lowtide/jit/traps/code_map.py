@@ -12,6 +12,8 @@ from typing import Final
 from lowtide.jit.loader.image import Image
 from lowtide.jit.loader.process import c_function
 
+FOREIGN, COMPILED, SUPPORT = range(3)  # the kinds of code
+
 # A range's word has, from the top: its first unit, its length in units, and whether it is support code.
 UNIT_BITS: Final = 12
 LENGTH_BITS: Final = 26

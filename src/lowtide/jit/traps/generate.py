@@ -7,17 +7,31 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
-from signal import SIGBUS, SIGINT, SIGSEGV
+from signal import SIGBUS, SIGSEGV
 from typing import Any, Final
 
 from lowtide.builder.builder import Builder
 from lowtide.builder.module import Module
-from lowtide.builder.types import Pointer, Signature, Struct, Type, boolean, i32, i64, ptr, u8, u64
+from lowtide.builder.types import Pointer, Signature, Struct, Type, boolean, i32, i64, ptr, u8, u32, u64
 from lowtide.builder.values import Value
+from lowtide.jit import host
 from lowtide.jit.c_api import call_c
 from lowtide.jit.traps import linux
-from lowtide.jit.traps.code_map import LENGTH_BITS, UNIT_BITS
-from lowtide.jit.traps.state import CALL, FAULT, HANDLER, OUT_OF_STACK, PROCESS, RAISED, SIGNALS, THREAD
+from lowtide.jit.traps.code_map import COMPILED, FOREIGN, LENGTH_BITS, UNIT_BITS
+from lowtide.jit.traps.stack_walk import define_divert_return
+from lowtide.jit.traps.state import (
+    ABORTED,
+    CALL,
+    FAULT,
+    HANDLER,
+    INTERRUPTS,
+    OUT_OF_STACK,
+    PROCESS,
+    RAISED,
+    SIGNALS,
+    THREAD,
+    THROWN,
+)
 from lowtide.objects.loading import SignalContext
 
 BODY: Final = Signature(None, [ptr])
@@ -28,28 +42,32 @@ _Node: Final = Pointer(Struct("Node", range=u64, next=ptr))
 # What other generated code, and Python, may call.
 EXPORTS: Final[dict[str, tuple[Type | None, list[Type]]]] = {
     "lowtide.guard": (None, [BODY, ptr, boolean]),
+    "lowtide.guard_for_c": (None, [BODY, ptr, boolean]),
     "lowtide.call_back": (None, [ptr, ptr]),
     "lowtide.on_signal": (None, [i32, Pointer(linux.SIGNAL_INFO), ptr, _Action]),
     "lowtide.on_stop_signal": (None, [i32, ptr, ptr]),
     "lowtide.protect_code": (None, [i32]),
     "lowtide.stop": (None, [i32, ptr, i64, i64]),
+    "lowtide.is_in_call": (boolean, []),
+    "lowtide.abort": (None, []),
+    "lowtide.assert_fail": (None, [ptr, ptr, u32, ptr]),
 }
 
-_FOREIGN, _COMPILED, _SUPPORT = range(3)  # the kinds of code
 _SHORT_GAP, _LONG_GAP = 1000, 20_000  # nanoseconds between calls
 _PERIOD_BITS: Final = 22  # of a time in nanoseconds
 _CHECKS_PER_PERIOD: Final = 32
 _PATIENCE: Final = 50  # milliseconds; see Note [Stopping at a safe place]
+_GRACE: Final = 1_000_000_000  # nanoseconds; see Note [Called back by a library]
 _LONGEST_INSTRUCTION: Final = 16
 _NEAR: Final = 1 << 16  # bytes from a stack's end, within which a fault means that it has run out
 
 
-def call_export(module: Module, name: str, *arguments: object) -> None:
-    module.declare(name, *EXPORTS[name])(*arguments)
+def call_export(module: Module, name: str, *arguments: object) -> Any:
+    return module.declare(name, *EXPORTS[name])(*arguments)
 
 
-def guard_module(context: SignalContext) -> Module:
-    return _Generator(context).module
+def guard_module() -> Module:
+    return _Generator(host.loading(host.host()).signal_context).module
 
 
 def chain_module() -> Module:
@@ -58,6 +76,24 @@ def chain_module() -> Module:
     previous = module.variable("previous", linux.SIGNAL_ACTION)
     with module.define(module.declare("handler", None, [i32, Pointer(linux.SIGNAL_INFO), ptr])) as b:
         call_export(module, "lowtide.on_signal", *b.parameters, previous.address)
+    return module
+
+
+def terminate_module() -> Module:
+    """A handler for C++'s `std::terminate`, which stops the current call with the exception that found no `catch`."""
+    module, handler_type = Module("terminate"), Signature(None)
+    previous: Any = module.variable("previous", handler_type)
+    with module.define(handler := module.declare("handler", None)) as b:
+        has_exception = call_c(module, "__cxa_current_exception_type").to(boolean)
+        with b.if_(has_exception & call_export(module, "lowtide.is_in_call")):
+            with b.try_():
+                call_c(module, "__cxa_rethrow")
+            with b._catch_anything() as (is_value, payload):
+                call_c(module, "__cxa_end_catch")  # since to terminate counts as a catch too
+                call_export(module, "lowtide.stop", THROWN, None, is_value.to(i64), payload)
+        previous.get()()
+    with module.define(module.declare("install", None)):
+        previous.set(module.declare("_ZSt13set_terminatePFvvE", handler_type, [handler_type])(handler))
     return module
 
 
@@ -72,10 +108,13 @@ class _Generator:
         self._define_kind_of_code()
         self._define_protect_code()
         self._define_set_waiting()
+        self._define_let_library_finish()
         self._define_resume()
         self._define_handlers_changed()
         self._define_guard()
+        self._define_guard_for_c()
         self._define_stop()
+        self._define_aborts()
         self._define_call_back()
         self._define_on_stop_signal()
         self._define_wait_for_code()
@@ -111,14 +150,14 @@ class _Generator:
             node.set(node.next.to(_Node))
             word = node.range
             start, length = word >> LENGTH_BITS + 1, word >> 1 & (1 << LENGTH_BITS) - 1
-            yield start << UNIT_BITS, length << UNIT_BITS, (word & 1) + _COMPILED
+            yield start << UNIT_BITS, length << UNIT_BITS, (word & 1) + COMPILED
 
     def _define_kind_of_code(self) -> None:
         with self._function("kind_of_code", u64, u64) as b:
             self._kind_of_code = b.function
             with self._each_range(b) as (start, size, kind), b.if_(b.parameters[0] - start < size):
                 b.ret(kind)
-            b.ret(_FOREIGN)
+            b.ret(FOREIGN)
 
     def _define_protect_code(self) -> None:
         """Set the access to all compiled code. The caller holds the lock."""
@@ -127,7 +166,7 @@ class _Generator:
             [access], head = b.parameters, self._process.code_map.to(_Node)
             head.range = 1
             self._c("usleep", 0)  # a system call, so that other processors see that before any range is read
-            with self._each_range(b) as (start, size, kind), b.if_(kind == _COMPILED):
+            with self._each_range(b) as (start, size, kind), b.if_(kind == COMPILED):
                 self._c("mprotect", start, size, access)
             head.range = 0
             self._process.is_code_blocked = access == PROT_READ
@@ -150,15 +189,32 @@ class _Generator:
                 thread.is_waiting = is_waiting
                 with b.if_(is_waiting | (process.waiting == 0)):
                     self._protect_code(b.select(is_waiting, b.const(PROT_READ, i32), PROT_READ | PROT_EXEC))
-            with b.if_(thread.has_timer):
-                setting = b.var(linux.TIMER_SETTING)
-                setting.first.nanoseconds = is_waiting.to(i64) * (2 * _PATIENCE * 1_000_000)
-                self._c("timer_settime", thread.timer, 0, setting.address, None)
+            self._set_timer(b, thread, is_waiting)
+
+    def _set_timer(self, b: Builder, thread: Value, is_on: object) -> None:
+        """Start or stop the timer that keeps sending the thread its stop signal."""
+        with b.if_(thread.has_timer):
+            setting = b.var(linux.TIMER_SETTING)
+            setting.first.nanoseconds = setting.interval.nanoseconds = b.select(is_on, 2 * _PATIENCE * 1_000_000, 0)
+            self._c("timer_settime", thread.timer, 0, setting.address, None)
+
+    def _define_let_library_finish(self) -> None:
+        """Whether code that has raised must go on for now. See Note [Called back by a library]."""
+        divert_return = define_divert_return(self.module, self._kind_of_code)
+        with self._function("let_library_finish", boolean, _Thread, _Call) as b:
+            self._let_library_finish = b.function
+            thread, call = b.parameters
+            with b.if_(call.deadline == 0):
+                with b.if_(~b.all(call.cause == RAISED, thread.has_timer, lambda: divert_return(call.to(u64)))):
+                    b.ret(False)
+                call.deadline = self._now(b) + _GRACE
+            self._set_timer(b, thread, True)
+            b.ret(self._now(b) < call.deadline)
 
     # Calls into compiled code, and back.
 
     def _define_resume(self) -> None:
-        """Make a call the current one, once Python's handler has dealt with any Ctrl-C."""
+        """Make a call the current one, once Python's handler has dealt with any interrupt."""
         with self._function("resume", None, _Thread, _Call) as b:
             self._resume = b.function
             thread, call = b.parameters
@@ -208,9 +264,7 @@ class _Generator:
         with self._function("lowtide.guard") as b:
             (body, frame, releases_gil), process, c = b.parameters, self._process, self._c
             with b.if_(~self._this_thread().to(boolean) | self._handlers_changed()):
-                outcome = c("PyObject_CallFunction", process.prepare, None)
-                c("Py_DecRef", outcome)
-                with b.if_(~outcome.to(boolean)):
+                with b.if_(self._call_python(b, process.prepare, None)):
                     b.ret()
             thread, call = self._this_thread(), b.var(CALL)
             outer = thread.call
@@ -223,6 +277,8 @@ class _Generator:
                     body(frame)
             thread.call = None
             self._set_waiting(thread, False)
+            with b.if_(call.deadline != 0):
+                self._set_timer(b, thread, False)
             with b.if_(thread.is_reserve_open):
                 thread.is_reserve_open = False
                 c("mprotect", thread.reserve, thread.reserve_size, 0)
@@ -231,21 +287,57 @@ class _Generator:
             with b.if_(call.cause != 0):
                 process.checks = 0  # a stopped call costs far more than a check
                 with b.if_(call.cause != RAISED):
-                    c("PyObject_CallFunction", process.report, "iyLL", call.cause, call.message, call.a, call.b)
+                    self._call_python(b, process.report, "iyLL", call.cause, call.message, call.a, call.b)
             thread.call = outer
+
+    def _call_python(self, b: Builder, function: Value, *arguments: object) -> Value:
+        """Call a function unless an exception is already set, and give whether one is set afterwards."""
+        c = self._c
+        state = c("PyGILState_Ensure")
+        with b.if_(~c("PyErr_Occurred").to(boolean)):
+            c("Py_DecRef", c("PyObject_CallFunction", function, *arguments))
+        has_raised: Value = c("PyErr_Occurred").to(boolean)
+        c("PyGILState_Release", state)
+        return has_raised
+
+    def _define_guard_for_c(self) -> None:
+        """As the guard, for a caller that may lack the GIL, and that may go on calling after an exception."""
+        with self._function("lowtide.guard_for_c") as b:
+            (body, frame, releases_gil), c = b.parameters, self._c
+            with b.if_(~c("PyGILState_GetThisThreadState").to(boolean)):  # there is no one to raise to
+                body(frame)
+                b.ret()
+            has_gil = c("PyGILState_Check") != 0
+            with b.if_(~b.all(has_gil, lambda: c("PyErr_Occurred").to(boolean))):
+                call_export(self.module, "lowtide.guard", body, frame, releases_gil & has_gil)
 
     def _define_stop(self) -> None:
         """Stop the current call, as when a check fails. If there is none, print the message and abort."""
         with self._function("lowtide.stop") as b:
             cause, message, first, second = b.parameters
-            _, call = self._current_call(b)
-            with b.if_(call.to(boolean)):
-                with b.if_(call.cause == 0):
-                    call.cause, call.message, call.a, call.b = cause, message, first, second
-                self._c("_longjmp", call.registers.address, 1)
+            self._stop_any_call(b, cause, message, first, second)
             self._c("dprintf", 2, message, first, second)
             self._c("dprintf", 2, "\n")
             self._c("abort")
+
+    def _stop_any_call(self, b: Builder, *report: object) -> None:
+        _, call = self._current_call(b)
+        with b.if_(call.to(boolean)):
+            with b.if_(call.cause == 0):
+                call.cause, call.message, call.a, call.b = report
+            self._c("_longjmp", call.registers.address, 1)
+
+    def _define_aborts(self) -> None:
+        """Stand in for the C library's `abort` and for what its `assert` calls, and serve `terminate_module`."""
+        with self._function("lowtide.is_in_call") as b:
+            b.ret(self._current_call(b)[1].to(boolean))
+        with self._function("lowtide.abort") as b:
+            self._stop_any_call(b, ABORTED, None, 0, 0)
+            self._c("abort")
+        with self._function("lowtide.assert_fail") as b:
+            condition, file, line, _ = b.parameters
+            self._stop_any_call(b, ABORTED, condition, file.to(i64), line.to(i64))
+            self._c("__assert_fail", *b.parameters)
 
     def _define_call_back(self) -> None:
         """Give a frame's address to a Python handler. If that raises, stop the code that made the callback."""
@@ -255,36 +347,30 @@ class _Generator:
                 b.ret()
             thread, call = self._current_call(b)
             with b.if_(~call.to(boolean)):
-                self._run_handler(b, handler, frame, None)
+                self._call_back_unguarded(b, handler, frame)
                 b.ret()
             thread.call = None
             with b.if_((frame.to(u64) - thread.reserve < 2 * thread.reserve_size) & (call.cause == 0)):
                 call.cause = OUT_OF_STACK
-            with b.if_(call.cause == 0):
-                self._run_handler(b, handler, frame, call)
+            with b.if_(b.all(call.cause == 0, lambda: self._call_python(b, handler, "K", frame))):
+                call.cause = RAISED
             self._resume(thread, call)
-            with b.if_(call.cause != 0):
+            with b.if_((call.cause != 0) & (call.deadline == 0)):
                 trace = b.var(Struct("Backtrace", here=u64, callback=u64, caller=u64))
                 c("backtrace", trace.address, 3)
-                with b.if_(self._kind_of_code(trace.caller) == _COMPILED):
-                    c("_longjmp", call.registers.address, 1)
-                with b.if_(~thread.is_waiting):  # until it returns, the library that called gets zeros
+                with b.if_(self._kind_of_code(trace.caller) == COMPILED):
+                    with b.if_(~self._let_library_finish(thread, call)):
+                        c("_longjmp", call.registers.address, 1)
+                with b.elif_(lambda: ~thread.is_waiting):  # until it returns, the library that called gets zeros
                     c("raise", self._process.stop_signal)
 
-    def _run_handler(self, b: Builder, handler: Value, frame: Value, call: Value | None) -> None:
-        """Without a call, an exception is left for ctypes to find, or is unraisable if the thread is not Python's."""
-        c = self._c
-        is_foreign = None if call is not None else ~c("PyGILState_GetThisThreadState").to(boolean)
-        state = c("PyGILState_Ensure")
-        with b.if_(~c("PyErr_Occurred").to(boolean)):
-            c("Py_DecRef", c("PyObject_CallFunction", handler, "K", frame))
-        with b.if_(c("PyErr_Occurred").to(boolean)):
-            if call is not None:
-                call.cause = RAISED
-            else:
-                with b.if_(is_foreign):
-                    c("PyErr_WriteUnraisable", None)
-        c("PyGILState_Release", state)
+    def _call_back_unguarded(self, b: Builder, handler: Value, frame: Value) -> None:
+        """An exception is left for ctypes to find, or is unraisable if the thread is not Python's."""
+        is_foreign = ~self._c("PyGILState_GetThisThreadState").to(boolean)
+        state = self._c("PyGILState_Ensure")  # which keeps a foreign thread's state, and so its exception
+        with b.if_(self._call_python(b, handler, "K", frame) & is_foreign):
+            self._c("PyErr_WriteUnraisable", None)
+        self._c("PyGILState_Release", state)
 
     # Signal handlers.
 
@@ -313,11 +399,11 @@ class _Generator:
             context = b.parameters[2]
             thread, call = self._current_call(b)
             with b.if_(b.all(call.to(boolean), lambda: (call.cause != 0) | self._has_interrupt(thread))):
-                is_safe = self._kind_of_code(self._register(context, self._context.program_counter)) == _COMPILED
+                is_safe = self._kind_of_code(self._register(context, self._context.program_counter)) == COMPILED
                 self._set_waiting(thread, ~is_safe)
                 with b.if_(is_safe):
                     self._resume(thread, call)
-                    with b.if_(call.cause != 0):
+                    with b.if_(b.all(call.cause != 0, lambda: ~self._let_library_finish(thread, call))):
                         self._leave(b, context, call)
 
     def _define_wait_for_code(self) -> None:
@@ -345,7 +431,7 @@ class _Generator:
             thread, call = self._current_call(b)
             is_access = (signal == SIGSEGV) | (signal == SIGBUS)
             is_fetch = is_access & (address - pc < _LONGEST_INSTRUCTION)
-            with b.if_(b.all(is_fetch, lambda: self._kind_of_code(address) == _COMPILED)):
+            with b.if_(b.all(is_fetch, lambda: self._kind_of_code(address) == COMPILED)):
                 self._wait_for_code(thread)
                 b.ret(True)
             with b.if_(~thread.to(boolean)):
@@ -353,15 +439,15 @@ class _Generator:
 
             kind = self._kind_of_code(pc)
             is_overflow = is_access & self._is_overflow(thread, address, sp)
-            with b.if_(is_overflow & ~(call.to(boolean) & (kind == _COMPILED))):
+            with b.if_(is_overflow & ~(call.to(boolean) & (kind == COMPILED))):
                 b.ret(self._open_reserve(b, thread, call))
             with b.if_(~call.to(boolean)):
                 b.ret(False)
             # A routine that has yet to make a frame, such as `memcpy` or `strlen`, has nothing to leave half done.
-            with b.if_((kind == _FOREIGN) & ~is_fetch):
+            with b.if_((kind == FOREIGN) & ~is_fetch):
                 link = places.link_register
                 caller = sp.to(Pointer(u64))[0] if link is None else self._register(context, link)
-                with b.if_(self._kind_of_code(caller) == _FOREIGN):
+                with b.if_(self._kind_of_code(caller) == FOREIGN):
                     b.ret(False)
             with b.if_(call.cause == 0):
                 call.cause = b.select(is_overflow, b.const(OUT_OF_STACK, i32), FAULT)
@@ -389,13 +475,14 @@ class _Generator:
         return has_reserve
 
     def _define_on_signal(self) -> None:
-        """Handle a fault or Ctrl-C. `previous` is the action that this handler took the place of."""
+        """Handle a fault or an interrupt. `previous` is the action that this handler took the place of."""
         with self._function("lowtide.on_signal") as b, self._keeping_errno():
             (signal, info, context, previous), process = b.parameters, self._process
-            is_fault = (signal != SIGINT) & (info.code > 0)
+            is_interrupt = b.any(*(signal == each for each in INTERRUPTS))
+            is_fault = ~is_interrupt & (info.code > 0)
             with b.if_(~b.all(is_fault, lambda: self._catch_fault(signal, info.place, context))):
                 self._pass_on(b, signal, info, context, previous)
-            with b.if_(signal == SIGINT):
+            with b.if_(is_interrupt):
                 process.is_interrupted = True
                 main = process.main_thread
                 with b.if_(b.all(main.to(boolean), lambda: main.call.to(boolean))):

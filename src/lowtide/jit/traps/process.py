@@ -9,20 +9,17 @@ import sys
 from _thread import _local, get_ident
 from collections.abc import Callable
 from ctypes import byref, c_int, c_size_t, c_uint, c_void_p
+from functools import cache
 from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
-from signal import SIGINT
 from typing import Any, Final
 
-from lowtide.builder import compiling
-from lowtide.builder.failed_checks import CHECK_FAILED
 from lowtide.builder.types import Struct
-from lowtide.jit import host
 from lowtide.jit.ctypes_types import ctypes_type
-from lowtide.jit.loader.image import Image
+from lowtide.jit.generated import generated, load
 from lowtide.jit.loader.process import PAGE_SIZE, LinkError, Resolver
-from lowtide.jit.traps import code_map, generate, linux
+from lowtide.jit.traps import code_map, linux
 from lowtide.jit.traps.causes import raise_for
-from lowtide.jit.traps.state import PROCESS, SIGNALS, THREAD
+from lowtide.jit.traps.state import INTERRUPTS, PROCESS, SIGNALS, THREAD
 
 _RESERVE_SIZE: Final = 1 << 16
 _WIDE_DIVISIONS: Final = ("__divti3", "__modti3", "__udivti3", "__umodti3")  # which divide by zero for compiled code
@@ -45,10 +42,11 @@ def _action(signal: int) -> Any:
     return action
 
 
-def _load(data: bytes, symbols: dict[str, int]) -> Image:
-    image = Image(data, host.loading(host.host()), Resolver(symbols, []))
+def _load(function: str, symbols: dict[str, int]) -> dict[str, int]:
+    """Load for good what a function of `generate.py` builds, and give its addresses."""
+    image = load(generated("lowtide.jit.traps.generate", function), symbols)
     image.keep_for_good()
-    return image
+    return image.addresses
 
 
 class _Thread:
@@ -94,10 +92,7 @@ class _Guard:
     """The generated code that all libraries share, and the state that goes with it."""
 
     def __init__(self) -> None:
-        module = generate.guard_module(host.loading(host.host()).signal_context)
-        self.symbols = _load(compiling.compile(module, level=0), {}).addresses
-        self.symbols[CHECK_FAILED] = self.symbols["lowtide.stop"]
-        self._chain = compiling.compile(generate.chain_module(), level=0)
+        self.symbols = _load("guard_module", {})
         self._handlers: dict[tuple[int, int, int], int] = {}  # by the signal, handler and flags that each replaced
         self._threads = _local()
         self._hooks = self._prepare, raise_for
@@ -132,12 +127,12 @@ class _Guard:
         as `faulthandler` does, the signal goes on down the chain and not round it.
         """
         action = _action(signal)
-        if signal == SIGINT and action.handler in (linux.SIG_DFL, linux.SIG_IGN):
+        if signal in INTERRUPTS and action.handler in (linux.SIG_DFL, linux.SIG_IGN):
             return
         if action.handler not in self._handlers.values():
             key = signal, action.handler, action.flags
             if key not in self._handlers:
-                addresses = _load(self._chain, self.symbols).addresses
+                addresses = _load("chain_module", self.symbols)
                 ctypes.memmove(addresses["previous"], byref(action), ctypes.sizeof(action))
                 self._handlers[key] = addresses["handler"]
             action.handler = self._handlers[key]
@@ -159,7 +154,13 @@ _GUARDS: Final[list[_Guard]] = []  # all use the first; a lock in its place coul
 
 
 def guard_symbols() -> dict[str, int]:
-    """The addresses of the guard's functions, which are compiled when they are first needed."""
+    """The addresses of the guard's functions, which are loaded when they are first needed."""
     if not _GUARDS:
         _GUARDS.append(_Guard())
     return _GUARDS[0].symbols
+
+
+@cache
+def catch_what_cannot_unwind() -> None:
+    """Raise a C++ exception that is thrown into code with a collector, whose frames the unwinder cannot pass."""
+    ctypes.PYFUNCTYPE(None)(_load("terminate_module", guard_symbols())["install"])()

@@ -1,21 +1,32 @@
 """The records that Python, the guard and the signal handlers share. See Note [Leaving compiled code]."""
 
-from signal import SIGBUS, SIGFPE, SIGILL, SIGINT, SIGSEGV, SIGTRAP
+from signal import SIGALRM, SIGBUS, SIGFPE, SIGILL, SIGINT, SIGSEGV, SIGTERM, SIGTRAP
 from typing import Final
 
 from lowtide.builder.types import FixedArray, Pointer, Struct, boolean, i32, i64, ptr, u32, u64
 from lowtide.jit.traps import linux
 
 FAULTS: Final = (SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP)
-SIGNALS: Final = (*FAULTS, SIGINT)
+INTERRUPTS: Final = (SIGINT, SIGALRM, SIGTERM)  # whose Python handlers run at once, and may stop the code
+SIGNALS: Final = (*FAULTS, *INTERRUPTS)
 
 # Why a call was stopped. The kinds of `builder/failed_checks.py`, which are positive, are causes too.
 RAISED: Final = -1  # Python's exception is already set
 FAULT: Final = -2  # `a` is the signal, and `b` the address
 OUT_OF_STACK: Final = -3
 THROWN: Final = -4  # `a` is whether it was a value of the builder's, and `b` that value
+ABORTED: Final = -5  # for a failed `assert`, the message is its condition, `a` its file's name and `b` its line
 
-CALL: Final = Struct("Call", registers=linux.JUMP_BUFFER, cause=i32, message=ptr, a=i64, b=i64, python_thread=ptr)
+CALL: Final = Struct(
+    "Call",
+    registers=linux.JUMP_BUFFER,
+    cause=i32,
+    message=ptr,
+    a=i64,
+    b=i64,
+    python_thread=ptr,  # its state, if the GIL was released
+    deadline=i64,  # if it is not zero, see Note [Called back by a library]
+)
 
 THREAD: Final = Struct(
     "Thread",
@@ -36,7 +47,7 @@ PROCESS: Final = Struct(
     thread_key=u32,  # under which each thread has its record
     stop_signal=i32,  # which makes a thread look for a reason to stop
     main_thread=Pointer(THREAD),
-    is_interrupted=boolean,  # by a SIGINT whose Python handler may not have run yet
+    is_interrupted=boolean,  # by a signal whose Python handler may not have run yet
     prepare=ptr,  # a Python function, which sets up this thread and the signal handlers
     report=ptr,  # a Python function, which raises the exception for a cause
     handlers=FixedArray(HANDLER, len(SIGNALS)),  # as `prepare` left them

@@ -71,4 +71,5 @@ LOADING: Final = Loading(
     stub=_stub,
     thread_relocations=(_TLSDESC,),
     signal_context=SignalContext(program_counter=440, stack_pointer=432, first_argument=184, link_register=424),
+    traps_on_division=False,
 )

@@ -28,4 +28,5 @@ LOADING: Final = Loading(
     stub=_stub,
     thread_relocations=(_DTPMOD64, _DTPOFF64),
     signal_context=SignalContext(program_counter=168, stack_pointer=160, first_argument=104, link_register=None),
+    traps_on_division=True,
 )
