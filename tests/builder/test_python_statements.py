@@ -91,6 +91,12 @@ REFUSED = {
     "a callback": "k = 0\ndef bump(i):\n nonlocal k\n k += 1 #!\nrepeat(b, n, bump)\nb.ret(k)",
     "the user's own statement": "with unless(b, n > 0):\n n = 0 #!\nb.ret(n)",
     "a second name": "x = b.var(n)\nt = x #!\nx += 1\nb.ret(t)",
+    "the last index": "with b.for_range(n) as i:\n last = i #!\nb.ret(last)",
+    "a list that grows": "ks = []\nwith b.if_(n < 0): #!\n ks.append(1)\nb.ret(len(ks))",
+    "a list of results": "ks = []\nwith b.for_range(n) as i: #!\n ks += [i * 2]\nks.append(1)\nb.ret(sum(ks))",
+    "a whole list": "ks = [1, 2]\nwith b.if_(n < 0):\n ks = [3, 4] #!\nb.ret(ks[0])",
+    "bytes": "sign = b'+'\nwith b.if_(n < 0):\n sign = b'-' #!\nb.var(sign)\nb.ret(0)",
+    "an item of a buffer": "ks = bytearray(2)\nwith b.for_range(n):\n ks[0] += 1 #!\nb.ret(0)",
     "return": "with b.if_(n < 0):\n b.ret(0)\n return #!\nb.ret(1)",
     "return from a loop": "def f():\n with b.for_range(n) as i:\n  with b.if_(i > 2):\n   return #!\nf()\nb.ret(0)",
     "return in a nested helper": "def f(x):\n with b.if_(x < 0):\n  return 0 #!\n return x\nb.ret(f(n))",
@@ -123,6 +129,24 @@ ACCEPTED = {
     ),
     "statistics": ("k, log = 0, []\nwith b.for_range(n):\n k += 1\n log.append(f'{k:02}' * k)\nb.ret(len(log[0]))", 2),
     "names and trees": ("node = [1, [2]]\nwith b.if_(n > 0):\n node = node[1]\nb.ret(node[0])", 2),
+    "a stack": (
+        "s, ks = b.var(0), []\nwith b.for_range(n) as i:\n ks.append(i)\n s += ks.pop()\nb.ret(s + len(ks))",
+        10,
+    ),
+    "a record of cases": (
+        "ks = []\nwith b.switch(n):\n for k in range(9):\n  with b.case(k):\n   ks.append(k)\n   b.ret(k)\n"
+        "b.ret(len(ks))",
+        5,
+    ),
+    "a list on the only way on": (
+        "ks = []\nwith b.if_(n > 0):\n ks.append(-n)\nwith b.else_():\n b.trap()\nb.ret(*ks)",
+        -5,
+    ),
+    "plain blocks in a row": (
+        "m, blocks = n + 1, [b.block() for _ in range(3)]\nb.jump(blocks[0])\nfor k in range(2):\n b.enter(blocks[k])\n"
+        " n = m if k else 2\n m = m + n\n b.jump(blocks[k + 1])\nb.enter(blocks[2])\nb.ret(n + m)",
+        24,
+    ),
     "the only way on": ("with b.if_(n > 0):\n n = n * 2\nwith b.else_():\n b.ret(0)\nb.ret(n)", 10),
     "a chosen variable": ("x = b.var(n)\nt = x\nt += 1\nb.ret(x)", 6),
     "a return that skips nothing": ("with b.if_(n < 0):\n b.ret(1)\nwith b.else_():\n return b.ret(2)", 2),
@@ -171,6 +195,13 @@ def test_rebinding_that_misleads_no_one_is_left_alone(case: str) -> None:
     module, (body, expected) = lowtide.Module(), ACCEPTED[case]
     build(module, body)
     assert lowtide.jit(module, level=0).f(5) == expected
+
+
+@pytest.mark.parametrize("value", ["0", "m"])
+def test_a_name_that_a_plain_block_rebinds_is_refused_after_a_join(module: lowtide.Module, value: str) -> None:
+    opening = "m, yes, join = -n, b.block(), b.block()\nb.branch(n < 0, yes, join)\nb.enter(yes)\n"
+    with pytest.raises(lowtide.Error, match="<recipe>:8:.*not computed on every path to here: make a `var`"):
+        build(module, f"{opening}n = {value}\nb.jump(join)\nb.enter(join)\nb.ret(n)")
 
 
 def test_plain_values_are_put_back(module: lowtide.Module) -> None:

@@ -450,11 +450,14 @@ class Builder(FloatOperations, IntegerOperations, VectorOperations, AtomicOperat
         if self._own(block).successors is not None:
             raise mistake("this block has already ended")
         self._body.block = block._block
+        self._watch.enter_block()
 
     def jump(self, target: Block, /) -> None:
+        self._watch.leave_block()
         self._body.jump(self._own(target))
 
     def branch(self, condition: object, if_true: Block, if_false: Block, /) -> None:
+        self._watch.leave_block()
         self._body.branch(self._condition(condition), self._own(if_true), self._own(if_false))
 
     def _own(self, block: Block) -> BasicBlock:

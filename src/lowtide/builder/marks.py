@@ -13,6 +13,7 @@ from typing import Any
 
 from lowtide.builder.mistakes import Site, mistake
 from lowtide.builder.operators import Operators
+from lowtide.builder.unit import BasicBlock
 
 
 def is_number(value: object) -> bool:
@@ -33,6 +34,18 @@ class Mark:
         self.was_used = True
         if self.is_active and self.complaint is not None:
             raise mistake(*self.complaint)
+
+
+class BlockMark(Mark):
+    """Says that a name's value is right only in the blocks that one block dominates."""
+
+    def __init__(self, home: BasicBlock) -> None:
+        super().__init__(is_strict=True)
+        self._home = home
+
+    def use(self) -> None:
+        if self.is_active:
+            self._home.body.note_use(self._home)
 
 
 class Marked:
@@ -88,8 +101,8 @@ def _conversion(function: Callable[[Any], object]) -> Callable[..., Any]:
     return lambda self: function(self._use(_is_called_by_lowtide()))
 
 
-class _Number(Marked):
-    """It is no subclass of a number's type, since Python would then read its value without asking."""
+class _StandIn(Marked):
+    """It is no subclass of its value's type, since Python would then read the value without asking."""
 
     __slots__ = ("_marks", "_plain")
 
@@ -101,11 +114,15 @@ class _Number(Marked):
             return type(self._plain)
         return object.__getattribute__(self, name)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._plain if name.startswith("__") else self._use(_is_called_by_lowtide()), name)
-
     def __repr__(self) -> str:
         return repr(self._plain)
+
+
+class _Number(_StandIn):
+    __slots__ = ()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._plain if name.startswith("__") else self._use(_is_called_by_lowtide()), name)
 
     def __format__(self, specification: str) -> str:
         return format(self._plain, specification)
@@ -134,7 +151,27 @@ class _Text(Marked, str):
         return str.encode(self._use(_is_called_by_lowtide()), encoding, errors)
 
 
+class MarkedSequence(_StandIn):
+    """Stands for a list or a `bytes`. To add to it or to show it is no use of it, but anything else is."""
+
+    __slots__ = ()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._plain if name in ("append", "extend", "clear") else self._use(True), name)
+
+    def __iadd__(self, more: object) -> "MarkedSequence":
+        value = self._plain
+        value += more
+        return MarkedSequence(value, self._marks)
+
+
+def _reader(name: str) -> Callable[..., Any]:
+    return lambda self, *arguments: getattr(self._use(True), name)(*arguments)
+
+
 def _define_operators() -> None:
+    for name in "len iter getitem setitem contains add mul eq ne hash".split():
+        setattr(MarkedSequence, f"__{name}__", _reader(f"__{name}__"))
     for name in "add sub mul truediv floordiv mod pow and or xor lshift rshift divmod".split():
         function = getattr(operator, f"__{name}__", divmod)
         setattr(_Number, f"__{name}__", _arithmetic(function))

@@ -11,9 +11,12 @@ from lowtide.builder.bytecode import Assignments, MemberStore, Path
 from lowtide.builder.values import Value
 
 _MOST_ITEMS: Final = 256  # in a list or a dict that is watched, since it is copied at each statement
+_MOST_BYTES: Final = 1 << 16  # likewise in a buffer
 
 
 class Namespace(ABC):
+    can_hold_marks = True
+
     @abstractmethod
     def read(self) -> dict[Any, object]:
         """A copy of what it holds now."""
@@ -84,6 +87,26 @@ class Items(Namespace):
         return f"{self._spelling}[{key!r}]"
 
 
+class Buffer(Namespace):
+    """The contents of a NumPy array or the like, as one `bytes`."""
+
+    can_hold_marks = False
+
+    def __init__(self, owner: Any, spelling: str) -> None:
+        self._owner = owner
+        self._spelling = spelling
+
+    def read(self) -> dict[Any, object]:
+        try:
+            with memoryview(self._owner) as view:
+                return {self._spelling: view.tobytes()} if view.nbytes <= _MOST_BYTES else {}
+        except (TypeError, ValueError):  # it is no buffer
+            return {}
+
+    def write(self, key: Any, value: object) -> None:
+        raise TypeError("a buffer holds only plain numbers")
+
+
 def members(frame: FrameType, assignments: Assignments) -> Iterator[tuple[Namespace, int]]:
     """The attributes and containers that some code of a frame may assign to, each with the offset of an assignment."""
     names = frame.f_locals
@@ -107,6 +130,8 @@ def _namespaces(owner: object, spelling: str, store: MemberStore) -> Iterator[Na
         for key, row in items.read().items():
             if isinstance(row, list) and len(owner) * len(row) <= _MOST_ITEMS:
                 yield Items(row, items.spell(key))
+    else:
+        yield Buffer(owner, spelling)
 
 
 def _resolve(path: Path, names: Mapping[str, object], scope: Mapping[str, object]) -> object:

@@ -16,14 +16,15 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any, Final, NamedTuple
 
 from lowtide.builder.bytecode import Assignments, Bytecode, nested_code, read_bytecode
-from lowtide.builder.marks import Mark, Marked, is_number, marked, marks_of, plain
+from lowtide.builder.marks import BlockMark, Mark, Marked, MarkedSequence, is_number, marked, marks_of, plain
 from lowtide.builder.mistakes import Site, mistake, user_frame
 from lowtide.builder.namespaces import Globals, Locals, Namespace, members
 from lowtide.builder.unit import BasicBlock, Body
-from lowtide.builder.values import FunctionValue, Reference, Value
+from lowtide.builder.values import FunctionValue, Reference, Value, Variable
 
 _LOOPS: Final = ("while_", "for_range")
-_GENERATOR_FLAG: Final = 0x20  # `inspect.CO_GENERATOR`, whose import would slow the first call of a compiled function
+_TABLES: Final = ("switch", "case", "default")  # in which a list is more likely a record of the cases than data
+_GENERATOR_FLAG: Final = 0x20  # `inspect.CO_GENERATOR`, whose module is slow to import
 _ABSENT: Final = object()
 
 
@@ -72,6 +73,7 @@ class Watch:
         self._recipe_frame: FrameType | None = None
         self._bytecode: dict[int, tuple[CodeType, Bytecode]] = {}  # by id, since to hash code is to read all of it
         self._nonlocal_stores: dict[int, dict[str, Site]] = {}
+        self._at_entry: tuple[FrameType, dict[Any, object]] | None = None  # the names, as a plain block was entered
         self._marked: list[tuple[Namespace, object, Mark]] = []
 
     def follow(self, recipe: CodeType) -> None:
@@ -121,13 +123,30 @@ class Watch:
             return None
         return Statement(self, keyword, caller)
 
+    def enter_block(self) -> None:
+        frame = user_frame() if self._recipe is not None else None
+        self._at_entry = (frame, Locals(frame).read()) if frame and self.role(frame.f_code) is _Role.RECIPE else None
+
+    def leave_block(self) -> None:
+        """A name that held a Value and was rebound in a plain block may be used only where that block has run."""
+        if self._at_entry is None:
+            return
+        (frame, before), self._at_entry = self._at_entry, None
+        names = Locals(frame)
+        for name, new in names.read().items():
+            old = plain(before.get(name))
+            if isinstance(old, Value) and plain(new) is not old and _is_scalar(new := plain(new)):
+                mark = BlockMark(self.body.block)
+                stand_in = _StaleValue(new, new, mark) if isinstance(new, Value) else marked(new, frozenset([mark]))
+                self.put(names, name, stand_in, mark)
+
     def close(self) -> None:
         """Put the plain values back."""
         for namespace, key, mark in self._marked:
             mark.is_active = False
             if isinstance(value := namespace.read().get(key), Marked):
                 namespace.write(key, plain(value))
-        self._marked, self._recipe_frame, self.body.on_assignment = [], None, None
+        self._marked, self._recipe_frame, self._at_entry, self.body.on_assignment = [], None, None, None
 
     def role(self, code: CodeType) -> _Role:
         if self._recipe is None:
@@ -183,6 +202,8 @@ class Statement:
         self._block_count = len(watch.body.blocks)
         self.first_block: BasicBlock | None = None  # of its body, which `else_` and `catch` do not make themselves
         self._watched = list(self._namespaces())
+        names = self._watched[0].before if self._role is _Role.RECIPE and keyword not in _TABLES else {}
+        self._lengths = {name: len(value) for name, value in names.items() if type(value) is list}
         self._probes: dict[tuple[Namespace, object], Mark] = {}
         if keyword in _LOOPS:
             for watched in self._watched:
@@ -195,8 +216,31 @@ class Statement:
         for watched in self._watched:
             for key, new in watched.namespace.read().items():
                 old = watched.before.get(key, _ABSENT)
-                if old is not _ABSENT and new is not old:
+                if new is old:
+                    if watched is self._watched[0] and key in self._lengths:
+                        self._check_growth(watched, key, new)
+                    continue
+                if old is not _ABSENT:
                     self._compare(watched, key, old, new)
+                if self._is_copy_of_index(watched, key, new):
+                    self._mark_stale(watched, key, new, new)
+
+    def _check_growth(self, watched: _Watched, name: str, items: Any) -> None:
+        added = items[self._lengths[name] :]
+        if added and all(map(_is_scalar, added)) and (self._keyword in _LOOPS or not self._is_computed_inside(added)):
+            cause = (
+                f"Python adds to `{name}` once, while the function is built, and not when this `{self._keyword}` runs: "
+                f"write `{name} = b.var(Array[T, n])` before it, and count its items in another `var`"
+            )
+            mark = Mark(True, (cause, (watched.code, watched.entry)))
+            self._watch.put(watched.namespace, name, MarkedSequence(items, frozenset([mark])), mark)
+
+    def _is_copy_of_index(self, watched: _Watched, key: object, value: object) -> bool:
+        """Whether it is `last = i`, after which `last` would not be the last index, but the one that ended the loop."""
+        if self._keyword != "for_range" or watched.role is _Role.GENERATOR or type(value) is not Value:
+            return False
+        header = self._watch.body.blocks[self._block_count]
+        return value._block is header and key in self._watch.bytecode(watched.code).copies
 
     def _namespaces(self) -> Iterator[_Watched]:
         frame, role = self._frame, self._role
@@ -257,14 +301,21 @@ class Statement:
             if watched.role is _Role.RECIPE:
                 raise mistake(*self._complaint(watched, key))
         elif not self._is_computed_inside(new):  # if it is, it is refused wherever that may not have happened
-            mark = Mark(watched.role is _Role.RECIPE, self._complaint(watched, key))
-            self._watch.put(watched.namespace, key, self._stale(old, plain(new), mark), mark)
+            self._mark_stale(watched, key, old, new)
+
+    def _mark_stale(self, watched: _Watched, key: object, old: object, new: object) -> None:
+        mark = Mark(watched.role is _Role.RECIPE, self._complaint(watched, key))
+        self._watch.put(watched.namespace, key, self._stale(old, plain(new), mark), mark)
 
     def _can_mark(self, watched: _Watched, value: object) -> bool:
         """Whether a marked copy would act as the value does. No copy of True `is True`."""
+        if not watched.namespace.can_hold_marks:
+            return False
         return type(value) is not bool or not self._watch.bytecode(watched.code).tests_flags_by_identity
 
     def _is_computed_inside(self, value: object) -> bool:
+        if type(value) is list:
+            return bool(value) and all(map(self._is_computed_inside, value))
         if not isinstance(value, Value) or isinstance(value, Marked):
             return False
         home = (value.address if isinstance(value, Reference) else value)._block
@@ -284,10 +335,12 @@ class Statement:
     def _stale(self, old: object, new: object, mark: Mark) -> object:
         """What a name is to hold in place of its new value."""
         if isinstance(new, Value):
-            return new if self._is_computed_inside(new) else _StaleValue(new, new, mark)
+            return new if new is not old and self._is_computed_inside(new) else _StaleValue(new, new, mark)
         if type(new) is tuple and type(old) is tuple and len(old) == len(new):
             pairs = zip(old, new, strict=True)
             return tuple(y if x is y else self._stale(x, plain(y), mark) for x, y in pairs)
+        if type(new) in (list, bytes):
+            return MarkedSequence(new, frozenset([mark]))
         if isinstance(old, Value) and not _is_constant(new):
             return _StaleValue(old, new, mark)
         return marked(new, frozenset([mark]))
@@ -310,13 +363,22 @@ def _is_data(old: object, new: object, role: _Role) -> bool:
         return is_number(old) and (isinstance(new, Value) or is_number(new))
     if role is _Role.GENERATOR or (old is None and isinstance(new, FunctionValue)):  # which is declared on first use
         return False
+    if type(old) is list and type(new) is list:
+        return all(map(_is_scalar, old + new)) and bool(old or new)
     return all(
         each is None or isinstance(each, Value) or type(each) is tuple or _is_constant(each) for each in (old, new)
     )
 
 
 def _is_constant(value: object) -> bool:
-    return is_number(value) or type(value) is str
+    return is_number(value) or type(value) in (str, bytes)
+
+
+def _is_scalar(value: object) -> bool:
+    """Whether it is a number or a Value. A variable or a function is more likely part of a generator's own tables."""
+    return is_number(plain(value)) or (
+        isinstance(value, Value) and not isinstance(value, (Variable, Reference, FunctionValue))
+    )
 
 
 def _is_same_constant(old: object, new: object) -> bool:

@@ -13,6 +13,7 @@ from lowtide.ir.types import I32, I64, PTR
 from lowtide.jit.traps.state import FAULT
 
 _SIGNED: Final = (ops.SDIV, ops.SREM)
+_DIVISIONS: Final = (*_SIGNED, ops.UDIV, ops.UREM)
 
 
 def check_divisions(module: Module) -> None:
@@ -20,7 +21,7 @@ def check_divisions(module: Module) -> None:
     for function in list(module.functions()):
         graph = function.body
         graph.tidy()
-        divisions = [node for block in graph.blocks for node in block.body if ops.TRAITS[node.op] & ops.TRAPS]
+        divisions = [node for block in graph.blocks for node in block.body if node.op in _DIVISIONS]
         for division in reversed(divisions):  # so that each split moves few nodes
             if not division.type.is_vector:
                 _check(Builder(module, graph), division)
