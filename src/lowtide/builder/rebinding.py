@@ -376,9 +376,7 @@ def _is_constant(value: object) -> bool:
 
 def _is_scalar(value: object) -> bool:
     """Whether it is a number or a Value. A variable or a function is more likely part of a generator's own tables."""
-    return is_number(plain(value)) or (
-        isinstance(value, Value) and not isinstance(value, (Variable, Reference, FunctionValue))
-    )
+    return is_number(plain(value)) or (isinstance(value, Value) and not isinstance(value, (Variable, FunctionValue)))
 
 
 def _is_same_constant(old: object, new: object) -> bool:
