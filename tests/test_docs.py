@@ -12,7 +12,7 @@ from tests.toolchain import ROOT
 
 PACKAGE = ROOT / "src" / "lowtide"
 MANUAL = sorted(ROOT.glob("docs/*.md"))
-FOLDERS = [ROOT / name for name in ("src", "tests", "examples", "benchmarks")]
+FOLDERS = [ROOT / name for name in ("scripts", "src", "tests", "examples", "benchmarks")]
 FILES = [path for folder in FOLDERS for path in [folder, *folder.rglob("*")]]
 # Python's packages, and what the reader or a run makes.
 NOT_IN_THE_CHECKOUT = {"lowtide.cmm", "lowtide.stg", "corpus/", "links.cmm", "program.ll", "start.cmm"}

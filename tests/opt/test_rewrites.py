@@ -84,7 +84,7 @@ def value_of(node: Node, values: dict[Node, int | None]) -> int | None:
     if not node.inputs:
         return node.value if node.op == ops.CONST else values[node]
     operands = [value_of(operand, values) for operand in node.inputs]
-    flags = [name for name, flag in FLAGS.items() if node.flags & flag]
+    flags = [name for name, flag in FLAGS.items() if node.flags & flag and name != "contract"]  # which makes no poison
     return semantics.evaluate(ops.NAMES[node.op], node.type.name, node.inputs[0].type.name, operands, flags)
 
 

@@ -11,7 +11,8 @@ from typing import Final
 from lowtide.ir import ops, vectors
 from lowtide.ir.arithmetic import is_power_of_two
 from lowtide.ir.graph import Node
-from lowtide.ir.processor import Cost, Processor, scalar_cost_table, vector_cost
+from lowtide.ir.processor import Cost, Processor, has_instruction, scalar_cost_table, vector_cost
+from lowtide.ir.types import F64
 
 _SIMPLE: Final = Cost(size=1, throughput=1, latency=1)
 _USUAL: Final = scalar_cost_table(
@@ -23,7 +24,9 @@ _USUAL: Final = scalar_cost_table(
     ("udiv sdiv urem srem", Cost(1, 5, 7)),
     ("fdiv fsqrt", Cost(1, 8, 7)),
     ("ctpop", Cost(1, 1, 7)),
+    (" ".join(ops.APPROXIMATE_MATHS), Cost(10, 24, 40)),
 )
+_MATHS_CALL: Final = Cost(4, 12, 20)  # of an exact function that the processor lacks
 _CALL_SIZE: Final = 3  # besides the callee and the arguments
 _SWITCH_SIZE: Final = 2  # besides the successors
 _FLOAT_LATENCY: Final = 2
@@ -31,6 +34,7 @@ _SIGNED_SHIFT_LATENCY: Final = 3  # of a signed division by a power of two
 
 _FREE_ON_VECTORS: Final = frozenset([ops.PHI, ops.BITCAST, ops.FREEZE, ops.PTRTOINT, ops.INTTOPTR])
 _ONE_EACH: Final = frozenset([ops.LOAD, ops.STORE, ops.PTRADD, ops.SPLAT, ops.ANY, ops.PARTIAL_SUMS, ops.INTRINSIC])
+_APPROXIMATIONS: Final = frozenset(ops.APPROXIMATE_MATHS.values())
 _SCALARISING: Final = 3  # for each lane, besides the operation itself
 # About how many instructions legalisation takes, where the processor lacks one of these on lanes up to so many bits.
 _EXPANDED: Final = {
@@ -43,6 +47,7 @@ _EXPANDED: Final = {
         ("shl lshr ashr rotl", 3, 64),
         ("mul uitofp fptoui", 6, 16),
         ("udiv sdiv urem srem", 12, 32),
+        ("floor ceil roundzero round roundeven rint nearbyint", 10, 64),
         ("ctpop", 14, 64),
     ]
     for name in names.split()
@@ -53,7 +58,8 @@ class CostModel:
     """The size, throughput and latency of nodes on one processor."""
 
     def __init__(self, processor: Processor) -> None:
-        costs = {**_USUAL, **processor.scalar_costs}
+        calls = [op for op in ops.EXACT_MATHS.values() if not has_instruction(processor, op, F64)]
+        costs = {**_USUAL, **dict.fromkeys(calls, _MATHS_CALL), **processor.scalar_costs}
         by_opcode = [costs.get(op, _SIMPLE) for op in range(len(ops.NAMES))]
         self._sizes = [cost.size for cost in by_opcode]
         self._throughputs = [cost.throughput for cost in by_opcode]
@@ -95,6 +101,8 @@ class CostModel:
         if op == ops.SHUFFLE:
             return self._shuffle_throughput(node)
         registers = max(self._registers(x) for x in (node, *inputs))
+        if op in _APPROXIMATIONS:
+            return registers * self._throughputs[op]
         cost = 1 if op in _ONE_EACH or inputs[0].type.lane.bits == 1 else vector_cost(self.processor, node)
         if cost is None:
             cost, bits = _EXPANDED.get(op, (0, 0))

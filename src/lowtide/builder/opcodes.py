@@ -31,7 +31,7 @@ def _extreme(name: str, choose: Callable[[Builder, int, Node, Node], Node], less
 
 
 def _maths(name: str) -> Opcode:
-    return Opcode(name, _lanewise(lambda b, *operands: idioms.call_maths(b, name, *operands)), maths=name)
+    return Opcode(name, _lanewise(lambda b, *operands: idioms.maths(b, name, *operands)), maths=name)
 
 
 def _conversion(op: int, cmm: str) -> Opcode:

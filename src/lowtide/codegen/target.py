@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 
 from lowtide.codegen.abi import Abi
 from lowtide.codegen.machine import Instr, MachineFunction
-from lowtide.ir.attributes import Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Node
@@ -54,8 +53,6 @@ class Abilities(NamedTuple):
     stack_bias: int = 0  # from the stack pointer to where the alignment of stack arguments is counted from
     converts_halves: bool = False  # to and from its hard floats
     library_converts_halves: bool = True  # if neither does, they can only be moved about
-    # The C library's functions that are one MACHINE operation, where a call is known to leave `errno` alone.
-    maths: Mapping[str, tuple[str, Signature]] = {}
     narrowest_exchange: int = 8  # in bits; a narrower compare-and-exchange works on the word round it
     call_float_support: SupportCall = call_by_name  # given libgcc's name for a routine
 

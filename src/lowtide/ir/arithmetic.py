@@ -124,6 +124,11 @@ def float_fold(function: Callable[[float, float], float]) -> Fold:
     return fold
 
 
+def rounding_fold(to_whole: Callable[[float], int]) -> Fold:
+    """A result keeps its operand's sign, even if it is zero."""
+    return float_fold(lambda x, _: math.copysign(to_whole(x), x))
+
+
 def integer_to_float_fold(is_signed: bool) -> Fold:
     def fold(result: Type, of: Type, a: int, _: int) -> int | None:
         value = signed(a, of.bits) if is_signed else a

@@ -8,7 +8,25 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import next_power_of_two, store_size
 from lowtide.ir.library import MATHS_SUFFIXES
-from lowtide.ir.types import F16, F32, F80, I1, I64, Type, integer
+from lowtide.ir.types import F16, F32, F64, F80, I1, I64, Type, integer
+
+
+def maths(b: Builder, name: str, *operands: Node, may_approximate: bool = False) -> Node:
+    """A function of the C library, of scalars or lane by lane: its opcode if there is one to use, and else calls."""
+    type_ = operands[0].type
+    op = ops.EXACT_MATHS.get(name) or (ops.APPROXIMATE_MATHS.get(name) if may_approximate else None)
+    if op is not None and type_ is F16:
+        widened = [b.convert(ops.FPEXT, x, F32) for x in operands]
+        return b.convert(ops.FPTRUNC, b.graph.pure(op, F32, widened), F16)
+    if op is not None and type_.lane in (F32, F64):
+        return b.graph.pure(op, type_, list(operands))
+    return call_maths_on_lanes(b, name, list(operands))
+
+
+def call_maths_on_lanes(b: Builder, name: str, operands: list[Node]) -> Node:
+    columns = [vectors.scalars(b.graph, [x]) for x in operands]
+    results = [call_maths(b, name, *arguments) for arguments in zip(*columns, strict=True)]
+    return vectors.assemble(b.graph, [operands[0].type], results)[0]
 
 
 def call_maths(b: Builder, name: str, *operands: Node, result: Type | None = None) -> Node:

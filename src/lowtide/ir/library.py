@@ -12,6 +12,7 @@ declared, and neither that nor the call is marked `nobuiltin`.
 
 from typing import Final
 
+from lowtide.ir import ops
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Function, LibraryFunction, Module
 from lowtide.ir.queries import call_is, callee_of
@@ -21,7 +22,10 @@ MATHS_SUFFIXES: Final = {F32: "f", F64: "", F80: "l", F128: "f128"}
 LIBRARY_PREFIX: Final = "library."  # which the JIT's loader takes off
 
 # What the code generator may come to call, besides what a reader has: in the C library, and in the support libraries.
-CALLED_LATE: Final = frozenset("memcpy memmove memset sqrtf sqrt sqrtl sqrtf128 ldexpf ldexp ldexpl ldexpf128".split())
+CALLED_LATE: Final = frozenset(
+    "memcpy memmove memset sqrtf sqrt sqrtl sqrtf128 ldexpf ldexp ldexpl ldexpf128".split()
+    + [name + suffix for name in ops.EXACT_MATHS for suffix in ("f", "")]
+)
 _SUPPORT_PREFIXES: Final = ("__atomic_", "__fix", "__float", "__stack_chk_", "__tls_get_addr", "_Qp_", "_Unwind_")
 _SUPPORT_SUFFIXES: Final = ("f2", "f3", "ti3")  # a machine mode and a count of operands, as in `__addtf3`
 

@@ -140,6 +140,26 @@ FULE: Final = _define("fule", "F F -> i1", PURE | COMPARES, a.float_fold(lambda 
 FORD: Final = _define("ford", "F F -> i1", PURE | COMPARES | COMMUTES, a.float_fold(lambda x, y: not _unordered(x, y)))
 FUNO: Final = _define("funo", "F F -> i1", PURE | COMPARES | COMMUTES, a.float_fold(_unordered))
 
+# Functions of C's library, on floats and doubles. These are exact, and are instructions where the processor has them.
+FLOOR: Final = _define("floor", "F -> F", PURE, a.rounding_fold(math.floor))
+CEIL: Final = _define("ceil", "F -> F", PURE, a.rounding_fold(math.ceil))
+ROUNDZERO: Final = _define("roundzero", "F -> F", PURE, a.rounding_fold(math.trunc))  # C's `trunc`
+ROUND: Final = _define("round", "F -> F", PURE, a.rounding_fold(lambda x: (math.floor(2 * abs(x)) + 1) // 2))
+ROUNDEVEN: Final = _define("roundeven", "F -> F", PURE, a.rounding_fold(round))
+RINT: Final = _define("rint", "F -> F", PURE)  # this and the next follow the rounding mode
+NEARBYINT: Final = _define("nearbyint", "F -> F", PURE)
+FMA: Final = _define("fma", "F F F -> F", PURE)
+EXACT_MATHS: Final = {"trunc": ROUNDZERO} | {
+    NAMES[op]: op for op in (FLOOR, CEIL, ROUND, ROUNDEVEN, RINT, NEARBYINT, FMA)
+}
+# These stand for calls that permit an approximation, and never fold: see Note [One answer].
+APPROXIMATE_MATHS: Final = {
+    name: _define(name, "F F -> F" if name in ("pow", "atan2") else "F -> F", PURE)
+    for name in """exp exp2 exp10 expm1 log log2 log10 log1p pow sin cos tan asin acos atan atan2
+    sinh cosh tanh asinh acosh atanh erf erfc""".split()
+}
+MATHS_NAMES: Final = {op: name for name, op in (EXACT_MATHS | APPROXIMATE_MATHS).items()}
+
 # Conversions.
 TRUNC: Final = _define("trunc", "I -> J", PURE, _same_bits)
 ZEXT: Final = _define("zext", "I -> J", PURE, _same_bits)
@@ -177,6 +197,9 @@ UMIN: Final = _define("umin", "I I -> I", PURE | COMMUTES, a.unsigned_fold(min))
 UMAX: Final = _define("umax", "I I -> I", PURE | COMMUTES, a.unsigned_fold(max))
 FMIN: Final = _define("fmin", "F F -> F", PURE, a.float_fold(lambda x, y: x if x < y else y))
 FMAX: Final = _define("fmax", "F F -> F", PURE, a.float_fold(lambda x, y: x if y < x else y))
+FSCALE: Final = _define("fscale", "F F -> F", PURE)  # the first times 2 to the power of the second, which is whole
+FEXPONENT: Final = _define("fexponent", "F -> F", PURE)  # floor(log2 |x|)
+FMANTISSA: Final = _define("fmantissa", "F -> F", PURE)  # scaled to lie from 3/4 to 3/2; of a negative number, a NaN
 ABS: Final = _define("abs", "I -> I", PURE, a.signed_fold(lambda x, _: abs(x)))
 UAVG: Final = _define("uavg", "I I -> I", PURE | COMMUTES, a.unsigned_fold(lambda x, y: x + y + 1 >> 1))
 SADD_SAT: Final = _define("sadd_sat", "I I -> I", PURE | COMMUTES, a.saturating_fold(operator.add, is_signed=True))
@@ -278,6 +301,7 @@ NONZERO: Final = 4  # the operand of ctlz or cttz is not zero
 # These permit a float result that is rounded otherwise.
 CONTRACT: Final = 16  # a product and a sum may be fused
 REASSOC: Final = 32  # sums and products may be taken in any order
+APPROXIMATE: Final = 16384  # a call of a maths function may give an approximation
 
 # These promise nothing, and only mark a node.
 INCOMING: Final = 8  # the slot that is the function's own stack arguments

@@ -75,6 +75,11 @@ def vector_cost(processor: Processor, node: Node) -> int | None:
     return (costs.get((op, lane, UNIFORM)) if is_uniform else None) or costs.get((op, lane, ""))
 
 
+def has_instruction(processor: Processor, op: int, type_: Type) -> bool:
+    """Whether a processor has a maths opcode. It has each exact one for both scalars and vectors, or for neither."""
+    return (op, type_.lane, "") in processor.vector_costs
+
+
 def held_lane(type_: Type) -> Type:
     """The type of a vector's lanes in a register, where a pointer is an integer."""
     return I64 if type_.lane is PTR else type_.lane

@@ -8,11 +8,14 @@ from lowtide.ir import cfg, idioms, ops
 from lowtide.ir.attributes import CallSite
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.library import routine_called
+from lowtide.ir.library import MATHS_SUFFIXES, routine_called
 from lowtide.ir.module import Function
-from lowtide.ir.queries import results_of
+from lowtide.ir.queries import results_of, writes_nothing
 from lowtide.ir.types import F32, F64, I8, I32, I64, PTR, Type, integer
 from lowtide.opt.context import Context
+
+# The types of a function's result and arguments, when a call of it can be expanded, and how.
+_Function = tuple[list[Type], Callable[[Node], bool], Callable[[Builder, Node, Node], None]]
 
 
 def simplify_library_calls(function: Function, context: Context) -> bool:
@@ -97,8 +100,21 @@ def _absolute(b: Builder, call: Node, result: Node) -> None:
     _finish(b, call, result, idioms.absolute(b, call.inputs[1]))
 
 
-# For each function: the types of its result and arguments, when it can be expanded, and how.
-_FUNCTIONS: Final[dict[str, tuple[list[Type], Callable[[Node], bool], Callable[[Builder, Node, Node], None]]]] = {
+def _may_approximate(call: Node) -> bool:
+    """Whether a call permits an approximation, and leaves `errno` alone."""
+    return bool(call.flags & ops.APPROXIMATE) and writes_nothing(call)
+
+
+def _by_opcode(op: int, type_: Type) -> _Function:
+    def expand(b: Builder, call: Node, result: Node) -> None:
+        _finish(b, call, result, b.graph.pure(op, type_, call.inputs[1:]))
+
+    is_exact = ops.MATHS_NAMES[op] in ops.EXACT_MATHS
+    return [type_] * ops.TYPES[op].count("F"), (lambda _: True) if is_exact else _may_approximate, expand
+
+
+_FUNCTIONS: Final[dict[str, _Function]] = {
+    **{name + MATHS_SUFFIXES[t]: _by_opcode(op, t) for op, name in ops.MATHS_NAMES.items() for t in (F32, F64)},
     "sqrt": ([F64, F64], lambda _: True, _square_root),
     "sqrtf": ([F32, F32], lambda _: True, _square_root),
     "abs": ([I32, I32], lambda _: True, _absolute),

@@ -29,6 +29,7 @@ from lowtide.opt.loops.widen import widen_counters
 from lowtide.opt.promote import promote_slots
 from lowtide.opt.propagate import propagate_in_function, propagate_in_module
 from lowtide.opt.share_slots import note_scopes, share_slots
+from lowtide.opt.slp import seeds
 from lowtide.opt.tail_recursion import loop_tail_recursion
 from lowtide.opt.thread_jumps import thread_jumps
 from lowtide.opt.vectoriser import choice
@@ -104,6 +105,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("infer-effects", 1, infer_effects),
     Pass(answer_queries.NAME, 0, answer_queries.answer_the_rest, late=True, required=True),
     Pass(choice.NAME, 2, vectorise_loops, late=True),
+    Pass(seeds.NAME, 2, seeds.vectorise_straight_code, late=True),
     Pass("strength", 2, reduce_strength, late=True),
     Pass("repeat", 2, repeat_bodies, late=True),
     Pass("form-switches", 2, form_switches, late=True),

@@ -163,6 +163,7 @@ REWRITES: Final = RuleTable("""
 (fdiv x (const c))                         => (fmul x (reciprocal c))    if (reciprocal c)
 (fneg (fneg x))                            => x
 (fabs ({fneg fabs} x))                     => (fabs x)
+({fadd fsub}.contract x (fneg y))          => ({fsub fadd}.contract x y)
 ({fadd fsub} x (fneg y))                   => ({fsub fadd} x y)
 (fsub x 0)                                 => x
 (fptrunc (fpext x))                        => x    if (== (width x) (width self))

@@ -16,9 +16,9 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import store_size
-from lowtide.ir.library import routine_called
 from lowtide.ir.module import Function, LibraryFunction
-from lowtide.ir.queries import callee_of, results_of
+from lowtide.ir.processor import has_instruction
+from lowtide.ir.queries import callee_of
 from lowtide.ir.symbols import Alias, Symbol
 from lowtide.ir.types import F16, F32, F64, F80, I1, I8, I16, I32, I64, I128, PTR, VOID, Type, integer
 from lowtide.ir.vectors import involves_vectors
@@ -39,7 +39,8 @@ _ATOMICS: Final = frozenset([ops.ATOMIC_UPDATE, ops.COMPARE_EXCHANGE])
 _BULK: Final = frozenset([ops.MEMCPY, ops.MEMMOVE, ops.MEMSET])
 _ON_THE_STACK: Final = frozenset([ops.SLOT, ops.ALLOCA, ops.VA_COPY, ops.VA_ARG])
 _OTHERS: Final = frozenset([ops.SHL, ops.UMULH, ops.SMULH, ops.SELECT, ops.CALL, ops.RESUME, ops.ROUNDING_MODE])
-_CANDIDATES: Final = _NEED_EVERY_BIT | _ACCESSES | _ATOMICS | _BULK | _ON_THE_STACK | _OTHERS | floats.OPCODES
+_MATHS: Final = frozenset(ops.MATHS_NAMES)
+_CANDIDATES: Final = _NEED_EVERY_BIT | _ACCESSES | _ATOMICS | _BULK | _ON_THE_STACK | _OTHERS | _MATHS | floats.OPCODES
 
 
 def is_illegal_integer(type_: Type) -> bool:
@@ -99,10 +100,12 @@ class Expander:
     def _needs_pinning(self, node: Node) -> bool:
         if node.op in floats.OPCODES:
             return floats.may_call(node, self._abilities)
-        return node.op in _DIVISIONS and node.type.bits > 64
+        return node.op in _MATHS or (node.op in _DIVISIONS and node.type.bits > 64)
 
     def _choose(self, node: Node) -> Expansion | None:
         op, abilities = node.op, self._abilities
+        if op in _MATHS:
+            return None if has_instruction(self._target.processor, op, node.type) else self._expand_maths
         if involves_vectors(node):
             return None  # it is for legalisation
         if op == ops.LOAD or op == ops.STORE:
@@ -133,10 +136,12 @@ class Expander:
             return self._target.abi.expand_variadic
         return self._choose_for_integer(node)
 
+    def _expand_maths(self, b: Builder, node: Node) -> Node:
+        from lowtide.codegen.maths.expansion import expand_maths
+
+        return expand_maths(b, node, self._target.processor, "strictfp" in self._function.attributes)
+
     def _choose_for_call(self, call: Node) -> Expansion | None:
-        known = self._abilities.maths.get(routine_called(call))
-        if known is not None and call.site.signature == known[1] and "readnone" in call.site.attributes:
-            return None if self._builder.graph.calls_are_lowered else lambda b, x: _by_instruction(b, x, known[0])
         callee = callee_of(call)
         if isinstance(callee, LibraryFunction) and callee.name in self._builder.module.symbols:
             self._check_replacement(call, self._builder.module.symbols[callee.name])
@@ -232,11 +237,6 @@ def _select_bits(b: Builder, node: Node) -> Node:
 
 def _divide_by_library(b: Builder, node: Node) -> Node:
     return b.call_library(_DIVISIONS[node.op], I128, node.inputs)[0]
-
-
-def _by_instruction(b: Builder, call: Node, name: str) -> None:
-    for result in results_of(call):
-        b.graph.replace(result, b.pinned(ops.MACHINE, result.type, call.inputs[1:], aux=name))
 
 
 def _resume(b: Builder, node: Node) -> None:

@@ -13,6 +13,7 @@ from lowtide.frontends.llvm.vector_printer import VectorPrinter
 from lowtide.ir import ops
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.intrinsic import INSTRUCTIONS
+from lowtide.ir.library import MATHS_SUFFIXES
 from lowtide.ir.module import Function
 from lowtide.ir.queries import suspends
 from lowtide.ir.symbols import Symbol
@@ -31,7 +32,10 @@ _OVERLOADED: Final = {
     ops.ROTL: "fshl",
     ops.FABS: "fabs",
     ops.FSQRT: "sqrt",
+    **{op: name for name, op in ops.EXACT_MATHS.items()},
 }
+_LONG_STANDING_MATHS: Final = ("exp", "exp2", "log", "log2", "log10", "pow", "sin", "cos")
+_PURE_CALL: Final = "nounwind readnone willreturn"
 _PLAIN_INTRINSICS: Final = {
     ops.STACK_SAVE: "stacksave.p0",
     ops.STACK_RESTORE: "stackrestore.p0",
@@ -216,6 +220,23 @@ class BodyPrinter:
             arguments.append((I1, constant(I1, node.flags & ops.NONZERO)))
         return self._intrinsic(f"{_OVERLOADED[node.op]}.{overloading(node.type)}", node.type, *arguments)
 
+    def approximation(self, node: Node) -> str:
+        """Write an intrinsic that every version of LLVM has, or else a call by name for each lane."""
+        name, lane = ops.NAMES[node.op], node.type.lane
+        if name in _LONG_STANDING_MATHS:
+            call = self._intrinsic(f"{name}.{overloading(node.type)}", node.type, *self._arguments(node.inputs))
+            return call.replace("call", "call afn", 1)
+        callee = self._spelling.library_function(name + MATHS_SUFFIXES[lane], lane, len(node.inputs))
+        if not node.type.is_vector:
+            return f"call afn {callee}({self._typed(*node.inputs)}) {_PURE_CALL}"
+        text = ""
+        for index in range(node.type.lanes):
+            whole = self._temporary(text) if index else "undef"
+            lanes = [self._temporary(f"extractelement {self._typed(x)}, i32 {index}") for x in node.inputs]
+            value = self._temporary(f"call afn {callee}({', '.join(f'{lane} {x}' for x in lanes)}) {_PURE_CALL}")
+            text = f"insertelement {node.type} {whole}, {lane} {value}, i32 {index}"
+        return text
+
     def across_lanes(self, node: Node) -> str:
         return VectorPrinter(self._value, self._temporary, self._intrinsic).instruction(node)
 
@@ -275,7 +296,9 @@ class BodyPrinter:
             return f"invoke {text} returning to label %{node.block.succs[0]}"  # for dumps: LLVM has no such form
         if node.op == ops.INVOKE:
             return f"invoke {text} to label %{node.block.succs[0]} unwind label %{node.block.succs[1]}"
-        return words(next((word for word in ("musttail", "notail", "tail") if word in attributes), ""), "call", text)
+        marker = next((word for word in ("musttail", "notail", "tail") if word in attributes), "")
+        is_approximate = node.flags & ops.APPROXIMATE and signature.result.type.is_float
+        return words(marker, "call", "afn" if is_approximate else "", text)
 
     def plain_intrinsic(self, node: Node) -> str:
         return self._intrinsic(_PLAIN_INTRINSICS[node.op], node.type, *self._arguments(node.inputs))
@@ -368,6 +391,8 @@ _PRINTERS: Final[dict[int, Callable[[BodyPrinter, Node], str]]] = {
         ("ptradd", BodyPrinter.offset),
         ("umulh smulh", BodyPrinter.high_product),
         ("ctpop ctlz cttz bswap rotl fabs fsqrt", BodyPrinter.overloaded),
+        ("floor ceil roundzero round roundeven rint nearbyint fma", BodyPrinter.overloaded),
+        (" ".join(ops.APPROXIMATE_MATHS), BodyPrinter.approximation),
         ("splat build lane shuffle any partial_sums intrinsic", BodyPrinter.across_lanes),
         ("masked_load masked_store compress_store gather scatter", BodyPrinter.across_lanes),
         ("phi", BodyPrinter.phi),

@@ -18,6 +18,7 @@ from lowtide.support.errors import InputError
 _IGNORES_SIGNED_ZEROS: Final = frozenset(["nsz", "fast"])
 
 
+_APPROXIMATES: Final = frozenset(["afn", "fast"])
 _TRAPS: Final = ("llvm.trap", "llvm.debugtrap", "llvm.ubsantrap")
 
 
@@ -27,6 +28,7 @@ def _call(parser: OperandParser, word: str) -> Value:
         parser.expect("call")
     flags_at = parser.at
     parser.flags()
+    may_approximate = parser.at > flags_at and not _APPROXIMATES.isdisjoint(parser.tokens[flags_at : parser.at])
     convention = parser.convention()
     result = parser.parameter_attributes(VOID)
     start = parser.at
@@ -59,7 +61,7 @@ def _call(parser: OperandParser, word: str) -> Value:
     site = CallSite(Signature(result, tuple(parameters), fixed_count, convention), attributes)
     inputs = [callee, *(leaf for _, leaves in arguments for leaf in leaves)]
     node = _invoke(parser, inputs) if word == "invoke" else parser.builder.pinned(ops.CALL, VOID, inputs)
-    node.aux = site
+    node.aux, node.flags = site, ops.APPROXIMATE if may_approximate else 0
     parser.graph.calls_setjmp |= call_is(node, "returns_twice")
     return type_, parser.builder.results(node, type_.leaves())
 
@@ -116,6 +118,8 @@ def _intrinsic(parser: OperandParser, result: Type, flags_at: int) -> list[Node]
         arguments = [argument for argument in arguments if argument[0] is not METADATA]
     if not _IGNORES_SIGNED_ZEROS.isdisjoint(parser.tokens[flags_at:start]):
         notes.append("nsz")
+    if not _APPROXIMATES.isdisjoint(parser.tokens[flags_at:start]):
+        notes.append("afn")
     if "strictfp" in parser.function.attributes:
         notes.append("strictfp")
     trap_function = requests.value_of(parser.function_attributes(), "trap-func-name")

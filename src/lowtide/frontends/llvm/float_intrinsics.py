@@ -4,14 +4,14 @@ from collections.abc import Callable
 from typing import Final
 
 from lowtide.frontends.llvm.vector_intrinsics import FLOAT_EXTREMES
-from lowtide.ir import idioms, ops
+from lowtide.ir import idioms, ops, vectors
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Intrinsic, Leaves, converting, lanewise
 from lowtide.ir.types import F16, F32, F64, F80, F128, I32, I64, Type
 
-_UNARY_MATHS: Final = """floor ceil trunc round roundeven rint nearbyint sin cos tan asin acos atan sinh cosh tanh
-    exp exp2 exp10 log log2 log10""".split()
+_ROUNDINGS: Final = "floor ceil trunc round roundeven rint nearbyint".split()
+_ELEMENTARY: Final = "sin cos tan asin acos atan sinh cosh tanh exp exp2 exp10 log log2 log10 pow atan2".split()
 _INTEGER_POWERS: Final = {F32: "__powisf2", F64: "__powidf2", F80: "__powixf2", F128: "__powitf2"}
 
 
@@ -20,6 +20,22 @@ def library_call(name: str, shape: str) -> Intrinsic:
         return idioms.call_maths(b, name, *operands)
 
     return lanewise(shape, expand)
+
+
+def _function(name: str, may_approximate: bool = False) -> Intrinsic:
+    def expand(b: Builder, *operands: Node) -> Node:
+        return idioms.maths(b, name, *operands, may_approximate=may_approximate)
+
+    return lanewise("F F -> F" if name in ("pow", "atan2") else "F -> F", expand, takes_vectors=True)
+
+
+def _sine_and_cosine(may_approximate: bool) -> Intrinsic:
+    def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
+        leaves = vectors.assemble(b.graph, result.leaves()[: result.leaf_count // 2], arguments[0])
+        values = [idioms.maths(b, name, x, may_approximate=may_approximate) for name in ("sin", "cos") for x in leaves]
+        return vectors.scalars(b.graph, values)
+
+    return Intrinsic("F -> {F,F}", expand)
 
 
 def _round_to_integer(name: str) -> Intrinsic:
@@ -50,7 +66,7 @@ def _fused_multiply_and_add(b: Builder, x: Node, y: Node, z: Node) -> Node:
     Halves go through double, where their product is exact, and so is any sum that lies near a tie between halves.
     """
     if x.type is not F16:
-        return idioms.call_maths(b, "fma", x, y, z)
+        return idioms.maths(b, "fma", x, y, z)
     x, y, z = [resize_float(b, operand, F64) for operand in (x, y, z)]
     return resize_float(b, b.binary(ops.FADD, b.binary(ops.FMUL, x, y), z), F16)
 
@@ -64,20 +80,24 @@ def resize_float(b: Builder, x: Node, type_: Type) -> Node:
     return b.convert(ops.FPEXT if type_.bits > x.type.bits else ops.FPTRUNC, x, type_)
 
 
+# The forms for a call that has the flag `afn`.
+APPROXIMATIONS: Final[dict[str, Intrinsic]] = {
+    **{name: _function(name, may_approximate=True) for name in _ELEMENTARY},
+    "sincos": _sine_and_cosine(may_approximate=True),
+}
 ON_FLOATS: Final[dict[str, Intrinsic]] = {
-    **{name: library_call(name, "F -> F") for name in _UNARY_MATHS},
-    **{name: library_call(name, "F F -> F") for name in ("pow", "atan2")},
+    **{name: _function(name) for name in _ROUNDINGS + _ELEMENTARY},
     **{name: _round_to_integer(name) for name in ("lround", "llround", "lrint", "llrint")},
     **{name: lanewise("F F -> F", FLOAT_EXTREMES[name], takes_vectors=True) for name in ("minimum", "maximum")},
     "minnum": lanewise("F F -> F", FLOAT_EXTREMES["min"], takes_vectors=True),
     "maxnum": lanewise("F F -> F", FLOAT_EXTREMES["max"], takes_vectors=True),
     "minimumnum": lanewise("F F -> F", lambda b, x, y: idioms.extreme_number(b, True, x, y)),
     "maximumnum": lanewise("F F -> F", lambda b, x, y: idioms.extreme_number(b, False, x, y)),
-    "fma": lanewise("F F F -> F", _fused_multiply_and_add),
+    "fma": lanewise("F F F -> F", _fused_multiply_and_add, takes_vectors=True),
     "ldexp": library_call("ldexp", "F N -> F | F i32 -> F"),
     "frexp": _two_results("F -> {F,N}", lambda b, x: idioms.split_float(b, "frexp", x, I32)),
     "modf": _two_results("F -> {F,F}", lambda b, x: idioms.split_float(b, "modf", x, x.type)),
-    "sincos": _two_results("F -> {F,F}", lambda b, x: (idioms.call_maths(b, "sin", x), idioms.call_maths(b, "cos", x))),
+    "sincos": _sine_and_cosine(may_approximate=False),
     "powi": lanewise("F n -> F", _integer_power),
     "fmuladd": lanewise("F F F -> F", _multiply_and_add, takes_vectors=True),
     "sqrt": lanewise("F -> F", lambda b, x: b.unary(ops.FSQRT, x), takes_vectors=True),

@@ -38,6 +38,7 @@ def print_module(module: Module) -> str:
         [*variables, *_special_variables(module, spelling)],
         aliases,
         *([function] for function in functions),
+        [text for name, text in spelling.library_declarations.items() if all(name != x.name for x in symbols)],
         list(spelling.intrinsic_declarations.values()),
         metadata.definitions(module),
     ]

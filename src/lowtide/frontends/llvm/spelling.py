@@ -96,6 +96,7 @@ class Spelling:
     def __init__(self) -> None:
         self.type_definitions: list[str] = []
         self.intrinsic_declarations: dict[str, str] = {}
+        self.library_declarations: dict[str, str] = {}
         self._structs: dict[Type, str] = {}
         self._labelled: dict[Symbol, dict[Symbol, int]] = {}
 
@@ -125,6 +126,11 @@ class Spelling:
         """Spell a signature's calling convention, and its result with its attributes."""
         convention = "" if signature.convention == "ccc" else signature.convention
         return words(convention, self._attributes(signature.result), self.type(signature.result.type))
+
+    def library_function(self, name: str, type_: Type, arity: int) -> str:
+        """Spell a maths function of the C library, with its result type."""
+        self.library_declarations[name] = f"declare {type_} @{name}({', '.join([repr(type_)] * arity)})"
+        return f"{type_} @{name}"
 
     def intrinsic(self, name: str, result: Type, parameters: list[Type]) -> str:
         text = f"{result} @llvm.{name}"

@@ -8,7 +8,6 @@ from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Address, Instr, MachineFunction
 from lowtide.codegen.select import Selection, Selector
 from lowtide.codegen.target import Abilities, RoundingField, Target
-from lowtide.ir.attributes import Signature
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.intrinsic import Intrinsic, instruction_with_immediate
 from lowtide.ir.processor import Processor, vector_cost_table
@@ -32,16 +31,6 @@ _REFUSED_FEATURES: Final = (
     r"|\+reserve-(?!x(?:1[0-589]|2[0-8])\b)[^,]*"
 )
 _BTI_CALL, _BTI_JUMP = 34, 36  # hints, so that a processor without them does nothing
-_MATHS: Final = {
-    "floor": "FRINTM",
-    "ceil": "FRINTP",
-    "trunc": "FRINTZ",
-    "round": "FRINTA",
-    "roundeven": "FRINTN",
-    "rint": "FRINTX",
-    "nearbyint": "FRINTI",
-    "fma": "FMADD",
-}
 
 
 class AArch64Target(RiscTarget):
@@ -65,11 +54,6 @@ class AArch64Target(RiscTarget):
             strictest_alignment=16,
             rounding=RoundingField("READ_FPCR", stores=False, shift=22, modes=(1, 2, 3, 0)),
             converts_halves=True,
-            maths={
-                name + suffix: (form, Signature.of(type_, *[type_] * (3 if name == "fma" else 1)))
-                for name, form in _MATHS.items()
-                for suffix, type_ in (("f", F32), ("", F64))
-            },
         )
         self.processor = Processor(
             vector_bits=128,
@@ -78,6 +62,7 @@ class AArch64Target(RiscTarget):
                 ("mul smin smax umin umax", "i8 i16 i32", 1),
                 ("umulh smulh", "i8 i16 i32", 3),
                 ("fadd fsub fmul fdiv fsqrt foeq folt fole select", "f32 f64", 1),
+                ("fma floor ceil roundzero round roundeven rint nearbyint", "f32 f64", 1),
                 ("zext sext", "i8>i16 i16>i32 i32>i64", 1),
                 ("trunc", "i16>i8 i32>i16 i64>i32", 1),
                 ("sitofp", "i32>f32 i32>f64 i64>f64", 1),

@@ -34,6 +34,10 @@ _vectors(_THREE + "{size:124}", _BINARY, SMIN=0x4E206C00, SMAX=0x4E206400, UMIN=
 _vectors(_THREE + "{precision:48}", _BINARY, FADD=0x4E20D400, FSUB=0x4EA0D400, FMUL=0x6E20DC00, FDIV=0x6E20FC00)
 _vectors(_THREE + "{precision:48}", _BINARY, FCMEQ=0x4E20E400, FCMGT=0x6EA0E400, FCMGE=0x6E20E400)
 _vectors("{d:.T}, {n:.T}{precision:48}", _UNARY, FSQRT=0x6EA1F800, SCVTF=0x4E21D800, FCVTZS=0x4EA1B800)
+_vectors(
+    "{d:.T}, {n:.T}{precision:48}", _UNARY, FRINTN=0x4E218800, FRINTM=0x4E219800, FRINTP=0x4EA18800, FRINTZ=0x4EA19800
+)
+_vectors("{d:.T}, {n:.T}{precision:48}", _UNARY, FRINTA=0x6E218800, FRINTX=0x6E219800, FRINTI=0x6EA19800)
 _vectors("{d:.16b}, {n:.16b}, {m:.16b}", _BINARY, AND=0x4E201C00, ORR=0x4EA01C00, EOR=0x6E201C00, BIC=0x4E601C00)
 _vectors("{d:.16b}, {second:.16b}, {third:.16b}", _TERNARY, BSL=0x6E601C00)
 _vectors("{d:.T}, {second:.T}, {third:.T}{size:124}", _TERNARY, MLA=0x4E209400)
@@ -68,6 +72,8 @@ _RULES: Final = """
 (add (mul x y) z)                               => (MLA_v z x y)
 ({fadd fsub}.contract z (fmul.contract x y))    => ({FMLA FMLS}_v z x y)
 ({umulh smulh} x y)                             => (UZP2_v ({UMULL SMULL}_v x y) ({UMULL2 SMULL2}_v x y))
+(fma x y z)                                     => (FMLA_v z x y)
+({floor ceil roundzero round roundeven rint nearbyint} x) => (FRINT{M P Z A N X I}_v x)
 (fsqrt x)                                       => (FSQRT_v x)
 ({and or xor} x y)                              => ({AND ORR EOR}_v x y)
 (xor x -1)                                      => (MVN_v x)

@@ -15,7 +15,7 @@ _EXTENSIONS: Final = "i8>i16 i8>i32 i8>i64 i16>i32 i16>i64 i32>i64"
 _COSTS: Final = {
     "": [
         ("add sub and or xor", _INTEGERS, 1),
-        ("fadd fsub fmul fdiv fsqrt fmin fmax foeq fune folt fole fult fule ford funo", "f32 f64", 1),
+        ("fadd fsub fmul fdiv fsqrt fneg fmin fmax foeq fune folt fole fult fule ford funo", "f32 f64", 1),
         ("select", _LANES, 3),
         ("mul umulh smulh smin smax", "i16", 1),
         ("mul", "i8", 5),
@@ -41,6 +41,7 @@ _COSTS: Final = {
     "sse4.1": [
         ("select", _LANES, 2),
         ("mul", "i32", 2),
+        ("floor ceil roundzero roundeven rint nearbyint", "f32 f64", 1),
         ("smulh", "i32", 6),
         ("eq", "i64", 1),
         ("ule", "i16 i32", 2),
@@ -50,6 +51,7 @@ _COSTS: Final = {
     ],
     "sse4.2": [("slt", "i64", 1)],
     "avx": [("fone fueq", "f32 f64", 1)],
+    "fma": [("fma", "f32 f64", 1)],
     "avx2": [
         ("shl lshr", "i32 i64", 1),
         ("ashr", "i32", 1),
@@ -60,6 +62,7 @@ _COSTS: Final = {
         ("select masked_load masked_store", _LANES, 1),
         ("eq ne slt sle ult ule abs smin smax umin umax", _INTEGERS, 1),
         ("shl lshr ashr", "i16 i32 i64", 1),
+        ("fscale fexponent fmantissa", "f32 f64", 1),
         ("rotl ctlz", "i32 i64", 1),
         ("mul", "i32", 1),
         ("mul", "i64", 2),

@@ -139,7 +139,14 @@ _BY_FEATURE: Final = {
 ({shl lshr ashr}:i64 x (zext y))         => ({SHLX SHRX SARX} y x)    if (< 1 (width y))
 (and:word x ({add xor} (shl {1 -1} y) -1)) => (BZHI y x)
 """,
+    "sse4.1": """
+({floor ceil roundzero roundeven rint nearbyint}:f32 x) => (ROUNDSS x x {9 10 11 8 4 12})
+({floor ceil roundzero roundeven rint nearbyint}:f64 x) => (ROUNDSD x x {9 10 11 8 4 12})
+""",
     "fma": """
+(fma x y z)                                                => (fuse FMADD x y z)
+(fma x y (fneg z))                                         => (fuse FMSUB x y z)
+(fma (fneg x) y z)                                         => (fuse FNMADD x y z)
 ({fadd fsub}.contract:float (fmul.contract x y) z)         => (fuse {FMADD FMSUB} x y z)
 ({fadd fsub}.contract:float (fmul.contract x y) (const c)) => (fuse {FMADD FMSUB} x y c)
 (fsub.contract:float z (fmul.contract x y))                => (fuse FNMADD x y z)

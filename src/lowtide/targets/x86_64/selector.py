@@ -13,7 +13,7 @@ from lowtide.ir.graph import Node
 from lowtide.ir.layout import align_up, store_size
 from lowtide.ir.queries import split_offset
 from lowtide.ir.symbols import Symbol
-from lowtide.ir.types import F32, F64, F80, I16, I32, I64, VOID, Type
+from lowtide.ir.types import F32, F64, F80, I16, I32, I64, Type
 from lowtide.ir.vectors import is_constant
 from lowtide.rules.matching import RuleTable
 from lowtide.targets.x86_64.encoding import X86Form
@@ -169,13 +169,8 @@ class X86Selector(Selector):
         return value if _is_zero_extended(value) else self.make(name, 4, value)
 
     def by_name(self, node: Node) -> int:
-        """A MACHINE operation: on addresses if it gives or takes nothing, and otherwise one of `maths`."""
-        if node.type is VOID or not node.inputs:
-            return self.make(node.name, 8, *map(self.address, node.inputs))
-        name, _, mode = node.name.partition(" ")
-        if mode:
-            return self.make(name, 8, node.inputs[0], node.inputs[0], Immediate(int(mode)))
-        return self.make(name, 8, node.inputs[2], *node.inputs[:2])
+        """A MACHINE operation, whose operands are addresses."""
+        return self.make(node.name, 8, *map(self.address, node.inputs))
 
     # Fused arithmetic.
 

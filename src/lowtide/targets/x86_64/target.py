@@ -9,7 +9,6 @@ from lowtide.codegen.machine import Instr, MachineFunction
 from lowtide.codegen.select import Selection, Selector
 from lowtide.codegen.target import NATIVE, Abilities, RoundingField, Target
 from lowtide.ir import ops
-from lowtide.ir.attributes import Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Node
@@ -30,18 +29,6 @@ _NOPS: Final = [
     bytes.fromhex(nop)
     for nop in ",90,6690,0F1F00,0F1F4000,0F1F440000,660F1F440000,0F1F8000000000,0F1F840000000000".split(",")
 ]
-_ROUNDINGS: Final = {"roundeven": 8, "floor": 9, "ceil": 10, "trunc": 11, "rint": 4, "nearbyint": 12}
-
-
-def _maths(features: frozenset[str]) -> dict[str, tuple[str, Signature]]:
-    """The library functions that are one instruction. A rounding is named by its form and its immediate."""
-    table = {}
-    for suffix, type_, letter in (("f", F32, "S"), ("", F64, "D")):
-        for name, mode in _ROUNDINGS.items() if "sse4.1" in features else ():
-            table[name + suffix] = f"ROUNDS{letter} {mode}", Signature.of(type_, type_)
-        if "fma" in features:
-            table["fma" + suffix] = f"FMADD231S{letter}", Signature.of(type_, type_, type_, type_)
-    return table
 
 
 def _restore_stack(call: Instr) -> Instr:
@@ -74,7 +61,6 @@ class X86Target(Target):
             widest_move=F128,
             unaligned_access=True,
             rounding=RoundingField("STMXCSR", stores=True, shift=13, modes=(1, 3, 2, 0)),
-            maths=_maths(features),
         )
         self.processor = processor_with(features, argument_bits)
         self.intrinsics = INTRINSICS

@@ -44,6 +44,9 @@ _RULES: Final = {
 ({smin smax umin umax}:i64 x y)          => (P{MINS MAXS MINU MAXU}Q x y)
 (rotl:{i32 i64} x y)                     => (PROLV{D Q} x y)
 (rotl:{i32 i64} x (const c))             => (PROL{D Q}_i x (& c 63))
+(fscale:{f32 f64} x n)                   => (SCALEF{PS PD} x n)
+(fexponent:{f32 f64} x)                  => (GETEXP{PS PD} x)
+(fmantissa:{f32 f64} x)                  => (GETMANT{PS PD} x 15)
 (ctlz:{i32 i64} x)                       => (PLZCNT{D Q} x)
 (trunc:{i8 i8 i8 i16 i16 i32} x:{i16 i32 i64 i32 i64 i64}) => (PMOV{WB DB QB DW QW QD} x)
 (store p (trunc:{i8 i8 i8 i16 i16 i32} x:{i16 i32 i64 i32 i64 i64})) => (PMOV{WB DB QB DW QW QD}_m:x x (address p))    if (<= 16 (size x))
@@ -74,6 +77,9 @@ _RULES: Final = {
 (trunc x)                                => (pack_halves x)    if (== (size x) 32)
 """,
     "fma": """
+(fma x y z)                              => (fuse FMADD x y z)
+(fma x y (fneg z))                       => (fuse FMSUB x y z)
+(fma (fneg x) y z)                       => (fuse FNMADD x y z)
 (fadd.contract (fmul.contract x y) z)    => (fuse FMADD x y z)
 (fsub.contract (fmul.contract x y) z)    => (fuse FMSUB x y z)
 (fsub.contract z (fmul.contract x y))    => (fuse FNMADD x y z)
@@ -84,6 +90,8 @@ _RULES: Final = {
 (join x y)                               => (INSERTF{128 64X4} x y 1)   if (== (size self) {32 64})
 """,
     "sse4.1": """
+({floor ceil roundzero roundeven rint nearbyint}:f32 x) => (ROUNDPS x {9 10 11 8 4 12})
+({floor ceil roundzero roundeven rint nearbyint}:f64 x) => (ROUNDPD x {9 10 11 8 4 12})
 (mul:i32 x y)                            => (PMULLD x y)    if (<= 0x8000 (| (possible x) (possible y)))
 (mul:i32 (sext x:i16) (sext y:i16))      => (PMADDWD (PMOVZXWD x) (PMOVZXWD y))
 (mul:i64 (sext x:i32) (sext y:i32))      => (PMULDQ (PMOVZXDQ x) (PMOVZXDQ y))
@@ -144,6 +152,7 @@ _RULES: Final = {
 ({smin smax umin umax}:i32 x y)          => (P{MINS MAXS MINU MAXU}D x y)
 ({fadd fsub fmul fdiv fmin fmax}:f32 x y) => ({ADD SUB MUL DIV MIN MAX}PS x y)
 ({fadd fsub fmul fdiv fmin fmax}:f64 x y) => ({ADD SUB MUL DIV MIN MAX}PD x y)
+(fneg x)                                 => (PXOR x (repeated (<< 1 (- (width x) 1)) (/ (width x) 8)))
 (fsqrt:{f32 f64} x)                      => (SQRT{PS PD} x)
 
 # Masks that are vectors of integers.
