@@ -34,7 +34,9 @@ class Writer:
 
     def shape(self, elements: list[str]) -> Shape:
         element = self.rng.choice(elements)
-        return self.rng.choice([bits // BITS[element] for bits in (128, 256, 512)] * 2 + [2, 3, 4, 8, 16]), element
+        return self.rng.choice(
+            [bits // max(BITS[element], 8) for bits in (128, 256, 512)] * 2 + [2, 3, 4, 8, 16]
+        ), element
 
     def constant(self, shape: Shape, low: int = -130, high: int = 130) -> str:
         if shape[1] == "i8":
@@ -81,7 +83,7 @@ class Writer:
                 f"sitofp {spelt((shape[0], 'i16'))} {self.load(spelt((shape[0], 'i16')))} to {spelt(shape)}"
             )
         own = [self.floats, self.to_float] if shape[1] in FLOATS else [self.integers, self.shift, self.to_integer]
-        own += [self.fused] if shape[1] in FLOATS else [self.logic]
+        own += [self.fused] if shape[1] in FLOATS else [self.rng.choice([self.logic, self.logic, self.average])]
         shared = [self.shuffle, self.shuffle, self.select, self.select, self.insert, self.merge, self.masked_store]
         shared += [self.masked_load] if shape[1] in INTEGERS else []
         return self.rng.choice([*own, *own, *shared])(shape, depth - 1)
@@ -95,6 +97,15 @@ class Writer:
             word = self.rng.choice(["and", "or", "xor"])
             result = self.emit(f"{word} {spelt(shape)} {result}, {self.rng.choice(values)}")
         return result
+
+    def average(self, shape: Shape, depth: int) -> str:
+        wide = shape[0], f"i{min(2 * BITS[shape[1]], 64)}"
+        if wide == shape:
+            return self.integers(shape, depth)
+        x, y = [self.convert("zext", shape, self.value(shape, own), wide) for own in (depth, 0)]
+        one = self.constant(wide, 1, 1)
+        total = self.emit(f"add {spelt(wide)} {self.emit(f'add {spelt(wide)} {x}, {y}')}, {one}")
+        return self.convert("trunc", wide, self.emit(f"lshr {spelt(wide)} {total}, {one}"), shape)
 
     def fused(self, shape: Shape, depth: int) -> str:
         """The product is exact, so it does not matter whether it is rounded before the sum."""
