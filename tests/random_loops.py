@@ -175,6 +175,7 @@ class Writer:
                 f"({self.test(depth - 1)})",
                 f"({{ u32 x = {x}, y = {y}; {self.test(0)} && {self.test(0)} ? x {word} y : x; }})",
                 f"(((u8){x} * (u8)(k * 37) + (u8){y} * (255 - (u8)(k * 37))) / 255)",
+                f"(((u8){x} * (u8){y} * 9 + 7) / {rng.choice([3, 255, 1000])})",
                 f"(int)MAX(MIN({self.real(depth - 1)}, 1e6f), -1e6f)",
             ]
         )
@@ -234,6 +235,9 @@ class Writer:
                 f"{{ __auto_type x = {x}; place += (u8)total; total += (u8)x + 0u; }}",
                 f"{{ {if_best} best = x, place = {rng.choice(['i', 'i', f'(i32){x}'])}; }}",
                 f"{{ {if_best} best = x; }}",
+                f"if (b[i] {order} b[at]) at = i;",
+                f"if ({test}) *to++ = {stored};",
+                f"{{ *to = {stored}; to += {test}; }}",
                 f"if ({test}) place = {rng.choice(['i', f'(i32){x}'])};",
                 f"sum += {self.real(1)} / 3;",
                 f"a[i] = {rng.choice(['0', '-1', 'k', copied])};",
@@ -270,10 +274,11 @@ class Writer:
         arrays = ", ".join(f"{type_} *{array}" for array, type_ in self.types.items())
         return f"""static long {name}({arrays}, int n, int k) {{
   {rng.choice(INTEGERS)} total = k; i32 earlier = k; long last = -1, place = -1;
-  {rng.choice(["int", "long"])} kept = k; __typeof__(*b) best = k; float sum = k; int bits;
+  {rng.choice(["int", "long"])} kept = k, at = 0; __auto_type to = a;
+  __typeof__(*b) best = k; float sum = k; int bits;
   {head} {{ {" ".join(body)} last = i; }}
   __builtin_memcpy(&bits, &sum, 4);
-  return ({ending}) + 3ul * kept + 1000ul * place + 77777ul * (long)best + bits;
+  return ({ending}) + 3ul * kept + 50ul * at + 7ul * (to - a) + 1000ul * place + 77777ul * (long)best + bits;
 }}"""
 
 

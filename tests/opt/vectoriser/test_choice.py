@@ -31,7 +31,7 @@ LOOPS = {
     f"{EACH} a[i] = 1 << b[i];": "no, it would not pay",
     f"{EACH} a[i] = rand();": "no, it has an operation that must keep its place: call",
     f"{EACH} a[5 * i] = b[7 * i] + b[9 * i];": "no, it would not pay",
-    "do total += *a; while (*a++);": "no, it would not pay",
+    "do total += *a; while (*a++);": "yes",
     f'_Pragma("clang loop vectorize(disable)") {EACH} a[i] = 1;': "no, its metadata says not to",
 }
 

@@ -10,6 +10,7 @@ emitter           from the tree to the graph, with lanes and jammed copies. It i
   carried         the values that go from trip to trip, whose kinds are in `recurrences` and `selection`
   masks           the lanes that run
 single_loops      the plan for an innermost loop. It is helped by:
+  canonical       its carried values and the order of its statements, as lanes need them
   guards          fewer masks, where several paths make the same access
   narrowing       its expressions in the forms that suit vectors, by way of `ranges`
   overlaps        when its accesses may be reordered

@@ -31,7 +31,7 @@ def as_bulk_operation(function: Function, nest: Nest, version: Version, aliasing
     stride = store.address.coefficient(loop.index)
     if stride not in (Form(store.size), Form(-store.size)) or store.value.type.bits != 8 * store.size:
         return None
-    if any(x.reference is None or x.address.coefficient(loop.index) != stride for x in accesses):
+    if any(nest.sources(x.address) != {loop.index} or x.address.coefficient(loop.index) != stride for x in accesses):
         return None
     is_copy = len(accesses) == 2 and store.value is accesses[0].value
     byte = _repeated_byte(nest, store.value) if len(accesses) == 1 else None

@@ -45,7 +45,7 @@ def _vectorise(function: Function, loop: Loop, loops: Loops, aliasing: Aliasing,
     if not may_grow(function):
         raise Refusal("the function is to be small")
     check_at_a_glance(loop)
-    check_single_loop(loop)
+    check_single_loop(loop, loops)
     from lowtide.opt.vectoriser.bulk import as_bulk_operation
     from lowtide.opt.vectoriser.emitter import FastVersion
     from lowtide.opt.vectoriser.lifting import lift

@@ -25,7 +25,7 @@ from lowtide.opt.vectoriser.memory import Memory
 from lowtide.opt.vectoriser.recurrences import State
 from lowtide.opt.vectoriser.refusal import Refusal
 from lowtide.opt.vectoriser.transposes import access_block, rows_of
-from lowtide.opt.vectoriser.tree import Access, Exit, For, Nest, Operation, Stage, Statement, both
+from lowtide.opt.vectoriser.tree import Access, Exit, For, Nest, Operation, Peel, Stage, Statement, both
 from lowtide.opt.vectoriser.values import Counters, Values
 from lowtide.opt.vectoriser.versioning import Version, expressions_after
 
@@ -274,6 +274,8 @@ class _Emitter:
 
     def _stages(self, loop: For, stages: list[Stage], copies: list[Values], at: _Progress, stop: Node) -> _Progress:
         b, outer_exits, self._early_exits = self._b, self._early_exits, []
+        if loop.peel is not None:
+            at = self._peeled(loop, loop.peel, copies, at)
         if loop.strip is None:
             at = self._each_stage(loop, stages, copies, at, stop)
         else:
@@ -303,8 +305,6 @@ class _Emitter:
     def _each_stage(self, loop: For, stages: list[Stage], copies: list[Values], at: _Progress, stop: Node) -> _Progress:
         b, left = self._b, None  # `left` is the most trips that can remain
         narrowest = min([stage.lanes for stage in stages if stage.lanes > 1], default=1)
-        if loop.peel is not None:
-            at = self._peeled(loop, loop.peel, copies, self._with_lanes(loop, at, narrowest))
         remaining = stop if at.index.is_const(0) else b.sub(stop, at.index)
         for stage in stages:
             at, step = self._with_lanes(loop, at, narrowest if stage.lanes > 1 else 1), stage.step
@@ -321,14 +321,16 @@ class _Emitter:
             at = at.like([end, *self._when(enters, rounds, at.nodes()[1:], ENTERS)])
         return at
 
-    def _peeled(self, loop: For, peel: tuple[Node, Node], copies: list[Values], at: _Progress) -> _Progress:
-        values = _at_index(copies[0], loop, at.index)
-        end = self._b.add(at.index, values.of(peel[1]))
+    def _peeled(self, loop: For, peel: Peel, copies: list[Values], at: _Progress) -> _Progress:
+        values, at = _at_index(copies[0], loop, at.index), self._with_lanes(loop, at, peel.stage.lanes)
+        end = self._b.add(at.index, values.of(peel.trips))
 
         def emit() -> list[Node]:
-            return [end, *self._rounds(loop, loop.stages[-1], copies, at, end, True, False)]
+            return [end, *self._rounds(loop, peel.stage, copies, at, end, peel.stage.is_masked, False)]
 
-        return at.like(self._when(values.of(peel[0]), emit, at.nodes(), PEELS))
+        return at.like(
+            self._when(values.of(peel.condition), emit, at.nodes(), PEELS if peel.stage.is_masked else ENTERS)
+        )
 
     def _with_lanes(self, loop: For, at: _Progress, lanes: int) -> _Progress:
         return _Progress(at.index, [self._carriers[loop].resized(x, at.lanes, lanes) for x in at.states], lanes)
@@ -338,7 +340,7 @@ class _Emitter:
     ) -> list[Node]:
         """Emit one stage, which has a round to make. Gives the states after it."""
         b, entered = self._b, self._with_lanes(loop, at, stage.lanes)
-        counters, unit = None, None if is_once else _least_stride(loop)
+        counters, unit = None, None if is_once else _least_stride(self._nest, loop)
         if is_once:
             header, phis = self._graph.new_block(), entered.nodes()
             b.jump(header)
@@ -471,10 +473,10 @@ def _least_lane(b: Builder, values: Values, stop: Node) -> Node:
     return idioms.reduce_lanes(b, stop, _lesser)
 
 
-def _least_stride(loop: For) -> int | None:
+def _least_stride(nest: Nest, loop: For) -> int | None:
     """The shortest stride of the accesses that every trip makes. The index times that cannot wrap."""
     if any(isinstance(statement, Exit) for statement in loop.body):
         return None
-    sure = [x.address for x in loop.body if isinstance(x, Access) and x.guard is None and x.reference is not None]
-    strides = [address.coefficient(loop.index) for address in sure]
+    sure = [x.address for x in loop.body if isinstance(x, Access) and x.guard is None]
+    strides = [address.coefficient(loop.index) for address in sure if not any(map(nest.sources, address.symbols()))]
     return min([x.constant for x in strides if x.is_constant and x.constant], key=abs, default=None)

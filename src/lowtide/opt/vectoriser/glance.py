@@ -2,12 +2,14 @@
 
 from typing import Final
 
-from lowtide.analysis.loops import Loop
+from lowtide.analysis.loops import Loop, Loops
 from lowtide.ir import cfg, ops
+from lowtide.ir.graph import Node
 from lowtide.ir.queries import split_offset
-from lowtide.opt.vectoriser.refusal import NEEDS_THE_TRIP_BEFORE, Refusal
+from lowtide.opt.vectoriser.refusal import SAME_ADDRESS, Refusal
 
 MOST_BLOCKS: Final = 16  # for each loop
+LONGEST_GLANCE: Final = 24
 
 _MOVABLE: Final = frozenset([ops.LOAD, ops.STORE, ops.UDIV, ops.SDIV, ops.UREM, ops.SREM])
 
@@ -31,11 +33,61 @@ def check_at_a_glance(root: Loop) -> None:
         raise Refusal("nothing can be put ahead of it")
 
 
-def check_single_loop(loop: Loop) -> None:
-    """Refuse an innermost loop that only counts, or that follows pointers."""
-    header = loop.header
-    if not any(block.body for block in loop.own_blocks) and len(header.phis) < 2:
+def check_single_loop(loop: Loop, loops: Loops) -> None:
+    """Refuse an innermost loop that only counts, that works through one place in memory, or that follows a trail."""
+    blocks = loop.own_blocks
+    if not any(block.body for block in blocks) and len(loop.header.phis) < 2:
         raise Refusal("it only counts")
-    for phi, value in zip(header.phis, cfg.incoming(header, loop.latches[0]), strict=True):
-        if value.op == ops.LOAD and split_offset(value.inputs[0])[0] is phi:
-            raise Refusal(NEEDS_THE_TRIP_BEFORE)
+    if loop.header.unlikely:
+        raise Refusal("it is unlikely to run")
+    motions = _Motions(loop, loops)
+    for block in blocks:
+        for node in block.body:
+            if node.op == ops.STORE and motions.of(node.inputs[0]) == _STILL:
+                raise Refusal(SAME_ADDRESS)
+        if any(not loops.contains(loop, succ) for succ in block.succs):
+            if motions.of(block.terminator.inputs[0]) == _CARRIED:
+                raise Refusal("it cannot tell ahead when it will end")
+
+
+# How a value moves from trip to trip. Each is harder to foresee than the last.
+_STILL: Final = 0
+_COUNTED: Final = 1
+_STREAMED: Final = 2  # it needs a load whose address is counted
+_CARRIED: Final = 3  # it needs the trip before, or a load whose address is loaded
+
+
+class _Motions:
+    """A quick guess at what scalar evolution would find, which errs towards hope."""
+
+    def __init__(self, loop: Loop, loops: Loops) -> None:
+        self._loop = loop
+        self._loops = loops
+        self._known: dict[Node, int] = {}
+
+    def of(self, node: Node, depth: int = 0) -> int:
+        if not node.inputs or (node.pinned and not self._loops.contains(self._loop, node.block)):
+            return _STILL
+        if node not in self._known:
+            self._known[node] = _COUNTED
+            if depth < LONGEST_GLANCE:
+                self._known[node] = self._work_out(node, depth + 1)
+        return self._known[node]
+
+    def _work_out(self, node: Node, depth: int) -> int:
+        if node.op == ops.PHI and node.block is self._loop.header:
+            step = node.inputs[node.block.place_of(self._loop.latches[0])]
+            if step.op == ops.LOAD:
+                return _STREAMED if split_offset(step.inputs[0])[0] is not node else _CARRIED
+            while step.op in (ops.ADD, ops.SUB, ops.PTRADD):
+                moving = [x for x in step.inputs if x is node or self.of(x, depth) != _STILL]
+                if len(moving) != 1:
+                    break
+                step = moving[0]
+            return _COUNTED if step is node else _CARRIED
+        motion = _STILL
+        for operand in node.inputs:
+            motion = max(motion, self.of(operand, depth))
+        if node.op == ops.PHI:
+            return max(motion, _COUNTED)
+        return min(motion + 1, _CARRIED) if node.op == ops.LOAD and motion != _STILL else motion

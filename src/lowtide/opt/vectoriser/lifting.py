@@ -283,7 +283,8 @@ class _Lifter:
         value = self._value(node.inputs[1], block) if is_store else node
         access = Access(is_store, self._form(form, block), value, node.value, guard)
         access.tag, access.line = node.tag, node.line
-        if evolution.is_affine(form, self._root):
+        is_needed = self._root.children or form.degree > 1  # a single loop's constant strides tell all
+        if is_needed and evolution.is_affine(form, self._root):
             facts = evolution.facts(block)
             access.reference = Reference(form, access.size, list(facts.bounds), facts)
         return access

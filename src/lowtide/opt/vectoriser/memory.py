@@ -14,7 +14,7 @@ from lowtide.ir.graph import Node
 from lowtide.ir.processor import Processor, held_lane
 from lowtide.ir.types import I1, I32, I64, PTR, VOID, Type, vector
 from lowtide.opt.vectoriser.masks import any_lane, leading_lanes
-from lowtide.opt.vectoriser.refusal import Refusal
+from lowtide.opt.vectoriser.refusal import SAME_ADDRESS, Refusal
 from lowtide.opt.vectoriser.tree import Access, Statement
 from lowtide.opt.vectoriser.values import Values
 
@@ -134,7 +134,7 @@ class Memory:
         address, mask = values.in_first_lane(affine, PTR), values.mask_under(guard)
         if stride.is_zero and rest.is_zero:
             if guard is not None or values.of(access.value).type.is_vector:
-                raise Refusal("every trip stores to the same address")
+                raise Refusal(SAME_ADDRESS)
             self._write(access, address, values.of(access.value), None)
             return
         _type_of(values, access)

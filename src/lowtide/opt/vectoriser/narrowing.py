@@ -7,9 +7,10 @@ or is known to be small, is done at less. Selects, which may take three instruct
 from typing import Final
 
 from lowtide.ir import idioms, ops
+from lowtide.ir.arithmetic import is_power_of_two
 from lowtide.ir.graph import Node
 from lowtide.ir.queries import is_floating
-from lowtide.ir.types import I1, I8, I16, I32, Type
+from lowtide.ir.types import F32, I1, I8, I16, I32, Type
 from lowtide.opt.vectoriser.ranges import Ranges, clamped_value
 from lowtide.opt.vectoriser.tree import For, Nest, rebuilt, tallied, walk
 
@@ -70,7 +71,7 @@ class _Narrowing:
         if op in _SIGNED_TESTS and node.inputs[0].type.is_integer:
             return self._narrow_test(node)
         if op in _UNSIGNED_DIVISIONS:
-            return self._unsigned_division(node)
+            return self._division_in_floats(node) or self._unsigned_division(node)
         if op == ops.SELECT and node.type is not I1 and (condition := tallied(self._b, node)):
             return self._b.resize(self.plain(condition), node.type)
         if op == ops.SELECT:
@@ -196,6 +197,17 @@ class _Narrowing:
             if type_.bits <= node.type.bits and all(self._ranges.fits(x, type_, False) for x in node.inputs):
                 return self._b.resize(self._at(type_, _UNSIGNED_DIVISIONS[node.op], node), node.type)
         return None
+
+    def _division_in_floats(self, node: Node) -> Node | None:
+        """A numerator that is too large for 16 bits may still leave a float the precision to spare."""
+        b, (x, divisor) = self._b, node.inputs
+        least, greatest = self._ranges.interval(x)
+        if node.type is not I32 or node.op not in (ops.UDIV, ops.SDIV) or divisor.op != ops.CONST:
+            return None
+        if least < 0 or not 1 << 16 <= greatest < 1 << 20 or divisor.value >> 20 or is_power_of_two(divisor.value):
+            return None
+        middle = b.binary(ops.FADD, b.convert(ops.SITOFP, x, F32), idioms.float_const(b, F32, 0.5))
+        return b.convert(ops.FPTOSI, b.binary(ops.FMUL, middle, idioms.float_const(b, F32, 1 / divisor.value)), I32)
 
     def _narrow_and_extended(self, node: Node) -> Node | None:
         for is_signed in (False, True) if node.type.is_integer else ():

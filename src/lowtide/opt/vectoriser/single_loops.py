@@ -3,35 +3,55 @@
 The plan is emitted to see what it costs. A refusal at any point leaves only blocks that nothing reaches.
 """
 
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Final
 
 from lowtide.analysis.aliasing import Aliasing
 from lowtide.analysis.costs import CostModel
 from lowtide.analysis.forms import Form
-from lowtide.analysis.invariance import needed_by
 from lowtide.ir import idioms, ops
 from lowtide.ir.arithmetic import is_power_of_two
-from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import next_power_of_two
 from lowtide.ir.processor import held_lane
+from lowtide.ir.queries import is_floating
 from lowtide.ir.types import I1, I64, LANE_TYPES
+from lowtide.ir.walks import reachable
+from lowtide.opt.vectoriser.canonical import (
+    carry_best_elements,
+    count_pointers,
+    group_stores,
+    hoist_carried_loads,
+    put_exits_first,
+    stride_of,
+)
 from lowtide.opt.vectoriser.carried import classify
 from lowtide.opt.vectoriser.emitter import FastVersion
 from lowtide.opt.vectoriser.guards import simplify_guards
-from lowtide.opt.vectoriser.memory import field_count, fields_of, fills_record
+from lowtide.opt.vectoriser.memory import field_count
 from lowtide.opt.vectoriser.narrowing import narrow
 from lowtide.opt.vectoriser.overlaps import Overlaps
 from lowtide.opt.vectoriser.recurrences import Reduction, Scan, Serial
 from lowtide.opt.vectoriser.refusal import FLOATS_IN_ORDER, NEEDS_THE_TRIP_BEFORE, Refusal
-from lowtide.opt.vectoriser.tree import Access, Exit, Nest, Source, Stage, Statement, accesses_in, choice
+from lowtide.opt.vectoriser.tree import (
+    Access,
+    Exit,
+    Nest,
+    Operation,
+    Peel,
+    Stage,
+    Statement,
+    accesses_in,
+)
 from lowtide.opt.vectoriser.versioning import Version
 
-WORTH_WHILE: Final = 0.62  # a round's cost, over that of as many trips of the original
-ROUND_COST: Final = 48  # about the most that interleaving may bring a round to
+WORTH_WHILE: Final = 0.85  # a round's cost, over that of as many trips of the original, both apart from counting
+COUNTING_COST: Final = 3
+ROUND_COST: Final = 40  # about the most that interleaving may bring a round to
 MOST_REGISTERS: Final = 4  # for one value
 MOST_LANES_OF_SEARCH: Final = 64
+FIRST_TRIES: Final = 4  # the trips of a search that are made before any vector is loaded
+NARROWEST_TAIL: Final = 64  # in bits
 MOST_TESTS: Final = 12
 ISSUE_WIDTH: Final = 5  # the simple instructions that could run while one waits for another
 BRANCH_COST: Final = 2  # of one that the data decides, besides the instruction
@@ -49,6 +69,9 @@ class SingleLoop:
         self._processor = costs.processor
         self._b = nest.builder
         self._loop = nest.root
+        self._scalar_cost = self._work()
+        count_pointers(nest)
+        carry_best_elements(nest, version)
         simplify_guards(nest.builder, nest.root)
         narrow(nest, nest.root)
         self._written = accesses_in(nest.root.body)
@@ -56,14 +79,16 @@ class SingleLoop:
 
     def plan(self) -> tuple[FastVersion, str]:
         """Gives the emitted version and a description of it, or raises Refusal."""
-        loop, scalar_cost, wait = self._loop, self._scalar_cost(), self._serial_latency() * ISSUE_WIDTH
+        loop, scalar_cost, wait = self._loop, self._scalar_cost, self._serial_latency() * ISSUE_WIDTH
         if wait > WORTH_WHILE * scalar_cost:
             raise Refusal(self._why_serial())
+        self._check_some_access_suits()
         self._assume_unit_strides()
-        self._put_exits_first()
-        self._group_stores()
+        hoist_carried_loads(self._nest)
+        self._keep_within_pages(put_exits_first(self._nest))
+        group_stores(self._nest)
         overlaps = Overlaps(self._nest, self._version, self._aliasing, self._written, self._tallies())
-        loop.stages = self._stages(scalar_cost, overlaps)
+        loop.stages = self._stages(overlaps)
         lanes = loop.stages[0].lanes
         overlaps.require(lanes)
         tests = len(self._version.tests())
@@ -73,31 +98,32 @@ class SingleLoop:
         main = [each for each in fast.rounds if each.stage is loop.stages[0]]
         if not main:
             raise Refusal("it makes too few trips")
-        cost = max(main[0].cost(self._costs), lanes * wait)
+        cost = max(main[0].cost(self._costs) - COUNTING_COST, lanes * wait)
         comparison = f"{lanes} trips at once cost {cost}, against {lanes * scalar_cost}"
         if cost > WORTH_WHILE * lanes * scalar_cost:
             raise Refusal(f"it would not pay: {comparison}")
         return fast, f"{comparison}; checks at run time: {tests}"
 
     def _stride(self, access: Access) -> Form | None:
-        """How far an address moves on each trip, if that is always the same."""
-        stride = access.address.coefficient(self._loop.index)
-        is_affine = self._nest.sources(access.address) <= {self._loop.index} and not self._nest.sources(stride)
-        return stride if is_affine else None
+        return stride_of(self._nest, access)
 
     # Costs.
 
-    def _scalar_cost(self) -> int:
-        """Of one trip of the original. What only some trips do counts half."""
-        root, varying, throughput = self._nest.evolution.root, self._version.varying, self._costs.throughput
-        dominates = self._nest.evolution.loops.dominators.dominates
-        sure = [block for block in root.own_blocks if all(dominates(block, latch) for latch in root.latches)]
-        always, ever = [
-            sum(map(throughput, needed_by([x for block in blocks for x in block.nodes() if x.op != ops.PHI], varying)))
-            for blocks in (sure, root.own_blocks)
-        ]
-        forks = [x for x in root.own_blocks if len(x.succs) > 1 and all(y in root.own_blocks for y in x.succs)]
-        return (always + ever + 1) // 2 + BRANCH_COST * len(forks)
+    def _work(self) -> int:
+        """What one trip of the original costs, apart from counting. What only some trips do counts half."""
+        nest, body = self._nest, self._loop.body
+
+        def cost(statements: list[Statement], others: list[Node]) -> int:
+            roots = others + [x for statement in statements for x in _expressions(statement)]
+            nodes = reachable(roots, lambda x: [] if x.pinned or not nest.sources(x) else x.inputs)
+            pure = [x for x in nodes if (is_floating(x) and nest.sources(x)) or x in nest.forms]
+            pinned = [self._costs.throughput(x.model) if isinstance(x, Operation) else 1 for x in statements]
+            return sum(map(self._costs.throughput, pure)) + sum(pinned)
+
+        guards = list(dict.fromkeys([x.guard for x in body if x.guard is not None and not isinstance(x, Exit)]))
+        sure = [x for x in body if x.guard not in guards]
+        nexts = [carried.next for carried in self._loop.carried]
+        return (cost(sure, guards + nexts) + cost(body, nexts) + 1) // 2 + BRANCH_COST * len(guards)
 
     def _serial_latency(self) -> int:
         """How long each trip waits for the one before, however many lanes there are."""
@@ -112,6 +138,13 @@ class SingleLoop:
             return waits[node]
 
         return max([wait_for(carried.next) for kind in serial for carried in kind.carried], default=0)
+
+    def _check_some_access_suits(self) -> None:
+        """Accesses that go lane by lane gain nothing, so they need other work to pay for them."""
+        strides = [(x, self._stride(x)) for x in self._written]
+        apart = [x for x, y in strides if y and y.is_constant and abs(y.constant) > x.size and not field_count(x, y)]
+        if 2 * len(apart) >= self._scalar_cost:
+            raise Refusal("its elements are too far apart")
 
     def _why_serial(self) -> str:
         phis = [phi for kind in self._recurrences if isinstance(kind, Serial) for phi in kind.phis]
@@ -133,23 +166,13 @@ class SingleLoop:
                         for each in accesses:
                             each.address = each.address.substituted(symbols[0], unit)
 
-    def _put_exits_first(self) -> None:
-        """Move after the last exit all that no exit needs. What is left runs for trips that the source may not make."""
-        nest, body = self._nest, self._loop.body
-        early: list[Statement] = []
-        needed: set[Source] = set()
-        for statement in reversed(body):
-            if isinstance(statement, Exit) or not needed.isdisjoint(statement.defines()):
-                early.insert(0, statement)
-                pending = [x for item in statement.reads() for x in nest.sources(item)]
-                for source in pending:
-                    if source not in needed:
-                        needed.add(source)
-                        pending += [y for x in self._loop.carried if x.phi is source for y in nest.sources(x.next)]
-        self._loop.body = _with_exits_joined(self._b, early) + [x for x in body if x not in early]
-        limits = [self._trips_in_page(x) for x in early if not isinstance(x, Exit)]
-        known = [limit for limit in dict.fromkeys(limits) if limit is not None]
-        self._loop.strip = reduce(lambda x, y: idioms.minimum(self._b, ops.ULT, x, y), known) if known else None
+    def _keep_within_pages(self, speculated: list[Statement]) -> None:
+        """Have the loop go through its stages once for each stretch in which no early load enters a new page."""
+        limits = [limit for limit in dict.fromkeys(map(self._trips_in_page, speculated)) if limit is not None]
+        self._loop.strip = reduce(self._lesser, limits) if limits else None
+
+    def _lesser(self, x: Node, y: Node) -> Node:
+        return idioms.minimum(self._b, ops.ULT, x, y)
 
     def _trips_in_page(self, statement: Statement) -> Node | None:
         """For how many trips a load stays in one page. Its first lane is one that the source reads, so it is safe."""
@@ -167,16 +190,6 @@ class SingleLoop:
         whole = b.lshr(b.sub(b.const(I64, PAGE), offset), shift)
         return idioms.maximum(b, ops.ULT, whole, b.const(I64, 1)) if statement.alignment < statement.size else whole
 
-    def _group_stores(self) -> None:
-        """Put off the stores to the fields of a record until the last of them."""
-        body = self._loop.body
-        for access in self._written:
-            stride = self._stride(access)
-            if access.is_store and stride is not None and field_count(access, stride):
-                fields = fields_of(access, stride, body)
-                if fills_record(fields, stride) and access is max(fields, key=body.index):
-                    body[:] = [y for x in body for y in (fields if x is access else [] if x in fields else [x])]
-
     def _tallies(self) -> dict[Node, Node]:
         """The phis that count some trips, with their first values. They are taken not to wrap."""
         found, stop = {}, self._loop.stop
@@ -191,35 +204,47 @@ class SingleLoop:
 
     # The stages.
 
-    def _stages(self, scalar_cost: int, overlaps: Overlaps) -> list[Stage]:
+    def _stages(self, overlaps: Overlaps) -> list[Stage]:
         """A main loop of a few registers' worth of trips, and then a masked tail or a narrower one."""
-        loop, bits = self._loop, self._processor.vector_bits
-        narrowest, widest = self._lane_sizes()
-        least = min(bits // narrowest, MOST_REGISTERS * bits // widest)
-        if any(isinstance(kind, (Scan, Serial)) for kind in self._recurrences):
-            least = lanes = bits // widest
-        else:
-            lanes = least
-            most = bits // widest * (MOST_REGISTERS if loop.stop is not None else 1)
-            if any(isinstance(statement, Exit) for statement in loop.body):
-                most = min(most, MOST_LANES_OF_SEARCH)
-            while lanes < most and 2 * lanes * widest // bits * scalar_cost <= ROUND_COST:
-                lanes *= 2
+        loop = self._loop
+        least, lanes = self._widths()
         count = loop.stop.constant if loop.stop is not None and loop.stop.is_constant else None
         while lanes > 1 and (not overlaps.allows(lanes) or (count is not None and count < lanes)):
             lanes //= 2
         if lanes < 2:
             raise Refusal("it makes too few trips" if overlaps.allows(2) else "a trip touches what the one before does")
-        least = min(least, lanes)
-        if self._may_mask():
-            if loop.strip is None and scalar_cost <= BOUND_BY_MEMORY:
-                loop.peel = self._peel_to_align(lanes, least)
+        least, may_mask = min(least, lanes), self._may_mask()
+        if loop.strip is not None:  # most searches end at once
+            trips = self._b.const(I64, FIRST_TRIES)
+            trips = trips if loop.stop is None else self._lesser(self._nest.expression(loop.stop), trips)
+            loop.peel = Peel(self._b.binary(ops.NE, trips, 0), trips, Stage())
+        elif may_mask and self._scalar_cost <= BOUND_BY_MEMORY:
+            loop.peel = self._peel_to_align(lanes, least)
+        if may_mask:
             is_far = lanes > 2 * least and loop.strip is None
             return [Stage(lanes), *([Stage(least)] if is_far else []), Stage(least, is_masked=True)]
-        tail = least if least < lanes else lanes // 2
-        stages = [Stage(lanes)] + ([Stage(tail)] if tail >= 4 or (tail == 2 and lanes > 4) else [])
-        return stages if loop.strip is None else [*stages, Stage()]
+        tails = [least] if least < lanes else []
+        if least * self._lane_sizes[1] > NARROWEST_TAIL and least >= 8 and (not tails or least >= 16):
+            tails.append(least // 2 if least < 32 else least // 4)
+        return [Stage(x) for x in [lanes, *tails]] + ([] if loop.strip is None else [Stage()])
 
+    def _widths(self) -> tuple[int, int]:
+        """The lanes that fill a register with the narrowest elements, and those for the main loop to interleave."""
+        bits, (narrowest, widest) = self._processor.vector_bits, self._lane_sizes
+        if any(isinstance(kind, (Scan, Serial)) for kind in self._recurrences):
+            return bits // widest, bits // widest
+        lanes = least = min(bits // narrowest, MOST_REGISTERS * bits // widest)
+        strides = [(self._stride(x), x.size) for x in self._written]
+        if any(stride is None or stride.terms or abs(stride.constant) > 2 * size for stride, size in strides):
+            return least, lanes
+        most = bits // widest * (MOST_REGISTERS if bits > 128 else MOST_REGISTERS // 2)
+        if any(isinstance(statement, Exit) for statement in self._loop.body):
+            most = min(most, MOST_LANES_OF_SEARCH)
+        while lanes < most and 2 * lanes * widest // bits * self._scalar_cost <= ROUND_COST:
+            lanes *= 2
+        return least, lanes
+
+    @cached_property
     def _lane_sizes(self) -> tuple[int, int]:
         """The bits of the narrowest elements, and of the widest values. A sum's terms count before they are widened."""
         nest, roots = self._nest, []
@@ -248,7 +273,7 @@ class SingleLoop:
                 return False
         return all((ops.MASKED_LOAD, held_lane(x.value.type), "") in processor.vector_costs for x in self._written)
 
-    def _peel_to_align(self, lanes: int, most: int) -> tuple[Node, Node] | None:
+    def _peel_to_align(self, lanes: int, most: int) -> Peel | None:
         """A long loop first makes the trips that align one of its accesses, for choice a store, to whole registers.
 
         A sum of floats must not depend on where its terms lie.
@@ -260,19 +285,12 @@ class SingleLoop:
         if not steady or loop.stop is None or (loop.stop.is_constant and loop.stop.constant < least_count):
             return None
         access = max(steady, key=lambda x: (x.size, x.is_store))
-        most = min(most, self._processor.vector_bits // 8 // access.size)
+        stage, most = Stage(most, is_masked=True), min(most, self._processor.vector_bits // 8 // access.size)
         past = b.and_(b.lshr(self._nest.expression(access.address), access.size.bit_length() - 1), most - 1)
         is_long = b.binary(ops.ULE, b.const(I64, least_count), self._nest.expression(loop.stop))
-        return is_long, b.sub(b.const(I64, most), past)
+        return Peel(is_long, b.sub(b.const(I64, most), past), stage)
 
 
-def _with_exits_joined(b: Builder, body: list[Statement]) -> list[Statement]:
-    """The same statements, with one exit for each run of them."""
-    joined: list[Statement] = []
-    for statement in body:
-        last = joined[-1] if joined else None
-        if isinstance(statement, Exit) and isinstance(last, Exit) and last.guard and statement.guard:
-            last.guard = choice(b, last.guard, b.const(I1, 1), statement.guard)
-        else:
-            joined.append(statement)
-    return joined
+def _expressions(statement: Statement) -> list[Node]:
+    """Those that a statement needs, with the symbols of its address."""
+    return [x for item in statement.reads() for x in (item.symbols() if isinstance(item, Form) else [item])]

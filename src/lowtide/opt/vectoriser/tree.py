@@ -66,7 +66,7 @@ class Access(Statement):
         self.value = value
         self.alignment = alignment
         self.tag: AccessTag | None = None
-        self.reference: Reference | None = None  # as it was in the source, if its address is affine in the whole nest
+        self.reference: Reference | None = None  # for dependence analysis: as it was in the source, if it is affine
 
     @property
     def size(self) -> int:
@@ -150,6 +150,14 @@ class Stage(NamedTuple):
         return self.is_masked or self.step == 1
 
 
+class Peel(NamedTuple):
+    """The first `trips` of a loop, which a stage of their own makes if a condition holds. There is at least one."""
+
+    condition: Node
+    trips: Node
+    stage: Stage  # if it is masked, they fill no more than a round
+
+
 class For(Statement):
     """A loop whose index runs from `start` up to `stop`, which is unsigned, not below `start`, and not included.
 
@@ -171,11 +179,10 @@ class For(Statement):
         # With this, it goes through its stages again and again. It is the most trips for one time through, which is
         # at least one, in terms of the index of the first of them.
         self.strip: Node | None = None
-        # A condition, and the trips of a round of its last stage, which is masked, to be made first if that holds.
-        self.peel: tuple[Node, Node] | None = None
+        self.peel: Peel | None = None
 
     def reads(self) -> list[Node | Form]:
-        ends = [x for x in (self.start, self.stop, self.goes_on, self.strip, *(self.peel or ())) if x is not None]
+        ends = [x for x in (self.start, self.stop, self.goes_on, self.strip, *(self.peel or ())[:2]) if x is not None]
         return [*super().reads(), *ends, *[x for carried in self.carried for x in (carried.first, carried.next)]]
 
     def defines(self) -> list[Node]:

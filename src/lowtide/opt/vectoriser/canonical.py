@@ -1,0 +1,159 @@
+"""Rewrite a single loop's carried values as kinds that lanes can carry, and put its statements in an order that suits.
+
+Whether the new order is right is for `overlaps` to find.
+"""
+
+from lowtide.analysis.forms import Form
+from lowtide.ir import ops
+from lowtide.ir.arithmetic import signed
+from lowtide.ir.graph import Node
+from lowtide.ir.types import I1, I64, PTR
+from lowtide.opt.vectoriser.memory import field_count, fields_of, fills_record
+from lowtide.opt.vectoriser.tree import (
+    Access,
+    Carried,
+    Exit,
+    Nest,
+    Source,
+    Statement,
+    accesses_in,
+    choice,
+    negation,
+    tallied,
+)
+from lowtide.opt.vectoriser.versioning import Version
+
+
+def stride_of(nest: Nest, access: Access) -> Form | None:
+    """How far an address moves on each trip, if that is always the same."""
+    stride = access.address.coefficient(nest.root.index)
+    return stride if nest.sources(access.address) <= {nest.root.index} and not nest.sources(stride) else None
+
+
+def _replace(nest: Nest, known: dict[Node, Node]) -> None:
+    """Replace some leaves wherever the loop, or the code after it, uses them."""
+
+    def change(node: Node) -> Node:
+        return nest.substituted(node, known)
+
+    for statement in [nest.root, *nest.root.body]:
+        statement.rewrite(change)
+        if isinstance(statement, Access):
+            statement.address = nest.substituted_form(statement.address, known)
+    nest.resumed = [change(node) for node in nest.resumed]
+    if nest.results is not None:
+        nest.results = {node: change(result) for node, result in nest.results.items()}
+
+
+def _conditional_change(nest: Nest, carried: Carried) -> tuple[Node, Node] | None:
+    """If the next value is a choice between the phi and another: when it is the other, and what that is."""
+    if carried.next.op != ops.SELECT or carried.phi not in carried.next.inputs[1:]:
+        return None
+    condition, if_true, if_false = carried.next.inputs
+    return (condition, if_true) if if_false is carried.phi else (negation(nest.builder, condition), if_false)
+
+
+# Carried values.
+
+
+def count_pointers(nest: Nest) -> None:
+    """Turn a pointer that steps only on some trips, as a filter's does, into a count of those trips."""
+    b, loop = nest.builder, nest.root
+    for carried in [x for x in loop.carried if x.phi.type is PTR]:
+        condition, moved = _conditional_change(nest, carried) or (None, carried.next)
+        if moved.op != ops.PTRADD or moved.inputs[0] is not carried.phi:
+            continue
+        step = moved.inputs[1]
+        if condition is None:
+            is_scaled = step.op == ops.SHL and step.inputs[1].op == ops.CONST
+            condition = tallied(b, step.inputs[0] if is_scaled else step)
+            step = b.shl(b.const(I64, 1), step.inputs[1]) if is_scaled else b.const(I64, 1)
+        if condition is not None and step.op == ops.CONST:
+            phi, result, size = nest.placeholder(I64), nest.placeholder(I64), signed(step.value, 64)
+            count = Carried(phi, b.const(I64, 0), b.add(phi, b.resize(condition, I64)), result)
+            loop.carried[loop.carried.index(carried)] = count
+            before, after = [nest.expression(Form.of(carried.first) + Form.of(x) * size, PTR) for x in (phi, result)]
+            _replace(nest, {carried.phi: before, carried.result: after})
+
+
+def carry_best_elements(nest: Nest, version: Version) -> None:
+    """In `if (a[i] < a[best]) best = i`, carry `a[best]` along with `best`, and load it only before the loop."""
+    loop, accesses = nest.root, accesses_in(nest.root.body)
+    if nest.results is None or len(accesses) < len(loop.body) or any(access.is_store for access in accesses):
+        return
+    for carried in list(loop.carried):
+        condition, place = _conditional_change(nest, carried) or (None, carried.next)
+        if condition is None or nest.sources(place) != {loop.index} or place not in nest.forms:
+            continue
+        sure = {(x.address, x.value.type): x for x in accesses_in(loop.body) if x.guard is None}
+        for load in [x for x in sure.values() if nest.sources(x.address) == {carried.phi}]:
+            twin = sure.get((load.address.substituted(carried.phi, nest.forms[place]), load.value.type))
+            if twin is not None and load.address.has(carried.phi) and _is_exact(nest, version, place):
+                first, phi, result = [nest.placeholder(load.value.type) for _ in range(3)]
+                start = load.address.substituted(carried.phi, Form.of(carried.first))
+                nest.body.insert(0, Access(False, start, first, load.alignment))
+                loop.body.remove(load)
+                loop.carried.append(Carried(phi, first, choice(nest.builder, condition, twin.value, phi), result))
+                _replace(nest, {load.value: phi})
+                break
+
+
+def _is_exact(nest: Nest, version: Version, counter: Node) -> bool:
+    """Whether the version can see that a counter does not wrap."""
+    form, loop = nest.forms[counter], nest.root
+    if counter.type.bits == 64 or loop.stop is None or form.degree > 1:
+        return counter.type.bits == 64
+    ends = [form.without(loop.index), form.substituted(loop.index, loop.stop - 1)]
+    return all(version.require_below(x, 1 << counter.type.bits - 1) for end in ends for x in (end, -end - 1))
+
+
+# The order of the statements.
+
+
+def hoist_carried_loads(nest: Nest) -> None:
+    """A phi's lanes follow from its next value. So make the loads that this needs before any statement uses it."""
+    body = nest.root.body
+    for carried in nest.root.carried:
+        users = [x for x in body if any(carried.phi in nest.sources(item) for item in x.reads())]
+        for statement in body[body.index(users[0]) :] if users else []:
+            if isinstance(statement, Exit):
+                break
+            if isinstance(statement, Access) and statement.value in nest.sources(carried.next):
+                if not statement.is_store and statement.guard is None and stride_of(nest, statement) is not None:
+                    body.remove(statement)
+                    body.insert(body.index(users[0]), statement)
+
+
+def put_exits_first(nest: Nest) -> list[Statement]:
+    """Move after the last exit all that no exit needs. Gives the rest, which runs for trips the source may not make."""
+    b, loop = nest.builder, nest.root
+    early: list[Statement] = []
+    needed: set[Source] = set()
+    for statement in reversed(loop.body):
+        if isinstance(statement, Exit) or not needed.isdisjoint(statement.defines()):
+            early.insert(0, statement)
+            pending = [x for item in statement.reads() for x in nest.sources(item)]
+            for source in pending:
+                if source not in needed:
+                    needed.add(source)
+                    pending += [y for x in loop.carried if x.phi is source for y in nest.sources(x.next)]
+    joined: list[Statement] = []
+    for statement in early:
+        last = joined[-1] if joined else None
+        if isinstance(statement, Exit) and isinstance(last, Exit) and last.guard and statement.guard:
+            last.guard = choice(b, last.guard, b.const(I1, 1), statement.guard)
+        else:
+            joined.append(statement)
+    loop.body = joined + [statement for statement in loop.body if statement not in early]
+    return [statement for statement in early if not isinstance(statement, Exit)]
+
+
+def group_stores(nest: Nest) -> None:
+    """Put off the stores to the fields of a record until the last of them."""
+    body = nest.root.body
+    for access in accesses_in(body):
+        stride = stride_of(nest, access)
+        if access.is_store and stride is not None and field_count(access, stride):
+            fields = fields_of(access, stride, body)
+            if fills_record(fields, stride) and access is max(fields, key=body.index):
+                body[:] = [y for x in body for y in (fields if x is access else [] if x in fields else [x])]
