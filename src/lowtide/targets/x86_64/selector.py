@@ -169,7 +169,7 @@ class X86Selector(Selector):
         return value if _is_zero_extended(value) else self.make(name, 4, value)
 
     def by_name(self, node: Node) -> int:
-        """A MACHINE operation, whose operands are addresses."""
+        """Select a MACHINE operation, whose operands are addresses."""
         return self.make(node.name, 8, *map(self.address, node.inputs))
 
     # Fused arithmetic.

@@ -54,8 +54,9 @@ class X86Target(Target):
             return_address=_RETURN_ADDRESS,
             initial_unwind=(Unwind("def_cfa", (DWARF_NUMBERS[RSP], 8)), Unwind("offset", (_RETURN_ADDRESS, -8))),
         )
+        lacking = [ops.UITOFP, ops.FPTOUI] if "popcnt" in features else [ops.UITOFP, ops.FPTOUI, ops.CTPOP]
         self.abilities = Abilities(
-            lacks=dict.fromkeys([ops.UITOFP, ops.FPTOUI, *[ops.CTPOP] * ("popcnt" not in features)], (I32, I64)),
+            lacks=dict.fromkeys(lacking, (I32, I64)),
             hard_floats=(F32, F64, F80),
             atomic_updates=frozenset(["xchg", "add", "sub"]),
             widest_move=F128,

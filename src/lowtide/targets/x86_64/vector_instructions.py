@@ -100,14 +100,13 @@ popcntw                     unary           evex        66 0F 38 54 W lane=2
 pmaddwd                     commutative     any         66 0F F5 lane=4 source=2
 pmaddubsw                   binary          any         66 0F 38 04 lane=2 source=1
 psadbw                      commutative     any         66 0F F6
-pdp{busd wssd}              ternary         evex        66 0F 38 {50 52} lane=4
-pdp{busd wssd}_vex          ternary_vex     vex         66 0F 38 {50 52}
+pdpbusd                     ternary         evex        66 0F 38 50 lane=4
+pdpbusd_vex                 ternary_vex     vex         66 0F 38 50
 
 # Logic.
 p{and or xor}|p{and or xor}d  commutative   any         66 0F {DB EB EF} lane=4
 p{and or xor}q              commutative     evex        66 0F {DB EB EF} lane=8
 pandn|pandnd                binary          any         66 0F DF lane=4
-pandnq                      binary          evex        66 0F DF lane=8
 pternlog{d q}               ternary_i       evex        66 0F 3A 25 lane={4 8}
 pternlogd_ones              ones            evex        66 0F 3A 25
 
@@ -126,8 +125,8 @@ ps{ll rl ra}vq              binary          {no-legacy no-legacy evex}  66 0F 38
 prolv{d q}                  binary          evex        66 0F 38 15 lane={4 8}
 
 # Float arithmetic.
-{add mul and or xor}ps      commutative     any         0F {58 59 54 56 57} lane=4
-{add mul and or xor}pd      commutative     any         66 0F {58 59 54 56 57} lane=8
+{add mul}ps                 commutative     any         0F {58 59} lane=4
+{add mul}pd                 commutative     any         66 0F {58 59} lane=8
 {sub min div max}ps         binary          any         0F {5C 5D 5E 5F} lane=4
 {sub min div max}pd         binary          any         66 0F {5C 5D 5E 5F} lane=8
 sqrtps                      unary           any         0F 51 lane=4
@@ -195,7 +194,6 @@ punpckh{bw wd dq qdq}       binary          any         66 0F {68 69 6A 6D} lane
 pshufb                      binary          any         66 0F 38 00 lane=1
 pshuf{lw hw}                unary_i         any         {F2 F3} 0F 70 lane=2
 shufps                      binary_i        any         0F C6 lane=4
-shufpd                      binary_i        any         66 0F C6 lane=8
 palignr                     binary_i        any         66 0F 3A 0F lane=1
 movss                       move_lane       any         F3 0F 10
 
