@@ -160,6 +160,8 @@ def test_a_feature_that_is_turned_off_is_not_used() -> None:
         ("-c -O2 -fcs-profile-generate main.c", 1, "-fcs-profile-generate is not supported"),
         ("-c -Xclang -fprofile-instrument=llvm main.c", 1, "-fprofile-instrument=llvm is not supported"),
         ("-c -fmemory-profile main.c", 1, "-fmemory-profile is not supported"),
+        ("-c --target=x86_64 -fms-hotpatch main.c", 1, "-fms-hotpatch is not supported"),
+        ("-c -Xclang -fnew-protection main.c", 1, "-fnew-protection is not supported"),
         ("-c -femulated-tls main.c", 1, "-femulated-tls is not supported"),
         ("-c -mllvm -x86-experimental-lvi-inline-asm-hardening main.c", 1, "-mllvm -x86-experimental"),
         ("-c main.c -o answer.h", 2, "would overwrite the input"),

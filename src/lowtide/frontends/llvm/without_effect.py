@@ -1,17 +1,17 @@
 """Every request that Lowtide accepts and does nothing about, grouped by the reason that this is safe.
 
-An attribute or a module flag that is neither met nor listed here is refused. So is a flag that is meant for clang's
-code generator, under `lowtide-cc`. Each entry is as LangRef, or `clang -cc1`, spells it.
+An attribute or a module flag that is neither met nor listed here is refused. So is a flag under
+`lowtide-cc`, unless clang's front end carries it out. Each entry is as LangRef, or `clang -cc1`, spells it.
 """
 
 from typing import Final
 
 
-def _words(*groups: str) -> frozenset[str]:
+def words(*groups: str) -> frozenset[str]:
     return frozenset(" ".join(groups).split())
 
 
-PARAMETER_ATTRIBUTES: Final = _words(
+PARAMETER_ATTRIBUTES: Final = words(
     # Promises, which an optimiser is free not to use.
     """allocalign allocptr captures dead_on_return dead_on_unwind dereferenceable dereferenceable_or_null immarg
     initializes nocapture nofpclass nofree nonnull noundef range readnone readonly returned writable writeonly""",
@@ -19,7 +19,7 @@ PARAMETER_ATTRIBUTES: Final = _words(
     "addrspace byref noext",
 )
 
-FUNCTION_ATTRIBUTES: Final = _words(
+FUNCTION_ATTRIBUTES: Final = words(
     # Promises and permissions, which an optimiser is free not to use.
     """allockind argmemonly builtin inaccessiblemem_or_argmemonly inaccessiblememonly nocallback nocreateundeforpoison
     nofree norecurse nosync speculatable vscale_range writeonly""",
@@ -35,7 +35,7 @@ FUNCTION_ATTRIBUTES: Final = _words(
 )
 
 # The keys of `"key"="value"` attributes, with any value.
-STRING_ATTRIBUTES: Final = _words(
+STRING_ATTRIBUTES: Final = words(
     # Permissions to compute floats less exactly, and promises about the floating-point environment.
     """approx-func-fp-math correctly-rounded-divide-sqrt-fp-math denormal-fp-math denormal-fp-math-f32
     less-precise-fpmad no-infs-fp-math no-nans-fp-math no-signed-zeros-fp-math no-trapping-math reciprocal-estimates
@@ -51,7 +51,7 @@ STRING_ATTRIBUTES: Final = _words(
     "indirect-tls-seg-refs",
 )
 
-MODULE_FLAGS: Final = _words(
+MODULE_FLAGS: Final = words(
     # All code is position-independent, and reaches other modules' symbols through the linker's tables.
     "PIC_Level RtLibUseGOT direct-access-external-data",
     # Defaults for the functions that LLVM's passes add. Each function that is read has its own attributes.
@@ -67,7 +67,7 @@ MODULE_FLAGS: Final = _words(
 )  # an underscore may stand for a space
 
 # The flags that clang's driver passes to `clang -cc1`, up to any `=`, and the options that follow `-mllvm`.
-CLANG_FLAGS: Final = _words(
+CLANG_FLAGS: Final = words(
     # Advice on speed and size, to LLVM's own passes and code generator.
     """-aarch64-enable-global-merge -enable-machine-outliner -enable-matrix -enable-tlsdesc -falign-loops
     -fdevirtualize-speculatively -fexperimental-loop-fusion -floop-interchange -fmemory-profile-use -fmerge-functions
@@ -76,17 +76,24 @@ CLANG_FLAGS: Final = _words(
     -global-isel -global-isel-abort -mglobal-merge -mno-global-merge -mrelax-all -treat-scalable-fixed-error-as-warning
     -vectorize-loops -vectorize-slp -x86-align-branch -x86-align-branch-boundary -x86-branches-within-32B-boundaries
     -x86-pad-max-prefix-size""",
+    # These choose how LLVM runs its passes, or ask for their remarks.
+    "-Rpass -Rpass-analysis -Rpass-missed -fdebug-pass-manager -flegacy-pass-manager -fno-legacy-pass-manager",
     # Lowtide's code meets these unasked: it is position-independent, reaches thread-local variables at any offset,
     # computes with SSE, and needs no executable stack.
-    "-mfpmath -mnoexecstack -mrelocation-model -mtls-size",
+    "-fno-emulated-tls -mfpmath -mnoexecstack -mrelocation-model -mtls-size",
     # The encoding of an object, and of its debugging information, where every linker and debugger takes Lowtide's.
     """--compress-debug-sections --crel -faddrsig -fbinutils-version -fdebug-ranges-base-address -fforce-dwarf-frame
     -fno-unique-section-names -fsplit-dwarf-inlining -generate-arange-section -generate-type-units
-    -mincremental-linker-compatible -mmapsyms -record-command-line""",
+    -mincremental-linker-compatible -mmapsyms -record-command-line -funique-basic-block-section-names""",
+    # This says how to count for a profile, and every way of asking for one is refused.
+    "-fprofile-update",
+    # Debugging information other than line tables.
+    """-fdebug-info-for-profiling -gcall-site-info -gembed-source -ggnu-pubnames -gno-call-site-info -gpubnames
+    -gstrict-dwarf""",
     # These are for an assembler, and compiled code goes through none.
-    """-fno-dwarf-directory-asm -fno-preserve-as-comments -fno-verbose-asm -fverbose-asm -massembler-fatal-warnings
-    -massembler-no-warn -msave-temp-labels -no-integrated-as""",
+    """-fdwarf2-cfi-asm -fno-dwarf-directory-asm -fno-preserve-as-comments -fno-verbose-asm -fverbose-asm
+    -massembler-fatal-warnings -massembler-no-warn -msave-temp-labels -no-integrated-as""",
 )
 
 # The driver's own flags, which clang is not given. Objects hold machine code and their own line tables regardless.
-DRIVER_FLAGS: Final = _words("-flto -ffat-lto-objects -fno-fat-lto-objects -fuse-linker-plugin -gsplit-dwarf")
+DRIVER_FLAGS: Final = words("-flto -ffat-lto-objects -fno-fat-lto-objects -fuse-linker-plugin -gsplit-dwarf")
