@@ -33,6 +33,13 @@ MISTAKES = {
     "t () = ^on_int same 1;": "`same` takes ptr and gives ptr",
     "half d:double = d; t () = ^on_int half 1;": "`half` takes double",
     "fine () = Nil; t () = ^catch# fine inc;": "`inc`",
+    "t xs = eval c = ^newMutVar# inc in eval g = readMutVar# c in map g xs;": "`inc`",
+    "set c:ref = ^writeMutVar# c inc; use b a = eval Box c = b in eval g = readMutVar# c in g a;"
+    "t a = eval c = newMutVar# same in do set c in let b = Box c in use b a;": "`inc`",
+    "t a = eval m = newArray# 2 Nil in do ^writeArray# m 0 inc in eval r = unsafeFreezeArray# m in "
+    "eval g = indexArray# r 0 in g a;": "`inc`",
+    "via h g xs = h g xs; t xs = ^via map inc xs;": "`inc`",
+    "pick () = ^inc; force h = h (); t xs = eval g = force pick in map g xs;": "`inc`",
 }
 
 
@@ -55,6 +62,11 @@ def test_a_mistake_is_named_and_placed(marked: str, cause: str) -> None:
         'show a = put_text "a"; run g a = eval _ = g a in Unit; t a = run show a;',
         "use p a = eval Pair g h = p in eval _:int = g 1 in h a; t a = let p = Pair inc same in use p a;",
         "t () = let xs = Cons inc Nil in length xs;",
+        "t a = eval c = newMutVar# inc in eval d = newMutVar# same in eval g = readMutVar# c in "
+        "eval h = readMutVar# d in eval _:int = g 1 in h a;",
+        'unset () = error "unset"; t a = eval c = newMutVar# unset in do writeMutVar# c same in '
+        "eval g = readMutVar# c in g a;",
+        "call g = g Nil; t () = eval a = apply call same in eval g = apply same inc in g 1;",
     ],
 )
 def test_what_works_is_accepted(text: str) -> None:

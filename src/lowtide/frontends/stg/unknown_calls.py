@@ -8,8 +8,12 @@ shapes, and give a certain result. Demands flow backwards, against the values: f
 from a pattern's variable to that field of the scrutinee, from a call's result into the callee. Where they reach a
 known function, it must meet at least one, since a flag may choose among the calls. A demand that has entered a
 callee through its result never leaves through a parameter, so the callers of a polymorphic function stay apart.
+
+What a cell or an array holds is one more field. A write travels back in the same way as a demand, to the allocations
+that it may change. An unknown call that only one function reaches is also treated as a call of that function.
 """
 
+import re
 from collections.abc import Collection, Sequence
 from typing import Final, NamedTuple
 
@@ -19,14 +23,21 @@ from lowtide.frontends.stg.syntax import Atom, Constructor, Rep, Shape, Variable
 from lowtide.support.errors import InputError, Place
 
 MOST_DEMANDS: Final = 24  # on one value; beyond that it is taken on trust
-DEEPEST_FIELD: Final = 2  # a function is followed through so many nested constructors
+DEEPEST_FIELD: Final = 3  # a function is followed through so many nested constructors, cells and arrays
+DEEPEST_CALL: Final = 3  # and through so many unknown calls
 
-_Field = tuple[Constructor, int]
+_Field = tuple[Constructor | None, int]
 _Node = Variable | s.Lambda  # a value, or the result of a function
 _Result = Shape | s.Lambda | None  # what is wanted of a call: a shape, whatever a function's caller wants, or nothing
 
 # Representations that travel alike in a call.
 _TRAVELS_AS: Final = {Rep.UNLIFTED: Rep.LIFTED, Rep.BITS8: Rep.WORD, Rep.BITS16: Rep.WORD, Rep.BITS32: Rep.WORD}
+
+_CONTENTS: Final[_Field] = (None, 0)  # of a cell or an array
+_ALLOCATES: Final = ("newMutVar#", "newArray#", "newSmallArray#")
+_WRITES: Final = ("writeMutVar#", "writeArray#", "writeSmallArray#")
+_READS: Final = ("readMutVar#", "readArray#", "readSmallArray#", "indexArray#", "indexSmallArray#")
+_KEEPS_CONTENTS: Final = re.compile(r"(?:unsafeFreeze|unsafeThaw|freeze|thaw|clone)(?:Small)?(?:Mutable)?Array#")
 
 
 class _Demand(NamedTuple):
@@ -34,6 +45,7 @@ class _Demand(NamedTuple):
     result: _Result
     path: tuple[_Field, ...] = ()  # the fields that lead to the function that is called
     is_in_callee: bool = False
+    written: "_Flow | None" = None  # if this is no call, but a write of that value
 
 
 class _Flow(NamedTuple):
@@ -74,20 +86,60 @@ class _Analysis:
         self._demands: dict[_Node, dict[_Demand, Variable]] = {}  # each with the variable that is called
         self._fresh: list[tuple[_Node, _Demand]] = []
         self._trusted: set[_Node] = set()
+        self._unknown_calls: list[tuple[s.Apply, _Context]] = []
 
     def run(self, program: s.Program) -> None:
         self._bind(program.bindings)
         for expression, context in self._pending:
             self._expression(expression, context)
+        self._resolve_calls()
         for node, demand in self._fresh:
-            for flow in self._flows.get(node, []):
-                if not flow.supplied and (passed := _against(flow, demand)):
-                    self._demand(flow.source, passed, self._demands[node][demand])
+            if demand.written is not None and not demand.path:
+                self._flow(node, demand.written)
+                for earlier in list(self._demands[node]):
+                    self._pass_back(node, demand.written, earlier)
+            else:
+                for flow in self._flows.get(node, []):
+                    self._pass_back(node, flow, demand)
         self._spread_trust()
         for node, demands in self._demands.items():
             for flow in [] if node in self._trusted else self._flows.get(node, []):
                 if isinstance(flow.source, Variable) and flow.source in self._functions:
                     self._check(flow.source, flow, demands)
+
+    def _resolve_calls(self) -> None:
+        """Add the flows of each unknown call that only one function reaches."""
+        for _ in range(DEEPEST_CALL):
+            sole, calls = self._sole_functions(), self._unknown_calls
+            self._unknown_calls = []
+            for call, context in calls:
+                if function := sole.get(call.function):
+                    self._known_call(function, call, context)
+                else:
+                    self._unknown_calls.append((call, context))
+            if len(self._unknown_calls) == len(calls):
+                break
+
+    def _sole_functions(self) -> dict[_Node, Variable | None]:
+        """The one function that reaches each node, or None if anything else may. A node changes at most twice."""
+        onward: dict[_Node, list[tuple[_Node, _Flow]]] = {}
+        for node, flows in self._flows.items():
+            for flow in flows:
+                onward.setdefault(flow.source, []).append((node, flow))
+        sole: dict[_Node, Variable | None] = {node: None for node in onward if node not in self._flows}
+        sole.update({function: function for function in self._functions})
+        pending = list(sole)
+        for source in pending:
+            for node, flow in onward.get(source, []):
+                function = None if flow.into or flow.out_of or flow.supplied else sole[source]
+                if node not in sole or sole[node] not in (function, None):
+                    sole[node] = None if node in sole else function
+                    pending.append(node)
+        return sole
+
+    def _pass_back(self, node: _Node, flow: _Flow, demand: _Demand) -> None:
+        if not flow.supplied and (passed := _against(flow, demand)):
+            self._demand(flow.source, passed, self._demands[node][demand])
 
     def _demand(self, node: _Node, demand: _Demand, called: Variable) -> None:
         demands = self._demands.setdefault(node, {})
@@ -150,10 +202,27 @@ class _Analysis:
         elif isinstance(expression, s.Construct):
             for position, argument in _pointers(expression.arguments):
                 self._flow(context.node, _Flow(argument, expression.place, into=(expression.constructor, position)))
-        elif isinstance(expression, s.Primitive) and expression.name == "catch#":
-            action, handler = (argument for argument in expression.arguments if shape_of(argument))
-            self._call_from_runtime(action, ((),), expression.place)
-            self._call_from_runtime(handler, (POINTER, ()), expression.place)
+        elif isinstance(expression, s.Primitive):
+            self._primitive(expression, context)
+
+    def _primitive(self, call: s.Primitive, context: _Context) -> None:
+        name, place = call.name, call.place
+        arguments = [argument for argument in call.arguments if shape_of(argument)]
+        first, last = (arguments[0], arguments[-1]) if arguments else (None, None)
+        if name == "catch#":
+            self._call_from_runtime(arguments[0], ((),), place)
+            self._call_from_runtime(arguments[1], (POINTER, ()), place)
+        elif name in _ALLOCATES and isinstance(last, Variable):
+            contents = Variable("the contents", POINTER)
+            self._flow(context.node, _Flow(contents, place, into=_CONTENTS))
+            if last not in self._functions or last in self._results:  # one that only fails is a placeholder
+                self._flow(contents, _Flow(last, place))
+        elif name in _WRITES and isinstance(first, Variable) and isinstance(last, Variable):
+            self._demand(first, _Demand((), None, (_CONTENTS,), written=_Flow(last, place)), first)
+        elif name in _READS and isinstance(first, Variable):
+            self._flow(context.node, _Flow(first, place, out_of=_CONTENTS))
+        elif _KEEPS_CONTENTS.fullmatch(name) and isinstance(first, Variable):
+            self._flow(context.node, _Flow(first, place))
 
     def _call_from_runtime(self, function: Atom, arguments: tuple[Shape, ...], place: Place | None) -> None:
         if isinstance(function, Variable):
@@ -179,18 +248,22 @@ class _Analysis:
             self._flow(context.node, _Flow(function, place))
         elif function not in self._functions:
             self._demand(function, _Demand(given, context.wanted), function)
+            self._unknown_calls.append((call, context))
         else:
-            code = self._functions[function]
-            arity = s.arity_of(code.parameters)
-            self._pass(call, code.parameters, code, context.wanted if len(given) == arity else None)
-            if len(given) < arity:
-                self._flow(context.node, _Flow(function, place, supplied=len(given)))
-            elif len(given) == arity:
-                self._flow(context.node, _Flow(code, place))
-            else:
-                result = Variable(f"{function.name}'s result", POINTER)
-                self._flow(result, _Flow(code, place))
-                self._demand(result, _Demand(given[arity:], context.wanted), result)
+            self._known_call(function, call, context)
+
+    def _known_call(self, function: Variable, call: s.Apply, context: _Context) -> None:
+        code, place, given = self._functions[function], call.place, _slots(call.arguments)
+        arity = s.arity_of(code.parameters)
+        self._pass(call, code.parameters, code, context.wanted if len(given) == arity else None)
+        if len(given) < arity:
+            self._flow(context.node, _Flow(function, place, supplied=len(given)))
+        elif len(given) == arity:
+            self._flow(context.node, _Flow(code, place))
+        else:
+            result = Variable(f"{function.name}'s result", POINTER)
+            self._flow(result, _Flow(code, place))
+            self._demand(result, _Demand(given[arity:], context.wanted), result)
 
     def _pass(self, call: s.Apply, parameters: list[Variable], callee: s.Lambda | None, wanted: _Result) -> None:
         by_position = dict(_pointers(parameters))
@@ -200,6 +273,8 @@ class _Analysis:
 
 def _against(flow: _Flow, demand: _Demand) -> _Demand | None:
     """What a demand on the far end of a flow asks of its source, if anything. See Note [Demands]."""
+    if demand.written is not None and not demand.path:
+        return None
     if flow.into is not None:
         return demand._replace(path=demand.path[1:]) if demand.path[:1] == (flow.into,) else None
     if flow.out_of is not None:
@@ -235,7 +310,11 @@ def _slots(atoms: Sequence[Atom]) -> tuple[Shape, ...]:
 def _pointers(atoms: Sequence[Atom]) -> list[tuple[int, Variable]]:
     """The variables that may be functions or hold them, each with its position among the atoms' elements."""
     slots = enumerate(atom for atom, _ in s.arity_slots(atoms))
-    return [(position, atom) for position, atom in slots if isinstance(atom, Variable) and atom.shape == POINTER]
+    return [
+        (position, atom)
+        for position, atom in slots
+        if isinstance(atom, Variable) and _travelling(atom.shape) == POINTER
+    ]
 
 
 def _spelt(parameters: Sequence[Shape], result: _Result) -> str:
