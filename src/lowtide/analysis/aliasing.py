@@ -27,13 +27,14 @@ LONGEST_CHAIN: Final = 32
 class Location:
     """A range of memory: `size` bytes at `base + offset`, somewhere inside the object that `root` points into."""
 
-    __slots__ = ("base", "offset", "root", "size", "tag")
+    __slots__ = ("base", "is_in_object", "offset", "root", "size", "tag")
 
     def __init__(self, address: Node, size: int, tag: AccessTag | None = None) -> None:
         self.base, self.offset = split_offset(address)
         self.size = size
         self.tag = tag
         self.root = root_of(self.base)
+        self.is_in_object = _is_object(self.root)
 
     def covers(self, other: "Location") -> bool:
         inside = self.offset <= other.offset and other.offset + other.size <= self.offset + self.size
@@ -97,7 +98,11 @@ class Aliasing:
         """Whether two locations may share a byte, by their addresses alone."""
         if a.base is b.base:
             return a.offset < b.offset + b.size and b.offset < a.offset + a.size
-        return a.root is b.root or not (self._apart(a.root, b.root) or self._apart(b.root, a.root))
+        if a.root is b.root:
+            return True
+        if a.is_in_object:
+            return not (b.is_in_object or self._apart(a.root, b.root))
+        return not (b.is_in_object and self._apart(b.root, a.root))
 
     def may_feed(self, written: Location, read: Location) -> bool:
         """Whether a load may read what an earlier write left. See Note [Tags and changes of type]."""
@@ -129,11 +134,11 @@ class Aliasing:
             known = self._private[root] = fresh and not self._calls_setjmp and not escapes(root)
         return known
 
-    def _apart(self, a: Node, b: Node) -> bool:
-        """Whether `a` starts an object that no pointer derived from `b` reaches."""
-        if not _is_object(a) or b.op == ops.PTRADD:
+    def _apart(self, start: Node, other: Node) -> bool:
+        """Whether no pointer derived from `other`, which starts no object, reaches the object at `start`."""
+        if other.op == ops.PTRADD:
             return False
-        return _is_object(b) or (b.op == ops.PARAM and a.op != ops.ADDRESS) or self.is_private(a)
+        return (other.op == ops.PARAM and start.op != ops.ADDRESS) or self.is_private(start)
 
 
 def _is_object(root: Node) -> bool:

@@ -63,9 +63,13 @@ class Walker:
 
     def last_write(self, state: Node, location: Location) -> Node:
         """A state since which the location is sure to be unchanged: the earliest, if the steps last."""
+        aliasing = self._aliasing
         while self.steps_left and state.state is not None:
             self.steps_left -= 1
-            if state.op == ops.MERGE:
+            if state.op == ops.STORE:  # the commonest by far, so it is asked about directly
+                if aliasing.may_feed(aliasing.location(state), location):
+                    break
+            elif state.op == ops.MERGE:
                 if not self._is_clean(state, location):
                     break
             elif self._may_write(state, location):

@@ -26,6 +26,8 @@ MOST_MERGES: Final = 10  # that one load's value may come through
 MOST_COPIES: Final = 3
 MOST_TRIED: Final = 8  # of the equal values so far, in the search for one that dominates
 LARGEST_ADDRESS: Final = 32  # in nodes
+MOST_FRUITLESS_WALKS: Final = 300  # that run out of steps, before the function's later walks are cut short
+SHORT_WALK: Final = 16
 
 Key = tuple[object, ...]  # equal for equal values
 
@@ -59,6 +61,7 @@ class _Forwarder:
         self.calls: dict[Key, list[Node]] = {}
         self.has_return_points = has_return_points(self.graph)  # a function in C's convention may have them too
         self.reuses_calls = is_plain(function) and not self.has_return_points
+        self.fruitless_walks = 0
         self.changed = False
 
     def run(self) -> bool:
@@ -115,8 +118,10 @@ class _Forwarder:
 
     def _load(self, load: Node, state: Node, certain: bool) -> None:
         location = self.aliasing.location(load)
-        self.walker.steps_left = LONGEST_WALK
+        self.walker.steps_left = LONGEST_WALK if self.fruitless_walks < MOST_FRUITLESS_WALKS else SHORT_WALK
         source = self.walker.last_write(state, location)
+        if not self.walker.steps_left:
+            self.fruitless_walks += 1
         value = self._available_value(source, location, load.type, load.block)
         if value is None and source.op == ops.MERGE and self.walker.steps_left:
             may_load = certain and source.block is load.block

@@ -25,6 +25,7 @@ MOST_EVICTIONS: Final = 4
 SHORT: Final = 100  # positions
 REGION_BUDGET: Final = 40  # blocks visited by region splitting, for each block of the function
 LARGEST_REGION_BUDGET: Final = 120_000  # but for one more for each block
+BLOCKS_FOR_A_LOAD: Final = 250  # that region splitting may visit, for each load a call that it might save
 SAVING_COST: Final = 1.5  # of a preserved register's first use, in loads for each call of the function
 
 
@@ -187,7 +188,7 @@ class Allocator:
             return None
         ends = zip(live.starts, live.ends, strict=True)
         span = sum(block_at[(end - 1) >> 2].id - block_at[start >> 2].id + 1 for start, end in ends)
-        if span < 2 or span > self._region_budget:
+        if span < 2 or span > min(self._region_budget, BLOCKS_FOR_A_LOAD * max(piece.cost, 1.0)):
             return None
         self._region_budget -= span
         if self._regions is None:
