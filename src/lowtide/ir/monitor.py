@@ -57,6 +57,7 @@ class Monitor:
         self.warn = warn or _print_warning  # told of each warning that the input itself asks for
         self.show: Callable[[str, object], None] | None = None  # given a Cmm module, or a Job, after a stage
         self.before: Callable[[str, Function | None], None] | None = None  # told of each stage as it starts
+        self.idle: Callable[[str, Function], None] | None = None  # told of an idle pass, in place of `after`
         self.naming: Naming | None = None
         self.fuel = Fuel()  # the compile's own, once it has begun
         self.seconds: dict[str, float] | None = None  # if it is set, the time of each stage is added to it
@@ -77,7 +78,7 @@ def _ignore_progress(work: str, done: int, total: int) -> None:
 
 
 class Stage:
-    __slots__ = ("_function", "_monitor", "_name", "_on_graph", "_start")
+    __slots__ = ("_function", "_monitor", "_name", "_on_graph", "_start", "changed")
 
     def __init__(self, monitor: Monitor, name: str, function: Function | None, on_graph: bool) -> None:
         self._monitor = monitor
@@ -85,9 +86,10 @@ class Stage:
         self._function = function
         self._on_graph = on_graph
         self._start = 0.0 if monitor.seconds is None else perf_counter()
+        self.changed = True  # a pass that has found nothing to do says so here
 
-    def __enter__(self) -> None:
-        pass
+    def __enter__(self) -> "Stage":
+        return self
 
     def __exit__(self, kind: object, fault: BaseException | None, traceback: object) -> None:
         if fault is not None:
@@ -99,7 +101,9 @@ class Stage:
         if self._on_graph and function is not None:
             try:
                 function.body.tidy()
-                if monitor.after is not None:
+                if not self.changed and monitor.idle is not None:
+                    monitor.idle(name, function)
+                elif monitor.after is not None:
                     monitor.after(name, function)
             except Exception as late_fault:
                 self._blame(late_fault)

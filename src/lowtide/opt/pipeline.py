@@ -203,8 +203,9 @@ def _run_all(passes: list[Pass], function: Function, context: Context, monitor: 
 
 
 def _run(pass_: Pass, function: Function, context: Context, monitor: Monitor) -> bool:
-    with monitor.stage(pass_.name, function, on_graph=True):
-        return pass_.run(function, context)
+    with monitor.stage(pass_.name, function, on_graph=True) as stage:
+        stage.changed = pass_.run(function, context)
+    return stage.changed
 
 
 def _update_mentions(function: Function, context: Context) -> None:

@@ -19,7 +19,6 @@ from lowtide.frontends.cmm.registers import ALWAYS_PASSED, WORDS
 from lowtide.ir.graph import Block, Node, latest
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor, Remark
-from lowtide.opt.pipeline import OPTIONAL_PASSES
 from lowtide.support.errors import Place
 from lowtide.support.inputs import Input
 
@@ -37,20 +36,18 @@ class _Recording:
         self.made: list[tuple[object, Node | Block]] = []  # by the reader, for each variable
         self.graph: GraphLister | None = None
         self.machine: MachineLister | None = None
-        self.progress = (0, 0, 0)
 
 
 class Recorder:
     def __init__(self, inputs: Sequence[Input], is_wanted: Callable[[str], bool], monitor: Monitor) -> None:
         self._inputs = {source.name: source for source in inputs}
         self._is_wanted = is_wanted
-        self._monitor = monitor
         self._recordings: dict[Function, _Recording] = {}
         self._procedures: dict[tuple[str, Place | None], _Recording] = {}  # until each has a function
         self._definitions = Definitions(inputs)
         self._bindings = cache(lambda name: stg_bindings(self._inputs[name]))
         self._also_after, self._also_remark = monitor.after, monitor.remark  # --verify and the like still work
-        monitor.after, monitor.remark = self._after, self._remark
+        monitor.after, monitor.idle, monitor.remark = self._after, self._idle, self._remark
         monitor.show, monitor.naming = self._show, self._naming
 
     def histories(self) -> list[History]:
@@ -83,17 +80,20 @@ class Recorder:
         if recording is None:
             return
         graph = function.body
-        before, recording.progress = recording.progress, (self._monitor.fuel.spent, graph.node_count, graph.block_count)
         if recording.graph is None:
             recording.graph = GraphLister(graph)
             self._begin_graph(recording, function, recording.graph.unscheduled(stage))
         elif recording.graph.graph is not graph:  # the pass has put a new body in the old one's place
             recording.graph = GraphLister(graph)
             recording.history.add(replace(recording.graph.unscheduled(stage), renames=True))
-        elif stage in OPTIONAL_PASSES and before == recording.progress:
-            recording.history.idle.append(stage)
         else:
             recording.history.add(recording.graph.unscheduled(stage))
+
+    def _idle(self, stage: str, function: Function) -> None:
+        if self._also_after is not None:
+            self._also_after(stage, function)
+        if recording := self._recordings.get(function):
+            recording.history.idle.append(stage)
 
     def _remark(self, remark: Remark) -> None:
         if self._also_remark is not None:
