@@ -1,44 +1,17 @@
-"""ELF for AArch64. The comments give the psABI's names for the relocations, less `R_AARCH64_`."""
+"""ELF for AArch64."""
 
 from typing import Final
 
 from lowtide.ir.requests import BRANCH_TARGETS, SHADOW_STACK, SIGNED_RETURNS
 from lowtide.objects.elf.format import Elf
 from lowtide.objects.elf.processor import ElfProcessor
-
-_ADDRESS_RELOCATIONS: Final = {
-    "absolute64": 257,  # ABS64
-    "absolute32": 258,  # ABS32
-    "relative64": 260,  # PREL64
-    "relative32": 261,  # PREL32
-    "page": 275,  # ADR_PREL_PG_HI21
-    "lo12": 277,  # ADD_ABS_LO12_NC
-    "access8_lo12": 278,  # LDST8_ABS_LO12_NC
-    "access16_lo12": 284,  # LDST16_ABS_LO12_NC
-    "access32_lo12": 285,  # LDST32_ABS_LO12_NC
-    "access64_lo12": 286,  # LDST64_ABS_LO12_NC
-    "access128_lo12": 299,  # LDST128_ABS_LO12_NC
-    "jump14": 279,  # TSTBR14
-    "jump19": 280,  # CONDBR19
-    "jump26": 282,  # JUMP26
-    "call26": 283,  # CALL26
-}
-_SYMBOL_RELOCATIONS: Final = {
-    "got_page": 311,  # ADR_GOT_PAGE
-    "got_lo12": 312,  # LD64_GOT_LO12_NC
-    "gottprel_page": 541,  # TLSIE_ADR_GOTTPREL_PAGE21
-    "gottprel_lo12": 542,  # TLSIE_LD64_GOTTPREL_LO12_NC
-    "tlsdesc_page": 562,  # TLSDESC_ADR_PAGE21
-    "tlsdesc_load_lo12": 563,  # TLSDESC_LD64_LO12
-    "tlsdesc_lo12": 564,  # TLSDESC_ADD_LO12
-    "tlsdesc_call": 569,  # TLSDESC_CALL
-}
+from lowtide.targets.aarch64.elf_relocations import BY_ADDRESS, BY_SYMBOL
 
 ELF: Final = Elf(
     ElfProcessor(
         number=183,
-        address_relocations=_ADDRESS_RELOCATIONS,
-        symbol_relocations=_SYMBOL_RELOCATIONS,
+        address_relocations=BY_ADDRESS,
+        symbol_relocations=BY_SYMBOL,
         code_marker="$x",
         protection_property=0xC0000000,  # GNU_PROPERTY_AARCH64_FEATURE_1_AND
         protection_bits={BRANCH_TARGETS: 1, SIGNED_RETURNS: 2, SHADOW_STACK: 4},

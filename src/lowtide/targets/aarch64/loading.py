@@ -6,8 +6,7 @@ from typing import Final
 
 from lowtide.ir.arithmetic import fits_signed
 from lowtide.objects.loading import Aim, Loading, Relocation, SignalContext, absolute, relative
-
-_TLSDESC: Final = 1031
+from lowtide.targets.aarch64.elf_relocations import BY_ADDRESS, BY_SYMBOL, FOR_THREAD_SLOTS
 
 Fill = Callable[[memoryview, int, int], None]
 
@@ -43,33 +42,36 @@ def _stub(place: int, slot: int) -> bytes:
     return bytes(code)
 
 
+_NUMBERS: Final = BY_ADDRESS | BY_SYMBOL
+_RELOCATIONS: Final = {
+    "absolute64": Relocation(Aim.SYMBOL, 8, absolute),
+    "absolute32": Relocation(Aim.SYMBOL, 4, absolute),
+    "relative64": Relocation(Aim.SYMBOL, 8, relative),
+    "relative32": Relocation(Aim.SYMBOL, 4, relative),
+    "page": Relocation(Aim.SYMBOL, 4, _page),
+    "lo12": Relocation(Aim.SYMBOL, 4, _within_page(1)),
+    "access8_lo12": Relocation(Aim.SYMBOL, 4, _within_page(1)),
+    "jump14": Relocation(Aim.CALLEE, 4, _branch(14, 5)),
+    "jump19": Relocation(Aim.CALLEE, 4, _branch(19, 5)),
+    "jump26": Relocation(Aim.CALLEE, 4, _branch(26, 0)),
+    "call26": Relocation(Aim.CALLEE, 4, _branch(26, 0)),
+    "access16_lo12": Relocation(Aim.SYMBOL, 4, _within_page(2)),
+    "access32_lo12": Relocation(Aim.SYMBOL, 4, _within_page(4)),
+    "access64_lo12": Relocation(Aim.SYMBOL, 4, _within_page(8)),
+    "access128_lo12": Relocation(Aim.SYMBOL, 4, _within_page(16)),
+    "got_page": Relocation(Aim.SLOT, 4, _page),
+    "got_lo12": Relocation(Aim.SLOT, 4, _within_page(8)),
+    "tlsdesc_page": Relocation(Aim.THREAD_SLOTS, 4, _page),
+    "tlsdesc_load_lo12": Relocation(Aim.THREAD_SLOTS, 4, _within_page(8)),
+    "tlsdesc_lo12": Relocation(Aim.THREAD_SLOTS, 4, _within_page(1)),
+    "tlsdesc_call": Relocation(Aim.THREAD_SLOTS, 0, lambda field, destination, place: None),
+}
+
 LOADING: Final = Loading(
-    relocations={
-        257: Relocation(Aim.SYMBOL, 8, absolute),  # ABS64
-        258: Relocation(Aim.SYMBOL, 4, absolute),  # ABS32
-        260: Relocation(Aim.SYMBOL, 8, relative),  # PREL64
-        261: Relocation(Aim.SYMBOL, 4, relative),  # PREL32
-        275: Relocation(Aim.SYMBOL, 4, _page),  # ADR_PREL_PG_HI21
-        277: Relocation(Aim.SYMBOL, 4, _within_page(1)),  # ADD_ABS_LO12_NC
-        278: Relocation(Aim.SYMBOL, 4, _within_page(1)),  # LDST8_ABS_LO12_NC
-        279: Relocation(Aim.CALLEE, 4, _branch(14, 5)),  # TSTBR14
-        280: Relocation(Aim.CALLEE, 4, _branch(19, 5)),  # CONDBR19
-        282: Relocation(Aim.CALLEE, 4, _branch(26, 0)),  # JUMP26
-        283: Relocation(Aim.CALLEE, 4, _branch(26, 0)),  # CALL26
-        284: Relocation(Aim.SYMBOL, 4, _within_page(2)),  # LDST16_ABS_LO12_NC
-        285: Relocation(Aim.SYMBOL, 4, _within_page(4)),  # LDST32_ABS_LO12_NC
-        286: Relocation(Aim.SYMBOL, 4, _within_page(8)),  # LDST64_ABS_LO12_NC
-        299: Relocation(Aim.SYMBOL, 4, _within_page(16)),  # LDST128_ABS_LO12_NC
-        311: Relocation(Aim.SLOT, 4, _page),  # ADR_GOT_PAGE
-        312: Relocation(Aim.SLOT, 4, _within_page(8)),  # LD64_GOT_LO12_NC
-        562: Relocation(Aim.THREAD_SLOTS, 4, _page),  # TLSDESC_ADR_PAGE21
-        563: Relocation(Aim.THREAD_SLOTS, 4, _within_page(8)),  # TLSDESC_LD64_LO12
-        564: Relocation(Aim.THREAD_SLOTS, 4, _within_page(1)),  # TLSDESC_ADD_LO12
-        569: Relocation(Aim.THREAD_SLOTS, 0, lambda field, destination, place: None),  # TLSDESC_CALL, a mere mark
-    },
+    relocations={_NUMBERS[kind]: relocation for kind, relocation in _RELOCATIONS.items()},
     stub_size=12,
     stub=_stub,
-    thread_relocations=(_TLSDESC,),
+    thread_relocations=FOR_THREAD_SLOTS,
     signal_context=SignalContext(program_counter=440, stack_pointer=432, first_argument=184, link_register=424),
     traps_on_division=False,
 )

@@ -145,7 +145,7 @@ def _upper_bits(_: str) -> Field:
 
 
 def _on_float_flags(_: str) -> Field:
-    return _plain(lambda i: "f" * (_tested(i) == "fcc0"), lambda i: (_tested(i) == "fcc0") << 24)
+    return _plain(lambda i: "f" if _tested(i) == "fcc0" else "", lambda i: (_tested(i) == "fcc0") << 24)
 
 
 FIELDS: Final[Fields] = {

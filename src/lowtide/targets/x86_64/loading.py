@@ -3,8 +3,7 @@
 from typing import Final
 
 from lowtide.objects.loading import Aim, Loading, Relocation, SignalContext, absolute, relative
-
-_DTPMOD64, _DTPOFF64 = 16, 17
+from lowtide.targets.x86_64.elf_relocations import BY_ADDRESS, BY_SYMBOL, FOR_THREAD_SLOTS
 
 
 def _stub(place: int, slot: int) -> bytes:
@@ -12,21 +11,24 @@ def _stub(place: int, slot: int) -> bytes:
     return b"\xff\x25" + (slot - place - 6).to_bytes(4, "little", signed=True) + b"\x0f\x0b"
 
 
+_NUMBERS: Final = BY_ADDRESS | BY_SYMBOL
+_RELOCATIONS: Final = {
+    "absolute64": Relocation(Aim.SYMBOL, 8, absolute),
+    "relative32": Relocation(Aim.SYMBOL, 4, relative),
+    "call32": Relocation(Aim.CALLEE, 4, relative),
+    "got32_plain": Relocation(Aim.SLOT, 4, relative),
+    "absolute32": Relocation(Aim.SYMBOL, 4, absolute),
+    "thread_descriptor32": Relocation(Aim.THREAD_SLOTS, 4, relative),
+    "relative64": Relocation(Aim.SYMBOL, 8, relative),
+    "got32_without_rex": Relocation(Aim.SLOT, 4, relative),
+    "got32": Relocation(Aim.SLOT, 4, relative),
+}
+
 LOADING: Final = Loading(
-    relocations={
-        1: Relocation(Aim.SYMBOL, 8, absolute),  # 64
-        2: Relocation(Aim.SYMBOL, 4, relative),  # PC32
-        4: Relocation(Aim.CALLEE, 4, relative),  # PLT32
-        9: Relocation(Aim.SLOT, 4, relative),  # GOTPCREL
-        10: Relocation(Aim.SYMBOL, 4, absolute),  # 32
-        19: Relocation(Aim.THREAD_SLOTS, 4, relative),  # TLSGD
-        24: Relocation(Aim.SYMBOL, 8, relative),  # PC64
-        41: Relocation(Aim.SLOT, 4, relative),  # GOTPCRELX
-        42: Relocation(Aim.SLOT, 4, relative),  # REX_GOTPCRELX
-    },
+    relocations={_NUMBERS[kind]: relocation for kind, relocation in _RELOCATIONS.items()},
     stub_size=8,
     stub=_stub,
-    thread_relocations=(_DTPMOD64, _DTPOFF64),
+    thread_relocations=FOR_THREAD_SLOTS,
     signal_context=SignalContext(program_counter=168, stack_pointer=160, first_argument=104, link_register=None),
     traps_on_division=True,
 )
