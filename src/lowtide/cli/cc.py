@@ -73,9 +73,10 @@ def _last_of(choices: tuple[str, ...], flags: list[str]) -> str:
     return next((flag for flag in reversed(flags) if flag in choices), "")
 
 
-def _is_object(path: str) -> bool:
+def _is_object_or_rules(path: str) -> bool:
+    """Whether a file is plainly an earlier output, so that clang need not be asked if it is a header."""
     with trying_to(f"read {path}"), open(path, "rb") as stream:
-        return stream.read(4) == b"\x7fELF"
+        return re.match(rb"\x7fELF|[^\s:]+\.o[ :]", stream.read(4096)) is not None
 
 
 class _Driver:
@@ -130,11 +131,12 @@ class _Driver:
         invocation = self._invocation
         if invocation.emit_llvm and invocation.stage > Stage.ASSEMBLY:
             raise UsageError("-emit-llvm needs -S, since Lowtide writes no bitcode")
+        for path in invocation.other_outputs:
+            self._check_sources(path, invocation.sources)
         if invocation.output is not None:
             if invocation.stage in (Stage.ASSEMBLY, Stage.OBJECT) and len(invocation.sources) > 1:
                 raise UsageError("-o names one output, but -c and -S make one for each input")
-            inputs = [item if isinstance(item, str) else item.path for item in invocation.link_line]
-            check_output(invocation.output, inputs)
+            check_output(invocation.output, invocation.linker_files)
             self._check_sources(invocation.output, invocation.sources)
 
     def _check_sources(self, output: str, sources: list[Source]) -> None:
@@ -145,7 +147,7 @@ class _Driver:
         for source in sources:
             with producing(output):
                 given = self._given(source)
-            if source.kind is not Kind.IR and not _is_object(output):
+            if source.kind is not Kind.IR and not _is_object_or_rules(output):
                 check_output(output, self._headers(source, given))
 
     def _headers(self, source: Source, given: bytes | None) -> list[str]:

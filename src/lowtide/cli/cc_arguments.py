@@ -52,12 +52,20 @@ class Invocation:
     front_end: list[str] = field(default_factory=list)
     link_line: list[str | Source] = field(default_factory=list)  # in order, which matters to the linker
     response_files: list[str] = field(default_factory=list)
+    other_outputs: list[str] = field(default_factory=list)  # that clang writes, such as a dependency file
     has_linker_input: bool = False
     queries: list[str] = field(default_factory=list)  # questions that are answered in place of a compile
 
     @property
     def sources(self) -> list[Source]:
         return [item for item in self.link_line if isinstance(item, Source)]
+
+    @property
+    def linker_files(self) -> list[str]:
+        """The words that may name a file for the linker to read, such as a script within `-Wl,`."""
+        words = [item for item in self.link_line if isinstance(item, str)]
+        options = [part for word in words if word.startswith("-") for part in word.split(",")]
+        return words + [re.sub(r"^(?:--?[\w-]+=|-T|@)", "", option) for option in options]
 
     @property
     def emit(self) -> Literal["obj", "asm", "llvm"]:
@@ -170,6 +178,10 @@ def _apply(invocation: Invocation, option: list[str]) -> None:
     elif word.startswith(("-Wp,-MD,", "-Wp,-MMD,")):
         _, kind, path = word.split(",", 2)
         invocation.front_end += [kind, "-MF", path]
+        invocation.other_outputs.append(path)
+    elif word.startswith(("-MF", "-MJ")):
+        invocation.front_end += option
+        invocation.other_outputs.append("".join(option)[3:])
     elif word == "-rpath":
         invocation.link_line += ["-Xlinker", word, "-Xlinker", option[1]]
     elif _QUERY.fullmatch(word):

@@ -9,7 +9,8 @@ from typing import Final
 from lowtide.frontends.llvm.without_effect import words
 
 _FAMILIES: Final = re.compile(
-    r"""-[DFIMOUWi].*|-(?:analyzer|cl|code-completion|header-include|pch|plugin)-.*|-d[DEIM]|-verify.*
+    r"""-[DFIMOUWi].*|--include|--imacros
+    |-(?:analyzer|cl|code-completion|header-include|pch|plugin)-.*|-d[DEIM]|-verify.*
     |-f(?:apinotes|builtin|caret-diagnostics|constexpr|cx|diagnostics|dump|implicit-module|module|ms-(?!hotpatch|secure)
         |objc|pch|prebuilt|randomize-layout|rewrite|show|spell-checking|strict|template|time|trivial-auto|visibility).*""",
     re.VERBOSE,
