@@ -18,11 +18,13 @@ seven() { return (1, 2, 3, 4, 5, 6, 7); }
 onwards(W_ a) { if (a > 0) { jump onwards(a - 1); } jump half(1.0); }
 sometimes(W_ a) { if (a > 0) { return (a); } return (); }
 by_hand() { return (R1 + R2); }
+section "data" { table: bits64 add; }
 elsewhere(W_ code) { jump code(); }
 """
 
 # The fault is just after the ‸.
 MISTAKES = {
+    "call ‸table(1, 2);": "'table' is data, not a procedure",
     "(x) = call ‸add(1);": "'add' takes 2 arguments, not 1",
     "jump ‸add(1, 2, 3);": "'add' takes 2 arguments, not 3",
     "(d) = call ‸half(3);": "argument 1 of 'half' must be float64, not bits64",

@@ -52,6 +52,8 @@ CASES = [
     ('target datalayout = ^"e-p:32:32"', "data layout"),
     ('target datalayout = ^"little endian"', "data layout"),
     # What is not supported.
+    ("define void @f() ^!kcfi_type !0 { ret void }\n!0 = !{i32 5}", "'!kcfi_type' is not supported"),
+    ("@g = global i32 0, ^sanitize_memtag", "'sanitize_memtag' is not supported"),
     (body('call void asm ^"nop", ""()'), "inline assembly"),
     ('module asm ^"nop"', "inline assembly"),
     (body("call void ^@llvm.x86.avx.vzeroall()"), "@llvm.x86.avx.vzeroall: this intrinsic is not supported"),

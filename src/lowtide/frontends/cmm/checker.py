@@ -58,6 +58,7 @@ class _Checker:
     def __init__(self, module: p.Module, blame: Blame) -> None:
         self._blame = blame
         self._summaries = {procedure.label: _Summary(procedure) for procedure in module.procedures}
+        self._data = {item.name for section in module.sections for item in section.items if isinstance(item, p.Label)}
 
     def run(self) -> None:
         for summary in self._summaries.values():
@@ -73,6 +74,10 @@ class _Checker:
         return None if summary is None or summary.is_trusted or summary.procedure.is_foreign else summary
 
     def _ending(self, caller: _Summary, ending: p.Ending) -> None:
+        way_out = ending.jump if isinstance(ending, p.Call) else ending
+        if isinstance(way_out, (p.Jump, p.Transfer)) and isinstance(way_out.target, Address):
+            if way_out.target.label in self._data:
+                raise self._blame(f"'{way_out.target.label}' is data, not a procedure", ending)
         if isinstance(ending, p.Return):
             caller.returns[None if ending.depth else _travelling(ending.values)] = caller.procedure
         elif isinstance(ending, p.Jump):

@@ -22,6 +22,8 @@ _LINKAGES: Final = frozenset(
 LARGEST_PREFIX: Final = 1 << 20
 _BEYOND_THE_LINKER: Final = "the linker cannot compute this constant"
 _STATIC_TLS_MODELS: Final = frozenset(["initialexec", "localexec"])
+# LangRef's metadata that asks for bytes or sections in the object. The other kinds are only facts and advice.
+_METADATA_REQUESTS: Final = frozenset("!associated !exclude !func_sanitize !kcfi_type !pcsections".split())
 _IGNORED: Final = frozenset("dso_preemptable dllimport dllexport local_unnamed_addr".split())
 
 
@@ -170,9 +172,13 @@ class GlobalParser(ValueParser):
             if self.string():
                 self.fail("partitions are not supported")
         elif self.peek().startswith("!"):
+            if self.peek() in _METADATA_REQUESTS:
+                self.fail(f"the metadata '{self.next()}' is not supported")
             kind, name = self.next(), self.metadata_operand()
             if kind == "!dbg" and isinstance(symbol, Function):
                 symbol.source_line = self.scope.metadata.source_line(name)
+        elif self.peek().startswith("sanitize_"):
+            self.fail(f"the attribute '{self.next()}' is not supported")
         else:
             return self.accept("no_sanitize_address") or self.accept("no_sanitize_hwaddress")
         return True

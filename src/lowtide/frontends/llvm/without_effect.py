@@ -77,7 +77,8 @@ CLANG_FLAGS: Final = words(
     -vectorize-loops -vectorize-slp -x86-align-branch -x86-align-branch-boundary -x86-branches-within-32B-boundaries
     -x86-pad-max-prefix-size""",
     # These choose how LLVM runs its passes, or ask for their remarks.
-    "-Rpass -Rpass-analysis -Rpass-missed -fdebug-pass-manager -flegacy-pass-manager -fno-legacy-pass-manager",
+    """-Rpass -Rpass-analysis -Rpass-missed -crash-diagnostics-dir -fdebug-pass-manager -flegacy-pass-manager
+    -fno-legacy-pass-manager -sample-profile-use-profi""",
     # Lowtide's code meets these unasked: it is position-independent, reaches thread-local variables at any offset,
     # computes with SSE, and needs no executable stack.
     "-fno-emulated-tls -mfpmath -mnoexecstack -mrelocation-model -mtls-size",
