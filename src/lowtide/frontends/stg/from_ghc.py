@@ -4,6 +4,7 @@ GHC has checked the program and has split its unboxed tuples and sums, so this o
 """
 
 import json
+from collections.abc import Callable
 from typing import Any, Final
 
 from lowtide.frontends.stg import syntax as s
@@ -59,8 +60,20 @@ class _Reader:
 
     def program(self) -> s.Program:
         document = self._document
+        readers: dict[str, Callable[..., s.Expression]] = {
+            "apply": self._read_apply,
+            "values": self._read_values,
+            "construct": self._read_construct,
+            "enumeration": self._read_enumeration,
+            "primop": self._read_primop,
+            "cmm": self._read_cmm,
+            "foreign": self._read_foreign,
+            "let": self._read_let,
+            "join": self._read_join,
+            "case": self._read_case,
+        }
         for position, (kind, *parts) in enumerate(document["expressions"]):
-            self._expressions[position] = getattr(self, f"_read_{kind}")(*parts)
+            self._expressions[position] = readers[kind](*parts)
         program = s.Program(document["module"], [self._types[key] for key in document["own_types"]])
         program.is_for_ghc, program.is_static = True, bool(document["static"])
         for key, made in document["bindings"]:
