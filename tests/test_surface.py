@@ -12,7 +12,7 @@ from lowtide import Array, Pointer, cmm, i64, stg
 from tests.toolchain import ROOT
 
 # Only Lowtide makes the instances of the other classes.
-CONSTRUCTED = "Module Struct Union Signature cmm.Module cmm.Record stg.Module stg.Var".split()
+CONSTRUCTED = "Module Packed Struct Union Signature cmm.Module cmm.Record stg.Module stg.Var".split()
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +38,8 @@ def samples() -> dict[str, list[object]]:
         "Variable": variables,
         "Type": [lowtide.boolean],
         "Array": [Array[i64], Array[i64, 2]],
+        "NDArray": [lowtide.NDArray[i64, 2]],
+        "Packed": [lowtide.Packed("P", x=i64)],
         "Const": [lowtide.Const[i64]],
         "Pointer": [Pointer[i64]],
         "Signature": [function.type],

@@ -11,8 +11,11 @@ from lowtide.support.exports import export_lazily
 from lowtide.support.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from lowtide.builder.array_types import Packed
+    from lowtide.builder.arrays import NDArray
     from lowtide.builder.builder import Block, Builder
     from lowtide.builder.compiling import compile
+    from lowtide.builder.complex_numbers import complex64, complex128
     from lowtide.builder.module import Module
     from lowtide.builder.types import (
         Array,
@@ -46,8 +49,9 @@ if TYPE_CHECKING:
 __all__ = [
     "jit", "compile", "Library", "Function", "Error", "Failure", "Thrown", "__version__",
     "Module", "Builder", "Block", "Value", "Variable",
-    "Type", "Array", "Const", "Pointer", "Signature", "Struct", "Union", "Vector",
+    "Type", "Array", "Const", "Pointer", "Signature", "Struct", "Union", "Vector", "NDArray", "Packed",
     "boolean", "i8", "i16", "i32", "i64", "i128", "u8", "u16", "u32", "u64", "u128", "f32", "f64", "ptr",
+    "complex64", "complex128",
 ]  # fmt: skip
 
 # `jit` names both a function and a package. Python binds a package's name only when it first imports it.
@@ -62,6 +66,9 @@ export_lazily(
         "builder.compiling": "compile",
         "jit.failures": "Failure Thrown",
         "builder.module": "Module",
+        "builder.arrays": "NDArray",
+        "builder.array_types": "Packed",
+        "builder.complex_numbers": "complex64 complex128",
         "builder.builder": "Builder Block",
         "builder.values": "Value Variable",
         "builder.types": "Type Array Const Pointer Signature Struct Union Vector boolean "

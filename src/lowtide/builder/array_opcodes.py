@@ -4,7 +4,6 @@ from typing import Final
 
 from lowtide.builder.instructions import Instruction, Opcode
 from lowtide.builder.opcodes import Leaves
-from lowtide.ir import idioms
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 
@@ -26,4 +25,3 @@ LEAF: Final = Opcode("leaf", _leaf)  # aggregate, the position of one of its sca
 EXTENT: Final = Opcode("extent", _leaf)  # the same, for the length of an axis, which is never negative
 LOAD_UNALIGNED: Final = Opcode("load_unaligned", _load)
 STORE_UNALIGNED: Final = Opcode("store_unaligned", _store)
-HYPOT: Final = Opcode("hypot", lambda b, _, parts: [idioms.call_maths(b, "hypot", *parts[0], *parts[1])], maths="hypot")

@@ -3,8 +3,8 @@
 The JIT converts arguments by these alone. `arrays.py` and `complex_numbers.py` add the operations.
 """
 
-from collections.abc import Mapping
-from typing import Final
+from collections.abc import Mapping, Sequence
+from typing import Any, Final
 
 from lowtide.builder import types
 from lowtide.builder.mistakes import mistake
@@ -48,7 +48,7 @@ class Packed(Struct):
 
     def _lay_out(self, fields: Mapping[str, Type]) -> None:
         super()._lay_out(fields)
-        self.size, self.alignment = 0, 1
+        self.size, self.alignment, self._stays_in_memory = 0, 1, True
         for name, field in self._fields.items():
             self._fields[name] = field._replace(offset=self.size)
             self.size += field.type.size
@@ -62,6 +62,22 @@ class Record(Compound):
         super().__init__(name)
         self._fields = {key: Field(position, *field) for position, (key, field) in enumerate(fields.items())}
         self.size, self._lowered = size, ir.ArrayType(ir.I8, size)
+
+
+class NamedTupleType(Struct):
+    """A struct that reaches Python as a named tuple of the user's own class."""
+
+    def __init__(self, python_class: Any, items: Sequence[Type]) -> None:
+        super().__init__(python_class.__name__, **dict(zip(python_class._fields, items, strict=True)))
+        self.python_class = python_class
+        self._key = "named tuple", python_class, tuple(items)
+
+
+class Absent(Type):
+    """Holds the place of an argument that the code was compiled for, such as None or a function, or of a None."""
+
+    def __init__(self) -> None:
+        super().__init__("constant", ir.I8, 1, 1, "absent")
 
 
 class UnalignedPointer(Pointer):

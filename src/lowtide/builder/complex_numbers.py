@@ -3,10 +3,10 @@
 from typing import Any, Final
 
 from lowtide.builder import values
-from lowtide.builder.array_opcodes import HYPOT
 from lowtide.builder.array_types import ComplexPair
 from lowtide.builder.instructions import Aggregate, Operand
 from lowtide.builder.mistakes import mistake
+from lowtide.builder.operations.opcodes import MATHS
 from lowtide.builder.types import Type, f32, f64
 from lowtide.builder.unit import Unit
 from lowtide.builder.values import Custom, Value, computed
@@ -42,7 +42,7 @@ class Complex(ComplexPair, Custom):
     def _unary(self, symbol: str, x: Value) -> Value:
         if symbol == "-":
             return self._of(-x.real, -x.imag)
-        return values.compute(x._unit, HYPOT, self.part, x.real._read(), x.imag._read())
+        return values.compute(x._unit, MATHS["hypot"], self.part, x.real._read(), x.imag._read())
 
     def _operate(self, unit: Unit, symbol: str, x: Operand, y: Operand) -> Value:
         left, right = computed(unit, self, x), computed(unit, self, y)

@@ -15,10 +15,12 @@ CHECK_FAILED: Final = "lowtide_check_failed"
 REPORT: Final = CallSite(Signature.of(VOID, I32, PTR, I64, I64), frozenset(["cold", "noreturn", "nounwind"]))
 CHECK_PASSES: Final = 1 - 2**-20  # the probability that the optimiser is given
 
-# The kinds, which Python sees as IndexError, ZeroDivisionError and OverflowError.
+# The kinds, which Python sees as IndexError, ZeroDivisionError, OverflowError and ValueError.
 BAD_INDEX: Final = 1
 ZERO_DIVISOR: Final = 2
 OVERFLOW: Final = 3
+BAD_VALUE: Final = 4
+FIRST_RAISE: Final = 16  # each kind from here on stands for one `raise` in a native function
 OTHER: Final = 0  # only in code that has a collector; Python sees a plain Failure
 
 

@@ -17,7 +17,7 @@ class Type:
     """The type of a value. `size` and `alignment` are in bytes, and `str` gives its name."""
 
     _is_collected = False  # whether its values point at objects that the collector manages
-    _has_union = False  # whether it is a union, or holds one in place
+    _stays_in_memory = False  # whether it is a union or a packed struct, or holds one in place
 
     def __init__(self, name: str, lowered: ir.Type, size: int, alignment: int, key: object = None) -> None:
         self._name = name
@@ -180,7 +180,7 @@ class Compound(Type):
         self.alignment = max(type_.alignment for type_ in types)
         self.size = align_up(end, self.alignment)
         self._lowered = ir.StructType([type_._lowered for type_ in types])
-        self._has_union = any(type_._has_union for type_ in types)
+        self._stays_in_memory = any(type_._stays_in_memory for type_ in types)
         _check_aggregate(self)
 
 
@@ -228,7 +228,7 @@ class Union(Struct):
         self.alignment = max(type_.alignment for type_ in types)
         self.size = align_up(max(type_.size for type_ in types), self.alignment)
         self._lowered = ir.ArrayType(ir.integer(8 * self.alignment), self.size // self.alignment)
-        self._has_union = True
+        self._stays_in_memory = True
         _check_aggregate(self)
 
 
@@ -291,7 +291,7 @@ class FixedArray(Array):
 
     def __init__(self, element: Type, count: int) -> None:
         self.element, self.length = check_stored(element, "a fixed array's element"), count
-        element, self._has_union = self.element, self.element._has_union
+        element, self._stays_in_memory = self.element, self.element._stays_in_memory
         if not isinstance(count, int) or not 0 < count * element.size <= _LARGEST_SIZE:
             raise mistake(f"an array's length must be a positive int, and its size under 2 GiB, not {count!r}")
         lowered, key = ir.ArrayType(element._lowered, count), ("array", element, count)
@@ -319,8 +319,8 @@ class Signature(Type):
         self.convention = convention
         for type_ in filter(None, (self.result, *self.parameters)):
             check_value_size(type_._lowered)
-            if type_._has_union or isinstance(type_, Vector):
-                raise mistake(f"a function cannot take or give {type_}, nor any union or vector: pass a pointer")
+            if type_._stays_in_memory or isinstance(type_, Vector):
+                raise mistake(f"a function cannot take or give {type_}, nor any union or vector or packed struct")
         if convention not in self._CONVENTIONS:
             raise mistake(f"the convention must be 'c' or 'tail', not {convention!r}")
         if self.variadic and convention == "tail":

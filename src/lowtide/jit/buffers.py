@@ -2,9 +2,12 @@
 
 import ctypes
 import mmap
-from typing import Final
+import operator
+import sys
+from typing import Any, Final
 
 from lowtide.builder import types
+from lowtide.builder.array_types import Record
 from lowtide.builder.types import Compound, FixedArray, Integer, Pointer, Type
 from lowtide.jit.failures import ArgumentError
 from lowtide.jit.formats import scalars_of
@@ -16,6 +19,7 @@ _LETTERS: Final = {
     **{"f16": "e", "f32": "f", "f64": "d", "long double": "g", "boolean": "?"},
 }
 _NAMES: Final = {letter: name for name, letters in _LETTERS.items() for letter in letters}
+_STRIDED: Final = 0x18
 
 _get_buffer: Final = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p, ctypes.c_int)(
     ("PyObject_GetBuffer", ctypes.pythonapi)
@@ -24,12 +28,35 @@ _release_buffer: Final = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyBuffer_Rel
 
 
 def buffer_address(view: memoryview) -> int:
-    """The address of a contiguous buffer. ctypes alone can find only that of a writable one."""
+    """The address of a buffer's first element. ctypes alone can find only that of a writable one."""
     record = (ctypes.c_size_t * 10)()
-    _get_buffer(view, record, 0)
+    _get_buffer(view, record, _STRIDED)
     address: int = record[0]
     _release_buffer(record)
     return address
+
+
+def as_integers(value: Any) -> Any:
+    """View NumPy's datetimes and timedeltas, which no buffer can hold, as the integers that they are."""
+    dtype = getattr(value, "dtype", None)
+    if getattr(dtype, "kind", None) not in ("M", "m", "V"):
+        return value
+    plain = _without_times(dtype)
+    return value if plain is dtype else value.view(plain)
+
+
+def _without_times(dtype: Any) -> Any:
+    make = sys.modules["numpy"].dtype
+    if dtype.subdtype is not None:
+        base = _without_times(dtype.base)
+        return dtype if base is dtype.base else make((base, dtype.shape))
+    if dtype.names is None:
+        return make(f"{dtype.byteorder}i8") if dtype.kind in "Mm" else dtype
+    formats, offsets = zip(*(dtype.fields[name][:2] for name in dtype.names), strict=True) if dtype.names else ((), ())
+    plain = list(map(_without_times, formats))
+    if all(map(operator.is_, plain, formats)):
+        return dtype
+    return make({"names": dtype.names, "formats": plain, "offsets": offsets, "itemsize": dtype.itemsize})
 
 
 def letters_for(element: Type | None) -> str:
@@ -64,7 +91,7 @@ def check_elements(type_: Type, pointer: Pointer, view: memoryview, what: str) -
 
 def _holds(view: memoryview, format_: str, pointer: Pointer) -> bool:
     element = pointer.element
-    if element is None or not element.size:
+    if element is None or not element.size or isinstance(element, Record):  # which was made from this buffer's dtype
         return True
     if ">" in format_ or "!" in format_:
         return False

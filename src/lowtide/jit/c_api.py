@@ -5,13 +5,18 @@ They are called by name, and `Py_buffer` is in the stable ABI, so no Python obje
 
 from typing import Any, Final
 
+from lowtide.builder.complex_numbers import complex128
 from lowtide.builder.module import Module
-from lowtide.builder.types import Pointer, Type, f64, i32, i64, ptr, u32, u64
+from lowtide.builder.types import Pointer, Type, f64, i8, i32, i64, ptr, u32, u64
 from lowtide.jit.traps.linux import ERRNO_LOCATION
 
 _SIGNATURES: Final[dict[str, tuple[Type | None, list[Any]]]] = {
     "PyBool_FromLong": (ptr, [i64]),
+    "PyBuffer_IsContiguous": (i32, [ptr, i8]),
     "PyBuffer_Release": (None, [ptr]),
+    "PyComplex_AsCComplex": (complex128, [ptr]),
+    "PyComplex_FromDoubles": (ptr, [f64, f64]),
+    "PyDict_GetItem": (ptr, [ptr, ptr]),
     "PyErr_CheckSignals": (i32, []),
     "PyErr_Clear": (None, []),
     "PyErr_Occurred": (ptr, []),
@@ -30,9 +35,15 @@ _SIGNATURES: Final[dict[str, tuple[Type | None, list[Any]]]] = {
     "PyLong_FromUnsignedLongLong": (ptr, [u64]),
     "PyObject_CallFunction": (ptr, [ptr, ptr, ...]),
     "PyObject_CheckBuffer": (i32, [ptr]),
+    "PyObject_GetAttr": (ptr, [ptr, ptr]),
     "PyObject_GetBuffer": (i32, [ptr, ptr, i32]),
+    "PyObject_IsTrue": (i32, [ptr]),
+    "PyObject_Type": (ptr, [ptr]),
     "PyObject_Vectorcall": (ptr, [ptr, ptr, i64, ptr]),
+    "PySequence_Contains": (i32, [ptr, ptr]),
     "PyTuple_GetItem": (ptr, [ptr, i64]),
+    "PyTuple_Size": (i64, [ptr]),
+    "Py_BuildValue": (ptr, [ptr, ...]),
     "Py_DecRef": (None, [ptr]),
     "Py_IsInitialized": (i32, []),
     "Py_NewRef": (ptr, [ptr]),

@@ -2,7 +2,7 @@
 
 import ctypes
 from _thread import _local
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from ctypes import c_char_p, c_int, c_void_p, py_object
 from typing import Any, Final
 
@@ -11,9 +11,12 @@ from lowtide.jit import trampolines
 from lowtide.jit.conversions import Encoder, decode
 from lowtide.jit.failures import ArgumentError, check_arguments
 from lowtide.jit.frames import NAME, frame_type
+from lowtide.jit.guides import Dtypes, argument_guide, exact_guide, result_guide
+from lowtide.jit.loader.image import Image
 from lowtide.jit.native import Native
 
 _FAST_CALL: Final = 0x82  # with keywords, so that the fallback may word their refusal
+_MOST_DTYPES: Final = 8  # for one type of element
 _TAKES_FRAME: Final = Signature(None, [ptr])
 _CONSTRUCTOR: Final = Signature(None, [i32, ptr, ptr])  # as for `main`, though there are no arguments
 _new_builtin: Final = ctypes.PYFUNCTYPE(py_object, c_void_p, py_object, c_void_p)(
@@ -34,12 +37,10 @@ class _MethodDefinition(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("code", c_void_p), ("flags", c_int), ("doc", c_char_p))
 
 
-def _builtin(
-    name: str, address: int, signature: Signature, release_gil: bool, catches: bool, fallback: object
-) -> Callable[..., Any]:
-    entry = trampolines.entry(signature, release_gil, catches)
+def _builtin(name: str, entry: Image, *items: object) -> Callable[..., Any]:
+    """Make a built-in function of an entry. `frames.py` lists the items."""
     definition = _MethodDefinition(name.encode(errors="replace"), entry.addresses[NAME], _FAST_CALL, None)
-    self_ = address, fallback, definition, entry  # the last two only so that they outlive it
+    self_ = *items, definition, entry  # the last two only so that they outlive it
     builtin: Callable[..., Any] = _new_builtin(ctypes.addressof(definition), self_, None)
     return builtin
 
@@ -58,13 +59,26 @@ class Caller:
         self._throws = throws
         self._owner = owner
         self._frame = frame_type(signature)
+        self._dtypes: Dtypes = {}  # that the entry may take
         self._invokers: dict[bool, Callable[..., Any]] = {}
 
     def with_entry(self) -> Callable[..., Any]:
         """A native entry that falls back on this caller, or the caller itself if the signature allows no entry."""
         if not trampolines.has_entry(self._signature):
             return self
-        return _builtin(self._name, self._address, self._signature, self._release_gil, self._throws, self)
+        signature = self._signature
+        entry = trampolines.entry(signature, self._release_gil, self._throws)
+        guides = tuple(argument_guide(type_, self._dtypes) for type_ in signature.parameters)
+        return _builtin(self._name, entry, self._address, self, guides, result_guide(signature.result))
+
+    def exact_entry(
+        self, samples: Sequence[object], fallback: Callable[..., Any], *constants: tuple[object, ...]
+    ) -> Callable[..., Any]:
+        """An entry for arguments that are like these samples, while some constants hold. It keeps this caller alive."""
+        signature = self._signature
+        entry = trampolines.entry(signature, self._release_gil, self._throws, is_exact=True)
+        guides = tuple(map(exact_guide, signature.parameters, samples)), result_guide(signature.result)
+        return _builtin(self._name, entry, self._address, fallback, *guides, *constants, self)
 
     def __call__(self, /, *arguments: object, **keywords: object) -> Any:
         signature = self._signature
@@ -75,6 +89,9 @@ class Caller:
             for field, value in zip([*fields, callee], [*arguments, self._address], strict=True):
                 what = f"argument {field.position + 1} of {self._name}"
                 frame[field.offset : field.offset + field.type.size] = encoder.encode(field.type, value, what)
+            for element, dtype in encoder.suitable_dtypes:
+                if dtype not in (known := self._dtypes.setdefault(element, [])):
+                    known[:] = [dtype, *known[: _MOST_DTYPES - 1]]
             self._invoker(self._throws or any(isinstance(x, Native) and x._throws for x in encoder.held))(frame)
             encoder.check_unwritten()
         finally:
@@ -86,7 +103,9 @@ class Caller:
             image = trampolines.invoker(self._signature)
             address = image.addresses[NAME]
             # A frame is never refused, so the fallback's place is free to hold the invoker's code.
-            self._invokers[catches] = _builtin(self._name, address, _TAKES_FRAME, self._release_gil, catches, image)
+            self._invokers[catches] = _builtin(
+                self._name, trampolines.entry(_TAKES_FRAME, self._release_gil, catches), address, image
+            )
         return self._invokers[catches]
 
 

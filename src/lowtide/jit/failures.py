@@ -53,6 +53,10 @@ class Overflow(Failure, OverflowError):
     """Compiled code divided the least integer by -1."""
 
 
+class BadValue(Failure, ValueError):
+    """Compiled code was given a number or a shape that its operation has no meaning for."""
+
+
 class BadDivision(DivisionByZero, Overflow):
     """The processor refused a division, which was either by zero or of the least integer by -1."""
 

@@ -41,6 +41,8 @@ def _numpy_scalars(dtype: Any) -> Scalars:
     if dtype.fields is not None:
         fields = [dtype.fields[name][:2] for name in dtype.names]
         return [(start + offset, letter) for type_, start in fields for offset, letter in _numpy_scalars(type_)]
+    if dtype.kind == "c":
+        return _repeated([(0, dtype.char.lower())], 0, dtype.itemsize // 2, 2)
     return [] if dtype.kind == "V" else [(0, dtype.char)]
 
 
@@ -86,6 +88,9 @@ class _Parser:
     def _scalar(self, letter: str) -> _Layout:
         if letter == "x":
             return _Layout([], 1, 1)
+        if letter == "Z":  # a complex number, of the floats that follow
+            part = self._scalar(next(self._tokens, "x")[0])
+            return _Layout(_repeated(part.scalars, 0, part.size, 2), 2 * part.size, part.alignment)
         if letter == "&":
             self._item()  # what it points at
         if letter in _POINTERS:

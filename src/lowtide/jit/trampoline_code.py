@@ -5,6 +5,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any, Final
 
 from lowtide.builder import types
+from lowtide.builder.array_types import ANY_ORDER, Absent, ComplexPair, Shaped
 from lowtide.builder.builder import Block, Builder
 from lowtide.builder.module import Module
 from lowtide.builder.types import (
@@ -27,7 +28,19 @@ from lowtide.builder.types import (
 from lowtide.builder.values import Reference, Value, Variable
 from lowtide.jit.buffers import letters_for, needs_writable_memory
 from lowtide.jit.c_api import call_c
-from lowtide.jit.frames import CALLEE, FALLBACK, NAME, NONE, TARGET, frame_type
+from lowtide.jit.conversions import tuple_class
+from lowtide.jit.frames import (
+    ARGUMENT_GUIDES,
+    CALLEE,
+    CONSTANT_ATTRIBUTES,
+    CONSTANT_ITEMS,
+    FALLBACK,
+    NAME,
+    NONE,
+    RESULT_GUIDE,
+    TARGET,
+    frame_type,
+)
 from lowtide.jit.traps.generate import call_export
 from lowtide.jit.traps.state import THROWN
 
@@ -40,25 +53,30 @@ _VIEW: Final = Struct(
     readonly=i32,
     ndim=i32,
     format=Pointer(u8),
-    rest=FixedArray(ptr, 4),
+    shape=Pointer(i64),
+    strides=Pointer(i64),
+    rest=FixedArray(ptr, 2),
 )
-_WRITABLE, _CONTIGUOUS_WITH_FORMAT = 0x1, 0x3C
+_WRITABLE, _WITH_FORMAT, _STRIDED, _CONTIGUOUS = 0x1, 0x4, 0x18, 0x38
 _FIRST_LETTER: Final = ord("?")
 
+_Route = tuple[int, ...]  # the indices that lead from an entry's `self` to one of its guides
 
-def entry(signature: Signature, release_gil: bool, catches: bool) -> Module:
+
+def entry(signature: Signature, release_gil: bool, catches: bool, is_exact: bool) -> Module:
     module = Module("entry")
     invoke = _define_invoker(module, "invoke", signature, catches)
     with module.define(module.declare(NAME, ptr, [ptr, Pointer(ptr), i64, ptr])) as b:
-        _EntryBuilder(module, b).build(signature, release_gil, invoke)
+        _EntryBuilder(module, b, is_exact).build(signature, release_gil, invoke)
     return module
 
 
 class _EntryBuilder:
     """Builds the body of an entry."""
 
-    def __init__(self, module: Module, b: Builder) -> None:
+    def __init__(self, module: Module, b: Builder, is_exact: bool) -> None:
         self._module = module
+        self._is_exact = is_exact
         self._b = b
         self._none = _address(module, NONE)
         self._views: list[Variable] = []
@@ -74,14 +92,17 @@ class _EntryBuilder:
         self._require((count == len(signature.parameters)) & ~keywords.to(boolean))
         frame = b.var(frame_type(signature))
         for index, type_ in enumerate(signature.parameters):
-            frame[f"argument{index}"] = self._argument(type_, objects[index])
+            frame[f"argument{index}"] = self._argument(type_, objects[index], (ARGUMENT_GUIDES, index))
+        if self._is_exact:
+            self._check_constants(CONSTANT_ITEMS, "PyDict_GetItem")
+            self._check_constants(CONSTANT_ATTRIBUTES, "PyObject_GetAttr")
         frame.callee = python("PyLong_AsUnsignedLongLong", python("PyTuple_GetItem", self_, CALLEE)).to(signature)
         call_export(self._module, "lowtide.guard", invoke, frame.address, release_gil)
         for view in self._views:
             python("PyBuffer_Release", view.address)
         with b.if_(~self._succeeded()):
             b.ret(None)
-        b.ret(self._box(frame.result if signature.result else None))
+        b.ret(self._box(frame.result if signature.result else None, (RESULT_GUIDE,)))
         b.enter(fallback)
         python("PyErr_Clear")
         b.ret(python("PyObject_Vectorcall", python("PyTuple_GetItem", self_, FALLBACK), objects, count, keywords))
@@ -96,22 +117,73 @@ class _EntryBuilder:
         error: Value = self._python("PyErr_Occurred")
         return ~error.to(boolean)
 
-    def _argument(self, type_: Type, source: Value) -> object:
-        b = self._b
+    def _follow(self, *route: int) -> Any:
+        found = self._b.parameters[0]
+        for index in route:
+            found = self._python("PyTuple_GetItem", found, index)
+        return found
+
+    def _check_constants(self, which: int, getter: str) -> None:
+        """Fall back if a name that the code takes as constant has been given another value."""
+        python, constants = self._python, self._follow(which)
+        with self._b.for_range(python("PyTuple_Size", constants)) as index:
+            row = python("PyTuple_GetItem", constants, index)
+            holder, key, value = (python("PyTuple_GetItem", row, column) for column in range(3))
+            found = python(getter, holder, key)
+            if which == CONSTANT_ATTRIBUTES:
+                python("Py_DecRef", found)
+            self._require(found == value)
+
+    def _argument(self, type_: Type, source: Value, guide: _Route) -> object:
+        b, python = self._b, self._python
+        if isinstance(type_, Absent):
+            self._require(source == self._follow(*guide, 0))
+            return b.var(type_)
+        if self._is_exact:
+            python("Py_DecRef", python_class := python("PyObject_Type", source))
+            self._require(python_class == self._follow(*guide, 0))
+        if isinstance(type_, Shaped):
+            return self._shaped(type_, source, guide)
         if isinstance(type_, Span):
             view = self._new_view()
-            self._get_buffer(view, type_._pointer, source)
+            self._get_buffer(view, type_._pointer, source, guide, _CONTIGUOUS)
             return view.buf.to(type_._pointer), view.len // type_.element.size
         if isinstance(type_, Pointer):
             view = self._new_view()
-            with b.if_(self._python("PyObject_CheckBuffer", source) != 0):
-                self._get_buffer(view, type_, source)
+            with b.if_(python("PyObject_CheckBuffer", source) != 0):
+                self._get_buffer(view, type_, source, guide, _CONTIGUOUS)
             with b.elif_(lambda: source != self._none):
                 view.buf = self._number(u64, source).to(ptr)
             return view.buf.to(type_)
+        if isinstance(type_, ComplexPair):
+            number = python("PyComplex_AsCComplex", source)
+            self._require(self._succeeded())
+            return number.to(type_)
+        if members := types.members(type_):
+            self._require(python("PyTuple_Size", source) == len(members))
+            return [
+                self._argument(member, python("PyTuple_GetItem", source, index), (*guide, 1 + index))
+                for index, (_, member) in enumerate(members)
+            ]
         return self._number(type_, source).to(type_)
 
+    def _shaped(self, type_: Shaped, source: Value, guide: _Route) -> Value:
+        view, array = self._new_view(), self._b.var(type_)
+        self._get_buffer(view, type_._pointer, source, guide, _STRIDED, type_._pointer.writable)
+        self._require((view.ndim == type_.ndim) & view.strides.to(boolean))
+        if type_.order != ANY_ORDER or self._is_exact:  # which leaves a contiguous array to a version of its own
+            is_contiguous = self._python("PyBuffer_IsContiguous", view.address, ord(type_.order)) != 0
+            self._require(~is_contiguous if type_.order == ANY_ORDER else is_contiguous)
+        words = array.address.to(Pointer(i64))
+        words[0] = view.buf.to(i64)
+        for axis in range(type_.ndim):
+            words[1 + axis], words[1 + type_.ndim + axis] = view.shape[axis], view.strides[axis]
+        return array
+
     def _number(self, type_: Type, source: Value) -> Value:
+        if type_ is boolean and self._is_exact:  # NumPy's is no integer
+            is_true: Value = self._python("PyObject_IsTrue", source) > 0
+            return is_true
         name = "PyLong_AsUnsignedLongLong" if type_ == u64 or types.is_address(type_) else "PyLong_AsLongLong"
         number: Value = self._python("PyFloat_AsDouble" if isinstance(type_, Float) else name, source)
         self._require(self._succeeded())
@@ -131,19 +203,50 @@ class _EntryBuilder:
         self._views.append(view)
         return view
 
-    def _get_buffer(self, view: Variable, pointer: Pointer, source: Value) -> None:
-        flags = _CONTIGUOUS_WITH_FORMAT | (_WRITABLE if needs_writable_memory(pointer) else 0)
-        self._require(self._python("PyObject_GetBuffer", source, view.address, flags) == 0)
+    def _get_buffer(
+        self, view: Variable, pointer: Pointer, source: Value, guide: _Route, flags: int, writes: bool | None = None
+    ) -> None:
+        """Take a buffer whose elements suit a pointer: by its format if one letter can say, or else by its dtype."""
+        flags |= _WRITABLE if (needs_writable_memory(pointer) if writes is None else writes) else 0
+        if self._is_exact:
+            with self._b.if_(self._follow(*guide, 1) == self._none):
+                self._get_by_format(view, pointer, source, flags)
+            with self._b.else_():
+                self._get_by_dtype(view, source, guide, flags)
+        elif letters_for(pointer.element):
+            self._get_by_format(view, pointer, source, flags)
+        else:
+            self._get_by_dtype(view, source, guide, flags)
+
+    def _get_by_format(self, view: Variable, pointer: Pointer, source: Value, flags: int) -> None:
+        self._require(self._python("PyObject_GetBuffer", source, view.address, flags | _WITH_FORMAT) == 0)
         letters = self._b.const(sum({1 << ord(letter) - _FIRST_LETTER for letter in letters_for(pointer.element)}), u64)
         format_ = view.format
         is_listed = (letters >> format_[0] - _FIRST_LETTER & 1) != 0
         # With no dimensions, it may be one of ctypes' pointers, whose buffer is the pointer itself.
         self._require(is_listed & (format_[1] == 0) & (view.ndim != 0))
 
-    def _box(self, result: Value | None) -> object:
+    def _get_by_dtype(self, view: Variable, source: Value, guide: _Route, flags: int) -> None:
+        python = self._python
+        dtype = python("PyObject_GetAttr", source, self._follow(*guide, 2))
+        self._require(dtype.to(boolean))
+        is_listed = python("PySequence_Contains", self._follow(*guide, 1), dtype) > 0
+        python("Py_DecRef", dtype)
+        self._require(is_listed)
+        self._require(python("PyObject_GetBuffer", source, view.address, flags) == 0)
+
+    def _box(self, result: Value | None, guide: _Route) -> object:
         if result is None:
             return self._python("Py_NewRef", self._none)
         type_ = result.type
+        if isinstance(type_, ComplexPair):
+            return self._python("PyComplex_FromDoubles", result.real.to(f64), result.imag.to(f64))
+        if types.is_aggregate(type_):
+            members = [result[name] for name in type_._fields] if isinstance(type_, Span) else result
+            items = [self._box(member, (*guide, 1 + index)) for index, member in enumerate(members)]
+            if tuple_class(type_) is tuple:
+                return self._python("Py_BuildValue", f"({'N' * len(items)})", *items)
+            return self._python("PyObject_CallFunction", self._follow(*guide, 0), f"(({'N' * len(items)}))", *items)
         if type_ is boolean:
             return self._python("PyBool_FromLong", result.to(i64))
         if isinstance(type_, Float):

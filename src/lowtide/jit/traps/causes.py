@@ -2,8 +2,10 @@
 
 import ctypes
 import re
+from collections.abc import Callable
 from signal import SIGBUS, SIGFPE, SIGSEGV
 from typing import Final, NoReturn
+from weakref import WeakValueDictionary
 
 from lowtide.builder import failed_checks
 from lowtide.jit import failures
@@ -14,10 +16,16 @@ _FAILED_CHECKS: Final = {
     failed_checks.BAD_INDEX: failures.BadIndex,
     failed_checks.ZERO_DIVISOR: failures.DivisionByZero,
     failed_checks.OVERFLOW: failures.Overflow,
+    failed_checks.BAD_VALUE: failures.BadValue,
 }
+
+# What makes the exception for each `raise` in a native function, from the check's two numbers. The function owns it.
+RAISES: Final[WeakValueDictionary[int, Callable[[int, int], BaseException]]] = WeakValueDictionary()
 
 
 def raise_for(cause: int, message: bytes | None, a: int, b: int) -> NoReturn:
+    if cause in RAISES:
+        raise RAISES[cause](a, b)
     if cause == FAULT:
         raise _fault(a, b % (1 << 64))
     if cause == OUT_OF_STACK:
