@@ -52,6 +52,15 @@ class Shuffle:
     def slides(self, distance: int) -> tuple[Node, Node] | None:
         return self.match(1, lambda n: n + distance)
 
+    def inserts(self, size: int) -> tuple[Node, int, Source] | None:
+        """The vector that keeps all its lanes but one, which lane that is, and what replaces it."""
+        lanes = self.lanes(size) or []
+        for whole in self.sources:
+            changed = [(n, source) for n, source in enumerate(lanes) if source is not None and source != (whole, n)]
+            if len(changed) == 1:
+                return whole, changed[0][0], changed[0][1]
+        return None
+
     def repeats(self, size: int) -> Source | None:
         """The one lane that fills the result."""
         different = {source for source in self.lanes(size) or [] if source is not None}

@@ -8,7 +8,7 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import next_power_of_two, store_size
 from lowtide.ir.library import MATHS_SUFFIXES
-from lowtide.ir.types import F16, F32, F64, F80, I1, I64, Type, integer
+from lowtide.ir.types import F16, F32, F64, F80, I1, I8, I16, I32, I64, Type, integer
 
 
 def maths(b: Builder, name: str, *operands: Node, may_approximate: bool = False) -> Node:
@@ -55,6 +55,9 @@ def reduce_lanes(b: Builder, x: Node, combine: Callable[[Builder, Node, Node], N
     odd_ones = []
     while x.type.is_vector:
         half = x.type.lanes // 2
+        if x.type.lanes == 2 and x.type.lane in (I8, I16, I32):  # so that only one lane leaves its register
+            x = vectors.lane(b.graph, combine(b, x, vectors.rearrange(b.graph, x, [1, 0])), 0)
+            break
         if x.type.lanes % 2:
             odd_ones.append(vectors.lane(b.graph, x, 2 * half))
         x = combine(b, vectors.extract(b.graph, x, 0, half), vectors.extract(b.graph, x, half, half))

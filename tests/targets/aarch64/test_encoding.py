@@ -20,7 +20,7 @@ FORMS = word_forms(INSTRUCTIONS)
 SAMPLES = 64
 
 # What a declaration leaves unsaid: the sizes of an access.
-LANE_FIELDS = ("size", "precision", "lane", "every", "widened", "lanes_left", "lanes_right")
+LANE_FIELDS = ("size", "precision", "lane", "to_lane", "every", "widened", "lanes_left", "lanes_right")
 ACCESS_SIZES = {"": [2, 4, 8, 16], "bh": [1, 2, 4, 8], "bhw": [1, 2, 4]}
 
 
@@ -58,6 +58,7 @@ def immediate(names: dict[str, str], size: int, rng: random.Random) -> int:
         ),
         **dict.fromkeys(["extracted", "inserted"], lambda: low | rng.randint(1, width - low) << 8),
         "lane": lambda: rng.randrange(16 // size),
+        "to_lane": lambda: rng.randrange(16 // size) << 4 | rng.randrange(16 // size),
         "lanes_left": lambda: low,
         "lanes_right": lambda: low + 1,
         "extended": lambda: rng.randrange(5),

@@ -270,7 +270,7 @@ class _Splitter:
         if parts.lanes == 1 or mask.type.lanes % parts.lanes:
             return reduce(b.or_, regrouper.scalars(parts))
         merged = reduce(b.or_, parts.nodes)
-        if signs := self._signs([merged]):
+        if self._processor.vector_costs.get((ops.SIGNS, I8, "")) == 1 and (signs := self._signs([merged])):
             return b.binary(ops.NE, signs, 0)
         while merged.type.bits > 64 and merged.type.lanes > 2:
             merged = b.or_(*regrouper.regrouped([merged], merged.type.lanes // 2))

@@ -200,6 +200,9 @@ FIELDS: Final[Fields] = {
     "size": _plain(lambda _: "", lambda i: i.size.bit_length() - 1 << 22),
     "precision": _plain(lambda _: "", lambda i: (i.size == 8) << 22),
     "lane": _plain(lambda i: f"[{i.immediate}]", lambda i: (2 * i.immediate + 1) * i.size << 16),
+    # A move between lanes has the number of one in its immediate's low four bits, and of the other above them.
+    "to_lane": _plain(lambda i: f"[{i.immediate & 15}]", lambda i: (2 * (i.immediate & 15) + 1) * i.size << 16),
+    "from_lane": _plain(lambda i: f"[{i.immediate >> 4}]", lambda i: (i.immediate >> 4) * i.size << 11),
     "every": _plain(lambda _: "", lambda i: i.size << 16),
     "widened": _plain(lambda _: "", lambda i: i.size << 19),
     "lanes_left": _immediate(lambda count, width: width + count << 16),

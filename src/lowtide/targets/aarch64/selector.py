@@ -165,7 +165,7 @@ class AArch64Selector(RiscSelector):
     def vector_rules(self) -> RuleTable:
         from lowtide.targets.aarch64 import vectors
 
-        self.helpers |= {"shuffle": partial(vectors.shuffle, self), "filled": partial(vectors.filled, self)}
+        self.helpers |= {name: partial(helper, self) for name, helper in vectors.HELPERS.items()}
         return vectors.RULES
 
     # Conditions.

@@ -8,7 +8,10 @@ from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Address, Instr, MachineFunction
 from lowtide.codegen.select import Selection, Selector
 from lowtide.codegen.target import Abilities, RoundingField, Target
+from lowtide.ir import ops
+from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
+from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Intrinsic, instruction_with_immediate
 from lowtide.ir.processor import Processor, vector_cost_table
 from lowtide.ir.requests import BRANCH_TARGETS, SHADOW_STACK, SIGNED_RETURNS
@@ -31,6 +34,25 @@ _REFUSED_FEATURES: Final = (
     r"|\+reserve-(?!x(?:1[0-589]|2[0-8])\b)[^,]*"
 )
 _BTI_CALL, _BTI_JUMP = 34, 36  # hints, so that a processor without them does nothing
+_INTEGERS: Final = "i8 i16 i32 i64"
+_VECTOR_COSTS: Final = vector_cost_table(
+    ("add sub and or xor shl lshr ashr eq slt sle ult ule select", _INTEGERS, 1),
+    ("abs sadd_sat uadd_sat ssub_sat usub_sat", _INTEGERS, 1),
+    ("mul smin smax umin umax uavg ctlz", "i8 i16 i32", 1),
+    ("mul", "i64", 7),
+    ("umulh smulh", "i8 i16 i32", 3),
+    ("ctpop", _INTEGERS, 3),
+    ("signs", _INTEGERS, 4),
+    ("fadd fsub fmul fdiv fsqrt fneg fabs foeq folt fole select", "f32 f64", 1),
+    ("fma floor ceil roundzero round roundeven rint nearbyint", "f32 f64", 1),
+    ("fmin fmax", "f32 f64", 2),
+    ("zext sext", "i8>i16 i16>i32 i32>i64", 1),
+    ("trunc", "i16>i8 i32>i16 i64>i32", 1),
+    ("sitofp uitofp", "i32>f32 i32>f64 i64>f64", 1),
+    ("fptosi fptoui", "f32>i32 f64>i32 f64>i64", 1),
+    ("fpext", "f32>f64", 1),
+    ("fptrunc", "f64>f32", 1),
+)
 
 
 class AArch64Target(RiscTarget):
@@ -57,19 +79,7 @@ class AArch64Target(RiscTarget):
         )
         self.processor = Processor(
             vector_bits=128,
-            vector_costs=vector_cost_table(
-                ("add sub and or xor shl lshr ashr eq slt sle ult ule select", "i8 i16 i32 i64", 1),
-                ("mul smin smax umin umax", "i8 i16 i32", 1),
-                ("umulh smulh", "i8 i16 i32", 3),
-                ("fadd fsub fmul fdiv fsqrt foeq folt fole select", "f32 f64", 1),
-                ("fma floor ceil roundzero round roundeven rint nearbyint", "f32 f64", 1),
-                ("zext sext", "i8>i16 i16>i32 i32>i64", 1),
-                ("trunc", "i16>i8 i32>i16 i64>i32", 1),
-                ("sitofp", "i32>f32 i32>f64 i64>f64", 1),
-                ("fptosi", "f32>i32 f64>i32 f64>i64", 1),
-                ("fpext", "f32>f64", 1),
-                ("fptrunc", "f64>f32", 1),
-            ),
+            vector_costs=_VECTOR_COSTS,
             refused_features=_REFUSED_FEATURES,
             protections={name: name for name in (BRANCH_TARGETS, SIGNED_RETURNS, SHADOW_STACK)},
         )
@@ -80,6 +90,13 @@ class AArch64Target(RiscTarget):
 
     def selector(self, selection: Selection) -> Selector:
         return AArch64Selector(selection)
+
+    def vector_idiom(self, builder: Builder, node: Node) -> Node | None:
+        if node.op != ops.PARTIAL_SUMS and node.op != ops.LANE:
+            return None
+        from lowtide.targets.aarch64.reductions import across_lanes, in_pairs  # which most compiles never need
+
+        return across_lanes(builder, node) if node.op == ops.LANE else in_pairs(builder, node)
 
     def frame(self, machine: MachineFunction, fuel: Fuel) -> Frame:
         return AArch64Frame(machine, self.registers, fuel)
