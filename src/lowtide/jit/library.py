@@ -3,16 +3,18 @@
 from _weakref import ref
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from lowtide.builder.compiling import Listing
 from lowtide.jit.failures import ArgumentError, UnknownName
 from lowtide.jit.native import Native
 from lowtide.jit.program import Program
+from lowtide.support.gc_pause import importing
 
 if TYPE_CHECKING:
     from lowtide.builder.types import Signature
+    from lowtide.jit.calls import Caller
 
 
 class _Uncopied:
@@ -100,14 +102,19 @@ class NativeFunction(Function, Native):
         return self._program.throws
 
 
+@cache
+def _caller_class() -> "type[Caller]":
+    with importing():
+        from lowtide.jit.calls import Caller
+    return Caller
+
+
 def _first_call(
     owner: Callable[[], Function | None], program: Program, name: str, /, *arguments: object, **keywords: object
 ) -> Any:
-    """Compile a function's entry, install it for later calls, and call it. Until now the builder was not needed."""
-    from lowtide.jit.calls import Caller
-
-    signature = program.calling_signature(name)
-    call = Caller(
+    """Load a function's entry, install it for later calls, and call it."""
+    caller, signature = _caller_class(), program.calling_signature(name)
+    call = caller(
         name, program.image.addresses[name], signature, program.release_gil, program.throws, program
     ).with_entry()
     if (function := owner()) is not None:

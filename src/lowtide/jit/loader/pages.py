@@ -40,7 +40,8 @@ class Extent(NamedTuple):
             raise LinkError(f"error: cannot protect the loaded code: {os.strerror(ctypes.get_errno())}")
 
 
-_VACANT: Final[dict[tuple[int, ...], list[list[Extent]]]] = {}  # the slabs' unused places, by their parts' sizes
+_Place = tuple[int, int, int]  # a mapping's start, an image's index in it, and how many it holds
+_VACANT: Final[dict[tuple[int, ...], list[_Place]]] = {}  # the slabs' unused places, by their parts' sizes
 
 
 class Pages:
@@ -52,15 +53,19 @@ class Pages:
             alignment = max(alignment, PAGE_SIZE)
             shape = tuple(align_up(size, alignment) for size in sizes)
             self._mapping = _map(sum(shape) + alignment)
-            [self.parts] = _cut(align_up(self._mapping.start, alignment), shape, 1)
+            self._place = align_up(self._mapping.start, alignment), 0, 1
         else:
-            self.parts = _take_from_slab(tuple(map(_size_class, sizes)))
+            shape = tuple(map(_size_class, sizes))
+            self._place = _take_from_slab(shape)
+        self.parts = _parts(self._place, shape)
+        for part in self.parts:
+            part.protect(WRITABLE)
 
     def release(self) -> None:
         if self._mapping is not None:
             _munmap(*self._mapping)
         elif not any(_madvise(*part, _DONT_NEED) for part in self.parts):  # which leaves them zero
-            _VACANT[tuple(part.size for part in self.parts)].append(self.parts)
+            _VACANT[tuple(part.size for part in self.parts)].append(self._place)
 
 
 def _size_class(size: int) -> int:
@@ -68,30 +73,27 @@ def _size_class(size: int) -> int:
     return max(PAGE_SIZE, 1 << (size - 1).bit_length())
 
 
-def _take_from_slab(shape: tuple[int, ...]) -> list[Extent]:
+def _take_from_slab(shape: tuple[int, ...]) -> _Place:
     vacant = _VACANT.setdefault(shape, [])
     try:
-        parts = vacant.pop()
+        return vacant.pop()
     except IndexError:
         slab = _map(_SLAB_SIZE)
         _madvise(*slab, _NO_HUGE_PAGES)  # or its first page would cost megabytes
         # Pieces of a mapping merge again only if it had been written to before it was split.
         ctypes.memset(slab.start, 0, 1)
-        parts, *others = _cut(slab.start, shape, _SLAB_SIZE // sum(shape))
-        vacant += reversed(others)
-    for part in parts:
-        part.protect(WRITABLE)
-    return parts
+        count = _SLAB_SIZE // sum(shape)
+        vacant += [(slab.start, index, count) for index in range(count - 1, 0, -1)]
+        return slab.start, 0, count
 
 
-def _cut(start: int, shape: tuple[int, ...], count: int) -> list[list[Extent]]:
-    """The parts of `count` images, with like parts side by side."""
-    images: list[list[Extent]] = [[] for _ in range(count)]
+def _parts(place: _Place, shape: tuple[int, ...]) -> list[Extent]:
+    """The parts of one image. Like parts of the images that share a mapping lie side by side."""
+    (start, index, count), parts = place, []
     for size in shape:
-        for parts in images:
-            parts.append(Extent(start, size))
-            start += size
-    return images
+        parts.append(Extent(start + index * size, size))
+        start += count * size
+    return parts
 
 
 def _map(size: int) -> Extent:

@@ -42,9 +42,14 @@ def _action(signal: int) -> Any:
     return action
 
 
+@cache
+def _code(function: str) -> bytes:
+    return generated("lowtide.jit.traps.generate", function)
+
+
 def _load(function: str, symbols: dict[str, int]) -> dict[str, int]:
     """Load for good what a function of `generate.py` builds, and give its addresses."""
-    image = load(generated("lowtide.jit.traps.generate", function), symbols)
+    image = load(_code(function), symbols)
     image.keep_for_good()
     return image.addresses
 
