@@ -4,6 +4,7 @@
 # make lint            check style, types and the direction of imports
 # make benchmark       compare with clang -O2; PROGRAMS="lua lz4" picks some
 # make benchmark-passes   what each optional pass is worth; PROGRAMS picks some
+# make benchmark-kernels   compare loops and nests with clang -O3 and Polly; PROGRAMS=nests picks a set
 # make benchmark-runtime   compare STG programs with the same in Haskell, under ghc -O2
 # make chart           draw the chart in docs/performance.md from its table
 # make fuzz            fuzz each reader for four minutes; READERS=cmm and FUZZ_SECONDS=60 change that
@@ -19,6 +20,7 @@ INSTALLED := $(VENV)/installed
 TEST_PACKAGES := autoconf binutils ccache chromium clang-14 clang-19 clang-22 cmake g++ g++-aarch64-linux-gnu g++-sparc64-linux-gnu \
 	distcc gdb ghc git graphviz libstb-dev llvm-19 ninja-build python3 qemu-user $(if $(shell command -v rustc),,rustc)
 BENCHMARK_PACKAGES := binutils clang-19 dpkg-dev duktape-dev g++ libstb-dev nlohmann-json3-dev tcl time valgrind
+KERNEL_BENCHMARK_PACKAGES := clang-19 clang-22 gcc time
 RUNTIME_BENCHMARK_PACKAGES := gcc ghc time
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
@@ -26,7 +28,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: test test-compiled test-arm64 lint benchmark benchmark-passes benchmark-runtime chart fuzz clean
+.PHONY: test test-compiled test-arm64 lint benchmark benchmark-passes benchmark-kernels benchmark-runtime chart fuzz clean
 
 test: $(INSTALLED)
 	@$(call install_missing,$(TEST_PACKAGES))
@@ -56,6 +58,10 @@ benchmark: $(INSTALLED)
 benchmark-passes: $(INSTALLED)
 	@$(call install_missing,$(BENCHMARK_PACKAGES))
 	$(BIN)/python -m benchmarks.passes $(PROGRAMS)
+
+benchmark-kernels: $(INSTALLED)
+	@$(call install_missing,$(KERNEL_BENCHMARK_PACKAGES))
+	$(BIN)/python -m benchmarks.kernels $(PROGRAMS)
 
 benchmark-runtime: $(INSTALLED)
 	@$(call install_missing,$(RUNTIME_BENCHMARK_PACKAGES))
