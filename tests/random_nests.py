@@ -5,6 +5,10 @@ elements that a call touches. The driver then puts each array against a guard pa
 """
 
 import random
+from typing import NamedTuple
+
+from lowtide.ir.monitor import Remark
+from tests.toolchain import FRONT_END_FLAGS, Toolchain
 
 _START = r"""
 #ifdef PROBE
@@ -30,7 +34,8 @@ typedef struct { long (*run)(void *, void *, void *, long, long, long, long); in
 extern Nest ours[], reference[], probe[];
 enum { ROOM = 1 << 22, GUARD = 1 << 16, MOST_TOUCHES = 300000, MARGIN = 256 };
 static const long shapes[][2] = {{0, 5}, {5, 0}, {1, 1}, {2, 3}, {4, 9}, {8, 8}, {17, 16}, {16, 33}, {37, 37}, {35, 6},
-                                 {70, 19}, {9, 130}, {67, 66}, {3, 600}, {600, 3}, {140, 135}};
+                                 {70, 19}, {9, 130}, {67, 66}, {3, 600}, {600, 3}, {140, 135}, {150, 4},
+                                 {2, 1100}};
 static jmp_buf escape;
 static long lows[3], highs[3], touches;
 static char *rooms[3], saved[3][ROOM];
@@ -103,6 +108,15 @@ int main(void) {
 }
 """
 _ELEMENTS = {"double": 8, "float": 4, "unsigned": 4, "unsigned long": 8, "unsigned char": 1}
+_FLAGS = ["-w", "-ffp-contract=off"]
+
+
+class Nest(NamedTuple):
+    """Statements on the arrays `a`, `b` and `c`, of type T, and the sizes `n`, `m` and `width`, of type C."""
+
+    text: str
+    element: str = "double"
+    counter: str = "long"
 
 
 class Writer:
@@ -116,6 +130,9 @@ class Writer:
         self.is_checked = rng.random() < 0.25
         self.width = rng.choice(["width", "width", "width", "(width + 1)", "144"])
         self.flat = rng.choice(["", "", "b", "c"])  # an array of one dimension
+        self.in_place = rng.choice([0, 0, 0.1, 0.6])  # the chance that a load is from the array that is stored to
+        self.limits = [rng.choice("nm") for _ in range(3)]  # the usual one at each depth, so that loops can be fused
+        self.repeats = rng.random() < 0.25  # whether the outermost of three loops only repeats the others
         self.names = 0
 
     def is_wild(self) -> bool:
@@ -134,6 +151,8 @@ class Writer:
 
     def place(self, array: str, counters: list[str], in_order: bool = False) -> str:
         rng = self.rng
+        if self.repeats and len(counters) == 3:
+            counters = counters[1:]
         chosen = rng.sample(counters, 2) if len(counters) > 1 else ["1", counters[0]]
         if len(counters) > 1 and (in_order or rng.random() < 0.6):
             chosen.sort(key=counters.index)
@@ -146,7 +165,7 @@ class Writer:
         if depth == 0:
             if rng.random() < 0.25:
                 return rng.choice([*scalars, *scalars, "(T)3", f"(T)(int){rng.choice(counters)}"])
-            return self.place(rng.choice("abc" if self.is_wild() or rng.random() < 0.1 else "bc"), counters)
+            return self.place(rng.choice("a" if self.is_wild() or rng.random() < self.in_place else "bc"), counters)
         x, y = self.value(counters, scalars, depth - 1), self.value(counters, scalars, rng.randrange(depth))
         operation = rng.choice(["x + y", "x - y", "x * y", "x * y", "x / 2 + y"])
         return f"({{ T x = {x}, y = {y}; (T)({operation}); }})"
@@ -172,7 +191,7 @@ class Writer:
 
     def head(self, counter: str, counters: list[str]) -> str:
         rng = self.rng
-        first, limit = "1", rng.choice(["n", "n", "m", "m", "m", "3" if counters else "n"])
+        first, limit = "1", self.limits[len(counters)] if rng.random() < 0.8 else rng.choice("nm3")
         if counters and rng.random() < 0.25:
             outer = rng.choice(counters)
             first, limit = rng.choice(
@@ -197,7 +216,10 @@ class Writer:
             inner = self.fresh("s")
             body.append(f"T {inner} = {rng.choice(['0', '0', self.value(counters, scalars, 0)])};")
             body.append(self.loop(counters, [*scalars, inner], depth - 1, inner))
-            body.append(f"{self.place('a', counters, True)} = {inner};")
+            if rng.random() < 0.3:
+                body.append(self.loop(counters, [inner, *scalars[-1:]], depth - 1))
+            else:
+                body.append(f"{self.place('a', counters, True)} = {inner};")
         else:
             body += [self.assignment(counters, scalars) for _ in range(rng.random() < 0.25)]
             body += [
@@ -207,23 +229,38 @@ class Writer:
             body += [self.assignment(counters, scalars) for _ in range(rng.random() < 0.15)]
         return f"{head} {{\n{' '.join(body)}}}"
 
-    def function(self, name: str) -> str:
-        scalars = ["total"] if self.is_wild() else []
-        nest = self.loop([], scalars, self.rng.choice([2, 2, 3, 3]))
-        return f"""long NAME(SIDE, {name})(void *a_, void *b_, void *c_, long n_, long m_, long width_, long length) {{
-typedef {self.element} T; typedef {self.counter} C;
+    def nest(self) -> Nest:
+        text = self.loop([], ["total"] if self.is_wild() else [], self.rng.choice([2, 3, 3]))
+        return Nest(text, self.element, self.counter)
+
+
+def random_nests(seed: str, count: int) -> list[Nest]:
+    rng = random.Random(seed)
+    return [Writer(rng).nest() for _ in range(count)]
+
+
+def program(nests: list[Nest]) -> str:
+    """A function for each nest, for `DRIVER` to call. The macro SIDE names their table."""
+    parts, rows = [_START], []
+    for number, (text, element, counter) in enumerate(nests):
+        name = f"NAME(SIDE, _nest{number})"
+        parts.append(f"""long {name}(void *a_, void *b_, void *c_, long n_, long m_, long width_, long length) {{
+typedef {element} T; typedef {counter} C;
 T *a = a_, *b = b_, *c = c_, total = 1; C n = n_, m = m_, width = width_;
-{nest}
+{text}
 long bits = 0; __builtin_memcpy(&bits, &total, sizeof total); return bits >> 1 & ~(1L << 63);
-}}"""
-
-
-def program(seed: str, functions: int) -> str:
-    """The nests, for `DRIVER` to call. The macro SIDE names their table."""
-    rng, parts, rows = random.Random(seed), [_START], []
-    for number in range(functions):
-        writer = Writer(rng)
-        parts.append(writer.function(f"_nest{number}"))
-        is_float = writer.element in ("double", "float")
-        rows.append(f"{{NAME(SIDE, _nest{number}), {_ELEMENTS[writer.element]}, {int(is_float)}}},")
+}}""")
+        rows.append(f"{{{name}, {_ELEMENTS[element]}, {int(element in ('double', 'float'))}}},")
     return "\n".join([*parts, "struct { void *run; int size, is_float; } SIDE[] = {", *rows, "{0}};"])
+
+
+def check_nests(toolchain: Toolchain, nests: list[Nest]) -> list[Remark]:
+    """See that Lowtide's build of some nests leaves the same bits as the reference. Gives the remarks on it."""
+    source, remarks = toolchain.file(".c", program(nests)), []
+    reference = toolchain.gcc(source, "-O0", "-DSIDE=reference", *_FLAGS)
+    probe = toolchain.gcc(source, "-O0", "-DSIDE=probe", "-DPROBE", *_FLAGS)
+    module = toolchain.clang(source, *FRONT_END_FLAGS[2], "-DSIDE=ours", *_FLAGS)
+    ours = toolchain.file(".o", toolchain.translate(module, remark=remarks.append))
+    driver = toolchain.gcc(toolchain.file(".c", DRIVER))
+    assert toolchain.run(toolchain.link(ours, reference, probe, driver)) == "", source
+    return remarks

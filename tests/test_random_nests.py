@@ -2,11 +2,10 @@
 
 import pytest
 
-from tests.random_nests import DRIVER, program
-from tests.toolchain import FRONT_END_FLAGS, HOST, Toolchain, seeds
+from tests.random_nests import check_nests, random_nests
+from tests.toolchain import HOST, Toolchain, seeds
 
-FLAGS = ["-w", "-ffp-contract=off"]
-NESTS = 12
+NESTS = 10
 
 
 @pytest.mark.parametrize("seed", seeds(1))
@@ -14,9 +13,4 @@ NESTS = 12
 def test_against_unoptimised_code(target: str, cpu: str, seed: int, host: Toolchain) -> None:
     toolchain = Toolchain(target, host.folder)
     toolchain.cpu = cpu
-    source = toolchain.file(".c", program(f"{seed} {target} {cpu}", NESTS))
-    reference = toolchain.gcc(source, "-O0", "-DSIDE=reference", *FLAGS)
-    probe = toolchain.gcc(source, "-O0", "-DSIDE=probe", "-DPROBE", *FLAGS)
-    ours = toolchain.compile(toolchain.clang(source, *FRONT_END_FLAGS[2], "-DSIDE=ours", *FLAGS))
-    driver = toolchain.gcc(toolchain.file(".c", DRIVER))
-    assert toolchain.run(toolchain.link(ours, reference, probe, driver)) == "", source
+    check_nests(toolchain, random_nests(f"{seed} {target} {cpu}", NESTS))

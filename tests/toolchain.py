@@ -12,7 +12,7 @@ import pytest
 from lowtide.analysis.verifier import verify
 from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.ir.module import Function
-from lowtide.ir.monitor import Monitor
+from lowtide.ir.monitor import Monitor, Remark
 from lowtide.support.inputs import Input
 from lowtide.targets import find_target
 
@@ -66,6 +66,7 @@ class Toolchain:
         emit: str = "obj",
         fuel: int | None = None,
         watch: Callable[[str, Function], None] | None = None,
+        remark: Callable[[Remark], None] | None = None,
     ) -> bytes:
         """Lowtide's output for modules of LLVM IR. `watch` is shown each function after each pass."""
 
@@ -76,7 +77,7 @@ class Toolchain:
 
         inputs = [Input(f"module{index}.ll", text) for index, text in enumerate(modules)]
         options = Options(level=level, target=find_target(self.target), emit=emit, fuel=fuel, cpu=self.cpu)
-        return compile_inputs(inputs, options, Monitor(verify=True, after=after))[0]
+        return compile_inputs(inputs, options, Monitor(verify=True, after=after, remark=remark))[0]
 
     def compile(self, *modules: str, level: int = 2, fuel: int | None = None) -> Path:
         """An object file, from Lowtide."""

@@ -24,6 +24,7 @@ class Processor(NamedTuple):
     features: frozenset[str] = frozenset()  # what it has beyond its target's baseline
     scalar_costs: Mapping[int, Cost] = {}  # by opcode, where they are not the usual ones
     vector_bits: int = 0  # of its widest vector registers, if it has any
+    vector_registers: int = 32  # how many of those there are, which hold its floats too
     argument_bits: int = 128  # of the widest register in which its calls pass a vector
     has_mask_registers: bool = False
     shuffles_by_halves: bool = False  # whether lanes from two of its widest registers cross their middles only dearly

@@ -20,12 +20,13 @@ from lowtide.opt.inline import inline_calls, summarise
 from lowtide.opt.library_calls import simplify_library_calls
 from lowtide.opt.loops.dead_loops import remove_dead_loops
 from lowtide.opt.loops.hoist import hoist_invariants
-from lowtide.opt.loops.repeat import repeat_bodies
+from lowtide.opt.loops.partial_unrolling import unroll_partially
 from lowtide.opt.loops.rotate import rotate_loops
 from lowtide.opt.loops.sink_stores import sink_stores
 from lowtide.opt.loops.strength import reduce_strength
 from lowtide.opt.loops.unroll import unroll_loops
 from lowtide.opt.loops.widen import widen_counters
+from lowtide.opt.nests import choice as nests
 from lowtide.opt.promote import promote_slots
 from lowtide.opt.propagate import propagate_in_function, propagate_in_module
 from lowtide.opt.share_slots import note_scopes, share_slots
@@ -104,10 +105,11 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("dead-loops", 2, remove_dead_loops),
     Pass("infer-effects", 1, infer_effects),
     Pass(answer_queries.NAME, 0, answer_queries.answer_the_rest, late=True, required=True),
+    Pass(nests.NAME, 2, nests.transform_nests, late=True),
     Pass(choice.NAME, 2, vectorise_loops, late=True),
     Pass(seeds.NAME, 2, seeds.vectorise_straight_code, late=True),
     Pass("strength", 2, reduce_strength, late=True),
-    Pass("repeat", 2, repeat_bodies, late=True),
+    Pass("repeat", 2, unroll_partially, late=True),
     Pass("form-switches", 2, form_switches, late=True),
     Pass("share-slots", 1, share_slots, late=True),
 ]

@@ -5,6 +5,7 @@ The stages are forced here. Each nest's trips are independent, so they are all l
 
 import pytest
 
+from lowtide.opt.nests import choice as nests
 from lowtide.opt.vectoriser import choice
 from lowtide.opt.vectoriser.emitter import FastVersion
 from lowtide.opt.vectoriser.lifting import lift
@@ -72,6 +73,7 @@ def test_forced_stages(cpu: str, plan: str, host: Toolchain, monkeypatch: pytest
         return "forced"
 
     monkeypatch.setattr(choice, "_vectorise", force)
+    monkeypatch.setattr(nests, "may_grow", lambda _: False)
     toolchain = Toolchain(HOST, host.folder)
     toolchain.cpu = cpu
     functions = [

@@ -1,0 +1,86 @@
+"""Choose the loop nests to transform, outermost first, and say why each was or was not.
+
+Most are refused at a glance, before the planner is even imported. A nest's size and depth are bounded, and so each
+loop is looked at a bounded number of times, and the pass is linear.
+"""
+
+from typing import Final
+
+from lowtide.analysis.aliasing import Aliasing
+from lowtide.analysis.invariance import Invariance
+from lowtide.analysis.loops import Loop, Loops, loops_of
+from lowtide.ir import cfg, ops
+from lowtide.ir.module import Function
+from lowtide.opt.context import Context
+from lowtide.opt.loops.remarks import remark_on_loop
+from lowtide.opt.loops.small_loop import may_grow
+from lowtide.opt.vectoriser.glance import check_at_a_glance
+from lowtide.opt.vectoriser.refusal import Refusal
+
+NAME: Final = "nests"
+MOST_LOOPS: Final = 12  # in one nest
+DEEPEST: Final = 6
+LONGEST_GLANCE: Final = 64  # nodes of the stores' addresses
+
+
+def transform_nests(function: Function, context: Context) -> bool:
+    graph = function.body
+    if len(graph.blocks) < 3:
+        return False
+    loops, count, changed = loops_of(graph), graph.block_count, False
+    pending = [loop for loop in loops.inner_first if loop.parent is None]
+    while pending:
+        loop = pending.pop()
+        if loop.children:
+            try:
+                done, reason = True, _transform(function, loop, loops, context)
+            except Refusal as refusal:
+                done, reason = False, str(refusal)
+                pending += sorted(loop.children, key=lambda child: -loops.dominators.rank[child.header.id])
+            changed |= done
+            remark_on_loop(NAME, function, loop, done, reason, context)
+    if graph.block_count > count:
+        cfg.remove_unreachable(graph)
+        graph.sweep()
+    return changed
+
+
+def _transform(function: Function, root: Loop, loops: Loops, context: Context) -> str:
+    if not may_grow(function):
+        raise Refusal("the function is to be small")
+    _check_size(root)
+    check_at_a_glance(root)
+    _check_stores(root, loops)
+    from lowtide.opt.nests.planner import plan
+    from lowtide.opt.vectoriser.emitter import FastVersion
+    from lowtide.opt.vectoriser.lifting import lift
+
+    nest, version = lift(context.builder(function), root, loops)
+    steps, worth = plan(nest, version, Aliasing(function.body), context.costs)
+    fast = FastVersion(nest, version, function.processor)
+    if not all(context.fuel.spend() for _ in steps):
+        raise Refusal("the fuel has run out")
+    fast.join()
+    return f"{'; '.join(steps)}; {worth}"
+
+
+def _check_size(root: Loop) -> None:
+    nest = [root]
+    for loop in nest:
+        nest += loop.children[:MOST_LOOPS]
+        if len(nest) > MOST_LOOPS or loop.depth - root.depth >= DEEPEST:
+            raise Refusal("it has too many loops")
+
+
+def _check_stores(root: Loop, loops: Loops) -> None:
+    """Refuse a nest that stores nothing, or that stores at an index which it has loaded."""
+    stores = [node for block in root.blocks() for node in block.body if node.op == ops.STORE]
+    if not stores:
+        raise Refusal("it stores nothing")
+    pending = list(dict.fromkeys([store.inputs[0] for store in stores]))
+    invariance = Invariance(root, loops)
+    for node in pending:
+        if node.op == ops.LOAD and loops.contains(root, node.block) and not invariance.holds(node.inputs[0]):
+            raise Refusal("where it stores depends on what it loads")
+        if not node.pinned and len(pending) < LONGEST_GLANCE:
+            pending += [x for x in node.inputs if x not in pending]

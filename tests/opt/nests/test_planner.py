@@ -1,0 +1,82 @@
+"""Each transformation of a nest is made where it should be, and leaves the same bits as unoptimised code."""
+
+import re
+
+import pytest
+
+from tests.random_nests import Nest, check_nests, program
+from tests.toolchain import FRONT_END_FLAGS, HOST, Toolchain
+
+# Each nest, and a pattern for the remark on its outermost loop. A[i][j] is an element, and A{i}{j} one that is checked.
+CASES = [
+    (
+        "FOR(i, 0, n) FOR(j, 0, n) { T s = 0; FOR(k, 0, m) s += B[i][k] * C[k][j]; A[i][j] = s; }",
+        "jammed.*lanes.*panel",
+    ),
+    ("FOR(i, 0, m) FOR(k, 0, n) FOR(j, 0, m) A{i}{j} += B{i}{k} * C{k}{j};", "interchange.*panel"),
+    ("FOR(i, 0, n) FOR(j, 0, i) FOR(k, 0, m) A[i][j] -= B[i][k] * B[j][k];", "panel"),
+    ("FOR(i, 0, n) FOR(j, i, n) { T s = 1; FOR(k, 0, m) s += B[k][i] * B[k][j]; A[i][j] = s; A[j][i] = s; }", "panel"),
+    ("FOR(j, 0, m) { T s = 0; FOR(i, 0, n) s += B[i][j]; FOR(i, 0, n) A[i][j] = B[i][j] - s; }", "lanes; tiling"),
+    ("FOR(i, 0, n) FOR(j, 0, m) A[j][n - 1 - i] = B[i][j];", "jammed"),
+    ("FOR(i, 0, n) FOR(j, 1, m) A[i][j] = A[i][j - 1] / 2 + B[i][j];", "lanes|jammed"),
+    ("FOR(i, 0, n) { T s = 0; FOR(j, 0, m) s += B[i][j]; FOR(j, 0, m) A[0][j] += B[i][j] * s; }", "scalar expansion"),
+    ("FOR(i, 0, n) FOR(j, 0, m) { A[0][j] += B[i][j]; C[0][i] += B[i][j]; }", "distribution"),
+    ("FOR(i, 1, n) FOR(j, 1, m) A[i][j] = (A[i - 1][j + 1] + A[i][j - 1]) / 3 + A[i + 1][j];", "skewed"),
+    ("FOR(k, 0, n) FOR(i, 0, n) FOR(j, 0, n) A[i][j] = A[i][j] / 2 + A[i][k] * A[k][j] / 8;", "split"),
+    (
+        """FOR(t, 0, 3) { FOR(i, 1, n) FOR(j, 0, m) B[i][j] = A[i - 1][j] - A[i + 1][j];
+                          FOR(i, 1, n) FOR(j, 0, m) A[i][j] += B[i][j] / 4; }""",
+        "fusion",
+    ),
+    (
+        """FOR(i, 0, n) FOR(j, 0, m) { T x = B[i][j]; int t = 0;
+                                       for (; t < 9 && x < 20; t++) x = x * x + 1; A[i][j] = x + t; }""",
+        "gives .* lanes",
+    ),
+    (
+        "FOR(i, 1, n) FOR(j, 1, m) A[i][j] = A[j][i] / 3 + A[i][j - 1] * A[i - 1][m - j];",
+        "^(?!.*(lanes|jammed|skewed))",
+    ),
+]
+
+
+def in_c(text: str) -> str:
+    text = re.sub(r"FOR\((\w), (\w), (\w)\)", r"for (C \1 = \2; \1 < \3; \1++)", text)
+    text = re.sub(r"\b([ABC])\[(.*?)\]\[(.*?)\]", lambda x: f"AT({x[1].lower()}, ({x[2]}) * width + {x[3]})", text)
+    return re.sub(
+        r"\b([ABC])\{(.)\}\{(.)\}", lambda x: f"AT({x[1].lower()}, CHECKED({x[2]} * width + {x[3]}, 2))", text
+    )
+
+
+@pytest.mark.parametrize(
+    ("target", "cpu", "element", "counter"),
+    [("aarch64", "baseline", "float", "int"), (HOST, "native", "double", "long")],
+)
+def test_transformations(target: str, cpu: str, element: str, counter: str, host: Toolchain) -> None:
+    toolchain = Toolchain(target, host.folder)
+    toolchain.cpu = cpu
+    remarks = check_nests(toolchain, [Nest(in_c(text), element, counter) for text, _ in CASES])
+    for number, (text, pattern) in enumerate(CASES):
+        said = [x.reason for x in remarks if x.pass_name == "nests" and x.function.name == f"ours_nest{number}"]
+        assert re.search(pattern, said[0]), text
+
+
+def test_the_stack_is_given_back(host: Toolchain) -> None:
+    """A tiled nest takes its buffers only while it runs, so a function that has one may still recurse deeply."""
+    nest = in_c(CASES[0][0])
+    source = f"""{program([])}
+        typedef double T; typedef long C;
+        void descend(T *a, T *b, T *c, C n, C m, C width, int depth) {{
+          {nest}
+          if (depth) descend(a, b, c, n, m, width, depth - 1), a[0]++;
+        }}
+        int main(void) {{
+          static T a[9], b[9], c[9];
+          volatile C n = 3;
+          descend(a, b, c, n, n, n, 2000);
+          return a[0] != 2000;
+        }}"""
+    remarks = []
+    built = host.translate(host.clang(host.file(".c", source), *FRONT_END_FLAGS[2]), remark=remarks.append)
+    assert any("panel" in remark.reason for remark in remarks)
+    assert host.run(host.link(host.file(".o", built))) == ""
