@@ -320,7 +320,8 @@ class Signature(Type):
         for type_ in filter(None, (self.result, *self.parameters)):
             check_value_size(type_._lowered)
             if type_._stays_in_memory or isinstance(type_, Vector):
-                raise mistake(f"a function cannot take or give {type_}, nor any union or vector or packed struct")
+                hint = "nor any union, vector or packed struct: pass a pointer"
+                raise mistake(f"a function cannot take or give {type_}, {hint}")
         if convention not in self._CONVENTIONS:
             raise mistake(f"the convention must be 'c' or 'tail', not {convention!r}")
         if self.variadic and convention == "tail":

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from signal import SIGBUS, SIGFPE, SIGSEGV
 from typing import Final, NoReturn
-from weakref import WeakValueDictionary
 
 from lowtide.builder import failed_checks
 from lowtide.jit import failures
@@ -19,8 +18,8 @@ _FAILED_CHECKS: Final = {
     failed_checks.BAD_VALUE: failures.BadValue,
 }
 
-# What makes the exception for each `raise` in a native function, from the check's two numbers. The function owns it.
-RAISES: Final[WeakValueDictionary[int, Callable[[int, int], BaseException]]] = WeakValueDictionary()
+# What makes the exception for each `raise` in a native function, from the check's two numbers.
+RAISES: Final[dict[int, Callable[[int, int], BaseException]]] = {}
 
 
 def raise_for(cause: int, message: bytes | None, a: int, b: int) -> NoReturn:
