@@ -7,7 +7,7 @@ import pytest
 
 from lowtide.codegen.constraints import INTEGER
 from lowtide.codegen.machine import Address, Instr, based
-from lowtide.targets.aarch64 import fields, vectors  # noqa: F401
+from lowtide.targets.aarch64 import fields, vector_instructions  # noqa: F401
 from lowtide.targets.aarch64.immediates import float_bits, logical_bits
 from lowtide.targets.aarch64.instructions import INSTRUCTIONS, READS_SP
 from lowtide.targets.aarch64.macros import move_constant

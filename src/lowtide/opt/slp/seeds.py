@@ -20,10 +20,12 @@ from lowtide.opt.slp.packing import DEEPEST, Packer
 NAME: Final = "slp"
 LEAST_GAIN: Final = 3  # the estimates know nothing of latency, so a narrow win is not trusted
 FEWEST_TERMS: Final = 4
+FEWEST_FILLED: Final = 8  # stores of constants, or of one value
 MOST_LANES: Final = 64
 
 _UNWANTED: Final = frozenset(["minsize", "cold", "strictfp"])
 _ASSOCIATIVE: Final = frozenset([ops.ADD, ops.MUL, ops.AND, ops.OR, ops.XOR])
+_ROOTS: Final = _ASSOCIATIVE | {ops.FADD, ops.FMUL, ops.BUILD}
 
 
 def vectorise_straight_code(function: Function, context: Context) -> bool:
@@ -34,7 +36,7 @@ def vectorise_straight_code(function: Function, context: Context) -> bool:
     blocks = [block for block in graph.blocks if len(block.body) > 1 and not block.unlikely]
     stretches = [stretch for block in blocks for stretch in stretches_of(block)]
     runs = [run for stretch in stretches for run in adjacent_stores(stretch)]
-    roots = [node for node in graph.nodes() if node.op == ops.BUILD or _ends_reduction(node)]
+    roots = [node for node in graph.nodes() if node.op in _ROOTS and (node.op == ops.BUILD or _ends_reduction(node))]
     if not runs and not roots:
         return False
     vectoriser = _Vectoriser(function, context, stretches)
@@ -58,7 +60,7 @@ class _Vectoriser:
 
     def try_run(self, stores: list[Node]) -> None:
         """Try the longest vectors first, and then shorter ones for the stores that are left."""
-        count = MOST_LANES
+        count = min(MOST_LANES, 1 << len(stores).bit_length() - 1)
         while count > 1:
             start = 0
             while start + count <= len(stores):
@@ -69,8 +71,8 @@ class _Vectoriser:
 
     def _try_stores(self, stores: list[Node]) -> bool:
         values, subject = [store.inputs[1] for store in stores], f"{len(stores)} adjacent stores"
-        if not any(map(is_floating, values)) and (len(stores) <= LEAST_GAIN or len({x.op for x in values}) > 1):
-            return False  # nothing is computed, and too little is moved
+        if not _looks_promising(values):
+            return False
         if not self._accesses.can_merge_stores(stores):
             return self._remark(subject, stores[0], False, "an access between them may touch the same memory")
         return self._try(subject, stores, lambda packer: self._accesses.merge_stores(stores, packer.pack(values)))
@@ -97,6 +99,8 @@ class _Vectoriser:
     def _try(self, subject: str, old: list[Node], build: Callable[[Packer], Node]) -> bool:
         """Build what would replace some stores, or one value, and keep it if it costs less."""
         graph, costs = self._graph, self._context.costs
+        if sum(map(costs.throughput, _dying_with(old))) < LEAST_GAIN + 2:
+            return False
         first_id, seen = graph.node_count, len(graph.touched)
         result = build(Packer(self._b, costs.processor, self._accesses))
         made = [node for node in dict.fromkeys(graph.touched[seen:]) if node.id >= first_id]
@@ -130,6 +134,17 @@ class _Vectoriser:
             place = node.block if node.pinned else None
             self._context.remark(Remark(NAME, self._function, subject, done, reason, node.line, place))
         return done
+
+
+def _looks_promising(values: list[Node]) -> bool:
+    """Whether stored values are worth building vectors for. Most are turned away here."""
+    opcodes = {value.op for value in values}
+    if opcodes == {ops.CONST} or len(set(values)) == 1:
+        return len(values) >= FEWEST_FILLED
+    if opcodes == {ops.LOAD}:
+        return len(values) > LEAST_GAIN
+    computed = [value for value in values if is_floating(value) and len(value.uses) == 1]
+    return len(opcodes) <= 2 and len(computed) > len(values) // 2
 
 
 def _dying_with(roots: list[Node]) -> list[Node]:

@@ -1,1 +1,1 @@
-"""AArch64 Linux."""
+"""The AArch64 target, for Linux."""

@@ -55,16 +55,19 @@ def _shapes(unit: Type, is_extended: bool) -> list[Shape]:
 
 
 class _Assigner:
+    """Gives out the registers and stack slots of a call, in order."""
+
     def __init__(self) -> None:
         self.used = [0, 0]  # by whether they are floats
         self.stack = 0
 
     def _on_stack(self, size: int, alignment: int) -> int:
+        """Take room among the stack arguments, and give its offset."""
         offset = align_up(self.stack, max(alignment, 8))
         self.stack = offset + align_up(size, 8)
         return offset
 
-    def _together(self, types: list[Type], alignment: int) -> list[Place]:
+    def _assign_together(self, types: list[Type], alignment: int) -> list[Place]:
         """Assign places of one type: all in registers, or all on the stack, which closes that bank's registers."""
         is_float, size = types[0].is_float, store_size(types[0])
         first = align_up(self.used[is_float], 2 if alignment >= 16 and not is_float else 1)
@@ -75,6 +78,7 @@ class _Assigner:
         return [Place(type_, offset=start + index * size) for index, type_ in enumerate(types)]
 
     def carriers(self, parameter: Parameter, layout: DataLayout) -> list[Carrier]:
+        """Assign the places of one parameter. The members of a homogeneous aggregate stay together."""
         words = parameter.attributes
         if parameter.by_value:
             size = layout.size(parameter.pointee)
@@ -89,13 +93,13 @@ class _Assigner:
         for group in [shapes] if shapes and is_homogeneous else [[shape] for shape in shapes]:
             stated = parameter.alignment if is_homogeneous else 0  # which for a packed struct is less than its members'
             alignment = stated or (16 if group[0][0].bits > 64 else 0)
-            places = iter(self._together([type_ for _, _, types in group for type_ in types], alignment))
+            places = iter(self._assign_together([type_ for _, _, types in group for type_ in types], alignment))
             for lane, count, types in group:
                 carriers.append(Carrier(lane, tuple(next(places) for _ in types), count, "signext" in words))
         return carriers
 
 
-# AAPCS64's classification of C's structs: alike floats, small, or passed by reference.
+# AAPCS64's classification of C's structs: homogeneous aggregates of floats, small ones, and those passed by reference.
 
 
 def _classify(type_: Type, layout: DataLayout) -> Passing:
@@ -116,6 +120,8 @@ def _c_arguments(types: list[Type], named: int, hidden_result: bool, layout: Dat
 
 
 class Aapcs64(Abi):
+    """The procedure call standard, as Linux uses it."""
+
     def __init__(self) -> None:
         self.triple = "aarch64-unknown-linux-gnu"
         self.layout = "e-m:e-i8:8:32-i16:16:32-i64:64-i128:128-n32:64-S128-Fn32"
@@ -140,6 +146,7 @@ class Aapcs64(Abi):
         return plan
 
     def start_variadic(self, b: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
+        """Save the unnamed argument registers of both banks, and fill in the va_list at each VA_START."""
         fields = {_NEXT_ON_STACK: b.offset(stack_arguments, plan.stack_used)}
         for type_, registers, end_field, offset_field in (
             (I64, X[plan.integers_used : ARGUMENT_REGISTERS], _INTEGER_END, _INTEGER_OFFSET),
@@ -156,6 +163,7 @@ class Aapcs64(Abi):
                 b.before(start).store(b.offset(start.inputs[0], offset), value, 4)
 
     def expand_variadic(self, b: Builder, node: Node) -> Node | None:
+        """Expand a VA_COPY, or a VA_ARG, which reads from a save area until that runs out and then from the stack."""
         state, type_ = node.inputs[0], node.type
         if node.op == ops.VA_COPY:
             b.copy_memory(state, node.inputs[1], _LIST_SIZE, 8)

@@ -39,12 +39,14 @@ def _number(register: int) -> int:
 
 
 def _result(index: int, shift: int) -> Callable[[str], Field]:
+    """A field for a result's register, at a place in the word."""
     return lambda view: Field(
         lambda i: register_name(i.defs[index], i.size, view), lambda i, _: _number(i.defs[index]) << shift
     )
 
 
 def _operand(index: int, *shifts: int) -> Callable[[str], Field]:
+    """A field for an operand's register, at one or more places in the word."""
     spread = sum(1 << shift for shift in shifts)
     return lambda view: Field(
         lambda i: register_name(i.uses[index], i.size, view), lambda i, _: _number(i.uses[index]) * spread
@@ -52,27 +54,29 @@ def _operand(index: int, *shifts: int) -> Callable[[str], Field]:
 
 
 def _plain(text: Callable[[Instr], str], bits: Callable[[Instr], int]) -> Callable[[str], Field]:
+    """A field that takes no option and names no symbol."""
     return lambda _: Field(text, lambda instr, _: bits(instr))
 
 
 def _immediate(bits: Callable[[int, int], int]) -> Callable[[str], Field]:
-    """Shown as it is, and encoded from its value and the operation's width."""
+    """A field for an immediate that is shown as it is, and encoded from its value and the width."""
     return _plain(lambda i: f"#{i.immediate}", lambda i: bits(i.immediate, 8 * i.size))
 
 
 def _code(shift: str) -> Field:
+    """A field for an immediate that is only shifted into place."""
     return _immediate(lambda value, _: value << int(shift))("")
 
 
 def _bit_field(bits: Callable[[int, int, int], int]) -> Callable[[str], Field]:
-    """The immediate is the lowest bit, plus 256 times the count."""
+    """A field for a run of bits. The immediate is the lowest bit, plus 256 times the count."""
     return _plain(
         lambda i: f"#{i.immediate & 0xFF}, #{i.immediate >> 8}",
         lambda i: bits(i.immediate & 0xFF, i.immediate >> 8, 8 * i.size),
     )
 
 
-def _known(bits: int | None) -> int:
+def _encodable(bits: int | None) -> int:
     assert bits is not None
     return bits
 
@@ -93,6 +97,7 @@ def _symbol_text(instr: Instr) -> str:
 
 
 def _refer(instr: Instr, code: Code, relocation: str) -> int:
+    """Note the relocation for an instruction's symbol. Its bits are zero until that is applied."""
     address = address_of(instr)
     code.refer(relocation, address.symbol, address.offset)
     return 0
@@ -135,7 +140,7 @@ def _pair_address_bits(instr: Instr) -> int:
 
 
 def _width(suffixes: str) -> Field:
-    """The size of an access. The option has the mnemonic's suffixes for one, two and four bytes."""
+    """A field for the size of an access. The option has the mnemonic's suffixes for one, two and four bytes."""
     return Field(
         lambda i: suffixes[i.size.bit_length() - 1 : i.size.bit_length()],
         lambda i, _: 1 << 23 if i.size == 16 else i.size.bit_length() - 1 << 30,
@@ -147,6 +152,7 @@ def _condition(shift: str) -> Field:
 
 
 def _descriptor(_: str) -> Field:
+    """A field that marks the call of a TLS descriptor for the linker."""
     return Field(lambda i: symbol_text(address_of(i)), lambda i, code: _refer(i, code, "tlsdesc_call"))
 
 
@@ -175,7 +181,7 @@ FIELDS: Final[Fields] = {
     "imm12": _immediate(lambda value, _: value << 10 if value < 1 << 12 else 1 << 22 | value >> 2),
     "mask": _plain(
         lambda i: f"#{i.immediate & (1 << 8 * i.size) - 1:#x}",
-        lambda i: _known(logical_bits(i.immediate, 8 * i.size)) << 10,
+        lambda i: _encodable(logical_bits(i.immediate, 8 * i.size)) << 10,
     ),
     # Sixteen bits, and above them which quarter of the register they go in.
     "quarter": _plain(_quarter_text, lambda i: i.immediate << 5),
@@ -187,7 +193,7 @@ FIELDS: Final[Fields] = {
     "bit": _immediate(lambda bit, _: bit >> 5 << 31 | (bit & 31) << 19),
     "float": _plain(
         lambda i: f"#{decode_float(F32 if i.size == 4 else F64, i.immediate)}",
-        lambda i: _known(float_bits(i.immediate, i.size)) << 13,
+        lambda i: _encodable(float_bits(i.immediate, i.size)) << 13,
     ),
     # A conditional compare's immediate is the flags that it sets otherwise, and above them its operand.
     "flags": _plain(lambda i: f"#{i.immediate & 15}", lambda i: i.immediate & 15),

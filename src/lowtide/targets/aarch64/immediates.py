@@ -1,4 +1,4 @@
-"""Which constants fit in which instructions."""
+"""Decide which constants fit in which instructions, and encode them."""
 
 from functools import lru_cache
 
@@ -6,7 +6,7 @@ from lowtide.ir.arithmetic import fits_signed
 
 
 def is_arithmetic(value: int) -> bool:
-    """Twelve bits, perhaps shifted up by twelve."""
+    """Whether a value is an arithmetic immediate: twelve bits, perhaps shifted up by twelve."""
     return 0 <= value < 1 << 12 or not value & ~0xFFF000
 
 
@@ -35,12 +35,15 @@ def float_bits(value: int, size: int) -> int | None:
 
 
 def is_scaled_offset(offset: int, size: int) -> bool:
+    """Whether an offset is a multiple of the size that fits the unsigned field of a load or a store."""
     return 0 <= offset < size << 12 and not offset % size
 
 
 def is_access_offset(offset: int, size: int) -> bool:
+    """Whether a load or a store can reach an offset, in its scaled form or its unscaled one."""
     return is_scaled_offset(offset, size) or fits_signed(offset, 9)
 
 
 def is_pair_offset(offset: int, size: int) -> bool:
+    """Whether a load or a store of a pair can reach an offset."""
     return not offset % size and fits_signed(offset // size, 7)

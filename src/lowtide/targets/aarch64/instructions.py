@@ -23,7 +23,7 @@ _BOTH: Final = _SF | _DOUBLE
 
 
 def family(template: str, wide: int, operands: str, traits: int = 0, **opcodes: int) -> None:
-    """Instructions that differ only in their opcodes. Each one's mnemonic is the start of its name."""
+    """Declare instructions that differ only in their opcodes. Each one's mnemonic is the start of its name."""
     for name, opcode in opcodes.items():
         _form(name, f"{name.partition('_')[0].lower()} {template}", opcode, wide, operands, traits)
 

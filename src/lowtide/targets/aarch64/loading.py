@@ -12,30 +12,34 @@ Fill = Callable[[memoryview, int, int], None]
 
 
 def _insert(field: memoryview, bits: int) -> None:
+    """Set some bits of an instruction."""
     field[:] = (int.from_bytes(field, "little") | bits).to_bytes(4, "little")
 
 
-def _fitted(distance: int, width: int) -> int:
+def _displacement(distance: int, width: int) -> int:
+    """A signed distance as a field of so many bits. One that does not fit is an OverflowError."""
     if not fits_signed(distance, width):
         raise OverflowError
     return distance & (1 << width) - 1
 
 
 def _page(field: memoryview, destination: int, place: int) -> None:
-    pages = _fitted((destination >> 12) - (place >> 12), 21)
+    """Fill in an `adrp`, which counts pages from its own."""
+    pages = _displacement((destination >> 12) - (place >> 12), 21)
     _insert(field, (pages & 3) << 29 | pages >> 2 << 5)
 
 
 def _within_page(size: int) -> Fill:
+    """The way to fill in an offset within a page, which an access scales by its size."""
     return lambda field, destination, _: _insert(field, (destination & 0xFFF) // size << 10)
 
 
 def _branch(width: int, shift: int) -> Fill:
-    return lambda field, destination, place: _insert(field, _fitted(destination - place >> 2, width) << shift)
+    return lambda field, destination, place: _insert(field, _displacement(destination - place >> 2, width) << shift)
 
 
 def _stub(place: int, slot: int) -> bytes:
-    """adrp x16, slot; ldr x16, [x16, :lo12:slot]; br x16"""
+    """The code that jumps through a slot: `adrp x16, slot; ldr x16, [x16, :lo12:slot]; br x16`."""
     code = memoryview(bytearray(struct.pack("<III", 0x90000010, 0xF9400210, 0xD61F0200)))
     _page(code[:4], slot, place)
     _within_page(8)(code[4:8], slot, place)

@@ -20,13 +20,13 @@ def move(to: int, source: int) -> list[Instr]:
 
 
 def move_constant(result: int, value: int) -> list[Instr]:
-    """The shortest way to an unsigned pattern: start from zeros or from ones, and put in the quarters that differ."""
+    """Load an unsigned pattern in the fewest instructions: start from zeros or ones, and insert what differs."""
     size = 8 if value >> 32 else 4
     quarters = [value >> shift & 0xFFFF for shift in range(0, 8 * size, 16)]
     fill = 0xFFFF if quarters.count(0xFFFF) > quarters.count(0) else 0
     first, *rest = [index << 16 | quarter for index, quarter in enumerate(quarters) if quarter != fill] or [fill]
     if rest:
-        for width in range(size, 9, 4):
+        for width in (8,) if size == 8 else (4, 8):
             if logical_bits(value, 8 * width) is not None:
                 return [make("ORR_i", [result], [ZR], width, value)]
     start = make("MOVN" if fill else "MOVZ", [result], [], size, first ^ fill)
@@ -34,6 +34,7 @@ def move_constant(result: int, value: int) -> list[Instr]:
 
 
 def add_offset(result: int, base: int, offset: int) -> list[Instr]:
+    """Add a constant of any size to a register."""
     name, distance = "SUB" if offset < 0 else "ADD", abs(offset)
     if distance >> 24:
         add = make(name + "_x", [result], [base, ADDRESS_SCRATCH], condition="uxtx")
@@ -58,26 +59,28 @@ def probe() -> list[Instr]:
 
 
 def _float_constant(instr: Instr) -> list[Instr]:
+    """Make a float constant in an integer register, and move it across."""
     last = make("FMOV_from_integer", instr.defs, [ADDRESS_SCRATCH], max(instr.size, 4))
     return [*move_constant(ADDRESS_SCRATCH, instr.immediate), last]
 
 
 def _pooled(instr: Instr) -> list[Instr]:
+    """Load a constant from the pool."""
     address = address_of(instr)
     load = make("FLDR", instr.defs, [ADDRESS_SCRATCH], instr.size, address=based(0, "lo12", address.symbol))
     return [make("ADRP", [ADDRESS_SCRATCH], [], address=address), load]
 
 
 def _symbol_address(instr: Instr) -> list[Instr]:
-    """With a mode, what is wanted is the symbol's entry in the global offset table."""
+    """Load a symbol's address. If the address has a mode, load it from the global offset table."""
     address, [result] = address_of(instr), instr.defs
-    rest = based(address.offset, f"{address.mode}_lo12".lstrip("_"), address.symbol)
+    rest = based(address.offset, f"{address.mode}_lo12" if address.mode else "lo12", address.symbol)
     last = make("LDR" if address.mode else "ADD_in_page", [result], [result], address=rest)
     return [make("ADRP", [result], [], address=address), last]
 
 
 def _thread_offset(instr: Instr) -> list[Instr]:
-    """The linker recognises this sequence, and shortens it in an executable."""
+    """Find a thread-local variable's offset by its descriptor. The linker shortens this sequence in an executable."""
     symbol = address_of(instr).symbol
     descriptor, within = Address(symbol=symbol, mode="tlsdesc"), based(0, "tlsdesc_lo12", symbol)
     return [
@@ -89,7 +92,7 @@ def _thread_offset(instr: Instr) -> list[Instr]:
 
 
 def _strip_signature(instr: Instr) -> list[Instr]:
-    """Make a return address plain, whether or not it is signed. Only the link register can be, on every processor."""
+    """Strip any signature from a return address. Only the form for the link register is on every processor."""
     return [*move(LR, instr.uses[0]), make("HINT", [], [], immediate=_XPACLRI), *move(instr.defs[0], LR)]
 
 

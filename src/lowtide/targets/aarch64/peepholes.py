@@ -25,12 +25,13 @@ def pair_accesses(code: list[Instr], fuel: Fuel) -> list[Instr]:
 
 
 def _offset(access: Instr) -> int | None:
-    """For an access that is not volatile, and is a plain offset from its base."""
+    """The offset of an access from its base, unless it is volatile or has some other kind of address."""
     address = access.address
     return None if address is None or address.mode or address.scale or access.stays else address.offset
 
 
 def _pair(first: Instr, second: Instr) -> Instr | None:
+    """One instruction for two neighbouring accesses, if they can be joined."""
     size, base, here, there = first.size, first.uses[-1], _offset(first), _offset(second)
     if here is None or there is None or size not in (4, 8) or (second.size, second.uses[-1]) != (size, base):
         return None

@@ -17,7 +17,7 @@ DWARF_SP: Final = 31
 
 
 def register_name(register: int, size: int, view: str = "") -> str:
-    """A view is a letter, such as `w` or `d`, or a vector's arrangement, such as `.8b`. It overrides the size.
+    """Spell a register at a size, or in a view: a letter, such as `w` or `d`, or an arrangement, such as `.8b`.
 
     The view `.T` is all the lanes of that size, `.H` half of them, `.W` all those of twice the size, and `.L`
     what comes before the number of one.
@@ -26,9 +26,8 @@ def register_name(register: int, size: int, view: str = "") -> str:
         number, letter = register - V[0], "bhsdq"[size.bit_length() - 1]
         if view.isupper():
             wider = f".{8 // size}{'hsdqq'[size.bit_length() - 1]}"
-            view = {".T": f".{16 // size}{letter}", ".H": f".{8 // size}{letter}", ".W": wider, ".L": f".{letter}"}[
-                view
-            ]
+            views = {".T": f".{16 // size}{letter}", ".H": f".{8 // size}{letter}", ".W": wider, ".L": f".{letter}"}
+            view = views[view]
         return f"v{number}{view}" if view.startswith(".") else f"{view or letter}{number}"
     letter = view or ("x" if size == 8 else "w")
     if register == SP:

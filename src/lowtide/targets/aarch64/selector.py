@@ -49,7 +49,7 @@ class AArch64Selector(RiscSelector):
         super().__init__(selection)
         self.forms, self.rules, self.conditions = INSTRUCTIONS.forms, RULES, CONDITIONS
         self.zero_register, self.stack_pointer, self.jump_register = ZR, SP, X[9]
-        self.clear_the_upper_half = _WRITE_32_BITS
+        self.zero_extending_opcodes = _WRITE_32_BITS
         holds_quads = any(
             x.type.bits == 128 or x.type.is_vector for node in self.schedule.nodes for x in (node, *node.inputs)
         )
@@ -88,6 +88,7 @@ class AArch64Selector(RiscSelector):
         return self.make(name, size, x, constant)
 
     def test_mask(self, x: Node, mask: Node) -> None:
+        """Set the flags from the bits of a value that a constant mask keeps."""
         self.with_constant("TST", store_size(x.type), x, mask if x.type.bits >= 32 else self.constant(I32, mask.value))
 
     def extend_register(self, x: Node, is_signed: bool) -> int:
@@ -109,6 +110,7 @@ class AArch64Selector(RiscSelector):
         return address.with_index(self.register(index), scale)
 
     def displaced(self, base: Node, offset: int, size: int) -> Address:
+        """The address at an offset from a value. A small variable's is its page, which accesses share, and the rest."""
         symbol = base.symbol if base.op == ops.ADDRESS and self.constant_home is None else None
         if isinstance(symbol, Variable) and is_near(symbol) and symbol.size <= LARGEST_SCALAR:
             if size <= symbol.alignment and not offset % size:
@@ -153,7 +155,7 @@ class AArch64Selector(RiscSelector):
         if is_near(symbol):
             self.make("SYMBOL", 8, Address(offset, symbol=name), result=result)
         elif offset:
-            self.load_past_symbol(result, symbol, offset)
+            self.load_symbol_with_offset(result, symbol, offset)
         elif not symbol.thread_local:
             self.make("SYMBOL", 8, Address(symbol=name, mode="got"), result=result)
         else:
@@ -175,7 +177,7 @@ class AArch64Selector(RiscSelector):
         return "ne"
 
     def chain(self, whole: Node, first: Node, second: Node, kind: str) -> str | None:
-        """Make the second comparison only if the first leaves the answer open."""
+        """Set the flags from two conditions, by a compare that happens only if the first leaves the answer open."""
         if second.op not in _COMPARISONS:
             first, second = second, first
         if second.op not in _COMPARISONS or self._chained == LONGEST_CHAIN or not self.can_fold(whole):
@@ -200,6 +202,7 @@ class AArch64Selector(RiscSelector):
     # Control and the stack.
 
     def branch(self, condition: Node) -> None:
+        """Select a branch: on the flags if its condition has a rule, and else on the low bit."""
         flags = self.apply(self.conditions, condition, -1)
         if flags is None:
             self.make("TB", 8, condition, "ne")
@@ -212,7 +215,7 @@ class AArch64Selector(RiscSelector):
         self.make("BR", 8, self.make("ADD", 8, start, distance))
 
     def walk_frames(self, node: Node) -> int:
-        """Each frame record is the one before it, and then the return address."""
+        """Select a FRAME_ADDRESS or a RETURN_ADDRESS. A frame record holds the last one and a return address."""
         self.machine.needs_frame_pointer = True
         record = self.make("MOV", 8, FP)
         for _ in range(node.value):

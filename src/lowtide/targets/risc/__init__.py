@@ -1,1 +1,1 @@
-"""What the load-store targets with 32-bit instructions share. It is no target itself."""
+"""The code that AArch64 and SPARC share, as load-store targets with 32-bit instructions. It is no target itself."""

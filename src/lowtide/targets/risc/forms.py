@@ -1,4 +1,4 @@
-"""Instructions of one 32-bit word, each declared once, and macros that stand for several.
+"""Declare instructions of one 32-bit word, and macros that stand for several.
 
 A declaration is a template of assembly text and the bits that never change. Each `{field}` or
 `{field:option}` in the template adds both its text and its bits, so the two cannot drift apart.
@@ -22,7 +22,7 @@ _PLACEHOLDER: Final = re.compile(r"\{(\w+)(?::([^}]*))?\}")
 
 
 class Field(NamedTuple):
-    """A field that names a symbol also notes its relocation in the code."""
+    """A part of an instruction, as text and as bits. One that names a symbol also notes its relocation in the code."""
 
     text: Callable[[Instr], str]
     bits: Callable[[Instr, Code], int]
@@ -32,7 +32,7 @@ Fields = Mapping[str, Callable[[str], Field]]  # by name, given the option
 
 
 class WordForm(Form):
-    """The `wide` bits are flipped when the size is eight bytes."""
+    """The form of a one-word instruction. Its `wide` bits are flipped when the size is eight bytes."""
 
     def __init__(
         self, name: str, template: str, opcode: int, wide: int, fields: Fields, operands: Operands, traits: int
@@ -57,7 +57,7 @@ class WordForm(Form):
 
 
 class Macro(Form):
-    """One instruction to the allocator, which may therefore repeat it, and several afterwards."""
+    """A form that the allocator takes for one instruction, and may rematerialise, and that then expands to several."""
 
     def __init__(self, name: str, expand: Expansion, operands: Operands, traits: int) -> None:
         super().__init__(name, operands, traits)
@@ -65,6 +65,8 @@ class Macro(Form):
 
 
 class InstructionSet:
+    """A target's forms by name, with the means to declare, make, encode and print them."""
+
     def __init__(self, fields: Fields, byte_order: ByteOrder, notation: Notation) -> None:
         self._notation = notation
         self.forms: dict[str, Form] = {}
@@ -110,6 +112,7 @@ class InstructionSet:
         return form.text(instr) + ([] if instr.delayed is None else self.text(instr.delayed))
 
     def assemble(self, instrs: list[Instr], with_text: bool) -> Code:
+        """Encode a sequence of instructions, and print it too if that is wanted."""
         code = Code()
         for instr in instrs:
             self.encode(instr, code)
@@ -124,7 +127,7 @@ def address_of(instr: Instr) -> Address:
 
 
 def symbol_text(address: Address) -> str:
-    """With no symbol, the offset counts from the instruction itself."""
+    """Spell a symbol and an offset. With no symbol, the offset counts from the instruction itself."""
     return (quote(address.symbol) if address.symbol else ".") + plus(address.offset)
 
 
@@ -141,6 +144,7 @@ class Displacement:
         return Field(lambda instr: symbol_text(address_of(instr)), self._bits)
 
     def patch(self, data: bytearray, offset: int, distance: int) -> None:
+        """Fill in the distance of a jump that has been encoded already."""
         word = int.from_bytes(data[offset : offset + 4], self._byte_order) | self._distance_bits(distance)
         data[offset : offset + 4] = word.to_bytes(4, self._byte_order)
 

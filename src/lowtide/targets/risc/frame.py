@@ -1,4 +1,4 @@
-"""Make allocated code real: expand its copies and macros, and bring its addresses within reach."""
+"""Finish allocated code: expand its copies and macros, and bring its addresses within reach."""
 
 from abc import abstractmethod
 
@@ -9,6 +9,8 @@ from lowtide.targets.risc.forms import InstructionSet, Macro
 
 
 class RiscFrame(Frame):
+    """The part of building a frame that is the same on each load-store target."""
+
     instructions: InstructionSet
     first_float: int
     memory_scratch: int  # carries eight bytes from one spill slot to another
@@ -40,7 +42,7 @@ class RiscFrame(Frame):
     def finish(self, instrs: list[Instr]) -> list[Instr]:
         code: list[Instr] = []
         for instr in instrs:
-            steps = self.real(instr)
+            steps = self.materialise(instr)
             if instr.form.is_call and instr.stack_given_up and instr is not instrs[-1]:
                 steps += self.reclaim(instr.stack_given_up)
             for step in steps:
@@ -48,7 +50,8 @@ class RiscFrame(Frame):
             code += steps
         return code
 
-    def real(self, instr: Instr) -> list[Instr]:
+    def materialise(self, instr: Instr) -> list[Instr]:
+        """Turn an allocated instruction into ones that can be encoded."""
         form, address = instr.form, instr.address
         if address is not None and address.frame is not None:
             base, offset = self.locate(address.frame)
@@ -64,9 +67,10 @@ class RiscFrame(Frame):
             return self.within_reach(instr, address)
         else:
             return [instr]
-        return [real for step in steps for real in self.real(step)]
+        return [final for step in steps for final in self.materialise(step)]
 
     def _copy(self, to: int, source: int, size: int) -> list[Instr]:
+        """Copy between any two locations, of which either may be a spill slot."""
         if to < FIRST_VIRTUAL and source < FIRST_VIRTUAL:
             return self.move(to, source, size)
         if to < FIRST_VIRTUAL or source < FIRST_VIRTUAL:
@@ -79,6 +83,7 @@ class RiscFrame(Frame):
         ]
 
     def _transfer(self, register: int, slot: FrameObject, offset: int, size: int, is_load: bool) -> Instr:
+        """Load or store a register at an offset in a spill slot."""
         name = ("F" if register >= self.first_float else "") + ("LDR" if is_load else "STR")
         defs, uses = ([register], []) if is_load else ([], [register])
         return self.instructions.make(name, defs, uses, size, address=Address(offset, slot))

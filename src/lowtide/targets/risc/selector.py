@@ -43,7 +43,7 @@ _FILL_THE_REGISTER: Final = frozenset([ops.LOAD, ops.ORDERED_LOAD, ops.ZEXT])
 
 
 def immediate_value(constant: Node) -> int:
-    """A narrow constant is free to fill the bits above it, and its sign keeps it small."""
+    """The value of a constant as an immediate. A narrow one is sign-extended, which keeps it small."""
     return constant.value if constant.type is I1 else signed(constant.value, constant.type.bits)
 
 
@@ -51,7 +51,7 @@ def _is_non_negative_constant(node: Node) -> bool:
     return node.op == ops.CONST and immediate_value(node) >= 0
 
 
-class _Shared:
+class _SharedConstant:
     """A constant in a register, and the instructions that make it, which now stand in `code`."""
 
     def __init__(self, block: Block, register: int, instrs: list[Instr], code: list[Instr]) -> None:
@@ -62,15 +62,17 @@ class _Shared:
 
 
 class RiscSelector(Selector):
+    """A selector for a load-store target, which supplies the abstract methods."""
+
     stack_pointer: int
     jump_register: int  # holds where an indirect tail call goes: it is neither preserved nor an argument
     outgoing_offset = 0  # from the stack pointer to the stack arguments
     indexes_vectors = False  # whether a 16-byte access can add two registers
-    clear_the_upper_half: frozenset[int] = _NO_OPCODES  # the opcodes that do so at 32 bits
+    zero_extending_opcodes: frozenset[int] = _NO_OPCODES  # the opcodes that do so at 32 bits
 
     def __init__(self, selection: Selection) -> None:
         super().__init__(selection)
-        self._shared: dict[Hashable, _Shared] = {}
+        self._shared: dict[Hashable, _SharedConstant] = {}
         self.helpers |= {
             "address": lambda node: self.address(node, 1),
             "zero": lambda: self.zero_register,
@@ -90,16 +92,19 @@ class RiscSelector(Selector):
 
     @abstractmethod
     def with_constant(self, name: str, size: int, x: Node | int, constant: Node) -> int:
-        """An operation whose second operand is an immediate, if the instruction has room for it."""
+        """Make an operation with a constant operand: as an immediate, if the instruction has room for it."""
 
     @abstractmethod
-    def extend_register(self, x: Node, is_signed: bool) -> int: ...
+    def extend_register(self, x: Node, is_signed: bool) -> int:
+        """Extend a narrow value that is in a register to 64 bits."""
 
     @abstractmethod
-    def indexed(self, base: Node, index: Node, size: int) -> Address: ...
+    def indexed(self, base: Node, index: Node, size: int) -> Address:
+        """The address of an access of some size at the sum of two values."""
 
     @abstractmethod
-    def call_clobbers(self, call: Node) -> tuple[int, ...]: ...
+    def call_clobbers(self, call: Node) -> tuple[int, ...]:
+        """The registers that a call may change."""
 
     def condition(self, name: str, size: int) -> str:
         """The condition to test after comparing integers of this size."""
@@ -108,7 +113,7 @@ class RiscSelector(Selector):
     # Constants.
 
     def select(self, node: Node) -> int:
-        """A zero that other blocks use is better made, since it can be made again, than copied."""
+        """Select a node. A zero is put in a register of its own, which the allocator can then rematerialise."""
         result = super().select(node)
         return self.make("CONSTANT", 8) if result == self.zero_register else result
 
@@ -122,11 +127,11 @@ class RiscSelector(Selector):
         return self.share(constant, lambda: plain(node))
 
     def share(self, key: Hashable, make: Callable[[], int]) -> int:
-        """Make a constant once for its users in a block. They are met last first, so it moves up to each."""
+        """Make a constant once for all its users in a block. They are selected last first, so it moves up to each."""
         known = self._shared.get(key)
         if known is None or known.block is not self.block:
             start = len(self.code)
-            known = self._shared[key] = _Shared(self.block, make(), self.code[start:], self.code)
+            known = self._shared[key] = _SharedConstant(self.block, make(), self.code[start:], self.code)
         elif known.code is not self.code:
             for instr in known.instrs:
                 known.code.remove(instr)
@@ -135,6 +140,7 @@ class RiscSelector(Selector):
         return known.register
 
     def stop_sharing(self) -> None:
+        """Make later-selected users build their constants afresh."""
         self._shared.clear()
 
     def constant(self, type_: Type, value: int) -> Node:
@@ -143,8 +149,8 @@ class RiscSelector(Selector):
     def load_frame_address(self, result: int, frame: FrameObject, offset: int) -> None:
         self.make("FRAME_ADDRESS", 8, Address(offset, frame), result=result)
 
-    def load_past_symbol(self, result: int, symbol: Symbol, offset: int) -> None:
-        """For an address that comes from a table, which holds no offsets."""
+    def load_symbol_with_offset(self, result: int, symbol: Symbol, offset: int) -> None:
+        """Load an address from the global offset table, which holds no offsets, and then add one."""
         start = self.new_register(PTR)
         self.load_symbol(start, symbol, 0)
         self.make("ADD_offset", 8, start, Immediate(offset), result=result)
@@ -158,7 +164,7 @@ class RiscSelector(Selector):
             op = value.op
             if op in _FILL_THE_REGISTER or ops.TRAITS[op] & ops.COMPARES or _is_non_negative_constant(value):
                 continue
-            if value.type is I32 and op in self.clear_the_upper_half:
+            if value.type is I32 and op in self.zero_extending_opcodes:
                 continue
             if op == ops.AND and _is_non_negative_constant(value.inputs[1]):
                 continue
@@ -168,7 +174,7 @@ class RiscSelector(Selector):
         return True
 
     def extend(self, x: Node, how: str) -> Node | int:
-        """A value with all 64 bits of its register right."""
+        """Extend a value to all 64 bits of its register, with zeros or with its sign, as `how` says."""
         bits, is_signed = x.type.bits, how == "sign"
         if x.op == ops.CONST:
             return self.constant(I64, signed(x.value, bits) if is_signed else x.value)
@@ -179,10 +185,11 @@ class RiscSelector(Selector):
         return self.extend_register(x, is_signed)
 
     def widen(self, x: Node, how: str) -> Node | int:
-        """A value that an instruction of at least 32 bits can read."""
+        """Extend a narrow value, so that an instruction of at least 32 bits can read it."""
         return x if x.type.bits >= 32 else self.extend(x, how)
 
     def compare(self, name: str, x: Node, y: Node, how: str) -> str:
+        """Compare two integers, and give the condition to test."""
         size, left, right = max(store_size(x.type), 4), self.widen(x, how), self.widen(y, how)
         if isinstance(right, Node) and right.op == ops.CONST:
             self.with_constant("CMP", size, left, right)
@@ -197,7 +204,7 @@ class RiscSelector(Selector):
         return self.register(node)
 
     def address(self, node: Node, size: int) -> Address:
-        """Any offset will do: one that an access cannot reach is added up in a scratch register afterwards."""
+        """The address of an access. An offset that it cannot reach is added up in a scratch register afterwards."""
         base, offset = split_offset(node)
         if not fits_signed(offset, 24):
             base, offset = node, 0
@@ -209,6 +216,7 @@ class RiscSelector(Selector):
         return self.displaced(base, offset, size)
 
     def displaced(self, base: Node, offset: int, size: int) -> Address:
+        """The address of an access at a constant offset from a value."""
         return Address(offset).with_base(self.base(base))
 
     def load(self, node: Node) -> int:
@@ -227,12 +235,13 @@ class RiscSelector(Selector):
         self.code[-1].stays = node.op == ops.ORDERED_STORE
 
     def stored(self, value: Node) -> Node | int:
+        """The operand with which to store a value: the zero register for a zero, and a clean bit for an i1."""
         if value.is_const(0) and value.type.bits <= 64:
             return self.zero_register
         return self.extend(value, "zero") if value.type is I1 else value
 
     def allocate(self, size: Node) -> int:
-        """The outgoing arguments stay at the bottom of the stack, below the new block."""
+        """Select an ALLOCA. The outgoing arguments stay at the bottom of the stack, below the new block."""
         if "probe-stack" in self.machine.function.attributes:
             self.make("PROBE", 8, size)
         self.make("LOWER_STACK", 8, self.stack_pointer, size, result=self.stack_pointer)
@@ -241,7 +250,7 @@ class RiscSelector(Selector):
 
     # Calls.
 
-    def fill(self, places: Sequence[Place], values: list[Node]) -> list[int]:
+    def put_in_places(self, places: Sequence[Place], values: list[Node]) -> list[int]:
         """Put values in their places, and give the registers that this takes."""
         registers = [place.register for place in places]
         self.assign(registers, values)
@@ -260,13 +269,13 @@ class RiscSelector(Selector):
         target = [] if is_direct or is_jump else [self.register(callee)]
         name = ("TAIL_CALL" if is_jump else "CALL") + ("" if is_direct else "_indirect")
         symbol = Address(symbol=name_of(callee.symbol)) if is_direct else None
-        self.make(name, 8, *target, *self.fill(places, values), symbol)
+        self.make(name, 8, *target, *self.put_in_places(places, values), symbol)
         call = self.code[-1]
         call.clobbers = () if is_jump else self.call_clobbers(node)
         call.stack_given_up = site.plan.stack_given_up(is_jump)
 
     def return_(self, places: tuple[Place, ...], values: list[Node]) -> None:
-        self.make("RETURN", 8, *self.fill(places, values))
+        self.make("RETURN", 8, *self.put_in_places(places, values))
 
 
 def _refuse_builtin_jump(machine: MachineFunction) -> NoReturn:

@@ -1,4 +1,4 @@
-"""What the targets with instructions of one word have in common."""
+"""The base of the targets whose instructions are one word each."""
 
 from lowtide.codegen.abi import Abi
 from lowtide.codegen.machine import Instr
@@ -8,6 +8,8 @@ from lowtide.targets.risc.forms import InstructionSet
 
 
 class RiscTarget(Target):
+    """A target that encodes and prints its instructions from an `InstructionSet`."""
+
     def __init__(self, abi: Abi, instructions: InstructionSet) -> None:
         super().__init__(abi)
         self._instructions = instructions

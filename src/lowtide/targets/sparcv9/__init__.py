@@ -1,1 +1,1 @@
-"""SPARC V9 Linux."""
+"""The SPARC V9 target, for Linux."""

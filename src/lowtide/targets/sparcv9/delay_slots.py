@@ -49,17 +49,19 @@ def _is_movable(instr: Instr) -> bool:
 
 
 def _reads(instr: Instr) -> set[int]:
+    """The registers that an instruction reads, and the flags if it does."""
     return {*instr.uses, _FLAGS} if _traits(instr) & TESTS_FLAGS else set(instr.uses)
 
 
 def _writes(instr: Instr) -> set[int]:
-    """A load is counted too, which keeps all accesses in order."""
+    """What an instruction changes. A load counts as changing memory, which keeps all accesses in order."""
     traits = _traits(instr)
     others = [place for place, trait in ((_FLAGS, SETS_FLAGS), (_MEMORY, TOUCHES_MEMORY)) if traits & trait]
     return {*instr.defs, *others}
 
 
 def _fill_from_before(instrs: list[Instr], fuel: Fuel) -> list[Instr]:
+    """Fill a block's slots with earlier instructions. A branch's or an exit's may stay empty for now."""
     code: list[Instr] = []
     for instr in instrs:
         if instr.form.traits & DELAYS and instr.delayed is None:
@@ -73,7 +75,10 @@ def _fill_from_before(instrs: list[Instr], fuel: Fuel) -> list[Instr]:
 
 
 def _take_independent(code: list[Instr], jump: Instr, fuel: Fuel) -> Instr | None:
-    """Arguments and results are not read until the slot has run, but where to go is, and a call sets the link."""
+    """Remove and give an instruction that can move down into a jump's slot.
+
+    Arguments and results are not read until the slot has run, but where to go is, and a call sets the link.
+    """
     count = _TARGET_REGISTERS.get(jump.form.name)
     read = _reads(jump) if count is None else set(jump.uses[:count])
     written = {LINK} if jump.form.is_call else set()
@@ -89,15 +94,15 @@ def _take_independent(code: list[Instr], jump: Instr, fuel: Fuel) -> Instr | Non
 
 
 def _fill_branch(block: MachineBlock, taken: int, fuel: Fuel) -> bool:
-    """Says whether the slot repeats the target's first instruction, which the branch must then skip."""
+    """Fill a branch's slot from a successor. Say whether it repeats the target's first instruction, to be skipped."""
     branch, target, other = block.instrs[-1], block.succs[taken], block.succs[1 - taken]
     branch.immediate = UNLIKELY if block.chances[taken] < 0.5 else 0
     if branch.delayed is not None:
         return False
-    if _can_give(target) and fuel.spend():
+    if _can_spare_first(target) and fuel.spend():
         branch.delayed = target.instrs.pop(0)
         branch.immediate |= ANNULS
-    elif _can_give(other) and _is_harmless(other.instrs[0], target) and fuel.spend():
+    elif _can_spare_first(other) and _is_harmless(other.instrs[0], target) and fuel.spend():
         branch.delayed = other.instrs.pop(0)
     elif len(target.preds) > 1 and target is not other and _is_movable(target.instrs[0]) and fuel.spend():
         branch.delayed = target.instrs[0]
@@ -108,18 +113,20 @@ def _fill_branch(block: MachineBlock, taken: int, fuel: Fuel) -> bool:
     return False
 
 
-def _can_give(block: MachineBlock) -> bool:
+def _can_spare_first(block: MachineBlock) -> bool:
+    """Whether a block's first instruction may move to the end of its only predecessor."""
     return len(block.preds) == 1 and not block.labels and _is_movable(block.instrs[0])
 
 
 def _is_harmless(instr: Instr, before: MachineBlock) -> bool:
-    """Whether it may run where it is not wanted. A float operation might raise a flag, and a division trap."""
+    """Whether an instruction may run ahead of a block that does not want it. It must not trap or raise a flag."""
     if _traits(instr) & TOUCHES_MEMORY or instr.form.name.startswith(("F", "UDIV", "SDIV")):
         return False
     return all(_is_dead(name, before, LOOK_AHEAD) for name in instr.defs)
 
 
 def _is_dead(register: int, block: MachineBlock, depth: int) -> bool:
+    """Whether a register is sure to be written before it is read, from the start of a block."""
     for instr in block.instrs[:LONGEST_LOOK]:
         if register in instr.uses or (instr.delayed is not None and register in instr.delayed.uses):
             return False
@@ -147,6 +154,7 @@ def _skip_first_instructions(machine: MachineFunction, edges: list[tuple[list[Ma
 
 
 def _fill_exit(code: list[Instr], has_locals: bool, fuel: Fuel) -> None:
+    """Fill the slot of a return or a tail call, with the `restore` if there is one."""
     leaving = code.pop()
     name = leaving.form.name
     if code and code[-1].form.name == "RESTORE":
@@ -169,13 +177,14 @@ def _fill_exit(code: list[Instr], has_locals: bool, fuel: Fuel) -> None:
 
 
 def _with_slot(leaving: Instr, name: str, delayed: Instr) -> Instr:
+    """A way out of the function, in another form and with its slot filled."""
     jump = make(name, [], leaving.uses, address=leaving.address)
     jump.line, jump.delayed = leaving.line, delayed
     return jump
 
 
 def _as_restore(instr: Instr) -> Instr | None:
-    """A `restore` is also an addition, from the old window into the new."""
+    """The `restore` that also does a last addition or move, from the old window into the new, if one can."""
     operation, suffix, _ = instr.form.name.partition("_i")
     if operation not in ("ADD", "MOV") or instr.defs[0] not in INS:
         return None
@@ -187,11 +196,10 @@ def _in_callers_window(instr: Instr, has_locals: bool) -> Instr | None:
     """The same instruction after a `return`, which leaves it the globals, the floats and what were the ins."""
     if any(OUTS[0] <= name < INS[0] or name == FP for name in (*instr.defs, *instr.uses)):
         return None
-    # An access might point into the frame, which a signal may now overwrite
+    # An access might point into the frame, which a signal may now overwrite.
     if has_locals and _traits(instr) & TOUCHES_MEMORY:
         return None
     moved = instr.copy()
-    moved.defs, moved.uses = (
-        [x - WINDOW_SHIFT if x in INS else x for x in names] for names in (instr.defs, instr.uses)
-    )
+    moved.defs = [x - WINDOW_SHIFT if x in INS else x for x in instr.defs]
+    moved.uses = [x - WINDOW_SHIFT if x in INS else x for x in instr.uses]
     return moved

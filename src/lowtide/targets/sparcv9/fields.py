@@ -59,10 +59,13 @@ _IMMEDIATE: Final = 1 << 13
 
 
 def _plain(text: Callable[[Instr], str], bits: Callable[[Instr], int]) -> Field:
+    """A field that names no symbol."""
     return Field(text, lambda instr, _: bits(instr))
 
 
 def _operand(usual: int, shift: int) -> Callable[[str], Field]:
+    """A field for an operand's register. Its option may give another index than the usual one."""
+
     def field(option: str) -> Field:
         index = int(option or usual)
         return Field(lambda i: register_name(i.uses[index]), lambda i, _: i.uses[index] << shift)
@@ -71,6 +74,8 @@ def _operand(usual: int, shift: int) -> Callable[[str], Field]:
 
 
 def _float(register: Callable[[Instr], int], shift: int) -> Callable[[str], Field]:
+    """A field for a float register, whose option may say which half of a double is meant."""
+
     def field(view: str) -> Field:
         def number(instr: Instr) -> int:
             return register(instr) - FIRST_FLOAT + (view == "single" or (not view and instr.size < 8))
@@ -81,16 +86,18 @@ def _float(register: Callable[[Instr], int], shift: int) -> Callable[[str], Fiel
 
 
 def _signed(option: str) -> Field:
+    """A field for a signed immediate, of as many bits as the option says."""
     mask = (1 << int(option)) - 1
     return _plain(lambda i: str(i.immediate), lambda i: _IMMEDIATE | i.immediate & mask)
 
 
 def _suffix(option: str) -> Field:
-    """Text alone: the option is that for four bytes, a slash, and that for eight."""
+    """A field of text alone. The option is the text for four bytes, a slash, and that for eight."""
     return _plain(lambda i: option.split("/")[i.size == 8], lambda _: 0)
 
 
 def _tested(instr: Instr) -> str:
+    """What an instruction's condition tests: a set of flags, or a register."""
     return instr.condition.partition(" ")[2]
 
 
@@ -103,6 +110,7 @@ def _condition(shift: str) -> Field:
 
 
 def _hints(_: str) -> Field:
+    """A field for whether a branch annuls its slot, and whether it is predicted to be taken."""
     return _plain(
         lambda i: (",a" if i.immediate & ANNULS else "") + (",pn" if i.immediate & UNLIKELY else ",pt"),
         lambda i: (i.immediate & ANNULS) << 29 | (not i.immediate & UNLIKELY) << 19,
@@ -110,7 +118,7 @@ def _hints(_: str) -> Field:
 
 
 def _symbol(fixed_bits: int) -> Callable[[str], Field]:
-    """The address's mode is the assembler's operator, and also the kind of relocation."""
+    """A field for part of a symbol's address. The mode is the assembler's operator and the kind of relocation."""
 
     def bits(instr: Instr, code: Code) -> int:
         address = address_of(instr)
@@ -145,6 +153,7 @@ def _upper_bits(_: str) -> Field:
 
 
 def _on_float_flags(_: str) -> Field:
+    """A field that turns a branch into its form for the float flags."""
     return _plain(lambda i: "f" if _tested(i) == "fcc0" else "", lambda i: (_tested(i) == "fcc0") << 24)
 
 

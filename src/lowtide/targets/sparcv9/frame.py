@@ -1,4 +1,4 @@
-"""The frame.
+"""Lay out the frame, and write the prologue and the epilogues.
 
 From the top down: the locals, the outgoing arguments, the homes of the six argument registers, and room
 for the window. A function that needs none of it, and few registers, runs in its caller's window. STG code
@@ -83,8 +83,8 @@ class SparcFrame(RiscFrame):
         top, carrier = r.CYCLE_SCRATCH, r.GLOBALS[3]
         code = [*add_offset(top, FP, shift), make("RESTORE", [SP], [SP, ZERO])]
         for offset in reversed(range(_ARGUMENTS, _ARGUMENTS + size, 8)):
-            code += self.real(make("LDR", [carrier], [SP], address=based(offset)))
-            code += self.real(make("STR", [], [carrier, top], address=based(offset)))
+            code += self.materialise(make("LDR", [carrier], [SP], address=based(offset)))
+            code += self.materialise(make("STR", [], [carrier, top], address=based(offset)))
         return [*code, make("MOV", [SP], [top])]
 
     def unwind_state(self, has_frame: bool) -> list[Unwind]:
@@ -94,7 +94,7 @@ class SparcFrame(RiscFrame):
         return add_offset(SP, SP, -size) if SP in self.defined else add_offset(SP, FP, -self._size)
 
     def finish(self, instrs: list[Instr]) -> list[Instr]:
-        """Also find the offset table again after each call, if a `longjmp` may have spoilt the window's locals."""
+        """Finish the code. After a call, find the offset table again if a `longjmp` may have spoilt the locals."""
         if self.machine.calls_setjmp and self._names_symbols:
             for index in reversed(range(len(instrs) - 1)):
                 if instrs[index].form.is_call:
@@ -131,9 +131,9 @@ class SparcFrame(RiscFrame):
         high.size, low.size, low.address = 8, 8, based(address.offset + 8)
         operands = low.defs or low.uses
         if operands[0] not in SHADOWS:
-            return self.real(high)
+            return self.materialise(high)
         operands[0] = SHADOWS[operands[0]]
-        return self.real(high) + self.real(low)
+        return self.materialise(high) + self.materialise(low)
 
 
 def _move_to_the_outs(instrs: list[Instr], fuel: Fuel) -> bool:

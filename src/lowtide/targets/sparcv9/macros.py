@@ -27,7 +27,7 @@ Steps = list[tuple[str, int]]  # forms and their immediates; each but the first 
 
 
 def _low_word_steps(value: int) -> Steps:
-    """For a value whose upper half is all zeros or all ones, and otherwise none."""
+    """The steps that load a value whose upper half is all zeros or all ones, and for any other none."""
     if fits_signed(value, 13):
         return [("MOV_i", value)]
     if not fits_signed(value, 33):
@@ -38,6 +38,7 @@ def _low_word_steps(value: int) -> Steps:
 
 
 def _shifted_steps(value: int) -> list[Steps]:
+    """The ways to load a value by loading a simpler one and shifting it."""
     low_zeros, high_zeros = trailing_zeros(value, 0), 64 - (value % (1 << 64)).bit_length()
     ways = [
         (value >> low_zeros, "SLL_i", low_zeros),
@@ -49,7 +50,7 @@ def _shifted_steps(value: int) -> list[Steps]:
 
 
 def constant_steps(value: int) -> Steps:
-    """The shortest way to a signed 64-bit value in one register. Empty if it takes more than four steps."""
+    """The fewest steps that load a signed 64-bit value in one register, or none if it takes more than four."""
     plain = _low_word_steps(value)
     if plain:
         return plain
@@ -66,13 +67,14 @@ def move_constant(result: int, value: int) -> list[Instr]:
 
 
 def add_offset(result: int, base: int, offset: int, name: str = "ADD") -> list[Instr]:
+    """Add a constant of any size to a register, with an `add` or with a `save`."""
     if fits_signed(offset, 13):
         return [make(name + "_i", [result], [base], 8, offset)]
     return [*move_constant(ADDRESS_SCRATCH, offset), make(name, [result], [base, ADDRESS_SCRATCH])]
 
 
 def find_offset_table() -> list[Instr]:
-    """Both parts of the distance count from the `rd`, which stands between them."""
+    """Compute the address of the global offset table. Both parts of its distance count from the `rd` between them."""
     table = "_GLOBAL_OFFSET_TABLE_"
     return [
         make("SETHI_symbol", [OFFSET_TABLE], [], address=Address(-4, symbol=table, mode="pc22")),
@@ -95,7 +97,10 @@ def probe() -> list[Instr]:
 
 
 def _through_table(result: int, symbol: str, *steps: tuple[str, str]) -> list[Instr]:
-    """Each step is a form and a relocation. The first two make an offset, and the third adds it to the table."""
+    """Reach a symbol through the offset table, by steps that are each a form and a relocation.
+
+    The first two make an offset, the third adds it to the table, and a fourth adds the thread pointer.
+    """
     operands = [[], [result], [OFFSET_TABLE, result], [THREAD, result]]
     return [
         make(name, [result], uses, address=Address(symbol=symbol, mode=mode))
@@ -104,7 +109,7 @@ def _through_table(result: int, symbol: str, *steps: tuple[str, str]) -> list[In
 
 
 def _symbol_address(result: int, instr: Instr) -> list[Instr]:
-    """For a symbol that is near, the linker turns the load into an addition."""
+    """Load a symbol's address. For one that is near, the linker turns the load into an addition."""
     steps = ("SETHI_symbol", "gdop_hix22"), ("XOR_symbol", "gdop_lox10"), ("LDX_relaxed", "gdop")
     return _through_table(result, address_of(instr).symbol, *steps)
 
@@ -130,6 +135,7 @@ def _dynamic_thread_address(instr: Instr) -> list[Instr]:
 
 
 def _join(instr: Instr) -> list[Instr]:
+    """Put two doubles together as a quad: see Note [Float registers]."""
     [quad], (low, high) = instr.defs, instr.uses
     return [make("FMOV", [SHADOWS[quad]], [low]), *([make("FMOV", [quad], [high])] if quad != high else [])]
 

@@ -1,4 +1,4 @@
-"""The ABI's routines for `fp128`, in place of the usual ones, which this target's support library lacks."""
+"""Call the ABI's routines for `fp128` in place of libgcc's, which this target lacks."""
 
 from collections.abc import Sequence
 from typing import Final
@@ -28,7 +28,7 @@ _LESS, _GREATER, _UNORDERED = 1, 2, 3  # what `_Qp_cmp` gives for quads that are
 
 
 def call_support(b: Builder, name: str, result: Type, arguments: Sequence[Node]) -> Node:
-    """The ABI's routines take each quad by address, and write a quad result to an address that comes first."""
+    """Call a support routine by libgcc's name. The ABI's take quads, and a place for the result, by address."""
     if name not in _ROUTINES and name not in _COMPARISONS:
         return call_by_name(b, name, result, arguments)
     operands = [_in_memory(b, x) if x.type is F128 else x for x in arguments]
@@ -48,7 +48,7 @@ def _in_memory(b: Builder, quad: Node) -> Node:
 
 
 def _signed_verdict(b: Builder, test: str, order: Node) -> Node:
-    """What the usual routine gives: a number with the sign of the difference, or for a NaN one that fails its test."""
+    """What libgcc's comparison would give: the sign of the difference, or for a NaN a number that fails the test."""
     if test in ("lt", "le"):
         return b.select(b.binary(ops.EQ, order, _LESS), b.const(I32, -1), order)
     if test in ("ge", "gt"):

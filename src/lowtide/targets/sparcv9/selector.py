@@ -41,9 +41,9 @@ class SparcSelector(RiscSelector):
         self.forms, self.rules, self.conditions = INSTRUCTIONS.forms, RULES, CONDITIONS
         self.zero_register, self.stack_pointer, self.jump_register = ZERO, SP, GLOBALS[2]
         self.outgoing_offset = BIAS + WINDOW_SIZE + ARGUMENT_HOMES
-        self.clear_the_upper_half = frozenset([ops.LSHR, ops.UDIV, ops.CTPOP])
+        self.zero_extending_opcodes = frozenset([ops.LSHR, ops.UDIV, ops.CTPOP])
         self.machine.needs_frame_pointer = True  # a window always has one, and is never opened part of the way in
-        self._cell: FrameObject | None = None
+        self._transfer_slot: FrameObject | None = None
         self.helpers |= {
             "opposite": OPPOSITES.__getitem__,
             "on_integers": lambda name, x, _: self.condition(name, store_size(x.type)),
@@ -87,30 +87,34 @@ class SparcSelector(RiscSelector):
             self.fence(node)
 
     def fence(self, node: Node) -> None:
+        """Select the barrier that a sequentially consistent fence or store needs. Weaker orders need none."""
         if node.aux == "seq_cst":
             self.make("MEMBAR", 8)
 
-    def _across(self, value: Node | int, size: int, store: str, load: str, result: int = -1) -> int:
-        self._cell = self._cell or self.machine.new_object(8, 8)
-        self.make(store, max(size, 4), value, Address(0, self._cell))
-        return self.make(load, max(size, 4), Address(0, self._cell), result=result)
+    def _through_memory(self, value: Node | int, size: int, store: str, load: str, result: int = -1) -> int:
+        """Move a value between the integer and float registers, which only a store and a load can do."""
+        self._transfer_slot = self._transfer_slot or self.machine.new_object(8, 8)
+        self.make(store, max(size, 4), value, Address(0, self._transfer_slot))
+        return self.make(load, max(size, 4), Address(0, self._transfer_slot), result=result)
 
     def to_float(self, x: Node) -> Node | int:
+        """Put an integer's bits in a float register."""
         size = store_size(x.type)
         if x.op == ops.BITCAST:
             return x.inputs[0]
         if x.op == ops.LOAD and size >= 4 and self.can_fold(x):
             return self.make("FLDR", size, self.address(x.inputs[0], size))
-        return self._across(x, size, "STR", "FLDR")
+        return self._through_memory(x, size, "STR", "FLDR")
 
     def from_float(self, node: Node, value: Node | int) -> int:
-        return self._across(value, store_size(node.type), "FSTR", "LDR")
+        """Put the bits in a float register into an integer register, as a node's value."""
+        return self._through_memory(value, store_size(node.type), "FSTR", "LDR")
 
     # Constants.
 
     def load_integer(self, result: int, value: int, type_: Type) -> bool:
         if type_ is F16:
-            self._across(self.constant(I32, value), 4, "STR", "FLDR", result)
+            self._through_memory(self.constant(I32, value), 4, "STR", "FLDR", result)
             return True
         if type_.is_float:
             return False
@@ -129,7 +133,7 @@ class SparcSelector(RiscSelector):
 
     def load_symbol(self, result: int, symbol: Symbol, offset: int) -> None:
         if offset:
-            self.load_past_symbol(result, symbol, offset)
+            self.load_symbol_with_offset(result, symbol, offset)
             return
         name = "SYMBOL"
         if symbol.thread_local:
@@ -152,6 +156,7 @@ class SparcSelector(RiscSelector):
             self.make("B_if", 8, self.flags(condition))
 
     def branch_on_word(self, on_register: str, on_flags: str, x: Node) -> None:
+        """Branch on whether a word is zero: by its register if that is zero-extended, and else by the flags."""
         if self.is_zero_extended(x):
             self.make("B_register", 8, x, f"{on_register} register")
         else:
@@ -162,7 +167,7 @@ class SparcSelector(RiscSelector):
         self.make("JUMP_sum", 8, start, self.make("LDRS", 4, Address().with_base(start).with_index(offset, 1)))
 
     def walk_frames(self, node: Node) -> int:
-        """Once the windows are flushed, each frame starts with the registers of the function that owns it."""
+        """Select a FRAME_ADDRESS or a RETURN_ADDRESS. Once flushed, a frame starts with its function's window."""
         frame, link = self.make("MOV", 8, FP), self.make("MOV", 8, RETURN_ADDRESS)
         if node.value:
             self.make("FLUSHW", 8)
@@ -182,8 +187,8 @@ class SparcSelector(RiscSelector):
     def places_for_jump(self, places: tuple[Place, ...]) -> tuple[Place, ...]:
         return tuple(Place(p.type, p.register + WINDOW_SHIFT) if p.register in OUTS else p for p in places)
 
-    def fill(self, places: Sequence[Place], values: list[Node]) -> list[int]:
-        """A single that goes in a left half is first put there, beside its neighbour if it has one."""
+    def put_in_places(self, places: Sequence[Place], values: list[Node]) -> list[int]:
+        """Put values in their places. A single for a left half first goes there, beside its neighbour if it has one."""
         lefts = {p.register: value for p, value in zip(places, values, strict=True) if isinstance(p, LeftHalf)}
         others = {p.register: value for p, value in zip(places, values, strict=True) if not isinstance(p, LeftHalf)}
         doubles = [

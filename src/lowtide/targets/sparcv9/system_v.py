@@ -23,6 +23,8 @@ from lowtide.targets.sparcv9.registers import ARGUMENT_HOMES, DOUBLES, INS, LOCA
 
 
 class _Assigner:
+    """Gives out the slots of a call's arguments or results, in order, and the registers that stand for them."""
+
     def __init__(self, integers: tuple[int, ...], layout: DataLayout, for_results: bool) -> None:
         self.carriers: list[Carrier] = []
         self.end = 0  # of the array so far
@@ -31,10 +33,12 @@ class _Assigner:
         self._for_results = for_results
 
     def _register(self, offset: int, is_float: bool) -> int:
+        """The register for the slot at an offset, or ON_STACK."""
         registers = DOUBLES if is_float else self._integers
         return registers[offset // 8] if offset // 8 < len(registers) else ON_STACK
 
     def _take(self, size: int, alignment: int) -> int:
+        """Take room in the array, and give its offset."""
         self.end = align_up(self.end, alignment) + size
         return self.end - size
 
@@ -48,6 +52,7 @@ class _Assigner:
         return tuple(places)
 
     def _half(self, lane: Type, count: int, is_float: bool) -> Carrier:
+        """Assign half of a slot to a value of 32 bits. Two integers that share a register become one carrier."""
         offset = self._take(4, 4)
         type_, register = F32 if is_float else I32, self._register(offset, is_float)
         if register == ON_STACK:
@@ -60,6 +65,7 @@ class _Assigner:
         return Carrier(lane, (Place(type_, register),), count)
 
     def _scalar(self, unit: Type, words: frozenset[str], is_named: bool) -> Carrier:
+        """Assign the slots of one scalar."""
         is_float = is_named and unit in (F32, F64, F128)
         if unit in (I32, F32) and ("inreg" in words or (is_float and self._for_results)):
             return self._half(F32 if is_float else I32, 1, is_float)
@@ -86,6 +92,7 @@ class _Assigner:
         return Carrier(unit.element, self._slots(types, 16 if size > 8 and is_named else 8), unit.count)
 
     def add(self, parameter: Parameter, is_named: bool = True) -> None:
+        """Assign the places of the next parameter."""
         if parameter.by_value:
             size, alignment = self._layout.size(parameter.pointee), parameter.alignment
             self.end = max(self.end, ARGUMENT_HOMES)
@@ -117,6 +124,7 @@ def _floats(type_: Type, start: int, layout: DataLayout) -> dict[int, Type]:
 
 
 def _passing(type_: Type, largest: int, layout: DataLayout) -> Passing:
+    """How a value is passed: as it is, in memory if it is larger than a limit, or as a struct of its slots."""
     if not type_.depth:
         return Passing()
     if layout.size(type_) > largest:
@@ -185,6 +193,7 @@ class SystemV(Abi):
             b.before(start).store(start.inputs[0], b.offset(stack_arguments, first_unnamed), 8)
 
     def expand_variadic(self, b: Builder, node: Node) -> Node | None:
+        """Expand a VA_COPY or a VA_ARG. A narrow argument lies at the end of its slot."""
         state = node.inputs[0]
         if node.op == ops.VA_COPY:
             b.store(state, b.load(PTR, node.inputs[1], 8), 8)
