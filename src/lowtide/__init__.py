@@ -13,10 +13,11 @@ from lowtide.support.version import VERSION as __version__
 if TYPE_CHECKING:
     from lowtide.builder.array_types import Packed
     from lowtide.builder.arrays import NDArray
-    from lowtide.builder.builder import Block, Builder
+    from lowtide.builder.builder import Builder
     from lowtide.builder.compiling import compile
     from lowtide.builder.complex_numbers import complex64, complex128
     from lowtide.builder.module import Module
+    from lowtide.builder.statements import Block
     from lowtide.builder.types import (
         Array,
         Const,
@@ -69,7 +70,8 @@ export_lazily(
         "builder.arrays": "NDArray",
         "builder.array_types": "Packed",
         "builder.complex_numbers": "complex64 complex128",
-        "builder.builder": "Builder Block",
+        "builder.builder": "Builder",
+        "builder.statements": "Block",
         "builder.values": "Value Variable",
         "builder.types": "Type Array Const Pointer Signature Struct Union Vector boolean "
         "i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 ptr",

@@ -5,12 +5,14 @@ import itertools
 import math
 import operator
 import random
+import subprocess
 import threading
 
 import numpy
 import pytest
 
 import lowtide
+import lowtide.cmm
 from lowtide import Array, Pointer, Struct, Union, Vector, boolean, f32, f64, i8, i32, i64, i128, u8, u16, u32, u64
 
 LEVELS = pytest.mark.parametrize("level", [0, 2])
@@ -101,7 +103,7 @@ def test_a_step_that_is_known_at_run_time(type_, level: int) -> None:
     samples = [-128, -127, -1, 0, 1, 5, 127] if type_.signed else [0, 1, 5, 128, 255]
     for start, stop, step in itertools.product(samples, samples, filter(None, samples)):
         assert out[: function(start, stop, step, out)].tolist() == list(range(start, stop, step))
-    pytest.raises(lowtide.Failure, function, 0, 1, 0, out).match("the step of a range is zero")
+    pytest.raises(ValueError, function, 0, 1, 0, out).match("the step of a range is zero")
 
 
 def test_several_results() -> None:
@@ -120,7 +122,7 @@ def test_several_results() -> None:
     assert (library.split(7), library.join(7)) == ((3, (7.0, True)), 7)
 
 
-def test_print(capfd: pytest.CaptureFixture[str]) -> None:
+def test_print(capsys: pytest.CaptureFixture[str]) -> None:
     point, rng = Struct("Point", x=i32, y=f32), random.Random(1)
 
     def show(b, x, n):
@@ -130,7 +132,7 @@ def test_print(capfd: pytest.CaptureFixture[str]) -> None:
     numbers = [0.0, -0.0, 1e15, 1e16, 1e-4, 1e-5, 5e-324, math.inf, -math.inf, math.nan, 0.1 + 0.2, 1e23]
     for x in numbers + [rng.random() * 10 ** rng.randrange(-8, 20) for _ in range(100)]:
         function(x, -3)
-        assert capfd.readouterr().out == f"100%|{x}|-3|False|Point(x=1, y=0.1)|[1, 2]|(-3, 5)!"
+        assert capsys.readouterr().out == f"100%|{x}|-3|False|Point(x=1, y=0.1)|[1, 2]|(-3, 5)!"
 
 
 @LEVELS
@@ -225,3 +227,53 @@ def test_mistakes(code: str, message: str) -> None:
     with pytest.raises(lowtide.Error) as caught:
         compiled(None, [i64, f64, Pointer[i64]], lambda b, n, x, p: eval(code, globals() | locals()))
     assert message in str(caught.value)
+
+
+@LEVELS
+def test_local_arrays(level: int) -> None:
+    def total(b, turns, n):
+        result = b.var(0)
+        with b.for_range(turns) as turn, b.local_array(i64, n) as xs:
+            xs[n - 1] += turn
+            result += xs[n - 1] + xs[0]
+            with b.if_(turn % 2 == 0):
+                b.continue_()
+        return result
+
+    function = compiled(i64, [i64, i64], total, level)
+    assert function(1000, 10_000) == 499_500  # more than the stack holds, unless each is freed
+    pytest.raises(ValueError, function, 1, -1).match("a local array cannot have the length -1")
+    pytest.raises(RecursionError, function, 1, 1 << 33)
+
+
+def test_a_local_array_ends_with_its_statement() -> None:
+    def escape(b):
+        with b.local_array(i64, 2) as xs:
+            pass
+        return xs[0]
+
+    pytest.raises(lowtide.Error, compiled, i64, [], escape).match("not computed on every path")
+
+
+@pytest.mark.parametrize("new_module", [lowtide.Module, lowtide.cmm.Module])
+@pytest.mark.parametrize("hint", ["likely", "unlikely"])
+def test_a_hint_puts_the_usual_path_first(new_module, hint: str) -> None:
+    module = new_module()
+    declare = getattr(module, "foreign", module.declare)
+    first, second = declare("getpid", i32), declare("getppid", i32)
+    with module.define(module.declare("f", i32, [i64])) as b:
+        with b.if_(getattr(b, hint)(b.parameters[0] > 5)):
+            b.ret(first() + 1)
+        b.ret(second() + 2)
+    text = module.assembly()
+    assert (text.index("getpid") < text.index("getppid")) == (hint == "likely")
+
+
+def test_print_in_an_object_file(tmp_path) -> None:
+    module = lowtide.Module()
+    with module.define(module.declare("main", i32, [i32])) as b:
+        b.print("half is", b.parameters[0].to(f64) / 2)
+        b.ret(0)
+    lowtide.compile(module, output=tmp_path / "main.o")
+    subprocess.run(["cc", "main.o"], cwd=tmp_path, check=True)
+    assert subprocess.check_output(tmp_path / "a.out") == b"half is 0.5\n"

@@ -6,7 +6,6 @@ from typing import Final
 from lowtide.builder import opcodes as op
 from lowtide.builder.instructions import Constant, Opcode, Operand
 from lowtide.builder.mistakes import mistake
-from lowtide.builder.operations import opcodes as more
 from lowtide.builder.types import Float, Integer, Type, boolean, f32, is_address, is_signed
 from lowtide.builder.unit import Body
 from lowtide.ir import types as ir
@@ -51,7 +50,7 @@ def binary(body: Body, operator: str, type_: Type, x: Operand, y: Operand) -> Op
         truth = x.type.with_lane(ir.I1)
         return body.add(opcode, truth, y, x) if operator in (">", ">=") else body.add(opcode, truth, x, y)
     if body.may_reassociate and x.type.lane.is_float:
-        opcode = more.REASSOCIATED.get(operator, opcode)
+        opcode = op.REASSOCIATED.get(operator, opcode)
     if operator in ("<<", ">>"):
         y = _shift_count(body, y)
     elif operator in ("//", "%") and is_signed(type_):

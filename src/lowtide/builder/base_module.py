@@ -47,7 +47,7 @@ class BaseModule(BuiltModule, Generic[_B, _U]):
         if self._unit.open:
             raise mistake(f"'{self._unit.open[-1].name}' is still being built")
         for name in self._unit.signatures:
-            if name not in self._unit.bodies and not self._is_exported[name]:
+            if name not in self._unit.bodies and not self._is_exported.get(name, True):
                 raise mistake(f"'{name}' is private, but is never defined", self._sites[name])
         return self._unit.snapshot()
 

@@ -27,7 +27,11 @@ class BuiltModule(ABC):
         self._sites: dict[str, Site] = {}  # where the user declared each symbol
 
     def assembly(self, *, target: str | None = None, level: int = 2) -> "Listing":
-        return Listing(compile(self, target=target, level=level, emit="asm").decode(errors="replace"))
+        options = Options(check_level(level), choose_target(str(target)) if target else None, "asm")
+        return Listing(compile_inputs([self._source()], options)[0].decode(errors="replace"))
+
+    def _check_stands_alone(self) -> None:  # noqa: B027
+        """Refuse whatever needs the JIT."""
 
     @abstractmethod
     def _source(self) -> InMemory:
@@ -134,6 +138,9 @@ def compile(
     chosen = choose_target(str(target)) if target else None
     path = None if output is None else check_path(output, "`output`")
     with producing(path):
+        for each in source if isinstance(source, (list, tuple)) else [source]:
+            if isinstance(each, BuiltModule):
+                each._check_stands_alone()
         data, _ = compile_inputs(read_sources(source), Options(check_level(level), chosen, emit, cpu=cpu))
     if path is not None:
         check_output(path)

@@ -97,6 +97,9 @@ class Instruction(Operand):
         self.operands: Final = operands
         self.position: Final = position
 
+    def with_operands(self, operands: tuple[Operand, ...]) -> "Instruction":
+        return Instruction(self.opcode, self.type, operands, self.position)
+
     def immediate(self, index: int) -> int:
         """The value of an operand that must be a constant."""
         operand = self.operands[index]
@@ -123,6 +126,9 @@ class Call(Instruction):
         super().__init__(opcode, ir.VOID if signature.result is None else signature.result._lowered, operands, position)
         self.signature: Final = signature
         self.fixed_count: Final = fixed_count
+
+    def with_operands(self, operands: tuple[Operand, ...]) -> "Call":
+        return Call(self.opcode, self.signature, self.fixed_count, operands, self.position)
 
 
 def word(value: int) -> Constant:

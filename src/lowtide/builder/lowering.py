@@ -7,6 +7,7 @@ from typing import Final
 from lowtide.builder import opcodes as op
 from lowtide.builder.convention import Convention
 from lowtide.builder.failed_checks import CHECK_FAILED, CHECK_PASSES, REPORT
+from lowtide.builder.hooks import PRINT
 from lowtide.builder.instructions import Address, Aggregate, Call, Constant, Instruction, Opcode, Operand, Slot
 from lowtide.builder.unit import BasicBlock, Body, GlobalVariable, Unit
 from lowtide.codegen.c_abi import Passing
@@ -109,7 +110,7 @@ class _FunctionLowering:
 
     def run(self) -> None:
         b, body = self._b, self._body
-        self._function.linkage = "external" if body.exported else "internal"
+        self._function.linkage = "external" if body.exported else "linkonce" if body.name == PRINT else "internal"
         self._function.source_line = body.first_position
         self._receive_parameters()
         for block, new in self._blocks.items():
@@ -231,7 +232,7 @@ class _FunctionLowering:
 
     def _branch(self, instruction: Instruction, operands: list[list[Node]]) -> None:
         if_true, if_false = self._targets()
-        self._b.branch(operands[0][0], if_true, if_false)
+        self._b.branch(operands[0][0], if_true, if_false, op.probability(instruction.operands[0]))
 
     def _switch(self, instruction: Instruction, operands: list[list[Node]]) -> None:
         default, *targets = self._targets()

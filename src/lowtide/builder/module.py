@@ -101,6 +101,10 @@ class Module(BaseModule[Builder, Unit]):
         if any(isinstance(type_, values.Managed) for type_ in used):
             raise mistake(types.NEEDS_COLLECTOR)
 
+    def _check_stands_alone(self) -> None:
+        for site in self._unit.parallel_loops.values():
+            raise mistake("`parallel_range` needs the JIT's threads, so it cannot be compiled to a file", site)
+
     def ir(self, *, target: str | None = None) -> Listing:
         """Print the module as LLVM IR, as it was built, before any optimisation."""
         from lowtide.frontends.llvm.printer import print_module

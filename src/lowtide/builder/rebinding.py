@@ -22,7 +22,8 @@ from lowtide.builder.namespaces import Globals, Locals, Namespace, members
 from lowtide.builder.unit import BasicBlock, Body
 from lowtide.builder.values import FunctionValue, Reference, Value, Variable
 
-_LOOPS: Final = ("while_", "for_range")
+_COUNTED_LOOPS: Final = ("for_range", "parallel_range")
+_LOOPS: Final = ("while_", *_COUNTED_LOOPS)
 _TABLES: Final = ("switch", "case", "default")  # in which a list is more likely a record of the cases than data
 _GENERATOR_FLAG: Final = 0x20  # `inspect.CO_GENERATOR`, whose module is slow to import
 _ABSENT: Final = object()
@@ -237,7 +238,7 @@ class Statement:
 
     def _is_copy_of_index(self, watched: _Watched, key: object, value: object) -> bool:
         """Whether it is `last = i`, after which `last` would not be the last index, but the one that ended the loop."""
-        if self._keyword != "for_range" or watched.role is _Role.GENERATOR or type(value) is not Value:
+        if self._keyword not in _COUNTED_LOOPS or watched.role is _Role.GENERATOR or type(value) is not Value:
             return False
         header = self._watch.body.blocks[self._block_count]
         return value._block is header and key in self._watch.bytecode(watched.code).copies

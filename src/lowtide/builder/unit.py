@@ -108,20 +108,25 @@ class Body:
         """Drop the blocks that cannot be reached, and check the rest."""
         if self.signature.result is None:
             self.leave(op.RETURN)
-        self.blocks = post_order([self.entry], lambda block: block.successors or ())[::-1]
-        for number, block in enumerate(self.blocks):
-            if block is self.block:
-                raise mistake(f"'{self.name}' can reach its end without returning {self.signature.result}", site)
-            if block.successors is None:
-                raise mistake("this block never ends: it needs a jump, a branch or a return", block.site or site)
-            block.number = number
-            for successor in block.successors:
-                successor.predecessors.append(block)
-        self._dominators = DominatorTree([[each.number for each in block.predecessors] for block in self.blocks])
+        self.order_blocks(site)
         for (home, user), use in self._far_uses.items():
             if user.number >= 0 and not (home.number >= 0 and self.dominates(home, user)):
                 raise mistake("this is not computed on every path to here: make a `var` earlier, and `set` it", use)
         self._far_uses = {}
+
+    def order_blocks(self, site: Site) -> None:
+        """Keep the blocks that can be reached, and find their numbers, predecessors and dominators."""
+        self.blocks = post_order([self.entry], lambda block: block.successors or ())[::-1]
+        for number, block in enumerate(self.blocks):
+            block.number, block.predecessors = number, []
+        for block in self.blocks:
+            if block.successors is None and block is self.block:
+                raise mistake(f"'{self.name}' can reach its end without returning {self.signature.result}", site)
+            if block.successors is None:
+                raise mistake("this block never ends: it needs a jump, a branch or a return", block.site or site)
+            for successor in block.successors:
+                successor.predecessors.append(block)
+        self._dominators = DominatorTree([[each.number for each in block.predecessors] for block in self.blocks])
 
     def dominates(self, above: BasicBlock, below: BasicBlock) -> bool:
         """Whether every path to one block of the finished body goes through another."""
@@ -144,6 +149,7 @@ class Unit:
         self.bodies: dict[str, Body] = {}
         self.variables: dict[str, GlobalVariable] = {}
         self.strings: dict[bytes, Address] = {}
+        self.parallel_loops: dict[str, Site] = {}  # by the names of their outlined bodies
         self.open: list[Body] = []
 
     @property

@@ -12,7 +12,6 @@ from lowtide.builder.array_types import pointer_to_part
 from lowtide.builder.compiling import BuiltModule
 from lowtide.builder.instructions import Address, Aggregate, Call, Constant, Opcode, Operand, word
 from lowtide.builder.mistakes import NO_KEYWORDS, counted, mistake
-from lowtide.builder.operations import opcodes as more
 from lowtide.builder.operators import Operators
 from lowtide.builder.types import (
     Compound,
@@ -419,13 +418,13 @@ def _vector(unit: Unit, value: object, wanted: Vector, what: str) -> Operand:
     if len(value) != wanted.length:
         raise mistake(f"{what} must be {wanted}, which has {wanted.length} lanes, not {len(value)}")
     lanes = [operand_of(unit, lane, wanted.element, f"a lane of {what}") for lane in value]
-    return unit.body.add(more.BUILD, wanted._lowered, *lanes)
+    return unit.body.add(op.BUILD, wanted._lowered, *lanes)
 
 
 def spread(value: object, wanted: Type) -> object:
     """Put a scalar in every lane, if a vector of its type is wanted. Anything else is given back as it is."""
     if isinstance(wanted, Vector) and isinstance(value, Value) and value.type == wanted.element:
-        return compute(value._unit, more.SPLAT, wanted, value._read())
+        return compute(value._unit, op.SPLAT, wanted, value._read())
     return value
 
 
@@ -527,15 +526,15 @@ def _lane_index(type_: Vector, key: object) -> int:
 
 
 def _lane(vector: Value, type_: Vector, key: object) -> Value:
-    return compute(vector._unit, more.LANE, type_.element, vector._read(), word(_lane_index(type_, key)))
+    return compute(vector._unit, op.LANE, type_.element, vector._read(), word(_lane_index(type_, key)))
 
 
 def _with_lane(vector: Value, type_: Vector, key: object, lane: object) -> Value:
     """A vector with one of its lanes replaced."""
     unit, index = vector._unit, _lane_index(type_, key)
-    new = unit.body.add(more.SPLAT, type_._lowered, operand_of(unit, lane, type_.element, "what is assigned"))
+    new = unit.body.add(op.SPLAT, type_._lowered, operand_of(unit, lane, type_.element, "what is assigned"))
     picks = [word(type_.length if n == index else n) for n in range(type_.length)]
-    return compute(unit, more.SHUFFLE, type_, vector._read(), new, *picks)
+    return compute(unit, op.SHUFFLE, type_, vector._read(), new, *picks)
 
 
 def _in_memory(value: Value) -> Reference:

@@ -3,10 +3,8 @@
 import os
 from collections.abc import Mapping, Sequence
 from itertools import filterfalse
-from typing import Final
 
 from lowtide.builder import compiling
-from lowtide.builder.failed_checks import CHECK_FAILED
 from lowtide.codegen.target import NATIVE
 from lowtide.driver.compilation import THROUGH_CMM, Options
 from lowtide.jit import host
@@ -15,9 +13,6 @@ from lowtide.jit.loader.process import SymbolError, open_library
 from lowtide.jit.program import Program
 
 Path = str | os.PathLike[str]
-
-# The functions that would end the process, each with the guard's that raises an exception instead.
-_WAYS_TO_STOP: Final = {CHECK_FAILED: "lowtide.stop", "abort": "lowtide.abort", "__assert_fail": "lowtide.assert_fail"}
 
 
 def jit(
@@ -60,10 +55,6 @@ def jit(
         from lowtide.jit.given_symbols import supply
 
         supply(program, symbols)
-    for name in filter(program.mentions, _WAYS_TO_STOP):
-        from lowtide.jit.traps.process import guard_symbols
-
-        program.given.setdefault(name, guard_symbols()[_WAYS_TO_STOP[name]])
     if collected:
         program.given |= collected.symbols
     try:

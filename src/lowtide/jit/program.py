@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Final
 
 from lowtide.builder.compiling import BuiltModule
 from lowtide.builder.failed_checks import CHECK_FAILED
+from lowtide.builder.hooks import PRINT
 from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.driver.sources import Source
 from lowtide.ir.module import Function, Module
 from lowtide.jit import host
 from lowtide.jit.failures import ArgumentError
+from lowtide.jit.hooks import HOOKS
 from lowtide.jit.interface import Description, describe
 from lowtide.jit.loader.allocators import check_allocator_is_private
 from lowtide.jit.loader.image import Image
@@ -80,9 +82,9 @@ class Program:
         return data, descriptions
 
     def prepare(self, module: Module) -> None:
-        handler = module.symbols.get(CHECK_FAILED)
-        if isinstance(handler, Function) and handler.is_interposable:  # the builder's, which would abort
-            handler.graph, handler.linkage = None, "external"
+        for default in map(module.symbols.get, (CHECK_FAILED, PRINT)):
+            if isinstance(default, Function) and default.is_interposable:  # the builder's, for object files
+                default.graph, default.linkage = None, "external"
         if not host.loading(host.host()).traps_on_division:
             from lowtide.jit.traps.divisions import check_divisions
 
@@ -90,6 +92,9 @@ class Program:
         prepare(module, self.given_names)
 
     def load(self, data: bytes, libraries: Sequence[CDLL], perf_map: bool) -> None:
+        for name, find in HOOKS.items():
+            if name not in self.given and self.mentions(name):
+                self.given[name] = find()
         image = self.image = Image(data, host.loading(host.host()), Resolver(self.given, libraries), self.owners)
         check_allocator_is_private(image.addresses, (name for name in image.imports if name not in self.given))
         code_map.add(image)

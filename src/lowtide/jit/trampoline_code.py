@@ -6,8 +6,9 @@ from typing import Any, Final
 
 from lowtide.builder import types
 from lowtide.builder.array_types import ANY_ORDER, Absent, ComplexPair, Shaped
-from lowtide.builder.builder import Block, Builder
+from lowtide.builder.builder import Builder
 from lowtide.builder.module import Module
+from lowtide.builder.statements import Block
 from lowtide.builder.types import (
     FixedArray,
     Float,

@@ -2,10 +2,10 @@
 
 from typing import Final
 
+from lowtide.builder import opcodes as op
 from lowtide.builder import types, values
 from lowtide.builder.instructions import Operand
 from lowtide.builder.mistakes import mistake
-from lowtide.builder.operations import opcodes as more
 from lowtide.builder.operations.base import Operations
 from lowtide.builder.types import Float, Integer, Pointer, Type
 from lowtide.builder.values import Value
@@ -41,12 +41,12 @@ class AtomicOperations(Operations):
 
     def atomic_load(self, pointer: Value, /, *, order: str = "seq_cst") -> Value:
         type_, address = self._cell("atomic_load", pointer, writes=False)
-        opcode = more.ATOMIC_LOADS[_check_order("atomic_load", order, "relaxed", "acquire", "seq_cst")]
+        opcode = op.ATOMIC_LOADS[_check_order("atomic_load", order, "relaxed", "acquire", "seq_cst")]
         return values.compute(self._unit, opcode, type_, address)
 
     def atomic_store(self, pointer: Value, value: object, /, *, order: str = "seq_cst") -> None:
         type_, address = self._cell("atomic_store", pointer)
-        opcode = more.ATOMIC_STORES[_check_order("atomic_store", order, "relaxed", "release", "seq_cst")]
+        opcode = op.ATOMIC_STORES[_check_order("atomic_store", order, "relaxed", "release", "seq_cst")]
         self._body.do(opcode, address, self._operand(value, type_, "what is stored"))
 
     def atomic_update(self, pointer: Value, operator: str, value: object, /) -> Value:
@@ -59,13 +59,13 @@ class AtomicOperations(Operations):
         if not kind or types.is_address(type_):
             raise mistake(f"an atomic `{operator}` cannot take {type_}")
         operands = address, *self._operands("atomic_update", type_, value)
-        return values.compute(self._unit, more.ATOMIC_UPDATES[kind], type_, *operands)
+        return values.compute(self._unit, op.ATOMIC_UPDATES[kind], type_, *operands)
 
     def atomic_exchange(self, pointer: Value, value: object, /) -> Value:
         """Store a value, and give what was there before."""
         type_, address = self._cell("atomic_exchange", pointer)
         operands = address, self._operand(value, type_, "what is stored")
-        return values.compute(self._unit, more.ATOMIC_UPDATES["xchg"], type_, *operands)
+        return values.compute(self._unit, op.ATOMIC_UPDATES["xchg"], type_, *operands)
 
     def compare_exchange(self, pointer: Value, expected: object, new: object, /) -> tuple[Value, Value]:
         """Store `new` if memory holds `expected`. Give what was there before, and whether it was stored."""
@@ -73,8 +73,8 @@ class AtomicOperations(Operations):
         if isinstance(type_, Float):
             raise mistake(f"`compare_exchange` compares bits, so it cannot take {type_}: use an integer and `bitcast`")
         wanted, replacement = self._operands("compare_exchange", type_, expected, new)
-        old = values.compute(self._unit, more.COMPARE_EXCHANGE, type_, address, wanted, replacement)
+        old = values.compute(self._unit, op.COMPARE_EXCHANGE, type_, address, wanted, replacement)
         return old, old == values.computed(self._unit, type_, wanted)
 
     def fence(self, /, *, order: str = "seq_cst") -> None:
-        self._open().body.do(more.FENCES[_check_order("fence", order, "acquire", "release", "acq_rel", "seq_cst")])
+        self._open().body.do(op.FENCES[_check_order("fence", order, "acquire", "release", "acq_rel", "seq_cst")])

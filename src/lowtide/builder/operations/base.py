@@ -1,9 +1,9 @@
 """What each group of the builder's methods needs: the function in hand, and a check of operands."""
 
+from lowtide.builder import opcodes as op
 from lowtide.builder import values
 from lowtide.builder.instructions import Opcode, Operand
 from lowtide.builder.mistakes import mistake
-from lowtide.builder.operations import opcodes as more
 from lowtide.builder.types import Type, boolean
 from lowtide.builder.unit import Body, Unit
 from lowtide.builder.values import Value
@@ -28,9 +28,7 @@ class Operations:
 
     def _some_lane(self, mask: Value) -> Value:
         """Test whether a mask holds in any lane."""
-        return values.compute(
-            self._unit, more.ANY, boolean, self._operand(mask, mask.type._with_lane(boolean), "a mask")
-        )
+        return values.compute(self._unit, op.ANY, boolean, self._operand(mask, mask.type._with_lane(boolean), "a mask"))
 
     def _apply(self, method: str, opcode: Opcode, type_: Type, *given: object) -> Value:
         """Record an instruction whose operands and result all have one type."""

@@ -1,12 +1,10 @@
 """Maths functions of floats, and of vectors of floats lane by lane."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from lowtide.builder import opcodes as op
 from lowtide.builder import types, values
-from lowtide.builder.operations import opcodes as more
 from lowtide.builder.operations.base import Operations
 from lowtide.builder.types import Float, Type
 from lowtide.builder.values import Value
@@ -19,7 +17,7 @@ def _float_type(*operands: object) -> Type:
 
 def _unary(name: str, in_c: str = "") -> Callable[[Operations, object], Value]:
     def method(self: Operations, x: object, /) -> Value:
-        return self._apply(name, more.MATHS[in_c or name], _float_type(x), x)
+        return self._apply(name, op.MATHS[in_c or name], _float_type(x), x)
 
     method.__name__, method.__doc__ = name, f"Compute C's `{in_c or name}`."
     return method
@@ -27,7 +25,7 @@ def _unary(name: str, in_c: str = "") -> Callable[[Operations, object], Value]:
 
 def _binary(name: str) -> Callable[[Operations, object, object], Value]:
     def method(self: Operations, x: object, y: object, /) -> Value:
-        return self._apply(name, more.MATHS[name], _float_type(x, y), x, y)
+        return self._apply(name, op.MATHS[name], _float_type(x, y), x, y)
 
     method.__name__, method.__doc__ = name, f"Compute C's `{name}`."
     return method
@@ -50,7 +48,7 @@ class FloatOperations(Operations):
 
     def fma(self, x: object, y: object, z: object, /) -> Value:
         """Compute `x * y + z`, and round only once."""
-        return self._apply("fma", more.MATHS["fma"], _float_type(x, y, z), x, y, z)
+        return self._apply("fma", op.MATHS["fma"], _float_type(x, y, z), x, y, z)
 
     def isnan(self, x: object, /) -> Value:
         magnitude = self._magnitude("isnan", x)
@@ -64,11 +62,3 @@ class FloatOperations(Operations):
 
     def _magnitude(self, method: str, x: object) -> Value:
         return self._apply(method, op.FABS, _float_type(x), x)
-
-    @contextmanager
-    def reassociate(self) -> Iterator[None]:
-        """Let the float sums and products within be reordered and fused, so that a loop's sum can use vectors."""
-        body = self._open().body
-        before, body.may_reassociate = body.may_reassociate, True
-        yield
-        body.may_reassociate = before

@@ -7,7 +7,6 @@ from lowtide.builder import opcodes as op
 from lowtide.builder.failed_checks import OVERFLOW
 from lowtide.builder.instructions import Opcode
 from lowtide.builder.mistakes import mistake
-from lowtide.builder.operations import opcodes as more
 from lowtide.builder.operations.base import Operations
 from lowtide.builder.types import Integer, Type, Vector, boolean
 from lowtide.builder.values import Value
@@ -46,7 +45,7 @@ def _rotation(name: str, opcode: Opcode) -> Callable[[Operations, object, object
 
 def _overflow(b: Operations, method: str, kind: str, x: object, y: object) -> tuple[Value, Value]:
     type_ = _integer_type(method, x, y)
-    operands, test = b._operands(method, type_, x, y), more.OVERFLOWS[kind, types.is_signed(type_)]
+    operands, test = b._operands(method, type_, x, y), op.OVERFLOWS[kind, types.is_signed(type_)]
     result = values.compute(b._unit, _WRAPPING[kind], type_, *operands)
     return result, values.compute(b._unit, test, type_._with_lane(boolean), *operands)
 
@@ -77,17 +76,17 @@ def _saturating(kind: str) -> Callable[[Operations, object, object], Value]:
     def method(self: Operations, x: object, y: object, /) -> Value:
         """Give the nearest number to the exact result that the type can hold."""
         type_ = _integer_type(method.__name__, x, y)
-        return self._apply(method.__name__, more.SATURATING[kind, types.is_signed(type_)], type_, x, y)
+        return self._apply(method.__name__, op.SATURATING[kind, types.is_signed(type_)], type_, x, y)
 
     method.__name__ = f"saturating_{kind}"
     return method
 
 
 class IntegerOperations(Operations):
-    popcount = _unary("popcount", more.CTPOP)
-    leading_zeros, trailing_zeros = _unary("leading_zeros", more.CTLZ), _unary("trailing_zeros", more.CTTZ)
-    swap_bytes = _unary("swap_bytes", more.BSWAP)
-    rotate_left, rotate_right = _rotation("rotate_left", more.ROTL), _rotation("rotate_right", more.ROTR)
+    popcount = _unary("popcount", op.CTPOP)
+    leading_zeros, trailing_zeros = _unary("leading_zeros", op.CTLZ), _unary("trailing_zeros", op.CTTZ)
+    swap_bytes = _unary("swap_bytes", op.BSWAP)
+    rotate_left, rotate_right = _rotation("rotate_left", op.ROTL), _rotation("rotate_right", op.ROTR)
     overflowing_add, overflowing_sub, overflowing_mul = _overflowing("add"), _overflowing("sub"), _overflowing("mul")
     checked_add, checked_sub = _checked("add", "sum"), _checked("sub", "difference")
     checked_mul = _checked("mul", "product")

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Final
 
 from lowtide.builder import checks, types, values
+from lowtide.builder import opcodes as op
 from lowtide.builder.instructions import word
 from lowtide.builder.mistakes import mistake
-from lowtide.builder.operations import opcodes as more
 from lowtide.builder.operations.base import Operations
 from lowtide.builder.types import Array, Integer, Pointer, Type, Vector, i64
 from lowtide.builder.values import Reference, Value
@@ -53,7 +53,7 @@ class VectorOperations(Operations):
         if not isinstance(picks, Sequence) or not all(isinstance(n, int) and 0 <= n < 2 * type_.length for n in picks):
             raise mistake(f"the picks of `shuffle` must be a list of Python ints from 0 to {2 * type_.length - 1}")
         operands = *self._operands("shuffle", type_, x, y), *map(word, picks)
-        return values.compute(self._unit, more.SHUFFLE, Vector(type_.element, len(picks)), *operands)
+        return values.compute(self._unit, op.SHUFFLE, Vector(type_.element, len(picks)), *operands)
 
     def reduce(self, operator: str, x: Value, /) -> Value:
         """Combine the lanes of a vector, the lower half with the upper at each step."""

@@ -11,6 +11,7 @@ from lowtide.builder.records import opcodes as heap
 from lowtide.builder.records.procedures import is_supported
 from lowtide.builder.records.types import Array, Local, Object, Record, String, check_not_none
 from lowtide.builder.records.unit import check_scalar, collected
+from lowtide.builder.statements import statement
 from lowtide.builder.types import Float, Integer, Type, boolean, f64, i64
 from lowtide.builder.unit import Body
 from lowtide.builder.values import Value, Variable
@@ -96,7 +97,7 @@ class Builder(builder.Builder):
         self._body.do(heap.THROW, self._operand(value, i64, "what is thrown"))
         self._body.end(self._body.pads[-1:])
 
-    @builder.statement
+    @statement
     def catch(self) -> Iterator[Value]:
         """Handle what the `try_` before it threw. The `with` gives that i64."""
         join = self._resume("catch", "try_")

@@ -159,6 +159,10 @@ class _BodyLowering:
         self._test(condition, p.Block([p.Assign(result, chosen)], p.Goto(after)), after)
         self._b.block = after
 
+    def _hint(self, instruction: Instruction) -> None:
+        [condition] = instruction.operands
+        self._values[instruction] = self._values.get(condition) or self._value(condition)
+
     def _extreme(self, instruction: Instruction) -> None:
         x, y = self._operands(instruction)
         result = self._define(instruction, y)
@@ -352,7 +356,7 @@ class _BodyLowering:
 
     def _branch(self, instruction: Instruction) -> None:
         [condition], [if_true, if_false] = instruction.operands, self._block.successors or []
-        self._test(condition, self._blocks[if_true], self._blocks[if_false])
+        self._test(condition, self._blocks[if_true], self._blocks[if_false], op.probability(condition))
         if isinstance(condition, Instruction) and condition.opcode is heap.IS_RECORD and len(if_true.predecessors) == 1:
             self._learn_record(condition.operands[0], condition.operands[1], if_true)
 
@@ -382,6 +386,7 @@ class _BodyLowering:
 _METHODS: Final[dict[Opcode, Callable[[_BodyLowering, Instruction], None]]] = {
     **dict.fromkeys(_CHOOSES_FIRST_IF, _BodyLowering._extreme),
     **dict.fromkeys([op.CALL, op.INVOKE, op.TAIL_CALL], _BodyLowering._call),
+    **dict.fromkeys(op.HINTS, _BodyLowering._hint),
     op.FPTOUI: _BodyLowering._float_to_unsigned,
     op.SELECT: _BodyLowering._select,
     op.LOAD: _BodyLowering._load,

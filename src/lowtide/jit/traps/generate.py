@@ -104,7 +104,7 @@ class _Generator:
         self.module = Module("guard")
         self._c = partial(call_c, self.module)
         self._context = context
-        self._process: Any = self.module.variable("process", PROCESS)
+        self._process: Any = self.module.variable("lowtide.process", PROCESS)
         self._define_kind_of_code()
         self._define_protect_code()
         self._define_set_waiting()

@@ -101,7 +101,7 @@ class _Guard:
         self._handlers: dict[tuple[int, int, int], int] = {}  # by the signal, handler and flags that each replaced
         self._threads = _local()
         self._hooks = self._prepare, raise_for
-        self._state = _view(PROCESS, self.symbols.pop("process"))
+        self._state = _view(PROCESS, self.symbols["lowtide.process"])
         self._state.prepare, self._state.report = map(id, self._hooks)
         self._state.code_map = code_map.HEAD
         key = c_uint()

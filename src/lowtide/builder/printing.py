@@ -1,17 +1,18 @@
 """Record a `print`: C's `asprintf` makes the whole text, and one call writes it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Final
 
 from lowtide.builder import types, values
 from lowtide.builder.failed_checks import escape
+from lowtide.builder.hooks import PRINT
 from lowtide.builder.instructions import Address
-from lowtide.builder.mistakes import mistake
-from lowtide.builder.operations.base import Operations
+from lowtide.builder.mistakes import mistake, user_site
+from lowtide.builder.statements import Statements
 from lowtide.builder.types import FixedArray, Float, Integer, Signature, Struct, Tuple, Vector, f32, f64, i32, ptr, u8
+from lowtide.builder.unit import Body, Unit
 from lowtide.builder.values import Value
 
-_WRITE: Final = ".print"  # it takes text from `malloc`, and frees it
 _SPELL_FLOAT: Final = ".spell_float"
 _FLOAT_TEXT: Final = FixedArray(u8, 32)
 _C_FUNCTIONS: Final = {
@@ -26,18 +27,33 @@ _C_FUNCTIONS: Final = {
 }
 
 
-def _c(b: Operations, name: str, *arguments: object) -> Any:
+def _c(b: Statements, name: str, *arguments: object) -> Any:
     return Value(b._unit, _C_FUNCTIONS[name], Address(name))(*arguments)
 
 
-def record_print(b: Any, parts: Sequence[object], separator: str, end: str) -> None:
+def _helper(unit: Unit, name: str, signature: Signature, build: Callable[..., None]) -> Value:
+    """Give a function that the module's code shares. If it is new, `build` is given its builder and parameters."""
+    function = Value(unit, signature, Address(name))
+    if name not in unit.bodies:
+        unit.open.append(body := Body(name, signature, exported=False, has_checks=False))
+        try:
+            b = Statements(unit, body, function)
+            build(b, *b.parameters)
+            b._finish(user_site())
+        finally:
+            unit.open.pop()
+        unit.signatures[name], unit.bodies[name] = signature, body
+    return function
+
+
+def record_print(b: Statements, parts: Sequence[object], separator: str, end: str) -> None:
     if not (isinstance(separator, str) and isinstance(end, str)):
         raise mistake("the `sep` and the `end` of `print` must each be a str")
     arguments: list[Value] = []
     template = _literal(separator).join(_template(b, part, arguments) for part in parts) + _literal(end)
     text = b.var(ptr)
     with b.if_(_c(b, "asprintf", text.address, template, *arguments) >= 0):
-        b._helper(_WRITE, Signature(None, [ptr]), _define_write)(text)
+        _helper(b._unit, PRINT, Signature(None, [ptr]), _define_write)(text)
 
 
 def _literal(text: str) -> str:
@@ -46,7 +62,7 @@ def _literal(text: str) -> str:
     return escape(text.encode(errors="surrogateescape").decode(errors="surrogateescape"))
 
 
-def _template(b: Any, part: object, arguments: list[Value]) -> str:
+def _template(b: Statements, part: object, arguments: list[Value]) -> str:
     """Give the format for one part, and add the arguments that it needs."""
     if isinstance(part, tuple):
         return f"({', '.join(_template(b, each, arguments) for each in part)}{',' if len(part) == 1 else ''})"
@@ -65,7 +81,7 @@ def _template(b: Any, part: object, arguments: list[Value]) -> str:
     return directive
 
 
-def _scalar(b: Any, value: Value) -> tuple[str, Value]:
+def _scalar(b: Statements, value: Value) -> tuple[str, Value]:
     type_ = value.type
     if type_ is types.boolean:
         return "%s", b.select(value, "True", "False")
@@ -73,7 +89,7 @@ def _scalar(b: Any, value: Value) -> tuple[str, Value]:
         return ("%lld", value.to(types.i64)) if types.is_signed(type_) else ("%llu", value.to(types.u64))
     if isinstance(type_, Float):
         text = values.new_variable(b._unit, _FLOAT_TEXT)
-        spell = b._helper(_SPELL_FLOAT, Signature(None, [ptr, f64, types.boolean]), _define_spell_float)
+        spell = _helper(b._unit, _SPELL_FLOAT, Signature(None, [ptr, f64, types.boolean]), _define_spell_float)
         spell(text, value.to(f64), type_ is f32)
         return "%s", text.address
     if types.is_address(type_):
@@ -81,13 +97,13 @@ def _scalar(b: Any, value: Value) -> tuple[str, Value]:
     raise mistake(f"`print` cannot take {type_}")
 
 
-def _define_write(b: Any, text: Value) -> None:
+def _define_write(b: Statements, text: Value) -> None:
     _c(b, "printf", "%s", text)
     _c(b, "fflush", None)
     _c(b, "free", text)
 
 
-def _define_spell_float(b: Any, text: Value, x: Value, is_single: Value) -> None:
+def _define_spell_float(b: Statements, text: Value, x: Value, is_single: Value) -> None:
     """Write a float as Python's `repr` does, with the fewest digits that read back as the same number."""
     with b.if_(~b.isfinite(x)):
         _c(b, "sprintf", text, b.select(b.isnan(x), "nan", b.select(x < 0, "-inf", "inf")))
