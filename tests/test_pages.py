@@ -25,7 +25,7 @@ def unindented(text: str) -> str:
 
 @pytest.mark.parametrize(
     ("page", "stress"),
-    [(page, False) for page in ("jit.md", "builder.md", "tutorial.md", "functional-tutorial.md")]
+    [(page, False) for page in ("jit.md", "sessions.md", "builder.md", "tutorial.md", "functional-tutorial.md")]
     + [(page, stress) for page in ("stg.md", "terms.md", "records.md") for stress in (False, True)],
 )
 def test_code_blocks_do_what_the_page_says(

@@ -12,7 +12,7 @@ from lowtide import Array, Pointer, cmm, i64, stg
 from tests.toolchain import ROOT
 
 # Only Lowtide makes the instances of the other classes.
-CONSTRUCTED = "Module Packed Struct Union Signature cmm.Module cmm.Record stg.Module stg.Var".split()
+CONSTRUCTED = "Session Module Packed Struct Union Signature cmm.Module cmm.Record stg.Module stg.Var".split()
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +26,7 @@ def samples() -> dict[str, list[object]]:
     terms.value("a", data.A)
     library = lowtide.jit([module, records, terms], level=0)
     return {
+        "Session": [lowtide.Session()],
         "Library": [lowtide.jit(stg.Module())],
         "Function": [library.f, library.g],
         "Error": [lowtide.Error()],
@@ -97,7 +98,9 @@ def test_the_surface_is_as_listed(samples: dict[str, list[object]]) -> None:
 
 
 def test_every_name_is_documented(samples: dict[str, list[object]]) -> None:
-    text = "".join((ROOT / "docs" / f"{page}.md").read_text() for page in ("jit", "builder", "records", "terms"))
+    text = "".join(
+        (ROOT / "docs" / f"{page}.md").read_text() for page in ("jit", "sessions", "builder", "records", "terms")
+    )
     quoted = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", re.sub(r"(?ms)^```.*?^```$", "", text)))))
     listed = "\n".join(line for name, export in exports().items() for line in describe(name, export, samples))
     operands = r"\([^()]*(\(\)[^()]*)*/|\*\w+|=('[^']*'|\w+)"

@@ -46,9 +46,10 @@ if TYPE_CHECKING:
     from lowtide.jit.failures import Failure, Thrown
     from lowtide.jit.library import Function, Library
     from lowtide.jit.loading import jit
+    from lowtide.jit.sessions.session import Session
 
 __all__ = [
-    "jit", "compile", "Library", "Function", "Error", "Failure", "Thrown", "__version__",
+    "jit", "compile", "Session", "Library", "Function", "Error", "Failure", "Thrown", "__version__",
     "Module", "Builder", "Block", "Value", "Variable",
     "Type", "Array", "Const", "Pointer", "Signature", "Struct", "Union", "Vector", "NDArray", "Packed",
     "boolean", "i8", "i16", "i32", "i64", "i128", "u8", "u16", "u32", "u64", "u128", "f32", "f64", "ptr",
@@ -63,6 +64,7 @@ export_lazily(
     globals(),
     {
         "jit.loading": "jit",
+        "jit.sessions.session": "Session",
         "jit.library": "Library Function",
         "builder.compiling": "compile",
         "jit.failures": "Failure Thrown",

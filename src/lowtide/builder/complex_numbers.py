@@ -6,7 +6,7 @@ from lowtide.builder import values
 from lowtide.builder.array_types import ComplexPair
 from lowtide.builder.instructions import Aggregate, Operand
 from lowtide.builder.mistakes import mistake
-from lowtide.builder.operations.opcodes import MATHS
+from lowtide.builder.opcodes import MATHS
 from lowtide.builder.types import Type, f32, f64
 from lowtide.builder.unit import Unit
 from lowtide.builder.values import Custom, Value, computed

@@ -1,6 +1,7 @@
 """Lower a module's recorded instructions to the graph, for one target. Linear in the instructions."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from typing import Final
 
@@ -17,7 +18,7 @@ from lowtide.ir.attributes import CallSite, Parameter, Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.layout import DataLayout, align_up, store_size
-from lowtide.ir.module import Function, Module
+from lowtide.ir.module import Deferred, Function, Module
 from lowtide.ir.symbols import Data, Reference, Symbol, Variable
 from lowtide.ir.types import I32, I64, VOID, StructType, Type
 
@@ -26,7 +27,8 @@ _MUST_JUMP: Final = frozenset(["musttail"])
 _STANDARD_ERROR: Final = 2
 
 
-def lower(unit: Unit, name: str, target: Target) -> Module:
+def lower(unit: Unit, name: str, target: Target, deferred: Deferred | None = None) -> Module:
+    """Make a module of the graph. If `deferred` is given, the bodies are left to it."""
     layout = DataLayout(target.layout if "i128:" in target.layout else f"{target.layout}-i128:128")  # as C aligns it
     module, convention = Module(name, target.triple, layout), Convention(target.abi.c, layout)
     module.processor = target.processor
@@ -43,8 +45,17 @@ def lower(unit: Unit, name: str, target: Target) -> Module:
             variable.data = Data()
             _initialise(module, variable.data, 0, initial)
     for name, body in unit.bodies.items():
-        _FunctionLowering(module, convention, functions[name], body).run()
+        functions[name].linkage = "external" if body.exported else "linkonce" if name == PRINT else "internal"
+        lower_body = partial(_lower_body, module, convention, functions[name], body)
+        if deferred is None:
+            lower_body()
+        else:
+            deferred[functions[name]] = lower_body
     return module
+
+
+def _lower_body(module: Module, convention: Convention, function: Function, body: Body) -> None:
+    _FunctionLowering(module, convention, function, body).run()
 
 
 def _declare_variable(module: Module, name: str, source: GlobalVariable) -> Variable:
@@ -110,7 +121,6 @@ class _FunctionLowering:
 
     def run(self) -> None:
         b, body = self._b, self._body
-        self._function.linkage = "external" if body.exported else "linkonce" if body.name == PRINT else "internal"
         self._function.source_line = body.first_position
         self._receive_parameters()
         for block, new in self._blocks.items():

@@ -116,7 +116,8 @@ class Module(BaseModule[Builder, Unit]):
 
     def _source(self) -> InMemory:
         unit, name = self._snapshot(), self._file_name()
-        return InMemory(name, partial(lower, unit, name), partial(fingerprint, unit), self._locate)
+        make = partial(lower, unit, name)
+        return InMemory(name, make, partial(fingerprint, unit), self._locate, make)
 
     def _types(self) -> tuple[dict[str, Signature], dict[str, Type]]:
         return self._exported(self._unit.signatures), self._exported(self._variables)

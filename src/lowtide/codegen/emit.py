@@ -9,6 +9,7 @@ from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Instr, JumpTable, MachineBlock
 from lowtide.codegen.pool import Pool, name_of, section_suffix
 from lowtide.codegen.target import Target
+from lowtide.codegen.transcript import Transcript
 from lowtide.ir.requests import BRANCH_TARGETS
 from lowtide.ir.symbols import Data
 from lowtide.objects import model
@@ -42,7 +43,10 @@ def _prefix_items(prefix: Data | None) -> list[Item]:
 
 
 class Emitter:
-    def __init__(self, frame: Frame, target: Target, file: ObjectFile, pool: Pool, with_text: bool) -> None:
+    def __init__(
+        self, frame: Frame, target: Target, file: ObjectFile, pool: Pool, with_text: bool, transcript: Transcript | None
+    ) -> None:
+        self._transcript = transcript
         self._frame = frame
         self._machine = frame.machine
         self._function = frame.machine.function
@@ -94,7 +98,10 @@ class Emitter:
         loops = self._target.loop_alignment if any(block.aligned for block in blocks) else 1
         aligned_data = PREFIX_ALIGNMENT if function.prefix is not None or function.labels else 1
         section.align(max(function.alignment, self._target.function_alignment, loops, aligned_data))
-        section.items += relax(items)
+        relaxed = relax(items)
+        section.items += relaxed
+        if self._transcript is not None:
+            self._transcript.items, self._transcript.relaxed = items, relaxed
 
     def _section(self, kind: SectionKind, named: str | None = None) -> model.Section:
         """The section for part of this function. If the linker can drop the function, it drops that too."""
@@ -141,6 +148,8 @@ class Emitter:
 
     def _branch(self, test: Instr | None, inverted: bool, succ: MachineBlock) -> None:
         self._items.append(self._target.branch(test, inverted, self._label(succ), self._with_text))
+        if self._transcript is not None:
+            self._transcript.tests[self._items[-1]] = test, inverted
 
     def _invoke(self, block: MachineBlock, call: Instr) -> None:
         begin, end, pad = f"{self._label(block)}_call", f"{self._label(block)}_return", block.succs[1]
@@ -179,5 +188,7 @@ class Emitter:
         self._target.encode(instr, code)
         if self._with_text:
             code.lines += self._target.text(instr)
+        if self._transcript is not None:
+            self._transcript.instructions.setdefault(code, []).append(instr)
         if instr.form.is_call and self._machine.calls_setjmp:  # `longjmp` comes back by an indirect jump
             self._mark_branch_target(of_call=False)

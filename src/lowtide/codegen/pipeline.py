@@ -24,6 +24,7 @@ from lowtide.codegen.pool import Pool
 from lowtide.codegen.schedule import Schedule, split_critical_edges
 from lowtide.codegen.select import Selection
 from lowtide.codegen.target import Target
+from lowtide.codegen.transcript import Transcript
 from lowtide.codegen.translate import Translator
 from lowtide.ir import cfg, ops
 from lowtide.ir.builder import Builder
@@ -49,6 +50,7 @@ class CodeGenerator:
         self.fuel = fuel
         self.monitor = monitor
         self.with_text = with_text
+        self.transcripts: dict[str, Transcript] | None = None  # by function, if they are to be kept
         self._plans: dict[Target, CallPlans] = {}
         self._file = target.new_file(module.name)
         self._file.protections = module.protections
@@ -187,7 +189,10 @@ def _build_frame(job: Job) -> None:
 
 
 def _encode(job: Job) -> None:
-    Emitter(job.frame, job.target, job.file, job.pool, job.generator.with_text).emit()
+    generator, transcript = job.generator, None
+    if generator.transcripts is not None:
+        transcript = generator.transcripts[job.machine.function.name] = Transcript(job.target)
+    Emitter(job.frame, job.target, job.file, job.pool, generator.with_text, transcript).emit()
 
 
 # Lowering calls, legalising vectors and splitting integers may each build something that the target lacks.

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
 from lowtide.codegen.pipeline import CodeGenerator, Fragment
 from lowtide.codegen.target import BASELINE, Target
+from lowtide.codegen.transcript import Transcript
 from lowtide.driver.forbidden_calls import has_forbidden_callees, report_forbidden_calls
 from lowtide.driver.sources import InMemory, Source
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.library import rename_namesakes
-from lowtide.ir.module import Function, Module
+from lowtide.ir.module import Deferred, Function, Module
 from lowtide.ir.monitor import Monitor
 from lowtide.opt.context import Context
 from lowtide.opt.pipeline import run_late_passes, run_main_passes
@@ -48,8 +49,12 @@ def compile_inputs(
     *,
     on_linked: Callable[[Module], object] | None = None,
     on_optimised: Callable[[Module], object] | None = None,
+    transcripts: dict[str, Transcript] | None = None,
 ) -> tuple[bytes, Target]:
-    """Compile and link some sources. Gives the output's bytes, and the target that they are for."""
+    """Compile and link some sources. Gives the output's bytes, and the target that they are for.
+
+    If `transcripts` is given, each function's is put in it.
+    """
     for source in inputs:
         if isinstance(source, Input):
             _check_suffix(source.name)
@@ -64,7 +69,8 @@ def compile_inputs(
         if on_linked is not None:
             on_linked(module)
         compilation = _Compilation(module, target, options, monitor)
-        jobs = 1 if on_optimised is not None else compilation.useful_jobs()
+        compilation.generator.transcripts = transcripts
+        jobs = 1 if on_optimised is not None or transcripts is not None else compilation.useful_jobs()
         if jobs > 1:
             return compilation.write(compilation.optimise_in_parallel(jobs)), target
         compilation.optimise()
@@ -81,7 +87,7 @@ class _Compilation:
         for function in module.functions():
             function.processor = target.for_function(function.attributes).processor
         self._context = Context(module, options.level, monitor.fuel, monitor, options.disabled_passes)
-        self._generator = CodeGenerator(module, target, options.level, monitor.fuel, monitor, options.emit == "asm")
+        self.generator = CodeGenerator(module, target, options.level, monitor.fuel, monitor, options.emit == "asm")
         self._forbids_calls = has_forbidden_callees(module)  # this process must then see the finished graphs
         self._numbers: dict[Function, int] = {}  # in the order that they are optimised
 
@@ -100,7 +106,7 @@ class _Compilation:
             run_late_passes(function, self._context, self._monitor)
 
     def generate(self, function: Function) -> Fragment:
-        return self._generator.generate(function, self._numbers[function])
+        return self.generator.generate(function, self._numbers[function])
 
     def optimise_in_parallel(self, jobs: int) -> Callable[[Function], Fragment]:
         """Optimise, with workers that also generate the code. The result stands in for `generate`."""
@@ -128,9 +134,9 @@ class _Compilation:
         for done, function in enumerate(functions):
             monitor.progress("generating code", done, len(functions))
             if function.is_defined:
-                self._generator.add(fragment_of(function))
+                self.generator.add(fragment_of(function))
             function.body.unlink()
-        file = self._generator.finish()
+        file = self.generator.finish()
         with monitor.stage("write"):
             if self._options.emit == "obj":
                 return file.format.write_object(file)
@@ -179,17 +185,31 @@ def _read(inputs: Sequence[Source], options: Options, monitor: Monitor) -> tuple
     return module, target
 
 
+def read_outline(source: Source, options: Options) -> tuple[Module, Deferred]:
+    """Read the symbols of IR text or of a built module, and leave as many bodies as may be for later."""
+    deferred: Deferred = {}
+    with COLLECTOR_PAUSE:
+        if isinstance(source, Input):
+            return _read_llvm(source, options.target, options, Monitor(), deferred)[0], deferred
+        assert source.lower_lazily is not None
+        return source.lower_lazily(for_cpu(options.target or choose_target(""), options.cpu), deferred), deferred
+
+
 def _is_llvm_text(source: Source) -> bool:
     return isinstance(source, Input) and not source.name.endswith(THROUGH_CMM)
 
 
-def _read_llvm(source: Input, wanted: Target | None, options: Options, monitor: Monitor) -> tuple[Module, Target]:
+def _read_llvm(
+    source: Input, wanted: Target | None, options: Options, monitor: Monitor, deferred: Deferred | None = None
+) -> tuple[Module, Target]:
     from lowtide.frontends.llvm.reader import Reader
 
     with monitor.stage("read"):
         reader = Reader(source.text, source.name)
         target = for_cpu(_target_of(reader, wanted), options.cpu)
-        return reader.read(target.triple, target.layout, target.intrinsics, target.processor, monitor.naming), target
+        return reader.read(
+            target.triple, target.layout, target.intrinsics, target.processor, monitor.naming, deferred
+        ), target
 
 
 def _lower(source: Source, target: Target, options: Options, monitor: Monitor) -> Module:

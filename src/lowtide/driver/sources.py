@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from lowtide.codegen.target import Target
-from lowtide.ir.module import Module
+from lowtide.ir.module import Deferred, Module
 from lowtide.support.errors import Place
 from lowtide.support.inputs import Input
 
@@ -19,6 +19,7 @@ class InMemory(NamedTuple):
     lower: "Callable[[Target], Module | cmm.Module]"  # makes a new graph, or a new tree of Cmm, to be used up
     fingerprint: Callable[[], str]  # two with the same one are lowered alike
     locate: Callable[[str], Place | None]  # where the user declared a symbol
+    lower_lazily: Callable[[Target, Deferred], Module] | None = None  # as `lower`, but leaves the bodies for later
 
 
 Source = Input | InMemory

@@ -52,7 +52,7 @@ def link(modules: list[Module]) -> Module:
         elif symbol in winners and isinstance(symbol, Function) and symbol.graph is not None:
             symbol.graph.unlink()
     for symbol in linked.symbols.values():
-        _redirect(symbol, winners)
+        redirect(symbol, winners)
     linked.startups = [
         Startup(winners.get(startup.function, startup.function), startup.priority, startup.at_exit)
         for module in modules
@@ -123,7 +123,7 @@ def _where(symbol: Symbol) -> str:
     return " in another module" if symbol.place is None else f" at {symbol.place.file}:{symbol.place.line}"
 
 
-def _redirect(symbol: Symbol, winners: Winners) -> None:
+def redirect(symbol: Symbol, winners: Winners) -> None:
     """Make a definition name the winners."""
     if isinstance(symbol, Variable) and symbol.data is not None:
         _redirect_data(symbol.data, winners)

@@ -1,5 +1,6 @@
 """Modules, and the functions in them."""
 
+from collections.abc import Callable
 from typing import Final
 
 from lowtide.ir.attributes import Signature, SourceLine
@@ -36,6 +37,11 @@ class Function(Symbol):
     def body(self) -> Graph:
         assert self.graph is not None, f"{self} is only declared"
         return self.graph
+
+
+Deferred = dict[
+    Function, Callable[[], None]
+]  # functions that are yet to be given their graphs, and what gives each its
 
 
 class LibraryFunction(Function):

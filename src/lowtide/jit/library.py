@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from lowtide.jit.calls import Caller
 
 
-class _Uncopied:
+class Uncopied:
     """A base for what cannot be pickled, and is its own copy, as Python's functions and modules are."""
 
     __slots__ = ()
@@ -32,7 +32,7 @@ class _Uncopied:
         raise ArgumentError("loaded code cannot be pickled: call `jit` in each process, perhaps with `cache`")
 
 
-class Function(_Uncopied):
+class Function(Uncopied):
     """A compiled function. Its code stays in memory for as long as it, or its `ctypes` pointer, is kept."""
 
     # Calling an instance calls what its `__call__` slot holds, with no Python code in between.
@@ -60,16 +60,15 @@ class Function(_Uncopied):
 
     def ir(self) -> Listing:
         """The function's IR, after optimisation. This compiles the module again."""
-        return self._listings()[0]
+        from lowtide.jit.listings import optimised_ir
+
+        return optimised_ir(self._program, self._symbol)
 
     def assembly(self) -> Listing:
-        """The function's instructions. This compiles the module again."""
-        return self._listings()[1]
+        """The function's instructions."""
+        from lowtide.jit.listings import assembly
 
-    def _listings(self) -> tuple[Listing, Listing]:
-        from lowtide.jit.listings import listings
-
-        return listings(self._program, self._symbol)
+        return assembly(self._program, self._symbol)
 
 
 class NativeFunction(Function, Native):
@@ -109,20 +108,23 @@ def _caller_class() -> "type[Caller]":
     return Caller
 
 
+def entry_of(program: Program, name: str) -> Callable[..., Any]:
+    """Load what Python calls a function through."""
+    address, signature = program.image.addresses[name], program.calling_signature(name)
+    return _caller_class()(name, address, signature, program.release_gil, program.throws, program).with_entry()
+
+
 def _first_call(
     owner: Callable[[], Function | None], program: Program, name: str, /, *arguments: object, **keywords: object
 ) -> Any:
-    """Load a function's entry, install it for later calls, and call it."""
-    caller, signature = _caller_class(), program.calling_signature(name)
-    call = caller(
-        name, program.image.addresses[name], signature, program.release_gil, program.throws, program
-    ).with_entry()
+    """Install a function's entry for later calls, and call it."""
+    call = entry_of(program, name)
     if (function := owner()) is not None:
         function.__call__ = call
     return call(*arguments, **keywords)
 
 
-class Library(_Uncopied):
+class Library(Uncopied):
     """A loaded module. Its attributes and its items are its functions, and its variables as ctypes objects."""
 
     def __init__(self, program: Program) -> None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from ctypes import CDLL
 from itertools import filterfalse
 
 from lowtide.builder import compiling
@@ -9,10 +10,15 @@ from lowtide.codegen.target import NATIVE
 from lowtide.driver.compilation import THROUGH_CMM, Options
 from lowtide.jit import host
 from lowtide.jit.library import Library
-from lowtide.jit.loader.process import SymbolError, open_library
+from lowtide.jit.loader.process import open_library
 from lowtide.jit.program import Program
 
 Path = str | os.PathLike[str]
+
+
+def open_libraries(libraries: Sequence[Path]) -> list[CDLL]:
+    names = libraries if isinstance(libraries, (list, tuple)) else [libraries]
+    return [open_library(compiling.check_path(name, "a library")) for name in names]
 
 
 def jit(
@@ -40,8 +46,7 @@ def jit(
     target, sources = host.host(), source if isinstance(source, (list, tuple)) else [source]
     inputs, collected = compiling.read_sources(source), None
     options = Options(compiling.check_level(level), target, cpu=cpu)
-    names = libraries if isinstance(libraries, (list, tuple)) else [libraries]
-    opened = [open_library(compiling.check_path(name, "a library")) for name in names]
+    opened = open_libraries(libraries)
     if any(each.name.endswith(THROUGH_CMM) for each in inputs):
         from lowtide.jit.collected import CollectedSources
 
@@ -57,12 +62,8 @@ def jit(
         supply(program, symbols)
     if collected:
         program.given |= collected.symbols
-    try:
-        program.load(data, opened, perf_map)
-    except SymbolError as error:
-        from lowtide.jit.undefined import located
-
-        raise located(error, inputs) from None
+    program.load(data, opened, perf_map)
+    program.start()
     if collected and program.throws:
         from lowtide.jit.traps.process import catch_what_cannot_unwind
 

@@ -1,23 +1,26 @@
 """Compile and load the sources of one call of `jit`, and answer questions about their symbols."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from ctypes import CDLL
 from typing import TYPE_CHECKING, Final
 
 from lowtide.builder.compiling import BuiltModule
 from lowtide.builder.failed_checks import CHECK_FAILED
 from lowtide.builder.hooks import PRINT
+from lowtide.codegen.transcript import Transcript
 from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.driver.sources import Source
 from lowtide.ir.module import Function, Module
+from lowtide.ir.symbols import Alias
 from lowtide.jit import host
 from lowtide.jit.failures import ArgumentError
 from lowtide.jit.hooks import HOOKS
 from lowtide.jit.interface import Description, describe
 from lowtide.jit.loader.allocators import check_allocator_is_private
 from lowtide.jit.loader.image import Image
+from lowtide.jit.loader.pages import Allocator, Pages
 from lowtide.jit.loader.prepare import prepare
-from lowtide.jit.loader.process import Resolver
+from lowtide.jit.loader.process import Resolver, SymbolError
 from lowtide.jit.pointer_uses import Use, argument_uses
 from lowtide.jit.traps import code_map
 from lowtide.targets import for_cpu
@@ -28,6 +31,10 @@ if TYPE_CHECKING:
 _SIGNS_OF_THROWING: Final = ("__cxa_throw", "__cxa_rethrow", "__gxx_personality", "_Z")
 
 Exports = dict[str, Callable[["Program"], object]]  # each gives an attribute of the library
+
+
+def may_throw(imports: Iterable[str]) -> bool:
+    return any(name.startswith(_SIGNS_OF_THROWING) for name in imports)
 
 
 class Program:
@@ -43,18 +50,19 @@ class Program:
         self.release_gil = release_gil
         self.throws = False
         self.given: dict[str, int] = {}  # addresses, for what the sources leave undefined
-        self.given_names: frozenset[str] = frozenset()  # those that the user gives, which the compiler must know
+        self.given_names: Collection[str] = ()  # those that the user gives, which the compiler must know
         self.owners: list[object] = []  # of those addresses
         self.c_entries: dict[str, Image] = {}  # the code behind each function's `ctypes`
         self.names: dict[str, None] = {}  # that the library has
         self.exports: Exports = {}  # those among them whose code has a collector
+        self.transcripts: dict[str, Transcript] = {}  # of its functions, unless the code came from a cache
         self._descriptions: dict[str, Description] = {}
-        self._signatures: dict[str, Signature] = {}  # the builder's, which say more than IR can
-        self._variables: dict[str, Type] = {}
+        self.signatures: dict[str, Signature] = {}  # the builder's, which say more than IR can
+        self.variables: dict[str, Type] = {}
         for module in modules:
             signatures, variables = module._types()
-            self._signatures |= signatures
-            self._variables |= variables
+            self.signatures |= signatures
+            self.variables |= variables
 
     def compile(self, cache: str | None) -> bytes:
         if cache is None:
@@ -70,6 +78,8 @@ class Program:
     def _compile(self) -> tuple[bytes, dict[str, Description]]:
         descriptions: dict[str, Description] = {}
         uses: dict[str, list[Use]] = {}
+        aliases: dict[str, str] = {}
+        kept: dict[str, Transcript] = {}
 
         def on_linked(module: Module) -> None:
             self.prepare(module)
@@ -77,8 +87,12 @@ class Program:
 
         def on_optimised(module: Module) -> None:
             descriptions.update(describe(module, uses))
+            aliases.update({name: x.target.name for name, x in module.symbols.items() if isinstance(x, Alias)})
 
-        data, _ = compile_inputs(self.inputs, self.options, on_linked=on_linked, on_optimised=on_optimised)
+        data, _ = compile_inputs(
+            self.inputs, self.options, on_linked=on_linked, on_optimised=on_optimised, transcripts=kept
+        )
+        self.transcripts = kept | {name: kept[target] for name, target in aliases.items() if target in kept}
         return data, descriptions
 
     def prepare(self, module: Module) -> None:
@@ -91,19 +105,28 @@ class Program:
             check_divisions(module)
         prepare(module, self.given_names)
 
-    def load(self, data: bytes, libraries: Sequence[CDLL], perf_map: bool) -> None:
+    def load(self, data: bytes, libraries: Sequence[CDLL], perf_map: bool, allocate: Allocator = Pages) -> None:
+        """Map and link the code. Its constructors have yet to run."""
         for name, find in HOOKS.items():
             if name not in self.given and self.mentions(name):
                 self.given[name] = find()
-        image = self.image = Image(data, host.loading(host.host()), Resolver(self.given, libraries), self.owners)
+        resolver = Resolver(self.given, libraries)
+        try:
+            image = self.image = Image(data, host.loading(host.host()), resolver, self.owners, allocate)
+        except SymbolError as error:
+            from lowtide.jit.undefined import located
+
+            raise located(error, self.inputs) from None
         check_allocator_is_private(image.addresses, (name for name in image.imports if name not in self.given))
         code_map.add(image)
-        self.throws |= any(name.startswith(_SIGNS_OF_THROWING) for name in image.imports)
+        self.throws |= may_throw(image.imports)
         self.throws |= any(hasattr(library, "__cxa_throw") for library in libraries)
         self.names = dict.fromkeys(image.addresses)
         if perf_map:
             image.write_perf_map()
-        image.start(self._call_constructor)
+
+    def start(self) -> None:
+        self.image.start(self._call_constructor)
 
     def _call_constructor(self, address: int) -> None:
         from lowtide.jit.calls import call_constructor
@@ -111,6 +134,10 @@ class Program:
         call_constructor(address, self.throws)
 
     # Symbols. Their types are made only when they are wanted, since that takes imports.
+
+    def declared(self) -> Iterable[str]:
+        """The names of all its symbols that are not private, whether or not it defines them."""
+        return self._descriptions
 
     def mentions(self, name: str) -> bool:
         return name in self._descriptions
@@ -123,13 +150,13 @@ class Program:
         from lowtide.jit.ir_types import contents_of
 
         _, size, is_constant, _ = description = self._descriptions[name]
-        return size, is_constant, self._variables.get(name) or contents_of(description)
+        return size, is_constant, self.variables.get(name) or contents_of(description)
 
     def signature(self, name: str) -> "Signature | None":
         from lowtide.jit.ir_types import signature_of
 
         description = self._descriptions.get(name, [""])
-        return self._signatures.get(name) or (signature_of(description) if description[0] == "function" else None)
+        return self.signatures.get(name) or (signature_of(description) if description[0] == "function" else None)
 
     def calling_signature(self, name: str) -> "Signature":
         """The signature with which Python calls a function, which also says what it only reads."""

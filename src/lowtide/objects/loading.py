@@ -43,6 +43,12 @@ class Loading(NamedTuple):
     thread_relocations: tuple[int, ...]  # the dynamic ones that fill thread slots, starting at successive words
     signal_context: SignalContext
     traps_on_division: bool  # by zero, and of the least integer by -1
+    empty_function: bytes
+    # For functions that are compiled at their first call. The code at the first address is 8 bytes, and goes to the
+    # second, which has the code that `resolver` gives. That saves every argument, calls the function at its own
+    # argument with some address within those 8 bytes, and goes on to the address that it gets back.
+    lazy_entry: Callable[[int, int], bytes]
+    resolver: Callable[[int], bytes]
 
 
 def absolute(field: memoryview, destination: int, place: int) -> None:

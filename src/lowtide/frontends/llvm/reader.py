@@ -6,6 +6,7 @@ defines, then everything but function bodies, then the bodies.
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Final
 
 from lowtide.frontends.llvm.body_parser import BodyParser
@@ -19,7 +20,7 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Graph
 from lowtide.ir.intrinsic import Intrinsic
 from lowtide.ir.layout import DataLayout
-from lowtide.ir.module import Function, Module, Startup
+from lowtide.ir.module import Deferred, Function, Module, Startup
 from lowtide.ir.monitor import Naming
 from lowtide.ir.processor import Processor
 from lowtide.ir.symbols import Alias, Symbol, Variable
@@ -59,7 +60,9 @@ class Reader:
         intrinsics: Mapping[str, Intrinsic],
         processor: Processor,
         naming: Naming | None = None,
+        deferred: Deferred | None = None,
     ) -> Module:
+        """Read the module. If `deferred` is given, it gets each body that nothing else in the text depends on."""
         layout = DataLayout(self._layout or default_layout)
         if layout.text != default_layout:
             self._check_layout(layout, DataLayout(default_layout), triple)
@@ -68,12 +71,12 @@ class Reader:
         definitions = [(s, symbol) for s in self._statements if (symbol := self._declare(scope, s)) is not None]
         flags, bodies = ModuleFlags(scope), _read_globals(scope, definitions)
         flags.apply(scope.module)
-        for statement, function, names, start in bodies:
-            parser = BodyParser(scope, statement, function)
-            parser.at, locals_ = start, parser.locals
-            parser.body(names)
-            if naming is not None:
-                locals_.report(function, naming)
+        readers: Deferred = {body[1]: partial(_read_body, scope, naming, *body) for body in bodies}
+        if deferred is None or "blockaddress" in self.source.text or any(isinstance(x, Alias) for _, x in definitions):
+            for read_body in readers.values():
+                read_body()
+        else:
+            deferred.update(readers)
         _attach_labels(scope)
         _check_aliases(scope.module)
         flags.allow_interposition(scope.module)
@@ -178,6 +181,16 @@ def _read_globals(
             else:
                 parser.expect_end()
     return bodies
+
+
+def _read_body(
+    scope: Scope, naming: Naming | None, statement: Statement, function: Function, names: list[str | None], start: int
+) -> None:
+    parser = BodyParser(scope, statement, function)
+    parser.at, locals_ = start, parser.locals
+    parser.body(names)
+    if naming is not None:
+        locals_.report(function, naming)
 
 
 def _attach_labels(scope: Scope) -> None:

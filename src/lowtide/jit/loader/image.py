@@ -9,7 +9,7 @@ import ctypes
 import os
 import struct
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from ctypes import c_int, c_ulong, c_void_p
 from functools import partial
 from typing import Final
@@ -34,15 +34,23 @@ _PERMANENT: Final[list["Image"]] = []
 class Image:
     """Loaded code, which stays for as long as this object does."""
 
-    def __init__(self, data: bytes, loading: Loading, resolver: Resolver, keep: object = None) -> None:
+    def __init__(
+        self,
+        data: bytes,
+        loading: Loading,
+        resolver: Resolver,
+        keep: object = None,
+        allocate: pages.Allocator = pages.Pages,
+    ) -> None:
         """Load an object. `keep` owns the addresses that the resolver gives, and lives as long as the image."""
         self._undo: list[Callable[[], object]] = []
         self._keep = keep
-        linker = _Linker(data, loading, resolver, self._undo)
+        linker = _Linker(data, loading, resolver, allocate, self._undo)
         linker.link()
         self.addresses = linker.exported()
         self.imports = list(linker.imports)
-        self.code = linker.code
+        self.code = linker.code.start, linker.code.size
+        self.section_addresses = linker.section_addresses()
         self._functions = linker.functions()
         self._constructors = linker.function_array(elf.CONSTRUCTORS)
         self._destructors = linker.function_array(elf.DESTRUCTORS)
@@ -89,11 +97,18 @@ def _resolve_ifunc(resolver: int) -> int:
 class _Linker:
     """Lays one object out in memory and applies its relocations. It adds to `undo` whatever must be reversed."""
 
-    def __init__(self, data: bytes, loading: Loading, resolver: Resolver, undo: list[Callable[[], object]]) -> None:
+    def __init__(
+        self,
+        data: bytes,
+        loading: Loading,
+        resolver: Resolver,
+        allocate: pages.Allocator,
+        undo: list[Callable[[], object]],
+    ) -> None:
         self._loading = loading
         self._resolver = resolver
         self._undo = undo
-        self._machine: int = struct.unpack_from("<H", data, 18)[0]
+        self._machine = elf.machine_of(data)
         self._sections, self._symbols = elf.read_object(data)
         self.imports: dict[str, int] = {}
         self._slots: dict[Symbol, int] = {}  # each with its index in the table
@@ -104,10 +119,9 @@ class _Linker:
         self._slot_table = self._add_table(0, 8 * len(self._slots))
         self._target_table = self._add_table(0, 8 * len(self._stubs))  # the words that the stubs jump through
         self._thread_table = self._add_table(0, 16 * len(self._thread_slots))
-        self.code, self._constants, variables = self._map()
+        self.code, self._constants, _ = parts = self._map(allocate)
         self.start = self.code.start
-        size = variables.start + variables.size - self.start
-        self._memory = memoryview((ctypes.c_char * size).from_address(self.start)).cast("B")
+        self._views = [(part.start, part.view()) for part in reversed(parts)]
 
     def link(self) -> None:
         self.imports[_HANDLE] = self.start
@@ -123,9 +137,7 @@ class _Linker:
             self._write(self._slot(symbol), struct.pack("<Q", self._address(symbol)))
         if self._thread_slots:
             self._link_thread_data()
-        if flush := process.support_procedure("__clear_cache", 2):
-            flush(self.start, self.start + self.code.size)
-        self.code.protect(pages.EXECUTABLE)
+        pages.make_executable(self.code)
         for symbol in self._stubs:
             if symbol.kind == elf.INDIRECT_FUNCTION:
                 self._write(self._target(symbol), struct.pack("<Q", _resolve_ifunc(self._definition(symbol))))
@@ -142,6 +154,10 @@ class _Linker:
     def functions(self) -> list[tuple[str, int, int]]:
         """The name, the address and the size of each function."""
         return [(s.name, self._definition(s), s.size) for s in self._symbols if s.kind == elf.FUNCTION and s.section]
+
+    def section_addresses(self) -> dict[int, int]:
+        """Where each section of the file was put, by the offset of its header."""
+        return {section.header: section.address for section in self._sections if section.header}
 
     def function_array(self, type_: int) -> list[int]:
         """The constructors or the destructors, by priority. A section whose name gives no priority goes last."""
@@ -184,7 +200,7 @@ class _Linker:
         self._sections.append(Section("", elf.LOADED | flags, size, 16))
         return self._sections[-1]
 
-    def _map(self) -> list[pages.Extent]:
+    def _map(self, allocate: pages.Allocator) -> Sequence[pages.Part]:
         """Give each section its address. The result is the pages of the code, the constants and the variables."""
         parts: tuple[list[Section], ...] = [], [], []
         for section in sorted(self._sections, key=lambda section: not section.flags & elf.PER_THREAD):
@@ -199,7 +215,7 @@ class _Linker:
                 if section.name == ".eh_frame":
                     size += 4  # for the zero that ends it
             sizes.append(size)
-        memory = pages.Pages(sizes, max(section.alignment for section in self._sections))
+        memory = allocate(sizes, max(section.alignment for section in self._sections))
         self._undo.append(memory.release)
         for part, extent in zip(parts, memory.parts, strict=True):
             for section in part:
@@ -231,7 +247,10 @@ class _Linker:
     # Writing.
 
     def _view(self, address: int, size: int) -> memoryview:
-        return self._memory[address - self.start : address - self.start + size]
+        for start, view in self._views:
+            if address >= start:
+                return view[address - start : address - start + size]
+        raise AssertionError("the address is outside the image")
 
     def _write(self, address: int, data: bytes) -> None:
         self._view(address, len(data))[:] = data

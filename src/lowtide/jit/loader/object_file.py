@@ -5,7 +5,7 @@ from typing import Final
 
 WRITABLE, LOADED, EXECUTABLE, PER_THREAD = 1, 2, 4, 0x400  # a section's flags
 CONSTRUCTORS, DESTRUCTORS = 14, 15  # a section's types
-FUNCTION, INDIRECT_FUNCTION = 2, 10  # a symbol's kinds
+OBJECT, FUNCTION, THREAD_OBJECT, INDIRECT_FUNCTION = 1, 2, 6, 10  # a symbol's kinds
 NEEDED, PLTRELSZ, HASH, STRTAB, SYMTAB = 1, 2, 4, 5, 6  # the tags of a shared library's dynamic section
 RELA, RELASZ, RELAENT, STRSZ, SYMENT, JMPREL = 7, 8, 9, 10, 11, 23
 RELOCATION: Final = struct.Struct("<QIIq")  # offset, ELF number, symbol, addend
@@ -13,11 +13,11 @@ RELOCATION: Final = struct.Struct("<QIIq")  # offset, ELF number, symbol, addend
 _SYMBOL_TABLE, _RELOCATIONS, _ZEROS, _EXTENDED_INDICES = 2, 4, 8, 18
 _ABSOLUTE, _COMMON, _ESCAPE = 0xFFF1, 0xFFF2, 0xFFFF
 _LOCAL, _WEAK = 0, 2
-_SECTION_HEADER: Final = struct.Struct("<IIQQQQIIQQ")
+SECTION_HEADER: Final = struct.Struct("<IIQQQQIIQQ")
 
 
 class Section:
-    __slots__ = ("address", "alignment", "data", "flags", "name", "relocations", "size", "type")
+    __slots__ = ("address", "alignment", "data", "flags", "header", "name", "relocations", "size", "type")
 
     def __init__(self, name: str, flags: int, size: int, alignment: int, type_: int = 0, data: bytes = b"") -> None:
         self.name = name
@@ -28,6 +28,7 @@ class Section:
         self.data = data  # whatever lies past its end is zero
         self.relocations: list[tuple[int, int, Symbol, int]] = []  # offset, ELF number, symbol, addend
         self.address = 0
+        self.header = 0  # its offset in the file, unless the loader made the section
 
 
 class Symbol:
@@ -47,16 +48,22 @@ def _string(table: bytes, start: int) -> str:
     return table[start : table.index(0, start)].decode(errors="surrogateescape")
 
 
+def machine_of(data: bytes) -> int:
+    return int.from_bytes(data[18:20], "little")
+
+
 def read_object(data: bytes) -> tuple[list[Section], list[Symbol]]:
     """Give the sections that belong in memory, with one more for each common symbol, and all the symbols."""
     start, count, names_index = struct.unpack_from("<Q12xHH", data, 40)
-    count = count or _SECTION_HEADER.unpack_from(data, start)[5]
-    headers = list(_SECTION_HEADER.iter_unpack(data[start : start + count * _SECTION_HEADER.size]))
+    count = count or SECTION_HEADER.unpack_from(data, start)[5]
+    headers = list(SECTION_HEADER.iter_unpack(data[start : start + count * SECTION_HEADER.size]))
     contents = [b"" if type_ == _ZEROS else data[at : at + size] for _, type_, _, _, at, size, *_ in headers]
     sections = [
         Section(_string(contents[names_index], name), flags, size, alignment, type_, content)
         for (name, type_, flags, _, _, size, _, _, alignment, _), content in zip(headers, contents, strict=True)
     ]
+    for index, section in enumerate(sections):
+        section.header = start + index * SECTION_HEADER.size
     table = next(index for index, section in enumerate(sections) if section.type == _SYMBOL_TABLE)
     symbols = _read_symbols(contents[table], contents[headers[table][6]], sections)
     for header, content in zip(headers, contents, strict=True):

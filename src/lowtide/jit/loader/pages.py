@@ -9,17 +9,19 @@ There is no lock, since the collector may drop an image in the middle of any fun
 
 import ctypes
 import os
+from collections.abc import Callable, Sequence
 from ctypes import c_int, c_long, c_size_t, c_void_p
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, Protocol
 
 from lowtide.ir.layout import align_up
-from lowtide.jit.loader.process import PAGE_SIZE, LinkError, c_function
+from lowtide.jit.loader.process import PAGE_SIZE, LinkError, c_function, support_procedure
 
 # Linux's numbers, which spare each `jit` the import of `mmap`.
 READ_ONLY, WRITABLE, EXECUTABLE = 1, 3, 5
 _PRIVATE_AND_ANONYMOUS: Final = 0x22
 _DONT_NEED, _NO_HUGE_PAGES = 4, 15
 
+_NOTHING: Final = memoryview(bytearray())
 _SLAB_SIZE: Final = 8 << 20
 _LARGEST_IN_A_SLAB: Final = _SLAB_SIZE // 8
 
@@ -29,11 +31,45 @@ _madvise: Final = c_function("madvise", c_int, c_void_p, c_size_t, c_int)
 _munmap: Final = c_function("munmap", c_int, c_void_p, c_size_t)
 
 
+class Part(Protocol):
+    """Where an image's code, its constants or its variables lie."""
+
+    @property
+    def start(self) -> int: ...
+
+    @property
+    def size(self) -> int: ...
+
+    def view(self) -> memoryview:
+        """The bytes to write the part's contents to."""
+
+    def protect(self, access: int) -> None:
+        """Make what has been written ready for use."""
+
+
+class Memory(Protocol):
+    """Zeroed memory for the three parts of one image, which all lie within reach of each other."""
+
+    @property
+    def parts(self) -> Sequence[Part]: ...
+
+    def release(self) -> None: ...
+
+
+Allocator = Callable[[list[int], int], Memory]  # it takes the parts' sizes, and their alignment
+
+
 class Extent(NamedTuple):
     """A run of whole pages."""
 
     start: int
     size: int
+
+    def view(self) -> memoryview:
+        return memoryview((ctypes.c_char * self.size).from_address(self.start)).cast("B") if self.size else _NOTHING
+
+    def unmap(self) -> None:
+        _munmap(self.start, self.size)
 
     def protect(self, access: int) -> None:
         if self.size and _mprotect(self.start, self.size, access):
@@ -45,14 +81,14 @@ _VACANT: Final[dict[tuple[int, ...], list[_Place]]] = {}  # the slabs' unused pl
 
 
 class Pages:
-    """Zeroed, writable memory for the parts of one image, which all lie within reach of each other."""
+    """Memory for an image that has its pages to itself."""
 
     def __init__(self, sizes: list[int], alignment: int) -> None:
         self._mapping: Extent | None = None  # set if the image has one to itself
         if alignment > PAGE_SIZE or sum(sizes) > _LARGEST_IN_A_SLAB:
             alignment = max(alignment, PAGE_SIZE)
             shape = tuple(align_up(size, alignment) for size in sizes)
-            self._mapping = _map(sum(shape) + alignment)
+            self._mapping = map_pages(sum(shape) + alignment)
             self._place = align_up(self._mapping.start, alignment), 0, 1
         else:
             shape = tuple(map(_size_class, sizes))
@@ -63,9 +99,15 @@ class Pages:
 
     def release(self) -> None:
         if self._mapping is not None:
-            _munmap(*self._mapping)
+            self._mapping.unmap()
         elif not any(_madvise(*part, _DONT_NEED) for part in self.parts):  # which leaves them zero
             _VACANT[tuple(part.size for part in self.parts)].append(self._place)
+
+
+def make_executable(code: Part) -> None:
+    code.protect(EXECUTABLE)
+    if flush := support_procedure("__clear_cache", 2):
+        flush(code.start, code.start + code.size)
 
 
 def _size_class(size: int) -> int:
@@ -78,7 +120,7 @@ def _take_from_slab(shape: tuple[int, ...]) -> _Place:
     try:
         return vacant.pop()
     except IndexError:
-        slab = _map(_SLAB_SIZE)
+        slab = map_pages(_SLAB_SIZE)
         _madvise(*slab, _NO_HUGE_PAGES)  # or its first page would cost megabytes
         # Pieces of a mapping merge again only if it had been written to before it was split.
         ctypes.memset(slab.start, 0, 1)
@@ -96,7 +138,7 @@ def _parts(place: _Place, shape: tuple[int, ...]) -> list[Extent]:
     return parts
 
 
-def _map(size: int) -> Extent:
+def map_pages(size: int) -> Extent:
     address: int = _mmap(None, size, WRITABLE, _PRIVATE_AND_ANONYMOUS, -1, 0)
     if address == -1:
         raise LinkError(f"error: cannot map {size} bytes: {os.strerror(ctypes.get_errno())}")

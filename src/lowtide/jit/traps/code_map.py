@@ -53,10 +53,10 @@ def add_range(start: int, size: int, *, is_support: bool) -> _Node:
 
 def add(image: Image, *, is_support: bool = False) -> None:
     """Record an image's code until the image is dropped."""
-    image.when_dropped(partial(_remove, add_range(*image.code, is_support=is_support)))
+    image.when_dropped(partial(remove, add_range(*image.code, is_support=is_support)))
 
 
-def _remove(node: _Node) -> None:
+def remove(node: _Node) -> None:
     node.range = 0
     while True:  # a handler that has already read the range must finish before the pages have another use
         os.sched_yield()

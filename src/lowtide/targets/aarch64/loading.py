@@ -71,10 +71,35 @@ _RELOCATIONS: Final = {
     "tlsdesc_call": Relocation(Aim.THREAD_SLOTS, 0, lambda field, destination, place: None),
 }
 
+
+def _lazy_entry(place: int, resolver: int) -> bytes:
+    """adr x17, .; b resolver"""
+    return struct.pack("<II", 0x10000011, 0x14000000 | resolver - place >> 2)
+
+
+def _resolver(function: int) -> bytes:
+    words = [(0, 1), (2, 3), (4, 5), (6, 7), (8, 30)]
+    pairs = [(0xA9BF03E0, 0xA8C103E0, first | second << 10) for first, second in words]  # stp and ldp, through sp
+    pairs += [(0xADBF03E0, 0xACC103E0, first | first + 1 << 10) for first in range(0, 8, 2)]  # of q0 to q7
+    code = [
+        *[push | registers for push, _, registers in pairs],
+        0xAA1103E0,  # mov x0, x17
+        *[0xF2800010 | part << 21 | (function >> 16 * part & 0xFFFF) << 5 for part in range(4)],  # movk x16
+        0xD63F0200,  # blr x16
+        0xAA0003F0,  # mov x16, x0
+        *[pop | registers for _, pop, registers in reversed(pairs)],
+        0xD61F0200,  # br x16
+    ]
+    return struct.pack(f"<{len(code)}I", *code)
+
+
 LOADING: Final = Loading(
     relocations={_NUMBERS[kind]: relocation for kind, relocation in _RELOCATIONS.items()},
     stub_size=12,
     stub=_stub,
+    empty_function=struct.pack("<I", 0xD65F03C0),
+    lazy_entry=_lazy_entry,
+    resolver=_resolver,
     thread_relocations=FOR_THREAD_SLOTS,
     signal_context=SignalContext(program_counter=440, stack_pointer=432, first_argument=184, link_register=424),
     traps_on_division=False,

@@ -24,10 +24,40 @@ _RELOCATIONS: Final = {
     "got32": Relocation(Aim.SLOT, 4, relative),
 }
 
+
+def _lazy_entry(place: int, resolver: int) -> bytes:
+    """call resolver; int3; int3; int3"""
+    return b"\xe8" + (resolver - place - 5).to_bytes(4, "little", signed=True) + b"\xcc" * 3
+
+
+def _resolver(function: int) -> bytes:
+    """With the two return addresses and these 8 words, the stack is aligned for the call."""
+    pushes = [b"\x50", b"\x51", b"\x52", b"\x56", b"\x57", b"\x41\x50", b"\x41\x51", b"\x41\x52"]  # rax, rcx ... r10
+    pops = [push[:-1] + bytes([push[-1] + 8]) for push in reversed(pushes)]
+    places = [bytes([0x44 | number << 3, 0x24, 16 * number]) for number in range(8)]  # %xmmN, and 16N(%rsp)
+    return b"".join(
+        [
+            *pushes,
+            b"\x48\x8b\x7c\x24\x40",  # mov 64(%rsp), %rdi
+            b"\x48\x83\xc4\x80",  # add $-128, %rsp
+            *[b"\x0f\x11" + place for place in places],  # movups
+            b"\x48\xb8" + function.to_bytes(8, "little") + b"\xff\xd0",  # movabs $function, %rax; call *%rax
+            b"\x49\x89\xc3",  # mov %rax, %r11
+            *[b"\x0f\x10" + place for place in places],
+            b"\x48\x83\xec\x80",  # sub $-128, %rsp
+            *pops,
+            b"\x48\x83\xc4\x08\x41\xff\xe3",  # add $8, %rsp; jmp *%r11
+        ]
+    )
+
+
 LOADING: Final = Loading(
     relocations={_NUMBERS[kind]: relocation for kind, relocation in _RELOCATIONS.items()},
     stub_size=8,
     stub=_stub,
+    empty_function=b"\xc3",
+    lazy_entry=_lazy_entry,
+    resolver=_resolver,
     thread_relocations=FOR_THREAD_SLOTS,
     signal_context=SignalContext(program_counter=168, stack_pointer=160, first_argument=104, link_register=None),
     traps_on_division=True,

@@ -1,0 +1,36 @@
+"""Keep a function's finished instructions, so that their text costs nothing unless someone asks for it."""
+
+from lowtide.codegen.machine import Instr
+from lowtide.codegen.target import Target
+from lowtide.objects.model import Align, Branch, Item, Label
+from lowtide.objects.text import quote
+
+
+class Transcript:
+    """The items of one function, and what each was encoded from."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self.instructions: dict[Item, list[Instr]] = {}  # of each run of code
+        self.tests: dict[Item, tuple[Instr | None, bool]] = {}  # of each branch, and whether it is inverted
+        self.items: list[Item] = []
+        self.relaxed: list[Item] = []  # the same, with each branch replaced by the form that was chosen
+
+    def text(self) -> str:
+        """The function's labels and instructions, as assembly text with no directives for unwinding or debugging."""
+        lines: list[str] = []
+        for item, chosen in zip(self.items, self.relaxed, strict=True):
+            if isinstance(item, Label) and not item.name.startswith(".LF"):
+                lines.append(f"{quote(item.name)}:")
+            elif lines:  # prefix data comes before the first label
+                lines += ["\t" + line for line in self._lines(item, chosen)]
+        return "\n".join(lines) + "\n"
+
+    def _lines(self, item: Item, chosen: Item) -> list[str]:
+        if isinstance(item, Branch):
+            test, inverted = self.tests[item]
+            spelled = self._target.branch(test, inverted, item.target, True)
+            return (spelled.short if chosen is item.short else spelled.long).lines
+        if isinstance(item, Align):
+            return [f".balign {item.alignment}"]
+        return [line for instr in self.instructions.get(item, []) for line in self._target.text(instr)]

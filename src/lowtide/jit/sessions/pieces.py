@@ -1,0 +1,147 @@
+"""Cut a source into the modules that a session compiles: a core, and one for each function that is left until later.
+
+The core has the variables. In each piece, a call of an exported function goes to a declaration, which the loader binds
+to a stub: see Note [Stubs].
+"""
+
+from collections.abc import Callable, Container
+from copy import copy
+from typing import Final, TypeVar
+
+from lowtide.analysis.call_graph import mentions
+from lowtide.driver.compilation import Options, read_outline
+from lowtide.driver.sources import InMemory, Source
+from lowtide.ir import ops
+from lowtide.ir.link import redirect
+from lowtide.ir.module import Function, LibraryFunction, Module
+from lowtide.ir.symbols import Symbol, Variable
+from lowtide.jit.hooks import HOOKS
+from lowtide.support.errors import Place
+
+STUB_PREFIX: Final = "stub."  # before the name that a piece calls a function by, if the piece also defines it
+
+_WIDEST_ARGUMENT: Final = 128  # the bits of a register that a lazy entry saves
+_S = TypeVar("_S", bound=Symbol)
+
+
+class Pieces:
+    """The outline of one source. `later` has the functions that are not in the core."""
+
+    def __init__(self, source: Source, options: Options, is_lazy: bool) -> None:
+        self._source = source
+        self._options = options
+        self.module, self._bodies = read_outline(source, options)
+        self.symbols = list(self.module.symbols.values())
+        self.defined = {x.name: x for x in self.symbols if x in self._bodies or x.has_body}
+        self.exported = {name: x for name, x in self.defined.items() if _is_exported(x)}
+        self.runs_at_exit = any(x.at_exit for x in self.module.startups) or any(
+            "atexit" in x.name for x in self.symbols
+        )
+        is_lazy = is_lazy and not self.runs_at_exit and all(map(_may_wait, self.symbols))
+        self.later = {x.name: x for x in self._bodies if is_lazy and x.name not in HOOKS}
+
+    def core(self, shared: Container[str]) -> InMemory:
+        """The piece with all that is not left until later. The session already has the variables in `shared`."""
+        return self._as_source(lambda: self._make_core(shared))
+
+    def function(self, name: str) -> InMemory:
+        return self._as_source(lambda: self._make_function(self.later[name]))
+
+    def _as_source(self, make: Callable[[], Module]) -> InMemory:
+        return InMemory(self._source.name, lambda _: make(), str, self.locate)
+
+    def locate(self, name: str) -> Place | None:
+        if isinstance(self._source, InMemory):
+            return self._source.locate(name)
+        return self.module.symbols[name].place if name in self.module.symbols else None
+
+    def _make_core(self, shared: Container[str]) -> Module:
+        module, bodies = read_outline(self._source, self._options)
+        for function, read_body in bodies.items():
+            if not self.later:
+                read_body()
+            else:
+                _declare(function)
+        stubs: dict[Symbol, Symbol] = {}
+        for name, symbol in list(module.symbols.items()):
+            if name in shared:
+                _declare(symbol)
+            elif isinstance(symbol, Variable) and symbol.has_body and self.later:
+                _export(symbol)
+            elif isinstance(symbol, Function) and symbol.has_body and name in self.exported:
+                stubs[symbol] = _add_stub(module, symbol)
+        for symbol in module.symbols.values():
+            _call_stubs(symbol, stubs)
+        return module
+
+    def _make_function(self, original: Function) -> Module:
+        """The outline's symbols are only copied, so that this can be done again."""
+        whole = self.module
+        module = Module(whole.name, whole.triple, whole.layout)
+        module.processor, module.protections = whole.processor, whole.protections
+        self._bodies[original]()
+        function = module.symbols[original.name] = _export(copy(original))
+        original.graph = None
+        copies: dict[Symbol, Symbol] = {}
+        for symbol in dict.fromkeys(mentions(function)):
+            if symbol is original:
+                copies[symbol] = function if _only_calls(function, original) else _add_stub(module, function)
+            elif isinstance(symbol, LibraryFunction):
+                copies[symbol] = module.library[symbol.routine] = copy(symbol)
+            else:
+                copies[symbol] = module.symbols[symbol.name] = _declare(copy(symbol))
+        redirect(function, copies)
+        return module
+
+
+def _is_exported(symbol: Symbol) -> bool:
+    """An inline function is not, since each module that calls one has a copy to inline."""
+    is_inline = isinstance(symbol, Function) and symbol.linkage.startswith("linkonce")
+    return not (symbol.is_local or is_inline or symbol.linkage == "available_externally")
+
+
+def _may_wait(symbol: Symbol) -> bool:
+    """Whether a module with this symbol can be compiled a function at a time."""
+    if isinstance(symbol, Function):
+        leaves = [leaf for parameter in symbol.signature.parameters for leaf in parameter.type.leaves()]
+        return all(leaf.bits <= _WIDEST_ARGUMENT for leaf in leaves if leaf.is_vector)
+    return not (symbol.thread_local and symbol.has_body)
+
+
+def _export(symbol: _S) -> _S:
+    symbol.linkage, symbol.visibility, symbol.comdat = "external", "default", None
+    return symbol
+
+
+def _declare(symbol: _S) -> _S:
+    """Turn a symbol into a declaration, of something that another piece defines."""
+    if isinstance(symbol, Function):
+        symbol.graph, symbol.personality, symbol.prefix = None, None, None
+    elif isinstance(symbol, Variable):
+        symbol.data = None
+    return symbol if symbol.linkage == "extern_weak" else _export(symbol)
+
+
+def _add_stub(module: Module, function: Function) -> Function:
+    stub = Function(STUB_PREFIX + function.name, function.signature)
+    module.symbols[stub.name] = stub
+    return stub
+
+
+def _call_stubs(symbol: Symbol, stubs: dict[Symbol, Symbol]) -> None:
+    """Make a definition name stubs. A function still calls itself directly, so that recursion can become a loop."""
+    if isinstance(symbol, Function) and symbol in stubs and _only_calls(symbol, symbol):
+        stub = stubs.pop(symbol)
+        redirect(symbol, stubs)
+        stubs[symbol] = stub
+    else:
+        redirect(symbol, stubs)
+
+
+def _only_calls(function: Function, callee: Symbol) -> bool:
+    """Whether a function uses a symbol for nothing but to call it."""
+    return not any(
+        operand.op == ops.ADDRESS and operand.aux is callee and (index or node.op not in (ops.CALL, ops.INVOKE))
+        for node in function.body.sweep()
+        for index, operand in enumerate(node.inputs)
+    )
