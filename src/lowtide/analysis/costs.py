@@ -119,7 +119,7 @@ class CostModel:
         return -(-node.type.bits // bits) if bits else node.type.lanes
 
     def _shuffle_throughput(self, node: Node) -> int:
-        """Whole registers move for nothing. Of narrow lanes, only interleaving is cheap everywhere."""
+        """The cost of a shuffle. Whole registers move free; of narrow lanes, only interleaving is always cheap."""
         picks, registers = [pick or 0 for pick in node.picks], self._registers(node)
         if picks == list(range(picks[0], picks[0] + len(picks))) and not picks[0] % len(picks):
             return 0

@@ -15,7 +15,7 @@ Extent = tuple[Node, Node]  # an object's size, and a pointer's offset in it
 
 
 class ObjectSize:
-    """One question. Its answer is made of floating nodes, which are dead code if it goes unused."""
+    """Works out one object's size, as floating nodes that are dead code if the answer goes unused."""
 
     def __init__(self, builder: Builder, is_lower_bound: bool, null_is_unknown: bool, is_dynamic: bool) -> None:
         self._b = builder

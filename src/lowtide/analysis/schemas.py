@@ -27,7 +27,7 @@ def carries_what_it_should(node: Node) -> bool:
 
 
 def is_well_typed(node: Node, has_integer_masks: bool) -> bool:
-    """With integer masks, which legalisation may leave, a vector of integers can stand for one of i1."""
+    """Whether a node's types fit its schema. After legalisation, a vector of integers may stand for a mask."""
     op, result, operands = node.op, node.type, [operand.type for operand in node.inputs]
     if not _meets_side_condition(node, operands):
         return False

@@ -29,7 +29,7 @@ class BackEndFlags:
     """What one run of clang would ask of its code generator."""
 
     def __init__(self, clang: Callable[[], list[str]], flags: Sequence[str]) -> None:
-        """`clang` gives the command without the user's `flags`. One that cannot be met raises InputError."""
+        """Judge the user's `flags`, and raise InputError if one cannot be met. `clang` gives the bare command."""
         is_plain = all(map(_ONLY_FOR_THE_FRONT_END.fullmatch, flags))
         self._words = [] if is_plain else _cc1_words([*clang(), *flags])
         if unknown := _unknown(self._words):

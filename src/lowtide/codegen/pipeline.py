@@ -88,7 +88,7 @@ class CodeGenerator:
 
 
 class Job:
-    """One function on its way. Each stage leaves what it makes here for the next."""
+    """The state of one function in the code generator. Each stage leaves what it makes here for the next."""
 
     schedule: Schedule
     registers: list[int]  # by node id: the virtual register that selection gave it, or zero

@@ -169,7 +169,7 @@ class Selector(ABC):
         return self._hoisted_registers[key]
 
     def load_constant(self, result: int, node: Node, offset: int) -> int:
-        """For a constant that no immediate field or zero register took: a short sequence, or else the pool."""
+        """Load a constant that fits no immediate field, by a short sequence or else from the pool."""
         if node.op == ops.UNDEF and node.type.bits > 1:  # not every bit pattern is an i1
             self.code.append(Instr(m.DEFINE, [result], []))
         elif node.op == ops.ADDRESS:
@@ -229,11 +229,6 @@ class Selector(ABC):
                 instr.defs.append(constraint.register)
             index += 1
         return result
-
-    def emit_all(self, form: Form, size: int, *operands: Operand) -> list[int]:
-        """Add an instruction, and give the registers of all its results."""
-        instr = self._with_operands(form, size, operands)
-        return [self._define(instr, constraint, -1) for constraint in form.operands.defs]
 
     def _with_operands(self, form: Form, size: int, operands: tuple[Operand, ...]) -> Instr:
         """Add an instruction that has no results yet, after the copies into its fixed registers."""

@@ -67,7 +67,7 @@ class Shuffle:
         return different.pop() if len(different) == 1 else None
 
     def table(self, vector: Node) -> int:
-        """For a look-up of each byte in one source. The others get a number out of range, which gives zero."""
+        """The indices for a byte look-up in one source. Other bytes get one out of range, which gives zero."""
         numbers = [source[1] if source is not None and source[0] is vector else 0x80 for source in self.bytes]
         return int.from_bytes(bytes(numbers), "little")
 

@@ -527,7 +527,7 @@ class Graph:
 
 
 def _place_of(user: Node, uses: list[Node], places: dict[Node, list[int]]) -> int:
-    """By the hints, or else among the newest uses; or -1."""
+    """The index of a use, found by the hints or else among the newest uses; or -1."""
     hints = places.get(user)
     while hints:
         index = hints.pop()

@@ -63,7 +63,7 @@ class Monitor:
         self.seconds: dict[str, float] | None = None  # if it is set, the time of each stage is added to it
 
     def stage(self, name: str, function: Function | None = None, on_graph: bool = False) -> "Stage":
-        """For a `with` statement. `on_graph` says that the stage leaves the function's graph whole."""
+        """Begin a stage, in a `with` statement. `on_graph` says that it leaves the function's graph whole."""
         if self.before is not None:
             self.before(name, function)
         return Stage(self, name, function, on_graph)

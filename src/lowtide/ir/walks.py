@@ -63,7 +63,7 @@ def strong_components(roots: Iterable[Vertex], successors: Callable[[Vertex], Se
 def predecessors(
     vertices: list[Vertex], successors: Callable[[Vertex], Sequence[Vertex]]
 ) -> dict[Vertex, list[Vertex]]:
-    """The edges turned round. Every successor must be among the vertices."""
+    """Each vertex's predecessors. Every successor must be among the vertices."""
     found: dict[Vertex, list[Vertex]] = {vertex: [] for vertex in vertices}
     for vertex in vertices:
         for successor in successors(vertex):

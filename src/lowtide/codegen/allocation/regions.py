@@ -67,7 +67,10 @@ class RegionSplitter:
     def split(
         self, piece: Piece, registers: list[tuple[int, Segments, float]]
     ) -> tuple[int, Segments, Segments] | None:
-        """Of the registers, each with what it holds and its price, the best, the part for it, and the rest."""
+        """Choose the best register, and give it with the part of the piece that it holds and the rest.
+
+        Each candidate comes with its occupied segments and the price of using it.
+        """
         stays = self._stays(piece)
         used = [stay for stay in stays if stay.points]
         ranked = sorted(registers, key=lambda choice: choice[2] - self._promise(used, choice[1]))

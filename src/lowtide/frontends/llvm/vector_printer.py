@@ -12,7 +12,7 @@ Argument = tuple[Type, str]
 
 
 class VectorPrinter:
-    """Each method gives a node's last instruction, having emitted any that come before it."""
+    """Prints vector operations. Each method gives a node's last instruction, having emitted those before it."""
 
     def __init__(self, value: Callable[[Node], str], temporary: Callable[[str], str], intrinsic: Callable[..., str]):
         self._value = value
@@ -43,7 +43,7 @@ class VectorPrinter:
         return f"extractelement {self._typed(*node.inputs)}, i32 {node.index}"
 
     def shuffle(self, node: Node) -> str:
-        """To LLVM a lane that is not picked is poison, which is worse than undefined."""
+        """Print a shuffle. To LLVM a lane that is not picked is poison, which is worse than undefined."""
         some = next(pick for pick in node.picks if pick is not None)
         return f"shufflevector {self._typed(*node.inputs)}, {_picks([some if n is None else n for n in node.picks])}"
 

@@ -80,7 +80,7 @@ def _bracketed(attributes: list[str]) -> str:
 
 
 class _Namer:
-    """Gives out legal names that differ."""
+    """Gives each variable and type a distinct name that the reader accepts."""
 
     def __init__(self, capitalised: bool) -> None:
         self._capitalised = capitalised
