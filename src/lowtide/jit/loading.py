@@ -61,7 +61,7 @@ def jit(
 
         supply(program, symbols)
     if collected:
-        program.given |= collected.symbols
+        program.given, program.sources = program.given | collected.symbols, inputs
     program.load(data, opened, perf_map)
     program.start()
     if collected and program.throws:

@@ -46,6 +46,7 @@ class Program:
         self, inputs: list[Source], modules: Sequence[BuiltModule], options: Options, release_gil: bool
     ) -> None:
         self.inputs = inputs
+        self.sources = inputs  # as the user gave them, for errors
         self.options = options
         self.release_gil = release_gil
         self.throws = False
@@ -107,16 +108,19 @@ class Program:
 
     def load(self, data: bytes, libraries: Sequence[CDLL], perf_map: bool, allocate: Allocator = Pages) -> None:
         """Map and link the code. Its constructors have yet to run."""
+        try:
+            self._load(data, libraries, perf_map, allocate)
+        except SymbolError as error:
+            from lowtide.jit.undefined import located
+
+            raise located(error, self.sources) from None
+
+    def _load(self, data: bytes, libraries: Sequence[CDLL], perf_map: bool, allocate: Allocator) -> None:
         for name, find in HOOKS.items():
             if name not in self.given and self.mentions(name):
                 self.given[name] = find()
         resolver = Resolver(self.given, libraries)
-        try:
-            image = self.image = Image(data, host.loading(host.host()), resolver, self.owners, allocate)
-        except SymbolError as error:
-            from lowtide.jit.undefined import located
-
-            raise located(error, self.inputs) from None
+        image = self.image = Image(data, host.loading(host.host()), resolver, self.owners, allocate)
         check_allocator_is_private(image.addresses, (name for name in image.imports if name not in self.given))
         code_map.add(image)
         self.throws |= may_throw(image.imports)
