@@ -187,7 +187,7 @@ class Writer:
         low, high, less = low + (rng.random() < 0.1), high - (rng.random() < 0.1), rng.choice(["<", "<", "<=", ">"])
         forms = [f"s > {high} ? {high} : s < {low} ? {low} : s", f"MIN(s, {high})", f"MAX(s, {low})"]
         forms += [f"MAX(MIN(s, {high}), {low})", f"s {less} 0 ? -s : s", f"p {less} q ? q - p : p - q"]
-        forms += ["__builtin_abs(p - q)", "(i16)p * (i16)q"]
+        forms += ["__builtin_abs(p - q)", "(i16)p * (i16)q", "(i16)s * (i16)s", "s > 99 ? 99 : s < 7 ? 7 : s"]
         return (
             f"({{ int u = {x}, v = {y}; {type_} p = u, q = v; int s = p {rng.choice('+-')} q; {rng.choice(forms)}; }})"
         )
@@ -236,6 +236,7 @@ class Writer:
                 f"{{ {if_best} best = x, place = {rng.choice(['i', 'i', f'(i32){x}'])}; }}",
                 f"{{ {if_best} best = x; }}",
                 f"if (b[i] {order} b[at]) at = i;",
+                f"if ({test}) {{ if (__builtin_expect(kept >= 40 * k, 0)) return -1; a[kept++] = {stored}; }}",
                 f"if ({test}) *to++ = {stored};",
                 f"{{ *to = {stored}; to += {test}; }}",
                 f"if ({test}) place = {rng.choice(['i', f'(i32){x}'])};",
@@ -255,6 +256,8 @@ class Writer:
             return " ".join(f"{place} = {self.value_for(name, min(depth, 4 // len(places)))};" for place in places)
         if rng.random() < 0.15 and self.types["a"] in INTEGERS:
             return f"a[(long)i + 1] = (a[i] + 0ul) * {rng.choice('1135')} + {self.integer(depth)};"
+        if rng.random() < 0.2:
+            return f"wide += {self.narrow_idiom(self.integer(0), self.integer(0))};"
         x = self.integer(depth)
         update = rng.choice([f"total = (total + 0u) {word} x;" for word in "++-*&|^"] + ["total = x;"])
         if rng.random() < 0.15:
@@ -273,12 +276,12 @@ class Writer:
         ending = rng.choice(["total", "total", "total + earlier + 0ul", "total + 0ul + last"])
         arrays = ", ".join(f"{type_} *{array}" for array, type_ in self.types.items())
         return f"""static long {name}({arrays}, int n, int k) {{
-  {rng.choice(INTEGERS)} total = k; i32 earlier = k; long last = -1, place = -1;
+  {rng.choice(INTEGERS)} total = k; i32 earlier = k; long last = -1, place = -1, wide = 0;
   {rng.choice(["int", "long"])} kept = k, at = 0; __auto_type to = a;
   __typeof__(*b) best = k; float sum = k; int bits;
   {head} {{ {" ".join(body)} last = i; }}
   __builtin_memcpy(&bits, &sum, 4);
-  return ({ending}) + 3ul * kept + 50ul * at + 7ul * (to - a) + 1000ul * place + 77777ul * (long)best + bits;
+  return ({ending}) + 3ul * kept + 50ul * at + 7ul * (to - a) + 1000ul * place + 77777ul * (long)best + bits + wide;
 }}"""
 
 

@@ -12,7 +12,7 @@ from lowtide.ir import ops, vectors
 from lowtide.ir.arithmetic import is_power_of_two
 from lowtide.ir.graph import Node
 from lowtide.ir.processor import Cost, Processor, has_instruction, scalar_cost_table, vector_cost
-from lowtide.ir.types import F64
+from lowtide.ir.types import F64, Type
 
 _SIMPLE: Final = Cost(size=1, throughput=1, latency=1)
 _USUAL: Final = scalar_cost_table(
@@ -23,7 +23,7 @@ _USUAL: Final = scalar_cost_table(
     ("ptradd bitcast", Cost(1, 0, 1)),
     ("udiv sdiv urem srem", Cost(1, 5, 7)),
     ("fdiv fsqrt", Cost(1, 8, 7)),
-    ("ctpop", Cost(1, 1, 7)),
+    ("ctpop", Cost(1, 10, 7)),
     (" ".join(ops.APPROXIMATE_MATHS), Cost(10, 24, 40)),
 )
 _MATHS_CALL: Final = Cost(4, 12, 20)  # of an exact function that the processor lacks
@@ -33,8 +33,11 @@ _FLOAT_LATENCY: Final = 2
 _SIGNED_SHIFT_LATENCY: Final = 3  # of a signed division by a power of two
 
 _FREE_ON_VECTORS: Final = frozenset([ops.PHI, ops.BITCAST, ops.FREEZE, ops.PTRTOINT, ops.INTTOPTR])
-_ONE_EACH: Final = frozenset([ops.LOAD, ops.STORE, ops.PTRADD, ops.SPLAT, ops.ANY, ops.PARTIAL_SUMS, ops.INTRINSIC])
+_ONE_EACH: Final = frozenset([ops.LOAD, ops.STORE, ops.PTRADD, ops.ANY, ops.PARTIAL_SUMS, ops.INTRINSIC])
 _APPROXIMATIONS: Final = frozenset(ops.APPROXIMATE_MATHS.values())
+_UNDER_MASK: Final = frozenset([ops.MASKED_LOAD, ops.MASKED_STORE, ops.COMPRESS_STORE, ops.GATHER, ops.SCATTER])
+_EXTREMES: Final = {ops.SLT: ops.SMIN, ops.SLE: ops.SMIN, ops.ULT: ops.UMIN, ops.ULE: ops.UMIN, ops.FOLT: ops.FMIN}
+_MASKING: Final = 8  # for each lane of an access that the processor cannot mask
 _SCALARISING: Final = 3  # for each lane, besides the operation itself
 # About how many instructions legalisation takes, where the processor lacks one of these on lanes up to so many bits.
 _EXPANDED: Final = {
@@ -89,8 +92,9 @@ class CostModel:
             return _SIGNED_SHIFT_LATENCY
         return max(self._latencies[op], _FLOAT_LATENCY) if node.type.is_float else self._latencies[op]
 
+    # Vectors. Each figure is an estimate of what legalisation will make of a node.
+
     def _vector_throughput(self, node: Node) -> int:
-        """An estimate of what legalisation will make of a node."""
         op, inputs = node.op, node.inputs
         if op in _FREE_ON_VECTORS or not inputs:
             return 0
@@ -100,7 +104,13 @@ class CostModel:
             return node.type.is_integer + (node.index > 0)
         if op == ops.SHUFFLE:
             return self._shuffle_throughput(node)
+        if op == ops.SPLAT:
+            return 1
         registers = max(self._registers(x) for x in (node, *inputs))
+        if op in _UNDER_MASK:
+            return self._masked_throughput(node, registers)
+        if op == ops.SELECT:
+            return registers * self._select_throughput(node)
         if op in _APPROXIMATIONS:
             return registers * self._throughputs[op]
         cost = 1 if op in _ONE_EACH or inputs[0].type.lane.bits == 1 else vector_cost(self.processor, node)
@@ -109,19 +119,50 @@ class CostModel:
             has_plain_amount = len(inputs) == 1 or op == ops.MUL or inputs[1].op in (ops.CONST, ops.SPLAT)
             if inputs[0].type.lane.bits > bits or not (has_plain_amount or ops.TRAITS[op] & ops.COMPARES):
                 return inputs[-1].type.lanes * (self._throughputs[op] + _SCALARISING)
-        if op == ops.SELECT:
-            cost = vector_cost(self.processor, node) or 1
-            return registers if inputs[1].is_const(0) or inputs[2].is_const(0) else cost * registers
         return registers * (self._throughputs[op] if op == ops.FDIV or op == ops.FSQRT else cost)
 
     def _registers(self, node: Node) -> int:
         bits = self.processor.vector_bits
         return -(-node.type.bits // bits) if bits else node.type.lanes
 
+    def _masked_throughput(self, node: Node, registers: int) -> int:
+        """The cost of a masked access. A gather or a scatter is no quicker than as many loads or stores."""
+        cost, lanes = vector_cost(self.processor, node), node.inputs[-1].type.lanes
+        if cost is None:
+            return lanes * (_SCALARISING + 1 if node.inputs[-1].is_const(1) else _MASKING)
+        return registers * cost + (lanes * 2 if node.op == ops.GATHER or node.op == ops.SCATTER else 0)
+
+    def _select_throughput(self, node: Node) -> int:
+        """The cost for one register. A minimum or a maximum may be one instruction with its comparison."""
+        test, if_true, if_false = node.inputs
+        extreme = _EXTREMES.get(test.op)
+        if if_true in test.inputs and if_false in test.inputs and extreme is not None:
+            if (extreme, node.type.lane, "") in self.processor.vector_costs:
+                return 0
+        return 1 if if_true.is_const(0) or if_false.is_const(0) else vector_cost(self.processor, node) or 1
+
     def _shuffle_throughput(self, node: Node) -> int:
-        """The cost of a shuffle. Whole registers move free; of narrow lanes, only interleaving is always cheap."""
-        picks, registers = [pick or 0 for pick in node.picks], self._registers(node)
-        if picks == list(range(picks[0], picks[0] + len(picks))) and not picks[0] % len(picks):
-            return 0
-        is_cheap = node.type.lane.bits >= 32 or len(picks) < 3 or picks[2] == picks[0] + 1
-        return registers * (1 if is_cheap else 3)
+        """The cost of a shuffle, by how many registers each of its own draws on. Whole registers move free."""
+        lane, picks, total = node.type.lane, node.picks, 0
+        count = max(2, self.processor.vector_bits // max(lane.bits, 8))
+        for start in range(0, len(picks), count):
+            part = [(place, pick) for place, pick in enumerate(picks[start : start + count]) if pick is not None]
+            shifts = {pick - place for place, pick in part}
+            sources = len({pick // count for _, pick in part})
+            if len(shifts) <= 1:
+                total += any(shift % min(count, len(picks)) for shift in shifts)
+            elif lane.bits >= 32:
+                total += max(1, sources - 1)
+            else:
+                total += self._narrow_shuffle_throughput([pick for _, pick in part], lane, sources, len(shifts))
+        return total
+
+    def _narrow_shuffle_throughput(self, picks: list[int], lane: Type, sources: int, shifts: int) -> int:
+        """The cost of one register. Any processor can interleave, reverse, and take every second or fourth lane."""
+        if len(picks) < 3 or (sources <= 2 and all(y == x + 1 for x, y in zip(picks, picks[2:], strict=False))):
+            return 1
+        has_any_order = self.processor.vector_costs.get((ops.SHUFFLE, lane, ""), 1) == 1
+        steps = {y - x for x, y in zip(picks, picks[1:], strict=False)}
+        if has_any_order or steps in ({0}, {2}, {4}):
+            return 2 * sources - 1
+        return (2 if steps == {-1} else shifts) * self.processor.vector_costs[ops.SHUFFLE, lane, ""]

@@ -14,7 +14,7 @@ LOOPS = {
     f"{EACH} a[i] = b[i] + 1;": "yes, .* checks at run time: 1",
     f"{EACH} a[i] = b[i - 1] + b[i] + b[i + 1];": "yes, .* checks at run time: 1",
     f"{EACH} x[i] = a[i];": "yes, .* checks at run time: 0",
-    f"{EACH} a[i] = a[i + 1];": "yes, .* checks at run time: 0",
+    f"{EACH} a[i] = a[i + 1] + 1;": "yes, .* checks at run time: 0",
     f"{EACH} if (a[i] > n) total += a[i];": "yes",
     f"{EACH} if (a[i] < 0 || a[i] > 9) total = n;": "yes",
     f"{EACH} if (a[i] < 0) total = 1; else if (a[i] > 9) total = 2;": "no, it would not pay",
@@ -31,15 +31,67 @@ LOOPS = {
     f"{EACH} a[i] = 1 << b[i];": "no, it would not pay",
     f"{EACH} a[i] = rand();": "no, it has an operation that must keep its place: call",
     f"{EACH} a[5 * i] = b[7 * i] + b[9 * i];": "no, it would not pay",
+    f"{EACH} if (b[i]) a[i] = 1;": "no, it would not pay",
+    f"{EACH} if (b[i]) a[i] = b[i + 1] + x[i]; else a[i] = b[i + 1] - x[i];": "yes",
+    f"{EACH} a[i] = 0;": "yes, it is a memset",
+    f"{EACH} a[i] = b[i];": "yes, it is a memmove; checks at run time: 1",
+    f"{EACH} a[16 * i] = 0;": "no, its elements are too far apart",
+    f"{EACH} *a += b[i];": "no, every trip stores to the same address",
+    f"{EACH} if (a[i] == 7) return i;": "yes",
+    f"{EACH} if (a[2 * i] == 7) return i;": "no, an early exit needs elements that are not side by side",
+    "while (a[total]) total = a[total];": "no, it cannot tell ahead when it will end",
+    f"{EACH} {{ if (i >= 99) abort(); a[i] = 3; }}": "yes, .* checks at run time: 1",
+    f'float t = 0; {EACH} {{\n_Pragma("clang fp reassociate(on)") t += x[i] * x[i]; }} total = t;': "yes",
     "do total += *a; while (*a++);": "yes",
     f'_Pragma("clang loop vectorize(disable)") {EACH} a[i] = 1;': "no, its metadata says not to",
 }
 
+# With AVX-512, each loop is to have an instruction. The arrays are of the type that comes first.
+IDIOMS = [
+    ("float", "if (a[i] > 1) c[i] += a[i] * b[i];", r"vmov\w+ .*\{%k\d\}"),
+    ("int", "if (a[i] > 9) c[total++] = a[i];", "compress"),
+    ("int", "if (a[i] > 9) { if (total >= 999) __builtin_abort(); c[total++] = a[i]; }", "compress"),
+    ("int", "if (a[i] > 9) *c++ = a[i];", "compress"),
+    ("int", "{ c[total] = a[i]; total += a[i] > 9; }", "compress"),
+    ("int", "if (a[i] < a[total]) total = i;", "vpminsd"),
+    ("float", "if (a[i] > best) best = a[i], total = i;", "vcmp.*zmm"),
+    ("float", "best = __builtin_fmaxf(best, a[i]);", "vcmp.*zmm"),
+    ("int", "c[i] = best = a[i] > best ? a[i] : best;", "vpmaxsd"),
+    ("int", "c[i] = a[i] / b[i];", "vdivpd"),
+    ("short", "total += a[i] * b[i];", "vpmaddwd"),
+    ("short", "{ int s = a[i] - b[i]; c[i] = s > 32767 ? 32767 : s < -32768 ? -32768 : s; }", "vpsubsw"),
+    ("unsigned char", "c[i] = a[i] + b[i] > 255 ? 255 : a[i] + b[i];", "vpaddusb"),
+    ("unsigned char", "c[i] = (a[i] + b[i] + 1) >> 1;", "vpavgb"),
+    ("unsigned char", "total += __builtin_abs(a[i] - b[i]);", "vpsadbw"),
+    ("unsigned char", "total += a[i] == 10;", "vpsadbw"),
+    ("unsigned char", "if (a[i] != b[i]) return i;", "tzcnt|bsf"),
+]
+
+
+def _compile(host: Toolchain, source: str, options: Options) -> tuple[bytes, list[str]]:
+    text, remarks = host.clang(host.file(".c", source), *FRONT_END_FLAGS[2]), []
+    output, _ = compile_inputs([Input("loop.ll", text)], options, Monitor(remark=remarks.append))
+    return output, [str(remark) for remark in remarks if remark.pass_name == "vectorise"]
+
 
 @pytest.mark.parametrize(("loop", "verdict"), LOOPS.items())
 def test_remark(host: Toolchain, loop: str, verdict: str) -> None:
-    source = f"int rand(void); int f(int *a, int *b, float *x, int n) {{ int total = 0; {loop} return total; }}"
-    text, remarks = host.clang(host.file(".c", source), *FRONT_END_FLAGS[2]), []
-    compile_inputs([Input("loop.ll", text)], Options(emit="llvm"), Monitor(remark=remarks.append))
-    [remark] = [remark for remark in remarks if remark.pass_name == "vectorise"]
-    assert re.search(f"the loop at b[0-9]+ in @f: {verdict}", str(remark))
+    source = f"""int rand(void); void abort(void);
+    int f(int *a, int *b, float *x, int n) {{ int total = 0; {loop} return total; }}"""
+    _, [remark] = _compile(Toolchain("x86_64", host.folder), source, Options(emit="llvm"))
+    assert re.search(f"the loop at b[0-9]+ in @f: {verdict}", remark)
+
+
+@pytest.mark.parametrize(("element", "body", "instruction"), IDIOMS)
+def test_idiom(host: Toolchain, element: str, body: str, instruction: str) -> None:
+    source = f"""typedef {element} T;
+    int f(T *a, T *b, T *c, int n) {{ int total = 0; T best = 0; {EACH} {body} return total + best; }}"""
+    options = Options(emit="asm", cpu="znver4")
+    assembly, [remark] = _compile(Toolchain("x86_64", host.folder), source, options)
+    assert ": yes" in remark and re.search(instruction, assembly.decode())
+
+
+def test_loop_with_several_ways_in(host: Toolchain) -> None:
+    source = """void g(void); void f(int *a, long n, int k) {
+      long i = 1; if (k) { g(); i = 2; } do a[i] += 3; while (++i < n); }"""
+    assert ": yes" in _compile(host, source, Options(emit="llvm"))[1][0]

@@ -18,6 +18,7 @@ from lowtide.support.errors import InputError
 _IGNORES_SIGNED_ZEROS: Final = frozenset(["nsz", "fast"])
 
 
+_REASSOCIATES: Final = frozenset(["reassoc", "fast"])
 _APPROXIMATES: Final = frozenset(["afn", "fast"])
 _TRAPS: Final = ("llvm.trap", "llvm.debugtrap", "llvm.ubsantrap")
 
@@ -120,6 +121,8 @@ def _intrinsic(parser: OperandParser, result: Type, flags_at: int) -> list[Node]
         notes.append("nsz")
     if not _APPROXIMATES.isdisjoint(parser.tokens[flags_at:start]):
         notes.append("afn")
+    if not _REASSOCIATES.isdisjoint(parser.tokens[flags_at:start]):
+        notes.append("reassoc")
     if "strictfp" in parser.function.attributes:
         notes.append("strictfp")
     trap_function = requests.value_of(parser.function_attributes(), "trap-func-name")

@@ -1,6 +1,7 @@
 """Expand the portable intrinsics on floats, for the default environment. `strict_floats.py` has the others."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Final
 
 from lowtide.frontends.llvm.vector_intrinsics import FLOAT_EXTREMES
@@ -56,8 +57,8 @@ def _two_results(shape: str, expand: Callable[[Builder, Node], tuple[Node, Node]
     return Intrinsic(shape, each_lane)
 
 
-def _multiply_and_add(b: Builder, x: Node, y: Node, z: Node) -> Node:
-    return b.binary(ops.FADD, b.binary(ops.FMUL, x, y, ops.CONTRACT), z, ops.CONTRACT)
+def _multiply_and_add(b: Builder, x: Node, y: Node, z: Node, flags: int = ops.CONTRACT) -> Node:
+    return b.binary(ops.FADD, b.binary(ops.FMUL, x, y, flags), z, flags)
 
 
 def _fused_multiply_and_add(b: Builder, x: Node, y: Node, z: Node) -> Node:
@@ -112,4 +113,9 @@ ON_FLOATS: Final[dict[str, Intrinsic]] = {
         "i16 -> float | i16 -> double", lambda b, x, result: resize_float(b, b.from_bits(x, F16), result)
     ),
     **dict.fromkeys(["get.rounding", "flt.rounds"], lanewise("-> i32", lambda b: b.pinned(ops.ROUNDING_MODE, I32, []))),
+}
+
+# For a call that has the flag `reassoc`.
+REASSOCIATED: Final = {
+    "fmuladd": lanewise("F F F -> F", partial(_multiply_and_add, flags=ops.CONTRACT | ops.REASSOC), takes_vectors=True)
 }

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Final
 
-from lowtide.frontends.llvm.float_intrinsics import APPROXIMATIONS, ON_FLOATS
+from lowtide.frontends.llvm.float_intrinsics import APPROXIMATIONS, ON_FLOATS, REASSOCIATED
 from lowtide.frontends.llvm.strict_floats import find_strict
 from lowtide.frontends.llvm.vector_intrinsics import ACROSS_LANES, INTEGER_EXTREMES
 from lowtide.ir import deferred, idioms, ops
@@ -22,7 +22,7 @@ _TYPE_SUFFIX: Final = re.compile(r"\.(?:v\d+)?[ifp]\d.*", re.DOTALL)
 def find(name: str, extra: Mapping[str, Intrinsic], notes: tuple[str, ...]) -> Intrinsic:
     """Look an intrinsic up by its full name, among the portable ones and a target's.
 
-    `notes` has the call's metadata strings, and then "nsz", "afn" and "strictfp" if they apply to it.
+    `notes` has the call's metadata strings, and then "nsz", "afn", "reassoc" and "strictfp" if they apply to it.
     """
     name = name.removeprefix("llvm.")
     stem = _TYPE_SUFFIX.sub("", name).removeprefix("experimental.")
@@ -30,7 +30,8 @@ def find(name: str, extra: Mapping[str, Intrinsic], notes: tuple[str, ...]) -> I
         stem = stem[:3] + "num"
     strict = find_strict(stem, notes) if "strictfp" in notes or stem.startswith("constrained.") else None
     approximation = APPROXIMATIONS.get(stem) if "afn" in notes and "strictfp" not in notes else None
-    found = extra.get(name) or strict or approximation or _PORTABLE.get(stem)
+    reordered = REASSOCIATED.get(stem) if "reassoc" in notes else None
+    found = extra.get(name) or strict or approximation or reordered or _PORTABLE.get(stem)
     if found is None:
         raise InputError("this intrinsic is not supported")
     return found

@@ -9,6 +9,7 @@ from lowtide.ir.arithmetic import signed
 from lowtide.ir.graph import Node
 from lowtide.ir.types import I1, I64, PTR
 from lowtide.opt.vectoriser.memory import field_count, fields_of, fills_record
+from lowtide.opt.vectoriser.recurrences import step_of
 from lowtide.opt.vectoriser.tree import (
     Access,
     Carried,
@@ -53,6 +54,21 @@ def _conditional_change(nest: Nest, carried: Carried) -> tuple[Node, Node] | Non
     return (condition, if_true) if if_false is carried.phi else (negation(nest.builder, condition), if_false)
 
 
+def assume_unit_strides(nest: Nest, version: Version) -> None:
+    """A stride that only run time knows is likely to be one element, unless it may be the length of a row."""
+    accesses, is_in_nest = accesses_in(nest.root.body), nest.evolution.root.parent is not None
+    for access in accesses:
+        stride = stride_of(nest, access)
+        if stride is None or len(stride.terms) != 1 or stride.degree != 1 or stride.constant or not stride.symbols():
+            continue
+        [factor], [symbol] = stride.terms.values(), stride.symbols()
+        may_be_row = factor == access.size and (is_in_nest or (nest.root.stop or stride).has(symbol))
+        if factor in (1, access.size) and not may_be_row and nest.is_outside(symbol):
+            version.require_test(nest.builder.binary(ops.EQ, symbol, access.size // factor))
+            for each in accesses:
+                each.address = each.address.substituted(symbol, Form(access.size // factor))
+
+
 # Carried values.
 
 
@@ -74,6 +90,26 @@ def count_pointers(nest: Nest) -> None:
             loop.carried[loop.carried.index(carried)] = count
             before, after = [nest.expression(Form.of(carried.first) + Form.of(x) * size, PTR) for x in (phi, result)]
             _replace(nest, {carried.phi: before, carried.result: after})
+
+
+def drop_checks_of_counts(nest: Nest, version: Version) -> None:
+    """A filter's count passes its index check if there is room for every trip to keep an element."""
+    b, loop = nest.builder, nest.root
+    for carried in [x for x in loop.carried if x.phi.type.is_integer]:
+        step, first = step_of(nest, carried), Form.of(carried.first)
+        if loop.stop is None or step is None or step.op != ops.ADD or tallied(b, step.term) is None:
+            continue
+        for exit_ in [x for x in loop.body if isinstance(x, Exit)]:
+            for test in [x for x in carried.phi.uses if x.op in (ops.ULT, ops.ULE, ops.SLT, ops.SLE)]:
+                is_below = test.inputs[0] is carried.phi
+                limit = test.inputs[is_below]
+                if exit_.guard is None or not nest.is_outside(limit):
+                    continue
+                if nest.substituted(exit_.guard, {test: b.const(I1, is_below)}).is_const(0):
+                    greatest = first + loop.stop - 1  # of the counts on the trips that the loop makes
+                    if version.require_below(greatest - Form.of(limit), 0) and version.require_below(-first, 1):
+                        loop.body.remove(exit_)
+                        break
 
 
 def carry_best_elements(nest: Nest, version: Version) -> None:

@@ -44,6 +44,8 @@ def _vectorise(function: Function, loop: Loop, loops: Loops, aliasing: Aliasing,
         raise Refusal("the target has no vectors")
     if not may_grow(function):
         raise Refusal("the function is to be small")
+    if "strictfp" in function.attributes:
+        raise Refusal("lanes could raise float exceptions that the source does not")
     check_at_a_glance(loop)
     check_single_loop(loop, loops)
     from lowtide.opt.vectoriser.bulk import as_bulk_operation

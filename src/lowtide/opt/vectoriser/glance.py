@@ -46,7 +46,9 @@ def check_single_loop(loop: Loop, loops: Loops) -> None:
             if node.op == ops.STORE and motions.of(node.inputs[0]) == _STILL:
                 raise Refusal(SAME_ADDRESS)
         if any(not loops.contains(loop, succ) for succ in block.succs):
-            if motions.of(block.terminator.inputs[0]) == _CARRIED:
+            test = block.terminator.inputs[0]
+            is_bound = any(x in loop.header.phis and x.type.is_integer for x in test.inputs)  # perhaps of a filter
+            if motions.of(test) == _CARRIED and not (is_bound and block not in loop.latches):
                 raise Refusal("it cannot tell ahead when it will end")
 
 

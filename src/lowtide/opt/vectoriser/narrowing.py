@@ -7,7 +7,7 @@ or is known to be small, is done at less. Selects, which may take three instruct
 from typing import Final
 
 from lowtide.ir import idioms, ops
-from lowtide.ir.arithmetic import is_power_of_two
+from lowtide.ir.arithmetic import is_power_of_two, signed
 from lowtide.ir.graph import Node
 from lowtide.ir.queries import is_floating
 from lowtide.ir.types import F32, I1, I8, I16, I32, Type
@@ -23,7 +23,8 @@ _NARROW: Final = (I8, I16, I32)
 
 def narrow(nest: Nest, loop: For) -> None:
     """Rewrite the statements of a loop that is to have lanes, and its carried values."""
-    terms = {x for carried in loop.carried if carried.next.op == ops.ADD for x in carried.next.inputs}
+    added = [x for carried in loop.carried if carried.next.op == ops.ADD for x in carried.next.inputs]
+    terms = {x.inputs[0] if x.op in (ops.ZEXT, ops.SEXT) else x for x in added}
     narrowing = _Narrowing(nest, terms)
     for statement in walk(loop.body):
         statement.rewrite(narrowing.whole)
@@ -72,18 +73,21 @@ class _Narrowing:
             return self._narrow_test(node)
         if op in _UNSIGNED_DIVISIONS:
             return self._division_in_floats(node) or self._unsigned_division(node)
-        if op == ops.SELECT and node.type is not I1 and (condition := tallied(self._b, node)):
-            return self._b.resize(self.plain(condition), node.type)
         if op == ops.SELECT:
-            idiom = self._saturated(node) or self._distance(node)
-            return (
-                idiom or self._narrow_and_extended(node) or self._one_select_for_two(node) or self._masked_operand(node)
-            )
+            better = self._idiom(node) or self._narrow_and_extended(node)
+            return better or self._one_select_for_two(node) or self._masked_operand(node)
         if op == ops.MUL:
-            return self._product_of_words(node) or self._narrow_and_extended(node)
+            better = None if node in self._terms else self._narrow_and_extended(node)
+            return better or self._product_of_words(node) or self._narrow_and_extended(node)
         return None
 
     # What a processor may have one instruction for. Each is left in the form that legalisation knows.
+
+    def _idiom(self, select: Node) -> Node | None:
+        condition = None if select.type is I1 else tallied(self._b, select)
+        if condition is not None:
+            return self._b.resize(self.plain(condition), select.type)
+        return self._saturated(select) or self._distance(select) or self._clamp(select)
 
     def _finished(self, node: Node, operands: list[Node]) -> Node:
         """Mark an expression as needing no more rewriting, down to its operands."""
@@ -111,6 +115,18 @@ class _Narrowing:
                     narrow = idioms.saturating(self._b, exact.op, is_signed, pair[0], pair[1])
                     return self._finished(self._b.resize(narrow, node.type, is_signed), pair)
         return None
+
+    def _clamp(self, node: Node) -> Node | None:
+        """`x > high ? high : x < low ? low : x` is a minimum of a maximum."""
+        b, value = self._b, clamped_value(node)
+        arms = [arm for x in node.inputs[1:] for arm in (x.inputs[1:] if x.op == ops.SELECT else [x])]
+        limits = sorted([signed(x.value, x.type.bits) for x in arms if x.op == ops.CONST])
+        if value is None or value not in node.inputs[0].inputs or len(limits) != 2 or len(arms) != 3:
+            return None
+        if not self._ranges.is_clamp(node, value, limits[0], limits[1]):
+            return None
+        low, high = [b.const(node.type, limit) for limit in limits]
+        return self.plain(idioms.minimum(b, ops.SLT, idioms.maximum(b, ops.SLT, value, low), high))
 
     def _distance(self, node: Node) -> Node | None:
         """The size of a difference is the greater less the lesser."""
@@ -144,15 +160,13 @@ class _Narrowing:
         return is_signed_test == is_signed and narrowed == [high, low]
 
     def _product_of_words(self, node: Node) -> Node | None:
-        """The terms of a dot product stay products of words, which may be added in pairs."""
-        if (
-            node not in self._terms
-            or node.type is not I32
-            or not all(self._ranges.fits(x, I16, True) for x in node.inputs)
-        ):
+        """A product of words may be one instruction, which also adds the terms of a dot product in pairs."""
+        if node.type is not I32 or not all(self._ranges.fits(x, I16, True) for x in node.inputs):
             return None
         words = [self._low_bits(x, I16) for x in node.inputs]
-        if all(x.op in (ops.ZEXT, ops.SEXT) and x.inputs[0].type.bits <= 16 for x in node.inputs):
+        if all(
+            x.op == ops.CONST or (x.op in (ops.ZEXT, ops.SEXT) and x.inputs[0].type.bits <= 16) for x in node.inputs
+        ):
             return node
         return self._finished(self._b.mul(*[self._b.resize(x, I32, signed=True) for x in words]), words)
 
@@ -243,7 +257,7 @@ class _Narrowing:
             at = I16 if op == ops.MUL and type_ is I8 else type_  # since bytes may have no product of their own
             return self._truncated(self._at(at, op, node), type_)
         if op == ops.SELECT:
-            idiom = self._saturated(node) or self._distance(node)
+            idiom = self._idiom(node)
             return self._select_at(node, type_) if idiom is None else self._low_bits(idiom, type_)
         if op in (ops.SHL, ops.LSHR, ops.ASHR) and node.inputs[1].op == ops.CONST:
             return self._shift_at(node, type_)

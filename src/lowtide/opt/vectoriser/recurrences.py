@@ -8,8 +8,9 @@ from lowtide.ir import idioms, ops, vectors
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.processor import Processor
-from lowtide.ir.types import I1, LANE_TYPES, Type, vector
+from lowtide.ir.types import I1, I32, LANE_TYPES, Type, vector
 from lowtide.opt.vectoriser.masks import count_lanes
+from lowtide.opt.vectoriser.ranges import Ranges
 from lowtide.opt.vectoriser.refusal import Refusal
 from lowtide.opt.vectoriser.tree import Carried, Nest, both, choice, tallied
 from lowtide.opt.vectoriser.values import Values
@@ -193,6 +194,8 @@ class Reduction(Recurrence):
         tests: list[Node] = []
         while term.op == ops.SELECT and term.inputs[2].is_const(0):
             term, tests = term.inputs[1], [*tests, term.inputs[0]]
+        if _is_extension(term) and _is_widened(term.inputs[0]):
+            term = term.inputs[0]
         parts = term.inputs if term.op == ops.MUL and _is_widened(term) else [term]
         return tests + [x.inputs[0] if self.step.op == ops.ADD and _is_extension(x) else x for x in parts]
 
@@ -215,9 +218,20 @@ class Reduction(Recurrence):
 
     def advanced(self, values: Values, state: State) -> State:
         b, (first, shares), terms = self.b, state, self.step.terms(self.b, values)
+        if self._is_added_before_widening(terms, 2 * shares.type.lanes):
+            narrow = terms.inputs[0]
+            groups = self.graph.pure(ops.PARTIAL_SUMS, vector(I32, 2 * shares.type.lanes), [narrow])
+            terms = b.convert(terms.op, groups, terms.type)
         if self.step.op == ops.ADD and terms.type is not shares.type:
             terms = self.graph.pure(ops.PARTIAL_SUMS, shares.type, [terms])
         return [first, self.step.combined(b, shares, self._folded(terms, shares.type.lanes))]
+
+    def _is_added_before_widening(self, terms: Node, lanes: int) -> bool:
+        """Whether a round's terms are so small that they can be added at 32 bits, to leave so many lanes."""
+        if self.step.op != ops.ADD or not _is_extension(terms) or terms.inputs[0].type.lane is not I32:
+            return False
+        least, greatest = Ranges(self.nest).interval(self.step.term)
+        return terms.type.lanes > lanes and max(-least, greatest) * terms.type.lanes < 1 << 31
 
 
 def zeroed(b: Builder, mask: Node | None, term: Node) -> Node:

@@ -18,8 +18,10 @@ from lowtide.ir.queries import is_floating
 from lowtide.ir.types import I1, I64, LANE_TYPES
 from lowtide.ir.walks import reachable
 from lowtide.opt.vectoriser.canonical import (
+    assume_unit_strides,
     carry_best_elements,
     count_pointers,
+    drop_checks_of_counts,
     group_stores,
     hoist_carried_loads,
     put_exits_first,
@@ -47,7 +49,7 @@ from lowtide.opt.vectoriser.versioning import Version
 
 WORTH_WHILE: Final = 0.85  # a round's cost, over that of as many trips of the original, both apart from counting
 COUNTING_COST: Final = 3
-ROUND_COST: Final = 40  # about the most that interleaving may bring a round to
+ROUND_COST: Final = 56  # about the most that interleaving may bring a round to
 MOST_REGISTERS: Final = 4  # for one value
 MOST_LANES_OF_SEARCH: Final = 64
 FIRST_TRIES: Final = 4  # the trips of a search that are made before any vector is loaded
@@ -71,6 +73,7 @@ class SingleLoop:
         self._loop = nest.root
         self._scalar_cost = self._work()
         count_pointers(nest)
+        drop_checks_of_counts(nest, version)
         carry_best_elements(nest, version)
         simplify_guards(nest.builder, nest.root)
         narrow(nest, nest.root)
@@ -83,7 +86,7 @@ class SingleLoop:
         if wait > WORTH_WHILE * scalar_cost:
             raise Refusal(self._why_serial())
         self._check_some_access_suits()
-        self._assume_unit_strides()
+        assume_unit_strides(self._nest, self._version)
         hoist_carried_loads(self._nest)
         self._keep_within_pages(put_exits_first(self._nest))
         group_stores(self._nest)
@@ -150,21 +153,7 @@ class SingleLoop:
         phis = [phi for kind in self._recurrences if isinstance(kind, Serial) for phi in kind.phis]
         return FLOATS_IN_ORDER if all(phi.type.is_float for phi in phis) else NEEDS_THE_TRIP_BEFORE
 
-    # The statements.
-
-    def _assume_unit_strides(self) -> None:
-        """A stride that only run time knows is likely to be one element, unless it is a size of the loop's too."""
-        nest, accesses = self._nest, self._written
-        for access in accesses:
-            stride = self._stride(access)
-            if stride is not None and len(stride.terms) == stride.degree == 1 and not stride.constant:
-                [factor], symbols = stride.terms.values(), stride.symbols()
-                if symbols and factor in (1, access.size) and nest.evolution.root.parent is None:
-                    unit = Form(access.size // factor)
-                    if not (self._loop.stop or unit).has(symbols[0]) and nest.is_outside(symbols[0]):
-                        self._version.require_test(self._b.binary(ops.EQ, symbols[0], unit.constant))
-                        for each in accesses:
-                            each.address = each.address.substituted(symbols[0], unit)
+    # Early exits and filters.
 
     def _keep_within_pages(self, speculated: list[Statement]) -> None:
         """Have the loop go through its stages once for each stretch in which no early load enters a new page."""

@@ -11,6 +11,7 @@ from typing import Final
 
 from lowtide.analysis.forms import Form
 from lowtide.ir import cfg, ops
+from lowtide.ir.arithmetic import signed
 from lowtide.ir.graph import Block, Node
 from lowtide.opt.loops.expander import Expander
 from lowtide.opt.vectoriser.refusal import Refusal
@@ -57,6 +58,8 @@ class Version:
     def require_below(self, form: Form, limit: int) -> bool:
         """See that a form of the tree's is below a limit, if it is invariant. Says whether it is."""
         is_invariant = not form.indices() and all(map(self.nest.is_outside, form.symbols()))
+        for symbol in [x for x in form.symbols() if x.op == ops.CONST]:
+            form = form.substituted(symbol, Form(signed(symbol.value, symbol.type.bits)))
         self._conditions += [Form(limit - 1) - form] if is_invariant else []
         return is_invariant
 

@@ -18,6 +18,7 @@ _COSTS: Final = {
         ("fadd fsub fmul fdiv fsqrt fneg fmin fmax foeq fune folt fole fult fule ford funo", "f32 f64", 1),
         ("select", _LANES, 3),
         ("mul umulh smulh smin smax", "i16", 1),
+        ("shuffle", "i8 i16", 3),  # for each distance that some lane moves
         ("mul", "i8", 5),
         ("mul umulh", "i32", 6),
         ("mul", "i64", 9),
@@ -37,7 +38,7 @@ _COSTS: Final = {
         ("fpext", "f32>f64", 1),
         ("fptrunc", "f64>f32", 1),
     ],
-    "ssse3": [("abs", "i8 i16 i32", 1), ("ctpop", _INTEGERS, 7)],
+    "ssse3": [("abs", "i8 i16 i32", 1), ("shuffle", "i8 i16", 1), ("ctpop", _INTEGERS, 7)],
     "sse4.1": [
         ("select", _LANES, 2),
         ("mul", "i32", 2),

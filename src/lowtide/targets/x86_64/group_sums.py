@@ -1,4 +1,4 @@
-"""Make PARTIAL_SUMS of narrow values with the instructions that add neighbouring lanes as they widen them."""
+"""Make sums and products of narrow values with the instructions that add neighbouring lanes as they widen them."""
 
 from functools import reduce
 
@@ -22,6 +22,17 @@ def grouped(b: Builder, node: Node, processor: Processor) -> Node | None:
     if sums.type.lane.bits > lane.bits:  # the sums of bytes are small, so the upper parts of their lanes are zero
         sums = b.cast(sums, vector(lane, sums.type.bits // lane.bits))
     return with_lanes(b, b.resize(sums, lane, signed=True), node.type.lanes)
+
+
+def word_product(b: Builder, node: Node, processor: Processor) -> Node | None:
+    """A product of 32 bits whose factors are signed words is a sum of two such products, of which one is zero."""
+    if node.type.lane is not I32 or node.type.lanes < 4 or not is_power_of_two(node.type.lanes):
+        return None
+    x, y = [narrowed(b, factor, I16, True) for factor in node.inputs]
+    if x is None or y is None or any(user.op == ops.PARTIAL_SUMS for user in node.uses):
+        return None
+    words = [b.cast(factor, vector(I16, 2 * node.type.lanes)) for factor in (node.inputs[0], b.resize(y, I32))]
+    return vectors.concatenate(b.graph, _each_register(b, "PMADDWD", I32, words, processor))
 
 
 def _of_bytes(b: Builder, x: Node, processor: Processor) -> Node | None:
@@ -57,10 +68,14 @@ def _of_products(b: Builder, x: Node, processor: Processor) -> Node | None:
 
 def _by_register(b: Builder, form: str, lane: Type, operands: list[Node], processor: Processor) -> Node:
     """Apply an instruction to each register's worth of its operands, and add up the results."""
+    return reduce(b.add, _each_register(b, form, lane, operands, processor))
+
+
+def _each_register(b: Builder, form: str, lane: Type, operands: list[Node], processor: Processor) -> list[Node]:
     whole = operands[0].type
     bits = min(whole.bits, processor.vector_bits)
     step, results = bits // whole.lane.bits, []
     for start in range(0, whole.lanes, step):
         inputs = [vectors.extract(b.graph, operand, start, step) for operand in operands]
         results.append(b.graph.pure(ops.INTRINSIC, vector(lane, bits // lane.bits), inputs, aux=form))
-    return reduce(b.add, results)
+    return results

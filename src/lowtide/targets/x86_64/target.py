@@ -87,11 +87,12 @@ class X86Target(Target):
         return VectorSelector(selection, self._rules, self.features, self.registers)
 
     def vector_idiom(self, builder: Builder, node: Node) -> Node | None:
-        if node.op != ops.PARTIAL_SUMS:
+        is_slow_product = node.op == ops.MUL and self.processor.vector_costs[ops.MUL, I32, ""] > 1
+        if node.op != ops.PARTIAL_SUMS and not is_slow_product:
             return None
-        from lowtide.targets.x86_64.group_sums import grouped
+        from lowtide.targets.x86_64.group_sums import grouped, word_product
 
-        return grouped(builder, node, self.processor)
+        return (word_product if is_slow_product else grouped)(builder, node, self.processor)
 
     def frame(self, machine: MachineFunction, fuel: Fuel) -> Frame:
         return X86Frame(machine, self.registers, fuel, "avx" in self.features)
