@@ -104,7 +104,7 @@ def _read_source(source: object) -> Source:
         return read_file(check_path(source, "a source"))
     if isinstance(source, str):
         return Input("<string>", source)
-    if any(base.__module__.startswith("llvmlite.") and "Module" in base.__name__ for base in type(source).__mro__):
+    if any("llvmlite" in base.__module__.split(".") and "Module" in base.__name__ for base in type(source).__mro__):
         return Input("<llvmlite>", str(source))
     raise InputError(f"a source is IR text, a path, a Module or an llvmlite module, not {type(source).__name__}")
 

@@ -64,7 +64,7 @@ def compile_inputs(
         if options.emit in ("cmm", "stg"):
             target = options.target or choose_target("")
             return _show(inputs, target, options, monitor).encode(errors="surrogateescape"), target
-        module, target = _read(inputs, options, monitor)
+        module, target = read_inputs(inputs, options, monitor)
         rename_namesakes(module)
         if on_linked is not None:
             on_linked(module)
@@ -160,7 +160,8 @@ def _check_suffix(name: str) -> None:
         raise InputError(f"the suffix of {name} chooses its language, and must be in lower case")
 
 
-def _read(inputs: Sequence[Source], options: Options, monitor: Monitor) -> tuple[Module, Target]:
+def read_inputs(inputs: Sequence[Source], options: Options, monitor: Monitor) -> tuple[Module, Target]:
+    """Read some sources and link them into one module."""
     modules, target = [], options.target
     for source in sorted(inputs, key=lambda source: not _is_llvm_text(source)):  # only that can name a target
         if isinstance(source, Input) and _is_llvm_text(source):

@@ -61,10 +61,19 @@ class Image:
     def start(self, call: Callable[[int], object]) -> None:
         """Give each constructor to `call`. The destructors will run when the image is dropped, or else at exit."""
         self._undo.append(partial(_run_exit_handlers, self._handle))
-        for address in self._destructors:
-            _at_exit(address, None, self._handle)
+        self._queue_destructors()
         for address in self._constructors:
             call(address)
+
+    def _queue_destructors(self) -> None:
+        for address in self._destructors:
+            _at_exit(address, None, self._handle)
+        self._destructors = []
+
+    def run_destructors(self) -> None:
+        """Run them now, with the image's exit handlers, and never again."""
+        self._queue_destructors()
+        _run_exit_handlers(self._handle)
 
     def keep_for_good(self) -> None:
         """Never unload this image."""
