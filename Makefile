@@ -5,6 +5,7 @@
 # make benchmark       compare with clang -O2; PROGRAMS="lua lz4" picks some
 # make benchmark-passes   what each optional pass is worth; PROGRAMS picks some
 # make benchmark-kernels   compare loops and nests with clang -O3 and Polly; PROGRAMS=nests picks a set
+# make benchmark-native   compare lowtide.native with Numba; PROGRAMS="sieve softmax" picks some
 # make benchmark-runtime   compare STG programs with the same in Haskell, under ghc -O2
 # make chart           draw the chart in docs/performance.md from its table
 # make fuzz            fuzz each reader for four minutes; READERS=cmm and FUZZ_SECONDS=60 change that
@@ -28,7 +29,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: test test-compiled test-arm64 lint benchmark benchmark-passes benchmark-kernels benchmark-runtime chart fuzz clean
+.PHONY: test test-compiled test-arm64 lint benchmark benchmark-passes benchmark-kernels benchmark-native benchmark-runtime chart fuzz clean
 
 test: $(INSTALLED)
 	@$(call install_missing,$(TEST_PACKAGES))
@@ -62,6 +63,10 @@ benchmark-passes: $(INSTALLED)
 benchmark-kernels: $(INSTALLED)
 	@$(call install_missing,$(KERNEL_BENCHMARK_PACKAGES))
 	$(BIN)/python -m benchmarks.kernels $(PROGRAMS)
+
+benchmark-native: $(INSTALLED)
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[benchmark]'
+	$(BIN)/python -m benchmarks.native $(PROGRAMS)
 
 benchmark-runtime: $(INSTALLED)
 	@$(call install_missing,$(RUNTIME_BENCHMARK_PACKAGES))

@@ -25,7 +25,7 @@ def unindented(text: str) -> str:
 
 @pytest.mark.parametrize(
     ("page", "stress"),
-    [(page, False) for page in ("jit.md", "sessions.md", "builder.md", "tutorial.md", "functional-tutorial.md")]
+    [(f"{page}.md", False) for page in ("jit", "native", "sessions", "builder", "tutorial", "functional-tutorial")]
     + [(page, stress) for page in ("stg.md", "terms.md", "records.md") for stress in (False, True)],
 )
 def test_code_blocks_do_what_the_page_says(

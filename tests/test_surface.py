@@ -98,9 +98,8 @@ def test_the_surface_is_as_listed(samples: dict[str, list[object]]) -> None:
 
 
 def test_every_name_is_documented(samples: dict[str, list[object]]) -> None:
-    text = "".join(
-        (ROOT / "docs" / f"{page}.md").read_text() for page in ("jit", "sessions", "builder", "records", "terms")
-    )
+    pages = ("jit", "native", "sessions", "builder", "records", "terms")
+    text = "".join((ROOT / "docs" / f"{page}.md").read_text() for page in pages)
     quoted = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", re.sub(r"(?ms)^```.*?^```$", "", text)))))
     listed = "\n".join(line for name, export in exports().items() for line in describe(name, export, samples))
     operands = r"\([^()]*(\(\)[^()]*)*/|\*\w+|=('[^']*'|\w+)"

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from lowtide.builder.compiling import compile
     from lowtide.builder.complex_numbers import complex64, complex128
     from lowtide.builder.module import Module
+    from lowtide.builder.python.markers import parallel_range
     from lowtide.builder.statements import Block
     from lowtide.builder.types import (
         Array,
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
         u128,
     )
     from lowtide.builder.values import Value, Variable
+    from lowtide.jit.dispatch import native
     from lowtide.jit.failures import Failure, Thrown
     from lowtide.jit.library import Function, Library
     from lowtide.jit.loading import jit
@@ -50,6 +52,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "jit", "compile", "Session", "Library", "Function", "Error", "Failure", "Thrown", "__version__",
+    "native", "parallel_range",
     "Module", "Builder", "Block", "Value", "Variable",
     "Type", "Array", "Const", "Pointer", "Signature", "Struct", "Union", "Vector", "NDArray", "Packed",
     "boolean", "i8", "i16", "i32", "i64", "i128", "u8", "u16", "u32", "u64", "u128", "f32", "f64", "ptr",
@@ -63,6 +66,8 @@ del globals()["jit"]
 export_lazily(
     globals(),
     {
+        "jit.dispatch": "native",
+        "builder.python.markers": "parallel_range",
         "jit.loading": "jit",
         "jit.sessions.session": "Session",
         "jit.library": "Library Function",

@@ -30,7 +30,7 @@ def source_line(unit: Unit) -> str:
 
 def message(unit: Unit, cause: str) -> str:
     """Put the present line and function before the cause of a failure."""
-    return f"{source_line(unit)}: in '{escape(unit.body.name)}': {cause}"
+    return f"{source_line(unit)}: in '{escape(unit.body.shown_name)}': {cause}"
 
 
 def is_inside(unit: Unit, index: Operand, length: Operand, may_be_end: bool = False) -> Operand:

@@ -39,6 +39,7 @@ class Body:
 
     def __init__(self, name: str, signature: Signature, exported: bool, has_checks: bool) -> None:
         self.name = name
+        self.shown_name = name  # in the message of a failed check
         self.signature = signature
         self.exported = exported
         self.has_checks = has_checks

@@ -3,6 +3,7 @@
 import ctypes
 from _thread import _local
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from ctypes import c_char_p, c_int, c_void_p, py_object
 from typing import Any, Final
 
@@ -80,22 +81,29 @@ class Caller:
         guides = tuple(map(exact_guide, signature.parameters, samples)), result_guide(signature.result)
         return _builtin(self._name, entry, self._address, fallback, *guides, *constants, self)
 
+    def _encode(self, encoder: Encoder, arguments: Sequence[object]) -> bytearray:
+        frame = bytearray(self._frame.size)
+        *fields, _, callee = self._frame._fields.values()
+        for field, value in zip([*fields, callee], [*arguments, self._address], strict=True):
+            what = f"argument {field.position + 1} of {self._name}"
+            frame[field.offset : field.offset + field.type.size] = encoder.encode(field.type, value, what)
+        for element, dtype in encoder.suitable_dtypes:
+            if dtype not in (known := self._dtypes.setdefault(element, [])):
+                known[:] = [dtype, *known[: _MOST_DTYPES - 1]]
+        return frame
+
+    def check(self, arguments: Sequence[object]) -> None:
+        """Raise if some arguments cannot be converted."""
+        with closing(Encoder(Callback)) as encoder:
+            self._encode(encoder, arguments)
+
     def __call__(self, /, *arguments: object, **keywords: object) -> Any:
-        signature = self._signature
+        signature, result = self._signature, self._frame._fields["result"]
         check_arguments(self._shown, len(signature.parameters), arguments, keywords)
-        encoder, frame = Encoder(Callback), bytearray(self._frame.size)
-        *fields, result, callee = self._frame._fields.values()
-        try:
-            for field, value in zip([*fields, callee], [*arguments, self._address], strict=True):
-                what = f"argument {field.position + 1} of {self._name}"
-                frame[field.offset : field.offset + field.type.size] = encoder.encode(field.type, value, what)
-            for element, dtype in encoder.suitable_dtypes:
-                if dtype not in (known := self._dtypes.setdefault(element, [])):
-                    known[:] = [dtype, *known[: _MOST_DTYPES - 1]]
+        with closing(Encoder(Callback)) as encoder:
+            frame = self._encode(encoder, arguments)
             self._invoker(self._throws or any(isinstance(x, Native) and x._throws for x in encoder.held))(frame)
             encoder.check_unwritten()
-        finally:
-            encoder.held.clear()  # a traceback must not keep the caller's buffers locked
         return signature.result and decode(result.type, bytes(frame[result.offset :]), encoder.original_address)
 
     def _invoker(self, catches: bool) -> Callable[..., Any]:

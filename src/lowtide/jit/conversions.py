@@ -42,6 +42,10 @@ class Encoder:
         self.suitable_dtypes: list[tuple[Type, object]] = []  # each with the type of element that it was checked for
         self._shadows: list[tuple[Shadow, str]] = []
 
+    def close(self) -> None:
+        """Let go of the buffers, which a traceback must not keep locked."""
+        self.held.clear()
+
     def check_unwritten(self) -> None:
         """After the call, raise if the code has written to the copy of a read-only buffer."""
         for shadow, what in self._shadows:

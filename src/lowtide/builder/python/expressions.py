@@ -1,0 +1,358 @@
+"""Translate Python's expressions. Each gives an item, or as a condition, the paths on which it is true and false."""
+
+import ast
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, Final
+
+from lowtide.builder.builder import Builder
+from lowtide.builder.python import indexing, library, objects
+from lowtide.builder.python.arithmetic import binary, unary
+from lowtide.builder.python.constants import Constants
+from lowtide.builder.python.conversions import integer, truth
+from lowtide.builder.python.flow import RESULT, Names, Path, PathEnds, fork, merge, pause
+from lowtide.builder.python.items import ArrayItem, Group, Guarded, Item, Number, RecordItem, kind_of, python_number
+from lowtide.builder.python.kinds import NONE, UNBOUND, Known, Scalar, check_size
+from lowtide.builder.python.raising import Maker, Raiser
+from lowtide.builder.python.source import Refused, Source
+from lowtide.builder.types import boolean
+from lowtide.builder.values import Value
+from lowtide.support.errors import InputError
+
+OPERATORS: Final[dict[type, str]] = {
+    **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**"},
+    **{ast.LShift: "<<", ast.RShift: ">>", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"},
+    **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
+    **{ast.USub: "-", ast.UAdd: "+", ast.Invert: "~"},
+}
+_UNSUPPORTED: Final[dict[type, str]] = {
+    ast.List: "a list is not supported: use a tuple, or an array that the caller passes",
+    ast.Dict: "a dict is not supported",
+    ast.Set: "a set is not supported",
+    ast.Lambda: "a lambda is not supported: define another native function",
+    ast.JoinedStr: "an f-string is supported only in `raise` and `assert`",
+    ast.Starred: "`*` is not supported here",
+    **dict.fromkeys(
+        [ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp], "a comprehension is not supported: write a loop"
+    ),
+}
+_ALLOCATORS: Final = ("zeros", "ones", "empty", "full", "array", "arange", "copy")
+
+Branches = tuple[list[Path], list[Path]]
+
+
+class Linker(ABC):
+    """What a function's translation needs from the module that it is part of."""
+
+    constants: Constants
+    exception_makers: dict[int, Maker]
+
+    @abstractmethod
+    def call(self, b: Builder, callee: Any, arguments: list[Item], keywords: dict[str, Item]) -> Item | None:
+        """Call a native function, or one of the builder's. Gives None if the callee is neither."""
+
+
+class Expressions:
+    """Translates the expressions of one function. `names` has what each local name stands for just now."""
+
+    def __init__(self, b: Builder, source: Source, linker: Linker, names: Names) -> None:
+        self.b = b
+        self.source = source
+        self.linker = linker
+        self.names = names
+        self.indexer = indexing.Indexer(b)
+
+    @contextmanager
+    def at(self, node: ast.expr | ast.stmt) -> Iterator[None]:
+        """Blame a node for what goes wrong within, whether now or when the code runs."""
+        body, outer = self.b._body, self.b._body.position
+        if outer is None or outer.line != node.lineno:
+            self.b.at(self.source.code.co_filename, node.lineno)
+        try:
+            yield
+        except Refused:
+            raise
+        except InputError as error:
+            raise self.source.refusal(error.cause, node) from None
+        finally:
+            body.position = outer
+
+    def value(self, node: ast.expr) -> Item:
+        with self.at(node):
+            return self._value(node)
+
+    def _value(self, node: ast.expr) -> Item:
+        b = self.b
+        match node:
+            case ast.Constant():
+                return self.linker.constants.item(b, node.value)
+            case ast.Name():
+                return self.name(node.id)
+            case ast.Tuple():
+                group = Group(tuple(self.values(node.elts)))
+                check_size(kind_of(group))
+                return group
+            case ast.NamedExpr():
+                item = self.names[node.target.id] = self.value(node.value)
+                return item
+            case ast.BinOp():
+                return self.operate(node.op, self.value(node.left), self.value(node.right))
+            case ast.UnaryOp(op=ast.Not()):
+                answer = truth(b, self.value(node.operand))
+                return Known(not answer) if isinstance(answer, bool) else python_number(~answer)
+            case ast.UnaryOp():
+                return unary(b, OPERATORS[type(node.op)], self.value(node.operand))
+            case ast.Compare():
+                return self._first_decisive(self._comparisons(node), decisive=False)
+            case ast.BoolOp():
+                last = len(node.values) - 1
+                operands = ((self.value(each), n == last) for n, each in enumerate(node.values))
+                return self._first_decisive(operands, decisive=isinstance(node.op, ast.Or))
+            case ast.IfExp():
+                return self._conditional(node)
+            case ast.Attribute():
+                return self._attribute(self.value(node.value), node.attr)
+            case ast.Subscript():
+                return self.indexer.get(self.value(node.value), self.keys(node.slice))
+            case ast.Call():
+                return self._call(node)
+        raise InputError(_UNSUPPORTED.get(type(node), "this kind of expression is not supported"))
+
+    def values(self, nodes: Sequence[ast.expr]) -> list[Item]:
+        """The items of a tuple or the arguments of a call, in which `*` may unpack a tuple."""
+        found: list[Item] = []
+        for node in nodes:
+            if not isinstance(node, ast.Starred):
+                found.append(self.value(node))
+            elif isinstance(whole := self.value(node.value), Group):
+                found += whole.items
+            else:
+                raise InputError(f"`*` can unpack a tuple, but not {kind_of(whole)}")
+        return found
+
+    def name(self, name: str) -> Item:
+        if name not in self.source.code.co_varnames and name not in self.source.code.co_cellvars:
+            return self.linker.constants.item(self.b, self.linker.constants.look_up(self.source, name))
+        item, message = self.names.get(name, UNBOUND), Known(f"the local variable '{name}' has no value yet")
+        if item is UNBOUND:
+            self.raiser().record(UnboundLocalError, [message])
+        if isinstance(item, Guarded):
+            with self.b.if_(~item.is_bound), suppress(PathEnds):
+                self.raiser().record(UnboundLocalError, [message])
+            return item.item
+        return item
+
+    def raiser(self) -> Raiser:
+        return Raiser(self.b, self.linker.exception_makers)
+
+    def operate(self, operator: ast.operator, x: Item, y: Item) -> Item:
+        if isinstance(operator, ast.MatMult):
+            raise InputError("`@` is not supported: write the loops")
+        if isinstance(operator, ast.Add) and isinstance(x, Group) and isinstance(y, Group):
+            return Group(x.items + y.items)
+        return binary(self.b, OPERATORS[type(operator)], x, y)
+
+    def keys(self, node: ast.expr) -> list[indexing.Key]:
+        def key(each: ast.expr) -> indexing.Key:
+            if isinstance(each, ast.Slice):
+                return slice(*(NONE if x is None else self.value(x) for x in (each.lower, each.upper, each.step)))
+            return self.value(each)
+
+        if isinstance(node, ast.Tuple):
+            return list(map(key, node.elts))
+        return list(only.items) if isinstance(only := key(node), Group) else [only]
+
+    # Conditions.
+
+    def branches(self, node: ast.expr) -> Branches:
+        """Test an expression, and leave the present path."""
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+            if_true, if_false = self.branches(node.operand)
+            return if_false, if_true
+        with self.at(node):
+            if isinstance(node, ast.BoolOp):
+                return self._in_turn(map(self.branches, node.values), decisive=isinstance(node.op, ast.Or))
+            if isinstance(node, ast.Compare):
+                return self._in_turn((self._fork(item) for item, _ in self._comparisons(node)), decisive=False)
+            return self._fork(self.value(node))
+
+    def _fork(self, item: Item) -> Branches:
+        return fork(self.b, truth(self.b, item), self.names)
+
+    def _in_turn(self, tests: Iterator[Branches], decisive: bool) -> Branches:
+        """Make tests until one gives the decisive answer."""
+        decided: list[Path] = []
+        undecided: list[Path] = []
+        with suppress(PathEnds):
+            for if_true, if_false in tests:
+                decided += if_true if decisive else if_false
+                self.names = merge(self.b, if_false if decisive else if_true)
+            undecided.append(pause(self.b, self.names))
+        return (decided, undecided) if decisive else (undecided, decided)
+
+    def _first_decisive(self, operands: Iterator[tuple[Item, bool]], decisive: bool) -> Item:
+        """Give the first operand whose truth is decisive, or else the last. Each comes with whether it is the last."""
+        ends: list[Path] = []
+        with suppress(PathEnds):
+            for item, is_last in operands:
+                if is_last:
+                    ends.append(pause(self.b, self.names | {RESULT: item}))
+                    break
+                if_true, if_false = self._fork(item)
+                ends += [Path(block, names | {RESULT: item}) for block, names in (if_true if decisive else if_false)]
+                self.names = merge(self.b, if_false if decisive else if_true)
+        return self._result(ends)
+
+    def _conditional(self, node: ast.IfExp) -> Item:
+        ends = []
+        for paths, arm in zip(self.branches(node.test), (node.body, node.orelse), strict=True):
+            with suppress(PathEnds):
+                self.names = merge(self.b, paths)
+                item = self.value(arm)
+                ends.append(pause(self.b, self.names | {RESULT: item}))
+        return self._result(ends)
+
+    def _result(self, ends: list[Path]) -> Item:
+        self.names = merge(self.b, ends)
+        return self.names.pop(RESULT)
+
+    def _comparisons(self, node: ast.Compare) -> Iterator[tuple[Item, bool]]:
+        """Make each comparison of a chain in turn, and say whether it is the last."""
+        left = self.value(node.left)
+        for operator, operand in zip(node.ops, node.comparators, strict=True):
+            is_display = isinstance(operator, (ast.In, ast.NotIn)) and isinstance(operand, (ast.List, ast.Set))
+            right = Group(tuple(self.values(getattr(operand, "elts", [])))) if is_display else self.value(operand)
+            yield self._compare(operator, left, right), operand is node.comparators[-1]
+            left = right
+
+    def _compare(self, operator: ast.cmpop, x: Item, y: Item) -> Item:
+        b, is_negated = self.b, isinstance(operator, (ast.IsNot, ast.NotIn, ast.NotEq))
+        are_numbers = isinstance(kind_of(x), Scalar) and isinstance(kind_of(y), Scalar)
+        if isinstance(operator, (ast.Is, ast.IsNot)):
+            if NONE not in (kind_of(x), kind_of(y)):
+                raise InputError("`is` can compare only with None")
+            return Known((kind_of(x) == kind_of(y)) != is_negated)
+        if isinstance(operator, (ast.In, ast.NotIn)):
+            if not isinstance(y, Group):
+                raise InputError(f"`in` can look in a tuple, but not in {kind_of(y)}")
+            answer = self._any([self._equal(x, item) for item in y.items])
+        elif isinstance(operator, (ast.Eq, ast.NotEq)) and not are_numbers:
+            answer = self._equal(x, y)
+        else:
+            return binary(b, OPERATORS[type(operator)], x, y)
+        return Known(answer != is_negated) if isinstance(answer, bool) else python_number(answer ^ is_negated)
+
+    def _equal(self, x: Item, y: Item) -> Value | bool:
+        if isinstance(x, Group) and isinstance(y, Group):
+            if len(x.items) != len(y.items):
+                return False
+            return _negate(self._any([_negate(self._equal(*pair)) for pair in zip(x.items, y.items, strict=True)]))
+        if all(isinstance(each, Known) and isinstance(each.value, (str, type(None))) for each in (x, y)):
+            return x == y
+        return truth(self.b, binary(self.b, "==", x, y))
+
+    def _any(self, answers: list[Value | bool]) -> Value | bool:
+        if all(isinstance(each, bool) for each in answers):
+            return any(answers)
+        result = self.b.const(False, boolean)
+        for answer in answers:
+            result |= answer
+        return result
+
+    # Attributes and calls.
+
+    def _attribute(self, whole: Item, name: str) -> Item:
+        if isinstance(whole, ArrayItem):
+            return indexing.array_attribute(whole, name)
+        if isinstance(whole, RecordItem):
+            return self.indexer.get(whole, [Known(name)])
+        if isinstance(whole, Group) and name in (fields := getattr(whole.python_class, "_fields", ())):
+            return whole.items[fields.index(name)]
+        if isinstance(kind_of(whole), Scalar) and name in ("real", "imag"):
+            return library.number_attribute(self.b, whole, name)
+        if not isinstance(whole, Known):
+            raise InputError(f"the attribute `{name}` of {kind_of(whole)} is not supported")
+        return self.linker.constants.item(self.b, self.linker.constants.attribute(whole, name))
+
+    def _call(self, node: ast.Call) -> Item:
+        if isinstance(node.func, ast.Attribute):
+            whole = self.value(node.func.value)
+            if isinstance(whole, (ArrayItem, Number)) or isinstance(kind_of(whole), Scalar):
+                return self._method(whole, node.func.attr, node)
+            callee = self._attribute(whole, node.func.attr)
+        else:
+            callee = self.value(node.func)
+        if not isinstance(callee, Known):
+            raise InputError(f"{kind_of(callee)} cannot be called")
+        function, arguments = callee.value, self.values(node.args)
+        if any(keyword.arg is None for keyword in node.keywords):
+            raise InputError("`**` is not supported in a call")
+        keywords = {keyword.arg or "": self.value(keyword.value) for keyword in node.keywords}
+        if (result := self.linker.call(self.b, function, arguments, keywords)) is not None:
+            return result
+        if isinstance(function, type) and issubclass(function, tuple) and hasattr(function, "_fields"):
+            fields = bind(self.b, self.linker.constants, callee, inspect.signature(function), arguments, keywords)
+            return Group(tuple(fields), function)
+        if function in (getattr(objects.numpy(), name, self) for name in ("iinfo", "finfo")) and len(arguments) == 1:
+            with suppress(TypeError, ValueError):
+                return Known(function(getattr(arguments[0], "value", None)))
+        translation = library.find(function)
+        if translation is None:
+            raise InputError(f"{callee} cannot be called from a native function{_advice(function)}")
+        if keywords:
+            raise InputError(f"{callee} takes no keywords in a native function")
+        try:
+            inspect.signature(translation).bind(self.b, *arguments)
+        except TypeError:
+            raise InputError(f"{callee} cannot take {len(arguments)} arguments in a native function") from None
+        return library.call(self.b, function, translation, arguments)
+
+    def _method(self, whole: Item, name: str, node: ast.Call) -> Item:
+        arguments = self.values(node.args)
+        if isinstance(whole, ArrayItem) and name in ("reshape", "transpose") and not node.keywords:
+            if name == "transpose" and not arguments:
+                return indexing.array_attribute(whole, "T")
+            lengths = arguments[0].items if len(arguments) == 1 and isinstance(arguments[0], Group) else arguments
+            if name == "reshape":
+                shape = [
+                    -1 if isinstance(x, Known) and x.value == -1 else integer(self.b, x, "a length") for x in lengths
+                ]
+                return ArrayItem(whole.view.reshape(shape), whole.origin)
+        if not isinstance(whole, ArrayItem) and name == "conjugate" and not (arguments or node.keywords):
+            return library.number_attribute(self.b, whole, name)
+        hint = ": write a loop" if isinstance(whole, ArrayItem) else ""
+        raise InputError(f"this call of the method `{name}` of {kind_of(whole)} is not supported{hint}")
+
+
+def _negate(answer: Value | bool) -> Value | bool:
+    return not answer if isinstance(answer, bool) else ~answer
+
+
+def _advice(function: Any) -> str:
+    name = getattr(function, "__name__", "")
+    if any(function is each for each in (range, enumerate, zip, reversed)):
+        return ", except as what a `for` loops over"
+    if (getattr(function, "__module__", None) or "").startswith("numpy"):
+        return ": make the array outside, and pass it" if name.partition("_")[0] in _ALLOCATORS else ""
+    return ": decorate it with `native`" if inspect.isfunction(function) else ""
+
+
+def bind(
+    b: Builder,
+    constants: Constants,
+    callee: Known,
+    signature: inspect.Signature,
+    arguments: list[Item],
+    keywords: dict[str, Item],
+) -> list[Item]:
+    """Give an item for each parameter in turn, from a call's arguments and the defaults."""
+    try:
+        given = signature.bind(*arguments, **keywords).arguments
+    except TypeError as error:
+        raise InputError(f"in this call of {callee}, {error}") from None
+    return [
+        given[name] if name in given else constants.item(b, parameter.default)
+        for name, parameter in signature.parameters.items()
+    ]

@@ -1,0 +1,107 @@
+"""What an expression stands for while its function is being translated."""
+
+from typing import Any, Final, NamedTuple
+
+from lowtide.builder.arrays import View
+from lowtide.builder.python.kinds import (
+    PYTHON_CLASSES,
+    PYTHON_TYPES,
+    ArrayKind,
+    Kind,
+    Known,
+    Origin,
+    PerhapsUnbound,
+    RecordKind,
+    Scalar,
+    TupleKind,
+)
+from lowtide.builder.types import Pointer, Type
+from lowtide.builder.values import Value
+from lowtide.support.errors import InputError
+
+_FITS_ANY_INTEGER: Final = range(128)
+
+
+class Number(NamedTuple):
+    """A number that the code computes. The last two fields are for one that may be either Python's or NumPy's."""
+
+    kind: Scalar
+    value: Value
+    is_python: Value | None = None
+    python_part: Value | None = None  # its value if it is Python's, where the kind's type is narrower
+
+
+class Group(NamedTuple):
+    """A tuple, or a named tuple."""
+
+    items: tuple["Item", ...]
+    python_class: Any = tuple
+
+
+class ArrayItem(NamedTuple):
+    view: View
+    origin: Origin = Origin.NUMPY
+
+
+class RecordItem(NamedTuple):
+    """An element of a structured array. As in NumPy, it refers to the array's memory."""
+
+    address: Value
+
+
+class Guarded(NamedTuple):
+    """What a variable holds, if it has been assigned."""
+
+    item: "Item"
+    is_bound: Value
+
+
+Item = Number | Group | ArrayItem | RecordItem | Guarded | Known
+Numeric = Number | Known
+
+
+def is_constant_number(item: Item) -> bool:
+    return isinstance(item, Known) and type(item.value) in PYTHON_CLASSES
+
+
+def kind_of(item: Item) -> Kind:
+    match item:
+        case Number():
+            return item.kind
+        case Group():
+            return TupleKind(tuple(map(kind_of, item.items)), item.python_class)
+        case ArrayItem():
+            return ArrayKind(item.view.type, item.origin)
+        case RecordItem():
+            assert isinstance(item.address.type, Pointer)
+            return RecordKind(item.address.type)
+        case Guarded():
+            return PerhapsUnbound(kind_of(item.item))
+    if not is_constant_number(item):
+        return item
+    value = item.value
+    is_natural = not isinstance(value, complex) and value >= 0
+    always_fits = not isinstance(value, int) or value in _FITS_ANY_INTEGER
+    return Scalar(PYTHON_TYPES[PYTHON_CLASSES.index(type(value))], Origin.PYTHON, is_natural, always_fits)
+
+
+def scalar_of(item: Item, what: str) -> Scalar:
+    """The kind of an item that must be a number."""
+    kind = kind_of(item)
+    if not isinstance(kind, Scalar):
+        hint = ": loop over its elements" if isinstance(kind, ArrayKind) else ""
+        raise InputError(f"{what} takes numbers, not {kind}{hint}")
+    return kind
+
+
+def python_number(value: Value, is_natural: bool = False) -> Number:
+    return Number(Scalar(value.type, Origin.PYTHON, is_natural, always_fits=False), value)
+
+
+def numpy_number(value: Value, is_natural: bool = False) -> Number:
+    return Number(Scalar(value.type, Origin.NUMPY, is_natural), value)
+
+
+def python_type(type_: Type) -> Type:
+    """The type that Python has for a number of the same category."""
+    return PYTHON_TYPES[Scalar(type_, Origin.PYTHON).category]
