@@ -216,7 +216,9 @@ class Writer:
             inner = self.fresh("s")
             body.append(f"T {inner} = {rng.choice(['0', '0', self.value(counters, scalars, 0)])};")
             body.append(self.loop(counters, [*scalars, inner], depth - 1, inner))
-            if rng.random() < 0.3:
+            if len(counters) == 1 and rng.random() < 0.3:
+                body.append(rng.choice([f"total += {inner};", f"if ({inner} > total) total = {inner};"]))
+            elif rng.random() < 0.3:
                 body.append(self.loop(counters, [inner, *scalars[-1:]], depth - 1))
             else:
                 body.append(f"{self.place('a', counters, True)} = {inner};")

@@ -22,6 +22,8 @@ CASES = [
     ("FOR(i, 0, n) { T s = 0; FOR(j, 0, m) s += B[i][j]; FOR(j, 0, m) A[0][j] += B[i][j] * s; }", "scalar expansion"),
     ("FOR(i, 0, n) FOR(j, 0, m) { A[0][j] += B[i][j]; C[0][i] += B[i][j]; }", "distribution"),
     ("FOR(i, 1, n) FOR(j, 1, m) A[i][j] = (A[i - 1][j + 1] + A[i][j - 1]) / 3 + A[i + 1][j];", "skewed"),
+    ("FOR(i, 0, n) { T s = 0; FOR(j, 0, m) s += B[j][i]; total = total / 2 + s; }", "lanes"),
+    ("FOR(i, 0, n) for (C j = i + 1; j < n; j++) FOR(k, 0, m) A[i][j] += B[k][i] * B[k][j];", "panel"),
     ("FOR(k, 0, n) FOR(i, 0, n) FOR(j, 0, n) A[i][j] = A[i][j] / 2 + A[i][k] * A[k][j] / 8;", "split"),
     (
         """FOR(t, 0, 3) { FOR(i, 1, n) FOR(j, 0, m) B[i][j] = A[i - 1][j] - A[i + 1][j];

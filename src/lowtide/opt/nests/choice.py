@@ -73,10 +73,10 @@ def _check_size(root: Loop) -> None:
 
 
 def _check_stores(root: Loop, loops: Loops) -> None:
-    """Refuse a nest that stores nothing, or that stores at an index which it has loaded."""
+    """Refuse a nest that only searches or counts, or that stores at an index which it has loaded."""
     stores = [node for block in root.blocks() for node in block.body if node.op == ops.STORE]
-    if not stores:
-        raise Refusal("it stores nothing")
+    if not stores and not any(phi.type.is_float for loop in root.children for phi in loop.header.phis):
+        raise Refusal("it stores nothing, and its inner loops carry no floats")
     pending = list(dict.fromkeys([store.inputs[0] for store in stores]))
     invariance = Invariance(root, loops)
     for node in pending:

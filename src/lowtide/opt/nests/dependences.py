@@ -10,7 +10,7 @@ from lowtide.analysis.aliasing import Aliasing
 from lowtide.analysis.dependence import EARLIER, LATER, Dependence, Distance, Reference, dependence
 from lowtide.analysis.forms import Form
 from lowtide.opt.vectoriser.refusal import Refusal
-from lowtide.opt.vectoriser.tree import Access, For, Nest, Statement, accesses_in
+from lowtide.opt.vectoriser.tree import Access, For, Nest, Source, Statement, accesses_in, walk
 from lowtide.opt.vectoriser.versioning import Version
 
 MOST_QUESTIONS: Final = 150  # pairs of accesses that are analysed, for one nest
@@ -37,8 +37,18 @@ def placed_in(body: list[Statement], path: Path) -> list[Placed]:
     return found
 
 
+def loops_in(body: list[Statement]) -> list[For]:
+    """The loops among some statements, without those further in."""
+    return [statement for statement in body if isinstance(statement, For)]
+
+
 def inner_loops(loop: For) -> list[For]:
-    return [statement for statement in loop.body if isinstance(statement, For)]
+    return loops_in(loop.body)
+
+
+def sources_of(nest: Nest, body: list[Statement]) -> set[Source]:
+    """The leaves and indices that some statements, or those inside them, use."""
+    return {source for statement in walk(body) for item in statement.reads() for source in nest.sources(item)}
 
 
 def is_affine(nest: Nest, form: Form) -> bool:
@@ -127,8 +137,12 @@ class Dependences:
         return found
 
     def is_parallel(self, loop: For, path: Path) -> bool:
-        """Whether a counted loop's trips may be made in any order, and so in lanes or in jammed copies."""
-        if loop.stop is None or loop.carried:
+        """Whether a counted loop's statements may run for its trips in any order, and so in lanes or jammed.
+
+        It may carry values that no statement uses, such as a total of the results of an inner loop.
+        """
+        used = sources_of(self._nest, loop.body)
+        if loop.stop is None or any(carried.phi in used for carried in loop.carried):
             return False
         accesses = placed_in([loop], path)
         for place, second in enumerate(accesses):

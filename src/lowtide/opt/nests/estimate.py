@@ -14,7 +14,7 @@ from lowtide.ir.graph import NOWHERE, Node
 from lowtide.ir.layout import next_power_of_two
 from lowtide.ir.processor import held_lane
 from lowtide.ir.types import I1, LANE_TYPES, Type, vector
-from lowtide.opt.nests.dependences import Path, inner_loops, placed_in
+from lowtide.opt.nests.dependences import Path, inner_loops, loops_in, placed_in
 from lowtide.opt.vectoriser.memory import field_count
 from lowtide.opt.vectoriser.tree import Access, For, Nest, Operation, Source, Statement, accesses_in, walk
 
@@ -82,7 +82,7 @@ def trips_of(loop: For, path: Path) -> int:
 def traffic(body: list[Statement], path: Path) -> float:
     """The cost of streaming arrays: each is paid for once by each loop that sweeps its rows."""
     total = 0.0
-    for loop in [statement for statement in body if isinstance(statement, For)]:
+    for loop in loops_in(body):
         swept: dict[Node, float] = {}
         for placed in placed_in(loop.body, [*path, loop]):
             address, inner, region = placed.access.address, placed.path[-1], placed.access.region

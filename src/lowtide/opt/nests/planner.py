@@ -8,7 +8,7 @@ from typing import Final
 from lowtide.analysis.aliasing import Aliasing
 from lowtide.analysis.costs import CostModel
 from lowtide.analysis.forms import Form
-from lowtide.opt.nests.dependences import Dependences, Path, inner_loops, require_separate_arrays
+from lowtide.opt.nests.dependences import Dependences, Path, inner_loops, is_affine, loops_in, require_separate_arrays
 from lowtide.opt.nests.estimate import traffic
 from lowtide.opt.nests.promotion import promote
 from lowtide.opt.nests.rearrange import copied, distribute, expand_scalars, fuse, interchange, normalise, unswitch
@@ -34,10 +34,6 @@ class _Arrangement:
         self.body = copied(nest.body)
         self.steps: list[str] = []
 
-    def _may_move(self, path: Path) -> bool:
-        """An outermost loop whose last trip is left to the plain version must stay whole, and outermost."""
-        return bool(path) or self._nest.results is not None
-
     def reorder(self, body: list[Statement], path: Path, takes_innermost: bool) -> list[Statement]:
         """Distribute loops, innermost first, and interchange the pieces where that is promising."""
         result: list[Statement] = []
@@ -46,12 +42,10 @@ class _Arrangement:
                 result.append(loop)
                 continue
             loop.body, pieces = self.reorder(loop.body, [*path, loop], takes_innermost), [loop]
-            if self._may_move(path):
-                if takes_innermost or inner_loops(loop):
-                    pieces = distribute(self._nest, loop, path, self._dependences)
-                    self.steps += ["distribution"] if len(pieces) > 1 else []
-                pieces = [self._expanded(piece, path) or self._sunk(piece, path) for piece in pieces]
-            result += pieces
+            if takes_innermost or inner_loops(loop):
+                pieces = distribute(self._nest, loop, path, self._dependences)
+                self.steps += ["distribution"] if len(pieces) > 1 else []
+            result += [self._expanded(piece, path) or self._sunk(piece, path) for piece in pieces]
         return result
 
     def _expanded(self, loop: For, path: Path) -> For | None:
@@ -126,7 +120,7 @@ def _arrangements(nest: Nest, dependences: Dependences) -> list[_Arrangement]:
 
 def _wavefronts(nest: Nest, body: list[Statement], path: Path, dependences: Dependences) -> dict[For, Wavefront]:
     found: dict[For, Wavefront] = {}
-    for loop in [statement for statement in body if isinstance(statement, For)]:
+    for loop in loops_in(body):
         wavefront = find_wavefront(nest, loop, path, dependences)
         found |= _wavefronts(nest, loop.body, [*path, loop], dependences) if wavefront is None else {loop: wavefront}
     return found
@@ -135,8 +129,9 @@ def _wavefronts(nest: Nest, body: list[Statement], path: Path, dependences: Depe
 def plan(nest: Nest, version: Version, aliasing: Aliasing, costs: CostModel) -> tuple[list[str], str]:
     """Transform a tree, or raise Refusal. Gives the steps that it took, and a word on their worth."""
     require_separate_arrays(nest, version, aliasing)
+    _free_the_root(nest, version)
     normalise(nest)
-    narrow(nest, nest.root)
+    narrow(nest, loops_in(nest.body)[0])
     dependences = Dependences(nest, aliasing)
     simple = Scheduler(nest, dependences, costs, is_simple=True).best(nest.body, [], [])
     simple_traffic = traffic(nest.body, [])
@@ -144,11 +139,9 @@ def plan(nest: Nest, version: Version, aliasing: Aliasing, costs: CostModel) -> 
     for arrangement in _arrangements(nest, dependences):
         scheduler = Scheduler(nest, dependences, costs)
         scheduler.wavefronts = _wavefronts(nest, arrangement.body, [], dependences)
-        nest.body = promote(nest, arrangement.body, [], dependences)
-        _adopt_root(nest)
-        schedule = scheduler.best(nest.body, [], [])
-        schedule.cost += max(traffic(nest.body, []) - simple_traffic, -schedule.cost / 2)
-        arrangement.body = nest.body
+        body = arrangement.body = promote(nest, arrangement.body, [], dependences)
+        schedule = scheduler.best(body, [], [])
+        schedule.cost += max(traffic(body, []) - simple_traffic, -schedule.cost / 2)
         if schedule.size <= LARGEST:
             candidates.append((schedule, scheduler, arrangement))
     if not candidates:
@@ -158,7 +151,6 @@ def plan(nest: Nest, version: Version, aliasing: Aliasing, costs: CostModel) -> 
     if schedule.score > WORTH_WHILE * simple.score:
         raise Refusal(f"it would not pay: at best {worth}")
     nest.body = arrangement.body
-    _adopt_root(nest)
     steps = list(dict.fromkeys(arrangement.steps)) + scheduler.apply(schedule, nest.body)
     steps += ["tiling, with a packed panel" if tiling.packed else "tiling" for tiling in schedule.tilings]
     tile(nest, schedule.tilings)
@@ -170,7 +162,12 @@ def plan(nest: Nest, version: Version, aliasing: Aliasing, costs: CostModel) -> 
     return steps or ["scalar replacement"], f"{worth}; checks at run time: {tests}"
 
 
-def _adopt_root(nest: Nest) -> None:
-    """The plain version resumes from the copy of the outermost loop, if it resumes at all."""
+def _free_the_root(nest: Nest, version: Version) -> None:
+    """If the plain version is to make the last trip, have it resume there whatever becomes of the outermost loop."""
+    root = nest.root
     if nest.results is None:
-        [nest.root] = [loop for loop in nest.body if isinstance(loop, For)]
+        if root.stop is None or not is_affine(nest, root.stop) or not version.require([root.stop - 1]):
+            raise Refusal("the number of its trips is not known when it starts")
+        end = nest.expression(root.stop)
+        nest.resumed = [nest.substituted(value, {root.reached: end}) for value in nest.resumed]
+        nest.body, root.reached = copied(nest.body), end

@@ -14,14 +14,22 @@ from lowtide.ir.graph import Node
 from lowtide.ir.layout import store_size
 from lowtide.ir.types import F32, F64, I32, I64
 from lowtide.ir.walks import strong_components
-from lowtide.opt.nests.dependences import Dependences, Path, Placed, inner_loops, is_affine, placed_in
+from lowtide.opt.nests.dependences import (
+    Dependences,
+    Path,
+    Placed,
+    inner_loops,
+    is_affine,
+    loops_in,
+    placed_in,
+    sources_of,
+)
 from lowtide.opt.vectoriser.tree import (
     Access,
     Carried,
     For,
     Nest,
     Operation,
-    Source,
     Statement,
     accesses_in,
     both,
@@ -109,11 +117,6 @@ def reindex(nest: Nest, loop: For, old: Index, value: Form) -> None:
         carried.next = nest.substituted(carried.next, known)
 
 
-def sources_of(nest: Nest, body: list[Statement]) -> set[Source]:
-    """The leaves and indices that some statements, or those inside them, use."""
-    return {source for statement in walk(body) for item in statement.reads() for source in nest.sources(item)}
-
-
 def normalise(nest: Nest) -> None:
     """Shift the indices of triangular loops, and give those that are skipped when empty the guard `entry_test`."""
     loops = [x for x in walk(nest.body) if isinstance(x, For) and x.guard is not None]
@@ -146,7 +149,7 @@ def _is_skipped_just_when_empty(nest: Nest, tree: For) -> bool:
 
 def _shift_indices(nest: Nest, body: list[Statement], path: Path) -> None:
     """Make a loop such as `for j in range(i, n)` start at `i`, so that its addresses need not have `i` as well."""
-    for loop in [statement for statement in body if isinstance(statement, For)]:
+    for loop in loops_in(body):
         for outer in path if inner_loops(loop) else path[:-1]:
             offset = Form.of(outer.index)
             if loop.stop is not None and loop.stop.coefficient(outer.index) == Form(-1):
@@ -357,7 +360,7 @@ def unswitch(nest: Nest, loop: For, path: Path) -> list[For]:
     return [loop]
 
 
-def split_point(loop: For, pairs: list[tuple[Access, Access]]) -> Form | None:
+def split_point(nest: Nest, loop: For, pairs: list[tuple[Access, Access]]) -> Form | None:
     """The one trip after which to cut a loop, if all that it carries is a store over a fixed element that it loads."""
     points = []
     for load, store in pairs:
@@ -366,7 +369,7 @@ def split_point(loop: For, pairs: list[tuple[Access, Access]]) -> Form | None:
             return None
         distance = load.address - store.address.without(loop.index)
         point = distance.divided_by(store.size)
-        if point is None or distance.constant % store.size:
+        if point is None or distance.constant % store.size or not is_affine(nest, point):
             return None
         points.append(point)
     return points[0] if points and points.count(points[0]) == len(points) else None

@@ -11,7 +11,7 @@ from lowtide.analysis.costs import CostModel
 from lowtide.analysis.forms import Form
 from lowtide.ir import ops
 from lowtide.ir.processor import held_lane
-from lowtide.opt.nests.dependences import Dependences, Path, inner_loops
+from lowtide.opt.nests.dependences import Dependences, Path, inner_loops, loops_in, sources_of
 from lowtide.opt.nests.estimate import ENTRY_COST, Estimator, Mark, is_long, is_transposable, trips_of
 from lowtide.opt.nests.rearrange import loads_first, replace, split, split_point
 from lowtide.opt.nests.skewing import Wavefront
@@ -66,7 +66,7 @@ class Scheduler:
     def best(self, body: list[Statement], path: Path, around: list[Mark], tiling: Tiling | None = None) -> Schedule:
         """The schedule for some statements, given the marks on the loops around them."""
         total = Schedule()
-        for loop in [statement for statement in body if isinstance(statement, For)]:
+        for loop in loops_in(body):
             marks = [mark for mark in self._options_for(loop, path) if self._goes_with(mark, around)]
             schedules = [self._with_mark(mark, path, around, tiling) for mark in marks]
             total.add(min(schedules, key=lambda schedule: schedule.score), 1)
@@ -106,7 +106,7 @@ class Scheduler:
 
     def _innermost_options(self, loop: For, path: Path) -> list[Mark]:
         conflicts = self._conflicts[loop] = self._dependences.carried_by(loop, path)
-        lanes, point = self._estimator.lanes_for(loop), split_point(loop, conflicts)
+        lanes, point = self._estimator.lanes_for(loop), split_point(self._nest, loop, conflicts)
         if loop.stop is None or (conflicts and (point is None or self._is_simple or loop.carried)):
             return []
         marks = []
@@ -219,13 +219,13 @@ class Scheduler:
             and not is_long(access.address.coefficient(mark.loop.index))
             for access in hot
         )
-        if is_cheap:
+        if is_cheap and not (mark.loop.carried and inner_loops(mark.loop)):
             return [main, Stage(lanes, is_masked=True)]
         return [main, *([Stage(lanes)] if lanes < main.step else []), Stage()]
 
 
 def _only_sums(nest: Nest, loop: For) -> bool:
     """Whether a loop's carried values are used only to compute their own next values."""
-    used = {source for statement in loop.body for item in statement.reads() for source in nest.sources(item)}
+    used = sources_of(nest, loop.body)
     phis = {carried.phi for carried in loop.carried}
     return used.isdisjoint(phis) and all(nest.sources(x.next) & phis == {x.phi} for x in loop.carried)

@@ -62,7 +62,7 @@ class Wavefront:
 def find_wavefront(nest: Nest, rows: For, path: Path, dependences: Dependences) -> Wavefront | None:
     """The wavefront, if a loop and the one inside it both carry dependences and none reaches far ahead in a row."""
     columns = only_inner_loop(nest, rows, path, dependences)
-    if columns is None or columns.stop is None or inner_loops(columns) or (not path and nest.results is None):
+    if columns is None or columns.stop is None or inner_loops(columns):
         return None
     outer = {loop.index for loop in path}
     if not all(x is None or nest.sources(x) <= outer for x in (columns.start, columns.stop, columns.guard)):

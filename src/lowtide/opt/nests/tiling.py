@@ -22,7 +22,7 @@ from lowtide.ir import ops
 from lowtide.ir.graph import NOWHERE, Node
 from lowtide.ir.layout import store_size
 from lowtide.ir.types import I1, I64, LANE_TYPES, PTR, VOID
-from lowtide.opt.nests.dependences import Dependences, Path, Placed, inner_loops, is_affine
+from lowtide.opt.nests.dependences import Dependences, Path, Placed, inner_loops, is_affine, sources_of
 from lowtide.opt.nests.estimate import LINE, is_long, slides, trips_of
 from lowtide.opt.nests.rearrange import (
     at_least,
@@ -34,7 +34,6 @@ from lowtide.opt.nests.rearrange import (
     only_inner_loop,
     replace,
     restrict,
-    sources_of,
     strips,
 )
 from lowtide.opt.vectoriser.tree import Access, For, Nest, Operation, Stage, Statement
@@ -59,8 +58,7 @@ class Tiling:
 
 def find_tiling(nest: Nest, rows: For | None, columns: For, path: Path, dependences: Dependences) -> Tiling | None:
     """The tiling for parallel loops, if it is possible and would help. `path` has the loops around the columns."""
-    outermost = rows or columns
-    if columns.stop is None or not is_affine(nest, columns.stop) or (outermost is nest.root and nest.results is None):
+    if columns.stop is None or not is_affine(nest, columns.stop) or columns.carried:
         return None
     if rows is not None and not _is_band(nest, rows, columns, path[:-1], dependences):
         return None
@@ -148,7 +146,8 @@ class _Tiler:
         self._tiling = tiling
         self._rows, self._columns = rows, columns = tiling.rows, tiling.columns
         self._area = area
-        self.size = 0  # of the part of the area that is in use
+        self._used = 0  # bytes of the area
+        self.size = 0  # the most that were ever used
         self._phases = self._cut_into_phases()
         self._kept = self._values_between_phases()
         element = max(sum(store_size(leaf.type) for leaf in self._kept), 1)
@@ -187,7 +186,8 @@ class _Tiler:
         return place % 2 == 1 or leaf in sources_of(self._nest, later)
 
     def _reserve(self, size: int) -> Form:
-        start, self.size = self.size, self.size + -(-size // LINE) * LINE
+        start, self._used = self._used, self._used + -(-size // LINE) * LINE
+        self.size = max(self.size, self._used)
         return self._area + start
 
     # The loops over the tiles.
@@ -296,12 +296,14 @@ class _Tiler:
         (loop.start, loop.stop), loop.guard = span, None
         place = (Form.of(loop.index) - span[0]) * self._width + Form.of(self._columns.index) - self._column_span[0]
         copying: list[Statement] = []
+        used = self._used
         for (address, type_), model in addresses.items():
             panel = self._reserve(length * self._width * model.size) + place * model.size
             copying += [*copied([model]), Access(True, panel, model.value, model.size)]
             for access in packed:
                 if access.address == address and access.value.type is type_:
                     access.address, access.tag, access.alignment = panel, None, access.size
+        self._used = used  # the next loop's panels take the same place
         if copying:
             blocks.body.append(loop_like(nest, loop, [self._over_columns(copying, False)]))
         resumed, saved = [], []
