@@ -82,3 +82,13 @@ def test_the_stack_is_given_back(host: Toolchain) -> None:
     built = host.translate(host.clang(host.file(".c", source), *FRONT_END_FLAGS[2]), remark=remarks.append)
     assert any("panel" in remark.reason for remark in remarks)
     assert host.run(host.link(host.file(".o", built))) == ""
+
+
+def test_no_buffers_where_there_can_be_no_frame_pointer(host: Toolchain) -> None:
+    source = f"""{program([])}
+        typedef double T; typedef long C;
+        void f(T *a, T *b, T *c, C n, C m, C width) {{ {in_c(CASES[0][0])} }}"""
+    toolchain, remarks = Toolchain("x86_64", host.folder), []
+    module = toolchain.clang(host.file(".c", source), *FRONT_END_FLAGS[2]).replace("void @f(", "ghccc void @f(")
+    toolchain.translate(module, remark=remarks.append)
+    assert any("jammed" in remark.reason for remark in remarks) and not any("tiling" in x.reason for x in remarks)

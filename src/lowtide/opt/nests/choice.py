@@ -52,11 +52,12 @@ def _transform(function: Function, root: Loop, loops: Loops, context: Context) -
     check_at_a_glance(root)
     _check_stores(root, loops)
     from lowtide.opt.nests.planner import plan
+    from lowtide.opt.nests.tiling import may_take_stack
     from lowtide.opt.vectoriser.emitter import FastVersion
     from lowtide.opt.vectoriser.lifting import lift
 
     nest, version = lift(context.builder(function), root, loops)
-    steps, worth = plan(nest, version, Aliasing(function.body), context.costs)
+    steps, worth = plan(nest, version, Aliasing(function.body), context.costs, may_take_stack(function))
     fast = FastVersion(nest, version, function.processor)
     if not all(context.fuel.spend() for _ in steps):
         raise Refusal("the fuel has run out")

@@ -126,7 +126,7 @@ def _wavefronts(nest: Nest, body: list[Statement], path: Path, dependences: Depe
     return found
 
 
-def plan(nest: Nest, version: Version, aliasing: Aliasing, costs: CostModel) -> tuple[list[str], str]:
+def plan(nest: Nest, version: Version, aliasing: Aliasing, costs: CostModel, may_tile: bool) -> tuple[list[str], str]:
     """Transform a tree, or raise Refusal. Gives the steps that it took, and a word on their worth."""
     require_separate_arrays(nest, version, aliasing)
     _free_the_root(nest, version)
@@ -138,6 +138,7 @@ def plan(nest: Nest, version: Version, aliasing: Aliasing, costs: CostModel) -> 
     candidates: list[tuple[Schedule, Scheduler, _Arrangement]] = []
     for arrangement in _arrangements(nest, dependences):
         scheduler = Scheduler(nest, dependences, costs)
+        scheduler.may_tile = may_tile
         scheduler.wavefronts = _wavefronts(nest, arrangement.body, [], dependences)
         body = arrangement.body = promote(nest, arrangement.body, [], dependences)
         schedule = scheduler.best(body, [], [])

@@ -61,6 +61,7 @@ class Scheduler:
         self._tilings: dict[tuple[For | None, For], Tiling | None] = {}
         self._splits: dict[For, Form] = {}
         self._reordered: dict[For, list[Statement]] = {}
+        self.may_tile = False
         self.wavefronts: dict[For, Wavefront] = {}
 
     def best(self, body: list[Statement], path: Path, around: list[Mark], tiling: Tiling | None = None) -> Schedule:
@@ -175,7 +176,9 @@ class Scheduler:
         return None if loop.stop is None and any(outer.copies > 1 for outer in around) else slowdown
 
     def _tiling_for(self, mark: Mark, path: Path, around: list[Mark]) -> Tiling | None:
-        if mark.lanes == 1 or not inner_loops(mark.loop) or (around and around[-1].loop is not path[-1]):
+        if mark.lanes == 1 or not self.may_tile or not inner_loops(mark.loop):
+            return None
+        if around and around[-1].loop is not path[-1]:
             return None
         key = path[-1] if around else None, mark.loop
         if key not in self._tilings:
