@@ -25,7 +25,7 @@ def unindented(text: str) -> str:
 
 @pytest.mark.parametrize(
     ("page", "stress"),
-    [(f"{page}.md", False) for page in ("jit", "native", "sessions", "builder", "tutorial", "functional-tutorial")]
+    [(f"{page}.md", False) for page in "jit native sessions llvmlite builder tutorial functional-tutorial".split()]
     + [(page, stress) for page in ("stg.md", "terms.md", "records.md") for stress in (False, True)],
 )
 def test_code_blocks_do_what_the_page_says(

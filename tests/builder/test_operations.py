@@ -5,7 +5,6 @@ import itertools
 import math
 import operator
 import random
-import subprocess
 import threading
 
 import numpy
@@ -14,6 +13,7 @@ import pytest
 import lowtide
 import lowtide.cmm
 from lowtide import Array, Pointer, Struct, Union, Vector, boolean, f32, f64, i8, i32, i64, i128, u8, u16, u32, u64
+from tests.toolchain import Toolchain, run_tool
 
 LEVELS = pytest.mark.parametrize("level", [0, 2])
 FUNCTIONS = """floor ceil trunc exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh asinh
@@ -115,7 +115,9 @@ def test_several_results() -> None:
 
     @module.function
     def join(b, x: i64) -> i64:
-        half, rest = split(x)
+        cell = b.var(split.type.result)
+        cell.address.to(Pointer[tuple[i64, tuple[f64, boolean]]])[0] = split(x)
+        half, rest = cell
         b.ret(2 * half + rest[-1].to(i64))
 
     library = lowtide.jit(module)
@@ -140,7 +142,8 @@ def test_vectors(level: int) -> None:
     def compute(b, xs, out, scale):
         x = b.load(Vector[i32, 8], xs, 1)
         y = b.var(b.select(x > 2, x * scale, -x) // 3 + (x << 1) % 5)
-        y[0] = 99
+        y[0], is_large = 99, b.var(x > 2)
+        y.set(b.select(is_large, y, y))
         b.store(out, 0, b.shuffle(y, x, [8, *range(7)]))
         roots = b.floor(b.sqrt(abs(x).to(Vector[f64, 8])) + b.sin(x.to(Vector[f64, 8]) * 0))
         counts = b.popcount(b.saturating_add(x, 1))
@@ -199,6 +202,7 @@ def test_unions(level: int) -> None:
 
     library = lowtide.jit(module, level=level)
     assert library.f(1.0) == (0x3FF << 52, 0x3FF << 20, 1 << 62)
+    assert library.tagged.payload.word == 1 << 62
     assert (bits.size, bits.offset("word")) == (8, 0)
 
 
@@ -269,11 +273,28 @@ def test_a_hint_puts_the_usual_path_first(new_module, hint: str) -> None:
     assert (text.index("getpid") < text.index("getppid")) == (hint == "likely")
 
 
-def test_print_in_an_object_file(tmp_path) -> None:
-    module = lowtide.Module()
-    with module.define(module.declare("main", i32, [i32])) as b:
-        b.print("half is", b.parameters[0].to(f64) / 2)
+ON_ANY_LANES = ["x + y", "x * y", "-x", "abs(x)", "b.min(x, y)", "b.select(x < y, x, y)", "b.select(~(x == y), 1, x)"]
+ON_FLOATS = ["x / y", "b.fma(x, y, x)", "b.round(x / 4)", "b.copysign(x, y)", "b.exp(x / 64)", "b.hypot(x, y)"]
+ON_INTEGERS = [
+    *("x >> y", "~x // 7", "x % 8", "b.rotate_right(x, y)", "b.swap_bytes(x)", "b.leading_zeros(x)"),
+    *("b.saturating_sub(x, y)", "b.saturating_mul(x, y)", "b.select(b.overflowing_mul(x, y)[1], x, y)"),
+]
+
+
+@pytest.mark.parametrize("type_", [Vector[i8, 8], Vector[u64, 2], Vector[f32, 4]], ids=str)
+def test_vectors_agree_with_their_lanes_on_each_target(toolchain: Toolchain, type_) -> None:
+    module, lane, rng = lowtide.Module(), type_.element, random.Random(0)
+    samples = [-99, -2.5, 1, 77] if lane is f32 else [lane._least, lane._most, 0, 1, 3, 100]
+    inputs = [module.variable(name, Array[lane, 16], initial=rng.choices(samples, k=16)) for name in "xy"]
+    with module.define(module.declare("main", i32, [i32])) as b, b.local_array(lane, 16 * b.parameters[0]) as out:
+        for formula in ON_ANY_LANES + (ON_FLOATS if lane is f32 else ON_INTEGERS):
+            compute = eval(f"lambda b, x, y: {formula}")
+            b.store(out, 0, compute(b, *(b.load(type_, each, 0) for each in inputs)))
+            with b.for_range(type_.length) as i, b.if_(out[i] != compute(b, *(each[i] for each in inputs))):
+                b.print(formula, "differs in lane", i)
+        b.atomic_store(out.data, 5)
+        b.print(b.atomic_update(out.data, "max", 7).to(i64), out[0].to(i64), b.const(0.5, f64))
         b.ret(0)
-    lowtide.compile(module, output=tmp_path / "main.o")
-    subprocess.run(["cc", "main.o"], cwd=tmp_path, check=True)
-    assert subprocess.check_output(tmp_path / "a.out") == b"half is 0.5\n"
+    code = toolchain.file(".o", lowtide.compile(module, target=toolchain.target))
+    assert toolchain.run(toolchain.link(code)) == "5 7 0.5\n"
+    run_tool("llvm-as-19", toolchain.file(".ll", module.ir(target=toolchain.target)))

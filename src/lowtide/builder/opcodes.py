@@ -8,7 +8,7 @@ from lowtide.ir import idioms, ops, vectors
 from lowtide.ir.attributes import Clauses
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.types import I1, I8, I32, PTR, VOID, StructType
+from lowtide.ir.types import I1, I8, I32, PTR, VOID, StructType, Type
 
 Leaves = list[list[Node]]
 
@@ -63,16 +63,20 @@ def _extract(b: Builder, instruction: Instruction, operands: Leaves) -> list[Nod
     return operands[0][start : start + instruction.type.leaf_count]
 
 
+def _is_scalar(type_: Type) -> bool:
+    return bool(type_.bits) and not type_.is_vector
+
+
 def _load(b: Builder, instruction: Instruction, operands: Leaves) -> list[Node]:
     type_, [[address]] = instruction.type, operands
-    alignment = b.graph.layout.alignment(type_)
-    return [b.load(type_, address, alignment)] if type_.bits else b.load_leaves(type_, address, alignment)
+    alignment = b.graph.layout.alignment(type_.lane)
+    return [b.load(type_, address, alignment)] if _is_scalar(type_) else b.load_leaves(type_, address, alignment)
 
 
 def _store(b: Builder, instruction: Instruction, operands: Leaves) -> list[Node]:
     type_, ([address], leaves) = instruction.operands[1].type, operands
-    alignment = b.graph.layout.alignment(type_)
-    if type_.bits:
+    alignment = b.graph.layout.alignment(type_.lane)
+    if _is_scalar(type_):
         b.store(address, leaves[0], alignment)
     else:
         b.store_leaves(type_, leaves, address, alignment)
@@ -217,7 +221,7 @@ EXTRACT: Final = Opcode("extract", _extract)  # struct, the field's position
 # An array's length. For a collected one, a second operand is the shift from the count that it holds.
 LENGTH: Final = Opcode("length", lambda b, _, operands: operands[0][1:])
 
-# Memory. The address comes first.
+# Memory. The address comes first. A vector is aligned only as its lanes are.
 OFFSET: Final = Opcode("offset", _lanewise(Builder.offset), "add")  # address, bytes
 LOAD: Final = Opcode("load", _load)
 STORE: Final = Opcode("store", _store)  # address, value

@@ -66,16 +66,18 @@ def _template(b: Statements, part: object, arguments: list[Value]) -> str:
     """Give the format for one part, and add the arguments that it needs."""
     if isinstance(part, tuple):
         return f"({', '.join(_template(b, each, arguments) for each in part)}{',' if len(part) == 1 else ''})"
+    if isinstance(part, list):
+        return f"[{', '.join(_template(b, each, arguments) for each in part)}]"
     if not isinstance(part, Value):
         return _literal(part if isinstance(part, str) else str(part))
     type_ = part.type
     if isinstance(type_, Tuple):
-        return _template(b, tuple(part), arguments)
+        return _template(b, tuple(iter(part)), arguments)
     if isinstance(type_, Struct):
         fields = [f"{escape(name)}={_template(b, part[name], arguments)}" for name in type_.fields]
         return f"{_literal(str(type_))}({', '.join(fields)})"
     if isinstance(type_, (FixedArray, Vector)):
-        return f"[{', '.join(_template(b, each, arguments) for each in part)}]"
+        return _template(b, list(iter(part)), arguments)
     directive, argument = _scalar(b, part)
     arguments.append(argument)
     return directive

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import wraps
-from types import FunctionType
+from types import FunctionType, GenericAlias
 from typing import Concatenate, Final, NamedTuple, ParamSpec, TypeVar
 
 from lowtide.builder import checks, exceptions, types, values
@@ -151,7 +151,7 @@ class Statements(FloatOperations, IntegerOperations, VectorOperations, AtomicOpe
     def var(self, initial: object, type_: Type | None = None, /) -> Variable:
         """Make a local variable. Given only a type, it starts as zero."""
         self._open()
-        if isinstance(initial, Type) and type_ is None:
+        if isinstance(initial, (Type, GenericAlias)) and type_ is None:
             variable = self._new_variable(types.check_type(initial, "a variable's type"))
             self._clear(variable)
         else:

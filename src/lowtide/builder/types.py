@@ -140,7 +140,7 @@ class Pointer(Type):
         self.element = element.element if isinstance(element, Const) else element
         self.writable = not isinstance(element, Const)
         if self.element is not None and not isinstance(self.element, Type):
-            check_type(self.element, "what a pointer points at")
+            self.element = check_type(self.element, "what a pointer points at")
         name = "ptr" if element is None else f"Pointer[{element}]"
         super().__init__(name, ir.PTR, 8, 8, ("pointer", self.element, self.writable))
 

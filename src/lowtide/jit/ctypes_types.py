@@ -4,7 +4,7 @@ import ctypes
 from functools import lru_cache
 from typing import Any, Final
 
-from lowtide.builder.types import Compound, FixedArray, Float, Integer, Pointer, Type, boolean, f32, f64
+from lowtide.builder.types import Compound, FixedArray, Float, Integer, Pointer, Type, Union, boolean, f32, f64
 from lowtide.jit.failures import ArgumentError
 
 _PLAIN: Final[dict[Type, Any]] = {f32: ctypes.c_float, f64: ctypes.c_double, boolean: ctypes.c_bool}
@@ -17,7 +17,7 @@ def ctypes_type(type_: Type | None) -> Any:
         return None
     if isinstance(type_, Compound):
         fields = [(name, ctypes_type(field.type)) for name, field in type_._fields.items()]
-        return type(str(type_), (ctypes.Structure,), {"_fields_": fields})
+        return type(str(type_), (ctypes.Union if isinstance(type_, Union) else ctypes.Structure,), {"_fields_": fields})
     if isinstance(type_, FixedArray):
         return ctypes_type(type_.element) * type_.length
     if isinstance(type_, Integer):

@@ -98,6 +98,8 @@ def test_a_lazy_functions_mistake_is_raised_by_the_call() -> None:
     library = session.add(text, lazy=True)
     pytest.raises(lowtide.Error, library.bad).match("<string>:13:2")
     pytest.raises(lowtide.Error, library.g).match("<string>:1:13: error: nothing defines 'later'")
+    session.add(constant("later", 5, "i8"))
+    pytest.raises(lowtide.Error, library.g).match(r"'later' is a function \(\) -> i64 here")
     session.add(constant("later", 5))
     assert library.g() == 7
 

@@ -38,7 +38,7 @@ class _StagedPart:
             return
         first = self.start - (self.start - self._area) % _WINDOW
         copy = map_pages(align_up(self.start + self.size - first, PAGE_SIZE))
-        ctypes.memmove(copy.start, first, self.start - first)
+        ctypes.memmove(copy.start, first, copy.size)
         copy.view()[self.start - first :][: self.size] = self._buffer
         copy.protect(access)
         if _mremap(copy.start, copy.size, copy.size, _MOVE_TO_FIXED_ADDRESS, first) == -1:

@@ -62,10 +62,19 @@ def type_of(symbol: Symbol) -> str:
 def check_agreement(pieces: Pieces, known: Mapping[str, Definition]) -> None:
     """Refuse a source that gives one of the session's names another type, or that defines a variable again."""
     for symbol in pieces.symbols:
-        name, old = symbol.name, known.get(symbol.name)
-        if old is not None and (name in pieces.exported or name not in pieces.defined):
-            if cause := _disagreement(symbol, old, pieces, known):
-                raise InputError(cause, pieces.locate(name))
+        if symbol.name in known and (symbol.name in pieces.exported or symbol.name not in pieces.defined):
+            _check(symbol, pieces, known)
+
+
+def check_use(name: str, pieces: Pieces, known: Mapping[str, Definition]) -> None:
+    """Check a declaration when it is bound, since a lazy function's may be older than the definition."""
+    if name in pieces.module.symbols and name not in pieces.defined:
+        _check(pieces.module.symbols[name], pieces, known)
+
+
+def _check(symbol: Symbol, pieces: Pieces, known: Mapping[str, Definition]) -> None:
+    if cause := _disagreement(symbol, known[symbol.name], pieces, known):
+        raise InputError(cause, pieces.locate(symbol.name))
 
 
 def _disagreement(symbol: Symbol, old: Definition, pieces: Pieces, known: Mapping[str, Definition]) -> str:
@@ -81,6 +90,7 @@ def _disagreement(symbol: Symbol, old: Definition, pieces: Pieces, known: Mappin
     if not (is_defined and is_function(symbol) and old.stub is not None):
         return cause
     for user, definition in known.items():
-        if user not in pieces.exported and name in definition.addition.pieces.module.symbols:
+        named = definition.addition.pieces.module.symbols.get(name)
+        if user not in pieces.exported and named is not None and type_of(named) != type_of(symbol):
             return f"{cause}, where the module of '{user}' names it"
     return ""

@@ -13,7 +13,7 @@ from lowtide.jit.loader import debugger
 from lowtide.jit.loader.shared_pages import SharedPages
 from lowtide.jit.native import Native
 from lowtide.jit.program import Program, may_throw
-from lowtide.jit.sessions.definitions import Addition, Definition, check_agreement, is_function, type_of
+from lowtide.jit.sessions.definitions import Addition, Definition, check_agreement, check_use, is_function, type_of
 from lowtide.jit.sessions.pieces import STUB_PREFIX
 from lowtide.jit.sessions.stubs import LAZY_ENTRY_SIZE, Stubs
 
@@ -86,6 +86,7 @@ class Linker:
             if known in addition.private:
                 program.given[name] = addition.private[known]
             elif known in definitions:
+                check_use(known, addition.pieces, definitions)
                 program.given[name] = definitions[known].address
             elif name in self._symbols:
                 given[name] = self._symbols[name]

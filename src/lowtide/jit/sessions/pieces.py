@@ -18,7 +18,7 @@ from lowtide.ir.symbols import Symbol, Variable
 from lowtide.jit.hooks import HOOKS
 from lowtide.support.errors import Place
 
-STUB_PREFIX: Final = "stub."  # before the name that a piece calls a function by, if the piece also defines it
+STUB_PREFIX: Final = "lowtide.stub."  # before the name that a piece calls a function by, if the piece also defines it
 
 _WIDEST_ARGUMENT: Final = 128  # the bits of a register that a lazy entry saves
 _S = TypeVar("_S", bound=Symbol)
@@ -88,6 +88,8 @@ class Pieces:
                 copies[symbol] = function if _only_calls(function, original) else _add_stub(module, function)
             elif isinstance(symbol, LibraryFunction):
                 copies[symbol] = module.library[symbol.routine] = copy(symbol)
+            elif isinstance(symbol, Function) and symbol.name in self.exported:  # whose attributes may not last
+                copies[symbol] = _add_stub(module, symbol)
             else:
                 copies[symbol] = module.symbols[symbol.name] = _declare(copy(symbol))
         redirect(function, copies)
