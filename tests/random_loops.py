@@ -237,6 +237,10 @@ class Writer:
                 f"{{ {if_best} best = x; }}",
                 f"if (b[i] {order} b[at]) at = i;",
                 f"if ({test}) {{ if (__builtin_expect(kept >= 40 * k, 0)) return -1; a[kept++] = {stored}; }}",
+                f"switch ({x} & 7) {{ case 1: case 4: kept++; break; case 2: a[i] = {stored}; case 6: at = 0; }}",
+                f"total = (total + 0ul) * {rng.choice([31, 33, 1000003])} {rng.choice('+-')} {x};",
+                f"a[k] = {stored};" if self.types["a"] in FLOATS else f"a[k] {rng.choice('^|&')}= {x};",
+                f"{{ int x = __builtin_abs(({rng.choice(INTEGERS[:4])}){x}); if (x {order} most) most = x; }}",
                 f"if ({test}) *to++ = {stored};",
                 f"{{ *to = {stored}; to += {test}; }}",
                 f"if ({test}) place = {rng.choice(['i', f'(i32){x}'])};",
@@ -278,10 +282,12 @@ class Writer:
         return f"""static long {name}({arrays}, int n, int k) {{
   {rng.choice(INTEGERS)} total = k; i32 earlier = k; long last = -1, place = -1, wide = 0;
   {rng.choice(["int", "long"])} kept = k, at = 0; __auto_type to = a;
-  __typeof__(*b) best = k; float sum = k; int bits;
+  __typeof__(*b) best = k;
+  float sum = k; int bits, most = k & 7;
   {head} {{ {" ".join(body)} last = i; }}
   __builtin_memcpy(&bits, &sum, 4);
-  return ({ending}) + 3ul * kept + 50ul * at + 7ul * (to - a) + 1000ul * place + 77777ul * (long)best + bits + wide;
+  return ({ending}) + 3ul * kept + 50ul * at + 7ul * (to - a)
+    + 1000ul * place + 77777ul * (long)best + bits + wide + 9 * most;
 }}"""
 
 

@@ -22,8 +22,11 @@ LOOPS = {
     f"{EACH} total = a[i] > total ? a[i] : total;": "yes",
     f'float t = 0; {EACH} {{\n_Pragma("clang fp reassociate(on)") t += x[i]; }} total = t;': "yes",
     f"float t = 0; {EACH} t += x[i]; total = t;": "no, it accumulates floats",
-    f"{EACH} a[i + 1] = a[i] + 1;": "no, a trip touches what the one before does",
-    f"{EACH} total = total * 31 + a[i];": "no, each trip needs a value from the one before",
+    f"{EACH} {{ a[i + 1] = a[i] + 1; b[i] = 3; }}": "no, a trip touches what the one before does",
+    f"{EACH} total = total * total + a[i];": "no, each trip needs a value from the one before",
+    f"{EACH} switch (a[i]) {{ case 1: case 5: case 70: total++; }}": "yes",
+    f"{EACH} if (b[i] > 0) *a = b[i];": "no, every trip stores to the same address",
+    f"{EACH} a[i + 1] += a[i];": "yes",
     f"{EACH} a[i] = total += b[i];": "yes",
     f"{EACH} a[i] = b[a[i]];": "no, it cannot tell where an access goes",
     f"{EACH} a[i] = b[i] % 7;": "yes",
@@ -36,7 +39,7 @@ LOOPS = {
     f"{EACH} a[i] = 0;": "yes, it is a memset",
     f"{EACH} a[i] = b[i];": "yes, it is a memmove; checks at run time: 1",
     f"{EACH} a[16 * i] = 0;": "no, its elements are too far apart",
-    f"{EACH} *a += b[i];": "no, every trip stores to the same address",
+    f"{EACH} *a += b[i];": "yes, .* checks at run time: 1",
     f"{EACH} if (a[i] == 7) return i;": "yes",
     f"{EACH} if (a[2 * i] == 7) return i;": "no, an early exit needs elements that are not side by side",
     "while (a[total]) total = a[total];": "no, it cannot tell ahead when it will end",
@@ -58,6 +61,9 @@ IDIOMS = [
     ("float", "best = __builtin_fmaxf(best, a[i]);", "vcmp.*zmm"),
     ("int", "c[i] = best = a[i] > best ? a[i] : best;", "vpmaxsd"),
     ("int", "c[i] = a[i] / b[i];", "vdivpd"),
+    ("unsigned", "total = total * 31u + a[i];", "vpmulld"),
+    ("float", "c[i] = __builtin_lrintf(a[i]);", "vrndscaleps"),
+    ("short", "if (__builtin_abs(a[i]) > total) total = __builtin_abs(a[i]);", "vpmaxuw"),
     ("short", "total += a[i] * b[i];", "vpmaddwd"),
     ("short", "{ int s = a[i] - b[i]; c[i] = s > 32767 ? 32767 : s < -32768 ? -32768 : s; }", "vpsubsw"),
     ("unsigned char", "c[i] = a[i] + b[i] > 255 ? 255 : a[i] + b[i];", "vpaddusb"),
@@ -69,7 +75,7 @@ IDIOMS = [
 
 
 def _compile(host: Toolchain, source: str, options: Options) -> tuple[bytes, list[str]]:
-    text, remarks = host.clang(host.file(".c", source), *FRONT_END_FLAGS[2]), []
+    text, remarks = host.clang(host.file(".c", source), *FRONT_END_FLAGS[2], "-fno-math-errno"), []
     output, _ = compile_inputs([Input("loop.ll", text)], options, Monitor(remark=remarks.append))
     return output, [str(remark) for remark in remarks if remark.pass_name == "vectorise"]
 

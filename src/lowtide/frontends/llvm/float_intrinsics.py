@@ -40,7 +40,15 @@ def _sine_and_cosine(may_approximate: bool) -> Intrinsic:
 
 
 def _round_to_integer(name: str) -> Intrinsic:
-    return converting("F -> I", lambda b, x, result: b.resize(idioms.call_maths(b, name, x, result=I64), result, True))
+    """What is out of range gives any value, but not poison."""
+
+    def expand(b: Builder, x: Node, result: Type) -> Node:
+        if x.type is not F32 and x.type is not F64:
+            return b.resize(idioms.call_maths(b, name, x, result=I64), result, True)
+        whole = b.convert(ops.FPTOSI, idioms.maths(b, "rint" if name.endswith("rint") else "round", x), I64)
+        return b.resize(b.unary(ops.FREEZE, whole), result, True)
+
+    return converting("F -> I", expand)
 
 
 def _integer_power(b: Builder, x: Node, exponent: Node) -> Node:

@@ -34,6 +34,7 @@ from lowtide.opt.vectoriser.tree import (
     accesses_in,
     both,
     negation,
+    substitute,
     walk,
 )
 
@@ -87,17 +88,6 @@ def strips(nest: Nest, model: For, span: Span, length: int, guard: Node | None) 
     loop.line = model.line
     first = start + Form.of(index) * length
     return loop, (first, first + lesser(nest, Form(length), stop - first))
-
-
-def substitute(nest: Nest, body: list[Statement], known: dict[Node, Node]) -> None:
-    """Replace some leaves, in all the expressions and forms of some statements."""
-    for statement in walk(body):
-        statement.rewrite(lambda node: nest.substituted(node, known))
-        if isinstance(statement, Access):
-            statement.address = nest.substituted_form(statement.address, known)
-        elif isinstance(statement, For):
-            statement.start = nest.substituted_form(statement.start, known)
-            statement.stop = None if statement.stop is None else nest.substituted_form(statement.stop, known)
 
 
 def reindex(nest: Nest, loop: For, old: Index, value: Form) -> None:

@@ -9,6 +9,7 @@ emitter           from the tree to the graph, with lanes and jammed copies. It i
   memory          the loads and stores
   carried         the values that go from trip to trip, whose kinds are in `recurrences` and `selection`
   masks           the lanes that run
+promotion         elements that are kept in registers across a loop
 single_loops      the plan for an innermost loop. It is helped by:
   canonical       its carried values and the order of its statements, as lanes need them
   guards          fewer masks, where several paths make the same access

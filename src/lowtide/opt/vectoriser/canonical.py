@@ -7,9 +7,12 @@ from lowtide.analysis.forms import Form
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import signed
 from lowtide.ir.graph import Node
-from lowtide.ir.types import I1, I64, PTR
+from lowtide.ir.types import I1, I8, I16, I64, PTR
 from lowtide.opt.vectoriser.memory import field_count, fields_of, fills_record
+from lowtide.opt.vectoriser.promotion import Promotion
+from lowtide.opt.vectoriser.ranges import Ranges
 from lowtide.opt.vectoriser.recurrences import step_of
+from lowtide.opt.vectoriser.selection import taking
 from lowtide.opt.vectoriser.tree import (
     Access,
     Carried,
@@ -20,6 +23,7 @@ from lowtide.opt.vectoriser.tree import (
     accesses_in,
     choice,
     negation,
+    substitute,
     tallied,
 )
 from lowtide.opt.vectoriser.versioning import Version
@@ -33,17 +37,10 @@ def stride_of(nest: Nest, access: Access) -> Form | None:
 
 def _replace(nest: Nest, known: dict[Node, Node]) -> None:
     """Replace some leaves wherever the loop, or the code after it, uses them."""
-
-    def change(node: Node) -> Node:
-        return nest.substituted(node, known)
-
-    for statement in [nest.root, *nest.root.body]:
-        statement.rewrite(change)
-        if isinstance(statement, Access):
-            statement.address = nest.substituted_form(statement.address, known)
-    nest.resumed = [change(node) for node in nest.resumed]
+    substitute(nest, [nest.root], known)
+    nest.resumed = [nest.substituted(node, known) for node in nest.resumed]
     if nest.results is not None:
-        nest.results = {node: change(result) for node, result in nest.results.items()}
+        nest.results = {node: nest.substituted(result, known) for node, result in nest.results.items()}
 
 
 def _conditional_change(nest: Nest, carried: Carried) -> tuple[Node, Node] | None:
@@ -70,6 +67,49 @@ def assume_unit_strides(nest: Nest, version: Version) -> None:
 
 
 # Carried values.
+
+
+class _Promotion(Promotion):
+    """Takes it that an element which stays in one place overlaps nothing else, and notes it for a test."""
+
+    def __init__(self, nest: Nest) -> None:
+        super().__init__(nest, nest.root)
+        self.kept: list[Access] = []
+
+    def only_meets(self, access: Access, group: list[Access]) -> bool:
+        self.kept += [access] if access.is_store else []
+        return access.is_store
+
+    def is_next_to_write(self, store: Access, load: Access) -> bool:
+        is_only_store = not self.kept and [x for x in accesses_in(self._loop.body) if x.is_store] == [store]
+        stride = stride_of(self._nest, store)
+        return is_only_store and stride is not None and stride.is_constant and abs(stride.constant) >= store.size
+
+
+def keep_in_registers(nest: Nest) -> list[Access]:
+    """Carry a total that is kept in memory, or what the trip before stored. Gives the stores that are put off."""
+    if nest.results is None:  # the first trip may not get as far as the load
+        return []
+    promotion = _Promotion(nest)
+    promotion.run()
+    nest.body = [*promotion.before, *nest.body, *promotion.after]
+    return promotion.kept
+
+
+def narrow_choices(nest: Nest) -> None:
+    """Carry a value in fewer bits if it is only ever chosen from among small ones, as a maximum of bytes is."""
+    b, loop, ranges = nest.builder, nest.root, Ranges(nest)
+    for carried in [x for x in loop.carried if x.phi.type.is_integer and x.next.op == ops.SELECT]:
+        _, others = taking(nest, carried) or (None, [carried.phi])
+        for type_, is_signed in ((I8, False), (I8, True), (I16, False), (I16, True)):
+            is_narrower = type_.bits < carried.phi.type.bits and any(map(nest.sources, others))
+            if is_narrower and all(ranges.fits(x, type_, is_signed) for x in (carried.first, *others)):
+                phi, result, wide = nest.placeholder(type_), nest.placeholder(type_), carried.phi.type
+                narrow = Carried(phi, b.resize(carried.first, type_), b.resize(carried.next, type_), result)
+                loop.carried[loop.carried.index(carried)] = narrow
+                before, after = [b.resize(x, wide, is_signed) for x in (phi, result)]
+                _replace(nest, {carried.phi: before, carried.result: after})
+                break
 
 
 def count_pointers(nest: Nest) -> None:

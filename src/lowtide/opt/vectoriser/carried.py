@@ -4,6 +4,7 @@ With no lanes, each is just a phi. With lanes, each is sorted into the first of 
 
     a delayed value   `previous = x`                   its next value does not need it
     a reduction       `total += x`                     each lane has a share, and the shares are combined at the end
+    a polynomial      `hash = hash * 31 + x`           the same, but the shares are weighted by powers
     a flag            `if (x < 0) is_valid = 0`        it keeps its first value, unless some trip gives it one other
     a selection       `if (x > most) most = x, at = i` each lane keeps its best trip, and the best of those wins
     a scan            `sums[i] = total += x`           each lane needs the total of those before it
@@ -15,7 +16,18 @@ from functools import partial
 
 from lowtide.ir.graph import Node
 from lowtide.ir.processor import Processor
-from lowtide.opt.vectoriser.recurrences import Delayed, Flag, Recurrence, Reduction, Scan, Serial, State, step_of
+from lowtide.opt.vectoriser.recurrences import (
+    Delayed,
+    Flag,
+    Polynomial,
+    Recurrence,
+    Reduction,
+    Scan,
+    Serial,
+    State,
+    multiplier_of,
+    step_of,
+)
 from lowtide.opt.vectoriser.selection import selection_of, taking
 from lowtide.opt.vectoriser.tree import Carried, For, Nest, Source, walk
 from lowtide.opt.vectoriser.values import Values
@@ -118,6 +130,8 @@ def _cyclic(
     if is_private and len(group) == 1:
         if step is not None:
             return Reduction(nest, carried, step, processor)
+        if (multiplier := multiplier_of(nest, carried)) is not None:
+            return Polynomial(nest, carried, multiplier)
         taken = taking(nest, carried)
         if taken is not None and len(taken[1]) == 1 and not nest.sources(taken[1][0]):
             if carried.phi not in nest.sources(taken[0]):

@@ -9,6 +9,8 @@ from lowtide.ir.queries import split_offset
 from lowtide.opt.vectoriser.refusal import SAME_ADDRESS, Refusal
 
 MOST_BLOCKS: Final = 16  # for each loop
+MOST_CASES: Final = 12
+MOST_TOTALS: Final = 2  # that are kept in memory
 LONGEST_GLANCE: Final = 24
 
 _MOVABLE: Final = frozenset([ops.LOAD, ops.STORE, ops.UDIV, ops.SDIV, ops.UREM, ops.SREM])
@@ -27,7 +29,10 @@ def check_at_a_glance(root: Loop) -> None:
             for node in block.body:
                 if node.op not in _MOVABLE:
                     raise Refusal(f"it has an operation that must keep its place: {ops.NAMES[node.op]}")
-            if block.terminator.op != ops.JUMP and block.terminator.op != ops.BRANCH:
+            if block.terminator.op == ops.SWITCH:
+                if len(block.terminator.cases) > MOST_CASES:
+                    raise Refusal("it has too many branches")
+            elif block.terminator.op != ops.JUMP and block.terminator.op != ops.BRANCH:
                 raise Refusal(f"it has an operation that must keep its place: {ops.NAMES[block.terminator.op]}")
     if not all(map(cfg.can_redirect, root.entries())):
         raise Refusal("nothing can be put ahead of it")
@@ -41,10 +46,10 @@ def check_single_loop(loop: Loop, loops: Loops) -> None:
     if loop.header.unlikely:
         raise Refusal("it is unlikely to run")
     motions = _Motions(loop, loops)
+    still = [x for block in blocks for x in block.body if x.op == ops.STORE and motions.of(x.inputs[0]) == _STILL]
+    if len(still) > (MOST_TOTALS if len(blocks) == 1 else 0):
+        raise Refusal(SAME_ADDRESS)
     for block in blocks:
-        for node in block.body:
-            if node.op == ops.STORE and motions.of(node.inputs[0]) == _STILL:
-                raise Refusal(SAME_ADDRESS)
         if any(not loops.contains(loop, succ) for succ in block.succs):
             test = block.terminator.inputs[0]
             is_bound = any(x in loop.header.phis and x.type.is_integer for x in test.inputs)  # perhaps of a filter

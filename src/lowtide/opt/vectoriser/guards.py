@@ -37,6 +37,8 @@ class _TruthTables:
         if node.op == ops.SELECT:
             test, if_true, if_false = map(self.of, node.inputs)
             return test & if_true | ~test & if_false
+        if node.op == ops.OR:
+            return self.of(node.inputs[0]) | self.of(node.inputs[1])
         if node.op == ops.XOR:
             return self.of(node.inputs[0]) ^ self.of(node.inputs[1])
         if self._tests == MOST_TESTS:

@@ -233,9 +233,8 @@ class _Lifter:
             for node in block.body:
                 self._statement(node, guard, tree)
             if len(paths.successors(block)) > 1 or any(pred is block for pred, _ in paths.exits):
-                test = self._value(block.terminator.inputs[0], block)
-                paths.set_test(block, block.succs[0], test)
-                paths.set_test(block, block.succs[1], negation(self._b, test))
+                for succ, test in zip(block.succs, self._tests(block.terminator), strict=True):
+                    paths.set_test(block, succ, test)
             for pred, succ in paths.exits if loop is self._root else []:
                 if pred is block and not (leaves := paths.edge(pred, succ)).is_const(0):
                     if loop.children:
@@ -246,6 +245,19 @@ class _Lifter:
                 first = self._merged(phi, loop.entries(), loop.parent if loop is not self._root else None)
                 next_ = self._merged(phi, loop.latches, loop)
                 tree.carried.append(Carried(phi, first, next_, self._nest.placeholder(phi.type)))
+
+    def _tests(self, end: Node) -> list[Node]:
+        """When a branch or a switch goes to each of its successors."""
+        b, value = self._b, self._value(end.inputs[0], end.block)
+        if end.op == ops.BRANCH:
+            return [value, negation(b, value)]
+        never = b.const(I1, 0)
+        tests, is_other = [never] * len(end.block.succs), never
+        for case, way in end.cases.items():
+            if way:
+                is_case = b.binary(ops.EQ, value, case)
+                tests[way], is_other = [is_case if x is never else b.or_(x, is_case) for x in (tests[way], is_other)]
+        return [negation(b, is_other), *tests[1:]]
 
     def _inner_loop(self, loop: Loop, guard: Node | None, parent: For) -> None:
         trips = self._trips(loop)

@@ -16,7 +16,8 @@ from lowtide.opt.vectoriser.tree import For, Nest, rebuilt, tallied, walk
 
 _NEED_ONLY_LOW_BITS: Final = frozenset([ops.ADD, ops.SUB, ops.MUL, ops.AND, ops.OR, ops.XOR])
 _KEEP_WITH_ZERO: Final = frozenset([ops.ADD, ops.SUB, ops.OR, ops.XOR])
-_SIGNED_TESTS: Final = frozenset([ops.EQ, ops.NE, ops.SLT, ops.SLE])
+# Each comparison, and the same for operands that are not negative.
+_UNSIGNED_TESTS: Final = {ops.SLT: ops.ULT, ops.SLE: ops.ULE} | {op: op for op in (ops.EQ, ops.NE, ops.ULT, ops.ULE)}
 _UNSIGNED_DIVISIONS: Final = {ops.UDIV: ops.UDIV, ops.SDIV: ops.UDIV, ops.UREM: ops.UREM, ops.SREM: ops.UREM}
 _NARROW: Final = (I8, I16, I32)
 
@@ -69,7 +70,7 @@ class _Narrowing:
         if op == ops.TRUNC and node.type in _NARROW:
             narrow = self._low_bits(node.inputs[0], node.type)
             return self.plain(narrow) if narrow.op == ops.SELECT else narrow
-        if op in _SIGNED_TESTS and node.inputs[0].type.is_integer:
+        if op in _UNSIGNED_TESTS and node.inputs[0].type.is_integer:
             return self._narrow_test(node)
         if op in _UNSIGNED_DIVISIONS:
             return self._division_in_floats(node) or self._unsigned_division(node)
@@ -202,7 +203,9 @@ class _Narrowing:
         return None
 
     def _narrow_test(self, node: Node) -> Node | None:
-        type_ = self._fitting(node.inputs, True)
+        type_, unsigned = self._fitting(node.inputs, True), self._fitting(node.inputs, False)
+        if unsigned is not None and (type_ is None or unsigned.bits < type_.bits):
+            return self._at(unsigned, _UNSIGNED_TESTS[node.op], node)
         return None if type_ is None else self._at(type_, node.op, node)
 
     def _unsigned_division(self, node: Node) -> Node | None:
@@ -267,7 +270,7 @@ class _Narrowing:
         """A select is best done at its comparison's width, where it may be a minimum or a maximum."""
         condition, if_true, if_false = node.inputs
         test = self.plain(condition)
-        at = test.inputs[0].type if test.op in _SIGNED_TESTS else type_
+        at = test.inputs[0].type if test.op in _UNSIGNED_TESTS else type_
         at = at if at.is_integer and type_.bits <= at.bits <= node.type.bits else type_
         if at is node.type:
             return None

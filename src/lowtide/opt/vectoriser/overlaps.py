@@ -27,6 +27,7 @@ class Overlaps:
         self._nest = nest
         self._version = version
         self._aliasing = aliasing
+        self._written = written
         self._tallies = tallies
         order = accesses_in(nest.root.body)
         # The pairs that may conflict, in the source's order, and whether the fast version swaps them.
@@ -99,6 +100,13 @@ class Overlaps:
     def require_held(self) -> None:
         for store, load in self._held:
             self._require_apart(store, load)
+
+    def require_alone(self, stores: list[Access]) -> None:
+        """See that no other access touches what these do, since they are made only after the loop."""
+        for place, store in enumerate(stores):
+            for other in [*self._written, *self._nest.held, *stores[:place]]:
+                if self._may_conflict(store, other):
+                    self._require_apart(store, other)
 
     def _require_apart(self, first: Access, second: Access) -> None:
         x, y = self._extent(first), self._extent(second)

@@ -28,6 +28,14 @@ def clamped_value(node: Node) -> Node | None:
     return leaves[0] if len(leaves) == 1 and leaves[0].type is node.type else None
 
 
+def _is_magnitude(select: Node) -> bool:
+    """Whether it is `x < 0 ? -x : x`."""
+    test, negated, x = select.inputs
+    is_negation = negated.op == ops.SUB and negated.inputs[0].is_const(0) and negated.inputs[1] is x
+    is_of_x = test.op == ops.SLT and (test.inputs[0] is x or (x.op == ops.SEXT and test.inputs[0] is x.inputs[0]))
+    return is_negation and is_of_x and test.inputs[1].is_const(0)
+
+
 class Ranges:
     def __init__(self, nest: Nest) -> None:
         self._nest = nest
@@ -69,6 +77,9 @@ class Ranges:
         if depth < 0 or not is_floating(node) or not node.inputs[0].type.is_integer:
             return None
         last = self._fact(node.inputs[-1], depth)
+        if node.op == ops.SELECT and _is_magnitude(node) and last[0] > ~(node.type.mask >> 1):
+            most = max(-last[0], last[1])
+            return 0, most, *any_number(node.type)[2:]
         if node.op == ops.SELECT:
             return meet_numbers(self._fact(node.inputs[1], depth), last)
         # Without its flags: narrowing may build this very node again, for a use in which it does wrap.

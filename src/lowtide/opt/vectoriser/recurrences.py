@@ -9,6 +9,7 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.processor import Processor
 from lowtide.ir.types import I1, I32, LANE_TYPES, Type, vector
+from lowtide.ir.walks import post_order
 from lowtide.opt.vectoriser.masks import count_lanes
 from lowtide.opt.vectoriser.ranges import Ranges
 from lowtide.opt.vectoriser.refusal import Refusal
@@ -253,6 +254,55 @@ def _is_widened(term: Node) -> bool:
 
 def _is_extension(node: Node) -> bool:
     return node.op == ops.ZEXT or node.op == ops.SEXT
+
+
+def multiplier_of(nest: Nest, carried: Carried) -> int | None:
+    """The constant `c` if a trip makes an integer phi into `c * phi`, plus what does not need the phi."""
+    phi = carried.phi
+    known = {phi: 1}
+    for node in post_order(
+        [carried.next], lambda user: [x for x in user.inputs if x is not phi and phi in nest.sources(x)]
+    ):
+        if node.op == ops.ADD or node.op == ops.SUB:
+            x, y = [known.get(operand, 0) for operand in node.inputs]
+            known[node] = x + y if node.op == ops.ADD else x - y
+        elif node.op in (ops.MUL, ops.SHL) and node.inputs[1].op == ops.CONST:
+            amount = node.inputs[1].value
+            known[node] = known[node.inputs[0]] * (amount if node.op == ops.MUL else 1 << amount % 64)
+        else:
+            return None
+    return known[carried.next]
+
+
+class Polynomial(Recurrence):
+    """The state is a vector of shares. Each has yet to be multiplied once for every lane after its own."""
+
+    may_be_masked = False
+
+    def __init__(self, nest: Nest, carried: Carried, multiplier: int) -> None:
+        super().__init__(nest, [carried])
+        self._multiplier = multiplier
+        self._term = nest.substituted(carried.next, {carried.phi: self.b.const(carried.phi.type, 0)})
+
+    def vector_values(self) -> list[Node]:
+        return [self._term, self.carried[0].phi]
+
+    def _power(self, exponent: int) -> int:
+        return pow(self._multiplier, exponent, 1 << 64)
+
+    def spread(self, scalars: list[Node], lanes: int) -> State:
+        zeros = self.splat(self.b.const(scalars[0].type, 0), lanes)
+        return [vectors.shuffle(self.graph, zeros, self.splat(scalars[0], lanes), range(1, lanes + 1))]
+
+    def gathered(self, state: State) -> list[Node]:
+        [shares] = state
+        weights = vectors.constant(self.graph, shares.type, list(map(self._power, range(shares.type.lanes)))[::-1])
+        return [idioms.reduce_lanes(self.b, self.b.mul(shares, weights), Builder.add)]
+
+    def advanced(self, values: Values, state: State) -> State:
+        if values.mask is not None:
+            raise Refusal("a hash cannot be kept under a mask")
+        return [self.b.add(self.b.mul(state[0], self._power(values.lanes)), values.vector(self._term))]
 
 
 class Flag(Recurrence):

@@ -24,6 +24,8 @@ from lowtide.opt.vectoriser.canonical import (
     drop_checks_of_counts,
     group_stores,
     hoist_carried_loads,
+    keep_in_registers,
+    narrow_choices,
     put_exits_first,
     stride_of,
 )
@@ -72,9 +74,11 @@ class SingleLoop:
         self._b = nest.builder
         self._loop = nest.root
         self._scalar_cost = self._work()
+        self._put_off = keep_in_registers(nest)
         count_pointers(nest)
         drop_checks_of_counts(nest, version)
         carry_best_elements(nest, version)
+        narrow_choices(nest)
         simplify_guards(nest.builder, nest.root)
         narrow(nest, nest.root)
         self._written = accesses_in(nest.root.body)
@@ -94,6 +98,7 @@ class SingleLoop:
         loop.stages = self._stages(overlaps)
         lanes = loop.stages[0].lanes
         overlaps.require(lanes)
+        overlaps.require_alone(self._put_off)
         tests = len(self._version.tests())
         if tests > MOST_TESTS:
             raise Refusal(f"it would take {tests} checks at run time")

@@ -306,6 +306,17 @@ class Nest:
         return form
 
 
+def substitute(nest: Nest, body: list[Statement], known: dict[Node, Node]) -> None:
+    """Replace some leaves, in all the expressions and forms of some statements."""
+    for statement in walk(body):
+        statement.rewrite(lambda node: nest.substituted(node, known))
+        if isinstance(statement, Access):
+            statement.address = nest.substituted_form(statement.address, known)
+        elif isinstance(statement, For):
+            statement.start = nest.substituted_form(statement.start, known)
+            statement.stop = None if statement.stop is None else nest.substituted_form(statement.stop, known)
+
+
 # Conditions. A select joins two of them, since the second may be poison where the first does not hold.
 
 
