@@ -74,7 +74,7 @@ _RELOCATIONS: Final = {
 
 def _lazy_entry(place: int, resolver: int) -> bytes:
     """adr x17, .; b resolver"""
-    return struct.pack("<II", 0x10000011, 0x14000000 | resolver - place >> 2)
+    return struct.pack("<II", 0x10000011, 0x14000000 | (resolver - (place + 4)) >> 2)
 
 
 def _resolver(function: int) -> bytes:
