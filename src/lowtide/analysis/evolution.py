@@ -153,6 +153,8 @@ class ScalarEvolution:
             return self._counter(node, loop) if loop.header is node.block else self._after_guarded_loop(node)
         if op in _ARITHMETIC:
             return self._arithmetic(node)
+        if op == ops.SELECT:
+            return self._index_from_end(node)
         if op in (ops.SEXT, ops.ZEXT, ops.TRUNC, ops.PTRTOINT) and _is_counted_in(node.inputs[0].type):
             operand = self._evolution(node.inputs[0])
             if op == ops.SEXT or op == ops.ZEXT:
@@ -200,6 +202,20 @@ class ScalarEvolution:
         if needed and not form.indices():
             return None
         return Evolution(form, strongest(narrow.assumptions + facts.assumptions + needed), True)
+
+    def _index_from_end(self, select: Node) -> Evolution | None:
+        """Assume that `i < 0 ? i + n : i`, which is how Python and its like index an array, is `i`."""
+        test, wrapped, index = select.inputs
+        if test.op != ops.SLT or test.inputs[0] is not index or not test.inputs[1].is_const(0) or wrapped.op != ops.ADD:
+            return None
+        found = self._evolution(index)
+        if not found.form.indices() or not self.is_affine(found.form, self.root):
+            return None
+        if not self.is_invariant(self._evolution(wrapped).form - found.form, self.root):
+            return None
+        form, needed = _reading(found, index.type, is_signed=True)
+        facts = self._facts_about(form)
+        return Evolution(form, strongest(found.assumptions + facts.assumptions + facts.unproved([*needed, form])), True)
 
     def _counter(self, phi: Node, loop: Loop) -> Evolution | None:
         """The evolution of a header's phi to which each trip adds the same amount."""

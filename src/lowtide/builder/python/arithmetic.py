@@ -24,7 +24,7 @@ from lowtide.builder.python.conversions import (
     widest,
 )
 from lowtide.builder.python.flow import choose
-from lowtide.builder.python.items import Item, Number, Numeric, is_constant_number, python_type, scalar_of
+from lowtide.builder.python.items import Item, Number, Numeric, at_least, is_constant_number, lower_bound, python_type, scalar_of
 from lowtide.builder.python.kinds import (
     BOOLEAN,
     COMPLEX,
@@ -75,7 +75,10 @@ def binary(b: Builder, symbol: str, left: Item, right: Item) -> Item:
         value = _power(b, x, y, type_, raises)
     else:
         value = _compute(b, symbol, operand(b, x, type_), operand(b, y, type_), y, raises)
-    return result_of(value, raises, _is_natural(symbol, x, y, value.type))
+    result = result_of(value, raises, _is_natural(symbol, x, y, value.type))
+    if type_ == i64 and (symbol == "+" or (symbol == "-" and isinstance(y, Known))):
+        return at_least(result, lower_bound(x) + (lower_bound(y) if symbol == "+" else -lower_bound(y)))
+    return result
 
 
 def both_ways(b: Builder, x: Number, compute: Callable[[Number], Item]) -> Item:

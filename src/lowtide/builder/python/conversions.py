@@ -130,15 +130,11 @@ def exactly(b: Builder, item: Numeric, type_: Type) -> Value:
 
 def truncate(b: Builder, x: Value, type_: Integer) -> Value:
     """Round a float towards zero, to an integer that must fit."""
-    x = x.to(f64)
-    below = type_._least - 1.0 if type_.bits < 64 or not type_.signed else math.nextafter(type_._least, -math.inf)
-    body, inside = b._body, (x > below) & (x < type_._most + 1.0)
-    passed, failed = body.new_block(), body.new_block()
-    body.branch(inside._read(), passed, failed, failed)
-    require(b, x == x, BAD_VALUE, "cannot convert float NaN to integer")
-    require(b, False, OVERFLOW, f"this float is out of bounds for {numpy_name(type_)}")
-    b.unreachable()
-    body.block = passed
+    x, limit = x.to(f64), type_._most + 1.0
+    with b.if_(b.unlikely(~(abs(x) < limit) if type_.signed else ~((x > -1) & (x < limit)))):
+        require(b, x == x, BAD_VALUE, "cannot convert float NaN to integer")
+        is_least = b.trunc(x) == type_._least if type_.signed and type_.bits < 64 else False
+        require(b, is_least, OVERFLOW, f"this float is out of bounds for {numpy_name(type_)}")
     return x.to(type_)
 
 

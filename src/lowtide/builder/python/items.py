@@ -1,5 +1,7 @@
 """What an expression stands for while its function is being translated."""
 
+import math
+from dataclasses import replace
 from typing import Any, Final, NamedTuple
 
 from lowtide.builder.arrays import View
@@ -23,12 +25,13 @@ _FITS_ANY_INTEGER: Final = range(128)
 
 
 class Number(NamedTuple):
-    """A number that the code computes. The last two fields are for one that may be either Python's or NumPy's."""
+    """A number that the code computes. The middle fields are for one that may be either Python's or NumPy's."""
 
     kind: Scalar
     value: Value
     is_python: Value | None = None
     python_part: Value | None = None  # its value if it is Python's, where the kind's type is narrower
+    least: int = 0  # a lower bound, if its kind is natural
 
 
 class Group(NamedTuple):
@@ -100,6 +103,18 @@ def python_number(value: Value, is_natural: bool = False) -> Number:
 
 def numpy_number(value: Value, is_natural: bool = False) -> Number:
     return Number(Scalar(value.type, Origin.NUMPY, is_natural), value)
+
+
+def lower_bound(item: Item) -> float:
+    """The least that an integer can be, unless it has wrapped. It is minus infinity if nothing is known."""
+    if isinstance(item, Known):
+        return int(item.value)
+    return item.least if isinstance(item, Number) and item.kind.is_natural else -math.inf
+
+
+def at_least(number: Number, least: float) -> Number:
+    """Note a lower bound of an integer, so that an index such as `i - 1` need not be counted from the end."""
+    return number._replace(kind=replace(number.kind, is_natural=True), least=int(least)) if least >= 0 else number
 
 
 def python_type(type_: Type) -> Type:

@@ -11,7 +11,7 @@ from lowtide.builder.python import indexing
 from lowtide.builder.python.arithmetic import binary
 from lowtide.builder.python.conversions import integer, require, require_if, truth
 from lowtide.builder.python.expressions import Expressions
-from lowtide.builder.python.items import ArrayItem, Group, Item, kind_of, python_number, scalar_of
+from lowtide.builder.python.items import ArrayItem, Group, Item, at_least, kind_of, lower_bound, python_number, scalar_of
 from lowtide.builder.python.kinds import Known, fits
 from lowtide.builder.python.markers import parallel_range
 from lowtide.builder.types import i64
@@ -66,11 +66,8 @@ def _range(e: Expressions, node: ast.Call) -> Iteration:
         require(b, stride != 0, BAD_VALUE, "the step of a range is zero")
         is_natural = scalar_of(start, "`range`").is_natural and scalar_of(step, "`range`").is_natural
         return Iteration(first, limit, stride, lambda index: python_number(index, is_natural))
-    if step.value > 0:
-        is_natural = scalar_of(start, "`range`").is_natural
-    else:
-        is_natural = stop.value >= -1 if isinstance(stop, Known) else scalar_of(stop, "`range`").is_natural
-    return Iteration(first, limit, int(step.value), lambda index: python_number(index, is_natural))
+    least = lower_bound(start) if step.value > 0 else lower_bound(stop) + 1
+    return Iteration(first, limit, int(step.value), lambda index: at_least(python_number(index), least))
 
 
 def _sequence(e: Expressions, node: ast.expr) -> _Sequence:

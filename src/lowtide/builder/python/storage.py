@@ -88,7 +88,8 @@ def assemble(kind: Kind, parts: Iterator[Value]) -> Item:
     """Put an item together from as many parts as it needs."""
     match kind:
         case Scalar():
-            return Number(kind, *(next(parts) for _ in part_types(kind)))
+            value, is_python = next(parts), next(parts) if kind.origin is Origin.EITHER else None
+            return Number(kind, value, is_python, next(parts) if kind.has_python_part else None)
         case TupleKind():
             return Group(tuple(assemble(item, parts) for item in kind.items), kind.python_class)
         case ArrayKind(type=array):
