@@ -44,10 +44,10 @@ if TYPE_CHECKING:
         u128,
     )
     from lowtide.builder.values import Value, Variable
-    from lowtide.jit.dispatch import native
     from lowtide.jit.failures import Failure, Thrown
     from lowtide.jit.library import Function, Library
     from lowtide.jit.loading import jit
+    from lowtide.jit.natives.dispatch import native
     from lowtide.jit.sessions.session import Session
 
 __all__ = [
@@ -66,7 +66,7 @@ del globals()["jit"]
 export_lazily(
     globals(),
     {
-        "jit.dispatch": "native",
+        "jit.natives.dispatch": "native",
         "builder.python.markers": "parallel_range",
         "jit.loading": "jit",
         "jit.sessions.session": "Session",

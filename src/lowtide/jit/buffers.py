@@ -19,7 +19,8 @@ _LETTERS: Final = {
     **{"f16": "e", "f32": "f", "f64": "d", "long double": "g", "boolean": "?"},
 }
 _NAMES: Final = {letter: name for name, letters in _LETTERS.items() for letter in letters}
-_STRIDED: Final = 0x18
+FIRST_LETTER: Final = ord("?")
+WRITABLE, WITH_FORMAT, STRIDED, CONTIGUOUS = 0x1, 0x4, 0x18, 0x38  # the flags of a request for a buffer
 
 _get_buffer: Final = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p, ctypes.c_int)(
     ("PyObject_GetBuffer", ctypes.pythonapi)
@@ -30,7 +31,7 @@ _release_buffer: Final = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyBuffer_Rel
 def buffer_address(view: memoryview) -> int:
     """The address of a buffer's first element. ctypes alone can find only that of a writable one."""
     record = (ctypes.c_size_t * 10)()
-    _get_buffer(view, record, _STRIDED)
+    _get_buffer(view, record, STRIDED)
     address: int = record[0]
     _release_buffer(record)
     return address
@@ -68,6 +69,11 @@ def letters_for(element: Type | None) -> str:
     if types.is_address(element):
         return _LETTERS["u64"]
     return "" if types.is_aggregate(element) else _LETTERS.get(str(element), "")
+
+
+def letter_mask(element: Type | None) -> int:
+    """The same letters as a set of bits, counted from `FIRST_LETTER`."""
+    return sum({1 << ord(letter) - FIRST_LETTER for letter in letters_for(element)})
 
 
 def must_be_writable(pointer: Pointer) -> bool:

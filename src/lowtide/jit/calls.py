@@ -11,14 +11,13 @@ from lowtide.builder.types import Signature, i32, ptr
 from lowtide.jit import trampolines
 from lowtide.jit.conversions import Encoder, decode
 from lowtide.jit.failures import ArgumentError, check_arguments
-from lowtide.jit.frames import NAME, frame_type
-from lowtide.jit.guides import Dtypes, argument_guide, exact_guide, result_guide
+from lowtide.jit.frames import NAME, TAKES_FRAME, frame_type
+from lowtide.jit.guides import Dtypes, argument_guide, result_guide
 from lowtide.jit.loader.image import Image
 from lowtide.jit.native import Native
 
 _FAST_CALL: Final = 0x82  # with keywords, so that the fallback may word their refusal
 _MOST_DTYPES: Final = 8  # for one type of element
-_TAKES_FRAME: Final = Signature(None, [ptr])
 _CONSTRUCTOR: Final = Signature(None, [i32, ptr, ptr])  # as for `main`, though there are no arguments
 _new_builtin: Final = ctypes.PYFUNCTYPE(py_object, c_void_p, py_object, c_void_p)(
     ("PyCFunction_NewEx", ctypes.pythonapi)
@@ -38,8 +37,8 @@ class _MethodDefinition(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("code", c_void_p), ("flags", c_int), ("doc", c_char_p))
 
 
-def _builtin(name: str, entry: Image, *items: object) -> Callable[..., Any]:
-    """Make a built-in function of an entry. `frames.py` lists the items."""
+def make_builtin(name: str, entry: Image, *items: object) -> Callable[..., Any]:
+    """Make a built-in function of an entry. The items open the tuple that is its `self`."""
     definition = _MethodDefinition(name.encode(errors="replace"), entry.addresses[NAME], _FAST_CALL, None)
     self_ = *items, definition, entry  # the last two only so that they outlive it
     builtin: Callable[..., Any] = _new_builtin(ctypes.addressof(definition), self_, None)
@@ -70,16 +69,7 @@ class Caller:
         signature = self._signature
         entry = trampolines.entry(signature, self._release_gil, self._throws)
         guides = tuple(argument_guide(type_, self._dtypes) for type_ in signature.parameters)
-        return _builtin(self._name, entry, self._address, self, guides, result_guide(signature.result))
-
-    def exact_entry(
-        self, samples: Sequence[object], fallback: Callable[..., Any], *constants: tuple[object, ...]
-    ) -> Callable[..., Any]:
-        """An entry for arguments that are like these samples, while some constants hold. It keeps this caller alive."""
-        signature = self._signature
-        entry = trampolines.entry(signature, self._release_gil, self._throws, is_exact=True)
-        guides = tuple(map(exact_guide, signature.parameters, samples)), result_guide(signature.result)
-        return _builtin(self._name, entry, self._address, fallback, *guides, *constants, self)
+        return make_builtin(self._name, entry, self._address, self, guides, result_guide(signature.result))
 
     def _encode(self, encoder: Encoder, arguments: Sequence[object]) -> bytearray:
         frame = bytearray(self._frame.size)
@@ -108,13 +98,15 @@ class Caller:
 
     def _invoker(self, catches: bool) -> Callable[..., Any]:
         if catches not in self._invokers:
-            image = trampolines.invoker(self._signature)
-            address = image.addresses[NAME]
+            entry, (address, owner) = trampolines.entry(TAKES_FRAME, self._release_gil, catches), self._frame_taker()
             # A frame is never refused, so the fallback's place is free to hold the invoker's code.
-            self._invokers[catches] = _builtin(
-                self._name, trampolines.entry(_TAKES_FRAME, self._release_gil, catches), address, image
-            )
+            self._invokers[catches] = make_builtin(self._name, entry, address, owner)
         return self._invokers[catches]
+
+    def _frame_taker(self) -> tuple[int, object]:
+        """The address of code that makes the call from a frame, and what keeps that code in memory."""
+        image = trampolines.invoker(self._signature)
+        return image.addresses[NAME], image
 
 
 def call_constructor(address: int, throws: bool) -> None:

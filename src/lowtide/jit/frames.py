@@ -2,14 +2,13 @@
 
 from typing import Final
 
-from lowtide.builder.types import Signature, Struct, u8
+from lowtide.builder.types import Signature, Struct, ptr, u8
 
 NAME: Final = "lowtide.trampoline"
 NONE: Final = "lowtide.none"  # Python's None
 TARGET: Final = "lowtide.target"  # the Python handler of a callback, or the compiled function of a C entry
-# The items of the tuple that is an entry's `self`. Only an exact entry has the last two, which list what its code takes
-# as constant: each a dict, a key and the value; or an object, an attribute's name and the value.
-CALLEE, FALLBACK, ARGUMENT_GUIDES, RESULT_GUIDE, CONSTANT_ITEMS, CONSTANT_ATTRIBUTES = range(6)
+CALLEE, FALLBACK, ARGUMENT_GUIDES, RESULT_GUIDE = range(4)  # the items of the tuple that is an entry's `self`
+TAKES_FRAME: Final = Signature(None, [ptr])
 
 
 def frame_type(signature: Signature) -> Struct:

@@ -5,7 +5,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any, Final
 
 from lowtide.builder import types
-from lowtide.builder.array_types import ANY_ORDER, Absent, ComplexPair, Shaped
+from lowtide.builder.array_types import ANY_ORDER, ComplexPair, Shaped
 from lowtide.builder.builder import Builder
 from lowtide.builder.module import Module
 from lowtide.builder.statements import Block
@@ -27,14 +27,21 @@ from lowtide.builder.types import (
     u64,
 )
 from lowtide.builder.values import Reference, Value, Variable
-from lowtide.jit.buffers import letters_for, needs_writable_memory
+from lowtide.jit.buffers import (
+    CONTIGUOUS,
+    FIRST_LETTER,
+    STRIDED,
+    WITH_FORMAT,
+    WRITABLE,
+    letter_mask,
+    letters_for,
+    needs_writable_memory,
+)
 from lowtide.jit.c_api import call_c
 from lowtide.jit.conversions import tuple_class
 from lowtide.jit.frames import (
     ARGUMENT_GUIDES,
     CALLEE,
-    CONSTANT_ATTRIBUTES,
-    CONSTANT_ITEMS,
     FALLBACK,
     NAME,
     NONE,
@@ -45,7 +52,7 @@ from lowtide.jit.frames import (
 from lowtide.jit.traps.generate import call_export
 from lowtide.jit.traps.state import THROWN
 
-_VIEW: Final = Struct(
+VIEW: Final = Struct(
     "Py_buffer",
     buf=ptr,
     obj=ptr,
@@ -58,28 +65,25 @@ _VIEW: Final = Struct(
     strides=Pointer(i64),
     rest=FixedArray(ptr, 2),
 )
-_WRITABLE, _WITH_FORMAT, _STRIDED, _CONTIGUOUS = 0x1, 0x4, 0x18, 0x38
-_FIRST_LETTER: Final = ord("?")
 
 _Route = tuple[int, ...]  # the indices that lead from an entry's `self` to one of its guides
 
 
-def entry(signature: Signature, release_gil: bool, catches: bool, is_exact: bool) -> Module:
+def entry(signature: Signature, release_gil: bool, catches: bool) -> Module:
     module = Module("entry")
-    invoke = _define_invoker(module, "invoke", signature, catches)
+    invoke = define_invoker(module, "invoke", signature, catches)
     with module.define(module.declare(NAME, ptr, [ptr, Pointer(ptr), i64, ptr])) as b:
-        _EntryBuilder(module, b, is_exact).build(signature, release_gil, invoke)
+        _EntryBuilder(module, b).build(signature, release_gil, invoke)
     return module
 
 
 class _EntryBuilder:
     """Builds the body of an entry."""
 
-    def __init__(self, module: Module, b: Builder, is_exact: bool) -> None:
+    def __init__(self, module: Module, b: Builder) -> None:
         self._module = module
-        self._is_exact = is_exact
         self._b = b
-        self._none = _address(module, NONE)
+        self._none = address_of(module, NONE)
         self._views: list[Variable] = []
         self._fall_back: Block = b.block()  # it releases the views that have been taken so far
 
@@ -94,9 +98,6 @@ class _EntryBuilder:
         frame = b.var(frame_type(signature))
         for index, type_ in enumerate(signature.parameters):
             frame[f"argument{index}"] = self._argument(type_, objects[index], (ARGUMENT_GUIDES, index))
-        if self._is_exact:
-            self._check_constants(CONSTANT_ITEMS, "PyDict_GetItem")
-            self._check_constants(CONSTANT_ATTRIBUTES, "PyObject_GetAttr")
         frame.callee = python("PyLong_AsUnsignedLongLong", python("PyTuple_GetItem", self_, CALLEE)).to(signature)
         call_export(self._module, "lowtide.guard", invoke, frame.address, release_gil)
         for view in self._views:
@@ -124,35 +125,18 @@ class _EntryBuilder:
             found = self._python("PyTuple_GetItem", found, index)
         return found
 
-    def _check_constants(self, which: int, getter: str) -> None:
-        """Fall back if a name that the code takes as constant has been given another value."""
-        python, constants = self._python, self._follow(which)
-        with self._b.for_range(python("PyTuple_Size", constants)) as index:
-            row = python("PyTuple_GetItem", constants, index)
-            holder, key, value = (python("PyTuple_GetItem", row, column) for column in range(3))
-            found = python(getter, holder, key)
-            if which == CONSTANT_ATTRIBUTES:
-                python("Py_DecRef", found)
-            self._require(found == value)
-
     def _argument(self, type_: Type, source: Value, guide: _Route) -> object:
         b, python = self._b, self._python
-        if isinstance(type_, Absent):
-            self._require(source == self._follow(*guide, 0))
-            return b.var(type_)
-        if self._is_exact:
-            python("Py_DecRef", python_class := python("PyObject_Type", source))
-            self._require(python_class == self._follow(*guide, 0))
         if isinstance(type_, Shaped):
             return self._shaped(type_, source, guide)
         if isinstance(type_, Span):
             view = self._new_view()
-            self._get_buffer(view, type_._pointer, source, guide, _CONTIGUOUS)
+            self._get_buffer(view, type_._pointer, source, guide, CONTIGUOUS)
             return view.buf.to(type_._pointer), view.len // type_.element.size
         if isinstance(type_, Pointer):
             view = self._new_view()
             with b.if_(python("PyObject_CheckBuffer", source) != 0):
-                self._get_buffer(view, type_, source, guide, _CONTIGUOUS)
+                self._get_buffer(view, type_, source, guide, CONTIGUOUS)
             with b.elif_(lambda: source != self._none):
                 view.buf = self._number(u64, source).to(ptr)
             return view.buf.to(type_)
@@ -163,18 +147,17 @@ class _EntryBuilder:
         if members := types.members(type_):
             self._require(python("PyTuple_Size", source) == len(members))
             return [
-                self._argument(member, python("PyTuple_GetItem", source, index), (*guide, 1 + index))
+                self._argument(member, python("PyTuple_GetItem", source, index), (*guide, index))
                 for index, (_, member) in enumerate(members)
             ]
         return self._number(type_, source).to(type_)
 
     def _shaped(self, type_: Shaped, source: Value, guide: _Route) -> Value:
         view, array = self._new_view(), self._b.var(type_)
-        self._get_buffer(view, type_._pointer, source, guide, _STRIDED, type_._pointer.writable)
+        self._get_buffer(view, type_._pointer, source, guide, STRIDED, type_._pointer.writable)
         self._require((view.ndim == type_.ndim) & view.strides.to(boolean))
-        if type_.order != ANY_ORDER or self._is_exact:  # which leaves a contiguous array to a version of its own
-            is_contiguous = self._python("PyBuffer_IsContiguous", view.address, ord(type_.order)) != 0
-            self._require(~is_contiguous if type_.order == ANY_ORDER else is_contiguous)
+        if type_.order != ANY_ORDER:
+            self._require(self._python("PyBuffer_IsContiguous", view.address, ord(type_.order)) != 0)
         words = array.address.to(Pointer(i64))
         words[0] = view.buf.to(i64)
         for axis in range(type_.ndim):
@@ -182,9 +165,6 @@ class _EntryBuilder:
         return array
 
     def _number(self, type_: Type, source: Value) -> Value:
-        if type_ is boolean and self._is_exact:  # NumPy's is no integer
-            is_true: Value = self._python("PyObject_IsTrue", source) > 0
-            return is_true
         name = "PyLong_AsUnsignedLongLong" if type_ == u64 or types.is_address(type_) else "PyLong_AsLongLong"
         number: Value = self._python("PyFloat_AsDouble" if isinstance(type_, Float) else name, source)
         self._require(self._succeeded())
@@ -194,7 +174,7 @@ class _EntryBuilder:
         return number
 
     def _new_view(self) -> Variable:
-        b, view = self._b, self._b.var(_VIEW)
+        b, view = self._b, self._b.var(VIEW)
         following, earlier, self._fall_back = b.block(), self._fall_back, b.block()
         b.jump(following)
         b.enter(self._fall_back)
@@ -208,33 +188,20 @@ class _EntryBuilder:
         self, view: Variable, pointer: Pointer, source: Value, guide: _Route, flags: int, writes: bool | None = None
     ) -> None:
         """Take a buffer whose elements suit a pointer: by its format if one letter can say, or else by its dtype."""
-        flags |= _WRITABLE if (needs_writable_memory(pointer) if writes is None else writes) else 0
-        if self._is_exact:
-            with self._b.if_(self._follow(*guide, 1) == self._none):
-                self._get_by_format(view, pointer, source, flags)
-            with self._b.else_():
-                self._get_by_dtype(view, source, guide, flags)
-        elif letters_for(pointer.element):
-            self._get_by_format(view, pointer, source, flags)
-        else:
-            self._get_by_dtype(view, source, guide, flags)
-
-    def _get_by_format(self, view: Variable, pointer: Pointer, source: Value, flags: int) -> None:
-        self._require(self._python("PyObject_GetBuffer", source, view.address, flags | _WITH_FORMAT) == 0)
-        letters = self._b.const(sum({1 << ord(letter) - _FIRST_LETTER for letter in letters_for(pointer.element)}), u64)
-        format_ = view.format
-        is_listed = (letters >> format_[0] - _FIRST_LETTER & 1) != 0
-        # With no dimensions, it may be one of ctypes' pointers, whose buffer is the pointer itself.
-        self._require(is_listed & (format_[1] == 0) & (view.ndim != 0))
-
-    def _get_by_dtype(self, view: Variable, source: Value, guide: _Route, flags: int) -> None:
+        flags |= WRITABLE if (needs_writable_memory(pointer) if writes is None else writes) else 0
         python = self._python
-        dtype = python("PyObject_GetAttr", source, self._follow(*guide, 2))
-        self._require(dtype.to(boolean))
-        is_listed = python("PySequence_Contains", self._follow(*guide, 1), dtype) > 0
-        python("Py_DecRef", dtype)
-        self._require(is_listed)
-        self._require(python("PyObject_GetBuffer", source, view.address, flags) == 0)
+        if letters_for(pointer.element):
+            self._require(python("PyObject_GetBuffer", source, view.address, flags | WITH_FORMAT) == 0)
+            is_listed = has_listed_format(view, self._b.const(letter_mask(pointer.element), u64))
+            # With no dimensions, it may be one of ctypes' pointers, whose buffer is the pointer itself.
+            self._require(is_listed & (view.ndim != 0))
+        else:
+            dtype = python("PyObject_GetAttr", source, self._follow(*guide, 1))
+            self._require(dtype.to(boolean))
+            is_listed = python("PySequence_Contains", self._follow(*guide, 0), dtype) > 0
+            python("Py_DecRef", dtype)
+            self._require(is_listed)
+            self._require(python("PyObject_GetBuffer", source, view.address, flags) == 0)
 
     def _box(self, result: Value | None, guide: _Route) -> object:
         if result is None:
@@ -257,7 +224,13 @@ class _EntryBuilder:
         return self._python("PyLong_FromUnsignedLongLong", result.to(u64))
 
 
-def _define_invoker(module: Module, name: str, signature: Signature, catches: bool) -> Value:
+def has_listed_format(view: Value, letters: Value) -> Value:
+    """Test whether a buffer's format is one letter, which is in a mask."""
+    format_ = view.format
+    return ((letters >> format_[0] - FIRST_LETTER & 1) != 0) & (format_[1] == 0)
+
+
+def define_invoker(module: Module, name: str, signature: Signature, catches: bool) -> Value:
     """Define a function that makes the call which a frame describes, and leaves the result there."""
     with module.define(module.declare(name, None, [ptr])) as b:
         frame = b.parameters[0].to(Pointer(frame_type(signature)))
@@ -274,22 +247,22 @@ def _define_invoker(module: Module, name: str, signature: Signature, catches: bo
 
 def invoker(signature: Signature) -> Module:
     module = Module("invoker")
-    _define_invoker(module, NAME, signature, catches=False)
+    define_invoker(module, NAME, signature, catches=False)
     return module
 
 
 def callback(signature: Signature) -> Module:
     module = Module("callback")
     with _through_frame(module, signature) as frame:
-        call_export(module, "lowtide.call_back", _address(module, TARGET), frame.address)
+        call_export(module, "lowtide.call_back", address_of(module, TARGET), frame.address)
     return module
 
 
 def c_entry(signature: Signature, release_gil: bool, catches: bool) -> Module:
     module = Module("c_entry")
-    invoke = _define_invoker(module, "invoke", signature, catches)
+    invoke = define_invoker(module, "invoke", signature, catches)
     with _through_frame(module, signature) as frame:
-        frame.callee = _address(module, TARGET).to(signature)
+        frame.callee = address_of(module, TARGET).to(signature)
         call_export(module, "lowtide.guard_for_c", invoke, frame.address, release_gil)
     return module
 
@@ -305,5 +278,5 @@ def _through_frame(module: Module, signature: Signature) -> Iterator[Variable]:
         b.ret(frame.result if signature.result else None)
 
 
-def _address(module: Module, name: str) -> Value:
+def address_of(module: Module, name: str) -> Value:
     return module.variable(name, u8, external=True).address.to(ptr)

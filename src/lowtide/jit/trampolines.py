@@ -1,16 +1,14 @@
 """Load the machine code that goes between Python and compiled functions, for each signature.
 
 An *entry* is a built-in function of CPython's. It converts the usual arguments, calls, and converts the
-result; at anything unusual it falls back, and hands its arguments to Python. An *exact* entry also falls back unless
-the arguments have the classes that its guides name, so a chain of them picks one of a native function's versions.
-An *invoker* makes the call from a frame: a struct of the callee, the arguments and the result. A *callback* goes the
-other way, and fills in a frame for Python to read. A *C entry* has the function's own signature, and is what `ctypes`
-points at.
+result; at anything unusual it falls back, and hands its arguments to Python. An *invoker* then makes the
+call from a frame: a struct of the callee, the arguments and the result. A *callback* goes the other way,
+and fills in a frame for Python to read. A *C entry* has the function's own signature, and is what `ctypes` points at.
 
 Each call goes through the guard: see Note [Leaving compiled code].
 """
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Final
 
 from lowtide.builder import types
@@ -43,9 +41,15 @@ def has_entry(signature: Signature) -> bool:
 
 
 @lru_cache(256)
-def entry(signature: Signature, release_gil: bool, catches: bool, is_exact: bool = False) -> Image:
+def entry(signature: Signature, release_gil: bool, catches: bool) -> Image:
     """The entry that all functions with one signature share. If it `catches`, what they throw is raised."""
-    return _load_caller(_code("entry", signature, release_gil, catches, is_exact))
+    return _load_caller(_code("entry", signature, release_gil, catches))
+
+
+@cache
+def native_entry(catches: bool) -> Image:
+    """The entry that all of `lowtide.native`'s functions share."""
+    return _load_caller(generated("lowtide.jit.natives.entry_code", "entry", catches, key=catches))
 
 
 @lru_cache(256)

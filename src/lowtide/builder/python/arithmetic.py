@@ -24,7 +24,16 @@ from lowtide.builder.python.conversions import (
     widest,
 )
 from lowtide.builder.python.flow import choose
-from lowtide.builder.python.items import Item, Number, Numeric, at_least, is_constant_number, lower_bound, python_type, scalar_of
+from lowtide.builder.python.items import (
+    Item,
+    Number,
+    Numeric,
+    at_least,
+    is_constant_number,
+    lower_bound,
+    python_type,
+    scalar_of,
+)
 from lowtide.builder.python.kinds import (
     BOOLEAN,
     COMPLEX,

@@ -1,6 +1,5 @@
 """Convert numbers between types as Python and NumPy do, with the checks that they make."""
 
-import math
 from dataclasses import replace
 
 from lowtide.builder import checks, types

@@ -11,7 +11,16 @@ from lowtide.builder.python import indexing
 from lowtide.builder.python.arithmetic import binary
 from lowtide.builder.python.conversions import integer, require, require_if, truth
 from lowtide.builder.python.expressions import Expressions
-from lowtide.builder.python.items import ArrayItem, Group, Item, at_least, kind_of, lower_bound, python_number, scalar_of
+from lowtide.builder.python.items import (
+    ArrayItem,
+    Group,
+    Item,
+    at_least,
+    kind_of,
+    lower_bound,
+    python_number,
+    scalar_of,
+)
 from lowtide.builder.python.kinds import Known, fits
 from lowtide.builder.python.markers import parallel_range
 from lowtide.builder.types import i64

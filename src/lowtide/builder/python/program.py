@@ -1,6 +1,6 @@
 """Translate a native function and all that it calls into one module, with a version for each set of kinds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any, Final, NamedTuple
 
@@ -17,8 +17,8 @@ from lowtide.builder.python.objects import kind_of_type
 from lowtide.builder.python.source import Refused, Source, Translated
 from lowtide.builder.python.statements import Assumptions, Statements
 from lowtide.builder.python.storage import pack, passed_type, unpack
-from lowtide.builder.types import Signature, Span
-from lowtide.builder.values import FunctionValue, Value
+from lowtide.builder.types import Pointer, Signature, Span, Struct
+from lowtide.builder.values import FunctionValue, Reference, Value, member
 from lowtide.support.errors import InputError
 
 _MOST_NESTED_VERSIONS: Final = 8  # of one function, in a recursion whose kinds keep changing
@@ -36,16 +36,34 @@ class _Version(NamedTuple):
 
 
 class _Entry(Statements):
-    """Translates the version that Python calls."""
+    """Translates the version that Python calls, which leaves its result in the frame that has its arguments."""
 
     def returned(self, item: Item) -> Item:
         return item if kind_of(item) == NONE else for_python(self.b, super().returned(item))
 
+    def leave_with(self, result: Value) -> None:
+        self.b.parameters[0]["result"] = result
+        self.b.ret()
+
+
+def _fields(frame: Value, count: int) -> list[Value]:
+    """Read the first few fields of a struct in memory."""
+    whole = Reference(frame)
+    assert isinstance(whole.type, Struct)
+    return [member(whole, name).get() for name in list(whole.type.fields)[:count]]
+
 
 class Translation(Linker):
-    """The module for one call from Python. `name` is the function to call, and `result` the kind of what it gives."""
+    """The module for one call from Python.
 
-    def __init__(self, source: Source, kinds: Sequence[Kind]) -> None:
+    The function `name` takes a pointer to a frame, which `frame_type` lays out for `signature`: its fields are the
+    arguments, and then `result`. The attribute `result` is the kind of that.
+    """
+
+    signature: Signature
+
+    def __init__(self, source: Source, kinds: Sequence[Kind], frame_type: Callable[[Signature], Struct]) -> None:
+        self._frame_type = frame_type
         self.module = Module(source.name)
         self.other_modules: list[BuiltModule] = []  # of the builder's functions that it calls
         self.compiled_callees: list[Any] = []
@@ -54,12 +72,12 @@ class Translation(Linker):
         self._versions: dict[_Key, _Version] = {}
         self._assumptions: dict[_Key, Assumptions] = {}
         self._open: dict[_Key, bool] = {}  # those that are being translated, and whether each has called itself
+        key = _Key(source, tuple(kinds), is_entry=True)
         try:
-            function, self.result = self._version(_Key(source, tuple(kinds), is_entry=True))
+            self.result = self._version(key).result
         except RecursionError:
             raise source.refusal("this function's expressions or calls are nested too deeply") from None
-        assert isinstance(function, FunctionValue)
-        self.name, self.signature = function._name, function.type
+        self.name = self._symbol(key)
 
     def _version(self, key: _Key) -> _Version:
         if key in self._open:
@@ -103,13 +121,16 @@ class Translation(Linker):
         source, result = key.source, assumptions.result
         name = self._symbol(key)
         returned = None if result is None or result == NONE else passed_type(result)
-        parameters = list(map(passed_type, key.kinds))
-        function = self.module.declare(name, returned, parameters, convention="tail", export=key.is_entry)
+        signature = Signature(returned, list(map(passed_type, key.kinds)), convention="tail")
+        if key.is_entry:
+            self.signature, signature = signature, Signature(None, [Pointer(self._frame_type(signature))])
+        function = self.module._declare(name, signature, export=key.is_entry)
         self._versions[key] = _Version(function, result)
         with self.module.define(function, checks=source.has_checks) as b:
             b._body.shown_name = source.name
             b.at(source.code.co_filename, source.tree.lineno)
-            names = dict(zip(source.parameters, map(unpack, b.parameters, key.kinds), strict=True))
+            arguments = _fields(b.parameters[0], len(key.kinds)) if key.is_entry else b.parameters
+            names = dict(zip(source.parameters, map(unpack, arguments, key.kinds), strict=True))
             with b.reassociate() if source.reassociates else nullcontext():
                 (_Entry if key.is_entry else Statements)(b, source, self, names, assumptions).translate()
 

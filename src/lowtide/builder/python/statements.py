@@ -14,7 +14,6 @@ from lowtide.builder.python.flow import Names, Path, PathEnds, merge, pause
 from lowtide.builder.python.items import Item, RecordItem, kind_of
 from lowtide.builder.python.iteration import Iteration, iteration
 from lowtide.builder.python.kinds import COMPLEX, NONE, UNBOUND, Kind, Known, Origin, Scalar, check_size, join
-from lowtide.builder.python.liveness import names_in
 from lowtide.builder.python.raising import Text
 from lowtide.builder.python.reductions import find_reductions
 from lowtide.builder.python.source import Source
@@ -85,6 +84,9 @@ class Statements(Expressions):
     def returned(self, item: Item) -> Item:
         """What the function gives for the value of a `return`."""
         return as_annotated(self.b, item, self.source.annotations.get("return"), _RESULT)
+
+    def leave_with(self, result: Value) -> None:
+        self.b.ret(result)
 
     def _block(self, statements: Sequence[ast.stmt]) -> None:
         for node in statements:
@@ -179,7 +181,9 @@ class Statements(Expressions):
     def _open_loop(self, node: ast.For | ast.While, is_parallel: bool = False) -> _Loop:
         """Put what the loop may change, and is still to be read, in variables."""
         live, cells = self.source.liveness.at_head[node], {}
-        for name in names_in([node.test if isinstance(node, ast.While) else node.target, *node.body], ast.Store):
+        for name in self.source.liveness.assigned_in(
+            [node.test if isinstance(node, ast.While) else node.target, *node.body]
+        ):
             item = self.names.pop(name, UNBOUND)
             if name in live:
                 cells[name] = Cell(self.b, self._assumptions.widen((node, name), kind_of(item), f"'{name}'"))
@@ -271,7 +275,7 @@ class Statements(Expressions):
         if kind == NONE and self._result_kind in (None, NONE):
             self.b.ret()
         elif kind == self._result_kind:
-            self.b.ret(pack(self.b, item, kind))
+            self.leave_with(pack(self.b, item, kind))
         else:
             self._assumptions.were_widened = True
             self.b.unreachable()

@@ -47,7 +47,7 @@ def _as_annotated(given: Kind, wanted: Kind, what: str) -> Kind:
 
 
 def pattern_of(value: Any) -> object:
-    """What an exact entry tells apart among arguments of one kind: their classes and dtypes."""
+    """What the entry tells apart among arguments of one kind: their classes and dtypes."""
     return type(value), tuple(map(pattern_of, value)) if isinstance(value, tuple) else getattr(value, "dtype", None)
 
 

@@ -1,6 +1,6 @@
 """Define `lowtide.native`: a Python function that is compiled for each set of types that it is called with.
 
-A call goes to a chain of exact entries, the newest first, each of which takes the classes and dtypes that it was made
+A call goes to a chain of entries, the newest first, each of which takes the classes and dtypes that it was made
 for and hands anything else on. Python is at the end of the chain. It fills in keywords and defaults, compiles what is
 missing, and adds an entry.
 """
@@ -17,12 +17,15 @@ from lowtide.builder.compiling import Listing
 from lowtide.builder.python.kinds import Kind
 from lowtide.builder.python.program import Translation
 from lowtide.builder.python.source import Source, Translated
-from lowtide.jit import trampolines
-from lowtide.jit.arguments import argument_kinds, pattern_of, with_arrays
-from lowtide.jit.calls import Caller
+from lowtide.jit.calls import Caller, make_builtin
+from lowtide.jit.frames import frame_type
 from lowtide.jit.library import NativeFunction
 from lowtide.jit.loading import jit
+from lowtide.jit.natives.arguments import argument_kinds, pattern_of, with_arrays
+from lowtide.jit.natives.plans import Plan, has_plan
+from lowtide.jit.trampolines import native_entry
 from lowtide.jit.traps.causes import RAISES
+from lowtide.support.gc_pause import COLLECTOR_PAUSE
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -30,22 +33,30 @@ _R = TypeVar("_R")
 _MOST_ENTRIES: Final = 32  # in one chain; further patterns of arguments are converted in Python
 
 
-class _Version:
-    """The code for one set of kinds."""
+class _Version(Caller):
+    """The code for one set of kinds. To call this object is to convert the arguments in Python."""
 
     def __init__(self, source: Source, kinds: Sequence[Kind], release_gil: bool) -> None:
-        translation = Translation(source, kinds)
-        library = jit([translation.module, *translation.other_modules], release_gil=release_gil)
+        with COLLECTOR_PAUSE:
+            translation = Translation(source, kinds, frame_type)
+            library = jit([translation.module, *translation.other_modules], release_gil=release_gil)
         self.function: NativeFunction = library[translation.name]
         self.constants, self.result = translation.constants, translation.result
-        self.arrays = self.constants.arrays
-        self.has_entry = trampolines.has_entry(translation.signature)
+        self.has_plan = has_plan(translation.signature)
         callees = translation.compiled_callees
         throws = any(each._throws for each in (self.function, *callees))
-        owned = self.function, callees, self.constants
-        self.caller = Caller(source.name, self.function.address, translation.signature, release_gil, throws, owned)
+        super().__init__(source.name, self.function.address, translation.signature, release_gil, throws, callees)
         RAISES.update(translation.exception_makers)
-        weakref.finalize(self.caller, _forget_raises, list(translation.exception_makers)).atexit = False
+        weakref.finalize(self, _forget_raises, list(translation.exception_makers)).atexit = False
+
+    def _frame_taker(self) -> tuple[int, object]:
+        return self._address, None
+
+    def entry(self, samples: Sequence[object], fallback: Callable[..., Any]) -> Callable[..., Any]:
+        """An entry for arguments that are like these samples, for as long as the constants hold."""
+        plan, image = Plan(self._address, self._signature, self._release_gil, samples), native_entry(self._throws)
+        constants = tuple(self.constants.items.values()), tuple(self.constants.attributes.values())
+        return make_builtin(self._name, image, plan.data, fallback, *constants, plan, self)
 
 
 def _forget_raises(kinds: list[int]) -> None:
@@ -116,9 +127,11 @@ class NativeCallable(Translated, Generic[_P, _R]):
             return self._bind_and_call(*arguments, **keywords)
         with self._lock:
             version = self._version(arguments)
-            call = self._entry(version, arguments) if version.has_entry else version.caller
+            call = self._entry(version, arguments) if version.has_plan else version
         result = call(*arguments)
-        return result if version.has_entry else with_arrays(result, version.result, [*arguments, *version.arrays])
+        return (
+            result if version.has_plan else with_arrays(result, version.result, [*arguments, *version.constants.arrays])
+        )
 
     def _version(self, arguments: Sequence[object]) -> _Version:
         kinds = argument_kinds(self._source, arguments)
@@ -131,14 +144,13 @@ class NativeCallable(Translated, Generic[_P, _R]):
 
     def _entry(self, version: _Version, arguments: tuple[object, ...]) -> Callable[..., Any]:
         """Give an entry for these arguments that falls back on their conversion in Python. If it is new, chain one."""
-        key, caller = (version, pattern_of(arguments)), version.caller
+        key = version, pattern_of(arguments)
         if key not in self._entries:
             if len(self._entries) == _MOST_ENTRIES:
-                return caller
-            caller.check(arguments)
-            constants = tuple(version.constants.items.values()), tuple(version.constants.attributes.values())
-            self._entries[key] = caller.exact_entry(arguments, caller, (), ())
-            self._set_chain(caller.exact_entry(arguments, self._chain, *constants))
+                return version
+            version.check(arguments)
+            self._entries[key] = version.entry(arguments, version)
+            self._set_chain(version.entry(arguments, self._chain))
         return self._entries[key]
 
 
