@@ -1,9 +1,13 @@
 """Each transformation of a nest is made where it should be, and leaves the same bits as unoptimised code."""
 
 import re
+from pathlib import Path
 
+import numpy
 import pytest
 
+import lowtide
+from lowtide import NDArray, f64
 from tests.random_nests import Nest, check_nests, program
 from tests.toolchain import FRONT_END_FLAGS, HOST, Toolchain
 
@@ -92,3 +96,22 @@ def test_no_buffers_where_there_can_be_no_frame_pointer(host: Toolchain) -> None
     module = toolchain.clang(host.file(".c", source), *FRONT_END_FLAGS[2]).replace("void @f(", "ghccc void @f(")
     toolchain.translate(module, remark=remarks.append)
     assert any("jammed" in remark.reason for remark in remarks) and not any("tiling" in x.reason for x in remarks)
+
+
+def test_strides_that_only_run_time_knows() -> None:
+    module = lowtide.Module()
+
+    @module.function
+    def add_columns(b, to: NDArray[f64, 2], source: NDArray[f64, 2]):
+        with b.for_range(to.shape[1]) as j, b.for_range(to.shape[0]) as i:
+            to[i, j] += source[i, j]
+
+    remarks = []
+    Toolchain(HOST, Path()).translate(module.ir(), remark=remarks.append)
+    assert "lanes" in next(x.reason for x in remarks if x.pass_name == "nests")
+    library, source = lowtide.jit(module), numpy.arange(1600.0).reshape(40, 40)
+    for view in (numpy.s_[:, :], numpy.s_[::2, :37], numpy.s_[:, ::2], numpy.s_[::-1, :]):
+        for given in (source[view], source.T[view]):
+            to = numpy.ones((40, 40))
+            library.add_columns(to[view], given)
+            assert (to[view] == given + 1).all() and to.sum() == 1600 + given.sum()

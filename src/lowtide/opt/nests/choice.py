@@ -6,7 +6,7 @@ loop is looked at a bounded number of times, and the pass is linear.
 
 from typing import Final
 
-from lowtide.analysis.aliasing import Aliasing
+from lowtide.analysis.aliasing import UNBOUNDED, Aliasing, Location, root_of
 from lowtide.analysis.invariance import Invariance
 from lowtide.analysis.loops import Loop, Loops, loops_of
 from lowtide.ir import cfg, ops
@@ -20,7 +20,7 @@ from lowtide.opt.vectoriser.refusal import Refusal
 NAME: Final = "nests"
 MOST_LOOPS: Final = 12  # in one nest
 DEEPEST: Final = 6
-LONGEST_GLANCE: Final = 64  # nodes of the stores' addresses
+LONGEST_GLANCE: Final = 200  # nodes of the addresses
 
 
 def transform_nests(function: Function, context: Context) -> bool:
@@ -50,14 +50,15 @@ def _transform(function: Function, root: Loop, loops: Loops, context: Context) -
         raise Refusal("the function is to be small")
     _check_size(root)
     check_at_a_glance(root)
-    _check_stores(root, loops)
+    aliasing = Aliasing(function.body)
+    _check_accesses(root, loops, aliasing)
     from lowtide.opt.nests.planner import plan
     from lowtide.opt.nests.tiling import may_take_stack
     from lowtide.opt.vectoriser.emitter import FastVersion
     from lowtide.opt.vectoriser.lifting import lift
 
     nest, version = lift(context.builder(function), root, loops)
-    steps, worth = plan(nest, version, Aliasing(function.body), context.costs, may_take_stack(function))
+    steps, worth = plan(nest, version, aliasing, context.costs, may_take_stack(function))
     fast = FastVersion(nest, version, function.processor)
     if not all(context.fuel.spend() for _ in steps):
         raise Refusal("the fuel has run out")
@@ -73,15 +74,20 @@ def _check_size(root: Loop) -> None:
             raise Refusal("it has too many loops")
 
 
-def _check_stores(root: Loop, loops: Loops) -> None:
-    """Refuse a nest that only searches or counts, or that stores at an index which it has loaded."""
-    stores = [node for block in root.blocks() for node in block.body if node.op == ops.STORE]
-    if not stores and not any(phi.type.is_float for loop in root.children for phi in loop.header.phis):
+def _check_accesses(root: Loop, loops: Loops, aliasing: Aliasing) -> None:
+    """Refuse a nest that only searches or counts, or that indexes by what it loads where a store may interfere."""
+    accesses = [node for block in root.blocks() for node in block.body if node.op in (ops.LOAD, ops.STORE)]
+    written = [Location(root_of(node.inputs[0]), UNBOUNDED) for node in accesses if node.op == ops.STORE]
+    if not written and not any(phi.type.is_float for loop in root.children for phi in loop.header.phis):
         raise Refusal("it stores nothing, and its inner loops carry no floats")
-    pending = list(dict.fromkeys([store.inputs[0] for store in stores]))
-    invariance = Invariance(root, loops)
+    invariance, pending = Invariance(root, loops), []
+    for address in dict.fromkeys([node.inputs[0] for node in accesses]):
+        if any(aliasing.may_overlap(Location(root_of(address), UNBOUNDED), other) for other in written):
+            pending.append(address)
+    seen = set(pending)
     for node in pending:
         if node.op == ops.LOAD and loops.contains(root, node.block) and not invariance.holds(node.inputs[0]):
-            raise Refusal("where it stores depends on what it loads")
+            raise Refusal("an address depends on what it loads")
         if not node.pinned and len(pending) < LONGEST_GLANCE:
-            pending += [x for x in node.inputs if x not in pending]
+            pending += [x for x in node.inputs if x not in seen]
+            seen.update(node.inputs)

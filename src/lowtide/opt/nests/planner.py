@@ -11,7 +11,16 @@ from lowtide.analysis.forms import Form
 from lowtide.opt.nests.dependences import Dependences, Path, inner_loops, is_affine, loops_in, require_separate_arrays
 from lowtide.opt.nests.estimate import traffic
 from lowtide.opt.nests.promotion import promote
-from lowtide.opt.nests.rearrange import copied, distribute, expand_scalars, fuse, interchange, normalise, unswitch
+from lowtide.opt.nests.rearrange import (
+    assume_row_major,
+    copied,
+    distribute,
+    expand_scalars,
+    fuse,
+    interchange,
+    normalise,
+    unswitch,
+)
 from lowtide.opt.nests.schedule import Schedule, Scheduler
 from lowtide.opt.nests.skewing import Wavefront, find_wavefront
 from lowtide.opt.nests.tiling import tile
@@ -130,6 +139,7 @@ def plan(nest: Nest, version: Version, aliasing: Aliasing, costs: CostModel, may
     """Transform a tree, or raise Refusal. Gives the steps that it took, and a word on their worth."""
     require_separate_arrays(nest, version, aliasing)
     _free_the_root(nest, version)
+    assume_row_major(nest, version)
     normalise(nest)
     narrow(nest, loops_in(nest.body)[0])
     dependences = Dependences(nest, aliasing)

@@ -37,6 +37,7 @@ from lowtide.opt.vectoriser.tree import (
     substitute,
     walk,
 )
+from lowtide.opt.vectoriser.versioning import Version
 
 # The trips by which the second of two fused loops lags. That is enough for most stencils' dependences, and for the
 # stores of a short row to finish before it is loaded again.
@@ -114,6 +115,24 @@ def normalise(nest: Nest) -> None:
     _shift_indices(nest, nest.body, [])
     for loop in skipped:
         loop.guard = entry_test(nest, loop)
+
+
+def assume_row_major(nest: Nest, version: Version) -> None:
+    """Take the last of an array's strides to be one element, if run time gives them all in bytes, as for NumPy's.
+
+    What is only loaded, and again for each trip of some loop, is left general: it will be packed, or be uniform.
+    """
+    accesses = placed_in(nest.body, [])
+    for placed in accesses:
+        access, address = placed.access, placed.access.address
+        strides = [address.coefficient(index) for index in address.indices()]
+        symbols = [x for x in address.symbols() if Form.of(x) in strides and nest.is_outside(x)]
+        is_streamed = access.is_store or all(address.has(loop.index) for loop in placed.path[-3:])
+        if symbols and is_streamed and access.size > 1 and not any(stride.is_constant for stride in strides):
+            last = max(symbols, key=lambda symbol: symbol.id)
+            version.require_test(nest.builder.binary(ops.EQ, nest.ahead.get(last, last), access.size))
+            for other in accesses:
+                other.access.address = other.access.address.substituted(last, Form(access.size))
 
 
 def entry_test(nest: Nest, loop: For) -> Node:

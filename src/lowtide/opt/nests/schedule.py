@@ -21,6 +21,7 @@ from lowtide.opt.vectoriser.tree import Access, For, Nest, Stage, Statement, acc
 
 INTERLEAVINGS: Final = (1, 2, 4)  # the vectors that one round of a loop with lanes may take
 JAM_FACTORS: Final = (2, 4, 8)
+FEW_TRIPS: Final = 4  # what a round of so many leaves is not worth a narrower loop
 LARGEST_ROUND: Final = 200  # instructions
 DIVERGENCE: Final = 1.5  # how much longer the slowest lane of an inner loop runs than the average
 REDUCTION_COST: Final = 16  # of combining the lanes of a sum
@@ -224,7 +225,7 @@ class Scheduler:
         )
         if is_cheap and not (mark.loop.carried and inner_loops(mark.loop)):
             return [main, Stage(lanes, is_masked=True)]
-        return [main, *([Stage(lanes)] if lanes < main.step else []), Stage()]
+        return [main, *([Stage(lanes)] if main.step > max(lanes, FEW_TRIPS) else []), Stage()]
 
 
 def _only_sums(nest: Nest, loop: For) -> bool:

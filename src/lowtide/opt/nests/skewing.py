@@ -67,7 +67,9 @@ def find_wavefront(nest: Nest, rows: For, path: Path, dependences: Dependences) 
     outer = {loop.index for loop in path}
     if not all(x is None or nest.sources(x) <= outer for x in (columns.start, columns.stop, columns.guard)):
         return None
-    if not dependences.carried_by(columns, [*path, rows]) or dependences.is_parallel(rows, path):
+    # A dependence that only may be there is no sign of a chain, or of rows that are long enough to skew.
+    has_chain = any((x.address - y.address).is_constant for x, y in dependences.carried_by(columns, [*path, rows]))
+    if not has_chain or dependences.is_parallel(rows, path):
         return None
     accesses = placed_in([columns], [*path, rows])
     if any(dependences.may_meet(x, y, len(path), [LATER, (None, -SKEW)]) for x in accesses for y in accesses):

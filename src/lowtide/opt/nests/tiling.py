@@ -149,6 +149,8 @@ def tile(nest: Nest, tilings: list[Tiling]) -> None:
 
 
 class _Tiler:
+    """Builds the loops for one tiling. The body of the columns is cut into phases, each of which sweeps the tile."""
+
     def __init__(self, nest: Nest, tiling: Tiling, area: Form) -> None:
         self._nest = nest
         self._tiling = tiling
@@ -177,6 +179,7 @@ class _Tiler:
         return phases
 
     def _values_between_phases(self) -> list[Node]:
+        """The leaves that wait in the buffer."""
         kept = [carried.result for loop in self._tiling.blocked for carried in loop.carried]
         for place, phase in enumerate(self._phases):
             used = sources_of(self._nest, [statement for later in self._phases[place + 1 :] for statement in later])
@@ -194,6 +197,7 @@ class _Tiler:
         return place % 2 == 1 or leaf in sources_of(self._nest, later)
 
     def _reserve(self, size: int) -> Form:
+        """The address of so many more bytes of the area."""
         start, self._used = self._used, self._used + -(-size // LINE) * LINE
         self.size = max(self.size, self._used)
         return self._area + start
@@ -238,6 +242,7 @@ class _Tiler:
     # The phases of one tile.
 
     def _phase_loops(self) -> list[Statement]:
+        """The loops for the phases, in order. A plain one also saves the first values of the loop after it."""
         loops: list[Statement] = []
         for place, phase in enumerate(self._phases):
             if place % 2:
@@ -257,6 +262,7 @@ class _Tiler:
         return loops
 
     def _store(self, leaf: Node, value: Node) -> Statement:
+        """A store of a value in the buffer that is a leaf's."""
         return Access(True, self._buffers[leaf], value, store_size(leaf.type))
 
     def _needed_by(self, body: list[Statement]) -> tuple[list[Statement], list[Statement]]:
@@ -266,6 +272,7 @@ class _Tiler:
         return free, [Access(False, self._buffers[x], x, store_size(x.type)) for x in self._kept if x in used]
 
     def _mask_triangle(self, body: list[Statement]) -> None:
+        """Keep some statements from running in the part of a tile that lies outside the triangle."""
         nest, rows, columns = self._nest, self._rows, self._columns
         if rows is not None and columns.stop is not None and _is_triangle(rows, columns):
             column, is_upper = Form.of(columns.index), columns.start.has(rows.index)
@@ -276,15 +283,15 @@ class _Tiler:
             )
 
     def _over_columns(self, body: list[Statement], is_hot: bool) -> For:
+        """A loop over the tile's columns. Unless it `is_hot`, it takes one vector at a time."""
         loop = loop_like(self._nest, self._columns, body)
         (loop.start, loop.stop), loop.guard = self._column_span, None
         if not is_hot and loop.stages[0].jam > 1:
-            rest = loop.stages[1:]
-            loop.stages = [Stage(rest[0].lanes), *rest] if rest[0].is_masked else rest
+            loop.stages = [Stage(loop.stages[0].lanes), loop.stages[-1]]
         return loop
 
     def _over_tile(self, body: list[Statement], is_hot: bool) -> For:
-        """Only the blocked loops are worth jamming."""
+        """The loops over the tile's rows and columns, which are jammed only if they are hot."""
         inner = self._over_columns(body, is_hot)
         if self._rows is None:
             return inner
