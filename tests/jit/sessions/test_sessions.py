@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import mmap
+import os
 import shutil
 import subprocess
 import sys
@@ -211,7 +212,7 @@ def test_a_session_lasts_as_long_as_its_functions() -> None:
     assert linker() is None
 
 
-@pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is not installed")
+@pytest.mark.skipif(not shutil.which("gdb") or "LOWTIDE_UNDER_QEMU" in os.environ, reason="no gdb can run this Python")
 def test_gdb_sees_functions_and_lines() -> None:
     script = """if True:
         import lowtide

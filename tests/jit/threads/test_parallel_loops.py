@@ -151,6 +151,7 @@ def test_an_error_in_any_thread_stops_the_others_and_reaches_the_caller() -> Non
     assert run(script) == "True\n" * 10
 
 
+@pytest.mark.skipif("LOWTIDE_UNDER_QEMU" in os.environ, reason="QEMU aborts if a forked child starts a thread")
 def test_ctrl_c_and_a_fork() -> None:
     script = """
     @module.function

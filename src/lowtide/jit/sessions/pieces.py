@@ -5,8 +5,7 @@ to a stub: see Note [Stubs].
 """
 
 from collections.abc import Callable, Container
-from copy import copy
-from typing import Final, TypeVar
+from typing import Final
 
 from lowtide.analysis.call_graph import mentions
 from lowtide.driver.compilation import Options, read_outline
@@ -21,7 +20,6 @@ from lowtide.support.errors import Place
 STUB_PREFIX: Final = "lowtide.stub."  # before the name that a piece calls a function by, if the piece also defines it
 
 _WIDEST_ARGUMENT: Final = 128  # the bits of a register that a lazy entry saves
-_S = TypeVar("_S", bound=Symbol)
 
 
 class Pieces:
@@ -75,23 +73,23 @@ class Pieces:
         return module
 
     def _make_function(self, original: Function) -> Module:
-        """The outline's symbols are only copied, so that this can be done again."""
+        """The outline's symbols are left as they were, so that this can be done again."""
         whole = self.module
         module = Module(whole.name, whole.triple, whole.layout)
         module.processor, module.protections = whole.processor, whole.protections
         self._bodies[original]()
-        function = module.symbols[original.name] = _export(copy(original))
-        original.graph = None
+        function = module.symbols[original.name] = _take_body(original)
         copies: dict[Symbol, Symbol] = {}
         for symbol in dict.fromkeys(mentions(function)):
             if symbol is original:
                 copies[symbol] = function if _only_calls(function, original) else _add_stub(module, function)
             elif isinstance(symbol, LibraryFunction):
-                copies[symbol] = module.library[symbol.routine] = copy(symbol)
+                copies[symbol] = routine = module.library_function(symbol.routine)
+                routine.signature = symbol.signature
             elif isinstance(symbol, Function) and symbol.name in self.exported:  # whose attributes may not last
                 copies[symbol] = _add_stub(module, symbol)
             else:
-                copies[symbol] = module.symbols[symbol.name] = _declare(copy(symbol))
+                copies[symbol] = module.symbols[symbol.name] = _declaration_of(symbol)
         redirect(function, copies)
         return module
 
@@ -106,22 +104,44 @@ def _may_wait(symbol: Symbol) -> bool:
     """Whether a module with this symbol can be compiled a function at a time."""
     if isinstance(symbol, Function):
         leaves = [leaf for parameter in symbol.signature.parameters for leaf in parameter.type.leaves()]
-        return all(leaf.bits <= _WIDEST_ARGUMENT for leaf in leaves if leaf.is_vector)
+        return symbol.prefix is None and all(leaf.bits <= _WIDEST_ARGUMENT for leaf in leaves if leaf.is_vector)
     return not (symbol.thread_local and symbol.has_body)
 
 
-def _export(symbol: _S) -> _S:
+def _export(symbol: Symbol) -> None:
     symbol.linkage, symbol.visibility, symbol.comdat = "external", "default", None
-    return symbol
 
 
-def _declare(symbol: _S) -> _S:
+def _declare(symbol: Symbol) -> None:
     """Turn a symbol into a declaration, of something that another piece defines."""
     if isinstance(symbol, Function):
-        symbol.graph, symbol.personality, symbol.prefix = None, None, None
+        symbol.graph, symbol.personality = None, None
     elif isinstance(symbol, Variable):
         symbol.data = None
-    return symbol if symbol.linkage == "extern_weak" else _export(symbol)
+    _export(symbol)
+
+
+def _declaration_of(symbol: Symbol) -> Symbol:
+    """Make a new symbol that stands for one of another piece."""
+    new: Symbol
+    if isinstance(symbol, Function):
+        new = Function(symbol.name, symbol.signature)
+        new.attributes = symbol.attributes
+    else:
+        assert isinstance(symbol, Variable), "a module with an alias is compiled whole"
+        new = Variable(symbol.name)
+        new.size, new.declared_type, new.constant = symbol.size, symbol.declared_type, symbol.constant
+    new.thread_local, new.alignment, new.place = symbol.thread_local, symbol.alignment, symbol.place
+    new.linkage = "extern_weak" if symbol.linkage == "extern_weak" else "external"
+    return new
+
+
+def _take_body(original: Function) -> Function:
+    function = _declaration_of(original)
+    assert isinstance(function, Function)
+    function.graph, original.graph = original.graph, None
+    function.personality, function.source_line = original.personality, original.source_line
+    return function
 
 
 def _add_stub(module: Module, function: Function) -> Function:
