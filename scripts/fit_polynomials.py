@@ -81,7 +81,7 @@ FITS = [
         lambda x: x**2 / abs(mp.log1p(x)),
         -0.25,
         0.5,
-        {32: 9},
+        {32: 8},
     ),
     Fit("LOG", "2 atanh(x) = 2 x + x^3 P(x^2), up to 1/5", atanh_tail, lambda z: z / 2, 0, 0.04, {64: 7}),
     Fit("LOG_SHORT", "the same, to 34 bits", atanh_tail, lambda z: z / 2 / 2**19, 0, 0.04, {64: 4}),
@@ -187,11 +187,18 @@ def main() -> None:
     with mp.workprec(2 * TWO_OVER_PI_BITS):
         fraction = int(2 / mp.pi * 2**TWO_OVER_PI_BITS)
     words = [f"0x{fraction >> shift & 2**64 - 1:016X}," for shift in range(TWO_OVER_PI_BITS - 64, -1, -64)]
-    lines += ["", "# fmt: off", "# The bits of 2 / pi, after the point.", *paragraph("TWO_OVER_PI: Final = (", words)]
+    lines += [
+        "",
+        "# fmt: off",
+        "# The bits of 2 / pi, after the point.",
+        *paragraph("TWO_OVER_PI: Final[tuple[int, ...]] = (", words),
+    ]
     for fit in FITS:
         lines += ["", f"# {fit.meaning}"]
         for bits in fit.lengths:
-            lines += paragraph(f"{fit.name}_{bits}: Final = (", [f"{c!r}," for c in coefficients(fit, bits)])
+            lines += paragraph(
+                f"{fit.name}_{bits}: Final[tuple[float, ...]] = (", [f"{c!r}," for c in coefficients(fit, bits)]
+            )
     OUTPUT.write_text("\n".join(lines) + "\n")
 
 

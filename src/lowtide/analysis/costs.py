@@ -111,6 +111,8 @@ class CostModel:
             return self._masked_throughput(node, registers)
         if op == ops.SELECT:
             return registers * self._select_throughput(node)
+        if op == ops.MUL and _is_dot_product(node):
+            return registers
         if op in _APPROXIMATIONS:
             return registers * self._throughputs[op]
         cost = 1 if op in _ONE_EACH or inputs[0].type.lane.bits == 1 else vector_cost(self.processor, node)
@@ -166,3 +168,9 @@ class CostModel:
         if has_any_order or steps in ({0}, {2}, {4}):
             return 2 * sources - 1
         return (2 if steps == {-1} else shifts) * self.processor.vector_costs[ops.SHUFFLE, lane, ""]
+
+
+def _is_dot_product(product: Node) -> bool:
+    """Whether a product is of narrow integers and is only summed, which every processor with vectors does cheaply."""
+    is_narrow = all(x.op in (ops.ZEXT, ops.SEXT) and x.inputs[0].type.lane.bits <= 16 for x in product.inputs)
+    return is_narrow and [user.op for user in product.uses] == [ops.PARTIAL_SUMS]

@@ -8,7 +8,7 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import next_power_of_two, store_size
 from lowtide.ir.library import MATHS_SUFFIXES
-from lowtide.ir.types import F16, F32, F64, F80, I1, I8, I16, I32, I64, Type, integer
+from lowtide.ir.types import F16, F32, F64, F80, I1, I8, I16, I32, I64, Type, integer, vector
 
 
 def maths(b: Builder, name: str, *operands: Node, may_approximate: bool = False) -> Node:
@@ -64,6 +64,13 @@ def reduce_lanes(b: Builder, x: Node, combine: Callable[[Builder, Node, Node], N
     for odd in odd_ones:
         x = combine(b, x, odd)
     return x
+
+
+def sum_lanes(b: Builder, x: Node) -> Node:
+    """Add up integer lanes. A long sum goes through PARTIAL_SUMS, so that a target may widen and add at once."""
+    if x.type.lanes >= 8 and not x.type.lanes % 4 and x.type.lane in (I16, I32, I64):
+        x = b.graph.pure(ops.PARTIAL_SUMS, vector(x.type.lane, 4), [x])
+    return reduce_lanes(b, x, lambda b, first, second: b.add(first, second))
 
 
 def sum_slices(b: Builder, x: Node, count: int) -> Node:

@@ -1,6 +1,6 @@
-"""The approximations keep within their stated errors, and give one answer in a scalar and in any lane of a vector.
+"""The approximations keep within their measured errors, and give one answer in a scalar and in any lane of a vector.
 
-With LOWTIDE_DENSITY=1000 and pytest's `-s`, these measure the errors that the manual states.
+With LOWTIDE_DENSITY=600 and pytest's `-s`, these measure the errors that the manual states.
 """
 
 import os

@@ -57,6 +57,7 @@ class Expander:
         self._abilities = target.abilities
         self._fuel = fuel
         self._aligned_allocas: set[Node] = set()
+        self.has_expanded_vector_maths = False
         self._examined = 0  # the nodes with lower ids have been looked at
 
     def run(self) -> None:
@@ -139,6 +140,7 @@ class Expander:
     def _expand_maths(self, b: Builder, node: Node) -> Node:
         from lowtide.codegen.maths.expansion import expand_maths
 
+        self.has_expanded_vector_maths |= node.type.is_vector
         return expand_maths(b, node, self._target.processor, "strictfp" in self._function.attributes)
 
     def _choose_for_call(self, call: Node) -> Expansion | None:

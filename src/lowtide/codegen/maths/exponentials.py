@@ -9,8 +9,18 @@ from fractions import Fraction
 from typing import Final
 
 from lowtide.codegen.maths import coefficients as c
-from lowtide.codegen.maths.reals import Real, exact_product, horner, in_parts, mul_add, nearest_whole, polynomial
+from lowtide.codegen.maths.reals import (
+    Real,
+    exact_product,
+    horner,
+    in_parts,
+    mul_add,
+    nearest_whole,
+    polynomial,
+    rarely,
+)
 from lowtide.ir import ops
+from lowtide.ir.graph import Node
 
 _LOG_2: Final = math.log(2)
 
@@ -19,7 +29,7 @@ class _Reduced:
     """An exponent as `n` times the logarithm of 2, plus a remainder of `head + low`, of which the head is exact."""
 
     def __init__(self, x: Real, log_of_two: Fraction = c.LOG_2) -> None:
-        self.n, self._biased = nearest_whole(x, float(1 / log_of_two), 2 * x.bias)
+        self.n, self._bits = nearest_whole(x, float(1 / log_of_two))
         high, low = in_parts(log_of_two, 40 if x.is_double else 15, 53)
         self.head = x - self.n if log_of_two == 1 else mul_add(self.n, -high, x)
         self.low = self.n * -low
@@ -33,17 +43,22 @@ class _Reduced:
     def power(self, multiple: int) -> Real:
         """2 to the power of a multiple of `n`, which must give a normal float."""
         n, b = self.n, self.n.b
-        one = b.const(self._biased.type, (1 - 2 * multiple) * n.pattern(1))
-        field = b.shl(self._biased, n.fraction_bits + abs(multiple).bit_length() - 1)
+        one = b.const(self._bits.type, n.pattern(1))
+        field = b.shl(self._bits, n.fraction_bits + abs(multiple).bit_length() - 1)
         return n.from_bits(b.add(one, field) if multiple > 0 else b.sub(one, field))
 
     def scale(self, x: Real) -> Real:
         """`x * 2^n`, rounded once. The power is applied in two halves, since it may not be a float itself."""
         if x.has_on_vectors(ops.FSCALE):
             return x.apply(ops.FSCALE, self.n)
-        half = x.b.lshr(self._biased, 1)
-        first, second = [x.from_bits(x.b.shl(part, x.fraction_bits)) for part in (half, x.b.sub(self._biased, half))]
+        biased = x.b.add(self._bits, 2 * x.bias)
+        half = x.b.lshr(biased, 1)
+        first, second = [x.from_bits(x.b.shl(part, x.fraction_bits)) for part in (half, x.b.sub(biased, half))]
         return x * first * second
+
+    def scale_within_range(self, x: Real) -> Real:
+        """`x * 2^n` where that is a normal float, by adding to its exponent."""
+        return x.from_bits(x.b.add(x.bits(), x.b.shl(self._bits, x.fraction_bits)))
 
 
 def _coefficients(x: Real) -> Sequence[float]:
@@ -63,23 +78,36 @@ def _clamped(x: Real, limit: float) -> Real:
     return x.at_most(limit).at_least(-limit)
 
 
-def exp(x: Real) -> Real:
-    reduced = _Reduced(_clamped(x, _range(x) * _LOG_2))
-    return reduced.scale(_expm1_near_zero(reduced.remainder, _coefficients(x)) + 1)
-
-
-def _exponential(x: Real, log_of_base: Fraction, coefficients: Sequence[float]) -> Real:
+def _exponential(x: Real, log_of_base: Fraction) -> Real:
+    """A power of any base. Unless an instruction scales it, the usual path is only for results that are normal."""
     log_of_two = c.LOG_2 / log_of_base
-    reduced = _Reduced(_clamped(x, _range(x) * float(log_of_two)), log_of_two)
-    return reduced.scale(_expm1_near_zero(reduced.remainder * float(log_of_base), coefficients) + 1)
+
+    def unscaled(exponent: Real) -> tuple[_Reduced, Real]:
+        reduced = _Reduced(exponent, log_of_two)
+        r = reduced.remainder if log_of_base == 1 else reduced.remainder * float(log_of_base)
+        return reduced, mul_add(mul_add(polynomial(r, _coefficients(x)), r, 1), r, 1)
+
+    def of_any() -> list[Node]:
+        reduced, near_one = unscaled(_clamped(x, _range(x) * float(log_of_two)))
+        return [reduced.scale(near_one).node]
+
+    if x.has_on_vectors(ops.FSCALE):
+        return Real(x.site, of_any()[0])
+    reduced, near_one = unscaled(x)
+    is_extreme = x.like((x.bias - 3) * float(log_of_two)).compare(ops.FULT, abs(x))
+    return Real(x.site, rarely(x.site, is_extreme, [reduced.scale_within_range(near_one).node], of_any)[0])
+
+
+def exp(x: Real) -> Real:
+    return _exponential(x, Fraction(1))
 
 
 def exp2(x: Real) -> Real:
-    return _exponential(x, c.LOG_2, _coefficients(x))
+    return _exponential(x, c.LOG_2)
 
 
 def exp10(x: Real) -> Real:
-    return _exponential(x, c.LOG_10, _coefficients(x))
+    return _exponential(x, c.LOG_10)
 
 
 def rough_exp(x: Real) -> Real:

@@ -28,17 +28,22 @@ def _split(x: Real) -> tuple[Real, Real]:
         e = e.unless(is_small, e - shift).unless(x.equals(0), -math.inf).unless(x.below(0), -math.nan)
         return [x.unless(x.below(math.inf), e).node, f.node]
 
-    is_unusual = x.b.or_(x.below(2.0 ** (1 - x.bias)), x.like(math.inf).compare(ops.FULE, x))
+    # One more in the exponent carries an infinity or a NaN into the sign, so one comparison finds them too.
+    is_unusual = x.from_bits(x.b.add(x.bits(), 1 << x.fraction_bits)).compare(ops.FULT, 2.0 ** (2 - x.bias))
     exponent, fraction = rarely(x.site, is_unusual, [part.node for part in _split_normal(x)], split_any)
     return Real(x.site, exponent), Real(x.site, fraction)
 
 
 def _split_normal(x: Real) -> tuple[Real, Real]:
-    """The exponent becomes a float by being put in the low bits of a large one."""
+    """Few processors convert vectors of i64, so a double's exponent is put in the low bits of a large double."""
     b, large = x.b, 2.0**x.fraction_bits
-    carried = b.add(x.bits(), x.pattern(1) - x.pattern(0.75))
-    exponent = x.from_bits(b.or_(b.lshr(carried, x.fraction_bits), x.pattern(large))) - (large + x.bias)
-    return exponent, x.from_bits(b.add(b.and_(carried, (1 << x.fraction_bits) - 1), x.pattern(0.75))) - 1
+    if x.is_double:
+        fields = b.add(x.bits(), x.pattern(1) - x.pattern(0.75))
+        exponent = x.from_bits(b.or_(b.lshr(fields, x.fraction_bits), x.pattern(large))) - (large + x.bias)
+    else:
+        fields = b.sub(x.bits(), x.pattern(0.75))
+        exponent = Real(x.site, b.convert(ops.SITOFP, b.ashr(fields, x.fraction_bits), F32))
+    return exponent, x.from_bits(b.add(b.and_(fields, (1 << x.fraction_bits) - 1), x.pattern(0.75))) - 1
 
 
 def _tail(f: Real, of_double: Sequence[float] = c.LOG_64) -> tuple[Real, Real]:

@@ -13,7 +13,7 @@ from lowtide.ir.processor import Processor, has_instruction
 from lowtide.ir.types import F32, F64, I1, Type
 
 RARELY: Final = 0.0005
-_LONGEST_CHAIN: Final = 6  # of coefficients by Horner's rule; a longer polynomial is two chains, which overlap
+_LONGEST_CHAIN: Final = 7  # of coefficients by Horner's rule; a longer polynomial is two chains, which overlap
 
 
 class Site:
@@ -158,12 +158,12 @@ def horner(x: Real, coefficients: Sequence[float]) -> Real:
     return total
 
 
-def nearest_whole(x: Real, factor: float, offset: int = 0) -> tuple[Real, Node]:
-    """Round `x * factor` to a whole number: as a float, and in the low bits of an integer with `offset` added.
+def nearest_whole(x: Real, factor: float) -> tuple[Real, Node]:
+    """Round `x * factor` to a whole number: as a float, and in the low bits of an integer.
 
     A sum with a large enough number has no bits left for a fraction.
     """
-    large = 1.5 * 2.0**x.fraction_bits + offset
+    large = 1.5 * 2.0**x.fraction_bits
     shifted = x + large if factor == 1 else mul_add(x, factor, large)
     return shifted - large, shifted.bits()
 

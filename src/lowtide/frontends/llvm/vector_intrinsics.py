@@ -9,7 +9,7 @@ from lowtide.ir.arithmetic import signed
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Intrinsic, Leaves
-from lowtide.ir.types import I1, I32, I64, PTR, VOID, Type, vector
+from lowtide.ir.types import I1, I32, I64, PTR, VOID, Type
 from lowtide.support.errors import InputError
 
 Combine = Callable[[Builder, Node, Node], Node]
@@ -30,13 +30,7 @@ def _integer_reduction(combine: Combine) -> Intrinsic:
 
 
 def _sum(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
-    """A long sum goes through PARTIAL_SUMS, so that a target may widen and add in one instruction."""
-    add, terms = _binary(ops.ADD), []
-    for leaf in arguments[0]:
-        is_long = leaf.type.lanes >= 8 and not leaf.type.lanes % 4 and result.bits in (16, 32, 64)
-        sums = b.graph.pure(ops.PARTIAL_SUMS, vector(result, 4), [leaf]) if is_long else leaf
-        terms.append(idioms.reduce_lanes(b, sums, add))
-    return [reduce(b.add, terms)]
+    return [reduce(b.add, [idioms.sum_lanes(b, leaf) for leaf in arguments[0]])]
 
 
 def _logical_reduction(op: int) -> Intrinsic:

@@ -18,7 +18,9 @@ from lowtide.opt.slp.accesses import ELEMENTS, Accesses, Stretch, adjacent_store
 from lowtide.opt.slp.packing import DEEPEST, Packer
 
 NAME: Final = "slp"
-LEAST_GAIN: Final = 3  # the estimates know nothing of latency, so a narrow win is not trusted
+# The estimates know nothing of latency, so a narrow win is not trusted.
+LEAST_GAIN: Final = 3
+WORTH_WHILE: Final = 0.8  # the vector code's cost, over that of the scalars
 FEWEST_TERMS: Final = 4
 FEWEST_FILLED: Final = 8  # stores of constants, or of one value
 MOST_LANES: Final = 64
@@ -91,7 +93,10 @@ class _Vectoriser:
 
     def _reduced(self, root: Node, packed: Node, rest: list[Node]) -> Node:
         op, flags = root.op, root.flags & ops.REASSOC
-        total = idioms.reduce_lanes(self._b, packed, lambda b, x, y: b.binary(op, x, y, flags))
+        if op == ops.ADD:
+            total = idioms.sum_lanes(self._b, packed)
+        else:
+            total = idioms.reduce_lanes(self._b, packed, lambda b, x, y: b.binary(op, x, y, flags))
         for term in rest:
             total = self._b.binary(op, total, term, flags)
         return total
@@ -111,7 +116,7 @@ class _Vectoriser:
         dying = _dying_with(old)
         constants = {x for node in made for x in node.inputs if x.op == ops.LANES}
         cost, saving = sum(map(costs.throughput, made)) + len(constants), sum(map(costs.throughput, dying))
-        pays = cost + LEAST_GAIN <= saving and self._context.fuel.spend()
+        pays = cost <= min(saving - LEAST_GAIN, WORTH_WHILE * saving) and self._context.fuel.spend()
         self._remark(subject, old[0], pays, f"the vector code costs {cost}, against {saving}")
         if not pays:
             self._remove_unused(made)
