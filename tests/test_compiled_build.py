@@ -29,6 +29,12 @@ def test_no_lambda_has_parameters_that_mypyc_loses() -> None:
     assert not faults
 
 
+def test_no_compiled_object_is_copied() -> None:
+    """`copy.copy` calls a compiled class with no arguments."""
+    paths = [path for package in HOT_PACKAGES for path in (ROOT / "src/lowtide" / package).rglob("*.py")]
+    assert not [path for path in paths if re.search(r"(?m)^(from|import) copy\b", path.read_text())]
+
+
 def test_no_interpreted_class_inherits_from_a_compiled_one() -> None:
     hot = tuple(f"lowtide.{package}.".replace("/", ".") for package in HOT_PACKAGES)
     names = [module.name for module in pkgutil.walk_packages(lowtide.__path__, "lowtide.")]

@@ -183,6 +183,7 @@ class _Splitter:
 
 
 def _leading(form: Form) -> Monomial:
+    """The first of a form's terms of the highest degree."""
     return max(form.terms, key=len)
 
 
@@ -215,6 +216,7 @@ def _constant_stride(difference: Form) -> Form | None:
 
 
 def _divided(monomial: Monomial, divisor: Monomial) -> Monomial | None:
+    """One product of variables divided by another, if it has all of that one's factors."""
     rest = list(monomial)
     for variable in divisor:
         if variable not in rest:

@@ -82,11 +82,13 @@ class ScalarEvolution:
     # Variables.
 
     def index(self, loop: Loop) -> Index:
+        """The variable for the number of a loop's current trip."""
         if loop not in self._indices:
             self._indices[loop] = self.new_index(loop.depth, loop)
         return self._indices[loop]
 
     def new_index(self, depth: int, loop: Loop | None = None) -> Index:
+        """A variable for a loop that is not in the graph, or for a second trip of one that is."""
         self._variable_count += 1
         return Index(-self._variable_count, depth, loop)
 
@@ -110,6 +112,7 @@ class ScalarEvolution:
         return not any(self.varies(symbol, loop) for symbol in form.symbols())
 
     def is_invariant(self, form: Form, loop: Loop) -> bool:
+        """Whether a form has one value throughout a run of the loop."""
         return all(index.depth < loop.depth for index in form.indices()) and self.is_affine(form, loop)
 
     # Values.
@@ -141,6 +144,7 @@ class ScalarEvolution:
         return known
 
     def _derive(self, node: Node) -> Evolution | None:
+        """The evolution of a node from those of its operands, or None if it is only a symbol."""
         op = node.op
         if not _is_counted_in(node.type):
             return None
@@ -191,7 +195,7 @@ class ScalarEvolution:
         return _wrapping(form, assumptions, node.type)
 
     def _extension(self, narrow: Evolution, type_: Type, is_signed: bool) -> Evolution | None:
-        """Nothing is assumed of an invariant, which is as good as a symbol, or of what could not be tested."""
+        """The evolution of an extended value. Nothing is assumed of an invariant, or of what could not be tested."""
         form, needed = _reading(narrow, type_, is_signed)
         if not needed:
             return Evolution(form, narrow.assumptions, True)
@@ -304,7 +308,7 @@ class ScalarEvolution:
         return None
 
     def is_check(self, block: Block) -> bool:
-        """Whether a block's way out of its loop is for something that should never happen."""
+        """Whether a block's exit from its loop is a failure that is not expected to happen."""
         leaves_if = not self.loops.contains(self._loop_of(block), block.succs[0])
         beyond, chance = block.succs[not leaves_if], block.terminator.probability
         if chance is not None and (chance if leaves_if else 1 - chance) < RARE:
@@ -352,6 +356,7 @@ class ScalarEvolution:
         return None if any(x.is_constant for x in assumptions) else Trips(block, test, last, assumptions)
 
     def _quotient(self, numerator: Form, divisor: int) -> Form | None:
+        """A form divided by a constant and rounded down, if that can be expressed."""
         exact = numerator.divided_by(divisor)
         if exact is not None or not self.is_invariant(numerator, self.root):
             return exact
@@ -398,6 +403,7 @@ class ScalarEvolution:
         return self.facts_ahead() if loop is self.root else self._facts_from_dominator(loop.header)
 
     def _facts_from_dominator(self, block: Block) -> Facts:
+        """What holds as a block is first entered. The facts inside a loop that has ended are dropped."""
         above = self.loops.dominators.parent[block.id]
         if self.loops.contains(self._loop_of(above), block):
             return self._with_guard(self.facts(above), block)
@@ -427,6 +433,7 @@ class ScalarEvolution:
         return facts
 
     def _implied_by(self, comparison: Comparison, block: Block, facts: Facts) -> list[Form]:
+        """The conditions that follow from a comparison's holding, with no new assumptions."""
         op, left, right = comparison
         x, y = self.of(left, block), self.of(right, block)
         if not all(map(facts.proves, x.assumptions + y.assumptions)):
@@ -530,6 +537,7 @@ def _difference(op: int, left: Evolution, right: Evolution, type_: Type) -> tupl
 
 
 def _bounds_of_quotient(last: Form) -> list[Form]:
+    """The conditions that define the quotient in a trip count, if it has one."""
     for quotient in last.variables():
         if isinstance(quotient, Quotient):
             remainder = quotient.numerator - Form.of(quotient) * quotient.divisor

@@ -158,6 +158,16 @@ class Form:
             return self
         return self.without(variable) + self.coefficient(variable).substituted(variable, value) * value
 
+    def replaced(self, values: "dict[Variable, Form]") -> "Form":
+        """Its value when several variables are substituted at once."""
+        total = Form(self.constant)
+        for monomial, factor in self.terms.items():
+            product = Form(factor)
+            for variable in monomial:
+                product *= values[variable] if variable in values else Form.of(variable)
+            total += product
+        return total
+
 
 ZERO: Final = Form()
 

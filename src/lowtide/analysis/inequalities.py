@@ -93,6 +93,7 @@ def _best_to_eliminate(conditions: list[Form], above: dict[Monomial, int], below
 
 
 def _eliminated(conditions: list[Form], unknown: Monomial) -> list[Form]:
+    """The conditions without one unknown: each of its lower bounds must be at most each of its upper bounds."""
     kept = [x for x in conditions if unknown not in x.terms]
     uppers = [x for x in conditions if x.terms.get(unknown, 0) < 0]
     for lower in conditions:
@@ -130,6 +131,7 @@ class Facts:
         return facts
 
     def assuming(self, assumptions: list[Form]) -> "Facts":
+        """These facts and some more, which then become assumptions of whatever is proved from them."""
         facts = self.given(assumptions)
         if assumptions:
             facts.assumptions = strongest(self.assumptions + assumptions)
@@ -145,6 +147,7 @@ class Facts:
         return facts
 
     def _learn(self, condition: Form) -> None:
+        """Add a condition, and tighten the interval or the index's bound that it bears on."""
         self.conditions.append(condition)
         if len(condition.terms) == 1 and condition.degree == 1:
             [((variable,), factor)] = condition.terms.items()
@@ -164,12 +167,14 @@ class Facts:
         return interval_of(form, self._intervals)
 
     def proves(self, condition: Form) -> bool:
+        """Whether a condition follows from the facts."""
         least, greatest = self.interval(condition)
         if least >= 0 or greatest < 0:
             return least >= 0
         return not may_all_hold(self.bearing_on([-condition - 1]))
 
     def unproved(self, conditions: list[Form]) -> list[Form]:
+        """Those of some conditions that do not follow from the facts."""
         return [condition for condition in strongest(conditions) if not self.proves(condition)]
 
     def bearing_on(self, conditions: list[Form]) -> list[Form]:

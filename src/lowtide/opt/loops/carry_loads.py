@@ -64,6 +64,7 @@ def _region(access: Node, address: Form) -> Location:
 
 
 def _carry(b: Builder, loop: SmallLoop, load: Node, first_address: Form, stored: Node) -> None:
+    """Make the first trip's load ahead of the loop, and take the later ones from the value that was stored."""
     graph = b.graph
     entry = cfg.split_edge(graph, loop.header, loop.way_in)
     first = graph.copy_node(load, [Expander(b).value(first_address, PTR)], entry)

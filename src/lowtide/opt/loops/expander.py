@@ -34,6 +34,7 @@ class Expander:
         return b.from_bits(self._sum(None, form, I64), PTR)
 
     def _sum(self, total: Node | None, form: Form, type_: Type) -> Node:
+        """A form's value, added to `total` if there is one."""
         b, moving = self._b, []
         for index in reversed(form.indices()):
             moving.append((index, form.coefficient(index)))
@@ -53,6 +54,7 @@ class Expander:
         return self._add(total, b.const(type_, form.constant), 1) if form.constant else total
 
     def _add(self, total: Node | None, term: Node, factor: int) -> Node:
+        """A multiple of a term, added to `total` if there is one."""
         b = self._b
         if total is not None and total.type is not PTR and factor < 0:
             return b.sub(total, self._add(None, term, -factor))

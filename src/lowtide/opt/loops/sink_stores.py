@@ -48,7 +48,7 @@ def sink_stores(function: Function, context: Context) -> bool:
 
 
 def _accesses(loop: Loop) -> list[Node] | None:
-    """Its loads and plain writes, if it has no other effect."""
+    """The loads and plain writes of a loop, if it has no other effect."""
     blocks, found = loop.blocks(), []
     if len(blocks) > LARGEST_LOOP:
         return None
@@ -64,6 +64,7 @@ def _accesses(loop: Loop) -> list[Node] | None:
 
 
 def _exits(loop: Loop, loops: Loops) -> list[tuple[Block, Block]]:
+    """The edges that leave a loop, or none if there are too many."""
     edges = [(block, succ) for block in loop.blocks() for succ in block.succs if not loops.contains(loop, succ)]
     return edges if len(edges) <= MOST_EXITS else []
 
@@ -71,7 +72,7 @@ def _exits(loop: Loop, loops: Loops) -> list[tuple[Block, Block]]:
 def _sinkable(
     graph: Graph, invariance: Invariance, accesses: list[Node], exits: list[tuple[Block, Block]], aliasing: Aliasing
 ) -> dict[Node, list[Node]]:
-    """The stores that may move to the exits, each with those that must be repeated after it."""
+    """The stores to an invariant address that may be made at the loop's exits instead."""
 
     def suits_the_exits(access: Node) -> bool:
         # A slot's life may end within the loop, and another's begin in its memory: see Note [Scopes].
@@ -117,6 +118,7 @@ def _in_order(stores: set[Node], loops: Loops) -> list[Node]:
 
 
 def _move(graph: Graph, stores: list[Node], at_exits: list[Node], exits: list[tuple[Block, Block]]) -> None:
+    """Take stores out of a loop, and put copies of `at_exits` on each edge that leaves it."""
     for block, succ in exits:
         middle = cfg.split_edge(graph, succ, succ.preds.index(block))
         middle.body = [graph.copy_node(store, list(store.inputs), middle) for store in at_exits]

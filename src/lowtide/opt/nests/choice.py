@@ -46,6 +46,7 @@ def transform_nests(function: Function, context: Context) -> bool:
 
 
 def _transform(function: Function, root: Loop, loops: Loops, context: Context) -> str:
+    """Give a nest a fast version and say how, or raise Refusal."""
     if not may_grow(function):
         raise Refusal("the function is to be small")
     _check_size(root)
@@ -67,6 +68,7 @@ def _transform(function: Function, root: Loop, loops: Loops, context: Context) -
 
 
 def _check_size(root: Loop) -> None:
+    """Refuse a nest that has too many loops, or is too deep."""
     nest = [root]
     for loop in nest:
         nest += loop.children[:MOST_LOOPS]

@@ -43,6 +43,7 @@ def loops_in(body: list[Statement]) -> list[For]:
 
 
 def inner_loops(loop: For) -> list[For]:
+    """The loops that are directly inside a loop."""
     return loops_in(loop.body)
 
 
@@ -88,6 +89,8 @@ def require_separate_arrays(nest: Nest, version: Version, aliasing: Aliasing) ->
 
 
 class Dependences:
+    """The dependences of one nest. Each pair of addresses is analysed once, however the tree is rearranged."""
+
     def __init__(self, nest: Nest, aliasing: Aliasing) -> None:
         self._nest = nest
         self._aliasing = aliasing
@@ -116,6 +119,7 @@ class Dependences:
         return False
 
     def _reference(self, placed: Placed) -> Reference:
+        """An access as dependence analysis takes it, with the ranges that its loops now have."""
         nest = self._nest
         facts = nest.evolution.facts_ahead()
         for loop in placed.path:

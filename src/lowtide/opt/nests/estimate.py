@@ -112,6 +112,7 @@ class Estimator:
         return item is not None and not self._varying[loop].isdisjoint(self._nest.sources(item))
 
     def _work_of(self, loop: For) -> _Work:
+        """What one trip of a loop does, found once."""
         if loop not in self._work:
             work = self._work[loop] = _Work()
             pending = [x.next for x in loop.carried] + ([] if loop.goes_on is None else [loop.goes_on])
@@ -195,9 +196,11 @@ class Estimator:
         return lanes, copies
 
     def _registers(self, type_: Type, lanes: int) -> int:
+        """How many registers a value with so many lanes takes."""
         return 1 if lanes == 1 else -(-type_.bits * lanes // self._processor.vector_bits)
 
     def _node_cost(self, node: Node, lanes: int) -> int:
+        """The throughput of an expression's own operation, with so many lanes."""
         if (node, lanes) not in self._node_costs:
             if node in self._nest.forms:
                 cost = self._registers(node.type, lanes)

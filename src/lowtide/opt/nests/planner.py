@@ -106,7 +106,7 @@ class _Arrangement:
 
 
 def _belongs_inside(outer: For, inner: For) -> bool:
-    """A loop that adds to one element again and again goes inside, and so does one that moves along rows."""
+    """Whether the outer of two loops adds to one element again and again, or is the one that moves along rows."""
     accesses = accesses_in(inner.body)
     stays = [any(x.is_store and not x.address.has(loop.index) for x in accesses) for loop in (outer, inner)]
     if any(stays):
@@ -119,6 +119,7 @@ def _belongs_inside(outer: For, inner: For) -> bool:
 
 
 def _arrangements(nest: Nest, dependences: Dependences) -> list[_Arrangement]:
+    """The arrangements that are worth scheduling, without repeats."""
     found = [_Arrangement(nest, dependences) for _ in range(4)]
     _, combined, outer, whole = found
     combined.body = combined.combine(combined.body, [])
@@ -128,6 +129,7 @@ def _arrangements(nest: Nest, dependences: Dependences) -> list[_Arrangement]:
 
 
 def _wavefronts(nest: Nest, body: list[Statement], path: Path, dependences: Dependences) -> dict[For, Wavefront]:
+    """The loops among some statements, at any depth, that can be jammed only if they are skewed."""
     found: dict[For, Wavefront] = {}
     for loop in loops_in(body):
         wavefront = find_wavefront(nest, loop, path, dependences)

@@ -21,6 +21,8 @@ def promote(nest: Nest, body: list[Statement], path: Path, dependences: Dependen
 
 
 class _Promotion(Promotion):
+    """Scalar replacement in one loop. It leaves in `before` and `after` the accesses to go round the loop."""
+
     def __init__(self, nest: Nest, loop: For, path: Path, dependences: Dependences) -> None:
         super().__init__(nest, loop)
         self._path = path

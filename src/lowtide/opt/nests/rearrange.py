@@ -4,7 +4,6 @@ Each function checks that its change keeps every dependence, and says whether it
 loop whose guard holds makes at least one trip, apart from `split`, which comes last.
 """
 
-from copy import copy
 from typing import Final
 
 from lowtide.analysis.dependence import EARLIER, LATER
@@ -49,20 +48,32 @@ Span = tuple[Form, Form]  # a loop's start and stop
 
 def copied(body: list[Statement]) -> list[Statement]:
     """Copies of some statements, which define the same leaves."""
-    copies = [copy(statement) for statement in body]
-    for statement in copies:
-        if isinstance(statement, For):
-            statement.body = copied(statement.body)
-            statement.carried = [copy(carried) for carried in statement.carried]
-        elif isinstance(statement, Operation):
-            statement.operands = list(statement.operands)
-    return copies
+    return [_copy_of(statement) for statement in body]
+
+
+def _copy_of(model: Statement) -> Statement:
+    if isinstance(model, For):
+        loop = _empty_copy(model, model.reached)
+        loop.body, loop.carried = copied(model.body), [Carried(x.phi, x.first, x.next, x.result) for x in model.carried]
+        return loop
+    if isinstance(model, Operation):
+        return Operation(model.model, list(model.operands), model.value, model.guard)
+    assert isinstance(model, Access), "a nest has no early exits"
+    access = Access(model.is_store, model.address, model.value, model.alignment, model.guard)
+    access.line, access.tag, access.reference = model.line, model.tag, model.reference
+    return access
+
+
+def _empty_copy(model: For, reached: Node) -> For:
+    loop = For(model.index, model.stop, reached, model.guard)
+    loop.start, loop.goes_on, loop.stages, loop.line = model.start, model.goes_on, model.stages, model.line
+    return loop
 
 
 def loop_like(nest: Nest, model: For, body: list[Statement]) -> For:
     """A loop with the range and the guard of another, which carries nothing."""
-    loop = copy(model)
-    loop.body, loop.carried, loop.reached = body, [], nest.placeholder(I64)
+    loop = _empty_copy(model, nest.placeholder(I64))
+    loop.body = body
     return loop
 
 
@@ -142,6 +153,7 @@ def entry_test(nest: Nest, loop: For) -> Node:
 
 
 def _is_skipped_just_when_empty(nest: Nest, tree: For) -> bool:
+    """Whether a loop's guard is one test, which holds whenever the loop's count would be at least one."""
     evolution, loop = nest.evolution, tree.index.loop
     if loop is None or loop.parent is None or tree.stop is None or not is_affine(nest, tree.stop):
         return False
@@ -169,6 +181,7 @@ def _shift_indices(nest: Nest, body: list[Statement], path: Path) -> None:
 
 
 def _moves_alike(access: Access, outer: For, inner: For) -> bool:
+    """Whether two loops move an access by the same stride."""
     stride = access.address.coefficient(inner.index)
     return not stride.is_zero and stride == access.address.coefficient(outer.index)
 

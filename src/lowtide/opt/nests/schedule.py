@@ -1,7 +1,7 @@
 """Search for the cheapest schedule of a tree: which loops give lanes, which are unrolled and jammed, and by how much.
 
-On each path from the root, one loop may give lanes and one other may be jammed. Either must be parallel, so each lane
-and each copy runs the inner loops in their written order, and no sum is reordered.
+On each path from the root, one loop may give lanes and one other may be jammed. Each lane and each copy runs the
+inner loops in their written order, so no sum of floats is reordered.
 """
 
 import math
@@ -39,9 +39,11 @@ class Schedule:
 
     @property
     def score(self) -> float:
+        """The cost, with a charge for the size of the code."""
         return self.cost * (1 + GROWTH_COST * self.size)
 
     def add(self, other: "Schedule", times: float) -> None:
+        """Include the schedule of some statements that run so many times."""
         self.cost += other.cost * times
         self.size += other.size
         self.marks += other.marks
@@ -77,6 +79,7 @@ class Scheduler:
     # What may be done to one loop.
 
     def _options_for(self, loop: For, path: Path) -> list[Mark]:
+        """The marks that a loop's dependences and its count allow. The first leaves it as it is."""
         if loop not in self._options:
             marks = self._outer_options(loop, path) if inner_loops(loop) else self._innermost_options(loop, path)
             count = None if loop.stop is None else loop.stop - loop.start
@@ -112,11 +115,7 @@ class Scheduler:
         if loop.stop is None or (conflicts and (point is None or self._is_simple or loop.carried)):
             return []
         marks = []
-        if (
-            lanes > 1
-            and all(step_of(self._nest, carried) is not None for carried in loop.carried)
-            and _only_sums(self._nest, loop)
-        ):
+        if lanes > 1 and _carries_only_reductions(self._nest, loop):
             marks += [Mark(loop, lanes, count) for count in INTERLEAVINGS]
             if point is not None:
                 self._splits[loop] = point
@@ -128,6 +127,7 @@ class Scheduler:
         return [mark for mark in marks if mark.lanes * mark.copies > 1]
 
     def _goes_with(self, mark: Mark, around: list[Mark]) -> bool:
+        """Whether a mark can be combined with those on the loops around it."""
         if mark.lanes > 1:
             return all(other.lanes == 1 and other.loop not in self.wavefronts for other in around)
         if mark.copies > 1 and mark.loop in self.wavefronts:
@@ -143,6 +143,7 @@ class Scheduler:
     # What it then costs.
 
     def _with_mark(self, mark: Mark, path: Path, around: list[Mark], tiling: Tiling | None) -> Schedule:
+        """The best schedule for a loop that has this mark. `tiling` is that of the loop around it, if it has one."""
         loop, step, estimator = mark.loop, mark.lanes * mark.copies, self._estimator
         marks, inside = [*around, mark] if step > 1 else around, [*path, loop]
         own_tiling = self._tiling_for(mark, path, around)
@@ -177,6 +178,7 @@ class Scheduler:
         return None if loop.stop is None and any(outer.copies > 1 for outer in around) else slowdown
 
     def _tiling_for(self, mark: Mark, path: Path, around: list[Mark]) -> Tiling | None:
+        """The tiling of a loop with lanes, together with the loop around it if that is jammed."""
         if mark.lanes == 1 or not self.may_tile or not inner_loops(mark.loop):
             return None
         if around and around[-1].loop is not path[-1]:
@@ -195,11 +197,8 @@ class Scheduler:
             loop, packed = mark.loop, [access for tiling in schedule.tilings for access in tiling.packed]
             loop.stages = self._stages(mark, packed)
             name = f"the loop at {loop.index.loop.header}" if loop.index.loop is not None else "a loop"
-            steps.append(
-                f"{name} gives {mark.lanes * mark.copies} lanes"
-                if mark.lanes > 1
-                else f"{name} is jammed by {mark.copies}"
-            )
+            step = mark.lanes * mark.copies
+            steps.append(f"{name} gives {step} lanes" if mark.lanes > 1 else f"{name} is jammed by {step}")
             if mark.lanes > 1 and loop in self._splits:
                 replace(body, loop, split(self._nest, loop, self._splits[loop]))
                 steps.append(f"{name} is split")
@@ -228,8 +227,9 @@ class Scheduler:
         return [main, *([Stage(lanes)] if main.step > max(lanes, FEW_TRIPS) else []), Stage()]
 
 
-def _only_sums(nest: Nest, loop: For) -> bool:
-    """Whether a loop's carried values are used only to compute their own next values."""
+def _carries_only_reductions(nest: Nest, loop: For) -> bool:
+    """Whether a loop's carried values are all reductions, whose terms may be taken in any order."""
     used = sources_of(nest, loop.body)
     phis = {carried.phi for carried in loop.carried}
-    return used.isdisjoint(phis) and all(nest.sources(x.next) & phis == {x.phi} for x in loop.carried)
+    are_apart = used.isdisjoint(phis) and all(nest.sources(x.next) & phis == {x.phi} for x in loop.carried)
+    return are_apart and all(step_of(nest, carried) is not None for carried in loop.carried)

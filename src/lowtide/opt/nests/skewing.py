@@ -54,6 +54,7 @@ class Wavefront:
         return bands
 
     def _piece(self, nest: Nest, top: Form, bottom: Form) -> For:
+        """A copy of the rows as they were, for one band."""
         piece = loop_like(nest, self._rows, copied(self._body))
         piece.start, piece.stop, piece.guard, piece.stages = top, bottom, None, [Stage()]
         return piece

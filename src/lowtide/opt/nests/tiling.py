@@ -103,6 +103,7 @@ def _is_band(nest: Nest, rows: For, columns: For, path: Path, dependences: Depen
 
 
 def _is_triangle(rows: For | None, columns: For) -> bool:
+    """Whether the range of the columns depends on the row."""
     return rows is not None and any(x is not None and x.has(rows.index) for x in (columns.start, columns.stop))
 
 
@@ -114,6 +115,7 @@ def _walks(nest: Nest, access: Access, loop: For, path: Path) -> bool:
 
 
 def _walks_down_columns(access: Access, loop: For, columns: For) -> bool:
+    """Whether an inner loop takes an access from row to row, while the columns are side by side."""
     return is_long(access.address.coefficient(loop.index)) and not is_long(access.address.coefficient(columns.index))
 
 

@@ -299,11 +299,12 @@ class Nest:
         return known[node]
 
     def substituted_form(self, form: Form, known: dict[Node, Node]) -> Form:
+        values: dict[Variable, Form] = {}
         for symbol in form.symbols():
             new = self.substituted(symbol, known)
             if new is not symbol:
-                form = form.substituted(symbol, self.forms.get(new, Form.of(new)) if new.type is PTR else Form.of(new))
-        return form
+                values[symbol] = self.forms.get(new, Form.of(new)) if new.type is PTR else Form.of(new)
+        return form.replaced(values) if values else form
 
 
 def substitute(nest: Nest, body: list[Statement], known: dict[Node, Node]) -> None:

@@ -5,7 +5,6 @@ what is uniform, what moves by a stride from lane to lane, and the rest.
 """
 
 from collections.abc import Callable
-from copy import copy
 from functools import reduce
 from typing import Final
 
@@ -68,7 +67,9 @@ class Values:
 
     def inner(self) -> "Values":
         """A map for some statements inside, whose definitions this one does not see."""
-        values = copy(self)
+        values = Values(self.nest)
+        values.lanes, values.lane_index, values.varying = self.lanes, self.lane_index, self.varying
+        values.mask, values.leading, values.counters = self.mask, self.leading, self.counters
         values._indices, values._leaves = dict(self._indices), dict(self._leaves)
         values._deferred, values._memo, values.tallies = dict(self._deferred), dict(self._memo), dict(self.tallies)
         return values
