@@ -17,6 +17,7 @@ from lowtide.opt.vectoriser.glance import check_at_a_glance, check_single_loop
 from lowtide.opt.vectoriser.refusal import Refusal
 
 NAME: Final = "vectorise"
+LARGE_FUNCTION: Final = 100  # blocks. Few loops of such a function matter, and nothing says which
 
 
 def vectorise_loops(function: Function, context: Context) -> bool:
@@ -53,10 +54,11 @@ def _vectorise(function: Function, loop: Loop, loops: Loops, aliasing: Aliasing,
     from lowtide.opt.vectoriser.lifting import lift
     from lowtide.opt.vectoriser.single_loops import SingleLoop
 
+    is_large = len(loops.dominators.order) > LARGE_FUNCTION
     nest, version = lift(context.builder(function), loop, loops)
     name = as_bulk_operation(function, nest, version, aliasing)
     if name is None:
-        fast, reason = SingleLoop(nest, version, aliasing, context.costs).plan()
+        fast, reason = SingleLoop(nest, version, aliasing, context.costs, is_large).plan()
     else:
         reason = f"it is a {name}; checks at run time: {len(version.tests())}"
         fast = FastVersion(nest, version, function.processor)

@@ -50,6 +50,7 @@ from lowtide.opt.vectoriser.tree import (
 from lowtide.opt.vectoriser.versioning import Version
 
 WORTH_WHILE: Final = 0.85  # a round's cost, over that of as many trips of the original, both apart from counting
+WORTH_WHILE_IF_FRUGAL: Final = 0.55
 COUNTING_COST: Final = 3
 ROUND_COST: Final = 56  # about the most that interleaving may bring a round to
 MOST_REGISTERS: Final = 4  # for one value
@@ -65,7 +66,10 @@ LONG_ENOUGH_TO_ALIGN: Final = 16  # rounds
 
 
 class SingleLoop:
-    def __init__(self, nest: Nest, version: Version, aliasing: Aliasing, costs: CostModel) -> None:
+    """The planning of one loop. If it `is_frugal`, the loop must gain more, and gets as little code as will do."""
+
+    def __init__(self, nest: Nest, version: Version, aliasing: Aliasing, costs: CostModel, is_frugal: bool) -> None:
+        self._is_frugal = is_frugal
         self._nest = nest
         self._version = version
         self._aliasing = aliasing
@@ -108,7 +112,7 @@ class SingleLoop:
             raise Refusal("it makes too few trips")
         cost = max(main[0].cost(self._costs) - COUNTING_COST, lanes * wait)
         comparison = f"{lanes} trips at once cost {cost}, against {lanes * scalar_cost}"
-        if cost > WORTH_WHILE * lanes * scalar_cost:
+        if cost > (WORTH_WHILE_IF_FRUGAL if self._is_frugal else WORTH_WHILE) * lanes * scalar_cost:
             raise Refusal(f"it would not pay: {comparison}")
         return fast, f"{comparison}; checks at run time: {tests}"
 
@@ -208,6 +212,10 @@ class SingleLoop:
         if lanes < 2:
             raise Refusal("it makes too few trips" if overlaps.allows(2) else "a trip touches what the one before does")
         least, may_mask = min(least, lanes), self._may_mask()
+        if self._is_frugal:
+            if loop.strip is not None:
+                raise Refusal("a search takes much code, and the function is large")
+            return [Stage(least), *([Stage(least, is_masked=True)] if may_mask else [])]
         if loop.strip is not None:  # most searches end at once
             trips = self._b.const(I64, FIRST_TRIES)
             trips = trips if loop.stop is None else self._lesser(self._nest.expression(loop.stop), trips)
@@ -218,7 +226,7 @@ class SingleLoop:
             is_far = lanes > 2 * least and loop.strip is None
             return [Stage(lanes), *([Stage(least)] if is_far else []), Stage(least, is_masked=True)]
         tails = [least] if least < lanes else []
-        if least * self._lane_sizes[1] > NARROWEST_TAIL and least >= 8 and (not tails or least >= 16):
+        if least * self._lane_sizes[1] > NARROWEST_TAIL and least >= 8 and (not tails or least >= 32):
             tails.append(least // 2 if least < 32 else least // 4)
         return [Stage(x) for x in [lanes, *tails]] + ([] if loop.strip is None else [Stage()])
 
