@@ -18,6 +18,7 @@ from lowtide.opt.vectoriser.refusal import Refusal
 
 NAME: Final = "vectorise"
 LARGE_FUNCTION: Final = 100  # blocks. Few loops of such a function matter, and nothing says which
+SMALL_LOOP: Final = 16  # accesses and blocks
 
 
 def vectorise_loops(function: Function, context: Context) -> bool:
@@ -48,13 +49,15 @@ def _vectorise(function: Function, loop: Loop, loops: Loops, aliasing: Aliasing,
     if "strictfp" in function.attributes:
         raise Refusal("lanes could raise float exceptions that the source does not")
     check_at_a_glance(loop)
+    is_large = len(loops.dominators.order) > LARGE_FUNCTION
+    if is_large and sum(len(block.body) + 1 for block in loop.own_blocks) > SMALL_LOOP:
+        raise Refusal("both it and its function are large")
     check_single_loop(loop, loops)
     from lowtide.opt.vectoriser.bulk import as_bulk_operation
     from lowtide.opt.vectoriser.emitter import FastVersion
     from lowtide.opt.vectoriser.lifting import lift
     from lowtide.opt.vectoriser.single_loops import SingleLoop
 
-    is_large = len(loops.dominators.order) > LARGE_FUNCTION
     nest, version = lift(context.builder(function), loop, loops)
     name = as_bulk_operation(function, nest, version, aliasing)
     if name is None:

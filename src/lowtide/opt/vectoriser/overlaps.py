@@ -10,6 +10,7 @@ from typing import Final
 from lowtide.analysis.aliasing import Aliasing
 from lowtide.analysis.forms import ZERO, Form
 from lowtide.ir.graph import Node
+from lowtide.opt.vectoriser.canonical import stride_of
 from lowtide.opt.vectoriser.ranges import Ranges
 from lowtide.opt.vectoriser.refusal import Refusal
 from lowtide.opt.vectoriser.tree import Access, Nest, accesses_in
@@ -29,10 +30,11 @@ class Overlaps:
         self._aliasing = aliasing
         self._written = written
         self._tallies = tallies
-        order = accesses_in(nest.root.body)
+        self._strides = {access: stride_of(nest, access) for access in written}
+        order = {access: place for place, access in enumerate(accesses_in(nest.root.body))}
         # The pairs that may conflict, in the source's order, and whether the fast version swaps them.
         self._pairs = [
-            (first, second, order.index(first) > order.index(second))
+            (first, second, order[first] > order[second])
             for place, second in enumerate(written)
             for first in written[:place]
             if self._may_conflict(first, second)
@@ -51,19 +53,19 @@ class Overlaps:
         return x is None or y is None or self._aliasing.may_feed(x, y)
 
     def _shared_stride(self, first: Access, second: Access) -> int | None:
-        nest, index = self._nest, self._nest.root.index
-        stride = first.address.coefficient(index)
-        is_affine = all(nest.sources(x.address) <= {index} for x in (first, second))
-        is_shared = stride.is_constant and stride == second.address.coefficient(index)
-        return stride.constant if is_affine and is_shared else None
+        stride = self._strides[first]
+        return (
+            stride.constant if stride is not None and stride.is_constant and stride == self._strides[second] else None
+        )
 
     def allows(self, lanes: int) -> bool:
         """Whether the accesses that are a known distance apart allow so many trips at once."""
         for first, second, is_swapped in self._pairs:
-            stride, distance = self._shared_stride(first, second), second.address - first.address
-            if stride is not None and distance.is_constant:
+            stride = self._shared_stride(first, second)
+            if stride is not None and first.address.terms == second.address.terms:
+                distance = second.address.constant - first.address.constant
                 trips = range(1 - lanes if is_swapped else 1, lanes)
-                if any(-second.size < distance.constant - trip * stride < first.size for trip in trips):
+                if any(-second.size < distance - trip * stride < first.size for trip in trips):
                     return False
         return True
 
