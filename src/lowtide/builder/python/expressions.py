@@ -13,11 +13,11 @@ from lowtide.builder.python.arithmetic import binary, unary
 from lowtide.builder.python.constants import Constants
 from lowtide.builder.python.conversions import integer, truth
 from lowtide.builder.python.flow import RESULT, Names, Path, PathEnds, fork, merge, pause
-from lowtide.builder.python.items import ArrayItem, Group, Guarded, Item, Number, RecordItem, kind_of, python_number
+from lowtide.builder.python.items import ArrayItem, Group, Guarded, Item, Number, RecordItem, at_least, kind_of, lower_bound, python_number
 from lowtide.builder.python.kinds import NONE, UNBOUND, Known, Scalar, check_size
 from lowtide.builder.python.raising import Maker, Raiser
 from lowtide.builder.python.source import Refused, Source
-from lowtide.builder.types import boolean
+from lowtide.builder.types import boolean, i64
 from lowtide.builder.values import Value
 from lowtide.support.errors import InputError
 
@@ -175,7 +175,9 @@ class Expressions:
             if isinstance(node, ast.BoolOp):
                 return self._in_turn(map(self.branches, node.values), decisive=isinstance(node.op, ast.Or))
             if isinstance(node, ast.Compare):
-                return self._in_turn((self._fork(item) for item, _ in self._comparisons(node)), decisive=False)
+                found = self._in_turn((self._fork(item) for item, _ in self._comparisons(node)), decisive=False)
+                _note_lower_bounds(node, *found)
+                return found
             return self._fork(self.value(node))
 
     def _fork(self, item: Item) -> Branches:
@@ -324,6 +326,22 @@ class Expressions:
             return library.number_attribute(self.b, whole, name)
         hint = ": write a loop" if isinstance(whole, ArrayItem) else ""
         raise InputError(f"this call of the method `{name}` of {kind_of(whole)} is not supported{hint}")
+
+
+def _note_lower_bounds(test: ast.Compare, if_true: list[Path], if_false: list[Path]) -> None:
+    """Note what a test such as `j >= 0` or `0 <= i < n` shows, so that an index need not be counted from the end."""
+    match test.left, test.ops[0], test.comparators[0]:
+        case ast.Name(id=name), operator, ast.Constant(value=int(bound)):
+            symbol = OPERATORS.get(type(operator), "")
+        case ast.Constant(value=int(bound)), operator, ast.Name(id=name):
+            symbol = OPERATORS.get(type(operator), "").translate(str.maketrans("<>", "><"))
+        case _:
+            return
+    paths = if_true if symbol in (">", ">=") else if_false if symbol in ("<", "<=") and len(test.ops) == 1 else []
+    is_reassigned = any(isinstance(node, ast.NamedExpr) for node in ast.walk(test))
+    for _, names in [] if is_reassigned else paths:
+        if isinstance(item := names.get(name), Number) and item.kind.type == i64:
+            names[name] = at_least(item, max(lower_bound(item), bound + (symbol in (">", "<="))))
 
 
 def _negate(answer: Value | bool) -> Value | bool:

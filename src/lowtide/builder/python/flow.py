@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Sequence
 from typing import Final, NamedTuple
 
 from lowtide.builder.builder import Builder
-from lowtide.builder.python.items import Item, kind_of
+from lowtide.builder.python.items import Item, is_same_number, kind_of, lower_bound
 from lowtide.builder.python.kinds import UNBOUND, check_size, join
 from lowtide.builder.python.storage import Cell
 from lowtide.builder.statements import Block
@@ -55,6 +55,8 @@ def merge(b: Builder, paths: Sequence[Path], live: Container[str] | None = None)
         items = [path.names.get(name, UNBOUND) for path in paths]
         if all(item is items[0] for item in items):
             names[name] = items[0]
+        elif all(is_same_number(item, items[0]) for item in items):
+            names[name] = min(items, key=lower_bound)
         else:
             kind = join(list(map(kind_of, items)), name if name == RESULT else f"'{name}'")
             check_size(kind)

@@ -105,6 +105,13 @@ def numpy_number(value: Value, is_natural: bool = False) -> Number:
     return Number(Scalar(value.type, Origin.NUMPY, is_natural), value)
 
 
+def is_same_number(x: Item, y: Item) -> bool:
+    """Whether two items differ at most in what is known of their lower bound."""
+    if not (isinstance(x, Number) and isinstance(y, Number)):
+        return False
+    return x.value is y.value and x.is_python is y.is_python and x.kind.origin is y.kind.origin
+
+
 def lower_bound(item: Item) -> float:
     """The least that an integer can be, unless it has wrapped. It is minus infinity if nothing is known."""
     if isinstance(item, Known):
