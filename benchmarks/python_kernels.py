@@ -17,7 +17,7 @@ def kernel(arguments: Arguments) -> Callable[[Callable[..., object]], Callable[.
     return register
 
 
-@kernel(lambda r: (2.5, r.random(4000), r.random(4000)))
+@kernel(lambda r: (2.5, r.random(40_000), r.random(40_000)))
 def scale_and_add(a, x, y):
     for i in range(len(x)):
         y[i] = a * x[i] + y[i]

@@ -119,6 +119,8 @@ def _alternatives(kind: Scalar) -> list[Scalar]:
 def _depends_on_origin(symbol: str, x: Numeric, y: Numeric) -> bool:
     """Whether an operation's type depends on whose numbers its operands are."""
     left, right = scalar_of(x, symbol), scalar_of(y, symbol)
+    if left.origin is not Origin.EITHER and right.origin is not Origin.EITHER:
+        return False
     if symbol in arithmetic.COMPARISONS and max(left.category, right.category) <= INTEGER:
         return False
     return len({_operation_type(symbol, p, q) for p in _alternatives(left) for q in _alternatives(right)}) > 1

@@ -31,7 +31,7 @@ from lowtide.builder.python.kinds import (
     numpy_name,
 )
 from lowtide.builder.types import Integer, Type, boolean, f64, i64
-from lowtide.builder.values import Value
+from lowtide.builder.values import Value, constant
 from lowtide.support.errors import InputError
 
 Truth = Value | bool
@@ -78,7 +78,7 @@ def _constant(b: Builder, value: complex, type_: Type) -> Value:
         require(b, False, OVERFLOW, f"the Python int {value} is out of bounds for {numpy_name(type_)}")
         value = 0
     if category_of(type_) < REAL:
-        return b.const(bool(value) if type_ is boolean else value, type_)
+        return constant(b._unit, type_, bool(value) if type_ is boolean else int(value.real))
     return b.const(value, python_type(type_)).to(type_)
 
 
@@ -86,7 +86,9 @@ def cast(b: Builder, item: Numeric, type_: Type) -> Value:
     """Convert as C does, to a category that is no lower. A constant must fit."""
     if isinstance(item, Known):
         return _constant(b, item.value, type_)
-    if item.python_part is None or (type_ == item.kind.type):
+    if type_ == item.kind.type:
+        return item.value
+    if item.python_part is None:
         return item.value.to(type_)
     return b.select(item.is_python, item.python_part.to(type_), item.value.to(type_))
 

@@ -13,7 +13,18 @@ from lowtide.builder.python.arithmetic import binary, unary
 from lowtide.builder.python.constants import Constants
 from lowtide.builder.python.conversions import integer, truth
 from lowtide.builder.python.flow import RESULT, Names, Path, PathEnds, fork, merge, pause
-from lowtide.builder.python.items import ArrayItem, Group, Guarded, Item, Number, RecordItem, at_least, kind_of, lower_bound, python_number
+from lowtide.builder.python.items import (
+    ArrayItem,
+    Group,
+    Guarded,
+    Item,
+    Number,
+    RecordItem,
+    at_least,
+    kind_of,
+    lower_bound,
+    python_number,
+)
 from lowtide.builder.python.kinds import NONE, UNBOUND, Known, Scalar, check_size
 from lowtide.builder.python.raising import Maker, Raiser
 from lowtide.builder.python.source import Refused, Source
