@@ -32,10 +32,11 @@ class Stay:
         self.costs = (0.0, 0.0, 0.0, 0.0)  # by whether it enters in the register, times two, and leaves in it
 
     def find_clashes(self, taken: Segments) -> None:
-        first, last = bisect_right(taken.ends, self.low), bisect_left(taken.starts, self.high) - 1
-        if first > last:
+        first = bisect_right(taken.ends, self.low)
+        if first == len(taken.starts) or taken.starts[first] >= self.high:
             self.first_clash = self.last_clash = -1
         else:
+            last = bisect_left(taken.starts, self.high, first) - 1
             self.first_clash = max(taken.starts[first], self.low) & ~3
             self.last_clash = (min(taken.ends[last], self.high) + 3) & ~3
 
@@ -46,8 +47,11 @@ class Stay:
     def price(self, store: float) -> None:
         """Work out `costs`, in loads. `store` is the price of a spill: nothing, if one at the definition serves."""
         points, frequency = self.points, self.block.frequency
+        if not points and self.first_clash < 0:  # as most are
+            self.costs = (0.0, frequency, store * frequency, 0.0)
+            return
         load = float(bool(points) and points[0] & 3 != DEF)
-        save = store if any(point & 3 == DEF for point in points) else 0.0
+        save = store if store and any(point & 3 == DEF for point in points) else 0.0
         if self.first_clash < 0:
             costs = (load + save, load if points else 1.0, store, 0.0)
         else:
@@ -79,7 +83,9 @@ class RegionSplitter:
         best: tuple[float, int, Segments, set[int]] | None = None
         for register, taken, price in ranked[:CANDIDATES]:
             reached, priced = _spread(used, touching, taken, store)
-            held = _solve(reached, touching)
+            if not reached:
+                continue
+            held = _solve(reached, touching, used)
             gain = sum(s.costs[0] - s.costs[2 * (s.entry in held) + (s.exit in held)] for s in priced) - price
             if gain > (1e-12 if best is None else best[0]):
                 best = (gain, register, taken, held)
@@ -170,7 +176,7 @@ def _spread(
     return reached, priced
 
 
-def _solve(reached: list[int], touching: dict[int, list[Stay]]) -> set[int]:
+def _solve(reached: list[int], touching: dict[int, list[Stay]], used: list[Stay]) -> set[int]:
     """The bundles in which the value is in the register."""
     held, pending = set(reached), reached
     while pending:
@@ -181,7 +187,7 @@ def _solve(reached: list[int], touching: dict[int, list[Stay]]) -> set[int]:
                 for stay in touching[bundle]:
                     again[stay.exit if stay.entry == bundle else stay.entry] = None
         pending = list(again)
-    return _leading_to_points(reached, touching, held)
+    return _leading_to_points(used, touching, held)
 
 
 def _pays(bundle: int, stays: list[Stay], held: set[int]) -> bool:
@@ -193,10 +199,10 @@ def _pays(bundle: int, stays: list[Stay], held: set[int]) -> bool:
     return kept < IMPOSSIBLE * 1e-12 and kept < moved - 1e-6 * abs(moved)
 
 
-def _leading_to_points(reached: list[int], touching: dict[int, list[Stay]], held: set[int]) -> set[int]:
+def _leading_to_points(used: list[Stay], touching: dict[int, list[Stay]], held: set[int]) -> set[int]:
     """Drop the islands, such as a loop that never names the value, that hold only each other in place."""
     kept: set[int] = set()
-    pending = [bundle for bundle in reached if bundle in held and any(stay.points for stay in touching[bundle])]
+    pending = [side for stay in used for side in (stay.entry, stay.exit)]
     for bundle in pending:
         if bundle in held and bundle not in kept:
             kept.add(bundle)
