@@ -20,6 +20,7 @@ from lowtide.opt.inline import inline_calls, summarise
 from lowtide.opt.library_calls import simplify_library_calls
 from lowtide.opt.loops.dead_loops import remove_dead_loops
 from lowtide.opt.loops.hoist import hoist_invariants
+from lowtide.opt.loops.hoist_checks import hoist_checks
 from lowtide.opt.loops.partial_unrolling import unroll_partially
 from lowtide.opt.loops.rotate import rotate_loops
 from lowtide.opt.loops.sink_stores import sink_stores
@@ -108,6 +109,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass(nests.NAME, 2, nests.transform_nests, late=True),
     Pass(choice.NAME, 2, vectorise_loops, late=True),
     Pass(seeds.NAME, 2, seeds.vectorise_straight_code, late=True),
+    Pass("hoist-checks", 2, hoist_checks, late=True),
     Pass("strength", 2, reduce_strength, late=True),
     Pass("repeat", 2, unroll_partially, late=True),
     Pass("form-switches", 2, form_switches, late=True),
