@@ -51,6 +51,7 @@ from lowtide.opt.vectoriser.versioning import Version
 
 WORTH_WHILE: Final = 0.85  # a round's cost, over that of as many trips of the original, both apart from counting
 WORTH_WHILE_IF_FRUGAL: Final = 0.55
+WORTH_WHILE_IF_SERIAL: Final = 0.6  # if a round ends by taking its lanes one by one, which little else can overlap
 COUNTING_COST: Final = 3
 ROUND_COST: Final = 56  # about the most that interleaving may bring a round to
 MOST_REGISTERS: Final = 4  # for one value
@@ -112,7 +113,8 @@ class SingleLoop:
             raise Refusal("it makes too few trips")
         cost = max(main[0].cost(self._costs) - COUNTING_COST, lanes * wait)
         comparison = f"{lanes} trips at once cost {cost}, against {lanes * scalar_cost}"
-        if cost > (WORTH_WHILE_IF_FRUGAL if self._is_frugal else WORTH_WHILE) * lanes * scalar_cost:
+        worth_while = WORTH_WHILE_IF_FRUGAL if self._is_frugal else WORTH_WHILE_IF_SERIAL if wait else WORTH_WHILE
+        if cost > worth_while * lanes * scalar_cost:
             raise Refusal(f"it would not pay: {comparison}")
         return fast, f"{comparison}; checks at run time: {tests}"
 
