@@ -246,11 +246,13 @@ class SingleLoop:
             most = min(most, MOST_LANES_OF_SEARCH)
         while lanes < most and 2 * lanes * widest // bits * self._scalar_cost <= ROUND_COST:
             lanes *= 2
+        if any(ops.NAMES[node.op] in ops.APPROXIMATE_MATHS for node in self._values):  # each is one long chain
+            lanes = max(lanes, min(most, 2 * bits // widest))
         return least, lanes
 
     @cached_property
-    def _lane_sizes(self) -> tuple[int, int]:
-        """The bits of the narrowest elements, and of the widest values. A sum's terms count before they are widened."""
+    def _values(self) -> list[Node]:
+        """The values that will be vectors. A sum's terms count before they are widened."""
         nest, roots = self._nest, []
         for statement in self._loop.body:
             roots += [x for x in statement.reads() if isinstance(x, Node)] + statement.defines()
@@ -260,9 +262,15 @@ class SingleLoop:
         for node in pending:
             if not node.pinned and not (node.op == ops.TRUNC and node.inputs[0] in nest.forms):
                 pending += [x for x in node.inputs if nest.sources(x) and x not in pending]
-        sizes = [next_power_of_two(node.type.bits) for node in pending if node.type is not I1]
+        return pending
+
+    @cached_property
+    def _lane_sizes(self) -> tuple[int, int]:
+        """The bits of the narrowest elements, and of the widest values."""
+        nest, values = self._nest, self._values
+        sizes = [next_power_of_two(node.type.bits) for node in values if node.type is not I1]
         moving = [8 * next_power_of_two(x.size) for x in self._written if nest.sources(x.address)]
-        if not 0 < max(sizes + moving, default=0) <= 64 or not all(node.type in LANE_TYPES for node in pending):
+        if not 0 < max(sizes + moving, default=0) <= 64 or not all(node.type in LANE_TYPES for node in values):
             raise Refusal("it has no values that suit vectors")
         return min(moving or sizes), max(sizes + moving)
 
