@@ -1,5 +1,6 @@
 """A small compile imports nothing slow that it does not need."""
 
+import runpy
 import sys
 from pathlib import Path
 
@@ -17,6 +18,12 @@ UNNEEDED = {
     "lowtide.frontends.stg",
     "lowtide.targets.sparcv9",
 }
+FOR_VECTORISING = {
+    "lowtide.analysis.dependence",
+    "lowtide.opt.nests.planner",
+    "lowtide.opt.slp.packing",
+    "lowtide.opt.vectoriser.tree",
+}
 HELLO = str(ROOT / "examples/hello.ll")
 
 
@@ -33,6 +40,12 @@ def imported_by(action: str, folder: Path) -> set[str]:
 def test_what_is_imported(action: str, tmp_path: Path) -> None:
     imported = imported_by(action, tmp_path)
     assert "lowtide.driver.compilation" in imported and not imported & (SLOW | FOR_CALLS | UNNEEDED)
+
+
+def test_a_float_sum_in_order_is_refused_before_the_vectorisers_load(tmp_path: Path) -> None:
+    source = runpy.run_path(str(ROOT / "benchmarks/jit.py"))["SOURCE"]
+    imported = imported_by(f"import lowtide; lowtide.jit({source!r})", tmp_path)
+    assert "lowtide.opt.vectoriser.glance" in imported and not imported & FOR_VECTORISING
 
 
 def test_a_first_call_imports_nothing_slow(tmp_path: Path) -> None:

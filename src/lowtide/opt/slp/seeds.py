@@ -15,7 +15,6 @@ from lowtide.ir.monitor import Remark
 from lowtide.ir.queries import is_floating, split_offset
 from lowtide.opt.context import Context
 from lowtide.opt.slp.accesses import ELEMENTS, Accesses, Stretch, adjacent_stores, stretches_of
-from lowtide.opt.slp.packing import DEEPEST, Packer
 
 NAME: Final = "slp"
 # The estimates know nothing of latency, so a narrow win is not trusted.
@@ -24,10 +23,13 @@ WORTH_WHILE: Final = 0.8  # the vector code's cost, over that of the scalars
 FEWEST_TERMS: Final = 4
 FEWEST_FILLED: Final = 8  # stores of constants, or of one value
 MOST_LANES: Final = 64
+LONGEST_SEARCH: Final = 24  # nodes, for the load nearest to a term
 
 _UNWANTED: Final = frozenset(["minsize", "cold", "strictfp"])
 _ASSOCIATIVE: Final = frozenset([ops.ADD, ops.MUL, ops.AND, ops.OR, ops.XOR])
 _ROOTS: Final = _ASSOCIATIVE | {ops.FADD, ops.FMUL, ops.BUILD}
+
+Pack = Callable[[list[Node]], Node]  # gives the vector of a bundle of scalars
 
 
 def vectorise_straight_code(function: Function, context: Context) -> bool:
@@ -77,11 +79,11 @@ class _Vectoriser:
             return False
         if not self._accesses.can_merge_stores(stores):
             return self._remark(subject, stores[0], False, "an access between them may touch the same memory")
-        return self._try(subject, stores, lambda packer: self._accesses.merge_stores(stores, packer.pack(values)))
+        return self._try(subject, stores, lambda pack: self._accesses.merge_stores(stores, pack(values)))
 
     def try_root(self, root: Node) -> None:
         if root.op == ops.BUILD:
-            self._try(f"a vector of {root.type.lanes} scalars", [root], lambda packer: packer.pack(root.inputs))
+            self._try(f"a vector of {root.type.lanes} scalars", [root], lambda pack: pack(root.inputs))
             return
         terms = _terms(root)
         [(commonest, count)] = Counter([term.op for term in terms]).most_common(1)
@@ -89,7 +91,7 @@ class _Vectoriser:
             alike = sorted([term for term in terms if term.op == commonest], key=_first_address)
             lanes = min(1 << count.bit_length() - 1, MOST_LANES)
             bundle, rest = alike[:lanes], alike[lanes:] + [term for term in terms if term.op != commonest]
-            self._try(f"a reduction of {lanes} terms", [root], lambda p: self._reduced(root, p.pack(bundle), rest))
+            self._try(f"a reduction of {lanes} terms", [root], lambda pack: self._reduced(root, pack(bundle), rest))
 
     def _reduced(self, root: Node, packed: Node, rest: list[Node]) -> Node:
         op, flags = root.op, root.flags & ops.REASSOC
@@ -101,13 +103,15 @@ class _Vectoriser:
             total = self._b.binary(op, total, term, flags)
         return total
 
-    def _try(self, subject: str, old: list[Node], build: Callable[[Packer], Node]) -> bool:
+    def _try(self, subject: str, old: list[Node], build: Callable[[Pack], Node]) -> bool:
         """Build what would replace some stores, or one value, and keep it if it costs less."""
         graph, costs = self._graph, self._context.costs
         if sum(map(costs.throughput, _dying_with(old))) < LEAST_GAIN + 2:
             return False
+        from lowtide.opt.slp.packing import Packer  # few small compiles get this far
+
         first_id, seen = graph.node_count, len(graph.touched)
-        result = build(Packer(self._b, costs.processor, self._accesses))
+        result = build(Packer(self._b, costs.processor, self._accesses).pack)
         made = [node for node in dict.fromkeys(graph.touched[seen:]) if node.id >= first_id]
         self._remove_unused([node for node in made if node is not result])
         made = [node for node in made if node.op != ops.DEAD]
@@ -201,6 +205,6 @@ def _first_address(term: Node) -> tuple[int, int]:
         if node.op == ops.LOAD:
             base, offset = split_offset(node.inputs[0])
             return base.id, offset
-        if is_floating(node) and len(pending) < DEEPEST:
+        if is_floating(node) and len(pending) < LONGEST_SEARCH:
             pending += node.inputs
     return -1, term.id

@@ -52,7 +52,7 @@ def _vectorise(function: Function, loop: Loop, loops: Loops, aliasing: Aliasing,
     is_large = len(loops.dominators.order) > LARGE_FUNCTION
     if is_large and sum(len(block.body) + 1 for block in loop.own_blocks) > SMALL_LOOP:
         raise Refusal("both it and its function are large")
-    check_single_loop(loop, loops)
+    check_single_loop(loop, loops, context.costs)
     from lowtide.opt.vectoriser.bulk import as_bulk_operation
     from lowtide.opt.vectoriser.emitter import FastVersion
     from lowtide.opt.vectoriser.lifting import lift

@@ -2,18 +2,26 @@
 
 from typing import Final
 
+from lowtide.analysis.costs import CostModel
+from lowtide.analysis.invariance import needed_by, varying_in
 from lowtide.analysis.loops import Loop, Loops
 from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Node
 from lowtide.ir.queries import split_offset
-from lowtide.opt.vectoriser.refusal import SAME_ADDRESS, Refusal
+from lowtide.ir.walks import reachable
+from lowtide.opt.vectoriser.refusal import FLOATS_IN_ORDER, SAME_ADDRESS, Refusal
 
 MOST_BLOCKS: Final = 16  # for each loop
 MOST_CASES: Final = 12
 MOST_TOTALS: Final = 2  # that are kept in memory
 LONGEST_GLANCE: Final = 24
+# Lanes save nothing on a float sum that must keep its order, so a loop with one needs other work to pay for them.
+LIGHT_TRIP: Final = 10  # a trip's cost, counting included
+ORDERED_SUM_COST: Final = 4  # the most that each such sum adds to that
+LARGEST_LIGHT_LOOP: Final = 100  # nodes
 
 _MOVABLE: Final = frozenset([ops.LOAD, ops.STORE, ops.UDIV, ops.SDIV, ops.UREM, ops.SREM])
+_ROUNDING: Final = frozenset([ops.FADD, ops.FSUB, ops.FMUL, ops.FMA])
 
 
 def check_at_a_glance(root: Loop) -> None:
@@ -38,8 +46,8 @@ def check_at_a_glance(root: Loop) -> None:
         raise Refusal("nothing can be put ahead of it")
 
 
-def check_single_loop(loop: Loop, loops: Loops) -> None:
-    """Refuse an innermost loop that only counts, that works through one place in memory, or that follows a trail."""
+def check_single_loop(loop: Loop, loops: Loops, costs: CostModel) -> None:
+    """Refuse an innermost loop that only counts, stores to one place, chases pointers, or sums floats in order."""
     blocks = loop.own_blocks
     if not any(block.body for block in blocks) and len(loop.header.phis) < 2:
         raise Refusal("it only counts")
@@ -55,6 +63,26 @@ def check_single_loop(loop: Loop, loops: Loops) -> None:
             is_bound = any(x in loop.header.phis and x.type.is_integer for x in test.inputs)  # perhaps of a filter
             if motions.of(test) == _CARRIED and not (is_bound and block not in loop.latches):
                 raise Refusal("it cannot tell ahead when it will end")
+    if _only_sums_in_order(loop, costs):
+        raise Refusal(FLOATS_IN_ORDER)
+
+
+def _only_sums_in_order(loop: Loop, costs: CostModel) -> bool:
+    """Whether a loop accumulates floats that may not be reassociated, and does little else."""
+    phis = [phi for phi in loop.header.phis if phi.type.is_float]
+    varying = varying_in(loop.own_blocks, LARGEST_LIGHT_LOOP) if phis else None
+    if varying is None:
+        return False
+    sums = [phi for phi in phis if _is_rounded_each_trip(phi, loop, varying)]
+    trip = needed_by([node for block in loop.own_blocks for node in block.nodes()], varying)
+    return bool(sums) and sum(map(costs.throughput, trip)) <= LIGHT_TRIP + ORDERED_SUM_COST * len(sums)
+
+
+def _is_rounded_each_trip(phi: Node, loop: Loop, varying: dict[Node, None]) -> bool:
+    """Whether a phi's next value comes from strict arithmetic on the phi."""
+    next_value = phi.inputs[loop.header.place_of(loop.latches[0])]
+    needed = reachable([next_value], lambda x: x.inputs if x in varying and x not in loop.header.phis else [])
+    return any(x in needed and x.op in _ROUNDING and not x.flags & ops.REASSOC for x in phi.uses)
 
 
 # How a value moves from trip to trip. Each is harder to foresee than the last.
