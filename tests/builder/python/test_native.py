@@ -84,6 +84,10 @@ def test_each_set_of_types_has_a_version_that_python_takes_no_part_in() -> None:
         ("math.gcd(x, y), math.isqrt(x)", [0, 36, 2**62 - 1, 2**63 - 1, -4], [0, -24]),
         ("x * y, x / y, abs(x), x ** 2, x.conjugate(), y.imag", [3 + 4j], [2j, 0j]),
         ("x or y, x and y, not x, 0 < x < y, (x, 1) == (y, 1)", [0, 1], [0, 1, 2]),
+        ("x if y else -1, (x if y > 1 else 0) ^ 1", [np.uint64(2**63 + 1)], [0, 1, 2]),
+        ("(x if y > 0 else y) * 2", [np.int32(2**30)], [np.int64(1), np.int64(-(2**40))]),
+        ("x + (y if y else 1)", [np.uint8(1)], [0, 300]),
+        ("np.clip(x, 0, y)", [-1, 5, np.float32(0.1)], [2]),
         ("np.uint8(x), np.int8(np.int64(y))", [255, 256], [200]),
         ("x[y], x[-1], x[y:][::-1][0], len(x[:y])", [np.arange(3)], [-4, -3, 2, 3]),
         ("np.sqrt(x), np.round(y), np.arctan2(0, x), np.iinfo(np.int8).max", [np.int16(2)], [2.5]),
@@ -114,7 +118,7 @@ def test_a_number_stays_pythons_until_it_meets_numpys() -> None:
         s = low
         for x in xs:
             s += x
-        return s, s / len(xs)
+        return s, s / len(xs), max(np.sqrt(s * 3), 0.3) * xs[0]
 
     for xs in [0, 0], [0, 200]:
         check(largest_less_one, np.array(xs, "u1"))
@@ -280,9 +284,10 @@ def test_parallel_loops() -> None:
         ("return missing", "'missing' is not defined"),
         ("return len(a, a)", "cannot take 2 arguments"),
         ("return x + 2**63", "this constant is too large"),
+        ("return 1.0 + 2**2000", "this constant is too large"),
         ("return 'text'", "Python can be given numbers"),
         ("return a if x else 1", "on one path and int on another"),
-        ("return np.int32(x) if x else np.int64(x)", "numpy.int32 on one path and numpy.int64"),
+        ("return (np.int32(x) if x else np.int16(x)) + 1", "numpy.int32 on one path and numpy.int16"),
         ("if x: return 1", "can reach its end"),
         ("if a: pass", "neither true nor false"),
         ("with a: pass", "`with` is not supported"),

@@ -56,7 +56,16 @@ class Generator:
         if depth <= 0 or self.random.random() < 0.25:
             return self.expand("k", "a[$X]", "a[$X]", "a[1:][$P % 3]", "a[::-1][$X]", depth=min(depth, 1))
         return self.expand(
-            *("($I + $I)", "($I - $I)", "($I * a[$X])", "($I & $I)", "($I ^ ($P & 63))", "($I + ($P & 31))", "(~$I)"),
+            *(
+                "($I + $I)",
+                "($I - $I)",
+                "($I * a[$X])",
+                "($I & $I)",
+                "($I ^ ($P & 63))",
+                "($I + ($P & 31))",
+                "($I - ($P if $B else 200))",
+                "(~$I)",
+            ),
             *("($I // ($I | 1))", "($I % ($I | 1))", "(a[$X] << ($P & 63))", "($I >> ($P & 63))", "abs($I)", "(-$I)"),
             *("np.maximum($I, $I)", f"np.{self.pick(*INTEGERS)}(np.int64($I))", "(a[$X] ** ($P & 3))", "($I + $B)"),
             depth=depth,
@@ -122,6 +131,8 @@ class Generator:
                 *("p = $P % 13", "q = $P % 7 - 3", "p, q = q, $P % 9", f"k = np.{self.integer_type}(np.int64($I))"),
                 *(
                     "k += a[$X]",
+                    "k = $I",
+                    "s = $F",
                     "k = max(k, a[$X])",
                     "s += x[$X] * t",
                     f"s = np.{self.float_type}($F)",

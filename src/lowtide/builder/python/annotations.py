@@ -3,20 +3,19 @@
 from typing import Any
 
 from lowtide.builder.builder import Builder
-from lowtide.builder.python.conversions import cast, converted, widest
+from lowtide.builder.python.conversions import cast, converted
 from lowtide.builder.python.items import (
     ArrayItem,
     Group,
     Item,
     Number,
     kind_of,
-    numpy_number,
     python_number,
     python_type,
 )
 from lowtide.builder.python.kinds import ArrayKind, Kind, Known, Origin, Scalar, TupleKind, is_number_type
 from lowtide.builder.python.objects import kind_of_annotation
-from lowtide.builder.types import Span, Type, members, u64
+from lowtide.builder.types import Span, Type, i128, members, u64
 from lowtide.support.errors import InputError
 
 
@@ -62,8 +61,8 @@ def for_python(b: Builder, item: Item) -> Item:
         return Group(tuple(for_python(b, each) for each in item.items), item.python_class)
     kind = kind_of(item)
     if isinstance(kind, Scalar) and isinstance(item, (Number, Known)):
-        value = widest(b, item) if kind.type == u64 else cast(b, item, python_type(kind.type))
-        return numpy_number(value) if kind.type == u64 else python_number(value)
+        # A uint64 must be able to meet a negative int that another `return` gives.
+        return python_number(cast(b, item, i128 if kind.type == u64 else python_type(kind.type)))
     if not (isinstance(item, ArrayItem) and item.origin is Origin.NUMPY and is_number_type(item.view.element)):
         raise InputError(f"Python can be given numbers, NumPy's arrays of numbers and tuples of those, but not {kind}")
     return item

@@ -15,6 +15,7 @@ from lowtide.builder.python.conversions import (
     Truth,
     as_numpy,
     as_python,
+    as_wide,
     cast,
     is_python,
     numeric,
@@ -59,7 +60,7 @@ PYTHON_OPERATORS: Final[dict[str, Callable[[Any, Any], Any]]] = {
 }
 _BITWISE: Final = ("&", "|", "^")
 _SHIFTS: Final = ("<<", ">>")
-_LARGEST_FOLDED_EXPONENT: Final = 1024
+_MOST_FOLDED_BITS: Final = 1024
 _LARGEST_UNROLLED_EXPONENT: Final = 100  # up to which Python too raises a complex number by multiplying
 
 
@@ -67,9 +68,11 @@ def binary(b: Builder, symbol: str, left: Item, right: Item) -> Item:
     """Apply an arithmetic operator, or a comparison, to two numbers."""
     x, y = numeric(left, f"`{symbol}`"), numeric(right, f"`{symbol}`")
     if isinstance(x, Known) and isinstance(y, Known):
-        if symbol not in ("**", "<<") or abs(y.value) <= _LARGEST_FOLDED_EXPONENT:
-            with suppress(ArithmeticError, TypeError, ValueError):  # the code raises it, or is refused
-                return Known(PYTHON_OPERATORS[symbol](x.value, y.value))
+        if symbol in ("**", "<<") and isinstance(x.value, int) and isinstance(y.value, int):
+            if y.value * (x.value.bit_length() - 1 if symbol == "**" else 1) > _MOST_FOLDED_BITS:
+                raise InputError("this constant is too large")
+        with suppress(ArithmeticError, TypeError, ValueError):  # the code raises it, or is refused
+            return Known(PYTHON_OPERATORS[symbol](x.value, y.value))
     if _depends_on_origin(symbol, x, y):
         if isinstance(x, Number) and x.is_python is not None:
             return both_ways(b, x, lambda each: binary(b, symbol, each, y))
@@ -93,13 +96,15 @@ def binary(b: Builder, symbol: str, left: Item, right: Item) -> Item:
 def both_ways(b: Builder, x: Number, compute: Callable[[Number], Item]) -> Item:
     """Compute something of a number as Python's or as NumPy's, whichever it proves to be."""
     assert x.is_python is not None
+    if x.is_wide is not None:
+        return choose(b, x.is_wide, lambda: compute(as_wide(x)), lambda: compute(as_numpy(x)))
     return choose(b, x.is_python, lambda: compute(as_python(x)), lambda: compute(as_numpy(x)))
 
 
 def result_of(value: Value, from_python: Truth, is_natural: bool = False) -> Number:
     """Make the number that an operation gives, which is Python's if all its operands were."""
     if isinstance(from_python, Value):
-        return Number(Scalar(value.type, Origin.EITHER, is_natural), value, from_python)
+        return Number(Scalar(value.type, Origin.EITHER, is_natural, always_fits=False), value, from_python)
     origin = Origin.PYTHON if from_python else Origin.NUMPY
     return Number(Scalar(value.type, origin, is_natural, always_fits=not from_python), value)
 
@@ -111,15 +116,17 @@ def _both(x: Truth, y: Truth) -> Truth:
 
 
 def _alternatives(kind: Scalar) -> list[Scalar]:
-    if kind.origin is not Origin.EITHER:
+    if kind.origin in (Origin.PYTHON, Origin.NUMPY):
         return [kind]
-    return [Scalar(python_type(kind.type), Origin.PYTHON), Scalar(kind.type, Origin.NUMPY)]
+    wide = python_type(kind.type)
+    numpy_types = [kind.type, wide] if kind.origin is Origin.MIXED else [kind.type]
+    return [Scalar(wide, Origin.PYTHON), *(Scalar(type_, Origin.NUMPY) for type_ in numpy_types)]
 
 
 def _depends_on_origin(symbol: str, x: Numeric, y: Numeric) -> bool:
     """Whether an operation's type depends on whose numbers its operands are."""
     left, right = scalar_of(x, symbol), scalar_of(y, symbol)
-    if left.origin is not Origin.EITHER and right.origin is not Origin.EITHER:
+    if not any(isinstance(each, Number) and each.is_python is not None for each in (x, y)):
         return False
     if symbol in arithmetic.COMPARISONS and max(left.category, right.category) <= INTEGER:
         return False
@@ -298,7 +305,7 @@ def unary(b: Builder, symbol: str, item: Item) -> Item:
     if isinstance(x, Known):
         assert is_constant_number(x)
         return Known(_UNARY[symbol](int(x.value) if is_truth else x.value))
-    if kind.origin is Origin.EITHER and (is_truth or kind.type not in PYTHON_TYPES):
+    if x.is_python is not None and (is_truth or kind.type not in PYTHON_TYPES):
         return both_ways(b, x, partial(unary, b, symbol))
     value = x.value.to(i64) if is_truth and kind.origin is Origin.PYTHON else x.value
     if symbol != "+" and not (symbol == "abs" and value.type is boolean):

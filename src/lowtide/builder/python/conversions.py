@@ -1,6 +1,8 @@
 """Convert numbers between types as Python and NumPy do, with the checks that they make."""
 
+import sys
 from dataclasses import replace
+from typing import Final
 
 from lowtide.builder import checks, types
 from lowtide.builder.builder import Builder
@@ -36,6 +38,8 @@ from lowtide.support.errors import InputError
 
 Truth = Value | bool
 
+_EXACT_IN_A_FLOAT: Final = 1 << 53
+
 
 def require(b: Builder, condition: Truth, kind: int, cause: str) -> None:
     """Stop with a message unless a condition holds. Python would raise here, so `checks=False` does not remove it."""
@@ -57,8 +61,15 @@ def is_python(item: Item) -> Truth:
 
 def as_python(item: Number) -> Number:
     """What a number that may be either's is, supposing that it is Python's."""
-    value = item.value if item.python_part is None else item.python_part
+    value = item.value if item.wide_part is None else item.wide_part
     return python_number(value, item.kind.is_natural)
+
+
+def as_wide(item: Number) -> Number:
+    """What a number of mixed origin is, supposing that it has Python's type."""
+    assert item.wide_part is not None
+    kind = Scalar(item.wide_part.type, Origin.EITHER, item.kind.is_natural, always_fits=False)
+    return Number(kind, item.wide_part, item.is_python)
 
 
 def as_numpy(item: Number) -> Number:
@@ -72,8 +83,8 @@ def numeric(item: Item, what: str) -> Numeric:
 
 
 def _constant(b: Builder, value: complex, type_: Type) -> Value:
-    if isinstance(value, int) and not fits(value, type_):
-        if not fits(value, i64) and type_ == i64:
+    if isinstance(value, int) and (not fits(value, type_) or abs(value) > sys.float_info.max):
+        if type_ == i64 or not fits(value, types.i128):
             raise InputError("an int has 64 bits and a sign here, so this constant is too large: use numpy.uint64")
         require(b, False, OVERFLOW, f"the Python int {value} is out of bounds for {numpy_name(type_)}")
         value = 0
@@ -88,32 +99,34 @@ def cast(b: Builder, item: Numeric, type_: Type) -> Value:
         return _constant(b, item.value, type_)
     if type_ == item.kind.type:
         return item.value
-    if item.python_part is None:
+    if item.wide_part is None:
         return item.value.to(type_)
-    return b.select(item.is_python, item.python_part.to(type_), item.value.to(type_))
+    return b.select(
+        item.is_python if item.is_wide is None else item.is_wide, item.wide_part.to(type_), item.value.to(type_)
+    )
 
 
 def widest(b: Builder, item: Numeric) -> Value:
     """A number's value, in a type that holds it whoever's it is."""
     kind = scalar_of(item, "this")
-    if kind.has_python_part and not (kind.category == INTEGER and kind.always_fits):
+    if kind.has_wide_part and not (kind.category == INTEGER and kind.always_fits):
         return cast(b, item, types.i128 if kind.type == types.u64 else python_type(kind.type))
     return cast(b, item, kind.type)
 
 
-def _is_in_range(value: Value, type_: Integer) -> Truth:
+def _is_in_range(value: Value, least: int, most: int) -> Truth:
     source = value.type
-    if not isinstance(source, Integer) or (type_._least <= source._least and source._most <= type_._most):
+    if not isinstance(source, Integer) or (least <= source._least and source._most <= most):
         return True
-    least, most = max(type_._least, source._least), min(type_._most, source._most)
+    least, most = max(least, source._least), min(most, source._most)
     return (value - least).to(Integer(source.bits, False)) <= most - least
 
 
 def operand(b: Builder, item: Numeric, type_: Type) -> Value:
     """Convert an operand to the type of its operation. A Python int must fit."""
     if isinstance(item, Number) and isinstance(type_, Integer) and item.kind.origin is not Origin.NUMPY:
-        if not item.kind.always_fits and (inside := _is_in_range(as_python(item).value, type_)) is not True:
-            assert isinstance(inside, Value)
+        inside = item.kind.always_fits or _is_in_range(as_python(item).value, type_._least, type_._most)
+        if isinstance(inside, Value):
             require_if(b, is_python(item), inside, OVERFLOW, f"a Python int is out of bounds for {numpy_name(type_)}")
     return cast(b, item, type_)
 
@@ -121,10 +134,10 @@ def operand(b: Builder, item: Numeric, type_: Type) -> Value:
 def exactly(b: Builder, item: Numeric, type_: Type) -> Value:
     """Convert where paths meet. An integer that becomes a float must keep its value."""
     if scalar_of(item, "this").category == INTEGER and category_of(type_) >= REAL:
-        limit = 1 << 53
-        is_exact = (
-            abs(item.value) <= limit if isinstance(item, Known) else (item.value + limit).to(types.u64) <= 2 * limit
-        )
+        if isinstance(item, Known):
+            is_exact: Truth = abs(item.value) <= _EXACT_IN_A_FLOAT
+        else:
+            is_exact = _is_in_range(widest(b, item), -_EXACT_IN_A_FLOAT, _EXACT_IN_A_FLOAT)
         require(b, is_exact, OVERFLOW, "this integer is a float on another path, and a float cannot hold it")
     return cast(b, item, type_)
 
@@ -153,7 +166,8 @@ def convert(b: Builder, item: Item, type_: Type, what: str, wraps: bool = False)
     if wraps or isinstance(item, Known):
         return operand(b, item, type_)
     value = widest(b, item)
-    require(b, _is_in_range(value, type_), OVERFLOW, f"this integer is out of bounds for {numpy_name(type_)}")
+    inside = _is_in_range(value, type_._least, type_._most)
+    require(b, inside, OVERFLOW, f"this integer is out of bounds for {numpy_name(type_)}")
     return value.to(type_)
 
 
@@ -169,6 +183,7 @@ def converted(b: Builder, item: Item, kind: Scalar, what: str, wraps: bool = Fal
     """Convert to a number of a given kind, as `convert` does."""
     given = scalar_of(item, what)
     is_natural = given.is_natural and given.category == kind.category and kind.type in (i64, f64, types.f32)
+    is_natural &= not (wraps and given.type == types.u64)
     return Number(replace(kind, is_natural=is_natural), convert(b, item, kind.type, what, wraps))
 
 

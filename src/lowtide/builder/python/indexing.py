@@ -86,7 +86,7 @@ class Indexer:
             row = View(whole.address, [self._b.const(1, i64)], None, C_ORDER)
             return _column(row, name).index(0, is_checked=False), Origin.NUMPY
         if not isinstance(whole, ArrayItem):
-            raise InputError(f"{kind_of(whole)} has no elements to assign or to index")
+            raise InputError(f"this subscript needs an array, not {kind_of(whole)}")
         view = whole.view
         if isinstance(name, str):
             return _column(view, name), whole.origin

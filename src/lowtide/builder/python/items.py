@@ -30,7 +30,8 @@ class Number(NamedTuple):
     kind: Scalar
     value: Value
     is_python: Value | None = None
-    python_part: Value | None = None  # its value if it is Python's, where the kind's type is narrower
+    wide_part: Value | None = None  # its value if it has Python's type, where the kind's is narrower
+    is_wide: Value | None = None  # whether it has, if that may be so even when it is NumPy's
     least: int = 0  # a lower bound, if its kind is natural
 
 

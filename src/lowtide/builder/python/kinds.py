@@ -25,6 +25,7 @@ class Origin(Enum):
     PYTHON = auto()
     NUMPY = auto()
     EITHER = auto()
+    MIXED = auto()  # either's, and if it is NumPy's, of its own narrow type or of Python's wide one
 
 
 @dataclass(frozen=True)
@@ -32,15 +33,15 @@ class Scalar:
     type: Type
     origin: Origin
     is_natural: bool = False  # known not to be negative, unless an integer has wrapped
-    always_fits: bool = True  # whether `type` can hold it even when it is a Python int
+    always_fits: bool = True  # whether every integer type can hold it, when it is a Python int
 
     @property
     def category(self) -> int:
         return category_of(self.type)
 
     @property
-    def has_python_part(self) -> bool:
-        return self.origin is Origin.EITHER and self.type not in PYTHON_TYPES
+    def has_wide_part(self) -> bool:
+        return self.origin in (Origin.EITHER, Origin.MIXED) and self.type not in PYTHON_TYPES
 
     def __str__(self) -> str:
         if self.origin is Origin.PYTHON:
@@ -99,17 +100,19 @@ class Known:
 
     def __str__(self) -> str:
         name = getattr(self.value, "__name__", None)
-        return "None" if self.value is None else f"`{name}`" if isinstance(name, str) else f"a {self.class_name}"
-
-    @property
-    def class_name(self) -> str:
-        return type(self.value).__name__
+        return "None" if self.value is None else f"`{name}`" if isinstance(name, str) else an_instance(self.value)
 
 
 Kind = Scalar | TupleKind | ArrayKind | RecordKind | PerhapsUnbound | Known
 
 NONE: Final = Known(None)
 UNBOUND: Final = Known(object())
+
+
+def an_instance(value: object) -> str:
+    """Name an object's class for a message, as in "a list"."""
+    name = type(value).__name__
+    return f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}"
 
 
 def category_of(type_: Type) -> int:
@@ -199,14 +202,19 @@ def _join_two(x: Kind, y: Kind, what: str) -> Kind | None:
 
 def _join_scalars(x: Scalar, y: Scalar) -> Scalar | None:
     """A number moves only to a type that keeps its value, and in which it goes on behaving as it did."""
-    high, low = sorted([x, y], key=lambda each: (each.category, each.origin is not Origin.PYTHON), reverse=True)
-    if low.origin is not Origin.PYTHON and low.type != high.type:
-        if low.type not in PYTHON_TYPES or high.type not in PYTHON_TYPES:
-            return None
-    origin = x.origin if x.origin is y.origin else Origin.EITHER
     is_natural = x.is_natural and y.is_natural and x.category == y.category
-    always_fits = origin is not Origin.EITHER or high.category != INTEGER or high.type == i64
-    return Scalar(high.type, origin, is_natural, always_fits or (x.always_fits and y.always_fits))
+    high = max(x, y, key=lambda each: (each.category, each.origin is not Origin.PYTHON, each.type.size))
+    narrow = {each.type for each in (x, y) if each.origin is not Origin.PYTHON and each.type not in PYTHON_TYPES}
+    if len(narrow) > 1 or any(category_of(type_) < high.category for type_ in narrow):
+        return None
+    for type_ in narrow:
+        if any(z.origin is Origin.MIXED or (z.origin is not Origin.PYTHON and z.type != type_) for z in (x, y)):
+            return Scalar(type_, Origin.MIXED, is_natural, always_fits=False)
+    origin = x.origin if x.origin is y.origin else Origin.EITHER
+    if high.category != INTEGER or origin is Origin.NUMPY:
+        return Scalar(high.type, origin, is_natural)
+    is_either_int = origin is Origin.EITHER and high.type == i64
+    return Scalar(high.type, origin, is_natural, x.always_fits and y.always_fits and not is_either_int)
 
 
 def general(kind: Kind) -> Kind:

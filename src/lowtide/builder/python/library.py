@@ -284,6 +284,12 @@ def _numpy_extreme(name: str, b: Builder, first: Item, second: Item) -> Item:
     return numpy_number(b.select(is_first, x, y))
 
 
+def _clip(b: Builder, x: Item, low: Item, high: Item) -> Item:
+    if len({promote(scalar_of(x, "`numpy.clip`"), scalar_of(each, "`numpy.clip`")) for each in (low, high)}) > 1:
+        raise InputError("the bounds of `numpy.clip` must be of one type")
+    return _numpy_extreme("minimum", b, _numpy_extreme("maximum", b, _as_numpy(b, x), low), high)
+
+
 def _sign(b: Builder, item: Item) -> Item:
     [x] = _common(b, "sign", (item,))
     return numpy_number(b.select(x != x, x, (x > 0).to(x.type) - (x < 0).to(x.type)))
@@ -328,6 +334,7 @@ _NUMPY: Final[dict[str, Function]] = {
     "arctan2": partial(_inexact_binary, "arctan2", "atan2"),
     "rint": partial(_inexact_unary, "rint", "round"),
     "sign": _sign,
+    "clip": _clip,
     "fabs": lambda b, x: numpy_number(abs(_common(b, "fabs", (x,), is_inexact=True)[0]), is_natural=True),
     "absolute": lambda b, x: unary(b, "abs", _as_numpy(b, x)),
     "negative": lambda b, x: unary(b, "-", _as_numpy(b, x)),
@@ -346,10 +353,7 @@ def _with_origins_known(function: Function, b: Builder, *items: Item) -> Item:
     for n, x in enumerate(items):
         if isinstance(x, Number) and x.is_python is not None and not is_wide:
             before, after = items[:n], items[n + 1 :]
-            try:
-                return both_ways(b, x, partial(_with_one_replaced, function, b, before, after))
-            except InputError as error:
-                raise InputError(f"{error.cause}, since an argument may be a Python number or {x.kind}") from None
+            return both_ways(b, x, partial(_with_one_replaced, function, b, before, after))
     return function(b, *items)
 
 

@@ -6,7 +6,7 @@ import typing
 from collections import namedtuple
 from functools import lru_cache
 from mmap import mmap
-from types import BuiltinFunctionType
+from types import BuiltinFunctionType, FunctionType
 from typing import Any, Final
 
 from lowtide.builder import types
@@ -23,6 +23,7 @@ from lowtide.builder.python.kinds import (
     RecordKind,
     Scalar,
     TupleKind,
+    an_instance,
     is_number_type,
 )
 from lowtide.builder.python.source import Translated
@@ -120,14 +121,13 @@ def _array_kind(element: Type | None, ndim: int, is_writable: bool, flags: Any, 
 
 def describe(value: Any) -> str:
     """Say what an object that has no kind is, and how to give it one."""
-    name = type(value).__name__
     if isinstance(value, tuple):
         return f"a tuple that holds {describe(next(item for item in value if kind_of_object(item) is None))}"
     if numpy() and type(value) is numpy().ndarray:
         return f"an array of {value.dtype}" if value.ndim else "an array of no dimensions: pass its `item()`"
     if isinstance(value, list) or (hasattr(value, "__array__") and not is_numpy(value, "generic")):
-        return f"a {name}: make it an array, with `numpy.asarray`"
-    return f"a {name}: decorate it with `native`" if name == "function" else f"a {name}"
+        return f"{an_instance(value)}: make it an array, with `numpy.asarray`"
+    return an_instance(value) + (": decorate it with `native`" if isinstance(value, FunctionType) else "")
 
 
 def kind_of_annotation(annotation: Any) -> Kind | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from lowtide.builder.array_types import ANY_ORDER, Absent, NamedTupleType
 from lowtide.builder.arrays import View
 from lowtide.builder.builder import Builder
-from lowtide.builder.python.conversions import as_python, cast, exactly, is_python, numeric
+from lowtide.builder.python.conversions import exactly, is_python, numeric
 from lowtide.builder.python.items import (
     ArrayItem,
     Group,
@@ -36,8 +36,10 @@ from lowtide.builder.values import Reference, Value, constant
 def part_types(kind: Kind) -> list[Type]:
     """The types of the values that make up an item."""
     match kind:
+        case Scalar(origin=Origin.MIXED):
+            return [kind.type, boolean, python_type(kind.type), boolean]
         case Scalar(origin=Origin.EITHER):
-            return [kind.type, boolean, python_type(kind.type)] if kind.has_python_part else [kind.type, boolean]
+            return [kind.type, boolean, python_type(kind.type)] if kind.has_wide_part else [kind.type, boolean]
         case Scalar():
             return [kind.type]
         case TupleKind():
@@ -72,24 +74,29 @@ def parts_of(b: Builder, item: Item, kind: Kind) -> list[Value]:
 
 
 def _parts_of_number(b: Builder, item: Item, kind: Scalar) -> list[Value]:
-    number, origin = numeric(item, "this"), scalar_of(item, "this").origin
-    if kind.origin is not Origin.EITHER:
+    number, given = numeric(item, "this"), scalar_of(item, "this")
+    if kind.origin in (Origin.PYTHON, Origin.NUMPY):
         return [exactly(b, number, kind.type)]
-    flag, wide = b.const(is_python(number), boolean), python_type(kind.type)
-    if not kind.has_python_part:
+    flag, wide_type = b.const(is_python(number), boolean), python_type(kind.type)
+    if not kind.has_wide_part:
         return [exactly(b, number, kind.type), flag]
-    if origin is Origin.NUMPY:
-        return [cast(b, number, kind.type), flag, constant(b._unit, wide, 0)]
-    python = exactly(b, as_python(number) if isinstance(number, Number) else number, wide)
-    return [python.to(kind.type) if origin is Origin.PYTHON else cast(b, number, kind.type), flag, python]
+    if isinstance(number, Number) and given.type == kind.type:
+        wide = constant(b._unit, wide_type, 0) if number.wide_part is None else number.wide_part
+        parts = [number.value, flag, wide, flag if number.is_wide is None else number.is_wide]
+    else:
+        wide = exactly(b, number, wide_type)
+        parts = [wide.to(kind.type), flag, wide, b.const(True, boolean)]
+    return parts if kind.origin is Origin.MIXED else parts[:-1]
 
 
 def assemble(kind: Kind, parts: Iterator[Value]) -> Item:
     """Put an item together from as many parts as it needs."""
     match kind:
         case Scalar():
-            value, is_python = next(parts), next(parts) if kind.origin is Origin.EITHER else None
-            return Number(kind, value, is_python, next(parts) if kind.has_python_part else None)
+            value, *others = (next(parts) for _ in part_types(kind))
+            return Number(
+                kind, value, **dict(zip(("is_python", "wide_part", "is_wide"), others, strict=False)), least=0
+            )
         case TupleKind():
             return Group(tuple(assemble(item, parts) for item in kind.items), kind.python_class)
         case ArrayKind(type=array):

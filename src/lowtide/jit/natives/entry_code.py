@@ -132,11 +132,14 @@ class _Generator:
                 plans.CONSTANT: lambda: python("Py_NewRef", step.object),
                 plans.BOOLEAN: lambda: python("PyBool_FromLong", (place[0] & 1).to(i64)),
                 plans.INTEGER: lambda: python("PyLong_FromLongLong", words[0]),
-                plans.UNSIGNED: lambda: python("PyLong_FromUnsignedLongLong", words[0].to(u64)),
                 plans.FLOAT: lambda: python("PyFloat_FromDouble", floats[0]),
                 plans.COMPLEX: lambda: python("PyComplex_FromDoubles", floats[0], floats[1]),
             }
             with b.switch(step.action):
+                with b.case(plans.UNSIGNED):  # in 128 bits, since it may be a negative int instead
+                    with b.if_(words[1] < 0):
+                        b.ret(python("PyLong_FromLongLong", words[0]))
+                    b.ret(python("PyLong_FromUnsignedLongLong", words[0].to(u64)))
                 for action, make in makers.items():
                     with b.case(action):
                         b.ret(make())

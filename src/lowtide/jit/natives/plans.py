@@ -46,7 +46,7 @@ def has_plan(signature: Signature) -> bool:
         frame_type(signature).size <= LARGEST_FRAME
         and sum(isinstance(leaf, Shaped) for leaf in arguments) <= MOST_ARRAYS
         and not any(isinstance(leaf, Pointer) for leaf in arguments)
-        and not any(isinstance(leaf, Shaped) or leaf == types.i128 for leaf in results)
+        and not any(isinstance(leaf, Shaped) for leaf in results)
     )
 
 
@@ -106,5 +106,5 @@ class Plan:
 
 def _action_for(number: Type) -> int:
     if isinstance(number, Integer):
-        return UNSIGNED if number == types.u64 else INTEGER
+        return UNSIGNED if number in (types.u64, types.i128) else INTEGER
     return FLOAT if isinstance(number, Float) else COMPLEX if isinstance(number, ComplexPair) else BOOLEAN
