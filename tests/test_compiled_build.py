@@ -57,12 +57,35 @@ def test_mypyc_accepts_the_source(tmp_path: Path) -> None:
         text for path in tmp_path.glob("build/*.c") for text in re.split(r"\n(?=\S.*CPyDef_)", path.read_text())
     ]
     assert len(functions) > 1000
-    assert not [text.partition("(")[0] for text in functions if insists_on_none(text) or compares_a_fresh_box(text)]
+    traps = [insists_on_none, compares_a_fresh_box, releases_an_unset_result]
+    assert not [(text.partition("(")[0], trap.__name__) for text in functions for trap in traps if trap(text)]
 
 
 def insists_on_none(c_function: str) -> bool:
     """Once a field has been tested for None, mypy takes it to stay so across calls, and compiled code checks that."""
     return 'CPy_TypeError("None"' in c_function
+
+
+def releases_an_unset_result(c_function: str) -> bool:
+    """A `Final` field of a call's result is borrowed, and the result is released even on paths that made no call."""
+    results = set(re.findall(r"(cpy_r_r\d+) = CPyDef_", c_function))
+    results &= set(re.findall(r"\*\)(cpy_r_r\d+)\)->", c_function))
+    set_at_label: dict[str, set[str]] = {}
+    assigned: set[str] | None = set()  # on every path to here, or None if none leads here
+    for line in c_function.replace("} else\n    ", "}\n").splitlines() if results else []:
+        if label := re.match(r"(CPyL\d+):", line):
+            jumped = set_at_label.get(label[1])
+            assigned = jumped if assigned is None else assigned if jumped is None else assigned & jumped
+        elif assigned is not None:
+            if result := re.match(r" *(cpy_r_r\d+) = ", line):
+                assigned = assigned | {result[1]}
+            elif (released := re.match(r" *CPy_DecRef\((\w+)\)", line, re.I)) and released[1] in results - assigned:
+                return True
+            if jump := re.search(r"goto (CPyL\d+)", line):
+                set_at_label[jump[1]] = assigned & set_at_label.get(jump[1], assigned)
+            if re.match(r"    (goto|return|CPy_Unreachable)", line):
+                assigned = None
+    return False
 
 
 def compares_a_fresh_box(c_function: str) -> bool:

@@ -21,8 +21,10 @@ def returned_after(block: Block) -> list[Node] | None:
 def last_call_in(block: Block) -> Node | None:
     """The call that is the last thing a block does, if it may be made a tail call."""
     for node in reversed(block.body):
+        if node.op == ops.CALL:
+            return None if "notail" in node.site.attributes else node
         if node.op != ops.RESULT:
-            return node if node.op == ops.CALL and "notail" not in node.site.attributes else None
+            return None
     return None
 
 

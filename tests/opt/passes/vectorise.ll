@@ -150,3 +150,28 @@ done:
   %result = add i32 %first, %beyond
   ret i32 %result
 }
+
+@diagonal = global [64 x i8] zeroinitializer
+
+; An address with a term in the counter, and another that only depends on it, does not fill a run of memory.
+; lacks: memset
+; run: (i64 8, i64 1) == 0
+; run: (i64 8, i64 39) == 1
+define i8 @fill_by_growing_steps(i64 %n, i64 %asked) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %next = add i64 %i, 1
+  %square = mul i64 %next, %next
+  %half = lshr i64 %square, 1
+  %place = add i64 %i, %half
+  %p = getelementptr i8, ptr @diagonal, i64 %place
+  store i8 1, ptr %p
+  %more = icmp ult i64 %next, %n
+  br i1 %more, label %loop, label %done
+done:
+  %q = getelementptr i8, ptr @diagonal, i64 %asked
+  %found = load i8, ptr %q
+  ret i8 %found
+}

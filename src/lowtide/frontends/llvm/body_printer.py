@@ -326,8 +326,9 @@ class BodyPrinter:
         return f'call void asm sideeffect "", "{"X," * len(held)}~{{memory}}"({self._typed(*held)})'
 
     def landing_pad(self, node: Node) -> str:
-        clauses = ["cleanup"] if node.clauses.cleanup or not node.clauses.handlers else []
-        for handler in node.clauses.handlers:
+        handlers = node.clauses.handlers
+        clauses = ["cleanup"] if node.clauses.cleanup or not handlers else []
+        for handler in handlers:
             if isinstance(handler, tuple):
                 permitted = ", ".join(f"ptr {self._caught(type_)}" for type_ in handler)
                 clauses.append(f"filter [{len(handler)} x ptr] {f'[{permitted}]' if handler else 'zeroinitializer'}")

@@ -8,6 +8,7 @@ from lowtide.ir import ops
 from lowtide.ir.graph import NOWHERE, Node
 from lowtide.ir.module import Function
 from lowtide.ir.types import I8, PTR, VOID
+from lowtide.opt.vectoriser.canonical import stride_of
 from lowtide.opt.vectoriser.overlaps import Overlaps
 from lowtide.opt.vectoriser.tree import Access, For, Nest, Operation, accesses_in
 from lowtide.opt.vectoriser.versioning import LARGEST_RANGE, Version
@@ -28,10 +29,10 @@ def as_bulk_operation(function: Function, nest: Nest, version: Version, aliasing
     if [x.is_store for x in accesses] not in ([True], [False, True]) or any(x.guard for x in accesses):
         return None
     store, length = accesses[-1], loop.stop * accesses[-1].size
-    stride = store.address.coefficient(loop.index)
+    stride = stride_of(nest, store)
     if stride not in (Form(store.size), Form(-store.size)) or store.value.type.bits != 8 * store.size:
         return None
-    if any(nest.sources(x.address) != {loop.index} or x.address.coefficient(loop.index) != stride for x in accesses):
+    if stride_of(nest, accesses[0]) != stride:
         return None
     is_copy = len(accesses) == 2 and store.value is accesses[0].value
     byte = _repeated_byte(nest, store.value) if len(accesses) == 1 else None

@@ -32,7 +32,8 @@ from lowtide.opt.vectoriser.versioning import Version
 def stride_of(nest: Nest, access: Access) -> Form | None:
     """How far an address moves on each trip, if that is always the same."""
     stride = access.address.coefficient(nest.root.index)
-    return stride if nest.sources(access.address) <= {nest.root.index} and not nest.sources(stride) else None
+    is_affine = not any(map(nest.sources, access.address.symbols())) and not nest.sources(stride)
+    return stride if is_affine and nest.sources(access.address) <= {nest.root.index} else None
 
 
 def _replace(nest: Nest, known: dict[Node, Node]) -> None:

@@ -88,7 +88,7 @@ class Promotion(ABC):
         stores = [x for x in self._own_accesses_at(load.address + stride, load) if x.is_store]
         if len(stores) != 1 or stride.has(loop.index) or loop.body.index(stores[0]) < loop.body.index(load):
             return
-        if not self.is_next_to_write(stores[0], load):
+        if any(map(nest.sources, load.address.symbols())) or not self.is_next_to_write(stores[0], load):
             return
         first = self._load_before(load, load.address.substituted(loop.index, loop.start))
         carried = Carried(nest.placeholder(first.type), first, stores[0].value, nest.placeholder(first.type))
