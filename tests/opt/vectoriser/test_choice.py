@@ -101,3 +101,9 @@ def test_loop_with_several_ways_in(host: Toolchain) -> None:
     source = """void g(void); void f(int *a, long n, int k) {
       long i = 1; if (k) { g(); i = 2; } do a[i] += 3; while (++i < n); }"""
     assert ": yes" in _compile(host, source, Options(emit="llvm"))[1][0]
+
+
+def test_registers_of_a_long_vector_are_computed_side_by_side(host: Toolchain) -> None:
+    source = f"void f(int *a, int n) {{ {EACH} a[i] = ((((a[i] + n) ^ 5) - 9 | n) << 3) + 7; }}"
+    assembly, _ = _compile(Toolchain("x86_64", host.folder), source, Options(emit="asm", cpu="znver4"))
+    assert re.search(r"(\tvpslld .*\n){4}", assembly.decode())
