@@ -42,6 +42,8 @@ LOOPS = {
     f"{EACH} *a += b[i];": "yes, .* checks at run time: 1",
     f"{EACH} if (a[i] == 7) return i;": "yes",
     f"{EACH} if (a[2 * i] == 7) return i;": "no, an early exit needs elements that are not side by side",
+    "for (int i = 0; i < 64; i++) if (a[i * i & 63] == 7) return i;": "no, an early exit needs something",
+    f"{EACH} a[i + (i & 2)] = 0;": "no",
     "while (a[total]) total = a[total];": "no, it cannot tell ahead when it will end",
     f"{EACH} {{ if (i >= 99) abort(); a[i] = 3; }}": "yes, .* checks at run time: 1",
     f'float t = 0; {EACH} {{\n_Pragma("clang fp reassociate(on)") t += x[i] * x[i]; }} total = t;': "yes",

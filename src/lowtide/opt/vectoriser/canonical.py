@@ -32,8 +32,7 @@ from lowtide.opt.vectoriser.versioning import Version
 def stride_of(nest: Nest, access: Access) -> Form | None:
     """How far an address moves on each trip, if that is always the same."""
     stride = access.address.coefficient(nest.root.index)
-    is_affine = not any(map(nest.sources, access.address.symbols())) and not nest.sources(stride)
-    return stride if is_affine and nest.sources(access.address) <= {nest.root.index} else None
+    return stride if all(map(nest.is_outside, access.address.symbols())) and not stride.indices() else None
 
 
 def _replace(nest: Nest, known: dict[Node, Node]) -> None:

@@ -89,7 +89,8 @@ class Overlaps:
     def _require_filter_behind(self, load: Access, store: Access) -> bool:
         """A filter may work in place, since its store never catches up with its load. Says whether this is one."""
         nest, size = self._nest, Form(load.size)
-        tallies = [phi for phi in self._tallies if nest.sources(store.address) == {phi}]
+        moving = [x for x in store.address.variables() if not (isinstance(x, Node) and nest.is_outside(x))]
+        tallies = [phi for phi in self._tallies if moving == [phi]]
         if load.is_store or not tallies or store.size != load.size or store.address.coefficient(tallies[0]) != size:
             return False
         read, written = self._extent(load), self._extent(store)
