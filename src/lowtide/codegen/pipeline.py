@@ -167,10 +167,10 @@ def _clean_up(job: Job) -> None:
 def _schedule(job: Job) -> None:
     split_critical_edges(job.graph)
     job.schedule = Schedule(job.graph)
-    if job.expander.has_expanded_vector_maths:
-        from lowtide.codegen.maths.interleaving import interleaved
+    if job.graph.vectors_are_legal:
+        from lowtide.codegen.interleaving import interleave
 
-        job.schedule.order = [interleaved(order) for order in job.schedule.order]
+        interleave(job.schedule, job.expander.has_expanded_vector_maths)
 
 
 def _select(job: Job) -> None:

@@ -3,11 +3,9 @@
 A node goes in the least frequent block between its inputs and its uses, as late as it can. Value
 numbering has merged equal nodes on unrelated paths, and one block for them all would run it on paths
 that never needed it; so a node is copied, one for each group of uses, where the copies run less often
-in total. Within a block, a value is computed just before it is needed, except that a loop
-computes the registers of one long vector side by side.
+in total. Within a block, a value is computed just before it is needed.
 """
 
-from itertools import zip_longest
 from typing import Final
 
 from lowtide.analysis.frequencies import Frequencies
@@ -17,9 +15,6 @@ from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.queries import has_return_points
 
 NARROW: Final = 16  # so few inputs may be searched
-MOST_CHAINS: Final = 4  # that are computed side by side
-LONG_CHAIN: Final = 6
-SPARE_REGISTERS: Final = 8  # of vectors, beside a loop's constants; AVX-512 has twice as many
 WORTH_MOVING: Final = 0.9  # a move must bring the frequency down by at least this factor
 
 
@@ -151,13 +146,10 @@ class Schedule:
         """Order a block's nodes. Effects keep their order, and a load waits for its first user or the next effect."""
         order: list[Node] = []
         waiting: list[Node] = []
-        may_interleave = self.graph.vectors_are_legal and self.loops.depth(block) > 0
-        for place, node in enumerate(block.body):
+        for node in block.body:
             if ops.TRAITS[node.op] & ops.TRAPS:
                 waiting.append(node)
                 continue
-            if may_interleave and node.op == ops.STORE:
-                self._interleave(block.body[place : place + MOST_CHAINS], block, order)
             self._list_inputs(node, block, order)
             if waiting:
                 self._flush(waiting, block, order)
@@ -171,31 +163,6 @@ class Schedule:
             for node in sorted(inputs_first, key=_is_step):
                 self._list(node, block, order)
         return order
-
-    def _interleave(self, nodes: list[Node], block: Block, order: list[Node]) -> None:
-        """List by turns the values for the vector stores that some nodes open with, if there are registers to spare.
-
-        Long chains run faster side by side than one after another, even on a processor that reorders them.
-        """
-        chains: list[list[Node]] = []
-        for store in nodes:
-            if store.op != ops.STORE or not store.inputs[1].type.is_vector:
-                break
-            chains.append([])
-            self._list_inputs(store, block, chains[-1])
-        if not chains:
-            return
-        for chain in chains:
-            for node in chain:
-                self._listed[node.id] = 0
-        spare = 2 * SPARE_REGISTERS if nodes[0].inputs[1].type.bits == 512 else SPARE_REGISTERS
-        while chains and sum(map(_most_live, chains)) > spare:
-            chains.pop()
-        if len(chains) > 1 and len(chains[0]) >= LONG_CHAIN:
-            for turn in zip_longest(*chains):
-                for node in turn:
-                    if node is not None:
-                        self._list(node, block, order)
 
     def _is_pending(self, node: Node, block: Block) -> bool:
         return node.block is block and not self._listed[node.id] and node.op != ops.PHI
@@ -232,17 +199,6 @@ class Schedule:
                 if is_next and not any(self._is_pending(operand, block) for operand in user.inputs):
                     node = user
         waiting.clear()
-
-
-def _most_live(chain: list[Node]) -> int:
-    """The most vectors of a list that are live at once, counting only their uses in it."""
-    members, most = set(chain), 1
-    live: set[Node] = set()
-    for node in reversed(chain):
-        live.discard(node)
-        live.update([x for x in node.inputs if x in members and x.type.is_vector])
-        most = max(most, len(live))
-    return most
 
 
 def _is_step(node: Node) -> bool:

@@ -106,6 +106,6 @@ def test_loop_with_several_ways_in(host: Toolchain) -> None:
 
 
 def test_registers_of_a_long_vector_are_computed_side_by_side(host: Toolchain) -> None:
-    source = f"void f(int *a, int n) {{ {EACH} a[i] = ((((a[i] + n) ^ 5) - 9 | n) << 3) + 7; }}"
+    source = f"void f(float *a, int n) {{ {EACH} a[i] = (((a[i] + 3) * a[i] + 5) * a[i] + 7) * a[i]; }}"
     assembly, _ = _compile(Toolchain("x86_64", host.folder), source, Options(emit="asm", cpu="znver4"))
-    assert re.search(r"(\tvpslld .*\n){4}", assembly.decode())
+    assert re.search(r"(\tvmulps .*\n){4}", assembly.decode())

@@ -7,7 +7,6 @@ logarithms     log and its kin, the inverse hyperbolic functions and pow
 trigonometry   sin, cos, tan and their inverses
 quadrants      the reduction of an angle of any size
 rounding       floor and its kin, where the processor lacks them
-interleaving   the order in which the steps of a formula are scheduled
 coefficients   the constants and polynomials, which a script derives
 
 Note [One answer]
