@@ -57,8 +57,9 @@ def measure(name: str, rounds: int) -> tuple[list[float], list[float]]:
 
 
 def warm_up(xs):
-    for i in range(len(xs)):
-        xs[i] = np.sqrt(xs[i]) + 1
+    for j in range(xs.shape[1]):
+        for i in range(xs.shape[0]):
+            xs[i, j] = np.sqrt(xs[i, j]) + 1
 
 
 def start_up(package: str, decorator: str) -> float:
@@ -76,7 +77,7 @@ def main() -> None:
     if unknown := set(options.kernels) - set(KERNELS):
         parser.error(f"no such kernel: {', '.join(sorted(unknown))}")
     for compiler in COMPILERS:
-        compiler(warm_up)(np.ones(3))
+        compiler(warm_up)(np.ones((3, 3)))
     print("| Kernel | Lowtide, µs | Numba, µs | Ratio | First call: Lowtide, ms | Numba, ms | Times sooner |")
     print("|---|---|---|---|---|---|---|")
     ratios, leads = [], []

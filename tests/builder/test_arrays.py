@@ -145,6 +145,8 @@ def test_packed_records_columns_and_datetimes() -> None:
     assert python_calls(function, rows, (numpy.arange(4)[::2], bytearray(1))) == 0
     with pytest.raises(lowtide.Error, match="must be a buffer of Row"):
         function(numpy.zeros(2, numpy.dtype(rows.dtype.descr, align=True)), (rows["when"], bytearray(1)))
+    module.variable("row", Row, initial=(1, 2, (3, 4)))
+    assert lowtide.jit(module).row.when == 2
     with pytest.raises(lowtide.Error, match="packed struct"):
         module.declare("by_value", None, [Row])
 

@@ -4,6 +4,7 @@ import ctypes
 from functools import lru_cache
 from typing import Any, Final
 
+from lowtide.builder.array_types import Packed
 from lowtide.builder.types import Compound, FixedArray, Float, Integer, Pointer, Type, Union, boolean, f32, f64
 from lowtide.jit.failures import ArgumentError
 
@@ -17,7 +18,9 @@ def ctypes_type(type_: Type | None) -> Any:
         return None
     if isinstance(type_, Compound):
         fields = [(name, ctypes_type(field.type)) for name, field in type_._fields.items()]
-        return type(str(type_), (ctypes.Union if isinstance(type_, Union) else ctypes.Structure,), {"_fields_": fields})
+        packing = {"_pack_": 1, "_layout_": "ms"} if isinstance(type_, Packed) else {}
+        base = ctypes.Union if isinstance(type_, Union) else ctypes.Structure
+        return type(str(type_), (base,), {**packing, "_fields_": fields})
     if isinstance(type_, FixedArray):
         return ctypes_type(type_.element) * type_.length
     if isinstance(type_, Integer):

@@ -83,7 +83,7 @@ def test_each_set_of_types_has_a_version_that_python_takes_no_part_in() -> None:
         ("math.exp(x) > 1, math.sin(y) < 2", [709.7, 709.8, math.inf], [1.0, math.inf]),
         ("math.gcd(x, y), math.isqrt(x)", [0, 36, 2**62 - 1, 2**63 - 1, -4], [0, -24]),
         ("x * y, x / y, abs(x), x ** 2, x.conjugate(), y.imag", [3 + 4j], [2j, 0j]),
-        ("x or y, x and y, not x, 0 < x < y, (x, 1) == (y, 1)", [0, 1], [0, 1, 2]),
+        ("x or y, x and y, not x, 0 < x < y, (x, 1) == (y, 1), x < 10**99", [0, 1], [0, 1, 2]),
         ("x if y else -1, (x if y > 1 else 0) ^ 1", [np.uint64(2**63 + 1)], [0, 1, 2]),
         ("(x if y > 0 else y) * 2", [np.int32(2**30)], [np.int64(1), np.int64(-(2**40))]),
         ("x + (y if y else 1)", [np.uint8(1)], [0, 300]),
@@ -147,6 +147,18 @@ def test_control_flow() -> None:
     for wanted in 1, 7, 11, 99:
         check(search, np.arange(12).reshape(3, 4), wanted)
         check(search, np.arange(-1, 11).reshape(3, 4).T, wanted)
+
+
+def test_a_loop_whose_indices_may_count_from_the_end_is_vectorised() -> None:
+    @native
+    def shift(xs, out, by):
+        for i in range(len(out)):
+            out[i] = xs[i + by] * 2
+
+    xs = np.arange(200.0)
+    for by in 0, 30, -1, -100, -200, 51, -201:
+        check(shift, xs, np.zeros(150), by)
+    assert " x double>" in shift.ir(xs, xs, 0)
 
 
 @native

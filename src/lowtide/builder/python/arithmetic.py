@@ -60,6 +60,7 @@ PYTHON_OPERATORS: Final[dict[str, Callable[[Any, Any], Any]]] = {
 }
 _BITWISE: Final = ("&", "|", "^")
 _SHIFTS: Final = ("<<", ">>")
+_BEYOND: Final = 1 << 65  # every integer that the code can compute
 _MOST_FOLDED_BITS: Final = 1024
 _LARGEST_UNROLLED_EXPONENT: Final = 100  # up to which Python too raises a complex number by multiplying
 
@@ -175,6 +176,7 @@ def _compare(b: Builder, symbol: str, x: Numeric, y: Numeric, type_: Type) -> Va
     if category > INTEGER:
         return values.operate(b._unit, symbol, cast(b, x, type_), cast(b, y, type_))
     sides = [each.value if isinstance(each, Known) else widest(b, each) for each in (x, y)]
+    sides = [max(-_BEYOND, min(side, _BEYOND)) if isinstance(side, int) else side for side in sides]
     ranges = [_range_of(side) for side in sides]
     least, most = min(low for low, _ in ranges), max(high for _, high in ranges)
     candidates = [side.type for side in sides if isinstance(side, Value) and side.type is not boolean]

@@ -13,7 +13,7 @@ from lowtide.opt.context import Context
 
 def hoist_checks(function: Function, context: Context) -> bool:
     graph = function.body
-    if len(graph.blocks) < 4:
+    if not any(block.terminator.op == ops.UNREACHABLE for block in graph.blocks):
         return False
     loops, changed = loops_of(graph), False
     for loop in loops.inner_first:
