@@ -7,6 +7,7 @@ compiled some other function, so that neither's start-up counts; that is timed b
 
 import argparse
 import copy
+import gc
 import statistics
 import subprocess
 import sys
@@ -49,6 +50,8 @@ def measure(name: str, rounds: int) -> tuple[list[float], list[float]]:
     """For each compiler, the time of the first call, and the least of the others."""
     source, make_arguments = KERNELS[name]
     arguments, functions = make_arguments(np.random.default_rng(1)), [each(source) for each in COMPILERS]
+    gc.collect()
+    gc.freeze()  # or a full collection would fall in some first calls and not in others
     firsts, (ours, theirs) = zip(*(timed(function, arguments) for function in functions), strict=True)
     for x, y in zip(ours, theirs, strict=True):
         np.testing.assert_allclose(x, y, rtol=1e-9, atol=1e-12, err_msg=name)
