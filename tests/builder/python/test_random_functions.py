@@ -1,18 +1,17 @@
 """Random functions must do under `native` what CPython does with the same source, unless they are refused.
 
-`LOWTIDE_SEEDS=5000` tries more than the usual few, and `LOWTIDE_FIRST_SEED` says where to start.
+Set LOWTIDE_SEEDS=FIRST:END to try more of them.
 """
 
-import os
 import random
 
 import numpy
 
 from lowtide.support.errors import InputError
 from tests.builder.python.notebook import outcomes, run_cell
+from tests.toolchain import seeds
 
-FIRST = int(os.environ.get("LOWTIDE_FIRST_SEED", 0))
-SEEDS = range(FIRST, FIRST + int(os.environ.get("LOWTIDE_SEEDS", 24)))
+SEEDS = seeds(24)
 INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "int64"]
 FLOATS = ["float32", "float64", "float64"]
 
@@ -162,4 +161,4 @@ def test_random_functions_agree_with_python() -> None:
         except InputError as error:
             assert "on one path and" in error.cause, f"seed {seed}:\n{text}\n{error}"
             refused += 1
-    assert refused < len(SEEDS) / 2, f"{refused} were refused"
+    assert refused <= 1 + len(SEEDS) / 10, f"{refused} were refused"
