@@ -40,6 +40,12 @@ CASES = [
         "gives .* lanes",
     ),
     (
+        """for (C h = 0; h < n; h += 8) for (C i = h; i < h + 8 && i < n; i++)
+             FOR(j, 0, m) { T s = 0; FOR(k, 0, n) s += B[i][k] * C[k][j]; A[i][j] = s; }""",
+        "",
+    ),
+    ("FOR(i, 0, n) { T s = 0; for (C j = 0; j < i * i % 7; j++) s = s / 2 + B[0][j]; A[0][i] = s; }", "no known range"),
+    (
         "FOR(i, 1, n) FOR(j, 1, m) A[i][j] = A[j][i] / 3 + A[i][j - 1] * A[i - 1][m - j];",
         "^(?!.*(lanes|jammed|skewed))",
     ),

@@ -29,6 +29,7 @@ LOOPS = {
     f"{EACH} a[i + 1] += a[i];": "yes",
     f"{EACH} a[i] = total += b[i];": "yes",
     f"{EACH} a[i] = b[a[i]];": "no, it cannot tell where an access goes",
+    "for (long i = 0, j = n; i < n; i++, j++) a[i + ((j - i) >> 1)] = b[i] + 1;": "no, it cannot tell where an access",
     f"{EACH} a[i] = b[i] % 7;": "yes",
     f"{EACH} a[i] = b[2 * i] * b[2 * i + 1];": "yes",
     f"{EACH} a[i] = 1 << b[i];": "no, it would not pay",

@@ -162,7 +162,10 @@ def _is_skipped_just_when_empty(nest: Nest, tree: For) -> bool:
         entry = guard
     if guard not in loop.parent.own_blocks or len(guard.succs) != 2 or entry not in guard.succs:
         return False
-    if not all(dominators.dominates(guard, latch) for latch in loop.parent.latches):
+    # A trip that leaves the outer loop before it reaches the test skips the inner one too.
+    contains, outer = evolution.loops.contains, loop.parent
+    leaving = [x for x in outer.blocks() for y in x.succs if contains(evolution.root, y) and not contains(outer, y)]
+    if not all(dominators.dominates(guard, end) for end in outer.latches + leaving):
         return False
     conditions = evolution.conditions_for(guard.terminator.inputs[0], entry is guard.succs[0], guard)
     return conditions is not None and not evolution.facts(guard).given([tree.stop - 1]).unproved(conditions)

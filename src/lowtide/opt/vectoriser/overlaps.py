@@ -12,7 +12,7 @@ from lowtide.analysis.forms import ZERO, Form
 from lowtide.ir.graph import Node
 from lowtide.opt.vectoriser.canonical import stride_of
 from lowtide.opt.vectoriser.ranges import Ranges
-from lowtide.opt.vectoriser.refusal import Refusal
+from lowtide.opt.vectoriser.refusal import MAY_OVERLAP, Refusal
 from lowtide.opt.vectoriser.tree import Access, Nest, accesses_in
 from lowtide.opt.vectoriser.versioning import LARGEST_RANGE, Range, Version
 
@@ -114,7 +114,7 @@ class Overlaps:
     def _require_apart(self, first: Access, second: Access) -> None:
         x, y = self._extent(first), self._extent(second)
         if x is None or y is None:
-            raise Refusal("it cannot tell where an access goes, and another may overlap it")
+            raise Refusal(MAY_OVERLAP)
         self._version.require_apart(x, y)
 
     def _extent(self, access: Access) -> Range | None:

@@ -3,6 +3,7 @@
 from typing import Final
 
 FLOATS_IN_ORDER: Final = "it accumulates floats, which would round differently in another order"
+MAY_OVERLAP: Final = "it cannot tell where an access goes, and another may overlap it"
 SAME_ADDRESS: Final = "every trip stores to the same address"
 NEEDS_THE_TRIP_BEFORE: Final = "each trip needs a value from the one before"
 

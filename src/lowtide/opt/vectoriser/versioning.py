@@ -14,7 +14,7 @@ from lowtide.ir import cfg, ops
 from lowtide.ir.arithmetic import signed
 from lowtide.ir.graph import Block, Node
 from lowtide.opt.loops.expander import Expander
-from lowtide.opt.vectoriser.refusal import Refusal
+from lowtide.opt.vectoriser.refusal import MAY_OVERLAP, Refusal
 from lowtide.opt.vectoriser.tree import Access, Nest
 
 LARGEST_RANGE: Final = 1 << 60  # of bytes, for which the test of an overlap cannot wrap
@@ -69,6 +69,8 @@ class Version:
 
     def require_outside(self, offset: Form, size: Form) -> None:
         """See that an invariant does not lie from zero up to `size`, modulo the size of memory."""
+        if not all(map(self.nest.is_outside, offset.symbols() + size.symbols())):
+            raise Refusal(MAY_OVERLAP)
         b = self.nest.builder
         expander = Expander(b, dict(self.nest.ahead))
         self.require_test(b.binary(ops.ULE, expander.value(size), expander.value(offset)))
@@ -82,12 +84,15 @@ class Version:
         self._apart[key] = _hull(known[0], first), _hull(known[1], second)
 
     def extent(self, access: Access) -> Range | None:
-        """The bytes that an access may touch in the whole nest, if they can be bounded."""
+        """The bytes that an access may touch in the whole nest, if they can be bounded before it starts."""
         if access.reference is None:
             return None
         assumed = list(access.reference.facts.assumptions)
         found = access.reference.extent(assumed)
-        return found if found is not None and self.require(assumed) else None
+        evolution = self.nest.evolution
+        if found is None or not all(evolution.is_invariant(end, evolution.root) for end in found):
+            return None
+        return found if self.require(assumed) else None
 
     def tests(self) -> list[Node]:
         """All that is required, as conditions to branch on."""
@@ -99,7 +104,7 @@ class Version:
         conditions = self.nest.evolution.facts_ahead().unproved(conditions)
         tests = [x for x in dict.fromkeys(expander.tests(conditions) + self._tests + overlaps) if not x.is_const(1)]
         if any(test.is_const(0) for test in tests):
-            raise Refusal("what it would have to assume is never so")
+            raise Refusal("a check that it needs at run time would always fail")
         return tests
 
     # Joining.
