@@ -1,7 +1,7 @@
 """What `lowtide.Module` and `lowtide.cmm.Module` share: symbols, and functions that a builder fills in."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any, Generic, TypeVar
 
@@ -9,7 +9,7 @@ from lowtide.builder import types, values
 from lowtide.builder.builder import Builder
 from lowtide.builder.compiling import BuiltModule
 from lowtide.builder.mistakes import mistake, user_site
-from lowtide.builder.recipes import Recipe, read_recipe
+from lowtide.builder.recipes import Recipe, recipe_types
 from lowtide.builder.types import Signature, Type
 from lowtide.builder.unit import Body, Unit
 from lowtide.builder.values import FunctionValue, Value
@@ -98,18 +98,26 @@ class BaseModule(BuiltModule, Generic[_B, _U]):
         checks: bool | None,
     ) -> Value:
         """Declare and define the function that a decorated Python function describes."""
-        parameters, annotations = read_recipe(recipe, local_names)
-        if not parameters or isinstance(annotations.get(parameters[0]), Type):
-            raise mistake(f"the first parameter of '{recipe.__name__}' must be for the builder")
-        for each in parameters[1:]:
-            if each not in annotations:
-                raise mistake(f"the parameter '{each}' needs an annotation: one of Lowtide's types, such as i64 or f64")
-        wanted = [types.check_type(annotations[each], f"the annotation of '{each}'") for each in parameters[1:]]
-        name = name or recipe.__name__
+        wanted, result = recipe_types(recipe, local_names)
+        signature = Signature(result, wanted, convention=convention)
+        return self._follow(recipe, name or recipe.__name__, signature, export, checks)
+
+    def _follow(
+        self,
+        recipe: Recipe,
+        name: str,
+        signature: Signature,
+        export: bool,
+        checks: bool | None,
+        begin: Callable[[_B], None] | None = None,
+    ) -> Value:
+        """Declare a function, and record its body: first by `begin`, and then by the recipe."""
         is_new = name not in self._unit.signatures
-        function = self._declare(name, Signature(annotations.get("return"), wanted, convention=convention), export)
+        function = self._declare(name, signature, export)
         try:
             with self.define(function, checks=checks) as builder:
+                if begin is not None:
+                    begin(builder)
                 builder._watch.follow(recipe.__code__)
                 if recipe(builder, *builder.parameters) is not None:
                     raise mistake(f"'{name}' uses Python's `return`: generated code returns with `ret`")

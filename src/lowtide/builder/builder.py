@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Final
 
-from lowtide.builder import checks, types, values
+from lowtide.builder import checks, generators, types, values
 from lowtide.builder import opcodes as op
 from lowtide.builder.failed_checks import BAD_VALUE
+from lowtide.builder.generators import Iteration
 from lowtide.builder.instructions import word
 from lowtide.builder.statements import Statements, statement
 from lowtide.builder.types import Pointer, Span, Type, i64, ptr, u8, u64
@@ -17,6 +18,8 @@ _SMALLEST_PAGE: Final = 4096
 
 class Builder(Statements):
     """Adds code to a function. `Module.function` and `Module.define` make one."""
+
+    _promise: Variable | None = None  # of a generator
 
     def print(self, *parts: object, sep: str = " ", end: str = "\n") -> None:
         """Write values and Python's constants to standard output, as Python's `print` does."""
@@ -42,6 +45,28 @@ class Builder(Statements):
 
         first, limit = self._bounds("parallel_range", start, stop, step)
         yield from record_loop(self, first, limit, step, {} if reduce is None else reduce)
+
+    def yield_(self, value: object, /) -> None:
+        """Give a value to the code that is running this generator, and wait until it wants another."""
+        self._open()
+        generators.record_yield(self, self._promise, value)
+
+    def next(self, iteration: Iteration, /) -> tuple[Value, Value]:
+        """Run a generator to its next `yield_`. Gives the value, and whether there was one."""
+        return generators.advance(self, iteration, "next")
+
+    @statement
+    def for_each(self, iteration: Iteration, /) -> Iterator[Value]:
+        """Loop over the values that a generator has yet to give."""
+        body = self._open().body
+        header, turn, done = body.new_block(), body.new_block(), body.new_block()
+        body.jump(header, header)
+        value, is_new = generators.advance(self, iteration, "for_each")
+        body.branch(is_new._read(), turn, done, turn)
+        self._loops.append((header, done))
+        yield value
+        self._loops.pop()
+        body.jump(header, done)
 
     @statement
     def local_array(self, element: Type, length: object, /) -> Iterator[Value]:

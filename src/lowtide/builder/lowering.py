@@ -10,12 +10,13 @@ from lowtide.builder.convention import Convention
 from lowtide.builder.failed_checks import CHECK_FAILED, CHECK_PASSES, REPORT
 from lowtide.builder.hooks import PRINT
 from lowtide.builder.instructions import Address, Aggregate, Call, Constant, Instruction, Opcode, Operand, Slot
-from lowtide.builder.unit import BasicBlock, Body, GlobalVariable, Unit
+from lowtide.builder.unit import BasicBlock, Body, GlobalVariable, Unit, resume_name
 from lowtide.codegen.c_abi import Passing
 from lowtide.codegen.target import Target
 from lowtide.ir import ops
 from lowtide.ir.attributes import CallSite, Parameter, Signature
 from lowtide.ir.builder import Builder
+from lowtide.ir.coroutines import RESUMED
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.layout import DataLayout, align_up, store_size
 from lowtide.ir.module import Deferred, Function, Module
@@ -25,6 +26,8 @@ from lowtide.ir.types import I32, I64, VOID, StructType, Type
 _PERSONALITY: Final = "__gxx_personality_v0"
 _MUST_JUMP: Final = frozenset(["musttail"])
 _STANDARD_ERROR: Final = 2
+
+Frames = dict[Symbol, tuple[int, int]]  # the size and the alignment of each generator's
 
 
 def lower(unit: Unit, name: str, target: Target, deferred: Deferred | None = None) -> Module:
@@ -44,9 +47,12 @@ def lower(unit: Unit, name: str, target: Target, deferred: Deferred | None = Non
         if initial is not None:
             variable.data = Data()
             _initialise(module, variable.data, 0, initial)
+    frames: Frames = {}
+    if any(body.is_generator for body in unit.bodies.values()):
+        deferred = None  # a generator's frame is known only once it is lowered
     for name, body in unit.bodies.items():
         functions[name].linkage = "external" if body.exported else "linkonce" if name == PRINT else "internal"
-        lower_body = partial(_lower_body, module, convention, functions[name], body)
+        lower_body = partial(_lower_body, module, convention, functions[name], body, frames)
         if deferred is None:
             lower_body()
         else:
@@ -54,8 +60,15 @@ def lower(unit: Unit, name: str, target: Target, deferred: Deferred | None = Non
     return module
 
 
-def _lower_body(module: Module, convention: Convention, function: Function, body: Body) -> None:
-    _FunctionLowering(module, convention, function, body).run()
+def _lower_body(module: Module, convention: Convention, function: Function, body: Body, frames: Frames) -> None:
+    _FunctionLowering(module, convention, function, body, frames).run()
+    if body.is_generator:
+        from lowtide.opt.coroutines.split import Coroutine
+
+        coroutine = Coroutine(module, function)
+        coroutine.continuation(RESUMED, resume_name(function.name)).attributes |= {"inlinehint"}
+        coroutine.become_ramp({})
+        frames[function] = coroutine.frame.size, coroutine.frame.alignment
 
 
 def _declare_variable(module: Module, name: str, source: GlobalVariable) -> Variable:
@@ -107,8 +120,9 @@ def _failure_handler(module: Module) -> Symbol:
 
 
 class _FunctionLowering:
-    def __init__(self, module: Module, convention: Convention, function: Function, body: Body) -> None:
+    def __init__(self, module: Module, convention: Convention, function: Function, body: Body, frames: Frames) -> None:
         self._module = module
+        self._frames = frames
         self._convention = convention
         self._function = function
         self._body = body
@@ -220,6 +234,9 @@ class _FunctionLowering:
                 leaves = self._to_passed(type_, passing, operands[0])
         self._b.terminate(ops.RETURN, list(leaves), [])
 
+    def _frame(self, instruction: Instruction, operands: list[list[Node]]) -> None:
+        self._leaves[instruction] = [self._graph.slot(*self._frames[operands[0][0].symbol])]
+
     # Checks, and the other terminators.
 
     def _check(self, instruction: Instruction, operands: list[list[Node]]) -> None:
@@ -262,6 +279,7 @@ class _FunctionLowering:
 
 _METHODS: Final[dict[Opcode, Callable[[_FunctionLowering, Instruction, list[list[Node]]], None]]] = {
     **dict.fromkeys([op.CALL, op.INVOKE, op.TAIL_CALL], _FunctionLowering._call),
+    op.FRAME: _FunctionLowering._frame,
     op.CHECK: _FunctionLowering._check,
     op.RETURN: _FunctionLowering._return,
     op.JUMP: _FunctionLowering._jump,

@@ -6,15 +6,16 @@ from functools import partial
 from types import EllipsisType
 from typing import overload
 
-from lowtide.builder import types, values
+from lowtide.builder import generators, types, values
 from lowtide.builder.base_module import BaseModule
 from lowtide.builder.builder import Builder
 from lowtide.builder.compiling import Listing
 from lowtide.builder.fingerprint import fingerprint
+from lowtide.builder.generators import Generator
 from lowtide.builder.instructions import Address, Constant, Operand
 from lowtide.builder.lowering import lower
 from lowtide.builder.mistakes import mistake, user_site
-from lowtide.builder.recipes import Recipe
+from lowtide.builder.recipes import Recipe, recipe_types
 from lowtide.builder.types import Signature, Type
 from lowtide.builder.unit import Body, GlobalVariable, Unit
 from lowtide.builder.values import Reference, Value, Variable
@@ -70,6 +71,21 @@ class Module(BaseModule[Builder, Unit]):
             self._define_from, local_names=local_names, name=name, convention=convention, export=export, checks=checks
         )
         return follow if recipe is None else follow(recipe)
+
+    def generator(self, recipe: Recipe, /) -> Generator:
+        """Decorate a Python function as `function` does. Its result's annotation is the type that it yields."""
+        wanted, element = recipe_types(recipe, sys._getframe(1).f_locals)
+        if element is None:
+            raise mistake(f"'{recipe.__name__}' needs an annotation for the type that it yields, such as `-> i64`")
+        self._check_name(recipe.__name__)
+        self._check_types(element := types.check_stored(element, "what a generator yields"))
+        generator = Generator(self._unit, recipe.__name__, wanted, element)
+
+        def begin(builder: Builder) -> None:
+            builder._promise = generators.begin(builder, generator)
+
+        self._follow(recipe, recipe.__name__, generator._ramp, False, None, begin)
+        return generator
 
     def variable(
         self,

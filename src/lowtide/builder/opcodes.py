@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Final
 
 from lowtide.builder.instructions import Expansion, Instruction, Opcode, Operand
-from lowtide.ir import idioms, ops, vectors
+from lowtide.ir import coroutines, idioms, ops, vectors
 from lowtide.ir.attributes import Clauses
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
@@ -149,6 +149,13 @@ def _allocate(b: Builder, instruction: Instruction, operands: Leaves) -> list[No
     return [b.pinned(ops.ALLOCA, instruction.type, list(operands[0]), instruction.immediate(1))]
 
 
+def _begin(b: Builder, _: Instruction, operands: Leaves) -> list[Node]:
+    frame, [promise] = operands
+    coroutines.mark(b, coroutines.DESCRIBE, VOID, [promise, b.const(I32, 0)])
+    coroutines.mark(b, coroutines.BEGIN, PTR, list(frame))
+    return []
+
+
 # Integers. Arithmetic wraps, and a shift's count must be less than the width.
 ADD: Final = _binary(ops.ADD, "add")
 SUB: Final = _binary(ops.SUB, "sub")
@@ -273,6 +280,11 @@ COMPARE_EXCHANGE: Final = _effect("compare_exchange", ops.COMPARE_EXCHANGE)  # a
 STACK_SAVE: Final = _effect("local_array", ops.STACK_SAVE, aligned=False)
 STACK_RESTORE: Final = _effect("stack_restore", ops.STACK_RESTORE, aligned=False)
 ALLOCATE: Final = Opcode("allocate", _allocate)  # bytes, alignment
+
+# Generators.
+BEGIN: Final = Opcode("begin", _begin)  # the frame, the promise
+SUSPEND: Final = Opcode("yield_", lambda b, _, operands: [b.binary(ops.EQ, coroutines.suspend(b), coroutines.RESUMED)])
+FRAME: Final = Opcode("frame")  # gives room for the frame of a generator
 
 # Calls and exceptions.
 CALL: Final = Opcode("call")

@@ -23,7 +23,7 @@ from lowtide.builder.unit import BasicBlock, Body
 from lowtide.builder.values import FunctionValue, Reference, Value, Variable
 
 _COUNTED_LOOPS: Final = ("for_range", "parallel_range")
-_LOOPS: Final = ("while_", *_COUNTED_LOOPS)
+_LOOPS: Final = ("while_", "for_each", *_COUNTED_LOOPS)
 _TABLES: Final = ("switch", "case", "default")  # in which a list is more likely a record of the cases than data
 _GENERATOR_FLAG: Final = 0x20  # `inspect.CO_GENERATOR`, whose module is slow to import
 _ABSENT: Final = object()

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from lowtide.builder.mistakes import mistake
+from lowtide.builder.types import Type, check_type
 
 Recipe = Callable[..., object]
 
@@ -25,3 +26,15 @@ def read_recipe(recipe: Recipe, local_names: Mapping[str, Any]) -> tuple[tuple[s
     except NameError as error:
         raise mistake(f"in an annotation of '{recipe.__name__}', {error}") from None
     return code.co_varnames[: code.co_argcount], annotations
+
+
+def recipe_types(recipe: Recipe, local_names: Mapping[str, Any]) -> tuple[list[Type], Any]:
+    """Give the types of a recipe's parameters after the builder, and the annotation of its result, or None."""
+    parameters, annotations = read_recipe(recipe, local_names)
+    if not parameters or isinstance(annotations.get(parameters[0]), Type):
+        raise mistake(f"the first parameter of '{recipe.__name__}' must be for the builder")
+    for each in parameters[1:]:
+        if each not in annotations:
+            raise mistake(f"the parameter '{each}' needs an annotation: one of Lowtide's types, such as i64 or f64")
+    wanted = [check_type(annotations[each], f"the annotation of '{each}'") for each in parameters[1:]]
+    return wanted, annotations.get("return")

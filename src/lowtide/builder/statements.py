@@ -498,6 +498,8 @@ class Statements(FloatOperations, IntegerOperations, VectorOperations, AtomicOpe
             raise mistake(f"`tail_call` takes a function of this module and then its arguments, not {callee!r:.40}")
         self._check_may_return("tail_call")
         own, other = self._body.signature, callee.type
+        if self._body.is_generator:
+            raise mistake("a generator cannot make a tail call")
         if self._body.pads:
             raise mistake("a tail call cannot be inside a `try_`, whose frame must stay")
         if isinstance(other, Signature):

@@ -43,6 +43,7 @@ class Body:
         self.signature = signature
         self.exported = exported
         self.has_checks = has_checks
+        self.is_generator = False
         self.parameters = [Operand(type_._lowered) for type_ in signature.parameters]
         self.blocks: list[BasicBlock] = []
         self.block = self.entry = self.new_block()
@@ -132,6 +133,11 @@ class Body:
     def dominates(self, above: BasicBlock, below: BasicBlock) -> bool:
         """Whether every path to one block of the finished body goes through another."""
         return self._dominators.dominates(above.number, below.number)
+
+
+def resume_name(generator: str) -> str:
+    """The name of a generator's continuation, which no symbol of the user's can have."""
+    return f".{generator}.resume"
 
 
 class GlobalVariable(NamedTuple):

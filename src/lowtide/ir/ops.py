@@ -307,6 +307,7 @@ APPROXIMATE: Final = 16384  # a call of a maths function may give an approximati
 INCOMING: Final = 8  # the slot that is the function's own stack arguments
 KEEP_ROLLED: Final = 64  # the branch that closes a loop which is not to be vectorised or unrolled
 DEFINED: Final = 128  # a freeze of what is neither poison nor undefined: it only keeps the rules from looking
+OUTSIDE_FRAME: Final = 1 << 20  # a coroutine's slot that only its ramp uses
 IN_LINE: Final = 256  # a copy or a fill that must not call the C library
 
 # These mark slots for the stack protector. The higher its flags, the nearer a slot is to the guard.

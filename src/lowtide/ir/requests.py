@@ -14,6 +14,8 @@ BRANCH_TARGETS: Final = "branch-target-enforcement"  # an indirect branch may la
 SIGNED_RETURNS: Final = "sign-return-address"  # its value is "non-leaf", "all" or "none"
 SHADOW_STACK: Final = "guarded-control-stack"  # the processor keeps its own copy of each return address
 
+COROUTINE: Final = "presplitcoroutine"  # it has yet to be split
+
 NON_LEAF_FRAME_POINTER: Final = "frame-pointer=non-leaf"
 RESERVED_FRAME_POINTER: Final = "frame-pointer=reserved"
 

@@ -7,6 +7,7 @@ from typing import Final, NamedTuple
 from lowtide.analysis.call_graph import callees_first, is_closable, mentions, needed_symbols
 from lowtide.ir.module import Function
 from lowtide.ir.monitor import Monitor, Remark
+from lowtide.ir.requests import COROUTINE
 from lowtide.ir.symbols import Symbol
 from lowtide.opt import answer_queries, inline
 from lowtide.opt.context import Context
@@ -69,6 +70,15 @@ def _drop_unneeded_values(context: Context) -> list[Function]:
     return drop_unneeded_values(context)
 
 
+def _split_coroutine(function: Function, context: Context) -> bool:
+    if COROUTINE not in function.attributes:
+        return False
+    from lowtide.opt.coroutines.split import split_coroutine
+
+    note_scopes(function, context)  # which level 0 has not done
+    return split_coroutine(context.module, function)
+
+
 SIMPLIFY: Final = Pass("simplify", 1, _simplify, early=True, required=True)
 
 # A pass that changes anything is followed by `simplify`.
@@ -77,6 +87,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("dead-code", 0, lambda function, _: drop_dead_code(function.body), early=True, required=True),
     Pass("promote", 1, promote_slots, early=True),
     SIMPLIFY,
+    Pass("coroutines", 0, _split_coroutine, early=True, required=True),
     ModulePass("whole-program", 2, propagate_in_module),
     ModulePass("liveness", 2, _drop_unneeded_values),
     ModulePass("cyclic-effects", 2, infer_effects_in_module),

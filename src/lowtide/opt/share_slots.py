@@ -82,7 +82,7 @@ def _share(function: Function, slots: list[Node], context: Context) -> bool:
     ends: dict[tuple[int, ...], int] = {}
     for calls in sorted(by_calls):
         start = max([0, *(ends.get(calls[:depth], 0) for depth in range(len(calls)))])
-        ends[calls] = _place(graph, by_calls[calls], start, offsets)
+        ends[calls] = overlap_slots(graph, by_calls[calls], start, offsets)
     size = max(ends.values())
     if size < sum(slot.value for slot in slots) and context.fuel.spend():
         builder, whole = context.builder(function), graph.slot(size, max(slot.slot_alignment for slot in slots))
@@ -94,7 +94,7 @@ def _share(function: Function, slots: list[Node], context: Context) -> bool:
     return False
 
 
-def _place(graph: Graph, largest_first: list[Node], start: int, offsets: dict[Node, int]) -> int:
+def overlap_slots(graph: Graph, largest_first: list[Node], start: int, offsets: dict[Node, int]) -> int:
     """Lay out the slots of one function, and give their end. Those in one cell overlap."""
     cells: list[list[Node]] = []
     for slot in largest_first:

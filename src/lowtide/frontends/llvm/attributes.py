@@ -15,11 +15,11 @@ READ_FOR_PARAMETERS: Final = KEPT_FOR_PARAMETERS | {"align", "alignstack", "elem
 KEPT_FOR_FUNCTIONS: Final = frozenset(
     """alwaysinline noinline inlinehint optnone optsize minsize cold hot noreturn nounwind willreturn returns_twice
     readnone readonly nobuiltin noredzone strictfp mustprogress null_pointer_is_valid nocf_check ssp sspstrong
-    sspreq""".split()
+    sspreq presplitcoroutine""".split()
 )
 # Outside an attribute group, a word that is not known is taken to start whatever follows. These are known.
 REFUSED_FOR_FUNCTIONS: Final = frozenset(
-    """alignstack fn_ret_thunk_extern hybrid_patchable naked noimplicitfloat preallocated presplitcoroutine safestack
+    """alignstack fn_ret_thunk_extern hybrid_patchable naked noimplicitfloat preallocated safestack
     shadowcallstack speculative_load_hardening""".split()
 )
 USUAL_BUFFER_SIZE: Final = 8  # the shortest array of characters that the weakest stack protector guards
@@ -36,6 +36,7 @@ _KEPT_BY_VALUE: Final[dict[tuple[str, str], list[str]]] = {
     ("frame-pointer", "none"): [],
     ("no-frame-pointer-elim", "true"): ["frame-pointer"],
     ("no-frame-pointer-elim-non-leaf", ""): [requests.NON_LEAF_FRAME_POINTER],
+    ("coroutine.presplit", "0"): [requests.COROUTINE],
     ("null-pointer-is-valid", "true"): ["null_pointer_is_valid"],
     ("patchable-function-entry", "0"): [],
     ("patchable-function-prefix", "0"): [],

@@ -125,6 +125,9 @@ class BodyParser(OperandParser):
                     nodes[-1].aux = Cases(cases, dict(zip([None, *cases], weights, strict=True)))
             elif kind == "!llvm.loop" and block.end is not None and metadata.forbids_vectorising(name):
                 block.end.flags = ops.KEEP_ROLLED
+            elif kind == "!coro.outside.frame" and requests.COROUTINE in self.function.attributes and not nodes:
+                for slot in self.graph.slots[-1:]:
+                    slot.flags |= ops.OUTSIDE_FRAME
             elif kind == "!dbg":
                 for node in nodes:
                     node.line = metadata.source_line(name)

@@ -7,9 +7,10 @@ from lowtide.frontends.llvm.operand_parser import OperandParser
 from lowtide.frontends.llvm.tokens import name_of
 from lowtide.frontends.llvm.type_parser import METADATA, FunctionType
 from lowtide.frontends.llvm.value_parser import Value
-from lowtide.ir import ops, requests
+from lowtide.ir import cfg, ops, requests
 from lowtide.ir.attributes import CallSite, Clauses, Parameter, Signature
 from lowtide.ir.graph import Node
+from lowtide.ir.idioms import hidden
 from lowtide.ir.queries import call_is
 from lowtide.ir.symbols import Symbol
 from lowtide.ir.types import I32, PTR, VOID, ArrayType, Type
@@ -20,6 +21,7 @@ _IGNORES_SIGNED_ZEROS: Final = frozenset(["nsz", "fast"])
 
 _REASSOCIATES: Final = frozenset(["reassoc", "fast"])
 _APPROXIMATES: Final = frozenset(["afn", "fast"])
+_THROWING_INTRINSICS: Final = ("@llvm.coro.resume", "@llvm.coro.destroy", "@llvm.coro.await.suspend.")
 _TRAPS: Final = ("llvm.trap", "llvm.debugtrap", "llvm.ubsantrap")
 
 
@@ -39,6 +41,8 @@ def _call(parser: OperandParser, word: str) -> Value:
         parser.fail(f"a call cannot give {type_}", start)
     token = parser.tokens[parser.at]
     if token == "asm" or token.startswith(("@llvm.", '@"llvm.')):
+        if word == "invoke" and token.startswith(_THROWING_INTRINSICS):
+            return type_, _invoked_intrinsic(parser, type_, flags_at)
         if word == "invoke":
             parser.fail("an invoke of an intrinsic or of inline assembly is not supported", parser.at)
         return type_, _assembly(parser, type_) if parser.accept("asm") else _intrinsic(parser, type_, flags_at)
@@ -145,6 +149,24 @@ def _intrinsic(parser: OperandParser, result: Type, flags_at: int) -> list[Node]
         parser.expectations[leaves[0]] = arguments[1][1][0]
     elif name.startswith("llvm.mem"):
         parser.builder.block.body[-1].value = min(p.alignment or 1 for p in parameters if p.type is PTR)
+    elif name.startswith("llvm.coro."):
+        parser.function.attributes |= {requests.COROUTINE}
+    elif name.startswith("llvm.threadlocal.") and requests.COROUTINE in parser.function.attributes:
+        return [hidden(parser.builder, leaves[0])]  # it is this thread's, wherever the coroutine is later resumed
+    return leaves
+
+
+def _invoked_intrinsic(parser: OperandParser, result: Type, flags_at: int) -> list[Node]:
+    """Expand an intrinsic that makes a call, and turn that into an invoke."""
+    block, first = parser.builder.block, len(parser.builder.block.body)
+    leaves = _intrinsic(parser, result, flags_at)
+    call = next(node for node in block.body[first:] if node.op == ops.CALL)
+    following = block.body[block.body.index(call, first) + 1 :]
+    del block.body[-1 - len(following) :]
+    invoke = _invoke(parser, list(call.inputs))
+    invoke.aux = call.aux
+    parser.graph.replace(call, invoke)
+    cfg.append_nodes(parser.builder.block, following)
     return leaves
 
 

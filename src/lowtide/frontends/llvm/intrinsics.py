@@ -32,6 +32,10 @@ def find(name: str, extra: Mapping[str, Intrinsic], notes: tuple[str, ...]) -> I
     approximation = APPROXIMATIONS.get(stem) if "afn" in notes and "strictfp" not in notes else None
     reordered = REASSOCIATED.get(stem) if "reassoc" in notes else None
     found = extra.get(name) or strict or approximation or reordered or _PORTABLE.get(stem)
+    if stem.startswith("coro."):
+        from lowtide.frontends.llvm.coroutine_intrinsics import COROUTINES
+
+        found = COROUTINES.get(stem)
     if found is None:
         raise InputError("this intrinsic is not supported")
     return found

@@ -72,7 +72,7 @@ class Reader:
         flags, bodies = ModuleFlags(scope), _read_globals(scope, definitions)
         flags.apply(scope.module)
         readers: Deferred = {body[1]: partial(_read_body, scope, naming, *body) for body in bodies}
-        if deferred is None or "blockaddress" in self.source.text or any(isinstance(x, Alias) for _, x in definitions):
+        if deferred is None or _bodies_are_entangled(self.source.text, [symbol for _, symbol in definitions]):
             for read_body in readers.values():
                 read_body()
         else:
@@ -133,6 +133,11 @@ class Reader:
         if not symbol.name.startswith("llvm.") and scope.module.symbols.setdefault(symbol.name, symbol) is not symbol:
             raise InputError(f"{symbol} is defined twice", symbol.place)
         return symbol
+
+
+def _bodies_are_entangled(text: str, symbols: list[Symbol]) -> bool:
+    """Whether some symbol depends on a function's body, or is added as one is read."""
+    return "blockaddress" in text or "@llvm.coro.noop" in text or any(isinstance(x, Alias) for x in symbols)
 
 
 def _attribute_group(parser: TypeParser) -> None:

@@ -21,8 +21,8 @@ _SCALARS: Final = {
     scalar.name: scalar
     for scalar in (VOID, PTR, METADATA, types.I1, types.I8, types.I16, types.I32, types.I64)
     + (types.F16, types.F32, types.F64, types.F80, types.F128)
-}
-_UNSUPPORTED_TYPES: Final = frozenset("bfloat ppc_fp128 x86_mmx x86_amx token target label".split())
+} | {"token": PTR}
+_UNSUPPORTED_TYPES: Final = frozenset("bfloat ppc_fp128 x86_mmx x86_amx target label".split())
 _AFTER_A_TYPE: Final = frozenset(["*", "(", "addrspace"])  # what makes it part of a longer one
 _STARTS_NO_ATTRIBUTE: Final = frozenset("%@-0123456789,)")
 _TYPE_BODY: Final = 3  # the token after `%name = type`

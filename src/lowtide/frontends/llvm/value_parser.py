@@ -166,7 +166,7 @@ class ValueParser(TypeParser):
         if token in ("undef", "poison"):
             self.next()
             return [graph.undef(leaf) for leaf in type_.leaves()]
-        if token == "zeroinitializer" or (token == "null" and type_ is PTR):
+        if token == "zeroinitializer" or (token in ("null", "none") and type_ is PTR):
             self.next()
             return [graph.const(leaf, 0) for leaf in type_.leaves()]
         if token in ("true", "false") and type_ is I1:

@@ -27,9 +27,10 @@ FUNCTION_ATTRIBUTES: Final = words(
     "jumptable nomerge nonlazybind optdebug optforfuzzing",
     # These matter only where threads run in lockstep.
     "convergent nodivergencesource noduplicate",
-    # These turn off instrumentation, or describe coroutines, and Lowtide has neither.
-    """disable_sanitizer_instrumentation noprofile nosanitize_bounds nosanitize_coverage skipprofile coro_elide_safe
-    coro_only_destroy_when_complete""",
+    # These turn off instrumentation, and Lowtide has none.
+    "disable_sanitizer_instrumentation noprofile nosanitize_bounds nosanitize_coverage skipprofile",
+    # These permit a coroutine's frame to be on its caller's stack, and its destruction to be simpler.
+    "coro_elide_safe coro_only_destroy_when_complete",
     # Every function has unwind tables.
     "uwtable",
 )
