@@ -151,3 +151,14 @@ def test_sympys_own_tests_pass_without_llvm() -> None:
     """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True False\n"
     pytest.raises(lowtide.Error, lowtide.llvmlite.install).match("already imported")
+
+
+def test_a_module_that_was_never_parsed_is_refused() -> None:
+    target, empty = llvm.Target.from_default_triple(), llvm.parse_assembly("")
+    machine = target.create_target_machine()
+    engine = llvm.create_mcjit_compiler(empty, machine)
+    for take in engine.add_module, machine.emit_object, empty.link_in, llvm.create_module_pass_manager().run:
+        with pytest.raises(RuntimeError, match="parse_assembly"):
+            take(ir.Module())
+    with pytest.raises(RuntimeError, match="create_target_machine"):
+        llvm.create_mcjit_compiler(empty, target)

@@ -81,15 +81,25 @@ def _shift_count(body: Body, count: Operand) -> Operand:
 def _floored(body: Body, wants_remainder: bool, x: Operand, y: Operand) -> Operand:
     """Make Python's signed division, which rounds down, from the machine's, which rounds towards zero."""
     type_, truth, zero = x.type, x.type.with_lane(ir.I1), Constant(x.type, 0)
-    if isinstance(y, Constant) and y.bits.bit_count() == 1 and y.bits.bit_length() < type_.lane.bits:
-        if wants_remainder:
-            return body.add(op.AND, type_, x, Constant(type_, y.bits - 1))
-        return body.add(op.ASHR, type_, x, Constant(type_, y.bits.bit_length() - 1))
+    if isinstance(y, Constant) and 0 < y.bits.bit_length() < type_.lane.bits:
+        return _floored_by_constant(body, wants_remainder, x, y)
     remainder = body.add(op.SREM, type_, x, y)
     signs_differ = body.add(op.SLT, truth, body.add(op.XOR, type_, remainder, y), zero)
     was_rounded_up = body.add(op.AND, truth, signs_differ, body.add(op.NE, truth, remainder, zero))
     correction = body.add(op.SELECT, type_, was_rounded_up, y if wants_remainder else Constant(type_, -1), zero)
     return body.add(op.ADD, type_, remainder if wants_remainder else body.add(op.SDIV, type_, x, y), correction)
+
+
+def _floored_by_constant(body: Body, wants_remainder: bool, x: Operand, y: Constant) -> Operand:
+    """Divide by a positive constant. If x is negative, its quotient is the complement of that of its complement."""
+    type_ = x.type
+    if y.bits.bit_count() == 1:
+        if wants_remainder:
+            return body.add(op.AND, type_, x, Constant(type_, y.bits - 1))
+        return body.add(op.ASHR, type_, x, Constant(type_, y.bits.bit_length() - 1))
+    sign = body.add(op.ASHR, type_, x, Constant(type_, type_.lane.bits - 1))
+    quotient = body.add(op.XOR, type_, body.add(op.UDIV, type_, body.add(op.XOR, type_, x, sign), y), sign)
+    return body.add(op.SUB, type_, x, body.add(op.MUL, type_, quotient, y)) if wants_remainder else quotient
 
 
 def convert(body: Body, x: Operand, source: Type, wanted: Type) -> Operand:

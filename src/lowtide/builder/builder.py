@@ -41,10 +41,10 @@ class Builder(Statements):
         self, start: object, stop: object = None, step: object = 1, /, *, reduce: Mapping[Variable, str] | None = None
     ) -> Iterator[Value]:
         """Loop as `for_range` does, on several threads. `reduce` has an operator for each variable to update."""
-        from lowtide.builder.parallel import record_loop
+        from lowtide.builder.parallel import by_operators, record_loop
 
         first, limit = self._bounds("parallel_range", start, stop, step)
-        yield from record_loop(self, first, limit, step, {} if reduce is None else reduce)
+        yield from record_loop(self, first, limit, step, by_operators({} if reduce is None else reduce))
 
     def yield_(self, value: object, /) -> None:
         """Give a value to the code that is running this generator, and wait until it wants another."""

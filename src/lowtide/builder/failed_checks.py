@@ -21,7 +21,7 @@ ZERO_DIVISOR: Final = 2
 OVERFLOW: Final = 3
 BAD_VALUE: Final = 4
 FIRST_RAISE: Final = 16  # each kind from here on stands for one `raise` in a native function
-OTHER: Final = 0  # only in code that has a collector; Python sees a plain Failure
+OTHER: Final = 0  # Python sees a plain Failure
 
 
 def escape(text: str) -> str:

@@ -5,13 +5,13 @@ The turns are cut into chunks, whose number depends on the range alone. The code
 ordinary blocks, and is outlined once the function is finished and its implied checks are gone. What is left is a call
 `lowtide_parallel(function, environment, chunks)`, which returns when some threads have run every chunk between them.
 
-Each chunk reduces into a variable of its own, and stores the result in an array. The caller then combines those in
+Each chunk reduces into variables of its own, and stores the results in arrays. The caller then combines those in
 order, so a float result does not depend on the number of threads or on their timing.
 """
 
 import math
-from collections.abc import Iterator, Mapping
-from typing import Final
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Final, NamedTuple
 
 from lowtide.builder import opcodes as op
 from lowtide.builder import types, values
@@ -31,30 +31,38 @@ _MOST_CHUNKS: Final = 256
 _PLACEHOLDER: Final = Opcode("parallel_range")  # for a chunk's number, and for the call, until the loop is outlined
 
 
+class Reduction(NamedTuple):
+    """Some variables that together hold one partial result."""
+
+    variables: Sequence[Variable]
+    start: Callable[[], None]  # sets them, before a chunk's first turn
+    combine: Callable[[list[Value]], None]  # updates them with what one chunk left in them
+
+
 def record_loop(
-    b: Statements, first: Value, limit: Value, step: object, reductions: Mapping[Variable, str]
+    b: Statements, first: Value, limit: Value, step: object, reductions: Sequence[Reduction]
 ) -> Iterator[Value]:
     unit, body, site = b._unit, b._body, user_site()
     if first.type.size > 8:
         raise mistake(f"`parallel_range` counts with integers of up to 64 bits, not {first.type}")
     if body.pads:
         raise mistake("a parallel loop cannot be inside a `try_`, since no `catch` takes what it throws")
-    identities = _identities(reductions)
     stride = b._stride(first.type, step)
     turns = b._count_turns(first, limit, stride, step < 0 if isinstance(step, int) else stride < 0).to(u64)
     size = (turns - 1) // _MOST_CHUNKS + 1
     chunks = b.select(turns == 0, 0, (turns - 1) // size + 1)
     partials = {
         variable: values.new_variable(unit, FixedArray(variable.type, _MOST_CHUNKS)).address.to(Pointer(variable.type))
-        for variable in reductions
+        for reduction in reductions
+        for variable in reduction.variables
     }
 
     entry = body.new_block()
     body.jump(entry, entry)
     parameter = body.add(_PLACEHOLDER, u64._lowered)
     chunk = values.computed(unit, u64, parameter)
-    for variable, identity in identities.items():
-        variable.set(identity)
+    for reduction in reductions:
+        reduction.start()
     low = chunk * size
     high = low + b.min(size, turns - low)
     b._parallel_depths.append(len(b._loops))
@@ -70,12 +78,12 @@ def record_loop(
     body.jump(after, after)
 
     body.do(_PLACEHOLDER, chunks._read())
-    region = Region(entry, after, parameter, frozenset(variable._operand for variable in reductions), site)
+    region = Region(entry, after, parameter, frozenset(variable._operand for variable in partials), site)
     b._on_finish.append(lambda: _outline_loop(unit, body, region))
     if reductions:
         with b.for_range(chunks) as each:
-            for variable, operator in reductions.items():
-                variable.set(values.operate(unit, operator, variable, partials[variable][each]))
+            for reduction in reductions:
+                reduction.combine([partials[variable][each] for variable in reduction.variables])
 
 
 def _indices(b: Statements, first: Value, skipped: Value, count: Value, step: object, stride: Value) -> Iterator[Value]:
@@ -86,14 +94,23 @@ def _indices(b: Statements, first: Value, skipped: Value, count: Value, step: ob
     return b._stride_by(start, count.to(Integer(8 * count.type.size, False)), stride)
 
 
-def _identities(reductions: Mapping[Variable, str]) -> dict[Variable, object]:
-    if not isinstance(reductions, Mapping):
+def by_operators(operators: Mapping[Variable, str]) -> list[Reduction]:
+    """The reductions that the `reduce` of `parallel_range` asks for."""
+    if not isinstance(operators, Mapping):
         raise mistake("`reduce` is a dict from variables to operators, such as {total: '+'}")
-    for variable, operator in reductions.items():
-        if not (isinstance(variable, Reference) and isinstance(variable._operand, Slot)):
-            raise mistake(f"a key of `reduce` must be a variable that `var` made, not {variable!r:.40}")
-        check_reduction(operator)
-    return {variable: _identity(variable.type, operator) for variable, operator in reductions.items()}
+    return [_by_operator(*pair) for pair in operators.items()]
+
+
+def _by_operator(variable: Variable, operator: str) -> Reduction:
+    if not (isinstance(variable, Reference) and isinstance(variable._operand, Slot)):
+        raise mistake(f"a key of `reduce` must be a variable that `var` made, not {variable!r:.40}")
+    check_reduction(operator)
+    identity = _identity(variable.type, operator)
+    return Reduction(
+        [variable],
+        lambda: variable.set(identity),
+        lambda parts: variable.set(values.operate(variable._unit, operator, variable, parts[0])),
+    )
 
 
 def _identity(type_: Type, operator: str) -> object:

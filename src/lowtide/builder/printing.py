@@ -1,9 +1,10 @@
 """Record a `print`: C's `asprintf` makes the whole text, and one call writes it."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Final
+from typing import Final
 
 from lowtide.builder import types, values
+from lowtide.builder.c_library import call_c
 from lowtide.builder.failed_checks import escape
 from lowtide.builder.hooks import PRINT
 from lowtide.builder.instructions import Address
@@ -15,20 +16,6 @@ from lowtide.builder.values import Value
 
 _SPELL_FLOAT: Final = ".spell_float"
 _FLOAT_TEXT: Final = FixedArray(u8, 32)
-_C_FUNCTIONS: Final = {
-    "asprintf": Signature(i32, [ptr, ptr, ...]),
-    "atoi": Signature(i32, [ptr]),
-    "fflush": Signature(i32, [ptr]),
-    "free": Signature(None, [ptr]),
-    "printf": Signature(i32, [ptr, ...]),
-    "sprintf": Signature(i32, [ptr, ptr, ...]),
-    "strchr": Signature(types.STRING, [ptr, i32]),
-    "strtod": Signature(f64, [ptr, ptr]),
-}
-
-
-def _c(b: Statements, name: str, *arguments: object) -> Any:
-    return Value(b._unit, _C_FUNCTIONS[name], Address(name))(*arguments)
 
 
 def _helper(unit: Unit, name: str, signature: Signature, build: Callable[..., None]) -> Value:
@@ -52,7 +39,7 @@ def record_print(b: Statements, parts: Sequence[object], separator: str, end: st
     arguments: list[Value] = []
     template = _literal(separator).join(_template(b, part, arguments) for part in parts) + _literal(end)
     text = b.var(ptr)
-    with b.if_(_c(b, "asprintf", text.address, template, *arguments) >= 0):
+    with b.if_(call_c(b, "asprintf", text.address, template, *arguments) >= 0):
         _helper(b._unit, PRINT, Signature(None, [ptr]), _define_write)(text)
 
 
@@ -100,21 +87,21 @@ def _scalar(b: Statements, value: Value) -> tuple[str, Value]:
 
 
 def _define_write(b: Statements, text: Value) -> None:
-    _c(b, "printf", "%s", text)
-    _c(b, "fflush", None)
-    _c(b, "free", text)
+    call_c(b, "printf", "%s", text)
+    call_c(b, "fflush", None)
+    call_c(b, "free", text)
 
 
 def _define_spell_float(b: Statements, text: Value, x: Value, is_single: Value) -> None:
     """Write a float as Python's `repr` does, with the fewest digits that read back as the same number."""
     with b.if_(~b.isfinite(x)):
-        _c(b, "sprintf", text, b.select(b.isnan(x), "nan", b.select(x < 0, "-inf", "inf")))
+        call_c(b, "sprintf", text, b.select(b.isnan(x), "nan", b.select(x < 0, "-inf", "inf")))
         b.ret()
     with b.for_range(b.const(17, i32)) as places:
-        _c(b, "sprintf", text, "%.*e", places, x)
-        rounded = _c(b, "strtod", text, None)
+        call_c(b, "sprintf", text, "%.*e", places, x)
+        rounded = call_c(b, "strtod", text, None)
         with b.if_(b.select(is_single, rounded.to(f32).to(f64), rounded) == x):
-            exponent = _c(b, "atoi", _c(b, "strchr", text, ord("e")) + 1)
+            exponent = call_c(b, "atoi", call_c(b, "strchr", text, ord("e")) + 1)
             with b.if_((exponent >= -4) & (exponent < 16)):
-                _c(b, "sprintf", text, "%.*f", b.max(places - exponent, 1), rounded)
+                call_c(b, "sprintf", text, "%.*f", b.max(places - exponent, 1), rounded)
             b.ret()

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from lowtide.support.errors import Error, InputError
+
+_T = TypeVar("_T")
 
 
 class NotOffered(Error, NotImplementedError, AttributeError):
@@ -24,6 +26,13 @@ def as_runtime_errors() -> Iterator[None]:
         yield
     except InputError as error:
         raise Refused(error.cause, error.place) from None
+
+
+def checked(value: object, wanted: type[_T], advice: str) -> _T:
+    """Refuse an argument of the wrong class, and say what makes one of the right class."""
+    if not isinstance(value, wanted):
+        raise Refused(f"this must be a {wanted.__name__}, not {type(value).__name__}: {advice}")
+    return value
 
 
 class Handle:

@@ -6,9 +6,9 @@ from typing import Final
 
 from lowtide.jit.loader.process import Resolver
 from lowtide.jit.program import Program
-from lowtide.llvmlite.base import Handle, Refused, as_runtime_errors
+from lowtide.llvmlite.base import Handle, Refused, as_runtime_errors, checked
 from lowtide.llvmlite.machines import TargetData, TargetMachine
-from lowtide.llvmlite.modules import ModuleRef, ValueRef
+from lowtide.llvmlite.modules import ModuleRef, ValueRef, parsed
 from lowtide.targets import is_this_machine
 
 _ADDED: Final[dict[str, int]] = {}  # by `add_symbol`, for the whole process
@@ -44,6 +44,7 @@ class ExecutionEngine(Handle):
 
     def __init__(self, module: ModuleRef, target_machine: TargetMachine, use_lmm: bool | None = None) -> None:
         super().__init__()
+        checked(target_machine, TargetMachine, "a target's `create_target_machine` gives one")
         if not is_this_machine(target_machine._target):
             raise Refused(f"code for {target_machine.triple} cannot run on this machine")
         self._machine = target_machine
@@ -60,7 +61,7 @@ class ExecutionEngine(Handle):
         return self._machine.target_data
 
     def add_module(self, module: ModuleRef) -> None:
-        if module in self._modules:
+        if parsed(module) in self._modules:
             raise KeyError("this module is already in the engine")
         self._modules[module] = {}
         self._pending.append(module)

@@ -8,7 +8,7 @@ from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.ir.layout import DataLayout
 from lowtide.ir.types import StructType, Type
 from lowtide.llvmlite.base import Handle, NotOffered, as_runtime_errors
-from lowtide.llvmlite.modules import ModuleRef, TypeRef, parse_assembly
+from lowtide.llvmlite.modules import ModuleRef, TypeRef, parse_assembly, parsed
 from lowtide.targets import choose_target, for_cpu, is_this_machine
 
 HIGHEST_LEVEL: Final = 2
@@ -106,7 +106,7 @@ class TargetMachine(Handle):
         if self._is_for_jit_only:
             raise NotOffered("an object or assembly text in the large code model")
         with as_runtime_errors():
-            return compile_inputs(module._inputs, self._options_for([module])._replace(emit=emit))[0]
+            return compile_inputs(parsed(module)._inputs, self._options_for([module])._replace(emit=emit))[0]
 
     def _options_for(self, modules: list[ModuleRef]) -> Options:
         """Lowtide has one level, which is the highest of the machine's and the pass managers'."""

@@ -14,7 +14,7 @@ from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
 from lowtide.ir.symbols import Symbol, Variable
 from lowtide.ir.types import PTR, StructType, Type
-from lowtide.llvmlite.base import Handle, NotOffered, Refused, as_runtime_errors
+from lowtide.llvmlite.base import Handle, NotOffered, as_runtime_errors, checked
 from lowtide.support.inputs import Input
 from lowtide.targets import choose_target, is_this_machine
 
@@ -145,7 +145,7 @@ class ModuleRef(Handle):
         return twin
 
     def link_in(self, other: "ModuleRef", preserve: bool = False) -> None:
-        self._read(self._inputs + other._inputs)
+        self._read(self._inputs + parsed(other)._inputs)
         self._level = max(self._level, other._level)
 
     def _stated(self, kind: str) -> str:
@@ -193,6 +193,10 @@ class ModuleRef(Handle):
         return ValueRef(self, symbol)
 
 
+def parsed(module: object) -> ModuleRef:
+    return checked(module, ModuleRef, "`parse_assembly(str(module))` gives one")
+
+
 def _options(inputs: list[Input], level: int) -> Options:
     """Options for reading and printing. No machine has been chosen yet, so they allow all that this one has."""
     reader = Reader(inputs[0].text, inputs[0].name)
@@ -201,9 +205,7 @@ def _options(inputs: list[Input], level: int) -> Options:
 
 
 def parse_assembly(llvmir: str, context: ContextRef | None = None) -> ModuleRef:
-    if not isinstance(llvmir, str):
-        raise Refused(f"`parse_assembly` takes a str, not {type(llvmir).__name__}")
-    return ModuleRef([Input("<string>", llvmir)])
+    return ModuleRef([Input("<string>", checked(llvmir, str, "pass `str(module)`"))])
 
 
 def link_modules(dst: ModuleRef, src: ModuleRef) -> None:

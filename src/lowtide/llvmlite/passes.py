@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, Final
 
-from lowtide.llvmlite.base import Handle
+from lowtide.llvmlite.base import Handle, checked
 from lowtide.llvmlite.machines import HIGHEST_LEVEL, TargetMachine
-from lowtide.llvmlite.modules import ModuleRef, ValueRef
+from lowtide.llvmlite.modules import ModuleRef, ValueRef, parsed
 
 # The passes that only optimise or analyse, as in `add_sroa_pass`. One that prints or changes linkage is not offered.
 _OPTIMISATIONS: Final = frozenset(
@@ -51,7 +51,7 @@ class ModulePassManager(_PassManager):
     __slots__ = ()
 
     def run(self, module: ModuleRef, pb: "PassBuilder | None" = None) -> bool:
-        return self._run(module)
+        return self._run(parsed(module))
 
 
 class FunctionPassManager(_PassManager):
@@ -69,7 +69,7 @@ class FunctionPassManager(_PassManager):
         return False
 
     def run(self, function: ValueRef, pb: "PassBuilder | None" = None) -> bool:
-        return self._run(function.module)
+        return self._run(checked(function, ValueRef, "a parsed module's `get_function` gives one").module)
 
 
 class PassManagerBuilder(Handle):

@@ -1,5 +1,6 @@
 """Run source text as a notebook's cell does, and compare its native functions with the same in CPython."""
 
+import cmath
 import copy
 import itertools
 import linecache
@@ -18,7 +19,7 @@ _CELLS = itertools.count()
 def run_cell(text: str, names: dict[str, Any] | None = None) -> dict[str, Any]:
     file = f"<cell {next(_CELLS)}>"
     linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
-    names = {"np": numpy, "math": math, "native": lowtide.native} if names is None else names
+    names = {"np": numpy, "math": math, "cmath": cmath, "native": lowtide.native} if names is None else names
     exec(compile(text, file, "exec"), names)
     return names
 

@@ -90,6 +90,30 @@ def test_each_set_of_types_has_a_version_that_python_takes_no_part_in() -> None:
         ("np.clip(x, 0, y)", [-1, 5, np.float32(0.1)], [2]),
         ("np.uint8(x), np.int8(np.int64(y))", [255, 256], [200]),
         ("x[y], x[-1], x[y:][::-1][0], len(x[:y])", [np.arange(3)], [-4, -3, 2, 3]),
+        ("x // 10, x % 10, x // 7, x % 1", [-(2**63), -11, -10, -1, 0, 2**63 - 1, np.int8(-128), np.int32(-7)], [0]),
+        ("x[-1 - abs(y)], x[~abs(y)], x[-abs(y)], x[-(abs(y) + 1) + 1]", [np.arange(3)], [0, 2, 3]),
+        ("round(x, 2), round(x, ndigits=0), round(y, 1)", [2.675, 0.125, -0.005, 1e300, np.float64(2.675)], [7, 0.25]),
+        ("pow(x, y, 2**61 - 1), pow(x, y, 1), x.bit_length(), x.bit_count()", [0, -3, 2**62], [0, 10**18]),
+        ("math.comb(x, y), math.perm(x, y % 4), math.lcm(x, y, 4), math.factorial(x % 21)", [0, 20, 66, -1], [0, 33]),
+        ("math.frexp(x), math.modf(x), x.is_integer(), math.nextafter(x, 0)", [-2.5, -3.0, 0.0, math.inf], [0]),
+        ("math.ldexp(x, y), math.remainder(x, 2), math.dist((x, 0), (0, 0))", [-2.5, 3.0], [-(2**40), 3, 2**40]),
+        ("math.isclose(x, y), math.isclose(x, y, rel_tol=0.1), np.isclose(x, y)", [1.0, math.inf], [1.05, math.inf]),
+        ("np.fmod(x, y), np.gcd(x, y), np.lcm(x, y), np.divmod(x, y)", [np.int8(-12), np.uint8(200), 0], [8]),
+        ("np.where(x, x, y), np.signbit(x), np.heaviside(x, y), np.round(x, 1)", [-0.0, np.float32(0.25)], [0.3]),
+        ("np.ldexp(x, y), np.nextafter(x, y), np.reciprocal(x), x.item()", [np.float32(0.1), np.float64(0)], [3]),
+        ("x ** y", [1j, 1 + 1j, 0j], [0, 3, -2, 2.0]),
+        ("sum(x), sum(x, y), any(x), all(x), y in x", [np.full(3, 200, "u1"), np.ones(0), b"\2a", (2, 0.5)], [2]),
+        (
+            "min(x), max(x), math.prod(x)",
+            [np.array([1, math.nan, 3], "f4"), np.ones(0, int), np.ones(2) > 0],
+            [0],
+        ),
+        (
+            "x[..., 1][0], x.transpose(1, 0)[2, 1], x.ravel()[4], np.iinfo(x.dtype).max",
+            [np.eye(3, dtype="i2")],
+            [0],
+        ),
+        ("x == None, y == None, x == ord('a'), len('ab') + int('3'), math.comb(5, 2)", [97], [None]),
         ("np.sqrt(x), np.round(y), np.arctan2(0, x), np.iinfo(np.int8).max", [np.int16(2)], [2.5]),
     ],
 )
@@ -103,6 +127,59 @@ def test_maths_functions_are_close_to_pythons() -> None:
     names = "exp expm1 log log10 log1p sin cos tan asin acos atan sinh cosh tanh asinh atanh erf gamma cbrt radians"
     function = expression(", ".join(f"math.{name}(x)" for name in names.split()) + ", math.hypot(x, y, 1), x ** y")
     assert function(0.3, 1.7) == pytest.approx(function.__wrapped__(0.3, 1.7), rel=1e-15)
+
+
+@pytest.mark.parametrize("z", [0.3 - 1.7j, np.complex64(-2 + 0.5j)])
+def test_complex_functions_are_close_to_pythons(z: complex) -> None:
+    calls = [f"cmath.{name}(x)" for name in "sqrt exp log sin tanh acos phase".split()]
+    calls += [f"np.{name}(x)" for name in "sqrt exp log cos arcsinh angle".split()]
+    function = expression(", ".join([*calls, "cmath.rect(*cmath.polar(x)), x ** y, np.logaddexp(y, 1)"]))
+    assert function(z, 0.5) == pytest.approx(function.__wrapped__(z, 0.5), rel=1e-14 if type(z) is complex else 1e-6)
+    for value in 0j, 1000 + 1j:
+        check(expression("cmath.log(x) != 0, cmath.exp(x)", "x"), value)
+
+
+def test_an_integer_that_is_too_large_for_a_count_raises() -> None:
+    for text in "math.factorial(x)", "math.comb(4 * x, 2 * x)", "math.lcm(2**62, x)":
+        with pytest.raises(OverflowError):
+            expression(text, "x")(21)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        *("a[0] = a[2]", "a[1:] = a[:-1]", "a[:, 0] = a[::-1, 1]", "a[:] = a.T", "a[...] = a[1]", "a[0] = a[1, :2]"),
+        *("a[1] = 7, a[1, 0], 2.5", "a[:] = 1, 2", "a[:0] = a[3:]", "a[1].fill(2.5)", "a[:2, :2] = (1, 2), (3, 4)"),
+    ],
+)
+def test_a_slice_is_assigned_as_if_its_source_were_copied_first(statement: str) -> None:
+    check(run_cell(f"@native\ndef f(a):\n    {statement}\n")["f"], np.arange(9).reshape(3, 3))
+
+
+def test_the_neighbours_on_a_periodic_grid_need_no_division() -> None:
+    @native
+    def f(xs, out):
+        n = len(xs)
+        for i in range(n):
+            out[i] = xs[(i + 1) % n] - 2 * xs[(i - 1) % n]
+
+    for length in 0, 1, 5:
+        check(f, np.arange(length) ** 2, np.zeros(length))
+    assert "rem " not in f.ir(np.arange(3), np.zeros(3))
+
+
+def test_print(capsys: pytest.CaptureFixture[str]) -> None:
+    function = expression("print(x, (y, 'a'), sep='|', end='.')")
+    function(1, 0.1), function.__wrapped__(1, 0.1)
+    assert capsys.readouterr().out == "1|(0.1, 'a')." * 2
+
+
+def test_a_call_of_a_sessions_function_follows_a_change_of_its_type() -> None:
+    session = lowtide.Session()
+    names = run_cell("@native\ndef f(x):\n    return x + k()\n")
+    for type_, value in ("i64", 1), ("i64", 5), ("double", 2.5):
+        names["k"] = session.add(f"define {type_} @k() {{\n ret {type_} {value}\n}}").k
+        assert names["f"](1) == 1 + value
 
 
 def test_a_number_stays_pythons_until_it_meets_numpys() -> None:
@@ -283,6 +360,25 @@ def test_parallel_loops() -> None:
 
 
 @pytest.mark.parametrize(
+    ("start", "update", "dtype"),
+    [
+        ("-1", "s = max(s, x)", "u1"),
+        ("1000", "s = max(s, x)", "u1"),
+        ("1 << 60", "s = min(s, x)", "i4"),
+        ("0", "s = max(s, x if x > 99 else 300)", "u1"),
+        ("0.1", "s = min(s, x)", "f4"),
+        ("math.nan", "s = max(s, x)", "f8"),
+        ("np.float32(1)", "s = x + s - 1", "f8"),
+        ("0", "s = s + x * 1j", "c16"),
+        ("np.False_", "s += x > 99", "i8"),
+    ],
+)
+def test_a_parallel_loop_gives_what_a_serial_one_does(start: str, update: str, dtype: str) -> None:
+    text = f"@native\ndef f(xs):\n s = {start}\n for i in parallel_range(len(xs)):\n  x = xs[i]\n  {update}\n return s"
+    check(run_cell(f"from lowtide import parallel_range\n{text}")["f"], (np.arange(1000) % 101 + 5).astype(dtype))
+
+
+@pytest.mark.parametrize(
     ("body", "message"),
     [
         ("return [x]", "a list is not supported"),
@@ -291,7 +387,10 @@ def test_parallel_loops() -> None:
         ("return a.sum()", "method `sum`"),
         ("return a[0.5]", "an index must be an integer"),
         ("return a[0, 0]", "has 1 dimension"),
-        ("a[:] = a", "can be assigned only a number"),
+        ("a[:] = a.reshape(1, 2)", "cannot be assigned a 2-dimensional array"),
+        ("return a.size()", "takes no parentheses"),
+        ("return round(x, digits=2)", "the keyword `digits`"),
+        ("for i in parallel_range(x): a[0] += i", "would lose updates"),
         ("return sum(v for v in a)", "a comprehension"),
         ("return missing", "'missing' is not defined"),
         ("return len(a, a)", "cannot take 2 arguments"),

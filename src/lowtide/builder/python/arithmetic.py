@@ -8,9 +8,12 @@ from functools import partial
 from typing import Any, Final
 
 from lowtide.builder import arithmetic, types, values
+from lowtide.builder import opcodes as op
 from lowtide.builder.builder import Builder
 from lowtide.builder.complex_numbers import Complex
 from lowtide.builder.failed_checks import BAD_VALUE, OVERFLOW, ZERO_DIVISOR
+from lowtide.builder.instructions import Constant, Instruction
+from lowtide.builder.python import c_maths
 from lowtide.builder.python.conversions import (
     Truth,
     as_numpy,
@@ -34,6 +37,7 @@ from lowtide.builder.python.items import (
     lower_bound,
     python_type,
     scalar_of,
+    upper_bound,
 )
 from lowtide.builder.python.kinds import (
     BOOLEAN,
@@ -62,7 +66,6 @@ _BITWISE: Final = ("&", "|", "^")
 _SHIFTS: Final = ("<<", ">>")
 _BEYOND: Final = 1 << 65  # every integer that the code can compute
 _MOST_FOLDED_BITS: Final = 1024
-_LARGEST_UNROLLED_EXPONENT: Final = 100  # up to which Python too raises a complex number by multiplying
 
 
 def binary(b: Builder, symbol: str, left: Item, right: Item) -> Item:
@@ -89,9 +92,13 @@ def binary(b: Builder, symbol: str, left: Item, right: Item) -> Item:
     else:
         value = _compute(b, symbol, operand(b, x, type_), operand(b, y, type_), y, raises)
     result = result_of(value, raises, _is_natural(symbol, x, y, value.type))
-    if type_ == i64 and (symbol == "+" or (symbol == "-" and isinstance(y, Known))):
-        return at_least(result, lower_bound(x) + (lower_bound(y) if symbol == "+" else -lower_bound(y)))
-    return result
+    return _bounded(result, symbol, x, y) if type_ == i64 and symbol in ("+", "-") else result
+
+
+def _bounded(result: Number, symbol: str, x: Numeric, y: Numeric) -> Number:
+    """Note the bounds of a sum or a difference, by which an index may be known to count from one end."""
+    least, most = (lower_bound(y), upper_bound(y)) if symbol == "+" else (-upper_bound(y), -lower_bound(y))
+    return at_least(result, lower_bound(x) + least)._replace(most=upper_bound(x) + most)
 
 
 def both_ways(b: Builder, x: Number, compute: Callable[[Number], Item]) -> Item:
@@ -105,9 +112,9 @@ def both_ways(b: Builder, x: Number, compute: Callable[[Number], Item]) -> Item:
 def result_of(value: Value, from_python: Truth, is_natural: bool = False) -> Number:
     """Make the number that an operation gives, which is Python's if all its operands were."""
     if isinstance(from_python, Value):
-        return Number(Scalar(value.type, Origin.EITHER, is_natural, always_fits=False), value, from_python)
+        return Number(Scalar(value.type, Origin.EITHER, is_natural), value, from_python)
     origin = Origin.PYTHON if from_python else Origin.NUMPY
-    return Number(Scalar(value.type, origin, is_natural, always_fits=not from_python), value)
+    return Number(Scalar(value.type, origin, is_natural), value)
 
 
 def _both(x: Truth, y: Truth) -> Truth:
@@ -209,10 +216,24 @@ def _divide_integers(b: Builder, symbol: str, x: Value, y: Value, right: Numeric
         result = arithmetic.binary(b._body, symbol, x.type, x._read(), divisor._read())
         return values.computed(b._unit, x.type, result)
 
-    if not types.is_signed(x.type) or (isinstance(right, Known) and right.value != -1):
+    if symbol == "%" and (step := _step_round(b, x, y)) is not None:
+        return b.select(x == y, 0, x) if step > 0 else b.select(x < 0, x + y, x)
+    if not types.is_signed(x.type) or lower_bound(right) >= 0 or (isinstance(right, Known) and right.value != -1):
         return divide(y)
     result = divide(b.select(y == -1, 1, y))  # the processor would trap where NumPy wraps
     return result if symbol == "%" else b.select(y == -1, -x, result)
+
+
+def _step_round(b: Builder, x: Value, y: Value) -> int | None:
+    """If x is `i + 1` or `i - 1` in `for i in range(y)`, as on a periodic grid, give the 1 or the -1."""
+    near = x._read()
+    if not (isinstance(near, Instruction) and near.opcode in (op.ADD, op.SUB)):
+        return None
+    loop, step = b._counted_loops.get(near.operands[0]), near.operands[1]
+    if loop is None or not (loop.ascends and loop.last is y._read() and isinstance(loop.first, Constant)):
+        return None
+    is_near = isinstance(step, Constant) and step.bits == 1 and fits(loop.first.bits, i64)
+    return (1 if near.opcode is op.ADD else -1) if is_near else None
 
 
 def _divmod(b: Builder, x: Value, y: Value) -> tuple[Value, Value]:
@@ -246,14 +267,17 @@ def _power(b: Builder, base: Numeric, exponent: Numeric, type_: Type, raises: Tr
     if category_of(type_) == INTEGER and raises is True and given is not None and given < 0:
         type_ = f64
     x, y = operand(b, base, type_), operand(b, exponent, type_)
-    is_small = isinstance(given, int) and 0 <= given <= _LARGEST_UNROLLED_EXPONENT
+    is_small = isinstance(given, int) and 0 <= given <= c_maths.LARGEST_MULTIPLIED_POWER
     if category_of(type_) == INTEGER:
         return _repeated_product(b, x, given) if isinstance(given, int) and is_small else _integer_power(b, x, y)
     if isinstance(type_, Complex):
-        if not (isinstance(given, int) and is_small):
-            raise InputError(f"a complex number's power must be a constant from 0 to {_LARGEST_UNROLLED_EXPONENT}")
-        result = _repeated_product(b, x, given)
-        require_if(b, raises, ~(b.isinf(result.real) | b.isinf(result.imag)), OVERFLOW, "this power is too large")
+        if isinstance(given, int) and is_small:
+            result = _repeated_product(b, x, given)
+        else:
+            is_defined = (x != 0) | ((y.imag == 0) & ~(y.real < 0))
+            require_if(b, raises, is_defined, ZERO_DIVISOR, "zero cannot have a negative or a complex power")
+            result = c_maths.complex_power(b, x, y)
+        require_if(b, raises, ~c_maths.is_infinite(b, result), OVERFLOW, "this power is too large")
         return result
     if given is None or given < 0:
         require_if(b, raises, (x != 0) | ~(y < 0) | b.isinf(y), ZERO_DIVISOR, "zero cannot have a negative power")
@@ -280,12 +304,7 @@ def _repeated_product(b: Builder, x: Value, count: int) -> Value:
 
 def _integer_power(b: Builder, x: Value, y: Value) -> Value:
     require(b, y >= 0, BAD_VALUE, "an integer cannot have a negative power: make one of them a float")
-    result, square, count = b.var(1, x.type), b.var(x), b.var(y)
-    with b.while_(lambda: count != 0):
-        result.set(b.select(count & 1 != 0, result * square, result))
-        square.set(square * square)
-        count.set(count >> 1)
-    return result.get()
+    return c_maths.power_by_squaring(b, x, y)
 
 
 # Operators of one operand.
@@ -312,4 +331,7 @@ def unary(b: Builder, symbol: str, item: Item) -> Item:
     value = x.value.to(i64) if is_truth and kind.origin is Origin.PYTHON else x.value
     if symbol != "+" and not (symbol == "abs" and value.type is boolean):
         value = _UNARY[symbol](value)
-    return result_of(value, is_python(x), symbol == "abs" and value.type in (i64, f64, types.f32))
+    result = result_of(value, is_python(x), symbol == "abs" and value.type in (i64, f64, types.f32))
+    if value.type == i64 and symbol in ("-", "~"):
+        return _bounded(result, "-", Known(0 if symbol == "-" else -1), x)
+    return result

@@ -51,21 +51,18 @@ class Constants:
 
     def attribute(self, holder: Known, name: str) -> object:
         owner = holder.value
-        is_fixed = isinstance(owner, Enum) or objects.is_numpy(owner, "finfo") or objects.is_numpy(owner, "iinfo")
+        is_fixed = isinstance(owner, Enum) or any(objects.is_numpy(owner, x) for x in ("finfo", "iinfo", "dtype"))
         if not (is_fixed or isinstance(owner, (ModuleType, type)) or name in getattr(owner, "__dict__", ())):
             raise InputError(f"the attribute `{name}` of {holder} is not supported")
         if not hasattr(owner, name):
             raise InputError(f"{holder} has no attribute `{name}`")
         value = getattr(owner, name)
-        if (
-            is_fixed
-            or owner is math
-            or owner is objects.numpy()
-            or callable(value)
-            and getattr(owner, name) is not value
-        ):
-            return value
-        return self._note(self.attributes, owner, name, value)
+        is_method = callable(value) and getattr(owner, name) is not value  # each look-up binds a new one
+        return value if is_fixed or is_method or owner is math or owner is objects.numpy() else self.watch(owner, name)
+
+    def watch(self, owner: object, name: str) -> object:
+        """Take an attribute as constant."""
+        return self._note(self.attributes, owner, name, getattr(owner, name))
 
     @staticmethod
     def _note(table: dict[tuple[int, str], Binding], holder: object, key: str, value: object) -> object:

@@ -68,7 +68,7 @@ def as_python(item: Number) -> Number:
 def as_wide(item: Number) -> Number:
     """What a number of mixed origin is, supposing that it has Python's type."""
     assert item.wide_part is not None
-    kind = Scalar(item.wide_part.type, Origin.EITHER, item.kind.is_natural, always_fits=False)
+    kind = Scalar(item.wide_part.type, Origin.EITHER, item.kind.is_natural)
     return Number(kind, item.wide_part, item.is_python)
 
 
@@ -99,7 +99,7 @@ def cast(b: Builder, item: Numeric, type_: Type) -> Value:
         return _constant(b, item.value, type_)
     if type_ == item.kind.type:
         return item.value
-    if item.wide_part is None:
+    if item.wide_part is None or not item.kind.needs_wide_part:
         return item.value.to(type_)
     return b.select(
         item.is_python if item.is_wide is None else item.is_wide, item.wide_part.to(type_), item.value.to(type_)
@@ -109,7 +109,7 @@ def cast(b: Builder, item: Numeric, type_: Type) -> Value:
 def widest(b: Builder, item: Numeric) -> Value:
     """A number's value, in a type that holds it whoever's it is."""
     kind = scalar_of(item, "this")
-    if kind.has_wide_part and not (kind.category == INTEGER and kind.always_fits):
+    if kind.needs_wide_part:
         return cast(b, item, types.i128 if kind.type == types.u64 else python_type(kind.type))
     return cast(b, item, kind.type)
 
@@ -125,7 +125,7 @@ def _is_in_range(value: Value, least: int, most: int) -> Truth:
 def operand(b: Builder, item: Numeric, type_: Type) -> Value:
     """Convert an operand to the type of its operation. A Python int must fit."""
     if isinstance(item, Number) and isinstance(type_, Integer) and item.kind.origin is not Origin.NUMPY:
-        inside = item.kind.always_fits or _is_in_range(as_python(item).value, type_._least, type_._most)
+        inside = type_ in item.kind.held_by or _is_in_range(as_python(item).value, type_._least, type_._most)
         if isinstance(inside, Value):
             require_if(b, is_python(item), inside, OVERFLOW, f"a Python int is out of bounds for {numpy_name(type_)}")
     return cast(b, item, type_)

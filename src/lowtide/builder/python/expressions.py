@@ -5,13 +5,16 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from enum import Enum
 from typing import Any, Final
 
 from lowtide.builder.builder import Builder
 from lowtide.builder.python import indexing, library, objects
 from lowtide.builder.python.arithmetic import binary, unary
+from lowtide.builder.python.array_members import ATTRIBUTES, array_attribute, array_method
+from lowtide.builder.python.built_ins import number_attribute, number_method
 from lowtide.builder.python.constants import Constants
-from lowtide.builder.python.conversions import integer, truth
+from lowtide.builder.python.conversions import truth
 from lowtide.builder.python.flow import RESULT, Names, Path, PathEnds, fork, merge, pause
 from lowtide.builder.python.items import (
     ArrayItem,
@@ -49,7 +52,6 @@ _UNSUPPORTED: Final[dict[type, str]] = {
         [ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp], "a comprehension is not supported: write a loop"
     ),
 }
-_ALLOCATORS: Final = ("zeros", "ones", "empty", "full", "array", "arange", "copy")
 
 Branches = tuple[list[Path], list[Path]]
 
@@ -248,22 +250,34 @@ class Expressions:
                 raise InputError("`is` can compare only with None")
             return Known((kind_of(x) == kind_of(y)) != is_negated)
         if isinstance(operator, (ast.In, ast.NotIn)):
-            if not isinstance(y, Group):
-                raise InputError(f"`in` can look in a tuple, but not in {kind_of(y)}")
-            answer = self._any([self._equal(x, item) for item in y.items])
+            answer = self._contains(y, x)
         elif isinstance(operator, (ast.Eq, ast.NotEq)) and not are_numbers:
             answer = self._equal(x, y)
         else:
             return binary(b, OPERATORS[type(operator)], x, y)
         return Known(answer != is_negated) if isinstance(answer, bool) else python_number(answer ^ is_negated)
 
+    def _contains(self, whole: Item, x: Item) -> Value | bool:
+        if isinstance(whole, Group):
+            return self._any([self._equal(x, item) for item in whole.items])
+        if not (isinstance(whole, ArrayItem) and len(whole.view.shape) == 1):
+            raise InputError(f"`in` can look in a tuple or in an array of one dimension, but not in {kind_of(whole)}")
+        is_found = self.b.var(False)
+        with self.b.for_range(whole.view.shape[0]) as index, self.b.if_(self._equal(x, indexing.element(whole, index))):
+            is_found.set(True)
+            self.b.break_()
+        return is_found.get()
+
     def _equal(self, x: Item, y: Item) -> Value | bool:
         if isinstance(x, Group) and isinstance(y, Group):
             if len(x.items) != len(y.items):
                 return False
             return _negate(self._any([_negate(self._equal(*pair)) for pair in zip(x.items, y.items, strict=True)]))
-        if all(isinstance(each, Known) and isinstance(each.value, (str, type(None))) for each in (x, y)):
-            return x == y
+        kinds = kind_of(x), kind_of(y)
+        if isinstance(x, Known) and isinstance(y, Known) and all(map(_is_immutable, (x.value, y.value))):
+            return bool(x.value == y.value)
+        if NONE in kinds and not any(isinstance(each, ArrayItem) for each in (x, y)):
+            return False
         return truth(self.b, binary(self.b, "==", x, y))
 
     def _any(self, answers: list[Value | bool]) -> Value | bool:
@@ -278,13 +292,13 @@ class Expressions:
 
     def _attribute(self, whole: Item, name: str) -> Item:
         if isinstance(whole, ArrayItem):
-            return indexing.array_attribute(whole, name)
+            return array_attribute(whole, name)
         if isinstance(whole, RecordItem):
             return self.indexer.get(whole, [Known(name)])
         if isinstance(whole, Group) and name in (fields := getattr(whole.python_class, "_fields", ())):
             return whole.items[fields.index(name)]
         if isinstance(kind_of(whole), Scalar) and name in ("real", "imag"):
-            return library.number_attribute(self.b, whole, name)
+            return number_attribute(self.b, whole, name)
         if not isinstance(whole, Known):
             raise InputError(f"the attribute `{name}` of {kind_of(whole)} is not supported")
         return self.linker.constants.item(self.b, self.linker.constants.attribute(whole, name))
@@ -308,35 +322,20 @@ class Expressions:
         if isinstance(function, type) and issubclass(function, tuple) and hasattr(function, "_fields"):
             fields = bind(self.b, self.linker.constants, callee, inspect.signature(function), arguments, keywords)
             return Group(tuple(fields), function)
-        if function in (getattr(objects.numpy(), name, self) for name in ("iinfo", "finfo")) and len(arguments) == 1:
-            with suppress(TypeError, ValueError):
-                return Known(function(getattr(arguments[0], "value", None)))
-        translation = library.find(function)
-        if translation is None:
-            raise InputError(f"{callee} cannot be called from a native function{_advice(function)}")
-        if keywords:
-            raise InputError(f"{callee} takes no keywords in a native function")
-        try:
-            inspect.signature(translation).bind(self.b, *arguments)
-        except TypeError:
-            raise InputError(f"{callee} cannot take {len(arguments)} arguments in a native function") from None
-        return library.call(self.b, function, translation, arguments)
+        return library.call(self.b, callee, arguments, keywords)
 
     def _method(self, whole: Item, name: str, node: ast.Call) -> Item:
         arguments = self.values(node.args)
-        if isinstance(whole, ArrayItem) and name in ("reshape", "transpose") and not node.keywords:
-            if name == "transpose" and not arguments:
-                return indexing.array_attribute(whole, "T")
-            lengths = arguments[0].items if len(arguments) == 1 and isinstance(arguments[0], Group) else arguments
-            if name == "reshape":
-                shape = [
-                    -1 if isinstance(x, Known) and x.value == -1 else integer(self.b, x, "a length") for x in lengths
-                ]
-                return ArrayItem(whole.view.reshape(shape), whole.origin)
-        if not isinstance(whole, ArrayItem) and name == "conjugate" and not (arguments or node.keywords):
-            return library.number_attribute(self.b, whole, name)
-        hint = ": write a loop" if isinstance(whole, ArrayItem) else ""
-        raise InputError(f"this call of the method `{name}` of {kind_of(whole)} is not supported{hint}")
+        if isinstance(whole, ArrayItem):
+            result = None if node.keywords else array_method(self.b, whole, name, arguments)
+        else:
+            result = None if arguments or node.keywords else number_method(self.b, whole, name)
+        if result is None:
+            hint = ": write a loop" if isinstance(whole, ArrayItem) else ""
+            if name in ATTRIBUTES:
+                hint = f": `{name}` is an attribute, and takes no parentheses"
+            raise InputError(f"this call of the method `{name}` of {kind_of(whole)} is not supported{hint}")
+        return result
 
 
 def _note_lower_bounds(test: ast.Compare, if_true: list[Path], if_false: list[Path]) -> None:
@@ -355,17 +354,12 @@ def _note_lower_bounds(test: ast.Compare, if_true: list[Path], if_false: list[Pa
             names[name] = at_least(item, max(lower_bound(item), bound + (symbol in (">", "<="))))
 
 
+def _is_immutable(value: object) -> bool:
+    return value is None or isinstance(value, (str, Enum, type)) or objects.is_numpy(value, "dtype")
+
+
 def _negate(answer: Value | bool) -> Value | bool:
     return not answer if isinstance(answer, bool) else ~answer
-
-
-def _advice(function: Any) -> str:
-    name = getattr(function, "__name__", "")
-    if any(function is each for each in (range, enumerate, zip, reversed)):
-        return ", except as what a `for` loops over"
-    if (getattr(function, "__module__", None) or "").startswith("numpy"):
-        return ": make the array outside, and pass it" if name.partition("_")[0] in _ALLOCATORS else ""
-    return ": decorate it with `native`" if inspect.isfunction(function) else ""
 
 
 def bind(

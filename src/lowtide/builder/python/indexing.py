@@ -1,4 +1,4 @@
-"""Subscripts and attributes of arrays, records and tuples."""
+"""Subscripts of arrays, records and tuples."""
 
 from collections.abc import Callable, Sequence
 from typing import Final
@@ -11,7 +11,7 @@ from lowtide.builder.builder import Builder
 from lowtide.builder.failed_checks import BAD_INDEX, BAD_VALUE
 from lowtide.builder.instructions import Instruction, Operand
 from lowtide.builder.mistakes import counted
-from lowtide.builder.python.conversions import convert, integer, numeric, require, widest
+from lowtide.builder.python.conversions import integer, numeric, require, widest
 from lowtide.builder.python.items import (
     ArrayItem,
     Group,
@@ -21,8 +21,9 @@ from lowtide.builder.python.items import (
     numpy_number,
     python_number,
     python_type,
+    upper_bound,
 )
-from lowtide.builder.python.kinds import INTEGER, NONE, REAL, Known, Origin, Scalar, is_number_type, join
+from lowtide.builder.python.kinds import INTEGER, NONE, Known, Origin, Scalar, is_number_type, join
 from lowtide.builder.python.storage import assemble, local, part_types, parts_of
 from lowtide.builder.types import Compound, FixedArray, Integer, boolean, i64, u8
 from lowtide.builder.values import Reference, Value
@@ -35,7 +36,7 @@ _DEEPEST_INDEX: Final = 8  # of the expressions that are looked through
 
 
 class Indexer:
-    """Finds, reads and writes elements. `loop_line` is where the innermost loop starts, if the code is in one."""
+    """Finds and reads elements. `loop_line` is where the innermost loop starts, if the code is in one."""
 
     def __init__(self, b: Builder) -> None:
         self._b = b
@@ -50,6 +51,9 @@ class Indexer:
         is_signed = types.is_signed(given.type)
         index = given = integer(b, key, "an index") if given.type.size > 8 else given.to(i64)
         if kind.is_natural or not is_signed:
+            self._check(index, given, length, is_signed)
+        elif upper_bound(key) < 0:
+            index = index + length
             self._check(index, given, length, is_signed)
         elif self._is_regular(index._read(), _DEEPEST_INDEX):
             index = b.select(index < 0, index + length, index)  # which the loop passes can see through
@@ -84,12 +88,14 @@ class Indexer:
         name = keys[0].value if len(keys) == 1 and isinstance(keys[0], Known) else None
         if isinstance(whole, RecordItem):
             row = View(whole.address, [self._b.const(1, i64)], None, C_ORDER)
-            return _column(row, name).index(0, is_checked=False), Origin.NUMPY
+            return column(row, name).index(0, is_checked=False), Origin.NUMPY
         if not isinstance(whole, ArrayItem):
-            raise InputError(f"this subscript needs an array, not {kind_of(whole)}")
+            raise InputError(f"this subscript needs an array, not {kind_of(whole)}{advice_on(whole)}")
         view = whole.view
         if isinstance(name, str):
-            return _column(view, name), whole.origin
+            return column(view, name), whole.origin
+        for at in [n for n, key in enumerate(keys) if isinstance(key, Known) and key.value is ...][:1]:
+            keys = [*keys[:at], *[slice(NONE, NONE, NONE)] * (len(view.shape) + 1 - len(keys)), *keys[at + 1 :]]
         if len(keys) > len(view.shape):
             raise InputError(f"this array has {counted(len(view.shape), 'dimension')}, not {len(keys)}")
         found = [
@@ -124,7 +130,7 @@ class Indexer:
             require(
                 self._b, whole.view.shape[0] == count, BAD_VALUE, f"this array's length must be {count} to unpack it"
             )
-            return [read(whole.view.index(n, is_checked=False), whole.origin) for n in range(count)]
+            return [element(whole, n) for n in range(count)]
         if not isinstance(whole, Group) or len(whole.items) != count:
             raise InputError(f"{kind_of(whole)} cannot be unpacked into {counted(count, 'value')}")
         return whole.items
@@ -148,14 +154,19 @@ def table_of(b: Builder, whole: Group) -> Callable[[Value], Item]:
         raise InputError("this tuple is empty")
     kind = join(list(map(kind_of, whole.items)), "an item of this tuple")
     rows, columns = [parts_of(b, item, kind) for item in whole.items], []
-    for type_, *column in zip(part_types(kind), *rows, strict=True):
+    for type_, *values in zip(part_types(kind), *rows, strict=True):
         table = local(b, FixedArray(type_, len(rows)))
-        table.set(column)
+        table.set(values)
         columns.append(table.address.to(types.Pointer(type_)))
-    return lambda index: assemble(kind, (Reference(column + index).get() for column in columns))
+    return lambda index: assemble(kind, (Reference(each + index).get() for each in columns))
 
 
-def _column(view: View, name: object) -> View:
+def advice_on(whole: Item) -> str:
+    """What to do about a subscript of, or a loop over, something that is no array."""
+    return ": make it a tuple or an array" if isinstance(whole, Known) and isinstance(whole.value, list) else ""
+
+
+def column(view: View, name: object) -> View:
     fields = view.element._fields if isinstance(view.element, Compound) and not is_number_type(view.element) else {}
     if name not in fields:
         known = f"only these, of numbers: {', '.join(fields)}" if fields else "since they are not records"
@@ -164,7 +175,7 @@ def _column(view: View, name: object) -> View:
     return view.column(name)
 
 
-def _as_byte(place: Reference) -> Reference:
+def as_byte(place: Reference) -> Reference:
     """A boolean's memory as an integer, which vectors can load and store."""
     return Reference(place.address.to(pointer_to_part(place.address.type, u8)))
 
@@ -176,59 +187,13 @@ def read(place: Place, origin: Origin) -> Item:
         if not isinstance(place.type, Compound):
             raise InputError(f"a native function has no values of {place.type}")
         return RecordItem(place.address)
-    value = _as_byte(place) != 0 if place.type is boolean else place.get()
+    value = as_byte(place) != 0 if place.type is boolean else place.get()
     is_natural = isinstance(value.type, Integer) and not value.type.signed
     if origin is Origin.NUMPY or value.type == types.u64:
         return numpy_number(value, is_natural)
     return python_number(value.to(python_type(value.type)), is_natural)
 
 
-def write(b: Builder, place: Place, origin: Origin, item: Item) -> None:
-    """Assign to an element, or one number to every element of a view."""
-    pointer = (place.data if isinstance(place, View) else place.address).type
-    assert isinstance(pointer, types.Pointer)
-    if not pointer.writable:
-        raise InputError("this array is read-only")
-    if isinstance(place, View):
-        if origin is Origin.PYTHON or not isinstance(kind_of(item), Scalar):
-            raise InputError(f"a slice of a NumPy array can be assigned only a number, not {kind_of(item)}")
-        with b.for_range(place.shape[0]) as index:
-            write(b, place.index(index, is_checked=False), origin, item)
-    elif not is_number_type(place.type):
-        _write_record(b, place, item)
-    else:
-        kind, what = kind_of(item), f"an element of {place.type}"
-        if origin is Origin.PYTHON and isinstance(place.type, Integer) and getattr(kind, "category", 0) == REAL:
-            raise InputError(f"{what} cannot take {kind}")
-        wraps = origin is Origin.NUMPY and not types.is_signed(place.type)
-        value = convert(b, item, place.type, what, wraps)
-        if place.type is boolean:
-            _as_byte(place).set(value.to(u8))
-        else:
-            place.set(value)
-
-
-def _write_record(b: Builder, place: Reference, item: Item) -> None:
-    if not (isinstance(item, RecordItem) and Reference(item.address).type == place.type):
-        raise InputError(f"a record can be assigned only one of its own dtype, not {kind_of(item)}: assign its fields")
-    b._body.do(op.MOVE, place.address._read(), item.address._read(), b.const(place.type.size, i64)._read())
-
-
-def array_attribute(whole: ArrayItem, name: str) -> Item:
-    view = whole.view
-    match name:
-        case "shape":
-            return Group(tuple(python_number(length, is_natural=True) for length in view.shape))
-        case "size":
-            return python_number(view.size(), is_natural=True)
-        case "ndim":
-            return Known(len(view.shape))
-        case "itemsize":
-            return Known(view.element.size)
-        case "T":
-            return ArrayItem(view.transposed(), whole.origin)
-        case "real" | "imag" if view.element._has_field(name):
-            return ArrayItem(view.column(name))
-    if not view.element._has_field(name):
-        raise InputError(f"an array's `{name}` is not supported: it has shape, size, ndim, itemsize, T and reshape")
-    return ArrayItem(_column(view, name))
+def element(whole: ArrayItem, index: Value | int) -> Item:
+    """Read an element, or a row, at an index that is known to be inside."""
+    return read(whole.view.index(index, is_checked=False), whole.origin)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any, Final, NamedTuple
+from typing import Any, NamedTuple
 
 from lowtide.builder.arrays import View
 from lowtide.builder.python.kinds import (
@@ -16,12 +16,11 @@ from lowtide.builder.python.kinds import (
     RecordKind,
     Scalar,
     TupleKind,
+    types_that_hold,
 )
 from lowtide.builder.types import Pointer, Type
 from lowtide.builder.values import Value
 from lowtide.support.errors import InputError
-
-_FITS_ANY_INTEGER: Final = range(128)
 
 
 class Number(NamedTuple):
@@ -33,6 +32,7 @@ class Number(NamedTuple):
     wide_part: Value | None = None  # its value if it has Python's type, where the kind's is narrower
     is_wide: Value | None = None  # whether it has, if that may be so even when it is NumPy's
     least: int = 0  # a lower bound, if its kind is natural
+    most: float = math.inf  # an upper bound, unless it has wrapped
 
 
 class Group(NamedTuple):
@@ -85,8 +85,7 @@ def kind_of(item: Item) -> Kind:
         return item
     value = item.value
     is_natural = not isinstance(value, complex) and value >= 0
-    always_fits = not isinstance(value, int) or value in _FITS_ANY_INTEGER
-    return Scalar(PYTHON_TYPES[PYTHON_CLASSES.index(type(value))], Origin.PYTHON, is_natural, always_fits)
+    return Scalar(PYTHON_TYPES[PYTHON_CLASSES.index(type(value))], Origin.PYTHON, is_natural, types_that_hold(value))
 
 
 def scalar_of(item: Item, what: str) -> Scalar:
@@ -99,7 +98,7 @@ def scalar_of(item: Item, what: str) -> Scalar:
 
 
 def python_number(value: Value, is_natural: bool = False) -> Number:
-    return Number(Scalar(value.type, Origin.PYTHON, is_natural, always_fits=False), value)
+    return Number(Scalar(value.type, Origin.PYTHON, is_natural), value)
 
 
 def numpy_number(value: Value, is_natural: bool = False) -> Number:
@@ -118,6 +117,11 @@ def lower_bound(item: Item) -> float:
     if isinstance(item, Known):
         return int(item.value)
     return item.least if isinstance(item, Number) and item.kind.is_natural else -math.inf
+
+
+def upper_bound(item: Item) -> float:
+    """The most that an integer can be, unless it has wrapped. It is infinity if nothing is known."""
+    return int(item.value) if isinstance(item, Known) else item.most if isinstance(item, Number) else math.inf
 
 
 def at_least(number: Number, least: float) -> Number:

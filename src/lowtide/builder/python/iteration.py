@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 from lowtide.builder.arrays import count_steps
@@ -21,7 +21,7 @@ from lowtide.builder.python.items import (
     python_number,
     scalar_of,
 )
-from lowtide.builder.python.kinds import Known, fits
+from lowtide.builder.python.kinds import Known, Scalar, fits
 from lowtide.builder.python.markers import parallel_range
 from lowtide.builder.types import i64
 from lowtide.builder.values import Value
@@ -95,8 +95,9 @@ def _sequence(e: Expressions, node: ast.expr) -> _Sequence:
     if isinstance(whole, Group):
         return _Sequence(b.const(len(whole.items), i64), indexing.table_of(b, whole))
     if not isinstance(whole, ArrayItem):
-        raise InputError(f"a `for` cannot loop over {kind_of(whole)}")
-    return _Sequence(whole.view.shape[0], lambda n: indexing.read(whole.view.index(n, is_checked=False), whole.origin))
+        hint = ": use `range`" if isinstance(kind_of(whole), Scalar) else indexing.advice_on(whole)
+        raise InputError(f"a `for` cannot loop over {kind_of(whole)}{hint}")
+    return _Sequence(whole.view.shape[0], partial(indexing.element, whole))
 
 
 def _enumerate(e: Expressions, node: ast.Call) -> _Sequence:

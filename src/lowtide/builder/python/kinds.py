@@ -1,8 +1,11 @@
 """The static types of Python's values, and the one that serves where several paths meet."""
 
+import math
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import lru_cache
 from typing import Any, Final
 
 from lowtide.builder import types
@@ -16,6 +19,10 @@ from lowtide.support.errors import InputError
 BOOLEAN, INTEGER, REAL, COMPLEX = range(4)
 PYTHON_TYPES: Final = (boolean, i64, f64, complex128)
 PYTHON_CLASSES: Final[tuple[Any, ...]] = (bool, int, float, complex)
+NARROW_TYPES: Final = frozenset(
+    [*(Integer(bits, signed) for bits in (8, 16, 32) for signed in (True, False)), types.u64, types.f32, complex64]
+)
+NO_TYPES: Final = frozenset[Type]()
 _MOST_ITEMS: Final = 1000  # in a tuple, with those of the tuples in it
 
 
@@ -33,7 +40,7 @@ class Scalar:
     type: Type
     origin: Origin
     is_natural: bool = False  # known not to be negative, unless an integer has wrapped
-    always_fits: bool = True  # whether every integer type can hold it, when it is a Python int
+    held_by: frozenset[Type] = NO_TYPES  # those of the narrow types that hold it exactly, when it is Python's
 
     @property
     def category(self) -> int:
@@ -42,6 +49,11 @@ class Scalar:
     @property
     def has_wide_part(self) -> bool:
         return self.origin in (Origin.EITHER, Origin.MIXED) and self.type not in PYTHON_TYPES
+
+    @property
+    def needs_wide_part(self) -> bool:
+        """Whether its value may be one that its narrow part does not hold."""
+        return self.has_wide_part and self.type not in self.held_by
 
     def __str__(self) -> str:
         if self.origin is Origin.PYTHON:
@@ -99,6 +111,8 @@ class Known:
         return hash(type(self.value))
 
     def __str__(self) -> str:
+        if isinstance(self.value, str):
+            return f"the str {self.value!r:.30}"
         name = getattr(self.value, "__name__", None)
         return "None" if self.value is None else f"`{name}`" if isinstance(name, str) else an_instance(self.value)
 
@@ -133,6 +147,18 @@ def is_number_type(type_: object) -> bool:
 
 def fits(value: int, type_: Type) -> bool:
     return not isinstance(type_, Integer) or type_._least <= value <= type_._most
+
+
+@lru_cache(256, typed=True)
+def types_that_hold(value: complex) -> frozenset[Type]:
+    """The narrow types that hold a constant exactly."""
+    parts = (value.real, value.imag)
+    is_single = all(abs(x) == math.inf or (abs(x) < 2**127 and array("f", [x])[0] == x) for x in parts)
+    return frozenset(
+        type_
+        for type_ in NARROW_TYPES
+        if (isinstance(value, int) and fits(value, type_) if isinstance(type_, Integer) else is_single)
+    )
 
 
 def inexact_type(type_: Type) -> Type:
@@ -172,10 +198,16 @@ def join(kinds: Sequence[Kind], what: str) -> Kind:
     for other in others:
         joined = _join_two(first, other, what)
         if joined is None:
-            hint = ": convert one of them" if isinstance(first, Scalar) and isinstance(other, Scalar) else ""
-            raise InputError(f"{what} is {first} on one path and {other} on another{hint}")
+            raise InputError(f"{what} is {first} on one path and {other} on another{_advice(first, other)}")
         first = joined
     return first
+
+
+def _advice(x: Kind, y: Kind) -> str:
+    if isinstance(x, Scalar) and isinstance(y, Scalar):
+        wider = PYTHON_CLASSES[max(x.category, y.category)].__name__
+        return f": convert NumPy's number, as with `{wider}(x)`"
+    return ": use a number such as -1 or `math.nan` instead" if NONE in (x, y) and Scalar in (type(x), type(y)) else ""
 
 
 def _join_two(x: Kind, y: Kind, what: str) -> Kind | None:
@@ -209,12 +241,12 @@ def _join_scalars(x: Scalar, y: Scalar) -> Scalar | None:
         return None
     for type_ in narrow:
         if any(z.origin is Origin.MIXED or (z.origin is not Origin.PYTHON and z.type != type_) for z in (x, y)):
-            return Scalar(type_, Origin.MIXED, is_natural, always_fits=False)
+            return Scalar(type_, Origin.MIXED, is_natural)
     origin = x.origin if x.origin is y.origin else Origin.EITHER
-    if high.category != INTEGER or origin is Origin.NUMPY:
+    if origin is Origin.NUMPY or (origin is Origin.EITHER and not narrow):
         return Scalar(high.type, origin, is_natural)
-    is_either_int = origin is Origin.EITHER and high.type == i64
-    return Scalar(high.type, origin, is_natural, x.always_fits and y.always_fits and not is_either_int)
+    held_by = NARROW_TYPES.intersection(*(each.held_by for each in (x, y) if each.origin is not Origin.NUMPY))
+    return Scalar(high.type, origin, is_natural, held_by)
 
 
 def general(kind: Kind) -> Kind:
@@ -222,7 +254,7 @@ def general(kind: Kind) -> Kind:
     if isinstance(kind, TupleKind):
         return replace(kind, items=tuple(map(general, kind.items)))
     if isinstance(kind, Scalar):
-        return Scalar(kind.type, kind.origin, always_fits=kind.origin is Origin.NUMPY)
+        return Scalar(kind.type, kind.origin)
     return kind
 
 

@@ -4,6 +4,7 @@ import array
 import sys
 import typing
 from collections import namedtuple
+from enum import Enum
 from functools import lru_cache
 from mmap import mmap
 from types import BuiltinFunctionType, FunctionType
@@ -94,7 +95,7 @@ def kind_of_object(value: Any) -> Kind | None:
         return None if type_ is None else Scalar(type_, Origin.NUMPY)
     for python_class, type_ in zip(PYTHON_CLASSES, PYTHON_TYPES, strict=True):
         if isinstance(value, python_class):
-            return Scalar(type_, Origin.PYTHON, always_fits=False)
+            return Scalar(type_, Origin.PYTHON)
     if isinstance(value, tuple):
         items = [kind for item in value if (kind := kind_of_object(item)) is not None]
         return TupleKind(tuple(items), tuple_class(value)) if len(items) == len(value) else None
@@ -104,8 +105,8 @@ def kind_of_object(value: Any) -> Kind | None:
             return _array_kind(type_, view.ndim, not view.readonly, view, Origin.PYTHON)
     if numpy() and type(value) in (numpy().ndarray, numpy().recarray, numpy().memmap):
         return _array_kind(element_type(value.dtype), value.ndim, value.flags.writeable, value.flags, Origin.NUMPY)
-    is_function = isinstance(value, (Translated, BuiltinFunctionType, type)) or is_numpy(value, "ufunc")
-    return Known(value) if value is None or type(value) is str or is_function else None
+    is_constant = isinstance(value, (Translated, BuiltinFunctionType, type, Enum)) or is_numpy(value, "ufunc")
+    return Known(value) if value is None or type(value) is str or is_constant else None
 
 
 def tuple_class(value: tuple[object, ...]) -> type:
@@ -135,7 +136,7 @@ def kind_of_annotation(annotation: Any) -> Kind | None:
     if isinstance(annotation, Type):
         return kind_of_type(annotation)
     if any(annotation is each for each in PYTHON_CLASSES):
-        return Scalar(PYTHON_TYPES[PYTHON_CLASSES.index(annotation)], Origin.PYTHON, always_fits=False)
+        return Scalar(PYTHON_TYPES[PYTHON_CLASSES.index(annotation)], Origin.PYTHON)
     if (type_ := number_type_named(annotation)) is not None:
         return Scalar(type_, Origin.NUMPY)
     if typing.get_origin(annotation) is tuple:

@@ -17,7 +17,7 @@ from lowtide.builder.python.objects import kind_of_type
 from lowtide.builder.python.source import Refused, Source, Translated
 from lowtide.builder.python.statements import Assumptions, Statements
 from lowtide.builder.python.storage import pack, passed_type, unpack
-from lowtide.builder.types import Pointer, Signature, Span, Struct
+from lowtide.builder.types import Pointer, Signature, Span, Struct, Type
 from lowtide.builder.values import FunctionValue, Reference, Value, member
 from lowtide.support.errors import InputError
 
@@ -38,12 +38,24 @@ class _Version(NamedTuple):
 class _Entry(Statements):
     """Translates the version that Python calls, which leaves its result in the frame that has its arguments."""
 
+    frame_for: Callable[[Type], Struct]  # its result's type
+
     def returned(self, item: Item) -> Item:
         return item if kind_of(item) == NONE else for_python(self.b, super().returned(item))
 
+    def result_kind(self, found: Kind) -> Kind | None:
+        """No code depends on the kind until the first `return`, so finding it costs no second walk."""
+        self._result_kind = self._result_kind or found
+        return self._result_kind
+
     def leave_with(self, result: Value) -> None:
-        self.b.parameters[0]["result"] = result
+        self.b.parameters[0].to(Pointer(self.frame_for(result.type)))["result"] = result
         self.b.ret()
+
+
+def _signature(key: _Key, result: Kind | None) -> Signature:
+    returned = None if result is None or result == NONE else passed_type(result)
+    return Signature(returned, list(map(passed_type, key.kinds)), convention="tail")
 
 
 def _fields(frame: Value, count: int) -> list[Value]:
@@ -60,8 +72,6 @@ class Translation(Linker):
     arguments, and then `result`. The attribute `result` is the kind of that.
     """
 
-    signature: Signature
-
     def __init__(self, source: Source, kinds: Sequence[Kind], frame_type: Callable[[Signature], Struct]) -> None:
         self._frame_type = frame_type
         self.module = Module(source.name)
@@ -77,7 +87,7 @@ class Translation(Linker):
             self.result = self._version(key).result
         except RecursionError:
             raise source.refusal("this function's expressions or calls are nested too deeply") from None
-        self.name = self._symbol(key)
+        self.name, self.signature = self._symbol(key), _signature(key, self.result)
 
     def _version(self, key: _Key) -> _Version:
         if key in self._open:
@@ -118,12 +128,11 @@ class Translation(Linker):
         return f"{key.source.name}.{list(self._assumptions).index(key)}"
 
     def _walk(self, key: _Key, assumptions: Assumptions) -> None:
-        source, result = key.source, assumptions.result
-        name = self._symbol(key)
-        returned = None if result is None or result == NONE else passed_type(result)
-        signature = Signature(returned, list(map(passed_type, key.kinds)), convention="tail")
+        source, result, name = key.source, assumptions.result, self._symbol(key)
+        signature = _signature(key, result)
+        parameters = signature.parameters
         if key.is_entry:
-            self.signature, signature = signature, Signature(None, [Pointer(self._frame_type(signature))])
+            signature = Signature(None, [Pointer(self._frame_type(signature))])
         function = self.module._declare(name, signature, export=key.is_entry)
         self._versions[key] = _Version(function, result)
         with self.module.define(function, checks=source.has_checks) as b:
@@ -131,8 +140,11 @@ class Translation(Linker):
             b.at(source.code.co_filename, source.tree.lineno)
             arguments = _fields(b.parameters[0], len(key.kinds)) if key.is_entry else b.parameters
             names = dict(zip(source.parameters, map(unpack, arguments, key.kinds), strict=True))
+            walk = (_Entry if key.is_entry else Statements)(b, source, self, names, assumptions)
+            if isinstance(walk, _Entry):
+                walk.frame_for = lambda type_: self._frame_type(Signature(type_, parameters, convention="tail"))
             with b.reassociate() if source.reassociates else nullcontext():
-                (_Entry if key.is_entry else Statements)(b, source, self, names, assumptions).translate()
+                walk.translate()
 
     def call(self, b: Builder, callee: Any, arguments: list[Item], keywords: dict[str, Item]) -> Item | None:
         if isinstance(callee, Translated):
@@ -140,7 +152,8 @@ class Translation(Linker):
         if isinstance(callee, FunctionValue):
             name, function = callee._name, self._link(callee)
         elif isinstance(getattr(type(callee), "_signature", None), property) and callee._signature is not None:
-            name, function = callee.name, b.const(callee.address, callee._signature)  # from a library that `jit` gave
+            address = self.constants.watch(callee, "address")  # which a session changes if the function's type does
+            name, function = callee.name, b.const(address, callee._signature)
             self.compiled_callees.append(callee)
         else:
             return None

@@ -1,25 +1,25 @@
 """Translate Python's statements. See Note [Kinds by iteration]."""
 
 import ast
-import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Final, NamedTuple, NoReturn
 
 from lowtide.builder.builder import Builder
+from lowtide.builder.parallel import record_loop
 from lowtide.builder.python import indexing
 from lowtide.builder.python.annotations import as_annotated
+from lowtide.builder.python.assignment import write
 from lowtide.builder.python.expressions import Expressions, Linker
 from lowtide.builder.python.flow import Names, Path, PathEnds, merge, pause
 from lowtide.builder.python.items import Item, RecordItem, kind_of
 from lowtide.builder.python.iteration import Iteration, iteration
-from lowtide.builder.python.kinds import COMPLEX, NONE, UNBOUND, Kind, Known, Origin, Scalar, check_size, join
+from lowtide.builder.python.kinds import NONE, UNBOUND, Kind, Known, Origin, check_size, join
 from lowtide.builder.python.raising import Text
-from lowtide.builder.python.reductions import find_reductions
+from lowtide.builder.python.reductions import reductions_of
 from lowtide.builder.python.source import Source
 from lowtide.builder.python.storage import Cell, pack
-from lowtide.builder.types import Float
-from lowtide.builder.values import Value, Variable
+from lowtide.builder.values import Value
 from lowtide.support.errors import InputError
 
 _UNSUPPORTED: Final[dict[type, str]] = {
@@ -88,6 +88,10 @@ class Statements(Expressions):
     def leave_with(self, result: Value) -> None:
         self.b.ret(result)
 
+    def result_kind(self, found: Kind) -> Kind | None:
+        """The kind that this walk gives, now that it has found one. The function's signature has already fixed it."""
+        return self._result_kind
+
     def _block(self, statements: Sequence[ast.stmt]) -> None:
         for node in statements:
             with self.at(node):
@@ -136,7 +140,7 @@ class Statements(Expressions):
                 for each, part in zip(target.elts, self.indexer.unpack(item, len(target.elts)), strict=True):
                     self._assign(each, part)
             else:
-                indexing.write(self.b, *self._place(target), item)
+                write(self.b, *self._place(target), item)
 
     def _place(self, target: ast.expr) -> tuple[indexing.Place, Origin]:
         if isinstance(target, ast.Subscript):
@@ -152,9 +156,7 @@ class Statements(Expressions):
             self.names[node.target.id] = item
         else:
             place, origin = self._place(node.target)
-            indexing.write(
-                self.b, place, origin, self.operate(node.op, indexing.read(place, origin), self.value(node.value))
-            )
+            write(self.b, place, origin, self.operate(node.op, indexing.read(place, origin), self.value(node.value)))
 
     # Branches and loops.
 
@@ -237,26 +239,11 @@ class Statements(Expressions):
             self._end_turn(loop, ends)
         self._close_loop(loop, [pause(b, outside | _read(loop))])
 
-    @contextmanager
-    def _count(self, node: ast.For, loop: _Loop, turns: Iteration) -> Iterator[Value]:
-        b = self.b
+    def _count(self, node: ast.For, loop: _Loop, turns: Iteration) -> AbstractContextManager[Value]:
+        b, bounds = self.b, (turns.start, turns.stop, turns.step)
         if not turns.is_parallel:
-            with b.for_range(turns.start, turns.stop, turns.step) as index:
-                yield index
-            return
-        operators = find_reductions(self.source, node, loop.cells)
-        reduce: dict[Variable, str] = {}
-        for name, cell in loop.cells.items():
-            if not isinstance(cell.kind, Scalar) or cell.kind.category == COMPLEX:
-                raise InputError(
-                    f"a parallel loop can update only a real number that has a value before it, not '{name}'"
-                )
-            reduce |= zip(cell.variables, [operators[name], "&", operators[name]], strict=False)
-        with b.parallel_range(turns.start, turns.stop, turns.step, reduce=reduce) as index:
-            for variable, operator in reduce.items():
-                if operator in ("min", "max") and isinstance(variable.type, Float):  # Python's would keep its first NaN
-                    variable.set(b.select(b.isnan(variable), math.inf if operator == "min" else -math.inf, variable))
-            yield index
+            return b.for_range(*bounds)
+        return contextmanager(record_loop)(b, *bounds, reductions_of(b, self.source, node, loop.cells))
 
     def _leave_turn(self, is_break: bool) -> NoReturn:
         loop = self._loops[-1]
@@ -274,7 +261,7 @@ class Statements(Expressions):
         kind = self._assumptions.widen(_RESULT, kind_of(item), _RESULT)
         if kind == NONE and self._result_kind in (None, NONE):
             self.b.ret()
-        elif kind == self._result_kind:
+        elif kind == self.result_kind(kind):
             self.leave_with(pack(self.b, item, kind))
         else:
             self._assumptions.were_widened = True

@@ -94,9 +94,8 @@ def assemble(kind: Kind, parts: Iterator[Value]) -> Item:
     match kind:
         case Scalar():
             value, *others = (next(parts) for _ in part_types(kind))
-            return Number(
-                kind, value, **dict(zip(("is_python", "wide_part", "is_wide"), others, strict=False)), least=0
-            )
+            is_python, wide_part, is_wide = [*others, None, None, None][:3]
+            return Number(kind, value, is_python, wide_part, is_wide)
         case TupleKind():
             return Group(tuple(assemble(item, parts) for item in kind.items), kind.python_class)
         case ArrayKind(type=array):
