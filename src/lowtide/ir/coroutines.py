@@ -39,6 +39,7 @@ SUSPEND: Final = "suspend"  # see `suspend`
 END: Final = "end"  # only the ramp goes on past this
 ABANDON: Final = "abandon"  # an exception is leaving the coroutine, which is then done
 IN_RAMP: Final = "in_ramp"
+IS_ALLOCATED: Final = "is_allocated"  # whether the frame is in the memory that BEGIN is given, or on the ramp's stack
 
 
 def mark(b: Builder, marker: str, result: Type, arguments: list[Node]) -> list[Node]:

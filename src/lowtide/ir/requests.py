@@ -15,6 +15,7 @@ SIGNED_RETURNS: Final = "sign-return-address"  # its value is "non-leaf", "all" 
 SHADOW_STACK: Final = "guarded-control-stack"  # the processor keeps its own copy of each return address
 
 COROUTINE: Final = "presplitcoroutine"  # it has yet to be split
+UNDECIDED_FRAME: Final = "undecided-frame"  # it is a ramp, whose frame may yet go on its stack
 
 NON_LEAF_FRAME_POINTER: Final = "frame-pointer=non-leaf"
 RESERVED_FRAME_POINTER: Final = "frame-pointer=reserved"

@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 from lowtide.analysis.call_graph import callees_first, is_closable, mentions, needed_symbols
 from lowtide.ir.module import Function
 from lowtide.ir.monitor import Monitor, Remark
-from lowtide.ir.requests import COROUTINE
+from lowtide.ir.requests import COROUTINE, UNDECIDED_FRAME
 from lowtide.ir.symbols import Symbol
 from lowtide.opt import answer_queries, inline
 from lowtide.opt.context import Context
@@ -76,7 +76,17 @@ def _split_coroutine(function: Function, context: Context) -> bool:
     from lowtide.opt.coroutines.split import split_coroutine
 
     note_scopes(function, context)  # which level 0 has not done
-    return split_coroutine(context.module, function)
+    return split_coroutine(context.module, function, bool(_level_for(function, context)))
+
+
+def _decide_allocation(function: Function, context: Context) -> bool:
+    if UNDECIDED_FRAME not in function.attributes:
+        return False
+    from lowtide.opt.coroutines.elision import decide_allocation
+
+    function.attributes -= {UNDECIDED_FRAME}
+    decide_allocation(function.body, context.fuel)
+    return True
 
 
 SIMPLIFY: Final = Pass("simplify", 1, _simplify, early=True, required=True)
@@ -94,6 +104,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("use-effects", 1, use_effects),
     Pass(inline.NAME, 0, inline_calls),
     Pass("promote", 1, promote_slots),
+    Pass("elide-frame", 0, _decide_allocation, required=True),
     Pass("forward-loads", 1, forward_loads),
     Pass(answer_queries.NAME, 1, answer_queries.answer_after_inlining, required=True),
     Pass(inline.NAME, 2, inline_calls),

@@ -164,6 +164,11 @@ static Eager migrating(int &seen) {
     seen = __clang_major__ < 16 ? 30 : 10 * *first + visits;  // an older clang does not say which thread's it means
 }
 
+static Eager never_waiting(int &seen) {
+    seen = frames;
+    co_return;
+}
+
 int main() {
     CHECK(fibonacci(20).total() == 10945);
     CHECK(leaves(5).total() == 32);
@@ -185,6 +190,10 @@ int main() {
     CHECK(not_suspended().run() == 34);
     int seen = 0;
     CHECK(migrating(seen).mark == 7 && seen == 30);
+    never_waiting(seen);
+#ifdef __OPTIMIZE__
+    CHECK(seen == 0);
+#endif
     CHECK(alive == 0 && frames == 0);
     puts("ok");
 }

@@ -37,6 +37,11 @@ def _id(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
     return [b.const(PTR, 0)]
 
 
+def _free(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
+    [is_allocated] = coroutines.mark(b, coroutines.IS_ALLOCATED, I1, [])
+    return [b.select(is_allocated, arguments[1][0], b.const(PTR, 0))]
+
+
 def _suspend(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
     [token], [is_final] = arguments
     return [coroutines.suspend(b, None if token.is_const(0) else token, bool(is_final.value))]
@@ -99,12 +104,12 @@ def _noop_frame(module: Module) -> Symbol:
 
 COROUTINES: Final = {
     "coro.id": Intrinsic("c ptr ptr ptr -> ptr", _id),
-    "coro.alloc": Intrinsic("ptr -> i1", lambda b, arguments, _: [b.const(I1, 1)]),
+    "coro.alloc": _marker(coroutines.IS_ALLOCATED, "ptr -> i1"),
     "coro.size": _marker(coroutines.SIZE, "-> n"),
     "coro.align": _marker(coroutines.ALIGNMENT, "-> n"),
     "coro.begin": _marker(coroutines.BEGIN, "ptr ptr -> ptr", slice(1, 2)),
     "coro.frame": _marker(coroutines.FRAME, "-> ptr"),
-    "coro.free": Intrinsic("ptr ptr -> ptr", lambda b, arguments, _: arguments[1]),
+    "coro.free": Intrinsic("ptr ptr -> ptr", _free),
     "coro.save": _marker(coroutines.SAVE, "ptr -> ptr"),
     "coro.suspend": Intrinsic("ptr c -> i8", _suspend),
     "coro.end": Intrinsic("ptr c -> i1 | ptr c ptr -> i1 | ptr c ptr -> void", _end),

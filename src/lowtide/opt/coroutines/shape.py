@@ -54,6 +54,7 @@ class Shape:
         cfg.remove_unreachable(graph)
         self.dominators = Dominators(graph)
         self._outside_ramp = {x: graph.const(I1, 0) for call in self._marked(coroutines.IN_RAMP) for x in call.uses}
+        self.may_skip_allocation = any(not self.has_frame_in(x.block) for x in self._marked(coroutines.IS_ALLOCATED))
         self._check()
 
     def refuse(self, reason: str) -> NoReturn:

@@ -10,22 +10,24 @@ from lowtide.ir.coroutines import CONTINUATION, DESTROYED, RESUMED, marker_of
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.module import Function, Module
 from lowtide.ir.queries import all_calls, is_floating
-from lowtide.ir.types import I1, PTR
+from lowtide.ir.types import I1, PTR, VOID, Type
 from lowtide.ir.walks import post_order
 from lowtide.opt.coroutines.frame import Frame
 from lowtide.opt.coroutines.shape import Shape, gives_frame, is_end
 
+LARGEST_ON_THE_STACK: Final = 4096
+
 _ONLY_OF_THE_RAMP: Final = frozenset("alwaysinline noreturn readnone readonly returns_twice willreturn".split())
 
 
-def split_coroutine(module: Module, function: Function) -> bool:
+def split_coroutine(module: Module, function: Function, is_optimised: bool) -> bool:
     """Make a function the ramp of its coroutine, and add the continuations. Says whether it was a coroutine."""
     function.attributes -= {requests.COROUTINE}
     if not any(map(marker_of, all_calls(function.body))):
         for slot in function.body.slots:
             slot.flags &= ~ops.OUTSIDE_FRAME
         return False
-    coroutine = Coroutine(module, function)
+    coroutine = Coroutine(module, function, is_optimised)
     resume = coroutine.continuation(RESUMED, f"{function.name}.resume")
     destroy = coroutine.continuation(DESTROYED, f"{function.name}.destroy")
     coroutine.become_ramp({coroutines.RESUME_OFFSET: resume, coroutines.DESTROY_OFFSET: destroy})
@@ -35,12 +37,13 @@ def split_coroutine(module: Module, function: Function) -> bool:
 class Coroutine:
     """A coroutine whose frame is laid out, and whose parts can now be made. The ramp comes last."""
 
-    def __init__(self, module: Module, function: Function) -> None:
+    def __init__(self, module: Module, function: Function, may_elide: bool = False) -> None:
         self._module = module
         self._function = function
         function.body.sweep()
         self._shape = Shape(function, Builder(module, function.body))
         self.frame = Frame(self._shape)
+        self._may_elide = may_elide and self._shape.may_skip_allocation and self.frame.size <= LARGEST_ON_THE_STACK
 
     def continuation(self, outcome: int, name: str) -> Function:
         """Add a private function that takes the frame, and goes on from a suspension with this outcome."""
@@ -58,20 +61,21 @@ class Coroutine:
     def become_ramp(self, header: dict[int, Function]) -> None:
         """Replace the function's graph. The ramp stores the functions in `header` at those offsets in the frame."""
         graph = Graph(self._function.signature, self._module.layout)
-        _Ramp(Builder(self._module, graph), self._shape, self.frame, header).copy()
+        _Ramp(Builder(self._module, graph), self._shape, self.frame, self._may_elide).copy(header)
         self._function.body.unlink()
         self._function.graph = graph
+        if self._may_elide:
+            self._function.attributes |= {requests.UNDECIDED_FRAME}
 
 
 class _Part:
     """Copies some of a coroutine's blocks to a new graph, and carries out the markers in them."""
 
-    def __init__(self, builder: Builder, shape: Shape, frame: Frame, in_ramp: bool) -> None:
+    def __init__(self, builder: Builder, shape: Shape, frame: Frame) -> None:
         self._b = builder
         self._graph = builder.graph
         self._shape = shape
         self._frame = frame
-        self._in_ramp = in_ramp
         self._address = builder.graph.undef(PTR)  # of the frame
         self._blocks: dict[Block, Block] = {}
         self._values: dict[Node, Node] = {}
@@ -115,12 +119,15 @@ class _Part:
         if marker := marker_of(node):
             self._carry_out(marker, node)
         elif node.op == ops.RESULT and (marker := marker_of(node.inputs[0])):
-            answers = {coroutines.SIZE: self._frame.size, coroutines.ALIGNMENT: self._frame.alignment}
-            is_in_ramp = marker == coroutines.IN_RAMP and self._in_ramp
-            self._values[node] = b.const(I1, 1) if is_in_ramp else b.const(node.type, answers.get(marker, 0))
+            self._values[node] = self._answer(marker, node.type)
         else:
             copy = self._values[node] = self._graph.copy_node(node, list(map(self._value, node.inputs)), b.block)
             b.block.body.append(copy)
+
+    def _answer(self, marker: str, type_: Type) -> Node:
+        """What a marker gives. Each part overrides the answers that are not the same in all."""
+        answers = {coroutines.SIZE: self._frame.size, coroutines.ALIGNMENT: self._frame.alignment}
+        return self._b.const(type_, answers.get(marker, 1) if type_.is_integer else 0)
 
     def _carry_out(self, marker: str, call: Node) -> None:
         suspension = self._shape.suspensions.get(call)
@@ -195,16 +202,22 @@ class _Part:
 
 
 class _Ramp(_Part):
-    def __init__(self, builder: Builder, shape: Shape, frame: Frame, header: dict[int, Function]) -> None:
-        super().__init__(builder, shape, frame, in_ramp=True)
-        self._header = header
+    def __init__(self, builder: Builder, shape: Shape, frame: Frame, may_elide: bool) -> None:
+        super().__init__(builder, shape, frame)
+        self._may_elide = may_elide
+        self._header: dict[int, Function] = {}
         self._early: list[Node] = []  # the values to keep that are defined before there is a frame
 
-    def copy(self) -> None:
-        source = self._shape.graph
+    def copy(self, header: dict[int, Function]) -> None:
+        source, self._header = self._shape.graph, header
         self._values.update(zip(source.params, self._graph.params, strict=True))
         self._blocks[source.entry] = self._graph.entry
         self._copy_blocks([source.entry], self._shape.in_ramp)
+
+    def _answer(self, marker: str, type_: Type) -> Node:
+        if marker == coroutines.IS_ALLOCATED and self._may_elide:
+            return coroutines.mark(self._b, marker, I1, [])[0]
+        return super()._answer(marker, type_)
 
     def _keep(self, value: Node) -> None:
         if self._shape.has_frame_in(self._block):
@@ -213,11 +226,17 @@ class _Ramp(_Part):
             self._early.append(value)
 
     def _carry_out(self, marker: str, call: Node) -> None:
-        if marker != coroutines.BEGIN:
-            super()._carry_out(marker, call)
-            return
-        b = self._b
-        self._address = self._value(call.inputs[1])
+        super()._carry_out(marker, call)
+        if marker == coroutines.SAVE and self._may_elide:
+            coroutines.mark(self._b, marker, VOID, [])
+        elif marker == coroutines.BEGIN:
+            self._begin(self._value(call.inputs[1]))
+
+    def _begin(self, memory: Node) -> None:
+        b, frame, self._address = self._b, self._frame, memory
+        if self._may_elide:
+            is_allocated = self._answer(coroutines.IS_ALLOCATED, I1)
+            self._address = b.select(is_allocated, memory, self._graph.slot(frame.size, frame.alignment))
         for offset, function in self._header.items():
             b.store(b.offset(self._address, offset), self._graph.address(function), 8)
         for value in self._early:
@@ -229,7 +248,7 @@ class _Ramp(_Part):
 
 class _Continuation(_Part):
     def __init__(self, builder: Builder, shape: Shape, frame: Frame) -> None:
-        super().__init__(builder, shape, frame, in_ramp=False)
+        super().__init__(builder, shape, frame)
         self._address = builder.graph.params[0]
         self._variables: dict[Node, Node] = {}  # a slot for each value that is kept
 
@@ -268,6 +287,9 @@ class _Continuation(_Part):
         self._copy_pinned(call)
         self._values[call].aux = CallSite(call.site.signature, frozenset(["musttail"]))
         self._b.terminate(ops.RETURN, [], [])
+
+    def _answer(self, marker: str, type_: Type) -> Node:
+        return self._b.const(I1, 0) if marker == coroutines.IN_RAMP else super()._answer(marker, type_)
 
     def _carry_out(self, marker: str, call: Node) -> None:
         super()._carry_out(marker, call)
