@@ -6,6 +6,7 @@ from typing import Final
 
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import trailing_zeros
+from lowtide.ir.attributes import NON_NEGATIVE
 from lowtide.ir.graph import Node
 from lowtide.ir.vectors import values_of
 
@@ -21,6 +22,8 @@ def possible_bits(node: Node, depth: int = DEPTH) -> int:
         return reduce(or_, values_of(node))
     if op == ops.SPLAT:
         return possible_bits(node.inputs[0], depth)
+    if op == ops.PARAM and NON_NEGATIVE in node.parameter.attributes:
+        return mask >> 1
     if not depth or op not in _UNDERSTOOD:
         return mask
     inputs = node.inputs

@@ -78,13 +78,14 @@ def consequences(condition: Node, value: int) -> list[BranchFact]:
         node = fact.condition
         if len(facts) > MOST_CONSEQUENCES or node.type is not I1:
             continue
-        if node.op == (ops.AND if value else ops.OR):
-            facts += [BranchFact(operand, value) for operand in node.inputs]
+        if node.op == (ops.AND if fact.value else ops.OR):
+            facts += [BranchFact(operand, fact.value) for operand in node.inputs]
         elif node.op == ops.SELECT:  # `a && b` is `select a, b, false`, and `a || b` is `select a, true, b`
             first, if_true, if_false = node.inputs
-            second, shortcut = (if_true, if_false) if value else (if_false, if_true)
-            if shortcut.is_const(not value):
-                facts += [BranchFact(first, value), BranchFact(second, value)]
+            if if_false.is_const(not fact.value):
+                facts += [BranchFact(first, 1), BranchFact(if_true, fact.value)]
+            elif if_true.is_const(not fact.value):
+                facts += [BranchFact(first, 0), BranchFact(if_false, fact.value)]
     return facts
 
 

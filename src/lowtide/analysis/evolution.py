@@ -22,6 +22,7 @@ from lowtide.analysis.loops import Loop, Loops
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import signed
 from lowtide.ir.graph import NOWHERE, Block, Node
+from lowtide.ir.queries import is_failure
 from lowtide.ir.types import I1, PTR, Type
 
 DEEPEST_EXPRESSION: Final = 40
@@ -29,7 +30,6 @@ MOST_TERMS: Final = 24
 HIGHEST_DEGREE: Final = 5
 MOST_GUARDS: Final = 12  # the dominators above the nest whose branches are looked at
 MOST_FACTS: Final = 40
-RARE: Final = 0.01
 
 _ARITHMETIC: Final = frozenset([ops.ADD, ops.SUB, ops.MUL, ops.SHL, ops.PTRADD, ops.OR, ops.XOR])
 
@@ -309,11 +309,7 @@ class ScalarEvolution:
 
     def is_check(self, block: Block) -> bool:
         """Whether a block's exit from its loop is a failure that is not expected to happen."""
-        leaves_if = not self.loops.contains(self._loop_of(block), block.succs[0])
-        beyond, chance = block.succs[not leaves_if], block.terminator.probability
-        if chance is not None and (chance if leaves_if else 1 - chance) < RARE:
-            return True
-        return beyond.unlikely or beyond.terminator.op == ops.UNREACHABLE
+        return is_failure(block, int(self.loops.contains(self._loop_of(block), block.succs[0])))
 
     def _whole_trips(self, loop: Loop) -> Trips | None:
         """The count, if nothing else ends the loop without leaving the nest."""
@@ -447,6 +443,18 @@ class ScalarEvolution:
         if op == ops.NE:
             return [gap - 1] if facts.proves(gap) else [-gap - 1] if facts.proves(-gap) else []
         return [gap, -gap] if op == ops.EQ else [*implied, gap]
+
+    def proves(self, conditions: list[Form], block: Block) -> bool:
+        """Whether conditions hold in a block, with no assumptions."""
+        facts = self.facts(block)
+        return not facts.assumptions and not facts.unproved(conditions)
+
+    def never_wraps(self, sum_: Node, block: Block) -> bool:
+        """Whether a sum, as it is used in a block, has no signed wrap."""
+        terms = [self.of(x, block) for x in sum_.inputs]
+        (x, x_needs), (y, y_needs) = [_reading(term, sum_.type, True) for term in terms]
+        in_range = [x + y + (sum_.type.mask >> 1) + 1, Form(sum_.type.mask >> 1) - x - y]
+        return self.proves(terms[0].assumptions + terms[1].assumptions + x_needs + y_needs + in_range, block)
 
     def conditions_for(self, test: Node, verdict: bool, block: Block) -> list[Form] | None:
         """Conditions under which a test in a block has this verdict, if it is made of comparisons of integers."""

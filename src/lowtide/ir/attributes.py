@@ -5,6 +5,7 @@ from typing import Final, NamedTuple
 from lowtide.ir.symbols import Symbol
 from lowtide.ir.types import VOID, Type
 
+NON_NEGATIVE: Final = "non-negative"  # an attribute of integer parameters, for a `range` that says so
 STG: Final = "stgcc"  # the convention of Cmm's procedures; see Note [Return points]
 
 

@@ -377,6 +377,16 @@ class Graph:
             self.remove(old)
             old.aux = new
 
+    def replace_together(self, changes: list[tuple[Node, Node]]) -> None:
+        """Replace several nodes as one change. See Note [Facts and merges]."""
+        for node, _ in changes:
+            if node.op == ops.PARAM:
+                self.params[node.value] = self.copy_node(node, [])
+            elif not node.pinned:
+                self.replace(node, self.new_node(ops.FORWARD, node.type, []))
+        for node, better in changes:
+            self.replace(latest(node), better)
+
     def remove(self, node: Node) -> None:
         """Remove a node that nothing will use again."""
         if node.op == ops.PHI:

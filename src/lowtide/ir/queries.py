@@ -1,10 +1,14 @@
 """Answer small questions about single nodes."""
 
+from typing import Final
+
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import signed
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.module import Function
 from lowtide.ir.walks import post_order
+
+RARE: Final = 0.01
 
 
 def callee_of(call: Node) -> Function | None:
@@ -64,6 +68,15 @@ def all_calls(graph: Graph) -> list[Node]:
     return calls
 
 
+def is_failure(block: Block, way: int) -> bool:
+    """Whether the successor of this index is one that a block's branch is not expected ever to take."""
+    beyond, chance = block.succs[way], block.terminator.probability
+    if beyond.unlikely or (chance is not None and (1 - chance if way else chance) < RARE):
+        return True
+    last = beyond.succs[0] if beyond.terminator.op == ops.INVOKE else beyond
+    return last.terminator.op == ops.UNREACHABLE
+
+
 def results_of(producer: Node) -> list[Node]:
     return [user for user in producer.uses if user.op == ops.RESULT]
 
@@ -78,6 +91,8 @@ def split_offset(address: Node) -> tuple[Node, int]:
 
 
 def is_never_null(node: Node) -> bool:
+    if node.op == ops.PARAM:
+        return "nonnull" in node.parameter.attributes
     return node.op == ops.SLOT or (node.op == ops.ADDRESS and node.symbol.linkage != "extern_weak")
 
 

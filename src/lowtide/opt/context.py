@@ -29,6 +29,7 @@ class Context:
         self.summaries: dict[Function, Summary] = {}
         self.promoted_edges: dict[Function, int] = {}  # what `promote` has spent of its budget
         self.inlining_depths: dict[Function, int] = {}
+        self.releasing_nothing: set[Function] = set()  # those that are known to drop no counted reference
         self.refused_calls: set[Node] = set()  # those that have had a remark, so that none gets two
 
     def turn_to(self, function: Function) -> None:

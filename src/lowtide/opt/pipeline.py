@@ -10,6 +10,7 @@ from lowtide.ir.monitor import Monitor, Remark
 from lowtide.ir.requests import COROUTINE, UNDECIDED_FRAME
 from lowtide.ir.symbols import Symbol
 from lowtide.opt import answer_queries, inline
+from lowtide.opt.checks import remove_checks
 from lowtide.opt.context import Context
 from lowtide.opt.control import clean_up, drop_dead_code
 from lowtide.opt.dead_stores import remove_dead_stores
@@ -31,6 +32,7 @@ from lowtide.opt.loops.widen import widen_counters
 from lowtide.opt.nests import choice as nests
 from lowtide.opt.promote import promote_slots
 from lowtide.opt.propagate import propagate_in_function, propagate_in_module
+from lowtide.opt.reference_counts import cancel_reference_counts
 from lowtide.opt.share_slots import note_scopes, share_slots
 from lowtide.opt.slp import seeds
 from lowtide.opt.tail_recursion import loop_tail_recursion
@@ -105,6 +107,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass(inline.NAME, 0, inline_calls),
     Pass("promote", 1, promote_slots),
     Pass("elide-frame", 0, _decide_allocation, required=True),
+    Pass("reference-counts", 2, cancel_reference_counts),
     Pass("forward-loads", 1, forward_loads),
     Pass(answer_queries.NAME, 1, answer_queries.answer_after_inlining, required=True),
     Pass(inline.NAME, 2, inline_calls),
@@ -112,9 +115,11 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("library-calls", 2, simplify_library_calls),
     Pass("propagate", 2, propagate_in_function),
     Pass("thread-jumps", 2, thread_jumps),
+    Pass("reference-counts", 2, cancel_reference_counts),
     Pass("tail-recursion", 1, loop_tail_recursion),
     Pass("if-convert", 2, convert_ifs),
     Pass("rotate", 2, rotate_loops),
+    Pass("checks", 2, remove_checks),
     Pass("unroll", 2, unroll_loops),
     Pass("promote", 2, promote_slots),
     Pass("hoist", 2, hoist_invariants),
@@ -122,6 +127,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass(answer_queries.NAME, 2, answer_queries.answer_after_unrolling, required=True),
     Pass("thread-jumps", 2, thread_jumps),
     Pass("if-convert", 2, convert_ifs),
+    Pass("checks", 2, remove_checks),
     Pass("sink-stores", 2, sink_stores),
     Pass("widen", 2, widen_counters),
     Pass("dead-stores", 2, remove_dead_stores),

@@ -25,7 +25,7 @@ from lowtide.analysis.tail_calls import is_guaranteed, tail_call_in
 from lowtide.ir import cfg, ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
-from lowtide.ir.graph import Graph, Node, latest
+from lowtide.ir.graph import Graph, Node
 from lowtide.ir.queries import calls_in, results_of
 from lowtide.ir.walks import reachable
 from lowtide.opt.control import set_cases
@@ -45,7 +45,7 @@ def use_facts(found: Propagation, builder: Builder, fuel: Fuel) -> bool:
         end = block.terminator
         if end.op == ops.SWITCH and isinstance(known := found.fact(end.inputs[0]), tuple) and not is_single(known):
             switches.append((end, known))
-    _replace_together(graph, changes)
+    graph.replace_together(changes)
     for switch, known in switches:
         changed |= _drop_cases(graph, switch, known, found, fuel)
     if switches:
@@ -67,17 +67,6 @@ def _replacements(found: Propagation, builder: Builder) -> list[tuple[Node, Node
         kept = _results_of_tail_calls(found.graph)
         return [(node, better) for node, better in changes if node not in kept]
     return changes
-
-
-def _replace_together(graph: Graph, changes: list[tuple[Node, Node]]) -> None:
-    """Replace several nodes as one change. See Note [Facts and merges]."""
-    for node, _ in changes:
-        if node.op == ops.PARAM:
-            graph.params[node.value] = graph.copy_node(node, [])
-        elif not node.pinned:
-            graph.replace(node, graph.new_node(ops.FORWARD, node.type, []))
-    for node, better in changes:
-        graph.replace(latest(node), better)
 
 
 def _only_value(graph: Graph, node: Node, fact: Fact) -> Node | None:

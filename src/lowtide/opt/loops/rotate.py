@@ -11,6 +11,7 @@ from lowtide.analysis.loops import Loop, Loops
 from lowtide.ir import ops
 from lowtide.ir.graph import Block
 from lowtide.ir.module import Function
+from lowtide.ir.queries import is_failure
 from lowtide.opt.context import Context
 from lowtide.opt.duplicate import Duplicator, can_duplicate
 from lowtide.opt.loops.preheaders import loops_with_preheaders, preheader
@@ -43,12 +44,20 @@ def _tests_first(loop: Loop, loops: Loops) -> bool:
     header = loop.header
     if header.terminator.op != ops.BRANCH or len(header.body) > LARGEST_HEADER or not can_duplicate(header):
         return False
-    if not _is_exiting(header, loop, loops) or all(_is_exiting(latch, loop, loops) for latch in loop.latches):
+    if not _is_exiting(header, loop, loops) or all(_has_own_test(latch, loop, loops) for latch in loop.latches):
         return False
     stays_if, chance = loops.contains(loop, header.succs[0]), header.terminator.probability
     if chance is not None and (chance if stays_if else 1 - chance) < SELDOM:
         return False
     return len(header.succs[0 if stays_if else 1].preds) == 1
+
+
+def _has_own_test(latch: Block, loop: Loop, loops: Loops) -> bool:
+    """Whether a latch may leave the loop, and not only when a check fails."""
+    if latch.terminator.op == ops.BRANCH and latch is not loop.header:
+        if is_failure(latch, int(latch.succs[0] is loop.header)):
+            return False
+    return _is_exiting(latch, loop, loops)
 
 
 def _is_exiting(block: Block, loop: Loop, loops: Loops) -> bool:

@@ -1,0 +1,225 @@
+"""Remove the checks that cannot fail: of an index for its bounds, a sum for overflow, or a pointer for null.
+
+A check is a branch with one way that is not expected to be taken, a loop's test, or a select on a sign. `orderings.py`
+decides most of them, and scalar evolution those that relate one counter of a loop to another. A test that opens each
+trip, and can fail only on the first, is moved ahead of its loop. A question takes bounded time, so a round is linear.
+"""
+
+from typing import TYPE_CHECKING, Final
+
+from lowtide.analysis.branch_facts import INTEGER_COMPARISONS, Comparison, known_value
+from lowtide.analysis.loops import Loop, loops_of
+from lowtide.analysis.orderings import Orderings
+from lowtide.ir import cfg, ops
+from lowtide.ir.fuel import Fuel
+from lowtide.ir.graph import Block, Graph, Node
+from lowtide.ir.module import Function
+from lowtide.ir.queries import is_failure
+from lowtide.ir.types import PTR
+from lowtide.opt.context import Context
+from lowtide.opt.control import clean_up
+from lowtide.opt.duplicate import Duplicator, can_duplicate
+
+if TYPE_CHECKING:
+    from lowtide.analysis.evolution import ScalarEvolution
+
+MOST_ROUNDS: Final = 6
+MOST_USERS: Final = 48
+LARGEST_HEADER: Final = 8
+
+_STEPPED: Final = frozenset([ops.PHI, ops.PTRADD])
+_READ_A_SIGN: Final = frozenset([ops.SEXT, ops.SDIV, ops.SREM])
+
+
+def remove_checks(function: Function, context: Context) -> bool:
+    for round_ in range(MOST_ROUNDS):
+        if round_:
+            clean_up(context.builder(function), context.fuel)
+        if len(function.body.blocks) < 3:
+            return round_ > 0
+        checks = _Checks(function, context.fuel)
+        if not checks.simplify_loops():
+            return checks.decide() or round_ > 0
+    return True
+
+
+def _comparison(test: Node, verdict: bool) -> Comparison:
+    """The comparison that is true when a test has this verdict."""
+    left, right = test.inputs
+    return (test.op, left, right) if verdict else (ops.NEGATED[test.op], right, left)
+
+
+def _is_sign_test(test: Node) -> bool:
+    """Whether a node is `x < 0` or `x < 1`."""
+    return test.op == ops.SLT and test.inputs[1].op == ops.CONST and test.inputs[1].value < 2
+
+
+def _has_its_sign_read(counter: Node) -> bool:
+    for value in [counter, *[user for user in counter.uses if user.op == ops.ADD]]:
+        for user in value.uses:
+            if user.op in _READ_A_SIGN or _is_sign_test(user):
+                return True
+    return False
+
+
+def _step_of(phi: Node, loop: Loop) -> Node | None:
+    """The next value of a header's phi, if that adds a constant to it."""
+    following = phi.inputs[loop.header.place_of(loop.latches[0])]
+    is_counter = following.op == ops.ADD and following.inputs[0] is phi and following.inputs[1].op == ops.CONST
+    return following if is_counter and phi.type.is_integer else None
+
+
+class _Checks:
+    """One round of the pass, on a graph whose edges do not change until its end."""
+
+    def __init__(self, function: Function, fuel: Fuel) -> None:
+        self._graph: Graph = function.body
+        self._fuel = fuel
+        self._null_faults = "null_pointer_is_valid" not in function.attributes
+        self._loops = loops_of(self._graph)
+        self._orderings: Orderings | None = None
+        self._evolutions: dict[Loop, ScalarEvolution] = {}
+
+    @property
+    def orderings(self) -> Orderings:
+        self._orderings = self._orderings or Orderings(self._loops.dominators, self._null_faults)
+        return self._orderings
+
+    def simplify_loops(self) -> bool:
+        """Make the changes after which more may be proved, and say whether there were any."""
+        loops = self._loops.inner_first
+        for step in (self._choose_on_back_edges, self._mark_counters):
+            if sum(map(step, loops)):
+                return True
+        peeled = [loop for loop in loops if self._should_peel_test(loop) and self._fuel.spend()]
+        if peeled:
+            duplicator = Duplicator(self._graph)
+            for loop in peeled:
+                duplicator.copy(loop.header, loop.entries())
+            duplicator.repair()
+        return bool(peeled)
+
+    def decide(self) -> bool:
+        """Replace the tests and the selects whose outcome is known."""
+        graph, choices, verdicts = self._graph, [], []
+        for node in graph.nodes():
+            if node.op == ops.SELECT and _is_sign_test(node.inputs[0]) and (place := self._place_of(node)):
+                if self._proves(node.inputs[0], False, place) and self._fuel.spend():
+                    choices.append((node, node.inputs[2]))
+        for block in self._loops.dominators.order:
+            end = block.terminator
+            if end.op == ops.BRANCH and end.inputs[0].op in INTEGER_COMPARISONS:
+                verdict = self._expected_verdict(block)
+                if verdict is not None and self._proves(end.inputs[0], verdict, block) and self._fuel.spend():
+                    verdicts.append((end, verdict))
+        for end, verdict in verdicts:
+            graph.set_input(end, 0, graph.const(end.inputs[0].type, verdict))
+        if choices:
+            graph.replace_together(choices)
+        return bool(choices or verdicts)
+
+    def _expected_verdict(self, block: Block) -> bool | None:
+        """The way that a block's branch would always go, if it is a check that could be needless."""
+        test = block.terminator.inputs[0]
+        if is_failure(block, 0) != is_failure(block, 1):
+            return is_failure(block, 1)
+        if test.op in (ops.EQ, ops.NE) and test.inputs[1].is_const(0) and test.inputs[0].op in _STEPPED:
+            return test.op == ops.NE
+        loop = self._loops.innermost[block.id]
+        if loop is None or len(loop.own_blocks) == 1 or test.inputs[0].type is PTR:
+            return None
+        stays = [self._loops.contains(loop, succ) for succ in block.succs]
+        return None if stays[0] == stays[1] else stays[0]
+
+    def _place_of(self, node: Node) -> Block | None:
+        """The last block that comes before every use of a floating node."""
+        dominators, place = self._loops.dominators, None
+        found = [node]
+        for value in found:
+            for user in value.uses:
+                if user.pinned:
+                    for index, operand in enumerate(user.inputs):
+                        if operand is value:
+                            block = user.block.preds[index] if user.op == ops.PHI else user.block
+                            place = block if place is None else dominators.common_dominator(place, block)
+                elif user not in found:
+                    if len(found) == MOST_USERS:
+                        return None
+                    found.append(user)
+        return place
+
+    def _proves(self, test: Node, verdict: bool, block: Block) -> bool:
+        if self.orderings.holds(_comparison(test, verdict), block):
+            return True
+        evolution = self._evolution_for(test.inputs[0], block) if _is_sign_test(test) else None
+        conditions = None if evolution is None else evolution.conditions_for(test, verdict, block)
+        return evolution is not None and conditions is not None and evolution.proves(conditions, block)
+
+    def _evolution_for(self, value: Node, block: Block) -> "ScalarEvolution | None":
+        """The evolution of the loop that a value counts in, if that has a second counter which may bound it."""
+        counter = value.inputs[0] if value.op == ops.ADD else value
+        loop = self._loops.innermost[counter.block.id] if counter.op == ops.PHI else None
+        if loop is None or loop.header is not counter.block or not self._loops.contains(loop, block):
+            return None
+        if _step_of(counter, loop) is None or sum([_step_of(x, loop) is not None for x in loop.header.phis]) < 2:
+            return None
+        from lowtide.analysis.evolution import ScalarEvolution
+
+        if loop not in self._evolutions:
+            self._evolutions[loop] = ScalarEvolution(loop, self._loops)
+        return self._evolutions[loop]
+
+    # Loops.
+
+    def _choose_on_back_edges(self, loop: Loop) -> bool:
+        """Where a phi's next value is a select on the loop's own test, take the arm that going round again implies."""
+        header, changed = loop.header, False
+        for phi in header.phis:
+            for entry, select in enumerate(phi.inputs):
+                if select.op == ops.SELECT and any(arm is phi for arm in select.inputs):
+                    value = known_value(select.inputs[0], self.orderings.facts.on_edge(header.preds[entry], header))
+                    if value is not None and self._fuel.spend():
+                        self._graph.set_input(phi, entry, select.inputs[2 - value])
+                        changed = True
+        return changed
+
+    def _mark_counters(self, loop: Loop) -> bool:
+        """Note which of the counters whose signs matter never wrap."""
+        changed = False
+        for phi in loop.header.phis:
+            step = _step_of(phi, loop)
+            if step is not None and not step.flags & ops.NSW and _has_its_sign_read(phi):
+                place = self._place_of(step)
+                if place is not None and self._never_wraps(step, place) and self._fuel.spend():
+                    step.flags |= ops.NSW
+                    self._graph.touched += [x for user in phi.uses for x in (user, *user.uses)]
+                    changed = True
+        return changed
+
+    def _never_wraps(self, step: Node, block: Block) -> bool:
+        if self.orderings.never_wraps(step, block):
+            return True
+        evolution = self._evolution_for(step, block)
+        return evolution is not None and evolution.never_wraps(step, block)
+
+    def _should_peel_test(self, loop: Loop) -> bool:
+        """Whether the header's way out is one that the back edge settles, or will once the test is moved beside it."""
+        header, entries = loop.header, loop.entries()
+        if header.terminator.op != ops.BRANCH or len(header.body) > LARGEST_HEADER or header in loop.latches:
+            return False
+        stays_if = self._loops.contains(loop, header.succs[0])
+        if stays_if == self._loops.contains(loop, header.succs[1]) or len(header.succs[not stays_if].preds) > 1:
+            return False
+        if not can_duplicate(header) or not all(map(cfg.can_redirect, entries)) or len(loop.latches) > 1:
+            return False
+        test, [latch] = header.terminator.inputs[0], loop.latches
+        if test.op == ops.TRUNC or test.op == ops.PHI:
+            [flag] = cfg.along_edge([test.inputs[0] if test.op == ops.TRUNC else test], latch, header)
+            return flag.op == ops.SELECT and any(arm.op == ops.CONST for arm in flag.inputs[1:])
+        if test.op not in INTEGER_COMPARISONS or not any(x in header.phis for x in test.inputs):
+            return False
+        if not all(x in header.phis or self.orderings.is_defined_above(x, header) for x in test.inputs):
+            return False
+        op, left, right = _comparison(test, stays_if)
+        left, right = cfg.along_edge([left, right], latch, header)
+        return self.orderings.holds((op, left, right), latch, header)
