@@ -43,6 +43,28 @@ def test_constant_operands(toolchain: Toolchain, level: int, bits: int) -> None:
     check(toolchain, level, [apply(op, *pair) for op, pair in pairs], trials=20)
 
 
+def test_two_words_divided_by_one(toolchain: Toolchain) -> None:
+    x = argument("i128")
+    narrow = apply("lshr", x, const("i128", 40))
+    divisors = [3, 10, 2**32 + 1, 2**61 - 1, 2**63 + 1, 10**19, 2**64 - 1]
+    pairs = [(value, const("i128", divisor)) for divisor in divisors for value in (x, narrow)]
+    check(toolchain, 2, [apply(op, *pair) for op in ("udiv", "urem") for pair in pairs], trials=60)
+
+
+@pytest.mark.parametrize("bits", [32, 64])
+def test_overflows_and_carries(toolchain: Toolchain, bits: int) -> None:
+    """With constants, and where the sum or its carry goes on into another."""
+    x, y, z = (argument(f"i{bits}", index) for index in range(3))
+    constants = [const(x.type, value % 2**bits) for value in (1, -3, 8, 2**31, 2 ** (bits - 1), 2 ** (bits - 2) + 5)]
+    expressions = [apply(op, x, c) for op in INTRINSICS if "overflow" in op for c in constants]
+    total = apply("add", x, y)
+    for test in (apply("ult", total, x), apply("ult", x, y), apply("ult", constants[2], y)):
+        carry = apply("zext", test, to=x.type)
+        expressions += [apply(op, first, carry) for op in ("add", "sub") for first in (z, total, apply("sub", z, x))]
+        expressions += [apply("select", test, z, apply("xor", total, z)), apply("branch", test, total, z)]
+    check(toolchain, 2, expressions, trials=30)
+
+
 @pytest.mark.parametrize("level", [0, 2])
 def test_conversions(toolchain: Toolchain, level: int) -> None:
     widths = [1, 7, 8, 16, 32, 33, 64, 65, 256]

@@ -74,6 +74,7 @@ class Selector(ABC):
     forms: Mapping[str, Form]
     rules: RuleTable
     conditions: RuleTable  # each rule sets the flags from an i1, and gives the condition under which it is true
+    overflows = RuleTable("")  # the same, and tried first; each does the arithmetic again, so need not fold it
     zero_register = -1
 
     def __init__(self, selection: Selection) -> None:
@@ -282,7 +283,26 @@ class Selector(ABC):
 
     def flags(self, condition: Node) -> Operand:
         """Set the flags from an i1, and give the condition under which it is true. See Note [Flags]."""
-        return self.apply(self.conditions, condition, -1) or self.test_bit(condition)
+        return self.flags_by_rule(condition) or self.test_bit(condition)
+
+    def flags_by_rule(self, condition: Node) -> Operand:
+        """The same, or None if no rule serves."""
+        for rule in self.overflows.candidates(condition):
+            if (bindings := rule.match(condition)) is not None:
+                if (found := self._evaluate(rule.result, bindings, -1)) is not None:
+                    return found
+        return self.apply(self.conditions, condition, -1)
+
+    def take_over(self, node: Node) -> int:
+        """Give the register in which the node in hand is to leave another's value, or -1 if that is not wanted of it.
+
+        Any user that comes between the two then asks for the value afresh.
+        """
+        register = self.registers[node.id]
+        if not register or node.block is not self.block or any(register in instr.uses for instr in self.code):
+            return -1
+        self.registers[node.id] = 0
+        return register
 
     @abstractmethod
     def test_bit(self, condition: Node) -> str:

@@ -105,13 +105,20 @@ def compare_three_ways(b: Builder, less: int, x: Node, y: Node, result: Type) ->
 
 
 def overflowing(b: Builder, op: int, is_signed: bool, x: Node, y: Node) -> tuple[Node, Node]:
-    """The wrapped result of an add, a subtract or a multiply, and whether it wrapped."""
+    """The wrapped result of an add, a subtract or a multiply, and whether it wrapped.
+
+    A sum is tested by comparisons, which the optimiser can reason about and the targets' rules turn back into flags.
+    """
+    if op != ops.SUB and is_signed and x.op == ops.CONST:
+        x, y = y, x
     result, bits = b.binary(op, x, y), x.type.lane.bits
     if op != ops.MUL:
         if not is_signed:
             return result, b.binary(ops.ULT, result, x) if op == ops.ADD else b.binary(ops.ULT, x, y)
-        other = b.xor(result, y) if op == ops.ADD else b.xor(x, y)
-        return result, b.is_negative(b.and_(b.xor(result, x), other))
+        if x.type.is_vector:
+            return result, _sign_is_wrong(b, op, x, y)
+        should_fall = b.is_negative(y) if op == ops.ADD else b.binary(ops.SLT, b.const(y.type, 0), y)
+        return result, b.xor(b.binary(ops.SLT, result, x), should_fall)
     if bits == 64:
         high = b.binary(ops.SMULH if is_signed else ops.UMULH, x, y)
         return result, b.binary(ops.NE, high, b.ashr(result, 63) if is_signed else 0)
@@ -121,10 +128,19 @@ def overflowing(b: Builder, op: int, is_signed: bool, x: Node, y: Node) -> tuple
     return result, b.binary(ops.NE, b.resize(result, wide, is_signed), exact)
 
 
+def _sign_is_wrong(b: Builder, op: int, x: Node, y: Node) -> Node:
+    """Whether a signed sum or difference wraps, found from the sign bits alone, as suits vectors."""
+    result = b.binary(op, x, y)
+    other = b.xor(result, y) if op == ops.ADD else b.xor(x, y)
+    return b.is_negative(b.and_(b.xor(result, x), other))
+
+
 def saturating(b: Builder, op: int, is_signed: bool, x: Node, y: Node) -> Node:
     if op == ops.SHL:
         result = b.shl(x, y)
         wrapped = b.binary(ops.NE, b.binary(ops.ASHR if is_signed else ops.LSHR, result, y), x)
+    elif is_signed:
+        result, wrapped = b.binary(op, x, y), _sign_is_wrong(b, op, x, y)
     else:
         result, wrapped = overflowing(b, op, is_signed, x, y)
     if is_signed:

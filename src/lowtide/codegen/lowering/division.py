@@ -1,15 +1,18 @@
 """Divide with no divide instruction: by constants, after Granlund and Montgomery, and on very wide integers."""
 
+from lowtide.analysis.bits import possible_bits
 from lowtide.ir import cfg, idioms, ops
 from lowtide.ir.arithmetic import is_power_of_two, reciprocal, signed
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.types import I32, I64, integer
+from lowtide.ir.types import I32, I64, I128, integer
 
 
 def by_constant(b: Builder, op: int, x: Node, divisor: Node) -> Node:
     """Divide an integer of 32, 64 or 128 bits by a constant that is not zero, or take the remainder, by multiplying."""
     if op in (ops.UDIV, ops.UREM):
+        if x.type is I128 and divisor.value <= I64.mask and not is_power_of_two(divisor.value):
+            return _by_one_word(b, x, divisor.value)[op == ops.UREM]
         quotient = _unsigned(b, x, divisor.value)
     else:
         value = signed(divisor.value, x.type.bits)
@@ -42,6 +45,35 @@ def _unsigned(b: Builder, x: Node, divisor: int) -> Node:
     if multiplier >> bits:  # the multiplier's extra bit stands for adding x, which is done without overflow
         return b.lshr(b.add(b.lshr(b.sub(x, high), 1), high), shift - bits - 1)
     return b.lshr(high, shift - bits)
+
+
+def _by_one_word(b: Builder, x: Node, divisor: int) -> tuple[Node, Node]:
+    """The quotient and the remainder of an unsigned i128, for a divisor that fits in 64 bits.
+
+    The high word is first brought below the divisor, by taking whole multiples of that out of its weight.
+    """
+    high, whole = b.lshr(x, 64), b.const(I128, 0)
+    if possible_bits(x) >> 64 >= divisor:
+        multiples, rest = divmod(1 << 64, divisor)
+        whole, x = b.mul(high, multiples), b.add(b.mul(high, rest), b.and_(x, I64.mask))
+    quotient, remainder = _two_words_by_one(b, x, divisor)
+    return b.add(whole, b.resize(quotient, I128)), b.resize(remainder, I128)
+
+
+def _two_words_by_one(b: Builder, x: Node, divisor: int) -> tuple[Node, Node]:
+    """Divide an i128 whose quotient fits in an i64, after Möller and Granlund: an estimate, and two corrections."""
+    shift = 64 - divisor.bit_length()
+    scaled, normal = b.shl(x, shift), b.const(I64, divisor << shift)
+    estimate = b.add(b.mul(b.lshr(scaled, 64), I128.mask // normal.value & I64.mask), scaled)
+    quotient = b.resize(b.lshr(estimate, 64), I64)
+    remainder = b.sub(b.resize(scaled, I64), b.mul(quotient, normal))
+    less = b.sub(remainder, normal)
+    is_one_more = b.binary(ops.ULE, less, b.resize(estimate, I64))
+    remainder = b.select(is_one_more, less, remainder)
+    is_two_more = b.binary(ops.ULE, normal, remainder)
+    remainder = b.select(is_two_more, b.sub(remainder, normal), remainder)
+    quotient = b.add(b.add(quotient, b.resize(is_one_more, I64)), b.resize(is_two_more, I64))
+    return quotient, b.lshr(remainder, shift)
 
 
 def _high_product(b: Builder, is_signed: bool, x: Node, multiplier: int) -> Node:

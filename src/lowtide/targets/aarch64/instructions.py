@@ -64,7 +64,7 @@ family("{d:.8b}, {n:.8b}", 0, "float = float", CNT=0x0E205800)
 family("{d:b}, {n:.8b}", 0, "float = float", ADDV=0x0E31B800)
 
 # Conditions.
-family("{n}, {m}{shift}", _SF, "int int", CMP=0x6B00001F, TST=0x6A00001F)
+family("{n}, {m}{shift}", _SF, "int int", CMP=0x6B00001F, CMN=0x2B00001F, TST=0x6A00001F)
 family("{n}, {extended}", _SF, "int int", READS_SP, CMP_x=0x6B20001F)
 family("{n}, {imm12}", _SF, "int", READS_SP, CMP_i=0x7100001F, CMN_i=0x3100001F)
 family("{n}, {mask}", _SF, "int", TST_i=0x7200001F)

@@ -64,6 +64,7 @@ _RULES: Final = """
 (select:word b {1 -1} x)                        => ({CSINC CSINV} x (zero) (opposite (flags b)))
 (select:word b x (add y 1))                     => (CSINC x y (flags b))
 (select:word b (add y 1) x)                     => (CSINC x y (opposite (flags b)))
+(add:word x (zext b@(ult _ _)))                 => (CSINC x x (opposite (flags b)))
 (select:word b x (sub 0 y))                     => (CSNEG x y (flags b))
 (select:word b (sub 0 y) x)                     => (CSNEG x y (opposite (flags b)))
 (select:float b x y)                            => (FCSEL x y (flags b))
@@ -127,5 +128,11 @@ _CONDITIONS: Final = """
 ({fone fueq} x y)                               => (when {vc vs} (FCMP:x x y) (FCCMP:x x y 1 ne))
 """
 
+_OVERFLOWS: Final = """
+(xor (slt (add:word x y) x) (slt y 0))          => (when vs (CMN:x x y))
+(xor (slt (sub:word x y) x) (slt 0 y))          => (when vs (CMP:x x y))
+"""
+
+OVERFLOWS: Final = RuleTable(_OVERFLOWS)
 RULES: Final = RuleTable(FREE_CONVERSIONS + SHARED_RULES + _RULES, largest_first=True)
 CONDITIONS: Final = RuleTable(_CONDITIONS, largest_first=True)

@@ -19,7 +19,7 @@ from lowtide.targets.aarch64.immediates import float_bits, is_arithmetic, logica
 from lowtide.targets.aarch64.instructions import INSTRUCTIONS, READS_SP
 from lowtide.targets.aarch64.macros import move_constant
 from lowtide.targets.aarch64.registers import FP, HALF_PRESERVED, SP, ZR, X
-from lowtide.targets.aarch64.rules import CONDITIONS, RULES
+from lowtide.targets.aarch64.rules import CONDITIONS, OVERFLOWS, RULES
 from lowtide.targets.risc.selector import RiscSelector, immediate_value
 
 LONGEST_CHAIN: Final = 4
@@ -48,6 +48,7 @@ class AArch64Selector(RiscSelector):
     def __init__(self, selection: Selection) -> None:
         super().__init__(selection)
         self.forms, self.rules, self.conditions = INSTRUCTIONS.forms, RULES, CONDITIONS
+        self.overflows = OVERFLOWS
         self.zero_register, self.stack_pointer, self.jump_register = ZR, SP, X[9]
         self.zero_extending_opcodes = _WRITE_32_BITS
         holds_quads = any(
@@ -203,7 +204,7 @@ class AArch64Selector(RiscSelector):
 
     def branch(self, condition: Node) -> None:
         """Select a branch: on the flags if its condition has a rule, and else on the low bit."""
-        flags = self.apply(self.conditions, condition, -1)
+        flags = self.flags_by_rule(condition)
         if flags is None:
             self.make("TB", 8, condition, "ne")
         else:

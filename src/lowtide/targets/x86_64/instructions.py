@@ -31,6 +31,12 @@ def _arithmetic(name: str, digit: int, commutes: int) -> None:
     declare(name + "_mi", text + "{i}, {m}", f"S 80+x /{digit} iz", traits=SETS_FLAGS)
 
 
+def _with_carry(name: str, digit: int, commutes: int) -> None:
+    text, traits = name.lower() + "{s} ", SETS_FLAGS | WORD
+    declare(name, text + "{m}, {d}", f"S {8 * digit + 3:02X} /d", "int:0 = int int:slot", traits | commutes)
+    declare(name + "_i", text + "{i}, {m}", f"S 80+x /{digit} iz", "int:0 = int", traits)
+
+
 def _shift(name: str, digit: int) -> None:
     text = name.lower() + "{s} "
     declare(name, text + "%cl, {d}", f"S D3 /{digit}", "int:0 = int rcx", SETS_FLAGS | WORD)
@@ -70,6 +76,11 @@ _arithmetic("OR", 1, COMMUTES)
 _arithmetic("AND", 4, COMMUTES)
 _arithmetic("SUB", 5, 0)
 _arithmetic("XOR", 6, COMMUTES)
+# These two are for sums whose flags are read: they never become `lea`.
+declare("ADD_flags", "add{s} {m}, {d}", "S 03 /d", "int:0 = int int:slot", SETS_FLAGS | WORD | COMMUTES)
+declare("ADD_flags_i", "add{s} {i}, {m}", "S 80+x /0 iz", "int:0 = int", SETS_FLAGS | WORD)
+_with_carry("ADC", 2, COMMUTES)
+_with_carry("SBB", 3, 0)
 _shift("ROL", 0)
 _shift("SHL", 4)
 _shift("SHR", 5)

@@ -10,6 +10,7 @@ from lowtide.targets.x86_64.instructions import AVX_FORMS, FORMS
 _SET_ZERO_AND_SIGN: Final = frozenset(
     FORMS[name + kind] for name in ("ADD", "SUB", "AND", "OR", "XOR") for kind in ("", "_i")
 )
+_READ_THE_CARRY: Final = frozenset(FORMS[name] for name in ("ADC", "ADC_i", "SBB", "SBB_i"))
 _MOVES: Final = frozenset(FORMS[name] for name in ("MOV", "MOV_m", "MOV_mi", "LEA"))
 _COMPARES: Final = frozenset([AVX_FORMS["FCMP"], *(FORMS[name] for name in ("CMP", "CMP_i", "TEST", "TEST_i", "FCMP"))])
 
@@ -44,7 +45,7 @@ def simplify_flags(code: list[Instr], fuel: Fuel) -> list[Instr]:
         ):
             continue
         elif isinstance(form, X86Form) and form.writes_flags:
-            wanted = set()
+            wanted = {"b"} if form in _READ_THE_CARRY else set()
         elif instr.condition:
             wanted.add(instr.condition)
         kept.append(instr)

@@ -41,6 +41,7 @@ _RULES: Final = """
 (mul:word x {3 5 9})                     => (LEA (scaled x x {2 4 8} 0))
 (add:word x (shl y {1 2 3}))             => (LEA (scaled x y {2 4 8} 0))
 (add:word (add x y) (const c))           => (LEA (scaled x y 1 (signed c)))    if (fits (signed c) 32)
+({add sub}:word x (zext b@(ult y:word _))) => (with_carry self x b)
 (ptradd p x)                             => (pointer self)
 ({umulh smulh} x y)                      => ({MUL_wide IMUL_wide}.1 x y)
 ({udiv urem} x y)                        => (DIV.{0 1} x (MOV_unsigned 0) y)
@@ -178,6 +179,19 @@ CONDITION_RULES: Final = """
 ({foeq fune} x x)                        => (when {np p} (compare_floats x x))
 """
 
+_OVERFLOW_RULES: Final = """
+(ult a@(add:word x y) x)                 => (carry_of a b)
+(ule x a@(add:word x y))                 => (carry_of a ae)
+(xor (slt a@(add:word x y) x) (slt y 0)) => (flags_of a o)
+(xor (slt a@(sub:word x y) x) (slt 0 y)) => (flags_of a o)
+(slt a@(add:word x (const c)) x)         => (flags_of a o)     if (< 0 (signed c))
+(slt a@(add:word x (const c)) x)         => (flags_of a no)    if (< (signed c) 0)
+(sle x a@(add:word x (const c)))         => (flags_of a no)    if (< 0 (signed c))
+(sle x a@(add:word x (const c)))         => (flags_of a o)     if (< (signed c) 0)
+({ne eq} (smulh:i64 x y) (ashr a@(mul x y) 63)) => (flags_of a {o no})
+"""
+
+OVERFLOWS: Final = RuleTable(_OVERFLOW_RULES)
 CONDITIONS: Final = RuleTable(CONDITION_RULES, largest_first=True)
 
 

@@ -19,12 +19,13 @@ from lowtide.rules.matching import RuleTable
 from lowtide.targets.x86_64.encoding import X86Form
 from lowtide.targets.x86_64.instructions import AVX_FORMS, FORMS
 from lowtide.targets.x86_64.registers import R11, RAX, RBP, RSP, ST0
-from lowtide.targets.x86_64.rules import CONDITIONS
+from lowtide.targets.x86_64.rules import CONDITIONS, OVERFLOWS
 
 _CLEAR_THE_UPPER_HALF: Final = frozenset(
     ops.BY_NAME[name]
     for name in "const load add sub mul and or xor shl lshr ashr rotl zext sext select udiv urem".split()
 )
+_SETTING_FLAGS: Final = {ops.ADD: "ADD_flags", ops.SUB: "SUB", ops.MUL: "IMUL"}
 _ROUND_TOWARDS_ZERO: Final = 0xC00
 
 
@@ -49,7 +50,7 @@ class X86Selector(Selector):
     def __init__(self, selection: Selection, rules: RuleTable, features: frozenset[str], registers: Registers) -> None:
         super().__init__(selection)
         self.forms = AVX_FORMS if "avx" in features else FORMS
-        self.rules, self.conditions = rules, CONDITIONS
+        self.rules, self.conditions, self.overflows = rules, CONDITIONS, OVERFLOWS
         self.features = features
         self._volatile = registers.volatile()
         self._x87_cell: FrameObject | None = None
@@ -60,6 +61,9 @@ class X86Selector(Selector):
             "pooled": self.pooled,
             "bits": lambda like, value: self.schedule.graph.const(like.type, value.value),
             "zero_extend": self.zero_extend,
+            "flags_of": self.flags_of,
+            "carry_of": lambda node, condition: self.flags_of(node, condition) if node.block is self.block else None,
+            "with_carry": self.with_carry,
             "compare_floats": self.compare_floats,
             "blend": self.blend,
             "fuse": self.fuse,
@@ -74,6 +78,36 @@ class X86Selector(Selector):
             "walk_frames": self.walk_frames,
             "by_name": self.by_name,
         }
+
+    # Overflows and carries.
+
+    def flags_of(self, node: Node, condition: str) -> str:
+        """Do a sum, a difference or a product for its flags, and if possible for its value too."""
+        name, (x, y) = _SETTING_FLAGS[node.op], node.inputs
+        left, right = self.register(x), self._register_or_immediate(y)
+        name += "_i" if isinstance(right, Immediate) else ""
+        self.make(name, store_size(node.type), left, right, result=self.take_over(node))
+        return condition
+
+    def with_carry(self, node: Node, x: Node, carry: Node) -> int:
+        """Add a condition to a value, or subtract it. If the value is a like operation, one instruction does both."""
+        size, name = store_size(node.type), "ADC" if node.op == ops.ADD else "SBB"
+        is_chain = x.op == node.op and self.can_fold(x) and not any(term.op == ops.ZEXT for term in x.inputs)
+        left = self.register(x.inputs[0] if is_chain else x)
+        right = self._register_or_immediate(x.inputs[1]) if is_chain else Immediate(0)
+        below, above = carry.inputs
+        if below.op == ops.ADD and below.block is self.block and above in below.inputs:
+            self.flags_of(below, "b")
+        else:
+            first, limit = self.register(below), self._register_or_immediate(above)
+            self.make("CMP_i" if isinstance(limit, Immediate) else "CMP", store_size(below.type), first, limit)
+        name += "_i" if isinstance(right, Immediate) else ""
+        return self.make(name, size, left, right, result=self.registers[node.id] or -1)
+
+    def _register_or_immediate(self, node: Node) -> int | Immediate:
+        if node.op == ops.CONST and fits_signed(signed(node.value, node.type.bits), 32):
+            return Immediate(signed(node.value, node.type.bits))
+        return self.register(node)
 
     # Addresses.
 
