@@ -41,11 +41,13 @@ def adjacent_stores(stretch: Stretch) -> list[list[Node]]:
             groups.setdefault((base, node.inputs[1].type), {})[offset] = node
     runs: list[list[Node]] = []
     for by_offset in groups.values():
+        by_end: dict[int, list[Node]] = {}  # stores may overlap, so several runs may be open at once
         for offset in sorted(by_offset):
-            store = by_offset[offset]
-            if offset - store.inputs[1].type.bits // 8 not in by_offset:
-                runs.append([])
-            runs[-1].append(store)
+            store, run = by_offset[offset], by_end.pop(offset, [])
+            if not run:
+                runs.append(run)
+            run.append(store)
+            by_end[offset + store.inputs[1].type.bits // 8] = run
     return [run for run in runs if len(run) > 1]
 
 
