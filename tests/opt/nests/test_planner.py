@@ -121,3 +121,23 @@ def test_strides_that_only_run_time_knows() -> None:
             to = numpy.ones((40, 40))
             library.add_columns(to[view], given)
             assert (to[view] == given + 1).all() and to.sum() == 1600 + given.sum()
+
+
+def test_local_arrays_that_fusion_brings_together(host: Toolchain) -> None:
+    """In the source, `x` ends before `y` begins, so they could share their memory."""
+    text = """if (n > 40 || m > 40) return 0;
+        FOR(t, 0, 3) {
+          { T x[1600]; FOR(i, 0, n) FOR(j, 0, m) x[i * 40 + j] = B[i][j] + t;
+                       FOR(i, 0, n) FOR(j, 0, m) A[i][j] += x[(n - 1 - i) * 40 + j] + B[i][j] * C[i][j]; }
+          { T y[1600]; FOR(i, 0, n) FOR(j, 0, m) y[i * 40 + j] = A[i][j] * B[i][j] - C[i][j];
+                       FOR(i, 0, n) FOR(j, 0, m) C[i][j] += y[(n - 1 - i) * 40 + j]; }
+        }"""
+    assert any("fusion" in remark.reason for remark in check_nests(host, [Nest(in_c(text))]))
+
+
+def test_buffers_cannot_jump_a_guard_page(host: Toolchain) -> None:
+    source = f"""{program([])}
+        typedef double T; typedef long C;
+        void f(T *a, T *b, T *c, C n, C m, C width) {{ {in_c(CASES[0][0])} }}"""
+    module = host.translate(host.clang(host.file(".c", source), *FRONT_END_FLAGS[2]), emit="llvm").decode()
+    assert "alloca" in module and '"probe-stack"' in module

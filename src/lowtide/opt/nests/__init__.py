@@ -9,4 +9,5 @@ schedule       the search for the loop that gives the lanes and the loop that is
 estimate       what a nest costs under such a schedule
 skewing        jamming rows that depend on each other, as a wavefront
 tiling         blocks for the caches, with accumulators in a buffer and panels packed
+frame          what a transformed nest asks of its function's stack frame
 """

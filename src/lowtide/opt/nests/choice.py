@@ -53,8 +53,8 @@ def _transform(function: Function, root: Loop, loops: Loops, context: Context) -
     check_at_a_glance(root)
     aliasing = Aliasing(function.body)
     _check_accesses(root, loops, aliasing)
+    from lowtide.opt.nests.frame import adapt_frame, may_take_stack
     from lowtide.opt.nests.planner import plan
-    from lowtide.opt.nests.tiling import may_take_stack
     from lowtide.opt.vectoriser.emitter import FastVersion
     from lowtide.opt.vectoriser.lifting import lift
 
@@ -64,6 +64,7 @@ def _transform(function: Function, root: Loop, loops: Loops, context: Context) -
     if not all(context.fuel.spend() for _ in steps):
         raise Refusal("the fuel has run out")
     fast.join()
+    adapt_frame(function, nest)
     return f"{'; '.join(steps)}; {worth}"
 
 

@@ -21,8 +21,6 @@ from lowtide.analysis.forms import ZERO, Form
 from lowtide.ir import ops
 from lowtide.ir.graph import NOWHERE, Node
 from lowtide.ir.layout import store_size
-from lowtide.ir.module import Function
-from lowtide.ir.queries import all_calls
 from lowtide.ir.types import I1, I64, LANE_TYPES, PTR, VOID
 from lowtide.opt.nests.dependences import Dependences, Path, Placed, inner_loops, is_affine, sources_of
 from lowtide.opt.nests.estimate import LINE, is_long, slides, trips_of
@@ -56,12 +54,6 @@ class Tiling:
         self.free = free  # the loads of either loop that may be repeated wherever they are needed
         self.blocked: list[For] = []
         self.packed: list[Access] = []
-
-
-def may_take_stack(function: Function) -> bool:
-    """Whether a function can have the frame pointer that the buffers need. Other conventions may use its register."""
-    signatures = [function.signature, *[call.site.signature for call in all_calls(function.body)]]
-    return all(signature.convention in ("ccc", "fastcc") for signature in signatures)
 
 
 def find_tiling(nest: Nest, rows: For | None, columns: For, path: Path, dependences: Dependences) -> Tiling | None:
