@@ -70,6 +70,7 @@ class ScalarEvolution:
         self.loops = loops
         self._variable_count = 0
         self._depth = 0
+        self._stepping: list[Loop] = []  # the loop of each phi whose step is being worked out
         self._indices: dict[Loop, Index] = {}
         self._quotients: dict[tuple[Form, int], Quotient] = {}
         self._invariances: dict[Loop, Invariance] = {}
@@ -228,9 +229,13 @@ class ScalarEvolution:
         if nexts.count(nexts[0]) < len(nexts) or firsts.count(firsts[0]) < len(firsts):
             return None
         # While its next value is worked out, the phi is a symbol. What is learnt meanwhile is then forgotten.
+        # One level down all the loop's phis are symbols, or those that feed each other would take exponential time.
         sizes = len(self._evolutions), len(self._trips), len(self._facts)
-        self._evolutions[phi] = _symbol(phi)
+        for each in loop.header.phis if loop in self._stepping else [phi]:
+            self._evolutions.setdefault(each, _symbol(each))
+        self._stepping.append(loop)
         following = self.of(nexts[0], loop.latches[0])
+        self._stepping.pop()
         self._forget_since(sizes)
         step = following.form - Form.of(phi)
         if not self.is_invariant(step, loop):

@@ -175,3 +175,67 @@ done:
   %found = load i8, ptr %q
   ret i8 %found
 }
+
+@lows = global [64 x i8] c"\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\9C\64\64\64\64\64\64\64\64\64\64\64\64\64\64\64\64\64\64\64\64\64\64\64\64\64\64\64\64\64\64\64\64"
+
+; The difference of -100 and 100 is positive in a byte, so this is no distance.
+; has: <\d+ x i8>
+; run: (ptr @lows, i64 32) == -6400
+define i64 @sign_of_a_narrow_difference(ptr %bytes, i64 %count) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %sum = phi i32 [ 0, %entry ], [ %total, %loop ]
+  %p = getelementptr i8, ptr %bytes, i64 %i
+  %q = getelementptr i8, ptr %p, i64 32
+  %x = load i8, ptr %p
+  %y = load i8, ptr %q
+  %wide_x = sext i8 %x to i32
+  %wide_y = sext i8 %y to i32
+  %difference = sub i32 %wide_x, %wide_y
+  %negated = sub i32 0, %difference
+  %narrow = sub i8 %x, %y
+  %is_negative = icmp slt i8 %narrow, 0
+  %term = select i1 %is_negative, i32 %negated, i32 %difference
+  %total = add i32 %sum, %term
+  %next = add i64 %i, 1
+  %more = icmp ult i64 %next, %count
+  br i1 %more, label %loop, label %done
+done:
+  %result = sext i32 %total to i64
+  ret i64 %result
+}
+
+@width = global [40 x i32] zeroinitializer
+
+; The width is loaded again on each trip. The second run changes it before the loop, and the third within it.
+; has: memset
+; run: (i32 32, i32 32, i64 4) == 32
+; run: (i32 40, i32 32, i64 4) == 33
+; run: (i32 32, i32 32, i64 -32) == 1
+define i32 @limit_in_memory(i32 %before, i32 %after, i64 %offset) {
+entry:
+  store volatile i32 %before, ptr @width
+  %first = load i32, ptr @width
+  store volatile i32 %after, ptr @width
+  %row = getelementptr i8, ptr @width, i64 %offset
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %width = phi i32 [ %first, %entry ], [ %again, %loop ]
+  %sum = phi i32 [ 0, %entry ], [ %total, %loop ]
+  %index = add nsw i32 %width, %i
+  %element = getelementptr i8, ptr %row, i32 %index
+  store i8 1, ptr %element
+  %again = load i32, ptr @width
+  %eighths = lshr i32 %width, 3
+  %extra = and i32 %eighths, 1
+  %step = add i32 %extra, 1
+  %total = add i32 %sum, %step
+  %next = add nsw i32 %i, 1
+  %more = icmp slt i32 %next, %again
+  br i1 %more, label %loop, label %done
+done:
+  ret i32 %total
+}

@@ -37,7 +37,7 @@ def lift(builder: Builder, root: Loop, loops: Loops) -> tuple[Nest, Version]:
         raise Refusal("it is too large")
     if any(node.type.is_vector or (node.op == ops.STORE and node.inputs[1].type.is_vector) for node in varying):
         raise Refusal("it works on vectors already")
-    nest = Nest(builder, ScalarEvolution(root, loops))
+    nest = Nest(builder, ScalarEvolution(root, loops), varying)
     version = Version(nest, varying)
     _Lifter(nest, version).run()
     return nest, version
@@ -112,6 +112,7 @@ class _Lifter:
                         may_be_stale = has_stored
                 has_stored |= node.op == ops.STORE
             has_stored = bool(stored)
+        self._hold_reloaded_phis()
         for node in self._version.varying if self._held else []:
             if not node.pinned and not evolution.varies(node, root):
                 self._held[node] = self._version.rebuilt(node, self._held)
@@ -119,6 +120,20 @@ class _Lifter:
             self._nest.ahead[node] = value
             self._nest.note_invariant(value)
         self._values.clear()
+
+    def _hold_reloaded_phis(self) -> None:
+        """Hold the phis that take a held load's value, and start with an earlier load of the same place.
+
+        Rotation makes one of `image->width` in `x < image->width`, if the loop's stores may alias that.
+        """
+        root = self._root
+        for phi in root.header.phis if len(root.latches) == 1 else []:
+            first, next_ = [phi.inputs[root.header.place_of(x)] for x in (root.entries()[0], root.latches[0])]
+            if next_.op == first.op == ops.LOAD and next_ in self._held and not phi.type.is_float:
+                if first.inputs[0] is next_.inputs[0]:
+                    self._version.require_test(self._b.binary(ops.EQ, first, self._held[next_]))
+                    self._held[phi] = self._held[next_]
+                    self._evolution.hold_still(phi, self._held[phi])
 
     def _counts_of_root(self) -> list[Trips]:
         evolution, root = self._evolution, self._root
@@ -309,7 +324,6 @@ class _Lifter:
     def _value(self, node: Node, block: Block) -> Node:
         """The expression for a value where a block uses it. Any block outside the nest stands for the code after it."""
         if node not in self._version.varying:
-            self._nest.note_invariant(node)
             return node
         key = node, self._loop_of(block)
         if key not in self._values:

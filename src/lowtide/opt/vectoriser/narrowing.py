@@ -155,10 +155,11 @@ class _Narrowing:
         if low.type is chosen.type and is_signed_test:
             if (high is chosen and (low.is_const(0) or low.is_const(-1))) or (low is other and high.is_const(0)):
                 return not low.is_const(-1) or test.op == ops.SLT
+        if _negates(chosen, other):  # a test of the difference at fewer bits does not tell its sign
+            return False
         if low.type is chosen.type:
             return (is_signed_test or not is_signed) and chosen.inputs == [high, low]
-        narrowed = [self._low_bits(x, pair[0].type) for x in chosen.inputs]
-        return is_signed_test == is_signed and narrowed == [high, low]
+        return is_signed_test == is_signed and pair == [high, low]
 
     def _product_of_words(self, node: Node) -> Node | None:
         """A product of words may be one instruction, which also adds the terms of a dot product in pairs."""

@@ -212,9 +212,12 @@ def accesses_in(body: list[Statement]) -> list[Access]:
 class Nest:
     """The fast version of a nest, as a tree. See Note [The loop tree]."""
 
-    def __init__(self, builder: Builder, evolution: ScalarEvolution) -> None:
+    def __init__(self, builder: Builder, evolution: ScalarEvolution, varying: dict[Node, None]) -> None:
+        """`varying` is the plain version's pinned nodes, and all that floats on them."""
         self.builder = builder
         self.evolution = evolution
+        self._varying = varying
+        self._first_new_id = builder.graph.node_count
         self.root = For(evolution.index(evolution.root), None, self.placeholder(I64))
         self.body: list[Statement] = [self.root]
         self.held: list[Access] = []  # loads that are made once, ahead of the nest, so no store may overlap them
@@ -246,13 +249,18 @@ class Nest:
         self._sources[node] = _NO_SOURCES
         self._outside.add(node)
 
+    def _is_known_invariant(self, node: Node) -> bool:
+        """Whether it has been noted, or is part of the code before the nest, whose expressions may be of any size."""
+        return node in self._outside or (node.id < self._first_new_id and node not in self._varying)
+
     def is_outside(self, node: Node) -> bool:
         """Whether an expression is an ordinary value of the graph, which can be used ahead of the nest."""
-        if node in self._outside:
+        if self._is_known_invariant(node):
             return True
-        if node in self.forms or self.sources(node):
+        if node in self.forms or self.sources(node) or not (node.pinned or all(map(self.is_outside, node.inputs))):
             return False
-        return node.pinned or all(map(self.is_outside, node.inputs))
+        self.note_invariant(node)
+        return True
 
     def sources(self, item: Node | Form) -> frozenset[Source]:
         """The leaves and indices of the tree that an expression or a form is computed from."""
@@ -262,6 +270,8 @@ class Nest:
         if known is None:
             if item in self.forms:
                 known = self.sources(self.forms[item])
+            elif self._is_known_invariant(item):
+                known = _NO_SOURCES
             elif item.pinned or not item.inputs:
                 is_inside = item.op == ops.FORWARD or self.evolution.loops.contains(self.evolution.root, item.block)
                 known = frozenset([item]) if is_inside else _NO_SOURCES
@@ -292,7 +302,7 @@ class Nest:
         if node not in known:
             if node in self.forms:
                 known[node] = self.expression(self.substituted_form(self.forms[node], known), node.type)
-            elif node.pinned or not node.inputs or node in self._outside:
+            elif node.pinned or not node.inputs or self._is_known_invariant(node):
                 return node
             else:
                 known[node] = rebuilt(self.builder, node, [self.substituted(x, known) for x in node.inputs])
