@@ -1,7 +1,7 @@
 """Decide whether two accesses may touch the same bytes.
 
-The tests, in order, are: one base with disjoint offsets; distinct objects; `noalias`; and objects whose address never
-escapes. The front end's type-based tags answer only the narrower question of `may_feed`.
+The tests, in order, are: one base with disjoint offsets; distinct objects; `noalias`; and objects whose address has
+not been captured yet. The front end's type-based tags answer only the narrower question of `may_feed`.
 
 Note [Tags and changes of type]
 A store may give memory a new type, as it does to C's allocated memory and by C++'s placement `new`. So two accesses
@@ -13,15 +13,21 @@ another.
 
 from typing import Final
 
-from lowtide.ir import ops
-from lowtide.ir.attributes import AccessTag, AccessType
-from lowtide.ir.graph import Graph, Node
+from lowtide.analysis.captures import PointerUses, promises_for
+from lowtide.ir import cfg, ops
+from lowtide.ir.attributes import ONLY_WRITES_ARGUMENTS, AccessTag, AccessType
+from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.layout import alignment_at, store_size
-from lowtide.ir.queries import derived_uses, split_offset, suspends, writes_nothing
+from lowtide.ir.queries import call_is, derived_uses, split_offset, suspends, writes_nothing
 from lowtide.ir.symbols import Variable
+from lowtide.ir.types import PTR
+from lowtide.ir.walks import reachable
 
 UNBOUNDED: Final = 1 << 62
 LONGEST_CHAIN: Final = 32
+MOST_SEARCHES: Final = 24  # of the whole graph, for the blocks that follow captures
+
+_UNCHANGING: Final = frozenset(["noalias", "readonly"])
 
 
 class Location:
@@ -68,6 +74,11 @@ def is_constant_memory(root: Node) -> bool:
     return root.op == ops.ADDRESS and isinstance(root.aux, Variable) and root.aux.constant
 
 
+def _is_unchanging(root: Node) -> bool:
+    """Whether nothing writes what is read through a pointer while this function runs, as with Rust's `&T`."""
+    return is_constant_memory(root) or (root.op == ops.PARAM and _UNCHANGING <= root.parameter.attributes)
+
+
 def is_always_readable(location: Location, alignment: int) -> bool:
     """Whether a load from here cannot fault, wherever in the function it is put."""
     base = location.base
@@ -75,18 +86,49 @@ def is_always_readable(location: Location, alignment: int) -> bool:
         size, aligned_to = base.value, base.slot_alignment
     elif base.op == ops.ADDRESS and isinstance(base.aux, Variable) and base.symbol.linkage != "extern_weak":
         size, aligned_to = base.aux.size, base.aux.alignment
+    elif base.op == ops.PARAM and location.is_in_object and location.tag is None:  # so that nothing else frees it
+        size, aligned_to = base.parameter.dereferenceable, base.parameter.alignment or 1
     else:
         return False
     return 0 <= location.offset <= size - location.size and alignment_at(aligned_to, location.offset) >= alignment
 
 
+class _Exposure:
+    """Where an object may be reached other than through the pointer that starts it.
+
+    Nodes and blocks that are made later are unknown, and so may reach it.
+    """
+
+    __slots__ = ("blocks", "block_count", "node_count", "uses")
+
+    def __init__(self, graph: Graph, uses: PointerUses, blocks: dict[Block, None]) -> None:
+        self.uses = uses
+        self.blocks = blocks  # those that have a capture or follow one
+        self.node_count = graph.node_count
+        self.block_count = graph.block_count
+
+    def includes(self, node: Node) -> bool:
+        """Whether the object may have been captured by the time that a node runs."""
+        if not self.blocks:
+            return False
+        return not node.pinned or node.block in self.blocks or node.block.id >= self.block_count
+
+    def may_be_behind(self, pointer: Node) -> bool:
+        is_new_merge = pointer.id >= self.node_count and pointer.op != ops.LOAD
+        return is_new_merge or pointer in self.uses.merges or self.includes(pointer)
+
+
 class Aliasing:
-    """Answers alias queries about one function, and remembers which of its objects escape."""
+    """Answers alias queries about one function, and remembers where its objects are captured.
+
+    It does not outlast a pass that joins blocks.
+    """
 
     def __init__(self, graph: Graph) -> None:
-        self._calls_setjmp = graph.calls_setjmp
-        self._private: dict[Node, bool] = {}
+        self._graph = graph
+        self._exposures: dict[Node, _Exposure | None] = {}
         self._locations: dict[Node, Location] = {}
+        self._steps_left = MOST_SEARCHES * len(graph.blocks)
 
     def location(self, access: Node) -> Location:
         known = self._locations.get(access)
@@ -106,7 +148,7 @@ class Aliasing:
 
     def may_feed(self, written: Location, read: Location) -> bool:
         """Whether a load may read what an earlier write left. See Note [Tags and changes of type]."""
-        if not self.may_overlap(written, read):
+        if not self.may_overlap(written, read) or (read.is_in_object and _is_unchanging(read.root)):
             return False
         if written.base is read.base or written.tag is None or read.tag is None:
             return True
@@ -114,31 +156,51 @@ class Aliasing:
 
     def may_write(self, effect: Node, location: Location) -> bool:
         """Whether an effect may change what a later load of the location gives."""
+        if _is_unchanging(location.root):
+            return suspends(effect)  # which no loaded value may cross
         if is_plain_write(effect):
             return self.may_feed(self.location(effect), location)
-        root = location.root
-        if is_constant_memory(root):
-            return suspends(effect)  # which no loaded value may cross
-        if effect.op in (ops.CALL, ops.INVOKE):
+        if effect.op == ops.CALL or effect.op == ops.INVOKE:
             if writes_nothing(effect):
                 return False
+            if call_is(effect, ONLY_WRITES_ARGUMENTS) and not suspends(effect):
+                return any(self._may_share_object(root, location) for root in written_roots(effect))
         elif effect.op == ops.ORDERED_LOAD and effect.aux == "volatile":
             return False
-        return not self.is_private(root)
+        exposure = self._exposure(location.root)
+        return exposure is None or exposure.includes(effect) or exposure.uses.loans.get(effect, False)
 
-    def is_private(self, root: Node) -> bool:
-        """Whether only plain accesses of this function, straight through `root`, can reach the object."""
-        known = self._private.get(root)
-        if known is None:
-            fresh = root.op == ops.SLOT or (root.op == ops.PARAM and _is_object(root))
-            known = self._private[root] = fresh and not self._calls_setjmp and not escapes(root)
-        return known
+    def _may_share_object(self, root: Node, location: Location) -> bool:
+        return root is location.root or self.may_overlap(Location(root, UNBOUNDED), location)
 
     def _apart(self, start: Node, other: Node) -> bool:
         """Whether no pointer derived from `other`, which starts no object, reaches the object at `start`."""
         if other.op == ops.PTRADD:
             return False
-        return (other.op == ops.PARAM and start.op != ops.ADDRESS) or self.is_private(start)
+        if other.op == ops.PARAM:
+            return start.op != ops.ADDRESS
+        exposure = self._exposure(start)
+        return exposure is not None and not exposure.may_be_behind(other)
+
+    def _exposure(self, root: Node) -> _Exposure | None:
+        """Where an object is exposed, or None if that may be everywhere."""
+        if root not in self._exposures:
+            is_fresh = root.op != ops.ADDRESS and _is_object(root) and not self._graph.calls_setjmp
+            self._exposures[root] = self._find_exposure(PointerUses(root)) if is_fresh else None
+        return self._exposures[root]
+
+    def _find_exposure(self, uses: PointerUses) -> _Exposure | None:
+        if uses.is_lost or (uses.captures and (self._steps_left < 0 or self._graph.entry in uses.captures)):
+            return None
+        blocks = reachable(uses.captures, cfg.successors)
+        self._steps_left -= len(blocks)
+        return _Exposure(self._graph, uses, blocks)
+
+
+def written_roots(call: Node) -> list[Node]:
+    """The roots of the pointers that a call is given, and has not promised only to read through."""
+    pointers = [(index, x) for index, x in enumerate(call.inputs[1:]) if x.type.lane is PTR]
+    return [root_of(x) for index, x in pointers if "readonly" not in promises_for(call, index)]
 
 
 def _is_object(root: Node) -> bool:

@@ -11,6 +11,7 @@ from lowtide.ir.symbols import Alias, Label, Symbol, Variable
 from lowtide.ir.walks import post_order
 
 LARGE: Final = 60  # pinned nodes
+MOST_METHODS: Final = 8
 
 
 def mentions(symbol: Symbol) -> list[Symbol]:
@@ -146,7 +147,16 @@ def _is_large(function: Function) -> bool:
 def _callees_first(
     roots: list[Function], edges: dict[Symbol, list[Symbol]], only_as_roots: set[Function]
 ) -> list[Function]:
-    return post_order(roots, lambda caller: [x for x in reversed(_bodies(edges[caller])) if x not in only_as_roots])
+    def callees(caller: Function) -> list[Function]:
+        named = edges[caller] + [x for table in edges[caller] if _is_small_table(table, edges) for x in edges[table]]
+        return [x for x in reversed(_bodies(named)) if x not in only_as_roots]
+
+    return post_order(roots, callees)
+
+
+def _is_small_table(symbol: Symbol, edges: dict[Symbol, list[Symbol]]) -> bool:
+    """Whether a symbol may be a table of methods, whose calls become direct once a load from it is folded."""
+    return isinstance(symbol, Variable) and symbol.constant and 0 < len(edges[symbol]) <= MOST_METHODS
 
 
 def _bodies(symbols: Iterable[Symbol]) -> list[Function]:

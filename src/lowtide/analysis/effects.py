@@ -6,12 +6,15 @@ recursion among the functions that it is given. Linear.
 
 from typing import Final
 
-from lowtide.analysis.aliasing import is_constant_memory, is_plain_write, root_of
+from lowtide.analysis.aliasing import is_constant_memory, is_plain_write, root_of, written_roots
 from lowtide.analysis.call_graph import is_exact, is_plain
 from lowtide.ir import ops
+from lowtide.ir.attributes import ONLY_WRITES_ARGUMENTS
 from lowtide.ir.graph import Graph, Node
 from lowtide.ir.module import Function
-from lowtide.ir.queries import all_calls, call_is, callee_of
+from lowtide.ir.queries import all_calls, call_is, callee_of, writes_nothing
+from lowtide.ir.types import PTR
+from lowtide.ir.walks import reachable
 
 Attributes = frozenset[str]  # where "readnone" always comes with "readonly"
 
@@ -55,6 +58,34 @@ def termination_attributes(function: Function, inferred: Attributes) -> Attribut
 
 def has_no_side_effects(function: Function) -> bool:
     return _declared(function.attributes) >= _IF_IT_READS
+
+
+def only_writes_arguments(function: Function) -> bool:
+    """Whether a function that is not known to be read-only writes only its slots, and through its parameters."""
+    if not function.attributes.isdisjoint(["readonly", "readnone", ONLY_WRITES_ARGUMENTS]):
+        return False
+    written: list[Node] = []
+    for block in function.body.blocks:
+        for node in (*block.body, block.terminator):
+            if is_plain_write(node):
+                written.append(root_of(node.inputs[0]))
+            elif node.op == ops.CALL or node.op == ops.INVOKE:
+                if call_is(node, ONLY_WRITES_ARGUMENTS):
+                    written += written_roots(node)
+                elif not writes_nothing(node):
+                    return False
+            elif ops.TRAITS[node.op] & ops.EFFECT:
+                return False
+    return all(x.op in (ops.PHI, ops.SELECT, ops.SLOT) or _is_pointer_parameter(x) for x in reachable(written, _merged))
+
+
+def _merged(root: Node) -> list[Node]:
+    """The roots of the pointers that a phi or a select chooses among."""
+    return [root_of(x) for x in root.inputs if x.type is PTR] if root.op in (ops.PHI, ops.SELECT) else []
+
+
+def _is_pointer_parameter(node: Node) -> bool:
+    return node.op == ops.PARAM and node.parameter.type is PTR
 
 
 def _declared(attributes: frozenset[str]) -> Attributes:

@@ -7,19 +7,26 @@ from lowtide.ir.types import VOID, Type
 
 NON_NEGATIVE: Final = "non-negative"  # an attribute of integer parameters, for a `range` that says so
 STG: Final = "stgcc"  # the convention of Cmm's procedures; see Note [Return points]
+ONLY_WRITES_ARGUMENTS: Final = "writes-arguments"  # an attribute of functions, as LLVM's `memory(argmem: ...)`
 
 
 class Parameter:
     """A parameter or a result, with its original type and the attributes that matter."""
 
     def __init__(
-        self, type_: Type, attributes: frozenset[str] = frozenset(), pointee: Type = VOID, alignment: int = 0
+        self,
+        type_: Type,
+        attributes: frozenset[str] = frozenset(),
+        pointee: Type = VOID,
+        alignment: int = 0,
+        dereferenceable: int = 0,
     ) -> None:
         self.type: Final = type_
         self.attributes: Final = attributes
         self.pointee: Final = pointee  # of `byval` and `sret`
         self.alignment: Final = alignment
-        self._fields: Final[tuple[object, ...]] = type_, attributes, pointee, alignment
+        self.dereferenceable: Final = dereferenceable  # how many bytes may be read through it
+        self._fields: Final[tuple[object, ...]] = type_, attributes, pointee, alignment, dereferenceable
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Parameter) and self._fields == other._fields
@@ -28,7 +35,10 @@ class Parameter:
         return hash(self._fields)
 
     def with_type(self, type_: Type) -> "Parameter":
-        return Parameter(type_, self.attributes, self.pointee, self.alignment)
+        return Parameter(type_, self.attributes, self.pointee, self.alignment, self.dereferenceable)
+
+    def with_attributes(self, more: frozenset[str]) -> "Parameter":
+        return Parameter(self.type, self.attributes | more, self.pointee, self.alignment, self.dereferenceable)
 
     @property
     def by_value(self) -> bool:
@@ -50,6 +60,7 @@ class Signature:
         self.parameters: Final = parameters
         self.fixed_count: Final = fixed_count  # None unless variadic
         self.convention: Final = convention
+        self._leaf_parameters: list[Parameter] | None = None
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Signature) and self._fields() == other._fields()
@@ -76,7 +87,9 @@ class Signature:
 
     def leaf_parameters(self) -> list[Parameter]:
         """For each leaf of the arguments, the parameter that it is part of."""
-        return [parameter for parameter in self.parameters for _ in range(parameter.type.leaf_count)]
+        if self._leaf_parameters is None:
+            self._leaf_parameters = [x for x in self.parameters for _ in range(x.type.leaf_count)]
+        return self._leaf_parameters
 
     def agrees_with(self, other: "Signature") -> bool:
         """Whether a call with one signature may take the body of a function with the other."""

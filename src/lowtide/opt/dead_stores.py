@@ -8,6 +8,7 @@ round a loop, and a bounded window keep the pass linear.
 from typing import Final
 
 from lowtide.analysis.aliasing import Aliasing, Location, is_plain_write
+from lowtide.analysis.captures import PointerUses
 from lowtide.analysis.dominators import dominators_of
 from lowtide.ir import ops
 from lowtide.ir.graph import Block, Graph, Node
@@ -46,9 +47,15 @@ class _DeadStoreSearch:
         self._aliasing = Aliasing(graph)
         self._bits = {slot: 1 << min(index, MOST_SLOTS) for index, slot in enumerate(graph.slots)}
         self._exposed = 0  # the slots that any call, or any pointer, may reach
+        self._given: dict[
+            Node, int
+        ] = {}  # the others that each call is lent, or that each phi or select may point into
         for slot, bit in self._bits.items():
-            if not self._aliasing.is_private(slot):
+            uses = PointerUses(slot)
+            if uses.is_captured or graph.calls_setjmp:
                 self._exposed |= bit
+            for user in (*uses.loans, *uses.merges):
+                self._given[user] = self._given.get(user, 0) | bit
         self._dead: list[Node] = []
 
     def run(self) -> list[Node]:
@@ -79,8 +86,9 @@ class _DeadStoreSearch:
             elif node.op == ops.LOAD:
                 read = aliasing.location(node)
             elif ops.TRAITS[node.op] & ops.EFFECT:
-                written = [place for place in written if _is_slot_outside(place, self._bits, self._exposed)]
-                slots |= self._exposed
+                reached = self._exposed | self._given.get(node, 0)
+                written = [place for place in written if _is_slot_outside(place, self._bits, reached)]
+                slots |= reached
             if read is not None:
                 if written:
                     written = [place for place in written if not aliasing.may_overlap(place, read)]
@@ -91,7 +99,7 @@ class _DeadStoreSearch:
         """The set of slots that a pointer may point into."""
         if root.op == ops.PARAM or root.op == ops.ADDRESS:
             return 0
-        return -1 if root.op == ops.PTRADD else self._bits.get(root, self._exposed)
+        return -1 if root.op == ops.PTRADD else self._bits.get(root, self._exposed | self._given.get(root, 0))
 
 
 def _is_slot_outside(place: Location, bits: dict[Node, int], slots: int) -> bool:

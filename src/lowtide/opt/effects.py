@@ -3,10 +3,17 @@
 Inference runs on the whole module if that has a cycle of calls, and on each function once it is optimised.
 """
 
-from lowtide.analysis.call_graph import callees_first, has_cycle, is_plain
-from lowtide.analysis.effects import has_no_side_effects, inferred_attributes, termination_attributes
+from lowtide.analysis.call_graph import callees_first, has_cycle, is_exact, is_plain
+from lowtide.analysis.captures import signature_with_promises
+from lowtide.analysis.effects import (
+    has_no_side_effects,
+    inferred_attributes,
+    only_writes_arguments,
+    termination_attributes,
+)
 from lowtide.analysis.tail_calls import is_guaranteed
 from lowtide.ir import cfg, ops
+from lowtide.ir.attributes import ONLY_WRITES_ARGUMENTS
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Graph, Node
 from lowtide.ir.module import Function
@@ -19,6 +26,18 @@ def infer_effects(function: Function, context: Context) -> bool:
     changed = _add_inferred([function], context.fuel)
     if is_plain(function) and has_no_side_effects(function) and len(function.body.blocks) > 1:
         changed |= _return_constant_result(function, context)
+    if context.mention_counts.get(function) and is_exact(function) and is_plain(function):
+        changed |= _add_pointer_promises(function, context.fuel)
+    return changed
+
+
+def _add_pointer_promises(function: Function, fuel: Fuel) -> bool:
+    """Note which pointers a function does not capture or write through, and whether it writes through no others."""
+    signature, changed = signature_with_promises(function), False
+    if signature is not None and fuel.spend():
+        function.signature, changed = signature, True
+    if only_writes_arguments(function) and fuel.spend():
+        function.attributes, changed = function.attributes | {ONLY_WRITES_ARGUMENTS}, True
     return changed
 
 

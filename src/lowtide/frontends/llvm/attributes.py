@@ -8,10 +8,11 @@ from typing import Final
 
 from lowtide.frontends.llvm import without_effect
 from lowtide.ir import requests
+from lowtide.ir.attributes import ONLY_WRITES_ARGUMENTS
 from lowtide.ir.processor import Processor
 
-KEPT_FOR_PARAMETERS: Final = frozenset("zeroext signext inreg noalias byval sret".split())
-READ_FOR_PARAMETERS: Final = KEPT_FOR_PARAMETERS | {"align", "alignstack", "elementtype"}
+KEPT_FOR_PARAMETERS: Final = frozenset("zeroext signext inreg noalias nocapture readonly byval sret".split())
+READ_FOR_PARAMETERS: Final = KEPT_FOR_PARAMETERS | {"align", "alignstack", "elementtype", "captures", "dereferenceable"}
 KEPT_FOR_FUNCTIONS: Final = frozenset(
     """alwaysinline noinline inlinehint optnone optsize minsize cold hot noreturn nounwind willreturn returns_twice
     readnone readonly nobuiltin noredzone strictfp mustprogress null_pointer_is_valid nocf_check ssp sspstrong
@@ -76,8 +77,9 @@ def words_for_arguments(word: str, arguments: list[str]) -> list[str]:
     """The words to keep for `memory(...)` or `allocsize(...)`, given the tokens between the brackets."""
     if word == "allocsize":
         return [f"allocsize={','.join(filter(_is_count, arguments))}"]
-    if "write" in arguments or "readwrite" in arguments:
-        return []
+    written = {place for place, kind in zip(["", *arguments], arguments, strict=False) if kind.endswith("write")}
+    if written:
+        return [ONLY_WRITES_ARGUMENTS] if written <= {"argmem:", "inaccessiblemem:"} else []
     return ["readonly" if "read" in arguments else "readnone"]
 
 

@@ -21,6 +21,8 @@ _VALUES: Final = {
     "disable-tail-calls": "true",
     "no-jump-tables": "true",
 }
+# The first is Cmm's own. LLVM's `nocapture` would also promise that the address is not compared.
+_UNWRITTEN_FOR_PARAMETERS: Final = frozenset(["unprototyped", "nocapture"])
 _UNWRITTEN: Final = ("allocsize=", GLOBAL_GUARD, f"{BRANCH_TARGETS}=", f"{SHADOW_STACK}=")
 _LONGEST_TYPE: Final = 60
 
@@ -139,7 +141,7 @@ class Spelling:
 
     def _attributes(self, parameter: Parameter) -> str:
         pointee = "" if parameter.pointee is VOID else f"({self.type(parameter.pointee)})"
-        known = sorted(parameter.attributes - {"unprototyped"})  # which is Cmm's own
+        known = sorted(parameter.attributes - _UNWRITTEN_FOR_PARAMETERS)
         listed = [word + pointee if word in ("byval", "sret") else word for word in known]
         if parameter.alignment and parameter.type.lane is PTR:
             listed.append(f"align {parameter.alignment}")

@@ -134,7 +134,7 @@ class TypeParser(Tokens):
     def parameter_attributes(self, type_: Type) -> Parameter:
         """Read the attributes, if any, that come before a value, a name or a result's type."""
         kept: list[str] = []
-        pointee, alignment, tokens = VOID, 0, self.tokens
+        pointee, alignment, readable, tokens = VOID, 0, 0, self.tokens
         while (word := tokens[self.at])[:1] not in _STARTS_NO_ATTRIBUTE and _is_attribute(word):
             self.at += 1
             if word not in without_effect.PARAMETER_ATTRIBUTES and word not in attributes.READ_FOR_PARAMETERS:
@@ -155,12 +155,18 @@ class TypeParser(Tokens):
                 self.expect(")")
             elif word == "align" and tokens[self.at] != "(":
                 alignment = self.alignment()
+            elif word == "dereferenceable":
+                self.expect("(")
+                readable = self.count()
+                self.expect(")")
             elif tokens[self.at] == "(":
-                self.skip_brackets()
+                within = self.skip_brackets()
+                if word == "captures" and "provenance" not in within and "read_provenance" not in within:
+                    kept.append("nocapture")
         if pointee is not VOID and type_ is not PTR:
             self.fail("only a pointer argument can be 'byval' or 'sret', or have an 'elementtype'")
         if kept or alignment or pointee is not VOID:
-            return Parameter(type_, frozenset(kept), pointee, alignment)
+            return Parameter(type_, frozenset(kept), pointee, alignment, readable)
         plain = self.scope.plain_parameters
         return plain.get(type_) or plain.setdefault(type_, Parameter(type_))
 
