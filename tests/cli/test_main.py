@@ -249,6 +249,7 @@ def test_output_goes_through_a_symbolic_link(command: Command) -> None:
     assert Path("link.o").is_symlink() and Path("real.o").read_bytes().startswith(b"\x7fELF")
 
 
+@pytest.mark.usefixtures("command")  # for its working folder
 def test_an_output_replaces_no_file_that_was_read(capfd: pytest.CaptureFixture[str]) -> None:
     Path("k.h").write_text("#define K 1\n")
     Path("uses.cmm").write_text('#include "k.h"\nf() { return (K); }\n')
