@@ -123,6 +123,20 @@ def test_operators_and_functions(text: str, xs: list[Any], ys: list[Any]) -> Non
         check(function, *pair)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_remainders_of_floats_are_exact(dtype: str) -> None:
+    @native
+    def f(xs, ys):
+        for i in range(len(xs)):
+            xs[i] %= ys[i]
+
+    random = np.random.default_rng(1)
+    ys = (random.normal(size=2000) * 2.0 ** random.integers(-60, 60, 2000)).astype(dtype)
+    multiples = ys * np.round(2.0 ** random.uniform(-1, 60, 2000)).astype(dtype)
+    for xs in multiples, np.nextafter(multiples, 0), ys[::-1].copy():
+        check(f, xs, ys)
+
+
 def test_maths_functions_are_close_to_pythons() -> None:
     names = "exp expm1 log log10 log1p sin cos tan asin acos atan sinh cosh tanh asinh atanh erf gamma cbrt radians"
     function = expression(", ".join(f"math.{name}(x)" for name in names.split()) + ", math.hypot(x, y, 1), x ** y")
@@ -434,6 +448,11 @@ def test_a_read_only_array_is_never_written() -> None:
 def test_only_a_def_with_source_is_taken(function: Callable[..., object]) -> None:
     with pytest.raises(lowtide.Error, match="`def` made"):
         native(function)
+
+
+def test_a_function_is_read_to_its_end_however_it_is_laid_out() -> None:
+    body = '  """a\nb"""\n  x += (\n1)\n# c\n\n  x += \\\n2\n  return x\n'
+    assert run_cell(f"if True:\n @native(\n )\n def f(\n  x,\n ):\n{body} x = 9\n")["f"](1) == 4
 
 
 def test_it_needs_neither_numpy_nor_a_file() -> None:

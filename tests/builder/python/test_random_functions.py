@@ -64,6 +64,7 @@ class Generator:
                 "($I + ($P & 31))",
                 "($I - ($P if $B else 200))",
                 "(~$I)",
+                *("($I // 7)", "($I % 10)", "(a[$X] if $B else -1)", "max(a[$P:])", "sum(a[$P:])", "a[-1 - abs($P)]"),
             ),
             *("($I // ($I | 1))", "($I % ($I | 1))", "(a[$X] << ($P & 63))", "($I >> ($P & 63))", "abs($I)", "(-$I)"),
             *("np.maximum($I, $I)", f"np.{self.pick(*INTEGERS)}(np.int64($I))", "(a[$X] ** ($P & 3))", "($I + $B)"),
@@ -77,6 +78,7 @@ class Generator:
             *("($F + $F)", "($F - $F)", "($F * $F)", "($F / $F)", "($F // $F)", "($F % $F)", "(-$F)", "abs($F)"),
             *("($F + $I)", "($P * $F)", "($I / ($P | 1))", "float($I)", "math.sqrt(abs($F))", "np.sqrt($F)"),
             *("np.floor($F)", "np.float32($F)", "min(x[$X], t)", "math.copysign($F, $F)", "np.sign($F)"),
+            *("round($F, 2)", "(x[$X] if $B else 0.5)", "(x[$X] if $B else 0.1)", "sum(x[$P:])"),
             depth=depth,
         )
 

@@ -236,9 +236,20 @@ def _step_round(b: Builder, x: Value, y: Value) -> int | None:
     return (1 if near.opcode is op.ADD else -1) if is_near else None
 
 
+def float_remainder(b: Builder, x: Value, y: Value) -> Value:
+    """Compute C's `fmod`, which is slow. While the quotient is small, one fused operation gives it exactly."""
+    dividend, divisor = abs(x), abs(y)
+    quotient = b.trunc(dividend / divisor)  # which rounding can make too large by one, and never too small
+    rest = b.fma(-quotient, divisor, dividend)
+    result = b.var(b.copysign(b.select(rest < 0, rest + divisor, rest), x))
+    with b.if_(b.unlikely(~(quotient < 2.0 ** (52 if x.type is f64 else 23)) | b.isinf(y))):
+        result.set(b.remainder(x, y))
+    return result.get()
+
+
 def _divmod(b: Builder, x: Value, y: Value) -> tuple[Value, Value]:
     """Divide floats so that the quotient is whole, and the remainder has the divisor's sign."""
-    remainder = b.remainder(x, y)
+    remainder = float_remainder(b, x, y)
     is_over = (remainder != 0) & ((remainder < 0) != (y < 0))
     nearly = (x - remainder) / y - is_over.to(x.type)
     floor = b.floor(nearly)

@@ -11,7 +11,7 @@ from lowtide.builder.builder import Builder
 from lowtide.builder.complex_numbers import complex128
 from lowtide.builder.failed_checks import BAD_VALUE, OVERFLOW
 from lowtide.builder.python import c_maths
-from lowtide.builder.python.arithmetic import binary
+from lowtide.builder.python.arithmetic import binary, float_remainder
 from lowtide.builder.python.built_ins import Function, to_whole, total
 from lowtide.builder.python.conversions import (
     convert,
@@ -85,7 +85,7 @@ def _math_binary(name: str, b: Builder, first: Item, second: Item) -> Item:
     if name in ("remainder", "nextafter"):
         result = c_maths.call(b, name, x, y)
     else:
-        result = b.remainder(x, y) if name == "fmod" else getattr(b, name)(x, y)
+        result = float_remainder(b, x, y) if name == "fmod" else getattr(b, name)(x, y)
     if name in ("pow", "fmod", "remainder"):
         require(b, ~b.isnan(result) | b.isnan(x) | b.isnan(y), BAD_VALUE, "math domain error")
     if name == "pow":

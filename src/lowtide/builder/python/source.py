@@ -52,16 +52,7 @@ class Source:
 
     @cached_property
     def tree(self) -> ast.FunctionDef:
-        first = self.code.co_firstlineno
-        try:
-            text = "".join(inspect.getblock(self._lines[first - 1 :]))
-            is_indented = text[0].isspace()
-            [node] = ast.parse(
-                "\n" * (first - 2) + "if True:\n" + text if is_indented else "\n" * (first - 1) + text
-            ).body
-        except (SyntaxError, ValueError):
-            node = ast.Pass()
-        node = node.body[0] if isinstance(node, ast.If) else node
+        node = _statement_at(self._lines, self.code.co_firstlineno)
         if not isinstance(node, ast.FunctionDef) or node.name != self.name:
             raise Refused(f"{self.code.co_filename} has changed since '{self.name}' was read from it")
         return node
@@ -90,6 +81,19 @@ class Source:
         text = self._lines[node.lineno - 1].rstrip("\n")
         column = len(text.encode()[: node.col_offset].decode(errors="ignore"))
         return Refused(cause, Place(self.code.co_filename, node.lineno, column + 1, text))
+
+
+def _statement_at(lines: list[str], first: int) -> ast.stmt | None:
+    """Parse the statement that starts on a line. This is several times quicker than `inspect.getblock`."""
+    margin = len(lines[first - 1]) - len(lines[first - 1].lstrip())
+    opening = "\n" * (first - 2) + "if True:\n" if margin else "\n" * (first - 1)
+    for end in range(first, len(lines) + 1):
+        # It ends before a line that is indented no further, unless that is within it, as in a string.
+        if end == len(lines) or (lines[end][: margin + 1].strip() and not lines[end].lstrip().startswith("#")):
+            with suppress(SyntaxError, ValueError):
+                node = ast.parse(opening + "".join(lines[first - 1 : end])).body[0]
+                return node.body[0] if isinstance(node, ast.If) else node
+    return None
 
 
 def _lines_without_a_file(code: CodeType) -> list[str]:
