@@ -1,6 +1,7 @@
 """Lay out the frame, and turn allocated code into instructions that can be encoded."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from typing import Final
 
 from lowtide.codegen import machine as m
@@ -15,6 +16,8 @@ from lowtide.support.errors import InputError
 
 LARGEST_FRAME: Final = (1 << 31) - (1 << 20)
 PAGE: Final = 4096  # the least that a stack's guard may be
+SHORT_OFFSETS: Final = 80  # bytes of locals that every target reaches with its shortest instructions
+WORD: Final = 8
 
 
 def unwind(directive: str, *operands: int) -> Instr:
@@ -38,7 +41,8 @@ def copies_for_ties(instr: Instr) -> list[Instr]:
 class Frame(ABC):
     """One function's stack frame, which each target lays out and builds.
 
-    The locals start at an aligned address, with the spill slots and the small objects first.
+    The locals start at an aligned address, with the spill slots and the small objects first. Of those, the most used
+    come first, since a short offset takes fewer bytes.
 
     A stack protector changes that order: its guard is at the top, with the arrays directly below it.
     """
@@ -76,12 +80,24 @@ class Frame(ABC):
 
     def _place_locals(self) -> int:
         machine, size, downwards = self.machine, 0, self.locals_grow_downwards()
-        items = sorted([*machine.spill_slots.values(), *machine.objects], key=lambda item: min(item.size, 1 << 12))
+        items = [*machine.spill_slots.values(), *machine.objects]
+        if sum(item.size for item in items) > SHORT_OFFSETS:
+            uses = self._count_uses()
+            items.sort(key=lambda item: uses[item], reverse=True)
+        items.sort(key=lambda item: min(max(item.size, WORD), PAGE))
         items.sort(key=lambda item: item.height, reverse=downwards)
         for item in items:
             item.offset = -align_up(size + item.size, item.alignment) if downwards else align_up(size, item.alignment)
             size = -item.offset if downwards else item.offset + item.size
         return size
+
+    def _count_uses(self) -> Counter[FrameObject | None]:
+        """How many instructions name each object of the frame."""
+        slots = self.machine.spill_slots
+        instrs = [instr for block in self.machine.blocks for instr in block.instrs]
+        uses = Counter([instr.address.frame for instr in instrs if instr.address is not None])
+        uses.update([slots.get(name) for instr in instrs for name in instr.defs + instr.uses if name >= FIRST_VIRTUAL])
+        return uses
 
     def spill_slot(self, name: int) -> FrameObject:
         """The spill slot of a virtual register. One that is undefined, and never stored, may overlap others."""

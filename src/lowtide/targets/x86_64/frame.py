@@ -62,10 +62,18 @@ class X86Frame(Frame):
         self._above = 8 + 8 * len(self._pushed)
         self._outgoing = align_up(machine.outgoing_size, self._alignment)
         below = self._outgoing + self.locals_size
+        self._locals_start = self._outgoing
+        if self.locals_grow_downwards():
+            below = self._locals_start = align_up(below, 16)
         # From the stack arguments down to rsp, which is aligned wherever anything depends on it.
         self._depth = (
             align_up(self._above + below, 16) if below or machine.makes_calls or self._has_pointer else self._above
         )
+
+    def locals_grow_downwards(self) -> bool:
+        """They do where rbp addresses them, which it cannot if a wide spill slot makes rsp more aligned."""
+        machine = self.machine
+        return machine.needs_frame_pointer and not self.uses_spill_area and self._affordable_alignment() == 16
 
     def _affordable_alignment(self) -> int:
         """The alignment to give rsp: that of the widest spill slot, if rbp can keep the old rsp."""
@@ -197,7 +205,7 @@ class X86Frame(Frame):
         if self.uses_spill_area:
             offset += -8 if item is self.machine.outgoing else 8 + self._outgoing + item.offset
         elif item is not self.machine.outgoing:
-            offset += self._depth if item is self.machine.incoming else self._outgoing + item.offset
+            offset += self._depth if item is self.machine.incoming else self._locals_start + item.offset
             if self._has_pointer and (self._alignment == 16 or item is self.machine.incoming):
                 base, offset = RBP, offset + 16 - self._depth
         instr.address = based(offset, "" if instr.address is None else instr.address.mode)
