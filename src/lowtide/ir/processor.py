@@ -27,6 +27,7 @@ class Processor(NamedTuple):
     vector_registers: int = 32  # how many of those there are, which hold its floats too
     argument_bits: int = 128  # of the widest register in which its calls pass a vector
     has_mask_registers: bool = False
+    overwrites_operands: bool = False  # whether a vector instruction's result takes the place of an operand
     shuffles_by_halves: bool = False  # whether lanes from two of its widest registers cross their middles only dearly
     # The operations that it has on legal vectors, and how many instructions each takes. Every processor with
     # vectors can also load, store, SPLAT, SHUFFLE, JOIN and halve them, BUILD one of two lanes, and take a LANE of

@@ -90,7 +90,7 @@ def test_the_stack_is_given_back(host: Toolchain) -> None:
         }}"""
     remarks = []
     built = host.translate(host.clang(host.file(".c", source), *FRONT_END_FLAGS[2]), remark=remarks.append)
-    assert any("panel" in remark.reason for remark in remarks)
+    assert any("tiling" in remark.reason for remark in remarks)
     assert host.run(host.link(host.file(".o", built))) == ""
 
 
@@ -101,7 +101,7 @@ def test_no_buffers_where_there_can_be_no_frame_pointer(host: Toolchain) -> None
     toolchain, remarks = Toolchain("x86_64", host.folder), []
     module = toolchain.clang(host.file(".c", source), *FRONT_END_FLAGS[2]).replace("void @f(", "ghccc void @f(")
     toolchain.translate(module, remark=remarks.append)
-    assert any("jammed" in remark.reason for remark in remarks) and not any("tiling" in x.reason for x in remarks)
+    assert any("lanes" in remark.reason for remark in remarks) and not any("tiling" in x.reason for x in remarks)
 
 
 def test_strides_that_only_run_time_knows() -> None:

@@ -30,6 +30,7 @@ LINE_COST: Final = 4  # of jumping to a line, which no prefetcher will have fore
 BYTE_COST: Final = 0.06  # of streaming an array through the caches once more
 ADDRESS_REGISTERS: Final = 11
 SPARE_REGISTERS: Final = 2
+SPILL_COST: Final = 2
 
 
 class Mark(NamedTuple):
@@ -165,7 +166,7 @@ class Estimator:
             share *= self.distinct_share(loop, mark.loop, mark.copies) if mark.lanes == 1 else 1
         for node in work.nodes:
             lanes, copies = self._shape(node, marks)
-            cost += copies * self._node_cost(node, lanes)
+            cost += copies * (self._node_cost(node, lanes) + self._needs_a_move(node, marks, copies))
         for access in work.accesses:
             lanes, copies = self._shape(access.address, marks)
             if access in packed:
@@ -186,6 +187,12 @@ class Estimator:
             made = [x + x.coefficient(jammed.index) * copy for x in loads for copy in range(copies)]
             self._shares[loop, jammed, copies] = len(set(made)) / (len(set(loads)) * copies) if loads else 1
         return self._shares[loop, jammed, copies]
+
+    def _needs_a_move(self, node: Node, marks: list[Mark], copies: int) -> bool:
+        """Whether each copy of an operation must move an operand first, since the others share both."""
+        if copies == 1 or not self._processor.overwrites_operands:
+            return False
+        return sum(self._shape(x, marks)[1] < copies for x in node.inputs) > 1
 
     def _shape(self, item: Node | Form, marks: list[Mark]) -> tuple[int, int]:
         """How many lanes something has, and how many times it is computed in a round."""
@@ -220,8 +227,9 @@ class Estimator:
 
     def _access_cost(self, access: Access, marks: list[Mark], lanes: int) -> float:
         """The cost of one copy of an access, with the branch or the mask that its guard takes."""
-        if lanes == 1:
-            return 1 if access.guard is None else 2
+        if lanes == 1:  # a processor that overwrites operands cannot broadcast as it loads, either
+            is_shuffled = self._processor.overwrites_operands and any(mark.lanes > 1 for mark in marks)
+            return (1 if access.guard is None else 2) + is_shuffled
         [owner] = [mark.loop for mark in marks if mark.lanes > 1]
         stride, registers = self.lane_stride(access, owner), self._registers(access.value.type, lanes)
         op = ops.MASKED_STORE if access.is_store else ops.MASKED_LOAD
@@ -250,7 +258,7 @@ class Estimator:
 
     def _spills(self, loop: For, marks: list[Mark], packed: list[Access]) -> int:
         """The cost of the values and the addresses for which there are no registers. Jammed loads all come first."""
-        work, wide, narrow = self._work_of(loop), SPARE_REGISTERS, 0
+        work, wide, narrow = self._work_of(loop), SPARE_REGISTERS + self._processor.overwrites_operands, 0
         own = [mark for mark in marks if mark.loop is not loop or mark.lanes > 1]
         live = [(x.value, marks) for x in work.accesses if not x.is_store]
         for node, shaping in live + [(x, own) for x in [*work.inputs, *[carried.phi for carried in loop.carried]]]:
@@ -264,7 +272,7 @@ class Estimator:
             for mark in marks:
                 bases *= mark.copies if address.coefficient(mark.loop.index).terms else 1
             narrow += bases
-        return 2 * max(wide - self._processor.vector_registers, 0) + max(narrow - ADDRESS_REGISTERS, 0)
+        return SPILL_COST * max(wide - self._processor.vector_registers, 0) + max(narrow - ADDRESS_REGISTERS, 0)
 
     def _chain(self, loop: For, is_serial: bool) -> int:
         """The latency from one trip's carried values to the next's."""

@@ -95,6 +95,7 @@ def processor_with(features: frozenset[str], argument_bits: int) -> Processor:
         scalar_costs=scalar_cost_table(("ctpop", Cost(1, 1, 3))) if "popcnt" in features else {},
         vector_bits=bits,
         vector_registers=32 if AVX512 in features else 16,
+        overwrites_operands="avx" not in features,
         argument_bits=argument_bits,
         has_mask_registers=AVX512 in features,
         shuffles_by_halves=bits == 256 and AVX512 not in features,
