@@ -110,3 +110,11 @@ def test_registers_of_a_long_vector_are_computed_side_by_side(host: Toolchain) -
     source = f"void f(float *a, int n) {{ {EACH} a[i] = (((a[i] + 3) * a[i] + 5) * a[i] + 7) * a[i]; }}"
     assembly, _ = _compile(Toolchain("x86_64", host.folder), source, Options(emit="asm", cpu="znver4"))
     assert re.search(r"(\tvmulps .*\n){4}", assembly.decode())
+
+
+def test_large_function_gets_no_search_and_no_copy_with_many_tests(host: Toolchain) -> None:
+    branches = "".join(f"if (n & {bit}) g({bit});" for bit in range(1, 120))
+    source = f"""void g(int); int f(char *a, char *end, char *b, int n) {{ {branches}
+      while (a < end) *a++ = *b++; {EACH} if (b[i] == 7) return i; return 0; }}"""
+    copy, search = _compile(host, source, Options(emit="llvm"))[1]
+    assert re.search(r"no, it would take \d checks", copy) and "no, a search takes much code" in search

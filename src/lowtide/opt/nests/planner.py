@@ -169,9 +169,7 @@ def plan(nest: Nest, version: Version, aliasing: Aliasing, costs: CostModel, may
     tile(nest, schedule.tilings)
     if not version.require(dependences.assumptions):
         raise Refusal("its rows may run into each other")
-    tests = len(version.tests())
-    if tests > MOST_TESTS:
-        raise Refusal(f"it would take {tests} checks at run time")
+    tests = version.count_tests(MOST_TESTS)
     return steps or ["scalar replacement"], f"{worth}; checks at run time: {tests}"
 
 

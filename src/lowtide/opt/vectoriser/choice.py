@@ -19,6 +19,7 @@ from lowtide.opt.vectoriser.refusal import Refusal
 NAME: Final = "vectorise"
 LARGE_FUNCTION: Final = 100  # blocks. Few loops of such a function matter, and nothing says which
 SMALL_LOOP: Final = 16  # accesses and blocks
+FEW_TESTS: Final = 2  # ahead of a `memset` or a `memmove` in a large function
 
 
 def vectorise_loops(function: Function, context: Context) -> bool:
@@ -52,18 +53,18 @@ def _vectorise(function: Function, loop: Loop, loops: Loops, aliasing: Aliasing,
     is_large = len(loops.dominators.order) > LARGE_FUNCTION
     if is_large and sum(len(block.body) + 1 for block in loop.own_blocks) > SMALL_LOOP:
         raise Refusal("both it and its function are large")
-    check_single_loop(loop, loops, context.costs)
+    check_single_loop(loop, loops, context.costs, is_large)
     from lowtide.opt.vectoriser.bulk import as_bulk_operation
     from lowtide.opt.vectoriser.emitter import FastVersion
     from lowtide.opt.vectoriser.lifting import lift
-    from lowtide.opt.vectoriser.single_loops import SingleLoop
+    from lowtide.opt.vectoriser.single_loops import MOST_TESTS, SingleLoop
 
     nest, version = lift(context.builder(function), loop, loops)
     name = as_bulk_operation(function, nest, version, aliasing)
     if name is None:
         fast, reason = SingleLoop(nest, version, aliasing, context.costs, is_large).plan()
     else:
-        reason = f"it is a {name}; checks at run time: {len(version.tests())}"
+        reason = f"it is a {name}; checks at run time: {version.count_tests(FEW_TESTS if is_large else MOST_TESTS)}"
         fast = FastVersion(nest, version, function.processor)
     if not context.fuel.spend():
         raise Refusal("the fuel has run out")

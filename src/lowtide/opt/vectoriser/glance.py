@@ -9,7 +9,7 @@ from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Node
 from lowtide.ir.queries import split_offset
 from lowtide.ir.walks import reachable
-from lowtide.opt.vectoriser.refusal import FLOATS_IN_ORDER, SAME_ADDRESS, Refusal
+from lowtide.opt.vectoriser.refusal import FLOATS_IN_ORDER, LARGE_SEARCH, SAME_ADDRESS, Refusal
 
 MOST_BLOCKS: Final = 16  # for each loop
 MOST_CASES: Final = 12
@@ -46,7 +46,7 @@ def check_at_a_glance(root: Loop) -> None:
         raise Refusal("nothing can be put ahead of it")
 
 
-def check_single_loop(loop: Loop, loops: Loops, costs: CostModel) -> None:
+def check_single_loop(loop: Loop, loops: Loops, costs: CostModel, is_frugal: bool) -> None:
     """Refuse an innermost loop that only counts, stores to one place, chases pointers, or sums floats in order."""
     blocks = loop.own_blocks
     if not any(block.body for block in blocks) and len(loop.header.phis) < 2:
@@ -63,6 +63,8 @@ def check_single_loop(loop: Loop, loops: Loops, costs: CostModel) -> None:
             is_bound = any(x in loop.header.phis and x.type.is_integer for x in test.inputs)  # perhaps of a filter
             if motions.of(test) == _CARRIED and not (is_bound and block not in loop.latches):
                 raise Refusal("it cannot tell ahead when it will end")
+            if is_frugal and motions.of(test) == _STREAMED:
+                raise Refusal(LARGE_SEARCH)
     if _only_sums_in_order(loop, costs):
         raise Refusal(FLOATS_IN_ORDER)
 

@@ -10,3 +10,6 @@ NEEDS_THE_TRIP_BEFORE: Final = "each trip needs a value from the one before"
 
 class Refusal(Exception):
     """Its message, which goes in a remark, says why the loop is left as it is."""
+
+
+LARGE_SEARCH: Final = "a search takes much code, and the function is large"

@@ -36,7 +36,7 @@ from lowtide.opt.vectoriser.memory import field_count
 from lowtide.opt.vectoriser.narrowing import narrow
 from lowtide.opt.vectoriser.overlaps import Overlaps
 from lowtide.opt.vectoriser.recurrences import Reduction, Scan, Serial
-from lowtide.opt.vectoriser.refusal import FLOATS_IN_ORDER, NEEDS_THE_TRIP_BEFORE, Refusal
+from lowtide.opt.vectoriser.refusal import FLOATS_IN_ORDER, LARGE_SEARCH, NEEDS_THE_TRIP_BEFORE, Refusal
 from lowtide.opt.vectoriser.tree import (
     Access,
     Exit,
@@ -104,9 +104,7 @@ class SingleLoop:
         lanes = loop.stages[0].lanes
         overlaps.require(lanes)
         overlaps.require_alone(self._put_off)
-        tests = len(self._version.tests())
-        if tests > MOST_TESTS:
-            raise Refusal(f"it would take {tests} checks at run time")
+        tests = self._version.count_tests(MOST_TESTS)
         fast = FastVersion(self._nest, self._version, self._processor)
         main = [each for each in fast.rounds if each.stage is loop.stages[0]]
         if not main:
@@ -216,7 +214,7 @@ class SingleLoop:
         least, may_mask = min(least, lanes), self._may_mask()
         if self._is_frugal:
             if loop.strip is not None:
-                raise Refusal("a search takes much code, and the function is large")
+                raise Refusal(LARGE_SEARCH)
             return [Stage(least), *([Stage(least, is_masked=True)] if may_mask else [])]
         if loop.strip is not None:  # most searches end at once
             trips = self._b.const(I64, FIRST_TRIES)

@@ -107,6 +107,13 @@ class Version:
             raise Refusal("a check that it needs at run time would always fail")
         return tests
 
+    def count_tests(self, most: int) -> int:
+        """How many tests it takes, or a Refusal if that is too many."""
+        count = len(self.tests())
+        if count > most:
+            raise Refusal(f"it would take {count} checks at run time")
+        return count
+
     # Joining.
 
     def join(self, entry: Block, end: Block, values: dict[Node, Node]) -> None:
