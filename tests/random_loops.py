@@ -245,6 +245,7 @@ class Writer:
                 f"{{ *to = {stored}; to += {test}; }}",
                 f"if ({test}) place = {rng.choice(['i', f'(i32){x}'])};",
                 f"sum += {self.real(1)} / 3;",
+                rng.choice([f"is_set |= {self.rare_test()};", f"is_set &= !({self.rare_test()});"]),
                 f"a[i] = {rng.choice(['0', '-1', 'k', copied])};",
             ]
         )
@@ -283,11 +284,11 @@ class Writer:
   {rng.choice(INTEGERS)} total = k; i32 earlier = k; long last = -1, place = -1, wide = 0;
   {rng.choice(["int", "long"])} kept = k, at = 0; __auto_type to = a;
   __typeof__(*b) best = k;
-  float sum = k; int bits, most = k & 7;
+  _Bool is_set = k & 1; float sum = k; int bits, most = k & 7;
   {head} {{ {" ".join(body)} last = i; }}
   __builtin_memcpy(&bits, &sum, 4);
   return ({ending}) + 3ul * kept + 50ul * at + 7ul * (to - a)
-    + 1000ul * place + 77777ul * (long)best + bits + wide + 9 * most;
+    + 1000ul * place + 77777ul * (long)best + bits + wide + 9 * most + 555 * is_set;
 }}"""
 
 

@@ -14,8 +14,10 @@ With no lanes, each is just a phi. With lanes, each is sorted into the first of 
 from collections.abc import Callable
 from functools import partial
 
+from lowtide.ir import ops
 from lowtide.ir.graph import Node
 from lowtide.ir.processor import Processor
+from lowtide.opt.vectoriser.ranges import Ranges
 from lowtide.opt.vectoriser.recurrences import (
     Delayed,
     Flag,
@@ -132,13 +134,31 @@ def _cyclic(
             return Reduction(nest, carried, step, processor)
         if (multiplier := multiplier_of(nest, carried)) is not None:
             return Polynomial(nest, carried, multiplier)
-        taken = taking(nest, carried)
-        if taken is not None and len(taken[1]) == 1 and not nest.sources(taken[1][0]):
-            if carried.phi not in nest.sources(taken[0]):
-                return Flag(nest, carried, taken[0], taken[1][0])
+        if (flag := _chosen_flag(nest, carried) or _computed_flag(nest, carried)) is not None:
+            return flag
     selection = selection_of(nest, version, loop, group, processor) if is_private else None
     if selection is not None or not carried.phi.type.is_integer:
         return selection
     if step is None and isinstance(extreme := selection_of(nest, version, loop, [carried], processor), Reduction):
         step = extreme.step
     return None if step is None else Scan(nest, carried, step)
+
+
+def _chosen_flag(nest: Nest, carried: Carried) -> Flag | None:
+    """The flag, if a trip either keeps the value or gives it one invariant."""
+    taken = taking(nest, carried)
+    if taken is None or len(taken[1]) != 1 or nest.sources(taken[1][0]) or carried.phi in nest.sources(taken[0]):
+        return None
+    return Flag(nest, carried, taken[0], taken[1][0])
+
+
+def _computed_flag(nest: Nest, carried: Carried) -> Flag | None:
+    """The flag, if the value is zero or one and can change only one way, as a `bool` does in `is_valid &= x > 0`."""
+    b, phi, ranges = nest.builder, carried.phi, Ranges(nest)
+    if not all(0 <= low and high <= 1 for low, high in map(ranges.interval, (carried.first, carried.next))):
+        return None
+    nexts = [nest.substituted(carried.next, {phi: b.const(phi.type, value)}) for value in (0, 1)]
+    for value in (0, 1):
+        if ranges.interval(nexts[value]) == (value, value):
+            return Flag(nest, carried, b.binary(ops.EQ, nexts[1 - value], value), b.const(phi.type, value))
+    return None

@@ -112,6 +112,8 @@ class Overlaps:
                     self._require_apart(store, other)
 
     def _require_apart(self, first: Access, second: Access) -> None:
+        if first.address == second.address:
+            raise Refusal("two trips may update the same element")
         x, y = self._extent(first), self._extent(second)
         if x is None or y is None:
             raise Refusal(MAY_OVERLAP)
