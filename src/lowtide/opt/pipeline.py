@@ -37,7 +37,7 @@ from lowtide.opt.share_slots import note_scopes, share_slots
 from lowtide.opt.slp import seeds
 from lowtide.opt.tail_recursion import loop_tail_recursion
 from lowtide.opt.thread_jumps import thread_jumps
-from lowtide.opt.vectoriser import choice
+from lowtide.opt.vectoriser import choice, scalar_versions
 from lowtide.opt.vectoriser.choice import vectorise_loops
 
 
@@ -137,6 +137,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass(nests.NAME, 2, nests.transform_nests, late=True),
     Pass(choice.NAME, 2, vectorise_loops, late=True),
     Pass(seeds.NAME, 2, seeds.vectorise_straight_code, late=True),
+    Pass(scalar_versions.NAME, 2, scalar_versions.version_checked_recurrences, late=True),
     Pass("hoist-checks", 2, hoist_checks, late=True),
     Pass("strength", 2, reduce_strength, late=True),
     Pass("repeat", 2, unroll_partially, late=True),

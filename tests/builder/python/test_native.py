@@ -182,6 +182,18 @@ def test_the_neighbours_on_a_periodic_grid_need_no_division() -> None:
     assert "rem " not in f.ir(np.arange(3), np.zeros(3))
 
 
+def test_a_recurrence_stops_at_the_index_that_is_outside() -> None:
+    @native
+    def f(xs, ys, shift):
+        for i in range(1, len(xs)):
+            ys[i + shift] = xs[i] + 0.5 * ys[i + shift - 1]
+        for i in range(len(xs) - 2, -1, -1):
+            ys[i] -= xs[i] * ys[i + 1]
+
+    for length, shift in itertools.product([0, 1, 2, 9, 10], [0, 1, -2]):
+        check(f, np.arange(length) * 0.5, np.ones(9), shift)
+
+
 def test_print(capsys: pytest.CaptureFixture[str]) -> None:
     function = expression("print(x, (y, 'a'), sep='|', end='.')")
     function(1, 0.1), function.__wrapped__(1, 0.1)

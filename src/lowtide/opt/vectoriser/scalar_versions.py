@@ -1,0 +1,66 @@
+"""Give a version with no checks to a loop that carries a value through memory, as `y[i] = k * y[i - 1]` does.
+
+Such a loop cannot have lanes, and its checks keep `strength` from carrying the value in a register, so each trip would
+wait for the store of the one before. A loop's size is bounded, so the pass is linear.
+"""
+
+from typing import Final
+
+from lowtide.analysis.loops import Loop, Loops, loops_of
+from lowtide.ir import cfg, ops
+from lowtide.ir.module import Function
+from lowtide.ir.queries import split_offset
+from lowtide.opt.context import Context
+from lowtide.opt.loops.remarks import remark_on_loop
+from lowtide.opt.loops.small_loop import may_grow
+from lowtide.opt.vectoriser.glance import check_at_a_glance
+from lowtide.opt.vectoriser.refusal import Refusal
+
+NAME: Final = "version-checks"
+
+
+def version_checked_recurrences(function: Function, context: Context) -> bool:
+    graph = function.body
+    if not may_grow(function) or not any(block.terminator.op == ops.UNREACHABLE for block in graph.blocks):
+        return False
+    count, loops = len(graph.blocks), loops_of(graph)
+    for loop in reversed(loops.inner_first):
+        if not loop.children and _branches_only_to_check(loop) and _loads_beside_its_store(loop):
+            try:
+                done, reason = True, _version(function, loop, loops, context)
+            except Refusal as refusal:
+                done, reason = False, str(refusal)
+            remark_on_loop(NAME, function, loop, done, reason, context)
+    if len(graph.blocks) > count:
+        cfg.remove_unreachable(graph)
+        graph.sweep()
+    return len(graph.blocks) > count
+
+
+def _branches_only_to_check(loop: Loop) -> bool:
+    others = [block for block in loop.own_blocks if block not in loop.latches]
+    return bool(others) and all(any(x.terminator.op == ops.UNREACHABLE for x in block.succs) for block in others)
+
+
+def _loads_beside_its_store(loop: Loop) -> bool:
+    """Whether a load's address and a store's differ by a constant that is not zero."""
+    nodes = [node for block in loop.own_blocks for node in block.body]
+    stored = dict([split_offset(node.inputs[0]) for node in nodes if node.op == ops.STORE])
+    loaded = [split_offset(node.inputs[0]) for node in nodes if node.op == ops.LOAD]
+    return any(stored.get(base, offset) != offset for base, offset in loaded)
+
+
+def _version(function: Function, loop: Loop, loops: Loops, context: Context) -> str:
+    check_at_a_glance(loop)
+    from lowtide.opt.vectoriser.emitter import FastVersion
+    from lowtide.opt.vectoriser.lifting import lift
+    from lowtide.opt.vectoriser.tree import Exit
+
+    nest, version = lift(context.builder(function), loop, loops)
+    if nest.held or any(isinstance(statement, Exit) for statement in nest.root.body):
+        raise Refusal("not all that it needs can be tested ahead of it")
+    reason, fast = f"checks at run time: {len(version.tests())}", FastVersion(nest, version, function.processor)
+    if not context.fuel.spend():
+        raise Refusal("the fuel has run out")
+    fast.join()
+    return reason
