@@ -2,12 +2,14 @@
 
 import os
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
 from lowtide.cli.cc import main_c, main_cxx
+from lowtide.cli.main import main
 from lowtide.support.version import PRODUCER
 from tests.toolchain import Toolchain, run_tool
 
@@ -61,6 +63,52 @@ def test_separate_compilation(flags: str) -> None:
 def test_cxx_links_its_library() -> None:
     assert main_cxx(["-O1", "throwing.cpp", "-o", "program"]) == 0
     assert run_tool("./program") == "caught\n"
+
+
+def test_openmp() -> None:
+    Path("sum.c").write_text("""int printf(const char *, ...), omp_get_num_threads(void);
+    int main(void) {
+        int sum = 0;
+        #pragma omp parallel for num_threads(3) reduction(+ : sum)
+        for (int i = 0; i < 100; i++) sum += i * omp_get_num_threads();
+        printf("%d\\n", sum);
+    }""")
+    cc("-O2 -fopenmp sum.c")
+    assert run_tool("./a.out") == f"{3 * 4950}\n"
+
+
+def test_cxx_modules() -> None:
+    Path("halves.cppm").write_text("export module halves;\nexport int half(int x) { return x / 2; }\n")
+    Path("use.cpp").write_text("import halves;\nint main() { return half(8) - 4; }\n")
+    cc("-std=c++20 -c -fmodule-output halves.cppm -o halves.o")
+    cc("-std=c++20 -fprebuilt-module-path=. use.cpp halves.o")
+    assert run_tool("./a.out") == "" and is_lowtides("halves.o")
+    cc("-std=c++20 --precompile halves.cppm -o other.pcm")
+    cc("-c other.pcm")
+    assert is_lowtides("other.o")
+
+
+@pytest.mark.parametrize(
+    ("statement", "attribute", "place"),
+    [("__builtin_eh_return(1, x);", "", "3:"), ("", 'zero_call_used_regs("all")', "2: ")],
+)
+def test_a_refusal_names_its_line_and_function(capfd, statement: str, attribute: str, place: str) -> None:
+    Path("odd.c").write_text(f"int other;\n__attribute__(({attribute})) void odd(long *x) {{\n{statement}\n}}\n")
+    assert main_c(["--target=x86_64", "-w", "-c", "odd.c"]) == 1
+    message = capfd.readouterr().err
+    assert message.startswith(f"odd.c:{place}") and " error: in 'odd': " in message
+
+
+@pytest.mark.parametrize("tool", ["llvm-dis-19", "clang-22"])
+def test_bitcode(monkeypatch: pytest.MonkeyPatch, capfd, tool: str) -> None:
+    run_tool("clang-14", "--target=aarch64-linux-gnu", "-c", "-emit-llvm", "answer.c")
+    found = shutil.which(tool)
+    monkeypatch.setenv("PATH", os.getcwd())
+    assert main(["compile", "answer.bc"]) == 1
+    assert "answer.bc is LLVM bitcode, which no program here can read: install" in capfd.readouterr().err
+    Path(tool).symlink_to(found)
+    assert main(["compile", "answer.bc", "--emit", "asm"]) == 0
+    assert "tpidr_el0" in Path("answer.s").read_text().lower()
 
 
 def test_a_shared_library() -> None:
@@ -156,7 +204,7 @@ def test_a_feature_that_is_turned_off_is_not_used() -> None:
         ("-c missing.c -o kept", 1, "no such file or directory: 'missing.c'"),
         ("-c -fsanitize=address main.c", 1, "-fsanitize=address is not supported"),
         ("-c -fsanitize-coverage=trace-pc main.c", 1, "trace-pc is not supported"),
-        ("-fopenmp main.c", 1, "-fopenmp is not supported"),
+        ("-fopenmp=libgomp main.c", 1, "-fopenmp=libgomp is not supported"),
         ("-c -O2 -fcs-profile-generate main.c", 1, "-fcs-profile-generate is not supported"),
         ("-c -Xclang -fprofile-instrument=llvm main.c", 1, "-fprofile-instrument=llvm is not supported"),
         ("-c -fmemory-profile main.c", 1, "-fmemory-profile is not supported"),

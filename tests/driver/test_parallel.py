@@ -123,7 +123,8 @@ def test_who_forks(monkeypatch: pytest.MonkeyPatch, forks: list[None]) -> None:
     compiled(CHAIN, jobs=0)
     assert not forks, "a small module"
     monkeypatch.setattr(driver, "NODES_FOR_EACH_JOB", 1)
-    monkeypatch.setattr(driver, "_available_cores", lambda: 2)
+    monkeypatch.delenv("MAKEFLAGS", raising=False)
+    monkeypatch.setattr(driver, "available_cores", lambda: 2)
     lowtide.compile(CHAIN)
     compiled(CHAIN, jobs=2, fuel=5)
     assert not forks, "the API, and a limit on fuel"

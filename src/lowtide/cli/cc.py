@@ -17,19 +17,21 @@ from lowtide.cli.cc_arguments import Invocation, Kind, Source, Stage, parse
 from lowtide.cli.cc_back_end import BackEndFlags
 from lowtide.cli.linking import Object, link, scratch_folder
 from lowtide.cli.progress import ProgressLine
+from lowtide.cli.reading import as_input, read_input
 from lowtide.codegen.target import BASELINE
 from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.ir.module import Module
 from lowtide.ir.monitor import Monitor
 from lowtide.support.errors import Error, InputError, UsageError
 from lowtide.support.files import check_output, producing, trying_to
-from lowtide.support.inputs import Input, read_file
+from lowtide.support.inputs import Input
 from lowtide.support.version import VERSION
-from lowtide.targets import NAMES, choose_target
+from lowtide.targets import NAMES, choose_target, is_this_machine
 
 _CLANGS: Final = ["clang", *(f"clang-{version}" for version in range(22, 13, -1))]
 _SUFFIXES: Final = {"obj": ".o", "asm": ".s", "llvm": ".ll"}
 _ONLY_PARSE: Final = ["-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o", "-"]
+_OPENMP: Final = ("-fopenmp", "-fopenmp=libomp")
 _HELP: Final = """\
 usage: {program} [options] file...
 
@@ -77,6 +79,21 @@ def _is_object_or_rules(path: str) -> bool:
     """Whether a file is plainly an earlier output, so that clang need not be asked if it is a header."""
     with trying_to(f"read {path}"), open(path, "rb") as stream:
         return re.match(rb"\x7fELF|[^\s:]+\.o[ :]", stream.read(4096)) is not None
+
+
+def _in_source_terms(refusal: InputError, text: Input) -> str:
+    """The message for a refusal, whose own line and column are in IR that the user never sees."""
+    from lowtide.frontends.llvm.origins import origin_of
+
+    if refusal.place is None:
+        return f"{text.name}: error: {refusal.cause}"
+    function, line = origin_of(text.text, refusal.place)
+    where = text.name
+    if line is not None:
+        where = line.file.removeprefix(os.path.join(os.getcwd(), "")) + f":{line.line}"
+        where += f":{line.column}" if line.column else ""
+    cause = f"in '{function}': {refusal.cause}" if function else refusal.cause
+    return f"{where}: error: {cause}\nin clang's IR:\n{refusal.place.excerpt()}"
 
 
 class _Driver:
@@ -188,17 +205,30 @@ class _Driver:
         """Compile or assemble one source. `product` is what a makefile knows the result as."""
         given = self._given(source)
         if source.kind is Kind.IR:
-            return self._translate(read_file(source.path) if given is None else Input("<stdin>", given), self._back_end)
+            text = read_input(source.path) if given is None else as_input("<stdin>", given)
+            return self._translate(text, self._back_end)
         command = [*self._clang(source), *self._dependency_flags(product)]
         if source.kind is not Kind.SOURCE:
             return self._assemble([*command, "-Qunused-arguments"], given)
         back_end = self._back_end
-        text = system.tool_output([*command, *_ONLY_PARSE], given)
+        command += [*self._module_output(product), *_ONLY_PARSE]
+        text = Input(source.path, system.tool_output(command, given))
         try:
-            return self._translate(Input(source.path, text), back_end)
-        except InputError as error:  # its line and column are in IR that the user never sees
-            excerpt = "" if error.place is None else f"\nin clang's IR:\n{error.place.excerpt()}"
-            raise Error(f"{source.path}: error: {error.cause}{excerpt}") from None
+            return self._translate(text, back_end)
+        except InputError as error:
+            refusal = error
+        if refusal.place is not None and "!DISubprogram(" not in text.text:  # it is met again, with line tables
+            lined = Input(source.path, system.tool_output([*command, "-w", "-gline-tables-only"], given))
+            try:
+                self._translate(lined, back_end, warns=False)
+            except InputError as error:
+                text, refusal = lined, error
+        raise Error(_in_source_terms(refusal, text))
+
+    def _module_output(self, product: str) -> list[str]:
+        """The flag that names a C++ module's precompiled interface, which clang would name after its own output."""
+        is_unnamed = "-fmodule-output" in self._invocation.front_end
+        return [f"-fmodule-output={os.path.splitext(product)[0]}.pcm"] if is_unnamed else []
 
     def _assemble(self, command: list[str], given: bytes | None) -> bytes:
         if self._invocation.stage is Stage.ASSEMBLY:
@@ -207,7 +237,7 @@ class _Driver:
             system.run_tool([*command, "-c", "-o", output := Path(folder, "assembled.o")], given)
             return output.read_bytes()
 
-    def _translate(self, source: Input, back_end: BackEndFlags) -> bytes:
+    def _translate(self, source: Input, back_end: BackEndFlags, warns: bool = True) -> bytes:
         def prepare(module: Module) -> None:
             module.name = os.path.basename(module.name)  # an object does not say which folder it was built in
             back_end.apply(module)
@@ -216,10 +246,10 @@ class _Driver:
         cpu = invocation.architecture if invocation.architecture in self._target.cpus else BASELINE
         options = Options(invocation.level, self._target, invocation.emit, cpu=cpu, jobs=system.default_jobs())
         with ProgressLine() as line:
-            monitor = Monitor(progress=line.show, warn=lambda cause: self._warn(source.name, cause))
+            monitor = Monitor(progress=line.show, warn=lambda cause: self._warn(source.name, cause, warns))
             return compile_inputs([source], options, monitor, on_linked=prepare)[0]
 
-    def _warn(self, path: str, cause: str) -> None:
+    def _warn(self, path: str, cause: str, is_shown: bool) -> None:
         """Report a call that `__attribute__((warning))` objects to, as the last of the flags about it says."""
         flags = self._invocation.front_end
         choices = ("-Wattribute-warning", "-Wno-attribute-warning")
@@ -228,7 +258,8 @@ class _Driver:
         own = _last_of(("-Werror=attribute-warning", "-Wno-error=attribute-warning"), flags)
         if (own or _last_of(("-Werror", "-Wno-error"), flags)).startswith("-Werror"):
             raise InputError(cause)
-        print(f"{path}: warning: {cause}", file=sys.stderr)
+        if is_shown:
+            print(f"{path}: warning: {cause}", file=sys.stderr)
 
     def _link(self, output: str) -> None:
         linker = system.find_linker(self._target, self._cxx)
@@ -239,4 +270,13 @@ class _Driver:
             elif item.kind is not Kind.HEADER:
                 stem = system.stem(item.path)
                 arguments.append(Object(stem, self._compile(item, self._invocation.output or stem + ".o")))
-        link(linker, arguments, output)
+        link(linker, [*arguments, *self._openmp_library()], output)
+
+    def _openmp_library(self) -> list[str]:
+        """The linker's arguments for LLVM's OpenMP library, which clang's IR calls. The linker's own is GCC's."""
+        if not _last_of((*_OPENMP, "-fno-openmp"), self._invocation.front_end).startswith("-fopenmp"):
+            return []
+        resources = system.ask_tool([*self._bare_clang(), "-print-resource-dir"]).strip()
+        folder = os.path.realpath(os.path.join(resources, os.pardir, os.pardir))
+        is_beside_clang = is_this_machine(self._target) and os.path.exists(os.path.join(folder, "libomp.so"))
+        return [*([f"-L{folder}", f"-Wl,-rpath,{folder}"] if is_beside_clang else []), "-lomp", "-pthread"]

@@ -73,10 +73,11 @@ class Invocation:
 
 
 _STAGES: Final = {"-c": Stage.OBJECT, "-S": Stage.ASSEMBLY} | dict.fromkeys(
-    ["-E", "-M", "-MM", "-fsyntax-only"], Stage.FRONT_END
+    ["-E", "-M", "-MM", "-fsyntax-only", "--precompile"], Stage.FRONT_END
 )
 _KINDS_BY_SUFFIX: Final = {
     **dict.fromkeys(".c .i .cc .cp .cpp .cxx .c++ .C .CPP .ii .m .mi .mm .M .mii".split(), Kind.SOURCE),
+    **dict.fromkeys(".cppm .ccm .cxxm .c++m .iim .pcm".split(), Kind.SOURCE),  # C++ modules
     **dict.fromkeys(".h .hh .hpp .hxx .H".split(), Kind.HEADER),
     **dict.fromkeys([".s", ".S", ".sx"], Kind.ASSEMBLY),
     **dict.fromkeys([".ll", ".bc"], Kind.IR),
@@ -98,7 +99,7 @@ _DEBUGGING: Final = re.compile(r"-g(?:[1-3]?|gdb[1-3]?|lldb|full|dwarf(?:-\d)?)"
 # These are refused even in a command that only links or preprocesses. `cc_back_end` refuses more in a compile.
 _REFUSED: Final = re.compile(
     r"-fsanitize(?:-coverage)?=.*|--?coverage|-ftest-coverage|-fprofile-(?:arcs|(?:instr-|cs-)?generate.*)|-pg?"
-    r"|-finstrument-.*|-fopenmp(?:=.*)?|-fxray-instrument|-fpass-plugin=.*|-m(?:16|32|x32)"
+    r"|-finstrument-.*|-fopenmp=(?!libomp$).*|-fxray-instrument|-fpass-plugin=.*|-m(?:16|32|x32)"
     r"|--?save-temps.*|-stdlib=libc\+\+|-###"
 )
 

@@ -41,7 +41,8 @@ _NAMES: Final = words(
     -fexperimental-new-constant-interpreter -fexperimental-strict-floating-point -ffixed-point -fforce-enable-int128
     -ffreestanding -fgnu-inline-asm -fgnu-keywords -fgnu89-inline -fknr-functions -flax-vector-conversions
     -fmath-builtin -fmatrix-memory-layout -fnamed-loops -fnative-half-type -fnew-alignment -fnew-infallible
-    -fopenmp-extensions -fopenmp-simd -fopenmp-version -foperator-arrow-depth -foperator-names -fpascal-strings
+    -fopenmp -fopenmp-extensions -fopenmp-simd -fopenmp-version -foperator-arrow-depth -foperator-names
+    -fpascal-strings -fnoopenmp-use-tls -fopenmp-enable-irbuilder
     -fraw-string-literals -frelaxed-template-template-args -frtti -frtti-data -fsigned-char -fsigned-wchar
     -fsized-deallocation -fswift-version-independent-apinotes -fthreadsafe-statics -ftrigraphs -fwchar -fwchar-type
     -fwritable-strings -fxl-pragma-pack -fzos-extensions -std""",

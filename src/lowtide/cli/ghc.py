@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Final
 
 from lowtide.cli import system
+from lowtide.cli.reading import read_input
 from lowtide.cli.signals import tidying_up
 from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.support.errors import Error
@@ -117,7 +118,7 @@ def _compile_cmm(source: str, words: list[str], ghc: str) -> str:
         definitions=["__GLASGOW_HASKELL__=900", *definitions],
     )
     with producing(str(output)):
-        data, _ = compile_inputs([system.read_input(source)], options)
+        data, _ = compile_inputs([read_input(source)], options)
     output.parent.mkdir(parents=True, exist_ok=True)
     system.write_output(str(output), data)
     return str(output)

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from lowtide.cli import system
+from lowtide.cli.reading import read_input
 from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.support.errors import Error
 from lowtide.targets import choose_target
@@ -20,7 +21,7 @@ def assemble(words: list[str]) -> None:
     if marker := re.search(rb"lowtide-stg:([01]):([0-9a-f]+)", text):
         path = "".join(chr(int(digits, 16)) for digits in re.findall(rb".{6}", marker[2]))
         options = Options(level=2 * int(marker[1]), jobs=system.default_jobs())
-        data, _ = compile_inputs([system.read_input(path)], options)
+        data, _ = compile_inputs([read_input(path)], options)
         system.write_output(output, data)
     elif re.search(rb'^\s*\.ident\s+"GHC ', text, re.MULTILINE):
         raise Error(f"error: {output} would hold code from GHC's own generator, which Lowtide never uses")

@@ -9,6 +9,7 @@ from typing import Final
 
 from lowtide.cli import system
 from lowtide.cli.flags import SUFFIXES, parse
+from lowtide.cli.reading import read_input
 from lowtide.cli.reporting import reporting, wants_reports
 from lowtide.codegen.target import BASELINE, NATIVE, Target
 from lowtide.driver.compilation import Options, compile_inputs
@@ -124,7 +125,7 @@ def _read(paths: list[str]) -> list[Input]:
         for pattern, command in _OTHER_COMMANDS.items():
             if re.search(pattern, path):
                 raise InputError(f"{path} is not LLVM IR, Cmm or STG: give it to `{command}`")
-    return [system.read_input(path) for path in paths]
+    return [read_input(path) for path in paths]
 
 
 def _output(flags: Namespace, suffix: str) -> str:

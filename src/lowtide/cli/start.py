@@ -27,6 +27,10 @@ def main_ghc() -> int:
     return _start("ghc", "main")
 
 
+def main_rustc() -> int:
+    return _start("rustc", "main")
+
+
 def _start(module: str, function: str) -> int:
     signals.set_defaults()
     with COLLECTOR_PAUSE:

@@ -13,7 +13,6 @@ from lowtide.cli.signals import postponed, tidying_up
 from lowtide.codegen.target import Target
 from lowtide.support.errors import Error, InputError, InternalError, UsageError
 from lowtide.support.files import check_input, trying_to, write_file
-from lowtide.support.inputs import Input, read_file
 from lowtide.targets import is_this_machine
 
 if TYPE_CHECKING:
@@ -40,11 +39,6 @@ def default_jobs() -> int:
 
 def stem(path: str) -> str:
     return os.path.splitext(os.path.basename(path))[0]
-
-
-def read_input(path: str) -> Input:
-    """Read a file, or standard input if the path is `-`."""
-    return read_file(path) if path != "-" else Input("<stdin>", read_standard_input())
 
 
 def read_standard_input() -> bytes:

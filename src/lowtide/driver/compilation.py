@@ -1,7 +1,7 @@
 """One compile from end to end: read, link, optimise, generate code and write."""
 
-import os
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
 from lowtide.codegen.pipeline import CodeGenerator, Fragment
@@ -15,6 +15,7 @@ from lowtide.ir.module import Deferred, Function, Module
 from lowtide.ir.monitor import Monitor
 from lowtide.opt.context import Context
 from lowtide.opt.pipeline import run_late_passes, run_main_passes
+from lowtide.support.cores import available_cores, job_slots
 from lowtide.support.errors import InputError, UsageError
 from lowtide.support.gc_pause import COLLECTOR_PAUSE
 from lowtide.support.inputs import Input
@@ -71,8 +72,10 @@ def compile_inputs(
         compilation = _Compilation(module, target, options, monitor)
         compilation.generator.transcripts = transcripts
         jobs = 1 if on_optimised is not None or transcripts is not None else compilation.useful_jobs()
-        if jobs > 1:
-            return compilation.write(compilation.optimise_in_parallel(jobs)), target
+        with nullcontext(jobs) if options.jobs or jobs == 1 else job_slots(min(jobs, available_cores())) as granted:
+            fragment_of = compilation.optimise_in_parallel(granted) if granted > 1 else None
+        if fragment_of is not None:
+            return compilation.write(fragment_of), target
         compilation.optimise()
         if on_optimised is not None:
             on_optimised(module)
@@ -96,7 +99,7 @@ class _Compilation:
         if options.jobs == 1 or options.fuel is not None or options.emit == "llvm" or self._forbids_calls:
             return 1
         nodes = sum(function.body.node_count for function in self._module.functions())
-        return options.jobs or max(min(_available_cores(), nodes // NODES_FOR_EACH_JOB), 1)
+        return options.jobs or max(nodes // NODES_FOR_EACH_JOB, 1)
 
     def optimise(self) -> None:
         self._run_main_passes(None)
@@ -149,10 +152,6 @@ class _Compilation:
             self._numbers[function] = done
             if after_each is not None:
                 after_each(function)
-
-
-def _available_cores() -> int:
-    return len(os.sched_getaffinity(0))
 
 
 def _check_suffix(name: str) -> None:

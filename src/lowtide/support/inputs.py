@@ -19,7 +19,15 @@ class Input:
         self.text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
+def is_bitcode(content: bytes) -> bool:
+    return content.startswith((b"BC\xc0\xde", b"\xde\xc0\x17\x0b"))
+
+
 def read_file(path: str) -> Input:
+    return Input(path, read_bytes(path))
+
+
+def read_bytes(path: str) -> bytes:
     with trying_to(f"read {path}"), open(path, "rb") as stream:
         check_input(path, stream.fileno())
-        return Input(path, stream.read())
+        return stream.read()

@@ -11,11 +11,12 @@ from lowtide.jit.loader.process import Resolver
 from lowtide.jit.threads.state import MOST_THREADS, POOL
 from lowtide.jit.traps import code_map
 from lowtide.jit.traps.process import guard_symbols
+from lowtide.support.cores import available_cores
 from lowtide.support.errors import UsageError
 
 
 def _thread_count() -> int:
-    asked = os.environ.get("LOWTIDE_THREADS") or str(min(len(os.sched_getaffinity(0)), MOST_THREADS))
+    asked = os.environ.get("LOWTIDE_THREADS") or str(min(available_cores(), MOST_THREADS))
     if asked not in map(str, range(1, MOST_THREADS + 1)):
         raise UsageError(f"LOWTIDE_THREADS must be a number from 1 to {MOST_THREADS}, not {asked!r}")
     return int(asked)
