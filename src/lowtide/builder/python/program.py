@@ -38,7 +38,7 @@ class _Version(NamedTuple):
 class _Entry(Statements):
     """Translates the version that Python calls, which leaves its result in the frame that has its arguments."""
 
-    frame_for: Callable[[Type], Struct]  # its result's type
+    linker: "Translation"
 
     def returned(self, item: Item) -> Item:
         return item if kind_of(item) == NONE else for_python(self.b, super().returned(item))
@@ -49,7 +49,7 @@ class _Entry(Statements):
         return self._result_kind
 
     def leave_with(self, result: Value) -> None:
-        self.b.parameters[0].to(Pointer(self.frame_for(result.type)))["result"] = result
+        self.b.parameters[0].to(Pointer(self.linker.frame(result.type)))["result"] = result
         self.b.ret()
 
 
@@ -73,7 +73,7 @@ class Translation(Linker):
     """
 
     def __init__(self, source: Source, kinds: Sequence[Kind], frame_type: Callable[[Signature], Struct]) -> None:
-        self._frame_type = frame_type
+        self._frame_type, self._parameters = frame_type, list(map(passed_type, kinds))
         self.module = Module(source.name)
         self.other_modules: list[BuiltModule] = []  # of the builder's functions that it calls
         self.compiled_callees: list[Any] = []
@@ -88,6 +88,10 @@ class Translation(Linker):
         except RecursionError:
             raise source.refusal("this function's expressions or calls are nested too deeply") from None
         self.name, self.signature = self._symbol(key), _signature(key, self.result)
+
+    def frame(self, result: Type | None) -> Struct:
+        """The frame for a result of some type. The arguments' places do not depend on that."""
+        return self._frame_type(Signature(result, self._parameters, convention="tail"))
 
     def _version(self, key: _Key) -> _Version:
         if key in self._open:
@@ -129,10 +133,7 @@ class Translation(Linker):
 
     def _walk(self, key: _Key, assumptions: Assumptions) -> None:
         source, result, name = key.source, assumptions.result, self._symbol(key)
-        signature = _signature(key, result)
-        parameters = signature.parameters
-        if key.is_entry:
-            signature = Signature(None, [Pointer(self._frame_type(signature))])
+        signature = Signature(None, [Pointer(self.frame(None))]) if key.is_entry else _signature(key, result)
         function = self.module._declare(name, signature, export=key.is_entry)
         self._versions[key] = _Version(function, result)
         with self.module.define(function, checks=source.has_checks) as b:
@@ -140,11 +141,8 @@ class Translation(Linker):
             b.at(source.code.co_filename, source.tree.lineno)
             arguments = _fields(b.parameters[0], len(key.kinds)) if key.is_entry else b.parameters
             names = dict(zip(source.parameters, map(unpack, arguments, key.kinds), strict=True))
-            walk = (_Entry if key.is_entry else Statements)(b, source, self, names, assumptions)
-            if isinstance(walk, _Entry):
-                walk.frame_for = lambda type_: self._frame_type(Signature(type_, parameters, convention="tail"))
             with b.reassociate() if source.reassociates else nullcontext():
-                walk.translate()
+                (_Entry if key.is_entry else Statements)(b, source, self, names, assumptions).translate()
 
     def call(self, b: Builder, callee: Any, arguments: list[Item], keywords: dict[str, Item]) -> Item | None:
         if isinstance(callee, Translated):

@@ -22,6 +22,7 @@ _PRIVATE_AND_ANONYMOUS: Final = 0x22
 _DONT_NEED, _NO_HUGE_PAGES = 4, 15
 
 _NOTHING: Final = memoryview(bytearray())
+_ANY_BYTES: Final = ctypes.c_char * (1 << 47)  # since a class for each length would be slow to make
 _SLAB_SIZE: Final = 8 << 20
 _LARGEST_IN_A_SLAB: Final = _SLAB_SIZE // 8
 
@@ -66,7 +67,7 @@ class Extent(NamedTuple):
     size: int
 
     def view(self) -> memoryview:
-        return memoryview((ctypes.c_char * self.size).from_address(self.start)).cast("B") if self.size else _NOTHING
+        return memoryview(_ANY_BYTES.from_address(self.start)).cast("B")[: self.size] if self.size else _NOTHING
 
     def unmap(self) -> None:
         _munmap(self.start, self.size)
