@@ -3,6 +3,8 @@
 Whether the new order is right is for `overlaps` to find.
 """
 
+from typing import Final
+
 from lowtide.analysis.forms import Form
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import signed
@@ -27,6 +29,9 @@ from lowtide.opt.vectoriser.tree import (
     tallied,
 )
 from lowtide.opt.vectoriser.versioning import Version
+
+# Each ordering of floats, and the one that differs from it only where an operand is a NaN.
+_OTHERWISE_ON_NANS: Final = {ops.FOLT: ops.FULT, ops.FULT: ops.FOLT, ops.FOLE: ops.FULE, ops.FULE: ops.FOLE}
 
 
 def stride_of(nest: Nest, access: Access) -> Form | None:
@@ -94,6 +99,35 @@ def keep_in_registers(nest: Nest) -> list[Access]:
     promotion.run()
     nest.body = [*promotion.before, *nest.body, *promotion.after]
     return promotion.kept
+
+
+def leave_at_nans(nest: Nest, version: Version) -> None:
+    """`most = most > x ? most : x` starts afresh after a NaN, which lanes cannot. Leave that to the plain version."""
+    b, loop = nest.builder, nest.root
+    for carried in [x for x in loop.carried if x.phi.type.is_float and x.next.op == ops.SELECT]:
+        test, *arms = carried.next.inputs
+        if test.op not in _OTHERWISE_ON_NANS or carried.phi not in arms or set(test.inputs) != set(arms):
+            continue
+        x, on_nans = arms[arms[0] is carried.phi], arms[test.op in (ops.FOLT, ops.FOLE)]
+        if on_nans is x and nest.is_outside(carried.first) and _may_leave_for(nest, carried, x):
+            version.require_test(b.binary(ops.FORD, carried.first, carried.first))
+            _replace(nest, {test: b.binary(_OTHERWISE_ON_NANS[test.op], test.inputs[0], test.inputs[1])})
+            loop.body.append(Exit(b.binary(ops.FUNO, x, x), loop.line))
+            if nest.results is not None and loop.stop is not None:
+                nest.results, loop.stop = None, loop.stop - 1
+
+
+def _may_leave_for(nest: Nest, carried: Carried, x: Node) -> bool:
+    """Whether an exit could test a carried value's candidate ahead of time, and nothing else needs that value."""
+    for statement in nest.root.body:
+        if any(carried.phi in nest.sources(item) for item in statement.reads()):
+            return False
+        if not nest.sources(x).isdisjoint(statement.defines()):
+            if not isinstance(statement, Access) or statement.guard is not None:
+                return False
+            if stride_of(nest, statement) not in (Form(statement.size), Form(-statement.size)):
+                return False
+    return carried.phi not in nest.sources(x)
 
 
 def narrow_choices(nest: Nest) -> None:

@@ -25,6 +25,7 @@ from lowtide.opt.vectoriser.canonical import (
     group_stores,
     hoist_carried_loads,
     keep_in_registers,
+    leave_at_nans,
     narrow_choices,
     put_exits_first,
     stride_of,
@@ -37,6 +38,7 @@ from lowtide.opt.vectoriser.narrowing import narrow
 from lowtide.opt.vectoriser.overlaps import Overlaps
 from lowtide.opt.vectoriser.recurrences import Reduction, Scan, Serial
 from lowtide.opt.vectoriser.refusal import FLOATS_IN_ORDER, LARGE_SEARCH, NEEDS_THE_TRIP_BEFORE, Refusal
+from lowtide.opt.vectoriser.selection import taking
 from lowtide.opt.vectoriser.tree import (
     Access,
     Exit,
@@ -79,6 +81,7 @@ class SingleLoop:
         self._b = nest.builder
         self._loop = nest.root
         self._scalar_cost = self._work()
+        leave_at_nans(nest, version)
         self._put_off = keep_in_registers(nest)
         count_pointers(nest)
         drop_checks_of_counts(nest, version)
@@ -159,8 +162,9 @@ class SingleLoop:
             raise Refusal("its elements are too far apart")
 
     def _why_serial(self) -> str:
-        phis = [phi for kind in self._recurrences if isinstance(kind, Serial) for phi in kind.phis]
-        return FLOATS_IN_ORDER if all(phi.type.is_float for phi in phis) else NEEDS_THE_TRIP_BEFORE
+        serial = [x for kind in self._recurrences if isinstance(kind, Serial) for x in kind.carried]
+        rounds = all(x.phi.type.is_float and taking(self._nest, x) is None for x in serial)
+        return FLOATS_IN_ORDER if rounds else NEEDS_THE_TRIP_BEFORE
 
     # Early exits and filters.
 
