@@ -8,7 +8,7 @@ from lowtide.targets import find_target
 
 def read_module(text: str = "") -> Module:
     target = find_target("x86_64")
-    return Reader(text, "test.ll").read(target.triple, target.layout, target.intrinsics, target.processor)
+    return Reader(text, "test.ll").read(target.triple, target.layout, target.intrinsic, target.processor)
 
 
 def read_graph(text: str) -> Graph:

@@ -15,6 +15,7 @@ from lowtide.ir.module import Function
 from lowtide.ir.monitor import Monitor, Remark
 from lowtide.support.inputs import Input
 from lowtide.targets import find_target
+from lowtide.targets.x86_64.cpus import SYSTEM_FEATURES
 
 HOST = platform.machine()
 ROOT = Path(__file__).parent.parent
@@ -48,7 +49,7 @@ class Toolchain:
         """Compile for a processor, or skip the test if its code cannot be run here."""
         target = find_target(self.target)
         available = target.for_cpu("native" if self.target == HOST else "baseline").processor.features
-        if not target.for_cpu(cpu).processor.features <= available:
+        if not target.for_cpu(cpu).processor.features <= available.union(SYSTEM_FEATURES):
             pytest.skip(f"this machine cannot run code for {cpu}")
         self.cpu = cpu
 

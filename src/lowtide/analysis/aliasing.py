@@ -15,7 +15,7 @@ from typing import Final
 
 from lowtide.analysis.captures import PointerUses, promises_for
 from lowtide.ir import cfg, ops
-from lowtide.ir.attributes import ONLY_WRITES_ARGUMENTS, AccessTag, AccessType
+from lowtide.ir.attributes import ONLY_WRITES_ARGUMENTS, AccessTag, AccessType, TargetOperation
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.layout import alignment_at, store_size
 from lowtide.ir.queries import call_is, derived_uses, split_offset, suspends, writes_nothing
@@ -166,6 +166,8 @@ class Aliasing:
             if call_is(effect, ONLY_WRITES_ARGUMENTS) and not suspends(effect):
                 return any(self._may_share_object(root, location) for root in written_roots(effect))
         elif effect.op == ops.ORDERED_LOAD and effect.aux == "volatile":
+            return False
+        elif isinstance(effect.aux, TargetOperation) and not effect.aux.writes_memory:
             return False
         exposure = self._exposure(location.root)
         return exposure is None or exposure.includes(effect) or exposure.uses.loans.get(effect, False)

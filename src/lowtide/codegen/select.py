@@ -29,9 +29,10 @@ from lowtide.codegen.schedule import Schedule
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import fits_signed, signed
 from lowtide.ir.graph import NOWHERE, Block, Node
+from lowtide.ir.intrinsic import MachineIntrinsic
 from lowtide.ir.layout import store_size
 from lowtide.ir.module import Module
-from lowtide.ir.queries import split_offset
+from lowtide.ir.queries import results_of, split_offset
 from lowtide.ir.symbols import Alias, Symbol
 from lowtide.ir.types import Type
 from lowtide.ir.vectors import involves_vectors, pattern_of
@@ -55,6 +56,22 @@ class Immediate:
 
 
 Operand = Node | int | Immediate | Address | str | None  # an `int` is a register, a `str` a condition
+
+
+class SelectedIntrinsic(MachineIntrinsic):
+    """An intrinsic that selects its own instruction, by its row of a target's table. See Note [Target intrinsics]."""
+
+    def select(self, selector: "Selector", operands: list[Node]) -> list[int]:
+        """Add the instruction, and give the register of each leaf of the result."""
+        raise NotImplementedError
+
+    def set_flags(self, selector: "Selector", operands: list[Node]) -> str | None:
+        """If the result is one of the flags, add the instruction and give the condition under which it is 1."""
+        return None
+
+    def accumulate(self, selector: "Selector", total: Node, operands: list[Node]) -> int | None:
+        """If an instruction adds the result to a total, add that one and give the register of the sum."""
+        return None
 
 
 class Selection:
@@ -97,6 +114,9 @@ class Selector(ABC):
         self._hoisted_registers: dict[tuple[Block, Node, int], int] = {}
         self._frame_objects: dict[Node, FrameObject] = {}
         self._tables = 0
+        self._awaited: dict[
+            Node, Node
+        ] = {}  # for one leaf of an intrinsic's result, a later one that it is to give too
 
     # What a target supplies.
 
@@ -231,6 +251,11 @@ class Selector(ABC):
             index += 1
         return result
 
+    def emit_all(self, form: Form, size: int, *operands: Operand) -> list[int]:
+        """Add an instruction, and give the registers of all its results."""
+        instr = self._with_operands(form, size, operands)
+        return [self._define(instr, constraint, -1) for constraint in form.operands.defs]
+
     def _with_operands(self, form: Form, size: int, operands: tuple[Operand, ...]) -> Instr:
         """Add an instruction that has no results yet, after the copies into its fixed registers."""
         instr = Instr(form, [], [], size if size > form.least_size else form.least_size)
@@ -271,9 +296,40 @@ class Selector(ABC):
 
     def select(self, node: Node) -> int:
         """Cover a node with a rule. Gives the register that its value is in, which may be another node's."""
+        if isinstance(node.aux, SelectedIntrinsic):
+            return self._select_intrinsic(node, node.aux)
         table = self.vector_rules() if involves_vectors(node) else self.rules
         result = self.apply(table, node, self.registers[node.id] or -1)
         return self.register(result) if isinstance(result, Node) else result if isinstance(result, int) else -1
+
+    def _select_intrinsic(self, node: Node, intrinsic: SelectedIntrinsic) -> int:
+        """Select an intrinsic. Two leaves of a pure one's result that are in one block share the earlier's code."""
+        leaves = intrinsic.result.leaves()
+        if len(leaves) > 1 and node.op == ops.INTRINSIC and node not in self._awaited:
+            if (other := self._other_leaf(node)) is not None:
+                self._awaited[other] = node
+                self.virtual(other)
+                return self.virtual(node)
+        results = intrinsic.select(self, node.inputs)
+        for register, leaf in zip(results, leaves, strict=True):
+            if leaf.is_vector and leaf.lane.bits > 1:  # an instruction that narrows gives the zeros above too
+                self.machine.constrain(register, class_of(leaf))
+        if node.op == ops.MACHINE:
+            wanted = {self.virtual(result): results[result.value] for result in results_of(node)}
+        else:
+            later = self._awaited.get(node)
+            wanted = {} if later is None else {self.virtual(later): results[leaves.index(later.type)]}
+        if wanted:
+            self.code.append(Instr(m.PARALLEL, list(wanted), list(wanted.values())))
+        return -1 if node.op == ops.MACHINE else results[leaves.index(node.type)]
+
+    def _other_leaf(self, node: Node) -> Node | None:
+        """The node in this block, if there is one, for the other leaf of an INTRINSIC's result."""
+        for operand in node.inputs:
+            for user in operand.uses:
+                if user is not node and user.aux is node.aux and user.inputs == node.inputs:
+                    return user if user.block is self.block else None
+        return None
 
     def jump_through_table(self, node: Node) -> None:
         self._tables += 1

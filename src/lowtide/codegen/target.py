@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 NO_FEATURES: Final[frozenset[str]] = frozenset()
 BASELINE: Final = "baseline"  # what every processor of a target has
 NATIVE: Final = "native"  # what this machine has
+# The portable intrinsics that each target makes an instruction of its own.
+PORTABLE_INSTRUCTIONS: Final = ("thread.pointer", "readcyclecounter", "prefetch")
 
 SupportCall = Callable[[Builder, str, Type, Sequence[Node]], Node]
 
@@ -51,7 +53,7 @@ class Abilities(NamedTuple):
     strictest_alignment: int = 8  # without that, the most alignment that any access needs
     stack_alignment: int = 16
     stack_bias: int = 0  # from the stack pointer to where the alignment of stack arguments is counted from
-    converts_halves: bool = False  # to and from its hard floats
+    converts_halves: tuple[Type, ...] = ()  # the hard floats that it converts to and from half
     library_converts_halves: bool = True  # if neither does, they can only be moved about
     narrowest_exchange: int = 8  # in bits; a narrower compare-and-exchange works on the word round it
     call_float_support: SupportCall = call_by_name  # given libgcc's name for a routine
@@ -64,7 +66,6 @@ class Target(ABC):
     machine: Machine
     abilities: Abilities
     processor: Processor
-    intrinsics: Mapping[str, Intrinsic]  # its own, by their names less "llvm."
     function_alignment: int
     loop_alignment: int
 
@@ -84,6 +85,10 @@ class Target(ABC):
     def for_function(self, attributes: frozenset[str]) -> "Target":
         """The same target, with the features that a function's attributes add or take away."""
         return self
+
+    def intrinsic(self, name: str, attributes: frozenset[str]) -> Intrinsic | None:
+        """Its own intrinsic of a name, less "llvm.", for a function with these attributes."""
+        return None
 
     def vector_idiom(self, builder: Builder, node: Node) -> Node | None:
         """What to replace a node with before vectors are legalised, if the target has a better way of its own."""

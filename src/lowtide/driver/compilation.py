@@ -208,7 +208,7 @@ def _read_llvm(
         reader = Reader(source.text, source.name)
         target = for_cpu(_target_of(reader, wanted), options.cpu)
         return reader.read(
-            target.triple, target.layout, target.intrinsics, target.processor, monitor.naming, deferred
+            target.triple, target.layout, target.intrinsic, target.processor, monitor.naming, deferred
         ), target
 
 

@@ -113,6 +113,16 @@ class CallSite:
         return [leaf for parameter in self.signature.parameters for leaf in parameter.type.leaves()]
 
 
+class TargetOperation:
+    """One of a target's intrinsics, as a node carries it. The node's inputs are the arguments of LLVM's call."""
+
+    def __init__(self, name: str, parameters: tuple[Type, ...], result: Type, writes_memory: bool) -> None:
+        self.name = name  # LLVM's, less "llvm."
+        self.parameters = parameters
+        self.result = result
+        self.writes_memory = writes_memory
+
+
 class Clauses:
     """What a landing pad stops for, in order: a type to catch (None for all), or a tuple of permitted types."""
 

@@ -7,7 +7,7 @@ from lowtide.ir.attributes import CallSite, Signature, SourceLine
 from lowtide.ir.graph import Block, Graph, Node, is_safe_division
 from lowtide.ir.layout import alignment_at, store_size
 from lowtide.ir.module import Module
-from lowtide.ir.types import I1, I64, PTR, VOID, Type, integer, vector
+from lowtide.ir.types import F16, I1, I16, I64, PTR, VOID, Type, integer, vector
 
 Operand = Node | int
 
@@ -144,6 +144,11 @@ class Builder:
         """Lay `values` side by side as memory would, and read the same bits back as `types`."""
         if len(values) == len(types) == 1 and values[0].type.bits == types[0].bits:
             return [self.cast(values[0], types[0])]
+        if len(values) == 1 and values[0].type.is_vector and set(types) == {F16}:  # a vector, though it is flattened
+            words = self.cast(values[0], vector(I16, len(types)))
+            return [self.cast(x, F16) for x in vectors.scalars(self.graph, [words])]
+        if len(types) == 1 and types[0].is_vector and all(x.type is F16 for x in values):
+            return [self.cast(vectors.build(self.graph, [self.to_bits(x) for x in values]), types[0])]
         if self.graph.layout.big_endian:
             return self._regroup(values[::-1], types[::-1])[::-1]
         return self._regroup(values, types)

@@ -1,19 +1,28 @@
-"""How an intrinsic is declared, by the LLVM reader for the portable ones and by a target for its own."""
+"""How an intrinsic is declared, by the LLVM reader for the portable ones and by a target for its own.
+
+Note [Target intrinsics]
+A target's intrinsic is checked as it is read, against its row of the target's table and the function's features. It
+then stands in the graph as it was called, and carries its row to the selector. A pure one is an INTRINSIC node for
+each leaf of its result, and those leaves must differ in type. Any other is a MACHINE node, with a RESULT for each leaf.
+One that follows the rounding mode is a MACHINE node too wherever the program may change that mode.
+"""
 
 from collections.abc import Callable
 from typing import Final
 
 from lowtide.ir import ops, vectors
+from lowtide.ir.attributes import TargetOperation
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.types import I1, I32, PTR, VOID, StructType, Type, VectorType
+from lowtide.ir.types import F16, I1, I16, I32, PTR, VOID, StructType, Type, VectorType
 from lowtide.support.errors import InputError
 
 Leaves = list[list[Node]]
 Expansion = Callable[[Builder, Leaves, Type], list[Node]]
+# Finds a target's intrinsic by its name less "llvm.", for a function with some attributes.
+Finder = Callable[[str, frozenset[str]], "Intrinsic | None"]
 
-# For the printer: the intrinsic that each MACHINE operation comes from, and whether it takes the node's `value`.
-INSTRUCTIONS: Final[dict[str, tuple[str, bool]]] = {}
+CHANGES_ROUNDING: Final = "changes-rounding"  # among those attributes, if the module may set the rounding mode
 
 _KINDS: Final[dict[str, Callable[[Type], bool]]] = {
     "I": lambda scalar: scalar.is_integer,
@@ -63,14 +72,28 @@ class Intrinsic:
 
     def build(self, builder: Builder, arguments: Leaves, result: Type) -> list[Node]:
         """Build a call from the leaves of its arguments, and give those of its result."""
+        if not self.shape:
+            return self._with_halves_as_words(builder, arguments, result)
         if self.takes_vectors and result.leaf_count <= 1 and all(len(leaves) == 1 for leaves in arguments):
             return self.expand(builder, arguments, result)
         scalars = self.expand(builder, [vectors.scalars(builder.graph, leaves) for leaves in arguments], result)
         return vectors.assemble(builder.graph, result.leaves(), scalars)
 
+    def _with_halves_as_words(self, b: Builder, arguments: Leaves, result: Type) -> list[Node]:
+        """Build a call in which each vector of `half`, which is flattened, is one vector of i16."""
+        words = [[vectors.build(b.graph, [b.to_bits(x) for x in xs])] if len(xs) > 1 else xs for xs in arguments]
+        parts = result.fields if isinstance(result, StructType) else [result]
+        if not parts or not all(map(_is_of_halves, parts)):
+            return self.expand(b, words, result)
+        parts = [part.with_lane(I16) for part in parts]
+        leaves = self.expand(b, words, StructType(parts) if isinstance(result, StructType) else parts[0])
+        return [b.from_bits(x, F16) for x in vectors.scalars(b.graph, leaves)]
+
     def accepts(self, arguments: list[tuple[Type, list[Node]]], result: Type) -> bool:
         if self.shape == "*":
             return result is VOID
+        if not self.shape:
+            return all(len(leaves) == 1 or _is_of_halves(type_) for type_, leaves in arguments)
         given = [*arguments, (result, [])]
         for alternative in self.shape.split("|"):
             words = alternative.replace("->", "").split()
@@ -78,6 +101,10 @@ class Intrinsic:
             if len(words) == len(given) and all(_fits(word, *given[n], bound) for n, word in enumerate(words)):
                 return True
         return False
+
+
+def _is_of_halves(type_: Type) -> bool:
+    return type_.lane is F16 and type_.lanes > 1
 
 
 def _fits(word: str, type_: Type, leaves: list[Node], bound: dict[str, Type]) -> bool:
@@ -117,26 +144,34 @@ def converting(shape: str, expand: Callable[..., Node]) -> Intrinsic:
     )
 
 
-def instruction(name: str, shape: str, form: str) -> dict[str, Intrinsic]:
-    """The table entry for an intrinsic that is one of a target's instructions, and gives nothing."""
+class MachineIntrinsic(TargetOperation):
+    """A target's intrinsic that is an instruction, for one list of types. See Note [Target intrinsics]."""
 
-    def expand(builder: Builder, arguments: Leaves, result: Type) -> list[Node]:
-        builder.pinned(ops.MACHINE, VOID, [operand for [operand] in arguments], aux=form)
-        return []
+    def __init__(
+        self, name: str, parameters: tuple[Type, ...], result: Type, is_pure: bool, writes_memory: bool
+    ) -> None:
+        super().__init__(name, parameters, result, writes_memory)
+        self.is_pure = is_pure
 
-    INSTRUCTIONS[form] = name, False
-    return {name: Intrinsic(shape, expand)}
+    def build(self, b: Builder, operands: list[Node], is_ordered: bool = False) -> list[Node]:
+        """Build a call, and give the leaves of its result. One that `is_ordered` keeps its place among the effects."""
+        if self.is_pure and not is_ordered:
+            return [b.graph.pure(ops.INTRINSIC, leaf, list(operands), aux=self) for leaf in self.result.leaves()]
+        return b.results(b.pinned(ops.MACHINE, VOID, operands, aux=self), self.result.leaves())
+
+    def simplified(self, b: Builder, node: Node) -> Node | None:
+        """The same value in ordinary operations, if constant operands have made it one that the optimiser knows."""
+        return None
 
 
-def instruction_with_immediate(name: str, form: str, bits: int) -> dict[str, Intrinsic]:
-    """The table entry for an intrinsic whose one argument is a field of one of a target's instructions."""
+def unshaped(expand: Expansion) -> Intrinsic:
+    """An intrinsic whose expansion takes one leaf for each argument, and checks their types itself."""
+    return Intrinsic("", expand)
 
-    def expand(builder: Builder, arguments: Leaves, result: Type) -> list[Node]:
-        [[immediate]] = arguments
-        if immediate.value >> bits:
-            raise InputError(f"the argument must be less than {1 << bits}")
-        builder.pinned(ops.MACHINE, VOID, [], immediate.value, form)
-        return []
 
-    INSTRUCTIONS[form] = name, True
-    return {name: Intrinsic("c -> void", expand)}
+def wrong_types() -> InputError:
+    return InputError("this intrinsic cannot take these types")
+
+
+def lacking(feature: str) -> InputError:
+    return InputError(f"this needs the feature '{feature}', which the function lacks")

@@ -25,7 +25,7 @@ from typing import Final
 
 from lowtide.ir import arithmetic as a
 from lowtide.ir.arithmetic import Fold
-from lowtide.ir.attributes import AccessTag, CallSite, Clauses, Parameter
+from lowtide.ir.attributes import AccessTag, CallSite, Clauses, Parameter, TargetOperation
 from lowtide.ir.symbols import Symbol
 
 Carried = type | UnionType
@@ -187,7 +187,8 @@ LANE: Final = _define("lane", "V -> lane", _ACROSS, _same_bits, carries=int)  # 
 SHUFFLE: Final = _define("shuffle", "V V -> X", _ACROSS, carries=tuple)
 ANY: Final = _define("any", "V -> i1", _ACROSS, _same_bits)  # whether a mask holds in some lane
 PARTIAL_SUMS: Final = _define("partial_sums", "V -> X", _ACROSS)  # fewer integers, with the same total
-INTRINSIC: Final = _define("intrinsic", "any* -> V", _ACROSS, carries=str)  # aux: the name of one of the target's
+# One of the target's instructions, on scalars or vectors: see Note [Target intrinsics]. A `str` is its form's name.
+INTRINSIC: Final = _define("intrinsic", "any* -> T", _ACROSS, carries=TargetOperation | str)
 
 # Only legalisation makes these, and only where the processor has them.
 SIGNS: Final = _define("signs", "V -> i64", _ACROSS)  # a bit for each lane of a mask, and garbage above those
@@ -252,9 +253,7 @@ OPAQUE: Final = _define("opaque", "T -> T", EFFECT)  # gives its input, and hide
 BARRIER: Final = _define("barrier", "any* -> void", EFFECT)  # uses its inputs and all of memory, and emits nothing
 ROUNDING_MODE: Final = _define("rounding_mode", "-> i32", EFFECT)  # as C's FLT_ROUNDS
 TRAP: Final = _define("trap", "-> void", EFFECT)  # value: 1 for a breakpoint, which may be continued from
-MACHINE: Final = _define(
-    "machine", "any* -> any", EFFECT, carries=str
-)  # an operation of one target; aux: its name in that target's rules
+MACHINE: Final = _define("machine", "any* -> any", EFFECT, carries=TargetOperation | str)  # an INTRINSIC with effects
 
 # Terminators. No block is the successor of another twice.
 JUMP: Final = _define("jump", "-> void", ENDS_BLOCK)

@@ -13,7 +13,8 @@ Picks = Sequence[int | None]
 Source = tuple[Node, int]  # a vector, and the index of one of its lanes
 
 _REGROUPING: Final = frozenset([ops.BITCAST, ops.JOIN, ops.LOW_HALF, ops.HIGH_HALF])
-_PASSING_ON: Final = frozenset([ops.CALL, ops.INVOKE, ops.TAIL_CALL, ops.RETURN, ops.BARRIER])
+_LOGIC: Final = (ops.AND, ops.OR, ops.XOR)
+_PASSING_ON: Final = frozenset([ops.CALL, ops.INVOKE, ops.TAIL_CALL, ops.RETURN, ops.BARRIER, ops.MACHINE])
 
 
 def works_lane_by_lane(op: int) -> bool:
@@ -255,11 +256,24 @@ def _rebuilt(graph: Graph, node: Node) -> Node:
         return known or node
     if node.pinned or not (op == ops.BITCAST or works_lane_by_lane(op)):
         return node
+    if op in _LOGIC and (uncast := _before_casts(graph, node)):
+        return uncast
     if op not in ops.ONLY_ON_VECTORS and all(x.op == ops.CONST or x.op == ops.SPLAT for x in inputs):
         return splat(graph, _in_lane(graph, node, 0), node.type.lanes)
     if all(map(is_constant, inputs)):
         return build(graph, [_in_lane(graph, node, index) for index in range(node.type.lanes)])
     return node
+
+
+def _before_casts(graph: Graph, logic: Node) -> Node | None:
+    """Logic on two casts from one type of integers, as a cast of the logic. C's headers do it all in 64-bit lanes."""
+    first, second = logic.inputs
+    if first.op != ops.BITCAST or second.op != ops.BITCAST:
+        return None
+    sources = [first.inputs[0], second.inputs[0]]
+    type_ = sources[0].type
+    is_worthwhile = type_ is sources[1].type and type_.is_vector and type_.lane.is_integer and type_.lane.bits > 1
+    return cast(graph, graph.pure(logic.op, type_, sources), logic.type) if is_worthwhile else None
 
 
 def _in_lane(graph: Graph, node: Node, index: int) -> Node:

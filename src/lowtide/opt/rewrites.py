@@ -81,7 +81,7 @@ REWRITES: Final = RuleTable("""
 (lshr (shl x (const c)) (const c))         => (and x (>> (ones x) c))
 (shl ({lshr ashr} x (const c)) (const c))  => (and x (<< -1 c))
 (lshr (or x y) (const c))                  => (lshr x c)    if (not (>> (possible y) c))
-(or:word (shl x (const c)) (lshr x (const d))) => (rotl x c)    if (== (+ c d) (width x))
+({or xor add}:word (shl x (const c)) (lshr x (const d))) => (rotl x c)    if (== (+ c d) (width x))
 (bswap (bswap x))                          => x
 
 # Conversions.
@@ -134,7 +134,7 @@ REWRITES: Final = RuleTable("""
 ({eq ne} x (const c))                      => {0 1}    if (& c (~ (possible x)))
 (slt x (const c))                          => 0        if (all (<= (signed c) 0) (non_negative x))
 (slt (const c) x)                          => 1        if (all (< (signed c) 0) (non_negative x))
-({ne eq} x:i1 {0 1})                       => x
+({ne eq slt} x:i1 {0 1 0})                 => x
 ({eq ne} x:i1 {0 1})                       => (xor x 1)
 (slt (add.nsw x (const c)) x)              => (< (signed c) 0)
 (sle x (add.nsw x (const c)))              => (<= 0 (signed c))

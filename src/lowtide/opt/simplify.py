@@ -12,6 +12,7 @@ from lowtide.ir import ops, vectors
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Graph, Node, is_safe_division
+from lowtide.ir.intrinsic import MachineIntrinsic
 from lowtide.ir.queries import is_removable_call
 from lowtide.ir.symbols import Alias
 from lowtide.ir.types import I64, PTR, Type, integer
@@ -72,6 +73,8 @@ def _simplified(builder: Builder, node: Node, fuel: Fuel) -> Node | None:
         return None
     elif graph.vectors_are_legal and _touches_vectors(node):
         return None
+    elif op == ops.INTRINSIC:
+        better = node.aux.simplified(builder, node) if isinstance(node.aux, MachineIntrinsic) else None
     elif ops.TRAITS[op] & ops.ACROSS_LANES:
         better = vectors.simplified(graph, node)
     else:

@@ -7,11 +7,11 @@ from tests.toolchain import Toolchain, run_tool
 SAMPLES = Path(__file__).parent / "samples"
 
 
-def llc(toolchain: Toolchain, text: str) -> Path:
+def llc(toolchain: Toolchain, text: str, *more_flags: str) -> Path:
     """An object file. Anything that LLVM's verifier objects to fails the test."""
     output = toolchain.file(".o")
     flags = ["-O0", "-relocation-model=pic", "-filetype=obj", f"-mtriple={toolchain.triple}"]
-    run_tool("llc-19", *flags, toolchain.file(".ll", text), "-o", output)
+    run_tool("llc-19", *flags, *more_flags, toolchain.file(".ll", text), "-o", output)
     return output
 
 

@@ -56,7 +56,7 @@ CASES = [
     ("@g = global i32 0, ^sanitize_memtag", "'sanitize_memtag' is not supported"),
     (body('call void asm ^"nop", ""()'), "inline assembly"),
     ('module asm ^"nop"', "inline assembly"),
-    (body("call void ^@llvm.x86.avx.vzeroall()"), "@llvm.x86.avx.vzeroall: this intrinsic is not supported"),
+    (body("call void ^@llvm.x86.xend()"), "@llvm.x86.xend: this intrinsic is not supported"),
     (body("%y = call i24 ^@llvm.bswap.i24(i24 1)"), "@llvm.bswap.i24: this intrinsic cannot take these types"),
     (body("%y = call i32 ^@llvm.ctpop.i32(i64 1)"), "cannot take these types"),
     (body("%y = call ptr ^@llvm.frameaddress.p0(i32 -1)"), "frames up"),

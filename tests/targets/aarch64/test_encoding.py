@@ -74,7 +74,7 @@ def immediate(names: dict[str, str], size: int, rng: random.Random) -> int:
 def condition(form: WordForm, size: int, rng: random.Random) -> str:
     names = field_names(form)
     if "shift" in names:
-        return rng.choice(["lsl", "lsr", "asr", *["ror"] * (form.name not in ("ADD", "SUB", "CMP"))])
+        return rng.choice(["lsl", "lsr", "asr", *["ror"] * (form.name not in ("ADD", "SUB", "CMP", "CMN"))])
     if "extended" in names:
         return rng.choice([name for name in fields.EXTENSIONS if size == 8 or name != "uxtx"])
     return rng.choice(["eq", "ne"] if "zero" in names else list(fields.CONDITIONS))

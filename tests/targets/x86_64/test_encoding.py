@@ -30,8 +30,9 @@ from lowtide.targets.x86_64.encoding import (
     encode,
     text,
 )
-from lowtide.targets.x86_64.forms import masked
+from lowtide.targets.x86_64.forms import ROUNDINGS, masked, rounded
 from lowtide.targets.x86_64.instructions import AVX_FORMS, FORMS
+from lowtide.targets.x86_64.intrinsics.rows import rows_by_name
 from lowtide.targets.x86_64.registers import MASK, RSP, XMM, K
 from tests.toolchain import run_tool
 
@@ -48,7 +49,7 @@ SAMPLES = 32
 
 RELATIVE = re.compile(r"\{t\}| \.-")
 SSE = LEGACY | VEX | EVEX
-ONLY_MEMORY = re.compile(r"lock|xchg|vmaskmov|vpgather")  # which their declarations leave unsaid
+ONLY_MEMORY = re.compile(r"lock|xchg|xsave|xrstor|vmaskmov|vpgather")  # which their declarations leave unsaid
 
 
 def masked_forms() -> list[X86Form]:
@@ -59,7 +60,20 @@ def masked_forms() -> list[X86Form]:
     return merging + [masked(form, True) for form in forms if form.operands.defs]
 
 
+def forms_for_intrinsics() -> list[X86Form]:
+    """Those with a rounding mode, and the masked ones that no blend makes."""
+    forms = []
+    for row in [row for rows in rows_by_name().values() for row in rows if row.form.traits & EVEX]:
+        modes = ROUNDINGS[:4] if "round" in row.roles else ROUNDINGS[4:] if "sae" in row.roles else ()
+        variants = [rounded(row.form, mode) for mode in modes]
+        forms += variants
+        if ("k" in row.roles or "z" in row.roles) and row.results:
+            forms += [masked(form, zeroing) for form in (row.form, *variants[:1]) for zeroing in (False, True)]
+    return list(dict.fromkeys(forms))
+
+
 TABLES = {
+    "for intrinsics": forms_for_intrinsics(),
     "jumps": [
         form for form in FORMS.values() if RELATIVE.search(form.template)
     ],  # whose listings depend on their addresses
@@ -73,6 +87,8 @@ def sizes(form: X86Form) -> list[int]:
     if form.traits & PACKED:
         longest = 64 if form.traits & EVEX else 32 if form.traits & VEX else 16
         return [length for length in form.recipe(16).lengths if length <= longest]
+    if re.match("CVTU?SI2SD_", form.name):  # 32 bits are converted exactly, so they have no rounding mode
+        return [8]
     if "S" not in form.encoding.split():
         return [4, 8] if "{f}" in form.template else [8]
     return [1, 2, 4, 8] if form.recipe(8).addend in ("w", "x") and not form.name.startswith("IMUL") else [4, 8]
@@ -91,6 +107,8 @@ def random_address(rng: random.Random, indices: list[int]) -> Address:
 
 def has_memory_form(form: X86Form) -> bool:
     uses = form.operands.uses
+    if form.name.endswith("SBASE"):
+        return False
     return "{m" in form.template and (not has_register_form(form) or uses[-1].may_be_slot or not form.traits & SSE)
 
 

@@ -1,145 +1,187 @@
-"""The SSE and SSE2 intrinsics give what the processor gives for clang's build of the same C."""
+"""The intrinsics take LLVM's types, are the instructions that they name, and give what LLVM's code for them gives."""
 
+import random
 import re
+import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
 
-from lowtide.targets.x86_64.intrinsics import INTRINSICS
-from tests.frontends.llvm.oracle import clang_output
-from tests.toolchain import FRONT_END_FLAGS, HOST, Toolchain
+import lowtide
+from lowtide.targets import find_target
+from lowtide.targets.x86_64.intrinsics.lookup import rows_for
+from lowtide.targets.x86_64.intrinsics.rows import rows_by_name
+from tests.frontends.llvm.oracle import llc
+from tests.reading import read_module
+from tests.targets.intrinsics import Call, badly_selected, differing, module_of
+from tests.toolchain import HOST, Toolchain, run_tool, seeds
 
-pytestmark = pytest.mark.skipif(HOST != "x86_64", reason="the processor is the oracle")
+on_the_host = pytest.mark.skipif(HOST != "x86_64", reason="it runs the code")
 
-
-def calls(result: str, arguments: str, names: str) -> list[tuple[str, str]]:
-    return [(result, f"_mm_{name}({arguments})") for name in names.split()]
-
-
-def for_floats(type_: str, letter: str, x: str, y: str) -> list[tuple[str, str]]:
-    operations = "min max cmpeq cmplt cmple cmpgt cmpneq cmpnlt cmpnle cmpord cmpunord".split()
-    tests = [f"{kind}{test}_s{letter}" for kind in ("comi", "ucomi") for test in "eq neq lt le gt ge".split()]
-    return [
-        *calls(type_, f"{x}, {y}", " ".join(f"{name}_{width}{letter}" for name in operations for width in "ps")),
-        *calls("int", f"{x}, {y}", " ".join(tests)),
-        *calls("int", x, f"movemask_p{letter} cvts{letter}_si32 cvtts{letter}_si32"),
-        *calls("long", x, f"cvts{letter}_si64 cvtts{letter}_si64"),
-        *calls("__m128i", x, f"cvtp{letter}_epi32 cvttp{letter}_epi32"),
-    ]
-
-
-SHIFTS = "sll_epi16 sll_epi32 sll_epi64 srl_epi16 srl_epi32 srl_epi64 sra_epi16 sra_epi32"
-CASES = [
-    *for_floats("__m128", "s", "in->f[0]", "in->f[1]"),
-    *for_floats("__m128d", "d", "in->d[0]", "in->d[1]"),
-    *calls("__m128", "in->d[0]", "cvtpd_ps"),
-    *calls("__m128", "in->f[0], in->d[0]", "cvtsd_ss"),
-    *calls("__m128i", "in->i[0], in->count", SHIFTS),
-    *calls("__m128i", "in->i[0], in->count[0]", SHIFTS.replace("_", "i_")),
-    *calls("__m128i", "in->i[0], 3", "srai_epi16 slli_si128 shuffle_epi32"),
-    *calls("__m128i", "in->i[0], in->i[1]", "packs_epi16 packs_epi32 packus_epi16 avg_epu8 avg_epu16 madd_epi16"),
-    *calls("__m128i", "in->i[0], in->i[1]", "mulhi_epi16 mulhi_epu16 mul_epu32 sad_epu8 adds_epi16 subs_epu8"),
-    *calls("__m128i", "in->i[0], in->i[1]", "adds_epi8 adds_epu8 adds_epu16 subs_epi8 subs_epi16 subs_epu16"),
-    *calls("int", "in->i[0]", "movemask_epi8"),
-    ("int", "(_mm_maskmoveu_si128(in->i[0], in->i[1], (char *)out + 16), 0)"),
-    ("int", "(_mm_sfence(), _mm_lfence(), _mm_mfence(), _mm_pause(), _mm_clflush(out), 0)"),
-    ("int", "(_MM_SET_ROUNDING_MODE(_MM_GET_ROUNDING_MODE() ^ _MM_ROUND_UP), _MM_GET_ROUNDING_MODE())"),
-    # These promise twelve bits, and processors differ in the rest.
-    *[("int", f"near(_mm_rcp_{width}(in->positive)[0] * in->positive[0])") for width in ("ps", "ss")],
-    *[("int", f"near(_mm_rsqrt_{width}(in->positive * in->positive)[0] * in->positive[0])") for width in ("ps", "ss")],
-]
-
-PROGRAM = r"""
-#include <emmintrin.h>
-#include <fenv.h>
-#include <math.h>
-#include <stdio.h>
-
-struct inputs { __m128 f[2], positive; __m128d d[2]; __m128i i[2], count; };
-static int near(float x) { return x > 0.999f && x < 1.001f; }
-FUNCTIONS
-void (*cases[])(struct inputs *, void *) = {TABLE 0};
-
-static unsigned long state;
-static unsigned pick(unsigned count) { return ((state = state * 6364136223846793005 + 1) >> 33) % count; }
-
-int main(void) {
-    static const double reals[] = {0, -0.0, 1, 0.5, 1.5, -2.5, 8388607.5, 2147483647.5, -2147483648.5, 3e9, 1e19, NAN};
-    static const short words[] = {0, -1, 127, 128, 255, 256, -129, 32767, -32768};
-    static const int modes[] = {FE_TONEAREST, FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO};
-    for (int n = 0; cases[n]; n++) {
-        unsigned long hash = state = 0;
-        for (int round = 0; round < 400; round++) {
-            struct inputs in = {.positive = {1 + round, 2, 3, 4}, .count = {pick(9) ? pick(70) : 1L << 32, -1}};
-            _Alignas(16) unsigned char out[32] = {0};
-            for (int i = 0; i < 16; i++) {
-                in.f[i & 1][i / 4] = in.d[i & 1][i / 8] = reals[pick(12)];
-                short word = round % 3 ? pick(65536) : words[pick(9)];
-                __builtin_memcpy((char *)in.i + 2 * i, &word, 2);
-            }
-            fesetround(modes[round % 4]);
-            cases[n](&in, out);
-            fesetround(FE_TONEAREST);
-            for (int i = 0; i < 32; i++) hash = hash * 31 + out[i];
-        }
-        printf("%lx\n", hash);
-    }
+# Of the families from SSE to AVX-512, only these are missing.
+FAMILIES = re.compile(r"s?sse[\d.]|avx[.25]|aesni|bmi|fma\.|pclmul|sha|vgf2|addcarry|subborrow")
+MISSING = re.compile(r"x86_mmx|half|bfloat|sse4a|fp16|bf16|vp2intersect|avx2\.vpdp")
+NOT_TO_BE_RUN = re.compile(r"x86\.(rd|wr|f?xs|f?xr|xget|ser|cl[dfw]|sse3\.m|sse\.ld)")
+EVERY_FEATURE = """+avx512f,+avx512vl,+avx512bw,+avx512dq,+avx512cd,+evex512,+avx512vbmi,+avx512vbmi2,+avx512bitalg,\
++avx512vnni,+avx512ifma,+vaes,+vpclmulqdq,+gfni,+sha,+bmi,+bmi2,+f16c,+crc32,+rdrnd,+rdseed,+rdpid,+fsgsbase,+xsaveopt,\
++xsavec,+xsaves,+clflushopt,+clwb,+cldemote,+serialize,+prfchw"""
+# The features of each level, and the names that are run with them.
+LEVELS = {
+    "SSE4.2": ("+sse4.2,+crc32,+aes,+pclmul,+sha,+gfni", "(?!avx|fma)"),
+    "AVX2": (
+        "+avx2,+crc32,+fma,+f16c,+bmi,+bmi2,+vaes,+vpclmulqdq,+gfni,+avxvnni",
+        "(?!avx512.(?!vpdp)|s?sse[23]?\\.)",
+    ),
+    "AVX-512": (EVERY_FEATURE, "(?!s?sse|avx2?\\.)"),
 }
-"""
 
 
-@pytest.fixture
-def source(host: Toolchain) -> Path:
-    functions = [
-        f"void case{n}(struct inputs *in, void *out) {{ *({type_} *)out = {call}; }}"
-        for n, (type_, call) in enumerate(CASES)
-    ]
-    table = "".join(f"case{n}, " for n in range(len(CASES)))
-    return host.file(".c", PROGRAM.replace("FUNCTIONS", "\n".join(functions)).replace("TABLE", table))
+def overloaded() -> list[tuple[str, str, list[str]]]:
+    found = []
+    for lane, bits in {"i8": 8, "i16": 16, "i32": 32, "i64": 64, "f32": 32, "f64": 64}.items():
+        count = 256 // bits
+        vector = f"<{count} x {lane.replace('f32', 'float').replace('f64', 'double')}>"
+        for verb in ("compress", "expand"):
+            found.append((f"avx512.mask.{verb}.v{count}{lane}", vector, [vector, vector, f"<{count} x i1>"]))
+    for count, to, source in [(16, "f32", "i32"), (8, "f32", "i64"), (8, "f64", "i64")]:
+        result, parameters = (
+            f"<{count} x {'float' if to == 'f32' else 'double'}>",
+            [f"<{count} x {source}>", "i32 immarg"],
+        )
+        found += [(f"avx512.{sign}itofp.round.v{count}{to}.v{count}{source}", result, parameters) for sign in "su"]
+    return found
 
 
-@pytest.mark.parametrize("level", [0, 2])
-def test_against_the_processor(host: Toolchain, source: Path, level: int) -> None:
-    ours, theirs = host.run(host.link(host.compile_source(source, level))), clang_output(host, source)
-    assert [call for (_, call), a, b in zip(CASES, ours.split(), theirs.split(), strict=True) if a != b] == []
+@cache
+def declared() -> list[tuple[str, str, list[str]]]:
+    """The name, result and parameters of each of LLVM's intrinsics."""
+    text = re.sub(r" no\w+| \w+only", "", run_tool(sys.executable, Path(__file__).parent / "llvm_intrinsics.py"))
+    found = re.findall(r"declare (.*) @llvm\.x86\.(\S+)\((.*)\)", text)
+    return [(name, result, rest.split(", ") if rest else []) for result, name, rest in found] + overloaded()
 
 
-def test_instructions_are_printed_as_their_intrinsics(host: Toolchain) -> None:
-    call = "call void @llvm.x86.sse2.clflush(ptr null)"
-    assert call in host.translate(f"define void @f() {{\n {call}\n ret void\n}}", emit="llvm").decode()
+def immediate_for(role: str, name: str, rng: random.Random) -> int:
+    if role.startswith("i"):
+        return rng.randrange(1 << int(role[1:] or 8))
+    if role in ("round", "sae") or "vcomi" in name:
+        return rng.choice([4, 8, 9, 10, 11] if role == "round" else [4, 8])
+    return rng.choice([1, 2, 4, 8])  # a scale
 
 
-SSE_MASKS = [0b0010, 0b0001, 0b0011, 0b1000, 0b1101, 0b1110, 0b1100, 0b0111]
-AVX_MASKS = [0b1010, 0b1001, 0b1011, 0b0000, 0b0101, 0b0110, 0b0100, 0b1111]
+def call_of(name: str, result: str, parameters: list[str], rng: random.Random) -> Call:
+    """A call with immediates that its row allows. Some have a full mask, or zeros to keep."""
+    rows, arguments, lines = rows_for("x86." + name), [], []
+    for n, (parameter, role) in enumerate(zip(parameters, rows[0].roles if rows else [""] * 5, strict=False)):
+        type_ = parameter.removesuffix(" immarg")
+        load = [f"%p{n} = getelementptr i8, ptr %in, i64 {64 * n}", f"%x{n} = load {type_}, ptr %p{n}"]
+        if type_ != parameter:
+            arguments.append((type_, str(immediate_for(role, name, rng))))
+        elif n == 2 and re.search("gather|scatter", name):
+            bits = int(type_[-3:-1])
+            lines += [*load, f"%index = ashr {type_} %x{n}, splat (i{bits} {bits - 6})"]
+            arguments.append((type_, "%index"))
+        elif n and "vfmadd" in name:  # which of two NaNs comes out depends on the order of the factors
+            mask = re.sub("float|double", "i1", type_)
+            lines += [*load, f"%c{n} = fcmp ord {type_} %x{n}, %x{n}"]
+            lines.append(f"%y{n} = select {mask} %c{n}, {type_} %x{n}, {type_} zeroinitializer")
+            arguments.append((type_, f"%y{n}"))
+        elif role in ("k", "kept") and rng.random() < 0.3:
+            arguments.append((type_, "-1" if type_[0] == "i" else "zeroinitializer"))
+        else:
+            arguments.append(type_)
+    return Call("x86." + name, result, tuple(arguments), "\n  ".join(lines))
 
 
-@pytest.mark.parametrize(("predicate", "mask"), [*enumerate(SSE_MASKS + AVX_MASKS), (17, 0b0001)])
-def test_packed_comparisons(host: Toolchain, predicate: int, mask: int) -> None:
-    """The lanes are less, equal, greater and unordered."""
-    text = f"""
-    define i32 @f() {{
-      %lanes = call <4 x float> @llvm.x86.sse.cmp.ps(
-        <4 x float> <float 0.0, float 1.0, float 2.0, float 0x7FF8000000000000>,
-        <4 x float> splat (float 1.0), i8 {predicate})
-      %mask = call i32 @llvm.x86.sse.movmsk.ps(<4 x float> %lanes)
-      ret i32 %mask
-    }}"""
-    assert f"ret i32 {mask}\n" in host.translate(text, emit="llvm").decode()
+def refusal(call: Call, features: str) -> str:
+    try:
+        read_module(module_of([call], features))
+    except lowtide.Error as error:
+        return str(error)
+    return ""
 
 
-def test_the_headers_functions_leave_no_trace(host: Toolchain) -> None:
-    """Their vectors cross calls as lanes, which must come together again when they are inlined."""
-    source = """#include <emmintrin.h>
-    __m128i f(__m128 x, __m128 y, __m128i z) {
-      __m128i whole = _mm_cvtps_epi32(_mm_min_ps(_mm_mul_ps(x, y), y));
-      return _mm_add_epi64(_mm_srli_epi16(_mm_unpacklo_epi8(whole, z), 3), z);
+@cache
+def calls(seed: int = 0) -> list[Call]:
+    """A call of each intrinsic that Lowtide knows."""
+    rng, target = random.Random(seed), find_target("x86_64")
+    known = [x for x in declared() if target.intrinsic("x86." + x[0], frozenset()) and not MISSING.search(str(x))]
+    return [call_of(*intrinsic, rng) for intrinsic in known]
+
+
+def test_the_table_has_llvms_intrinsics_and_no_others() -> None:
+    wanted = {"x86." + x[0] for x in declared() if FAMILIES.match(x[0]) and not MISSING.search(str(x))}
+    assert wanted - {call.name for call in calls()} == set()
+    used = {row.name for call in calls() for row in rows_for(call.name)}
+    assert {name for name in rows_by_name().keys() - used if "prefetch" not in name} == {
+        "readcyclecounter",
+        "thread.pointer",
+    }
+
+
+@on_the_host
+@pytest.mark.parametrize("seed", seeds(1))
+@pytest.mark.parametrize("level", LEVELS)
+def test_against_llvm(host: Toolchain, level: str, seed: int) -> None:
+    """Each name runs at one of its lengths, with those of the level's features that this processor has."""
+    (features, names), rng = LEVELS[level], random.Random(seed)
+    native = find_target("x86_64").for_cpu("native").features | {"evex512"}
+    usable = ",".join([word for word in features.split(",") if word[1:] in native])
+    if not usable.startswith(features.partition(",")[0]):
+        pytest.skip(f"this machine lacks {level}")
+    chosen = [x for x in calls(seed) if re.match("x86." + names, x.name) and not NOT_TO_BE_RUN.match(x.name)]
+    by_stem = {re.sub(r"\.(128|256|512)$|\d\.", "", x.name): x for x in rng.sample(chosen, len(chosen))}
+    assert differing(host, [x for x in by_stem.values() if "lacks" not in refusal(x, usable)], usable) == []
+
+
+def test_those_that_cannot_be_run_are_assembled(tmp_path: Path) -> None:
+    toolchain = Toolchain("x86_64", tmp_path)
+    text = module_of([call for call in calls() if NOT_TO_BE_RUN.match(call.name)], EVERY_FEATURE)
+    assert toolchain.gcc(toolchain.file(".s", toolchain.translate(text, emit="asm"))).exists()
+
+
+def test_they_are_printed_as_llvm_reads_them(tmp_path: Path) -> None:
+    toolchain = Toolchain("x86_64", tmp_path)
+    sample = calls()[::12] + [call for call in calls() if call.result.startswith("{")]
+    assert llc(toolchain, toolchain.translate(module_of(sample, EVERY_FEATURE), emit="llvm").decode()).exists()
+
+
+BYTES, FLOATS = "<16 x i8>", "<16 x float>"
+
+
+@pytest.mark.parametrize(
+    ("call", "features", "message"),
+    [
+        (Call("x86.ssse3.pshuf.b.128", BYTES, (BYTES, BYTES)), "", "needs the feature 'ssse3'"),
+        (Call("x86.aesni.aesenc.256", "<4 x i64>", ("<4 x i64>",) * 2), "+aes,+avx2", "needs the feature 'vaes'"),
+        (Call("x86.avx512.psrai.q.128", "<2 x i64>", ("<2 x i64>", "i32")), "+avx2", "needs the feature 'avx512f'"),
+        (Call("x86.sse.cmp.ss", "<4 x float>", ("<4 x float>",) * 2 + (("i8", "9"),)), "", "needs the feature 'avx'"),
+        (Call("x86.ssse3.pshuf.b.128", BYTES, (BYTES, "i32")), "+ssse3", "cannot take these types"),
+        (Call("x86.pclmulqdq", BYTES, (BYTES, BYTES, "i8")), "+pclmul", "must be a constant"),
+        (Call("x86.avx512.add.ps.512", FLOATS, (FLOATS, FLOATS, ("i32", "5"))), "+avx512f", "no rounding mode 5"),
+        (Call("x86.xtest", "i32", ()), "+rtm", "is not supported"),
+    ],
+    ids=str,
+)
+def test_refusals_name_the_intrinsic_and_the_cause(call: Call, features: str, message: str) -> None:
+    assert re.search(f"@llvm.{call.name}: .*{message}", refusal(call, features))
+
+
+def test_the_headers_functions_become_their_instructions(tmp_path: Path) -> None:
+    toolchain, source = Toolchain("x86_64", tmp_path), Path(__file__).parent / "selected.c"
+    assert badly_selected(toolchain, source, r"v?mov[au]ps|mov[lq] |ret|vzeroupper") == {}
+
+
+@on_the_host
+def test_a_conversion_stays_between_the_changes_of_rounding_mode(host: Toolchain) -> None:
+    source = r"""#include <xmmintrin.h>
+    int printf(const char *, ...);
+    volatile float half = 0.5f;
+    int main(void) {
+      __m128 x = _mm_set_ss(half);
+      _MM_SET_ROUNDING_MODE(_MM_ROUND_UP);
+      int up = _mm_cvtss_si32(x);
+      _MM_SET_ROUNDING_MODE(_MM_ROUND_DOWN);
+      printf("%d %d", up, _mm_cvtss_si32(x));
     }"""
-    text = host.translate(host.clang(host.file(".c", source), *FRONT_END_FLAGS[2]), emit="asm").decode()
-    mnemonics = [word for word in re.findall(r"(?m)^\t(\w+)", text) if word != "movaps"]
-    assert mnemonics == "mulps minps cvtps2dq punpcklbw psrlw paddq ret".split()
-
-
-def test_the_cases_cover_the_table(host: Toolchain, source: Path) -> None:
-    """Only rustc uses the packed comparisons: clang writes them as `fcmp`."""
-    used = set(re.findall(r"@llvm\.([\w.]+)", host.clang(source)))
-    assert INTRINSICS.keys() - used == {"x86.sse.cmp.ps", "x86.sse2.cmp.pd"}
+    assert host.run(host.link(host.compile_source(host.file(".c", source), 2))) == "1 0"

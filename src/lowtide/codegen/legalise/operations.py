@@ -99,6 +99,8 @@ def _expanded(b: Builder, node: Node, processor: Processor) -> Node | None:
         return None
     if node.op in _SHIFTS and (widened := _wider_shift(b, node, processor)):
         return widened
+    if node.op == ops.ROTL and (shuffled := _rotation_by_bytes(b, node, processor)):
+        return shuffled
     expansion = _BY_OPCODE.get(node.op)
     return (None if expansion is None else expansion(b, node)) or _by_rule(b, node, EXPANSIONS)
 
@@ -148,6 +150,16 @@ def _wider_shift(b: Builder, node: Node, processor: Processor) -> Node | None:
         return None
     x, amount = [b.resize(operand, integer(2 * lane.bits), signed=node.op == ops.ASHR) for operand in node.inputs]
     return b.resize(b.binary(node.op, x, amount), lane)
+
+
+def _rotation_by_bytes(b: Builder, node: Node, processor: Processor) -> Node | None:
+    """Rotate by whole bytes with a shuffle, if that is one instruction."""
+    (x, amount), size, count = node.inputs, node.type.lane.bits // 8, node.type.bits // 8
+    is_cheap = processor.vector_costs.get((ops.SHUFFLE, I8, ""), 1) == 1 or not amount.value % 32
+    if amount.op != ops.CONST or amount.value % 8 or size < 2 or not is_cheap or b.graph.layout.big_endian:
+        return None
+    picks = [index - index % size + (index - amount.value // 8) % size for index in range(count)]
+    return b.cast(vectors.rearrange(b.graph, b.cast(x, vector(I8, count)), picks), node.type)
 
 
 def _product(b: Builder, node: Node) -> Node | None:

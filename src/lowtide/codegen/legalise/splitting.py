@@ -44,7 +44,7 @@ class _Splitter:
     def run(self) -> None:
         graph = self._graph
         live = graph.sweep()
-        old = sorted([node for node in live if vectors.involves_vectors(node)], key=lambda node: node.id)
+        old = sorted([node for node in live if _is_split(node)], key=lambda node: node.id)
         phis = [node for node in old if node.op == ops.PHI]
         for phi in phis:
             part = self._natural(phi)
@@ -58,7 +58,7 @@ class _Splitter:
                 for own, value in zip(new, self._operand(operand, new[0].type), strict=True):
                     graph.add_input(own, value)
         for node in live:
-            if not vectors.involves_vectors(node) and any(x.type.is_vector for x in node.inputs):
+            if not _is_split(node) and any(x.type.is_vector for x in node.inputs):
                 graph.set_inputs(node, self._passed_on(node))
         for scalar, replacement in self._scalars:
             graph.replace(scalar, replacement)
@@ -68,7 +68,7 @@ class _Splitter:
         graph.sweep()
 
     def _passed_on(self, node: Node) -> list[Node]:
-        """The inputs of a call or a return, whose vectors are legal, or of a barrier, which takes any number."""
+        """The inputs of a call, a return or an intrinsic, whose vectors are whole, or of a barrier, which takes any."""
         inputs: list[Node] = []
         for x in node.inputs:
             if not x.type.is_vector:
@@ -93,6 +93,8 @@ class _Splitter:
             self._parts[node] = self._to_vector(node)
 
     def _to_scalar(self, node: Node) -> Node:
+        if node.op == ops.INTRINSIC:
+            return self._graph.pure_like(node, self._passed_on(node))
         [x] = node.inputs
         if node.op == ops.LANE:
             return self._regrouper.scalar(self._whole(x), node.index)
@@ -294,10 +296,11 @@ class _Splitter:
     def _as_bits(self, x: Node, type_: Type) -> Node:
         """A vector's bits as a scalar."""
         b, parts = self._b, self._whole(x)
+        is_whole_register = type_ is F128 and self._processor.vector_bits > 0 and x.type.lane is not I1
         if parts.lanes > 1 and x.type.lane is I1:
             if x.type.lanes <= 64 and (signs := self._signs(parts.nodes)):
                 return b.from_bits(signs, type_)
-        elif parts.lanes > 1 and _fills_a_register(x.type, type_):
+        elif (parts.lanes > 1 or is_whole_register) and _fills_a_register(x.type, type_):
             return self._graph.pure(ops.BITCAST, type_, self._operand(x, self._natural(x)))
         elif parts.lanes > 1 and x.type.bits > 64 and not x.type.bits % 64:
             parts = self._cast(x, vector(I64, x.type.bits // 64))
@@ -328,6 +331,10 @@ class _Splitter:
     def _cast_part(self, x: Node, part: Type) -> Node:
         is_safe_to_fold = not x.inputs or (x.op == ops.BITCAST and x.inputs[0].type.is_vector) or x.type is part
         return vectors.cast(self._graph, x, part) if is_safe_to_fold else self._graph.pure(ops.BITCAST, part, [x])
+
+
+def _is_split(node: Node) -> bool:
+    return node.op == ops.INTRINSIC or vectors.involves_vectors(node)
 
 
 def _select_masks(b: Builder, mask: Node, x: Node, y: Node) -> Node:

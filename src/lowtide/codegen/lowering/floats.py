@@ -31,8 +31,8 @@ OPCODES: Final = frozenset([*_ARITHMETIC, *_COMPARISONS, *TO_FLOAT, *TO_INTEGER,
 
 def needs_expansion(node: Node, abilities: Abilities) -> bool:
     sides = (node.type, node.inputs[0].type)
-    if abilities.converts_halves and node.op in (ops.FPEXT, ops.FPTRUNC):
-        return any(type_ is not F16 and type_ not in abilities.hard_floats for type_ in sides)
+    if F16 in sides and node.op in (ops.FPEXT, ops.FPTRUNC):
+        return not any(type_ in abilities.converts_halves for type_ in sides)
     for type_ in sides:
         if type_.is_float:
             if type_ not in abilities.hard_floats:

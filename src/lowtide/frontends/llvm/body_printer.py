@@ -11,8 +11,8 @@ from lowtide.frontends.llvm.placement import list_blocks
 from lowtide.frontends.llvm.spelling import Spelling, constant, function_attributes, overloading, vector_constant, words
 from lowtide.frontends.llvm.vector_printer import VectorPrinter
 from lowtide.ir import ops
+from lowtide.ir.attributes import TargetOperation
 from lowtide.ir.graph import Block, Node
-from lowtide.ir.intrinsic import INSTRUCTIONS
 from lowtide.ir.library import MATHS_SUFFIXES
 from lowtide.ir.module import Function
 from lowtide.ir.queries import suspends
@@ -156,6 +156,8 @@ class BodyPrinter:
         if node.op in (ops.CALL, ops.INVOKE):
             result: Type = node.site.signature.result.type
             return result
+        if node.op == ops.MACHINE and isinstance(node.aux, TargetOperation):
+            return node.aux.result
         return _EXCEPTION if node.op == ops.LANDING_PAD else node.type
 
     def _intrinsic(self, name: str, result: Type, *arguments: Argument) -> str:
@@ -303,11 +305,17 @@ class BodyPrinter:
     def plain_intrinsic(self, node: Node) -> str:
         return self._intrinsic(_PLAIN_INTRINSICS[node.op], node.type, *self._arguments(node.inputs))
 
-    def instruction(self, node: Node) -> str:
-        name, has_immediate = INSTRUCTIONS[node.name]
-        return self._intrinsic(
-            name, VOID, *([(I32, str(node.value))] if has_immediate else self._arguments(node.inputs))
-        )
+    def target_intrinsic(self, node: Node) -> str:
+        """Write an INTRINSIC or a MACHINE. One that lowering has made is named after its form, for dumps."""
+        operation = node.aux
+        if not isinstance(operation, TargetOperation):
+            return self._intrinsic(node.name, node.type, *self._arguments(node.inputs))
+        whole, leaves = operation.result, iter(node.inputs)
+        arguments = [(type_, self._assembled(type_, leaves)) for type_ in operation.parameters]
+        call = self._intrinsic(operation.name, whole, *arguments)
+        if node.op == ops.MACHINE or whole.bits:
+            return call
+        return self._leaf(whole, self._temporary(call), whole.leaves().index(node.type))
 
     def frame_walk(self, node: Node) -> str:
         name = "frameaddress.p0" if node.op == ops.FRAME_ADDRESS else "returnaddress"
@@ -394,7 +402,7 @@ _PRINTERS: Final[dict[int, Callable[[BodyPrinter, Node], str]]] = {
         ("ctpop ctlz cttz bswap rotl fabs fsqrt", BodyPrinter.overloaded),
         ("floor ceil roundzero round roundeven rint nearbyint fma", BodyPrinter.overloaded),
         (" ".join(ops.APPROXIMATE_MATHS), BodyPrinter.approximation),
-        ("splat build lane shuffle any partial_sums intrinsic", BodyPrinter.across_lanes),
+        ("splat build lane shuffle any partial_sums", BodyPrinter.across_lanes),
         ("masked_load masked_store compress_store gather scatter", BodyPrinter.across_lanes),
         ("phi", BodyPrinter.phi),
         ("result", BodyPrinter.result),
@@ -407,7 +415,7 @@ _PRINTERS: Final[dict[int, Callable[[BodyPrinter, Node], str]]] = {
         ("va_arg", BodyPrinter.next_argument),
         ("call invoke", BodyPrinter.call),
         ("stack_save stack_restore va_start va_copy set_jump long_jump rounding_mode", BodyPrinter.plain_intrinsic),
-        ("machine", BodyPrinter.instruction),
+        ("intrinsic machine", BodyPrinter.target_intrinsic),
         ("frame_address return_address", BodyPrinter.frame_walk),
         ("trap", BodyPrinter.trap),
         ("opaque", BodyPrinter.opaque),

@@ -11,6 +11,7 @@ from lowtide.ir import cfg, ops, requests
 from lowtide.ir.attributes import CallSite, Clauses, Parameter, Signature
 from lowtide.ir.graph import Node
 from lowtide.ir.idioms import hidden
+from lowtide.ir.intrinsic import wrong_types
 from lowtide.ir.queries import call_is
 from lowtide.ir.symbols import Symbol
 from lowtide.ir.types import I32, PTR, VOID, ArrayType, Type
@@ -133,9 +134,9 @@ def _intrinsic(parser: OperandParser, result: Type, flags_at: int) -> list[Node]
     if parser.peek() == "[":
         parser.skip_brackets()
     try:
-        intrinsic = parser.scope.intrinsic(name, tuple(notes))
+        intrinsic = parser.scope.intrinsic(name, tuple(notes), parser.function.attributes)
         if not intrinsic.accepts(arguments, result):
-            raise InputError("this intrinsic cannot take these types")
+            raise wrong_types()
         if name.startswith("llvm.va_start") and not parser.function.signature.variadic:
             raise InputError("this intrinsic needs a variadic function")
         if trap_function and name in _TRAPS:

@@ -1,7 +1,6 @@
 """Expand LLVM's portable intrinsics as they are read, which keeps the table of operations short."""
 
 import re
-from collections.abc import Mapping
 from typing import Final
 
 from lowtide.frontends.llvm.float_intrinsics import APPROXIMATIONS, ON_FLOATS, REASSOCIATED
@@ -19,8 +18,8 @@ MOST_FRAMES: Final = 1024
 _TYPE_SUFFIX: Final = re.compile(r"\.(?:v\d+)?[ifp]\d.*", re.DOTALL)
 
 
-def find(name: str, extra: Mapping[str, Intrinsic], notes: tuple[str, ...]) -> Intrinsic:
-    """Look an intrinsic up by its full name, among the portable ones and a target's.
+def find(name: str, notes: tuple[str, ...]) -> Intrinsic:
+    """Look a portable intrinsic up by its full name.
 
     `notes` has the call's metadata strings, and then "nsz", "afn", "reassoc" and "strictfp" if they apply to it.
     """
@@ -31,7 +30,7 @@ def find(name: str, extra: Mapping[str, Intrinsic], notes: tuple[str, ...]) -> I
     strict = find_strict(stem, notes) if "strictfp" in notes or stem.startswith("constrained.") else None
     approximation = APPROXIMATIONS.get(stem) if "afn" in notes and "strictfp" not in notes else None
     reordered = REASSOCIATED.get(stem) if "reassoc" in notes else None
-    found = extra.get(name) or strict or approximation or reordered or _PORTABLE.get(stem)
+    found = strict or approximation or reordered or _PORTABLE.get(stem)
     if stem.startswith("coro."):
         from lowtide.frontends.llvm.coroutine_intrinsics import COROUTINES
 

@@ -5,7 +5,6 @@ defines, then everything but function bodies, then the bodies.
 """
 
 import re
-from collections.abc import Mapping
 from functools import partial
 from typing import Final
 
@@ -18,7 +17,7 @@ from lowtide.frontends.llvm.type_parser import TypeParser
 from lowtide.ir.attributes import Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Graph
-from lowtide.ir.intrinsic import Intrinsic
+from lowtide.ir.intrinsic import Finder
 from lowtide.ir.layout import DataLayout
 from lowtide.ir.module import Deferred, Function, Module, Startup
 from lowtide.ir.monitor import Naming
@@ -57,7 +56,7 @@ class Reader:
         self,
         triple: str,
         default_layout: str,
-        intrinsics: Mapping[str, Intrinsic],
+        intrinsics: Finder,
         processor: Processor,
         naming: Naming | None = None,
         deferred: Deferred | None = None,

@@ -1,6 +1,6 @@
 """Hold what all the statements of one file share."""
 
-from collections.abc import Mapping
+from typing import Final
 
 from lowtide.frontends.llvm.arrays import Arrays
 from lowtide.frontends.llvm.flatten import Members
@@ -8,21 +8,23 @@ from lowtide.frontends.llvm.metadata import Metadata
 from lowtide.frontends.llvm.tokens import Source, Statement
 from lowtide.ir.attributes import Parameter
 from lowtide.ir.graph import Block
-from lowtide.ir.intrinsic import Intrinsic
+from lowtide.ir.intrinsic import CHANGES_ROUNDING, Finder, Intrinsic
 from lowtide.ir.module import Function, Module
 from lowtide.ir.symbols import Label, Symbol
 from lowtide.ir.types import Type
 from lowtide.support.errors import Place
 
+_SET_THE_ROUNDING_MODE: Final = ("fesetround", "fesetenv", "llvm.x86.sse.ldmxcsr", "llvm.aarch64.set.fpcr")
+
 
 class Scope:
     """The symbols, types, attribute groups and metadata of one file."""
 
-    def __init__(self, source: Source, module: Module, intrinsics: Mapping[str, Intrinsic]) -> None:
+    def __init__(self, source: Source, module: Module, intrinsics: Finder) -> None:
         self.source = source
         self.module = module
         self._target_intrinsics = intrinsics
-        self._intrinsics: dict[tuple[str, tuple[str, ...]], Intrinsic] = {}
+        self._intrinsics: dict[tuple[str, tuple[str, ...], frozenset[str]], Intrinsic] = {}
         self.metadata = Metadata(source)
         self.symbols: dict[str, Symbol] = {}  # by the name in the text, intrinsics included
         self.type_statements: dict[str, Statement] = {}
@@ -35,10 +37,13 @@ class Scope:
         self.label_places: dict[Label, Place] = {}
         self.blocks: dict[Function, dict[str, Block]] = {}
 
-    def intrinsic(self, name: str, notes: tuple[str, ...]) -> Intrinsic:
-        """Look an intrinsic up. The tables are imported on first use, as many small modules call none."""
-        if (name, notes) not in self._intrinsics:
+    def intrinsic(self, name: str, notes: tuple[str, ...], attributes: frozenset[str]) -> Intrinsic:
+        """Look an intrinsic up for a function. The tables are imported on first use, as many modules call none."""
+        key = name, notes, attributes
+        if key not in self._intrinsics:
             from lowtide.frontends.llvm.intrinsics import find
 
-            self._intrinsics[name, notes] = find(name, self._target_intrinsics, notes)
-        return self._intrinsics[name, notes]
+            if "strictfp" in attributes or any(setter in self.symbols for setter in _SET_THE_ROUNDING_MODE):
+                attributes |= {CHANGES_ROUNDING}
+            self._intrinsics[key] = self._target_intrinsics(name.removeprefix("llvm."), attributes) or find(name, notes)
+        return self._intrinsics[key]

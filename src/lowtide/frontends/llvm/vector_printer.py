@@ -58,9 +58,6 @@ class VectorPrinter:
             text = f"add {node.type} {self._temporary(text)}, {self._temporary(part)}" if text else part
         return text
 
-    def by_intrinsic(self, node: Node) -> str:
-        return self._intrinsic(node.name, node.type, *map(self._argument, node.inputs))
-
     def masked_load(self, node: Node) -> str:
         place, mask = self._place(node), self._argument(node.inputs[-1])
         verb = "gather" if node.op == ops.GATHER else "load"
@@ -94,7 +91,6 @@ _PRINTERS: Final[dict[int, Callable[[VectorPrinter, Node], str]]] = {
     ops.SHUFFLE: VectorPrinter.shuffle,
     ops.ANY: VectorPrinter.any,
     ops.PARTIAL_SUMS: VectorPrinter.partial_sums,
-    ops.INTRINSIC: VectorPrinter.by_intrinsic,
     **dict.fromkeys([ops.MASKED_LOAD, ops.GATHER], VectorPrinter.masked_load),
     **dict.fromkeys([ops.MASKED_STORE, ops.COMPRESS_STORE, ops.SCATTER], VectorPrinter.masked_store),
 }

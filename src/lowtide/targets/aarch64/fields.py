@@ -53,6 +53,12 @@ def _operand(index: int, *shifts: int) -> Callable[[str], Field]:
     )
 
 
+def _any_operand(option: str) -> Field:
+    """A field for an operand's register, whose option has the operand's index, its place in the word, and a view."""
+    index, shift, view = option.split()
+    return _operand(int(index), int(shift))(view)
+
+
 def _plain(text: Callable[[Instr], str], bits: Callable[[Instr], int]) -> Callable[[str], Field]:
     """A field that takes no option and names no symbol."""
     return lambda _: Field(text, lambda instr, _: bits(instr))
@@ -170,6 +176,7 @@ FIELDS: Final[Fields] = {
     "second": _operand(1, 5),  # these two follow a tied operand
     "third": _operand(2, 16),
     "only": _operand(0, 16),
+    "operand": _any_operand,
     "shift": _plain(
         lambda i: f", {i.condition} #{i.immediate}" if i.condition else "",
         lambda i: SHIFTS[i.condition] << 22 | i.immediate << 10,

@@ -118,7 +118,7 @@ _form("LDAR", "ldar{width:bh} {d}, [{last:x}]", 0x08DFFC00, operands="int = int"
 _form("STLR", "stlr{width:bh} {t}, [{last:x}]", 0x089FFC00, operands="int int")
 _form("LDAXR", "ldaxr{width:bh} {d}, [{last:x}]", 0x085FFC00, operands="int = int")
 _form("STLXR", "stlxr{width:bh} {status:w}, {t}, [{last:x}]", 0x0800FC00, operands="int = int int")
-family("{code:8}", 0, "", DMB=0xD50330BF, DSB=0xD503309F, ISB=0xD50330DF)
+family("{code:8}", 0, "", DMB=0xD50330BF)
 
 # Control.
 _form("B", "b {label:26}", 0x14000000)

@@ -68,7 +68,7 @@ class AArch64Selector(RiscSelector):
             "chain": self.chain,
             "branch": self.branch,
             "walk_frames": self.walk_frames,
-            "by_name": lambda node: self.make(node.name, store_size(node.type), *node.inputs, Immediate(node.value)),
+            "by_name": lambda node: self.make(node.name, store_size(node.type), *node.inputs),
         }
 
     def emit(self, form: Form, size: int, *operands: Operand, result: int = -1, which: int = 0) -> int:

@@ -7,16 +7,17 @@ from lowtide.codegen.abi import Abi
 from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Address, Instr, MachineFunction
 from lowtide.codegen.select import Selection, Selector
-from lowtide.codegen.target import Abilities, RoundingField, Target
+from lowtide.codegen.target import NO_FEATURES, PORTABLE_INSTRUCTIONS, Abilities, RoundingField, Target
 from lowtide.ir import ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Node
-from lowtide.ir.intrinsic import Intrinsic, instruction_with_immediate
+from lowtide.ir.intrinsic import CHANGES_ROUNDING, Intrinsic
 from lowtide.ir.processor import Processor, vector_cost_table
 from lowtide.ir.requests import BRANCH_TARGETS, SHADOW_STACK, SIGNED_RETURNS
 from lowtide.ir.types import F32, F64, I64
 from lowtide.objects.model import Branch, Machine, Unwind
+from lowtide.targets.aarch64.features import features_for
 from lowtide.targets.aarch64.fields import DISPLACEMENTS, OPPOSITES
 from lowtide.targets.aarch64.frame import AArch64Frame
 from lowtide.targets.aarch64.instructions import INSTRUCTIONS
@@ -27,12 +28,12 @@ from lowtide.targets.risc.forms import reach
 from lowtide.targets.risc.target import RiscTarget
 
 _NOP: Final = bytes.fromhex("1F2003D5")
-_WITH_IMMEDIATE: Final = {"DMB": 4, "DSB": 4, "ISB": 4, "HINT": 7}  # and how many bits it has
 # The registers x10 to x15 and x18 to x28 can be reserved, since they have no part in calls or in macros.
 _REFUSED_FEATURES: Final = (
     r"-fp-armv8|-neon|\+tagged-globals|\+(?:call-saved|fix-cortex|harden-sls|tpidr)[^,]*"
     r"|\+reserve-(?!x(?:1[0-589]|2[0-8])\b)[^,]*"
 )
+_REVERSALS: Final = [f"bitreverse.{type_}" for type_ in ("i32", "i64", "v8i8", "v16i8")]  # which `rbit` does
 _BTI_CALL, _BTI_JUMP = 34, 36  # hints, so that a processor without them does nothing
 _INTEGERS: Final = "i8 i16 i32 i64"
 _VECTOR_COSTS: Final = vector_cost_table(
@@ -56,8 +57,9 @@ _VECTOR_COSTS: Final = vector_cost_table(
 
 
 class AArch64Target(RiscTarget):
-    def __init__(self, abi: Abi, is_strictly_aligned: bool) -> None:
+    def __init__(self, abi: Abi, features: frozenset[str], is_strictly_aligned: bool) -> None:
         super().__init__(abi, INSTRUCTIONS)
+        self.features = features
         self.name = "aarch64"
         self.machine = Machine(
             big_endian=False,
@@ -75,18 +77,22 @@ class AArch64Target(RiscTarget):
             unaligned_access=not is_strictly_aligned,
             strictest_alignment=16,
             rounding=RoundingField("READ_FPCR", stores=False, shift=22, modes=(1, 2, 3, 0)),
-            converts_halves=True,
+            converts_halves=(F32, F64),
         )
         self.processor = Processor(
+            features=features,
             vector_bits=128,
             vector_costs=_VECTOR_COSTS,
             refused_features=_REFUSED_FEATURES,
             protections={name: name for name in (BRANCH_TARGETS, SIGNED_RETURNS, SHADOW_STACK)},
         )
-        intrinsics: dict[str, Intrinsic] = {}
-        for form, bits in _WITH_IMMEDIATE.items():
-            intrinsics |= instruction_with_immediate(f"aarch64.{form.lower()}", form, bits)
-        self.intrinsics = intrinsics
+
+    def intrinsic(self, name: str, attributes: frozenset[str]) -> Intrinsic | None:
+        if not name.startswith(("aarch64.", *PORTABLE_INSTRUCTIONS)) and name not in _REVERSALS:
+            return None
+        from lowtide.targets.aarch64.intrinsics.lookup import find  # whose tables most compiles never need
+
+        return find(name, features_for(attributes), CHANGES_ROUNDING in attributes)
 
     def selector(self, selection: Selection) -> Selector:
         return AArch64Selector(selection)
@@ -117,7 +123,7 @@ class AArch64Target(RiscTarget):
         return register_name(register, 8)
 
     def for_function(self, attributes: frozenset[str]) -> Target:
-        return _target_with(self.abi, "+strict-align" in attributes)
+        return _target_with(self.abi, features_for(attributes), "+strict-align" in attributes)
 
     def branch_target(self, of_call: bool) -> list[Instr]:
         return [make("HINT", [], [], immediate=_BTI_CALL if of_call else _BTI_JUMP)]
@@ -127,9 +133,9 @@ class AArch64Target(RiscTarget):
 
 
 @cache
-def _target_with(abi: Abi, is_strictly_aligned: bool) -> Target:
-    return AArch64Target(abi, is_strictly_aligned)
+def _target_with(abi: Abi, features: frozenset[str], is_strictly_aligned: bool) -> Target:
+    return AArch64Target(abi, features, is_strictly_aligned)
 
 
 def target_for(abi: Abi) -> Target:
-    return _target_with(abi, False)
+    return _target_with(abi, NO_FEATURES, False)

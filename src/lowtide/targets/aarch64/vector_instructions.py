@@ -31,10 +31,12 @@ _vectors(_THREE + "{size:124}", _BINARY, SMIN=0x4E206C00, SMAX=0x4E206400, UMIN=
 _vectors(_ACCUMULATING + "{size:124}", _TERNARY, MLA=0x4E209400, MLS=0x6E209400)
 _vectors(_TWO + ", {lanes_left:1248}", _UNARY, SHL=0x4F005400)
 _vectors(_TWO + ", {lanes_right:1248}", _UNARY, USHR=0x6F000400, SSHR=0x4F000400)
+_vectors("{d:.T}, {second:.T}, {lanes_right:1248}", _UPDATE, USRA=0x6F001400, SSRA=0x4F001400)
 
 # Bits.
 _vectors("{d:.16b}, {n:.16b}", _UNARY, MVN=0x6E205800, CNT=0x4E205800)
 _vectors("{d:.16b}, {n:.16b}, {m:.16b}", _BINARY, AND=0x4E201C00, ORR=0x4EA01C00, EOR=0x6E201C00, BIC=0x4E601C00)
+_vectors("{d:.16b}, {n:.16b}, {m:.16b}", _BINARY, ORN=0x4EE01C00)
 _vectors("{d:.16b}, {second:.16b}, {third:.16b}", _TERNARY, BSL=0x6E601C00)
 
 # Floats.
@@ -58,6 +60,8 @@ _vectors("{d:.2s}, {n:.2d}", _UNARY, FCVTN=0x0E616800)
 _vectors("{d:.W}, {n:.H}{widened:124}", _UNARY, SXTL=0x0F00A400, UXTL=0x2F00A400)
 _vectors("{d:.W}, {n:.T}{widened:124}", _UNARY, SXTL2=0x4F00A400, UXTL2=0x6F00A400)
 _vectors("{d:.H}, {n:.W}{size:124}", _UNARY, XTN=0x0E212800, SQXTN=0x0E214800, UQXTN=0x2E214800, SQXTUN=0x2E212800)
+_vectors("{d:.H}, {n:.W}, {lanes_right:124}", _UNARY, SHRN=0x0F008400)
+_vectors("{d:.W}, {n:.H}, {lanes_left:124}", _UNARY, USHLL=0x2F00A400, SSHLL=0x0F00A400)
 
 # Arithmetic that widens.
 _vectors("{d:.W}, {n:.H}, {m:.H}{size:124}", _BINARY, UADDL=0x2E200000, USUBL=0x2E202000, UMULL=0x2E20C000)
@@ -81,6 +85,8 @@ _vectors("{d}, {n:.H}{size:12}", _UNARY, UMINV_half=0x2E31A800, UMAXV_half=0x2E3
 _vectors(_THREE + "{size:1248}", _BINARY, ZIP1=0x4E003800, ZIP2=0x4E007800, UZP1=0x4E001800, UZP2=0x4E005800)
 _vectors(_THREE + "{size:1248}", _BINARY, TRN1=0x4E002800, TRN2=0x4E006800)
 _vectors(_TWO + "{size:124}", _UNARY, REV64=0x4E200800)
+_vectors(_TWO + "{size:12}", _UNARY, REV32=0x6E200800)
+_vectors(_TWO + "{size:1}", _UNARY, REV16=0x4E201800)
 _vectors("{d:.16b}, {n:.16b}, {m:.16b}, {code:11}", _BINARY, EXT=0x6E000000)
 _vectors("{d:.16b}, {table}, {m:.16b}", _BINARY, TBL=0x4E000000)
 _vectors("{d:.T}, {n:.L}{lane:1248}", _UNARY, DUP=0x4E000400)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Final
 
-from lowtide.codegen.select import Immediate
+from lowtide.codegen.select import Immediate, SelectedIntrinsic
 from lowtide.codegen.shuffles import shuffle_of
 from lowtide.ir import ops, vectors
 from lowtide.ir.arithmetic import decode_float
@@ -27,6 +27,7 @@ _RULES: Final = """
 (mul:i64 x y)                                   => (UMLAL_v:32 (SHL_v (UADDLP_v:32 (MUL_v:32 (REV64_v:32 x) y)) 32) (XTN_v:32 x) (XTN_v:32 y))
 ({add sub mul fadd fsub fmul fdiv} x y)         => ({ADD SUB MUL FADD FSUB FMUL FDIV}_v x y)
 ({add sub} z (mul x y))                         => ({MLA MLS}_v z x y)    if (< (width x) 64)
+(add z (intrinsic))                             => (accumulate self)
 (sub 0 x)                                       => (NEG_v x)
 ({sadd_sat uadd_sat ssub_sat usub_sat uavg} x y) => ({SQADD UQADD SQSUB UQSUB URHADD}_v x y)
 (sub ({smax umax} x y) ({smin umin} x y))       => ({SABD UABD}_v x y)
@@ -45,6 +46,9 @@ _RULES: Final = """
 ({and or xor} x y)                              => ({AND ORR EOR}_v x y)
 (xor x -1)                                      => (MVN_v x)
 (and x (xor y -1))                              => (BIC_v x y)
+(or x (xor y -1))                               => (ORN_v x y)
+(or (and m x) (and y (xor m -1)))               => (BSL_v m x y)
+(add z ({lshr ashr} x (const c)))               => ({USRA SSRA}_v z x c)    if (all c (< c (width x)))
 (shl x n)                                       => (USHL_v x n)
 ({lshr ashr} x n)                               => ({USHL SSHL}_v x (NEG_v n))
 ({shl lshr ashr} x (const c))                   => ({SHL USHR SSHR}_v x c)    if (all c (< c (width x)))
@@ -76,6 +80,8 @@ _RULES: Final = """
 (add:{i16 i32 i64} z (add (and x {0xff 0xffff 0xffffffff}) (lshr x {8 16 32}))) => (UADALP_v:{8 16 32} z x)
 (add:{i16 i32 i64} z (add (ashr (shl x {8 16 32}) {8 16 32}) (ashr x {8 16 32}))) => (SADALP_v:{8 16 32} z x)
 (trunc x)                                       => (XTN_v x)
+(trunc ({lshr ashr} x (const c)))               => (SHRN_v x c)    if (all c (<= c (width self)))
+(shl ({zext sext} x) (const c))                 => ({USHLL SSHLL}_v:x x c)    if (< c (width x))
 (trunc (umin x (const c)))                      => (UQXTN_v x)    if (== c (ones self))
 (trunc (smin (smax x 0) (const c)))             => (SQXTUN_v x)    if (== c (ones self))
 (trunc (smax (smin x (const c)) 0))             => (SQXTUN_v x)    if (== c (ones self))
@@ -114,6 +120,15 @@ def filled(selector: RiscSelector, scalar: Node) -> Node | int:
 def across(selector: RiscSelector, node: Node) -> int:
     """Select an INTRINSIC, which `reductions` has named after its form."""
     return selector.make(node.name, node.type.lane.bits // 8, *node.inputs)
+
+
+def accumulate(selector: RiscSelector, node: Node) -> int:
+    """Select a sum with an intrinsic. It may have a form that adds its result to another value."""
+    for total, term in (node.inputs, node.inputs[::-1]):
+        if isinstance(term.aux, SelectedIntrinsic) and selector.can_fold(term):
+            if (result := term.aux.accumulate(selector, total, term.inputs)) is not None:
+                return result
+    return selector.make("ADD_v", node.type.lane.bits // 8, *node.inputs)
 
 
 def signs(selector: RiscSelector, mask: Node) -> int:
@@ -171,8 +186,9 @@ def shuffle(selector: RiscSelector, node: Node) -> Node | int:
             for variant in (0, 1):
                 if pair := match(size, variant):
                     return make(f"{name}{variant + 1}_v", size, *pair)
-        if size < 8 and (pair := wanted.mirrors(size, 8)):
-            return make("REV64_v", size, pair[0])
+        for group in (8, 4, 2):
+            if size < group and (pair := wanted.mirrors(size, group)):
+                return make(f"REV{8 * group}_v", size, pair[0])
     for size in (8, 4, 2, 1):
         if insertion := wanted.inserts(size):
             return _insert(selector, size, *insertion)
@@ -185,6 +201,7 @@ def shuffle(selector: RiscSelector, node: Node) -> Node | int:
 
 
 HELPERS: Final[dict[str, Callable[[RiscSelector, Node], Node | int]]] = {
+    "accumulate": accumulate,
     "across": across,
     "extreme": extreme,
     "filled": filled,

@@ -57,7 +57,6 @@ class SparcTarget(RiscTarget):
             narrowest_exchange=32,
             call_float_support=quads.call_support,
         )
-        self.intrinsics = {}
 
     def selector(self, selection: Selection) -> Selector:
         return SparcSelector(selection)

@@ -6,7 +6,8 @@ instructions, rules, selector   scalar code
 vector_instructions, vectors    the tables for vectors, which load only when a function has some
 vector_selector                 their selector, which is built on `masks` and `operands`
 shuffles, wide_shuffles         the choice of instructions for a shuffle
-group_sums, intrinsics          sums of neighbouring lanes, and the intrinsics of SSE and SSE2
+idioms, group_sums              what several operations on vectors are one instruction for
+intrinsics/                     the intrinsics, which load only when a module calls one
 frame, peepholes, upper_halves  what follows register allocation; `jumps` follows layout
 system_v, elf, loading          the ABI, the object format, and what the JIT needs
 """

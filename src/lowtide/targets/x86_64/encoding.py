@@ -22,6 +22,7 @@ The encoding is in the manner of Intel's manual:
     lane=4        the bytes of the result that one bit of a mask governs
     source=4      the bytes of an operand's lane, if they differ. It sets EVEX.W when it is 8, and is what is broadcast
     index=2       the address has a vector index, whose length is the instruction's divided by this
+    round=0       EVEX gives this rounding mode in place of the length, and suppresses exceptions
 
 A form's traits say whether it has a VEX or an EVEX prefix. One that may have either takes the shorter that will do.
 """
@@ -100,13 +101,14 @@ class Recipe:
         self.addend = self.modrm = self.immediate = self.vvvv = ""
         self.evex_w = False
         self.lengths: list[int] = []  # in bytes
-        numbers = {"lane": 0, "index": 0}
+        numbers = {"lane": 0, "index": 0, "round": -1}
         for word in form.encoding.split():
             if "=" in word:
                 numbers[word[:-2]] = int(word[-1])
             else:
                 self._add_word(word, size)
         self.lane = numbers["lane"]
+        self.rounding = numbers["round"]
         self.source_lane = numbers.get("source", self.lane)
         self.evex_w |= self.source_lane == 8 or bool(self.rex)
         self.lengths = self.lengths or ([16, 32, 64] if form.traits & PACKED else [16])
@@ -228,7 +230,8 @@ def _encode_with_vex(instr: Instr, form: X86Form, recipe: Recipe, code: Code) ->
         broadcasts = address is not None and address.mode == BROADCAST
         unit = recipe.source_lane if broadcasts or form.traits & BY_LANE else recipe.memory_size
         mask = ENCODINGS[instr.uses[0]] if form.traits & MASKED else 0
-        last = bool(form.traits & ZEROING) << 7 | recipe.length // 32 << 5 | broadcasts << 4 | mask
+        length = recipe.length // 32 << 1 | broadcasts if recipe.rounding < 0 else recipe.rounding << 1 | 1
+        last = bool(form.traits & ZEROING) << 7 | length << 4 | mask
         first = extensions | (register < 16) << 4 | opcode_map
         data += bytes([0x62, first, recipe.evex_w << 7 | vvvv_and_prefix | 4, last | (max(vvvv, index) < 16) << 3])
     else:

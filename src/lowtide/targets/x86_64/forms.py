@@ -2,7 +2,7 @@
 
 There are two tables with the same names: one for functions that have AVX, and one for those that do not. An SSE
 instruction is declared once, with AVX's three operands. Its legacy form, whose result overwrites an operand,
-and its masked forms follow from that.
+and its masked and rounded forms follow from that.
 """
 
 from functools import cache
@@ -10,13 +10,14 @@ from typing import Final
 
 from lowtide.codegen.constraints import FLOAT_BANK, Notation, RegisterClass, ScaledClass, register_class
 from lowtide.codegen.machine import COMMUTES, REMATERIALISES
-from lowtide.targets.x86_64.encoding import EVEX, LEGACY, MASKED, VEX, ZEROING, X86Form
+from lowtide.targets.x86_64.encoding import BROADCASTS, EVEX, LEGACY, MASKED, PACKED, VEX, ZEROING, X86Form
 from lowtide.targets.x86_64.registers import MASK, R10, RAX, RCX, RDI, RDX, XMM
 
 FORMS: Final[dict[str, X86Form]] = {}
 AVX_FORMS: Final[dict[str, X86Form]] = {}
 
 EVERY_ENCODING: Final = LEGACY | VEX | EVEX
+ROUNDINGS: Final = ("rn-sae", "rd-sae", "ru-sae", "rz-sae", "sae")  # the last is for what does not round
 
 
 def _notation(members: frozenset[int] | None) -> Notation:
@@ -56,6 +57,11 @@ def declare_sse(name: str, template: str, encoding: str, operands: str, traits: 
         _OPERANDS[name] = operands
 
 
+def declare_legacy(name: str, template: str, encoding: str, operands: str, traits: int) -> None:
+    """Declare an instruction on vector registers that AVX has no encoding for, and so uses as it is."""
+    FORMS[name] = AVX_FORMS[name] = X86Form(name, template, encoding, _VEX_REGISTERS.read(operands), traits | LEGACY)
+
+
 def _legacy_form(name: str, template: str, encoding: str, operands: str, traits: int) -> X86Form:
     """The form from before AVX, whose result overwrites the operand that AVX names in `vvvv`."""
     if "NDS" in encoding:
@@ -85,3 +91,18 @@ def masked(form: X86Form, zeroing: bool) -> X86Form:
     variant = X86Form(form.name + ("_z" if zeroing else "_k"), form.template, form.encoding, constraints, traits)
     variant.first_operand += bool(kept)
     return variant
+
+
+@cache
+def rounded(form: X86Form, mode: str) -> X86Form:
+    """The form that raises no exceptions and has its own rounding mode, one of `ROUNDINGS`. It cannot read memory."""
+    name, operands = f"{form.name}_{mode}", _OPERANDS[form.name].replace(":slot", "")
+    first, comma, rest = form.template.replace("{x}", "").partition(", ")
+    if "{i}" in first or operands.endswith(" int"):  # an immediate or an integer is written before the mode
+        template = f"{first}, {{{mode}}}, {rest}"
+    else:
+        template = first.replace(" ", f" {{{mode}}}, ", 1) + comma + rest
+    lengths = " 512" if form.traits & PACKED and "128" not in form.encoding.split() else ""
+    encoding = f"{form.encoding}{lengths} round={ROUNDINGS.index(mode) % 4}"
+    _OPERANDS[name] = operands
+    return X86Form(name, template, encoding, _ANY_REGISTERS.read(operands), form.traits & ~(VEX | BROADCASTS))

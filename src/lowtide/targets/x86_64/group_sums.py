@@ -32,7 +32,7 @@ def word_product(b: Builder, node: Node, processor: Processor) -> Node | None:
     if x is None or y is None or any(user.op == ops.PARTIAL_SUMS for user in node.uses):
         return None
     words = [b.cast(factor, vector(I16, 2 * node.type.lanes)) for factor in (node.inputs[0], b.resize(y, I32))]
-    return vectors.concatenate(b.graph, _each_register(b, "PMADDWD", I32, words, processor))
+    return vectors.concatenate(b.graph, each_register(b, "PMADDWD", I32, words, processor))
 
 
 def _of_bytes(b: Builder, x: Node, processor: Processor) -> Node | None:
@@ -68,10 +68,10 @@ def _of_products(b: Builder, x: Node, processor: Processor) -> Node | None:
 
 def _by_register(b: Builder, form: str, lane: Type, operands: list[Node], processor: Processor) -> Node:
     """Apply an instruction to each register's worth of its operands, and add up the results."""
-    return reduce(b.add, _each_register(b, form, lane, operands, processor))
+    return reduce(b.add, each_register(b, form, lane, operands, processor))
 
 
-def _each_register(b: Builder, form: str, lane: Type, operands: list[Node], processor: Processor) -> list[Node]:
+def each_register(b: Builder, form: str, lane: Type, operands: list[Node], processor: Processor) -> list[Node]:
     whole = operands[0].type
     bits = min(whole.bits, processor.vector_bits)
     step, results = bits // whole.lane.bits, []

@@ -104,6 +104,7 @@ declare("ANDN", "andn{s} {m}, {u}, {d}", "S 0F 38 F2 NDS /d", "int = int int:slo
 declare("BLSR", "blsr{s} {m}, {d}", "S 0F 38 F3 NDD /1", "int = int:slot", VEX | SETS_FLAGS)
 declare("BLSI", "blsi{s} {m}, {d}", "S 0F 38 F3 NDD /3", "int = int:slot", VEX | SETS_FLAGS)
 declare("BZHI", "bzhi{s} {u}, {m}, {d}", "S 0F 38 F5 NDS /d", "int = int int:slot", VEX | SETS_FLAGS)
+declare("RORX", "rorx{s} {i}, {m}, {d}", "F2 S 0F 3A F0 /d ib", "int = int:slot", VEX)
 declare("PDEP", "pdep{s} {m}, {u}, {d}", "F2 S 0F 38 F5 NDS /d", "int = int int:slot", VEX)
 declare("PEXT", "pext{s} {m}, {u}, {d}", "F3 S 0F 38 F5 NDS /d", "int = int int:slot", VEX)
 for _name, _prefix in (("shlx", "66"), ("shrx", "F2"), ("sarx", "F3")):
@@ -116,6 +117,8 @@ for _name, _opcode in _FUSED.items():
         declare_sse((_name + _kind).upper(), _template, _encoding, "float:0 = float float float:slot", VEX | EVEX)
 _sse("ROUNDSS", "roundss|rndscaless {i}, {m:4}, {u}, {d}", "66 0F 3A 0A NDS /d ib", "float = float float")
 _sse("ROUNDSD", "roundsd|rndscalesd {i}, {m:8}, {u}, {d}", "66 EW 0F 3A 0B NDS /d ib", "float = float float")
+declare_sse("FROM_HALF", "cvtph2ps {m}, {d}", "66 0F 38 13 /d", "float = float", VEX | EVEX)
+declare_sse("TO_HALF", "cvtps2ph {i}, {u}, {d}", "66 0F 3A 1D /u ib", "float = float", VEX | EVEX)
 declare("VZEROUPPER", "vzeroupper", "C5 F8 77")
 
 # Comparisons.
@@ -124,6 +127,7 @@ declare("CMP_i", "cmp{s} {i}, {m}", "S 80+x /7 iz", "int:slot", SETS_FLAGS)
 declare("TEST", "test{s} {u}, {m}", "S 84+w /u", "int int:slot", SETS_FLAGS)
 declare("TEST_i", "test{s} {i}, {m}", "S F6+w /0 iz", "int:slot", SETS_FLAGS)
 declare("BT", "bt{s} {u}, {m}", "S 0F A3 /u", "int int", SETS_FLAGS | WORD)
+declare("BT_i", "bt{s} {i}, {m}", "S 0F BA /4 ib", "int", SETS_FLAGS | WORD)
 declare("SET", "set{c} {d:1}", "0F 90+c /0", "int =")
 
 # Scalar floats, and moves of whole vector registers.
@@ -191,12 +195,7 @@ declare("XCHG", "xchg{s} {d}, {m}", "S 86+w /d", "int:0 = int")
 declare("XADD", "lock xadd{s} {d}, {m}", "S F0 0F C0+w /d", "int:0 = int", SETS_FLAGS)
 declare("CMPXCHG", "lock cmpxchg{s} {u}, {m}", "S F0 0F B0+w /u", "rax = int rax", SETS_FLAGS)
 declare("MFENCE", "mfence", "0F AE F0")
-declare("LFENCE", "lfence", "0F AE E8")
-declare("SFENCE", "sfence", "0F AE F8")
-declare("CLFLUSH", "clflush {m}", "0F AE /7")
-declare_sse("LDMXCSR", "ldmxcsr {m}", "0F AE /2", "", LEGACY | VEX)
 declare_sse("STMXCSR", "stmxcsr {m}", "0F AE /3", "", LEGACY | VEX)
-declare("PAUSE", "pause", "F3 90")
 
 # Control.
 declare("JCC", "j{c} {t}", "0F 80+c cd", traits=BRANCHES)

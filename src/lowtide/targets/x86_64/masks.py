@@ -28,6 +28,7 @@ _PREDICATES: Final = {
     ops.FULE: (10, 5),
     ops.FONE: (12, 12),
 }
+_MASKABLE: Final = (ops.SHUFFLE, ops.SPLAT, ops.INTRINSIC)  # besides what works lane by lane
 _EACH_BYTE: Final = 0x0101010101010101
 _LANE_NUMBERS: Final = 0x0706050403020100
 
@@ -71,7 +72,7 @@ class MaskSelector(OperandSelector):
         """Select between two vectors, by masking the instruction that makes the first if that can be done."""
         size, chosen = register_size(x.type), self.register(mask)
         value: Node | int = x
-        if self.can_fold(x) and (vectors.works_lane_by_lane(x.op) or x.op == ops.SHUFFLE or x.op == ops.SPLAT):
+        if self.can_fold(x) and (vectors.works_lane_by_lane(x.op) or x.op in _MASKABLE):
             kept, start = None if y.is_const(0) else self.register(y), len(self.code)
             value = self.select(x)
             if len(self.code) > start and self._can_merge(self.code[-1], value, x, kept):

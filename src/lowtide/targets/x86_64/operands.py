@@ -16,7 +16,7 @@ from lowtide.ir.types import I1, I8, I32, I64, Type, vector
 from lowtide.rules.matching import RuleTable
 from lowtide.targets.x86_64 import vector_instructions  # noqa: F401
 from lowtide.targets.x86_64.cpus import AVX512
-from lowtide.targets.x86_64.encoding import BROADCAST, BROADCASTS, EVEX, PACKED, X86Form
+from lowtide.targets.x86_64.encoding import BROADCAST, BROADCASTS, EVEX, PACKED, VEX, X86Form
 from lowtide.targets.x86_64.forms import masked
 from lowtide.targets.x86_64.registers import MASK
 from lowtide.targets.x86_64.selector import X86Selector
@@ -136,7 +136,7 @@ class OperandSelector(X86Selector):
         if store_size(node.type) < recipe.memory_size:
             return None
         if node.op == ops.LOAD:
-            is_aligned = "avx" in self.features or recipe.memory_size < 16 or node.value >= 16
+            is_aligned = form.traits & (VEX | EVEX) or recipe.memory_size < 16 or node.value >= 16
             return node if is_aligned and self.can_fold(node) else None
         is_pooled = vectors.is_constant(node) and not (node.is_const(0) or node.is_const(-1))
         return node if is_pooled and self.constant_home is None else None

@@ -12,7 +12,9 @@ _SET_ZERO_AND_SIGN: Final = frozenset(
 )
 _READ_THE_CARRY: Final = frozenset(FORMS[name] for name in ("ADC", "ADC_i", "SBB", "SBB_i"))
 _MOVES: Final = frozenset(FORMS[name] for name in ("MOV", "MOV_m", "MOV_mi", "LEA"))
-_COMPARES: Final = frozenset([AVX_FORMS["FCMP"], *(FORMS[name] for name in ("CMP", "CMP_i", "TEST", "TEST_i", "FCMP"))])
+_COMPARES: Final = frozenset(
+    [AVX_FORMS["FCMP"], *(FORMS[name] for name in ("CMP", "CMP_i", "TEST", "TEST_i", "BT_i", "FCMP"))]
+)
 
 
 def untie(instr: Instr, fuel: Fuel) -> Instr:
@@ -53,7 +55,10 @@ def simplify_flags(code: list[Instr], fuel: Fuel) -> list[Instr]:
 
 
 def _without_repeated_compares(code: list[Instr], fuel: Fuel) -> list[Instr]:
-    """Drop a comparison whose result is still in the flags. Selection makes one for each user of a condition."""
+    """Drop a comparison whose result is still in the flags. Selection makes one for each user of a condition.
+
+    A carry that has been set in a register is still in the flags too, as if its test had been made.
+    """
     kept = []
     last_compare: Instr | None = None
     for instr in code:
@@ -61,6 +66,8 @@ def _without_repeated_compares(code: list[Instr], fuel: Fuel) -> list[Instr]:
             if last_compare is not None and last_compare.key() == instr.key() and fuel.spend():
                 continue
             last_compare = instr
+        elif instr.form is FORMS["SET"] and instr.condition == "b" and last_compare is None:
+            last_compare = Instr(FORMS["BT_i"], [], list(instr.defs), 4)
         elif last_compare is not None:
             changes_flags = isinstance(instr.form, X86Form) and instr.form.writes_flags
             if changes_flags or any(register in last_compare.uses for register in instr.defs):

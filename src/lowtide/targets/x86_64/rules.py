@@ -36,6 +36,7 @@ _RULES: Final = """
 (and:word x {0xff 0xffff})               => ({MOVZX8 MOVZX16} x)
 (and:word (load p) {0xff 0xffff})        => ({MOVZX8 MOVZX16} (address p))
 (and:i64 x 0xffffffff)                   => (MOV:32 x)
+(and s@(signs x) (const c))              => s    if (all (< 1 (width x)) (<= 16 (size x)) (== (+ c 1) (<< 1 (lanes x))))
 (mul:word x {6 10 12 18 20 24 36 40 72}) => (SHL_i (LEA (scaled x x {2 4 2 8 4 2 8 4 8} 0)) {1 1 2 1 2 3 2 3 3})
 (add:word (mul x {3 5 9}) (const c))     => (LEA (scaled x x {2 4 8} (signed c)))    if (fits (signed c) 32)
 (mul:word x {3 5 9})                     => (LEA (scaled x x {2 4 8} 0))
@@ -138,11 +139,17 @@ _BY_FEATURE: Final = {
 ({shl lshr ashr} x y)                    => ({SHLX SHRX SARX} y x)
 ({shl lshr ashr}:word x (and y (const c))) => ({SHLX SHRX SARX} y x)    if (== c (- (width x) 1))
 ({shl lshr ashr}:i64 x (zext y))         => ({SHLX SHRX SARX} y x)    if (< 1 (width y))
+(rotl:word x (const c))                  => (RORX x (& (- 0 c) (- (width x) 1)))
 (and:word x ({add xor} (shl {1 -1} y) -1)) => (BZHI y x)
 """,
     "sse4.1": """
 ({floor ceil roundzero roundeven rint nearbyint}:f32 x) => (ROUNDSS x x {9 10 11 8 4 12})
 ({floor ceil roundzero roundeven rint nearbyint}:f64 x) => (ROUNDSD x x {9 10 11 8 4 12})
+""",
+    "f16c": """
+# These convert four lanes. The other three are cleared, so that they raise no exceptions.
+(fpext:f32 x:f16)                        => (FROM_HALF (TO_SSE32 (MOVZX16 (FROM_SSE32 x))))
+(fptrunc:f16 x:f32)                      => (TO_HALF (TO_SSE32:32 (FROM_SSE32:32 x)) 4)
 """,
     "fma": """
 (fma x y z)                                                => (fuse FMADD x y z)

@@ -7,11 +7,12 @@ from lowtide.codegen.abi import Abi
 from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Instr, MachineFunction
 from lowtide.codegen.select import Selection, Selector
-from lowtide.codegen.target import NATIVE, Abilities, RoundingField, Target
+from lowtide.codegen.target import NATIVE, PORTABLE_INSTRUCTIONS, Abilities, RoundingField, Target
 from lowtide.ir import ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Node
+from lowtide.ir.intrinsic import CHANGES_ROUNDING, Intrinsic
 from lowtide.ir.types import F32, F64, F80, F128, I32, I64
 from lowtide.objects.model import Branch, Code, Machine, Unwind
 from lowtide.targets.x86_64 import encoding, jumps
@@ -19,7 +20,6 @@ from lowtide.targets.x86_64.cpus import AVX512, CPUS, argument_bits, features_fo
 from lowtide.targets.x86_64.features import processor_with
 from lowtide.targets.x86_64.frame import X86Frame
 from lowtide.targets.x86_64.instructions import FORMS
-from lowtide.targets.x86_64.intrinsics import INTRINSICS
 from lowtide.targets.x86_64.registers import DWARF_NUMBERS, RSP, register_name, with_avx
 from lowtide.targets.x86_64.rules import rules_with
 from lowtide.targets.x86_64.selector import X86Selector
@@ -58,13 +58,13 @@ class X86Target(Target):
         self.abilities = Abilities(
             lacks=dict.fromkeys(lacking, (I32, I64)),
             hard_floats=(F32, F64, F80),
+            converts_halves=(F32,) if "f16c" in features else (),
             atomic_updates=frozenset(["xchg", "add", "sub"]),
             widest_move=F128,
             unaligned_access=True,
             rounding=RoundingField("STMXCSR", stores=True, shift=13, modes=(1, 3, 2, 0)),
         )
         self.processor = processor_with(features, argument_bits)
-        self.intrinsics = INTRINSICS
         self.function_alignment = self.loop_alignment = 16
 
     def for_cpu(self, name: str) -> Target:
@@ -86,13 +86,19 @@ class X86Target(Target):
 
         return VectorSelector(selection, self._rules, self.features, self.registers)
 
-    def vector_idiom(self, builder: Builder, node: Node) -> Node | None:
-        is_slow_product = node.op == ops.MUL and self.processor.vector_costs[ops.MUL, I32, ""] > 1
-        if node.op != ops.PARTIAL_SUMS and not is_slow_product:
+    def intrinsic(self, name: str, attributes: frozenset[str]) -> Intrinsic | None:
+        if not name.startswith(("x86.", *PORTABLE_INSTRUCTIONS)):
             return None
-        from lowtide.targets.x86_64.group_sums import grouped, word_product
+        from lowtide.targets.x86_64.intrinsics.lookup import find  # whose tables most compiles never need
 
-        return (word_product if is_slow_product else grouped)(builder, node, self.processor)
+        return find(name, self.for_function(attributes).features, CHANGES_ROUNDING in attributes)
+
+    def vector_idiom(self, builder: Builder, node: Node) -> Node | None:
+        if node.op != ops.PARTIAL_SUMS and node.op != ops.MUL and node.op != ops.BUILD:
+            return None
+        from lowtide.targets.x86_64.idioms import idiom_for
+
+        return idiom_for(builder, node, self.processor)
 
     def frame(self, machine: MachineFunction, fuel: Fuel) -> Frame:
         return X86Frame(machine, self.registers, fuel, "avx" in self.features)

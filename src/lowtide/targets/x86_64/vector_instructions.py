@@ -10,7 +10,7 @@ from typing import Final, NamedTuple
 from lowtide.codegen.machine import COMMUTES, REMATERIALISES
 from lowtide.rules.syntax import expand_groups
 from lowtide.targets.x86_64.encoding import BROADCASTS, BY_LANE, EVEX, LEGACY, MASKED, PACKED, SETS_FLAGS, VEX
-from lowtide.targets.x86_64.forms import EVERY_ENCODING, declare, declare_sse
+from lowtide.targets.x86_64.forms import EVERY_ENCODING, declare, declare_legacy, declare_sse
 
 
 class Shape(NamedTuple):
@@ -22,7 +22,7 @@ class Shape(NamedTuple):
     traits: int = 0
 
 
-_SHAPES: Final = {
+SHAPES: Final = {
     "unary": Shape("OP {m}, {d}", "/d", "vec = vec:slot", BROADCASTS),
     "unary_i": Shape("OP {i}, {m}, {d}", "/d ib", "vec = vec:slot", BROADCASTS),
     "binary": Shape("OP {m}, {u}, {d}", "NDS /d", "vec = vec vec:slot", BROADCASTS),
@@ -49,6 +49,7 @@ _SHAPES: Final = {
     "compress": Shape("OP {u}, {d}", "/u", "vec = vec"),
     "compress_m": Shape("OP {u}, {m}", "/u", "vec", BY_LANE),
     "move_lane": Shape("OP {m}, {u}, {d}", "NDS /d 128", "vec = vec vec"),
+    "insert_float": Shape("OP {i}, {m}, {u}, {d}", "NDS /d ib 128", "vec = vec vec"),
     "broadcast": Shape("OP {m:$}, {d}", "/d lane=$", "vec = float:slot"),
     "broadcast_int": Shape("OP {m:$}, {d}", "/d", "vec = int"),
     "broadcast_pool": Shape("OP {m:$}, {d}", "/d lane=$", "vec =", REMATERIALISES),
@@ -71,6 +72,7 @@ _SHAPES: Final = {
 _PREFIXES: Final = {
     "any": EVERY_ENCODING,
     "legacy": LEGACY,
+    "never-vex": LEGACY,  # even in a function that has AVX
     "vex": VEX,
     "evex": EVEX,
     "no-legacy": VEX | EVEX,
@@ -181,6 +183,7 @@ cvt{udq2pd tps2qq tps2uqq}  widen           evex        {F3 66 66} 0F {7A 7A 78}
 cvt{pd2ps tpd2dq pd2dq}     narrow          any         {66 66 F2} 0F {5A E6 E6}
 cvt{qq2ps tpd2udq}          narrow          evex        0F {5B 78}
 cvtuqq2ps                   narrow          evex        F2 0F 7A
+cvtph2ps                    extend.2        no-legacy   66 0F 38 13 lane=4
 pmovsx{bw bd bq wd wq dq}   extend.{2 4 8 2 4 2}    any     66 0F 38 2{0 1 2 3 4 5} lane={2 4 8 4 8 8}
 pmovzx{bw bd bq wd wq dq}   extend.{2 4 8 2 4 2}    any     66 0F 38 3{0 1 2 3 4 5} lane={2 4 8 4 8 8}
 pmov{wb db qb dw qw qd}     truncate.{2 4 8 2 4 2}  evex    F3 0F 38 3{0 1 2 3 4 5} lane={1 1 1 2 2 4}
@@ -195,7 +198,8 @@ pshufb                      binary          any         66 0F 38 00 lane=1
 pshuf{lw hw}                unary_i         any         {F2 F3} 0F 70 lane=2
 shufps                      binary_i        any         0F C6 lane=4
 palignr                     binary_i        any         66 0F 3A 0F lane=1
-movss                       move_lane       any         F3 0F 10
+movs{s d}                   move_lane       any         {F3 F2} 0F 10 source={4 8}
+insertps                    insert_float    any         66 0F 3A 21
 
 # Shuffles of the whole register. The indices are the first operand, or in `permt2` the second.
 perm{d q}                   binary          {no-legacy evex}  66 0F 38 36 256 512 lane={4 8}
@@ -252,21 +256,25 @@ _ON_TWO_MASKS: Final = [
 ]
 
 
-def _declare_row(row: str) -> None:
+def declare_rows(rows: str, shapes: dict[str, Shape]) -> None:
+    for line in rows.splitlines():
+        for row in filter(None, expand_groups(line)):
+            _declare_row(row, shapes)
+
+
+def _declare_row(row: str, shapes: dict[str, Shape]) -> None:
     title, family, prefixes, encoding = row.split(maxsplit=3)
     mnemonic, underscore, suffix = title.partition("_")
     kind, _, number = family.partition(".")
-    shape = _SHAPES[kind]
+    shape = shapes[kind]
     template, tail, operands = [text.replace("$", number) if number else text for text in shape[:3]]
     name = mnemonic.partition("|")[0].upper() + underscore + suffix
     traits = _PREFIXES[prefixes] | shape.traits | PACKED
-    declare_sse(name, template.replace("OP", mnemonic), f"{encoding} {tail}", operands, traits)
+    declare_form = declare_legacy if prefixes == "never-vex" else declare_sse
+    declare_form(name, template.replace("OP", mnemonic), f"{encoding} {tail}", operands, traits)
 
 
-for _line in _ROWS.splitlines():
-    for _row in filter(None, expand_groups(_line)):
-        _declare_row(_row)
-
+declare_rows(_ROWS, SHAPES)
 declare("KMOV", "kmovq {m}, {d}", "W 0F 90 /d", "mask = mask:slot", VEX)
 declare("KMOV_pool", "kmovq {m}, {d}", "W 0F 90 /d", "mask =", VEX | REMATERIALISES)
 declare("KSTORE", "kmovq {u}, {m}", "W 0F 91 /u", "mask", VEX)

@@ -4,14 +4,14 @@ from typing import Final
 
 from lowtide.analysis.bits import possible_bits
 from lowtide.codegen.abi import Registers
-from lowtide.codegen.select import Immediate, Selection
+from lowtide.codegen.select import Immediate, SelectedIntrinsic, Selection
 from lowtide.codegen.shuffles import Shuffle, shuffle_of
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import store_size
 from lowtide.ir.types import I16, integer, vector
 from lowtide.rules.matching import RuleTable
-from lowtide.targets.x86_64.intrinsics import FORM_NAMES
+from lowtide.targets.x86_64.encoding import CONDITIONS as CODES
 from lowtide.targets.x86_64.masks import MaskSelector
 from lowtide.targets.x86_64.operands import LETTERS, lane_size, register_size
 from lowtide.targets.x86_64.shuffles import Shuffler
@@ -34,7 +34,7 @@ class VectorSelector(MaskSelector):
             "blend_by_mask": self.blend_by_mask,
             "both_halves": self.both_halves,
             "broadcast": self.broadcast,
-            "by_intrinsic": self.by_intrinsic,
+            "by_form": lambda node: self.make(node.name, self.size_for(node, True), *node.inputs),
             "compare_floats_in_lanes": self.compare_floats_in_lanes,
             "compare_integers": self.compare_integers,
             "compress_by_permuting": self.compress_by_permuting,
@@ -44,6 +44,7 @@ class VectorSelector(MaskSelector):
             "in_lane": self.in_lane,
             "load_by_mask": self.load_by_mask,
             "logic": self.logic,
+            "low_words": _without_low_mask,
             "own_bits": self.own_bits,
             "own_lanes": self.own_lanes,
             "pack": self.pack,
@@ -53,6 +54,7 @@ class VectorSelector(MaskSelector):
             "shift_lanes": self.shift_lanes,
             "shuffle": lambda node: select_shuffle(self, shuffle_of(node)),
             "store_by_mask": self.store_by_mask,
+            "test_intrinsic": self.test_intrinsic,
             "test_mask": self.test_mask,
             "truncate_both": self.truncate_both,
             "update": self.update,
@@ -114,12 +116,13 @@ class VectorSelector(MaskSelector):
     def both_halves(self, mask: int) -> int:
         return self.make("PAND", 16, self.make("SHUFFLE", 16, mask, Immediate(0xB1)), mask)
 
-    def by_intrinsic(self, node: Node) -> int:
-        """Select an INTRINSIC, which is named as LLVM names it or else after its form."""
-        operands, name = node.inputs, FORM_NAMES.get(node.name, node.name)
-        if operands[-1].type.is_vector:
-            return self.make(name, self.size_for(node, True), *operands)
-        return self._shift_all(name, operands[0], operands[1])
+    def test_intrinsic(self, node: Node, condition: str) -> str:
+        """Set the flags to compare an intrinsic with zero, by `e` or `ne`. Its value may be one of the flags itself."""
+        when_set = node.aux.set_flags(self, node.inputs) if isinstance(node.aux, SelectedIntrinsic) else None
+        if when_set is None:
+            self.make("TEST", store_size(node.type), node, node)
+            return condition
+        return when_set if condition == "ne" else list(CODES)[CODES[when_set] ^ 1]
 
     # Truncation.
 
@@ -175,6 +178,11 @@ class VectorSelector(MaskSelector):
         if self.has_avx512 and not scalar.type.is_float:
             return self.make(name + "_int", size, scalar)
         return self.make(name, size, self.in_lane(scalar))
+
+
+def _without_low_mask(factor: Node) -> Node:
+    """A factor for `pmuludq`, which ignores the upper half of each lane."""
+    return factor.inputs[0] if factor.op == ops.AND and factor.inputs[1].is_const(0xFFFFFFFF) else factor
 
 
 def _leaves(tree: list[Node]) -> list[Node]:

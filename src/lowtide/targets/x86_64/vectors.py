@@ -63,6 +63,7 @@ _RULES: Final = {
     "avx512bitalg": "(ctpop:{i8 i16} x) => (POPCNT{B W} x)",
     "-avx512f": """
 (and x (xor y -1))                       => (PANDN y x)
+(signs (slt x:{i8 i32 i64} 0))           => ({PMOVMSKB MOVMSKPS MOVMSKPD} x)
 (select m x 0)                           => (PAND x m)
 (select m 0 y)                           => (PANDN m y)
 (select m -1 y)                          => (POR y m)
@@ -141,7 +142,7 @@ _RULES: Final = {
 (mul:i16 x y)                            => (PMULLW x y)
 (mul:i32 x y)                            => (PMADDWD x y)    if (< (| (possible x) (possible y)) 0x8000)
 (mul:i32 x y)                            => (PUNPCKLDQ (SHUFFLE (PMULUDQ x y) 8) (SHUFFLE (PMULUDQ (SHUFFLE x 0x31) (SHUFFLE y 0x31)) 8))
-(mul:i64 x y)                            => (PMULUDQ x y)    if (< (| (possible x) (possible y)) 0x100000000)
+(mul:i64 x y)                            => (PMULUDQ (low_words x) (low_words y))    if (< (| (possible x) (possible y)) 0x100000000)
 (mul:i64 x y)                            => (PADDQ (PMULUDQ x y) (PSLLQ_i (PADDQ (PMULUDQ (SHUFFLE x 0x31) y) (PMULUDQ (SHUFFLE y 0x31) x)) 32))
 ({umulh smulh}:i16 x y)                  => ({PMULHUW PMULHW} x y)
 (umulh:i32 x y)                          => (SHUFFLE (SHUFPS (PMULUDQ x y) (PMULUDQ (SHUFFLE x 0x31) (SHUFFLE y 0x31)) 0xdd) 0xd8)
@@ -178,11 +179,14 @@ _RULES: Final = {
 ({fpext fptrunc} x)                      => (CVT{PS2PD PD2PS} x)
 
 # Across lanes.
-(intrinsic)                              => (by_intrinsic self)
+(intrinsic)                              => (by_form self)
 (shuffle)                                => (shuffle self)
 (high_half x)                            => (SHUFFLE x 0xee)    if (== (size x) 16)
 (high_half x)                            => (PSRLDQ_i x (size self))
 (join x (undef))                         => x
+(join:i32 (build x 0) 0)                 => (in_lane x)
+(build:i64 (zext x:i32) 0)               => (in_lane x)
+(build:i64 x 0)                          => (in_lane x)
 (join x y)                               => (PUNPCKL{WD DQ QDQ} x y)    if (== (size x) {2 4 8})
 (build x (undef))                        => (in_lane x)
 (build:{i8 i16 i32 f32 i64 f64} x y)     => (PUNPCKL{BW WD DQ DQ QDQ QDQ} (in_lane x) (in_lane y))
@@ -202,6 +206,7 @@ _CONDITIONS_ON_MASKS: Final = """
 ({eq ne} (and (signs m:i1) (const c)) 0) => (when {e ne} (test_mask m))    if (all (<= 8 (lanes m)) (== (+ c 1) (<< 1 (lanes m))))
 ({eq ne} t@(trunc (signs m:i1)) 0)       => (when {e ne} (test_mask m))    if (all (<= 8 (lanes m)) (== (width t) (lanes m)))
 ({eq ne} (signs m:i1) 0)                 => (when {e ne} (test_mask m))    if (== (lanes m) 64)
+({eq ne} t@(intrinsic) 0)                => (test_intrinsic t {e ne})
 """
 
 CONDITIONS: Final = RuleTable(_CONDITIONS_ON_MASKS + CONDITION_RULES, largest_first=True)

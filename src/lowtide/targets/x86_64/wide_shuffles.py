@@ -6,8 +6,9 @@ bytes across the blocks of one vector, and AVX-512 lanes of any size across two.
 
 from lowtide.codegen.select import Immediate
 from lowtide.codegen.shuffles import Shuffle, Source
+from lowtide.ir import ops
 from lowtide.ir.graph import Node
-from lowtide.targets.x86_64.operands import LETTERS, OperandSelector
+from lowtide.targets.x86_64.operands import LETTERS, OperandSelector, lane_size
 from lowtide.targets.x86_64.shuffles import Shuffler, Value
 
 
@@ -18,6 +19,8 @@ def select_shuffle(selector: OperandSelector, shuffle: Shuffle) -> Value:
 class _WideShuffler(Shuffler):
     def select(self, shuffle: Shuffle) -> Value:
         features, block = self._selector.features, _in_every_block(shuffle)
+        if self._size == 16 and (inserted := self._inserted(shuffle)):
+            return inserted
         if all(source is None or source[1] == place for place, source in enumerate(shuffle.bytes)):
             if len(shuffle.sources) == 1:
                 return shuffle.sources[0]
@@ -33,13 +36,31 @@ class _WideShuffler(Shuffler):
             found = self.in_several(block)
         return self._across_blocks(shuffle) if found is None else found
 
+    def _inserted(self, shuffle: Shuffle) -> int | None:
+        """Replace one lane by a scalar, if that is made a splat only for this."""
+        selector, splat = self._selector, next((x for x in shuffle.sources if x.op == ops.SPLAT), None)
+        if splat is None or len(shuffle.sources) < 2:
+            return None
+        [scalar], size = splat.inputs, lane_size(splat)
+        whole, lane, (origin, _) = shuffle.inserts(size) or (splat, 0, (splat, 0))
+        if whole is splat or origin is not splat or not selector.can_fold(splat):
+            return None
+        if scalar.type.is_float and (size == 8 or not lane):
+            return self._do("MOVSS" if size == 4 else "PUNPCKLQDQ" if lane else "MOVSD", whole, scalar)
+        if size != 2 and "sse4.1" not in selector.features:
+            return None
+        if scalar.type.is_float:
+            return self._do("INSERTPS", whole, scalar, Immediate(lane << 4))
+        return self._do("PINSR" + LETTERS[size], whole, scalar, Immediate(lane))
+
     def _blend(self, shuffle: Shuffle, x: Value, y: Value) -> int:
         """Merge two vectors whose lanes are in place, and which stand for the shuffle's two sources."""
         second = shuffle.sources[1]
         size, lanes = _widest_lanes(shuffle, 4)
         chosen = sum(1 << index for index, source in enumerate(lanes) if source is not None and source[0] is second)
-        if self._size < 64 and (size == 4 or (size == 2 and self._size == 16)):
-            return self._do("BLENDPS" if size == 4 else "PBLENDW", x, y, Immediate(chosen))
+        is_same_in_each_block = self._size == 16 or chosen >> 8 == chosen & 0xFF
+        if self._size < 64 and (size == 4 or (size == 2 and is_same_in_each_block)):
+            return self._do("BLENDPS" if size == 4 else "PBLENDW", x, y, Immediate(chosen & 0xFF))
         if self._selector.has_avx512:
             return self._do("PBLENDM" + LETTERS[size], self._selector.mask_constant(chosen), x, y)
         marks = [0xFF if source is not None and source[0] is second else 0 for source in shuffle.bytes]
