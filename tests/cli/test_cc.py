@@ -222,7 +222,7 @@ def test_a_feature_that_is_turned_off_is_not_used() -> None:
         ("-c -fnonsense main.c", 1, "unknown argument"),
         ("-c main.c -o main.c", 2, "would overwrite the input"),
         ("-c -DEXTRA=] main.c -o kept", 1, "main.c:3:"),
-        ("-c assembly.c -o kept", 1, "assembly.c: error: inline assembly"),
+        ("-c assembly.c -o kept", 1, "error: the assembler rejects 'no_such_instruction'"),
         ("main.c -o kept", 1, "undefined reference to `answer'"),
     ],
 )
@@ -230,7 +230,7 @@ def test_a_failure_explains_itself_and_harms_nothing(
     line: str, status: int, message: str, capfd: pytest.CaptureFixture[str]
 ) -> None:
     Path("endless").write_text("@endless")
-    Path("assembly.c").write_text('void f(void) { __asm__("nop"); }')
+    Path("assembly.c").write_text('void f(void) { __asm__("no_such_instruction"); }')
     Path("listed").write_text("-c main.c")
     Path("kept").write_text("kept")
     before = {path: path.read_bytes() for path in Path().iterdir()}

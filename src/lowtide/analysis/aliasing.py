@@ -169,6 +169,8 @@ class Aliasing:
             return False
         elif isinstance(effect.aux, TargetOperation) and not effect.aux.writes_memory:
             return False
+        elif effect.op == ops.ASSEMBLY and effect.assembly.is_pure:
+            return False
         exposure = self._exposure(location.root)
         return exposure is None or exposure.includes(effect) or exposure.uses.loans.get(effect, False)
 

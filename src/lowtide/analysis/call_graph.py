@@ -63,8 +63,8 @@ def is_exact(function: Function) -> bool:
 
 
 def is_plain(function: Function) -> bool:
-    """Whether a function has C's convention and no prefix data. Any other keeps its signature, body and identity."""
-    return function.signature.convention == "ccc" and function.prefix is None
+    """Whether a function has C's convention, a prologue and no prefix data. Any other keeps its signature and body."""
+    return function.signature.convention == "ccc" and function.prefix is None and "naked" not in function.attributes
 
 
 def is_closable(symbol: Symbol) -> bool:

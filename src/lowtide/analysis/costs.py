@@ -75,6 +75,8 @@ class CostModel:
             return _CALL_SIZE + len(node.inputs)
         if op == ops.SWITCH:
             return _SWITCH_SIZE + len(node.block.succs)
+        if op == ops.ASSEMBLY or op == ops.ASSEMBLY_GOTO:
+            return len([line for line in node.assembly.template.text.replace(";", "\n").split("\n") if line.strip()])
         is_displacement = op == ops.PTRADD and node.inputs[1].op == ops.CONST
         return 0 if is_displacement else self._sizes[op]
 

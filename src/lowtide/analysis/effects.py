@@ -97,7 +97,7 @@ def _assumed(function: Function) -> Attributes:
 
     The copy that the linker keeps of an inexact function may not have been optimised as far.
     """
-    if function.is_interposable:
+    if function.is_interposable or "naked" in function.attributes:
         return _NONE
     return (_ALL if is_exact(function) and is_plain(function) else _NOUNWIND) - _declared(function.attributes)
 
@@ -134,6 +134,8 @@ def _true_of_body(function: Function, dependants: dict[Function, list[Function]]
 def _true_of_node(node: Node) -> Attributes:
     if node.op == ops.LOAD:
         return _ALL if _is_own(node.inputs[0]) else _IF_IT_READS
+    if node.op == ops.ASSEMBLY and node.assembly.is_pure:
+        return _ALL if "readnone" in node.assembly.attributes else _IF_IT_READS
     if is_plain_write(node):
         if root_of(node.inputs[0]).op != ops.SLOT:
             return _IF_IT_WRITES

@@ -80,8 +80,11 @@ def _check_block(block: Block) -> None:
         if node.op == ops.RESULT:
             producer = node.inputs[0]
             beside = producer.block.succs[0] if producer.op == ops.INVOKE else producer.block
-            _require(beside is block, "a result has left its producer", node)
+            is_beside = block.preds == [producer.block] if producer.op == ops.ASSEMBLY_GOTO else beside is block
+            _require(is_beside, "a result has left its producer", node)
         _require(node.op != ops.LANDING_PAD or not index, "a landing pad is not first", node)
+    if end.op == ops.ASSEMBLY_GOTO:
+        _require(all(len(succ.preds) == 1 for succ in block.succs), "wrong successors", end)
     if end.op == ops.INVOKE:
         is_entered = block.succs[0].label is not None if suspends(end) else block.succs[1].is_landing_pad
         _require(len(block.succs[0].preds) == 1 and is_entered, "wrong successors", end)

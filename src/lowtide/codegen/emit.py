@@ -56,6 +56,7 @@ class Emitter:
         self._with_text = with_text
         self._marks_targets = BRANCH_TARGETS in self._function.attributes
         self._items: list[Item] = []
+        self._statements = 0  # of inline assembly, so far
         self._line = self._function.source_line
         self._name = name_of(self._function)
         self._exceptions = ExceptionTable(frame.machine, start_label(self._name))
@@ -132,6 +133,9 @@ class Emitter:
         elif last.form.is_call:
             self._invoke(block, last)
             self._go_to(block.succs[0], following)
+        elif isinstance(last.form, m.TextForm):
+            self._assembly(last.form, last, block.succs)
+            self._go_to(block.succs[0], following)
         elif last.form is m.STOP:
             if following is None or block.clauses is not None:  # a return address must lie within its function
                 self._instruction(self._target.trap())
@@ -175,14 +179,23 @@ class Emitter:
             self._line = instr.line
             self._items.append(model.Line(instr.line))
 
+    def _assembly(self, form: m.TextForm, instr: Instr, succs: list[MachineBlock]) -> None:
+        self._mark_line(instr)
+        self._statements += 1
+        number, labels = f"{self._machine.number + 1}{self._statements:07}", list(map(self._label, succs))
+        self._items.append(form.fill(instr, self._frame.locate, labels, number, self._function.attributes))
+
     def _instruction(self, instr: Instr) -> None:
+        if self._machine.has_assembly and isinstance(instr.form, m.TextForm):
+            self._assembly(instr.form, instr, [])
+            return
         if instr.unwind is not None:
             self._items.append(instr.unwind)
             return
         if instr.line is not None:
             self._mark_line(instr)
         code = self._items[-1]
-        if not isinstance(code, Code):
+        if not isinstance(code, Code) or isinstance(code, model.Text):
             code = Code()
             self._items.append(code)
         self._target.encode(instr, code)

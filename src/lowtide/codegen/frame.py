@@ -68,11 +68,23 @@ class Frame(ABC):
             if name >= FIRST_VIRTUAL:
                 self.spill_slot(name)
         self.locals_size = self._place_locals()
+        if "naked" in machine.function.attributes:
+            self._go_without()
         largest, limit = (SPILL_AREA - 32, "16 KiB") if self.uses_spill_area else (LARGEST_FRAME, "2 GiB")
         if self.locals_size + machine.outgoing_size > largest:
             raise InputError(
                 f"the frame of {machine.function} is too large: the limit is {limit}", machine.function.place
             )
+
+    def _go_without(self) -> None:
+        """Give a naked function no prologue and no epilogue. Its own assembly must save what it changes."""
+        function = self.machine.function
+        if self.locals_size or any(instr.form.is_call for block in self.machine.blocks for instr in block.instrs):
+            raise InputError(
+                f"{function} is naked, so it can make no calls and keep nothing on the stack", function.place
+            )
+        for block in self.machine.blocks:
+            block.has_frame = False
 
     def locals_grow_downwards(self) -> bool:
         """Whether the locals are addressed from above, so that their offsets are negative."""
@@ -114,6 +126,10 @@ class Frame(ABC):
         """The bytes of stack arguments that a return or a tail call passes on, and how far it raises the stack."""
         passed = leaving.stack_given_up
         return passed, self.machine.stack_arguments_size - passed if self.machine.pops_arguments else 0
+
+    @abstractmethod
+    def locate(self, item: FrameObject) -> tuple[int, int]:
+        """The base register for part of the frame, and the offset from it."""
 
     @abstractmethod
     def prologue(self) -> list[Instr]: ...

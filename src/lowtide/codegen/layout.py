@@ -69,7 +69,12 @@ def _twins(machine: MachineFunction, fuel: Fuel) -> dict[MachineBlock, MachineBl
 def _copy_dispatch(machine: MachineFunction, fuel: Fuel) -> None:
     for block in machine.blocks:
         is_computed_goto = len(block.succs) > 2 and block.instrs[-1].table is None
-        if is_computed_goto and len(block.instrs) <= LARGEST_DISPATCH and len(block.preds) * len(block.succs) < 1 << 20:
+        if (
+            is_computed_goto
+            and not block.has_assembly()
+            and len(block.instrs) <= LARGEST_DISPATCH
+            and len(block.preds) * len(block.succs) < 1 << 20
+        ):
             for pred in block.preds:
                 if pred.instrs[-1].form is m.JUMP and pred.has_frame == block.has_frame and fuel.spend():
                     pred.instrs[-1:] = block.instrs
@@ -80,7 +85,9 @@ def _ordered(blocks: list[MachineBlock]) -> list[MachineBlock]:
     edges = []
     for block in blocks:
         last = block.instrs[-1].form
-        if last is m.JUMP or last.is_call:  # falling through here saves a whole instruction
+        if (
+            last is m.JUMP or last.is_call or isinstance(last, m.TextForm)
+        ):  # falling through here saves a whole instruction
             edges.append((block.frequency * 1.01, block, block.succs[0]))
         elif last.is_branch:
             pairs = zip(block.succs, block.chances, strict=True)
@@ -121,7 +128,7 @@ def _copy_tails(machine: MachineFunction, fuel: Fuel) -> None:
     blocks = machine.blocks
     for block, following in zip(blocks, [*blocks[1:], None], strict=True):
         tail = block.succs[0] if block.instrs[-1].form is m.JUMP and block.frequency > WARM else block
-        if tail is block or tail is following or len(tail.instrs) > LARGEST_TAIL or tail.labels:
+        if tail is block or tail is following or len(tail.instrs) > LARGEST_TAIL or tail.labels or tail.has_assembly():
             continue
         last = tail.instrs[-1].form
         is_plain = tail.has_frame == block.has_frame and not any(

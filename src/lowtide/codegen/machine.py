@@ -6,6 +6,7 @@ virtual registers before allocation, and afterwards spill slots. Before allocati
 is live only within one block: DEFINE marks those that arrive with a value, as a function's arguments do.
 """
 
+from collections.abc import Callable
 from typing import Final
 
 from lowtide.codegen.constraints import INTEGER, NO_OPERANDS, Constraint, Operands, RegisterClass
@@ -13,7 +14,7 @@ from lowtide.codegen.convention import Place
 from lowtide.ir.attributes import Clauses, SourceLine
 from lowtide.ir.module import Function
 from lowtide.ir.symbols import Data, Label, Symbol
-from lowtide.objects.model import Unwind
+from lowtide.objects.model import Text, Unwind
 
 FIRST_VIRTUAL: Final = 128
 
@@ -50,6 +51,16 @@ class Form:
         return self.name
 
 
+class TextForm(Form):
+    """The form of inline assembly. Its instruction is never copied, and if it ends a block may go to any successor."""
+
+    def fill(
+        self, instr: "Instr", locate: "Locator", labels: list[str], number: str, attributes: frozenset[str]
+    ) -> Text:
+        """Its text, given the labels of its block's successors, a unique number and its function's attributes."""
+        raise NotImplementedError
+
+
 PARALLEL: Final = Form("PARALLEL", traits=TAKES_SLOTS)  # each def takes its use, all at once
 DEFINE: Final = Form("DEFINE", traits=TAKES_SLOTS)
 KEEP: Final = Form("KEEP", traits=TAKES_SLOTS)  # uses its operands
@@ -69,6 +80,9 @@ class FrameObject:
         self.alignment = alignment
         self.offset = 0
         self.height = 0  # it must lie above every object for which this is less
+
+
+Locator = Callable[[FrameObject], tuple[int, int]]  # gives a base register, and the offset from it
 
 
 class Address:
@@ -218,6 +232,9 @@ class MachineBlock:
         """The data directly before it, if it is a return point."""
         return self.labels[0].prefix if self.labels else None
 
+    def has_assembly(self) -> bool:
+        return any(isinstance(instr.form, TextForm) for instr in self.instrs)
+
 
 class MachineFunction:
     def __init__(self, function: Function, number: int) -> None:
@@ -236,6 +253,7 @@ class MachineFunction:
         self.makes_calls = False
         self.needs_frame_pointer = False
         self.calls_setjmp = False
+        self.has_assembly = False
         self.caught_types: dict[Symbol | None, int] = {}
 
     def new_register(self, register_class: RegisterClass) -> int:

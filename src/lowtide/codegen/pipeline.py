@@ -31,6 +31,7 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
+from lowtide.ir.queries import all_assembly
 from lowtide.objects.model import Bytes, ObjectFile, Section, SymbolEntry, Word
 from lowtide.opt.control import clean_up
 
@@ -84,6 +85,10 @@ class CodeGenerator:
         with self.monitor.stage("data"):
             self._pool.write(self._file)
             emit_data(self.module, self._file)
+        if self.module.assembly:
+            from lowtide.codegen.assembly.template import module_text
+
+            self._file.preface = [module_text(self.module.assembly, self.target.assembly_syntax())]
         return self._file
 
 
@@ -122,6 +127,14 @@ def _lower_switches(job: Job) -> None:
 
         lower_switches(job.builder, "no-jump-tables" not in job.machine.function.attributes)
     cfg.remove_unreachable(job.graph)
+
+
+def _lower_assembly(job: Job) -> None:
+    if nodes := all_assembly(job.graph):
+        from lowtide.codegen.assembly.lowering import lower_assembly
+
+        job.machine.has_assembly = True
+        lower_assembly(job.builder, job.target, nodes)
 
 
 def _lower_calls(job: Job) -> None:
@@ -187,6 +200,10 @@ def _allocate(job: Job) -> None:
 
 
 def _build_frame(job: Job) -> None:
+    if job.machine.has_assembly:
+        from lowtide.codegen.assembly.selection import copy_staged_registers
+
+        copy_staged_registers(job.machine)
     shrink_wrap.mark_frameless_blocks(job.machine, job.target.registers.preserved, job.fuel)
     job.frame = job.target.frame(job.machine, job.generator.fuel)
     job.frame.build()
@@ -202,6 +219,7 @@ def _encode(job: Job) -> None:
 # Lowering calls, legalising vectors and splitting integers may each build something that the target lacks.
 STAGES: Final = [
     Stage("lower-switches", _lower_switches, on_graph=True),
+    Stage("lower-assembly", _lower_assembly, on_graph=True),
     Stage("expand", _expand, on_graph=True),
     Stage("lower-calls", _lower_calls, on_graph=True),
     Stage("legalise-vectors", _legalise_vectors, on_graph=True),

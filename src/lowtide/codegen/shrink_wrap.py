@@ -79,7 +79,13 @@ def _copy_shared_exits(machine: MachineFunction, seeds: list[MachineBlock]) -> N
     for block in list(machine.blocks):
         quick = [pred for pred in block.preds if pred not in slow]
         is_small_exit = not block.succs and len(block.instrs) <= LARGEST_EXIT and not block.labels
-        if quick and block in slow and is_small_exit and not any(map(_touches_frame, block.instrs)):
+        if (
+            quick
+            and block in slow
+            and is_small_exit
+            and not any(map(_touches_frame, block.instrs))
+            and not block.has_assembly()
+        ):
             twin = MachineBlock(len(machine.blocks), sum(pred.frequency for pred in quick), 0)
             twin.instrs = [instr.copy() for instr in block.instrs]
             block.frequency = max(block.frequency - twin.frequency, block.frequency / 1000)

@@ -15,6 +15,7 @@ from lowtide.ir.types import Type
 from lowtide.objects.model import Branch, Code, Machine, ObjectFile
 
 if TYPE_CHECKING:
+    from lowtide.codegen.assembly.syntax import AssemblySyntax
     from lowtide.codegen.frame import Frame
     from lowtide.codegen.select import Selection, Selector
 
@@ -102,6 +103,9 @@ class Target(ABC):
 
     @abstractmethod
     def frame(self, machine: MachineFunction, fuel: Fuel) -> "Frame": ...
+
+    @abstractmethod
+    def assembly_syntax(self) -> "AssemblySyntax": ...
 
     @abstractmethod
     def encode(self, instr: Instr, code: Code) -> None: ...

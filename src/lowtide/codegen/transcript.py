@@ -2,7 +2,7 @@
 
 from lowtide.codegen.machine import Instr
 from lowtide.codegen.target import Target
-from lowtide.objects.model import Align, Branch, Item, Label
+from lowtide.objects.model import Align, Branch, Item, Label, Text
 from lowtide.objects.text import quote
 
 
@@ -31,6 +31,8 @@ class Transcript:
             test, inverted = self.tests[item]
             spelled = self._target.branch(test, inverted, item.target, True)
             return (spelled.short if chosen is item.short else spelled.long).lines
+        if isinstance(item, Text):
+            return item.lines
         if isinstance(item, Align):
             return [f".balign {item.alignment}"]
         return [line for instr in self.instructions.get(item, []) for line in self._target.text(instr)]

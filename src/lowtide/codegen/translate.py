@@ -140,6 +140,10 @@ class Translator:
         selector.root, selector.code = node, []
         if node.op in _BETWEEN_RULES:
             self._without_a_rule(node)
+        elif node.op == ops.ASSEMBLY or node.op == ops.ASSEMBLY_GOTO:
+            from lowtide.codegen.assembly.selection import select_assembly
+
+            select_assembly(selector, self._target, node, self._wanted(results_of(node)))
         else:
             self._by_rule(node)
         if node.line is not None:
@@ -204,6 +208,11 @@ class Translator:
             self._arrive((Place(PTR, pointer), Place(I32, chosen)), {r.value: selector.virtual(r) for r in results})
         elif before.op == ops.INVOKE:
             self._arrive(lowered_site(before).result_places, self._wanted(results_of(before)))
+        elif before.op == ops.ASSEMBLY_GOTO:
+            from lowtide.codegen.assembly.selection import arrive_from_assembly
+
+            results = [result for result in results_of(before) if result.block is block]
+            arrive_from_assembly(selector, self._target, before, self._wanted(results))
         elif block.phis and block.phis[0] in self._arrivals:
             destinations = [selector.virtual(phi) for phi in block.phis]
             selector.code.append(Instr(m.PARALLEL, destinations, [self._arrivals[phi] for phi in block.phis]))

@@ -13,6 +13,7 @@ from lowtide.ir.fuel import Fuel
 from lowtide.ir.library import rename_namesakes
 from lowtide.ir.module import Deferred, Function, Module
 from lowtide.ir.monitor import Monitor
+from lowtide.ir.queries import all_assembly
 from lowtide.opt.context import Context
 from lowtide.opt.pipeline import run_late_passes, run_main_passes
 from lowtide.support.cores import available_cores, job_slots
@@ -90,7 +91,9 @@ class _Compilation:
         for function in module.functions():
             function.processor = target.for_function(function.attributes).processor
         self._context = Context(module, options.level, monitor.fuel, monitor, options.disabled_passes)
-        self.generator = CodeGenerator(module, target, options.level, monitor.fuel, monitor, options.emit == "asm")
+        self._may_need_assembler = options.emit == "obj" and _has_assembly_text(module, target)
+        with_text = options.emit == "asm" or self._may_need_assembler
+        self.generator = CodeGenerator(module, target, options.level, monitor.fuel, monitor, with_text)
         self._forbids_calls = has_forbidden_callees(module)  # this process must then see the finished graphs
         self._numbers: dict[Function, int] = {}  # in the order that they are optimised
 
@@ -141,6 +144,10 @@ class _Compilation:
             function.body.unlink()
         file = self.generator.finish()
         with monitor.stage("write"):
+            if self._may_need_assembler and any(text.size for text in file.texts()):
+                from lowtide.driver.assembler import assemble
+
+                return assemble(file, self.generator.target, monitor.warn)
             if self._options.emit == "obj":
                 return file.format.write_object(file)
             return file.format.write_assembly(file).encode(errors="surrogateescape")
@@ -152,6 +159,13 @@ class _Compilation:
             self._numbers[function] = done
             if after_each is not None:
                 after_each(function)
+
+
+def _has_assembly_text(module: Module, target: Target) -> bool:
+    """Whether a module has assembly that is more than comments."""
+    inline = [node.assembly.template for function in module.functions() for node in all_assembly(function.body)]
+    templates = module.assembly + inline
+    return bool(templates) and not all(map(target.assembly_syntax().is_blank, templates))
 
 
 def _check_suffix(name: str) -> None:

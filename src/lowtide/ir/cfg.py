@@ -136,8 +136,8 @@ def append_nodes(block: Block, nodes: list[Node]) -> None:
 
 
 def can_redirect(pred: Block) -> bool:
-    """Whether a block's edges can be moved. One to a label, a landing pad or an invoke's results cannot."""
-    return pred.terminator.op not in (ops.INDIRECT, ops.INVOKE)
+    """Whether a block's edges can be moved. One to a label, a landing pad or its terminator's results cannot."""
+    return pred.terminator.op not in (ops.INDIRECT, ops.INVOKE, ops.ASSEMBLY_GOTO)
 
 
 def remove_unreachable(graph: Graph) -> None:

@@ -13,6 +13,7 @@ forwarding address: a pass that holds nodes across a `replace` reads them throug
 from typing import Final, TypeVar
 
 from lowtide.ir import ops
+from lowtide.ir.assembly import InlineAssembly
 from lowtide.ir.attributes import AccessTag, CallSite, Clauses, Parameter, Scope, Signature, SourceLine
 from lowtide.ir.layout import DataLayout
 from lowtide.ir.symbols import Label, Symbol
@@ -70,6 +71,11 @@ class Node:
     @property
     def clauses(self) -> Clauses:
         assert isinstance(self.aux, Clauses), self
+        return self.aux
+
+    @property
+    def assembly(self) -> InlineAssembly:
+        assert isinstance(self.aux, InlineAssembly), self
         return self.aux
 
     @property

@@ -4,12 +4,14 @@ Names are resolved as an ELF linker resolves them: a strong definition beats a c
 a weak one; of equals, and of comdats with one name, the first is kept. Linear in the modules.
 """
 
+import re
 from typing import Final
 
 from lowtide.ir import ops
 from lowtide.ir.attributes import Clauses
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Function, Module, Startup
+from lowtide.ir.queries import all_assembly
 from lowtide.ir.symbols import Alias, Data, Symbol, Variable
 from lowtide.support.errors import InputError
 
@@ -29,6 +31,7 @@ def link(modules: list[Module]) -> Module:
     linked.processor = first.processor
     linked.for_executable = all(module.for_executable for module in modules)
     linked.protections = first.protections.intersection(*[module.protections for module in modules])
+    linked.assembly = [template for module in modules for template in module.assembly]
     dropped = _in_dropped_comdats(modules)
     symbols = [symbol for module in modules for symbol in module.symbols.values()]
     namesakes: dict[str, list[Symbol]] = {}
@@ -48,6 +51,8 @@ def link(modules: list[Module]) -> Module:
         if symbol in winners and symbol in aliased:
             symbol.linkage, symbol.visibility, symbol.comdat = "internal", "default", None
         if symbol.is_local:
+            if symbol.retained and symbol.name in linked.symbols:
+                _check_renaming(symbol, modules)
             linked.add_private(symbol)
         elif symbol in winners and isinstance(symbol, Function) and symbol.graph is not None:
             symbol.graph.unlink()
@@ -60,6 +65,14 @@ def link(modules: list[Module]) -> Module:
         if startup.function not in dropped
     ]
     return linked
+
+
+def _check_renaming(symbol: Symbol, modules: list[Module]) -> None:
+    """Refuse to rename a local symbol that its module's assembly may know by name."""
+    [home] = [module for module in modules if module.symbols.get(symbol.name) is symbol]
+    inline = [node.assembly.template for function in home.functions() for node in all_assembly(function.body)]
+    if any(symbol.name in re.findall(r"[\w.$]+", template.text) for template in home.assembly + inline):
+        raise InputError(f"assembly names {symbol}, and another module has that name: compile them apart", symbol.place)
 
 
 def _in_dropped_comdats(modules: list[Module]) -> set[Symbol]:

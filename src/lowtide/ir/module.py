@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Final
 
+from lowtide.ir.assembly import Template
 from lowtide.ir.attributes import Signature, SourceLine
 from lowtide.ir.graph import Graph
 from lowtide.ir.layout import DataLayout
@@ -70,6 +71,7 @@ class Module:
         self.symbols: dict[str, Symbol] = {}
         self.library: dict[str, LibraryFunction] = {}  # by routine
         self.startups: list[Startup] = []
+        self.assembly: list[Template] = []  # that lies outside every function, mostly a line in each
         self.protections: frozenset[str] = frozenset()  # those of control flow that it asks for throughout
         self.for_executable = False  # True if the front end promised that this is no shared library
 

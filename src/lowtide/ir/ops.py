@@ -25,6 +25,7 @@ from typing import Final
 
 from lowtide.ir import arithmetic as a
 from lowtide.ir.arithmetic import Fold
+from lowtide.ir.assembly import InlineAssembly
 from lowtide.ir.attributes import AccessTag, CallSite, Clauses, Parameter, TargetOperation
 from lowtide.ir.symbols import Symbol
 
@@ -251,6 +252,7 @@ SET_JUMP: Final = _define("set_jump", "ptr -> i32", EFFECT)  # the builtin setjm
 LONG_JUMP: Final = _define("long_jump", "ptr -> void", EFFECT)
 OPAQUE: Final = _define("opaque", "T -> T", EFFECT)  # gives its input, and hides that it does
 BARRIER: Final = _define("barrier", "any* -> void", EFFECT)  # uses its inputs and all of memory, and emits nothing
+ASSEMBLY: Final = _define("assembly", "any* -> void", EFFECT, carries=InlineAssembly)  # see Note [Inline assembly]
 ROUNDING_MODE: Final = _define("rounding_mode", "-> i32", EFFECT)  # as C's FLT_ROUNDS
 TRAP: Final = _define("trap", "-> void", EFFECT)  # value: 1 for a breakpoint, which may be continued from
 MACHINE: Final = _define("machine", "any* -> any", EFFECT, carries=TargetOperation | str)  # an INTRINSIC with effects
@@ -272,6 +274,7 @@ UNREACHABLE: Final = _define("unreachable", "-> void", ENDS_BLOCK)
 INVOKE: Final = _define(
     "invoke", "ptr any* -> void", ENDS_BLOCK | EFFECT, carries=CallSite
 )  # a call; its results open the first successor
+ASSEMBLY_GOTO: Final = _define("assembly_goto", "any* -> void", ENDS_BLOCK | EFFECT, carries=InlineAssembly)
 RESUME: Final = _define("resume", "any* -> void", ENDS_BLOCK)
 TAIL_CALL: Final = _define(
     "tail_call", "ptr any* -> void", ENDS_BLOCK | EFFECT, carries=CallSite

@@ -77,6 +77,18 @@ def is_failure(block: Block, way: int) -> bool:
     return last.terminator.op == ops.UNREACHABLE
 
 
+def all_assembly(graph: Graph) -> list[Node]:
+    """The statements of inline assembly."""
+    found = []
+    for block in graph.blocks:
+        for node in block.body:
+            if node.op == ops.ASSEMBLY:
+                found.append(node)
+        if block.terminator.op == ops.ASSEMBLY_GOTO:
+            found.append(block.terminator)
+    return found
+
+
 def results_of(producer: Node) -> list[Node]:
     return [user for user in producer.uses if user.op == ops.RESULT]
 

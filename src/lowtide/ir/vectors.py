@@ -14,7 +14,9 @@ Source = tuple[Node, int]  # a vector, and the index of one of its lanes
 
 _REGROUPING: Final = frozenset([ops.BITCAST, ops.JOIN, ops.LOW_HALF, ops.HIGH_HALF])
 _LOGIC: Final = (ops.AND, ops.OR, ops.XOR)
-_PASSING_ON: Final = frozenset([ops.CALL, ops.INVOKE, ops.TAIL_CALL, ops.RETURN, ops.BARRIER, ops.MACHINE])
+_PASSING_ON: Final = frozenset(
+    [ops.CALL, ops.INVOKE, ops.TAIL_CALL, ops.RETURN, ops.BARRIER, ops.MACHINE, ops.ASSEMBLY, ops.ASSEMBLY_GOTO]
+)
 
 
 def works_lane_by_lane(op: int) -> bool:

@@ -11,6 +11,7 @@ from enum import Enum, auto
 from typing import Final, NamedTuple
 
 from lowtide.ir.attributes import SourceLine
+from lowtide.support.errors import Place
 
 TEMPORARY = ".L"  # the prefix of a name that stays out of the symbol table
 
@@ -72,6 +73,24 @@ def _code(data: bytes, fixups: list[Fixup], lines: list[str]) -> Code:
     code = Code()
     code.data, code.fixups, code.lines = bytearray(data), fixups, lines
     return code
+
+
+class Text(Code):
+    """Assembly from the input, which only an assembler can encode.
+
+    `size` bounds its bytes, and is zero if it has only comments. `places` has the source of each line.
+    """
+
+    __slots__ = ("places", "size")
+
+    def __init__(self, lines: list[str], size: int, places: list[Place | None]) -> None:
+        super().__init__()
+        self.lines = lines
+        self.size = size
+        self.places = places
+
+    def __reduce__(self) -> Recipe:
+        return Text, (self.lines, self.size, self.places)
 
 
 class Branch(Item):
@@ -274,6 +293,11 @@ class ObjectFile:
         self.sections: dict[tuple[str, str | None], Section] = {}  # by name and comdat
         self.symbols: dict[str, SymbolEntry] = {}  # any other name is a temporary label, or a plain undefined symbol
         self.protections: frozenset[str] = frozenset()  # those of control flow that all of its code keeps to
+        self.preface: list[Text] = []  # it comes before every section, and starts in the one for code
+
+    def texts(self) -> list[Text]:
+        """All the assembly that is from the input, in order."""
+        return self.preface + [x for section in self.sections.values() for x in section.items if isinstance(x, Text)]
 
     def section(self, kind: SectionKind, suffix: str = "", group: str | None = None) -> Section:
         """The format's own section for a kind of contents, which is added on first use."""

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from lowtide.objects.model import Align, Branch, Bytes, Code, Item, Label, Word, Zeros
+from lowtide.objects.model import Align, Branch, Bytes, Code, Item, Label, Text, Word, Zeros
 
 MOST_ROUNDS: Final = 12  # after which the branches that are near their limit all go long
 
@@ -26,7 +26,7 @@ def _out_of_reach(items: list[Item], long: set[int], caution: int) -> list[int]:
     offset = 0
     for index, item in enumerate(items):
         if isinstance(item, Code):
-            offset += len(item.data)
+            offset += item.size if isinstance(item, Text) else len(item.data)
         elif isinstance(item, Label):
             labels[item.name] = offset
         elif isinstance(item, Branch):

@@ -5,6 +5,10 @@ from typing import Final
 
 from lowtide.support.errors import InputError
 
+# The lines on either side of assembly from the input.
+TEXT_STARTS: Final = "/* inline assembly */"
+TEXT_ENDS: Final = "/* end of inline assembly */"
+
 _PLAIN_NAME: Final = r"(?a)[A-Za-z_][\w.]*|\.[A-Za-z_.][\w.]*"
 
 

@@ -35,7 +35,7 @@ def _simplify_blocks(builder: Builder, fuel: Fuel) -> bool:
     if len(graph.blocks) == 1 and not graph.entry.succs:
         return False
     for block in graph.blocks:
-        if block.succs and block.terminator.op != ops.JUMP:
+        if block.succs and block.terminator.op != ops.JUMP and block.terminator.op != ops.ASSEMBLY_GOTO:
             changed |= _simplify_terminator(builder, block, fuel)
     if changed:
         cfg.remove_unreachable(graph)

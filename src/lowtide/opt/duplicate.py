@@ -11,13 +11,16 @@ so it becomes a variable itself.
 
 from lowtide.analysis.dominators import dominators_of
 from lowtide.ir import cfg, ops
+from lowtide.ir.assembly import DEFINES_NAME
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.queries import floating_inputs_first
 from lowtide.opt.ssa import Renamer, Variable
 
 
 def can_duplicate(block: Block) -> bool:
-    return block.label is None and not block.is_landing_pad and block.terminator.op not in (ops.INVOKE, ops.INDIRECT)
+    if block.label is not None or block.is_landing_pad or not cfg.can_redirect(block):
+        return False
+    return not any(node.op == ops.ASSEMBLY and DEFINES_NAME in node.assembly.attributes for node in block.body)
 
 
 class Duplicator:
@@ -37,12 +40,12 @@ class Duplicator:
         copy = graph.new_block()
         copy.unlikely = block.unlikely
         for phi in block.phis:
-            self._note(phi, graph.phi(copy, phi.type, []))
+            self.note(phi, graph.phi(copy, phi.type, []))
         for pred in preds:
             cfg.redirect(graph, pred, block, copy, cfg.incoming(block, pred))
         for node in block.body:
             copy.body.append(graph.copy_node(node, list(node.inputs), copy))
-            self._note(node, copy.body[-1])
+            self.note(node, copy.body[-1])
         end = block.terminator
         if only is None:
             graph.terminate(copy, end.op, list(end.inputs), list(block.succs)).aux = end.aux
@@ -57,7 +60,8 @@ class Duplicator:
         _Repair(self._graph, self._variables, self._depths).run()
         cfg.remove_unreachable(self._graph)
 
-    def _note(self, original: Node, copy: Node) -> None:
+    def note(self, original: Node, copy: Node) -> None:
+        """Note that a node in another block defines the same variable as an original."""
         variable = self._variables.get(original)
         if variable is None:
             variable = self._variables[original] = Variable(original.type, [original.block])

@@ -13,6 +13,7 @@ from lowtide.analysis.frequencies import Frequencies
 from lowtide.analysis.loops import loops_of
 from lowtide.analysis.tail_calls import is_guaranteed
 from lowtide.ir import ops
+from lowtide.ir.assembly import DEFINES_NAME, InlineAssembly
 from lowtide.ir.graph import Graph, Node
 from lowtide.ir.module import Function
 from lowtide.ir.queries import all_calls, derived_uses, split_offset
@@ -126,7 +127,12 @@ def _obstacle_in(callee: Function, nodes: list[Node]) -> str:
         return "the address of one of its blocks is taken"
     if callee.body.calls_setjmp:
         return "it calls setjmp"
+    if "naked" in callee.attributes:
+        return "it is naked"
     for node in nodes:
+        if isinstance(node.aux, InlineAssembly) and DEFINES_NAME in node.aux.attributes:
+            if "alwaysinline" not in callee.attributes:
+                return "its assembly defines a name"
         if node.op in _TIED_TO_THE_FRAME:
             return "it looks at its own frame"
         if node.op == ops.CALL and is_guaranteed(node):

@@ -211,6 +211,8 @@ def _is_pointless(effect: Node, graph: Graph) -> bool:
         return effect.inputs[1].op == ops.UNDEF
     if effect.op == ops.CALL and not effect.uses and not graph.calls_are_lowered:
         return is_removable_call(effect)
+    if effect.op == ops.ASSEMBLY:
+        return effect.assembly.is_pure and not effect.uses
     return _constant_length(effect) == 0
 
 

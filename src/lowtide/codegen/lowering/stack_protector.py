@@ -18,7 +18,7 @@ from lowtide.ir.types import I64, VOID
 def is_needed(function: Function) -> bool:
     """Whether the function has what its protector guards. This also marks the slots whose address is taken."""
     strength, graph = requests.protector_strength(function.attributes), function.body
-    if not strength:
+    if not strength or "naked" in function.attributes:
         return False
     slots = [slot for slot in graph.slots if slot.op == ops.SLOT and slot.uses]
     for slot in slots:

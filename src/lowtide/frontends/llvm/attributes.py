@@ -16,11 +16,11 @@ READ_FOR_PARAMETERS: Final = KEPT_FOR_PARAMETERS | {"align", "alignstack", "elem
 KEPT_FOR_FUNCTIONS: Final = frozenset(
     """alwaysinline noinline inlinehint optnone optsize minsize cold hot noreturn nounwind willreturn returns_twice
     readnone readonly nobuiltin noredzone strictfp mustprogress null_pointer_is_valid nocf_check ssp sspstrong
-    sspreq presplitcoroutine""".split()
+    sspreq presplitcoroutine naked""".split()
 )
 # Outside an attribute group, a word that is not known is taken to start whatever follows. These are known.
 REFUSED_FOR_FUNCTIONS: Final = frozenset(
-    """alignstack fn_ret_thunk_extern hybrid_patchable naked noimplicitfloat preallocated safestack
+    """alignstack fn_ret_thunk_extern hybrid_patchable noimplicitfloat preallocated safestack
     shadowcallstack speculative_load_hardening""".split()
 )
 USUAL_BUFFER_SIZE: Final = 8  # the shortest array of characters that the weakest stack protector guards

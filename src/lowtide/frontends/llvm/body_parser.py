@@ -27,7 +27,7 @@ LIKELY: Final = 2000 / 2001
 _NO_VALUE: Final[Value] = (VOID, [])
 _FLOAT_ARITHMETIC: Final = frozenset("fadd fsub fmul fdiv frem fcmp fptrunc fpext fptosi fptoui sitofp uitofp".split())
 _ACCESS_KINDS: Final = frozenset(["atomic", "volatile"])
-_UNSUPPORTED: Final = frozenset("callbr catchswitch catchpad catchret cleanuppad cleanupret".split())
+_UNSUPPORTED: Final = frozenset("catchswitch catchpad catchret cleanuppad cleanupret".split())
 
 
 class BodyParser(OperandParser):
@@ -52,6 +52,10 @@ class BodyParser(OperandParser):
         self.scope.blocks[self.function] = names.blocks
         self._check_landing_pads()
         names.finish()
+        if self.twins:
+            from lowtide.frontends.llvm.inline_assembly import join_twins
+
+            join_twins(graph, self.twins)
         for block in self._unlikely:
             block.unlikely = len(block.preds) == 1
         self.function.graph = graph

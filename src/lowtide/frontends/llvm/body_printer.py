@@ -8,9 +8,18 @@ from lowtide.analysis.tail_calls import is_guaranteed, tail_call_in
 from lowtide.frontends.llvm.flatten import Members
 from lowtide.frontends.llvm.metadata_printer import MetadataPrinter
 from lowtide.frontends.llvm.placement import list_blocks
-from lowtide.frontends.llvm.spelling import Spelling, constant, function_attributes, overloading, vector_constant, words
+from lowtide.frontends.llvm.spelling import (
+    Spelling,
+    constant,
+    function_attributes,
+    overloading,
+    quoted,
+    vector_constant,
+    words,
+)
 from lowtide.frontends.llvm.vector_printer import VectorPrinter
 from lowtide.ir import ops
+from lowtide.ir.assembly import KEYWORDS
 from lowtide.ir.attributes import TargetOperation
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.library import MATHS_SUFFIXES
@@ -158,6 +167,8 @@ class BodyPrinter:
             return result
         if node.op == ops.MACHINE and isinstance(node.aux, TargetOperation):
             return node.aux.result
+        if node.op in (ops.ASSEMBLY, ops.ASSEMBLY_GOTO):
+            return node.assembly.result
         return _EXCEPTION if node.op == ops.LANDING_PAD else node.type
 
     def _intrinsic(self, name: str, result: Type, *arguments: Argument) -> str:
@@ -333,6 +344,21 @@ class BodyPrinter:
         held = [operand for operand in node.inputs if operand.type in _FITS_A_REGISTER]
         return f'call void asm sideeffect "", "{"X," * len(held)}~{{memory}}"({self._typed(*held)})'
 
+    def assembly(self, node: Node) -> str:
+        assembly, leaves, spell = node.assembly, iter(node.inputs), self._spelling.type
+        arguments = []
+        for type_, pointee in assembly.arguments():
+            attribute = "" if pointee is VOID else f"elementtype({spell(pointee)})"
+            arguments.append(words(spell(type_), attribute, self._assembled(type_, leaves)))
+        keywords = [word for word in KEYWORDS if word in assembly.attributes]
+        statement = f"{quoted(assembly.template.text)}, {quoted(assembly.constraints())}({', '.join(arguments)})"
+        attributes = function_attributes(assembly.attributes | {"nounwind"})
+        text = words(spell(assembly.result), "asm", *keywords, statement, attributes)
+        if node.op == ops.ASSEMBLY:
+            return f"call {text}"
+        onward, *labels = map(_label, node.block.succs)
+        return f"callbr {text} to {onward} [{', '.join(labels)}]"
+
     def landing_pad(self, node: Node) -> str:
         handlers = node.clauses.handlers
         clauses = ["cleanup"] if node.clauses.cleanup or not handlers else []
@@ -420,6 +446,7 @@ _PRINTERS: Final[dict[int, Callable[[BodyPrinter, Node], str]]] = {
         ("trap", BodyPrinter.trap),
         ("opaque", BodyPrinter.opaque),
         ("barrier", BodyPrinter.barrier),
+        ("assembly assembly_goto", BodyPrinter.assembly),
         ("landing_pad", BodyPrinter.landing_pad),
         ("jump branch", BodyPrinter.branch),
         ("switch", BodyPrinter.switch),

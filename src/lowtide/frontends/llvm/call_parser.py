@@ -23,6 +23,7 @@ _IGNORES_SIGNED_ZEROS: Final = frozenset(["nsz", "fast"])
 _REASSOCIATES: Final = frozenset(["reassoc", "fast"])
 _APPROXIMATES: Final = frozenset(["afn", "fast"])
 _THROWING_INTRINSICS: Final = ("@llvm.coro.resume", "@llvm.coro.destroy", "@llvm.coro.await.suspend.")
+_REGISTER_ACCESSES: Final = ("@llvm.read_register.", "@llvm.read_volatile_register.", "@llvm.write_register.")
 _TRAPS: Final = ("llvm.trap", "llvm.debugtrap", "llvm.ubsantrap")
 
 
@@ -41,6 +42,10 @@ def _call(parser: OperandParser, word: str) -> Value:
     if type_ is not VOID and not type_.bits and not type_.depth:
         parser.fail(f"a call cannot give {type_}", start)
     token = parser.tokens[parser.at]
+    if token.startswith(_REGISTER_ACCESSES) and word != "invoke":
+        from lowtide.frontends.llvm.inline_assembly import read_register_access
+
+        return type_, read_register_access(parser, type_)
     if token == "asm" or token.startswith(("@llvm.", '@"llvm.')):
         if word == "invoke" and token.startswith(_THROWING_INTRINSICS):
             return type_, _invoked_intrinsic(parser, type_, flags_at)
@@ -179,20 +184,21 @@ def _call_trap_function(parser: OperandParser, name: str, codes: list[Node]) -> 
     return builder.call(site, callee, [builder.resize(code, I32) for code in codes])
 
 
-def _assembly(parser: OperandParser, result: Type) -> list[Node]:
-    from lowtide.frontends.llvm.inline_assembly import expand_empty_assembly
+def _assembly(parser: OperandParser, result: Type, is_goto: bool = False) -> list[Node]:
+    from lowtide.frontends.llvm.inline_assembly import AssemblyReader
 
-    while parser.peek() in ("sideeffect", "alignstack", "inteldialect", "unwind"):
-        parser.next()
-    if parser.string().strip():
-        parser.fail("inline assembly with a template that is not empty is not supported")
-    parser.expect(",")
-    start, constraints = parser.at, parser.string()
-    leaves = expand_empty_assembly(parser.builder, constraints, *_arguments(parser), result)
-    if leaves is None:
-        parser.fail("these inline assembly constraints are not supported with these operands", start)
-    parser.function_attributes()
-    return leaves
+    reader = AssemblyReader(parser)
+    return reader.finish(*_arguments(parser), result, is_goto)
+
+
+def _assembly_goto(parser: OperandParser, _: str) -> Value:
+    parser.parameter_attributes(VOID)
+    start = parser.at
+    declared = parser.type()
+    type_ = parser.check_leaf_count(declared.result if isinstance(declared, FunctionType) else declared, start)
+    if not parser.accept("asm"):
+        parser.fail("a 'callbr' of anything but inline assembly is not supported", parser.at)
+    return type_, _assembly(parser, type_, is_goto=True)
 
 
 def _invoke(parser: OperandParser, inputs: list[Node]) -> Node:
@@ -238,6 +244,7 @@ def _resume(parser: OperandParser, _: str) -> Value:
 
 CALLS_AND_EXCEPTIONS: Final[dict[str, Callable[[OperandParser, str], Value]]] = {
     **dict.fromkeys(["call", "tail", "musttail", "notail", "invoke"], _call),
+    "callbr": _assembly_goto,
     "landingpad": _landing_pad,
     "resume": _resume,
 }

@@ -32,6 +32,7 @@ class OperandParser(ValueParser):
         self.graph = self.builder.graph
         self.locals = Locals(self, self.graph)
         self.in_phi = False
+        self.twins: list[tuple[Node, Node]] = []  # a result of a `callbr` in its first successor, and in another
         self.expectations: dict[Node, Node] = {}  # what `llvm.expect` said
 
     def value(self, type_: Type) -> list[Node]:

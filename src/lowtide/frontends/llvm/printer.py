@@ -33,6 +33,7 @@ def print_module(module: Module) -> str:
             f"target datalayout = {quoted(module.layout.text)}",
             f"target triple = {quoted(module.triple)}",
         ],
+        [f"module asm {quoted(template.text)}" for template in module.assembly],
         spelling.type_definitions,
         [f"{named('$', comdat)} = comdat any" for comdat in comdats],
         [*variables, *_special_variables(module, spelling)],

@@ -14,6 +14,7 @@ from lowtide.frontends.llvm.module_flags import ModuleFlags
 from lowtide.frontends.llvm.scope import Scope
 from lowtide.frontends.llvm.tokens import Source, Statement, Tokens, name_of
 from lowtide.frontends.llvm.type_parser import TypeParser
+from lowtide.ir.assembly import Template
 from lowtide.ir.attributes import Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Graph
@@ -119,7 +120,7 @@ class Reader:
         elif head == "attributes":
             _attribute_group(TypeParser(scope, statement))
         elif head and head[0] != "^" and head != "target":
-            _minor_statement(Tokens(self.source, statement))
+            _minor_statement(Tokens(self.source, statement), scope.module)
         return None
 
     def _add(self, scope: Scope, symbol: Symbol, offset: int) -> Symbol:
@@ -151,15 +152,15 @@ def _attribute_group(parser: TypeParser) -> None:
     parser.expect_end()
 
 
-def _minor_statement(tokens: Tokens) -> None:
+def _minor_statement(tokens: Tokens, module: Module) -> None:
     head = tokens.next()
     tokens.expect("asm" if head == "module" else "=")
     if head.startswith("$"):
         tokens.expect("comdat")
         if tokens.next() != "any":
             tokens.fail("comdats other than 'any' are not supported")
-    elif tokens.string().strip() and head == "module":
-        tokens.fail("module-level inline assembly is not supported")
+    elif (text := tokens.string()).strip() and head == "module":
+        module.assembly.append(Template(text, (text,), tokens.place(tokens.at - 1)))
     tokens.expect_end()
 
 

@@ -122,6 +122,10 @@ class Tokens:
         self.tokens += ["", "", ""]
         self.at = 0
         self.depth = 0
+        self._placed = (
+            0,
+            statement.start,
+        )  # a token's index and its offset, since places are mostly asked for in order
 
     def peek(self, ahead: int = 0) -> str:
         return self.tokens[self.at + ahead]
@@ -203,11 +207,12 @@ class Tokens:
 
     def place(self, index: int) -> Place:
         text, statement = self.source.text, self.statement
-        offset = statement.start
-        for match in islice(self.source.token.finditer(text, statement.start, statement.end), index + 1):
+        known, offset = self._placed if self._placed[0] <= index else (0, statement.start)
+        for match in islice(self.source.token.finditer(text, offset, statement.end), index - known + 1):
             offset = match.start(1) if match[1] else match.start()
             if not match[1]:
                 break
+        self._placed = index, offset
         return self.source.place(offset)
 
     def fail(self, cause: str, index: int | None = None) -> NoReturn:

@@ -35,7 +35,7 @@ class Pieces:
         self.runs_at_exit = any(x.at_exit for x in self.module.startups) or any(
             "atexit" in x.name for x in self.symbols
         )
-        is_lazy = is_lazy and not self.runs_at_exit and all(map(_may_wait, self.symbols))
+        is_lazy = is_lazy and not self.runs_at_exit and not self.module.assembly and all(map(_may_wait, self.symbols))
         self.later = {x.name: x for x in self._bodies if is_lazy and x.name not in HOOKS}
 
     def core(self, shared: Container[str]) -> InMemory:

@@ -6,7 +6,7 @@ from lowtide.objects import dwarf, model
 from lowtide.objects.elf import sections
 from lowtide.objects.elf.processor import ElfProcessor
 from lowtide.objects.model import Item, ObjectFile, Section, SymbolEntry
-from lowtide.objects.text import plus, quote
+from lowtide.objects.text import TEXT_ENDS, TEXT_STARTS, plus, quote
 
 _SYMBOL_TYPES: Final = {"thread_object": "tls_object", "indirect_function": "gnu_indirect_function"}
 _ESCAPES: Final = [chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\' else f"\\{byte:03o}" for byte in range(256)]
@@ -33,6 +33,8 @@ class _Printer:
     def text(self) -> str:
         for name, entry in self.file.symbols.items():
             self._put(*self._declaration(quote(name), entry))
+        for text in self.file.preface:
+            self._put(*self._item(text))
         for section in [*self.file.sections.values(), *sections.notes(self.file, self.processor)]:
             self.lines.append("")
             self._put(self._section(section))
@@ -69,6 +71,8 @@ class _Printer:
         return head + (", 1" if "M" in flags else "") + (f", {_string(section.group)}, comdat" if section.group else "")
 
     def _item(self, item: Item) -> list[str]:
+        if isinstance(item, model.Text) and item.lines:
+            return [TEXT_STARTS, *item.lines, TEXT_ENDS]
         if isinstance(item, model.Code):
             return item.lines
         if isinstance(item, model.Unwind):

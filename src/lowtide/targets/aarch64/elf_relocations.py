@@ -10,6 +10,8 @@ BY_ADDRESS: Final = {
     "absolute32": 258,  # ABS32
     "relative64": 260,  # PREL64
     "relative32": 261,  # PREL32
+    "literal19": 273,  # LD_PREL_LO19, which only an assembler writes, as it does the next
+    "nearby21": 274,  # ADR_PREL_LO21
     "page": 275,  # ADR_PREL_PG_HI21
     "lo12": 277,  # ADD_ABS_LO12_NC
     "access8_lo12": 278,  # LDST8_ABS_LO12_NC

@@ -23,10 +23,15 @@ def _displacement(distance: int, width: int) -> int:
     return distance & (1 << width) - 1
 
 
+def _nearby(field: memoryview, destination: int, place: int) -> None:
+    """Fill in an `adr`."""
+    distance = _displacement(destination - place, 21)
+    _insert(field, (distance & 3) << 29 | distance >> 2 << 5)
+
+
 def _page(field: memoryview, destination: int, place: int) -> None:
     """Fill in an `adrp`, which counts pages from its own."""
-    pages = _displacement((destination >> 12) - (place >> 12), 21)
-    _insert(field, (pages & 3) << 29 | pages >> 2 << 5)
+    _nearby(field, destination >> 12, place >> 12)
 
 
 def _within_page(size: int) -> Fill:
@@ -52,6 +57,8 @@ _RELOCATIONS: Final = {
     "absolute32": Relocation(Aim.SYMBOL, 4, absolute),
     "relative64": Relocation(Aim.SYMBOL, 8, relative),
     "relative32": Relocation(Aim.SYMBOL, 4, relative),
+    "literal19": Relocation(Aim.SYMBOL, 4, _branch(19, 5)),
+    "nearby21": Relocation(Aim.SYMBOL, 4, _nearby),
     "page": Relocation(Aim.SYMBOL, 4, _page),
     "lo12": Relocation(Aim.SYMBOL, 4, _within_page(1)),
     "access8_lo12": Relocation(Aim.SYMBOL, 4, _within_page(1)),

@@ -1,7 +1,7 @@
 """The AArch64 target, put together."""
 
 from functools import cache
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from lowtide.codegen.abi import Abi
 from lowtide.codegen.frame import Frame
@@ -26,6 +26,9 @@ from lowtide.targets.aarch64.registers import DWARF_SP, LR, register_name
 from lowtide.targets.aarch64.selector import AArch64Selector
 from lowtide.targets.risc.forms import reach
 from lowtide.targets.risc.target import RiscTarget
+
+if TYPE_CHECKING:
+    from lowtide.codegen.assembly.syntax import AssemblySyntax
 
 _NOP: Final = bytes.fromhex("1F2003D5")
 # The registers x10 to x15 and x18 to x28 can be reserved, since they have no part in calls or in macros.
@@ -118,6 +121,11 @@ class AArch64Target(RiscTarget):
         (near if inverted else over).condition = OPPOSITES[test.condition]
         short, long = (INSTRUCTIONS.assemble(instrs, with_text) for instrs in ([near], [over, jump]))
         return Branch(label, short, long, reach(14 if test.form is INSTRUCTIONS.forms["TB"] else 19))
+
+    def assembly_syntax(self) -> "AssemblySyntax":
+        from lowtide.targets.aarch64.assembly import AArch64Syntax  # which most compiles never need
+
+        return AArch64Syntax()
 
     def register_name(self, register: int) -> str:
         return register_name(register, 8)

@@ -16,10 +16,6 @@ class RiscFrame(Frame):
     memory_scratch: int  # carries eight bytes from one spill slot to another
 
     @abstractmethod
-    def locate(self, item: FrameObject) -> tuple[int, int]:
-        """The base register for part of the frame, and the offset from it."""
-
-    @abstractmethod
     def move(self, to: int, source: int, size: int) -> list[Instr]:
         """Copy at least `size` bytes between two registers of one bank."""
 

@@ -1,7 +1,7 @@
 """The SPARC V9 target, put together."""
 
 from functools import cache
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from lowtide.codegen.abi import Abi
 from lowtide.codegen.frame import Frame
@@ -22,6 +22,9 @@ from lowtide.targets.sparcv9.instructions import INSTRUCTIONS
 from lowtide.targets.sparcv9.macros import make
 from lowtide.targets.sparcv9.registers import BIAS, LINK, SP, WINDOW_SIZE, register_name
 from lowtide.targets.sparcv9.selector import SparcSelector
+
+if TYPE_CHECKING:
+    from lowtide.codegen.assembly.syntax import AssemblySyntax
 
 _NOP: Final = bytes.fromhex("01000000")
 _LACKS: Final = [ops.BY_NAME[name] for name in "ctlz cttz bswap umulh smulh urem srem uitofp fptoui".split()]
@@ -84,6 +87,11 @@ class SparcTarget(RiscTarget):
             far = [over, jump]
         short, long = (INSTRUCTIONS.assemble(instrs, with_text) for instrs in ([near], far))
         return Branch(label, short, long, reach(16 if near.form.name == "B_register" else 19))
+
+    def assembly_syntax(self) -> "AssemblySyntax":
+        from lowtide.targets.sparcv9.assembly import SparcSyntax  # which most compiles never need
+
+        return SparcSyntax()
 
     def register_name(self, register: int) -> str:
         return register_name(register).removeprefix("%")

@@ -199,16 +199,20 @@ class X86Frame(Frame):
             name = _by_bank(to, "FROM_SSE64", "FMOV", "KMOV")
         return [Instr(self._forms[name], [to], [source], size)]
 
+    def locate(self, item: FrameObject) -> tuple[int, int]:
+        if item is self.machine.outgoing:
+            return RSP, -8 if self.uses_spill_area else 0
+        if self.uses_spill_area:
+            return RSP, 8 + self._outgoing + item.offset
+        offset = self._depth if item is self.machine.incoming else self._locals_start + item.offset
+        if self._has_pointer and (self._alignment == 16 or item is self.machine.incoming):
+            return RBP, offset + 16 - self._depth
+        return RSP, offset
+
     def _resolve(self, instr: Instr, item: FrameObject, offset: int) -> Instr:
         """Give an instruction the real address of part of the frame."""
-        base, scale = RSP, 0 if instr.address is None else instr.address.scale
-        if self.uses_spill_area:
-            offset += -8 if item is self.machine.outgoing else 8 + self._outgoing + item.offset
-        elif item is not self.machine.outgoing:
-            offset += self._depth if item is self.machine.incoming else self._locals_start + item.offset
-            if self._has_pointer and (self._alignment == 16 or item is self.machine.incoming):
-                base, offset = RBP, offset + 16 - self._depth
-        instr.address = based(offset, "" if instr.address is None else instr.address.mode)
+        (base, start), scale = self.locate(item), 0 if instr.address is None else instr.address.scale
+        instr.address = based(start + offset, "" if instr.address is None else instr.address.mode)
         instr.address.scale = scale
         instr.uses.insert(len(instr.uses) - bool(scale), base)
         return instr

@@ -46,7 +46,7 @@ def simplify_flags(code: list[Instr], fuel: Fuel) -> list[Instr]:
             and fuel.spend()
         ):
             continue
-        elif isinstance(form, X86Form) and form.writes_flags:
+        elif not isinstance(form, X86Form) or form.writes_flags:
             wanted = {"b"} if form in _READ_THE_CARRY else set()
         elif instr.condition:
             wanted.add(instr.condition)
@@ -69,7 +69,7 @@ def _without_repeated_compares(code: list[Instr], fuel: Fuel) -> list[Instr]:
         elif instr.form is FORMS["SET"] and instr.condition == "b" and last_compare is None:
             last_compare = Instr(FORMS["BT_i"], [], list(instr.defs), 4)
         elif last_compare is not None:
-            changes_flags = isinstance(instr.form, X86Form) and instr.form.writes_flags
+            changes_flags = not isinstance(instr.form, X86Form) or instr.form.writes_flags
             if changes_flags or any(register in last_compare.uses for register in instr.defs):
                 last_compare = None
         kept.append(instr)

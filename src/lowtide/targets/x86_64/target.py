@@ -1,7 +1,7 @@
 """The x86-64 target, put together."""
 
 from functools import cache
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from lowtide.codegen.abi import Abi
 from lowtide.codegen.frame import Frame
@@ -23,6 +23,9 @@ from lowtide.targets.x86_64.instructions import FORMS
 from lowtide.targets.x86_64.registers import DWARF_NUMBERS, RSP, register_name, with_avx
 from lowtide.targets.x86_64.rules import rules_with
 from lowtide.targets.x86_64.selector import X86Selector
+
+if TYPE_CHECKING:
+    from lowtide.codegen.assembly.syntax import AssemblySyntax
 
 _RETURN_ADDRESS: Final = 16
 _NOPS: Final = [
@@ -114,6 +117,11 @@ class X86Target(Target):
 
     def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
         return jumps.branch(test, inverted, label, with_text)
+
+    def assembly_syntax(self) -> "AssemblySyntax":
+        from lowtide.targets.x86_64.assembly import X86Syntax  # which most compiles never need
+
+        return X86Syntax(self.features)
 
     def register_name(self, register: int) -> str:
         return register_name(register).removeprefix("%")

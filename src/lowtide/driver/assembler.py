@@ -1,0 +1,74 @@
+"""Make an object file with the system's assembler, for a module that has assembly text of its own."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from typing import Final
+
+from lowtide.codegen.target import Target
+from lowtide.objects.model import ObjectFile, Text
+from lowtide.objects.text import TEXT_STARTS
+from lowtide.support.errors import InputError, Place
+from lowtide.support.files import trying_to
+from lowtide.targets import is_this_machine
+
+MOST_WARNINGS: Final = 20
+
+_MESSAGE: Final = r"(?m)^.*?(?::(\d+))?: (Error|Fatal error|Warning): (.*)"
+
+
+def assemble(file: ObjectFile, target: Target, warn: Callable[[str], None]) -> bytes:
+    texts = [text for text in file.texts() if text.lines]
+    command = [_find_assembler(target, next(text.places[0] for text in texts if text.size))]
+    source = file.format.write_assembly(file)
+    with trying_to("run the assembler"), tempfile.TemporaryDirectory(prefix="lowtide-") as folder:
+        output = os.path.join(folder, "module.o")
+        done = subprocess.run(
+            [*command, *target.assembly_syntax().assembler_flags, "-o", output],
+            input=source.encode(errors="surrogateescape"),
+            capture_output=True,
+            env=os.environ | {"LC_ALL": "C"},
+            check=False,
+        )
+        _report(done.stderr.decode(errors="replace"), done.returncode, source, texts, warn)
+        with open(output, "rb") as stream:
+            return stream.read()
+
+
+def _find_assembler(target: Target, place: Place | None) -> str:
+    triple = f"{target.name}-linux-gnu"
+    name, package = ("as", "binutils") if is_this_machine(target) else (f"{triple}-as", f"binutils-{triple}")
+    found = shutil.which(name) or shutil.which(f"{triple}-as")
+    if found is None:
+        advice = f"install it (apt install {package.replace('_', '-')})"
+        raise InputError(f"inline assembly needs the GNU assembler, and '{name}' is not on PATH: {advice}", place)
+    return found
+
+
+def _report(messages: str, status: int, source: str, texts: list[Text], warn: Callable[[str], None]) -> None:
+    """Pass on the assembler's warnings and raise its first error, each at the statement that it is about."""
+    found = re.findall(_MESSAGE, messages)
+    lines = source.split("\n") if found else []
+    places = _places(lines, texts)
+    warnings: dict[str, None] = {}
+    for number, severity, message in found:
+        index = int(number or 0) - 1
+        quoted = f" '{' '.join(lines[index].split())[:200]}'" if 0 <= index < len(lines) else " this module"
+        place = places.get(index)
+        if severity != "Warning":
+            raise InputError(f"the assembler rejects{quoted}: {message}", place)
+        where = "" if place is None else f" ({place.file}:{place.line}:{place.column})"
+        warnings[f"the assembler warns of{quoted}{where}: {message}"] = None
+    if status:
+        raise InputError(f"the assembler failed: {messages.strip()[-500:] or f'status {status}'}")
+    for warning in list(warnings)[:MOST_WARNINGS]:
+        warn(warning)
+
+
+def _places(lines: list[str], texts: list[Text]) -> dict[int, Place | None]:
+    """The place in the input of each line that came from one of the texts, by the line's index."""
+    starts = [index + 1 for index, line in enumerate(lines) if line.strip() == TEXT_STARTS]
+    return {index: x for start, text in zip(starts, texts, strict=False) for index, x in enumerate(text.places, start)}
