@@ -117,6 +117,14 @@ def test_a_shared_library() -> None:
     assert run_tool("./a.out") == "42\n"
 
 
+def test_flags_for_inline_assembly(capfd: pytest.CaptureFixture[str]) -> None:
+    Path("warns.c").write_text('void f(void) { __asm__(".warning \\"beware\\"; mov eax, 1" : : : "eax"); }')
+    flags = ["--target=x86_64", "-masm=intel", "warns.c"]
+    for more, status, said in [("-Werror", 0, "warning"), ("-Wa,--fatal-warnings", 1, "error"), ("-S", 1, "AT&T")]:
+        assert main_c([*flags, "-c", more]) == status and said in capfd.readouterr().err
+    assert main_c([*flags, "-c", "-Wa,--no-warn"]) == 0 and not capfd.readouterr().err
+
+
 def test_assembly_and_ir_go_out_and_come_back() -> None:
     cc("-S answer.c")
     cc("-S -emit-llvm -O1 main.c")
@@ -222,7 +230,7 @@ def test_a_feature_that_is_turned_off_is_not_used() -> None:
         ("-c -fnonsense main.c", 1, "unknown argument"),
         ("-c main.c -o main.c", 2, "would overwrite the input"),
         ("-c -DEXTRA=] main.c -o kept", 1, "main.c:3:"),
-        ("-c assembly.c -o kept", 1, "error: the assembler rejects 'no_such_instruction'"),
+        ("-c assembly.c -o kept", 1, "assembly.c:1:16: error: in 'f': the assembler rejects 'no_such_instruction'"),
         ("main.c -o kept", 1, "undefined reference to `answer'"),
     ],
 )

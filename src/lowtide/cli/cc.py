@@ -190,7 +190,10 @@ class _Driver:
 
     @cached_property
     def _back_end(self) -> BackEndFlags:
-        return BackEndFlags(self._bare_clang, self._invocation.front_end)
+        flags = self._invocation.front_end
+        if self._invocation.emit == "asm" and _last_of(("-masm=att", "-masm=intel"), flags) == "-masm=intel":
+            raise InputError("-masm=intel is not supported with -S, which writes AT&T syntax")
+        return BackEndFlags(self._bare_clang, flags)
 
     def _dependency_flags(self, product: str) -> list[str]:
         """The flags that name the dependency file and its target, which clang would name after its own output."""
@@ -247,6 +250,7 @@ class _Driver:
         options = Options(invocation.level, self._target, invocation.emit, cpu=cpu, jobs=system.default_jobs())
         with ProgressLine() as line:
             monitor = Monitor(progress=line.show, warn=lambda cause: self._warn(source.name, cause, warns))
+            monitor.warn_of_assembly = lambda cause, _: back_end.warn_of_assembly(source.name, cause, warns)
             return compile_inputs([source], options, monitor, on_linked=prepare)[0]
 
     def _warn(self, path: str, cause: str, is_shown: bool) -> None:

@@ -8,6 +8,7 @@ is not known to be carried out, or to be harmless, is refused.
 import os
 import re
 import shlex
+import sys
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Final
@@ -30,6 +31,7 @@ class BackEndFlags:
 
     def __init__(self, clang: Callable[[], list[str]], flags: Sequence[str]) -> None:
         """Judge the user's `flags`, and raise InputError if one cannot be met. `clang` gives the bare command."""
+        self._for_assembler = {word for flag in flags if flag.startswith("-Wa,") for word in flag.split(",")}
         is_plain = all(map(_ONLY_FOR_THE_FRONT_END.fullmatch, flags))
         self._words = [] if is_plain else _cc1_words([*clang(), *flags])
         if unknown := _unknown(self._words):
@@ -40,6 +42,13 @@ class BackEndFlags:
         for_functions, for_data = (flag in self._words for flag in _MET)
         for symbol in module.symbols.values():
             symbol.has_own_section = for_functions if isinstance(symbol, Function) else for_data
+
+    def warn_of_assembly(self, path: str, cause: str, is_shown: bool) -> None:
+        """Report one of the assembler's warnings, as `-Wa,--fatal-warnings` and `-Wa,--no-warn` ask."""
+        if "--fatal-warnings" in self._for_assembler:
+            raise InputError(cause)
+        if is_shown and self._for_assembler.isdisjoint(["--no-warn", "-W"]):
+            print(f"{path}: warning: {cause}", file=sys.stderr)
 
 
 def _cc1_words(command: list[str]) -> list[str]:

@@ -17,10 +17,12 @@ from lowtide.targets import is_this_machine
 
 MOST_WARNINGS: Final = 20
 
+Warn = Callable[[str, Place | None], None]
+
 _MESSAGE: Final = r"(?m)^.*?(?::(\d+))?: (Error|Fatal error|Warning): (.*)"
 
 
-def assemble(file: ObjectFile, target: Target, warn: Callable[[str], None]) -> bytes:
+def assemble(file: ObjectFile, target: Target, warn: Warn) -> bytes:
     texts = [text for text in file.texts() if text.lines]
     command = [_find_assembler(target, next(text.places[0] for text in texts if text.size))]
     source = file.format.write_assembly(file)
@@ -48,24 +50,23 @@ def _find_assembler(target: Target, place: Place | None) -> str:
     return found
 
 
-def _report(messages: str, status: int, source: str, texts: list[Text], warn: Callable[[str], None]) -> None:
+def _report(messages: str, status: int, source: str, texts: list[Text], warn: Warn) -> None:
     """Pass on the assembler's warnings and raise its first error, each at the statement that it is about."""
     found = re.findall(_MESSAGE, messages)
     lines = source.split("\n") if found else []
     places = _places(lines, texts)
-    warnings: dict[str, None] = {}
+    warnings: dict[str, Place | None] = {}
     for number, severity, message in found:
         index = int(number or 0) - 1
         quoted = f" '{' '.join(lines[index].split())[:200]}'" if 0 <= index < len(lines) else " this module"
         place = places.get(index)
         if severity != "Warning":
             raise InputError(f"the assembler rejects{quoted}: {message}", place)
-        where = "" if place is None else f" ({place.file}:{place.line}:{place.column})"
-        warnings[f"the assembler warns of{quoted}{where}: {message}"] = None
+        warnings[f"the assembler warns of{quoted}: {message}"] = place
     if status:
         raise InputError(f"the assembler failed: {messages.strip()[-500:] or f'status {status}'}")
-    for warning in list(warnings)[:MOST_WARNINGS]:
-        warn(warning)
+    for cause, place in list(warnings.items())[:MOST_WARNINGS]:
+        warn(cause, place)
 
 
 def _places(lines: list[str], texts: list[Text]) -> dict[int, Place | None]:

@@ -147,7 +147,7 @@ class _Compilation:
             if self._may_need_assembler and any(text.size for text in file.texts()):
                 from lowtide.driver.assembler import assemble
 
-                return assemble(file, self.generator.target, monitor.warn)
+                return assemble(file, self.generator.target, monitor.warn_of_assembly)
             if self._options.emit == "obj":
                 return file.format.write_object(file)
             return file.format.write_assembly(file).encode(errors="surrogateescape")

@@ -8,7 +8,7 @@ from lowtide.ir.attributes import SourceLine
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
-from lowtide.support.errors import Error, InternalError
+from lowtide.support.errors import Error, InternalError, Place
 
 Progress = Callable[[str, int, int], None]  # told of some work, and how many functions of how many are through it
 Naming = Callable[[Function, object, Node | Block], None]  # told what a reader has made of a variable or a label
@@ -55,6 +55,7 @@ class Monitor:
         self.remark = remark  # a pass words no remark unless this is set
         self.progress = progress or _ignore_progress
         self.warn = warn or _print_warning  # told of each warning that the input itself asks for
+        self.warn_of_assembly: Callable[[str, Place | None], None] = _print_placed_warning  # for the assembler
         self.show: Callable[[str, object], None] | None = None  # given a Cmm module, or a Job, after a stage
         self.before: Callable[[str, Function | None], None] | None = None  # told of each stage as it starts
         self.idle: Callable[[str, Function], None] | None = None  # told of an idle pass, in place of `after`
@@ -71,6 +72,11 @@ class Monitor:
 
 def _print_warning(cause: str) -> None:
     print(f"warning: {cause}", file=sys.stderr)
+
+
+def _print_placed_warning(cause: str, place: Place | None) -> None:
+    print("" if place is None else f"{place.file}:{place.line}:{place.column}: ", end="", file=sys.stderr)
+    _print_warning(cause)
 
 
 def _ignore_progress(work: str, done: int, total: int) -> None:

@@ -85,6 +85,12 @@ def test_masks_carry_their_bits(x86: Toolchain) -> None:
     x86.run(x86.link(x86.compile_source(x86.file(".c", source), 2, "-w", "-mavx512f")))
 
 
+def test_every_register_may_be_an_output_that_is_not_used(x86: Toolchain) -> None:
+    """That is how rustc says that a statement calls a function."""
+    outputs, types = ",".join(f"={{xmm{n}}}" for n in range(16)), ", ".join(["float"] * 16)
+    x86.translate(function(f'call {{ {types} }} asm sideeffect "call *$16", "{outputs},r"(ptr %p)'))
+
+
 def test_a_label_may_be_a_block_address_as_in_llvm_14(x86: Toolchain) -> None:
     text = """define i32 @main() {
         callbr void asm "jmp ${0:l}", "i"(i8* blockaddress(@main, %out)) to label %on [label %out]
@@ -174,7 +180,7 @@ def test_an_error_points_at_its_line_of_module_assembly(host: Toolchain) -> None
 
 def test_a_warning_is_passed_on(host: Toolchain, capsys: pytest.CaptureFixture[str]) -> None:
     host.translate(function('call void asm sideeffect ".warning \\22beware\\22", ""()'))
-    assert "(module0.ll:2:26): beware" in capsys.readouterr().err
+    assert re.fullmatch("module0.ll:2:26: warning: .*: beware\n", capsys.readouterr().err)
 
 
 def test_a_naked_function_has_no_frame(toolchain: Toolchain) -> None:

@@ -24,7 +24,7 @@ from lowtide.ir import ops
 from lowtide.ir.arithmetic import fits_signed
 from lowtide.ir.assembly import GLOBAL_REGISTER
 from lowtide.ir.graph import Node
-from lowtide.ir.queries import split_offset
+from lowtide.ir.queries import results_of, split_offset
 from lowtide.support.errors import InputError
 
 FEW: Final = 7  # the allocator cannot fail to find so many registers, in classes that have so many
@@ -65,6 +65,8 @@ class Slots:
         self.assembly = assembly
         self.syntax = syntax = target.assembly_syntax()
         self._inputs = node.inputs
+        self._used_results = {result.value for result in results_of(node)}
+        self._tied = {binding.tie for binding in assembly.bindings}
         self._banks = allocatable(machine, target.registers.left_by(machine.function.attributes))
         self._usable = {register for bank in self._banks for register in bank}
         named = [syntax.register_named(name.lower()) for name in assembly.clobbers]
@@ -101,8 +103,8 @@ class Slots:
             for slot, source in zip(self.of_operand[binding.tie], sources, strict=True):
                 slot.source, slot.is_read = source, True
             return self.of_operand[binding.tie]
-        slots = [self._add(Slot(binding.register_class, source)) for source in sources]
-        slots += [self._add(Slot(binding.register_class, None, result)) for result in binding.results]
+        slots = [Slot(binding.register_class, source) for source in sources]
+        slots += [Slot(binding.register_class, None, result) for result in binding.results]
         for slot in slots:
             slot.is_read |= self.assembly.operands[number].is_early
         for slot, register in zip(slots, binding.registers, strict=False):
@@ -110,6 +112,8 @@ class Slots:
                 slot.pinned = register
             else:
                 slot.staged = register
+        is_wanted = bool(sources) or number in self._tied or not self._used_results.isdisjoint(binding.results)
+        self.all += [slot for slot in slots if is_wanted or slot.staged == ANY_REGISTER]  # no other has a value to hold
         return slots
 
     def _at(self, address: Node) -> Memory:

@@ -92,9 +92,9 @@ CLANG_FLAGS: Final = words(
     # Debugging information other than line tables.
     """-fdebug-info-for-profiling -gcall-site-info -gembed-source -ggnu-pubnames -gno-call-site-info -gpubnames
     -gstrict-dwarf""",
-    # These are for an assembler, and compiled code goes through none.
+    # These choose an assembler or the look of its input. Inline assembly has its own dialect in the IR.
     """-fdwarf2-cfi-asm -fno-dwarf-directory-asm -fno-preserve-as-comments -fno-verbose-asm -fverbose-asm
-    -massembler-fatal-warnings -massembler-no-warn -msave-temp-labels -no-integrated-as""",
+    -inline-asm -x86-asm-syntax -massembler-fatal-warnings -massembler-no-warn -msave-temp-labels -no-integrated-as""",
 )
 
 # The driver's own flags, which clang is not given. Objects hold machine code and their own line tables regardless.
