@@ -3,6 +3,7 @@
 choice, glance    the pass: which loops are worth a close look, and the remarks
 tree              a nest as loops, guarded statements and expressions
 lifting, paths    from the graph to the tree
+holding           the loads that are made once, ahead of the nest
 versioning        the tests ahead of a nest, and how its fast version is joined to the plain one
 emitter           from the tree to the graph, with lanes and jammed copies. It is helped by:
   values          the expressions and forms, in one copy

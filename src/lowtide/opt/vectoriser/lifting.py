@@ -16,6 +16,7 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.types import I1, I64, PTR
 from lowtide.ir.walks import post_order
+from lowtide.opt.vectoriser.holding import hold_loads, leads_into_loop
 from lowtide.opt.vectoriser.paths import Paths
 from lowtide.opt.vectoriser.refusal import Refusal
 from lowtide.opt.vectoriser.tree import Access, Carried, Exit, For, Nest, Operation, choice, negation, rebuilt
@@ -94,46 +95,12 @@ class _Lifter:
     # The outermost loop.
 
     def _hold_loads(self) -> None:
-        """Move ahead of the nest the loads that its first trip is sure to make, and whose addresses do not change."""
-        root, evolution, dominates = self._root, self._evolution, self._loops.dominators.dominates
-        blocks = root.blocks()
-        ends = [x for x in blocks if x in root.latches or not all(self._loops.contains(root, y) for y in x.succs)]
-        stored = {node.inputs[0] for block in blocks for node in block.body if node.op == ops.STORE}
-        has_stored = may_be_stale = False
-        for block in root.own_blocks:
-            for node in block.body if all(dominates(block, end) for end in ends) else []:
-                address = node.inputs[0]
-                if node.op == ops.LOAD and address not in stored and not evolution.varies(address, root):
-                    # What follows a store may be stale until the tests have passed, so nothing is read through it.
-                    if not (may_be_stale and address in self._version.varying):
-                        self._nest.held.append(self._access(node, None))
-                        self._held[node] = self._version.load_ahead(node, self._version.rebuilt(address, self._held))
-                        evolution.hold_still(node, self._held[node])
-                        may_be_stale = has_stored
-                has_stored |= node.op == ops.STORE
-            has_stored = bool(stored)
-        self._hold_reloaded_phis()
-        for node in self._version.varying if self._held else []:
-            if not node.pinned and not evolution.varies(node, root):
-                self._held[node] = self._version.rebuilt(node, self._held)
+        nest, self._held = self._nest, hold_loads(self._version)
         for node, value in self._held.items():
-            self._nest.ahead[node] = value
-            self._nest.note_invariant(value)
+            nest.ahead[node] = value
+            nest.note_invariant(value)
+        nest.held = [self._access(node, None) for node in self._held if node.op == ops.LOAD]
         self._values.clear()
-
-    def _hold_reloaded_phis(self) -> None:
-        """Hold the phis that take a held load's value, and start with an earlier load of the same place.
-
-        Rotation makes one of `image->width` in `x < image->width`, if the loop's stores may alias that.
-        """
-        root = self._root
-        for phi in root.header.phis if len(root.latches) == 1 else []:
-            first, next_ = [phi.inputs[root.header.place_of(x)] for x in (root.entries()[0], root.latches[0])]
-            if next_.op == first.op == ops.LOAD and next_ in self._held and not phi.type.is_float:
-                if first.inputs[0] is next_.inputs[0]:
-                    self._version.require_test(self._b.binary(ops.EQ, first, self._held[next_]))
-                    self._held[phi] = self._held[next_]
-                    self._evolution.hold_still(phi, self._held[phi])
 
     def _counts_of_root(self) -> list[Trips]:
         evolution, root = self._evolution, self._root
@@ -222,7 +189,7 @@ class _Lifter:
             if loop is root and (not evolution.is_check(block) or (trips is not None and trips.exit is block)):
                 return None
         else:
-            ways = [succ for succ in ways if _leads_into_loop(succ, loop)]
+            ways = [succ for succ in ways if leads_into_loop(succ, loop)]
         if len(ways) != 1:
             return None
         conditions = evolution.conditions_for(block.terminator.inputs[0], ways[0] is block.succs[0], block)
@@ -395,7 +362,3 @@ class _Lifter:
     def _form(self, form: Form, block: Block) -> Form:
         """A form of the graph's, with the tree's expressions as its symbols."""
         return self._nest.substituted_form(form, {symbol: self._value(symbol, block) for symbol in form.symbols()})
-
-
-def _leads_into_loop(block: Block, loop: Loop) -> bool:
-    return any(child.header is block or [child.header] == block.succs for child in loop.children)

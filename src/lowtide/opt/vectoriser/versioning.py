@@ -30,17 +30,29 @@ class Version:
     def __init__(self, nest: Nest, varying: dict[Node, None]) -> None:
         self.nest = nest
         self.varying = varying  # the plain version's pinned nodes, and all that floats on them
-        self._start = nest.builder.graph.new_block()
-        nest.builder.graph.terminate(self._start, ops.UNREACHABLE, [], [])
+        self._starts = [self._new_start()]  # the blocks of the loads that come before the tests
+        self._gates: list[Node] = []  # what must hold for each of those blocks to go on to the next
         self._conditions: list[Form] = []
         self._required: set[Form] = set()
         self._tests: list[Node] = []
         self._apart: dict[tuple[Form, ...], tuple[Range, Range]] = {}
 
+    def _new_start(self) -> Block:
+        graph = self.nest.builder.graph
+        block = graph.new_block()
+        graph.terminate(block, ops.UNREACHABLE, [], [])
+        return block
+
+    def require_before_loading(self, test: Node) -> None:
+        """See that an i1 holds, before any further `load_ahead`."""
+        self._gates.append(test)
+        self._starts.append(self._new_start())
+
     def load_ahead(self, load: Node, address: Node) -> Node:
         """Make a load before the tests."""
-        self._start.body.append(self.nest.builder.graph.copy_node(load, [address], self._start))
-        return self._start.body[-1]
+        block = self._starts[-1]
+        block.body.append(self.nest.builder.graph.copy_node(load, [address], block))
+        return block.body[-1]
 
     def require(self, conditions: list[Form], block: Block | None = None) -> bool:
         """See that conditions of the graph's hold on every trip, or whenever a block runs. Says whether it could."""
@@ -150,9 +162,13 @@ class Version:
         """Lead the way in through the tests. Gives the block ahead of the plain version, where those that fail go."""
         b, root = self.nest.builder, self.nest.evolution.root
         tests, plain = self.tests(), cfg.split_edge(b.graph, root.header, root.header.place_of(root.entries()[0]))
-        cfg.reopen(b.graph, self._start)
-        cfg.redirect(b.graph, plain.preds[0], plain, self._start, [])
-        b.at_end(self._start)
+        for start in self._starts:
+            cfg.reopen(b.graph, start)
+        cfg.redirect(b.graph, plain.preds[0], plain, self._starts[0], [])
+        b.at_end(self._starts[0])
+        for gate, start in zip(self._gates, self._starts[1:], strict=True):
+            b.branch(gate, start, plain, TEST_PASSES)
+            b.at_end(start)
         for test in tests:
             passed = b.graph.new_block()
             b.branch(test, passed, plain, TEST_PASSES)
