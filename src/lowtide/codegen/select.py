@@ -46,6 +46,7 @@ FREE_CONVERSIONS: Final = """
 ({ptrtoint inttoptr freeze opaque} x) => x
 (trunc x) => x    if (< 1 (width self))
 """
+MOST_USERS_SEARCHED: Final = 64
 
 
 class Immediate:
@@ -114,9 +115,8 @@ class Selector(ABC):
         self._hoisted_registers: dict[tuple[Block, Node, int], int] = {}
         self._frame_objects: dict[Node, FrameObject] = {}
         self._tables = 0
-        self._awaited: dict[
-            Node, Node
-        ] = {}  # for one leaf of an intrinsic's result, a later one that it is to give too
+        self.awaited: dict[Node, Node] = {}  # for a node, the later twin whose value its instruction is to give too
+        self._positions: dict[Node, int] = {}  # in their blocks, as far as `leave_to` has wanted them
 
     # What a target supplies.
 
@@ -305,11 +305,9 @@ class Selector(ABC):
     def _select_intrinsic(self, node: Node, intrinsic: SelectedIntrinsic) -> int:
         """Select an intrinsic. Two leaves of a pure one's result that are in one block share the earlier's code."""
         leaves = intrinsic.result.leaves()
-        if len(leaves) > 1 and node.op == ops.INTRINSIC and node not in self._awaited:
-            if (other := self._other_leaf(node)) is not None:
-                self._awaited[other] = node
-                self.virtual(other)
-                return self.virtual(node)
+        other = self.twin_of(node, ops.INTRINSIC) if len(leaves) > 1 and node.op == ops.INTRINSIC else None
+        if other is not None and self.leave_to(other, node):
+            return self.virtual(node)
         results = intrinsic.select(self, node.inputs)
         for register, leaf in zip(results, leaves, strict=True):
             if leaf.is_vector and leaf.lane.bits > 1:  # an instruction that narrows gives the zeros above too
@@ -317,19 +315,29 @@ class Selector(ABC):
         if node.op == ops.MACHINE:
             wanted = {self.virtual(result): results[result.value] for result in results_of(node)}
         else:
-            later = self._awaited.get(node)
+            later = self.awaited.get(node)
             wanted = {} if later is None else {self.virtual(later): results[leaves.index(later.type)]}
         if wanted:
             self.code.append(Instr(m.PARALLEL, list(wanted), list(wanted.values())))
         return -1 if node.op == ops.MACHINE else results[leaves.index(node.type)]
 
-    def _other_leaf(self, node: Node) -> Node | None:
-        """The node in this block, if there is one, for the other leaf of an INTRINSIC's result."""
-        for operand in node.inputs:
-            for user in operand.uses:
-                if user is not node and user.aux is node.aux and user.inputs == node.inputs:
-                    return user if user.block is self.block else None
+    def twin_of(self, node: Node, op: int) -> Node | None:
+        """Another node in this block, if there is one, that has some opcode and the same operands."""
+        users = min([x.uses for x in node.inputs if x.uses], key=len, default=[])
+        for user in users[:MOST_USERS_SEARCHED]:
+            if user.op == op and user is not node and user.aux is node.aux and user.inputs == node.inputs:
+                return user if user.block is self.block else None
         return None
+
+    def leave_to(self, twin: Node, node: Node) -> bool:
+        """Have a twin's instruction give a node's value too, if the twin comes first. It must then read `awaited`."""
+        if node not in self._positions:
+            self._positions |= {each: index for index, each in enumerate(self.schedule.order[self.block.id])}
+        if self._positions[twin] > self._positions[node]:
+            return False
+        self.awaited[twin] = node
+        self.virtual(twin)
+        return True
 
     def jump_through_table(self, node: Node) -> None:
         self._tables += 1
@@ -355,6 +363,8 @@ class Selector(ABC):
         Any user that comes between the two then asks for the value afresh.
         """
         register = self.registers[node.id]
+        if node in self.awaited:
+            return -1
         if not register or node.block is not self.block or any(register in instr.uses for instr in self.code):
             return -1
         self.registers[node.id] = 0

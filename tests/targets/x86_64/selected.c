@@ -95,6 +95,12 @@ __m128 lowest(__m128 x, __m128 y) { return _mm_add_ss(x, y); }
 // vcvtph2ps
 WITH("f16c,avx2") __m256 from_halves(__m128i x) { return _mm256_cvtph_ps(x); }
 
+// mulq xorq
+unsigned long folded(unsigned long x, unsigned long y) {
+    unsigned __int128 product = (unsigned __int128)x * y;
+    return product ^ product >> 64;
+}
+
 // rorxq
 WITH("bmi2") unsigned long rotated(unsigned long x) { return x >> 7 | x << 57; }
 

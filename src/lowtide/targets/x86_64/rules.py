@@ -27,6 +27,7 @@ _RULES: Final = """
 
 # Integers.
 ({add sub mul}:i1 x y)                   => ({XOR XOR AND} x y)
+(mul:i64 x y)                            => (product self)
 ({add sub and or xor mul} x y)           => ({ADD SUB AND OR XOR IMUL} x y)
 ({add sub and or xor mul}:word x (load p)) => ({ADD SUB AND OR XOR IMUL} x (address p))
 ({add sub mul}:i1 x (const c))           => ({XOR XOR AND}_i x c)
@@ -44,6 +45,7 @@ _RULES: Final = """
 (add:word (add x y) (const c))           => (LEA (scaled x y 1 (signed c)))    if (fits (signed c) 32)
 ({add sub}:word x (zext b@(ult y:word _))) => (with_carry self x b)
 (ptradd p x)                             => (pointer self)
+(umulh:i64 x y)                          => (product self)
 ({umulh smulh} x y)                      => ({MUL_wide IMUL_wide}.1 x y)
 ({udiv urem} x y)                        => (DIV.{0 1} x (MOV_unsigned 0) y)
 ({sdiv srem} x y)                        => (IDIV.{0 1} x (SAR_i x (- (width x) 1)) y)

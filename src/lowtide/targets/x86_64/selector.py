@@ -4,7 +4,7 @@ from typing import Final
 
 from lowtide.codegen.abi import Registers
 from lowtide.codegen.convention import LoweredCall, Place
-from lowtide.codegen.machine import Address, FrameObject
+from lowtide.codegen.machine import PARALLEL, Address, FrameObject, Instr
 from lowtide.codegen.pool import name_of
 from lowtide.codegen.select import Immediate, Operand, Selection, Selector, is_near
 from lowtide.ir import ops
@@ -63,6 +63,7 @@ class X86Selector(Selector):
             "zero_extend": self.zero_extend,
             "flags_of": self.flags_of,
             "carry_of": lambda node, condition: self.flags_of(node, condition) if node.block is self.block else None,
+            "product": self.product,
             "with_carry": self.with_carry,
             "compare_floats": self.compare_floats,
             "blend": self.blend,
@@ -103,6 +104,21 @@ class X86Selector(Selector):
             self.make("CMP_i" if isinstance(limit, Immediate) else "CMP", store_size(below.type), first, limit)
         name += "_i" if isinstance(right, Immediate) else ""
         return self.make(name, size, left, right, result=self.registers[node.id] or -1)
+
+    def product(self, node: Node) -> int:
+        """Select one half of a product of 64 bits. One instruction gives both, if the block has the other too."""
+        (x, y), is_high = node.inputs, node.op == ops.UMULH
+        is_immediate = y.op == ops.CONST and fits_signed(signed(y.value, 64), 32)  # which other rules take
+        other = None if is_immediate else self.twin_of(node, ops.MUL if is_high else ops.UMULH)
+        if other is not None and self.leave_to(other, node):
+            return self.virtual(node)
+        later = self.awaited.get(node)
+        if later is None and not is_high:
+            return self.make("IMUL", 8, x, y, result=self.registers[node.id] or -1)
+        halves = self.emit_all(self.forms["MUL_wide"], 8, x, y)
+        if later is not None:
+            self.code.append(Instr(PARALLEL, [self.virtual(later)], [halves[not is_high]]))
+        return halves[is_high]
 
     def _register_or_immediate(self, node: Node) -> int | Immediate:
         if node.op == ops.CONST and fits_signed(signed(node.value, node.type.bits), 32):
