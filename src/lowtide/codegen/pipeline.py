@@ -125,7 +125,7 @@ def _lower_switches(job: Job) -> None:
     if any(block.terminator.op == ops.SWITCH for block in job.graph.blocks):
         from lowtide.codegen.lowering.switches import lower_switches
 
-        lower_switches(job.builder, "no-jump-tables" not in job.machine.function.attributes)
+        lower_switches(job.builder, job.pool, "no-jump-tables" not in job.machine.function.attributes, job.fuel)
     cfg.remove_unreachable(job.graph)
 
 

@@ -31,6 +31,14 @@ class Pool:
         self.entries[label] = model.Bytes(self._layout.to_bytes(value, size))
         return label
 
+    def array(self, values: list[int], size: int) -> Symbol:
+        """A symbol for read-only numbers of one size."""
+        data = b"".join([self._layout.to_bytes(value, size) for value in values])
+        symbol = Symbol(f"array.{data.hex()}")
+        symbol.linkage = "private"
+        self.entries[name_of(symbol)] = model.Bytes(data)
+        return symbol
+
     def pointer(self, symbol: Symbol) -> str:
         """The label of a word that holds a symbol's address."""
         label = f".LD{name_of(symbol)}"
@@ -40,7 +48,7 @@ class Pool:
     def write(self, file: ObjectFile) -> None:
         for label, item in self.entries.items():
             if isinstance(item, model.Bytes):
-                section, alignment = file.section(SectionKind.READ_ONLY), len(item.data)
+                section, alignment = file.section(SectionKind.READ_ONLY), len(item.data) & -len(item.data)
             else:
                 section, alignment = file.section(SectionKind.RELOCATED), item.size
             section.align(alignment)

@@ -20,13 +20,15 @@ NAME: Final = "inline"
 # second is for a callee that is brief.
 TINY: Final = 3
 USUAL: Final = 22, 50
-HINTED: Final = 35, 55
+HINTED: Final = 45, 75
 IN_LOOP: Final = 40, 70
+HINTED_IN_LOOP: Final = 70, 120
 LARGEST_CALLEE: Final = 200  # whatever its arguments would save
 ONLY_CALL: Final = 1500
 MOST_ADDED: Final = 2000  # by all the copies of one callee, after which it counts as not brief
 LARGEST_CALLER: Final = 8000
 DEEPEST: Final = 16
+MOST_COPIED: Final = 8000  # below that depth: a callee's size, times the depth of the inlining that has gone into it
 LARGEST_FRAME: Final = 2048
 
 # How often a call is made, in one run of its caller.
@@ -134,7 +136,7 @@ def _worthwhile(calls: list[Node], caller: Function, context: Context) -> list[N
             allowance, why = TINY, "any call"
         elif growth > room or summary.frame_size > frame_room:
             allowance, why = TINY, "a caller that is full" if growth > room else "a caller whose frame is full"
-        elif summary.depth >= DEEPEST:
+        elif summary.depth >= DEEPEST and summary.depth * summary.size > MOST_COPIED:
             allowance, why = TINY, "code that is inlined so deeply already"
         else:
             allowance, why = _allowance(call, caller, frequencies[call.block.id], context)
@@ -151,21 +153,21 @@ def _worthwhile(calls: list[Node], caller: Function, context: Context) -> list[N
 def _allowance(call: Node, caller: Function, frequency: float, context: Context) -> tuple[int, str]:
     """How much the call may add to the caller, and for what kind of call that is."""
     callee = direct_callee(call)
-    if callee.is_local and not callee.retained and context.mention_counts.get(callee) == 1:
+    summary = _summary(call, context)
+    if callee.is_local and not callee.retained and context.mention_counts.get(callee) == 1 and summary.added <= 0:
         return ONLY_CALL if frequency > COLDEST_ONLY_CALL else USUAL[0], "the only call of a local function"
     if context.level < 2 or caller.attributes & _FOR_SIZE:
         return TINY, "-O1" if context.level < 2 else "a caller that is to be small"
     if frequency < COLD or call_is(call, "cold"):
         return TINY, "a cold call"
-    summary = _summary(call, context)
     if summary.size > LARGEST_CALLEE:
         return IN_LOOP[1], "any call"
     limits, kind = USUAL, "a call outside loops"
-    if frequency > REPEATED:
+    if call_is(call, "inlinehint"):
+        limits, kind = (HINTED_IN_LOOP if frequency > REPEATED else HINTED), "a call with a hint"
+    elif frequency > REPEATED:
         limits, kind = IN_LOOP, "a call in a loop"
-    elif call_is(call, "inlinehint"):
-        limits, kind = HINTED, "a call with a hint"
-    saved = summary.savings(call.inputs[1:])
+    saved = summary.savings(call.inputs[1:]) + 3 * summary.cold_size() // 4
     lower, higher = limits[0] + saved, limits[1] + saved
     if summary.added > MOST_ADDED:
         return lower, f"{kind}, whose callee has been copied so much already"

@@ -22,6 +22,8 @@ from lowtide.ir.types import Type
 DIRECT_CALL: Final = 20  # the worth of learning where a call goes
 MOST_FOLDED: Final = 32
 FEW_CALLS: Final = 0.45  # in one run of a function
+COLD_BLOCK: Final = 0.02  # likewise
+MOST_PROMOTED: Final = 16  # accesses through one argument
 
 _ONLY_MOVE_BITS: Final = frozenset([ops.BITCAST, ops.FNEG, ops.FABS, ops.SELECT, ops.FREEZE, ops.LANE, ops.SHUFFLE])
 _TIED_TO_THE_FRAME: Final = frozenset([ops.VA_START, ops.FRAME_ADDRESS, ops.RETURN_ADDRESS, ops.INDIRECT])
@@ -43,17 +45,28 @@ class Summary:
         self.depth = depth  # of the inlining that has gone into it
         self.obstacle = _obstacle_in(function, nodes)  # why it can never be inlined, or nothing
         self.added = 0  # by its copies so far
-        self._seldom_calls: bool | None = None
+        self._is_weighed = False
+        self._calls_made = 0.0
+        self._cold_size = 0
         self._computes_floats: bool | None = None
         self._savings: dict[tuple[Node, bool], int] = {}
 
     def seldom_calls(self) -> bool:
         """Whether the function seldom makes calls. If it does, being called is a small part of what it costs."""
-        if self._seldom_calls is None:
-            calls = all_calls(self._graph)
-            frequencies = frequencies_in(self._graph) if calls else []
-            self._seldom_calls = sum([frequencies[call.block.id] for call in calls]) < FEW_CALLS
-        return self._seldom_calls
+        self._weigh_blocks()
+        return self._calls_made < FEW_CALLS
+
+    def cold_size(self) -> int:
+        """The size of the blocks that hardly ever run, such as those that report an error or clean up after one."""
+        self._weigh_blocks()
+        return self._cold_size
+
+    def _weigh_blocks(self) -> None:
+        if not self._is_weighed:
+            self._is_weighed, frequencies = True, frequencies_in(self._graph)
+            self._calls_made = sum([frequencies[call.block.id] for call in all_calls(self._graph)])
+            cold = [block for block in self._graph.blocks if frequencies[block.id] < COLD_BLOCK]
+            self._cold_size = sum([self._costs.size(node) for block in cold for node in block.nodes()])
 
     def computes_floats(self) -> bool:
         """Whether the function has arithmetic that may round, or raise a float exception."""
@@ -117,7 +130,7 @@ def _promoted(param: Node) -> int:
 
     The accesses to a caller's slot may become uses of registers, unless the address goes further.
     """
-    return 0 if escapes(param) else 2 * min(len(derived_uses(param)), 8)
+    return 0 if escapes(param) else 2 * min(len(derived_uses(param)), MOST_PROMOTED)
 
 
 def _obstacle_in(callee: Function, nodes: list[Node]) -> str:

@@ -33,6 +33,7 @@ from lowtide.opt.nests import choice as nests
 from lowtide.opt.promote import promote_slots
 from lowtide.opt.propagate import propagate_in_function, propagate_in_module
 from lowtide.opt.reference_counts import cancel_reference_counts
+from lowtide.opt.retype import retype_phis
 from lowtide.opt.share_slots import note_scopes, share_slots
 from lowtide.opt.slp import seeds
 from lowtide.opt.tail_recursion import loop_tail_recursion
@@ -112,6 +113,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass(answer_queries.NAME, 1, answer_queries.answer_after_inlining, required=True),
     Pass(inline.NAME, 2, inline_calls),
     Pass("promote", 2, promote_slots),
+    Pass("retype", 2, retype_phis),
     Pass("library-calls", 2, simplify_library_calls),
     Pass("propagate", 2, propagate_in_function),
     Pass("thread-jumps", 2, thread_jumps),
@@ -125,6 +127,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("hoist", 2, hoist_invariants),
     Pass("forward-loads", 2, forward_loads),
     Pass(answer_queries.NAME, 2, answer_queries.answer_after_unrolling, required=True),
+    Pass("retype", 2, retype_phis),
     Pass("thread-jumps", 2, thread_jumps),
     Pass("if-convert", 2, convert_ifs),
     Pass("checks", 2, remove_checks),

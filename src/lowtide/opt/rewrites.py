@@ -96,6 +96,7 @@ REWRITES: Final = RuleTable("""
 (trunc (or x y))                           => (trunc x)   if (not (& (possible y) (ones self)))
 (trunc a@({add and or xor} (zext x) (const c))) => ({add and or xor} (resize x) c)    if (used_once a)
 (trunc a@(add (sext x) (const c)))         => (add (signed_resize x) c)    if (used_once a)
+(lshr (sext x:i1) (const c))               => (zext x)    if (== (+ c 1) (width self))
 (bitcast (bitcast x))                      => (bitcast x)
 ({ptrtoint inttoptr} ({inttoptr ptrtoint} x)) => x
 ({low_half high_half} (join:f128 x y))     => {x y}
@@ -107,6 +108,8 @@ REWRITES: Final = RuleTable("""
 (ptradd p (add x (const c)))               => (ptradd (ptradd p x) c)
 (ptradd (ptradd p (const c)) x)            => (ptradd (ptradd p x) c)
 (sub (ptrtoint (ptradd p x)) (ptrtoint p)) => x
+(sub (ptrtoint p) (ptrtoint (ptradd p x))) => (sub 0 x)
+(sub (ptrtoint (ptradd p x)) (ptrtoint (ptradd p y))) => (sub x y)
 ({eq ne} (ptradd p x) (ptradd p y))        => ({eq ne} x y)
 ({eq ne} (ptradd p x) p)                   => ({eq ne} x 0)
 ({eq ne} p 0)                              => {0 1}    if (never_null p)
@@ -156,6 +159,16 @@ REWRITES: Final = RuleTable("""
 ({eq ne} (and a@(zext x) (const c)) 0)     => ({eq ne} (and x c) 0)  if (used_once a)
 ({eq ne} (select b (const c) (const d)) (const e)) => (select b ({== !=} c e) ({== !=} d e))
 
+# A three-way comparison is (x > y) - (x < y).
+({eq slt ne slt} d@(sub (zext (ult y x)) (zext (ult x y))) {-1 0 1 1}) => ({ult ult ule ule} x y)    if (< 2 (width d))
+({eq slt ne slt} d@(sub (zext (slt y x)) (zext (slt x y))) {-1 0 1 1}) => ({slt slt sle sle} x y)    if (< 2 (width d))
+({eq ne} d@(sub (zext (ult y x)) (zext (ult x y))) {1 -1})             => ({ult ule} y x)            if (< 2 (width d))
+({eq ne} d@(sub (zext (slt y x)) (zext (slt x y))) {1 -1})             => ({slt sle} y x)            if (< 2 (width d))
+(slt {0 -1} d@(sub (zext (ult y x)) (zext (ult x y))))                 => ({ult ule} y x)            if (< 2 (width d))
+(slt {0 -1} d@(sub (zext (slt y x)) (zext (slt x y))))                 => ({slt sle} y x)            if (< 2 (width d))
+({eq ne} (ult y x) (ult x y))              => ({eq ne} x y)
+({eq ne} (slt y x) (slt x y))              => ({eq ne} x y)
+
 # Selections.
 (select _ x x)                             => x
 (select:i1 b b y)                          => (select b 1 y)
@@ -182,5 +195,7 @@ REWRITES: Final = RuleTable("""
 ({fadd fsub}.contract x (fneg y))          => ({fsub fadd}.contract x y)
 ({fadd fsub} x (fneg y))                   => ({fsub fadd} x y)
 (fsub x 0)                                 => x
+(fadd x (const c))                         => x    if (== c (sign_bit c))
+({fadd fsub} x (fmul y (const c)))         => ({fsub fadd} x y)    if (== c (| (one c) (sign_bit c)))
 (fptrunc (fpext x))                        => x    if (== (width x) (width self))
 """)

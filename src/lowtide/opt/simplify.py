@@ -15,7 +15,7 @@ from lowtide.ir.graph import Graph, Node, is_safe_division
 from lowtide.ir.intrinsic import MachineIntrinsic
 from lowtide.ir.queries import is_removable_call
 from lowtide.ir.symbols import Alias
-from lowtide.ir.types import I64, PTR, Type, integer
+from lowtide.ir.types import F32, F64, I64, PTR, Type, integer
 from lowtide.opt.rewrites import REWRITES
 from lowtide.rules.guards import evaluate, is_computation
 from lowtide.rules.matching import FLAGS
@@ -48,6 +48,8 @@ def simplify(builder: Builder, fuel: Fuel) -> bool:
                     _revisit_users_of_users(node, graph.touched)
                     graph.replace(node, better)
                     changed = True
+                elif node.op == ops.PTRTOINT:  # a difference of pointers is a pattern that looks through it
+                    graph.touched += node.uses
     graph.tidy()
     return changed
 
@@ -71,6 +73,8 @@ def _simplified(builder: Builder, node: Node, fuel: Fuel) -> Node | None:
         better = _constant_load(builder, node)
     elif op == ops.RESULT:
         return None
+    elif op == ops.BITCAST and _is_cast_of_a_load(node) and not graph.calls_are_lowered:
+        return _loaded_as_float(builder, node) if fuel.spend() else None
     elif graph.vectors_are_legal and _touches_vectors(node):
         return None
     elif op == ops.INTRINSIC:
@@ -179,6 +183,26 @@ def _constant_load(builder: Builder, load: Node) -> Node | None:
     return builder.extract(builder.offset(builder.graph.address(value.symbol), value.addend), 0, load.type)
 
 
+def _is_plain_float(type_: Type, bits: Type) -> bool:
+    return (type_ is F64 or type_ is F32) and bits.is_integer
+
+
+def _is_cast_of_a_load(cast: Node) -> bool:
+    """Whether an integer is loaded only to be taken as a float, and perhaps stored."""
+    load = cast.inputs[0]
+    if load.op != ops.LOAD or not _is_plain_float(cast.type, load.type):
+        return False
+    return all(user is cast or user.op == ops.STORE for user in load.uses)
+
+
+def _loaded_as_float(builder: Builder, cast: Node) -> Node:
+    load = cast.inputs[0]
+    value = builder.before(load).pinned(ops.LOAD, cast.type, list(load.inputs), load.value, load.aux)
+    for store in [user for user in load.uses if user is not cast]:
+        builder.graph.set_input(store, 1, value)
+    return value
+
+
 def _is_transparent(symbol: Alias) -> bool:
     """Whether a call to an alias, such as a C++ constructor's other name, may go straight to its target."""
     if symbol.indirect or symbol.offset:
@@ -195,6 +219,10 @@ def _simplify_effect(builder: Builder, effect: Node, fuel: Fuel) -> bool:
     elif _is_pointless(effect, graph):
         if fuel.spend():
             graph.remove(effect)
+            return True
+    elif op == ops.STORE and inputs[1].op == ops.BITCAST and not graph.calls_are_lowered:
+        if _is_plain_float(inputs[1].inputs[0].type, inputs[1].type) and fuel.spend():
+            graph.set_input(effect, 1, inputs[1].inputs[0])
             return True
     elif _constant_length(effect) in (1, 2, 4, 8) and fuel.spend():
         type_ = integer(8 * inputs[2].value)

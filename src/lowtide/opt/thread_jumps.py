@@ -1,7 +1,8 @@
 """Decide branches from the branches before them, and thread jumps.
 
 Where a block's branch is settled by the edge that enters it, that edge gets its own copy of the block,
-which jumps straight on. Loop headers are left alone, so that loops stay reducible. Each round is linear.
+which jumps straight on. Where it is settled by the condition of a select that it tests, as with the tag of an option,
+that condition is tested first. Loop headers are left alone, so that loops stay reducible. Each round is linear.
 """
 
 from typing import Final
@@ -10,17 +11,20 @@ from lowtide.analysis.branch_facts import BranchFact, BranchFacts, known_value, 
 from lowtide.analysis.dominators import Dominators, dominators_of
 from lowtide.analysis.implication import decide, decide_switch
 from lowtide.ir import cfg, ops
-from lowtide.ir.graph import Block, Node
+from lowtide.ir.attributes import Cases
+from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.module import Function
 from lowtide.ir.queries import is_never_null
-from lowtide.ir.types import PTR
+from lowtide.ir.types import I1, PTR
 from lowtide.opt.context import Context
 from lowtide.opt.control import clean_up, successor_index
 from lowtide.opt.duplicate import Duplicator, can_duplicate
+from lowtide.opt.known_conditions import use_known_conditions
 
 LARGEST_BLOCK: Final = 5
 MOST_ROUNDS: Final = 3
 DEEPEST_CONDITION: Final = 3
+MOST_UNFOLDED_CASES: Final = 3
 
 
 def thread_jumps(function: Function, context: Context) -> bool:
@@ -39,6 +43,8 @@ def _one_round(function: Function, context: Context) -> bool:
     null_faults = "null_pointer_is_valid" not in function.attributes
     decided: list[tuple[Node, int]] = []
     threaded: list[tuple[Block, int, list[Block]]] = []
+    unfolded: list[Block] = []
+    changed = use_known_conditions(graph, dominators.order, facts, context.fuel)
     for block in dominators.order:
         end = block.terminator
         if end.op not in (ops.BRANCH, ops.SWITCH):
@@ -49,10 +55,10 @@ def _one_round(function: Function, context: Context) -> bool:
         if value is not None:
             if context.fuel.spend():
                 decided.append((end, value))
-        elif _is_worth_copying(block, dominators):
-            for index, preds in _settled_entries(block, facts).items():
-                if context.fuel.spend():
-                    threaded.append((block, index, preds))
+        elif _is_worth_copying(block, dominators) and (entries := _settled_entries(block, facts)):
+            threaded += [(block, index, preds) for index, preds in entries.items() if context.fuel.spend()]
+        elif _shortcut(end) is not None and context.fuel.spend():
+            unfolded.append(block)
     for end, value in decided:
         graph.set_input(end, 0, graph.const(end.inputs[0].type, value))
     if threaded:
@@ -60,7 +66,45 @@ def _one_round(function: Function, context: Context) -> bool:
         for block, index, preds in threaded:
             duplicator.copy(block, preds, block.succs[index])
         duplicator.repair()
-    return bool(decided or threaded)
+    for block in unfolded:  # asked again, since the repair may have changed its operand
+        if block.end is not None and (shortcut := _shortcut(block.end)) is not None:
+            _test_first(graph, block, shortcut[0], shortcut[1])
+    return changed or bool(decided or threaded or unfolded)
+
+
+def _shortcut(end: Node) -> tuple[BranchFact, Block] | None:
+    """An outcome of a condition within a terminator's operand that settles where it goes, and that successor."""
+    subject = end.inputs[0]
+    if end.op == ops.SWITCH:
+        if len(end.cases) > MOST_UNFOLDED_CASES or isinstance(end.aux, Cases):
+            return None
+    elif ops.TRAITS[subject.op] & ops.COMPARES and end.probability is None and not end.flags & ops.KEEP_ROLLED:
+        subject = subject.inputs[subject.inputs[0].op == ops.CONST]
+    else:
+        return None
+    if subject.op == ops.SELECT:
+        guesses = [
+            BranchFact(subject.inputs[0], value) for value in (1, 0) if subject.inputs[2 - value].op == ops.CONST
+        ]
+    elif subject.op == ops.SUB and end.op == ops.SWITCH:  # of a three-way comparison
+        bits = [x.inputs[0] for x in subject.inputs if x.op == ops.ZEXT and x.inputs[0].type is I1]
+        guesses = [BranchFact(bit, 1) for bit in bits]
+    else:
+        return None
+    for guess in guesses:
+        value = _choice(end, -1, [guess])
+        if value is not None:
+            return guess, end.block.succs[successor_index(end, value)]
+    return None
+
+
+def _test_first(graph: Graph, block: Block, fact: BranchFact, destination: Block) -> None:
+    """Go straight to one of a block's successors if a fact holds, and to its terminator only if not."""
+    passed, rest = cfg.incoming(destination, block), graph.new_block()
+    cfg.move_ending(block, rest)
+    succs = [destination, rest] if fact.value else [rest, destination]
+    graph.terminate(block, ops.BRANCH, [fact.condition], succs).line = rest.terminator.line
+    cfg.feed_phis(graph, destination, passed)
 
 
 def _is_worth_copying(block: Block, dominators: Dominators) -> bool:

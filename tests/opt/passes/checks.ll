@@ -115,7 +115,7 @@ done:
 }
 
 ; lacks: select|phi i1
-; loop lacks: icmp ule
+; loop lacks: icmp(.|\n)*icmp
 ; run: (i8 -6, i8 -1) == 6
 ; run: (i8 7, i8 3) == 0
 define i64 @inclusive_range(i8 %first, i8 %last) {

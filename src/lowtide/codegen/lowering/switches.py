@@ -6,10 +6,13 @@ Where the input says how often each case comes, a dominant one is tested first, 
 from itertools import accumulate
 from typing import Final
 
+from lowtide.codegen.lowering.lookup_tables import look_up_results
+from lowtide.codegen.pool import Pool
 from lowtide.ir import cfg, ops
 from lowtide.ir.arithmetic import signed
 from lowtide.ir.attributes import Cases
 from lowtide.ir.builder import Builder
+from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.types import I64
 
@@ -32,10 +35,11 @@ class Run:
 Cluster = list[Run]
 
 
-def lower_switches(builder: Builder, allows_tables: bool) -> None:
+def lower_switches(builder: Builder, pool: Pool, allows_tables: bool, fuel: Fuel) -> None:
     for block in list(builder.graph.blocks):
         if block.terminator.op == ops.SWITCH:
-            _Lowering(builder, block).run(allows_tables)
+            rest = block if fuel.is_spent else look_up_results(builder, block, pool if allows_tables else None, fuel)
+            _Lowering(builder, rest).run(allows_tables)
 
 
 class _Lowering:

@@ -176,6 +176,7 @@ CONDITION_RULES: Final = """
 ({ult ule slt sle} (const c) x)          => (when {a ae g ge} (CMP_i:x x c))                 if (fits (signed c) 32)
 ({eq ne ult ule slt sle} (load p) (const c)) => (when {e ne b be l le} (CMP_i:c c (address p))) if (all (< 1 (width c)) (fits (signed c) 32))
 ({ult ule slt sle} (const c) (load p))   => (when {a ae g ge} (CMP_i:c c (address p)))       if (all (< 1 (width c)) (fits (signed c) 32))
+(trunc x)                                => (when ne (TEST_i:8 x 1))
 ({eq ne} (and x y) 0)                    => (when {e ne} (TEST:x x y))
 ({eq ne} (and x (const c)) 0)            => (when {e ne} (TEST_i:8 x c))                     if (< c 128)
 ({eq ne} (and x (const c)) 0)            => (when {e ne} (TEST_i:x x c))                     if (fits (signed c) 32)

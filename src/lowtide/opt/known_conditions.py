@@ -1,0 +1,86 @@
+"""Use what a branch has shown about its condition in the values that follow it.
+
+After a branch on `c`, a select by `c` has only one arm, and a flag that holds `c` is a constant. Pure nodes float, so
+each pinned user that the branch decides gets its own copy of the few nodes between itself and `c`.
+"""
+
+from typing import Final
+
+from lowtide.analysis.branch_facts import BranchFact, BranchFacts, consequences, known_value
+from lowtide.analysis.implication import decide
+from lowtide.ir import ops
+from lowtide.ir.fuel import Fuel
+from lowtide.ir.graph import Block, Graph, Node
+
+MOST_DEPENDANTS: Final = 16  # floating nodes, of one condition
+MOST_USES: Final = 32
+
+
+def use_known_conditions(graph: Graph, blocks: list[Block], facts: BranchFacts, fuel: Fuel) -> bool:
+    conditions: dict[Node, None] = {}
+    for block in blocks:
+        if block.terminator.op == ops.BRANCH:
+            _note_conditions(block.terminator.inputs[0], conditions)
+    changed = False
+    for condition in conditions:
+        if len(condition.uses) <= MOST_USES and any(user.op != ops.BRANCH for user in condition.uses):
+            changed |= _Substitution(graph, condition).run(facts, fuel)
+    return changed
+
+
+def _note_conditions(tested: Node, found: dict[Node, None]) -> None:
+    """Collect the conditions that a branch may decide: its own, those that it joins, and their like."""
+    is_joined = tested.op in (ops.AND, ops.OR, ops.SELECT)
+    joined = [fact.condition for value in (0, 1) for fact in consequences(tested, value)] if is_joined else [tested]
+    for condition in joined:
+        found[condition] = None
+        if ops.TRAITS[condition.op] & ops.COMPARES:
+            left, right = condition.inputs
+            for other in (right if left.op == ops.CONST else left).uses[:MOST_USES]:
+                if ops.TRAITS[other.op] & ops.COMPARES and left in other.inputs and right in other.inputs:
+                    found[other] = None
+
+
+class _Substitution:
+    """Puts a constant in place of one condition, for the pinned users that follow a branch which decides it."""
+
+    def __init__(self, graph: Graph, condition: Node) -> None:
+        self._graph = graph
+        self._condition = condition
+        self._dependants = {condition: None}
+        self._users: dict[Node, None] = {}
+        pending = [condition]
+        for node in pending:
+            for user in node.uses[:MOST_USES]:
+                if user.pinned:
+                    self._users[user] = None
+                elif user.op != ops.FREEZE and user not in self._dependants and len(pending) < MOST_DEPENDANTS:
+                    self._dependants[user] = None
+                    pending.append(user)
+
+    def run(self, facts: BranchFacts, fuel: Fuel) -> bool:
+        graph, condition, changed = self._graph, self._condition, False
+        for user in self._users:
+            for index, operand in enumerate(user.inputs if len(user.inputs) <= MOST_USES else []):
+                if operand in self._dependants:
+                    block = user.block
+                    known = facts.on_edge(block.preds[index], block) if user.op == ops.PHI else facts.within(block)
+                    value = self._value(known)
+                    if value is not None and fuel.spend():
+                        graph.set_input(
+                            user, index, self._copy(operand, {condition: graph.const(condition.type, value)})
+                        )
+                        changed = True
+        return changed
+
+    def _value(self, known: list[BranchFact]) -> int | None:
+        condition = self._condition
+        value = known_value(condition, known)
+        if value is None and ops.TRAITS[condition.op] & ops.COMPARES:
+            return decide(condition, condition.inputs[0], condition.inputs[1], known)
+        return value
+
+    def _copy(self, node: Node, copies: dict[Node, Node]) -> Node:
+        if node in self._dependants and node not in copies:
+            copies[node] = self._graph.pure_like(node, [self._copy(x, copies) for x in node.inputs], node.flags)
+        return copies.get(node, node)
