@@ -19,6 +19,7 @@ from lowtide.codegen.layout import lay_out
 from lowtide.codegen.lowering import stack_protector
 from lowtide.codegen.lowering.calls import CallLowering, CallPlans
 from lowtide.codegen.lowering.expand import Expander, is_illegal_integer
+from lowtide.codegen.lowering.prepare import prepare_for_selection
 from lowtide.codegen.machine import MachineFunction
 from lowtide.codegen.pool import Pool
 from lowtide.codegen.schedule import Schedule, split_critical_edges
@@ -175,6 +176,7 @@ def _split_integers(job: Job) -> None:
 def _clean_up(job: Job) -> None:
     if not job.fuel.is_spent:
         clean_up(job.builder, job.fuel)
+        prepare_for_selection(job.builder, job.fuel)
 
 
 def _schedule(job: Job) -> None:

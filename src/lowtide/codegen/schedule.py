@@ -3,7 +3,8 @@
 A node goes in the least frequent block between its inputs and its uses, as late as it can. Value
 numbering has merged equal nodes on unrelated paths, and one block for them all would run it on paths
 that never needed it; so a node is copied, one for each group of uses, where the copies run less often
-in total. Within a block, a value is computed just before it is needed.
+in total. A load that only one way out of its block needs goes that way. Within a block, a value is computed just
+before it is needed.
 """
 
 from typing import Final
@@ -12,9 +13,10 @@ from lowtide.analysis.frequencies import Frequencies
 from lowtide.analysis.loops import loops_of
 from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Graph, Node
-from lowtide.ir.queries import has_return_points
+from lowtide.ir.queries import has_return_points, is_floating
 
 NARROW: Final = 16  # so few inputs may be searched
+MANY_LOADS: Final = 6
 WORTH_MOVING: Final = 0.9  # a move must bring the frequency down by at least this factor
 
 
@@ -34,6 +36,10 @@ class Schedule:
         self._copies_left = len(self.nodes) if may_copy else 0
         for node in reversed(self._place_early()):
             self._place_late(node)
+        if may_copy and self._of_constants is None:
+            for block in self.dominators.order:
+                if block.body and block.terminator.op == ops.BRANCH:
+                    self._sink_loads(block)
         self._listed = bytearray(graph.node_count)
         self.order: list[list[Node]] = [[]] * graph.block_count
         for block in graph.blocks:
@@ -142,6 +148,41 @@ class Schedule:
                 user.inputs[index] = copy
                 copy.uses.append(user)
 
+    def _sink_loads(self, block: Block) -> None:
+        """Move each load that follows a block's last effect, and its address, to the one successor that needs it."""
+        frequency = self.frequencies.of
+        most = WORTH_MOVING * frequency[block.id]
+        succs = [succ for succ in block.succs if len(succ.preds) == 1 and frequency[succ.id] < most]
+        for load in reversed(block.body):
+            if ops.TRAITS[load.op] & ops.EFFECT:
+                break
+            for succ in succs:
+                if load.op == ops.LOAD and self._is_used_only_below(succ, load):
+                    self._sink(load, succ)
+                    break
+        block.body = [node for node in block.body if node.block is block]
+        self._floating[block.id] = [node for node in self._floating[block.id] if node.block is block]
+
+    def _sink(self, load: Node, succ: Block) -> None:
+        block, load.block = load.block, succ
+        succ.body.insert(0, load)
+        pending = list(load.inputs)
+        for node in pending:
+            if is_floating(node) and node.block is block and self._is_used_only_below(succ, node):
+                node.block = succ
+                self._floating[succ.id].append(node)
+                pending += node.inputs
+
+    def _is_used_only_below(self, top: Block, node: Node) -> bool:
+        if len(node.uses) > NARROW:
+            return False
+        for user in node.uses:
+            is_phi = user.op == ops.PHI
+            blocks = [user.block.preds[index] for index in self._indices_of(node, user)] if is_phi else [user.block]
+            if not all(self.dominators.dominates(top, block) for block in blocks):
+                return False
+        return True
+
     def _order_within(self, block: Block) -> list[Node]:
         """Order a block's nodes. Effects keep their order, and a load waits for its first user or the next effect."""
         order: list[Node] = []
@@ -155,6 +196,10 @@ class Schedule:
                 self._flush(waiting, block, order)
             self._listed[node.id] = 1
             order.append(node)
+        if len(waiting) > MANY_LOADS:  # all at once, they would use up the registers
+            for node in block.terminator.inputs:
+                if self._is_pending(node, block):
+                    self._list_inputs(node, block, order)
         if waiting:
             self._flush(waiting, block, order)
         if self._floating[block.id]:

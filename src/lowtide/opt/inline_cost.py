@@ -83,6 +83,8 @@ class Summary:
                 if (param, is_constant) not in self._savings:
                     self._savings[param, is_constant] = self._folded(param) if is_constant else _promoted(param)
                 total += self._savings[param, is_constant]
+                if not is_constant and _holds_a_constant(split_offset(arguments[index])[0]):
+                    total += self._savings[param, is_constant]
         return total
 
     def _folded(self, param: Node) -> int:
@@ -113,6 +115,12 @@ class Summary:
         arms = [succ for succ in end.block.succs if len(succ.preds) == 1]
         blocks = [block for block in self._graph.blocks if any(dominators.dominates(arm, block) for arm in arms)]
         return sum([self._costs.size(node) for block in blocks for node in block.nodes()])
+
+
+def _holds_a_constant(slot: Node) -> bool:
+    """Whether a constant is stored in a slot, as in a new iterator or hasher. A callee's tests of it may then fold."""
+    fields = [slot, *[user for user in slot.uses[:MOST_FOLDED] if user.op == ops.PTRADD]]
+    return any(user.op == ops.STORE and user.inputs[1].op == ops.CONST for x in fields for user in x.uses[:MOST_FOLDED])
 
 
 def _computes_floats(node: Node) -> bool:

@@ -2,7 +2,8 @@
 
 A `bool` is kept in a byte, and a float that is copied as part of a struct is an integer on the way. A web is a set
 of phis and selects that feed each other. If all that enters one is converted from another type, the web takes that
-type, and the conversion moves to what leaves it, where it mostly cancels. Linear in the graph.
+type, and the conversion moves to what leaves it, where it mostly cancels. The test of a three-way comparison
+moves the other way, to what enters. Linear in the graph.
 """
 
 from typing import Final
@@ -15,13 +16,19 @@ from lowtide.ir.types import I1, Type
 from lowtide.opt.context import Context
 
 LARGEST_WEB: Final = 64
+MOST_NEW_TESTS: Final = 1
 
 
 def retype_phis(function: Function, context: Context) -> bool:
     builder, changed = context.builder(function), False
     seen: set[Node] = set()
     for phi in [phi for block in function.body.blocks for phi in block.phis]:
-        if phi.op == ops.PHI and phi not in seen and phi.type.is_integer and _meets_a_conversion(phi):
+        if phi.op != ops.PHI or not phi.type.is_integer:
+            continue
+        if _is_only_tested(phi) and (web := _Web(phi)).suits_a_test() and context.fuel.spend():
+            web.move_test(builder, phi.uses[0])
+            changed = True
+        elif phi not in seen and _meets_a_conversion(phi):
             web = _Web(phi)
             seen.update(web.members)
             type_ = web.better_type()
@@ -29,6 +36,19 @@ def retype_phis(function: Function, context: Context) -> bool:
                 web.convert(builder, type_)
                 changed = True
     return changed
+
+
+def _is_only_tested(phi: Node) -> bool:
+    """Whether a phi's one use is a comparison with a constant, and some input of it is a three-way comparison."""
+    if len(phi.uses) != 1 or not ops.TRAITS[phi.uses[0].op] & ops.COMPARES:
+        return False
+    return any(x.op == ops.CONST for x in phi.uses[0].inputs) and any(
+        _is_ordering(x) or _is_merge(x) for x in phi.inputs
+    )
+
+
+def _is_ordering(node: Node) -> bool:
+    return node.op == ops.SUB and _is_bit(node.inputs[0]) and _is_bit(node.inputs[1])
 
 
 def _meets_a_conversion(phi: Node) -> bool:
@@ -81,19 +101,37 @@ class _Web:
     def _only_moves(self, user: Node) -> bool:
         return user in self.members or user.op in (ops.BITCAST, ops.STORE, ops.PHI)
 
+    def suits_a_test(self) -> bool:
+        """Whether only its root leaves the web, and a test of most that enters it would be simpler than the value."""
+        inner = list(self.members)[1:]
+        if not all(user in self.members for member in inner for user in member.uses):
+            return False
+        others = [x for x in self.sources if x.op != ops.CONST and not _is_ordering(x)]
+        return any(map(_is_ordering, self.sources)) and len(others) <= MOST_NEW_TESTS
+
+    def move_test(self, b: Builder, test: Node) -> None:
+        """Compare each value as it enters the web, and pass on the outcome."""
+        root = next(iter(self.members))
+        new = {x: b.graph.pure_like(test, [x if y is root else y for y in test.inputs]) for x in self.sources}
+        self._copy(b, I1, new)
+        b.graph.replace(test, new[root])
+
     def convert(self, b: Builder, type_: Type) -> None:
-        graph = b.graph
         new = {x: b.extract(x, 0, type_) if type_.is_float else b.resize(x, I1) for x in self.sources}
-        phis = [member for member in self.members if member.op == ops.PHI]
-        for phi in phis:
-            new[phi] = graph.phi(phi.block, type_, [])
-        for phi in phis:
-            for operand in phi.inputs:
-                graph.add_input(new[phi], _converted(b, operand, new))
+        self._copy(b, type_, new)
         for member in self.members:
             if member.op != ops.DEAD:
                 value = latest(new[member])
-                graph.replace(member, b.to_bits(value) if type_.is_float else b.resize(value, member.type))
+                b.graph.replace(member, b.to_bits(value) if type_.is_float else b.resize(value, member.type))
+
+    def _copy(self, b: Builder, type_: Type, new: dict[Node, Node]) -> None:
+        """Add to `new`, which has what stands for each source, a copy of each member in another type."""
+        phis = [member for member in self.members if member.op == ops.PHI]
+        for phi in phis:
+            new[phi] = b.graph.phi(phi.block, type_, [])
+        for phi in phis:
+            for operand in phi.inputs:
+                b.graph.add_input(new[phi], _converted(b, operand, new))
 
 
 def _is_bit(node: Node) -> bool:

@@ -42,7 +42,7 @@ def _one_round(function: Function, context: Context) -> bool:
     facts = BranchFacts(dominators)
     null_faults = "null_pointer_is_valid" not in function.attributes
     decided: list[tuple[Node, int]] = []
-    threaded: list[tuple[Block, int, list[Block]]] = []
+    threaded: list[tuple[Block, Block | None, list[Block]]] = []
     unfolded: list[Block] = []
     changed = use_known_conditions(graph, dominators.order, facts, context.fuel)
     for block in dominators.order:
@@ -56,15 +56,17 @@ def _one_round(function: Function, context: Context) -> bool:
             if context.fuel.spend():
                 decided.append((end, value))
         elif _is_worth_copying(block, dominators) and (entries := _settled_entries(block, facts)):
-            threaded += [(block, index, preds) for index, preds in entries.items() if context.fuel.spend()]
+            threaded += [(block, block.succs[index], preds) for index, preds in entries.items() if context.fuel.spend()]
+        elif _only_tests_a_flag(block) and _is_worth_copying(block, dominators):
+            threaded += [(block, None, [pred]) for pred in _comparing_entries(block) if context.fuel.spend()]
         elif _shortcut(end) is not None and context.fuel.spend():
             unfolded.append(block)
     for end, value in decided:
         graph.set_input(end, 0, graph.const(end.inputs[0].type, value))
     if threaded:
         duplicator = Duplicator(graph)
-        for block, index, preds in threaded:
-            duplicator.copy(block, preds, block.succs[index])
+        for block, only, preds in threaded:
+            duplicator.copy(block, preds, only)
         duplicator.repair()
     for block in unfolded:  # asked again, since the repair may have changed its operand
         if block.end is not None and (shortcut := _shortcut(block.end)) is not None:
@@ -111,6 +113,17 @@ def _is_worth_copying(block: Block, dominators: Dominators) -> bool:
     if len(block.preds) < 2 or len(block.body) > LARGEST_BLOCK or not can_duplicate(block):
         return False
     return all(dominators.rank[pred.id] < dominators.rank[block.id] for pred in block.preds)
+
+
+def _only_tests_a_flag(block: Block) -> bool:
+    flag = block.terminator.inputs[0]
+    return flag.op == ops.PHI and flag.block is block and flag.type is I1 and not block.body and len(flag.uses) == 1
+
+
+def _comparing_entries(block: Block) -> list[Block]:
+    """The predecessors that compute the flag which a block tests, and so could branch on their own comparison."""
+    entries = zip(block.preds, block.terminator.inputs[0].inputs, strict=True)
+    return [pred for pred, flag in entries if pred.terminator.op == ops.JUMP and ops.TRAITS[flag.op] & ops.COMPARES]
 
 
 def _settled_entries(block: Block, facts: BranchFacts) -> dict[int, list[Block]]:

@@ -71,3 +71,27 @@ right:
 never:
   unreachable
 }
+
+; lacks: phi i1
+; run: (i1 true, i32 1) == 10
+; run: (i1 true, i32 7) == 20
+; run: (i1 false, i32 1) == 20
+; run: (i1 false, i32 7) == 10
+define i32 @flag_from_two_comparisons(i1 %c, i32 %x) {
+  br i1 %c, label %left, label %right
+left:
+  store i32 1, ptr @seen
+  %below = icmp ult i32 %x, 5
+  br label %test
+right:
+  store i32 2, ptr @seen
+  %above = icmp ugt i32 %x, 3
+  br label %test
+test:
+  %flag = phi i1 [ %below, %left ], [ %above, %right ]
+  br i1 %flag, label %yes, label %no
+yes:
+  ret i32 10
+no:
+  ret i32 20
+}

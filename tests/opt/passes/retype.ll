@@ -58,3 +58,26 @@ done:
   %result = fptosi double %doubled to i32
   ret i32 %result
 }
+
+; has: phi i1
+; lacks: phi i8
+; run: (i32 1, i32 1, i32 2) == 1
+; run: (i32 1, i32 1, i32 0) == 0
+; run: (i32 0, i32 1, i32 0) == 1
+; run: (i32 2, i32 1, i32 9) == 0
+define i32 @order_of_pairs(i32 %a, i32 %b, i32 %c) {
+entry:
+  %same = icmp eq i32 %a, %b
+  %first = call i8 @llvm.scmp.i8.i32(i32 %a, i32 %b)
+  br i1 %same, label %tie, label %done
+tie:
+  %second = call i8 @llvm.scmp.i8.i32(i32 %b, i32 %c)
+  br label %done
+done:
+  %order = phi i8 [ %first, %entry ], [ %second, %tie ]
+  %less = icmp slt i8 %order, 0
+  %result = zext i1 %less to i32
+  ret i32 %result
+}
+
+declare i8 @llvm.scmp.i8.i32(i32, i32)

@@ -16,7 +16,7 @@ READ_FOR_PARAMETERS: Final = KEPT_FOR_PARAMETERS | {"align", "alignstack", "elem
 KEPT_FOR_FUNCTIONS: Final = frozenset(
     """alwaysinline noinline inlinehint optnone optsize minsize cold hot noreturn nounwind willreturn returns_twice
     readnone readonly nobuiltin noredzone strictfp mustprogress null_pointer_is_valid nocf_check ssp sspstrong
-    sspreq presplitcoroutine naked""".split()
+    sspreq nonlazybind presplitcoroutine naked""".split()
 )
 # Outside an attribute group, a word that is not known is taken to start whatever follows. These are known.
 REFUSED_FOR_FUNCTIONS: Final = frozenset(

@@ -23,8 +23,8 @@ FUNCTION_ATTRIBUTES: Final = words(
     # Promises and permissions, which an optimiser is free not to use.
     """allockind argmemonly builtin inaccessiblemem_or_argmemonly inaccessiblememonly nocallback nocreateundeforpoison
     nofree norecurse nosync speculatable vscale_range writeonly""",
-    # Advice on speed and on debugging. `nonlazybind` would save the jump through the procedure linkage table.
-    "jumptable nomerge nonlazybind optdebug optforfuzzing",
+    # Advice on speed and on debugging.
+    "jumptable nomerge optdebug optforfuzzing",
     # These matter only where threads run in lockstep.
     "convergent nodivergencesource noduplicate",
     # These turn off instrumentation, and Lowtide has none.

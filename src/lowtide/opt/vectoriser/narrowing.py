@@ -10,9 +10,9 @@ from lowtide.ir import idioms, ops
 from lowtide.ir.arithmetic import is_power_of_two, signed
 from lowtide.ir.graph import Node
 from lowtide.ir.queries import is_floating
-from lowtide.ir.types import F32, I1, I8, I16, I32, Type
+from lowtide.ir.types import F32, I1, I8, I16, I32, I64, Type
 from lowtide.opt.vectoriser.ranges import Ranges, clamped_value
-from lowtide.opt.vectoriser.tree import For, Nest, rebuilt, tallied, walk
+from lowtide.opt.vectoriser.tree import For, Nest, Source, rebuilt, tallied, walk
 
 _NEED_ONLY_LOW_BITS: Final = frozenset([ops.ADD, ops.SUB, ops.MUL, ops.AND, ops.OR, ops.XOR])
 _KEEP_WITH_ZERO: Final = frozenset([ops.ADD, ops.SUB, ops.OR, ops.XOR])
@@ -77,6 +77,8 @@ class _Narrowing:
         if op == ops.SELECT:
             better = self._idiom(node) or self._narrow_and_extended(node)
             return better or self._one_select_for_two(node) or self._masked_operand(node)
+        if op == ops.MUL and node.type is I64 and (summed := self._shift_and_add(node)) is not None:
+            return summed
         if op == ops.MUL:
             better = None if node in self._terms else self._narrow_and_extended(node)
             return better or self._product_of_words(node) or self._narrow_and_extended(node)
@@ -172,6 +174,16 @@ class _Narrowing:
             return node
         return self._finished(self._b.mul(*[self._b.resize(x, I32, signed=True) for x in words]), words)
 
+    def _shift_and_add(self, product: Node) -> Node | None:
+        """A product of 64-bit lanes takes several instructions, but two if one factor is next to a power of two."""
+        x, factor = product.inputs
+        if factor.op != ops.CONST or x.op in (ops.ZEXT, ops.SEXT) or not any(map(_is_wide, self._nest.sources(x))):
+            return None
+        for op, power in ((ops.ADD, factor.value - 1), (ops.SUB, factor.value + 1)):
+            if 1 < power <= I32.mask and is_power_of_two(power):
+                return self._b.binary(op, self._b.shl(x, power.bit_length() - 1), x)
+        return None
+
     # Selects, each of which may take three instructions.
 
     def _one_select_for_two(self, node: Node) -> Node | None:
@@ -204,6 +216,8 @@ class _Narrowing:
         return None
 
     def _narrow_test(self, node: Node) -> Node | None:
+        if node.inputs[0].type is I64 and any(map(_is_wide, self._nest.sources(node))):
+            return None  # packing those lanes, and widening the mask again, would cost more than the test
         type_, unsigned = self._fitting(node.inputs, True), self._fitting(node.inputs, False)
         if unsigned is not None and (type_ is None or unsigned.bits < type_.bits):
             return self._at(unsigned, _UNSIGNED_TESTS[node.op], node)
@@ -315,3 +329,8 @@ def _change_to(kept: Node, changed: Node) -> Node | None:
 def _compares(test: Node, x: Node, y: Node) -> bool:
     """A select between such values may be a minimum or a maximum, and is best left whole."""
     return x in test.inputs and y in test.inputs
+
+
+def _is_wide(source: Source) -> bool:
+    """Whether a leaf of the nest is a 64-bit value that is loaded or carried, and not just a loop's index."""
+    return isinstance(source, Node) and source.type is I64

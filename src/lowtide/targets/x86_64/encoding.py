@@ -66,6 +66,7 @@ _BY_MODE: Final = {
     "": "relative32",
     BROADCAST: "relative32",
     "GOTPCREL": "got32",
+    "gotpcrel": "got32_without_rex",  # the same word to an assembler, which sees for itself that a call has no REX
     "TLSGD": "thread_descriptor32",
     "GOTTPOFF": "thread_offset_got32",
 }

@@ -166,6 +166,7 @@ class X86Frame(Frame):
                 elif real.uses and real.uses[-1] >= FIRST_VIRTUAL:
                     self._resolve(real, self.spill_slot(real.uses.pop()), 0)
                 code += _with_aligned_stack(real) if self.uses_spill_area and real.form.is_call else [real]
+        peepholes.exchange_registers(code, self.fuel)
         return peepholes.simplify_flags(code, self.fuel)
 
     def _lowered(self, instr: Instr) -> list[Instr]:

@@ -6,12 +6,14 @@ from lowtide.codegen.machine import FIRST_VIRTUAL, Instr, based
 from lowtide.ir.fuel import Fuel
 from lowtide.targets.x86_64.encoding import X86Form
 from lowtide.targets.x86_64.instructions import AVX_FORMS, FORMS
+from lowtide.targets.x86_64.registers import CYCLE_SCRATCH
 
 _SET_ZERO_AND_SIGN: Final = frozenset(
     FORMS[name + kind] for name in ("ADD", "SUB", "AND", "OR", "XOR") for kind in ("", "_i")
 )
 _READ_THE_CARRY: Final = frozenset(FORMS[name] for name in ("ADC", "ADC_i", "SBB", "SBB_i"))
 _MOVES: Final = frozenset(FORMS[name] for name in ("MOV", "MOV_m", "MOV_mi", "LEA"))
+_TO_VECTOR: Final = (FORMS["TO_SSE64"], AVX_FORMS["TO_SSE64"])
 _COMPARES: Final = frozenset(
     [AVX_FORMS["FCMP"], *(FORMS[name] for name in ("CMP", "CMP_i", "TEST", "TEST_i", "BT_i", "FCMP"))]
 )
@@ -52,6 +54,18 @@ def simplify_flags(code: list[Instr], fuel: Fuel) -> list[Instr]:
             wanted.add(instr.condition)
         kept.append(instr)
     return _without_repeated_compares(kept[::-1], fuel)
+
+
+def exchange_registers(code: list[Instr], fuel: Fuel) -> None:
+    """Swap two integer registers by `xchg`, where a parallel move has passed one through a vector register."""
+    for index in range(len(code) - 3, -1, -1):
+        saved = code[index]
+        if saved.form in _TO_VECTOR and saved.defs == [CYCLE_SCRATCH] and index + 2 < len(code):
+            moved, restored = code[index + 1], code[index + 2]
+            is_copy = moved.form is FORMS["MOV"] and moved.address is None and moved.defs == saved.uses
+            if is_copy and restored.uses == [CYCLE_SCRATCH] and restored.defs == moved.uses and fuel.spend():
+                code[index : index + 3] = [Instr(FORMS["XCHG"], moved.defs + moved.uses, moved.defs + moved.uses)]
+                code[index].line = moved.line
 
 
 def _without_repeated_compares(code: list[Instr], fuel: Fuel) -> list[Instr]:

@@ -11,6 +11,7 @@ from lowtide.ir import ops
 from lowtide.ir.arithmetic import fits_signed, signed
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import align_up, store_size
+from lowtide.ir.module import Function
 from lowtide.ir.queries import split_offset
 from lowtide.ir.symbols import Symbol
 from lowtide.ir.types import F32, F64, F80, I16, I32, I64, Type
@@ -39,6 +40,12 @@ def _is_zero_extended(node: Node) -> bool:
         elif value.op not in clearing:
             return False
     return True
+
+
+def _is_bound_at_load(callee: Symbol) -> bool:
+    """Whether a function is called through its entry in the global offset table, which spares a jump."""
+    is_marked = isinstance(callee, Function) and "nonlazybind" in callee.attributes
+    return is_marked and not callee.is_defined and not callee.binds_locally and not callee.is_far
 
 
 def _widest(places: tuple[Place, ...]) -> int:
@@ -353,7 +360,10 @@ class X86Selector(Selector):
         self.assign(registers, values)
         name = ("JMP" if is_direct else "JMP_away") if is_jump else "CALL" if is_direct else "CALL_indirect"
         size = _widest(site.argument_places)
-        self.make(name, size, *target, *registers, Address(symbol=name_of(callee.symbol)) if is_direct else None)
+        address = Address(symbol=name_of(callee.symbol)) if is_direct else None
+        if name == "CALL" and _is_bound_at_load(callee.symbol):
+            name, address = "CALL_memory", Address(symbol=name_of(callee.symbol), mode="gotpcrel")
+        self.make(name, size, *target, *registers, address)
         self.code[-1].clobbers = () if is_jump else self._volatile
         self.code[-1].stack_given_up = site.plan.stack_given_up(is_jump)
 
