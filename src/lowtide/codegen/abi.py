@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from lowtide.codegen.c_abi import CAbi
-from lowtide.codegen.convention import CallPlan
-from lowtide.ir.attributes import Signature
+from lowtide.codegen.convention import CallPlan, Place
+from lowtide.ir.attributes import STG, Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import DataLayout
 from lowtide.objects.model import ObjectFormat
+from lowtide.support.errors import InputError
 
 
 class Registers(NamedTuple):
@@ -43,6 +44,7 @@ class Abi(ABC):
     registers: Registers
     object_format: ObjectFormat
     c: CAbi
+    conventions: tuple[str, ...] = ("ccc", "tailcc", STG)
     guard_operation = ""  # the MACHINE operation that reads the stack's guard, unless that is in a variable
     ghc_platform = ""  # GHC's name for it, if its STG registers are the ones that GHC's runtime has there
 
@@ -50,9 +52,23 @@ class Abi(ABC):
         """The same ABI, for a processor whose vector registers are so wide."""
         return self
 
+    def for_convention(self, name: str) -> "Abi":
+        """The ABI that plans the calls of one of LLVM's conventions, and handles its variadic arguments."""
+        if name not in self.conventions:
+            raise InputError(f"the calling convention '{name}' is not supported on this target")
+        return self
+
+    def write_trampoline(self, b: Builder, at: Node, function: Node, chain: Node) -> None:
+        """Store code that passes `chain` to a function as its `nest` argument."""
+        raise InputError("trampolines are not supported on this target")
+
     @abstractmethod
     def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
         """Say where the arguments and results go: as the callee sees it if `incoming`, else as the caller does."""
+
+    @abstractmethod
+    def unnamed_registers(self, plan: CallPlan, incoming: bool) -> list[Place]:
+        """The registers that may hold a variadic function's further arguments."""
 
     @abstractmethod
     def start_variadic(self, b: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:

@@ -32,17 +32,24 @@ class Carrier:
 
     Each is widened to `lane`. Laid side by side as in memory, and padded at the end, they are then
     cut up to fill `places`. With `copy_size`, the one leaf is an address, and that many bytes from
-    there are copied to the one place.
+    there are copied to the one place. If `by_reference`, the one place has the address of a copy of the scalars.
     """
 
     def __init__(
-        self, lane: Type, places: tuple[Place, ...], count: int = 1, signed: bool = False, copy_size: int | None = None
+        self,
+        lane: Type,
+        places: tuple[Place, ...],
+        count: int = 1,
+        signed: bool = False,
+        copy_size: int | None = None,
+        by_reference: bool = False,
     ) -> None:
         self.lane: Final = lane
         self.places: Final = places
         self.count: Final = count
         self.signed: Final = signed
         self.copy_size: Final = copy_size
+        self.by_reference: Final = by_reference
         self.echo: Place | None = None  # where the one leaf's bits go as well, for a callee that may look in either
 
     def __eq__(self, other: object) -> bool:
@@ -52,7 +59,7 @@ class Carrier:
         return hash(self._fields())
 
     def _fields(self) -> tuple[object, ...]:
-        return self.lane, self.places, self.count, self.signed, self.copy_size, self.echo
+        return self.lane, self.places, self.count, self.signed, self.copy_size, self.by_reference, self.echo
 
     def is_plain(self, leaf: Type) -> bool:
         """Whether it takes one leaf of this type to one place, as it is."""
@@ -70,8 +77,14 @@ class CallPlan:
         self.stack_alignment = 0  # that the vectors among its stack arguments need
         self.callee_pops = callee_pops
         self.results_must_be_taken = False  # even by a caller that has no use for them
+        self.preserved: frozenset[int] | None = None  # the registers that the callee keeps, unless it is the usual ones
+        self.may_be_jump = True  # whether its arguments survive the taking down of the caller's frame
         self.integers_used = self.floats_used = 0  # registers, by the arguments
         self.stack_used = 0  # `stack_size` without its padding
+
+    def result_registers(self) -> list[int]:
+        places = [place for carrier in self.results for place in carrier.places]
+        return [place.register for place in [*places, self.returned_pointer] if place is not None]
 
     def stack_given_up(self, is_jump: bool) -> int:
         """The bytes of arguments that a jump passes on, or that a callee takes off the stack."""

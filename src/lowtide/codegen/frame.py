@@ -5,9 +5,8 @@ from collections import Counter
 from typing import Final
 
 from lowtide.codegen import machine as m
-from lowtide.codegen.abi import Registers
 from lowtide.codegen.machine import FIRST_VIRTUAL, FrameObject, Instr, MachineFunction
-from lowtide.codegen.stg_convention import PRESERVING_NOTHING, SPILL_AREA
+from lowtide.codegen.stg_convention import SPILL_AREA
 from lowtide.ir.attributes import STG
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.layout import align_up
@@ -47,7 +46,7 @@ class Frame(ABC):
     A stack protector changes that order: its guard is at the top, with the arrays directly below it.
     """
 
-    def __init__(self, machine: MachineFunction, registers: Registers, fuel: Fuel) -> None:
+    def __init__(self, machine: MachineFunction, fuel: Fuel) -> None:
         self.machine = machine
         self.fuel = fuel  # for the target's last touches, which are made at every level
         convention = machine.function.signature.convention
@@ -61,9 +60,9 @@ class Frame(ABC):
                 self.defined.update(instr.defs)
                 if instr.clobbers:
                     self.clobbered.update(instr.clobbers)
-        self.saved = (
-            [] if convention in PRESERVING_NOTHING else sorted((self.defined | self.clobbered) & registers.preserved)
-        )
+        self.saved = sorted((self.defined | self.clobbered) & machine.preserved)
+        if "naked" not in machine.function.attributes:
+            self.prepare_saves()
         for name in sorted(self.defined):
             if name >= FIRST_VIRTUAL:
                 self.spill_slot(name)
@@ -85,6 +84,9 @@ class Frame(ABC):
             )
         for block in self.machine.blocks:
             block.has_frame = False
+
+    def prepare_saves(self) -> None:  # noqa: B027
+        """Amend `saved`, and make any frame objects that saving needs, before the locals are placed."""
 
     def locals_grow_downwards(self) -> bool:
         """Whether the locals are addressed from above, so that their offsets are negative."""

@@ -249,6 +249,7 @@ class MachineFunction:
         self.outgoing_size = 0
         self.stack_arguments_size = 0  # its own
         self.pops_arguments = False
+        self.preserved: frozenset[int] = frozenset()  # the registers that its convention has it keep
         self.result_places: tuple[Place, ...] = ()
         self.makes_calls = False
         self.needs_frame_pointer = False

@@ -30,11 +30,13 @@ from lowtide.codegen.translate import Translator
 from lowtide.ir import cfg, ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
+from lowtide.ir.library import WRITE_TRAMPOLINE
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
 from lowtide.ir.queries import all_assembly
 from lowtide.objects.model import Bytes, ObjectFile, Section, SymbolEntry, Word
 from lowtide.opt.control import clean_up
+from lowtide.support.errors import InputError
 
 # One function's part of the object file, and the entries that it needs in the pool.
 Fragment = tuple[list[Section], dict[str, SymbolEntry], dict[str, Bytes | Word]]
@@ -56,6 +58,7 @@ class CodeGenerator:
         self._plans: dict[Target, CallPlans] = {}
         self._file = target.new_file(module.name)
         self._file.protections = module.protections
+        self._file.executes_stack = WRITE_TRAMPOLINE in module.library
         self._pool = Pool(module.layout)
 
     def generate(self, function: Function, number: int) -> Fragment:
@@ -63,7 +66,10 @@ class CodeGenerator:
         job = Job(self, MachineFunction(function, number))
         for stage in STAGES:
             with self.monitor.stage(stage.name, function, stage.on_graph):
-                stage.run(job)
+                try:
+                    stage.run(job)
+                except InputError as error:  # an ABI knows only signatures, and not where they are
+                    raise error if error.place else InputError(error.cause, function.place) from None
                 if self.monitor.show is not None and not stage.on_graph:
                     self.monitor.show(stage.name, job)
         job.machine.unlink()
@@ -147,6 +153,7 @@ def _lower_calls(job: Job) -> None:
     job.graph.calls_are_lowered = True
     job.machine.stack_arguments_size, job.machine.pops_arguments = calls.plan.stack_size, calls.plan.callee_pops
     job.machine.result_places = calls.result_places
+    job.machine.preserved = job.target.registers.preserved if calls.plan.preserved is None else calls.plan.preserved
 
 
 def _expand(job: Job) -> None:
@@ -197,7 +204,7 @@ def _select(job: Job) -> None:
 
 def _allocate(job: Job) -> None:
     shrink_wrap.separate_quick_exits(job.machine, job.fuel)
-    registers = job.target.registers.left_by(job.machine.function.attributes)
+    registers = job.target.registers.left_by(job.machine.function.attributes)._replace(preserved=job.machine.preserved)
     allocate_registers(job.machine, registers, job.fuel, job.generator.monitor.verify)
 
 
@@ -206,7 +213,7 @@ def _build_frame(job: Job) -> None:
         from lowtide.codegen.assembly.selection import copy_staged_registers
 
         copy_staged_registers(job.machine)
-    shrink_wrap.mark_frameless_blocks(job.machine, job.target.registers.preserved, job.fuel)
+    shrink_wrap.mark_frameless_blocks(job.machine, job.machine.preserved, job.fuel)
     job.frame = job.target.frame(job.machine, job.generator.fuel)
     job.frame.build()
 

@@ -152,6 +152,10 @@ class Selector(ABC):
         """The size of a rule's instruction: by the node that its suffix names, or else by the rule's root."""
         return store_size(node.type.lane) or 8
 
+    def is_kept_whole(self, register: int) -> bool:
+        """Whether a callee that preserves a register keeps all that this function may have in it."""
+        return True
+
     def result_registers(self, places: tuple[Place, ...]) -> list[int]:
         return [place.register for place in places]
 

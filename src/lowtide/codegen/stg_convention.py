@@ -27,15 +27,11 @@ PRESERVING_NOTHING: Final = (STG, "ghccc")
 
 def plan_in_registers(signature: Signature, integers: tuple[int, ...], floats: tuple[int, ...]) -> CallPlan:
     plan = CallPlan()
+    plan.preserved = frozenset()
     arguments = [leaf for parameter in signature.parameters for leaf in parameter.type.leaves()]
     plan.arguments = _carriers(arguments, integers, floats, signature.convention)
     plan.results = _carriers(signature.result.type.leaves(), integers, floats, signature.convention)
     return plan
-
-
-def refuse_ghccc(signature: Signature) -> None:
-    if signature.convention == "ghccc":
-        raise InputError("the calling convention 'ghccc' is not supported on this target")
 
 
 def _carriers(leaves: list[Type], integers: tuple[int, ...], floats: tuple[int, ...], name: str) -> list[Carrier]:

@@ -14,7 +14,7 @@ from lowtide.codegen.select import Selector, as_constant
 from lowtide.codegen.stg_convention import PRESERVING_NOTHING, SPILL_AREA
 from lowtide.codegen.target import Target
 from lowtide.ir import ops
-from lowtide.ir.attributes import STG
+from lowtide.ir.attributes import PRESERVE_MOST, STG
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.queries import results_of, suspends
 from lowtide.ir.requests import NON_LEAF_FRAME_POINTER
@@ -181,11 +181,23 @@ class Translator:
         selector, site = self._selector, lowered_site(node)
         # To the target, a call to a return point is a jump like any other.
         selector.call(Node(-1, ops.TAIL_CALL, node.type, node.inputs, node.block) if suspends(node) else node, site)
-        if node.op != ops.TAIL_CALL and site.signature.convention in PRESERVING_NOTHING:
-            selector.code[-1].clobbers = tuple(r for bank in self._target.registers.order for r in bank)
+        if node.op != ops.TAIL_CALL and site.plan.preserved is not None:
+            selector.code[-1].clobbers = self._clobbers(node, site.plan.preserved, selector.code[-1].clobbers)
         if node.op == ops.CALL and site.result_places:
             selector.code[-1].defs = selector.result_registers(site.result_places)
             selector.receive(site.result_places, self._wanted(results_of(node)))
+
+    def _clobbers(self, call: Node, preserved: frozenset[int], usually: tuple[int, ...]) -> tuple[int, ...]:
+        """The registers that a call loses, if its callee keeps others than the usual ones.
+
+        The unwinder restores only the usual ones. Nor does a dynamic linker keep all that `preserve_most` does.
+        """
+        registers, callee = self._target.registers, call.inputs[0]
+        kept = preserved.intersection(registers.preserved).difference(usually)
+        is_near = callee.op == ops.ADDRESS and callee.symbol.binds_locally
+        if call.op == ops.CALL and (is_near or call.site.signature.convention != PRESERVE_MOST):
+            kept |= frozenset(filter(self._selector.is_kept_whole, preserved - registers.preserved))
+        return tuple([register for bank in registers.order for register in bank if register not in kept])
 
     def _wanted(self, results: list[Node]) -> dict[int, int]:
         registers = self._selector.registers

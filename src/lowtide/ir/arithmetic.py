@@ -9,7 +9,7 @@ import struct
 from collections.abc import Callable
 from typing import Final
 
-from lowtide.ir.types import F16, F32, F64, Type
+from lowtide.ir.types import BF16, F16, F32, F64, Type
 
 Fold = Callable[[Type, Type, int, int], int | None]
 
@@ -41,6 +41,8 @@ def reciprocal(divisor: int, precision: int, least_shift: int) -> tuple[int, int
 
 
 def decode_float(type_: Type, pattern: int) -> float | None:
+    if type_ is BF16:
+        return decode_float(F32, pattern << 16)
     if type_ not in _FORMATS:
         return None
     return float(struct.unpack(_FORMATS[type_], pattern.to_bytes(type_.bits // 8, "little"))[0])
@@ -48,6 +50,8 @@ def decode_float(type_: Type, pattern: int) -> float | None:
 
 def encode_float(type_: Type, value: float) -> int:
     """Round `value` to the type. The wide formats hold every double exactly."""
+    if type_ is BF16:
+        return encode_float(F32, _nearest_bfloat(value)) >> 16
     if type_ not in _FORMATS:
         return _widen_double(type_, encode_float(F64, value))
     try:
@@ -55,6 +59,13 @@ def encode_float(type_: Type, value: float) -> int:
     except OverflowError:
         packed = struct.pack(_FORMATS[type_], math.copysign(math.inf, value))
     return int.from_bytes(packed, "little")
+
+
+def _nearest_bfloat(value: float) -> float:
+    if not abs(value) < 2.0**128:
+        return value
+    last_place = 2.0 ** max(math.frexp(value)[1] - 8, -133)
+    return math.copysign(round(value / last_place) * last_place, value)
 
 
 def _widen_double(type_: Type, pattern: int) -> int:

@@ -7,6 +7,10 @@ from lowtide.ir.types import VOID, Type
 
 NON_NEGATIVE: Final = "non-negative"  # an attribute of integer parameters, for a `range` that says so
 STG: Final = "stgcc"  # the convention of Cmm's procedures; see Note [Return points]
+WIN64: Final = "win64cc"
+PRESERVE_MOST: Final = "preserve_mostcc"
+PRESERVE_NONE: Final = "preserve_nonecc"
+FORWARDS: Final = "forwards"  # on a `musttail` call that passes on its caller's variadic arguments
 ONLY_WRITES_ARGUMENTS: Final = "writes-arguments"  # an attribute of functions, as LLVM's `memory(argmem: ...)`
 
 
@@ -96,7 +100,7 @@ class Signature:
         return self._shape() == other._shape()
 
     def _shape(self) -> tuple[object, ...]:
-        parameters = [(parameter.type.leaves(), parameter.by_value) for parameter in self.parameters]
+        parameters = [(p.type.leaves(), p.by_value, "nest" in p.attributes) for p in self.parameters]
         return self.result.type.leaves(), parameters, self.fixed_count, self.convention
 
 

@@ -8,16 +8,16 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import next_power_of_two, store_size
 from lowtide.ir.library import MATHS_SUFFIXES
-from lowtide.ir.types import F16, F32, F64, F80, I1, I8, I16, I32, I64, Type, integer, vector
+from lowtide.ir.types import F32, F64, F80, I1, I8, I16, I32, I64, SHORT_FLOATS, Type, integer, vector
 
 
 def maths(b: Builder, name: str, *operands: Node, may_approximate: bool = False) -> Node:
     """A function of the C library, of scalars or lane by lane: its opcode if there is one to use, and else calls."""
     type_ = operands[0].type
     op = ops.EXACT_MATHS.get(name) or (ops.APPROXIMATE_MATHS.get(name) if may_approximate else None)
-    if op is not None and type_ is F16:
+    if op is not None and type_ in SHORT_FLOATS:
         widened = [b.convert(ops.FPEXT, x, F32) for x in operands]
-        return b.convert(ops.FPTRUNC, b.graph.pure(op, F32, widened), F16)
+        return b.convert(ops.FPTRUNC, b.graph.pure(op, F32, widened), type_)
     if op is not None and type_.lane in (F32, F64):
         return b.graph.pure(op, type_, list(operands))
     return call_maths_on_lanes(b, name, list(operands))
@@ -32,9 +32,9 @@ def call_maths_on_lanes(b: Builder, name: str, operands: list[Node]) -> Node:
 def call_maths(b: Builder, name: str, *operands: Node, result: Type | None = None) -> Node:
     """Call the C library's function for the first operand's type. Halves go through float."""
     type_ = operands[0].type
-    if type_ is F16:
-        widened = [b.convert(ops.FPEXT, x, F32) if x.type is F16 else x for x in operands]
-        return b.convert(ops.FPTRUNC, call_maths(b, name, *widened, result=result), result or F16)
+    if type_ in SHORT_FLOATS:
+        widened = [b.convert(ops.FPEXT, x, F32) if x.type is type_ else x for x in operands]
+        return b.convert(ops.FPTRUNC, call_maths(b, name, *widened, result=result), result or type_)
     return b.call_library(name + MATHS_SUFFIXES[type_], result or type_, operands, pure=True)[0]
 
 
@@ -206,7 +206,7 @@ def extreme_or_nan(b: Builder, least: bool, x: Node, y: Node) -> Node:
 
 
 def saturating_to_integer(b: Builder, is_signed: bool, x: Node, result: Type) -> Node:
-    if x.type is F16:
+    if x.type in SHORT_FLOATS:
         x = b.convert(ops.FPEXT, x, F32)
     magnitude = result.bits - is_signed
     bound = _power_of_two(x.type, magnitude)
@@ -281,9 +281,9 @@ def hidden(b: Builder, x: Node) -> Node:
 
 def split_float(b: Builder, name: str, x: Node, second: Type) -> tuple[Node, Node]:
     """Call `frexp` or `modf`, which give their second result through a pointer."""
-    if x.type is F16:
-        first, other = split_float(b, name, b.convert(ops.FPEXT, x, F32), F32 if second is F16 else second)
-        return b.convert(ops.FPTRUNC, first, F16), b.convert(ops.FPTRUNC, other, second)
+    if x.type in SHORT_FLOATS:
+        first, other = split_float(b, name, b.convert(ops.FPEXT, x, F32), F32 if second is x.type else second)
+        return b.convert(ops.FPTRUNC, first, x.type), b.convert(ops.FPTRUNC, other, second)
     cell = b.graph.slot(16, 16)
     [first] = b.call_library(name + MATHS_SUFFIXES[x.type], x.type, [x, cell])
     return first, b.load(second, cell, 16)

@@ -19,6 +19,7 @@ from lowtide.ir.queries import call_is, callee_of
 from lowtide.ir.types import F32, F64, F80, F128
 
 MATHS_SUFFIXES: Final = {F32: "f", F64: "", F80: "l", F128: "f128"}
+WRITE_TRAMPOLINE: Final = "llvm.init.trampoline"  # no library has this: the ABI expands a call of it
 LIBRARY_PREFIX: Final = "library."  # which the JIT's loader takes off
 
 # What the code generator may come to call, besides what a reader has: in the C library, and in the support libraries.

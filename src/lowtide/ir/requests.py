@@ -17,6 +17,7 @@ SHADOW_STACK: Final = "guarded-control-stack"  # the processor keeps its own cop
 COROUTINE: Final = "presplitcoroutine"  # it has yet to be split
 UNDECIDED_FRAME: Final = "undecided-frame"  # it is a ramp, whose frame may yet go on its stack
 
+REALIGN_STACK: Final = "stackrealign"  # its caller may have left the stack less aligned than the ABI says
 NON_LEAF_FRAME_POINTER: Final = "frame-pointer=non-leaf"
 RESERVED_FRAME_POINTER: Final = "frame-pointer=reserved"
 

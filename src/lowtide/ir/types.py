@@ -127,11 +127,13 @@ I32: Final = integer(32)
 I64: Final = integer(64)
 I128: Final = integer(128)
 F16: Final = Type("half", 16, is_float=True)
+BF16: Final = Type("bfloat", 16, is_float=True)
 F32: Final = Type("float", 32, is_float=True)
 F64: Final = Type("double", 64, is_float=True)
 F80: Final = Type("x86_fp80", 80, is_float=True)
 F128: Final = Type("fp128", 128, is_float=True)
 
+SHORT_FLOATS: Final = (F16, BF16)  # which are computed with as floats
 LANE_TYPES: Final = (I1, I8, I16, I32, I64, PTR, F32, F64)
 
 

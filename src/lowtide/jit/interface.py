@@ -50,6 +50,8 @@ def _describe_signature(function: Function, words: list[Use]) -> list[object]:
     signature = function.signature
     if function.place is None and not function.is_defined:  # a call in Cmm named it, or one that Lowtide itself made
         raise _Unsupported("no source declares its type")
+    if any("nest" in parameter.attributes for parameter in signature.parameters):
+        raise _Unsupported("it takes a static chain")
     if signature.variadic or signature.convention not in ("ccc", "tailcc"):
         raise _Unsupported("it is variadic" if signature.variadic else f"its convention is {signature.convention}")
     result = None if signature.result.type is ir.VOID else _describe_parameter(signature.result)

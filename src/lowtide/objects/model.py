@@ -213,6 +213,7 @@ class SectionKind(Enum):
     DEBUGGING = auto()
     NOTES = auto()
     COMMENTS = auto()
+    EXECUTABLE_STACK = auto()  # it is empty, and asks for that
 
 
 # A section of these kinds has a size, but takes no room in the file.
@@ -292,6 +293,7 @@ class ObjectFile:
         self.source_name = source_name
         self.sections: dict[tuple[str, str | None], Section] = {}  # by name and comdat
         self.symbols: dict[str, SymbolEntry] = {}  # any other name is a temporary label, or a plain undefined symbol
+        self.executes_stack = False
         self.protections: frozenset[str] = frozenset()  # those of control flow that all of its code keeps to
         self.preface: list[Text] = []  # it comes before every section, and starts in the one for code
 

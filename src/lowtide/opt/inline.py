@@ -5,6 +5,8 @@ Growth is bounded by the size of the caller and by how deeply inlined code is in
 
 from typing import Final
 
+from lowtide.ir import ops
+from lowtide.ir.attributes import WIN64
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Function
 from lowtide.ir.monitor import Remark
@@ -90,6 +92,9 @@ def _obstacle(call: Node, caller: Function, context: Context) -> str:
         return "it is compiled for features that the caller lacks"
     if callee.processor.argument_bits != caller.processor.argument_bits and _passes_wide_vectors(callee):
         return "its calls would pass vectors in other registers"
+    if (callee.signature.convention == WIN64) != (caller.signature.convention == WIN64):
+        if any(node.op in (ops.VA_ARG, ops.VA_COPY) for block in callee.body.blocks for node in block.body):
+            return "its convention has another kind of va_list"
     if _mixes_environments(caller, callee, context.summaries[callee]):
         return "only one of the two is strictfp"
     if callee.body.slots and protector_strength(callee.attributes) and not protector_strength(caller.attributes):

@@ -5,7 +5,7 @@ from typing import Final
 
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
-from lowtide.ir.types import F16, F32, F64, F80, F128, I1, I8, I16, I32, I64, PTR, Type
+from lowtide.ir.types import BF16, F16, F32, F64, F80, F128, I1, I8, I16, I32, I64, PTR, Type
 from lowtide.rules.guards import evaluate, is_computation
 from lowtide.rules.syntax import Term, bare_name, expand_groups, parse, roots_of
 
@@ -13,6 +13,7 @@ FLAGS: Final = {"": 0, "nsw": ops.NSW, "nuw": ops.NUW, "nonzero": ops.NONZERO, "
 TYPE_CLASSES: Final[dict[str, tuple[Type, ...]]] = {
     **{f"i{scalar.bits}": (scalar,) for scalar in (I1, I8, I16, I32, I64)},
     **{f"f{scalar.bits}": (scalar,) for scalar in (F16, F32, F64, F80, F128)},
+    "bf16": (BF16,),
     "ptr": (PTR,),
     "narrow": (I1, I8, I16),
     "word": (I32, I64, PTR),
@@ -20,7 +21,7 @@ TYPE_CLASSES: Final[dict[str, tuple[Type, ...]]] = {
     "int": (I1, I8, I16, I32, I64, PTR),
     "float": (F32, F64),
     "wide": (F80, F128),
-    "anyfloat": (F16, F32, F64, F80, F128),
+    "anyfloat": (F16, BF16, F32, F64, F80, F128),
 }
 
 _ANY: Final = -1

@@ -8,13 +8,10 @@ from lowtide.codegen.allocation.live_ranges import Numbering
 from lowtide.codegen.allocation.reloads import forward_reloads
 from lowtide.codegen.allocation.rewrite import Rewriter
 from lowtide.codegen.machine import MachineFunction
-from lowtide.codegen.stg_convention import PRESERVING_NOTHING
 from lowtide.ir.fuel import Fuel
 
 
 def allocate_registers(machine: MachineFunction, registers: Registers, fuel: Fuel, check: bool) -> None:
-    if machine.function.signature.convention in PRESERVING_NOTHING:
-        registers = registers._replace(preserved=frozenset())
     checker = None
     if check:
         from lowtide.codegen.allocation.checker import Checker

@@ -5,23 +5,36 @@ ordinary loads and stores, and a call in tail position that may be a jump is a T
 """
 
 from lowtide.analysis.tail_calls import frame_is_private, is_guaranteed, tail_call_in
-from lowtide.codegen.convention import ON_STACK, CallPlan, Carrier, LoweredCall, Place, RegisterParameter, lowered_site
+from lowtide.codegen.convention import (
+    ON_STACK,
+    CallPlan,
+    Carrier,
+    LoweredCall,
+    Place,
+    RegisterParameter,
+    lowered_site,
+    place_of_parameter,
+)
 from lowtide.codegen.lowering import memory
 from lowtide.codegen.target import Target
 from lowtide.ir import cfg, ops, vectors
-from lowtide.ir.attributes import Signature
+from lowtide.ir.attributes import FORWARDS, Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Graph, Node
 from lowtide.ir.layout import DataLayout, alignment_at
 from lowtide.ir.module import Function
 from lowtide.ir.queries import all_calls, results_of
+from lowtide.ir.requests import REALIGN_STACK
 from lowtide.ir.types import PTR, VOID, Type, integer, vector
 from lowtide.support.errors import InputError
 
 
 def register_argument(graph: Graph, place: Place) -> Node:
     """The value that a register holds on entry."""
+    for known in graph.params:
+        if place_of_parameter(known) == place:
+            return known
     node = graph.new_node(ops.PARAM, place.type, [])
     node.value, node.aux = len(graph.params), RegisterParameter(place)
     graph.params.append(node)
@@ -44,7 +57,8 @@ class CallPlans:
     def of(self, signature: Signature, incoming: bool = False) -> CallPlan:
         plan = self._known.get((signature, incoming))
         if plan is None:
-            plan = self._known[signature, incoming] = self._target.abi.plan_call(signature, self._layout, incoming)
+            abi = self._target.abi.for_convention(signature.convention)
+            plan = self._known[signature, incoming] = abi.plan_call(signature, self._layout, incoming)
         return plan
 
 
@@ -69,6 +83,7 @@ class CallLowering:
         self._b = builder
         self._graph = builder.graph
         self._target = target
+        self._abi = target.abi.for_convention(function.signature.convention)
         self._fuel = fuel
         self.plan = plans.of(function.signature, incoming=True)
         self.result_places: tuple[Place, ...] = ()  # those of each RETURN's inputs, once it has run
@@ -117,15 +132,15 @@ class CallLowering:
         plan, own = self._plan_of(call), self.plan
         mine, theirs = self._function.signature.result, call.site.signature.result
         same_result = plan.results == self._plans.of(self._function.signature).results
-        if (plan.result_pointer is None) != (own.result_pointer is None):
+        if not plan.may_be_jump or (plan.result_pointer is None) != (own.result_pointer is None):
             return False
         if is_guaranteed(call):
             return plan.callee_pops or plan.stack_used <= own.stack_used
-        if "disable-tail-calls" in self._function.attributes:
+        if "disable-tail-calls" in self._function.attributes or REALIGN_STACK in self._function.attributes:
             return False
         if self._graph.calls_setjmp or not (is_private or "tail" in call.site.attributes):
             return False
-        if plan.stack_size or (own.callee_pops and own.stack_size) or own.returned_pointer or plan.result_pointer:
+        if plan.stack_used or (own.callee_pops and own.stack_size) or own.returned_pointer or plan.result_pointer:
             return False
         extended_alike = mine.attributes & {"zeroext", "signext"} <= theirs.attributes
         ignorable = mine.type is VOID and not plan.results_must_be_taken
@@ -140,7 +155,11 @@ class CallLowering:
             lanes, start = scalars[start : start + carrier.count], start + carrier.count
             if carrier.echo is not None:
                 packed.append((carrier.echo, b.to_bits(lanes[0])))
-            if carrier.is_plain(lanes[0].type):
+            if carrier.by_reference:
+                whole = vector(carrier.lane, carrier.count)
+                packed.append((carrier.places[0], copy := self._graph.slot(self._graph.layout.size(whole), 16)))
+                b.store_leaves(whole, vectors.assemble(self._graph, whole.leaves(), lanes), copy, 16)
+            elif carrier.is_plain(lanes[0].type):
                 packed.append((carrier.places[0], lanes[0]))
             elif carrier.copy_size is None:
                 lanes = [self._widen(leaf, carrier) for leaf in lanes]
@@ -151,6 +170,8 @@ class CallLowering:
         return packed
 
     def _unpack(self, carrier: Carrier, values: list[Node], scalars: list[Type]) -> list[Node]:
+        if carrier.by_reference:
+            return vectors.scalars(self._graph, self._b.load_leaves(vector(carrier.lane, carrier.count), values[0], 16))
         if carrier.is_plain(scalars[0]):
             return values
         types = [carrier.lane] * carrier.count
@@ -197,7 +218,7 @@ class CallLowering:
                 self._result_address = value
             graph.replace(param, value)
         if starts := [node for block in graph.blocks for node in block.body if node.op == ops.VA_START]:
-            self._target.abi.start_variadic(b, plan, stack, starts)
+            self._abi.start_variadic(b, plan, stack, starts)
             for node in starts:
                 graph.remove(node)
 
@@ -248,6 +269,9 @@ class CallLowering:
         graph, b, plan = self._graph, self._b.before(call), self._plan_of(call)
         site, old_results = call.site, results_of(call)
         packed = self._pack(plan.arguments, call.inputs[1:])
+        if FORWARDS in site.attributes:  # those on the stack are where they need to be
+            arrived = [register_argument(graph, place) for place in self._abi.unnamed_registers(self.plan, True)]
+            packed += zip(self._abi.unnamed_registers(plan, False), arrived, strict=True)
         buffer = self._result_address if as_jump else None
         if plan.result_pointer is not None:
             type_ = site.signature.result.type

@@ -16,11 +16,13 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import store_size
+from lowtide.ir.library import WRITE_TRAMPOLINE
 from lowtide.ir.module import Function, LibraryFunction
 from lowtide.ir.processor import has_instruction
 from lowtide.ir.queries import callee_of
+from lowtide.ir.requests import BRANCH_TARGETS
 from lowtide.ir.symbols import Alias, Symbol
-from lowtide.ir.types import F16, F32, F64, F80, I1, I8, I16, I32, I64, I128, PTR, VOID, Type, integer
+from lowtide.ir.types import BF16, F16, F32, F64, F80, I1, I8, I16, I32, I64, I128, PTR, VOID, Type, integer
 from lowtide.ir.vectors import involves_vectors
 from lowtide.support.errors import InputError
 
@@ -134,7 +136,7 @@ class Expander:
         if op == ops.RESUME:
             return _resume
         if op in (ops.VA_COPY, ops.VA_ARG):
-            return self._target.abi.expand_variadic
+            return self._target.abi.for_convention(self._function.signature.convention).expand_variadic
         return self._choose_for_integer(node)
 
     def _expand_maths(self, b: Builder, node: Node) -> Node:
@@ -145,9 +147,17 @@ class Expander:
 
     def _choose_for_call(self, call: Node) -> Expansion | None:
         callee = callee_of(call)
+        if isinstance(callee, LibraryFunction) and callee.routine == WRITE_TRAMPOLINE:
+            return self._write_trampoline
         if isinstance(callee, LibraryFunction) and callee.name in self._builder.module.symbols:
             self._check_replacement(call, self._builder.module.symbols[callee.name])
         return None
+
+    def _write_trampoline(self, b: Builder, call: Node) -> None:
+        if BRANCH_TARGETS in self._function.attributes:
+            raise InputError("a trampoline is not supported with marked branch targets")
+        _, at, function, chain = call.inputs
+        self._target.abi.write_trampoline(b, at, function, chain)
 
     def _check_replacement(self, call: Node, own: Symbol) -> None:
         """Refuse an exported namesake that cannot serve a library call. See Note [Library calls]."""
@@ -196,7 +206,7 @@ class Expander:
         needs_library = is_atomic and (type_.bits > 64 or node.value < store_size(type_))
         if node.op == ops.ATOMIC_UPDATE and (node.aux not in abilities.atomic_updates or needs_library):
             return memory.update_by_loop
-        if type_.is_float and (is_atomic or type_ in (F16, F80)):
+        if type_.is_float and (is_atomic or type_ in (F16, BF16, F80)):
             return memory.as_integer
         if needs_library:
             return memory.atomic_by_library

@@ -2,12 +2,13 @@
 
 from typing import Final
 
+from lowtide.codegen.lowering import bfloat
 from lowtide.codegen.target import Abilities, RoundingField
 from lowtide.ir import idioms, ops
 from lowtide.ir.arithmetic import encode_float
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
-from lowtide.ir.types import F16, F32, F64, F80, F128, I32, I64, I128, VOID, Type
+from lowtide.ir.types import BF16, F16, F32, F64, F80, F128, I32, I64, I128, SHORT_FLOATS, VOID, Type
 
 # The support library's names for the machine modes.
 _MODES: Final = {F16: "hf", F32: "sf", F64: "df", F80: "xf", F128: "tf", I32: "si", I64: "di", I128: "ti"}
@@ -54,14 +55,19 @@ def expand(b: Builder, node: Node, abilities: Abilities) -> Node:
     if op in (ops.FNEG, ops.FABS):
         sign = 1 << x.type.bits - 1
         return b.from_bits(b.xor(b.to_bits(x), sign) if op == ops.FNEG else b.and_(b.to_bits(x), ~sign), x.type)
+    if op in (ops.FPEXT, ops.FPTRUNC) and BF16 in (x.type, node.type):
+        return bfloat.widen(b, x, node.type) if x.type is BF16 else bfloat.narrow(b, x)
+    if op in TO_FLOAT and node.type is BF16:
+        return bfloat.from_integer(b, op, x)
     if op in (ops.FPEXT, ops.FPTRUNC):
         if x.type is F16 and node.type is not F32:
             return b.convert(op, b.convert(op, x, F32), node.type)
         name = f"__{'extend' if op == ops.FPEXT else 'trunc'}{_MODES[x.type]}{_MODES[node.type]}2"
         return _call(b, abilities, name, node.type, x)
-    if F16 in (x.type, node.type):  # a float has the precision to round twice; an integer that it rounds overflows
-        inputs = [b.convert(ops.FPEXT, y, F32) if y.type is F16 else y for y in node.inputs]
-        return b.convert(ops.FPTRUNC, b.graph.pure(op, F32 if node.type is F16 else node.type, inputs), node.type)
+    if x.type in SHORT_FLOATS or node.type is F16:
+        # A float has the precision to round twice, and an integer that it rounds overflows a half.
+        inputs = [b.convert(ops.FPEXT, y, F32) if y.type.is_float else y for y in node.inputs]
+        return b.convert(ops.FPTRUNC, b.graph.pure(op, F32 if node.type.is_float else node.type, inputs), node.type)
     if op in TO_FLOAT:
         return _to_float(b, op == ops.SITOFP, x, node.type, abilities)
     if op in TO_INTEGER:

@@ -27,10 +27,16 @@ _UPDATES: Final[dict[str, Callable[[Builder, Node, Node], Node]]] = {
     "umax": lambda b, x, y: idioms.maximum(b, ops.ULT, x, y),
     "uinc_wrap": lambda b, x, y: b.select(b.binary(ops.ULT, x, y), b.add(x, 1), b.const(x.type, 0)),
     "udec_wrap": lambda b, x, y: b.select(b.binary(ops.ULT, b.add(x, -1), y), b.add(x, -1), y),
+    "usub_cond": lambda b, x, y: b.select(b.binary(ops.ULT, x, y), x, b.sub(x, y)),
+    "usub_sat": lambda b, x, y: idioms.saturating(b, ops.SUB, False, x, y),
     "fadd": lambda b, x, y: b.binary(ops.FADD, x, y),
     "fsub": lambda b, x, y: b.binary(ops.FSUB, x, y),
     "fmin": lambda b, x, y: idioms.float_extreme(b, True, x, y),
     "fmax": lambda b, x, y: idioms.float_extreme(b, False, x, y),
+    "fminimum": lambda b, x, y: idioms.extreme_or_nan(b, True, x, y),
+    "fmaximum": lambda b, x, y: idioms.extreme_or_nan(b, False, x, y),
+    "fminimumnum": lambda b, x, y: idioms.extreme_number(b, True, x, y),
+    "fmaximumnum": lambda b, x, y: idioms.extreme_number(b, False, x, y),
 }
 
 

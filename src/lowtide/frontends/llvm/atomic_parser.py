@@ -10,8 +10,10 @@ from lowtide.ir.graph import Node
 from lowtide.ir.types import I1, VOID, Type
 
 _ORDERINGS: Final = frozenset("unordered monotonic acquire release acq_rel seq_cst".split())
-_INTEGER_UPDATES: Final = frozenset("add sub and nand or xor max min umax umin uinc_wrap udec_wrap".split())
-_FLOAT_UPDATES: Final = frozenset("fadd fsub fmax fmin".split())
+_INTEGER_UPDATES: Final = frozenset(
+    "add sub and nand or xor max min umax umin uinc_wrap udec_wrap usub_cond usub_sat".split()
+)
+_FLOAT_UPDATES: Final = frozenset("fadd fsub fmax fmin fmaximum fminimum fmaximumnum fminimumnum".split())
 
 
 def ordering_of_access(parser: OperandParser, type_: Type, index: int) -> str:

@@ -11,7 +11,7 @@ from lowtide.ir import requests
 from lowtide.ir.attributes import ONLY_WRITES_ARGUMENTS
 from lowtide.ir.processor import Processor
 
-KEPT_FOR_PARAMETERS: Final = frozenset("zeroext signext inreg noalias nocapture readonly byval sret".split())
+KEPT_FOR_PARAMETERS: Final = frozenset("zeroext signext inreg noalias nocapture readonly byval sret nest".split())
 READ_FOR_PARAMETERS: Final = KEPT_FOR_PARAMETERS | {"align", "alignstack", "elementtype", "captures", "dereferenceable"}
 KEPT_FOR_FUNCTIONS: Final = frozenset(
     """alwaysinline noinline inlinehint optnone optsize minsize cold hot noreturn nounwind willreturn returns_twice
@@ -20,12 +20,13 @@ KEPT_FOR_FUNCTIONS: Final = frozenset(
 )
 # Outside an attribute group, a word that is not known is taken to start whatever follows. These are known.
 REFUSED_FOR_FUNCTIONS: Final = frozenset(
-    """alignstack fn_ret_thunk_extern hybrid_patchable noimplicitfloat preallocated safestack
+    """fn_ret_thunk_extern hybrid_patchable noimplicitfloat preallocated safestack
     shadowcallstack speculative_load_hardening""".split()
 )
 USUAL_BUFFER_SIZE: Final = 8  # the shortest array of characters that the weakest stack protector guards
 
-_SWITCHES: Final = frozenset(["probe-stack", "disable-tail-calls", "no-jump-tables"])  # the key alone is kept
+# Of these the key alone is kept.
+_SWITCHES: Final = frozenset(["probe-stack", "disable-tail-calls", "no-jump-tables", requests.REALIGN_STACK])
 _KEPT_WITH_ANY_VALUE: Final = frozenset(
     "trap-func-name dontcall-error dontcall-warn target-cpu prefer-vector-width min-legal-vector-width".split()
 )

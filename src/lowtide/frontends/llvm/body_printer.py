@@ -20,7 +20,7 @@ from lowtide.frontends.llvm.spelling import (
 from lowtide.frontends.llvm.vector_printer import VectorPrinter
 from lowtide.ir import ops
 from lowtide.ir.assembly import KEYWORDS
-from lowtide.ir.attributes import TargetOperation
+from lowtide.ir.attributes import FORWARDS, TargetOperation
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.library import MATHS_SUFFIXES
 from lowtide.ir.module import Function
@@ -300,6 +300,7 @@ class BodyPrinter:
         signature, attributes, spelling = node.site.signature, node.site.attributes, self._spelling
         leaves = iter(node.inputs[1:])
         arguments = [f"{spelling.parameter(p)} {self._assembled(p.type, leaves)}" for p in signature.parameters]
+        arguments += ["..."] if FORWARDS in attributes else []
         head = spelling.result(signature)
         if signature.variadic:
             fixed = [spelling.type(parameter.type) for parameter in signature.parameters[: signature.fixed_count]]

@@ -8,7 +8,7 @@ from lowtide.frontends.llvm.tokens import name_of
 from lowtide.frontends.llvm.type_parser import METADATA, FunctionType
 from lowtide.frontends.llvm.value_parser import Value
 from lowtide.ir import cfg, ops, requests
-from lowtide.ir.attributes import CallSite, Clauses, Parameter, Signature
+from lowtide.ir.attributes import FORWARDS, CallSite, Clauses, Parameter, Signature
 from lowtide.ir.graph import Node
 from lowtide.ir.idioms import hidden
 from lowtide.ir.intrinsic import wrong_types
@@ -53,7 +53,9 @@ def _call(parser: OperandParser, word: str) -> Value:
             parser.fail("an invoke of an intrinsic or of inline assembly is not supported", parser.at)
         return type_, _assembly(parser, type_) if parser.accept("asm") else _intrinsic(parser, type_, flags_at)
     [callee] = parser.value(PTR)
-    parameters, arguments = _arguments(parser)
+    parameters, arguments = _arguments(parser, word == "musttail" and parser.function.signature.variadic)
+    if parser.tokens[parser.at - 2] == "...":
+        markers |= {FORWARDS}
     attributes = parser.function_attributes() | markers
     if parser.pins_floats:
         attributes |= {"strictfp"}
@@ -70,6 +72,8 @@ def _call(parser: OperandParser, word: str) -> Value:
     fixed_count = _fixed_count(parser, declared, parameters, start)
     result = result.with_type(type_)
     site = CallSite(Signature(result, tuple(parameters), fixed_count, convention), attributes)
+    if FORWARDS in markers and not site.signature.agrees_with(parser.function.signature):
+        parser.fail("a call that passes on '...' must have its caller's type", start)
     inputs = [callee, *(leaf for _, leaves in arguments for leaf in leaves)]
     node = _invoke(parser, inputs) if word == "invoke" else parser.builder.pinned(ops.CALL, VOID, inputs)
     node.aux, node.flags = site, ops.APPROXIMATE if may_approximate else 0
@@ -99,14 +103,15 @@ def _fixed_count(parser: OperandParser, declared: Type, parameters: list[Paramet
     return count if declared.variadic else None
 
 
-def _arguments(parser: OperandParser) -> tuple[list[Parameter], list[Value]]:
+def _arguments(parser: OperandParser, may_forward: bool = False) -> tuple[list[Parameter], list[Value]]:
     parameters: list[Parameter] = []
     arguments: list[Value] = []
     parser.expect("(")
     while parser.more(")", not arguments):
         token = parser.tokens[parser.at]
-        if token == "...":
-            parser.fail("passing on variadic arguments with 'musttail' is not supported", parser.at)
+        if token == "..." and may_forward and parser.peek(1) == ")":
+            parser.at += 1
+            continue
         if token == "metadata":
             parser.at += 1
             while parser.peek() not in (",", ")"):

@@ -9,7 +9,7 @@ from lowtide.ir import idioms, ops, vectors
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Intrinsic, Leaves, converting, lanewise
-from lowtide.ir.types import F16, F32, F64, F80, F128, I32, I64, Type
+from lowtide.ir.types import F16, F32, F64, F80, F128, I32, I64, SHORT_FLOATS, Type
 
 _ROUNDINGS: Final = "floor ceil trunc round roundeven rint nearbyint".split()
 _ELEMENTARY: Final = "sin cos tan asin acos atan sinh cosh tanh exp exp2 exp10 log log2 log10 pow atan2".split()
@@ -52,7 +52,7 @@ def _round_to_integer(name: str) -> Intrinsic:
 
 
 def _integer_power(b: Builder, x: Node, exponent: Node) -> Node:
-    wide = b.convert(ops.FPEXT, x, F32) if x.type is F16 else x
+    wide = b.convert(ops.FPEXT, x, F32) if x.type in SHORT_FLOATS else x
     arguments = [wide, b.resize(exponent, I32, signed=True)]
     return b.convert(ops.FPTRUNC, b.call_library(_INTEGER_POWERS[wide.type], wide.type, arguments, True)[0], x.type)
 
@@ -74,10 +74,11 @@ def _fused_multiply_and_add(b: Builder, x: Node, y: Node, z: Node) -> Node:
 
     Halves go through double, where their product is exact, and so is any sum that lies near a tie between halves.
     """
-    if x.type is not F16:
+    type_ = x.type
+    if type_ not in SHORT_FLOATS:
         return idioms.maths(b, "fma", x, y, z)
     x, y, z = [resize_float(b, operand, F64) for operand in (x, y, z)]
-    return resize_float(b, b.binary(ops.FADD, b.binary(ops.FMUL, x, y), z), F16)
+    return resize_float(b, b.binary(ops.FADD, b.binary(ops.FMUL, x, y), z), type_)
 
 
 def _canonicalise(b: Builder, x: Node) -> Node:

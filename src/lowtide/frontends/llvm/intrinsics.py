@@ -7,15 +7,17 @@ from lowtide.frontends.llvm.float_intrinsics import APPROXIMATIONS, ON_FLOATS, R
 from lowtide.frontends.llvm.strict_floats import find_strict
 from lowtide.frontends.llvm.vector_intrinsics import ACROSS_LANES, INTEGER_EXTREMES
 from lowtide.ir import deferred, idioms, ops
+from lowtide.ir.attributes import Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Expansion, Intrinsic, Leaves, converting, lanewise
+from lowtide.ir.library import WRITE_TRAMPOLINE
 from lowtide.ir.types import I1, I32, I64, PTR, VOID, Type
 from lowtide.support.errors import InputError
 
 MOST_FRAMES: Final = 1024
 
-_TYPE_SUFFIX: Final = re.compile(r"\.(?:v\d+)?[ifp]\d.*", re.DOTALL)
+_TYPE_SUFFIX: Final = re.compile(r"\.(?:v\d+)?(?:[ifp]|bf)\d.*", re.DOTALL)
 
 
 def find(name: str, notes: tuple[str, ...]) -> Intrinsic:
@@ -130,6 +132,11 @@ def _clear_cache(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
     return b.call_library("__clear_cache", VOID, [pointer for [pointer] in arguments])
 
 
+def _init_trampoline(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
+    b.module.library_function(WRITE_TRAMPOLINE).signature = Signature.of(VOID, PTR, PTR, PTR)
+    return b.call_library(WRITE_TRAMPOLINE, VOID, [pointer for [pointer] in arguments])
+
+
 def _lifetime(starts: bool) -> Intrinsic:
     """The intrinsic for a lifetime marker. The pointer comes last, with or without a size before it."""
 
@@ -183,6 +190,8 @@ _PORTABLE: Final[dict[str, Intrinsic]] = {
     "eh.sjlj.longjmp": Intrinsic("ptr -> void", _effect(ops.LONG_JUMP)),
     "eh.typeid.for": Intrinsic("ptr -> i32", _type_id),
     "clear_cache": Intrinsic("ptr ptr -> void", _clear_cache),
+    "init.trampoline": Intrinsic("ptr ptr ptr -> void", _init_trampoline),
+    "adjust.trampoline": Intrinsic("ptr -> ptr", _first),
     "trap": Intrinsic("-> void", _effect(ops.TRAP)),
     "ubsantrap": Intrinsic("c -> void", lambda b, _, result: _effect(ops.TRAP)(b, [], result)),
     "debugtrap": Intrinsic("-> void", _effect(ops.TRAP, 1)),

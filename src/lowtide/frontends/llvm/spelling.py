@@ -8,9 +8,9 @@ from lowtide.frontends.llvm.attributes import KEPT_FOR_FUNCTIONS
 from lowtide.ir.arithmetic import decode_float, encode_float, signed
 from lowtide.ir.attributes import Parameter, Signature
 from lowtide.ir.module import Function
-from lowtide.ir.requests import BRANCH_TARGETS, GLOBAL_GUARD, SHADOW_STACK
+from lowtide.ir.requests import BRANCH_TARGETS, GLOBAL_GUARD, REALIGN_STACK, SHADOW_STACK
 from lowtide.ir.symbols import Label, Symbol
-from lowtide.ir.types import F16, F32, F64, F80, F128, I1, I64, PTR, VOID, ArrayType, StructType, Type
+from lowtide.ir.types import BF16, F16, F32, F64, F80, F128, I1, I64, PTR, VOID, ArrayType, StructType, Type
 
 _PLAIN_NAME: Final = re.compile(r"[-A-Za-z$._][-\w$.]*", re.ASCII)
 _ESCAPES: Final = {byte: f"\\{byte:02X}" for byte in range(256) if not 32 <= byte < 127 or byte in b'"\\'}
@@ -57,12 +57,13 @@ def vector_constant(type_: Type, patterns: list[int]) -> str:
 def overloading(type_: Type) -> str:
     """How a type is written in the name of an intrinsic."""
     lane = "p0" if type_.lane is PTR else f"{'f' if type_.lane.is_float else 'i'}{type_.lane.bits}"
+    lane = "bf16" if type_.lane is BF16 else lane
     return f"v{type_.lanes}{lane}" if type_.is_vector else lane
 
 
 def _float(type_: Type, pattern: int) -> str:
-    if type_ is F16:
-        return f"0xH{pattern:04X}"
+    if type_.bits == 16:
+        return f"0x{'H' if type_ is F16 else 'R'}{pattern:04X}"
     if type_ is F80:
         return f"0xK{pattern:020X}"
     if type_ is F128:
@@ -87,7 +88,7 @@ def function_attributes(attributes: frozenset[str]) -> str:
     valued = [word.split("=", 1) for word in sorted(attributes) if _is_pair(word)]
     valued += [[key, value] for key, value in _VALUES.items() if key in attributes]
     pairs = [f"{quoted(key)}={quoted(value)}" for key, value in valued]
-    pairs += [quoted(BRANCH_TARGETS)] if BRANCH_TARGETS in attributes else []
+    pairs += [quoted(word) for word in (BRANCH_TARGETS, REALIGN_STACK) if word in attributes]
     features = ",".join(sorted(word for word in attributes if word.startswith(("+", "-"))))
     return words(*plain, memory, *pairs, features and f'"target-features"={quoted(features)}')
 

@@ -6,8 +6,8 @@ from typing import Final
 from lowtide.frontends.llvm import attributes, without_effect
 from lowtide.frontends.llvm.scope import Scope
 from lowtide.frontends.llvm.tokens import DEEPEST_NESTING, Statement, Tokens, is_string, name_of
-from lowtide.ir import types
-from lowtide.ir.attributes import Parameter
+from lowtide.ir import requests, types
+from lowtide.ir.attributes import PRESERVE_MOST, PRESERVE_NONE, WIN64, Parameter
 from lowtide.ir.types import PTR, VOID, ArrayType, StructType, Type
 
 WIDEST_INTEGER: Final = 4096
@@ -20,9 +20,9 @@ OPAQUE: Final = Type("an opaque type")
 _SCALARS: Final = {
     scalar.name: scalar
     for scalar in (VOID, PTR, METADATA, types.I1, types.I8, types.I16, types.I32, types.I64)
-    + (types.F16, types.F32, types.F64, types.F80, types.F128)
+    + (types.F16, types.BF16, types.F32, types.F64, types.F80, types.F128)
 } | {"token": PTR}
-_UNSUPPORTED_TYPES: Final = frozenset("bfloat ppc_fp128 x86_mmx x86_amx target label".split())
+_UNSUPPORTED_TYPES: Final = frozenset("ppc_fp128 x86_mmx x86_amx target label".split())
 _AFTER_A_TYPE: Final = frozenset(["*", "(", "addrspace"])  # what makes it part of a longer one
 _STARTS_NO_ATTRIBUTE: Final = frozenset("%@-0123456789,)")
 _TYPE_BODY: Final = 3  # the token after `%name = type`
@@ -37,6 +37,10 @@ _CONVENTIONS: Final = {
     **dict.fromkeys("ccc cc0 fastcc cc8 coldcc cc9".split(), "ccc"),
     **dict.fromkeys(["ghccc", "cc10"], "ghccc"),
     **dict.fromkeys(["tailcc", "cc18"], "tailcc"),
+    **dict.fromkeys([PRESERVE_MOST, "cc14"], PRESERVE_MOST),
+    **dict.fromkeys([PRESERVE_NONE, "cc21"], PRESERVE_NONE),
+    **dict.fromkeys([WIN64, "cc79"], WIN64),
+    **dict.fromkeys(["x86_64_sysvcc", "cc78"], "ccc"),
 }
 # Most conventions end in "cc". One that went unrecognised would pass for an attribute, and be ignored.
 _STARTS_A_CONVENTION: Final = tuple("cc aarch64_ amdgpu_ ptx_ riscv_ spir_".split())
@@ -165,6 +169,8 @@ class TypeParser(Tokens):
                     kept.append("nocapture")
         if pointee is not VOID and type_ is not PTR:
             self.fail("only a pointer argument can be 'byval' or 'sret', or have an 'elementtype'")
+        if "nest" in kept and type_ is not PTR:
+            self.fail("only a pointer argument can be 'nest'")
         if kept or alignment or pointee is not VOID:
             return Parameter(type_, frozenset(kept), pointee, alignment, readable)
         plain = self.scope.plain_parameters
@@ -196,6 +202,8 @@ class TypeParser(Tokens):
             elif word in ("memory", "allocsize"):
                 self.next()
                 kept.update(attributes.words_for_arguments(word, self.skip_brackets()))
+            elif word == "alignstack":
+                kept.add(self._stack_alignment())
             elif word in without_effect.FUNCTION_ATTRIBUTES:
                 self.next()
                 if self.peek() == "(":
@@ -208,6 +216,17 @@ class TypeParser(Tokens):
                 self.fail(f"the attribute '{word}' is not supported", self.at)
             else:
                 return frozenset(kept)
+
+    def _stack_alignment(self) -> str:
+        """Read `alignstack(N)`, or in a group `alignstack=N`. No target's stack is aligned to more than 16."""
+        start = self.at
+        self.next()
+        is_bracketed = not self.accept("=") and self.accept("(")
+        if self.alignment() > 16:
+            self.fail("the attribute 'alignstack' is not supported with more than 16", start)
+        if is_bracketed:
+            self.expect(")")
+        return requests.REALIGN_STACK
 
     def _string_attribute(self) -> list[str]:
         start, key, processor = self.at, self.string(), self.scope.module.processor

@@ -17,6 +17,7 @@ from lowtide.ir.idioms import call_maths, divide_exactly
 from lowtide.ir.module import Function
 from lowtide.ir.symbols import Label, Symbol
 from lowtide.ir.types import (
+    BF16,
     F16,
     F32,
     F64,
@@ -43,8 +44,8 @@ _FLAGS: Final = {
     **dict.fromkeys("exact disjoint nneg samesign inbounds nusw nnan ninf nsz arcp afn".split(), 0),
 }
 _DECIMAL: Final = r"[-+]?[0-9]+\.[0-9]*(?:[eE][-+]?[0-9]+)?"
-_HEXADECIMAL: Final = r"0x([HKL]?)([0-9a-fA-F]{1,32})"
-_HEX_PREFIXES: Final = {"H": F16, "K": F80, "L": F128}
+_HEXADECIMAL: Final = r"0x([HKLR]?)([0-9a-fA-F]{1,32})"
+_HEX_PREFIXES: Final = {"H": F16, "K": F80, "L": F128, "R": BF16}
 
 _CONVERSIONS: Final[dict[str, Callable[[Type, Type], bool]]] = {
     "trunc": lambda a, b: a.is_integer and b.is_integer and a.bits > b.bits,

@@ -3,6 +3,8 @@
 import struct
 from typing import Final
 
+from lowtide.support.errors import InputError
+
 WRITABLE, LOADED, EXECUTABLE, PER_THREAD = 1, 2, 4, 0x400  # a section's flags
 CONSTRUCTORS, DESTRUCTORS = 14, 15  # a section's types
 OBJECT, FUNCTION, THREAD_OBJECT, INDIRECT_FUNCTION = 1, 2, 6, 10  # a symbol's kinds
@@ -64,6 +66,8 @@ def read_object(data: bytes) -> tuple[list[Section], list[Symbol]]:
     ]
     for index, section in enumerate(sections):
         section.header = start + index * SECTION_HEADER.size
+        if section.name == ".note.GNU-stack" and section.flags & EXECUTABLE:
+            raise InputError("a trampoline needs an executable stack, so it cannot run in this process")
     table = next(index for index, section in enumerate(sections) if section.type == _SYMBOL_TABLE)
     symbols = _read_symbols(contents[table], contents[headers[table][6]], sections)
     for header, content in zip(headers, contents, strict=True):

@@ -27,6 +27,7 @@ _SECTIONS: Final = {
     SectionKind.DEBUGGING: (".debug", "", "progbits"),
     SectionKind.NOTES: (".note", "a", "note"),
     SectionKind.COMMENTS: (".comment", "MS", "progbits"),
+    SectionKind.EXECUTABLE_STACK: (".note.GNU-stack", "x", "progbits"),
 }
 # A name that starts with one of these decides its section's kind. Any other leaves that to the contents.
 _DECISIVE: Final = ".text .data .bss .tdata .tbss .note .preinit_array .init_array .fini_array".split()
@@ -52,10 +53,10 @@ def type_of(section: Section) -> str:
 
 
 def notes(file: ObjectFile, processor: ElfProcessor) -> list[Section]:
-    """The sections that say what made the file, that its stack need not be executable, and what protects its code."""
+    """The sections that say what made the file, whether its stack must be executable, and what protects its code."""
     found = [
         Section(".comment", SectionKind.COMMENTS, items=[Bytes(b"\0" + PRODUCER.encode() + b"\0")]),
-        Section(".note.GNU-stack", SectionKind.DEBUGGING),
+        Section(".note.GNU-stack", SectionKind.EXECUTABLE_STACK if file.executes_stack else SectionKind.DEBUGGING),
     ]
     if bits := sum(processor.protection_bits.get(protection, 0) for protection in file.protections):
         property_ = pack(file.machine, "IIII", processor.protection_property, 4, bits, 0)

@@ -6,13 +6,14 @@ from lowtide.codegen.abi import Abi, Registers
 from lowtide.codegen.c_abi import CAbi, Passing
 from lowtide.codegen.convention import CallPlan, Carrier, Place
 from lowtide.codegen.lowering.calls import register_argument
-from lowtide.codegen.stg_convention import plan_in_registers, refuse_ghccc
+from lowtide.codegen.stg_convention import plan_in_registers
 from lowtide.ir import ops
-from lowtide.ir.attributes import STG, Parameter, Signature
+from lowtide.ir.attributes import PRESERVE_MOST, PRESERVE_NONE, STG, Parameter, Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import DataLayout, align_up, next_power_of_two, store_size
-from lowtide.ir.types import F64, F128, I8, I16, I32, I64, I128, PTR, ArrayType, Type, VectorType, integer, units
+from lowtide.ir.types import F64, F128, I8, I16, I32, I64, I128, PTR, VOID, ArrayType, Type, VectorType, integer, units
+from lowtide.support.errors import InputError
 from lowtide.targets.aarch64.elf import ELF
 from lowtide.targets.aarch64.registers import CYCLE_SCRATCH, FP, HALF_PRESERVED, RESULT_ADDRESS, V, X
 
@@ -29,6 +30,9 @@ REGISTERS: Final = Registers(
 )
 
 ARGUMENT_REGISTERS: Final = 8  # in each bank
+_UNPRESERVED_ARGUMENTS: Final = (*X[20:29], *X[:8], *X[10:15])  # of `preserve_none`; compilers differ on any further
+_STATIC_CHAIN: Final = X[18]
+_TRAMPOLINE: Final = (0x58000091, 0x580000B2, 0xD61F0220, 0)  # ldr x17, .+16; ldr x18, .+20; br x17; and padding
 
 # A va_list is the next stack argument, the end of each bank's save area, and how far before each end to read next.
 _NEXT_ON_STACK, _INTEGER_END, _FLOAT_END, _INTEGER_OFFSET, _FLOAT_OFFSET, _LIST_SIZE = 0, 8, 16, 24, 28, 32
@@ -57,7 +61,8 @@ def _shapes(unit: Type, is_extended: bool) -> list[Shape]:
 class _Assigner:
     """Gives out the registers and stack slots of a call, in order."""
 
-    def __init__(self) -> None:
+    def __init__(self, integers: tuple[int, ...] = X[:ARGUMENT_REGISTERS]) -> None:
+        self._banks = integers, V[:ARGUMENT_REGISTERS]
         self.used = [0, 0]  # by whether they are floats
         self.stack = 0
 
@@ -71,9 +76,10 @@ class _Assigner:
         """Assign places of one type: all in registers, or all on the stack, which closes that bank's registers."""
         is_float, size = types[0].is_float, store_size(types[0])
         first = align_up(self.used[is_float], 2 if alignment >= 16 and not is_float else 1)
-        self.used[is_float] = min(first + len(types), ARGUMENT_REGISTERS)
-        if first + len(types) <= ARGUMENT_REGISTERS:
-            return [Place(type_, (V if is_float else X)[first + index]) for index, type_ in enumerate(types)]
+        bank = self._banks[is_float]
+        self.used[is_float] = min(first + len(types), len(bank))
+        if first + len(types) <= len(bank):
+            return [Place(type_, bank[first + index]) for index, type_ in enumerate(types)]
         start = self._on_stack(size * len(types), min(alignment or size, 16))
         return [Place(type_, offset=start + index * size) for index, type_ in enumerate(types)]
 
@@ -84,8 +90,8 @@ class _Assigner:
             size = layout.size(parameter.pointee)
             offset = self._on_stack(size, parameter.alignment or layout.alignment(parameter.pointee))
             return [Carrier(PTR, (Place(I8, offset=offset),), copy_size=size)]
-        if "sret" in words:
-            return [Carrier(PTR, (Place(PTR, RESULT_ADDRESS),))]
+        if "sret" in words or "nest" in words:
+            return [Carrier(PTR, (Place(PTR, RESULT_ADDRESS if "sret" in words else _STATIC_CHAIN),))]
         is_extended = "signext" in words or "zeroext" in words
         shapes = [shape for unit in units(parameter.type) for shape in _shapes(unit, is_extended)]
         is_homogeneous = isinstance(parameter.type, ArrayType) and shapes[1:] == shapes[:-1]
@@ -126,14 +132,15 @@ class Aapcs64(Abi):
         self.triple = "aarch64-unknown-linux-gnu"
         self.layout = "e-m:e-i8:8:32-i16:16:32-i64:64-i128:128-n32:64-S128-Fn32"
         self.registers = REGISTERS
+        self.conventions = (*self.conventions, PRESERVE_MOST, PRESERVE_NONE)
         self.object_format = ELF
         self.c = CAbi(0, _classify, _c_arguments)
 
     def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
-        refuse_ghccc(signature)
         if signature.convention == STG:  # BaseReg, Sp, Hp, SpLim, and R1 to R6
             return plan_in_registers(signature, (*X[19:22], X[28], *X[22:28]), V[8:14])
-        plan, arguments, results = CallPlan(callee_pops=signature.convention == "tailcc"), _Assigner(), _Assigner()
+        plan, results = CallPlan(callee_pops=signature.convention == "tailcc"), _Assigner()
+        arguments = _Assigner(_UNPRESERVED_ARGUMENTS) if signature.convention == PRESERVE_NONE else _Assigner()
         plan.results = results.carriers(signature.result, layout)
         if results.stack:
             plan.results, plan.result_pointer = [], Place(PTR, RESULT_ADDRESS)
@@ -143,7 +150,25 @@ class Aapcs64(Abi):
         plan.stack_size = align_up(arguments.stack, 16)
         plan.stack_used = arguments.stack
         plan.integers_used, plan.floats_used = arguments.used
+        if signature.convention == PRESERVE_MOST:
+            plan.preserved, plan.may_be_jump = REGISTERS.preserved.union(X[9:16]), False
+        elif signature.convention == PRESERVE_NONE:
+            if signature.variadic or (plan.stack_used and plan.integers_used == len(_UNPRESERVED_ARGUMENTS)):
+                raise InputError(f"so many arguments are not supported in the convention '{PRESERVE_NONE}'")
+            plan.preserved = frozenset()
         return plan
+
+    def unnamed_registers(self, plan: CallPlan, incoming: bool) -> list[Place]:
+        integers = [Place(I64, register) for register in X[plan.integers_used : ARGUMENT_REGISTERS]]
+        return integers + [Place(F128, register) for register in V[plan.floats_used : ARGUMENT_REGISTERS]]
+
+    def write_trampoline(self, b: Builder, at: Node, function: Node, chain: Node) -> None:
+        """Store 32 bytes: the code, and the two addresses that it loads."""
+        offset = 0
+        for part in (*[b.const(I32, instruction) for instruction in _TRAMPOLINE], function, chain):
+            b.store(b.offset(at, offset), part, 4)
+            offset += store_size(part.type)
+        b.call_library("__clear_cache", VOID, [at, b.offset(at, offset)])
 
     def start_variadic(self, b: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
         """Save the unnamed argument registers of both banks, and fill in the va_list at each VA_START."""

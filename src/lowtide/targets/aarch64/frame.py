@@ -5,7 +5,6 @@ outgoing arguments. A function that makes calls has a frame record, which x29 po
 unwinder starts from. The locals are addressed from sp, unless the function moves it.
 """
 
-from lowtide.codegen.abi import Registers
 from lowtide.codegen.frame import unwind
 from lowtide.codegen.machine import Address, FrameObject, Instr, MachineFunction, based
 from lowtide.ir.fuel import Fuel
@@ -32,8 +31,8 @@ _PACIASP, _AUTIASP, _AUTIA1716 = 25, 29, 12  # hints, so that a processor withou
 
 
 class AArch64Frame(RiscFrame):
-    def __init__(self, machine: MachineFunction, registers: Registers, fuel: Fuel) -> None:
-        super().__init__(machine, registers, fuel)
+    def __init__(self, machine: MachineFunction, fuel: Fuel) -> None:
+        super().__init__(machine, fuel)
         self.instructions, self.first_float, self.memory_scratch = INSTRUCTIONS, V[0], MEMORY_SCRATCH
         self._has_record = machine.makes_calls or machine.needs_frame_pointer
         signing = value_of(machine.function.attributes, SIGNED_RETURNS)

@@ -108,7 +108,7 @@ class AArch64Target(RiscTarget):
         return across_lanes(builder, node) if node.op == ops.LANE else in_pairs(builder, node)
 
     def frame(self, machine: MachineFunction, fuel: Fuel) -> Frame:
-        return AArch64Frame(machine, self.registers, fuel)
+        return AArch64Frame(machine, fuel)
 
     def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
         """Encode a branch's near and far forms. The far one is the opposite branch, over a jump."""

@@ -26,6 +26,7 @@ from lowtide.support.errors import InputError
 # Both targets start their tables with these. A rule's `zero` or `sign` says how to extend.
 SHARED_RULES: Final = """
 (trunc x)                           => x
+(bitcast:{f16 bf16} x:{bf16 f16})   => x
 ({zext sext} x)                     => (extend x {zero sign})
 ({load ordered_load} p)             => (load self)
 ({store ordered_store} p x)         => (store self)

@@ -7,7 +7,6 @@ runs in the window of the C function that entered it, and uses the offset table 
 
 from typing import Final
 
-from lowtide.codegen.abi import Registers
 from lowtide.codegen.frame import unwind
 from lowtide.codegen.machine import Address, FrameObject, Instr, MachineFunction, based
 from lowtide.ir.arithmetic import fits_signed
@@ -33,8 +32,8 @@ _ARGUMENTS: Final = BIAS + _RESERVED
 
 
 class SparcFrame(RiscFrame):
-    def __init__(self, machine: MachineFunction, registers: Registers, fuel: Fuel) -> None:
-        super().__init__(machine, registers, fuel)
+    def __init__(self, machine: MachineFunction, fuel: Fuel) -> None:
+        super().__init__(machine, fuel)
         self.instructions, self.first_float, self.memory_scratch = INSTRUCTIONS, r.FIRST_FLOAT, r.MEMORY_SCRATCH
         instrs = [instr for block in machine.blocks for instr in block.instrs]
         self._size = _RESERVED + align_up(machine.outgoing_size, 16) + align_up(self.locals_size, 16)

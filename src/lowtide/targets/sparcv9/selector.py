@@ -12,7 +12,7 @@ from lowtide.ir.arithmetic import fits_signed, signed
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import store_size
 from lowtide.ir.symbols import Symbol
-from lowtide.ir.types import F16, F32, I1, I32, Type
+from lowtide.ir.types import F32, I1, I32, SHORT_FLOATS, Type
 from lowtide.targets.risc.selector import RiscSelector, immediate_value
 from lowtide.targets.sparcv9.fields import OPPOSITES
 from lowtide.targets.sparcv9.instructions import INSTRUCTIONS
@@ -113,7 +113,7 @@ class SparcSelector(RiscSelector):
     # Constants.
 
     def load_integer(self, result: int, value: int, type_: Type) -> bool:
-        if type_ is F16:
+        if type_ in SHORT_FLOATS:
             self._through_memory(self.constant(I32, value), 4, "STR", "FLDR", result)
             return True
         if type_.is_float:

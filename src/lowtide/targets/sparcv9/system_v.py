@@ -11,13 +11,14 @@ from lowtide.codegen.abi import Abi
 from lowtide.codegen.c_abi import CAbi, Passing
 from lowtide.codegen.convention import ON_STACK, CallPlan, Carrier, Place
 from lowtide.codegen.lowering.calls import register_argument
-from lowtide.codegen.stg_convention import plan_in_registers, refuse_ghccc
+from lowtide.codegen.stg_convention import plan_in_registers
 from lowtide.ir import ops
 from lowtide.ir.attributes import STG, Parameter, Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import DataLayout, align_up, next_power_of_two, store_size
 from lowtide.ir.types import F32, F64, F128, I1, I8, I32, I64, PTR, StructType, Type, VectorType, integer, units
+from lowtide.support.errors import InputError
 from lowtide.targets.sparcv9.elf import ELF
 from lowtide.targets.sparcv9.registers import ARGUMENT_HOMES, DOUBLES, INS, LOCALS, OUTS, REGISTERS, LeftHalf
 
@@ -93,6 +94,8 @@ class _Assigner:
 
     def add(self, parameter: Parameter, is_named: bool = True) -> None:
         """Assign the places of the next parameter."""
+        if "nest" in parameter.attributes:
+            raise InputError("the attribute 'nest' is not supported on this target")
         if parameter.by_value:
             size, alignment = self._layout.size(parameter.pointee), parameter.alignment
             self.end = max(self.end, ARGUMENT_HOMES)
@@ -161,7 +164,6 @@ class SystemV(Abi):
         self.c = CAbi(64, _c_result, _c_arguments)
 
     def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
-        refuse_ghccc(signature)
         if signature.convention == STG:  # BaseReg, Sp, Hp, SpLim, and R1 to R6, all in one window
             return plan_in_registers(signature, INS[:4] + LOCALS[:6], DOUBLES[1:7])
         plan, integers = CallPlan(callee_pops=signature.convention == "tailcc"), (INS if incoming else OUTS)[:6]
@@ -182,6 +184,9 @@ class SystemV(Abi):
         plan.integers_used, plan.floats_used = min(slots, len(integers)), min(slots, len(DOUBLES))
         plan.stack_used = max(8 * slots - ARGUMENT_HOMES, 0)
         return plan
+
+    def unnamed_registers(self, plan: CallPlan, incoming: bool) -> list[Place]:
+        return [Place(I64, register) for register in (INS if incoming else OUTS)[plan.integers_used : 6]]
 
     def start_variadic(self, b: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
         """Store the argument registers just below the stack arguments, so that a va_list is a plain pointer."""

@@ -65,7 +65,7 @@ class SparcTarget(RiscTarget):
         return SparcSelector(selection)
 
     def frame(self, machine: MachineFunction, fuel: Fuel) -> Frame:
-        return SparcFrame(machine, self.registers, fuel)
+        return SparcFrame(machine, fuel)
 
     def branch(self, test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
         """Encode a branch's near and far forms.

@@ -6,22 +6,25 @@ a frame pointer; then rbp is saved first, and the locals are addressed from it.
 
 Spill slots of 32 or 64 bytes are aligned where rbp can be spared and the stack does not move: rsp is rounded down,
 and only the stack arguments are addressed from rbp. Elsewhere they are unaligned, which AVX allows.
+A function that cannot trust its caller's stack rounds rsp down too, and copies it to a base pointer if it may move.
 
 STG code runs with rsp as it is at a C function's entry, eight bytes short of aligned, and its spill area
 is above that. So rsp steps down by eight on the way there from C, and for each call from there to C.
 """
 
 from lowtide.codegen import machine as m
-from lowtide.codegen.abi import Registers
 from lowtide.codegen.frame import Frame, copies_for_ties, unwind
 from lowtide.codegen.machine import FIRST_VIRTUAL, Address, FrameObject, Instr, MachineFunction, based
 from lowtide.codegen.stg_convention import PRESERVING_NOTHING
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.layout import align_up
+from lowtide.ir.requests import REALIGN_STACK
 from lowtide.objects.model import Unwind
+from lowtide.support.errors import InputError
 from lowtide.targets.x86_64 import peepholes
 from lowtide.targets.x86_64.instructions import AVX_FORMS, FORMS
 from lowtide.targets.x86_64.registers import (
+    BASE_POINTER,
     CYCLE_SCRATCH,
     DWARF_NUMBERS,
     MEMORY_SCRATCH,
@@ -52,12 +55,16 @@ def _with_aligned_stack(call: Instr) -> list[Instr]:
 
 
 class X86Frame(Frame):
-    def __init__(self, machine: MachineFunction, registers: Registers, fuel: Fuel, has_avx: bool) -> None:
-        super().__init__(machine, registers, fuel)
+    def __init__(self, machine: MachineFunction, fuel: Fuel, has_avx: bool) -> None:
+        self._is_untrusting = REALIGN_STACK in machine.function.attributes
+        self._vector_saves: dict[int, FrameObject] = {}
+        super().__init__(machine, fuel)
         self._has_avx = has_avx
         self._forms = AVX_FORMS if has_avx else FORMS
         self._alignment = self._affordable_alignment()
-        self._has_pointer = machine.needs_frame_pointer or self._alignment > 16
+        self._is_rounded = self._is_untrusting or self._alignment > 16
+        self._base = BASE_POINTER if self._is_untrusting and RSP in self.defined else RSP
+        self._has_pointer = machine.needs_frame_pointer or self._is_rounded
         self._pushed = [RBP, *(r for r in self.saved if r != RBP)] if self._has_pointer else self.saved
         self._above = 8 + 8 * len(self._pushed)
         self._outgoing = align_up(machine.outgoing_size, self._alignment)
@@ -70,10 +77,32 @@ class X86Frame(Frame):
             align_up(self._above + below, 16) if below or machine.makes_calls or self._has_pointer else self._above
         )
 
+    def prepare_saves(self) -> None:
+        """Vector registers cannot be pushed, so each has a slot. The scratch ones are lost in any call or spill."""
+        machine, function = self.machine, self.machine.function
+        if self._is_untrusting and RSP in self.defined:
+            if BASE_POINTER in self.defined or BASE_POINTER in self.clobbered:
+                raise InputError(f"{function} has no register left to address its realigned frame", function.place)
+            self.saved.append(BASE_POINTER)
+        vectors = {register for register in self.saved if register in XMM}
+        if machine.makes_calls or machine.spill_slots or max(self.defined, default=0) >= FIRST_VIRTUAL:
+            vectors |= machine.preserved & {CYCLE_SCRATCH, MEMORY_SCRATCH}
+        self.saved = [register for register in self.saved if register not in vectors]
+        self._vector_saves = {register: machine.new_object(16, 16) for register in sorted(vectors)}
+
+    def _move_vectors(self, is_save: bool) -> list[Instr]:
+        """Save the vector registers that this function must preserve, or restore them."""
+        code = []
+        for register, slot in self._vector_saves.items():
+            name, defs, uses = ("VSTORE", [], [register]) if is_save else ("VLOAD", [register], [])
+            code.append(self._resolve(Instr(self._forms[name], defs, uses, 16), slot, 0))
+        return code
+
     def locals_grow_downwards(self) -> bool:
         """They do where rbp addresses them, which it cannot if a wide spill slot makes rsp more aligned."""
         machine = self.machine
-        return machine.needs_frame_pointer and not self.uses_spill_area and self._affordable_alignment() == 16
+        is_plain = not self.uses_spill_area and not self._is_untrusting
+        return machine.needs_frame_pointer and is_plain and self._affordable_alignment() == 16
 
     def _affordable_alignment(self) -> int:
         """The alignment to give rsp: that of the widest spill slot, if rbp can keep the old rsp."""
@@ -104,22 +133,34 @@ class X86Frame(Frame):
         size = self._depth - self._above
         reach = size + self._alignment - 16
         if self.needs_probes(reach):
-            stash = {R10: CYCLE_SCRATCH, R11: MEMORY_SCRATCH}  # the prologue need not be at the entry
-            code += [copy for register, safe in stash.items() for copy in self._copy(safe, register, 8)]
-            code += [_make("MOV_unsigned", [R10], [], reach), _make("PROBE", [], [])]
-            code += [copy for register, safe in stash.items() for copy in self._copy(register, safe, 8)]
+            code += self._probe(reach)
         if size:
             code.append(_make("SUB_i", [RSP], [RSP], size))
             code += [] if self._has_pointer else [unwind("def_cfa_offset", self._depth)]
-        if self._alignment > 16:
+        if self._is_rounded:
             code.append(_make("AND_i", [RSP], [RSP], -self._alignment))
-        return code
+        if self._base != RSP:
+            code.append(_make("MOV", [self._base], [RSP]))
+        return code + self._move_vectors(is_save=True)
+
+    def _probe(self, reach: int) -> list[Instr]:
+        """Touch the new frame's pages. That takes r10 and r11, which may be in use: this need not be the entry."""
+        probe = [_make("MOV_unsigned", [R10], [], reach), _make("PROBE", [], [])]
+        if CYCLE_SCRATCH in self.machine.preserved:  # such a convention has a home area to put them in
+            homes = {R10: self._above, R11: self._above + 8}
+            before = [_make("MOV_m", [], [register, RSP], address=based(at)) for register, at in homes.items()]
+            after = [_make("MOV", [register], [RSP], address=based(at)) for register, at in homes.items()]
+        else:
+            stash = {R10: CYCLE_SCRATCH, R11: MEMORY_SCRATCH}
+            before = [copy for register, safe in stash.items() for copy in self._copy(safe, register, 8)]
+            after = [copy for register, safe in stash.items() for copy in self._copy(register, safe, 8)]
+        return before + probe + after
 
     def epilogue(self, leaving: Instr) -> list[Instr]:
         passed, shift = self.handed_over(leaving)
         if (passed or shift) and leaving.form is not FORMS["RET_i"]:
             return [*self._hand_over(passed, shift), leaving]
-        code = []
+        code = self._move_vectors(is_save=False)
         if self._has_pointer:
             code.append(_make("LEA", [RSP], [RBP], address=based(16 - self._above)))
         elif self._depth > self._above:
@@ -206,9 +247,9 @@ class X86Frame(Frame):
         if self.uses_spill_area:
             return RSP, 8 + self._outgoing + item.offset
         offset = self._depth if item is self.machine.incoming else self._locals_start + item.offset
-        if self._has_pointer and (self._alignment == 16 or item is self.machine.incoming):
+        if self._has_pointer and (not self._is_rounded or item is self.machine.incoming):
             return RBP, offset + 16 - self._depth
-        return RSP, offset
+        return self._base, offset
 
     def _resolve(self, instr: Instr, item: FrameObject, offset: int) -> Instr:
         """Give an instruction the real address of part of the frame."""

@@ -18,6 +18,8 @@ MASK: Final = register_class(FLOAT_BANK + 1, 8, None)
 CYCLE_SCRATCH: Final = XMM[15]
 MEMORY_SCRATCH: Final = XMM[14]
 
+BASE_POINTER: Final = R15  # addresses the locals of a function that both realigns its stack and moves it
+
 DWARF_NUMBERS: Final = (0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15)
 
 _NAMES: Final = {

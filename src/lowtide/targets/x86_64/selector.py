@@ -13,13 +13,14 @@ from lowtide.ir.graph import Node
 from lowtide.ir.layout import align_up, store_size
 from lowtide.ir.module import Function
 from lowtide.ir.queries import split_offset
+from lowtide.ir.requests import REALIGN_STACK
 from lowtide.ir.symbols import Symbol
 from lowtide.ir.types import F32, F64, F80, I16, I32, I64, Type
 from lowtide.ir.vectors import is_constant
 from lowtide.rules.matching import RuleTable
 from lowtide.targets.x86_64.encoding import X86Form
 from lowtide.targets.x86_64.instructions import AVX_FORMS, FORMS
-from lowtide.targets.x86_64.registers import R11, RAX, RBP, RSP, ST0
+from lowtide.targets.x86_64.registers import R11, RAX, RBP, RSP, ST0, XMM
 from lowtide.targets.x86_64.rules import CONDITIONS, OVERFLOWS
 
 _CLEAR_THE_UPPER_HALF: Final = frozenset(
@@ -60,6 +61,7 @@ class X86Selector(Selector):
         self.rules, self.conditions, self.overflows = rules, CONDITIONS, OVERFLOWS
         self.features = features
         self._volatile = registers.volatile()
+        self.machine.needs_frame_pointer |= REALIGN_STACK in self.machine.function.attributes
         self._x87_cell: FrameObject | None = None
         self.helpers |= {
             "address": self.address,
@@ -353,7 +355,8 @@ class X86Selector(Selector):
         registers, values = [place.register for place in site.argument_places], node.inputs[1:]
         is_direct = callee.op == ops.ADDRESS and not callee.symbol.thread_local
         if site.signature.variadic:
-            registers, values = [*registers, RAX], [*values, self.schedule.graph.const(I32, site.plan.floats_used)]
+            floats = self.schedule.graph.const(I32, sum([register in XMM for register in registers]))
+            registers, values = [*registers, RAX], [*values, floats]
         if is_jump and not is_direct:
             registers, values = [*registers, R11], [*values, callee]
         target = [] if is_direct or is_jump else [self.register(callee)]
@@ -366,6 +369,9 @@ class X86Selector(Selector):
         self.make(name, size, *target, *registers, address)
         self.code[-1].clobbers = () if is_jump else self._volatile
         self.code[-1].stack_given_up = site.plan.stack_given_up(is_jump)
+
+    def is_kept_whole(self, register: int) -> bool:
+        return register < XMM[0] or not (self.schedule.graph.vectors_are_legal and "avx" in self.features)
 
     def result_registers(self, places: tuple[Place, ...]) -> list[int]:
         return [place.register for place in places if place.register < ST0]

@@ -8,21 +8,22 @@ from lowtide.codegen.convention import CallPlan, Carrier, Place
 from lowtide.codegen.lowering.calls import register_argument
 from lowtide.codegen.stg_convention import plan_in_registers
 from lowtide.ir import ops
-from lowtide.ir.attributes import STG, Parameter, Signature
+from lowtide.ir.attributes import PRESERVE_MOST, PRESERVE_NONE, STG, WIN64, Parameter, Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.layout import DataLayout, align_up, next_power_of_two, store_size
-from lowtide.ir.requests import NON_LEAF_FRAME_POINTER, RESERVED_FRAME_POINTER
+from lowtide.ir.requests import NON_LEAF_FRAME_POINTER, REALIGN_STACK, RESERVED_FRAME_POINTER
 from lowtide.ir.types import (
-    F16,
     F32,
     F64,
     F80,
     F128,
     I8,
+    I16,
     I32,
     I64,
     PTR,
+    SHORT_FLOATS,
     StructType,
     Type,
     VectorType,
@@ -30,8 +31,10 @@ from lowtide.ir.types import (
     units,
     vector,
 )
+from lowtide.support.errors import InputError
 from lowtide.targets.x86_64.elf import ELF
 from lowtide.targets.x86_64.registers import (
+    BASE_POINTER,
     CYCLE_SCRATCH,
     R8,
     R9,
@@ -55,6 +58,7 @@ from lowtide.targets.x86_64.registers import (
 
 INTEGER_ARGUMENTS: Final = (RDI, RSI, RDX, RCX, R8, R9)
 FLOAT_ARGUMENTS: Final = XMM[:8]
+UNPRESERVED_ARGUMENTS: Final = (R12, R13, R14, R15, *INTEGER_ARGUMENTS, R11, RAX)  # of `preserve_none`
 STG_ARGUMENTS: Final = (R13, RBP, R12, R15, RBX, R14, RSI, RDI, R8, R9)  # BaseReg, Sp, Hp, SpLim, and R1 to R6
 GHC_ARGUMENTS: Final = (*STG_ARGUMENTS[:3], *STG_ARGUMENTS[4:], R15)
 
@@ -64,7 +68,7 @@ REGISTERS: Final = Registers(
     frame_pointer=RBP,
     scratch=(CYCLE_SCRATCH, CYCLE_SCRATCH),
     exception=(RAX, RDX),
-    reservable={NON_LEAF_FRAME_POINTER: RBP, RESERVED_FRAME_POINTER: RBP},
+    reservable={NON_LEAF_FRAME_POINTER: RBP, RESERVED_FRAME_POINTER: RBP, REALIGN_STACK: BASE_POINTER},
 )
 
 # A va_list is two offsets into the register save area, the next stack argument, and that area.
@@ -88,7 +92,8 @@ def _groups(unit: Type, widest: int) -> list[Group]:
         promoted = max(128 // count, next_power_of_two(element.bits), 8)
         element = integer(promoted) if count * promoted <= widest else element
     bits = count * element.bits
-    is_padded_too_far = unit.count != count and not 128 <= bits <= widest and not (element is F16 and count < 8)
+    is_short = element in SHORT_FLOATS and count < 8
+    is_padded_too_far = unit.count != count and not 128 <= bits <= widest and not is_short
     if unit.count == 1 or element.bits not in (8, 16, 32, 64) or is_padded_too_far:
         return _groups(unit.element, widest) * unit.count
     place = F128 if min(bits, widest) <= 128 else vector(I64, min(bits, widest) // 64)
@@ -131,6 +136,8 @@ class _Assigner:
             size = layout.size(parameter.pointee)
             offset = self.on_stack(size, parameter.alignment or layout.alignment(parameter.pointee))
             return [Carrier(PTR, (Place(I8, offset=offset),), copy_size=size)]
+        if "nest" in parameter.attributes:
+            return [Carrier(PTR, (Place(PTR, R10),))]
         carriers = []
         for unit in units(parameter.type):
             for lane, count, types in _groups(unit, self.vector_bits):
@@ -140,6 +147,22 @@ class _Assigner:
                     self.floats = []
                 carriers.append(Carrier(lane, self.places(types), count, "signext" in parameter.attributes))
         return carriers
+
+
+def _note_preserved(plan: CallPlan, signature: Signature) -> None:
+    """Say which registers the callee keeps, and whether a jump could leave the arguments in theirs.
+
+    A jump uses r11 for its target, and r10 to move any stack arguments.
+    """
+    arguments = [place.register for carrier in plan.arguments for place in carrier.places]
+    plan.may_be_jump = R11 not in arguments and not (R10 in arguments and (plan.stack_used or plan.callee_pops))
+    if signature.convention == PRESERVE_NONE:
+        if signature.variadic:
+            raise InputError(f"a variadic function is not supported in the convention '{PRESERVE_NONE}'")
+        plan.preserved = frozenset([RBP])
+    elif signature.convention == PRESERVE_MOST:
+        plan.preserved = frozenset(REGISTERS.order[0]) - {R11, *plan.result_registers()}
+        plan.may_be_jump = False
 
 
 # The System V classification of C's structs: each eight bytes of a small one go in one kind of register.
@@ -190,6 +213,8 @@ class SystemV(Abi):
         self.ghc_platform = "x86_64-unknown-linux"
         self.layout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
         self.registers = REGISTERS
+        self.conventions = (*self.conventions, "ghccc", PRESERVE_MOST, PRESERVE_NONE)
+        self._win64: Abi | None = None
         self.guard_operation = "STACK_GUARD"
         self.object_format = ELF
         self.c = CAbi(32, _c_result, _c_arguments)
@@ -197,14 +222,23 @@ class SystemV(Abi):
     def with_vector_bits(self, bits: int) -> Abi:
         return _BY_VECTOR_BITS[bits]
 
+    def for_convention(self, name: str) -> Abi:
+        if name != WIN64:
+            return super().for_convention(name)
+        from lowtide.targets.x86_64.win64 import Win64
+
+        self._win64 = self._win64 or Win64(self)
+        return self._win64
+
     def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
         if signature.convention in (STG, "ghccc"):
             return plan_in_registers(
                 signature, STG_ARGUMENTS if signature.convention == STG else GHC_ARGUMENTS, XMM[1:7]
             )
         plan = CallPlan(callee_pops=signature.convention == "tailcc")
+        integers = UNPRESERVED_ARGUMENTS if signature.convention == PRESERVE_NONE else INTEGER_ARGUMENTS
         arguments, results = (
-            _Assigner(self._vector_bits, INTEGER_ARGUMENTS, FLOAT_ARGUMENTS),
+            _Assigner(self._vector_bits, integers, FLOAT_ARGUMENTS),
             _Assigner(self._vector_bits, (RAX, RDX, RCX), XMM[:4], (ST0, ST1)),
         )
         arguments.takes_wide_vectors = not signature.variadic
@@ -220,9 +254,21 @@ class SystemV(Abi):
         plan.stack_size = align_up(arguments.stack, 16)
         plan.stack_alignment = arguments.vector_alignment
         plan.stack_used = arguments.stack
-        plan.integers_used = len(INTEGER_ARGUMENTS) - len(arguments.integers)
+        plan.integers_used = len(integers) - len(arguments.integers)
         plan.floats_used = len(FLOAT_ARGUMENTS) - len(arguments.floats)
+        _note_preserved(plan, signature)
         return plan
+
+    def unnamed_registers(self, plan: CallPlan, incoming: bool) -> list[Place]:
+        integers = [Place(I64, register) for register in INTEGER_ARGUMENTS[plan.integers_used :]]
+        return integers + [Place(F128, register) for register in FLOAT_ARGUMENTS[plan.floats_used :]]
+
+    def write_trampoline(self, b: Builder, at: Node, function: Node, chain: Node) -> None:
+        """Store `movabs $function, %r11; movabs $chain, %r10; jmp *%r11`, which is 23 bytes."""
+        offset = 0
+        for part in (b.const(I16, 0xBB49), function, b.const(I16, 0xBA49), chain, b.const(integer(24), 0xE3FF41)):
+            b.store(b.offset(at, offset), part, 1)
+            offset += store_size(part.type)
 
     def start_variadic(self, b: Builder, plan: CallPlan, stack_arguments: Node, starts: list[Node]) -> None:
         integers, floats = plan.integers_used, plan.floats_used

@@ -104,7 +104,7 @@ class X86Target(Target):
         return idiom_for(builder, node, self.processor)
 
     def frame(self, machine: MachineFunction, fuel: Fuel) -> Frame:
-        return X86Frame(machine, self.registers, fuel, "avx" in self.features)
+        return X86Frame(machine, fuel, "avx" in self.features)
 
     def encode(self, instr: Instr, code: Code) -> None:
         encoding.encode(instr, code)
