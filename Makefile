@@ -6,6 +6,7 @@
 # make benchmark-passes   what each optional pass is worth; PROGRAMS picks some
 # make benchmark-kernels   compare loops and nests with clang -O3 and Polly; PROGRAMS=nests picks a set
 # make benchmark-native   compare lowtide.native with Numba; PROGRAMS="sieve softmax" picks some
+# make benchmark-numba   compare with LLVM on Numba's unoptimised IR; PROGRAMS picks some
 # make benchmark-runtime   compare STG programs with the same in Haskell, under ghc -O2
 # make chart           draw the chart in docs/performance.md from its table
 # make fuzz            fuzz each reader for four minutes; READERS=cmm and FUZZ_SECONDS=60 change that
@@ -30,7 +31,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: test test-compiled test-arm64 lint benchmark benchmark-passes benchmark-kernels benchmark-native benchmark-runtime chart fuzz clean
+.PHONY: test test-compiled test-arm64 lint benchmark benchmark-passes benchmark-kernels benchmark-native benchmark-numba benchmark-runtime chart fuzz clean
 
 test: $(INSTALLED)
 	@$(call install_missing,$(TEST_PACKAGES))
@@ -68,6 +69,10 @@ benchmark-kernels: $(INSTALLED)
 benchmark-native: $(INSTALLED)
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[benchmark]'
 	$(BIN)/python -m benchmarks.native $(PROGRAMS)
+
+benchmark-numba: $(INSTALLED)
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[benchmark]'
+	$(BIN)/python -m benchmarks.numba_ir $(PROGRAMS)
 
 benchmark-runtime: $(INSTALLED)
 	@$(call install_missing,$(RUNTIME_BENCHMARK_PACKAGES))

@@ -390,7 +390,7 @@ def _cases(rule: Rule, typing: Typing) -> list[dict[int, int]]:
     """
     pattern = parts(rule.pattern)
     names = [ops.NAMES[part.op] for part in pattern if part.operands]
-    multiplies = any(name in ("mul", "udiv", "sdiv", "urem", "srem") for name in names)
+    multiplies = any(name in ("mul", "umulh", "smulh", "udiv", "sdiv", "urem", "srem") for name in names)
     demands = [] if rule.guard is None else rule.guard.arguments if rule.guard.head == "all" else [rule.guard]
     for demand in demands:
         if multiplies and demand.head == "power_of_two" and demand.arguments[0].is_constant:

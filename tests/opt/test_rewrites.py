@@ -30,8 +30,6 @@ INTEGERS = tuple(map(integer, sorted({1, 8, 32, 64, *WIDTHS})))  # some rules ap
 WIDEST = {
     "(sdiv x (const c)) => (udiv": 8,
     "(srem x (const c)) => (urem": 8,
-    "(umulh x (const c))": 32,
-    "(smulh x (const c))": 32,
     "(add.nsw (add.nsw": 64,
     "(shl (shl x (const c)) (const d)) => (shl": 64,
     "(lshr (lshr x (const c)) (const d)) => (lshr": 64,

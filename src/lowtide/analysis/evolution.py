@@ -159,7 +159,7 @@ class ScalarEvolution:
         if op in _ARITHMETIC:
             return self._arithmetic(node)
         if op == ops.SELECT:
-            return self._index_from_end(node)
+            return self._index_from_end(node) or self._broadcast_index(node)
         if op in (ops.SEXT, ops.ZEXT, ops.TRUNC, ops.PTRTOINT) and _is_counted_in(node.inputs[0].type):
             operand = self._evolution(node.inputs[0])
             if op == ops.SEXT or op == ops.ZEXT:
@@ -221,6 +221,19 @@ class ScalarEvolution:
         form, needed = _reading(found, index.type, is_signed=True)
         facts = self._facts_about(form)
         return Evolution(form, strongest(found.assumptions + facts.assumptions + facts.unproved([*needed, form])), True)
+
+    def _broadcast_index(self, select: Node) -> Evolution | None:
+        """Assume that `n > 1 ? i : j`, by which NumPy and its like repeat an array of one element, is `i`."""
+        test, index = select.inputs[0], select.inputs[1]
+        if test.op not in (ops.ULT, ops.SLT) or not test.inputs[0].is_const(1) or self.varies(test, self.root):
+            return None
+        found = self._evolution(index)
+        if not found.form.indices() or not self.is_affine(found.form, self.root):
+            return None
+        conditions = self.conditions_for(test, True, self.root.header)
+        if conditions is None:
+            return None
+        return Evolution(found.form, strongest(found.assumptions + conditions), found.is_exact)
 
     def _counter(self, phi: Node, loop: Loop) -> Evolution | None:
         """The evolution of a header's phi to which each trip adds the same amount."""

@@ -26,6 +26,7 @@ class Processor(NamedTuple):
     vector_bits: int = 0  # of its widest vector registers, if it has any
     vector_registers: int = 32  # how many of those there are, which hold its floats too
     argument_bits: int = 128  # of the widest register in which its calls pass a vector
+    swaps_unaligned_words: bool = False  # whether it accesses a word at any address, and reverses its bytes, cheaply
     has_mask_registers: bool = False
     overwrites_operands: bool = False  # whether a vector instruction's result takes the place of an operand
     shuffles_by_halves: bool = False  # whether lanes from two of its widest registers cross their middles only dearly

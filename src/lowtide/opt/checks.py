@@ -5,6 +5,7 @@ decides most of them, and scalar evolution those that relate one counter of a lo
 trip, and can fail only on the first, is moved ahead of its loop. A question takes bounded time, so a round is linear.
 """
 
+from functools import reduce
 from typing import TYPE_CHECKING, Final
 
 from lowtide.analysis.branch_facts import INTEGER_COMPARISONS, Comparison, known_value
@@ -15,7 +16,7 @@ from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.module import Function
 from lowtide.ir.queries import is_failure
-from lowtide.ir.types import PTR
+from lowtide.ir.types import I1, PTR
 from lowtide.opt.context import Context
 from lowtide.opt.control import clean_up
 from lowtide.opt.duplicate import Duplicator, can_duplicate
@@ -23,24 +24,27 @@ from lowtide.opt.duplicate import Duplicator, can_duplicate
 if TYPE_CHECKING:
     from lowtide.analysis.evolution import ScalarEvolution
 
-MOST_ROUNDS: Final = 6
-MOST_USERS: Final = 48
+MOST_ROUNDS: Final = 8
+MOST_USERS: Final = 64
 LARGEST_HEADER: Final = 8
 
 _STEPPED: Final = frozenset([ops.PHI, ops.PTRADD])
 _READ_A_SIGN: Final = frozenset([ops.SEXT, ops.SDIV, ops.SREM])
 
+Place = tuple[Block, Block | None]  # the end of a block, or its edge to a successor
+
 
 def remove_checks(function: Function, context: Context) -> bool:
-    for round_ in range(MOST_ROUNDS):
-        if round_:
-            clean_up(context.builder(function), context.fuel)
+    changed = False
+    for _ in range(MOST_ROUNDS):
         if len(function.body.blocks) < 3:
-            return round_ > 0
+            break
         checks = _Checks(function, context.fuel)
-        if not checks.simplify_loops():
-            return checks.decide() or round_ > 0
-    return True
+        if not checks.simplify_loops() and not checks.decide_selects():
+            return checks.decide_branches() or changed
+        clean_up(context.builder(function), context.fuel)
+        changed = True
+    return changed
 
 
 def _comparison(test: Node, verdict: bool) -> Comparison:
@@ -99,13 +103,18 @@ class _Checks:
             duplicator.repair()
         return bool(peeled)
 
-    def decide(self) -> bool:
-        """Replace the tests and the selects whose outcome is known."""
-        graph, choices, verdicts = self._graph, [], []
-        for node in graph.nodes():
+    def decide_selects(self) -> bool:
+        """Replace each select on a sign that is known wherever the select is used."""
+        choices = []
+        for node in self._graph.nodes():
             if node.op == ops.SELECT and _is_sign_test(node.inputs[0]) and (place := self._place_of(node)):
-                if self._proves(node.inputs[0], False, place) and self._fuel.spend():
+                if self._proves(node.inputs[0], False, *place) and self._fuel.spend():
                     choices.append((node, node.inputs[2]))
+        self._graph.replace_together(choices)
+        return bool(choices)
+
+    def decide_branches(self) -> bool:
+        verdicts = []
         for block in self._loops.dominators.order:
             end = block.terminator
             if end.op == ops.BRANCH and end.inputs[0].op in INTEGER_COMPARISONS:
@@ -113,10 +122,8 @@ class _Checks:
                 if verdict is not None and self._proves(end.inputs[0], verdict, block) and self._fuel.spend():
                     verdicts.append((end, verdict))
         for end, verdict in verdicts:
-            graph.set_input(end, 0, graph.const(end.inputs[0].type, verdict))
-        if choices:
-            graph.replace_together(choices)
-        return bool(choices or verdicts)
+            self._graph.set_input(end, 0, self._graph.const(I1, verdict))
+        return bool(verdicts)
 
     def _expected_verdict(self, block: Block) -> bool | None:
         """The way that a block's branch would always go, if it is a check that could be needless."""
@@ -131,25 +138,27 @@ class _Checks:
         stays = [self._loops.contains(loop, succ) for succ in block.succs]
         return None if stays[0] == stays[1] else stays[0]
 
-    def _place_of(self, node: Node) -> Block | None:
-        """The last block that comes before every use of a floating node."""
-        dominators, place = self._loops.dominators, None
+    def _place_of(self, node: Node) -> Place | None:
+        """The last place that comes before every use of a floating node."""
+        places: list[Place] = []
         found = [node]
         for value in found:
             for user in value.uses:
-                if user.pinned:
-                    for index, operand in enumerate(user.inputs):
-                        if operand is value:
-                            block = user.block.preds[index] if user.op == ops.PHI else user.block
-                            place = block if place is None else dominators.common_dominator(place, block)
+                if user.op == ops.PHI:
+                    edges = zip(user.block.preds, user.inputs, strict=True)
+                    places += [(pred, user.block) for pred, operand in edges if operand is value]
+                elif user.pinned:
+                    places.append((user.block, None))
                 elif user not in found:
-                    if len(found) == MOST_USERS:
-                        return None
                     found.append(user)
-        return place
+            if len(found) + len(places) > MOST_USERS:
+                return None
+        if len(set(places)) < 2:
+            return places[0] if places else None
+        return reduce(self._loops.dominators.common_dominator, [block for block, _ in places]), None
 
-    def _proves(self, test: Node, verdict: bool, block: Block) -> bool:
-        if self.orderings.holds(_comparison(test, verdict), block):
+    def _proves(self, test: Node, verdict: bool, block: Block, succ: Block | None = None) -> bool:
+        if self.orderings.holds(_comparison(test, verdict), block, succ):
             return True
         evolution = self._evolution_for(test.inputs[0], block) if _is_sign_test(test) else None
         conditions = None if evolution is None else evolution.conditions_for(test, verdict, block)
@@ -190,7 +199,7 @@ class _Checks:
             step = _step_of(phi, loop)
             if step is not None and not step.flags & ops.NSW and _has_its_sign_read(phi):
                 place = self._place_of(step)
-                if place is not None and self._never_wraps(step, place) and self._fuel.spend():
+                if place is not None and self._never_wraps(step, place[0]) and self._fuel.spend():
                     step.flags |= ops.NSW
                     self._graph.touched += [x for user in phi.uses for x in (user, *user.uses)]
                     changed = True

@@ -29,6 +29,7 @@ from lowtide.opt.loops.sink_stores import sink_stores
 from lowtide.opt.loops.strength import reduce_strength
 from lowtide.opt.loops.unroll import unroll_loops
 from lowtide.opt.loops.widen import widen_counters
+from lowtide.opt.merge_bytes import merge_bytes
 from lowtide.opt.nests import choice as nests
 from lowtide.opt.promote import promote_slots
 from lowtide.opt.propagate import propagate_in_function, propagate_in_module
@@ -133,6 +134,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("checks", 2, remove_checks),
     Pass("sink-stores", 2, sink_stores),
     Pass("widen", 2, widen_counters),
+    Pass("merge-bytes", 2, merge_bytes),
     Pass("dead-stores", 2, remove_dead_stores),
     Pass("dead-loops", 2, remove_dead_loops),
     Pass("infer-effects", 1, infer_effects),

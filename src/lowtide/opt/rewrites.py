@@ -38,6 +38,8 @@ REWRITES: Final = RuleTable("""
 (add (sub x y) y)                          => x
 (add x (sub 0 y))                          => (sub x y)
 (sub x (sub 0 y))                          => (add x y)
+(sub 0 a@(sub x y))                        => (sub y x)    if (used_once a)
+(sub (sub x y) x)                          => (sub 0 y)
 (sub (add x y) (add x z))                  => (sub y z)
 (add (xor x -1) (const c))                 => (sub (- c 1) x)
 (sub -1 x)                                 => (xor x -1)
@@ -60,6 +62,11 @@ REWRITES: Final = RuleTable("""
 ({sdiv srem} x (const c))                  => ({udiv urem} x c)        if (all (non_negative x) (< 0 (signed c)))
 ({eq ne} (srem x (const c)) 0)             => ({eq ne} (and x (- c 1)) 0)    if (power_of_two c)
 
+# Quotients that round down, as Python's do, correct those that round towards zero.
+(and a@(slt (srem x (const c)) 0) (ne (and x (const d)) 0)) => a    if (all (power_of_two c) (== c (+ d 1)))
+(select (slt r@(srem x (const c)) 0) (add r (const c)) r) => (and x (- c 1))    if (all (power_of_two c) (< 0 (signed c)))
+(select (slt (srem x (const c)) 0) (add (sdiv x (const c)) -1) (sdiv x (const c))) => (ashr x (log2 c))    if (all (power_of_two c) (< 0 (signed c)))
+
 # Bits.
 ({and or xor} ({and or xor} x (const c)) (const d)) => ({and or xor} x ({& | ^} c d))
 (and x (const c))                          => 0    if (not (& (possible x) c))
@@ -71,6 +78,9 @@ REWRITES: Final = RuleTable("""
 ({and or} x a@({and or} x y))              => a
 (xor x (xor x y))                          => y
 ({and or} x (xor x -1))                    => {0 -1}
+(add (and x (const c)) (and x (const d)))  => (and x (| c d))    if (not (& c d))
+(and (add x y) (const c))                  => (and x c)    if (all (not (& c (+ c 1))) (not (& (possible y) c)))
+(and (zext a@(trunc x)) (const c))         => (and (resize x) (& c (ones a)))
 (or (and x (const c)) (and x (const d)))   => (and x (| c d))
 ({and or xor} (zext x:i1) (zext y:i1))     => (zext ({and or xor} x y))
 ({shl lshr} ({shl lshr} x (const c)) (const d)) => ({shl lshr} x (+ c d))    if (< (+ c d) (width x))
@@ -78,11 +88,16 @@ REWRITES: Final = RuleTable("""
 (ashr (ashr x (const c)) (const d))        => (ashr x (min (+ c d) (- (width x) 1)))
 (ashr x y)                                 => (lshr x y)    if (non_negative x)
 (lshr x (const c))                         => 0             if (not (>> (possible x) c))
+({lshr ashr} (shl.{nuw nsw} x y) y)        => x
 (lshr (shl x (const c)) (const c))         => (and x (>> (ones x) c))
 (shl ({lshr ashr} x (const c)) (const c))  => (and x (<< -1 c))
 (lshr (or x y) (const c))                  => (lshr x c)    if (not (>> (possible y) c))
 ({or xor add}:word (shl x (const c)) (lshr x (const d))) => (rotl x c)    if (== (+ c d) (width x))
 (bswap (bswap x))                          => x
+(or:word (shl x y) (lshr x (sub (const c) y))) => (rotl x y)            if (== c (width x))
+(or:word (lshr x y) (shl x (sub (const c) y))) => (rotl x (sub 0 y))    if (== c (width x))
+(or:word (shl x a@(and y (const c))) (lshr x (and (sub 0 y) (const c)))) => (rotl x a)    if (== (+ c 1) (width x))
+(or:word (shl x a@(and (sub 0 y) (const c))) (lshr x (and y (const c)))) => (rotl x a)    if (== (+ c 1) (width x))
 
 # Conversions.
 ({zext sext trunc} ({zext sext trunc} x))  => ({zext sext trunc} x)
@@ -97,6 +112,7 @@ REWRITES: Final = RuleTable("""
 (trunc a@({add and or xor} (zext x) (const c))) => ({add and or xor} (resize x) c)    if (used_once a)
 (trunc a@(add (sext x) (const c)))         => (add (signed_resize x) c)    if (used_once a)
 (lshr (sext x:i1) (const c))               => (zext x)    if (== (+ c 1) (width self))
+(trunc a@({add sub and or xor} (zext x) (zext y))) => ({add sub and or xor} x y)    if (all (used_once a) (== (width x) (width self)) (== (width y) (width self)))
 (bitcast (bitcast x))                      => (bitcast x)
 ({ptrtoint inttoptr} ({inttoptr ptrtoint} x)) => x
 ({low_half high_half} (join:f128 x y))     => {x y}
@@ -135,6 +151,8 @@ REWRITES: Final = RuleTable("""
 (ult x (const c))                          => 1        if (< (possible x) c)
 (ult (const c) x)                          => 0        if (<= (possible x) c)
 ({eq ne} x (const c))                      => {0 1}    if (& c (~ (possible x)))
+(slt x (const c))                          => 1        if (< (possible x) (signed c))
+(slt (const c) x)                          => 0        if (<= (possible x) (signed c))
 (slt x (const c))                          => 0        if (all (<= (signed c) 0) (non_negative x))
 (slt (const c) x)                          => 1        if (all (< (signed c) 0) (non_negative x))
 ({ne eq slt} x:i1 {0 1 0})                 => x
@@ -146,6 +164,9 @@ REWRITES: Final = RuleTable("""
 (slt (xor x y) 0)                          => (slt x 0)    if (non_negative y)
 (and (ne x 0) a@(slt x 0))                 => a
 ({eq ne} (sub x y) 0)                      => ({eq ne} x y)
+({eq ne} (shl.nuw x _) 0)                  => ({eq ne} x 0)
+({eq ne} (and (shl 1 x) (const c)) 0)      => ({ne eq} x (log2 c))    if (power_of_two c)
+({eq ne} (select b x (const c)) (const c)) => ({xor and} b 1)         if (all (is_integer x) (& c (~ (possible x))))
 ({eq ne} (xor x y) 0)                      => ({eq ne} x y)
 ({eq ne} a@(add x (const c)) (const d))    => ({eq ne} x (- d c))    if (used_once a)
 ({eq ne} (and x (const c)) (const c))      => ({ne eq} (and x c) 0)  if (power_of_two c)

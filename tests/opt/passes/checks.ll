@@ -67,6 +67,24 @@ none:
   ret i64 0
 }
 
+; lacks: ret i64 -1
+; run: (i8 3, i8 9) == 1
+define i64 @sum_with_a_range(i8 range(i8 0, -128) %i, i8 %length) {
+entry:
+  %end = add i8 %i, 4
+  %room = icmp ule i8 %end, %length
+  br i1 %room, label %check, label %none
+check:
+  %fits = icmp ult i8 %i, %length
+  br i1 %fits, label %fine, label %fail, !prof !0
+fine:
+  ret i64 1
+fail:
+  ret i64 -1
+none:
+  ret i64 0
+}
+
 ; lacks: select
 ; run: (i64 4) == 10
 define i64 @index_beside_a_count(i64 %n) {

@@ -10,9 +10,14 @@ from lowtide.frontends.llvm import without_effect
 from lowtide.ir import requests
 from lowtide.ir.attributes import ONLY_WRITES_ARGUMENTS
 from lowtide.ir.processor import Processor
+from lowtide.ir.types import Type
 
-KEPT_FOR_PARAMETERS: Final = frozenset("zeroext signext inreg noalias nocapture readonly byval sret nest".split())
-READ_FOR_PARAMETERS: Final = KEPT_FOR_PARAMETERS | {"align", "alignstack", "elementtype", "captures", "dereferenceable"}
+KEPT_FOR_PARAMETERS: Final = frozenset(
+    "zeroext signext inreg noalias nocapture nonnull readonly byval sret nest".split()
+)
+READ_FOR_PARAMETERS: Final = KEPT_FOR_PARAMETERS | frozenset(
+    "align alignstack elementtype captures dereferenceable range".split()
+)
 KEPT_FOR_FUNCTIONS: Final = frozenset(
     """alwaysinline noinline inlinehint optnone optsize minsize cold hot noreturn nounwind willreturn returns_twice
     readnone readonly nobuiltin noredzone strictfp mustprogress null_pointer_is_valid nocf_check ssp sspstrong
@@ -82,6 +87,12 @@ def words_for_arguments(word: str, arguments: list[str]) -> list[str]:
     if written:
         return [ONLY_WRITES_ARGUMENTS] if written <= {"argmem:", "inaccessiblemem:"} else []
     return ["readonly" if "read" in arguments else "readnone"]
+
+
+def has_no_negatives(bounds: list[str], type_: Type) -> bool:
+    """Whether `range(iN low, high)` has only values that are not negative, given the tokens between the brackets."""
+    numbers = [int(token) & type_.mask for token in bounds if _is_count(token.removeprefix("-"))]
+    return type_.is_integer and len(numbers) == 2 and numbers[0] < numbers[1] <= (type_.mask >> 1) + 1
 
 
 def _words_for_protection(key: str, value: str) -> list[str] | None:

@@ -6,7 +6,7 @@ from typing import Final
 
 from lowtide.frontends.llvm.attributes import KEPT_FOR_FUNCTIONS
 from lowtide.ir.arithmetic import decode_float, encode_float, signed
-from lowtide.ir.attributes import Parameter, Signature
+from lowtide.ir.attributes import NON_NEGATIVE, Parameter, Signature
 from lowtide.ir.module import Function
 from lowtide.ir.requests import BRANCH_TARGETS, GLOBAL_GUARD, REALIGN_STACK, SHADOW_STACK
 from lowtide.ir.symbols import Label, Symbol
@@ -22,7 +22,8 @@ _VALUES: Final = {
     "no-jump-tables": "true",
 }
 # The first is Cmm's own. LLVM's `nocapture` would also promise that the address is not compared.
-_UNWRITTEN_FOR_PARAMETERS: Final = frozenset(["unprototyped", "nocapture"])
+# The last is only a part of what a `range` said.
+_UNWRITTEN_FOR_PARAMETERS: Final = frozenset(["unprototyped", "nocapture", NON_NEGATIVE])
 _UNWRITTEN: Final = ("allocsize=", GLOBAL_GUARD, f"{BRANCH_TARGETS}=", f"{SHADOW_STACK}=")
 _LONGEST_TYPE: Final = 60
 

@@ -7,7 +7,7 @@ from lowtide.frontends.llvm import attributes, without_effect
 from lowtide.frontends.llvm.scope import Scope
 from lowtide.frontends.llvm.tokens import DEEPEST_NESTING, Statement, Tokens, is_string, name_of
 from lowtide.ir import requests, types
-from lowtide.ir.attributes import PRESERVE_MOST, PRESERVE_NONE, WIN64, Parameter
+from lowtide.ir.attributes import NON_NEGATIVE, PRESERVE_MOST, PRESERVE_NONE, WIN64, Parameter
 from lowtide.ir.types import PTR, VOID, ArrayType, StructType, Type
 
 WIDEST_INTEGER: Final = 4096
@@ -167,6 +167,8 @@ class TypeParser(Tokens):
                 within = self.skip_brackets()
                 if word == "captures" and "provenance" not in within and "read_provenance" not in within:
                     kept.append("nocapture")
+                elif word == "range" and attributes.has_no_negatives(within, type_):
+                    kept.append(NON_NEGATIVE)
         if pointee is not VOID and type_ is not PTR:
             self.fail("only a pointer argument can be 'byval' or 'sret', or have an 'elementtype'")
         if "nest" in kept and type_ is not PTR:

@@ -14,7 +14,7 @@ def words(*groups: str) -> frozenset[str]:
 PARAMETER_ATTRIBUTES: Final = words(
     # Promises, which an optimiser is free not to use.
     """allocalign allocptr dead_on_return dead_on_unwind dereferenceable_or_null immarg
-    initializes nofpclass nofree nonnull noundef range readnone returned writable writeonly""",
+    initializes nofpclass nofree noundef readnone returned writable writeonly""",
     # These describe an argument that is passed as it would be without them.
     "addrspace byref noext",
 )

@@ -84,6 +84,7 @@ class AArch64Target(RiscTarget):
         )
         self.processor = Processor(
             features=features,
+            swaps_unaligned_words=True,
             vector_bits=128,
             vector_costs=_VECTOR_COSTS,
             refused_features=_REFUSED_FEATURES,

@@ -93,6 +93,7 @@ def processor_with(features: frozenset[str], argument_bits: int) -> Processor:
     return Processor(
         features=features - {PREFER_256},
         scalar_costs=scalar_cost_table(("ctpop", Cost(1, 1, 3))) if "popcnt" in features else {},
+        swaps_unaligned_words=True,
         vector_bits=bits,
         vector_registers=32 if AVX512 in features else 16,
         overwrites_operands="avx" not in features,
