@@ -54,17 +54,20 @@ def _square_root(b: Builder, call: Node, result: Node) -> None:
     _finish(b, call, result, graph.phi(rest, x.type, [b.unary(ops.FSQRT, x), checked]))
 
 
-def _is_never_below_zero(x: Node, depth: int = 5) -> bool:
+def _is_never_below_zero(x: Node) -> bool:
     """Whether a float is never less than zero.
 
-    A sum of squares never is. It may be a NaN or a negative zero, for which `sqrt` reports no error.
+    A sum of squares never is, even round a loop. It may be a NaN or a negative zero, for which `sqrt` reports no error.
     """
-    if x.op == ops.CONST:
-        return not x.value >> x.type.bits - 1
-    if x.op in (ops.FABS, ops.FSQRT, ops.UITOFP) or (x.op == ops.FMUL and x.inputs[0] is x.inputs[1]):
-        return True
-    keeps_signs = depth > 0 and x.op in (ops.FADD, ops.FMUL, ops.FPEXT, ops.FPTRUNC)
-    return keeps_signs and all(_is_never_below_zero(operand, depth - 1) for operand in x.inputs)
+    parts = [x]
+    for part in parts:
+        if part.op in (ops.FABS, ops.FSQRT, ops.UITOFP) or (part.op == ops.FMUL and part.inputs[0] is part.inputs[1]):
+            continue
+        if part.op in (ops.FADD, ops.FMUL, ops.FPEXT, ops.FPTRUNC, ops.PHI) and len(parts) < MOST_TERMS:
+            parts += [operand for operand in part.inputs if operand not in parts]
+        elif part.op != ops.CONST or part.value >> part.type.bits - 1:
+            return False
+    return True
 
 
 def _known_length(address: Node) -> int | None:
@@ -113,6 +116,7 @@ def _by_opcode(op: int, type_: Type) -> _Function:
     return [type_] * ops.TYPES[op].count("F"), (lambda _: True) if is_exact else _may_approximate, expand
 
 
+MOST_TERMS: Final = 32
 _FUNCTIONS: Final[dict[str, _Function]] = {
     **{name + MATHS_SUFFIXES[t]: _by_opcode(op, t) for op, name in ops.MATHS_NAMES.items() for t in (F32, F64)},
     "sqrt": ([F64, F64], lambda _: True, _square_root),

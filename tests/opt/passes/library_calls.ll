@@ -62,3 +62,23 @@ define i32 @root_that_may_set_errno(float %x, float %y) {
   %result = fptosi float %root to i32
   ret i32 %result
 }
+
+; lacks: @sqrt
+; run: (i32 4) == 6
+define i32 @root_of_squares_summed_in_a_loop(i32 %n) {
+entry:
+  %x = sitofp i32 3 to double
+  br label %loop
+loop:
+  %left = phi i32 [ %n, %entry ], [ %fewer, %loop ]
+  %sum = phi double [ 0.0, %entry ], [ %total, %loop ]
+  %square = fmul double %x, %x
+  %total = fadd double %sum, %square
+  %fewer = add i32 %left, -1
+  %more = icmp ne i32 %fewer, 0
+  br i1 %more, label %loop, label %done
+done:
+  %root = call double @sqrt(double %total)
+  %whole = fptosi double %root to i32
+  ret i32 %whole
+}
