@@ -82,3 +82,5 @@ done:
   %whole = fptosi double %root to i32
   ret i32 %whole
 }
+
+declare double @sqrt(double)
