@@ -198,6 +198,7 @@ def _run_early_passes(early: list[Pass], context: Context, monitor: Monitor) -> 
         if isinstance(pass_, ModulePass) and pass_.level <= context.level and pass_.name not in context.disabled:
             _run_on_module(pass_, context, monitor)
     context.mention_counts = Counter(symbol for named in context.mentions.values() for symbol in named)
+    context.mention_counts.update([startup.function for startup in context.module.startups])
 
 
 def _run_on_module(pass_: ModulePass, context: Context, monitor: Monitor) -> None:

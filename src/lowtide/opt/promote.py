@@ -242,8 +242,13 @@ def _promote(function: Function, builder: Builder, context: Context) -> bool:
         if not context.fuel.spend():
             continue
         promoted.add(candidate.slot)
+        # Vector code uses a variable that it never sets as any value, and expects the same one each time.
+        is_unset = all(access.node.op == ops.LOAD for access in candidate.accesses)
+        reads_as_zero = is_unset and any(part.type.is_vector for part in candidate.parts)
         for part, own in zip(candidate.parts, candidate.accesses_by_part(), strict=True):
             variable = Variable(part.type, [access.node.block for access in own if access.node.op == ops.STORE])
+            if reads_as_zero:
+                variable.at_end[graph.entry] = graph.const(part.type, 0)
             for access in own:
                 homes[access.node] = (variable, access.start - part.start)
     if not homes:

@@ -138,3 +138,14 @@ done:
   %result = load i32, ptr %second
   ret i32 %result
 }
+
+; lacks: undef
+; run: () == 0
+define i32 @vector_that_is_never_set() {
+  %x = alloca <4 x i32>
+  %whole = load <4 x i32>, ptr %x
+  %first = extractelement <4 x i32> %whole, i32 0
+  %again = load i32, ptr %x
+  %difference = sub i32 %first, %again
+  ret i32 %difference
+}
