@@ -1,6 +1,7 @@
 # make test            run the tests; TESTS=tests/opt picks some
 # make test-compiled   the same, against a build that mypyc has compiled
 # make test-arm64      run the JIT's tests in Debian's arm64 Python, under QEMU
+# make test-pythons    run the tests of the Python API on 3.12 to 3.14 and free-threaded 3.14, from conda-forge; needs micromamba
 # make lint            check style, types and the direction of imports
 # make benchmark       compare with clang -O2; PROGRAMS="lua lz4" picks some
 # make benchmark-passes   what each optional pass is worth; PROGRAMS picks some
@@ -12,6 +13,7 @@
 # make fuzz            fuzz each reader for four minutes; READERS=cmm and FUZZ_SECONDS=60 change that
 
 PYTHON ?= python3
+OTHER_PYTHONS ?= python=3.12 python=3.13 python=3.14 python-freethreading=3.14
 READERS ?= llvm cmm stg
 FUZZ_SECONDS ?= 240
 VENV := .venv
@@ -31,7 +33,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: test test-compiled test-arm64 lint benchmark benchmark-passes benchmark-kernels benchmark-native benchmark-numba benchmark-runtime chart fuzz clean
+.PHONY: test test-compiled test-arm64 test-pythons lint benchmark benchmark-passes benchmark-kernels benchmark-native benchmark-numba benchmark-runtime chart fuzz clean
 
 test: $(INSTALLED)
 	@$(call install_missing,$(TEST_PACKAGES))
@@ -47,6 +49,13 @@ test-arm64: $(INSTALLED)
 	@$(call install_missing,$(TEST_PACKAGES))
 	[ -x $(VENV)/arm64/python ] || sh tests/jit/fetch_arm64_python.sh $(VENV)/arm64
 	$(VENV)/arm64/python -m pytest $(or $(TESTS),tests/jit)
+
+test-pythons: $(INSTALLED)
+	@$(call install_missing,$(TEST_PACKAGES))
+	set -e; for package in $(OTHER_PYTHONS); do home=$(CURDIR)/$(VENV)/$$(echo $$package | tr = -); \
+		[ -d $$home ] || micromamba create --quiet --yes --prefix $$home --channel conda-forge $$package pip; \
+		$$home/bin/python -m pip install --quiet --editable . numpy pyelftools pytest pytest-xdist; \
+		PATH="$$home/bin:$$PATH" $$home/bin/python -m pytest -n auto $(or $(TESTS),tests/jit tests/builder); done
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -185,7 +185,7 @@ class Bytecode:
             opname, operand = self._instructions[index].opname, self._instructions[index].argval
             if opname == "RETURN_CONST":
                 return [*tail, ("LOAD_CONST", operand), ("RETURN_VALUE", None)]
-            tail.append((opname, operand))
+            tail.append((opname.replace("_BORROW", ""), operand))  # from 3.14, one copy may borrow what another owns
             if opname in ("RETURN_VALUE", "RAISE_VARARGS"):
                 return tail
         return []

@@ -7,19 +7,22 @@ of their own. That lives in memory, under a path that a debugger can open whenev
 import ctypes
 import os
 import struct
-from ctypes import c_size_t, c_uint32
+from ctypes import c_char_p, c_int, c_size_t, c_uint32
 from functools import cache, partial
 from typing import Any, Final
 
 from lowtide.jit.loader import object_file as elf
 from lowtide.jit.loader.image import Image
-from lowtide.jit.loader.process import PAGE_SIZE
+from lowtide.jit.loader.process import PAGE_SIZE, RECORDS_LOCK, c_function
 from lowtide.jit.loader.shared_library import CODE, DATA, DYNAMIC, LOAD, SharedLibrary
 from lowtide.objects.loading import Loading
 
 _BREAKPOINT, _DESCRIPTOR = "__jit_debug_register_code", "__jit_debug_descriptor"
 _REGISTER, _UNREGISTER = 1, 2
 _ADDRESS_IN_HEADER: Final = 16  # of a section
+_CLOSE_ON_EXEC: Final = 1
+
+_memfd_create: Final = c_function("memfd_create", c_int, c_char_p, c_uint32)  # which conda's builds of `os` lack
 
 
 class _Entry(ctypes.Structure):
@@ -53,7 +56,7 @@ def _library_file(machine: int, code: bytes) -> bytes:
 def _interface(machine: int, code: bytes) -> tuple[Any, Any] | None:
     """The descriptor and the function, or None if this system will not load them."""
     try:
-        descriptor = os.memfd_create("lowtide-gdb")
+        descriptor = _memfd_create(b"lowtide-gdb", _CLOSE_ON_EXEC)
         os.write(descriptor, _library_file(machine, code))
         library = ctypes.PyDLL(f"/proc/{os.getpid()}/fd/{descriptor}")
     except OSError:
@@ -73,23 +76,24 @@ def register(image: Image, data: bytes, loading: Loading) -> None:
     entry = _Entry(0, 0, ctypes.addressof(file), len(data))
     address = ctypes.addressof(entry)
     _ENTRIES[address] = entry
-    # From here to the call, nothing lets another thread run or the collector drop an image.
-    entry.next = descriptor.first
-    if entry.next:
-        _ENTRIES[entry.next].previous = address
-    descriptor.action, descriptor.changed, descriptor.first = _REGISTER, address, address
-    notify()
+    with RECORDS_LOCK:  # and nothing is called before `notify`, so the collector cannot drop an image meanwhile
+        entry.next = descriptor.first
+        if entry.next:
+            _ENTRIES[entry.next].previous = address
+        descriptor.action, descriptor.changed, descriptor.first = _REGISTER, address, address
+        notify()
     image.when_dropped(partial(_unregister, descriptor, notify, address, file))
 
 
 def _unregister(descriptor: Any, notify: Any, address: int, _file: object) -> None:
     entry = _ENTRIES[address]
-    if entry.next:
-        _ENTRIES[entry.next].previous = entry.previous
-    if entry.previous:
-        _ENTRIES[entry.previous].next = entry.next
-    else:
-        descriptor.first = entry.next
-    descriptor.action, descriptor.changed = _UNREGISTER, address
-    notify()
+    with RECORDS_LOCK:
+        if entry.next:
+            _ENTRIES[entry.next].previous = entry.previous
+        if entry.previous:
+            _ENTRIES[entry.previous].next = entry.next
+        else:
+            descriptor.first = entry.next
+        descriptor.action, descriptor.changed = _UNREGISTER, address
+        notify()
     del _ENTRIES[address]

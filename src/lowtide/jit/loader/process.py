@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+from _thread import RLock
 from collections.abc import Mapping, Sequence
 from ctypes import c_char_p, c_void_p
 from functools import cache
@@ -11,6 +12,12 @@ from lowtide.ir.library import LIBRARY_PREFIX
 from lowtide.support.errors import Error
 
 PAGE_SIZE: Final = os.sysconf("SC_PAGESIZE")
+
+# Held for a few steps at a time, while a record of the whole process changes. Python may have no GIL to do that.
+RECORDS_LOCK: Final = RLock()
+os.register_at_fork(
+    before=RECORDS_LOCK.acquire, after_in_parent=RECORDS_LOCK.release, after_in_child=RECORDS_LOCK.release
+)
 
 _PROCESS: Final = ctypes.CDLL(None, use_errno=True)
 

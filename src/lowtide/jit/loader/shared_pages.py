@@ -12,7 +12,7 @@ from typing import Final
 
 from lowtide.ir.layout import align_up
 from lowtide.jit.loader.pages import Extent, Memory, Pages, Part, map_pages
-from lowtide.jit.loader.process import PAGE_SIZE, LinkError, c_function
+from lowtide.jit.loader.process import PAGE_SIZE, RECORDS_LOCK, LinkError, c_function
 
 _WINDOW: Final = max(1 << 16, PAGE_SIZE)
 _AREA: Final = 1 << 20  # for each kind of part; a multiple of a window
@@ -52,22 +52,26 @@ class _Arena:
         self._mapping = map_pages(3 * _AREA)
         self._used = [0, 0, 0]
         self._users = 0
+        self._is_unmapped = False
 
     def take(self, sizes: list[int], alignment: int) -> "_Share | None":
         offsets = [align_up(used, alignment) for used in self._used]
         ends = [offset + max(size, 1) for offset, size in zip(offsets, sizes, strict=True)]
-        if max(ends) > _AREA:
-            return None
-        self._used, self._users = ends, self._users + 1
+        fits = max(ends) <= _AREA
+        with RECORDS_LOCK:
+            if self._is_unmapped or not fits:
+                return None
+            self._used, self._users = ends, self._users + 1
         areas = range(self._mapping.start, self._mapping.start + self._mapping.size, _AREA)
         parts: list[Part] = [_StagedPart(areas[n], areas[n] + offsets[n], sizes[n]) for n in range(2)]
         return _Share(self, [*parts, Extent(areas[2] + offsets[2], sizes[2])])
 
     def release(self) -> None:
-        self._users -= 1
-        if not self._users:
-            self._used = [_AREA] * 3
-            self._mapping.unmap()
+        with RECORDS_LOCK:
+            self._users -= 1
+            if not self._users:
+                self._is_unmapped = True
+                self._mapping.unmap()
 
 
 class _Share:

@@ -7,8 +7,8 @@ semaphore once they have had nothing to do for a while.
 
 Note [Stopping a parallel loop]
 Each thread has a seat, and runs its chunks in a guarded call of its own: see Note [Leaving compiled code]. A trap, an
-exception or Ctrl-C therefore brings that one thread back to the pool's code, with the GIL and a Python exception. The
-first to come back keeps its exception in the pool, and stops the others' calls. The GIL keeps their records alive
-meanwhile, since a guard takes it before it returns. The loop's own thread raises the exception only when every worker
-has stopped, as they use its frame and its buffers.
+exception or Ctrl-C therefore brings that one thread back to the pool's code, with the GIL and a Python exception. They
+take the pool's lock in turn, since the GIL may be no lock at all. The first keeps its exception in the pool, and stops
+the others' calls, whose records lie in their seats and so outlast them. The loop's own thread raises the exception only
+when every worker has stopped, as they use its frame and its buffers.
 """

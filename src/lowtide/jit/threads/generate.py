@@ -14,7 +14,7 @@ from lowtide.builder.values import Value
 from lowtide.jit.c_api import call_c
 from lowtide.jit.threads.state import POOL, SEAT
 from lowtide.jit.traps.generate import call_export
-from lowtide.jit.traps.state import ABORTED, RAISED, THREAD, THROWN
+from lowtide.jit.traps.state import ABORTED, CALL, RAISED, THREAD, THROWN
 
 _Seat: Final = Pointer(SEAT)
 _SPINS: Final = 100_000  # tests of a flag, before a thread that waits for it sleeps
@@ -47,9 +47,13 @@ class _Generator:
     def _this_thread(self) -> Any:
         return self._c("pthread_getspecific", self._pool.process.thread_key).to(Pointer(THREAD))
 
-    def _sit(self, seat: Value) -> None:
-        thread = self._this_thread()
-        seat.identity, seat.call = thread.identity, thread.call
+    def _sit(self, b: Builder, seat: Value) -> None:
+        b.atomic_store(b.address_of(seat, "identity"), self._this_thread().identity)
+
+    def _guard(self, b: Builder, body: Value, seat: Any) -> None:
+        """Call `body(seat)` without the GIL, where another thread can stop it."""
+        seat.call = b.var(CALL)
+        call_export(self.module, "lowtide.guard_with", seat.call.address, body, seat, True)
 
     @contextmanager
     def _each_seat(self, b: Builder, first: int) -> Iterator[Any]:
@@ -76,23 +80,24 @@ class _Generator:
         return b.function
 
     def _define_come_back(self) -> Value:
-        """Deal with the exception that a seat's call was stopped with. The caller has the GIL."""
+        """Deal with the exception that a seat's call was stopped with. Only the loop's first is kept."""
         with self._function("come_back", None, _Seat) as b:
             [seat], pool, c = b.parameters, self._pool, self._c
-            seat.call = None
-            with b.if_(((pool.has_failed | seat.is_cancelled) != 0) | (seat.is_working == 0)):
-                c("PyErr_Clear")
-            with b.else_():
+            c("pthread_mutex_lock", pool.lock.address)
+            seat.identity = 0
+            with b.if_(((pool.has_failed | seat.is_cancelled) == 0) & (seat.is_working != 0)):
                 pool.has_failed = 1
                 c("PyErr_Fetch", *(b.address_of(pool.error, n) for n in range(3)))
                 b.atomic_store(b.address_of(pool, "is_open"), 0)
                 with self._each_seat(b, 0) as other:
-                    with b.if_(b.all(_is_set(b, other, "is_working"), lambda: other.call.to(boolean))):
+                    with b.if_(b.all(_is_set(b, other, "is_working"), lambda: _is_set(b, other, "identity"))):
                         other.is_cancelled = 1
-                        b.compare_exchange(b.address_of(other.call, "cause"), 0, ABORTED)
+                        b.compare_exchange(b.address_of(other.call.address, "cause"), 0, ABORTED)
                         c("pthread_kill", other.identity, pool.process.stop_signal)
             seat.is_cancelled = 0
             b.atomic_store(b.address_of(seat, "is_working"), 0)
+            c("pthread_mutex_unlock", pool.lock.address)
+            c("PyErr_Clear")
         return b.function
 
     # Workers.
@@ -101,7 +106,7 @@ class _Generator:
         """Join each loop that begins. This ends only by being stopped."""
         with self._function("serve", None, ptr) as b:
             seat, pool = b.parameters[0].to(_Seat), self._pool
-            self._sit(seat)
+            self._sit(b, seat)
             with b.while_(True):
                 loops = b.atomic_load(b.address_of(pool, "loops"))
                 b.atomic_store(b.address_of(seat, "is_working"), 1)
@@ -122,8 +127,8 @@ class _Generator:
             seat = b.parameters[0].to(_Seat)
             state = self._c("PyGILState_Ensure")
             with b.while_(True):
-                call_export(self.module, "lowtide.guard", serve, seat, True)
-                with b.if_(~seat.call.to(boolean)):  # the guard could not set this thread up
+                self._guard(b, serve, seat)
+                with b.if_(seat.identity == 0):  # the guard could not set this thread up
                     b.break_()
                 self._come_back(seat)
             self._c("PyGILState_Release", state)
@@ -155,7 +160,7 @@ class _Generator:
         """Open the loop to the workers, take part in it, and wait for its end."""
         with self._function("lead", None, ptr) as b:
             pool = self._pool
-            self._sit(b.parameters[0].to(_Seat))
+            self._sit(b, b.parameters[0].to(_Seat))
             b.atomic_store(b.address_of(pool, "is_open"), 1)
             b.atomic_update(b.address_of(pool, "loops"), "+", 1)
             with self._each_seat(b, 1) as seat, b.if_(b.atomic_exchange(b.address_of(seat, "is_asleep"), 0) != 0):
@@ -185,10 +190,10 @@ class _Generator:
             self._start_workers(b)
             pool.function, pool.environment, pool.chunks, pool.next_chunk = function, environment, chunks, 0
             seat.is_working = 1
-            call_export(self.module, "lowtide.guard", lead, seat.address, True)
+            self._guard(b, lead, seat.address)
             with b.if_(c("PyErr_Occurred").to(boolean)):
                 self._come_back(seat.address)
-            seat.call, seat.is_cancelled = None, 0
+            seat.identity, seat.is_cancelled = 0, 0
             has_failed = pool.has_failed != 0
             with b.if_(has_failed):
                 python_thread = c("PyEval_SaveThread")

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Final
 
 from lowtide.jit.loader.image import Image
-from lowtide.jit.loader.process import c_function
+from lowtide.jit.loader.process import RECORDS_LOCK, c_function
 
 FOREIGN, COMPILED, SUPPORT = range(3)  # the kinds of code
 
@@ -45,7 +45,8 @@ def add_range(start: int, size: int, *, is_support: bool) -> _Node:
     except IndexError:
         address = allocate(ctypes.sizeof(_Node))
         node = _Node.from_address(address)
-        node.next, _head.next = _head.next, address  # no other thread runs between these, since nothing is called
+        with RECORDS_LOCK:
+            node.next, _head.next = _head.next, address
     first, end = start >> UNIT_BITS, -(-(start + size) >> UNIT_BITS)
     node.range = (first << LENGTH_BITS | end - first) << 1 | is_support
     return node

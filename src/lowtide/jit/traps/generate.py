@@ -42,6 +42,7 @@ _Node: Final = Pointer(Struct("Node", range=u64, next=ptr))
 # What other generated code, and Python, may call.
 EXPORTS: Final[dict[str, tuple[Type | None, list[Type]]]] = {
     "lowtide.guard": (None, [BODY, ptr, boolean]),
+    "lowtide.guard_with": (None, [_Call, BODY, ptr, boolean]),
     "lowtide.guard_for_c": (None, [BODY, ptr, boolean]),
     "lowtide.call_back": (None, [ptr, ptr]),
     "lowtide.on_signal": (None, [i32, Pointer(linux.SIGNAL_INFO), ptr, _Action]),
@@ -111,6 +112,7 @@ class _Generator:
         self._define_let_library_finish()
         self._define_resume()
         self._define_handlers_changed()
+        self._define_guard_with()
         self._define_guard()
         self._define_guard_for_c()
         self._define_stop()
@@ -205,7 +207,7 @@ class _Generator:
             self._let_library_finish = b.function
             thread, call = b.parameters
             with b.if_(call.deadline == 0):
-                with b.if_(~b.all(call.cause == RAISED, thread.has_timer, lambda: divert_return(call.to(u64)))):
+                with b.if_(~b.all(call.cause == RAISED, thread.has_timer, lambda: divert_return(call.stack))):
                     b.ret(False)
                 call.deadline = self._now(b) + _GRACE
             self._set_timer(b, thread, True)
@@ -262,17 +264,22 @@ class _Generator:
     def _define_guard(self) -> None:
         """Call `body(frame)`, perhaps without the GIL. If it is stopped, return with a Python exception set."""
         with self._function("lowtide.guard") as b:
-            (body, frame, releases_gil), process, c = b.parameters, self._process, self._c
+            call_export(self.module, "lowtide.guard_with", b.var(CALL).address, *b.parameters)
+
+    def _define_guard_with(self) -> None:
+        """As the guard, but the caller gives the call's record, cleared."""
+        with self._function("lowtide.guard_with") as b:
+            (call, body, frame, releases_gil), process, c = b.parameters, self._process, self._c
             with b.if_(~self._this_thread().to(boolean) | self._handlers_changed()):
                 with b.if_(self._call_python(b, process.prepare, None)):
                     b.ret()
-            thread, call = self._this_thread(), b.var(CALL)
-            outer = thread.call
+            thread = self._this_thread()
+            outer, call.stack = thread.call, b.var(u8).address.to(u64)
             with b.if_(releases_gil):
                 call.python_thread = c("PyEval_SaveThread")
             # What is used after the second return is used after the first too, so it keeps its place.
             with b.if_(c("_setjmp", call.registers.address) == 0):
-                self._resume(thread, call.address)
+                self._resume(thread, call)
                 with b.if_(call.cause == 0):
                     body(frame)
             thread.call = None

@@ -20,6 +20,7 @@ ABORTED: Final = -5  # for a failed `assert`, the message is its condition, `a` 
 CALL: Final = Struct(
     "Call",
     registers=linux.JUMP_BUFFER,
+    stack=u64,  # an address in the guard's frame
     cause=i32,
     message=ptr,
     a=i64,
