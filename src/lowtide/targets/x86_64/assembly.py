@@ -61,6 +61,8 @@ _IMMEDIATES: Final[dict[str, Callable[[int], bool]]] = {
 }
 _GENERAL_SIZES: Final = {"b": 1, "w": 2, "k": 4, "q": 8}  # by modifier
 _VECTOR_SIZES: Final = {"x": 16, "t": 32, "g": 64}
+_MEMORY_MODIFIERS: Final = frozenset(["", "A", "H", "P", "h", *_GENERAL_SIZES])
+_REGISTER_MODIFIERS: Final = frozenset(["", "h", "V", *_GENERAL_SIZES, *_VECTOR_SIZES])
 _SUFFIXES: Final = {1: "b", 2: "w", 4: "l", 8: "q"}
 
 # The names of SPECIAL and MMX bindings. Their values are the depth or the number, or negative while any will do.
@@ -162,7 +164,7 @@ class X86Syntax(AssemblySyntax):
         return ("*%" if modifier == "A" else "%") + name
 
     def spell_memory(self, base: int | str, offset: int, modifier: str, is_intel: bool) -> str | None:
-        if modifier not in ("", "A", "H", "P", "h", *_GENERAL_SIZES):
+        if modifier not in _MEMORY_MODIFIERS:
             return None
         offset += 8 if modifier == "H" else 0
         if isinstance(base, str) and modifier == "P":
@@ -175,7 +177,7 @@ class X86Syntax(AssemblySyntax):
     def spell_constant(self, text: str, modifier: str, is_intel: bool) -> str | None:
         if modifier in ("P", "p"):
             return text
-        if modifier not in ("", "h", "V", *_GENERAL_SIZES, *_VECTOR_SIZES):
+        if modifier not in _REGISTER_MODIFIERS:
             return None
         if is_intel:
             return text if text.lstrip("-").isdigit() else f"offset {text}"
