@@ -86,13 +86,16 @@ class Selection:
         self.pool = pool
 
 
+_NO_RULES: Final = RuleTable("")
+
+
 class Selector(ABC):
     """The tools that rules and helpers use, and the questions that a target answers."""
 
     forms: Mapping[str, Form]
     rules: RuleTable
     conditions: RuleTable  # each rule sets the flags from an i1, and gives the condition under which it is true
-    overflows = RuleTable("")  # the same, and tried first; each does the arithmetic again, so need not fold it
+    overflows: RuleTable = _NO_RULES  # the same, and tried first; each does the arithmetic again, so need not fold it
     zero_register = -1
 
     def __init__(self, selection: Selection) -> None:
