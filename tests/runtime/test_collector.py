@@ -74,7 +74,7 @@ def test_a_large_array_makes_major_collections_rare(host: Toolchain) -> None:
           } in go 0;
     """
     statistics = Program(host, "array.stg", text).statistics()[1]
-    assert statistics["copied"] > 50 * MIB and statistics["major collections"] <= 4
+    assert statistics["copied"] > 10 * MIB and statistics["major collections"] <= 4
 
 
 RESIDENT = """
@@ -191,3 +191,29 @@ def test_a_wrong_signature_is_named(host: Toolchain, signature: str) -> None:
     }}"""
     done = Program(host, "wrong.cmm", text, level=0).outcome()
     assert done.returncode == -signal.SIGABRT and "a signature is" in done.stderr
+
+
+def test_arrays_that_have_been_idle_are_remembered_when_written(host: Toolchain) -> None:
+    text = """
+        churn () = let xs:data = range 0 6 in eval _:int = length xs in ();
+        main () =
+          eval large = newArray# 200 Nil in eval small = newSmallArray# 2 Nil in eval other = newSmallArray# 2 Nil in
+          do churn () in let a:data = range 0 1 in do writeArray# large 150 a in
+          do churn () in let b:data = range 0 2 in do writeSmallArray# small 1 b in
+          do copySmallMutableArray# small 1 other 0 1 in
+          do churn () in eval frozen = unsafeFreezeArray# large in eval thawed = unsafeThawArray# frozen in
+          let c:data = range 0 3 in do writeArray# thawed 0 c in do churn () in
+          eval x = readArray# large 150 in eval y = readSmallArray# other 0 in eval z = readArray# large 0 in
+          eval i:int = length x in eval j:int = length y in eval k:int = length z in
+          do print_int i in do print_int j in print_int k;
+    """
+    assert Program(host, "idle.stg", text).output(gc_stress=True) == "1\n2\n3\n"
+
+
+def test_cmm_may_dirty_an_array_by_its_header_alone(host: Toolchain) -> None:
+    write = """
+        (P_ array) = call stg_newSmallArrayzh(1, 0); call box(0); call box(0); (young) = call box(old);
+        P_[SMALL_ELEMENTS(array)] = young; INFO(array) = stg_SMALL_MUT_ARR_PTRS_DIRTY_info;
+        call box(0); ccall lowtide_put_int(FIELD(P_[SMALL_ELEMENTS(array)], 0) == old);
+    """
+    assert Program(host, "header.cmm", RECORDS % write).output(gc_stress=True) == "1"

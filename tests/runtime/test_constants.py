@@ -29,6 +29,8 @@ NUMBERS = {
     "THUNK": Kind.THUNK,
     "THUNK_STATIC": Kind.STATIC_THUNK,
     "PAP": Kind.PARTIAL_APPLICATION,
+    "MUT_ARR_PTRS_DIRTY": Kind.DIRTY_ARRAY,
+    "SMALL_MUT_ARR_PTRS_DIRTY": Kind.DIRTY_SMALL_ARRAY,
     "RET_SMALL": Kind.SMALL_FRAME,
     "RET_BIG": Kind.LARGE_FRAME,
     **Status.__members__,
@@ -67,7 +69,7 @@ def test_the_fields_of_the_register_table_agree() -> None:
 def test_the_header_for_c_agrees() -> None:
     statuses, flags = re.findall(r"enum \{(.*?)\}", (SOURCES / "include/lowtide_runtime.h").read_text(), re.DOTALL)
     assert re.findall(r"LOWTIDE_(\w+)", statuses) == [Status(number).name for number in range(len(Status))]
-    assert flags.strip() == f"LOWTIDE_STRESS = {Flags.STRESS.value}"
+    assert flags.strip() == ", ".join(f"LOWTIDE_{x.name} = {x.value}" for x in Flags.STRESS | Flags.ARRAY_BARRIERS)
 
 
 def test_the_runtime_has_each_procedure_that_generated_code_may_name() -> None:

@@ -75,7 +75,7 @@ def _build(flags: Namespace) -> None:
         raise UsageError("a program cannot go to standard output: name a file with -o")
     check_output(flags.output, flags.inputs)
     sources, others = _sources_and_others(flags.inputs, _FOR_THE_LINKER)
-    start = Start(sources, flags)
+    start = Start(sources, flags, sees_all_code=not others and not flags.libraries)
     options = _options(flags)._replace(is_static=not flags.shared)
     with producing(flags.output):
         data, target = _translate(_read(sources), flags, options, start.find)

@@ -55,7 +55,7 @@ class Heap:
     """One instance of the runtime, with its heap and its stack. See Note [Pointers in Python]."""
 
     def __init__(self, image: Image, limits: Limits, release_gil: bool) -> None:
-        flags = Flags.STRESS if limits.gc_stress else 0
+        flags = Flags.ARRAY_BARRIERS | (Flags.STRESS if limits.gc_stress else 0)
         self._state = _call_runtime("create", limits.max_heap, limits.max_stack, flags)
         if not self._state:
             raise OutOfHeap("the system has no room for the heap and the stack: try a lower max_stack")

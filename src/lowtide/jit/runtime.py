@@ -35,6 +35,7 @@ class Status(IntEnum):
 class Flags(IntFlag):
     STRESS = 1
     REPORT_STATISTICS = 2
+    ARRAY_BARRIERS = 4
 
 
 @cache

@@ -29,6 +29,8 @@
 #define IS_FUNCTION(kind) ((kind) - FUN <= FUN_STATIC - FUN)
 #define IS_ARRAY(kind) ((kind) - MUT_ARR_PTRS_CLEAN < 4)
 #define IS_SMALL_ARRAY(kind) ((kind) - SMALL_MUT_ARR_PTRS_CLEAN < 4)
+#define IS_MUTABLE_CLEAN(kind) ((kind) == MUT_ARR_PTRS_CLEAN || (kind) == SMALL_MUT_ARR_PTRS_CLEAN)
+#define IS_FROZEN_CLEAN(kind) ((kind) == MUT_ARR_PTRS_FROZEN_CLEAN || (kind) == SMALL_MUT_ARR_PTRS_FROZEN_CLEAN)
 #define IS_CELL(kind) ((kind) - MUT_VAR_CLEAN < 2)
 /* The kinds that are just a header, then POINTERS, then OTHER_WORDS. A thunk's header has room for its value. */
 #define IS_PLAIN(kind) ((kind) < THUNK_STATIC)

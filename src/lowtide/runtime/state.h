@@ -4,7 +4,8 @@
 #define MIB (1024 * KIB)
 #define PAGE_SIZE (64 * KIB) /* a multiple of any target's */
 
-#define NURSERY_SIZE MIB
+#define SMALLEST_NURSERY (256 * KIB)
+#define LARGEST_NURSERY (8 * MIB)
 #define SMALLEST_THRESHOLD MIB
 #define LARGE_OBJECT_SIZE (16 * KIB)
 #define LARGEST_REQUEST (1 << 47)
@@ -22,6 +23,7 @@
 
 #define STRESS 1
 #define REPORT_STATISTICS 2
+#define ARRAY_BARRIERS 4 /* see Note [Remembering] */
 
 /* The fields that generated code uses are where GHC has them. */
 #define STATE_BEFORE WDS(2)
@@ -40,6 +42,7 @@
 #define is_running(rt) W_[STATE(rt, 2)]
 #define flags(rt) W_[STATE(rt, 3)]
 #define is_stressed(rt) ((flags(rt) & STRESS) != 0)
+#define has_array_barriers(rt) ((flags(rt) & ARRAY_BARRIERS) != 0)
 #define max_heap(rt) W_[STATE(rt, 4)]
 #define max_stack(rt) W_[STATE(rt, 5)]
 
@@ -72,6 +75,7 @@
 #define NURSERY_BYTES(rt) (saved_hp(rt) + WDS(1) - nursery_start(rt))
 #define SURVIVOR_BYTES(rt) (survivors_free(rt) - survivors_start(rt))
 #define OLD_BYTES(rt) (old_free(rt) - START(old_space(rt)))
+#define YOUNG_ROOM(rt) (3 * nursery_budget(rt)) /* in the old space, for what may be promoted */
 #define STACK_BYTES(rt) (stack_top(rt) - saved_sp(rt))
 #define HEAP_BYTES(rt) (SURVIVOR_BYTES(rt) + OLD_BYTES(rt) + large_bytes(rt))
 
@@ -127,4 +131,6 @@
 #define nursery_record(rt) STATE(rt, 77)
 #define was_refused_memory(rt) W_[STATE(rt, 84)] /* by the system, and not by a limit */
 #define retired_count(rt) W_[STATE(rt, 85)]
-#define STATE_SIZE STATE(STATE_BEFORE, 86)
+#define nursery_budget(rt) W_[STATE(rt, 86)] /* see Note [The nursery's budget] */
+#define least_budget(rt) W_[STATE(rt, 87)]
+#define STATE_SIZE STATE(STATE_BEFORE, 88)

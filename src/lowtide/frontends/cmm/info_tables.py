@@ -40,6 +40,8 @@ class Kind(IntEnum):
     PARTIAL_APPLICATION = 25
     SMALL_FRAME = 30
     LARGE_FRAME = 31
+    DIRTY_ARRAY = 44
+    DIRTY_SMALL_ARRAY = 60
 
 
 _SMALL_SHAPES: Final = {(1, 0): 1, (0, 1): 2, (2, 0): 3, (1, 1): 4, (0, 2): 5}
@@ -111,6 +113,10 @@ def words_after_info_pointer(table: list[Datum]) -> int | None:
     if Kind.CONSTRUCTOR <= kind < Kind.STATIC_FUNCTION:
         return pointers + others
     return 1 + pointers + others if Kind.THUNK <= kind < Kind.STATIC_THUNK else None
+
+
+def kind_of(info: Expression) -> Expression:
+    return Load(HALF_WORD, offset(info, -WORD_SIZE), Region.FIELDS)
 
 
 def constructor_index(closure: Expression) -> Expression:

@@ -1,9 +1,9 @@
 """The primitive operations on arrays, mutable cells and raw memory. `primops.py` explains the signatures.
 
 Note [Write barriers]
-The collector must know which old objects may point at young ones. A cell is clean until it is written, and
-the write that finds it so calls the runtime, which puts it on a list. Mutable arrays are always on that list,
-so a write only marks the array dirty and, in a large one, the card for its stretch of elements.
+The collector must know which old objects may point at young ones. A cell or an array is clean until it is written,
+and the write that finds it so calls the runtime, which puts it on a list. In a large array each write also marks the
+card for its stretch of elements. GHC's runtime keeps mutable arrays on that list, and wants only a dirty header.
 """
 
 from collections.abc import Callable, Iterator
@@ -30,6 +30,7 @@ from lowtide.frontends.cmm.expressions import (
     operate,
     resize,
 )
+from lowtide.frontends.cmm.info_tables import Kind, kind_of
 from lowtide.frontends.cmm.registers import BASE
 from lowtide.frontends.stg.layout import ARRAY_START, BYTES_START, CELL_CONTENT, SMALL_ARRAY_START
 
@@ -93,39 +94,47 @@ def _write_cell(b: Builder, cell: Expression, value: Expression) -> None:
 
 def _write_element(b: Builder, array: Expression, position: Expression, value: Expression) -> None:
     b.store(index(offset(array, ARRAY_START), position), value, Region.ELEMENTS)
-    b.store(array, Address("stg_MUT_ARR_PTRS_DIRTY_info"), Region.ELEMENTS)
     cards = index(offset(array, ARRAY_START), _length(b, array))
     b.store(offset(cards, operate("shrl", position, CARD_BITS)), literal(1, BYTE), Region.ELEMENTS)
 
 
 def _write_small_element(b: Builder, array: Expression, position: Expression, value: Expression) -> None:
     b.store(index(offset(array, SMALL_ARRAY_START), position), value, Region.ELEMENTS)
-    b.store(array, Address("stg_SMALL_MUT_ARR_PTRS_DIRTY_info"), Region.ELEMENTS)
 
 
 def _reader(start: int) -> Callable[..., Expression]:
     return lambda b, array, position: Load(POINTER, index(offset(array, start), position), Region.ELEMENTS)
 
 
-def _freezer(info: str) -> Callable[..., Expression]:
-    def freeze(b: Builder, array: Expression) -> Expression:
-        b.store(array, Address(info), Region.ELEMENTS)
-        return array
-
-    return freeze
-
-
 _NESTED: Final = [f"{kind}ArrayArray#" for kind in ("Byte", "MutableByte", "Array", "MutableArray")]
-# Where the element that a write replaces lies, for a collector that marks while the program runs.
-POINTER_WRITES: Final = {
-    **dict.fromkeys(["writeArray#", *("write" + name for name in _NESTED)], ARRAY_START),
-    "writeSmallArray#": SMALL_ARRAY_START,
-}
+
+# The primops that need a barrier, each with whether its array is of the small kind.
+_WRITES: Final = {"writeArray#": False, "writeSmallArray#": True} | {"write" + name: False for name in _NESTED}
+_FREEZES: Final = {"unsafeFreezeArray#": False, "unsafeFreezeArrayArray#": False, "unsafeFreezeSmallArray#": True}
 
 
-def remember_overwritten(b: Builder, start: int, array: Expression, position: Expression) -> None:
-    with b.when(Load(WORD, Address("nonmoving_write_barrier_enabled")), RARELY):
-        b.call_c(Address("updateRemembSetPushClosure_"), [BASE, _reader(start)(b, array, position)])
+def array_barrier(b: Builder, primop: str, arguments: list[Expression], for_ghc: bool) -> None:
+    """Tell the collector if a primop is about to write or freeze an array of pointers. See Note [Write barriers]."""
+    if primop not in _WRITES and primop not in _FREEZES:
+        return
+    if for_ghc:
+        _barrier_for_ghc(b, primop, *arguments[:2])
+    elif primop in _FREEZES:
+        b.call_c(Address("lowtide_freeze_array"), [BASE, arguments[0]])
+    else:
+        dirty = Kind.DIRTY_SMALL_ARRAY if _WRITES[primop] else Kind.DIRTY_ARRAY
+        with b.when(compare("ne", kind_of(Load(WORD, arguments[0], Region.ELEMENTS)), dirty), RARELY):
+            b.call_c(Address("lowtide_dirty_array"), [BASE, arguments[0]])
+
+
+def _barrier_for_ghc(b: Builder, primop: str, array: Expression, position: Expression | None = None) -> None:
+    is_small = (_WRITES | _FREEZES)[primop]
+    if position is not None:  # its collector may be marking while the program runs
+        overwritten = _reader(SMALL_ARRAY_START if is_small else ARRAY_START)(b, array, position)
+        with b.when(Load(WORD, Address("nonmoving_write_barrier_enabled")), RARELY):
+            b.call_c(Address("updateRemembSetPushClosure_"), [BASE, overwritten])
+    size, state = "SMALL_" if is_small else "", "FROZEN_DIRTY" if primop in _FREEZES else "DIRTY"
+    b.store(array, Address(f"stg_{size}MUT_ARR_PTRS_{state}_info"), Region.ELEMENTS)
 
 
 def _pointer_arrays() -> Iterator[Row]:
@@ -135,8 +144,7 @@ def _pointer_arrays() -> Iterator[Row]:
     yield "writeArray#", "rip>", _write_element
     yield "writeSmallArray#", "rip>", _write_small_element
     yield " ".join("write" + name for name in _NESTED), "rir>", _write_element
-    yield "unsafeFreezeArray# unsafeFreezeArrayArray#", "r>r", _freezer("stg_MUT_ARR_PTRS_FROZEN_DIRTY_info")
-    yield "unsafeFreezeSmallArray#", "r>r", _freezer("stg_SMALL_MUT_ARR_PTRS_FROZEN_DIRTY_info")
+    yield " ".join(_FREEZES), "r>r", lambda b, array: array
     yield "sizeofArray# sizeofMutableArray# sizeofArrayArray# sizeofMutableArrayArray#", "r>i", _length
     yield "sizeofSmallArray# sizeofSmallMutableArray# getSizeofSmallMutableArray#", "r>i", _length
 

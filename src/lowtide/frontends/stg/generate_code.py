@@ -19,7 +19,7 @@ from lowtide.frontends.cmm.registers import BASE, COLLECT_FOR_FUNCTION, COLLECT_
 from lowtide.frontends.cmm.threads import call_safely
 from lowtide.frontends.stg import syntax as s
 from lowtide.frontends.stg.application import application, evaluation
-from lowtide.frontends.stg.arrays import POINTER_WRITES, remember_overwritten
+from lowtide.frontends.stg.arrays import array_barrier
 from lowtide.frontends.stg.choice import choose_constructor, choose_number
 from lowtide.frontends.stg.closures import Closure
 from lowtide.frontends.stg.environment import (
@@ -349,8 +349,7 @@ class ProcedureGenerator:
         if call.type is not None:
             table = Address(f"{call.type.symbol}_closure_tbl")
             return [replace(self._load(Rep.LIFTED, e.index(table, arguments[0])), form=EVALUATED_DATA)]
-        if self._for_ghc and call.name in POINTER_WRITES:
-            remember_overwritten(b, POINTER_WRITES[call.name], *arguments[:2])
+        array_barrier(b, call.name, arguments, self._for_ghc)
         assert primop.build is not None
         built = primop.build(b, *arguments)
         results = built if isinstance(built, list) else [] if built is None else [built]

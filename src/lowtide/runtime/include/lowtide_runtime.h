@@ -16,7 +16,7 @@ enum {
 };
 
 /* The flags of lowtide_create. */
-enum { LOWTIDE_STRESS = 1 };
+enum { LOWTIDE_STRESS = 1, LOWTIDE_ARRAY_BARRIERS = 4 };
 
 /* Later versions may add fields at the end. */
 typedef struct lowtide_stats {
