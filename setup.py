@@ -7,7 +7,7 @@ from pathlib import Path
 from setuptools import Extension, setup
 
 # What is left out does little for each instruction, or relies on being interpreted, as the builder does.
-HOT_PACKAGES = ["ir", "analysis", "rules", "opt", "objects", "codegen", "targets", "frontends/llvm"]
+HOT_PACKAGES = ["ir", "analysis", "debugging", "rules", "opt", "objects", "codegen", "targets", "frontends/llvm"]
 BUILDING_COMMANDS = {"bdist_wheel", "editable_wheel", "build", "build_ext"}
 
 

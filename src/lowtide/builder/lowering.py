@@ -147,6 +147,10 @@ class _FunctionLowering:
                     self._leaves[instruction] = expand(b, instruction, operands)
                 else:
                     _METHODS[instruction.opcode](self, instruction, operands)
+        if body.names is not None and body.first_position is not None:
+            from lowtide.builder.debug_info import describe_variables
+
+            describe_variables(body, self._graph, self._leaves)
 
     def _operand(self, operand: Operand) -> list[Node]:
         """The leaves of an operand. An instruction or a parameter has already been given them."""

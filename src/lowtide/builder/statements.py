@@ -11,9 +11,10 @@ from lowtide.builder import checks, exceptions, types, values
 from lowtide.builder import opcodes as op
 from lowtide.builder.bounds import CountedLoop, remove_implied_checks
 from lowtide.builder.failed_checks import BAD_VALUE
-from lowtide.builder.instructions import Address, Constant, Instruction, Operand, word
+from lowtide.builder.instructions import Address, Constant, Instruction, Operand, Slot, word
 from lowtide.builder.marks import plain
 from lowtide.builder.mistakes import Site, mistake, user_site
+from lowtide.builder.names import Named, Names
 from lowtide.builder.operations.atomics import AtomicOperations
 from lowtide.builder.operations.floats import FloatOperations
 from lowtide.builder.operations.integers import IntegerOperations
@@ -101,6 +102,9 @@ class Block:
 
     def __init__(self, block: BasicBlock) -> None:
         self._block = block
+
+
+_Named = TypeVar("_Named", bound=Value)
 
 
 class Statements(FloatOperations, IntegerOperations, VectorOperations, AtomicOperations):
@@ -252,8 +256,20 @@ class Statements(FloatOperations, IntegerOperations, VectorOperations, AtomicOpe
         file, line, column = plain(file), plain(line), plain(column)  # the code's behaviour does not depend on them
         if not (isinstance(file, str) and isinstance(line, int) and isinstance(column, int)) or line < 1 or column < 0:
             raise mistake("a position is a file's name, a line that counts from 1, and perhaps a column")
-        self._body.position = SourceLine(file, line, column)
-        self._body.first_position = self._body.first_position or self._body.position
+        self._body.position = SourceLine(file, line, column, self._body.names)
+        self._body.first_position = self._body.first_position or SourceLine(file, line, column)
+
+    def name(self, name: str, value: _Named, /) -> _Named:
+        """Have a debugger show a value or a local variable under a name from here on, and give it back."""
+        if not isinstance(name, str) or not name or not isinstance(value, Value):
+            raise mistake("`name` takes a name, and a value or a local variable")
+        self._open()
+        is_variable, earlier = isinstance(value, Variable), self._body.names
+        if value._unit is not self._unit or (is_variable and not isinstance(value._operand, Slot)):
+            raise mistake("only a value of this module, or a variable that `var` made, can be named")
+        named = Named(value.type, value._operand, is_variable)
+        self._body.set_names(Names({**(earlier.named if earlier else {}), plain(name): named}))
+        return value
 
     # Structured control flow.
 

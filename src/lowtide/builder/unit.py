@@ -7,6 +7,7 @@ from lowtide.analysis.dominators import DominatorTree
 from lowtide.builder import opcodes as op
 from lowtide.builder.instructions import Address, Instruction, Opcode, Operand, Slot
 from lowtide.builder.mistakes import Site, mistake, user_site
+from lowtide.builder.names import Names
 from lowtide.builder.overwrites import Overwrites
 from lowtide.builder.types import Signature, Type, check_value_size
 from lowtide.ir import types as ir
@@ -49,6 +50,7 @@ class Body:
         self.block = self.entry = self.new_block()
         self.position: SourceLine | None = None
         self.first_position: SourceLine | None = None
+        self.names: Names | None = None  # for a debugger
         self.pads: list[BasicBlock] = []  # of the `try_` statements that are open
         self.may_reassociate = False  # the float operations that are recorded now
         self.overwrites = Overwrites()
@@ -58,6 +60,11 @@ class Body:
     def new_block(self, site: Site | None = None) -> BasicBlock:
         self.blocks.append(BasicBlock(self, site))
         return self.blocks[-1]
+
+    def set_names(self, names: Names) -> None:
+        self.names = names
+        if self.position is not None:
+            self.position = self.position._replace(context=names)
 
     def check_type(self, type_: ir.Type) -> None:
         """Refuse a type that a value in this kind of function cannot have."""

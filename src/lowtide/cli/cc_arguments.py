@@ -188,7 +188,7 @@ def _apply(invocation: Invocation, option: list[str]) -> None:
     elif _QUERY.fullmatch(word):
         invocation.queries += option
     elif _DEBUGGING.fullmatch(word):
-        invocation.front_end.append("-gline-tables-only")  # all that Lowtide keeps, and far less to read
+        invocation.front_end.append("-gline-tables-only" if word in ("-g1", "-ggdb1") else "-g")
     elif _FOR_THE_LINKER.fullmatch(word):
         invocation.link_line += option
         invocation.has_linker_input |= word.startswith(("-l", "-Wl,", "-Xlinker"))

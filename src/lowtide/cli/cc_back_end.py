@@ -20,8 +20,8 @@ from lowtide.ir.module import Function, Module
 from lowtide.support.errors import InputError
 
 # These say nothing of code generation, so a command with no others needs no question to clang.
-_ONLY_FOR_THE_FRONT_END: Final = re.compile(r"[^-].*|-(?:[DIMOUiw].*|W(?![pa],).*|std=.*|gline-tables-only|pthread)")
-_LEVEL_OR_LINES: Final = re.compile(r"-O.*|-gline-tables-only")
+_ONLY_FOR_THE_FRONT_END: Final = re.compile(r"[^-].*|-(?:[DIMOUiw].*|W(?![pa],).*|std=.*|g|gline-tables-only|pthread)")
+_LEVEL_OR_LINES: Final = re.compile(r"-O.*|-g|-gline-tables-only")
 _MET: Final = ("-ffunction-sections", "-fdata-sections")
 _TURNS_OFF: Final = re.compile(r"-f.*=(?:none|off)|-fno-sanitize.*|-exception-model=dwarf")
 

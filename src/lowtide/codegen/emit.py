@@ -1,6 +1,6 @@
 """Write a finished function into the object file, with its jump tables, unwind directives and source lines."""
 
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from lowtide.codegen import machine as m
 from lowtide.codegen.data import data_items
@@ -10,12 +10,18 @@ from lowtide.codegen.machine import Instr, JumpTable, MachineBlock
 from lowtide.codegen.pool import Pool, name_of, section_suffix
 from lowtide.codegen.target import Target
 from lowtide.codegen.transcript import Transcript
+from lowtide.ir.attributes import SourceLine
 from lowtide.ir.requests import BRANCH_TARGETS
 from lowtide.ir.symbols import Data
 from lowtide.objects import model
 from lowtide.objects.dwarf import start_label
 from lowtide.objects.model import Code, Item, Label, ObjectFile, SectionKind
 from lowtide.objects.relax import relax
+
+if TYPE_CHECKING:
+    from lowtide.codegen.debugging.description import Description
+    from lowtide.codegen.debugging.values import ValueTracker
+    from lowtide.objects.debug_entries import Entry
 
 PREFIX_ALIGNMENT: Final = 8
 
@@ -58,11 +64,18 @@ class Emitter:
         self._items: list[Item] = []
         self._statements = 0  # of inline assembly, so far
         self._line = self._function.source_line
+        self._is_in_prologue = True
+        self._description: Description | None = None
         self._name = name_of(self._function)
         self._exceptions = ExceptionTable(frame.machine, start_label(self._name))
 
-    def emit(self) -> None:
+    def emit(self, values: "ValueTracker | None") -> "Entry | None":
+        """Write the function, and give its entry for a debugger if it has source lines."""
         self._frame.after_layout()
+        if self._line is not None:
+            from lowtide.codegen.debugging.description import Description
+
+            self._description = Description(values, self._frame, self._items, start_label(self._name))
         function, blocks, items = self._function, self._machine.blocks, self._items
         start = model.ProcedureStart(self._name)
         placed = {label for block in blocks for label in block.labels}
@@ -94,6 +107,7 @@ class Emitter:
             items.append(Label(self._local("E")))
             table = self._exceptions.items(self._local("E"), self._pool)
             self._section(SectionKind.EXCEPTION_TABLES).items += [Label(self._local("X")), *table]
+        entry = None if self._description is None else self._description.finish()
         items.append(model.ProcedureEnd(self._name))
         section = self._section(SectionKind.CODE, function.section)
         loops = self._target.loop_alignment if any(block.aligned for block in blocks) else 1
@@ -103,6 +117,7 @@ class Emitter:
         section.items += relaxed
         if self._transcript is not None:
             self._transcript.items, self._transcript.relaxed = items, relaxed
+        return entry
 
     def _section(self, kind: SectionKind, named: str | None = None) -> model.Section:
         """The section for part of this function. If the linker can drop the function, it drops that too."""
@@ -121,6 +136,8 @@ class Emitter:
 
     def _block(self, block: MachineBlock, following: MachineBlock | None) -> None:
         *body, last = block.instrs
+        if self._description is not None:
+            self._description.enter(block)
         for instr in body:
             self._instruction(instr)
         if last.form.is_branch:
@@ -129,6 +146,8 @@ class Emitter:
             self._branch(last, inverted, block.succs[inverted])
             self._go_to(block.succs[not inverted], following)
         elif last.form is m.JUMP:
+            if self._description is not None and block.succs[0] is not following:
+                self._mark_line(last)
             self._go_to(block.succs[0], following)
         elif last.form.is_call:
             self._invoke(block, last)
@@ -175,9 +194,15 @@ class Emitter:
                 self._instruction(instr)
 
     def _mark_line(self, instr: Instr) -> None:
-        if instr.line is not None and instr.line != self._line:
-            self._line = instr.line
-            self._items.append(model.Line(instr.line))
+        if self._description is not None:
+            self._description.before(instr)
+        line = instr.line
+        if line is None:
+            return
+        ends_prologue = self._is_in_prologue and line != self._function.source_line
+        if ends_prologue or self._line is None or line[:3] != self._line[:3]:
+            self._line, self._is_in_prologue = SourceLine(line.file, line.line, line.column), False
+            self._items.append(model.Line(self._line, ends_prologue))
 
     def _assembly(self, form: m.TextForm, instr: Instr, succs: list[MachineBlock]) -> None:
         self._mark_line(instr)
@@ -192,7 +217,7 @@ class Emitter:
         if instr.unwind is not None:
             self._items.append(instr.unwind)
             return
-        if instr.line is not None:
+        if instr.line is not None or self._description is not None:
             self._mark_line(instr)
         code = self._items[-1]
         if not isinstance(code, Code) or isinstance(code, model.Text):

@@ -5,11 +5,12 @@ from collections import Counter
 from typing import Final
 
 from lowtide.codegen import machine as m
-from lowtide.codegen.machine import FIRST_VIRTUAL, FrameObject, Instr, MachineFunction
+from lowtide.codegen.machine import FIRST_VIRTUAL, FrameObject, Instr, MachineBlock, MachineFunction
 from lowtide.codegen.stg_convention import SPILL_AREA
 from lowtide.ir.attributes import STG
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.layout import align_up
+from lowtide.ir.types import Type
 from lowtide.objects.model import Unwind
 from lowtide.support.errors import InputError
 
@@ -132,6 +133,18 @@ class Frame(ABC):
     @abstractmethod
     def locate(self, item: FrameObject) -> tuple[int, int]:
         """The base register for part of the frame, and the offset from it."""
+
+    @abstractmethod
+    def dwarf_register(self, register: int, type_: Type) -> int | None:
+        """DWARF's number for where a value is that the allocator put in a register, if a debugger can read it."""
+
+    def from_top(self, item: FrameObject) -> int | None:
+        """How far part of the frame is from the canonical frame address, if that is fixed and the target says."""
+        return None
+
+    def unreliable_registers(self, block: MachineBlock) -> frozenset[int]:
+        """The registers that may not hold what the allocator had in them, at some instruction of a finished block."""
+        return frozenset()
 
     @abstractmethod
     def prologue(self) -> list[Instr]: ...

@@ -62,6 +62,10 @@ def _twins(machine: MachineFunction, fuel: Fuel) -> dict[MachineBlock, MachineBl
             key = (block.clauses, block.entered_with_frame, *block.succs, *(instr.key() for instr in block.instrs))
             if first.setdefault(key, block) is not block and fuel.spend():
                 twins[block] = first[key]
+                if machine.function.body.debug is not None:
+                    from lowtide.codegen.debugging.values import forget_places
+
+                    forget_places(first[key])
                 first[key].frequency += block.frequency
     return twins
 

@@ -8,10 +8,10 @@ drops a pure call, whose result may now come through memory.
 """
 
 from collections.abc import Callable
-from typing import Final, NamedTuple
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from lowtide.codegen import shrink_wrap
-from lowtide.codegen.allocation.allocate import allocate_registers
+from lowtide.codegen.allocation.allocate import allocate_registers, drop_marks
 from lowtide.codegen.data import emit_data
 from lowtide.codegen.emit import Emitter
 from lowtide.codegen.frame import Frame
@@ -34,12 +34,17 @@ from lowtide.ir.library import WRITE_TRAMPOLINE
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
 from lowtide.ir.queries import all_assembly
+from lowtide.ir.symbols import Variable
 from lowtide.objects.model import Bytes, ObjectFile, Section, SymbolEntry, Word
 from lowtide.opt.control import clean_up
 from lowtide.support.errors import InputError
 
-# One function's part of the object file, and the entries that it needs in the pool.
-Fragment = tuple[list[Section], dict[str, SymbolEntry], dict[str, Bytes | Word]]
+if TYPE_CHECKING:
+    from lowtide.codegen.debugging.values import ValueTracker
+    from lowtide.objects.debug_entries import Entry, Unit
+
+# One function's part of the object file, the entries that it needs in the pool, and its own for a debugger.
+Fragment = tuple[list[Section], dict[str, SymbolEntry], dict[str, Bytes | Word], "Entry | None"]
 
 
 class CodeGenerator:
@@ -60,6 +65,8 @@ class CodeGenerator:
         self._file.protections = module.protections
         self._file.executes_stack = WRITE_TRAMPOLINE in module.library
         self._pool = Pool(module.layout)
+        self._described: list[Entry] = []
+        self._units = _debug_units(module)
 
     def generate(self, function: Function, number: int) -> Fragment:
         """Lowers the function's graph in place. The number makes its labels unique in the file."""
@@ -70,33 +77,52 @@ class CodeGenerator:
                     stage.run(job)
                 except InputError as error:  # an ABI knows only signatures, and not where they are
                     raise error if error.place else InputError(error.cause, function.place) from None
+                if job.values is not None and stage.on_graph:
+                    job.values.table.follow_replacements()
                 if self.monitor.show is not None and not stage.on_graph:
                     self.monitor.show(stage.name, job)
         job.machine.unlink()
-        return list(job.file.sections.values()), job.file.symbols, job.pool.entries
+        return list(job.file.sections.values()), job.file.symbols, job.pool.entries, job.entry
 
     def plans_for(self, target: Target) -> CallPlans:
         return self._plans.get(target) or self._plans.setdefault(target, CallPlans(target, self.module.layout))
 
     def add(self, fragment: Fragment) -> None:
-        sections, symbols, pooled = fragment
+        sections, symbols, pooled, entry = fragment
         for part in sections:
             section = self._file.named_section(part.name, part.kind, part.group)
             section.alignment = max(section.alignment, part.alignment)
             section.items += part.items
         self._file.symbols.update(symbols)
         self._pool.entries.update(pooled)
+        if entry is not None:
+            self._described.append(entry)
 
     def finish(self) -> ObjectFile:
         """Once every function has been added."""
         with self.monitor.stage("data"):
             self._pool.write(self._file)
             emit_data(self.module, self._file)
+        if self._units or self._described:
+            from lowtide.codegen.debugging.module import describe_module
+
+            with self.monitor.stage("debug-info"):
+                describe_module(self.module, self._file, self._units, self._described)
         if self.module.assembly:
             from lowtide.codegen.assembly.template import module_text
 
             self._file.preface = [module_text(self.module.assembly, self.target.assembly_syntax())]
         return self._file
+
+
+def _debug_units(module: Module) -> "list[Unit]":
+    """The sources that describe a module's symbols. They must be found before any function is inlined and freed."""
+    described = [x for x in module.symbols.values() if isinstance(x, Variable) and x.described_as]
+    if not described and all(function.body.debug is None for function in module.functions()):
+        return []
+    from lowtide.codegen.debugging.module import units_of
+
+    return units_of(module)
 
 
 class Job:
@@ -120,6 +146,12 @@ class Job:
         self.fuel = generator.fuel if generator.level and "optnone" not in function.attributes else Fuel(0)
         machine.needs_frame_pointer = "frame-pointer" in function.attributes
         machine.calls_setjmp = self.graph.calls_setjmp
+        self.entry: Entry | None = None
+        self.values: ValueTracker | None = None
+        if self.graph.debug is not None:
+            from lowtide.codegen.debugging import values
+
+            self.values = values.ValueTracker(self.graph, machine)
 
 
 class Stage(NamedTuple):
@@ -196,16 +228,26 @@ def _schedule(job: Job) -> None:
 
 
 def _select(job: Job) -> None:
+    if job.values is not None:
+        job.values.stamp_floating_nodes(job.schedule)
     selection = Selection(job.generator.module, job.machine, job.schedule, job.pool, job.target.abi)
     selector = job.target.selector(selection)
-    Translator(selector, job.target).run()
+    translator = Translator(selector, job.target)
+    translator.run()
+    if job.values is not None:
+        job.values.note_selection(selector, translator.names)
     job.registers = selector.registers
 
 
 def _allocate(job: Job) -> None:
     shrink_wrap.separate_quick_exits(job.machine, job.fuel)
     registers = job.target.registers.left_by(job.machine.function.attributes)._replace(preserved=job.machine.preserved)
+    if job.values is not None:
+        job.values.before_allocation()
     allocate_registers(job.machine, registers, job.fuel, job.generator.monitor.verify)
+    if job.values is not None:
+        job.values.after_allocation(job.machine.function.source_line)
+    drop_marks(job.machine)
 
 
 def _build_frame(job: Job) -> None:
@@ -222,7 +264,7 @@ def _encode(job: Job) -> None:
     generator, transcript = job.generator, None
     if generator.transcripts is not None:
         transcript = generator.transcripts[job.machine.function.name] = Transcript(job.target)
-    Emitter(job.frame, job.target, job.file, job.pool, generator.with_text, transcript).emit()
+    job.entry = Emitter(job.frame, job.target, job.file, job.pool, generator.with_text, transcript).emit(job.values)
 
 
 # Lowering calls, legalising vectors and splitting integers may each build something that the target lacks.

@@ -32,6 +32,7 @@ class Schedule:
         self._floating: list[list[Node]] = [[] for _ in range(graph.block_count)]
         # These are made afresh in each block that uses them, lest they cross a return point.
         self._of_constants: set[Node] | None = set() if has_return_points(graph) else None
+        self.originals: dict[Node, Node] = {}  # of the copies that it has made
         self._places: dict[Node, dict[Node, list[int]]] = {}
         self._copies_left = len(self.nodes) if may_copy else 0
         for node in reversed(self._place_early()):
@@ -142,7 +143,7 @@ class Schedule:
                 operand.uses.remove(node)
         for home, uses in groups.items():
             copy = self.graph.copy_node(node, list(node.inputs))
-            copy.block = home
+            copy.block, self.originals[copy] = home, node
             self._floating[home.id].append(copy)
             for user, index in uses:
                 user.inputs[index] = copy

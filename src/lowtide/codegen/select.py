@@ -116,7 +116,7 @@ class Selector(ABC):
         self.constant_home: Block | None = None  # where this block's constants are made, if not where they are used
         self.hoisted: dict[Block, list[Instr]] = {}
         self._hoisted_registers: dict[tuple[Block, Node, int], int] = {}
-        self._frame_objects: dict[Node, FrameObject] = {}
+        self.frame_objects: dict[Node, FrameObject] = {}
         self._tables = 0
         self.awaited: dict[Node, Node] = {}  # for a node, the later twin whose value its instruction is to give too
         self._positions: dict[Node, int] = {}  # in their blocks, as far as `leave_to` has wanted them
@@ -219,10 +219,10 @@ class Selector(ABC):
     def frame_object(self, node: Node) -> FrameObject:
         if node.op == ops.OUTGOING or node.flags & ops.INCOMING:
             return self.machine.outgoing if node.op == ops.OUTGOING else self.machine.incoming
-        if node not in self._frame_objects:
-            self._frame_objects[node] = self.machine.new_object(node.value, node.slot_alignment)
-            self._frame_objects[node].height = node.flags
-        return self._frame_objects[node]
+        if node not in self.frame_objects:
+            self.frame_objects[node] = self.machine.new_object(node.value, node.slot_alignment)
+            self.frame_objects[node].height = node.flags
+        return self.frame_objects[node]
 
     def assign(self, destinations: list[int], values: list[Node]) -> None:
         """Give each destination its value, all at once. Constants are made in place, afterwards."""

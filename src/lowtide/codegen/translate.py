@@ -36,6 +36,7 @@ class Translator:
         self._machine = selector.machine
         self._schedule = selector.schedule
         self._aliases: dict[int, int] = {}
+        self.names: dict[int, int] = {}  # for each of those registers, the one that takes its place in the end
         self._arrivals: dict[Node, int] = {}  # for a phi that a computed goto reaches, where its value is left
         self._edge_numbers: dict[tuple[Block, Block], int] = {}  # of those into phis, among the predecessors
         self._calling_loops: set[Loop] = set()
@@ -241,7 +242,7 @@ class Translator:
     def _apply_aliases(self) -> None:
         if not self._aliases:
             return
-        names: dict[int, int] = {}
+        names = self.names
         for register, same in reversed(self._aliases.items()):  # a definition before its users
             names[register] = names.get(same, same)
             self._machine.constrain(names[register], self._machine.classes[register])

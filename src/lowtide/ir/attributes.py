@@ -176,6 +176,7 @@ class SourceLine(NamedTuple):
     file: str
     line: int
     column: int
+    context: object = None  # its scope, if that is known: see Note [Variables beside the graph]
 
 
 class Cases(dict[int, int]):

@@ -230,6 +230,7 @@ class Graph:
         self.vectors_are_legal = False  # after which nothing may rewrite them; only set if it has had some
         self.dominators_memo: object = None  # `dominators_of` and `loops_of` check these before they reuse them
         self.loops_memo: object = None
+        self.debug: object = None  # the table of the source's variables: see Note [Variables beside the graph]
         self._interned: dict[tuple[object, ...], Node] = {}
         self._untidy: dict[Block, None] = {}
         self._places_of_uses: dict[Node, dict[Node, list[int]]] = {}
@@ -469,7 +470,7 @@ class Graph:
                 node.uses, node.inputs, node.state = [], [], None
             block.preds, block.succs, block.phis, block.body, block.end = [], [], [], [], None
         self._interned, self.touched, self.blocks = {}, [], []
-        self.dominators_memo = self.loops_memo = None
+        self.dominators_memo = self.loops_memo = self.debug = None
         self._places_of_inputs.clear()
         self._places_of_uses.clear()
 

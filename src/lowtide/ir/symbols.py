@@ -90,6 +90,7 @@ class Variable(Symbol):
         self.size = 0
         self.declared_type: Type | None = None  # only for showing it to Python: its contents are bytes
         self.constant = False
+        self.described_as: list[object] = []  # for a debugger: the source's variables that lie in it
         self.data: Data | None = None
 
     @property

@@ -12,6 +12,7 @@ from lowtide.jit import host
 from lowtide.jit.library import Library
 from lowtide.jit.loader.process import open_library
 from lowtide.jit.program import Program
+from lowtide.support.debugger import is_debugged
 
 Path = str | os.PathLike[str]
 
@@ -63,6 +64,10 @@ def jit(
     if collected:
         program.given, program.sources = program.given | collected.symbols, inputs
     program.load(data, opened, perf_map)
+    if is_debugged():
+        from lowtide.jit.loader import debugger
+
+        debugger.register(program.image, data, host.loading(target))
     program.start()
     if collected and program.throws:
         from lowtide.jit.traps.process import catch_what_cannot_unwind

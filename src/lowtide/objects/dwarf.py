@@ -1,10 +1,10 @@
-"""DWARF: unwind tables, and line tables with just enough debugging information for a debugger to use them."""
+"""DWARF: unwind tables, and line tables."""
 
 import struct
 from typing import Final
 
 from lowtide.objects.assemble import Procedure
-from lowtide.objects.model import Bytes, Item, Label, Line, Machine, ObjectFile, Section, SectionKind, Unwind, Word
+from lowtide.objects.model import Bytes, Item, Line, Machine, ObjectFile, Section, SectionKind, Unwind, Word
 
 INDIRECT_RELATIVE: Final = 0x9B  # pointer encodings: a signed four-byte distance to a pointer,
 RELATIVE: Final = 0x1B  # or to the thing itself
@@ -127,51 +127,40 @@ def start_label(procedure: str) -> str:
 
 _OPCODE_LENGTHS: Final = bytes([0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1])
 _COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE, _SET_COLUMN = (bytes([opcode]) for opcode in range(1, 6))
-_ABBREVIATIONS: Final = bytes(
-    [1, 0x11, 1, 0x03, 0x08, 0x25, 0x08, 0x10, 0x17, 0, 0]  # a unit with children: name, producer, line table
-    + [2, 0x2E, 0, 0x03, 0x08, 0x11, 0x01, 0x12, 0x06, 0, 0, 0]  # a subprogram: name, address, size
-)
+_SET_PROLOGUE_END: Final = b"\x0a"
+LINE_TABLE: Final = ".Ldebug_line"  # the label of its start
 
 
 def _string(text: str) -> bytes:
     return text.encode(errors="surrogateescape") + b"\0"
 
 
-def _line_program(procedure: Procedure, files: dict[str, int]) -> list[Item]:
+def _line_program(procedure: Procedure, file: ObjectFile) -> list[Item]:
     program = bytearray()
     reached, line = 0, 1
     for offset, event in procedure.events:
         if isinstance(event, Line):
             source = event.source
-            program += _SET_FILE + uleb(files.setdefault(source.file, len(files) + 1))
+            program += _SET_FILE + uleb(file.source_file_number(source.file))
             program += _SET_COLUMN + uleb(source.column) + _ADVANCE_LINE + sleb(source.line - line)
-            program += _ADVANCE_PC + uleb(offset - reached) + _COPY
+            program += (
+                _ADVANCE_PC + uleb(offset - reached) + (_SET_PROLOGUE_END if event.ends_prologue else b"") + _COPY
+            )
             reached, line = offset, source.line
     program += _ADVANCE_PC + uleb(procedure.size - reached) + b"\0\1\1"
     return [Bytes(b"\0\x09\2"), Word(8, start_label(procedure.start.name)), Bytes(bytes(program))]
 
 
-def debug_sections(file: ObjectFile, procedures: list[Procedure], producer: str) -> list[Section]:
+def line_section(file: ObjectFile, procedures: list[Procedure]) -> Section | None:
+    """The line table, as an assembler would make it: after whatever the file has put in that section."""
     machine, kind = file.machine, SectionKind.DEBUGGING
+    name = file.format.section_name(kind, "line")
     described = [p for p in procedures if any(isinstance(event, Line) for _, event in p.events)]
-    if not described:
-        return []
-    files: dict[str, int] = {}
-    programs = [item for procedure in described for item in _line_program(procedure, files)]
+    opening = file.sections.get((name, None))
+    if not described and opening is None:
+        return None
+    programs = [item for procedure in described for item in _line_program(procedure, file)]
     header = bytes([1, 1, 1, 0, 1, len(_OPCODE_LENGTHS) + 1]) + _OPCODE_LENGTHS + b"\0"
-    header += b"".join(_string(path) + bytes(3) for path in files) + b"\0"
-    lines = _record(machine, [Bytes(pack(machine, "HI", 4, len(header)) + header), *programs])
-    unit: list[Item] = [Bytes(pack(machine, "H", 4)), Word(4, ".Ldebug_abbrev"), Bytes(b"\x08\1")]
-    unit += [Bytes(_string(next(iter(files))) + _string(producer)), Word(4, ".Ldebug_line")]
-    for procedure in described:
-        name = procedure.start.name
-        unit += [Bytes(b"\2" + _string(name)), Word(8, start_label(name)), Bytes(pack(machine, "I", procedure.size))]
-    contents: dict[str, list[Item]] = {
-        "abbrev": [Bytes(_ABBREVIATIONS)],
-        "info": _record(machine, [*unit, Bytes(b"\0")]),
-        "line": lines,
-    }
-    return [
-        Section(file.format.section_name(kind, name), kind, items=[Label(f".Ldebug_{name}"), *items])
-        for name, items in contents.items()
-    ]
+    header += b"".join(_string(path) + bytes(3) for path in file.source_files) + b"\0"
+    table = _record(machine, [Bytes(pack(machine, "HI", 4, len(header)) + header), *programs])
+    return Section(name, kind, items=table if opening is None else [*opening.items, *table])

@@ -158,11 +158,12 @@ class Unwind(Item):
 
 
 class Line(Item):
-    def __init__(self, source: SourceLine) -> None:
+    def __init__(self, source: SourceLine, ends_prologue: bool = False) -> None:
         self.source = source
+        self.ends_prologue = ends_prologue  # a breakpoint on the function goes here
 
     def __reduce__(self) -> Recipe:
-        return Line, (self.source,)
+        return Line, (self.source, self.ends_prologue)
 
 
 class ProcedureStart(Item):
@@ -294,12 +295,16 @@ class ObjectFile:
         self.sections: dict[tuple[str, str | None], Section] = {}  # by name and comdat
         self.symbols: dict[str, SymbolEntry] = {}  # any other name is a temporary label, or a plain undefined symbol
         self.executes_stack = False
+        self.source_files: dict[str, int] = {}  # their numbers in the line table
         self.protections: frozenset[str] = frozenset()  # those of control flow that all of its code keeps to
         self.preface: list[Text] = []  # it comes before every section, and starts in the one for code
 
     def texts(self) -> list[Text]:
         """All the assembly that is from the input, in order."""
         return self.preface + [x for section in self.sections.values() for x in section.items if isinstance(x, Text)]
+
+    def source_file_number(self, path: str) -> int:
+        return self.source_files.setdefault(path, len(self.source_files) + 1)
 
     def section(self, kind: SectionKind, suffix: str = "", group: str | None = None) -> Section:
         """The format's own section for a kind of contents, which is added on first use."""

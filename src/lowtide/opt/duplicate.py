@@ -9,6 +9,8 @@ definition of its anchor, which keeps the work linear. A `freeze` must be one va
 so it becomes a variable itself.
 """
 
+from functools import partial
+
 from lowtide.analysis.dominators import dominators_of
 from lowtide.ir import cfg, ops
 from lowtide.ir.assembly import DEFINES_NAME
@@ -52,6 +54,10 @@ class Duplicator:
         else:
             graph.terminate(copy, ops.JUMP, [], [only])
         copy.terminator.line = end.line
+        if graph.debug is not None:
+            from lowtide.debugging.duplication import note_copy
+
+            note_copy(graph, block, copy)
         for succ in copy.succs:
             cfg.feed_phis(graph, succ, cfg.incoming(succ, block))
         return copy
@@ -98,6 +104,31 @@ class _Repair:
             if value is not user.inputs[index]:
                 self._graph.set_input(user, index, value)
         self._renamer.finish()
+        if self._graph.debug is not None:
+            self._repair_debug_table()
+
+    def _repair_debug_table(self) -> None:
+        from lowtide.debugging.duplication import note_repair
+
+        rebuilt = [
+            (old, new, partial(self._reaching_beside, self._anchors[old].block, home))
+            for (old, home), new in self._rebuilt.items()
+            if old not in self._variables
+        ]
+        note_repair(self._graph, self._affected, self._reaching, rebuilt)
+
+    def _reaching(self, block: Block, node: Node) -> Node | None:
+        """What stands for any node in a block, if the repair has made that. This changes nothing."""
+        if node not in self._affected:
+            return node
+        variable = self._variables.get(node) or self._variables.get(self._anchors.get(node, node))
+        value = None if variable is None else self._renamer.peek(variable, block)
+        return value if value is None or node in self._variables else self._rebuilt.get((node, value.block))
+
+    def _reaching_beside(self, original: Block, home: Block, node: Node) -> Node | None:
+        """The same for a floating node that was rebuilt for `home`, where only its anchor's block is sure to be."""
+        is_sure = node not in self._affected or self._anchors.get(node, node).block is original
+        return self._reaching(home, node) if is_sure else None
 
     def _find_users(self) -> list[Node]:
         """The pinned nodes that use a copied value, directly or through floating nodes."""

@@ -238,6 +238,7 @@ def _promote(function: Function, builder: Builder, context: Context) -> bool:
             candidates.append(Candidate(slot, accesses, parts))
     homes: dict[Node, tuple[Variable, int]] = {}  # for each access, its variable and its offset in it
     promoted = set()
+    variables: list[tuple[Node, Part, list[Access], Variable]] = []
     for candidate in _affordable(candidates, function, context):
         if not context.fuel.spend():
             continue
@@ -249,12 +250,21 @@ def _promote(function: Function, builder: Builder, context: Context) -> bool:
             variable = Variable(part.type, [access.node.block for access in own if access.node.op == ops.STORE])
             if reads_as_zero:
                 variable.at_end[graph.entry] = graph.const(part.type, 0)
+            variables.append((candidate.slot, part, own, variable))
             for access in own:
                 homes[access.node] = (variable, access.start - part.start)
     if not homes:
         return False
     graph.slots = [slot for slot in graph.slots if slot not in promoted]
-    _rename(builder, homes)
+    stored = _rename(builder, homes)
+    if graph.debug is not None:
+        from lowtide.debugging.promotion import PromotedPart, note_promotion
+
+        parts_made = [
+            PromotedPart(slot, part.start, part.end, [x.node for x in own if x.node in stored], variable.at_entry)
+            for slot, part, own, variable in variables
+        ]
+        note_promotion(graph, parts_made, stored)
     return True
 
 
@@ -307,8 +317,9 @@ def _live_edges(accesses: list[Access], dominators: Dominators, limit: int) -> i
     return edges
 
 
-def _rename(builder: Builder, homes: dict[Node, tuple[Variable, int]]) -> None:
-    graph = builder.graph
+def _rename(builder: Builder, homes: dict[Node, tuple[Variable, int]]) -> dict[Node, Node]:
+    """Replace the accesses by values. Gives, for each store, the value that it left its variable with."""
+    graph, stored = builder.graph, {}
     dominators = dominators_of(graph)
     renamer = Renamer(graph, dominators)
     # Poison in memory stays in its own bytes, but among the bits of one value it would spread to the other fields.
@@ -329,8 +340,10 @@ def _rename(builder: Builder, homes: dict[Node, tuple[Variable, int]]) -> None:
                 variable.at_end[block] = builder.extract(value, 0, variable.type)
             else:
                 variable.at_end[block] = builder.insert(renamer.read(variable, block), offset, value)
+            stored[node] = variable.at_end[block]
             graph.remove(node)
     renamer.finish()
+    return stored
 
 
 def _stores_a_field(access: Node, whole: Type) -> bool:

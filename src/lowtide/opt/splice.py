@@ -81,7 +81,7 @@ class Splicer:
         stack = builder.pinned(ops.STACK_SAVE, PTR, []) if has_alloca else None
         path = (*call.site.inlined_by, next(self._call_numbers))  # see Note [Scopes]
         cfg.reopen(graph, block)
-        blocks, returns = self._copy_body(callee, arguments, block, path)
+        blocks, returns = self._copy_body(call, callee, arguments, block, path)
         for open_block, values in returns:
             if is_fenced:
                 builder.at_end(open_block)
@@ -111,7 +111,7 @@ class Splicer:
         return arguments
 
     def _copy_body(
-        self, callee: Function, arguments: list[Node], start: Block, path: tuple[int, ...]
+        self, call: Node, callee: Function, arguments: list[Node], start: Block, path: tuple[int, ...]
     ) -> tuple[list[Block], list[Exit]]:
         graph, source = self._graph, callee.body
         order = cfg.reverse_post_order(source)
@@ -146,6 +146,10 @@ class Splicer:
                 for operand in phi.inputs:
                     graph.add_input(values[phi], self._copy_value(operand, values))
         graph.terminate(start, ops.JUMP, [], [blocks[source.entry]])
+        if graph.debug is not None:
+            from lowtide.debugging.inlining import note_inlining
+
+            note_inlining(graph, source, call, values)
         return list(blocks.values()), returns
 
     def _copy_value(self, root: Node, values: dict[Node, Node]) -> Node:

@@ -80,6 +80,17 @@ class Renamer:
             variable.at_entry[block] = value
         return latest(value)
 
+    def peek(self, variable: Variable, block: Block) -> Node | None:
+        """What `read` would give, or None if it would have to make a phi. This changes nothing."""
+        while block is not NOWHERE:
+            value = variable.at_end.get(block) or variable.at_entry.get(block)
+            if value is not None:
+                return latest(value)
+            if block in self._phi_sites(variable):
+                break
+            block = self._dominators.parent[block.id]
+        return None
+
     def finish(self) -> None:
         """Give the new phis their inputs."""
         while self._unfilled:

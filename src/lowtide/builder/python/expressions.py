@@ -15,6 +15,7 @@ from lowtide.builder.python.array_members import ATTRIBUTES, array_attribute, ar
 from lowtide.builder.python.built_ins import number_attribute, number_method
 from lowtide.builder.python.constants import Constants
 from lowtide.builder.python.conversions import truth
+from lowtide.builder.python.debug_names import names_of
 from lowtide.builder.python.flow import RESULT, Names, Path, PathEnds, fork, merge, pause
 from lowtide.builder.python.items import (
     ArrayItem,
@@ -61,6 +62,7 @@ class Linker(ABC):
 
     constants: Constants
     exception_makers: dict[int, Maker]
+    names_variables: bool  # for a debugger
 
     @abstractmethod
     def call(self, b: Builder, callee: Any, arguments: list[Item], keywords: dict[str, Item]) -> Item | None:
@@ -83,6 +85,9 @@ class Expressions:
         body, outer = self.b._body, self.b._body.position
         if outer is None or outer.line != node.lineno:
             self.b.at(self.source.code.co_filename, node.lineno)
+        if self.linker.names_variables:
+            changing = self.source.liveness.assigned_in([node]) if isinstance(node, (ast.For, ast.While)) else ()
+            body.set_names(names_of(self.b, {name: x for name, x in self.names.items() if name not in changing}))
         try:
             yield
         except Refused:

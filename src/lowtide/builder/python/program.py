@@ -19,6 +19,7 @@ from lowtide.builder.python.statements import Assumptions, Statements
 from lowtide.builder.python.storage import pack, passed_type, unpack
 from lowtide.builder.types import Pointer, Signature, Span, Struct, Type
 from lowtide.builder.values import FunctionValue, Reference, Value, member
+from lowtide.support.debugger import is_debugged
 from lowtide.support.errors import InputError
 
 _MOST_NESTED_VERSIONS: Final = 8  # of one function, in a recursion whose kinds keep changing
@@ -74,6 +75,7 @@ class Translation(Linker):
 
     def __init__(self, source: Source, kinds: Sequence[Kind], frame_type: Callable[[Signature], Struct]) -> None:
         self._frame_type, self._parameters = frame_type, list(map(passed_type, kinds))
+        self.names_variables = is_debugged()
         self.module = Module(source.name)
         self.other_modules: list[BuiltModule] = []  # of the builder's functions that it calls
         self.compiled_callees: list[Any] = []

@@ -40,7 +40,7 @@ class MachineLister:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._machine = job.machine
-        schedule = job.schedule
+        schedule, job.values, job.graph.debug = job.schedule, None, None  # the lines are about to be stamps
         self._nodes = {node.id: node for node in job.graph.params}
         for block in schedule.dominators.order:
             self._nodes |= {node.id: node for node in (*block.phis, *schedule.order[block.id], block.terminator)}

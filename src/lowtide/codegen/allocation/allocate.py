@@ -33,6 +33,10 @@ def allocate_registers(machine: MachineFunction, registers: Registers, fuel: Fue
     allocator.unlink()
     if checker is not None:
         checker.check(rewriter.rematerialised)
+
+
+def drop_marks(machine: MachineFunction) -> None:
+    """Remove the instructions that only say what is live or what has been copied."""
     for block in machine.blocks:
         block.instrs = [instr for instr in block.instrs if instr.form not in (m.PARALLEL, m.DEFINE, m.KEEP)]
 

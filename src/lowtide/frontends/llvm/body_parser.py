@@ -4,7 +4,7 @@ Here are the blocks, memory, phis and terminators. Pure operations, calls and at
 """
 
 from collections.abc import Callable
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from lowtide.frontends.llvm.atomic_parser import ATOMIC_INSTRUCTIONS, ordering_of_access
 from lowtide.frontends.llvm.call_parser import CALLS_AND_EXCEPTIONS
@@ -22,6 +22,9 @@ from lowtide.ir.module import Function
 from lowtide.ir.queries import split_offset
 from lowtide.ir.types import F32, I1, I8, I64, PTR, VOID, ArrayType, Type
 
+if TYPE_CHECKING:
+    from lowtide.frontends.llvm.debug_records import DebugRecords
+
 LIKELY: Final = 2000 / 2001
 
 _NO_VALUE: Final[Value] = (VOID, [])
@@ -36,6 +39,12 @@ class BodyParser(OperandParser):
     def __init__(self, scope: Scope, statement: Statement, function: Function) -> None:
         super().__init__(scope, statement, function)
         self._unlikely: list[Block] = []
+        self._records: DebugRecords | None = None
+        if function.source_line is not None:
+            from lowtide.frontends.llvm import debug_records
+
+            subprogram = scope.subprograms[function]
+            self._records = debug_records.DebugRecords(scope.debug_metadata(), subprogram, self, self.graph)
 
     def body(self, parameter_names: list[str | None]) -> None:
         graph, names = self.graph, self.locals
@@ -58,6 +67,8 @@ class BodyParser(OperandParser):
             join_twins(graph, self.twins)
         for block in self._unlikely:
             block.unlikely = len(block.preds) == 1
+        if self._records is not None:
+            self._records.finish(names)
         self.function.graph = graph
         del self.locals  # it names this parser too, and the cyclic collector is paused
 
@@ -98,12 +109,16 @@ class BodyParser(OperandParser):
                 self.fail(f"the instruction '{word}' is not supported", self.at)
             self.expected("a terminator" if word == "}" or word.endswith(":") else "an instruction")
         self.at += 1
-        first_new = len(block.body)
+        first_new, records = len(block.body), self._records
+        if records is not None:
+            records.before_instruction(start, block)
         type_, leaves = read(self, word)
         if self.pins_floats and (word in _FLOAT_ARITHMETIC or (word == "call" and type_.is_float)):
             leaves = [hidden(self.builder, leaf) for leaf in leaves]
         if tokens[self.at] == ",":
             self._attachments(block, first_new)
+        if records is not None:
+            records.after_instruction(block, first_new, leaves)
         if type_ is not VOID:
             self.locals.define(self.locals.name(name), type_, leaves, self.builder.block, start)
         elif name is not None:
@@ -132,9 +147,8 @@ class BodyParser(OperandParser):
             elif kind == "!coro.outside.frame" and requests.COROUTINE in self.function.attributes and not nodes:
                 for slot in self.graph.slots[-1:]:
                     slot.flags |= ops.OUTSIDE_FRAME
-            elif kind == "!dbg":
-                for node in nodes:
-                    node.line = metadata.source_line(name)
+            elif kind == "!dbg" and self._records is not None:
+                self._records.locate(name)
 
     # Memory.
 

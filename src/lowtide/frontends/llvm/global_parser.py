@@ -177,6 +177,9 @@ class GlobalParser(ValueParser):
             kind, name = self.next(), self.metadata_operand()
             if kind == "!dbg" and isinstance(symbol, Function):
                 symbol.source_line = self.scope.metadata.source_line(name)
+                self.scope.subprograms[symbol] = name
+            elif kind == "!dbg" and isinstance(symbol, Variable):
+                symbol.described_as += self.scope.debug_metadata().global_variables(name)
         elif self.peek().startswith("sanitize_"):
             self.fail(f"the attribute '{self.next()}' is not supported")
         else:

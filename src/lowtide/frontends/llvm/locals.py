@@ -92,6 +92,10 @@ class Locals:
         tokens.at += 1
         return local.leaves
 
+    def leaves_of(self, name: str) -> list[Node]:
+        """The leaves of a value, or none if there is no such name. This does not count as a use."""
+        return self._values[name].leaves if name in self._values else []
+
     def changeable(self, leaves: list[Node]) -> list[Node]:
         """A copy of the leaves of the operand just read. A long list that was made here, for a name that is used
         just once, is given as it is: otherwise filling an aggregate one member at a time would be quadratic."""

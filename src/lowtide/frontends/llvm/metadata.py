@@ -1,4 +1,4 @@
-"""Read the metadata that Lowtide uses: alias tags, branch weights and source lines. Each node is read on demand."""
+"""Read the metadata that Lowtide uses: alias tags, branch weights and debug nodes. Each node is read on demand."""
 
 import posixpath
 import re
@@ -7,7 +7,8 @@ from typing import Final
 from lowtide.frontends.llvm.tokens import DEEPEST_NESTING, Source, Statement, Tokens, is_integer, name_of
 from lowtide.ir.attributes import AccessTag, AccessType, SourceLine
 
-_FIELD: Final = r'"[^"]*+"|\b(line|column|scope|file|filename|directory): *+("[^"]*+"|[!\w]++)'
+_FIELD: Final = r'(\w++): *+("[^"]*+"|!DI\w++\([^()]*+\)|!\{[^}]*+\}|[^,)]*+)'
+_KIND: Final = r"= *+(?:distinct +)?!DI(\w++)"
 _AGAINST_VECTORISING: Final = [
     ['!"llvm.loop.isvectorized"', "1"],
     ['!"llvm.loop.vectorize.width"', "1"],
@@ -30,7 +31,8 @@ class Metadata:
         self._tags_by_content: dict[tuple[object, ...], AccessTag] = {}
         self._types_by_content: dict[tuple[object, ...], AccessType] = {}
         self._lines: dict[str, SourceLine | None] = {}
-        self._files: dict[str, str] = {}
+        self._paths: dict[str, str] = {}
+        self._fields: dict[str, dict[str, str]] = {}
 
     def items(self, name: str) -> list[str]:
         """The last token of each item of a tuple: a number, a string or another node's name."""
@@ -67,18 +69,38 @@ class Metadata:
     def source_line(self, name: str) -> SourceLine | None:
         """The place in the source that a `DILocation` or a `DISubprogram` points at."""
         if name not in self._lines:
-            fields = self._fields(name)
-            file = self._file(name if "file" in fields else fields.get("scope", ""))
-            line, column = (_small_number(fields.get(key, "")) for key in ("line", "column"))
+            fields = self.fields(name)
+            file = self.path(fields.get("file") or self.fields(fields.get("scope", "")).get("file", ""))
+            line, column = (small_number(fields.get(key, "")) for key in ("line", "column"))
             self._lines[name] = SourceLine(file, line, column) if file and line else None
         return self._lines[name]
 
-    def _file(self, scope: str) -> str:
-        if scope not in self._files:
-            fields = self._fields(self._fields(scope).get("file", ""))
-            folder, file = (name_of(fields.get(key, '""')) for key in ("directory", "filename"))
-            self._files[scope] = posixpath.join(folder, file).replace("\0", "") if file else ""
-        return self._files[scope]
+    def path(self, name: str) -> str:
+        """The path that a `DIFile` gives, or an empty string."""
+        if name not in self._paths:
+            folder, file = (name_of(self.fields(name).get(key, '""')) for key in ("directory", "filename"))
+            self._paths[name] = posixpath.join(folder, file).replace("\0", "") if file else ""
+        return self._paths[name]
+
+    def text(self, name: str) -> str:
+        """The definition of a node. One that is written in place is its own."""
+        statement = self.statements.get(name)
+        return name if statement is None else self._source.text[statement.start : statement.end]
+
+    def kind(self, name: str) -> str:
+        """The class of a debug node, less `DI`."""
+        match = re.search(_KIND, self.text(name)) if name in self.statements else None
+        return "" if match is None else match[1]
+
+    def fields(self, name: str) -> dict[str, str]:
+        """The fields of a debug node, as they are written. Most instructions have a node, so this avoids tokens."""
+        if name not in self._fields:
+            self._fields[name] = dict(re.findall(_FIELD, self.text(name))) if name in self.statements else {}
+        return self._fields[name]
+
+    def members(self, listing: str) -> list[str]:
+        """The nodes in a tuple, which may be written in place. A missing one is `null`."""
+        return re.findall(r"![-\w.]++|null", self.text(listing).partition("{")[2].partition("}")[0])
 
     def _access_type(self, name: str, depth: int) -> AccessType | None:
         if name not in self._types:
@@ -96,18 +118,10 @@ class Metadata:
             self._types[name] = self._types_by_content.setdefault(content, AccessType(members))
         return self._types[name]
 
-    def _fields(self, name: str) -> dict[str, str]:
-        """The fields of a debug node that say where something is.
-
-        Most instructions have a node of their own, so this avoids tokens.
-        """
-        statement = self.statements.get(name)
-        return {} if statement is None else dict(re.findall(_FIELD, self._source.text[statement.start : statement.end]))
-
     def _tokens(self, name: str) -> list[str]:
         statement = self.statements.get(name)
         return [] if statement is None else Tokens(self._source, statement).tokens
 
 
-def _small_number(token: str) -> int:
+def small_number(token: str) -> int:
     return int(token) if is_integer(token) and 0 <= int(token) < 1 << 31 else 0

@@ -1,6 +1,6 @@
 """Hold what all the statements of one file share."""
 
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from lowtide.frontends.llvm.arrays import Arrays
 from lowtide.frontends.llvm.flatten import Members
@@ -13,6 +13,9 @@ from lowtide.ir.module import Function, Module
 from lowtide.ir.symbols import Label, Symbol
 from lowtide.ir.types import Type
 from lowtide.support.errors import Place
+
+if TYPE_CHECKING:
+    from lowtide.frontends.llvm.debug_metadata import DebugMetadata
 
 _SET_THE_ROUNDING_MODE: Final = ("fesetround", "fesetenv", "llvm.x86.sse.ldmxcsr", "llvm.aarch64.set.fpcr")
 
@@ -36,6 +39,15 @@ class Scope:
         self.attribute_groups: dict[str, frozenset[str]] = {}
         self.label_places: dict[Label, Place] = {}
         self.blocks: dict[Function, dict[str, Block]] = {}
+        self.subprograms: dict[Function, str] = {}  # the `!dbg` of each that has one
+        self._debug_metadata: DebugMetadata | None = None
+
+    def debug_metadata(self) -> "DebugMetadata":
+        if self._debug_metadata is None:
+            from lowtide.frontends.llvm.debug_metadata import DebugMetadata
+
+            self._debug_metadata = DebugMetadata(self.metadata, self.module.layout.big_endian)
+        return self._debug_metadata
 
     def intrinsic(self, name: str, notes: tuple[str, ...], attributes: frozenset[str]) -> Intrinsic:
         """Look an intrinsic up for a function. The tables are imported on first use, as many modules call none."""

@@ -57,7 +57,7 @@ MODULE_FLAGS: Final = words(
     "PIC_Level RtLibUseGOT direct-access-external-data",
     # Defaults for the functions that LLVM's passes add. Each function that is read has its own attributes.
     "frame-pointer probe-stack stack-probe-size uwtable",
-    # The format of debugging information, of which only line tables are written.
+    # The format of debugging information, which is always DWARF 4.
     "CodeView DWARF64 Debug_Info_Version Dwarf_Version debug-info-assignment-tracking",
     # Facts and permissions for optimisers, LLVM's link-time ones among them.
     """CG_Profile EnableSplitLTOUnit LTOPostLink MaxTLSAlign ProfileSummary SkipRaxSetup StrictVTablePointers
@@ -89,7 +89,7 @@ CLANG_FLAGS: Final = words(
     -mincremental-linker-compatible -mmapsyms -record-command-line -funique-basic-block-section-names""",
     # This says how to count for a profile, and every way of asking for one is refused.
     "-fprofile-update",
-    # Debugging information other than line tables.
+    # Indexes and extras for debuggers and profilers.
     """-fdebug-info-for-profiling -gcall-site-info -gembed-source -ggnu-pubnames -gno-call-site-info -gpubnames
     -gstrict-dwarf""",
     # These choose an assembler or the look of its input. Inline assembly has its own dialect in the IR.
@@ -97,5 +97,5 @@ CLANG_FLAGS: Final = words(
     -inline-asm -x86-asm-syntax -massembler-fatal-warnings -massembler-no-warn -msave-temp-labels -no-integrated-as""",
 )
 
-# The driver's own flags, which clang is not given. Objects hold machine code and their own line tables regardless.
+# The driver's own flags, which clang is not given. Objects hold machine code and all their DWARF regardless.
 DRIVER_FLAGS: Final = words("-flto -ffat-lto-objects -fno-fat-lto-objects -fuse-linker-plugin -gsplit-dwarf")

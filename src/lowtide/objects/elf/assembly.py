@@ -27,10 +27,10 @@ class _Printer:
         self.processor = processor
         self.prefix = processor.type_prefix
         self.lines = [f"\t.file {_string(file.source_name)}", *("\t" + line for line in processor.preamble)]
-        self.source_files: dict[str, int] = {}
         self.labels_here: set[str] = set()  # those of the section in hand
 
     def text(self) -> str:
+        self._put(*[f".file {number} {_string(path)}" for path, number in self.file.source_files.items()])
         for name, entry in self.file.symbols.items():
             self._put(*self._declaration(quote(name), entry))
         for text in self.file.preface:
@@ -105,7 +105,10 @@ class _Printer:
         return f"{operator}{8 * word.size}({value}{'' if base == '.' else f'+(.-{base})'})"
 
     def _location(self, item: model.Line) -> list[str]:
-        source, is_new = item.source, item.source.file not in self.source_files
-        number = self.source_files.setdefault(source.file, len(self.source_files) + 1)
+        source, is_new = item.source, item.source.file not in self.file.source_files
+        number = self.file.source_file_number(source.file)
         declaration = [f".file {number} {_string(source.file)}"] if is_new else []
-        return [*declaration, f".loc {number} {source.line} {source.column}"]
+        return [
+            *declaration,
+            f".loc {number} {source.line} {source.column}" + (" prologue_end" if item.ends_prologue else ""),
+        ]

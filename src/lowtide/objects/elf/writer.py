@@ -8,7 +8,6 @@ from lowtide.objects.assemble import Assembly, Image
 from lowtide.objects.elf import sections
 from lowtide.objects.elf.processor import ElfProcessor
 from lowtide.objects.model import TEMPORARY, Fixup, ObjectFile, SectionKind, SymbolEntry
-from lowtide.support.version import PRODUCER
 
 _FILE_HEADER_SIZE: Final = 64
 _SECTION_TYPES: Final = {"progbits": 1, "note": 7, "nobits": 8, "init_array": 14, "fini_array": 15, "preinit_array": 16}
@@ -42,11 +41,12 @@ _RESERVED, _ABSOLUTE, _COMMON, _ESCAPE = 0xFF00, 0xFFF1, 0xFFF2, 0xFFFF
 def write_object(file: ObjectFile, processor: ElfProcessor) -> bytes:
     assembly = Assembly(file)
     for section in [*file.sections.values(), *sections.notes(file, processor)]:
-        assembly.add(section)
+        if section.name != ".debug_line":
+            assembly.add(section)
     if assembly.procedures:
         assembly.add(dwarf.unwind_section(file, assembly.procedures))
-    for section in dwarf.debug_sections(file, assembly.procedures, PRODUCER):
-        assembly.add(section)
+    if (lines := dwarf.line_section(file, assembly.procedures)) is not None:
+        assembly.add(lines)
     assembly.resolve()
     return _Writer(assembly, processor).write()
 

@@ -10,6 +10,7 @@ from lowtide.codegen.machine import Address, FrameObject, Instr, MachineFunction
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.layout import align_up
 from lowtide.ir.requests import BRANCH_TARGETS, SIGNED_RETURNS, value_of
+from lowtide.ir.types import Type
 from lowtide.objects.model import Unwind
 from lowtide.targets.aarch64.immediates import is_access_offset
 from lowtide.targets.aarch64.instructions import INSTRUCTIONS
@@ -23,6 +24,7 @@ from lowtide.targets.aarch64.registers import (
     LR,
     MEMORY_SCRATCH,
     SP,
+    ZR,
     V,
 )
 from lowtide.targets.risc.frame import RiscFrame
@@ -58,6 +60,13 @@ class AArch64Frame(RiscFrame):
         if item is self.machine.incoming:
             return (FP, self._saved_size) if self._has_record else (SP, self._saved_size + self._locals_size)
         return (FP, item.offset) if SP in self.defined else (SP, self._outgoing + item.offset)
+
+    def dwarf_register(self, register: int, type_: Type) -> int | None:
+        return DWARF_SP if register == SP else None if register == ZR else register
+
+    def from_top(self, item: FrameObject) -> int | None:
+        base, offset = self.locate(item)
+        return offset - self._saved_size - (self._locals_size if base == SP else 0)
 
     def prologue(self) -> list[Instr]:
         code = [

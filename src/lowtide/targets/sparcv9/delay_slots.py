@@ -24,20 +24,26 @@ _FLAGS, _MEMORY = -1, -2  # these stand beside the registers in what an instruct
 _TARGET_REGISTERS: Final = {"CALL": 0, "CALL_indirect": 1, "RETURN": 0, "TAIL_CALL_indirect": 1}
 
 
-def fill_delay_slots(machine: MachineFunction, has_locals: bool, fuel: Fuel) -> None:
+def fill_delay_slots(machine: MachineFunction, has_locals: bool, fuel: Fuel) -> frozenset[int]:
+    """Fill every slot. Gives the registers that one now writes on a path where they are dead."""
     blocks = machine.blocks
     for block in blocks:
         block.instrs = _fill_from_before(block.instrs, fuel)
     skipping = []
+    written_early: set[int] = set()
     for block, following in zip(blocks, [*blocks[1:], None], strict=True):
         if block.instrs[-1].form.is_branch:
-            taken = int(is_inverted(block, following))
+            branch, taken = block.instrs[-1], int(is_inverted(block, following))
+            was_empty = branch.delayed is None
             if _fill_branch(block, taken, fuel):
                 skipping.append((block.succs, taken))
+            elif was_empty and branch.delayed is not None and not branch.immediate & ANNULS:
+                written_early.update(branch.delayed.defs)
     _skip_first_instructions(machine, skipping)
     for block in machine.blocks:
         if block.instrs[-1].form.leaves and block.instrs[-1].delayed is None:
             _fill_exit(block.instrs, has_locals, fuel)
+    return frozenset(written_early)
 
 
 def _traits(instr: Instr) -> int:

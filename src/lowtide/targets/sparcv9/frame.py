@@ -8,10 +8,11 @@ runs in the window of the C function that entered it, and uses the offset table 
 from typing import Final
 
 from lowtide.codegen.frame import unwind
-from lowtide.codegen.machine import Address, FrameObject, Instr, MachineFunction, based
+from lowtide.codegen.machine import Address, FrameObject, Instr, MachineBlock, MachineFunction, based
 from lowtide.ir.arithmetic import fits_signed
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.layout import align_up
+from lowtide.ir.types import F32, F64, Type
 from lowtide.objects.model import Unwind
 from lowtide.targets.risc.frame import RiscFrame
 from lowtide.targets.sparcv9 import registers as r
@@ -45,7 +46,9 @@ class SparcFrame(RiscFrame):
             or (machine.pops_arguments and machine.stack_arguments_size > 0)
             or "frame-pointer" in machine.function.attributes
         )
-        self._has_window = self.uses_spill_area or needs_window or not _move_to_the_outs(instrs, fuel)
+        self._outs = None if self.uses_spill_area or needs_window else _move_to_the_outs(instrs, fuel)
+        self._has_window = self._outs is None
+        self._written_early: frozenset[int] = frozenset()  # in a delay slot, on a path that did not ask for it
 
     def locals_grow_downwards(self) -> bool:
         return not self.uses_spill_area
@@ -58,6 +61,18 @@ class SparcFrame(RiscFrame):
         if item is self.machine.incoming:
             return FP if self._has_window else SP, _ARGUMENTS
         return FP, BIAS + item.offset
+
+    def dwarf_register(self, register: int, type_: Type) -> int | None:
+        if register >= r.FIRST_FLOAT:  # see Note [Float registers]
+            return {F32: register + 1, F64: register}.get(type_)
+        if self._outs is None or not OUTS[0] <= register <= INS[-1] or register == SP:
+            return register
+        return self._outs.get(register)
+
+    def unreliable_registers(self, block: MachineBlock) -> frozenset[int]:
+        """Those that are written in a delay slot, and so sooner or later than the allocator had it."""
+        moved = self._written_early.union(*[instr.delayed.defs for instr in block.instrs if instr.delayed is not None])
+        return moved if self._outs is None else moved.union([old for old, new in self._outs.items() if new in moved])
 
     def prologue(self) -> list[Instr]:
         if not self._has_window:
@@ -101,7 +116,7 @@ class SparcFrame(RiscFrame):
         return super().finish(instrs)
 
     def after_layout(self) -> None:
-        fill_delay_slots(self.machine, self.locals_size > 0 or SP in self.defined, self.fuel)
+        self._written_early = fill_delay_slots(self.machine, self.locals_size > 0 or SP in self.defined, self.fuel)
 
     def move(self, to: int, source: int, size: int) -> list[Instr]:
         if to < r.FIRST_FLOAT:
@@ -135,15 +150,15 @@ class SparcFrame(RiscFrame):
         return self.materialise(high) + self.materialise(low)
 
 
-def _move_to_the_outs(instrs: list[Instr], fuel: Fuel) -> bool:
-    """Rename a function's registers to do without a window, if they fit."""
+def _move_to_the_outs(instrs: list[Instr], fuel: Fuel) -> dict[int, int] | None:
+    """Rename a function's registers to do without a window, if they fit. Gives their new names."""
     used = {name for instr in instrs for name in (*instr.defs, *instr.uses) if OUTS[0] <= name <= INS[-1]}
     if len(used) > 6 or used & {SP, FP, r.RETURN_ADDRESS} or not fuel.spend():
-        return False
+        return None
     names = {name: name - r.WINDOW_SHIFT for name in used if name in INS}
     free = [name for name in OUTS[:6] if name not in names.values()]
     names |= zip(sorted(used - names.keys()), free, strict=False)
     for instr in instrs:
         instr.defs = [names.get(name, name) for name in instr.defs]
         instr.uses = [names.get(name, name) for name in instr.uses]
-    return True
+    return names

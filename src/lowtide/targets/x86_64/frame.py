@@ -19,6 +19,7 @@ from lowtide.codegen.stg_convention import PRESERVING_NOTHING
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.layout import align_up
 from lowtide.ir.requests import REALIGN_STACK
+from lowtide.ir.types import F80, Type
 from lowtide.objects.model import Unwind
 from lowtide.support.errors import InputError
 from lowtide.targets.x86_64 import peepholes
@@ -120,6 +121,14 @@ class X86Frame(Frame):
             if block.instrs[-1].form.leaves and block.succs:
                 block.instrs.insert(-1, _make("SUB_i", [RSP], [RSP], 8))
                 block.succs[0].instrs.insert(0, _make("ADD_i", [RSP], [RSP], 8))
+
+    def dwarf_register(self, register: int, type_: Type) -> int | None:
+        is_readable = register < K[0] and type_.bits <= 128 and type_ is not F80
+        return DWARF_NUMBERS[register] if is_readable else None
+
+    def from_top(self, item: FrameObject) -> int | None:
+        base, offset = self.locate(item)
+        return offset - 16 if base == RBP else offset - self._depth if self._alignment == 16 else None
 
     def prologue(self) -> list[Instr]:
         code = []

@@ -20,7 +20,7 @@ MEMORY_SCRATCH: Final = XMM[14]
 
 BASE_POINTER: Final = R15  # addresses the locals of a function that both realigns its stack and moves it
 
-DWARF_NUMBERS: Final = (0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15)
+DWARF_NUMBERS: Final = (0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15, *range(17, 33), *range(67, 83))
 
 _NAMES: Final = {
     size: (*first.split(), *(f"r{number}{suffix}" for number in range(8, 16)))
