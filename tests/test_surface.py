@@ -12,7 +12,8 @@ from lowtide import Array, Pointer, cmm, i64, stg
 from tests.toolchain import ROOT
 
 # Only Lowtide makes the instances of the other classes.
-CONSTRUCTED = "Session Module Packed Struct Union Signature cmm.Module cmm.Record stg.Module stg.Var".split()
+CONSTRUCTED = "Session Module Packed Struct Union Signature".split()
+CONSTRUCTED += "cmm.Module cmm.Record cmm.Immediate stg.Module stg.Var".split()
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +52,9 @@ def samples() -> dict[str, list[object]]:
         "cmm.Builder": [c],
         "cmm.Record": [leaf],
         "cmm.Array": [cmm.Array[i64]],
+        "cmm.Immediate": [cmm.Immediate("Small", x=i64)],
+        "cmm.Tail": [cmm.Tail[i64]],
+        "cmm.Weak": [cmm.Weak[leaf]],
         "cmm.Held": [library.g()],
         "stg.Module": [terms],
         "stg.Data": [data],

@@ -6,18 +6,20 @@ from lowtide.support.exports import export_lazily
 
 if TYPE_CHECKING:
     from lowtide.builder.records.builder import Builder
+    from lowtide.builder.records.immediates import Immediate
     from lowtide.builder.records.module import Module
-    from lowtide.builder.records.types import Array, Object, Record, String
+    from lowtide.builder.records.types import Array, Failure, Object, Record, String, Tail, Weak
     from lowtide.jit.records.held import Held
 
-__all__ = ["Module", "Builder", "Record", "Array", "String", "Object", "Held"]
+__all__ = ["Module", "Builder", "Record", "Immediate", "Array", "Tail", "Weak", "String", "Object", "Failure", "Held"]
 
 export_lazily(
     globals(),
     {
         "builder.records.module": "Module",
         "builder.records.builder": "Builder",
-        "builder.records.types": "Record Array String Object",
+        "builder.records.types": "Record Array Tail Weak String Object Failure",
+        "builder.records.immediates": "Immediate",
         "jit.records.held": "Held",
     },
 )

@@ -207,7 +207,7 @@ def test_failures_and_refusals_are_errors(load) -> None:
         (lambda: library.recurse(10**6), RecursionError, "out of stack"),
         (lambda: library.careful(0, None), lowtide.Error, "in 'risky': the field 'real' of None"),
         (lambda: library.total(None), lowtide.Error, "the length of None"),
-        (lambda: library.value(node), lowtide.Error, "this record is no Leaf"),
+        (lambda: library.value(node), lowtide.Error, "this object is no Leaf"),
         (lambda: library.risky(-7, 0, None), lowtide.Thrown, "threw -1,"),
         (lambda: library.total(node), TypeError, r"must be Array\[f64\], not Node"),
         (lambda: library.total(["a"]), TypeError, "must be a real number"),

@@ -31,6 +31,8 @@ NUMBERS = {
     "PAP": Kind.PARTIAL_APPLICATION,
     "MUT_ARR_PTRS_DIRTY": Kind.DIRTY_ARRAY,
     "SMALL_MUT_ARR_PTRS_DIRTY": Kind.DIRTY_SMALL_ARRAY,
+    "TAIL_OF_POINTERS": Kind.TAIL_OF_POINTERS,
+    "TAIL_OF_BYTES": Kind.TAIL_OF_BYTES,
     "RET_SMALL": Kind.SMALL_FRAME,
     "RET_BIG": Kind.LARGE_FRAME,
     **Status.__members__,
@@ -62,7 +64,8 @@ def test_numbers_agree() -> None:
 def test_the_fields_of_the_register_table_agree() -> None:
     loads = in_the_runtime([f"{name}(BaseReg)" for name in FIELDS])
     assert dict(zip(FIELDS, (split_offset(load.address)[1] for load in loads), strict=True)) == FIELDS
-    [handles] = in_the_runtime(["handles(0)"])
+    handles, start, size = in_the_runtime(["handles(0)", "young_start(0)", "young_size(0)"])
+    assert (start.address.value, size.address.value) == (registers.YOUNG_START_OFFSET, registers.YOUNG_SIZE_OFFSET)
     assert handles.value == registers.HANDLES_OFFSET
 
 

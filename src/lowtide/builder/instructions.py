@@ -39,8 +39,8 @@ class Address(Operand):
 
     __slots__ = ("name",)
 
-    def __init__(self, name: str) -> None:
-        super().__init__(ir.PTR)
+    def __init__(self, name: str, type_: ir.Type = ir.PTR) -> None:
+        super().__init__(type_)
         self.name: Final = name
 
 

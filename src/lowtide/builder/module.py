@@ -114,7 +114,7 @@ class Module(BaseModule[Builder, Unit]):
         return Reference(Value(self._unit, types.pointer_to(type_, not constant), Address(name)))
 
     def _check_types(self, *used: Type | None) -> None:
-        if any(isinstance(type_, values.Managed) for type_ in used):
+        if any(type_ is not None and type_._is_collected for type_ in used):
             raise mistake(types.NEEDS_COLLECTOR)
 
     def _check_stands_alone(self) -> None:

@@ -420,6 +420,9 @@ class Statements(FloatOperations, IntegerOperations, VectorOperations, AtomicOpe
     @statement
     def switch(self, subject: object, /) -> Iterator[None]:
         """Choose among the `case` statements within it, and perhaps a `default`. No case falls through."""
+        yield from self._switch(subject)
+
+    def _switch(self, subject: object) -> Iterator[None]:
         type_, body = values.type_of(subject), self._body
         if not isinstance(type_, Integer):
             raise mistake(f"`switch` takes an integer, not {type_}")
@@ -437,9 +440,12 @@ class Statements(FloatOperations, IntegerOperations, VectorOperations, AtomicOpe
 
     @statement
     def case(self, value: int, /, *others: int) -> Iterator[None]:
+        yield from self._integer_case(value, *others)
+
+    def _integer_case(self, *given: int) -> Iterator[None]:
         switch = self._between_cases()
         keys: list[int | None] = []
-        for each in (value, *others):
+        for each in given:
             operand = values.operand_of(self._unit, each, switch.type, "a case", is_static=True)
             assert isinstance(operand, Constant)
             keys.append(signed(operand.bits, operand.type.bits) if types.is_signed(switch.type) else operand.bits)

@@ -171,8 +171,11 @@ class Compound(Type):
     def _has_field(self, name: str) -> bool:
         return name in self._fields
 
+    def _check_field(self, name: str, type_: Type) -> Type:
+        return check_stored(type_, f"the field '{name}'")
+
     def _lay_out(self, fields: Mapping[str, Type]) -> None:
-        types = [check_stored(type_, f"the field '{name}'") for name, type_ in fields.items()]
+        types = [self._check_field(name, type_) for name, type_ in fields.items()]
         end = 0
         for name, type_ in zip(fields, types, strict=True):
             offset = align_up(end, type_.alignment)
@@ -217,6 +220,10 @@ class Tuple(Struct):
         super().__init__(f"tuple[{', '.join(map(repr, items))}]", **{str(n): item for n, item in enumerate(items)})
         self.items = tuple(items)
         self._key = "tuple", self.items
+        self._is_collected = any(item._is_collected for item in items)
+
+    def _check_field(self, name: str, type_: Type) -> Type:
+        return type_ if type_._is_collected else super()._check_field(name, type_)
 
 
 class Union(Struct):

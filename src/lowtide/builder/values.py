@@ -287,7 +287,7 @@ def compute(unit: Unit, opcode: Opcode, type_: Type, *operands: Operand) -> Valu
 
 
 def new_variable(unit: Unit, type_: Type) -> Reference:
-    if isinstance(type_, Managed):
+    if type_._is_collected:
         raise mistake(types.NEEDS_COLLECTOR)
     return Reference(Value(unit, Pointer(type_), unit.body.slot(type_), unit.body.block))
 

@@ -169,6 +169,9 @@ class Heap:
         self._catch_up()
         return Handle(self, _call_runtime("hold", self._state, pointer) or self._raise_out_of_heap())
 
+    def hold_statics(self, table: int) -> None:
+        _call_runtime("hold_statics", self._state, table)
+
     def held(self, number: int) -> int:
         return _call_runtime("held", self._state, number)
 

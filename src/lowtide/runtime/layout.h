@@ -37,6 +37,15 @@
 #define HEADER_SIZE(kind) WDS(1 + ((kind) >= THUNK))
 #define PLAIN_SIZE(info) (HEADER_SIZE(KIND(info)) + WDS(POINTERS(info) + OTHER_WORDS(info)))
 
+/* Two kinds are Lowtide's own: a header, a length, POINTERS, OTHER_WORDS, and then so many pointers or bytes. */
+#define TAIL_OF_POINTERS 80
+#define TAIL_OF_BYTES 81
+#define HAS_TAIL(kind) ((kind) - TAIL_OF_POINTERS < 2)
+#define TAIL_START(info) WDS(2 + POINTERS(info) + OTHER_WORDS(info))
+
+/* A pointer's place may also hold null, or an immediate, which is negative. See Note [Immediates]. */
+#define IS_ADDRESS(word) %gt(word, 0)
+
 #define FUNCTION_TAG(info) (ARITY(info) * (ARITY(info) <= TAG_MASK))
 
 /* An object that has been copied has the copy's address, plus one, in place of its info pointer. */
@@ -75,3 +84,4 @@
 #define LARGE_LINK_SLOT(object) ((object) - WDS(2))
 #define LARGE_SIZE(object) W_[(object) - WDS(3)]
 #define LARGE_BLOCK(object) W_[(object) - WDS(4)]
+#define IS_STATIC_ARRAY(object) (LARGE_SIZE(object) == 0)

@@ -133,4 +133,17 @@
 #define retired_count(rt) W_[STATE(rt, 85)]
 #define nursery_budget(rt) W_[STATE(rt, 86)] /* see Note [The nursery's budget] */
 #define least_budget(rt) W_[STATE(rt, 87)]
-#define STATE_SIZE STATE(STATE_BEFORE, 88)
+
+/* The tables of weak.cmm, which are also vectors. */
+#define WEAK_TABLE_COUNT 7
+#define WEAK_TABLE(rt, n) (STATE(rt, 88) + (n) * VECTOR_SIZE)
+#define young_weaks(rt) WEAK_TABLE(rt, 0)
+#define old_weaks(rt) WEAK_TABLE(rt, 1)
+#define young_finalisers(rt) WEAK_TABLE(rt, 2)
+#define old_finalisers(rt) WEAK_TABLE(rt, 3)
+#define due_finalisers(rt) WEAK_TABLE(rt, 4)
+#define young_hashes(rt) WEAK_TABLE(rt, 5)
+#define old_hashes(rt) WEAK_TABLE(rt, 6)
+#define hashes_made(rt) W_[STATE(rt, 109)]
+
+#define STATE_SIZE STATE(STATE_BEFORE, 110)

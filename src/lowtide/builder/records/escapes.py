@@ -3,11 +3,10 @@
 A language that boxes its numbers makes many. Linear in the instructions.
 """
 
-from lowtide.builder.instructions import Address, Instruction, Operand
-from lowtide.builder.records.opcodes import CHECK_NOT_NONE, CHECK_RECORD, LOAD_MEMBER, NEW
+from lowtide.builder.instructions import Constant, Instruction, Operand
+from lowtide.builder.records.opcodes import CHECK_NOT_NONE, CHECK_TYPE, LOAD_MEMBER, NEW
+from lowtide.builder.records.unit import Fields
 from lowtide.builder.unit import Body
-
-Fields = dict[int, Operand]  # by their offsets
 
 
 def unescaped_records(body: Body) -> dict[Operand, Fields]:
@@ -27,11 +26,10 @@ def unescaped_records(body: Body) -> dict[Operand, Fields]:
 def _only_reads(instruction: Instruction, fields: Fields) -> bool:
     """Whether an instruction reads one of its record's fields, or is a check of it that is sure to pass."""
     if instruction.opcode is LOAD_MEMBER:
-        field = fields.get(instruction.immediate(1))
-        return field is not None and field.type is instruction.type
-    if instruction.opcode is CHECK_RECORD:
-        record, _, wanted = instruction.operands
+        field, index = fields.get(instruction.immediate(1)), instruction.operands[2]
+        return field is not None and field.type is instruction.type and isinstance(index, Constant) and not index.bits
+    if instruction.opcode is CHECK_TYPE:
+        record, wanted = instruction.operands[:2]
         assert isinstance(record, Instruction)
-        given = record.operands[0]
-        return isinstance(given, Address) and isinstance(wanted, Address) and given.name == wanted.name
+        return record.operands[0] is wanted
     return instruction.opcode is CHECK_NOT_NONE

@@ -10,7 +10,7 @@ from typing import Final
 
 from lowtide.builder import opcodes as op
 from lowtide.builder.instructions import Call, Instruction, Operand
-from lowtide.builder.records.opcodes import CALL_RUNTIME, NEW
+from lowtide.builder.records.opcodes import CALL_RUNTIME, GUARD, NEW
 from lowtide.builder.unit import BasicBlock, Body
 
 _MOST_RESERVED: Final = 256  # bytes; well under the smallest nursery
@@ -34,6 +34,8 @@ def place_heap_checks(body: Body, unallocated: Container[Operand]) -> tuple[int,
                     checks[instruction] = left
         for successor in block.successors or ():
             reserved[successor] = min(left, reserved.get(successor, left))
+            if block.instructions[-1].opcode is GUARD:
+                left = 0  # on the way to the pad, a failure is made
     return at_entry, checks
 
 

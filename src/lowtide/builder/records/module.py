@@ -12,9 +12,11 @@ from lowtide.builder.fingerprint import fingerprint
 from lowtide.builder.instructions import Address, Constant, Operand
 from lowtide.builder.mistakes import mistake, user_site
 from lowtide.builder.recipes import Recipe
-from lowtide.builder.records.builder import Builder, CollectedBody
+from lowtide.builder.records.builder import Builder, CollectedBody, check_results
 from lowtide.builder.records.lowering import lower
-from lowtide.builder.records.types import Array, Collected, Root, check_member
+from lowtide.builder.records.places import Root
+from lowtide.builder.records.procedures import static_value
+from lowtide.builder.records.types import Array, Collected, check_member
 from lowtide.builder.records.unit import CollectedUnit
 from lowtide.builder.types import Pointer, Signature, Type, ptr
 from lowtide.builder.unit import GlobalVariable
@@ -41,8 +43,10 @@ class Module(BaseModule[Builder, CollectedUnit]):
             raise mistake(f"{name!r} cannot be a symbol's name here, since such names are the runtime's")
 
     def _check_types(self, *used: Type | None) -> None:
-        for type_ in filter(None, used):
-            check_member(type_, "a parameter or a result")
+        result, *parameters = used
+        check_results(Signature(result))
+        for type_ in parameters:
+            check_member(type_, "a parameter")
 
     def _declare(self, name: str, signature: Signature, export: bool = True) -> FunctionValue:
         if name == "main" and signature.parameters:
@@ -76,6 +80,8 @@ class Module(BaseModule[Builder, CollectedUnit]):
     def foreign(self, name: str, result: Type | None, parameters: Sequence[Type] = (), /) -> Value:
         """Declare a C function. For an array of scalars it gets the elements' address, which it must not keep."""
         signature = Signature(result, parameters)
+        if signature.result is not None:
+            check_member(signature.result, "the result of a C function")
         if signature.variadic:
             raise mistake("a module with a collector cannot have a variadic function")
         for type_ in [*(x.element if isinstance(x, Array) else x for x in signature.parameters), result]:
@@ -98,6 +104,12 @@ class Module(BaseModule[Builder, CollectedUnit]):
             return Root(self._unit, type_, Address(name))
         self._variables[name], self._is_exported[name] = type_, export
         return Reference(Value(self._unit, Pointer(type_), Address(name)))
+
+    def static(self, value: object, type_: Type, /) -> Value:
+        """Make one object in the module's data from a Python constant, which may hold functions and static objects."""
+        if not isinstance(check_member(type_, "a static object's type"), Collected):
+            raise mistake(f"`static` makes a record, an array or an immediate, not {type_}")
+        return Value(self._unit, type_, values.operand_of(self._unit, value, type_, "a static object", is_static=True))
 
     def text(self) -> Listing:
         """Print the module as Cmm's text, which `lowtide run` and `lowtide build` take."""
@@ -129,4 +141,9 @@ class Module(BaseModule[Builder, CollectedUnit]):
 
 
 def _fingerprint(unit: CollectedUnit) -> str:
-    return repr([fingerprint(unit), *unit.records.values()])
+    types = [(each.name, each.shown_name, each.number, each.shape) for each in unit.descriptors.values()]
+    statics = [
+        (each.descriptor.name, each.text, {at: static_value(field) for at, field in each.fields.items()})
+        for each in unit.statics
+    ]
+    return repr([fingerprint(unit), types, statics])

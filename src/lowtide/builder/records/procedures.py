@@ -9,13 +9,15 @@ from typing import Final
 
 from lowtide.builder import opcodes as op
 from lowtide.builder.arithmetic import float_constant
+from lowtide.builder.failed_checks import OTHER
 from lowtide.builder.instructions import Address, Call, Constant, Instruction, Opcode, Operand, Slot
 from lowtide.builder.records import opcodes as heap
 from lowtide.builder.records.escapes import unescaped_records
 from lowtide.builder.records.heap_checks import place_heap_checks
 from lowtide.builder.records.stubs import Stubs
-from lowtide.builder.records.types import ELEMENTS_START, LENGTH_OFFSET, Array
-from lowtide.builder.records.unit import CMM_TYPES
+from lowtide.builder.records.type_tests import KnownTypes, branch_on_type, type_number
+from lowtide.builder.records.types import Array
+from lowtide.builder.records.unit import CMM_TYPES, ELEMENTS_START, LENGTH_OFFSET, Descriptor
 from lowtide.builder.types import f32, f64, is_signed
 from lowtide.builder.unit import BasicBlock, Body
 from lowtide.frontends.cmm import expressions as e
@@ -28,13 +30,15 @@ from lowtide.frontends.cmm.registers import (
     HANDLES_OFFSET,
     HP,
     INTERRUPTION_OFFSET,
+    YOUNG_SIZE_OFFSET,
+    YOUNG_START_OFFSET,
     argument_registers,
 )
 from lowtide.ir import types as ir
 
-_CATCH_FRAME: Final = (e.Address("stg_catch_frame_info"), e.Address("lowtide_catch_thrown_closure", 2))
+STATIC_TABLE: Final = "$statics"  # see Note [Static objects]
+_CATCH_FRAME: Final = (e.Address("stg_catch_frame_info"), e.Address("lowtide_catch_any_closure", 2))
 _CHOOSES_FIRST_IF: Final = {op.SMIN: "lt", op.SMAX: "gt", op.UMIN: "ltu", op.UMAX: "gtu"}
-_NOT_NONE: Final = ""  # as a fact about an object; any other fact is the info table that it has unless it is None
 
 
 def static_value(operand: Operand) -> e.Literal | e.Address:
@@ -49,25 +53,39 @@ def is_supported(opcode: Opcode) -> bool:
     return bool(opcode.cmm or opcode.maths) or opcode in _METHODS
 
 
-def lower_body(body: Body, stubs: Stubs) -> p.Procedure:
-    return _BodyLowering(body, stubs).run()
+def lower_body(body: Body, stubs: Stubs, has_static_table: bool) -> p.Procedure:
+    return _BodyLowering(body, stubs, has_static_table).run()
+
+
+def _descriptor(instruction: Instruction, position: int) -> Descriptor:
+    descriptor = instruction.operands[position]
+    assert isinstance(descriptor, Descriptor)
+    return descriptor
+
+
+def _is_young(pointer: Expression) -> Expression:
+    start, size = (Load(WORD, offset(BASE, at)) for at in (YOUNG_START_OFFSET, YOUNG_SIZE_OFFSET))
+    return compare("ltu", operate("sub", pointer, start), size)
 
 
 class _BodyLowering:
-    def __init__(self, body: Body, stubs: Stubs) -> None:
+    def __init__(self, body: Body, stubs: Stubs, has_static_table: bool) -> None:
         self._body = body
         self._stubs = stubs
+        self._has_static_table = has_static_table
         self._procedure = p.Procedure(body.name, has_early_loads=False)
         self._b = Builder(self._procedure)
         self._blocks = {block: p.Block() for block in body.blocks}
         self._block = body.entry  # the one in hand
         self._values: dict[Operand, Expression] = {}  # none changes once it has been computed
         self._variables: dict[Slot, Local] = {}
-        self._facts: dict[tuple[Operand, str], BasicBlock] = {}  # each holds in the blocks that one dominates
+        self._known = KnownTypes(body)
+        self._tuples: dict[Operand, list[Local]] = {}  # the results of each call that has several
+        self._pads: dict[BasicBlock, p.Block] = {}  # where the checks of a block in a `try_` fail to
         self._lengths: dict[Operand, tuple[BasicBlock, Expression]] = {}
         self._jumps: dict[tuple[str, int], tuple[list[Local], p.Block]] = {}
         self._exits: dict[tuple[str, ...], p.Block] = {}
-        self._thrown = self._procedure.new_local(WORD, "thrown")
+        self._thrown = self._procedure.new_local(e.POINTER, "thrown")
         self._unallocated = unescaped_records(body)
         self._reserved_at_entry, self._heap_checks = place_heap_checks(body, self._unallocated)
 
@@ -106,7 +124,13 @@ class _BodyLowering:
         return local
 
     def _results(self, instruction: Instruction) -> list[Local]:
+        if isinstance(instruction.type, ir.StructType):
+            self._tuples[instruction] = [self._procedure.new_local(CMM_TYPES[x]) for x in instruction.type.fields]
+            return self._tuples[instruction]
         return [] if instruction.type is ir.VOID else [self._new_local(instruction)]
+
+    def _extract(self, instruction: Instruction) -> None:
+        self._values[instruction] = self._tuples[instruction.operands[0]][instruction.immediate(1)]
 
     def _define(self, instruction: Instruction, value: Expression) -> Local:
         local = self._new_local(instruction)
@@ -131,11 +155,8 @@ class _BodyLowering:
         return list(map(self._value, instruction.operands))
 
     def _test(self, condition: Operand, if_true: p.Block, if_false: p.Block, probability: float | None = None) -> None:
-        if isinstance(condition, Instruction) and condition.opcode is heap.IS_RECORD:
-            pointer, info = self._operands(condition)
-            if not self._knows(condition.operands[0], _NOT_NONE):
-                self._b.leave_if(compare("eq", pointer, 0), if_false)
-            self._b.branch(compare("eq", Load(WORD, pointer, Region.FIELDS), info), if_true, if_false)
+        if isinstance(condition, Instruction) and condition.opcode is heap.HAS_TYPE:
+            self._test_type(condition.operands[0], _descriptor(condition, 1), if_true, if_false, probability)
         else:
             self._b.branch(self._values.get(condition) or static_value(condition), if_true, if_false, probability)
 
@@ -206,7 +227,8 @@ class _BodyLowering:
 
     def _new(self, instruction: Instruction) -> None:
         b = self._b
-        self._learn_record(instruction, instruction.operands[0], self._block)
+        descriptor = _descriptor(instruction, 0)
+        self._known.learn(instruction, descriptor, self._block)
         if instruction in self._unallocated:
             return
         if instruction in self._heap_checks:
@@ -218,7 +240,15 @@ class _BodyLowering:
         b.assign(HP, offset(HP, size))
         b.store(record, info, Region.FIELDS)
         for start, value in zip(fields[::2], fields[1::2], strict=True):
-            b.store(offset(record, start), value, Region.ELEMENTS)
+            is_length = descriptor.has_tail and start == literal(LENGTH_OFFSET)
+            b.store(offset(record, start), value, Region.FIELDS if is_length else Region.ELEMENTS)
+
+    def _to_immediate(self, instruction: Instruction) -> None:
+        self._known.learn(instruction, _descriptor(instruction, 0), self._block)
+        self._define(instruction, self._value(instruction.operands[1]))
+
+    def _to_word(self, instruction: Instruction) -> None:
+        self._define(instruction, self._value(instruction.operands[0]))
 
     def _load_member(self, instruction: Instruction) -> None:
         if (fields := self._unallocated.get(instruction.operands[0])) is not None:
@@ -230,10 +260,22 @@ class _BodyLowering:
     def _store_member(self, instruction: Instruction) -> None:
         whole, start, index, value = self._operands(instruction)
         address = e.index(offset(whole, start), index, value.type.size)
-        if instruction.operands[-1].type is heap.OBJECT:
-            self._b.call_c(e.Address("lowtide_write"), [BASE, address, value])
-        else:
-            self._b.store(address, value, Region.ELEMENTS)
+        stored = instruction.operands[-1]
+        if stored.type is heap.OBJECT and not isinstance(stored, (Constant, Address)):
+            if not (isinstance(stored, Instruction) and stored.opcode is heap.TO_IMMEDIATE):
+                self._write_barrier(whole, address, value)
+        self._b.store(address, value, Region.ELEMENTS)
+
+    def _write_barrier(self, whole: Expression, address: Expression, value: Expression) -> None:
+        """Tell the collector if an old object is about to point at a young one. See Note [Static objects]."""
+        b, done = self._b, p.Block()
+        b.leave_if(_is_young(whole), done)
+        if self._has_static_table:
+            with b.when(compare("eq", Load(WORD, e.Address(STATIC_TABLE, -e.WORD_SIZE)), 0), RARELY):
+                b.call_c(e.Address("lowtide_hold_statics"), [BASE, e.Address(STATIC_TABLE)])
+        with b.when(_is_young(value), 0.1):
+            b.call_c(e.Address("lowtide_write"), [BASE, address, value])
+        b.enter(done)
 
     def _length(self, instruction: Instruction) -> None:
         array, shift = instruction.operands[0], instruction.immediate(1)
@@ -248,15 +290,36 @@ class _BodyLowering:
         handles = Load(WORD, offset(BASE, HANDLES_OFFSET))
         self._define(instruction, Load(e.POINTER, e.index(handles, Load(WORD, root))))
 
+    # Types.
+
+    def _test_type(
+        self, subject: Operand, descriptor: Descriptor, if_so: p.Block, if_not: p.Block, probability: float | None
+    ) -> None:
+        b, number = self._b, self._known.number_unless_none(subject, self._block)
+        if number is None:
+            branch_on_type(b, self._value(subject), descriptor, if_so, if_not, probability)
+        elif number != descriptor.number:
+            b.end(p.Goto(if_not))
+        elif self._known.is_not_none(subject, self._block):
+            b.end(p.Goto(if_so))
+        else:
+            b.branch(compare("ne", self._value(subject), 0), if_so, if_not, probability)
+
+    def _type_number(self, instruction: Instruction) -> None:
+        self._values[instruction] = type_number(self._b, self._value(instruction.operands[0]))
+
+    def _assume_type(self, instruction: Instruction) -> None:
+        self._known.learn(instruction.operands[0], _descriptor(instruction, 1), self._block)
+
     # Checks.
 
-    def _knows(self, pointer: Operand, fact: str) -> bool:
-        since = self._facts.get((pointer, fact))
-        return since is not None and self._body.dominates(since, self._block)
-
-    def _learn_record(self, pointer: Operand, info: Operand, since: BasicBlock) -> None:
-        assert isinstance(info, Address)
-        self._facts[pointer, _NOT_NONE] = self._facts[pointer, info.name] = since
+    def _failure(self, *report: Expression) -> p.Block:
+        """The block that a failed check goes to. It takes a message, or else a kind, a format and its numbers."""
+        if self._block not in self._pads:
+            return self._exit("lowtide_fail" if len(report) == 1 else "lowtide_fail_check", *report)
+        arguments = [literal(OTHER, e.HALF_WORD), *report] if len(report) == 1 else report
+        make = p.Jump(e.Address("lowtide_new_failure"), list(arguments))
+        return p.Block(end=p.Call(make, [self._thrown], self._pads[self._block]))
 
     def _exit(self, procedure: str, *arguments: Expression) -> p.Block:
         """A block that leaves for a procedure of the runtime's. A jump is much code, so all such blocks share one."""
@@ -271,29 +334,33 @@ class _BodyLowering:
 
     def _check(self, instruction: Instruction) -> None:
         condition, *report = instruction.operands
-        failed, passed = self._exit("lowtide_fail_check", *map(self._value, report)), p.Block()
+        failed, passed = self._failure(*map(self._value, report)), p.Block()
         self._test(condition, passed, failed, 1 - RARELY)
         self._b.block = passed
 
     def _check_not_none(self, instruction: Instruction) -> None:
-        if not self._knows(instruction.operands[0], _NOT_NONE):
-            pointer, message = self._operands(instruction)
-            self._b.leave_if(compare("eq", pointer, 0), self._exit("lowtide_fail", message), RARELY)
-            self._facts[instruction.operands[0], _NOT_NONE] = self._block
+        self._require_not_none(*instruction.operands)
 
-    def _check_record(self, instruction: Instruction) -> None:
-        subject, _, table = instruction.operands
-        assert isinstance(table, Address)
-        if self._knows(subject, table.name):
+    def _require_not_none(self, subject: Operand, message: Operand) -> None:
+        if not self._known.is_not_none(subject, self._block):
+            self._b.leave_if(compare("eq", self._value(subject), 0), self._failure(self._value(message)), RARELY)
+            self._known.learn_not_none(subject, self._block)
+
+    def _check_type(self, instruction: Instruction) -> None:
+        (subject, _, if_other, *if_none), descriptor = instruction.operands, _descriptor(instruction, 1)
+        if self._known.number_unless_none(subject, self._block) == descriptor.number:
+            for message in if_none:
+                self._require_not_none(subject, message)
             return
-        pointer, message, info = self._operands(instruction)
-        is_other, failed = compare("ne", Load(WORD, pointer, Region.FIELDS), info), self._exit("lowtide_fail", message)
-        if self._knows(subject, _NOT_NONE):
-            self._b.leave_if(is_other, failed, RARELY)
-        else:
-            with self._b.when(compare("ne", pointer, 0)):
-                self._b.leave_if(is_other, failed, RARELY)
-        self._facts[subject, table.name] = self._block
+        passed, failed = p.Block(), self._failure(self._value(if_other))
+        if not self._known.is_not_none(subject, self._block):
+            is_none = compare("eq", self._value(subject), 0)
+            failed = p.Block(end=p.Branch(is_none, self._failure(self._value(*if_none)) if if_none else passed, failed))
+        self._test_type(subject, descriptor, passed, failed, 1 - RARELY)
+        self._b.block = passed
+        self._known.learn_unless_none(subject, descriptor, self._block)
+        if if_none:
+            self._known.learn_not_none(subject, self._block)
 
     # Calls.
 
@@ -310,6 +377,10 @@ class _BodyLowering:
     def _call_runtime(self, instruction: Instruction) -> None:
         target, *arguments = self._operands(instruction)
         self._call_and_reserve(instruction, target, arguments)
+
+    def _call_collector(self, instruction: Instruction) -> None:
+        target, *arguments = self._operands(instruction)
+        self._call_c(instruction, target, [BASE, *arguments])
 
     def _call_and_reserve(self, instruction: Instruction, target: Expression, arguments: list[Expression]) -> None:
         call = self._b.call(self._results(instruction), target, arguments)
@@ -357,8 +428,14 @@ class _BodyLowering:
     def _branch(self, instruction: Instruction) -> None:
         [condition], [if_true, if_false] = instruction.operands, self._block.successors or []
         self._test(condition, self._blocks[if_true], self._blocks[if_false], op.probability(condition))
-        if isinstance(condition, Instruction) and condition.opcode is heap.IS_RECORD and len(if_true.predecessors) == 1:
-            self._learn_record(condition.operands[0], condition.operands[1], if_true)
+        if isinstance(condition, Instruction) and condition.opcode is heap.HAS_TYPE and len(if_true.predecessors) == 1:
+            self._known.learn(condition.operands[0], _descriptor(condition, 1), if_true)
+
+    def _guard(self, instruction: Instruction) -> None:
+        guarded, *pads = self._block.successors or []
+        if pads:
+            self._pads[guarded] = self._blocks[pads[0]]
+        self._jump(instruction)
 
     def _switch(self, instruction: Instruction) -> None:
         default, *targets = self._successors()
@@ -374,7 +451,7 @@ class _BodyLowering:
             self._b.assign(self._thrown, value)
             self._jump(instruction)
         else:
-            self._b.jump(e.Address("lowtide_throw"), [value])
+            self._b.jump(e.Address("lowtide_raise"), [value])
 
     def _caught(self, instruction: Instruction) -> None:
         self._define(instruction, self._thrown)
@@ -389,6 +466,7 @@ _METHODS: Final[dict[Opcode, Callable[[_BodyLowering, Instruction], None]]] = {
     **dict.fromkeys(op.HINTS, _BodyLowering._hint),
     op.FPTOUI: _BodyLowering._float_to_unsigned,
     op.SELECT: _BodyLowering._select,
+    op.EXTRACT: _BodyLowering._extract,
     op.LOAD: _BodyLowering._load,
     op.STORE: _BodyLowering._store,
     op.MOVE: _BodyLowering._move,
@@ -404,9 +482,16 @@ _METHODS: Final[dict[Opcode, Callable[[_BodyLowering, Instruction], None]]] = {
     heap.STORE_MEMBER: _BodyLowering._store_member,
     op.LENGTH: _BodyLowering._length,
     heap.LOAD_ROOT: _BodyLowering._load_root,
-    heap.IS_RECORD: _BodyLowering._nothing,  # until it is used
+    heap.LOAD_WEAK: _BodyLowering._load_member,
+    heap.TO_IMMEDIATE: _BodyLowering._to_immediate,
+    heap.TO_WORD: _BodyLowering._to_word,
+    heap.HAS_TYPE: _BodyLowering._nothing,  # until it is used
+    heap.TYPE_NUMBER: _BodyLowering._type_number,
+    heap.ASSUME_TYPE: _BodyLowering._assume_type,
     heap.CHECK_NOT_NONE: _BodyLowering._check_not_none,
-    heap.CHECK_RECORD: _BodyLowering._check_record,
+    heap.CHECK_TYPE: _BodyLowering._check_type,
+    heap.CALL_COLLECTOR: _BodyLowering._call_collector,
+    heap.GUARD: _BodyLowering._guard,
     heap.CALL_RUNTIME: _BodyLowering._call_runtime,
     heap.THROW: _BodyLowering._throw,
     heap.CAUGHT: _BodyLowering._caught,

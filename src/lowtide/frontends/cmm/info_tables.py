@@ -42,6 +42,8 @@ class Kind(IntEnum):
     LARGE_FRAME = 31
     DIRTY_ARRAY = 44
     DIRTY_SMALL_ARRAY = 60
+    TAIL_OF_POINTERS = 80  # these two are Lowtide's own
+    TAIL_OF_BYTES = 81
 
 
 _SMALL_SHAPES: Final = {(1, 0): 1, (0, 1): 2, (2, 0): 3, (1, 1): 4, (0, 2): 5}

@@ -3,9 +3,10 @@
 from functools import partial
 
 from lowtide.builder.records.module import Module
-from lowtide.builder.records.types import Array, Record
-from lowtide.builder.records.unit import CMM_TYPES
-from lowtide.builder.types import Signature
+from lowtide.builder.records.procedures import STATIC_TABLE
+from lowtide.builder.records.types import Collected, Elements, Failure, Object, Record, String, Tail, Thrown
+from lowtide.builder.records.unit import CMM_TYPES, Descriptor, results_of
+from lowtide.builder.types import Signature, Type
 from lowtide.codegen.target import Target
 from lowtide.driver.sources import Source
 from lowtide.frontends.cmm import program as p
@@ -23,7 +24,8 @@ class RecordExporter:
 
     def __init__(self) -> None:
         self._functions: dict[str, Signature] = {}
-        self._records: dict[Record, str] = {}
+        self._descriptors: dict[Collected, Descriptor] = {}
+        self._has_static_table = False
 
     def add(self, source: object, given: Source) -> Source:
         if not isinstance(source, Module):
@@ -32,15 +34,19 @@ class RecordExporter:
             raise InputError("`jit` takes only one module of `lowtide.cmm` at a time")
         unit = source._unit
         self._functions = {name: body.signature for name, body in unit.bodies.items() if body.exported}
-        types = [*unit.records, *(x for each in self._functions.values() for x in (each.result, *each.parameters))]
-        seen = set[object]()
+        types: list[Type] = [*unit.descriptors, String, Thrown, Failure]
+        types += [x for each in self._functions.values() for x in (*results_of(each), *each.parameters)]
+        seen = {Object}
         for type_ in types:
-            if isinstance(type_, Record) and type_ not in seen:
+            if isinstance(type_, Collected) and type_ not in seen:
                 seen.add(type_)
-                self._records[type_] = type_._info(unit).name
-                types += [field.type for field in type_._fields.values()]
-            types += [type_.element] if isinstance(type_, Array) else []
-        whole, infos = source._source(), list(self._records.values())
+                if not isinstance(type_, Tail):
+                    self._descriptors[type_] = type_._descriptor(unit)
+                types += type_.fields.values() if isinstance(type_, Record) else []
+                types += [type_.element] if isinstance(type_, Elements) else []
+        whole, infos = source._source(), [each.name for each in self._descriptors.values() if each.needs_table]
+        self._has_static_table = any(static.has_pointers for static in unit.statics)
+        infos += [STATIC_TABLE] if self._has_static_table else []
         signatures = {_entry_name(signature): signature for signature in self._functions.values()}
 
         def with_entries(target: Target) -> p.Module:
@@ -56,7 +62,9 @@ class RecordExporter:
         return symbol.startswith("$")
 
     def start(self, heap: Heap) -> Exports:
-        marshaller = Marshaller(heap, {record: heap.addresses[info] for record, info in self._records.items()})
+        marshaller = Marshaller(heap, self._descriptors)
+        if self._has_static_table:  # since Python may store a pointer in one
+            heap.hold_statics(heap.addresses[STATIC_TABLE])
         exports = Exports()
         for name, signature in self._functions.items():
             call = partial(marshaller.call, name, _entry_name(signature), signature)
@@ -66,21 +74,23 @@ class RecordExporter:
 
 def _entry_name(signature: Signature) -> str:
     """Functions whose arguments and results travel alike share an entry."""
-    types = [signature.result, *signature.parameters]
-    return "$entry." + ".".join("void" if type_ is None else CMM_TYPES[type_._lowered].name for type_ in types)
+    parameters, results = (
+        [CMM_TYPES[type_._lowered].name for type_ in side] for side in (signature.parameters, results_of(signature))
+    )
+    return ".".join(["$entry", *parameters, "to", *results])
 
 
 def _entry(signature: Signature) -> p.Procedure:
-    """Make the procedure that takes some code and its arguments from some words, and leaves the result in the first."""
+    """Make the procedure that takes some code and its arguments from some words, and leaves the results there."""
     procedure = p.Procedure(_entry_name(signature))
     b, words = Builder(procedure), procedure.new_local(WORD)
     procedure.parameters = [words]
     types = [CMM_TYPES[type_._lowered] for type_ in signature.parameters]
     arguments = [b.hold(Load(type_, index(words, at))) for at, type_ in enumerate(types, 1)]
-    results = [] if signature.result is None else [procedure.new_local(CMM_TYPES[signature.result._lowered])]
+    results = [procedure.new_local(CMM_TYPES[type_._lowered]) for type_ in results_of(signature)]
     b.check_stack()
     b.call(results, Load(WORD, words), arguments)
-    for result in results:
-        b.store(words, result)
+    for at, result in enumerate(results):
+        b.store(index(words, at), result)
     b.return_([])
     return procedure
