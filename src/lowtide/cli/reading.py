@@ -11,12 +11,9 @@ from lowtide.cli import system
 from lowtide.support.errors import InputError
 from lowtide.support.files import trying_to
 from lowtide.support.inputs import Input, is_bitcode, read_bytes
-from lowtide.targets import NAMES
 
 _SUFFIXES: Final = [*(f"-{version}" for version in range(22, 13, -1)), ""]
-# Clang replaces a module's triple with its own, so it is given each in turn, and must find that the two are equal.
-_TRIPLES: Final = [f"{name}-{vendor}-linux-gnu" for name in NAMES for vendor in ("unknown", "pc")]
-_PRINT: Final = "-Werror=override-module -x ir -S -emit-llvm -Xclang -disable-llvm-passes -o - -".split()
+_PRINT: Final = "-w -x ir -S -emit-llvm -Xclang -disable-llvm-passes -o - -".split()
 
 
 def read_input(path: str) -> Input:
@@ -32,23 +29,25 @@ def _text_of_bitcode(name: str, bitcode: bytes) -> bytes:
     from subprocess import PIPE, Popen
 
     complaint = ""
-    for command in _commands():
+    for command in _commands(bitcode):
         with trying_to(f"run {command[0]}"):
             with system.running(command, Popen.terminate, stdin=PIPE, stdout=PIPE, stderr=PIPE) as tool:
                 text, said = tool.communicate(bitcode)
         if not tool.returncode:
             return text
-        if b"override-module" not in said:
-            complaint = complaint or os.fsdecode(said).strip().partition("\n")[0]
+        complaint = complaint or os.fsdecode(said).strip().partition("\n")[0]
     advice = "install the llvm-dis of the release that wrote it, or a later one (apt install llvm)"
     raise InputError(f"{name} is LLVM bitcode, which no program here can read: {advice}\n{complaint}".strip())
 
 
-def _commands() -> Iterator[list[str]]:
+def _commands(bitcode: bytes) -> Iterator[list[str]]:
+    from lowtide.frontends.llvm.bitstream import triple_of
+
     names = [f"{tool}{suffix}" for suffix in _SUFFIXES for tool in ("llvm-dis", "clang")]
     for name in filter(None, [*names, os.environ.get("LOWTIDE_CLANG")]):
         path = system.find_program(name)
         if path and name.startswith("llvm-dis"):
             yield [path, "-o", "-"]
-        elif path:
-            yield from ([path, f"--target={triple}", *_PRINT] for triple in _TRIPLES)
+        elif path:  # clang replaces the module's triple with its own
+            triple = triple_of(bitcode)
+            yield [path, *([f"--target={triple}"] if triple.isprintable() and triple else []), *_PRINT]
