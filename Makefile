@@ -33,7 +33,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: test test-compiled test-arm64 test-pythons lint benchmark benchmark-passes benchmark-kernels benchmark-native benchmark-numba benchmark-runtime chart fuzz clean
+.PHONY: test test-compiled test-arm64 test-pythons lint benchmark benchmark-passes benchmark-kernels benchmark-native benchmark-numba benchmark-rust benchmark-runtime chart fuzz clean
 
 test: $(INSTALLED)
 	@$(call install_missing,$(TEST_PACKAGES))
@@ -82,6 +82,10 @@ benchmark-native: $(INSTALLED)
 benchmark-numba: $(INSTALLED)
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[benchmark]'
 	$(BIN)/python -m benchmarks.numba_ir $(PROGRAMS)
+
+benchmark-rust: $(INSTALLED)
+	@$(call install_missing,time $(if $(shell command -v rustc),,rustc))
+	$(BIN)/python -m benchmarks.rust $(PROGRAMS)
 
 benchmark-runtime: $(INSTALLED)
 	@$(call install_missing,$(RUNTIME_BENCHMARK_PACKAGES))

@@ -166,7 +166,8 @@ class Emitter:
             self._items.append(model.Unwind("restore_state"))
 
     def _go_to(self, succ: MachineBlock, following: MachineBlock | None) -> None:
-        if succ is not following:
+        is_never_taken = following is not None and succ.instrs[0].form is m.STOP  # as after a call that only throws
+        if succ is not following and not is_never_taken:
             self._branch(None, False, succ)
 
     def _branch(self, test: Instr | None, inverted: bool, succ: MachineBlock) -> None:

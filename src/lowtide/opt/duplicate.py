@@ -58,6 +58,8 @@ class Duplicator:
             from lowtide.debugging.duplication import note_copy
 
             note_copy(graph, block, copy)
+        if end.op == ops.INVOKE:  # whose results name it
+            self.note(end, copy.terminator)
         for succ in copy.succs:
             cfg.feed_phis(graph, succ, cfg.incoming(succ, block))
         return copy

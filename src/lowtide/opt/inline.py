@@ -28,9 +28,10 @@ HINTED_IN_LOOP: Final = 70, 120
 LARGEST_CALLEE: Final = 200  # whatever its arguments would save
 ONLY_CALL: Final = 1500
 MOST_ADDED: Final = 2000  # by all the copies of one callee, after which it counts as not brief
+SELDOM_COPIED: Final = 600  # likewise, after which what is only likely to be saved does not count
 LARGEST_CALLER: Final = 8000
 DEEPEST: Final = 16
-MOST_COPIED: Final = 8000  # below that depth: a callee's size, times the depth of the inlining that has gone into it
+MOST_COPIED: Final = 24_000  # below that depth: a callee's size, times the depth of the inlining that has gone into it
 LARGEST_FRAME: Final = 2048
 
 # How often a call is made, in one run of its caller.
@@ -172,7 +173,12 @@ def _allowance(call: Node, caller: Function, frequency: float, context: Context)
         limits, kind = (HINTED_IN_LOOP if frequency > REPEATED else HINTED), "a call with a hint"
     elif frequency > REPEATED:
         limits, kind = IN_LOOP, "a call in a loop"
-    saved = summary.savings(call.inputs[1:]) + 3 * summary.cold_size() // 4
+    saved = summary.savings(call.inputs[1:])
+    expected = (
+        summary.added if call_is(call, "inlinehint") else 2 * summary.size * context.mention_counts.get(callee, 2)
+    )
+    if expected < SELDOM_COPIED:
+        saved += summary.likely_savings(call.inputs[1:])
     lower, higher = limits[0] + saved, limits[1] + saved
     if summary.added > MOST_ADDED:
         return lower, f"{kind}, whose callee has been copied so much already"

@@ -22,8 +22,8 @@ from lowtide.ir.types import Type
 DIRECT_CALL: Final = 20  # the worth of learning where a call goes
 MOST_FOLDED: Final = 32
 FEW_CALLS: Final = 0.45  # in one run of a function
-COLD_BLOCK: Final = 0.02  # likewise
-MOST_PROMOTED: Final = 16  # accesses through one argument
+COLD_BLOCK: Final = 0.02  # likewise: such a block reports an error, or cleans up after one
+MOST_PROMOTED: Final = 8  # accesses through one argument
 
 _ONLY_MOVE_BITS: Final = frozenset([ops.BITCAST, ops.FNEG, ops.FABS, ops.SELECT, ops.FREEZE, ops.LANE, ops.SHUFFLE])
 _TIED_TO_THE_FRAME: Final = frozenset([ops.VA_START, ops.FRAME_ADDRESS, ops.RETURN_ADDRESS, ops.INDIRECT])
@@ -56,11 +56,6 @@ class Summary:
         self._weigh_blocks()
         return self._calls_made < FEW_CALLS
 
-    def cold_size(self) -> int:
-        """The size of the blocks that hardly ever run, such as those that report an error or clean up after one."""
-        self._weigh_blocks()
-        return self._cold_size
-
     def _weigh_blocks(self) -> None:
         if not self._is_weighed:
             self._is_weighed, frequencies = True, frequencies_in(self._graph)
@@ -83,8 +78,16 @@ class Summary:
                 if (param, is_constant) not in self._savings:
                     self._savings[param, is_constant] = self._folded(param) if is_constant else _promoted(param)
                 total += self._savings[param, is_constant]
-                if not is_constant and _holds_a_constant(split_offset(arguments[index])[0]):
-                    total += self._savings[param, is_constant]
+        return total
+
+    def likely_savings(self, arguments: list[Node]) -> int:
+        """What else may be discounted: most of its cold blocks, and tests of a slot that is known to hold constants."""
+        self._weigh_blocks()
+        total = 3 * self._cold_size // 4
+        for param, argument in zip(self._graph.params, arguments, strict=False):
+            base = split_offset(argument)[0]
+            if base.op == ops.SLOT and _holds_a_constant(base):
+                total += 3 * self._savings[param, False]
         return total
 
     def _folded(self, param: Node) -> int:

@@ -16,7 +16,9 @@ from lowtide.opt.control import clean_up, drop_dead_code
 from lowtide.opt.dead_stores import remove_dead_stores
 from lowtide.opt.effects import infer_effects, infer_effects_in_module, use_effects
 from lowtide.opt.form_switches import form_switches
+from lowtide.opt.forward_copies import forward_copies
 from lowtide.opt.forward_loads import forward_loads
+from lowtide.opt.heap_slots import move_allocations_to_frame
 from lowtide.opt.if_conversion import convert_ifs
 from lowtide.opt.inline import inline_calls, summarise
 from lowtide.opt.library_calls import simplify_library_calls
@@ -124,6 +126,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("rotate", 2, rotate_loops),
     Pass("checks", 2, remove_checks),
     Pass("unroll", 2, unroll_loops),
+    Pass("heap-slots", 2, move_allocations_to_frame),
     Pass("promote", 2, promote_slots),
     Pass("hoist", 2, hoist_invariants),
     Pass("forward-loads", 2, forward_loads),
@@ -135,6 +138,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("sink-stores", 2, sink_stores),
     Pass("widen", 2, widen_counters),
     Pass("merge-bytes", 2, merge_bytes),
+    Pass("forward-copies", 2, forward_copies),
     Pass("dead-stores", 2, remove_dead_stores),
     Pass("dead-loops", 2, remove_dead_loops),
     Pass("infer-effects", 1, infer_effects),

@@ -5,8 +5,8 @@ Lifetime markers never enter the graph, where they would be in every pass's way.
 into a note for each slot of the others that it is alive with. That stays true, since no pass moves a
 store to a slot past another access, drops one for writing what is there already, or lets a load cross a
 write to its object. The slots that an inlined call brings live only during that call: they may overlap
-those of any other call, and no slot of the caller's own. The one exception is the transformation of a
-nest, which drops the notes of the slots that it accesses, and so makes them alive throughout.
+those of any other call, and no slot of the caller's own. The exceptions are the transformation of a
+nest and the forwarding of a copy. They drop the notes of the slots that they access, which are then alive throughout.
 """
 
 from operator import or_

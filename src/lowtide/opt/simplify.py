@@ -16,6 +16,7 @@ from lowtide.ir.intrinsic import MachineIntrinsic
 from lowtide.ir.queries import is_removable_call
 from lowtide.ir.symbols import Alias
 from lowtide.ir.types import F32, F64, I64, PTR, Type, integer
+from lowtide.opt.fields import packed_field
 from lowtide.opt.rewrites import REWRITES
 from lowtide.rules.guards import evaluate, is_computation
 from lowtide.rules.matching import FLAGS
@@ -87,6 +88,8 @@ def _simplified(builder: Builder, node: Node, fuel: Fuel) -> Node | None:
             better = vectors.simplified(graph, node)
         if better is None and node.pinned and is_safe_division(op, node.inputs[1]):
             better = builder.binary(op, node.inputs[0], node.inputs[1])
+        if better is None and op == ops.TRUNC:
+            better = packed_field(builder, node)
         if better is None:
             return _rewrite(builder, node, fuel)
     return better if better is not None and fuel.spend() else None

@@ -50,3 +50,25 @@ body:
 done:
   ret i32 %sum
 }
+
+; has: urem(.|\n)*phi
+; lacks: phi(.|\n)*urem
+; run: (i32 7) == 6
+; run: (i32 0) == -1
+define i32 @division_behind_its_check(i32 %divisor) {
+entry:
+  br label %loop
+loop:
+  %sum = phi i32 [ 0, %entry ], [ %total, %divide ]
+  %is_zero = icmp eq i32 %divisor, 0
+  br i1 %is_zero, label %fail, label %divide
+divide:
+  %rest = urem i32 100, %divisor
+  %total = add i32 %sum, %rest
+  %again = icmp ult i32 %total, 5
+  br i1 %again, label %loop, label %done
+done:
+  ret i32 %total
+fail:
+  ret i32 -1
+}

@@ -110,3 +110,19 @@ define i32 @initial_value_may_change() {
   %value = load i32, ptr @set_by_the_loader
   ret i32 %value
 }
+
+; lacks: shl|lshr
+; run: (i8 1, i8 2, i8 3) == 2
+define i8 @field_of_a_packed_word(i8 %a, i8 %b, i8 %c) {
+  %a16 = zext i8 %a to i16
+  %b16 = zext i8 %b to i16
+  %high = shl i16 %b16, 8
+  %pair = or i16 %a16, %high
+  %pair24 = zext i16 %pair to i24
+  %c24 = zext i8 %c to i24
+  %top = shl i24 %c24, 16
+  %word = or i24 %pair24, %top
+  %moved = lshr i24 %word, 8
+  %field = trunc i24 %moved to i8
+  ret i8 %field
+}

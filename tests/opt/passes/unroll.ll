@@ -59,3 +59,39 @@ loop:
 done:
   ret i32 %total
 }
+
+declare i32 @__gcc_personality_v0(...)
+@rounds = global i32 0
+
+define i32 @doubled(i32 %x) noinline {
+  store volatile i32 %x, ptr @rounds
+  %twice = add i32 %x, %x
+  ret i32 %twice
+}
+
+; The counter is not tested last, and the call may throw.
+; has: @doubled\(i32 2\)
+; run: (i32 100) == 6
+; run: (i32 1) == 2
+define i32 @with_an_invoke(i32 %limit) personality ptr @__gcc_personality_v0 {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %latch ]
+  %sum = phi i32 [ 0, %entry ], [ %total, %latch ]
+  %twice = invoke i32 @doubled(i32 %i) to label %count unwind label %pad
+count:
+  %total = add i32 %sum, %twice
+  %next = add i32 %i, 1
+  %more = icmp ult i32 %next, 3
+  br i1 %more, label %latch, label %done
+latch:
+  %fits = icmp ule i32 %total, %limit
+  br i1 %fits, label %loop, label %done
+done:
+  ret i32 %total
+pad:
+  %thrown = landingpad { ptr, i32 } cleanup
+  store volatile i32 %sum, ptr @rounds
+  resume { ptr, i32 } %thrown
+}

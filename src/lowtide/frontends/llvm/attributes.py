@@ -80,7 +80,12 @@ def refused_feature(features: str, processor: Processor) -> str | None:
 
 
 def words_for_arguments(word: str, arguments: list[str]) -> list[str]:
-    """The words to keep for `memory(...)` or `allocsize(...)`, given the tokens between the brackets."""
+    """The words to keep for `memory(...)`, `allockind(...)` or `allocsize(...)`, given the tokens in the brackets."""
+    if word == "allockind":
+        kinds = "".join(arguments).strip('"').split(",")
+        return [
+            f"allockind={kind}" for kind in ("zeroed", "alloc", "free") if kind in kinds and "realloc" not in kinds
+        ][:1]
     if word == "allocsize":
         return [f"allocsize={','.join(filter(_is_count, arguments))}"]
     written = {place for place, kind in zip(["", *arguments], arguments, strict=False) if kind.endswith("write")}

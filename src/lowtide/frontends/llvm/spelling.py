@@ -24,7 +24,7 @@ _VALUES: Final = {
 # The first is Cmm's own. LLVM's `nocapture` would also promise that the address is not compared.
 # The last is only a part of what a `range` said.
 _UNWRITTEN_FOR_PARAMETERS: Final = frozenset(["unprototyped", "nocapture", NON_NEGATIVE])
-_UNWRITTEN: Final = ("allocsize=", GLOBAL_GUARD, f"{BRANCH_TARGETS}=", f"{SHADOW_STACK}=")
+_UNWRITTEN: Final = ("allockind=", "allocsize=", GLOBAL_GUARD, f"{BRANCH_TARGETS}=", f"{SHADOW_STACK}=")
 _LONGEST_TYPE: Final = 60
 
 

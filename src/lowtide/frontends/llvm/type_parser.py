@@ -201,7 +201,7 @@ class TypeParser(Tokens):
                 kept.update(self._string_attribute())
             elif word in attributes.KEPT_FOR_FUNCTIONS:
                 kept.add(self.next())
-            elif word in ("memory", "allocsize"):
+            elif word in ("memory", "allockind", "allocsize"):
                 self.next()
                 kept.update(attributes.words_for_arguments(word, self.skip_brackets()))
             elif word == "alignstack":

@@ -21,7 +21,7 @@ PARAMETER_ATTRIBUTES: Final = words(
 
 FUNCTION_ATTRIBUTES: Final = words(
     # Promises and permissions, which an optimiser is free not to use.
-    """allockind argmemonly builtin inaccessiblemem_or_argmemonly inaccessiblememonly nocallback nocreateundeforpoison
+    """argmemonly builtin inaccessiblemem_or_argmemonly inaccessiblememonly nocallback nocreateundeforpoison
     nofree norecurse nosync speculatable vscale_range writeonly""",
     # Advice on speed and on debugging.
     "jumptable nomerge optdebug optforfuzzing",

@@ -1,7 +1,7 @@
 """Hoist loads and divisions that do not change out of loops. Pure nodes need no help: the scheduler moves them.
 
-A node moves only if the loop is sure to reach it, or it cannot fault. A loop with very many blocks or
-writes is left alone, which keeps the pass linear in the size of the nest.
+A node moves only if the loop is sure to reach it, or it cannot fault, or can be kept from faulting. A loop with
+very many blocks or writes is left alone, which keeps the pass linear in the size of the nest.
 """
 
 from typing import Final
@@ -9,7 +9,10 @@ from typing import Final
 from lowtide.analysis.aliasing import Aliasing, is_always_readable
 from lowtide.analysis.invariance import Invariance
 from lowtide.analysis.loops import Loop, Loops
+from lowtide.analysis.orderings import Orderings
 from lowtide.ir import ops
+from lowtide.ir.builder import Builder
+from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
 from lowtide.ir.queries import suspends
@@ -24,7 +27,7 @@ def hoist_invariants(function: Function, context: Context) -> bool:
     loops = loops_with_preheaders(function.body)
     if loops is None:
         return False
-    aliasing, changed = Aliasing(function.body), False
+    hoister = _Hoister(context.builder(function), loops, context.fuel)
     too_large: set[Loop | None] = set()  # the loops around one that is too large
     for loop in loops.inner_first:
         blocks = [] if loop in too_large else loop.blocks()
@@ -33,23 +36,50 @@ def hoist_invariants(function: Function, context: Context) -> bool:
         if not blocks or len(blocks) > LARGEST_LOOP or len(effects) > MOST_EFFECTS:
             too_large.add(loop.parent)
         elif entry is not None:
-            changed |= _hoist(Invariance(loop, loops), blocks, effects, entry, aliasing, context)
-    return changed
+            hoister.hoist(loop, blocks, effects, entry)
+    return hoister.changed
 
 
-def _hoist(
-    invariance: Invariance, blocks: list[Block], effects: list[Node], entry: Block, aliasing: Aliasing, context: Context
-) -> bool:
-    """Move to the preheader, `entry`, whatever may trap but is invariant and safe to move."""
-    certain, count = _certain_nodes(invariance.loop, invariance.loops, blocks), len(entry.body)
-    for block in invariance.loop.own_blocks:
-        for node in block.body:
-            if ops.TRAITS[node.op] & ops.TRAPS and all(map(invariance.holds, node.inputs)):
-                if _may_move(node, node in certain, effects, aliasing) and context.fuel.spend():
-                    node.block = entry
-                    entry.body.append(node)
-        block.body = [node for node in block.body if node.block is block]
-    return len(entry.body) > count
+class _Hoister:
+    """One run of the pass over one function."""
+
+    def __init__(self, builder: Builder, loops: Loops, fuel: Fuel) -> None:
+        self._builder = builder
+        self._loops = loops
+        self._fuel = fuel
+        self._aliasing = Aliasing(builder.graph)
+        self._orderings: Orderings | None = None  # which few functions need
+        self.changed = False
+
+    def hoist(self, loop: Loop, blocks: list[Block], effects: list[Node], entry: Block) -> None:
+        """Move to the preheader, `entry`, whatever may trap but is invariant and safe to move."""
+        invariance, certain = Invariance(loop, self._loops), _certain_nodes(loop, self._loops, blocks)
+        for block in loop.own_blocks:
+            for node in block.body:
+                if ops.TRAITS[node.op] & ops.TRAPS and all(map(invariance.holds, node.inputs)):
+                    is_safe = _may_move(node, node in certain, effects, self._aliasing)
+                    if (is_safe or self._is_checked_division(node, loop, effects)) and self._fuel.spend():
+                        if not is_safe:
+                            _make_safe(self._builder, node)
+                        node.block, self.changed = entry, True
+                        entry.body.append(node)
+            block.body = [node for node in block.body if node.block is block]
+
+    def _is_checked_division(self, node: Node, loop: Loop, effects: list[Node]) -> bool:
+        """Whether a node is an unsigned division that every whole trip makes, by what is known there not to be zero."""
+        dominators = self._loops.dominators
+        if node.op not in (ops.UDIV, ops.UREM) or node.type.is_vector or any(map(suspends, effects)):
+            return False
+        if not all(dominators.dominates(node.block, latch) for latch in loop.latches):
+            return False
+        self._orderings = self._orderings or Orderings(dominators, null_faults=False)
+        return self._orderings.holds((ops.NE, node.inputs[1], self._builder.const(node.type, 0)), node.block)
+
+
+def _make_safe(b: Builder, division: Node) -> None:
+    """Divide by one in place of zero, so that a division cannot trap where it would not have been reached."""
+    divisor = b.unary(ops.FREEZE, division.inputs[1])
+    b.graph.set_input(division, 1, b.select(b.binary(ops.EQ, divisor, 0), b.const(divisor.type, 1), divisor))
 
 
 def _may_move(node: Node, is_certain: bool, effects: list[Node], aliasing: Aliasing) -> bool:

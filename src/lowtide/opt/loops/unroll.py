@@ -8,9 +8,10 @@ but not change the program.
 from typing import Final
 
 from lowtide.analysis.costs import CostModel
+from lowtide.analysis.dominators import Dominators, dominators_of
 from lowtide.analysis.loops import Loop, innermost_loops
 from lowtide.ir import ops
-from lowtide.ir.graph import Node
+from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
 from lowtide.ir.queries import split_offset
 from lowtide.ir.types import I1, I64
@@ -23,7 +24,9 @@ from lowtide.support.wording import counted
 
 MOST_TRIPS: Final = 16
 LARGEST: Final = 160  # nodes in all the copies, less those that become constants
-MOST_BLOCKS: Final = 8
+FEW_TRIPS: Final = 4
+LARGEST_FOR_FEW: Final = 240
+MOST_BLOCKS: Final = 16
 DEEPEST_NEST: Final = 2
 CALL_PENALTY: Final = 16  # beside a call, the loop costs little
 
@@ -33,7 +36,11 @@ Known = tuple[Node | None, int]  # a constant, or an offset from a pointer that 
 def unroll_loops(function: Function, context: Context) -> bool:
     graph, costs, changed = function.body, context.costs, False
     for _ in range(DEEPEST_NEST if may_grow(function) else 0):
-        counts = [(loop, _trips_to_unroll(loop, costs)) for loop in innermost_loops(graph)]
+        loops = innermost_loops(graph)
+        if not loops:
+            break
+        dominators = dominators_of(graph)
+        counts = [(loop, _trips_to_unroll(loop, costs, dominators)) for loop in loops]
         chosen = [(loop, trips) for loop, trips in counts if trips and context.fuel.spend()]
         if not chosen:
             break
@@ -55,46 +62,65 @@ def _peel(loop: Loop, duplicator: Duplicator) -> None:
         duplicator.copy(block, [pred for pred in block.preds if pred not in inside])
 
 
-def _trips_to_unroll(loop: Loop, costs: CostModel) -> int:
+def _trips_to_unroll(loop: Loop, costs: CostModel, dominators: Dominators) -> int:
     """The number of trips, if the loop is worth unrolling, and otherwise zero."""
-    small = small_loop(loop) if _may_be_counted(loop) and _can_peel(loop) else None
+    exits = _counting_exits(loop, dominators) if len(loop.own_blocks) <= MOST_BLOCKS and has_one_way_in(loop) else []
+    small = small_loop(loop) if exits and _can_peel(loop) else None
     if small is None:
         return 0
-    phis, test, nodes, size = loop.header.phis, small.latch.terminator.inputs[0], small.computed(), 0
+    phis, nodes, size = loop.header.phis, small.computed(), 0
     trip = _Trip(small, {phi: _fixed(small.first(phi)) for phi in phis})
     for trips in range(1, MOST_TRIPS + 1):
-        verdict = trip.value(test)
-        if verdict is None:
+        exits = [end for end in exits if trip.value(end.inputs[0]) is not None]
+        size += sum(_unrolled_size(node, costs) for node in nodes if trip.value(node) is None) if exits else 0
+        if not exits or size > (LARGEST if trips > FEW_TRIPS else LARGEST_FOR_FEW):
             return 0
-        size += sum(_unrolled_size(node, costs) for node in nodes if trip.value(node) is None)
-        if size > LARGEST:
-            return 0
-        if bool(verdict[1]) != small.goes_on_if:
+        if any(end.block.succs[trip.value(end.inputs[0]) == (None, 0)] not in loop.own_blocks for end in exits):
             return trips
         trip = _Trip(small, {phi: trip.value(small.next(phi)) for phi in phis})
     return 0
 
 
-def _may_be_counted(loop: Loop) -> bool:
-    """Whether to simulate: the limit is not an argument, and some phi starts at a constant or steps a pointer."""
-    end = loop.latches[0].terminator
-    if end.op != ops.BRANCH or end.flags & ops.KEEP_ROLLED or not has_one_way_in(loop):
-        return False
-    if any(x.op == ops.PARAM and x.type.is_integer for x in end.inputs[0].inputs):
-        return False
-    back = loop.header.preds.index(end.block)
-    return any(phi.inputs[1 - back].op == ops.CONST or phi.inputs[back].op == ops.PTRADD for phi in loop.header.phis)
+def _counting_exits(loop: Loop, dominators: Dominators) -> list[Node]:
+    """The exits to simulate: every trip meets them, and their limits are not arguments.
+
+    There are none unless some phi starts at a constant or steps a pointer.
+    """
+    latch = loop.latches[0]
+    back = loop.header.preds.index(latch)
+    is_counted = any(x.inputs[1 - back].op == ops.CONST or x.inputs[back].op == ops.PTRADD for x in loop.header.phis)
+    ends = [block.terminator for block in loop.own_blocks]
+    if not is_counted or any(end.flags & ops.KEEP_ROLLED for end in ends):
+        return []
+    return [
+        end
+        for end in ends
+        if end.op == ops.BRANCH
+        and dominators.dominates(end.block, latch)
+        and any(succ not in loop.own_blocks and succ.terminator.op != ops.UNREACHABLE for succ in end.block.succs)
+        and not any(x.op == ops.PARAM and x.type.is_integer for x in end.inputs[0].inputs)
+    ]
 
 
 def _can_peel(loop: Loop) -> bool:
-    return len(loop.own_blocks) <= MOST_BLOCKS and has_one_cycle(loop) and all(map(can_duplicate, loop.own_blocks))
+    return has_one_cycle(loop) and all(
+        can_duplicate(block) or _invokes_within(block, loop) for block in loop.own_blocks
+    )
+
+
+def _invokes_within(block: Block, loop: Loop) -> bool:
+    """Whether a block only calls, and goes on in the loop unless that throws. Its results are then copied with it."""
+    if block.terminator.op != ops.INVOKE or block.label is not None or block.is_landing_pad:
+        return False
+    is_plain = all(node.op != ops.ASSEMBLY for node in block.body)
+    return is_plain and [succ in loop.own_blocks for succ in block.succs] == [True, False]
 
 
 def _unrolled_size(node: Node, costs: CostModel) -> int:
     """What one copy of a node counts for, given that indices become constants and the back edge goes."""
     if node.op == ops.BRANCH:
         return 0 if node.block in node.block.succs else 2 * costs.size(node)
-    if node.op == ops.CALL:
+    if node.op == ops.CALL or node.op == ops.INVOKE:
         return CALL_PENALTY
     return 0 if node.op == ops.PTRADD else costs.size(node)
 

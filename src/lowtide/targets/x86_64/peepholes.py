@@ -11,6 +11,7 @@ from lowtide.targets.x86_64.registers import CYCLE_SCRATCH
 _SET_ZERO_AND_SIGN: Final = frozenset(
     FORMS[name + kind] for name in ("ADD", "SUB", "AND", "OR", "XOR") for kind in ("", "_i")
 )
+_ZERO_AND_SIGN: Final = frozenset(["e", "ne", "s", "ns"])
 _READ_THE_CARRY: Final = frozenset(FORMS[name] for name in ("ADC", "ADC_i", "SBB", "SBB_i"))
 _MOVES: Final = frozenset(FORMS[name] for name in ("MOV", "MOV_m", "MOV_mi", "LEA"))
 _TO_VECTOR: Final = (FORMS["TO_SSE64"], AVX_FORMS["TO_SSE64"])
@@ -33,7 +34,7 @@ def untie(instr: Instr, fuel: Fuel) -> Instr:
 
 
 def simplify_flags(code: list[Instr], fuel: Fuel) -> list[Instr]:
-    """Zero a register with `xor`, and drop a `test` of what was just computed, where the flags allow."""
+    """Zero a register with `xor`, count with `inc` or `dec`, and drop a `test` of a new result, as the flags allow."""
     kept = []
     wanted: set[str] = set()  # the conditions that later instructions read from the flags as they are here
     for index in range(len(code) - 1, -1, -1):
@@ -41,14 +42,11 @@ def simplify_flags(code: list[Instr], fuel: Fuel) -> list[Instr]:
         form = instr.form
         if form is FORMS["MOV_unsigned"] and not instr.immediate and not wanted and fuel.spend():
             instr.form, instr.size, instr.uses = FORMS["XOR"], 4, instr.defs * 2
-        elif (
-            form is FORMS["TEST"]
-            and wanted <= {"e", "ne", "s", "ns"}
-            and _is_redundant_test(code, index)
-            and fuel.spend()
-        ):
+        elif form is FORMS["TEST"] and wanted <= _ZERO_AND_SIGN and _is_redundant_test(code, index) and fuel.spend():
             continue
         elif not isinstance(form, X86Form) or form.writes_flags:
+            if form is FORMS["ADD_i"] and abs(instr.immediate) == 1 and wanted <= _ZERO_AND_SIGN and fuel.spend():
+                instr.form = FORMS["INC" if instr.immediate == 1 else "DEC"]  # which is shorter, but sets no carry
             wanted = {"b"} if form in _READ_THE_CARRY else set()
         elif instr.condition:
             wanted.add(instr.condition)
