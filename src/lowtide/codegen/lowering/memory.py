@@ -11,6 +11,8 @@ from lowtide.ir.layout import alignment_at, store_size
 from lowtide.ir.types import I1, I32, I64, PTR, VOID, Type, integer
 
 MOST_MOVES: Final = 8
+# Copies of these sizes go a word at a time. A wider load would have to wait for recent stores to the struct's fields.
+_FEW_WORDS: Final = (16, 24, 32)
 _SEQUENTIALLY_CONSISTENT: Final = 5
 
 _UPDATES: Final[dict[str, Callable[[Builder, Node, Node], Node]]] = {
@@ -64,6 +66,8 @@ def bulk(b: Builder, op: int, inputs: list[Node], alignment: int, abilities: Abi
     """Build a copy or a fill: in line if it is short, and otherwise as a call to the C library."""
     destination, source, length = inputs
     moves = _moves(length.value, alignment, abilities) if length.op == ops.CONST else None
+    if op == ops.MEMCPY and moves is not None and length.value in _FEW_WORDS and alignment >= 8:
+        moves = [(offset, I64) for offset in range(0, length.value, 8)]
     if moves is None:
         second = b.resize(source, I32) if op == ops.MEMSET else source
         b.call_library(ops.NAMES[op], VOID, [destination, second, length])
