@@ -13,6 +13,7 @@ import lowtide
 
 UNRESOLVED = codegen.RuntimeLinker.PREFIX  # of a variable that is to hold a function's address, once that has one
 ENVIRONMENT = "_ZN08NumbaEnv"
+C_MATHS = ctypes.CDLL("libm.so.6")
 
 
 class Linker:
@@ -58,6 +59,8 @@ class Linker:
     def _find(self, name: str) -> int | None:
         if name.startswith(UNRESOLVED):
             return ctypes.addressof(self.cells[name.removeprefix(UNRESOLVED)])
+        if hasattr(C_MATHS, name):
+            return None  # Numba's would only call the library's, and Lowtide assumes nothing of one that it is given
         return self.addresses.get(name) or llvm.address_of_symbol(name)
 
 
