@@ -239,3 +239,26 @@ loop:
 done:
   ret i32 %total
 }
+
+; The counter's last value meets one that is loaded only after the loop.
+; has: store <\d+ x i8>
+; run: (i64 70) == 63
+define i64 @counter_less_a_later_value(i64 %count) {
+entry:
+  %room = alloca [80 x i8]
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %element = getelementptr i8, ptr %room, i64 %i
+  %byte = trunc i64 %i to i8
+  store i8 %byte, ptr %element
+  %next = add i64 %i, 1
+  %more = icmp ult i64 %next, %count
+  br i1 %more, label %loop, label %done
+done:
+  %seventh = getelementptr i8, ptr %room, i64 7
+  %later = load volatile i8, ptr %seventh
+  %wide = zext i8 %later to i64
+  %rest = sub i64 %next, %wide
+  ret i64 %rest
+}

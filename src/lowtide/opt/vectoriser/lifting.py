@@ -15,7 +15,7 @@ from lowtide.ir import cfg, idioms, ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.types import I1, I64, PTR
-from lowtide.ir.walks import post_order
+from lowtide.ir.walks import post_order, reachable
 from lowtide.opt.vectoriser.holding import hold_loads, leads_into_loop
 from lowtide.opt.vectoriser.paths import Paths
 from lowtide.opt.vectoriser.refusal import Refusal
@@ -143,7 +143,15 @@ class _Lifter:
     def _is_result(self, node: Node) -> bool:
         """Whether it is a counter or the next value of a phi, so that a loop has it anyway when it ends."""
         header = self._root.header
-        return node in cfg.incoming(header, self._root.latches[0]) or self._affine(node, header) is not None
+        if node in cfg.incoming(header, self._root.latches[0]):
+            return True
+        return self._affine(node, header) is not None and not self._needs_a_later_value(node)
+
+    def _needs_a_later_value(self, node: Node) -> bool:
+        """Whether a value is computed in part from what comes after the nest, which is invariant but not yet there."""
+        loops, root = self._loops, self._root
+        blocks = [x.block for x in reachable([node], lambda x: [] if x.pinned else x.inputs) if x.pinned]
+        return any(loops.dominators.dominates(root.header, x) and not loops.contains(root, x) for x in blocks)
 
     def _note_result(self, node: Node, results: dict[Node, Node]) -> None:
         if node in self._version.varying and node not in results:
