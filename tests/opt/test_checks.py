@@ -49,6 +49,10 @@ class Generator:
             return self.emit(f"add i8 {x}, {choose(CONSTANTS)}")
         if kind < 0.83:
             return self.emit(f"{choose(['add', 'sub', 'and'])} i8 {x}, {self.value(0)}")
+        if kind < 0.85:
+            divisor = self.emit(f"or i8 {self.value(0)}, 1")
+            after = self.emit(f"add i8 {self.emit(f'urem i8 {x}, {divisor}')}, {choose([0, 1, 2])}")
+            return self.emit(f"urem i8 {after}, {divisor}")
         if kind < 0.9:
             return self.emit(f"{choose(['lshr', 'ashr', 'urem', 'srem', 'and'])} i8 {x}, {choose([1, 3, 7])}")
         test = self.emit(f"icmp slt i8 {x}, {choose([0, 1])}") if kind < 0.96 else self.test(0)

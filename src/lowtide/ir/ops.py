@@ -299,6 +299,7 @@ NEGATED: Final = dict(_OPPOSITES) | {second: first for first, second in _OPPOSIT
 NSW: Final = 1  # no signed wrap
 NUW: Final = 2  # no unsigned wrap
 NONZERO: Final = 4  # the operand of ctlz or cttz is not zero
+IN_BOUNDS: Final = 32768  # a ptradd stays within its object, and so gives null only from null
 
 # These permit a float result that is rounded otherwise.
 CONTRACT: Final = 16  # a product and a sum may be fused

@@ -12,8 +12,7 @@ from lowtide.analysis.branch_facts import INTEGER_COMPARISONS, Comparison, known
 from lowtide.analysis.loops import Loop, loops_of
 from lowtide.analysis.orderings import Orderings
 from lowtide.ir import cfg, ops
-from lowtide.ir.fuel import Fuel
-from lowtide.ir.graph import Block, Graph, Node
+from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
 from lowtide.ir.queries import is_failure
 from lowtide.ir.types import I1, PTR
@@ -28,6 +27,7 @@ MOST_ROUNDS: Final = 8
 MOST_USERS: Final = 64
 LARGEST_HEADER: Final = 8
 
+_MAY_SIMPLIFY: Final = frozenset([ops.SELECT, ops.UREM, ops.EQ, ops.NE])
 _STEPPED: Final = frozenset([ops.PHI, ops.PTRADD])
 _READ_A_SIGN: Final = frozenset([ops.SEXT, ops.SDIV, ops.SREM])
 
@@ -39,8 +39,8 @@ def remove_checks(function: Function, context: Context) -> bool:
     for _ in range(MOST_ROUNDS):
         if len(function.body.blocks) < 3:
             break
-        checks = _Checks(function, context.fuel)
-        if not checks.simplify_loops() and not checks.decide_selects():
+        checks = _Checks(function, context)
+        if not checks.simplify_loops() and not checks.simplify_values():
             return checks.decide_branches() or changed
         clean_up(context.builder(function), context.fuel)
         changed = True
@@ -76,9 +76,10 @@ def _step_of(phi: Node, loop: Loop) -> Node | None:
 class _Checks:
     """One round of the pass, on a graph whose edges do not change until its end."""
 
-    def __init__(self, function: Function, fuel: Fuel) -> None:
-        self._graph: Graph = function.body
-        self._fuel = fuel
+    def __init__(self, function: Function, context: Context) -> None:
+        self._graph = function.body
+        self._b = context.builder(function)
+        self._fuel = context.fuel
         self._null_faults = "null_pointer_is_valid" not in function.attributes
         self._loops = loops_of(self._graph)
         self._orderings: Orderings | None = None
@@ -103,15 +104,33 @@ class _Checks:
             duplicator.repair()
         return bool(peeled)
 
-    def decide_selects(self) -> bool:
-        """Replace each select on a sign that is known wherever the select is used."""
-        choices = []
+    def simplify_values(self) -> bool:
+        """Replace the values that have a simpler form wherever they are used."""
+        changes = []
         for node in self._graph.nodes():
-            if node.op == ops.SELECT and _is_sign_test(node.inputs[0]) and (place := self._place_of(node)):
-                if self._proves(node.inputs[0], False, *place) and self._fuel.spend():
-                    choices.append((node, node.inputs[2]))
-        self._graph.replace_together(choices)
-        return bool(choices)
+            if node.op in _MAY_SIMPLIFY and (simpler := self._simpler(node)) and self._fuel.spend():
+                changes.append((node, simpler))
+        self._graph.replace_together(changes)
+        return bool(changes)
+
+    def _simpler(self, node: Node) -> Node | None:
+        first, last = node.inputs[0], node.inputs[-1]
+        if node.op == ops.SELECT:
+            place = self._place_of(node) if _is_sign_test(first) else None
+            return last if place is not None and self._proves(first, False, *place) else None
+        if node.op == ops.UREM:
+            return self._simpler_remainder(first, last, node.block) if node.pinned else None
+        if first.op == ops.PTRADD and first.flags & ops.IN_BOUNDS and last.is_const(0) and self._null_faults:
+            return self._b.binary(node.op, first.inputs[0], last) if node.uses else None
+        return None
+
+    def _simpler_remainder(self, x: Node, divisor: Node, block: Block) -> Node | None:
+        """A remainder needs no division if its operand is below the divisor, or is one more than that, as in a ring."""
+        if self.orderings.holds((ops.ULT, x, divisor), block):
+            return x
+        if x.op == ops.ADD and x.inputs[1].is_const(1) and self.orderings.holds((ops.ULT, x.inputs[0], divisor), block):
+            return self._b.select(self._b.binary(ops.EQ, x, divisor), self._b.const(x.type, 0), x)
+        return None
 
     def decide_branches(self) -> bool:
         verdicts = []
@@ -225,7 +244,7 @@ class _Checks:
         if test.op == ops.TRUNC or test.op == ops.PHI:
             [flag] = cfg.along_edge([test.inputs[0] if test.op == ops.TRUNC else test], latch, header)
             return flag.op == ops.SELECT and any(arm.op == ops.CONST for arm in flag.inputs[1:])
-        if test.op not in INTEGER_COMPARISONS or not any(x in header.phis for x in test.inputs):
+        if test.op not in INTEGER_COMPARISONS:
             return False
         if not all(x in header.phis or self.orderings.is_defined_above(x, header) for x in test.inputs):
             return False

@@ -180,4 +180,34 @@ done:
   ret i64 %result
 }
 
+; lacks: getelementptr|null
+; run: (ptr @numbers, i64 2) == 1
+define i64 @element_is_not_null(ptr nonnull %start, i64 %i) {
+entry:
+  %element = getelementptr inbounds i64, ptr %start, i64 %i
+  %some = icmp ne ptr %element, null
+  br i1 %some, label %yes, label %no
+yes:
+  ret i64 1
+no:
+  ret i64 0
+}
+
+; lacks: (?s)urem.*urem
+; run: (i64 13, i64 7) == 0
+; run: (i64 12, i64 7) == 6
+; run: (i64 12, i64 0) == -1
+define i64 @next_in_a_ring(i64 %i, i64 %length) {
+entry:
+  %empty = icmp eq i64 %length, 0
+  br i1 %empty, label %fail, label %fine
+fine:
+  %place = urem i64 %i, %length
+  %after = add i64 %place, 1
+  %next = urem i64 %after, %length
+  ret i64 %next
+fail:
+  ret i64 -1
+}
+
 !0 = !{!"branch_weights", i32 2000, i32 1}

@@ -10,7 +10,7 @@ from lowtide.frontends.llvm.scope import Scope
 from lowtide.frontends.llvm.tokens import Statement, is_integer, name_of, string_bytes
 from lowtide.frontends.llvm.type_parser import TypeParser
 from lowtide.ir import ops, vectors
-from lowtide.ir.arithmetic import decode_float, encode_float, signed
+from lowtide.ir.arithmetic import decode_float, encode_float, is_power_of_two, signed
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.idioms import call_maths, divide_exactly
@@ -40,8 +40,9 @@ Value = tuple[Type, list[Node]]
 
 _FLAGS: Final = {
     **{"nsw": ops.NSW, "nuw": ops.NUW, "contract": ops.CONTRACT, "reassoc": ops.REASSOC},
+    "inbounds": ops.IN_BOUNDS,
     "fast": ops.CONTRACT | ops.REASSOC,
-    **dict.fromkeys("exact disjoint nneg samesign inbounds nusw nnan ninf nsz arcp afn".split(), 0),
+    **dict.fromkeys("exact disjoint nneg samesign nusw nnan ninf nsz arcp afn".split(), 0),
 }
 _DECIMAL: Final = r"[-+]?[0-9]+\.[0-9]*(?:[eE][-+]?[0-9]+)?"
 _HEXADECIMAL: Final = r"0x([HKLR]?)([0-9a-fA-F]{1,32})"
@@ -329,7 +330,7 @@ class ValueParser(TypeParser):
         return type_, [select(conditions[n % len(conditions)], left[n], right[n]) for n in range(len(left))]
 
     def element_pointer(self, _: str) -> Value:
-        self.flags()
+        in_bounds = self.flags() & ops.IN_BOUNDS
         if self.accept("inrange"):
             self.skip_brackets()
         self._open()
@@ -365,7 +366,8 @@ class ValueParser(TypeParser):
             if constant:
                 offset += signed(index.value, index.type.lane.bits) * stride
             else:
-                pointer = _step(builder, builder.broadcast(pointer, result), builder.broadcast(index, result), stride)
+                pointer, index = builder.broadcast(pointer, result), builder.broadcast(index, result)
+                pointer = _step(builder, pointer, index, stride, 0 if offset else in_bounds)  # the offset comes later
         return result, [builder.offset(builder.broadcast(pointer, result), offset)]
 
     def _vector_operand(self) -> tuple[VectorType, list[Node]]:
@@ -460,11 +462,10 @@ def describe(type_: Type) -> str:
     return repr(type_) if type_.depth <= 2 and len(repr(type_)) <= 80 else f"a large {type_.name}"
 
 
-def _step(builder: Builder, pointer: Node, index: Node, stride: int) -> Node:
+def _step(builder: Builder, pointer: Node, index: Node, stride: int, flags: int) -> Node:
     wide = builder.resize(index, I64, signed=True)
-    if stride & (stride - 1) or not stride:
-        return builder.offset(pointer, builder.mul(wide, stride))
-    return builder.offset(pointer, builder.shl(wide, stride.bit_length() - 1))
+    distance = builder.shl(wide, stride.bit_length() - 1) if is_power_of_two(stride) else builder.mul(wide, stride)
+    return builder.graph.pure(ops.PTRADD, pointer.type, [pointer, distance], flags)
 
 
 def _from_double(type_: Type, pattern: int) -> int:

@@ -82,6 +82,7 @@ declare("ADD_flags_i", "add{s} {i}, {m}", "S 80+x /0 iz", "int:0 = int", SETS_FL
 _with_carry("ADC", 2, COMMUTES)
 _with_carry("SBB", 3, 0)
 _shift("ROL", 0)
+_shift("ROR", 1)
 _shift("SHL", 4)
 _shift("SHR", 5)
 _shift("SAR", 7)

@@ -53,6 +53,8 @@ _RULES: Final = """
 # The processor masks a shift's count, so the code need not.
 ({shl lshr ashr rotl} x y)               => ({SHL SHR SAR ROL} x y)
 ({shl lshr ashr rotl}:word x (and y (const c))) => ({SHL SHR SAR ROL} x y)    if (== c (- (width x) 1))
+(rotl:word x (sub 0 y))                  => (ROR x y)
+(rotl:word x (and (sub 0 y) (const c)))  => (ROR x y)    if (== c (- (width x) 1))
 ({shl lshr ashr rotl}:i64 x (zext y))    => ({SHL SHR SAR ROL} x y)
 ({shl lshr ashr rotl} x (const c))       => ({SHL SHR SAR ROL}_i x (& c 63))
 (shl:word x 1)                           => (ADD x x)
