@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 MOST_ROUNDS: Final = 8
 MOST_USERS: Final = 64
+MOST_BLOCKS: Final = 16
 LARGEST_HEADER: Final = 8
 
 _MAY_SIMPLIFY: Final = frozenset([ops.SELECT, ops.UREM, ops.EQ, ops.NE])
@@ -58,12 +59,25 @@ def _is_sign_test(test: Node) -> bool:
     return test.op == ops.SLT and test.inputs[1].op == ops.CONST and test.inputs[1].value < 2
 
 
+def _tested_values(block: Block) -> set[Node]:
+    """What a block's branch compares, without constants, and without the steps that are added to counters."""
+    return {x.inputs[0] if x.op == ops.ADD else x for x in block.terminator.inputs[0].inputs if x.op != ops.CONST}
+
+
 def _has_its_sign_read(counter: Node) -> bool:
     for value in [counter, *[user for user in counter.uses if user.op == ops.ADD]]:
         for user in value.uses:
             if user.op in _READ_A_SIGN or _is_sign_test(user):
                 return True
     return False
+
+
+def _tests_a_flag(loop: Loop) -> bool:
+    """Whether a header tests a flag that the trip before may set. Moved after that, it tells which arm was taken."""
+    test = loop.header.terminator.inputs[0]
+    flag = test.inputs[0] if test.op == ops.TRUNC else test
+    [following] = cfg.along_edge([flag], loop.latches[0], loop.header)
+    return following is not flag and following.op == ops.SELECT and any(x.op == ops.CONST for x in following.inputs[1:])
 
 
 def _step_of(phi: Node, loop: Loop) -> Node | None:
@@ -96,13 +110,12 @@ class _Checks:
         for step in (self._choose_on_back_edges, self._mark_counters):
             if sum(map(step, loops)):
                 return True
-        peeled = [loop for loop in loops if self._should_peel_test(loop) and self._fuel.spend()]
-        if peeled:
-            duplicator = Duplicator(self._graph)
-            for loop in peeled:
-                duplicator.copy(loop.header, loop.entries())
-            duplicator.repair()
-        return bool(peeled)
+        movable = [loop for loop in loops if self._can_peel_test(loop)]
+        settled = [loop for loop in movable if self._back_edge_settles(loop) and self._fuel.spend()]
+        flagged = [loop for loop in movable if _tests_a_flag(loop) and self._fuel.spend()]
+        if settled or flagged:
+            self._peel_tests(settled, flagged)
+        return bool(settled or flagged)
 
     def simplify_values(self) -> bool:
         """Replace the values that have a simpler form wherever they are used."""
@@ -155,7 +168,16 @@ class _Checks:
         if loop is None or len(loop.own_blocks) == 1 or test.inputs[0].type is PTR:
             return None
         stays = [self._loops.contains(loop, succ) for succ in block.succs]
-        return None if stays[0] == stays[1] else stays[0]
+        return stays[0] if stays[0] != stays[1] and self._has_rival_exit(block, loop) else None
+
+    def _has_rival_exit(self, block: Block, loop: Loop) -> bool:
+        """Whether another of a loop's ways out tests one of the same values, and so may always be taken sooner."""
+        tested = _tested_values(block)
+        for other in loop.own_blocks[:MOST_BLOCKS]:
+            if other is not block and other.terminator.op == ops.BRANCH and tested & _tested_values(other):
+                if not all(self._loops.contains(loop, succ) for succ in other.succs):
+                    return True
+        return False
 
     def _place_of(self, node: Node) -> Place | None:
         """The last place that comes before every use of a floating node."""
@@ -230,24 +252,35 @@ class _Checks:
         evolution = self._evolution_for(step, block)
         return evolution is not None and evolution.never_wraps(step, block)
 
-    def _should_peel_test(self, loop: Loop) -> bool:
-        """Whether the header's way out is one that the back edge settles, or will once the test is moved beside it."""
-        header, entries = loop.header, loop.entries()
+    def _can_peel_test(self, loop: Loop) -> bool:
+        """Whether a loop's header is small, and ends with a way out that can be copied ahead of the loop."""
+        header = loop.header
         if header.terminator.op != ops.BRANCH or len(header.body) > LARGEST_HEADER or header in loop.latches:
             return False
-        stays_if = self._loops.contains(loop, header.succs[0])
-        if stays_if == self._loops.contains(loop, header.succs[1]) or len(header.succs[not stays_if].preds) > 1:
+        inside = [succ for succ in header.succs if self._loops.contains(loop, succ)]
+        if len(inside) != 1 or len(inside[0].preds) > 1 or len(loop.latches) > 1:
             return False
-        if not can_duplicate(header) or not all(map(cfg.can_redirect, entries)) or len(loop.latches) > 1:
-            return False
-        test, [latch] = header.terminator.inputs[0], loop.latches
-        if test.op == ops.TRUNC or test.op == ops.PHI:
-            [flag] = cfg.along_edge([test.inputs[0] if test.op == ops.TRUNC else test], latch, header)
-            return flag.op == ops.SELECT and any(arm.op == ops.CONST for arm in flag.inputs[1:])
+        return can_duplicate(header) and all(map(cfg.can_redirect, loop.entries()))
+
+    def _back_edge_settles(self, loop: Loop) -> bool:
+        """Whether the header's test can leave the loop only on the first trip."""
+        header, [latch] = loop.header, loop.latches
+        test = header.terminator.inputs[0]
         if test.op not in INTEGER_COMPARISONS:
             return False
         if not all(x in header.phis or self.orderings.is_defined_above(x, header) for x in test.inputs):
             return False
-        op, left, right = _comparison(test, stays_if)
+        op, left, right = _comparison(test, self._loops.contains(loop, header.succs[0]))
         left, right = cfg.along_edge([left, right], latch, header)
         return self.orderings.holds((op, left, right), latch, header)
+
+    def _peel_tests(self, settled: list[Loop], flagged: list[Loop]) -> None:
+        """Give each loop's way in its own copy of the header. Only the back edge then reaches the original."""
+        graph = self._graph
+        verdicts = [(x.header.terminator, self._loops.contains(x, x.header.succs[0])) for x in settled]
+        duplicator = Duplicator(graph)
+        for loop in settled + flagged:
+            duplicator.copy(loop.header, loop.entries())
+        duplicator.repair()
+        for branch, verdict in verdicts:
+            graph.set_input(branch, 0, graph.const(I1, verdict))
