@@ -123,3 +123,13 @@ def test_assembly_text_says_what_the_object_does(toolchain: Toolchain, level: in
 def test_metadata_that_makes_no_sense_harms_no_code(host: Toolchain, old: str, new: str) -> None:
     text, count = re.subn(old, new, host.clang(SAMPLES / "types.c", "-g"))
     assert count and host.execute(text, level=0) == ""
+
+
+def test_a_coroutines_variables_are_in_its_frame(host: Toolchain) -> None:
+    verify(
+        object_ := host.compile_source(
+            SAMPLES / "counting.cpp", 0, "-g", "-std=c++20", "-Xclang", "-disable-llvm-passes"
+        )
+    )
+    wanted = {"turn": "2", "total": "114", "step": "7"}
+    assert printed(host, host.link(object_, cxx=True), "counting.cpp:19 if turn == 2", list(wanted)) == wanted

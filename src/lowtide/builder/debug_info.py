@@ -5,7 +5,7 @@ from lowtide.builder.instructions import Aggregate, Constant, Operand
 from lowtide.builder.names import Named, Names, names_at
 from lowtide.builder.unit import Body
 from lowtide.debugging.table import Binding, Bindings, LexicalScope, Piece, Point, Value, VariableTable, constant
-from lowtide.debugging.upkeep import check_table
+from lowtide.debugging.upkeep import start_table
 from lowtide.ir import ops
 from lowtide.ir.attributes import SourceLine
 from lowtide.ir.graph import Graph, Node
@@ -90,8 +90,7 @@ class _Variables:
                 if node.inputs and not node.pinned:
                     table.add_point(node, self._point(instruction.position, floats=True))
         self._note_followers()
-        graph.debug = table
-        check_table(graph)
+        start_table(table, graph, is_checked=False)
 
     def _note_followers(self) -> None:
         """A floating node is followed by the first effect that needs it, or else by the first after that."""

@@ -32,7 +32,8 @@ def note_repair(
         point = table.points.get(old)
         if point is not None and new.op == old.op:
             state = Substitution(table, reaching_it).of_state(point.state)
-            again.append((old, new, Point(point.line, True, state)))
+            again.append((old, new, twin := Point(point.line, True, state)))
+            twin.in_loop = point.in_loop
     nowhere = Substitution(table, lambda node: None if node in copied else node)
     by_block: dict[Block, Substitution] = {}
     for node, point in table.points.items():

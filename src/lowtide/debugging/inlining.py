@@ -25,7 +25,7 @@ def note_inlining(caller: Graph, callee: Graph, call: Node, copies: dict[Node, N
         for copy in [copy for old, copy in copies.items() if old.pinned]:
             copy.line, table.points[copy] = call.line, Point(call.line, False, outer)
         return
-    _Inlining(table, table_of(callee), call.line, copies).run(outer)
+    _Inlining(table, table_of(callee), call.line, copies).run(outer, at_call is not None and at_call.in_loop)
 
 
 class _Inlining:
@@ -41,7 +41,7 @@ class _Inlining:
         self._bindings: dict[Bindings, Bindings] = {}
         self._substitution = Substitution(table, self._copy_of)
 
-    def run(self, outer: tuple[Bindings, ...]) -> None:
+    def run(self, outer: tuple[Bindings, ...], in_loop: bool) -> None:
         table, source, copies = self._table, self._source, self._copies
         table.units |= source.units
         homes = self._of_pieces(source.homes)
@@ -56,6 +56,7 @@ class _Inlining:
             if point is not None and copy.op == old.op and copy.pinned == old.pinned:
                 new = Point(self._line(point.line), point.floats, (*outer, *map(self._of_bindings, point.state)))
                 new.follower = None if point.follower is None else copies.get(point.follower)
+                new.in_loop = in_loop or point.in_loop
                 table.add_point(copy, new)
             elif old.pinned:
                 table.points[copy] = Point(copy.line, False, outer)

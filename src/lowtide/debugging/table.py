@@ -112,13 +112,15 @@ class Bindings:
 class Point:
     """The point in the source that a node came from, and what the variables hold just before it."""
 
-    __slots__ = ("floats", "follower", "line", "state")
+    __slots__ = ("block", "floats", "follower", "in_loop", "line", "state")
 
     def __init__(self, line: SourceLine | None, floats: bool, state: tuple[Bindings, ...] = ()) -> None:
-        self.line = line  # None for a floating node that several lines share
+        self.line = line  # None for a floating node that several lines share, or one that is speculated
         self.floats = floats
         self.state = state
         self.follower: Node | None = None  # of a floating node: the effect or the terminator that came next
+        self.in_loop = False  # in the source
+        self.block = NOWHERE  # of a pinned node, after the last clean-up
 
 
 class VariableTable:
@@ -131,8 +133,8 @@ class VariableTable:
         self.homes: dict[Piece, Binding] = {}  # the pieces that are at one address all their lives
         self.values: list[Value] = []
         self._value_of: dict[Node, Value] = {}
-        # These are for `upkeep.py`: how things stood after the last pass.
-        self.block_count = 0
+        # These are for `upkeep.py`: how things stood after the last clean-up.
+        self.block_count = self.node_count = 0
         self.writes: dict[Node, Node] = {}  # each with the slot that it writes to
 
     def value_of(self, node: Node) -> Value:
@@ -214,6 +216,9 @@ class Substitution:
         self._replacement = replacement
         self._values: dict[Value, Value] = {}
         self._bindings: dict[Bindings, Bindings] = {}
+
+    def put(self, old: Value, new: Value) -> None:
+        self._values[old] = new
 
     def of_value(self, root: Value) -> Value:
         result = self._values.get(root)

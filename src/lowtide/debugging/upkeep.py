@@ -1,6 +1,7 @@
 """Drop from a function's table of variables whatever a pass may have made untrue, without knowing the pass.
 
-A pass can do that in two ways:
+A pass can do that in three ways:
+- It runs a node on a path that did not have it, which `speculation.py` deals with.
 - It copies a definition, so that the original no longer dominates a point that names it.
 - It drops a write to a slot, or moves it to another block, so that the slot is not the variable at every point.
 
@@ -13,6 +14,7 @@ from functools import partial
 from lowtide.analysis.aliasing import is_plain_write, root_of
 from lowtide.analysis.dominators import dominators_of
 from lowtide.analysis.loops import loops_of
+from lowtide.debugging.speculation import drop_speculated_lines
 from lowtide.debugging.table import Bindings, Point, Substitution, VariableTable, table_of
 from lowtide.ir import ops
 from lowtide.ir.attributes import SourceLine
@@ -20,17 +22,37 @@ from lowtide.ir.graph import Block, Graph, Node, latest
 from lowtide.ir.queries import floating_inputs_first
 
 
-def check_table(graph: Graph) -> None:
-    """Bring the table up to date. It must see what a pass has left before that is simplified."""
+def start_table(table: VariableTable, graph: Graph, is_checked: bool) -> None:
+    """Give a new graph its table. `is_checked` says that each point is known to name only values that dominate it."""
+    graph.debug, loops = table, loops_of(graph)
+    for node, point in table.points.items():
+        place = point.follower or node
+        point.in_loop = place.pinned and loops.dominators.rank[place.block.id] >= 0 and loops.depth(place.block) > 0
+    if not is_checked:
+        _drop_what_does_not_dominate(table, _Dominance(graph))
+    after_clean_up(graph)
+
+
+def after_pass(graph: Graph) -> None:
+    """Drop what a pass has made untrue. This must see what the pass has left, before that is simplified."""
     table = table_of(graph)
     graph.tidy()
+    drop_speculated_lines(table, graph)
     if graph.block_count != table.block_count:
-        table.block_count = graph.block_count
         dominance = _Dominance(graph)
         _give_copies_points(table, graph, dominance)
         _drop_what_does_not_dominate(table, dominance)
     table.follow_replacements()
     _find_lost_writes(table, graph)
+
+
+def after_clean_up(graph: Graph) -> None:
+    """Note how things stand, to compare with after the next pass."""
+    table = table_of(graph)
+    table.follow_replacements()
+    table.block_count, table.node_count, table.writes = graph.block_count, graph.node_count, _writes(graph)
+    for node, point in table.points.items():
+        point.block = node.block
 
 
 def _give_copies_points(table: VariableTable, graph: Graph, dominance: "_Dominance") -> None:
@@ -106,18 +128,20 @@ class _Dominance:
         return self._dominators.depth[node.block.id] if node.pinned else -1
 
 
+def _writes(graph: Graph) -> dict[Node, Node]:
+    writes = [node for block in graph.blocks for node in block.body if is_plain_write(node)] if graph.slots else []
+    return {write: slot for write in writes if (slot := root_of(write.inputs[0])).op == ops.SLOT}
+
+
 def _find_lost_writes(table: VariableTable, graph: Graph) -> None:
     """A write is not lost if its whole block has gone, or if a new one there takes its place."""
-    before, table.writes = table.writes, {}
-    for block in graph.blocks if graph.slots else []:
-        for node in block.body:
-            if is_plain_write(node) and (slot := root_of(node.inputs[0])).op == ops.SLOT:
-                table.writes[node] = slot
-    gone = [write for write in before if write not in table.writes]
+    before = table.writes
+    now = _writes(graph) if before else {}
+    gone = [write for write in before if write not in now]
     if not gone:
         return
     blocks = set(graph.blocks)
-    renewed = {(write.block, slot) for write, slot in table.writes.items() if write not in before}
+    renewed = {(write.block, slot) for write, slot in now.items() if write not in before}
     slots = [(write.block, root_of(latest(before[write]))) for write in gone if write.block in blocks]
     spoilt = {slot for block, slot in slots if (block, slot) not in renewed}
     for value in table.values if spoilt else []:

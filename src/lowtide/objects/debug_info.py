@@ -81,7 +81,7 @@ class _Tree:
 
     def _add_function(self, function: Entry, inlined: set[Attribute | None]) -> None:
         origin = function.attributes.get("origin")
-        if origin in inlined:
+        if origin is not None and origin in inlined:
             function.attributes["abstract_origin"] = function.attributes.pop("origin")
         for entry in _within(function):
             origin = entry.attributes.pop("origin", None)

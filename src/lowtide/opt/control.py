@@ -20,7 +20,11 @@ SELDOM: Final = 0.001  # the chance of a way that is marked unlikely
 
 def clean_up(builder: Builder, fuel: Fuel) -> bool:
     """Simplify nodes and blocks in turn, as each gives the other work. Says whether anything changed."""
-    _check_variables(builder.graph)
+    has_variables = builder.graph.debug is not None and not builder.graph.calls_are_lowered
+    if has_variables:  # a clean-up follows each pass that changes anything: see Note [Variables beside the graph]
+        from lowtide.debugging import upkeep
+
+        upkeep.after_pass(builder.graph)
     changed = simplify(builder, fuel)
     for _ in range(MOST_ROUNDS):
         if not _simplify_blocks(builder, fuel):
@@ -28,16 +32,9 @@ def clean_up(builder: Builder, fuel: Fuel) -> bool:
         cfg.remove_unreachable(builder.graph)
         simplify(builder, fuel)
         changed = True
-    _check_variables(builder.graph)
+    if has_variables:
+        upkeep.after_clean_up(builder.graph)
     return changed
-
-
-def _check_variables(graph: Graph) -> None:
-    """A clean-up follows each pass that changes anything, so this is where a debugger's table catches up."""
-    if graph.debug is not None and not graph.calls_are_lowered:
-        from lowtide.debugging.upkeep import check_table
-
-        check_table(graph)
 
 
 def _simplify_blocks(builder: Builder, fuel: Fuel) -> bool:

@@ -15,7 +15,7 @@ from lowtide.codegen.select import Selector
 from lowtide.debugging.table import Binding, Bindings, LexicalScope, Piece, Point, scope_of, table_of
 from lowtide.ir import ops
 from lowtide.ir.attributes import SourceLine
-from lowtide.ir.graph import Graph, Node, latest
+from lowtide.ir.graph import Block, Graph, Node, latest
 from lowtide.ir.types import Type
 
 NOWHERE: Final[frozenset[int]] = frozenset()
@@ -89,11 +89,17 @@ class ValueTracker:
         return _with(line, Snapshot(scope_of(line) or self.table.scope, state, {}))
 
     def stamp_floating_nodes(self, schedule: Schedule) -> None:
-        """Give each floating node its own line. On the line of the node that it leads up to, it is part of that one."""
+        """Give each floating node its own line. On the line of the node that it leads up to, it is part of that one.
+
+        So is one that has been hoisted out of a loop, which might never have reached it.
+        """
         for block in schedule.graph.blocks:
-            following = block.terminator.line
+            following, hoisted = block.terminator.line, set[Node]()
             for node in reversed(schedule.order[block.id]):
                 point = None if node.pinned else self.table.points.get(schedule.originals.get(node, node))
+                if not node.pinned and all(x in hoisted or _is_deeper(x, block, schedule) for x in node.uses):
+                    hoisted.add(node)
+                    point = None if point is None or point.in_loop else point
                 line = node.line if node.pinned else None if point is None else self._stamp(point.line, point)
                 if not node.pinned and (line is None or _is_same_line(line, following)):
                     line = following
@@ -211,6 +217,10 @@ class ValueTracker:
             if self._followed:
                 self._run(instr, state)
                 ahead |= phis.intersection(self._before[instr][0]) if instr in self._before else NOWHERE
+
+
+def _is_deeper(user: Node, block: Block, schedule: Schedule) -> bool:
+    return schedule.loops.depth(user.block) > schedule.loops.depth(block)
 
 
 def _is_same_line(line: SourceLine, other: SourceLine | None) -> bool:

@@ -11,7 +11,7 @@ from typing import Final
 from lowtide.debugging.assignments import Assignment, Event, add_states
 from lowtide.debugging.steps import DEREFERENCE
 from lowtide.debugging.table import Binding, LexicalScope, Piece, Point, Value, VariableTable, constant
-from lowtide.debugging.upkeep import check_table
+from lowtide.debugging.upkeep import start_table
 from lowtide.frontends.llvm.debug_expressions import Expression, read_expression
 from lowtide.frontends.llvm.debug_metadata import DebugMetadata, Scopes
 from lowtide.frontends.llvm.locals import Locals
@@ -109,8 +109,7 @@ class DebugRecords:
                 elif (assignment := self._assignment(event, names)).piece not in table.homes:
                     listed.append(assignment)
         add_states(graph, events)
-        graph.debug, table.block_count = table, graph.block_count
-        check_table(graph)
+        start_table(table, graph, is_checked=True)
 
     def _settle_assigns(self, records: list[_Record], names: Locals) -> None:
         """Turn each `assign` into a `declare` if the variable's memory has all its writes, and else into a `value`.

@@ -96,6 +96,13 @@ class _Part:
             self._block, self._here = old, {}
             self._b.at_end(self._blocks[old])
             self._copy_block(old, successors(old))
+        if self._shape.graph.debug is not None:
+            from lowtide.debugging.coroutines import note_part
+
+            kept = {x: at for x, at in self._frame.offsets.items() if x.op == ops.SLOT}
+            aligned = {slot: at for slot, at in kept.items() if slot.slot_alignment <= self._frame.alignment}
+            copies = {old: new for old, new in self._values.items() if old not in kept}
+            note_part(self._shape.graph, graph, copies, self._address, aligned)
 
     def _copy_block(self, old: Block, succs: list[Block]) -> None:
         for node in old.body:
