@@ -129,6 +129,22 @@ APART static long stack_and_frame(int count) {
     return result + room[0];
 }
 
+APART __attribute__((ms_abi)) static void keeps_scratch(void) { __asm__ volatile("pxor %%xmm15, %%xmm15" : : : "xmm15"); }
+
+APART __attribute__((force_align_arg_pointer)) static void keeps_base(void) { __asm__ volatile("mov $0, %%r15" : : : "r15"); }
+
+APART static long across_conventions(long x) {
+    __asm__("movq %0, %%xmm15; mov %0, %%r15; sub $32, %%rsp; call %P1; call %P2; add $32, %%rsp; movq %%xmm15, %0; add %%r15, %0"
+            : "+b"(x) : "i"(keeps_scratch), "i"(keeps_base) : "rax", "rcx", "rdx", "r15", "xmm15", "memory");
+    return x + rand() / (RAND_MAX + 1L);  // with a call, its stack is aligned
+}
+
+static inline __attribute__((always_inline)) int shifted(int x, int count) {
+    if (__builtin_constant_p(count)) __asm__("shl %1, %0" : "+r"(x) : "I"(count));
+    else __asm__("shl %b1, %0" : "+r"(x) : "c"(count));
+    return x;
+}
+
 static int classify(int x) {
     int doubled;
     __asm__ goto("lea (%q1,%q1), %0; cmp $1, %1; jl %l[low]; je %l[one]" : "=&r"(doubled) : "r"(x) : "cc" : low, one);
@@ -165,7 +181,7 @@ int main(void) {
     flags(five);
     vectors(9);
     x87(16);
-    CHECK(stack_and_frame(five) == 17);
+    CHECK(stack_and_frame(five) == 17 && across_conventions(five) == 10 && shifted(five, 2) + shifted(1, five) == 52);
     CHECK(classify(five) == 110 && classify(five - 4) == 2 && classify(-five) == -110 && count_down(five) == 5);
     CHECK(from_module(five) == 6 && subtract(9, five) == 4 && defines_a_name(five) == 8);
     return OK();

@@ -71,8 +71,10 @@ class Slots:
         self._usable = {register for bank in self._banks for register in bank}
         named = [syntax.register_named(name.lower()) for name in assembly.clobbers]
         self.touched = {register for register in named if register is not None}
-        self.clobbers = tuple(sorted(self.touched & self._usable))
+        clobbers = self.touched & self._usable
         self.touched.update(*[binding.registers for binding in assembly.bindings])
+        kept_scratch = machine.preserved - target.registers.preserved - self._usable  # by an unusual convention
+        self.clobbers = tuple(sorted(clobbers | (self.touched & kept_scratch)))
         self._guarded = sorted(self.touched & {target.registers.frame_pointer, *syntax.guarded} - self._usable)
         if GLOBAL_REGISTER in assembly.attributes:
             kept = {*self._guarded, *target.registers.preserved} if node.inputs else set()

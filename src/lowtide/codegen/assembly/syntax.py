@@ -86,7 +86,9 @@ class AssemblySyntax(ABC):
     symbol_codes: tuple[str, ...] = ()  # beside `i` and `s`
     memory_codes: tuple[str, ...] = ()  # beside `m` and `o`
     has_displacements = False  # whether any instruction can add any offset to a register, or name a symbol
-    guarded: tuple[int, ...] = ()  # registers that hold what the function needs, though they are never allocated
+    guarded: tuple[
+        int, ...
+    ] = ()  # beside the frame pointer: registers that the function needs, if they are not allocated
 
     @abstractmethod
     def register_named(self, name: str) -> int | None:

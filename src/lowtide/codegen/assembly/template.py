@@ -20,7 +20,7 @@ STATEMENT_SIZE: Final = 8
 UNKNOWN_SIZE: Final = 1 << 22  # beyond any short branch
 
 _HAS_UNKNOWN_SIZE: Final = (
-    r"(?im)(?:^|[;:])\s*\.(?!byte|inst|word|long|hword|cfi_|arch|(?:push|pop)section)\w+(?![\w.]*:)"
+    r"(?im)(?:^|[;:])[ \t]*+\.(?!byte|inst|word|long|hword|cfi_|arch|(?:push|pop)section)\w+(?![\w.]*:)"
 )
 
 
@@ -40,7 +40,7 @@ class AssemblyForm(TextForm):
         filler = _Filler(self, instr, locate, labels, number)
         text = "".join([piece if isinstance(piece, str) else filler.spell(piece) for piece in assembly.template.pieces])
         if syntax.is_blank(assembly.template):
-            lines, size = text.split("\n") if text.strip() else [], 0
+            lines, size = syntax.lines(text, False) if text.strip() else [], 0
         else:
             is_intel = "inteldialect" in assembly.attributes
             text = syntax.surround(text, assembly.bindings, filler.registers, is_intel)

@@ -26,7 +26,7 @@ from lowtide.ir.types import F32, F64, F80, I1, I8, I64, Type, vector
 from lowtide.objects.text import plus
 from lowtide.targets.x86_64.cpus import AVX512
 from lowtide.targets.x86_64.encoding import CONDITIONS
-from lowtide.targets.x86_64.registers import MASK, RAX, RBX, RCX, RDI, RDX, RSI, XMM, K, register_name
+from lowtide.targets.x86_64.registers import BASE_POINTER, MASK, RAX, RBX, RCX, RDI, RDX, RSI, XMM, K, register_name
 from lowtide.targets.x86_64.selector import X86Selector
 
 STACK_DEPTH: Final = 8  # of the x87, and the number of MMX registers
@@ -75,6 +75,7 @@ class X86Syntax(AssemblySyntax):
     def __init__(self, features: frozenset[str]) -> None:
         self.comment, self.assembler_flags = "#", ("--64",)
         self.immediates, self.symbol_codes, self.has_displacements = _IMMEDIATES, ("^Ws", "e", "Z"), True
+        self.guarded = (BASE_POINTER,)
         self._has_avx512 = AVX512 in features
         self._widest = 512 if self._has_avx512 else 256 if "avx" in features else 128
 
