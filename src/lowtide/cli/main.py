@@ -16,6 +16,7 @@ from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.ir.module import Module
 from lowtide.support.errors import InputError, UsageError
 from lowtide.support.files import check_output, producing
+from lowtide.support.host import require_linux
 from lowtide.support.inputs import Input
 
 _SHARED_LIBRARY: Final = r"\.so(?:\.\d+)*$"
@@ -36,6 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(flags: Namespace) -> None:
+    require_linux("`lowtide run`")
     from lowtide.cli import run
     from lowtide.cli.runtime import Start
     from lowtide.jit.host import check_target, host
@@ -68,6 +70,7 @@ def _compile(flags: Namespace) -> None:
 
 
 def _build(flags: Namespace) -> None:
+    require_linux("`lowtide build`")
     from lowtide.cli.linking import Object, link
     from lowtide.cli.runtime import Start
 
@@ -101,6 +104,7 @@ def _explore(flags: Namespace) -> None:
 
 
 def _bisect(flags: Namespace) -> None:
+    require_linux("`lowtide bisect`")
     from lowtide.cli.bisect import bisect
 
     options = _options(flags)._replace(emit=flags.emit)

@@ -9,13 +9,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Final
 
-_STOPPING: Final = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+from lowtide.support.host import IS_LINUX
+
+_STOPPING: Final = [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if IS_LINUX else [])]
 
 
 def set_defaults() -> None:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it stayed ignored, a program that failed would seem to succeed
+    if IS_LINUX:  # if this one stayed ignored, a program that failed would seem to succeed
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 
 
 @contextmanager

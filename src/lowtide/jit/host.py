@@ -13,7 +13,7 @@ from lowtide.targets import find_target, part_of
 @cache
 def host() -> Target:
     with importing():
-        target = find_target("") if sys.platform == "linux" and sys.maxsize >> 32 else None
+        target = find_target("") if sys.maxsize >> 32 else None
     if target is None:
         raise InputError("the JIT does not run on this machine")
     return target

@@ -1,12 +1,12 @@
 """The targets, by name. Each is imported only when it is chosen."""
 
-import os
 from importlib import import_module
 from types import ModuleType
 from typing import Final
 
 from lowtide.codegen.target import NATIVE, Target
 from lowtide.support.errors import InputError, Place, UsageError
+from lowtide.support.host import machine
 
 # Each target's folder, by the names that triples and hosts give it.
 _FOLDERS: Final = {
@@ -28,7 +28,7 @@ def find_target(triple: str) -> Target | None:
     """Find a target by a triple or just its first part. One that is empty or unknown stands for this machine."""
     if any(word in triple for word in _FOREIGN):
         return None
-    architecture = os.uname().machine if names_no_machine(triple) else triple
+    architecture = machine() if names_no_machine(triple) else triple
     folder = _FOLDERS.get(architecture) or _FOLDERS.get(architecture.partition("-")[0])
     if folder is None:
         return None
@@ -47,7 +47,7 @@ def choose_target(triple: str, place: Place | None = None) -> Target:
 
 
 def is_this_machine(target: Target) -> bool:
-    return _FOLDERS.get(os.uname().machine) == _FOLDERS[target.name]
+    return _FOLDERS.get(machine()) == _FOLDERS[target.name]
 
 
 def for_cpu(target: Target, cpu: str) -> Target:

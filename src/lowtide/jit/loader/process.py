@@ -10,6 +10,9 @@ from typing import Any, Final
 
 from lowtide.ir.library import LIBRARY_PREFIX
 from lowtide.support.errors import Error
+from lowtide.support.host import require_linux
+
+require_linux("running code in this process")  # every part of the JIT that asks the system for anything imports this
 
 PAGE_SIZE: Final = os.sysconf("SC_PAGESIZE")
 
