@@ -1,6 +1,6 @@
 """Put the blocks in order, so that the likely successor follows, after Pettis and Hansen.
 
-Before that, blocks that only jump are skipped, equal exits are merged, and a computed goto is copied
+Before that, blocks that only jump are skipped, equal exits and tails are merged, and a computed goto is copied
 into its predecessors, where each copy is predicted by itself. Afterwards, so is a short block that would
 otherwise be jumped to.
 """
@@ -9,6 +9,7 @@ from typing import Final
 
 from lowtide.codegen import machine as m
 from lowtide.codegen.machine import MachineBlock, MachineFunction
+from lowtide.codegen.tail_merging import merge_tails
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.walks import reachable
 
@@ -25,6 +26,9 @@ def lay_out(machine: MachineFunction, fuel: Fuel) -> None:
         return
     _copy_dispatch(machine, fuel)
     _skip_jumps(machine, _twins(machine, fuel))
+    if tails := merge_tails(machine, fuel):
+        _forget_places(machine, tails)
+        _skip_jumps(machine, {})
     if fuel.spend():
         machine.blocks = _ordered(machine.blocks)
         _copy_tails(machine, fuel)
@@ -62,12 +66,18 @@ def _twins(machine: MachineFunction, fuel: Fuel) -> dict[MachineBlock, MachineBl
             key = (block.clauses, block.entered_with_frame, *block.succs, *(instr.key() for instr in block.instrs))
             if first.setdefault(key, block) is not block and fuel.spend():
                 twins[block] = first[key]
-                if machine.function.body.debug is not None:
-                    from lowtide.codegen.debugging.values import forget_places
-
-                    forget_places(first[key])
+                _forget_places(machine, [first[key]])
                 first[key].frequency += block.frequency
     return twins
+
+
+def _forget_places(machine: MachineFunction, shared: list[MachineBlock]) -> None:
+    """Drop what a debugger would be told of blocks that now stand for several places in the source."""
+    if machine.function.body.debug is not None:
+        from lowtide.codegen.debugging.values import forget_places
+
+        for block in shared:
+            forget_places(block)
 
 
 def _copy_dispatch(machine: MachineFunction, fuel: Fuel) -> None:

@@ -19,6 +19,8 @@ NARROW: Final = 16  # so few inputs may be searched
 MANY_LOADS: Final = 6
 WORTH_MOVING: Final = 0.9  # a move must bring the frequency down by at least this factor
 
+Uses = list[tuple[Node, int]]  # each user, and the index of its input
+
 
 class Schedule:
     """A block and a place for each floating node. `order` is each block's body with those in it, by block id."""
@@ -76,30 +78,56 @@ class Schedule:
         if len(node.uses) == 1 and only.block is node.block and only.op != ops.PHI and not self._of_constants:
             self._floating[node.block.id].append(node)  # there is no choice
             return
-        uses: dict[Block, list[tuple[Node, int]]] = {}
+        uses: dict[Block, Uses] = {}
         for user in dict.fromkeys(node.uses):
             for index in self._indices_of(node, user):
                 uses.setdefault(user.block.preds[index] if user.op == ops.PHI else user.block, []).append((user, index))
         if self._of_constants and node in self._of_constants:
-            self._copy_for(node, uses)
+            self._copy_for(node, list(uses.items()))
             return
         earliest = node.block
         # A constant offset costs nothing where it is used, and a register if it is kept.
         stays = node.op == ops.PTRADD and node.inputs[1].op == ops.CONST
+        if stays and node.inputs[0].op == ops.PHI and self._copies_left > 0 and self._step_apart(node, uses):
+            return
         blocks = list(uses)
-        common = blocks[0]
-        for block in blocks[1:]:
-            common = self.dominators.common_dominator(common, block)
+        common = self._above_all(blocks)
         node.block = common if stays else self._coldest(common, earliest)
         if common not in uses and self._copies_left > 0:
             groups = self._groups(blocks, common if stays else earliest, stays)
             frequency = self.frequencies.of
             if len(groups) > 1 and sum(frequency[home.id] for home in groups) < WORTH_MOVING * frequency[node.block.id]:
                 self._copy_for(
-                    node, {home: [use for block in group for use in uses[block]] for home, group in groups.items()}
+                    node, [(home, [use for block in group for use in uses[block]]) for home, group in groups.items()]
                 )
                 return
         self._floating[node.block.id].append(node)
+
+    def _above_all(self, blocks: list[Block]) -> Block:
+        common = blocks[0]
+        for block in blocks[1:]:
+            common = self.dominators.common_dominator(common, block)
+        return common
+
+    def _step_apart(self, step: Node, uses: dict[Block, Uses]) -> bool:
+        """Give the accesses through a loop's next pointer their own copies of it, which fold into them.
+
+        The step itself can then come last, and overwrite the pointer. Says whether there were any such accesses.
+        """
+        if step.inputs[0] not in step.uses:
+            return False
+        home = self._above_all([block for block, own in uses.items() if not all(map(_is_address, own))])
+        accesses: list[tuple[Block, Uses]] = []
+        others: Uses = []
+        for block, own in uses.items():
+            for use in own:
+                if _is_address(use) and (block is home or not self.dominators.dominates(home, block)):
+                    accesses.append((block, [use]))
+                else:
+                    others.append(use)
+        if accesses:
+            self._copy_for(step, [(home, others), *accesses])
+        return bool(accesses)
 
     def _indices_of(self, node: Node, user: Node) -> list[int]:
         """Where a node is among its user's inputs. Those of a wide phi are listed once, and not searched each time."""
@@ -136,12 +164,12 @@ class Schedule:
             groups.setdefault(current, []).append(block)
         return groups
 
-    def _copy_for(self, node: Node, groups: dict[Block, list[tuple[Node, int]]]) -> None:
+    def _copy_for(self, node: Node, groups: list[tuple[Block, Uses]]) -> None:
         self._copies_left -= len(groups)
         for operand in node.inputs:
             if operand.uses:
                 operand.uses.remove(node)
-        for home, uses in groups.items():
+        for home, uses in groups:
             copy = self.graph.copy_node(node, list(node.inputs))
             copy.block, self.originals[copy] = home, node
             self._floating[home.id].append(copy)
@@ -245,6 +273,10 @@ class Schedule:
                 if is_next and not any(self._is_pending(operand, block) for operand in user.inputs):
                     node = user
         waiting.clear()
+
+
+def _is_address(use: tuple[Node, int]) -> bool:
+    return use[1] == 0 and (use[0].op == ops.LOAD or use[0].op == ops.STORE)
 
 
 def _is_step(node: Node) -> bool:

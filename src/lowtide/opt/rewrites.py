@@ -211,6 +211,7 @@ REWRITES: Final = RuleTable("""
 # Floats: only what is exact.
 ({fmul fdiv} x (const c))                  => x                          if (== c (one c))
 (fdiv x (const c))                         => (fmul x (reciprocal c))    if (reciprocal c)
+(uitofp a@({and urem} x (const c)))        => (sitofp a)    if (< 0 (signed c))
 (fneg (fneg x))                            => x
 (fabs ({fneg fabs} x))                     => (fabs x)
 ({fadd fsub}.contract x (fneg y))          => ({fsub fadd}.contract x y)

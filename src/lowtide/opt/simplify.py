@@ -23,6 +23,7 @@ from lowtide.rules.matching import FLAGS
 from lowtide.rules.syntax import Term
 
 MOST_REVISITED: Final = 8
+MOST_COMPARED: Final = 24  # phis of one block
 
 _CONVERSIONS: Final = frozenset(
     ops.BY_NAME[name] for name in "zext sext trunc fpext fptrunc fptosi fptoui sitofp uitofp".split()
@@ -69,7 +70,7 @@ def _simplified(builder: Builder, node: Node, fuel: Fuel) -> Node | None:
     """A simpler node to replace this one, if there is one and fuel for it."""
     op, graph = node.op, builder.graph
     if op == ops.PHI:
-        better = _only_value(builder, node)
+        better = _only_value(builder, node) or _equal_phi(node)
     elif op == ops.LOAD:
         better = _constant_load(builder, node)
     elif op == ops.RESULT:
@@ -174,6 +175,19 @@ def _only_value(builder: Builder, phi: Node) -> Node | None:
     if only is None:
         return builder.graph.undef(phi.type)
     return None if undefined and (only.pinned or only.inputs) else only  # it might not dominate the phi
+
+
+def _equal_phi(phi: Node) -> Node | None:
+    """Another phi of the same block that takes the same value along each edge, or itself where this one does."""
+    inputs, phis = phi.inputs, phi.block.phis
+    for other in phis if 1 < len(phis) <= MOST_COMPARED and inputs else []:
+        if other is not phi and other.type is phi.type and len(other.inputs) == len(inputs):
+            for own, theirs in zip(inputs, other.inputs, strict=True):
+                if own is not theirs and (own is not phi or theirs is not other):
+                    break
+            else:
+                return other
+    return None
 
 
 def _constant_load(builder: Builder, load: Node) -> Node | None:

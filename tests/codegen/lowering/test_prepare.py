@@ -5,6 +5,7 @@ import re
 
 from tests.toolchain import Toolchain
 
+WEIGHTS = '!0 = !{!"branch_weights", i32 1, i32 3}\n'
 JOINS = {
     "select i1 %x, i1 %y, i1 false": lambda x, y: x and y,
     "select i1 %x, i1 true, i1 %y": lambda x, y: x or y,
@@ -18,14 +19,14 @@ def joined(name: str, join: str) -> str:
     return f"""define i64 @{name}(i64 %a, i64 %b, ptr %p) noinline {{
         entry: %x = icmp ult i64 %a, 1  %y = icmp ult i64 %b, 1  %c = {join}
         %at = getelementptr [3 x i64], ptr %p, i64 %a  %value = load i64, ptr %at
-        br i1 %c, label %taken, label %done, !prof !{{!"branch_weights", i32 1, i32 3}}
+        br i1 %c, label %taken, label %done, !prof !0
         taken: store volatile i64 %value, ptr %p  br label %done
         done: %result = phi i64 [ -1, %entry ], [ %value, %taken ]  ret i64 %result
         }}"""
 
 
 def test_each_join_for_each_outcome(toolchain: Toolchain) -> None:
-    module, lines, expected = [], [], ""
+    module, lines, expected = [WEIGHTS], [], ""
     for number, (join, holds) in enumerate(JOINS.items()):
         module.append(joined(f"f{number}", join))
         for a, b in itertools.product([0, 1], repeat=2):
@@ -38,7 +39,7 @@ def test_each_join_for_each_outcome(toolchain: Toolchain) -> None:
 
 
 def test_the_shape_on_x86(host: Toolchain) -> None:
-    text = host.translate(joined("f", next(iter(JOINS))).replace("%a, 1 ", "%a, 9 "), emit="asm").decode()
+    text = host.translate(WEIGHTS + joined("f", next(iter(JOINS))).replace("%a, 1 ", "%a, 9 "), emit="asm").decode()
     assert not re.search(r"\tset|\tshl|\timul", text)
     assert re.search(r"(?s)\tj\w+.*\tj\w+.*,8\)", text)
 

@@ -126,3 +126,18 @@ define i8 @field_of_a_packed_word(i8 %a, i8 %b, i8 %c) {
   %field = trunc i24 %moved to i8
   ret i8 %field
 }
+
+; lacks: phi(.|\n)*phi
+; run: (i1 true, i32 4) == 8
+; run: (i1 false, i32 4) == 2
+define i32 @equal_phis(i1 %c, i32 %x) {
+entry:
+  br i1 %c, label %other, label %done
+other:
+  br label %done
+done:
+  %a = phi i32 [ 1, %entry ], [ %x, %other ]
+  %b = phi i32 [ 1, %entry ], [ %x, %other ]
+  %sum = add i32 %a, %b
+  ret i32 %sum
+}

@@ -95,3 +95,19 @@ pad:
   store volatile i32 %sum, ptr @rounds
   resume { ptr, i32 } %thrown
 }
+
+; loop lacks: phi i1|select
+; run: (i32 3, i32 20) == 21
+define i32 @first_trip_differs(i32 %step, i32 %limit) {
+entry:
+  br label %loop
+loop:
+  %at = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %is_first = phi i1 [ true, %entry ], [ false, %loop ]
+  %skip = select i1 %is_first, i32 0, i32 %step
+  %next = add i32 %at, %skip
+  %again = icmp ult i32 %next, %limit
+  br i1 %again, label %loop, label %done
+done:
+  ret i32 %next
+}

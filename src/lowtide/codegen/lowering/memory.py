@@ -66,7 +66,7 @@ def bulk(b: Builder, op: int, inputs: list[Node], alignment: int, abilities: Abi
     """Build a copy or a fill: in line if it is short, and otherwise as a call to the C library."""
     destination, source, length = inputs
     moves = _moves(length.value, alignment, abilities) if length.op == ops.CONST else None
-    if op == ops.MEMCPY and moves is not None and length.value in _FEW_WORDS and alignment >= 8:
+    if op != ops.MEMSET and moves is not None and length.value in _FEW_WORDS and alignment >= 8:
         moves = [(offset, I64) for offset in range(0, length.value, 8)]
     if moves is None:
         second = b.resize(source, I32) if op == ops.MEMSET else source

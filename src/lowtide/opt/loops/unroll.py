@@ -2,7 +2,7 @@
 
 The loop is simulated on constants, which finds both how many trips it makes and what would be left of each. The trips
 are then peeled off, and the clean-up finds that the rest of the loop is never reached: a wrong count could cost space,
-but not change the program.
+but not change the program. A loop whose first trip is special, as with Rust's `step_by`, has only that one peeled.
 """
 
 from typing import Final
@@ -26,6 +26,7 @@ MOST_TRIPS: Final = 16
 LARGEST: Final = 160  # nodes in all the copies, less those that become constants
 FEW_TRIPS: Final = 4
 LARGEST_FOR_FEW: Final = 240
+LARGEST_PEELED: Final = 80
 MOST_BLOCKS: Final = 16
 DEEPEST_NEST: Final = 2
 CALL_PENALTY: Final = 16  # beside a call, the loop costs little
@@ -40,13 +41,16 @@ def unroll_loops(function: Function, context: Context) -> bool:
         if not loops:
             break
         dominators = dominators_of(graph)
-        counts = [(loop, _trips_to_unroll(loop, costs, dominators)) for loop in loops]
+        counts = [(loop, _trips_to_unroll(loop, costs, dominators) or _trips_to_peel(loop)) for loop in loops]
         chosen = [(loop, trips) for loop, trips in counts if trips and context.fuel.spend()]
         if not chosen:
             break
         duplicator = Duplicator(graph)
         for loop, trips in chosen:
-            remark_on_loop("unroll", function, loop, True, f"it makes only {counted(trips, 'trip')}", context)
+            reason = (
+                "only its first trip differs" if _first_trip_flag(loop) else f"it makes only {counted(trips, 'trip')}"
+            )
+            remark_on_loop("unroll", function, loop, True, reason, context)
             for _ in range(trips):
                 _peel(loop, duplicator)
         duplicator.repair()
@@ -79,6 +83,21 @@ def _trips_to_unroll(loop: Loop, costs: CostModel, dominators: Dominators) -> in
             return trips
         trip = _Trip(small, {phi: trip.value(small.next(phi)) for phi in phis})
     return 0
+
+
+def _first_trip_flag(loop: Loop) -> bool:
+    """Whether a flag of the header is a constant on the first trip, and the opposite on all the others."""
+    for phi in loop.header.phis:
+        if phi.type is I1 and len(phi.inputs) == 2 and all(x.op == ops.CONST for x in phi.inputs):
+            return True
+    return False
+
+
+def _trips_to_peel(loop: Loop) -> int:
+    """One, if a short loop would lose a flag by having its first trip done ahead of it, and otherwise zero."""
+    is_short = _first_trip_flag(loop) and len(loop.own_blocks) <= MOST_BLOCKS
+    small = small_loop(loop) if is_short and _can_peel(loop) else None
+    return int(small is not None and len(small.computed()) <= LARGEST_PEELED)
 
 
 def _counting_exits(loop: Loop, dominators: Dominators) -> list[Node]:

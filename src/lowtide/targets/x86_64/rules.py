@@ -55,6 +55,7 @@ _RULES: Final = """
 ({shl lshr ashr rotl}:word x (and y (const c))) => ({SHL SHR SAR ROL} x y)    if (== c (- (width x) 1))
 (rotl:word x (sub 0 y))                  => (ROR x y)
 (rotl:word x (and (sub 0 y) (const c)))  => (ROR x y)    if (== c (- (width x) 1))
+({shl lshr ashr rotl}:i32 x (trunc (and y 31))) => ({SHL SHR SAR ROL} x y)
 ({shl lshr ashr rotl}:i64 x (zext y))    => ({SHL SHR SAR ROL} x y)
 ({shl lshr ashr rotl} x (const c))       => ({SHL SHR SAR ROL}_i x (& c 63))
 (shl:word x 1)                           => (ADD x x)
@@ -143,6 +144,7 @@ _BY_FEATURE: Final = {
     "bmi2": """
 ({shl lshr ashr} x y)                    => ({SHLX SHRX SARX} y x)
 ({shl lshr ashr}:word x (and y (const c))) => ({SHLX SHRX SARX} y x)    if (== c (- (width x) 1))
+({shl lshr ashr}:i32 x (trunc (and y 31))) => ({SHLX SHRX SARX} y x)
 ({shl lshr ashr}:i64 x (zext y))         => ({SHLX SHRX SARX} y x)    if (< 1 (width y))
 (rotl:word x (const c))                  => (RORX x (& (- 0 c) (- (width x) 1)))
 (and:word x ({add xor} (shl {1 -1} y) -1)) => (BZHI y x)

@@ -160,6 +160,7 @@ _RULES: Final = {
 
 # Masks that are vectors of integers.
 (eq x:{i8 i16 i32} y)                    => (PCMPEQ{B W D} x y)
+(eq x:i64 y)                             => (SHUFFLE (PCMPEQD x y) 0xa0)    if (< (| (possible x) (possible y)) 0x100000000)
 (eq x:i64 y)                             => (both_halves (PCMPEQD x y))
 (slt x:{i8 i16 i32 i64} y)               => (PCMPGT{B W D Q} y x)
 (ule x:{i8 i16 i32} y)                   => (PCMPEQ{B W D} (PMINU{B W D} x y) x)
