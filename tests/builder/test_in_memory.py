@@ -168,7 +168,7 @@ def test_a_record_that_is_only_read_is_not_allocated() -> None:
 
     library = lowtide.jit(module)
     assert (library.read(5), library.read(-5), library.written(3)) == (5, 0, 8)
-    with pytest.raises(lowtide.Failure, match="this record is no Other"):
+    with pytest.raises(lowtide.Failure, match="this object is no Other"):
         library.miscast()
 
 

@@ -8,7 +8,7 @@ from lowtide.codegen.pipeline import CodeGenerator, Fragment
 from lowtide.codegen.target import BASELINE, Target
 from lowtide.codegen.transcript import Transcript
 from lowtide.driver.forbidden_calls import has_forbidden_callees, report_forbidden_calls
-from lowtide.driver.sources import InMemory, Source
+from lowtide.driver.sources import InMemory, Optimising, Source
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.library import rename_namesakes
 from lowtide.ir.module import Deferred, Function, Module
@@ -241,6 +241,9 @@ def _lower(source: Source, target: Target, options: Options, monitor: Monitor) -
 
 def _open(source: Source, target: Target, options: Options, monitor: Monitor) -> "Module | cmm.Module":
     """Make a source's graph, or else its Cmm with the stack laid out."""
+    if isinstance(source, InMemory) and source.optimise is not None and options.level:
+        with monitor.stage("optimise-early"):
+            source = source.optimise(Optimising(target, options.level, monitor.fuel, options.disabled_passes))
     with monitor.stage("read"):
         if isinstance(source, InMemory):
             module = source.lower(target)

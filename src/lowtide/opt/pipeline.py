@@ -95,12 +95,13 @@ def _decide_allocation(function: Function, context: Context) -> bool:
     return True
 
 
+DEAD_CODE: Final = Pass("dead-code", 0, lambda function, _: drop_dead_code(function.body), early=True, required=True)
 SIMPLIFY: Final = Pass("simplify", 1, _simplify, early=True, required=True)
 
 # A pass that changes anything is followed by `simplify`.
 PASSES: Final[list[Pass | ModulePass]] = [
     Pass("scopes", 1, note_scopes, early=True, required=True),
-    Pass("dead-code", 0, lambda function, _: drop_dead_code(function.body), early=True, required=True),
+    DEAD_CODE,
     Pass("promote", 1, promote_slots, early=True),
     SIMPLIFY,
     Pass("coroutines", 0, _split_coroutine, early=True, required=True),
@@ -159,13 +160,14 @@ OPTIONAL_PASSES: Final = list(
 )
 
 
-def run_main_passes(context: Context, monitor: Monitor) -> Iterator[Function]:
+def run_main_passes(context: Context, monitor: Monitor, table: list[Pass | ModulePass] = PASSES) -> Iterator[Function]:
     """Run all but the late passes, yield each function as it is done, and at the end drop what nothing needs.
 
     Neither a function that has been given nor the module may change afterwards: see Note [Settled functions].
     """
-    passes = [pass_ for pass_ in PASSES if isinstance(pass_, Pass) and not pass_.late]
-    _run_early_passes([pass_ for pass_ in passes if pass_.early], context, monitor)
+    passes = [pass_ for pass_ in table if isinstance(pass_, Pass) and not pass_.late]
+    on_module = [pass_ for pass_ in table if isinstance(pass_, ModulePass)]
+    _run_early_passes([pass_ for pass_ in passes if pass_.early], on_module, context, monitor)
     passes = [pass_ for pass_ in passes if not pass_.early]
     for function in callees_first(context.mentions):
         if context.remark is not None and context.level and "optnone" in function.attributes:
@@ -189,7 +191,7 @@ def run_late_passes(function: Function, context: Context, monitor: Monitor) -> N
     _run_all([pass_ for pass_ in PASSES if isinstance(pass_, Pass) and pass_.late], function, context, monitor)
 
 
-def _run_early_passes(early: list[Pass], context: Context, monitor: Monitor) -> None:
+def _run_early_passes(early: list[Pass], on_module: list[ModulePass], context: Context, monitor: Monitor) -> None:
     """Run the early passes on each function as it proves to be needed, and then the passes over the whole module."""
 
     def prepared_mentions(symbol: Symbol) -> list[Symbol]:
@@ -198,8 +200,8 @@ def _run_early_passes(early: list[Pass], context: Context, monitor: Monitor) -> 
         return mentions(symbol)
 
     context.mentions = needed_symbols(context.module, prepared_mentions)
-    for pass_ in PASSES:
-        if isinstance(pass_, ModulePass) and pass_.level <= context.level and pass_.name not in context.disabled:
+    for pass_ in on_module:
+        if pass_.level <= context.level and pass_.name not in context.disabled:
             _run_on_module(pass_, context, monitor)
     context.mention_counts = Counter(symbol for named in context.mentions.values() for symbol in named)
     context.mention_counts.update([startup.function for startup in context.module.startups])

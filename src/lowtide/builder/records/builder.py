@@ -30,7 +30,6 @@ from lowtide.builder.values import Value, Variable
 from lowtide.ir import types as ir
 
 MOST_RESULTS: Final = 4  # all in registers, beside the two words that a call in a `try_` adds
-_CHECKS: Final = (op.CHECK, heap.CHECK_NOT_NONE, heap.CHECK_TYPE)
 
 
 def check_results(signature: Signature) -> None:
@@ -74,7 +73,7 @@ class CollectedBody(Body):
             raise mistake("a module with a collector cannot call a variadic function")
         if not is_supported(instruction.opcode):
             raise mistake(f"a module with a collector has no `{instruction.opcode.name}`")
-        if self.pads and instruction.opcode in _CHECKS and self._pad_of.get(self.block) is not self.pads[-1]:
+        if self.pads and instruction.opcode in heap.CHECKS and self._pad_of.get(self.block) is not self.pads[-1]:
             self._guard(self.pads[-1])
         recorded = self.block.instructions
         if instruction.opcode is heap.CHECK_NOT_NONE and recorded and _checks_type_of(recorded[-1], instruction):

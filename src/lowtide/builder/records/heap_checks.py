@@ -5,26 +5,25 @@ collects and comes back. Anywhere else it needs a return point and a frame of it
 the allocation. Linear in the instructions.
 """
 
-from collections.abc import Container
 from typing import Final
 
 from lowtide.builder import opcodes as op
-from lowtide.builder.instructions import Call, Instruction, Operand
+from lowtide.builder.instructions import Call, Instruction
 from lowtide.builder.records.opcodes import CALL_RUNTIME, GUARD, NEW
 from lowtide.builder.unit import BasicBlock, Body
 
 _MOST_RESERVED: Final = 256  # bytes; well under the smallest nursery
 
 
-def place_heap_checks(body: Body, unallocated: Container[Operand]) -> tuple[int, dict[Instruction, int]]:
+def place_heap_checks(body: Body) -> tuple[int, dict[Instruction, int]]:
     """How many bytes to reserve at the entry, after each call, and before each allocation that those do not cover."""
-    at_entry, wanted = _wanted(body, unallocated)
+    at_entry, wanted = _wanted(body)
     checks = {}
     reserved = {body.entry: at_entry}  # at the start of each block, on every path to it
     for block in body.blocks:
         left = 0 if _is_loop_header(block) else reserved[block]
         for instruction in block.instructions:
-            if instruction.opcode is NEW and instruction in wanted:
+            if instruction.opcode is NEW:
                 if left < instruction.immediate(1):
                     left = checks[instruction] = wanted[instruction]
                 left -= instruction.immediate(1)
@@ -39,14 +38,14 @@ def place_heap_checks(body: Body, unallocated: Container[Operand]) -> tuple[int,
     return at_entry, checks
 
 
-def _wanted(body: Body, unallocated: Container[Operand]) -> tuple[int, dict[Instruction, int]]:
+def _wanted(body: Body) -> tuple[int, dict[Instruction, int]]:
     """The most that any path allocates before its next call or loop: from the entry, each allocation and each call."""
     from_start: dict[BasicBlock, int] = {}
     from_instruction = {}
     for block in reversed(body.blocks):
         total = max([from_start.get(successor, 0) for successor in block.successors or ()], default=0)
         for instruction in reversed(block.instructions):
-            if instruction.opcode is NEW and instruction not in unallocated:
+            if instruction.opcode is NEW:
                 size = instruction.immediate(1)
                 total = from_instruction[instruction] = max(size, min(size + total, _MOST_RESERVED))
             elif _may_collect(instruction):

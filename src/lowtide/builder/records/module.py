@@ -3,26 +3,31 @@
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import overload
+from typing import Final, overload
 
 from lowtide.builder import values
 from lowtide.builder.base_module import BaseModule
 from lowtide.builder.compiling import Listing
 from lowtide.builder.fingerprint import fingerprint
-from lowtide.builder.instructions import Address, Constant, Operand
+from lowtide.builder.instructions import Address, Constant, Operand, word
 from lowtide.builder.mistakes import mistake, user_site
 from lowtide.builder.recipes import Recipe
 from lowtide.builder.records.builder import Builder, CollectedBody, check_results
 from lowtide.builder.records.lowering import lower
-from lowtide.builder.records.places import Root
+from lowtide.builder.records.optimiser.pipeline import optimise
+from lowtide.builder.records.places import Member
 from lowtide.builder.records.procedures import static_value
-from lowtide.builder.records.types import Array, Collected, check_member
+from lowtide.builder.records.types import Array, Collected, Object, Record, check_member
 from lowtide.builder.records.unit import CollectedUnit
 from lowtide.builder.types import Pointer, Signature, Type, ptr
 from lowtide.builder.unit import GlobalVariable
 from lowtide.builder.values import FunctionValue, Reference, Value, Variable
+from lowtide.codegen.target import Target
 from lowtide.driver.compilation import Options, compile_inputs
-from lowtide.driver.sources import InMemory
+from lowtide.driver.sources import InMemory, Optimising
+from lowtide.frontends.cmm import program as p
+
+_ROOT: Final = Record("Root", value=Object)
 
 
 class Module(BaseModule[Builder, CollectedUnit]):
@@ -33,12 +38,15 @@ class Module(BaseModule[Builder, CollectedUnit]):
 
     def __init__(self, name: str = "module", /, *, checks: bool = True) -> None:
         super().__init__(name, CollectedUnit(), checks)
+        self._roots: set[str] = set()  # the names of the collected globals, which are no symbols
 
     def __repr__(self) -> str:
         return f"<lowtide.cmm.Module {self.name}: {', '.join(self._unit.bodies) or 'empty'}>"
 
     def _check_name(self, name: str) -> None:
         super()._check_name(name)
+        if name in self._roots:
+            raise mistake(f"this module already has something named '{name}'")
         if name.startswith(("$", "stg_", "lowtide_")):
             raise mistake(f"{name!r} cannot be a symbol's name here, since such names are the runtime's")
 
@@ -90,20 +98,23 @@ class Module(BaseModule[Builder, CollectedUnit]):
         return self._declare(name, signature)
 
     def variable(self, name: str, type_: Type, /, *, initial: object = None, export: bool = True) -> Variable:
-        """Define a global variable, which starts as zero by default. A collected one is private, and starts as None."""
+        """Define a global variable, which starts as zero or None by default. A collected one is private."""
         self._check_name(name)
-        is_root = isinstance(check_member(type_, "a variable's type"), Collected)
-        if is_root and initial is not None:
-            raise mistake("a global record or array starts as None: set it in a function")
+        if isinstance(check_member(type_, "a variable's type"), Collected):
+            return self._root(name, type_, initial)
         start: Operand = Constant(type_._lowered, 0)
         if initial is not None:
             start = values.operand_of(self._unit, initial, type_, f"the start of '{name}'", is_static=True)
-        self._unit.variables[name] = GlobalVariable(type_._lowered, start, bool(export) and not is_root)
+        self._unit.variables[name] = GlobalVariable(type_._lowered, start, bool(export))
         self._sites[name] = user_site()
-        if is_root:
-            return Root(self._unit, type_, Address(name))
         self._variables[name], self._is_exported[name] = type_, export
         return Reference(Value(self._unit, Pointer(type_), Address(name)))
+
+    def _root(self, name: str, type_: Type, initial: object) -> Variable:
+        """A collected global is the field of a static object."""
+        holder = self.static({"value": self.static(initial, type_)}, _ROOT)
+        self._roots.add(name)
+        return Member(self._unit, type_, holder._read(), _ROOT._field("value").offset, word(0))
 
     def static(self, value: object, type_: Type, /) -> Value:
         """Make one object in the module's data from a Python constant, which may hold functions and static objects."""
@@ -126,9 +137,21 @@ class Module(BaseModule[Builder, CollectedUnit]):
                 raise mistake(f"'{name}' is declared, but never defined: for C, use `foreign`", self._sites[name])
         return unit
 
-    def _source(self) -> InMemory:
-        unit, name = self._snapshot(), self._file_name()
-        return InMemory(name, lambda _: lower(unit, name), lambda: _fingerprint(unit), self._locate)
+    def _source(self, extend: Callable[[p.Module], None] = lambda _: None) -> InMemory:
+        """`extend` may add to the module's Cmm, each time that is made."""
+        name = self._file_name()
+
+        def source_of(unit: CollectedUnit) -> InMemory:
+            def to_cmm(_: Target) -> p.Module:
+                extend(module := lower(unit, name))
+                return module
+
+            def optimised(how: Optimising) -> InMemory:
+                return source_of(optimise(unit, how))
+
+            return InMemory(name, to_cmm, lambda: _fingerprint(unit), self._locate, optimise=optimised)
+
+        return source_of(self._snapshot())
 
     def _types(self) -> tuple[dict[str, Signature], dict[str, Type]]:
         """Give the types that Python sees. If it stands in for a foreign function, each array is an address."""

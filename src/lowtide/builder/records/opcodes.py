@@ -8,6 +8,7 @@ place within it, and the address of a field or an element never becomes a value.
 from typing import Final
 
 from lowtide.builder.instructions import Opcode
+from lowtide.builder.opcodes import CHECK
 from lowtide.ir import types as ir
 
 OBJECT: Final = ir.Type("gcptr", 64)  # the type of an operand that points at an object, is an immediate, or is null
@@ -16,7 +17,6 @@ NEW: Final = Opcode("new")  # descriptor, size, and then each field's offset and
 LOAD_MEMBER: Final = Opcode("load_member")  # object, the offset of some elements, an index among them
 STORE_MEMBER: Final = Opcode("store_member")  # the same, and a value
 LOAD_WEAK: Final = Opcode("load_weak")  # as LOAD_MEMBER, for a word that the collector may clear
-LOAD_ROOT: Final = Opcode("load_root")  # a global variable that holds the number of a handle
 TO_IMMEDIATE: Final = Opcode("to_immediate")  # descriptor, word; see Note [Immediates]
 TO_WORD: Final = Opcode("to_word")  # an immediate
 
@@ -25,6 +25,7 @@ TYPE_NUMBER: Final = Opcode("type_number")  # object or null
 ASSUME_TYPE: Final = Opcode("assume_type")  # object, the descriptor that a `switch` has found it to have
 CHECK_NOT_NONE: Final = Opcode("check_not_none")  # object, message
 CHECK_TYPE: Final = Opcode("check_type")  # object, descriptor, message; null passes, unless it has a message too
+CHECKS: Final = (CHECK, CHECK_NOT_NONE, CHECK_TYPE)
 
 CALL_RUNTIME: Final = Opcode("call_runtime")  # a procedure of the runtime's, which may collect, and its arguments
 CALL_COLLECTOR: Final = Opcode("call_collector")  # a C function of the runtime's, and what it takes after the state

@@ -1,9 +1,9 @@
-"""The variables of a module with a collector: locals, global roots, fields and elements."""
+"""The variables of a module with a collector: locals, fields and elements."""
 
 from typing import NoReturn
 
 from lowtide.builder import opcodes as op
-from lowtide.builder.instructions import Address, Operand, word
+from lowtide.builder.instructions import Operand, word
 from lowtide.builder.mistakes import mistake
 from lowtide.builder.records import opcodes as heap
 from lowtide.builder.types import Type
@@ -36,18 +36,6 @@ class Local(Unaddressed):
         self._unit.body.do(op.STORE, super()._read(), self._assigned(value))
         if self._unit.body.on_assignment is not None:
             self._unit.body.on_assignment(self)
-
-
-class Root(Unaddressed):
-    """A global variable that holds a record or an array. Its operand is the address of a handle's number."""
-
-    __slots__ = ()
-
-    def _read(self) -> Operand:
-        return self._unit.body.add(heap.LOAD_ROOT, heap.OBJECT, self._operand)
-
-    def set(self, value: object, /) -> None:
-        self._unit.body.do(heap.CALL_RUNTIME, Address("lowtide_set_root"), self._operand, self._assigned(value))
 
 
 class Member(Unaddressed):

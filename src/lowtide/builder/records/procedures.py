@@ -12,7 +12,6 @@ from lowtide.builder.arithmetic import float_constant
 from lowtide.builder.failed_checks import OTHER
 from lowtide.builder.instructions import Address, Call, Constant, Instruction, Opcode, Operand, Slot
 from lowtide.builder.records import opcodes as heap
-from lowtide.builder.records.escapes import unescaped_records
 from lowtide.builder.records.heap_checks import place_heap_checks
 from lowtide.builder.records.stubs import Stubs
 from lowtide.builder.records.type_tests import KnownTypes, branch_on_type, type_number
@@ -27,7 +26,6 @@ from lowtide.frontends.cmm.expressions import WORD, Expression, Load, Local, Reg
 from lowtide.frontends.cmm.operations import OPERATORS
 from lowtide.frontends.cmm.registers import (
     BASE,
-    HANDLES_OFFSET,
     HP,
     INTERRUPTION_OFFSET,
     YOUNG_SIZE_OFFSET,
@@ -86,8 +84,7 @@ class _BodyLowering:
         self._jumps: dict[tuple[str, int], tuple[list[Local], p.Block]] = {}
         self._exits: dict[tuple[str, ...], p.Block] = {}
         self._thrown = self._procedure.new_local(e.POINTER, "thrown")
-        self._unallocated = unescaped_records(body)
-        self._reserved_at_entry, self._heap_checks = place_heap_checks(body, self._unallocated)
+        self._reserved_at_entry, self._heap_checks = place_heap_checks(body)
 
     def run(self) -> p.Procedure:
         b, body = self._b, self._body
@@ -229,8 +226,6 @@ class _BodyLowering:
         b = self._b
         descriptor = _descriptor(instruction, 0)
         self._known.learn(instruction, descriptor, self._block)
-        if instruction in self._unallocated:
-            return
         if instruction in self._heap_checks:
             collect = p.Block()
             b.reserve_heap(self._heap_checks[instruction], collect)
@@ -251,9 +246,6 @@ class _BodyLowering:
         self._define(instruction, self._value(instruction.operands[0]))
 
     def _load_member(self, instruction: Instruction) -> None:
-        if (fields := self._unallocated.get(instruction.operands[0])) is not None:
-            self._values[instruction] = self._value(fields[instruction.immediate(1)])
-            return
         (whole, start, index), type_ = self._operands(instruction), CMM_TYPES[instruction.type]
         self._define(instruction, Load(type_, e.index(offset(whole, start), index, type_.size), Region.ELEMENTS))
 
@@ -284,11 +276,6 @@ class _BodyLowering:
             return
         count = Load(WORD, offset(self._value(array), LENGTH_OFFSET), Region.FIELDS)
         self._lengths[array] = self._block, self._define(instruction, operate("shrl", count, shift) if shift else count)
-
-    def _load_root(self, instruction: Instruction) -> None:
-        [root] = self._operands(instruction)
-        handles = Load(WORD, offset(BASE, HANDLES_OFFSET))
-        self._define(instruction, Load(e.POINTER, e.index(handles, Load(WORD, root))))
 
     # Types.
 
@@ -481,7 +468,6 @@ _METHODS: Final[dict[Opcode, Callable[[_BodyLowering, Instruction], None]]] = {
     heap.LOAD_MEMBER: _BodyLowering._load_member,
     heap.STORE_MEMBER: _BodyLowering._store_member,
     op.LENGTH: _BodyLowering._length,
-    heap.LOAD_ROOT: _BodyLowering._load_root,
     heap.LOAD_WEAK: _BodyLowering._load_member,
     heap.TO_IMMEDIATE: _BodyLowering._to_immediate,
     heap.TO_WORD: _BodyLowering._to_word,

@@ -42,9 +42,8 @@ COLLECT_FOR_FUNCTION: Final[Expression] = Load(WORD, offset(BASE, -8))
 
 # Lowtide's own runtime has a word that C sets, by `lowtide_interrupt`, to end the run as soon as it returns.
 INTERRUPTION_OFFSET: Final = 896
-YOUNG_START_OFFSET: Final = 992
+YOUNG_START_OFFSET: Final = 992  # these two give the addresses of its young objects
 YOUNG_SIZE_OFFSET: Final = 1000
-HANDLES_OFFSET: Final = 1280  # of the address of its table of handles
 
 RESERVED_STACK_WORDS: Final = 21  # below `SpLim`, for the way to the collector
 

@@ -7,7 +7,6 @@ from lowtide.builder.records.procedures import STATIC_TABLE
 from lowtide.builder.records.types import Collected, Elements, Failure, Object, Record, String, Tail, Thrown
 from lowtide.builder.records.unit import CMM_TYPES, Descriptor, results_of
 from lowtide.builder.types import Signature, Type
-from lowtide.codegen.target import Target
 from lowtide.driver.sources import Source
 from lowtide.frontends.cmm import program as p
 from lowtide.frontends.cmm.builder import Builder
@@ -44,19 +43,16 @@ class RecordExporter:
                     self._descriptors[type_] = type_._descriptor(unit)
                 types += type_.fields.values() if isinstance(type_, Record) else []
                 types += [type_.element] if isinstance(type_, Elements) else []
-        whole, infos = source._source(), [each.name for each in self._descriptors.values() if each.needs_table]
+        infos = [each.name for each in self._descriptors.values() if each.needs_table]
         self._has_static_table = any(static.has_pointers for static in unit.statics)
         infos += [STATIC_TABLE] if self._has_static_table else []
         signatures = {_entry_name(signature): signature for signature in self._functions.values()}
 
-        def with_entries(target: Target) -> p.Module:
-            module = whole.lower(target)
-            assert isinstance(module, p.Module)
+        def add_entries(module: p.Module) -> None:
             module.procedures += map(_entry, signatures.values())
             module.exports.update(infos, signatures)
-            return module
 
-        return whole._replace(lower=with_entries)
+        return source._source(add_entries)
 
     def hides(self, symbol: str) -> bool:
         return symbol.startswith("$")
