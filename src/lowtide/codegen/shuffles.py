@@ -37,7 +37,8 @@ class Shuffle:
         return operands.get(0) or operands[1], operands.get(1) or operands[0]
 
     def interleaves(self, size: int, half: int) -> tuple[Node, Node] | None:
-        return self.match(size, lambda n: n % 2 * 16 // size + half * 8 // size + n // 2)
+        count = len(self.bytes) // size
+        return self.match(size, lambda n: n % 2 * count + half * count // 2 + n // 2)
 
     def alternates(self, size: int, start: int) -> tuple[Node, Node] | None:
         return self.match(size, lambda n: 2 * n + start)

@@ -5,7 +5,7 @@ from typing import Final
 
 from lowtide.ir import ops
 from lowtide.ir.graph import Graph, Node
-from lowtide.ir.types import Type, vector
+from lowtide.ir.types import I1, Type, integer, vector
 
 MOST_SOURCES: Final = 4  # of a vector that is built by shuffles, and not from its scalars
 
@@ -136,6 +136,8 @@ def build(graph: Graph, values: list[Node]) -> Node:
     defined = list(dict.fromkeys([x for x in values if x.op != ops.UNDEF]))
     if len(defined) < 2:
         return splat(graph, defined[0] if defined else values[0], type_.lanes)
+    if all(x.op == ops.BITCAST and x.inputs[0].op == ops.LANE for x in values):  # as `lane` makes of a cast
+        return cast(graph, build(graph, [x.inputs[0] for x in values]), type_)
     fixed = constant(graph, type_, [x.value if x.op == ops.CONST else 0 for x in values])
     if all(x.op == ops.CONST for x in defined):
         return fixed
@@ -244,7 +246,9 @@ def simplified(graph: Graph, node: Node) -> Node | None:
 def _rebuilt(graph: Graph, node: Node) -> Node:
     op, inputs, first = node.op, node.inputs, node.inputs[0]
     if op == ops.LANE:
-        return lane(graph, first, node.index)
+        return _bit_of_integer(graph, node) or lane(graph, first, node.index)
+    if op == ops.BITCAST and (extended := _mask_with_zeros(graph, node)):
+        return extended
     if op == ops.SPLAT:
         return graph.fold(op, node.type, inputs) or splat(graph, first, node.type.lanes)
     if op == ops.BUILD:
@@ -258,6 +262,8 @@ def _rebuilt(graph: Graph, node: Node) -> Node:
         return known or node
     if node.pinned or not (op == ops.BITCAST or works_lane_by_lane(op)):
         return node
+    if op == ops.SELECT and inputs[1].op == ops.MASKED_LOAD and inputs[1].inputs[1] is first and inputs[2].is_const(0):
+        return inputs[1]  # which has zeros in the other lanes already
     if op in _LOGIC and (uncast := _before_casts(graph, node)):
         return uncast
     if op not in ops.ONLY_ON_VECTORS and all(x.op == ops.CONST or x.op == ops.SPLAT for x in inputs):
@@ -267,10 +273,32 @@ def _rebuilt(graph: Graph, node: Node) -> Node:
     return node
 
 
+def _bit_of_integer(graph: Graph, node: Node) -> Node | None:
+    """A lane of a mask that is cast from an integer, as that integer's bit."""
+    [mask] = node.inputs
+    if node.type is not I1 or mask.op != ops.BITCAST or not mask.inputs[0].type.is_integer or graph.layout.big_endian:
+        return None
+    [bits] = mask.inputs
+    return graph.pure(ops.TRUNC, I1, [graph.pure(ops.LSHR, bits.type, [bits, graph.const(bits.type, node.index)])])
+
+
+def _mask_with_zeros(graph: Graph, node: Node) -> Node | None:
+    """The integer for a mask that is padded with zeros, as an extension of the mask's own."""
+    [padded_] = node.inputs
+    if padded_.op != ops.SHUFFLE or padded_.type.lane is not I1 or not node.type.is_integer or graph.layout.big_endian:
+        return None
+    mask, zeros = padded_.inputs
+    count, picks = mask.type.lanes, padded_.picks
+    is_padding = zeros.is_const(0) and all(pick is None or pick >= count for pick in picks[count:])
+    if not is_padding or len(picks) <= count or picks[:count] != tuple(range(count)):
+        return None
+    return graph.pure(ops.ZEXT, node.type, [cast(graph, mask, integer(count))])
+
+
 def _before_casts(graph: Graph, logic: Node) -> Node | None:
     """Logic on two casts from one type of integers, as a cast of the logic. C's headers do it all in 64-bit lanes."""
     first, second = logic.inputs
-    if first.op != ops.BITCAST or second.op != ops.BITCAST:
+    if first.op != ops.BITCAST or second.op != ops.BITCAST or logic.type.lane.bits != 64:
         return None
     sources = [first.inputs[0], second.inputs[0]]
     type_ = sources[0].type

@@ -58,3 +58,9 @@ unsigned reversed_word(unsigned x) { return __rbit(x); }
 
 // mrs
 void* thread(void) { return __builtin_thread_pointer(); }
+
+// uzp2
+uint8x8_t odd_bytes(uint8x8_t x, uint8x8_t y) { return vuzp2_u8(x, y); }
+
+// zip2
+uint16x4_t upper_words_mixed(uint16x4_t x, uint16x4_t y) { return vzip2_u16(x, y); }

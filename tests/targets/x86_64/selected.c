@@ -106,3 +106,24 @@ WITH("bmi2") unsigned long rotated(unsigned long x) { return x >> 7 | x << 57; }
 
 // prefetcht0
 void prefetched(char *p) { _mm_prefetch(p + 64, _MM_HINT_T0); }
+
+// psubsw
+__m128i saturated(__m128i x, __m128i y) { return _mm_subs_epi16(x, y); }
+
+// pand
+__m128 bits_of_floats(__m128 x, __m128 y) { return _mm_and_ps(x, y); }
+
+// addsd movsd
+__m128d lowest_double(__m128d x, __m128d y) { return _mm_add_sd(x, y); }
+
+// vmaskmovps
+WITH("avx2") __m128 marked(float *p, __m128i marks) { return _mm_maskload_ps(p, marks); }
+
+// kmovq vmovdqu8
+WITH("avx512vl,avx512bw") __m128i some_bytes(char *p, __mmask16 k) { return _mm_maskz_loadu_epi8(k, p); }
+
+// vptestmq kmovq andq
+WITH("avx512vl") int two_bits(__m128i x, __m128i y) { return _mm_test_epi64_mask(x, y); }
+
+// vextractf64x4 vaddps vextractf128 vaddps vpshufd vaddps vpshufd vaddss
+WITH("avx512f") float total(__m512 *x) { return _mm512_reduce_add_ps(*x); }

@@ -49,7 +49,7 @@ SAMPLES = 32
 
 RELATIVE = re.compile(r"\{t\}| \.-")
 SSE = LEGACY | VEX | EVEX
-ONLY_MEMORY = re.compile(r"lock|xchg|xsave|xrstor|vmaskmov|vpgather")  # which their declarations leave unsaid
+ONLY_MEMORY = re.compile(r"lock|xchg|xsave|xrstor|vmaskmovp|vpgather")  # which their declarations leave unsaid
 
 
 def masked_forms() -> list[X86Form]:

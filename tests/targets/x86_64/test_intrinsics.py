@@ -28,10 +28,10 @@ EVERY_FEATURE = """+avx512f,+avx512vl,+avx512bw,+avx512dq,+avx512cd,+evex512,+av
 +xsavec,+xsaves,+clflushopt,+clwb,+cldemote,+serialize,+prfchw"""
 # The features of each level, and the names that are run with them.
 LEVELS = {
-    "SSE4.2": ("+sse4.2,+crc32,+aes,+pclmul,+sha,+gfni", "(?!avx|fma)"),
+    "SSE4.2": ("+sse4.2,+crc32,+aes,+pclmul,+sha,+gfni", "(?!avx|fma|masked)"),
     "AVX2": (
         "+avx2,+crc32,+fma,+f16c,+bmi,+bmi2,+vaes,+vpclmulqdq,+gfni,+avxvnni",
-        "(?!avx512.(?!vpdp)|s?sse[23]?\\.)",
+        "(?!masked|avx512.(?!vpdp)|s?sse[23]?\\.)",
     ),
     "AVX-512": (EVERY_FEATURE, "(?!s?sse|avx2?\\.)"),
 }
@@ -106,7 +106,12 @@ def calls(seed: int = 0) -> list[Call]:
     """A call of each intrinsic that Lowtide knows."""
     rng, target = random.Random(seed), find_target("x86_64")
     known = [x for x in declared() if target.intrinsic("x86." + x[0], frozenset()) and not MISSING.search(str(x))]
-    return [call_of(*intrinsic, rng) for intrinsic in known]
+    loads = [
+        Call(f"masked.expandload.{name.rpartition('.')[2]}", result, ("ptr", mask, result))
+        for name, result, [*_, mask] in overloaded()
+        if ".expand." in name
+    ]
+    return [call_of(*intrinsic, rng) for intrinsic in known] + loads
 
 
 def test_the_table_has_llvms_intrinsics_and_no_others() -> None:
@@ -129,7 +134,9 @@ def test_against_llvm(host: Toolchain, level: str, seed: int) -> None:
     usable = ",".join([word for word in features.split(",") if word[1:] in native])
     if not usable.startswith(features.partition(",")[0]):
         pytest.skip(f"this machine lacks {level}")
-    chosen = [x for x in calls(seed) if re.match("x86." + names, x.name) and not NOT_TO_BE_RUN.match(x.name)]
+    chosen = [
+        x for x in calls(seed) if re.match(names, x.name.removeprefix("x86.")) and not NOT_TO_BE_RUN.match(x.name)
+    ]
     by_stem = {re.sub(r"\.(128|256|512)$|\d\.", "", x.name): x for x in rng.sample(chosen, len(chosen))}
     assert differing(host, [x for x in by_stem.values() if "lacks" not in refusal(x, usable)], usable) == []
 

@@ -310,7 +310,8 @@ class _Splitter:
         """A vector of the same bits as another, or as a scalar."""
         b, regrouper = self._b, self._regrouper
         if type_.lane is I1 and x.type.is_integer and self._processor.has_mask_registers and type_.lanes <= 64:
-            mask = self._graph.pure(ops.BITCAST, vector(I1, 64), [b.resize(x, I64)])
+            bits = x if type_.lanes in (8, 16, 32) else b.resize(x, I64)
+            mask = self._graph.pure(ops.BITCAST, vector(I1, bits.type.bits), [bits])
             return Parts(type_, regrouper.as_type(Parts(type_, [mask]), regrouper.part_type(type_, I8)))
         if not self._processor.vector_bits or type_.lane is I1 or x.type.lane is I1:
             scalars = self._operand(x, x.type.lane) if x.type.is_vector else [x]

@@ -5,7 +5,7 @@ from typing import Final
 
 from lowtide.frontends.llvm.float_intrinsics import APPROXIMATIONS, ON_FLOATS, REASSOCIATED
 from lowtide.frontends.llvm.strict_floats import find_strict
-from lowtide.frontends.llvm.vector_intrinsics import ACROSS_LANES, INTEGER_EXTREMES
+from lowtide.frontends.llvm.vector_intrinsics import ACROSS_LANES, INTEGER_EXTREMES, REASSOCIATED_REDUCTIONS
 from lowtide.ir import deferred, idioms, ops
 from lowtide.ir.attributes import Signature
 from lowtide.ir.builder import Builder
@@ -31,7 +31,7 @@ def find(name: str, notes: tuple[str, ...]) -> Intrinsic:
         stem = stem[:3] + "num"
     strict = find_strict(stem, notes) if "strictfp" in notes or stem.startswith("constrained.") else None
     approximation = APPROXIMATIONS.get(stem) if "afn" in notes and "strictfp" not in notes else None
-    reordered = REASSOCIATED.get(stem) if "reassoc" in notes else None
+    reordered = (REASSOCIATED.get(stem) or REASSOCIATED_REDUCTIONS.get(stem)) if "reassoc" in notes else None
     found = strict or approximation or reordered or _PORTABLE.get(stem)
     if stem.startswith("coro."):
         from lowtide.frontends.llvm.coroutine_intrinsics import COROUTINES

@@ -20,13 +20,18 @@ def _reduction(shape: str, combine: Combine) -> Intrinsic:
     return Intrinsic(shape, lambda b, arguments, _: [reduce(partial(combine, b), (x for xs in arguments for x in xs))])
 
 
-def _integer_reduction(combine: Combine) -> Intrinsic:
-    """The intrinsic that combines integer lanes, by halves if they are packed."""
+def _unordered_reduction(shape: str, combine: Combine) -> Intrinsic:
+    """The intrinsic that combines the lanes in any order, and then the start value if there is one."""
 
     def expand(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
-        return [reduce(partial(combine, b), [idioms.reduce_lanes(b, leaf, combine) for leaf in arguments[0]])]
+        leaves = [idioms.reduce_lanes(b, leaf, combine) for leaves in arguments for leaf in leaves]
+        return [reduce(partial(combine, b), leaves)]
 
-    return Intrinsic("I -> E", expand, takes_vectors=True)
+    return Intrinsic(shape, expand, takes_vectors=True)
+
+
+def _integer_reduction(combine: Combine) -> Intrinsic:
+    return _unordered_reduction("I -> E", combine)
 
 
 def _sum(b: Builder, arguments: Leaves, result: Type) -> list[Node]:
@@ -159,9 +164,14 @@ FLOAT_EXTREMES: Final[dict[str, Combine]] = {
 }
 _INTEGER_REDUCTIONS: Final = INTEGER_EXTREMES | {n: _binary(ops.BY_NAME[n]) for n in "mul xor".split()}
 
+# For a call that has the flag `reassoc`.
+REASSOCIATED_REDUCTIONS: Final = {
+    f"vector.reduce.{name}": _unordered_reduction("F V -> F", _binary(ops.BY_NAME[name])) for name in ("fadd", "fmul")
+}
+
 ACROSS_LANES: Final[dict[str, Intrinsic]] = {
     **{f"vector.reduce.{name}": _integer_reduction(combine) for name, combine in _INTEGER_REDUCTIONS.items()},
-    **{f"vector.reduce.f{name}": _reduction("F -> E", combine) for name, combine in FLOAT_EXTREMES.items()},
+    **{f"vector.reduce.f{name}": _unordered_reduction("F -> E", combine) for name, combine in FLOAT_EXTREMES.items()},
     "vector.reduce.add": Intrinsic("I -> E", _sum, takes_vectors=True),
     "vector.reduce.and": _logical_reduction(ops.AND),
     "vector.reduce.or": _logical_reduction(ops.OR),

@@ -84,6 +84,7 @@ _vectors("{d}, {n:.H}{size:12}", _UNARY, UMINV_half=0x2E31A800, UMAXV_half=0x2E3
 # Moves of lanes.
 _vectors(_THREE + "{size:1248}", _BINARY, ZIP1=0x4E003800, ZIP2=0x4E007800, UZP1=0x4E001800, UZP2=0x4E005800)
 _vectors(_THREE + "{size:1248}", _BINARY, TRN1=0x4E002800, TRN2=0x4E006800)
+_vectors("{d:.H}, {n:.H}, {m:.H}{size:124}", _BINARY, ZIP2_half=0x0E007800, UZP1_half=0x0E001800, UZP2_half=0x0E005800)
 _vectors(_TWO + "{size:124}", _UNARY, REV64=0x4E200800)
 _vectors(_TWO + "{size:12}", _UNARY, REV32=0x6E200800)
 _vectors(_TWO + "{size:1}", _UNARY, REV16=0x4E201800)

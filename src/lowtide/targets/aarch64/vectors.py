@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Final
 
 from lowtide.codegen.select import Immediate, SelectedIntrinsic
-from lowtide.codegen.shuffles import shuffle_of
+from lowtide.codegen.shuffles import Shuffle, shuffle_of
 from lowtide.ir import ops, vectors
 from lowtide.ir.arithmetic import decode_float
 from lowtide.ir.graph import Node
@@ -41,6 +41,7 @@ _RULES: Final = """
 ({umulh smulh} x y)                             => (UZP2_v ({UMULL SMULL}_v x y) ({UMULL2 SMULL2}_v x y))
 (fma x y z)                                     => (FMLA_v z x y)
 (fma (fneg x) y z)                              => (FMLS_v z x y)
+(fma x (fneg y) z)                              => (FMLS_v z x y)
 ({floor ceil roundzero round roundeven rint nearbyint} x) => (FRINT{M P Z A N X I}_v x)
 (fsqrt x)                                       => (FSQRT_v x)
 ({and or xor} x y)                              => ({AND ORR EOR}_v x y)
@@ -175,6 +176,17 @@ def _insert(selector: RiscSelector, size: int, whole: Node, lane: int, source: v
     return selector.make("INS_v", size, whole, origin, Immediate(index << 4 | lane))
 
 
+def _of_short_vectors(selector: RiscSelector, wanted: Shuffle) -> int | None:
+    """Make one of the shuffles of 8 bytes that are not the start of the same shuffle of 16."""
+    for size in (4, 2, 1):
+        if pair := wanted.interleaves(size, 1):
+            return selector.make("ZIP2_half_v", size, *pair)
+        for start in (0, 1):
+            if pair := wanted.alternates(size, start):
+                return selector.make(f"UZP{start + 1}_half_v", size, *pair)
+    return None
+
+
 def shuffle(selector: RiscSelector, node: Node) -> Node | int:
     """Select a shuffle by the first instruction that fits. A table look-up fits any, but its table takes a register."""
     wanted, make = shuffle_of(node), selector.make
@@ -189,6 +201,8 @@ def shuffle(selector: RiscSelector, node: Node) -> Node | int:
         for group in (8, 4, 2):
             if size < group and (pair := wanted.mirrors(size, group)):
                 return make(f"REV{8 * group}_v", size, pair[0])
+    if node.type.bits == 64 and (result := _of_short_vectors(selector, Shuffle(wanted.bytes[:8]))):
+        return result
     for size in (8, 4, 2, 1):
         if insertion := wanted.inserts(size):
             return _insert(selector, size, *insertion)

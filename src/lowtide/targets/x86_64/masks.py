@@ -114,9 +114,9 @@ class MaskSelector(OperandSelector):
         return self.make("KAND", 8, mask, self.mask_constant((1 << mask.type.lanes) - 1))
 
     def own_lanes(self, mask: Node) -> Operand:
-        """A vector register with zeros above the lanes of a mask of integers."""
-        if mask.type.bits >= 128:
-            return mask
+        """A vector register with the signs of a mask of integers, and zeros above its lanes."""
+        if mask.type.bits >= 128:  # of which the instructions read only the signs
+            return mask.inputs[0] if mask.op == ops.SLT and mask.inputs[1].is_const(0) else mask
         return self.make("PAND", 16, mask, self.bytes_constant((1 << mask.type.bits) - 1, 16))
 
     def _exact(self, mask: Node, bits: int) -> Node | int:

@@ -19,6 +19,7 @@ _RULES: Final = """
 ({load ordered_load}:f128 p)    => (VLOAD (address p))
 (store p x:int)                 => (MOV_m:x x (address p))
 (store p x:float)               => (FSTORE:x x (address p))
+(store p l@(lane:word x))       => (FSTORE:l x (address p))    if (not (index l))
 (store p x:f128)                => (VSTORE x (address p))
 (store p (const c))             => (MOV_mi:c c (address p))    if (all (<= (width c) 64) (fits (signed c) 32))
 (ordered_store p x)             => (ordered_store self)

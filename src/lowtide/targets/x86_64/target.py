@@ -90,7 +90,7 @@ class X86Target(Target):
         return VectorSelector(selection, self._rules, self.features, self.registers)
 
     def intrinsic(self, name: str, attributes: frozenset[str]) -> Intrinsic | None:
-        if not name.startswith(("x86.", *PORTABLE_INSTRUCTIONS)):
+        if not name.startswith(("x86.", "masked.expandload", *PORTABLE_INSTRUCTIONS)):
             return None
         from lowtide.targets.x86_64.intrinsics.lookup import find  # whose tables most compiles never need
 

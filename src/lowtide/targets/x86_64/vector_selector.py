@@ -58,6 +58,7 @@ class VectorSelector(MaskSelector):
             "test_mask": self.test_mask,
             "truncate_both": self.truncate_both,
             "update": self.update,
+            "with_zeros": self.with_zeros,
             "within": self.within,
         }
 
@@ -165,19 +166,28 @@ class VectorSelector(MaskSelector):
     def in_lane(self, scalar: Node) -> Node | int:
         """A vector register whose first lane is a scalar."""
         size = store_size(scalar.type)
-        if scalar.type.is_float:
-            return scalar
+        if scalar.type.is_float or _is_bits_of_float(scalar):
+            return scalar if scalar.type.is_float else scalar.inputs[0]
         if scalar.op == ops.LOAD and size >= 4 and self.can_fold(scalar):
             return self.make("FLOAD", size, self.address(scalar.inputs[0]))
         return self.make("TO_SSE64" if size == 8 else "TO_SSE32", max(size, 4), scalar)
+
+    def with_zeros(self, scalar: Node) -> Node | int:
+        """A vector register that has an integer of 32 or 64 bits, and zeros above it."""
+        size = store_size(scalar.type)
+        return self.make(f"TO_SSE{8 * size}", size, scalar) if _is_bits_of_float(scalar) else self.in_lane(scalar)
 
     def broadcast(self, splat: Node) -> int:
         [scalar], size, name = splat.inputs, register_size(splat.type), "PBROADCAST" + LETTERS[lane_size(splat)]
         if scalar.op == ops.LOAD and self.can_fold(scalar):
             return self.make(name, size, self.address(scalar.inputs[0]))
-        if self.has_avx512 and not scalar.type.is_float:
+        if self.has_avx512 and not scalar.type.is_float and not _is_bits_of_float(scalar):
             return self.make(name + "_int", size, scalar)
         return self.make(name, size, self.in_lane(scalar))
+
+
+def _is_bits_of_float(scalar: Node) -> bool:
+    return scalar.op == ops.BITCAST and scalar.inputs[0].type.is_float
 
 
 def _without_low_mask(factor: Node) -> Node:

@@ -81,6 +81,7 @@ _RULES: Final = {
 (fma x y z)                              => (fuse FMADD x y z)
 (fma x y (fneg z))                       => (fuse FMSUB x y z)
 (fma (fneg x) y z)                       => (fuse FNMADD x y z)
+(fma x (fneg y) z)                       => (fuse FNMADD x y z)
 (fadd.contract (fmul.contract x y) z)    => (fuse FMADD x y z)
 (fsub.contract (fmul.contract x y) z)    => (fuse FMSUB x y z)
 (fsub.contract z (fmul.contract x y))    => (fuse FNMADD x y z)
@@ -88,6 +89,7 @@ _RULES: Final = {
     "avx": """
 ({foeq fone folt fole fueq fune fult fule ford funo} x y) => (compare_floats_in_lanes self)
 (high_half x)                            => (EXTRACTF{128 64X4} x 1)    if (== (size x) {32 64})
+(join x 0)                               => (FMOV:x x)    if (<= 16 (size x))
 (join x y)                               => (INSERTF{128 64X4} x y 1)   if (== (size self) {32 64})
 """,
     "sse4.1": """
@@ -187,9 +189,11 @@ _RULES: Final = {
 (high_half x)                            => (SHUFFLE x 0xee)    if (== (size x) 16)
 (high_half x)                            => (PSRLDQ_i x (size self))
 (join x (undef))                         => x
-(join:i32 (build x 0) 0)                 => (in_lane x)
-(build:i64 (zext x:i32) 0)               => (in_lane x)
-(build:i64 x 0)                          => (in_lane x)
+(join:i32 (build x 0) 0)                 => (with_zeros x)
+(join:f32 (build (load p) 0) 0)          => (FLOAD:32 (address p))
+(build:f64 (load p) 0)                   => (FLOAD:64 (address p))
+(build:i64 (zext x:i32) 0)               => (with_zeros x)
+(build:i64 x 0)                          => (with_zeros x)
 (join x y)                               => (PUNPCKL{WD DQ QDQ} x y)    if (== (size x) {2 4 8})
 (build x (undef))                        => (in_lane x)
 (build:{i8 i16 i32 f32 i64 f64} x y)     => (PUNPCKL{BW WD DQ DQ QDQ QDQ} (in_lane x) (in_lane y))

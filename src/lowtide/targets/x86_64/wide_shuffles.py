@@ -39,12 +39,14 @@ class _WideShuffler(Shuffler):
     def _inserted(self, shuffle: Shuffle) -> int | None:
         """Replace one lane by a scalar, if that is made a splat only for this."""
         selector, splat = self._selector, next((x for x in shuffle.sources if x.op == ops.SPLAT), None)
-        if splat is None or len(shuffle.sources) < 2:
+        if splat is None or len(shuffle.sources) != 2:
             return None
         [scalar], size = splat.inputs, lane_size(splat)
-        whole, lane, (origin, _) = shuffle.inserts(size) or (splat, 0, (splat, 0))
-        if whole is splat or origin is not splat or not selector.can_fold(splat):
+        [whole], lanes = [x for x in shuffle.sources if x is not splat], shuffle.lanes(size) or []
+        changed = [n for n, source in enumerate(lanes) if source is not None and source != (whole, n)]
+        if len(changed) != 1 or not selector.can_fold(splat):
             return None
+        [lane] = changed
         if scalar.type.is_float and (size == 8 or not lane):
             return self._do("MOVSS" if size == 4 else "PUNPCKLQDQ" if lane else "MOVSD", whole, scalar)
         if size != 2 and "sse4.1" not in selector.features:

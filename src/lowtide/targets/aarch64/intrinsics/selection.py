@@ -53,7 +53,7 @@ def _operand(selector: RiscSelector, value: Value, x: Node) -> Operand:
         return selector.base(x)
     if value.is_general or not x.type.is_integer:
         return x
-    if x.op == ops.LANE and not x.index:
+    if (x.op == ops.LANE and not x.index) or (x.op == ops.BITCAST and x.inputs[0].type.is_float):
         return x.inputs[0]
     return selector.make("FMOV_from_integer", x.type.bits // 8, x)
 

@@ -131,7 +131,6 @@ _EXPANSIONS: Final[dict[str, Intrinsic]] = {
     r"ldu\.dq": _on_vectors("ptr -> <16xi8> | ptr -> <32xi8>", lambda b, xs, result: [b.load(result, xs[0][0], 1)]),
     r"maskload\.\w+": _on_vectors("|".join([f"ptr {marks} -> {x}" for marks, x in _MARKED]), _load_marked),
     r"maskstore\.\w+": _on_vectors("|".join([f"ptr {marks} {x} -> void" for marks, x in _MARKED]), _store_marked),
-    r"maskmov\.dqu": _on_vectors("<16xi8> <16xi8> ptr -> void", lambda b, xs, void: _store_marked(b, xs[::-1], void)),
     r"(mask\.)?gather(3(div|siv)\d|\.[dq])?\.\w+": unshaped(_gather),
     r"(mask\.)?scatter((div|siv)\d)?\.\w+": unshaped(_scatter),
 }

@@ -5,7 +5,7 @@
 
 from typing import Final
 
-from lowtide.targets.x86_64.encoding import BROADCASTS, EVEX, LEGACY, SETS_FLAGS, VEX
+from lowtide.targets.x86_64.encoding import BROADCASTS, BY_LANE, EVEX, LEGACY, SETS_FLAGS, VEX
 from lowtide.targets.x86_64.forms import EVERY_ENCODING, declare, declare_sse
 from lowtide.targets.x86_64.registers import XMM, K
 from lowtide.targets.x86_64.vector_instructions import SHAPES, Shape, declare_rows
@@ -23,6 +23,7 @@ _SHAPES: Final = SHAPES | {
     "update_i": Shape("OP {i}, {m}, {d}", "/d ib", "vec:0 = vec vec:slot"),
     "ternary_vex_q": Shape("{vex} vOP {m}, {v}, {d}", "W DDS /d", "vec:0 = vec vec vec:slot"),
     "expand": Shape("OP {m}, {d}", "/d", "vec = vec"),
+    "expand_m": Shape("OP {m}, {d}", "/d", "vec =", BY_LANE),
     "affine": Shape("OP {i}, {m}, {u}, {d}", "NDS /d ib lane=1 source=8", "vec = vec vec:slot", BROADCASTS),
     "find_index": Shape("OP {i}, {m}, {u}", "/u ib 128", "rcx = vec vec:slot", SETS_FLAGS),
     "find_mask": Shape("OP {i}, {m}, {u}", "/u ib 128", "xmm0 = vec vec:slot", SETS_FLAGS),
@@ -98,6 +99,8 @@ pmovus{wb db qb dw qw qd}_m store.{2 4 8 2 4 2}     evex    F3 0F 38 1{0 1 2 3 4
 permilp{s d}                binary          no-legacy   66 0F 38 {0C 0D} lane={4 8}
 pexpand{b d q}              expand          evex        66 0F 38 {62 89 89} lane={1 4 8}
 pexpandw                    expand          evex        66 0F 38 62 W lane=2
+pexpand{b d q}_m            expand_m        evex        66 0F 38 {62 89 89} lane={1 4 8}
+pexpandw_m                  expand_m        evex        66 0F 38 62 W lane=2
 pbroadcastmb2q              from_mask       evex        F3 0F 38 2A W
 pbroadcastmw2d              from_mask       evex        F3 0F 38 3A
 
@@ -193,6 +196,7 @@ for _mnemonic, _encoding in _SAVING_STATE.items():
     declare(_mnemonic.upper() + "64", _mnemonic + "64 {m}", "W " + _encoding, _operands, 0, _changed)
 for _mnemonic, (_encoding, _operands) in _WITH_FIXED_OPERANDS.items():
     declare(_mnemonic.upper(), _mnemonic, _encoding, _operands)
+declare_sse("MASKMOVDQU", "maskmovdqu {m:16}, {u:16}", "66 0F F7 /u", "xmm rdi xmm", LEGACY | VEX)
 declare_sse("LDMXCSR", "ldmxcsr {m}", "0F AE /2", "", LEGACY | VEX)
 declare("VZEROALL", "vzeroall", "C5 FC 77", clobbers=XMM[:14])
 declare("VZEROUPPER_anywhere", "vzeroupper", "C5 F8 77", clobbers=XMM[:14])

@@ -9,6 +9,7 @@ from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import Intrinsic, Leaves, lacking, unshaped, wrong_types
 from lowtide.ir.types import Type
 from lowtide.support.errors import InputError
+from lowtide.targets.x86_64.cpus import AVX512
 from lowtide.targets.x86_64.intrinsics.expansions import find_expansion
 from lowtide.targets.x86_64.intrinsics.rows import Row, rows_by_name
 from lowtide.targets.x86_64.intrinsics.selection import X86Intrinsic
@@ -18,14 +19,25 @@ _UNSAID: Final = re.compile(
     r"^x86\.(?:(?:s?sse\d*|avx\d*|aesni|bmi|fma)\.)?|\.(?:128|256|512|p0\w*)$|(?<=pcmp.str.)128|(?<=pcmp.stri.)128"
     r"|(?<=\.)v\d+(?=[if]\d)"
 )
+_EXPANDING_LOAD: Final = re.compile(r"masked\.expandload\.v(\d\d?)(?:i|f(?!16))(8|16|32|64)")
 
 
 def find(name: str, features: frozenset[str], changes_rounding: bool) -> Intrinsic | None:
     stem = _UNSAID.sub("", name)
     if stem == "prefetch":
         return Intrinsic("ptr c c c -> void | ptr c c -> void", partial(_prefetch, name, features))
+    if stem.startswith("masked.") and not _can_expand(name, features):
+        return None
     rows = rows_for(name)
     return unshaped(partial(_call, name, rows, features, changes_rounding)) if rows else find_expansion(stem)
+
+
+def _can_expand(name: str, features: frozenset[str]) -> bool:
+    """Whether an instruction does a portable `masked.expandload`. Any other is left to the reader's own expansion."""
+    found = _EXPANDING_LOAD.fullmatch(name)
+    if found is None or int(found[1]) * int(found[2]) not in (128, 256, 512):
+        return False
+    return (AVX512 if int(found[2]) >= 32 else "avx512vbmi2") in features
 
 
 def rows_for(name: str) -> list[Row]:

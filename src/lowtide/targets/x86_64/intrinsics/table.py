@@ -58,6 +58,7 @@ psrai.{w d q}                   PSRA{W D Q}             a b
 addcarry.{32 64}                ADC                     carry a b -> b 0
 subborrow.{32 64}               SBB                     carry a b -> b 0
 {ldmxcsr stmxcsr clflush}       {LDMXCSR STMXCSR CLFLUSH}  p
+maskmov.dqu                     MASKMOVDQU              a c b
 {sfence lfence mfence pause}    {SFENCE LFENCE MFENCE PAUSE}
 fx{save save64 rstor rstor64}   FX{SAVE SAVE64 RSTOR RSTOR64}  p
 {rdtsc readcyclecounter}        RDTSC                   -> pair !
@@ -197,6 +198,7 @@ permvar.{hi si sf di df}        PERM{W D D Q Q}         b a
 vpermi2var.{hi d ps q pd}       PERMT2{W D D Q Q}       a b c
 mask.compress.{i32 f32 i64 f64} PCOMPRESS{D D Q Q}      a kept k
 mask.expand.{i32 f32 i64 f64}   PEXPAND{D D Q Q}        a kept k
+masked.expandload.{i32 f32 i64 f64}  PEXPAND{D D Q Q}_m  p k kept -> 0 !
 broadcastm{b w}                 PBROADCASTM{B2Q W2D}    a
 kadd.{b w d q}                  KADD{B W D Q}           a b
 ktestz.{b w d q}                KTEST{B W D Q}          a b -> e
@@ -210,6 +212,7 @@ pmultishift.qb                  PMULTISHIFTQB           a b
     "avx512vbmi2": """
 mask.compress.{i8 i16}          PCOMPRESS{B W}          a kept k
 mask.expand.{i8 i16}            PEXPAND{B W}            a kept k
+masked.expandload.{i8 i16}      PEXPAND{B W}_m          p k kept -> 0 !
 """,
     "avx512bitalg": "vpshufbitqmb           PSHUFBITQMB                     a b",
     "avx512vnni": "vpdp{busd busds wssd wssds}  PDP{BUSD BUSDS WSSD WSSDS}  a b c",
