@@ -24,8 +24,22 @@ def use_known_conditions(graph: Graph, blocks: list[Block], facts: BranchFacts, 
     changed = False
     for condition in conditions:
         if len(condition.uses) <= MOST_USES and any(user.op != ops.BRANCH for user in condition.uses):
-            changed |= _Substitution(graph, condition).run(facts, fuel)
+            substitution = Substitution(graph, condition)
+            for user, index in substitution.uses():
+                block = user.block
+                known = facts.on_edge(block.preds[index], block) if user.op == ops.PHI else facts.within(block)
+                value = _value_of(condition, known)
+                if value is not None and fuel.spend():
+                    substitution.apply(user, index, value)
+                    changed = True
     return changed
+
+
+def _value_of(condition: Node, known: list[BranchFact]) -> int | None:
+    value = known_value(condition, known)
+    if value is None and ops.TRAITS[condition.op] & ops.COMPARES:
+        return decide(condition, condition.inputs[0], condition.inputs[1], known)
+    return value
 
 
 def _note_conditions(tested: Node, found: dict[Node, None]) -> None:
@@ -41,8 +55,8 @@ def _note_conditions(tested: Node, found: dict[Node, None]) -> None:
                     found[other] = None
 
 
-class _Substitution:
-    """Puts a constant in place of one condition, for the pinned users that follow a branch which decides it."""
+class Substitution:
+    """Puts a constant in place of one condition, for those of its pinned users where it is known."""
 
     def __init__(self, graph: Graph, condition: Node) -> None:
         self._graph = graph
@@ -58,27 +72,14 @@ class _Substitution:
                     self._dependants[user] = None
                     pending.append(user)
 
-    def run(self, facts: BranchFacts, fuel: Fuel) -> bool:
-        graph, condition, changed = self._graph, self._condition, False
-        for user in self._users:
-            for index, operand in enumerate(user.inputs if len(user.inputs) <= MOST_USES else []):
-                if operand in self._dependants:
-                    block = user.block
-                    known = facts.on_edge(block.preds[index], block) if user.op == ops.PHI else facts.within(block)
-                    value = self._value(known)
-                    if value is not None and fuel.spend():
-                        graph.set_input(
-                            user, index, self._copy(operand, {condition: graph.const(condition.type, value)})
-                        )
-                        changed = True
-        return changed
+    def uses(self) -> list[tuple[Node, int]]:
+        """Each pinned user, with the index of an input that depends on the condition."""
+        users = [user for user in self._users if len(user.inputs) <= MOST_USES]
+        return [(user, index) for user in users for index, x in enumerate(user.inputs) if x in self._dependants]
 
-    def _value(self, known: list[BranchFact]) -> int | None:
-        condition = self._condition
-        value = known_value(condition, known)
-        if value is None and ops.TRAITS[condition.op] & ops.COMPARES:
-            return decide(condition, condition.inputs[0], condition.inputs[1], known)
-        return value
+    def apply(self, user: Node, index: int, value: int) -> None:
+        constant = self._graph.const(self._condition.type, value)
+        self._graph.set_input(user, index, self._copy(user.inputs[index], {self._condition: constant}))
 
     def _copy(self, node: Node, copies: dict[Node, Node]) -> Node:
         if node in self._dependants and node not in copies:

@@ -30,6 +30,7 @@ from lowtide.opt.loops.rotate import rotate_loops
 from lowtide.opt.loops.sink_stores import sink_stores
 from lowtide.opt.loops.strength import reduce_strength
 from lowtide.opt.loops.unroll import unroll_loops
+from lowtide.opt.loops.unswitch import unswitch_loops
 from lowtide.opt.loops.widen import widen_counters
 from lowtide.opt.merge_bytes import merge_bytes
 from lowtide.opt.nests import choice as nests
@@ -149,6 +150,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass(seeds.NAME, 2, seeds.vectorise_straight_code, late=True),
     Pass(scalar_versions.NAME, 2, scalar_versions.version_checked_recurrences, late=True),
     Pass("hoist-checks", 2, hoist_checks, late=True),
+    Pass("unswitch", 2, unswitch_loops, late=True),
     Pass("strength", 2, reduce_strength, late=True),
     Pass("repeat", 2, unroll_partially, late=True),
     Pass("form-switches", 2, form_switches, late=True),
