@@ -13,6 +13,9 @@ from lowtide.ir.module import Function
 from lowtide.ir.queries import callee_of, suspends, writes_nothing
 from lowtide.ir.types import PTR
 
+MOST_SHARED_USES: Final = 500  # past a phi or a select, which other pointers' walks may visit too
+MOST_ARGUMENTS: Final = 64
+
 _COPIES: Final = (ops.MEMCPY, ops.MEMMOVE, ops.MEMSET)
 _NO_PROMISES: Final[frozenset[str]] = frozenset()
 _BY_VALUE: Final = frozenset(["nocapture", "readonly"])
@@ -30,7 +33,12 @@ class PointerUses:
         self.is_lost = False  # whether a floating node captures it, which may happen anywhere
         self.is_written = False  # through it, by this function or by a call that it is lent to
         pointers = [root]
+        allowance = MOST_SHARED_USES
         for pointer in pointers:
+            allowance -= len(pointer.uses) if self.merges else 0
+            if allowance < 0:
+                self.is_lost = True
+                return
             for user in pointer.uses:
                 op = user.op
                 if op == ops.PTRADD:
@@ -52,7 +60,7 @@ class PointerUses:
         op, inputs = user.op, user.inputs
         if (op == ops.STORE and inputs[1] is not pointer) or (op in _COPIES and not user.aux):
             self.is_written |= inputs[0] is pointer
-        elif op == ops.CALL or op == ops.INVOKE:
+        elif (op == ops.CALL or op == ops.INVOKE) and len(inputs) <= MOST_ARGUMENTS:
             for index, argument in enumerate(inputs):
                 if argument is pointer:
                     self._pass(user, index)
