@@ -1,20 +1,20 @@
-/* an insertion sort that checks each index */
+/* a walk round a ring that checks each index */
 #include <stdlib.h>
 
 #include "idiom.h"
 
-static unsigned char *at(unsigned char *items, size_t length, size_t index) {
+static unsigned at(size_t length, size_t index) {
   if (index >= length) abort();
-  return items + index;
+  return bytes[index];
 }
 
 long work(int n) {
-  static unsigned char items[COUNT];
-  size_t length = n < 0 ? 0 : n / 32;
-  for (size_t i = 0; i < length; i++) {
-    size_t j = i;
-    for (; j > 0 && *at(items, length, j - 1) > bytes[i]; j--) *at(items, length, j) = *at(items, length, j - 1);
-    *at(items, length, j) = bytes[i];
+  size_t length = n / 2, place = 0;
+  long total = 0;
+  if (length == 0) return 0;
+  for (size_t step = 0; step < length; step++) {
+    total += at(length, place);
+    place = (place + 1) % length;
   }
-  return items[length / 2];
+  return total;
 }

@@ -211,7 +211,7 @@ class Orderings:
         if op == ops.SUB and x[0] is None and (_has_no_wrap(node, is_signed) or not is_signed):
             return self._at_most((last, is_signed), gap, (first, is_signed), facts)
         if op == ops.ZEXT or op == ops.SEXT:
-            return self._at_most(x, gap, (first, op == ops.SEXT), facts)
+            return self._at_most(x, gap, (first, op == ops.SEXT and is_signed), facts)
         if op in (ops.ASHR, ops.SREM) and x[0] is None and gap <= 0:
             return self._at_most(ZERO, 0, (first, True), facts)
         if op == ops.SELECT:
