@@ -111,3 +111,39 @@ loop:
 done:
   ret i32 %next
 }
+
+; lacks: phi|icmp
+; run: (i32 10) == 365
+define i32 @from_a_variable_start(i32 %start) {
+entry:
+  %limit = add nsw i32 %start, 3
+  br label %loop
+loop:
+  %j = phi i32 [ %start, %entry ], [ %next, %loop ]
+  %sum = phi i32 [ 0, %entry ], [ %total, %loop ]
+  %square = mul i32 %j, %j
+  %total = add i32 %sum, %square
+  %next = add nsw i32 %j, 1
+  %more = icmp slt i32 %next, %limit
+  br i1 %more, label %loop, label %done
+done:
+  ret i32 %total
+}
+
+; has: icmp
+; run: (i8 10) == 3
+; run: (i8 126) == 1
+define i32 @limit_that_may_wrap(i8 %start) {
+entry:
+  %limit = add i8 %start, 3
+  br label %loop
+loop:
+  %j = phi i8 [ %start, %entry ], [ %next, %loop ]
+  %count = phi i32 [ 0, %entry ], [ %total, %loop ]
+  %total = add i32 %count, 1
+  %next = add i8 %j, 1
+  %more = icmp slt i8 %next, %limit
+  br i1 %more, label %loop, label %done
+done:
+  ret i32 %total
+}

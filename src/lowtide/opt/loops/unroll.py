@@ -3,14 +3,17 @@
 The loop is simulated on constants, which finds both how many trips it makes and what would be left of each. The trips
 are then peeled off, and the clean-up finds that the rest of the loop is never reached: a wrong count could cost space,
 but not change the program. A loop whose first trip is special, as with Rust's `step_by`, has only that one peeled.
+
+Where a counter starts from a variable, as in `j = i; j < i + 3`, scalar evolution gives the count. That one is proved,
+and so it decides each copy's test.
 """
 
 from typing import Final
 
 from lowtide.analysis.costs import CostModel
 from lowtide.analysis.dominators import Dominators, dominators_of
-from lowtide.analysis.loops import Loop, innermost_loops
-from lowtide.ir import ops
+from lowtide.analysis.loops import Loop, Loops, innermost_loops, loops_of
+from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
 from lowtide.ir.queries import split_offset
@@ -41,29 +44,58 @@ def unroll_loops(function: Function, context: Context) -> bool:
         if not loops:
             break
         dominators = dominators_of(graph)
-        counts = [(loop, _trips_to_unroll(loop, costs, dominators) or _trips_to_peel(loop)) for loop in loops]
+        proved = {loop: trips for loop in loops if (trips := _proved_trips(loop, loops_of(graph), costs))}
+        counts = [(x, proved.get(x) or _trips_to_unroll(x, costs, dominators) or _trips_to_peel(x)) for x in loops]
         chosen = [(loop, trips) for loop, trips in counts if trips and context.fuel.spend()]
         if not chosen:
             break
-        duplicator = Duplicator(graph)
+        duplicator, verdicts = Duplicator(graph), []
         for loop, trips in chosen:
             reason = (
                 "only its first trip differs" if _first_trip_flag(loop) else f"it makes only {counted(trips, 'trip')}"
             )
             remark_on_loop("unroll", function, loop, True, reason, context)
-            for _ in range(trips):
-                _peel(loop, duplicator)
+            goes_on_if = loop.latches[0].succs[0] is loop.header
+            for trip in range(1, trips + 1):
+                copies = _peel(loop, duplicator)
+                if loop in proved:
+                    verdicts.append((copies[loop.latches[0]].terminator, goes_on_if == (trip < trips)))
         duplicator.repair()
+        for branch, verdict in verdicts:
+            graph.set_input(branch, 0, graph.const(I1, verdict))
         clean_up(context.builder(function), context.fuel)
         changed = True
     return changed
 
 
-def _peel(loop: Loop, duplicator: Duplicator) -> None:
-    """Put a copy of the first trip ahead of the loop."""
+def _peel(loop: Loop, duplicator: Duplicator) -> dict[Block, Block]:
+    """Put a copy of the first trip ahead of the loop, and give each block's copy."""
     inside = set(loop.own_blocks)
-    for block in loop.own_blocks:
-        duplicator.copy(block, [pred for pred in block.preds if pred not in inside])
+    return {x: duplicator.copy(x, [pred for pred in x.preds if pred not in inside]) for x in loop.own_blocks}
+
+
+def _proved_trips(loop: Loop, loops: Loops, costs: CostModel) -> int:
+    """The few trips of a loop whose limit is a constant away from a variable start, or zero."""
+    end = loop.latches[0].terminator
+    if end.op != ops.BRANCH or end.flags & ops.KEEP_ROLLED or not has_one_way_in(loop):
+        return 0
+    starts = {_less_constant(x) for x in cfg.incoming(loop.header, loop.entries()[0]) if x.op != ops.CONST}
+    if starts.isdisjoint(map(_less_constant, end.inputs[0].inputs)) or len(loop.own_blocks) > MOST_BLOCKS:
+        return 0
+    from lowtide.analysis.evolution import ScalarEvolution
+
+    small = small_loop(loop) if _can_peel(loop) else None
+    trips = None if small is None else ScalarEvolution(loop, loops).trips(loop)
+    if small is None or trips is None or trips.test is not end.inputs[0] or trips.exit is not end.block:
+        return 0
+    if trips.assumptions or not trips.count.is_constant or not 0 < trips.count.constant <= FEW_TRIPS:
+        return 0
+    size = sum(_unrolled_size(node, costs) for node in small.computed())
+    return trips.count.constant if size * trips.count.constant <= LARGEST else 0
+
+
+def _less_constant(node: Node) -> Node:
+    return node.inputs[0] if node.op == ops.ADD and node.inputs[1].op == ops.CONST else node
 
 
 def _trips_to_unroll(loop: Loop, costs: CostModel, dominators: Dominators) -> int:
