@@ -13,11 +13,12 @@ SAMPLES = Path(__file__).parent / "samples"
 
 # In a container gdb may be unable to turn address randomisation off, and would warn of it.
 _SETTINGS = ["set disable-randomization off", "set debuginfod enabled off", "set backtrace past-main on"]
+_QUICK_START = ["-iex", "set auto-load off", "-iex", "set debug-file-directory"]  # the C library's is large
 
 
 def gdb(program: str | Path, commands: list[str], *arguments: str | Path, tool: str = "gdb", **variables: str) -> str:
     script = [word for line in [*_SETTINGS, *commands] for word in ("-ex", line)]
-    command = [tool, "-nx", "-batch", "-iex", "set auto-load off", *script, "--args", program, *arguments]
+    command = [tool, "-nx", "-batch", *_QUICK_START, *script, "--args", program, *arguments]
     done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, env=os.environ | variables)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr
     return done.stdout

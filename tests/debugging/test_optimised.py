@@ -12,6 +12,8 @@ from tests.debugging.debugger import SAMPLES, stopped_at, trace, verify
 from tests.toolchain import FRONT_END_FLAGS, HOST, Toolchain, run_tool
 
 SOURCE = SAMPLES / "optimised.c"
+# These have variables in memory, which holds anything at first. LLVM's optimiser leaves stale records for them.
+LAST_DECLARATIONS = {"in_memory": 70, "names": 98}
 
 States = dict[tuple[str, int], list[dict[str, str]]]
 
@@ -32,7 +34,7 @@ def check_each_instruction(toolchain: Toolchain, level: int, truth: States) -> s
     verify(program := toolchain.link(toolchain.compile_source(SOURCE, level, "-g")))
     shown = set()
     for function, line, variables in trace(toolchain, program):
-        if function == "in_memory" and (level == 1 or line <= 69):  # LLVM's records are stale, or `kept` is not yet set
+        if function in LAST_DECLARATIONS and (level == 1 or line <= LAST_DECLARATIONS[function]):
             continue
         states = truth.get((function, line), [{}])
         assert any(variables.items() <= state.items() for state in states), (function, line, variables)
@@ -55,6 +57,12 @@ def test_an_inlined_call_has_a_frame(host: Toolchain) -> None:
     assert frames[0].startswith("#0  scale (value=") and "factor=3" in frames[0]
     assert "straight (a=4" in frames[1] and frames[1].endswith("optimised.c:23")
     assert frames[-1] == "product = -15"
+
+
+def test_an_address_and_a_slot_that_loses_its_last_store(host: Toolchain) -> None:
+    program = host.link(host.compile_source(SOURCE, 2, "-g"))
+    shown = stopped_at(host, program, "optimised.c:100", "info locals", "next", "output until_cleared")
+    assert '"tide"\nuntil_cleared = 41\n' in shown and shown.endswith("<optimized out>")
 
 
 def test_a_line_of_pure_arithmetic_takes_a_breakpoint(host: Toolchain) -> None:

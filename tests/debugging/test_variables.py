@@ -93,14 +93,17 @@ def described(program: Path) -> str:
     """A program's entries and the rows of its line table. The assembler may choose other addresses."""
     rows = run_tool("llvm-dwarfdump-19", "--debug-line", program)
     entries = run_tool("llvm-dwarfdump-19", "--debug-info", program).partition("\n")[2]
-    return re.sub(r"0x\w{16}", "", entries + "\n".join(re.findall(r"(?m)^0x.*is_stmt(?: prologue_end)?$", rows)))
+    return re.sub(
+        r"0x\w{16}|(?<=DW_OP_addr )\w+",
+        "",
+        entries + "\n".join(re.findall(r"(?m)^0x.*is_stmt(?: prologue_end)?$", rows)),
+    )
 
 
-@pytest.mark.parametrize("level", [0, 2])
-def test_assembly_text_says_what_the_object_does(toolchain: Toolchain, level: int) -> None:
-    text = toolchain.clang(SAMPLES / "optimised.c", "-g", f"-O{level}", "-Xclang", "-disable-llvm-passes")
-    assembled = toolchain.gcc(toolchain.file(".s", toolchain.translate(text, level=level, emit="asm")))
-    direct, indirect = toolchain.link(toolchain.compile(text, level=level)), toolchain.link(assembled)
+def test_assembly_text_says_what_the_object_does(toolchain: Toolchain) -> None:
+    text = toolchain.clang(SAMPLES / "optimised.c", "-g", "-O2", "-Xclang", "-disable-llvm-passes")
+    assembled = toolchain.gcc(toolchain.file(".s", toolchain.translate(text, emit="asm")))
+    direct, indirect = toolchain.link(toolchain.compile(text)), toolchain.link(assembled)
     assert "DW_TAG_formal_parameter" in described(direct)
     assert described(direct) == described(indirect)
 

@@ -9,7 +9,8 @@ from lowtide.ir.arithmetic import signed
 from lowtide.ir.attributes import SourceLine
 from lowtide.ir.graph import NOWHERE, Block, Graph, Node, latest
 from lowtide.ir.queries import is_floating
-from lowtide.ir.types import Type
+from lowtide.ir.symbols import Symbol
+from lowtide.ir.types import PTR, Type
 from lowtide.objects.debug_entries import Ref, Unit
 
 LONGEST_DERIVATION: Final = 6
@@ -136,6 +137,7 @@ class VariableTable:
         # These are for `upkeep.py`: how things stood after the last clean-up.
         self.block_count = self.node_count = 0
         self.writes: dict[Node, Node] = {}  # each with the slot that it writes to
+        self.bodies: dict[Block, list[Node]] = {}  # of the blocks that have those
 
     def value_of(self, node: Node) -> Value:
         value = self._value_of.get(node)
@@ -205,6 +207,12 @@ def constant(type_: Type, bits: int) -> Value:
     """A constant that is in no graph."""
     node = Node(-1, ops.CONST, type_, [], NOWHERE)
     node.value = bits & type_.mask
+    return Value(node)
+
+
+def address(symbol: Symbol) -> Value:
+    node = Node(-1, ops.ADDRESS, PTR, [], NOWHERE)
+    node.aux = symbol
     return Value(node)
 
 

@@ -3,7 +3,7 @@
 A pass can do that in three ways:
 - It runs a node on a path that did not have it, which `speculation.py` deals with.
 - It copies a definition, so that the original no longer dominates a point that names it.
-- It drops a write to a slot, or moves it to another block, so that the slot is not the variable at every point.
+- It drops a write to a slot, or moves it to another block, which `lost_writes.py` deals with.
 
 A copy that a pass has made of some code is known by its line. It may be of any trip of a loop, so it is given only the
 variables that no loop changes.
@@ -11,9 +11,9 @@ variables that no loop changes.
 
 from functools import partial
 
-from lowtide.analysis.aliasing import is_plain_write, root_of
 from lowtide.analysis.dominators import dominators_of
 from lowtide.analysis.loops import loops_of
+from lowtide.debugging.lost_writes import find_lost_writes, note_writes
 from lowtide.debugging.speculation import drop_speculated_lines
 from lowtide.debugging.table import Bindings, Point, Substitution, VariableTable, table_of
 from lowtide.ir import ops
@@ -43,14 +43,15 @@ def after_pass(graph: Graph) -> None:
         _give_copies_points(table, graph, dominance)
         _drop_what_does_not_dominate(table, dominance)
     table.follow_replacements()
-    _find_lost_writes(table, graph)
+    find_lost_writes(table, graph)
 
 
 def after_clean_up(graph: Graph) -> None:
     """Note how things stand, to compare with after the next pass."""
     table = table_of(graph)
     table.follow_replacements()
-    table.block_count, table.node_count, table.writes = graph.block_count, graph.node_count, _writes(graph)
+    table.block_count, table.node_count = graph.block_count, graph.node_count
+    note_writes(table, graph)
     for node, point in table.points.items():
         point.block = node.block
 
@@ -126,24 +127,3 @@ class _Dominance:
 
     def _depth(self, node: Node) -> int:
         return self._dominators.depth[node.block.id] if node.pinned else -1
-
-
-def _writes(graph: Graph) -> dict[Node, Node]:
-    writes = [node for block in graph.blocks for node in block.body if is_plain_write(node)] if graph.slots else []
-    return {write: slot for write in writes if (slot := root_of(write.inputs[0])).op == ops.SLOT}
-
-
-def _find_lost_writes(table: VariableTable, graph: Graph) -> None:
-    """A write is not lost if its whole block has gone, or if a new one there takes its place."""
-    before = table.writes
-    now = _writes(graph) if before else {}
-    gone = [write for write in before if write not in now]
-    if not gone:
-        return
-    blocks = set(graph.blocks)
-    renewed = {(write.block, slot) for write, slot in now.items() if write not in before}
-    slots = [(write.block, root_of(latest(before[write]))) for write in gone if write.block in blocks]
-    spoilt = {slot for block, slot in slots if (block, slot) not in renewed}
-    for value in table.values if spoilt else []:
-        place = value.in_slot()
-        value.is_stale |= place is not None and place[0] in spoilt

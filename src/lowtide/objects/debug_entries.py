@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Final, NamedTuple
 
+from lowtide.objects.dwarf_names import OPERATIONS
 from lowtide.objects.model import Recipe
 
 
@@ -24,22 +25,31 @@ class Ranges(NamedTuple):
     extents: list[Extent]
 
 
+class Relocated(NamedTuple):
+    """An expression that may hold the addresses of symbols. `symbols` has each with the offset of its eight bytes."""
+
+    steps: bytes
+    symbols: tuple[tuple[int, str], ...] = ()
+
+    def then(self, other: "Relocated") -> "Relocated":
+        moved = [(len(self.steps) + offset, name) for offset, name in other.symbols]
+        return Relocated(self.steps + other.steps, (*self.symbols, *moved))
+
+
+def address_of(symbol: str, steps: bytes) -> Relocated:
+    """An expression that starts from a symbol's address."""
+    return Relocated(bytes([OPERATIONS["addr"]]) + bytes(8) + steps, ((1, symbol),))
+
+
 class LocationList(NamedTuple):
     """An expression for each of some stretches of one function's code."""
 
     base: str
-    places: list[tuple[Extent, bytes]]
-
-
-class SymbolAddress(NamedTuple):
-    """An expression that starts from a symbol's address, and goes on with `steps`."""
-
-    symbol: str
-    steps: bytes
+    places: list[tuple[Extent, Relocated]]
 
 
 # A flag, a number, a string or a file's path, an expression, or one of the above.
-Attribute = bool | int | str | bytes | Ref | Ranges | LocationList | SymbolAddress
+Attribute = bool | int | str | bytes | Ref | Ranges | LocationList | Relocated
 
 
 class Entry:

@@ -7,9 +7,9 @@ to are described, and whatever those refer to in turn.
 from collections.abc import Iterable
 from typing import Final
 
-from lowtide.objects.debug_entries import Attribute, Entry, Extent, LocationList, Ranges, Ref, SymbolAddress, Unit
+from lowtide.objects.debug_entries import Attribute, Entry, Extent, LocationList, Ranges, Ref, Relocated, Unit
 from lowtide.objects.dwarf import LINE_TABLE, pack, sleb, uleb
-from lowtide.objects.dwarf_names import ATTRIBUTES, LANGUAGES, OPERATIONS, TAGS
+from lowtide.objects.dwarf_names import ATTRIBUTES, LANGUAGES, TAGS
 from lowtide.objects.model import Bytes, Item, Label, ObjectFile, SectionKind, Word
 from lowtide.support.version import PRODUCER
 
@@ -227,9 +227,8 @@ class _Encoder:
         if isinstance(value, Ref):
             target = self._entries.get(value)
             return [(name, _REF4, [target])] if target is not None and target in self._offsets else []
-        if isinstance(value, SymbolAddress):
-            opening = uleb(9 + len(value.steps)) + bytes([OPERATIONS["addr"]])
-            return [(name, _EXPRLOC, [opening, Word(8, value.symbol), value.steps])]
+        if isinstance(value, Relocated):
+            return [(name, _EXPRLOC, [uleb(len(value.steps)), *_fields(value)])]
         if isinstance(value, LocationList):
             return [(name, _SEC_OFFSET, [self._location_list(value)])]
         if len(value.extents) > 1 or not value.base:
@@ -254,10 +253,20 @@ class _Encoder:
     def _location_list(self, locations: LocationList) -> Word:
         reference, items = self._open_list("loc", locations.base), self._lists["loc"]
         for extent, expression in locations.places:
-            items += _bounds(extent, locations.base)
-            items.append(Bytes(pack(self._file.machine, "H", len(expression)) + expression))
+            if all(symbol in self._file.symbols for _, symbol in expression.symbols):  # or else it has been dropped
+                items += [*_bounds(extent, locations.base), Bytes(pack(self._file.machine, "H", len(expression.steps)))]
+                items += [Bytes(field) if isinstance(field, bytes) else field for field in _fields(expression)]
         items.append(_END_OF_LIST)
         return reference
+
+
+def _fields(expression: Relocated) -> list[bytes | Word]:
+    fields: list[bytes | Word] = []
+    start = 0
+    for offset, symbol in expression.symbols:
+        fields += [expression.steps[start:offset], Word(8, symbol)]
+        start = offset + 8
+    return [*fields, expression.steps[start:]]
 
 
 def _bounds(extent: Extent, base: str) -> list[Item]:

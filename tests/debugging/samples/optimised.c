@@ -93,7 +93,17 @@ __attribute__((noinline)) long crowded(long n) {
     return a ^ b ^ c ^ d ^ e ^ f ^ g ^ h ^ (long)real;
 }
 
+__attribute__((noinline)) void names(int seed) {
+    const char *text = "tide";
+    int until_cleared = seed;
+    fill(&until_cleared);
+    use(text[seed]);
+    until_cleared = 0;
+    table[10] = seed;
+}
+
 int main(void) {
+    names(one);
     use(straight(4 * one, -9 * one, 5.0f * one, one));
     use(loops(5 * one));
     use(threaded(one) + threaded(2 * one));

@@ -8,7 +8,7 @@ from lowtide.codegen.frame import Frame
 from lowtide.codegen.machine import Instr, MachineBlock
 from lowtide.debugging.steps import step
 from lowtide.debugging.table import LexicalScope, Piece
-from lowtide.objects.debug_entries import Attribute, Entry, Extent, LocationList, Position, Ranges, Ref
+from lowtide.objects.debug_entries import Attribute, Entry, Extent, LocationList, Position, Ranges, Ref, Relocated
 from lowtide.objects.model import Item, Label
 
 Variable = tuple[LexicalScope, Ref]
@@ -33,8 +33,8 @@ class Description:
         self._scope = self._body = LexicalScope(None, None, None, {}) if values is None else values.table.scope
         self._open_scopes: dict[LexicalScope, Position] = {self._scope: (start, 0)}
         self._extents: dict[LexicalScope, list[Extent]] = {}
-        self._open: dict[Variable, tuple[Position, bytes]] = {}
-        self._lists: dict[Variable, list[tuple[Extent, bytes]]] = {}
+        self._open: dict[Variable, tuple[Position, Relocated]] = {}
+        self._lists: dict[Variable, list[tuple[Extent, Relocated]]] = {}
         self._shown: tuple[dict[Piece, Place], frozenset[int]] = _NO_PLACES, NOWHERE
         self._snapshot: Snapshot | None = None
         self._epilogue: Snapshot | None = None  # of the block in hand: it is true only until the frame is touched
@@ -88,12 +88,13 @@ class Description:
             if variable not in self._open:
                 self._open[variable] = self._position(offset), expression
 
-    def _expressions(self, places: dict[Piece, Place], lost: frozenset[int]) -> dict[Variable, bytes]:
-        parts: dict[Variable, list[tuple[Piece, bytes]]] = {}
+    def _expressions(self, places: dict[Piece, Place], lost: frozenset[int]) -> dict[Variable, Relocated]:
+        parts: dict[Variable, list[tuple[Piece, Relocated]]] = {}
         for piece, (source, held) in places.items():
-            if expression := self._locator.expression(source, held - lost, piece.size):
+            if (expression := self._locator.expression(source, held - lost, piece.size)) is not None:
                 parts.setdefault((piece.scope, piece.variable), []).append((piece, expression))
-        return {variable: whole for variable, own in parts.items() if len(whole := _joined(own)) <= LONGEST_EXPRESSION}
+        joined = {variable: _joined(own) for variable, own in parts.items()}
+        return {variable: whole for variable, whole in joined.items() if len(whole.steps) <= LONGEST_EXPRESSION}
 
     def finish(self) -> Entry:
         """Give the function's entry, once all its code has been added."""
@@ -135,14 +136,19 @@ class Description:
         return entry
 
 
-def _joined(parts: list[tuple[Piece, bytes]]) -> bytes:
-    """One expression for a variable, from those of its pieces. A gap is a piece that is nowhere."""
+def _joined(parts: list[tuple[Piece, Relocated]]) -> Relocated:
+    """One expression for a variable, from those of its pieces."""
     first, expression = parts[0]
     if first.size == first.whole and not first.offset:
         return expression
-    joined, reached = b"", 0
+    joined, reached = Relocated(b""), 0
     for piece, expression in sorted(parts, key=lambda part: part[0].offset):
         if reached <= piece.offset and piece.offset + piece.size <= piece.whole:
-            joined += step("piece", piece.offset - reached) if reached < piece.offset else b""
-            joined, reached = joined + expression + step("piece", piece.size), piece.offset + piece.size
-    return joined + (step("piece", first.whole - reached) if reached < first.whole else b"")
+            joined = joined.then(_piece(piece.offset - reached)).then(expression).then(_piece(piece.size))
+            reached = piece.offset + piece.size
+    return joined.then(_piece(first.whole - reached))
+
+
+def _piece(size: int) -> Relocated:
+    """The end of a piece. With no expression before it, it is a gap."""
+    return Relocated(step("piece", size) if size else b"")

@@ -6,6 +6,7 @@ from lowtide.codegen.machine import FIRST_VIRTUAL, FrameObject
 from lowtide.debugging.steps import DEREFERENCE, extend, push, step
 from lowtide.ir.layout import store_size
 from lowtide.ir.types import PTR, Type
+from lowtide.objects.debug_entries import Relocated, address_of
 from lowtide.objects.dwarf import sleb
 
 _FIRST_REGISTER, _FIRST_BASE_REGISTER, _SHORT_REGISTERS = 0x50, 0x70, 32
@@ -15,15 +16,18 @@ class Locator:
     def __init__(self, frame: Frame) -> None:
         self._frame = frame
         self._layout = frame.machine.function.body.layout
-        self._known: dict[tuple[Source, int, int], bytes] = {}
+        self._known: dict[tuple[Source, int, int], Relocated | None] = {}
 
-    def expression(self, source: Source, held: frozenset[int], size: int) -> bytes:
-        """The expression for so many bytes, or nothing. A spill slot is preferred, as the value stays there longest."""
+    def expression(self, source: Source, held: frozenset[int], size: int) -> Relocated | None:
+        """The expression for so many bytes, if any. A spill slot is preferred, as the value stays there longest."""
         if source.register is not None and not held:
-            return b""
+            return None
+        if source.symbol:
+            return address_of(source.symbol, source.steps + (b"" if source.in_memory else step("stack_value")))
         key = source, max(held) if held else -1, size
         if key not in self._known:
-            self._known[key] = self._expression(*key)
+            steps = self._expression(*key)
+            self._known[key] = Relocated(steps) if steps else None
         return self._known[key]
 
     def _expression(self, source: Source, location: int, size: int) -> bytes:

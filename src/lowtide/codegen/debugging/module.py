@@ -4,7 +4,7 @@ from lowtide.codegen.pool import name_of
 from lowtide.debugging.table import table_of
 from lowtide.ir.module import Module
 from lowtide.ir.symbols import Variable
-from lowtide.objects.debug_entries import Attribute, Entry, GlobalVariable, Ref, SymbolAddress, Unit
+from lowtide.objects.debug_entries import Attribute, Entry, GlobalVariable, Ref, Unit, address_of
 from lowtide.objects.debug_info import write_debug_info
 from lowtide.objects.model import ObjectFile
 
@@ -25,6 +25,6 @@ def describe_module(module: Module, file: ObjectFile, units: list[Unit], functio
     addresses: dict[Ref, dict[str, Attribute]] = {}
     for variable, described in _globals(module):
         by_symbol: dict[str, Attribute] = {"external": True, "linkage_name": variable.name}
-        by_address: dict[str, Attribute] = {"location": SymbolAddress(name_of(variable), described.steps)}
+        by_address: dict[str, Attribute] = {"location": address_of(name_of(variable), described.steps)}
         addresses[described.unit.ref(described.name)] = by_symbol if variable.thread_local else by_address
     write_debug_info(file, units, functions, addresses)

@@ -10,19 +10,22 @@ from lowtide.codegen import machine as m
 from lowtide.codegen.allocation.checker import State, Where
 from lowtide.codegen.convention import place_of_parameter
 from lowtide.codegen.machine import FIRST_VIRTUAL, FrameObject, Instr, MachineBlock, MachineFunction
+from lowtide.codegen.pool import name_of
 from lowtide.codegen.schedule import Schedule
 from lowtide.codegen.select import Selector
 from lowtide.debugging.table import Binding, Bindings, LexicalScope, Piece, Point, scope_of, table_of
 from lowtide.ir import ops
 from lowtide.ir.attributes import SourceLine
 from lowtide.ir.graph import Block, Graph, Node, latest
+from lowtide.ir.module import Function
+from lowtide.ir.symbols import Variable
 from lowtide.ir.types import Type
 
 NOWHERE: Final[frozenset[int]] = frozenset()
 
 
 class Source(NamedTuple):
-    """One way to a piece's contents: some steps from a virtual register, a constant or an address in the frame."""
+    """One way to a piece's contents: some steps from a virtual register, a constant, a symbol or part of the frame."""
 
     register: int | None
     constant: int
@@ -30,6 +33,7 @@ class Source(NamedTuple):
     type: Type
     steps: bytes
     in_memory: bool
+    symbol: str = ""
 
 
 Place = tuple[Source, frozenset[int]]  # with the registers and spill slots that hold its virtual register
@@ -160,6 +164,13 @@ class ValueTracker:
             node = None if value.node is None else latest(value.node)
             if node is not None and (node.op == ops.CONST or node in self._frame_objects):
                 sources.append(Source(None, node.value, self._frame_objects.get(node), node.type, steps, in_memory))
+            elif node is not None and node.op == ops.ADDRESS:
+                if (
+                    isinstance(node.symbol, (Variable, Function))
+                    and node.symbol.is_defined
+                    and not node.symbol.thread_local
+                ):
+                    sources.append(Source(None, 0, None, node.type, steps, in_memory, name_of(node.symbol)))
             elif node is not None:
                 sources += [
                     Source(name, 0, None, node.type, steps, in_memory) for name in self._registers.get(node, [])

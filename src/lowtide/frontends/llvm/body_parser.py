@@ -43,8 +43,7 @@ class BodyParser(OperandParser):
         if function.source_line is not None:
             from lowtide.frontends.llvm import debug_records
 
-            subprogram = scope.subprograms[function]
-            self._records = debug_records.DebugRecords(scope.debug_metadata(), subprogram, self, self.graph)
+            self._records = debug_records.DebugRecords(scope, scope.subprograms[function], self, self.graph)
 
     def body(self, parameter_names: list[str | None]) -> None:
         graph, names = self.graph, self.locals

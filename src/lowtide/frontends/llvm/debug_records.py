@@ -10,11 +10,12 @@ from typing import Final
 
 from lowtide.debugging.assignments import Assignment, Event, add_states
 from lowtide.debugging.steps import DEREFERENCE
-from lowtide.debugging.table import Binding, LexicalScope, Piece, Point, Value, VariableTable, constant
+from lowtide.debugging.table import Binding, LexicalScope, Piece, Point, Value, VariableTable, address, constant
 from lowtide.debugging.upkeep import start_table
 from lowtide.frontends.llvm.debug_expressions import Expression, read_expression
-from lowtide.frontends.llvm.debug_metadata import DebugMetadata, Scopes
+from lowtide.frontends.llvm.debug_metadata import Scopes
 from lowtide.frontends.llvm.locals import Locals
+from lowtide.frontends.llvm.scope import Scope
 from lowtide.frontends.llvm.tokens import Tokens, is_integer, name_of
 from lowtide.ir import ops
 from lowtide.ir.attributes import SourceLine
@@ -41,8 +42,9 @@ class _Record:
 class DebugRecords:
     """Follows the parser through one function."""
 
-    def __init__(self, debug: DebugMetadata, subprogram: str, tokens: Tokens, graph: Graph) -> None:
-        self._debug = debug
+    def __init__(self, scope: Scope, subprogram: str, tokens: Tokens, graph: Graph) -> None:
+        self._debug = debug = scope.debug_metadata()
+        self._symbols = scope.symbols
         self._graph = graph
         self._scopes = Scopes(debug, subprogram)
         self._table = VariableTable(debug.unit, self._scopes.body)
@@ -120,14 +122,14 @@ class DebugRecords:
         partial = {(x.variable, x.location) for x in records if x.kind != "assign" or x.more[0] not in stores}
         spoilt = {variable for variable, _ in partial}
         for record in [record for record in records if record.kind == "assign"]:
-            _, address, steps = record.more
-            node = _named(address, names)
+            _, memory, steps = record.more
+            node = _named(memory, names)
             if node is None:
                 record.kind = "value"
             elif record.variable in spoilt:
                 record.kind, record.value = "value", "poison"
             elif node.op == ops.SLOT and not read_expression(steps).steps:
-                record.kind, record.value = "declare", address
+                record.kind, record.value = "declare", memory
             else:
                 record.kind, record.value = "declare", "poison"
 
@@ -171,7 +173,9 @@ class DebugRecords:
         return self._pieces[key]
 
     def _value(self, operand: str, names: Locals) -> Value | None:
-        node = _named(operand, names)
+        node, symbol = _named(operand, names), self._symbols.get(name_of(operand.removeprefix("ptr ")))
+        if symbol is not None and operand.startswith("ptr @"):
+            return address(symbol)
         return _constant(*operand.rpartition(" ")[::2]) if node is None else self._table.value_of(node)
 
 
@@ -181,8 +185,8 @@ def _named(operand: str, names: Locals) -> Node | None:
     return latest(leaves[0]) if len(leaves) == 1 else None
 
 
-def _is_fixed(address: Value) -> bool:
-    return address.in_slot() is not None or (address.node is not None and address.node.op == ops.PARAM)
+def _is_fixed(place: Value) -> bool:
+    return place.in_slot() is not None or (place.node is not None and place.node.op == ops.PARAM)
 
 
 def _constant(type_: str, text: str) -> Value | None:
