@@ -22,6 +22,7 @@ from lowtide.opt.heap_slots import move_allocations_to_frame
 from lowtide.opt.if_conversion import convert_ifs
 from lowtide.opt.inline import inline_calls, summarise
 from lowtide.opt.library_calls import simplify_library_calls
+from lowtide.opt.loops.bound_counters import bound_counters
 from lowtide.opt.loops.dead_loops import remove_dead_loops
 from lowtide.opt.loops.hoist import hoist_invariants
 from lowtide.opt.loops.hoist_checks import hoist_checks
@@ -130,6 +131,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("unroll", 2, unroll_loops),
     Pass("heap-slots", 2, move_allocations_to_frame),
     Pass("promote", 2, promote_slots),
+    Pass("bound-counters", 2, bound_counters),
     Pass("hoist", 2, hoist_invariants),
     Pass("forward-loads", 2, forward_loads),
     Pass(answer_queries.NAME, 2, answer_queries.answer_after_unrolling, required=True),
