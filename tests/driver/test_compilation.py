@@ -57,3 +57,21 @@ def test_a_first_use_leaves_the_cyclic_collector_as_it_was() -> None:
         "lowtide.Module; print(gc.isenabled(), kept, gc.get_freeze_count())"
     )
     assert run_tool(sys.executable, "-c", script) == "True True 0\n"
+
+
+def test_local_names_that_assembly_cannot_spell(host: Toolchain) -> None:
+    text = r"""
+@"a\0A" = private constant i32 5
+@a_ = private constant i32 7
+define internal i32 @"say \22\5C\22"() {
+  %five = load i32, ptr @"a\0A"
+  %seven = load i32, ptr @a_
+  %difference = sub i32 %seven, %five
+  ret i32 %difference
+}
+define i32 @main() {
+  %two = call i32 @"say \22\5C\22"()
+  %status = sub i32 %two, 2
+  ret i32 %status
+}"""
+    assert host.run(host.link(host.file(".s", host.translate(text, level=0, emit="asm")))) == ""

@@ -10,11 +10,7 @@ from lowtide.objects.model import ObjectFile, SectionKind
 def name_of(symbol: Symbol) -> str:
     if isinstance(symbol, Label):
         return f".LA{len(symbol.function.name)}.{symbol.function.name}.{symbol.name}"
-    name = symbol.name
-    if symbol.linkage != "private":
-        return name
-    is_quotable = name.isprintable() and '"' not in name and "\\" not in name  # Crystal names a string by its text
-    return f".LP{name}" if is_quotable else f".LX{name.encode(errors='surrogateescape').hex()}"
+    return f".LP{symbol.name}" if symbol.linkage == "private" else symbol.name
 
 
 def section_suffix(symbol: Symbol) -> str:

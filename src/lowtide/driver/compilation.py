@@ -1,5 +1,6 @@
 """One compile from end to end: read, link, optimise, generate code and write."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple
@@ -14,6 +15,7 @@ from lowtide.ir.library import rename_namesakes
 from lowtide.ir.module import Deferred, Function, Module
 from lowtide.ir.monitor import Monitor
 from lowtide.ir.queries import all_assembly
+from lowtide.objects.text import UNQUOTABLE
 from lowtide.opt.context import Context
 from lowtide.opt.pipeline import run_late_passes, run_main_passes
 from lowtide.support.cores import available_cores, job_slots
@@ -94,6 +96,8 @@ class _Compilation:
         self._context = Context(module, options.level, monitor.fuel, monitor, options.disabled_passes)
         self._may_need_assembler = options.emit == "obj" and _has_assembly_text(module, target)
         with_text = options.emit == "asm" or self._may_need_assembler
+        if with_text:
+            _rename_unquotable(module)
         self.generator = CodeGenerator(module, target, options.level, monitor.fuel, monitor, with_text)
         self._forbids_calls = has_forbidden_callees(module)  # this process must then see the finished graphs
         self._numbers: dict[Function, int] = {}  # in the order that they are optimised
@@ -162,6 +166,14 @@ class _Compilation:
             self._numbers[function] = done
             if after_each is not None:
                 after_each(function)
+
+
+def _rename_unquotable(module: Module) -> None:
+    """Rename the local symbols that assembly text cannot spell. Zig and Crystal put quotes and strings in names."""
+    for name in [name for name, symbol in module.symbols.items() if symbol.is_local and re.search(UNQUOTABLE, name)]:
+        symbol = module.symbols.pop(name)
+        symbol.name = re.sub(UNQUOTABLE, "_", name)
+        module.add_private(symbol)
 
 
 def _has_assembly_text(module: Module, target: Target) -> bool:
