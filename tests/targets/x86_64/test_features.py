@@ -142,3 +142,18 @@ def test_the_cache_tells_processors_apart(tmp_path: Path) -> None:
 def test_a_processor_that_does_not_fit_is_refused(triple: str, cpu: str, cause: str) -> None:
     with pytest.raises(lowtide.Error, match=re.escape(cause)):
         lowtide.compile(function(BODIES["shlx"]), target=triple, cpu=cpu)
+
+
+@on_the_host
+@pytest.mark.parametrize("cpu", ["baseline", "native"])
+def test_a_shift_drops_only_what_the_processor_ignores_of_its_count(host: Toolchain, cpu: str) -> None:
+    host.cpu, expressions = cpu, []
+    for bits, count_bits in [(16, 8), (32, 8), (32, 64), (64, 32)]:
+        x, y = argument(f"i{bits}"), argument(f"i{count_bits}", 1)
+        for mask in (bits - 1, bits // 2 - 1):
+            for count in (y, apply("sub", const(y.type, bits), y), apply("sub", const(y.type, bits // 2), y)):
+                masked = apply("and", count, const(y.type, mask))
+                expressions.append(apply("lshr", x, apply("zext" if count_bits < bits else "trunc", masked, to=x.type)))
+    check(host, 2, expressions)
+    masked = "%n = trunc i64 %y to i32\n %c = and i32 %n, 63\n %w = zext i32 %c to i64\n %r = shl i64 %x, %w"
+    assert "and" not in assembly(masked, cpu)

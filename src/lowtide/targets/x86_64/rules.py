@@ -53,13 +53,9 @@ _RULES: Final = """
 ({sdiv srem} x y)                        => (IDIV.{0 1} x (SAR_i x (- (width x) 1)) y)
 
 # The processor masks a shift's count, so the code need not.
-({shl lshr ashr rotl} x y)               => ({SHL SHR SAR ROL} x y)
-({shl lshr ashr rotl}:word x (and y (const c))) => ({SHL SHR SAR ROL} x y)    if (== c (- (width x) 1))
+({shl lshr ashr rotl} x y)               => ({SHL SHR SAR ROL} x (count x y))
 (rotl:word x (sub 0 y))                  => (ROR x y)
 (rotl:word x (and (sub 0 y) (const c)))  => (ROR x y)    if (== c (- (width x) 1))
-({shl lshr ashr rotl}:i32 x (trunc (and y 31))) => ({SHL SHR SAR ROL} x y)
-({shl lshr ashr rotl}:i64 x (zext (and y 63))) => ({SHL SHR SAR ROL} x y)
-({shl lshr ashr rotl}:i64 x (zext y))    => ({SHL SHR SAR ROL} x y)
 ({shl lshr ashr rotl} x (const c))       => ({SHL SHR SAR ROL}_i x (& c 63))
 (shl:word x 1)                           => (ADD x x)
 (bswap x)                                => (BSWAP x)
@@ -145,11 +141,7 @@ _BY_FEATURE: Final = {
 (and:word x (sub 0 x))                   => (BLSI x)
 """,
     "bmi2": """
-({shl lshr ashr} x y)                    => ({SHLX SHRX SARX} y x)
-({shl lshr ashr}:word x (and y (const c))) => ({SHLX SHRX SARX} y x)    if (== c (- (width x) 1))
-({shl lshr ashr}:i32 x (trunc (and y 31))) => ({SHLX SHRX SARX} y x)
-({shl lshr ashr}:i64 x (zext (and y 63))) => ({SHLX SHRX SARX} y x)
-({shl lshr ashr}:i64 x (zext y))         => ({SHLX SHRX SARX} y x)    if (< 1 (width y))
+({shl lshr ashr} x y)                    => ({SHLX SHRX SARX} (count x y) x)
 (rotl:word x (const c))                  => (RORX x (& (- 0 c) (- (width x) 1)))
 (and:word x ({add xor} (shl {1 -1} y) -1)) => (BZHI y x)
 """,

@@ -69,6 +69,7 @@ class X86Selector(Selector):
             "pointer": self.pointer,
             "pooled": self.pooled,
             "bits": lambda like, value: self.schedule.graph.const(like.type, value.value),
+            "count": self.shift_count,
             "zero_extend": self.zero_extend,
             "flags_of": self.flags_of,
             "carry_of": lambda node, condition: self.flags_of(node, condition) if node.block is self.block else None,
@@ -222,6 +223,19 @@ class X86Selector(Selector):
 
     def load_frame_address(self, result: int, frame: FrameObject, offset: int) -> None:
         self.make("LEA", 8, Address(offset, frame), result=result)
+
+    def shift_count(self, shifted: Node, count: Node) -> Operand:
+        """The count for a shift, less the operations that change only the bits which the processor ignores."""
+        mask = max(shifted.type.bits, 32) - 1
+        while count.op in (ops.ZEXT, ops.TRUNC, ops.AND) and count.inputs[0].type.bits >= 8:
+            last = count.inputs[-1]
+            if count.op == ops.AND and (last.op != ops.CONST or ~last.value & mask):
+                break
+            count = count.inputs[0]
+        if count.op == ops.SUB and count.inputs[0].op == ops.CONST and not count.inputs[0].value & mask:
+            if self.can_fold(count):
+                return self.make("NEG", 4, count.inputs[1])
+        return count
 
     def zero_extend(self, value: Node) -> Operand:
         name = {32: "MOV", 16: "MOVZX16"}.get(value.type.bits, "MOVZX8")
