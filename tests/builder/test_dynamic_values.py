@@ -252,7 +252,7 @@ def control() -> cmm.Module:
 
 def test_anything_is_thrown_and_failures_are_caught(control, toolchain) -> None:
     lines = Program(toolchain, "control.cmm", control.text()).output(gc_stress=True, max_stack=1 << 16).splitlines()
-    assert lines[:5] == ["((1 . none) . kept)", "(7 . kept)", "0text", "42number", "(0:out of stack . kept)"]
+    assert lines[:5] == ["((1 . none) . kept)", "(7 . kept)", "0text", "42number", "(5:out of stack . kept)"]
     assert lines[5] == "(2:source:1: in 'misbehave': division by zero . kept)"
     assert lines[6].startswith("(0:in 'choosy': this object is no Pair")
     assert lines[-1] == "(3:source:2: this does not fit the 62 bits of Small . kept)"
@@ -269,6 +269,94 @@ def test_what_is_not_caught_reaches_python(control) -> None:
     for how, kind in (4, RecursionError), (5, ZeroDivisionError):
         with pytest.raises(kind):
             library.choosy(how, 1)
+
+
+def test_continuations(toolchain) -> None:
+    module = cmm.Module()
+    show = define_show(module)
+
+    @module.function
+    def descend(b, n: Object) -> Object:
+        """Suspend from a depth, with a young object in each frame. From 1000 on, the continuation is a large object."""
+        depth = n.to(Small).value
+        with b.if_(depth == 0):
+            b.ret(b.suspend(b.suspend("bottom")))
+        mine = b.new(Pair, car=n)
+        mine.cdr = b.function(b.new(Small, value=depth - 1))
+        b.ret(b.select(depth > 2, mine.cdr, mine))
+
+    @module.function
+    def guarded(b, _: Object) -> Object:
+        with b.try_():
+            inner, rest = b.prompt(descend, b.new(Small, value=1))
+            b.throw(b.resume(rest, b.suspend(inner))[0])
+        with b.catch(String) as text:
+            b.throw(text + " and on")
+
+    @module.function
+    def main(b):
+        for depth in 2, 1000:
+            first, rest = b.prompt(descend, b.new(Small, value=depth))
+            b.collect()
+            second, last = b.resume(rest, b.const("se", String) + "nt")
+            third, nothing = b.resume(last, b.new(Nil))
+            show(b.const((first, b.new(Pair, car=second, cdr=b.new(Pair, car=third, cdr=nothing))), Pair))
+            b.put("\n")
+        for misuse in lambda: b.resume(b.prompt(guarded)[1], "up"), lambda: b.resume(rest), b.suspend:
+            with b.try_():
+                misuse()
+            with b.catch(Object) as thrown:
+                show(thrown)
+            b.put("\n")
+
+    assert printed(toolchain, module) == [
+        *["(bottom . (sent . ((2 . (1 . ())) . none)))"] * 2,
+        "up and on",
+        "0:this continuation has already been resumed",
+        "0:`suspend` is outside any `prompt`",
+    ]
+
+
+def test_a_failure_has_a_stack_trace(host) -> None:
+    module = cmm.Module()
+
+    @module.function
+    def descend(b, n: i64) -> i64:
+        b.at("deep.src", 3)
+        quotient = 10 // n
+        b.at("deep.src", 4)
+        b.ret(b.function(n - 1) + quotient)
+
+    @module.function
+    def main(b):
+        b.at("main.src", 9)
+        b.put(b.stack_trace())
+        with b.try_():
+            descend(2)
+        with b.catch():
+            pass
+
+    done = Program(host, "traced.cmm", module.text()).outcome(gc_stress=True)
+    calls = ["called from deep.src:4"] * 2 + ["called from main.src:9"]
+    assert done.stdout == "main.src:9\n" and [line.strip() for line in done.stderr.splitlines()[1:]] == calls
+    with pytest.raises(ZeroDivisionError, match="deep.src:3") as caught:
+        lowtide.jit(module).descend(1000)
+    assert caught.value.__notes__ == calls[:1] * 16
+    with pytest.raises(RecursionError) as overflow:
+        lowtide.jit(module, max_stack=1 << 16, gc_stress=True).descend(-1)
+    assert overflow.value.__notes__ == calls[:1] * 16
+
+
+def test_a_program_shows_the_object_that_it_throws(host) -> None:
+    module = cmm.Module()
+
+    @module.function
+    def main(b):
+        inner = b.new(Record("Mixed", byte=i8, code=u32, real=f32), byte=-1, code=2**32 - 1, real=0.5)
+        b.throw(b.new(Pair, car=b.new(Pair, car="text", cdr=b.new(Small, value=-3)), cdr=b.new(Digits, owner=inner)))
+
+    shown = f'Pair (Pair "text" -3) (Digits (Mixed -1 {2**32 - 1} 0.5) 0)'
+    assert Program(host, "thrown.cmm", module.text()).outcome().stderr == f"error: uncaught exception: {shown}\n"
 
 
 MISTAKES = [

@@ -76,7 +76,7 @@ def lowtide(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Run:
         ("knot.stg --max-stack 1K", 1, "", "error: a value needs itself in order to be computed\n"),
         ("caf.stg", 1, "", "error: a value needs itself in order to be computed\n"),
         ("error.stg", 1, "1\n", "error: uncaught exception: café\n"),
-        ("raise.stg", 1, "", "error: uncaught exception: Just\n"),
+        ("raise.stg", 1, "", "error: uncaught exception: Just _\n"),
     ],
 )
 def test_run(lowtide: Run, line: str, status: int, output: str, errors: str) -> None:

@@ -1,6 +1,7 @@
 """Programs that use each part of the runtime, on each target, with and without a collection at every allocation."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -77,3 +78,27 @@ def test_text(toolchain: Toolchain) -> None:
     text = f"main () = {''.join(f'do {call} in ' for call in calls)} put_int {-(2**63)};"
     expected = "".join(f"{number!r} " for number in numbers) + "-infnan" + "".join(map(chr, codes)) + 3 * "\ufffd"
     assert Program(toolchain, "text.stg", text).output() == f"{expected}{-(2**63)}"
+
+
+def test_an_uncaught_exception_shows_its_fields(toolchain: Toolchain) -> None:
+    text = "data E = Oops int ptr double; main () = let t = head Nil and x = Just t and e = Oops -3 x 1.5 in raise# e;"
+    assert Program(toolchain, "oops.stg", text).outcome().stderr == "error: uncaught exception: Oops -3 (Just _) 1.5\n"
+
+
+def test_the_prelude_reads_input(host: Toolchain) -> None:
+    text = """
+        main () = case get_line () of {
+          Nothing -> ();
+          Just line -> do case read_int line of {
+            Just n -> eval Int i = n in print_int i;
+            Nothing -> case line of {
+              Nil -> eval rest = get_contents () in print_ints rest; Cons _ _ -> put_text "no\\n" };
+          } in main ();
+        };
+    """
+    numbers = [0, -7, 2**63 - 1, -(2**63)]
+    given = "".join(f"{x}\n" for x in [*numbers, 2**63, -(2**63) - 1, 10**20, "-", "1x", ""]) + "é\n🌊"
+    program = Program(host, "reads.stg", text).link(gc_stress=True)
+    done = subprocess.run([program], input=given.encode() + b"\xe2!\xe0\x80\x80\xc3", capture_output=True, check=True)
+    codes = list(map(ord, "é\n🌊\ufffd!\ufffd\ufffd"))
+    assert done.stdout.decode().splitlines() == [*map(str, numbers), *["no"] * 5, str(codes)]

@@ -20,6 +20,7 @@ BAD_INDEX: Final = 1
 ZERO_DIVISOR: Final = 2
 OVERFLOW: Final = 3
 BAD_VALUE: Final = 4
+STACK_OVERFLOW: Final = 5  # only the collector's runtime gives this
 FIRST_RAISE: Final = 16  # each kind from here on stands for one `raise` in a native function
 OTHER: Final = 0  # Python sees a plain Failure
 

@@ -140,7 +140,7 @@ class Heap:
             self._runner, self._raised, THREAD.interrupt = None, None, outer
             self._catch_up()
         if status == Status.UNCAUGHT:
-            raise explain(_call_runtime("exception", self._state))
+            raise explain(self.last_exception())
         if status == Status.OUT_OF_HEAP:
             self._raise_out_of_heap()
         if status == Status.OUT_OF_STACK:
@@ -168,6 +168,9 @@ class Heap:
     def hold(self, pointer: int) -> "Handle":
         self._catch_up()
         return Handle(self, _call_runtime("hold", self._state, pointer) or self._raise_out_of_heap())
+
+    def last_exception(self) -> int:
+        return _call_runtime("exception", self._state)
 
     def hold_statics(self, table: int) -> None:
         _call_runtime("hold_statics", self._state, table)

@@ -43,6 +43,11 @@
 #define HAS_TAIL(kind) ((kind) - TAIL_OF_POINTERS < 2)
 #define TAIL_START(info) WDS(2 + POINTERS(info) + OTHER_WORDS(info))
 
+/* So are these. The first is a header, a size and some frames. The second is a small frame that says where its call is. */
+#define SAVED_FRAMES 82
+#define RET_WITH_POSITION 29
+#define POSITION(info) DISTANCE(info, 24)
+
 /* A pointer's place may also hold null, or an immediate, which is negative. See Note [Immediates]. */
 #define IS_ADDRESS(word) %gt(word, 0)
 

@@ -119,6 +119,11 @@ AT_THE_TOP = [
     ("#define A0 x\n" + "".join(f"#define A{n + 1} A{n}\n" for n in range(200)) + "f { ‸A200 }", "nested more than"),
 ]
 FAULTS = [(f"f(bits64 x, float64 y, bits8 n)\n{{\n\t{text}}}", cause) for text, cause in IN_A_PROCEDURE] + AT_THE_TOP
+FAULTS += [
+    ("f(bits64 i) { ‸while (i < 3) { } }", "Cmm has no 'while'"),
+    ("f(bits64 r) { r = ‸f(1); }", "write '(r) = call f(...);'"),
+    ('INFO_TABLE_CONSTR(L, 1, 1, 0, 1, "", "") () { } f() { ‸FIELDS_CHK(L, 2); }', "write 'L_info'"),
+]
 
 
 @pytest.mark.parametrize(("marked", "cause"), FAULTS, ids=[cause for _, cause in FAULTS])

@@ -16,6 +16,11 @@ from tests.toolchain import ROOT
 
 # Each program has `^` before the place of its fault.
 MISTAKES = {
+    "main () = ^print_int;": "takes 1 argument and is given 0, so `main` would end without calling it",
+    'main () = ^put_line "hi";': "which `unpack` makes a string of",
+    "f x = x^\nmain () = ();": "expected `;` to end this declaration",
+    "f x:int = +# x 1^ -- one\n\ng y:int = f y;": "expected `;` to end this declaration",
+    "data T = A | B int^\nexport f x = x;": "expected `;` to end this declaration",
     # Tokens and grammar.
     'f = error ^"open;': "this quotation does not end on its line",
     'f = error ^"\\q";': "`\\q` is not an escape",

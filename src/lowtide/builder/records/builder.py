@@ -1,5 +1,6 @@
 """The builder for a function that may use the collector."""
 
+import os
 from collections.abc import Iterator
 from typing import Any, Final
 
@@ -7,13 +8,14 @@ from lowtide.builder import builder, checks, types, values
 from lowtide.builder import opcodes as op
 from lowtide.builder.failed_checks import OTHER
 from lowtide.builder.instructions import Address, Call, Constant, Instruction, Slot
-from lowtide.builder.mistakes import counted, mistake
+from lowtide.builder.mistakes import counted, mistake, user_line
 from lowtide.builder.records import opcodes as heap
 from lowtide.builder.records.places import Local
 from lowtide.builder.records.procedures import is_supported
 from lowtide.builder.records.types import (
     Array,
     Collected,
+    Continuation,
     Failure,
     Object,
     Record,
@@ -28,7 +30,10 @@ from lowtide.builder.types import Float, Integer, Signature, Tuple, Type, boolea
 from lowtide.builder.unit import BasicBlock, Body, Unit
 from lowtide.builder.values import Value, Variable
 from lowtide.ir import types as ir
+from lowtide.ir.attributes import SourceLine
 
+_UNDER_PROMPT: Final = Signature(Object, [Object], convention="tail")
+_OUTCOME: Final = Tuple([Object, Continuation])
 MOST_RESULTS: Final = 4  # all in registers, beside the two words that a call in a `try_` adds
 
 
@@ -64,6 +69,7 @@ class CollectedBody(Body):
     def append(self, instruction: Instruction) -> Instruction:
         if isinstance(instruction, Call) and instruction.signature.convention == "tail":
             check_results(instruction.signature)
+            instruction = Call(instruction.opcode, instruction.signature, None, instruction.operands, self._traced())
         else:
             self.check_type(instruction.type)
         if not (instruction.opcode is op.EXTRACT and isinstance(instruction.operands[0], Call)):
@@ -81,6 +87,13 @@ class CollectedBody(Body):
             instruction = last.with_operands((*last.operands, instruction.operands[1]))  # one test does for both
         recorded.append(instruction)
         return instruction
+
+    def _traced(self) -> SourceLine | None:
+        """The position that a stack trace is to give for a call: that from `at`, or else the line of Python."""
+        if not self.has_checks or self.position is not None:
+            return self.position if self.has_checks else None
+        file, line = user_line()
+        return SourceLine(os.path.basename(file), line, 0)
 
     def _guard(self, pad: BasicBlock) -> None:
         """Start a block whose checks fail to a pad. The edge leaves before it, so that the pad learns nothing there."""
@@ -177,11 +190,40 @@ class Builder(builder.Builder):
 
     def run_finalisers(self) -> None:
         """Call the finalisers that are due, in no particular order."""
-        Value(self._open(), Signature(None, convention="tail"), Address("lowtide_run_finalisers"))()
+        self._in_runtime("run_finalisers", None)()
 
     def collect(self) -> None:
         """Make a major collection now."""
         self._open().body.do(heap.CALL_RUNTIME, Address("stg_performGCzh"))
+
+    # Control.
+
+    def _in_runtime(self, name: str, result: Type | None, *parameters: Type) -> Value:
+        """One of the runtime's procedures that may throw, and so is called as a function of the module is."""
+        return Value(self._open(), Signature(result, parameters, convention="tail"), Address(f"lowtide_{name}"))
+
+    def prompt(self, function: Value, argument: object = None, /) -> Value:
+        """Call a function of an Object. Gives its result and None, or else what `suspend` gave and a Continuation."""
+        code = self.const(function, _UNDER_PROMPT)
+        outcome: Value = self._in_runtime("prompt", _OUTCOME, _UNDER_PROMPT, Object)(code, self.const(argument, Object))
+        return outcome
+
+    def suspend(self, value: object = None, /) -> Value:
+        """Go back to the nearest `prompt` or `resume` with a value. Gives the value that this is resumed with."""
+        given: Value = self._in_runtime("suspend", Object, Object)(self.const(value, Object))
+        return given
+
+    def resume(self, continuation: Value, value: object = None, /) -> Value:
+        """Go on from a `suspend`, which can be done once. Gives what `prompt` does."""
+        saved, sent = self.const(continuation, Continuation), self.const(value, Object)
+        check_not_none(self._unit, saved._read(), "`resume`")
+        outcome: Value = self._in_runtime("resume", _OUTCOME, Continuation, Object)(saved, sent)
+        return outcome
+
+    def stack_trace(self) -> Value:
+        """Make a String with a line for each call that is waiting to return, from the innermost: its file and line."""
+        trace: Value = self._in_runtime("stack_trace", String)()
+        return trace
 
     # Output.
 

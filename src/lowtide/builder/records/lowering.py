@@ -71,7 +71,7 @@ def _words(info: str, fields: Fields, text: bytes, size: int) -> list[p.Datum]:
 
 def _type_code(module: p.Module, descriptor: Descriptor) -> p.Procedure:
     """Make an info table, and the code after it. To evaluate an object is to give it back."""
-    label, (form, pointers, others) = descriptor.name, descriptor.shape
+    label, (form, pointers, others, formats) = descriptor.name, descriptor.shape
     procedure = p.Procedure(label)
     procedure.parameters = [procedure.new_local(POINTER)]
     procedure.entry.end = p.Return([procedure.parameters[0]])
@@ -81,4 +81,5 @@ def _type_code(module: p.Module, descriptor: Descriptor) -> p.Procedure:
         kind = info_tables.shaped(Kind.CONSTRUCTOR, pointers, others)
     name = module.string(descriptor.shown_name.encode(errors="replace"))
     procedure.info_table = info_tables.for_constructor(label, kind, pointers, others, descriptor.number, name)
+    info_tables.set_field_formats(module, procedure.info_table, label, formats)
     return procedure

@@ -61,6 +61,10 @@ def _descriptor(instruction: Instruction, position: int) -> Descriptor:
     return descriptor
 
 
+def _position(call: Instruction) -> str | None:
+    return f"{call.position.file}:{call.position.line}" if isinstance(call, Call) and call.position else None
+
+
 def _is_young(pointer: Expression) -> Expression:
     start, size = (Load(WORD, offset(BASE, at)) for at in (YOUNG_START_OFFSET, YOUNG_SIZE_OFFSET))
     return compare("ltu", operate("sub", pointer, start), size)
@@ -371,6 +375,7 @@ class _BodyLowering:
 
     def _call_and_reserve(self, instruction: Instruction, target: Expression, arguments: list[Expression]) -> None:
         call = self._b.call(self._results(instruction), target, arguments)
+        call.position = _position(instruction)
         if instruction in self._heap_checks:
             stub = self._stubs.resume(tuple(result.type for result in call.results))
             call.heap_check = self._heap_checks[instruction], stub
@@ -389,7 +394,9 @@ class _BodyLowering:
             guard = self._stubs.guard(
                 tuple(CMM_TYPES[x.type] for x in call.operands[1:]), tuple(x.type for x in results)
             )
-            b.call([threw, self._thrown, *results], guard, [target, *arguments], _CATCH_FRAME)
+            b.call([threw, self._thrown, *results], guard, [target, *arguments], _CATCH_FRAME).position = _position(
+                call
+            )
             b.leave_if(threw, self._successors()[1])
         if call.opcode is op.INVOKE:
             self._jump(call)

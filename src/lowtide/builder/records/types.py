@@ -11,6 +11,8 @@ from lowtide.builder.mistakes import mistake
 from lowtide.builder.records import opcodes as heap
 from lowtide.builder.records.places import Member, ReadOnly
 from lowtide.builder.records.unit import (
+    CMM_TYPES,
+    CONTINUATION_NUMBER,
     ELEMENTS_START,
     FAILURE_NUMBER,
     FIRST_FREE_NUMBER,
@@ -25,10 +27,11 @@ from lowtide.builder.records.unit import (
     collected,
     encoded,
 )
-from lowtide.builder.types import Type, boolean, check_type, check_type_name, i64, u8
+from lowtide.builder.types import Type, boolean, check_type, check_type_name, i64, is_signed, u8
 from lowtide.builder.unit import Unit
 from lowtide.builder.values import Managed, Value, Variable, operand_of
 from lowtide.frontends.cmm.expressions import WORD_SIZE
+from lowtide.frontends.cmm.info_tables import field_format
 from lowtide.frontends.stg.layout import Layout
 from lowtide.frontends.stg.syntax import Rep
 from lowtide.ir import types as ir
@@ -96,7 +99,7 @@ class Collected(Managed):
 
     def _from_constant(self, unit: CollectedUnit, value: object, is_static: bool) -> Operand | None:
         """Make a new object from a Python constant, if it is of a kind that suits."""
-        return String._from_constant(unit, value, is_static) if isinstance(value, str) else None
+        return String._from_constant(unit, value, is_static) if isinstance(value, str) and self is Object else None
 
     def _member(self, whole: Value, key: object) -> Variable:
         raise mistake(f"{self} has no fields: say which record it is, with `.to`")
@@ -280,7 +283,9 @@ class Record(Collected):
     def _shape(self) -> Shape:
         self._is_fixed = True  # since code may now depend on its layout
         pointers, others = self._layout.pointers, self._layout.others
-        return Shape("fields", pointers, others) if self._tail is None else self._tail._shape_after(pointers, others)
+        shape = Shape("fields", pointers, others) if self._tail is None else self._tail._shape_after(pointers, others)
+        fields = [field for field in self._fields.values() if field.type is not self._tail]
+        return shape._replace(formats=tuple(field_format(CMM_TYPES[x._lowered], is_signed(x), at) for at, x in fields))
 
     def _operands(self, unit: CollectedUnit, given: Mapping[str, object], is_static: bool) -> Fields:
         """Check the fields other than a tail. Those that are not given are zero."""
@@ -340,10 +345,23 @@ class Weak(Record):
         return ReadOnly(unit, type_, target, "a weak reference's target")
 
 
+class _Continuation(Collected):
+    """The frames that `suspend` has taken off the stack. See Note [Continuations]."""
+
+    _in_runtime: tuple[str, int] | None = "lowtide_continuation_info", CONTINUATION_NUMBER
+
+    def _shape(self) -> Shape:
+        return Shape("fields")
+
+    def _member(self, whole: Value, key: object) -> Variable:
+        raise mistake(f"a {self} has no fields: it can only be resumed")
+
+
 Object: Final = Collected("Object")
 String: Final = Array(u8, "String")
 Thrown: Final = Record("Thrown", value=i64)  # what stands for an i64 that is thrown
-Failure: Final = Record("Failure", message=String, kind=i64)
+Failure: Final = Record("Failure", message=String, trace=String, kind=i64)
+Continuation: Final = _Continuation("Continuation")
 
 String._in_runtime = "stg_ARR_WORDS_info", STRING_NUMBER
 Thrown._in_runtime = "lowtide_thrown_info", THROWN_NUMBER

@@ -27,13 +27,14 @@ ELEMENTS_START: Final = 16  # in an array
 SMALL_INTEGER_BIAS: Final = -3 << 61
 SMALL_INTEGERS_END: Final = -1 << 62  # the first word above them
 
-# The numbers of types. An info table has its type's, as a constructor's index, and the first three are the runtime's.
+# The numbers of types. An info table has its type's, as a constructor's index, and the runtime has some of the tables.
 STRING_NUMBER: Final = 0
 THROWN_NUMBER: Final = 1
 FAILURE_NUMBER: Final = 2
 NONE_NUMBER: Final = 3
 SMALL_INTEGER_NUMBER: Final = 4
-FIRST_FREE_NUMBER: Final = 5
+CONTINUATION_NUMBER: Final = 5
+FIRST_FREE_NUMBER: Final = 6
 
 
 def check_scalar(type_: ir.Type) -> None:
@@ -52,6 +53,7 @@ class Shape(NamedTuple):
     form: Literal["fields", "tail of pointers", "tail of bytes", "immediate"]
     pointers: int = 0
     others: int = 0  # words
+    formats: tuple[bytes, ...] = ()  # of its fields
 
 
 class Descriptor(Address):

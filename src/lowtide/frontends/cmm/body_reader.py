@@ -239,7 +239,11 @@ class BodyReader:
         else:
             register = self._register()
             tokens.expect("=")
-            self._b.assign(register, self._read.expression(register.type))
+            start, value = tokens.at, self._read.expression(register.type)
+            if tokens.peek() == "(" and tokens.at == start + 1:
+                written = f"({tokens.peek(-3)}) = call {tokens.peek(-1)}(...);"
+                raise tokens.error(f"a call is a statement of its own: write '{written}'", start)
+            self._b.assign(register, value)
         tokens.expect(";")
 
     def _register(self) -> Register:
@@ -253,6 +257,8 @@ class BodyReader:
 
     def _macro(self) -> None:
         at, name = self._tokens.at, self._tokens.name()
+        if name in ("while", "for"):
+            raise self._tokens.error(f"Cmm has no '{name}': write a loop with a label, 'if' and 'goto'", at)
         if name not in MACROS:
             raise self._tokens.error(f"unknown macro '{name}': a call needs 'call' or 'foreign \"C\"' before it", at)
         operands = [self._read.fit(operand, WORD, at) for operand in self._read.arguments()]

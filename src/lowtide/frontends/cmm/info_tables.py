@@ -26,6 +26,7 @@ from lowtide.frontends.cmm.program import Datum, Distance, Module
 
 SIZE_BITS: Final = 6  # at the bottom of a small bitmap
 LARGEST_SMALL_BITMAP: Final = WORD.bits - SIZE_BITS
+_MOST_FIELDS_SHOWN: Final = 8
 
 
 class Kind(IntEnum):
@@ -38,6 +39,7 @@ class Kind(IntEnum):
     THUNK = 15
     STATIC_THUNK = 21
     PARTIAL_APPLICATION = 25
+    SMALL_FRAME_WITH_POSITION = 29  # Lowtide's own, in place of GHC's frame for bytecode
     SMALL_FRAME = 30
     LARGE_FRAME = 31
     DIRTY_ARRAY = 44
@@ -86,6 +88,18 @@ def for_constructor(label: str, kind: int, pointers: int, others: int, index: in
     return _distance(description, label) + _halves(pointers, others, kind, index)
 
 
+def field_format(type_: Type, is_signed: bool, at: int) -> bytes:
+    """Describe one field of a constructor, for the report of an exception that nothing caught."""
+    code = 64 if type_ is POINTER else type_.size | (32 if type_.is_float else 16 if is_signed else 0)
+    return bytes([code, *at.to_bytes(2, "big")]) if at < 1 << 16 else b""
+
+
+def set_field_formats(module: Module, table: list[Datum], label: str, formats: Sequence[bytes]) -> None:
+    """Point a constructor's table at the formats of its first fields, in a half-word that GHC leaves as zero."""
+    if listed := b"".join(formats[:_MOST_FIELDS_SHOWN]):
+        table[1] = Distance(HALF_WORD, module.string(listed), label)
+
+
 def for_function(module: Module, label: str, arity: int, parameters: Sequence[Type], slow_entry: str) -> list[Datum]:
     """The part of a function's table that precedes an object's. The slow entry takes arguments on the stack."""
     is_large = len(parameters) > LARGEST_SMALL_BITMAP
@@ -100,6 +114,14 @@ def for_known_function(pattern: int, arity: int) -> list[Datum]:
 def for_frame(module: Module, label: str, words: Sequence[Type], kind: int = Kind.SMALL_FRAME) -> list[Datum]:
     """The table of a return point. `words` are the types of those under the return address, from the top."""
     return _bitmap(module, label, words) + _halves(Kind.LARGE_FRAME if len(words) > LARGEST_SMALL_BITMAP else kind, 0)
+
+
+def for_frame_with_position(module: Module, label: str, words: Sequence[Type], position: str) -> list[Datum]:
+    """The table of a return point that a stack trace shows, unless its frame is a large one."""
+    if len(words) > LARGEST_SMALL_BITMAP:
+        return for_frame(module, label, words)
+    text = module.string(position.encode(errors="replace"))
+    return _distance(text, label) + for_frame(module, label, words, Kind.SMALL_FRAME_WITH_POSITION)
 
 
 def set_static_references(table: list[Datum], label: str, references: str) -> None:

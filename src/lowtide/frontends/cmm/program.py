@@ -148,6 +148,7 @@ class Call:
     detour: list[Simple] = field(default_factory=list)  # runs once the frame is pushed, before the jump's operands
     is_to_collector: bool = False  # so its frame may lie in the reserved words, and needs no check
     static_references: str | None = None  # the closure that keeps alive what the code after it names
+    position: str | None = None  # in the source, for a stack trace
     # Bytes to reserve as it returns, and code that takes the results, makes room and returns them to the same frame.
     heap_check: tuple[int, Address] | None = None
 

@@ -136,6 +136,8 @@ class _Reader:
         for allocation in deferred.allocations:
             if allocation.info in procedures:
                 self._check_allocation(allocation, procedures[allocation.info])
+            elif f"{allocation.info}_info" in procedures:
+                raise self._tokens.error(f"'NEW' takes an info table: write '{allocation.info}_info'", allocation.at)
         check_calls(self._module, lambda cause, at: self._tokens.error(cause, deferred.positions.get(at, 0)))
 
     def _check_allocation(self, allocation: Allocation, code: Procedure) -> None:

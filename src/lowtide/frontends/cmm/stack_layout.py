@@ -221,7 +221,10 @@ class _Layout(Forward[Homes]):
         assert point.label is not None
         types = {depth: local.type for local, depth in slots.items()}
         words = [types.get(depth, WORD) for depth in range(size, call.jump.depth, -WORD_SIZE)]
-        point.info_table = info_tables.for_frame(self._module, point.label, words)
+        if call.position is None:
+            point.info_table = info_tables.for_frame(self._module, point.label, words)
+        else:
+            point.info_table = info_tables.for_frame_with_position(self._module, point.label, words, call.position)
         if call.static_references is not None:
             info_tables.set_static_references(point.info_table, point.label, call.static_references)
         code, stacked = _receive(call.results)

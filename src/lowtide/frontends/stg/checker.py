@@ -112,6 +112,7 @@ class _Checker:
         self._functions: dict[Variable, tuple[s.Lambda, _Continuation]] = {}
         self._joins: dict[Variable, tuple[s.Lambda, _Continuation]] = {}
         self._constructed: dict[Variable, Constructor] = {}
+        self._end_of_program: _Continuation | None = None  # where `main ()` gives its result
 
     def program(self, program: Program) -> dict[Variable, Shape]:
         for variable, value in program.bindings:
@@ -175,6 +176,8 @@ class _Checker:
                 if not variable.may_be_function:
                     _fail(f"`{variable.name}` is a function, so it is not data", variable.place)
                 self._functions[variable] = value, _Continuation(None, f"elsewhere `{variable.name}` gives {{}}")
+                if variable.symbol == ENTRY:
+                    self._end_of_program = self._functions[variable][1]
         for variable, value in bindings:
             if isinstance(value, s.Construct):
                 self._leaf(value, _Continuation())
@@ -261,6 +264,8 @@ class _Checker:
         for (atom, shape), other in zip(given, wanted, strict=False):
             if shape != other:
                 hint = ": box it in a constructor" if other == POINTER and shape else ""
+                if hint and isinstance(atom, Literal) and isinstance(atom.value, bytes):
+                    hint = ": a literal is only bytes, which `unpack` makes a string of and `put_text` prints"
                 whole = spell_shape(shape_of(atom))
                 _fail(f"{_shown(atom)} is {whole}, where {what} takes {spell_shape(other)}{hint}", place)
 
@@ -274,6 +279,8 @@ class _Checker:
                 return
             self._use(leaf.function, leaf.place)
             what = _shown(leaf.function)
+            if result is self._end_of_program and leaf.function in self._functions:
+                self._check_is_called(leaf)
             if leaf.arguments:
                 self._call(leaf, result)
             elif self._is_for_ghc and leaf.function.shape == POINTER:
@@ -288,6 +295,13 @@ class _Checker:
         if (shape := evident_shape(leaf)) is not None:
             is_tuple = isinstance(leaf, s.Values) or (isinstance(leaf, s.Primitive) and leaf.name not in _GIVE_VALUES)
             result.receive(shape, what, leaf.place, is_tuple and shape == POINTER)
+
+    def _check_is_called(self, call: s.Apply) -> None:
+        """Refuse a function that `main` ends with, but gives too few arguments. Nothing would ever call it."""
+        wanted, given = s.arity_of(self._functions[call.function][0].parameters), len(arity_slots(call.arguments))
+        if given < wanted:
+            counts = f"takes {counted(wanted, 'argument')} and is given {given}"
+            _fail(f"{_shown(call.function)} {counts}, so `{ENTRY}` would end without calling it", call.place)
 
     def _jump(self, jump: s.Apply, result: _Continuation) -> None:
         (code, home), name = self._joins[jump.function], _shown(jump.function)

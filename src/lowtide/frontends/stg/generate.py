@@ -29,7 +29,7 @@ from lowtide.frontends.stg.environment import (
 )
 from lowtide.frontends.stg.free_variables import free_variables
 from lowtide.frontends.stg.generate_code import WRONG_TYPE, Checked, ProcedureGenerator
-from lowtide.frontends.stg.layout import Layout, constructor_tag, field_reps
+from lowtide.frontends.stg.layout import TYPE_OF, Layout, constructor_tag, field_reps
 from lowtide.frontends.stg.objects import BindingGroup
 from lowtide.frontends.stg.static_references import StaticReferences
 from lowtide.frontends.stg.syntax import Construct, Constructor, Lambda, Rep, Variable
@@ -110,6 +110,10 @@ class _ModuleGenerator:
         procedure.info_table = info_tables.for_constructor(
             procedure.label, kind, layout.pointers, layout.others, constructor.index, description
         )
+        if not self._program.is_for_ghc:
+            fields = zip(field_reps(constructor), layout.offsets, strict=True)
+            formats = [info_tables.field_format(TYPE_OF[rep], True, at) for rep, at in fields]
+            info_tables.set_field_formats(module, procedure.info_table, procedure.label, formats)
         module.procedures.append(procedure)
         module.exports.add(procedure.label)
 

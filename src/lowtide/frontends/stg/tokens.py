@@ -21,6 +21,8 @@ _TOKEN: Final = re.compile(
     |(?P<end>\Z)""",
     re.VERBOSE,
 )
+_ENDINGS: Final = ("name", "constructor", "integer", "float", "string", "character", ")", "}")
+_DECLARATION: Final = re.compile(r"(?:data|import)\s|(?!(?:let|and|in|eval|do|join|case|of)\s)[^\W\d][^=;{]*+=")
 _ESCAPE: Final = re.compile(r"\\(x[0-9a-fA-F]{2}|u\{[0-9a-fA-F]{1,6}\}|.)")
 _INTEGER: Final = re.compile(r"-?(?:(0[xX][0-9a-fA-F]{1,16})|[0-9]{1,20})")
 
@@ -34,6 +36,8 @@ class Tokens:
         self._lines = self._text.split("\n")
         self._line = self._line_start = self._start = self._end = 0
         self.kind = self.text = ""
+        # Where the line before ends, if a declaration could end there and this line starts at the margin.
+        self._before_margin: tuple[int, int] | None = None
         self.take()
 
     @property
@@ -48,6 +52,8 @@ class Tokens:
         match = _TOKEN.match(text, space.end())
         self._start = before if space.end() == len(text) else space.end()  # the end is where the last token stops
         if lines := text.count("\n", before, self._start):
+            may_end = text[self._start - 1] == "\n" and self.kind in _ENDINGS
+            self._before_margin = (self._line, before - self._line_start) if may_end else None
             self._line, self._line_start = self._line + lines, text.rindex("\n", before, self._start) + 1
         if match is None:
             self._refuse_character(text[self._start])
@@ -77,6 +83,10 @@ class Tokens:
         raise InputError(cause, self.place)
 
     def expected(self, what: str) -> NoReturn:
+        if self._before_margin is not None and _DECLARATION.match(self._lines[self._line]):
+            line, column = self._before_margin
+            place = Place(self._file, line + 1, column + 1, self._lines[line])
+            raise InputError("expected `;` to end this declaration, since the next line seems to start another", place)
         self.fail(f"expected {what}, not " + ("the end of the file" if self.kind == "end" else f"`{self.text:.40}`"))
 
     def accept(self, kind: str) -> bool:

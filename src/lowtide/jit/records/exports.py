@@ -4,7 +4,17 @@ from functools import partial
 
 from lowtide.builder.records.module import Module
 from lowtide.builder.records.procedures import STATIC_TABLE
-from lowtide.builder.records.types import Collected, Elements, Failure, Object, Record, String, Tail, Thrown
+from lowtide.builder.records.types import (
+    Collected,
+    Continuation,
+    Elements,
+    Failure,
+    Object,
+    Record,
+    String,
+    Tail,
+    Thrown,
+)
 from lowtide.builder.records.unit import CMM_TYPES, Descriptor, results_of
 from lowtide.builder.types import Signature, Type
 from lowtide.driver.sources import Source
@@ -33,7 +43,7 @@ class RecordExporter:
             raise InputError("`jit` takes only one module of `lowtide.cmm` at a time")
         unit = source._unit
         self._functions = {name: body.signature for name, body in unit.bodies.items() if body.exported}
-        types: list[Type] = [*unit.descriptors, String, Thrown, Failure]
+        types: list[Type] = [*unit.descriptors, String, Thrown, Failure, Continuation]
         types += [x for each in self._functions.values() for x in (*results_of(each), *each.parameters)]
         seen = {Object}
         for type_ in types:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, SupportsIndex
 
+from lowtide.builder.failed_checks import STACK_OVERFLOW
 from lowtide.builder.records import types
 from lowtide.builder.records.immediates import SMALL_INTEGERS, Immediate, immediate_number, immediate_word
 from lowtide.builder.records.types import LINE_NOTE, Array, Collected, Elements, Object, Record, String, Tail, Weak
@@ -23,7 +24,7 @@ from lowtide.jit.allocation import ObjectBatch, is_sequence
 from lowtide.jit.buffers import letters_for
 from lowtide.jit.calls import Callback
 from lowtide.jit.conversions import Encoder, decode
-from lowtide.jit.failures import ArgumentError, OutOfRange, Thrown, UnknownName, check_arguments
+from lowtide.jit.failures import ArgumentError, OutOfRange, OutOfStack, Thrown, UnknownName, check_arguments
 from lowtide.jit.heap import Handle, Heap, read_bytes, read_word
 from lowtide.jit.runtime import runtime_symbols
 from lowtide.jit.traps.causes import failure_of_check
@@ -58,10 +59,20 @@ class Marshaller:
             try:
                 self.heap.call(self.heap.addresses[entry], words, self._explain)
                 encoder.check_unwritten()
+            except OutOfStack as error:
+                self._trace_overflow(error)
+                raise
             finally:
                 encoder.held.clear()
             given = [self.read(words.buffer_info()[0] + WORD_SIZE * at, type_) for at, type_ in enumerate(results)]
         return tuple(given) if isinstance(signature.result, Tuple) else given[0] if given else None
+
+    def _trace_overflow(self, error: Error) -> None:
+        """The last exception is this overflow's if it is one at all. It may be another language's."""
+        last = self.heap.last_exception()
+        if last and not last >> 63 and read_word(last) == self._infos[types.Failure]:
+            if (failure := self._object(last)).kind == STACK_OVERFLOW:
+                _add_trace(error, failure)
 
     def _explain(self, exception: int) -> Error:
         """The error for an exception that the module did not catch."""
@@ -74,6 +85,7 @@ class Marshaller:
         failure = failure_of_check(thrown.kind)(message)
         if separator:
             failure.add_note(f"{separator.strip()} {line}")
+        _add_trace(failure, thrown)
         return failure
 
     def pack(self, items: list[tuple[object, Type, str]], encoder: Encoder) -> "array[int]":
@@ -168,6 +180,11 @@ class Marshaller:
         return Held(self, self.heap.hold(word), type_)
 
 
+def _add_trace(error: Error, failure: "Held") -> None:
+    for position in (failure.trace or "").splitlines():
+        error.add_note(f"called from {position}")
+
+
 def _fields_given(value: object, type_: Collected, what: str) -> Mapping[str, Any]:
     """Check the tuple or the dict that stands for a record."""
     fields = type_._fields if isinstance(type_, Record) and not isinstance(type_, Weak) else None
@@ -205,11 +222,11 @@ class Held:
             return self._handle.pointer == other._handle.pointer
 
     def __bool__(self) -> bool:
-        return isinstance(self._type, Record) or len(self) > 0
+        return not isinstance(self._type, Elements) or len(self) > 0
 
     def __len__(self) -> int:
         if not isinstance(self._type, Elements):
-            raise ArgumentError(f"{self._type} is a record, and has no length")
+            raise ArgumentError(f"{self._type} is no array, and has no length")
         with self._marshaller.heap.lock:
             return read_word(self._handle.pointer + LENGTH_OFFSET) >> self._type._length_shift
 

@@ -87,8 +87,8 @@ class Encoding:
 
     def name(self, instruction: Instruction, is_attempted: bool = False) -> str:
         """Give the name of an instruction's template. Equal ones share it, so that value numbering applies."""
-        signature = instruction.signature if isinstance(instruction, Call) else None
-        key = (instruction.opcode, instruction.type, signature, is_attempted, *map(self._key, instruction.operands))
+        call = (instruction.signature, instruction.position) if isinstance(instruction, Call) else None
+        key = (instruction.opcode, instruction.type, call, is_attempted, *map(self._key, instruction.operands))
         if key not in self._names:
             name = self._names[key] = f"{_ATTEMPT if is_attempted else ''}{instruction.opcode.name} {len(self._names)}"
             self._templates[name] = instruction

@@ -142,7 +142,7 @@ class _Walk:
     def _call(self, node: Node) -> None:
         opcode = op.TAIL_CALL if _is_tail_call(node) else op.CALL
         signature = self._encoding.recorded_signature(node.site.signature)
-        call = self._body.append(Call(opcode, signature, None, tuple(map(self._value, node.inputs)), None))
+        call = self._body.append(Call(opcode, signature, None, tuple(map(self._value, node.inputs)), node.line))
         if opcode is op.TAIL_CALL:
             self._leave()
         else:

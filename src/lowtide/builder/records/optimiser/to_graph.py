@@ -83,6 +83,7 @@ class _Walk:
         else:
             marks = frozenset([WAS_TAIL_CALL] if call.opcode is op.TAIL_CALL else [])
             callee, *arguments = self._inputs(call)
+            self._b.line = call.position
             results = self._b.call(CallSite(self._encoding.signature(call.signature), marks), callee, arguments)
         if call.opcode is op.TAIL_CALL:
             self._b.terminate(ops.RETURN, list(results), [])
