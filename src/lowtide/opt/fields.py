@@ -26,6 +26,15 @@ def packed_field(b: Builder, truncation: Node) -> Node | None:
     return b.resize(b.lshr(word, start), type_) if has_passed else None
 
 
+def field_of_frozen(b: Builder, freeze: Node) -> Node | None:
+    """Freeze the word that a field is cut from, in place of the field, so that its pieces may be put together again."""
+    field = freeze.inputs[0]
+    is_shift = field.op == ops.LSHR and field.inputs[1].op == ops.CONST and field.inputs[1].value < field.type.lane.bits
+    if freeze.flags & ops.DEFINED or field.type.is_vector or not (is_shift or field.op in (ops.TRUNC, ops.ZEXT)):
+        return None
+    return b.graph.pure_like(field, [b.unary(ops.FREEZE, field.inputs[0]), *field.inputs[1:]])
+
+
 def _step_inwards(word: Node, start: int, width: int) -> tuple[Node, int] | None:
     """The operand that has the same `width` bits as a word has from `start`, and where they start in it."""
     op, inputs, wanted = word.op, word.inputs, (1 << width) - 1 << start

@@ -335,8 +335,7 @@ def _rename(builder: Builder, homes: dict[Node, tuple[Variable, int]]) -> dict[N
                 continue
             value = node.inputs[1]
             if variable in shared and not ops.TRAITS[value.op] & ops.CONSTANT:
-                inner = value.inputs[0] if value.op == ops.ZEXT else value  # so that its high bits stay known
-                value = builder.convert(ops.ZEXT, builder.unary(ops.FREEZE, inner), value.type)
+                value = builder.unary(ops.FREEZE, value)
             if value.type.bits == variable.type.bits:
                 variable.at_end[block] = builder.extract(value, 0, variable.type)
             else:

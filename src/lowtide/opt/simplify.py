@@ -16,7 +16,7 @@ from lowtide.ir.intrinsic import MachineIntrinsic
 from lowtide.ir.queries import is_removable_call
 from lowtide.ir.symbols import Alias
 from lowtide.ir.types import F32, F64, I64, PTR, Type, integer
-from lowtide.opt.fields import packed_field
+from lowtide.opt.fields import field_of_frozen, packed_field
 from lowtide.opt.rewrites import REWRITES
 from lowtide.rules.guards import evaluate, is_computation
 from lowtide.rules.matching import FLAGS
@@ -91,6 +91,8 @@ def _simplified(builder: Builder, node: Node, fuel: Fuel) -> Node | None:
             better = builder.binary(op, node.inputs[0], node.inputs[1])
         if better is None and op == ops.TRUNC:
             better = packed_field(builder, node)
+        elif better is None and op == ops.FREEZE:
+            better = field_of_frozen(builder, node)
         if better is None:
             return _rewrite(builder, node, fuel)
     return better if better is not None and fuel.spend() else None

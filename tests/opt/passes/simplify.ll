@@ -141,3 +141,12 @@ done:
   %sum = add i32 %a, %b
   ret i32 %sum
 }
+
+; lacks: freeze i8
+; run: (i32 770) == 3
+define i8 @frozen_field(i32 %word) {
+  %moved = lshr i32 %word, 8
+  %field = trunc i32 %moved to i8
+  %frozen = freeze i8 %field
+  ret i8 %frozen
+}

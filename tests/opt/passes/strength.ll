@@ -61,3 +61,25 @@ loop:
 done:
   ret i32 %new
 }
+
+; loop lacks: shufflevector
+; run: (i32 3, i32 11) == 52
+define i32 @vector_of_a_counter(i32 %first, i32 %end) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ %first, %entry ], [ %next, %loop ]
+  %sums = phi <4 x i32> [ zeroinitializer, %entry ], [ %more, %loop ]
+  %one = insertelement <4 x i32> poison, i32 %i, i32 0
+  %all = shufflevector <4 x i32> %one, <4 x i32> poison, <4 x i32> zeroinitializer
+  %lanes = add <4 x i32> %all, <i32 0, i32 1, i32 2, i32 3>
+  %more = add <4 x i32> %sums, %lanes
+  %next = add i32 %i, 4
+  %again = icmp ult i32 %next, %end
+  br i1 %again, label %loop, label %done
+done:
+  %sum = call i32 @llvm.vector.reduce.add.v4i32(<4 x i32> %more)
+  ret i32 %sum
+}
+
+declare i32 @llvm.vector.reduce.add.v4i32(<4 x i32>)

@@ -38,6 +38,26 @@ def reduce_strength(function: Function, context: Context) -> bool:
         if not any(map(_needs_its_registers, loop.own_blocks)) and (small := small_loop(loop)):
             if any(node.op == ops.MUL for node in small.varying):
                 changed |= _replace_products(builder, small, ScalarEvolution(loop, loops), context.fuel)
+            changed |= _count_in_lanes(builder, small, context.fuel)
+    return changed
+
+
+def _count_in_lanes(b: Builder, loop: SmallLoop, fuel: Fuel) -> bool:
+    """Step the vector of a counter's values as it is, and do not make it from the counter again on each trip."""
+    changed = False
+    for phi in list(loop.header.phis):
+        following = loop.next(phi)
+        if following.op != ops.ADD or following.inputs[0] is not phi or following.inputs[1].op != ops.CONST:
+            continue
+        for splat in [user for user in phi.uses if user.op == ops.SPLAT and len(user.uses) == 1]:
+            lanes = splat.uses[0]
+            offsets = lanes.inputs[lanes.inputs[0] is splat] if lanes.op == ops.ADD else splat
+            if offsets.op == ops.LANES and fuel.spend():
+                counter = b.graph.phi(loop.header, lanes.type, [])
+                first = b.add(b.broadcast(loop.first(phi), lanes.type), offsets)
+                b.graph.set_inputs(counter, loop.phi_inputs(first, b.add(counter, following.inputs[1].value)))
+                b.graph.replace(lanes, counter)
+                changed = True
     return changed
 
 
