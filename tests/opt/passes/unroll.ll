@@ -147,3 +147,25 @@ loop:
 done:
   ret i32 %total
 }
+
+; lacks: icmp ult
+; run: (i32 1) == 1
+; run: (i32 7) == 3
+define i32 @with_two_back_edges(i32 %skipped) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %body ], [ %next, %keep ]
+  %more = icmp ult i32 %i, 3
+  br i1 %more, label %body, label %done
+body:
+  %next = add i32 %i, 1
+  %skips = icmp sge i32 %i, %skipped
+  br i1 %skips, label %loop, label %keep
+keep:
+  store volatile i32 %next, ptr @rounds
+  br label %loop
+done:
+  %last = load volatile i32, ptr @rounds
+  ret i32 %last
+}

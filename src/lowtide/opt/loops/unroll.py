@@ -23,6 +23,7 @@ from lowtide.opt.control import clean_up
 from lowtide.opt.duplicate import Duplicator, can_duplicate
 from lowtide.opt.loops.remarks import remark_on_loop
 from lowtide.opt.loops.small_loop import SmallLoop, has_one_cycle, has_one_way_in, may_grow, small_loop
+from lowtide.opt.simplify import simplify
 from lowtide.support.wording import counted
 
 MOST_TRIPS: Final = 16
@@ -40,6 +41,7 @@ Known = tuple[Node | None, int]  # a constant, or an offset from a pointer that 
 def unroll_loops(function: Function, context: Context) -> bool:
     graph, costs, changed = function.body, context.costs, False
     for _ in range(DEEPEST_NEST if may_grow(function) else 0):
+        changed |= _join_latches(function, context)
         loops = innermost_loops(graph)
         if not loops:
             break
@@ -66,6 +68,27 @@ def unroll_loops(function: Function, context: Context) -> bool:
         clean_up(context.builder(function), context.fuel)
         changed = True
     return changed
+
+
+def _join_latches(function: Function, context: Context) -> bool:
+    """Give one back edge to each loop that has several, if its header's test shows that it makes few trips."""
+    graph, changed = function.body, False
+    for loop in innermost_loops(graph):
+        if len(loop.latches) > 1 and _counts_to_a_few(loop) and all(map(cfg.can_redirect, loop.latches)):
+            if context.fuel.spend():
+                cfg.gather_edges(graph, loop.latches, loop.header)
+                changed = True
+    if changed:
+        simplify(context.builder(function), context.fuel)
+    return changed
+
+
+def _counts_to_a_few(loop: Loop) -> bool:
+    end = loop.header.terminator
+    if end.op != ops.BRANCH or len(loop.own_blocks) >= MOST_BLOCKS or not ops.TRAITS[end.inputs[0].op] & ops.COMPARES:
+        return False
+    counter, limit = end.inputs[0].inputs
+    return counter in loop.header.phis and limit.op == ops.CONST and 0 < limit.value <= MOST_TRIPS
 
 
 def _peel(loop: Loop, duplicator: Duplicator) -> dict[Block, Block]:
