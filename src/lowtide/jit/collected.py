@@ -48,7 +48,7 @@ class CollectedSources:
         max_stack: int | None,
         gc_stress: bool,
     ) -> None:
-        self._limits = Limits(_check_limit("max_heap", max_heap), _check_limit("max_stack", max_stack), gc_stress)
+        self._limits = check_limits(max_heap, max_stack, gc_stress)
         self._exporters: dict[str, Exporter] = {}
         self.inputs = [self._add(*pair) for pair in zip(sources, inputs, strict=True)]
         self.symbols = runtime_symbols()
@@ -67,6 +67,10 @@ class CollectedSources:
 
     def hides(self, symbol: str) -> bool:
         return any(exporter.hides(symbol) for exporter in self._exporters.values())
+
+
+def check_limits(max_heap: int | None, max_stack: int | None, gc_stress: bool) -> Limits:
+    return Limits(_check_limit("max_heap", max_heap), _check_limit("max_stack", max_stack), gc_stress)
 
 
 def _check_limit(name: str, limit: int | None) -> int:

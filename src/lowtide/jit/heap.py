@@ -60,9 +60,9 @@ class Heap:
         if not self._state:
             raise OutOfHeap("the system has no room for the heap and the stack: try a lower max_stack")
         image.when_dropped(partial(_call_runtime, "destroy", self._state))  # which puts back the image's CAFs
-        self._image = image
+        self._images: list[Image] = []
         self._limits = limits
-        self._prints = any(name.startswith(("lowtide_put_", "fwrite")) for name in image.imports)
+        self._prints = False
         self._lock = RLock()
         self._runner: int | None = None  # the thread that is running code in it
         self._needs_recovery = False  # since the last run may have been left in the middle
@@ -72,9 +72,16 @@ class Heap:
             Caller(name, runtime_symbols()[name], _RUN, release_gil, False, None).with_entry()
             for name in ("lowtide_apply", "lowtide_call")
         )
-        self.addresses = image.addresses
+        self.addresses: dict[str, int] = {}
         self.dropped: list[int] = []  # handles, since one may be dropped by any thread at any time
+        self.add_image(image)
         _HEAPS.add(self)
+
+    def add_image(self, image: Image) -> None:
+        """Keep some code for as long as the heap, whose objects may point into it."""
+        self._images.append(image)
+        self._prints |= any(name.startswith(("lowtide_put_", "fwrite")) for name in image.imports)
+        self.addresses |= image.addresses
 
     @property
     def lock(self) -> RLock:
@@ -96,7 +103,7 @@ class Heap:
 
     def _retire(self, why: str) -> None:
         self._why_unusable = why
-        self._image.keep_for_good()  # since even to free the heap means following its pointers
+        self._images[0].keep_for_good()  # since even to free the heap means following its pointers
 
     def _after_fork(self) -> None:
         """Let a forked child go on without the threads that it has lost."""

@@ -54,26 +54,39 @@ def jit(
         collected = CollectedSources(sources, inputs, max_heap, max_stack, gc_stress)
     modules = [each for each in sources if isinstance(each, compiling.BuiltModule)]
     program = Program(collected.inputs if collected else inputs, modules, options, release_gil)
-    if isinstance(symbols, Mapping):
-        program.given_names = frozenset(map(str, symbols))
-    data = program.compile(None if cache is None else compiling.check_path(cache, "`cache`"))
-    if symbols is not None:
-        from lowtide.jit.given_symbols import supply
-
-        supply(program, symbols)
-    if collected:
-        program.given, program.sources = program.given | collected.symbols, inputs
-    program.load(data, opened, perf_map)
-    if is_debugged():
-        from lowtide.jit.loader import debugger
-
-        debugger.register(program.image, data, host.loading(target))
-    program.start()
-    if collected and program.throws:
-        from lowtide.jit.traps.process import catch_what_cannot_unwind
-
-        catch_what_cannot_unwind()
+    program.sources = inputs
+    folder = None if cache is None else compiling.check_path(cache, "`cache`")
+    load_program(program, symbols, opened, perf_map, folder, collected.symbols if collected else None)
     if collected:
         program.exports = collected.start(program.image, release_gil)
         program.names = dict.fromkeys([*program.exports, *filterfalse(collected.hides, program.names)])
     return Library(program)
+
+
+def load_program(
+    program: Program,
+    symbols: Mapping[str, object] | None,
+    libraries: list[CDLL],
+    perf_map: bool,
+    cache: str | None,
+    in_heap: dict[str, int] | None,
+) -> None:
+    """Compile, link and start a program. `in_heap` has the runtime's addresses, if its code has a collector."""
+    if isinstance(symbols, Mapping):
+        program.given_names = frozenset(map(str, symbols))
+    data = program.compile(cache)
+    if symbols is not None:
+        from lowtide.jit.given_symbols import supply
+
+        supply(program, symbols)
+    program.given |= in_heap or {}
+    program.load(data, libraries, perf_map)
+    if is_debugged():
+        from lowtide.jit.loader import debugger
+
+        debugger.register(program.image, data, host.loading(host.host()))
+    program.start()
+    if in_heap and program.throws:
+        from lowtide.jit.traps.process import catch_what_cannot_unwind
+
+        catch_what_cannot_unwind()

@@ -31,6 +31,8 @@ def lower(unit: CollectedUnit, name: str) -> p.Module:
         module.procedures.append(lower_body(body, stubs, has_static_table=bool(traced)))
     module.procedures += [_type_code(module, each) for each in unit.descriptors.values() if each.needs_table]
     module.exports = {label for label, symbol in (unit.variables | unit.bodies).items() if symbol.exported}
+    if unit.is_open:
+        module.exports |= {*unit.variables, *unit.bodies, *(x.name for x in (*unit.statics, *unit.strings.values()))}
     return module
 
 

@@ -18,7 +18,7 @@ from lowtide.builder.records.optimiser.pipeline import optimise
 from lowtide.builder.records.places import Member
 from lowtide.builder.records.procedures import static_value
 from lowtide.builder.records.types import Array, Collected, Object, Record, check_member
-from lowtide.builder.records.unit import CollectedUnit
+from lowtide.builder.records.unit import CollectedUnit, Increment
 from lowtide.builder.types import Pointer, Signature, Type, ptr
 from lowtide.builder.unit import GlobalVariable
 from lowtide.builder.values import FunctionValue, Reference, Value, Variable
@@ -137,8 +137,10 @@ class Module(BaseModule[Builder, CollectedUnit]):
                 raise mistake(f"'{name}' is declared, but never defined: for C, use `foreign`", self._sites[name])
         return unit
 
-    def _source(self, extend: Callable[[p.Module], None] = lambda _: None) -> InMemory:
-        """`extend` may add to the module's Cmm, each time that is made."""
+    def _source(
+        self, extend: Callable[[p.Module], None] = lambda _: None, earlier: CollectedUnit | None = None
+    ) -> InMemory:
+        """`extend` may add to the module's Cmm, each time that is made. What `earlier` has is left out."""
         name = self._file_name()
 
         def source_of(unit: CollectedUnit) -> InMemory:
@@ -151,7 +153,8 @@ class Module(BaseModule[Builder, CollectedUnit]):
 
             return InMemory(name, to_cmm, lambda: _fingerprint(unit), self._locate, optimise=optimised)
 
-        return source_of(self._snapshot())
+        unit = self._snapshot()
+        return source_of(unit if earlier is None else Increment.between(earlier, unit))
 
     def _types(self) -> tuple[dict[str, Signature], dict[str, Type]]:
         """Give the types that Python sees. If it stands in for a foreign function, each array is an address."""

@@ -102,6 +102,8 @@ class Static(Address):
 
 
 class CollectedUnit(Unit):
+    is_open = False  # whether code that is compiled later may use all of it
+
     def __init__(self) -> None:
         super().__init__()
         self.descriptors: dict[Type, Descriptor] = {}
@@ -114,6 +116,21 @@ class CollectedUnit(Unit):
     def add_static(self, descriptor: Descriptor, size: int, fields: Fields, text: bytes = b"") -> Static:
         self.statics.append(Static(f"$static{len(self.statics)}", descriptor, size, fields, text))
         return self.statics[-1]
+
+
+class Increment(CollectedUnit):
+    """What a module has gained, for a session. The symbols that it uses but lacks are those of earlier increments."""
+
+    is_open = True
+
+    @staticmethod
+    def between(earlier: CollectedUnit, now: CollectedUnit) -> "Increment":
+        new = Increment()
+        new.signatures, new.statics = now.signatures, now.statics[len(earlier.statics) :]
+        for table in "bodies", "variables", "strings", "descriptors":
+            old = vars(earlier)[table]
+            vars(new)[table] = {key: value for key, value in vars(now)[table].items() if key not in old}
+        return new
 
 
 def encoded(content: str | bytes) -> bytes:

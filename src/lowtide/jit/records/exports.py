@@ -15,7 +15,7 @@ from lowtide.builder.records.types import (
     Tail,
     Thrown,
 )
-from lowtide.builder.records.unit import CMM_TYPES, Descriptor, results_of
+from lowtide.builder.records.unit import CMM_TYPES, CollectedUnit, Descriptor, results_of
 from lowtide.builder.types import Signature, Type
 from lowtide.driver.sources import Source
 from lowtide.frontends.cmm import program as p
@@ -41,8 +41,14 @@ class RecordExporter:
             raise InputError(f"{given.name} does not say what types its procedures take: use `lowtide run`")
         if self._functions:
             raise InputError("`jit` takes only one module of `lowtide.cmm` at a time")
-        unit = source._unit
-        self._functions = {name: body.signature for name, body in unit.bodies.items() if body.exported}
+        return self.add_since(source, None)
+
+    def add_since(self, source: Module, earlier: CollectedUnit | None) -> Source:
+        """As `add`, but for a session, which already has what was in the module earlier."""
+        unit, old = source._unit, earlier or CollectedUnit()
+        self._functions = {
+            name: x.signature for name, x in unit.bodies.items() if x.exported and name not in old.bodies
+        }
         types: list[Type] = [*unit.descriptors, String, Thrown, Failure, Continuation]
         types += [x for each in self._functions.values() for x in (*results_of(each), *each.parameters)]
         seen = {Object}
@@ -53,8 +59,10 @@ class RecordExporter:
                     self._descriptors[type_] = type_._descriptor(unit)
                 types += type_.fields.values() if isinstance(type_, Record) else []
                 types += [type_.element] if isinstance(type_, Elements) else []
-        infos = [each.name for each in self._descriptors.values() if each.needs_table]
-        self._has_static_table = any(static.has_pointers for static in unit.statics)
+        infos = [
+            each.name for type_, each in self._descriptors.items() if each.needs_table and type_ not in old.descriptors
+        ]
+        self._has_static_table = any(static.has_pointers for static in unit.statics[len(old.statics) :])
         infos += [STATIC_TABLE] if self._has_static_table else []
         signatures = {_entry_name(signature): signature for signature in self._functions.values()}
 
@@ -62,13 +70,17 @@ class RecordExporter:
             module.procedures += map(_entry, signatures.values())
             module.exports.update(infos, signatures)
 
-        return source._source(add_entries)
+        return source._source(add_entries, earlier)
 
     def hides(self, symbol: str) -> bool:
         return symbol.startswith("$")
 
     def start(self, heap: Heap) -> Exports:
-        marshaller = Marshaller(heap, self._descriptors)
+        return self.bind(Marshaller(heap))
+
+    def bind(self, marshaller: Marshaller) -> Exports:
+        heap = marshaller.heap
+        marshaller.add_types(self._descriptors)
         if self._has_static_table:  # since Python may store a pointer in one
             heap.hold_statics(heap.addresses[STATIC_TABLE])
         exports = Exports()

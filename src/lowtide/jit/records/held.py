@@ -36,16 +36,19 @@ _Part = tuple[int, object, Type]  # a field or an element that is still to be pa
 class Marshaller:
     """Converts values between Python and one library's heap, and makes its calls."""
 
-    def __init__(self, heap: Heap, descriptors: dict[Collected, Descriptor]) -> None:
+    def __init__(self, heap: Heap) -> None:
         self.heap = heap
-        self._descriptors = descriptors
-        self._infos = {
-            type_: (heap.addresses if descriptor.needs_table else runtime_symbols())[descriptor.name]
-            for type_, descriptor in descriptors.items()
-            if not descriptor.is_immediate
-        }
-        self._by_info = {info: type_ for type_, info in self._infos.items()}
-        self._by_number = {descriptor.number: type_ for type_, descriptor in descriptors.items()}
+        self._descriptors: dict[Collected, Descriptor] = {}
+        self._infos: dict[Collected, int] = {}
+        self._by_info: dict[int, Collected] = {}
+        self._by_number: dict[int, Collected] = {}
+
+    def add_types(self, descriptors: dict[Collected, Descriptor]) -> None:
+        for type_, descriptor in descriptors.items():
+            self._descriptors[type_], self._by_number[descriptor.number] = descriptor, type_
+            if not descriptor.is_immediate:
+                info = (self.heap.addresses if descriptor.needs_table else runtime_symbols())[descriptor.name]
+                self._infos[type_], self._by_info[info] = info, type_
 
     def call(self, name: str, entry: str, signature: Signature, /, *arguments: object, **keywords: object) -> Any:
         check_arguments(name, len(signature.parameters), arguments, keywords)

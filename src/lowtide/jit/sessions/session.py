@@ -11,7 +11,7 @@ from lowtide.driver.compilation import THROUGH_CMM, Options
 from lowtide.jit import host
 from lowtide.jit.failures import ArgumentError
 from lowtide.jit.library import Function, Library, NativeFunction, Uncopied, entry_of
-from lowtide.jit.loading import Path, open_libraries
+from lowtide.jit.loading import Path, load_program, open_libraries
 from lowtide.jit.native import Native
 from lowtide.jit.program import Program
 from lowtide.jit.sessions.definitions import Addition
@@ -22,6 +22,7 @@ from lowtide.targets import for_cpu
 
 if TYPE_CHECKING:
     from lowtide.builder.types import Signature
+    from lowtide.jit.records.live_heap import LiveHeap
 
 
 class SessionFunction(Function, Native):
@@ -84,12 +85,19 @@ class Session(Uncopied):
         libraries: Sequence[Path] = (),
         release_gil: bool = False,
         perf_map: bool = False,
+        max_heap: int | None = None,
+        max_stack: int | None = None,
+        gc_stress: bool = False,
     ) -> None:
         if not isinstance(symbols, Mapping | None):
             raise ArgumentError(f"`symbols` must be a dict by name, not {type(symbols).__name__}")
         for_cpu(host.host(), cpu)
         self._options = Options(compiling.check_level(level), host.host(), cpu=cpu)
-        self._linker = Linker(self._options, dict(symbols or {}), open_libraries(libraries), release_gil, perf_map)
+        given, opened = dict(symbols or {}), open_libraries(libraries)
+        self._linker = Linker(self._options, given, opened, release_gil, perf_map)
+        self._load = partial(load_program, symbols=given, libraries=opened, perf_map=perf_map, cache=None)
+        self._limits = max_heap, max_stack, gc_stress
+        self._heap: LiveHeap | None = None
         self._functions: dict[str, SessionFunction] = {}
         self._contents = Program([], [], self._options, release_gil)  # which has no code, but only names
         self.library = Library(self._contents)
@@ -106,9 +114,12 @@ class Session(Uncopied):
         if len(inputs) > 1:
             raise InputError("a session takes one source at a time")
         if inputs[0].name.endswith(THROUGH_CMM):
-            raise InputError("a session cannot take code that has a collector: use `jit`")
+            return self._add_collected(source)
         types = source._types() if isinstance(source, compiling.BuiltModule) else ({}, {})
         linker, addition = self._linker, Addition(Pieces(inputs[0], self._options, bool(lazy)), *types)
+        for name in addition.pieces.exported:
+            if name in self._contents.names and name not in linker.definitions:
+                raise InputError(f"'{name}' is in the session's module of `lowtide.cmm`, and cannot be defined again")
         did_throw, core = linker.throws, linker.add(addition)
         for name, symbol in addition.pieces.exported.items():
             if not symbol.thread_local:
@@ -119,6 +130,22 @@ class Session(Uncopied):
         if core is not None:
             core.throws |= linker.throws
             core.start()
+        return self.library
+
+    def _add_collected(self, source: object) -> Library:
+        from lowtide.builder.records.module import Module
+        from lowtide.jit.collected import check_limits
+        from lowtide.jit.records.live_heap import LiveHeap
+
+        if not isinstance(source, Module):
+            raise InputError("the only code with a collector that a session takes is a module of `lowtide.cmm`")
+        heap = self._heap or LiveHeap(
+            source, check_limits(*self._limits), self._options, self._contents.release_gil, self._load
+        )
+        exports = heap.add(source, self._linker.definitions)
+        self._heap = heap
+        self._contents.exports |= exports
+        self._contents.names |= dict.fromkeys(exports)
         return self.library
 
     def _export(self, name: str) -> None:

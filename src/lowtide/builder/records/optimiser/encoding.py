@@ -41,8 +41,8 @@ class Encoding:
     def __init__(self, module: Module, unit: CollectedUnit) -> None:
         self.module = module
         self._functions = unit.bodies.keys()
-        self._statics = unit.statics
-        self._static_numbers = {static: number for number, static in enumerate(unit.statics)}
+        self._statics: list[Static] = []
+        self._static_numbers: dict[Static, int] = {}
         self._names: dict[tuple[object, ...], str] = {}
         self._templates: dict[str, Instruction] = {}
         self._signatures: dict[Signature, types.Signature] = {}
@@ -66,6 +66,9 @@ class Encoding:
 
     def node(self, graph: Graph, constant: Operand) -> Node:
         if isinstance(constant, Static):
+            if constant not in self._static_numbers:
+                self._static_numbers[constant] = len(self._statics)
+                self._statics.append(constant)
             number = graph.const(I64, self._static_numbers[constant])
             return graph.pure(ops.INTRINSIC, constant.type, [number], aux=_STATIC)
         if isinstance(constant, Address):

@@ -20,13 +20,15 @@ from lowtide.ir.queries import results_of
 from lowtide.ir.types import I1, Type
 from lowtide.opt.context import Context
 
-Member = tuple[int, Type]  # the offset of a field or of some elements, and their type
+Stored = set[tuple[int, Type]] | None  # the offsets and the types of some fields and elements, or None for all
 
 _QUERIES: Final = (heap.HAS_TYPE, heap.TYPE_NUMBER, heap.TO_WORD, heap.LOAD_MEMBER, op.LENGTH)
 
 
-def stored_members(unit: CollectedUnit) -> set[Member]:
+def stored_members(unit: CollectedUnit) -> Stored:
     """The members that a module may store to in a new object. While its code runs, only C can write others."""
+    if unit.is_open:
+        return None
     return {
         (instruction.immediate(1), instruction.operands[-1].type)
         for body in unit.bodies.values()
@@ -36,12 +38,12 @@ def stored_members(unit: CollectedUnit) -> set[Member]:
     }
 
 
-def fold_objects(encoding: Encoding, stored: set[Member], function: Function, context: Context) -> bool:
+def fold_objects(encoding: Encoding, stored: Stored, function: Function, context: Context) -> bool:
     return _Folder(encoding, stored, function, context).run()
 
 
 class _Folder:
-    def __init__(self, encoding: Encoding, stored: set[Member], function: Function, context: Context) -> None:
+    def __init__(self, encoding: Encoding, stored: Stored, function: Function, context: Context) -> None:
         self._encoding = encoding
         self._stored = stored
         self._graph = function.body
@@ -159,7 +161,7 @@ class _Folder:
             count = self._bits(self._first_values(made)[LENGTH_OFFSET]) if descriptor.has_tail else None
             return None if count is None else self._graph.const(load.type, count >> template.immediate(1))
         offset = self._place(load, made)
-        if offset is None or (template.immediate(1), load.type) in self._stored:
+        if offset is None or self._stored is None or (template.immediate(1), load.type) in self._stored:
             return None
         is_open_to_c = descriptor.shape.form == "tail of bytes"
         return None if is_open_to_c else self._node(self._first_values(made)[offset])

@@ -72,7 +72,7 @@ def _roots(unit: CollectedUnit) -> dict[str, None]:
     """The functions that are exported, or that the module's data names."""
     data = [field for static in unit.statics for field in static.fields.values()]
     data += [variable.initial for variable in unit.variables.values() if variable.initial is not None]
-    exported = [name for name, body in unit.bodies.items() if body.exported]
+    exported = [name for name, body in unit.bodies.items() if body.exported or unit.is_open]
     return dict.fromkeys(exported + _functions_among(data, unit))
 
 

@@ -1,0 +1,5 @@
+(define (tak x y z k)
+  (if (not (< y x))
+      (k z)
+      (tak (- x 1) y z (lambda (a) (tak (- y 1) z x (lambda (b) (tak (- z 1) x y (lambda (c) (tak a b c k)))))))))
+(display (tak 34 20 10 (lambda (x) x)))

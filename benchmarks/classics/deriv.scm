@@ -1,0 +1,5 @@
+(define (derive e)
+  (cond ((not (pair? e)) (if (eq? e 'x) 1 0))
+        ((eq? (car e) '+) (cons '+ (map derive (cdr e))))
+        (else (list '* e (cons '+ (map (lambda (factor) (list '/ (derive factor) factor)) (cdr e)))))))
+(display (let loop ((n 5000000) (last #f)) (if (= n 0) last (loop (- n 1) (derive '(+ (* 3 x x) (* a x x) (* b x) 5))))))

@@ -1,0 +1,1 @@
+"""A small Scheme on `lowtide.cmm`."""
