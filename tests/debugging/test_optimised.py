@@ -13,7 +13,7 @@ from tests.toolchain import FRONT_END_FLAGS, HOST, Toolchain, run_tool
 
 SOURCE = SAMPLES / "optimised.c"
 # These have variables in memory, which holds anything at first. LLVM's optimiser leaves stale records for them.
-LAST_DECLARATIONS = {"in_memory": 70, "names": 98}
+LAST_DECLARATIONS = {"in_memory": 70, "names": 98, "moved": 106}
 
 States = dict[tuple[str, int], list[dict[str, str]]]
 

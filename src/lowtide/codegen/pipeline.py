@@ -151,7 +151,9 @@ class Job:
         if self.graph.debug is not None:
             from lowtide.codegen.debugging import values
 
-            self.values = values.ValueTracker(self.graph, machine)
+            self.values = values.ValueTracker(
+                self.graph, machine, generator.level > 0 and "optnone" not in function.attributes
+            )
 
 
 class Stage(NamedTuple):

@@ -102,7 +102,16 @@ __attribute__((noinline)) void names(int seed) {
     table[10] = seed;
 }
 
+__attribute__((noinline)) int moved(int seed) {
+    int counter = seed;
+    fill(&counter);
+    int early = seed * seed;
+    fill(&counter);
+    return early;
+}
+
 int main(void) {
+    use(moved(6 * one));
     names(one);
     use(straight(4 * one, -9 * one, 5.0f * one, one));
     use(loops(5 * one));

@@ -42,12 +42,13 @@ Place = tuple[Source, frozenset[int]]  # with the registers and spill slots that
 class Snapshot:
     """The variables at one instruction. See Note [Snapshots]."""
 
-    __slots__ = ("places", "scope", "state")
+    __slots__ = ("is_out_of_order", "places", "scope", "state")
 
     def __init__(self, scope: LexicalScope, state: tuple[Bindings, ...], places: dict[Piece, Place]) -> None:
         self.scope = scope
         self.state = state
         self.places = places
+        self.is_out_of_order = False  # memory may not be as it is at its line in the source
 
 
 def snapshot_of(line: SourceLine | None) -> Snapshot | None:
@@ -69,10 +70,12 @@ def forget_places(block: MachineBlock) -> None:
 class ValueTracker:
     """Goes with one function through the code generator, whose stages call its methods in turn."""
 
-    def __init__(self, graph: Graph, machine: MachineFunction) -> None:
+    def __init__(self, graph: Graph, machine: MachineFunction, is_optimised: bool) -> None:
         self.table = table_of(graph)
-        self.homes: dict[Piece, Source] = {}  # those that lie in the frame
+        self.homes: dict[Piece, Source] = {}  # those that lie in the frame, and can be shown at every instruction
         self._machine = machine
+        self._is_optimised = is_optimised
+        self._has_moved_lines = False
         self._registers: dict[Node, list[int]] = {}
         self._frame_objects: dict[Node, FrameObject] = {}
         self._zero_register = -1
@@ -98,7 +101,7 @@ class ValueTracker:
         So is one that has been hoisted out of a loop, which might never have reached it.
         """
         for block in schedule.graph.blocks:
-            following, hoisted = block.terminator.line, set[Node]()
+            following, next_effect, hoisted = block.terminator.line, block.terminator, set[Node]()
             for node in reversed(schedule.order[block.id]):
                 point = None if node.pinned else self.table.points.get(schedule.originals.get(node, node))
                 if not node.pinned and all(x in hoisted or _is_deeper(x, block, schedule) for x in node.uses):
@@ -107,7 +110,14 @@ class ValueTracker:
                 line = node.line if node.pinned else None if point is None else self._stamp(point.line, point)
                 if not node.pinned and (line is None or _is_same_line(line, following)):
                     line = following
+                elif point is not None and point.follower is not next_effect and self._is_optimised:
+                    self._note_moved(line)
                 node.line = following = line
+                next_effect = node if ops.TRAITS[node.op] & ops.EFFECT else next_effect
+
+    def _note_moved(self, line: SourceLine | None) -> None:
+        if (snapshot := snapshot_of(line)) is not None:
+            snapshot.is_out_of_order = self._has_moved_lines = True
 
     def note_selection(self, selector: Selector, aliases: dict[int, int]) -> None:
         """Find the virtual register of each value. An unused parameter gets a name, which is negative."""
@@ -128,7 +138,7 @@ class ValueTracker:
 
     def before_allocation(self) -> None:
         """Note the virtual registers that matter, before they are renamed: the variables', and those copied to them."""
-        for piece, home in self.table.homes.items():
+        for piece, home in [] if self._has_moved_lines else self.table.homes.items():
             for source in [source for source in self._sources_of(home) if source.frame is not None]:
                 self.homes.setdefault(piece, source)
         elsewhere = Bindings({piece: home for piece, home in self.table.homes.items() if piece not in self.homes})
@@ -139,9 +149,9 @@ class ValueTracker:
             for to, source_name in zip(*self._before[instr], strict=False):
                 copied_from.setdefault(to, []).append(source_name)
             if (snapshot := snapshot_of(instr.line)) is not None and snapshot not in self._wanted:
-                key = snapshot.scope, *snapshot.state
+                key = snapshot.scope, snapshot.is_out_of_order, *snapshot.state
                 if key not in shared:
-                    shared[key] = self._visible(snapshot.scope, (elsewhere, *snapshot.state))
+                    shared[key] = self._visible(snapshot, elsewhere)
                 self._wanted[snapshot] = shared[key]
         names = [x.register for sources in self._sources.values() for x in sources if x.register is not None]
         for name in names:  # which grows
@@ -149,9 +159,11 @@ class ValueTracker:
                 self._followed.add(name)
                 names += copied_from.get(name, []) if name >= FIRST_VIRTUAL else []
 
-    def _visible(self, scope: LexicalScope, state: tuple[Bindings, ...]) -> list[tuple[Piece, list[Source]]]:
-        scopes = set(scope.outwards())
+    def _visible(self, snapshot: Snapshot, homes: Bindings) -> list[tuple[Piece, list[Source]]]:
+        scopes, state = set(snapshot.scope.outwards()), (homes, *snapshot.state)
         pieces = {piece: binding for each in state for piece, binding in each.of.items() if piece.scope in scopes}
+        if snapshot.is_out_of_order:
+            pieces = {piece: binding for piece, binding in pieces.items() if not binding.in_memory}
         return [(piece, sources) for piece, binding in pieces.items() if (sources := self._sources_of(binding))]
 
     def _sources_of(self, binding: Binding) -> list[Source]:
