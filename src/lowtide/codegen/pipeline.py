@@ -141,6 +141,7 @@ class Job:
         self.builder = Builder(generator.module, self.graph)
         self.file = self.target.new_file(generator.module.name)
         self.pool = Pool(generator.module.layout)
+        self.had_wide_integers = False
         # All that is optional finds no fuel at -O0, apart from division by a constant and a target's last touches.
         self.expander = Expander(function, self.builder, self.target, generator.fuel)
         self.fuel = generator.fuel if generator.level and "optnone" not in function.attributes else Fuel(0)
@@ -212,6 +213,7 @@ def _split_integers(job: Job) -> None:
         from lowtide.codegen.lowering.wide_integers import split_wide_integers
 
         split_wide_integers(job.builder)
+        job.had_wide_integers = True
 
 
 def _clean_up(job: Job) -> None:
@@ -223,6 +225,10 @@ def _clean_up(job: Job) -> None:
 def _schedule(job: Job) -> None:
     split_critical_edges(job.graph)
     job.schedule = Schedule(job.graph)
+    if job.had_wide_integers:
+        from lowtide.codegen.carries import follow_carries
+
+        follow_carries(job.schedule)
     if job.graph.vectors_are_legal:
         from lowtide.codegen.interleaving import interleave
 
