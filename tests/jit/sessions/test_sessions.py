@@ -13,7 +13,7 @@ import weakref
 import pytest
 
 import lowtide
-from lowtide import Array, Signature, Struct, f64, i32, i64
+from lowtide import Array, Signature, Struct, f64, i32, i64, stg
 from lowtide.jit.program import Program
 
 BOTH = pytest.mark.parametrize("lazy", [False, True], ids=["eager", "lazy"])
@@ -163,7 +163,7 @@ def test_constructors_see_the_new_functions() -> None:
         ("@t = external thread_local global i64\n", "'t' is thread-local"),
         ("declare i64 @absent()\n" + successor("f", "absent") + constant("new", 0), "nothing defines 'absent'"),
         (["@a = global i8 0\n", "@b = global i8 0\n"], "one source at a time"),
-        (lowtide.stg.Module(), "the only code with a collector"),
+        (stg.Module(), "the only code with a collector"),
     ],
 )
 def test_a_refused_source_changes_nothing(source: object, message: str) -> None:
