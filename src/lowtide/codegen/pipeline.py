@@ -43,6 +43,8 @@ if TYPE_CHECKING:
     from lowtide.codegen.debugging.values import ValueTracker
     from lowtide.objects.debug_entries import Entry, Unit
 
+LONG_BLOCK: Final = 48  # nodes; a shorter one seldom has more live values than registers
+
 # One function's part of the object file, the entries that it needs in the pool, and its own for a debugger.
 Fragment = tuple[list[Section], dict[str, SymbolEntry], dict[str, Bytes | Word], "Entry | None"]
 
@@ -225,6 +227,11 @@ def _clean_up(job: Job) -> None:
 def _schedule(job: Job) -> None:
     split_critical_edges(job.graph)
     job.schedule = Schedule(job.graph)
+    for block in [] if job.fuel.is_spent else job.graph.blocks:
+        if len(job.schedule.order[block.id]) >= LONG_BLOCK:
+            from lowtide.codegen.pressure import relieve_pressure
+
+            relieve_pressure(job.schedule, block, job.target.registers, job.fuel)
     if job.had_wide_integers:
         from lowtide.codegen.carries import follow_carries
 

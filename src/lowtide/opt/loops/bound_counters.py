@@ -1,7 +1,7 @@
 """Mark the arithmetic on a counter with constant bounds as never wrapping.
 
-C promises that only of signed counters. With the mark, `a[2 * i + 1]` and `a[2 * i]` are one address and two offsets
-for an unsigned `i` too, so that their accesses are seen to be apart. Needs rotated loops. Each walk is bounded.
+C promises that only of signed counters, and with `-fwrapv` of none. With the mark, `a[2 * i + 1]` and `a[2 * i]` are
+one address and two offsets, so that their accesses are seen to be apart. Needs rotated loops. Each walk is bounded.
 """
 
 from typing import Final
@@ -42,9 +42,11 @@ def _largest_value(phi: Node, loop: Loop) -> int | None:
     if branch.op != ops.BRANCH or latch.succs[0] is not loop.header or start.op != ops.CONST:
         return None
     test = branch.inputs[0]
-    if test.op != ops.ULT or test.inputs[0] is not step or test.inputs[1].op != ops.CONST:
+    if test.op not in (ops.ULT, ops.SLT) or test.inputs[0] is not step or test.inputs[1].op != ops.CONST:
         return None
-    return max(start.value, test.inputs[1].value - 1)
+    largest = max(start.value, test.inputs[1].value - 1)
+    # A signed test lets a negative value through, so the step must be seen to make none.
+    return largest if test.op == ops.ULT or step in _never_wrapping(phi, largest) else None
 
 
 def _never_wrapping(phi: Node, largest: int) -> list[Node]:
