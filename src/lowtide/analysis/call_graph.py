@@ -7,6 +7,7 @@ from typing import Final
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Function, Module
+from lowtide.ir.queries import all_calls, callee_of, results_of
 from lowtide.ir.symbols import Alias, Label, Symbol, Variable
 from lowtide.ir.walks import post_order
 
@@ -76,11 +77,19 @@ def is_closable(symbol: Symbol) -> bool:
     return isinstance(symbol, Variable) and symbol.has_body and not symbol.constant
 
 
+def tests_own_result(symbol: Symbol, named: list[Symbol]) -> bool:
+    """Whether a function compares what a call to itself gives, such as a status that may prove to be constant."""
+    if not isinstance(symbol, Function) or symbol not in named or not symbol.has_body or not is_exact(symbol):
+        return False
+    results = [x for call in all_calls(symbol.body) if callee_of(call) is symbol for x in results_of(call)]
+    return any(user.op == ops.EQ or user.op == ops.NE for result in results for user in result.uses)
+
+
 def closed_part(module: Module, edges: dict[Symbol, list[Symbol]]) -> tuple[list[Function], set[Symbol]]:
     """The functions and the symbols that an analysis of the whole module works on.
 
-    First, the functions that are closable or mention anything that is. Second, the closable symbols that are
-    named only in data, or as operands in those functions.
+    First, the functions that are closable, mention anything that is, or test their own results. Second, the closable
+    symbols that are named only in data, or as operands in those functions.
     """
     closable = {symbol for symbol in edges if is_closable(symbol)}
     functions, exposed = [], [startup.function for startup in module.startups]
@@ -88,7 +97,7 @@ def closed_part(module: Module, edges: dict[Symbol, list[Symbol]]) -> tuple[list
         if isinstance(symbol, Function) and symbol.has_body:
             if "optnone" in symbol.attributes:
                 exposed += named
-            elif symbol in closable or not closable.isdisjoint(named):
+            elif symbol in closable or not closable.isdisjoint(named) or tests_own_result(symbol, named):
                 functions.append(symbol)
                 exposed += _implicit_mentions(symbol)
     return functions, closable.difference(exposed)

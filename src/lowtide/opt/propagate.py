@@ -5,7 +5,7 @@ Linear. The analyses are imported only when there is work for them, which in mos
 
 from typing import Final
 
-from lowtide.analysis.call_graph import is_closable
+from lowtide.analysis.call_graph import is_closable, tests_own_result
 from lowtide.ir import ops
 from lowtide.ir.graph import Graph, Node
 from lowtide.ir.module import Function
@@ -17,7 +17,7 @@ MOST_ZEROS: Final = 4096  # bytes at a variable's end, which take no room in a f
 
 def propagate_in_module(context: Context) -> list[Function]:
     """Propagate facts through the whole module, and give the functions that changed. See Note [Open and closed]."""
-    if not any(map(is_closable, context.mentions)):
+    if not any(is_closable(symbol) or tests_own_result(symbol, named) for symbol, named in context.mentions.items()):
         return []
     from lowtide.analysis.whole_program import WholeProgram
     from lowtide.opt.use_facts import use_facts

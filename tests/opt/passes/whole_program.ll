@@ -242,3 +242,22 @@ define i32 @keeps_a_tail_call(i32 %n) {
   %result = call i32 @counts_down(i32 %n)
   ret i32 %result
 }
+
+; Anything may call it, but it only ever passes on its own status, which starts as zero.
+; lacks: icmp ne
+; run: (i32 3) == 0
+define i32 @exported_and_never_fails(i32 %n) {
+entry:
+  %done = icmp slt i32 %n, 1
+  br i1 %done, label %fine, label %again
+again:
+  %less = sub i32 %n, 1
+  %status = call i32 @exported_and_never_fails(i32 %less)
+  %failed = icmp ne i32 %status, 0
+  br i1 %failed, label %fail, label %fine
+fail:
+  %code = add i32 %status, 1
+  ret i32 %code
+fine:
+  ret i32 0
+}
