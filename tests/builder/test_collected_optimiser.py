@@ -7,7 +7,9 @@ import pytest
 
 import lowtide
 from lowtide import Signature, cmm, i64
+from lowtide.builder.records.optimiser import pipeline
 from lowtide.cmm import Array, Failure, Immediate, Object, Record, Tail
+from lowtide.ir.fuel import Fuel
 
 Small, Box = Immediate("Small", value=i64), Record("Box", value=i64)
 Pair, Cell = Record("Pair", car=Object, cdr=Object), Record("Cell", count=i64, content=Object)
@@ -303,3 +305,12 @@ def test_random_programs(seed: int) -> None:
             assert is_failure or agrees(caught.value.value, thrown)
         else:
             assert agrees(library.run(which, n), wanted), (which, n)
+
+
+@pytest.mark.parametrize("fuel", [0, 25, 80, 200])
+def test_a_program_is_right_wherever_the_fuel_runs_out(fuel: int, monkeypatch) -> None:
+    early = pipeline.optimise
+    monkeypatch.setattr(
+        "lowtide.builder.records.module.optimise", lambda x, how: early(x, how._replace(fuel=Fuel(fuel)))
+    )
+    test_random_programs(1)

@@ -98,7 +98,7 @@ def module() -> cmm.Module:
         line(b.new(Pair, car=b.new(Byte, value=-n.to(i8)), cdr=b.new(Real, value=n.to(f32) / -2)))
         line(b.new(Pair, car=b.new(Letter, code=-n.to(u32)), cdr=b.new(Array[f64], n)))
         line(b.new(Pair, car=b.new(Array[u8], 1), cdr=None))
-        line(b.new(Closure, arity=1, name="f", captured=[nil, "last"]))
+        line(b.new(Closure, arity=1, name="f", captured=[nil, *["last"] * 17]))
         for length in (n, n * 1000):
             closure = b.new(Closure, arity=-1, name=b.const("g", String) + "h", captured=length)
             closure.captured[length - 1] = b.new(Pair, car=least)
@@ -126,7 +126,7 @@ def test_values_on_each_target(module, toolchain) -> None:
         "(-3 . -1.5)",
         f"(#{2**32 - 3} . ())",
         "(? . none)",
-        "f1/2:last",
+        "f1/18:last",
         f"gh-1/3:({least} . none)7-8",
         f"gh-1/3000:({least} . none)7-8",
         "b0.5a-10",

@@ -281,9 +281,11 @@ class Builder(builder.Builder):
         """Handle what the `try_` before it threw, if that has some type. The `with` gives it. An Object is anything."""
         join, unit, body = self._resume("catch", "try_"), self._unit, self._body
         wanted = Thrown if type_ == i64 else _check_collected(type_, "catch")
-        if wanted not in (Object, Failure):
-            body.let_failures_pass(body.block)
         thrown = values.compute(unit, heap.CAUGHT, Object)
+        if wanted in (Object, Failure):  # see Note [Pending failures]
+            thrown = values.compute(unit, heap.CALL_RUNTIME, Object, Address("lowtide_caught"), thrown._read())
+        else:
+            body.let_failures_pass(body.block)
         if wanted is not Object:
             taken, other = body.new_block(), body.new_block()
             body.branch(self.is_(thrown, wanted)._read(), taken, other, other)

@@ -35,6 +35,7 @@ from lowtide.frontends.cmm.registers import (
 from lowtide.ir import types as ir
 
 STATIC_TABLE: Final = "$statics"  # see Note [Static objects]
+_PENDING_FAILURE: Final = 0xC0
 _CATCH_FRAME: Final = (e.Address("stg_catch_frame_info"), e.Address("lowtide_catch_any_closure", 2))
 _CHOOSES_FIRST_IF: Final = {op.SMIN: "lt", op.SMAX: "gt", op.UMIN: "ltu", op.UMAX: "gtu"}
 
@@ -309,8 +310,12 @@ class _BodyLowering:
         if self._block not in self._pads:
             return self._exit("lowtide_fail" if len(report) == 1 else "lowtide_fail_check", *report)
         arguments = [literal(OTHER, e.HALF_WORD), *report] if len(report) == 1 else report
-        make = p.Jump(e.Address("lowtide_new_failure"), list(arguments))
-        return p.Block(end=p.Call(make, [self._thrown], self._pads[self._block]))
+        (kind, format_, *numbers), pad = arguments, self._pads[self._block]
+        if numbers:
+            return p.Block(end=p.Call(p.Jump(e.Address("lowtide_new_failure"), list(arguments)), [self._thrown], pad))
+        assert isinstance(kind, e.Literal)
+        pending = operate("or", format_, (_PENDING_FAILURE | kind.value) << 56)  # see Note [Pending failures]
+        return p.Block([p.Assign(self._thrown, pending)], p.Goto(pad))
 
     def _exit(self, procedure: str, *arguments: Expression) -> p.Block:
         """A block that leaves for a procedure of the runtime's. A jump is much code, so all such blocks share one."""

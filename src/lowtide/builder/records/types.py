@@ -150,15 +150,14 @@ class Elements(Collected):
 
     def _make(self, unit: CollectedUnit, whole: Collected, fields: Fields, content: object, is_static: bool) -> Operand:
         """Make an object that has some fields and then these elements. `content` is a sequence of them, or a length."""
-        descriptor, given = whole._descriptor(unit), []
+        descriptor, given = whole._descriptor(unit), list[object]()
         if isinstance(content, Sequence) and not isinstance(content, str):
-            given = [operand_of(unit, each, self.element, "an element", is_static) for each in content]
-            content = len(given)
-        fields = fields | {self._start + (at << self._shift): element for at, element in enumerate(given)}
+            given, content = list(content), len(content)
         if isinstance(content, int) and content >= 0 and (is_static or content <= _MOST_INLINE_ELEMENTS):
-            zero = Constant(self.element._lowered, 0)
-            zeros: Fields = {self._start + (at << self._shift): zero for at in range(content)}
-            fields = {LENGTH_OFFSET: word(content << self._length_shift), **zeros, **fields}
+            elements = [operand_of(unit, each, self.element, "an element", is_static) for each in given]
+            elements += [Constant(self.element._lowered, 0)] * (content - len(given))
+            fields = {LENGTH_OFFSET: word(content << self._length_shift), **fields}
+            fields |= {self._start + (at << self._shift): element for at, element in enumerate(elements)}
             return _allocate(unit, descriptor, self._size(content), fields, is_static)
         if is_static:
             raise mistake(f"the length of a static {whole} must be a Python int that is not negative")
@@ -169,6 +168,8 @@ class Elements(Collected):
         made = _call_runtime(unit, "new_with_tail", descriptor, count, word(self._shift))
         for offset, value in fields.items():
             unit.body.do(heap.STORE_MEMBER, made, word(offset), word(0), value)
+        for at, each in enumerate(given):  # one at a time, so that few objects are live at once
+            Member(unit, self.element, made, self._start, word(at)).set(each)
         return made
 
     def _member(self, whole: Value, key: object) -> Variable:
