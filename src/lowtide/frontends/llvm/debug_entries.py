@@ -254,11 +254,13 @@ class Describer:
             entry.children.append(self.unit.ref(fields["discriminator"]))
         for member in self._metadata.members(fields.get("elements", "")):
             variant, tagged = Entry("variant", {}, [self.unit.ref(member)]), self._metadata.fields(member)
-            bits = tagged.get("extraData", "").partition(" ")[0].removeprefix("i")
+            bits = _number(tagged.get("extraData", "").partition(" ")[0].removeprefix("i"))
             value = self._value(tagged.get("extraData", ""))
             if isinstance(value, int):
                 is_signed = self._is_signed(fields.get("discriminator", ""))
-                variant.attributes["discr_value"] = value if is_signed else value % (1 << min(_number(bits) or 64, 64))
+                variant.attributes["discr_value"] = (
+                    value if is_signed else value % (1 << (bits if 0 < bits < 64 else 64))
+                )
             entry.children.append(variant)
 
     def _is_signed(self, member: str) -> bool:
