@@ -132,4 +132,4 @@ def argument_bits(attributes: frozenset[str], assumed: frozenset[str]) -> int:
 def usable(reported: Iterable[str]) -> frozenset[str]:
     """Of the features that a machine reports, those whose needs it reports too."""
     names = frozenset(reported)
-    return _without(names & _NEEDS.keys(), _NEEDS.keys() - names)
+    return _without(names.intersection(_NEEDS), _NEEDS.keys() - names)

@@ -300,7 +300,7 @@ def text(instr: Instr) -> list[str]:
     recipe = form.recipe(instr.size)
 
     def fill(match: re.Match[str]) -> str:
-        role, size = match[1], recipe.size_of(match[2])
+        role, size = match[1], recipe.size_of(match[2] or "")
         if role in "mt" and address is not None:
             return _address_text(instr, address, recipe) if role == "m" else quote(address.symbol)
         if role in "duvmk":
