@@ -9,6 +9,7 @@
 # make benchmark-native   compare lowtide.native with Numba; PROGRAMS="sieve softmax" picks some
 # make benchmark-numba   compare with LLVM on Numba's unoptimised IR; PROGRAMS picks some
 # make benchmark-runtime   compare STG programs with the same in Haskell, under ghc -O2
+# make benchmark-chez   compare the Scheme in examples/ with Chez Scheme; PROGRAMS picks some
 # make chart           draw the chart in docs/performance.md from its table
 # make fuzz            fuzz each reader for four minutes; READERS=cmm and FUZZ_SECONDS=60 change that
 
@@ -33,7 +34,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: test test-compiled test-arm64 test-pythons lint benchmark benchmark-passes benchmark-kernels benchmark-native benchmark-numba benchmark-rust benchmark-runtime chart fuzz clean
+.PHONY: test test-compiled test-arm64 test-pythons lint benchmark benchmark-passes benchmark-kernels benchmark-native benchmark-numba benchmark-rust benchmark-runtime benchmark-chez chart fuzz clean
 
 test: $(INSTALLED)
 	@$(call install_missing,$(TEST_PACKAGES))
@@ -90,6 +91,10 @@ benchmark-rust: $(INSTALLED)
 benchmark-runtime: $(INSTALLED)
 	@$(call install_missing,$(RUNTIME_BENCHMARK_PACKAGES))
 	$(BIN)/python -m benchmarks.runtime $(PROGRAMS)
+
+benchmark-chez: $(INSTALLED)
+	@$(call install_missing,chezscheme gcc time)
+	$(BIN)/python -m benchmarks.chez $(PROGRAMS)
 
 chart: $(INSTALLED)
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[chart]'

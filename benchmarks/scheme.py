@@ -1,4 +1,4 @@
-"""Time a language's compiler that is written on `lowtide.cmm`: building a module, and compiling and loading it.
+"""Time a language's compiler that is written on `lowtide.cmm`: building a module, loading it, and running it.
 
 The language is a small Scheme, translated in the plainest way, so the module has many small functions that are
 full of type tests and allocations. The program is about 120 functions, and the module holds several copies of it.
@@ -17,6 +17,7 @@ from lowtide.cmm import Array, Object, Record
 
 SOURCE = Path(__file__).with_suffix(".scm")
 ANSWER = 538080
+RUNS = 500
 
 Number = Record("Number", value=i64)
 Pair = Record("Pair", car=Object, cdr=Object)
@@ -156,14 +157,14 @@ class Compiler:
         return [closure.code.to(code_type(len(values))), closure, *values]
 
 
-def measure(level: int, copies: int) -> tuple[float, float]:
+def measure(level: int, copies: int) -> tuple[float, float, float]:
     start = time.process_time()
     module = Compiler(parse(SOURCE.read_text()), copies).module
     built = time.process_time()
     library = lowtide.jit(module, level=level)
     loaded = time.process_time()
-    assert library.run() == copies * ANSWER
-    return built - start, loaded - built
+    assert all(library.run() == copies * ANSWER for _ in range(RUNS))
+    return built - start, loaded - built, time.process_time() - loaded
 
 
 def main() -> None:
@@ -173,8 +174,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     rounds = [measure(options.level, options.copies) for _ in range(options.rounds)]
-    building, compiling = map(min, zip(*rounds, strict=True))
-    print(f"build {building:.2f} s, compile and load {compiling:.2f} s")
+    building, compiling, running = map(min, zip(*rounds, strict=True))
+    print(f"build {building:.2f} s, compile and load {compiling:.2f} s, run {running:.2f} s")
 
 
 if __name__ == "__main__":
