@@ -164,11 +164,14 @@ OPTIONAL_PASSES: Final = list(
 )
 
 
-def run_main_passes(context: Context, monitor: Monitor, table: list[Pass | ModulePass] = PASSES) -> Iterator[Function]:
+def run_main_passes(
+    context: Context, monitor: Monitor, table: list[Pass | ModulePass] | None = None
+) -> Iterator[Function]:
     """Run all but the late passes, yield each function as it is done, and at the end drop what nothing needs.
 
     Neither a function that has been given nor the module may change afterwards: see Note [Settled functions].
     """
+    table = PASSES if table is None else table
     passes = [pass_ for pass_ in table if isinstance(pass_, Pass) and not pass_.late]
     on_module = [pass_ for pass_ in table if isinstance(pass_, ModulePass)]
     _run_early_passes([pass_ for pass_ in passes if pass_.early], on_module, context, monitor)
