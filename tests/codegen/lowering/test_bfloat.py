@@ -38,6 +38,16 @@ CASES = [
     ("bfloat", "0xR4040", "%r = fdiv bfloat 1.0, %x", nearest(Fraction(1, 3))),
     ("bfloat", "0xR4040", "%r = fneg bfloat %x", 0xC040),
     ("bfloat", "0xR4040", "%r = call bfloat @llvm.fma.bf16(bfloat %x, bfloat %x, bfloat 1.0)", nearest(Fraction(10))),
+    *(  # 323 and 357 are ties
+        (
+            "bfloat",
+            f"0xR{nearest(tiny):04X}",
+            f"%r = call bfloat @llvm.fma.bf16(bfloat 17.0, bfloat {y}.0, bfloat %x)",
+            nearest(17 * y + tiny),
+        )
+        for y in (19, 21)
+        for tiny in (TINY**2, -(TINY**2))
+    ),
     ("bfloat", "0xR4110", "%r = call bfloat @llvm.sqrt.bf16(bfloat %x)", 0x4040),
     ("bfloat", "0xRC049", "%r = call bfloat @llvm.floor.bf16(bfloat %x)", nearest(Fraction(-4))),
     ("bfloat", "0xR4040", "%c = fcmp olt bfloat %x, 4.0\n %r = select i1 %c, bfloat 2.0, bfloat %x", 0x4000),

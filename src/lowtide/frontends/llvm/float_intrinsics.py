@@ -72,13 +72,24 @@ def _multiply_and_add(b: Builder, x: Node, y: Node, z: Node, flags: int = ops.CO
 def _fused_multiply_and_add(b: Builder, x: Node, y: Node, z: Node) -> Node:
     """Compute `x * y + z` with one rounding.
 
-    Halves go through double, where their product is exact, and so is any sum that lies near a tie between halves.
+    Short floats go through double, where their product is exact. The sum is rounded to odd, and so makes no false tie.
     """
     type_ = x.type
     if type_ not in SHORT_FLOATS:
         return idioms.maths(b, "fma", x, y, z)
     x, y, z = [resize_float(b, operand, F64) for operand in (x, y, z)]
-    return resize_float(b, b.binary(ops.FADD, b.binary(ops.FMUL, x, y), z), type_)
+    return resize_float(b, _sum_rounded_to_odd(b, b.binary(ops.FMUL, x, y), z), type_)
+
+
+def _sum_rounded_to_odd(b: Builder, x: Node, y: Node) -> Node:
+    """The sum of two doubles if that is exact, and otherwise whichever of its two neighbours is odd."""
+    sum_, zero = b.binary(ops.FADD, x, y), idioms.float_const(b, F64, 0)
+    from_y = b.binary(ops.FSUB, sum_, x)
+    from_x = b.binary(ops.FSUB, sum_, from_y)
+    error = b.binary(ops.FADD, b.binary(ops.FSUB, x, from_x), b.binary(ops.FSUB, y, from_y))  # Knuth's TwoSum
+    went_outwards = b.binary(ops.FOLT, b.binary(ops.FMUL, error, sum_), zero)
+    truncated = b.sub(b.to_bits(sum_), b.resize(went_outwards, I64))
+    return b.from_bits(b.or_(truncated, b.resize(b.binary(ops.FONE, error, zero), I64)), F64)
 
 
 def _canonicalise(b: Builder, x: Node) -> Node:
