@@ -1,5 +1,6 @@
 """What nodes and functions say about themselves besides their inputs."""
 
+from collections.abc import Hashable
 from typing import Final, NamedTuple
 
 from lowtide.ir.symbols import Symbol
@@ -176,7 +177,7 @@ class SourceLine(NamedTuple):
     file: str
     line: int
     column: int
-    context: object = None  # its scope, if that is known: see Note [Variables beside the graph]
+    context: Hashable = None  # its scope, if that is known: see Note [Variables beside the graph]
 
 
 class Cases(dict[int, int]):
