@@ -36,7 +36,7 @@ CASES = [
     ),
     (
         """FOR(i, 0, n) FOR(j, 0, m) { T x = B[i][j]; int t = 0;
-                                       for (; t < 9 && x < 20; t++) x = x * x + 1; A[i][j] = x + t; }""",
+                                       for (; t < 40 && x < 20; t++) x = x * x + 1; A[i][j] = x + t; }""",
         "gives .* lanes",
     ),
     (

@@ -207,13 +207,13 @@ done:
   ret i64 %result
 }
 
-@width = global [40 x i32] zeroinitializer
+@width = global [80 x i32] zeroinitializer
 
 ; The width is loaded again on each trip. The second run changes it before the loop, and the third within it.
 ; has: memset
 ; run: (i32 32, i32 32, i64 4) == 32
 ; run: (i32 40, i32 32, i64 4) == 33
-; run: (i32 32, i32 32, i64 -32) == 1
+; run: (i32 32, i32 32, i64 -128) == 1
 define i32 @limit_in_memory(i32 %before, i32 %after, i64 %offset) {
 entry:
   store volatile i32 %before, ptr @width
@@ -226,8 +226,8 @@ loop:
   %width = phi i32 [ %first, %entry ], [ %again, %loop ]
   %sum = phi i32 [ 0, %entry ], [ %total, %loop ]
   %index = add nsw i32 %width, %i
-  %element = getelementptr i8, ptr %row, i32 %index
-  store i8 1, ptr %element
+  %element = getelementptr i32, ptr %row, i32 %index
+  store i32 0, ptr %element
   %again = load i32, ptr @width
   %eighths = lshr i32 %width, 3
   %extra = and i32 %eighths, 1

@@ -34,13 +34,12 @@ VALUE_WORDS: Final = frozenset(
     extractelement insertelement shufflevector extractvalue insertvalue""".split()
 )
 _CONVENTIONS: Final = {
-    **dict.fromkeys("ccc cc0 fastcc cc8 coldcc cc9".split(), "ccc"),
+    **dict.fromkeys("ccc cc0 fastcc cc8 coldcc cc9 x86_64_sysvcc cc78".split(), "ccc"),
     **dict.fromkeys(["ghccc", "cc10"], "ghccc"),
     **dict.fromkeys(["tailcc", "cc18"], "tailcc"),
     **dict.fromkeys([PRESERVE_MOST, "cc14"], PRESERVE_MOST),
     **dict.fromkeys([PRESERVE_NONE, "cc21"], PRESERVE_NONE),
     **dict.fromkeys([WIN64, "cc79"], WIN64),
-    **dict.fromkeys(["x86_64_sysvcc", "cc78"], "ccc"),
 }
 # Most conventions end in "cc". One that went unrecognised would pass for an attribute, and be ignored.
 _STARTS_A_CONVENTION: Final = tuple("cc aarch64_ amdgpu_ ptx_ riscv_ spir_".split())
