@@ -4,6 +4,8 @@ Most loops are refused here, at a glance, before the rest of the vectoriser is e
 bounded, so the pass is linear.
 """
 
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Final
 
 from lowtide.analysis.aliasing import Aliasing
@@ -27,20 +29,30 @@ def vectorise_loops(function: Function, context: Context) -> bool:
     graph = function.body
     if len(graph.blocks) < 2 or not (function.processor.vector_costs or context.remark):
         return False
-    count, aliasing, loops = len(graph.blocks), Aliasing(graph), loops_of(graph)
-    for loop in reversed(loops.inner_first):
+    aliasing, loops = Aliasing(graph), loops_of(graph)
+    attempt = partial(_vectorise, function, loops, aliasing, context)
+    return version_loops(NAME, function, reversed(loops.inner_first), attempt, context)
+
+
+def version_loops(
+    name: str, function: Function, loops: Iterable[Loop], attempt: Callable[[Loop], str], context: Context
+) -> bool:
+    """Try to give each loop a fast version, and remark on it. `attempt` says what it did, or raises Refusal."""
+    graph = function.body
+    count = len(graph.blocks)
+    for loop in loops:
         try:
-            done, reason = True, _vectorise(function, loop, loops, aliasing, context)
+            done, reason = True, attempt(loop)
         except Refusal as refusal:
             done, reason = False, str(refusal)
-        remark_on_loop(NAME, function, loop, done, reason, context)
+        remark_on_loop(name, function, loop, done, reason, context)
     if len(graph.blocks) > count:
         cfg.remove_unreachable(graph)
         graph.sweep()
     return len(graph.blocks) > count
 
 
-def _vectorise(function: Function, loop: Loop, loops: Loops, aliasing: Aliasing, context: Context) -> str:
+def _vectorise(function: Function, loops: Loops, aliasing: Aliasing, context: Context, loop: Loop) -> str:
     if loop.children:
         raise Refusal("it holds another loop")
     if not function.processor.vector_costs:
@@ -64,7 +76,8 @@ def _vectorise(function: Function, loop: Loop, loops: Loops, aliasing: Aliasing,
     if name is None:
         fast, reason = SingleLoop(nest, version, aliasing, context.costs, is_large).plan()
     else:
-        reason = f"it is a {name}; checks at run time: {version.count_tests(FEW_TESTS if is_large else MOST_TESTS)}"
+        tests = version.count_tests(FEW_TESTS if is_large else MOST_TESTS)
+        reason = f"it is a {name}; checks at run time: {tests}"
         fast = FastVersion(nest, version, function.processor)
     if not context.fuel.spend():
         raise Refusal("the fuel has run out")

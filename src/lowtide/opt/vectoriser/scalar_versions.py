@@ -4,15 +4,16 @@ Such a loop cannot have lanes, and its checks keep `strength` from carrying the 
 wait for the store of the one before. A loop's size is bounded, so the pass is linear.
 """
 
+from functools import partial
 from typing import Final
 
 from lowtide.analysis.loops import Loop, Loops, loops_of
-from lowtide.ir import cfg, ops
+from lowtide.ir import ops
 from lowtide.ir.module import Function
 from lowtide.ir.queries import split_offset
 from lowtide.opt.context import Context
-from lowtide.opt.loops.remarks import remark_on_loop
 from lowtide.opt.loops.small_loop import may_grow
+from lowtide.opt.vectoriser.choice import version_loops
 from lowtide.opt.vectoriser.glance import check_at_a_glance
 from lowtide.opt.vectoriser.refusal import Refusal
 
@@ -23,18 +24,13 @@ def version_checked_recurrences(function: Function, context: Context) -> bool:
     graph = function.body
     if not may_grow(function) or not any(block.terminator.op == ops.UNREACHABLE for block in graph.blocks):
         return False
-    count, loops = len(graph.blocks), loops_of(graph)
-    for loop in reversed(loops.inner_first):
-        if not loop.children and _branches_only_to_check(loop) and _loads_beside_its_store(loop):
-            try:
-                done, reason = True, _version(function, loop, loops, context)
-            except Refusal as refusal:
-                done, reason = False, str(refusal)
-            remark_on_loop(NAME, function, loop, done, reason, context)
-    if len(graph.blocks) > count:
-        cfg.remove_unreachable(graph)
-        graph.sweep()
-    return len(graph.blocks) > count
+    loops = loops_of(graph)
+    chosen = filter(_is_checked_recurrence, reversed(loops.inner_first))
+    return version_loops(NAME, function, chosen, partial(_version, function, loops, context), context)
+
+
+def _is_checked_recurrence(loop: Loop) -> bool:
+    return not loop.children and _branches_only_to_check(loop) and _loads_beside_its_store(loop)
 
 
 def _branches_only_to_check(loop: Loop) -> bool:
@@ -50,7 +46,7 @@ def _loads_beside_its_store(loop: Loop) -> bool:
     return any(stored.get(base, offset) != offset for base, offset in loaded)
 
 
-def _version(function: Function, loop: Loop, loops: Loops, context: Context) -> str:
+def _version(function: Function, loops: Loops, context: Context, loop: Loop) -> str:
     check_at_a_glance(loop)
     from lowtide.opt.vectoriser.emitter import FastVersion
     from lowtide.opt.vectoriser.lifting import lift
