@@ -61,7 +61,7 @@ int main(void) {
 def test_forced_stages(cpu: str, plan: str, host: Toolchain, monkeypatch: pytest.MonkeyPatch) -> None:
     emitted = []
 
-    def force(function, loop, loops, aliasing, context) -> str:
+    def force(function, loops, aliasing, context, loop) -> str:
         if loop.parent is not None:
             raise Refusal("it is part of a nest")
         nest, version = lift(context.builder(function), loop, loops)
