@@ -8,7 +8,7 @@ from lowtide.debugging.table import Binding, Bindings, LexicalScope, Piece, Poin
 from lowtide.debugging.upkeep import start_table
 from lowtide.ir import ops
 from lowtide.ir.attributes import SourceLine
-from lowtide.ir.graph import Graph, Node
+from lowtide.ir.graph import OPEN, Graph, Node
 from lowtide.ir.layout import store_size
 from lowtide.ir.queries import floating_inputs_first
 from lowtide.objects.debug_entries import Attribute, Entry, Ref, Unit
@@ -82,7 +82,7 @@ class _Variables:
     def run(self) -> None:
         table, graph = self._table, self._graph
         for block in graph.blocks:
-            for node in [] if block.end is None else (*block.body, block.end):
+            for node in [] if block.terminator is OPEN else (*block.body, block.terminator):
                 table.points[node] = point = self._point(node.line, floats=False)
                 node.line = point.line
         for instruction in [instruction for block in self._body.blocks for instruction in block.instructions]:
@@ -97,7 +97,7 @@ class _Variables:
         seen: dict[Node, Node] = {}
         for block in self._graph.blocks:
             waiting: list[Node] = []
-            for node in [] if block.end is None else (*block.body, block.end):
+            for node in [] if block.terminator is OPEN else (*block.body, block.terminator):
                 for operand in node.inputs:
                     new = floating_inputs_first(operand, seen)
                     seen |= zip(new, new, strict=True)

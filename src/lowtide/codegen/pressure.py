@@ -45,7 +45,7 @@ def _outlives(node: Node, block: Block) -> bool:
     """Whether a value is still wanted at the end of a block."""
     if len(node.uses) > MOST_USERS:
         return True
-    return any(user.block is not block or user.op == ops.PHI or user is block.end for user in node.uses)
+    return any(user.block is not block or user.op == ops.PHI or user is block.terminator for user in node.uses)
 
 
 def _excess(block: Block, order: list[Node], registers: Registers) -> int:

@@ -7,7 +7,7 @@ from lowtide.debugging.steps import from_first_input
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import signed
 from lowtide.ir.attributes import SourceLine
-from lowtide.ir.graph import NOWHERE, Block, Graph, Node, latest
+from lowtide.ir.graph import NOWHERE, OPEN, Block, Graph, Node, latest
 from lowtide.ir.queries import is_floating
 from lowtide.ir.symbols import Symbol
 from lowtide.ir.types import PTR, Type
@@ -193,7 +193,7 @@ class VariableTable:
             block,
             by_line,
         ) in removed.items():  # a new node on the same line of the same block takes the old one's place
-            for node in [] if block.end is None else [*block.body, block.end]:
+            for node in [] if block.terminator is OPEN else [*block.body, block.terminator]:
                 if node.op != ops.DEAD and node not in self.points and node.line in by_line:
                     self.points[node] = Point(node.line, False, by_line[node.line].state)
 

@@ -18,7 +18,7 @@ from lowtide.debugging.speculation import drop_speculated_lines
 from lowtide.debugging.table import Bindings, Point, Substitution, VariableTable, table_of
 from lowtide.ir import ops
 from lowtide.ir.attributes import SourceLine
-from lowtide.ir.graph import Block, Graph, Node, latest
+from lowtide.ir.graph import OPEN, Block, Graph, Node, latest
 from lowtide.ir.queries import floating_inputs_first
 
 
@@ -57,7 +57,7 @@ def after_clean_up(graph: Graph) -> None:
 
 
 def _give_copies_points(table: VariableTable, graph: Graph, dominance: "_Dominance") -> None:
-    nodes = [node for block in graph.blocks if block.end is not None for node in (*block.body, block.end)]
+    nodes = [node for block in graph.blocks if block.terminator is not OPEN for node in (*block.body, block.terminator)]
     copies = [node for node in nodes if node.line is not None and node not in table.points]
     if not copies:
         return

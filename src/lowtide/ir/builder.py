@@ -38,7 +38,7 @@ class Builder:
     def before(self, node: Node) -> "Builder":
         """Build ahead of a pinned node. The block's body shows it after `Graph.tidy`."""
         self.block, self.line = node.block, node.line
-        self._anchor = None if node is node.block.end else node
+        self._anchor = None if node is node.block.terminator else node
         return self
 
     # Pure values. A Python integer stands for a constant of the other operand's type.

@@ -1,7 +1,7 @@
 """Walk the control-flow graph, and edit it in ways that keep edges and phis in step."""
 
 from lowtide.ir import ops
-from lowtide.ir.graph import Block, Graph, Node
+from lowtide.ir.graph import OPEN, Block, Graph, Node
 from lowtide.ir.walks import post_order, reachable
 
 
@@ -56,7 +56,7 @@ def reopen(graph: Graph, block: Block) -> None:
     for succ in block.succs:
         drop_pred(graph, succ, block)
     graph.remove(block.terminator)
-    block.succs, block.end = [], None
+    block.succs, block.terminator = [], OPEN
 
 
 def jump_only_to(graph: Graph, block: Block, kept: Block) -> None:
@@ -65,8 +65,8 @@ def jump_only_to(graph: Graph, block: Block, kept: Block) -> None:
         if succ is not kept:
             drop_pred(graph, succ, block)
     old = block.terminator
-    block.end = graph.new_node(ops.JUMP, old.type, [], block)
-    block.end.line = old.line
+    block.terminator = graph.new_node(ops.JUMP, old.type, [], block)
+    block.terminator.line = old.line
     block.succs = [kept]
     graph.remove(old)
 
@@ -110,11 +110,11 @@ def gather_edges(graph: Graph, preds: list[Block], succ: Block) -> Block:
 
 def move_ending(source: Block, destination: Block) -> None:
     """Hand a terminator and its edges to an open block, and leave `source` open."""
-    destination.end, destination.succs = source.end, source.succs
+    destination.terminator, destination.succs = source.terminator, source.succs
     destination.terminator.block = destination
     for succ in source.succs:
         succ.replace_pred(source, destination)
-    source.end, source.succs = None, []
+    source.terminator, source.succs = OPEN, []
 
 
 def split_before(graph: Graph, node: Node) -> Block:
@@ -144,7 +144,7 @@ def remove_unreachable(graph: Graph) -> None:
     reached = reachable([graph.entry], successors)
     if len(reached) == len(graph.blocks):
         return
-    lost = [block for block in graph.blocks if block not in reached and block.end is not None]
+    lost = [block for block in graph.blocks if block not in reached and block.terminator is not OPEN]
     graph.blocks = [block for block in graph.blocks if block in reached]
     for block in lost:
         for succ in block.succs:
@@ -153,4 +153,4 @@ def remove_unreachable(graph: Graph) -> None:
     for block in lost:
         for node in block.nodes():
             graph.replace(node, graph.undef(node.type))
-        block.preds, block.succs, block.end = [], [], None
+        block.preds, block.succs, block.terminator = [], [], OPEN

@@ -124,7 +124,9 @@ class Node:
 class Block:
     """A basic block: phis, then `body`, then the terminator. A phi has one input for each of `preds`, in order."""
 
-    __slots__ = ("_places", "body", "end", "id", "label", "phis", "preds", "succs", "unlikely")
+    __slots__ = ("_places", "body", "id", "label", "phis", "preds", "succs", "terminator", "unlikely")
+
+    terminator: Node  # OPEN until it has one, and again once the block is removed
 
     def __init__(self, id_: int) -> None:
         self.id = id_
@@ -132,7 +134,6 @@ class Block:
         self.succs: list[Block] = []
         self.phis: list[Node] = []
         self.body: list[Node] = []
-        self.end: Node | None = None
         self.label: Label | None = None  # set if its address is taken
         self.unlikely = False
         self._places: _Places | None = None
@@ -141,17 +142,11 @@ class Block:
         return f"b{self.id}"
 
     @property
-    def terminator(self) -> Node:
-        assert self.end is not None, f"{self} is unfinished"
-        return self.end
-
-    @property
     def is_landing_pad(self) -> bool:
         return bool(self.body) and self.body[0].op == ops.LANDING_PAD
 
     def nodes(self) -> list[Node]:
-        assert self.end is not None, f"{self} is unfinished"
-        return [*self.phis, *self.body, self.end]
+        return [*self.phis, *self.body, self.terminator]
 
     def place_of(self, pred: "Block") -> int:
         """The index of a predecessor in `preds`, found quickly however many there are."""
@@ -199,6 +194,7 @@ class _Places:
 
 
 NOWHERE: Final = Block(-1)
+OPEN: Final = Node(-1, ops.DEAD, VOID, [], NOWHERE)  # in place of the terminator that a block lacks
 MANY_USES: Final = 256  # above which finding one by a search would make some passes quadratic
 MANY_EDGES: Final = 64  # the same, for those of one block
 
@@ -248,6 +244,7 @@ class Graph:
 
     def new_block(self) -> Block:
         block = Block(self.block_count)
+        block.terminator = OPEN
         self.block_count += 1
         self.blocks.append(block)
         return block
@@ -334,7 +331,7 @@ class Graph:
 
     def terminate(self, block: Block, op: int, inputs: list[Node], succs: list[Block]) -> Node:
         """End an open block. The caller gives the successors' phis their new inputs."""
-        block.end = node = self.new_node(op, VOID, inputs, block)
+        block.terminator = node = self.new_node(op, VOID, inputs, block)
         block.succs = succs
         for succ in succs:
             succ.preds.append(block)
@@ -468,7 +465,7 @@ class Graph:
         for block in self.blocks:
             for node in block.nodes():
                 node.uses, node.inputs, node.state = [], [], None
-            block.preds, block.succs, block.phis, block.body, block.end = [], [], [], [], None
+            block.preds, block.succs, block.phis, block.body, block.terminator = [], [], [], [], OPEN
         self._interned, self.touched, self.blocks = {}, [], []
         self.dominators_memo = self.loops_memo = self.debug = None
         self._places_of_inputs.clear()

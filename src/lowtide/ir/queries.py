@@ -56,8 +56,8 @@ def calls_in(block: Block) -> list[Node]:
     for node in block.body:
         if node.op == ops.CALL:
             calls.append(node)
-    if block.end is not None and block.end.op == ops.INVOKE:
-        calls.append(block.end)
+    if block.terminator.op == ops.INVOKE:
+        calls.append(block.terminator)
     return calls
 
 

@@ -47,7 +47,7 @@ def _simplify_blocks(builder: Builder, fuel: Fuel) -> bool:
     if changed:
         cfg.remove_unreachable(graph)
     for block in graph.blocks:
-        if block.end is not None and block.end.op == ops.JUMP:
+        if block.terminator.op == ops.JUMP:
             changed |= _join_successors(graph, block, fuel)
     for block in _empty_blocks_last_first(graph):
         changed |= _skip_empty(graph, block, fuel)
@@ -60,7 +60,7 @@ def _empty_blocks_last_first(graph: Graph) -> list[Block]:
     seen: set[Block] = set()
     for block in reversed(graph.blocks):
         chain = []
-        while block.end is not None and block.end.op == ops.JUMP and not block.body and block not in seen:
+        while block.terminator.op == ops.JUMP and not block.body and block not in seen:
             seen.add(block)
             chain.append(block)
             block = block.succs[0]
@@ -133,7 +133,7 @@ def _only_successor(end: Node) -> Block | None:
         return succs[successor_index(end, subject.value)]
     if len(succs) == 2:
         for index, succ in enumerate(succs):
-            if not succ.body and succ.end is not None and succ.end.op == ops.UNREACHABLE:
+            if not succ.body and succ.terminator.op == ops.UNREACHABLE:
                 return succs[1 - index]
     return None
 
@@ -151,7 +151,7 @@ def demote_invoke(graph: Graph, invoke: Node) -> None:
     returned, unwind = block.succs
     cfg.drop_pred(graph, unwind, block)
     invoke.op = ops.CALL
-    block.end, block.succs = graph.new_node(ops.JUMP, VOID, [], block), [returned]
+    block.terminator, block.succs = graph.new_node(ops.JUMP, VOID, [], block), [returned]
     block.body.append(invoke)
     _merge_into_predecessor(graph, block, returned)  # at once, for a call's results must follow it
 

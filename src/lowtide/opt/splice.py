@@ -137,8 +137,8 @@ class Splicer:
                     site = node.site
                     attributes = site.attributes - {"tail"} | (self._caller.attributes & {"strictfp"})
                     copy.aux = CallSite(site.signature, attributes, inlined_by=path + site.inlined_by)
-                if node is old.end:
-                    new.end = copy
+                if node is old.terminator:
+                    new.terminator = copy
                 else:
                     new.body.append(copy)
         for old in order:
@@ -195,7 +195,7 @@ class Splicer:
         for call in self._cut_after(block, set(throwing)):
             home = call.block
             graph.remove(home.terminator)
-            home.end, call.op = home.body.pop(), ops.INVOKE
+            home.terminator, call.op = home.body.pop(), ops.INVOKE
             home.succs.append(pad)
             pad.preds.append(home)
             cfg.feed_phis(graph, pad, [*map(latest, pad_values)])

@@ -12,7 +12,7 @@ from lowtide.analysis.dominators import Dominators, dominators_of
 from lowtide.analysis.implication import decide, decide_switch
 from lowtide.ir import cfg, ops
 from lowtide.ir.attributes import Cases
-from lowtide.ir.graph import Block, Graph, Node
+from lowtide.ir.graph import OPEN, Block, Graph, Node
 from lowtide.ir.module import Function
 from lowtide.ir.queries import is_never_null
 from lowtide.ir.types import I1, PTR
@@ -69,7 +69,7 @@ def _one_round(function: Function, context: Context) -> bool:
             duplicator.copy(block, preds, only)
         duplicator.repair()
     for block in unfolded:  # asked again, since the repair may have changed its operand
-        if block.end is not None and (shortcut := _shortcut(block.end)) is not None:
+        if block.terminator is not OPEN and (shortcut := _shortcut(block.terminator)) is not None:
             _test_first(graph, block, shortcut[0], shortcut[1])
     return changed or bool(decided or threaded or unfolded)
 

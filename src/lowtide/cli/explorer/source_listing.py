@@ -12,7 +12,7 @@ from lowtide.frontends.llvm.tokens import name_of
 from lowtide.frontends.stg.printer import print_program
 from lowtide.frontends.stg.reader import PRELUDE, prelude_text
 from lowtide.ir import ops
-from lowtide.ir.graph import Block, Node
+from lowtide.ir.graph import OPEN, Block, Node
 from lowtide.support.errors import Place
 from lowtide.support.inputs import Input, read_file
 
@@ -97,7 +97,7 @@ def llvm_effects(text: list[str], entry: Block, blocks: Mapping[str, Block]) -> 
             lines.setdefault((block, kind), []).append(index)
     nodes: dict[tuple[Block | None, str], list[Node]] = {}
     for block in {entry, *blocks.values()}:
-        for node in block.nodes() if block.end is not None else []:
+        for node in block.nodes() if block.terminator is not OPEN else []:
             nodes.setdefault((block, _kind_of_node(node)), []).append(node)
     paired = [key for key in lines if len(lines[key]) == len(nodes.get(key, []))]
     return {index: node for key in paired for index, node in zip(lines[key], nodes[key], strict=True)}

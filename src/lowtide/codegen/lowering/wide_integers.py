@@ -44,7 +44,7 @@ def _inputs_first(graph: Graph) -> list[Node]:
         leaving = [value for succ in block.succs for value in cfg.incoming(succ, block)]
         for node in (*block.phis, *block.body, block.terminator):
             operands = [] if node.op == ops.PHI else node.inputs
-            for root in operands + leaving if node is block.end else operands:
+            for root in operands + leaving if node is block.terminator else operands:
                 fresh = floating_inputs_first(root, done)
                 done.update(zip(fresh, fresh, strict=True))
                 order += fresh

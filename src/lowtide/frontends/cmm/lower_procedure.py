@@ -254,5 +254,5 @@ class ProcedureLowering:
 
     def _terminate(self, op: int, inputs: list[Node], aux: object = None) -> None:
         block = self._b.block
-        block.end = self._graph.new_node(op, VOID, inputs, block)
-        block.end.aux = aux
+        block.terminator = self._graph.new_node(op, VOID, inputs, block)
+        block.terminator.aux = aux

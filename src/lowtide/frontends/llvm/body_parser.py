@@ -16,7 +16,7 @@ from lowtide.frontends.llvm.type_parser import LARGEST_OBJECT
 from lowtide.frontends.llvm.value_parser import OPERATIONS, Value, describe
 from lowtide.ir import ops, requests
 from lowtide.ir.attributes import Cases
-from lowtide.ir.graph import Block, Node
+from lowtide.ir.graph import OPEN, Block, Node
 from lowtide.ir.idioms import hidden
 from lowtide.ir.module import Function
 from lowtide.ir.queries import split_offset
@@ -75,7 +75,7 @@ class BodyParser(OperandParser):
         for block in self.locals.blocks.values():
             is_pad = block.is_landing_pad
             for pred in block.preds:
-                if (pred.terminator.op == ops.INVOKE) != is_pad and block.end is not None:
+                if (pred.terminator.op == ops.INVOKE) != is_pad and block.terminator is not OPEN:
                     cause = "a block starts with a landingpad if, and only if, invokes unwind to it"
                     self.fail(cause, self.locals.first_mention[block])
 
@@ -86,11 +86,11 @@ class BodyParser(OperandParser):
             block = self.locals.block_named(name)
         else:
             self.locals.blocks[name] = block
-        is_defined = block.end is not None  # tested in place, mypyc would take `end` to be None for good
+        is_defined = block.terminator is not OPEN
         if is_defined:
             self.fail(f"the block %{name} is defined twice")
         self.builder.block = block
-        while block.end is None:
+        while block.terminator is OPEN:
             self._instruction(block)
 
     def _instruction(self, block: Block) -> None:
@@ -125,7 +125,7 @@ class BodyParser(OperandParser):
 
     def _attachments(self, block: Block, first_new: int) -> None:
         metadata = self.scope.metadata
-        nodes = block.body[first_new:] if block.end is None else [*block.body[first_new:], block.end]
+        nodes = block.body[first_new:] if block.terminator is OPEN else [*block.body[first_new:], block.terminator]
         while self.tokens[self.at] == ",":
             kind = self.tokens[self.at + 1]
             if kind[:1] != "!":
@@ -141,8 +141,8 @@ class BodyParser(OperandParser):
                 cases, weights = nodes[-1].cases, metadata.branch_weights(name)
                 if len(weights) == len(cases) + 1:
                     nodes[-1].aux = Cases(cases, dict(zip([None, *cases], weights, strict=True)))
-            elif kind == "!llvm.loop" and block.end is not None and metadata.forbids_vectorising(name):
-                block.end.flags = ops.KEEP_ROLLED
+            elif kind == "!llvm.loop" and block.terminator is not OPEN and metadata.forbids_vectorising(name):
+                block.terminator.flags = ops.KEEP_ROLLED
             elif kind == "!coro.outside.frame" and requests.COROUTINE in self.function.attributes and not nodes:
                 for slot in self.graph.slots[-1:]:
                     slot.flags |= ops.OUTSIDE_FRAME

@@ -19,7 +19,7 @@ from lowtide.frontends.llvm.scope import Scope
 from lowtide.frontends.llvm.tokens import Tokens, is_integer, name_of
 from lowtide.ir import ops
 from lowtide.ir.attributes import SourceLine
-from lowtide.ir.graph import Block, Graph, Node, latest
+from lowtide.ir.graph import OPEN, Block, Graph, Node, latest
 from lowtide.ir.types import F32, F64, PTR, integer
 
 _RECORD: Final = r"\n[ \t]*+(?:#dbg_|(?:tail )?call void @llvm\.dbg\.)(value|declare|assign|addr)(?:_value)?\((.*+)"
@@ -80,7 +80,7 @@ class DebugRecords:
     def after_instruction(self, block: Block, first_new: int, leaves: list[Node]) -> None:
         """Give an instruction's nodes their points. A floating node that another block made has now no one line."""
         events, points, line = self._events.setdefault(block, []), self._table.points, self._line
-        for node in block.body[first_new:] + ([] if block.end is None else [block.end]):
+        for node in block.body[first_new:] + ([] if block.terminator is OPEN else [block.terminator]):
             node.line, points[node] = line, Point(line, False)
             events.append(points[node])
             if ops.TRAITS[node.op] & (ops.EFFECT | ops.ENDS_BLOCK):

@@ -7,7 +7,7 @@ from lowtide.analysis.dominators import Dominators, dominators_of
 from lowtide.frontends.llvm.tokens import Tokens, name_of
 from lowtide.frontends.llvm.value_parser import describe
 from lowtide.ir import cfg, ops
-from lowtide.ir.graph import Block, Graph, Node, latest
+from lowtide.ir.graph import OPEN, Block, Graph, Node, latest
 from lowtide.ir.module import Function
 from lowtide.ir.monitor import Naming
 from lowtide.ir.types import Type
@@ -131,7 +131,7 @@ class Locals:
         """Check what needs the whole function, and tie up the forward references."""
         fail, graph = self._tokens.fail, self._graph
         for name, block in self.blocks.items():
-            if block.end is None:
+            if block.terminator is OPEN:
                 fail(f"the block %{name} is not defined", self.first_mention[block])
         for name, local in self._values.items():
             if local.block is None:

@@ -16,7 +16,7 @@ def list_blocks(graph: Graph) -> dict[Block, list[Node]]:
     for block, nodes in pinned.items():
         order = orders[block] = []
         for node in nodes:
-            wanted = [] if node.op == ops.PHI else homed[block] if node is block.end else node.inputs
+            wanted = [] if node.op == ops.PHI else homed[block] if node is block.terminator else node.inputs
             for operand in wanted:
                 needed = floating_inputs_first(operand, listed)
                 listed.update(zip(needed, needed, strict=True))

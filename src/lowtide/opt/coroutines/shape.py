@@ -175,7 +175,7 @@ def _thread(graph: Graph, choice: Node) -> None:
     """Send each outcome straight to its case, if choosing one is all that is done with it."""
     block = choice.block
     users = reachable([choice], lambda node: node.uses if node is choice or not node.pinned else [])
-    if block.body or any(user.pinned and user is not choice and user is not block.end for user in users):
+    if block.body or any(user.pinned and user is not choice and user is not block.terminator for user in users):
         return
     for way, outcome in zip(list(block.preds), list(choice.inputs), strict=True):
         target = _decided(graph, block, {choice: outcome})

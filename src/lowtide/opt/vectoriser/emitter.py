@@ -16,7 +16,7 @@ from lowtide.analysis.invariance import needed_by, varying_in
 from lowtide.ir import idioms, ops
 from lowtide.ir.arithmetic import is_power_of_two
 from lowtide.ir.builder import Builder
-from lowtide.ir.graph import Block, Node
+from lowtide.ir.graph import OPEN, Block, Node
 from lowtide.ir.processor import Processor
 from lowtide.ir.types import F32, F64, I1, I32, I64
 from lowtide.opt.vectoriser.carried import Carrier
@@ -72,7 +72,7 @@ class FastVersion:
         finally:
             self._end = b.block
             for block in b.graph.blocks[b.graph.blocks.index(self._entry) :]:
-                if block.end is None:
+                if block.terminator is OPEN:
                     b.graph.terminate(block, ops.UNREACHABLE, [], [])
         self.rounds = emitter.rounds  # inner loops first
 
@@ -149,7 +149,7 @@ class _Emitter:
 
     def _blocks_from(self, first: Block) -> list[Block]:
         blocks = self._graph.blocks
-        return [block for block in blocks[first.id - self._graph.block_count :] if block.end is not None]
+        return [block for block in blocks[first.id - self._graph.block_count :] if block.terminator is not OPEN]
 
     # Statements.
 
