@@ -1,7 +1,7 @@
 """Where the commands begin, each in a process of its own.
 
-All that their imports make lasts until the process ends, so the cyclic collector is kept from ever
-looking at it. That is an eighth of the work of a small compile.
+The cyclic collector is kept from ever looking at what their imports make, or at what their last compile leaves.
+That would be a tenth of the work.
 """
 
 import gc
@@ -33,9 +33,9 @@ def main_rustc() -> int:
 
 def _start(module: str, function: str) -> int:
     signals.set_defaults()
-    with COLLECTOR_PAUSE:
-        command = getattr(import_module(f"lowtide.cli.{module}"), function)
-        gc.freeze()
+    COLLECTOR_PAUSE.make_permanent()
+    command = getattr(import_module(f"lowtide.cli.{module}"), function)
+    gc.freeze()
     status: int = command()
     gc.freeze()
     return status

@@ -13,10 +13,21 @@ class _Pause:
         self._lock = allocate_lock()
         self._holders = 0
         self._was_enabled = False
+        self._is_for_good = False
+
+    def make_permanent(self) -> None:
+        """Stop the collector, in a process that is Lowtide's own.
+
+        What one holder leaves is collected when the next one comes, so that the last one's garbage never is.
+        """
+        gc.disable()
+        self._is_for_good = True
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._holders:
+                if self._is_for_good:
+                    gc.collect()
                 self._was_enabled = gc.isenabled()
                 gc.disable()
             self._holders += 1
