@@ -1,4 +1,4 @@
-"""Compare Lowtide's JIT with llvmlite at -O2: compiling a small function, starting up, and calling.
+"""Compare Lowtide's JIT with llvmlite at -O2: compiling small functions, starting up, and calling.
 
 The two take turns, and each figure is the median of its rounds, in CPU time. With --cycles, it instead
 compiles and drops that many functions, and reports the process's memory as it goes.
@@ -8,16 +8,20 @@ import argparse
 import ctypes
 import gc
 import inspect
+import re
 import resource
 import subprocess
 import sys
 import time
 import timeit
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 
 import numpy
+
+SMALL_FUNCTIONS = Path(__file__).parent / "workloads/small.c"  # with an empty line between each two
 
 # Thirty instructions: the spread of the positive elements, each clamped.
 SOURCE = """
@@ -65,13 +69,13 @@ none:
 # The text of each of these is also run alone, in a new process, so each imports what it needs.
 
 
-def with_lowtide(source: str):
+def with_lowtide(source: str, name: str = "spread"):
     import lowtide
 
-    return lowtide.jit(source).spread
+    return lowtide.jit(source)[name]
 
 
-def with_llvmlite(source: str):
+def with_llvmlite(source: str, name: str = "spread"):
     import ctypes
 
     import llvmlite.binding as llvm
@@ -86,7 +90,7 @@ def with_llvmlite(source: str):
     engine = llvm.create_mcjit_compiler(module, machine)
     engine.finalize_object()
     prototype = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p, ctypes.c_int64)
-    function = prototype(engine.get_function_address("spread"))
+    function = prototype(engine.get_function_address(name))
     function.engine = engine
     return function
 
@@ -107,6 +111,30 @@ def start_up(compiler: Callable, then: str = "") -> float:
     return process_time(f"{inspect.getsource(compiler)}\n{compiler.__name__}({SOURCE!r}){then}") - process_time("")
 
 
+def plain_ir(c_source: str) -> str:
+    """IR as a simple front end would write it: a slot for each variable, and no attributes or metadata."""
+    command = "clang-19 -O0 -fPIC -ffp-contract=off -S -emit-llvm -xc - -o -".split()
+    text = subprocess.run(command, input=c_source, capture_output=True, text=True, check=True).stdout
+    return re.sub(r"(?m)^(attributes |!).*| #\d+|, !llvm.loop.*", "", text)
+
+
+def compare_compiles(rounds: int) -> None:
+    ratios = []
+    for source in map(plain_ir, SMALL_FUNCTIONS.read_text().split("\n\n")):
+        [name] = re.findall(r"(?m)^define .*@(\w+)", source)
+        compiles = [partial(compiler, source, name) for compiler in (with_lowtide, with_llvmlite)]
+        ratios.append(show(f"compile {name}", "ms", [partial(cpu_time, each, 3) for each in compiles], rounds))
+    print(f"{'their geometric mean':52}{geometric_mean(ratios):8.2f}")
+
+
+def show(name: str, unit: str, measures: list[Callable[[], float]], rounds: int) -> float:
+    """Print a row of the table, and give its ratio."""
+    pairs = [[measure() for measure in measures] for _ in range(rounds)]
+    ours, theirs = (median(column) * {"ms": 1e3, "µs": 1e6}[unit] for column in zip(*pairs, strict=True))
+    print(f"{name:28}{ours:9.2f} {unit}{theirs:9.2f} {unit}{ours / theirs:8.2f}")
+    return ours / theirs
+
+
 def compare(rounds: int) -> None:
     xs = numpy.arange(9.0)
     ours, theirs = with_lowtide(SOURCE), with_llvmlite(SOURCE)
@@ -114,11 +142,6 @@ def compare(rounds: int) -> None:
     theirs_checked = ctypes.cast(theirs, checked)
     assert ours(xs, 9) == theirs(xs.ctypes.data, 9) == theirs_checked(xs, 9)
     rows = {
-        "compile 30 instructions": (
-            "ms",
-            lambda: cpu_time(lambda: with_lowtide(SOURCE), 5),
-            lambda: cpu_time(lambda: with_llvmlite(SOURCE), 5),
-        ),
         "import and compile": ("ms", lambda: start_up(with_lowtide), lambda: start_up(with_llvmlite)),
         "import, compile and call": (
             "ms",
@@ -137,10 +160,9 @@ def compare(rounds: int) -> None:
         ),
     }
     print(f"{'':28}{'Lowtide':>12}{'llvmlite':>12}{'ratio':>8}")
+    compare_compiles(rounds)
     for name, (unit, *measures) in rows.items():
-        pairs = [[measure() for measure in measures] for _ in range(rounds)]
-        times = [median(column) * {"ms": 1e3, "µs": 1e6}[unit] for column in zip(*pairs, strict=True)]
-        print(f"{name:28}{times[0]:9.2f} {unit}{times[1]:9.2f} {unit}{times[0] / times[1]:8.2f}")
+        show(name, unit, measures, rounds)
 
 
 def churn(cycles: int) -> None:
