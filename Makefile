@@ -2,6 +2,7 @@
 # make test-compiled   the same, against a build that mypyc has compiled
 # make test-arm64      run the JIT's tests in Debian's arm64 Python, under QEMU
 # make test-pythons    run the tests of the Python API on 3.12 to 3.14 and free-threaded 3.14, from conda-forge; needs micromamba
+# make wheel           build the compiled wheel in dist/, check it with auditwheel, and try it outside the checkout
 # make lint            check style, types and the direction of imports
 # make benchmark       compare with clang -O2; PROGRAMS="lua lz4" picks some
 # make benchmark-passes   what each optional pass is worth; PROGRAMS picks some
@@ -34,16 +35,15 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: test test-compiled test-arm64 test-pythons lint benchmark benchmark-passes benchmark-kernels benchmark-native benchmark-numba benchmark-rust benchmark-runtime benchmark-chez chart fuzz clean
+.PHONY: test test-compiled test-arm64 test-pythons wheel lint benchmark benchmark-passes benchmark-kernels benchmark-native benchmark-numba benchmark-rust benchmark-runtime benchmark-chez chart fuzz clean
 
 test: $(INSTALLED)
 	@$(call install_missing,$(TEST_PACKAGES))
 	$(BIN)/python -m pytest -n auto $(TESTS)
 
-test-compiled: $(INSTALLED)
+test-compiled: wheel
 	@$(call install_missing,$(TEST_PACKAGES))
-	$(PYTHON) -m venv $(COMPILED)
-	LOWTIDE_MYPYC=1 $(COMPILED)/bin/pip install --quiet --disable-pip-version-check '.[test]'
+	$(COMPILED)/bin/pip install --quiet --disable-pip-version-check "$$(echo dist/*.whl)[test]"
 	PATH="$(CURDIR)/$(COMPILED)/bin:$$PATH" $(COMPILED)/bin/python -m pytest -n auto $(TESTS)
 
 test-arm64: $(INSTALLED)
@@ -57,6 +57,15 @@ test-pythons: $(INSTALLED)
 		[ -d $$home ] || micromamba create --quiet --yes --prefix $$home --channel conda-forge $$package pip; \
 		$$home/bin/python -m pip install --quiet --editable . numpy pyelftools pytest pytest-xdist; \
 		PATH="$$home/bin:$$PATH" $$home/bin/python -m pytest -n auto $(or $(TESTS),tests/jit tests/builder); done
+
+wheel: $(INSTALLED)
+	$(BIN)/pip install --quiet --disable-pip-version-check auditwheel patchelf
+	rm -rf build dist
+	LOWTIDE_MYPYC=1 $(BIN)/pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir build/wheel .
+	$(BIN)/auditwheel repair --strip --wheel-dir dist build/wheel/*.whl
+	$(PYTHON) -m venv --clear $(COMPILED)
+	$(COMPILED)/bin/pip install --quiet --disable-pip-version-check dist/*.whl
+	$(COMPILED)/bin/python -I scripts/try_wheel.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

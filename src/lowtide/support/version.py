@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 PRODUCER = f"lowtide {VERSION}"  # the same in both builds, since it goes into each object
 
 
