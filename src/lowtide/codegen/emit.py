@@ -103,7 +103,8 @@ class Emitter:
             self._block(block, following)
             has_frame = block.has_frame
         if function.personality is not None and any(block.clauses for block in blocks):
-            start.personality, start.exception_table = self._pool.pointer(function.personality), self._local("X")
+            label_of = self._pool.pointer if self._file.format.points_at_personality else name_of
+            start.personality, start.exception_table = label_of(function.personality), self._local("X")
             items.append(Label(self._local("E")))
             table = self._exceptions.items(self._local("E"), self._pool)
             self._section(SectionKind.EXCEPTION_TABLES).items += [Label(self._local("X")), *table]

@@ -169,7 +169,7 @@ class Line(Item):
 class ProcedureStart(Item):
     def __init__(self, name: str, personality: str | None = None, exception_table: str | None = None) -> None:
         self.name = name
-        self.personality = personality  # the label of a pointer to it
+        self.personality = personality  # or the label of a pointer to it, if the format `points_at_personality`
         self.exception_table = exception_table
 
     def __reduce__(self) -> Recipe:
@@ -271,6 +271,7 @@ class ObjectFormat(ABC):
     """A file format, as one instruction set uses it."""
 
     has_large_sections = False  # whether its linkers put the large kinds of section beyond all others
+    points_at_personality = False  # whether its unwind tables name a pointer to that routine, in place of the routine
 
     @abstractmethod
     def section_name(self, kind: SectionKind, suffix: str) -> str:

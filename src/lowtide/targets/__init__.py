@@ -14,10 +14,20 @@ _FOLDERS: Final = {
     **dict.fromkeys(["aarch64", "arm64"], "aarch64"),
     **dict.fromkeys(["sparc64", "sparcv9"], "sparcv9"),
 }
-# The module that holds each target's ABI for Linux.
-_ABIS: Final = {"x86_64": "system_v", "aarch64": "aapcs64", "sparcv9": "system_v"}
+# The module that holds the ABI, by the target's folder and the system.
+_ABIS: Final = {
+    ("x86_64", "linux"): "system_v",
+    ("aarch64", "linux"): "aapcs64",
+    ("sparcv9", "linux"): "system_v",
+}
 NAMES: Final = ("x86_64", "aarch64", "sparc64")
-_FOREIGN: Final = ("apple", "darwin", "macos", "windows", "mingw", "cygwin", "wasi", "gnux32", "ilp32")
+# The system that a word of a triple stands for. The first that is found counts, and a triple with none is Linux's.
+_SYSTEMS: Final = {
+    **dict.fromkeys(["cygwin", "wasi", "gnux32", "ilp32"], "other"),
+    **dict.fromkeys(["windows", "mingw"], "windows"),
+    **dict.fromkeys(["darwin", "macos"], "macos"),
+    "apple": "other",
+}
 
 
 def names_no_machine(triple: str) -> bool:
@@ -26,13 +36,12 @@ def names_no_machine(triple: str) -> bool:
 
 def find_target(triple: str) -> Target | None:
     """Find a target by a triple or just its first part. One that is empty or unknown stands for this machine."""
-    if any(word in triple for word in _FOREIGN):
-        return None
+    system = next((name for word, name in _SYSTEMS.items() if word in triple), "linux")
     architecture = machine() if names_no_machine(triple) else triple
-    folder = _FOLDERS.get(architecture) or _FOLDERS.get(architecture.partition("-")[0])
-    if folder is None:
+    folder = _FOLDERS.get(architecture) or _FOLDERS.get(architecture.partition("-")[0], "")
+    if (folder, system) not in _ABIS:
         return None
-    abi = import_module(f"lowtide.targets.{folder}.{_ABIS[folder]}").ABI
+    abi = import_module(f"lowtide.targets.{folder}.{_ABIS[folder, system]}").ABI
     target: Target = import_module(f"lowtide.targets.{folder}.target").target_for(abi)
     return target
 

@@ -9,6 +9,7 @@ class Elf(ObjectFormat):
     def __init__(self, processor: ElfProcessor) -> None:
         self._processor = processor
         self.has_large_sections = processor.has_large_sections
+        self.points_at_personality = True
 
     def section_name(self, kind: SectionKind, suffix: str) -> str:
         return sections.name_for(kind, suffix)
