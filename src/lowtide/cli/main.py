@@ -37,7 +37,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(flags: Namespace) -> None:
-    require_linux("`lowtide run`")
     from lowtide.cli import run
     from lowtide.cli.runtime import Start
     from lowtide.jit.host import check_target, host

@@ -3,7 +3,6 @@
 import ctypes
 import locale
 import os
-import signal
 from collections.abc import Sequence
 from ctypes import c_int, c_size_t, c_void_p
 
@@ -11,11 +10,12 @@ from lowtide.cli.runtime import Start
 from lowtide.codegen.target import Target
 from lowtide.ir.module import Function, Module
 from lowtide.ir.types import VOID
+from lowtide.jit import hosts
 from lowtide.jit.host import loading
 from lowtide.jit.loader.allocators import is_allocator
 from lowtide.jit.loader.image import Image
 from lowtide.jit.loader.prepare import prepare
-from lowtide.jit.loader.process import Resolver, c_function, open_library
+from lowtide.jit.loader.process import HOST, Resolver, c_function, open_library
 from lowtide.support.errors import InputError
 
 
@@ -35,17 +35,12 @@ def load(data: bytes, target: Target, libraries: Sequence[str], folders: Sequenc
 
 def hand_over(image: Image, arguments: Sequence[str], start: Start) -> None:
     """Run the program, and never return: it ends through C's `exit`, which runs its handlers and flushes streams."""
-    # Undo what Python did to the process, which a C program would not expect.
     locale.setlocale(locale.LC_ALL, "C")
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(number, signal.SIG_DFL)
     strings = [ctypes.create_string_buffer(os.fsencode(argument)) for argument in arguments]
     vector = (c_void_p * (len(strings) + 1))(*map(ctypes.addressof, strings))
-    environment = c_void_p.in_dll(ctypes.CDLL(None), "environ")
+    environment = HOST.prepare_for_main()
     if allocator := {name: address for name, address in image.addresses.items() if is_allocator(name)}:
-        from lowtide.jit.loader.interposition import interpose
-
-        interpose(allocator)
+        hosts.part("interposition", "running a program that replaces the allocator").interpose(allocator)
     constructor = ctypes.PYFUNCTYPE(None, c_int, c_void_p, c_void_p)
     image.start(lambda address: constructor(address)(len(strings), vector, environment))
     if start.starter:

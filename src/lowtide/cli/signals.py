@@ -9,15 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Final
 
-from lowtide.support.host import IS_LINUX
-
-_STOPPING: Final = [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if IS_LINUX else [])]
+_STOPPING: Final = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 def set_defaults() -> None:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    if IS_LINUX:  # if this one stayed ignored, a program that failed would seem to succeed
+    if hasattr(signal, "SIGCHLD"):  # if this one stayed ignored, a program that failed would seem to succeed
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 
 

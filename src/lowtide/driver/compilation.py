@@ -21,7 +21,7 @@ from lowtide.opt.pipeline import run_late_passes, run_main_passes
 from lowtide.support.cores import available_cores, job_slots
 from lowtide.support.errors import InputError, UsageError
 from lowtide.support.gc_pause import COLLECTOR_PAUSE
-from lowtide.support.host import IS_LINUX
+from lowtide.support.host import CAN_FORK
 from lowtide.support.inputs import Input
 from lowtide.targets import choose_target, for_cpu, names_no_machine
 
@@ -106,7 +106,7 @@ class _Compilation:
         options = self._options
         if options.jobs == 1 or options.fuel is not None or options.emit == "llvm" or self._forbids_calls:
             return 1
-        if not IS_LINUX:  # workers are forked
+        if not CAN_FORK:  # workers are forked
             return 1
         nodes = sum(function.body.node_count for function in self._module.functions())
         return options.jobs or max(nodes // NODES_FOR_EACH_JOB, 1)

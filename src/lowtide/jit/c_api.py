@@ -7,8 +7,7 @@ from typing import Any, Final
 
 from lowtide.builder.complex_numbers import complex128
 from lowtide.builder.module import Module
-from lowtide.builder.types import Pointer, Type, f64, i8, i32, i64, ptr, u32, u64
-from lowtide.jit.traps.linux import ERRNO_LOCATION
+from lowtide.builder.types import Type, f64, i8, i32, i64, ptr, u32, u64
 
 _SIGNATURES: Final[dict[str, tuple[Type | None, list[Any]]]] = {
     "PyBool_FromLong": (ptr, [i64]),
@@ -54,34 +53,12 @@ _SIGNATURES: Final[dict[str, tuple[Type | None, list[Any]]]] = {
     "Py_DecRef": (None, [ptr]),
     "Py_IsInitialized": (i32, []),
     "Py_NewRef": (ptr, [ptr]),
-    ERRNO_LOCATION: (Pointer(i32), []),
-    "_Unwind_Backtrace": (i32, [ptr, ptr]),
-    "_Unwind_GetCFA": (u64, [ptr]),
-    "_Unwind_GetIP": (u64, [ptr]),
     "__assert_fail": (None, [ptr, ptr, u32, ptr]),
     "__cxa_current_exception_type": (ptr, []),
     "__cxa_end_catch": (None, []),
     "__cxa_rethrow": (None, []),
-    "_longjmp": (None, [ptr, i32]),
-    "_setjmp": (i32, [ptr]),
     "abort": (None, []),
-    "backtrace": (i32, [ptr, i32]),
-    "clock_gettime": (i32, [i32, ptr]),
     "dprintf": (i32, [i32, ptr, ...]),
-    "mprotect": (i32, [u64, u64, i32]),
-    "pthread_create": (i32, [ptr, ptr, ptr, ptr]),
-    "pthread_getspecific": (ptr, [u32]),
-    "pthread_kill": (i32, [u64, i32]),
-    "pthread_mutex_lock": (i32, [ptr]),
-    "pthread_mutex_unlock": (i32, [ptr]),
-    "raise": (i32, [i32]),
-    "sem_init": (i32, [ptr, i32, u32]),
-    "sem_post": (i32, [ptr]),
-    "sem_wait": (i32, [ptr]),
-    "sigaction": (i32, [i32, ptr, ptr]),
-    "signal": (u64, [i32, u64]),
-    "timer_settime": (i32, [ptr, i32, ptr, ptr]),
-    "usleep": (i32, [u32]),
 }
 
 

@@ -6,7 +6,6 @@ last longer is behind a `Handle`. All this happens inside `with heap.lock`, whic
 """
 
 import ctypes
-import os
 import sys
 from array import array
 from collections.abc import Callable
@@ -21,6 +20,7 @@ from lowtide.frontends.cmm.expressions import WORD_SIZE
 from lowtide.jit.calls import THREAD, Caller
 from lowtide.jit.failures import ArgumentError, Failure, OutOfHeap, OutOfStack, WrongType
 from lowtide.jit.loader.image import Image
+from lowtide.jit.loader.process import HOST
 from lowtide.jit.runtime import Flags, Status, runtime_symbols
 from lowtide.support.errors import Error
 
@@ -194,7 +194,7 @@ def _after_fork() -> None:
         heap._after_fork()
 
 
-os.register_at_fork(after_in_child=_after_fork)
+HOST.at_fork(after_in_child=_after_fork)
 
 
 class Handle:

@@ -8,7 +8,7 @@ from itertools import filterfalse
 from lowtide.builder import compiling
 from lowtide.codegen.target import NATIVE
 from lowtide.driver.compilation import THROUGH_CMM, Options
-from lowtide.jit import host
+from lowtide.jit import host, hosts
 from lowtide.jit.library import Library
 from lowtide.jit.loader.process import open_library
 from lowtide.jit.program import Program
@@ -81,9 +81,7 @@ def load_program(
         supply(program, symbols)
     program.given |= in_heap or {}
     program.load(data, libraries, perf_map)
-    if is_debugged():
-        from lowtide.jit.loader import debugger
-
+    if is_debugged() and (debugger := hosts.optional_part("debugger")):
         debugger.register(program.image, data, host.loading(host.host()))
     program.start()
     if in_heap and program.throws:

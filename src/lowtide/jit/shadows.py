@@ -5,13 +5,12 @@ however many calls and slices there are, and each call brings only its own slice
 """
 
 import ctypes
-import mmap
 import sys
 from _weakref import ref
 from typing import Any, Final, NamedTuple
 
 from lowtide.jit.buffers import buffer_address
-from lowtide.jit.loader.process import c_function
+from lowtide.jit.loader.process import HOST, c_function
 
 _ALIGNMENT: Final = 64  # which the copy shares with the original
 _LEAST_MAPPED: Final = 1 << 16  # a larger copy is mapped, so that only the slices in use take memory
@@ -24,7 +23,7 @@ class _Copy:
 
     def __init__(self, start: int, size: int) -> None:
         padded = size + _ALIGNMENT
-        self._memory = bytearray(padded) if size < _LEAST_MAPPED else mmap.mmap(-1, padded, mmap.MAP_PRIVATE)
+        self._memory = bytearray(padded) if size < _LEAST_MAPPED else HOST.zeroed_buffer(padded)
         address = buffer_address(memoryview(self._memory))
         self.distance = address + (start - address) % _ALIGNMENT - start
         self.extent = start, size

@@ -49,7 +49,7 @@ from lowtide.jit.frames import (
     TARGET,
     frame_type,
 )
-from lowtide.jit.traps.generate import call_export
+from lowtide.jit.traps.exports import call_export
 from lowtide.jit.traps.state import THROWN
 
 VIEW: Final = Struct(

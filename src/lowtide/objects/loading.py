@@ -25,15 +25,6 @@ class Relocation(NamedTuple):
     fill: Callable[[memoryview, int, int], None]
 
 
-class SignalContext(NamedTuple):
-    """Where a signal handler finds some of the interrupted code's registers, as offsets into its context."""
-
-    program_counter: int
-    stack_pointer: int
-    first_argument: int
-    link_register: int | None  # or None, if a call pushes its return address
-
-
 class Loading(NamedTuple):
     """A target that can host the JIT has one of these, as `LOADING` in its `loading` module."""
 
@@ -41,7 +32,6 @@ class Loading(NamedTuple):
     stub_size: int
     stub: Callable[[int, int], bytes]  # code for the first address, which jumps through the word at the second
     thread_relocations: tuple[int, ...]  # the dynamic ones that fill thread slots, starting at successive words
-    signal_context: SignalContext
     traps_on_division: bool  # by zero, and of the least integer by -1
     empty_function: bytes
     # For functions that are compiled at their first call. The code at the first address is 8 bytes, and goes to the

@@ -1,4 +1,4 @@
-"""Which system Lowtide itself runs on. It compiles anywhere, but what it makes runs only on Linux."""
+"""Which system Lowtide itself runs on. Only this module asks, and what differs is found under the system's name."""
 
 import os
 import sys
@@ -6,21 +6,25 @@ from typing import Final
 
 from lowtide.support.errors import InputError
 
-IS_LINUX: Final = sys.platform == "linux"
+SYSTEM: Final[str] = "windows" if sys.platform == "win32" else sys.platform  # or "linux", "darwin" and so on
+CAN_FORK: Final = SYSTEM == "linux"  # and still use every library in the child
 
 
 class UnsupportedHost(InputError):
-    """Something that needs Linux was asked for on another system."""
+    """Something was asked for that this system cannot do."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"{what} is not supported on {SYSTEM}: here, `lowtide.compile` and `lowtide compile` "
+            "make objects, assembly and IR for a target that you name"
+        )
 
 
 def machine() -> str:
     """This machine's architecture as Linux names it, or "" on another system."""
-    return os.uname().machine if IS_LINUX else ""
+    return os.uname().machine if SYSTEM == "linux" else ""
 
 
 def require_linux(what: str) -> None:
-    if not IS_LINUX:
-        raise UnsupportedHost(
-            f"{what} needs Linux, and this is {sys.platform}: here, `lowtide.compile` and `lowtide compile` "
-            "make objects, assembly and IR for a target that you name"
-        )
+    if SYSTEM != "linux":
+        raise UnsupportedHost(what)

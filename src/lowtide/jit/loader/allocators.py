@@ -2,9 +2,9 @@
 
 Note [Replaced allocators]
 In a linked program, a definition of `malloc` or `operator new` serves every shared library too. `lowtide run` does the
-same, since the program has the process to itself: see `interposition.py`. A library of `jit` shares the process and
-may be dropped, so its allocator serves only its own code. That is safe unless a block passes between it and a shared
-library, so a module is refused if it imports a function through which one may pass.
+same, since the program has the process to itself: see `hosts/linux/interposition.py`. A library of `jit` shares the
+process and may be dropped, so its allocator serves only its own code. That is safe unless a block passes between it and
+a shared library, so a module is refused if it imports a function through which one may pass.
 """
 
 import re

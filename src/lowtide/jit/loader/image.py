@@ -5,29 +5,21 @@ GOT entry, and a stub a PLT entry. Whatever lies outside the image is reached th
 matters. Code is written first and made executable afterwards, so no page is ever both.
 """
 
-import ctypes
-import os
 import struct
 import sys
 from collections.abc import Callable, Sequence
-from ctypes import c_int, c_ulong, c_void_p
 from functools import partial
 from typing import Final
 
 from lowtide.ir.layout import align_up
+from lowtide.jit import hosts
+from lowtide.jit.hosts.interface import HANDLE, READ_ONLY
 from lowtide.jit.loader import object_file as elf
-from lowtide.jit.loader import pages, process
+from lowtide.jit.loader import pages
 from lowtide.jit.loader.object_file import Section, Symbol
-from lowtide.jit.loader.process import LinkError, Resolver, SymbolError
+from lowtide.jit.loader.process import HOST, LinkError, Resolver, SymbolError
 from lowtide.objects.loading import Aim, Loading
 
-_HANDLE: Final = "__dso_handle"  # the key under which the C library keeps an image's exit handlers
-_at_exit: Final = process.c_function("__cxa_atexit", c_int, c_void_p, c_void_p, c_void_p)
-_run_exit_handlers: Final = process.c_function("__cxa_finalize", None, c_void_p)
-_IfuncResolver: Final = ctypes.PYFUNCTYPE(c_void_p, c_ulong, c_void_p)
-_auxiliary_value: Final = process.c_function("getauxval", c_ulong, c_ulong)
-_AT_HWCAP, _AT_HWCAP2 = 16, 26
-_HAS_SECOND_ARGUMENT: Final = 1 << 62
 _PERMANENT: Final[list["Image"]] = []
 
 
@@ -60,20 +52,20 @@ class Image:
 
     def start(self, call: Callable[[int], object]) -> None:
         """Give each constructor to `call`. The destructors will run when the image is dropped, or else at exit."""
-        self._undo.append(partial(_run_exit_handlers, self._handle))
+        self._undo.append(partial(HOST.run_exit_handlers, self._handle))
         self._queue_destructors()
         for address in self._constructors:
             call(address)
 
     def _queue_destructors(self) -> None:
         for address in self._destructors:
-            _at_exit(address, None, self._handle)
+            HOST.at_exit(address, self._handle)
         self._destructors = []
 
     def run_destructors(self) -> None:
         """Run them now, with the image's exit handlers, and never again."""
         self._queue_destructors()
-        _run_exit_handlers(self._handle)
+        HOST.run_exit_handlers(self._handle)
 
     def keep_for_good(self) -> None:
         """Never unload this image."""
@@ -86,21 +78,14 @@ class Image:
     def write_perf_map(self) -> None:
         """Name the functions in the file where `perf` looks for generated code."""
         lines = "".join(f"{address:x} {size:x} {name}\n" for name, address, size in self._functions)
-        flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW
-        with open(os.open(f"/tmp/perf-{os.getpid()}.map", flags, 0o600), "ab") as stream:
-            stream.write(lines.encode(errors="surrogateescape"))
+        if (descriptor := HOST.perf_map()) is not None:
+            with open(descriptor, "ab") as stream:
+                stream.write(lines.encode(errors="surrogateescape"))
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         # At exit, other threads may still be running the code, and the C library will run the destructors.
         while self._undo and not is_finalizing():
             self._undo.pop()()
-
-
-def _resolve_ifunc(resolver: int) -> int:
-    """Call a resolver with the processor's features, as glibc does on AArch64. One for x86-64 takes no arguments."""
-    hwcap = _auxiliary_value(_AT_HWCAP)
-    features = struct.pack("3Q", 24, hwcap, _auxiliary_value(_AT_HWCAP2))  # which opens with its own size
-    return _IfuncResolver(resolver)(hwcap | _HAS_SECOND_ARGUMENT, features) or 0
 
 
 class _Linker:
@@ -133,7 +118,7 @@ class _Linker:
         self._views = [(part.start, part.view()) for part in reversed(parts)]
 
     def link(self) -> None:
-        self.imports[_HANDLE] = self.start
+        self.imports[HANDLE] = self.start
         for section in self._sections:
             if section.data:
                 self._write(section.address, section.data)
@@ -149,9 +134,9 @@ class _Linker:
         pages.make_executable(self.code)
         for symbol in self._stubs:
             if symbol.kind == elf.INDIRECT_FUNCTION:
-                self._write(self._target(symbol), struct.pack("<Q", _resolve_ifunc(self._definition(symbol))))
-        self._constants.protect(pages.READ_ONLY)
-        self._register_unwind_tables()
+                self._write(self._target(symbol), struct.pack("<Q", HOST.resolve_ifunc(self._definition(symbol))))
+        self._constants.protect(READ_ONLY)
+        self._undo += HOST.register_unwind_tables([(s.name, s.address, s.size) for s in self._sections], self.start)
 
     def exported(self) -> dict[str, int]:
         return {
@@ -198,7 +183,7 @@ class _Linker:
         missing = []
         for symbol in wanted:
             address = self._resolver.find(symbol.name)
-            if address is None and not symbol.is_weak and symbol.name != _HANDLE:
+            if address is None and not symbol.is_weak and symbol.name != HANDLE:
                 missing.append(symbol.name)
             self.imports[symbol.name] = address or 0
         if missing:
@@ -280,12 +265,10 @@ class _Linker:
                 raise LinkError(f"error: '{symbol.name}' is out of reach of a reference in {section.name}") from None
 
     def _link_thread_data(self) -> None:
-        from lowtide.jit.loader.thread_data import ThreadData
-
         sections = [section for section in self._sections if section.flags & elf.PER_THREAD]
         start = min((section.address for section in sections), default=self.start)
         end = max((section.address + section.size for section in sections), default=start)
-        data = ThreadData(
+        data = hosts.part("thread_data", "thread-local data in this process").ThreadData(
             bytes(self._view(start, end - start)),
             max((section.alignment for section in sections), default=1),
             [self._definition(symbol) - start if symbol.section else symbol.name for symbol in self._thread_slots],
@@ -295,10 +278,3 @@ class _Linker:
         )
         self._undo.append(data.close)
         self._write(self._thread_table.address, data.slots)
-
-    def _register_unwind_tables(self) -> None:
-        register = process.support_procedure("__register_frame", 1)
-        for section in self._sections:
-            if section.name == ".eh_frame" and register is not None:
-                register(section.address)
-                self._undo.append(partial(process.support_procedure("__deregister_frame", 1), section.address))

@@ -8,28 +8,17 @@ There is no lock, since the collector may drop an image in the middle of any fun
 """
 
 import ctypes
-import os
 from collections.abc import Callable, Sequence
-from ctypes import c_int, c_long, c_size_t, c_void_p
 from typing import Final, NamedTuple, Protocol
 
 from lowtide.ir.layout import align_up
-from lowtide.jit.loader.process import PAGE_SIZE, LinkError, c_function, support_procedure
-
-# Linux's numbers, which spare each `jit` the import of `mmap`.
-READ_ONLY, WRITABLE, EXECUTABLE = 1, 3, 5
-_PRIVATE_AND_ANONYMOUS: Final = 0x22
-_DONT_NEED, _NO_HUGE_PAGES = 4, 15
+from lowtide.jit.hosts.interface import EXECUTABLE, WRITABLE
+from lowtide.jit.loader.process import HOST, PAGE_SIZE, LinkError
 
 _NOTHING: Final = memoryview(bytearray())
 _ANY_BYTES: Final = ctypes.c_char * (1 << 47)  # since a class for each length would be slow to make
 _SLAB_SIZE: Final = 8 << 20
 _LARGEST_IN_A_SLAB: Final = _SLAB_SIZE // 8
-
-_mmap: Final = c_function("mmap", c_long, c_void_p, c_size_t, c_int, c_int, c_int, c_long)
-_mprotect: Final = c_function("mprotect", c_int, c_void_p, c_size_t, c_int)
-_madvise: Final = c_function("madvise", c_int, c_void_p, c_size_t, c_int)
-_munmap: Final = c_function("munmap", c_int, c_void_p, c_size_t)
 
 
 class Part(Protocol):
@@ -70,11 +59,14 @@ class Extent(NamedTuple):
         return memoryview(_ANY_BYTES.from_address(self.start)).cast("B")[: self.size] if self.size else _NOTHING
 
     def unmap(self) -> None:
-        _munmap(self.start, self.size)
+        HOST.unmap(self.start, self.size)
 
     def protect(self, access: int) -> None:
-        if self.size and _mprotect(self.start, self.size, access):
-            raise LinkError(f"error: cannot protect the loaded code: {os.strerror(ctypes.get_errno())}")
+        try:
+            if self.size:
+                HOST.protect(self.start, self.size, access)
+        except OSError as error:
+            raise LinkError(f"error: cannot protect the loaded code: {error.strerror}") from None
 
 
 _Place = tuple[int, int, int]  # a mapping's start, an image's index in it, and how many it holds
@@ -101,14 +93,13 @@ class Pages:
     def release(self) -> None:
         if self._mapping is not None:
             self._mapping.unmap()
-        elif not any(_madvise(*part, _DONT_NEED) for part in self.parts):  # which leaves them zero
+        elif all(HOST.discard(*part) for part in self.parts):
             _VACANT[tuple(part.size for part in self.parts)].append(self._place)
 
 
 def make_executable(code: Part) -> None:
     code.protect(EXECUTABLE)
-    if flush := support_procedure("__clear_cache", 2):
-        flush(code.start, code.start + code.size)
+    HOST.flush_instructions(code.start, code.size)
 
 
 def _size_class(size: int) -> int:
@@ -121,10 +112,7 @@ def _take_from_slab(shape: tuple[int, ...]) -> _Place:
     try:
         return vacant.pop()
     except IndexError:
-        slab = map_pages(_SLAB_SIZE)
-        _madvise(*slab, _NO_HUGE_PAGES)  # or its first page would cost megabytes
-        # Pieces of a mapping merge again only if it had been written to before it was split.
-        ctypes.memset(slab.start, 0, 1)
+        slab = map_pages(_SLAB_SIZE, HOST.map_slab)
         count = _SLAB_SIZE // sum(shape)
         vacant += [(slab.start, index, count) for index in range(count - 1, 0, -1)]
         return slab.start, 0, count
@@ -139,8 +127,8 @@ def _parts(place: _Place, shape: tuple[int, ...]) -> list[Extent]:
     return parts
 
 
-def map_pages(size: int) -> Extent:
-    address: int = _mmap(None, size, WRITABLE, _PRIVATE_AND_ANONYMOUS, -1, 0)
-    if address == -1:
-        raise LinkError(f"error: cannot map {size} bytes: {os.strerror(ctypes.get_errno())}")
-    return Extent(address, size)
+def map_pages(size: int, map_: Callable[[int], int] = HOST.map) -> Extent:
+    try:
+        return Extent(map_(size), size)
+    except OSError as error:
+        raise LinkError(f"error: cannot map {size} bytes: {error.strerror}") from None

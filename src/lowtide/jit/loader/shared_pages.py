@@ -1,24 +1,20 @@
 """Pack many small images into the same pages.
 
 A page of code may be running while more is added to it, and no page is ever writable and executable at once. So the
-pages are copied, the copy is changed and protected, and `mremap` puts it in their place in one step. Linux never
-merges such a mapping with its neighbours, so a whole window of pages is replaced each time.
+pages are copied, the copy is changed and protected, and the system puts it in their place in one step. Linux never
+merges such a mapping with its neighbours, so a whole window of pages is replaced each time. On a system that cannot
+do this, each image has pages of its own.
 """
 
 import ctypes
-import os
-from ctypes import c_int, c_long, c_size_t, c_void_p
 from typing import Final
 
 from lowtide.ir.layout import align_up
 from lowtide.jit.loader.pages import Extent, Memory, Pages, Part, map_pages
-from lowtide.jit.loader.process import PAGE_SIZE, RECORDS_LOCK, LinkError, c_function
+from lowtide.jit.loader.process import HOST, PAGE_SIZE, RECORDS_LOCK, LinkError
 
 _WINDOW: Final = max(1 << 16, PAGE_SIZE)
 _AREA: Final = 1 << 20  # for each kind of part; a multiple of a window
-_MOVE_TO_FIXED_ADDRESS: Final = 3
-
-_mremap: Final = c_function("mremap", c_long, c_void_p, c_size_t, c_size_t, c_int, c_void_p)
 
 
 class _StagedPart:
@@ -41,8 +37,11 @@ class _StagedPart:
         ctypes.memmove(copy.start, first, copy.size)
         copy.view()[self.start - first :][: self.size] = self._buffer
         copy.protect(access)
-        if _mremap(copy.start, copy.size, copy.size, _MOVE_TO_FIXED_ADDRESS, first) == -1:
-            raise LinkError(f"error: cannot map the loaded code: {os.strerror(ctypes.get_errno())}")
+        assert HOST.replace_pages is not None
+        try:
+            HOST.replace_pages(copy.start, copy.size, first)
+        except OSError as error:
+            raise LinkError(f"error: cannot map the loaded code: {error.strerror}") from None
 
 
 class _Arena:
@@ -91,7 +90,7 @@ class SharedPages:
 
     def __call__(self, sizes: list[int], alignment: int) -> Memory:
         share = None
-        if alignment <= PAGE_SIZE and max(sizes) <= _AREA // 4:
+        if HOST.replace_pages is not None and alignment <= PAGE_SIZE and max(sizes) <= _AREA // 4:
             share = self._arena and self._arena.take(sizes, alignment)
             if share is None:
                 self._arena = _Arena()

@@ -18,7 +18,7 @@ from lowtide.jit.c_api import call_c
 from lowtide.jit.frames import NAME, NONE, TAKES_FRAME, frame_type
 from lowtide.jit.natives import plans
 from lowtide.jit.trampoline_code import VIEW, has_listed_format
-from lowtide.jit.traps.generate import call_export
+from lowtide.jit.traps.exports import call_export
 
 _EQUAL: Final = 2  # `Py_EQ`
 

@@ -8,8 +8,7 @@ from typing import Any
 
 from lowtide.driver.compilation import Options
 from lowtide.driver.sources import InMemory
-from lowtide.jit import host
-from lowtide.jit.loader import debugger
+from lowtide.jit import host, hosts
 from lowtide.jit.loader.shared_pages import SharedPages
 from lowtide.jit.native import Native
 from lowtide.jit.program import Program, may_throw
@@ -96,7 +95,8 @@ class Linker:
             supply(program, given)
         program.owners.append(self)
         program.load(data, self._libraries, self._perf_map, self._pages)
-        debugger.register(program.image, data, self._loading)
+        if debugger := hosts.optional_part("debugger"):
+            debugger.register(program.image, data, self._loading)
         self._programs.append(program)
         if program.throws:
             from lowtide.jit.traps.process import catch_what_cannot_unwind

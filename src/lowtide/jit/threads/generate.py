@@ -11,9 +11,11 @@ from lowtide.builder.module import Module
 from lowtide.builder.parallel import RUN_CHUNKS
 from lowtide.builder.types import Pointer, Type, boolean, i64, ptr, u64
 from lowtide.builder.values import Value
+from lowtide.jit import hosts
 from lowtide.jit.c_api import call_c
+from lowtide.jit.hosts.interface import SystemCode
 from lowtide.jit.threads.state import POOL, SEAT
-from lowtide.jit.traps.generate import call_export
+from lowtide.jit.traps.exports import call_export
 from lowtide.jit.traps.state import ABORTED, CALL, RAISED, THREAD, THROWN
 
 _Seat: Final = Pointer(SEAT)
@@ -32,6 +34,7 @@ class _Generator:
     def __init__(self, catches: bool) -> None:
         self.module = Module("pool", checks=False)
         self._c = partial(call_c, self.module)
+        self._system: SystemCode = hosts.part("code").CODE(self.module)
         self._pool: Any = self.module.variable("pool", POOL)
         self._run_chunk = self._define_run_chunk(catches)
         self._take_chunks = self._define_take_chunks()
@@ -45,10 +48,10 @@ class _Generator:
             yield b
 
     def _this_thread(self) -> Any:
-        return self._c("pthread_getspecific", self._pool.process.thread_key).to(Pointer(THREAD))
+        return self._system.this_thread(self._pool.process).to(Pointer(THREAD))
 
     def _sit(self, b: Builder, seat: Value) -> None:
-        b.atomic_store(b.address_of(seat, "identity"), self._this_thread().identity)
+        b.atomic_store(b.address_of(seat, "thread"), self._this_thread().to(u64))
 
     def _guard(self, b: Builder, body: Value, seat: Any) -> None:
         """Call `body(seat)` without the GIL, where another thread can stop it."""
@@ -83,20 +86,20 @@ class _Generator:
         """Deal with the exception that a seat's call was stopped with. Only the loop's first is kept."""
         with self._function("come_back", None, _Seat) as b:
             [seat], pool, c = b.parameters, self._pool, self._c
-            c("pthread_mutex_lock", pool.lock.address)
-            seat.identity = 0
+            self._system.lock(pool.lock.address)
+            seat.thread = 0
             with b.if_(((pool.has_failed | seat.is_cancelled) == 0) & (seat.is_working != 0)):
                 pool.has_failed = 1
                 c("PyErr_Fetch", *(b.address_of(pool.error, n) for n in range(3)))
                 b.atomic_store(b.address_of(pool, "is_open"), 0)
                 with self._each_seat(b, 0) as other:
-                    with b.if_(b.all(_is_set(b, other, "is_working"), lambda: _is_set(b, other, "identity"))):
+                    with b.if_(b.all(_is_set(b, other, "is_working"), lambda: _is_set(b, other, "thread"))):
                         other.is_cancelled = 1
                         b.compare_exchange(b.address_of(other.call.address, "cause"), 0, ABORTED)
-                        c("pthread_kill", other.identity, pool.process.stop_signal)
+                        self._system.send_stop(pool.process, other.thread.to(Pointer(THREAD)))
             seat.is_cancelled = 0
             b.atomic_store(b.address_of(seat, "is_working"), 0)
-            c("pthread_mutex_unlock", pool.lock.address)
+            self._system.unlock(pool.lock.address)
             c("PyErr_Clear")
         return b.function
 
@@ -119,7 +122,7 @@ class _Generator:
                     with b.if_(spins > _SPINS):
                         b.atomic_store(b.address_of(seat, "is_asleep"), 1)
                         with b.if_(b.atomic_load(b.address_of(pool, "loops")) == loops):
-                            self._c("sem_wait", seat.semaphore.address)
+                            self._system.wait(seat.semaphore.address)
         return b.function
 
     def _define_worker(self, serve: Value) -> Value:
@@ -128,7 +131,7 @@ class _Generator:
             state = self._c("PyGILState_Ensure")
             with b.while_(True):
                 self._guard(b, serve, seat)
-                with b.if_(seat.identity == 0):  # the guard could not set this thread up
+                with b.if_(seat.thread == 0):  # the guard could not set this thread up
                     b.break_()
                 self._come_back(seat)
             self._c("PyGILState_Release", state)
@@ -137,11 +140,11 @@ class _Generator:
 
     def _start_workers(self, b: Builder) -> None:
         """Start those that are missing. If the system refuses one, the pool makes do with fewer."""
-        pool, c = self._pool, self._c
+        pool = self._pool
         with b.while_(lambda: pool.workers + 1 < pool.size):
-            seat, thread = pool.seats[pool.workers + 1], b.var(u64)
-            c("sem_init", seat.semaphore.address, 0, 0)
-            with b.if_(c("pthread_create", thread.address, None, self._worker, seat.address) == 0):
+            seat = pool.seats[pool.workers + 1]
+            self._system.start_semaphore(seat.semaphore.address)
+            with b.if_(self._system.start_thread(b, self._worker, seat.address)):
                 pool.workers += 1
             with b.else_():
                 pool.size = pool.workers + 1
@@ -154,7 +157,7 @@ class _Generator:
             with b.while_(lambda: _is_set(b, seat, "is_working") | _is_set(b, seat, "is_cancelled")):
                 spins += 1
                 with b.if_(spins > _SPINS):
-                    self._c("usleep", _NAP)
+                    self._system.sleep(_NAP)
 
     def _define_lead(self) -> Value:
         """Open the loop to the workers, take part in it, and wait for its end."""
@@ -164,7 +167,7 @@ class _Generator:
             b.atomic_store(b.address_of(pool, "is_open"), 1)
             b.atomic_update(b.address_of(pool, "loops"), "+", 1)
             with self._each_seat(b, 1) as seat, b.if_(b.atomic_exchange(b.address_of(seat, "is_asleep"), 0) != 0):
-                self._c("sem_post", seat.semaphore.address)
+                self._system.post(seat.semaphore.address)
             self._take_chunks()
             b.atomic_store(b.address_of(pool, "is_open"), 0)
             self._wait_for_workers(b)
@@ -193,7 +196,7 @@ class _Generator:
             self._guard(b, lead, seat.address)
             with b.if_(c("PyErr_Occurred").to(boolean)):
                 self._come_back(seat.address)
-            seat.identity, seat.is_cancelled = 0, 0
+            seat.thread, seat.is_cancelled = 0, 0
             has_failed = pool.has_failed != 0
             with b.if_(has_failed):
                 python_thread = c("PyEval_SaveThread")
@@ -212,7 +215,7 @@ class _Generator:
         """Make a call the current one again, and heed any reason to stop it that arose while it was not."""
         thread.call = call
         with b.if_(self._pool.process.is_interrupted | (call.cause != 0)):
-            self._c("raise", self._pool.process.stop_signal)
+            self._system.send_stop(self._pool.process, thread)
 
 
 def _is_set(b: Builder, record: Value, flag: str) -> Value:

@@ -7,7 +7,7 @@ from functools import cache, partial
 from lowtide.builder.hooks import PARALLEL
 from lowtide.jit.ctypes_types import ctypes_type
 from lowtide.jit.generated import generated, load
-from lowtide.jit.loader.process import Resolver
+from lowtide.jit.loader.process import HOST, Resolver
 from lowtide.jit.threads.state import MOST_THREADS, POOL
 from lowtide.jit.traps import code_map
 from lowtide.jit.traps.process import guard_symbols
@@ -38,5 +38,5 @@ def run_chunks() -> int:
     code_map.add(image)
     reset = partial(_reset, image.addresses["pool"], size)
     reset()
-    os.register_at_fork(after_in_child=reset)
+    HOST.at_fork(after_in_child=reset)
     return image.addresses[PARALLEL]

@@ -3,7 +3,7 @@
 import ctypes
 import re
 from collections.abc import Callable
-from signal import SIGBUS, SIGFPE, SIGSEGV
+from signal import SIGFPE, SIGSEGV
 from typing import Final, NoReturn
 
 from lowtide.builder import failed_checks
@@ -46,7 +46,7 @@ def failure_of_check(kind: int) -> type[failures.Failure]:
 def _fault(signal: int, address: int) -> failures.Failure:
     if signal == SIGFPE:  # the processor does not say which
         return failures.BadDivision("compiled code divided by zero, or divided the least integer by -1")
-    if signal not in (SIGSEGV, SIGBUS):
+    if signal != SIGSEGV:
         return failures.Failure("compiled code reached a trap, or an instruction that this processor lacks")
     if address < PAGE_SIZE:  # x86-64 also reports 0 for an address that could never be mapped
         return failures.Failure("compiled code used a null or invalid pointer")

@@ -4,13 +4,12 @@ A node is never freed, and its whole range is one word, so a reader needs no loc
 """
 
 import ctypes
-import os
 from ctypes import c_size_t, c_uint64, c_void_p
 from functools import partial
 from typing import Final
 
 from lowtide.jit.loader.image import Image
-from lowtide.jit.loader.process import RECORDS_LOCK, c_function
+from lowtide.jit.loader.process import HOST, RECORDS_LOCK, c_function
 
 FOREIGN, COMPILED, SUPPORT = range(3)  # the kinds of code
 
@@ -60,10 +59,10 @@ def add(image: Image, *, is_support: bool = False) -> None:
 def remove(node: _Node) -> None:
     node.range = 0
     while True:  # a handler that has already read the range must finish before the pages have another use
-        os.sched_yield()
+        HOST.yield_processor()
         if not _head.range:
             break
     _vacant.append(node)
 
 
-os.register_at_fork(after_in_child=partial(setattr, _head, "range", 0))
+HOST.at_fork(after_in_child=partial(setattr, _head, "range", 0))

@@ -1,58 +1,37 @@
-"""Generate the guard that calls go through, and the signal handlers. See Note [Leaving compiled code].
+"""Generate the guard that calls go through, and what the system's handlers call. See Note [Leaving compiled code].
 
-The handlers call nothing that allocates, until they know that the thread was in compiled code.
+That calls nothing that allocates, until it knows that the thread was in compiled code.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from mmap import PROT_EXEC, PROT_READ, PROT_WRITE
-from signal import SIGBUS, SIGSEGV
+from signal import SIGSEGV
 from typing import Any, Final
 
 from lowtide.builder.builder import Builder
 from lowtide.builder.module import Module
-from lowtide.builder.types import Pointer, Signature, Struct, Type, boolean, i32, i64, ptr, u8, u32, u64
+from lowtide.builder.types import Pointer, Signature, Struct, Type, boolean, i32, i64, ptr, u8, u64
 from lowtide.builder.values import Value
-from lowtide.jit import host
+from lowtide.jit import hosts
 from lowtide.jit.c_api import call_c
-from lowtide.jit.traps import linux
+from lowtide.jit.hosts.interface import EXECUTABLE, READ_ONLY, SystemCode
 from lowtide.jit.traps.code_map import COMPILED, FOREIGN, LENGTH_BITS, UNIT_BITS
+from lowtide.jit.traps.exports import EXPORTS, call_export
 from lowtide.jit.traps.stack_walk import define_divert_return
 from lowtide.jit.traps.state import (
     ABORTED,
     CALL,
     FAULT,
-    HANDLER,
-    INTERRUPTS,
     OUT_OF_STACK,
     PROCESS,
     RAISED,
-    SIGNALS,
     THREAD,
     THROWN,
 )
-from lowtide.objects.loading import SignalContext
 
-BODY: Final = Signature(None, [ptr])
-_TAKES_SIGNAL: Final = Signature(None, [i32, ptr, ptr])
-_Thread, _Call, _Action = Pointer(THREAD), Pointer(CALL), Pointer(linux.SIGNAL_ACTION)
+_Thread, _Call = Pointer(THREAD), Pointer(CALL)
 _Node: Final = Pointer(Struct("Node", range=u64, next=ptr))
-
-# What other generated code, and Python, may call.
-EXPORTS: Final[dict[str, tuple[Type | None, list[Type]]]] = {
-    "lowtide.guard": (None, [BODY, ptr, boolean]),
-    "lowtide.guard_with": (None, [_Call, BODY, ptr, boolean]),
-    "lowtide.guard_for_c": (None, [BODY, ptr, boolean]),
-    "lowtide.call_back": (None, [ptr, ptr]),
-    "lowtide.on_signal": (None, [i32, Pointer(linux.SIGNAL_INFO), ptr, _Action]),
-    "lowtide.on_stop_signal": (None, [i32, ptr, ptr]),
-    "lowtide.protect_code": (None, [i32]),
-    "lowtide.stop": (None, [i32, ptr, i64, i64]),
-    "lowtide.is_in_call": (boolean, []),
-    "lowtide.abort": (None, []),
-    "lowtide.assert_fail": (None, [ptr, ptr, u32, ptr]),
-}
 
 _SHORT_GAP, _LONG_GAP = 1000, 20_000  # nanoseconds between calls
 _PERIOD_BITS: Final = 22  # of a time in nanoseconds
@@ -63,21 +42,8 @@ _LONGEST_INSTRUCTION: Final = 16
 _NEAR: Final = 1 << 16  # bytes from a stack's end, within which a fault means that it has run out
 
 
-def call_export(module: Module, name: str, *arguments: object) -> Any:
-    return module.declare(name, *EXPORTS[name])(*arguments)
-
-
 def guard_module() -> Module:
-    return _Generator(host.loading(host.host()).signal_context).module
-
-
-def chain_module() -> Module:
-    """A signal handler to load once for each handler that it replaces, whose action goes in `previous`."""
-    module = Module("chain")
-    previous = module.variable("previous", linux.SIGNAL_ACTION)
-    with module.define(module.declare("handler", None, [i32, Pointer(linux.SIGNAL_INFO), ptr])) as b:
-        call_export(module, "lowtide.on_signal", *b.parameters, previous.address)
-    return module
+    return _Generator().module
 
 
 def terminate_module() -> Module:
@@ -101,10 +67,10 @@ def terminate_module() -> Module:
 class _Generator:
     """Each `_define` method builds one function. Those that others call keep it in an attribute."""
 
-    def __init__(self, context: SignalContext) -> None:
+    def __init__(self) -> None:
         self.module = Module("guard")
         self._c = partial(call_c, self.module)
-        self._context = context
+        self._system: SystemCode = hosts.part("code").CODE(self.module)
         self._process: Any = self.module.variable("lowtide.process", PROCESS)
         self._define_kind_of_code()
         self._define_protect_code()
@@ -118,10 +84,11 @@ class _Generator:
         self._define_stop()
         self._define_aborts()
         self._define_call_back()
-        self._define_on_stop_signal()
+        self._define_on_stop()
         self._define_wait_for_code()
         self._define_catch_fault()
-        self._define_on_signal()
+        self._define_on_interrupt()
+        self._system.define_handlers(self._process)
 
     @contextmanager
     def _function(self, name: str, result: Type | None = None, *parameters: Type) -> Iterator[Builder]:
@@ -130,7 +97,7 @@ class _Generator:
             yield b
 
     def _this_thread(self) -> Any:
-        return self._c("pthread_getspecific", self._process.thread_key).to(_Thread)
+        return self._system.this_thread(self._process).to(_Thread)
 
     def _current_call(self, b: Builder) -> tuple[Any, Any]:
         """This thread's record and its current call, either of which may be null."""
@@ -167,21 +134,21 @@ class _Generator:
             self._protect_code = b.function
             [access], head = b.parameters, self._process.code_map.to(_Node)
             head.range = 1
-            self._c("usleep", 0)  # a system call, so that other processors see that before any range is read
+            self._system.sleep(0)  # a system call, so that other processors see that before any range is read
             with self._each_range(b) as (start, size, kind), b.if_(kind == COMPILED):
-                self._c("mprotect", start, size, access)
+                self._system.protect(b, start, size, access)
             head.range = 0
-            self._process.is_code_blocked = access == PROT_READ
+            self._process.is_code_blocked = access == READ_ONLY
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        self._c("pthread_mutex_lock", self._process.lock.address)
+        self._system.lock(self._process.lock.address)
         yield
-        self._c("pthread_mutex_unlock", self._process.lock.address)
+        self._system.unlock(self._process.lock.address)
 
     def _define_set_waiting(self) -> None:
         """Start or end a thread's wait to come back to compiled code. See Note [Stopping at a safe place]."""
-        with self._function("set_waiting", None, _Thread, boolean) as b:
+        with self._function("lowtide.set_waiting") as b:
             self._set_waiting = b.function
             (thread, is_waiting), process = b.parameters, self._process
             with b.if_(~(is_waiting | thread.is_waiting)):
@@ -190,19 +157,17 @@ class _Generator:
                 process.waiting += is_waiting.to(i32) - thread.is_waiting.to(i32)
                 thread.is_waiting = is_waiting
                 with b.if_(is_waiting | (process.waiting == 0)):
-                    self._protect_code(b.select(is_waiting, b.const(PROT_READ, i32), PROT_READ | PROT_EXEC))
-            self._set_timer(b, thread, is_waiting)
+                    self._protect_code(b.select(is_waiting, b.const(READ_ONLY, i32), EXECUTABLE))
+                self._set_timer(b, thread, is_waiting)
 
     def _set_timer(self, b: Builder, thread: Value, is_on: object) -> None:
-        """Start or stop the timer that keeps sending the thread its stop signal."""
+        """Start or stop the timer that keeps sending the thread its stop."""
         with b.if_(thread.has_timer):
-            setting = b.var(linux.TIMER_SETTING)
-            setting.first.nanoseconds = setting.interval.nanoseconds = b.select(is_on, 2 * _PATIENCE * 1_000_000, 0)
-            self._c("timer_settime", thread.timer, 0, setting.address, None)
+            self._system.set_timer(b, thread, b.select(is_on, 2 * _PATIENCE, 0))
 
     def _define_let_library_finish(self) -> None:
         """Whether code that has raised must go on for now. See Note [Called back by a library]."""
-        divert_return = define_divert_return(self.module, self._kind_of_code)
+        divert_return = define_divert_return(self._system, self._kind_of_code)
         with self._function("let_library_finish", boolean, _Thread, _Call) as b:
             self._let_library_finish = b.function
             thread, call = b.parameters
@@ -247,19 +212,13 @@ class _Generator:
             with b.elif_(lambda: now - before < least_gap):
                 b.ret(False)
             process.checks += 1
-            action = b.var(linux.SIGNAL_ACTION)
-            with b.for_range(len(SIGNALS)) as index:
-                expected = process.handlers.address.to(Pointer(HANDLER))[index]
-                self._c("sigaction", expected.signal, None, action.address)
-                with b.if_((action.handler != expected.code) | (action.flags != expected.flags)):
-                    b.ret(True)
+            with b.if_(self._system.has_lost_a_handler(b, process)):
+                b.ret(True)
             process.last_call = self._now(b)
             b.ret(False)
 
-    def _now(self, b: Builder) -> Value:
-        time = b.var(linux.TIME)
-        self._c("clock_gettime", linux.MONOTONIC_CLOCK, time.address)
-        return time.seconds * 1_000_000_000 + time.nanoseconds
+    def _now(self, b: Builder) -> Any:
+        return self._system.now(b, self._process)
 
     def _define_guard(self) -> None:
         """Call `body(frame)`, perhaps without the GIL. If it is stopped, return with a Python exception set."""
@@ -278,7 +237,7 @@ class _Generator:
             with b.if_(releases_gil):
                 call.python_thread = c("PyEval_SaveThread")
             # What is used after the second return is used after the first too, so it keeps its place.
-            with b.if_(c("_setjmp", call.registers.address) == 0):
+            with b.if_(self._system.save_registers(call.registers.address) == 0):
                 self._resume(thread, call)
                 with b.if_(call.cause == 0):
                     body(frame)
@@ -288,7 +247,7 @@ class _Generator:
                 self._set_timer(b, thread, False)
             with b.if_(thread.is_reserve_open):
                 thread.is_reserve_open = False
-                c("mprotect", thread.reserve, thread.reserve_size, 0)
+                self._system.set_reserve(thread, is_open=False)
             with b.if_(call.python_thread.to(boolean)):
                 c("PyEval_RestoreThread", call.python_thread)
             with b.if_(call.cause != 0):
@@ -332,7 +291,7 @@ class _Generator:
         with b.if_(call.to(boolean)):
             with b.if_(call.cause == 0):
                 call.cause, call.message, call.a, call.b = report
-            self._c("_longjmp", call.registers.address, 1)
+            self._system.restore_registers(call.registers.address)
 
     def _define_aborts(self) -> None:
         """Stand in for the C library's `abort` and for what its `assert` calls, and serve `terminate_module`."""
@@ -364,12 +323,12 @@ class _Generator:
             self._resume(thread, call)
             with b.if_((call.cause != 0) & (call.deadline == 0)):
                 trace = b.var(Struct("Backtrace", here=u64, callback=u64, caller=u64))
-                c("backtrace", trace.address, 3)
+                self._system.backtrace(trace.address, 3)
                 with b.if_(self._kind_of_code(trace.caller) == COMPILED):
                     with b.if_(~self._let_library_finish(thread, call)):
-                        c("_longjmp", call.registers.address, 1)
+                        self._system.restore_registers(call.registers.address)
                 with b.elif_(lambda: ~thread.is_waiting):  # until it returns, the library that called gets zeros
-                    c("raise", self._process.stop_signal)
+                    self._system.send_stop(self._process, thread)
 
     def _call_back_unguarded(self, b: Builder, handler: Value, frame: Value) -> None:
         """An exception is left for ctypes to find, or is unraisable if the thread is not Python's."""
@@ -379,67 +338,47 @@ class _Generator:
             self._c("PyErr_WriteUnraisable", None)
         self._c("PyGILState_Release", state)
 
-    # Signal handlers.
+    # What the system's handlers call.
 
-    def _register(self, context: Value, offset: int) -> Any:
-        """One of the registers that the interrupted code will get back."""
-        return context.to(Pointer(u64))[offset // 8]
-
-    def _leave(self, b: Builder, context: Value, call: Value) -> None:
-        """Make the handler's return go to `longjmp`. The system then restores the signal mask and the float modes."""
-        places, registers = self._context, context.to(Pointer(u64))
-        spare_stack = b.var(u8).address.to(u64) >> 4 << 4  # the handler will have no more use for it
-        registers[places.stack_pointer // 8] = spare_stack - (8 if places.link_register is None else 0)
-        registers[places.first_argument // 8] = call.registers.address.to(u64)
-        registers[places.program_counter // 8] = self.module.declare("_longjmp", None, [ptr, i32]).to(u64)
-
-    @contextmanager
-    def _keeping_errno(self) -> Iterator[None]:
-        errno = self._c(linux.ERRNO_LOCATION)
-        saved = errno[0]
-        yield
-        errno[0] = saved
-
-    def _define_on_stop_signal(self) -> None:
+    def _define_on_stop(self) -> None:
         """Stop the current call if it has a reason to, now or when it is next in compiled code."""
-        with self._function("lowtide.on_stop_signal") as b, self._keeping_errno():
-            context = b.parameters[2]
+        with self._function("lowtide.on_stop") as b:
+            [context] = b.parameters
             thread, call = self._current_call(b)
             with b.if_(b.all(call.to(boolean), lambda: (call.cause != 0) | self._has_interrupt(thread))):
-                is_safe = self._kind_of_code(self._register(context, self._context.program_counter)) == COMPILED
+                is_safe = self._kind_of_code(self._system.program_counter(context)) == COMPILED
                 self._set_waiting(thread, ~is_safe)
                 with b.if_(is_safe):
                     self._resume(thread, call)
                     with b.if_(b.all(call.cause != 0, lambda: ~self._let_library_finish(thread, call))):
-                        self._leave(b, context, call)
+                        self._system.restore_on_return(b, context, call.registers.address)
 
     def _define_wait_for_code(self) -> None:
         """Deal with a fault on compiled code that is not executable. See Note [Stopping at a safe place]."""
-        with self._function("wait_for_code", None, _Thread) as b:
+        with self._function("wait_for_code", None, _Thread, ptr) as b:
             self._wait_for_code = b.function
-            [thread], process = b.parameters, self._process
+            (thread, context), process = b.parameters, self._process
             with b.if_(b.all(thread.to(boolean), lambda: thread.is_waiting)):
                 self._set_waiting(thread, False)
-                self._c("raise", process.stop_signal)  # which arrives when this handler returns, on the usual stack
+                self._system.stop_after_fault(process, thread, context)
                 b.ret()
             with b.for_range(_PATIENCE):
                 with b.if_(~process.is_code_blocked):
                     b.ret()
-                self._c("usleep", 1000)
+                self._system.sleep(1000)
             with self._locked():
-                self._protect_code(PROT_READ | PROT_EXEC)
+                self._protect_code(EXECUTABLE)
 
     def _define_catch_fault(self) -> None:
-        """Deal with a fault if it is Lowtide's, and say whether it was."""
-        with self._function("catch_fault", boolean, i32, u64, ptr) as b:
-            self._catch_fault = b.function
-            (signal, address, context), places = b.parameters, self._context
-            pc, sp = (self._register(context, at) for at in (places.program_counter, places.stack_pointer))
+        """Deal with a fault if it is Lowtide's, and say whether it was. Any bad access counts as SIGSEGV."""
+        with self._function("lowtide.catch_fault") as b:
+            signal, address, context = b.parameters
+            pc, sp = self._system.program_counter(context), self._system.stack_pointer(context)
             thread, call = self._current_call(b)
-            is_access = (signal == SIGSEGV) | (signal == SIGBUS)
+            is_access = signal == SIGSEGV
             is_fetch = is_access & (address - pc < _LONGEST_INSTRUCTION)
             with b.if_(b.all(is_fetch, lambda: self._kind_of_code(address) == COMPILED)):
-                self._wait_for_code(thread)
+                self._wait_for_code(thread, context)
                 b.ret(True)
             with b.if_(~thread.to(boolean)):
                 b.ret(False)
@@ -452,14 +391,12 @@ class _Generator:
                 b.ret(False)
             # A routine that has yet to make a frame, such as `memcpy` or `strlen`, has nothing to leave half done.
             with b.if_((kind == FOREIGN) & ~is_fetch):
-                link = places.link_register
-                caller = sp.to(Pointer(u64))[0] if link is None else self._register(context, link)
-                with b.if_(self._kind_of_code(caller) == FOREIGN):
+                with b.if_(self._kind_of_code(self._system.return_address(context)) == FOREIGN):
                     b.ret(False)
             with b.if_(call.cause == 0):
                 call.cause = b.select(is_overflow, b.const(OUT_OF_STACK, i32), FAULT)
                 call.a, call.b = signal.to(i64), address.to(i64)
-            self._leave(b, context, call)
+            self._system.restore_on_return(b, context, call.registers.address)
             b.ret(True)
 
     def _is_overflow(self, thread: Value, address: Value, sp: Value) -> Value:
@@ -474,32 +411,17 @@ class _Generator:
         has_reserve = (thread.reserve_size != 0) & ~thread.is_reserve_open
         with b.if_(has_reserve):
             thread.is_reserve_open = True
-            self._c("mprotect", thread.reserve, thread.reserve_size, PROT_READ | PROT_WRITE)
+            self._system.set_reserve(thread, is_open=True)
             with b.if_(call.to(boolean)):
                 with b.if_(call.cause == 0):
                     call.cause = OUT_OF_STACK
                 self._set_waiting(thread, True)
         return has_reserve
 
-    def _define_on_signal(self) -> None:
-        """Handle a fault or an interrupt. `previous` is the action that this handler took the place of."""
-        with self._function("lowtide.on_signal") as b, self._keeping_errno():
-            (signal, info, context, previous), process = b.parameters, self._process
-            is_interrupt = b.any(*(signal == each for each in INTERRUPTS))
-            is_fault = ~is_interrupt & (info.code > 0)
-            with b.if_(~b.all(is_fault, lambda: self._catch_fault(signal, info.place, context))):
-                self._pass_on(b, signal, info, context, previous)
-            with b.if_(is_interrupt):
-                process.is_interrupted = True
-                main = process.main_thread
-                with b.if_(b.all(main.to(boolean), lambda: main.call.to(boolean))):
-                    self._c("pthread_kill", main.identity, process.stop_signal)
-
-    def _pass_on(self, b: Builder, signal: Value, info: Value, context: Value, previous: Value) -> None:
-        with b.if_(previous.handler <= linux.SIG_IGN):
-            self._c("sigaction", signal, previous, None)
-            self._c("raise", signal)
-        with b.else_():
-            with b.if_((previous.flags & linux.SA_RESETHAND) != 0):
-                self._c("signal", signal, linux.SIG_DFL)
-            previous.handler.to(_TAKES_SIGNAL)(signal, info, context)
+    def _define_on_interrupt(self) -> None:
+        """Note that Python has a signal to handle, which may stop the main thread's call."""
+        with self._function("lowtide.on_interrupt") as b:
+            self._process.is_interrupted = True
+            main = self._process.main_thread
+            with b.if_(b.all(main.to(boolean), lambda: main.call.to(boolean))):
+                self._system.send_stop(self._process, main)

@@ -3,9 +3,9 @@
 from typing import Final
 
 from lowtide.builder.module import Module
-from lowtide.builder.types import Pointer, Struct, boolean, i32, ptr, u64
+from lowtide.builder.types import Pointer, Struct, boolean, ptr, u64
 from lowtide.builder.values import Value
-from lowtide.jit.c_api import call_c
+from lowtide.jit.hosts.interface import SystemCode
 from lowtide.jit.traps.code_map import COMPILED, FOREIGN
 
 _WALK: Final = Struct(
@@ -17,19 +17,19 @@ _WALK: Final = Struct(
     stop=u64,
     return_address=u64,
 )
-_GO_ON, _END_OF_STACK = 0, 5
 
 
-def define_divert_return(module: Module, kind_of_code: Value) -> Value:
+def define_divert_return(system: SystemCode, kind_of_code: Value) -> Value:
     """Define a function that makes the outermost library function of a call return to address zero.
 
     It takes an address in the guard's frame, and gives whether there was such a function.
     """
-    visit = _define_visit(module, kind_of_code)
+    module = system.module
+    walk_stack = system.define_stack_walk(_define_visit(module, kind_of_code))
     with module.define(module.declare("divert_return", boolean, [u64])) as b:
         walk, is_done = b.var(_WALK), b.var(False)
         walk.end = b.parameters[0]
-        call_c(module, "_Unwind_Backtrace", visit.to(ptr), walk.address)
+        walk_stack(walk.address)
         with b.for_range(walk.start, walk.stop, 8) as address:  # the unwinder does not say where in the frame it is
             word = address.to(Pointer(u64))
             with b.if_(word[0] == walk.return_address):
@@ -41,16 +41,15 @@ def define_divert_return(module: Module, kind_of_code: Value) -> Value:
 
 def _define_visit(module: Module, kind_of_code: Value) -> Value:
     """Define what the unwinder calls for each frame, from the innermost outwards."""
-    with module.define(module.declare("visit_frame", i32, [ptr, Pointer(_WALK)])) as b:
-        context, walk = b.parameters
-        pc, sp = call_c(module, "_Unwind_GetIP", context), call_c(module, "_Unwind_GetCFA", context)
+    with module.define(module.declare("visit_frame", boolean, [ptr, u64, u64])) as b:
+        walk, pc, sp = b.parameters[0].to(Pointer(_WALK)), b.parameters[1], b.parameters[2]
         with b.if_(walk.has_met_code & (sp > walk.end)):
-            b.ret(_END_OF_STACK)
+            b.ret(False)
         kind = kind_of_code(pc)
         with b.if_(kind == COMPILED):
             walk.has_met_code = True
             with b.if_(walk.foreign_frame != 0):
                 walk.start, walk.stop, walk.return_address = walk.foreign_frame, sp, pc
         walk.foreign_frame = b.select(walk.has_met_code & (kind == FOREIGN), sp, 0)
-        b.ret(_GO_ON)
+        b.ret(True)
     return b.function

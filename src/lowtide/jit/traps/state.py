@@ -1,14 +1,12 @@
 """The records that Python, the guard and the signal handlers share. See Note [Leaving compiled code]."""
 
-from signal import SIGALRM, SIGBUS, SIGFPE, SIGILL, SIGINT, SIGSEGV, SIGTERM, SIGTRAP
 from typing import Final
 
-from lowtide.builder.types import FixedArray, Pointer, Struct, boolean, i32, i64, ptr, u32, u64
-from lowtide.jit.traps import linux
+from lowtide.builder.types import FixedArray, Pointer, Struct, boolean, i32, i64, ptr, u64
 
-FAULTS: Final = (SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP)
-INTERRUPTS: Final = (SIGINT, SIGALRM, SIGTERM)  # whose Python handlers run at once, and may stop the code
-SIGNALS: Final = (*FAULTS, *INTERRUPTS)
+RESERVE_SIZE: Final = 1 << 16  # see Note [The stack's reserve]
+LOCK: Final = FixedArray(u64, 8)  # room for any system's, as is the next
+JUMP_BUFFER: Final = FixedArray(u64, 40)
 
 # Why a call was stopped. The kinds of `builder/failed_checks.py`, which are positive, are causes too.
 RAISED: Final = -1  # Python's exception is already set
@@ -19,7 +17,7 @@ ABORTED: Final = -5  # for a failed `assert`, the message is its condition, `a` 
 
 CALL: Final = Struct(
     "Call",
-    registers=linux.JUMP_BUFFER,
+    registers=JUMP_BUFFER,
     stack=u64,  # an address in the guard's frame
     cause=i32,
     message=ptr,
@@ -45,17 +43,17 @@ HANDLER: Final = Struct("Handler", signal=i32, flags=i32, code=u64)
 
 PROCESS: Final = Struct(
     "Process",
-    thread_key=u32,  # under which each thread has its record
+    thread_key=u64,  # under which each thread has its record
     stop_signal=i32,  # which makes a thread look for a reason to stop
     main_thread=Pointer(THREAD),
     is_interrupted=boolean,  # by a signal whose Python handler may not have run yet
     prepare=ptr,  # a Python function, which sets up this thread and the signal handlers
     report=ptr,  # a Python function, which raises the exception for a cause
-    handlers=FixedArray(HANDLER, len(SIGNALS)),  # as `prepare` left them
+    handlers=FixedArray(HANDLER, 8),  # as `prepare` left them
     last_call=i64,  # its time, in nanoseconds
     checks=i32,  # how often the handlers have been checked of late
     code_map=ptr,
-    lock=linux.MUTEX,  # over the next two, and the protection of code
+    lock=LOCK,  # over the next two, and the protection of code
     waiting=i32,  # the number of threads that are
     is_code_blocked=boolean,
 )

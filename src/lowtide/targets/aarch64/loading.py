@@ -1,11 +1,11 @@
-"""What the JIT needs of this target: relocations, stubs and the layout of a signal's context."""
+"""What the JIT needs of this target: relocations and stubs."""
 
 import struct
 from collections.abc import Callable
 from typing import Final
 
 from lowtide.ir.arithmetic import fits_signed
-from lowtide.objects.loading import Aim, Loading, Relocation, SignalContext, absolute, relative
+from lowtide.objects.loading import Aim, Loading, Relocation, absolute, relative
 from lowtide.targets.aarch64.elf_relocations import BY_ADDRESS, BY_SYMBOL, FOR_THREAD_SLOTS
 
 Fill = Callable[[memoryview, int, int], None]
@@ -108,6 +108,5 @@ LOADING: Final = Loading(
     lazy_entry=_lazy_entry,
     resolver=_resolver,
     thread_relocations=FOR_THREAD_SLOTS,
-    signal_context=SignalContext(program_counter=440, stack_pointer=432, first_argument=184, link_register=424),
     traps_on_division=False,
 )

@@ -1,8 +1,8 @@
-"""What the JIT needs of this target: relocations, stubs and the layout of a signal's context."""
+"""What the JIT needs of this target: relocations and stubs."""
 
 from typing import Final
 
-from lowtide.objects.loading import Aim, Loading, Relocation, SignalContext, absolute, relative
+from lowtide.objects.loading import Aim, Loading, Relocation, absolute, relative
 from lowtide.targets.x86_64.elf_relocations import BY_ADDRESS, BY_SYMBOL, FOR_THREAD_SLOTS
 
 
@@ -59,6 +59,5 @@ LOADING: Final = Loading(
     lazy_entry=_lazy_entry,
     resolver=_resolver,
     thread_relocations=FOR_THREAD_SLOTS,
-    signal_context=SignalContext(program_counter=168, stack_pointer=160, first_argument=104, link_register=None),
     traps_on_division=True,
 )

@@ -9,9 +9,9 @@ import tempfile
 from collections.abc import Sequence
 from typing import Final
 
+from lowtide.jit.hosts.linux.shared_library import DATA, DYNAMIC, HEADERS_SIZE, LOAD, TLS, SharedLibrary
 from lowtide.jit.loader import object_file as elf
 from lowtide.jit.loader.process import PAGE_SIZE, LinkError, c_function
-from lowtide.jit.loader.shared_library import DATA, DYNAMIC, HEADERS_SIZE, LOAD, TLS, SharedLibrary
 
 _dlclose: Final = c_function("dlclose", ctypes.c_int, ctypes.c_void_p)
 

@@ -11,10 +11,10 @@ from ctypes import c_char_p, c_int, c_size_t, c_uint32
 from functools import cache, partial
 from typing import Any, Final
 
+from lowtide.jit.hosts.linux.shared_library import CODE, DATA, DYNAMIC, LOAD, SharedLibrary
 from lowtide.jit.loader import object_file as elf
 from lowtide.jit.loader.image import Image
 from lowtide.jit.loader.process import PAGE_SIZE, RECORDS_LOCK, c_function
-from lowtide.jit.loader.shared_library import CODE, DATA, DYNAMIC, LOAD, SharedLibrary
 from lowtide.objects.loading import Loading
 
 _BREAKPOINT, _DESCRIPTOR = "__jit_debug_register_code", "__jit_debug_descriptor"

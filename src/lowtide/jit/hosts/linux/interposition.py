@@ -13,10 +13,11 @@ from typing import Final
 
 from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.jit import host
+from lowtide.jit.hosts.interface import WRITABLE
 from lowtide.jit.loader import object_file as elf
 from lowtide.jit.loader.allocators import frees
 from lowtide.jit.loader.image import Image
-from lowtide.jit.loader.pages import WRITABLE, Extent
+from lowtide.jit.loader.pages import Extent
 from lowtide.jit.loader.process import PAGE_SIZE, Resolver, c_function
 from lowtide.support.inputs import Input
 

@@ -1,0 +1,1 @@
+"""What the systems that have POSIX signals and threads share."""
