@@ -39,6 +39,7 @@ class Schedule:
         self._copies_left = len(self.nodes) if may_copy else 0
         for node in reversed(self._place_early()):
             self._place_late(node)
+        self._places.clear()  # copies have since taken some of those places
         if may_copy and self._of_constants is None:
             for block in self.dominators.order:
                 if block.body and block.terminator.op == ops.BRANCH:
