@@ -17,6 +17,7 @@ from lowtide.codegen.emit import Emitter
 from lowtide.codegen.frame import Frame
 from lowtide.codegen.layout import lay_out
 from lowtide.codegen.lowering import stack_protector
+from lowtide.codegen.lowering.addresses import keep_addresses
 from lowtide.codegen.lowering.calls import CallLowering, CallPlans
 from lowtide.codegen.lowering.expand import Expander, is_illegal_integer
 from lowtide.codegen.lowering.prepare import prepare_for_selection
@@ -182,6 +183,10 @@ def _lower_assembly(job: Job) -> None:
 
 
 def _lower_calls(job: Job) -> None:
+    if job.graph.keeps_variables:
+        slots = keep_addresses(job.builder)
+        if job.values is not None:
+            job.values.table.note_copies(slots)
     calls = CallLowering(job.machine.function, job.builder, job.target, job.generator.plans_for(job.target), job.fuel)
     is_protected = stack_protector.is_needed(job.machine.function)
     calls.run()
@@ -249,6 +254,9 @@ def _select(job: Job) -> None:
     selector = job.target.selector(selection)
     translator = Translator(selector, job.target)
     translator.run()
+    for slot in job.graph.slots if job.graph.keeps_variables else []:
+        if slot.op == ops.SLOT:
+            selector.frame_object(slot)
     if job.values is not None:
         job.values.note_selection(selector, translator.names)
     job.registers = selector.registers

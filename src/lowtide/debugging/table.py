@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Final
 
-from lowtide.debugging.steps import from_first_input
+from lowtide.debugging.steps import DEREFERENCE, from_first_input
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import signed
 from lowtide.ir.attributes import SourceLine
@@ -166,6 +166,12 @@ class VariableTable:
         value = self._value_of[node] = Value(node)
         self.values.append(value)
         return value
+
+    def note_copies(self, slots: dict[Node, Node]) -> None:
+        """Note that some pointers are now to be read from slots, each of which holds nothing else."""
+        for value in list(self.values):
+            if value.node is not None and (slot := slots.get(latest(value.node))) is not None:
+                value.node, value.base, value.steps = None, self.value_of(slot), DEREFERENCE
 
     def add_point(self, node: Node, point: Point) -> None:
         """Give a node a point. A floating node that then stands for two lines belongs to neither."""

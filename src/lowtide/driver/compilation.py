@@ -208,7 +208,7 @@ def read_inputs(inputs: Sequence[Source], options: Options, monitor: Monitor) ->
             module = link(modules)
     for function in module.functions():
         with monitor.stage("read", function, on_graph=True):
-            if options.level:  # what is dead would hinder the optimiser
+            if options.level and "optnone" not in function.attributes:  # what is dead would hinder the optimiser
                 function.body.sweep()
     assert target is not None
     return module, target

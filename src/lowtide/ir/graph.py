@@ -222,6 +222,7 @@ class Graph:
         self.scopes: dict[Node, Scope] = {}
         self.touched: list[Node] = []
         self.calls_setjmp = False
+        self.keeps_variables = False  # as at -O0: a sweep spares the unused slots, which a debugger may ask for
         self.calls_are_lowered = False  # after which even a pure call may give its result through memory
         self.vectors_are_legal = False  # after which nothing may rewrite them; only set if it has had some
         self.dominators_memo: object = None  # `dominators_of` and `loops_of` check these before they reuse them
@@ -453,7 +454,8 @@ class Graph:
                 block.phis = _marked(block.phis, seen)
             if block.body:
                 block.body = _marked(block.body, seen)
-        self.slots, self.touched = _marked(self.slots, seen), [node for node in self.touched if seen[node.id]]
+        self.slots = self.slots if self.keeps_variables else _marked(self.slots, seen)
+        self.touched = [node for node in self.touched if seen[node.id]]
         for key in [key for key, node in self._interned.items() if not seen[node.id] and node.inputs]:
             del self._interned[key]
         return live

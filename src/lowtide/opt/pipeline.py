@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Final, NamedTuple
 
-from lowtide.analysis.call_graph import callees_first, is_closable, mentions, needed_symbols
+from lowtide.analysis.call_graph import callees_first, is_closable, is_plain, mentions, needed_symbols
 from lowtide.ir.module import Function
 from lowtide.ir.monitor import Monitor, Remark
 from lowtide.ir.requests import COROUTINE, UNDECIDED_FRAME
-from lowtide.ir.symbols import Symbol
+from lowtide.ir.symbols import Symbol, Variable
 from lowtide.opt import answer_queries, inline
 from lowtide.opt.checks import remove_checks
 from lowtide.opt.context import Context
@@ -203,6 +203,8 @@ def _run_early_passes(early: list[Pass], on_module: list[ModulePass], context: C
 
     def prepared_mentions(symbol: Symbol) -> list[Symbol]:
         if isinstance(symbol, Function) and symbol.has_body:
+            is_unoptimised = not _level_for(symbol, context) and COROUTINE not in symbol.attributes
+            symbol.body.keeps_variables = is_unoptimised and is_plain(symbol)
             _run_all(early, symbol, context, monitor)
         return mentions(symbol)
 
@@ -279,4 +281,11 @@ def _drop_unneeded(context: Context) -> None:
     for function in module.functions():
         if function not in needed:
             function.body.unlink()
-    module.symbols = {name: symbol for name, symbol in module.symbols.items() if symbol in needed}
+    kept = {*needed, *[x for x in module.symbols.values() if not context.level and _is_plain_static(x)]}
+    module.symbols = {name: symbol for name, symbol in module.symbols.items() if symbol in kept}
+
+
+def _is_plain_static(symbol: Symbol) -> bool:
+    """Whether it is a variable that a debugger may ask for, and that can be kept without keeping anything else."""
+    is_static = isinstance(symbol, Variable) and symbol.linkage == "internal" and symbol.comdat is None
+    return is_static and not mentions(symbol)

@@ -18,7 +18,7 @@ pub extern "C" fn stop() {
 }
 
 #[inline(never)]
-fn inspect(shape: &Shape, text: &str, limit: Option<u8>) -> i32 {
+fn inspect(shape: &Shape, text: &str, limit: Option<u8>, large: [u64; 4]) -> i32 {
     let pair = (7u8, -3i64);
     let point = Point { x: 1.5, y: -2.0 };
     let numbers = [1u16, 2, 3];
@@ -30,5 +30,5 @@ fn inspect(shape: &Shape, text: &str, limit: Option<u8>) -> i32 {
 
 #[no_mangle]
 pub extern "C" fn main() -> i32 {
-    inspect(&Shape::Rectangle { width: 4, height: -5 }, "tide", Some(9))
+    inspect(&Shape::Rectangle { width: 4, height: -5 }, "tide", Some(9), [5, 6, 7, 8])
 }

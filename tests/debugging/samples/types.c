@@ -28,7 +28,7 @@ __attribute__((noinline)) void stop(void) { sink = (long)greeting; }
 static int twice(int n) { return 2 * n; }
 
 int inspect(char letter, double ratio, struct big whole, node *list, int count) {
-    static short calls = 40;
+    static short calls = 40, never_read = 6;
     enum colour shade = BLUE;
     struct flags bits = {5, -200, {.real = 1.5f}};
     _Alignas(64) int aligned[2] = {8, 9};
@@ -37,14 +37,14 @@ int inspect(char letter, double ratio, struct big whole, node *list, int count) 
     int row[count];
     for (int i = 0; i < count; i++)
         row[i] = i * i;
-    int shadowed = 1;
+    int shadowed = 1, never_set;
     calls += 2;
     {
         int shadowed = 2;
         stop();
         sink = shadowed;
     }
-    return row[1] + aligned[0] + shadowed + callback(yes) + bits.low + shade + whole.items[0] + list->key + letter + ratio;
+    return aligned[0] + shadowed + callback(yes) + bits.low + shade + whole.items[0] + list->key + letter + ratio;
 }
 
 int main(void) {
