@@ -20,7 +20,7 @@ def through_the_collector() -> int:
 
     @module.function
     def successor(b, x: lowtide.i64) -> lowtide.i64:
-        return x + 1
+        b.ret(x + 1)
 
     return lowtide.jit(module).successor(41)
 
