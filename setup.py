@@ -21,9 +21,12 @@ def extensions_for(modules: list[str]) -> list[Extension]:
     """The first holds all the code. It gets a multiplication that Ctrl-C cannot make fail."""
     from mypyc.build import mypycify
 
-    extensions = mypycify(modules, opt_level="1", debug_level="0", multi_file=True, group_name="lowtide_compiled")
+    extensions = mypycify(modules, opt_level="2", debug_level="0", multi_file=True, group_name="lowtide_compiled")
     extensions[0].sources.append("src/lowtide/support/multiply.c")
     extensions[0].define_macros.append(("PyNumber_Multiply", "lowtide_multiply"))
+    if sys.platform == "linux":  # this inlines mypyc's own runtime, and calls between modules
+        extensions[0].extra_compile_args = [*extensions[0].extra_compile_args, "-flto", "-fno-plt"]
+        extensions[0].extra_link_args = ["-flto=auto"]
     return extensions
 
 
