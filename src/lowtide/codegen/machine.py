@@ -36,6 +36,7 @@ class Form:
         self.name = name
         self.operands = operands
         self.ties = operands.ties
+        self.reads_late = bool(operands.ties) or operands.has_early_result  # some operands, after a result is written
         self.traits = traits
         self.commutes = bool(traits & COMMUTES)
         self.is_constant = bool(traits & REMATERIALISES)
@@ -181,14 +182,6 @@ class Instr:
     def tied_operand_may_swap(self) -> bool:
         """Whether its result may overwrite either of its first two operands."""
         return self.form.commutes and self.address is None
-
-    def rename(self, names: list[int]) -> None:
-        """Rename its registers in place. `names` is indexed by the old name."""
-        for operands in (self.defs, self.uses):
-            index = 0
-            for name in operands:
-                operands[index] = names[name]
-                index += 1
 
     def copy(self) -> "Instr":
         twin = Instr(self.form, list(self.defs), list(self.uses), self.size, self.immediate, self.address)

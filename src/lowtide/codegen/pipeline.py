@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Final, NamedTuple
 
 from lowtide.codegen import shrink_wrap
-from lowtide.codegen.allocation.allocate import allocate_registers, drop_marks
+from lowtide.codegen.allocation.allocate import allocate_registers
 from lowtide.codegen.data import emit_data
 from lowtide.codegen.emit import Emitter
 from lowtide.codegen.frame import Frame
@@ -264,13 +264,13 @@ def _select(job: Job) -> None:
 
 def _allocate(job: Job) -> None:
     shrink_wrap.separate_quick_exits(job.machine, job.fuel)
-    registers = job.target.registers.left_by(job.machine.function.attributes)._replace(preserved=job.machine.preserved)
+    registers = job.target.registers.left_by(job.machine.function.attributes)
+    if registers.preserved is not job.machine.preserved:
+        registers = registers._replace(preserved=job.machine.preserved)
     if job.values is not None:
         job.values.before_allocation()
-    allocate_registers(job.machine, registers, job.fuel, job.generator.monitor.verify)
-    if job.values is not None:
-        job.values.after_allocation(job.machine.function.source_line)
-    drop_marks(job.machine)
+    observer = None if job.values is None else job.values.after_allocation
+    allocate_registers(job.machine, registers, job.fuel, job.generator.monitor.verify, observer)
 
 
 def _build_frame(job: Job) -> None:

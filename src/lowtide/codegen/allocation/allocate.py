@@ -1,49 +1,50 @@
 """The stages of register allocation, in order."""
 
-from lowtide.codegen import machine as m
+from collections.abc import Callable
+
 from lowtide.codegen.abi import Registers
 from lowtide.codegen.allocation.coalesce import coalesce
 from lowtide.codegen.allocation.greedy import Allocator, allocatable
 from lowtide.codegen.allocation.live_ranges import Numbering
+from lowtide.codegen.allocation.liveness import find_values
+from lowtide.codegen.allocation.pieces import Split
 from lowtide.codegen.allocation.reloads import forward_reloads
 from lowtide.codegen.allocation.rewrite import Rewriter
 from lowtide.codegen.machine import MachineFunction
 from lowtide.ir.fuel import Fuel
 
 
-def allocate_registers(machine: MachineFunction, registers: Registers, fuel: Fuel, check: bool) -> None:
+def allocate_registers(
+    machine: MachineFunction, registers: Registers, fuel: Fuel, check: bool, observer: Callable[[], None] | None = None
+) -> None:
+    """Allocate a function's registers. The observer sees the result with its PARALLELs, DEFINEs and KEEPs in place."""
     checker = None
     if check:
         from lowtide.codegen.allocation.checker import Checker
 
         checker = Checker(machine, allocatable(machine, registers))
+    may_share = not machine.calls_setjmp  # a second return must find each spill slot as it was
     numbering = Numbering(machine)
-    points = numbering.points()
-    live = {name: numbering.segments(own) for name, own in points.items() if name >= m.FIRST_VIRTUAL}
-    if not fuel.is_spent and not machine.calls_setjmp:  # a second return must find each spill slot as it was
-        coalesce(numbering, points, live, fuel)
-        points = numbering.points()
-    allocator = Allocator(numbering, points, live, registers, fuel)
+    values = find_values(numbering)
+    names = coalesce(numbering, values, fuel) if may_share and not fuel.is_spent else list(range(len(machine.classes)))
+    allocator = Allocator(numbering, values, names, registers, fuel)
     allocator.run()
-    _check_return_points(machine, allocator)
-    rewriter = Rewriter(numbering, allocator.values, registers)
-    rewriter.run(allocator.pieces, share_homes=not machine.calls_setjmp)
-    if not machine.calls_setjmp and any(value.whole is None for value in allocator.values.values()):
-        forward_reloads(machine, fuel)
-    allocator.unlink()
+    rewriter = Rewriter(numbering, names, registers, marks_moves=check or observer is not None)
+    rewriter.run(values, allocator.splits, allocator.pieces, may_share)
+    if allocator.splits:
+        _check_return_points(machine, list(allocator.splits.values()))
+        if may_share:
+            forward_reloads(machine, fuel)
     if checker is not None:
         checker.check(rewriter.rematerialised)
+    if observer is not None:
+        observer()
+    for block in rewriter.marked:
+        block.instrs = [instr for instr in block.instrs if not instr.form.takes_slots]
 
 
-def drop_marks(machine: MachineFunction) -> None:
-    """Remove the instructions that only say what is live or what has been copied."""
-    for block in machine.blocks:
-        block.instrs = [instr for instr in block.instrs if instr.form not in (m.PARALLEL, m.DEFINE, m.KEEP)]
-
-
-def _check_return_points(machine: MachineFunction, allocator: Allocator) -> None:
+def _check_return_points(machine: MachineFunction, splits: list[Split]) -> None:
     """Check that no value crosses a return point, where its spill slot would be lost. See Note [Return points]."""
-    points = machine.return_points()
-    for value in allocator.values.values() if points else []:
-        if value.whole is None and value.constant is None and any(value.live.covers(block.start) for block in points):
-            raise LookupError("a value is live across a return point")
+    points = [block.start for block in machine.return_points()]
+    if points and any(split.constant is None and split.value.covers_any(points) for split in splits):
+        raise LookupError("a value is live across a return point")

@@ -1,53 +1,45 @@
 """Give one name to registers that are copied to each other and are never live at once, hottest copy first.
 
-The copies are those of phis, and then those that tied operands imply.
+The copies are those of phis, and then those that tied operands imply. The code is left as it is until it is rewritten.
 """
 
 from operator import itemgetter
+from typing import Final
 
-from lowtide.codegen import machine as m
-from lowtide.codegen.allocation.live_ranges import Numbering, Segments
-from lowtide.codegen.machine import FIRST_VIRTUAL, Instr
+from lowtide.codegen.allocation.live_ranges import DEF, Numbering
+from lowtide.codegen.allocation.pieces import Value
+from lowtide.codegen.machine import FIRST_VIRTUAL
 from lowtide.ir.fuel import Fuel
 
+_FREQUENCY: Final = itemgetter(0)
 
-def coalesce(numbering: Numbering, points: dict[int, list[int]], live: dict[int, Segments], fuel: Fuel) -> None:
-    """Renames the code, and leaves in `live` only the names that remain."""
+
+def coalesce(numbering: Numbering, values: dict[int, Value], fuel: Fuel) -> list[int]:
+    """Merge values, and leave only those that remain. Gives each register's new name, by its old one."""
     machine = numbering.machine
     names = list(range(len(machine.classes)))
     renamed = []
-    for _, _, first, second in _copies(numbering):
-        kept, lost = _name(names, first), _name(names, second)
-        if len(live[kept].starts) < len(live[lost].starts):
+    copies = sorted(numbering.moves, key=_FREQUENCY, reverse=True) + sorted(
+        numbering.ties, key=_FREQUENCY, reverse=True
+    )
+    for _, _, to, source in copies:
+        if to < FIRST_VIRTUAL or source < FIRST_VIRTUAL:
+            continue
+        kept, lost = values.get(to) or values[_name(names, to)], values.get(source) or values[_name(names, source)]
+        if len(kept.starts) < len(lost.starts):
             kept, lost = lost, kept
-        if kept != lost and not live[kept].overlaps(live[lost]) and fuel.spend():
-            live[kept].absorb(live.pop(lost))
-            machine.constrain(kept, machine.classes[lost])
-            names[lost] = kept
-            renamed.append(lost)
-    for lost in renamed:
-        names[lost] = _name(names, lost)
-    for index in {point >> 2 for lost in renamed for point in points[lost]}:
-        numbering.code[index].rename(names)
-    for instr in numbering.code:
-        if instr.form is m.PARALLEL:
-            _drop_idle_copies(instr)
-
-
-def _copies(numbering: Numbering) -> list[tuple[bool, float, int, int]]:
-    """The copies between virtual registers, in the order that they are tried."""
-    copies = []
-    for instr, block in zip(numbering.code, numbering.block_at, strict=True):
-        if instr.form is m.PARALLEL and not instr.stays:
-            for to, source in zip(instr.defs, instr.uses, strict=True):
-                if to >= FIRST_VIRTUAL and source >= FIRST_VIRTUAL:
-                    copies.append((False, -block.frequency, to, source))
-        for result, operand in instr.form.ties:
-            to = instr.defs[result]
-            for source in instr.uses[:2] if instr.tied_operand_may_swap() else [instr.uses[operand]]:
-                if to >= FIRST_VIRTUAL and source >= FIRST_VIRTUAL:
-                    copies.append((True, -block.frequency, to, source))
-    return sorted(copies, key=itemgetter(0, 1))
+        if kept is not lost and not kept.overlaps(lost) and fuel.spend():
+            kept.absorb(values.pop(lost.name))
+            if len(kept.points) < len(lost.points):
+                kept.points, lost.points = lost.points, kept.points
+            kept.points += lost.points  # they are sorted again if they are ever needed
+            if machine.classes[lost.name] is not machine.classes[kept.name]:
+                machine.constrain(kept.name, machine.classes[lost.name])
+            names[lost.name] = kept.name
+            renamed.append(lost.name)
+    for name in reversed(renamed):
+        names[name] = names[names[name]]
+    return names
 
 
 def _name(names: list[int], register: int) -> int:
@@ -57,10 +49,18 @@ def _name(names: list[int], register: int) -> int:
     return register
 
 
-def _drop_idle_copies(move: Instr) -> None:
-    pairs = zip(move.defs, move.uses, strict=True)
-    move.defs, move.uses = [], []
-    for to, source in pairs:
-        if to != source or to < FIRST_VIRTUAL:
-            move.defs.append(to)
-            move.uses.append(source)
+def note_partners(numbering: Numbering, values: dict[int, Value], names: list[int]) -> dict[int, list[int]]:
+    """Tell each value what it is still copied to or from. Gives, by value, the positions of its copies to itself."""
+    idle: dict[int, list[int]] = {}
+    for copies in (numbering.moves, numbering.ties, numbering.staying_moves):
+        for _, position, to, source in copies:
+            to, source = names[to], names[source]
+            if to == source:
+                if copies is numbering.moves:
+                    idle.setdefault(to, []).append(position)
+                continue
+            if to >= FIRST_VIRTUAL:
+                values[to].partners.setdefault(position + DEF, source)
+            if source >= FIRST_VIRTUAL and copies is not numbering.staying_moves:
+                values[source].partners.setdefault(position, to)
+    return idle

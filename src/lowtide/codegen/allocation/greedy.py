@@ -7,14 +7,27 @@ all round single instructions. See Note [Pieces].
 
 from bisect import bisect_right
 from heapq import heappop, heappush
+from operator import attrgetter
 from typing import TYPE_CHECKING, Final
 
-from lowtide.codegen import machine as m
 from lowtide.codegen.abi import Registers
-from lowtide.codegen.allocation import pieces as stages
-from lowtide.codegen.allocation.live_ranges import DEF, Numbering, Segments
-from lowtide.codegen.allocation.pieces import UNASSIGNED, Occupancies, Piece, Value
-from lowtide.codegen.machine import FIRST_VIRTUAL
+from lowtide.codegen.allocation.coalesce import note_partners
+from lowtide.codegen.allocation.live_ranges import DEF, Numbering
+from lowtide.codegen.allocation.pieces import (
+    IN_BLOCK,
+    LAST_REGION,
+    SINGLE,
+    UNASSIGNED,
+    UNWEIGHED,
+    WHOLE,
+    Occupancy,
+    Piece,
+    Split,
+    Value,
+    definitions,
+)
+from lowtide.codegen.constraints import RegisterClass
+from lowtide.codegen.machine import FIRST_VIRTUAL, Instr, MachineFunction
 from lowtide.ir.fuel import Fuel
 
 if TYPE_CHECKING:
@@ -22,234 +35,286 @@ if TYPE_CHECKING:
 
 MOST_VICTIMS: Final = 12
 MOST_EVICTIONS: Final = 4
+WORTH_A_REGION: Final = 0.2  # the share of its value's cost that the rest must have, once a region is carved from it
 SHORT: Final = 100  # positions
-REGION_BUDGET: Final = 40  # blocks visited by region splitting, for each block of the function
-LARGEST_REGION_BUDGET: Final = 120_000  # but for one more for each block
-BLOCKS_FOR_A_LOAD: Final = 250  # that region splitting may visit, for each load a call that it might save
 SAVING_COST: Final = 1.5  # of a preserved register's first use, in loads for each call of the function
 
+_SIZE: Final = attrgetter("size")
 
-def allocatable(machine: m.MachineFunction, registers: Registers) -> list[list[int]]:
-    reserved = registers.frame_pointer if machine.needs_frame_pointer else UNASSIGNED
-    return [[register for register in bank if register != reserved] for bank in registers.order]
+
+def allocatable(machine: MachineFunction, registers: Registers) -> list[list[int]]:
+    banks = [list(bank) for bank in registers.order]
+    if machine.needs_frame_pointer and registers.frame_pointer in banks[0]:
+        banks[0].remove(registers.frame_pointer)
+    return banks
+
+
+class Choice:
+    """The registers that suit a piece, the cheapest first."""
+
+    def __init__(self, registers: list[int]) -> None:
+        self.registers = registers
+        self._survivors: dict[int, Choice] = {}
+
+    def surviving(self, number: int, clobbers: tuple[int, ...]) -> "Choice":
+        """Those that are not among the function's numbered set of clobbers."""
+        if number not in self._survivors:
+            self._survivors[number] = Choice([register for register in self.registers if register not in clobbers])
+        return self._survivors[number]
 
 
 class Allocator:
     def __init__(
-        self,
-        numbering: Numbering,
-        points: dict[int, list[int]],
-        live: dict[int, Segments],
-        registers: Registers,
-        fuel: Fuel,
+        self, numbering: Numbering, values: dict[int, Value], names: list[int], registers: Registers, fuel: Fuel
     ) -> None:
-        machine = numbering.machine
-        blocks = len(machine.blocks)
         self._numbering = numbering
+        self._values = values
+        self._names = names
         self._fuel = fuel
-        self._banks = allocatable(machine, registers)
+        self._idle = note_partners(numbering, values, names)
+        self._banks = allocatable(numbering.machine, registers)
+        self._choices: dict[RegisterClass, Choice] = {}
+        self._clobbers = list(numbering.clobbers.items())
         self._unsaved = set(registers.preserved)
-        self._taken = Occupancies(numbering, points)
-        self._calls: list[int] | None = None  # their positions, once a piece has to be split
-        self._regions: RegionSplitter | None = None  # most functions never need it
-        self._region_budget = min(REGION_BUDGET * blocks + 2000, LARGEST_REGION_BUDGET + blocks)
-        self._queue: list[tuple[bool, float, int, Piece]] = []
+        self._taken: list[Occupancy | None] = [None] * FIRST_VIRTUAL  # most functions try only a few
+        self._regions: RegionSplitter | None = None  # and never need this
+        self._queue: list[Piece] = []  # the last is the next
+        self._waiting: list[tuple[float, int, Piece]] = []
         self._serial = 0
-        self._in_order = fuel.is_spent
-        self.values: dict[int, Value] = {}
-        self.pieces: list[Piece] = []
-        for name in sorted(points):
-            if name >= FIRST_VIRTUAL:
-                self._add_value(Value(name, machine.classes[name], live[name]), points[name])
+        self.splits: dict[int, Split] = {}
+        self.pieces: list[Piece] = []  # those of the splits
 
     def run(self) -> None:
-        while self._queue:
-            waited, _, _, piece = heappop(self._queue)
-            if self._take_free(piece) or (not waited and self._evict_for(piece)):
+        queue = self._queue
+        self._enqueue(list(self._values.values()))
+        while queue or self._waiting:
+            if not queue:
+                piece = heappop(self._waiting)[2]
+                if not self._take_free(piece):
+                    self._enqueue(self._split(piece))
                 continue
-            if piece.stage == stages.SINGLE:
+            piece = queue.pop()
+            if self._take_free(piece) or self._evict_for(piece):
+                continue
+            if piece.stage == SINGLE:
                 raise LookupError(f"no register is left for {self._numbering.code[piece.points[0] >> 2]}")
-            if waited:
-                self._split(piece)
-            else:
-                self._enqueue(piece, waited=True)
+            self._serial += 1
+            heappush(self._waiting, (-piece.cost, self._serial, piece))
 
-    def unlink(self) -> None:
-        """Break the cycles, so that the pieces are freed without the cyclic collector."""
-        for value in self.values.values():
-            value.whole, value.piece_at = None, {}
+    def _enqueue(self, pieces: list[Piece]) -> None:
+        for piece in pieces:
+            piece.size = sum(piece.ends) - sum(piece.starts)
+        pieces.sort(key=_in_order if self._fuel.is_spent else _SIZE, reverse=True)
+        self._queue += reversed(pieces)
 
-    def _add_value(self, value: Value, points: list[int]) -> None:
-        for point in points:
-            if point & 3 == DEF:
-                value.definitions += 1
-                instr = self._numbering.code[point >> 2]
-                value.constant = instr if instr.form.is_constant and not instr.uses and value.definitions == 1 else None
-        self.values[value.name] = value
-        value.whole = self._new_piece(value, value.live, points, stages.WHOLE)
-        self._enqueue(value.whole)
+    # Taking a register.
 
-    def _new_piece(self, value: Value, live: Segments, points: list[int], stage: int) -> Piece:
-        piece, block_at = Piece(value, live, points, stage), self._numbering.block_at
-        for point in points:
-            piece.cost += block_at[point >> 2].frequency
-            if stage != stages.WHOLE:
-                value.piece_at[point >> 2] = piece
-        piece.weight = piece.cost / (piece.size + 100) * (1 if value.constant is None else 0.5)
-        if stage == stages.SINGLE:
-            piece.weight = float("inf")
-        self.pieces.append(piece)
-        return piece
+    def _occupancy(self, register: int) -> Occupancy:
+        taken = self._taken[register]
+        if taken is None:
+            taken = self._taken[register] = Occupancy(self._numbering, register)
+        return taken
 
-    def _enqueue(self, piece: Piece, waited: bool = False) -> None:
-        self._serial += 1
-        priority = -piece.cost if waited else float(-piece.size)
-        if self._in_order and not waited and piece.size < SHORT:
-            priority = float(piece.points[0])  # after the long ones; this adds to the ends of the occupancies
-        heappush(self._queue, (waited, priority, self._serial, piece))
+    def _choice_for(self, name: int) -> Choice:
+        register_class = self._numbering.machine.classes[name]
+        choice = self._choices.get(register_class)
+        if choice is None:
+            bank = self._banks[register_class.bank]
+            admitted = bank if register_class.members is None else [r for r in bank if register_class.admits(r)]
+            choice = self._choices[register_class] = Choice(admitted)
+        return choice
 
     def _registers_for(self, piece: Piece) -> list[int]:
-        register_class = piece.value.register_class
-        bank = self._banks[register_class.bank]
-        return bank if register_class.members is None else [r for r in bank if register_class.admits(r)]
-
-    def _assign(self, piece: Piece, register: int) -> None:
-        piece.register = register
-        self._taken[register].add(piece)
-        self._unsaved.discard(register)
+        """The registers of a piece's class that nothing clobbers while it lives."""
+        choice, number = self._choice_for(piece.name), 0
+        if piece.size > 4:
+            for clobbers, positions in self._clobbers:
+                if piece.covers_any(positions):
+                    choice = choice.surviving(number, clobbers)
+                number += 1
+        return choice.registers
 
     def _take_free(self, piece: Piece) -> bool:
-        order, taken, live = self._registers_for(piece), self._taken, piece.live
-        for register in self._hints(piece):
-            if register in order and register not in self._unsaved and not taken[register].overlaps(live):
-                self._assign(piece, register)
-                return True
-        for register in order:
-            if not taken[register].overlaps(live):
-                self._assign(piece, register)
+        order = self._registers_for(piece)
+        for register in self._hints(piece, order) + order if piece.partners else order:
+            if (self._taken[register] or self._occupancy(register)).take(piece):
+                piece.register = register
+                self._unsaved.discard(register)
                 return True
         return False
 
-    def _hints(self, piece: Piece) -> list[int]:
-        """The registers that this piece is copied to or from, the most often first."""
-        code, name = self._numbering.code, piece.value.name
+    def _hints(self, piece: Piece, order: list[int]) -> list[int]:
+        """The registers that a piece is copied to or from and may have, the most often first."""
         worth: dict[int, float] = {}
-        for point in piece.points:
-            index = point >> 2
-            instr = code[index]
-            if instr.form is not m.PARALLEL and not instr.form.ties:
-                continue
-            other = _copied_with(instr, name, point & 3 == DEF)
-            if other == UNASSIGNED:
-                continue
-            register = other if other < FIRST_VIRTUAL else self.values[other].register_at(index)
-            if register != UNASSIGNED:
-                worth[register] = worth.get(register, 0.0) - self._numbering.block_at[index].frequency
+        for point, register in piece.partners.items():
+            if register in self.splits:
+                other = self.splits[register].piece_at.get(point >> 2)
+                register = UNASSIGNED if other is None else other.register
+            elif register >= FIRST_VIRTUAL:
+                register = self._values[register].register
+            if register in order and register not in self._unsaved:
+                worth[register] = worth.get(register, 0.0) - self._numbering.block_at[point >> 2].frequency
         return sorted(worth, key=worth.__getitem__) if len(worth) > 1 else list(worth)
 
+    def _assign(self, piece: Piece, register: int) -> None:
+        if not self._occupancy(register).take(piece):
+            raise LookupError(f"register {register} has no room for a piece that was cut to fit it")
+        piece.register = register
+        self._unsaved.discard(register)
+
+    # Evicting.
+
+    def _weigh(self, piece: Piece) -> float:
+        if piece.weight == UNWEIGHED:
+            if piece.stage == WHOLE:
+                self._settle_points(piece)
+            block_at = self._numbering.block_at
+            for point in piece.points:
+                piece.cost += block_at[point >> 2].frequency
+            constant = self._constant(piece) if piece.stage == WHOLE else self.splits[piece.name].constant
+            piece.weight = piece.cost / (piece.size + 100) * (1 if constant is None else 0.5)
+            if piece.stage == SINGLE:
+                piece.weight = float("inf")
+        return piece.weight
+
+    def _settle_points(self, value: Value) -> None:
+        """Put a coalesced value's points in order, without those of its copies to itself."""
+        if value.name in self._idle:
+            positions = self._idle[value.name]
+            idle = {*positions, *[position + DEF for position in positions]}.difference(value.partners)
+            value.points = [point for point in value.points if point not in idle]
+        value.points.sort()
+
+    def _constant(self, value: Value) -> Instr | None:
+        """The instruction that rematerialises a value, if one can."""
+        found = None
+        for point in value.points:
+            if point & 3 == DEF:
+                instr = self._numbering.code[point >> 2]
+                if found is not None or not instr.form.is_constant or instr.uses:
+                    return None
+                found = instr
+        return found
+
     def _evict_for(self, piece: Piece) -> bool:
-        if piece.evictions >= MOST_EVICTIONS and piece.stage != stages.SINGLE:
+        limit, chosen = self._weigh(piece), UNASSIGNED
+        if piece.evictions >= MOST_EVICTIONS and piece.stage != SINGLE:
             return False
-        limit, chosen = piece.weight, UNASSIGNED
         victims: list[Piece] = []
         for register in self._registers_for(piece):
-            lighter = self._taken[register].interference(piece, limit, MOST_VICTIMS)
-            if lighter is not None:
-                limit, chosen, victims = max(other.weight for other in lighter), register, lighter
+            others = self._occupancy(register).interference(piece, limit, MOST_VICTIMS)
+            if others is not None:
+                heaviest = max([self._weigh(other) for other in others])
+                if heaviest < limit:
+                    limit, chosen, victims = heaviest, register, others
+        if not victims:
+            return False
         for victim in victims:
-            self._taken[chosen].remove(victim)
+            self._occupancy(chosen).remove(victim)
             victim.register, victim.evictions = UNASSIGNED, victim.evictions + 1
-            self._enqueue(victim)
-        if victims:
-            self._assign(piece, chosen)
-        return bool(victims)
+        self._assign(piece, chosen)
+        self._enqueue(victims)
+        return True
 
-    def _split(self, piece: Piece) -> None:
-        value = piece.value
-        value.whole = None
+    # Splitting.
+
+    def _split(self, piece: Piece) -> list[Piece]:
+        """Cut a piece up, and give the parts that need a register."""
+        if piece.stage == WHOLE:
+            self.splits[piece.name] = Split(piece, self._constant(piece))
+        split = self.splits[piece.name]
         for point in piece.points:
-            value.piece_at.pop(point >> 2, None)
-        points = piece.points
-        if piece.stage == stages.IN_BLOCK:
-            self._spill(value, points)
-            return
-        while piece.stage < stages.LAST_REGION and (rest := self._carve_region(piece)) is not None:
-            piece = rest
-        for cluster in self._clusters(piece.points):
+            split.piece_at.pop(point >> 2, None)
+        if piece.stage == IN_BLOCK:
+            return self._spill(split, piece.points)
+        parts = []
+        for cluster in self._clusters(self._carve_regions(split, piece)):
             if cluster[0] >> 2 == cluster[-1] >> 2:
-                self._spill(value, cluster)
+                parts += self._spill(split, cluster)
             else:
-                self._enqueue(self._new_piece(value, _around(piece.live, cluster), cluster, stages.IN_BLOCK))
+                parts.append(self._around(split, cluster, IN_BLOCK))
+        return parts
 
-    def _carve_region(self, piece: Piece) -> Piece | None:
-        """Give the best part of a piece to a register, and return the rest."""
-        block_at, live = self._numbering.block_at, piece.live
-        if self._fuel.is_spent or not piece.points:
-            return None
-        ends = zip(live.starts, live.ends, strict=True)
-        span = sum(block_at[(end - 1) >> 2].id - block_at[start >> 2].id + 1 for start, end in ends)
-        if span < 2 or span > min(self._region_budget, BLOCKS_FOR_A_LOAD * max(piece.cost, 1.0)):
-            return None
-        self._region_budget -= span
+    def _cut(self, split: Split, points: list[int], stage: int) -> Piece:
+        """Make a piece that has some of a value's points, and as yet no segments."""
+        piece, partners = Piece(split.value.name, points, stage), split.value.partners
+        for point in points:
+            split.piece_at[point >> 2] = piece
+            if point in partners:
+                piece.partners[point] = partners[point]
+        self.pieces.append(piece)
+        return piece
+
+    def _around(self, split: Split, points: list[int], stage: int) -> Piece:
+        piece = self._cut(split, points, stage)
+        piece.copy_window(split.value, points[0] if points[0] & 3 == DEF else points[0] & ~3, points[-1] + 1)
+        return piece
+
+    def _carve_regions(self, split: Split, piece: Piece) -> list[int]:
+        """Give the best parts of a piece to registers, and return the points that are left."""
+        block_at = self._numbering.block_at
+        if self._fuel.is_spent or block_at[piece.starts[0] >> 2].end >= piece.ends[-1]:
+            return piece.points
         if self._regions is None:
             from lowtide.codegen.allocation import regions
 
             self._regions = regions.RegionSplitter(self._numbering)
-        order = self._registers_for(piece)
-        found = self._regions.split(piece, [(r, self._taken[r], SAVING_COST * (r in self._unsaved)) for r in order])
-        if found is None or not self._fuel.spend():
-            return None
-        register, inside, outside = found
-        points = [point for point in piece.points if inside.covers(point)]
-        self._assign(self._new_piece(piece.value, inside, points, piece.stage + 1), register)
-        return Piece(
-            piece.value, outside, [point for point in piece.points if not inside.covers(point)], piece.stage + 1
-        )
+        store = 1.0 if len(definitions(split.value)) > 1 else 0.0
+        candidates = [
+            (register, self._occupancy(register), SAVING_COST * (register in self._unsaved))
+            for register in self._choice_for(piece.name).registers
+        ]
+        for stage in range(piece.stage + 1, LAST_REGION + 1):
+            found = self._regions.split(piece, candidates, store) if piece.points else None
+            if found is None or not self._fuel.spend():
+                break
+            register, inside, rest = found
+            left = set(rest.points)
+            region = self._cut(split, [point for point in piece.points if point not in left], stage)
+            region.starts, region.ends = inside.starts, inside.ends
+            region.size = sum(inside.ends) - sum(inside.starts)
+            self._assign(region, register)
+            piece = rest
+            self._weigh(piece)
+            if piece.cost < WORTH_A_REGION * split.value.cost:
+                break
+        return piece.points
 
     def _clusters(self, points: list[int]) -> list[list[int]]:
         """Divide points into runs that have no call or block boundary within them."""
-        if self._calls is None:
-            self._calls = [4 * index for index, instr in enumerate(self._numbering.code) if instr.form.is_call]
-        clusters: dict[tuple[int, int], list[int]] = {}
+        clusters: list[list[int]] = []
+        calls, end = self._numbering.calls, 0
         for point in points:
-            key = self._numbering.block_at[point >> 2].id, bisect_right(self._calls, (point & ~3) - 1)
-            clusters.setdefault(key, []).append(point)
-        return list(clusters.values())
+            if point >= end:
+                end, index = self._numbering.block_at[point >> 2].end, bisect_right(calls, (point & ~3) - 1)
+                if index < len(calls):
+                    end = min(end, calls[index] + 4)
+                clusters.append([])
+            clusters[-1].append(point)
+        return clusters
 
-    def _spill(self, value: Value, points: list[int]) -> None:
+    def _spill(self, split: Split, points: list[int]) -> list[Piece]:
         """Leave the value at home, and give it a register only round the instructions that cannot reach it there."""
         by_instruction: dict[int, list[int]] = {}
         for point in points:
             by_instruction.setdefault(point >> 2, []).append(point)
+        pieces = []
         for index, own in by_instruction.items():
             instr = self._numbering.code[index]
-            if value.constant is not None:
-                at_home = instr is value.constant
+            if split.constant is not None:
+                at_home = instr is split.constant
             else:
                 is_one_use = len(own) == 1 and own[0] & 3 != DEF
-                at_home = instr.form.takes_slots or (is_one_use and _may_read_slot(instr, value.name))
+                at_home = instr.form.takes_slots or (is_one_use and self._may_read_slot(instr, split.value.name))
             if not at_home:
-                self._enqueue(self._new_piece(value, _around(value.live, own), own, stages.SINGLE))
+                pieces.append(self._around(split, own, SINGLE))
+        return pieces
+
+    def _may_read_slot(self, instr: Instr, name: int) -> bool:
+        declared, index = instr.declared_uses(), [self._names[use] for use in instr.uses].index(name)
+        return index < len(declared) and declared[index].may_be_slot
 
 
-def _copied_with(instr: m.Instr, name: int, is_defined: bool) -> int:
-    """The other end of the copy that a parallel move or a tie makes to or from a register, if there is one."""
-    if instr.form is m.PARALLEL:
-        if is_defined:
-            return instr.uses[instr.defs.index(name)]
-        return UNASSIGNED if instr.stays else instr.defs[instr.uses.index(name)]
-    for result, operand in instr.form.ties:
-        if name == (instr.defs[result] if is_defined else instr.uses[operand]):
-            return instr.uses[operand] if is_defined else instr.defs[result]
-    return UNASSIGNED
-
-
-def _may_read_slot(instr: m.Instr, name: int) -> bool:
-    declared, index = instr.declared_uses(), instr.uses.index(name)
-    return index < len(declared) and declared[index].may_be_slot
-
-
-def _around(live: Segments, points: list[int]) -> Segments:
-    window = Segments()
-    window.copy_window(live, points[0] if points[0] & 3 == DEF else points[0] & ~3, points[-1] + 1)
-    return window
+def _in_order(piece: Piece) -> int:
+    """The priority of a piece with no fuel: the short ones go last, in order, which adds to the occupancies' ends."""
+    return piece.size if piece.size >= SHORT else -piece.starts[0]

@@ -1,4 +1,4 @@
-"""Where each register is live.
+"""Number a function's instructions, and note in the same walk all that the allocator needs of them.
 
 Note [Positions]
 Instructions are numbered in block order, with an empty place at the start of each block, and each
@@ -8,23 +8,16 @@ A live range is a sorted list of half-open segments. Its points are the position
 """
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
 from typing import Final
 
-from lowtide.codegen import machine as m
-from lowtide.codegen.machine import Instr, MachineBlock, MachineFunction
+from lowtide.codegen.machine import PARALLEL, Form, Instr, MachineBlock, MachineFunction
 
 DEF: Final = 1
 LATE_USE: Final = 2
 
-# Many values that span many blocks would cost their product. Once the walks have visited so many blocks
-# for each instruction, a value that needs more than a short one is taken to be live throughout.
-WALK_BUDGET: Final = 10
-LEAST_WALK_BUDGET: Final = 100_000
-SHORT_WALK: Final = 32
+BLOCK_START: Final = Instr(Form("BLOCK_START"), [], [])
 
-_NONE: Final[list[int]] = []
-BLOCK_START: Final = Instr(m.Form("BLOCK_START"), [], [])
+Copy = tuple[float, int, int, int]  # its frequency, its position, its destination and its source
 
 
 class Segments:
@@ -47,6 +40,18 @@ class Segments:
         index = bisect_right(self.ends, position)
         return index < len(self.starts) and self.starts[index] <= position
 
+    def covers_any(self, positions: list[int]) -> bool:
+        """Whether it covers one of some sorted positions."""
+        at = 0
+        for start in self.starts:
+            index = bisect_left(positions, start)
+            if index == len(positions):
+                return False
+            if positions[index] < self.ends[at]:
+                return True
+            at += 1
+        return False
+
     def overlaps(self, other: "Segments") -> bool:
         """Whether two live ranges interfere. It is quickest when `other` has fewer segments."""
         starts, ends = self.starts, self.ends
@@ -63,11 +68,21 @@ class Segments:
     def absorb(self, other: "Segments") -> None:
         """Take in segments that overlap none of these."""
         starts, ends = self.starts, self.ends
-        for start, end in zip(other.starts, other.ends, strict=True):
-            first, last = bisect_left(ends, start), bisect_right(starts, end)
-            if first < last:
-                start, end = min(start, starts[first]), max(end, ends[last - 1])
-            starts[first:last], ends[first:last] = [start], [end]
+        at = 0
+        for start in other.starts:
+            end, index = other.ends[at], bisect_left(starts, start)
+            joins_next = index < len(starts) and starts[index] == end
+            if index and ends[index - 1] == start:
+                if joins_next:
+                    del starts[index], ends[index - 1]
+                else:
+                    ends[index - 1] = end
+            elif joins_next:
+                starts[index] = start
+            else:
+                starts.insert(index, start)
+                ends.insert(index, end)
+            at += 1
 
     def copy_window(self, source: "Segments", low: int, high: int) -> None:
         """Append what `source` has between two positions."""
@@ -75,6 +90,18 @@ class Segments:
         while index < len(source.starts) and source.starts[index] < high and low < high:
             self.append(max(low, source.starts[index]), min(high, source.ends[index]))
             index += 1
+
+    def follow(self, points: list[int]) -> None:
+        """Append a segment from each definition to its last use, for a register that no edge carries."""
+        starts, ends = self.starts, self.ends
+        starts.append(points[0])
+        reach = points[0]
+        for point in points:
+            if point > reach and point & 3 == DEF:
+                ends.append(reach)
+                starts.append(point)
+            reach = point + 1
+        ends.append(reach)
 
 
 class Numbering:
@@ -84,123 +111,66 @@ class Numbering:
         self.machine = machine
         self.code: list[Instr] = []
         self.block_at: list[MachineBlock] = []
+        self.points: list[list[int]] = [[] for _ in machine.classes]  # by register, in order
+        self.clobbers: dict[tuple[int, ...], list[int]] = {}  # where each set of registers is lost
+        self.calls: list[int] = []
+        self.moves: list[Copy] = []  # those of parallel moves
+        self.staying_moves: list[Copy] = []  # but for these, which are not to be coalesced
+        self.ties: list[Copy] = []  # those that tied operands imply
         for block in machine.blocks:
-            block.start = 4 * len(self.code)
-            self.code += [BLOCK_START, *block.instrs]
-            self.block_at += [block] * (len(block.instrs) + 1)
-            block.end = 4 * len(self.code)
-        self._budget = WALK_BUDGET * len(self.code) + LEAST_WALK_BUDGET
-        # No value may seem to cross one of these. See Note [Return points].
-        self._must_be_exact = bool(machine.return_points())
-        self._closed_ends: list[int] = []
-        self._clobbers: dict[tuple[int, ...], list[int]] = defaultdict(list)  # where each set of registers is lost
-        for index, instr in enumerate(self.code):
-            if instr.clobbers:
-                self._clobbers[instr.clobbers].append(4 * index + DEF)
+            self._add_block(block)
 
-    def points(self) -> dict[int, list[int]]:
-        """The positions that name each register, in order."""
-        points: dict[int, list[int]] = defaultdict(list)
-        position = 0
-        for instr in self.code:
-            early, late = instr.uses, _NONE
-            if instr.form.ties or instr.form.operands.has_early_result:
-                early, late = _early_and_late_uses(instr)
-            for register in early:
-                points[register].append(position)
-            for register in instr.defs:
-                points[register].append(position + DEF)
-            for register in late:
-                points[register].append(position + LATE_USE)
+    def _add_block(self, block: MachineBlock) -> None:
+        points, position = self.points, 4 * len(self.code)
+        block.start = position
+        for instr in block.instrs:
             position += 4
-        return points
+            form = instr.form
+            if form.reads_late:
+                self._add_constrained(instr, position, block.frequency)
+            else:
+                for register in instr.uses:
+                    points[register].append(position)
+                for register in instr.defs:
+                    points[register].append(position + DEF)
+                if form is PARALLEL:
+                    self._add_moves(instr, position, block.frequency)
+                elif form.is_call:
+                    self.calls.append(position)
+            if instr.clobbers:
+                self.clobbers.setdefault(instr.clobbers, []).append(position + DEF)
+        block.end = position + 4
+        self.code.append(BLOCK_START)
+        self.code += block.instrs
+        self.block_at += [block] * (len(block.instrs) + 1)
 
-    def fixed_segments(self, register: int, points: list[int]) -> Segments:
-        """The live range of a physical register. A clobber is a definition that nothing uses."""
-        for registers, positions in self._clobbers.items():
-            if register in registers:
-                points = sorted(points + positions)
-        return _local_segments(points)
+    def _add_moves(self, move: Instr, position: int, frequency: float) -> None:
+        copies, index = self.staying_moves if move.stays else self.moves, 0
+        for to in move.defs:
+            copies.append((frequency, position, to, move.uses[index]))
+            index += 1
 
-    def segments(self, points: list[int]) -> Segments:
-        """The live range of a virtual register, by walking back from each use to the definitions that reach it."""
-        block_at = self.block_at
-        if points[0] & 3 == DEF and block_at[points[0] >> 2] is block_at[points[-1] >> 2]:
-            return _local_segments(points)
-        spans: list[tuple[int, int]] = []
-        last_def: dict[MachineBlock, int] = {}
-        entered: dict[MachineBlock, None] = {}
-        for point in points:
-            block = block_at[point >> 2]
-            if point & 3 == DEF:
-                last_def[block] = point
-            elif block not in last_def:
-                entered[block] = None
-            spans.append((last_def.get(block, block.start), point + 1))
-        pending = list(entered)
-        left: set[MachineBlock] = set()
-        for block in pending:
-            self._budget -= 1
-            if self._budget < 0 and len(left) > SHORT_WALK and not self._must_be_exact:
-                return self._from_the_entry(points[-1])
-            for pred in block.preds:
-                if pred not in left:
-                    left.add(pred)
-                    spans.append((last_def.get(pred, pred.start), pred.end))
-                    if pred not in last_def and pred not in entered:
-                        pending.append(pred)
-        return _joined(spans)
+    def _add_constrained(self, instr: Instr, position: int, frequency: float) -> None:
+        """Add an instruction that has an early or a tied result.
 
-    def _from_the_entry(self, last_point: int) -> Segments:
-        """A quick, conservative live range: from the entry up to where no later block can come back."""
-        if not self._closed_ends:
-            furthest = 0
-            for block in self.machine.blocks:
-                furthest = max(furthest, block.end, *[pred.end for pred in block.preds])
-                if furthest == block.end:
-                    self._closed_ends.append(block.end)
-        result = Segments()
-        result.append(0, self._closed_ends[bisect_right(self._closed_ends, last_point)])
-        return result
-
-
-def _joined(spans: list[tuple[int, int]]) -> Segments:
-    result, reach = Segments(), -1
-    spans.sort()
-    for start, end in spans:
-        if start > reach:
-            result.starts.append(start)
-            result.ends.append(end)
-            reach = end
-        elif end > reach:
-            result.ends[-1] = reach = end
-    return result
-
-
-def _early_and_late_uses(instr: Instr) -> tuple[list[int], list[int]]:
-    """The operands that are read before an instruction's results are written, and those that are read after.
-
-    A tied result is set from its operand before the others are read, unless they can change places.
-    """
-    uses = instr.uses
-    if instr.form.operands.has_early_result:
-        return _NONE, uses
-    if instr.tied_operand_may_swap():
-        return uses, _NONE
-    _, first = instr.form.ties[0]
-    tied = uses[first]
-    if len(instr.form.ties) > 1:
-        return [tied], uses[:first] + uses[first + 1 :]
-    return [use for use in uses if use == tied], [use for use in uses if use != tied]  # it may be read twice
-
-
-def _local_segments(points: list[int]) -> Segments:
-    result = Segments()
-    starts, ends = result.starts, result.ends
-    for point in points:
-        if not ends or (point & 3 == DEF and point > ends[-1]):
-            starts.append(point)
-            ends.append(point + 1)
-        else:
-            ends[-1] = point + 1
-    return result
+        A tied result is set from its operand before the others are read, unless they can change places.
+        """
+        form, uses, points = instr.form, instr.uses, self.points
+        may_swap = instr.tied_operand_may_swap()
+        for result, operand in form.ties:
+            self.ties.append((frequency, position, instr.defs[result], uses[operand]))
+            if may_swap:
+                self.ties.append((frequency, position, instr.defs[result], uses[1 - operand]))
+        late = uses
+        if not form.operands.has_early_result:
+            tied, late = uses[form.ties[0][1]], []
+            for register in uses:
+                if may_swap or register == tied:
+                    points[register].append(position)
+                    tied = tied if len(form.ties) == 1 else -1  # a second copy may come before it is read again
+                else:
+                    late.append(register)
+        for register in instr.defs:
+            points[register].append(position + DEF)
+        for register in late:
+            points[register].append(position + LATE_USE)

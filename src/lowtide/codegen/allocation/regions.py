@@ -1,227 +1,326 @@
 """Split a piece so that its hot part fits round what a register already holds.
 
-The edges that meet at a block's start or end form a bundle, and in each bundle the value is either in
-the register or at home. Each block has a cost for each of its four combinations. Starting with the
-register in every bundle that it is free to spread to from a use, bundles move home for as long as that is no dearer.
+The edges that meet at a block's start or end form a bundle, and in each bundle the value is either in the register or
+at home. Holding it at one side of a block has a price: a load at the end, or a store at the start, less what the
+block's own points are spared. A block in which the register is free links its two bundles, and refunds its loads and
+stores if both hold the value. Starting with the register in every bundle that it is free to spread to from a use,
+bundles move home for as long as that is no dearer.
+
+A side is twice a block's id, plus one for its end. Prices count loads, in one run of the function.
 """
 
 from bisect import bisect_left, bisect_right
 from typing import Final
 
 from lowtide.codegen.allocation.live_ranges import DEF, Numbering, Segments
-from lowtide.codegen.allocation.pieces import Piece
+from lowtide.codegen.allocation.pieces import Occupancy, Piece
 from lowtide.codegen.machine import MachineBlock
 
-IMPOSSIBLE: Final = 1e30
 CANDIDATES: Final = 3  # how many registers get a full solution
-NOT_LIVE: Final = -1
+RANKING_STAYS: Final = 8  # how many of the hottest blocks choose those
+BUDGET: Final = 40  # blocks that the pieces may span, for each block of the function
+LARGEST_BUDGET: Final = 120_000  # but for one more for each block
+SIDES_FOR_A_BLOCK: Final = 32  # of that budget: a wide bundle has many sides at which a piece is absent
+BLOCKS_FOR_A_LOAD: Final = 250  # that a piece may span, for each load a call that it might save
+LEAST_GAIN: Final = (
+    0.005  # in runs of an average instruction, that a solution must promise for each block that it spans
+)
+WORTH_TRYING: Final = 1.25  # times the best gain so far, that the next register must promise
+IMPOSSIBLE: Final = 1e300  # the price of a side at which the register is taken
+ROUNDING: Final = 1e-6  # of a bundle's refunds: a smaller gain is none
+
+# What a piece does at a side.
+ABSENT: Final = 0
+PASSES: Final = 1  # through the whole block, with no points there
+STAYS: Final = 2
 
 
 class Stay:
-    """A piece's time in one block, from `low` to `high`, between two bundles or NOT_LIVE."""
+    """A piece's time in a block in which it has points, starts or ends: from `low` to `high`."""
 
-    __slots__ = ("block", "costs", "entry", "exit", "first_clash", "high", "last_clash", "low", "points")
+    __slots__ = ("block", "first_clash", "high", "is_defined", "last_clash", "low", "points")
 
-    def __init__(self, block: MachineBlock, low: int, high: int) -> None:
+    def __init__(self, block: MachineBlock, low: int) -> None:
         self.block = block
         self.low = low
-        self.high = high
+        self.high = block.end
         self.points: list[int] = []
-        self.entry = self.exit = NOT_LIVE
+        self.is_defined = False
         self.first_clash = self.last_clash = -1  # rounded outwards to whole instructions; -1 if there is none
-        self.costs = (0.0, 0.0, 0.0, 0.0)  # by whether it enters in the register, times two, and leaves in it
 
-    def find_clashes(self, taken: Segments) -> None:
+    def find_clashes(self, taken: Occupancy) -> None:
         first = bisect_right(taken.ends, self.low)
-        if first == len(taken.starts) or taken.starts[first] >= self.high:
+        if taken.starts[first] >= self.high:
             self.first_clash = self.last_clash = -1
         else:
             last = bisect_left(taken.starts, self.high, first) - 1
             self.first_clash = max(taken.starts[first], self.low) & ~3
             self.last_clash = (min(taken.ends[last], self.high) + 3) & ~3
 
-    def is_taken_at(self, bundle: int) -> bool:
-        at_entry = self.entry == bundle and self.first_clash <= self.block.start
-        return at_entry or (self.exit == bundle and self.last_clash >= self.block.end)
+    def price(self, is_end: int, store: float) -> float:
+        """The price of one side, for each run of the block."""
+        points, is_free = self.points, self.first_clash < 0
+        save = store if self.is_defined else 0.0
+        if is_end:
+            if self.last_clash >= self.block.end:
+                return IMPOSSIBLE
+            return -save if points and points[-1] >= self.last_clash else 1.0
+        if not is_free and self.first_clash <= self.low:
+            return IMPOSSIBLE
+        spares_load = bool(points) and points[0] & 3 != DEF and (is_free or points[0] < self.first_clash)
+        return store - spares_load - (save if is_free else 0.0)
 
-    def price(self, store: float) -> None:
-        """Work out `costs`, in loads. `store` is the price of a spill: nothing, if one at the definition serves."""
-        points, frequency = self.points, self.block.frequency
-        if not points and self.first_clash < 0:  # as most are
-            self.costs = (0.0, frequency, store * frequency, 0.0)
-            return
-        load = float(bool(points) and points[0] & 3 != DEF)
-        save = store if store and any(point & 3 == DEF for point in points) else 0.0
-        if self.first_clash < 0:
-            costs = (load + save, load if points else 1.0, store, 0.0)
-        else:
-            early = bool(points) and points[0] < self.first_clash
-            late = bool(points) and points[-1] >= self.last_clash
-            enter = IMPOSSIBLE if self.first_clash <= self.block.start else store - load * early
-            leave = IMPOSSIBLE if self.last_clash >= self.block.end else -save if late else 1.0
-            costs = (0.0, leave, enter, enter + leave)
-        self.costs = (costs[0] * frequency, costs[1] * frequency, costs[2] * frequency, costs[3] * frequency)
+    def refund(self, store: float) -> float:
+        """What holding the value at both sides gives back, for each run of the block, if the register is free."""
+        return 0.0 if self.is_defined else store if self.points else 1.0 + store
+
+    def window(self, is_end: int) -> tuple[int, int]:
+        """The stretch at one side in which the value has the register, if it does not keep it throughout."""
+        block, is_free = self.block, self.first_clash < 0
+        if is_end:
+            late = [point for point in self.points if point >= self.last_clash]
+            return late[0] & ~3 if late else block.end - 4, block.end
+        # Going home must happen before the terminator, so a value that lives on reads it from there.
+        last = block.end - 4 if self.high == block.end else block.end
+        early = [point for point in self.points if point < (last if is_free else self.first_clash)]
+        return block.start, (early[-1] | 3) + 1 if early else block.start + 4
 
 
 class RegionSplitter:
     def __init__(self, numbering: Numbering) -> None:
-        self._numbering = numbering
-        self._bundles: list[int] = []  # for each block, that of its start and that of its end
+        blocks = numbering.machine.blocks
+        self.numbering = numbering
+        self.bundles = [-1] * (2 * len(blocks))  # by side
+        self.sides: list[list[int]] = []  # by bundle
+        self._budget = min(BUDGET * len(blocks) + 2000, LARGEST_BUDGET + len(blocks))
+        runs = sum([block.frequency * len(block.instrs) for block in blocks])
+        self._least_gain = LEAST_GAIN * runs / len(numbering.code)
+        for seed in range(len(self.bundles)):
+            if self.bundles[seed] < 0:
+                self._add_bundle(seed)
+
+    def _add_bundle(self, seed: int) -> None:
+        blocks, bundles, sides = self.numbering.machine.blocks, self.bundles, [seed]
+        bundles[seed] = len(self.sides)
+        for side in sides:
+            for neighbour in blocks[side >> 1].succs if side & 1 else blocks[side >> 1].preds:
+                facing = 2 * neighbour.id + (1 - (side & 1))
+                if bundles[facing] < 0:
+                    bundles[facing] = len(self.sides)
+                    sides.append(facing)
+        self.sides.append(sides)
 
     def split(
-        self, piece: Piece, registers: list[tuple[int, Segments, float]]
-    ) -> tuple[int, Segments, Segments] | None:
+        self, piece: Piece, candidates: list[tuple[int, Occupancy, float]], store: float
+    ) -> tuple[int, Segments, Piece] | None:
         """Choose the best register, and give it with the part of the piece that it holds and the rest.
 
-        Each candidate comes with its occupied segments and the price of using it.
+        Each candidate comes with what it holds and the price of using it. `store` is the price of a spill: nothing, if
+        one at the definition serves.
         """
-        stays = self._stays(piece)
-        used = [stay for stay in stays if stay.points]
-        ranked = sorted(registers, key=lambda choice: choice[2] - self._promise(used, choice[1]))
-        touching = _by_bundle(stays)
-        store = 1.0 if piece.value.definitions > 1 else 0.0
-        best: tuple[float, int, Segments, set[int]] | None = None
-        for register, taken, price in ranked[:CANDIDATES]:
-            reached, priced = _spread(used, touching, taken, store)
-            if not reached:
-                continue
-            held = _solve(reached, touching, used)
-            gain = sum(s.costs[0] - s.costs[2 * (s.entry in held) + (s.exit in held)] for s in priced) - price
-            if gain > (1e-12 if best is None else best[0]):
-                best = (gain, register, taken, held)
+        life = _Life(self, piece, store)
+        if life.span < 2 or life.span > min(self._budget, BLOCKS_FOR_A_LOAD * max(piece.cost, 1.0)):
+            return None
+        self._budget -= life.span
+        ranked = sorted([(price - life.promise(taken), at) for at, (_, taken, price) in enumerate(candidates)])
+        best, chosen, most = None, 0, 1e-12
+        for _, index in ranked[:CANDIDATES]:
+            register, taken, price = candidates[index]
+            if life.most_gain(taken) - price > WORTH_TRYING * most + self._least_gain * life.span:
+                region = _Region(life, taken)
+                self._budget -= region.visits // SIDES_FOR_A_BLOCK
+                if region.gain - price > most:
+                    best, chosen, most = region, register, region.gain - price
         if best is None:
             return None
-        inside, outside = Segments(), Segments()
-        for stay in stays:
-            enters, leaves, at = stay.entry in best[3], stay.exit in best[3], stay.low
-            if enters or leaves:
-                stay.find_clashes(best[2])
-            for low, high in _windows(stay, enters, leaves) if enters or leaves else []:
-                outside.copy_window(piece.live, at, low)
-                inside.copy_window(piece.live, low, high)
-                at = high
-            outside.copy_window(piece.live, at, stay.high)
-        return best[1], inside, outside
+        windows, inside, rest, low = best.windows(), Segments(), Piece(piece.name, [], piece.stage + 1), 0
+        for start, end in zip(windows.starts, windows.ends, strict=True):
+            rest.copy_window(piece, low, start)
+            inside.copy_window(piece, start, end)
+            low = end
+        rest.copy_window(piece, low, piece.ends[-1])
+        rest.points = [point for point in piece.points if not inside.covers(point)]
+        return chosen, inside, rest
 
-    def _promise(self, used: list[Stay], taken: Segments) -> float:
+
+class _Life:
+    """A piece as it looks from the blocks, whichever register is tried."""
+
+    def __init__(self, splitter: RegionSplitter, piece: Piece, store: float) -> None:
+        self.splitter = splitter
+        self.store = store
+        self.presence = bytearray(len(splitter.bundles))  # by side
+        self.stays: dict[int, Stay] = {}  # by block id
+        self.span = 0  # in blocks
+        block_at = splitter.numbering.block_at
+        for start, end in zip(piece.starts, piece.ends, strict=True):
+            first, last = block_at[start >> 2], block_at[(end - 1) >> 2]
+            low, high = 2 * first.id + (start > first.start), 2 * last.id + 1 + (end == last.end)
+            self.presence[low:high] = bytes([PASSES]) * (high - low)
+            self.span += last.id - first.id + 1
+            if start > first.start:
+                self._stay_in(first, start).high = first.end
+            if end < last.end:
+                self._stay_in(last, last.start).high = end
+        for point in piece.points:
+            stay = self._stay_in(block_at[point >> 2], block_at[point >> 2].start)
+            stay.points.append(point)
+            stay.is_defined |= point & 3 == DEF
+        for id_ in self.stays:
+            for side in (2 * id_, 2 * id_ + 1):
+                self.presence[side] = STAYS if self.presence[side] else ABSENT
+        used = [stay for stay in self.stays.values() if stay.points]
+        self.used = sorted(used, key=lambda stay: -stay.block.frequency)
+        self.seeds = [  # the bundles beside those
+            splitter.bundles[side]
+            for stay in self.used
+            for side in (2 * stay.block.id, 2 * stay.block.id + 1)
+            if self.presence[side]
+        ]
+
+    def _stay_in(self, block: MachineBlock, low: int) -> Stay:
+        if block.id not in self.stays:
+            self.stays[block.id] = Stay(block, low)
+        return self.stays[block.id]
+
+    def promise(self, taken: Occupancy) -> float:
         """A quick guess at a register's worth: the uses that it is free for, from their blocks' starts."""
         total = 0.0
-        for stay in used:
-            stay.find_clashes(taken)
-            total += stay.block.frequency * (2 if stay.first_clash < 0 else stay.points[0] < stay.first_clash)
+        for stay in self.used[:RANKING_STAYS]:
+            clash = taken.starts[bisect_right(taken.ends, stay.low)]
+            if clash >= stay.high:
+                total += 2 * stay.block.frequency
+            elif clash & ~3 > stay.points[0]:
+                total += stay.block.frequency
         return total
 
-    def _stays(self, piece: Piece) -> list[Stay]:
-        block_at, bundles = self._numbering.block_at, self._bundles or self._find_bundles()
-        stays: dict[MachineBlock, Stay] = {}
-        for start, end in zip(piece.live.starts, piece.live.ends, strict=True):
-            while start < end:
-                block = block_at[start >> 2]
-                stay = stays.get(block)
-                if stay is None:
-                    stay = stays[block] = Stay(block, start, start)
-                    if start == block.start:
-                        stay.entry = bundles[2 * block.id]
-                start = stay.high = min(end, block.end)
-                if start == block.end:
-                    stay.exit = bundles[2 * block.id + 1]
-        for point in piece.points:
-            stays[block_at[point >> 2]].points.append(point)
-        return list(stays.values())
-
-    def _find_bundles(self) -> list[int]:
-        blocks = self._numbering.machine.blocks
-        bundles = self._bundles = [NOT_LIVE] * (2 * len(blocks))
-        for seed in range(len(bundles)):
-            pending = [seed]
-            for side in pending:
-                if bundles[side] == NOT_LIVE:
-                    bundles[side], block = seed, blocks[side >> 1]
-                    pending += [2 * s.id for s in block.succs] if side & 1 else [2 * p.id + 1 for p in block.preds]
-        return bundles
+    def most_gain(self, taken: Occupancy) -> float:
+        """A bound on what a register can gain, which it does if it needs no loads or stores on the way."""
+        total = 0.0
+        for stay in self.used:
+            stay.find_clashes(taken)
+            enter = stay.price(0, self.store) if self.presence[2 * stay.block.id] else IMPOSSIBLE
+            leave = stay.price(1, self.store) if self.presence[2 * stay.block.id + 1] else IMPOSSIBLE
+            both = enter + leave - (stay.refund(self.store) if stay.first_clash < 0 else 0.0)
+            total -= min(0.0, enter, leave, both) * stay.block.frequency
+        return total
 
 
-def _by_bundle(stays: list[Stay]) -> dict[int, list[Stay]]:
-    touching: dict[int, list[Stay]] = {}
-    for stay in stays:
-        touching.setdefault(stay.entry, []).append(stay)
-        if stay.exit != stay.entry:
-            touching.setdefault(stay.exit, []).append(stay)
-    touching.pop(NOT_LIVE, None)
-    return touching
+class _Bundle:
+    """A bundle in which the register is free."""
+
+    __slots__ = ("links", "price", "refunds", "worth")
+
+    def __init__(self) -> None:
+        self.price = 0.0
+        self.links: list[int] = []  # the far sides of the blocks in which the register is free
+        self.refunds: list[float] = []  # of each of those
+        self.worth = 0.0  # the refunds from the bundles that still hold the value, less the price
 
 
-def _spread(
-    used: list[Stay], touching: dict[int, list[Stay]], taken: Segments, store: float
-) -> tuple[list[int], dict[Stay, None]]:
-    """The bundles that are worth considering, and the stays that touch them, which it prices."""
-    reached: list[int] = []
-    priced: dict[Stay, None] = {}
-    seen = {NOT_LIVE}
-    pending = [side for stay in used for side in (stay.entry, stay.exit)]
-    for bundle in pending:
-        if bundle in seen:
-            continue
-        seen.add(bundle)
-        for stay in touching[bundle]:
-            if stay not in priced:
-                priced[stay] = None
-                stay.find_clashes(taken)
-                stay.price(store)
-            if stay.first_clash >= 0 and stay.is_taken_at(bundle):
-                break
-        else:
-            reached.append(bundle)
-            pending += [s.exit if s.entry == bundle else s.entry for s in touching[bundle] if s.first_clash < 0]
-    return reached, priced
+class _Region:
+    """The bundles in which a piece is best held in one register, and what that gains."""
 
+    def __init__(self, life: _Life, taken: Occupancy) -> None:
+        self._life = life
+        self._taken = taken
+        self._bundles = life.splitter.bundles
+        self._held: dict[int, _Bundle] = {}
+        self.visits = 0
+        for stay in life.stays.values():
+            stay.find_clashes(taken)
+        self._spread()
+        if self._move_home():
+            self._drop_islands()
+        # Each refund has been counted at both of its ends.
+        self.gain = sum([bundle.worth - bundle.price for bundle in self._held.values()]) / 2
 
-def _solve(reached: list[int], touching: dict[int, list[Stay]], used: list[Stay]) -> set[int]:
-    """The bundles in which the value is in the register."""
-    held, pending = set(reached), reached
-    while pending:
-        again: dict[int, None] = {}
-        for bundle in pending:
-            if bundle in held and not _pays(bundle, touching[bundle], held):
-                held.remove(bundle)
-                for stay in touching[bundle]:
-                    again[stay.exit if stay.entry == bundle else stay.entry] = None
-        pending = list(again)
-    return _leading_to_points(used, touching, held)
+    def _spread(self) -> None:
+        pending = list(dict.fromkeys(self._life.seeds))
+        seen = set(pending)
+        for number in pending:
+            bundle = self._priced(self._life.splitter.sides[number])
+            if bundle is not None:
+                self._held[number] = bundle
+                for side in bundle.links:
+                    if self._bundles[side] not in seen:
+                        seen.add(self._bundles[side])
+                        pending.append(self._bundles[side])
 
+    def _priced(self, sides: list[int]) -> _Bundle | None:
+        """The bundle that has these sides, unless the register is taken there."""
+        life, starts, ends, bundle = self._life, self._taken.starts, self._taken.ends, _Bundle()
+        presence, store, blocks = life.presence, life.store, life.splitter.numbering.machine.blocks
+        self.visits += len(sides)
+        for side in sides:
+            if presence[side] == PASSES:
+                block = blocks[side >> 1]
+                clash = starts[bisect_right(ends, block.start)]
+                if clash >= block.end:
+                    bundle.links.append(side ^ 1)
+                    bundle.refunds.append((1.0 + store) * block.frequency)
+                elif starts[bisect_right(ends, block.end - 4)] < block.end if side & 1 else clash < block.start + 4:
+                    return None
+                bundle.price += block.frequency if side & 1 else store * block.frequency
+            elif presence[side] == STAYS:
+                stay = life.stays[side >> 1]
+                price = stay.price(side & 1, store)
+                if price == IMPOSSIBLE:
+                    return None
+                if stay.first_clash < 0 and presence[side ^ 1]:
+                    bundle.links.append(side ^ 1)
+                    bundle.refunds.append(stay.refund(store) * stay.block.frequency)
+                bundle.price += price * stay.block.frequency
+        return bundle
 
-def _pays(bundle: int, stays: list[Stay], held: set[int]) -> bool:
-    kept = moved = 0.0
-    for stay in stays:
-        enters, leaves = stay.entry in held, stay.exit in held
-        kept += stay.costs[2 * enters + leaves]
-        moved += stay.costs[2 * (enters and stay.entry != bundle) + (leaves and stay.exit != bundle)]
-    return kept < IMPOSSIBLE * 1e-12 and kept < moved - 1e-6 * abs(moved)
+    def _move_home(self) -> bool:
+        """Drop the bundles that do not pay, until all do. Says whether there were any."""
+        held, bundles, losing = self._held, self._bundles, []
+        for number, bundle in held.items():
+            bundle.worth, index = -bundle.price, 0
+            for side in bundle.links:
+                if bundles[side] == number:  # a loop of one block, which is here at both its ends
+                    bundle.price -= bundle.refunds[index] / 2
+                    bundle.worth += bundle.refunds[index] / 2
+                elif bundles[side] in held:
+                    bundle.worth += bundle.refunds[index]
+                index += 1
+            if bundle.worth <= ROUNDING * abs(bundle.price):
+                losing.append(number)
+        for number in losing:
+            if number not in held:
+                continue
+            lost, index = held.pop(number), 0
+            for side in lost.links:
+                neighbour = held.get(bundles[side])
+                if neighbour is not None:
+                    neighbour.worth -= lost.refunds[index]
+                    if neighbour.worth <= ROUNDING * abs(neighbour.price):
+                        losing.append(bundles[side])
+                index += 1
+        return bool(losing)
 
+    def _drop_islands(self) -> None:
+        """Drop the bundles, such as those of a loop that never names the value, that hold only each other in place."""
+        unreached, self._held = self._held, {}
+        pending = list(self._life.seeds)
+        for number in pending:
+            if number in unreached:
+                bundle = self._held[number] = unreached.pop(number)
+                for side in bundle.links:
+                    pending.append(self._bundles[side])
 
-def _leading_to_points(used: list[Stay], touching: dict[int, list[Stay]], held: set[int]) -> set[int]:
-    """Drop the islands, such as a loop that never names the value, that hold only each other in place."""
-    kept: set[int] = set()
-    pending = [side for stay in used for side in (stay.entry, stay.exit)]
-    for bundle in pending:
-        if bundle in held and bundle not in kept:
-            kept.add(bundle)
-            pending += [side for s in touching[bundle] if s.first_clash < 0 for side in (s.entry, s.exit)]
-    return kept
-
-
-def _windows(stay: Stay, enters: bool, leaves: bool) -> list[tuple[int, int]]:
-    """The stretches of a block in which the value has the register. Each ends between instructions."""
-    block, points, is_free = stay.block, stay.points, stay.first_clash < 0
-    if is_free and enters and leaves:
-        return [(stay.low, stay.high)]
-    windows = []
-    if enters:
-        # Going home must happen before the terminator, so a value that lives on reads it from there.
-        last = block.end if stay.exit == NOT_LIVE else block.end - 4
-        early = [point for point in points if point < (last if is_free else stay.first_clash)]
-        windows.append((stay.low, (early[-1] | 3) + 1 if early else block.start + 4))
-    if leaves:
-        late = points if is_free else [point for point in points if point >= stay.last_clash]
-        windows.append((late[0] & ~3 if late else block.end - 4, stay.high))
-    return windows
+    def windows(self) -> Segments:
+        """The stretches in which the value has the register, if it is live. Each ends between instructions."""
+        life, blocks, windows = self._life, self._life.splitter.numbering.machine.blocks, Segments()
+        linked = {side for bundle in self._held.values() for side in bundle.links if self._bundles[side] in self._held}
+        for side in sorted([side for number in self._held for side in life.splitter.sides[number]]):
+            block = blocks[side >> 1]
+            if side in linked:
+                windows.append(block.start, block.end)
+            elif life.presence[side]:
+                stay = life.stays.get(block.id) or Stay(block, block.start)
+                stay.find_clashes(self._taken)
+                low, high = stay.window(side & 1)
+                windows.append(low, high)
+        return windows

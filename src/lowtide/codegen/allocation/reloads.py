@@ -15,6 +15,9 @@ def forward_reloads(machine: MachineFunction, fuel: Fuel) -> None:
         copies = at_start.pop(block, {})  # for a register, the slot that it equals
         kept = []
         for instr in block.instrs:
+            if not copies and instr.form is not m.COPY:
+                kept.append(instr)
+                continue
             slot = max(instr.defs[0], instr.uses[0]) if instr.form is m.COPY else 0
             register = min(instr.defs[0], instr.uses[0]) if slot else 0
             is_spill_code = register < FIRST_VIRTUAL <= slot and machine.classes[slot].bank == INTEGER_BANK

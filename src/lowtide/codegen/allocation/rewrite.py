@@ -3,142 +3,167 @@
 from bisect import bisect_right
 from typing import Final
 
-from lowtide.codegen import machine as m
 from lowtide.codegen.abi import Registers
 from lowtide.codegen.allocation.live_ranges import DEF, Numbering, Segments
-from lowtide.codegen.allocation.pieces import UNASSIGNED, Piece, Value
+from lowtide.codegen.allocation.pieces import UNASSIGNED, Piece, Split, Value, definitions
 from lowtide.codegen.constraints import RegisterClass
-from lowtide.codegen.machine import FIRST_VIRTUAL, Instr
+from lowtide.codegen.machine import COPY, DEFINE, FIRST_VIRTUAL, PARALLEL, Instr, MachineBlock
 
 HOMES_TRIED: Final = 32
 
 
 def copy(destination: int, source: int, register_class: RegisterClass) -> Instr:
-    return Instr(m.COPY, [destination], [source], register_class.size)
+    return Instr(COPY, [destination], [source], register_class.size)
 
 
 class Rewriter:
-    """Rewrites one function. A parallel move stays after its copies, with no operands, as a mark for the checker."""
+    """Rewrites one function. With `marks_moves`, a parallel move stays after its copies, with no operands."""
 
-    def __init__(self, numbering: Numbering, values: dict[int, Value], registers: Registers) -> None:
+    def __init__(self, numbering: Numbering, names: list[int], registers: Registers, marks_moves: bool) -> None:
         self._numbering = numbering
-        self._values = values
+        self._classes = numbering.machine.classes
+        self._names = names
         self._registers = registers
+        self._marks_moves = marks_moves
+        self._locations = list(range(len(names)))  # by virtual register
         self._stores: dict[int, list[Instr]] = {}  # by the index of the instruction that they come before
         self._loads: dict[int, list[Instr]] = {}
-        self._homes: dict[int, int] = {}
         self.rematerialised: dict[Instr, Instr] = {}  # each repeat of a constant, and its original
+        self.marked: dict[MachineBlock, None] = {}  # the blocks with instructions that only say what is live
 
-    def run(self, pieces: list[Piece], share_homes: bool) -> None:
-        self._choose_homes(share_homes)
+    def run(self, values: dict[int, Value], splits: dict[int, Split], pieces: list[Piece], share_homes: bool) -> None:
+        for name, value in values.items():
+            if value.register != UNASSIGNED:
+                self._locations[name] = value.register
+        self._choose_homes([splits[name] for name in sorted(splits)], share_homes)
+        self._locations = [self._locations[name] for name in self._names]
         for piece in pieces:
-            if piece.register != UNASSIGNED and piece.value.whole is None:
-                self._add_loads(piece)
-                if piece.value.constant is None:
-                    self._add_stores(piece)
-        locations = list(range(len(self._numbering.machine.classes)))
-        for name, value in self._values.items():
-            locations[name] = UNASSIGNED if value.whole is None else value.whole.register
+            if piece.register != UNASSIGNED:
+                self._add_loads(piece, splits[piece.name])
+                if splits[piece.name].constant is None:
+                    self._add_stores(piece, splits[piece.name].value)
+                self._rename(piece)
+        for split in splits.values():
+            instr = split.constant
+            if instr is not None and self._locations[instr.defs[0]] >= FIRST_VIRTUAL:
+                instr.form, instr.defs, instr.address = DEFINE, [], None  # it is made where it is used instead
+        for index in sorted({*self._stores, *self._loads}, reverse=True):
+            block = self._numbering.block_at[index]
+            at = index - block.start // 4 - 1
+            block.instrs[at:at] = self._stores.get(index, []) + self._loads.get(index, [])
         for block in self._numbering.machine.blocks:
-            instrs: list[Instr] = []
-            for index, instr in enumerate(block.instrs, block.start // 4 + 1):
-                if index in self._stores or index in self._loads:
-                    instrs += self._stores.get(index, []) + self._loads.get(index, [])
-                self._rewrite(instr, index, locations, instrs)
-            block.instrs = instrs
+            self._rewrite(block)
 
-    def _choose_homes(self, share: bool) -> None:
+    def _choose_homes(self, splits: list[Split], share: bool) -> None:
         """Give each split value a spill slot, named after the first value in it. Each tries to share the latest few."""
         homes: dict[RegisterClass, list[tuple[int, Segments]]] = {}
-        for value in self._values.values():
-            if value.whole is None and value.constant is None:
-                alike = homes.setdefault(value.register_class, [])
-                candidates = alike[-HOMES_TRIED:] if share else []
-                home = next((home for home in candidates if not home[1].overlaps(value.live)), None)
-                if home is None:
-                    home = (value.name, Segments())
-                    alike.append(home)
-                home[1].absorb(value.live)
-                self._homes[value.name] = home[0]
+        for value in [split.value for split in splits if split.constant is None]:
+            alike = homes.setdefault(self._classes[value.name], [])
+            candidates = alike[-HOMES_TRIED:] if share else []
+            home = next((home for home in candidates if not home[1].overlaps(value)), None)
+            if home is None:
+                home = (value.name, Segments())
+                alike.append(home)
+            home[1].absorb(value)
+            self._locations[value.name] = home[0]
 
-    def _add_loads(self, piece: Piece) -> None:
-        constant = piece.value.constant
-        for start in piece.live.starts:
+    def _add_loads(self, piece: Piece, split: Split) -> None:
+        constant = split.constant
+        for start in piece.starts:
             if start & 3 != DEF and start != self._numbering.block_at[start >> 2].start:
                 if constant is None:
-                    load = copy(piece.register, self._homes[piece.value.name], piece.value.register_class)
+                    load = copy(piece.register, self._locations[piece.name], self._classes[piece.name])
                 else:
                     load = constant.copy()
                     load.defs, load.line, self.rematerialised[load] = [piece.register], None, constant
                 self._loads.setdefault(start >> 2, []).append(load)
 
-    def _add_stores(self, piece: Piece) -> None:
+    def _add_stores(self, piece: Piece, value: Value) -> None:
         """Spill a piece after its definitions, or wherever it ends and the value lives on: whichever runs less."""
-        block_at, value = self._numbering.block_at, piece.value
-        last_definitions = {
-            (block_at[point >> 2], bisect_right(piece.live.ends, point)): point
-            for point in piece.points
-            if point & 3 == DEF
-        }
+        block_at = self._numbering.block_at
+        last_definitions = {(block_at[x >> 2], bisect_right(piece.ends, x)): x for x in definitions(piece)}
+        if not last_definitions:
+            return
         after_definitions = [(point >> 2) + 1 for point in last_definitions.values()]
-        at_exits = [
-            (end + 2) >> 2 for end in piece.live.ends if end != block_at[(end - 1) >> 2].end and value.live.covers(end)
-        ]
-        for index in min(after_definitions, at_exits, key=lambda places: sum(block_at[i].frequency for i in places)):
-            store = copy(self._homes[value.name], piece.register, value.register_class)
+        at_exits = [(end + 2) >> 2 for end in piece.ends if end != block_at[(end - 1) >> 2].end and value.covers(end)]
+        for index in min(after_definitions, at_exits, key=lambda places: sum([block_at[i].frequency for i in places])):
+            store = copy(self._locations[piece.name], piece.register, self._classes[piece.name])
             self._stores.setdefault(index, []).append(store)
 
-    def _rewrite(self, instr: Instr, index: int, locations: list[int], out: list[Instr]) -> None:
-        moved = self._moved_classes(instr) if instr.form is m.PARALLEL else []
-        for operands in (instr.defs, instr.uses):
-            at = 0
+    def _rename(self, piece: Piece) -> None:
+        """Give a piece of a split value a virtual register of its own, so that each has one location."""
+        own = self._numbering.machine.new_register(self._classes[piece.name])
+        self._names.append(own)
+        self._locations.append(piece.register)
+        for point in piece.points:
+            instr = self._numbering.code[point >> 2]
+            for operands in (instr.defs, instr.uses):
+                for index, name in enumerate(operands):
+                    if self._names[name] == piece.name:
+                        operands[index] = own
+
+    def _rewrite(self, block: MachineBlock) -> None:
+        locations = self._locations
+        instrs: list[Instr] = []
+        for instr in block.instrs:
+            if instr.form.takes_slots:
+                if instr.form is PARALLEL:
+                    self._add_copies(instr, instrs)
+                    if not self._marks_moves:
+                        continue
+                    instr.defs, instr.uses = [], []
+                self.marked[block] = None
+            operands, index = instr.defs, 0
             for name in operands:
-                operands[at] = locations[name] if locations[name] >= 0 else self._locate(name, index)
-                at += 1
-        if instr.form is m.PARALLEL:
-            if instr.defs != instr.uses:
-                out += self._in_order(instr, dict(zip(instr.defs, moved, strict=True)))
-            instr.defs, instr.uses = [], []
-        elif instr.form.is_constant and instr.defs[0] >= FIRST_VIRTUAL:  # it is made where it is used instead
-            instr.form, instr.defs, instr.address = m.DEFINE, [], None
-        out.append(instr)
+                operands[index] = locations[name]
+                index += 1
+            operands, index = instr.uses, 0
+            for name in operands:
+                operands[index] = locations[name]
+                index += 1
+            instrs.append(instr)
+        block.instrs = instrs
 
-    def _locate(self, name: int, index: int) -> int:
-        register = self._values[name].register_at(index)
-        return self._homes.get(name, name) if register == UNASSIGNED else register
+    def _add_copies(self, move: Instr, instrs: list[Instr]) -> None:
+        locations, copies, index = self._locations, [], 0
+        for to in move.defs:
+            source = move.uses[index]
+            if locations[to] != locations[source]:
+                copies.append(copy(locations[to], locations[source], self._moved_class(to, source)))
+                copies[-1].line = move.line
+            index += 1
+        instrs += copies if len(copies) < 2 else self._in_order(move, copies)
 
-    def _moved_classes(self, move: Instr) -> list[RegisterClass]:
-        """For each copy of a parallel move, the wider class of its two ends. At least one end is virtual."""
-        classes, moved = self._numbering.machine.classes, []
-        for to, source in zip(move.defs, move.uses, strict=True):
-            is_source = to < FIRST_VIRTUAL or classes[source].size > classes[to].size
-            moved.append(classes[source if is_source else to])
-        return moved
+    def _moved_class(self, to: int, source: int) -> RegisterClass:
+        """The wider class of a copy's two ends. At least one is virtual."""
+        written, read = self._classes[self._names[to]], self._classes[self._names[source]]
+        return read if to < FIRST_VIRTUAL or read.size > written.size else written
 
-    def _in_order(self, move: Instr, classes: dict[int, RegisterClass]) -> list[Instr]:
-        """Order the copies of a parallel move, whose classes are given by destination.
+    def _in_order(self, move: Instr, copies: list[Instr]) -> list[Instr]:
+        """Order the copies of a parallel move.
 
         A copy can go once nothing else reads its destination. What is left then is cycles.
         """
-        sources = {to: source for to, source in zip(move.defs, move.uses, strict=True) if to != source}
-        copies = []
-        readers: dict[int, int] = {}
-        for source in sources.values():
-            readers[source] = readers.get(source, 0) + 1
-        ready = [to for to in sources if to not in readers]
-        while sources:
-            if not ready:
-                blocked = next(iter(sources))
-                reader = next(to for to, source in sources.items() if source == blocked)
-                scratch = sources[reader] = self._registers.scratch[classes[reader].bank]
-                copies.append(copy(scratch, blocked, classes[reader]))
-                ready.append(blocked)
-            to = ready.pop()
-            source = sources.pop(to)
-            copies.append(copy(to, source, classes[to]))
-            readers[source] = readers.get(source, 0) - 1
-            if not readers[source] and source in sources:
-                ready.append(source)
+        pending, readers = {}, dict[int, int]()
         for instr in copies:
-            instr.line = move.line
-        return copies
+            pending[instr.defs[0]] = instr
+            readers[instr.uses[0]] = readers.get(instr.uses[0], 0) + 1
+        ready, ordered = [to for to in pending if to not in readers], []
+        while pending:
+            if not ready:
+                ready.append(next(iter(pending)))
+                ordered.append(self._set_aside(move, next(x for x in pending.values() if x.uses == ready)))
+            ordered.append(pending.pop(ready.pop()))
+            source = ordered[-1].uses[0]
+            readers[source] = readers.get(source, 0) - 1
+            if not readers[source] and source in pending:
+                ready.append(source)
+        return ordered
+
+    def _set_aside(self, move: Instr, reader: Instr) -> Instr:
+        """Break a cycle: have one of its copies read a scratch register, and give the copy that fills that."""
+        index = [self._locations[source] for source in move.uses].index(reader.uses[0])
+        saving = reader.copy()
+        bank = self._moved_class(move.defs[index], move.uses[index]).bank
+        saving.defs[0] = reader.uses[0] = self._registers.scratch[bank]
+        return saving

@@ -190,9 +190,9 @@ class ValueTracker:
             steps = value.steps + steps
         return sources
 
-    def after_allocation(self, first_line: SourceLine | None) -> None:
+    def after_allocation(self) -> None:
         """Give each instruction a snapshot of where the variables are. The parallel moves must still be there."""
-        blocks = self._machine.blocks
+        blocks, first_line = self._machine.blocks, self._machine.function.source_line
         at_start = solve(blocks, {blocks[0]: self._unused_parameters}, self._flow, _meet) if self._followed else {}
         for block in blocks:
             self._stamp_block(block, State(at_start.get(block, {})), first_line if block is blocks[0] else None)
