@@ -9,7 +9,7 @@ import pytest
 from lowtide.analysis.dominators import DominatorTree
 from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.frontends.llvm.tokens import Source
-from lowtide.ir.graph import MANY_USES
+from lowtide.ir.graph import MANY_USES, Block
 from lowtide.opt import promote
 from lowtide.support.inputs import Input
 from tests.toolchain import Toolchain
@@ -112,8 +112,11 @@ def test_dominators_of_a_merge_of_two_long_chains() -> None:
     def work(count: int) -> int:
         """Vertex 0 leads to two chains, and every vertex of both leads to the last."""
         preds = [[], [0], [0], *([n - 2] for n in range(3, count)), list(range(1, count))]
-        assert DominatorTree(preds).parent[-1] == 0
-        return lines_run(lambda: DominatorTree(preds), "dominators.py")
+        blocks = [Block(number) for number in range(len(preds))]
+        for block, numbers in zip(blocks, preds, strict=True):
+            block.preds = [blocks[number] for number in numbers]
+        assert DominatorTree(blocks, len(blocks)).parent[-1] is blocks[0]
+        return lines_run(lambda: DominatorTree(blocks, len(blocks)), "dominators.py")
 
     assert work(800) < 5 * work(200)
 

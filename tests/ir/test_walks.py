@@ -5,6 +5,7 @@ import random
 import pytest
 
 from lowtide.analysis.dominators import DominatorTree
+from lowtide.ir.graph import Block
 from lowtide.ir.walks import post_order, predecessors, reachable, strong_components
 
 
@@ -42,8 +43,11 @@ def test_a_component_is_all_that_reach_each_other(edges: list[list[int]]) -> Non
 
 def test_a_dominator_lies_on_every_path(edges: list[list[int]]) -> None:
     order = post_order([0], edges.__getitem__)[::-1]
-    tree = DominatorTree([list(map(order.index, preds)) for preds in predecessors(order, edges.__getitem__).values()])
-    for above, cut in enumerate(order):
+    blocks = {vertex: Block(vertex) for vertex in order}
+    for vertex, preds in predecessors(order, edges.__getitem__).items():
+        blocks[vertex].preds = [blocks[pred] for pred in preds]
+    tree = DominatorTree(list(blocks.values()), len(edges))
+    for cut in order:
         without = reachable([0], lambda vertex, cut=cut: [] if vertex == cut else edges[vertex])
-        for below, vertex in enumerate(order):
-            assert tree.dominates(above, below) == (vertex == cut or vertex not in without)
+        for vertex in order:
+            assert tree.dominates(blocks[cut], blocks[vertex]) == (vertex == cut or vertex not in without)

@@ -29,18 +29,26 @@ MOST_SEARCHES: Final = 24  # of the whole graph, for the blocks that follow capt
 
 _UNCHANGING: Final = frozenset(["noalias", "readonly"])
 
+# What a call may write.
+_NOTHING: Final = 0
+_ARGUMENTS: Final = 1
+_ANYTHING: Final = 2
+
 
 class Location:
     """A range of memory: `size` bytes at `base + offset`, somewhere inside the object that `root` points into."""
 
-    __slots__ = ("base", "is_in_object", "offset", "root", "size", "tag")
+    __slots__ = ("base", "is_in_object", "is_unchanging", "offset", "root", "size", "tag")
 
     def __init__(self, address: Node, size: int, tag: AccessTag | None = None) -> None:
-        self.base, self.offset = split_offset(address)
+        base, self.offset = split_offset(address)
+        self.base = base
         self.size = size
         self.tag = tag
-        self.root = root_of(self.base)
-        self.is_in_object = _is_object(self.root)
+        self.root = root = root_of(base) if base.op == ops.PTRADD else base
+        may_start_object = root.op != ops.LOAD and root.op != ops.PHI
+        self.is_in_object = may_start_object and _is_object(root)
+        self.is_unchanging = self.is_in_object and _is_unchanging(root)
 
     def covers(self, other: "Location") -> bool:
         inside = self.offset <= other.offset and other.offset + other.size <= self.offset + self.size
@@ -58,16 +66,15 @@ def root_of(address: Node) -> Node:
 
 def location_of(access: Node) -> Location:
     """What a load reads, or what a store or a bulk operation writes."""
-    if access.op == ops.LOAD:
-        return Location(access.inputs[0], store_size(access.type), access.tag)
-    if access.op == ops.STORE:
-        return Location(access.inputs[0], store_size(access.inputs[1].type), access.tag)
+    if access.op == ops.LOAD or access.op == ops.STORE:
+        type_, tag = access.type if access.op == ops.LOAD else access.inputs[1].type, access.aux
+        return Location(access.inputs[0], store_size(type_), tag if isinstance(tag, AccessTag) else None)
     length = access.inputs[2]
     return Location(access.inputs[0], length.value if length.op == ops.CONST else UNBOUNDED)
 
 
 def is_plain_write(node: Node) -> bool:
-    return node.op == ops.STORE or (node.op in (ops.MEMCPY, ops.MEMMOVE, ops.MEMSET) and not node.aux)
+    return node.op == ops.STORE or (node.op in ops.BULK and not node.aux)
 
 
 def is_constant_memory(root: Node) -> bool:
@@ -128,6 +135,7 @@ class Aliasing:
         self._graph = graph
         self._exposures: dict[Node, _Exposure | None] = {}
         self._locations: dict[Node, Location] = {}
+        self._reaches: dict[Node, int] = {}
         self._steps_left = MOST_SEARCHES * len(graph.blocks)
 
     def location(self, access: Node) -> Location:
@@ -148,7 +156,7 @@ class Aliasing:
 
     def may_feed(self, written: Location, read: Location) -> bool:
         """Whether a load may read what an earlier write left. See Note [Tags and changes of type]."""
-        if not self.may_overlap(written, read) or (read.is_in_object and _is_unchanging(read.root)):
+        if read.is_unchanging or not self.may_overlap(written, read):
             return False
         if written.base is read.base or written.tag is None or read.tag is None:
             return True
@@ -156,26 +164,40 @@ class Aliasing:
 
     def may_write(self, effect: Node, location: Location) -> bool:
         """Whether an effect may change what a later load of the location gives."""
-        if _is_unchanging(location.root):
+        if location.is_unchanging:
             return suspends(effect)  # which no loaded value may cross
-        if is_plain_write(effect):
-            return self.may_feed(self.location(effect), location)
         if effect.op == ops.CALL or effect.op == ops.INVOKE:
-            if writes_nothing(effect):
+            reach = self._reach_of(effect)
+            if reach == _NOTHING:
                 return False
-            if call_is(effect, ONLY_WRITES_ARGUMENTS) and not suspends(effect):
-                return any(self._may_share_object(root, location) for root in written_roots(effect))
+            if reach == _ARGUMENTS:
+                return self._may_share_object(written_roots(effect), location)
+        elif is_plain_write(effect):
+            return self.may_feed(self.location(effect), location)
         elif effect.op == ops.ORDERED_LOAD and effect.aux == "volatile":
             return False
         elif isinstance(effect.aux, TargetOperation) and not effect.aux.writes_memory:
             return False
         elif effect.op == ops.ASSEMBLY and effect.assembly.is_pure:
             return False
-        exposure = self._exposure(location.root)
+        exposure = self._exposure(location.root) if location.is_in_object else None
         return exposure is None or exposure.includes(effect) or exposure.uses.loans.get(effect, False)
 
-    def _may_share_object(self, root: Node, location: Location) -> bool:
-        return root is location.root or self.may_overlap(Location(root, UNBOUNDED), location)
+    def _reach_of(self, call: Node) -> int:
+        reach = self._reaches.get(call)
+        if reach is None:
+            if writes_nothing(call):
+                reach = _NOTHING
+            else:
+                reach = _ARGUMENTS if call_is(call, ONLY_WRITES_ARGUMENTS) and not suspends(call) else _ANYTHING
+            self._reaches[call] = reach
+        return reach
+
+    def _may_share_object(self, roots: list[Node], location: Location) -> bool:
+        for root in roots:
+            if root is location.root or self.may_overlap(Location(root, UNBOUNDED), location):
+                return True
+        return False
 
     def _apart(self, start: Node, other: Node) -> bool:
         """Whether no pointer derived from `other`, which starts no object, reaches the object at `start`."""

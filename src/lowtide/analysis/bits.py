@@ -18,6 +18,8 @@ def possible_bits(node: Node, depth: int = DEPTH) -> int:
     op, mask = node.op, node.type.mask
     if op == ops.CONST:
         return node.value
+    if op == ops.LOAD or op == ops.RESULT:
+        return mask
     if op == ops.LANES:
         return reduce(or_, values_of(node))
     if op == ops.SPLAT:

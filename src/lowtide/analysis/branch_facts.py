@@ -15,9 +15,11 @@ MOST_FACTS: Final = 16
 MOST_CONSEQUENCES: Final = 8  # of one branch
 MOST_CASES: Final = 32
 MOST_USES: Final = 32
+LONGEST_GLANCE: Final = 24  # nodes
 FIRST_PAGE: Final = 4096  # within this many bytes of null, any access faults
 
 INTEGER_COMPARISONS: Final = frozenset([ops.EQ, ops.NE, ops.ULT, ops.ULE, ops.SLT, ops.SLE])
+JOINS: Final = frozenset([ops.AND, ops.OR, ops.SELECT])  # of conditions
 
 Comparison = tuple[int, Node, Node]
 
@@ -42,22 +44,38 @@ class BranchFact:
 
 
 class BranchFacts:
-    """The facts that hold in each block of a graph, and along each edge."""
+    """The facts that hold in each block of a graph, and along each edge. They are found as they are asked for."""
 
     def __init__(self, dominators: Dominators) -> None:
-        self._within: list[list[BranchFact]] = [[]] * len(dominators.rank)
-        for block in dominators.order:
-            parent = dominators.parent[block.id]
-            if parent is not NOWHERE:
-                is_only_way_in = all(pred is parent or dominators.dominates(block, pred) for pred in block.preds)
-                self._within[block.id] = self.on_edge(parent, block) if is_only_way_in else self.within(parent)
+        self._dominators = dominators
+        self._within: list[list[BranchFact] | None] = [None] * len(dominators.rank)
 
     def within(self, block: Block) -> list[BranchFact]:
         """The nearest facts that hold throughout a block."""
-        return self._within[block.id]
+        dominators, known = self._dominators, self._within[block.id]
+        unknown = []
+        while known is None:
+            unknown.append(block)
+            block = dominators.parent[block.id]
+            known = [] if block is NOWHERE else self._within[block.id]
+        while unknown:
+            parent, block = block, unknown.pop()
+            if parent is not NOWHERE and len(parent.succs) > 1 and self._is_only_way_in(parent, block):
+                known = self._with_edge(known, parent, block)
+            self._within[block.id] = known
+        return known
 
     def on_edge(self, pred: Block, succ: Block) -> list[BranchFact]:
-        end, known = pred.terminator, self._within[pred.id]
+        return self._with_edge(self.within(pred), pred, succ)
+
+    def _is_only_way_in(self, parent: Block, block: Block) -> bool:
+        for pred in block.preds:
+            if pred is not parent and not self._dominators.dominates(block, pred):
+                return False
+        return True
+
+    def _with_edge(self, known: list[BranchFact], pred: Block, succ: Block) -> list[BranchFact]:
+        end = pred.terminator
         if end.op == ops.BRANCH:
             return (consequences(end.inputs[0], int(succ is pred.succs[0])) + known)[:MOST_FACTS]
         if end.op == ops.SWITCH and len(end.cases) <= MOST_CASES:
@@ -74,6 +92,8 @@ class BranchFacts:
 def consequences(condition: Node, value: int) -> list[BranchFact]:
     """What follows from a condition's having a value: that fact, and then those about the conditions that it joins."""
     facts = [BranchFact(condition, value)]
+    if condition.op not in JOINS:
+        return facts
     for fact in facts:
         node = fact.condition
         if len(facts) > MOST_CONSEQUENCES or node.type is not I1:
@@ -116,3 +136,31 @@ def was_dereferenced(pointer: Node, block: Block, dominators: Dominators) -> boo
                 if user.inputs[1].op == ops.CONST and user.inputs[1].value < FIRST_PAGE:
                     addresses.append(user)
     return False
+
+
+class Tested:
+    """The values that some terminators have tested. Their facts can bear only on what is computed from one of these."""
+
+    def __init__(self) -> None:
+        self._values: set[Node] = set()
+
+    def add(self, subject: Node) -> None:
+        """Note a terminator's operand, the conditions that it joins, and what those compare."""
+        pending = [subject]
+        for node in pending:
+            if node.op != ops.CONST and node not in self._values:
+                self._values.add(node)
+                if node.op in JOINS or node.op in INTEGER_COMPARISONS:
+                    pending += node.inputs
+
+    def may_bear_on(self, subject: Node, block: Block) -> bool:
+        """Whether a value may be known in a block, or along some edge into it."""
+        pending = [subject]
+        for node in pending:
+            if node in self._values or len(pending) > LONGEST_GLANCE:
+                return True
+            if not node.pinned:
+                pending += node.inputs
+            elif node.op == ops.PHI and node.block is block:
+                return True
+        return False

@@ -16,7 +16,6 @@ from lowtide.ir.types import PTR
 MOST_SHARED_USES: Final = 500  # past a phi or a select, which other pointers' walks may visit too
 MOST_ARGUMENTS: Final = 64
 
-_COPIES: Final = (ops.MEMCPY, ops.MEMMOVE, ops.MEMSET)
 _NO_PROMISES: Final[frozenset[str]] = frozenset()
 _BY_VALUE: Final = frozenset(["nocapture", "readonly"])
 
@@ -58,7 +57,7 @@ class PointerUses:
 
     def _note(self, user: Node, pointer: Node) -> None:
         op, inputs = user.op, user.inputs
-        if (op == ops.STORE and inputs[1] is not pointer) or (op in _COPIES and not user.aux):
+        if (op == ops.STORE and inputs[1] is not pointer) or (op in ops.BULK and not user.aux):
             self.is_written |= inputs[0] is pointer
         elif (op == ops.CALL or op == ops.INVOKE) and len(inputs) <= MOST_ARGUMENTS:
             for index, argument in enumerate(inputs):

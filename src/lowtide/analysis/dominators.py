@@ -5,92 +5,73 @@ from lowtide.ir.graph import NOWHERE, Block, Graph
 
 
 class DominatorTree:
-    """The dominator tree of any flow graph whose vertices are numbered in reverse post-order, from zero.
+    """The dominator tree of some blocks in reverse post-order. The lists are indexed by block id, up to `count`."""
 
-    It is given each vertex's predecessors. One that cannot be reached is left out, or numbered -1.
-    """
-
-    def __init__(self, predecessors: list[list[int]]) -> None:
-        count = len(predecessors)
-        self.parent = parent = _immediate_dominators(predecessors)
-        self.size = size = [1] * count  # of each subtree, whose pre-order numbers start at `first`
-        self.first = first = [0] * count
-        self.depth = depth = [0] * count
-        for vertex in range(count - 1, 0, -1):
-            size[parent[vertex]] += size[vertex]
-        free = [1] * count
-        for vertex in range(1, count):
-            above = parent[vertex]
-            first[vertex] = free[above]
-            free[vertex] = free[above] + 1
-            free[above] += size[vertex]
-            depth[vertex] = depth[above] + 1
-
-    def dominates(self, above: int, below: int) -> bool:
-        return 0 <= self.first[below] - self.first[above] < self.size[above]
-
-
-def _immediate_dominators(predecessors: list[list[int]]) -> list[int]:
-    """Each vertex's immediate dominator. A climb stops where it meets an earlier one, so a wide merge is linear."""
-    parent = [0] + [-1] * (len(predecessors) - 1)
-    climbed_for = [-1] * len(predecessors)  # the visit that last climbed through each vertex
-    again, visit = True, 0
-    while again:
-        changed = has_cycle = False
-        for vertex in range(1, len(predecessors)):
-            preds = predecessors[vertex]
-            if len(preds) == 1:
-                parent[vertex] = preds[0]
-                continue
-            best = -1
-            visit += 1
-            for other in sorted(preds, reverse=True):
-                has_cycle = has_cycle or other >= vertex
-                if other < 0 or parent[other] < 0:
-                    continue
-                while best >= 0 and other != best:
-                    if other < best:
-                        climbed_for[best] = visit
-                        best = parent[best]
-                    elif climbed_for[other] == visit:
-                        other = best
-                    else:
-                        climbed_for[other] = visit
-                        other = parent[other]
-                best = other
-            if parent[vertex] != best:
-                parent[vertex], changed = best, True
-        again = changed and has_cycle
-    return parent
-
-
-def dominators_of(graph: Graph) -> "Dominators":
-    """The graph's dominators, reused while its edges stand: comparing those costs a tenth of finding them again."""
-    known = graph.dominators_memo
-    if not isinstance(known, Dominators) or not known.is_current(graph):
-        known = graph.dominators_memo = Dominators(graph)
-    return known
-
-
-class Dominators:
-    """The dominator tree of a graph's reachable blocks. The lists are indexed by block id."""
-
-    def __init__(self, graph: Graph) -> None:
-        self.order = order = reverse_post_order(graph)
-        self.rank = rank = [-1] * graph.block_count  # the place in `order`, or -1 if unreachable
+    def __init__(self, order: list[Block], count: int) -> None:
+        self.order = order
+        self.rank = rank = [-1] * count  # the place in `order`, or -1 if unreachable
+        self.parent = [NOWHERE] * count
+        self.depth = [0] * count
+        self._size = [1] * count  # of each subtree, whose pre-order numbers start at `_first`
+        self._first = [-1] * count
         for index, block in enumerate(order):
             rank[block.id] = index
-        tree = DominatorTree([[rank[pred.id] for pred in block.preds] for block in order])
-        self.parent = [order[tree.parent[index]] if index > 0 else NOWHERE for index in rank]
-        self.depth = _by_block(tree.depth, rank, 0)
-        self._first = _by_block(tree.first, rank, -1)
-        self._size = _by_block(tree.size, rank, 1)
-        self._succs = [block.succs.copy() for block in order]
+        self.retreating_edges: list[tuple[Block, Block]] = []  # each cycle has one; they are in the order of their ends
+        self._find_parents()
+        self._number_tree()
+        self.is_reducible = all(self.dominates(header, latch) for latch, header in self.retreating_edges)
+        if not self.is_reducible:  # or else one round was enough
+            while self._find_parents():
+                pass
+            self._number_tree()
 
-    def is_current(self, graph: Graph) -> bool:
-        if len(self.rank) != graph.block_count or self.order[0] is not graph.entry:
-            return False
-        return [block.succs for block in self.order] == self._succs
+    def _find_parents(self) -> bool:
+        """Make one round, and say whether it changed any merge's immediate dominator.
+
+        A climb stops where it meets an earlier one, so a wide merge is linear.
+        """
+        rank, parent, changed = self.rank, self.parent, False
+        climbed_for = [NOWHERE] * len(rank)  # the merge whose climb last passed each block
+        self.retreating_edges = []
+        for block in self.order:
+            preds = block.preds
+            if len(preds) == 1:
+                parent[block.id] = preds[0]
+                continue
+            best = NOWHERE
+            for other in preds:
+                if rank[other.id] >= rank[block.id]:
+                    self.retreating_edges.append((other, block))
+                if parent[other.id] is NOWHERE and rank[other.id]:  # it is unreachable, or yet to be met
+                    continue
+                while other is not best and best is not NOWHERE:
+                    if rank[other.id] < rank[best.id]:
+                        climbed_for[best.id] = block
+                        best = parent[best.id]
+                    elif climbed_for[other.id] is block:
+                        other = best
+                    else:
+                        climbed_for[other.id] = block
+                        other = parent[other.id]
+                best = other
+            if parent[block.id] is not best:
+                parent[block.id], changed = best, True
+        return changed
+
+    def _number_tree(self) -> None:
+        parent, first, depth, below_entry = self.parent, self._first, self.depth, self.order[1:]
+        self._size = size = [1] * len(parent)
+        for block in reversed(below_entry):
+            size[parent[block.id].id] += size[block.id]
+        free = [1] * len(parent)
+        first[self.order[0].id] = 0
+        for block in below_entry:
+            own = block.id
+            above = parent[own].id
+            first[own] = number = free[above]
+            free[own] = number + 1
+            free[above] = number + size[own]
+            depth[own] = depth[above] + 1
 
     def dominates(self, above: Block, below: Block) -> bool:
         """A block that was made after the analysis is taken to be below none."""
@@ -123,6 +104,22 @@ class Dominators:
         return frontiers
 
 
-def _by_block(by_rank: list[int], rank: list[int], if_unreachable: int) -> list[int]:
-    values = [*by_rank, if_unreachable]  # which a rank of -1 finds
-    return [values[index] for index in rank]
+class Dominators(DominatorTree):
+    """The dominator tree of a graph's reachable blocks."""
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(reverse_post_order(graph), graph.block_count)
+        self._succs = [block.succs.copy() for block in self.order]
+
+    def is_current(self, graph: Graph) -> bool:
+        if len(self.rank) != graph.block_count or self.order[0] is not graph.entry:
+            return False
+        return [block.succs for block in self.order] == self._succs
+
+
+def dominators_of(graph: Graph) -> Dominators:
+    """The graph's dominators, reused while its edges stand: comparing those costs a tenth of finding them again."""
+    known = graph.dominators_memo
+    if not isinstance(known, Dominators) or not known.is_current(graph):
+        known = graph.dominators_memo = Dominators(graph)
+    return known

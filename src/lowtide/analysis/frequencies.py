@@ -29,12 +29,12 @@ class Frequencies:
         order = loops.dominators.order
         self.of = [0.0] * len(self._rank)  # by block id
         self.chances: list[list[float]] = [[]] * len(self._rank)  # by block id, one for each successor
-        self._cold = bytearray(len(self._rank))
+        self._cold = [False] * len(self._rank)
         self._trips = [1.0] * len(self._rank)
         for block in reversed(order):
             self._cold[block.id] = self._is_cold(block)
         for block in order:
-            self.chances[block.id] = self._chances(block)
+            self.chances[block.id] = self._chances(block) if len(block.succs) > 1 else [1.0] * len(block.succs)
         for loop in loops.inner_first:
             if loop.depth <= DEEPEST_NEST:
                 self._spread(sorted(loop.blocks(), key=lambda block: self._rank[block.id]))
@@ -47,22 +47,27 @@ class Frequencies:
 
     def _spread(self, blocks: list[Block]) -> None:
         """Let one run of the first block flow along the forward edges."""
-        arriving = {blocks[0]: 1.0}
+        arriving = {blocks[0].id: 1.0}
         for block in blocks:
-            frequency = self.of[block.id] = max(arriving.get(block, 0.0) * self._trips[block.id], LEAST)
-            for succ, chance in zip(block.succs, self.chances[block.id], strict=True):
-                arriving[succ] = arriving.get(succ, 0.0) + frequency * chance
+            frequency = arriving.get(block.id, 0.0) * self._trips[block.id]
+            frequency = self.of[block.id] = frequency if frequency > LEAST else LEAST
+            chances, index = self.chances[block.id], 0
+            for succ in block.succs:
+                arriving[succ.id] = arriving.get(succ.id, 0.0) + frequency * chances[index]
+                index += 1
 
     def _is_cold(self, block: Block) -> bool:
-        if block.unlikely or block.terminator.op in (ops.UNREACHABLE, ops.RESUME) or block.is_landing_pad:
+        if block.unlikely or block.terminator.op == ops.UNREACHABLE or block.terminator.op == ops.RESUME:
             return True
-        if block.succs and all(self._cold[succ.id] for succ in block.succs):
-            return True
-        return any(node.op == ops.CALL and call_is(node, "cold") for node in block.body)
+        for node in block.body:
+            if node.op == ops.LANDING_PAD or (node.op == ops.CALL and call_is(node, "cold")):
+                return True
+        for succ in block.succs:
+            if not self._cold[succ.id]:
+                return False
+        return bool(block.succs)
 
     def _chances(self, block: Block) -> list[float]:
-        if len(block.succs) < 2:
-            return [1.0] * len(block.succs)
         end = block.terminator
         if end.op == ops.BRANCH and end.probability is not None:
             return [end.probability, 1 - end.probability]

@@ -34,14 +34,12 @@ class Loops:
         self.innermost: list[Loop | None] = [None] * len(dominators.rank)  # by block id
         self.inner_first: list[Loop] = []
         self._outermost: dict[Loop, Loop] = {}
-        rank = dominators.rank
-        for header in reversed(dominators.order):
-            latches = []
-            for pred in header.preds:
-                if rank[pred.id] >= rank[header.id] and dominators.dominates(header, pred):
-                    latches.append(pred)
-            if latches:
-                self._collect(Loop(header, latches))
+        latches: dict[Block, list[Block]] = {}
+        for pred, header in dominators.retreating_edges:
+            if dominators.is_reducible or dominators.dominates(header, pred):
+                latches.setdefault(header, []).append(pred)
+        for header in reversed(latches):
+            self._collect(Loop(header, latches[header]))
         for loop in reversed(self.inner_first):
             if loop.parent is not None:
                 loop.depth = loop.parent.depth + 1

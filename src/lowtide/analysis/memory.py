@@ -7,7 +7,6 @@ the order of the pinned nodes, so a load always sits where its own state is curr
 up to date: one that wants it calls `thread_memory`, which fills in `Node.state`.
 """
 
-from collections.abc import Sequence
 from typing import Final
 
 from lowtide.analysis.aliasing import Aliasing, Location
@@ -35,11 +34,13 @@ def thread_memory(graph: Graph, dominators: Dominators) -> list[Node]:
             state = Node(-1, ops.MERGE, VOID, [], block)
             state.state = at_end[dominators.parent[block.id].id]
             merges.append(state)
-        for node in (*block.body, block.terminator):
+        for node in block.body:
             node.state = state
             if ops.TRAITS[node.op] & ops.EFFECT:
                 state = node
-        at_end[block.id] = state
+        end = block.terminator
+        end.state = state
+        at_end[block.id] = end if ops.TRAITS[end.op] & ops.EFFECT else state
     for merge in merges:
         merge.aux = [at_end[pred.id] for pred in merge.block.preds]
     return at_end
@@ -54,7 +55,10 @@ def _brings_one_state(block: Block, at_end: list[Node], rank: list[int]) -> bool
 
 
 class Walker:
-    """Finds last writes in a graph whose memory is threaded. Its user sets `steps_left` to bound the work."""
+    """Finds last writes in a graph whose memory is threaded. Its user sets `steps_left` to bound the work.
+
+    An effect that has been removed since was a call that wrote nothing.
+    """
 
     def __init__(self, aliasing: Aliasing) -> None:
         self.steps_left = 0
@@ -72,33 +76,34 @@ class Walker:
             elif state.op == ops.MERGE:
                 if not self._is_clean(state, location):
                     break
-            elif self._may_write(state, location):
+            elif state.op != ops.DEAD and aliasing.may_write(state, location):
                 break
             state = state.state
         return state
 
-    def _may_write(self, effect: Node, location: Location) -> bool:
-        """Whether an effect may write the location. One that has been removed was a call that wrote nothing."""
-        return effect.op != ops.DEAD and self._aliasing.may_write(effect, location)
-
     def _is_clean(self, merge: Node, location: Location) -> bool:
         """Whether no path to a merge from its dominator writes the location."""
         key = (merge, location.base, location.offset, location.size, location.tag)
-        if key not in self._clean:
-            self._clean[key] = self._search(merge, location)
-        return self._clean[key]
+        is_clean = self._clean.get(key)
+        if is_clean is None:
+            is_clean = self._clean[key] = self._search(merge, location)
+        return is_clean
 
     def _search(self, merge: Node, location: Location) -> bool:
         seen = {merge, merge.state}
         pending = [merge]
         for state in pending:
-            if state.op != ops.MERGE and self._may_write(state, location):
+            if state.op == ops.MERGE:
+                before = state.merged_states
+                if len(pending) + len(before) > LONGEST_WALK:
+                    return False
+                for earlier in before:
+                    if earlier not in seen:
+                        seen.add(earlier)
+                        pending.append(earlier)
+            elif len(pending) >= LONGEST_WALK or (state.op != ops.DEAD and self._aliasing.may_write(state, location)):
                 return False
-            before: Sequence[Node | None] = state.merged_states if state.op == ops.MERGE else [state.state]
-            if len(pending) + len(before) > LONGEST_WALK:
-                return False
-            for earlier in before:
-                if earlier is not None and earlier not in seen:
-                    seen.add(earlier)
-                    pending.append(earlier)
+            elif state.state is not None and state.state not in seen:
+                seen.add(state.state)
+                pending.append(state.state)
         return True

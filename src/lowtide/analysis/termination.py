@@ -1,23 +1,17 @@
 """Prove that a function's loops end, because each counts its way to a test that leaves it."""
 
 from lowtide.analysis.branch_facts import Comparison
-from lowtide.analysis.dominators import dominators_of
 from lowtide.analysis.evolution import ScalarEvolution
 from lowtide.analysis.forms import ZERO
-from lowtide.analysis.loops import Loop, Loops
+from lowtide.analysis.loops import Loop, Loops, loops_of
 from lowtide.ir import ops
 from lowtide.ir.graph import Block, Graph
 
 
 def cycles_end(graph: Graph) -> bool:
     """Whether every cycle of a graph is a natural loop that is sure to end."""
-    dominators = dominators_of(graph)
-    for block in dominators.order:
-        for succ in block.succs:
-            if dominators.rank[succ.id] <= dominators.rank[block.id] and not dominators.dominates(succ, block):
-                return False
-    loops = Loops(dominators)
-    return all(loop_ends(loop, loops) for loop in loops.inner_first)
+    loops = loops_of(graph)
+    return loops.dominators.is_reducible and all(loop_ends(loop, loops) for loop in loops.inner_first)
 
 
 def loop_ends(loop: Loop, loops: Loops) -> bool:

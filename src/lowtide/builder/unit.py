@@ -12,6 +12,7 @@ from lowtide.builder.overwrites import Overwrites
 from lowtide.builder.types import Signature, Type, check_value_size
 from lowtide.ir import types as ir
 from lowtide.ir.attributes import SourceLine
+from lowtide.ir.graph import Block
 from lowtide.ir.walks import post_order
 
 
@@ -135,11 +136,15 @@ class Body:
                 raise mistake("this block never ends: it needs a jump, a branch or a return", block.site or site)
             for successor in block.successors:
                 successor.predecessors.append(block)
-        self._dominators = DominatorTree([[each.number for each in block.predecessors] for block in self.blocks])
+        outline = [Block(block.number) for block in self.blocks]
+        for block in self.blocks:
+            outline[block.number].preds = [outline[each.number] for each in block.predecessors]
+        self._dominators = DominatorTree(outline, len(outline))
 
     def dominates(self, above: BasicBlock, below: BasicBlock) -> bool:
         """Whether every path to one block of the finished body goes through another."""
-        return self._dominators.dominates(above.number, below.number)
+        outline = self._dominators.order
+        return self._dominators.dominates(outline[above.number], outline[below.number])
 
 
 def resume_name(generator: str) -> str:

@@ -66,6 +66,7 @@ class Signature:
         self.fixed_count: Final = fixed_count  # None unless variadic
         self.convention: Final = convention
         self._leaf_parameters: list[Parameter] | None = None
+        self._known_shape: tuple[object, ...] = ()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Signature) and self._fields() == other._fields()
@@ -98,11 +99,13 @@ class Signature:
 
     def agrees_with(self, other: "Signature") -> bool:
         """Whether a call with one signature may take the body of a function with the other."""
-        return self._shape() == other._shape()
+        return self is other or self._shape() == other._shape()
 
     def _shape(self) -> tuple[object, ...]:
-        parameters = [(p.type.leaves(), p.by_value, "nest" in p.attributes) for p in self.parameters]
-        return self.result.type.leaves(), parameters, self.fixed_count, self.convention
+        if not self._known_shape:
+            parameters = [(p.type.leaves(), p.by_value, "nest" in p.attributes) for p in self.parameters]
+            self._known_shape = self.result.type.leaves(), parameters, self.fixed_count, self.convention
+        return self._known_shape
 
 
 class CallSite:

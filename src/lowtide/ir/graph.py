@@ -228,6 +228,7 @@ class Graph:
         self.dominators_memo: object = None  # `dominators_of` and `loops_of` check these before they reuse them
         self.loops_memo: object = None
         self.debug: object = None  # the table of the source's variables: see Note [Variables beside the graph]
+        self._constants: dict[tuple[object, ...], Node] = {}
         self._interned: dict[tuple[object, ...], Node] = {}
         self._untidy: dict[Block, None] = {}
         self._places_of_uses: dict[Node, dict[Node, list[int]]] = {}
@@ -268,9 +269,9 @@ class Graph:
 
     def constant(self, op: int, type_: Type, value: int = 0, aux: object = None) -> Node:
         key = (op, type_, value, aux)
-        node = self._interned.get(key)
+        node = self._constants.get(key)
         if node is None:
-            node = self._interned[key] = Node(self.node_count, op, type_, [], NOWHERE)
+            node = self._constants[key] = Node(self.node_count, op, type_, [], NOWHERE)
             self.node_count += 1
             node.value, node.aux = value, aux
         return node
@@ -300,8 +301,7 @@ class Graph:
 
     def pure(self, op: int, type_: Type, inputs: list[Node], flags: int = 0, aux: object = None) -> Node:
         """The one floating node for this operation, or the constant that it folds to. `aux` is compared by equality."""
-        folded = self.fold(op, type_, inputs)
-        if folded is not None:
+        if inputs[0].op == ops.CONST and (folded := self.fold(op, type_, inputs)) is not None:
             return folded
         key = _canonical_key(op, type_, aux, inputs)
         node = self._interned.get(key)
@@ -401,7 +401,8 @@ class Graph:
         else:
             self._forget(node)
         for operand in node.inputs:
-            self._drop_use(operand, node)
+            if operand.uses:
+                self._drop_use(operand, node)
         node.op, node.inputs, node.aux = ops.DEAD, [], None
 
     def pin(self, node: Node) -> None:
@@ -433,20 +434,20 @@ class Graph:
         """Drop all that no effect or terminator needs, cycles included. Gives what is left, less constants."""
         self.tidy()
         self._places_of_uses.clear()
-        seen = bytearray(self.node_count)
-        traits, effect, constant = ops.TRAITS, ops.EFFECT, ops.CONSTANT
+        seen = [False] * self.node_count
+        traits, effect = ops.TRAITS, ops.EFFECT
         live = [node for block in self.blocks for node in block.body if traits[node.op] & effect]
         live += [block.terminator for block in self.blocks]
         for node in self.params + self.slots:
             node.uses = []
         for node in live:
-            seen[node.id], node.uses = 1, []
+            seen[node.id], node.uses = True, []
         for node in live:
             for operand in node.inputs:
                 if seen[operand.id]:
                     operand.uses.append(node)
-                elif not traits[operand.op] & constant:
-                    seen[operand.id] = 1
+                elif not traits[operand.op] & ops.CONSTANT:
+                    seen[operand.id] = True
                     operand.uses = [node]
                     live.append(operand)
         for block in self.blocks:
@@ -456,7 +457,7 @@ class Graph:
                 block.body = _marked(block.body, seen)
         self.slots = self.slots if self.keeps_variables else _marked(self.slots, seen)
         self.touched = [node for node in self.touched if seen[node.id]]
-        for key in [key for key, node in self._interned.items() if not seen[node.id] and node.inputs]:
+        for key in [key for key, node in self._interned.items() if not seen[node.id]]:
             del self._interned[key]
         return live
 
@@ -468,7 +469,7 @@ class Graph:
             for node in block.nodes():
                 node.uses, node.inputs, node.state = [], [], None
             block.preds, block.succs, block.phis, block.body, block.terminator = [], [], [], [], OPEN
-        self._interned, self.touched, self.blocks = {}, [], []
+        self._constants, self._interned, self.touched, self.blocks = {}, {}, [], []
         self.dominators_memo = self.loops_memo = self.debug = None
         self._places_of_inputs.clear()
         self._places_of_uses.clear()
@@ -476,34 +477,44 @@ class Graph:
     def nodes(self) -> list[Node]:
         """All the nodes, and perhaps some that a sweep would drop. This is much quicker than a sweep."""
         self.tidy()
-        nodes = [*self._interned.values(), *self.params, *self.slots]
+        nodes = [*self._constants.values(), *self._interned.values(), *self.params, *self.slots]
         for block in self.blocks:
-            nodes += block.nodes()
+            nodes += block.phis
+            nodes += block.body
+            nodes.append(block.terminator)
         return nodes
+
+    def floating_nodes(self) -> list[Node]:
+        """The pure operations, with perhaps some that a sweep would drop."""
+        return list(self._interned.values())
 
     def types(self) -> set[Type]:
         return {node.type for node in self.nodes()}
 
     def is_interned(self, node: Node) -> bool:
-        return self._interned.get((node.op, node.type, node.aux, *node.inputs)) is node
+        return self._interned.get(_key(node.op, node.type, node.aux, node.inputs)) is node
 
     def _forget(self, node: Node) -> None:
-        key = (node.op, node.type, node.aux, *node.inputs)
-        if self._interned.get(key) is node:
-            del self._interned[key]
+        key = _key(node.op, node.type, node.aux, node.inputs)
+        twin = self._interned.pop(key, node)
+        if twin is not node:
+            self._interned[key] = twin
 
     def _substitute(self, user: Node, old: Node, new: Node, users: list[Node]) -> Node:
         """Rewrite one user, and give the interned node that it now equals."""
         if not user.pinned:
             self._forget(user)
         inputs = user.inputs
-        index = -1
-        is_one_of_many = len(inputs) > MANY_USES and len(inputs) > len(users) and users.count(user) == 1
-        for _ in range(1 if is_one_of_many else inputs.count(old)):
-            index = self._place_among_many(user, old) if is_one_of_many else inputs.index(old, index + 1)
-            inputs[index] = new
-            if not ops.TRAITS[new.op] & ops.CONSTANT:
-                new.uses.append(user)
+        if len(inputs) > MANY_USES and len(inputs) > len(users) and users.count(user) == 1:
+            inputs[self._place_among_many(user, old)], count = new, 1
+        else:
+            count = 0
+            for index, operand in enumerate(inputs):
+                if operand is old:
+                    inputs[index] = new
+                    count += 1
+        if not ops.TRAITS[new.op] & ops.CONSTANT:
+            new.uses.extend([user] * count)
         self.touched.append(user)
         if user.pinned:
             return user
@@ -553,7 +564,7 @@ def _place_of(user: Node, uses: list[Node], places: dict[Node, list[int]]) -> in
     return len(uses) - MANY_USES + newest.index(user) if user in newest else -1
 
 
-def _marked(nodes: list[Node], marks: bytearray) -> list[Node]:
+def _marked(nodes: list[Node], marks: list[bool]) -> list[Node]:
     for node in nodes:
         if not marks[node.id]:
             return [kept for kept in nodes if marks[kept.id]]
@@ -566,4 +577,8 @@ def _canonical_key(op: int, type_: Type, aux: object, inputs: list[Node]) -> tup
         left, right = inputs
         if right.op != ops.CONST and (left.op == ops.CONST or left.id > right.id):
             inputs.reverse()
-    return (op, type_, aux, *inputs)
+    return _key(op, type_, aux, inputs)
+
+
+def _key(op: int, type_: Type, aux: object, inputs: list[Node]) -> tuple[object, ...]:
+    return (op, type_, aux, inputs[0], inputs[1]) if len(inputs) == 2 else (op, type_, aux, *inputs)

@@ -15,7 +15,7 @@ from typing import Final
 from lowtide.ir import ops
 from lowtide.ir.graph import Node
 from lowtide.ir.module import Function, LibraryFunction, Module
-from lowtide.ir.queries import call_is, callee_of
+from lowtide.ir.queries import call_is, suspends
 from lowtide.ir.types import F32, F64, F80, F128
 
 MATHS_SUFFIXES: Final = {F32: "f", F64: "", F80: "l", F128: "f128"}
@@ -49,7 +49,7 @@ def _is_called_late(name: str) -> bool:
 
 def routine_called(call: Node) -> str:
     """The name of the library function that a call is sure to mean, if that is a library function's name at all."""
-    callee = callee_of(call)
-    if callee is None or callee.has_body or call_is(call, "nobuiltin"):
+    callee = call.inputs[0].aux
+    if not isinstance(callee, Function) or callee.graph is not None or suspends(call) or call_is(call, "nobuiltin"):
         return ""
     return callee.routine if isinstance(callee, LibraryFunction) else callee.name

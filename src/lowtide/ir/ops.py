@@ -235,6 +235,7 @@ MEMCPY: Final = _define(
 )  # destination, source, length; aux: whether it is volatile
 MEMMOVE: Final = _define("memmove", "ptr ptr i64 -> void", EFFECT, carries=bool)
 MEMSET: Final = _define("memset", "ptr i8 i64 -> void", EFFECT, carries=bool)
+BULK: Final = frozenset([MEMCPY, MEMMOVE, MEMSET])
 
 # Calls and the stack.
 CALL: Final = _define("call", "ptr any* -> void", EFFECT, carries=CallSite)  # callee, then the leaves of the arguments

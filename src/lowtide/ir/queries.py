@@ -10,6 +10,9 @@ from lowtide.ir.walks import post_order
 
 RARE: Final = 0.01
 
+_ONLY_READS: Final = ("readonly", "readnone")
+_SURELY_POSITIVE: Final = 1 << 29
+
 
 def callee_of(call: Node) -> Function | None:
     """The function that a direct call names."""
@@ -30,25 +33,33 @@ def suspends(node: Node) -> bool:
 
 
 def has_return_points(graph: Graph) -> bool:
-    return any(suspends(block.terminator) for block in graph.blocks)
+    for block in graph.blocks:
+        if block.terminator.op == ops.INVOKE and suspends(block.terminator):
+            return True
+    return False
 
 
 def call_is(call: Node, attribute: str) -> bool:
     """Whether the call site or its callee has a function attribute."""
     if attribute in call.site.attributes:
         return True
-    callee = callee_of(call)
-    return callee is not None and attribute in callee.attributes
+    callee = call.inputs[0].aux
+    return isinstance(callee, Function) and attribute in callee.attributes and not suspends(call)
 
 
 def writes_nothing(call: Node) -> bool:
     """Whether a call leaves memory alone. In strict code the float environment counts as memory that it may change."""
-    return (call_is(call, "readonly") or call_is(call, "readnone")) and "strictfp" not in call.site.attributes
+    marks, callee = call.site.attributes, call.inputs[0].aux
+    if not marks.isdisjoint(_ONLY_READS):
+        return "strictfp" not in marks
+    if isinstance(callee, Function) and not callee.attributes.isdisjoint(_ONLY_READS):
+        return "strictfp" not in marks and not suspends(call)
+    return False
 
 
 def is_removable_call(call: Node) -> bool:
     """Whether a call does nothing but give its results."""
-    return call_is(call, "willreturn") and call_is(call, "nounwind") and writes_nothing(call)
+    return writes_nothing(call) and call_is(call, "willreturn") and call_is(call, "nounwind")
 
 
 def calls_in(block: Block) -> list[Node]:
@@ -64,7 +75,11 @@ def calls_in(block: Block) -> list[Node]:
 def all_calls(graph: Graph) -> list[Node]:
     calls = []
     for block in graph.blocks:
-        calls += calls_in(block)
+        for node in block.body:
+            if node.op == ops.CALL:
+                calls.append(node)
+        if block.terminator.op == ops.INVOKE:
+            calls.append(block.terminator)
     return calls
 
 
@@ -99,7 +114,7 @@ def split_offset(address: Node) -> tuple[Node, int]:
     while address.op == ops.PTRADD and address.inputs[1].op == ops.CONST:
         offset += address.inputs[1].value
         address = address.inputs[0]
-    return address, offset and signed(offset & address.type.mask, 64)
+    return address, offset if offset < _SURELY_POSITIVE else signed(offset & address.type.mask, 64)
 
 
 def is_never_null(node: Node) -> bool:

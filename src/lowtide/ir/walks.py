@@ -28,19 +28,19 @@ def post_order(roots: Iterable[Vertex], successors: Callable[[Vertex], Sequence[
     order a vertex's first successor comes soonest.
     """
     order: list[Vertex] = []
-    seen: set[Vertex] = set()
-    path: list[Vertex] = []
-    heights: list[int] = []  # for each vertex on the path, where its successors start in `pending`
+    is_open: dict[Vertex, bool] = {}  # for each vertex that has been met: whether it is still on the path
     pending = list(roots)[::-1]
-    while pending or path:
-        if path and len(pending) == heights[-1]:
-            heights.pop()
-            order.append(path.pop())
-        elif (vertex := pending.pop()) not in seen:
-            seen.add(vertex)
-            path.append(vertex)
-            heights.append(len(pending))
-            pending += successors(vertex)
+    while pending:
+        vertex = pending.pop()
+        if vertex not in is_open:
+            is_open[vertex] = True
+            pending.append(vertex)
+            for successor in successors(vertex):
+                if successor not in is_open:
+                    pending.append(successor)
+        elif is_open[vertex]:
+            is_open[vertex] = False
+            order.append(vertex)
     return order
 
 

@@ -17,6 +17,8 @@ from lowtide.opt.simplify import simplify
 MOST_ROUNDS: Final = 8
 SELDOM: Final = 0.001  # the chance of a way that is marked unlikely
 
+_SIMPLER_CONDITIONS: Final = frozenset([ops.CONST, ops.UNDEF, ops.XOR])
+
 
 def clean_up(builder: Builder, fuel: Fuel) -> bool:
     """Simplify nodes and blocks in turn, as each gives the other work. Says whether anything changed."""
@@ -29,7 +31,6 @@ def clean_up(builder: Builder, fuel: Fuel) -> bool:
     for _ in range(MOST_ROUNDS):
         if not _simplify_blocks(builder, fuel):
             break
-        cfg.remove_unreachable(builder.graph)
         simplify(builder, fuel)
         changed = True
     if has_variables:
@@ -42,29 +43,41 @@ def _simplify_blocks(builder: Builder, fuel: Fuel) -> bool:
     if len(graph.blocks) == 1 and not graph.entry.succs:
         return False
     for block in graph.blocks:
-        if block.succs and block.terminator.op != ops.JUMP and block.terminator.op != ops.ASSEMBLY_GOTO:
+        end = block.terminator
+        if end.op == ops.BRANCH:
+            succs = block.succs
+            may_be_decided = succs[0].terminator.op == ops.UNREACHABLE or succs[1].terminator.op == ops.UNREACHABLE
+            if may_be_decided or end.inputs[0].op in _SIMPLER_CONDITIONS:
+                changed |= _simplify_terminator(builder, block, fuel)
+        elif end.op != ops.JUMP and block.succs and end.op != ops.ASSEMBLY_GOTO:
             changed |= _simplify_terminator(builder, block, fuel)
     if changed:
         cfg.remove_unreachable(graph)
+    empty_blocks, have_gone = [], False
     for block in graph.blocks:
         if block.terminator.op == ops.JUMP:
-            changed |= _join_successors(graph, block, fuel)
-    for block in _empty_blocks_last_first(graph):
-        changed |= _skip_empty(graph, block, fuel)
-    return changed
+            if len(block.succs[0].preds) == 1:
+                have_gone |= _join_successors(graph, block, fuel)
+            if not block.body:
+                empty_blocks.append(block)
+    for block in _last_first(empty_blocks):
+        have_gone |= _skip_empty(graph, block, fuel)
+    if have_gone:
+        cfg.remove_unreachable(graph)
+    return changed or have_gone
 
 
-def _empty_blocks_last_first(graph: Graph) -> list[Block]:
+def _last_first(empty_blocks: list[Block]) -> list[Block]:
     """The blocks that only jump, each after the one that it jumps to, so that no edge moves down a chain by steps."""
     order: list[Block] = []
     seen: set[Block] = set()
-    for block in reversed(graph.blocks):
+    for block in reversed(empty_blocks):
         chain = []
         while block.terminator.op == ops.JUMP and not block.body and block not in seen:
             seen.add(block)
             chain.append(block)
             block = block.succs[0]
-        order += reversed(chain)
+        order += chain[::-1]
     return order
 
 

@@ -19,6 +19,8 @@ MOST_STORES: Final = 4
 def empty_arms(graph: Graph, block: Block, fuel: Fuel) -> bool:
     """Hoist the loads and sink the stores of the arms of a block's branch, and say whether any moved."""
     left, right = block.succs
+    if not (left.body and _is_arm(left)) and not (right.body and _is_arm(right)):
+        return False
     arms = [succ for succ in block.succs if _is_arm(succ)]
     is_diamond = len(arms) == 2 and left.succs[0] is right.succs[0]
     if not is_diamond:

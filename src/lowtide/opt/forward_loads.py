@@ -29,6 +29,8 @@ LARGEST_ADDRESS: Final = 32  # in nodes
 MOST_FRUITLESS_WALKS: Final = 300  # that run out of steps, before the function's later walks are cut short
 SHORT_WALK: Final = 16
 
+_COPIES: Final = (ops.MEMCPY, ops.MEMMOVE)
+
 Key = tuple[object, ...]  # equal for equal values
 
 
@@ -71,6 +73,8 @@ class _Forwarder:
             for node in list(block.body):
                 if node.op == ops.LOAD and node.state is not None:
                     self._load(node, node.state, certain)
+                elif node.op == ops.STORE or node.op == ops.RESULT:
+                    continue
                 elif ops.TRAITS[node.op] & ops.TRAPS:
                     self._division(node)
                 elif ops.TRAITS[node.op] & ops.EFFECT and not is_plain_write(node):
@@ -111,7 +115,10 @@ class _Forwarder:
             self.known.setdefault(key, []).append((node.block, node))
 
     def _earlier(self, key: Key, block: Block) -> Node | None:
-        for home, value in self.known.get(key, [])[-MOST_TRIED:]:
+        known = self.known.get(key)
+        if known is None:
+            return None
+        for home, value in known[-MOST_TRIED:]:
             if self.dominators.dominates(home, block):
                 return latest(value)
         return None
@@ -135,13 +142,16 @@ class _Forwarder:
         self._replace_or_note(load, value, _key(source, location, load.type))
 
     def _is_loop_header(self, block: Block) -> bool:
-        return any(self.dominators.dominates(block, pred) for pred in block.preds)
+        for pred in block.preds:
+            if self.dominators.dominates(block, pred):
+                return True
+        return False
 
     def _available_value(self, source: Node, location: Location, type_: Type, block: Block) -> Node | None:
         """The value of a location just after `source`, if it is available. A copy is followed back to its original."""
         for _ in range(MOST_COPIES):
             value = self._written_or_read(source, location, type_, block)
-            if value is not None or source.op not in (ops.MEMCPY, ops.MEMMOVE) or source.aux or source.state is None:
+            if value is not None or source.op not in _COPIES or source.aux or source.state is None:
                 return value
             written = self.aliasing.location(source)
             if not written.covers(location):
@@ -151,7 +161,7 @@ class _Forwarder:
         return None
 
     def _written_or_read(self, source: Node, location: Location, type_: Type, block: Block) -> Node | None:
-        if source.op in (ops.STORE, ops.MEMSET) and not (source.op == ops.MEMSET and source.aux):
+        if source.op == ops.STORE or (source.op == ops.MEMSET and not source.aux):
             written, value = self.aliasing.location(source), source.inputs[1]
             if written.covers(location):
                 if source.op == ops.STORE:

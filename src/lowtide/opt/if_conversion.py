@@ -27,9 +27,12 @@ def convert_ifs(function: Function, context: Context) -> bool:
         end = block.terminator
         if end.op != ops.BRANCH or (end.probability is not None and not 0.05 < end.probability < 0.95):
             continue
+        if block.succs[0].terminator.op != ops.JUMP and block.succs[1].terminator.op != ops.JUMP:
+            continue
         changed |= empty_arms(graph, block, context.fuel)
-        (left, merge), (right, other) = (_arm(block, succ) for succ in block.succs)
-        if merge is other and merge is not block and not any(succ.unlikely for succ in block.succs):
+        if_true, if_false = block.succs
+        (left, merge), (right, other) = _arm(block, if_true), _arm(block, if_false)
+        if merge is other and merge is not block and not if_true.unlikely and not if_false.unlikely:
             pairs = list(zip(cfg.incoming(merge, left), cfg.incoming(merge, right), strict=True))
             keeps_if = _keeps_best_index_if(end.inputs[0], merge, pairs)
             if (keeps_if is not None or _is_cheap(end.inputs[0], pairs, context.costs)) and context.fuel.spend():
@@ -38,7 +41,8 @@ def convert_ifs(function: Function, context: Context) -> bool:
                     _convert(builder, block, merge, pairs)
                 else:
                     end.aux = 1 - NEW_BEST if keeps_if else NEW_BEST
-    cfg.remove_unreachable(graph)
+    if changed:
+        cfg.remove_unreachable(graph)
     return changed
 
 

@@ -6,7 +6,7 @@ each pinned user that the branch decides gets its own copy of the few nodes betw
 
 from typing import Final
 
-from lowtide.analysis.branch_facts import BranchFact, BranchFacts, consequences, known_value
+from lowtide.analysis.branch_facts import JOINS, BranchFact, BranchFacts, consequences, known_value
 from lowtide.analysis.implication import decide
 from lowtide.ir import ops
 from lowtide.ir.fuel import Fuel
@@ -23,7 +23,7 @@ def use_known_conditions(graph: Graph, blocks: list[Block], facts: BranchFacts, 
             _note_conditions(block.terminator.inputs[0], conditions)
     changed = False
     for condition in conditions:
-        if len(condition.uses) <= MOST_USES and any(user.op != ops.BRANCH for user in condition.uses):
+        if len(condition.uses) <= MOST_USES and _is_a_value(condition):
             substitution = Substitution(graph, condition)
             for user, index in substitution.uses():
                 block = user.block
@@ -44,15 +44,26 @@ def _value_of(condition: Node, known: list[BranchFact]) -> int | None:
 
 def _note_conditions(tested: Node, found: dict[Node, None]) -> None:
     """Collect the conditions that a branch may decide: its own, those that it joins, and their like."""
-    is_joined = tested.op in (ops.AND, ops.OR, ops.SELECT)
-    joined = [fact.condition for value in (0, 1) for fact in consequences(tested, value)] if is_joined else [tested]
+    joined = [tested]
+    if tested.op in JOINS:
+        joined = [fact.condition for value in (0, 1) for fact in consequences(tested, value)]
     for condition in joined:
         found[condition] = None
         if ops.TRAITS[condition.op] & ops.COMPARES:
             left, right = condition.inputs
-            for other in (right if left.op == ops.CONST else left).uses[:MOST_USES]:
-                if ops.TRAITS[other.op] & ops.COMPARES and left in other.inputs and right in other.inputs:
-                    found[other] = None
+            users = right.uses if left.op == ops.CONST else left.uses
+            for other in users if len(users) <= MOST_USES else users[:MOST_USES]:
+                if other is not condition and ops.TRAITS[other.op] & ops.COMPARES:
+                    if left in other.inputs and right in other.inputs:
+                        found[other] = None
+
+
+def _is_a_value(condition: Node) -> bool:
+    """Whether anything but a branch uses a condition."""
+    for user in condition.uses:
+        if user.op != ops.BRANCH:
+            return True
+    return False
 
 
 class Substitution:

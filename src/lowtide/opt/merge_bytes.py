@@ -30,12 +30,12 @@ def merge_bytes(function: Function, context: Context) -> bool:
     if not function.processor.swaps_unaligned_words or graph.layout.big_endian:
         return False
     merger, changed = _Merger(context.builder(function)), False
-    for join in reversed([node for node in graph.nodes() if node.op in _JOINS and _joins_bytes(node)]):
+    for join in reversed([node for node in graph.floating_nodes() if node.op in _JOINS and _joins_bytes(node)]):
         if join.op in _JOINS and join.uses:
             changed |= merger.merge_join(join, context)
     for block in graph.blocks:
         run: list[Node] = []
-        for node in [*block.body, block.terminator]:
+        for node in [*block.body, block.terminator] if len(block.body) > 1 else []:
             if node.op == ops.STORE and node.inputs[1].type is I8:
                 run.append(node)
             elif run:

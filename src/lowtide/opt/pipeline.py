@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Final, NamedTuple
 
 from lowtide.analysis.call_graph import callees_first, is_closable, is_plain, mentions, needed_symbols
+from lowtide.analysis.contents import ANYTHING, BRANCHES, BULK, CALLS, LOADS, LOOPS, PHIS, SLOTS, STORES, Contents
 from lowtide.ir.module import Function
 from lowtide.ir.monitor import Monitor, Remark
 from lowtide.ir.requests import COROUTINE, UNDECIDED_FRAME
@@ -53,6 +54,7 @@ class Pass(NamedTuple):
     name: str  # as users type it
     level: int  # the lowest optimisation level that runs it
     run: Callable[[Function, Context], bool]
+    needs: int = ANYTHING  # it runs only on a function that holds one of these kinds of thing
     early: bool = False  # it runs on each function before any pass over the whole module
     late: bool = False  # it runs once all inlining is done, since it would hinder the function's callers
     required: bool = False  # `--disable-pass` does not take it
@@ -110,53 +112,53 @@ PASSES: Final[list[Pass | ModulePass]] = [
     ModulePass("whole-program", 2, propagate_in_module),
     ModulePass("liveness", 2, _drop_unneeded_values),
     ModulePass("cyclic-effects", 2, infer_effects_in_module),
-    Pass("use-effects", 1, use_effects),
-    Pass(inline.NAME, 0, inline_calls),
-    Pass("promote", 1, promote_slots),
+    Pass("use-effects", 1, use_effects, CALLS),
+    Pass(inline.NAME, 0, inline_calls, CALLS),
+    Pass("promote", 1, promote_slots, SLOTS),
     Pass("elide-frame", 0, _decide_allocation, required=True),
     Pass("reference-counts", 2, cancel_reference_counts),
-    Pass("forward-loads", 1, forward_loads),
-    Pass(answer_queries.NAME, 1, answer_queries.answer_after_inlining, required=True),
-    Pass(inline.NAME, 2, inline_calls),
-    Pass("promote", 2, promote_slots),
-    Pass("retype", 2, retype_phis),
-    Pass("library-calls", 2, simplify_library_calls),
-    Pass("propagate", 2, propagate_in_function),
-    Pass("thread-jumps", 2, thread_jumps),
+    Pass("forward-loads", 1, forward_loads, LOADS | CALLS),
+    Pass(answer_queries.NAME, 1, answer_queries.answer_after_inlining, CALLS, required=True),
+    Pass(inline.NAME, 2, inline_calls, CALLS),
+    Pass("promote", 2, promote_slots, SLOTS),
+    Pass("retype", 2, retype_phis, PHIS),
+    Pass("library-calls", 2, simplify_library_calls, CALLS),
+    Pass("propagate", 2, propagate_in_function, PHIS),
+    Pass("thread-jumps", 2, thread_jumps, BRANCHES),
     Pass("reference-counts", 2, cancel_reference_counts),
-    Pass("tail-recursion", 1, loop_tail_recursion),
-    Pass("if-convert", 2, convert_ifs),
-    Pass("rotate", 2, rotate_loops),
-    Pass("checks", 2, remove_checks),
-    Pass("unroll", 2, unroll_loops),
-    Pass("heap-slots", 2, move_allocations_to_frame),
-    Pass("promote", 2, promote_slots),
-    Pass("bound-counters", 2, bound_counters),
-    Pass("hoist", 2, hoist_invariants),
-    Pass("forward-loads", 2, forward_loads),
-    Pass(answer_queries.NAME, 2, answer_queries.answer_after_unrolling, required=True),
-    Pass("retype", 2, retype_phis),
-    Pass("thread-jumps", 2, thread_jumps),
-    Pass("if-convert", 2, convert_ifs),
-    Pass("checks", 2, remove_checks),
-    Pass("sink-stores", 2, sink_stores),
-    Pass("widen", 2, widen_counters),
+    Pass("tail-recursion", 1, loop_tail_recursion, CALLS),
+    Pass("if-convert", 2, convert_ifs, BRANCHES),
+    Pass("rotate", 2, rotate_loops, LOOPS),
+    Pass("checks", 2, remove_checks, BRANCHES),
+    Pass("unroll", 2, unroll_loops, LOOPS),
+    Pass("heap-slots", 2, move_allocations_to_frame, CALLS),
+    Pass("promote", 2, promote_slots, SLOTS),
+    Pass("bound-counters", 2, bound_counters, LOOPS),
+    Pass("hoist", 2, hoist_invariants, LOOPS),
+    Pass("forward-loads", 2, forward_loads, LOADS | CALLS),
+    Pass(answer_queries.NAME, 2, answer_queries.answer_after_unrolling, CALLS, required=True),
+    Pass("retype", 2, retype_phis, PHIS),
+    Pass("thread-jumps", 2, thread_jumps, BRANCHES),
+    Pass("if-convert", 2, convert_ifs, BRANCHES),
+    Pass("checks", 2, remove_checks, BRANCHES),
+    Pass("sink-stores", 2, sink_stores, LOOPS),
+    Pass("widen", 2, widen_counters, LOOPS),
     Pass("merge-bytes", 2, merge_bytes),
-    Pass("forward-copies", 2, forward_copies),
-    Pass("dead-stores", 2, remove_dead_stores),
-    Pass("dead-loops", 2, remove_dead_loops),
+    Pass("forward-copies", 2, forward_copies, BULK),
+    Pass("dead-stores", 2, remove_dead_stores, STORES | BULK),
+    Pass("dead-loops", 2, remove_dead_loops, LOOPS),
     Pass("infer-effects", 1, infer_effects),
     Pass(answer_queries.NAME, 0, answer_queries.answer_the_rest, late=True, required=True),
-    Pass(nests.NAME, 2, nests.transform_nests, late=True),
-    Pass(choice.NAME, 2, vectorise_loops, late=True),
+    Pass(nests.NAME, 2, nests.transform_nests, LOOPS, late=True),
+    Pass(choice.NAME, 2, vectorise_loops, LOOPS, late=True),
     Pass(seeds.NAME, 2, seeds.vectorise_straight_code, late=True),
-    Pass(scalar_versions.NAME, 2, scalar_versions.version_checked_recurrences, late=True),
-    Pass("hoist-checks", 2, hoist_checks, late=True),
-    Pass("unswitch", 2, unswitch_loops, late=True),
-    Pass("strength", 2, reduce_strength, late=True),
-    Pass("repeat", 2, unroll_partially, late=True),
-    Pass("form-switches", 2, form_switches, late=True),
-    Pass("share-slots", 1, share_slots, late=True),
+    Pass(scalar_versions.NAME, 2, scalar_versions.version_checked_recurrences, LOOPS, late=True),
+    Pass("hoist-checks", 2, hoist_checks, LOOPS, late=True),
+    Pass("unswitch", 2, unswitch_loops, LOOPS, late=True),
+    Pass("strength", 2, reduce_strength, LOOPS, late=True),
+    Pass("repeat", 2, unroll_partially, LOOPS, late=True),
+    Pass("form-switches", 2, form_switches, BRANCHES, late=True),
+    Pass("share-slots", 1, share_slots, SLOTS, late=True),
 ]
 
 OPTIONAL_PASSES: Final = list(
@@ -244,15 +246,21 @@ def _run_all(passes: list[Pass], function: Function, context: Context, monitor: 
     level, changed = _level_for(function, context), False
     context.turn_to(function)
     idle: set[str] = set()  # those that have found nothing to do since the last change, and so need not look again
+    contents = Contents(function.body)
     for pass_ in passes:
-        if pass_.level <= level and pass_.name not in idle and (not pass_.level or pass_.name not in context.disabled):
-            if _run(pass_, function, context, monitor):
-                if level and pass_.run is not _simplify:
-                    _run(SIMPLIFY, function, context, monitor)
-                idle.clear()
-                changed = True
-            else:
-                idle.add(pass_.name)
+        if pass_.level > level or pass_.name in idle or (pass_.level and pass_.name in context.disabled):
+            continue
+        if not contents.has_any(pass_.needs):
+            if monitor.after is not None:
+                with monitor.stage(pass_.name, function, on_graph=True) as stage:
+                    stage.changed = False
+        elif _run(pass_, function, context, monitor):
+            if level and pass_.run is not _simplify:
+                _run(SIMPLIFY, function, context, monitor)
+            idle.clear()
+            contents, changed = Contents(function.body), True
+        else:
+            idle.add(pass_.name)
     return changed
 
 

@@ -29,6 +29,9 @@ _CONVERSIONS: Final = frozenset(
     ops.BY_NAME[name] for name in "zext sext trunc fpext fptrunc fptosi fptoui sitofp uitofp".split()
 )
 _FIXED_RESULTS: Final = {ops.PTRTOINT: I64, ops.INTTOPTR: PTR}
+_KEPT_IF_UNUSED: Final = ops.EFFECT | ops.ENDS_BLOCK
+_EFFECTS_TO_SIMPLIFY: Final = ops.BULK | {ops.CALL, ops.INVOKE, ops.STORE, ops.ASSEMBLY}
+_WITH_STEPS_OF_THEIR_OWN: Final = frozenset([ops.BITCAST, ops.INTRINSIC, ops.TRUNC, ops.FREEZE])
 
 
 def simplify(builder: Builder, fuel: Fuel) -> bool:
@@ -37,15 +40,16 @@ def simplify(builder: Builder, fuel: Fuel) -> bool:
     while graph.touched:
         batch, graph.touched = graph.touched, []
         for node in dict.fromkeys(batch):
-            traits = ops.TRAITS[node.op]
-            if not node.inputs and node.op != ops.PHI:
+            op = node.op
+            if not node.inputs and op != ops.PHI:
                 continue
-            if traits & (ops.EFFECT | ops.ENDS_BLOCK):
-                changed |= _simplify_effect(builder, node, fuel)
+            if ops.TRAITS[op] & _KEPT_IF_UNUSED:
+                if op in _EFFECTS_TO_SIMPLIFY and _simplify_effect(builder, node, fuel):
+                    changed = True
             elif not node.uses:
                 graph.remove(node)
             else:
-                better = _simplified(builder, node, fuel)
+                better = _rewrite(builder, node, fuel) if _is_ordinary(node) else _simplified(builder, node, fuel)
                 if better is not None:
                     _revisit_users_of_users(node, graph.touched)
                     graph.replace(node, better)
@@ -64,6 +68,14 @@ def _revisit_users_of_users(node: Node, touched: list[Node]) -> None:
     for user in node.uses:
         if not user.pinned and len(user.uses) <= MOST_REVISITED:
             touched += user.uses
+
+
+def _is_ordinary(node: Node) -> bool:
+    """Whether a node is a floating scalar that only the rewrite rules can simplify, as most are."""
+    if node.pinned or node.op in _WITH_STEPS_OF_THEIR_OWN or node.type.is_vector:
+        return False
+    first, last = node.inputs[0], node.inputs[-1]
+    return first.op != ops.CONST and first.op != ops.UNDEF and last.op != ops.UNDEF and not last.type.is_vector
 
 
 def _simplified(builder: Builder, node: Node, fuel: Fuel) -> Node | None:
@@ -182,7 +194,12 @@ def _only_value(builder: Builder, phi: Node) -> Node | None:
 def _equal_phi(phi: Node) -> Node | None:
     """Another phi of the same block that takes the same value along each edge, or itself where this one does."""
     inputs, phis = phi.inputs, phi.block.phis
-    for other in phis if 1 < len(phis) <= MOST_COMPARED and inputs else []:
+    if not inputs or len(phis) == 1 or len(phis) > MOST_COMPARED:
+        return None
+    first = inputs[0]
+    for other in phis:
+        if not other.inputs or (other.inputs[0] is not first and first is not phi):
+            continue
         if other is not phi and other.type is phi.type and len(other.inputs) == len(inputs):
             for own, theirs in zip(inputs, other.inputs, strict=True):
                 if own is not theirs and (own is not phi or theirs is not other):
@@ -193,7 +210,10 @@ def _equal_phi(phi: Node) -> Node | None:
 
 
 def _constant_load(builder: Builder, load: Node) -> Node | None:
-    place = constant_at(load.inputs[0])
+    address = load.inputs[0]
+    if address.pinned or (address.op == ops.PTRADD and address.inputs[0].pinned):
+        return None
+    place = constant_at(address)
     value = None if place is None else initial_value(builder.graph.layout, place[0], place[1], load.type)
     if value is None:
         return None
@@ -231,6 +251,8 @@ def _is_transparent(symbol: Alias) -> bool:
 
 def _simplify_effect(builder: Builder, effect: Node, fuel: Fuel) -> bool:
     graph, op, inputs = builder.graph, effect.op, effect.inputs
+    if op == ops.STORE and inputs[1].op != ops.UNDEF and inputs[1].op != ops.BITCAST:
+        return False
     if op in (ops.CALL, ops.INVOKE) and isinstance(callee := inputs[0].aux, Alias) and _is_transparent(callee):
         if fuel.spend():
             graph.set_input(effect, 0, graph.address(callee.target))
@@ -243,7 +265,7 @@ def _simplify_effect(builder: Builder, effect: Node, fuel: Fuel) -> bool:
         if _is_plain_float(inputs[1].inputs[0].type, inputs[1].type) and fuel.spend():
             graph.set_input(effect, 1, inputs[1].inputs[0])
             return True
-    elif _constant_length(effect) in (1, 2, 4, 8) and fuel.spend():
+    elif op in ops.BULK and _constant_length(effect) in (1, 2, 4, 8) and fuel.spend():
         type_ = integer(8 * inputs[2].value)
         builder.before(effect)
         value = builder.filled(inputs[1], type_) if op == ops.MEMSET else builder.load(type_, inputs[1], effect.value)
@@ -260,10 +282,9 @@ def _is_pointless(effect: Node, graph: Graph) -> bool:
         return is_removable_call(effect)
     if effect.op == ops.ASSEMBLY:
         return effect.assembly.is_pure and not effect.uses
-    return _constant_length(effect) == 0
+    return effect.op in ops.BULK and _constant_length(effect) == 0
 
 
 def _constant_length(effect: Node) -> int | None:
-    """The length of a copy or a fill that is not volatile, if it is a constant."""
-    is_bulk = effect.op in (ops.MEMCPY, ops.MEMMOVE, ops.MEMSET) and not effect.aux
-    return effect.inputs[2].value if is_bulk and effect.inputs[2].op == ops.CONST else None
+    """The length of a copy or a fill, if that is a constant and it is not volatile."""
+    return effect.inputs[2].value if not effect.aux and effect.inputs[2].op == ops.CONST else None

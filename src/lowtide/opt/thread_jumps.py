@@ -7,7 +7,7 @@ that condition is tested first. Loop headers are left alone, so that loops stay 
 
 from typing import Final
 
-from lowtide.analysis.branch_facts import BranchFact, BranchFacts, known_value, was_dereferenced
+from lowtide.analysis.branch_facts import BranchFact, BranchFacts, Tested, known_value, was_dereferenced
 from lowtide.analysis.dominators import Dominators, dominators_of
 from lowtide.analysis.implication import decide, decide_switch
 from lowtide.ir import cfg, ops
@@ -45,19 +45,22 @@ def _one_round(function: Function, context: Context) -> bool:
     threaded: list[tuple[Block, Block | None, list[Block]]] = []
     unfolded: list[Block] = []
     changed = use_known_conditions(graph, dominators.order, facts, context.fuel)
+    tested = Tested()
     for block in dominators.order:
         end = block.terminator
-        if end.op not in (ops.BRANCH, ops.SWITCH):
+        if end.op != ops.BRANCH and end.op != ops.SWITCH:
             continue
-        value = _choice(end, -1, facts.within(block))
+        may_be_known = tested.may_bear_on(end.inputs[0], block)
+        tested.add(end.inputs[0])
+        value = _choice(end, -1, facts.within(block)) if may_be_known else None
         if value is None and null_faults:
             value = _null_test(end.inputs[0], block, dominators)
         if value is not None:
             if context.fuel.spend():
                 decided.append((end, value))
-        elif _is_worth_copying(block, dominators) and (entries := _settled_entries(block, facts)):
+        elif may_be_known and _is_worth_copying(block, dominators) and (entries := _settled_entries(block, facts)):
             threaded += [(block, block.succs[index], preds) for index, preds in entries.items() if context.fuel.spend()]
-        elif _only_tests_a_flag(block) and _is_worth_copying(block, dominators):
+        elif may_be_known and _only_tests_a_flag(block) and _is_worth_copying(block, dominators):
             threaded += [(block, None, [pred]) for pred in _comparing_entries(block) if context.fuel.spend()]
         elif _shortcut(end) is not None and context.fuel.spend():
             unfolded.append(block)
@@ -112,7 +115,8 @@ def _test_first(graph: Graph, block: Block, fact: BranchFact, destination: Block
 def _is_worth_copying(block: Block, dominators: Dominators) -> bool:
     if len(block.preds) < 2 or len(block.body) > LARGEST_BLOCK or not can_duplicate(block):
         return False
-    return all(dominators.rank[pred.id] < dominators.rank[block.id] for pred in block.preds)
+    rank = dominators.rank
+    return max([rank[pred.id] for pred in block.preds]) < rank[block.id]
 
 
 def _only_tests_a_flag(block: Block) -> bool:
@@ -167,12 +171,16 @@ def _value_of(node: Node, block: Block, entry: int, facts: list[BranchFact], dep
         return value
     if node.op == ops.FREEZE:  # its operand may be poison in place of the value that is found
         return None
-    values = [_value_of(operand, block, entry, facts, depth - 1) for operand in node.inputs]
-    first, last = values[0], values[-1]
+    inputs = node.inputs
+    first = _value_of(inputs[0], block, entry, facts, depth - 1)
+    if first is None and node.op != ops.SELECT and not ops.TRAITS[node.op] & ops.COMPARES:
+        return None
+    last = first if len(inputs) == 1 else _value_of(inputs[-1], block, entry, facts, depth - 1)
     if node.op == ops.SELECT:
-        if first is not None:
-            return values[1] if first else last
-        return last if values[1] == last else None
+        if first == 0 or (first is None and last is None):
+            return last
+        if_true = _value_of(inputs[1], block, entry, facts, depth - 1)
+        return if_true if first or if_true == last else None
     fold = ops.FOLDS[node.op]
     if fold is not None and first is not None and last is not None:
         return fold(node.type, node.inputs[0].type, first, last)

@@ -1,4 +1,7 @@
-"""Match rules against the graph. A table is indexed by opcode, type and the first two operands' opcodes."""
+"""Match rules against the graph.
+
+A table is indexed by a node's opcode, the shapes of its first operands, its type and that of its last operand.
+"""
 
 from itertools import product
 from typing import Final
@@ -25,6 +28,18 @@ TYPE_CLASSES: Final[dict[str, tuple[Type, ...]]] = {
 }
 
 _ANY: Final = -1
+
+# An operand's shape is its opcode, but for the commonest literals, which have their own.
+_ZERO: Final = 253
+_ONE: Final = 254
+_ALL_ONES: Final = 255
+_SHAPES: Final = 256
+_SHAPED: Final = 3  # operands
+
+
+def _shape_of(value: int, type_: Type) -> int:
+    """The shape of a constant."""
+    return _ZERO if not value else _ONE if value == 1 else _ALL_ONES if value == type_.mask else ops.CONST
 
 
 class Pattern:
@@ -68,10 +83,17 @@ class Pattern:
         return True
 
     def admits(self, node: Node) -> bool:
-        """Whether the pattern might match nodes with this one's type and its first two operands' opcodes."""
-        for operand, given in zip(self.operands[:2], node.inputs, strict=False):
+        """Whether the pattern might match the nodes that have this one's place in the index."""
+        inputs = node.inputs
+        for index, (operand, given) in enumerate(zip(self.operands[:_SHAPED], inputs, strict=False)):
             if operand.op != given.op and operand.op != _ANY:
                 return False
+            is_type_indexed = index == len(inputs) - 1 < 2 or bool(ops.TRAITS[node.op] & ops.COMPARES)
+            if is_type_indexed and operand.types is not None and given.type.lane not in operand.types:
+                return False
+            if operand.literal is not None and (is_type_indexed or operand.literal in (0, 1)):
+                if _shape_of(operand.literal & given.type.mask, given.type) != _shape_of(given.value, given.type):
+                    return False
         return self.types is None or node.type.lane in self.types
 
     def interior(self) -> list[int]:
@@ -155,13 +177,14 @@ class RuleTable:
         self._largest_first = largest_first
         self._expanded: dict[int, list[tuple[str, str]]] = {}
         self._parsed: dict[str, list[Rule]] = {}
-        self._index: dict[tuple[int, int, int, Type], list[Rule]] = {}
+        self._index: dict[tuple[int, Type, Type], list[Rule]] = {}
 
     def candidates(self, node: Node) -> list[Rule]:
-        inputs = node.inputs
-        first = inputs[0].op if inputs else 0
-        second = inputs[1].op if len(inputs) > 1 else 0
-        key = node.op, first, second, node.type
+        inputs, shape = node.inputs, node.op
+        for operand in inputs if len(inputs) <= _SHAPED else inputs[:_SHAPED]:
+            shape *= _SHAPES
+            shape += _shape_of(operand.value, operand.type) if operand.op == ops.CONST else operand.op
+        key = shape, node.type, inputs[-1].type if inputs else node.type
         rules = self._index.get(key)
         if rules is None:
             wanted = ("", *[ops.NAMES[operand.op] for operand in inputs[:2]])

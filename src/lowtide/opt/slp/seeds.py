@@ -40,7 +40,8 @@ def vectorise_straight_code(function: Function, context: Context) -> bool:
     blocks = [block for block in graph.blocks if len(block.body) > 1 and not block.unlikely]
     stretches = [stretch for block in blocks for stretch in stretches_of(block)]
     runs = [run for stretch in stretches for run in adjacent_stores(stretch)]
-    roots = [node for node in graph.nodes() if node.op in _ROOTS and (node.op == ops.BUILD or _ends_reduction(node))]
+    pure = graph.floating_nodes()
+    roots = [node for node in pure if node.op in _ROOTS and (node.op == ops.BUILD or _ends_reduction(node))]
     if not runs and not roots:
         return False
     vectoriser = _Vectoriser(function, context, stretches)
