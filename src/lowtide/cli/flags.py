@@ -10,7 +10,7 @@ from lowtide.codegen.target import BASELINE, NATIVE, Target
 from lowtide.opt.pipeline import OPTIONAL_PASSES, PASSES
 from lowtide.support.errors import InputError
 from lowtide.support.version import PRODUCER, build_name
-from lowtide.targets import NAMES, choose_target
+from lowtide.targets import NAMES, OTHER_SYSTEMS, choose_target
 
 PRINTABLE: Final = ["read", *dict.fromkeys(pass_.name for pass_ in PASSES)]
 SUFFIXES: Final = {"obj": ".o", "asm": ".s", "llvm": ".opt.ll", "cmm": ".opt.cmm", "stg": ".opt.stg"}
@@ -90,7 +90,8 @@ def _compiling(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", metavar="IN", help="LLVM IR text (- for standard input), or a .cmm or .stg file")
     add("-O", dest="level", type=int, choices=[0, 1, 2], default=2, help="how hard to optimise (default: 2)")
-    add("--target", type=_target, metavar="T", help=f"{', '.join(NAMES)} (default: the module's, else this machine)")
+    targets = ", ".join(NAMES + OTHER_SYSTEMS)
+    add("--target", type=_target, metavar="T", help=f"{targets} (default: the module's, else this machine)")
     add("--cpu", metavar="NAME", help=f"the processor to make code for (default: {BASELINE}, or for run {NATIVE})")
     _repeatable(parser, "-I", "include_folders", "FOLDER", "look here for Cmm's #include")
     _repeatable(parser, "-D", "definitions", "NAME[=VALUE]", "define a macro for Cmm")

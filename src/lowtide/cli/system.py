@@ -69,6 +69,8 @@ def find_program(name: str) -> str | None:
 
 def find_linker(target: Target, cxx: bool = False) -> str:
     """Find the system's compiler driver, which knows where the target's libraries are."""
+    if target.abi.system != "linux" and not is_this_machine(target):
+        raise InputError(f"linking for {target.triple} is not supported on this machine: make an object file")
     own, cross = ("c++", "g++") if cxx else ("cc", "gcc")
     name = own if is_this_machine(target) else f"{target.name}-linux-gnu-{cross}"
     found = find_program(name)

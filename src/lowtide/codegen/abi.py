@@ -39,6 +39,7 @@ class Registers(NamedTuple):
 class Abi(ABC):
     """What a system adds to an instruction set: its data layout, its calling convention and its object format."""
 
+    system = "linux"
     triple: str
     layout: str
     registers: Registers
@@ -46,6 +47,8 @@ class Abi(ABC):
     c: CAbi
     conventions: tuple[str, ...] = ("ccc", "tailcc", STG)
     guard_operation = ""  # the MACHINE operation that reads the stack's guard, unless that is in a variable
+    widest_variadic = 64  # these two are for the `Processor`
+    maths_names: Mapping[str, str] = {}
     ghc_platform = ""  # GHC's name for it, if its STG registers are the ones that GHC's runtime has there
 
     def with_vector_bits(self, bits: int) -> "Abi":

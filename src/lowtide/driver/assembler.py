@@ -19,12 +19,13 @@ MOST_WARNINGS: Final = 20
 
 Warn = Callable[[str, Place | None], None]
 
-_MESSAGE: Final = r"(?m)^.*?(?::(\d+))?: (Error|Fatal error|Warning): (.*)"
+_MESSAGE: Final = r"(?mi)^.*?(?::(\d+)(?::\d+)?)?: (Error|Fatal error|Warning): (.*)"
 
 
 def assemble(file: ObjectFile, target: Target, warn: Warn) -> bytes:
     texts = [text for text in file.texts() if text.lines]
-    command = [_find_assembler(target, next(text.places[0] for text in texts if text.size))]
+    find = _find_clang if target.assembly_syntax().is_for_clang else _find_assembler
+    command = find(target, next(text.places[0] for text in texts if text.size))
     source = file.format.write_assembly(file)
     with trying_to("run the assembler"), tempfile.TemporaryDirectory(prefix="lowtide-") as folder:
         output = os.path.join(folder, "module.o")
@@ -40,14 +41,23 @@ def assemble(file: ObjectFile, target: Target, warn: Warn) -> bytes:
             return stream.read()
 
 
-def _find_assembler(target: Target, place: Place | None) -> str:
+def _find_clang(target: Target, place: Place | None) -> list[str]:
+    name = os.environ.get("LOWTIDE_CLANG") or "clang"
+    found = shutil.which(name)
+    if found is None:
+        advice = "install it, or set LOWTIDE_CLANG"
+        raise InputError(f"inline assembly for macOS needs clang, and '{name}' is not on PATH: {advice}", place)
+    return [found, f"--target={target.triple}"]
+
+
+def _find_assembler(target: Target, place: Place | None) -> list[str]:
     triple = f"{target.name}-linux-gnu"
     name, package = ("as", "binutils") if is_this_machine(target) else (f"{triple}-as", f"binutils-{triple}")
     found = shutil.which(name) or shutil.which(f"{triple}-as")
     if found is None:
         advice = f"install it (apt install {package.replace('_', '-')})"
         raise InputError(f"inline assembly needs the GNU assembler, and '{name}' is not on PATH: {advice}", place)
-    return found
+    return [found]
 
 
 def _report(messages: str, status: int, source: str, texts: list[Text], warn: Warn) -> None:
@@ -60,7 +70,7 @@ def _report(messages: str, status: int, source: str, texts: list[Text], warn: Wa
         index = int(number or 0) - 1
         quoted = f" '{' '.join(lines[index].split())[:200]}'" if 0 <= index < len(lines) else " this module"
         place = places.get(index)
-        if severity != "Warning":
+        if severity.lower() != "warning":
             raise InputError(f"the assembler rejects{quoted}: {message}", place)
         warnings[f"the assembler warns of{quoted}: {message}"] = place
     if status:

@@ -292,5 +292,6 @@ def _target_of(reader: "Reader", wanted: Target | None) -> Target:
         return wanted
     named = choose_target(reader.triple, reader.triple_place)
     if wanted is not None and named.triple != wanted.triple:
-        raise InputError(f"this module is for {named.name}, not {wanted.name}", reader.triple_place)
+        names = (named.triple, wanted.triple) if named.name == wanted.name else (named.name, wanted.name)
+        raise InputError(f"this module is for {names[0]}, not {names[1]}", reader.triple_place)
     return named

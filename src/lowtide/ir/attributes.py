@@ -11,6 +11,7 @@ STG: Final = "stgcc"  # the convention of Cmm's procedures; see Note [Return poi
 WIN64: Final = "win64cc"
 PRESERVE_MOST: Final = "preserve_mostcc"
 PRESERVE_NONE: Final = "preserve_nonecc"
+CXX_FAST_TLS: Final = "cxx_fast_tlscc"
 FORWARDS: Final = "forwards"  # on a `musttail` call that passes on its caller's variadic arguments
 ONLY_WRITES_ARGUMENTS: Final = "writes-arguments"  # an attribute of functions, as LLVM's `memory(argmem: ...)`
 

@@ -7,7 +7,8 @@ from lowtide.objects.assemble import Procedure
 from lowtide.objects.model import Bytes, Item, Line, Machine, ObjectFile, Section, SectionKind, Unwind, Word
 
 INDIRECT_RELATIVE: Final = 0x9B  # pointer encodings: a signed four-byte distance to a pointer,
-RELATIVE: Final = 0x1B  # or to the thing itself
+RELATIVE: Final = 0x1B  # or to the thing itself;
+WIDE_RELATIVE: Final = 0x10  # and an eight-byte distance to that
 DATA_UNIT: Final = -8
 
 
@@ -81,21 +82,22 @@ def _frame_program(machine: Machine, procedure: Procedure) -> bytes:
     return bytes(program)
 
 
-def _common_entry(machine: Machine, personality: str | None) -> list[Item]:
+def _common_entry(machine: Machine, personality: str | None, encoding: int) -> list[Item]:
     head = bytes(4) + b"\1" + (b"zR\0" if personality is None else b"zPLR\0")
     head += uleb(machine.code_unit) + sleb(DATA_UNIT) + uleb(machine.return_address)
-    augmentation: list[Item] = [Bytes(bytes([1, RELATIVE]))]
+    augmentation: list[Item] = [Bytes(bytes([1, encoding]))]
     if personality is not None:
         augmentation = [
             Bytes(bytes([7, INDIRECT_RELATIVE])),
             Word(4, personality, 0, "."),
-            Bytes(bytes([RELATIVE] * 2)),
+            Bytes(bytes([encoding] * 2)),
         ]
     return _record(machine, [Bytes(head), *augmentation, Bytes(b"".join(map(_directive, machine.initial_unwind)))], 4)
 
 
-def unwind_section(file: ObjectFile, procedures: list[Procedure]) -> Section:
+def unwind_section(file: ObjectFile, procedures: list[Procedure], pointer_size: int = 4) -> Section:
     machine, kind = file.machine, SectionKind.UNWIND_TABLES
+    encoding, layout = (RELATIVE, "IB") if pointer_size == 4 else (WIDE_RELATIVE, "QB")
     section = Section(file.format.section_name(kind, ""), kind, alignment=8)
     common: dict[str | None, int] = {}
     size = 0
@@ -103,12 +105,12 @@ def unwind_section(file: ObjectFile, procedures: list[Procedure]) -> Section:
         start, entries = procedure.start, []
         if start.personality not in common:
             common[start.personality] = size
-            entries = _common_entry(machine, start.personality)
-        table: list[Item] = [] if start.exception_table is None else [Word(4, start.exception_table, 0, ".")]
+            entries = _common_entry(machine, start.personality, encoding)
+        table: list[Item] = [] if start.exception_table is None else [Word(pointer_size, start.exception_table, 0, ".")]
         body = [
             Bytes(pack(machine, "I", size + _length(entries) + 4 - common[start.personality])),
-            Word(4, start_label(start.name), 0, "."),
-            Bytes(pack(machine, "IB", procedure.size, _length(table))),
+            Word(pointer_size, start_label(start.name), 0, "."),
+            Bytes(pack(machine, layout, procedure.size, _length(table))),
             *table,
             Bytes(_frame_program(machine, procedure)),
         ]

@@ -14,6 +14,10 @@ from lowtide.ir.attributes import SourceLine
 from lowtide.support.errors import Place
 
 TEMPORARY = ".L"  # the prefix of a name that stays out of the symbol table
+# Those of the temporary labels that lie within a function, or within debugging information. Others start something.
+INTERIOR: Final = (".LA", ".LB", ".LE", ".LF", ".LV", ".Ldebug")
+VERBATIM: Final = "\1"  # the prefix of a name that is not to be mangled
+MACH_O: Final = "Mach-O"
 
 # Workers send their sections back pickled, and a class that mypyc has compiled must say how to remake itself.
 Recipe = tuple[Callable[..., object], tuple[object, ...]]
@@ -257,6 +261,7 @@ class SymbolEntry:
         self.size = size
         self.common_alignment = common_alignment  # not zero for a common symbol
         self.alias_of = alias_of
+        self.retained = False  # by the linker, even if nothing refers to it; no worker's entries are
 
     @property
     def is_plain(self) -> bool:
@@ -270,8 +275,13 @@ class SymbolEntry:
 class ObjectFormat(ABC):
     """A file format, as one instruction set uses it."""
 
+    name: str
     has_large_sections = False  # whether its linkers put the large kinds of section beyond all others
     points_at_personality = False  # whether its unwind tables name a pointer to that routine, in place of the routine
+
+    def mangle(self, symbol: str) -> str:
+        """The name that a symbol or a label has in the file, and so in the text of an instruction."""
+        return symbol
 
     @abstractmethod
     def section_name(self, kind: SectionKind, suffix: str) -> str:

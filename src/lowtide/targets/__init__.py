@@ -18,9 +18,11 @@ _FOLDERS: Final = {
 _ABIS: Final = {
     ("x86_64", "linux"): "system_v",
     ("aarch64", "linux"): "aapcs64",
+    ("aarch64", "macos"): "apple",
     ("sparcv9", "linux"): "system_v",
 }
 NAMES: Final = ("x86_64", "aarch64", "sparc64")
+OTHER_SYSTEMS: Final = ("arm64-apple-macos",)  # the targets that are not for Linux
 # The system that a word of a triple stands for. The first that is found counts, and a triple with none is Linux's.
 _SYSTEMS: Final = {
     **dict.fromkeys(["cygwin", "wasi", "gnux32", "ilp32"], "other"),
@@ -51,12 +53,13 @@ def choose_target(triple: str, place: Place | None = None) -> Target:
     target = find_target(triple)
     if target is None:
         what = f"the target '{triple}'" if triple else "this machine"
-        raise InputError(f"{what} is not supported: choose Linux on one of {', '.join(NAMES)}", place)
+        choices = f"Linux on one of {', '.join(NAMES)}, or {', '.join(OTHER_SYSTEMS)}"
+        raise InputError(f"{what} is not supported: choose {choices}", place)
     return target
 
 
 def is_this_machine(target: Target) -> bool:
-    return _FOLDERS.get(machine()) == _FOLDERS[target.name]
+    return _FOLDERS.get(machine()) == _FOLDERS[target.name] and target.abi.system == "linux"
 
 
 def for_cpu(target: Target, cpu: str) -> Target:

@@ -80,6 +80,10 @@ def condition(form: WordForm, size: int, rng: random.Random) -> str:
     return rng.choice(["eq", "ne"] if "zero" in names else list(fields.CONDITIONS))
 
 
+def in_elf(modes: dict[str, str]) -> list[str]:
+    return [mode for mode in modes if not mode.startswith("tlv")]
+
+
 def address(form: WordForm, size: int, rng: random.Random) -> Address | None:
     names, indexing = field_names(form), rng.choice(["", "pre", "post"])
     if "label" in names:
@@ -88,7 +92,7 @@ def address(form: WordForm, size: int, rng: random.Random) -> Address | None:
         return Address(symbol="variable", mode="tlsdesc")
     if "page" in names or "in_page" in names:
         return Address(
-            symbol="variable", mode=rng.choice(list(fields.PAGES if "page" in names else fields.ADDED_OFFSETS))
+            symbol="variable", mode=rng.choice(in_elf(fields.PAGES if "page" in names else fields.ADDED_OFFSETS))
         )
     if "pair" in names:
         return based(size * rng.randrange(-64, 64), indexing)
@@ -97,7 +101,7 @@ def address(form: WordForm, size: int, rng: random.Random) -> Address | None:
     indexed = based(0, rng.choice(["", "sxtw", "uxtw"]))
     indexed.scale = rng.choice([1, size])
     choices = [based(size * rng.randrange(4096)), based(rng.randrange(-256, 256), indexing), indexed]
-    tables = [based(0, mode, "variable") for mode in fields.TABLE_OFFSETS if (form.name, size) == ("LDR", 8)]
+    tables = [based(0, mode, "variable") for mode in in_elf(fields.TABLE_OFFSETS) if (form.name, size) == ("LDR", 8)]
     return rng.choice([*choices, based(16, "lo12", "variable"), *tables])
 
 
@@ -122,13 +126,13 @@ def instance(form: WordForm, rng: random.Random) -> Instr:
 
 def test_every_form(toolchain: Toolchain) -> None:
     rng = random.Random(0)
-    assert_agrees(toolchain, INSTRUCTIONS, [instance(form, rng) for form in FORMS.values() for _ in range(SAMPLES)])
+    assert_agrees(toolchain, [instance(form, rng) for form in FORMS.values() for _ in range(SAMPLES)])
 
 
 def test_every_logical_immediate(toolchain: Toolchain) -> None:
     assert (len(set(LOGICAL[4])), len(set(LOGICAL[8]))) == (1302, 5334)
     instrs = [INSTRUCTIONS.make("AND_i", [0], [1], size, value) for size in LOGICAL for value in LOGICAL[size]]
-    assert_agrees(toolchain, INSTRUCTIONS, instrs)
+    assert_agrees(toolchain, instrs)
 
 
 def test_no_other_pattern_is_a_logical_immediate() -> None:
@@ -139,7 +143,7 @@ def test_no_other_pattern_is_a_logical_immediate() -> None:
 def test_every_float_immediate(toolchain: Toolchain) -> None:
     instrs = [INSTRUCTIONS.make("FMOV_i", [V[0]], [], size, value) for size in FLOATS for value in FLOATS[size]]
     assert len(instrs) == 512
-    assert_agrees(toolchain, INSTRUCTIONS, instrs)
+    assert_agrees(toolchain, instrs)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ import lowtide
 from lowtide.codegen.constraints import ANY_REGISTER, INTEGER
 from lowtide.codegen.machine import Instr
 from lowtide.ir.types import Type
-from lowtide.targets.aarch64.instructions import INSTRUCTIONS
 from lowtide.targets.aarch64.intrinsics.variants import Value, Variant, rows_by_name, variants_of
 from lowtide.targets.aarch64.registers import V, X
 from tests.frontends.llvm.oracle import llc
@@ -50,7 +49,7 @@ def instance(variant: Variant, rng: random.Random) -> Instr:
 def test_every_variant_against_binutils(toolchain: Toolchain) -> None:
     rng, variants = random.Random(0), VARIANTS + [x.on_upper_halves() for x in VARIANTS if x.widens]
     instrs = [instance(variant, rng) for variant in variants for _ in range(4)]
-    assert_agrees(toolchain, INSTRUCTIONS, instrs, "-march=armv8.6-a+crypto+sha3+sm4")
+    assert_agrees(toolchain, instrs, "-march=armv8.6-a+crypto+sha3+sm4")
 
 
 def suffix(type_: str) -> str:

@@ -19,9 +19,9 @@ def field_names(form: WordForm) -> dict[str, str]:
     return dict(placeholder[1:-1].partition(":")[::2] for placeholder in form.fields)
 
 
-def assert_agrees(toolchain: Toolchain, instructions: InstructionSet, instrs: Iterable[Instr], *flags: str) -> None:
-    file = find_target(toolchain.target).new_file("forms")
-    code = instructions.assemble(list(instrs), with_text=True)
+def assert_agrees(toolchain: Toolchain, instrs: Iterable[Instr], *flags: str) -> None:
+    target = find_target(toolchain.target)
+    file, code = target.new_file("forms"), target.assemble(list(instrs), with_text=True)
     file.section(SectionKind.CODE).items.append(code)
     ours, theirs = toolchain.file(".o", file.format.write_object(file)), toolchain.file(".o")
     run_tool(f"{toolchain.triple}-as", *flags, toolchain.file(".s", file.format.write_assembly(file)), "-o", theirs)

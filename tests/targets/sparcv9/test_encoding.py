@@ -71,7 +71,7 @@ def instance(form: WordForm, rng: random.Random) -> Instr:
 def test_every_form(toolchain: Toolchain) -> None:
     rng, nop = random.Random(0), INSTRUCTIONS.make("NOP", [], [])
     instrs = [instr for form in FORMS.values() for _ in range(SAMPLES) for instr in (instance(form, rng), nop)]
-    assert_agrees(toolchain, INSTRUCTIONS, instrs, "-64", "-Av9", "-KPIC")
+    assert_agrees(toolchain, instrs, "-64", "-Av9", "-KPIC")
 
 
 def value_after(steps: list[tuple[str, int]]) -> int:

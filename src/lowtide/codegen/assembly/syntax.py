@@ -12,6 +12,8 @@ from lowtide.ir.graph import Node
 from lowtide.ir.layout import next_power_of_two
 from lowtide.ir.symbols import Symbol
 from lowtide.ir.types import F32, F64, F128, I1, I64, PTR, Type, integer, vector
+from lowtide.objects.model import TEMPORARY
+from lowtide.objects.text import quote
 
 # The kinds of binding.
 REGISTER: Final = "register"
@@ -82,6 +84,8 @@ class AssemblySyntax(ABC):
 
     comment: str  # starts one anywhere in a line
     assembler_flags: tuple[str, ...]
+    is_for_clang = False  # whose assembler is Apple's; any other is GNU's
+    temporary = TEMPORARY  # the prefix of a label that stays out of the symbol table
     immediates: Mapping[str, Callable[[int], bool]]  # the range of each letter for constants, beside `i` and `n`
     symbol_codes: tuple[str, ...] = ()  # beside `i` and `s`
     memory_codes: tuple[str, ...] = ()  # beside `m` and `o`
@@ -109,6 +113,10 @@ class AssemblySyntax(ABC):
     @abstractmethod
     def spell_constant(self, text: str, modifier: str, is_intel: bool) -> str | None:
         """Spell a number, or a symbol and an offset, as an immediate."""
+
+    def spell_symbol(self, name: str) -> str:
+        """Spell a symbol or a label."""
+        return quote(name)
 
     def arrange(self, bindings: list[Binding], clobbers: list[str]) -> bool:
         """Settle whatever depends on all of a statement's bindings. Says whether they can all be met."""

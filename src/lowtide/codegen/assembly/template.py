@@ -10,8 +10,8 @@ from lowtide.codegen.machine import FrameObject, Instr, Locator, TextForm
 from lowtide.codegen.pool import name_of
 from lowtide.ir.assembly import NO_OPERAND, Placeholder, Template
 from lowtide.ir.graph import Node
-from lowtide.objects.model import TEMPORARY, Text
-from lowtide.objects.text import plus, quote
+from lowtide.objects.model import Text
+from lowtide.objects.text import plus
 from lowtide.support.errors import InputError
 
 # For the branches that cross some text, it is taken to have so many bytes for each statement. That is generous where
@@ -69,7 +69,7 @@ class _Filler:
         self._assembly = form.slots.assembly
         self._syntax = form.slots.syntax
         self._is_intel = "inteldialect" in self._assembly.attributes
-        self._specials = {"uid": number, "comment": self._syntax.comment, "private": TEMPORARY}
+        self._specials = {"uid": number, "comment": self._syntax.comment, "private": self._syntax.temporary}
         self.registers = [
             [form.register_of(slot, instr) if slot.staged == ANY_REGISTER else slot.staged for slot in slots]
             for slots in form.slots.of_operand
@@ -87,7 +87,7 @@ class _Filler:
     def _operand(self, number: int, modifier: str) -> str | None:
         binding, registers = self._assembly.bindings[number], self.registers[number]
         if binding.kind == DESTINATION:
-            return self._labels[binding.value]
+            return self._syntax.spell_symbol(self._labels[binding.value])
         if binding.kind == CONSTANT:
             return self._constant(binding, modifier)
         if binding.kind == MEMORY:
@@ -101,8 +101,8 @@ class _Filler:
         if modifier == "n":
             return str(-value) if symbol is None else None
         if modifier == "a" and symbol is not None and self._syntax.has_displacements:
-            return self._syntax.spell_memory(quote(name_of(symbol)), value, "", self._is_intel)
-        text = str(value) if symbol is None else quote(name_of(symbol)) + plus(value)
+            return self._syntax.spell_memory(self._syntax.spell_symbol(name_of(symbol)), value, "", self._is_intel)
+        text = str(value) if symbol is None else self._syntax.spell_symbol(name_of(symbol)) + plus(value)
         return text if modifier in ("a", "c", "l") else self._syntax.spell_constant(text, modifier, self._is_intel)
 
     def _memory(self, memory: Memory, modifier: str) -> str | None:
@@ -113,7 +113,7 @@ class _Filler:
         elif memory.base in self._form.frames:
             base, offset = self._locate(self._form.frames[memory.base])
         else:
-            base = quote(name_of(memory.base.symbol))
+            base = self._syntax.spell_symbol(name_of(memory.base.symbol))
         return self._syntax.spell_memory(
             base, offset + memory.offset, "" if modifier == "a" else modifier, self._is_intel
         )

@@ -216,7 +216,8 @@ class ProcedureLowering:
         ):
             signature = callee.signature
         else:
-            signature = unprototyped([argument.type for argument in arguments], call.hints, result)
+            types = [argument.type for argument in arguments]
+            signature = unprototyped(types, call.hints, result, "" if callee is None else callee.name)
         results = self._b.call(CallSite(signature, frozenset(["nounwind"])), self._pointer(target), arguments)
         return results[0] if results else None
 

@@ -37,6 +37,14 @@ class ProcedureSummary:
         return Signature.of(scalar(results[0]) if results else VOID, *parameters)
 
 
+# How many each of the C library's variadic functions has.
+_NAMED_PARAMETERS: Final = {
+    **dict.fromkeys("printf scanf syscall".split(), 1),
+    **dict.fromkeys("asprintf dprintf fprintf sprintf fscanf sscanf fcntl ioctl open syslog".split(), 2),
+    **dict.fromkeys("snprintf openat".split(), 3),
+}
+
+
 def scalar(type_: e.Type) -> Type:
     return F32 if type_ is e.FLOAT else F64 if type_ is e.DOUBLE else integer(type_.bits)
 
@@ -62,12 +70,17 @@ def passing(arguments: tuple[Global, ...], results: tuple[Global, ...] = ()) -> 
     return Signature(Parameter(result), tuple(Parameter(graph_type(register)) for register in arguments), None, STG)
 
 
-def unprototyped(types: list[Type], hints: list[str], result: Type) -> Signature:
-    """The signature of a call to unknown C. Its floats are passed so that it may be variadic or not."""
+def unprototyped(types: list[Type], hints: list[str], result: Type, callee: str) -> Signature:
+    """The signature of a call to unknown C. Its floats are passed so that it may be variadic or not.
+
+    That is not enough where variadic arguments go on the stack, so the C library's are known by their names.
+    """
     parameters = []
     for type_, hint in zip(types, hints, strict=True):
         extension = ["signext" if hint == "signed" else "zeroext"] if type_.bits < 64 else []
         parameters.append(Parameter(type_, frozenset(["unprototyped"] if type_.is_float else extension)))
+    if callee in _NAMED_PARAMETERS:
+        return Signature(Parameter(result), tuple(parameters), min(_NAMED_PARAMETERS[callee], len(parameters)))
     has_floats = any(type_.is_float for type_ in types)
     return Signature(Parameter(result), tuple(parameters), len(parameters) if has_floats else None)
 

@@ -20,7 +20,7 @@ from lowtide.ir.graph import OPEN, Block, Node
 from lowtide.ir.idioms import hidden
 from lowtide.ir.module import Function
 from lowtide.ir.queries import split_offset
-from lowtide.ir.types import F32, I1, I8, I64, PTR, VOID, ArrayType, Type
+from lowtide.ir.types import F32, I1, I8, I64, PTR, VOID, ArrayType, Type, VectorType, integer
 
 if TYPE_CHECKING:
     from lowtide.frontends.llvm.debug_records import DebugRecords
@@ -225,9 +225,13 @@ class BodyParser(OperandParser):
         self.expect(",")
         start = self.at
         type_ = self.value_type()
-        if not 0 < type_.bits <= 64 or type_.is_vector:
+        widest = self.scope.module.processor.widest_variadic
+        is_vector = isinstance(type_, VectorType)
+        bits = type_.lane.bits * type_.lanes if is_vector else type_.bits
+        if not 0 < bits <= widest or (is_vector and (widest == 64 or bits not in (64, 128))):
             self.fail(f"'va_arg' of {describe(type_)} is not supported", start)
-        return type_, [self.builder.pinned(ops.VA_ARG, type_, [arguments])]
+        taken = self.builder.pinned(ops.VA_ARG, integer(bits) if is_vector else type_, [arguments])
+        return type_, self.builder.reinterpret([taken], type_.leaves()) if is_vector else [taken]
 
     # Values.
 

@@ -45,6 +45,7 @@ class Reader:
             raise InputError("this is not UTF-8 text", Place(name, 1, 1, ""))
         self.triple = ""
         self.triple_place: Place | None = None
+        self._is_for_mach_o = False
         self._layout = ""
         self._layout_place: Place | None = None
         self._statements = self.source.statements()
@@ -64,6 +65,7 @@ class Reader:
     ) -> Module:
         """Read the module. If `deferred` is given, it gets each body that nothing else in the text depends on."""
         layout = DataLayout(self._layout or default_layout)
+        self._is_for_mach_o = "m:o" in default_layout.split("-")
         if layout.text != default_layout:
             self._check_layout(layout, DataLayout(default_layout), triple)
         scope = Scope(self.source, Module(self.source.name, triple, layout), intrinsics)
@@ -79,6 +81,9 @@ class Reader:
             deferred.update(readers)
         _attach_labels(scope)
         _check_aliases(scope.module)
+        if self._is_for_mach_o:  # whose images bind to their own definitions, unless those are weak
+            for symbol in scope.module.symbols.values():
+                symbol.dso_local |= symbol.has_body and symbol.linkage == "external"
         flags.allow_interposition(scope.module)
         _apply_special_variables(scope)
         return scope.module
@@ -127,8 +132,9 @@ class Reader:
         symbol.place = self.source.place(offset)
         if scope.symbols.setdefault(symbol.name, symbol) is not symbol:
             raise InputError(f"{symbol} is defined twice", symbol.place)
-        symbol.name = symbol.name.removeprefix("\1")  # which asks for no mangling, and ELF has none
-        if not symbol.name or "\0" in symbol.name:
+        if not self._is_for_mach_o:  # this prefix asks for no mangling, and only Mach-O has any
+            symbol.name = symbol.name.removeprefix("\1")
+        if symbol.name in ("", "\1") or "\0" in symbol.name:
             raise InputError("a name cannot be empty or hold a null byte", symbol.place)
         if not symbol.name.startswith("llvm.") and scope.module.symbols.setdefault(symbol.name, symbol) is not symbol:
             raise InputError(f"{symbol} is defined twice", symbol.place)

@@ -7,7 +7,7 @@ from lowtide.frontends.llvm import attributes, without_effect
 from lowtide.frontends.llvm.scope import Scope
 from lowtide.frontends.llvm.tokens import DEEPEST_NESTING, Statement, Tokens, is_string, name_of
 from lowtide.ir import requests, types
-from lowtide.ir.attributes import NON_NEGATIVE, PRESERVE_MOST, PRESERVE_NONE, WIN64, Parameter
+from lowtide.ir.attributes import CXX_FAST_TLS, NON_NEGATIVE, PRESERVE_MOST, PRESERVE_NONE, WIN64, Parameter
 from lowtide.ir.types import PTR, VOID, ArrayType, StructType, Type
 
 WIDEST_INTEGER: Final = 4096
@@ -39,6 +39,7 @@ _CONVENTIONS: Final = {
     **dict.fromkeys(["tailcc", "cc18"], "tailcc"),
     **dict.fromkeys([PRESERVE_MOST, "cc14"], PRESERVE_MOST),
     **dict.fromkeys([PRESERVE_NONE, "cc21"], PRESERVE_NONE),
+    **dict.fromkeys([CXX_FAST_TLS, "cc17"], CXX_FAST_TLS),
     **dict.fromkeys([WIN64, "cc79"], WIN64),
 }
 # Most conventions end in "cc". One that went unrecognised would pass for an attribute, and be ignored.

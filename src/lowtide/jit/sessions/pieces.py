@@ -11,7 +11,7 @@ from lowtide.analysis.call_graph import mentions
 from lowtide.driver.compilation import Options, read_outline
 from lowtide.driver.sources import InMemory, Source
 from lowtide.ir import ops
-from lowtide.ir.attributes import PRESERVE_MOST, PRESERVE_NONE, WIN64
+from lowtide.ir.attributes import CXX_FAST_TLS, PRESERVE_MOST, PRESERVE_NONE, WIN64
 from lowtide.ir.link import redirect
 from lowtide.ir.module import Function, LibraryFunction, Module
 from lowtide.ir.symbols import Symbol, Variable
@@ -105,7 +105,7 @@ def _may_wait(symbol: Symbol) -> bool:
     """Whether a module with this symbol can be compiled a function at a time."""
     if isinstance(symbol, Function):
         leaves = [leaf for parameter in symbol.signature.parameters for leaf in parameter.type.leaves()]
-        is_usual = symbol.signature.convention not in (WIN64, PRESERVE_MOST, PRESERVE_NONE)
+        is_usual = symbol.signature.convention not in (WIN64, PRESERVE_MOST, PRESERVE_NONE, CXX_FAST_TLS)
         if not is_usual or any("nest" in parameter.attributes for parameter in symbol.signature.parameters):
             return False  # a lazy entry saves only the usual argument registers
         return symbol.prefix is None and all(leaf.bits <= _WIDEST_ARGUMENT for leaf in leaves if leaf.is_vector)

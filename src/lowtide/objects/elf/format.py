@@ -8,6 +8,7 @@ from lowtide.objects.model import ObjectFile, ObjectFormat, SectionKind
 class Elf(ObjectFormat):
     def __init__(self, processor: ElfProcessor) -> None:
         self._processor = processor
+        self.name = "ELF"
         self.has_large_sections = processor.has_large_sections
         self.points_at_personality = True
 

@@ -1,1 +1,1 @@
-"""The AArch64 target, for Linux."""
+"""The AArch64 target, for Linux and macOS."""

@@ -30,6 +30,7 @@ REGISTERS: Final = Registers(
 )
 
 ARGUMENT_REGISTERS: Final = 8  # in each bank
+_ARGUMENTS: Final = X[:ARGUMENT_REGISTERS]
 _UNPRESERVED_ARGUMENTS: Final = (*X[20:29], *X[:8], *X[10:15])  # of `preserve_none`; compilers differ on any further
 _STATIC_CHAIN: Final = X[18]
 _TRAMPOLINE: Final = (0x58000091, 0x580000B2, 0xD61F0220, 0)  # ldr x17, .+16; ldr x18, .+20; br x17; and padding
@@ -38,6 +39,10 @@ _TRAMPOLINE: Final = (0x58000091, 0x580000B2, 0xD61F0220, 0)  # ldr x17, .+16; l
 _NEXT_ON_STACK, _INTEGER_END, _FLOAT_END, _INTEGER_OFFSET, _FLOAT_OFFSET, _LIST_SIZE = 0, 8, 16, 24, 28, 32
 
 Shape = tuple[Type, int, list[Type]]  # a lane type, how many leaves, and the types of their places
+
+
+def shapes_of(type_: Type, is_extended: bool) -> list[Shape]:
+    return [shape for unit in units(type_) for shape in _shapes(unit, is_extended)]
 
 
 def _shapes(unit: Type, is_extended: bool) -> list[Shape]:
@@ -58,25 +63,33 @@ def _shapes(unit: Type, is_extended: bool) -> list[Shape]:
     return [(element, unit.count, [F64] if bits <= 64 else [F128] * (bits // 128))]
 
 
-class _Assigner:
+class Assigner:
     """Gives out the registers and stack slots of a call, in order."""
 
-    def __init__(self, integers: tuple[int, ...] = X[:ARGUMENT_REGISTERS]) -> None:
-        self._banks = integers, V[:ARGUMENT_REGISTERS]
+    def __init__(self, integers: tuple[int, ...]) -> None:
+        self.banks = integers, V[:ARGUMENT_REGISTERS]
         self.used = [0, 0]  # by whether they are floats
         self.stack = 0
+        self.slot_size = 8  # the least room and alignment of an argument on the stack
+        self.pair_alignment = 2  # in registers, of what is aligned to 16 bytes
+
+    def start_unnamed(self) -> None:
+        """Note that the remaining arguments are variadic, which the standard does not treat apart."""
+
+    def shapes(self, parameter: Parameter) -> list[Shape]:
+        return shapes_of(parameter.type, "signext" in parameter.attributes or "zeroext" in parameter.attributes)
 
     def _on_stack(self, size: int, alignment: int) -> int:
         """Take room among the stack arguments, and give its offset."""
-        offset = align_up(self.stack, max(alignment, 8))
-        self.stack = offset + align_up(size, 8)
+        offset = align_up(self.stack, max(alignment, self.slot_size))
+        self.stack = offset + align_up(size, self.slot_size)
         return offset
 
     def _assign_together(self, types: list[Type], alignment: int) -> list[Place]:
         """Assign places of one type: all in registers, or all on the stack, which closes that bank's registers."""
         is_float, size = types[0].is_float, store_size(types[0])
-        first = align_up(self.used[is_float], 2 if alignment >= 16 and not is_float else 1)
-        bank = self._banks[is_float]
+        first = align_up(self.used[is_float], self.pair_alignment if alignment >= 16 and not is_float else 1)
+        bank = self.banks[is_float]
         self.used[is_float] = min(first + len(types), len(bank))
         if first + len(types) <= len(bank):
             return [Place(type_, bank[first + index]) for index, type_ in enumerate(types)]
@@ -88,12 +101,12 @@ class _Assigner:
         words = parameter.attributes
         if parameter.by_value:
             size = layout.size(parameter.pointee)
-            offset = self._on_stack(size, parameter.alignment or layout.alignment(parameter.pointee))
+            alignment = parameter.alignment or layout.alignment(parameter.pointee)
+            offset = self._on_stack(align_up(size, 8), max(alignment, 8))
             return [Carrier(PTR, (Place(I8, offset=offset),), copy_size=size)]
         if "sret" in words or "nest" in words:
             return [Carrier(PTR, (Place(PTR, RESULT_ADDRESS if "sret" in words else _STATIC_CHAIN),))]
-        is_extended = "signext" in words or "zeroext" in words
-        shapes = [shape for unit in units(parameter.type) for shape in _shapes(unit, is_extended)]
+        shapes = self.shapes(parameter)
         is_homogeneous = isinstance(parameter.type, ArrayType) and shapes[1:] == shapes[:-1]
         carriers = []
         for group in [shapes] if shapes and is_homogeneous else [[shape] for shape in shapes]:
@@ -136,19 +149,23 @@ class Aapcs64(Abi):
         self.object_format = ELF
         self.c = CAbi(0, _classify, _c_arguments)
 
+    def assigner(self, integers: tuple[int, ...]) -> Assigner:
+        return Assigner(integers)
+
     def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
         if signature.convention == STG:  # BaseReg, Sp, Hp, SpLim, and R1 to R6
             return plan_in_registers(signature, (*X[19:22], X[28], *X[22:28]), V[8:14])
-        plan, results = CallPlan(callee_pops=signature.convention == "tailcc"), _Assigner()
-        arguments = _Assigner(_UNPRESERVED_ARGUMENTS) if signature.convention == PRESERVE_NONE else _Assigner()
+        plan, results = CallPlan(callee_pops=signature.convention == "tailcc"), self.assigner(_ARGUMENTS)
+        arguments = self.assigner(_UNPRESERVED_ARGUMENTS if signature.convention == PRESERVE_NONE else _ARGUMENTS)
         plan.results = results.carriers(signature.result, layout)
         if results.stack:
             plan.results, plan.result_pointer = [], Place(PTR, RESULT_ADDRESS)
-        plan.arguments = [
-            carrier for parameter in signature.parameters for carrier in arguments.carriers(parameter, layout)
-        ]
+        for index, parameter in enumerate(signature.parameters):
+            if index == signature.fixed_count:
+                arguments.start_unnamed()
+            plan.arguments += arguments.carriers(parameter, layout)
         plan.stack_size = align_up(arguments.stack, 16)
-        plan.stack_used = arguments.stack
+        plan.stack_used = align_up(arguments.stack, 8)
         plan.integers_used, plan.floats_used = arguments.used
         if signature.convention == PRESERVE_MOST:
             plan.preserved, plan.may_be_jump = REGISTERS.preserved.union(X[9:16]), False

@@ -6,6 +6,7 @@ from typing import Final
 from lowtide.codegen.assembly.syntax import FLAG, SPECIAL, AssemblySyntax, Binding, in_floats, in_integers
 from lowtide.codegen.select import Selector
 from lowtide.ir.types import I32, Type
+from lowtide.objects.model import ObjectFormat
 from lowtide.targets.aarch64.fields import CONDITIONS
 from lowtide.targets.aarch64.immediates import is_arithmetic, logical_bits
 from lowtide.targets.aarch64.macros import move_constant
@@ -82,3 +83,19 @@ class AArch64Syntax(AssemblySyntax):
 
     def preamble(self, is_intel: bool, attributes: frozenset[str]) -> list[str]:
         return [f".arch_extension {name}" for feature, name in _EXTENSIONS.items() if f"+{feature}" in attributes]
+
+
+class AppleSyntax(AArch64Syntax):
+    """The dialect of Apple's assembler, in which a semicolon starts a comment."""
+
+    def __init__(self, object_format: ObjectFormat) -> None:
+        super().__init__()
+        self._format = object_format
+        self.comment, self.temporary, self.is_for_clang = ";", "L", True
+        self.assembler_flags = ("-c", "-x", "assembler", "-")
+
+    def spell_symbol(self, name: str) -> str:
+        return super().spell_symbol(self._format.mangle(name))
+
+    def lines(self, text: str, is_intel: bool) -> list[str]:
+        return text.split("\n")

@@ -11,6 +11,7 @@ from lowtide.codegen.machine import Instr
 from lowtide.ir.arithmetic import decode_float
 from lowtide.ir.types import F32, F64
 from lowtide.objects.model import Code
+from lowtide.objects.text import plus, quote
 from lowtide.targets.aarch64.immediates import float_bits, is_scaled_offset, logical_bits
 from lowtide.targets.aarch64.registers import SP, register_name
 from lowtide.targets.risc.forms import Displacement, Field, Fields, address_of, symbol_text
@@ -21,9 +22,23 @@ SHIFTS: Final = {"": 0, "lsl": 0, "lsr": 1, "asr": 2, "ror": 3}
 EXTENSIONS: Final = {name: code for code, name in enumerate("uxtb uxth uxtw uxtx sxtb sxth sxtw".split())}
 
 # The kind of relocation for each mode of an address, which is the assembler's word for it.
-PAGES: Final = {"": "page", "got": "got_page", "gottprel": "gottprel_page", "tlsdesc": "tlsdesc_page"}
+PAGES: Final = {"": "page", **{mode: f"{mode}_page" for mode in ("got", "gottprel", "tlsdesc", "tlv")}}
 ADDED_OFFSETS: Final = {"lo12": "lo12", "tlsdesc_lo12": "tlsdesc_lo12"}
-TABLE_OFFSETS: Final = {"got_lo12": "got_lo12", "gottprel_lo12": "gottprel_lo12", "tlsdesc_lo12": "tlsdesc_load_lo12"}
+TABLE_OFFSETS: Final = {
+    "got_lo12": "got_lo12",
+    "gottprel_lo12": "gottprel_lo12",
+    "tlsdesc_lo12": "tlsdesc_load_lo12",
+    "tlv_lo12": "tlv_lo12",
+}
+# Apple's assembler has other words, which follow the symbol.
+APPLE_MODES: Final = {
+    "": "@PAGE",
+    "lo12": "@PAGEOFF",
+    "got": "@GOTPAGE",
+    "got_lo12": "@GOTPAGEOFF",
+    "tlv": "@TLVPPAGE",
+    "tlv_lo12": "@TLVPPAGEOFF",
+}
 
 # By the option of a `label` field.
 DISPLACEMENTS: Final = {
@@ -99,6 +114,8 @@ def _quarter_text(instr: Instr) -> str:
 
 def _symbol_text(instr: Instr) -> str:
     address = address_of(instr)
+    if address.mode.startswith("@"):
+        return quote(address.symbol) + address.mode + plus(address.offset)
     return (f":{address.mode}:" if address.mode else "") + symbol_text(address)
 
 

@@ -49,6 +49,12 @@ class AArch64Frame(RiscFrame):
         self._outgoing = align_up(machine.outgoing_size, 16)
         self._locals_size = self._outgoing + align_up(self.locals_size, 16)
 
+    def prepare_saves(self) -> None:
+        """Save the scratch registers too, in a convention that preserves them."""
+        if MEMORY_SCRATCH in self.machine.preserved:
+            self.defined.update(V[30:])
+            self.saved = sorted({*self.saved, *V[30:]})
+
     def locals_grow_downwards(self) -> bool:
         return SP in self.defined
 

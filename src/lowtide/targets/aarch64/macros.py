@@ -91,6 +91,15 @@ def _thread_offset(instr: Instr) -> list[Instr]:
     ]
 
 
+def _thread_address(instr: Instr) -> list[Instr]:
+    """Find a thread-local variable in Mach-O's way. The function in its descriptor keeps all the other registers."""
+    return [
+        make("SYMBOL", [X[0]], [], address=instr.address),
+        make("LDR", [ADDRESS_SCRATCH], [X[0]], address=based(0)),
+        make("CALL_thread_variable", [], [ADDRESS_SCRATCH]),
+    ]
+
+
 def _strip_signature(instr: Instr) -> list[Instr]:
     """Strip any signature from a return address. Only the form for the link register is on every processor."""
     return [*move(LR, instr.uses[0]), make("HINT", [], [], immediate=_XPACLRI), *move(instr.defs[0], LR)]
@@ -135,3 +144,4 @@ _macro("PROBE", lambda i: [*move(ADDRESS_SCRATCH, i.uses[0]), *probe()], "int")
 _macro("ATOMIC_UPDATE", _atomic_update, "int:early = int int")
 _macro("COMPARE_EXCHANGE", _compare_exchange, "int:early = int int int")
 _macro("THREAD_OFFSET", _thread_offset, "x0 =", NEEDS_FRAME).clobbers = X[:2]
+_macro("THREAD_ADDRESS", _thread_address, "x0 =", NEEDS_FRAME).clobbers = X[:1]

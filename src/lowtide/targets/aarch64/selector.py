@@ -13,6 +13,7 @@ from lowtide.ir.layout import store_size
 from lowtide.ir.requests import SIGNED_RETURNS
 from lowtide.ir.symbols import Symbol, Variable
 from lowtide.ir.types import I32, Type
+from lowtide.objects.model import MACH_O
 from lowtide.rules.matching import RuleTable
 from lowtide.targets.aarch64.fields import OPPOSITES
 from lowtide.targets.aarch64.immediates import float_bits, is_arithmetic, logical_bits
@@ -56,6 +57,7 @@ class AArch64Selector(RiscSelector):
         )
         self._clobbers = self.abi.registers.volatile() + (HALF_PRESERVED if holds_quads else ())
         self._chained = 0
+        self._is_for_mach_o = self.abi.object_format.name == MACH_O
         # A return address is signed only in a frame record.
         self.machine.needs_frame_pointer |= f"{SIGNED_RETURNS}=all" in self.machine.function.attributes
         self.indexes_vectors = True
@@ -114,7 +116,7 @@ class AArch64Selector(RiscSelector):
         """The address at an offset from a value. A small variable's is its page, which accesses share, and the rest."""
         symbol = base.symbol if base.op == ops.ADDRESS and self.constant_home is None else None
         if isinstance(symbol, Variable) and is_near(symbol) and symbol.size <= LARGEST_SCALAR:
-            if size <= symbol.alignment and not offset % size:
+            if size <= symbol.alignment and not offset % size and self._is_addend(offset):
                 name = name_of(symbol)
                 page = self.share((name, offset), lambda: self.make("ADRP", 8, Address(offset, symbol=name)))
                 return Address(offset, symbol=name, mode="lo12").with_base(page)
@@ -153,17 +155,24 @@ class AArch64Selector(RiscSelector):
 
     def load_symbol(self, result: int, symbol: Symbol, offset: int) -> None:
         name = name_of(symbol)
-        if is_near(symbol):
+        if is_near(symbol) and self._is_addend(offset):
             self.make("SYMBOL", 8, Address(offset, symbol=name), result=result)
         elif offset:
             self.load_symbol_with_offset(result, symbol, offset)
         elif not symbol.thread_local:
             self.make("SYMBOL", 8, Address(symbol=name, mode="got"), result=result)
+        elif self._is_for_mach_o:
+            self.machine.makes_calls = True
+            self.make("MOV", 8, self.make("THREAD_ADDRESS", 8, Address(symbol=name, mode="tlv")), result=result)
         else:
             is_static = self.has_static_tls(symbol)
             self.machine.makes_calls |= not is_static
             distance = self.make("SYMBOL" if is_static else "THREAD_OFFSET", 8, Address(symbol=name, mode="gottprel"))
             self.make("ADD", 8, self.make("THREAD_POINTER", 8), distance, result=result)
+
+    def _is_addend(self, offset: int) -> bool:
+        """Whether a relocation may add an offset to a symbol. Not all of Mach-O's tools take a negative one."""
+        return offset >= 0 or not self._is_for_mach_o
 
     def vector_rules(self) -> RuleTable:
         from lowtide.targets.aarch64 import vectors

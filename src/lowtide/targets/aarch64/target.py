@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Final
 
 from lowtide.codegen.abi import Abi
 from lowtide.codegen.frame import Frame
-from lowtide.codegen.machine import Address, Instr, MachineFunction
+from lowtide.codegen.machine import Address, Instr, MachineFunction, based
 from lowtide.codegen.select import Selection, Selector
 from lowtide.codegen.target import NO_FEATURES, PORTABLE_INSTRUCTIONS, Abilities, RoundingField, Target
 from lowtide.ir import ops
@@ -16,9 +16,9 @@ from lowtide.ir.intrinsic import CHANGES_ROUNDING, Intrinsic
 from lowtide.ir.processor import Processor, vector_cost_table
 from lowtide.ir.requests import BRANCH_TARGETS, SHADOW_STACK, SIGNED_RETURNS
 from lowtide.ir.types import F32, F64, I64
-from lowtide.objects.model import Branch, Machine, Unwind
+from lowtide.objects.model import MACH_O, Branch, Machine, Unwind
 from lowtide.targets.aarch64.features import features_for
-from lowtide.targets.aarch64.fields import DISPLACEMENTS, OPPOSITES
+from lowtide.targets.aarch64.fields import APPLE_MODES, DISPLACEMENTS, OPPOSITES
 from lowtide.targets.aarch64.frame import AArch64Frame
 from lowtide.targets.aarch64.instructions import INSTRUCTIONS
 from lowtide.targets.aarch64.macros import UPDATES, make
@@ -89,6 +89,8 @@ class AArch64Target(RiscTarget):
             vector_costs=_VECTOR_COSTS,
             refused_features=_REFUSED_FEATURES,
             protections={name: name for name in (BRANCH_TARGETS, SIGNED_RETURNS, SHADOW_STACK)},
+            widest_variadic=abi.widest_variadic,
+            maths_names=abi.maths_names,
         )
 
     def intrinsic(self, name: str, attributes: frozenset[str]) -> Intrinsic | None:
@@ -115,18 +117,29 @@ class AArch64Target(RiscTarget):
         """Encode a branch's near and far forms. The far one is the opposite branch, over a jump."""
         jump = make("B", [], [], address=Address(symbol=label))
         if test is None:
-            code = INSTRUCTIONS.assemble([jump], with_text)
+            code = self.assemble([jump], with_text)
             return Branch(label, code, code, reach(26))
         near, over = test.copy(), test.copy()
         near.address, over.address = jump.address, Address(8)
         (near if inverted else over).condition = OPPOSITES[test.condition]
-        short, long = (INSTRUCTIONS.assemble(instrs, with_text) for instrs in ([near], [over, jump]))
+        short, long = (self.assemble(instrs, with_text) for instrs in ([near], [over, jump]))
         return Branch(label, short, long, reach(14 if test.form is INSTRUCTIONS.forms["TB"] else 19))
 
-    def assembly_syntax(self) -> "AssemblySyntax":
-        from lowtide.targets.aarch64.assembly import AArch64Syntax  # which most compiles never need
+    def text(self, instr: Instr) -> list[str]:
+        format_, address = self.abi.object_format, instr.address
+        if format_.name == MACH_O and address is not None and address.symbol:
+            has_mode = address.mode or instr.form is INSTRUCTIONS.forms["ADRP"]
+            instr = instr.copy()
+            instr.address = based(
+                address.offset, APPLE_MODES[address.mode] if has_mode else "", format_.mangle(address.symbol)
+            )
+        return super().text(instr)
 
-        return AArch64Syntax()
+    def assembly_syntax(self) -> "AssemblySyntax":
+        from lowtide.targets.aarch64.assembly import AArch64Syntax, AppleSyntax  # which most compiles never need
+
+        format_ = self.abi.object_format
+        return AppleSyntax(format_) if format_.name == MACH_O else AArch64Syntax()
 
     def register_name(self, register: int) -> str:
         return register_name(register, 8)

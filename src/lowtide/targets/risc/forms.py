@@ -111,15 +111,6 @@ class InstructionSet:
         assert isinstance(form, WordForm), instr
         return form.text(instr) + ([] if instr.delayed is None else self.text(instr.delayed))
 
-    def assemble(self, instrs: list[Instr], with_text: bool) -> Code:
-        """Encode a sequence of instructions, and print it too if that is wanted."""
-        code = Code()
-        for instr in instrs:
-            self.encode(instr, code)
-            if with_text:
-                code.lines += self.text(instr)
-        return code
-
 
 def address_of(instr: Instr) -> Address:
     assert instr.address is not None, instr

@@ -20,3 +20,12 @@ class RiscTarget(Target):
 
     def text(self, instr: Instr) -> list[str]:
         return self._instructions.text(instr)
+
+    def assemble(self, instrs: list[Instr], with_text: bool) -> Code:
+        """Encode a sequence of instructions, and print it too if that is wanted."""
+        code = Code()
+        for instr in instrs:
+            self.encode(instr, code)
+            if with_text:
+                code.lines += self.text(instr)
+        return code

@@ -85,7 +85,7 @@ class SparcTarget(RiscTarget):
                 jump = make("B_delayed", [], [], address=address)
                 over.address, over.delayed, jump.delayed = Address(16), make("NOP", [], []), test.delayed
             far = [over, jump]
-        short, long = (INSTRUCTIONS.assemble(instrs, with_text) for instrs in ([near], far))
+        short, long = (self.assemble(instrs, with_text) for instrs in ([near], far))
         return Branch(label, short, long, reach(16 if near.form.name == "B_register" else 19))
 
     def assembly_syntax(self) -> "AssemblySyntax":
