@@ -8,6 +8,7 @@ from lowtide.builder.c_library import call_c
 from lowtide.builder.failed_checks import escape
 from lowtide.builder.hooks import PRINT
 from lowtide.builder.instructions import Address
+from lowtide.builder.literals import check_text
 from lowtide.builder.mistakes import mistake, user_site
 from lowtide.builder.statements import Statements
 from lowtide.builder.types import FixedArray, Float, Integer, Signature, Struct, Tuple, Vector, f32, f64, i32, ptr, u8
@@ -46,7 +47,7 @@ def record_print(b: Statements, parts: Sequence[object], separator: str, end: st
 def _literal(text: str) -> str:
     if "\0" in text:
         raise mistake("`print` cannot write a null character")
-    return escape(text.encode(errors="surrogateescape").decode(errors="surrogateescape"))
+    return escape(check_text(text).encode(errors="surrogateescape").decode(errors="surrogateescape"))
 
 
 def _template(b: Statements, part: object, arguments: list[Value]) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from lowtide.analysis.dominators import DominatorTree
 from lowtide.builder import opcodes as op
-from lowtide.builder.instructions import Address, Instruction, Opcode, Operand, Slot
+from lowtide.builder.instructions import Address, Call, Instruction, Opcode, Operand, Slot
 from lowtide.builder.mistakes import Site, mistake, user_site
 from lowtide.builder.names import Names
 from lowtide.builder.overwrites import Overwrites
@@ -106,6 +106,19 @@ class Body:
     ) -> None:
         self.do(op.BRANCH, condition)
         self.end([if_true, if_false], following)
+
+    def call(
+        self, signature: Signature, fixed_count: int | None, operands: tuple[Operand, ...], is_tail: bool
+    ) -> Instruction:
+        """Record a call. One that is a tail call, or is inside a `try_`, ends the block."""
+        opcode = op.TAIL_CALL if is_tail else op.INVOKE if self.pads else op.CALL
+        result = self.append(Call(opcode, signature, fixed_count, operands, self.position))
+        if is_tail:
+            self.end([])
+        elif self.pads:
+            returned = self.new_block()
+            self.end([returned, self.pads[-1]], returned)
+        return result
 
     def note_use(self, home: BasicBlock) -> None:
         """Note that the current block uses a value from another, which must prove to dominate it."""

@@ -1,8 +1,7 @@
-"""Typed values with Python's operators, and variables."""
+"""Typed values with Python's operators, and variables. `literals.py` has the constants that may stand for them."""
 
-import operator as python_operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn, SupportsIndex
 
 from lowtide.builder import arithmetic, checks, types
@@ -10,7 +9,9 @@ from lowtide.builder import opcodes as op
 from lowtide.builder.array_opcodes import LOAD_UNALIGNED, STORE_UNALIGNED
 from lowtide.builder.array_types import pointer_to_part
 from lowtide.builder.compiling import BuiltModule
-from lowtide.builder.instructions import Address, Aggregate, Call, Constant, Opcode, Operand, word
+from lowtide.builder.instructions import Address, Constant, Opcode, Operand, word
+from lowtide.builder.keys import check_element, field_name, field_of, lane_index
+from lowtide.builder.literals import describe, literal
 from lowtide.builder.mistakes import NO_KEYWORDS, counted, mistake
 from lowtide.builder.operators import Operators
 from lowtide.builder.types import (
@@ -44,7 +45,7 @@ class Custom(Type, ABC):
         raise mistake(f"{value.type} cannot be converted to {self}")
 
     def _literal(self, unit: Unit, value: object, what: str, is_static: bool) -> Operand:
-        return _plain_literal(unit, value, self, what, is_static)
+        return literal(unit, value, self, what, is_static, operand_of)
 
     def _member(self, whole: "Value", key: object) -> "Variable":
         return _plain_member(whole, key)
@@ -295,10 +296,6 @@ def new_variable(unit: Unit, type_: Type) -> Reference:
 # Making types agree.
 
 
-def _describe(value: object) -> str:
-    return str(value.type) if isinstance(value, Value) else f"the Python {type(value).__name__} {value!r:.40}"
-
-
 def type_of(*values: object) -> Type:
     """The type of the first vector or else Value among these, or else the natural one for the first Python constant."""
     found = [value.type for value in values if isinstance(value, Value)]
@@ -313,7 +310,7 @@ def type_of(*values: object) -> Type:
         return types.f64
     if isinstance(first, SupportsIndex):
         return i64
-    raise mistake(f"{_describe(first)} has no type of its own: give it one with `const`")
+    raise mistake(f"{describe(first)} has no type of its own: give it one with `const`")
 
 
 def _accepts(wanted: Type, given: Type) -> bool:
@@ -333,7 +330,7 @@ def operand_of(unit: Unit, value: object, wanted: Type, what: str, is_static: bo
     if not isinstance(value, Value):
         if isinstance(wanted, Custom):
             return wanted._literal(unit, value, what, is_static)
-        return _plain_literal(unit, value, wanted, what, is_static)
+        return literal(unit, value, wanted, what, is_static, operand_of)
     if value._unit is not unit:
         raise mistake(f"{what} belongs to another module")
     if isinstance(value, Reference) and isinstance(value.type, FixedArray) and isinstance(wanted, (Pointer, Span)):
@@ -346,79 +343,6 @@ def operand_of(unit: Unit, value: object, wanted: Type, what: str, is_static: bo
     if is_static and (isinstance(value, Variable) or value._block is not None):
         raise mistake(f"{what} must be a constant")
     return value._read()
-
-
-def _plain_literal(unit: Unit, value: object, wanted: Type, what: str, is_static: bool) -> Operand:
-    if hasattr(value, "tolist"):  # NumPy's scalars and arrays, and `array`'s
-        value = value.tolist()
-    if isinstance(wanted, Vector):
-        return _vector(unit, value, wanted, what)
-    if isinstance(wanted, types.Union):
-        return _union(unit, value, wanted, what, is_static)
-    if wanted is boolean and isinstance(value, bool):
-        return Constant(wanted._lowered, value)
-    if isinstance(wanted, Integer) and isinstance(value, SupportsIndex):
-        number = python_operator.index(value)
-        if not wanted._least <= number <= wanted._most:
-            raise mistake(f"{what} must be {wanted}, which cannot hold {number}")
-        return Constant(wanted._lowered, number)
-    if isinstance(wanted, Float) and hasattr(value, "__float__"):
-        try:
-            return arithmetic.float_constant(wanted, float(value))
-        except OverflowError:
-            raise mistake(f"{what} must be {wanted}, which cannot hold {value}") from None
-    if types.is_address(wanted) and value is None:
-        return Constant(wanted._lowered, 0)
-    if isinstance(value, (str, bytes)) and wanted in (types.ptr, types.STRING, types.pointer_to(types.i8, False)):
-        return unit.string(value)
-    if types.is_aggregate(wanted) and isinstance(value, (Sequence, Mapping)) and not isinstance(value, str):
-        return _aggregate(unit, value, wanted, what, is_static)
-    raise mistake(f"{what} must be {wanted}, not {_describe(value)}")
-
-
-def _aggregate(
-    unit: Unit, value: Sequence[object] | Mapping[str, object], wanted: Type, what: str, is_static: bool
-) -> Operand:
-    members = [type_ for _, type_ in types.members(wanted)]
-    names = list(wanted._fields) if isinstance(wanted, Compound) else []
-    if isinstance(value, Mapping):
-        if not names or set(value) != set(names):
-            raise mistake(f"{what} must be {wanted}, whose fields are {names}, not {list(value)}")
-        value = [value[name] for name in names]
-    if len(value) != len(members):
-        raise mistake(f"{what} must be {wanted}, which has {len(members)} members, not {len(value)}")
-    if not is_static:
-        unit.body.check_type(wanted._lowered)
-    parts = [
-        operand_of(unit, part, type_, f"{names[n] if names else n!r} of {what}", is_static)
-        for n, (part, type_) in enumerate(zip(value, members, strict=True))
-    ]
-    return Aggregate(wanted._lowered, parts)
-
-
-def _union(unit: Unit, value: object, wanted: types.Union, what: str, is_static: bool) -> Operand:
-    if not isinstance(value, Mapping) or len(value) != 1:
-        raise mistake(f"{what} must be {wanted}, which is written as a dict of one field")
-    [(name, part)] = value.items()
-    if is_static:
-        operand = operand_of(unit, part, _field(wanted, name).type, f"{name!r} of {what}", is_static)
-        return Aggregate(wanted._lowered, [operand])
-    whole = new_variable(unit, wanted)
-    unit.body.do(op.CLEAR, whole.address._read(), word(wanted.size))
-    whole[name] = part
-    return whole._read()
-
-
-def _vector(unit: Unit, value: object, wanted: Vector, what: str) -> Operand:
-    """Make a vector from a sequence of lanes, or from one constant for them all."""
-    if not isinstance(value, Sequence):
-        lane = operand_of(unit, value, wanted.element, what)
-        assert isinstance(lane, Constant)
-        return Constant(wanted._lowered, lane.bits)
-    if len(value) != wanted.length:
-        raise mistake(f"{what} must be {wanted}, which has {wanted.length} lanes, not {len(value)}")
-    lanes = [operand_of(unit, lane, wanted.element, f"a lane of {what}") for lane in value]
-    return unit.body.add(op.BUILD, wanted._lowered, *lanes)
 
 
 def spread(value: object, wanted: Type) -> object:
@@ -501,37 +425,13 @@ def _is_writable(place: Reference) -> bool:
     return isinstance(place.address.type, Pointer) and place.address.type.writable
 
 
-def _field(type_: Type, name: str) -> types.Field:
-    if not isinstance(type_, Compound):
-        hint = ": only a `var` can be set" if name == "set" else ""
-        raise mistake(f"{type_} has no field '{name}'{hint}")
-    if name not in type_._fields:
-        raise mistake(f"{type_} has no field '{name}', only {', '.join(type_._fields)}")
-    return type_._fields[name]
-
-
-def _field_name(type_: Type, key: object) -> object:
-    """Turn the position of a tuple's item into its field's name. Any other key is given back as it is."""
-    if not isinstance(type_, types.Tuple) or isinstance(key, str):
-        return key
-    if not isinstance(key, int) or not -len(type_.items) <= key < len(type_.items):
-        raise mistake(f"the index of {type_} must be a Python int that is less than {len(type_.items)}")
-    return str(key % len(type_.items))
-
-
-def _lane_index(type_: Vector, key: object) -> int:
-    if not isinstance(key, int) or not 0 <= key < type_.length:
-        raise mistake(f"a lane of {type_} is chosen by a Python int from 0 to {type_.length - 1}, not {key!r:.40}")
-    return int(key)
-
-
 def _lane(vector: Value, type_: Vector, key: object) -> Value:
-    return compute(vector._unit, op.LANE, type_.element, vector._read(), word(_lane_index(type_, key)))
+    return compute(vector._unit, op.LANE, type_.element, vector._read(), word(lane_index(type_, key)))
 
 
 def _with_lane(vector: Value, type_: Vector, key: object, lane: object) -> Value:
     """A vector with one of its lanes replaced."""
-    unit, index = vector._unit, _lane_index(type_, key)
+    unit, index = vector._unit, lane_index(type_, key)
     new = unit.body.add(op.SPLAT, type_._lowered, operand_of(unit, lane, type_.element, "what is assigned"))
     picks = [word(type_.length if n == index else n) for n in range(type_.length)]
     return compute(unit, op.SHUFFLE, type_, vector._read(), new, *picks)
@@ -555,9 +455,9 @@ def _plain_item(whole: Value, key: object) -> Value:
         return _lane(whole, whole.type, key)
     if isinstance(whole.type, types.Union) and not isinstance(whole, Reference):
         return member(_in_memory(whole), key).get()
-    key = _field_name(whole.type, key)
+    key = field_name(whole.type, key)
     if isinstance(key, str) and isinstance(whole.type, Compound) and not isinstance(whole, Reference):
-        field = _field(whole.type, key)
+        field = field_of(whole.type, key)
         if isinstance(whole.type, Span) and key == "length":
             return compute(whole._unit, op.LENGTH, i64, whole._read())
         return compute(whole._unit, op.EXTRACT, field.type, whole._read(), word(field.position))
@@ -570,10 +470,10 @@ def read_scalar(place: Variable) -> Value:
 
 
 def _plain_member(whole: Value, key: object, may_be_end: bool = False) -> Variable:
-    unit, type_, key = whole._unit, whole.type, _field_name(whole.type, key)
+    unit, type_, key = whole._unit, whole.type, field_name(whole.type, key)
     if isinstance(key, str):
         place = Reference(whole) if isinstance(type_, Pointer) else whole
-        field = _field(place.type, key)
+        field = field_of(place.type, key)
         if not isinstance(place, Reference):
             raise mistake(f"this {type_} is a value, whose fields cannot be changed: keep it in a `var`")
         pointer = pointer_to_part(place.address.type, field.type)
@@ -582,10 +482,7 @@ def _plain_member(whole: Value, key: object, may_be_end: bool = False) -> Variab
         return Reference(whole + key)
     if not isinstance(type_, (Span, FixedArray)):
         raise mistake(f"{type_} cannot be indexed")
-    if isinstance(key, int) and (key < 0 or (isinstance(type_, FixedArray) and key >= type_.length)):
-        raise mistake(f"the index {key} is outside {type_}")
-    if isinstance(key, slice):
-        raise mistake(f"{type_} has no slices: convert it with `.to(NDArray[{type_.element}, 1, 'C'])`")
+    check_element(type_, key)
     is_inside = isinstance(key, int) and isinstance(type_, FixedArray)
     first = first_element(whole, type_)
     return Reference(first + (key if is_inside else checked_index(unit, key, whole.length, may_be_end)))
@@ -634,11 +531,5 @@ def call(unit: Unit, callee: Value, arguments: Sequence[object], is_tail: bool =
         extra = [_promoted(unit, arguments[n], f"argument {n + 1} of {name}") for n in range(count, len(arguments))]
         passed += [operand for _, operand in extra]
         signature, fixed_count = Signature(signature.result, [*signature.parameters, *(t for t, _ in extra)]), count
-    opcode = op.TAIL_CALL if is_tail else op.INVOKE if body.pads else op.CALL
-    result = body.append(Call(opcode, signature, fixed_count, (target, *passed), body.position))
-    if is_tail:
-        body.end([])
-    elif body.pads:
-        returned = body.new_block()
-        body.end([returned, body.pads[-1]], returned)
+    result = body.call(signature, fixed_count, (target, *passed), is_tail)
     return None if signature.result is None else computed(unit, signature.result, result)
