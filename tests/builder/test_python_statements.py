@@ -10,7 +10,7 @@ import pytest
 import lowtide
 from lowtide import cmm
 
-HELPERS = """import contextlib, types; from lowtide import *
+HELPERS = """import collections, contextlib, enum, itertools, types; from lowtide import *
 def returns_early(b, x):
     with b.if_(x < 0):
         return 0
@@ -55,7 +55,12 @@ class Generator:
                 return
         with self.b.else_():
             return otherwise()
+
+Mode = enum.Enum("Mode", "A B")
+Pair = collections.namedtuple("Pair", "x y")
+SEEN = set()
 """
+LOOP = "head, done = b.block(), b.block()\nb.jump(head)\nb.enter(head)\n"
 
 REFUSED = {
     "a constant in a branch": "with b.if_(n < 0):\n n = 0 #!\nb.ret(n)",
@@ -97,6 +102,50 @@ REFUSED = {
     "a whole list": "ks = [1, 2]\nwith b.if_(n < 0):\n ks = [3, 4] #!\nb.ret(ks[0])",
     "bytes": "sign = b'+'\nwith b.if_(n < 0):\n sign = b'-' #!\nb.var(sign)\nb.ret(0)",
     "an item of a buffer": "ks = bytearray(2)\nwith b.for_range(n):\n ks[0] += 1 #!\nb.ret(0)",
+    "a set": "seen = set()\nwith b.if_(n < 0): #!\n seen.add('minus')\nb.ret(int('minus' in seen))",
+    "a global set": "with b.for_range(n) as i: #!\n SEEN.add(i)\nb.ret(len(SEEN))",
+    "a set's union": "seen = {1}\nwith b.if_(n < 0): #!\n seen |= {2}\nb.ret(len(seen))",
+    "a set that shrinks": "left = {1, 2}\nwith b.if_(n < 0): #!\n left.discard(1)\nb.ret(len(left))",
+    "a set in a callback": "seen = set()\nrepeat(b, n, lambda i: seen.add(i)) #!\nb.ret(len(seen))",
+    "a new key": "d = {}\nwith b.if_(n < 0): #!\n d['k'] = 1\nb.ret(d.get('k', 0))",
+    "a tally": "d = collections.Counter()\nwith b.for_range(n): #!\n d['k'] += 1\nb.ret(d['k'])",
+    "an update": "d = {'k': 0}\nwith b.if_(n < 0): #!\n d.update(k=1)\nb.ret(d['k'])",
+    "a deleted key": "d = {'k': 0}\nwith b.if_(n < 0): #!\n del d['k']\nb.ret(len(d))",
+    "an attribute's list": "s = types.SimpleNamespace(ks=[])\nwith b.if_(n < 0): #!\n s.ks.append(1)\nb.ret(len(s.ks))",
+    "a row": "rows = [[], []]\nwith b.if_(n < 0): #!\n rows[0].append(1)\nb.ret(len(rows[0]))",
+    "a list that shrinks": "ks = [1, 2]\nwith b.if_(n < 0): #!\n ks.pop()\nb.ret(ks[-1])",
+    "a list that is reversed": "ks = [1, 2]\nwith b.if_(n < 0): #!\n ks.reverse()\nb.ret(ks[0])",
+    "a list in its loop": "ks, t = [], b.var(0)\nwith b.for_range(n): #!\n t += len(ks)\n ks.append(1)\nb.ret(t)",
+    "a queue": "q, t = collections.deque([1, 2]), b.var(0)\nwith b.for_range(n): #!\n t += q.popleft()\nb.ret(t)",
+    "an iterator": "ks, t = iter(range(9)), b.var(0)\nwith b.for_range(n): #!\n t += next(ks)\nb.ret(t)",
+    "an enum": "m = Mode.A\nwith b.if_(n < 0):\n m = Mode.B #!\nb.ret(int(m is Mode.B))",
+    "an enum in an object": "s = types.SimpleNamespace(m=Mode.A)\nwith b.if_(n < 0):\n s.m = Mode.B #!\nb.ret(0)",
+    "a state machine": "m, t = Mode.A, b.var(0)\nwith b.for_range(n):\n t += m.value\n m = Mode.B #!\nb.ret(t)",
+    "a function": "pick = b.min\nwith b.if_(n < 0):\n pick = b.max #!\nb.ret(pick(n, 1))",
+    "a lambda": "g = abs\nwith b.if_(n < 0):\n g = lambda x: x #!\nb.ret(g(n))",
+    "compared text": "sign = '+'\nwith b.if_(n < 0):\n sign = '-' #!\nb.ret(int(sign.strip() == '-'))",
+    "text's length": "text = ''\nwith b.for_range(n):\n text += '*' #!\nb.ret(len(text))",
+    "text as a key": "k = 'a'\nwith b.if_(n < 0):\n k = 'b' #!\nb.ret({'a': 1, 'b': 2}[k])",
+    "a letter's code": "k = 'a'\nwith b.if_(n < 0):\n k = 'b' #!\nb.ret(ord(k))",
+    "text in its loop": "sep = ''\nwith b.for_range(n) as i:\n b.var(sep)\n sep = ', ' #!\nb.ret(0)",
+    "a named tuple": "p = Pair(0, 0)\nwith b.if_(n < 0):\n p = Pair(1, 2) #!\nb.ret(p.x)",
+    "a whole dict": "d = {'k': 0}\nwith b.if_(n < 0):\n d = {'k': 1} #!\nb.ret(d['k'])",
+    "a longer tuple": "ks = ()\nwith b.for_range(n):\n ks += (1,) #!\nb.ret(len(ks))",
+    "a complex number": "z = 0j\nwith b.if_(n < 0):\n z = 1j #!\nb.ret(int(z.imag))",
+    "a test for None": "m = None\nwith b.if_(n < 0):\n m = 1 #!\nb.ret(0 if m is None else 1)",
+    "back to None": "m = 1\nwith b.if_(n < 0):\n m = None #!\nb.ret(0 if m is None else 1)",
+    "an attribute of None": "s = types.SimpleNamespace(k=None)\nwith b.if_(n < 0):\n s.k = 1 #!\nb.ret(s.k)",
+    "a printed counter": "k = 0\nwith b.for_range(n):\n k += 1 #!\ngetattr(b, 'put', b.print)(f'{k}!')\nb.ret(0)",
+    "a formatted value": "b.var(f'n is {n}') #!\nb.ret(0)",
+    "a look-up": "prices = {1: 10}\nb.ret(prices.get(n, 0)) #!",
+    "a look-up in a display": "b.ret({1: 10, 2: 20}.get(n, 0)) #!",
+    "a member": "b.ret(b.select(n in {1, 2}, 1, 0)) #!",
+    "a counter in plain blocks": f"k = 0\n{LOOP}k += 1 #!\nb.branch(n < 0, head, done)\nb.enter(done)\nb.ret(k)",
+    "a value in plain blocks": f"{LOOP}n -= 1 #!\nb.branch(n > 0, head, done)\nb.enter(done)\nb.ret(0)",
+    "a test in plain blocks": (
+        f"k, turn = 0, b.block()\n{LOOP}b.branch(n > k, turn, done)\nb.enter(turn)\nk = 5 #!\nb.jump(head)\n"
+        "b.enter(done)\nb.ret(0)"
+    ),
     "return": "with b.if_(n < 0):\n b.ret(0)\n return #!\nb.ret(1)",
     "return from a loop": "def f():\n with b.for_range(n) as i:\n  with b.if_(i > 2):\n   return #!\nf()\nb.ret(0)",
     "return in a nested helper": "def f(x):\n with b.if_(x < 0):\n  return 0 #!\n return x\nb.ret(f(n))",
@@ -147,6 +196,37 @@ ACCEPTED = {
         " n = m if k else 2\n m = m + n\n b.jump(blocks[k + 1])\nb.enter(blocks[2])\nb.ret(n + m)",
         24,
     ),
+    "a generator's place in a program": (
+        "s, pc, blocks = b.var(0), 0, [b.block() for _ in range(3)]\nb.jump(blocks[0])\nwhile pc < 2:\n"
+        " b.enter(blocks[pc])\n s += pc + 1\n pc += 1\n b.branch(s < n, blocks[0], blocks[pc])\nb.enter(blocks[pc])\n"
+        "b.ret(s)",
+        7,
+    ),
+    "a temporary in plain blocks": (
+        f"s, k = b.var(0), 9\n{LOOP}k = 2\ns += k\nb.branch(s < n, head, done)\nb.enter(done)\nb.ret(s + k)",
+        8,
+    ),
+    "a memo": (
+        "s, slots = b.var(0), {}\nfor name in 'aba':\n with b.if_(n > 0):\n  if name not in slots:\n"
+        "   slots[name] = len(slots) + 1\n  s += slots[name]\nb.ret(s)",
+        4,
+    ),
+    "a scope": (
+        "env = {'x': n}\nwith b.for_range(n) as i:\n env['i'], env['t'] = i, b.var(0)\n"
+        "with b.if_(n > 0):\n env['k'] = 3\nb.ret(env['x'])",
+        5,
+    ),
+    "labels": (
+        "ids, name = itertools.count(), 'a'\nwith b.for_range(n):\n name = f'{name}{next(ids)}'\nb.name(name, n)\n"
+        "b.ret(next(ids))",
+        1,
+    ),
+    "a function for each arm": (
+        "s = b.var(0)\nfor k in 1, 2:\n with b.if_(n > k):\n  g, m = (lambda: k), Mode(k)\n  s += g() * m.value\n"
+        "b.ret(s)",
+        5,
+    ),
+    "values as keys": ("names = {n: 1}\nnames[-n] = 2\nb.ret(names[n] + names.get(n + 1, 2))", 3),
     "the only way on": ("with b.if_(n > 0):\n n = n * 2\nwith b.else_():\n b.ret(0)\nb.ret(n)", 10),
     "a chosen variable": ("x = b.var(n)\nt = x\nt += 1\nb.ret(x)", 6),
     "a return that skips nothing": ("with b.if_(n < 0):\n b.ret(1)\nwith b.else_():\n return b.ret(2)", 2),
@@ -197,11 +277,11 @@ def test_rebinding_that_misleads_no_one_is_left_alone(case: str) -> None:
     assert lowtide.jit(module, level=0).f(5) == expected
 
 
-@pytest.mark.parametrize("value", ["0", "m"])
-def test_a_name_that_a_plain_block_rebinds_is_refused_after_a_join(module: lowtide.Module, value: str) -> None:
-    opening = "m, yes, join = -n, b.block(), b.block()\nb.branch(n < 0, yes, join)\nb.enter(yes)\n"
+@pytest.mark.parametrize(("old", "value"), [("n", "0"), ("n", "m"), ("1", "2")])
+def test_what_a_plain_block_rebinds_is_refused_after_a_join(module: lowtide.Module, old: str, value: str) -> None:
+    opening = f"k, m, yes, join = {old}, -n, b.block(), b.block()\nb.branch(n < 0, yes, join)\nb.enter(yes)\n"
     with pytest.raises(lowtide.Error, match="<recipe>:8:.*not computed on every path to here: make a `var`"):
-        build(module, f"{opening}n = {value}\nb.jump(join)\nb.enter(join)\nb.ret(n)")
+        build(module, f"{opening}k = {value}\nb.jump(join)\nb.enter(join)\nb.ret(k)")
 
 
 def test_plain_values_are_put_back(module: lowtide.Module) -> None:
@@ -254,6 +334,11 @@ def test_a_result_is_not_pythons_is(module: lowtide.Module) -> None:
         @module.function
         def is_null(b, p: lowtide.ptr) -> lowtide.boolean:
             b.ret(p is None)
+
+
+def test_a_pointer_is_not_tested_by_pythons_if() -> None:
+    with pytest.raises(lowtide.Error, match="<recipe>:2:.*write `x == None`"):
+        build(lowtide.Module(), "if p is None:\n b.ret(0)\nb.ret(p[0])", "p: Pointer[i64]")
 
 
 def test_text_is_not_compared_by_address(module: lowtide.Module) -> None:

@@ -83,6 +83,7 @@ class BaseModule(BuiltModule, Generic[_B, _U]):
             builder = self._builder_class(unit, body, function)
             with closing(builder._watch):
                 yield builder
+                builder._watch.finish()
             builder._finish(site)
         finally:
             unit.open.pop()

@@ -26,6 +26,7 @@ class Builder(Statements):
         from lowtide.builder.printing import record_print
 
         self._open()
+        self._watch.check_printed()
         record_print(self, parts, sep, end)
 
     @statement

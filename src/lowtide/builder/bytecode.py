@@ -6,9 +6,10 @@ statement's body is the code that its exception handler covers, and each way out
 
 import dis
 import re
+import sys
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import groupby, islice, pairwise
 from types import CodeType
 from typing import Any, Final, NamedTuple
@@ -21,6 +22,11 @@ _NAME_ACCESSES: Final = {
 }
 _GOTOS: Final = ("JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT")
 _BOOKKEEPING: Final = ("NOP", "POP_TOP", "POP_ITER", "POP_EXCEPT", "SWAP", "EXTENDED_ARG", "NOT_TAKEN")
+_CHANGERS: Final = frozenset(  # the methods and the function that change a container in place
+    "append appendleft extend insert pop popleft popitem remove discard add update setdefault clear sort reverse rotate"
+    " next".split()
+)
+_CHANGING_OPCODES: Final = ("STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE")
 _RETURN_NONE: Final = [("LOAD_CONST", None), ("RETURN_VALUE", None)]
 _LONGEST_COPIED_TAIL: Final = 4  # CPython copies this many instructions that end a function, rather than jump to them
 
@@ -41,6 +47,9 @@ class Assignments:
         self.globals: set[str] = set()  # those among the names
         self.members: list[MemberStore] = []
         self.is_stored_first: dict[str, bool] = {}  # for each name, whether its first mention is no read
+        self.changed: list[Path] = []  # all that the lines mention which may change a container in place
+        self.read: set[str] = set()  # the names and attributes that other lines mention
+        self.consulted: set[str] = set()  # those on a line with an `in` or a `setdefault`, as a memo has
 
 
 class EarlyExit(NamedTuple):
@@ -71,6 +80,8 @@ class Bytecode:
             second.opname == "IS_OP" and isinstance(first.argval, bool) and first.opname == "LOAD_CONST"
             for first, second in pairwise(self._instructions)
         )
+        self.tested_for_none: dict[str, int] = {}  # each name in an `is None` or an `is not None`, with the offset
+        self._paths: dict[int, list[Path]] = {}  # of each line, by the index of its last instruction
         self._exits: dict[tuple[int, int], EarlyExit | None] = {}
         for _, line in groupby(range(len(self._offsets)), self._line):
             self._read_line(list(line))
@@ -88,10 +99,45 @@ class Bytecode:
 
     def names_on_line(self, offset: int) -> list[str]:
         """The names that the line at an offset has mentioned so far, in order."""
+        return [name for each in self._line_up_to(offset) for _, name in _accesses(each)]
+
+    def _line_up_to(self, offset: int) -> list[dis.Instruction]:
         index = start = self._index(offset)
         while start and self._line(start - 1) == self._line(index):
             start -= 1
-        return [name for each in self._instructions[start : index + 1] for _, name in _accesses(each)]
+        return self._instructions[start : index + 1]
+
+    def look_up(self, offset: int) -> tuple[list[Path], bool]:
+        """What an instruction may be looking a key up in: the paths on its line, and whether a table is spelt out."""
+        *before, last = self._line_up_to(offset)
+        if last.opname.startswith(("BUILD_", "STORE_")) or last.opname.endswith("_ADD"):
+            return [], False
+        is_get = any(each.argval == "get" for each in before if each.opname in ("LOAD_METHOD", "LOAD_ATTR"))
+        has_dict = any(each.opname.endswith("_MAP") for each in before) and (is_get or "CALL" not in last.opname)
+        paths = next(paths for end, paths in self._paths.items() if end >= self._index(offset))
+        return paths, has_dict or any(isinstance(each.argval, frozenset) for each in before[-1:])
+
+    def is_read_next(self, name: str, offset: int) -> bool:
+        """Whether the first mention of a name after an offset reads it."""
+        later = islice(self._instructions, self._index(offset) + 1, None)
+        return next((kind for each in later for kind, its in _accesses(each) if its == name), None) == "LOAD"
+
+    def last_store(self, name: str, offset: int) -> int | None:
+        """The offset of the last assignment to a name before another offset."""
+        earlier = reversed(self._instructions[: self._index(offset)])
+        return next((each.offset for each in earlier if ("STORE", name) in _accesses(each)), None)
+
+    def is_in_loop(self, offset: int) -> bool:
+        """Whether one of Python's own loops holds the instruction at an offset."""
+        return any(start <= offset < end for start, end in self._loops)
+
+    @cached_property
+    def _loops(self) -> list[tuple[int, int]]:
+        """The bounds of each loop. A handler that was moved to the end of the function jumps back too, but is none."""
+        end = min((handler for handler in self._handlers if handler is not None), default=0)
+        has_moved_handlers = sys.version_info >= (3, 12) and end
+        code = self._instructions[:end] if has_moved_handlers else self._instructions
+        return [(each.argval, each.offset) for each in code if "BACKWARD" in each.opname]
 
     def python_test(self, offset: int | None = None) -> int | None:
         """The offset of an `is` or an `in` that gives the argument of the call at an offset, or else the result."""
@@ -139,6 +185,26 @@ class Bytecode:
             if opname in ("STORE_ATTR", "STORE_SUBSCR"):
                 for each in self._enclosing(index):
                     each.members.append(MemberStore(instruction.offset, operand, paths))
+            if opname.endswith("_NONE") or (opname == "IS_OP" and self._instructions[index - 1].argrepr == "None"):
+                for _, name in _accesses(self._instructions[index - 1 - (opname == "IS_OP")])[-1:]:
+                    self.tested_for_none[name] = instruction.offset
+        self._paths[indices[-1]] = paths
+        if paths:
+            self._note_mentions(indices, paths)
+
+    def _note_mentions(self, indices: list[int], paths: list[Path]) -> None:
+        """Note whether a line may change the containers that it mentions, or only reads them."""
+        line = self._instructions[indices[0] : indices[-1] + 1]
+        called = {each.argval for each in line if each.opname in ("LOAD_METHOD", "LOAD_ATTR", "LOAD_GLOBAL")}
+        is_update = any(each.opname == "BINARY_OP" and each.argrepr in ("+=", "|=", "-=") for each in line)
+        updated = {name for each in line for kind, name in _accesses(each) if kind == "STORE" and is_update}
+        changes = not _CHANGERS.isdisjoint(called) or any(each.opname in _CHANGING_OPCODES for each in line)
+        consults = "setdefault" in called or any(each.opname == "CONTAINS_OP" for each in line)
+        names = {path[-1] for path in paths}
+        for each in self._enclosing(indices[-1]):
+            each.changed += paths if changes else [(name,) for name in updated]
+            each.read |= set() if changes else names - updated
+            each.consulted |= names if consults else set()
 
     def _enclosing(self, index: int) -> Iterator[Assignments]:
         """The records for each `with` or `try` statement that an instruction is in, and for the whole function."""

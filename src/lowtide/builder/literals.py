@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import AnyStr, SupportsIndex
+from typing import SupportsIndex
 
 from lowtide.builder import arithmetic, types
 from lowtide.builder import opcodes as op
@@ -20,11 +20,10 @@ def describe(value: object) -> str:
     return f"the Python {type(value).__name__} {value!r:.40}"
 
 
-def check_text(text: AnyStr) -> AnyStr:
+def check_text(text: str) -> None:
     """Refuse text that has a value's `repr` in it, as an f-string leaves."""
-    if isinstance(text, str) and " va" in text and re.search(r"<([iuf]\d+|boolean) (value|variable)>", text):
+    if " va" in text and re.search(r"<([iuf]\d+|boolean) (value|variable)>", text):
         raise mistake("Python formats this text once, before the value is known: write `b.print('x is', x)`")
-    return text
 
 
 def literal(unit: Unit, value: object, wanted: Type, what: str, is_static: bool, convert: Convert) -> Operand:
@@ -50,7 +49,7 @@ def literal(unit: Unit, value: object, wanted: Type, what: str, is_static: bool,
     if types.is_address(wanted) and value is None:
         return Constant(wanted._lowered, 0)
     if isinstance(value, (str, bytes)) and wanted in (types.ptr, types.STRING, types.pointer_to(types.i8, False)):
-        return unit.string(check_text(value))
+        return unit.string(value)
     if types.is_aggregate(wanted) and isinstance(value, (Sequence, Mapping)) and not isinstance(value, str):
         return _aggregate(unit, value, wanted, what, is_static, convert)
     raise mistake(f"{what} must be {wanted}, not {describe(value)}")

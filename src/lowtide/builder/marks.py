@@ -4,11 +4,13 @@ A marked number acts as the number does, and passes its marks on to whatever is 
 Note [Python's assignments].
 """
 
+import builtins
 import math
 import operator
 import sys
 from collections.abc import Callable
 from numbers import Integral, Real
+from types import MethodDescriptorType
 from typing import Any
 
 from lowtide.builder.mistakes import Site, mistake
@@ -46,6 +48,19 @@ class BlockMark(Mark):
     def use(self) -> None:
         if self.is_active:
             self._home.body.note_use(self._home)
+
+
+class BlockProbe(Mark):
+    """Finds the blocks that use a number. It was bound in the block `home`."""
+
+    def __init__(self, home: BasicBlock) -> None:
+        super().__init__(is_strict=True)
+        self.home = home
+        self.users: set[BasicBlock] = set()
+
+    def use(self) -> None:
+        if self.is_active:
+            self.users.add(self.home.body.block)
 
 
 class Marked:
@@ -145,33 +160,93 @@ class _Integer(_Number):
 
 
 class _Text(Marked, str):
-    """The builder encodes whatever text it puts in the generated code."""
+    """The builder encodes whatever text it puts in the generated code. What else it does with text is no use."""
 
     def encode(self, encoding: str = "utf-8", errors: str = "strict") -> bytes:
         return str.encode(self._use(_is_called_by_lowtide()), encoding, errors)
 
+    def __radd__(self, other: str) -> object:
+        return marked(other + self._plain, self._marks)
 
-class MarkedSequence(_StandIn):
-    """Stands for a list or a `bytes`. To add to it or to show it is no use of it, but anything else is."""
+
+def _text_method(function: Callable[..., object]) -> Callable[..., Any]:
+    """Text that is made from marked text is marked too. Any other answer about it is a use."""
+
+    def apply(self: Marked, *arguments: object, **keywords: object) -> object:
+        result = function(self._plain, *arguments, **keywords)
+        if type(result) is str:
+            return marked(result, self._marks)
+        if not _is_called_by_lowtide():
+            self._use(False)
+        return result
+
+    return apply
+
+
+class MarkedObject(_StandIn):
+    """Stands for a container, a function or the like. To add to it or to show it is no use of it, but all else is."""
 
     __slots__ = ()
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._plain if name in ("append", "extend", "clear") else self._use(True), name)
+        return getattr(self._plain if name in ("append", "add", "extend", "clear") else self._use(True), name)
 
-    def __iadd__(self, more: object) -> "MarkedSequence":
+    def __iadd__(self, more: object) -> "MarkedObject":
         value = self._plain
         value += more
-        return MarkedSequence(value, self._marks)
+        return MarkedObject(value, self._marks)
+
+    def __call__(self, /, *arguments: object, **keywords: object) -> Any:
+        return self._use(True)(*arguments, **keywords)
 
 
-def _reader(name: str) -> Callable[..., Any]:
-    return lambda self, *arguments: getattr(self._use(True), name)(*arguments)
+class MarkedMapping(MarkedObject):
+    """Stands for a dict in which only some keys are wrong, until they are assigned to again."""
+
+    __slots__ = ("_keys",)
+
+    def __init__(self, value: object, marks: frozenset[Mark], keys: set[object]) -> None:
+        super().__init__(value, marks)
+        self._keys = keys
+
+    def _for_key(self, key: object) -> Any:
+        return self._use(True) if key in self._keys else self._plain
+
+    def get(self, key: object, default: object = None) -> Any:
+        return self._for_key(key).get(key, default)
+
+    def __getitem__(self, key: object) -> Any:
+        return self._for_key(key)[key]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._for_key(key)
+
+    def __setitem__(self, key: object, value: object) -> None:
+        self._keys.discard(key)
+        self._plain[key] = value
+
+
+def _reader(function: Callable[..., object], is_reflected: bool = False) -> Callable[..., Any]:
+    if is_reflected:
+        return lambda self, other: function(other, self._use(True))
+    return lambda self, *arguments: function(self._use(True), *arguments)
 
 
 def _define_operators() -> None:
-    for name in "len iter getitem setitem contains add mul eq ne hash".split():
-        setattr(MarkedSequence, f"__{name}__", _reader(f"__{name}__"))
+    for name in "len iter next reversed hash bool int float complex abs".split():
+        setattr(MarkedObject, f"__{name}__", _reader(getattr(builtins, name)))
+    for name in "getitem setitem delitem contains index neg eq ne lt le gt ge".split():
+        setattr(MarkedObject, f"__{name}__", _reader(getattr(operator, name)))
+    for name in "add sub mul truediv and or xor".split():
+        setattr(MarkedObject, f"__{name}__", _reader(getattr(operator, f"__{name}__")))
+        setattr(MarkedObject, f"__r{name}__", _reader(getattr(operator, f"__{name}__"), is_reflected=True))
+    for name, method in vars(str).items():
+        if isinstance(method, MethodDescriptorType) and name[0] != "_" and name not in vars(_Text):
+            setattr(_Text, name, _text_method(method))
+    for name in "len iter contains getitem add mul rmul mod hash eq ne lt le gt ge".split():
+        setattr(_Text, f"__{name}__", _text_method(getattr(str, f"__{name}__")))
+    for conversion in int, float:
+        setattr(_Text, f"__{conversion.__name__}__", _text_method(conversion))
     for name in "add sub mul truediv floordiv mod pow and or xor lshift rshift divmod".split():
         function = getattr(operator, f"__{name}__", divmod)
         setattr(_Number, f"__{name}__", _arithmetic(function))

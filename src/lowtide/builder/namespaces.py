@@ -3,15 +3,19 @@
 import ctypes
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from types import FrameType
 from typing import Any, Final
 
 from lowtide.builder.bytecode import Assignments, MemberStore, Path
+from lowtide.builder.marks import plain
 from lowtide.builder.values import Value
 
-_MOST_ITEMS: Final = 256  # in a list or a dict that is watched, since it is copied at each statement
+MOST_ITEMS: Final = 256  # in a list or a dict that is watched, since it is copied at each statement
+_MOST_ROWS: Final = 16
 _MOST_BYTES: Final = 1 << 16  # likewise in a buffer
+_ABSENT: Final = object()
 
 
 class Namespace(ABC):
@@ -66,7 +70,8 @@ class Attribute(Namespace):
         return {self._name: _plain_attribute(self._owner, self._name)}
 
     def write(self, key: str, value: object) -> None:
-        setattr(self._owner, key, value)
+        with suppress(AttributeError):  # as of a frozen dataclass, whose list can still change
+            setattr(self._owner, key, value)
 
     def spell(self, key: str) -> str:
         return f"{self._spelling}.{key}"
@@ -109,11 +114,10 @@ class Buffer(Namespace):
 
 def members(frame: FrameType, assignments: Assignments) -> Iterator[tuple[Namespace, int]]:
     """The attributes and containers that some code of a frame may assign to, each with the offset of an assignment."""
-    names = frame.f_locals
     seen: set[tuple[int, str | None]] = set()
     for store in assignments.members:
         for path in store.candidates:
-            owner = _resolve(path, names, frame.f_globals)
+            owner = resolve(path, frame)
             if owner is not None and (id(owner), store.attribute) not in seen:
                 seen.add((id(owner), store.attribute))
                 for namespace in _namespaces(owner, ".".join(path), store):
@@ -122,28 +126,42 @@ def members(frame: FrameType, assignments: Assignments) -> Iterator[tuple[Namesp
 
 def _namespaces(owner: object, spelling: str, store: MemberStore) -> Iterator[Namespace]:
     if store.attribute is not None:
-        if _plain_attribute(owner, store.attribute) is not None:
+        if _plain_attribute(owner, store.attribute, _ABSENT) is not _ABSENT:
             yield Attribute(owner, spelling, store.attribute)
-    elif isinstance(owner, (list, dict)) and len(owner) <= _MOST_ITEMS:
+    elif isinstance(owner, (list, dict)) and len(owner) <= MOST_ITEMS:
         items = Items(owner, spelling)
         yield items
         for key, row in items.read().items():
-            if isinstance(row, list) and len(owner) * len(row) <= _MOST_ITEMS:
+            if isinstance(row, list) and len(owner) * len(row) <= MOST_ITEMS:
                 yield Items(row, items.spell(key))
     else:
         yield Buffer(owner, spelling)
 
 
-def _resolve(path: Path, names: Mapping[str, object], scope: Mapping[str, object]) -> object:
+def holders(frame: FrameType, paths: Iterable[Path]) -> Iterator[tuple[Namespace, Any, object]]:
+    """The place that each path names, with what it holds. A small list or dict gives the places of its rows too."""
+    for path in dict.fromkeys(paths):
+        value, name = resolve(path, frame), path[-1]
+        if len(path) > 1 and value is not None:
+            yield Attribute(resolve(path[:-1], frame), ".".join(path[:-1]), name), name, value
+        elif value is not None:
+            yield Locals(frame) if name in frame.f_locals else Globals(frame.f_globals, path), name, value
+        if isinstance(value, (list, dict)) and len(value) <= _MOST_ROWS:
+            items = Items(value, ".".join(path))
+            yield from ((items, key, row) for key, row in items.read().items() if type(row) in (list, set))
+
+
+def resolve(path: Path, frame: FrameType) -> object:
     """The Python object that a path leads to, or None."""
-    found = names[path[0]] if path[0] in names else scope.get(path[0])
+    names = frame.f_locals
+    found = plain(names[path[0]] if path[0] in names else frame.f_globals.get(path[0]))
     for attribute in path[1:]:
-        found = _plain_attribute(found, attribute)
+        found = plain(_plain_attribute(found, attribute))
     return None if isinstance(found, Value) else found
 
 
-def _plain_attribute(owner: object, name: str) -> object:
-    """An attribute, or None if there is none or if reading it would run the user's code."""
+def _plain_attribute(owner: object, name: str, default: object = None) -> object:
+    """An attribute, or the default if there is none or if reading it would run the user's code."""
     if hasattr(type(owner), "__getattr__") or isinstance(getattr(type(owner), name, None), property):
-        return None
-    return getattr(owner, name, None)
+        return default
+    return getattr(owner, name, default)

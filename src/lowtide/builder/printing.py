@@ -47,7 +47,8 @@ def record_print(b: Statements, parts: Sequence[object], separator: str, end: st
 def _literal(text: str) -> str:
     if "\0" in text:
         raise mistake("`print` cannot write a null character")
-    return escape(check_text(text).encode(errors="surrogateescape").decode(errors="surrogateescape"))
+    check_text(text)
+    return escape(text.encode(errors="surrogateescape").decode(errors="surrogateescape"))
 
 
 def _template(b: Statements, part: object, arguments: list[Value]) -> str:

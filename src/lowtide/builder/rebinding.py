@@ -8,25 +8,47 @@ counters and flags. So rebinding is no mistake until generated code depends on t
 A frame's names are therefore compared before and after each statement. One that has changed is given a marked copy of
 its new value, which is refused if the builder is ever given it. Before a loop, the numbers that it may change are
 marked too, to learn whether the loop used them first. Once the function is built, the plain values are put back.
+No copy can report an `is`, so a name that is now None or an enum's member, say, is refused if the code reads it next.
+`containers.py` does the same for what is changed in place, and `block_rebinding.py` for plain blocks.
 """
 
 from collections.abc import Iterator
 from enum import Enum, auto
-from types import CodeType, FrameType, FunctionType
+from functools import partial
+from numbers import Number
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, MethodType, SimpleNamespace
 from typing import Any, Final, NamedTuple
 
+from lowtide.builder.block_rebinding import BlockWatch
 from lowtide.builder.bytecode import Assignments, Bytecode, nested_code, read_bytecode
-from lowtide.builder.marks import BlockMark, Mark, Marked, MarkedSequence, is_number, marked, marks_of, plain
+from lowtide.builder.containers import Change, Snapshot, is_constant, is_same, is_scalar
+from lowtide.builder.marks import (
+    BlockMark,
+    Mark,
+    Marked,
+    MarkedMapping,
+    MarkedObject,
+    is_number,
+    marked,
+    marks_of,
+    plain,
+)
 from lowtide.builder.mistakes import Site, mistake, user_frame
-from lowtide.builder.namespaces import Globals, Locals, Namespace, members
+from lowtide.builder.namespaces import Globals, Locals, Namespace, holders, members, resolve
+from lowtide.builder.stale_values import StaleValue
+from lowtide.builder.types import Float, Integer, is_address
 from lowtide.builder.unit import BasicBlock, Body
-from lowtide.builder.values import FunctionValue, Reference, Value, Variable
+from lowtide.builder.values import FunctionValue, Reference, Value
 
 _COUNTED_LOOPS: Final = ("for_range", "parallel_range")
 _LOOPS: Final = ("while_", "for_each", *_COUNTED_LOOPS)
 _TABLES: Final = ("switch", "case", "default")  # in which a list is more likely a record of the cases than data
+_PYTHONS_TEST: Final = (
+    "Python answers `is` and `in` at once, not at run time: write `x == None`, or `b.any(x == 1, x == 2)`"
+)
 _GENERATOR_FLAG: Final = 0x20  # `inspect.CO_GENERATOR`, whose module is slow to import
 _ABSENT: Final = object()
+_FUNCTIONS: Final = (FunctionType, BuiltinFunctionType, MethodType, partial)
 
 
 class _Role(Enum):
@@ -37,28 +59,13 @@ class _Role(Enum):
     GENERATOR = auto()  # the body of `define`, and a helper's objects: only what held a Value is watched
 
 
-class _StaleValue(Marked, Value):
-    """Stands for what a name was rebound to, and is refused as an operand."""
-
-    __slots__ = ("_marks", "_plain")
-
-    def __init__(self, model: Value, value: object, mark: Mark) -> None:
-        for name, item in ("type", model.type), ("_unit", model._unit), ("_plain", value), ("_marks", {mark}):
-            object.__setattr__(self, name, item)
-
-    def __getattr__(self, name: str) -> Any:
-        """Report a use. The slots for the operand and the block are unset, so reading them comes here."""
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return getattr(self._use(True), name)
-
-
 class _Watched(NamedTuple):
     """A namespace, and what it held when a statement began."""
 
     namespace: Namespace
     role: _Role
     before: dict[Any, object]
+    frame: FrameType
     code: CodeType
     entry: int  # the offset that the code had reached
     store: int | None = None  # that of the assignment, for a namespace that is not the code's own names
@@ -74,12 +81,19 @@ class Watch:
         self._recipe_frame: FrameType | None = None
         self._bytecode: dict[int, tuple[CodeType, Bytecode]] = {}  # by id, since to hash code is to read all of it
         self._nonlocal_stores: dict[int, dict[str, Site]] = {}
-        self._at_entry: tuple[FrameType, dict[Any, object]] | None = None  # the names, as a plain block was entered
+        self._blocks = BlockWatch(body, self.put)
         self._marked: list[tuple[Namespace, object, Mark]] = []
 
     def follow(self, recipe: CodeType) -> None:
         self._recipe, self._recipe_parts = recipe, set(map(id, nested_code(recipe)))
-        self.body.on_assignment = self._note_assignment
+        self.body.on_assignment, self.body.on_hash = self._note_assignment, self._note_hash
+        names = recipe.co_varnames[1 : recipe.co_argcount]
+        pointers = [
+            name for name, type_ in zip(names, self.body.signature.parameters, strict=False) if is_address(type_)
+        ]
+        for name, offset in self.bytecode(recipe).tested_for_none.items() if pointers else ():
+            if name in pointers and name not in self.bytecode(recipe).assignments().names:
+                raise mistake(_PYTHONS_TEST, (recipe, offset))
 
     def check_condition(self, condition: object) -> None:
         """Refuse a recipe's condition or result that is Python's `is` or `in`, which a Value cannot answer."""
@@ -94,9 +108,28 @@ class Watch:
             return
         names = self.bytecode(code).names_on_line(test)
         if call is None or any(isinstance(frame.f_locals.get(name), Value) for name in names):
+            raise mistake(_PYTHONS_TEST, (code, test))
+
+    def check_printed(self) -> None:
+        """To format a marked number is no use of it, unless the text goes straight to `print`."""
+        frame = user_frame()
+        if self._marked and self.role(frame.f_code) is _Role.RECIPE:
+            names = frame.f_locals
+            for name in self.bytecode(frame.f_code).names_on_line(frame.f_lasti):
+                if isinstance(value := names.get(name), Marked):
+                    value._use(True)
+
+    def _note_hash(self, value: object, frame: FrameType) -> None:
+        """Refuse a recipe's look-up of a Value in a dict or a set of numbers, which could only fail."""
+        if type(value) is not Value or not isinstance(value.type, (Integer, Float)):
+            return
+        if self.role(frame.f_code) is not _Role.RECIPE:
+            return
+        paths, has_literal = self.bytecode(frame.f_code).look_up(frame.f_lasti)
+        tables = [x for path in paths if isinstance(x := resolve(path, frame), (dict, set, frozenset))]
+        if has_literal or (tables and all(table and all(map(is_number, table)) for table in tables)):
             raise mistake(
-                "Python answers `is` and `in` at once, not at run time: write `x == None`, or `b.any(x == 1, x == 2)`",
-                (code, test),
+                "Python looks this value up at once, not at run time: write `b.switch(x)`, or `b.any(x == 1, x == 2)`"
             )
 
     def _note_assignment(self, variable: object) -> None:
@@ -114,7 +147,7 @@ class Watch:
         for name in filter(bytecode.copies.__contains__, holders):
             cause = f"this makes `{name}` a second name for `{writer}`, which then changes: write `{writer}.get()`"
             mark = Mark(True, (cause, (code, bytecode.copies[name])))
-            self.put(Locals(frame), name, _StaleValue(variable, variable, mark), mark)
+            self.put(Locals(frame), name, StaleValue(variable, variable, mark), mark)
 
     def statement(self, keyword: str, caller: FrameType | None) -> "Statement | None":
         """Start to watch one of the builder's statements, unless Lowtide itself is what entered it."""
@@ -126,20 +159,17 @@ class Watch:
 
     def enter_block(self) -> None:
         frame = user_frame() if self._recipe is not None else None
-        self._at_entry = (frame, Locals(frame).read()) if frame and self.role(frame.f_code) is _Role.RECIPE else None
+        if frame and self.role(frame.f_code) is _Role.RECIPE:
+            self._blocks.enter(frame, self.bytecode(frame.f_code), frame.f_code is self._recipe)
+        else:
+            self._blocks.forget()
 
     def leave_block(self) -> None:
-        """A name that held a Value and was rebound in a plain block may be used only where that block has run."""
-        if self._at_entry is None:
-            return
-        (frame, before), self._at_entry = self._at_entry, None
-        names = Locals(frame)
-        for name, new in names.read().items():
-            old = plain(before.get(name))
-            if isinstance(old, Value) and plain(new) is not old and _is_scalar(new := plain(new)):
-                mark = BlockMark(self.body.block)
-                stand_in = _StaleValue(new, new, mark) if isinstance(new, Value) else marked(new, frozenset([mark]))
-                self.put(names, name, stand_in, mark)
+        self._blocks.leave()
+
+    def finish(self) -> None:
+        """Make the checks that need the whole function."""
+        self._blocks.check_loops()
 
     def close(self) -> None:
         """Put the plain values back."""
@@ -147,7 +177,8 @@ class Watch:
             mark.is_active = False
             if isinstance(value := namespace.read().get(key), Marked):
                 namespace.write(key, plain(value))
-        self._marked, self._recipe_frame, self._at_entry, self.body.on_assignment = [], None, None, None
+        self._marked, self._recipe_frame, self._blocks = [], None, BlockWatch(self.body, self.put)
+        self.body.on_assignment = self.body.on_hash = None
 
     def role(self, code: CodeType) -> _Role:
         if self._recipe is None:
@@ -178,6 +209,10 @@ class Watch:
             }
         return self._nonlocal_stores[id(code)]
 
+    def inner_changes(self, code: CodeType) -> list[Assignments]:
+        """What each function that is written inside another does, if it can see that one's variables."""
+        return [self.bytecode(inner).assignments() for inner in nested_code(code)[1:] if inner.co_freevars]
+
     def put(self, namespace: Namespace, key: object, value: object, mark: Mark) -> None:
         namespace.write(key, value)
         self._marked.append((namespace, key, mark))
@@ -203,8 +238,7 @@ class Statement:
         self._block_count = len(watch.body.blocks)
         self.first_block: BasicBlock | None = None  # of its body, which `else_` and `catch` do not make themselves
         self._watched = list(self._namespaces())
-        names = self._watched[0].before if self._role is _Role.RECIPE and keyword not in _TABLES else {}
-        self._lengths = {name: len(value) for name, value in names.items() if type(value) is list}
+        self._snapshots = [] if keyword in _TABLES else list(self._containers())
         self._probes: dict[tuple[Namespace, object], Mark] = {}
         if keyword in _LOOPS:
             for watched in self._watched:
@@ -218,23 +252,58 @@ class Statement:
             for key, new in watched.namespace.read().items():
                 old = watched.before.get(key, _ABSENT)
                 if new is old:
-                    if watched is self._watched[0] and key in self._lengths:
-                        self._check_growth(watched, key, new)
                     continue
                 if old is not _ABSENT:
                     self._compare(watched, key, old, new)
                 if self._is_copy_of_index(watched, key, new):
                     self._mark_stale(watched, key, new, new)
+        for watched, snapshot in self._snapshots:
+            is_in_place = plain(snapshot.namespace.read().get(snapshot.key)) is snapshot.container
+            if is_in_place and (change := snapshot.change()) is not None:
+                self._judge_change(watched, snapshot, change)
 
-    def _check_growth(self, watched: _Watched, name: str, items: Any) -> None:
-        added = items[self._lengths[name] :]
-        if added and all(map(_is_scalar, added)) and (self._keyword in _LOOPS or not self._is_computed_inside(added)):
-            cause = (
-                f"Python adds to `{name}` once, while the function is built, and not when this `{self._keyword}` runs: "
-                f"write `{name} = b.var(Array[T, n])` before it, and count its items in another `var`"
-            )
-            mark = Mark(True, (cause, (watched.code, watched.entry)))
-            self._watch.put(watched.namespace, name, MarkedSequence(items, frozenset([mark])), mark)
+    def _changers(self, watched: _Watched) -> list[Assignments]:
+        """The recipe's own code that may run inside this statement."""
+        inner = self._watch.inner_changes(watched.code) if watched.code.co_cellvars else []
+        return [self._assignments(watched), *inner] if watched.frame is self._frame else inner
+
+    def _containers(self) -> Iterator[tuple[_Watched, Snapshot]]:
+        """The lists of a recipe, and whatever else its own code may change in place."""
+        for watched in self._watched:
+            if watched.role is _Role.RECIPE and isinstance(watched.namespace, Locals):
+                paths = [path for each in self._changers(watched) for path in each.changed]
+                if watched.frame is self._frame:
+                    paths += [(name,) for name, value in watched.before.items() if type(value) is list]
+                for namespace, key, value in holders(watched.frame, paths):
+                    if Snapshot.can_take(value):
+                        yield watched, Snapshot(namespace, key, value)
+
+    def _judge_change(self, watched: _Watched, snapshot: Snapshot, change: Change) -> None:
+        container, key, changers = snapshot.container, snapshot.key, self._changers(watched)
+        is_loop, is_inside = self._keyword in _LOOPS, self._is_computed_inside(change.added)
+        is_memo = isinstance(container, (set, dict)) and any(key in each.consulted for each in changers)
+        if is_memo and not change.removed and not any(isinstance(each, Value) for each in change.added):
+            return
+        if change.removed and not (changers and self._watch.recipe_frame(self._frame) is self._frame):
+            return  # a function that consumes its input may be a recursive code generator
+        if is_inside and change.keys is not None:
+            return
+        name = snapshot.namespace.spell(key)
+        cause = (
+            f"Python changes `{name}` once, while the function is built, and not when this `{self._keyword}` runs: "
+            f"write `{name} = b.var(Array[T, n])` before it, and count its items in another `var`"
+        )
+        site = watched.code, watched.entry
+        if is_loop and change.keys is None and (change.removed or any(key in each.read for each in changers[:1])):
+            raise mistake(cause, site)
+        mark = (
+            BlockMark(self.first_block) if is_inside and not is_loop and self.first_block else Mark(True, (cause, site))
+        )
+        marks = marks_of(snapshot.namespace.read()[key]) | {mark}
+        stand_in = (
+            MarkedObject(container, marks) if change.keys is None else MarkedMapping(container, marks, change.keys)
+        )
+        self._watch.put(snapshot.namespace, key, stand_in, mark)
 
     def _is_copy_of_index(self, watched: _Watched, key: object, value: object) -> bool:
         """Whether it is `last = i`, after which `last` would not be the last index, but the one that ended the loop."""
@@ -247,7 +316,7 @@ class Statement:
         frame, role = self._frame, self._role
 
         def watched(namespace: Namespace, role: _Role, owner: FrameType, store: int | None = None) -> _Watched:
-            return _Watched(namespace, role, namespace.read(), owner.f_code, owner.f_lasti, store)
+            return _Watched(namespace, role, namespace.read(), owner, owner.f_code, owner.f_lasti, store)
 
         yield watched(Locals(frame), role, frame)
         if role is _Role.GENERATOR:
@@ -272,7 +341,8 @@ class Statement:
             keys = [*self._assignments(watched).names, *self._watch.nonlocal_stores(watched.code)]
         for key in dict.fromkeys(keys):
             value = watched.before.get(key)
-            if is_number(plain(value)) and self._can_mark(watched, value):
+            is_text = type(plain(value)) is str and watched.role is _Role.RECIPE
+            if (is_text or is_number(plain(value))) and self._can_mark(watched, value):
                 mark = self._probes[watched.namespace, key] = Mark(watched.role is _Role.RECIPE)
                 self._watch.put(watched.namespace, key, marked(plain(value), marks_of(value) | {mark}), mark)
 
@@ -292,7 +362,7 @@ class Statement:
             probe.is_active = False
         if not _is_data(plain(old), plain(new), watched.role):
             return
-        if _is_same_constant(plain(old), plain(new)) and not any(mark.complaint for mark in marks_of(old)):
+        if is_same(plain(old), plain(new)) and not any(mark.complaint for mark in marks_of(old)):
             if probe is not None:
                 watched.namespace.write(key, marked(plain(new), marks_of(new) | marks_of(old)))
             return
@@ -302,7 +372,21 @@ class Statement:
             if watched.role is _Role.RECIPE:
                 raise mistake(*self._complaint(watched, key))
         elif not self._is_computed_inside(new):  # if it is, it is refused wherever that may not have happened
+            if watched.role is _Role.RECIPE and self._is_read_unseen(watched, key, plain(old), plain(new)):
+                raise mistake(*self._complaint(watched, key))
             self._mark_stale(watched, key, old, new)
+
+    def _is_read_unseen(self, watched: _Watched, key: object, old: object, new: object) -> bool:
+        """Whether the recipe reads what a name was rebound to, perhaps in a way that no marked copy could report."""
+        if watched.store is not None:
+            return isinstance(new, Enum)
+        bytecode, name = self._watch.bytecode(watched.code), str(key)
+        is_probed = old is None or is_number(old) or isinstance(old, (str, Value))
+        if self._keyword in _LOOPS and not is_probed and self._assignments(watched).is_stored_first.get(name) is False:
+            return True
+        is_letter = type(new) is str and "ord" in watched.code.co_names
+        is_unseen = is_letter or old is None or new is None or isinstance(new, Enum)
+        return is_unseen and bytecode.is_read_next(name, watched.frame.f_lasti)
 
     def _mark_stale(self, watched: _Watched, key: object, old: object, new: object) -> None:
         mark = Mark(watched.role is _Role.RECIPE, self._complaint(watched, key))
@@ -315,8 +399,8 @@ class Statement:
         return type(value) is not bool or not self._watch.bytecode(watched.code).tests_flags_by_identity
 
     def _is_computed_inside(self, value: object) -> bool:
-        if type(value) is list:
-            return bool(value) and all(map(self._is_computed_inside, value))
+        if type(value) is list or type(value) is dict:
+            return bool(value) and all(map(self._is_computed_inside, value.values() if type(value) is dict else value))
         if not isinstance(value, Value) or isinstance(value, Marked):
             return False
         home = (value.address if isinstance(value, Reference) else value)._block
@@ -336,14 +420,14 @@ class Statement:
     def _stale(self, old: object, new: object, mark: Mark) -> object:
         """What a name is to hold in place of its new value."""
         if isinstance(new, Value):
-            return new if new is not old and self._is_computed_inside(new) else _StaleValue(new, new, mark)
-        if type(new) is tuple and type(old) is tuple and len(old) == len(new):
+            return new if new is not old and self._is_computed_inside(new) else StaleValue(new, new, mark)
+        if type(new) is tuple and type(old) is tuple and len(old) == len(new) and any(map(is_scalar, new)):
             pairs = zip(old, new, strict=True)
             return tuple(y if x is y else self._stale(x, plain(y), mark) for x, y in pairs)
-        if type(new) in (list, bytes):
-            return MarkedSequence(new, frozenset([mark]))
-        if isinstance(old, Value) and not _is_constant(new):
-            return _StaleValue(old, new, mark)
+        if not isinstance(old, Value) and new is not None and not is_number(new) and type(new) is not str:
+            return MarkedObject(new, frozenset([mark]))
+        if isinstance(old, Value) and not is_constant(new):
+            return StaleValue(old, new, mark)
         return marked(new, frozenset([mark]))
 
     def _complaint(self, watched: _Watched, key: object) -> tuple[str, Site]:
@@ -365,20 +449,16 @@ def _is_data(old: object, new: object, role: _Role) -> bool:
     if role is _Role.GENERATOR or (old is None and isinstance(new, FunctionValue)):  # which is declared on first use
         return False
     if type(old) is list and type(new) is list:
-        return all(map(_is_scalar, old + new)) and bool(old or new)
-    return all(
-        each is None or isinstance(each, Value) or type(each) is tuple or _is_constant(each) for each in (old, new)
-    )
+        return all(map(is_scalar, old + new)) and bool(old or new)
+    return all(each is None or isinstance(each, Value) or type(each) is tuple or _is_datum(each) for each in (old, new))
 
 
-def _is_constant(value: object) -> bool:
-    return is_number(value) or type(value) in (str, bytes)
-
-
-def _is_scalar(value: object) -> bool:
-    """Whether it is a number or a Value. A variable or a function is more likely part of a generator's own tables."""
-    return is_number(plain(value)) or (isinstance(value, Value) and not isinstance(value, (Variable, FunctionValue)))
-
-
-def _is_same_constant(old: object, new: object) -> bool:
-    return old is new or (type(old) is type(new) and _is_constant(old) and bool(old == new))
+def _is_datum(value: Any) -> bool:
+    """Whether it is a constant, a function, or a flat collection of scalars, and so no part of a tree or a table."""
+    if is_constant(value) or isinstance(value, (Enum, Number, range, bytearray, *_FUNCTIONS)):
+        return True
+    if isinstance(value, SimpleNamespace) or hasattr(type(value), "__dataclass_fields__"):
+        value = getattr(value, "__dict__", None)
+    if isinstance(value, (dict, set, frozenset, tuple)):
+        return all(map(is_scalar, value.values() if isinstance(value, dict) else value))
+    return hasattr(type(value), "__array_interface__")

@@ -1,6 +1,7 @@
 """A translation unit: the symbols that a module has recorded, and its functions of basic blocks of instructions."""
 
 from collections.abc import Callable
+from types import FrameType
 from typing import NamedTuple, Self
 
 from lowtide.analysis.dominators import DominatorTree
@@ -56,6 +57,7 @@ class Body:
         self.may_reassociate = False  # the float operations that are recorded now
         self.overwrites = Overwrites()
         self.on_assignment: Callable[[object], None] | None = None  # is told of each variable that is set
+        self.on_hash: Callable[[object, FrameType], None] | None = None  # and of each value that a frame hashes
         self._far_uses: dict[tuple[BasicBlock, BasicBlock], Site] = {}
 
     def new_block(self, site: Site | None = None) -> BasicBlock:

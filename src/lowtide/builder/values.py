@@ -1,5 +1,6 @@
 """Typed values with Python's operators, and variables. `literals.py` has the constants that may stand for them."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn, SupportsIndex
@@ -11,7 +12,7 @@ from lowtide.builder.array_types import pointer_to_part
 from lowtide.builder.compiling import BuiltModule
 from lowtide.builder.instructions import Address, Constant, Opcode, Operand, word
 from lowtide.builder.keys import check_element, field_name, field_of, lane_index
-from lowtide.builder.literals import describe, literal
+from lowtide.builder.literals import check_text, describe, literal
 from lowtide.builder.mistakes import NO_KEYWORDS, counted, mistake
 from lowtide.builder.operators import Operators
 from lowtide.builder.types import (
@@ -84,6 +85,11 @@ class Value(Operators["Value"]):
 
     def __repr__(self) -> str:
         return f"<{self.type} value>"
+
+    def __hash__(self) -> int:
+        if self._unit.open and (on_hash := self._unit.body.on_hash) is not None:
+            on_hash(self, sys._getframe(1))
+        return id(self)
 
     def _read(self) -> Operand:
         if self._block is not None and self._block is not self._unit.body.block:
@@ -328,6 +334,8 @@ def _accepts(wanted: Type, given: Type) -> bool:
 def operand_of(unit: Unit, value: object, wanted: Type, what: str, is_static: bool = False) -> Operand:
     """Check a value or a Python constant against a type, and give its operand. If `is_static`, it must need no code."""
     if not isinstance(value, Value):
+        if isinstance(value, str):
+            check_text(value)
         if isinstance(wanted, Custom):
             return wanted._literal(unit, value, what, is_static)
         return literal(unit, value, wanted, what, is_static, operand_of)

@@ -229,6 +229,7 @@ class Builder(builder.Builder):
 
     def put(self, *parts: object) -> None:
         """Write numbers and strings to standard output, with nothing between them."""
+        self._watch.check_printed()
         unit, body = collected(self._open()), self._body
         for part in parts:
             type_ = values.type_of(part)
