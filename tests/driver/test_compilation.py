@@ -39,7 +39,7 @@ def test_the_collector_is_restored_after_an_error(host: Toolchain) -> None:
     assert gc.isenabled()
 
 
-@pytest.mark.parametrize("triple", ["mips-unknown-linux-gnu", "x86_64-apple-darwin", "x86_64-pc-windows-msvc"])
+@pytest.mark.parametrize("triple", ["mips-unknown-linux-gnu", "x86_64-apple-darwin", "aarch64-pc-windows-msvc"])
 def test_a_foreign_triple_is_refused(host: Toolchain, triple: str) -> None:
     with pytest.raises(InputError, match=f"'{triple}' is not supported"):
         host.translate(f'target triple = "{triple}"')

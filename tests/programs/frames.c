@@ -1,5 +1,4 @@
 #include "check.h"
-#include <alloca.h>
 #include <stdint.h>
 
 APART static long sum(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j) {
@@ -25,7 +24,7 @@ APART static long large(long a, long b, long c, long d, long e, long f, long g, 
 
 /* The arguments of a call must not land on a block that was allocated since the frame was made. */
 APART static long dynamic_beside_arguments(int count) {
-  long *block = alloca(count * sizeof(long)), total = 0;
+  long *block = __builtin_alloca(count * sizeof(long)), total = 0;
   for (int i = 0; i < count; i++) block[i] = i;
   total += sum(HIDDEN(1), 2, 3, 4, 5, 6, 7, 8, 9, 10);
   for (int i = 0; i < count; i++) total += block[i];

@@ -80,7 +80,7 @@ def test_passing_on_variadic_arguments(toolchain: Toolchain) -> None:
     [
         ("aarch64", "win64cc void @f()", "the calling convention 'win64cc' is not supported on this target"),
         ("sparc64", "void @f(ptr nest %p)", "'nest' is not supported on this target"),
-        ("x86_64", "win64cc void @f(x86_fp80 %x)", "passing x86_fp80 is not supported"),
+        ("x86_64", "win64cc void @f(ptr byval(i64) %x)", "'byval' is not supported"),
         ("x86_64", "preserve_nonecc void @f(...)", "a variadic function is not supported"),
     ],
 )

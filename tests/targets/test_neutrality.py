@@ -1,4 +1,4 @@
-"""Nothing outside `targets/` asks which target it has."""
+"""Nothing outside `targets/` asks which target it has, apart from what describes a host."""
 
 import re
 
@@ -12,6 +12,7 @@ ASKING = re.compile(
 
 
 def test_no_other_module_names_a_target() -> None:
-    outside = [path for path in SOURCE.rglob("*.py") if SOURCE / "targets" not in path.parents]
+    may_ask = {SOURCE / "targets", SOURCE / "jit/hosts", SOURCE / "support/host.py"}
+    outside = [path for path in SOURCE.rglob("*.py") if may_ask.isdisjoint([path, *path.parents])]
     assert len(outside) > 50
     assert [path.name for path in outside if ASKING.search(path.read_text())] == []

@@ -22,7 +22,7 @@ class Convention:
     """Makes the prototypes for one target."""
 
     def __init__(self, abi: CAbi, layout: DataLayout) -> None:
-        self._abi = abi
+        self.abi = abi
         self._layout = layout
 
     def prototype(self, signature: Signature, fixed_count: int | None = None) -> Prototype:
@@ -32,8 +32,8 @@ class Convention:
         result, passings = Passing(), [Passing()] * len(types)
         if is_c:
             if signature.result is not None:
-                result = self._abi.result(signature.result._lowered, self._layout)
-            passings = self._abi.arguments([type_._lowered for type_ in types], named, result.in_memory, self._layout)
+                result = self.abi.result(signature.result._lowered, self._layout)
+            passings = self.abi.arguments([type_._lowered for type_ in types], named, result.in_memory, self._layout)
         returned, parameters = Parameter(VOID), []
         if signature.result is not None and result.in_memory:
             parameters.append(self._parameter(signature.result, result._replace(attribute="sret"), is_c))
@@ -59,6 +59,6 @@ class Convention:
         if passing.recast is not None:
             return Parameter(passing.recast, marks)
         extension = extension_of(type_)
-        if extension and lowered.bits < (self._abi.extended_to if is_c else 64):
+        if extension and lowered.bits < (self.abi.extended_to if is_c else 64):
             return Parameter(lowered, frozenset([extension]))
         return Parameter(lowered)

@@ -21,7 +21,7 @@ from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.layout import DataLayout, align_up, store_size
 from lowtide.ir.module import Deferred, Function, Module
 from lowtide.ir.symbols import Data, Reference, Symbol, Variable
-from lowtide.ir.types import I32, I64, VOID, StructType, Type
+from lowtide.ir.types import I32, I64, PTR, VOID, StructType, Type
 
 _PERSONALITY: Final = "__gxx_personality_v0"
 _MUST_JUMP: Final = frozenset(["musttail"])
@@ -35,7 +35,10 @@ def lower(unit: Unit, name: str, target: Target, deferred: Deferred | None = Non
     layout = DataLayout(target.layout if "i128:" in target.layout else f"{target.layout}-i128:128")  # as C aligns it
     module, convention = Module(name, target.triple, layout), Convention(target.abi.c, layout)
     module.processor = target.processor
-    variables = {_declare_variable(module, name, each): each.initial for name, each in unit.variables.items()}
+    names = target.abi.c.names
+    variables = {
+        _declare_variable(module, names.get(name, name), each): each.initial for name, each in unit.variables.items()
+    }
     for content, address in unit.strings.items():
         _define_string(module, address.name, content)
     functions = {}
@@ -102,18 +105,23 @@ def _initialise(module: Module, data: Data, offset: int, value: Operand) -> None
         data.write(offset, layout.to_bytes(value.bits, store_size(type_)))
 
 
-def _failure_handler(module: Module) -> Symbol:
+def _failure_handler(module: Module, stream_function: str) -> Symbol:
     """What a failed check calls. It prints the message and aborts, unless the JIT or the linker has another."""
     if CHECK_FAILED in module.symbols:
         return module.symbols[CHECK_FAILED]
     function = module.symbols[CHECK_FAILED] = Function(CHECK_FAILED, REPORT.signature)
     function.linkage, function.attributes = "linkonce", REPORT.attributes | {"noinline"}
     graph = function.graph = Graph(function.signature, module.layout)
-    b, dprintf = Builder(module, graph), graph.address(module.library_function("dprintf"))
+    b = Builder(module, graph)
+    stream, write = b.const(I32, _STANDARD_ERROR), module.library_function("fprintf" if stream_function else "dprintf")
+    if stream_function:
+        [stream] = b.call_library(stream_function, PTR, [stream])
     for text in graph.params[1:], [graph.address(_define_string(module, ".newline", b"\n"))]:
-        arguments = [b.const(I32, _STANDARD_ERROR), *text]
+        arguments = [stream, *text]
         signature = Signature(Parameter(I32), tuple(Parameter(x.type) for x in arguments), fixed_count=2)
-        b.call(CallSite(signature, frozenset(["nounwind"])), dprintf, arguments)
+        b.call(CallSite(signature, frozenset(["nounwind"])), graph.address(write), arguments)
+    if stream_function:
+        b.call_library("fflush", I32, [stream])
     b.call_library("abort", VOID, [])
     b.terminate(ops.UNREACHABLE, [], [])
     return function
@@ -152,6 +160,10 @@ class _FunctionLowering:
 
             describe_variables(body, self._graph, self._leaves)
 
+    def _symbol(self, name: str) -> Symbol:
+        symbols, own_name = self._module.symbols, self._convention.abi.names.get(name, name)
+        return symbols.get(name) or symbols.get(own_name) or self._module.library_function(own_name)
+
     def _operand(self, operand: Operand) -> list[Node]:
         """The leaves of an operand. An instruction or a parameter has already been given them."""
         leaves, graph = self._leaves.get(operand), self._graph
@@ -160,9 +172,7 @@ class _FunctionLowering:
         if isinstance(operand, Constant):
             return [graph.const(leaf, operand.bits) for leaf in operand.type.leaves()]
         if isinstance(operand, Address):
-            return [
-                graph.address(self._module.symbols.get(operand.name) or self._module.library_function(operand.name))
-            ]
+            return [graph.address(self._symbol(operand.name))]
         if isinstance(operand, Aggregate):
             return [leaf for member in operand.members for leaf in self._operand(member)]
         assert isinstance(operand, Slot)
@@ -217,7 +227,7 @@ class _FunctionLowering:
             inputs += self._to_passed(argument.type, passing, leaves)
         site = CallSite(prototype.signature, _MUST_JUMP if call.opcode is op.TAIL_CALL else frozenset())
         if call.opcode is op.INVOKE:
-            self._function.personality = self._module.library_function(_PERSONALITY)
+            self._function.personality = self._symbol(_PERSONALITY)
             node = b.terminate(ops.INVOKE, inputs, self._targets(), site)
             b.at_end(node.block.succs[0])
         else:
@@ -251,7 +261,9 @@ class _FunctionLowering:
         b.branch(condition, passed, failed, CHECK_PASSES)
         failed.unlikely = True
         report += [b.const(I64, 0)] * (len(REPORT.signature.parameters) - len(report))
-        b.at_end(failed).call(REPORT, self._graph.address(_failure_handler(self._module)), report)
+        b.at_end(failed).call(
+            REPORT, self._graph.address(_failure_handler(self._module, self._convention.abi.stream_function)), report
+        )
         b.terminate(ops.UNREACHABLE, [], [])
         b.at_end(passed)
 

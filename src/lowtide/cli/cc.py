@@ -26,7 +26,7 @@ from lowtide.support.errors import Error, InputError, UsageError
 from lowtide.support.files import check_output, producing, trying_to
 from lowtide.support.inputs import Input
 from lowtide.support.version import VERSION
-from lowtide.targets import NAMES, choose_target, is_this_machine
+from lowtide.targets import NAMES, choose_target, is_this_machine, tool_prefix
 
 _CLANGS: Final = ["clang", *(f"clang-{version}" for version in range(22, 13, -1))]
 _SUFFIXES: Final = {"obj": ".o", "asm": ".s", "llvm": ".ll"}
@@ -181,7 +181,7 @@ class _Driver:
         return self._standard_input
 
     def _bare_clang(self) -> list[str]:
-        triple = self._invocation.triple if "-" in self._invocation.triple else f"{self._target.name}-linux-gnu"
+        triple = self._invocation.triple if self._invocation.triple.count("-") > 1 else tool_prefix(self._target)
         return [_find_clang(), *(["--driver-mode=g++"] if self._cxx else []), f"--target={triple}"]
 
     def _clang(self, *sources: Source) -> list[str]:

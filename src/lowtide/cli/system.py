@@ -13,7 +13,7 @@ from lowtide.cli.signals import postponed, tidying_up
 from lowtide.codegen.target import Target
 from lowtide.support.errors import Error, InputError, InternalError, UsageError
 from lowtide.support.files import check_input, trying_to, write_file
-from lowtide.targets import is_this_machine
+from lowtide.targets import is_this_machine, tool_prefix
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -69,11 +69,11 @@ def find_program(name: str) -> str | None:
 
 def find_linker(target: Target, cxx: bool = False) -> str:
     """Find the system's compiler driver, which knows where the target's libraries are."""
-    if target.abi.system != "linux" and not is_this_machine(target):
+    if target.abi.system != "linux" and not (target.abi.tool_prefix or is_this_machine(target)):
         raise InputError(f"linking for {target.triple} is not supported on this machine: make an object file")
     own, cross = ("c++", "g++") if cxx else ("cc", "gcc")
-    name = own if is_this_machine(target) else f"{target.name}-linux-gnu-{cross}"
-    found = find_program(name)
+    name = own if is_this_machine(target) else f"{tool_prefix(target)}-{cross}"
+    found = find_program(name) or (find_program(cross) if name == own else None)
     if found is None:
         raise InputError(f"linking for {target.name} needs '{name}', which is not on PATH")
     return found

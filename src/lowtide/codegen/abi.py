@@ -49,10 +49,20 @@ class Abi(ABC):
     guard_operation = ""  # the MACHINE operation that reads the stack's guard, unless that is in a variable
     widest_variadic = 64  # these two are for the `Processor`
     maths_names: Mapping[str, str] = {}
+    tool_prefix = ""  # of GNU's cross tools, unless it is Linux's usual one
+    probes_stack = False  # in every function, and not only in those that ask
     ghc_platform = ""  # GHC's name for it, if its STG registers are the ones that GHC's runtime has there
 
     def with_vector_bits(self, bits: int) -> "Abi":
         """The same ABI, for a processor whose vector registers are so wide."""
+        return self
+
+    def for_routines(self) -> "Abi":
+        """The same ABI, as the libraries have it for the routines that Lowtide itself calls."""
+        return self
+
+    def for_loading(self) -> "Abi":
+        """The same ABI, for code that the JIT loads."""
         return self
 
     def for_convention(self, name: str) -> "Abi":

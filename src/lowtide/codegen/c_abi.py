@@ -1,6 +1,6 @@
 """How an ABI describes the part of the C calling convention that LLVM IR leaves to a front end."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from lowtide.ir.layout import DataLayout
@@ -23,3 +23,5 @@ class CAbi(NamedTuple):
     result: Callable[[Type, DataLayout], Passing]
     # Given the types, how many are named in the prototype, and whether the result is in memory.
     arguments: Callable[[list[Type], int, bool, DataLayout], list[Passing]]
+    names: Mapping[str, str] = {}  # its own for the symbols that the builder's code names, where they are not Linux's
+    stream_function: str = ""  # what gives C's standard streams by number, if there is no `dprintf`

@@ -25,6 +25,8 @@ def emit_data(module: Module, file: ObjectFile) -> None:
         entry = _entry(symbol)
         if symbol.is_defined or not entry.is_plain:
             file.symbols[name_of(symbol)] = entry
+        if symbol.is_defined and symbol.dll_storage == "dllexport":
+            file.exports.append(name_of(symbol))
         takes_room = symbol.is_defined and symbol.linkage != "common"
         if takes_room and isinstance(symbol, Variable) and symbol.data is not None:
             section = _section_for(symbol, symbol.data, file)
@@ -38,6 +40,7 @@ def emit_data(module: Module, file: ObjectFile) -> None:
         section = file.section(kind, suffix, startup.function.comdat)
         section.align(8)
         section.items.append(model.Word(8, name_of(startup.function)))
+    file.linker_options = module.linker_options
     _retain_sections(module, file)
 
 

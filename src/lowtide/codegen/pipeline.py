@@ -65,6 +65,8 @@ class CodeGenerator:
         self.transcripts: dict[str, Transcript] | None = None  # by function, if they are to be kept
         self._plans: dict[Target, CallPlans] = {}
         self._file = target.new_file(module.name)
+        for symbol in module.symbols.values() if with_text and self._file.format.keeps_weak_text_apart else []:
+            symbol.has_own_section |= symbol.linkage.startswith(("weak", "linkonce"))
         self._file.protections = module.protections
         self._file.executes_stack = WRITE_TRAMPOLINE in module.library
         self._pool = Pool(module.layout)

@@ -45,6 +45,12 @@ class Pool:
         self.entries[label] = model.Word(8, name_of(symbol))
         return label
 
+    def offset_in_section(self, symbol: Symbol) -> str:
+        """The label of 32 bits that hold a symbol's distance from the start of its section."""
+        label = f".LS{name_of(symbol)}"
+        self.entries[label] = model.Word(4, name_of(symbol), 0, model.SECTION_START)
+        return label
+
     def write(self, file: ObjectFile) -> None:
         for label, item in self.entries.items():
             if isinstance(item, model.Bytes):

@@ -13,7 +13,7 @@ from lowtide.objects.model import ObjectFile, Text
 from lowtide.objects.text import TEXT_STARTS
 from lowtide.support.errors import InputError, Place
 from lowtide.support.files import trying_to
-from lowtide.targets import is_this_machine
+from lowtide.targets import is_this_machine, tool_prefix
 
 MOST_WARNINGS: Final = 20
 
@@ -24,9 +24,9 @@ _MESSAGE: Final = r"(?mi)^.*?(?::(\d+)(?::\d+)?)?: (Error|Fatal error|Warning): 
 
 def assemble(file: ObjectFile, target: Target, warn: Warn) -> bytes:
     texts = [text for text in file.texts() if text.lines]
+    source = file.format.write_assembly(file)
     find = _find_clang if target.assembly_syntax().is_for_clang else _find_assembler
     command = find(target, next(text.places[0] for text in texts if text.size))
-    source = file.format.write_assembly(file)
     with trying_to("run the assembler"), tempfile.TemporaryDirectory(prefix="lowtide-") as folder:
         output = os.path.join(folder, "module.o")
         done = subprocess.run(
@@ -51,7 +51,7 @@ def _find_clang(target: Target, place: Place | None) -> list[str]:
 
 
 def _find_assembler(target: Target, place: Place | None) -> list[str]:
-    triple = f"{target.name}-linux-gnu"
+    triple = tool_prefix(target)
     name, package = ("as", "binutils") if is_this_machine(target) else (f"{triple}-as", f"binutils-{triple}")
     found = shutil.which(name) or shutil.which(f"{triple}-as")
     if found is None:

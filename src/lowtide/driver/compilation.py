@@ -23,7 +23,7 @@ from lowtide.support.errors import InputError, UsageError
 from lowtide.support.gc_pause import COLLECTOR_PAUSE
 from lowtide.support.host import CAN_FORK
 from lowtide.support.inputs import Input
-from lowtide.targets import choose_target, for_cpu, names_no_machine
+from lowtide.targets import are_alike, choose_target, for_cpu, names_no_machine
 
 if TYPE_CHECKING:
     from lowtide.frontends.cmm import program as cmm
@@ -291,7 +291,7 @@ def _target_of(reader: "Reader", wanted: Target | None) -> Target:
     if wanted is not None and names_no_machine(reader.triple):
         return wanted
     named = choose_target(reader.triple, reader.triple_place)
-    if wanted is not None and named.triple != wanted.triple:
-        names = (named.triple, wanted.triple) if named.name == wanted.name else (named.name, wanted.name)
-        raise InputError(f"this module is for {names[0]}, not {names[1]}", reader.triple_place)
-    return named
+    if wanted is not None and not are_alike(named, wanted):
+        own, other = (named.triple, wanted.triple) if named.name == wanted.name else (named.name, wanted.name)
+        raise InputError(f"this module is for {own}, not {other}", reader.triple_place)
+    return wanted or named

@@ -32,6 +32,7 @@ def link(modules: list[Module]) -> Module:
     linked.for_executable = all(module.for_executable for module in modules)
     linked.protections = first.protections.intersection(*[module.protections for module in modules])
     linked.assembly = [template for module in modules for template in module.assembly]
+    linked.linker_options = [option for module in modules for option in module.linker_options]
     dropped = _in_dropped_comdats(modules)
     symbols = [symbol for module in modules for symbol in module.symbols.values()]
     namesakes: dict[str, list[Symbol]] = {}

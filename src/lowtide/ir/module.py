@@ -72,6 +72,7 @@ class Module:
         self.library: dict[str, LibraryFunction] = {}  # by routine
         self.startups: list[Startup] = []
         self.assembly: list[Template] = []  # that lies outside every function, mostly a line in each
+        self.linker_options: list[str] = []  # which only COFF can carry
         self.protections: frozenset[str] = frozenset()  # those of control flow that it asks for throughout
         self.for_executable = False  # True if the front end promised that this is no shared library
 

@@ -13,6 +13,7 @@ class Symbol:
         self.name = name
         self.linkage = "external"
         self.visibility = "default"
+        self.dll_storage = ""  # or "dllimport" or "dllexport", which only COFF heeds
         self.dso_local = False
         self.may_be_replaced = False  # as the module is loaded, whatever its linkage says
         self.thread_local = False

@@ -7,7 +7,7 @@ from lowtide.codegen.target import Target
 from lowtide.objects.loading import Loading
 from lowtide.support.errors import InputError
 from lowtide.support.gc_pause import importing
-from lowtide.targets import find_target, part_of
+from lowtide.targets import are_alike, find_target, for_loading, part_of
 
 
 @cache
@@ -16,12 +16,13 @@ def host() -> Target:
         target = find_target("") if sys.maxsize >> 32 else None
     if target is None:
         raise InputError("the JIT does not run on this machine")
-    return target
+    return for_loading(target)
 
 
 def check_target(triple: str) -> None:
-    if find_target(triple) is not host():
-        raise InputError(f"code for {triple} cannot run here, on {host().name}")
+    target = find_target(triple)
+    if target is None or not are_alike(target, host()):
+        raise InputError(f"code for {triple} cannot run here, on {host().triple}")
 
 
 @cache

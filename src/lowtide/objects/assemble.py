@@ -1,8 +1,12 @@
 """Turn a section's items into bytes and relocations. A writer of object files starts from the result."""
 
+from typing import Final
+
 from lowtide.objects import model
 from lowtide.objects.model import Fixup, Item, ObjectFile, Section, SectionKind
 from lowtide.support.errors import InputError
+
+_BY_BASE: Final = {None: "absolute", model.IMAGE_BASE: "image", model.SECTION_START: "section"}
 
 
 class Image:
@@ -90,8 +94,8 @@ class Assembly:
 
     def _resolve_word(self, image: Image, offset: int, word: model.Word) -> None:
         machine = self.file.machine
-        if word.base is None:
-            image.relocations.append(Fixup(offset, f"absolute{8 * word.size}", word.symbol, word.addend))
+        if word.base is None or word.base in _BY_BASE:
+            image.relocations.append(Fixup(offset, f"{_BY_BASE[word.base]}{8 * word.size}", word.symbol, word.addend))
             return
         base_home, base = (image, offset) if word.base == "." else self.labels.get(word.base, (None, 0))
         home, target = self.labels.get(word.symbol, (None, 0))

@@ -10,6 +10,7 @@ class Aim(Enum):
 
     SYMBOL = "the symbol itself"
     CALLEE = "the symbol, or a stub that jumps to it"
+    IN_IMAGE = "the same, as a distance from the start of the image"
     SLOT = "a word that holds the symbol's address"
     THREAD_SLOTS = "two words that lead to this thread's copy of the symbol"
 

@@ -22,6 +22,9 @@ MACH_O: Final = "Mach-O"
 # Workers send their sections back pickled, and a class that mypyc has compiled must say how to remake itself.
 Recipe = tuple[Callable[..., object], tuple[object, ...]]
 
+# Two bases for a word, besides labels: the start of the linked image, and that of the symbol's section there.
+IMAGE_BASE, SECTION_START = "\0image", "\0section"
+
 # Fills in the field at an offset in some code, given the distance from there to its destination.
 Patch = Callable[[bytearray, int, int], None]
 
@@ -277,6 +280,8 @@ class ObjectFormat(ABC):
 
     name: str
     has_large_sections = False  # whether its linkers put the large kinds of section beyond all others
+    has_offset_table = True  # whether its linkers make a table of addresses, for code to load them from
+    keeps_weak_text_apart = False  # whether its assembler needs each weak definition to start a section
     points_at_personality = False  # whether its unwind tables name a pointer to that routine, in place of the routine
 
     def mangle(self, symbol: str) -> str:
@@ -306,6 +311,8 @@ class ObjectFile:
         self.sections: dict[tuple[str, str | None], Section] = {}  # by name and comdat
         self.symbols: dict[str, SymbolEntry] = {}  # any other name is a temporary label, or a plain undefined symbol
         self.executes_stack = False
+        self.exports: list[str] = []  # from a DLL
+        self.linker_options: list[str] = []
         self.source_files: dict[str, int] = {}  # their numbers in the line table
         self.protections: frozenset[str] = frozenset()  # those of control flow that all of its code keeps to
         self.preface: list[Text] = []  # it comes before every section, and starts in the one for code

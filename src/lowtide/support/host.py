@@ -21,8 +21,10 @@ class UnsupportedHost(InputError):
 
 
 def machine() -> str:
-    """This machine's architecture as Linux names it, or "" on another system."""
-    return os.uname().machine if SYSTEM == "linux" else ""
+    """This machine's architecture, as a triple may name it, or "" if that is not known."""
+    if sys.platform == "win32":
+        return "x86_64" if "AMD64" in sys.version else ""  # of this build of Python, which may be emulated
+    return os.uname().machine if SYSTEM in ("linux", "darwin") else ""
 
 
 def require_linux(what: str) -> None:

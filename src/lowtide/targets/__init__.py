@@ -4,9 +4,10 @@ from importlib import import_module
 from types import ModuleType
 from typing import Final
 
+from lowtide.codegen.abi import Abi
 from lowtide.codegen.target import NATIVE, Target
 from lowtide.support.errors import InputError, Place, UsageError
-from lowtide.support.host import machine
+from lowtide.support.host import SYSTEM, machine
 
 # Each target's folder, by the names that triples and hosts give it.
 _FOLDERS: Final = {
@@ -17,15 +18,18 @@ _FOLDERS: Final = {
 # The module that holds the ABI, by the target's folder and the system.
 _ABIS: Final = {
     ("x86_64", "linux"): "system_v",
+    ("x86_64", "windows"): "windows",
+    ("x86_64", "msvc"): "msvc",
     ("aarch64", "linux"): "aapcs64",
     ("aarch64", "macos"): "apple",
     ("sparcv9", "linux"): "system_v",
 }
 NAMES: Final = ("x86_64", "aarch64", "sparc64")
-OTHER_SYSTEMS: Final = ("arm64-apple-macos",)  # the targets that are not for Linux
+OTHER_SYSTEMS: Final = ("x86_64-w64-windows-gnu", "arm64-apple-macos")  # the targets that are not for Linux
 # The system that a word of a triple stands for. The first that is found counts, and a triple with none is Linux's.
 _SYSTEMS: Final = {
-    **dict.fromkeys(["cygwin", "wasi", "gnux32", "ilp32"], "other"),
+    **dict.fromkeys(["cygwin", "cygnus", "wasi", "gnux32", "ilp32"], "other"),
+    "msvc": "msvc",
     **dict.fromkeys(["windows", "mingw"], "windows"),
     **dict.fromkeys(["darwin", "macos"], "macos"),
     "apple": "other",
@@ -38,14 +42,33 @@ def names_no_machine(triple: str) -> bool:
 
 def find_target(triple: str) -> Target | None:
     """Find a target by a triple or just its first part. One that is empty or unknown stands for this machine."""
-    system = next((name for word, name in _SYSTEMS.items() if word in triple), "linux")
+    words = f"{triple} {SYSTEM}" if names_no_machine(triple) else triple
+    system = next((name for word, name in _SYSTEMS.items() if word in words), "linux")
     architecture = machine() if names_no_machine(triple) else triple
     folder = _FOLDERS.get(architecture) or _FOLDERS.get(architecture.partition("-")[0], "")
     if (folder, system) not in _ABIS:
         return None
-    abi = import_module(f"lowtide.targets.{folder}.{_ABIS[folder, system]}").ABI
+    return _target_for(folder, import_module(f"lowtide.targets.{folder}.{_ABIS[folder, system]}").ABI)
+
+
+def _target_for(folder: str, abi: Abi) -> Target:
     target: Target = import_module(f"lowtide.targets.{folder}.target").target_for(abi)
     return target
+
+
+def for_loading(target: Target) -> Target:
+    """The same target, for code that the JIT loads."""
+    return _target_for(_FOLDERS[target.name], target.abi.for_loading())
+
+
+def are_alike(first: Target, second: Target) -> bool:
+    """Whether IR for one target also suits another."""
+    return (first.name, first.layout) == (second.name, second.layout)
+
+
+def tool_prefix(target: Target) -> str:
+    """What the names of GNU's cross tools start with."""
+    return target.abi.tool_prefix or f"{target.name}-linux-gnu"
 
 
 def choose_target(triple: str, place: Place | None = None) -> Target:
@@ -59,7 +82,11 @@ def choose_target(triple: str, place: Place | None = None) -> Target:
 
 
 def is_this_machine(target: Target) -> bool:
-    return _FOLDERS.get(machine()) == _FOLDERS[target.name] and target.abi.system == "linux"
+    return _has_this_processor(target) and target.abi.system == SYSTEM
+
+
+def _has_this_processor(target: Target) -> bool:
+    return _FOLDERS.get(machine()) == _FOLDERS[target.name]
 
 
 def for_cpu(target: Target, cpu: str) -> Target:
@@ -67,7 +94,7 @@ def for_cpu(target: Target, cpu: str) -> Target:
     if cpu not in target.cpus:
         choices = ", ".join(target.cpus)
         raise UsageError(f"the processor '{cpu}' is not known for {target.name}: choose one of {choices}")
-    if cpu == NATIVE and not is_this_machine(target):
+    if cpu == NATIVE and not _has_this_processor(target):
         raise UsageError(f"the processor '{NATIVE}' is this machine's, which is not one for {target.name}")
     return target.for_cpu(cpu)
 

@@ -22,9 +22,9 @@ from lowtide.ir.attributes import FORWARDS, Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Graph, Node
-from lowtide.ir.layout import DataLayout, alignment_at
-from lowtide.ir.module import Function
-from lowtide.ir.queries import all_calls, results_of
+from lowtide.ir.layout import DataLayout, alignment_at, next_power_of_two
+from lowtide.ir.module import Function, LibraryFunction
+from lowtide.ir.queries import all_calls, callee_of, results_of
 from lowtide.ir.requests import REALIGN_STACK
 from lowtide.ir.types import PTR, VOID, Type, integer, vector
 from lowtide.support.errors import InputError
@@ -52,13 +52,16 @@ class CallPlans:
     def __init__(self, target: Target, layout: DataLayout) -> None:
         self._target = target
         self._layout = layout
-        self._known: dict[tuple[Signature, bool], CallPlan] = {}
+        self._known: dict[tuple[Signature, bool, bool], CallPlan] = {}
 
-    def of(self, signature: Signature, incoming: bool = False) -> CallPlan:
-        plan = self._known.get((signature, incoming))
+    def of(self, signature: Signature, incoming: bool = False, is_routine: bool = False) -> CallPlan:
+        key = signature, incoming, is_routine
+        plan = self._known.get(key)
         if plan is None:
-            abi = self._target.abi.for_convention(signature.convention)
-            plan = self._known[signature, incoming] = abi.plan_call(signature, self._layout, incoming)
+            abi = self._target.abi.for_routines() if is_routine else self._target.abi
+            plan = self._known[key] = abi.for_convention(signature.convention).plan_call(
+                signature, self._layout, incoming
+            )
         return plan
 
 
@@ -114,7 +117,7 @@ class CallLowering:
         graph.tidy()
 
     def _plan_of(self, call: Node) -> CallPlan:
-        return self._plans.of(call.site.signature)
+        return self._plans.of(call.site.signature, False, isinstance(callee_of(call), LibraryFunction))
 
     def _tail_calls(self, calls: list[Node]) -> set[Node]:
         function, jumps = self._function, set()
@@ -157,7 +160,9 @@ class CallLowering:
                 packed.append((carrier.echo, b.to_bits(lanes[0])))
             if carrier.by_reference:
                 whole = vector(carrier.lane, carrier.count)
-                packed.append((carrier.places[0], copy := self._graph.slot(self._graph.layout.size(whole), 16)))
+                size = max(next_power_of_two(self._graph.layout.size(whole)), 16)  # a callee may load a whole register
+                packed.append((carrier.places[0], copy := self._graph.slot(size, size)))
+                lanes = [self._widen(leaf, carrier) for leaf in lanes]
                 b.store_leaves(whole, vectors.assemble(self._graph, whole.leaves(), lanes), copy, 16)
             elif carrier.is_plain(lanes[0].type):
                 packed.append((carrier.places[0], lanes[0]))
@@ -171,7 +176,10 @@ class CallLowering:
 
     def _unpack(self, carrier: Carrier, values: list[Node], scalars: list[Type]) -> list[Node]:
         if carrier.by_reference:
-            return vectors.scalars(self._graph, self._b.load_leaves(vector(carrier.lane, carrier.count), values[0], 16))
+            loaded = vectors.scalars(
+                self._graph, self._b.load_leaves(vector(carrier.lane, carrier.count), values[0], 16)
+            )
+            return [self._narrow(lane, leaf) for lane, leaf in zip(loaded, scalars, strict=True)]
         if carrier.is_plain(scalars[0]):
             return values
         types = [carrier.lane] * carrier.count

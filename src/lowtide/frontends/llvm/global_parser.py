@@ -24,7 +24,7 @@ _BEYOND_THE_LINKER: Final = "the linker cannot compute this constant"
 _STATIC_TLS_MODELS: Final = frozenset(["initialexec", "localexec"])
 # LangRef's metadata that asks for bytes or sections in the object. The other kinds are only facts and advice.
 _METADATA_REQUESTS: Final = frozenset("!associated !exclude !func_sanitize !kcfi_type !pcsections".split())
-_IGNORED: Final = frozenset("dso_preemptable dllimport dllexport local_unnamed_addr".split())
+_IGNORED: Final = frozenset("dso_preemptable local_unnamed_addr".split())
 
 
 class GlobalParser(ValueParser):
@@ -142,6 +142,8 @@ class GlobalParser(ValueParser):
                 symbol.visibility = word
             elif word == "externally_initialized":
                 symbol.retained = True
+            elif word in ("dllimport", "dllexport"):
+                symbol.dll_storage = word
             elif word == "dso_local":
                 symbol.dso_local = True
             elif word == "unnamed_addr":

@@ -31,6 +31,8 @@ class ModuleFlags:
         """Read the flags, each of which is a rule for merging it, a name and a value."""
         self._flags: dict[str, str] = {}  # each value is a number, or the contents of a string
         metadata, protections = scope.metadata, scope.module.processor.protections
+        options = [item for node in metadata.items("!llvm.linker.options") for item in metadata.items(node)]
+        self._linker_options = [name_of(option) for option in options if option.startswith('!"')]
         for node in metadata.items("!llvm.module.flags"):
             items = metadata.items(node)
             if len(items) < 3 or not items[1].startswith('!"'):
@@ -50,6 +52,7 @@ class ModuleFlags:
         module.protections = frozenset(
             [word for flag, word in module.processor.protections.items() if self._is_on(flag)]
         )
+        module.linker_options = self._linker_options
         threshold = self._far_threshold()
         for symbol in module.symbols.values():
             if isinstance(symbol, Function):

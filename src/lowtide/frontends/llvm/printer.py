@@ -60,6 +60,7 @@ def _linkage(symbol: Symbol) -> str:
         "" if unsaid else symbol.linkage,
         "dso_local" if symbol.dso_local else "",
         "" if symbol.visibility == "default" else symbol.visibility,
+        symbol.dll_storage,
         _thread_model(symbol),
     )
 

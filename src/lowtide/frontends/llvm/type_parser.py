@@ -42,6 +42,9 @@ _CONVENTIONS: Final = {
     **dict.fromkeys([CXX_FAST_TLS, "cc17"], CXX_FAST_TLS),
     **dict.fromkeys([WIN64, "cc79"], WIN64),
 }
+_ON_WINDOWS: Final = {
+    word: "ccc" if name == WIN64 else name for word, name in _CONVENTIONS.items() if not word.endswith(("sysvcc", "78"))
+}
 # Most conventions end in "cc". One that went unrecognised would pass for an attribute, and be ignored.
 _STARTS_A_CONVENTION: Final = tuple("cc aarch64_ amdgpu_ ptx_ riscv_ spir_".split())
 
@@ -185,9 +188,10 @@ class TypeParser(Tokens):
         self.at += 1
         if word == "cc":
             word += str(self.count())
-        if word not in _CONVENTIONS:
+        known = _ON_WINDOWS if "windows" in self.scope.module.triple else _CONVENTIONS
+        if word not in known:
             self.fail(f"the calling convention '{word}' is not supported", start)
-        return _CONVENTIONS[word]
+        return known[word]
 
     def function_attributes(self, in_group: bool = False) -> frozenset[str]:
         kept: set[str] = set()

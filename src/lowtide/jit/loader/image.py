@@ -175,7 +175,7 @@ class _Linker:
                     self._thread_slots.setdefault(symbol, len(self._thread_slots))
                 elif relocation.aim is Aim.SLOT:
                     self._slots.setdefault(symbol, len(self._slots))
-                elif relocation.aim is Aim.CALLEE and symbol.section is None:
+                elif relocation.aim in (Aim.CALLEE, Aim.IN_IMAGE) and symbol.section is None:
                     self._stubs.setdefault(symbol, len(self._stubs))
         for symbol in self._symbols:
             if symbol.kind == elf.INDIRECT_FUNCTION:
@@ -253,6 +253,7 @@ class _Linker:
         aims = {
             Aim.SYMBOL: self._address,
             Aim.CALLEE: self._callee,
+            Aim.IN_IMAGE: lambda symbol: self._callee(symbol) - self.start,
             Aim.SLOT: self._slot,
             Aim.THREAD_SLOTS: self._thread_slot,
         }

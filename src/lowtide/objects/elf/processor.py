@@ -12,6 +12,7 @@ class ElfProcessor(NamedTuple):
     symbol_relocations: Mapping[str, int]
     implied_symbols: Mapping[str, str] = {}  # by kind of relocation: one more symbol that the linker looks for
     has_large_sections: bool = False
+    has_dwarf_unwinding: bool = True
     code_marker: str = ""  # a local symbol that tells the linker and other tools where instructions start
     protection_property: int = 0  # the GNU property that lists the protections of control flow,
     protection_bits: Mapping[str, int] = {}  # and the bit for each

@@ -43,7 +43,7 @@ def write_object(file: ObjectFile, processor: ElfProcessor) -> bytes:
     for section in [*file.sections.values(), *sections.notes(file, processor)]:
         if section.name != ".debug_line":
             assembly.add(section)
-    if assembly.procedures:
+    if assembly.procedures and processor.has_dwarf_unwinding:
         assembly.add(dwarf.unwind_section(file, assembly.procedures))
     if (lines := dwarf.line_section(file, assembly.procedures)) is not None:
         assembly.add(lines)

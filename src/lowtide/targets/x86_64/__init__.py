@@ -9,5 +9,7 @@ shuffles, wide_shuffles         the choice of instructions for a shuffle
 idioms, group_sums              what several operations on vectors are one instruction for
 intrinsics/                     the intrinsics, which load only when a module calls one
 frame, peepholes, upper_halves  what follows register allocation; `jumps` follows layout
-system_v, elf, loading          the ABI, the object format, and what the JIT needs
+system_v, win64, vector_groups  the two calling conventions, and what they share
+windows, windows_frame, msvc    the rest of the ABI on Windows
+elf, loading                    the object format on Linux, and what the JIT needs
 """

@@ -20,4 +20,5 @@ BY_SYMBOL: Final = {
     "thread_descriptor32": 19,  # TLSGD
     "thread_offset_got32": 22,  # GOTTPOFF
 }
+IN_IMAGE: Final = {"image32": 256}  # Lowtide's own, for the unwind tables of what the JIT loads on Windows
 FOR_THREAD_SLOTS: Final = (16, 17)  # DTPMOD64, DTPOFF64

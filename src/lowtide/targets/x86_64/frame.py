@@ -40,7 +40,7 @@ from lowtide.targets.x86_64.registers import (
 from lowtide.targets.x86_64.upper_halves import clear_upper_halves
 
 
-def _make(name: str, defs: list[int], uses: list[int], immediate: int = 0, address: Address | None = None) -> Instr:
+def make(name: str, defs: list[int], uses: list[int], immediate: int = 0, address: Address | None = None) -> Instr:
     return Instr(FORMS[name], defs, uses, 8, immediate, address)
 
 
@@ -52,7 +52,7 @@ def _with_aligned_stack(call: Instr) -> list[Instr]:
     """A call from STG code to C, for which rsp steps down by eight."""
     if call.address is not None and call.address.has_base and call.uses[-1] == RSP:  # its target is spilled
         call.address.offset += 8
-    return [_make("SUB_i", [RSP], [RSP], 8), call, _make("ADD_i", [RSP], [RSP], 8)]
+    return [make("SUB_i", [RSP], [RSP], 8), call, make("ADD_i", [RSP], [RSP], 8)]
 
 
 class X86Frame(Frame):
@@ -79,17 +79,21 @@ class X86Frame(Frame):
         )
 
     def prepare_saves(self) -> None:
-        """Vector registers cannot be pushed, so each has a slot. The scratch ones are lost in any call or spill."""
-        machine, function = self.machine, self.machine.function
+        function = self.machine.function
         if self._is_untrusting and RSP in self.defined:
             if BASE_POINTER in self.defined or BASE_POINTER in self.clobbered:
                 raise InputError(f"{function} has no register left to address its realigned frame", function.place)
             self.saved.append(BASE_POINTER)
         vectors = {register for register in self.saved if register in XMM}
-        if machine.makes_calls or machine.spill_slots or max(self.defined, default=0) >= FIRST_VIRTUAL:
-            vectors |= machine.preserved & {CYCLE_SCRATCH, MEMORY_SCRATCH}
         self.saved = [register for register in self.saved if register not in vectors]
-        self._vector_saves = {register: machine.new_object(16, 16) for register in sorted(vectors)}
+        self.save_vectors(vectors)
+
+    def save_vectors(self, saved: set[int]) -> None:
+        """Vector registers cannot be pushed, so each has a slot. The scratch ones are lost in any call or spill."""
+        machine = self.machine
+        if machine.makes_calls or machine.spill_slots or max(self.defined, default=0) >= FIRST_VIRTUAL:
+            saved |= machine.preserved & {CYCLE_SCRATCH, MEMORY_SCRATCH}
+        self._vector_saves = {register: machine.new_object(16, 16) for register in sorted(saved)}
 
     def _move_vectors(self, is_save: bool) -> list[Instr]:
         """Save the vector registers that this function must preserve, or restore them."""
@@ -119,8 +123,8 @@ class X86Frame(Frame):
         super().build()
         for block in [] if self.uses_spill_area else self.machine.blocks:
             if block.instrs[-1].form.leaves and block.succs:
-                block.instrs.insert(-1, _make("SUB_i", [RSP], [RSP], 8))
-                block.succs[0].instrs.insert(0, _make("ADD_i", [RSP], [RSP], 8))
+                block.instrs.insert(-1, make("SUB_i", [RSP], [RSP], 8))
+                block.succs[0].instrs.insert(0, make("ADD_i", [RSP], [RSP], 8))
 
     def dwarf_register(self, register: int, type_: Type) -> int | None:
         is_readable = register < K[0] and type_.bits <= 128 and type_ is not F80
@@ -133,32 +137,32 @@ class X86Frame(Frame):
     def prologue(self) -> list[Instr]:
         code = []
         for count, register in enumerate(self._pushed, 2):
-            code.append(_make("PUSH", [], [register]))
+            code.append(make("PUSH", [], [register]))
             if not self._has_pointer or register == RBP:
                 code.append(unwind("def_cfa_offset", 8 * count))
             code.append(unwind("offset", DWARF_NUMBERS[register], -8 * count))
             if self._has_pointer and register == RBP:
-                code += [_make("MOV", [RBP], [RSP]), unwind("def_cfa_register", DWARF_NUMBERS[RBP])]
+                code += [make("MOV", [RBP], [RSP]), unwind("def_cfa_register", DWARF_NUMBERS[RBP])]
         size = self._depth - self._above
         reach = size + self._alignment - 16
         if self.needs_probes(reach):
             code += self._probe(reach)
         if size:
-            code.append(_make("SUB_i", [RSP], [RSP], size))
+            code.append(make("SUB_i", [RSP], [RSP], size))
             code += [] if self._has_pointer else [unwind("def_cfa_offset", self._depth)]
-        if self._is_rounded:
-            code.append(_make("AND_i", [RSP], [RSP], -self._alignment))
-        if self._base != RSP:
-            code.append(_make("MOV", [self._base], [RSP]))
-        return code + self._move_vectors(is_save=True)
+        return code + self._round_stack() + self._move_vectors(is_save=True)
+
+    def _round_stack(self) -> list[Instr]:
+        code = [make("AND_i", [RSP], [RSP], -self._alignment)] if self._is_rounded else []
+        return code if self._base == RSP else [*code, make("MOV", [self._base], [RSP])]
 
     def _probe(self, reach: int) -> list[Instr]:
         """Touch the new frame's pages. That takes r10 and r11, which may be in use: this need not be the entry."""
-        probe = [_make("MOV_unsigned", [R10], [], reach), _make("PROBE", [], [])]
+        probe = [make("MOV_unsigned", [R10], [], reach), make("PROBE", [], [])]
         if CYCLE_SCRATCH in self.machine.preserved:  # such a convention has a home area to put them in
             homes = {R10: self._above, R11: self._above + 8}
-            before = [_make("MOV_m", [], [register, RSP], address=based(at)) for register, at in homes.items()]
-            after = [_make("MOV", [register], [RSP], address=based(at)) for register, at in homes.items()]
+            before = [make("MOV_m", [], [register, RSP], address=based(at)) for register, at in homes.items()]
+            after = [make("MOV", [register], [RSP], address=based(at)) for register, at in homes.items()]
         else:
             stash = {R10: CYCLE_SCRATCH, R11: MEMORY_SCRATCH}
             before = [copy for register, safe in stash.items() for copy in self._copy(safe, register, 8)]
@@ -169,13 +173,16 @@ class X86Frame(Frame):
         passed, shift = self.handed_over(leaving)
         if (passed or shift) and leaving.form is not FORMS["RET_i"]:
             return [*self._hand_over(passed, shift), leaving]
+        return self._take_down(leaving)
+
+    def _take_down(self, leaving: Instr) -> list[Instr]:
         code = self._move_vectors(is_save=False)
         if self._has_pointer:
-            code.append(_make("LEA", [RSP], [RBP], address=based(16 - self._above)))
+            code.append(make("LEA", [RSP], [RBP], address=based(16 - self._above)))
         elif self._depth > self._above:
-            code += [_make("ADD_i", [RSP], [RSP], self._depth - self._above), unwind("def_cfa_offset", self._above)]
+            code += [make("ADD_i", [RSP], [RSP], self._depth - self._above), unwind("def_cfa_offset", self._above)]
         for count, register in reversed(list(enumerate(self._pushed, 1))):
-            code.append(_make("POP", [register], []))
+            code.append(make("POP", [register], []))
             if not self._has_pointer or register == RBP:
                 code.append(unwind("def_cfa", DWARF_NUMBERS[RSP], 8 * count))
         return [*code, leaving]
@@ -185,16 +192,16 @@ class X86Frame(Frame):
 
         They may land on the saved registers and the return address, so those are read first.
         """
-        top = self._resolve(_make("LEA", [R10], []), self.machine.incoming, 0)
+        top = self._resolve(make("LEA", [R10], []), self.machine.incoming, 0)
         code = [top, unwind("def_cfa", DWARF_NUMBERS[R10], 0)]
-        code += [_make("MOV", [r], [R10], address=based(-8 * count)) for count, r in enumerate(self._pushed, 2)]
+        code += [make("MOV", [r], [R10], address=based(-8 * count)) for count, r in enumerate(self._pushed, 2)]
         load, store = self._forms["FLOAD"], self._forms["FSTORE"]
         code.append(Instr(load, [CYCLE_SCRATCH], [R10], address=based(-8)))
         for offset in reversed(range(0, size, 8)):
             code.append(Instr(load, [MEMORY_SCRATCH], [RSP], address=based(offset)))
             code.append(Instr(store, [], [MEMORY_SCRATCH, R10], address=based(shift + offset)))
         code.append(Instr(store, [], [CYCLE_SCRATCH, R10], address=based(shift - 8)))
-        return [*code, _make("LEA", [RSP], [R10], address=based(shift - 8))]
+        return [*code, make("LEA", [RSP], [R10], address=based(shift - 8))]
 
     def unwind_state(self, has_frame: bool) -> list[Unwind]:
         numbers = [DWARF_NUMBERS[register] for register in self._pushed]
@@ -230,8 +237,8 @@ class X86Frame(Frame):
         if form is FORMS["CALL_indirect"]:
             del instr.uses[1:]  # the arguments, so that the callee is the last operand
         if form is FORMS["TLS_CALL"]:
-            argument = _make("TLS_ARGUMENT", [RDI], [], address=instr.address)
-            return [argument, _make("TLS_CALL", [], [], address=Address(symbol="__tls_get_addr"))]
+            argument = make("TLS_ARGUMENT", [RDI], [], address=instr.address)
+            return [argument, make("TLS_CALL", [], [], address=Address(symbol="__tls_get_addr"))]
         return [instr]
 
     def _copy(self, to: int, source: int, size: int) -> list[Instr]:

@@ -213,11 +213,13 @@ declare("CALL_indirect", "call *{m:8}", "FF /2", "int:slot", CALLS | SETS_FLAGS)
 declare("RET", "ret", "C3", traits=LEAVES)
 declare("RET_i", "ret {i}", "C2 iw", traits=LEAVES)
 declare("ENDBR64", "endbr64", "F3 0F 1E FA")
+declare("NOP", "nop", "90")
 declare("UD2", "ud2", "0F 0B")
 declare("INT3", "int3", "CC")
 
 # Fixed sequences.
 declare("THREAD_POINTER", "movq %fs:0, %rax", "64 48 8B 04 25 00 00 00 00", "rax =")
+declare("THREAD_BLOCKS", "movq %gs:88, %rax", "65 48 8B 04 25 58 00 00 00", "rax =")  # on Windows
 declare("STACK_GUARD", "movq %fs:40, %rax", "64 48 8B 04 25 28 00 00 00", "rax =")
 # The linker recognises the general dynamic access to a thread's variable by its padding.
 declare("TLS_ARGUMENT", "data16 leaq {m}, {d:8}", "66 W 8D /d", "int =")

@@ -3,7 +3,7 @@
 from typing import Final
 
 from lowtide.objects.loading import Aim, Loading, Relocation, absolute, relative
-from lowtide.targets.x86_64.elf_relocations import BY_ADDRESS, BY_SYMBOL, FOR_THREAD_SLOTS
+from lowtide.targets.x86_64.elf_relocations import BY_ADDRESS, BY_SYMBOL, FOR_THREAD_SLOTS, IN_IMAGE
 
 
 def _stub(place: int, slot: int) -> bytes:
@@ -11,7 +11,7 @@ def _stub(place: int, slot: int) -> bytes:
     return b"\xff\x25" + (slot - place - 6).to_bytes(4, "little", signed=True) + b"\x0f\x0b"
 
 
-_NUMBERS: Final = BY_ADDRESS | BY_SYMBOL
+_NUMBERS: Final = BY_ADDRESS | BY_SYMBOL | IN_IMAGE
 _RELOCATIONS: Final = {
     "absolute64": Relocation(Aim.SYMBOL, 8, absolute),
     "relative32": Relocation(Aim.SYMBOL, 4, relative),
@@ -21,6 +21,7 @@ _RELOCATIONS: Final = {
     "thread_descriptor32": Relocation(Aim.THREAD_SLOTS, 4, relative),
     "relative64": Relocation(Aim.SYMBOL, 8, relative),
     "got32_without_rex": Relocation(Aim.SLOT, 4, relative),
+    "image32": Relocation(Aim.IN_IMAGE, 4, absolute),
     "got32": Relocation(Aim.SLOT, 4, relative),
 }
 

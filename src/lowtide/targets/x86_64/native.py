@@ -9,6 +9,13 @@ from lowtide.targets.x86_64.cpus import PREFER_256, usable
 # glibc's numbers for the leaves of `cpuid`, and the registers of an answer.
 _LEAF_1, _LEAF_7, _EXTENDED_LEAF_1, _LEAF_7_1 = 0, 1, 2, 6
 _EAX, _EBX, _ECX = range(3)
+_QUESTIONS: Final = {_LEAF_1: (1, 0), _LEAF_7: (7, 0), _EXTENDED_LEAF_1: (0x80000001, 0), _LEAF_7_1: (7, 1)}
+
+# A function for Windows that asks `cpuid` about its first two arguments, and stores three registers at its third:
+# push %rbx; mov %ecx, %eax; mov %edx, %ecx; cpuid; mov %eax, (%r8); mov %ebx, 4(%r8); mov %ecx, 8(%r8); pop %rbx; ret
+_ASK: Final = bytes.fromhex("53 89C8 89D1 0FA2 418900 41895804 41894808 5B C3")
+_COMMIT, _READ_WRITE, _EXECUTE_READ = 0x1000, 4, 0x20
+_SAVED_STATE: Final = {"avx": 0x4, "avx512f": 0xE0}  # the bits of XCR0 that each needs, with all that builds on it
 
 # Each feature, its name in /proc/cpuinfo, and its bit in the answers of `cpuid`.
 _FEATURES: Final = [
@@ -51,9 +58,9 @@ _FEATURES: Final = [
 
 
 @cache
-def native_features() -> frozenset[str]:
+def native_features(system: str = "linux") -> frozenset[str]:
     """The usable features. Only AMD's processors, which alone have SSE4a, keep their clock for 512-bit code."""
-    reported = from_the_c_library() or from_the_kernel()
+    reported = _from_the_processor() if system == "windows" else from_the_c_library() or from_the_kernel()
     return usable(reported if "sse4a" in reported or "avx512f" not in reported else [*reported, PREFER_256])
 
 
@@ -76,3 +83,23 @@ def from_the_kernel() -> list[str]:
     except OSError:
         return []
     return [name for name, flag, _, _, _ in _FEATURES if flag in flags]
+
+
+def _from_the_processor() -> list[str]:
+    """What `cpuid` reports, less what needs registers that Windows does not save."""
+    kernel, answers = ctypes.CDLL("kernel32"), {}
+    kernel.VirtualAlloc.restype = ctypes.c_size_t
+    page = ctypes.c_void_p(kernel.VirtualAlloc(None, len(_ASK), _COMMIT, _READ_WRITE))
+    ctypes.memmove(page, _ASK, len(_ASK))
+    if not kernel.VirtualProtect(page, len(_ASK), _EXECUTE_READ, ctypes.byref(ctypes.c_uint())):
+        return []
+    ask = ctypes.cast(page, ctypes.CFUNCTYPE(None, ctypes.c_uint, ctypes.c_uint, ctypes.c_void_p))
+    for leaf, (number, part) in _QUESTIONS.items():
+        highest, answers[leaf] = (ctypes.c_uint * 3)(), (ctypes.c_uint * 3)()
+        ask(number & 1 << 31, 0, highest)
+        if number <= highest[_EAX]:
+            ask(number, part, answers[leaf])
+    enabled = kernel.GetEnabledXStateFeatures()
+    unsaved = [name for name, bits in _SAVED_STATE.items() if enabled & bits != bits]
+    found = [name for name, _, leaf, register, bit in _FEATURES if answers[leaf][register] >> bit & 1]
+    return [name for name in found if name not in unsaved]

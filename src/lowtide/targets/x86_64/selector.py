@@ -49,6 +49,10 @@ def _is_bound_at_load(callee: Symbol) -> bool:
     return is_marked and not callee.is_defined and not callee.binds_locally and not callee.is_far
 
 
+def _is_imported(symbol: Symbol) -> bool:
+    return symbol.dll_storage == "dllimport" and not symbol.is_defined
+
+
 def _widest(places: tuple[Place, ...]) -> int:
     """The size of a call or a return, which tells `upper_halves` whether it passes a wide vector."""
     return max([place.type.bits // 8 for place in places if place.type.is_vector], default=8)
@@ -60,6 +64,8 @@ class X86Selector(Selector):
         self.forms = AVX_FORMS if "avx" in features else FORMS
         self.rules, self.conditions, self.overflows = rules, CONDITIONS, OVERFLOWS
         self.features = features
+        self._abi = selection.abi
+        self._is_coff = not selection.abi.object_format.has_offset_table
         self._volatile = registers.volatile()
         self.machine.needs_frame_pointer |= REALIGN_STACK in self.machine.function.attributes
         self._x87_cell: FrameObject | None = None
@@ -209,6 +215,8 @@ class X86Selector(Selector):
             base = self.new_register(I64)
             self.load_symbol(base, symbol, 0)
             self.make("ADD_i", 8, base, Immediate(offset), result=result)
+        elif self._is_coff:
+            self._load_for_coff(result, symbol)
         elif symbol.is_far:  # a linker would turn a load from its own table back into a relative address
             self.make("MOV_got", 8, Address(symbol=self.pool.pointer(symbol)), result=result)
         elif not symbol.thread_local:
@@ -220,6 +228,17 @@ class X86Selector(Selector):
             start = len(self.code)
             self.make("TLS_CALL", 8, Address(symbol=name, mode="TLSGD"), result=result)
             self.code[start].clobbers = self._volatile
+
+    def _load_for_coff(self, result: int, symbol: Symbol) -> None:
+        """Each thread has a table of blocks, one for each image. What may be in a DLL is reached through a word."""
+        if symbol.thread_local:
+            index = self.make("MOV", 4, Address(symbol="_tls_index"))
+            block = self.make("MOV", 8, Address().with_base(self.make("THREAD_BLOCKS", 8)).with_index(index, 8))
+            offset = self.make("MOV", 4, Address(symbol=self.pool.offset_in_section(symbol)))
+            self.make("ADD", 8, block, offset, result=result)
+        else:
+            word = "__imp_" + name_of(symbol) if _is_imported(symbol) else self.pool.pointer(symbol)
+            self.make("MOV_got", 8, Address(symbol=word), result=result)
 
     def load_frame_address(self, result: int, frame: FrameObject, offset: int) -> None:
         self.make("LEA", 8, Address(offset, frame), result=result)
@@ -349,7 +368,7 @@ class X86Selector(Selector):
 
     def allocate(self, size: Node) -> int:
         """Allocate on the stack. The outgoing arguments stay at its bottom, below the new block."""
-        if "probe-stack" in self.machine.function.attributes:
+        if self._abi.probes_stack or "probe-stack" in self.machine.function.attributes:
             self.make("PROBE", 8, size)
         self.make("SUB", 8, RSP, size, result=RSP)
         return self.make("LEA", 8, Address(align_up(self.machine.outgoing_size, 16)).with_base(RSP))
@@ -368,6 +387,8 @@ class X86Selector(Selector):
         callee, is_jump = node.inputs[0], node.op == ops.TAIL_CALL
         registers, values = [place.register for place in site.argument_places], node.inputs[1:]
         is_direct = callee.op == ops.ADDRESS and not callee.symbol.thread_local
+        if is_direct and self._is_coff:  # the distance to a DLL, or to a missing symbol, may be too great
+            is_direct = not _is_imported(callee.symbol) and callee.symbol.linkage != "extern_weak"
         if site.signature.variadic:
             floats = self.schedule.graph.const(I32, sum([register in XMM for register in registers]))
             registers, values = [*registers, RAX], [*values, floats]
@@ -378,7 +399,7 @@ class X86Selector(Selector):
         name = ("JMP" if is_direct else "JMP_away") if is_jump else "CALL" if is_direct else "CALL_indirect"
         size = _widest(site.argument_places)
         address = Address(symbol=name_of(callee.symbol)) if is_direct else None
-        if name == "CALL" and _is_bound_at_load(callee.symbol):
+        if name == "CALL" and not self._is_coff and _is_bound_at_load(callee.symbol):
             name, address = "CALL_memory", Address(symbol=name_of(callee.symbol), mode="gotpcrel")
         self.make(name, size, *target, *registers, address)
         self.code[-1].clobbers = () if is_jump else self._volatile

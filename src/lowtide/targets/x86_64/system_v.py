@@ -23,13 +23,10 @@ from lowtide.ir.types import (
     I32,
     I64,
     PTR,
-    SHORT_FLOATS,
     StructType,
     Type,
-    VectorType,
     integer,
     units,
-    vector,
 )
 from lowtide.support.errors import InputError
 from lowtide.targets.x86_64.elf import ELF
@@ -55,6 +52,7 @@ from lowtide.targets.x86_64.registers import (
     ST1,
     XMM,
 )
+from lowtide.targets.x86_64.vector_groups import groups
 
 INTEGER_ARGUMENTS: Final = (RDI, RSI, RDX, RCX, R8, R9)
 FLOAT_ARGUMENTS: Final = XMM[:8]
@@ -75,29 +73,6 @@ REGISTERS: Final = Registers(
 _INTEGER_AREA: Final = 8 * len(INTEGER_ARGUMENTS)
 _SAVE_AREA: Final = _INTEGER_AREA + 16 * len(FLOAT_ARGUMENTS)
 _NEXT_ON_STACK, _SAVED = 8, 16
-
-Group = tuple[Type, int, list[Type]]  # a lane type, how many lanes, and the types of their places
-
-
-def _groups(unit: Type, widest: int) -> list[Group]:
-    """How a scalar or a vector travels: in registers of up to `widest` bits if it can fill them, else by lanes."""
-    if not isinstance(unit, VectorType):
-        if unit.is_integer and unit.bits > 64:
-            count = next_power_of_two(unit.bits) // 64
-            return [(integer(64 * count), 1, [I64] * count)]
-        lane = (I32 if unit.bits <= 32 else I64) if unit.is_integer else unit
-        return [(lane, 1, [lane])]
-    element, count = unit.element, next_power_of_two(unit.count)
-    if element.bits not in (8, 16, 32, 64) and element.bits < 64 and unit.count == count > 1:
-        promoted = max(128 // count, next_power_of_two(element.bits), 8)
-        element = integer(promoted) if count * promoted <= widest else element
-    bits = count * element.bits
-    is_short = element in SHORT_FLOATS and count < 8
-    is_padded_too_far = unit.count != count and not 128 <= bits <= widest and not is_short
-    if unit.count == 1 or element.bits not in (8, 16, 32, 64) or is_padded_too_far:
-        return _groups(unit.element, widest) * unit.count
-    place = F128 if min(bits, widest) <= 128 else vector(I64, min(bits, widest) // 64)
-    return [(element, unit.count, [place] * -(-bits // place.bits))]
 
 
 class _Assigner:
@@ -140,7 +115,7 @@ class _Assigner:
             return [Carrier(PTR, (Place(PTR, R10),))]
         carriers = []
         for unit in units(parameter.type):
-            for lane, count, types in _groups(unit, self.vector_bits):
+            for lane, count, types in groups(unit, self.vector_bits):
                 if self.for_results and types in ([F32], [F64]) and XMM[1] not in self.floats:
                     lane, types = F80, [F80]  # only two SSE registers return scalars, and then the x87 does
                 elif self.for_results and lane is F128 and XMM[1] not in self.floats:
@@ -227,7 +202,7 @@ class SystemV(Abi):
             return super().for_convention(name)
         from lowtide.targets.x86_64.win64 import Win64
 
-        self._win64 = self._win64 or Win64(self)
+        self._win64 = self._win64 or Win64(self, self._vector_bits)
         return self._win64
 
     def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:

@@ -15,6 +15,7 @@ from lowtide.ir.graph import Node
 from lowtide.ir.intrinsic import CHANGES_ROUNDING, Intrinsic
 from lowtide.ir.types import F32, F64, F80, F128, I32, I64
 from lowtide.objects.model import Branch, Code, Machine, Unwind
+from lowtide.support.host import SYSTEM
 from lowtide.targets.x86_64 import encoding, jumps
 from lowtide.targets.x86_64.cpus import AVX512, CPUS, argument_bits, features_for, features_of
 from lowtide.targets.x86_64.features import processor_with
@@ -75,7 +76,7 @@ class X86Target(Target):
             return _target_for(self.abi, features_of(name))
         from lowtide.targets.x86_64.native import native_features  # ctypes is slow to import
 
-        return _target_for(self.abi, native_features())
+        return _target_for(self.abi, native_features(SYSTEM))
 
     def for_function(self, attributes: frozenset[str]) -> Target:
         if attributes not in self._by_attributes:
@@ -104,6 +105,10 @@ class X86Target(Target):
         return idiom_for(builder, node, self.processor)
 
     def frame(self, machine: MachineFunction, fuel: Fuel) -> Frame:
+        if self.abi.system == "windows":
+            from lowtide.targets.x86_64.windows_frame import WindowsFrame
+
+            return WindowsFrame(machine, fuel, "avx" in self.features)
         return X86Frame(machine, fuel, "avx" in self.features)
 
     def encode(self, instr: Instr, code: Code) -> None:

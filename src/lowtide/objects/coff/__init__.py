@@ -1,0 +1,1 @@
+"""COFF for x86-64: objects, assembly text, and the unwind tables of Windows."""
