@@ -107,6 +107,8 @@ class Operands:
         self.ties: Final = [(index, result.tie) for index, result in enumerate(defs) if result.tie != UNTIED]
         self.fixed_uses: Final = [index for index, use in enumerate(uses) if use.register != ANY_REGISTER]
         self.has_early_result: Final = any(result.is_early for result in defs)
+        self.uses_integers: Final = all(use.register_class is INTEGER for use in uses)
+        self.gives_any_integer: Final = [(x.register_class, x.register) for x in defs] == [(INTEGER, ANY_REGISTER)]
 
 
 class Notation:

@@ -44,60 +44,72 @@ class Schedule:
             for block in self.dominators.order:
                 if block.body and block.terminator.op == ops.BRANCH:
                     self._sink_loads(block)
-        self._listed = bytearray(graph.node_count)
+        self._listed = [False] * graph.node_count
         self.order: list[list[Node]] = [[]] * graph.block_count
         for block in graph.blocks:
-            self.order[block.id] = self._order_within(block)
+            self.order[block.id] = self._order_within(block) if block.body or self._floating[block.id] else []
 
     def _place_early(self) -> list[Node]:
         """Put each floating node with its deepest input, and list them, inputs first."""
         depth, entry = self.dominators.depth, self.graph.entry
-        seen = bytearray(self.graph.node_count)
-        order = []
+        seen = [False] * self.graph.node_count
+        order, stack = [], []
         for root in self.nodes:
-            stack = [root] if root.inputs and not root.pinned and not seen[root.id] else []
+            if root.pinned or seen[root.id] or not root.inputs:
+                continue
+            stack.append(root)
             while stack:
                 node, home = stack[-1], entry
                 for operand in node.inputs:
-                    if operand.inputs and not operand.pinned and not seen[operand.id]:
+                    if operand.pinned or seen[operand.id]:
+                        if depth[operand.block.id] > depth[home.id]:
+                            home = operand.block
+                    elif operand.inputs:
                         stack.append(operand)
                         break
-                    if (operand.pinned or operand.inputs) and depth[operand.block.id] > depth[home.id]:
-                        home = operand.block
                 else:
-                    seen[node.id], node.block = 1, home
+                    seen[node.id], node.block = True, home
                     order.append(stack.pop())
-                    of_constants = self._of_constants
-                    if of_constants is not None and all(
-                        ops.TRAITS[x.op] & ops.CONSTANT or x in of_constants for x in node.inputs
-                    ):
-                        of_constants.add(node)
+        if self._of_constants is not None:
+            of_constants = self._of_constants
+            for node in order:
+                if all(ops.TRAITS[x.op] & ops.CONSTANT or x in of_constants for x in node.inputs):
+                    of_constants.add(node)
         return order
 
     def _place_late(self, node: Node) -> None:
-        only = node.uses[0]
-        if len(node.uses) == 1 and only.block is node.block and only.op != ops.PHI and not self._of_constants:
-            self._floating[node.block.id].append(node)  # there is no choice
-            return
-        uses: dict[Block, Uses] = {}
-        for user in dict.fromkeys(node.uses):
-            for index in self._indices_of(node, user):
-                uses.setdefault(user.block.preds[index] if user.op == ops.PHI else user.block, []).append((user, index))
         if self._of_constants and node in self._of_constants:
-            self._copy_for(node, list(uses.items()))
+            self._copy_for(node, list(self._uses_by_block(node).items()))
             return
-        earliest = node.block
         # A constant offset costs nothing where it is used, and a register if it is kept.
         stays = node.op == ops.PTRADD and node.inputs[1].op == ops.CONST
-        if stays and node.inputs[0].op == ops.PHI and self._copies_left > 0 and self._step_apart(node, uses):
+        if stays and node.inputs[0].op == ops.PHI and self._copies_left > 0 and self._step_apart(node):
             return
-        blocks = list(uses)
+        earliest, common = node.block, node.uses[0].block
+        for user in node.uses:
+            if user.block is not common or user.op == ops.PHI:
+                self._place_among(node, self._uses_by_block(node), stays)
+                return
+        if common is not earliest:
+            node.block = common if stays else self._coldest(common, earliest)
+        self._floating[node.block.id].append(node)
+
+    def _uses_by_block(self, node: Node) -> dict[Block, Uses]:
+        uses: dict[Block, Uses] = {}
+        for user in node.uses if len(node.uses) == 1 else list(dict.fromkeys(node.uses)):
+            for index in self._indices_of(node, user):
+                uses.setdefault(user.block.preds[index] if user.op == ops.PHI else user.block, []).append((user, index))
+        return uses
+
+    def _place_among(self, node: Node, uses: dict[Block, Uses], stays: bool) -> None:
+        """Place a node above all the blocks that use it, or else a copy above each group of them."""
+        earliest, blocks = node.block, list(uses)
         common = self._above_all(blocks)
         node.block = common if stays else self._coldest(common, earliest)
         if common not in uses and self._copies_left > 0:
             groups = self._groups(blocks, common if stays else earliest, stays)
             frequency = self.frequencies.of
-            if len(groups) > 1 and sum(frequency[home.id] for home in groups) < WORTH_MOVING * frequency[node.block.id]:
+            if len(groups) > 1 and sum([frequency[x.id] for x in groups]) < WORTH_MOVING * frequency[node.block.id]:
                 self._copy_for(
                     node, [(home, [use for block in group for use in uses[block]]) for home, group in groups.items()]
                 )
@@ -110,13 +122,14 @@ class Schedule:
             common = self.dominators.common_dominator(common, block)
         return common
 
-    def _step_apart(self, step: Node, uses: dict[Block, Uses]) -> bool:
+    def _step_apart(self, step: Node) -> bool:
         """Give the accesses through a loop's next pointer their own copies of it, which fold into them.
 
         The step itself can then come last, and overwrite the pointer. Says whether there were any such accesses.
         """
         if step.inputs[0] not in step.uses:
             return False
+        uses = self._uses_by_block(step)
         home = self._above_all([block for block, own in uses.items() if not all(map(_is_address, own))])
         accesses: list[tuple[Block, Uses]] = []
         others: Uses = []
@@ -180,18 +193,21 @@ class Schedule:
 
     def _sink_loads(self, block: Block) -> None:
         """Move each load that follows a block's last effect, and its address, to the one successor that needs it."""
-        frequency = self.frequencies.of
-        most = WORTH_MOVING * frequency[block.id]
-        succs = [succ for succ in block.succs if len(succ.preds) == 1 and frequency[succ.id] < most]
+        frequency, has_sunk = self.frequencies.of, False
         for load in reversed(block.body):
             if ops.TRAITS[load.op] & ops.EFFECT:
                 break
-            for succ in succs:
-                if load.op == ops.LOAD and self._is_used_only_below(succ, load):
+            if load.op != ops.LOAD or (load.uses[0].block is block and load.uses[0].op != ops.PHI):
+                continue
+            for succ in block.succs:
+                is_colder = len(succ.preds) == 1 and frequency[succ.id] < WORTH_MOVING * frequency[block.id]
+                if is_colder and self._is_used_only_below(succ, load):
                     self._sink(load, succ)
+                    has_sunk = True
                     break
-        block.body = [node for node in block.body if node.block is block]
-        self._floating[block.id] = [node for node in self._floating[block.id] if node.block is block]
+        if has_sunk:
+            block.body = [node for node in block.body if node.block is block]
+            self._floating[block.id] = [node for node in self._floating[block.id] if node.block is block]
 
     def _sink(self, load: Node, succ: Block) -> None:
         block, load.block = load.block, succ
@@ -207,73 +223,80 @@ class Schedule:
         if len(node.uses) > NARROW:
             return False
         for user in node.uses:
-            is_phi = user.op == ops.PHI
-            blocks = [user.block.preds[index] for index in self._indices_of(node, user)] if is_phi else [user.block]
-            if not all(self.dominators.dominates(top, block) for block in blocks):
-                return False
+            if user.op != ops.PHI:
+                if not self.dominators.dominates(top, user.block):
+                    return False
+                continue
+            for index in self._indices_of(node, user):
+                if not self.dominators.dominates(top, user.block.preds[index]):
+                    return False
         return True
 
     def _order_within(self, block: Block) -> list[Node]:
         """Order a block's nodes. Effects keep their order, and a load waits for its first user or the next effect."""
+        listed = self._listed
         order: list[Node] = []
         waiting: list[Node] = []
+        for phi in block.phis:
+            listed[phi.id] = True
         for node in block.body:
             if ops.TRAITS[node.op] & ops.TRAPS:
                 waiting.append(node)
                 continue
-            self._list_inputs(node, block, order)
+            for operand in node.inputs:
+                if operand.block is block and not listed[operand.id]:
+                    self._list(operand, order)
             if waiting:
-                self._flush(waiting, block, order)
-            self._listed[node.id] = 1
+                self._flush(waiting, order)
+            listed[node.id] = True
             order.append(node)
         if len(waiting) > MANY_LOADS:  # all at once, they would use up the registers
             for node in block.terminator.inputs:
-                if self._is_pending(node, block):
-                    self._list_inputs(node, block, order)
+                for operand in node.inputs if node.block is block and not listed[node.id] else []:
+                    if operand.block is block and not listed[operand.id]:
+                        self._list(operand, order)
         if waiting:
-            self._flush(waiting, block, order)
-        if self._floating[block.id]:
-            # A step by a constant goes last: it is often a loop's counter, whose old value others still want.
-            inputs_first = [node for node in reversed(self._floating[block.id]) if not self._listed[node.id]]
-            for node in sorted(inputs_first, key=_is_step):
-                self._list(node, block, order)
+            self._flush(waiting, order)
+        steps = []  # by a constant, which go last: one is often a loop's counter, whose old value others still want
+        for node in reversed(self._floating[block.id]):
+            if listed[node.id]:
+                continue
+            if node.inputs[0].op == ops.PHI and _is_step(node):
+                steps.append(node)
+            else:
+                self._list(node, order)
+        for node in steps:
+            if not listed[node.id]:
+                self._list(node, order)
         return order
 
-    def _is_pending(self, node: Node, block: Block) -> bool:
-        return node.block is block and not self._listed[node.id] and node.op != ops.PHI
-
-    def _list(self, node: Node, block: Block, order: list[Node]) -> None:
-        if not self._listed[node.id]:
-            self._list_inputs(node, block, order)
-            self._listed[node.id] = 1
-            order.append(node)
-
-    def _list_inputs(self, root: Node, block: Block, order: list[Node]) -> None:
-        listed, node, operands = self._listed, root, iter(root.inputs)
-        stack = []
-        while True:
-            for operand in operands:
-                if operand.block is block and not listed[operand.id] and operand.op != ops.PHI:
-                    stack.append((node, operands))
-                    node, operands = operand, iter(operand.inputs)
+    def _list(self, root: Node, order: list[Node]) -> None:
+        """List a node, after those of its inputs in its block that are not listed yet."""
+        listed, block, stack = self._listed, root.block, [root]
+        while stack:
+            for operand in stack[-1].inputs:
+                if operand.block is block and not listed[operand.id]:
+                    stack.append(operand)
                     break
             else:
-                if not stack:
-                    return
-                listed[node.id] = 1
-                order.append(node)
-                node, operands = stack.pop()
+                listed[stack[-1].id] = True
+                order.append(stack.pop())
 
-    def _flush(self, waiting: list[Node], block: Block, order: list[Node]) -> None:
+    def _flush(self, waiting: list[Node], order: list[Node]) -> None:
         """List the loads, each followed by the chain of users that then need nothing more."""
         for node in waiting:
             while not self._listed[node.id]:
-                self._list(node, block, order)
+                self._list(node, order)
                 user = node.uses[0]
-                is_next = len(node.uses) == 1 and not user.pinned and user.block is block
-                if is_next and not any(self._is_pending(operand, block) for operand in user.inputs):
+                if len(node.uses) == 1 and not user.pinned and user.block is node.block and self._is_ready(user):
                     node = user
         waiting.clear()
+
+    def _is_ready(self, node: Node) -> bool:
+        for operand in node.inputs:
+            if operand.block is node.block and not self._listed[operand.id]:
+                return False
+        return True
 
 
 def _is_address(use: tuple[Node, int]) -> bool:
@@ -281,7 +304,8 @@ def _is_address(use: tuple[Node, int]) -> bool:
 
 
 def _is_step(node: Node) -> bool:
-    return node.inputs[0].op == ops.PHI and node.inputs[-1].op == ops.CONST and any(u.op == ops.PHI for u in node.uses)
+    """Whether an operation on a phi has a constant operand, and goes to a phi."""
+    return node.inputs[-1].op == ops.CONST and any(user.op == ops.PHI for user in node.uses)
 
 
 def pin(graph: Graph, nodes: list[Node]) -> None:

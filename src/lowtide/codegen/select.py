@@ -19,11 +19,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, Final
 
-from lowtide.codegen import machine as m
 from lowtide.codegen.abi import Abi
 from lowtide.codegen.constraints import ANY_REGISTER, INTEGER, Constraint, class_of
 from lowtide.codegen.convention import LoweredCall, Place
-from lowtide.codegen.machine import Address, Form, FrameObject, Instr, JumpTable, MachineFunction
+from lowtide.codegen.machine import DEFINE, PARALLEL, Address, Form, FrameObject, Instr, JumpTable, MachineFunction
 from lowtide.codegen.pool import Pool
 from lowtide.codegen.schedule import Schedule
 from lowtide.ir import ops
@@ -47,6 +46,10 @@ FREE_CONVERSIONS: Final = """
 (trunc x) => x    if (< 1 (width self))
 """
 MOST_USERS_SEARCHED: Final = 64
+
+# By opcode.
+_IS_LEAF_CONSTANT: Final = [op == ops.SLOT or bool(traits & ops.CONSTANT) for op, traits in enumerate(ops.TRAITS)]
+_MAY_BE_CONSTANT: Final = [op == ops.PTRADD or is_leaf for op, is_leaf in enumerate(_IS_LEAF_CONSTANT)]
 
 
 class Immediate:
@@ -118,6 +121,7 @@ class Selector(ABC):
         self._hoisted_registers: dict[tuple[Block, Node, int], int] = {}
         self.frame_objects: dict[Node, FrameObject] = {}
         self._tables = 0
+        self._has_vectors = self.schedule.graph.vectors_are_legal
         self.awaited: dict[Node, Node] = {}  # for a node, the later twin whose value its instruction is to give too
         self._positions: dict[Node, int] = {}  # in their blocks, as far as `leave_to` has wanted them
 
@@ -165,15 +169,20 @@ class Selector(ABC):
     def receive(self, places: tuple[Place, ...], wanted: dict[int, int]) -> None:
         """Take what has arrived in `places` into virtual registers, given by index."""
         if wanted:
-            self.code.append(Instr(m.PARALLEL, list(wanted.values()), [places[index].register for index in wanted]))
+            self.code.append(Instr(PARALLEL, list(wanted.values()), [places[index].register for index in wanted]))
 
     # Values.
 
     def virtual(self, node: Node) -> int:
         """Ask for a node to be computed, and give the register that it will be in."""
         register = self.registers[node.id]
-        if not register:
-            register = self.registers[node.id] = self.new_register(node.type)
+        if register:
+            return register
+        if node.type.is_vector or node.type.is_float:
+            register = self.new_register(node.type)
+        else:
+            register = self.machine.new_register(INTEGER)
+        self.registers[node.id] = register
         return register
 
     def new_register(self, type_: Type) -> int:
@@ -181,14 +190,14 @@ class Selector(ABC):
 
     def register(self, node: Node) -> int:
         """A register that holds a value here."""
-        constant = None if node.pinned else as_constant(node)
+        constant = as_constant(node) if _MAY_BE_CONSTANT[node.op] else None
         if constant is None:
             return self.registers[node.id] or self.virtual(node)
-        if node.is_const(0) and self.zero_register >= 0 and class_of(node.type) is INTEGER:
+        if self.zero_register >= 0 and node.is_const(0) and class_of(node.type) is INTEGER:
             return self.zero_register
         home = self.constant_home
         if home is None or node.op == ops.UNDEF or _is_thread_local(constant[0]):
-            return self.load_constant(self.new_register(node.type), *constant)
+            return self.load_constant(self.new_register(node.type), constant[0], constant[1])
         key = (home, *constant)
         if key not in self._hoisted_registers:
             code, self.code = self.code, self.hoisted.setdefault(home, [])
@@ -199,7 +208,7 @@ class Selector(ABC):
     def load_constant(self, result: int, node: Node, offset: int) -> int:
         """Load a constant that fits no immediate field, by a short sequence or else from the pool."""
         if node.op == ops.UNDEF and node.type.bits > 1:  # not every bit pattern is an i1
-            self.code.append(Instr(m.DEFINE, [result], []))
+            self.code.append(Instr(DEFINE, [result], []))
         elif node.op == ops.ADDRESS:
             self.load_symbol(result, node.symbol, offset)
         elif node.op == ops.SLOT:
@@ -226,27 +235,37 @@ class Selector(ABC):
 
     def assign(self, destinations: list[int], values: list[Node]) -> None:
         """Give each destination its value, all at once. Constants are made in place, afterwards."""
-        defs, uses, constants = [], [], []
-        for destination, value in zip(destinations, values, strict=True):
-            constant = as_constant(value)
+        defs, uses, constants, index = [], [], [], 0
+        for value in values:
+            constant = as_constant(value) if _MAY_BE_CONSTANT[value.op] else None
             if constant is None or _is_thread_local(constant[0]):
-                defs.append(destination)
-                uses.append(self.register(value))
+                defs.append(destinations[index])
+                uses.append(self.virtual(value) if constant is None else self.register(value))
             else:
-                constants.append((destination, *constant))
+                constants.append((destinations[index], constant[0], constant[1]))
+            index += 1
         if defs:
-            self.code.append(Instr(m.PARALLEL, defs, uses))
+            self.code.append(Instr(PARALLEL, defs, uses))
         for destination, node, offset in constants:
             self.load_constant(destination, node, offset)
 
     # Instructions.
 
     def make(self, name: str, size: int, *operands: Operand, result: int = -1) -> int:
-        return self.emit(self.forms[name], size, *operands, result=result)
+        return self.build(self.forms[name], size, list(operands), result, 0)
 
-    def emit(self, form: Form, size: int, *operands: Operand, result: int = -1, which: int = 0) -> int:
-        """Add an instruction, and give the register of its result of index `which`, if it has one."""
+    def emit(self, form: Form, size: int, *operands: Operand) -> int:
+        return self.build(form, size, list(operands), -1, 0)
+
+    def build(self, form: Form, size: int, operands: list[Operand], result: int, which: int) -> int:
+        """Add an instruction, and give the register of its result of index `which`, if it has one.
+
+        That is `result`, or if this is negative a new one.
+        """
         instr = self._with_operands(form, size, operands)
+        if form.operands.gives_any_integer:
+            instr.defs.append(result if result >= 0 else self.machine.new_register(INTEGER))
+            return instr.defs[0]
         index = 0
         for constraint in form.operands.defs:
             if index == which:
@@ -260,32 +279,39 @@ class Selector(ABC):
 
     def emit_all(self, form: Form, size: int, *operands: Operand) -> list[int]:
         """Add an instruction, and give the registers of all its results."""
-        instr = self._with_operands(form, size, operands)
+        instr = self._with_operands(form, size, list(operands))
         return [self._define(instr, constraint, -1) for constraint in form.operands.defs]
 
-    def _with_operands(self, form: Form, size: int, operands: tuple[Operand, ...]) -> Instr:
+    def _with_operands(self, form: Form, size: int, operands: list[Operand]) -> Instr:
         """Add an instruction that has no results yet, after the copies into its fixed registers."""
-        instr = Instr(form, [], [], size if size > form.least_size else form.least_size)
-        uses, declared, fixed = instr.uses, form.operands.uses, form.operands.fixed_uses
+        uses: list[int] = []
+        instr = Instr(form, [], uses, size if size > form.least_size else form.least_size)
         for operand in operands:
-            if isinstance(operand, Address):
-                instr.address = operand
-                uses += operand.registers
+            if isinstance(operand, int):
+                uses.append(operand)
             elif isinstance(operand, Immediate):
                 instr.immediate = operand.value
+            elif isinstance(operand, Address):
+                instr.address = operand
+                uses += operand.registers
             elif isinstance(operand, str):
                 instr.condition = operand
             elif operand is not None:
-                register = operand if isinstance(operand, int) else self.register(operand)
-                if len(uses) < len(declared) and declared[len(uses)].register_class is not INTEGER:
-                    self.machine.constrain(register, declared[len(uses)].register_class.holding(size))
-                uses.append(register)
-        if fixed:
-            self.code.append(Instr(m.PARALLEL, [declared[i].register for i in fixed], [uses[i] for i in fixed]))
+                uses.append(self.register(operand))
+        if not form.operands.uses_integers:
+            self._constrain_uses(instr, size)
+        if form.operands.fixed_uses:
+            declared, fixed = form.operands.uses, form.operands.fixed_uses
+            self.code.append(Instr(PARALLEL, [declared[i].register for i in fixed], [uses[i] for i in fixed]))
             for index in fixed:
                 uses[index] = declared[index].register
         self.code.append(instr)
         return instr
+
+    def _constrain_uses(self, instr: Instr, size: int) -> None:
+        for register, constraint in zip(instr.uses, instr.declared_uses(), strict=False):
+            if constraint.register_class is not INTEGER:
+                self.machine.constrain(register, constraint.register_class.holding(size))
 
     def _define(self, instr: Instr, constraint: Constraint, result: int) -> int:
         """Give an instruction its next result: in the register `result`, or if that is negative a new one."""
@@ -298,16 +324,16 @@ class Selector(ABC):
             instr.defs.append(result)
         else:
             instr.defs.append(constraint.register)
-            self.code.append(Instr(m.PARALLEL, [result], [constraint.register]))
+            self.code.append(Instr(PARALLEL, [result], [constraint.register]))
         return result
 
     def select(self, node: Node) -> int:
         """Cover a node with a rule. Gives the register that its value is in, which may be another node's."""
-        if isinstance(node.aux, SelectedIntrinsic):
+        if node.aux is not None and isinstance(node.aux, SelectedIntrinsic):
             return self._select_intrinsic(node, node.aux)
-        table = self.vector_rules() if involves_vectors(node) else self.rules
+        table = self.vector_rules() if self._has_vectors and involves_vectors(node) else self.rules
         result = self.apply(table, node, self.registers[node.id] or -1)
-        return self.register(result) if isinstance(result, Node) else result if isinstance(result, int) else -1
+        return result if isinstance(result, int) else self.register(result) if isinstance(result, Node) else -1
 
     def _select_intrinsic(self, node: Node, intrinsic: SelectedIntrinsic) -> int:
         """Select an intrinsic. Two leaves of a pure one's result that are in one block share the earlier's code."""
@@ -325,7 +351,7 @@ class Selector(ABC):
             later = self.awaited.get(node)
             wanted = {} if later is None else {self.virtual(later): results[leaves.index(later.type)]}
         if wanted:
-            self.code.append(Instr(m.PARALLEL, list(wanted), list(wanted.values())))
+            self.code.append(Instr(PARALLEL, list(wanted), list(wanted.values())))
         return -1 if node.op == ops.MACHINE else results[leaves.index(node.type)]
 
     def twin_of(self, node: Node, op: int) -> Node | None:
@@ -408,15 +434,10 @@ class Selector(ABC):
         return len(node.uses) == 1 and not node.pinned
 
     def _evaluate(self, term: Term, bindings: list[Node], result: int) -> Operand:
-        if term.slot >= 0:
-            node = bindings[term.slot]
-            if term.is_constant:
-                return Immediate(signed(node.value, node.type.lane.bits) if node.type.bits > 1 else node.value)
-            return node
         if term.is_computed:
             return Immediate(evaluate(term, bindings))
         if not term.is_call:
-            return term.head
+            return term.head if term.slot < 0 else bindings[term.slot]
         form = self.forms.get(term.head)
         if form is None:
             arguments: list[Any] = []
@@ -427,16 +448,19 @@ class Selector(ABC):
             return self.helpers[term.head](*arguments)
         operands: list[Operand] = []
         for argument in term.arguments:  # in order: see Note [Flags]
-            is_named = argument.slot >= 0 and not argument.is_constant
-            operand = bindings[argument.slot] if is_named else self._evaluate(argument, bindings, -1)
-            if isinstance(operand, Node) and not operand.type.is_vector:  # `emit` may yet fold a vector in
-                operand = self.register(operand)
+            operand = bindings[argument.slot] if argument.slot >= 0 else self._evaluate(argument, bindings, -1)
+            if isinstance(operand, Node):
+                if argument.is_constant:
+                    type_ = operand.type
+                    operand = Immediate(signed(operand.value, type_.lane.bits) if type_.bits > 1 else operand.value)
+                elif not operand.type.is_vector:  # `build` may yet fold a vector in
+                    operand = self.register(operand)
             operands.append(operand)
-        is_literal = term.suffix and term.suffix_slot < 0
-        size = (
-            int(term.suffix) // 8 if is_literal else self.size_for(bindings[max(term.suffix_slot, 0)], not term.suffix)
-        )
-        return self.emit(form, size, *operands, result=result, which=int(term.flag or 0))
+        if not term.suffix:
+            size = self.size_for(bindings[0], True)
+        else:
+            size = int(term.suffix) // 8 if term.suffix_slot < 0 else self.size_for(bindings[term.suffix_slot], False)
+        return self.build(form, size, operands, result, int(term.flag) if term.flag else 0)
 
 
 def _first(*operands: Operand) -> Operand:
@@ -461,7 +485,9 @@ def is_near(symbol: Symbol) -> bool:
 
 def as_constant(node: Node) -> tuple[Node, int] | None:
     """A value that needs no other register to make: a leaf, and an offset from it."""
-    if node.op == ops.PTRADD:
-        base, offset = split_offset(node)
-        return (base, offset) if base.op in (ops.SLOT, ops.ADDRESS) and fits_signed(offset, 24) else None
-    return (node, 0) if node.op == ops.SLOT or ops.TRAITS[node.op] & ops.CONSTANT else None
+    if _IS_LEAF_CONSTANT[node.op]:
+        return node, 0
+    if node.op != ops.PTRADD or not _MAY_BE_CONSTANT[node.inputs[0].op]:
+        return None
+    base, offset = split_offset(node)
+    return (base, offset) if base.op in (ops.SLOT, ops.ADDRESS) and fits_signed(offset, 24) else None

@@ -73,11 +73,11 @@ class AArch64Selector(RiscSelector):
             "by_name": lambda node: self.make(node.name, store_size(node.type), *node.inputs),
         }
 
-    def emit(self, form: Form, size: int, *operands: Operand, result: int = -1, which: int = 0) -> int:
+    def build(self, form: Form, size: int, operands: list[Operand], result: int, which: int) -> int:
         if form.traits & READS_SP:
             first = self.register(operands[0]) if isinstance(operands[0], Node) else operands[0]
-            operands = (self.make("CONSTANT", 8) if first == ZR else first, *operands[1:])
-        return super().emit(form, size, *operands, result=result, which=which)
+            operands[0] = self.make("CONSTANT", 8) if first == ZR else first
+        return super().build(form, size, operands, result, which)
 
     # Immediates and extensions.
 

@@ -101,14 +101,14 @@ class OperandSelector(X86Selector):
             return self.dies_here(node) and not node.pinned and not self.registers[node.id]
         return (node.op == ops.SIGNS and node.inputs[0].type.lane is I1) or super().can_fold(node)
 
-    def emit(self, form: Form, size: int, *operands: Operand, result: int = -1, which: int = 0) -> int:
+    def build(self, form: Form, size: int, operands: list[Operand], result: int, which: int) -> int:
         if form.traits & PACKED and form.operands.uses and form.operands.uses[-1].may_be_slot:
             assert isinstance(form, X86Form)
-            operands = self._with_memory(form, size, list(operands))
-        return super().emit(form, size, *operands, result=result, which=which)
+            self._fold_memory(form, size, operands)
+        return super().build(form, size, operands, result, which)
 
-    def _with_memory(self, form: X86Form, size: int, operands: list[Operand]) -> tuple[Operand, ...]:
-        """The same operands, with an address for the last if it can be one, or for the first if they commute."""
+    def _fold_memory(self, form: X86Form, size: int, operands: list[Operand]) -> None:
+        """Make the last operand an address if it can be one, or else the first if they commute."""
         values = [index for index, operand in enumerate(operands) if isinstance(operand, Node | int | Address)]
         last = values[-1]
         for index in (last, values[0]) if form.commutes and not isinstance(operands[last], Address) else (last,):
@@ -120,7 +120,6 @@ class OperandSelector(X86Selector):
                 operands[index] = operands[last]
                 operands[last] = self.address_of(source, form, size)
                 break
-        return tuple(operands)
 
     def memory_source(self, form: X86Form, size: int, node: Node) -> Node | None:
         """The load, splat of a load or constant that an operand is, if the form can read it from memory."""

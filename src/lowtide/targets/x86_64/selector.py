@@ -29,6 +29,7 @@ _CLEAR_THE_UPPER_HALF: Final = frozenset(
 )
 _SETTING_FLAGS: Final = {ops.ADD: "ADD_flags", ops.SUB: "SUB", ops.MUL: "IMUL"}
 _ROUND_TOWARDS_ZERO: Final = 0xC00
+_FARTHEST: Final = 1 << 23  # of the offsets that are folded into addresses
 
 
 def _is_zero_extended(node: Node) -> bool:
@@ -55,7 +56,11 @@ def _is_imported(symbol: Symbol) -> bool:
 
 def _widest(places: tuple[Place, ...]) -> int:
     """The size of a call or a return, which tells `upper_halves` whether it passes a wide vector."""
-    return max([place.type.bits // 8 for place in places if place.type.is_vector], default=8)
+    size = 8
+    for place in places:
+        if place.type.is_vector:
+            size = max(size, place.type.bits // 8)
+    return size
 
 
 class X86Selector(Selector):
@@ -145,21 +150,22 @@ class X86Selector(Selector):
 
     def _without_offset(self, node: Node, offset: int) -> tuple[Node, int]:
         base, more = split_offset(node)
-        return (base, offset + more) if fits_signed(offset + more, 24) else (node, offset)
+        return (base, offset + more) if -_FARTHEST <= offset + more < _FARTHEST else (node, offset)
 
     def _is_foldable_address(self, node: Node) -> bool:
         """Whether to fold an address into its user: it is in the same block, and no register holds it anyway."""
         return node.block is self.block and (node is self.root or not self.registers[node.id])
 
     def address(self, node: Node) -> Address:
-        base, offset = self._without_offset(node, 0)
-        index, scale = None, 1
+        base, offset, index, scale = node, 0, None, 1
+        if node.op == ops.PTRADD:
+            base, offset = self._without_offset(node, 0)
         if base.op == ops.PTRADD and self._is_foldable_address(base):
             index = base.inputs[1]
             base, offset = self._without_offset(base.inputs[0], offset)
             if index.op == ops.SHL and index.inputs[1].op == ops.CONST and 0 < index.inputs[1].value < 4:
                 index, scale = index.inputs[0], 1 << index.inputs[1].value
-        if base.op in (ops.SLOT, ops.OUTGOING):
+        if base.op == ops.SLOT or base.op == ops.OUTGOING:
             address = Address(offset, self.frame_object(base))
         elif base.op == ops.ADDRESS and index is None and is_near(base.symbol):
             address = Address(offset, symbol=name_of(base.symbol))
@@ -194,10 +200,11 @@ class X86Selector(Selector):
                 return False
             self.make("ONES" if value else "FZERO", 8, result=result)
             return True
-        name = (
-            "MOV_unsigned" if value <= I32.mask else "MOV_signed" if fits_signed(signed(value, 64), 32) else "MOV_long"
-        )
-        self.make(name, 8, Immediate(signed(value, 64)), result=result)
+        name = "MOV_unsigned"
+        if value > I32.mask:
+            value = signed(value, 64)
+            name = "MOV_signed" if fits_signed(value, 32) else "MOV_long"
+        self.code.append(Instr(self.forms[name], [result], [], 8, value))
         return True
 
     def load_pooled(self, result: int, label: str, type_: Type) -> None:
@@ -401,7 +408,7 @@ class X86Selector(Selector):
         address = Address(symbol=name_of(callee.symbol)) if is_direct else None
         if name == "CALL" and not self._is_coff and _is_bound_at_load(callee.symbol):
             name, address = "CALL_memory", Address(symbol=name_of(callee.symbol), mode="gotpcrel")
-        self.make(name, size, *target, *registers, address)
+        self.build(self.forms[name], size, [*target, *registers, address], -1, 0)
         self.code[-1].clobbers = () if is_jump else self._volatile
         self.code[-1].stack_given_up = site.plan.stack_given_up(is_jump)
 
