@@ -236,8 +236,9 @@ def _read_llvm(
     with monitor.stage("read"):
         reader = Reader(source.text, source.name)
         target = for_cpu(_target_of(reader, wanted), options.cpu)
+        promotes = options.level > 0 and "promote" not in options.disabled_passes
         return reader.read(
-            target.triple, target.layout, target.intrinsic, target.processor, monitor.naming, deferred
+            target.triple, target.layout, target.intrinsic, target.processor, monitor.naming, deferred, promotes
         ), target
 
 

@@ -48,9 +48,15 @@ class Renamer:
     def __init__(self, graph: Graph, dominators: Dominators) -> None:
         self._graph = graph
         self._dominators = dominators
+        self._merges = {block for block in dominators.order if len(block.preds) > 1}
         self._frontiers: list[list[Block]] = []
         self._sites: dict[tuple[Block, ...], set[Block]] = {}
         self._unfilled: list[tuple[Variable, Node]] = []
+
+    def remember_edges(self) -> None:
+        """Take all that `read` needs from the edges, so that they may be made again before `finish`."""
+        if self._merges:
+            self._frontiers = self._dominators.frontiers()
 
     def read(self, variable: Variable, block: Block) -> Node:
         """A variable's value at the end of a block, or so far in the block in hand.
@@ -68,7 +74,7 @@ class Renamer:
             if value is not None:
                 break
             climbed.append(block)
-            if len(block.preds) > 1 and block in self._phi_sites(variable):
+            if block in self._merges and block in self._phi_sites(variable):
                 value = self._graph.phi(block, variable.type, [])
                 self._unfilled.append((variable, value))
             else:
@@ -91,12 +97,12 @@ class Renamer:
             block = self._dominators.parent[block.id]
         return None
 
-    def finish(self) -> None:
-        """Give the new phis their inputs."""
+    def finish(self, origins: dict[Block, Block] | None = None) -> None:
+        """Give the new phis their inputs. `origins` has, for a block since put on an edge, where that starts."""
         while self._unfilled:
             variable, phi = self._unfilled.pop()
             for pred in phi.block.preds:
-                self._graph.add_input(phi, self.read(variable, pred))
+                self._graph.add_input(phi, self.read(variable, origins.get(pred, pred) if origins else pred))
 
     def _skip_to_last_change(self, variable: Variable, block: Block, steps: int) -> Block:
         """Skip up the dominator tree to where the variable may last have changed.
@@ -121,6 +127,8 @@ class Renamer:
         return variable.phi_sites
 
     def _iterated_frontier(self, homes: tuple[Block, ...]) -> set[Block]:
+        if not self._merges:
+            return set()
         frontiers = self._frontiers = self._frontiers or self._dominators.frontiers()
         nearest = [merge for home in homes for merge in frontiers[home.id]]
         return set(reachable(nearest, lambda block: frontiers[block.id]))

@@ -39,24 +39,34 @@ class BodyParser(OperandParser):
     def __init__(self, scope: Scope, statement: Statement, function: Function) -> None:
         super().__init__(scope, statement, function)
         self._unlikely: list[Block] = []
-        self._records: DebugRecords | None = None
-        if function.source_line is not None:
-            from lowtide.frontends.llvm import debug_records
-
-            self._records = debug_records.DebugRecords(scope, scope.subprograms[function], self, self.graph)
+        self.records: DebugRecords | None = None
 
     def body(self, parameter_names: list[str | None]) -> None:
-        graph, names = self.graph, self.locals
-        start = 0
-        for token, parameter in zip(parameter_names, self.function.signature.parameters, strict=True):
-            leaves = graph.params[start : start + parameter.type.leaf_count]
-            names.define(names.name(token), parameter.type, leaves, graph.entry, self.at - 1)
-            start += len(leaves)
+        """Read a body whose opening brace comes next."""
+        self.begin(self.statement, parameter_names)
+        if self.records is not None:
+            self.records.find_among(self)
         self.expect("{")
-        self._block(graph.entry)
+        self._block(self.graph.entry)
         while not self.accept("}"):
             self._block(None)
         self.expect_end()
+        self.end()
+
+    def begin(self, definition: Statement, parameter_names: list[str | None]) -> None:
+        graph, function, start = self.graph, self.function, 0
+        for token, parameter in zip(parameter_names, function.signature.parameters, strict=True):
+            leaves = graph.params[start : start + parameter.type.leaf_count]
+            self.locals.define(self.locals.name(token), parameter.type, leaves, graph.entry, self.at - 1)
+            start += len(leaves)
+        if function.source_line is not None:
+            from lowtide.frontends.llvm import debug_records
+
+            self.records = debug_records.DebugRecords(self.scope, self.scope.subprograms[function], definition, graph)
+
+    def end(self) -> None:
+        """Check the whole body, and give it to the function."""
+        graph, names = self.graph, self.locals
         self.scope.blocks[self.function] = names.blocks
         self._check_landing_pads()
         names.finish()
@@ -66,8 +76,8 @@ class BodyParser(OperandParser):
             join_twins(graph, self.twins)
         for block in self._unlikely:
             block.unlikely = len(block.preds) == 1
-        if self._records is not None:
-            self._records.finish(names)
+        if self.records is not None:
+            self.records.finish(names)
         self.function.graph = graph
         del self.locals  # it names this parser too, and the cyclic collector is paused
 
@@ -77,7 +87,7 @@ class BodyParser(OperandParser):
             for pred in block.preds:
                 if (pred.terminator.op == ops.INVOKE) != is_pad and block.terminator is not OPEN:
                     cause = "a block starts with a landingpad if, and only if, invokes unwind to it"
-                    self.fail(cause, self.locals.first_mention[block])
+                    self.fail(cause, self.locals.first_mention.get(block, 0))
 
     def _block(self, block: Block | None) -> None:
         label = "%" + self.next()[:-1] if self.tokens[self.at][-1:] == ":" else None
@@ -91,9 +101,9 @@ class BodyParser(OperandParser):
             self.fail(f"the block %{name} is defined twice")
         self.builder.block = block
         while block.terminator is OPEN:
-            self._instruction(block)
+            self.instruction(block)
 
-    def _instruction(self, block: Block) -> None:
+    def instruction(self, block: Block) -> None:
         start, tokens = self.at, self.tokens
         word, name = tokens[start], None
         if word[:1] == "%":
@@ -108,7 +118,7 @@ class BodyParser(OperandParser):
                 self.fail(f"the instruction '{word}' is not supported", self.at)
             self.expected("a terminator" if word == "}" or word.endswith(":") else "an instruction")
         self.at += 1
-        first_new, records = len(block.body), self._records
+        first_new, records = len(block.body), self.records
         if records is not None:
             records.before_instruction(start, block)
         type_, leaves = read(self, word)
@@ -119,7 +129,7 @@ class BodyParser(OperandParser):
         if records is not None:
             records.after_instruction(block, first_new, leaves)
         if type_ is not VOID:
-            self.locals.define(self.locals.name(name), type_, leaves, self.builder.block, start)
+            self.define(name, type_, leaves, start)
         elif name is not None:
             self.fail("this instruction gives no value to name", start)
 
@@ -146,17 +156,12 @@ class BodyParser(OperandParser):
             elif kind == "!coro.outside.frame" and requests.COROUTINE in self.function.attributes and not nodes:
                 for slot in self.graph.slots[-1:]:
                     slot.flags |= ops.OUTSIDE_FRAME
-            elif kind == "!dbg" and self._records is not None:
-                self._records.locate(name)
+            elif kind == "!dbg" and self.records is not None:
+                self.records.locate(name)
 
     # Memory.
 
     def _next_pointer(self) -> Node:
-        """Read a comma and a pointer operand. Half of all instructions come this way, so it has a fast path."""
-        at, tokens = self.at, self.tokens
-        if tokens[at] == "," and tokens[at + 1] == "ptr" and tokens[at + 2][:1] == "%":
-            self.at = at + 2
-            return self.locals.use(PTR, self.builder.block)[0]
         self.expect(",")
         return self.pointer()
 
@@ -247,16 +252,15 @@ class BodyParser(OperandParser):
         type_ = self.value_type()
         pending = PendingPhi(block, [self.graph.phi(block, leaf, []) for leaf in type_.leaves()], start)
         self.locals.phis.append(pending)
-        self.in_phi = True
         opening = ["["]
         while self.tokens[self.at : self.at + len(opening)] == opening:
             at = self.at = self.at + len(opening)
             opening = [",", "["]
-            leaves = self.value(type_)
+            local = self.locals.use_next(type_, None) if self.tokens[at][:1] == "%" else None
+            leaves = self.constant(type_) if local is None else local.leaves
             self.expect(",")
-            pending.incoming[self.locals.block()] = (leaves, at)
+            pending.incoming[self.locals.block()] = (leaves, local, at)
             self.expect("]")
-        self.in_phi = False
         if block.body:
             self.fail("a constant that can trap is not supported in a phi", start)
         return type_, pending.leaves
@@ -265,16 +269,18 @@ class BodyParser(OperandParser):
 
     def branch(self, _: str) -> Value:
         if self.accept("label"):
-            self.builder.jump(self.locals.block())
+            self.builder.jump(self.block_operand())
             return _NO_VALUE
         [condition] = self.value_of_type(I1)
-        if_true, if_false = self.label_after(","), self.label_after(",")
+        self.branch_on(condition, self.label_after(","), self.label_after(","))
+        return _NO_VALUE
+
+    def branch_on(self, condition: Node, if_true: Block, if_false: Block) -> None:
         expected = self._expectation(condition) if self.expectations else None
         if expected is not None:
             self._unlikely.append(if_false if expected else if_true)
         probability = None if expected is None else LIKELY if expected else 1 - LIKELY
         self.builder.branch(condition, if_true, if_false, probability)
-        return _NO_VALUE
 
     def _expectation(self, condition: Node) -> bool | None:
         value = self.expectations.pop(condition, None)
@@ -321,9 +327,13 @@ class BodyParser(OperandParser):
         return _NO_VALUE
 
 
+def is_pair_of_floats(type_: Type) -> bool:
+    return type_.lanes == 2 and type_.lane is F32
+
+
 def _as_small_struct(type_: Type, address: Node) -> Type | None:
     """A pair of floats in a slot is mostly a struct, as the ABI passes it. Its fields are promoted one by one."""
-    if type_.lanes == 2 and type_.lane is F32 and split_offset(address)[0].op == ops.SLOT:
+    if is_pair_of_floats(type_) and split_offset(address)[0].op == ops.SLOT:
         return _TWO_FLOATS
     return None
 

@@ -9,7 +9,7 @@ from lowtide.frontends.llvm.type_parser import METADATA, FunctionType
 from lowtide.frontends.llvm.value_parser import Value
 from lowtide.ir import cfg, ops, requests
 from lowtide.ir.attributes import FORWARDS, CallSite, Clauses, Parameter, Signature
-from lowtide.ir.graph import Node
+from lowtide.ir.graph import Block, Node
 from lowtide.ir.idioms import hidden
 from lowtide.ir.intrinsic import wrong_types
 from lowtide.ir.queries import call_is
@@ -76,9 +76,15 @@ def _call(parser: OperandParser, word: str) -> Value:
         parser.fail("a call that passes on '...' must have its caller's type", start)
     inputs = [callee, *(leaf for _, leaves in arguments for leaf in leaves)]
     node = _invoke(parser, inputs) if word == "invoke" else parser.builder.pinned(ops.CALL, VOID, inputs)
-    node.aux, node.flags = site, ops.APPROXIMATE if may_approximate else 0
-    parser.graph.calls_setjmp |= call_is(node, "returns_twice")
-    return type_, parser.builder.results(node, type_.leaves())
+    return type_, finish_call(parser, node, site, ops.APPROXIMATE if may_approximate else 0)
+
+
+def finish_call(parser: OperandParser, call: Node, site: CallSite, flags: int) -> list[Node]:
+    """Give a new call or invoke its site, and make its results."""
+    call.aux, call.flags = site, flags
+    parser.graph.calls_setjmp |= call_is(call, "returns_twice")
+    type_ = site.signature.result.type
+    return [] if type_ is VOID else parser.builder.results(call, type_.leaves())
 
 
 def _forbids_builtin(no_builtins: list[str], callee: Node) -> bool:
@@ -156,8 +162,8 @@ def _intrinsic(parser: OperandParser, result: Type, flags_at: int) -> list[Node]
         leaves = intrinsic.build(parser.builder, [leaves for _, leaves in arguments], result)
     except InputError as error:
         parser.fail(f"@{name}: {error.cause}", start)
-    if name.startswith("llvm.expect") and leaves[0].op != ops.CONST and "probability" not in name:
-        parser.expectations[leaves[0]] = arguments[1][1][0]
+    if name.startswith("llvm.expect") and "probability" not in name:
+        parser.note_expectation(leaves[0], arguments[1][1][0])
     elif name.startswith("llvm.mem"):
         parser.builder.block.body[-1].value = min(p.alignment or 1 for p in parameters if p.type is PTR)
     elif name.startswith("llvm.coro."):
@@ -207,9 +213,12 @@ def _assembly_goto(parser: OperandParser, _: str) -> Value:
 
 
 def _invoke(parser: OperandParser, inputs: list[Node]) -> Node:
+    return start_invoke(parser, inputs, parser.label_after("to"), parser.label_after("unwind"))
+
+
+def start_invoke(parser: OperandParser, inputs: list[Node], normal: Block, unwind: Block) -> Node:
     """End the block with an invoke, and go on in a new one that will hold its results."""
     builder = parser.builder
-    normal, unwind = parser.label_after("to"), parser.label_after("unwind")
     if parser.function.personality is None:
         parser.fail("a function with an invoke needs a personality")
     returned = parser.graph.new_block()

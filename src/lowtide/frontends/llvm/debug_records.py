@@ -16,7 +16,7 @@ from lowtide.frontends.llvm.debug_expressions import Expression, read_expression
 from lowtide.frontends.llvm.debug_metadata import Scopes
 from lowtide.frontends.llvm.locals import Locals
 from lowtide.frontends.llvm.scope import Scope
-from lowtide.frontends.llvm.tokens import Tokens, is_integer, name_of
+from lowtide.frontends.llvm.tokens import Statement, Tokens, is_integer, name_of
 from lowtide.ir import ops
 from lowtide.ir.attributes import SourceLine
 from lowtide.ir.graph import OPEN, Block, Graph, Node, latest
@@ -39,17 +39,23 @@ class _Record:
         self.location = operands[-1]
 
 
+def _record(match: re.Match[str]) -> _Record | None:
+    operands = [each.strip() for each in re.findall(_OPERAND, match[2].partition(" ;")[0])]
+    operands = [each.removeprefix("metadata ").removeprefix("!dbg ") for each in operands if each[:1] != "#"]
+    return _Record(match[1], operands) if len(operands) == (7 if match[1] == "assign" else 4) else None
+
+
 class DebugRecords:
     """Follows the parser through one function."""
 
-    def __init__(self, scope: Scope, subprogram: str, tokens: Tokens, graph: Graph) -> None:
+    def __init__(self, scope: Scope, subprogram: str, definition: Statement, graph: Graph) -> None:
         self._debug = debug = scope.debug_metadata()
         self._symbols = scope.symbols
         self._graph = graph
         self._scopes = Scopes(debug, subprogram)
         self._table = VariableTable(debug.unit, self._scopes.body)
-        self._text = tokens.source.text[tokens.statement.start : tokens.statement.end]
-        self._records = self._find_records(tokens)
+        self._text = scope.source.text[definition.start : definition.end]
+        self._records: list[tuple[int, _Record]] = []  # those to come, last first, with the count of tokens before each
         self._events: dict[Block, list[_Record | Point]] = {}
         self._unfollowed: list[Point] = []
         self._homes: dict[Node, Block] = {}  # of the floating nodes
@@ -57,17 +63,21 @@ class DebugRecords:
         self._node_count = 0  # when the instruction in hand began
         self._line: SourceLine | None = None  # of that instruction
 
-    def _find_records(self, tokens: Tokens) -> list[tuple[int, _Record]]:
-        """The records, last first, each with the number of tokens before it."""
-        records, count, counted = [], 0, 0
+    def find_among(self, tokens: Tokens) -> None:
+        """Find the records for a parser that has the tokens of the whole function."""
+        count = counted = 0
         for match in re.finditer(_RECORD, self._text):
-            operands = [each.strip() for each in re.findall(_OPERAND, match[2].partition(" ;")[0])]
-            operands = [each.removeprefix("metadata ").removeprefix("!dbg ") for each in operands if each[:1] != "#"]
             count += len([token for token in tokens.source.token.findall(self._text, counted, match.start()) if token])
             counted = match.start()
-            if len(operands) == (7 if match[1] == "assign" else 4):
-                records.append((count, _Record(match[1], operands)))
-        return records[::-1]
+            if record := _record(match):
+                self._records.append((count, record))
+        self._records.reverse()
+
+    def add(self, line: str, block: Block) -> None:
+        """Note the record on a line, if there is one, for a parser that goes by lines."""
+        match = re.match(_RECORD, "\n" + line)
+        if match and (record := _record(match)):
+            self._events.setdefault(block, []).append(record)
 
     def locate(self, location: str) -> None:
         self._line = self._scopes.line(location)

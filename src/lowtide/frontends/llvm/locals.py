@@ -7,7 +7,7 @@ from lowtide.analysis.dominators import Dominators, dominators_of
 from lowtide.frontends.llvm.tokens import Tokens, name_of
 from lowtide.frontends.llvm.value_parser import describe
 from lowtide.ir import cfg, ops
-from lowtide.ir.graph import OPEN, Block, Graph, Node, latest
+from lowtide.ir.graph import NOWHERE, OPEN, Block, Graph, Node, latest
 from lowtide.ir.module import Function
 from lowtide.ir.monitor import Naming
 from lowtide.ir.types import Type
@@ -16,16 +16,15 @@ FEW_LEAVES: Final = 64
 
 
 class Local:
-    """A named value, with its leaves and the block that defines it."""
+    """A named value, with its leaves and the block that defines it, which is NOWHERE while it has only been used."""
 
-    __slots__ = ("block", "defined_at", "leaves", "placeholders", "type")
+    __slots__ = ("block", "leaves", "name", "type")
 
-    def __init__(self, type_: Type, leaves: list[Node]) -> None:
+    def __init__(self, name: str, type_: Type, leaves: list[Node], block: Block) -> None:
+        self.name = name
         self.type = type_
         self.leaves = leaves
-        self.placeholders: list[Node] = []  # what earlier uses were given
-        self.block: Block | None = None
-        self.defined_at = 0
+        self.block = block
 
 
 class PendingPhi:
@@ -35,7 +34,7 @@ class PendingPhi:
         self.block = block
         self.leaves = leaves
         self.at = at
-        self.incoming: dict[Block, tuple[list[Node], int]] = {}  # the value, and where it is written
+        self.incoming: dict[Block, tuple[list[Node], Local | None, int]] = {}  # a value, its name and its place
 
 
 class Locals:
@@ -50,6 +49,7 @@ class Locals:
         self.written_as: dict[Block, Block] = {}  # for a block of our own, the one that phis name in its place
         self.phis: list[PendingPhi] = []
         self._distant_uses: list[tuple[Local, Block, int]] = []
+        self._early_uses: list[tuple[Local, list[Node], int]] = []  # with the placeholders that they were given
         self._next_number = 0
         self._use_counts: Counter[str] = Counter()
         self._newest: list[Node] | None = None  # what `changeable` has given, until it has a name
@@ -65,32 +65,38 @@ class Locals:
     def define(self, name: str, type_: Type, leaves: list[Node], block: Block, at: int) -> None:
         local = self._values.get(name)
         if local is None:
-            local = self._values[name] = Local(type_, leaves)
-        elif local.block is not None:
+            self._values[name] = Local(name, type_, leaves, block)
+        elif local.block is not NOWHERE:
             self._tokens.fail(f"%{name} is defined twice", at)
         elif local.type is not type_:
             self._tokens.fail(f"%{name} is {describe(type_)}, but was used as {describe(local.type)}", at)
-        local.leaves, local.block, local.defined_at = leaves, block, self._tokens.at
+        else:
+            local.leaves, local.block = leaves, block
         if leaves is self._newest:
             self._made_for[name], self._newest = leaves, None
 
-    def use(self, type_: Type, block: Block | None) -> list[Node]:
-        """Read a use in `block`, which is None for an operand of a phi."""
-        tokens = self._tokens
-        token = tokens.tokens[tokens.at]
-        name = name_of(token) if token[-1] == '"' else token[1:]
+    def use(self, name: str, type_: Type, block: Block | None, at: int) -> Local:
+        """Note a use in `block`, which is None for an operand of a phi."""
         local = self._values.get(name)
         if local is None:
-            local = self._values[name] = Local(
-                type_, [self._graph.new_node(ops.FORWARD, t, []) for t in type_.leaves()]
-            )
-            local.placeholders, local.defined_at = local.leaves, tokens.at
+            placeholders = [self._graph.new_node(ops.FORWARD, leaf, []) for leaf in type_.leaves()]
+            local = self._values[name] = Local(name, type_, placeholders, NOWHERE)
+            self._early_uses.append((local, placeholders, at))
         elif local.type is not type_:
-            tokens.fail(f"{token} is {describe(local.type)}, not {describe(type_)}", tokens.at)
-        if block is not None and local.block is not block and local.block is not self._graph.entry:
-            self._distant_uses.append((local, block, tokens.at))
-        tokens.at += 1
-        return local.leaves
+            self._tokens.fail(f"%{name} is {describe(local.type)}, not {describe(type_)}", at)
+        if local.block is not block and block is not None and local.block is not self._graph.entry:
+            self._distant_uses.append((local, block, at))
+        return local
+
+    def use_next(self, type_: Type, block: Block | None) -> Local:
+        """Read a use."""
+        at = self._tokens.at
+        token = self._tokens.tokens[at]
+        self._tokens.at = at + 1
+        return self.use(name_of(token) if token[-1] == '"' else token[1:], type_, block, at)
+
+    def value_names(self) -> list[str]:
+        return list(self._values)
 
     def leaves_of(self, name: str) -> list[Node]:
         """The leaves of a value, or none if there is no such name. This does not count as a use."""
@@ -132,21 +138,22 @@ class Locals:
         fail, graph = self._tokens.fail, self._graph
         for name, block in self.blocks.items():
             if block.terminator is OPEN:
-                fail(f"the block %{name} is not defined", self.first_mention[block])
-        for name, local in self._values.items():
-            if local.block is None:
-                fail(f"%{name} is not defined", local.defined_at)
+                fail(f"the block %{name} is not defined", self.first_mention.get(block, 0))
+        for local, _, at in self._early_uses:
+            if local.block is NOWHERE:
+                fail(f"%{local.name} is not defined", at)
         if graph.entry.preds:
             fail("the entry block cannot be jumped to", self.first_mention[graph.entry])
         for phi in self.phis:
             self._complete(phi)
+        if len(graph.blocks) == 1 and not self._early_uses:
+            return
         dominators = dominators_of(graph)
         self._check_dominance(dominators)
-        for local in self._values.values():
-            if local.placeholders:
-                reached = local.block is not None and dominators.rank[local.block.id] >= 0
-                for placeholder, leaf in zip(local.placeholders, local.leaves, strict=True):
-                    graph.replace(placeholder, latest(leaf) if reached else graph.undef(leaf.type))
+        for local, placeholders, _ in self._early_uses:
+            reached = dominators.rank[local.block.id] >= 0
+            for placeholder, leaf in zip(placeholders, local.leaves, strict=True):
+                graph.replace(placeholder, latest(leaf) if reached else graph.undef(leaf.type))
         if len(dominators.order) < len(graph.blocks):
             cfg.remove_unreachable(graph)
 
@@ -162,9 +169,7 @@ class Locals:
         if set(sources) != phi.incoming.keys():
             self._tokens.fail("a phi needs a value for each predecessor of its block, and no others", phi.at)
         for pred, source in zip(phi.block.preds, sources, strict=True):
-            values, at = phi.incoming[source]
-            token = self._tokens.tokens[at]
-            local = self._values[name_of(token)] if token[:1] == "%" else None
+            values, local, at = phi.incoming[source]
             if local is not None and local.block is not pred:
                 self._distant_uses.append((local, pred, at))
             for leaf, value in zip(phi.leaves, values, strict=True):
@@ -173,6 +178,5 @@ class Locals:
     def _check_dominance(self, dominators: Dominators) -> None:
         for local, block, at in self._distant_uses:
             home = local.block
-            assert home is not None
             if dominators.rank[block.id] >= 0 and (home is block or not dominators.dominates(home, block)):
-                self._tokens.fail(f"the definition of {self._tokens.tokens[at]} does not dominate this use", at)
+                self._tokens.fail(f"the definition of %{local.name} does not dominate this use", at)

@@ -6,6 +6,7 @@ from lowtide.frontends.llvm.locals import Locals
 from lowtide.frontends.llvm.scope import Scope
 from lowtide.frontends.llvm.tokens import Statement
 from lowtide.frontends.llvm.value_parser import ValueParser
+from lowtide.ir import ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.module import Function
@@ -15,6 +16,11 @@ from lowtide.ir.types import PTR, Type
 _FENV: Final = frozenset(
     "@fesetround @fesetenv @fesetmode @feupdateenv @feholdexcept @fetestexcept @fegetexceptflag @feclearexcept".split()
 )
+
+
+def may_pin_floats(scope: Scope) -> bool:
+    """Whether some function of a module may have to be made strict. See Note [Strict floats]."""
+    return scope.module.processor.is_never_given_strict_ir and any(name[1:] in scope.symbols for name in _FENV)
 
 
 class OperandParser(ValueParser):
@@ -31,14 +37,21 @@ class OperandParser(ValueParser):
             function.attributes |= {"strictfp"}
         self.graph = self.builder.graph
         self.locals = Locals(self, self.graph)
-        self.in_phi = False
         self.twins: list[tuple[Node, Node]] = []  # a result of a `callbr` in its first successor, and in another
         self.expectations: dict[Node, Node] = {}  # what `llvm.expect` said
 
     def value(self, type_: Type) -> list[Node]:
         if self.tokens[self.at][:1] != "%" or self._in_parentheses:
             return self.constant(type_)
-        return self.locals.use(type_, None if self.in_phi else self.builder.block)
+        return self.locals.use_next(type_, self.builder.block).leaves
+
+    def define(self, token: str | None, type_: Type, leaves: list[Node], at: int) -> None:
+        """Give an instruction's result its name."""
+        self.locals.define(self.locals.name(token), type_, leaves, self.builder.block, at)
+
+    def note_expectation(self, subject: Node, expected: Node) -> None:
+        if subject.op != ops.CONST:
+            self.expectations[subject] = expected
 
     def changeable(self, leaves: list[Node]) -> list[Node]:
         return self.locals.changeable(leaves)
@@ -53,13 +66,16 @@ class OperandParser(ValueParser):
             return self.alignment()
         return 0
 
+    def block_operand(self) -> Block:
+        return self.locals.block()
+
     def label_operand(self) -> Block:
         self.expect("label")
-        return self.locals.block()
+        return self.block_operand()
 
     def label_after(self, token: str) -> Block:
         if self.tokens[self.at] == token and self.tokens[self.at + 1] == "label":
             self.at += 2
-            return self.locals.block()
+            return self.block_operand()
         self.expect(token)
         return self.label_operand()

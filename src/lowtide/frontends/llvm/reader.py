@@ -6,11 +6,13 @@ defines, then everything but function bodies, then the bodies.
 
 import re
 from functools import partial
-from typing import Final
+from itertools import islice
+from typing import TYPE_CHECKING, Final
 
 from lowtide.frontends.llvm.body_parser import BodyParser
 from lowtide.frontends.llvm.global_parser import GlobalParser
 from lowtide.frontends.llvm.module_flags import ModuleFlags
+from lowtide.frontends.llvm.operand_parser import may_pin_floats
 from lowtide.frontends.llvm.scope import Scope
 from lowtide.frontends.llvm.tokens import Source, Statement, Tokens, name_of
 from lowtide.frontends.llvm.type_parser import TypeParser
@@ -27,11 +29,29 @@ from lowtide.ir.symbols import Alias, Symbol, Variable
 from lowtide.ir.types import VOID
 from lowtide.support.errors import InputError, Place
 
+if TYPE_CHECKING:
+    from lowtide.frontends.llvm.templates.bodies import TemplateReader
+
+FEWEST_FOR_TEMPLATES: Final = 300  # named instructions in a module: with fewer, too few lines share a shape
+
 _FUNCTION_NAME: Final = re.compile(r'@(?:[-\w.$]+|"[^"]*")', re.ASCII)
+_NAMED_INSTRUCTION: Final = re.compile(r"\n[ \t]++%")
 _ALIAS: Final = r"[ \t]*=[\w \t()]*?\b(?:alias|ifunc)\b"
 _BODY: Final = re.compile(r"\{[ \t]*(?:;.*)?$", re.MULTILINE)
 _LAYOUT_PART: Final = r"[eE]|m:[a-z]|(?:[SPAGifvapns]|F[in]|ni|p[a-z]+)\d{0,8}(?::\d{1,8})*"
 _BITCODE: Final = tuple([magic.decode(errors="surrogateescape") for magic in (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")])
+
+
+class _Body:
+    """A definition whose header has been read."""
+
+    def __init__(self, function: Function, statement: Statement, header: GlobalParser, names: list[str | None]) -> None:
+        self.function = function
+        self.statement = statement
+        self.parameter_names = names
+        self.first_token = header.at
+        is_regular = header.peek() == "{" and not header.peek(1)
+        self.start = header.statement.end if is_regular else None  # after its brace, if that ends a line
 
 
 class Reader:
@@ -62,8 +82,12 @@ class Reader:
         processor: Processor,
         naming: Naming | None = None,
         deferred: Deferred | None = None,
+        promotes: bool = False,
     ) -> Module:
-        """Read the module. If `deferred` is given, it gets each body that nothing else in the text depends on."""
+        """Read the module. If `deferred` is given, it gets each body that nothing else in the text depends on.
+
+        `promotes` permits reading a slot as values: see Note [Variables while reading].
+        """
         layout = DataLayout(self._layout or default_layout)
         self._is_for_mach_o = "m:o" in default_layout.split("-")
         if layout.text != default_layout:
@@ -73,7 +97,8 @@ class Reader:
         definitions = [(s, symbol) for s in self._statements if (symbol := self._declare(scope, s)) is not None]
         flags, bodies = ModuleFlags(scope), _read_globals(scope, definitions)
         flags.apply(scope.module)
-        readers: Deferred = {body[1]: partial(_read_body, scope, naming, *body) for body in bodies}
+        templates = _template_reader(scope, promotes)
+        readers: Deferred = {body.function: partial(_read_body, scope, body, templates, naming) for body in bodies}
         if deferred is None or _bodies_are_entangled(self.source.text, [symbol for _, symbol in definitions]):
             for read_body in readers.values():
                 read_body()
@@ -170,10 +195,8 @@ def _minor_statement(tokens: Tokens, module: Module) -> None:
     tokens.expect_end()
 
 
-def _read_globals(
-    scope: Scope, definitions: list[tuple[Statement, Symbol]]
-) -> list[tuple[Statement, Function, list[str | None], int]]:
-    """Read all but function bodies. Return those, each with its parameters' names and its first token."""
+def _read_globals(scope: Scope, definitions: list[tuple[Statement, Symbol]]) -> list[_Body]:
+    """Read all but function bodies, and give those."""
     constants = Builder(scope.module, Graph(Signature.of(VOID), scope.module.layout))
     bodies = []
     for statement, symbol in definitions:
@@ -188,20 +211,32 @@ def _read_globals(
             parser = GlobalParser(scope, header, constants)
             names = parser.header(symbol)
             if statement.head == "define":
-                bodies.append((statement, symbol, names, parser.at))
+                bodies.append(_Body(symbol, statement, parser, names))
             else:
                 parser.expect_end()
     return bodies
 
 
-def _read_body(
-    scope: Scope, naming: Naming | None, statement: Statement, function: Function, names: list[str | None], start: int
-) -> None:
-    parser = BodyParser(scope, statement, function)
-    parser.at, locals_ = start, parser.locals
-    parser.body(names)
+def _template_reader(scope: Scope, promotes: bool) -> "TemplateReader | None":
+    """The quicker reader of bodies, if the module suits it. See Note [Templates]."""
+    named = list(islice(_NAMED_INSTRUCTION.finditer(scope.source.text), FEWEST_FOR_TEMPLATES))
+    if len(named) < FEWEST_FOR_TEMPLATES or may_pin_floats(scope):
+        return None
+    from lowtide.frontends.llvm.templates.bodies import TemplateReader
+
+    return TemplateReader(scope, promotes)
+
+
+def _read_body(scope: Scope, body: _Body, templates: "TemplateReader | None", naming: Naming | None) -> None:
+    names = None
+    if templates is not None and body.start is not None:
+        names = templates.read(body.function, body.statement, body.start, body.parameter_names)
+    if names is None:
+        parser = BodyParser(scope, body.statement, body.function)
+        parser.at, names = body.first_token, parser.locals
+        parser.body(body.parameter_names)
     if naming is not None:
-        locals_.report(function, naming)
+        names.report(body.function, naming)
 
 
 def _attach_labels(scope: Scope) -> None:

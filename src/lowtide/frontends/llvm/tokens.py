@@ -17,7 +17,7 @@ _USUAL: Final = r"[,=()]|[%@!#0-9a-z][-+\w.$]++:?"  # the general pattern matche
 _TOKEN: Final = rf'({_USUAL}|[%@$!c]?"[^"]*+":?|[%@!#]?[-+\w.$]++:?|\S|\Z)'
 _COMMENT: Final = r";.*+"
 # What says where a variable is, in either of its forms, is passed over as a comment is.
-_DEBUG_NOTE: Final = (
+DEBUG_NOTE: Final = (
     r"\#dbg_.*+|(?:tail )?call void @llvm\.dbg\.\w++\(.*?, metadata !DIExpression\([^()]*+\)\), !dbg !\d++"
 )
 _STATEMENT: Final = re.compile(
@@ -49,7 +49,7 @@ class Source:
     def __init__(self, text: str, name: str) -> None:
         self.text = text
         self.name = name
-        skipped = f"(?:{_COMMENT}|{_DEBUG_NOTE})" if "#dbg_" in text or "@llvm.dbg." in text else _COMMENT
+        skipped = f"(?:{_COMMENT}|{DEBUG_NOTE})" if "#dbg_" in text or "@llvm.dbg." in text else _COMMENT
         self.token = re.compile(rf"\s*+(?:{skipped}\s*+)*+{_TOKEN}", re.ASCII)
         self._counted = (0, 1)  # an offset and its line, since places are mostly asked for in order
         self._quoted = (-1, "")  # the last line that was placed, and its start: all the places in a long line share it
@@ -117,15 +117,16 @@ class Tokens:
 
     def __init__(self, source: Source, statement: Statement) -> None:
         self.source = source
+        self.depth = 0
+        self.turn_to(statement)
+
+    def turn_to(self, statement: Statement) -> None:
+        """Go to the first token of a statement."""
         self.statement = statement
-        self.tokens: list[str] = source.token.findall(source.text, statement.start, statement.end)
+        self.tokens: list[str] = self.source.token.findall(self.source.text, statement.start, statement.end)
         self.tokens += ["", "", ""]
         self.at = 0
-        self.depth = 0
-        self._placed = (
-            0,
-            statement.start,
-        )  # a token's index and its offset, since places are mostly asked for in order
+        self._placed = (0, statement.start)  # a token's index and its offset: places are mostly asked for in order
 
     def peek(self, ahead: int = 0) -> str:
         return self.tokens[self.at + ahead]
