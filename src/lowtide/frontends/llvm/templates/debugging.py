@@ -22,7 +22,7 @@ _LOCATION: Final = re.compile(r", !dbg (!\d++)")
 
 
 class DescribedBody:
-    """Each store to a variable leaves an empty node for a while, to mark where the variable takes its value."""
+    """Each store to a variable leaves a stand-in for a while, to mark where the variable takes its value."""
 
     def __init__(self, body: Replayer, records: DebugRecords, lines: Lines, slots: list[Slot]) -> None:
         self._body = body
@@ -65,7 +65,7 @@ class DescribedBody:
         records.before_instruction(0, block)
         template.build(body, at)
         if isinstance(template, Store) and (field := body.fields.get(body.names[at + template.address.hole])):
-            store = body.builder.pinned(ops.STORE, VOID, [])
+            store = body.builder.pinned(ops.STORE, VOID, [body.graph.new_node(ops.FORWARD, PTR, [])] * 2)
             self._stores.setdefault(field, []).append(store)
             self._stored[store] = field.at_end[block]
         if location := _LOCATION.search(self._texts[index]):
