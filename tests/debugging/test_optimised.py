@@ -9,6 +9,7 @@ from elftools.elf.elffile import ELFFile
 from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.support.inputs import Input
 from tests.debugging.debugger import SAMPLES, stopped_at, trace, verify
+from tests.reading import PADDING
 from tests.toolchain import FRONT_END_FLAGS, HOST, Toolchain, run_tool
 
 SOURCE = SAMPLES / "optimised.c"
@@ -31,7 +32,10 @@ def truth(tmp_path_factory: pytest.TempPathFactory) -> States:
 
 def check_each_instruction(toolchain: Toolchain, level: int, truth: States) -> set[str]:
     """Check that every frame shows a state that its line really has. Gives the variables that are ever shown."""
-    verify(program := toolchain.link(toolchain.compile_source(SOURCE, level, "-g")))
+    text = toolchain.clang(SOURCE, *FRONT_END_FLAGS[level], "-g")
+    if toolchain.target == HOST:  # so that both ways of reading are tried
+        text += PADDING
+    verify(program := toolchain.link(toolchain.compile(text, level=level)))
     shown = set()
     for function, line, variables in trace(toolchain, program):
         if function in LAST_DECLARATIONS and (level == 1 or line <= LAST_DECLARATIONS[function]):

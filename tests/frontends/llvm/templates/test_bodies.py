@@ -7,7 +7,6 @@ import pytest
 
 from lowtide.analysis.verifier import verify
 from lowtide.driver.compilation import Options, read_inputs
-from lowtide.frontends.llvm.reader import FEWEST_FOR_TEMPLATES
 from lowtide.ir import ops
 from lowtide.ir.monitor import Monitor
 from lowtide.support.errors import InputError
@@ -17,14 +16,10 @@ from tests.debugging.test_optimised import loaded_contents
 from tests.frontends.llvm.oracle import SAMPLES
 from tests.frontends.llvm.test_mutation import small_modules
 from tests.fuzz.damage import damage
+from tests.reading import PADDING
 from tests.toolchain import Toolchain
 
 UNOPTIMISED = "-O2", "-Xclang", "-disable-llvm-passes"
-PADDING = "".join(
-    ["\ndefine internal void @padding() {\n"]
-    + [f"  %v{n} = add i8 1, 2\n" for n in range(FEWEST_FOR_TEMPLATES)]
-    + ["  ret void\n}\n"]
-)
 
 
 def read(text, level=2, **options):
@@ -205,13 +200,14 @@ def test_one_shape_under_different_attributes() -> None:
 @pytest.mark.parametrize("name", ["tour.c", "tour.cpp"])
 def test_clangs_parameters_need_no_slots(host: Toolchain, name: str) -> None:
     """This would fail if its usual output were left to the general parser."""
-    text = host.clang(SAMPLES / name, *UNOPTIMISED)
+    text = host.clang(SAMPLES / name, *UNOPTIMISED) + PADDING
     promoted, kept = (read(text, disabled_passes=frozenset(off)).functions() for off in ([], ["promote"]))
     assert 2 * sum(len(f.body.slots) for f in promoted) < sum(len(f.body.slots) for f in kept)
 
 
 def test_debugging_information_changes_no_code(host: Toolchain) -> None:
-    plain, described = (host.translate(host.clang(SAMPLES / "tour.c", *UNOPTIMISED, flag)) for flag in ("-g0", "-g"))
+    texts = [host.clang(SAMPLES / "tour.c", *UNOPTIMISED, flag) + PADDING for flag in ("-g0", "-g")]
+    plain, described = map(host.translate, texts)
     assert loaded_contents(plain) == loaded_contents(described)
 
 

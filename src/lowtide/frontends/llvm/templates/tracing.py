@@ -175,7 +175,7 @@ class Tracer(BodyParser):
             base, distance = split_offset(node)
             if isinstance(pointer := operands.get(base), Named):
                 return kinds.Offset(pointer, distance)
-        if not node.inputs or any([x.inputs for x in node.inputs]) or not operands.keys() <= set(node.inputs):
+        if not node.inputs or any(x.inputs for x in node.inputs) or not operands.keys() <= set(node.inputs):
             return None
         inputs = [self._operand(x) for x in node.inputs]
         if not body:
