@@ -38,6 +38,7 @@ from lowtide.opt.merge_bytes import merge_bytes
 from lowtide.opt.nests import choice as nests
 from lowtide.opt.promote import promote_slots
 from lowtide.opt.propagate import propagate_in_function, propagate_in_module
+from lowtide.opt.reassociate import reassociate
 from lowtide.opt.reference_counts import cancel_reference_counts
 from lowtide.opt.retype import retype_phis
 from lowtide.opt.share_slots import note_scopes, share_slots
@@ -157,6 +158,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("unswitch", 2, unswitch_loops, LOOPS, late=True),
     Pass("strength", 2, reduce_strength, LOOPS, late=True),
     Pass("repeat", 2, unroll_partially, LOOPS, late=True),
+    Pass("reassociate", 2, reassociate, late=True),
     Pass("form-switches", 2, form_switches, BRANCHES, late=True),
     Pass("share-slots", 1, share_slots, SLOTS, late=True),
 ]
