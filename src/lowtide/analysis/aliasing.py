@@ -1,7 +1,8 @@
 """Decide whether two accesses may touch the same bytes.
 
-The tests, in order, are: one base with disjoint offsets; distinct objects; `noalias`; and objects whose address has
-not been captured yet. The front end's type-based tags answer only the narrower question of `may_feed`.
+The tests, in order, are: one base with disjoint offsets or small indices; distinct objects; `noalias`; and objects
+whose address has not been captured yet. The front end's type-based tags answer only the narrower question of
+`may_feed`.
 
 Note [Tags and changes of type]
 A store may give memory a new type, as it does to C's allocated memory and by C++'s placement `new`. So two accesses
@@ -13,6 +14,7 @@ another.
 
 from typing import Final
 
+from lowtide.analysis.bits import possible_bits
 from lowtide.analysis.captures import PointerUses, promises_for
 from lowtide.ir import cfg, ops
 from lowtide.ir.attributes import ONLY_WRITES_ARGUMENTS, AccessTag, AccessType, TargetOperation
@@ -53,6 +55,24 @@ class Location:
     def covers(self, other: "Location") -> bool:
         inside = self.offset <= other.offset and other.offset + other.size <= self.offset + self.size
         return self.base is other.base and inside and self.size != UNBOUNDED
+
+
+def _bounds_may_overlap(a: Location, b: Location) -> bool:
+    """Whether two locations may overlap, given that a small index keeps within its own part of a struct."""
+    if a.offset > b.offset:
+        a, b = b, a
+    if a.offset + a.size > b.offset:
+        return True
+    (first, reach), (second, _) = _without_small_index(a.base), _without_small_index(b.base)
+    if a.base is second:
+        return False
+    return (first is not second and first is not b.base) or a.offset + reach + a.size > b.offset
+
+
+def _without_small_index(base: Node) -> tuple[Node, int]:
+    """The pointer that a base lies a short way above, and at most how far."""
+    reach = possible_bits(base.inputs[1]) if base.op == ops.PTRADD else UNBOUNDED
+    return (base.inputs[0], reach) if reach < UNBOUNDED else (base, 0)
 
 
 def root_of(address: Node) -> Node:
@@ -149,7 +169,7 @@ class Aliasing:
         if a.base is b.base:
             return a.offset < b.offset + b.size and b.offset < a.offset + a.size
         if a.root is b.root:
-            return True
+            return a.size == UNBOUNDED or b.size == UNBOUNDED or _bounds_may_overlap(a, b)
         if a.is_in_object:
             return not (b.is_in_object or self._apart(a.root, b.root))
         return not (b.is_in_object and self._apart(b.root, a.root))

@@ -164,3 +164,51 @@ define i32 @a_relative_address_leaves_its_table(i32 %offset) noinline {
   %result = add i32 %before, %after
   ret i32 %result
 }
+
+@table_and_count = global [257 x i8] zeroinitializer
+
+; lacks: load
+; run: (ptr @table_and_count, i8 -1) == 5
+define i8 @a_byte_indexes_only_its_table(ptr %p, i8 %byte) {
+  %count = getelementptr i8, ptr %p, i64 256
+  store i8 5, ptr %count
+  %index = zext i8 %byte to i64
+  %entry = getelementptr i8, ptr %p, i64 %index
+  store i8 9, ptr %entry
+  %again = load i8, ptr %count
+  ret i8 %again
+}
+
+; run: (ptr @table_and_count, i8 -1) == 9
+define i8 @a_byte_may_index_the_last_entry(ptr %p, i8 %byte) {
+  %last = getelementptr i8, ptr %p, i64 255
+  store i8 5, ptr %last
+  %index = zext i8 %byte to i64
+  %entry = getelementptr i8, ptr %p, i64 %index
+  store i8 9, ptr %entry
+  %again = load i8, ptr %last
+  ret i8 %again
+}
+
+; lacks: load
+; run: (ptr @table_and_count, i8 0) == 5
+define i8 @a_byte_indexes_nothing_below_its_table(ptr %p, i8 %byte) {
+  store i8 5, ptr %p
+  %index = zext i8 %byte to i64
+  %before = getelementptr i8, ptr %p, i64 %index
+  %entry = getelementptr i8, ptr %before, i64 1
+  store i8 9, ptr %entry
+  %again = load i8, ptr %p
+  ret i8 %again
+}
+
+; run: (ptr @table_and_count, i8 -1) == 9
+define i8 @a_signed_byte_may_index_below_its_table(ptr %p, i8 %byte) {
+  store i8 5, ptr %p
+  %index = sext i8 %byte to i64
+  %before = getelementptr i8, ptr %p, i64 %index
+  %entry = getelementptr i8, ptr %before, i64 1
+  store i8 9, ptr %entry
+  %again = load i8, ptr %p
+  ret i8 %again
+}
