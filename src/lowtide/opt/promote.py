@@ -177,7 +177,7 @@ def _pieces(bulk: Access, parts: list[Part]) -> list[Part] | None:
             pieces.append(part)
         else:
             room = min(part.start if at < part.start else part.end, bulk.end) - at
-            size = min(alignment_at(8, at), 1 << room.bit_length() - 1)
+            size = min(alignment_at(8, at) if at < part.start else 8, 1 << room.bit_length() - 1)
             pieces.append(Part(at, at + size, integer(8 * size)))
         at = pieces[-1].end
         if at >= part.end:

@@ -107,6 +107,7 @@ REWRITES: Final = RuleTable("""
 (sext:i64 (add.nsw x (const c)))           => (add.nsw (sext x) (signed c))
 (zext:i64 (add.nuw x (const c)))           => (add (zext x) c)
 (sext x)                                   => (zext x)    if (non_negative x)
+(trunc ({shl and} x (const c)))            => 0           if (not (possible self))
 (trunc (and x (const c)))                  => (trunc x)   if (== (& c (ones self)) (ones self))
 (trunc (or x y))                           => (trunc x)   if (not (& (possible y) (ones self)))
 (trunc a@({add and or xor} (zext x) (const c))) => ({add and or xor} (resize x) c)    if (used_once a)

@@ -149,3 +149,20 @@ define i32 @vector_that_is_never_set() {
   %difference = sub i32 %first, %again
   ret i32 %difference
 }
+
+@four_equal_bytes = global [4 x i8] c"\07\07\07\07"
+
+; Rust's `Result<[u8; 4], _>` is a tag and then the bytes, and is passed as one integer.
+; lacks: load i8|load i16
+; run: (ptr @four_equal_bytes) == 117901063
+define i32 @a_copy_into_a_word_stays_whole(ptr %p) {
+  %result = alloca [5 x i8]
+  %bytes = getelementptr i8, ptr %result, i64 1
+  store i8 0, ptr %result
+  call void @llvm.memcpy.p0.p0.i64(ptr %bytes, ptr %p, i64 4, i1 false)
+  %whole = load i40, ptr %result
+  %is_empty = icmp eq i40 %whole, 0
+  %payload = load i32, ptr %bytes
+  %answer = select i1 %is_empty, i32 -1, i32 %payload
+  ret i32 %answer
+}
