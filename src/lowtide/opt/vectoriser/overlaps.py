@@ -17,6 +17,15 @@ from lowtide.opt.vectoriser.tree import Access, Nest, accesses_in
 from lowtide.opt.vectoriser.versioning import LARGEST_RANGE, Range, Version
 
 LONGEST_TABLE: Final = 1 << 16  # elements, beyond which the range of a gather's index says too little
+STALL: Final = 16  # trips' worth of time that a load waits if it straddles two stores
+
+
+def _stalls(store: Access, load: Access, stride: int, lanes: int) -> bool:
+    """Whether a load would need parts of two recent stores, which a processor cannot forward to it."""
+    if not store.is_store or load.is_store or abs(stride) != store.size:
+        return False
+    trips_ago = (store.address.constant - load.address.constant) // stride
+    return lanes < trips_ago < STALL and trips_ago % lanes != 0
 
 
 class Overlaps:
@@ -59,13 +68,15 @@ class Overlaps:
         )
 
     def allows(self, lanes: int) -> bool:
-        """Whether the accesses that are a known distance apart allow so many trips at once."""
+        """Whether the accesses that are a known distance apart allow so many trips at once, and gain by it."""
         for first, second, is_swapped in self._pairs:
             stride = self._shared_stride(first, second)
             if stride is not None and first.address.terms == second.address.terms:
                 distance = second.address.constant - first.address.constant
                 trips = range(1 - lanes if is_swapped else 1, lanes)
                 if any(-second.size < distance - trip * stride < first.size for trip in trips):
+                    return False
+                if _stalls(first, second, stride, lanes) or _stalls(second, first, stride, lanes):
                     return False
         return True
 

@@ -214,7 +214,7 @@ class SingleLoop:
         while lanes > 1 and (not overlaps.allows(lanes) or (count is not None and count < lanes)):
             lanes //= 2
         if lanes < 2:
-            raise Refusal("it makes too few trips" if overlaps.allows(2) else "a trip touches what the one before does")
+            raise Refusal("it makes too few trips" if overlaps.allows(2) else "a trip touches what a recent one does")
         least, may_mask = min(least, lanes), self._may_mask()
         if self._is_frugal:
             if loop.strip is not None:
