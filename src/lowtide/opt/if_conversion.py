@@ -59,7 +59,7 @@ def _is_cheap(condition: Node, pairs: list[tuple[Node, Node]], costs: CostModel)
             continue
         if left.type.bits > 64 or (left.type.is_float and not _compares(condition, left.type)):
             return False
-        cost += 2
+        cost += 2 if _common_term(left, right) is None else 1
         pending = [left, right]
         for node in pending:
             if is_floating(node) and len(node.uses) == 1:
@@ -68,6 +68,13 @@ def _is_cheap(condition: Node, pairs: list[tuple[Node, Node]], costs: CostModel)
             if cost > BUDGET:
                 return False
     return True
+
+
+def _common_term(left: Node, right: Node) -> Node | None:
+    """The value that both arms add to, or set bits of, if there is one. That need be done only once, after a select."""
+    if left.op != right.op or left.op not in (ops.ADD, ops.OR, ops.XOR) or len(left.uses) + len(right.uses) > 2:
+        return None
+    return next((x for x in left.inputs if x in right.inputs and x.op != ops.CONST), None)
 
 
 def _keeps_best_index_if(condition: Node, merge: Block, pairs: list[tuple[Node, Node]]) -> bool | None:
@@ -100,7 +107,15 @@ def _compares(condition: Node, type_: Type) -> bool:
 
 def _convert(builder: Builder, block: Block, merge: Block, pairs: list[tuple[Node, Node]]) -> None:
     condition = block.terminator.inputs[0]
-    values = [left if left is right else builder.select(condition, left, right) for left, right in pairs]
+    values = [left if left is right else _select(builder, condition, left, right) for left, right in pairs]
     cfg.reopen(builder.graph, block)
     builder.at_end(block).jump(merge)
     cfg.feed_phis(builder.graph, merge, values)
+
+
+def _select(builder: Builder, condition: Node, left: Node, right: Node) -> Node:
+    common = _common_term(left, right)
+    if common is None:
+        return builder.select(condition, left, right)
+    if_true, if_false = [x.inputs[1] if x.inputs[0] is common else x.inputs[0] for x in (left, right)]
+    return builder.binary(left.op, common, builder.select(condition, if_true, if_false), left.flags & right.flags)

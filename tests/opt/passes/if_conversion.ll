@@ -150,3 +150,25 @@ latch:
 done:
   ret i64 %kept
 }
+
+; lacks: br i1
+; run: (i32 8, i32 1, i32 5, i32 3, i32 7) == 9
+; run: (i32 8, i32 6, i32 5, i32 3, i32 7) == 10
+define i32 @both_arms_set_bits_of_one_word(i32 %word, i32 %x, i32 %middle, i32 %low, i32 %high) {
+entry:
+  %is_lower = icmp slt i32 %x, %middle
+  br i1 %is_lower, label %lower, label %upper
+lower:
+  %is_lowest = icmp slt i32 %x, %low
+  %one = select i1 %is_lowest, i32 1, i32 3
+  %with_one = or i32 %word, %one
+  br label %done
+upper:
+  %is_inner = icmp slt i32 %x, %high
+  %other = select i1 %is_inner, i32 2, i32 4
+  %with_other = or i32 %word, %other
+  br label %done
+done:
+  %result = phi i32 [%with_one, %lower], [%with_other, %upper]
+  ret i32 %result
+}
