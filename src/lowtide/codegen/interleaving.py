@@ -16,22 +16,28 @@ LEAST_STEPS: Final = 16
 SPARE_REGISTERS: Final = 8  # beside a loop's constants; AVX-512 has twice as many
 
 _CHAINED: Final = frozenset([ops.FADD, ops.FSUB, ops.FMUL, ops.FMA])
+_MIXING: Final = frozenset([ops.MUL, ops.XOR, ops.ROTL])
 # No vector stays in a register across a call, and nothing may come ahead of what arrives from one.
 _CALLING: Final = frozenset([ops.CALL, ops.RESULT, ops.LANDING_PAD])
 
 
 def interleave(schedule: Schedule, has_maths: bool) -> None:
-    """Reorder every block if the function has vector maths, and else the loops that have long chains of floats."""
+    """Reorder every block if the function has vector maths, and else the loops that have long chains."""
     for block in schedule.graph.blocks:
         order = schedule.order[block.id]
         if has_maths:
             schedule.order[block.id] = _interleaved(order)
         elif schedule.loops.depth(block) and not any(phi.type.is_vector for phi in block.phis):
-            floats = [node.type.bits for node in order if node.type.is_vector and node.op in _CHAINED]
-            if len(floats) >= LEAST_STEPS:
+            steps = [node.type.bits for node in order if node.type.is_vector and _is_step(node)]
+            if len(steps) >= LEAST_STEPS:
                 better = _interleaved(order)
-                if _most_live(better) <= (2 * SPARE_REGISTERS if max(floats) == 512 else SPARE_REGISTERS):
+                if _most_live(better) <= (2 * SPARE_REGISTERS if max(steps) == 512 else SPARE_REGISTERS):
                     schedule.order[block.id] = better
+
+
+def _is_step(node: Node) -> bool:
+    """Whether an operation on vectors counts. Those on integers are quick, so they need AVX-512's spare registers."""
+    return node.op in _CHAINED or (node.op in _MIXING and node.type.bits == 512)
 
 
 def _most_live(order: list[Node]) -> int:

@@ -127,3 +127,18 @@ WITH("avx512vl") int two_bits(__m128i x, __m128i y) { return _mm_test_epi64_mask
 
 // vextractf64x4 vaddps vextractf128 vaddps vpshufd vaddps vpshufd vaddss
 WITH("avx512f") float total(__m512 *x) { return _mm512_reduce_add_ps(*x); }
+
+// rolw movw
+void rotated_word(unsigned short x, unsigned short *p) { *p = x << 3 | x >> 13; }
+
+// rolb movb
+void rotated_byte(unsigned char x, unsigned char *p) { *p = __builtin_rotateleft8(x, 3); }
+
+// subq
+void backwards(char **p, long n) { *p -= n; }
+
+// psrld pand
+__v4si green(__v16qu pixels) { return __builtin_convertvector(__builtin_shufflevector(pixels, pixels, 1, 5, 9, 13), __v4si); }
+
+// pslld psrad
+__v4si left(__v8hi samples) { return __builtin_convertvector(__builtin_shufflevector(samples, samples, 0, 2, 4, 6), __v4si); }

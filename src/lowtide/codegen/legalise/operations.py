@@ -61,7 +61,7 @@ def legalise_operations(b: Builder, target: Target) -> None:
     processor = target.processor
     if processor.vector_bits:
         legalise_indices(b)
-        _rewrite_all(b, lambda node: _as_idiom(b, node, processor))
+        _rewrite_all(b, lambda node: _as_idiom(b, node, processor) or _extended_field(b, node))
         _rewrite_all(b, lambda node: target.vector_idiom(b, node))
         _rewrite_all(b, lambda node: vectors.simplified(b.graph, node) or _expanded(b, node, processor))
         _rewrite_all(b, lambda node: _by_rule(b, node, CLEAN_UPS))
@@ -92,6 +92,25 @@ def _by_rule(b: Builder, node: Node, table: RuleTable) -> Node | None:
 def _as_idiom(b: Builder, node: Node, processor: Processor) -> Node | None:
     idiom = _by_rule(b, node, IDIOMS)
     return idiom if idiom is not None and vector_cost(processor, idiom) is not None else None
+
+
+def _extended_field(b: Builder, node: Node) -> Node | None:
+    """Extend every second or fourth lane where it lies, as for one channel of some pixels. That needs no shuffle."""
+    picked, wide, graph = node.inputs[0], node.type.lane, b.graph
+    if node.op not in (ops.ZEXT, ops.SEXT) or picked.op != ops.SHUFFLE or graph.layout.big_endian:
+        return None
+    bits, first, count = picked.type.lane.bits, picked.picks[0], picked.inputs[0].type.lanes
+    step = wide.bits // bits
+    if bits not in (8, 16, 32) or wide.bits not in (16, 32, 64) or first is None or first >= step:
+        return None
+    length = step * node.type.lanes
+    if length > 2 * count or picked.picks != tuple(range(first, length, step)):
+        return None
+    words = b.cast(vectors.shuffle(graph, picked.inputs[0], picked.inputs[1], range(length)), node.type)
+    if node.op == ops.SEXT:
+        return b.ashr(b.shl(words, wide.bits - bits * (first + 1)), wide.bits - bits)
+    shifted = b.lshr(words, bits * first)
+    return shifted if first == step - 1 else b.and_(shifted, (1 << bits) - 1)
 
 
 def _expanded(b: Builder, node: Node, processor: Processor) -> Node | None:

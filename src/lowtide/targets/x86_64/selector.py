@@ -81,6 +81,7 @@ class X86Selector(Selector):
             "pooled": self.pooled,
             "bits": lambda like, value: self.schedule.graph.const(like.type, value.value),
             "count": self.shift_count,
+            "low_bits": lambda like, x: x.inputs[0] if x.op == ops.ZEXT and x.inputs[0].type is like.type else x,
             "zero_extend": self.zero_extend,
             "flags_of": self.flags_of,
             "carry_of": lambda node, condition: self.flags_of(node, condition) if node.block is self.block else None,
