@@ -198,11 +198,20 @@ def test_one_shape_under_different_attributes() -> None:
 
 
 @pytest.mark.parametrize("name", ["tour.c", "tour.cpp"])
-def test_clangs_parameters_need_no_slots(host: Toolchain, name: str) -> None:
+def test_clangs_plain_variables_get_no_slots(host: Toolchain, name: str) -> None:
     """This would fail if its usual output were left to the general parser."""
+
+    def plain_variables(**options):
+        slots = [slot for f in read(text, **options).functions() if not f.body.calls_setjmp for slot in f.body.slots]
+        return [
+            slot
+            for slot in slots
+            if all(user.op in (ops.LOAD, ops.STORE) and user.inputs[1:] != [slot] for user in slot.uses)
+            and len({user.type if user.op == ops.LOAD else user.inputs[1].type for user in slot.uses}) == 1
+        ]
+
     text = host.clang(SAMPLES / name, *UNOPTIMISED) + PADDING
-    promoted, kept = (read(text, disabled_passes=frozenset(off)).functions() for off in ([], ["promote"]))
-    assert 2 * sum(len(f.body.slots) for f in promoted) < sum(len(f.body.slots) for f in kept)
+    assert plain_variables(disabled_passes=frozenset(["promote"])) and not plain_variables()
 
 
 def test_debugging_information_changes_no_code(host: Toolchain) -> None:
