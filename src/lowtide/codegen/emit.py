@@ -16,7 +16,7 @@ from lowtide.ir.symbols import Data
 from lowtide.objects import model
 from lowtide.objects.dwarf import start_label
 from lowtide.objects.model import Code, Item, Label, ObjectFile, SectionKind
-from lowtide.objects.relax import relax
+from lowtide.objects.relax import BranchLabel, joined, relax, with_chosen_forms
 
 if TYPE_CHECKING:
     from lowtide.codegen.debugging.description import Description
@@ -33,8 +33,13 @@ def is_inverted(block: MachineBlock, following: MachineBlock | None) -> bool:
 
 def _indirect_targets(blocks: list[MachineBlock]) -> set[MachineBlock]:
     """The blocks that a jump table, a computed goto or the unwinder may enter."""
-    targets = {block for block in blocks if block.labels or block.clauses is not None}
-    return targets.union(*[block.succs for block in blocks if block.instrs[-1].table is not None])
+    targets = set()
+    for block in blocks:
+        if block.labels or block.clauses is not None:
+            targets.add(block)
+        if block.instrs[-1].table is not None:
+            targets.update(block.succs)
+    return targets
 
 
 def _prefix_items(prefix: Data | None) -> list[Item]:
@@ -62,6 +67,8 @@ class Emitter:
         self._with_text = with_text
         self._marks_targets = BRANCH_TARGETS in self._function.attributes
         self._items: list[Item] = []
+        self._code = Code()  # the latest run
+        self._label_stem = self._local("B")
         self._statements = 0  # of inline assembly, so far
         self._line = self._function.source_line
         self._is_in_prologue = True
@@ -78,7 +85,7 @@ class Emitter:
             self._description = Description(values, self._frame, self._items, start_label(self._name))
         function, blocks, items = self._function, self._machine.blocks, self._items
         start = model.ProcedureStart(self._name)
-        placed = {label for block in blocks for label in block.labels}
+        placed = {label for block in blocks for label in block.labels} if function.labels else set()
         items += [*_prefix_items(function.prefix), Label(self._name), Label(start_label(self._name)), start]
         items += [Label(name_of(label)) for label in function.labels.values() if label not in placed]
         if self._line is not None:
@@ -88,17 +95,19 @@ class Emitter:
         if "nocf_check" not in function.attributes:
             self._mark_branch_target(of_call=True)
         has_frame = False
-        indirect_targets = _indirect_targets(blocks) if self._marks_targets else set()
+        indirect_targets = _indirect_targets(blocks)
         for block, following in zip(blocks, [*blocks[1:], None], strict=True):
-            if block.prefix is not None:
+            if block.labels and block.prefix is not None:
                 items += _prefix_items(block.prefix)
             elif block.aligned:
                 items.append(model.Align(self._target.loop_alignment))
-            if block.preds:
-                items += [Label(self._label(block)), *(Label(name_of(label)) for label in block.labels)]
+            if block in indirect_targets:
+                items += [Label(self._label(block)), *[Label(name_of(label)) for label in block.labels]]
+            elif block.preds:
+                items.append(BranchLabel(self._label(block)))
             if block.entered_with_frame != has_frame:
                 items += self._frame.unwind_state(block.entered_with_frame)
-            if block in indirect_targets:
+            if self._marks_targets and block in indirect_targets:
                 self._mark_branch_target(of_call=False)
             self._block(block, following)
             has_frame = block.has_frame
@@ -111,13 +120,13 @@ class Emitter:
         entry = None if self._description is None else self._description.finish()
         items.append(model.ProcedureEnd(self._name))
         section = self._section(SectionKind.CODE, function.section)
-        loops = self._target.loop_alignment if any(block.aligned for block in blocks) else 1
+        loops = self._target.loop_alignment if any([block.aligned for block in blocks]) else 1
         aligned_data = PREFIX_ALIGNMENT if function.prefix is not None or function.labels else 1
         section.align(max(function.alignment, self._target.function_alignment, loops, aligned_data))
-        relaxed = relax(items)
-        section.items += relaxed
+        relax(items)
+        section.items += with_chosen_forms(items) if self._with_text else joined(items, self._file.machine)
         if self._transcript is not None:
-            self._transcript.items, self._transcript.relaxed = items, relaxed
+            self._transcript.items = items
         return entry
 
     def _section(self, kind: SectionKind, named: str | None = None) -> model.Section:
@@ -133,16 +142,16 @@ class Emitter:
         return f".L{kind}{self._machine.number}"
 
     def _label(self, block: MachineBlock) -> str:
-        return f"{self._local('B')}_{block.id}"
+        return f"{self._label_stem}_{block.id}"
 
     def _block(self, block: MachineBlock, following: MachineBlock | None) -> None:
-        *body, last = block.instrs
+        last = block.instrs[-1]
         if self._description is not None:
             self._description.enter(block)
-        for instr in body:
-            self._instruction(instr)
+        self._instructions(block.instrs[:-1])
         if last.form.is_branch:
-            self._mark_line(last)
+            if last.line is not None or self._description is not None:
+                self._mark_line(last)
             inverted = is_inverted(block, following)
             self._branch(last, inverted, block.succs[inverted])
             self._go_to(block.succs[not inverted], following)
@@ -158,17 +167,19 @@ class Emitter:
             self._go_to(block.succs[0], following)
         elif last.form is m.STOP:
             if following is None or block.clauses is not None:  # a return address must lie within its function
-                self._instruction(self._target.trap())
+                self._instructions([self._target.trap()])
         else:
-            self._instruction(last)
+            self._instructions([last])
             if last.table is not None:
                 self._jump_table(last.table, block)
         if block.restores_unwind_state:
             self._items.append(model.Unwind("restore_state"))
 
     def _go_to(self, succ: MachineBlock, following: MachineBlock | None) -> None:
+        if succ is following:
+            return
         is_never_taken = following is not None and succ.instrs[0].form is m.STOP  # as after a call that only throws
-        if succ is not following and not is_never_taken:
+        if not is_never_taken:
             self._branch(None, False, succ)
 
     def _branch(self, test: Instr | None, inverted: bool, succ: MachineBlock) -> None:
@@ -179,7 +190,7 @@ class Emitter:
     def _invoke(self, block: MachineBlock, call: Instr) -> None:
         begin, end, pad = f"{self._label(block)}_call", f"{self._label(block)}_return", block.succs[1]
         self._items.append(Label(begin))
-        self._instruction(call)
+        self._instructions([call])
         self._items.append(Label(end))
         assert pad.clauses is not None
         self._exceptions.add_invoke(begin, end, self._label(pad), pad.clauses)
@@ -192,8 +203,7 @@ class Emitter:
 
     def _mark_branch_target(self, of_call: bool) -> None:
         if self._marks_targets:
-            for instr in self._target.branch_target(of_call):
-                self._instruction(instr)
+            self._instructions(self._target.branch_target(of_call))
 
     def _mark_line(self, instr: Instr) -> None:
         if self._description is not None:
@@ -212,23 +222,28 @@ class Emitter:
         number, labels = f"{self._machine.number + 1}{self._statements:07}", list(map(self._label, succs))
         self._items.append(form.fill(instr, self._frame.locate, labels, number, self._function.attributes))
 
-    def _instruction(self, instr: Instr) -> None:
-        if self._machine.has_assembly and isinstance(instr.form, m.TextForm):
-            self._assembly(instr.form, instr, [])
-            return
-        if instr.unwind is not None:
-            self._items.append(instr.unwind)
-            return
-        if instr.line is not None or self._description is not None:
-            self._mark_line(instr)
-        code = self._items[-1]
-        if not isinstance(code, Code) or isinstance(code, model.Text):
-            code = Code()
-            self._items.append(code)
-        self._target.encode(instr, code)
+    def _instructions(self, instrs: list[Instr]) -> None:
+        items, has_assembly = self._items, self._machine.has_assembly
+        is_watched = self._with_text or self._transcript is not None or self._machine.calls_setjmp
+        for instr in instrs:
+            if instr.unwind is not None:
+                items.append(instr.unwind)
+            elif has_assembly and isinstance(instr.form, m.TextForm):
+                self._assembly(instr.form, instr, [])
+            else:
+                if instr.line is not None or self._description is not None:
+                    self._mark_line(instr)
+                if items[-1] is not self._code:
+                    self._code = Code()
+                    items.append(self._code)
+                self._target.encode(instr, self._code)
+                if is_watched:
+                    self._after(instr)
+
+    def _after(self, instr: Instr) -> None:
         if self._with_text:
-            code.lines += self._target.text(instr)
+            self._code.lines += self._target.text(instr)
         if self._transcript is not None:
-            self._transcript.instructions.setdefault(code, []).append(instr)
+            self._transcript.instructions.setdefault(self._code, []).append(instr)
         if instr.form.is_call and self._machine.calls_setjmp:  # `longjmp` comes back by an indirect jump
             self._mark_branch_target(of_call=False)

@@ -1,7 +1,6 @@
 """Lay out the frame, and turn allocated code into instructions that can be encoded."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from typing import Final
 
 from lowtide.codegen import machine as m
@@ -55,12 +54,16 @@ class Frame(ABC):
         self.defined: set[int] = set()
         self.clobbered: set[int] = set()
         must_pop = machine.pops_arguments and machine.stack_arguments_size > 0  # which is an epilogue's work
+        defs: list[int] = []
+        clobbers: tuple[int, ...] = ()  # the latest, which most calls repeat
         for block in machine.blocks:
             block.has_frame = (block.has_frame or must_pop) and not self.uses_spill_area
             for instr in block.instrs:
-                self.defined.update(instr.defs)
-                if instr.clobbers:
-                    self.clobbered.update(instr.clobbers)
+                defs += instr.defs
+                if instr.clobbers and instr.clobbers != clobbers:
+                    clobbers = instr.clobbers
+                    self.clobbered.update(clobbers)
+        self.defined.update(defs)
         self.saved = sorted((self.defined | self.clobbered) & machine.preserved)
         if "naked" not in machine.function.attributes:
             self.prepare_saves()
@@ -96,9 +99,11 @@ class Frame(ABC):
     def _place_locals(self) -> int:
         machine, size, downwards = self.machine, 0, self.locals_grow_downwards()
         items = [*machine.spill_slots.values(), *machine.objects]
-        if sum(item.size for item in items) > SHORT_OFFSETS:
+        if not items:
+            return 0
+        if len(items) > 1 and sum([item.size for item in items]) > SHORT_OFFSETS:
             uses = self._count_uses()
-            items.sort(key=lambda item: uses[item], reverse=True)
+            items.sort(key=lambda item: uses.get(item, 0), reverse=True)
         items.sort(key=lambda item: min(max(item.size, WORD), PAGE))
         items.sort(key=lambda item: item.height, reverse=downwards)
         for item in items:
@@ -106,12 +111,17 @@ class Frame(ABC):
             size = -item.offset if downwards else item.offset + item.size
         return size
 
-    def _count_uses(self) -> Counter[FrameObject | None]:
+    def _count_uses(self) -> dict[FrameObject, int]:
         """How many instructions name each object of the frame."""
-        slots = self.machine.spill_slots
-        instrs = [instr for block in self.machine.blocks for instr in block.instrs]
-        uses = Counter([instr.address.frame for instr in instrs if instr.address is not None])
-        uses.update([slots.get(name) for instr in instrs for name in instr.defs + instr.uses if name >= FIRST_VIRTUAL])
+        slots, uses = self.machine.spill_slots, dict[FrameObject, int]()
+        for block in self.machine.blocks:
+            for instr in block.instrs:
+                if instr.address is not None and instr.address.frame is not None:
+                    uses[instr.address.frame] = uses.get(instr.address.frame, 0) + 1
+                if slots:
+                    for name in instr.defs + instr.uses if instr.form is m.COPY else instr.uses:
+                        if name in slots:
+                            uses[slots[name]] = uses.get(slots[name], 0) + 1
         return uses
 
     def spill_slot(self, name: int) -> FrameObject:
@@ -175,11 +185,12 @@ class Frame(ABC):
                 instrs[-1:] = self.leave(instrs[-1])
             elif block.has_frame and instrs[-1].form.leaves and not block.succs:
                 *epilogue, leaving = self.epilogue(instrs[-1])
-                if any(instr.form is m.UNWIND for instr in epilogue):
+                if m.UNWIND in [instr.form for instr in epilogue]:
                     epilogue.insert(0, unwind("remember_state"))
                     block.restores_unwind_state = True
                 for instr in epilogue:
                     instr.line = leaving.line
                 instrs[-1:] = [*epilogue, leaving]
-            block.entered_with_frame = any(pred.has_frame for pred in block.preds)
+            for pred in block.preds:
+                block.entered_with_frame |= pred.has_frame
             block.instrs = self.prologue() + instrs if block.has_frame and not block.entered_with_frame else instrs

@@ -183,6 +183,13 @@ class Instr:
         """Whether its result may overwrite either of its first two operands."""
         return self.form.commutes and self.address is None
 
+    def meets_ties(self) -> bool:
+        """Whether each tied operand is already in its result's register."""
+        for result, operand in self.form.ties:
+            if self.defs[result] != self.uses[operand]:
+                return False
+        return True
+
     def copy(self) -> "Instr":
         twin = Instr(self.form, list(self.defs), list(self.uses), self.size, self.immediate, self.address)
         twin.condition, twin.clobbers, twin.line, twin.stays = self.condition, self.clobbers, self.line, self.stays
@@ -269,7 +276,7 @@ class MachineFunction:
 
     def return_points(self) -> list[MachineBlock]:
         """The blocks that other code jumps to in order to return. See Note [Return points]."""
-        return [block for block in self.blocks if block.prefix is not None]
+        return [block for block in self.blocks if block.labels and block.prefix is not None]
 
     def link_blocks(self) -> None:
         """Work the predecessors out from the successors."""

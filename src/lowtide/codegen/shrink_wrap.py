@@ -4,7 +4,6 @@ The blocks that need the frame, and all that can follow them, are the framed reg
 wherever that is entered. Allocation decides which blocks need it, so the work comes in two halves.
 """
 
-from collections.abc import Callable
 from typing import Final
 
 from lowtide.codegen import machine as m
@@ -16,14 +15,26 @@ MOST_PROLOGUES: Final = 3
 LARGEST_EXIT: Final = 6
 
 
-def _touches_frame(instr: Instr) -> bool:
-    return (
-        instr.form.is_call or instr.form.needs_frame or (instr.address is not None and instr.address.frame is not None)
-    )
+def _touches_frame(block: MachineBlock) -> bool:
+    for instr in block.instrs:
+        if instr.form.is_call or instr.form.needs_frame:
+            return True
+        if instr.address is not None and instr.address.frame is not None:
+            return True
+    return False
 
 
-def _needing(machine: MachineFunction, needs: Callable[[Instr], bool]) -> list[MachineBlock]:
-    return [block for block in machine.blocks if any(map(needs, block.instrs))]
+def _needs_frame(block: MachineBlock, preserved: frozenset[int]) -> bool:
+    """The same for allocated code, which may also name a spill slot or a preserved register."""
+    if _touches_frame(block):
+        return True
+    for instr in block.instrs:
+        for location in instr.defs + instr.uses:
+            if location in preserved or location >= FIRST_VIRTUAL:
+                return True
+        if instr.clobbers and not preserved.isdisjoint(instr.clobbers):
+            return True
+    return False
 
 
 def _region(seeds: list[MachineBlock]) -> set[MachineBlock]:
@@ -38,12 +49,13 @@ def _drawn_in_by(block: MachineBlock) -> list[MachineBlock]:
 
 
 def _entries(machine: MachineFunction, region: set[MachineBlock]) -> list[MachineBlock] | None:
-    entries = [block for block in machine.blocks if block in region and not region.issuperset(block.preds)]
-    is_worthwhile = len(entries) <= MOST_PROLOGUES and sum(block.frequency for block in entries) < 1 - 1e-4
     moves_stack = machine.needs_frame_pointer or machine.pops_arguments
     # The copies at an entry must not follow a return point, and the jump to one needs the frame's spill area.
-    is_possible = machine.blocks[0] not in region and not moves_stack and not machine.return_points()
-    return entries if is_worthwhile and is_possible else None
+    if machine.blocks[0] in region or moves_stack or machine.return_points():
+        return None
+    entries = [block for block in machine.blocks if block in region and not region.issuperset(block.preds)]
+    is_worthwhile = len(entries) <= MOST_PROLOGUES and sum(block.frequency for block in entries) < 1 - 1e-4
+    return entries if is_worthwhile else None
 
 
 def separate_quick_exits(machine: MachineFunction, fuel: Fuel) -> None:
@@ -52,8 +64,10 @@ def separate_quick_exits(machine: MachineFunction, fuel: Fuel) -> None:
     Otherwise an argument that outlives a call would go to a preserved register on entry.
     """
     may_gain = len(machine.blocks) > 1 and (machine.makes_calls or machine.objects) and not fuel.is_spent
-    seeds = _needing(machine, _touches_frame) if may_gain else []
-    if not seeds or seeds[0] is machine.blocks[0] or machine.calls_setjmp or not fuel.spend():
+    if not may_gain or machine.calls_setjmp or _touches_frame(machine.blocks[0]):
+        return
+    seeds = [block for block in machine.blocks if _touches_frame(block)]
+    if not seeds or not fuel.spend():
         return
     _copy_shared_exits(machine, seeds)
     region = _region(seeds)
@@ -75,39 +89,26 @@ def separate_quick_exits(machine: MachineFunction, fuel: Fuel) -> None:
 
 
 def _copy_shared_exits(machine: MachineFunction, seeds: list[MachineBlock]) -> None:
-    slow = reachable(seeds, lambda block: block.succs)
-    for block in list(machine.blocks):
+    slow, count = reachable(seeds, lambda block: block.succs), len(machine.blocks)
+    for block in [block for block in machine.blocks if not block.succs and block in slow]:
         quick = [pred for pred in block.preds if pred not in slow]
-        is_small_exit = not block.succs and len(block.instrs) <= LARGEST_EXIT and not block.labels
-        if (
-            quick
-            and block in slow
-            and is_small_exit
-            and not any(map(_touches_frame, block.instrs))
-            and not block.has_assembly()
-        ):
+        is_small = len(block.instrs) <= LARGEST_EXIT and not block.labels
+        if quick and is_small and not _touches_frame(block) and not block.has_assembly():
             twin = MachineBlock(len(machine.blocks), sum(pred.frequency for pred in quick), 0)
             twin.instrs = [instr.copy() for instr in block.instrs]
             block.frequency = max(block.frequency - twin.frequency, block.frequency / 1000)
             for pred in quick:
                 pred.succs[pred.succs.index(block)] = twin
             machine.blocks.append(twin)
-    machine.link_blocks()
+    if len(machine.blocks) > count:
+        machine.link_blocks()
 
 
 def mark_frameless_blocks(machine: MachineFunction, preserved: frozenset[int], fuel: Fuel) -> None:
     """Mark the blocks that can run with no frame, now that registers are allocated."""
-
-    def needs(instr: Instr) -> bool:
-        if _touches_frame(instr):
-            return True
-        for location in (*instr.defs, *instr.uses, *instr.clobbers):
-            if location in preserved or location >= FIRST_VIRTUAL:
-                return True
-        return False
-
-    is_pointless = fuel.is_spent or len(machine.blocks) == 1 or any(map(needs, machine.blocks[0].instrs))
-    region = set() if is_pointless else _region(_needing(machine, needs))
+    if len(machine.blocks) == 1 or fuel.is_spent or _needs_frame(machine.blocks[0], preserved):
+        return
+    region = _region([block for block in machine.blocks if _needs_frame(block, preserved)])
     if region and _entries(machine, region) and fuel.spend():
         for block in machine.blocks:
             block.has_frame = block in region

@@ -16,8 +16,12 @@ SHORTEST_LAST_TAIL: Final = 2  # of those that end in no jump, and so gain one
 
 def merge_tails(machine: MachineFunction, fuel: Fuel) -> list[MachineBlock]:
     """Merge what can be, and give the new blocks."""
-    pending = [] if machine.calls_setjmp else [block for block in machine.blocks if _may_share(block)]
+    pending = (
+        [] if machine.calls_setjmp else [x for x in machine.blocks if x.frequency < SELDOM and _may_share(x, machine)]
+    )
     tails: list[MachineBlock] = []
+    if len(pending) < 2:
+        return tails
     next_id = max([block.id for block in machine.blocks]) + 1
     while len(pending) > 1:
         groups: dict[tuple[object, ...], list[MachineBlock]] = {}
@@ -34,11 +38,11 @@ def merge_tails(machine: MachineFunction, fuel: Fuel) -> list[MachineBlock]:
     return tails
 
 
-def _may_share(block: MachineBlock) -> bool:
+def _may_share(block: MachineBlock, machine: MachineFunction) -> bool:
     last = block.instrs[-1].form
-    if block.frequency >= SELDOM or (last is not m.JUMP and last is not m.STOP):
+    if last is not m.JUMP and last is not m.STOP:
         return False
-    return block.has_frame == block.entered_with_frame and not block.has_assembly()
+    return block.has_frame == block.entered_with_frame and not (machine.has_assembly and block.has_assembly())
 
 
 def _common_length(group: list[MachineBlock]) -> int:

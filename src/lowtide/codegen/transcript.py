@@ -14,23 +14,22 @@ class Transcript:
         self.instructions: dict[Item, list[Instr]] = {}  # of each run of code
         self.tests: dict[Item, tuple[Instr | None, bool]] = {}  # of each branch, and whether it is inverted
         self.items: list[Item] = []
-        self.relaxed: list[Item] = []  # the same, with each branch replaced by the form that was chosen
 
     def text(self) -> str:
         """The function's labels and instructions, as assembly text with no directives for unwinding or debugging."""
         lines: list[str] = []
-        for item, chosen in zip(self.items, self.relaxed, strict=True):
+        for item in self.items:
             if isinstance(item, Label) and not item.name.startswith(".LF"):
                 lines.append(f"{quote(item.name)}:")
             elif lines:  # prefix data comes before the first label
-                lines += ["\t" + line for line in self._lines(item, chosen)]
+                lines += ["\t" + line for line in self._lines(item)]
         return "\n".join(lines) + "\n"
 
-    def _lines(self, item: Item, chosen: Item) -> list[str]:
+    def _lines(self, item: Item) -> list[str]:
         if isinstance(item, Branch):
             test, inverted = self.tests[item]
             spelled = self._target.branch(test, inverted, item.target, True)
-            return (spelled.short if chosen is item.short else spelled.long).lines
+            return (spelled.short if item.chosen is item.short else spelled.long).lines
         if isinstance(item, Text):
             return item.lines
         if isinstance(item, Align):

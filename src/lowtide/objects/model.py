@@ -101,13 +101,18 @@ class Text(Code):
 
 
 class Branch(Item):
-    """A jump whose short form reaches from `reach[0]` to `reach[1]` bytes, counting from its own start."""
+    """A jump whose short form reaches from `reach[0]` to `reach[1]` bytes, counting from its own start.
+
+    Forms that have no text may be shared, and then their fixups name no symbol.
+    """
 
     def __init__(self, target: str, short: Code, long: Code, reach: tuple[int, int]) -> None:
         self.target = target
         self.short = short
         self.long = long
         self.reach = reach
+        self.chosen = short
+        self.distance = 0  # to its target, once it is relaxed
 
 
 class Align(Item):

@@ -47,6 +47,8 @@ MASKED: Final = TARGET_TRAIT << 7  # its first operand is a mask register
 ZEROING: Final = TARGET_TRAIT << 8  # the lanes that the mask leaves out become zero
 BY_LANE: Final = TARGET_TRAIT << 9  # a short displacement counts lanes, not whole operands
 
+_VEX_OR_EVEX: Final = VEX | EVEX
+
 BROADCAST: Final = "broadcast"  # the mode of an address whose one lane is repeated
 
 CONDITIONS: Final = {name: code for code, name in enumerate("o no b ae e ne be a s ns p np l ge le g".split())}
@@ -86,10 +88,10 @@ class X86Form(Form):
         self.least_size = 16 if traits & PACKED else 4 if traits & WORD else 1
         self.writes_flags = bool(traits & SETS_FLAGS)
         self.first_operand = 1 if traits & MASKED or "{k}" in template else 0  # the index of `{u}`
-        self._recipes: dict[int, Recipe] = {}  # by size, as each is first needed
+        self.recipes: dict[int, Recipe] = {}  # by size, as each is first needed
 
     def recipe(self, size: int) -> "Recipe":
-        return self._recipes.get(size) or self._recipes.setdefault(size, Recipe(self, max(size, self.least_size)))
+        return self.recipes.get(size) or self.recipes.setdefault(size, Recipe(self, max(size, self.least_size)))
 
 
 class Recipe:
@@ -115,6 +117,8 @@ class Recipe:
         self.lengths = self.lengths or ([16, 32, 64] if form.traits & PACKED else [16])
         self.length = size if form.traits & PACKED else self.lengths[0]
         self.index_size = self.length // numbers["index"] if numbers["index"] else 8
+        self.escapes = self.opcode[:-1]
+        self.digit = int(self.modrm) if self.modrm.isdigit() else 0
         self.last = self.opcode[-1] | (self.addend in ("w", "x") and size > 1)
         self.width = min(size, 4) if self.immediate == "iz" else _IMMEDIATE_SIZES[self.immediate]
         sizes = {role: self.size_of(modifier) for role, modifier in _PLACEHOLDER.findall(form.template)}
@@ -163,34 +167,42 @@ class Recipe:
 def encode(instr: Instr, code: Code) -> None:
     form, address, data = instr.form, instr.address, code.data
     assert isinstance(form, X86Form)
-    recipe = form.recipe(instr.size)
-    if form.traits & (VEX | EVEX):
+    recipe = form.recipes.get(instr.size) or form.recipe(instr.size)
+    if form.traits & _VEX_OR_EVEX:
         _encode_with_vex(instr, form, recipe, code)
         return
     rex, last, width, role = recipe.rex, recipe.last, recipe.width, recipe.modrm
     register = operand = 0
     base = index = -1
     if role:
-        register = instr.defs[0] if role == "d" else instr.uses[form.first_operand] if role == "u" else int(role)
-        rex |= 0x44 if register & 8 else 0x40 if 4 <= register < 8 and role in recipe.byte_roles else 0
-        if address is not None:
+        register = instr.defs[0] if role == "d" else instr.uses[form.first_operand] if role == "u" else recipe.digit
+        if register > 3:
+            rex |= 0x44 if register & 8 else 0x40 if register < 8 and role in recipe.byte_roles else 0
+        if address is None:
+            operand = instr.uses[-1] if recipe.other_field == "m" else instr.defs[0]
+            if operand > 3:
+                rex |= 0x41 if operand & 8 else 0x40 if operand < 8 and recipe.other_field in recipe.byte_roles else 0
+        elif address.scale:
             base, index = _base_and_index(instr, address)
             rex |= (0x41 if base >= 8 else 0) | (0x42 if index >= 8 else 0)
-        else:
-            operand = instr.uses[-1] if recipe.other_field == "m" else instr.defs[0]
-            rex |= 0x41 if operand & 8 else 0x40 if 4 <= operand < 8 and recipe.other_field in recipe.byte_roles else 0
-    if recipe.addend == "x" and instr.size > 1 and -128 <= instr.immediate < 128:
-        last, width = last | 3, 1
-    elif recipe.addend == "c":
-        last += CONDITIONS[instr.condition]
-    elif recipe.addend == "d" or recipe.addend == "u":
-        added = _register_in(instr, form, recipe.addend)
-        last, rex = last + (added & 7), rex | (0x41 if added & 8 else 0)
-    data += recipe.prefixes
+        elif address.has_base:
+            base = instr.uses[-1]
+            rex |= 0x41 if base >= 8 else 0
+    if recipe.addend:
+        if recipe.addend == "x" and instr.size > 1 and -128 <= instr.immediate < 128:
+            last, width = last | 3, 1
+        elif recipe.addend == "d" or recipe.addend == "u":
+            added = _register_in(instr, form, recipe.addend)
+            last, rex = last + (added & 7), rex | (0x41 if added & 8 else 0)
+        elif recipe.addend == "c":
+            last += CONDITIONS[instr.condition]
+    if recipe.prefixes:
+        data += recipe.prefixes
     if rex:
         data.append(rex)
-    data += recipe.opcode
-    data[-1] = last
+    if recipe.escapes:
+        data += recipe.escapes
+    data.append(last)
     if role and address is not None:
         _encode_address(address, base, index, register, width, 1, code)
     elif role:
@@ -213,7 +225,7 @@ def _encode_with_vex(instr: Instr, form: X86Form, recipe: Recipe, code: Code) ->
     """Encode with a VEX or an EVEX prefix, both of which hold the upper bits of register numbers inverted."""
     assert recipe.length in recipe.lengths, instr
     address, data, role = instr.address, code.data, recipe.modrm
-    register = ENCODINGS[_register_in(instr, form, role)] if role in ("d", "u") else int(role or 0)
+    register = ENCODINGS[_register_in(instr, form, role)] if role in ("d", "u") else recipe.digit
     vvvv = ENCODINGS[_register_in(instr, form, recipe.vvvv)] if recipe.vvvv else 0
     base = index = -1
     if address is None:
@@ -224,7 +236,7 @@ def _encode_with_vex(instr: Instr, form: X86Form, recipe: Recipe, code: Code) ->
         index = ENCODINGS[index] if index >= 0 else index
         x_and_b = (max(index, 0) >> 3 & 1) << 1 | (base >= 8)
     extensions = (~((register >> 3 & 1) << 2 | x_and_b) & 7) << 5
-    opcode_map = _OPCODE_MAPS[recipe.opcode[:-1]]
+    opcode_map = _OPCODE_MAPS[recipe.escapes]
     vvvv_and_prefix = (~vvvv & 15) << 3 | _IMPLIED_PREFIXES[recipe.prefixes]
     unit = 1
     if _needs_evex(instr, form, recipe):
@@ -271,15 +283,24 @@ def _encode_address(
         code.refer(_BY_MODE[address.mode], address.symbol, offset - 4 - immediate_size)
         data += bytes(4)
         return
-    is_short = not offset % unit and -128 <= offset // unit < 128
-    width = 4 if base < 0 else 0 if not offset and base & 7 != RBP else 1 if is_short else 4
-    mode = 0 if base < 0 else 0x80 if width == 4 else width << 6
+    if base < 0:
+        mode, width = 0, 4
+    elif not offset and base & 7 != RBP:
+        mode, width = 0, 0
+    elif not offset % unit and -128 <= offset // unit < 128:
+        mode, width = 0x40, 1
+    else:
+        mode, width = 0x80, 4
     if index >= 0 or base < 0 or base & 7 == RSP:
         scaled = (address.scale.bit_length() - 1) << 6 | (index & 7) << 3 if index >= 0 else RSP << 3
-        data += bytes([mode | register_field | RSP, scaled | (RBP if base < 0 else base & 7)])
+        data.append(mode | register_field | RSP)
+        data.append(scaled | (RBP if base < 0 else base & 7))
     else:
         data.append(mode | register_field | base & 7)
-    data += (offset // unit if width == 1 else offset).to_bytes(width, "little", signed=True)
+    if width == 1:
+        data.append(offset // unit & 0xFF)
+    elif width:
+        data += offset.to_bytes(4, "little", signed=True)
 
 
 def _address_text(instr: Instr, address: Address, recipe: Recipe) -> str:

@@ -12,6 +12,8 @@ STG code runs with rsp as it is at a C function's entry, eight bytes short of al
 is above that. So rsp steps down by eight on the way there from C, and for each call from there to C.
 """
 
+from typing import Final
+
 from lowtide.codegen import machine as m
 from lowtide.codegen.frame import Frame, copies_for_ties, unwind
 from lowtide.codegen.machine import FIRST_VIRTUAL, Address, FrameObject, Instr, MachineFunction, based
@@ -39,6 +41,8 @@ from lowtide.targets.x86_64.registers import (
 )
 from lowtide.targets.x86_64.upper_halves import clear_upper_halves
 
+_STANDING_FOR_OTHERS: Final = frozenset([m.COPY, FORMS["CALL_indirect"], FORMS["TLS_CALL"]])
+
 
 def make(name: str, defs: list[int], uses: list[int], immediate: int = 0, address: Address | None = None) -> Instr:
     return Instr(FORMS[name], defs, uses, 8, immediate, address)
@@ -48,11 +52,13 @@ def _by_bank(register: int, general: str, vector: str, mask: str) -> str:
     return general if register < XMM[0] else vector if register < K[0] else mask
 
 
-def _with_aligned_stack(call: Instr) -> list[Instr]:
-    """A call from STG code to C, for which rsp steps down by eight."""
-    if call.address is not None and call.address.has_base and call.uses[-1] == RSP:  # its target is spilled
-        call.address.offset += 8
-    return [make("SUB_i", [RSP], [RSP], 8), call, make("ADD_i", [RSP], [RSP], 8)]
+def _with_aligned_stack(instr: Instr) -> list[Instr]:
+    """An instruction of STG code. For a call to C, rsp steps down by eight."""
+    if not instr.form.is_call:
+        return [instr]
+    if instr.address is not None and instr.address.has_base and instr.uses[-1] == RSP:  # its target is spilled
+        instr.address.offset += 8
+    return [make("SUB_i", [RSP], [RSP], 8), instr, make("ADD_i", [RSP], [RSP], 8)]
 
 
 class X86Frame(Frame):
@@ -216,14 +222,21 @@ class X86Frame(Frame):
         code: list[Instr] = []
         for instr in instrs:
             form = instr.form
-            for real in self._lowered(instr) if form is m.COPY or form.ties or form.is_call else [instr]:
-                real.line = instr.line
-                if real.address is not None and real.address.frame is not None:
-                    self._resolve(real, real.address.frame, real.address.offset)
-                elif real.uses and real.uses[-1] >= FIRST_VIRTUAL:
-                    self._resolve(real, self.spill_slot(real.uses.pop()), 0)
-                code += _with_aligned_stack(real) if self.uses_spill_area and real.form.is_call else [real]
-        peepholes.exchange_registers(code, self.fuel)
+            if form in _STANDING_FOR_OTHERS or (form.ties and not instr.meets_ties()):
+                for real in self._lowered(instr):
+                    real.line = instr.line
+                    code.append(real)
+            else:
+                code.append(instr)
+        for instr in code:
+            if instr.address is not None and instr.address.frame is not None:
+                self._resolve(instr, instr.address.frame, instr.address.offset)
+            elif instr.uses and instr.uses[-1] >= FIRST_VIRTUAL:
+                self._resolve(instr, self.spill_slot(instr.uses.pop()), 0)
+        if self.uses_spill_area:
+            code = [real for instr in code for real in _with_aligned_stack(instr)]
+        if CYCLE_SCRATCH in self.defined:
+            peepholes.exchange_registers(code, self.fuel)
         return peepholes.simplify_flags(code, self.fuel)
 
     def _lowered(self, instr: Instr) -> list[Instr]:
@@ -233,7 +246,10 @@ class X86Frame(Frame):
             return self._copy(instr.defs[0], instr.uses[0], instr.size)
         if form.ties:
             instr = peepholes.untie(instr, self.fuel)
-            return [*(real for copy in copies_for_ties(instr) for real in self._lowered(copy)), instr]
+            code = []
+            for copy in copies_for_ties(instr):
+                code += self._lowered(copy)
+            return [*code, instr]
         if form is FORMS["CALL_indirect"]:
             del instr.uses[1:]  # the arguments, so that the callee is the last operand
         if form is FORMS["TLS_CALL"]:

@@ -4,7 +4,7 @@ from functools import cache
 from typing import Final
 
 from lowtide.codegen.machine import Address, Instr
-from lowtide.objects.model import Branch, Code, Fixup
+from lowtide.objects.model import Branch, Code
 from lowtide.targets.x86_64 import encoding
 from lowtide.targets.x86_64.instructions import FORMS
 
@@ -14,24 +14,17 @@ _OPPOSITES.update(equal="unequal", unequal="equal")
 
 def branch(test: Instr | None, inverted: bool, label: str, with_text: bool) -> Branch:
     condition = "" if test is None else _OPPOSITES[test.condition] if inverted else test.condition
-    short, long = _jump(condition, "_short", label, with_text), _jump(condition, "", label, with_text)
+    short, long = _forms(condition, label, True) if with_text else _shared_forms(condition)
     return Branch(label, short, long, (len(short.data) - 128, 129))
 
 
-def _jump(condition: str, suffix: str, label: str, with_text: bool) -> Code:
-    """The code for a jump. If its text is not wanted, it is a copy of one that is encoded only once."""
-    if with_text:
-        return _encode_jump(condition, suffix, label, with_text)
-    model, code = _model_jump(condition, suffix), Code()
-    code.data += model.data
-    for fixup in model.fixups:
-        code.fixups.append(Fixup(fixup.offset, fixup.kind, label, fixup.addend))
-    return code
+def _forms(condition: str, label: str, with_text: bool) -> tuple[Code, Code]:
+    return _encode_jump(condition, "_short", label, with_text), _encode_jump(condition, "", label, with_text)
 
 
 @cache
-def _model_jump(condition: str, suffix: str) -> Code:
-    return _encode_jump(condition, suffix, "", with_text=False)
+def _shared_forms(condition: str) -> tuple[Code, Code]:
+    return _forms(condition, "", False)
 
 
 def _encode_jump(condition: str, suffix: str, label: str, with_text: bool) -> Code:

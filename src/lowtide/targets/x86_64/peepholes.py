@@ -8,6 +8,15 @@ from lowtide.targets.x86_64.encoding import X86Form
 from lowtide.targets.x86_64.instructions import AVX_FORMS, FORMS
 from lowtide.targets.x86_64.registers import CYCLE_SCRATCH
 
+# How much of the flags is read.
+_NO_FLAGS: Final = 0
+_ZERO_OR_SIGN: Final = 1
+_ANY_FLAGS: Final = 3
+
+_ADD_I: Final = FORMS["ADD_i"]
+_MOV_UNSIGNED: Final = FORMS["MOV_unsigned"]
+_SET: Final = FORMS["SET"]
+_TEST: Final = FORMS["TEST"]
 _SET_ZERO_AND_SIGN: Final = frozenset(
     FORMS[name + kind] for name in ("ADD", "SUB", "AND", "OR", "XOR") for kind in ("", "_i")
 )
@@ -35,23 +44,25 @@ def untie(instr: Instr, fuel: Fuel) -> Instr:
 
 def simplify_flags(code: list[Instr], fuel: Fuel) -> list[Instr]:
     """Zero a register with `xor`, count with `inc` or `dec`, and drop a `test` of a new result, as the flags allow."""
-    kept = []
-    wanted: set[str] = set()  # the conditions that later instructions read from the flags as they are here
+    wanted = _NO_FLAGS  # by later instructions, of the flags as they are here
+    comparisons = 0
     for index in range(len(code) - 1, -1, -1):
         instr = code[index]
         form = instr.form
-        if form is FORMS["MOV_unsigned"] and not instr.immediate and not wanted and fuel.spend():
-            instr.form, instr.size, instr.uses = FORMS["XOR"], 4, instr.defs * 2
-        elif form is FORMS["TEST"] and wanted <= _ZERO_AND_SIGN and _is_redundant_test(code, index) and fuel.spend():
-            continue
-        elif not isinstance(form, X86Form) or form.writes_flags:
-            if form is FORMS["ADD_i"] and abs(instr.immediate) == 1 and wanted <= _ZERO_AND_SIGN and fuel.spend():
+        if not isinstance(form, X86Form) or form.writes_flags:
+            if form is _TEST and wanted != _ANY_FLAGS and _is_redundant_test(code, index) and fuel.spend():
+                del code[index]
+                continue
+            if form is _ADD_I and abs(instr.immediate) == 1 and wanted != _ANY_FLAGS and fuel.spend():
                 instr.form = FORMS["INC" if instr.immediate == 1 else "DEC"]  # which is shorter, but sets no carry
-            wanted = {"b"} if form in _READ_THE_CARRY else set()
+            wanted = _ANY_FLAGS if form in _READ_THE_CARRY else _NO_FLAGS
+            comparisons += form in _COMPARES
         elif instr.condition:
-            wanted.add(instr.condition)
-        kept.append(instr)
-    return _without_repeated_compares(kept[::-1], fuel)
+            wanted |= _ZERO_OR_SIGN if instr.condition in _ZERO_AND_SIGN else _ANY_FLAGS
+            comparisons += form is _SET
+        elif form is _MOV_UNSIGNED and not instr.immediate and not wanted and fuel.spend():
+            instr.form, instr.size, instr.uses = FORMS["XOR"], 4, instr.defs * 2
+    return code if comparisons < 2 else _without_repeated_compares(code, fuel)
 
 
 def exchange_registers(code: list[Instr], fuel: Fuel) -> None:
@@ -78,7 +89,7 @@ def _without_repeated_compares(code: list[Instr], fuel: Fuel) -> list[Instr]:
             if last_compare is not None and last_compare.key() == instr.key() and fuel.spend():
                 continue
             last_compare = instr
-        elif instr.form is FORMS["SET"] and instr.condition == "b" and last_compare is None:
+        elif instr.form is _SET and instr.condition == "b" and last_compare is None:
             last_compare = Instr(FORMS["BT_i"], [], list(instr.defs), 4)
         elif last_compare is not None:
             changes_flags = not isinstance(instr.form, X86Form) or instr.form.writes_flags
