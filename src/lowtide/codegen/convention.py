@@ -81,6 +81,9 @@ class CallPlan:
         self.may_be_jump = True  # whether its arguments survive the taking down of the caller's frame
         self.integers_used = self.floats_used = 0  # registers, by the arguments
         self.stack_used = 0  # `stack_size` without its padding
+        # The registers of the arguments, and of the results, if each leaf goes to one as it is. Lowering notes these.
+        self.plain_arguments: tuple[Place, ...] | None = None
+        self.plain_results: tuple[Place, ...] | None = None
 
     def result_registers(self) -> list[int]:
         places = [place for carrier in self.results for place in carrier.places]

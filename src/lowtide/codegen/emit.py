@@ -120,7 +120,7 @@ class Emitter:
         entry = None if self._description is None else self._description.finish()
         items.append(model.ProcedureEnd(self._name))
         section = self._section(SectionKind.CODE, function.section)
-        loops = self._target.loop_alignment if any([block.aligned for block in blocks]) else 1
+        loops = self._target.loop_alignment if any(block.aligned for block in blocks) else 1
         aligned_data = PREFIX_ALIGNMENT if function.prefix is not None or function.labels else 1
         section.align(max(function.alignment, self._target.function_alignment, loops, aligned_data))
         relax(items)

@@ -12,7 +12,7 @@ from lowtide.codegen.target import Target
 from lowtide.ir import idioms, ops, vectors
 from lowtide.ir.arithmetic import is_power_of_two, reciprocal
 from lowtide.ir.builder import Builder
-from lowtide.ir.graph import Node
+from lowtide.ir.graph import Graph, Node
 from lowtide.ir.processor import Processor, vector_cost
 from lowtide.ir.types import I1, I8, I16, I32, integer, vector
 from lowtide.opt.simplify import instantiate
@@ -61,24 +61,36 @@ def legalise_operations(b: Builder, target: Target) -> None:
     processor = target.processor
     if processor.vector_bits:
         legalise_indices(b)
-        _rewrite_all(b, lambda node: _as_idiom(b, node, processor) or _extended_field(b, node))
-        _rewrite_all(b, lambda node: target.vector_idiom(b, node))
-        _rewrite_all(b, lambda node: vectors.simplified(b.graph, node) or _expanded(b, node, processor))
-        _rewrite_all(b, lambda node: _by_rule(b, node, CLEAN_UPS))
+        rewriter = _Rewriter(b.graph)
+        rewriter.run(lambda node: _as_idiom(b, node, processor) or _extended_field(b, node))
+        rewriter.run(lambda node: target.vector_idiom(b, node))
+        rewriter.run(lambda node: vectors.simplified(b.graph, node) or _expanded(b, node, processor))
+        rewriter.run(lambda node: _by_rule(b, node, CLEAN_UPS))
 
 
-def _rewrite_all(b: Builder, better: Callable[[Node], Node | None]) -> None:
-    """Rewrite the pure nodes that involve vectors, and then what that makes or touches, until none changes."""
-    graph = b.graph
-    pending = graph.sweep()
-    while pending:
-        seen = len(graph.touched)
-        for node in dict.fromkeys(pending):
-            if node.uses and ops.TRAITS[node.op] & ops.PURE and vectors.involves_vectors(node):
-                replacement = better(node)
-                if replacement is not None:
+class _Rewriter:
+    """Rewrites the pure nodes that involve vectors. Those that are live are found again only after a change."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._live: list[Node] | None = None
+
+    def run(self, better: Callable[[Node], Node | None]) -> None:
+        """Rewrite each, and then what that makes or touches, until none changes."""
+        graph = self._graph
+        pending = self._live = _on_vectors(graph.sweep()) if self._live is None else self._live
+        while pending:
+            seen = len(graph.touched)
+            for node in pending:
+                if node.uses and node.op != ops.DEAD and (replacement := better(node)) is not None:
                     graph.replace(node, replacement)
-        pending = graph.touched[seen:]
+            if len(graph.touched) > seen:
+                self._live = None
+            pending = _on_vectors(list(dict.fromkeys(graph.touched[seen:])))
+
+
+def _on_vectors(nodes: list[Node]) -> list[Node]:
+    return [node for node in nodes if ops.TRAITS[node.op] & ops.PURE and vectors.involves_vectors(node)]
 
 
 def _by_rule(b: Builder, node: Node, table: RuleTable) -> Node | None:

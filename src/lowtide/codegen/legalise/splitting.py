@@ -58,7 +58,7 @@ class _Splitter:
                 for own, value in zip(new, self._operand(operand, new[0].type), strict=True):
                     graph.add_input(own, value)
         for node in live:
-            if not _is_split(node) and any(x.type.is_vector for x in node.inputs):
+            if _passes_vectors_on(node):
                 graph.set_inputs(node, self._passed_on(node))
         for scalar, replacement in self._scalars:
             graph.replace(scalar, replacement)
@@ -336,6 +336,13 @@ class _Splitter:
 
 def _is_split(node: Node) -> bool:
     return node.op == ops.INTRINSIC or vectors.involves_vectors(node)
+
+
+def _passes_vectors_on(node: Node) -> bool:
+    for operand in node.inputs:
+        if operand.type.is_vector:
+            return not _is_split(node)
+    return False
 
 
 def _select_masks(b: Builder, mask: Node, x: Node, y: Node) -> Node:

@@ -62,7 +62,21 @@ class CallPlans:
             plan = self._known[key] = abi.for_convention(signature.convention).plan_call(
                 signature, self._layout, incoming
             )
+            if plan.result_pointer is None:
+                leaves = [leaf for parameter in signature.parameters for leaf in parameter.type.leaves()]
+                plan.plain_arguments = _plain_places(plan.arguments, leaves)
+                plan.plain_results = _plain_places(plan.results, signature.result.type.leaves())
         return plan
+
+
+def _plain_places(carriers: list[Carrier], leaves: list[Type]) -> tuple[Place, ...] | None:
+    if len(carriers) != len(leaves):
+        return None
+    for carrier, leaf in zip(carriers, leaves, strict=True):
+        is_copied = carrier.by_reference or carrier.echo is not None
+        if is_copied or not carrier.is_plain(leaf) or carrier.places[0].register == ON_STACK:
+            return None
+    return tuple([carrier.places[0] for carrier in carriers])
 
 
 def _as_vector(b: Builder, carrier: Carrier, values: list[Node]) -> list[Node] | None:
@@ -91,12 +105,14 @@ class CallLowering:
         self.plan = plans.of(function.signature, incoming=True)
         self.result_places: tuple[Place, ...] = ()  # those of each RETURN's inputs, once it has run
         self._result_address: Node | None = None
+        self._call_plans: dict[Node, CallPlan] = {}
 
     def run(self) -> None:
         graph = self._graph
         calls = all_calls(graph)
-        copying = [call for call in calls if call.site.signature.passes_by_value()]
-        for call in calls:
+        unusual = [call for call in calls if self._plan_of(call).plain_arguments is None]
+        copying = [call for call in unusual if call.site.signature.passes_by_value()]
+        for call in unusual:
             self._align_stack_for(call)
         graph.tidy()
         jumps = self._tail_calls(calls) if calls else set()
@@ -117,12 +133,16 @@ class CallLowering:
         graph.tidy()
 
     def _plan_of(self, call: Node) -> CallPlan:
-        return self._plans.of(call.site.signature, False, isinstance(callee_of(call), LibraryFunction))
+        plan = self._call_plans.get(call)
+        if plan is None:
+            is_routine = isinstance(callee_of(call), LibraryFunction)
+            plan = self._call_plans[call] = self._plans.of(call.site.signature, False, is_routine)
+        return plan
 
     def _tail_calls(self, calls: list[Node]) -> set[Node]:
         function, jumps = self._function, set()
-        is_private = not self._fuel.is_spent and frame_is_private(self._graph)
-        last_calls = set(map(tail_call_in, {call.block for call in calls}))
+        last_calls = set(map(tail_call_in, {call.block for call in calls})) - {None}
+        is_private = bool(last_calls) and not self._fuel.is_spent and frame_is_private(self._graph)
         for call in calls:
             is_candidate = call in last_calls and call.site.signature.convention == function.signature.convention
             if is_candidate and self._may_jump(call, is_private):
@@ -201,10 +221,25 @@ class CallLowering:
 
     def _parameters(self) -> None:
         graph, b, plan = self._graph, self._b, self.plan
-        old, graph.params = graph.params, []
         b.before(graph.entry.nodes()[0]).line = self._function.source_line
         stack = graph.slot(plan.stack_size, 16)
         stack.flags = ops.INCOMING
+        if plan.plain_arguments is None:
+            self._receive_parameters(stack)
+        else:
+            for param, place in zip(graph.params, plan.plain_arguments, strict=True):
+                if "sret" in param.parameter.attributes:
+                    self._result_address = param
+                param.aux = RegisterParameter(place)
+        if starts := [node for block in graph.blocks for node in block.body if node.op == ops.VA_START]:
+            self._abi.start_variadic(b, plan, stack, starts)
+            for node in starts:
+                graph.remove(node)
+
+    def _receive_parameters(self, stack: Node) -> None:
+        """Replace the parameters with what is made of the registers and the stack arguments."""
+        graph, b, plan = self._graph, self._b, self.plan
+        old, graph.params = graph.params, []
 
         def receive(place: Place) -> Node:
             if place.register != ON_STACK:
@@ -225,14 +260,13 @@ class CallLowering:
             if "sret" in param.parameter.attributes:
                 self._result_address = value
             graph.replace(param, value)
-        if starts := [node for block in graph.blocks for node in block.body if node.op == ops.VA_START]:
-            self._abi.start_variadic(b, plan, stack, starts)
-            for node in starts:
-                graph.remove(node)
 
     def _return(self, end: Node) -> None:
-        self._b.before(end)
         plan = self.plan
+        if plan.plain_results is not None and self._result_address is None:
+            self.result_places = plan.plain_results
+            return
+        self._b.before(end)
         packed = self._pack(plan.results, end.inputs)
         if self._result_address is not None:
             if plan.result_pointer is not None:
@@ -276,35 +310,43 @@ class CallLowering:
     def lower_call(self, call: Node, as_jump: bool) -> None:
         graph, b, plan = self._graph, self._b.before(call), self._plan_of(call)
         site, old_results = call.site, results_of(call)
-        packed = self._pack(plan.arguments, call.inputs[1:])
-        if FORWARDS in site.attributes:  # those on the stack are where they need to be
-            arrived = [register_argument(graph, place) for place in self._abi.unnamed_registers(self.plan, True)]
-            packed += zip(self._abi.unnamed_registers(plan, False), arrived, strict=True)
         buffer = self._result_address if as_jump else None
         if plan.result_pointer is not None:
             type_ = site.signature.result.type
             buffer = buffer or graph.slot(graph.layout.size(type_), max(graph.layout.alignment(type_), 8))
+        places, result_places = plan.plain_arguments, plan.plain_results
+        if places is None or FORWARDS in site.attributes:
+            places = self._pass_arguments(call, plan, buffer)
+        if result_places is None:
+            result_places = tuple([place for carrier in plan.results for place in carrier.places])
+        call.aux = LoweredCall(site.signature, site.attributes, plan, places, result_places)
+        if as_jump:
+            cfg.reopen(graph, call.block)
+            b.at_end(call.block).terminate(ops.TAIL_CALL, list(call.inputs), [], call.aux)
+            for node in (*old_results, call):
+                graph.replace(node, graph.undef(node.type))
+        elif len(old_results) > 1 or (old_results and plan.plain_results is None):
+            b.before(min(old_results, key=lambda result: result.id))
+            leaves = self._results(call, plan, buffer)
+            for result in old_results:
+                graph.replace(result, leaves[result.value])
+
+    def _pass_arguments(self, call: Node, plan: CallPlan, buffer: Node | None) -> tuple[Place, ...]:
+        """Store a call's stack arguments, and make the others its inputs. Gives the places of those."""
+        graph, b = self._graph, self._b
+        packed = self._pack(plan.arguments, call.inputs[1:])
+        if FORWARDS in call.site.attributes:  # those on the stack are where they need to be
+            arrived = [register_argument(graph, place) for place in self._abi.unnamed_registers(self.plan, True)]
+            packed += zip(self._abi.unnamed_registers(plan, False), arrived, strict=True)
+        if plan.result_pointer is not None and buffer is not None:
             packed.append((plan.result_pointer, buffer))
         stack = b.pinned(ops.OUTGOING, PTR, []) if plan.stack_size else None
         for place, value in packed:
             if stack is not None and place.register == ON_STACK:
                 b.store(b.offset(stack, place.offset), value, alignment_at(16, place.offset))
         packed = [(place, value) for place, value in packed if place.register != ON_STACK]
-        result_places = tuple(place for carrier in plan.results for place in carrier.places)
-        call.aux = LoweredCall(
-            site.signature, site.attributes, plan, tuple(place for place, _ in packed), result_places
-        )
-        graph.set_inputs(call, [call.inputs[0], *(value for _, value in packed)])
-        if as_jump:
-            cfg.reopen(graph, call.block)
-            b.at_end(call.block).terminate(ops.TAIL_CALL, list(call.inputs), [], call.aux)
-            for node in (*old_results, call):
-                graph.replace(node, graph.undef(node.type))
-        elif old_results:
-            b.before(min(old_results, key=lambda result: result.id))
-            leaves = self._results(call, plan, buffer)
-            for result in old_results:
-                graph.replace(result, leaves[result.value])
+        graph.set_inputs(call, [call.inputs[0], *[value for _, value in packed]])
+        return tuple([place for place, _ in packed])
 
     def _results(self, call: Node, plan: CallPlan, buffer: Node | None) -> list[Node]:
         b, type_ = self._b, call.site.signature.result.type

@@ -36,7 +36,6 @@ _NEED_EVERY_BIT: Final = frozenset(
 )
 _ACCESSES: Final = frozenset([ops.LOAD, ops.STORE, ops.ORDERED_LOAD, ops.ORDERED_STORE])
 _ALWAYS_ACCESSIBLE: Final = frozenset([*LEGAL_INTEGERS, PTR, F32, F64])
-_SOMETIMES_FOREIGN: Final = frozenset([F16, F80])
 _ATOMICS: Final = frozenset([ops.ATOMIC_UPDATE, ops.COMPARE_EXCHANGE])
 _BULK: Final = frozenset([ops.MEMCPY, ops.MEMMOVE, ops.MEMSET])
 _ON_THE_STACK: Final = frozenset([ops.SLOT, ops.ALLOCA, ops.VA_COPY, ops.VA_ARG])
@@ -64,14 +63,11 @@ class Expander:
 
     def run(self) -> None:
         graph = self._builder.graph
-        while self._may_have_work():
-            nodes = graph.sweep()
-            self._examined = graph.node_count
-            self._refuse_foreign_floats(nodes)
-            work = [(node, expansion) for node in nodes if node.op in _CANDIDATES and (expansion := self._choose(node))]
-            if unplaced := [node for node, _ in work if not node.pinned and self._needs_pinning(node)]:
+        while self._examined < graph.node_count:
+            work = self._find_work()
+            if unplaced := [node for node in work if not node.pinned and self._needs_pinning(node)]:
                 schedule.pin(graph, unplaced)
-            for node, expansion in work:
+            for node, expansion in work.items():
                 if node.op != ops.DEAD:
                     result = expansion(self._builder.before(node) if node.pinned else self._builder, node)
                     if node.type is not VOID and result is not None:
@@ -79,17 +75,26 @@ class Expander:
                     elif node.op != ops.DEAD:
                         graph.remove(node)
 
-    def _may_have_work(self) -> bool:
-        """Whether a new node may need expanding. There is no sweep, so that node may turn out to be dead."""
-        graph = self._builder.graph
-        if self._examined == graph.node_count:
-            return False
-        new = [node for node in graph.touched if node.id >= self._examined] if self._examined else graph.nodes()
+    def _find_work(self) -> dict[Node, Expansion]:
+        """Choose an expansion for each new node that needs one. The graph is swept only if one of them may be dead."""
+        graph, examined = self._builder.graph, self._examined
+        graph.tidy()
+        new = list({node: None for node in graph.touched if node.id >= examined}) if examined else graph.nodes()
         self._examined = graph.node_count
+        work: dict[Node, Expansion] = {}
+        may_be_dead = has_foreign = False
         for node in new:
-            if node.type in _SOMETIMES_FOREIGN or (node.op in _CANDIDATES and self._choose(node)):
-                return True
-        return False
+            if node.type is F16 or node.type is F80:
+                has_foreign = True
+            if node.op in _CANDIDATES and (expansion := self._choose(node)) is not None:
+                work[node] = expansion
+                may_be_dead |= not ops.TRAITS[node.op] & ops.EFFECT
+        if not may_be_dead and not has_foreign:
+            return work
+        live = graph.sweep()
+        if has_foreign:
+            self._refuse_foreign_floats(live)
+        return {node: work[node] for node in live if node in work}
 
     def _refuse_foreign_floats(self, nodes: list[Node]) -> None:
         abilities, name, place = self._abilities, self._target.name, self._function.place
@@ -107,14 +112,16 @@ class Expander:
 
     def _choose(self, node: Node) -> Expansion | None:
         op, abilities = node.op, self._abilities
-        if op in _MATHS:
-            return None if has_instruction(self._target.processor, op, node.type) else self._expand_maths
-        if involves_vectors(node):
-            return None  # it is for legalisation
         if op == ops.LOAD or op == ops.STORE:
             type_ = node.type if op == ops.LOAD else node.inputs[1].type
             if type_ in _ALWAYS_ACCESSIBLE and (abilities.unaligned_access or 8 * node.value >= type_.bits):
                 return None
+        if op == ops.CALL:
+            return self._choose_for_call(node) if isinstance(node.inputs[0].aux, LibraryFunction) else None
+        if op in _MATHS:
+            return None if has_instruction(self._target.processor, op, node.type) else self._expand_maths
+        if involves_vectors(node):
+            return None  # it is for legalisation
         if op in _ACCESSES or op in _ATOMICS:
             return self._choose_for_access(node)
         if op in floats.OPCODES:
@@ -129,8 +136,6 @@ class Expander:
             return self._align_slot if node.slot_alignment > abilities.stack_alignment else None
         if op == ops.ALLOCA:
             return None if node in self._aligned_allocas else self._align_alloca
-        if op == ops.CALL:
-            return self._choose_for_call(node)
         if op == ops.ROUNDING_MODE:
             return lambda b, _: floats.rounding_mode(b, abilities.rounding)
         if op == ops.RESUME:
