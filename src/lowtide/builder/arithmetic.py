@@ -58,6 +58,14 @@ def binary(body: Body, operator: str, type_: Type, x: Operand, y: Operand) -> Op
     return body.add(opcode, x.type, x, y)
 
 
+def divide(body: Body, operator: str, type_: Type, x: Operand, y: Operand, divisor: Operand) -> Operand:
+    """Divide integers. `divisor` takes the place of `y`, and differs from it only if that is -1."""
+    result = binary(body, operator, type_, x, divisor)
+    if operator in ("%", "remainder"):
+        body.remainders[result] = x, y
+    return result
+
+
 def _opcode_for(operator: str, type_: Type) -> Opcode:
     if type_ is boolean:
         is_allowed = operator in ("&", "|", "^", "==", "!=")

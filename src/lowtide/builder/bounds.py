@@ -5,59 +5,19 @@ survives a collection. Each integer is written as a linear sum of others. A sum 
 putting a bound in the place of one term at a time, the latest first. Linear in the instructions.
 """
 
-from typing import Final, NamedTuple
+from typing import Final
 
 from lowtide.builder import opcodes as op
 from lowtide.builder.array_opcodes import EXTENT
 from lowtide.builder.instructions import Constant, Instruction, Operand
+from lowtide.builder.sums import CountedLoop, Sum, Term
 from lowtide.builder.unit import BasicBlock, Body
 from lowtide.ir.arithmetic import signed
-from lowtide.ir.types import I1, Type
+from lowtide.ir.types import I1
 
 _LONGEST_ARRAY: Final = 1 << 60
 _MOST_TERMS: Final = 6
 _MOST_STEPS: Final = 32  # of one proof
-
-
-class CountedLoop(NamedTuple):
-    """A loop whose index goes from `first` towards `last`, and has not reached it wherever `inside` dominates."""
-
-    first: Operand
-    last: Operand
-    ascends: bool
-    is_signed: bool
-    inside: BasicBlock
-
-
-class _Term:
-    """An integer that is no sum of others. Every integer here is taken as signed."""
-
-    def __init__(self, number: int, low: int, high: int) -> None:
-        self.number = number  # its bounds have only terms with lower numbers
-        self.low = low
-        self.high = high
-        self.at_least: list[tuple[_Sum, BasicBlock | None]] = []  # each with the block from which on it holds
-        self.at_most: list[tuple[_Sum, BasicBlock | None]] = []
-
-
-class _Sum:
-    """A constant plus multiples of some terms, in exact arithmetic, with the least and the most that it can be."""
-
-    def __init__(self, constant: int, terms: dict[_Term, int] | None = None) -> None:
-        self.constant = constant
-        self.terms = terms or {}
-        self.low = constant + sum(min(n * term.low, n * term.high) for term, n in self.terms.items())
-        self.high = constant + sum(max(n * term.low, n * term.high) for term, n in self.terms.items())
-
-    def plus(self, other: "_Sum", times: int = 1) -> "_Sum":
-        terms = self.terms | {term: self.terms.get(term, 0) + times * n for term, n in other.terms.items()}
-        return _Sum(self.constant + times * other.constant, {term: n for term, n in terms.items() if n})
-
-    def fits(self, type_: Type) -> bool:
-        return -(1 << type_.bits - 1) <= self.low and self.high < 1 << type_.bits - 1
-
-
-_ONE: Final = _Sum(1)
 
 
 def remove_implied_checks(body: Body, loops: dict[Operand, CountedLoop]) -> None:
@@ -71,8 +31,8 @@ class _Prover:
     def __init__(self, body: Body, loops: dict[Operand, CountedLoop]) -> None:
         self._body = body
         self._loops = loops
-        self._sums: dict[Operand, _Sum] = {}
-        self._lengths: dict[object, _Sum] = {}  # by the array, with the axis if it has several
+        self._sums: dict[Operand, Sum] = {}
+        self._lengths: dict[object, Sum] = {}  # by the array, with the axis if it has several
         self._term_count = 0
 
     def visit(self, instruction: Instruction, block: BasicBlock) -> list[Instruction]:
@@ -96,27 +56,27 @@ class _Prover:
 
     # What each integer is.
 
-    def _new_term(self, low: int, high: int) -> _Term:
+    def _new_term(self, low: int, high: int) -> Term:
         self._term_count += 1
-        return _Term(self._term_count, low, high)
+        return Term(self._term_count, low, high)
 
-    def _sum(self, operand: Operand) -> _Sum:
+    def _sum(self, operand: Operand) -> Sum:
         if isinstance(operand, Constant):
-            return _Sum(signed(operand.bits, operand.type.bits))
+            return Sum(signed(operand.bits, operand.type.bits))
         if operand not in self._sums:
             half = 1 << operand.type.bits - 1
-            self._sums[operand] = _Sum(0, {self._new_term(-half, half - 1): 1})
+            self._sums[operand] = Sum(0, {self._new_term(-half, half - 1): 1})
         return self._sums[operand]
 
-    def _describe(self, instruction: Instruction) -> _Sum | None:
+    def _describe(self, instruction: Instruction) -> Sum | None:
         opcode, operands, type_ = instruction.opcode, instruction.operands, instruction.type
         if instruction in self._loops:
             return self._index(self._loops[instruction])
         if opcode is op.LENGTH:
-            return self._lengths.setdefault(operands[0], _Sum(0, {self._new_term(0, _LONGEST_ARRAY): 1}))
+            return self._lengths.setdefault(operands[0], Sum(0, {self._new_term(0, _LONGEST_ARRAY): 1}))
         if opcode is EXTENT:
             axis = operands[0], instruction.immediate(1)
-            return self._lengths.setdefault(axis, _Sum(0, {self._new_term(0, _LONGEST_ARRAY): 1}))
+            return self._lengths.setdefault(axis, Sum(0, {self._new_term(0, _LONGEST_ARRAY): 1}))
         if opcode is op.ADD or opcode is op.SUB:
             total = self._sum(operands[0]).plus(self._sum(operands[1]), 1 if opcode is op.ADD else -1)
             return total if total.fits(type_) and len(total.terms) <= _MOST_TERMS else None
@@ -134,25 +94,25 @@ class _Prover:
         half = 1 << type_.bits - 1
         smaller = self._new_term(0, x.high) if opcode is op.ASHR else self._new_term(-half, half - 1)
         smaller.at_most = [(x, None)]
-        return _Sum(0, {smaller: 1})
+        return Sum(0, {smaller: 1})
 
-    def _index(self, loop: CountedLoop) -> _Sum | None:
+    def _index(self, loop: CountedLoop) -> Sum | None:
         first, last = self._sum(loop.first), self._sum(loop.last)
         if not loop.is_signed and min(first.low, last.low) < 0:
             return None
         if loop.ascends:
             index = self._new_term(first.low, max(first.high, last.high))
-            index.at_least, index.at_most = [(first, None)], [(last.plus(_ONE, -1), loop.inside)]
+            index.at_least, index.at_most = [(first, None)], [(last.shifted(-1), loop.inside)]
         else:
             index = self._new_term(min(first.low, last.low), first.high)
-            index.at_least, index.at_most = [(last.plus(_ONE), loop.inside)], [(first, None)]
-        return _Sum(0, {index: 1})
+            index.at_least, index.at_most = [(last.shifted(1), loop.inside)], [(first, None)]
+        return Sum(0, {index: 1})
 
-    def _extreme(self, is_minimum: bool, choices: list[_Sum]) -> _Sum:
+    def _extreme(self, is_minimum: bool, choices: list[Sum]) -> Sum:
         choose = min if is_minimum else max
         term = self._new_term(choose(x.low for x in choices), choose(x.high for x in choices))
         (term.at_most if is_minimum else term.at_least).extend((x, None) for x in choices)
-        return _Sum(0, {term: 1})
+        return Sum(0, {term: 1})
 
     # Proofs.
 
@@ -166,11 +126,11 @@ class _Prover:
         x, y = map(self._sum, condition.operands)
         gap = y.plus(x, -1)
         if condition.opcode is op.NE:
-            return any(self._is_natural(_Sum(-1).plus(gap, sign), block) for sign in (1, -1))
-        spare = gap if condition.opcode is op.ULE else gap.plus(_ONE, -1)
+            return any(self._is_natural(Sum(-1).plus(gap, sign), block) for sign in (1, -1))
+        spare = gap if condition.opcode is op.ULE else gap.shifted(-1)
         return self._is_natural(x, block) and self._is_natural(spare, block)
 
-    def _is_natural(self, total: _Sum, block: BasicBlock) -> bool:
+    def _is_natural(self, total: Sum, block: BasicBlock) -> bool:
         """Whether a sum is sure not to be negative in a block."""
         pending = [total]  # none is more than `total`
         for _ in range(_MOST_STEPS):
@@ -180,8 +140,7 @@ class _Prover:
             if total.low >= 0:
                 return True
             for term, times in sorted(total.terms.items(), key=lambda item: item[0].number):
-                rest = total.plus(_Sum(0, {term: 1}), -times)
                 for bound, since in term.at_least if times > 0 else term.at_most:
                     if since is None or (since.number >= 0 and self._body.dominates(since, block)):
-                        pending.append(rest.plus(bound, times))
+                        pending.append(total.substituted(term, bound))
         return False

@@ -5,7 +5,7 @@ compiles, for any target. An instruction is its opcode, its type and its operand
 immediate, such as a field's position, is a constant operand. `opcodes.py` has the table of opcodes.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Final
 
 from lowtide.builder.types import Signature
@@ -129,6 +129,15 @@ class Call(Instruction):
 
     def with_operands(self, operands: tuple[Operand, ...]) -> "Call":
         return Call(self.opcode, self.signature, self.fixed_count, operands, self.position)
+
+
+def used_in(operands: Iterable[Operand]) -> Iterator[Operand]:
+    """The instructions, parameters and slots among some operands, and within those that are aggregates."""
+    for operand in operands:
+        if isinstance(operand, Aggregate):
+            yield from used_in(operand.members)
+        elif not isinstance(operand, (Constant, Address)):
+            yield operand
 
 
 def word(value: int) -> Constant:

@@ -272,6 +272,8 @@ class _FunctionLowering:
 
     def _jump(self, instruction: Instruction, operands: list[list[Node]]) -> None:
         self._b.jump(self._targets()[0])
+        if instruction.opcode is op.ROLLED_JUMP:
+            self._b.block.terminator.flags = ops.KEEP_ROLLED
 
     def _branch(self, instruction: Instruction, operands: list[list[Node]]) -> None:
         if_true, if_false = self._targets()
@@ -298,7 +300,7 @@ _METHODS: Final[dict[Opcode, Callable[[_FunctionLowering, Instruction, list[list
     op.FRAME: _FunctionLowering._frame,
     op.CHECK: _FunctionLowering._check,
     op.RETURN: _FunctionLowering._return,
-    op.JUMP: _FunctionLowering._jump,
+    **dict.fromkeys([op.JUMP, op.ROLLED_JUMP], _FunctionLowering._jump),
     op.BRANCH: _FunctionLowering._branch,
     op.SWITCH: _FunctionLowering._switch,
     op.RESUME: _FunctionLowering._resume,

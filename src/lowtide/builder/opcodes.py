@@ -290,12 +290,14 @@ FRAME: Final = Opcode("frame")  # gives room for the frame of a generator
 CALL: Final = Opcode("call")
 CALL_LIBRARY: Final = Opcode("call_library", _call_library)  # a C function of scalars that never throws or calls back
 CHECK: Final = Opcode("check")  # a condition that must hold, and then the arguments for `lowtide_check_failed`
+PARALLEL: Final = Opcode("parallel_range")  # for a chunk's number, and for the call, until the loop is outlined
 TRAP: Final = Opcode("trap", _trap)
 LANDING_PAD: Final = Opcode("landing_pad", _landing_pad)  # the types that it catches, with null for all
 TYPE_ID: Final = Opcode("type_id", _lanewise(lambda b, x: b.graph.constant(ops.TYPE_ID, I32, 0, x.symbol)))
 
 # Terminators. The block has their successors, in the order that is given here.
 JUMP: Final = Opcode("jump")
+ROLLED_JUMP: Final = Opcode("rolled_jump")  # back to the start of a loop that is not worth making larger
 BRANCH: Final = Opcode("branch")  # condition; to one if true, and another if false
 SWITCH: Final = Opcode("switch")  # subject, each case's value; to the default, and each case
 INVOKE: Final = Opcode("invoke")  # a call; to where it returns, and where it throws

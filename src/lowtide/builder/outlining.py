@@ -5,11 +5,10 @@ they only read is in the struct by value, so that it can stay in a register in b
 its address.
 """
 
-from collections.abc import Iterable, Iterator
 from typing import Final, NamedTuple
 
 from lowtide.builder import opcodes as op
-from lowtide.builder.instructions import Address, Aggregate, Constant, Instruction, Operand, Slot, word
+from lowtide.builder.instructions import Aggregate, Instruction, Operand, Slot, used_in, word
 from lowtide.builder.mistakes import Site, mistake
 from lowtide.builder.types import Signature, ptr, u64
 from lowtide.builder.unit import BasicBlock, Body
@@ -73,26 +72,17 @@ def _instructions(blocks: list[BasicBlock]) -> list[Instruction]:
     return [instruction for block in blocks for instruction in block.instructions]
 
 
-def _used(operands: Iterable[Operand]) -> Iterator[Operand]:
-    """The instructions, parameters and slots among some operands, and within those that are aggregates."""
-    for operand in operands:
-        if isinstance(operand, Aggregate):
-            yield from _used(operand.members)
-        elif not isinstance(operand, (Constant, Address)):
-            yield operand
-
-
 def _captures(
     region: Region, inside: list[Instruction], outside: list[Instruction]
 ) -> tuple[list[Operand], list[Slot]]:
     """What the region needs from outside as it is, and the variables whose contents it needs."""
-    shared = {x for each in outside for x in _used(each.operands) if isinstance(x, Slot)} - region.private
+    shared = {x for each in outside for x in used_in(each.operands) if isinstance(x, Slot)} - region.private
     defined, is_only_read = set(inside), dict[Operand, bool]()
     for instruction in inside:
         if instruction.opcode is op.STORE and instruction.operands[0] in shared:
             cause = "a parallel loop cannot set a variable from outside it: make it inside, or name it in `reduce`"
             raise mistake(cause, region.site)
-        for x in _used(instruction.operands):
+        for x in used_in(instruction.operands):
             if x in shared or not (isinstance(x, Slot) or x in defined):
                 is_read = isinstance(x, Slot) and instruction.opcode is op.LOAD and instruction.type is x.contents
                 is_only_read[x] = is_read and is_only_read.get(x, True)

@@ -15,20 +15,19 @@ from typing import Final, NamedTuple
 
 from lowtide.builder import opcodes as op
 from lowtide.builder import types, values
-from lowtide.builder.bounds import CountedLoop
 from lowtide.builder.hooks import PARALLEL
-from lowtide.builder.instructions import Address, Call, Opcode, Slot
+from lowtide.builder.instructions import Address, Call, Slot
 from lowtide.builder.mistakes import mistake, user_site
 from lowtide.builder.operations.vectors import check_reduction
 from lowtide.builder.outlining import OUTLINED, Region, outline
 from lowtide.builder.statements import Statements
+from lowtide.builder.sums import CountedLoop
 from lowtide.builder.types import FixedArray, Float, Integer, Pointer, Signature, Type, boolean, ptr, u64
 from lowtide.builder.unit import Body, Unit
 from lowtide.builder.values import Reference, Value, Variable
 
 RUN_CHUNKS: Final = Signature(None, [OUTLINED, ptr, u64])
 _MOST_CHUNKS: Final = 256
-_PLACEHOLDER: Final = Opcode("parallel_range")  # for a chunk's number, and for the call, until the loop is outlined
 
 
 class Reduction(NamedTuple):
@@ -59,7 +58,7 @@ def record_loop(
 
     entry = body.new_block()
     body.jump(entry, entry)
-    parameter = body.add(_PLACEHOLDER, u64._lowered)
+    parameter = body.add(op.PARALLEL, u64._lowered)
     chunk = values.computed(unit, u64, parameter)
     for reduction in reductions:
         reduction.start()
@@ -68,7 +67,7 @@ def record_loop(
     b._parallel_depths.append(len(b._loops))
     for index in _indices(b, first, low.to(first.type), (high - low).to(first.type), step, stride):
         if isinstance(step, int):
-            loop = CountedLoop(first._operand, limit._operand, step > 0, types.is_signed(first.type), body.block)
+            loop = CountedLoop(first._operand, limit._operand, step, types.is_signed(first.type), body.block)
             b._counted_loops[index._operand] = loop
         yield index
     b._parallel_depths.pop()
@@ -77,7 +76,7 @@ def record_loop(
     after = body.new_block()
     body.jump(after, after)
 
-    body.do(_PLACEHOLDER, chunks._read())
+    body.do(op.PARALLEL, chunks._read())
     region = Region(entry, after, parameter, frozenset(variable._operand for variable in partials), site)
     b._on_finish.append(lambda: _outline_loop(unit, body, region))
     if reductions:

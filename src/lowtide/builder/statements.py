@@ -9,7 +9,7 @@ from typing import Concatenate, Final, NamedTuple, ParamSpec, TypeVar
 
 from lowtide.builder import checks, exceptions, types, values
 from lowtide.builder import opcodes as op
-from lowtide.builder.bounds import CountedLoop, remove_implied_checks
+from lowtide.builder.bounds import remove_implied_checks
 from lowtide.builder.failed_checks import BAD_VALUE
 from lowtide.builder.instructions import Address, Constant, Instruction, Operand, Slot, word
 from lowtide.builder.marks import plain
@@ -20,6 +20,8 @@ from lowtide.builder.operations.floats import FloatOperations
 from lowtide.builder.operations.integers import IntegerOperations
 from lowtide.builder.operations.vectors import VectorOperations
 from lowtide.builder.rebinding import Watch
+from lowtide.builder.splitting import split_loops
+from lowtide.builder.sums import CountedLoop
 from lowtide.builder.types import Float, Integer, Signature, Type, Vector, boolean
 from lowtide.builder.unit import BasicBlock, Body, Unit
 from lowtide.builder.values import Value, Variable
@@ -137,6 +139,8 @@ class Statements(FloatOperations, IntegerOperations, VectorOperations, AtomicOpe
         self._body.finish(site)
         if self._counted_loops and self._body.has_checks:
             remove_implied_checks(self._body, self._counted_loops)
+        if self._counted_loops and self._body.may_split_loops:
+            split_loops(self._body, self._counted_loops)
         for action in self._on_finish:
             action()
 
@@ -385,7 +389,7 @@ class Statements(FloatOperations, IntegerOperations, VectorOperations, AtomicOpe
         header, turn, latch, done = (body.new_block() for _ in range(4))
         body.jump(header, header)
         index, is_signed = counter.get(), types.is_signed(type_)
-        self._counted_loops[index._operand] = CountedLoop(start._operand, limit._operand, step > 0, is_signed, turn)
+        self._counted_loops[index._operand] = CountedLoop(start._operand, limit._operand, step, is_signed, turn)
         body.branch(self._condition(index < limit if step > 0 else index > limit), turn, done, turn)
         self._loops.append((latch, done))
         yield index

@@ -38,6 +38,7 @@ class Body:
     Once it is in its module it never changes, and `blocks` are the reachable ones, in reverse postorder.
     """
 
+    may_split_loops = True
     _dominators: DominatorTree
 
     def __init__(self, name: str, signature: Signature, exported: bool, has_checks: bool) -> None:
@@ -55,6 +56,8 @@ class Body:
         self.names: Names | None = None  # for a debugger
         self.pads: list[BasicBlock] = []  # of the `try_` statements that are open
         self.may_reassociate = False  # the float operations that are recorded now
+        self.remainders: dict[Operand, tuple[Operand, Operand]] = {}  # the operands of each `%`, by its result
+        self.ranges: dict[Operand, tuple[int, int]] = {}  # the least and the most that some loaded integers can be
         self.overwrites = Overwrites()
         self.on_assignment: Callable[[object], None] | None = None  # is told of each variable that is set
         self.on_hash: Callable[[object, FrameType], None] | None = None  # and of each value that a frame hashes
@@ -139,7 +142,7 @@ class Body:
                 raise mistake("this is not computed on every path to here: make a `var` earlier, and `set` it", use)
         self._far_uses = {}
 
-    def order_blocks(self, site: Site) -> None:
+    def order_blocks(self, site: Site | None = None) -> None:
         """Keep the blocks that can be reached, and find their numbers, predecessors and dominators."""
         self.blocks = post_order([self.entry], lambda block: block.successors or ())[::-1]
         for number, block in enumerate(self.blocks):

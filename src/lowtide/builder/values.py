@@ -393,7 +393,8 @@ def operate(unit: Unit, symbol: str, x: object, y: object) -> Value:
             raise mistake(f"{type_} can be divided only by a positive Python int")
         if not isinstance(y, Value) and y == 0:
             raise mistake("this divides by zero")
-        right = checks.check_divisor(unit, left, right, types.is_signed(type_), symbol in ("%", "remainder"))
+        divisor = checks.check_divisor(unit, left, right, types.is_signed(type_), symbol in ("%", "remainder"))
+        return computed(unit, type_, arithmetic.divide(unit.body, symbol, type_, left, right, divisor))
     result = arithmetic.binary(unit.body, symbol, type_, left, right)
     return computed(unit, type_._with_lane(boolean) if symbol in arithmetic.COMPARISONS else type_, result)
 

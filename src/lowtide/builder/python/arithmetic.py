@@ -28,6 +28,7 @@ from lowtide.builder.python.conversions import (
     widest,
 )
 from lowtide.builder.python.flow import choose
+from lowtide.builder.python.intervals import is_within
 from lowtide.builder.python.items import (
     Item,
     Number,
@@ -90,7 +91,7 @@ def binary(b: Builder, symbol: str, left: Item, right: Item) -> Item:
     if symbol == "**":
         value = _power(b, x, y, type_, raises)
     else:
-        value = _compute(b, symbol, operand(b, x, type_), operand(b, y, type_), y, raises)
+        value = _compute(b, symbol, operand(b, x, type_), operand(b, y, type_), (x, y), raises)
     result = result_of(value, raises, _is_natural(symbol, x, y, value.type))
     return _bounded(result, symbol, x, y) if type_ == i64 and symbol in ("+", "-") else result
 
@@ -197,31 +198,36 @@ def _range_of(side: Value | int) -> tuple[int, int]:
     return (side.type._least, side.type._most) if isinstance(side.type, Integer) else (0, 1)
 
 
-def _compute(b: Builder, symbol: str, x: Value, y: Value, right: Numeric, raises: Truth) -> Value:
-    type_ = x.type
+def _compute(b: Builder, symbol: str, x: Value, y: Value, items: tuple[Numeric, Numeric], raises: Truth) -> Value:
+    type_, right = x.type, items[1]
     if symbol in ("/", "//", "%") and not (isinstance(right, Known) and right.value):
         # NumPy's integers would warn and give zero. Its floats have infinities, which say what happened.
         require_if(b, isinstance(type_, Integer) or raises, y != 0, ZERO_DIVISOR, "division by zero")
     if symbol in ("//", "%"):
-        return (
-            _divide_integers(b, symbol, x, y, right) if isinstance(type_, Integer) else _divmod(b, x, y)[symbol == "%"]
-        )
+        is_whole = isinstance(type_, Integer)
+        return _divide_integers(b, symbol, x, y, *items) if is_whole else _divmod(b, x, y)[symbol == "%"]
     if symbol in _SHIFTS:
         return _shift(b, symbol, x, y, right, raises)
     return values.operate(b._unit, {"+": "|", "*": "&"}.get(symbol, symbol) if type_ is boolean else symbol, x, y)
 
 
-def _divide_integers(b: Builder, symbol: str, x: Value, y: Value, right: Numeric) -> Value:
-    def divide(divisor: Value) -> Value:
-        result = arithmetic.binary(b._body, symbol, x.type, x._read(), divisor._read())
+def _divide_integers(b: Builder, symbol: str, x: Value, y: Value, left: Numeric, right: Numeric) -> Value:
+    def divide(divisor: Value, type_: Type = x.type) -> Value:
+        result = arithmetic.divide(b._body, symbol, type_, x._read(), y._read(), divisor._read())
         return values.computed(b._unit, x.type, result)
 
     if symbol == "%" and (step := _step_round(b, x, y)) is not None:
         return b.select(x == y, 0, x) if step > 0 else b.select(x < 0, x + y, x)
+    if x.type == i64 and _is_never_negative(b, left, x) and _is_never_negative(b, right, y):
+        return divide(y, types.u64)
     if not types.is_signed(x.type) or lower_bound(right) >= 0 or (isinstance(right, Known) and right.value != -1):
         return divide(y)
     result = divide(b.select(y == -1, 1, y))  # the processor would trap where NumPy wraps
     return result if symbol == "%" else b.select(y == -1, -x, result)
+
+
+def _is_never_negative(b: Builder, item: Numeric, value: Value) -> bool:
+    return (isinstance(item, Number) and item.was_tested) or is_within(b, value, 0, math.inf)
 
 
 def _step_round(b: Builder, x: Value, y: Value) -> int | None:

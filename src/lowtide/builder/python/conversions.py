@@ -8,6 +8,7 @@ from lowtide.builder import checks, types
 from lowtide.builder.builder import Builder
 from lowtide.builder.complex_numbers import Complex
 from lowtide.builder.failed_checks import BAD_VALUE, OVERFLOW, escape
+from lowtide.builder.python.intervals import is_within
 from lowtide.builder.python.items import (
     ArrayItem,
     Group,
@@ -114,9 +115,11 @@ def widest(b: Builder, item: Numeric) -> Value:
     return cast(b, item, kind.type)
 
 
-def _is_in_range(value: Value, least: int, most: int) -> Truth:
+def _is_in_range(b: Builder, value: Value, least: int, most: int) -> Truth:
     source = value.type
     if not isinstance(source, Integer) or (least <= source._least and source._most <= most):
+        return True
+    if is_within(b, value, least if source.signed else max(least, 0), most):
         return True
     least, most = max(least, source._least), min(most, source._most)
     return (value - least).to(Integer(source.bits, False)) <= most - least
@@ -125,7 +128,7 @@ def _is_in_range(value: Value, least: int, most: int) -> Truth:
 def operand(b: Builder, item: Numeric, type_: Type) -> Value:
     """Convert an operand to the type of its operation. A Python int must fit."""
     if isinstance(item, Number) and isinstance(type_, Integer) and item.kind.origin is not Origin.NUMPY:
-        inside = type_ in item.kind.held_by or _is_in_range(as_python(item).value, type_._least, type_._most)
+        inside = type_ in item.kind.held_by or _is_in_range(b, as_python(item).value, type_._least, type_._most)
         if isinstance(inside, Value):
             require_if(b, is_python(item), inside, OVERFLOW, f"a Python int is out of bounds for {numpy_name(type_)}")
     return cast(b, item, type_)
@@ -137,7 +140,7 @@ def exactly(b: Builder, item: Numeric, type_: Type) -> Value:
         if isinstance(item, Known):
             is_exact: Truth = abs(item.value) <= _EXACT_IN_A_FLOAT
         else:
-            is_exact = _is_in_range(widest(b, item), -_EXACT_IN_A_FLOAT, _EXACT_IN_A_FLOAT)
+            is_exact = _is_in_range(b, widest(b, item), -_EXACT_IN_A_FLOAT, _EXACT_IN_A_FLOAT)
         require(b, is_exact, OVERFLOW, "this integer is a float on another path, and a float cannot hold it")
     return cast(b, item, type_)
 
@@ -145,6 +148,8 @@ def exactly(b: Builder, item: Numeric, type_: Type) -> Value:
 def truncate(b: Builder, x: Value, type_: Integer) -> Value:
     """Round a float towards zero, to an integer that must fit."""
     x, limit = x.to(f64), type_._most + 1.0
+    if is_within(b, x, max(type_._least, types.i32._least) - 0.5, min(type_._most, types.i32._most) + 0.5):
+        return x.to(types.i32).to(type_)  # which every processor converts in vectors
     with b.if_(b.unlikely(~(abs(x) < limit) if type_.signed else ~((x > -1) & (x < limit)))):
         require(b, x == x, BAD_VALUE, "cannot convert float NaN to integer")
         is_least = b.trunc(x) == type_._least if type_.signed and type_.bits < 64 else False
@@ -166,7 +171,7 @@ def convert(b: Builder, item: Item, type_: Type, what: str, wraps: bool = False)
     if wraps or isinstance(item, Known):
         return operand(b, item, type_)
     value = widest(b, item)
-    inside = _is_in_range(value, type_._least, type_._most)
+    inside = _is_in_range(b, value, type_._least, type_._most)
     require(b, inside, OVERFLOW, f"this integer is out of bounds for {numpy_name(type_)}")
     return value.to(type_)
 

@@ -356,7 +356,9 @@ def _note_lower_bounds(test: ast.Compare, if_true: list[Path], if_false: list[Pa
     is_reassigned = any(isinstance(node, ast.NamedExpr) for node in ast.walk(test))
     for _, names in [] if is_reassigned else paths:
         if isinstance(item := names.get(name), Number) and item.kind.type == i64:
-            names[name] = at_least(item, max(lower_bound(item), bound + (symbol in (">", "<="))))
+            least = bound + (symbol in (">", "<="))
+            known = at_least(item, max(lower_bound(item), least))
+            names[name] = known._replace(was_tested=item.was_tested or least >= 0)
 
 
 def _is_immutable(value: object) -> bool:

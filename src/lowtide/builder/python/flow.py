@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Sequence
 from typing import Final, NamedTuple
 
 from lowtide.builder.builder import Builder
-from lowtide.builder.python.items import Item, is_same_number, kind_of, lower_bound
+from lowtide.builder.python.items import Item, Number, is_same_number, kind_of, lower_bound
 from lowtide.builder.python.kinds import UNBOUND, check_size, join
 from lowtide.builder.python.storage import Cell
 from lowtide.builder.statements import Block
@@ -56,7 +56,8 @@ def merge(b: Builder, paths: Sequence[Path], live: Container[str] | None = None)
         if all(item is items[0] for item in items):
             names[name] = items[0]
         elif all(is_same_number(item, items[0]) for item in items):
-            names[name] = min(items, key=lower_bound)
+            numbers = [item for item in items if isinstance(item, Number)]
+            names[name] = min(numbers, key=lower_bound)._replace(was_tested=all(x.was_tested for x in numbers))
         else:
             kind = join(list(map(kind_of, items)), name if name == RESULT else f"'{name}'")
             check_size(kind)

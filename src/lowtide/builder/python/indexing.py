@@ -9,7 +9,7 @@ from lowtide.builder.array_types import C_ORDER, pointer_to_part
 from lowtide.builder.arrays import View
 from lowtide.builder.builder import Builder
 from lowtide.builder.failed_checks import BAD_INDEX, BAD_VALUE
-from lowtide.builder.instructions import Instruction, Operand
+from lowtide.builder.instructions import Constant, Instruction, Operand
 from lowtide.builder.mistakes import counted
 from lowtide.builder.python.conversions import integer, numeric, require, widest
 from lowtide.builder.python.items import (
@@ -27,6 +27,7 @@ from lowtide.builder.python.kinds import INTEGER, NONE, Known, Origin, Scalar, i
 from lowtide.builder.python.storage import assemble, local, part_types, parts_of
 from lowtide.builder.types import Compound, FixedArray, Integer, boolean, i64, u8
 from lowtide.builder.values import Reference, Value
+from lowtide.ir.arithmetic import signed
 from lowtide.support.errors import InputError
 
 Key = Item | slice  # a slice holds items
@@ -80,7 +81,7 @@ class Indexer:
         if index.position is None or index.position.line < self.loop_line:
             return True
         if index.opcode is op.LOAD or not depth:
-            return False
+            return index in self._b._body.ranges
         return all(self._is_regular(operand, depth - 1) for operand in index.operands)
 
     def place(self, whole: Item, keys: Sequence[Key]) -> tuple[Place, Origin]:
@@ -153,12 +154,20 @@ def table_of(b: Builder, whole: Group) -> Callable[[Value], Item]:
     if not whole.items:
         raise InputError("this tuple is empty")
     kind = join(list(map(kind_of, whole.items)), "an item of this tuple")
-    rows, columns = [parts_of(b, item, kind) for item in whole.items], []
+    rows, columns, ranges = [parts_of(b, item, kind) for item in whole.items], [], []
     for type_, *values in zip(part_types(kind), *rows, strict=True):
         table = local(b, FixedArray(type_, len(rows)))
         table.set(values)
         columns.append(table.address.to(types.Pointer(type_)))
-    return lambda index: assemble(kind, (Reference(each + index).get() for each in columns))
+        known = [signed(x._operand.bits, 64) for x in values if x.type == i64 and isinstance(x._operand, Constant)]
+        ranges.append((min(known), max(known)) if len(known) == len(values) else None)
+
+    def item_at(index: Value) -> Item:
+        parts = [Reference(each + index).get() for each in columns]
+        b._body.ranges |= {part._operand: bounds for part, bounds in zip(parts, ranges, strict=True) if bounds}
+        return assemble(kind, iter(parts))
+
+    return item_at
 
 
 def advice_on(whole: Item) -> str:

@@ -33,6 +33,7 @@ class Number(NamedTuple):
     is_wide: Value | None = None  # whether it has, if that may be so even when it is NumPy's
     least: int = 0  # a lower bound, if its kind is natural
     most: float = math.inf  # an upper bound, unless it has wrapped
+    was_tested: bool = False  # whether a test on the way here has shown that it is not negative
 
 
 class Group(NamedTuple):

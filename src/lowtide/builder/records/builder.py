@@ -53,6 +53,8 @@ def _checks_type_of(earlier: Instruction, check: Instruction) -> bool:
 class CollectedBody(Body):
     """The code of a function with a collector. What Cmm cannot express is refused as it is recorded."""
 
+    may_split_loops = False
+
     def __init__(self, name: str, signature: Signature, exported: bool, has_checks: bool) -> None:
         super().__init__(name, signature, exported, has_checks)
         self._guards: dict[BasicBlock, list[BasicBlock]] = {}  # the blocks that end in a GUARD, by its pad
