@@ -6,6 +6,7 @@ import pytest
 
 import lowtide
 from lowtide import Array, i64
+from tests.toolchain import seeds
 
 numpy = pytest.importorskip("numpy")
 
@@ -48,7 +49,7 @@ def outcome(function, a, width: int, k: int) -> object:
     return result, out.tolist()
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", seeds(10))
 def test_random_stencils_agree_with_python(seed: int) -> None:
     source, scope = random_stencil(seed), {}
     exec(source, scope)

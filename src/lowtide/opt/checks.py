@@ -274,10 +274,23 @@ class _Checks:
         left, right = cfg.along_edge([left, right], latch, header)
         return self.orderings.holds((op, left, right), latch, header)
 
+    def _put_loads_after_check(self, header: Block) -> None:
+        """Keep loads out of a header that is to be copied, or each trip would load for the next one."""
+        failure, passed = header.succs if header.succs[0].terminator.op == ops.UNREACHABLE else header.succs[::-1]
+        if failure.succs or failure.phis or passed.phis or any(node.op != ops.LOAD for node in header.body):
+            return
+        reported = [x for node in failure.nodes() for x in node.inputs if not (x.pinned and x.block is failure)]
+        if all(x in header.phis or self.orderings.is_defined_above(x, header) for x in reported):
+            for load in header.body:
+                load.block = passed
+            header.body, passed.body = [], header.body + passed.body
+
     def _peel_tests(self, settled: list[Loop], flagged: list[Loop]) -> None:
         """Give each loop's way in its own copy of the header. Only the back edge then reaches the original."""
         graph = self._graph
         verdicts = [(x.header.terminator, self._loops.contains(x, x.header.succs[0])) for x in settled]
+        for loop in settled:
+            self._put_loads_after_check(loop.header)
         duplicator = Duplicator(graph)
         for loop in settled + flagged:
             duplicator.copy(loop.header, loop.entries())

@@ -134,7 +134,8 @@ class _Interior:
 
     def _record(self, old: Instruction, new: Instruction, block: BasicBlock) -> None:
         edges = self._edges
-        if new.opcode in _PURE and edges.varying.isdisjoint(new.operands):
+        is_safe_division = new.opcode is op.UDIV and isinstance(y := new.operands[1], Constant) and y.bits > 0
+        if (new.opcode in _PURE or is_safe_division) and edges.varying.isdisjoint(new.operands):
             self._ahead.append(new)
             return
         edges.varying.add(new)

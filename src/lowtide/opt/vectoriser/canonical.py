@@ -11,6 +11,7 @@ from lowtide.ir.arithmetic import signed
 from lowtide.ir.graph import Node
 from lowtide.ir.types import I1, I8, I16, I64, PTR
 from lowtide.opt.vectoriser.memory import field_count, fields_of, fills_record
+from lowtide.opt.vectoriser.memory import MOST_FIELDS
 from lowtide.opt.vectoriser.promotion import Promotion
 from lowtide.opt.vectoriser.ranges import Ranges
 from lowtide.opt.vectoriser.recurrences import step_of
@@ -57,7 +58,7 @@ def _conditional_change(nest: Nest, carried: Carried) -> tuple[Node, Node] | Non
 
 
 def assume_unit_strides(nest: Nest, version: Version) -> None:
-    """A stride that only run time knows is likely to be one element, unless it may be the length of a row."""
+    """A stride that only run time knows is likely to be one element or one record, unless it may be a row's length."""
     accesses, is_in_nest = accesses_in(nest.root.body), nest.evolution.root.parent is not None
     for access in accesses:
         stride = stride_of(nest, access)
@@ -65,10 +66,21 @@ def assume_unit_strides(nest: Nest, version: Version) -> None:
             continue
         [factor], [symbol] = stride.terms.values(), stride.symbols()
         may_be_row = factor == access.size and (is_in_nest or (nest.root.stop or stride).has(symbol))
-        if factor in (1, access.size) and not may_be_row and nest.is_outside(symbol):
-            version.require_test(nest.builder.binary(ops.EQ, symbol, access.size // factor))
+        fields = _count_fields(access, symbol, accesses)
+        if factor in (1, access.size) and (fields > 1 or not may_be_row) and nest.is_outside(symbol):
+            guess = fields * access.size // factor
+            version.guess(nest.builder.binary(ops.EQ, symbol, guess))
             for each in accesses:
-                each.address = each.address.substituted(symbol, Form(access.size // factor))
+                each.address = each.address.substituted(symbol, Form(guess))
+
+
+def _count_fields(access: Access, stride: Node, accesses: list[Access]) -> int:
+    """How many elements a record seems to have, as a pixel has three if `image[i, j, 0]` to `[i, j, 2]` are read."""
+    if len(access.address.without(stride).terms) != 1:  # if more than a pointer is left, these are columns of a matrix
+        return 1
+    offsets = sorted({x.address.constant for x in accesses if x.address.terms == access.address.terms})
+    is_whole = offsets == list(range(0, len(offsets) * access.size, access.size))
+    return len(offsets) if is_whole and len(offsets) <= MOST_FIELDS else 1
 
 
 # Carried values.

@@ -14,6 +14,7 @@ from lowtide.analysis.loops import Loop, Loops
 from lowtide.ir import cfg, idioms, ops
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Node
+from lowtide.ir.queries import is_failure
 from lowtide.ir.types import I1, I64, PTR
 from lowtide.ir.walks import post_order, reachable
 from lowtide.opt.vectoriser.holding import hold_loads, leads_into_loop
@@ -51,6 +52,10 @@ def _depth(varying: dict[Node, None]) -> int:
         is_leaf = node.pinned and node.op != ops.PHI
         depths[node] = 0 if is_leaf else 1 + max([depths.get(x, 0) for x in node.inputs], default=0)
     return max(depths.values())
+
+
+def _is_failure(block: Block, beyond: Block) -> bool:
+    return block.terminator.op == ops.BRANCH and is_failure(block, block.succs.index(beyond))
 
 
 class _Lifter:
@@ -229,7 +234,7 @@ class _Lifter:
                 if pred is block and not (leaves := paths.edge(pred, succ)).is_const(0):
                     if loop.children:
                         raise Refusal("it may be left in the middle")
-                    tree.body.append(Exit(leaves, block.terminator.line))
+                    tree.body.append(Exit(leaves, block.terminator.line, _is_failure(block, succ)))
         for phi in header.phis:
             if self._value(phi, header) is phi:
                 first = self._merged(phi, loop.entries(), loop.parent if loop is not self._root else None)

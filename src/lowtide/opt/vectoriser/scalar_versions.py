@@ -1,7 +1,8 @@
 """Give a version with no checks to a loop that carries a value through memory, as `y[i] = k * y[i - 1]` does.
 
 Such a loop cannot have lanes, and its checks keep `strength` from carrying the value in a register, so each trip would
-wait for the store of the one before. A loop's size is bounded, so the pass is linear.
+wait for the store of the one before. A loop whose strides are known only at run time is in the same case, with its
+products. A loop's size is bounded, so the pass is linear.
 """
 
 from functools import partial
@@ -30,7 +31,9 @@ def version_checked_recurrences(function: Function, context: Context) -> bool:
 
 
 def _is_checked_recurrence(loop: Loop) -> bool:
-    return not loop.children and _branches_only_to_check(loop) and _loads_beside_its_store(loop)
+    if loop.children or not _branches_only_to_check(loop):
+        return False
+    return _loads_beside_its_store(loop) or _stores_with_a_stride(loop)
 
 
 def _branches_only_to_check(loop: Loop) -> bool:
@@ -46,6 +49,13 @@ def _loads_beside_its_store(loop: Loop) -> bool:
     return any(stored.get(base, offset) != offset for base, offset in loaded)
 
 
+def _stores_with_a_stride(loop: Loop) -> bool:
+    """Whether a loop has a store, and a counter that is multiplied by what is no constant to make an address."""
+    products = [x for phi in loop.header.phis for x in phi.uses if x.op == ops.MUL and x.inputs[1].op != ops.CONST]
+    is_strided = any(user.op == ops.PTRADD for product in products for user in product.uses)
+    return is_strided and any(node.op == ops.STORE for block in loop.own_blocks for node in block.body)
+
+
 def _version(function: Function, loops: Loops, context: Context, loop: Loop) -> str:
     check_at_a_glance(loop)
     from lowtide.opt.vectoriser.emitter import FastVersion
@@ -59,4 +69,7 @@ def _version(function: Function, loops: Loops, context: Context, loop: Loop) -> 
     if not context.fuel.spend():
         raise Refusal("the fuel has run out")
     fast.join()
+    if not _loads_beside_its_store(loop):  # a recurrence would gain nothing from partial unrolling
+        for block in fast.rounds[0].blocks:
+            block.terminator.flags &= ~ops.KEEP_ROLLED
     return reason

@@ -220,11 +220,12 @@ class SingleLoop:
             if loop.strip is not None:
                 raise Refusal(LARGE_SEARCH)
             return [Stage(least), *([Stage(least, is_masked=True)] if may_mask else [])]
-        if loop.strip is not None:  # most searches end at once
+        is_search = any(isinstance(statement, Exit) and not statement.is_check for statement in loop.body)
+        if loop.strip is not None and is_search:  # most searches end at once
             trips = self._b.const(I64, FIRST_TRIES)
             trips = trips if loop.stop is None else self._lesser(self._nest.expression(loop.stop), trips)
             loop.peel = Peel(self._b.binary(ops.NE, trips, 0), trips, Stage())
-        elif may_mask and self._scalar_cost <= BOUND_BY_MEMORY:
+        elif loop.strip is None and may_mask and self._scalar_cost <= BOUND_BY_MEMORY:
             loop.peel = self._peel_to_align(lanes, least)
         if may_mask:
             is_far = lanes > 2 * least and loop.strip is None

@@ -116,6 +116,10 @@ class Exit(Statement):
     If the guard holds on any trip of a round, the loop ends as it was before that round. So no store may come first.
     """
 
+    def __init__(self, guard: Node | None, line: SourceLine | None, is_check: bool = False) -> None:
+        super().__init__(guard, line)
+        self.is_check = is_check  # whether it is a failure, which is not expected
+
 
 class Carried:
     """A value that is `first` on a loop's first trip, and then what `next` was on the trip before.

@@ -19,6 +19,7 @@ from lowtide.opt.vectoriser.tree import Access, Nest
 
 LARGEST_RANGE: Final = 1 << 60  # of bytes, for which the test of an overlap cannot wrap
 TEST_PASSES: Final = 0.99
+GUESS_PASSES: Final = 0.7
 PLAIN_GOES_ON: Final = 0.75
 
 Range = tuple[Form, Form]  # the first byte, and the one after the last
@@ -35,6 +36,7 @@ class Version:
         self._conditions: list[Form] = []
         self._required: set[Form] = set()
         self._tests: list[Node] = []
+        self._guesses: list[Node] = []
         self._apart: dict[tuple[Form, ...], tuple[Range, Range]] = {}
 
     def _new_start(self) -> Block:
@@ -78,6 +80,11 @@ class Version:
     def require_test(self, test: Node) -> None:
         """See that an i1 from outside the nest holds."""
         self._tests.append(test)
+
+    def guess(self, test: Node) -> None:
+        """Require a test that may well fail, so that the plain version is still worth improving."""
+        self._guesses.append(test)
+        self.require_test(test)
 
     def require_outside(self, offset: Form, size: Form) -> None:
         """See that an invariant does not lie from zero up to `size`, modulo the size of memory."""
@@ -156,7 +163,8 @@ class Version:
         for phi, resumed in zip(header.phis, nest.resumed, strict=True) if may_resume(nest) else []:
             inputs = [values[resumed] if pred is end else phi.inputs[way_in] for pred in plain.preds]
             graph.set_input(phi, way_in, graph.phi(plain, phi.type, inputs))
-        self._mark_plain()
+        if not self._guesses:
+            self._mark_plain()
 
     def _enter(self, entry: Block) -> Block:
         """Lead the way in through the tests. Gives the block ahead of the plain version, where those that fail go."""
@@ -171,7 +179,7 @@ class Version:
             b.at_end(start)
         for test in tests:
             passed = b.graph.new_block()
-            b.branch(test, passed, plain, TEST_PASSES)
+            b.branch(test, passed, plain, GUESS_PASSES if test in self._guesses else TEST_PASSES)
             b.at_end(passed)
         b.jump(entry)
         return plain
