@@ -124,6 +124,8 @@ class View:
         return strides[::-1] if self.order == C_ORDER else strides
 
     def _integer(self, number: object) -> Value:
+        if type(number) is Value and number.type is i64 and number._unit is self._unit:
+            return number
         if isinstance(number, Value):
             return computed(self._unit, i64, values.index_operand(self._unit, number))
         return Value(self._unit, i64, values.index_operand(self._unit, number))

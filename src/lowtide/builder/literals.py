@@ -28,6 +28,8 @@ def check_text(text: str) -> None:
 
 def literal(unit: Unit, value: object, wanted: Type, what: str, is_static: bool, convert: Convert) -> Operand:
     """Check a Python constant against a type, and give its operand. If `is_static`, it must need no code."""
+    if type(value) is int and type(wanted) is Integer and wanted._least <= value <= wanted._most:
+        return Constant(wanted._lowered, value)
     if hasattr(value, "tolist"):  # NumPy's scalars and arrays, and `array`'s
         value = value.tolist()
     if isinstance(wanted, Vector):

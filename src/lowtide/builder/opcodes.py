@@ -23,7 +23,11 @@ def _unary(op: int, cmm: str) -> Opcode:
 
 
 def _binary(op: int, cmm: str, flags: int = 0) -> Opcode:
-    return Opcode(f"{ops.NAMES[op]}.{flags}", _lanewise(lambda b, x, y: b.binary(op, x, y, flags)), cmm)
+    def expand(b: Builder, _: Instruction, operands: Leaves) -> list[Node]:
+        [x], [y] = operands
+        return [b.binary(op, x, y, flags)]
+
+    return Opcode(f"{ops.NAMES[op]}.{flags}", expand, cmm)
 
 
 def _extreme(name: str, choose: Callable[[Builder, int, Node, Node], Node], less: int) -> Opcode:
@@ -198,6 +202,7 @@ SLT: Final = _binary(ops.SLT, "lt")
 SLE: Final = _binary(ops.SLE, "le")
 ULT: Final = _binary(ops.ULT, "ltu")
 ULE: Final = _binary(ops.ULE, "leu")
+INTEGER_COMPARISONS: Final = (EQ, NE, SLT, SLE, ULT, ULE)
 FEQ: Final = _binary(ops.FOEQ, "feq")
 FNE: Final = _binary(ops.FUNE, "fne")
 FLT: Final = _binary(ops.FOLT, "flt")

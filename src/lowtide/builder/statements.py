@@ -20,7 +20,7 @@ from lowtide.builder.operations.floats import FloatOperations
 from lowtide.builder.operations.integers import IntegerOperations
 from lowtide.builder.operations.vectors import VectorOperations
 from lowtide.builder.rebinding import Watch
-from lowtide.builder.splitting import split_loops
+from lowtide.builder.splitting.choice import split_loops
 from lowtide.builder.sums import CountedLoop
 from lowtide.builder.types import Float, Integer, Signature, Type, Vector, boolean
 from lowtide.builder.unit import BasicBlock, Body, Unit

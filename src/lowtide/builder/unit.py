@@ -48,6 +48,7 @@ class Body:
         self.exported = exported
         self.has_checks = has_checks
         self.is_generator = False
+        self.checks_uses = True  # whether each use of a value is checked to be one that its definition dominates
         self.parameters = [Operand(type_._lowered) for type_ in signature.parameters]
         self.blocks: list[BasicBlock] = []
         self.block = self.entry = self.new_block()
@@ -129,7 +130,7 @@ class Body:
         """Note that the current block uses a value from another, which must prove to dominate it."""
         if home.body is not self:
             raise mistake(f"this value belongs to '{home.body.name}', and cannot be used in '{self.name}'")
-        if home is not self.entry and (home, self.block) not in self._far_uses:
+        if self.checks_uses and home is not self.entry and (home, self.block) not in self._far_uses:
             self._far_uses[home, self.block] = user_site()
 
     def finish(self, site: Site) -> None:

@@ -98,6 +98,8 @@ class Value(Operators["Value"]):
 
     def to(self, type_: Type, /) -> "Value":
         """Convert to another type, as a cast in C does."""
+        if type_ is self.type and type(type_) in (Integer, Float):
+            return computed(self._unit, type_, self._read())
         wanted = types.check_type(type_, "what a value is converted to")
         if isinstance(self.type, Custom):
             return self.type._convert(self, wanted)
@@ -320,6 +322,8 @@ def type_of(*values: object) -> Type:
 
 
 def _accepts(wanted: Type, given: Type) -> bool:
+    if wanted is given:
+        return True
     if isinstance(wanted, Custom):
         return wanted._accepts(given)
     if isinstance(wanted, Span) and isinstance(given, Span):
@@ -362,6 +366,11 @@ def spread(value: object, wanted: Type) -> object:
 
 def agree(unit: Unit, what: str, x: object, y: object) -> tuple[Type, Operand, Operand]:
     """Find the one type of two operands, and give it with them."""
+    if type(x) is Value and x._unit is unit:  # the usual cases, in which there is nothing to decide
+        if type(y) is Value and y._unit is unit and y.type is x.type:
+            return x.type, x._read(), y._read()
+        if type(y) is int and type(x.type) is Integer and x.type._least <= y <= x.type._most:
+            return x.type, x._read(), Constant(x.type._lowered, y)
     type_ = type_of(x, y)
     x, y = spread(x, type_), spread(y, type_)
     if isinstance(type_, Vector):
@@ -427,7 +436,7 @@ def index_operand(unit: Unit, index: object, keep_wide: bool = False) -> Operand
     if not isinstance(index.type, Integer):
         raise mistake(f"an index must be an integer, not {index.type}")
     wanted = index.type if keep_wide and index.type.bits > 64 else i64
-    return operand_of(unit, index.to(wanted), wanted, "an index")
+    return operand_of(unit, index if index.type is wanted else index.to(wanted), wanted, "an index")
 
 
 def _is_writable(place: Reference) -> bool:

@@ -4,9 +4,9 @@ import ast
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from enum import Enum
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from lowtide.builder.builder import Builder
 from lowtide.builder.python import indexing, library, objects
@@ -34,6 +34,7 @@ from lowtide.builder.python.raising import Maker, Raiser
 from lowtide.builder.python.source import Refused, Source
 from lowtide.builder.types import boolean, i64
 from lowtide.builder.values import Value
+from lowtide.ir.attributes import SourceLine
 from lowtide.support.errors import InputError
 
 OPERATORS: Final[dict[type, str]] = {
@@ -69,6 +70,22 @@ class Linker(ABC):
         """Call a native function, or one of the builder's. Gives None if the callee is neither."""
 
 
+class _Blame(NamedTuple):
+    """The context that `at` gives. There is one for each node, so a generator would be too slow."""
+
+    translator: "Expressions"
+    node: ast.expr | ast.stmt
+    outer: SourceLine | None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.translator.b._body.position = self.outer
+        if isinstance(error, InputError) and not isinstance(error, Refused):
+            raise self.translator.source.refusal(error.cause, self.node) from None
+
+
 class Expressions:
     """Translates the expressions of one function. `names` has what each local name stands for just now."""
 
@@ -79,25 +96,19 @@ class Expressions:
         self.names = names
         self.indexer = indexing.Indexer(b)
 
-    @contextmanager
-    def at(self, node: ast.expr | ast.stmt) -> Iterator[None]:
+    def at(self, node: ast.expr | ast.stmt) -> _Blame:
         """Blame a node for what goes wrong within, whether now or when the code runs."""
         body, outer = self.b._body, self.b._body.position
         if outer is None or outer.line != node.lineno:
-            self.b.at(self.source.code.co_filename, node.lineno)
+            body.position = SourceLine(self.source.code.co_filename, node.lineno, 0, body.names)
         if self.linker.names_variables:
             changing = self.source.liveness.assigned_in([node]) if isinstance(node, (ast.For, ast.While)) else ()
             body.set_names(names_of(self.b, {name: x for name, x in self.names.items() if name not in changing}))
-        try:
-            yield
-        except Refused:
-            raise
-        except InputError as error:
-            raise self.source.refusal(error.cause, node) from None
-        finally:
-            body.position = outer
+        return _Blame(self, node, outer)
 
     def value(self, node: ast.expr) -> Item:
+        if isinstance(node, ast.Name) and isinstance(item := self.names.get(node.id), (Number, ArrayItem)):
+            return item  # which records nothing, and cannot fail
         with self.at(node):
             return self._value(node)
 

@@ -1,7 +1,7 @@
 """Translate a native function and all that it calls into one module, with a version for each set of kinds."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import suppress
 from typing import Any, Final, NamedTuple
 
 from lowtide.builder.builder import Builder
@@ -34,6 +34,10 @@ class _Key(NamedTuple):
 class _Version(NamedTuple):
     function: Value
     result: Kind | None  # None if it has not been seen to return
+
+
+class _Dropped(Exception):
+    """A walk has found wider kinds, so its code is not worth finishing."""
 
 
 class _Entry(Statements):
@@ -81,6 +85,7 @@ class Translation(Linker):
         self.compiled_callees: list[Any] = []
         self.constants = Constants()
         self.exception_makers = {}
+        self._frames: dict[Type | None, Struct] = {}
         self._versions: dict[_Key, _Version] = {}
         self._assumptions: dict[_Key, Assumptions] = {}
         self._open: dict[_Key, bool] = {}  # those that are being translated, and whether each has called itself
@@ -93,7 +98,9 @@ class Translation(Linker):
 
     def frame(self, result: Type | None) -> Struct:
         """The frame for a result of some type. The arguments' places do not depend on that."""
-        return self._frame_type(Signature(result, self._parameters, convention="tail"))
+        if result not in self._frames:
+            self._frames[result] = self._frame_type(Signature(result, self._parameters, convention="tail"))
+        return self._frames[result]
 
     def _version(self, key: _Key) -> _Version:
         if key in self._open:
@@ -138,13 +145,14 @@ class Translation(Linker):
         signature = Signature(None, [Pointer(self.frame(None))]) if key.is_entry else _signature(key, result)
         function = self.module._declare(name, signature, export=key.is_entry)
         self._versions[key] = _Version(function, result)
-        with self.module.define(function, checks=source.has_checks) as b:
-            b._body.shown_name = source.name
+        with suppress(_Dropped), self.module.define(function, checks=source.has_checks) as b:
+            b._body.shown_name, b._body.may_reassociate, b._body.checks_uses = source.name, source.reassociates, False
             b.at(source.code.co_filename, source.tree.lineno)
             arguments = _fields(b.parameters[0], len(key.kinds)) if key.is_entry else b.parameters
             names = dict(zip(source.parameters, map(unpack, arguments, key.kinds), strict=True))
-            with b.reassociate() if source.reassociates else nullcontext():
-                (_Entry if key.is_entry else Statements)(b, source, self, names, assumptions).translate()
+            (_Entry if key.is_entry else Statements)(b, source, self, names, assumptions).translate()
+            if assumptions.were_widened:
+                raise _Dropped
 
     def call(self, b: Builder, callee: Any, arguments: list[Item], keywords: dict[str, Item]) -> Item | None:
         if isinstance(callee, Translated):

@@ -87,7 +87,8 @@ def _statement_at(lines: list[str], first: int) -> ast.stmt | None:
     """Parse the statement that starts on a line. This is several times quicker than `inspect.getblock`."""
     margin = len(lines[first - 1]) - len(lines[first - 1].lstrip())
     opening = "\n" * (first - 2) + "if True:\n" if margin else "\n" * (first - 1)
-    for end in range(first, len(lines) + 1):
+    heading = next((n for n in range(first, len(lines)) if not lines[n - 1].lstrip().startswith("@")), first)
+    for end in range(heading, len(lines) + 1):
         # It ends before a line that is indented no further, unless that is within it, as in a string.
         if end == len(lines) or (lines[end][: margin + 1].strip() and not lines[end].lstrip().startswith("#")):
             with suppress(SyntaxError, ValueError):

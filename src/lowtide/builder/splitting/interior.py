@@ -16,11 +16,8 @@ from lowtide.builder.unit import BasicBlock, Body
 from lowtide.ir.types import I1, I64, VOID
 
 _LARGEST: Final = 1000  # instructions in a loop
-_COMPARISONS: Final = (op.SLT, op.SLE, op.EQ, op.NE, op.ULT, op.ULE)
-_PURE: Final = frozenset(  # and so may be computed ahead of the loop
-    [*_COMPARISONS, op.ADD, op.SUB, op.MUL, op.AND, op.OR, op.XOR, op.SHL, op.ASHR, op.SMIN, op.SMAX, op.SELECT]
-    + [op.SEXT, op.ZEXT, op.LENGTH, EXTENT, LEAF]
-)
+_ARITHMETIC: Final = (op.ADD, op.SUB, op.MUL, op.AND, op.OR, op.XOR, op.SHL, op.ASHR, op.SMIN, op.SMAX)
+_PURE: Final = frozenset([*op.INTEGER_COMPARISONS, *_ARITHMETIC, op.SEXT, op.ZEXT, op.SELECT, op.LENGTH, EXTENT, LEAF])
 _REMOVABLE: Final = _PURE | {op.SREM, op.UREM, op.UDIV, op.LOAD, op.LIKELY, op.UNLIKELY}
 _UNCOPIED: Final = frozenset([op.INVOKE, op.LANDING_PAD, op.SUSPEND, op.FRAME, op.ALLOCATE, op.PARALLEL])
 _TRUTHS: Final = Constant(I1, 0), Constant(I1, 1)
@@ -153,8 +150,9 @@ class _Interior:
         """What an instruction gives in the interior. If that is another value, the instruction is not needed."""
         opcode, operands = new.opcode, new.operands
         if old in self._body.remainders:
-            return self._remainder(*map(self._value, self._body.remainders[old]), new, block)
-        if opcode in _COMPARISONS:
+            x, y = map(self._value, self._body.remainders[old])
+            return self._remainder(x, y, new, block)
+        if opcode in op.INTEGER_COMPARISONS:
             answer = self._answer(opcode, operands[0], operands[1], block, is_check=old in self._checked)
             return new if answer is None else _TRUTHS[answer]
         if opcode is op.SMIN or opcode is op.SMAX:

@@ -10,8 +10,7 @@ from lowtide.ir import ops
 from lowtide.ir.arithmetic import signed
 from lowtide.ir.graph import Node
 from lowtide.ir.types import I1, I8, I16, I64, PTR
-from lowtide.opt.vectoriser.memory import field_count, fields_of, fills_record
-from lowtide.opt.vectoriser.memory import MOST_FIELDS
+from lowtide.opt.vectoriser.memory import MOST_FIELDS, field_count, fields_of, fills_record
 from lowtide.opt.vectoriser.promotion import Promotion
 from lowtide.opt.vectoriser.ranges import Ranges
 from lowtide.opt.vectoriser.recurrences import step_of
