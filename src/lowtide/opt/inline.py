@@ -70,6 +70,12 @@ def summarise(function: Function, context: Context) -> None:
     context.summaries[function] = Summary(function, context.inlining_depths.get(function, 0), context.costs)
 
 
+def suits_its_only_call(function: Function, context: Context) -> bool:
+    """Whether a summarised function is sure to be small enough for that, and has nothing else against it."""
+    summary = context.summaries[function]
+    return not summary.obstacle and summary.size <= ONLY_CALL and summary.frame_size <= LARGEST_FRAME
+
+
 def _summary(call: Node, context: Context) -> Summary:
     return context.summaries[direct_callee(call)]
 

@@ -1,4 +1,9 @@
-"""The table of passes, and the driver that takes each function through it, callees first."""
+"""The table of passes, and the driver that takes each function through it, callees first.
+
+Note [Optimising once]
+The only call of a local function is nearly always inlined, and its code is then optimised with the caller's. So such a
+function has only the brief passes before its caller's turn, and the others after that, if it is still called.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -6,6 +11,7 @@ from typing import Final, NamedTuple
 
 from lowtide.analysis.call_graph import callees_first, is_closable, is_plain, mentions, needed_symbols
 from lowtide.analysis.contents import ANYTHING, BRANCHES, BULK, CALLS, LOADS, LOOPS, PHIS, SLOTS, STORES, Contents
+from lowtide.ir.attributes import NON_NEGATIVE
 from lowtide.ir.module import Function
 from lowtide.ir.monitor import Monitor, Remark
 from lowtide.ir.requests import COROUTINE, UNDECIDED_FRAME
@@ -57,6 +63,7 @@ class Pass(NamedTuple):
     run: Callable[[Function, Context], bool]
     needs: int = ANYTHING  # it runs only on a function that holds one of these kinds of thing
     early: bool = False  # it runs on each function before any pass over the whole module
+    brief: bool = False  # it runs even on a function that is expected to be inlined: see Note [Optimising once]
     late: bool = False  # it runs once all inlining is done, since it would hinder the function's callers
     required: bool = False  # `--disable-pass` does not take it
 
@@ -113,10 +120,10 @@ PASSES: Final[list[Pass | ModulePass]] = [
     ModulePass("whole-program", 2, propagate_in_module),
     ModulePass("liveness", 2, _drop_unneeded_values),
     ModulePass("cyclic-effects", 2, infer_effects_in_module),
-    Pass("use-effects", 1, use_effects, CALLS),
-    Pass(inline.NAME, 0, inline_calls, CALLS),
-    Pass("promote", 1, promote_slots, SLOTS),
-    Pass("elide-frame", 0, _decide_allocation, required=True),
+    Pass("use-effects", 1, use_effects, CALLS, brief=True),
+    Pass(inline.NAME, 0, inline_calls, CALLS, brief=True),
+    Pass("promote", 1, promote_slots, SLOTS, brief=True),
+    Pass("elide-frame", 0, _decide_allocation, brief=True, required=True),
     Pass("reference-counts", 2, cancel_reference_counts),
     Pass("forward-loads", 1, forward_loads, LOADS | CALLS),
     Pass(answer_queries.NAME, 1, answer_queries.answer_after_inlining, CALLS, required=True),
@@ -148,7 +155,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("forward-copies", 2, forward_copies, BULK),
     Pass("dead-stores", 2, remove_dead_stores, STORES | BULK),
     Pass("dead-loops", 2, remove_dead_loops, LOOPS),
-    Pass("infer-effects", 1, infer_effects),
+    Pass("infer-effects", 1, infer_effects, brief=True),
     Pass(answer_queries.NAME, 0, answer_queries.answer_the_rest, late=True, required=True),
     Pass(nests.NAME, 2, nests.transform_nests, LOOPS, late=True),
     Pass(choice.NAME, 2, vectorise_loops, LOOPS, late=True),
@@ -162,6 +169,8 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("form-switches", 2, form_switches, BRANCHES, late=True),
     Pass("share-slots", 1, share_slots, SLOTS, late=True),
 ]
+
+_PROMISES: Final = frozenset(["noalias", "nonnull", NON_NEGATIVE])
 
 OPTIONAL_PASSES: Final = list(
     dict.fromkeys(pass_.name for pass_ in PASSES if isinstance(pass_, ModulePass) or not pass_.required)
@@ -180,21 +189,60 @@ def run_main_passes(
     on_module = [pass_ for pass_ in table if isinstance(pass_, ModulePass)]
     _run_early_passes([pass_ for pass_ in passes if pass_.early], on_module, context, monitor)
     passes = [pass_ for pass_ in passes if not pass_.early]
-    for function in callees_first(context.mentions):
+    brief = [pass_ for pass_ in passes if pass_.brief]
+    order = callees_first(context.mentions)
+    put_off = _to_be_absorbed(order, context) if brief and context.level else set()
+    for function in order:
         if context.remark is not None and context.level and "optnone" in function.attributes:
             reason = "it is marked optnone, as clang marks every function at -O0"
             context.remark(Remark("optimise", function, "the code", False, reason, None))
-        changed = _run_all(passes, function, context, monitor)
-        if context.level or "alwaysinline" in function.attributes:
-            with monitor.stage(inline.NAME, function):
-                if context.mention_counts[function]:
-                    summarise(function, context)
-                else:
-                    function.body.sweep()
-        if changed and context.mentions[function]:
-            _update_mentions(function, context)
-        yield function
+        named = context.mentions[function]
+        if function in put_off:
+            _optimise(brief, function, context, monitor)
+            if not inline.suits_its_only_call(function, context):
+                put_off.remove(function)
+        if function not in put_off:
+            _optimise(passes, function, context, monitor)
+            yield function
+        remaining = set(context.mentions[function])
+        for callee in named:
+            if isinstance(callee, Function) and context.mention_counts[callee] == 1 and callee is not function:
+                if callee not in remaining:
+                    _free_if_absorbed(callee, context)
+                elif callee in put_off:
+                    _optimise(passes, callee, context, monitor)
+                    yield callee
     _drop_unneeded(context)
+
+
+def _to_be_absorbed(order: list[Function], context: Context) -> set[Function]:
+    """The local functions that only one later function names, once. See Note [Optimising once]."""
+    found, earlier = set(), set[Symbol]()
+    for caller in order:
+        for callee in [] if "optnone" in caller.attributes else context.mentions[caller]:
+            if isinstance(callee, Function) and callee in earlier and context.mention_counts[callee] == 1:
+                if is_closable(callee) and "noinline" not in callee.attributes and not _has_promises(callee):
+                    found.add(callee)
+        earlier.add(caller)
+    return found
+
+
+def _has_promises(function: Function) -> bool:
+    """Whether its parameters say something that the optimiser could no longer use once it is inlined."""
+    return any(not x.attributes.isdisjoint(_PROMISES) for x in function.signature.parameters)
+
+
+def _optimise(passes: list[Pass], function: Function, context: Context, monitor: Monitor) -> None:
+    """Run some of the main passes, and then bring up to date what callers know of the function."""
+    changed = _run_all(passes, function, context, monitor)
+    if context.level or "alwaysinline" in function.attributes:
+        with monitor.stage(inline.NAME, function):
+            if context.mention_counts[function]:
+                summarise(function, context)
+            else:
+                function.body.sweep()
+    if changed and context.mentions[function]:
+        context.mentions[function] = mentions(function)
 
 
 def run_late_passes(function: Function, context: Context, monitor: Monitor) -> None:
@@ -272,17 +320,10 @@ def _run(pass_: Pass, function: Function, context: Context, monitor: Monitor) ->
     return stage.changed
 
 
-def _update_mentions(function: Function, context: Context) -> None:
-    """Find again which symbols a changed function mentions.
-
-    Free each callee whose only call has gone, or a chain of inlined calls would keep a copy at every step.
-    """
-    before, context.mentions[function] = context.mentions[function], mentions(function)
-    remaining = set(context.mentions[function])
-    for callee in before:
-        if isinstance(callee, Function) and callee in context.summaries and context.mention_counts[callee] == 1:
-            if callee not in remaining and callee.is_discardable and callee.comdat is None and callee is not function:
-                callee.body.unlink()
+def _free_if_absorbed(callee: Function, context: Context) -> None:
+    """Free a callee whose only call has gone, or a chain of inlined calls would keep a copy at every step."""
+    if callee in context.summaries and callee.is_discardable and callee.comdat is None:
+        callee.body.unlink()
 
 
 def _drop_unneeded(context: Context) -> None:
