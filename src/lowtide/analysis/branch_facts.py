@@ -30,12 +30,15 @@ class BranchFact:
     `condition` is `value` here. With `among`, `value` says whether it is one of those values.
     """
 
-    __slots__ = ("condition", "among", "value")
+    __slots__ = ("among", "condition", "fixed", "value")
 
     def __init__(self, condition: Node, value: int, among: list[int] | None = None) -> None:
         self.condition = condition
         self.value = value
         self.among = among
+        self.fixed: Node | None = None  # the operand that it shows to equal a constant
+        if condition.op == (ops.EQ if value else ops.NE) and among is None and condition.inputs[1].op == ops.CONST:
+            self.fixed = condition.inputs[0]
 
     def comparison(self) -> Comparison:
         """The comparison that is true here: the condition, which must be one, or its negation."""
@@ -113,14 +116,10 @@ def known_value(node: Node, facts: list[BranchFact]) -> int | None:
     if node.op == ops.CONST:
         return node.value
     for fact in facts:
-        condition = fact.condition
-        if fact.among is not None:
-            continue
-        if condition is node:
+        if fact.condition is node and fact.among is None:
             return fact.value
-        if condition.op == (ops.EQ if fact.value else ops.NE) and condition.inputs[0] is node:
-            if condition.inputs[1].op == ops.CONST:
-                return condition.inputs[1].value
+        if fact.fixed is node:
+            return fact.condition.inputs[1].value
     return None
 
 

@@ -108,13 +108,17 @@ class ScalarEvolution:
     def is_affine(self, form: Form, loop: Loop) -> bool:
         """Whether a form moves by a fixed stride on each trip of the loop, and of each loop inside it."""
         for monomial in form.terms:
-            if sum([isinstance(x, Index) and x.depth >= loop.depth for x in monomial]) > 1:
+            if len(monomial) > 1 and sum([isinstance(x, Index) and x.depth >= loop.depth for x in monomial]) > 1:
                 return False
-        return not any(self.varies(symbol, loop) for symbol in form.symbols())
+        for symbol in form.symbols():
+            if self.varies(symbol, loop):
+                return False
+        return True
 
     def is_invariant(self, form: Form, loop: Loop) -> bool:
         """Whether a form has one value throughout a run of the loop."""
-        return all(index.depth < loop.depth for index in form.indices()) and self.is_affine(form, loop)
+        indices = form.indices()
+        return (not indices or indices[-1].depth < loop.depth) and self.is_affine(form, loop)
 
     # Values.
 

@@ -48,13 +48,19 @@ Monomial = tuple[Variable, ...]  # a product, in the order of the ids
 
 
 class Form:
-    """An immutable polynomial: `constant`, plus each monomial of `terms` times its coefficient, which is not zero."""
+    """An immutable polynomial: `constant`, plus each monomial of `terms` times its coefficient, which is not zero.
 
-    __slots__ = ("constant", "terms")
+    It remembers the lists that it gives, so those must not be changed.
+    """
+
+    __slots__ = ("_indices", "_key", "_symbols", "constant", "terms")
 
     def __init__(self, constant: int = 0, terms: dict[Monomial, int] | None = None) -> None:
         self.constant = constant
         self.terms: dict[Monomial, int] = {} if terms is None else terms
+        self._symbols: list[Node] | None = None
+        self._indices: list[Index] | None = None
+        self._key: frozenset[tuple[Monomial, int]] | None = None
 
     @staticmethod
     def of(variable: Variable) -> "Form":
@@ -64,7 +70,14 @@ class Form:
         return isinstance(other, Form) and self.constant == other.constant and self.terms == other.terms
 
     def __hash__(self) -> int:
-        return hash((self.constant, frozenset(self.terms.items())))
+        return hash(self.key()) ^ hash(self.constant)
+
+    def key(self) -> frozenset[tuple[Monomial, int]]:
+        """What it shares with the forms that differ from it only by a constant."""
+        key = self._key
+        if key is None:
+            key = self._key = frozenset(self.terms.items())
+        return key
 
     def __repr__(self) -> str:
         parts = []
@@ -88,7 +101,9 @@ class Form:
 
     def __mul__(self, other: "Form | int") -> "Form":
         if isinstance(other, int):
-            return Form(self.constant * other, {x: factor * other for x, factor in self.terms.items() if other})
+            return self if other == 1 else ZERO.plus(self, other)
+        if not other.terms:
+            return self * other.constant
         terms = dict((self * other.constant).terms)
         for right, right_factor in other.terms.items():
             _add_term(terms, right, self.constant * right_factor)
@@ -98,9 +113,13 @@ class Form:
 
     def plus(self, other: "Form", times: int) -> "Form":
         """This form plus a multiple of another."""
-        terms = dict(self.terms)
+        terms = self.terms.copy()
         for monomial, factor in other.terms.items():
-            _add_term(terms, monomial, factor * times)
+            total = terms.get(monomial, 0) + factor * times
+            if total:
+                terms[monomial] = total
+            elif monomial in terms:
+                del terms[monomial]
         return Form(self.constant + other.constant * times, terms)
 
     def divided_by(self, divisor: int) -> "Form | None":
@@ -121,20 +140,40 @@ class Form:
 
     @property
     def degree(self) -> int:
-        return max([len(monomial) for monomial in self.terms], default=0)
+        degree = 0
+        for monomial in self.terms:
+            if len(monomial) > degree:
+                degree = len(monomial)
+        return degree
 
     def variables(self) -> list[Variable]:
-        return list(dict.fromkeys([variable for monomial in self.terms for variable in monomial]))
+        found: list[Variable] = []
+        for monomial in self.terms:
+            for variable in monomial:
+                if variable not in found:
+                    found.append(variable)
+        return found
 
     def symbols(self) -> list[Node]:
-        return [variable for variable in self.variables() if isinstance(variable, Node)]
+        symbols = self._symbols
+        if symbols is None:
+            symbols = self._symbols = [variable for variable in self.variables() if isinstance(variable, Node)]
+        return symbols
 
     def indices(self) -> list[Index]:
         """The indices that it has, outermost first."""
-        return sorted([variable for variable in self.variables() if isinstance(variable, Index)], key=_depth_of)
+        indices = self._indices
+        if indices is None:
+            indices = self._indices = [variable for variable in self.variables() if isinstance(variable, Index)]
+            if len(indices) > 1:
+                indices.sort(key=_depth_of)
+        return indices
 
     def has(self, variable: Variable) -> bool:
-        return any(variable in monomial for monomial in self.terms)
+        for monomial in self.terms:
+            if variable in monomial:
+                return True
+        return False
 
     def coefficient(self, variable: Variable) -> "Form":
         """The `c` in `c * variable + self.without(variable)`. It has the variable itself only if that is squared."""
@@ -156,7 +195,8 @@ class Form:
         """Its value when the variable is `value`, which may itself have the variable."""
         if not self.has(variable):
             return self
-        return self.without(variable) + self.coefficient(variable).substituted(variable, value) * value
+        rest, stride = self.without(variable), self.coefficient(variable)
+        return rest + stride.substituted(variable, value) * value if stride.terms else rest.plus(value, stride.constant)
 
     def replaced(self, values: "dict[Variable, Form]") -> "Form":
         """Its value when several variables are substituted at once."""

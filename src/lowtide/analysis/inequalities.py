@@ -36,27 +36,36 @@ def interval_of(form: Form, known: dict[Variable, Interval]) -> Interval:
             if variable not in known:
                 known[variable] = natural_interval(variable)
             first, last = known[variable]
-            ends = [low * first, low * last, high * first, high * last]
-            low, high = min(ends), max(ends)
+            if low == high:
+                low, high = (low * first, low * last) if (low > 0) == (first <= last) else (low * last, low * first)
+            else:
+                ends = [low * first, low * last, high * first, high * last]
+                low, high = min(ends), max(ends)
         least, greatest = least + low, greatest + high
     return least, greatest
 
 
 def tightened(condition: Form) -> Form:
     """The same condition on integers, with the least coefficients."""
-    divisor = gcd(*condition.terms.values())
+    divisor = 0
+    for factor in condition.terms.values():
+        if factor == 1 or factor == -1:
+            return condition
+        divisor = gcd(divisor, factor)
     return condition if divisor < 2 else condition.divided_by(divisor) or condition
 
 
 def strongest(conditions: list[Form]) -> list[Form]:
     """Equivalent conditions, of which no two differ only by a constant and none is plainly true."""
+    if not conditions:
+        return []
     found: dict[frozenset[tuple[Monomial, int]], Form] = {}
     for condition in conditions:
         if condition.terms or condition.constant < 0:
             condition = tightened(condition)
-            key = frozenset(condition.terms.items())
-            if key not in found or condition.constant < found[key].constant:
-                found[key] = condition
+            rival = found.setdefault(condition.key(), condition)
+            if condition.constant < rival.constant:
+                found[condition.key()] = condition
     return list(found.values())
 
 
@@ -75,7 +84,8 @@ def may_all_hold(conditions: list[Form]) -> bool:
         if not conditions or len(conditions) > MOST_CONDITIONS:
             return True
         # An unknown that is bounded on one side only can always satisfy the conditions that have it.
-        bounded = [x for x in conditions if all(monomial in above and monomial in below for monomial in x.terms)]
+        free = above.keys() ^ below.keys()
+        bounded = [x for x in conditions if free.isdisjoint(x.terms)] if free else conditions
         if len(bounded) == len(conditions):
             conditions = _eliminated(conditions, _best_to_eliminate(conditions, above, below))
         else:
@@ -171,6 +181,9 @@ class Facts:
         least, greatest = self.interval(condition)
         if least >= 0 or greatest < 0:
             return least >= 0
+        for known in self.conditions:
+            if known.constant <= condition.constant and known.terms == condition.terms:
+                return True
         return not may_all_hold(self.bearing_on([-condition - 1]))
 
     def unproved(self, conditions: list[Form]) -> list[Form]:
@@ -180,12 +193,14 @@ class Facts:
     def bearing_on(self, conditions: list[Form]) -> list[Form]:
         """The conditions, the facts that are linked to them by their unknowns, and the intervals of all those."""
         found, others = list(conditions), self.conditions
-        unknowns: dict[Monomial, None] = {}
+        unknowns: dict[Monomial, int] = {}  # as an ordered set
         for condition in found:
-            if not all(monomial in unknowns for monomial in condition.terms):
-                unknowns.update(dict.fromkeys(condition.terms))
-                found += [x for x in others if not unknowns.keys().isdisjoint(x.terms)]
-                others = [x for x in others if unknowns.keys().isdisjoint(x.terms)]
+            count = len(unknowns)
+            unknowns |= condition.terms
+            if len(unknowns) > count:
+                pending, others, known = others, [], unknowns.keys()
+                for other in pending:
+                    (others if known.isdisjoint(other.terms) else found).append(other)
         for monomial in unknowns:
             least, greatest = self.interval(Form(0, {monomial: 1}))
             found += [Form(-least, {monomial: 1}), Form(greatest, {monomial: -1})]

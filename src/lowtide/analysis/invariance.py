@@ -4,7 +4,6 @@ from typing import Final
 
 from lowtide.analysis.loops import Loop, Loops
 from lowtide.ir.graph import Block, Node
-from lowtide.ir.queries import is_floating
 
 LONGEST_WALK: Final = 400  # or many loops that share one long expression would cost the product
 
@@ -22,19 +21,28 @@ class Invariance:
 
         An expression that is too large to look through is taken to vary.
         """
-        known, stack = self._known, [root]
+        known = self._known
+        if root in known:
+            return known[root]
+        if root.pinned:
+            return not self.loops.contains(self.loop, root.block)
+        stack = [root]
         for _ in range(LONGEST_WALK):
             node = stack[-1]
             if node in known:
                 pass
-            elif not is_floating(node):
+            elif node.pinned or not node.inputs:
                 known[node] = not node.pinned or not self.loops.contains(self.loop, node.block)
             else:
-                waiting = [operand for operand in node.inputs if operand not in known]
-                if waiting:
-                    stack += waiting
+                height, is_invariant = len(stack), True
+                for operand in node.inputs:
+                    if operand not in known:
+                        stack.append(operand)
+                    elif not known[operand]:
+                        is_invariant = False
+                if len(stack) > height:
                     continue
-                known[node] = all(known[operand] for operand in node.inputs)
+                known[node] = is_invariant
             stack.pop()
             if not stack:
                 break

@@ -5,6 +5,7 @@ set of what it may be: null, symbols, or ELSEWHERE, which stands for every addre
 top, a value that nothing has reached. A fact holds wherever its value is not poison.
 """
 
+from functools import cache
 from typing import Final
 
 from lowtide.ir.arithmetic import signed
@@ -31,6 +32,7 @@ NOT_NULL: Final[Pointer] = frozenset([ELSEWHERE])
 ANY_POINTER: Final[Pointer] = frozenset([NULL, ELSEWHERE])
 
 
+@cache
 def everything(type_: Type) -> Fact:
     """The bottom of the lattice: the fact that says nothing about a value of this type."""
     return ANY_POINTER if type_ is PTR else any_number(type_)

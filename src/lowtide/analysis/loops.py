@@ -15,11 +15,15 @@ class Loop:
         self.depth = 1
         self.own_blocks: list[Block] = []  # those that are in no inner loop, in reverse postorder
 
-    def blocks(self) -> list[Block]:
+    def nest(self) -> list["Loop"]:
+        """This loop and all those inside it, outermost first."""
         nest = [self]
         for loop in nest:
             nest.extend(loop.children)
-        return [block for loop in nest for block in loop.own_blocks]
+        return nest
+
+    def blocks(self) -> list[Block]:
+        return [block for loop in self.nest() for block in loop.own_blocks]
 
     def entries(self) -> list[Block]:
         latches = set(self.latches)

@@ -51,8 +51,8 @@ class Propagation:
         self.nodes = graph.sweep()
         self.facts: list[Fact | None] = [None] * graph.node_count  # by node id
         self.exits: list[set[Block] | None] = [None] * graph.block_count  # of each reached block, those taken
-        self._falls = bytearray(graph.node_count)
-        self._queued = bytearray(graph.node_count)
+        self._falls = [0] * graph.node_count
+        self._queued = [False] * graph.node_count
         self._pending: list[Node] = []
         self._blocks: list[Block] = []
         self._flowing: set[tuple[Node, Node]] = set()  # each phi with its inputs along the edges that are taken
@@ -82,6 +82,8 @@ class Propagation:
                 facts[node.id] = NOT_NULL if _is_field(node) else ANY_POINTER
             elif node.op == ops.SLOT:
                 facts[node.id] = NOT_NULL
+            elif node.op == ops.LOAD and not self.follows(node):
+                facts[node.id] = everything(node.type)
             elif not node.pinned and node.inputs:
                 self._enqueue(node)
         self._reach(self.graph.entry)
@@ -95,7 +97,8 @@ class Propagation:
             while self._blocks:
                 block = self._blocks.pop()
                 for node in block.body:
-                    self._visit_pinned(node)
+                    if node.op != ops.LOAD or self.facts[node.id] is None:
+                        self._visit_pinned(node)
                 self._visit_pinned(block.terminator)
             offers, self._offers = self._offers, {}
             for node, fact in offers.items():
@@ -104,7 +107,7 @@ class Propagation:
                 self.lower(*self._offered_pointers.pop())
             batch, self._pending = self._pending, []
             for node in batch:
-                self._queued[node.id] = 0
+                self._queued[node.id] = False
                 if not node.pinned:
                     self._visit_pure(node)
                 elif self.exits[node.block.id] is not None:
@@ -114,6 +117,8 @@ class Propagation:
         """Meet a node's fact with another, and revisit its users if that changes it."""
         old = self.facts[node.id]
         if old is not None:
+            if old == fact:
+                return
             new = meet(old, fact)
             if not isinstance(new, tuple):
                 self.note_merge(old, new)
@@ -144,10 +149,14 @@ class Propagation:
                 if user is not last and (user, node) in self._flowing:
                     self.offer(user, fact)
                 last = user
-            elif user.op != ops.PTRADD and (not user.pinned or self.revisits(user)):
+            elif user.op != ops.PTRADD and not self._queued[user.id] and (not user.pinned or self.revisits(user)):
                 self._enqueue(user)
 
     # What a wider analysis may know better.
+
+    def follows(self, load: Node) -> bool:
+        """Whether anything may be learnt of what a load gives."""
+        return False
 
     def revisits(self, pinned: Node) -> bool:
         """Whether a pinned node is to be visited again when an input changes."""
@@ -164,9 +173,8 @@ class Propagation:
     # The visits.
 
     def _enqueue(self, node: Node) -> None:
-        if not self._queued[node.id]:
-            self._queued[node.id] = 1
-            self._pending.append(node)
+        self._queued[node.id] = True
+        self._pending.append(node)
 
     def _reach(self, block: Block) -> None:
         self.exits[block.id] = set()

@@ -44,7 +44,7 @@ def transfer(node: Node, first: Fact, last: Fact) -> Fact | None:
     if op == ops.FREEZE:  # it may make anything of poison, of which a fact says nothing
         return everything(node.type)
     function = _TRANSFERS.get(op) if source.is_integer and node.type.is_integer else None
-    if is_single(first) and is_single(last) and (function is None or op not in _MAY_MAKE_POISON):
+    if first[LOW] == first[HIGH] and is_single(last) and (function is None or op not in _MAY_MAKE_POISON):
         folded = _fold(node, first[MUST], last[MUST])
         if folded is not None:
             return folded

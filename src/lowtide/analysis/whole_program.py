@@ -173,6 +173,9 @@ class Member(Propagation):
                 self._program.expose(cell.fact)
         super().solve()
 
+    def follows(self, load: Node) -> bool:
+        return load in self._program.cells
+
     def revisits(self, pinned: Node) -> bool:
         return pinned.op in _REVISITED or bool(ops.TRAITS[pinned.op] & ops.PURE)
 

@@ -6,6 +6,7 @@ Linear. The analyses are imported only when there is work for them, which in mos
 from typing import Final
 
 from lowtide.analysis.call_graph import is_closable, tests_own_result
+from lowtide.analysis.loops import loops_of
 from lowtide.ir import ops
 from lowtide.ir.graph import Graph, Node
 from lowtide.ir.module import Function
@@ -13,6 +14,8 @@ from lowtide.ir.types import VOID
 from lowtide.opt.context import Context
 
 MOST_ZEROS: Final = 4096  # bytes at a variable's end, which take no room in a file only while it is writable
+SMALL_FUNCTION: Final = 24  # blocks. In a larger one, the whole solve seldom pays for what one phi may show
+MOST_SOURCES: Final = 64
 
 
 def propagate_in_module(context: Context) -> list[Function]:
@@ -55,7 +58,8 @@ def _replace_body_with_trap(function: Function, context: Context) -> None:
 
 def propagate_in_function(function: Function, context: Context) -> bool:
     graph = function.body
-    if any(_is_worth_propagating(phi) for block in graph.blocks for phi in block.phis):
+    phis = [phi for block in graph.blocks for phi in block.phis if _is_worth_propagating(phi)]
+    if phis and (len(graph.blocks) <= SMALL_FUNCTION or _holds_a_state_machine(graph, phis)):
         from lowtide.analysis.propagation import Propagation
         from lowtide.opt.use_facts import use_facts
 
@@ -86,6 +90,23 @@ def _is_worth_propagating(phi: Node) -> bool:
                 if _tests(further, user):
                     return True
     return False
+
+
+def _holds_a_state_machine(graph: Graph, phis: list[Node]) -> bool:
+    """Whether a loop carries one of these phis, and gives it only what is computed from constants."""
+    headers = {loop.header for loop in loops_of(graph).inner_first}
+    return any(phi.block in headers and _comes_from_constants(phi) for phi in phis)
+
+
+def _comes_from_constants(phi: Node) -> bool:
+    sources = [phi]
+    for node in sources:
+        if len(sources) > MOST_SOURCES or node.op == ops.PARAM or (node.pinned and node.op != ops.PHI):
+            return False
+        for operand in node.inputs[1:] if node.op == ops.SELECT else node.inputs[:MOST_SOURCES]:
+            if not ops.TRAITS[operand.op] & ops.CONSTANT and operand not in sources:
+                sources.append(operand)
+    return True
 
 
 def _tests(user: Node, value: Node) -> bool:

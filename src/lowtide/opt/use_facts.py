@@ -9,6 +9,7 @@ So all changes are worked out first, and each node is parted from its users befo
 from typing import Final
 
 from lowtide.analysis.lattice import (
+    ANY_POINTER,
     ELSEWHERE,
     LOW,
     MAY,
@@ -57,7 +58,7 @@ def _replacements(found: Propagation, builder: Builder) -> list[tuple[Node, Node
     changes = []
     for node in found.nodes:
         fact = found.facts[node.id]
-        if fact is not None:
+        if fact is not None and fact is not ANY_POINTER:
             better = _only_value(found.graph, node, fact)
             if better is None and node.op in _HAS_CHEAPER_FORM and not node.pinned:
                 better = _cheaper_form(builder, node, found)

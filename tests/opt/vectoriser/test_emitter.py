@@ -68,7 +68,7 @@ def test_forced_stages(cpu: str, plan: str, host: Toolchain, monkeypatch: pytest
         for each in walk(nest.body):
             if isinstance(each, For) and each.index.depth <= 2:
                 each.stages = PLANS[plan][each.index.depth - 1]
-        FastVersion(nest, version, function.processor).join()
+        FastVersion(nest, version, function.processor).join(context.fuel)
         emitted.append(function.name)
         return "forced"
 

@@ -4,16 +4,17 @@ Most are refused at a glance, before the planner is even imported. A nest's size
 loop is looked at a bounded number of times, and the pass is linear.
 """
 
+from itertools import filterfalse
 from typing import Final
 
 from lowtide.analysis.aliasing import UNBOUNDED, Aliasing, Location, root_of
 from lowtide.analysis.invariance import Invariance
 from lowtide.analysis.loops import Loop, Loops, loops_of
-from lowtide.ir import cfg, ops
+from lowtide.ir import ops
 from lowtide.ir.module import Function
 from lowtide.opt.context import Context
-from lowtide.opt.loops.remarks import remark_on_loop
 from lowtide.opt.loops.small_loop import may_grow
+from lowtide.opt.vectoriser.choice import version_loops
 from lowtide.opt.vectoriser.glance import check_at_a_glance
 from lowtide.opt.vectoriser.refusal import Refusal
 
@@ -24,25 +25,15 @@ LONGEST_GLANCE: Final = 200  # nodes of the addresses
 
 
 def transform_nests(function: Function, context: Context) -> bool:
-    graph = function.body
-    if len(graph.blocks) < 3:
-        return False
-    loops, count, changed = loops_of(graph), graph.block_count, False
-    pending = [loop for loop in loops.inner_first if loop.parent is None]
-    while pending:
-        loop = pending.pop()
-        if loop.children:
-            try:
-                done, reason = True, _transform(function, loop, loops, context)
-            except Refusal as refusal:
-                done, reason = False, str(refusal)
-                pending += sorted(loop.children, key=lambda child: -loops.dominators.rank[child.header.id])
-            changed |= done
-            remark_on_loop(NAME, function, loop, done, reason, context)
-    if graph.block_count > count:
-        cfg.remove_unreachable(graph)
-        graph.sweep()
-    return changed
+    loops, transformed = loops_of(function.body), set[Loop]()
+    nests = sorted([x for x in loops.inner_first if x.children], key=lambda x: loops.dominators.rank[x.header.id])
+
+    def attempt(root: Loop) -> str:
+        reason = _transform(function, root, loops, context)
+        transformed.update(root.nest())
+        return reason
+
+    return version_loops(NAME, function, filterfalse(transformed.__contains__, nests), attempt, context)
 
 
 def _transform(function: Function, root: Loop, loops: Loops, context: Context) -> str:
@@ -60,10 +51,7 @@ def _transform(function: Function, root: Loop, loops: Loops, context: Context) -
 
     nest, version = lift(context.builder(function), root, loops)
     steps, worth = plan(nest, version, aliasing, context.costs, may_take_stack(function))
-    fast = FastVersion(nest, version, function.processor)
-    if not all(context.fuel.spend() for _ in steps):
-        raise Refusal("the fuel has run out")
-    fast.join()
+    FastVersion(nest, version, function.processor).join(context.fuel, len(steps))
     adapt_frame(function, nest)
     return f"{'; '.join(steps)}; {worth}"
 

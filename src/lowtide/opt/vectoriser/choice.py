@@ -79,7 +79,5 @@ def _vectorise(function: Function, loops: Loops, aliasing: Aliasing, context: Co
         tests = version.count_tests(FEW_TESTS if is_large else MOST_TESTS)
         reason = f"it is a {name}; checks at run time: {tests}"
         fast = FastVersion(nest, version, function.processor)
-    if not context.fuel.spend():
-        raise Refusal("the fuel has run out")
-    fast.join()
+    fast.join(context.fuel)
     return reason

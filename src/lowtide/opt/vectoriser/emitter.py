@@ -16,6 +16,7 @@ from lowtide.analysis.invariance import needed_by, varying_in
 from lowtide.ir import idioms, ops
 from lowtide.ir.arithmetic import is_power_of_two
 from lowtide.ir.builder import Builder
+from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import OPEN, Block, Node
 from lowtide.ir.processor import Processor
 from lowtide.ir.types import F32, F64, I1, I32, I64
@@ -76,7 +77,10 @@ class FastVersion:
                     b.graph.terminate(block, ops.UNREACHABLE, [], [])
         self.rounds = emitter.rounds  # inner loops first
 
-    def join(self) -> None:
+    def join(self, fuel: Fuel, rewrites: int = 1) -> None:
+        """Put it in the graph, or raise Refusal if there is not the fuel for so many rewrites."""
+        if not all(fuel.spend() for _ in range(rewrites)):
+            raise Refusal("the fuel has run out")
         self._version.join(self._entry, self._end, self._values)
 
 

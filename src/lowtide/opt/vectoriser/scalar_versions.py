@@ -66,9 +66,7 @@ def _version(function: Function, loops: Loops, context: Context, loop: Loop) -> 
     if nest.held or any(isinstance(statement, Exit) for statement in nest.root.body):
         raise Refusal("not all that it needs can be tested ahead of it")
     reason, fast = f"checks at run time: {len(version.tests())}", FastVersion(nest, version, function.processor)
-    if not context.fuel.spend():
-        raise Refusal("the fuel has run out")
-    fast.join()
+    fast.join(context.fuel)
     if not _loads_beside_its_store(loop):  # a recurrence would gain nothing from partial unrolling
         for block in fast.rounds[0].blocks:
             block.terminator.flags &= ~ops.KEEP_ROLLED
