@@ -141,3 +141,24 @@ def test_buffers_cannot_jump_a_guard_page(host: Toolchain) -> None:
         void f(T *a, T *b, T *c, C n, C m, C width) {{ {in_c(CASES[0][0])} }}"""
     module = host.translate(host.clang(host.file(".c", source), *FRONT_END_FLAGS[2]), emit="llvm").decode()
     assert "alloca" in module and '"probe-stack"' in module
+
+
+def test_a_small_nest_takes_little_stack(host: Toolchain) -> None:
+    source = f"""{program([])}
+        #include <pthread.h>
+        typedef double T; typedef long C;
+        __attribute__((noinline)) void f(T *a, T *b, T *c, C n, C m, C width) {{ {in_c(CASES[0][0])} }}
+        static T a[9], b[9] = {{2}}, c[9] = {{3}};
+        static volatile C size = 3;
+        static void *run(void *unused) {{ f(a, b, c, size, size, size); return 0; }}
+        int main(void) {{
+          pthread_attr_t small;
+          pthread_t thread;
+          pthread_attr_init(&small);
+          pthread_attr_setstacksize(&small, 32 << 10);
+          return pthread_create(&thread, &small, run, 0) || pthread_join(thread, 0) || a[0] != 6;
+        }}"""
+    remarks = []
+    built = host.translate(host.clang(host.file(".c", source), *FRONT_END_FLAGS[2]), remark=remarks.append)
+    assert any("tiling" in remark.reason for remark in remarks)
+    assert host.run(host.link(host.file(".o", built))) == ""

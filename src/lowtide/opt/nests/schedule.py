@@ -25,7 +25,8 @@ FEW_TRIPS: Final = 4  # what a round of so many leaves is not worth a narrower l
 LARGEST_ROUND: Final = 200  # instructions
 DIVERGENCE: Final = 1.5  # how much longer the slowest lane of an inner loop runs than the average
 REDUCTION_COST: Final = 16  # of combining the lanes of a sum
-GROWTH_COST: Final = 0.0008  # the share of the time that one more instruction of code must save
+GROWTH_COST: Final = 0.001  # the share of the time that one more instruction of code must save
+TILING_SIZE: Final = 250  # instructions, for the loops over tiles and blocks and those that fill the buffers
 
 
 class Schedule:
@@ -40,7 +41,7 @@ class Schedule:
     @property
     def score(self) -> float:
         """The cost, with a charge for the size of the code."""
-        return self.cost * (1 + GROWTH_COST * self.size)
+        return self.cost * (1 + GROWTH_COST * (self.size + TILING_SIZE * len(self.tilings)))
 
     def add(self, other: "Schedule", times: float) -> None:
         """Include the schedule of some statements that run so many times."""

@@ -15,10 +15,11 @@ tile is wide and a block is short, which turns a walk down columns into a walk a
 A triangle of rows and columns is covered by whole tiles, and only what comes before and after is masked.
 """
 
+from functools import partial, reduce
 from typing import Final
 
 from lowtide.analysis.forms import ZERO, Form
-from lowtide.ir import ops
+from lowtide.ir import idioms, ops
 from lowtide.ir.graph import NOWHERE, Node
 from lowtide.ir.layout import store_size
 from lowtide.ir.types import I1, I64, LANE_TYPES, PTR, VOID
@@ -126,17 +127,18 @@ def _is_harmless(nest: Nest, loop: For, tiling: Tiling) -> bool:
 
 def tile(nest: Nest, tilings: list[Tiling]) -> None:
     """Apply some tilings, whose loops have their stages. They share one area of the stack while the nest runs."""
-    area, saved, size = nest.placeholder(PTR), nest.placeholder(PTR), 0
+    area, saved, sizes = nest.placeholder(PTR), nest.placeholder(PTR), list[Node]()
     for tiling in tilings:
         tiler = _Tiler(nest, tiling, Form.of(area))
         replace(nest.body, tiling.rows or tiling.columns, tiler.tiles())
-        size = max(size, tiler.size)
-    if size:
+        sizes += tiler.ends
+    if sizes:
+        size = reduce(partial(idioms.maximum, nest.builder, ops.ULT), sizes)
         allocation = Node(-1, ops.ALLOCA, PTR, [], NOWHERE)
         allocation.value = LINE
         nest.body = [
             Operation(Node(-1, ops.STACK_SAVE, PTR, [], NOWHERE), [], saved),
-            Operation(allocation, [nest.builder.const(I64, size)], area),
+            Operation(allocation, [size], area),
             *nest.body,
             Operation(Node(-1, ops.STACK_RESTORE, VOID, [], NOWHERE), [saved], None),
         ]
@@ -150,8 +152,8 @@ class _Tiler:
         self._tiling = tiling
         self._rows, self._columns = rows, columns = tiling.rows, tiling.columns
         self._area = area
-        self._used = 0  # bytes of the area
-        self.size = 0  # the most that were ever used
+        self._used = nest.builder.const(I64, 0)  # bytes of the area
+        self.ends: list[Node] = []  # of each use of the area, which must be as large as the greatest
         self._phases = self._cut_into_phases()
         self._kept = self._values_between_phases()
         element = max(sum(store_size(leaf.type) for leaf in self._kept), 1)
@@ -190,11 +192,19 @@ class _Tiler:
                 carried.first = carried.phi
         return place % 2 == 1 or leaf in sources_of(self._nest, later)
 
-    def _reserve(self, size: int) -> Form:
-        """The address of so many more bytes of the area."""
-        start, self._used = self._used, self._used + -(-size // LINE) * LINE
-        self.size = max(self.size, self._used)
-        return self._area + start
+    def _reserve(self, elements: Node, size: int) -> Form:
+        """The address of room in the area for so many more elements, in whole lines."""
+        b, start = self._nest.builder, self._used
+        end = b.and_(b.add(b.mul(elements, size), LINE - 1), -LINE)
+        self._used = end if start.is_const(0) else b.add(start, end)
+        return self._area + (start.value if start.op == ops.CONST else Form.of(start))
+
+    def _at_most(self, loop: For, most: int) -> Node:
+        """The most trips that a loop makes in one strip, as far as can be told ahead of the nest."""
+        b, count = self._nest.builder, None if loop.stop is None else loop.stop - loop.start
+        if count is None or count.indices() or not is_affine(self._nest, count):
+            return b.const(I64, most)
+        return idioms.minimum(b, ops.ULT, self._nest.expression(count), b.const(I64, most))
 
     # The loops over the tiles.
 
@@ -214,9 +224,13 @@ class _Tiler:
                 guard = at_least(nest, hull[1], hull[0] + 1)
         inner, self._column_span = strips(nest, columns, hull, self._width, guard)
         place += Form.of(columns.index) - self._column_span[0]
+        if rows is None:
+            elements = self._at_most(columns, self._width)
+        else:
+            elements = nest.builder.mul(self._at_most(rows, self._height), self._width)
         for leaf in self._kept:
             size = store_size(leaf.type)
-            self._buffers[leaf] = self._reserve(self._height * self._width * size) + place * size
+            self._buffers[leaf] = self._reserve(elements, size) + place * size
         self._skip_empty_rows()
         inner.body = self._phase_loops()
         if outer is None:
@@ -301,17 +315,19 @@ class _Tiler:
         addresses = {(access.address, access.value.type): access for access in packed}
         row_bytes = sum(access.size for access in addresses.values()) * self._width
         length = max(PANEL_BYTES // row_bytes, 1) if packed else SHORT_BLOCK
+        elements = nest.builder.mul(self._at_most(loop, length), self._width)
         blocks, span = strips(nest, loop, (loop.start, loop.stop), length, loop.guard)
         (loop.start, loop.stop), loop.guard = span, None
         place = (Form.of(loop.index) - span[0]) * self._width + Form.of(self._columns.index) - self._column_span[0]
         copying: list[Statement] = []
         used = self._used
         for (address, type_), model in addresses.items():
-            panel = self._reserve(length * self._width * model.size) + place * model.size
+            panel = self._reserve(elements, model.size) + place * model.size
             copying += [*copied([model]), Access(True, panel, model.value, model.size)]
             for access in packed:
                 if access.address == address and access.value.type is type_:
                     access.address, access.tag, access.alignment = panel, None, access.size
+        self.ends += [] if self._used.is_const(0) else [self._used]
         self._used = used  # the next loop's panels take the same place
         if copying:
             blocks.body.append(loop_like(nest, loop, [self._over_columns(copying, False)]))
