@@ -63,9 +63,12 @@ def code_size(path: Path) -> float:
     return sum(int(row[1]) for row in rows if row and row[0].startswith(b".text")) / 1000
 
 
-def parse_arguments(parser: argparse.ArgumentParser, programs: Collection[str], repeats: int) -> argparse.Namespace:
+def parse_arguments(
+    parser: argparse.ArgumentParser, programs: Collection[str], repeats: int, default: Collection[str] = ()
+) -> argparse.Namespace:
     """Besides the parser's own: `names`, which is never empty, and `repeats`."""
-    parser.add_argument("names", nargs="*", metavar="PROGRAM", help=f"{', '.join(programs)} (default: all)")
+    choices = f"{', '.join(programs)} (default: {', '.join(default) or 'all'})"
+    parser.add_argument("names", nargs="*", metavar="PROGRAM", help=choices)
     parser.add_argument(
         "--repeats", type=int, default=repeats, metavar="N", help="pairs of runs (default: %(default)s)"
     )
@@ -74,5 +77,5 @@ def parse_arguments(parser: argparse.ArgumentParser, programs: Collection[str], 
         parser.error(f"there is no program '{unknown[0]}'")
     if options.repeats < 1:
         parser.error("--repeats must be at least 1")
-    options.names = options.names or list(programs)
+    options.names = options.names or list(default or programs)
     return options
