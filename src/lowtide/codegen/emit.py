@@ -42,9 +42,11 @@ def _indirect_targets(blocks: list[MachineBlock]) -> set[MachineBlock]:
     return targets
 
 
-def _prefix_items(prefix: Data | None) -> list[Item]:
+def _prefix_items(prefix: Data | None, is_aligned: bool = True) -> list[Item]:
     if prefix is None:
         return []
+    if not is_aligned:
+        return data_items(prefix, len(prefix.content))
     padding = -len(prefix.content) % PREFIX_ALIGNMENT  # so that the code after it is aligned
     return [
         model.Align(PREFIX_ALIGNMENT),
@@ -98,7 +100,7 @@ class Emitter:
         indirect_targets = _indirect_targets(blocks)
         for block, following in zip(blocks, [*blocks[1:], None], strict=True):
             if block.labels and block.prefix is not None:
-                items += _prefix_items(block.prefix)
+                items += _prefix_items(block.prefix, is_aligned=self._file.machine.code_unit > 1)
             elif block.aligned:
                 items.append(model.Align(self._target.loop_alignment))
             if block in indirect_targets:
@@ -122,7 +124,8 @@ class Emitter:
         section = self._section(SectionKind.CODE, function.section)
         loops = self._target.loop_alignment if any(block.aligned for block in blocks) else 1
         aligned_data = PREFIX_ALIGNMENT if function.prefix is not None or function.labels else 1
-        section.align(max(function.alignment, self._target.function_alignment, loops, aligned_data))
+        entry_alignment = self._target.function_alignment if function.prefix is None else 1  # which data would undo
+        section.align(max(function.alignment, entry_alignment, loops, aligned_data))
         relax(items)
         section.items += with_chosen_forms(items) if self._with_text else joined(items, self._file.machine)
         if self._transcript is not None:

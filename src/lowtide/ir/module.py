@@ -75,6 +75,7 @@ class Module:
         self.linker_options: list[str] = []  # which only COFF can carry
         self.protections: frozenset[str] = frozenset()  # those of control flow that it asks for throughout
         self.for_executable = False  # True if the front end promised that this is no shared library
+        self.is_position_dependent = False  # and True if also that all its addresses will be below 2 GB
 
     def functions(self) -> list[Function]:
         """The functions that have a body."""

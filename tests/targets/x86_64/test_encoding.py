@@ -21,6 +21,7 @@ from lowtide.targets.x86_64.encoding import (
     BROADCASTS,
     CONDITIONS,
     EVEX,
+    IMMEDIATE,
     LEGACY,
     MASKED,
     PACKED,
@@ -40,6 +41,7 @@ GENERAL = tuple(range(16))
 OFFSETS = [0, 0, 2, 4, 8, 16, 32, 64, -128, 127, 128, -129, 508, 1024, -2048, 4064, 8128, -8192, 8192, 0x12345678]
 IMMEDIATES = {
     "ib": [2, 7, 15],
+    "ia": [0, 1, 7],
     "iw": [8, 0x7FF8],
     "id": [0, 0x7FFFFFFF],
     "iq": [1 << 40, -(1 << 63)],
@@ -133,6 +135,9 @@ def instances(form: X86Form) -> Iterator[Instr]:
             address = random_address(rng, indices)
             if form.traits & BROADCASTS and form.traits & EVEX and recipe.source_lane >= 4 and rng.random() < 0.5:
                 address.mode = BROADCAST
+        if "{a}" in form.template:
+            address = address or Address()
+            address.symbol, address.mode = f"constant{index}", IMMEDIATE
         uses = [rng.choice(registers_for(use, vectors)) for use in form.operands.uses]
         defs = [rng.choice(registers_for(result, vectors)) for result in form.operands.defs]
         if len(set(defs)) < len(defs):
@@ -164,7 +169,11 @@ def assert_binutils_agrees(instrs: list[Instr], folder: Path) -> None:
     for instr in instrs:
         code = Code()
         encode(instr, code)
-        for fixup in code.fixups:  # a jump's target, which is as far away as its form is meant for
+        for fixup in code.fixups:  # a jump's target is as far away as its form is meant for
+            if fixup.kind.startswith("absolute32"):
+                code.data[fixup.offset : fixup.offset + 4] = (0x401000 + fixup.addend).to_bytes(4, "little")
+                theirs.append(f"{fixup.symbol} = 0x401000")
+                continue
             distance = -100 if instr.form.recipe(8).immediate == "cb" else 1000
             PATCHES[fixup.kind](code.data, fixup.offset, distance - fixup.offset + fixup.addend)
             theirs.append(f"{fixup.symbol} = . + {distance}")

@@ -8,6 +8,7 @@ from typing import Final
 BY_ADDRESS: Final = {
     "absolute64": 1,  # 64
     "absolute32": 10,  # 32
+    "absolute32_signed": 11,  # 32S
     "relative64": 24,  # PC64
     "relative32": 2,  # PC32
     "relative8": 15,  # PC8

@@ -5,6 +5,7 @@ register-or-memory operand: the address if there is one, and otherwise the last 
 in bytes, and `{m/2}` a fraction of the instruction's. `{i}` is the immediate, `{c}` the condition, `{t}` the symbol
 that is called, `{s}` the suffix for the size and `{x}` that for a vector's length, and `{f}` is `s` or `d` for a
 float. `{k}` is the mask, which comes before all other operands. `pand|pandd` gives EVEX a mnemonic of its own.
+`{a}` is the address's symbol as an immediate, plus `{i}`; the rest of the address is then `{m}`.
 
 The encoding is in the manner of Intel's manual:
 
@@ -19,6 +20,7 @@ The encoding is in the manner of Intel's manual:
                   and in its other field `{m}`, or the result if the text has no `{m}`
     ib iw id iq   an immediate of that size    iz       of the operand's size, but at most four bytes
     is4           a byte that names `{k}`      cb cd    the distance to a symbol
+    ia            four bytes that hold `{a}`
     lane=4        the bytes of the result that one bit of a mask governs
     source=4      the bytes of an operand's lane, if they differ. It sets EVEX.W when it is 8, and is what is broadcast
     index=2       the address has a vector index, whose length is the instruction's divided by this
@@ -50,6 +52,7 @@ BY_LANE: Final = TARGET_TRAIT << 9  # a short displacement counts lanes, not who
 _VEX_OR_EVEX: Final = VEX | EVEX
 
 BROADCAST: Final = "broadcast"  # the mode of an address whose one lane is repeated
+IMMEDIATE: Final = "immediate"  # and of one whose symbol is for `{a}`
 
 CONDITIONS: Final = {name: code for code, name in enumerate("o no b ae e ne be a s ns p np l ge le g".split())}
 
@@ -75,7 +78,7 @@ _BY_MODE: Final = {
 _IMPLIED_PREFIXES: Final = {b"": 0, b"\x66": 1, b"\xf3": 2, b"\xf2": 3}
 _OPCODE_MAPS: Final = {b"\x0f": 1, b"\x0f\x38": 2, b"\x0f\x3a": 3}
 _VVVV_ROLES: Final = {"NDS": "u", "DDS": "v", "NDD": "d"}
-_IMMEDIATE_SIZES: Final = {"": 0, "ib": 1, "iw": 2, "id": 4, "iq": 8, "is4": 1, "cb": 1, "cd": 4}
+_IMMEDIATE_SIZES: Final = {"": 0, "ib": 1, "iw": 2, "id": 4, "ia": 4, "iq": 8, "is4": 1, "cb": 1, "cd": 4}
 _PLACEHOLDER: Final = re.compile(r"\{(\w)([:/]\d+)?\}")
 _TWO_MNEMONICS: Final = re.compile(r"(\S+)\|(\S+)")
 
@@ -207,7 +210,10 @@ def encode(instr: Instr, code: Code) -> None:
         _encode_address(address, base, index, register, width, 1, code)
     elif role:
         data.append(0xC0 | (register & 7) << 3 | operand & 7)
-    if width:
+    if address is not None and recipe.immediate == "ia":
+        code.refer("absolute32_signed" if recipe.rex else "absolute32", address.symbol, instr.immediate)
+        data += bytes(width)
+    elif width:
         if recipe.immediate[0] == "c" and address is not None:
             code.refer("relative8" if width == 1 else "call32", address.symbol, -width)
         data += (instr.immediate & (1 << 8 * width) - 1).to_bytes(width, "little")
@@ -278,7 +284,7 @@ def _encode_address(
 ) -> None:
     """Write ModRM and what follows it. A displacement of one byte counts so many bytes as `unit` says."""
     data, offset, register_field = code.data, address.offset, (register & 7) << 3
-    if address.symbol:
+    if address.symbol and address.mode != IMMEDIATE:
         data.append(register_field | 5)
         code.refer(_BY_MODE[address.mode], address.symbol, offset - 4 - immediate_size)
         data += bytes(4)
@@ -305,7 +311,7 @@ def _encode_address(
 
 def _address_text(instr: Instr, address: Address, recipe: Recipe) -> str:
     broadcast = f"{{1to{recipe.memory_size // recipe.source_lane}}}" if address.mode == BROADCAST else ""
-    if address.symbol:
+    if address.symbol and address.mode != IMMEDIATE:
         relocation = "@" + address.mode if address.mode and not broadcast else ""
         return f"{quote(address.symbol)}{relocation}{plus(address.offset)}(%rip){broadcast}"
     base, index = _base_and_index(instr, address)
@@ -324,6 +330,8 @@ def text(instr: Instr) -> list[str]:
         role, size = match[1], recipe.size_of(match[2] or "")
         if role in "mt" and address is not None:
             return _address_text(instr, address, recipe) if role == "m" else quote(address.symbol)
+        if role == "a" and address is not None:
+            return f"$({quote(address.symbol)}{plus(instr.immediate)})"
         if role in "duvmk":
             return register_name(_register_in(instr, form, role), size)
         if role in "sf":

@@ -237,6 +237,8 @@ class X86Frame(Frame):
             code = [real for instr in code for real in _with_aligned_stack(instr)]
         if CYCLE_SCRATCH in self.defined:
             peepholes.exchange_registers(code, self.fuel)
+        if self.uses_spill_area:  # and so has no frame to take down first
+            peepholes.jump_through_memory(code, self.fuel)
         return peepholes.simplify_flags(code, self.fuel)
 
     def _lowered(self, instr: Instr) -> list[Instr]:

@@ -6,7 +6,7 @@ from lowtide.codegen.machine import FIRST_VIRTUAL, Instr, based
 from lowtide.ir.fuel import Fuel
 from lowtide.targets.x86_64.encoding import X86Form
 from lowtide.targets.x86_64.instructions import AVX_FORMS, FORMS
-from lowtide.targets.x86_64.registers import CYCLE_SCRATCH
+from lowtide.targets.x86_64.registers import CYCLE_SCRATCH, R11, RSP
 
 # How much of the flags is read.
 _NO_FLAGS: Final = 0
@@ -23,6 +23,9 @@ _SET_ZERO_AND_SIGN: Final = frozenset(
 _ZERO_AND_SIGN: Final = frozenset(["e", "ne", "s", "ns"])
 _READ_THE_CARRY: Final = frozenset(FORMS[name] for name in ("ADC", "ADC_i", "SBB", "SBB_i"))
 _MOVES: Final = frozenset(FORMS[name] for name in ("MOV", "MOV_m", "MOV_mi", "LEA"))
+_SETTING_A_REGISTER: Final = frozenset(
+    FORMS[name] for name in ("MOV", "MOV_unsigned", "MOV_signed", "MOV_symbol", "MOV_got", "LEA", "ADD_i")
+)
 _TO_VECTOR: Final = (FORMS["TO_SSE64"], AVX_FORMS["TO_SSE64"])
 _COMPARES: Final = frozenset(
     [AVX_FORMS["FCMP"], *(FORMS[name] for name in ("CMP", "CMP_i", "TEST", "TEST_i", "BT_i", "FCMP"))]
@@ -75,6 +78,39 @@ def exchange_registers(code: list[Instr], fuel: Fuel) -> None:
             if is_copy and restored.uses == [CYCLE_SCRATCH] and restored.defs == moved.uses and fuel.spend():
                 code[index : index + 3] = [Instr(FORMS["XCHG"], moved.defs + moved.uses, moved.defs + moved.uses)]
                 code[index].line = moved.line
+
+
+def jump_through_memory(code: list[Instr], fuel: Fuel) -> None:
+    """Let a jump out of the function load its own target, if only registers are set between the load and it."""
+    jump, moved = code[-1], 0
+    if jump.form is not FORMS["JMP_away"]:
+        return
+    for index in range(len(code) - 2, -1, -1):
+        load = code[index]
+        if load.form not in _SETTING_A_REGISTER or R11 in load.uses:
+            return
+        if load.defs == [R11]:
+            break
+    else:
+        return
+    address = load.address
+    if (
+        load.form is not FORMS["MOV"]
+        or address is None
+        or address.symbol
+        or len(load.uses) != 1
+        or not address.has_base
+    ):
+        return
+    for instr in code[index + 1 : -1]:
+        if instr.defs == load.uses:
+            if instr.form is not FORMS["ADD_i"] or instr.size != 8 or load.uses == [RSP]:
+                return
+            moved += instr.immediate
+    if address.offset - moved in range(-128, 128) and fuel.spend():
+        jump.form, jump.address = FORMS["JMP_memory"], based(address.offset - moved)
+        jump.uses = [register for register in jump.uses if register != R11] + load.uses
+        del code[index]
 
 
 def _without_repeated_compares(code: list[Instr], fuel: Fuel) -> list[Instr]:

@@ -17,6 +17,7 @@ _RULES: Final = """
 ({load ordered_load}:word p)    => (MOV (address p))
 ({load ordered_load}:float p)   => (FLOAD (address p))
 ({load ordered_load}:f128 p)    => (VLOAD (address p))
+(store p x:ptr)                 => (store_pointer p x)
 (store p x:int)                 => (MOV_m:x x (address p))
 (store p x:float)               => (FSTORE:x x (address p))
 (store p l@(lane:word x))       => (FSTORE:l x (address p))    if (not (index l))

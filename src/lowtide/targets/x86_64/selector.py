@@ -6,7 +6,7 @@ from lowtide.codegen.abi import Registers
 from lowtide.codegen.convention import LoweredCall, Place
 from lowtide.codegen.machine import PARALLEL, Address, FrameObject, Instr
 from lowtide.codegen.pool import name_of
-from lowtide.codegen.select import Immediate, Operand, Selection, Selector, is_near
+from lowtide.codegen.select import Immediate, Operand, Selection, Selector, as_constant, is_near
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import fits_signed, signed
 from lowtide.ir.graph import Node
@@ -18,7 +18,7 @@ from lowtide.ir.symbols import Symbol
 from lowtide.ir.types import F32, F64, F80, I16, I32, I64, Type
 from lowtide.ir.vectors import is_constant
 from lowtide.rules.matching import RuleTable
-from lowtide.targets.x86_64.encoding import X86Form
+from lowtide.targets.x86_64.encoding import IMMEDIATE, X86Form
 from lowtide.targets.x86_64.instructions import AVX_FORMS, FORMS
 from lowtide.targets.x86_64.registers import R11, RAX, RBP, RSP, ST0, XMM
 from lowtide.targets.x86_64.rules import CONDITIONS, OVERFLOWS
@@ -76,6 +76,7 @@ class X86Selector(Selector):
         self._x87_cell: FrameObject | None = None
         self.helpers |= {
             "address": self.address,
+            "store_pointer": self.store_pointer,
             "scaled": self.scaled,
             "pointer": self.pointer,
             "pooled": self.pooled,
@@ -215,9 +216,27 @@ class X86Selector(Selector):
             name = "VLOAD_pool" if type_.bits > 64 else "FLOAD_pool"
             self.make(name, store_size(type_), Address(symbol=label), result=result)
 
+    def _fits_an_immediate(self, symbol: Symbol) -> bool:
+        return self.module.is_position_dependent and is_near(symbol)
+
+    def store_pointer(self, pointer: Node, value: Node) -> None:
+        """Store a pointer, from an immediate if it is a symbol's address and that fits."""
+        constant = as_constant(value) if self.module.is_position_dependent else None
+        if constant is None or constant[0].op != ops.ADDRESS or not self._fits_an_immediate(constant[0].symbol):
+            self.make("MOV_m", 8, self.register(value), self.address(pointer))
+            return
+        address = self.address(pointer)
+        if address.symbol or address.frame is not None:
+            self.make("MOV_m", 8, value, address)
+        else:
+            address.symbol, address.mode = name_of(constant[0].symbol), IMMEDIATE
+            self.make("MOV_m_symbol", 8, Immediate(constant[1]), address)
+
     def load_symbol(self, result: int, symbol: Symbol, offset: int) -> None:
         name = name_of(symbol)
-        if is_near(symbol):
+        if self._fits_an_immediate(symbol):
+            self.make("MOV_symbol", 8, Immediate(offset), Address(symbol=name, mode=IMMEDIATE), result=result)
+        elif is_near(symbol):
             self.make("LEA", 8, Address(offset, symbol=name), result=result)
         elif offset:
             base = self.new_register(I64)
