@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from lowtide.cli.ghc import main
-from lowtide.cli.ghc_assembler import assemble
+from lowtide.cli.ghc_tools import assemble
 from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.frontends.stg.primops import PRIMOPS
 from lowtide.support.errors import Error, InputError
@@ -60,7 +60,7 @@ def is_lowtides(path):
 
 
 def script(name, text):
-    Path(name).write_text(f"#!{sys.executable}\nimport shutil, sys\n{text}\n")
+    Path(name).write_text(f"#!{sys.executable}\nimport os, sys\n{text}\n")
     Path(name).chmod(0o755)
     return f"./{name}"
 
@@ -96,13 +96,18 @@ def test_an_object_from_ghcs_own_generator_or_another_lowtide_is_made_again(monk
     assert Path("Small.o").stat().st_mtime_ns > made
 
 
-def test_plain_ghc_imports_and_links_a_module_from_lowtide():
+def test_plain_ghc_imports_and_links_a_library_from_lowtide():
     Path("Table.hs").write_text("module Table where\nsquares :: Int -> [Int]\nsquares n = map (^ 2) [1 .. n]\n")
     Path("Use.hs").write_text("import Table\nmain = print (squares 3)\n")
-    ghc("-O -c Table.hs")
-    run_tool("ghc", "-O", "-c", "Use.hs")
-    run_tool("ghc", "Use.o", "Table.o", "-o", "use")
-    assert run_tool("./use") == "[1,4,9]\n"
+    ghc("-O -this-unit-id table -c Table.hs -outputdir library")
+    run_tool("ar", "rcs", "library/libHStable.a", "library/Table.o")
+    fields = ["name: table", "version: 1", "id: table", "key: table", "exposed-modules: Table", "hs-libraries: HStable"]
+    fields += [f"{kind}-dirs: {Path('library').resolve()}" for kind in ("import", "library")]
+    Path("table.conf").write_text("\n".join(fields))
+    run_tool("ghc-pkg", "init", "packages")
+    run_tool("ghc-pkg", "register", "-v0", "--package-db=packages", "table.conf")
+    run_tool("ghc", "-v0", "-O", "-i", "-package-db=packages", "-package=table", "Use.hs")
+    assert run_tool("./Use") == "[1,4,9]\n"
 
 
 def test_template_haskell_runs_lowtides_code_at_compile_time():
@@ -150,20 +155,28 @@ def test_cmm_on_the_command_line_is_compiled_by_lowtide():
     assert is_lowtides("objects/twice.o") and run_tool("./Twice") == "42\n"
 
 
-def test_the_ir_from_ghcs_llvm_back_end_runs():
-    version = "if '-version' in sys.argv: sys.exit(print('LLVM\\n  LLVM version 12.0.0'))"
-    files = "source, output = [word for word in sys.argv[1:] if not word.startswith('-')]"
-    compile_ = (
-        "from lowtide.cli.main import main\nsys.exit(main(['compile', '--verify', '--emit=asm', source, '-o', output]))"
-    )
+def test_another_version_goes_through_its_llvm_back_end(monkeypatch):
     Path("Bits.hs").write_text(BITS)
-    opt = script("opt", f"{version}\n{files}\nshutil.copy(source, output)")
-    llc = script("llc", f"{version}\n{files}\n{compile_}")
-    run_tool("ghc", "-v0", "-O", "-fllvm", "-pgmlo", opt, "-pgmlc", llc, "Bits.hs")
+    run_tool("ghc", "-v0", "-O", "-c", "Bits.hs")
+    claim = "print('9.0.1') if sys.argv[1] == '--numeric-version' else os.execvp('ghc', sys.argv)"
+    monkeypatch.setenv("LOWTIDE_GHC", script("ghc", claim))
+    ghc("-O Bits.hs")
     assert is_lowtides("Bits.o") and run_tool("./Bits") == "(1100000,3.0e8)\n"
 
 
-@pytest.mark.parametrize("flag", ["-fllvm", "-prof", "-fhpc", "-S", "--interactive", "-pgmaas"])
+def test_what_the_plugin_lacks_works_through_llvms_ir():
+    ghc("-fllvm -fhpc Small.hs")
+    assert is_lowtides("Small.o") and run_tool("./Small") == "166650\n" and "Tix" in Path("Small.tix").read_text()
+
+
+def test_a_tool_does_its_own_work_if_the_command_cannot_be_reached(monkeypatch):
+    Path("x" * 120).mkdir()  # too long for a socket's path
+    monkeypatch.setattr("tempfile.tempdir", str(Path("x" * 120).resolve()))
+    ghc("-c Small.hs")
+    assert is_lowtides("Small.o")
+
+
+@pytest.mark.parametrize("flag", ["-pgmlc", "-prof", "-fhpc", "-S", "--interactive", "-pgmaas"])
 def test_an_unsupported_flag_is_named(flag, capfd):
     assert main([flag, "Small.hs"]) == 1
     assert f"error: {flag} is not supported" in capfd.readouterr().err
@@ -186,13 +199,13 @@ def test_what_a_module_asks_for_and_lowtide_lacks_is_named(source, complaint, ca
     assert complaint in capfd.readouterr().err and not Path("Odd.o").exists()
 
 
-def test_a_missing_ghc_and_another_version_are_named(monkeypatch, capfd):
+def test_a_missing_ghc_and_another_platform_are_named(monkeypatch, capfd):
     monkeypatch.setenv("LOWTIDE_GHC", "no-such-ghc")
     assert main(["Small.hs"]) == 1
     assert "'no-such-ghc' is not a program" in capfd.readouterr().err
-    monkeypatch.setenv("LOWTIDE_GHC", script("ghc", "print('9.4.7' if 'version' in sys.argv[1] else 'x86_64-linux')"))
+    monkeypatch.setenv("LOWTIDE_GHC", script("ghc", "print('9.4.7' if 'version' in sys.argv[1] else 'arm-any-linux')"))
     assert main(["Small.hs"]) == 1
-    assert "is GHC 9.4.7 for x86_64-linux, and Lowtide needs 9.0.2" in capfd.readouterr().err
+    assert "is GHC 9.4.7 for arm-any-linux, and Lowtide needs one for x86_64" in capfd.readouterr().err
 
 
 def test_assembly_from_ghcs_own_generator_is_refused():

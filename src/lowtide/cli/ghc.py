@@ -1,6 +1,7 @@
 """`lowtide-ghc`: GHC parses, checks and simplifies, Lowtide generates all the code, and GHC links.
 
-GHC runs as usual, with a plugin in place of its code generator and `ghc_assembler.py` in place of its assembler.
+GHC runs as usual, with `ghc_tools.py` in place of its tools. The one version whose STG Lowtide knows also gets a plugin
+in place of its code generator. Any other goes through its LLVM back end, as far as the text of the IR.
 
 Note [Loading the plugin]
 Before GHC loads any plugin, it loads the objects and libraries of its command line into itself, as shared
@@ -10,14 +11,16 @@ to the linker.
 
 import hashlib
 import os
+import shlex
 import shutil
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Final
 
-from lowtide.cli import system
+from lowtide.cli import ghc_client, system
+from lowtide.cli.ghc_tools import TOOLS, run_and_serve
 from lowtide.cli.reading import read_input
 from lowtide.cli.signals import tidying_up
 from lowtide.driver.compilation import Options, compile_inputs
@@ -31,7 +34,9 @@ GHC_VERSION: Final = "9.0.2"
 
 _PLUGIN: Final = Path(__file__).parents[1] / "frontends" / "stg" / "LowtidePlugin.hs"
 _PACKAGE: Final = "lowtide-plugin"
-_REFUSED: Final = "-fllvm -prof -fhpc -ticky -fno-omit-yields -S -C -keep-s-file -keep-s-files -e --interactive".split()
+_REFUSED: Final = ("-C", "-e", "--interactive")
+_OWN_TOOLS: Final = ("-pgma", "-pgmlo", "-pgmlc", "-optlo", "-optlc")
+_ONLY_THROUGH_LLVM: Final = "-prof -fhpc -ticky -fno-omit-yields -S -keep-s-file -keep-s-files".split()
 _PASSING_ON: Final = "-optP -optF -optL -optc -optcxx -opta -optl -optlm".split()  # the next word is another tool's
 _SOURCES: Final = (".hs", ".lhs", ".hs-boot", ".c", ".cpp", ".s", ".S")
 _DESCRIPTION: Final = f"""\
@@ -44,6 +49,11 @@ import-dirs: ${{pkgroot}}
 library-dirs: ${{pkgroot}}
 hs-libraries: HS{_PACKAGE}
 """
+_TOOL: Final = """\
+#!/bin/sh
+case $1 in -version | --version) printf 'Lowtide\\n  LLVM version {llvm}.0.0\\n'; exit; esac
+exec {client} "$@"
+"""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -55,24 +65,38 @@ def _run(words: list[str]) -> None:
     words, for_runtime = _split_runtime_flags(words)
     words = _attach_values(words)
     for word in words:
-        if word in _REFUSED or word.startswith("-pgma"):
+        if word in _REFUSED or word.startswith(_OWN_TOOLS):
             raise Error(f"error: {word} is not supported")
     ghc = _find_ghc()
-    home = _built_plugin(ghc)
+    tools = _cached("tools", ghc, _write_tools)
+    if "-fllvm" in words or (tools / "version").read_text() != GHC_VERSION:
+        # GHC compiles a module again if the preprocessor's flags have changed, but not if its back end has.
+        words += ["-fllvm", "-pgmlo", str(tools / "opt"), "-pgmlc", str(tools / "llc")]
+        words += [f"-optP-DLOWTIDE_{compiler_stamp().rpartition('-')[2]}"]
+    elif not (words := _with_plugin(words, ghc)):
+        return
+    run_and_serve([ghc, "-pgma", str(tools / "as"), *words, *for_runtime])
+
+
+def _with_plugin(words: list[str], ghc: str) -> list[str]:
+    """Give GHC's arguments for exporting STG, or none if there is only Cmm, which this compiles."""
+    for word in words:
+        if word in _ONLY_THROUGH_LLVM:
+            raise Error(f"error: {word} is not supported without -fllvm")
+    home = _cached("plugin", ghc, _build_plugin)
     objects = {word: _compile_cmm(word, words, ghc) for word in words if word.endswith(".cmm")}
     if "-c" not in words:
         words = [objects.get(word, word) for word in words]
     elif objects:
         words = [word for word in words if word not in objects]
         if not any(word.endswith(_SOURCES) for word in words):
-            return
+            return []
     # Under `-plugin-package`, GHC 9.0 would find every module out of date each time.
     plugin = ["-package-db", str(home / "packages"), "-package", _PACKAGE, f"-fplugin={_PLUGIN.stem}"]
     plugin += ["-fplugin-trustworthy", f"-fplugin-opt={_PLUGIN.stem}:{compiler_stamp()}", f"-L{home / 'empty'}"]
-    assembler = ["-pgma", sys.executable, "-opta-Pm", "-optalowtide.cli.ghc_assembler"]
     # See Note [Loading the plugin].
     words = ["-optc-fPIC", "-optcxx-fPIC", *(f"-optl{x}" if _is_only_an_archive(x, words) else x for x in words)]
-    system.run_tool([ghc, *assembler, *words, *plugin, *for_runtime])
+    return words + plugin
 
 
 def _split_runtime_flags(words: list[str]) -> tuple[list[str], list[str]]:
@@ -132,38 +156,45 @@ def _find_ghc() -> str:
     name = os.environ.get("LOWTIDE_GHC", "ghc")
     found = shutil.which(name)
     if found is None:
-        raise Error(f"error: '{name}' is not a program: install GHC {GHC_VERSION}, or set LOWTIDE_GHC to name it")
+        raise Error(f"error: '{name}' is not a program: install GHC, or set LOWTIDE_GHC to name it")
     return found
 
 
-def _built_plugin(ghc: str) -> Path:
-    """The folder of the plugin's package, which is built on first use with each GHC."""
+def _cached(kind: str, ghc: str, make: Callable[[str, Path], None]) -> Path:
+    """A folder in the user's cache, which is made on first use with each GHC."""
     program = Path(ghc).resolve()
-    recipe = _PLUGIN.read_bytes() + Path(__file__).read_bytes()
-    key = hashlib.sha256(f"{program} {program.stat().st_mtime_ns}".encode() + recipe).hexdigest()[:16]
-    home = Path(cache_folder(), f"ghc-plugin-{VERSION}-{key}")
+    place = f"{program} {program.stat().st_mtime_ns} {[sys.executable, __file__] if kind == 'tools' else ''}"
+    key = hashlib.sha256(os.fsencode(place) + _PLUGIN.read_bytes() + Path(__file__).read_bytes()).hexdigest()[:16]
+    home = Path(cache_folder(), f"ghc-{kind}-{VERSION}-{key}")
     if not home.is_dir():
-        _check_version(ghc)
         home.parent.mkdir(parents=True, exist_ok=True)
         with tidying_up(), tempfile.TemporaryDirectory(dir=home.parent) as scratch:
-            _build_plugin(ghc, Path(scratch, "plugin"))
+            make(ghc, Path(scratch, kind))
             try:
-                Path(scratch, "plugin").rename(home)
+                Path(scratch, kind).rename(home)
             except OSError:
-                if not home.is_dir():  # else another run has just built it
+                if not home.is_dir():  # else another run has just made it
                     raise
     return home
 
 
-def _check_version(ghc: str) -> None:
+def _write_tools(ghc: str, home: Path) -> None:
+    """Write a script for each tool, and note GHC's version. The scripts claim an LLVM that this GHC supports."""
     version, platform = (
         system.tool_output([ghc, flag]).decode().strip() for flag in ("--numeric-version", "--print-target-platform")
     )
     wanted = choose_target("").abi.ghc_platform
     if not wanted:
         raise Error(f"error: GHC's runtime is not supported on {platform}")
-    if (version, platform) != (GHC_VERSION, wanted):
-        raise Error(f"error: {ghc} is GHC {version} for {platform}, and Lowtide needs {GHC_VERSION} for {wanted}")
+    if platform.split("-")[::2] != wanted.split("-")[::2]:  # the vendor does not matter
+        raise Error(f"error: {ghc} is GHC {version} for {platform}, and Lowtide needs one for {wanted}")
+    home.mkdir()
+    (home / "version").write_text(version)
+    llvm = 12 if [int(part) for part in version.split(".")[:2]] < [9, 8] else 15
+    for name in TOOLS:
+        client = shlex.join([sys.executable, "-IS", ghc_client.__file__, name])
+        (home / name).write_bytes(os.fsencode(_TOOL.format(llvm=llvm, client=client)))
+        (home / name).chmod(0o755)
 
 
 def _build_plugin(ghc: str, home: Path) -> None:

@@ -37,9 +37,20 @@ import Text.Printf (printf)
 
 -- | Its one option is a stamp of Lowtide's sources, so that a module is compiled again when they change.
 plugin :: Plugin
-plugin = defaultPlugin {dynflagsPlugin = \_ flags -> pure (hooked flags), pluginRecompile = flagRecompile}
+plugin = defaultPlugin {dynflagsPlugin = \options -> pure . unlisted options . hooked}
   where
     hooked flags = flags {hooks = (hooks flags) {stgToCmmHook = Just hook}}
+    -- An interface depends on the package of each plugin that was loaded, which plain GHC could not then find.
+    -- The check for recompilation still looks this module up among the dependencies, so its name leads to base.
+    unlisted options flags =
+      flags
+        { pluginModNames = filter (/= name) (pluginModNames flags),
+          cachedPlugins = filter ((/= name) . moduleName . mi_module . lpModule) (cachedPlugins flags),
+          staticPlugins = StaticPlugin (PluginWithArgs defaultPlugin {pluginRecompile = flagRecompile} options) : staticPlugins flags,
+          unitState = (unitState flags) {moduleNameProvidersMap = inBase (moduleNameProvidersMap (unitState flags))}
+        }
+    inBase providers = Map.alter (const (Map.lookup (mkModuleName "Prelude") providers)) name providers
+    name = mkModuleName "LowtidePlugin"
     hook flags this types _ bindings _ = do
       Stream.yield =<< Stream.liftIO (export flags this types bindings)
       pure (if gopt Opt_OmitInterfacePragmas flags then emptyNameEnv else lambdaForms bindings)
