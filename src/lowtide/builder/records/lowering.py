@@ -8,12 +8,12 @@ the static objects that have pointers.
 
 from lowtide.builder.instructions import Operand, word
 from lowtide.builder.records.procedures import STATIC_TABLE, lower_body, static_value
-from lowtide.builder.records.stubs import Stubs
 from lowtide.builder.records.unit import ELEMENTS_START, LENGTH_OFFSET, CollectedUnit, Descriptor, Fields, Static
 from lowtide.frontends.cmm import info_tables
 from lowtide.frontends.cmm import program as p
 from lowtide.frontends.cmm.expressions import POINTER, WORD_SIZE, Address, Literal, literal
 from lowtide.frontends.cmm.info_tables import Kind
+from lowtide.frontends.cmm.stubs import Stubs
 
 
 def lower(unit: CollectedUnit, name: str) -> p.Module:

@@ -13,7 +13,6 @@ from lowtide.builder.failed_checks import OTHER
 from lowtide.builder.instructions import Address, Call, Constant, Instruction, Opcode, Operand, Slot
 from lowtide.builder.records import opcodes as heap
 from lowtide.builder.records.heap_checks import place_heap_checks
-from lowtide.builder.records.stubs import Stubs
 from lowtide.builder.records.type_tests import KnownTypes, branch_on_type, type_number
 from lowtide.builder.records.types import Array
 from lowtide.builder.records.unit import CMM_TYPES, ELEMENTS_START, LENGTH_OFFSET, Descriptor
@@ -32,6 +31,7 @@ from lowtide.frontends.cmm.registers import (
     YOUNG_START_OFFSET,
     argument_registers,
 )
+from lowtide.frontends.cmm.stubs import Stubs
 from lowtide.ir import types as ir
 
 STATIC_TABLE: Final = "$statics"  # see Note [Static objects]
@@ -382,8 +382,7 @@ class _BodyLowering:
         call = self._b.call(self._results(instruction), target, arguments)
         call.position = _position(instruction)
         if instruction in self._heap_checks:
-            stub = self._stubs.resume(tuple(result.type for result in call.results))
-            call.heap_check = self._heap_checks[instruction], stub
+            self._b.reserve_heap(self._heap_checks[instruction], self._stubs.retry(call))
 
     def _call(self, call: Instruction) -> None:
         assert isinstance(call, Call)

@@ -25,13 +25,6 @@ from lowtide.frontends.cmm.registers import HP, HP_ALLOCATED, HP_LIMIT, SP
 RARELY: Final = 0.001
 
 
-def heap_check(size: int, enough: Block, failure: Block) -> p.Branch:
-    """Test for room on the heap. On failure `Hp` is moved past its limit, as the collector expects."""
-    end = operate("add", HP, size)
-    full = Block([p.Assign(HP, end), p.Assign(HP_ALLOCATED, literal(size))], p.Goto(failure))
-    return p.Branch(compare("gtu", end, HP_LIMIT), full, enough, RARELY)
-
-
 class Builder:
     """Adds statements to the current block of a procedure."""
 
@@ -40,10 +33,12 @@ class Builder:
         self.block = procedure.entry
         self.depth = 0  # of the frames that have been pushed; see Note [The stack]
         self.origin: p.Origin | None = None  # of the statements that are added next
+        self.effects = 0  # a count of the statements that it has added which could not safely be run twice
 
     def emit(self, statement: p.Simple) -> None:
         self.block.body.append(statement)
         if not isinstance(statement, p.Assign):
+            self.effects += 1
             self._note_origin(statement)
 
     def end(self, ending: p.Ending, following: Block | None = None) -> None:
@@ -142,6 +137,7 @@ class Builder:
     ) -> p.Call:
         call = p.Call(p.Jump(target, list(arguments), list(frame), self.depth), list(results), Block())
         self.end(call, call.successor)
+        self.effects += 1
         return call
 
     # The heap. `Hp` is the address of the last word that is in use.
@@ -149,14 +145,16 @@ class Builder:
     def take_heap(self, size: Expression, failure: Block) -> Expression:
         """Move `Hp` on by so many bytes, and give the address of the first."""
         full = Block([p.Assign(HP_ALLOCATED, size)], p.Goto(failure))
+        self.effects += 1
         self.assign(HP, operate("add", HP, size))
         self.leave_if(compare("gtu", HP, HP_LIMIT), full, RARELY)
         return self.hold(offset(operate("sub", HP, size), WORD_SIZE))
 
     def reserve_heap(self, size: int, failure: Block) -> None:
         """Go on only if there is room for so many bytes, and leave `Hp` for the allocations that follow to move."""
-        enough = Block()
-        self.end(heap_check(size, enough, failure), enough)
+        end = operate("add", HP, size)
+        full = Block([p.Assign(HP, end), p.Assign(HP_ALLOCATED, literal(size))], p.Goto(failure))
+        self.leave_if(compare("gtu", end, HP_LIMIT), full, RARELY)
 
     def allocate(self, size: Expression) -> Expression:
         """Take so many bytes of heap, collecting until there is room. Fill them all in before the next call."""

@@ -86,6 +86,8 @@ def operands(statement: Statement) -> list[Expression]:
         return [jump.target, *(argument for argument in jump.arguments if argument is not None), *jump.frame]
     if isinstance(statement, p.Return):
         return statement.values
+    if isinstance(statement, p.Retry):
+        return [statement.collector, *statement.call.results]
     if isinstance(statement, p.ForeignCall):
         return [statement.target, *statement.arguments]
     return statement.arguments if isinstance(statement, p.Primitive) else []

@@ -9,6 +9,7 @@ from enum import IntEnum
 from typing import Final
 
 from lowtide.frontends.cmm.expressions import (
+    FLOAT,
     HALF_WORD,
     POINTER,
     WORD,
@@ -27,6 +28,10 @@ from lowtide.frontends.cmm.program import Datum, Distance, Module
 SIZE_BITS: Final = 6  # at the bottom of a small bitmap
 LARGEST_SMALL_BITMAP: Final = WORD.bits - SIZE_BITS
 _MOST_FIELDS_SHOWN: Final = 8
+_PATTERNS: Final = {
+    **{letters: number for number, letters in enumerate(["", "n", "p", "f", "d"], 3)},
+    **{letters: n for n, letters in enumerate("nn np pn pp nnn nnp npn npp pnn pnp ppn ppp pppp ppppp".split(), 12)},
+}
 
 
 class Kind(IntEnum):
@@ -104,6 +109,15 @@ def for_function(module: Module, label: str, arity: int, parameters: Sequence[Ty
     """The part of a function's table that precedes an object's. The slow entry takes arguments on the stack."""
     is_large = len(parameters) > LARGEST_SMALL_BITMAP
     return _distance(Address(slow_entry), label) + _bitmap(module, label, parameters) + _halves(is_large, arity)
+
+
+def argument_pattern(parameters: Sequence[Type]) -> int | None:
+    """The number by which GHC's runtime knows some types of arguments, if it does."""
+    letters = [
+        "p" if type_ is POINTER else "n" if not type_.is_float else "f" if type_ is FLOAT else "d"
+        for type_ in parameters
+    ]
+    return _PATTERNS.get("".join(letters))
 
 
 def for_known_function(pattern: int, arity: int) -> list[Datum]:

@@ -23,6 +23,7 @@ class _ModuleLowering:
 
     def run(self, naming: Naming | None) -> Module:
         source = self._source
+        self._module.is_position_dependent = source.is_position_dependent
         variables = [self._declare_section(section) for section in source.sections]
         summaries = list(map(ProcedureSummary, source.procedures))
         functions = list(map(self._declare_procedure, summaries))

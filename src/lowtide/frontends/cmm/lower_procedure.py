@@ -246,7 +246,7 @@ class ProcedureLowering:
         inputs += [self._read(x) if x in passed else self._graph.undef(graph_type(x)) for x in listed]
         # A node of its own is computed last, after the stores to the frame, and so can take the old one's register.
         base, distance = split_offset(inputs[position := 1 + listed.index(SP)])
-        inputs[position] = self._b.offset(self._b.unary(ops.FREEZE, base, ops.DEFINED), distance) if distance else base
+        inputs[position] = self._b.offset(self._b.pinned(ops.OPAQUE, PTR, [base]), distance) if distance else base
         if transfer.returns_to is not None:
             self._terminate(ops.INVOKE, inputs, CallSite(passing(listed, self._registers)))
         else:

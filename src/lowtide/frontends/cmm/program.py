@@ -149,8 +149,19 @@ class Call:
     is_to_collector: bool = False  # so its frame may lie in the reserved words, and needs no check
     static_references: str | None = None  # the closure that keeps alive what the code after it names
     position: str | None = None  # in the source, for a stack trace
-    # Bytes to reserve as it returns, and code that takes the results, makes room and returns them to the same frame.
-    heap_check: tuple[int, Address] | None = None
+    may_be_skipped: bool = False  # by a path that sets its results, and joins its successor
+
+
+@dataclass(slots=True, eq=False)
+class Retry:
+    """Go back to where a call returns, by way of some code that takes the call's results, collects and returns them.
+
+    A heap check that fails then needs no return point of its own. Every path to here must have come from that call,
+    or round it, and since then may only have given values to new locals.
+    """
+
+    call: Call
+    collector: Address
 
 
 @dataclass(slots=True, eq=False)
@@ -167,7 +178,7 @@ class Unreachable:
     pass
 
 
-Ending = Goto | Branch | Switch | StackCheck | Jump | Return | Call | Transfer | Unreachable
+Ending = Goto | Branch | Switch | StackCheck | Jump | Return | Call | Retry | Transfer | Unreachable
 Statement = Simple | Ending
 Origin = Callable[[], Place | None]  # finds a statement's place in the source, which only the explorer needs
 
@@ -215,6 +226,7 @@ class Module:
     sections: list[Section] = field(default_factory=list)
     exports: set[str] = field(default_factory=set)
     nearby: set[str] = field(default_factory=set)  # imports, other than C functions, that no shared library defines
+    is_position_dependent: bool = False  # whether it is for a program that is always loaded at one, low address
     written: set[str] = field(default_factory=set)  # the names in its text, which no label that is made up may take
     _strings: dict[bytes, str] = field(default_factory=dict)
 

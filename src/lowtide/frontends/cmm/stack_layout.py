@@ -14,7 +14,7 @@ from typing import Final, NamedTuple
 
 from lowtide.frontends.cmm import info_tables
 from lowtide.frontends.cmm import program as p
-from lowtide.frontends.cmm.builder import RARELY, heap_check
+from lowtide.frontends.cmm.builder import RARELY
 from lowtide.frontends.cmm.dataflow import Forward
 from lowtide.frontends.cmm.expressions import (
     POINTER,
@@ -91,6 +91,9 @@ class _Layout(Forward[Homes]):
         for point, (call, slots, size) in self._returns.items():
             self._open_return_point(point, call, slots, size)
         for block in blocks:
+            if isinstance(block.end, p.Retry):
+                self._retry(block, block.end, self._at_end[block])
+        for block in blocks:
             if isinstance(block.end, p.StackCheck):
                 block.end = self._checked(block.end)
         if not procedure.is_foreign:
@@ -121,10 +124,11 @@ class _Layout(Forward[Homes]):
             statement = p.Jump(top, list(statement.values), [], statement.depth)
         if isinstance(statement, p.Jump):
             holds, jump = self._held(statement)
-            deepest, code = self._deepest, self._leave(jump, jump.depth, None)
+            deepest = self._deepest
+            passing, transfer = self._leave(jump, jump.depth, None)
             if statement.target is COLLECT_FOR_FUNCTION:  # what came in registers fits in the reserved words
                 self._deepest = deepest
-            return [*reloads, *holds, *code], fact
+            return [*reloads, *holds, *passing, transfer], fact
         if isinstance(statement, p.Call):
             code, fact = self._call(statement, fact)
             return [*reloads, *code], fact
@@ -163,13 +167,16 @@ class _Layout(Forward[Homes]):
         return stores, Homes(slots, live, live)
 
     def _save_early(self, branch: p.Branch, homes: Homes) -> tuple[list[Simple], Homes]:
-        """Save the live locals before a branch to a call, if that call would have very many to save."""
+        """Save the live locals before a branch to a call, if that call would have very many to save.
+
+        The dead keep their slots, since a `Retry` may want them.
+        """
         for side in (branch.if_true, branch.if_false):
             call = side.end.target.end if isinstance(side.end, p.Goto) else side.end
             if isinstance(call, p.Call):
                 live = self._live[branch.if_true] | self._live[branch.if_false]
                 if (live & self._live_across(call) & ~homes.dropped).bit_count() > MOST_SAVED_ON_THE_SIDE:
-                    stores, homes = self._save(homes, live, max(branch.depth, call.jump.depth))
+                    stores, homes = self._save(homes, live | homes.saved, max(branch.depth, call.jump.depth))
                     self._deepest = max(self._deepest, *homes.slots.values())
                     return stores, homes
         return [], homes
@@ -184,9 +191,11 @@ class _Layout(Forward[Homes]):
         stores.append(p.Store(offset(SP, -top), Address(point.label), Region.STACK))
         holds, jump = self._held(call.jump)
         if call.detour:
-            code = [*stores, *_move_sp(-top), *call.detour, *holds, *self._leave(jump, 0, point)]
+            passing, transfer = self._leave(jump, 0, point)
+            code: list[Statement] = [*stores, *_move_sp(-top), *call.detour, *holds, *passing, transfer]
         else:
-            code = [*holds, *stores, *self._leave(jump, top, point)]
+            passing, transfer = self._leave(jump, top, point)
+            code = [*holds, *stores, *passing, transfer]
         is_exempt = call.is_to_collector and top <= LARGEST_UNCHECKED_FRAME
         self._deepest = deepest if is_exempt else max(self._deepest, top)
         return code, homes
@@ -203,11 +212,12 @@ class _Layout(Forward[Homes]):
             return local
 
         arguments = [None if argument is None else hold(argument) for argument in jump.arguments]
-        return holds, p.Jump(hold(jump.target), arguments, list(map(hold, jump.frame)), jump.depth)
+        target = jump.target if _is_entry_code(jump.target) else hold(jump.target)
+        return holds, p.Jump(target, arguments, list(map(hold, jump.frame)), jump.depth)
 
-    def _leave(self, jump: p.Jump, depth: int, point: Block | None) -> list[Statement]:
+    def _leave(self, jump: p.Jump, depth: int, point: Block | None) -> tuple[list[Simple], p.Transfer]:
         registers = argument_registers([WORD if value is None else value.type for value in jump.arguments])
-        code: list[Statement] = []
+        code: list[Simple] = []
         for value in reversed([*jump.arguments[len(registers) :], *jump.frame]):
             depth += WORD_SIZE
             if value is not None:
@@ -215,7 +225,7 @@ class _Layout(Forward[Homes]):
         self._deepest = max(self._deepest, depth)
         passed = {to: value for to, value in zip(registers, jump.arguments, strict=False) if value is not None}
         code += [p.Assign(register, _widened(value)) for register, value in passed.items()]
-        return [*code, *_move_sp(-depth), p.Transfer(jump.target, list(passed), point)]
+        return code + _move_sp(-depth), p.Transfer(jump.target, list(passed), point)
 
     def _open_return_point(self, point: Block, call: p.Call, slots: dict[Local, int], size: int) -> None:
         assert point.label is not None
@@ -230,10 +240,20 @@ class _Layout(Forward[Homes]):
         code, stacked = _receive(call.results)
         code += [_take(local, index(SP, position)) for position, local in enumerate(stacked)]
         point.body[:0] = code + _move_sp(size + WORD_SIZE * (1 + len(stacked)))
-        if call.heap_check is not None:
-            size, collector = call.heap_check
-            retry = Block(end=p.Transfer(collector, argument_registers([result.type for result in call.results])))
-            point.body, point.end = [], heap_check(size, Block(point.body, point.end), retry)
+
+    def _retry(self, block: Block, retry: p.Retry, homes: Homes) -> None:
+        """Put back what is missing of a call's frame, and leave for the collector with the call's results."""
+        point = retry.call.successor
+        assert point.label is not None
+        _, slots, size = self._returns[point]
+        missing = [local for local, depth in slots.items() if homes.slots.get(local) != depth]
+        block.body += self._reload(Homes(homes.slots, homes.saved, homes.saved), _as_set(missing))[0]
+        block.body += [p.Store(offset(SP, -slots[local]), local, Region.STACK) for local in missing]
+        top = size + WORD_SIZE
+        if retry.call.may_be_skipped or homes.slots != slots:
+            block.body.append(p.Store(offset(SP, -top), Address(point.label), Region.STACK))
+        passing, block.end = self._leave(p.Jump(retry.collector, [*retry.call.results]), top, None)
+        block.body += passing
 
     def _checked(self, check: p.StackCheck) -> p.Ending:
         if self._deepest <= self._incoming:
@@ -245,6 +265,11 @@ def _clear_pointers(procedure: Procedure, live: int) -> list[Simple]:
     """Set to null the pointers that are live at the entry, since the collector may follow them unassigned."""
     unset = members(live & ~_as_set([*procedure.parameters, *procedure.frame]), procedure)
     return [p.Assign(local, literal(0)) for local in unset if local.type is POINTER]
+
+
+def _is_entry_code(target: Expression) -> bool:
+    """Whether a jump's target is loaded from an object. That is best done last, where the jump may do it."""
+    return isinstance(target, Load) and target.region is Region.FIELDS and isinstance(target.address, (Local, Address))
 
 
 def _as_set(locals_: Iterable[Local]) -> int:

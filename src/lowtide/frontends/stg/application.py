@@ -80,4 +80,4 @@ def evaluation(b: Builder, value: Element, is_constructor: bool = False) -> Jump
     """The jump that evaluates an untagged pointer. What may be a function is not entered: it would want arguments."""
     pointer = value.location
     may_enter = is_constructor or not value.form.may_be_function
-    return Jump(Load(WORD, pointer) if may_enter else Address("stg_ap_0_fast"), [pointer], [], b.depth)
+    return Jump(Load(WORD, pointer, Region.FIELDS) if may_enter else Address("stg_ap_0_fast"), [pointer], [], b.depth)

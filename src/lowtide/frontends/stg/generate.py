@@ -1,5 +1,7 @@
 """Generate Cmm for a module of STG: its static closures, its info tables, and the code of each closure."""
 
+from typing import cast
+
 from lowtide.frontends.cmm import info_tables
 from lowtide.frontends.cmm import program as p
 from lowtide.frontends.cmm.expressions import (
@@ -8,6 +10,7 @@ from lowtide.frontends.cmm.expressions import (
     Address,
     Literal,
     Load,
+    Local,
     Type,
     is_tagged,
     literal,
@@ -16,6 +19,7 @@ from lowtide.frontends.cmm.expressions import (
     untagged,
 )
 from lowtide.frontends.cmm.info_tables import Kind
+from lowtide.frontends.cmm.stubs import Stubs
 from lowtide.frontends.stg import syntax as s
 from lowtide.frontends.stg.closures import Closure
 from lowtide.frontends.stg.environment import (
@@ -31,6 +35,7 @@ from lowtide.frontends.stg.free_variables import free_variables
 from lowtide.frontends.stg.generate_code import WRONG_TYPE, Checked, ProcedureGenerator
 from lowtide.frontends.stg.layout import TYPE_OF, Layout, constructor_tag, field_reps
 from lowtide.frontends.stg.objects import BindingGroup
+from lowtide.frontends.stg.sharing import SharedCode, abstract_string
 from lowtide.frontends.stg.static_references import StaticReferences
 from lowtide.frontends.stg.syntax import Construct, Constructor, Lambda, Rep, Variable
 from lowtide.support.errors import InputError
@@ -47,6 +52,8 @@ class _ModuleGenerator:
         self._module = p.Module(program.name)
         self._top_level = TopLevel(self._module)
         self._references = StaticReferences(self._module)
+        self._stubs = Stubs(self._module)
+        self._shared = SharedCode()
         self._slow_entries: dict[tuple[Type, ...], str] = {}
 
     def run(self) -> p.Module:
@@ -63,8 +70,10 @@ class _ModuleGenerator:
         for variable in self._top_level.imported:
             if variable.imported is not None and variable.imported.reaches_cafs:
                 self._references.add_import(f"{variable.symbol}_closure", f"{variable.symbol}_info")
+        self._shared.redirect()
         self._references.make_tables()
         if program.is_static:
+            self._module.is_position_dependent = program.is_for_ghc
             self._module.nearby = self._references.named() - self._top_level.c_symbols
         return self._module
 
@@ -134,19 +143,48 @@ class _ModuleGenerator:
     # Functions and thunks.
 
     def _code(self, variable: Variable, code: Lambda) -> None:
-        label, info = self._label(variable, "closure"), self._label(variable, "info")
-        link = self._references.add_closure(label, [info], is_caf=not code.parameters, info=info)
-        # A static thunk has a word for its value before its link, and one for the runtime after it.
-        payload: list[p.Datum] = [link] if code.parameters else [literal(0), link, literal(0)]
-        self._module.add_data(label, [Address(info), *payload])
-        group = BindingGroup(self._top_level, variable.symbol, free_variables(code), [])
+        group = BindingGroup(self._top_level, self._stubs, variable.symbol, free_variables(code), [])
         if group.free[code]:
             raise InputError(f"'{group.free[code][0].name}' is not in scope in '{variable.name}'", variable.place)
-        group.closures.append(Closure(variable, code, info, self._top_level.own[variable].form))
-        for closure in group.closures:
-            procedure = ProcedureGenerator(closure, group, self._program.is_for_ghc, self._checked).run()
-            procedure.info_table = self._info_table(closure, [local.type for local in procedure.parameters[1:]])
-            self._module.procedures.append(procedure)
+        own = Closure(variable, code, f"{variable.symbol}_info", self._top_level.own[variable].form)
+        fields: list[p.Datum] = []
+        if abstracted := abstract_string(code):
+            own.code, name, string = abstracted
+            own.captured[name] = [Element(Rep.WORD, Local(WORD, name.name, 0))]
+            fields.append(cast(Address, Environment(self._top_level).find(string)[0].location))
+        group.closures.append(own)
+        label, info = self._label(variable, "closure"), self._procedures(group)
+        link = self._references.add_closure(label, [info], is_caf=not code.parameters, info=info)
+        # A static thunk has a word for its value before its link, and one for the runtime after it.
+        payload: list[p.Datum] = [link] if code.parameters else [literal(0), link, literal(0), *fields]
+        self._module.add_data(label, [Address(info), *payload])
+
+    def _procedures(self, group: BindingGroup) -> str:
+        """Generate the code of a top-level closure and of all that it makes. Give the label of its own."""
+        made = []
+        for closure in group.closures:  # which grows
+            made.append((closure, ProcedureGenerator(closure, group, self._program.is_for_ghc, self._checked).run()))
+        kept = []
+        for closure, procedure in reversed(made):
+            layout = closure.layout()
+            if closure.is_static and self._is_entered_by_name(closure):
+                info = self._label(closure.variable, "info")
+                self._shared.keep(procedure)
+            else:
+                info = self._shared.label_for(
+                    procedure, (closure.is_static, closure.form.arity, layout.pointers, layout.others)
+                )
+            if info == procedure.label:
+                procedure.info_table = self._info_table(closure, [local.type for local in procedure.parameters[1:]])
+                kept.append(procedure)
+        self._module.procedures += reversed(kept)
+        return info
+
+    def _is_entered_by_name(self, closure: Closure) -> bool:
+        """Whether other code may name a static closure's code. GHC's reaches a CAF's only through the closure."""
+        if closure.code.parameters or not closure.code.updatable:
+            return True
+        return closure.variable.is_exported and not self._program.is_for_ghc
 
     def _info_table(self, closure: Closure, parameters: list[Type]) -> list[p.Datum]:
         arity, layout = closure.form.arity, closure.layout()
@@ -157,6 +195,9 @@ class _ModuleGenerator:
             table = info_tables.for_object(kind, layout.pointers, layout.others)
         if not arity:
             return table
+        pattern = info_tables.argument_pattern(parameters)
+        if self._program.is_for_ghc and pattern is not None:
+            return info_tables.for_known_function(pattern, arity) + table
         slow_entry = self._slow_entry(tuple(map(plain, parameters)))
         return info_tables.for_function(self._module, closure.info, arity, parameters, slow_entry) + table
 

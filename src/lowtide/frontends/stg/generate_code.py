@@ -13,7 +13,7 @@ from lowtide.frontends.cmm import expressions as e
 from lowtide.frontends.cmm import program as p
 from lowtide.frontends.cmm.builder import RARELY, Builder
 from lowtide.frontends.cmm.expressions import POINTER, WORD, Address, Expression, Load, Local, Region, offset
-from lowtide.frontends.cmm.info_tables import constructor_index
+from lowtide.frontends.cmm.info_tables import argument_pattern, constructor_index
 from lowtide.frontends.cmm.program import Block
 from lowtide.frontends.cmm.registers import BASE, COLLECT_FOR_FUNCTION, COLLECT_FOR_THUNK, INTERRUPTION_OFFSET
 from lowtide.frontends.cmm.threads import call_safely
@@ -31,8 +31,8 @@ from lowtide.frontends.stg.environment import (
     static_closure,
     unknown,
 )
-from lowtide.frontends.stg.heap import Heap
-from lowtide.frontends.stg.layout import TYPE_OF, Layout, constructor_tag, field_reps
+from lowtide.frontends.stg.heap import Heap, WayBack
+from lowtide.frontends.stg.layout import STATIC_THUNK_EXTRA, TYPE_OF, Layout, constructor_tag, field_reps
 from lowtide.frontends.stg.objects import BindingGroup, ObjectMaker
 from lowtide.frontends.stg.primops import PRIMOPS, Primop
 from lowtide.frontends.stg.syntax import Rep, Shape, Variable
@@ -64,6 +64,7 @@ class ProcedureGenerator:
         self._checked = checked
         self._closure = closure
         self._for_ghc = for_ghc
+        self._stubs = group.stubs
         self._b = b = Builder(p.Procedure(closure.info, place=closure.variable.place))
         self._environment = Environment(group.top_level)
         self._joins: dict[Variable, Destination] = {}
@@ -83,6 +84,8 @@ class ProcedureGenerator:
         self._bind_captured()
         if not code.parameters and code.updatable:
             self._push_update_frame()
+        if code.parameters or not self._closure.is_static:
+            self._heap.may_restart()
         self._tasks.append(lambda: (code.body, None))
         while self._tasks:
             following = self._tasks.pop()()
@@ -93,10 +96,10 @@ class ProcedureGenerator:
         self._b.procedure.aliases = self._environment.aliases
         return self._b.procedure
 
-    def _later(self, block: Block, start: Callable[[], Next]) -> None:
+    def _later(self, block: Block, start: Callable[[], Next], way_back: WayBack | None = None) -> None:
         def task() -> Next:
             self._b.block = block
-            self._heap.end_run()
+            self._heap.end_run(way_back)
             return start()
 
         self._tasks.append(task)
@@ -109,15 +112,18 @@ class ProcedureGenerator:
         if not closure.code.parameters:
             return p.Jump(COLLECT_FOR_THUNK, [self._node])
         node = static_closure(closure.variable.symbol, closure.form).location if closure.is_static else self._node
-        return p.Jump(COLLECT_FOR_FUNCTION, [node], [parameter.location for parameter in parameters])
+        arguments = [parameter.location for parameter in parameters]
+        if self._for_ghc and argument_pattern([argument.type for argument in arguments]) is not None:
+            return p.Jump(COLLECT_FOR_FUNCTION, [node, *arguments])
+        return p.Jump(COLLECT_FOR_FUNCTION, [node], arguments)
 
     def _bind_captured(self) -> None:
         closure, inside = self._closure, {}
-        if closure.is_static:
-            return
-        self._environment.bind(closure.variable, [Element(Rep.LIFTED, self._node, closure.form)])
+        if not closure.is_static:
+            self._environment.bind(closure.variable, [Element(Rep.LIFTED, self._node, closure.form)])
+        start = STATIC_THUNK_EXTRA if closure.is_static else -closure.form.tag
         for element, at in zip(closure.payload(), closure.layout().offsets, strict=True):
-            inside[element.location] = self._load(element.rep, offset(self._node, at - closure.form.tag)).location
+            inside[element.location] = self._load(element.rep, offset(self._node, start + at)).location
         for variable, elements in closure.captured.items():
             moved = [x if x.is_stable else replace(x, location=inside[x.location]) for x in elements]
             self._environment.bind(variable, moved)
@@ -234,10 +240,10 @@ class ProcedureGenerator:
         alternatives = case.alternatives[: last + 1]
         if len(alternatives) < 2:
             return self._alternative(alternatives[0], values, sequel) if alternatives else None
-        blocks = [Block() for _ in alternatives]
+        blocks, way_back = [Block() for _ in alternatives], self._heap.way_back()
         self._choose(case.scrutinee, values[0], list(zip(alternatives[:-1], blocks, strict=False)), blocks[-1])
         for alternative, block in reversed(list(zip(alternatives, blocks, strict=True))):
-            self._later(block, partial(self._alternative, alternative, values, sequel))
+            self._later(block, partial(self._alternative, alternative, values, sequel), way_back)
         return None
 
     def _choose(
@@ -285,9 +291,10 @@ class ProcedureGenerator:
         values = fit(self._b, values, shape)
         return [self._evaluate(values[0], is_constructor=True)] if wants_constructor else values
 
-    def _call(self, results: list[Element], jump: p.Jump) -> None:
-        self._b.call(_locals(results), jump.target, jump.arguments, jump.frame)
-        self._heap.end_run()
+    def _call(self, results: list[Element], jump: p.Jump) -> p.Call:
+        call = self._b.call(_locals(results), jump.target, jump.arguments, jump.frame)
+        self._heap.end_run(partial(self._stubs.retry, call))
+        return call
 
     def _arguments(self, call: s.Apply) -> list[Element | None]:
         void: Sequence[Element | None] = [None]
@@ -322,7 +329,7 @@ class ProcedureGenerator:
         else:
             b.assign_all(_locals([result]), [value.location])
             with b.when(e.compare("eq", e.tag_of(value.location), 0), 1 - ALREADY_EVALUATED):
-                self._call([result], jump)
+                self._call([result], jump).may_be_skipped = True
         return replace(result, form=EVALUATED_DATA if is_constructor else EVALUATED)
 
     def _values(self, expression: s.Expression) -> list[Element]:

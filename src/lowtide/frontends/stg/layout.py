@@ -24,6 +24,8 @@ BYTES_START: Final = 2 * WORD_SIZE
 SMALL_ARRAY_START: Final = 2 * WORD_SIZE
 ARRAY_START: Final = 3 * WORD_SIZE
 
+STATIC_THUNK_EXTRA: Final = 2 * WORD_SIZE  # its link and a word for the runtime, between its header and its fields
+
 
 class Layout:
     """The offsets of an object's fields: after the header come the pointers, and then the rest, packed in order.

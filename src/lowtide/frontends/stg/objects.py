@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from lowtide.frontends.cmm.builder import Builder
-from lowtide.frontends.cmm.expressions import POINTER, Local, offset
+from lowtide.frontends.cmm.expressions import POINTER, WORD, Local, offset
+from lowtide.frontends.cmm.stubs import Stubs
 from lowtide.frontends.stg import syntax as s
 from lowtide.frontends.stg.closures import Closure, standard_thunk
 from lowtide.frontends.stg.environment import (
@@ -19,6 +20,7 @@ from lowtide.frontends.stg.environment import (
 )
 from lowtide.frontends.stg.heap import Heap
 from lowtide.frontends.stg.layout import Layout, field_reps
+from lowtide.frontends.stg.sharing import abstract_string
 from lowtide.frontends.stg.syntax import Construct, Constructor, Lambda, Rep, Variable
 
 
@@ -27,6 +29,7 @@ class BindingGroup:
     """A top-level binding, with the closures that its code makes."""
 
     top_level: TopLevel
+    stubs: Stubs
     symbol: str
     free: dict[Lambda, list[Variable]]
     closures: list[Closure]
@@ -95,6 +98,11 @@ class ObjectMaker:
             info, payload = standard
             return _Object(pointer, info, Layout([element.rep for element in payload], is_thunk=True), payload)
         captured = {free: self._environment.find(free) for free in self._group.free[code] if free is not variable}
+        if abstracted := abstract_string(code):
+            code, name, string = abstracted
+            held = self._b.procedure.new_local(WORD)
+            self._b.assign(held, self._environment.find(string)[0].location)
+            captured[name] = [Element(Rep.WORD, held)]
         closure = Closure(variable, code, pointer.form.entry or self._group.new_info(), pointer.form, captured)
         self._group.closures.append(closure)
         return _Object(pointer, closure.info, closure.layout(), closure.payload())

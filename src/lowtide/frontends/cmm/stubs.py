@@ -1,4 +1,4 @@
-"""The small procedures that a module's functions share, one of each kind for each signature that needs it."""
+"""The small procedures that a module's generated code shares, one of each kind for each signature that needs it."""
 
 from collections.abc import Sequence
 
@@ -41,14 +41,15 @@ class Stubs:
             b.jump(code, arguments)
         return self._made[key]
 
-    def resume(self, results: tuple[Type, ...]) -> Address:
-        """The stub for a heap check that fails where a call has returned. It collects, and gives the results again."""
+    def retry(self, call: p.Call) -> p.Block:
+        """The block for a heap check that fails after a call. Its stub collects, and gives the results again."""
+        results = tuple([result.type for result in call.results])
         key = "resume", results
         if key not in self._made:
             b = self._start(key, results)
             b.call([], Address("stg_gc_noregs"), []).is_to_collector = True
             b.return_(b.procedure.parameters)
-        return self._made[key]
+        return p.Block(end=p.Retry(call, self._made[key]))
 
     def _start(self, key: tuple[object, ...], parameters: Sequence[Type]) -> Builder:
         procedure = p.Procedure(f"${key[0]}{len(self._made)}")
