@@ -3,6 +3,7 @@
 Growth is bounded by the size of the caller and by how deeply inlined code is inlined again.
 """
 
+import math
 from typing import Final
 
 from lowtide.ir import ops
@@ -137,7 +138,7 @@ def _remark(call: Node, caller: Function, done: bool, reason: str, context: Cont
 def _worthwhile(calls: list[Node], caller: Function, context: Context) -> list[Node]:
     """Choose the calls that are worth inlining, the smallest callees first, until the caller is full."""
     graph = caller.body
-    frequencies = frequencies_in(graph)
+    frequencies: list[float] = []  # which are found only if they matter
     room = LARGEST_CALLER - 3 * sum(len(block.body) + 1 for block in graph.blocks) // 2
     frame_room = LARGEST_FRAME
     chosen = []
@@ -151,6 +152,10 @@ def _worthwhile(calls: list[Node], caller: Function, context: Context) -> list[N
         elif summary.depth >= DEEPEST and summary.depth * summary.size > MOST_COPIED:
             allowance, why = TINY, "code that is inlined so deeply already"
         else:
+            if not frequencies:
+                if context.remark is None and growth > _allowance(call, caller, math.inf, context)[0]:
+                    continue
+                frequencies = frequencies_in(graph)
             allowance, why = _allowance(call, caller, frequencies[call.block.id], context)
         done = growth <= allowance and context.fuel.spend()
         if context.remark is not None:

@@ -7,23 +7,27 @@ that pad; its own pads also stop for the pad's clauses; and each `resume` jumps 
 """
 
 from lowtide.ir import cfg, ops, requests
-from lowtide.ir.attributes import CallSite, Clauses, Scope
-from lowtide.ir.graph import Block, Node, latest
+from lowtide.ir.attributes import Clauses
+from lowtide.ir.graph import OPEN, Block, Node, latest
 from lowtide.ir.idioms import hidden
 from lowtide.ir.module import Function
-from lowtide.ir.queries import call_is, direct_callee, floating_inputs_first, results_of
+from lowtide.ir.queries import call_is, direct_callee, results_of
 from lowtide.ir.types import I32, PTR, VOID
+from lowtide.opt.body_copy import BodyCopy
 from lowtide.opt.context import Context
-
-Exit = tuple[Block, list[Node]]  # an open block, and the values that leave by it
 
 
 def _inherit(caller: Function, callee: Function) -> None:
-    """Adjust the caller's personality and attributes, which must now be true of the callee's code too."""
-    caller.personality = caller.personality or callee.personality
+    """Adjust the caller's attributes, which must now be true of the callee's code too."""
     caller.attributes = requests.after_inlining(caller.attributes, callee.attributes)
     if callee.attributes.isdisjoint(["mustprogress", "willreturn"]):
         caller.attributes -= {"mustprogress"}
+
+
+def _has_alloca(callee: Function) -> bool:
+    if "alwaysinline" not in callee.attributes:  # or else it would not be inlined
+        return False
+    return any(node.op == ops.ALLOCA for block in callee.body.blocks for node in block.body)
 
 
 class Splicer:
@@ -34,21 +38,90 @@ class Splicer:
         self._builder = context.builder(caller)
         self._graph = caller.body
         self._call_numbers = context.call_numbers
+        self._inherited = {caller.attributes}
         self._after_pad: dict[Block, Block] = {}
 
     def inline(self, calls: list[Node]) -> None:
-        by_block: dict[Block, set[Node]] = {}
-        for call in calls:
-            by_block.setdefault(call.block, set()).add(call)
-        tails = []
-        for block, chosen in by_block.items():
-            tails += self._cut_after(block, chosen)
-        for call in calls:
-            if call.op == ops.INVOKE:
-                self._split_pad(call.block.succs[1])
-        for call in [*tails, *(call for call in calls if call.op == ops.INVOKE)]:
-            self._inline(call)
+        invokes = [call for call in calls if call.op == ops.INVOKE]
+        for invoke in invokes:
+            self._split_pad(invoke.block.succs[1])
+        chosen = set(calls)
+        for block in dict.fromkeys([call.block for call in calls if call.op == ops.CALL]):
+            self._inline_calls(block, chosen)
+        for invoke in invokes:
+            self._inline_invoke(invoke)
         self._graph.tidy()
+
+    def _inline_calls(self, block: Block, chosen: set[Node]) -> None:
+        """Lay a block's nodes out again, with bodies for the chosen ones. A body of one block adds none."""
+        body, end, succs, last = block.body, block.terminator, block.succs, block
+        block.body, block.terminator, block.succs = [], OPEN, []
+        for node in body:
+            if node in chosen:
+                last = self._join(node, self._copy(node, last), None)
+            elif node.op != ops.DEAD:
+                node.block = last
+                last.body.append(node)
+        last.terminator, last.succs, end.block = end, succs, last
+        if last is not block:
+            for succ in succs:
+                succ.replace_pred(block, last)
+
+    def _inline_invoke(self, invoke: Node) -> None:
+        graph, block, start = self._graph, invoke.block, self._graph.new_block()
+        rest, pad = block.succs
+        pad_values = cfg.incoming(pad, block)
+        copy = self._copy(invoke, start)
+        for succ in block.succs:
+            cfg.drop_pred(graph, succ, block)
+        graph.terminate(block, ops.JUMP, [], [start])
+        self._join(invoke, copy, rest)
+        for new in copy.blocks.values():
+            self._unwind_to(pad, pad_values, new)
+
+    def _copy(self, call: Node, start: Block) -> BodyCopy:
+        """Copy the callee's body, from the end of an open block on."""
+        graph, caller, callee = self._graph, self._caller, direct_callee(call)
+        builder = self._builder.at_end(start)
+        builder.line = call.line
+        caller.personality = caller.personality or callee.personality
+        if callee.attributes not in self._inherited:
+            self._inherited.add(callee.attributes)
+            _inherit(caller, callee)
+        arguments, is_strict = self._arguments(call, callee), "strictfp" in caller.attributes
+        is_fenced = is_strict != ("strictfp" in callee.attributes)
+        if is_fenced:  # so that the callee's arithmetic stays at the call: see Note [Strict floats]
+            arguments = [self._fenced(x) for x in arguments]
+        stack = builder.pinned(ops.STACK_SAVE, PTR, []) if _has_alloca(callee) else None
+        path = (*call.site.inlined_by, next(self._call_numbers))  # see Note [Scopes]
+        copy = BodyCopy(callee.body, graph, arguments, path, is_strict)
+        copy.make(start)
+        if graph.debug is not None:
+            from lowtide.debugging.inlining import note_inlining
+
+            note_inlining(graph, callee.body, call, copy.values)
+        for open_block, values in copy.returns.items():
+            builder.at_end(open_block)
+            if is_fenced:
+                values[:] = [self._fenced(x) for x in values]
+            if stack is not None:
+                builder.pinned(ops.STACK_RESTORE, VOID, [stack])
+        return copy
+
+    def _join(self, call: Node, copy: BodyCopy, rest: Block | None) -> Block:
+        """Replace a call by what its copy returns, and give the block where the caller goes on, which may be given."""
+        graph, returns = self._graph, list(copy.returns.values())
+        if rest is None and len(returns) == 1:
+            [rest] = copy.returns
+        else:
+            rest = rest or graph.new_block()
+            for open_block in copy.returns:
+                graph.terminate(open_block, ops.JUMP, [], [rest])
+        for result in results_of(call):
+            values = [latest(each[result.value]) for each in returns]
+            graph.replace(result, values[0] if len(values) == 1 else graph.phi(rest, result.type, values))
+        graph.remove(call)
+        return rest
 
     def _cut_after(self, block: Block, chosen: set[Node]) -> list[Node]:
         """Make each chosen call the last node of a block that jumps to the rest."""
@@ -66,37 +139,6 @@ class Splicer:
         graph.terminate(block, ops.JUMP, [], [ending])
         return cut
 
-    def _inline(self, call: Node) -> None:
-        graph, block, callee = self._graph, call.block, direct_callee(call)
-        builder = self._builder.at_end(block)
-        builder.line = call.line
-        _inherit(self._caller, callee)
-        rest, pad = block.succs[0], block.succs[1] if call.op == ops.INVOKE else None
-        pad_values = cfg.incoming(pad, block) if pad else []
-        arguments, results = self._arguments(call, callee), results_of(call)
-        is_fenced = ("strictfp" in self._caller.attributes) != ("strictfp" in callee.attributes)
-        if is_fenced:  # so that the callee's arithmetic stays at the call: see Note [Strict floats]
-            arguments = [self._fenced(x) for x in arguments]
-        has_alloca = any(node.op == ops.ALLOCA for old in callee.body.blocks for node in old.body)
-        stack = builder.pinned(ops.STACK_SAVE, PTR, []) if has_alloca else None
-        path = (*call.site.inlined_by, next(self._call_numbers))  # see Note [Scopes]
-        cfg.reopen(graph, block)
-        blocks, returns = self._copy_body(call, callee, arguments, block, path)
-        for open_block, values in returns:
-            if is_fenced:
-                builder.at_end(open_block)
-                values[:] = [self._fenced(x) for x in values]
-            if stack is not None:
-                builder.at_end(open_block).pinned(ops.STACK_RESTORE, VOID, [stack])
-            graph.terminate(open_block, ops.JUMP, [], [rest])
-        for result in results:
-            graph.replace(result, graph.phi(rest, result.type, [values[result.value] for _, values in returns]))
-        if call.op != ops.DEAD:
-            graph.remove(call)
-        if pad is not None:
-            for copy in blocks:
-                self._unwind_to(pad, pad_values, copy)
-
     def _fenced(self, value: Node) -> Node:
         return hidden(self._builder, value) if value.type.is_float else value
 
@@ -109,57 +151,6 @@ class Splicer:
                 self._builder.copy_memory(copy, arguments[index], copy.value, param.parameter.alignment or 1)
                 arguments[index] = copy
         return arguments
-
-    def _copy_body(
-        self, call: Node, callee: Function, arguments: list[Node], start: Block, path: tuple[int, ...]
-    ) -> tuple[list[Block], list[Exit]]:
-        graph, source = self._graph, callee.body
-        order = cfg.reverse_post_order(source)
-        blocks = {old: graph.new_block() for old in order}
-        values = dict(zip(source.params, arguments, strict=True))
-        for slot in source.slots:
-            values[slot], scope = graph.slot(slot.value, slot.slot_alignment), source.scope_of(slot)
-            values[slot].flags = slot.flags
-            graph.scopes[values[slot]] = Scope(path + scope.calls, scope.number, scope.companions)
-        returns = []
-        for old, new in blocks.items():
-            new.unlikely = old.unlikely
-            new.preds, new.succs = [blocks[pred] for pred in old.preds], [blocks[succ] for succ in old.succs]
-            for phi in old.phis:
-                values[phi] = graph.phi(new, phi.type, [])
-            for node in (*old.body, old.terminator):
-                inputs = [values.get(operand) or self._copy_value(operand, values) for operand in node.inputs]
-                if node.op == ops.RETURN:
-                    returns.append((new, inputs))
-                    continue
-                copy = values[node] = graph.copy_node(node, inputs, new)
-                if node.op in (ops.CALL, ops.INVOKE):  # no longer "tail": it may now see the caller's frame
-                    site = node.site
-                    attributes = site.attributes - {"tail"} | (self._caller.attributes & {"strictfp"})
-                    copy.aux = CallSite(site.signature, attributes, inlined_by=path + site.inlined_by)
-                if node is old.terminator:
-                    new.terminator = copy
-                else:
-                    new.body.append(copy)
-        for old in order:
-            for phi in old.phis:
-                for operand in phi.inputs:
-                    graph.add_input(values[phi], self._copy_value(operand, values))
-        graph.terminate(start, ops.JUMP, [], [blocks[source.entry]])
-        if graph.debug is not None:
-            from lowtide.debugging.inlining import note_inlining
-
-            note_inlining(graph, source, call, values)
-        return list(blocks.values()), returns
-
-    def _copy_value(self, root: Node, values: dict[Node, Node]) -> Node:
-        graph = self._graph
-        if ops.TRAITS[root.op] & ops.CONSTANT:
-            return graph.constant(root.op, root.type, root.value, root.aux)
-        for node in floating_inputs_first(root, values):
-            inputs = [values.get(operand) or self._copy_value(operand, values) for operand in node.inputs]
-            values[node] = graph.pure_like(node, inputs, node.flags)
-        return values[root]
 
     def _split_pad(self, pad: Block) -> None:
         """Leave the pad only its phis, its `landingpad` and both results, each feeding a phi of a new block."""
