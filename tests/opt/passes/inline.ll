@@ -107,3 +107,62 @@ define i32 @what_an_argument_saves(i1 %long) {
   %second = call i32 @mostly_one_arm(i1 %long, i32 %first)
   ret i32 %second
 }
+
+define internal i32 @by_mode(i32 %mode, i32 %x) alwaysinline {
+  switch i32 %mode, label %join [
+    i32 1, label %slow
+    i32 2, label %never
+  ]
+slow:
+  %y = call i32 @forbidden()
+  br label %join
+never:
+  call void @llvm.trap()
+  unreachable
+join:
+  %r = phi i32 [ %x, %0 ], [ %y, %slow ]
+  ret i32 %r
+}
+
+; lacks: call
+; run: (i32 5) == 5
+define i32 @arms_that_an_argument_rules_out(i32 %x) {
+  %r = call i32 @by_mode(i32 0, i32 %x)
+  ret i32 %r
+}
+
+; has: @llvm.trap
+; lacks: ret
+define i32 @no_return_is_left(i32 %x) {
+  %r = call i32 @by_mode(i32 2, i32 %x)
+  %s = call i32 @by_mode(i32 1, i32 %r)
+  ret i32 %s
+}
+
+define internal i32 @two_ways_in(i1 %way, i32 %n) alwaysinline {
+  br i1 %way, label %first, label %second
+first:
+  %a = phi i32 [ %n, %0 ], [ %tripled, %second ]
+  %more = add i32 %a, 1
+  %small = icmp ult i32 %more, 20
+  br i1 %small, label %second, label %done
+second:
+  %b = phi i32 [ %n, %0 ], [ %more, %first ]
+  %tripled = mul i32 %b, 3
+  %large = icmp ugt i32 %tripled, 99
+  br i1 %large, label %done, label %first
+done:
+  %r = phi i32 [ %more, %first ], [ %tripled, %second ]
+  ret i32 %r
+}
+
+; lacks: call
+; run: (i32 1) == 62
+define i32 @an_irreducible_loop_keeps_its_blocks(i32 %n) {
+  %a = call i32 @two_ways_in(i1 true, i32 %n)
+  %b = call i32 @two_ways_in(i1 false, i32 %n)
+  %sum = add i32 %a, %b
+  ret i32 %sum
+}
+
+declare void @llvm.trap()
