@@ -51,7 +51,7 @@ test-arm64: $(INSTALLED)
 	[ -x $(VENV)/arm64/python ] || sh tests/jit/fetch_arm64_python.sh $(VENV)/arm64
 	$(VENV)/arm64/python -m pytest $(or $(TESTS),tests/jit)
 
-test-pythons: $(INSTALLED)
+test-pythons:
 	@$(call install_missing,$(TEST_PACKAGES))
 	set -e; for package in $(OTHER_PYTHONS); do home=$(CURDIR)/$(VENV)/$$(echo $$package | tr = -); \
 		[ -d $$home ] || micromamba create --quiet --yes --prefix $$home --channel conda-forge $$package pip; \
