@@ -11,7 +11,7 @@ from array import array
 from collections.abc import Callable
 from ctypes import c_uint64
 from functools import cache, partial
-from threading import RLock, get_ident
+from threading import get_ident
 from typing import Final, NamedTuple, NoReturn
 from weakref import WeakSet
 
@@ -23,6 +23,7 @@ from lowtide.jit.loader.image import Image
 from lowtide.jit.loader.process import HOST
 from lowtide.jit.runtime import Flags, Status, runtime_symbols
 from lowtide.support.errors import Error
+from lowtide.support.locks import ReentrantLock
 
 _RUN: Final = Signature(u64, [u64] * 4)
 _HEAPS: Final["WeakSet[Heap]"] = WeakSet()
@@ -63,7 +64,7 @@ class Heap:
         self._images: list[Image] = []
         self._limits = limits
         self._prints = False
-        self._lock = RLock()
+        self._lock = ReentrantLock()
         self._runner: int | None = None  # the thread that is running code in it
         self._needs_recovery = False  # since the last run may have been left in the middle
         self._why_unusable = ""  # empty while it can be used
@@ -84,7 +85,7 @@ class Heap:
         self.addresses |= image.addresses
 
     @property
-    def lock(self) -> RLock:
+    def lock(self) -> ReentrantLock:
         """The lock to hold while using the heap. `with` releases it whenever Ctrl-C comes, as no Python wrapper can."""
         if self._runner == get_ident():
             raise Failure("a function that this library's code has called cannot use the library")
@@ -112,7 +113,7 @@ class Heap:
         elif self._lock.acquire(blocking=False):
             self._lock.release()
         else:
-            self._lock = RLock()
+            self._lock = ReentrantLock()
 
     def _interrupt(self, error: BaseException) -> None:
         """End the run when the callback returns. Native code in between pays no heed, so its next callback raises."""

@@ -1,16 +1,17 @@
 """Pause Python's cyclic collector. A compile, like the compiler's import, makes few cycles and very many objects."""
 
 import gc
-from _thread import allocate_lock
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from lowtide.support.locks import ReentrantLock
 
 
 class _Pause:
     """A context manager that pauses the collector. The pause is process-wide, so its holders are counted."""
 
     def __init__(self) -> None:
-        self._lock = allocate_lock()
+        self._lock = ReentrantLock()
         self._holders = 0
         self._was_enabled = False
         self._is_for_good = False

@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-from _thread import RLock
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, Final
@@ -11,12 +10,13 @@ from lowtide.ir.library import LIBRARY_PREFIX
 from lowtide.jit import hosts
 from lowtide.jit.hosts.interface import Host
 from lowtide.support.errors import Error
+from lowtide.support.locks import ReentrantLock
 
 HOST: Final[Host] = hosts.part("loading").HOST  # every part of the JIT that asks the system for anything imports this
 PAGE_SIZE: Final = HOST.page_size
 
 # Held for a few steps at a time, while a record of the whole process changes. Python may have no GIL to do that.
-RECORDS_LOCK: Final = RLock()
+RECORDS_LOCK: Final = ReentrantLock()
 HOST.at_fork(before=RECORDS_LOCK.acquire, after_in_parent=RECORDS_LOCK.release, after_in_child=RECORDS_LOCK.release)
 
 

@@ -9,7 +9,6 @@ import functools
 import inspect
 import types
 import weakref
-from _thread import RLock
 from collections.abc import Callable, Sequence
 from typing import Any, Final, Generic, ParamSpec, TypeVar, overload
 
@@ -26,6 +25,7 @@ from lowtide.jit.natives.plans import Plan, has_plan
 from lowtide.jit.trampolines import native_entry
 from lowtide.jit.traps.causes import RAISES
 from lowtide.support.gc_pause import COLLECTOR_PAUSE
+from lowtide.support.locks import ReentrantLock
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -77,7 +77,7 @@ class NativeCallable(Translated, Generic[_P, _R]):
         functools.update_wrapper(self, function)
         self._source = source
         self._release_gil = release_gil
-        self._lock = RLock()
+        self._lock = ReentrantLock()
         self._reset()
 
     def _reset(self) -> None:

@@ -1,6 +1,5 @@
 """Add sources to a session: compile their pieces, bind their names, and aim the stubs. See Note [Stubs]."""
 
-from _thread import RLock
 from collections import ChainMap
 from collections.abc import Mapping
 from ctypes import CDLL
@@ -15,6 +14,7 @@ from lowtide.jit.program import Program, may_throw
 from lowtide.jit.sessions.definitions import Addition, Definition, check_agreement, check_use, is_function, type_of
 from lowtide.jit.sessions.pieces import STUB_PREFIX
 from lowtide.jit.sessions.stubs import LAZY_ENTRY_SIZE, Stubs
+from lowtide.support.locks import ReentrantLock
 
 
 class Linker:
@@ -36,7 +36,7 @@ class Linker:
         self._programs: list[Program] = []
         self._waiting: dict[int, Definition] = {}  # by its lazy entry
         self._resolver: Native | None = None
-        self._lock = RLock()
+        self._lock = ReentrantLock()
 
     def add(self, addition: Addition) -> Program | None:
         """Load a source, and give its core, whose constructors have yet to run. If this raises, no name has changed."""
