@@ -23,10 +23,11 @@ class Registers(NamedTuple):
     scratch: tuple[int, ...]  # never allocated: holds a value while a cycle of copies is broken
     exception: tuple[int, int]  # where a landing pad finds the exception and its selector
     reservable: Mapping[str, int] = {}  # by the attribute that keeps each from being allocated
+    spare: tuple[int, ...] = ()  # float registers for scratch, which are lent: see Note [Spare registers]
 
     def volatile(self) -> tuple[int, ...]:
         """The registers that a call may change."""
-        return tuple([register for bank in self.order for register in bank if register not in self.preserved])
+        return tuple([each for bank in (*self.order, self.spare) for each in bank if each not in self.preserved])
 
     def left_by(self, attributes: frozenset[str]) -> "Registers":
         """The same registers, less those that a function's attributes reserve."""

@@ -178,10 +178,8 @@ class Selector(ABC):
         register = self.registers[node.id]
         if register:
             return register
-        if node.type.is_vector or node.type.is_float:
-            register = self.new_register(node.type)
-        else:
-            register = self.machine.new_register(INTEGER)
+        is_integer = not node.type.is_vector and not node.type.is_float
+        register = self.machine.new_register(INTEGER) if is_integer else self.new_register(node.type)
         self.registers[node.id] = register
         return register
 
@@ -329,7 +327,7 @@ class Selector(ABC):
 
     def select(self, node: Node) -> int:
         """Cover a node with a rule. Gives the register that its value is in, which may be another node's."""
-        if node.aux is not None and isinstance(node.aux, SelectedIntrinsic):
+        if isinstance(node.aux, SelectedIntrinsic):
             return self._select_intrinsic(node, node.aux)
         table = self.vector_rules() if self._has_vectors and involves_vectors(node) else self.rules
         result = self.apply(table, node, self.registers[node.id] or -1)

@@ -218,7 +218,7 @@ class Translator:
         is_near = callee.op == ops.ADDRESS and callee.symbol.binds_locally
         if call.op == ops.CALL and (is_near or call.site.signature.convention != PRESERVE_MOST):
             kept |= frozenset(filter(self._selector.is_kept_whole, preserved - registers.preserved))
-        return tuple([register for bank in registers.order for register in bank if register not in kept])
+        return tuple([each for bank in (*registers.order, registers.spare) for each in bank if each not in kept])
 
     def _wanted(self, producer: Node) -> dict[int, int]:
         """The virtual registers of those results that are used, by their indices."""

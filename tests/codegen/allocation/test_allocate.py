@@ -7,13 +7,14 @@ import pytest
 from lowtide.codegen import machine as m
 from lowtide.codegen.abi import Registers
 from lowtide.codegen.allocation.allocate import allocate_registers
-from lowtide.codegen.constraints import INTEGER_BANK, Notation, register_class
+from lowtide.codegen.constraints import FLOAT, INTEGER_BANK, Notation, register_class
 from lowtide.codegen.machine import Form, Instr, MachineBlock, MachineFunction
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.module import Function
 
 THIRD_BANK = 2
-REGISTERS = Registers(((0, 1, 2, 3, 4, 5), (8, 9, 10), (12, 13, 14)), frozenset(), 7, (6, 11, 15), (0, 1))
+BANKS = (0, 1, 2, 3, 4, 5), (8, 9, 10), (12, 13, 14)
+REGISTERS = Registers(BANKS, frozenset(), 7, (6, 11, 15), (0, 1), spare=(16, 11))
 NOTATION = Notation(
     {"low": register_class(INTEGER_BANK, 8, frozenset([0, 1, 2])), "mask": register_class(THIRD_BANK, 8, None)}
 )
@@ -47,3 +48,19 @@ def test_random_code(seed: int, fuel: int | None) -> None:
     code.append(Instr(m.STOP, [], []))
     allocate_registers(machine, REGISTERS, Fuel(fuel), check=True)
     assert any(instr.form is m.COPY for instr in machine.blocks[0].instrs)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_spare_registers_are_left_free_for_parallel_moves(seed: int) -> None:
+    rng, machine = random.Random(seed), MachineFunction(Function("f"), 0)
+    entry, loop = machine.blocks = [MachineBlock(0, 1.0, 0), MachineBlock(1, 10.0, 1)]
+    entry.succs = loop.succs = [loop]
+    machine.link_blocks()
+    carried, temporaries = ([machine.new_register(FLOAT) for _ in range(count)] for count in (rng.randrange(2, 8), 5))
+    make, use = Form("MAKE", NOTATION.read("float =")), Form("USE", NOTATION.read("float float"))
+    entry.instrs = [*(Instr(make, [name], []) for name in carried), Instr(m.JUMP, [], [])]
+    loop.instrs = [Instr(make, [name], []) for name in temporaries]
+    loop.instrs += [Instr(use, [], [name, rng.choice(carried)]) for name in temporaries]
+    loop.instrs += [Instr(m.PARALLEL, list(carried), [*carried[1:], carried[0]]), Instr(m.JUMP, [], [])]
+    allocate_registers(machine, REGISTERS, Fuel(), check=True)
+    assert any(instr.form is make and instr.defs[0] in REGISTERS.spare for instr in loop.instrs)

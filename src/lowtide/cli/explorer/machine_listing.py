@@ -106,7 +106,8 @@ class MachineLister:
             for instr in block.instrs
             if instr.line is not None and (facts := self._facts[instr.line.line]).form is instr.form
         }
-        order = [register for bank in self._job.target.registers.order for register in bank]
+        registers = self._job.target.registers
+        order = [register for bank in (*registers.order, registers.spare) for register in bank]
         locations = LiveLocations(self._machine, self._selected, known, set(order))
         for instr, operands in locations.inferred.items():
             origin = "" if instr.line is None else self._facts[instr.line.line].origin

@@ -77,6 +77,8 @@ class Checker:
                 state.overwrite(instr.defs[0], state.names_in(~name))
             elif instr.form is m.COPY:
                 state.overwrite(instr.defs[0], [*self._copied(instr, state), *self._constant(instr.uses[0])])
+                for location in instr.clobbers:
+                    state.overwrite(location, [])
             elif instr.form is m.PARALLEL:
                 defs, uses = self._before[instr]
                 held = [state.where.get(use, frozenset()) | self._constant(use) for use in uses]

@@ -3,6 +3,10 @@
 A piece that finds no room waits until all the others have had their turn, so that it is cut round what
 is really there. It is then split into a hot region and the rest; failing that by block; and last of
 all round single instructions. See Note [Pieces].
+
+Note [Spare registers]
+A target's scratch registers are needed only to break a cycle of copies, or to copy one spill slot to another. Those
+that it calls spare are handed out last, to pieces that cross no clobber and no parallel move that might need them.
 """
 
 from bisect import bisect_right
@@ -26,7 +30,7 @@ from lowtide.codegen.allocation.pieces import (
     Value,
     definitions,
 )
-from lowtide.codegen.constraints import RegisterClass
+from lowtide.codegen.constraints import FLOAT_BANK, RegisterClass
 from lowtide.codegen.machine import FIRST_VIRTUAL, Instr, MachineFunction
 from lowtide.ir.fuel import Fuel
 
@@ -46,6 +50,8 @@ def allocatable(machine: MachineFunction, registers: Registers) -> list[list[int
     banks = [list(bank) for bank in registers.order]
     if machine.needs_frame_pointer and registers.frame_pointer in banks[0]:
         banks[0].remove(registers.frame_pointer)
+    if not machine.has_assembly:  # which may name them
+        banks[FLOAT_BANK] += registers.spare
     return banks
 
 
@@ -75,6 +81,7 @@ class Allocator:
         self._banks = allocatable(numbering.machine, registers)
         self._choices: dict[RegisterClass, Choice] = {}
         self._clobbers = list(numbering.clobbers.items())
+        self._spare = registers.spare
         self._unsaved = set(registers.preserved)
         self._taken: list[Occupancy | None] = [None] * FIRST_VIRTUAL  # most functions try only a few
         self._regions: RegionSplitter | None = None  # and never need this
@@ -112,8 +119,23 @@ class Allocator:
     def _occupancy(self, register: int) -> Occupancy:
         taken = self._taken[register]
         if taken is None:
-            taken = self._taken[register] = Occupancy(self._numbering, register)
+            is_spare = register in self._spare
+            lost = self._needing_scratch() if is_spare else []
+            for clobbers, positions in self._clobbers:
+                if is_spare or register in clobbers:
+                    lost += positions
+            taken = self._taken[register] = Occupancy(self._numbering.points[register], lost)
         return taken
+
+    def _needing_scratch(self) -> list[int]:
+        """The positions of the parallel moves that may turn out to have a cycle, or to copy between spill slots."""
+        names, seen, needy = self._names, set(), set()
+        for _, position, to, source in self._numbering.moves + self._numbering.staying_moves:
+            if names[to] != names[source]:
+                if position in seen or min(to, source) >= FIRST_VIRTUAL:
+                    needy.update([position, position + DEF])
+                seen.add(position)
+        return list(needy)
 
     def _choice_for(self, name: int) -> Choice:
         register_class = self._numbering.machine.classes[name]

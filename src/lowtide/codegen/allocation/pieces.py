@@ -11,7 +11,7 @@ this happens within blocks.
 from bisect import bisect_left, bisect_right
 from typing import Final
 
-from lowtide.codegen.allocation.live_ranges import DEF, Numbering, Segments
+from lowtide.codegen.allocation.live_ranges import DEF, Segments
 from lowtide.codegen.machine import Instr
 
 UNASSIGNED: Final = -1
@@ -69,16 +69,12 @@ class Occupancy:
 
     __slots__ = ("_owners", "ends", "starts")
 
-    def __init__(self, numbering: Numbering, register: int) -> None:
+    def __init__(self, points: list[int], clobbers: list[int]) -> None:
         fixed = Segments()
-        if numbering.points[register]:
-            fixed.follow(numbering.points[register])
-        for registers, positions in numbering.clobbers.items():
-            if register in registers:
-                fixed.starts += positions
-                fixed.ends += [position + 1 for position in positions]
-        self.starts = [*sorted(fixed.starts), BEYOND]
-        self.ends = [*sorted(fixed.ends), BEYOND]
+        if points:
+            fixed.follow(points)
+        self.starts = sorted([*fixed.starts, *clobbers, BEYOND])
+        self.ends = sorted([*fixed.ends, *[position + 1 for position in clobbers], BEYOND])
         self._owners: dict[int, Piece] = {}  # by the start of each segment that a piece has
 
     def take(self, piece: Piece) -> bool:

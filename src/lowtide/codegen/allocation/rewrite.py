@@ -131,6 +131,8 @@ class Rewriter:
             if locations[to] != locations[source]:
                 copies.append(copy(locations[to], locations[source], self._moved_class(to, source)))
                 copies[-1].line = move.line
+                if locations[to] >= FIRST_VIRTUAL and locations[source] >= FIRST_VIRTUAL:
+                    copies[-1].clobbers = tuple(set(self._registers.spare).difference(self._registers.scratch))
             index += 1
         instrs += copies if len(copies) < 2 else self._in_order(move, copies)
 

@@ -208,6 +208,8 @@ class ValueTracker:
         defs, uses = self._before.get(instr) or ([], [])
         if instr.form is m.COPY:
             state.overwrite(instr.defs[0], self._copied(instr, state))
+            for location in instr.clobbers:
+                state.overwrite(location, [])
             return
         if instr.form is m.PARALLEL:  # its copies came just before it
             held = [state.where.get(use, NOWHERE) for use in uses]

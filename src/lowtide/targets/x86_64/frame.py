@@ -126,6 +126,10 @@ class X86Frame(Frame):
     def build(self) -> None:
         if self._has_avx:
             clear_upper_halves(self.machine)
+        is_lent = CYCLE_SCRATCH in self.defined or MEMORY_SCRATCH in self.defined
+        if is_lent and self.needs_probes(self._depth + self._alignment) and not self.uses_spill_area:
+            for block in self.machine.blocks:  # a probe takes both, which are sure to be free only at the entry
+                block.has_frame = True
         super().build()
         for block in [] if self.uses_spill_area else self.machine.blocks:
             if block.instrs[-1].form.leaves and block.succs:
@@ -219,6 +223,8 @@ class X86Frame(Frame):
         return [Unwind("def_cfa_offset", (self._depth,)), *places]
 
     def finish(self, instrs: list[Instr]) -> list[Instr]:
+        if CYCLE_SCRATCH in self.defined:
+            peepholes.exchange_registers(instrs, self.fuel)
         code: list[Instr] = []
         for instr in instrs:
             form = instr.form
@@ -233,11 +239,8 @@ class X86Frame(Frame):
                 self._resolve(instr, instr.address.frame, instr.address.offset)
             elif instr.uses and instr.uses[-1] >= FIRST_VIRTUAL:
                 self._resolve(instr, self.spill_slot(instr.uses.pop()), 0)
-        if self.uses_spill_area:
-            code = [real for instr in code for real in _with_aligned_stack(instr)]
-        if CYCLE_SCRATCH in self.defined:
-            peepholes.exchange_registers(code, self.fuel)
         if self.uses_spill_area:  # and so has no frame to take down first
+            code = [real for instr in code for real in _with_aligned_stack(instr)]
             peepholes.jump_through_memory(code, self.fuel)
         return peepholes.simplify_flags(code, self.fuel)
 

@@ -2,11 +2,11 @@
 
 from typing import Final
 
-from lowtide.codegen.machine import FIRST_VIRTUAL, Instr, based
+from lowtide.codegen.machine import COPY, FIRST_VIRTUAL, Instr, based
 from lowtide.ir.fuel import Fuel
 from lowtide.targets.x86_64.encoding import X86Form
 from lowtide.targets.x86_64.instructions import AVX_FORMS, FORMS
-from lowtide.targets.x86_64.registers import CYCLE_SCRATCH, R11, RSP
+from lowtide.targets.x86_64.registers import CYCLE_SCRATCH, R11, RSP, XMM
 
 # How much of the flags is read.
 _NO_FLAGS: Final = 0
@@ -26,7 +26,6 @@ _MOVES: Final = frozenset(FORMS[name] for name in ("MOV", "MOV_m", "MOV_mi", "LE
 _SETTING_A_REGISTER: Final = frozenset(
     FORMS[name] for name in ("MOV", "MOV_unsigned", "MOV_signed", "MOV_symbol", "MOV_got", "LEA", "ADD_i")
 )
-_TO_VECTOR: Final = (FORMS["TO_SSE64"], AVX_FORMS["TO_SSE64"])
 _COMPARES: Final = frozenset(
     [AVX_FORMS["FCMP"], *(FORMS[name] for name in ("CMP", "CMP_i", "TEST", "TEST_i", "BT_i", "FCMP"))]
 )
@@ -69,12 +68,12 @@ def simplify_flags(code: list[Instr], fuel: Fuel) -> list[Instr]:
 
 
 def exchange_registers(code: list[Instr], fuel: Fuel) -> None:
-    """Swap two integer registers by `xchg`, where a parallel move has passed one through a vector register."""
+    """Swap two integer registers by `xchg`, where a parallel move would copy one through a vector register."""
     for index in range(len(code) - 3, -1, -1):
         saved = code[index]
-        if saved.form in _TO_VECTOR and saved.defs == [CYCLE_SCRATCH] and index + 2 < len(code):
+        if saved.form is COPY and saved.defs == [CYCLE_SCRATCH] and index + 2 < len(code):
             moved, restored = code[index + 1], code[index + 2]
-            is_copy = moved.form is FORMS["MOV"] and moved.address is None and moved.defs == saved.uses
+            is_copy = moved.form is COPY and moved.defs == saved.uses and max(moved.defs + moved.uses) < XMM[0]
             if is_copy and restored.uses == [CYCLE_SCRATCH] and restored.defs == moved.uses and fuel.spend():
                 code[index : index + 3] = [Instr(FORMS["XCHG"], moved.defs + moved.uses, moved.defs + moved.uses)]
                 code[index].line = moved.line

@@ -14,7 +14,7 @@ ENCODINGS: Final = (*range(16), *range(32), *range(8))  # by register
 MASK: Final = register_class(FLOAT_BANK + 1, 8, None)
 
 # No general register is set aside. Cycles of copies go through one SSE register, and copies
-# from memory to memory through another.
+# from memory to memory through another. Elsewhere both are lent: see Note [Spare registers].
 CYCLE_SCRATCH: Final = XMM[15]
 MEMORY_SCRATCH: Final = XMM[14]
 

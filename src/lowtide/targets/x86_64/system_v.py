@@ -33,6 +33,7 @@ from lowtide.targets.x86_64.elf import ELF
 from lowtide.targets.x86_64.registers import (
     BASE_POINTER,
     CYCLE_SCRATCH,
+    MEMORY_SCRATCH,
     R8,
     R9,
     R10,
@@ -67,6 +68,7 @@ REGISTERS: Final = Registers(
     scratch=(CYCLE_SCRATCH, CYCLE_SCRATCH),
     exception=(RAX, RDX),
     reservable={NON_LEAF_FRAME_POINTER: RBP, RESERVED_FRAME_POINTER: RBP, REALIGN_STACK: BASE_POINTER},
+    spare=(MEMORY_SCRATCH, CYCLE_SCRATCH),
 )
 
 # A va_list is two offsets into the register save area, the next stack argument, and that area.

@@ -14,9 +14,10 @@ _XMM_SIZE: Final = 16
 
 
 def clear_upper_halves(machine: MachineFunction) -> None:
-    seeds = [succ for block in machine.blocks if _ends_dirty(block, False) for succ in block.succs]
+    wide = [block for block in machine.blocks if _has_wide_vectors(block)]
+    seeds = [succ for block in wide if _ends_dirty(block, False) for succ in block.succs]
     entered_dirty = set(reachable(seeds, lambda block: block.succs if _ends_dirty(block, True) else []))
-    for block in machine.blocks:
+    for block in entered_dirty.union(wide):
         is_dirty, code = block in entered_dirty, []
         for instr in block.instrs:
             if is_dirty and _hands_over(instr):
@@ -25,6 +26,13 @@ def clear_upper_halves(machine: MachineFunction) -> None:
             is_dirty = _is_dirty_after(instr, is_dirty)
             code.append(instr)
         block.instrs = code
+
+
+def _has_wide_vectors(block: MachineBlock) -> bool:
+    for instr in block.instrs:
+        if instr.size > _XMM_SIZE:
+            return True
+    return False
 
 
 def _hands_over(instr: Instr) -> bool:
