@@ -63,10 +63,9 @@ class CostModel:
     def __init__(self, processor: Processor) -> None:
         calls = [op for op in ops.EXACT_MATHS.values() if not has_instruction(processor, op, F64)]
         costs = {**_USUAL, **dict.fromkeys(calls, _MATHS_CALL), **processor.scalar_costs}
-        by_opcode = [costs.get(op, _SIMPLE) for op in range(len(ops.NAMES))]
-        self._sizes = [cost.size for cost in by_opcode]
-        self._throughputs = [cost.throughput for cost in by_opcode]
-        self._latencies = [cost.latency for cost in by_opcode]
+        self._sizes, self._throughputs, self._latencies = [[simple] * len(ops.NAMES) for simple in _SIMPLE]
+        for op, cost in costs.items():
+            self._sizes[op], self._throughputs[op], self._latencies[op] = cost
         self.processor = processor
 
     def size(self, node: Node) -> int:

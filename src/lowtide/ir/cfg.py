@@ -168,9 +168,15 @@ def remove_unreachable(graph: Graph) -> None:
         return
     lost = [block for block in graph.blocks if not is_reached[block.id] and block.terminator is not OPEN]
     graph.blocks = [block for block in graph.blocks if is_reached[block.id]]
+    remove_blocks(graph, lost)
+
+
+def remove_blocks(graph: Graph, lost: list[Block]) -> None:
+    """Take apart some blocks that no other leads to, and that are no longer listed in the graph."""
+    is_lost = set(lost)
     for block in lost:
         for succ in block.succs:
-            if is_reached[succ.id]:
+            if succ not in is_lost:
                 drop_pred(graph, succ, block)
     for block in lost:
         for node in block.nodes():

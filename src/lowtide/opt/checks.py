@@ -160,8 +160,8 @@ class _Checks:
     def _expected_verdict(self, block: Block) -> bool | None:
         """The way that a block's branch would always go, if it is a check that could be needless."""
         test = block.terminator.inputs[0]
-        if is_failure(block, 0) != is_failure(block, 1):
-            return is_failure(block, 1)
+        if (fails_if_false := is_failure(block, 1)) != is_failure(block, 0):
+            return fails_if_false
         if test.op in (ops.EQ, ops.NE) and test.inputs[1].is_const(0) and test.inputs[0].op in _STEPPED:
             return test.op == ops.NE
         loop = self._loops.innermost[block.id]

@@ -9,7 +9,7 @@ from lowtide.ir import cfg, ops
 from lowtide.ir.attributes import Cases
 from lowtide.ir.builder import Builder
 from lowtide.ir.fuel import Fuel
-from lowtide.ir.graph import Block, Graph, Node
+from lowtide.ir.graph import OPEN, Block, Graph, Node
 from lowtide.ir.queries import call_is
 from lowtide.ir.types import VOID
 from lowtide.opt.simplify import simplify
@@ -63,8 +63,15 @@ def _simplify_blocks(builder: Builder, fuel: Fuel) -> bool:
     for block in _last_first(empty_blocks):
         have_gone |= _skip_empty(graph, block, fuel)
     if have_gone:
-        cfg.remove_unreachable(graph)
+        _drop_bypassed(graph)
     return changed or have_gone
+
+
+def _drop_bypassed(graph: Graph) -> None:
+    """Remove the blocks that were merged or skipped. Every other is still reached, so this needs no search."""
+    bypassed = [block for block in graph.blocks if not block.preds and block is not graph.entry]
+    graph.blocks = [block for block in graph.blocks if block.preds or block is graph.entry]
+    cfg.remove_blocks(graph, [block for block in bypassed if block.terminator is not OPEN])
 
 
 def _last_first(empty_blocks: list[Block]) -> list[Block]:

@@ -23,6 +23,8 @@ from lowtide.opt.control import demote_invoke
 
 
 def infer_effects(function: Function, context: Context) -> bool:
+    if not context.mention_counts.get(function) and _constant_result(function) is None:  # nothing would ask
+        return False
     changed = _add_inferred([function], context.fuel)
     if is_plain(function) and has_no_side_effects(function) and len(function.body.blocks) > 1:
         changed |= _return_constant_result(function, context)
@@ -58,18 +60,23 @@ def _add_inferred(functions: list[Function], fuel: Fuel) -> bool:
     return changed
 
 
+def _constant_result(function: Function) -> list[Node] | None:
+    """The leaves of a function's result, if every return gives the same constants."""
+    results = [block.terminator.inputs for block in function.body.blocks if block.terminator.op == ops.RETURN]
+    if not results or results.count(results[0]) < len(results):
+        return None
+    return list(results[0]) if all(ops.TRAITS[value.op] & ops.CONSTANT for value in results[0]) else None
+
+
 def _return_constant_result(function: Function, context: Context) -> bool:
     """Replace the body of a function that has no side effects with a return, if its result is constant."""
-    graph = function.body
-    results = [block.terminator.inputs for block in graph.blocks if block.terminator.op == ops.RETURN]
-    if not results or results.count(results[0]) < len(results) or function.labels:
+    graph, result = function.body, _constant_result(function)
+    if result is None or function.labels or not context.fuel.spend():
         return False
-    if all(ops.TRAITS[value.op] & ops.CONSTANT for value in results[0]) and context.fuel.spend():
-        graph.entry = graph.new_block()
-        graph.terminate(graph.entry, ops.RETURN, list(results[0]), [])
-        cfg.remove_unreachable(graph)
-        return True
-    return False
+    graph.entry = graph.new_block()
+    graph.terminate(graph.entry, ops.RETURN, result, [])
+    cfg.remove_unreachable(graph)
+    return True
 
 
 def use_effects(function: Function, context: Context) -> bool:

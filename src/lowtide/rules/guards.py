@@ -77,6 +77,6 @@ def evaluate(term: Term, bindings: list[Node]) -> int:
         return 1
     if head in OF_NODES:
         return OF_NODES[head](bindings[arguments[0].slot])
-    if len(arguments) == 2:
-        return OF_NUMBERS[head](evaluate(arguments[0], bindings), evaluate(arguments[1], bindings))
-    return OF_NUMBERS[head](*[evaluate(argument, bindings) for argument in arguments])
+    if len(arguments) == 1:
+        return OF_NUMBERS[head](evaluate(arguments[0], bindings))
+    return OF_NUMBERS[head](evaluate(arguments[0], bindings), evaluate(arguments[1], bindings))

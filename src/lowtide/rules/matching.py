@@ -82,19 +82,28 @@ class Pattern:
             index += 1
         return True
 
+    def has_operands(self, opcodes: list[int]) -> bool:
+        """Whether the pattern might match a node whose first operands have these opcodes."""
+        for operand, op in zip(self.operands, opcodes, strict=False):
+            if operand.op != op and operand.op != _ANY:
+                return False
+        return True
+
     def admits(self, node: Node) -> bool:
-        """Whether the pattern might match the nodes that have this one's place in the index."""
+        """Whether the pattern might match the nodes at this one's place in the index, if it `has_operands` like it."""
+        if self.types is not None and node.type.lane not in self.types:
+            return False
         inputs = node.inputs
         for index, (operand, given) in enumerate(zip(self.operands[:_SHAPED], inputs, strict=False)):
-            if operand.op != given.op and operand.op != _ANY:
-                return False
+            if operand.types is None and operand.literal is None:
+                continue
             is_type_indexed = index == len(inputs) - 1 < 2 or bool(ops.TRAITS[node.op] & ops.COMPARES)
             if is_type_indexed and operand.types is not None and given.type.lane not in operand.types:
                 return False
             if operand.literal is not None and (is_type_indexed or operand.literal in (0, 1)):
                 if _shape_of(operand.literal & given.type.mask, given.type) != _shape_of(given.value, given.type):
                     return False
-        return self.types is None or node.type.lane in self.types
+        return True
 
     def interior(self) -> list[int]:
         """The slots of the operations below this one."""
@@ -177,6 +186,7 @@ class RuleTable:
         self._largest_first = largest_first
         self._expanded: dict[int, list[tuple[str, str]]] = {}
         self._parsed: dict[str, list[Rule]] = {}
+        self._coarse_index: dict[tuple[int, ...], list[Rule]] = {}
         self._index: dict[tuple[int, Type, Type], list[Rule]] = {}
 
     def candidates(self, node: Node) -> list[Rule]:
@@ -187,10 +197,18 @@ class RuleTable:
         key = shape, node.type, inputs[-1].type if inputs else node.type
         rules = self._index.get(key)
         if rules is None:
-            wanted = ("", *[ops.NAMES[operand.op] for operand in inputs[:2]])
-            lines = [line for line, head in self._lines_for(node.op) if head in wanted or len(inputs) > 2]
-            rules = self._index[key] = [rule for rule in self._rules_in(lines) if rule.pattern.admits(node)]
+            rules = self._index[key] = [rule for rule in self._by_opcodes(node) if rule.pattern.admits(node)]
         return rules
+
+    def _by_opcodes(self, node: Node) -> list[Rule]:
+        """The rules that suit the opcodes of a node and of its operands, which many places in the index share."""
+        opcodes = [operand.op for operand in node.inputs[:_SHAPED]]
+        key = (node.op, *opcodes)
+        if key not in self._coarse_index:
+            wanted = ["", *[ops.NAMES[op] for op in opcodes]]
+            lines = [line for line, head in self._lines_for(node.op) if head in wanted or len(opcodes) == _SHAPED]
+            self._coarse_index[key] = [rule for rule in self._rules_in(lines) if rule.pattern.has_operands(opcodes)]
+        return self._coarse_index[key]
 
     def _lines_for(self, op: int) -> list[tuple[str, str]]:
         """An opcode's rules, with groups expanded, each with the name of its first operand that is an operation."""
