@@ -111,15 +111,16 @@ class DebugRecords:
         graph, table = self._graph, self._table
         records = [event for events in self._events.values() for event in events if isinstance(event, _Record)]
         self._settle_assigns(records, names)
-        self._find_homes(records, names)
+        assignments = {record: self._assignment(record, names) for record in records}
+        self._find_homes(assignments)
         events: dict[Block, list[Event]] = {}
         for block, own in self._events.items():
             listed = events[block] = []
             for event in own:
                 if isinstance(event, Point):
                     listed.append(event)
-                elif (assignment := self._assignment(event, names)).piece not in table.homes:
-                    listed.append(assignment)
+                elif assignments[event].piece not in table.homes:
+                    listed.append(assignments[event])
         add_states(graph, events)
         start_table(table, graph, is_checked=True)
 
@@ -143,11 +144,10 @@ class DebugRecords:
             else:
                 record.kind, record.value = "declare", "poison"
 
-    def _find_homes(self, records: list[_Record], names: Locals) -> None:
+    def _find_homes(self, assignments: dict[_Record, Assignment]) -> None:
         """A piece has a home if it is declared at one address that never changes, and nothing else is said of it."""
         found: dict[Piece, dict[tuple[Value, bytes], Binding] | None] = {}
-        for record in records:
-            piece, binding = self._assignment(record, names)
+        for record, (piece, binding) in assignments.items():
             if record.kind == "declare" and binding is None:
                 continue
             known = found.setdefault(piece, {})

@@ -51,7 +51,7 @@ class Locals:
         self._distant_uses: list[tuple[Local, Block, int]] = []
         self._early_uses: list[tuple[Local, list[Node], int]] = []  # with the placeholders that they were given
         self._next_number = 0
-        self._use_counts: Counter[str] = Counter()
+        self._use_counts: dict[str, int] = {}
         self._newest: list[Node] | None = None  # what `changeable` has given, until it has a name
         self._made_for: dict[str, list[Node]] = {}
 
@@ -110,9 +110,9 @@ class Locals:
         tokens = self._tokens.tokens
         if not self._use_counts:
             uses = [name_of(token) for at, token in enumerate(tokens) if token[:1] == "%" and tokens[at + 1] != "="]
-            self._use_counts.update(uses)
+            self._use_counts = Counter(uses)
         name = name_of(tokens[self._tokens.at - 1])
-        is_spare = self._made_for.get(name) is leaves and self._use_counts[name] == 1
+        is_spare = self._made_for.get(name) is leaves and self._use_counts.get(name) == 1
         self._newest = leaves if is_spare else leaves.copy()
         return self._newest
 

@@ -31,7 +31,7 @@ class OperandParser(ValueParser):
     def __init__(self, scope: Scope, statement: Statement, function: Function) -> None:
         super().__init__(scope, statement, Builder(scope.module, Graph(function.signature, scope.module.layout)))
         self.function = function
-        self.no_builtins = [word for word in function.attributes if word.startswith("no-builtin")]
+        self.no_builtins = scope.no_builtins(function.attributes)
         self.pins_floats = scope.module.processor.is_never_given_strict_ir and not _FENV.isdisjoint(self.tokens)
         if self.pins_floats:  # see Note [Strict floats]
             function.attributes |= {"strictfp"}

@@ -28,6 +28,7 @@ class Scope:
         self.module = module
         self._target_intrinsics = intrinsics
         self._intrinsics: dict[tuple[str, tuple[str, ...], frozenset[str]], Intrinsic] = {}
+        self._no_builtins: dict[frozenset[str], list[str]] = {}
         self.metadata = Metadata(source)
         self.symbols: dict[str, Symbol] = {}  # by the name in the text, intrinsics included
         self.type_statements: dict[str, Statement] = {}
@@ -48,6 +49,12 @@ class Scope:
 
             self._debug_metadata = DebugMetadata(self.metadata, self.module.layout.big_endian)
         return self._debug_metadata
+
+    def no_builtins(self, attributes: frozenset[str]) -> list[str]:
+        """Those of a function's attributes that forbid taking a call for the library's."""
+        if attributes not in self._no_builtins:
+            self._no_builtins[attributes] = [word for word in attributes if word.startswith("no-builtin")]
+        return self._no_builtins[attributes]
 
     def intrinsic(self, name: str, notes: tuple[str, ...], attributes: frozenset[str]) -> Intrinsic:
         """Look an intrinsic up for a function. The tables are imported on first use, as many modules call none."""

@@ -2,9 +2,9 @@
 
 Note [Templates]
 A front end prints the same few lines over and over, and only the names in them differ. So the names are cut out of a
-body, and what is left of a line is its shape. The first time that a shape is met, the general parser reads it with a
-placeholder for each name, and the nodes that it makes become a template. Every line of that shape is then built by
-filling the template in. A line that can have no template goes to the general parser, which shares the same state.
+body, and what is left of a line is its shape. The general parser reads a shape once, with a placeholder for each
+name, and the nodes that it makes become a template. Every line of that shape is then built by filling the
+template in. A line that has no template goes to the general parser, which shares the same state.
 
 There is no second grammar here, and no positions. If anything is wrong or unusual, the work is dropped, and the general
 parser reads the whole body again and reports what it finds.

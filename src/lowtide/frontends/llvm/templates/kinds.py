@@ -9,7 +9,7 @@ from lowtide.frontends.llvm.templates.replay import Named, Operand, Replayer, fe
 from lowtide.frontends.llvm.templates.variables import Slot
 from lowtide.frontends.llvm.tokens import Statement
 from lowtide.ir import ops
-from lowtide.ir.graph import Block, Node
+from lowtide.ir.graph import OPEN, Block, Node
 from lowtide.ir.types import I64, PTR, VOID, Type
 
 
@@ -31,9 +31,14 @@ class Parsed(Template):
             outline.close(self._targets)
 
     def build(self, body: Replayer, at: int) -> None:
+        block = body.builder.block
         body.turn_to(self._statement)
-        body.instruction(body.builder.block)
+        if '"' in body.tokens:
+            body.fail("a string has a line break in it")
+        body.instruction(block)
         body.expect_end()
+        if self._targets is None and block.terminator is not OPEN:
+            body.fail("a terminator is oddly written")
 
 
 # Values.

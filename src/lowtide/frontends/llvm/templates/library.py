@@ -9,11 +9,14 @@ from lowtide.frontends.llvm.templates.lines import Lines, count_holes
 from lowtide.frontends.llvm.templates.outline import Outline, Template
 from lowtide.frontends.llvm.templates.tracing import Tracer
 from lowtide.frontends.llvm.tokens import Tokens, name_of
+from lowtide.frontends.llvm.value_parser import OPERATIONS
 from lowtide.ir.module import Function
-from lowtide.support.errors import InputError
 
 _BLANK_OR_LABEL: Final = re.compile(r'(_:|"_":)?[ \t]*+(?:;.*+)?')
+_KEYWORD: Final = re.compile(r'[ \t]*+(?:%(?:"[^"]*+"|[^ \t=]++)[ \t]*+=[ \t]*+)?(\w*+)', re.ASCII)
 _TERMINATORS: Final = frozenset("br switch indirectbr ret unreachable invoke callbr resume".split())
+# These may each have a constant of their own, and tracing costs several parses. So it waits for a second such line.
+_OFTEN_UNIQUE: Final = frozenset(OPERATIONS) - {"getelementptr"}
 
 
 class _Family(Template):
@@ -32,12 +35,11 @@ class _Family(Template):
 
 
 class _Untraced(Template):
-    """Stands for the lines of a shape that can have no template."""
+    """Stands for the lines of a shape that has no template."""
 
     def __init__(self) -> None:
         super().__init__()
         self.varies = True
-        self.may_end_block = True  # until one of them has been looked at
 
 
 class Library:
@@ -47,6 +49,7 @@ class Library:
         self._source = scope.source
         self._tracer = Tracer(scope, attributes)
         self._templates: dict[str, Template] = {}  # by shape
+        self._met_once: set[str] = set()
 
     def survey(self, lines: Lines, function: Function, outline: Outline) -> None:
         """Give each line its template, and its place in the outline."""
@@ -54,7 +57,7 @@ class Library:
         for shape in lines.shapes:
             template = templates.get(shape)
             if template is None:
-                template = templates[shape] = self._learn(shape, lines.names, at, function)
+                template = self._learn(shape, lines.names, at, function)
             if template.varies:
                 template = self._variant(template, lines, index, at, function)
             template.survey(outline, at)
@@ -66,12 +69,16 @@ class Library:
     def _learn(self, shape: str, names: list[str], at: int, function: Function) -> Template:
         count = count_holes(shape)
         if match := _BLANK_OR_LABEL.fullmatch(shape):
-            template = Label() if match[1] else Template()
+            template = self._templates[shape] = Label() if match[1] else Template()
+        elif shape not in self._met_once and _keyword(shape) in _OFTEN_UNIQUE:
+            self._met_once.add(shape)
+            template = _Untraced()
         else:
             template = self._trace(shape, names[at : at + count], function)
             if self._tracer.fixed and not template.varies:
                 family = _Family(self._tracer.fixed)
                 family.members[family.key(names, at)], template = template, family
+            self._templates[shape] = template
         template.hole_count = count
         return template
 
@@ -91,19 +98,17 @@ class Library:
             template = family.members[key]
         if not isinstance(template, _Untraced):
             return template
-        statement, targets = lines.statement(index), None
-        if template.may_end_block:
-            targets = _targets(Tokens(self._source, statement).tokens)
-            template.may_end_block = targets is not None
-        parsed = Parsed(statement, targets)
+        statement, ends_block = lines.statement(index), _keyword(lines.shapes[index]) in _TERMINATORS
+        parsed = Parsed(statement, _labels(Tokens(self._source, statement).tokens) if ends_block else None)
         parsed.hole_count = template.hole_count
         return parsed
 
 
-def _targets(tokens: list[str]) -> list[str] | None:
-    """The names of the blocks that a line may jump to, or None if it is no terminator."""
-    if '"' in tokens:
-        raise InputError("a string has a line break in it")
-    if tokens[2 if tokens[1] == "=" else 0] not in _TERMINATORS:
-        return None
+def _keyword(shape: str) -> str:
+    match = _KEYWORD.match(shape)
+    return "" if match is None else match[1]
+
+
+def _labels(tokens: list[str]) -> list[str]:
+    """The names of the blocks that a terminator may jump to."""
     return [name_of(tokens[index + 1]) for index, token in enumerate(tokens) if token == "label"]
