@@ -20,7 +20,7 @@ TWICE = "define i64 @twice(i64 %x) {\n  %y = add i64 %x, %x\n  ret i64 %y\n}\n"
 def test_importing_the_package_leaves_the_api_for_later() -> None:
     script = "import sys, lowtide; print(sorted(name for name in sys.modules if name.startswith('lowtide.')))"
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
-    expected = ["jit", "support", *[f"support.{x}" for x in ("errors", "exports", "gc_pause", "host", "version")]]
+    expected = ["jit", "support", *[f"support.{x}" for x in "errors exports gc_pause host locks version".split()]]
     assert printed == f"{[f'lowtide.{name}' for name in expected]}\n"
 
 
