@@ -16,7 +16,7 @@ from lowtide.ir.module import Function
 from lowtide.ir.queries import derived_uses
 from lowtide.opt.context import Context
 
-WINDOW: Final = 16
+WINDOW: Final = 32
 MOST_SLOTS: Final = 256  # that are followed one by one
 
 # What lies ahead of a point: the places that are written before they are read, and the set of slots that may be read.

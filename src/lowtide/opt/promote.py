@@ -18,6 +18,7 @@ from lowtide.ir.graph import NOWHERE, Block, Node
 from lowtide.ir.layout import alignment_at, store_size
 from lowtide.ir.module import Function
 from lowtide.ir.types import I8, Type, integer
+from lowtide.opt.constant_copies import drop_constant_copies
 from lowtide.opt.context import Context
 from lowtide.opt.simplify import simplify
 from lowtide.opt.ssa import Renamer, Variable, last_home
@@ -83,6 +84,7 @@ def promote_slots(function: Function, context: Context) -> bool:
     for _ in range(MOST_ROUNDS):
         if not graph.slots:
             break
+        changed |= drop_constant_copies(graph, context.fuel)
         changed |= _unfold_selects(builder, context)
         changed |= _split_bulk_operations(builder, context)
         if not _promote(function, builder, context):

@@ -166,3 +166,37 @@ define i32 @a_copy_into_a_word_stays_whole(ptr %p) {
   %answer = select i1 %is_empty, i32 -1, i32 %payload
   ret i32 %answer
 }
+
+@primes = private constant [4 x i32] [i32 2, i32 3, i32 5, i32 7], align 4
+
+; lacks: alloca|memcpy
+; run: (i64 2) == 5
+define i32 @a_copy_of_a_constant_is_only_read(i64 %i) {
+  %table = alloca [4 x i32], align 4
+  call void @llvm.memcpy.p0.p0.i64(ptr %table, ptr @primes, i64 16, i1 false)
+  %at = getelementptr i32, ptr %table, i64 %i
+  %prime = load i32, ptr %at
+  ret i32 %prime
+}
+
+; run: (i64 2, i64 2) == 11
+; run: (i64 2, i64 1) == 5
+define i32 @a_copy_of_a_constant_is_changed(i64 %i, i64 %j) {
+  %table = alloca [4 x i32], align 4
+  call void @llvm.memcpy.p0.p0.i64(ptr %table, ptr @primes, i64 16, i1 false)
+  %changed = getelementptr i32, ptr %table, i64 %j
+  store i32 11, ptr %changed
+  %at = getelementptr i32, ptr %table, i64 %i
+  %prime = load i32, ptr %at
+  ret i32 %prime
+}
+
+; has: alloca
+; run: (i64 2) == 5
+define i32 @a_copy_is_better_aligned_than_its_constant(i64 %i) {
+  %table = alloca [4 x i32], align 16
+  call void @llvm.memcpy.p0.p0.i64(ptr %table, ptr @primes, i64 16, i1 false)
+  %at = getelementptr i32, ptr %table, i64 %i
+  %prime = load i32, ptr %at, align 8
+  ret i32 %prime
+}
