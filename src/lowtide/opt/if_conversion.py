@@ -18,11 +18,13 @@ from lowtide.opt.control import is_forwarding_block
 from lowtide.opt.empty_arms import empty_arms
 
 BUDGET: Final = 7
+LONGEST_LADDER: Final = 8  # of `else if`: selects climb all of it, where branches may leave at the first rung
 NEW_BEST: Final = 0.04  # the chance that a trip of a search finds one
 
 
 def convert_ifs(function: Function, context: Context) -> bool:
     graph, builder, changed = function.body, context.builder(function), False
+    rungs: dict[Block, int] = {}  # for each converted block, how many branches it stands for
     for block in reversed(graph.blocks):
         end = block.terminator
         if end.op != ops.BRANCH or (end.probability is not None and not 0.05 < end.probability < 0.95):
@@ -32,13 +34,16 @@ def convert_ifs(function: Function, context: Context) -> bool:
         changed |= empty_arms(graph, block, context.fuel)
         if_true, if_false = block.succs
         (left, merge), (right, other) = _arm(block, if_true), _arm(block, if_false)
-        if merge is other and merge is not block and not if_true.unlikely and not if_false.unlikely:
+        ladder = 1 + rungs.get(left, 0) + rungs.get(right, 0)
+        is_wanted = ladder <= LONGEST_LADDER and not if_true.unlikely and not if_false.unlikely
+        if merge is other and merge is not block and is_wanted:
             pairs = list(zip(cfg.incoming(merge, left), cfg.incoming(merge, right), strict=True))
             keeps_if = _keeps_best_index_if(end.inputs[0], merge, pairs)
             if (keeps_if is not None or _is_cheap(end.inputs[0], pairs, context.costs)) and context.fuel.spend():
                 changed = True
                 if keeps_if is None:
                     _convert(builder, block, merge, pairs)
+                    rungs[block] = ladder
                 else:
                     end.aux = 1 - NEW_BEST if keeps_if else NEW_BEST
     if changed:

@@ -172,3 +172,41 @@ done:
   %result = phi i32 [%with_one, %lower], [%with_other, %upper]
   ret i32 %result
 }
+
+; has: br i1
+; run: (i32 95) == 10
+; run: (i32 5) == 1
+define i32 @a_long_ladder_keeps_some_branches(i32 %x) {
+rung10:
+  %above10 = icmp ugt i32 %x, 90
+  br i1 %above10, label %done, label %rung9
+rung9:
+  %above9 = icmp ugt i32 %x, 80
+  br i1 %above9, label %done, label %rung8
+rung8:
+  %above8 = icmp ugt i32 %x, 70
+  br i1 %above8, label %done, label %rung7
+rung7:
+  %above7 = icmp ugt i32 %x, 60
+  br i1 %above7, label %done, label %rung6
+rung6:
+  %above6 = icmp ugt i32 %x, 50
+  br i1 %above6, label %done, label %rung5
+rung5:
+  %above5 = icmp ugt i32 %x, 40
+  br i1 %above5, label %done, label %rung4
+rung4:
+  %above4 = icmp ugt i32 %x, 30
+  br i1 %above4, label %done, label %rung3
+rung3:
+  %above3 = icmp ugt i32 %x, 20
+  br i1 %above3, label %done, label %rung2
+rung2:
+  %above2 = icmp ugt i32 %x, 10
+  br i1 %above2, label %done, label %rung1
+rung1:
+  br label %done
+done:
+  %tens = phi i32 [10, %rung10], [9, %rung9], [8, %rung8], [7, %rung7], [6, %rung6], [5, %rung5], [4, %rung4], [3, %rung3], [2, %rung2], [1, %rung1]
+  ret i32 %tens
+}
