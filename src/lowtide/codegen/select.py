@@ -16,7 +16,7 @@ rule names `(flags b)` last. What the allocator adds between instructions must l
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Final
 
 from lowtide.codegen.abi import Abi
@@ -92,6 +92,16 @@ class Selection:
 _NO_RULES: Final = RuleTable("")
 
 
+class _SharedConstant:
+    """A constant in a register, and the instructions that make it, which now stand in `code`."""
+
+    def __init__(self, block: Block, register: int, instrs: list[Instr], code: list[Instr]) -> None:
+        self.block = block
+        self.register = register
+        self.instrs = instrs
+        self.code = code
+
+
 class Selector(ABC):
     """The tools that rules and helpers use, and the questions that a target answers."""
 
@@ -119,6 +129,7 @@ class Selector(ABC):
         self.constant_home: Block | None = None  # where this block's constants are made, if not where they are used
         self.hoisted: dict[Block, list[Instr]] = {}
         self._hoisted_registers: dict[tuple[Block, Node, int], int] = {}
+        self._shared: dict[Hashable, _SharedConstant] = {}
         self.frame_objects: dict[Node, FrameObject] = {}
         self._tables = 0
         self._has_vectors = self.schedule.graph.vectors_are_legal
@@ -202,6 +213,23 @@ class Selector(ABC):
             self._hoisted_registers[key] = self.load_constant(self.new_register(node.type), *constant)
             self.code = code
         return self._hoisted_registers[key]
+
+    def share(self, key: Hashable, make: Callable[[], int]) -> int:
+        """Make a constant once for all its users in a block. They are selected last first, so it moves up to each."""
+        known = self._shared.get(key)
+        if known is None or known.block is not self.block:
+            start = len(self.code)
+            known = self._shared[key] = _SharedConstant(self.block, make(), self.code[start:], self.code)
+        elif known.code is not self.code:
+            for instr in known.instrs:
+                known.code.remove(instr)
+            self.code += known.instrs
+            known.code = self.code
+        return known.register
+
+    def stop_sharing(self) -> None:
+        """Make later-selected users build their constants afresh."""
+        self._shared.clear()
 
     def load_constant(self, result: int, node: Node, offset: int) -> int:
         """Load a constant that fits no immediate field, by a short sequence or else from the pool."""

@@ -142,3 +142,11 @@ __v4si green(__v16qu pixels) { return __builtin_convertvector(__builtin_shufflev
 
 // pslld psrad
 __v4si left(__v8hi samples) { return __builtin_convertvector(__builtin_shufflevector(samples, samples, 0, 2, 4, 6), __v4si); }
+
+// shrq movabsq mulq shrq
+unsigned long hundreds(unsigned long x) { return x / 100; }
+
+int table[8];
+
+// leaq addl
+int two_lookups(long i, long j) { return table[i] + table[j]; }

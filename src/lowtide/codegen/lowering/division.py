@@ -2,7 +2,7 @@
 
 from lowtide.analysis.bits import possible_bits
 from lowtide.ir import cfg, idioms, ops
-from lowtide.ir.arithmetic import is_power_of_two, reciprocal, signed
+from lowtide.ir.arithmetic import is_power_of_two, reciprocal, signed, trailing_zeros
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Node
 from lowtide.ir.types import I32, I64, I128, integer
@@ -41,7 +41,10 @@ def _unsigned(b: Builder, x: Node, divisor: int) -> Node:
         if multiplier >> 32:
             return b.resize(b.binary(ops.UMULH, wide, multiplier << 64 - shift), I32)
         return b.resize(b.lshr(b.mul(wide, multiplier), shift), I32)
-    high, bits = _high_product(b, False, x, multiplier), x.type.bits
+    bits, twos = x.type.bits, trailing_zeros(divisor, x.type.bits)
+    if multiplier >> bits and twos:  # dividing by those first leaves a shorter dividend, and so a shorter multiplier
+        x, (multiplier, shift) = b.lshr(x, twos), reciprocal(divisor >> twos, bits - twos, bits)
+    high = _high_product(b, False, x, multiplier)
     if multiplier >> bits:  # the multiplier's extra bit stands for adding x, which is done without overflow
         return b.lshr(b.add(b.lshr(b.sub(x, high), 1), high), shift - bits - 1)
     return b.lshr(high, shift - bits)

@@ -6,17 +6,17 @@ FRAME_ADDRESS, LOWER_STACK, PROBE, CALL, CALL_indirect, TAIL_CALL, TAIL_CALL_ind
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from typing import Final, NoReturn
 
 from lowtide.codegen.constraints import INTEGER, class_of
 from lowtide.codegen.convention import LoweredCall, Place
-from lowtide.codegen.machine import Address, FrameObject, Instr, MachineFunction
+from lowtide.codegen.machine import Address, FrameObject, MachineFunction
 from lowtide.codegen.pool import name_of
 from lowtide.codegen.select import Immediate, Selection, Selector, as_constant
 from lowtide.ir import ops
 from lowtide.ir.arithmetic import fits_signed, signed
-from lowtide.ir.graph import Block, Node
+from lowtide.ir.graph import Node
 from lowtide.ir.layout import align_up, store_size
 from lowtide.ir.queries import split_offset
 from lowtide.ir.symbols import Symbol
@@ -52,16 +52,6 @@ def _is_non_negative_constant(node: Node) -> bool:
     return node.op == ops.CONST and immediate_value(node) >= 0
 
 
-class _SharedConstant:
-    """A constant in a register, and the instructions that make it, which now stand in `code`."""
-
-    def __init__(self, block: Block, register: int, instrs: list[Instr], code: list[Instr]) -> None:
-        self.block = block
-        self.register = register
-        self.instrs = instrs
-        self.code = code
-
-
 class RiscSelector(Selector):
     """A selector for a load-store target, which supplies the abstract methods."""
 
@@ -73,7 +63,6 @@ class RiscSelector(Selector):
 
     def __init__(self, selection: Selection) -> None:
         super().__init__(selection)
-        self._shared: dict[Hashable, _SharedConstant] = {}
         self.helpers |= {
             "address": lambda node: self.address(node, 1),
             "zero": lambda: self.zero_register,
@@ -126,23 +115,6 @@ class RiscSelector(Selector):
         if self.constant_home is not None or (leaf.op == ops.ADDRESS and leaf.symbol.thread_local):
             return plain(node)
         return self.share(constant, lambda: plain(node))
-
-    def share(self, key: Hashable, make: Callable[[], int]) -> int:
-        """Make a constant once for all its users in a block. They are selected last first, so it moves up to each."""
-        known = self._shared.get(key)
-        if known is None or known.block is not self.block:
-            start = len(self.code)
-            known = self._shared[key] = _SharedConstant(self.block, make(), self.code[start:], self.code)
-        elif known.code is not self.code:
-            for instr in known.instrs:
-                known.code.remove(instr)
-            self.code += known.instrs
-            known.code = self.code
-        return known.register
-
-    def stop_sharing(self) -> None:
-        """Make later-selected users build their constants afresh."""
-        self._shared.clear()
 
     def constant(self, type_: Type, value: int) -> Node:
         return self.schedule.graph.const(type_, value)

@@ -101,6 +101,9 @@ declare("DIV", "div{s} {m}", "S F7 /6", "rax rdx = rax rdx int:slot", SETS_FLAGS
 declare("IDIV", "idiv{s} {m}", "S F7 /7", "rax rdx = rax rdx int:slot", SETS_FLAGS)
 declare("BSF", "rep bsf{s} {m}, {d}", "F3 S 0F BC /d", "int = int:slot", SETS_FLAGS)  # tzcnt, where there is one
 declare("BSR", "bsr{s} {m}, {d}", "S 0F BD /d", "int = int:slot", SETS_FLAGS)
+# Given zero, every x86-64 processor leaves these two's destination as it was.
+declare("BSF_or", "rep bsf{s} {m}, {d}", "F3 S 0F BC /d", "int:0 = int int:slot", SETS_FLAGS)
+declare("BSR_or", "bsr{s} {m}, {d}", "S 0F BD /d", "int:0 = int int:slot", SETS_FLAGS)
 declare("BSWAP", "bswap {d}", "S 0F C8+d", "int:0 = int")
 
 # What later processors add.

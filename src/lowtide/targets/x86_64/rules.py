@@ -65,8 +65,8 @@ _RULES: Final = """
 (bswap x)                                => (BSWAP x)
 (cttz.nonzero x)                         => (BSF x)
 (ctlz.nonzero x)                         => (XOR_i (BSR x) (- (width x) 1))
-(cttz x)                                 => (CMOV (MOV_unsigned (width x)) (BSF x) (when ne (TEST x x)))
-(ctlz x)                                 => (XOR_i (CMOV (MOV_unsigned (- (* 2 (width x)) 1)) (BSR x) ne) (- (width x) 1))
+(cttz x)                                 => (BSF_or (MOV_unsigned (width x)) x)
+(ctlz x)                                 => (XOR_i (BSR_or (MOV_unsigned (- (* 2 (width x)) 1)) x) (- (width x) 1))
 
 # Extensions. An instruction that writes 32 bits clears the rest.
 (trunc:i1 x)                             => (AND_i x 1)

@@ -1,5 +1,6 @@
 """The parts of selection that are more than a rule: addresses, constants, calls and the x87."""
 
+from functools import partial
 from typing import Final
 
 from lowtide.codegen.abi import Registers
@@ -169,11 +170,19 @@ class X86Selector(Selector):
                 index, scale = index.inputs[0], 1 << index.inputs[1].value
         if base.op == ops.SLOT or base.op == ops.OUTGOING:
             address = Address(offset, self.frame_object(base))
-        elif base.op == ops.ADDRESS and index is None and is_near(base.symbol):
-            address = Address(offset, symbol=name_of(base.symbol))
+        elif base.op == ops.ADDRESS and is_near(base.symbol):
+            is_plain = index is None
+            address = Address(offset, symbol=name_of(base.symbol)) if is_plain else self._in_table(base, offset)
         else:
             address = Address(offset).with_base(self.register(base))
         return address if index is None else address.with_index(self.register(index), scale)
+
+    def _in_table(self, table: Node, offset: int) -> Address:
+        """An address that is to have an index, and so needs its symbol in a register. A block's lookups share that."""
+        is_hoisted = self.constant_home is not None
+        return Address(offset).with_base(
+            self.register(table) if is_hoisted else self.share(table, partial(self.register, table))
+        )
 
     def scaled(self, base: Node, index: Node, scale: Immediate, offset: Immediate) -> Address:
         return Address(offset.value).with_base(self.register(base)).with_index(self.register(index), scale.value)
@@ -411,6 +420,7 @@ class X86Selector(Selector):
     # Calls.
 
     def call(self, node: Node, site: LoweredCall) -> None:
+        self.stop_sharing()
         callee, is_jump = node.inputs[0], node.op == ops.TAIL_CALL
         registers, values = [place.register for place in site.argument_places], node.inputs[1:]
         is_direct = callee.op == ops.ADDRESS and not callee.symbol.thread_local
