@@ -145,7 +145,10 @@ class Value(Operators["Value"]):
     def __index__(self) -> NoReturn:
         raise mistake(f"this {self.type} is known only when the code runs: for `range`, use `for_range`")
 
-    def __len__(self) -> NoReturn:
+    def __len__(self) -> int:
+        """Count the parts that unpacking gives, which `f(*pair)` asks for first."""
+        if isinstance(self.type, (types.Struct, FixedArray, Vector)):
+            return len(self.type._fields) if isinstance(self.type, types.Struct) else self.type.length
         raise mistake(f"`len` cannot take {self.type}: an Array has `.length`")
 
     def __iter__(self) -> Iterator["Value"]:

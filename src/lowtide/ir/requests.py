@@ -18,6 +18,7 @@ COROUTINE: Final = "presplitcoroutine"  # it has yet to be split
 UNDECIDED_FRAME: Final = "undecided-frame"  # it is a ramp, whose frame may yet go on its stack
 
 REALIGN_STACK: Final = "stackrealign"  # its caller may have left the stack less aligned than the ABI says
+KEEPS_CALLER: Final = "keeps-caller"  # no call of it is made a jump, unless that is guaranteed
 NON_LEAF_FRAME_POINTER: Final = "frame-pointer=non-leaf"
 RESERVED_FRAME_POINTER: Final = "frame-pointer=reserved"
 

@@ -25,7 +25,7 @@ from lowtide.ir.graph import Graph, Node
 from lowtide.ir.layout import DataLayout, alignment_at, next_power_of_two
 from lowtide.ir.module import Function, LibraryFunction
 from lowtide.ir.queries import all_calls, callee_of, results_of
-from lowtide.ir.requests import REALIGN_STACK
+from lowtide.ir.requests import KEEPS_CALLER, REALIGN_STACK
 from lowtide.ir.types import PTR, VOID, Type, integer, vector
 from lowtide.support.errors import InputError
 
@@ -160,6 +160,8 @@ class CallLowering:
         if is_guaranteed(call):
             return plan.callee_pops or plan.stack_used <= own.stack_used
         if "disable-tail-calls" in self._function.attributes or REALIGN_STACK in self._function.attributes:
+            return False
+        if isinstance(callee := call.inputs[0].aux, Function) and KEEPS_CALLER in callee.attributes:
             return False
         if self._graph.calls_setjmp or not (is_private or "tail" in call.site.attributes):
             return False

@@ -3,8 +3,8 @@
 A folder has three parts, which `interface.py` describes. They are apart so that each is imported only when it is
 needed: `loading` by any use of the JIT, `traps` at the first call, and `code` if the guard is not in the user's cache.
 
-It may also have `thread_data`, `debugger` and `interposition`, as Linux has. Without one, that feature is refused or
-left out. `posix/` is no system, but what several of them share.
+It may also have `thread_data`, `debugger`, `interposition` and `rescue`, as Linux has. Without one, that feature is
+refused or left out. `posix/` is no system, but what several of them share.
 """
 
 from functools import cache

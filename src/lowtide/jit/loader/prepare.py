@@ -9,9 +9,11 @@ from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Graph
 from lowtide.ir.library import CALLED_LATE, LIBRARY_PREFIX
 from lowtide.ir.module import Function, Module
+from lowtide.ir.requests import KEEPS_CALLER
 from lowtide.ir.symbols import Symbol, Variable
 from lowtide.ir.types import I32, PTR
 from lowtide.jit.loader.process import Resolver
+from lowtide.jit.traps.rescue import ROUTINES
 
 # The C library keeps these in a static archive, since each passes on its caller's `__dso_handle`.
 # Here is what each calls, and how many null pointers go before the handle.
@@ -28,6 +30,8 @@ def prepare(module: Module, given: Container[str] = ()) -> None:
     """Change a module in place. `given` has the names that the user supplies, which are then not the C library's."""
     module.for_executable = False
     _keep_library_apart(module, given)
+    for name in "memcpy", "memmove", "memset":
+        module.library_function(name).attributes |= {KEEPS_CALLER}
     for name, (callee, nulls) in _WRAPPERS.items():
         function = module.symbols.get(name)
         if isinstance(function, Function) and not function.has_body and function.signature.result.type is I32:
@@ -41,6 +45,8 @@ def prepare(module: Module, given: Container[str] = ()) -> None:
         symbol.has_static_tls = False  # the loader makes room for thread-local variables as `dlopen` does
         if not symbol.is_defined:  # it may lie at any distance
             symbol.dso_local, symbol.visibility = False, "default"
+            if isinstance(symbol, Function) and symbol.name in ROUTINES:  # so that a fault there shows who called
+                symbol.attributes |= {KEEPS_CALLER}
         elif not symbol.is_interposable:  # nothing can take its place
             symbol.dso_local = True
         if isinstance(symbol, Function) and symbol.has_body:  # so that a huge frame cannot jump the stack's end

@@ -45,7 +45,8 @@ class _Version(Caller):
         self.has_plan = has_plan(translation.signature)
         callees = translation.compiled_callees
         throws = any(each._throws for each in (self.function, *callees))
-        super().__init__(source.name, self.function.address, translation.signature, release_gil, throws, callees)
+        address = self.function._program.image.addresses[translation.name]  # its `address` would prepare for bare calls
+        super().__init__(source.name, address, translation.signature, release_gil, throws, callees)
         RAISES.update(translation.exception_makers)
         weakref.finalize(self, _forget_raises, list(translation.exception_makers)).atexit = False
 

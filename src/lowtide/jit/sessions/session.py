@@ -17,6 +17,7 @@ from lowtide.jit.program import Program
 from lowtide.jit.sessions.definitions import Addition
 from lowtide.jit.sessions.linker import Linker
 from lowtide.jit.sessions.pieces import Pieces
+from lowtide.jit.traps.rescue import before_bare_calls
 from lowtide.support.errors import InputError
 from lowtide.targets import for_cpu
 
@@ -51,6 +52,7 @@ class SessionFunction(Function, Native):
 
     @property
     def address(self) -> int:
+        before_bare_calls()
         return self._linker.definitions[self.name].address
 
     @property

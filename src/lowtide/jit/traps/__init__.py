@@ -17,6 +17,13 @@ Compiled code may have a library's frames under it, as a comparator has those of
 code goes on, and the library function's return address is overwritten with zero, so that it faults once it has
 finished. It may never finish, so the timer stops the code anyway after a second. A trap always stops it at once.
 
+Note [Leaving with no guard]
+C may call compiled code by its address, and then no call is current. On a mistake the unwinder finds the first caller
+that is not compiled code, and its registers. Control goes back there through a function that asks Python to raise as
+soon as the thread next runs Python's code. A thread that C started has none, so it leaves its report as an orphan,
+which the next call to end, or else the main thread, raises. The unwinder also finds which routine of the C library a
+fault is in, and `rescue.py` lists those that hold nothing then.
+
 Note [The stack's reserve]
 A deep recursion may use its last bytes of stack inside `malloc`. So the lowest pages of each calling thread's stack
 are kept inaccessible. A fault there in compiled code stops it at once. Any other code gets them to finish in.

@@ -39,6 +39,20 @@ def raise_for(cause: int, message: bytes | None, a: int, b: int) -> NoReturn:
     raise failure_of_check(cause)(_format(text, [a, b]))
 
 
+def class_for(cause: int, message: bytes | None, a: int, b: int) -> type[BaseException]:
+    """A class whose instance is the exception for a cause, since Python can be asked to raise only a class later."""
+    try:
+        raise_for(cause, message, a, b)
+    except failures.Failure as error:
+        base, arguments = type(error), error.args
+
+    def start(self: BaseException) -> None:
+        BaseException.__init__(self, *arguments)
+
+    members = {"__init__": start, "__reduce__": lambda _: (base, arguments), "__module__": base.__module__}
+    return type(base.__name__, (base,), members)
+
+
 def failure_of_check(kind: int) -> type[failures.Failure]:
     return _FAILED_CHECKS.get(kind, failures.Failure)
 

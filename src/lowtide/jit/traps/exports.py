@@ -20,6 +20,8 @@ EXPORTS: Final[dict[str, tuple[Type | None, list[Type]]]] = {
     "lowtide.assert_fail": (None, [ptr, ptr, u32, ptr]),
     # For the system's handlers.
     "lowtide.set_waiting": (None, [Pointer(THREAD), boolean]),
+    "lowtide.kind_of_code": (u64, [u64]),
+    "lowtide.raise_orphan": (boolean, []),
     "lowtide.on_stop": (None, [ptr]),
     "lowtide.on_interrupt": (None, []),
     "lowtide.catch_fault": (boolean, [i32, u64, ptr]),

@@ -78,6 +78,7 @@ class _Generator:
         self._define_let_library_finish()
         self._define_resume()
         self._define_handlers_changed()
+        self._define_raise_orphan()
         self._define_guard_with()
         self._define_guard()
         self._define_guard_for_c()
@@ -122,7 +123,7 @@ class _Generator:
             yield start << UNIT_BITS, length << UNIT_BITS, (word & 1) + COMPILED
 
     def _define_kind_of_code(self) -> None:
-        with self._function("kind_of_code", u64, u64) as b:
+        with self._function("lowtide.kind_of_code") as b:
             self._kind_of_code = b.function
             with self._each_range(b) as (start, size, kind), b.if_(b.parameters[0] - start < size):
                 b.ret(kind)
@@ -254,7 +255,19 @@ class _Generator:
                 process.checks = 0  # a stopped call costs far more than a check
                 with b.if_(call.cause != RAISED):
                     self._call_python(b, process.report, "iyLL", call.cause, call.message, call.a, call.b)
+            with b.if_(process.orphan.to(boolean)):
+                call_export(self.module, "lowtide.raise_orphan")
             thread.call = outer
+
+    def _define_raise_orphan(self) -> None:
+        """Raise here any mistake that a thread of C's has left, and give whether an exception is set."""
+        with self._function("lowtide.raise_orphan") as b:
+            report = b.atomic_exchange(b.address_of(self._process.address, "orphan"), None)
+            with b.if_(~report.to(boolean)):
+                b.ret(False)
+            has_raised = self._call_python(b, self._process.report, "iyLL", *report[0])
+            self.module.declare("free", None, [ptr])(report)
+            b.ret(has_raised)
 
     def _call_python(self, b: Builder, function: Value, *arguments: object) -> Value:
         """Call a function unless an exception is already set, and give whether one is set afterwards."""
@@ -278,7 +291,7 @@ class _Generator:
                 call_export(self.module, "lowtide.guard", body, frame, releases_gil & has_gil)
 
     def _define_stop(self) -> None:
-        """Stop the current call, as when a check fails. If there is none, print the message and abort."""
+        """Stop the current call, as when a check fails. If it cannot be, print the message and abort."""
         with self._function("lowtide.stop") as b:
             cause, message, first, second = b.parameters
             self._stop_any_call(b, cause, message, first, second)
@@ -292,6 +305,11 @@ class _Generator:
             with b.if_(call.cause == 0):
                 call.cause, call.message, call.a, call.b = report
             self._system.restore_registers(call.registers.address)
+        leave, trace = self._process.leave_unguarded, b.var(Struct("Backtrace", here=u64, caller=u64))
+        with b.if_(leave.to(boolean)):
+            self._system.backtrace(trace.address, 2)
+            with b.if_(self._kind_of_code(trace.caller) == COMPILED):
+                leave(None, False, *report)
 
     def _define_aborts(self) -> None:
         """Stand in for the C library's `abort` and for what its `assert` calls, and serve `terminate_module`."""
@@ -380,24 +398,33 @@ class _Generator:
             with b.if_(b.all(is_fetch, lambda: self._kind_of_code(address) == COMPILED)):
                 self._wait_for_code(thread, context)
                 b.ret(True)
-            with b.if_(~thread.to(boolean)):
-                b.ret(False)
-
-            kind = self._kind_of_code(pc)
-            is_overflow = is_access & self._is_overflow(thread, address, sp)
+            kind, leave = self._kind_of_code(pc), self._process.leave_unguarded
+            is_overflow = b.all(is_access & thread.to(boolean), lambda: self._is_overflow(thread, address, sp))
             with b.if_(is_overflow & ~(call.to(boolean) & (kind == COMPILED))):
-                b.ret(self._open_reserve(b, thread, call))
-            with b.if_(~call.to(boolean)):
+                with b.if_(self._open_reserve(b, thread, call)):
+                    b.ret(True)
+            with b.if_(~(call.to(boolean) | leave.to(boolean))):
                 b.ret(False)
-            # A routine that has yet to make a frame, such as `memcpy` or `strlen`, has nothing to leave half done.
-            with b.if_((kind == FOREIGN) & ~is_fetch):
-                with b.if_(self._kind_of_code(self._system.return_address(context)) == FOREIGN):
+            with b.if_(kind == FOREIGN):
+                is_out_of_stack = is_overflow | is_access & (address + _NEAR - sp < 2 * _NEAR) & ~call.to(boolean)
+                with b.if_(b.any(is_out_of_stack, lambda: ~self._may_leave_library(b, context, call, is_fetch))):
                     b.ret(False)
+            cause = b.select(is_overflow, b.const(OUT_OF_STACK, i32), FAULT)
+            with b.if_(~call.to(boolean)):
+                b.ret(leave(context, is_fetch & (kind == FOREIGN), cause, None, signal.to(i64), address.to(i64)))
             with b.if_(call.cause == 0):
-                call.cause = b.select(is_overflow, b.const(OUT_OF_STACK, i32), FAULT)
-                call.a, call.b = signal.to(i64), address.to(i64)
+                call.cause, call.a, call.b = cause, signal.to(i64), address.to(i64)
             self._system.restore_on_return(b, context, call.registers.address)
             b.ret(True)
+
+    def _may_leave_library(self, b: Builder, context: Value, call: Value, is_wild_call: Value) -> Value:
+        """A routine that has yet to make a frame, such as `memcpy` or `strlen`, has nothing to leave half done."""
+        judge, has_guard = self._process.may_leave_library, call.to(boolean)
+        return b.any(
+            is_wild_call & has_guard,
+            lambda: self._kind_of_code(self._system.return_address(context)) != FOREIGN,
+            lambda: b.all(judge.to(boolean) & ~is_wild_call, lambda: judge(context, has_guard)),
+        )
 
     def _is_overflow(self, thread: Value, address: Value, sp: Value) -> Value:
         """Whether the address or the stack pointer is at the stack's end. A signal with no room has no address."""

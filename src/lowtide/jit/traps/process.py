@@ -17,14 +17,15 @@ from lowtide.jit.ctypes_types import ctypes_type
 from lowtide.jit.generated import generated, load
 from lowtide.jit.hosts.interface import EXECUTABLE, Traps
 from lowtide.jit.loader.process import HOST, Resolver
-from lowtide.jit.traps import code_map
-from lowtide.jit.traps.causes import raise_for
+from lowtide.jit.traps import code_map, rescue
+from lowtide.jit.traps.causes import class_for, raise_for
 from lowtide.jit.traps.state import PROCESS, THREAD
 
 _WIDE_DIVISIONS: Final = ("__divti3", "__modti3", "__udivti3", "__umodti3")  # which divide by zero for compiled code
 _WIDE_DIVISION_SIZE: Final = 1024
 _GENERATOR: Final = "lowtide.jit.traps.generate"
 
+_GUARD_TYPE: Final = ctypes.PYFUNCTYPE(None, c_void_p, c_void_p, ctypes.c_bool)
 _free: Final = ctypes.PYFUNCTYPE(None, c_void_p)(("free", HOST.c_library))
 
 
@@ -88,15 +89,20 @@ class _Guard:
     def __init__(self) -> None:
         self.symbols = _load({}, _GENERATOR, "guard_module")
         self._threads = _local()
-        self._hooks = self._prepare, raise_for
+        self._hooks = self._prepare, raise_for, class_for
         self._state = _view(PROCESS, self.symbols["lowtide.process"])
-        self._state.prepare, self._state.report = map(id, self._hooks)
+        self._state.prepare, self._state.report, self._state.classify = map(id, self._hooks)
         self._state.code_map = code_map.HEAD
         self._system: Traps = hosts.part("traps").TRAPS(self._state, self.symbols, partial(_load, self.symbols))
         for name in _WIDE_DIVISIONS:
             if address := Resolver({}, []).find(name):
                 code_map.add_range(address, _WIDE_DIVISION_SIZE, is_support=True)
         HOST.at_fork(after_in_child=self._after_fork)
+        rescue.when_wanted(self._load_rescue)
+
+    def _load_rescue(self) -> None:
+        if (part := hosts.optional_part("rescue")) is not None:
+            part.load_rescue(partial(_load, self.symbols))
 
     def _prepare(self) -> None:
         self._system.install_handlers()
@@ -122,6 +128,12 @@ def guard_symbols() -> dict[str, int]:
     if not _GUARDS:
         _GUARDS.append(_Guard())
     return _GUARDS[0].symbols
+
+
+def prepare_this_thread() -> None:
+    """Make a call that does nothing, and so only installs the handlers if they are not in place."""
+    symbols = guard_symbols()
+    _GUARD_TYPE(symbols["lowtide.guard"])(symbols["lowtide.is_in_call"], None, False)
 
 
 @cache

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from lowtide.builder.types import FixedArray, Pointer, Struct, boolean, i32, i64, ptr, u64
+from lowtide.builder.types import FixedArray, Pointer, Signature, Struct, boolean, i32, i64, ptr, u64
 
 RESERVE_SIZE: Final = 1 << 16  # see Note [The stack's reserve]
 LOCK: Final = FixedArray(u64, 8)  # room for any system's, as is the next
@@ -41,6 +41,12 @@ THREAD: Final = Struct(
 
 HANDLER: Final = Struct("Handler", signal=i32, flags=i32, code=u64)
 
+# See Note [Leaving with no guard].
+REPORT: Final = Struct("Report", cause=i32, message=ptr, a=i64, b=i64)
+MAY_LEAVE_LIBRARY: Final = Signature(boolean, [ptr, boolean])  # a fault's context, and whether there is a current call
+# That context or null, whether the fault was a call of a bad address, and a report's fields.
+LEAVE_UNGUARDED: Final = Signature(boolean, [ptr, boolean, i32, ptr, i64, i64])
+
 PROCESS: Final = Struct(
     "Process",
     thread_key=u64,  # under which each thread has its record
@@ -49,6 +55,10 @@ PROCESS: Final = Struct(
     is_interrupted=boolean,  # by a signal whose Python handler may not have run yet
     prepare=ptr,  # a Python function, which sets up this thread and the signal handlers
     report=ptr,  # a Python function, which raises the exception for a cause
+    classify=ptr,  # and one which gives a class that needs no arguments to be that exception
+    may_leave_library=MAY_LEAVE_LIBRARY,  # these two are null until the system's `rescue` is loaded
+    leave_unguarded=LEAVE_UNGUARDED,
+    orphan=Pointer(REPORT),  # of a mistake in a thread that is not Python's, until it is raised
     handlers=FixedArray(HANDLER, 8),  # as `prepare` left them
     last_call=i64,  # its time, in nanoseconds
     checks=i32,  # how often the handlers have been checked of late

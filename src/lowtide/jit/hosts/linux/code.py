@@ -10,7 +10,7 @@ from lowtide.jit.hosts.linux.traps import MONOTONIC_CLOCK, SIGNALS
 from lowtide.jit.hosts.posix.code import SIGNATURES, TIME, Context, PosixCode
 from lowtide.support.host import machine
 
-_TIMER_SETTING: Final = Struct("itimerspec", interval=TIME, first=TIME)
+TIMER_SETTING: Final = Struct("itimerspec", interval=TIME, first=TIME)
 _CONTEXTS: Final = {
     "x86_64": Context(program_counter=168, stack_pointer=160, first_argument=104, link_register=None),
     "aarch64": Context(program_counter=440, stack_pointer=432, first_argument=184, link_register=424),
@@ -47,7 +47,7 @@ class _LinuxCode(PosixCode):
         self.call("sem_post", semaphore)
 
     def set_timer(self, b: Builder, thread: Any, milliseconds: Any) -> None:
-        setting = b.var(_TIMER_SETTING)
+        setting = b.var(TIMER_SETTING)
         setting.first.nanoseconds = setting.interval.nanoseconds = milliseconds * 1_000_000
         self.call("timer_settime", thread.timer, 0, setting.address, None)
 
