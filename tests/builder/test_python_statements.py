@@ -56,6 +56,13 @@ class Generator:
         with self.b.else_():
             return otherwise()
 
+class Tally:
+    count = 0
+
+    def bump(self):
+        self.count += 1
+        return self.count
+
 Mode = enum.Enum("Mode", "A B")
 Pair = collections.namedtuple("Pair", "x y")
 SEEN = set()
@@ -146,6 +153,13 @@ REFUSED = {
         f"k, turn = 0, b.block()\n{LOOP}b.branch(n > k, turn, done)\nb.enter(turn)\nk = 5 #!\nb.jump(head)\n"
         "b.enter(done)\nb.ret(0)"
     ),
+    "a set on the statement's line": "seen = set()\nwith b.if_(n < 0): seen.add(1) #!\nb.ret(len(seen))",
+    "a method": "t = Tally()\nwith b.if_(n < 0): #!\n t.bump()\nb.ret(t.count)",
+    "an item of a nested dict": "d = {'a': {'k': 0}}\nwith b.if_(n < 0):\n d['a']['k'] = 1 #!\nb.ret(d['a']['k'])",
+    "a list of pairs": "ps = []\nwith b.if_(n < 0): #!\n ps.append((1, 2))\nb.ret(len(ps))",
+    "no parentheses": "with b.for_range(n):\n b.break_ #!\nb.ret(0)",
+    "a chain of names": "x = y = b.var(0) #!\nx += 1\nb.ret(y)",
+    "a repeated variable": "xs = [b.var(0)] * 2\nxs[0] += 1 #!\nb.ret(xs[1])",
     "return": "with b.if_(n < 0):\n b.ret(0)\n return #!\nb.ret(1)",
     "return from a loop": "def f():\n with b.for_range(n) as i:\n  with b.if_(i > 2):\n   return #!\nf()\nb.ret(0)",
     "return in a nested helper": "def f(x):\n with b.if_(x < 0):\n  return 0 #!\n return x\nb.ret(f(n))",
@@ -225,6 +239,10 @@ ACCEPTED = {
         "s = b.var(0)\nfor k in 1, 2:\n with b.if_(n > k):\n  g, m = (lambda: k), Mode(k)\n  s += g() * m.value\n"
         "b.ret(s)",
         5,
+    ),
+    "an object's own counter": (
+        "s, t = b.var(0), Tally()\nwith b.if_(n > 0):\n t.bump()\nwith b.if_(n > 1):\n s += t.bump()\nb.ret(s)",
+        2,
     ),
     "values as keys": ("names = {n: 1}\nnames[-n] = 2\nb.ret(names[n] + names.get(n + 1, 2))", 3),
     "the only way on": ("with b.if_(n > 0):\n n = n * 2\nwith b.else_():\n b.ret(0)\nb.ret(n)", 10),
@@ -326,6 +344,12 @@ def test_numpys_numbers_are_watched_too(module: lowtide.Module) -> None:
     pytest.importorskip("numpy")
     with pytest.raises(lowtide.Error, match="<recipe>:5:.*assigns to `k` once"):
         build(module, "import numpy\nk = numpy.int64(1)\nwith b.for_range(n):\n k *= 2\nb.ret(k)")
+
+
+def test_numpys_arrays_are_watched_too(module: lowtide.Module) -> None:
+    pytest.importorskip("numpy")
+    with pytest.raises(lowtide.Error, match="assigns to `a` once"):
+        build(module, "import numpy\na = numpy.zeros(3)\nwith b.for_range(n):\n a += 1\nb.ret(0)")
 
 
 def test_a_result_is_not_pythons_is(module: lowtide.Module) -> None:

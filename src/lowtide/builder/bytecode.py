@@ -24,8 +24,9 @@ _GOTOS: Final = ("JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT")
 _BOOKKEEPING: Final = ("NOP", "POP_TOP", "POP_ITER", "POP_EXCEPT", "SWAP", "EXTENDED_ARG", "NOT_TAKEN")
 _CHANGERS: Final = frozenset(  # the methods and the function that change a container in place
     "append appendleft extend insert pop popleft popitem remove discard add update setdefault clear sort reverse rotate"
-    " next".split()
+    " fill put next".split()
 )
+_LEAVERS: Final = ("break_", "continue_", "ret", "trap", "unreachable")
 _CHANGING_OPCODES: Final = ("STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE")
 _RETURN_NONE: Final = [("LOAD_CONST", None), ("RETURN_VALUE", None)]
 _LONGEST_COPIED_TAIL: Final = 4  # CPython copies this many instructions that end a function, rather than jump to them
@@ -47,6 +48,7 @@ class Assignments:
         self.globals: set[str] = set()  # those among the names
         self.members: list[MemberStore] = []
         self.is_stored_first: dict[str, bool] = {}  # for each name, whether its first mention is no read
+        self.mentioned: set[str] = set()  # names
         self.changed: list[Path] = []  # all that the lines mention which may change a container in place
         self.read: set[str] = set()  # the names and attributes that other lines mention
         self.consulted: set[str] = set()  # those on a line with an `in` or a `setdefault`, as a memo has
@@ -81,6 +83,8 @@ class Bytecode:
             for first, second in pairwise(self._instructions)
         )
         self.tested_for_none: dict[str, int] = {}  # each name in an `is None` or an `is not None`, with the offset
+        self.chained: dict[str, int] = {}  # each name of an `x = y = ...`, with the offset of the first
+        self.uncalled: list[dis.Instruction] = []  # that only name one of the builder's ways of leaving
         self._paths: dict[int, list[Path]] = {}  # of each line, by the index of its last instruction
         self._exits: dict[tuple[int, int], EarlyExit | None] = {}
         for _, line in groupby(range(len(self._offsets)), self._line):
@@ -121,6 +125,14 @@ class Bytecode:
         """Whether the first mention of a name after an offset reads it."""
         later = islice(self._instructions, self._index(offset) + 1, None)
         return next((kind for each in later for kind, its in _accesses(each) if its == name), None) == "LOAD"
+
+    def attributes_after(self, offset: int) -> list[Path]:
+        """The attributes of names that the lines after an offset mention."""
+        return [path for path, end in self._attribute_ends.items() if end > offset]
+
+    @cached_property
+    def _attribute_ends(self) -> dict[Path, int]:
+        return {path: self._offsets[end] for end, paths in self._paths.items() for path in paths if len(path) == 2}
 
     def last_store(self, name: str, offset: int) -> int | None:
         """The offset of the last assignment to a name before another offset."""
@@ -188,20 +200,31 @@ class Bytecode:
             if opname.endswith("_NONE") or (opname == "IS_OP" and self._instructions[index - 1].argrepr == "None"):
                 for _, name in _accesses(self._instructions[index - 1 - (opname == "IS_OP")])[-1:]:
                     self.tested_for_none[name] = instruction.offset
+            self._note_slips(index)
         self._paths[indices[-1]] = paths
         if paths:
             self._note_mentions(indices, paths)
+
+    def _note_slips(self, index: int) -> None:
+        first, *following = self._instructions[index : index + 3]
+        if first.opname == "LOAD_ATTR" and first.argval in _LEAVERS and following[0].opname == "POP_TOP":
+            self.uncalled.append(first)
+        if first.opname == "COPY" and first.arg == 1:
+            names = [name for each in following for kind, name in _accesses(each) if kind == "STORE"]
+            self.chained |= dict.fromkeys(names, following[0].offset) if len(names) > 1 else {}
 
     def _note_mentions(self, indices: list[int], paths: list[Path]) -> None:
         """Note whether a line may change the containers that it mentions, or only reads them."""
         line = self._instructions[indices[0] : indices[-1] + 1]
         called = {each.argval for each in line if each.opname in ("LOAD_METHOD", "LOAD_ATTR", "LOAD_GLOBAL")}
-        is_update = any(each.opname == "BINARY_OP" and each.argrepr in ("+=", "|=", "-=") for each in line)
+        is_update = any(each.opname == "BINARY_OP" and each.argrepr.endswith("=") for each in line)
         updated = {name for each in line for kind, name in _accesses(each) if kind == "STORE" and is_update}
         changes = not _CHANGERS.isdisjoint(called) or any(each.opname in _CHANGING_OPCODES for each in line)
         consults = "setdefault" in called or any(each.opname == "CONTAINS_OP" for each in line)
         names = {path[-1] for path in paths}
-        for each in self._enclosing(indices[-1]):
+        starts = {self._handlers[index]: index for index in indices}.values()  # a `with` may have its body on its line
+        for each in dict.fromkeys(each for index in starts for each in self._enclosing(index)):
+            each.mentioned.update(path[0] for path in paths)
             each.changed += paths if changes else [(name,) for name in updated]
             each.read |= set() if changes else names - updated
             each.consulted |= names if consults else set()

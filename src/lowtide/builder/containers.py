@@ -15,6 +15,7 @@ from lowtide.builder.namespaces import MOST_ITEMS, Namespace
 from lowtide.builder.values import FunctionValue, Value, Variable
 
 _ITERATORS: Final[tuple[type, ...]] = (type(iter([])), type(iter(())), type(iter(range(0))))
+_LAST_ITEMS: Final = 256  # of a list, since each of a recipe's is copied at each statement
 _ABSENT: Final = object()
 
 
@@ -31,7 +32,11 @@ def _is_member(value: object) -> bool:
     """Whether it is data in a set or a dict. An address that needs no code, such as a string's, is not."""
     if isinstance(value, Value):
         return is_scalar(value) and value._block is not None
-    return is_constant(plain(value)) or isinstance(value, Enum)
+    return is_constant(plain(value)) or isinstance(value, Enum) or _is_row(value)
+
+
+def _is_row(value: object) -> bool:
+    return isinstance(row := plain(value), (tuple, list)) and bool(row) and all(map(is_number, map(plain, row)))
 
 
 class Change(NamedTuple):
@@ -47,7 +52,7 @@ class Snapshot:
         self.namespace = namespace
         self.key = key
         self.container = container
-        self._start = max(len(container) - MOST_ITEMS, 0) if isinstance(container, list) else 0
+        self._start = max(len(container) - _LAST_ITEMS, 0) if isinstance(container, list) else 0
         self._before = self._contents()
 
     @staticmethod
@@ -95,5 +100,5 @@ def _change_of_sequence(before: list[object], after: list[object]) -> Change | N
     kept = next((n for n, pair in enumerate(zip(before, after, strict=False)) if not is_same(*pair)), None)
     kept = min(len(before), len(after)) if kept is None else kept
     added, removed = after[kept:], before[kept:]
-    is_data = all(map(is_scalar, added)) and all(map(is_number, removed))
+    is_data = all(is_scalar(each) or _is_row(each) for each in added) and all(map(is_number, removed))
     return Change(added, removed) if is_data else None

@@ -8,12 +8,12 @@ import builtins
 import math
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from numbers import Integral, Real
 from types import MethodDescriptorType
 from typing import Any
 
-from lowtide.builder.mistakes import Site, mistake
+from lowtide.builder.mistakes import Site, mistake, user_frame
 from lowtide.builder.operators import Operators
 from lowtide.builder.unit import BasicBlock
 
@@ -48,6 +48,18 @@ class BlockMark(Mark):
     def use(self) -> None:
         if self.is_active:
             self._home.body.note_use(self._home)
+
+
+class RecipeMark(Mark):
+    """Says that a value is wrong if some code uses it. To the helper that keeps it, it is a code generator's own."""
+
+    def __init__(self, complaint: tuple[str, Site], code_ids: Container[int]) -> None:
+        super().__init__(True, complaint)
+        self._code_ids = code_ids
+
+    def use(self) -> None:
+        if id(user_frame().f_code) in self._code_ids:
+            super().use()
 
 
 class BlockProbe(Mark):

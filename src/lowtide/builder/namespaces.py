@@ -9,12 +9,12 @@ from types import FrameType
 from typing import Any, Final
 
 from lowtide.builder.bytecode import Assignments, MemberStore, Path
-from lowtide.builder.marks import plain
+from lowtide.builder.marks import is_number, plain
 from lowtide.builder.values import Value
 
-MOST_ITEMS: Final = 256  # in a list or a dict that is watched, since it is copied at each statement
+MOST_ITEMS: Final = 4096  # in a list or a dict that is watched, since it is copied at each statement
 _MOST_ROWS: Final = 16
-_MOST_BYTES: Final = 1 << 16  # likewise in a buffer
+_MOST_BYTES: Final = 1 << 24  # likewise in a buffer
 _ABSENT: Final = object()
 
 
@@ -124,6 +124,20 @@ def members(frame: FrameType, assignments: Assignments) -> Iterator[tuple[Namesp
                     yield namespace, store.offset
 
 
+def arrays(frame: FrameType, paths: Iterable[Path]) -> Iterator[Namespace]:
+    """Those of NumPy's arrays that some paths lead to."""
+    for path in dict.fromkeys(paths):
+        if hasattr(type(owner := resolve(path, frame)), "__array_interface__"):
+            yield Buffer(owner, ".".join(path))
+
+
+def numbers(frame: FrameType, paths: Iterable[Path]) -> Iterator[Namespace]:
+    """Those of some attributes that hold numbers."""
+    for path in paths:
+        if is_number(resolve(path, frame)):
+            yield Attribute(resolve(path[:1], frame), *path)
+
+
 def _namespaces(owner: object, spelling: str, store: MemberStore) -> Iterator[Namespace]:
     if store.attribute is not None:
         if _plain_attribute(owner, store.attribute, _ABSENT) is not _ABSENT:
@@ -132,7 +146,7 @@ def _namespaces(owner: object, spelling: str, store: MemberStore) -> Iterator[Na
         items = Items(owner, spelling)
         yield items
         for key, row in items.read().items():
-            if isinstance(row, list) and len(owner) * len(row) <= MOST_ITEMS:
+            if isinstance(row, (list, dict)) and len(owner) * len(row) <= MOST_ITEMS:
                 yield Items(row, items.spell(key))
     else:
         yield Buffer(owner, spelling)

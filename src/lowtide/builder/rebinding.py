@@ -28,13 +28,14 @@ from lowtide.builder.marks import (
     Marked,
     MarkedMapping,
     MarkedObject,
+    RecipeMark,
     is_number,
     marked,
     marks_of,
     plain,
 )
 from lowtide.builder.mistakes import Site, mistake, user_frame
-from lowtide.builder.namespaces import Globals, Locals, Namespace, holders, members, resolve
+from lowtide.builder.namespaces import Globals, Locals, Namespace, arrays, holders, members, numbers, resolve
 from lowtide.builder.stale_values import StaleValue
 from lowtide.builder.types import Float, Integer, is_address
 from lowtide.builder.unit import BasicBlock, Body
@@ -77,7 +78,7 @@ class Watch:
     def __init__(self, body: Body) -> None:
         self.body = body
         self._recipe: CodeType | None = None
-        self._recipe_parts: set[int] = set()  # the ids of its code objects
+        self.recipe_parts: set[int] = set()  # the ids of its code objects
         self._recipe_frame: FrameType | None = None
         self._bytecode: dict[int, tuple[CodeType, Bytecode]] = {}  # by id, since to hash code is to read all of it
         self._nonlocal_stores: dict[int, dict[str, Site]] = {}
@@ -85,7 +86,7 @@ class Watch:
         self._marked: list[tuple[Namespace, object, Mark]] = []
 
     def follow(self, recipe: CodeType) -> None:
-        self._recipe, self._recipe_parts = recipe, set(map(id, nested_code(recipe)))
+        self._recipe, self.recipe_parts = recipe, set(map(id, nested_code(recipe)))
         self.body.on_assignment, self.body.on_hash = self._note_assignment, self._note_hash
         names = recipe.co_varnames[1 : recipe.co_argcount]
         pointers = [
@@ -137,14 +138,21 @@ class Watch:
         frame = user_frame()
         if not isinstance(variable, Value) or self.role(frame.f_code) is not _Role.RECIPE:
             return
-        holders = [name for name, value in frame.f_locals.items() if value is variable]
-        if len(holders) < 2:
+        names = []
+        for name, value in frame.f_locals.items():
+            names += [name] if value is variable else []
+            if type(value) is list and len(value) > 1 and value[0] is variable and value[1] is variable:
+                raise mistake(f"the items of `{name}` are all one variable: write `[b.var(...) for _ in range(n)]`")
+        if len(names) < 2:
             return
         code, bytecode = frame.f_code, self.bytecode(frame.f_code)
-        writer = next((name for name in bytecode.names_on_line(frame.f_lasti) if name in holders), None)
+        if len(chain := [name for name in names if name in bytecode.chained]) > 1:
+            cause = f"this makes one variable with two names: write `{chain[0]}, {chain[1]} = b.var(...), b.var(...)`"
+            raise mistake(cause, (code, bytecode.chained[chain[0]]))
+        writer = next((name for name in bytecode.names_on_line(frame.f_lasti) if name in names), None)
         if writer is None or writer in bytecode.copies:
             return
-        for name in filter(bytecode.copies.__contains__, holders):
+        for name in filter(bytecode.copies.__contains__, names):
             cause = f"this makes `{name}` a second name for `{writer}`, which then changes: write `{writer}.get()`"
             mark = Mark(True, (cause, (code, bytecode.copies[name])))
             self.put(Locals(frame), name, StaleValue(variable, variable, mark), mark)
@@ -183,7 +191,7 @@ class Watch:
     def role(self, code: CodeType) -> _Role:
         if self._recipe is None:
             return _Role.GENERATOR
-        return _Role.RECIPE if id(code) in self._recipe_parts else _Role.HELPER
+        return _Role.RECIPE if id(code) in self.recipe_parts else _Role.HELPER
 
     def bytecode(self, code: CodeType) -> Bytecode:
         if id(code) not in self._bytecode:
@@ -239,6 +247,7 @@ class Statement:
         self.first_block: BasicBlock | None = None  # of its body, which `else_` and `catch` do not make themselves
         self._watched = list(self._namespaces())
         self._snapshots = [] if keyword in _TABLES else list(self._containers())
+        self._counters = [(each, each.read()) for each in self._numbers_of_objects()]
         self._probes: dict[tuple[Namespace, object], Mark] = {}
         if keyword in _LOOPS:
             for watched in self._watched:
@@ -257,10 +266,23 @@ class Statement:
                     self._compare(watched, key, old, new)
                 if self._is_copy_of_index(watched, key, new):
                     self._mark_stale(watched, key, new, new)
+        for namespace, before in self._counters:
+            for key, new in namespace.read().items():
+                if is_number(new) and not is_same(before[key], new):
+                    complaint = self._complaint(self._watched[0]._replace(namespace=namespace), key)
+                    mark = RecipeMark(complaint, self._watch.recipe_parts)
+                    self._watch.put(namespace, key, marked(new, frozenset([mark])), mark)
         for watched, snapshot in self._snapshots:
             is_in_place = plain(snapshot.namespace.read().get(snapshot.key)) is snapshot.container
             if is_in_place and (change := snapshot.change()) is not None:
                 self._judge_change(watched, snapshot, change)
+
+    def _numbers_of_objects(self) -> Iterator[Namespace]:
+        """The attributes that a recipe goes on to read, of objects whose methods it may call in this statement."""
+        if self._role is _Role.RECIPE:
+            bytecode = self._watch.bytecode(self._frame.f_code)
+            mentioned = bytecode.assignments(self._entry).mentioned
+            yield from numbers(self._frame, [x for x in bytecode.attributes_after(self._entry) if x[0] in mentioned])
 
     def _changers(self, watched: _Watched) -> list[Assignments]:
         """The recipe's own code that may run inside this statement."""
@@ -327,6 +349,8 @@ class Statement:
             yield watched(Globals(frame.f_globals, assignments.globals), role_of_objects, frame)
         for namespace, store in members(frame, assignments):
             yield watched(namespace, role_of_objects, frame, store)
+        for namespace in arrays(frame, assignments.changed if role is _Role.RECIPE else ()):
+            yield watched(namespace, role, frame, self._entry)
         recipe = self._watch.recipe_frame(frame)
         if recipe is not None and recipe is not frame and recipe.f_code.co_cellvars:  # a callback may rebind them
             yield watched(Locals(recipe), _Role.RECIPE, recipe)
@@ -348,6 +372,8 @@ class Statement:
 
     def _check_exit(self) -> None:
         code = self._frame.f_code
+        for each in self._watch.bytecode(code).uncalled:
+            raise mistake(f"this does nothing without its parentheses: write `b.{each.argval}()`", (code, each.offset))
         early = self._watch.bytecode(code).early_exit(self._entry, self._frame.f_lasti)
         if early is not None and (self._role is _Role.RECIPE or not early.is_conditional):
             raise mistake(

@@ -61,9 +61,10 @@ define void @call(ptr %f) {
   call void %f()
   ret void
 }
-define void @print_to(i64 %address) {
+declare ptr @localtime_r(ptr, ptr)
+define void @date_to(i64 %address) {
   %p = inttoptr i64 %address to ptr
-  %n = call i32 (ptr, i64, ptr, ...) @snprintf(ptr %p, i64 100, ptr @format, double 1.0, i64 1)
+  call ptr @localtime_r(ptr @count, ptr %p)
   ret void
 }
 define void @trap() {

@@ -365,7 +365,7 @@ def test_faulthandler_gets_only_its_own_signals(script: str) -> None:
 
 @pytest.mark.parametrize(
     "script",
-    ["library.print_to(8)", "native(symbols={'ask': ctypes.string_at}).inverse(8)", "os.kill(os.getpid(), 11)"],
+    ["library.date_to(8)", "native(symbols={'ask': ctypes.string_at}).inverse(8)", "os.kill(os.getpid(), 11)"],
     ids=["in the C library", "in a callback", "sent"],
 )
 def test_a_fault_elsewhere_ends_the_process_as_ever(script: str) -> None:
