@@ -22,7 +22,7 @@ from lowtide.jit.loader.pages import Allocator, Pages
 from lowtide.jit.loader.prepare import prepare
 from lowtide.jit.loader.process import Resolver, SymbolError
 from lowtide.jit.pointer_uses import Use, argument_uses
-from lowtide.jit.traps import code_map, rescue
+from lowtide.jit.traps import code_map
 from lowtide.targets import for_cpu
 
 if TYPE_CHECKING:
@@ -123,7 +123,6 @@ class Program:
         image = self.image = Image(data, host.loading(host.host()), resolver, self.owners, allocate)
         check_allocator_is_private(image.addresses, (name for name in image.imports if name not in self.given))
         code_map.add(image)
-        rescue.note_imports(image.imports)
         self.throws |= may_throw(image.imports)
         self.throws |= any(hasattr(library, "__cxa_throw") for library in libraries)
         self.names = dict.fromkeys(image.addresses)

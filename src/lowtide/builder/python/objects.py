@@ -117,7 +117,12 @@ def _array_kind(element: Type | None, ndim: int, is_writable: bool, flags: Any, 
     if element is None or not ndim:
         return None
     order = C_ORDER if flags.c_contiguous else FORTRAN_ORDER if flags.f_contiguous else ANY_ORDER
-    return ArrayKind(NDArray(element if is_writable else Const(element), ndim, order), origin)
+    return ArrayKind(_array_type(element, is_writable, ndim, order), origin)
+
+
+@lru_cache(256)
+def _array_type(element: Type, is_writable: bool, ndim: int, order: str) -> NDArray:
+    return NDArray(element if is_writable else Const(element), ndim, order)
 
 
 def describe(value: Any) -> str:

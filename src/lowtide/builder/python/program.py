@@ -85,7 +85,6 @@ class Translation(Linker):
         self.compiled_callees: list[Any] = []
         self.constants = Constants()
         self.exception_makers = {}
-        self._frames: dict[Type | None, Struct] = {}
         self._versions: dict[_Key, _Version] = {}
         self._assumptions: dict[_Key, Assumptions] = {}
         self._open: dict[_Key, bool] = {}  # those that are being translated, and whether each has called itself
@@ -98,9 +97,7 @@ class Translation(Linker):
 
     def frame(self, result: Type | None) -> Struct:
         """The frame for a result of some type. The arguments' places do not depend on that."""
-        if result not in self._frames:
-            self._frames[result] = self._frame_type(Signature(result, self._parameters, convention="tail"))
-        return self._frames[result]
+        return self._frame_type(Signature(result, self._parameters, convention="tail"))
 
     def _version(self, key: _Key) -> _Version:
         if key in self._open:

@@ -10,6 +10,7 @@ from typing import Final
 
 from lowtide.jit.loader.image import Image
 from lowtide.jit.loader.process import HOST, RECORDS_LOCK, c_function
+from lowtide.jit.traps import rescue
 
 FOREIGN, COMPILED, SUPPORT = range(3)  # the kinds of code
 
@@ -54,6 +55,7 @@ def add_range(start: int, size: int, *, is_support: bool) -> _Node:
 def add(image: Image, *, is_support: bool = False) -> None:
     """Record an image's code until the image is dropped."""
     image.when_dropped(partial(remove, add_range(*image.code, is_support=is_support)))
+    rescue.note_imports(image.imports)
 
 
 def remove(node: _Node) -> None:

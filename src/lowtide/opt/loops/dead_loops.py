@@ -1,4 +1,4 @@
-"""Remove loops that are sure to end, do nothing, and compute nothing that is used afterwards.
+"""Remove loops that are sure to end, do nothing, and compute nothing that is used afterwards but a count of bits.
 
 Only small innermost loops are looked at, so the pass is linear.
 """
@@ -10,6 +10,7 @@ from lowtide.ir import cfg, ops
 from lowtide.ir.graph import Block, Node
 from lowtide.ir.module import Function
 from lowtide.opt.context import Context
+from lowtide.opt.loops.bit_counts import cleared_number, start_at_last_trip
 from lowtide.opt.loops.remarks import remark_on_loop
 from lowtide.opt.loops.small_loop import has_one_cycle
 
@@ -24,7 +25,11 @@ def remove_dead_loops(function: Function, context: Context) -> bool:
     loops, decided = loops_of(graph), []
     for loop in loops.inner_first:
         way_out = _only_exit(loop, loops)
-        if way_out is not None and _has_no_live_outs(loop, loops):
+        if way_out is not None and (x := cleared_number(loop)) is not None and context.fuel.spend():
+            start_at_last_trip(context.builder(function), loop, x)
+            decided.append(way_out)
+            remark_on_loop("dead-loops", function, loop, True, "it counts bits", context)
+        elif way_out is not None and _has_no_live_outs(loop, loops):
             from lowtide.analysis.termination import loop_ends
 
             if has_one_cycle(loop) and loop_ends(loop, loops) and context.fuel.spend():

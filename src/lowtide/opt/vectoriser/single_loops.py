@@ -17,6 +17,7 @@ from lowtide.ir.processor import held_lane
 from lowtide.ir.queries import is_floating
 from lowtide.ir.types import I1, I64, LANE_TYPES
 from lowtide.ir.walks import reachable
+from lowtide.opt.loops.expander import Expander
 from lowtide.opt.vectoriser.canonical import (
     assume_unit_strides,
     carry_best_elements,
@@ -59,6 +60,7 @@ ROUND_COST: Final = 56  # about the most that interleaving may bring a round to
 MOST_REGISTERS: Final = 4  # for one value
 MOST_LANES_OF_SEARCH: Final = 64
 FIRST_TRIES: Final = 4  # the trips of a search that are made before any vector is loaded
+SHORT_RUN: Final = 3  # trips
 NARROWEST_TAIL: Final = 64  # in bits
 MOST_TESTS: Final = 12
 ISSUE_WIDTH: Final = 5  # the simple instructions that could run while one waits for another
@@ -108,6 +110,7 @@ class SingleLoop:
         overlaps.require(lanes)
         overlaps.require_alone(self._put_off)
         tests = self._version.count_tests(MOST_TESTS)
+        self._leave_short_runs()
         fast = FastVersion(self._nest, self._version, self._processor)
         main = [each for each in fast.rounds if each.stage is loop.stages[0]]
         if not main:
@@ -118,6 +121,14 @@ class SingleLoop:
         if cost > worth_while * lanes * scalar_cost:
             raise Refusal(f"it would not pay: {comparison}")
         return fast, f"{comparison}; checks at run time: {tests}"
+
+    def _leave_short_runs(self) -> None:
+        """An inner loop may be over a point's coordinates. The plain version is quicker for so few trips."""
+        nest, stop = self._nest, self._loop.stop
+        if nest.evolution.root.parent is not None and stop is not None and not stop.is_constant and not nest.held:
+            if not stop.indices() and all(map(nest.is_outside, stop.symbols())):
+                count = Expander(self._b).value(stop)
+                self._version.require_before_loading(self._b.binary(ops.ULT, self._b.const(I64, SHORT_RUN), count))
 
     def _stride(self, access: Access) -> Form | None:
         return stride_of(self._nest, access)
