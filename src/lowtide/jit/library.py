@@ -10,7 +10,6 @@ from lowtide.builder.compiling import Listing
 from lowtide.jit.failures import ArgumentError, UnknownName
 from lowtide.jit.native import Native
 from lowtide.jit.program import Program
-from lowtide.jit.traps.rescue import before_bare_calls
 from lowtide.support.gc_pause import importing
 
 if TYPE_CHECKING:
@@ -85,6 +84,8 @@ class NativeFunction(Function, Native):
 
     @property
     def address(self) -> int:
+        from lowtide.jit.traps.process import before_bare_calls
+
         before_bare_calls()
         return self._program.image.addresses[self._symbol]
 

@@ -17,7 +17,6 @@ from lowtide.jit.program import Program
 from lowtide.jit.sessions.definitions import Addition
 from lowtide.jit.sessions.linker import Linker
 from lowtide.jit.sessions.pieces import Pieces
-from lowtide.jit.traps.rescue import before_bare_calls
 from lowtide.support.errors import InputError
 from lowtide.targets import for_cpu
 
@@ -52,6 +51,8 @@ class SessionFunction(Function, Native):
 
     @property
     def address(self) -> int:
+        from lowtide.jit.traps.process import before_bare_calls
+
         before_bare_calls()
         return self._linker.definitions[self.name].address
 

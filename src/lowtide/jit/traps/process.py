@@ -130,8 +130,9 @@ def guard_symbols() -> dict[str, int]:
     return _GUARDS[0].symbols
 
 
-def prepare_this_thread() -> None:
-    """Make a call that does nothing, and so only installs the handlers if they are not in place."""
+def before_bare_calls() -> None:
+    """Be ready for C to call compiled code by its address. An empty call puts the handlers in place."""
+    rescue.want()
     symbols = guard_symbols()
     _GUARD_TYPE(symbols["lowtide.guard"])(symbols["lowtide.is_in_call"], None, False)
 

@@ -35,16 +35,7 @@ _loaders: Final[list[Callable[[], object]]] = []
 def note_imports(names: Iterable[str]) -> None:
     """Want it if some code calls one of the routines, or starts threads of its own."""
     if not _wanted and any(name == "pthread_create" or (name in ROUTINES and name not in _LEAVES) for name in names):
-        _want()
-
-
-def before_bare_calls() -> None:
-    """Be ready for C to call compiled code by its address, which passes no guard."""
-    from lowtide.jit.traps.process import prepare_this_thread
-
-    if not _wanted:
-        _want()
-    prepare_this_thread()
+        want()
 
 
 def when_wanted(load: Callable[[], object]) -> None:
@@ -53,7 +44,8 @@ def when_wanted(load: Callable[[], object]) -> None:
         load()
 
 
-def _want() -> None:
-    _wanted.append(True)
-    for load in _loaders:
-        load()
+def want() -> None:
+    if not _wanted:
+        _wanted.append(True)
+        for load in _loaders:
+            load()
