@@ -36,6 +36,7 @@ from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
 from lowtide.ir.queries import all_assembly
 from lowtide.ir.symbols import Variable
+from lowtide.ir.types import Type
 from lowtide.objects.model import Bytes, ObjectFile, Section, SymbolEntry, Word
 from lowtide.opt.control import clean_up
 from lowtide.support.errors import InputError
@@ -147,6 +148,8 @@ class Job:
         self.file = self.target.new_file(generator.module.name)
         self.pool = Pool(generator.module.layout)
         self.had_wide_integers = False
+        self._types: set[Type] = set()
+        self._typed_nodes = -1
         # All that is optional finds no fuel at -O0, apart from division by a constant and a target's last touches.
         self.expander = Expander(function, self.builder, self.target, generator.fuel)
         self.fuel = generator.fuel if generator.level and "optnone" not in function.attributes else Fuel(0)
@@ -160,6 +163,12 @@ class Job:
             self.values = values.ValueTracker(
                 self.graph, machine, generator.level > 0 and "optnone" not in function.attributes
             )
+
+    def types(self) -> set[Type]:
+        """The types of the graph's nodes. They are found again only if it has new ones."""
+        if self._typed_nodes != self.graph.node_count:
+            self._types, self._typed_nodes = self.graph.types(), self.graph.node_count
+        return self._types
 
 
 class Stage(NamedTuple):
@@ -205,7 +214,7 @@ def _expand(job: Job) -> None:
 
 
 def _legalise_vectors(job: Job) -> None:
-    if any(type_.is_vector for type_ in job.graph.types()):
+    if any(type_.is_vector for type_ in job.types()):
         from lowtide.codegen.legalise.operations import legalise_operations
         from lowtide.codegen.legalise.splitting import split_vectors
 
@@ -218,7 +227,7 @@ def _legalise_vectors(job: Job) -> None:
 
 
 def _split_integers(job: Job) -> None:
-    if any(map(is_illegal_integer, job.graph.types())):
+    if any(map(is_illegal_integer, job.types())):
         from lowtide.codegen.lowering.wide_integers import split_wide_integers
 
         split_wide_integers(job.builder)

@@ -35,8 +35,15 @@ class Rewriter:
         for name, value in values.items():
             if value.register != UNASSIGNED:
                 self._locations[name] = value.register
-        self._choose_homes([splits[name] for name in sorted(splits)], share_homes)
-        self._locations = [self._locations[name] for name in self._names]
+        if splits:
+            self._choose_homes([splits[name] for name in sorted(splits)], share_homes)
+        self._locations[FIRST_VIRTUAL:] = [self._locations[name] for name in self._names[FIRST_VIRTUAL:]]
+        if splits:
+            self._add_spill_code(splits, pieces)
+        for block in self._numbering.machine.blocks:
+            self._rewrite(block)
+
+    def _add_spill_code(self, splits: dict[int, Split], pieces: list[Piece]) -> None:
         for piece in pieces:
             if piece.register != UNASSIGNED:
                 self._add_loads(piece, splits[piece.name])
@@ -51,8 +58,6 @@ class Rewriter:
             block = self._numbering.block_at[index]
             at = index - block.start // 4 - 1
             block.instrs[at:at] = self._stores.get(index, []) + self._loads.get(index, [])
-        for block in self._numbering.machine.blocks:
-            self._rewrite(block)
 
     def _choose_homes(self, splits: list[Split], share: bool) -> None:
         """Give each split value a spill slot, named after the first value in it. Each tries to share the latest few."""

@@ -210,11 +210,15 @@ def encode(instr: Instr, code: Code) -> None:
         _encode_address(address, base, index, register, width, 1, code)
     elif role:
         data.append(0xC0 | (register & 7) << 3 | operand & 7)
+    if not width:
+        return
     if address is not None and recipe.immediate == "ia":
         code.refer("absolute32_signed" if recipe.rex else "absolute32", address.symbol, instr.immediate)
         data += bytes(width)
-    elif width:
-        if recipe.immediate[0] == "c" and address is not None:
+    elif width == 1 and address is None:
+        data.append(instr.immediate & 0xFF)
+    else:
+        if address is not None and recipe.immediate[0] == "c":
             code.refer("relative8" if width == 1 else "call32", address.symbol, -width)
         data += (instr.immediate & (1 << 8 * width) - 1).to_bytes(width, "little")
 

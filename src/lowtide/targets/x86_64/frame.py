@@ -41,6 +41,7 @@ from lowtide.targets.x86_64.registers import (
 )
 from lowtide.targets.x86_64.upper_halves import clear_upper_halves
 
+_MOV: Final = FORMS["MOV"]
 _STANDING_FOR_OTHERS: Final = frozenset([m.COPY, FORMS["CALL_indirect"], FORMS["TLS_CALL"]])
 
 
@@ -228,7 +229,10 @@ class X86Frame(Frame):
         code: list[Instr] = []
         for instr in instrs:
             form = instr.form
-            if form in _STANDING_FOR_OTHERS or (form.ties and not instr.meets_ties()):
+            if form is m.COPY and instr.defs[0] < XMM[0] and instr.uses[0] < XMM[0]:  # as most copies are
+                instr.form = _MOV
+                code.append(instr)
+            elif form in _STANDING_FOR_OTHERS or (form.ties and not instr.meets_ties()):
                 for real in self._lowered(instr):
                     real.line = instr.line
                     code.append(real)
