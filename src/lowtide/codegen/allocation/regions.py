@@ -22,9 +22,7 @@ BUDGET: Final = 40  # blocks that the pieces may span, for each block of the fun
 LARGEST_BUDGET: Final = 120_000  # but for one more for each block
 SIDES_FOR_A_BLOCK: Final = 32  # of that budget: a wide bundle has many sides at which a piece is absent
 BLOCKS_FOR_A_LOAD: Final = 250  # that a piece may span, for each load a call that it might save
-LEAST_GAIN: Final = (
-    0.005  # in runs of an average instruction, that a solution must promise for each block that it spans
-)
+LEAST_GAIN: Final = 0.015  # in runs of an average instruction, that a piece must promise for each block that it spans
 WORTH_TRYING: Final = 1.25  # times the best gain so far, that the next register must promise
 IMPOSSIBLE: Final = 1e300  # the price of a side at which the register is taken
 ROUNDING: Final = 1e-6  # of a bundle's refunds: a smaller gain is none
@@ -118,15 +116,19 @@ class RegionSplitter:
         Each candidate comes with what it holds and the price of using it. `store` is the price of a spill: nothing, if
         one at the definition serves.
         """
-        life = _Life(self, piece, store)
-        if life.span < 2 or life.span > min(self._budget, BLOCKS_FOR_A_LOAD * max(piece.cost, 1.0)):
+        block_at, span = self.numbering.block_at, 0
+        for start, end in zip(piece.starts, piece.ends, strict=True):
+            span += block_at[(end - 1) >> 2].id - block_at[start >> 2].id + 1
+        least = self._least_gain * span
+        if span < 2 or span > min(self._budget, BLOCKS_FOR_A_LOAD * max(piece.cost, 1.0)) or piece.cost <= least:
             return None
-        self._budget -= life.span
+        self._budget -= span
+        life = _Life(self, piece, store)
         ranked = sorted([(price - life.promise(taken), at) for at, (_, taken, price) in enumerate(candidates)])
         best, chosen, most = None, 0, 1e-12
         for _, index in ranked[:CANDIDATES]:
             register, taken, price = candidates[index]
-            if life.most_gain(taken) - price > WORTH_TRYING * most + self._least_gain * life.span:
+            if life.most_gain(taken) - price > WORTH_TRYING * most + least:
                 region = _Region(life, taken)
                 self._budget -= region.visits // SIDES_FOR_A_BLOCK
                 if region.gain - price > most:
@@ -151,13 +153,11 @@ class _Life:
         self.store = store
         self.presence = bytearray(len(splitter.bundles))  # by side
         self.stays: dict[int, Stay] = {}  # by block id
-        self.span = 0  # in blocks
         block_at = splitter.numbering.block_at
         for start, end in zip(piece.starts, piece.ends, strict=True):
             first, last = block_at[start >> 2], block_at[(end - 1) >> 2]
             low, high = 2 * first.id + (start > first.start), 2 * last.id + 1 + (end == last.end)
             self.presence[low:high] = bytes([PASSES]) * (high - low)
-            self.span += last.id - first.id + 1
             if start > first.start:
                 self._stay_in(first, start).high = first.end
             if end < last.end:
@@ -213,7 +213,7 @@ class _Bundle:
 
     def __init__(self) -> None:
         self.price = 0.0
-        self.links: list[int] = []  # the far sides of the blocks in which the register is free
+        self.links: list[int] = []  # the bundles beyond the blocks in which the register is free
         self.refunds: list[float] = []  # of each of those
         self.worth = 0.0  # the refunds from the bundles that still hold the value, less the price
 
@@ -225,78 +225,84 @@ class _Region:
         self._life = life
         self._taken = taken
         self._bundles = life.splitter.bundles
+        self._blocks = life.splitter.numbering.machine.blocks
         self._held: dict[int, _Bundle] = {}
         self.visits = 0
         for stay in life.stays.values():
             stay.find_clashes(taken)
-        self._spread()
-        if self._move_home():
+        blocked = self._spread()
+        if self._move_home(blocked):
             self._drop_islands()
-        # Each refund has been counted at both of its ends.
-        self.gain = sum([bundle.worth - bundle.price for bundle in self._held.values()]) / 2
+        self.gain = 0.0
+        for bundle in self._held.values():
+            self.gain += (bundle.worth - bundle.price) / 2  # each refund has been counted at both of its ends
 
-    def _spread(self) -> None:
-        pending = list(dict.fromkeys(self._life.seeds))
-        seen = set(pending)
+    def _spread(self) -> set[int]:
+        """Hold the value in every bundle that the register is free to reach. Gives those in which it is taken."""
+        pending, blocked = list(self._life.seeds), set()
         for number in pending:
-            bundle = self._priced(self._life.splitter.sides[number])
-            if bundle is not None:
-                self._held[number] = bundle
-                for side in bundle.links:
-                    if self._bundles[side] not in seen:
-                        seen.add(self._bundles[side])
-                        pending.append(self._bundles[side])
+            if number not in self._held and number not in blocked:
+                bundle = self._priced(number)
+                if bundle is None:
+                    blocked.add(number)
+                else:
+                    self._held[number] = bundle
+                    pending += bundle.links
+        return blocked
 
-    def _priced(self, sides: list[int]) -> _Bundle | None:
-        """The bundle that has these sides, unless the register is taken there."""
-        life, starts, ends, bundle = self._life, self._taken.starts, self._taken.ends, _Bundle()
-        presence, store, blocks = life.presence, life.store, life.splitter.numbering.machine.blocks
+    def _priced(self, number: int) -> _Bundle | None:
+        """A bundle, unless the register is taken there."""
+        life, starts, ends = self._life, self._taken.starts, self._taken.ends
+        presence, store, sides = life.presence, life.store, life.splitter.sides[number]
+        bundle, price, refunds = _Bundle(), 0.0, 0.0
         self.visits += len(sides)
         for side in sides:
             if presence[side] == PASSES:
-                block = blocks[side >> 1]
-                clash = starts[bisect_right(ends, block.start)]
-                if clash >= block.end:
-                    bundle.links.append(side ^ 1)
-                    bundle.refunds.append((1.0 + store) * block.frequency)
-                elif starts[bisect_right(ends, block.end - 4)] < block.end if side & 1 else clash < block.start + 4:
-                    return None
-                bundle.price += block.frequency if side & 1 else store * block.frequency
+                block = self._blocks[side >> 1]
+                price += block.frequency if side & 1 else store * block.frequency
+                clash, refund = starts[bisect_right(ends, block.start)], (1.0 + store) * block.frequency
+                if clash < block.end:
+                    if starts[bisect_right(ends, block.end - 4)] < block.end if side & 1 else clash < block.start + 4:
+                        return None
+                    continue
             elif presence[side] == STAYS:
                 stay = life.stays[side >> 1]
-                price = stay.price(side & 1, store)
-                if price == IMPOSSIBLE:
+                own, refund = stay.price(side & 1, store), stay.refund(store) * stay.block.frequency
+                if own == IMPOSSIBLE:
                     return None
-                if stay.first_clash < 0 and presence[side ^ 1]:
-                    bundle.links.append(side ^ 1)
-                    bundle.refunds.append(stay.refund(store) * stay.block.frequency)
-                bundle.price += price * stay.block.frequency
+                price += own * stay.block.frequency
+                if stay.first_clash >= 0 or not presence[side ^ 1]:
+                    continue
+            else:
+                continue
+            if self._bundles[side ^ 1] == number:  # a loop of one block, which is here at both its ends
+                price -= refund / 2
+            else:
+                bundle.links.append(self._bundles[side ^ 1])
+                bundle.refunds.append(refund)
+                refunds += refund
+        bundle.price, bundle.worth = price, refunds - price
         return bundle
 
-    def _move_home(self) -> bool:
+    def _move_home(self, blocked: set[int]) -> bool:
         """Drop the bundles that do not pay, until all do. Says whether there were any."""
-        held, bundles, losing = self._held, self._bundles, []
+        held, losing = self._held, []
         for number, bundle in held.items():
-            bundle.worth, index = -bundle.price, 0
-            for side in bundle.links:
-                if bundles[side] == number:  # a loop of one block, which is here at both its ends
-                    bundle.price -= bundle.refunds[index] / 2
-                    bundle.worth += bundle.refunds[index] / 2
-                elif bundles[side] in held:
-                    bundle.worth += bundle.refunds[index]
-                index += 1
+            if not blocked.isdisjoint(bundle.links):
+                for index, link in enumerate(bundle.links):
+                    bundle.worth -= bundle.refunds[index] if link in blocked else 0.0
             if bundle.worth <= ROUNDING * abs(bundle.price):
                 losing.append(number)
         for number in losing:
             if number not in held:
                 continue
             lost, index = held.pop(number), 0
-            for side in lost.links:
-                neighbour = held.get(bundles[side])
+            for link in lost.links:
+                neighbour = held.get(link)
                 if neighbour is not None:
                     neighbour.worth -= lost.refunds[index]
                     if neighbour.worth <= ROUNDING * abs(neighbour.price):
-                        losing.append(bundles[side])
+                        losing.append(link)
                 index += 1
         return bool(losing)
 
@@ -307,20 +313,24 @@ class _Region:
         for number in pending:
             if number in unreached:
                 bundle = self._held[number] = unreached.pop(number)
-                for side in bundle.links:
-                    pending.append(self._bundles[side])
+                pending += bundle.links
 
     def windows(self) -> Segments:
         """The stretches in which the value has the register, if it is live. Each ends between instructions."""
-        life, blocks, windows = self._life, self._life.splitter.numbering.machine.blocks, Segments()
-        linked = {side for bundle in self._held.values() for side in bundle.links if self._bundles[side] in self._held}
+        life, taken, windows, reach = self._life, self._taken, Segments(), 0
         for side in sorted([side for number in self._held for side in life.splitter.sides[number]]):
-            block = blocks[side >> 1]
-            if side in linked:
-                windows.append(block.start, block.end)
-            elif life.presence[side]:
-                stay = life.stays.get(block.id) or Stay(block, block.start)
-                stay.find_clashes(self._taken)
-                low, high = stay.window(side & 1)
-                windows.append(low, high)
+            block = self._blocks[side >> 1]
+            if not life.presence[side] or reach == block.end:
+                continue
+            stay = life.stays.get(block.id)
+            if stay is None:
+                is_free = taken.starts[bisect_right(taken.ends, block.start)] >= block.end
+            else:
+                stay.find_clashes(taken)
+                is_free = stay.first_clash < 0
+            if is_free and life.presence[side ^ 1] and self._bundles[side ^ 1] in self._held:
+                start, reach = block.start, block.end
+            else:
+                start, reach = (stay or Stay(block, block.start)).window(side & 1)
+            windows.append(start, reach)
         return windows
