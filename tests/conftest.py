@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from lowtide.support.host import SYSTEM
 from lowtide.support.version import is_compiled
 from lowtide.targets import NAMES
 
@@ -13,9 +14,16 @@ pytest.register_assert_rewrite("tests.toolchain")
 from tests.toolchain import HOST, Toolchain  # noqa: E402
 
 
-def pytest_configure() -> None:
+def pytest_configure(config: pytest.Config) -> None:
     """A shell's background job ignores SIGINT, and so would the commands that tests interrupt."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    config.addinivalue_line("markers", "linux: it needs Linux's own calls, files or tools")
+
+
+def pytest_runtest_setup(item: pytest.Function) -> None:
+    needs_tools = not {"toolchain", "host"}.isdisjoint(item.fixturenames)
+    if SYSTEM != "linux" and (needs_tools or item.get_closest_marker("linux")):
+        pytest.skip("needs Linux")
 
 
 @pytest.fixture(params=NAMES)

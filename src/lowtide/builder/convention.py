@@ -47,7 +47,9 @@ class Convention:
             if index < named:
                 named_parameters = len(parameters)
         fixed = None if fixed_count is None else named_parameters
-        lowered = attributes.Signature(returned, tuple(parameters), fixed, "ccc" if is_c else "tailcc")
+        lowered = attributes.Signature(
+            returned, tuple(parameters), fixed, "tailcc" if signature.convention == "tail" else "ccc"
+        )
         return Prototype(lowered, result, passings)
 
     def _parameter(self, type_: Type, passing: Passing, is_c: bool) -> Parameter:

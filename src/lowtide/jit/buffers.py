@@ -15,9 +15,12 @@ from lowtide.jit.ir_types import InferredPointer, ReadPointer
 
 # The letters of the buffer protocol's formats, by the builder's name for each type.
 _LETTERS: Final = {
-    **{"i8": "bc", "i16": "h", "i32": "i", "i64": "lqn", "u8": "Bc", "u16": "H", "u32": "I", "u64": "LQNP"},
+    **{"i8": "bc", "i16": "h", "i32": "i", "i64": "qn", "u8": "Bc", "u16": "H", "u32": "I", "u64": "QNP"},
     **{"f16": "e", "f32": "f", "f64": "d", "long double": "g", "boolean": "?"},
 }
+_LONG_BITS: Final = 8 * ctypes.sizeof(ctypes.c_long)
+_LETTERS[f"i{_LONG_BITS}"] += "l"
+_LETTERS[f"u{_LONG_BITS}"] += "L"
 _NAMES: Final = {letter: name for name, letters in _LETTERS.items() for letter in letters}
 FIRST_LETTER: Final = ord("?")
 WRITABLE, WITH_FORMAT, STRIDED, CONTIGUOUS = 0x1, 0x4, 0x18, 0x38  # the flags of a request for a buffer

@@ -10,6 +10,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, Final, TypeVar, cast
 
+from lowtide.codegen.target import Target
 from lowtide.driver.sources import InMemory, Source
 from lowtide.jit.host import host
 from lowtide.support.errors import InputError
@@ -45,8 +46,10 @@ def cached(folder: str, key: object, make: Callable[[], _T]) -> _T:
     return made
 
 
-def own_code(key: object, make: Callable[[], bytes], target: str = "") -> bytes:
+def own_code(key: object, make: Callable[[], bytes], target: Target | None = None) -> bytes:
     """An object file that Lowtide needs for itself, kept in the user's cache. By default it is for this machine."""
     folder = os.path.join(cache_folder(), "runtime")
+    target = target or host()
+    whole_key = [target.triple, target.abi.object_format.name, key]
     # With no home, or a relative one, the folder would be wherever the process happens to be.
-    return cached(folder, [target or host().name, key], make) if os.path.isabs(folder) else make()
+    return cached(folder, whole_key, make) if os.path.isabs(folder) else make()

@@ -6,6 +6,7 @@ It comes from the user's cache if it can, so that most processes neither build i
 from importlib import import_module
 
 from lowtide.builder import compiling
+from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.jit import host
 from lowtide.jit.cache import own_code
 from lowtide.jit.loader.image import Image
@@ -13,11 +14,12 @@ from lowtide.jit.loader.process import Resolver
 
 
 def generated(module: str, function: str, *arguments: object, key: object = None) -> bytes:
-    """The object file for the Module that a function builds. `key` stands for its arguments, as plain data."""
+    """The object file for the source that a function builds. `key` stands for its arguments, as plain data."""
 
     def make() -> bytes:
         # Optimisation would gain nothing on code that is mostly calls.
-        return compiling.compile(getattr(import_module(module), function)(*arguments), level=0)
+        sources = compiling.read_sources(getattr(import_module(module), function)(*arguments))
+        return compile_inputs(sources, Options(0, host.host()))[0]
 
     return own_code([module, function, key], make)
 

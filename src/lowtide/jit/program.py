@@ -72,7 +72,7 @@ class Program:
             from lowtide.jit.cache import cached, identify
 
             target = for_cpu(host.host(), self.options.cpu)
-            options = target.name, sorted(target.features), self.options.level, sorted(self.given_names)
+            options = target.triple, sorted(target.features), self.options.level, sorted(self.given_names)
             data, self._descriptions = cached(cache, [options, identify(self.inputs)], self._compile)
         return data
 

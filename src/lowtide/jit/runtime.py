@@ -40,12 +40,13 @@ class Flags(IntFlag):
 
 @cache
 def runtime_object(target: Target) -> bytes:
-    """The runtime as an ELF object file."""
+    """The runtime as an object file."""
     paths = sorted(path for path in SOURCES.rglob("*") if path.suffix in (".cmm", ".h"))
     sources = [Input(path.name, path.read_text("utf-8")) for path in paths]
     main = SOURCES / "runtime.cmm"
     inputs = [Input(str(main), main.read_text("utf-8"))]
-    return own_code(identify(sources), lambda: compile_inputs(inputs, Options(target=target))[0], target.name)
+    options = Options(target=target, definitions=[f"FOR_{target.abi.system.upper()}"])
+    return own_code(identify(sources), lambda: compile_inputs(inputs, options)[0], target)
 
 
 def runtime_symbols() -> dict[str, int]:

@@ -4,6 +4,7 @@ import ctypes
 from collections import ChainMap
 from typing import Final
 
+from lowtide.jit.host import host
 from lowtide.jit.loader.process import Resolver
 from lowtide.jit.program import Program
 from lowtide.llvmlite.base import Handle, Refused, as_runtime_errors, checked
@@ -90,7 +91,7 @@ class ExecutionEngine(Handle):
 
     def _load(self, modules: list[ModuleRef]) -> Program:
         inputs = [each for module in modules for each in module._inputs]
-        program = Program([*inputs], [], self._machine._options_for(modules), release_gil=False)
+        program = Program([*inputs], [], self._machine._options_for(modules)._replace(target=host()), release_gil=False)
         known = program.given_names = ChainMap(self._mapped, self._addresses, _ADDED)
         with as_runtime_errors():
             data = program.compile(None)

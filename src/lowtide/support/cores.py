@@ -13,6 +13,8 @@ _JOBSERVER: Final = r"--jobserver-(?:auth|fds)=(\S+)"
 
 
 def available_cores() -> int:
+    if not hasattr(os, "sched_getaffinity"):
+        return os.cpu_count() or 1
     return min([len(os.sched_getaffinity(0)), *quotas(_contents("/proc/self/cgroup"), _CONTROL_GROUPS)])
 
 

@@ -7,11 +7,13 @@ import os
 from _blake2 import blake2b
 from functools import cache
 
+from lowtide.support.host import SYSTEM
 from lowtide.support.version import VERSION
 
 
 def cache_folder() -> str:
-    return os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "lowtide")
+    usual = (os.environ.get("LOCALAPPDATA") if SYSTEM == "windows" else None) or os.path.expanduser("~/.cache")
+    return os.path.join(os.environ.get("XDG_CACHE_HOME") or usual, "lowtide")
 
 
 def digest(data: bytes) -> bytes:

@@ -145,11 +145,13 @@ define i64 @inverse(i64 %x) {
   ret i64 %y
 }
 """
+ON_WINDOWS = sys.platform == "win32"
 NEVER = bytes(1)  # as the flag that ends `repeat`
 
 
 def native(**options) -> lowtide.Library:
-    return lowtide.jit(NATIVE, **{"symbols": {"ask": lambda x: 100 // x}, **options})
+    text = NATIVE.replace("usleep(i32 900000", "usleep(i32 900").replace("usleep", "Sleep") if ON_WINDOWS else NATIVE
+    return lowtide.jit(text, **{"symbols": {"ask": lambda x: 100 // x}, **options})
 
 
 def collected(**options) -> lowtide.Library:
@@ -191,9 +193,18 @@ def collected(**options) -> lowtide.Library:
     return library
 
 
+def _interrupt_by_timer(delay: float) -> None:
+    """Windows calls `raise` in a thread of its own, as it calls the same handlers for Ctrl-C."""
+    kernel, handle, raise_ = ctypes.CDLL("kernel32"), ctypes.c_void_p(), ctypes.CDLL("ucrtbase")["raise"]
+    assert kernel.CreateTimerQueueTimer(ctypes.byref(handle), None, raise_, signal.SIGINT, int(1000 * delay), 0, 0)
+
+
 @contextmanager
 def interrupter() -> Iterator[Callable[[float], object]]:
     """Gives a function that asks for a SIGINT after so many seconds. It comes from a process, which needs no GIL."""
+    if ON_WINDOWS:
+        yield _interrupt_by_timer
+        return
     receive, send = os.pipe()
     parent = os.getpid()
     if not (child := os.fork()):
@@ -217,6 +228,8 @@ class _MallocStatistics(ctypes.Structure):
 def bytes_in_use() -> int:
     """An estimate from `malloc`, Python and the count of mappings. Under QEMU, the resident size is QEMU's."""
     gc.collect()
+    if ON_WINDOWS:
+        return 64 * sys.getallocatedblocks()
     statistics = ctypes.CFUNCTYPE(_MallocStatistics)(("mallinfo2", ctypes.CDLL(None)))()
     mappings = Path("/proc/self/maps").read_text().count("\n")
     return statistics.in_use + statistics.mapped + 64 * sys.getallocatedblocks() + 8192 * mappings

@@ -14,7 +14,7 @@ import pytest
 
 import lowtide
 from lowtide import Array, Module, Pointer, Signature, cmm, f64, i32, i64, ptr, stg, u64
-from tests.jit.traps.mistakes import NEVER, collected, interrupter, native
+from tests.jit.traps.mistakes import NEVER, ON_WINDOWS, collected, interrupter, native
 from tests.toolchain import PATIENCE, ROOT, run_tool, seeds
 
 Interrupt = Callable[[float], object]
@@ -211,6 +211,7 @@ def test_a_call_through_ctypes_is_guarded(library: lowtide.Library, run, interru
     assert run(library.divide.ctypes, 6, 3) == 2
 
 
+@pytest.mark.linux
 def test_c_may_call_ctypes_without_the_gil_or_in_its_own_thread(library: lowtide.Library) -> None:
     with pytest.raises(SystemError) as caught:  # which is how Python reports an exception that C has ignored
         ctypes.CDLL(None).qsort(ctypes.create_string_buffer(9), 9, 1, library.trap.ctypes)
@@ -221,8 +222,10 @@ def test_c_may_call_ctypes_without_the_gil_or_in_its_own_thread(library: lowtide
     assert result.value == 4
 
 
-@pytest.mark.parametrize("number", [signal.SIGALRM, signal.SIGTERM])
-def test_the_handler_of_a_time_limit_stops_the_code(number: int) -> None:
+@pytest.mark.parametrize("name", ["SIGALRM", "SIGTERM"])
+@pytest.mark.linux
+def test_the_handler_of_a_time_limit_stops_the_code(name: str) -> None:
+    number = signal.Signals[name]
     library = native(symbols={"ask": lambda _: threading.Timer(0.05, os.kill, [os.getpid(), number]).start() or 0})
     looping = native(release_gil=True)
     earlier = signal.signal(number, lambda *_: sys.exit(3))
@@ -320,6 +323,7 @@ def test_a_lazy_value_that_was_interrupted_is_not_wrong(interrupt: Interrupt) ->
         pair[0]
 
 
+@pytest.mark.linux
 def test_a_child_that_is_forked_beside_a_running_heap_is_told() -> None:
     entered, finish = threading.Event(), threading.Event()
     module = cmm.Module()
@@ -357,6 +361,7 @@ ENABLE = "faulthandler.enable()\n"
     ],
     ids=["before", "after", "again"],
 )
+@pytest.mark.linux
 def test_faulthandler_gets_only_its_own_signals(script: str) -> None:
     done = in_a_new_process(script + "ctypes.string_at(0)")
     assert (done.returncode, done.stdout) == (-signal.SIGSEGV, "caught\n" * 2)
@@ -365,14 +370,21 @@ def test_faulthandler_gets_only_its_own_signals(script: str) -> None:
 
 @pytest.mark.parametrize(
     "script",
-    ["library.date_to(8)", "native(symbols={'ask': ctypes.string_at}).inverse(8)", "os.kill(os.getpid(), 11)"],
+    [
+        "library.date_to(8)",
+        "native(symbols={'ask': ctypes.string_at}).inverse(8)",
+        pytest.param("os.kill(os.getpid(), 11)", marks=pytest.mark.linux),
+    ],
     ids=["in the C library", "in a callback", "sent"],
 )
 def test_a_fault_elsewhere_ends_the_process_as_ever(script: str) -> None:
+    """On Windows, ctypes turns a fault under one of its own calls into an OSError."""
     done = in_a_new_process(CATCH + script)
-    assert (done.returncode, done.stdout) == (-signal.SIGSEGV, "caught\n")
+    on_windows = 1 if "OSError: exception: access violation" in done.stderr else 0xC0000005
+    assert (done.returncode, done.stdout) == (on_windows if ON_WINDOWS else -signal.SIGSEGV, "caught\n")
 
 
+@pytest.mark.linux
 def test_a_python_handler_gets_the_signals_that_are_sent(library: lowtide.Library) -> None:
     seen = []
     earlier = signal.signal(signal.SIGTRAP, lambda number, _: seen.append(number))

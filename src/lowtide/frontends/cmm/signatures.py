@@ -41,7 +41,7 @@ class ProcedureSummary:
 _NAMED_PARAMETERS: Final = {
     **dict.fromkeys("printf scanf syscall".split(), 1),
     **dict.fromkeys("asprintf dprintf fprintf sprintf fscanf sscanf fcntl ioctl open syslog".split(), 2),
-    **dict.fromkeys("snprintf openat".split(), 3),
+    **dict.fromkeys("snprintf __mingw_snprintf openat".split(), 3),
 }
 
 

@@ -69,13 +69,18 @@ class Resolver:
         self.libraries = list(libraries)  # the support libraries join these once they have been of use
 
     def find(self, name: str) -> int | None:
+        address = self.find_existing(name)
+        return HOST.supply(name.removeprefix(LIBRARY_PREFIX)) if address is None else address
+
+    def find_existing(self, name: str) -> int | None:
+        """The same, but make no stand-in."""
         if name in self._symbols:
             return self._symbols[name]
         name = name.removeprefix(LIBRARY_PREFIX)
         for library in self.libraries:
             if address := HOST.look_up(library, name):
                 return address
-        return HOST.look_up_in_process(name) or self._find_support(name) or HOST.supply(name)
+        return HOST.look_up_in_process(name) or self._find_support(name)
 
     def _find_support(self, name: str) -> int | None:
         for file, prefixes in HOST.support_libraries.items():

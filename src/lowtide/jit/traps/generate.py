@@ -376,11 +376,12 @@ class _Generator:
         with self._function("wait_for_code", None, _Thread, ptr) as b:
             self._wait_for_code = b.function
             (thread, context), process = b.parameters, self._process
-            with b.if_(b.all(thread.to(boolean), lambda: thread.is_waiting)):
-                self._set_waiting(thread, False)
-                self._system.stop_after_fault(process, thread, context)
-                b.ret()
-            with b.for_range(_PATIENCE):
+            deadline = self._now(b) + _PATIENCE * 1_000_000
+            with b.while_(lambda: self._now(b) < deadline):
+                with b.if_(b.all(thread.to(boolean), lambda: thread.is_waiting)):
+                    self._set_waiting(thread, False)
+                    self._system.stop_after_fault(process, thread, context)
+                    b.ret()
                 with b.if_(~process.is_code_blocked):
                     b.ret()
                 self._system.sleep(1000)

@@ -95,7 +95,7 @@ class _Guard:
         self._state.code_map = code_map.HEAD
         self._system: Traps = hosts.part("traps").TRAPS(self._state, self.symbols, partial(_load, self.symbols))
         for name in _WIDE_DIVISIONS:
-            if address := Resolver({}, []).find(name):
+            if address := Resolver({}, []).find_existing(name):
                 code_map.add_range(address, _WIDE_DIVISION_SIZE, is_support=True)
         HOST.at_fork(after_in_child=self._after_fork)
         rescue.when_wanted(self._load_rescue)

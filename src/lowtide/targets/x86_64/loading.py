@@ -32,7 +32,7 @@ def _lazy_entry(place: int, resolver: int) -> bytes:
 
 
 def _resolver(function: int) -> bytes:
-    """With the two return addresses and these 8 words, the stack is aligned for the call."""
+    """With the two return addresses and these 8 words, the stack is aligned for the call, which suits either system."""
     pushes = [b"\x50", b"\x51", b"\x52", b"\x56", b"\x57", b"\x41\x50", b"\x41\x51", b"\x41\x52"]  # rax, rcx ... r10
     pops = [push[:-1] + bytes([push[-1] + 8]) for push in reversed(pushes)]
     places = [bytes([0x44 | number << 3, 0x24, 16 * number]) for number in range(8)]  # %xmmN, and 16N(%rsp)
@@ -40,9 +40,12 @@ def _resolver(function: int) -> bytes:
         [
             *pushes,
             b"\x48\x8b\x7c\x24\x40",  # mov 64(%rsp), %rdi
+            b"\x48\x89\xf9",  # mov %rdi, %rcx
             b"\x48\x83\xc4\x80",  # add $-128, %rsp
             *[b"\x0f\x11" + place for place in places],  # movups
+            b"\x48\x83\xec\x20",  # sub $32, %rsp
             b"\x48\xb8" + function.to_bytes(8, "little") + b"\xff\xd0",  # movabs $function, %rax; call *%rax
+            b"\x48\x83\xc4\x20",  # add $32, %rsp
             b"\x49\x89\xc3",  # mov %rax, %r11
             *[b"\x0f\x10" + place for place in places],
             b"\x48\x83\xec\x80",  # sub $-128, %rsp

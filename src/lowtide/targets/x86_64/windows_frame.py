@@ -89,6 +89,14 @@ class WindowsFrame(X86Frame):
             taking_down = self._take_down(leaving)
         return code + [instr for instr in taking_down if instr.form is not m.UNWIND]
 
+    def after_layout(self) -> None:
+        """Wine's unwinder follows jumps to see whether it is in an epilogue, and would never leave an empty loop."""
+        earlier = set()
+        for block in self.machine.blocks:
+            earlier.add(block)
+            if block.instrs[0].form is m.JUMP and block.succs[0] in earlier:
+                block.instrs.insert(0, make("NOP", [], []))
+
     def unwind_state(self, has_frame: bool) -> list[Unwind]:
         return []
 
