@@ -12,7 +12,7 @@ import lowtide
 from lowtide import Array, Const, Pointer, Signature, Struct, i32, i64, ptr, u8, u64
 
 module = lowtide.Module()
-ldiv = module.declare("ldiv", Struct("ldiv_t", quot=i64, rem=i64), [i64, i64])
+lldiv = module.declare("lldiv", Struct("lldiv_t", quot=i64, rem=i64), [i64, i64])
 snprintf = module.declare("snprintf", i32, [Pointer[u8], u64, Pointer[Const[u8]], ...])
 qsort = module.declare("qsort", None, [ptr, u64, u64, Signature(i32, [Pointer[i64], Pointer[i64]])])
 order = module.declare("order", i32, [i64, i64])
@@ -20,7 +20,7 @@ order = module.declare("order", i32, [i64, i64])
 
 @module.function
 def explain(b, text: Array[u8], x: i64, y: i64):
-    quotient, remainder = ldiv(x, y)
+    quotient, remainder = lldiv(x, y)
     snprintf(text.data, text.length.to(u64), "%ld = %ld * %ld + %ld", x, quotient, y, remainder)
 
 

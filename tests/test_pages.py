@@ -1,11 +1,13 @@
 """The Python examples, and every code block in the pages on the API.
 
 A `text` block is what the block before it prints. A `python excerpt` is quoted from a tutorial's code. An `stg`
-block is a program. Whatever has a collector is run again under collector stress.
+block is a program, and one of `sh` is left out on Windows.
+Whatever has a collector is run again under collector stress.
 """
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -32,25 +34,28 @@ def test_code_blocks_do_what_the_page_says(
     page: str, stress: bool, tmp_path: Path, monkeypatch: pytest.MonkeyPatch, capfd: pytest.CaptureFixture[str]
 ) -> None:
     monkeypatch.setattr(lowtide, "jit", partial(lowtide.jit, gc_stress=stress))
-    text = (ROOT / "docs" / page).read_text()
-    if "import scipy" in text:
-        pytest.importorskip("scipy")
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    text = (ROOT / "docs" / page).read_text("utf-8")
+    for package in "scipy", "llvmlite":
+        if re.search(rf"(import|from) {package}", text):
+            pytest.importorskip(package)
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(ROOT)
-    quotable = unindented("".join(path.read_text() for path in ROOT.glob("examples/*/*.py")))
+    quotable = unindented("".join(path.read_text("utf-8") for path in ROOT.glob("examples/*/*.py")))
     commands = 'python() { "$PYTHON" "$@"; }; lowtide() { python -m lowtide "$@"; }\n'
     names: dict[str, object] = {}
-    printed = ""
+    printed: str | None = ""
     for kind, block in re.findall(r"(?ms)^```(.*?)\n(.*?)^```$", text):
         if kind == "text":
-            assert printed == block
+            assert printed in (block, None)
         elif kind == "python excerpt":
             assert unindented(block) in quotable
+        elif kind == "sh" and sys.platform == "win32":
+            printed = None
         elif kind == "sh":
             printed = run_tool("sh", "-ec", commands + block, env=os.environ | {"PYTHON": sys.executable})
         elif kind.startswith("stg"):
-            Path("example.stg").write_text(block)
+            Path("example.stg").write_text(block, "utf-8")
             with pytest.raises(lowtide.Error) if kind == "stg mistake" else nullcontext() as caught:
                 lowtide.jit("example.stg").main()
             printed = f"{caught.value}\n" if caught else capfd.readouterr().out
@@ -62,7 +67,7 @@ def test_code_blocks_do_what_the_page_says(
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
 def test_example_prints_what_it_promises(example: Path) -> None:
-    promised = example.read_text().partition("Output:\n")[2].partition('"""')[0]
+    promised = example.read_text("utf-8").partition("Output:\n")[2].partition('"""')[0]
     assert run_tool(sys.executable, example) == textwrap.dedent(promised)
 
 

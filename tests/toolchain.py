@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import platform
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
@@ -13,11 +12,12 @@ from lowtide.analysis.verifier import verify
 from lowtide.driver.compilation import Options, compile_inputs
 from lowtide.ir.module import Function
 from lowtide.ir.monitor import Monitor, Remark
+from lowtide.support.host import machine
 from lowtide.support.inputs import Input
 from lowtide.targets import find_target
 from lowtide.targets.x86_64.cpus import SYSTEM_FEATURES
 
-HOST = platform.machine()
+HOST = machine()
 ROOT = Path(__file__).parent.parent
 PATIENCE = 300  # seconds, after which a program is taken to have hung
 
@@ -32,7 +32,7 @@ def seeds(count: int) -> range:
 
 def run_tool(*command: str | Path, cwd: Path | None = None, env: dict[str, str] | None = None) -> str:
     """What a command prints. It must succeed, and warn of nothing."""
-    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, errors="replace", timeout=PATIENCE)
+    done = subprocess.run(command, cwd=cwd, env=env, input="", capture_output=True, errors="replace", timeout=PATIENCE)
     assert (done.returncode, done.stderr) == (0, ""), f"{' '.join(map(str, command))}\n{done.stdout[-2000:]}"
     return done.stdout
 

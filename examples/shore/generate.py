@@ -39,7 +39,7 @@ def add_entry_point(module: Module, start: Value) -> None:
         with b.try_():
             b.ret(start().to(i32))
         with b.catch() as line:
-            module.declare("dprintf", i32, [i32, ptr, ...])(2, "%s:%ld: division by zero\n", module.name, line)
+            module.declare("dprintf", i32, [i32, ptr, ...])(2, "%s:%lld: division by zero\n", module.name, line)
             b.ret(1)
 
 

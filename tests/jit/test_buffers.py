@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import mmap
+import sys
 import tracemalloc
 from pathlib import Path
 
@@ -53,6 +54,8 @@ ROUTES = "local result recursion integer masking struct array global pointer mem
 
 @pytest.fixture(scope="module", params=[0, 2], ids="O{}".format)
 def library(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> lowtide.Library:
+    if sys.platform != "linux":
+        pytest.skip("needs clang, and a `long` of 64 bits")
     host = Toolchain(HOST, tmp_path_factory.mktemp("c"))
     flags = ["-O2", "-Xclang", "-disable-llvm-passes"] if request.param else ["-O0"]
     return lowtide.jit(host.clang(host.file(".c", SOURCE), *flags), level=request.param)
@@ -140,7 +143,8 @@ def test_the_builders_pointers_are_no_way_round(level: int) -> None:
         with pytest.raises(lowtide.Error, match="must be writable"):
             call()
     assert list(text) == [65, 65]
-    assert library.cast(text, text, text, text, bytearray(1)) == address(text)
+    is_copied = sys.platform == "win32"  # where an array is passed by reference, and not followed
+    assert (library.cast(text, text, text, text, bytearray(1)) != address(text)) == is_copied
 
 
 def test_what_is_known_of_pointers_is_cached(tmp_path: Path) -> None:

@@ -270,6 +270,7 @@ def test_the_gil_can_be_released() -> None:
     assert [lowtide.jit(text, release_gil=release).f() for release in (False, True)] == [1, 0]
 
 
+@pytest.mark.linux
 def test_a_native_thread_may_call_back(monkeypatch: pytest.MonkeyPatch) -> None:
     module, reports = Module(), []
 

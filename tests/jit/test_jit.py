@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -84,7 +85,7 @@ def test_a_missing_symbol_of_a_module_is_blamed_on_its_declaration() -> None:
         records.foreign("absent", None)()
     terms.value("v", terms.foreign("absent", int)())
     for module in (plain, records, terms):
-        with pytest.raises(lowtide.Error, match=rf'^{__file__}:.*nothing defines.*\n.*\("absent", '):
+        with pytest.raises(lowtide.Error, match=rf'^{re.escape(__file__)}:.*nothing defines.*\n.*\("absent", '):
             lowtide.jit(module)
 
 

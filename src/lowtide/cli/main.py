@@ -69,7 +69,6 @@ def _compile(flags: Namespace) -> None:
 
 
 def _build(flags: Namespace) -> None:
-    require_linux("`lowtide build`")
     from lowtide.cli.linking import Object, link
     from lowtide.cli.runtime import Start
 
@@ -88,7 +87,7 @@ def _build(flags: Namespace) -> None:
     words += ["-Wl,--as-needed", "-lm"]  # operations such as `frem` call the maths library
     if flags.shared:
         words.append("-shared")
-        if start.needs_runtime:
+        if start.needs_runtime and target.abi.system == "linux":
             words.append("-Wl,-Bsymbolic")  # Cmm takes its labels to be its own
     link(system.find_linker(target), [*objects, *words], flags.output)
 

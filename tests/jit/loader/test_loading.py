@@ -29,6 +29,7 @@ def permissions(address: int) -> str | None:
     return None
 
 
+@pytest.mark.linux
 def test_each_part_has_only_the_access_that_it_needs() -> None:
     library = lowtide.jit("""
         @table = constant [1 x ptr] [ptr @counter]
@@ -191,6 +192,7 @@ def test_an_indirect_function_is_chosen_at_load_time() -> None:
     assert library.f() == 42
 
 
+@pytest.mark.linux
 def test_an_indirect_function_has_one_address(level: int) -> None:
     library = lowtide.jit(
         ANSWER
@@ -215,6 +217,7 @@ def test_an_indirect_function_has_one_address(level: int) -> None:
     assert list(library.features) == [hwcap | 1 << 62, 24]
 
 
+@pytest.mark.linux
 def test_live_libraries_share_mappings() -> None:
     text = "@x = global i8 1\n@y = global i64 0\n@z = constant i8 2\n" + ANSWER
     data, before = lowtide.compile(text), Path("/proc/self/maps").read_text().count("\n")
@@ -228,7 +231,8 @@ def test_live_libraries_share_mappings() -> None:
 
 
 def test_the_cache_may_be_named_from_the_home_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in "HOME", "USERPROFILE":
+        monkeypatch.setenv(name, str(tmp_path))
     monkeypatch.chdir(tmp_path)
     lowtide.jit(ANSWER, cache="~/kept")
     assert [path.name for path in tmp_path.iterdir()] == ["kept"]
@@ -263,6 +267,7 @@ def test_cxx_exceptions_unwind_through_loaded_code(host: Toolchain) -> None:
     assert (caught.value.value, count.value) == (None, 1)
 
 
+@pytest.mark.linux
 def test_the_perf_map_names_each_function() -> None:
     path = Path(f"/tmp/perf-{os.getpid()}.map")
     try:

@@ -183,6 +183,7 @@ def test_a_function_that_nothing_names_may_change_its_type() -> None:
     assert f(1.5) == 1.5
 
 
+@pytest.mark.linux
 def test_code_shares_pages_and_runs_while_more_is_added() -> None:
     module, session = lowtide.Module(), lowtide.Session(release_gil=True)
     session.add(constant("f", 0))

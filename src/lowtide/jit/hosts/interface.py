@@ -5,6 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Final
 
+from lowtide.support.errors import InputError
+from lowtide.support.host import SYSTEM
+
 if TYPE_CHECKING:
     from lowtide.builder.builder import Builder
     from lowtide.builder.module import Module
@@ -92,9 +95,9 @@ class Host(ABC):
     def prepare_for_main(self) -> int:
         """Undo what Python did to the process that a C program would not expect, and give C's environment."""
 
-    def perf_map(self) -> int | None:
-        """Open the file where a profiler looks for the names of generated code, if there is one."""
-        return None
+    def perf_map(self) -> int:
+        """Open the file where `perf` looks for the names of generated code."""
+        raise InputError(f"a map for `perf` is not supported on {SYSTEM}")
 
 
 class Traps(ABC):

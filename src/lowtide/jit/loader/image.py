@@ -78,9 +78,8 @@ class Image:
     def write_perf_map(self) -> None:
         """Name the functions in the file where `perf` looks for generated code."""
         lines = "".join(f"{address:x} {size:x} {name}\n" for name, address, size in self._functions)
-        if (descriptor := HOST.perf_map()) is not None:
-            with open(descriptor, "ab") as stream:
-                stream.write(lines.encode(errors="surrogateescape"))
+        with open(HOST.perf_map(), "ab") as stream:
+            stream.write(lines.encode(errors="surrogateescape"))
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         # At exit, other threads may still be running the code, and the C library will run the destructors.

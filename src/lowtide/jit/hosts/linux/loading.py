@@ -81,7 +81,7 @@ class _Linux(PosixHost):
         features = struct.pack("3Q", 24, hwcap, _auxiliary_value(_AT_HWCAP2))  # which opens with its own size
         return _IfuncResolver(resolver)(hwcap | _HAS_SECOND_ARGUMENT, features) or 0
 
-    def perf_map(self) -> int | None:
+    def perf_map(self) -> int:
         return os.open(f"/tmp/perf-{os.getpid()}.map", os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW, 0o600)
 
 

@@ -87,7 +87,9 @@ class _Windows(Host):
         return address
 
     def look_up_in_process(self, name: str) -> int | None:
-        return self.look_up(_C_LIBRARY, name) or self.look_up(ctypes.pythonapi, name) or self.look_up(_KERNEL, name)
+        """Only the kernel's names with a capital count, since Wine's also has stubs, such as a `dprintf` that aborts."""
+        address = self.look_up(_C_LIBRARY, name) or self.look_up(ctypes.pythonapi, name)
+        return address or (None if name.islower() else self.look_up(_KERNEL, name))
 
     def supply(self, name: str) -> int | None:
         find = hosts.part("stand_ins").find
