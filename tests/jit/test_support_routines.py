@@ -79,7 +79,7 @@ def test_integer_powers(library: lowtide.Library) -> None:
 def test_formatting_and_exit_handlers() -> None:
     text = r"""
     @format = constant [10 x i8] c"%d %.1f%s\00"
-    @number = constant [3 x i8] c"%d\00"
+    @d = constant [3 x i8] c"%d\00"
     declare i32 @snprintf(ptr, i64, ptr, ...)
     declare i32 @sscanf(ptr, ptr, ...)
     declare i32 @atexit(ptr)
@@ -87,8 +87,8 @@ def test_formatting_and_exit_handlers() -> None:
     define i32 @round_trip(ptr %text, i64 %size) {
       %cell = alloca i32
       call i32 @atexit(ptr @note)
-      %length = call i32 (ptr, i64, ptr, ...) @snprintf(ptr %text, i64 %size, ptr @format, i32 40, double 2.5, ptr @number)
-      call i32 (ptr, ptr, ...) @sscanf(ptr %text, ptr @number, ptr %cell)
+      %length = call i32 (ptr, i64, ptr, ...) @snprintf(ptr %text, i64 %size, ptr @format, i32 40, double 2.5, ptr @d)
+      call i32 (ptr, ptr, ...) @sscanf(ptr %text, ptr @d, ptr %cell)
       %read = load i32, ptr %cell
       %sum = add i32 %read, %length
       ret i32 %sum

@@ -13,6 +13,8 @@ from lowtide import Array, Module, Pointer, f64, i32, i64, ptr
 from tests.jit.traps.mistakes import native
 from tests.toolchain import PATIENCE
 
+pytestmark = pytest.mark.linux
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a `rescue`")
 
 WILD = 0x7000

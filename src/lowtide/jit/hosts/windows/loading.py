@@ -87,7 +87,7 @@ class _Windows(Host):
         return address
 
     def look_up_in_process(self, name: str) -> int | None:
-        """Only the kernel's names with a capital count, since Wine's also has stubs, such as a `dprintf` that aborts."""
+        """Only the kernel's names with a capital count: Wine's also has stubs, such as a `dprintf` that aborts."""
         address = self.look_up(_C_LIBRARY, name) or self.look_up(ctypes.pythonapi, name)
         return address or (None if name.islower() else self.look_up(_KERNEL, name))
 
