@@ -17,6 +17,8 @@ BULK: Final = 64  # copies and fills
 CALLS: Final = 128
 ANYTHING: Final = 256  # every function has this
 
+FEW_BLOCKS: Final = 8
+
 _BY_OPCODE: Final = {
     **dict.fromkeys([ops.BRANCH, ops.SWITCH], BRANCHES),
     **dict.fromkeys([ops.LOAD, ops.UDIV, ops.SDIV, ops.UREM, ops.SREM], LOADS),
@@ -28,14 +30,22 @@ _KINDS: Final = [_BY_OPCODE.get(op, 0) for op in range(len(ops.NAMES))]
 
 
 class Contents:
-    """What a graph holds. It is found when first asked for, and is good until the graph changes."""
+    """What a graph holds. It is found when first asked for, and errs only towards "it may"."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._present = ANYTHING
         self._known = ANYTHING
 
+    def note_change(self, graph: Graph) -> None:
+        """A large graph seldom loses the last of a kind, so it is searched again only for what it lacked."""
+        if len(graph.blocks) <= FEW_BLOCKS:
+            self._present = ANYTHING
+        self._graph, self._known = graph, self._present
+
     def has_any(self, kinds: int) -> bool:
+        if kinds & self._present:
+            return True
         if kinds & ~self._known & ~LOOPS:
             self._present |= _kinds_in(self._graph)
             self._known |= ~LOOPS

@@ -441,14 +441,17 @@ class Graph:
         for node in self.params + self.slots:
             node.uses = []
         for node in live:
-            seen[node.id], node.uses = True, []
+            seen[node.id] = True
+            if node.uses:
+                node.uses = []
         for node in live:
             for operand in node.inputs:
                 if seen[operand.id]:
                     operand.uses.append(node)
                 elif not traits[operand.op] & ops.CONSTANT:
                     seen[operand.id] = True
-                    operand.uses = [node]
+                    if len(operand.uses) != 1 or operand.uses[0] is not node:
+                        operand.uses = [node]
                     live.append(operand)
         for block in self.blocks:
             if block.phis:
@@ -463,12 +466,17 @@ class Graph:
 
     def unlink(self) -> None:
         """Break the graph's cycles, so that it is freed without the cyclic collector."""
-        for node in (*self._interned.values(), *self.params, *self.slots):
-            node.uses, node.state = [], None
+        no_nodes: list[Node] = []
+        no_blocks: list[Block] = []
+        for node in [*self._interned.values(), *self.params, *self.slots]:
+            node.uses = no_nodes
         for block in self.blocks:
             for node in block.nodes():
-                node.uses, node.inputs, node.state = [], [], None
-            block.preds, block.succs, block.phis, block.body, block.terminator = [], [], [], [], OPEN
+                node.uses = node.inputs = no_nodes
+                node.state = None
+            block.preds = block.succs = no_blocks
+            block.phis = block.body = no_nodes
+            block.terminator = OPEN
         self._constants, self._interned, self.touched, self.blocks = {}, {}, [], []
         self.dominators_memo = self.loops_memo = self.debug = None
         self._places_of_inputs.clear()

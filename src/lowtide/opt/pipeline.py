@@ -308,7 +308,8 @@ def _run_all(passes: list[Pass], function: Function, context: Context, monitor: 
             if level and pass_.run is not _simplify:
                 _run(SIMPLIFY, function, context, monitor)
             idle.clear()
-            contents, changed = Contents(function.body), True
+            contents.note_change(function.body)
+            changed = True
         else:
             idle.add(pass_.name)
     return changed
