@@ -12,7 +12,7 @@ from lowtide.frontends.llvm.tokens import Tokens, name_of
 from lowtide.frontends.llvm.value_parser import OPERATIONS
 from lowtide.ir.module import Function
 
-_BLANK_OR_LABEL: Final = re.compile(r'(_:|"_":)?[ \t]*+(?:;.*+)?')
+_BLANK_OR_LABEL: Final = re.compile(r'(_:|"_":|)[ \t]*+(?:;.*+)?')
 _KEYWORD: Final = re.compile(r'[ \t]*+(?:%(?:"[^"]*+"|[^ \t=]++)[ \t]*+=[ \t]*+)?(\w*+)', re.ASCII)
 _TERMINATORS: Final = frozenset("br switch indirectbr ret unreachable invoke callbr resume".split())
 # These may each have a constant of their own, and tracing costs several parses. So it waits for a second such line.

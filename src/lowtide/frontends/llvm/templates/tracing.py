@@ -212,8 +212,12 @@ class Tracer(BodyParser):
     def _operand(self, node: Node) -> Operand:
         if ops.TRAITS[node.op] & ops.CONSTANT:
             return Constant(node)
-        return self._operands.get(node) or self.fail("an operand is an expression")
+        if node not in self._operands:
+            self.fail("an operand is an expression")
+        return self._operands[node]
 
     def _named(self, node: Node) -> Named:
         operand = self._operand(node)
-        return operand if isinstance(operand, Named) else self.fail("an operand is not local")
+        if not isinstance(operand, Named):
+            self.fail("an operand is not local")
+        return operand
