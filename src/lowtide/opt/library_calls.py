@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from typing import Final
 
+from lowtide.analysis.branch_facts import BranchFacts, known_value
+from lowtide.analysis.dominators import dominators_of
 from lowtide.analysis.variables import constant_at
 from lowtide.ir import cfg, idioms, ops
 from lowtide.ir.attributes import CallSite
 from lowtide.ir.builder import Builder
-from lowtide.ir.graph import Node
+from lowtide.ir.fuel import Fuel
+from lowtide.ir.graph import Graph, Node
 from lowtide.ir.library import MATHS_SUFFIXES, routine_called
 from lowtide.ir.module import Function
 from lowtide.ir.queries import results_of, writes_nothing
@@ -22,8 +25,8 @@ def simplify_library_calls(function: Function, context: Context) -> bool:
     graph, builder = function.body, context.builder(function)
     if "strictfp" in function.attributes:
         return False
-    changed = False
     calls = [node for block in graph.blocks for node in block.body if node.op == ops.CALL and len(node.uses) == 1]
+    changed = _use_tested_lengths(graph, calls, context.fuel)
     for call in reversed(calls):  # so that splitting a block never moves much
         known = _FUNCTIONS.get(routine_called(call))
         if known is not None and call.site.attributes.isdisjoint(["musttail", "strictfp"]):
@@ -89,14 +92,35 @@ def _string_length(b: Builder, call: Node, result: Node) -> None:
 
 def _is_short_equality(call: Node) -> bool:
     length, tests = call.inputs[3], call.uses[0].uses
-    is_short = length.op == ops.CONST and length.value in (1, 2, 4, 8)
+    is_short = length.op == ops.CONST and 0 < length.value <= LONGEST_COMPARISON
     return is_short and all(test.op in (ops.EQ, ops.NE) and test.inputs[1].is_const(0) for test in tests)
 
 
 def _compare_words(b: Builder, call: Node, result: Node) -> None:
-    word = integer(I8.bits * call.inputs[3].value)
-    differ = b.binary(ops.NE, b.load(word, call.inputs[1], 1), b.load(word, call.inputs[2], 1))
-    _finish(b, call, result, b.resize(differ, I32))
+    """Compare the first word and the last, which may overlap or be the same."""
+    _, left, right, length = call.inputs
+    size = min(1 << length.value.bit_length() - 1, 8)
+    word = integer(I8.bits * size)
+    differences = [
+        b.xor(b.load(word, b.offset(left, offset), 1), b.load(word, b.offset(right, offset), 1))
+        for offset in sorted({0, length.value - size})
+    ]
+    _finish(b, call, result, b.resize(b.binary(ops.NE, b.or_(differences[0], differences[-1]), 0), I32))
+
+
+def _use_tested_lengths(graph: Graph, calls: list[Node], fuel: Fuel) -> bool:
+    """Give a comparison the length that a branch has shown it to have, as when a string is matched to a keyword."""
+    calls = [call for call in calls if len(call.inputs) == 4 and routine_called(call) in ("memcmp", "bcmp")]
+    if not calls:
+        return False
+    facts, changed = BranchFacts(dominators_of(graph)), False
+    for call in calls:
+        length = call.inputs[3]
+        value = known_value(length, facts.within(call.block))
+        if value is not None and fuel.spend():
+            graph.set_input(call, 3, graph.const(length.type, value))
+            changed = True
+    return changed
 
 
 def _absolute(b: Builder, call: Node, result: Node) -> None:
@@ -117,6 +141,7 @@ def _by_opcode(op: int, type_: Type) -> _Function:
 
 
 MOST_TERMS: Final = 32
+LONGEST_COMPARISON: Final = 16  # bytes
 _FUNCTIONS: Final[dict[str, _Function]] = {
     **{name + MATHS_SUFFIXES[t]: _by_opcode(op, t) for op, name in ops.MATHS_NAMES.items() for t in (F32, F64)},
     "sqrt": ([F64, F64], lambda _: True, _square_root),

@@ -84,3 +84,22 @@ done:
 }
 
 declare double @sqrt(double)
+
+@last_differs = constant [7 x i8] c"low\00tie"
+
+; lacks: @memcmp
+; run: (ptr @word, i64 7) == 1
+; run: (ptr @last_differs, i64 7) == 0
+; run: (ptr @word, i64 6) == 2
+define i32 @a_keyword_of_a_tested_length(ptr %p, i64 %length) {
+entry:
+  %fits = icmp eq i64 %length, 7
+  br i1 %fits, label %compare, label %other
+compare:
+  %order = call i32 @memcmp(ptr %p, ptr @other, i64 %length)
+  %equal = icmp eq i32 %order, 0
+  %result = zext i1 %equal to i32
+  ret i32 %result
+other:
+  ret i32 2
+}
