@@ -209,6 +209,8 @@ def saturating_to_integer(b: Builder, is_signed: bool, x: Node, result: Type) ->
     if x.type in SHORT_FLOATS:
         x = b.convert(ops.FPEXT, x, F32)
     magnitude = result.bits - is_signed
+    if result.bits <= (24 if x.type is F32 else 53 if x.type is F64 else 0):
+        return _clamped_to_integer(b, x, -(1 << magnitude) if is_signed else 0, (1 << magnitude) - 1, result)
     bound = _power_of_two(x.type, magnitude)
     value = b.convert(ops.FPTOSI if is_signed else ops.FPTOUI, x, result)
     too_low = b.binary(ops.FOLE, x, b.const(x.type, bound | 1 << x.type.bits - 1 if is_signed else 0))
@@ -216,6 +218,15 @@ def saturating_to_integer(b: Builder, is_signed: bool, x: Node, result: Type) ->
     too_high = b.binary(ops.FOLE, b.const(x.type, bound), x)
     value = b.select(too_high, b.const(result, (1 << magnitude) - 1), value)
     return b.select(b.binary(ops.FUNO, x, x), b.const(result, 0), value)
+
+
+def _clamped_to_integer(b: Builder, x: Node, least: int, greatest: int, result: Type) -> Node:
+    """Saturate before converting, where the float's type holds both limits exactly. A NaN gives zero."""
+    low, high = [b.const(x.type, encode_float(x.type, float(limit))) for limit in (least, greatest)]
+    raised = b.select(b.binary(ops.FOLT, low, x), x, low)
+    clamped = b.select(b.binary(ops.FOLT, raised, high), raised, high)
+    value = b.convert(ops.FPTOSI if least else ops.FPTOUI, clamped, result)
+    return b.select(b.binary(ops.FUNO, x, x), b.const(result, 0), value) if least else value
 
 
 def _power_of_two(type_: Type, exponent: int) -> int:

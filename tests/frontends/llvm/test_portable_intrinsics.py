@@ -37,6 +37,7 @@ CASES = [
     *over(FLOATS, "minnum maxnum minimum maximum copysign", "T @(T, T)"),
     *over(FLOATS, "fma", "T @(T, T, T)"),
     *over(FLOATS[:2], "fptosi.sat.i8 fptoui.sat.i8", "i8 @(T)"),
+    *over(FLOATS[:2], "fptosi.sat.i32 fptoui.sat.i32", "i32 @(T)"),
     *over(FLOATS[:2], "fptosi.sat.i64 fptoui.sat.i64", "i64 @(T)"),
     *(f"i8 @scmp.i8.i8(i8, i8 {n})" for n in (0, -1)),
     *(f"i1 @is.fpclass.f64(double, i32 {classes})" for classes in (3, 4, 96, 144, 264, 519)),
