@@ -50,3 +50,13 @@ def test_a_function_bound_at_load_is_called_through_its_slot(host: Toolchain) ->
         %bad = icmp sle i32 %id, 0  %r = zext i1 %bad to i32  ret i32 %r }"""
     assert "call *getpid@gotpcrel(%rip)" in " ".join(host.translate(text, emit="asm").decode().split())
     assert host.execute(text) == ""
+
+
+def test_a_quotient_and_its_remainder_take_one_division(toolchain: Toolchain) -> None:
+    module = """define i64 @f(i64 %x, i64 %y, ptr %p) {
+        %remainder = srem i64 %x, %y  store volatile i64 %remainder, ptr %p
+        %quotient = sdiv i64 %x, %y  ret i64 %quotient }"""
+    if toolchain.target != "sparc64":  # whose remainders have been expanded by then
+        assert len(re.findall(r"\t[is]div", toolchain.translate(module, emit="asm").decode())) == 1
+    main = "long f(long, long, long *); int main(void) { long r; return f(-17, 5, &r) != -3 || r != -2; }"
+    assert toolchain.run(toolchain.link(toolchain.compile(module), toolchain.gcc(toolchain.file(".c", main)))) == ""

@@ -9,6 +9,7 @@ from lowtide.ir.graph import Block, Graph, Node
 
 # A stride, as a product that takes one addition and a scale that an address can hold.
 _STRIDES: Final = {factor << shift: (factor, shift) for factor in (3, 5, 9) for shift in (1, 2, 3)}
+_QUOTIENTS: Final = {ops.UREM: ops.UDIV, ops.SREM: ops.SDIV}
 
 
 def prepare_for_selection(b: Builder, fuel: Fuel) -> None:
@@ -17,9 +18,14 @@ def prepare_for_selection(b: Builder, fuel: Fuel) -> None:
         end = block.terminator
         if end.op == ops.BRANCH and _is_short_circuit(end.inputs[0]) and fuel.spend():
             _split_branch(graph, block)
+        has_remainder = False
         for node in block.body:
             if node.op == ops.LOAD or node.op == ops.STORE:
                 _expose_scale(b, node.inputs[0], fuel)
+            elif node.op == ops.UREM or node.op == ops.SREM:
+                has_remainder = True
+        if has_remainder:
+            _share_divisions(b, block, fuel)
 
 
 def _is_short_circuit(condition: Node) -> bool:
@@ -48,6 +54,20 @@ def _split_branch(graph: Graph, block: Block) -> None:
         half = (end.probability if settled.value else 1 - end.probability) / 2
         branch.aux = half if settled is if_true else 1 - half
         end.aux = half / (1 - half) if settled.value else 1 - half / (1 - half)
+
+
+def _share_divisions(b: Builder, block: Block, fuel: Fuel) -> None:
+    """Take each remainder from its quotient, if the block computes that too. The division goes where the first was."""
+    quotients = {(x.op, *x.inputs): x for x in block.body if x.op == ops.UDIV or x.op == ops.SDIV}
+    places = {node: place for place, node in enumerate(block.body)} if quotients else {}
+    for remainder in [node for node in block.body if node.op in _QUOTIENTS]:
+        (x, y), op = remainder.inputs, _QUOTIENTS[remainder.op]
+        quotient = quotients.pop((op, x, y), None)
+        if quotient is not None and fuel.spend():
+            shared = b.before(quotient if places[quotient] < places[remainder] else remainder).binary(op, x, y)
+            b.graph.replace(quotient, shared)
+            b.graph.replace(remainder, b.sub(x, b.mul(shared, y)))
+    b.graph.tidy()
 
 
 def _expose_scale(b: Builder, address: Node, fuel: Fuel) -> None:

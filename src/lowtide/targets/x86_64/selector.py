@@ -33,6 +33,11 @@ _ROUND_TOWARDS_ZERO: Final = 0xC00
 _FARTHEST: Final = 1 << 23  # of the offsets that are folded into addresses
 
 
+def _is_masked(node: Node) -> bool:
+    """Whether a value is an `and` with an immediate that has only zeros above it."""
+    return node.op == ops.AND and node.inputs[1].op == ops.CONST and not node.inputs[1].value >> node.type.bits - 1
+
+
 def _is_zero_extended(node: Node) -> bool:
     """Whether the register that holds a value has only zeros above it."""
     clearing = _CLEAR_THE_UPPER_HALF if node.type is I32 else (ops.CONST, ops.LOAD, ops.ZEXT)
@@ -40,7 +45,9 @@ def _is_zero_extended(node: Node) -> bool:
     for value in pending:
         if value.op == ops.PHI and len(pending) < 32:
             pending += [operand for operand in value.inputs if operand not in pending]
-        elif value.op not in clearing:
+        elif value.op == ops.FREEZE:
+            pending += value.inputs
+        elif value.op not in clearing and not _is_masked(value):
             return False
     return True
 
