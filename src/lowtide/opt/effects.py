@@ -3,6 +3,8 @@
 Inference runs on the whole module if that has a cycle of calls, and on each function once it is optimised.
 """
 
+from typing import Final
+
 from lowtide.analysis.call_graph import callees_first, has_cycle, is_exact, is_plain
 from lowtide.analysis.captures import signature_with_promises
 from lowtide.analysis.effects import (
@@ -13,13 +15,18 @@ from lowtide.analysis.effects import (
 )
 from lowtide.analysis.tail_calls import is_guaranteed
 from lowtide.ir import cfg, ops
-from lowtide.ir.attributes import ONLY_WRITES_ARGUMENTS
+from lowtide.ir.attributes import ONLY_WRITES_ARGUMENTS, CallSite, Signature
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.graph import Graph, Node
+from lowtide.ir.library import routine_called
 from lowtide.ir.module import Function
 from lowtide.ir.queries import all_calls, call_is, is_removable_call
+from lowtide.ir.types import PTR
 from lowtide.opt.context import Context
 from lowtide.opt.control import demote_invoke
+
+_READERS: Final = frozenset("memcmp bcmp strcmp strncmp strlen strnlen strspn strcspn".split())
+_LENT: Final = frozenset(["nocapture", "readonly"])
 
 
 def infer_effects(function: Function, context: Context) -> bool:
@@ -83,6 +90,9 @@ def use_effects(function: Function, context: Context) -> bool:
     """Simplify calls by the attributes that their callees have gained since the function was last simplified."""
     graph, fuel, changed = function.body, context.fuel, False
     for call in all_calls(graph):
+        callee = call.inputs[0].aux
+        if isinstance(callee, Function) and callee.name in _READERS:
+            changed |= _describe_reader(call, fuel)
         if call.op == ops.INVOKE and call_is(call, "nounwind") and fuel.spend():
             demote_invoke(graph, call)
             changed = True
@@ -94,6 +104,17 @@ def use_effects(function: Function, context: Context) -> bool:
     if changed:
         cfg.remove_unreachable(graph)
     return changed
+
+
+def _describe_reader(call: Node, fuel: Fuel) -> bool:
+    """Mark a call of the C library as one that only reads, and keeps no pointer. Front ends leave that unsaid."""
+    site, signature = call.site, call.site.signature
+    parameters = tuple([x.with_attributes(_LENT) if x.type is PTR else x for x in signature.parameters])
+    if routine_called(call) not in _READERS or parameters == signature.parameters or not fuel.spend():
+        return False
+    signature = Signature(signature.result, parameters, signature.fixed_count, signature.convention)
+    call.aux = CallSite(signature, site.attributes | {"readonly"}, site.inlined_by)
+    return True
 
 
 def _end_after(graph: Graph, call: Node, fuel: Fuel) -> bool:

@@ -1,4 +1,4 @@
-; passes: simplify, forward-loads, hoist, dead-stores, infer-effects
+; passes: simplify, use-effects, forward-loads, hoist, dead-stores, infer-effects
 @kept = global ptr null
 @other = global i32 0
 
@@ -182,4 +182,28 @@ latch:
   br i1 %again, label %loop, label %done
 done:
   ret i32 %total
+}
+
+declare i32 @memcmp(ptr, ptr, i64)
+
+; lacks: load
+; run: (i64 4) == 8
+define i32 @the_library_compares_and_keeps_nothing(i64 %length) {
+  %word = alloca i32
+  store i32 7, ptr %word
+  %order = call i32 @memcmp(ptr %word, ptr %word, i64 %length)
+  %is_equal = icmp eq i32 %order, 0
+  %one = zext i1 %is_equal to i32
+  %again = load i32, ptr %word
+  %sum = add i32 %again, %one
+  ret i32 %sum
+}
+
+; has: load
+define i32 @a_namesake_of_the_library_may_write(i64 %length) {
+  %word = alloca i32
+  store i32 7, ptr %word
+  %order = call i32 @memcmp(ptr %word, ptr %word, i64 %length) nobuiltin
+  %again = load i32, ptr %word
+  ret i32 %again
 }
