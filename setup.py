@@ -7,14 +7,17 @@ from pathlib import Path
 from setuptools import Extension, setup
 
 # What is left out does little for each instruction, or relies on being interpreted, as the builder does.
-HOT_PACKAGES = ["ir", "analysis", "debugging", "rules", "opt", "objects", "codegen", "targets", "frontends/llvm"]
+HOT_PACKAGES = ["ir", "analysis", "debugging", "rules", "opt", "objects", "codegen", "targets", "frontends"]
+# One inherits from a class of pcpp's. The others are dataclasses, or recurse through generators.
+INTERPRETED = ["cmm/preprocessor.py", *(f"stg/{name}.py" for name in "syntax parser reader checker printer".split())]
 BUILDING_COMMANDS = {"bdist_wheel", "editable_wheel", "build", "build_ext"}
 
 
 def compiled_extensions() -> list[Extension]:
     """This checks the source and generates the C."""
     paths = [path for package in HOT_PACKAGES for path in Path("src/lowtide", package).rglob("*.py")]
-    return extensions_for(sorted(str(path) for path in paths if path.name != "__init__.py"))
+    left_out = ["__init__.py", *INTERPRETED]
+    return extensions_for(sorted(str(path) for path in paths if not any(map(path.match, left_out))))
 
 
 def extensions_for(modules: list[str]) -> list[Extension]:

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Final
 
 from lowtide.frontends.cmm.expressions import (
@@ -63,24 +62,28 @@ _CONVERSION: Final = re.compile(r"(lobits|zx|sx|f2i)(8|16|32|64|128)|(i2f|u2f|f2
 _FLOATS: Final = {FLOAT.bits: FLOAT, DOUBLE.bits: DOUBLE}
 
 
-@dataclass(slots=True)
 class Logic:
     """A condition made with `!`, `&&` or `||`, which only an `if` may have."""
 
-    symbol: str
-    operands: "list[Expression | Logic]"
+    __slots__ = ("operands", "symbol")
+
+    def __init__(self, symbol: str, operands: "list[Expression | Logic]") -> None:
+        self.symbol = symbol
+        self.operands = operands
 
 
-@dataclass(slots=True)
 class _PendingOperator:
     """A left operand and its operator, which await the right operand. `start` and `at` are where each is."""
 
-    left: Expression | Logic
-    start: int
-    height: int
-    precedence: int
-    at: int
-    name: str
+    __slots__ = ("at", "height", "left", "name", "precedence", "start")
+
+    def __init__(self, left: Expression | Logic, start: int, height: int, precedence: int, at: int, name: str) -> None:
+        self.left = left
+        self.start = start
+        self.height = height
+        self.precedence = precedence
+        self.at = at
+        self.name = name
 
 
 class ExpressionReader:

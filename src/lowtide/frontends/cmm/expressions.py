@@ -6,7 +6,6 @@ that is live across a call is marked in its frame's bitmap if it has that type. 
 words, and a plain word that points into the heap must not outlive a call.
 """
 
-from dataclasses import dataclass
 from enum import Enum
 from typing import Final
 
@@ -16,11 +15,13 @@ WORD_SIZE: Final = 8
 TAG_MASK: Final = WORD_SIZE - 1
 
 
-@dataclass(frozen=True, eq=False)
 class Type:
-    name: str
-    bits: int
-    is_float: bool = False
+    __slots__ = ("bits", "is_float", "name")
+
+    def __init__(self, name: str, bits: int, is_float: bool = False) -> None:
+        self.name = name
+        self.bits = bits
+        self.is_float = is_float
 
     @property
     def size(self) -> int:
@@ -49,51 +50,79 @@ class Region(Enum):
     ELEMENTS = "elements"  # those that may be written again
 
 
-@dataclass(slots=True)
 class Literal:
-    type: Type
-    value: int  # the bit pattern
+    __slots__ = ("type", "value")
+
+    def __init__(self, type: Type, value: int) -> None:
+        self.type = type
+        self.value = value  # the bit pattern
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Literal) and self.type is other.type and self.value == other.value
+
+    def __repr__(self) -> str:
+        return f"{self.value}::{self.type}"
 
 
-@dataclass(slots=True)
 class Address:
-    label: str
-    offset: int = 0
-    type: Type = WORD
+    __slots__ = ("label", "offset", "type")
+
+    def __init__(self, label: str, offset: int = 0, type: Type = WORD) -> None:
+        self.label = label
+        self.offset = offset
+        self.type = type
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Address) and (self.label, self.offset, self.type) == (
+            other.label,
+            other.offset,
+            other.type,
+        )
+
+    def __repr__(self) -> str:
+        return f"{self.label!r}+{self.offset}"
 
 
-@dataclass(slots=True, eq=False)
 class Local:
     """A procedure's variable. `Procedure.new_local` numbers them, and a set of them is a bit mask of numbers."""
 
-    type: Type
-    name: str
-    number: int
+    __slots__ = ("name", "number", "type")
+
+    def __init__(self, type: Type, name: str, number: int) -> None:
+        self.type = type
+        self.name = name
+        self.number = number
 
 
-@dataclass(slots=True, eq=False)
 class Global:
     """One of the STG machine's registers; `registers.py` has them all."""
 
-    type: Type
-    name: str
+    __slots__ = ("name", "type")
+
+    def __init__(self, type: Type, name: str) -> None:
+        self.type = type
+        self.name = name
 
 
-@dataclass(slots=True)
 class Load:
-    type: Type
-    address: "Expression"
-    region: Region = Region.ANY
-    aligned: bool = True
+    __slots__ = ("address", "aligned", "region", "type")
+
+    def __init__(self, type: Type, address: "Expression", region: Region = Region.ANY, aligned: bool = True) -> None:
+        self.type = type
+        self.address = address
+        self.region = region
+        self.aligned = aligned
 
 
-@dataclass(slots=True)
 class Operation:
     """A pure operator applied to its operands. `operations.py` says what each name means."""
 
-    type: Type
-    name: str
-    operands: "tuple[Expression, ...]"
+    __slots__ = ("name", "operands", "type")
+
+    def __init__(self, type: Type, name: str, operands: "tuple[Expression, ...]") -> None:
+        self.type = type
+        self.name = name
+        self.operands = operands
 
 
 Register = Local | Global

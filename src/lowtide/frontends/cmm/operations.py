@@ -5,8 +5,7 @@ takes its count modulo the width, and a float that is out of an integer's range 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Final
+from typing import Final, NamedTuple
 
 from lowtide.ir import idioms, ops
 from lowtide.ir.builder import Builder
@@ -14,8 +13,7 @@ from lowtide.ir.graph import Node
 from lowtide.ir.types import I8, I32, I64, VOID, Type
 
 
-@dataclass(frozen=True)
-class Operator:
+class Operator(NamedTuple):
     """What an operator takes, and how to build it in the graph.
 
     `operands` has a letter for each: an integer `i`, a float `f`, or either `x`, all of one width, or a count `n`.
@@ -98,8 +96,7 @@ OPERATORS: Final = {
 }
 
 
-@dataclass(frozen=True)
-class PrimitiveDefinition:
+class PrimitiveDefinition(NamedTuple):
     """What a primitive takes, and how to build it in the graph.
 
     `operands` is as an operator's, with `p` for an address. `build` is given the result's type.

@@ -12,7 +12,6 @@ leaves only by `Transfer`.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from lowtide.frontends.cmm.expressions import Address, Expression, Global, Literal, Local, Region, Register, Type
 from lowtide.support.errors import Place
@@ -20,72 +19,96 @@ from lowtide.support.errors import Place
 # Data.
 
 
-@dataclass(slots=True)
 class Distance:
     """The distance from `base`, a label in the same section or procedure, to a label anywhere."""
 
-    type: Type
-    target: Address
-    base: str
+    __slots__ = ("base", "target", "type")
+
+    def __init__(self, type: Type, target: Address, base: str) -> None:
+        self.type = type
+        self.target = target
+        self.base = base
 
 
-@dataclass(slots=True)
 class Label:
-    name: str
+    __slots__ = ("name",)
+
+    def __init__(self, name: str) -> None:
+        self.name = name
 
 
-@dataclass(slots=True)
 class Align:
-    alignment: int
+    __slots__ = ("alignment",)
+
+    def __init__(self, alignment: int) -> None:
+        self.alignment = alignment
 
 
 Datum = Literal | Address | Distance | bytes
 
 
-@dataclass(slots=True, eq=False)
 class Section:
     """Items that lie side by side. If it is read-only and holds addresses, it is written once, by the linker."""
 
-    items: list[Datum | Label | Align]
-    read_only: bool = False
-    alignment: int = 8
-    place: Place | None = None
+    __slots__ = ("alignment", "items", "place", "read_only")
+
+    def __init__(
+        self,
+        items: list[Datum | Label | Align],
+        read_only: bool = False,
+        alignment: int = 8,
+        place: Place | None = None,
+    ) -> None:
+        self.items = items
+        self.read_only = read_only
+        self.alignment = alignment
+        self.place = place
 
 
 # Statements that go on to the next.
 
 
-@dataclass(slots=True, eq=False)
 class Assign:
-    register: Register
-    value: Expression
+    __slots__ = ("register", "value")
+
+    def __init__(self, register: Register, value: Expression) -> None:
+        self.register = register
+        self.value = value
 
 
-@dataclass(slots=True, eq=False)
 class Store:
-    address: Expression
-    value: Expression
-    region: Region = Region.ANY
-    aligned: bool = True
+    __slots__ = ("address", "aligned", "region", "value")
+
+    def __init__(
+        self, address: Expression, value: Expression, region: Region = Region.ANY, aligned: bool = True
+    ) -> None:
+        self.address = address
+        self.value = value
+        self.region = region
+        self.aligned = aligned
 
 
-@dataclass(slots=True, eq=False)
 class ForeignCall:
     """A call to C, during which nothing is collected. `hints` has "signed", "ptr" or "" for each argument."""
 
-    result: Local | None
-    target: Expression
-    arguments: list[Expression]
-    hints: list[str]
+    __slots__ = ("arguments", "hints", "result", "target")
+
+    def __init__(self, result: Local | None, target: Expression, arguments: list[Expression], hints: list[str]) -> None:
+        self.result = result
+        self.target = target
+        self.arguments = arguments
+        self.hints = hints
 
 
-@dataclass(slots=True, eq=False)
 class Primitive:
     """An operation with an effect; `operations.py` lists them."""
 
-    result: Local | None
-    name: str
-    arguments: list[Expression]
+    __slots__ = ("arguments", "name", "result")
+
+    def __init__(self, result: Local | None, name: str, arguments: list[Expression]) -> None:
+        self.result = result
+        self.name = name
+        self.arguments = arguments
 
 
 Simple = Assign | Store | ForeignCall | Primitive
@@ -93,66 +116,101 @@ Simple = Assign | Store | ForeignCall | Primitive
 # Statements that end a block.
 
 
-@dataclass(slots=True, eq=False)
 class Goto:
-    target: "Block"
+    __slots__ = ("target",)
+
+    def __init__(self, target: "Block") -> None:
+        self.target = target
 
 
-@dataclass(slots=True, eq=False)
 class Branch:
-    condition: Expression  # true unless zero
-    if_true: "Block"
-    if_false: "Block"
-    probability: float | None = None
-    depth: int = 0
+    __slots__ = ("condition", "depth", "if_false", "if_true", "probability")
+
+    def __init__(
+        self,
+        condition: Expression,
+        if_true: "Block",
+        if_false: "Block",
+        probability: float | None = None,
+        depth: int = 0,
+    ) -> None:
+        self.condition = condition  # true unless zero
+        self.if_true = if_true
+        self.if_false = if_false
+        self.probability = probability
+        self.depth = depth
 
 
-@dataclass(slots=True, eq=False)
 class Switch:
-    value: Expression
-    cases: "dict[int, Block]"  # by bit pattern
-    default: "Block"
+    __slots__ = ("cases", "default", "value")
+
+    def __init__(self, value: Expression, cases: "dict[int, Block]", default: "Block") -> None:
+        self.value = value
+        self.cases = cases  # by bit pattern
+        self.default = default
 
 
-@dataclass(slots=True, eq=False)
 class StackCheck:
     """A test of whether there is room for all that the procedure pushes, which stack layout works out."""
 
-    enough: "Block"
-    overflow: "Block"
+    __slots__ = ("enough", "overflow")
+
+    def __init__(self, enough: "Block", overflow: "Block") -> None:
+        self.enough = enough
+        self.overflow = overflow
 
 
-@dataclass(slots=True, eq=False)
 class Jump:
     """A tail call. `frame` is pushed under the arguments, with its first word on top. None passes nothing."""
 
-    target: Expression
-    arguments: list[Expression | None]
-    frame: list[Expression] = field(default_factory=list)
-    depth: int = 0
+    __slots__ = ("arguments", "depth", "frame", "target")
+
+    def __init__(
+        self,
+        target: Expression,
+        arguments: list[Expression | None],
+        frame: list[Expression] | None = None,
+        depth: int = 0,
+    ) -> None:
+        self.target = target
+        self.arguments = arguments
+        self.frame = frame or []
+        self.depth = depth
 
 
-@dataclass(slots=True, eq=False)
 class Return:
-    values: list[Expression]
-    depth: int = 0
+    __slots__ = ("depth", "values")
+
+    def __init__(self, values: list[Expression], depth: int = 0) -> None:
+        self.values = values
+        self.depth = depth
 
 
-@dataclass(slots=True, eq=False)
 class Call:
     """A jump, over a frame that holds the live locals and comes back to `successor`. It may collect."""
 
-    jump: Jump
-    results: list[Local]
-    successor: "Block"
-    detour: list[Simple] = field(default_factory=list)  # runs once the frame is pushed, before the jump's operands
-    is_to_collector: bool = False  # so its frame may lie in the reserved words, and needs no check
-    static_references: str | None = None  # the closure that keeps alive what the code after it names
-    position: str | None = None  # in the source, for a stack trace
-    may_be_skipped: bool = False  # by a path that sets its results, and joins its successor
+    __slots__ = (
+        "detour",
+        "is_to_collector",
+        "jump",
+        "may_be_skipped",
+        "position",
+        "results",
+        "static_references",
+        "successor",
+    )
+
+    def __init__(self, jump: Jump, results: list[Local], successor: "Block", is_to_collector: bool = False) -> None:
+        self.jump = jump
+        self.results = results
+        self.successor = successor
+        self.detour: list[Simple] = []  # runs once the frame is pushed, before the jump's operands
+        self.is_to_collector = is_to_collector  # so its frame may lie in the reserved words, and needs no check
+        self.static_references: str | None = None  # the closure that keeps alive what the code after it names
+        self.position: str | None = None  # in the source, for a stack trace
+        self.may_be_skipped = False  # by a path that sets its results, and joins its successor
 
 
-@dataclass(slots=True, eq=False)
 class Retry:
     """Go back to where a call returns, by way of some code that takes the call's results, collects and returns them.
 
@@ -160,22 +218,26 @@ class Retry:
     or round it, and since then may only have given values to new locals.
     """
 
-    call: Call
-    collector: Address
+    __slots__ = ("call", "collector")
+
+    def __init__(self, call: Call, collector: Address) -> None:
+        self.call = call
+        self.collector = collector
 
 
-@dataclass(slots=True, eq=False)
 class Transfer:
     """A jump in the explicit style. With `returns_to`, no local is live after it."""
 
-    target: Expression
-    registers: list[Global]  # the argument registers that it passes
-    returns_to: "Block | None" = None
+    __slots__ = ("registers", "returns_to", "target")
+
+    def __init__(self, target: Expression, registers: list[Global], returns_to: "Block | None" = None) -> None:
+        self.target = target
+        self.registers = registers  # the argument registers that it passes
+        self.returns_to = returns_to
 
 
-@dataclass(slots=True, eq=False)
 class Unreachable:
-    pass
+    __slots__ = ()
 
 
 Ending = Goto | Branch | Switch | StackCheck | Jump | Return | Call | Retry | Transfer | Unreachable
@@ -183,17 +245,18 @@ Statement = Simple | Ending
 Origin = Callable[[], Place | None]  # finds a statement's place in the source, which only the explorer needs
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Block:
     """A basic block. A return point has a label that is unique in the module, and an info table directly before it."""
 
-    body: list[Simple] = field(default_factory=list)
-    end: Ending = field(default_factory=Unreachable)
-    label: str | None = None
-    info_table: list[Datum] = field(default_factory=list)
+    __slots__ = ("body", "end", "info_table", "label")
+
+    def __init__(self, body: list[Simple] | None = None, end: Ending | None = None, label: str | None = None) -> None:
+        self.body = [] if body is None else body
+        self.end: Ending = Unreachable() if end is None else end
+        self.label = label
+        self.info_table: list[Datum] = []
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Procedure:
     """A procedure, whose blocks are those that its entry reaches.
 
@@ -201,17 +264,34 @@ class Procedure:
     value. It may make a `Call` once it has set the global registers, which is how a runtime starts STG code.
     """
 
-    label: str
-    parameters: list[Local] = field(default_factory=list)
-    frame: list[Local] = field(default_factory=list)  # what it takes off the stack after its parameters, top first
-    info_table: list[Datum] = field(default_factory=list)
-    is_foreign: bool = False
-    has_early_loads: bool = True  # whether it may load values long before they are needed, so that sinking pays
-    place: Place | None = None
-    entry: Block = field(default_factory=Block)
-    locals: list[Local] = field(default_factory=list)
-    aliases: list[tuple[str, Local]] = field(default_factory=list)  # other names that the source has for its locals
-    origins: dict[Statement, Origin] = field(default_factory=dict)  # of its calls, stores, branches and ways out
+    __slots__ = (
+        "aliases",
+        "entry",
+        "frame",
+        "has_early_loads",
+        "info_table",
+        "is_foreign",
+        "label",
+        "locals",
+        "origins",
+        "parameters",
+        "place",
+    )
+
+    def __init__(
+        self, label: str, is_foreign: bool = False, has_early_loads: bool = True, place: Place | None = None
+    ) -> None:
+        self.label = label
+        self.parameters: list[Local] = []
+        self.frame: list[Local] = []  # what it takes off the stack after its parameters, top first
+        self.info_table: list[Datum] = []
+        self.is_foreign = is_foreign
+        self.has_early_loads = has_early_loads  # long before they are needed, so that sinking pays
+        self.place = place
+        self.entry = Block()
+        self.locals: list[Local] = []
+        self.aliases: list[tuple[str, Local]] = []  # other names that the source has for its locals
+        self.origins: dict[Statement, Origin] = {}  # of its calls, stores, branches and ways out
 
     def new_local(self, type_: Type, name: str = "") -> Local:
         """Add a local. Its name is only for people, and need not differ from the others."""
@@ -219,16 +299,18 @@ class Procedure:
         return self.locals[-1]
 
 
-@dataclass(eq=False, repr=False)
 class Module:
-    name: str
-    procedures: list[Procedure] = field(default_factory=list)
-    sections: list[Section] = field(default_factory=list)
-    exports: set[str] = field(default_factory=set)
-    nearby: set[str] = field(default_factory=set)  # imports, other than C functions, that no shared library defines
-    is_position_dependent: bool = False  # whether it is for a program that is always loaded at one, low address
-    written: set[str] = field(default_factory=set)  # the names in its text, which no label that is made up may take
-    _strings: dict[bytes, str] = field(default_factory=dict)
+    __slots__ = ("_strings", "exports", "is_position_dependent", "name", "nearby", "procedures", "sections", "written")
+
+    def __init__(self, name: str, written: set[str] | None = None) -> None:
+        self.name = name
+        self.procedures: list[Procedure] = []
+        self.sections: list[Section] = []
+        self.exports: set[str] = set()
+        self.nearby: set[str] = set()  # imports, other than C functions, that no shared library defines
+        self.is_position_dependent = False  # whether it is for a program that is always loaded at one, low address
+        self.written = written or set()  # the names in its text, which no label that is made up may take
+        self._strings: dict[bytes, str] = {}
 
     def new_label(self, wanted: str) -> str:
         """A label like the one that is wanted, which the module's text does not use."""

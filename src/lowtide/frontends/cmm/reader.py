@@ -12,10 +12,10 @@ from lowtide.frontends.cmm.data_reader import DataReader
 from lowtide.frontends.cmm.expressions import HALF_WORD, Local, Type, plain
 from lowtide.frontends.cmm.program import Module, Procedure
 from lowtide.frontends.cmm.tokens import Source, Tokens
+from lowtide.support import errors
 from lowtide.support.errors import InputError
 from lowtide.support.wording import counted
 
-HEADERS: Final = os.path.normpath(os.path.join(__file__, "../../../runtime/include"))
 _DIRECTIVE: Final = re.compile(r"^[ \t]*#[ \t]*(?!line\b|pragma\b)[a-z]", re.MULTILINE)
 _TABLE_MACROS: Final = {  # the numbers that each takes after its name
     "INFO_TABLE": ("pointers", "others", "kind"),
@@ -35,7 +35,10 @@ def read_module(text: str, name: str, folders: Sequence[str] = (), definitions: 
         from lowtide.frontends.cmm.preprocessor import preprocess
     except ModuleNotFoundError as error:
         raise InputError(f"{name} needs the preprocessor: pip install pcpp") from error
-    return _Reader(Tokens(*preprocess(source, [*folders, HEADERS], definitions)), name).read()
+    headers = os.path.normpath(
+        os.path.join(errors.__file__, "../../runtime/include")
+    )  # mypyc sets no `__file__`
+    return _Reader(Tokens(*preprocess(source, [*folders, headers], definitions)), name).read()
 
 
 class _Reader:

@@ -60,7 +60,7 @@ def array_primops() -> Iterator[Row]:
     yield "readMutVar#", "r>p", lambda b, cell: Load(POINTER, offset(cell, CELL_CONTENT), Region.ELEMENTS)
     yield "writeMutVar#", "rp>", _write_cell
     for kind, x in {"ByteArray": "r", "MutableByteArray": "r", "Addr": "i"}.items():
-        yield " ".join(f"prefetch{kind}{level}#" for level in range(4)), f"{x}i>", lambda b, *_: None
+        yield " ".join(f"prefetch{kind}{level}#" for level in range(4)), f"{x}i>", lambda b, place, distance: None
     yield " ".join(f"prefetchValue{level}#" for level in range(4)), "p>", lambda b, _: None
 
 
@@ -177,7 +177,10 @@ def _byte_arrays() -> Iterator[Row]:
 
 
 def _on_word(name: str, result: Type | None = WORD) -> Callable[..., list[Expression]]:
-    return lambda b, array, at, *rest: b.primitive(name, [index(offset(array, BYTES_START), at), *rest], result)
+    def build(b: Builder, array: Expression, at: Expression, *rest: Expression) -> list[Expression]:
+        return b.primitive(name, [index(offset(array, BYTES_START), at), *rest], result)
+
+    return build
 
 
 def _atomics() -> Iterator[Row]:
@@ -186,5 +189,5 @@ def _atomics() -> Iterator[Row]:
     yield "casIntArray#", "riii>i", _on_word("cmpxchg")
     for verb in ("Add", "Sub", "And", "Nand", "Or", "Xor"):
         yield f"fetch{verb}IntArray#", "rii>i", _on_word(f"fetch_{verb.lower()}")
-    yield "atomicExchangeAddrAddr# atomicExchangeWordAddr#", "ii>i", lambda b, *x: b.primitive("xchg", list(x), WORD)
-    yield "atomicCasAddrAddr# atomicCasWordAddr#", "iii>i", lambda b, *x: b.primitive("cmpxchg", list(x), WORD)
+    yield "atomicExchangeAddrAddr# atomicExchangeWordAddr#", "ii>i", lambda b, x, y: b.primitive("xchg", [x, y], WORD)
+    yield "atomicCasAddrAddr# atomicCasWordAddr#", "iii>i", lambda b, x, y, z: b.primitive("cmpxchg", [x, y, z], WORD)

@@ -4,7 +4,6 @@ Some thunks need none of their own. The runtime has code for one that applies a 
 that selects a field; and the collector does the latter's work when it can, which lets the rest of the record go.
 """
 
-from dataclasses import dataclass, field
 from typing import Final
 
 from lowtide.frontends.cmm.expressions import WORD_SIZE
@@ -17,15 +16,17 @@ LAST_SELECTED_FIELD: Final = 15
 LONGEST_APPLICATION: Final = 7
 
 
-@dataclass(eq=False)
 class Closure:
     """A closure whose code is still to be generated. `captured` is as the code that makes it saw it."""
 
-    variable: Variable
-    code: Lambda
-    info: str
-    form: Form
-    captured: dict[Variable, list[Element]] = field(default_factory=dict)
+    __slots__ = ("captured", "code", "form", "info", "variable")
+
+    def __init__(self, variable: Variable, code: Lambda, info: str, form: Form) -> None:
+        self.variable = variable
+        self.code = code
+        self.info = info
+        self.form = form
+        self.captured: dict[Variable, list[Element]] = {}
 
     @property
     def is_static(self) -> bool:

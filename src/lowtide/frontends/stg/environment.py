@@ -13,7 +13,6 @@ when the local dies, which is when the last variable that shares it does. See No
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Final
 
 from lowtide.frontends.cmm import program as p
@@ -25,15 +24,19 @@ from lowtide.ir.arithmetic import encode_float
 from lowtide.ir.types import F32, F64
 
 
-@dataclass(frozen=True, slots=True)
 class Form:
     """What is known of the closure that a lifted element points at."""
 
-    is_evaluated: bool = False
-    may_be_function: bool = True
-    tag: int = 0
-    arity: int = 0  # of a function whose code is known
-    entry: str = ""
+    __slots__ = ("arity", "entry", "is_evaluated", "may_be_function", "tag")
+
+    def __init__(
+        self, is_evaluated: bool = False, may_be_function: bool = True, tag: int = 0, arity: int = 0, entry: str = ""
+    ) -> None:
+        self.is_evaluated = is_evaluated
+        self.may_be_function = may_be_function
+        self.tag = tag
+        self.arity = arity  # of a function whose code is known
+        self.entry = entry
 
 
 def unknown(variable: Variable) -> Form:
@@ -54,13 +57,18 @@ EVALUATED: Final = Form(is_evaluated=True)
 EVALUATED_DATA: Final = Form(is_evaluated=True, may_be_function=False)
 
 
-@dataclass(frozen=True, slots=True)
 class Element:
     """One part of a variable's value: its representation, where it is, and what is known of it."""
 
-    rep: Rep
-    location: Expression
-    form: Form = _ANYTHING
+    __slots__ = ("form", "location", "rep")
+
+    def __init__(self, rep: Rep, location: Expression, form: Form = _ANYTHING) -> None:
+        self.rep = rep
+        self.location = location
+        self.form = form
+
+    def known_as(self, form: Form) -> "Element":
+        return Element(self.rep, self.location, form)
 
     @property
     def is_stable(self) -> bool:

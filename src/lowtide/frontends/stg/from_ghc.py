@@ -90,8 +90,9 @@ class _Reader:
             variable.imported = s.Import(known.get("arity", 0), constructor, known["cafs"])
         return variable
 
-    def _constructor(self, which: tuple[str, int]) -> s.Constructor:
-        return self._types[which[0]].constructors[which[1]]
+    def _constructor(self, which: list[Any]) -> s.Constructor:
+        key, index = which
+        return self._types[str(key)].constructors[int(index)]
 
     def _atoms(self, atoms: list[Any]) -> list[s.Atom]:
         return [self._variables[atom] if isinstance(atom, str) else _literal(*atom) for atom in atoms]
@@ -114,7 +115,7 @@ class _Reader:
     def _read_values(self, arguments: list[Any]) -> s.Expression:
         return s.Values(self._atoms(arguments))
 
-    def _read_construct(self, which: tuple[str, int], arguments: list[Any]) -> s.Construct:
+    def _read_construct(self, which: list[Any], arguments: list[Any]) -> s.Construct:
         return s.Construct(self._constructor(which), self._atoms(arguments))
 
     def _read_enumeration(self, type_: str, arguments: list[Any]) -> s.Expression:

@@ -5,7 +5,6 @@ so nothing recurses, however deep the program is.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Final, cast
 
@@ -42,13 +41,15 @@ ALREADY_EVALUATED: Final = 0.75  # the chance that a pointer has its tag
 ALREADY_EVALUATED_IN_A_STREAM: Final = 0.4  # code that makes thunks mostly takes its lists from other such code
 
 
-@dataclass(frozen=True)
 class Destination:
     """Code that takes some values: a join point, the alternatives of a case, or the start of the function."""
 
-    block: Block
-    elements: list[Element]
-    wants_constructor: bool = False
+    __slots__ = ("block", "elements", "wants_constructor")
+
+    def __init__(self, block: Block, elements: list[Element], wants_constructor: bool = False) -> None:
+        self.block = block
+        self.elements = elements
+        self.wants_constructor = wants_constructor
 
 
 Sequel = Destination | None  # what follows an expression, unless it is to return
@@ -125,7 +126,7 @@ class ProcedureGenerator:
         for element, at in zip(closure.payload(), closure.layout().offsets, strict=True):
             inside[element.location] = self._load(element.rep, offset(self._node, start + at)).location
         for variable, elements in closure.captured.items():
-            moved = [x if x.is_stable else replace(x, location=inside[x.location]) for x in elements]
+            moved = [x if x.is_stable else Element(x.rep, inside[x.location], x.form) for x in elements]
             self._environment.bind(variable, moved)
 
     def _push_update_frame(self) -> None:
@@ -162,7 +163,7 @@ class ProcedureGenerator:
         for variable in variables:
             own = [next(rest) for _ in variable.shape]
             if len(own) == 1 and not own[0].is_evaluated and not variable.may_be_function:
-                own = [replace(own[0], form=unknown(variable))]
+                own = [own[0].known_as(unknown(variable))]
             self._environment.bind(variable, own)
 
     # Control.
@@ -220,7 +221,7 @@ class ProcedureGenerator:
         wants_constructor = any(isinstance(x.pattern, s.Constructor) for x in case.alternatives)
         if isinstance(scrutinee, (s.Case, s.Let, s.Join)):
             after = Destination(Block(), self._fresh(shape, case.binder.name), wants_constructor)
-            values = [replace(x, form=EVALUATED_DATA) for x in after.elements] if wants_constructor else after.elements
+            values = [x.known_as(EVALUATED_DATA) for x in after.elements] if wants_constructor else after.elements
             self._later(after.block, partial(self._alternatives, case, values, sequel))
             return scrutinee, after
         start = self._b.block
@@ -283,7 +284,7 @@ class ProcedureGenerator:
             values = self._fresh(shape)
             self._call(values, jump)
             if wants_constructor and isinstance(expression, s.Apply):
-                return [replace(values[0], form=EVALUATED_DATA)]
+                return [values[0].known_as(EVALUATED_DATA)]
         elif value := self._to_evaluate(expression):
             values = [self._evaluate(value, wants_constructor)]
         else:
@@ -330,7 +331,7 @@ class ProcedureGenerator:
             b.assign_all(_locals([result]), [value.location])
             with b.when(e.compare("eq", e.tag_of(value.location), 0), 1 - ALREADY_EVALUATED):
                 self._call([result], jump).may_be_skipped = True
-        return replace(result, form=EVALUATED_DATA if is_constructor else EVALUATED)
+        return result.known_as(EVALUATED_DATA if is_constructor else EVALUATED)
 
     def _values(self, expression: s.Expression) -> list[Element]:
         if isinstance(expression, s.Construct):
@@ -355,7 +356,7 @@ class ProcedureGenerator:
             return [self._held(Rep.WORD, e.resize(constructor_index(closure), WORD))]
         if call.type is not None:
             table = Address(f"{call.type.symbol}_closure_tbl")
-            return [replace(self._load(Rep.LIFTED, e.index(table, arguments[0])), form=EVALUATED_DATA)]
+            return [self._load(Rep.LIFTED, e.index(table, arguments[0])).known_as(EVALUATED_DATA)]
         array_barrier(b, call.name, arguments, self._for_ghc)
         assert primop.build is not None
         built = primop.build(b, *arguments)

@@ -1,6 +1,5 @@
 """Make the closures of a `let`, and constructors, on the heap."""
 
-from dataclasses import dataclass, field
 from itertools import count
 
 from lowtide.frontends.cmm.builder import Builder
@@ -24,27 +23,38 @@ from lowtide.frontends.stg.sharing import abstract_string
 from lowtide.frontends.stg.syntax import Construct, Constructor, Lambda, Rep, Variable
 
 
-@dataclass
 class BindingGroup:
     """A top-level binding, with the closures that its code makes."""
 
-    top_level: TopLevel
-    stubs: Stubs
-    symbol: str
-    free: dict[Lambda, list[Variable]]
-    closures: list[Closure]
-    numbers: "count[int]" = field(default_factory=count)
+    __slots__ = ("closures", "free", "numbers", "stubs", "symbol", "top_level")
+
+    def __init__(
+        self,
+        top_level: TopLevel,
+        stubs: Stubs,
+        symbol: str,
+        free: dict[Lambda, list[Variable]],
+        closures: list[Closure],
+    ) -> None:
+        self.top_level = top_level
+        self.stubs = stubs
+        self.symbol = symbol
+        self.free = free
+        self.closures = closures
+        self.numbers: count[int] = count()
 
     def new_info(self) -> str:
         return f"{self.symbol}${next(self.numbers)}_info"
 
 
-@dataclass
 class _Object:
-    pointer: Element
-    info: str
-    layout: Layout
-    fields: list[Element]
+    __slots__ = ("fields", "info", "layout", "pointer")
+
+    def __init__(self, pointer: Element, info: str, layout: Layout, fields: list[Element]) -> None:
+        self.pointer = pointer
+        self.info = info
+        self.layout = layout
+        self.fields = fields
 
 
 class ObjectMaker:
@@ -103,7 +113,8 @@ class ObjectMaker:
             held = self._b.procedure.new_local(WORD)
             self._b.assign(held, self._environment.find(string)[0].location)
             captured[name] = [Element(Rep.WORD, held)]
-        closure = Closure(variable, code, pointer.form.entry or self._group.new_info(), pointer.form, captured)
+        closure = Closure(variable, code, pointer.form.entry or self._group.new_info(), pointer.form)
+        closure.captured = captured
         self._group.closures.append(closure)
         return _Object(pointer, closure.info, closure.layout(), closure.payload())
 

@@ -6,8 +6,7 @@ run time: not an index, nor a divisor.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Final
+from typing import Final, NamedTuple
 
 from lowtide.frontends.cmm import expressions as e
 from lowtide.frontends.cmm.builder import Builder
@@ -39,8 +38,7 @@ _NOT_IN_GHC: Final = {
 }
 
 
-@dataclass(frozen=True)
-class Primop:
+class Primop(NamedTuple):
     """A primop's shapes and its code. With no `build`, the runtime or the code generator itself has the code."""
 
     arguments: Shape
@@ -59,7 +57,10 @@ def _define(names: str, signature: str, build: Build | None, in_runtime: bool = 
 
 
 def _operation(name: str) -> Build:
-    return lambda b, *operands: operate(name, *operands)
+    def build(b: Builder, first: Expression, *rest: Expression) -> Expression:
+        return operate(name, first, *rest)
+
+    return build
 
 
 def _comparison(name: str) -> Build:
@@ -71,7 +72,10 @@ def _conversion(name: str, type_: Type) -> Build:
 
 
 def _in_c(function: str, result: Type) -> Build:
-    return lambda b, *arguments: b.call_c(Address(function), list(arguments), result)
+    def build(b: Builder, *arguments: Expression) -> list[Expression]:
+        return b.call_c(Address(function), list(arguments), result)
+
+    return build
 
 
 def _pair(first: str, second: str) -> Build:
