@@ -3,6 +3,10 @@
 Note [Optimising once]
 The only call of a local function is nearly always inlined, and its code is then optimised with the caller's. So such a
 function has only the brief passes before its caller's turn, and the others after that, if it is still called.
+
+Note [Laid-out code]
+Code in the STG convention has been optimised before its stack was laid out, if it ever will be. It is only jumped to, so
+the passes over a whole module of it find nothing, and some others find next to nothing outside its loops.
 """
 
 from collections import Counter
@@ -11,7 +15,7 @@ from typing import Final, NamedTuple
 
 from lowtide.analysis.call_graph import callees_first, is_closable, is_plain, mentions, needed_symbols
 from lowtide.analysis.contents import ANYTHING, BRANCHES, BULK, CALLS, LOADS, LOOPS, PHIS, SLOTS, STORES, Contents
-from lowtide.ir.attributes import NON_NEGATIVE
+from lowtide.ir.attributes import NON_NEGATIVE, STG
 from lowtide.ir.module import Function
 from lowtide.ir.monitor import Monitor, Remark
 from lowtide.ir.requests import COROUTINE, UNDECIDED_FRAME
@@ -65,6 +69,7 @@ class Pass(NamedTuple):
     early: bool = False  # it runs on each function before any pass over the whole module
     brief: bool = False  # it runs even on a function that is expected to be inlined: see Note [Optimising once]
     late: bool = False  # it runs once all inlining is done, since it would hinder the function's callers
+    laid_out: bool = True  # it runs even on STG code that has no loop: see Note [Laid-out code]
     required: bool = False  # `--disable-pass` does not take it
 
 
@@ -137,7 +142,7 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("tail-recursion", 1, loop_tail_recursion, CALLS),
     Pass("if-convert", 2, convert_ifs, BRANCHES),
     Pass("rotate", 2, rotate_loops, LOOPS),
-    Pass("checks", 2, remove_checks, BRANCHES),
+    Pass("checks", 2, remove_checks, BRANCHES, laid_out=False),
     Pass("unroll", 2, unroll_loops, LOOPS),
     Pass("heap-slots", 2, move_allocations_to_frame, CALLS),
     Pass("promote", 2, promote_slots, SLOTS),
@@ -148,24 +153,24 @@ PASSES: Final[list[Pass | ModulePass]] = [
     Pass("retype", 2, retype_phis, PHIS),
     Pass("thread-jumps", 2, thread_jumps, BRANCHES),
     Pass("if-convert", 2, convert_ifs, BRANCHES),
-    Pass("checks", 2, remove_checks, BRANCHES),
+    Pass("checks", 2, remove_checks, BRANCHES, laid_out=False),
     Pass("widen", 2, widen_counters, LOOPS),
-    Pass("merge-bytes", 2, merge_bytes),
+    Pass("merge-bytes", 2, merge_bytes, laid_out=False),
     Pass("forward-copies", 2, forward_copies, BULK),
-    Pass("dead-stores", 2, remove_dead_stores, STORES | BULK),
+    Pass("dead-stores", 2, remove_dead_stores, STORES | BULK, laid_out=False),
     Pass("sink-stores", 2, sink_stores, LOOPS),
     Pass("dead-loops", 2, remove_dead_loops, LOOPS),
     Pass("infer-effects", 1, infer_effects, brief=True),
     Pass(answer_queries.NAME, 0, answer_queries.answer_the_rest, late=True, required=True),
     Pass(nests.NAME, 2, nests.transform_nests, LOOPS, late=True),
     Pass(choice.NAME, 2, vectorise_loops, LOOPS, late=True),
-    Pass(seeds.NAME, 2, seeds.vectorise_straight_code, late=True),
+    Pass(seeds.NAME, 2, seeds.vectorise_straight_code, late=True, laid_out=False),
     Pass(scalar_versions.NAME, 2, scalar_versions.version_checked_recurrences, LOOPS, late=True),
     Pass("hoist-checks", 2, hoist_checks, LOOPS, late=True),
     Pass("unswitch", 2, unswitch_loops, LOOPS, late=True),
     Pass("strength", 2, reduce_strength, LOOPS, late=True),
     Pass("repeat", 2, unroll_partially, LOOPS, late=True),
-    Pass("reassociate", 2, reassociate, late=True),
+    Pass("reassociate", 2, reassociate, late=True, laid_out=False),
     Pass("form-switches", 2, form_switches, BRANCHES, late=True),
     Pass("share-slots", 1, share_slots, SLOTS, late=True),
 ]
@@ -261,7 +266,8 @@ def _run_early_passes(early: list[Pass], on_module: list[ModulePass], context: C
         return mentions(symbol)
 
     context.mentions = needed_symbols(context.module, prepared_mentions)
-    for pass_ in on_module:
+    is_laid_out = all(function.signature.convention == STG for function in context.module.functions())
+    for pass_ in [] if is_laid_out else on_module:
         if pass_.level <= context.level and pass_.name not in context.disabled:
             _run_on_module(pass_, context, monitor)
     context.mention_counts = Counter(symbol for named in context.mentions.values() for symbol in named)
@@ -297,10 +303,11 @@ def _run_all(passes: list[Pass], function: Function, context: Context, monitor: 
     context.turn_to(function)
     idle: set[str] = set()  # those that have found nothing to do since the last change, and so need not look again
     contents = Contents(function.body)
+    is_laid_out = function.signature.convention == STG
     for pass_ in passes:
         if pass_.level > level or pass_.name in idle or (pass_.level and pass_.name in context.disabled):
             continue
-        if not contents.has_any(pass_.needs):
+        if not contents.has_any(LOOPS if is_laid_out and not pass_.laid_out else pass_.needs):
             if monitor.after is not None:
                 with monitor.stage(pass_.name, function, on_graph=True) as stage:
                     stage.changed = False

@@ -87,7 +87,7 @@ class _BodyLowering:
         self._pads: dict[BasicBlock, p.Block] = {}  # where the checks of a block in a `try_` fail to
         self._lengths: dict[Operand, tuple[BasicBlock, Expression]] = {}
         self._jumps: dict[tuple[str, int], tuple[list[Local], p.Block]] = {}
-        self._exits: dict[tuple[str, ...], p.Block] = {}
+        self._exits: dict[tuple[str | int, ...], p.Block] = {}
         self._thrown = self._procedure.new_local(e.POINTER, "thrown")
         self._reserved_at_entry, self._heap_checks = place_heap_checks(body)
 
@@ -322,7 +322,7 @@ class _BodyLowering:
         if (procedure, len(arguments)) not in self._jumps:
             passed = [self._procedure.new_local(argument.type) for argument in arguments]
             self._jumps[procedure, len(arguments)] = passed, p.Block(end=p.Jump(e.Address(procedure), list(passed)))
-        key = (procedure, *map(repr, arguments))
+        key = (procedure, *[x.number if isinstance(x, Local) else repr(x) for x in arguments])
         if key not in self._exits:
             passed, jump = self._jumps[procedure, len(arguments)]
             self._exits[key] = p.Block(list(map(p.Assign, passed, arguments)), p.Goto(jump))
@@ -349,7 +349,10 @@ class _BodyLowering:
                 self._require_not_none(subject, message)
             return
         passed, failed = p.Block(), self._failure(self._value(if_other))
-        if not self._known.is_not_none(subject, self._block):
+        may_be_none = not self._known.is_not_none(subject, self._block)
+        if may_be_none and if_none and self._block not in self._pads:
+            failed = self._exit("lowtide_fail_either", *map(self._value, (subject, if_other, *if_none)))
+        elif may_be_none:
             is_none = compare("eq", self._value(subject), 0)
             failed = p.Block(end=p.Branch(is_none, self._failure(self._value(*if_none)) if if_none else passed, failed))
         self._test_type(subject, descriptor, passed, failed, 1 - RARELY)

@@ -39,6 +39,8 @@ if TYPE_CHECKING:
 
 MOST_VICTIMS: Final = 12
 MOST_EVICTIONS: Final = 4
+MANY_COPIES: Final = 8  # to and from the register that a piece is in, as an STG register has at every jump
+AT_HOME: Final = 1e9  # the weight of such a piece, which would need all those moves anywhere else
 WORTH_A_REGION: Final = 0.2  # the share of its value's cost that the rest must have, once a region is carved from it
 SHORT: Final = 100  # positions
 SAVING_COST: Final = 1.5  # of a preserved register's first use, in loads for each call of the function
@@ -197,6 +199,11 @@ class Allocator:
             piece.weight = piece.cost / (piece.size + 100) * (1 if constant is None else 0.5)
             if piece.stage == SINGLE:
                 piece.weight = float("inf")
+            elif (
+                len(piece.partners) >= MANY_COPIES
+                and list(piece.partners.values()).count(piece.register) >= MANY_COPIES
+            ):
+                piece.weight = AT_HOME
         return piece.weight
 
     def _settle_points(self, value: Value) -> None:

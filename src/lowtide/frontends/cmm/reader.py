@@ -35,9 +35,7 @@ def read_module(text: str, name: str, folders: Sequence[str] = (), definitions: 
         from lowtide.frontends.cmm.preprocessor import preprocess
     except ModuleNotFoundError as error:
         raise InputError(f"{name} needs the preprocessor: pip install pcpp") from error
-    headers = os.path.normpath(
-        os.path.join(errors.__file__, "../../runtime/include")
-    )  # mypyc sets no `__file__`
+    headers = os.path.normpath(os.path.join(errors.__file__, "../../runtime/include"))  # mypyc sets no `__file__`
     return _Reader(Tokens(*preprocess(source, [*folders, headers], definitions)), name).read()
 
 
