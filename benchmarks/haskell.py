@@ -55,7 +55,7 @@ def alex() -> Program:
 
 
 def happy() -> Program:
-    grammar = debian_source("happy") / "tests" / "issue93.y"
+    grammar = debian_source("happy") / "examples" / "glr" / "bio-eg" / "Bio.y"
     return Program(_generator("happy", "Main.lhs"), ["-agc", grammar, "-o", "/dev/stdout"])
 
 
