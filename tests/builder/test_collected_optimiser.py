@@ -8,10 +8,13 @@ import pytest
 import lowtide
 from lowtide import Signature, cmm, i64
 from lowtide.builder.records.optimiser import pipeline
-from lowtide.cmm import Array, Failure, Immediate, Object, Record, Tail
+from lowtide.cmm import Array, Failure, Immediate, Object, Record, Tail, Weak
 from lowtide.ir.fuel import Fuel
+from tests.toolchain import seeds
 
 Small, Box = Immediate("Small", value=i64), Record("Box", value=i64)
+Letter = Immediate("Letter", value=lowtide.i32)
+NUMBERS = (Small, Box, Letter)
 Pair, Cell = Record("Pair", car=Object, cdr=Object), Record("Cell", count=i64, content=Object)
 Closure = Record("Closure", code=lowtide.ptr, captured=Tail[Object])
 CODE = Signature(Object, [Closure, Object], convention="tail")
@@ -64,6 +67,10 @@ class Raised(Exception):
     pass
 
 
+class Escape(Exception):
+    """What a prompt's handler has thrown, which passes by the frames that were suspended."""
+
+
 class RandomProgram:
     """Functions of a small dynamic language. Each form is made as a pair: how to record it, and how to evaluate it.
 
@@ -73,7 +80,8 @@ class RandomProgram:
     def __init__(self, seed: int) -> None:
         self.random, self.module = random.Random(seed), cmm.Module()
         self.root, self.held = self.module.variable("root", Object), None
-        self.functions = []
+        self.functions, self.handlers = [], []
+        self.define_support()
         for number in range(7):
             record, evaluate = self.form(self.random.choice([1, 2, 3, 4]), 2, is_tail=True)
             function = self.module.declare(f"f{number}", Object, CODE.parameters, export=number % 2 == 0)
@@ -89,9 +97,32 @@ class RandomProgram:
                     b.ret(function(b.new(Closure, captured=[b.new(Small, value=n)]), b.new(Box, value=n + 1)))
             b.ret(None)
 
+    def define_support(self) -> None:
+        module, self.finalised = self.module, self.module.variable("finalised", Object)
+        self.ask = module.foreign("ask", i64, [i64])
+
+        @module.function
+        def rotate(b, turns: i64, x: Object, y: Object) -> tuple[Object, i64, lowtide.f64, Object]:
+            with b.if_(turns == 0):
+                b.ret(x, 0, 0.5, y)
+            first, count, part, second = b.function(turns - 1, y, x)
+            b.ret(first, b.new(Box, value=count + 1).value, part * 2, second)
+
+        @module.function
+        def finalise(b, cell: Cell):
+            self.finalised.set(cell.content)
+
+        @module.function
+        def start(b, call: Object) -> Object:
+            closure = call.to(Pair).car.to(Closure)
+            b.tail_call(closure.code.to(CODE), closure, call.to(Pair).cdr)
+
+        self.rotate, self.finalise, self.start = rotate, finalise, start
+
     def form(self, depth: int, names: int, is_tail: bool = False):
         forms = [self.arithmetic, self.pair, self.field, self.choice, self.let, self.cell, self.loop, self.attempt]
-        forms += [self.array, self.by_type, self.global_] + [self.call] * 4 * bool(self.functions)
+        forms += [self.array, self.by_type, self.global_, self.results, self.weak, self.finaliser, self.callback]
+        forms += [self.suspension] * 2 + ([self.call] * 4 + [self.prompt] * 4) * bool(self.functions)
         if depth == 0:
             return self.leaf(names)
         chosen = self.random.choice(forms)
@@ -99,7 +130,7 @@ class RandomProgram:
         return chosen(*parts, is_tail) if chosen == self.call else chosen(*parts)
 
     def leaf(self, names: int):
-        at, n, kind = self.random.randrange(names), self.random.randrange(-2, 5), self.random.choice([Small, Box])
+        at, n, kind = self.random.randrange(names), self.random.randrange(-2, 5), self.random.choice(NUMBERS)
         return self.random.choice(
             [
                 *[(lambda b, scope: scope[at], lambda scope: scope[at])] * 4,
@@ -112,14 +143,14 @@ class RandomProgram:
     @staticmethod
     def number(b, x):
         result = b.var(1)
-        for kind in Small, Box:
+        for kind in NUMBERS:
             with b.if_(b.is_(x, kind)):
-                result.set(x.to(kind).value)
+                result.set(x.to(kind).value.to(i64))
         return result.get()
 
     @staticmethod
     def number_of(x) -> int:
-        return x[1] if x and x[0] in (Small, Box) else 1
+        return x[1] if x and x[0] in NUMBERS else 1
 
     def arithmetic(self, x, y, _):
         kind, combine = self.random.choice([Small, Box]), self.random.choice([lambda p, q: p - q, lambda p, q: p // q])
@@ -268,6 +299,98 @@ class RandomProgram:
 
         return record, evaluate
 
+    def results(self, x, y, _):
+        turns = self.random.randrange(4)
+
+        def record(b, scope):
+            first, count, part, second = self.rotate(turns, x[0](b, scope), y[0](b, scope))
+            number = b.new(Letter, value=(count + (2 * part).to(i64)).to(lowtide.i32))
+            return b.new(Pair, car=first, cdr=b.new(Pair, car=number, cdr=second)).to(Object)
+
+        def evaluate(scope):
+            first, second = [x[1](scope), y[1](scope)][:: -1 if turns % 2 else 1]
+            return [Pair, first, [Pair, [Letter, turns + 2**turns], second]]
+
+        return record, evaluate
+
+    def weak(self, x, y, _):
+        """One target is still reached after a collection, and keeps its hash. The other is not."""
+
+        def record(b, scope):
+            kept = x[0](b, scope)
+            alive, dead = (b.new(Weak[Object], target=each) for each in (kept, b.new(Cell, content=kept)))
+            hashed, other = b.identity_hash(kept), y[0](b, scope)
+            b.collect()
+            is_right = b.all(b.identity_hash(kept) == hashed, dead.target == None, alive.target == kept)  # noqa: E711
+            return b.select(is_right, b.new(Pair, car=kept, cdr=other).to(Object), None)
+
+        return record, lambda scope: [Pair, x[1](scope), y[1](scope)]
+
+    def finaliser(self, x, _, z):
+        def record(b, scope):
+            b.add_finaliser(b.new(Cell, content=x[0](b, scope)), self.finalise)
+            b.collect()
+            b.run_finalisers()
+            return z[0](b, [*scope, self.finalised.get()])
+
+        return record, lambda scope: z[1]([*scope, x[1](scope)])
+
+    def callback(self, x, y, _):
+        def record(b, scope):
+            first, second = x[0](b, scope), y[0](b, scope)
+            return b.new(Pair, car=first, cdr=b.new(Box, value=self.ask(self.number(b, second) % 4))).to(Object)
+
+        return record, lambda scope: [Pair, x[1](scope), [Box, self.number_of(y[1](scope)) % 4]]
+
+    def suspension(self, x, y, _):
+        """Outside any prompt it fails, and then gives another value."""
+
+        def record(b, scope):
+            result = b.var(x[0](b, scope))
+            with b.try_():
+                result.set(b.suspend(result))
+            with b.catch(Failure):
+                result.set(y[0](b, scope))
+            return result.get()
+
+        def evaluate(scope):
+            value = x[1](scope)
+            if not self.handlers:
+                return y[1](scope)
+            handler = self.handlers.pop()
+            try:
+                return handler(value)
+            except Raised as raised:
+                raise Escape(handler, raised) from None
+            finally:
+                self.handlers.append(handler)
+
+        return record, evaluate
+
+    def prompt(self, x, y, z):
+        """Call a function, and answer each of its suspensions."""
+        function, body = self.random.choice(self.functions)
+
+        def record(b, scope):
+            argument, closure = x[0](b, scope), b.new(Closure, code=function, captured=[y[0](b, scope)])
+            value, rest = map(b.var, b.prompt(self.start, b.new(Pair, car=closure, cdr=argument)))
+            with b.while_(lambda: rest != None):  # noqa: E711
+                for variable, new in zip((value, rest), b.resume(rest, z[0](b, [*scope, value.get()])), strict=True):
+                    variable.set(new)
+            return value.get()
+
+        def evaluate(scope):
+            arguments = [x[1](scope), y[1](scope)]
+            self.handlers.append(handler := lambda value: z[1]([*scope, value]))
+            try:
+                return body(arguments)
+            except Escape as escape:
+                raise escape.args[1] if escape.args[0] is handler else escape from None
+            finally:
+                self.handlers.pop()
+
+        return record, evaluate
+
     def call(self, x, y, _, is_tail: bool):
         function, body = self.random.choice(self.functions)
 
@@ -290,10 +413,11 @@ def agrees(given, wanted, depth: int = 5) -> bool:
     return wanted[0] is Failure or given.value == wanted[1]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_random_programs(seed: int) -> None:
     program = RandomProgram(seed)
-    library = lowtide.jit(program.module, level=[2, 2, 1, 2, 2, 0][seed % 6], gc_stress=True)
+    symbols = {"ask": lambda turns: library.rotate(turns, "one", "other")[1]}
+    library = lowtide.jit(program.module, level=[2, 2, 1, 2, 2, 0][seed % 6], gc_stress=True, symbols=symbols)
     for n, (which, (_, evaluate)) in itertools.product([0, 1, 4], enumerate(program.functions)):
         try:
             wanted = evaluate([[Box, n + 1], [Small, n]])

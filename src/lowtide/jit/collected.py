@@ -1,6 +1,6 @@
 """Give a heap and exports to the sources that need the runtime: STG, and the modules of `lowtide.cmm`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from lowtide.driver.compilation import THROUGH_CMM
@@ -25,7 +25,7 @@ class Exporter(Protocol):
     def start(self, heap: Heap) -> Exports: ...
 
 
-def _new_exporter(name: str) -> Exporter:
+def _new_exporter(name: str, callbacks: frozenset[str]) -> Exporter:
     if name.endswith(".stg"):
         from lowtide.jit.terms.exports import TermExporter
 
@@ -34,7 +34,7 @@ def _new_exporter(name: str) -> Exporter:
         raise InputError(f"{name} is for GHC's runtime, which `jit` does not have")
     from lowtide.jit.records.exports import RecordExporter
 
-    return RecordExporter()
+    return RecordExporter(callbacks)
 
 
 class CollectedSources:
@@ -44,10 +44,12 @@ class CollectedSources:
         self,
         sources: Sequence[object],
         inputs: Sequence[Source],
+        symbols: object,
         max_heap: int | None,
         max_stack: int | None,
         gc_stress: bool,
     ) -> None:
+        self._callbacks = callbacks_among(symbols)
         self._limits = check_limits(max_heap, max_stack, gc_stress)
         self._exporters: dict[str, Exporter] = {}
         self.inputs = [self._add(*pair) for pair in zip(sources, inputs, strict=True)]
@@ -58,7 +60,7 @@ class CollectedSources:
             return given
         suffix = given.name.rpartition(".")[2]
         if suffix not in self._exporters:
-            self._exporters[suffix] = _new_exporter(given.name)
+            self._exporters[suffix] = _new_exporter(given.name, self._callbacks)
         return self._exporters[suffix].add(source, given)
 
     def start(self, image: Image, release_gil: bool) -> Exports:
@@ -67,6 +69,11 @@ class CollectedSources:
 
     def hides(self, symbol: str) -> bool:
         return any(exporter.hides(symbol) for exporter in self._exporters.values())
+
+
+def callbacks_among(symbols: object) -> frozenset[str]:
+    """The names of the functions among the `symbols` of `jit`, which may call back into the heap."""
+    return frozenset([name for name, x in symbols.items() if callable(x)] if isinstance(symbols, Mapping) else [])
 
 
 def check_limits(max_heap: int | None, max_stack: int | None, gc_stress: bool) -> Limits:

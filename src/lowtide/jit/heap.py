@@ -3,6 +3,10 @@
 Note [Pointers in Python]
 An object's address is good only until the next run or allocation, either of which may collect. Whatever must
 last longer is behind a `Handle`. All this happens inside `with heap.lock`, which keeps other threads out.
+
+Note [Calling back]
+During a safe call to C the heap is in order, and its stack rests on the caller's frames. A callback may then start a
+run of its own above them. If that is left in the middle, only its part of the stack is given up.
 """
 
 import ctypes
@@ -66,7 +70,7 @@ class Heap:
         self._prints = False
         self._lock = ReentrantLock()
         self._runner: int | None = None  # the thread that is running code in it
-        self._needs_recovery = False  # since the last run may have been left in the middle
+        self._abandoned = 0  # where on the stack the last run began, if it may have been left in the middle
         self._why_unusable = ""  # empty while it can be used
         self._raised: BaseException | None = None  # by a callback, during this run
         self._apply, self._call = (
@@ -87,18 +91,20 @@ class Heap:
     @property
     def lock(self) -> ReentrantLock:
         """The lock to hold while using the heap. `with` releases it whenever Ctrl-C comes, as no Python wrapper can."""
-        if self._runner == get_ident():
-            raise Failure("a function that this library's code has called cannot use the library")
+        if self._runner == get_ident() and not _call_runtime("resting_place", self._state):
+            raise Failure("a function that this library's code has called in this way cannot use the library")
+        if self._runner == get_ident() and self._raised is not None:
+            raise self._raised
         if self._why_unusable:
             raise Failure(f"this library cannot be used any more: {self._why_unusable}")
         return self._lock
 
     def _catch_up(self) -> None:
         """Recover from a run that was left in the middle, and release the handles that have been dropped."""
-        if self._needs_recovery:
-            if not _call_runtime("abandon", self._state):
+        if self._abandoned:
+            if not _call_runtime("abandon", self._state, self._abandoned):
                 self._retire("the collector met an invalid pointer")
-            self._needs_recovery = bool(self._why_unusable)
+            self._abandoned = 0
         while self.dropped:
             _call_runtime("release", self._state, self.dropped.pop())
 
@@ -120,6 +126,7 @@ class Heap:
         if self._raised is not None:
             raise self._raised
         self._raised = error
+        self._catch_up()
         _call_runtime("interrupt", self._state)
 
     def apply(self, closure: int, signature: bytes, words: "array[int]", explain: Callable[[int], Error]) -> int:
@@ -135,17 +142,17 @@ class Heap:
         if self._prints and sys.stdout is not None:
             sys.stdout.flush()  # the runtime flushes C's stream afterwards, so the two stay in order
         self._catch_up()
-        outer, self._runner = THREAD.interrupt, get_ident()
+        outer, runner, start = THREAD.interrupt, self._runner, _call_runtime("resting_place", self._state)
         try:
-            THREAD.interrupt = self._interrupt
+            THREAD.interrupt, self._runner = self._interrupt, get_ident()
             status = entry(self._state, *arguments)
             if self._raised is not None:
                 raise self._raised
         except BaseException:
-            self._needs_recovery = True
+            self._abandoned = start
             raise
         finally:
-            self._runner, self._raised, THREAD.interrupt = None, None, outer
+            self._runner, self._raised, THREAD.interrupt = runner, None, outer
             self._catch_up()
         if status == Status.UNCAUGHT:
             raise explain(self.last_exception())

@@ -51,7 +51,7 @@ def jit(
     if any(each.name.endswith(THROUGH_CMM) for each in inputs):
         from lowtide.jit.collected import CollectedSources
 
-        collected = CollectedSources(sources, inputs, max_heap, max_stack, gc_stress)
+        collected = CollectedSources(sources, inputs, symbols, max_heap, max_stack, gc_stress)
     modules = [each for each in sources if isinstance(each, compiling.BuiltModule)]
     program = Program(collected.inputs if collected else inputs, modules, options, release_gil)
     program.sources = inputs

@@ -5,8 +5,8 @@ The only call of a local function is nearly always inlined, and its code is then
 function has only the brief passes before its caller's turn, and the others after that, if it is still called.
 
 Note [Laid-out code]
-Code in the STG convention has been optimised before its stack was laid out, if it ever will be. It is only jumped to, so
-the passes over a whole module of it find nothing, and some others find next to nothing outside its loops.
+Code in the STG convention has been optimised before its stack was laid out, if it ever will be. It is only jumped to,
+so the passes over a whole module of it find nothing, and some others find next to nothing outside its loops.
 """
 
 from collections import Counter

@@ -28,7 +28,7 @@ def lower(unit: CollectedUnit, name: str) -> p.Module:
         module.sections.append(_static_table(traced))
     stubs = Stubs(module)
     for body in unit.bodies.values():
-        module.procedures.append(lower_body(body, stubs, has_static_table=bool(traced)))
+        module.procedures.append(lower_body(unit, body, stubs, has_static_table=bool(traced)))
     module.procedures += [_type_code(module, each) for each in unit.descriptors.values() if each.needs_table]
     module.exports = {label for label, symbol in (unit.variables | unit.bodies).items() if symbol.exported}
     if unit.is_open:

@@ -18,7 +18,7 @@ from lowtide.builder.records.optimiser.pipeline import optimise
 from lowtide.builder.records.places import Member
 from lowtide.builder.records.procedures import static_value
 from lowtide.builder.records.types import Array, Collected, Object, Record, check_member
-from lowtide.builder.records.unit import CollectedUnit, Increment
+from lowtide.builder.records.unit import CollectedUnit
 from lowtide.builder.types import Pointer, Signature, Type, ptr
 from lowtide.builder.unit import GlobalVariable
 from lowtide.builder.values import FunctionValue, Reference, Value, Variable
@@ -30,6 +30,11 @@ from lowtide.frontends.cmm import program as p
 _ROOT: Final = Record("Root", value=Object)
 
 
+def root_symbol(name: str, type_: Type) -> str:
+    """The symbol by which one module of a session names another's function or global."""
+    return f"$root.{name}" if isinstance(type_, Collected) else name
+
+
 class Module(BaseModule[Builder, CollectedUnit]):
     """A module whose functions run on the runtime's stack, where the collector finds their roots."""
 
@@ -39,13 +44,17 @@ class Module(BaseModule[Builder, CollectedUnit]):
     def __init__(self, name: str = "module", /, *, checks: bool = True) -> None:
         super().__init__(name, CollectedUnit(), checks)
         self._roots: set[str] = set()  # the names of the collected globals, which are no symbols
+        self._shared_roots: dict[
+            str, tuple[Type, str]
+        ] = {}  # the type of each that is exported, and its holder's label
+        self._externals: dict[str, Type] = {}  # the globals that another module of a session defines
 
     def __repr__(self) -> str:
         return f"<lowtide.cmm.Module {self.name}: {', '.join(self._unit.bodies) or 'empty'}>"
 
     def _check_name(self, name: str) -> None:
         super()._check_name(name)
-        if name in self._roots:
+        if name in self._roots or name in self._externals:
             raise mistake(f"this module already has something named '{name}'")
         if name.startswith(("$", "stg_", "lowtide_")):
             raise mistake(f"{name!r} cannot be a symbol's name here, since such names are the runtime's")
@@ -97,11 +106,19 @@ class Module(BaseModule[Builder, CollectedUnit]):
                 raise mistake(f"C cannot take or give {type_}, which the collector may move")
         return self._declare(name, signature)
 
-    def variable(self, name: str, type_: Type, /, *, initial: object = None, export: bool = True) -> Variable:
-        """Define a global variable, which starts as zero or None by default. A collected one is private."""
+    def variable(
+        self, name: str, type_: Type, /, *, initial: object = None, export: bool = True, external: bool = False
+    ) -> Variable:
+        """Define a global variable, which starts as zero or None by default. Python cannot see a collected one.
+
+        One that is `external` is defined by an earlier module of a session.
+        """
         self._check_name(name)
-        if isinstance(check_member(type_, "a variable's type"), Collected):
-            return self._root(name, type_, initial)
+        check_member(type_, "a variable's type")
+        if external:
+            return self._external(name, type_, initial)
+        if isinstance(type_, Collected):
+            return self._root(name, type_, initial, export)
         start: Operand = Constant(type_._lowered, 0)
         if initial is not None:
             start = values.operand_of(self._unit, initial, type_, f"the start of '{name}'", is_static=True)
@@ -110,11 +127,23 @@ class Module(BaseModule[Builder, CollectedUnit]):
         self._variables[name], self._is_exported[name] = type_, export
         return Reference(Value(self._unit, Pointer(type_), Address(name)))
 
-    def _root(self, name: str, type_: Type, initial: object) -> Variable:
+    def _root(self, name: str, type_: Type, initial: object, export: bool) -> Variable:
         """A collected global is the field of a static object."""
-        holder = self.static({"value": self.static(initial, type_)}, _ROOT)
+        holder = self.static({"value": self.static(initial, type_)}, _ROOT)._read()
+        assert isinstance(holder, Address)
         self._roots.add(name)
-        return Member(self._unit, type_, holder._read(), _ROOT._field("value").offset, word(0))
+        if export:
+            self._shared_roots[name] = type_, holder.name
+        return Member(self._unit, type_, holder, _ROOT._field("value").offset, word(0))
+
+    def _external(self, name: str, type_: Type, initial: object) -> Variable:
+        if initial is not None:
+            raise mistake(f"'{name}' is external, so it has no initial value here")
+        self._externals[name], self._sites[name] = type_, user_site()
+        if not isinstance(type_, Collected):
+            return Reference(Value(self._unit, Pointer(type_), Address(name)))
+        holder = Address(root_symbol(name, type_), _ROOT._lowered)
+        return Member(self._unit, type_, holder, _ROOT._field("value").offset, word(0))
 
     def static(self, value: object, type_: Type, /) -> Value:
         """Make one object in the module's data from a Python constant, which may hold functions and static objects."""
@@ -130,21 +159,32 @@ class Module(BaseModule[Builder, CollectedUnit]):
     def _repr_html_(self) -> str:
         return self.text()._repr_html_()
 
-    def _snapshot(self) -> CollectedUnit:
-        unit = super()._snapshot()
-        for name, signature in unit.signatures.items():
-            if signature.convention == "tail" and name not in unit.bodies:
-                raise mistake(f"'{name}' is declared, but never defined: for C, use `foreign`", self._sites[name])
-        return unit
+    def _undefined(self) -> dict[str, Type]:
+        """The types of the functions and globals that only another module of a session could define."""
+        signatures, bodies = self._unit.signatures, self._unit.bodies
+        return {
+            name: x for name, x in signatures.items() if x.convention == "tail" and name not in bodies
+        } | self._externals
+
+    def _definitions(self) -> dict[str, tuple[Type, str]]:
+        """The type and the label of each function and global that the module exports."""
+        functions = {name: body.signature for name, body in self._unit.bodies.items() if body.exported}
+        types: dict[str, Type] = {**functions, **self._exported(self._variables)}
+        return {name: (type_, name) for name, type_ in types.items()} | self._shared_roots
 
     def _source(
-        self, extend: Callable[[p.Module], None] = lambda _: None, earlier: CollectedUnit | None = None
+        self,
+        extend: Callable[[p.Module], None] = lambda _: None,
+        adapt: Callable[[CollectedUnit], CollectedUnit] = lambda unit: unit,
     ) -> InMemory:
-        """`extend` may add to the module's Cmm, each time that is made. What `earlier` has is left out."""
-        name = self._file_name()
+        """`adapt` may change a snapshot of the module's code, and `extend` may add to its Cmm each time it is made."""
+        name, undefined = self._file_name(), list(self._undefined())
 
         def source_of(unit: CollectedUnit) -> InMemory:
             def to_cmm(_: Target) -> p.Module:
+                for missing in [] if unit.is_open else undefined:
+                    advice = "for C, use `foreign`" if missing in unit.signatures else "it needs a session"
+                    raise mistake(f"'{missing}' is declared, but never defined: {advice}", self._sites[missing])
                 extend(module := lower(unit, name))
                 return module
 
@@ -153,8 +193,7 @@ class Module(BaseModule[Builder, CollectedUnit]):
 
             return InMemory(name, to_cmm, lambda: _fingerprint(unit), self._locate, optimise=optimised)
 
-        unit = self._snapshot()
-        return source_of(unit if earlier is None else Increment.between(earlier, unit))
+        return source_of(adapt(self._snapshot()))
 
     def _types(self) -> tuple[dict[str, Signature], dict[str, Type]]:
         """Give the types that Python sees. If it stands in for a foreign function, each array is an address."""
@@ -172,4 +211,4 @@ def _fingerprint(unit: CollectedUnit) -> str:
         (each.descriptor.name, each.text, {at: static_value(field) for at, field in each.fields.items()})
         for each in unit.statics
     ]
-    return repr([fingerprint(unit), types, statics])
+    return repr([fingerprint(unit), types, statics, sorted(unit.callbacks.intersection(unit.signatures))])

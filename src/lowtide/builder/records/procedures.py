@@ -15,7 +15,7 @@ from lowtide.builder.records import opcodes as heap
 from lowtide.builder.records.heap_checks import place_heap_checks
 from lowtide.builder.records.type_tests import KnownTypes, branch_on_type, type_number
 from lowtide.builder.records.types import Array
-from lowtide.builder.records.unit import CMM_TYPES, ELEMENTS_START, LENGTH_OFFSET, Descriptor
+from lowtide.builder.records.unit import CMM_TYPES, ELEMENTS_START, LENGTH_OFFSET, CollectedUnit, Descriptor
 from lowtide.builder.types import f32, f64, is_signed
 from lowtide.builder.unit import BasicBlock, Body
 from lowtide.frontends.cmm import expressions as e
@@ -32,6 +32,7 @@ from lowtide.frontends.cmm.registers import (
     argument_registers,
 )
 from lowtide.frontends.cmm.stubs import Stubs
+from lowtide.frontends.cmm.threads import call_safely
 from lowtide.ir import types as ir
 
 STATIC_TABLE: Final = "$statics"  # see Note [Static objects]
@@ -52,8 +53,8 @@ def is_supported(opcode: Opcode) -> bool:
     return bool(opcode.cmm or opcode.maths) or opcode in _METHODS
 
 
-def lower_body(body: Body, stubs: Stubs, has_static_table: bool) -> p.Procedure:
-    return _BodyLowering(body, stubs, has_static_table).run()
+def lower_body(unit: CollectedUnit, body: Body, stubs: Stubs, has_static_table: bool) -> p.Procedure:
+    return _BodyLowering(unit, body, stubs, has_static_table).run()
 
 
 def _descriptor(instruction: Instruction, position: int) -> Descriptor:
@@ -72,7 +73,8 @@ def _is_young(pointer: Expression) -> Expression:
 
 
 class _BodyLowering:
-    def __init__(self, body: Body, stubs: Stubs, has_static_table: bool) -> None:
+    def __init__(self, unit: CollectedUnit, body: Body, stubs: Stubs, has_static_table: bool) -> None:
+        self._unit = unit
         self._body = body
         self._stubs = stubs
         self._has_static_table = has_static_table
@@ -89,7 +91,7 @@ class _BodyLowering:
         self._jumps: dict[tuple[str, int], tuple[list[Local], p.Block]] = {}
         self._exits: dict[tuple[str | int, ...], p.Block] = {}
         self._thrown = self._procedure.new_local(e.POINTER, "thrown")
-        self._reserved_at_entry, self._heap_checks = place_heap_checks(body)
+        self._reserved_at_entry, self._heap_checks = place_heap_checks(unit, body)
 
     def run(self) -> p.Procedure:
         b, body = self._b, self._body
@@ -382,7 +384,9 @@ class _BodyLowering:
         self._call_c(instruction, target, [BASE, *arguments])
 
     def _call_and_reserve(self, instruction: Instruction, target: Expression, arguments: list[Expression]) -> None:
-        call = self._b.call(self._results(instruction), target, arguments)
+        self._reserve_after(instruction, self._b.call(self._results(instruction), target, arguments))
+
+    def _reserve_after(self, instruction: Instruction, call: p.Call) -> None:
         call.position = _position(instruction)
         if instruction in self._heap_checks:
             self._b.reserve_heap(self._heap_checks[instruction], self._stubs.retry(call))
@@ -415,7 +419,12 @@ class _BodyLowering:
             operate("add", x, operate("mul", compare("ne", x, 0), ELEMENTS_START)) if isinstance(type_, Array) else x
             for x, type_ in zip(arguments, types, strict=True)
         ]
-        self._call_c(call, target, passed, ["signed" if is_signed(type_) else "" for type_ in types])
+        hints = ["signed" if is_signed(type_) else "" for type_ in types]
+        if self._unit.may_collect(call):
+            result = None if call.type is ir.VOID else self._new_local(call)
+            self._reserve_after(call, call_safely(self._b, p.ForeignCall(result, target, passed, hints)))
+        else:
+            self._call_c(call, target, passed, hints)
         self._b.leave_if(Load(WORD, offset(BASE, INTERRUPTION_OFFSET)), self._exit("lowtide_interrupted"), RARELY)
 
     # Terminators.

@@ -8,7 +8,7 @@ bias, which makes the top two bits 10. Any other immediate has the complement of
 
 from typing import Final, Literal, NamedTuple
 
-from lowtide.builder.instructions import Address, Operand, word
+from lowtide.builder.instructions import Address, Call, Operand, word
 from lowtide.builder.mistakes import mistake
 from lowtide.builder.records.opcodes import OBJECT
 from lowtide.builder.types import NEEDS_COLLECTOR, Signature, Tuple, Type
@@ -108,6 +108,20 @@ class CollectedUnit(Unit):
         super().__init__()
         self.descriptors: dict[Type, Descriptor] = {}
         self.statics: list[Static] = []
+        self.callbacks: frozenset[str] = frozenset()  # the foreign functions for which Python's will stand
+
+    def may_collect(self, call: Call) -> bool:
+        """Whether the heap may be used during a call. One to C allows that if it may well reach Python.
+
+        It cannot if it passes an array, whose elements would move.
+        """
+        if call.signature.convention != "c":
+            return True
+        callee, arguments = call.operands[0], call.signature.parameters
+        if any(type_._lowered is OBJECT for type_ in arguments):
+            return False
+        is_python = not isinstance(callee, Address) or callee.name in self.callbacks
+        return is_python or any(isinstance(type_, Signature) for type_ in arguments)
 
     def bytes_and_length(self, content: str | bytes) -> tuple[Address, Operand]:
         data = encoded(content)
@@ -127,7 +141,7 @@ class Increment(CollectedUnit):
     def between(earlier: CollectedUnit, now: CollectedUnit) -> "Increment":
         new = Increment()
         new.signatures, new.statics = now.signatures, now.statics[len(earlier.statics) :]
-        for table in "bodies", "variables", "strings", "descriptors":
+        for table in "bodies", "variables", "strings":
             old = vars(earlier)[table]
             vars(new)[table] = {key: value for key, value in vars(now)[table].items() if key not in old}
         return new

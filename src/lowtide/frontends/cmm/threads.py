@@ -68,7 +68,7 @@ def load_thread_state(b: Builder) -> None:
     open_nursery(b)
 
 
-def call_safely(b: Builder, call: p.ForeignCall, interruptible: bool = False) -> None:
+def call_safely(b: Builder, call: p.ForeignCall, interruptible: bool = False) -> p.Call:
     """Call C in such a way that other threads, and the collector, may run meanwhile.
 
     It goes on by returning to the top of the stack, since an exception may have put another frame there.
@@ -83,4 +83,6 @@ def call_safely(b: Builder, call: p.ForeignCall, interruptible: bool = False) ->
     load_thread_state(b)
     detour, b.block = b.block.body, before
     passed: list[Expression] = [] if result is None else [result]
-    b.call([] if call.result is None else [call.result], Load(WORD, SP), passed).detour = detour
+    made = b.call([] if call.result is None else [call.result], Load(WORD, SP), passed)
+    made.detour = detour
+    return made

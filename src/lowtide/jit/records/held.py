@@ -50,17 +50,19 @@ class Marshaller:
                 info = (self.heap.addresses if descriptor.needs_table else runtime_symbols())[descriptor.name]
                 self._infos[type_], self._by_info[info] = info, type_
 
-    def call(self, name: str, entry: str, signature: Signature, /, *arguments: object, **keywords: object) -> Any:
+    def call(
+        self, name: str, code: int, entry: int, signature: Signature, /, *arguments: object, **keywords: object
+    ) -> Any:
         check_arguments(name, len(signature.parameters), arguments, keywords)
         names = [f"argument {position + 1} of {name}" for position in range(len(arguments))]
         results = results_of(signature)
         with self.heap.lock:
             encoder = Encoder(Callback)
             words = self.pack(list(zip(arguments, signature.parameters, names, strict=True)), encoder)
-            words.insert(0, self.heap.addresses[name])
+            words.insert(0, code)
             words.extend([0] * len(results))
             try:
-                self.heap.call(self.heap.addresses[entry], words, self._explain)
+                self.heap.call(entry, words, self._explain)
                 encoder.check_unwritten()
             except OutOfStack as error:
                 self._trace_overflow(error)

@@ -99,6 +99,7 @@ class Session(Uncopied):
         given, opened = dict(symbols or {}), open_libraries(libraries)
         self._linker = Linker(self._options, given, opened, release_gil, perf_map)
         self._load = partial(load_program, symbols=given, libraries=opened, perf_map=perf_map, cache=None)
+        self._given = given
         self._limits = max_heap, max_stack, gc_stress
         self._heap: LiveHeap | None = None
         self._functions: dict[str, SessionFunction] = {}
@@ -122,7 +123,7 @@ class Session(Uncopied):
         linker, addition = self._linker, Addition(Pieces(inputs[0], self._options, bool(lazy)), *types)
         for name in addition.pieces.exported:
             if name in self._contents.names and name not in linker.definitions:
-                raise InputError(f"'{name}' is in the session's module of `lowtide.cmm`, and cannot be defined again")
+                raise InputError(f"'{name}' is in a module of `lowtide.cmm`, and cannot be defined again")
         did_throw, core = linker.throws, linker.add(addition)
         for name, symbol in addition.pieces.exported.items():
             if not symbol.thread_local:
@@ -137,13 +138,17 @@ class Session(Uncopied):
 
     def _add_collected(self, source: object) -> Library:
         from lowtide.builder.records.module import Module
-        from lowtide.jit.collected import check_limits
+        from lowtide.jit.collected import callbacks_among, check_limits
         from lowtide.jit.records.live_heap import LiveHeap
 
         if not isinstance(source, Module):
             raise InputError("the only code with a collector that a session takes is a module of `lowtide.cmm`")
         heap = self._heap or LiveHeap(
-            source, check_limits(*self._limits), self._options, self._contents.release_gil, self._load
+            check_limits(*self._limits),
+            self._options,
+            self._contents.release_gil,
+            self._load,
+            callbacks_among(self._given),
         )
         exports = heap.add(source, self._linker.definitions)
         self._heap = heap

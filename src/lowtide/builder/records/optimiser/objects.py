@@ -8,7 +8,7 @@ field. Linear in the graph.
 from typing import Final
 
 from lowtide.builder import opcodes as op
-from lowtide.builder.instructions import Constant, Opcode, Operand
+from lowtide.builder.instructions import Call, Constant, Opcode, Operand
 from lowtide.builder.records import opcodes as heap
 from lowtide.builder.records.immediates import immediate_number
 from lowtide.builder.records.optimiser.encoding import Encoding, is_attempt, is_opaque
@@ -26,14 +26,17 @@ _QUERIES: Final = (heap.HAS_TYPE, heap.TYPE_NUMBER, heap.TO_WORD, heap.LOAD_MEMB
 
 
 def stored_members(unit: CollectedUnit) -> Stored:
-    """The members that a module may store to in a new object. While its code runs, only C can write others."""
-    if unit.is_open:
+    """The members that a module may store to in a new object. While its code runs, only C can write others.
+
+    Python can write any, if the module calls it.
+    """
+    instructions = [each for body in unit.bodies.values() for block in body.blocks for each in block.instructions]
+    calls_to_c = [each for each in instructions if isinstance(each, Call) and each.signature.convention == "c"]
+    if unit.is_open or any(map(unit.may_collect, calls_to_c)):
         return None
     return {
         (instruction.immediate(1), instruction.operands[-1].type)
-        for body in unit.bodies.values()
-        for block in body.blocks
-        for instruction in block.instructions
+        for instruction in instructions
         if instruction.opcode is heap.STORE_MEMBER and not isinstance(instruction.operands[0], Static)
     }
 
