@@ -19,7 +19,7 @@ from lowtide.support.files import check_output, producing
 from lowtide.support.host import require_linux
 from lowtide.support.inputs import Input
 
-_SHARED_LIBRARY: Final = r"\.so(?:\.\d+)*$|\.dll$"
+_SHARED_LIBRARY: Final = r"\.so(?:\.\d+)*$|\.dll$|\.dylib$"
 _FOR_THE_LINKER: Final = rf"\.[oa]$|{_SHARED_LIBRARY}"
 # Taken for LLVM IR, these would get only a puzzling complaint about their first word.
 _OTHER_COMMANDS: Final = {

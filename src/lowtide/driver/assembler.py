@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Final
 
 from lowtide.codegen.target import Target
-from lowtide.objects.model import ObjectFile, Text
+from lowtide.objects.model import MACH_O, ObjectFile, Text
 from lowtide.objects.text import TEXT_STARTS
 from lowtide.support.errors import InputError, Place
 from lowtide.support.files import trying_to
@@ -42,6 +42,8 @@ def assemble(file: ObjectFile, target: Target, warn: Warn) -> bytes:
 
 
 def _find_clang(target: Target, place: Place | None) -> list[str]:
+    if target.abi.object_format.name != MACH_O:
+        raise InputError("inline assembly is not supported in the JIT on macOS: make an object file", place)
     name = os.environ.get("LOWTIDE_CLANG") or "clang"
     found = shutil.which(name)
     if found is None:

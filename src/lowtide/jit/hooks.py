@@ -39,12 +39,13 @@ def _printer() -> Native:
     return Callback(write, Signature(None, [ptr]), "`print`")
 
 
-# Each gives its function's address. The first four raise an exception where C's would end the process.
+# Each gives its function's address. The first five raise an exception where C's would end the process.
 HOOKS: Final[dict[str, Callable[[], int]]] = {
     CHECK_FAILED: partial(_of_guard, "lowtide.stop"),
     "abort": partial(_of_guard, "lowtide.abort"),
     "__assert_fail": partial(_of_guard, "lowtide.assert_fail"),
     "_assert": partial(_of_guard, "lowtide.assert_fail"),  # as Windows names it
+    "__assert_rtn": partial(_of_guard, "lowtide.assert_rtn"),  # and macOS
     PRINT: lambda: _printer().address,
     PARALLEL: _run_chunks,
 }

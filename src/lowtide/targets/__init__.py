@@ -21,7 +21,7 @@ _ABIS: Final = {
     ("x86_64", "windows"): "windows",
     ("x86_64", "msvc"): "msvc",
     ("aarch64", "linux"): "aapcs64",
-    ("aarch64", "macos"): "apple",
+    ("aarch64", "darwin"): "apple",
     ("sparcv9", "linux"): "system_v",
 }
 NAMES: Final = ("x86_64", "aarch64", "sparc64")
@@ -31,7 +31,7 @@ _SYSTEMS: Final = {
     **dict.fromkeys(["cygwin", "cygnus", "wasi", "gnux32", "ilp32"], "other"),
     "msvc": "msvc",
     **dict.fromkeys(["windows", "mingw"], "windows"),
-    **dict.fromkeys(["darwin", "macos"], "macos"),
+    **dict.fromkeys(["darwin", "macos"], "darwin"),
     "apple": "other",
 }
 

@@ -18,6 +18,7 @@ EXPORTS: Final[dict[str, tuple[Type | None, list[Type]]]] = {
     "lowtide.is_in_call": (boolean, []),
     "lowtide.abort": (None, []),
     "lowtide.assert_fail": (None, [ptr, ptr, u32, ptr]),
+    "lowtide.assert_rtn": (None, [ptr, ptr, u32, ptr]),
     # For the system's handlers.
     "lowtide.set_waiting": (None, [Pointer(THREAD), boolean]),
     "lowtide.kind_of_code": (u64, [u64]),

@@ -322,6 +322,9 @@ class _Generator:
             condition, file, line, _ = b.parameters
             self._stop_any_call(b, ABORTED, condition, file.to(i64), line.to(i64))
             self._c("__assert_fail", *b.parameters)
+        with self._function("lowtide.assert_rtn") as b:
+            function, file, line, condition = b.parameters
+            call_export(self.module, "lowtide.assert_fail", condition, file, line, function)
 
     def _define_call_back(self) -> None:
         """Give a frame's address to a Python handler. If that raises, stop the code that made the callback."""

@@ -7,6 +7,7 @@ narrow integer extends it. (`long double` is `double`, which is for a front end 
 
 from typing import Final
 
+from lowtide.codegen.abi import Abi
 from lowtide.codegen.convention import CallPlan, Carrier, Place
 from lowtide.ir import ops
 from lowtide.ir.attributes import CXX_FAST_TLS, Parameter, Signature
@@ -17,6 +18,7 @@ from lowtide.ir.types import F64, I1, I8, I16, I64, PTR, integer
 from lowtide.objects.model import ObjectFormat
 from lowtide.support.errors import InputError
 from lowtide.targets.aarch64.aapcs64 import REGISTERS, Aapcs64, Assigner, Shape, shapes_of
+from lowtide.targets.aarch64.elf import ELF
 from lowtide.targets.aarch64.macho import MACHO
 from lowtide.targets.aarch64.registers import V, X
 
@@ -57,7 +59,7 @@ class _PackingAssigner(Assigner):
 class Apple(Aapcs64):
     def __init__(self, object_format: ObjectFormat) -> None:
         super().__init__()
-        self.system = "macos"
+        self.system = "darwin"
         self.triple = "arm64-apple-macosx11.0.0"
         self.layout = "e-m:o-i64:64-i128:128-n32:64-S128-Fn32"
         self.registers = _REGISTERS
@@ -66,6 +68,9 @@ class Apple(Aapcs64):
         self.c = self.c._replace(extended_to=32)
         self.widest_variadic = 128
         self.maths_names = {"exp10": "__exp10"}
+
+    def for_loading(self) -> Abi:
+        return _LOADABLE
 
     def assigner(self, integers: tuple[int, ...]) -> Assigner:
         return _PackingAssigner(integers)
@@ -104,3 +109,4 @@ class Apple(Aapcs64):
 
 
 ABI: Final = Apple(MACHO)
+_LOADABLE: Final = Apple(ELF)  # which is all that the loader reads

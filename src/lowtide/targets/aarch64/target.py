@@ -139,7 +139,7 @@ class AArch64Target(RiscTarget):
         from lowtide.targets.aarch64.assembly import AArch64Syntax, AppleSyntax  # which most compiles never need
 
         format_ = self.abi.object_format
-        return AppleSyntax(format_) if format_.name == MACH_O else AArch64Syntax()
+        return AppleSyntax(format_) if self.abi.system == "darwin" else AArch64Syntax()
 
     def register_name(self, register: int) -> str:
         return register_name(register, 8)

@@ -56,6 +56,13 @@ class PosixCode(SystemCode):
         """The words that the offsets of `context` are into."""
         return context.to(Pointer(u64))
 
+    def may_be_a_fault(self, info: Any) -> Any:
+        """Whether the processor may have raised a signal, given its information."""
+        return info.code > 0
+
+    def errno(self) -> Any:
+        return self.module.declare(self.errno_location, Pointer(i32))()
+
     def this_thread(self, process: Any) -> Any:
         return self.call("pthread_getspecific", process.thread_key)
 
@@ -147,7 +154,7 @@ class PosixCode(SystemCode):
         with module.define(self._on_signal()) as b, self._keeping_errno():
             signal, info, context, previous = b.parameters
             is_interrupt = b.any(*(signal == each for each in INTERRUPTS))
-            is_fault = ~is_interrupt & (info.code > 0)
+            is_fault = ~is_interrupt & self.may_be_a_fault(info)
             kind = b.select(signal == SIGBUS, b.const(SIGSEGV, i32), signal)
             with b.if_(~b.all(is_fault, lambda: call_export(module, "lowtide.catch_fault", kind, info.place, context))):
                 self._pass_on(b, signal, info, context, previous)
@@ -156,7 +163,7 @@ class PosixCode(SystemCode):
 
     @contextmanager
     def _keeping_errno(self) -> Iterator[None]:
-        errno = self.module.declare(self.errno_location, Pointer(i32))()
+        errno = self.errno()
         saved = errno[0]
         yield
         errno[0] = saved

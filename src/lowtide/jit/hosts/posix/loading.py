@@ -34,9 +34,14 @@ class PosixHost(Host):
     library_suffix: str
 
     def map(self, size: int) -> int:
-        address: int = _mmap(None, size, WRITABLE, self.private_and_anonymous, -1, 0)
+        address = self.map_at(0, size, 0)
         if address == -1:
             raise last_error()
+        return address
+
+    def map_at(self, start: int, size: int, flags: int) -> int:
+        """As `mmap`, for zeroed and writable pages."""
+        address: int = _mmap(start, size, WRITABLE, self.private_and_anonymous | flags, -1, 0)
         return address
 
     def unmap(self, start: int, size: int) -> None:

@@ -28,7 +28,7 @@ class Signals(NamedTuple):
     """A system's structures and numbers for signals."""
 
     action: Struct  # with a `handler`, a `mask` and `flags`
-    information: Struct  # with a `code`, which is positive for a fault, and the fault's `place`
+    information: Struct  # with a `code`, and a fault's `place`
     stack: Struct  # with a `start`, a `size` and `flags`
     takes_information: int  # SA_SIGINFO
     on_stack: int  # SA_ONSTACK
