@@ -25,3 +25,25 @@ jobs:
           apt-get install -qq -y --no-install-recommends ca-certificates git make python3 python3-dev python3-venv
       - uses: actions/checkout@v4
       - run: .ci/run
+
+  macos:
+    runs-on: macos-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: pip install . numpy pyelftools pytest
+      - name: Link with Apple's linker, and run with its libraries
+        run: |
+          for example in hello.ll queens.stg trees.cmm; do lowtide build examples/$example -o program; ./program; done
+          clang++ -std=c++17 -w -c -DGCC_HALF tests/programs/exceptions.cpp -o half.o
+          lowtide-c++ -std=c++17 -w -O2 tests/programs/exceptions.cpp half.o -o program
+          ./program
+          clang++ -std=c++17 -w -c -DCLANG_HALF tests/targets/aarch64/apple/linkage.cpp -o half.o
+          lowtide-c++ -std=c++17 -w -O2 tests/targets/aarch64/apple/linkage.cpp half.o -o program
+          ./program
+      - name: Test the JIT and the builder
+        if: ${{ !cancelled() }}
+        run: python -m pytest tests/jit tests/builder

@@ -25,6 +25,19 @@ for words in ["run", hello], ["compile", hello], ["compile", hello, "--target", 
 """
 
 
+def test_a_mac_compiles_for_itself():
+    script = f"""
+import os, sys, types
+sys.platform, os.uname = "darwin", lambda: types.SimpleNamespace(machine="arm64")
+import lowtide, lowtide.jit.host as jit
+from lowtide.targets import is_this_machine
+jit.check_target("aarch64-apple-darwin")
+print(lowtide.compile({str(ROOT / "examples/hello.ll")!r})[:4].hex(), is_this_machine(jit.host()))
+print(jit.host().triple, jit.host().abi.object_format.name)
+"""
+    assert run_tool(sys.executable, "-c", script) == "cffaedfe True\narm64-apple-macosx11.0.0 ELF\n"
+
+
 def test_another_system(tmp_path):
     said = run_tool(sys.executable, "-c", SCRIPT, cwd=tmp_path)
     assert re.fullmatch(
