@@ -10,6 +10,7 @@ from fractions import Fraction
 import pytest
 
 import lowtide
+from lowtide.support.host import SYSTEM
 
 TEXT = "".join(
     f"define {result} @{name}({', '.join(f'{type_} %{x}' for type_, x in zip(types, 'xy', strict=False))}) {{\n"
@@ -98,6 +99,7 @@ def test_formatting_and_exit_handlers() -> None:
     assert (buffer, notes) == (b"40 2.5%\0", [1])
 
 
+@pytest.mark.skipif(SYSTEM == "darwin", reason="the JIT has no thread-local data there")
 def test_each_thread_has_its_own_variable() -> None:
     module = lowtide.Module()
     count = module.variable("count", lowtide.i64, initial=5, thread_local=True)

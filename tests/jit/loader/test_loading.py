@@ -15,6 +15,7 @@ from lowtide.jit.host import host as host_target
 from lowtide.jit.host import loading
 from lowtide.jit.loader.image import Image
 from lowtide.jit.loader.process import Resolver
+from lowtide.support.host import SYSTEM
 from tests.toolchain import Toolchain
 
 ANSWER = "define i32 @answer() {\n ret i32 42\n}"
@@ -168,6 +169,7 @@ def test_each_thread_has_its_own_data(host: Toolchain, level: int) -> None:
     assert library.bump() == 1210
 
 
+@pytest.mark.skipif(SYSTEM == "darwin", reason="the JIT has no thread-local data there")
 def test_thread_data_is_given_back() -> None:
     text = "@x = thread_local global i64 3\ndefine i64 @f() {\n %x = load i64, ptr @x\n ret i64 %x\n}"
     gc.collect()

@@ -1,7 +1,6 @@
 """Mistakes in code that C enters by its address, and in the C library, are exceptions too."""
 
 import ctypes
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_double, c_int64, c_void_p
@@ -14,8 +13,6 @@ from tests.jit.traps.mistakes import native
 from tests.toolchain import PATIENCE
 
 pytestmark = pytest.mark.linux
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a `rescue`")
 
 WILD = 0x7000
 
