@@ -1,6 +1,8 @@
 # make test            run the tests; TESTS=tests/opt picks some
 # make test-compiled   the same, against a build that mypyc has compiled
 # make test-arm64      run the JIT's tests in Debian's arm64 Python, under QEMU
+# make test-windows    run the Windows target against mingw-w64, and the Python API in Python for Windows, under Wine; needs micromamba
+# make test-windows-slice   a minute's worth of the latter
 # make test-pythons    run the tests of the Python API on 3.12 to 3.14 and free-threaded 3.14, from conda-forge; needs micromamba
 # make wheel           build the compiled wheel in dist/, check it with auditwheel, and try it outside the checkout
 # make lint            check style, types and the direction of imports
@@ -21,11 +23,13 @@ FUZZ_SECONDS ?= 240
 VENV := .venv
 COMPILED := $(VENV)/compiled
 BIN := $(VENV)/bin
+WINDOWS := $(VENV)/windows
 INSTALLED := $(VENV)/installed
 
 TEST_PACKAGES := autoconf binutils ccache chromium clang-14 clang-19 clang-22 cmake g++ g++-aarch64-linux-gnu g++-sparc64-linux-gnu \
 	distcc gdb gdb-multiarch ghc git graphviz libomp-19-dev libstb-dev lld-19 llvm-19 ninja-build python3 qemu-user \
 	$(if $(shell command -v rustc),,rustc) $(if $(shell command -v cargo),,cargo)
+WINDOWS_PACKAGES := clang-19 g++-mingw-w64-x86-64-win32 gcc-mingw-w64-x86-64-win32 lld-19
 BENCHMARK_PACKAGES := binutils clang-19 dpkg-dev duktape-dev g++ libstb-dev nlohmann-json3-dev tcl time valgrind
 KERNEL_BENCHMARK_PACKAGES := clang-19 clang-22 gcc time
 RUNTIME_BENCHMARK_PACKAGES := gcc ghc time
@@ -35,7 +39,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: test test-compiled test-arm64 test-pythons wheel lint benchmark benchmark-passes benchmark-kernels benchmark-native benchmark-numba benchmark-rust benchmark-runtime benchmark-chez chart fuzz clean
+.PHONY: test test-compiled test-arm64 test-windows test-windows-slice test-pythons wheel lint benchmark benchmark-passes benchmark-kernels benchmark-native benchmark-numba benchmark-rust benchmark-runtime benchmark-chez chart fuzz clean
 
 test: $(INSTALLED)
 	@$(call install_missing,$(TEST_PACKAGES))
@@ -50,6 +54,19 @@ test-arm64: $(INSTALLED)
 	@$(call install_missing,$(TEST_PACKAGES))
 	[ -x $(VENV)/arm64/python ] || sh tests/jit/fetch_arm64_python.sh $(VENV)/arm64
 	$(VENV)/arm64/python -m pytest $(or $(TESTS),tests/jit)
+
+test-windows: $(WINDOWS)/python
+	@$(call install_missing,$(WINDOWS_PACKAGES))
+	$(WINDOWS)/with $(BIN)/python -m pytest -n auto tests/windows/test_target.py
+	$(WINDOWS)/python -m pytest $(or $(TESTS),tests/jit tests/builder tests/test_pages.py tests/test_any_host.py)
+
+test-windows-slice: $(WINDOWS)/python
+	$(WINDOWS)/python -m pytest -q tests/test_any_host.py::test_one_of_each tests/jit/test_support_routines.py
+
+$(WINDOWS)/python: tests/windows/fetch_python.sh | $(INSTALLED)
+	@$(call install_missing,wine wine64)
+	rm -rf $(WINDOWS)
+	sh tests/windows/fetch_python.sh $(WINDOWS)
 
 test-pythons:
 	@$(call install_missing,$(TEST_PACKAGES))

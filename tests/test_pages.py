@@ -38,7 +38,7 @@ def test_code_blocks_do_what_the_page_says(
     for package in "scipy", "llvmlite":
         if re.search(rf"(import|from) {package}", text):
             pytest.importorskip(package)
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples", copy_function=shutil.copyfile)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(ROOT)
     quotable = unindented("".join(path.read_text("utf-8") for path in ROOT.glob("examples/*/*.py")))

@@ -22,8 +22,12 @@ jobs:
       - name: Install what the Makefile needs to start
         run: |
           apt-get update -qq
-          apt-get install -qq -y --no-install-recommends ca-certificates git make python3 python3-dev python3-venv
+          apt-get install -qq -y --no-install-recommends bzip2 ca-certificates git make python3 python3-dev python3-venv
       - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
       - run: .ci/run
 
   macos:
@@ -47,3 +51,14 @@ jobs:
       - name: Test the JIT and the builder
         if: ${{ !cancelled() }}
         run: python -m pytest tests/jit tests/builder
+
+  windows:
+    runs-on: windows-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: pip install --editable . numpy pytest
+      - run: python -m pytest tests/jit tests/builder tests/test_pages.py tests/test_any_host.py

@@ -146,12 +146,14 @@ define i64 @inverse(i64 %x) {
 }
 """
 ON_WINDOWS = sys.platform == "win32"
+if ON_WINDOWS:
+    NATIVE = NATIVE.replace("900000", "900").replace("usleep", "Sleep")
+    NATIVE = NATIVE.replace("(ptr @count, ptr %p)", "(ptr %p, ptr @count)").replace("localtime_r", "_gmtime64_s")
 NEVER = bytes(1)  # as the flag that ends `repeat`
 
 
 def native(**options) -> lowtide.Library:
-    text = NATIVE.replace("usleep(i32 900000", "usleep(i32 900").replace("usleep", "Sleep") if ON_WINDOWS else NATIVE
-    return lowtide.jit(text, **{"symbols": {"ask": lambda x: 100 // x}, **options})
+    return lowtide.jit(NATIVE, **{"symbols": {"ask": lambda x: 100 // x}, **options})
 
 
 def collected(**options) -> lowtide.Library:
