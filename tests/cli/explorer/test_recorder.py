@@ -162,7 +162,8 @@ def test_values_keep_their_names_round_a_loop_and_only_memory_traffic_is_tagged(
 
 def test_a_range_covers_a_whole_loop() -> None:
     history = history_of("interpreter.ll", "run")
-    column, code = column_of(history, "allocate"), definitions(history, "%code")["lower-calls"][0].split()[0]
+    last_graph = history.columns[history.columns.index(column_of(history, "select")) - 1].stage
+    column, code = column_of(history, "allocate"), definitions(history, "%code")[last_graph][0].split()[0]
     calls = [index for index, line in enumerate(column.lines) if "@step" in line.text]
     assert calls and all(any(x.name == code and x.first < call < x.last for x in column.ranges) for call in calls)
 
