@@ -33,6 +33,10 @@ def random_stencil(seed: int) -> str:
         return r.choice([f"a[{y}, {r.choice(columns)}]", f"(a[{y}, {x}] if {r.choice(tests)} else 7)"])
 
     steps = [f"s += {element()} * {r.randint(1, 9)}" for _ in range(r.randint(1, 2))]
+    if r.random() < 0.4:
+        below, above = r.choice([("0", "m - 1"), ("x + m", "x - m"), ("-x", "2 * m - 2 - x")])
+        steps += [f"x = {place('j')}", f"if x < 0: x = {below}", f"{r.choice(['if', 'elif'])} x >= m: x = {above}"]
+        steps.append("s += a[i, x] + x")
     steps.append(r.choice(["pass", "if j == 0: continue", "if s == 40: break", "if j == m - 2 and s > 50: return -j"]))
     body = [f"for d in {window}:", *(f" {step}" for step in steps)] if window else steps
     lines = ["for i in range(n):", f" for j in range({r.choice(['m', 'm', '1, m', 'k, m', 'o.shape[1]'])}):", "  s = 0"]
