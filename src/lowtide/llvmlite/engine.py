@@ -7,6 +7,7 @@ from typing import Final
 from lowtide.jit.host import host
 from lowtide.jit.loader.process import Resolver
 from lowtide.jit.program import Program
+from lowtide.jit.traps.process import before_bare_calls
 from lowtide.llvmlite.base import Handle, Refused, as_runtime_errors, checked
 from lowtide.llvmlite.machines import TargetData, TargetMachine
 from lowtide.llvmlite.modules import ModuleRef, ValueRef, parsed
@@ -104,6 +105,7 @@ class ExecutionEngine(Handle):
         """Give zero if no module defines the name."""
         if any(name in module._graph.symbols for module in self._pending):
             self.finalize_object()
+        before_bare_calls()
         return self._addresses.get(name) or self._mapped.get(name, 0)
 
     get_global_value_address = get_function_address

@@ -157,3 +157,12 @@ def test_a_bare_call_that_ends_with_a_copy_raises() -> None:
     clear = lowtide.jit(text).clear
     with pytest.raises(lowtide.Failure, match="null"):
         ctypes.CFUNCTYPE(None, c_void_p, c_int64)(clear.address)(None, 5000)
+
+
+def test_the_stand_in_for_llvmlite_raises() -> None:
+    from lowtide.llvmlite import binding
+
+    module = binding.parse_assembly("define i64 @f(i64 %x) {\n %y = sdiv i64 1, %x\n ret i64 %y\n}")
+    engine = binding.create_mcjit_compiler(module, binding.Target.from_default_triple().create_target_machine())
+    with pytest.raises(ZeroDivisionError):
+        ctypes.CFUNCTYPE(c_int64, c_int64)(engine.get_function_address("f"))(0)

@@ -15,6 +15,7 @@ class Liveness:
         self.at_head: dict[ast.stmt, Live] = {}
         self._found: dict[ast.AST, tuple[_Names, _Names]] = {}
         self._loops: list[ast.stmt] = []
+        self._counters: set[tuple[str, ast.stmt]] = set()
         before = None
         while before != self.at_head:  # each round takes what a loop's next turn reads from the round before
             before = dict(self.at_head)
@@ -38,6 +39,10 @@ class Liveness:
     def assigned_in(self, nodes: Iterable[ast.AST]) -> _Names:
         return {name: None for node in nodes for name in self._names(node)[1]}
 
+    def is_counted_in(self, name: str, loop: ast.stmt) -> bool:
+        """Whether a loop updates a name by a constant, as in `n += 1`."""
+        return (name, loop) in self._counters
+
     def _block(self, statements: Sequence[ast.stmt], live: Live) -> Live:
         for statement in reversed(statements):
             self.after[statement] = live
@@ -59,6 +64,7 @@ class Liveness:
             case ast.AnnAssign(target=ast.Name(id=name)) if node.value is not None:
                 return (live - {name}).union(self._reads(node.value))
             case ast.AugAssign(target=ast.Name(id=name)):
+                self._counters.update((name, loop) for loop in self._loops if isinstance(node.value, ast.Constant))
                 return live.union([name], self._reads(node))
         return live.union(self._reads(node))
 

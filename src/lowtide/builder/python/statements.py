@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
 from typing import Final, NamedTuple, NoReturn
 
 from lowtide.builder.builder import Builder
@@ -14,7 +15,7 @@ from lowtide.builder.python.expressions import Expressions, Linker
 from lowtide.builder.python.flow import Names, Path, PathEnds, merge, pause
 from lowtide.builder.python.items import Item, RecordItem, kind_of
 from lowtide.builder.python.iteration import Iteration, iteration
-from lowtide.builder.python.kinds import NONE, UNBOUND, Kind, Known, Origin, check_size, join
+from lowtide.builder.python.kinds import NO_TYPES, NONE, UNBOUND, Kind, Known, Origin, Scalar, check_size, join
 from lowtide.builder.python.raising import Text
 from lowtide.builder.python.reductions import reductions_of
 from lowtide.builder.python.source import Source
@@ -188,7 +189,10 @@ class Statements(Expressions):
         ):
             item = self.names.pop(name, UNBOUND)
             if name in live:
-                cells[name] = Cell(self.b, self._assumptions.widen((node, name), kind_of(item), f"'{name}'"))
+                kind = kind_of(item)
+                if isinstance(kind, Scalar) and self.source.liveness.is_counted_in(name, node):
+                    kind = replace(kind, held_by=NO_TYPES)  # which would otherwise take a second walk to find
+                cells[name] = Cell(self.b, self._assumptions.widen((node, name), kind, f"'{name}'"))
                 cells[name].set(item)
         self._loops.append(_Loop(node, cells, [], [], is_parallel))
         self.indexer.loop_line = node.lineno
