@@ -385,6 +385,19 @@ def test_a_fault_elsewhere_ends_the_process_as_ever(script: str) -> None:
 
 
 @pytest.mark.linux
+def test_a_native_function_does_not_hide_that_a_handler_was_replaced() -> None:
+    script = """source = "def same(x): return x"
+exec(source)
+same, trap = lowtide.native(same), library.trap
+for _ in range(3):
+    signal.signal(signal.SIGILL, signal.SIG_DFL), signal.signal(signal.SIGTRAP, signal.SIG_DFL)
+    try:
+        same(1), trap()
+    except lowtide.Failure:
+        print("caught")"""
+    assert in_a_new_process(script).stdout == "caught\n" * 3
+
+
 def test_a_python_handler_gets_the_signals_that_are_sent(library: lowtide.Library) -> None:
     seen = []
     earlier = signal.signal(signal.SIGTRAP, lambda number, _: seen.append(number))

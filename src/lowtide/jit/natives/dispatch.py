@@ -44,6 +44,8 @@ class _Version(Caller):
         self.constants, self.result = translation.constants, translation.result
         self.has_plan = has_plan(translation.signature)
         callees = translation.compiled_callees
+        is_checked = all(body.has_checks for body in translation.module._unit.bodies.values())
+        self._cannot_trap = is_checked and not (callees or translation.other_modules)
         throws = any(each._throws for each in (self.function, *callees))
         address = self.function._program.image.addresses[translation.name]  # its `address` would prepare for bare calls
         super().__init__(source.name, address, translation.signature, release_gil, throws, callees)
@@ -55,7 +57,8 @@ class _Version(Caller):
 
     def entry(self, samples: Sequence[object], fallback: Callable[..., Any]) -> Callable[..., Any]:
         """An entry for arguments that are like these samples, for as long as the constants hold."""
-        plan, image = Plan(self._address, self._signature, self._release_gil, samples), native_entry(self._throws)
+        plan = Plan(self._address, self._signature, self._release_gil, self._cannot_trap, samples)
+        image = native_entry(self._throws)
         constants = tuple(self.constants.items.values()), tuple(self.constants.attributes.values())
         return make_builtin(self._name, image, plan.data, fallback, *constants, plan, self)
 

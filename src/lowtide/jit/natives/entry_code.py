@@ -19,6 +19,7 @@ from lowtide.jit.frames import NAME, NONE, TAKES_FRAME, frame_type
 from lowtide.jit.natives import plans
 from lowtide.jit.trampoline_code import VIEW, has_listed_format
 from lowtide.jit.traps.exports import call_export
+from lowtide.jit.traps.state import CALL
 
 _EQUAL: Final = 2  # `Py_EQ`
 
@@ -189,7 +190,11 @@ class _Generator:
             with b.if_(suits):
                 outer = b.var(frame_type(TAKES_FRAME))
                 outer.argument0, outer.callee = call.frame.address, plan.callee.to(TAKES_FRAME)
-                call_export(self.module, "lowtide.guard", self._invoke, outer.address, plan.releases_gil != 0)
+                record, releases_gil = b.var(CALL), plan.releases_gil != 0
+                record.cannot_trap = plan.cannot_trap != 0
+                call_export(
+                    self.module, "lowtide.guard_with", record.address, self._invoke, outer.address, releases_gil
+                )
             with b.for_range(call.view_count) as n:
                 python("PyBuffer_Release", b.address_of(call.views, n))
             with b.if_(suits):

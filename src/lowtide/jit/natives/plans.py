@@ -31,7 +31,9 @@ STEP: Final = Struct(
     dtype=ptr,  # of an array, or null if its format is to be one of the letters
     letters=i64,
 )
-PLAN: Final = Struct("Plan", callee=ptr, releases_gil=i64, argument_count=i64, dtype_name=ptr, first=STEP)
+PLAN: Final = Struct(
+    "Plan", callee=ptr, releases_gil=i64, cannot_trap=i64, argument_count=i64, dtype_name=ptr, first=STEP
+)
 
 # The items of the tuple that is the entry's `self`. The last two list what the code takes as constant: each a dict,
 # a key and the value; or an object, an attribute's name and the value.
@@ -58,9 +60,11 @@ def _leaves(type_: Type) -> list[Type]:
 class Plan:
     """The plan for arguments that are like some samples. It keeps alive the objects that its bytes point at."""
 
-    def __init__(self, address: int, signature: Signature, releases_gil: bool, samples: Sequence[object]) -> None:
+    def __init__(
+        self, address: int, signature: Signature, releases_gil: bool, cannot_trap: bool, samples: Sequence[object]
+    ) -> None:
         self._objects: list[object] = []
-        self._words = [address, releases_gil, len(samples), self._pointer("dtype")]
+        self._words = [address, releases_gil, cannot_trap, len(samples), self._pointer("dtype")]
         *arguments, result, _ = frame_type(signature)._fields.values()
         for field, sample in zip(arguments, samples, strict=True):
             self._add_argument(field.type, field.offset, sample)

@@ -202,17 +202,18 @@ class _Generator:
         To ask takes system calls. So a call does not ask if it follows another too closely for Python to have
         installed a handler in between, nor if it follows fairly closely and many have asked of late.
         """
-        with self._function("handlers_changed", boolean) as b:
+        with self._function("handlers_changed", boolean, boolean) as b:
             self._handlers_changed = b.function
-            process = self._process
+            [cannot_trap], process = b.parameters, self._process
             now, before = self._now(b), process.last_call
             process.last_call = now
             least_gap = b.select(process.checks < _CHECKS_PER_PERIOD, b.const(_SHORT_GAP, i64), _LONG_GAP)
             with b.if_(now >> _PERIOD_BITS != before >> _PERIOD_BITS):
                 process.checks = 0
-            with b.elif_(lambda: now - before < least_gap):
+            with b.elif_(lambda: (now - before < least_gap) & (cannot_trap | ~process.was_check_partial)):
                 b.ret(False)
             process.checks += 1
+            process.was_check_partial = cannot_trap
             with b.if_(self._system.has_lost_a_handler(b, process)):
                 b.ret(True)
             process.last_call = self._now(b)
@@ -230,7 +231,7 @@ class _Generator:
         """As the guard, but the caller gives the call's record, cleared."""
         with self._function("lowtide.guard_with") as b:
             (call, body, frame, releases_gil), process, c = b.parameters, self._process, self._c
-            with b.if_(~self._this_thread().to(boolean) | self._handlers_changed()):
+            with b.if_(~self._this_thread().to(boolean) | self._handlers_changed(call.cannot_trap)):
                 with b.if_(self._call_python(b, process.prepare, None)):
                     b.ret()
             thread = self._this_thread()

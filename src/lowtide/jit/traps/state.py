@@ -24,6 +24,7 @@ CALL: Final = Struct(
     a=i64,
     b=i64,
     python_thread=ptr,  # its state, if the GIL was released
+    cannot_trap=boolean,  # as a native function's cannot, by a division or an instruction, though it may fault
     deadline=i64,  # if it is not zero, see Note [Called back by a library]
 )
 
@@ -62,6 +63,7 @@ PROCESS: Final = Struct(
     handlers=FixedArray(HANDLER, 8),  # as `prepare` left them
     last_call=i64,  # its time, in nanoseconds
     checks=i32,  # how often the handlers have been checked of late
+    was_check_partial=boolean,  # the last time, since it was for a call that cannot trap
     code_map=ptr,
     lock=LOCK,  # over the next two, and the protection of code
     waiting=i32,  # the number of threads that are

@@ -10,7 +10,7 @@ from lowtide.builder.module import Module
 from lowtide.builder.types import Pointer, Signature, Struct, i32, i64, ptr, u8, u32, u64
 from lowtide.builder.values import Value
 from lowtide.jit.hosts.interface import NO_ACCESS, WRITABLE, SystemCode
-from lowtide.jit.hosts.posix.traps import INTERRUPTS, SIG_DFL, SIG_IGN, SIGNALS, Signals
+from lowtide.jit.hosts.posix.traps import INTERRUPTS, SIG_DFL, SIG_IGN, SIGNALS, TRAPS_OF_INSTRUCTIONS, Signals
 from lowtide.jit.traps.exports import call_export
 from lowtide.jit.traps.state import HANDLER
 
@@ -125,7 +125,7 @@ class PosixCode(SystemCode):
 
     def has_lost_a_handler(self, b: Builder, process: Any) -> Any:
         action, is_lost = b.var(self.signals.action), b.var(False)
-        with b.for_range(len(SIGNALS)) as index:
+        with b.for_range(b.select(process.was_check_partial, len(TRAPS_OF_INSTRUCTIONS), 0), len(SIGNALS)) as index:
             expected = process.handlers.address.to(Pointer(HANDLER))[index]
             self.call("sigaction", expected.signal, None, action.address)
             with b.if_((action.handler != expected.code) | (action.flags != expected.flags)):

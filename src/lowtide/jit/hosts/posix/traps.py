@@ -15,7 +15,8 @@ from lowtide.jit.hosts.interface import NO_ACCESS, WRITABLE, Load, Traps, Undo
 from lowtide.jit.loader.process import PAGE_SIZE, LinkError
 from lowtide.jit.traps.state import RESERVE_SIZE
 
-FAULTS: Final = (SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP)
+TRAPS_OF_INSTRUCTIONS: Final = (SIGFPE, SIGILL, SIGTRAP)  # which code that is checked throughout never raises
+FAULTS: Final = (*TRAPS_OF_INSTRUCTIONS, SIGSEGV, SIGBUS)
 INTERRUPTS: Final = (SIGINT, SIGALRM, SIGTERM)  # whose Python handlers run at once, and may stop the code
 SIGNALS: Final = (*FAULTS, *INTERRUPTS)
 SIG_DFL, SIG_IGN = 0, 1
