@@ -29,7 +29,7 @@ INSTALLED := $(VENV)/installed
 TEST_PACKAGES := autoconf binutils ccache chromium clang-14 clang-19 clang-22 cmake g++ g++-aarch64-linux-gnu g++-sparc64-linux-gnu \
 	distcc gdb gdb-multiarch ghc git graphviz libomp-19-dev libstb-dev lld-19 llvm-19 ninja-build python3 qemu-user \
 	$(if $(shell command -v rustc),,rustc) $(if $(shell command -v cargo),,cargo)
-WINDOWS_PACKAGES := clang-19 g++-mingw-w64-x86-64-win32 gcc-mingw-w64-x86-64-win32 lld-19
+WINDOWS_PACKAGES := clang-19 g++-mingw-w64-x86-64-win32 gcc-mingw-w64-x86-64-win32 lld-19 llvm-19
 BENCHMARK_PACKAGES := binutils clang-19 dpkg-dev duktape-dev g++ libstb-dev nlohmann-json3-dev tcl time valgrind
 KERNEL_BENCHMARK_PACKAGES := clang-19 clang-22 gcc time
 RUNTIME_BENCHMARK_PACKAGES := gcc ghc time

@@ -4,6 +4,7 @@ import itertools
 import math
 import operator
 import subprocess
+import sys
 
 import pytest
 
@@ -14,8 +15,9 @@ from tests.toolchain import Toolchain, run_tool
 
 def jit(module: Module, **options) -> lowtide.Library:
     """LLVM's verifier checks the IR too."""
-    checked = subprocess.run(["llvm-as-19", "-o", "/dev/null"], input=module.ir(), capture_output=True, text=True)
-    assert checked.stderr == ""
+    if sys.platform == "linux":
+        checked = subprocess.run(["llvm-as-19", "-o", "/dev/null"], input=module.ir(), capture_output=True, text=True)
+        assert checked.stderr == ""
     return lowtide.jit(module, **options)
 
 

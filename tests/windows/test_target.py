@@ -5,9 +5,11 @@ from pathlib import Path
 import pytest
 
 import lowtide
+from lowtide.cli.main import main
 from tests import test_programs
 from tests.builder import test_c_abi
-from tests.toolchain import FRONT_END_FLAGS, run_tool, seeds
+from tests.targets.x86_64.test_vector_calls import SHAPES, sides
+from tests.toolchain import FRONT_END_FLAGS, ROOT, run_tool, seeds
 from tests.windows.toolchain import WindowsToolchain
 
 HERE = Path(__file__).parent
@@ -36,12 +38,23 @@ def test_random_signatures_agree_with_gcc(toolchain: WindowsToolchain, seed: int
     test_c_abi.test_random_signatures_agree_with_gcc(toolchain, seed)
 
 
+@pytest.mark.parametrize("ours", [0, 1], ids=["callee", "caller"])
+@pytest.mark.parametrize("cpu", ["x86-64", "x86-64-v3"])
+def test_vectors_travel_as_in_llvms_code(toolchain: WindowsToolchain, ours: int, cpu: str) -> None:
+    """LLVM 19 has fp128 in registers, unlike GCC and later versions, so those are left out."""
+    modules = sides([shape for shape in SHAPES if "fp128" not in shape])
+    theirs, toolchain.cpu = toolchain.file(".o"), cpu
+    flags = [f"-mtriple={toolchain.target}", f"-mcpu={cpu}", "-filetype=obj"]
+    run_tool("llc-19", *flags, toolchain.file(".ll", modules[1 - ours]), "-o", theirs)
+    assert toolchain.run(toolchain.link(theirs, toolchain.compile(modules[ours]))) == ""
+
+
 @pytest.mark.parametrize("how", ["O2", "text"])
 def test_linkage(toolchain: WindowsToolchain, how: str) -> None:
-    library, other, main = (build(toolchain, HERE / "linkage.c", how, f"-D{x}") for x in ("LIBRARY", "OTHER", "MAIN"))
+    library, other, first = (build(toolchain, HERE / "linkage.c", how, f"-D{x}") for x in ("LIBRARY", "OTHER", "MAIN"))
     dll = toolchain.link(library, "-shared", suffix=".dll")
     assert "private_to" not in run_tool(f"{toolchain.triple}-objdump", "-p", dll)
-    said = toolchain.run(toolchain.link(other, main, dll))
+    said = toolchain.run(toolchain.link(other, first, dll))
     assert said == "t 7 0 4 7 9\n" * 2 + "123 1 5 2 3 -1 0\nearlier\nlast\n"
 
 
@@ -52,6 +65,7 @@ def test_the_builders_exceptions_and_checks(toolchain: WindowsToolchain) -> None
         with b.try_():
             fail(b.parameters[0])
         with b.catch() as thrown:
+            b.print(thrown.to(lowtide.f64) * 1e20)
             b.throw(10 // thrown)
         b.ret(0)
     caller = """#include <signal.h>
@@ -67,7 +81,14 @@ def test_the_builders_exceptions_and_checks(toolchain: WindowsToolchain) -> None
     }"""
     ours = toolchain.file(".o", lowtide.compile(module, target=toolchain.target))
     said = toolchain.run(toolchain.link(toolchain.gcc(toolchain.file(".cpp", caller)), ours, cxx=True))
-    assert said.startswith("5 test_target.py") and "in 'halve': division by zero\n" in said
+    assert said.startswith("2e+20\n5 0.0\ntest_target.py") and "in 'halve': division by zero\n" in said
+
+
+def test_building_a_program_with_a_collector(toolchain: WindowsToolchain) -> None:
+    source, program = ROOT / "examples/queens.stg", toolchain.file(".exe")
+    assert main(["build", str(source), "--target", toolchain.target, "-o", str(program)]) == 0
+    said = toolchain.run(program)
+    assert said and all(line in source.read_text() for line in said.splitlines())
 
 
 @pytest.mark.parametrize("emit", ["obj", "asm"])

@@ -128,7 +128,7 @@ def compile(
     emit: Literal["obj", "asm", "llvm"] = "obj",
     cpu: str = BASELINE,
 ) -> bytes:
-    """Compile to an ELF object file, to assembly or to optimised IR; and write that to `output`, if it is given.
+    """Compile to an object file, to assembly or to optimised IR; and write that to `output`, if it is given.
 
     The target is by default the one that the IR names, or else this machine. `cpu` says which of its
     processors the code must run on: by default all, or with "native" just this one.

@@ -1,4 +1,4 @@
-"""Throwing and catching. A thrown value is a C++ exception of type `long`, so the two languages interoperate."""
+"""Throwing and catching. A thrown value is a C++ exception of type `long`, or on Windows `long long`."""
 
 from typing import Final
 

@@ -90,6 +90,8 @@ def use_effects(function: Function, context: Context) -> bool:
     """Simplify calls by the attributes that their callees have gained since the function was last simplified."""
     graph, fuel, changed = function.body, context.fuel, False
     for call in all_calls(graph):
+        if call.op == ops.DEAD:  # it followed one that never returns
+            continue
         callee = call.inputs[0].aux
         if isinstance(callee, Function) and callee.name in _READERS:
             changed |= _describe_reader(call, fuel)

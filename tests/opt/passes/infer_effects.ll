@@ -173,3 +173,16 @@ define void @waits_for_the_effect(i32 %n) {
   call void @said_to_have_an_effect(i32 %n)
   ret void
 }
+
+define void @never_returns() noinline {
+  br label %loop
+loop:
+  br label %loop
+}
+
+; lacks: @writes
+define void @calls_after_the_end() {
+  call void @never_returns()
+  call i32 @writes()
+  ret void
+}

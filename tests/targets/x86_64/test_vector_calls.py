@@ -11,9 +11,9 @@ SHAPES += "32xi1 64xi1 2xfp128 3xfp128 2xi8 2xfloat 16xi8 4xi32 2xdouble".split(
 SHAPES += "8xi24 32xi8 64xi8 16xi32 4xi1 16xi1 16xdouble 7xi64".split()
 
 
-def sides() -> tuple[str, str]:
+def sides(shapes: list[str] = SHAPES) -> tuple[str, str]:
     callees, callers = [], ["define i32 @main() {", "%all0 = and i1 true, true"]
-    for n, shape in enumerate(SHAPES):
+    for n, shape in enumerate(shapes):
         count, element = shape.split("x")
         vector, point = f"<{count} x {element}>", "" if element[0] == "i" else ".0"
         lanes = [f"{element} {k % 2 if element == 'i1' else k + 1}{point}" for k in range(int(count))]
@@ -28,7 +28,7 @@ def sides() -> tuple[str, str]:
             f"%right{n} = call i1 @llvm.vector.reduce.and.v{count}i1(<{count} x i1> %same{n})",
             f"%all{n + 1} = and i1 %all{n}, %right{n}",
         ]
-    callers += [f"%status = select i1 %all{len(SHAPES)}, i32 0, i32 1", "ret i32 %status", "}"]
+    callers += [f"%status = select i1 %all{len(shapes)}, i32 0, i32 1", "ret i32 %status", "}"]
     return "\n".join(callees), "\n".join(callers)
 
 

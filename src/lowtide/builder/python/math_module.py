@@ -132,7 +132,8 @@ def _ldexp(b: Builder, item: Item, exponent: Item) -> Item:
 def _frexp(b: Builder, x: Item) -> Item:
     exponent = b.var(types.i32)
     fraction = c_maths.call(b, "frexp", _real(b, "frexp", x), exponent.address)
-    return Group((python_number(fraction), python_number(exponent.to(i64))))
+    power = b.select(b.isfinite(fraction), exponent.to(i64), 0)  # which C leaves open otherwise
+    return Group((python_number(fraction), python_number(power)))
 
 
 def _modf(b: Builder, item: Item) -> Item:

@@ -53,6 +53,7 @@ _VEX_OR_EVEX: Final = VEX | EVEX
 
 BROADCAST: Final = "broadcast"  # the mode of an address whose one lane is repeated
 IMMEDIATE: Final = "immediate"  # and of one whose symbol is for `{a}`
+FRAME_BASE: Final = "frame base"  # the mode of the address by which the unwinder of Windows knows a frame
 
 CONDITIONS: Final = {name: code for code, name in enumerate("o no b ae e ne be a s ns p np l ge le g".split())}
 

@@ -214,6 +214,7 @@ declare("JMP_memory", "jmp *{m:8}", "FF /4", traits=LEAVES)
 declare("JMP_short", "jmp {t}", "EB cb")
 declare("JMP_indirect", "jmp *{m:8}", "FF /4", "int")
 declare("JMP_away", "jmp *%r11", "41 FF E3", traits=LEAVES)
+declare("JMP_away_marked", "rex.W jmp *%r11", "49 FF E3", traits=LEAVES)  # by which Windows knows an epilogue
 declare("CALL", "call {t}", "E8 cd", traits=CALLS | SETS_FLAGS)
 declare("CALL_memory", "call *{m:8}", "FF /2", traits=CALLS | SETS_FLAGS)
 declare("CALL_indirect", "call *{m:8}", "FF /2", "int:slot", CALLS | SETS_FLAGS)

@@ -19,7 +19,7 @@ from lowtide.ir.symbols import Symbol
 from lowtide.ir.types import F32, F64, F80, I16, I32, I64, Type
 from lowtide.ir.vectors import is_constant
 from lowtide.rules.matching import RuleTable
-from lowtide.targets.x86_64.encoding import IMMEDIATE, X86Form
+from lowtide.targets.x86_64.encoding import FRAME_BASE, IMMEDIATE, X86Form
 from lowtide.targets.x86_64.instructions import AVX_FORMS, FORMS
 from lowtide.targets.x86_64.registers import R11, RAX, RBP, RSP, ST0, XMM
 from lowtide.targets.x86_64.rules import CONDITIONS, OVERFLOWS
@@ -419,6 +419,8 @@ class X86Selector(Selector):
     def walk_frames(self, node: Node) -> int:
         if node.op == ops.RETURN_ADDRESS and not node.value:
             return self.make("MOV", 8, Address(-8, self.machine.incoming))
+        if not node.value and self._abi.system == "windows":  # as `setjmp` needs it
+            return self.make("LEA", 8, Address(0, self.machine.incoming, mode=FRAME_BASE))
         frame = self.make("MOV", 8, RBP)
         for _ in range(node.value):
             frame = self.make("MOV", 8, Address().with_base(frame))

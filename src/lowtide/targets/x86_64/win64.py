@@ -17,7 +17,25 @@ from lowtide.ir.graph import Node
 from lowtide.ir.layout import DataLayout, align_up
 from lowtide.ir.types import F16, F32, F64, F80, F128, I32, I64, I128, PTR, Type, integer, units, vector
 from lowtide.support.errors import InputError
-from lowtide.targets.x86_64.registers import R8, R9, R10, R12, R13, R14, R15, RAX, RBP, RBX, RCX, RDI, RDX, RSI, XMM
+from lowtide.targets.x86_64.registers import (
+    R8,
+    R9,
+    R10,
+    R12,
+    R13,
+    R14,
+    R15,
+    RAX,
+    RBP,
+    RBX,
+    RCX,
+    RDI,
+    RDX,
+    RSI,
+    ST0,
+    ST1,
+    XMM,
+)
 from lowtide.targets.x86_64.vector_groups import Group, groups
 
 _INTEGER_ARGUMENTS: Final = (RCX, RDX, R8, R9)
@@ -86,11 +104,14 @@ class Win64(Abi):
 
     def _results(self, result: Parameter) -> list[Carrier] | None:
         """The carriers of a result, or None if it goes in memory."""
-        integers, vectors, carriers = [RAX, RDX, RCX], list(XMM[:4]), []
+        integers, vectors, x87, carriers = [RAX, RDX, RCX], list(XMM[:4]), [ST0, ST1], []
         for lane, count, types in [group for unit in units(result.type) for group in self._groups(unit)]:
+            if lane in (F80, F128):
+                return None
             free = vectors if types[0].is_float or types[0].is_vector else integers
-            is_third_float = lane.is_float and count == 1 and XMM[1] not in vectors
-            if len(types) > len(free) or is_third_float or lane in (F80, F128):
+            if types in ([F32], [F64]) and XMM[1] not in vectors:  # only two return scalars, and then the x87 does
+                lane, types, free = F80, [F80], x87
+            if len(types) > len(free):
                 return None
             places = tuple([Place(type_, free.pop(0)) for type_ in types])
             carriers.append(Carrier(lane, places, count, "signext" in result.attributes))
@@ -99,6 +120,7 @@ class Win64(Abi):
     def plan_call(self, signature: Signature, layout: DataLayout, incoming: bool) -> CallPlan:
         plan, results = CallPlan(), self._results(signature.result)
         plan.preserved, plan.results, slot = _PRESERVED, results or [], 0
+        plan.results_must_be_taken = any(carrier.lane is F80 for carrier in plan.results)
         if results is None:
             plan.result_pointer, slot = _place(PTR, 0), 1
         if results is None or any("sret" in parameter.attributes for parameter in signature.parameters):

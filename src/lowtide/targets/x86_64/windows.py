@@ -44,6 +44,7 @@ _REGISTERS: Final = system_v.REGISTERS._replace(
     preserved=frozenset([RSI, RDI, RBX, RBP, R12, R13, R14, R15]),
 )
 _C_NAMES: Final = {"__gxx_personality_v0": "__gxx_personality_seh0", "_ZTIl": "_ZTIx"}  # `long` has only 32 bits
+_FOR_MINGW: Final = {name: f"__mingw_{name}" for name in ("asprintf", "sprintf")}  # which print floats as C says
 _MINGW, _MSVC = "x86_64-w64-windows-gnu", "x86_64-pc-windows-msvc"
 
 
@@ -74,7 +75,9 @@ class Windows(Win64):
         self.layout = self.layout.replace("m:e", "m:w")
         self.conventions = (*self.conventions, "ghccc")
         self.system, self.tool_prefix = "windows", "x86_64-w64-mingw32"
-        self.c = self.c._replace(names=_C_NAMES, stream_function="__acrt_iob_func")
+        self.c = self.c._replace(
+            names=_C_NAMES | (_FOR_MINGW if triple == _MINGW else {}), stream_function="__acrt_iob_func"
+        )
         self.probes_stack = True
         self.moves_stack_arguments = True
         self.has_wide_integers_by_reference = for_routines

@@ -8,10 +8,11 @@ from typing import Final
 
 from lowtide.codegen import machine as m
 from lowtide.codegen.frame import PAGE, unwind
-from lowtide.codegen.machine import FIRST_VIRTUAL, Address, Instr, MachineFunction, based
+from lowtide.codegen.machine import FIRST_VIRTUAL, Address, FrameObject, Instr, MachineFunction, based
 from lowtide.ir.fuel import Fuel
 from lowtide.ir.layout import align_up
 from lowtide.objects.model import Unwind
+from lowtide.targets.x86_64.encoding import FRAME_BASE
 from lowtide.targets.x86_64.frame import X86Frame, make
 from lowtide.targets.x86_64.instructions import FORMS
 from lowtide.targets.x86_64.registers import CYCLE_SCRATCH, ENCODINGS, MEMORY_SCRATCH, R10, RBP, RCX, RSI, RSP, XMM
@@ -80,6 +81,8 @@ class WindowsFrame(X86Frame):
     def epilogue(self, leaving: Instr) -> list[Instr]:
         """The unwinder takes a return address that is at an epilogue to be past every handler, so there is a `nop`."""
         code = [make("NOP", [], [])] if self._has_handler else []
+        if leaving.form is FORMS["JMP_away"]:
+            leaving.form = FORMS["JMP_away_marked"]
         if self.machine.pops_arguments:
             taking_down = super().epilogue(leaving)
         else:
@@ -99,6 +102,11 @@ class WindowsFrame(X86Frame):
 
     def unwind_state(self, has_frame: bool) -> list[Unwind]:
         return []
+
+    def _resolve(self, instr: Instr, item: FrameObject, offset: int) -> Instr:
+        if instr.address is not None and instr.address.mode == FRAME_BASE:
+            instr.address, offset = None, -self._top
+        return super()._resolve(instr, item, offset)
 
     def _lowered(self, instr: Instr) -> list[Instr]:
         """Only the JIT's code calls to find a thread's variable, and its callee needs no home area."""
