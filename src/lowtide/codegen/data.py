@@ -65,7 +65,7 @@ def _retain_sections(module: Module, file: ObjectFile) -> None:
 def _entry(symbol: Symbol) -> SymbolEntry:
     is_weak = symbol.linkage.startswith(("weak", "linkonce", "extern_weak"))
     entry = SymbolEntry("local" if symbol.is_local else "weak" if is_weak else "global", visibility=symbol.visibility)
-    entry.retained = symbol.retained
+    entry.retained, entry.place = symbol.retained, symbol.place
     named = symbol.target if isinstance(symbol, Alias) else symbol
     if symbol.thread_local:
         entry.kind = "thread_object"
@@ -87,10 +87,7 @@ def _section_for(variable: Variable, data: Data, file: ObjectFile) -> model.Sect
         kind = _LARGE_KINDS.get(kind, kind)
     name = variable.section or file.format.section_name(kind, section_suffix(variable))
     if variable.section is not None:
-        try:
-            kind = file.format.section_kind(name) or kind
-        except InputError as error:  # a format knows only names, and not where they are
-            raise InputError(error.cause, variable.place) from None
+        kind = file.format.section_kind(name) or kind
     if kind in model.ONLY_ZEROS and not is_zero:
         raise InputError(f"{variable} is not zero, so it cannot go in '{name}'", variable.place)
     section = file.named_section(name, kind, variable.comdat)

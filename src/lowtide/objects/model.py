@@ -269,7 +269,9 @@ class SymbolEntry:
         self.size = size
         self.common_alignment = common_alignment  # not zero for a common symbol
         self.alias_of = alias_of
-        self.retained = False  # by the linker, even if nothing refers to it; no worker's entries are
+        # No worker makes an entry that has either of these.
+        self.retained = False  # by the linker, even if nothing refers to it
+        self.place: Place | None = None  # for a format's refusals
 
     @property
     def is_plain(self) -> bool:

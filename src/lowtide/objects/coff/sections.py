@@ -70,7 +70,7 @@ class Plan:
                     self.follows[self.sections[index]] = self.follows[section]
         for name, entry in file.symbols.items():
             if entry.kind == "indirect_function":
-                raise InputError(f"'{name}' is an ifunc, which COFF does not have")
+                raise InputError(f"'{name}' is an ifunc, which COFF does not have", entry.place)
 
     def _find_comdats(self, for_mingw: bool) -> None:
         aliases = [(name, entry.alias_of[0]) for name, entry in self.file.symbols.items() if entry.alias_of]

@@ -6,7 +6,7 @@ from lowtide.objects import model
 from lowtide.objects.macho import sections
 from lowtide.objects.macho.sections import Specifier
 from lowtide.objects.model import INTERIOR, TEMPORARY, VERBATIM, Item, Label, ObjectFile, Section, SectionKind
-from lowtide.support.errors import InputError
+from lowtide.support.errors import InputError, Place
 
 _PER_THREAD: Final = (SectionKind.THREAD_DATA, SectionKind.THREAD_ZEROS)
 _MOST_SECTIONS: Final = 250  # a symbol has one byte for its section's number, and a writer adds a few
@@ -35,7 +35,7 @@ class Atoms:
         for name, entry in file.symbols.items():
             if entry.kind == "indirect_function" or (entry.kind == "thread_object" and entry.common_alignment):
                 what = "is both common and thread-local" if entry.common_alignment else "is an ifunc"
-                raise InputError(f"@{name} {what}, which is not supported in Mach-O")
+                raise InputError(f"@{name} {what}, which is not supported in Mach-O", entry.place)
             self.are_separable &= entry.alias_of is None or not entry.alias_of[1]
         for section in sorted(file.sections.values(), key=_priority):
             for atom in self._cut(section):
@@ -43,9 +43,9 @@ class Atoms:
         if len(self.by_section) > _MOST_SECTIONS:
             raise InputError(f"there are too many sections for Mach-O: the limit is {_MOST_SECTIONS}")
 
-    def add(self, atom: Section) -> None:
+    def add(self, atom: Section, place: Place | None = None) -> None:
         """Put an atom at the end of the section that it names. The first to name one gives it its type."""
-        specifier = sections.parse(atom.name)
+        specifier = sections.parse(atom.name, place)
         specifier = self._specifiers.setdefault((specifier.segment, specifier.section), specifier)
         self.by_section.setdefault(specifier, []).append(atom)
 
@@ -79,7 +79,7 @@ class Atoms:
         elif entry is not None and entry.binding == "weak" and atom.kind is SectionKind.ZEROS:  # which cannot be merged
             self.add(_atom(SectionKind.DATA, atom.alignment, atom.items))
         else:
-            self.add(atom)
+            self.add(atom, None if entry is None else entry.place)
 
     def _add_thread_variable(self, name: str, atom: Section) -> None:
         """Give the name to a descriptor: the function that finds a thread's copy, a key, and the initial value."""

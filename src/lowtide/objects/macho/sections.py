@@ -3,7 +3,7 @@
 from typing import Final, NamedTuple
 
 from lowtide.objects.model import SectionKind
-from lowtide.support.errors import InputError
+from lowtide.support.errors import InputError, Place
 
 THREAD_VARIABLES: Final = "__DATA,__thread_vars,thread_local_variables"
 COMPACT_UNWIND: Final = "__LD,__compact_unwind,regular,debug"
@@ -24,7 +24,7 @@ _NAMES: Final = {
 }
 # What the name of a well-known section implies.
 _IMPLIED: Final = {
-    tuple(name.split(",")[:2]): name.split(",") for name in [*_NAMES.values(), "__TEXT,__cstring,cstring_literals"]
+    ",".join(name.split(",")[:2]): name.split(",") for name in [*_NAMES.values(), "__TEXT,__cstring,cstring_literals"]
 }
 _TYPES: Final = {
     "regular": 0,
@@ -71,15 +71,20 @@ class Specifier(NamedTuple):
         return self.type.endswith("zerofill")
 
 
-def parse(name: str) -> Specifier:
-    parts = [part.strip() for part in name.partition(PRIORITY_MARK)[0].split(",")]
+def parse(name: str, place: Place | None = None) -> Specifier:
+    parts = _parts(name)
     if not 2 <= len(parts) <= 4 or not all(map(_is_name, parts[:2])):
         rule = f"'segment,section', each of up to {_LONGEST_NAME} letters, digits, dots and underscores"
-        raise InputError(f"the section '{name}' is not one for Mach-O, whose names are {rule}")
-    specifier = Specifier(*_IMPLIED.get(tuple(parts), parts))
+        raise InputError(f"the section '{name}' is not one for Mach-O, whose names are {rule}", place)
+    specifier = Specifier(*parts)
     if specifier.type not in _TYPES or any(word not in _ATTRIBUTES for word in specifier.attributes.split("+") if word):
-        raise InputError(f"the type or an attribute of the section '{name}' is not supported")
+        raise InputError(f"the type or an attribute of the section '{name}' is not supported", place)
     return specifier
+
+
+def _parts(name: str) -> list[str]:
+    parts = [part.strip() for part in name.partition(PRIORITY_MARK)[0].split(",")]
+    return _IMPLIED.get(",".join(parts), parts)
 
 
 def _is_name(text: str) -> bool:
@@ -95,4 +100,5 @@ def name_for(kind: SectionKind, suffix: str = "") -> str:
 
 
 def kind_of(name: str) -> SectionKind | None:
-    return SectionKind.ZEROS if parse(name).type == "zerofill" else None
+    parts = _parts(name)
+    return SectionKind.ZEROS if parts[2:3] == ["zerofill"] else None
