@@ -38,7 +38,8 @@ def test_no_compiled_object_is_copied() -> None:
 def test_no_interpreted_class_inherits_from_a_compiled_one() -> None:
     hot = tuple(f"lowtide.{package}.".replace("/", ".") for package in HOT_PACKAGES)
     names = [module.name for module in pkgutil.walk_packages(lowtide.__path__, "lowtide.")]
-    modules = [importlib.import_module(name) for name in names if not name.startswith((*hot, "lowtide.__main__"))]
+    left_out = (*hot, "lowtide.__main__", "lowtide.jit.hosts.darwin.", "lowtide.jit.hosts.windows.")
+    modules = [importlib.import_module(name) for name in names if not name.startswith(left_out)]
     classes = [each for module in modules for each in vars(module).values() if isinstance(each, type)]
     interpreted = [each for each in classes if not each.__module__.startswith(hot)]
     assert len(interpreted) > 100

@@ -49,7 +49,7 @@ class Abi(ABC):
     conventions: tuple[str, ...] = ("ccc", "tailcc", STG)
     guard_operation = ""  # the MACHINE operation that reads the stack's guard, unless that is in a variable
     widest_variadic = 64  # these two are for the `Processor`
-    maths_names: Mapping[str, str] = {}
+    renamed_maths: tuple[tuple[str, str], ...] = ()
     tool_prefix = ""  # of GNU's cross tools, unless it is Linux's usual one
     probes_stack = False  # in every function, and not only in those that ask
     ghc_platform = ""  # GHC's name for it, if its STG registers are the ones that GHC's runtime has there

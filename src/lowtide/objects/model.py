@@ -13,7 +13,7 @@ from typing import Final, NamedTuple
 from lowtide.ir.attributes import SourceLine
 from lowtide.support.errors import Place
 
-TEMPORARY = ".L"  # the prefix of a name that stays out of the symbol table
+TEMPORARY: Final = ".L"  # the prefix of a name that stays out of the symbol table
 # Those of the temporary labels that lie within a function, or within debugging information. Others start something.
 INTERIOR: Final = (".LA", ".LB", ".LE", ".LF", ".LV", ".Ldebug")
 VERBATIM: Final = "\1"  # the prefix of a name that is not to be mangled

@@ -468,7 +468,8 @@ class BodyReader:
         for single, double in zip(FLOATS, DOUBLES, strict=True):
             if double in named:
                 named.pop(single, None)
-        return [register for register in named if register in (*WORDS, *FLOATS, *DOUBLES)]
+        arguments = {*WORDS, *FLOATS, *DOUBLES}
+        return [register for register in named if register in arguments]
 
     def _transfer(self, target: Expression, registers: list[Global], returns_to: Block | None, at: int) -> None:
         if self.style is Style.HIGH_LEVEL and returns_to is not None:
