@@ -48,8 +48,8 @@ class Abi(ABC):
     c: CAbi
     conventions: tuple[str, ...] = ("ccc", "tailcc", STG)
     guard_operation = ""  # the MACHINE operation that reads the stack's guard, unless that is in a variable
-    widest_variadic = 64  # these two are for the `Processor`
-    renamed_maths: tuple[tuple[str, str], ...] = ()
+    widest_variadic = 64  # for the `Processor`
+    renamed_routines: tuple[tuple[str, str], ...] = ()  # each that its C library has under another name, and that name
     tool_prefix = ""  # of GNU's cross tools, unless it is Linux's usual one
     probes_stack = False  # in every function, and not only in those that ask
     ghc_platform = ""  # GHC's name for it, if its STG registers are the ones that GHC's runtime has there

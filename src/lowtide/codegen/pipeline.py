@@ -73,6 +73,8 @@ class CodeGenerator:
         self._pool = Pool(module.layout)
         self._described: list[Entry] = []
         self._units = _debug_units(module)
+        for routine, name in target.abi.renamed_routines:
+            module.library_function(routine).name = name
 
     def generate(self, function: Function, number: int) -> Fragment:
         """Lowers the function's graph in place. The number makes its labels unique in the file."""

@@ -40,7 +40,6 @@ class Processor(NamedTuple):
     is_never_given_strict_ir: bool = False  # by clang, which drops `FENV_ACCESS`; see Note [Strict floats]
     protections: Mapping[str, str] = {}  # those of control flow that it has, by the module flag that asks for each
     widest_variadic: int = 64  # the bits of the widest type that its ABI can take from a `va_list`
-    maths_names: Mapping[str, str] = {}  # the C library's name for each function that has an unusual one there
 
 
 _LANE_TYPES: Final = {"i1": I1, "i8": I8, "i16": I16, "i32": I32, "i64": I64, "f32": F32, "f64": F64}

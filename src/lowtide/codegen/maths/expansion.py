@@ -61,7 +61,7 @@ def expand_maths(b: Builder, node: Node, processor: Processor, is_strict: bool) 
     beats_calls = (node.type.is_vector and processor.vector_bits) or has_instruction(processor, ops.FLOOR, node.type)
     if node.op in _ROUNDINGS and beats_calls and not is_strict:
         return _ROUNDINGS[node.op](operands[0]).node
-    return idioms.call_maths_on_lanes(b, processor.maths_names.get(name, name), node.inputs)
+    return idioms.call_maths_on_lanes(b, name, node.inputs)
 
 
 def _circular(site: Site, x: Real) -> Node:

@@ -47,7 +47,7 @@ def is_name(token: str) -> bool:
 
 
 def _complaint(stray: str) -> str:
-    if "\ud800" <= stray <= "\udfff":
+    if chr(0xD800) <= stray <= chr(0xDFFF):
         return "this is not UTF-8"
     return {'"': "this string has no end", "/": "this comment has no end"}.get(stray, f"unexpected character {stray!a}")
 

@@ -75,7 +75,7 @@ class Tokens:
     def _refuse_character(self, character: str) -> NoReturn:
         if character in "\"'":
             self.fail("this quotation does not end on its line")
-        if "\ud800" <= character <= "\udfff":
+        if chr(0xD800) <= character <= chr(0xDFFF):
             self.fail("this is not UTF-8")
         self.fail(f"{character!r} means nothing here" + (": a primop ends in `#`" if character in "-/<>" else ""))
 
@@ -107,7 +107,7 @@ class Tokens:
             if len(text) != 1:
                 self.fail("single quotes hold one character")
             self.take()
-            is_raw_byte = "\udc80" <= text <= "\udcff"
+            is_raw_byte = chr(0xDC80) <= text <= chr(0xDCFF)
             return ord(text) - 0xDC00 if is_raw_byte else ord(text)
         if self.kind != "integer":
             self.expected("an integer")

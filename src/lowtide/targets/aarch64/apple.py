@@ -67,7 +67,7 @@ class Apple(Aapcs64):
         self.object_format = object_format
         self.c = self.c._replace(extended_to=32)
         self.widest_variadic = 128
-        self.renamed_maths = (("exp10", "__exp10"),)
+        self.renamed_routines = (("exp10", "__exp10"), ("exp10f", "__exp10f"))
 
     def for_loading(self) -> Abi:
         return _LOADABLE

@@ -90,7 +90,6 @@ class AArch64Target(RiscTarget):
             refused_features=_REFUSED_FEATURES,
             protections={name: name for name in (BRANCH_TARGETS, SIGNED_RETURNS, SHADOW_STACK)},
             widest_variadic=abi.widest_variadic,
-            maths_names=dict(abi.renamed_maths),
         )
 
     def intrinsic(self, name: str, attributes: frozenset[str]) -> Intrinsic | None:

@@ -129,6 +129,11 @@ def test_cmm_calls_printf(darwin: Darwin, linux: Path) -> None:
     assert darwin.run(darwin.link(ours), linux) == "42 2.5\n"
 
 
+def test_a_routine_that_has_another_name(darwin: Darwin) -> None:
+    module = "define float @f(float %x) {\n  %y = call float @llvm.exp10.f32(float %x)\n  ret float %y\n}"
+    assert run_tool("llvm-nm-19", "-u", darwin.compile(module)) == "___exp10f\n"
+
+
 @pytest.mark.parametrize(
     ("module", "message"),
     [
