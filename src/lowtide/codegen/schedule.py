@@ -104,6 +104,9 @@ class Schedule:
     def _place_among(self, node: Node, uses: dict[Block, Uses], stays: bool) -> None:
         """Place a node above all the blocks that use it, or else a copy above each group of them."""
         earliest, blocks = node.block, list(uses)
+        if stays and self._of_constants is not None and len(blocks) > 1 and self._copies_left > 0:
+            self._copy_for(node, list(uses.items()))  # the base is mostly `Sp` or `Hp`, which is then changed in place
+            return
         common = self._above_all(blocks)
         node.block = common if stays else self._coldest(common, earliest)
         if common not in uses and self._copies_left > 0:

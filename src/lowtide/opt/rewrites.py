@@ -29,6 +29,7 @@ REWRITES: Final = RuleTable("""
 (sub x (const c))                          => (add x (- 0 c))
 (add.nsw (add.nsw x (const c)) (const d))  => (add.nsw x (+ c d))    if (fits (+ (signed c) (signed d)) (width x))
 (add (add x (const c)) (const d))          => (add x (+ c d))
+(add (add x (const c)) (add y (const d)))  => (add (add x y) (+ c d))    if (not (fits (signed c) 32))
 (add (sub (const c) x) (const d))          => (sub (+ c d) x)
 (sub (const d) (add x (const c)))          => (sub (- d c) x)
 (sub (const d) (sub (const c) x))          => (add x (- d c))

@@ -250,7 +250,7 @@ class _BodyLowering:
         self._define(instruction, self._value(instruction.operands[1]))
 
     def _to_word(self, instruction: Instruction) -> None:
-        self._define(instruction, self._value(instruction.operands[0]))
+        self._values[instruction] = self._value(instruction.operands[0])  # a copy might need a second slot
 
     def _load_member(self, instruction: Instruction) -> None:
         (whole, start, index), type_ = self._operands(instruction), CMM_TYPES[instruction.type]
