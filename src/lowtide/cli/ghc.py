@@ -209,7 +209,7 @@ def _build_plugin(ghc: str, home: Path) -> None:
         (home / "empty" / f"libHS{_PACKAGE}{suffix}.a").write_bytes(b"!<arch>\n")
     source = Path(shutil.copy(_PLUGIN, home))
     command = [ghc, "-v0", "-package-env", "-", "-package", "ghc", "-this-unit-id", _PACKAGE]
-    system.run_tool([*command, "-dynamic-too", "-c", source])
+    system.run_tool([*command, "-O", "-dynamic-too", "-c", source])
     shared = home / f"libHS{_PACKAGE}-ghc{GHC_VERSION}.so"
     system.run_tool([*command, "-dynamic", "-shared", source.with_suffix(".dyn_o"), "-o", shared])
     (home / "packages" / f"{_PACKAGE}.conf").write_text(_DESCRIPTION)

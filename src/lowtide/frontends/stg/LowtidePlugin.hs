@@ -8,6 +8,7 @@
 module LowtidePlugin (plugin) where
 
 import Control.Monad (foldM, forM, unless)
+import Data.ByteString.Builder (Builder, char7, charUtf8, hPutBuilder, string7)
 import qualified Data.ByteString.Char8 as Bytes
 import Data.IORef
 import Data.List (intersperse)
@@ -85,9 +86,8 @@ export flags this types bindings = do
   [variables, allTypes] <- mapM (fmap (object . Map.toList) . readIORef) [variableTable out, typeTable out]
   expressions <- reverse . snd <$> readIORef (expressionList out)
   path <- newTempName flags TFL_CurrentModule "json"
-  withFile path WriteMode $ \file -> do
-    hSetEncoding file utf8
-    hPutStr file . ($ "\n") . object $
+  withBinaryFile path WriteMode $ \file ->
+    hPutBuilder file . object $
       [ ("format", number (1 :: Int)),
         ("module", text (moduleNameString (moduleName this))),
         ("static", bool (not (WayDyn `elem` ways flags || positionIndependent flags))),
@@ -238,7 +238,7 @@ expression out = \case
       let within = case group of StgRec _ -> inside; StgNonRec {} -> out
       add kind [each (binding inside within) (pairs group), expression inside body]
     callee (StaticTarget _ name _ _) = text (unpackFS name)
-    callee DynamicTarget = showString "null"
+    callee DynamicTarget = string7 "null"
     alternative outside (match, fields, body) = do
       inside <- bind outside fields
       list <$> sequence [matched match, each (variable inside) fields, expression inside body]
@@ -262,7 +262,7 @@ payloads = map (text . kind . tyConAppTyCon_maybe . unwrapType . scaledThing) . 
 
 -- JSON.
 
-type Json = ShowS
+type Json = Builder
 
 node :: String -> [IO Json] -> IO Json
 node kind parts = list . (text kind :) <$> sequence parts
@@ -271,21 +271,21 @@ each :: (a -> IO Json) -> [a] -> IO Json
 each describe things = list <$> forM things describe
 
 number :: Show a => a -> Json
-number = shows
+number = string7 . show
 
 bool :: Bool -> Json
-bool answer = showString (if answer then "true" else "false")
+bool answer = string7 (if answer then "true" else "false")
 
 text :: String -> Json
-text string = showChar '"' . showString (concatMap escape string) . showChar '"'
+text string = char7 '"' <> foldMap escape string <> char7 '"'
   where
-    escape c = if c < ' ' || c `elem` "\"\\" then printf "\\u%04x" c else [c]
+    escape c = if c < ' ' || c == '"' || c == '\\' then string7 (printf "\\u%04x" c) else charUtf8 c
 
 list :: [Json] -> Json
-list items = showChar '[' . commas items . showChar ']'
+list items = char7 '[' <> commas items <> char7 ']'
 
 object :: [(String, Json)] -> Json
-object members = showChar '{' . commas [text key . showChar ':' . value | (key, value) <- members] . showChar '}'
+object members = char7 '{' <> commas [text key <> char7 ':' <> value | (key, value) <- members] <> char7 '}'
 
 commas :: [Json] -> Json
-commas = foldr (.) id . intersperse (showChar ',')
+commas = mconcat . intersperse (char7 ',')
