@@ -9,7 +9,10 @@ from setuptools import Extension, setup
 # What is left out does little for each instruction, or relies on being interpreted, as the builder does.
 HOT_PACKAGES = ["ir", "analysis", "debugging", "rules", "opt", "objects", "codegen", "targets", "frontends"]
 # One inherits from a class of pcpp's. The others are dataclasses, or recurse through generators.
-INTERPRETED = ["cmm/preprocessor.py", *(f"stg/{name}.py" for name in "syntax parser reader checker printer".split())]
+INTERPRETED = [
+    "cmm/preprocessor.py",
+    *(f"stg/{name}.py" for name in "syntax parser reader checker printer simplify tidy trampoline".split()),
+]
 BUILDING_COMMANDS = {"bdist_wheel", "editable_wheel", "build", "build_ext"}
 
 

@@ -254,6 +254,11 @@ def _lower(source: Source, target: Target, options: Options, monitor: Monitor) -
 
 def _open(source: Source, target: Target, options: Options, monitor: Monitor) -> "Module | cmm.Module":
     """Make a source's graph, or else its Cmm with the stack laid out."""
+    if isinstance(source, Input) and source.name.endswith(STG_SUFFIXES):
+        from lowtide.driver.through_cmm import open_stg
+
+        with monitor.stage("read"):
+            source = open_stg(source.text, source.name, options.is_static)
     if isinstance(source, InMemory) and source.optimise is not None and options.level:
         with monitor.stage("optimise-early"):
             source = source.optimise(Optimising(target, options.level, monitor.fuel, options.disabled_passes))
@@ -263,7 +268,7 @@ def _open(source: Source, target: Target, options: Options, monitor: Monitor) ->
         else:
             from lowtide.driver.through_cmm import read_cmm
 
-            module = read_cmm(source.text, source.name, options.include_folders, options.definitions, options.is_static)
+            module = read_cmm(source.text, source.name, options.include_folders, options.definitions)
     if not isinstance(module, Module):
         from lowtide.frontends.cmm.pipeline import lay_out
 

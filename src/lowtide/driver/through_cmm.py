@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from lowtide.codegen.target import Target
+from lowtide.driver.sources import InMemory
 from lowtide.frontends.cmm import program as cmm
 from lowtide.frontends.cmm.lower import lower
 from lowtide.ir.layout import DataLayout
@@ -29,16 +30,18 @@ def read_stg(text: str, name: str) -> "stg.Program":
     return read_program(text, name)
 
 
-def read_cmm(text: str, name: str, folders: Sequence[str], definitions: Sequence[str], is_static: bool) -> cmm.Module:
-    if name.endswith(".cmm"):
-        from lowtide.frontends.cmm.reader import read_module
-
-        return read_module(text, name, folders, definitions)
-    from lowtide.frontends.stg.generate import generate
+def open_stg(text: str, name: str, is_static: bool) -> InMemory:
+    from lowtide.driver.stg_source import stg_source
 
     program = read_stg(text, name)
     program.is_static |= is_static
-    return generate(program)
+    return stg_source(name, program, lambda: text)
+
+
+def read_cmm(text: str, name: str, folders: Sequence[str], definitions: Sequence[str]) -> cmm.Module:
+    from lowtide.frontends.cmm.reader import read_module
+
+    return read_module(text, name, folders, definitions)
 
 
 def to_graph(module: cmm.Module, target: Target, monitor: Monitor) -> Module:

@@ -17,6 +17,8 @@ from lowtide.builder.terms.emitter import Builtins, Callee, Operand, known_funct
 from lowtide.builder.terms.terms import ConstructorTerm, Global, Term, Var, check_variables
 from lowtide.builder.terms.types import FLOAT, INT, NONE, Type, UserType, agree, read_type
 from lowtide.driver.sources import InMemory
+from lowtide.driver.stg_source import stg_source
+from lowtide.frontends.cmm import program as cmm
 from lowtide.frontends.stg import syntax as s
 from lowtide.frontends.stg.generate import generate
 from lowtide.frontends.stg.printer import print_program
@@ -231,9 +233,9 @@ class Module(compiling.BuiltModule):
         own, used = self._program, self._builtins.used
         return s.Program(own.name, own.types + used.types, own.bindings + used.bindings)
 
-    def _source(self) -> InMemory:
+    def _source(self, to_cmm: Callable[[s.Program], cmm.Module] = generate) -> InMemory:
         program = self._snapshot()
-        return InMemory(self._file_name(), lambda _: generate(program), lambda: print_program(program), self._locate)
+        return stg_source(self._file_name(), program, lambda: print_program(program), self._locate, to_cmm)
 
     def _types(self) -> tuple[dict[str, c.Signature], dict[str, c.Type]]:
         return self._foreign, {}

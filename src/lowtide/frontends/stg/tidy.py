@@ -17,10 +17,15 @@ Binding = tuple[Variable, Lambda | Construct]
 
 def tidy(top: Lambda, new_symbol: Callable[[], str]) -> list[Binding]:
     """Tidy a top-level closure in place, and give the new top-level bindings that it needs."""
-    run(_JoinFinder().closure(top))
+    drop_closures(top)
     floater = _Floater(free_variables(top), new_symbol)
     top.body = run(floater.expression(top.body))
     return floater.floated
+
+
+def drop_closures(top: Lambda) -> None:
+    """Drop what is never used, and make join points, in place."""
+    run(_JoinFinder().closure(top))
 
 
 class _Continuation:

@@ -8,7 +8,8 @@ from lowtide.builder.terms.emitter import Callee
 from lowtide.builder.terms.module import Module
 from lowtide.builder.terms.terms import ConstructorTerm
 from lowtide.builder.terms.types import ANY, BOOL, BY_REP, FLOAT, INT, LIST, NONE, REFERENCE, Type
-from lowtide.driver.sources import InMemory, Source
+from lowtide.driver.sources import Source
+from lowtide.driver.stg_source import stg_source
 from lowtide.frontends.cmm import program as cmm
 from lowtide.frontends.stg import syntax as s
 from lowtide.frontends.stg.generate import generate
@@ -61,9 +62,8 @@ class TermExporter:
         known |= {made.symbol: Type("tuple", (ANY,) * size) for size, made in module._builtins.tuples.items()}
         declared = {x._made.symbol: x for x in module._globals.values() if isinstance(x, ConstructorTerm)}
         self._export_terms(module)
-        program = module._snapshot()
-        self._note_symbols(program, known, declared)
-        return module._source()._replace(lower=lambda _: self._generate(program, checks_all=True))
+        self._note_symbols(module._snapshot(), known, declared)
+        return module._source(partial(self._generate, checks_all=True))
 
     def _add_text(self, text: Source) -> Source:
         assert isinstance(text, Input)
@@ -71,8 +71,8 @@ class TermExporter:
         known = _use_built_in_types(reader.prelude)
         self._export_text(reader)
         self._note_symbols(reader.program, known, {})
-        lower = partial(self._generate, reader.program, checks_all=False)  # text may rely on two types being alike
-        return InMemory(text.name, lambda _: lower(), lambda: text.text, lambda _: None)
+        to_cmm = partial(self._generate, checks_all=False)  # text may rely on two types being alike
+        return stg_source(text.name, reader.program, lambda: text.text, to_cmm=to_cmm)
 
     def _generate(self, program: s.Program, checks_all: bool) -> cmm.Module:
         """Generate code that checks the constructors it matches, or only the numbers: an `object` may be anything.
