@@ -29,6 +29,12 @@ def test_no_lambda_has_parameters_that_mypyc_loses() -> None:
     assert not faults
 
 
+def test_no_generator_expression_is_endless() -> None:
+    """It makes a list of one that is not the argument of `next`, `any` or the like."""
+    paths = [path for package in HOT_PACKAGES for path in (ROOT / "src/lowtide" / package).rglob("*.py")]
+    assert not [path for path in paths if re.search(r"= \(.* for \w+ in (itertools\.)?count\(", path.read_text())]
+
+
 def test_no_compiled_object_is_copied() -> None:
     """`copy.copy` calls a compiled class with no arguments."""
     paths = [path for package in HOT_PACKAGES for path in (ROOT / "src/lowtide" / package).rglob("*.py")]

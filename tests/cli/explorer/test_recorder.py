@@ -94,7 +94,7 @@ def line_named(history: History, text: str) -> str:
         ("loops.ll", "add", "store i32", r"mov.*\)$"),
         ("interpreter.ll", "run", "@step(i32 7)", "call.*step"),
         ("triple.cmm", "triple", "call elsewhere", "jmp.*elsewhere"),
-        ("search.stg", "is_safe", "length more", "jmp.*Main_length_info"),
+        ("search.stg", "is_safe", "length more", r"jmp \*"),
         ("search.stg", "is_safe", "case ==#", r"jn?e "),
     ],
 )

@@ -113,6 +113,12 @@ class Load:
         self.region = region
         self.aligned = aligned
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Load):
+            return False
+        is_alike = self.type is other.type and self.region is other.region and self.aligned == other.aligned
+        return is_alike and self.address == other.address
+
 
 class Operation:
     """A pure operator applied to its operands. `operations.py` says what each name means."""
@@ -123,6 +129,11 @@ class Operation:
         self.type = type
         self.name = name
         self.operands = operands
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Operation):
+            return False
+        return self.type is other.type and self.name == other.name and self.operands == other.operands
 
 
 Register = Local | Global

@@ -6,7 +6,7 @@ over, and everything is named and ordered by what the text itself would say.
 
 import math
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, filterfalse
 from typing import Final
 
 from lowtide.frontends.cmm import program as p
@@ -135,7 +135,7 @@ class _ProcedurePrinter:
             head = f'foreign "C" {head}({", ".join(f"{x.type} {self._local(x)}" for x in procedure.parameters)})'
         self._bodies()  # to find what needs a name; a label that has a local's name is then quoted
         points = {block.label for block in self._blocks}
-        free = (name for number in count(1) if (name := f"l{number}") not in points)
+        free = filterfalse(points.__contains__, map("l{}".format, count(1)))
         self._names = {x: _label(x.label) if x.label else next(free) for x in self._blocks if x in self._names}
         bodies = self._bodies()
         declared: dict[Type, list[str]] = {}

@@ -9,7 +9,7 @@ never touches the stack.
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import count, pairwise
+from itertools import count, filterfalse, pairwise
 from typing import Final, NamedTuple
 
 from lowtide.frontends.cmm import info_tables
@@ -159,7 +159,7 @@ class _Layout(Forward[Homes]):
         """Give each live local a slot below `depth`, the shallowest that is free, and drop the registers."""
         slots = dict(homes.without(~live).slots)
         taken = {*slots.values(), *(at - WORD_SIZE for local, at in slots.items() if local.type.size > WORD_SIZE)}
-        free = (at for at in count(depth + WORD_SIZE, WORD_SIZE) if at not in taken)
+        free = filterfalse(taken.__contains__, count(depth + WORD_SIZE, WORD_SIZE))
         stores: list[Simple] = []
         for local in members(live & ~homes.saved, self.procedure):
             slots[local] = next(free) if local.type.size <= WORD_SIZE else _two_words(free)

@@ -14,6 +14,7 @@ from lowtide.frontends.stg.syntax import Atom, Construct, Expression, Lambda, Va
 from lowtide.frontends.stg.tidy import drop_closures
 from lowtide.frontends.stg.trampoline import Steps, run
 from lowtide.ir.fuel import Fuel
+from lowtide.support.errors import Place
 
 LARGEST_INLINED: Final = 16  # expressions
 LEAST_GROWTH: Final = 48  # that a binding is allowed, in expressions, besides twice its own size
@@ -48,6 +49,13 @@ def _size_if_inlined(name: Variable, code: Lambda) -> int | None:
         if size > LARGEST_INLINED or makes_code or is_recursive or isinstance(part, s.ForeignCall):
             return None
     return size if code.parameters else None
+
+
+def _move_to(call: Place | None, inlined: Expression) -> None:
+    """Give a call's place to the code that stands for it, where that came from another file, such as the prelude."""
+    for part in _parts(Lambda([], inlined)):
+        if not isinstance(part, (s.Let, s.Join)) and call and part.place and part.place.file != call.file:
+            part.place = call
 
 
 def _have_shapes_of(atoms: list[Atom], variables: list[Variable]) -> bool:
@@ -142,6 +150,7 @@ class _Simplifier:
                 inlined: Expression = yield self._expression(
                     code.body, dict(zip(code.parameters, arguments, strict=True))
                 )
+                _move_to(call.place, inlined)
                 return inlined
         return s.Apply(function, arguments, call.place)
 
