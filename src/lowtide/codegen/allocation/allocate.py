@@ -8,8 +8,8 @@ from lowtide.codegen.allocation.greedy import Allocator, allocatable
 from lowtide.codegen.allocation.live_ranges import Numbering
 from lowtide.codegen.allocation.liveness import find_values
 from lowtide.codegen.allocation.pieces import Split
-from lowtide.codegen.allocation.reloads import forward_reloads
 from lowtide.codegen.allocation.rewrite import Rewriter
+from lowtide.codegen.allocation.spill_code import drop_dead_spills, forward_reloads
 from lowtide.codegen.machine import MachineFunction
 from lowtide.ir.fuel import Fuel
 
@@ -35,6 +35,7 @@ def allocate_registers(
         _check_return_points(machine, list(allocator.splits.values()))
         if may_share:
             forward_reloads(machine, fuel)
+            drop_dead_spills(machine, fuel)
     if checker is not None:
         checker.check(rewriter.rematerialised)
     if observer is not None:

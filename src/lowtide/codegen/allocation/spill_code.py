@@ -1,7 +1,4 @@
-"""Drop the loads from spill slots whose value a register still holds, which independent pieces leave behind.
-
-What is known flows along branches into blocks with one predecessor. Only integer registers are followed.
-"""
+"""Drop the needless reloads and spills that independent pieces leave behind."""
 
 from lowtide.codegen import machine as m
 from lowtide.codegen.constraints import INTEGER_BANK
@@ -10,6 +7,10 @@ from lowtide.ir.fuel import Fuel
 
 
 def forward_reloads(machine: MachineFunction, fuel: Fuel) -> None:
+    """Drop each reload of what an integer register still holds.
+
+    What is known flows along branches into blocks with one predecessor.
+    """
     at_start: dict[MachineBlock, dict[int, int]] = {}
     for block in machine.blocks:
         copies = at_start.pop(block, {})  # for a register, the slot that it equals
@@ -35,6 +36,24 @@ def forward_reloads(machine: MachineFunction, fuel: Fuel) -> None:
         block.instrs = kept
         if copies and kept[-1].form.is_branch:
             at_start |= {succ: dict(copies) for succ in block.succs if len(succ.preds) == 1}
+
+
+def drop_dead_spills(machine: MachineFunction, fuel: Fuel) -> None:
+    """Drop each spill that a later one in its block overwrites unread, as along a chain of two-address instructions."""
+    for block in machine.blocks:
+        overwritten: set[int] = set()
+        kept = []
+        for instr in reversed(block.instrs):
+            if instr.form is m.COPY and instr.defs[0] >= FIRST_VIRTUAL:
+                if instr.defs[0] in overwritten and fuel.spend():
+                    continue
+                overwritten.add(instr.defs[0])
+            if overwritten:
+                overwritten.difference_update(instr.uses)
+                if instr.form.is_branch or instr.form.is_call:
+                    overwritten.clear()
+            kept.append(instr)
+        block.instrs = kept[::-1]
 
 
 def _forget(copies: dict[int, int], written: list[int] | tuple[int, ...]) -> None:
