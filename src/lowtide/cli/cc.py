@@ -26,7 +26,7 @@ from lowtide.support.errors import Error, InputError, UsageError
 from lowtide.support.files import check_output, producing, trying_to
 from lowtide.support.inputs import Input
 from lowtide.support.version import VERSION
-from lowtide.targets import NAMES, choose_target, is_this_machine, tool_prefix
+from lowtide.targets import NAMES, OTHER_SYSTEMS, choose_target, is_this_machine, tool_prefix
 
 _CLANGS: Final = ["clang", *(f"clang-{version}" for version in range(22, 13, -1))]
 _SUFFIXES: Final = {"obj": ".o", "asm": ".s", "llvm": ".ll"}
@@ -41,8 +41,9 @@ Takes the arguments of cc. Clang parses, Lowtide optimises and generates code, a
   -S -emit-llvm    write LLVM IR, as Lowtide's optimiser leaves it
   -o FILE          name the output
   -O0, -O1, -O2    how hard to optimise (default: -O0); -O3 and -Os mean -O2
-  -g               write line tables
-  --target=T       {targets} (default: this machine)
+  -g               write debugging information; -g1 leaves out variables and types
+  --target=T       {targets}
+                   (default: this machine)
   @FILE            read more arguments from a file
 
 Other options go to clang or to the linker. Set LOWTIDE_CLANG to choose a clang."""
@@ -135,7 +136,7 @@ class _Driver:
         Build systems choose their flags by clang's version, and look for libraries where the linker does.
         """
         if query == "--help":
-            print(_HELP.format(program=self._program, targets=", ".join(NAMES)))
+            print(_HELP.format(program=self._program, targets=", ".join(NAMES + OTHER_SYSTEMS)))
         elif re.match(r"--?print-(?:search|file|prog|libgcc|multi|sysroot)", query):
             system.run_tool([system.find_linker(self._target, self._cxx), query])
         else:
