@@ -196,7 +196,7 @@ def read_inputs(inputs: Sequence[Source], options: Options, monitor: Monitor) ->
             module, target = _read_llvm(source, target, options, monitor)
         else:
             target = for_cpu(target or choose_target(""), options.cpu)
-            module = _lower(source, target, options, monitor)
+            module = _lower(source, target, options, monitor, modules)
         if isinstance(source, InMemory) and len(inputs) > 1:  # for the linker's errors
             for symbol in module.symbols.values():
                 symbol.place = source.locate(symbol.name)
@@ -242,14 +242,14 @@ def _read_llvm(
         ), target
 
 
-def _lower(source: Source, target: Target, options: Options, monitor: Monitor) -> Module:
+def _lower(source: Source, target: Target, options: Options, monitor: Monitor, others: list[Module]) -> Module:
     """Make the graph of a module in memory, or of text that goes through Cmm."""
     module = _open(source, target, options, monitor)
     if isinstance(module, Module):
         return module
     from lowtide.driver.through_cmm import to_graph
 
-    return to_graph(module, target, monitor)
+    return to_graph(module, target, monitor, others)
 
 
 def _open(source: Source, target: Target, options: Options, monitor: Monitor) -> "Module | cmm.Module":

@@ -12,7 +12,7 @@ from lowtide.driver.sources import InMemory
 from lowtide.frontends.cmm import program as cmm
 from lowtide.frontends.cmm.lower import lower
 from lowtide.ir.layout import DataLayout
-from lowtide.ir.module import Module
+from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Monitor
 
 if TYPE_CHECKING:
@@ -44,9 +44,12 @@ def read_cmm(text: str, name: str, folders: Sequence[str], definitions: Sequence
     return read_module(text, name, folders, definitions)
 
 
-def to_graph(module: cmm.Module, target: Target, monitor: Monitor) -> Module:
+def to_graph(module: cmm.Module, target: Target, monitor: Monitor, others: Sequence[Module]) -> Module:
+    """`others` are the modules that have been read already, whose prototypes say which functions are variadic."""
     with monitor.stage("read"):
-        return lower(module, target.triple, DataLayout(target.layout), monitor.naming)
+        symbols = [symbol for other in others for symbol in other.symbols.values() if not symbol.is_local]
+        prototypes = {x.name: x.signature for x in symbols if isinstance(x, Function) and x.signature.parameters}
+        return lower(module, target.triple, DataLayout(target.layout), prototypes, monitor.naming)
 
 
 def print_stg(text: str, name: str) -> str:

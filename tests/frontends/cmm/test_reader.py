@@ -88,6 +88,7 @@ AT_THE_TOP = [
     ('foreign "C" f() { return (1); ‸return (); }', "another does not"),
     ('foreign "C" f(bits64 x) { if (x) { return (1); } ‸}', "control reaches the end"),
     ('foreign "C" f() { } g() { call ‸f(); }', "is a foreign procedure"),
+    ('foreign "C" f(bits64 x) { } g() { foreign "C" ‸f(..., 1); }', "is not variadic"),
     ('foreign "C" f() { } g() { foreign "C" ‸f(1); }', "takes 0 arguments, not 1"),
     ('foreign "C" f() { } g() { (bits64 x) = foreign "C" ‸f(); }', "returns nothing"),
     ('section ‸"odd" { x: }', "not a section"),

@@ -513,6 +513,13 @@ class BodyReader:
     def _hint(self) -> str:
         return self._tokens.choice("a hint", "ptr", "signed") if self._tokens.at_string() else ""
 
+    def _foreign_argument(self, call: p.ForeignCall) -> None:
+        if call.fixed_count is None and self._tokens.accept("..."):
+            call.fixed_count = len(call.arguments)
+        else:
+            call.arguments.append(self._read.expression())
+            call.hints.append(self._hint())
+
     def _any_call(self) -> None:
         tokens, start, results = self._tokens, self._tokens.at, []
         if tokens.accept("("):
@@ -546,8 +553,8 @@ class BodyReader:
         else:
             target = Address(tokens.name())
         tokens.expect("(")
-        hinted = tokens.listed(lambda: (self._read.expression(), self._hint()), ")")
-        call = p.ForeignCall(result, target, [value for value, _ in hinted], [hint for _, hint in hinted])
+        call = p.ForeignCall(result, target, [], [])
+        tokens.listed(lambda: self._foreign_argument(call), ")")
         if isinstance(target, Address):
             self._deferred.uses.append(Use(target.label, at, call))
         safety = tokens.choice("a safety", "safe", "unsafe", "interruptible") if tokens.at_string() else "unsafe"

@@ -1,9 +1,12 @@
 """Turn a module in the explicit style into one of the graph's: its symbols and its data."""
 
+from collections.abc import Mapping
+
 from lowtide.frontends.cmm import program as p
 from lowtide.frontends.cmm.expressions import Address, Literal
 from lowtide.frontends.cmm.lower_procedure import ProcedureLowering, Symbols
 from lowtide.frontends.cmm.signatures import ProcedureSummary
+from lowtide.ir.attributes import Signature
 from lowtide.ir.layout import DataLayout, align_up
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Naming
@@ -11,15 +14,17 @@ from lowtide.ir.symbols import Alias, Data, Label, Reference, Symbol, Variable
 from lowtide.support.errors import InputError, Place
 
 
-def lower(source: p.Module, triple: str, layout: DataLayout, naming: Naming | None = None) -> Module:
-    return _ModuleLowering(source, Module(source.name, triple, layout)).run(naming)
+def lower(
+    source: p.Module, triple: str, layout: DataLayout, prototypes: Mapping[str, Signature], naming: Naming | None
+) -> Module:
+    return _ModuleLowering(source, Module(source.name, triple, layout), prototypes).run(naming)
 
 
 class _ModuleLowering:
-    def __init__(self, source: p.Module, module: Module) -> None:
+    def __init__(self, source: p.Module, module: Module, prototypes: Mapping[str, Signature]) -> None:
         self._source = source
         self._module = module
-        self._symbols = Symbols(module, source.nearby)
+        self._symbols = Symbols(module, source.nearby, prototypes)
 
     def run(self, naming: Naming | None) -> Module:
         source = self._source

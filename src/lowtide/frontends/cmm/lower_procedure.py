@@ -5,6 +5,7 @@ jump, and has them back as results at a return point. A word is a pointer or an 
 whichever its last use made it, so that additions to an address become addressing modes.
 """
 
+from collections.abc import Mapping
 from typing import Final
 
 from lowtide.analysis.dominators import Dominators
@@ -18,6 +19,7 @@ from lowtide.frontends.cmm.signatures import (
     DOUBLE_OF,
     ProcedureSummary,
     fits,
+    fixed_count_of,
     graph_type,
     passing,
     registers_up_to,
@@ -25,14 +27,14 @@ from lowtide.frontends.cmm.signatures import (
     unprototyped,
 )
 from lowtide.ir import ops
-from lowtide.ir.attributes import AccessTag, AccessType, CallSite
+from lowtide.ir.attributes import AccessTag, AccessType, CallSite, Signature
 from lowtide.ir.builder import Builder
 from lowtide.ir.graph import Block, Graph, Node
 from lowtide.ir.module import Function, Module
 from lowtide.ir.monitor import Naming
 from lowtide.ir.queries import split_offset
 from lowtide.ir.symbols import Symbol, Variable
-from lowtide.ir.types import I1, PTR, VOID, Type
+from lowtide.ir.types import F32, F64, I1, PTR, VOID, Type
 from lowtide.opt import ssa
 
 _ALL_MEMORY: Final = AccessType([])
@@ -45,8 +47,9 @@ _MUST_JUMP: Final = frozenset(["musttail"])
 class Symbols:
     """Finds the symbol for a label, and imports any that the module does not define."""
 
-    def __init__(self, module: Module, nearby: set[str]) -> None:
+    def __init__(self, module: Module, nearby: set[str], prototypes: Mapping[str, Signature]) -> None:
         self.module = module
+        self.prototypes = prototypes  # of the functions that the other inputs export or import
         self.known: dict[str, Symbol] = {}
         self._nearby = nearby
 
@@ -216,8 +219,14 @@ class ProcedureLowering:
         ):
             signature = callee.signature
         else:
-            types = [argument.type for argument in arguments]
-            signature = unprototyped(types, call.hints, result, "" if callee is None else callee.name)
+            fixed = call.fixed_count
+            if fixed is not None:  # C's default promotion
+                arguments[fixed:] = [
+                    self._b.convert(ops.FPEXT, x, F64) if x.type is F32 else x for x in arguments[fixed:]
+                ]
+            elif callee is not None:
+                fixed = fixed_count_of(callee.name, self._symbols.prototypes)
+            signature = unprototyped([argument.type for argument in arguments], call.hints, result, fixed)
         results = self._b.call(CallSite(signature, frozenset(["nounwind"])), self._pointer(target), arguments)
         return results[0] if results else None
 

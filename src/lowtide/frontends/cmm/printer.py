@@ -227,6 +227,8 @@ class _ProcedurePrinter:
         target = statement.target
         is_label = isinstance(target, Address) and not target.offset
         hinted = [f'{text} "{hint}"' if hint else text for text, hint in zip(arguments, statement.hints, strict=True)]
+        if statement.fixed_count is not None:
+            hinted.insert(statement.fixed_count, "...")
         callee = self._text(target) if is_label else f"({self._text(target)})"
         return f'{result}foreign "C" {callee}({", ".join(hinted)});'
 

@@ -91,13 +91,21 @@ class Store:
 class ForeignCall:
     """A call to C, during which nothing is collected. `hints` has "signed", "ptr" or "" for each argument."""
 
-    __slots__ = ("arguments", "hints", "result", "target")
+    __slots__ = ("arguments", "fixed_count", "hints", "result", "target")
 
-    def __init__(self, result: Local | None, target: Expression, arguments: list[Expression], hints: list[str]) -> None:
+    def __init__(
+        self,
+        result: Local | None,
+        target: Expression,
+        arguments: list[Expression],
+        hints: list[str],
+        fixed_count: int | None = None,
+    ) -> None:
         self.result = result
         self.target = target
         self.arguments = arguments
         self.hints = hints
+        self.fixed_count = fixed_count  # of the arguments before `...`, if the call says that its callee is variadic
 
 
 class Primitive:

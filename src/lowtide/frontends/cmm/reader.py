@@ -157,6 +157,8 @@ class _Reader:
             raise error(f"'{name}' is {'' if callee.is_foreign else 'not '}a foreign procedure: use {how}", use.at)
         if call is None:
             return
+        if call.fixed_count is not None:
+            raise error(f"'{name}' is not variadic: leave out the '...'", use.at)
         read, formals = self._data.expressions, callee.parameters
         read.check_count(name, call.arguments, len(formals), use.at)
         call.arguments = [read.fit(x, formal.type, use.at) for x, formal in zip(call.arguments, formals, strict=True)]

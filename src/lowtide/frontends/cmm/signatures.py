@@ -4,6 +4,7 @@ A procedure in the STG convention lists the registers that are always passed, an
 the last that it names. So its position alone says which register a parameter is.
 """
 
+from collections.abc import Mapping
 from functools import cache
 from typing import Final
 
@@ -37,11 +38,19 @@ class ProcedureSummary:
         return Signature.of(scalar(results[0]) if results else VOID, *parameters)
 
 
-# How many each of the C library's variadic functions has.
-_NAMED_PARAMETERS: Final = {
-    **dict.fromkeys("printf scanf syscall".split(), 1),
-    **dict.fromkeys("asprintf dprintf fprintf sprintf fscanf sscanf fcntl ioctl open syslog".split(), 2),
-    **dict.fromkeys("snprintf __mingw_snprintf openat".split(), 3),
+# How many fixed parameters each of the C library's variadic functions has.
+_FIXED_COUNTS: Final = {
+    name: count
+    for count, names in {
+        1: "printf scanf wprintf wscanf syscall ulimit warn warnx",
+        2: """asprintf dprintf fprintf sprintf fwprintf printf_l fscanf sscanf fwscanf swscanf scanf_l syslog err errx
+            warnc execl execle execlp fcntl ioctl open sem_open shm_open""",
+        3: """snprintf swprintf asprintf_l dprintf_l fprintf_l sprintf_l fscanf_l sscanf_l __mingw_snprintf errc
+            makecontext openat semctl strfmon""",
+        4: "snprintf_l strfmon_l __sprintf_chk",
+        5: "__snprintf_chk",
+    }.items()
+    for name in names.split()
 }
 
 
@@ -70,17 +79,24 @@ def passing(arguments: tuple[Global, ...], results: tuple[Global, ...] = ()) -> 
     return Signature(Parameter(result), tuple(Parameter(graph_type(register)) for register in arguments), None, STG)
 
 
-def unprototyped(types: list[Type], hints: list[str], result: Type, callee: str) -> Signature:
-    """The signature of a call to unknown C. Its floats are passed so that it may be variadic or not.
+def fixed_count_of(callee: str, prototypes: Mapping[str, Signature]) -> int | None:
+    """How many fixed parameters a C function has, if another input or its name shows that it is variadic."""
+    if callee in prototypes:
+        return prototypes[callee].fixed_count
+    return _FIXED_COUNTS.get(callee)
 
-    That is not enough where variadic arguments go on the stack, so the C library's are known by their names.
+
+def unprototyped(types: list[Type], hints: list[str], result: Type, fixed_count: int | None) -> Signature:
+    """The signature of a call to C, from its arguments. Its floats are passed so that it may be variadic or not.
+
+    No such way exists for Apple's ABI, where the variadic arguments start the stack. That needs the `fixed_count`.
     """
     parameters = []
     for type_, hint in zip(types, hints, strict=True):
         extension = ["signext" if hint == "signed" else "zeroext"] if type_.bits < 64 else []
         parameters.append(Parameter(type_, frozenset(["unprototyped"] if type_.is_float else extension)))
-    if callee in _NAMED_PARAMETERS:
-        return Signature(Parameter(result), tuple(parameters), min(_NAMED_PARAMETERS[callee], len(parameters)))
+    if fixed_count is not None:
+        return Signature(Parameter(result), tuple(parameters), min(fixed_count, len(parameters)))
     has_floats = any(type_.is_float for type_ in types)
     return Signature(Parameter(result), tuple(parameters), len(parameters) if has_floats else None)
 

@@ -78,7 +78,7 @@ def call_safely(b: Builder, call: p.ForeignCall, interruptible: bool = False) ->
     before, b.block = b.block, p.Block()
     save_thread_state(b)
     token = b.call_c(Address("suspendThread"), [BASE, literal(interruptible)], WORD)
-    b.emit(p.ForeignCall(result, target, arguments, call.hints))
+    b.emit(p.ForeignCall(result, target, arguments, call.hints, call.fixed_count))
     b.assign(BASE, b.call_c(Address("resumeThread"), token, WORD)[0])
     load_thread_state(b)
     detour, b.block = b.block.body, before

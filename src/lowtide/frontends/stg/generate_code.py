@@ -372,6 +372,8 @@ class ProcedureGenerator:
         ]
         target, result = find(call.target)[0].location, next(iter(_locals(results)), None)
         statement = p.ForeignCall(result, target, arguments, [""] * len(arguments))
+        if call.fixed_count is not None:
+            statement.fixed_count = sum([len(find(atom)) for atom in call.arguments[: call.fixed_count]])
         if call.safety == "unsafe":
             self._b.emit(statement)
         else:

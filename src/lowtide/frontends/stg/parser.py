@@ -364,6 +364,9 @@ class _Parser:
 
     def _foreign_call(self, place: Place) -> s.ForeignCall:
         def argument() -> None:
+            if call.fixed_count is None and t.accept("..."):
+                call.fixed_count = len(call.arguments)
+                return
             call.arguments.append(self._atom())
             if t.accept("+"):
                 call.offsets[len(call.arguments) - 1] = t.integer()

@@ -306,6 +306,8 @@ class _Printer:
             arguments[position] += f" + {offset}"
         label = leaf.target.value if isinstance(leaf.target, Literal) else None
         target = spell_label(label) if isinstance(label, str) else f"*{self._atom(leaf.target)}"
+        if leaf.fixed_count is not None:
+            arguments.insert(leaf.fixed_count, "...")
         safety = "" if leaf.safety == "unsafe" else f"[{leaf.safety}] "
         result = f": {spell_shape(leaf.result)}" if leaf.result else ""
         return f"ccall {safety}{target}({', '.join(arguments)}){result}"

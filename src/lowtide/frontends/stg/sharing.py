@@ -113,7 +113,7 @@ def _details(statement: p.Statement, numbers: dict[p.Block, int]) -> object:
     if isinstance(statement, p.Retry):
         return numbers[statement.call.successor]
     if isinstance(statement, p.ForeignCall):
-        return statement.result is None, *statement.hints
+        return statement.result is None, statement.fixed_count, *statement.hints
     if isinstance(statement, p.Switch):
         positions = {block: n for n, block in enumerate(dict.fromkeys([statement.default, *statement.cases.values()]))}
         return tuple([(value, positions[block]) for value, block in statement.cases.items()])

@@ -136,6 +136,7 @@ class ForeignCall:
     offsets: dict[int, int] = field(default_factory=dict)  # by the argument's position
     safety: str = "unsafe"  # or "safe" or "interruptible", which may call back, and let other threads run
     place: Place | None = None
+    fixed_count: int | None = None  # of the arguments before `...`, if the call says that its callee is variadic
 
 
 @dataclass(slots=True, eq=False, repr=False)

@@ -17,7 +17,7 @@ _TOKEN: Final = re.compile(
     |(?P<integer>-?[0-9]{_NAME_PART}*+)
     |(?P<string>"(?:[^"\\\n]|\\.)*+")
     |(?P<character>'(?:[^'\\\n]|\\.)*+')
-    |(?P<mark>->|[][(){{}},;:=|&*+.])
+    |(?P<mark>->|\.\.\.|[][(){{}},;:=|&*+.])
     |(?P<end>\Z)""",
     re.VERBOSE,
 )

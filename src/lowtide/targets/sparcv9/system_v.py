@@ -67,7 +67,7 @@ class _Assigner:
 
     def _scalar(self, unit: Type, words: frozenset[str], is_named: bool) -> Carrier:
         """Assign the slots of one scalar."""
-        is_float = is_named and unit in (F32, F64, F128)
+        is_float = (is_named or "unprototyped" in words) and unit in (F32, F64, F128)
         if unit in (I32, F32) and ("inreg" in words or (is_float and self._for_results)):
             return self._half(F32 if is_float else I32, 1, is_float)
         if unit.bits > 64:

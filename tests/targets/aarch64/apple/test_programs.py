@@ -129,6 +129,39 @@ def test_cmm_calls_printf(darwin: Darwin, linux: Path) -> None:
     assert darwin.run(darwin.link(ours), linux) == "42 2.5\n"
 
 
+VARIADIC = """
+#include <stdarg.h>
+int printf(const char *, ...);
+void report(long first, long count, ...) {
+  va_list rest;
+  va_start(rest, count);
+  while (count--) first = first * 10 + va_arg(rest, long);
+  printf("%ld %g\\n", first, va_arg(rest, double));
+}
+"""
+MAIN = 'export main;\nforeign "C" main() {{ foreign "C" {}; return (0 :: bits32); }}'
+
+
+@pytest.mark.parametrize("callee", ["report", "(report + 0)"])
+def test_cmm_says_which_arguments_are_variadic(darwin: Darwin, linux: Path, callee: str) -> None:
+    caller = darwin.file(".cmm", MAIN.format(f"{callee}(1, 2, ..., 3, 4, 0.5 :: float32)"))
+    ours = darwin.file(".o", lowtide.compile(caller, target=TARGET))
+    assert darwin.run(darwin.link(ours, darwin.gcc(darwin.file(".c", VARIADIC))), linux) == "134 0.5\n"
+
+
+def test_cmm_follows_a_prototype_in_another_input(darwin: Darwin, linux: Path) -> None:
+    caller = darwin.file(".cmm", MAIN.format("report(1, 2, 3, 4, 0.5 :: float64)"))
+    ours = darwin.file(".o", lowtide.compile([caller, "declare void @report(i64, i64, ...)\n"], target=TARGET))
+    assert darwin.run(darwin.link(ours, darwin.gcc(darwin.file(".c", VARIADIC))), linux) == "134 0.5\n"
+
+
+@pytest.mark.parametrize("call", ["report(1, 2, ..., 3)", "[safe] report(1, 2, ..., 3)", "execl(1, 2, 3)"])
+def test_stg_says_which_arguments_are_variadic(darwin: Darwin, call: str) -> None:
+    source = darwin.file(".stg", f"main () = ccall {call};")
+    text = lowtide.compile(source, target=TARGET, emit="asm").decode()
+    assert re.search(r"mov\w* [wx](\d+), #(0x)?3\n(.*\n){0,4}\s*str x\1, \[sp(, #0)?\]", text)
+
+
 def test_a_routine_that_has_another_name(darwin: Darwin) -> None:
     module = "define float @f(float %x) {\n  %y = call float @llvm.exp10.f32(float %x)\n  ret float %y\n}"
     assert run_tool("llvm-nm-19", "-u", darwin.compile(module)) == "___exp10f\n"
