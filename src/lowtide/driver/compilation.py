@@ -190,7 +190,8 @@ def _check_suffix(name: str) -> None:
 
 def read_inputs(inputs: Sequence[Source], options: Options, monitor: Monitor) -> tuple[Module, Target]:
     """Read some sources and link them into one module."""
-    modules, target = [], options.target
+    modules: list[Module] = []
+    target = options.target
     for source in sorted(inputs, key=lambda source: not _is_llvm_text(source)):  # only that can name a target
         if isinstance(source, Input) and _is_llvm_text(source):
             module, target = _read_llvm(source, target, options, monitor)

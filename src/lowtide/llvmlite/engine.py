@@ -105,7 +105,7 @@ class ExecutionEngine(Handle):
         """Give zero if no module defines the name."""
         if any(name in module._graph.symbols for module in self._pending):
             self.finalize_object()
-        before_bare_calls()
+        before_bare_calls(any(program.throws for program in self._programs))
         return self._addresses.get(name) or self._mapped.get(name, 0)
 
     get_global_value_address = get_function_address

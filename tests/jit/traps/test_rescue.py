@@ -56,6 +56,41 @@ def test_a_bare_recursion_raises(library: lowtide.Library, step: str) -> None:
     assert deep(2, library.nothing.address) == 1
 
 
+def test_a_bare_call_raises_what_it_throws() -> None:
+    module = Module()
+
+    @module.function
+    def throw(b, x: i64) -> i64:
+        with b.if_(x < 0):
+            b.throw(x)
+        b.ret(x)
+
+    function = lowtide.jit(module).throw
+    bare = ctypes.CFUNCTYPE(c_int64, c_int64)(function.address)
+    for value in -1, -2:
+        with pytest.raises(lowtide.Thrown) as caught:
+            bare(value)
+        assert caught.value.value == value
+    assert bare(3) == 3
+
+
+@pytest.mark.parametrize("prototype", [ctypes.CFUNCTYPE, ctypes.PYFUNCTYPE])
+def test_a_callback_that_raises_stops_a_bare_call(prototype) -> None:
+    module, numbers = Module(), (c_int64 * 3)(4, 0, 5)
+    ask = module.declare("ask", i64, [i64])
+
+    @module.function
+    def apply(b, xs: Pointer[i64]) -> None:
+        with b.for_range(3) as i:
+            xs[i] = ask(xs[i])
+
+    function = lowtide.jit(module, symbols={"ask": lambda x: 100 // x}).apply
+    with pytest.raises((SystemError, ZeroDivisionError)) as caught:
+        prototype(None, c_void_p)(function.address)(numbers)
+    assert isinstance(caught.value.__cause__ or caught.value, ZeroDivisionError)
+    assert list(numbers) == [25, 0, 5]
+
+
 def test_a_library_that_calls_an_address_keeps_its_registers() -> None:
     module = Module()
 

@@ -53,7 +53,7 @@ class SessionFunction(Function, Native):
     def address(self) -> int:
         from lowtide.jit.traps.process import before_bare_calls
 
-        before_bare_calls()
+        before_bare_calls(self._throws)
         return self._linker.definitions[self.name].address
 
     @property

@@ -4,7 +4,7 @@ import ctypes
 import re
 from collections.abc import Callable
 from signal import SIGFPE, SIGSEGV
-from typing import Final, NoReturn
+from typing import Any, Final, NoReturn
 
 from lowtide.builder import failed_checks
 from lowtide.jit import failures
@@ -43,11 +43,11 @@ def class_for(cause: int, message: bytes | None, a: int, b: int) -> type[BaseExc
     """A class whose instance is the exception for a cause, since Python can be asked to raise only a class later."""
     try:
         raise_for(cause, message, a, b)
-    except failures.Failure as error:
+    except (failures.Failure, failures.Thrown) as error:
         base, arguments = type(error), error.args
 
-    def start(self: BaseException) -> None:
-        BaseException.__init__(self, *arguments)
+    def start(self: Any) -> None:
+        base.__init__(self, *arguments)
 
     members = {"__init__": start, "__reduce__": lambda _: (base, arguments), "__module__": base.__module__}
     return type(base.__name__, (base,), members)

@@ -16,6 +16,7 @@ EXPORTS: Final[dict[str, tuple[Type | None, list[Type]]]] = {
     "lowtide.protect_code": (None, [i32]),
     "lowtide.stop": (None, [i32, ptr, i64, i64]),
     "lowtide.is_in_call": (boolean, []),
+    "lowtide.threw_bare": (boolean, []),
     "lowtide.abort": (None, []),
     "lowtide.assert_fail": (None, [ptr, ptr, u32, ptr]),
     "lowtide.assert_rtn": (None, [ptr, ptr, u32, ptr]),

@@ -11,7 +11,7 @@ from typing import Any, Final
 
 from lowtide.builder.builder import Builder
 from lowtide.builder.module import Module
-from lowtide.builder.types import Pointer, Signature, Struct, Type, boolean, i32, i64, ptr, u8, u64
+from lowtide.builder.types import FixedArray, Pointer, Signature, Struct, Type, boolean, i32, i64, ptr, u8, u64
 from lowtide.builder.values import Value
 from lowtide.jit import hosts
 from lowtide.jit.c_api import call_c
@@ -38,6 +38,7 @@ _PERIOD_BITS: Final = 22  # of a time in nanoseconds
 _CHECKS_PER_PERIOD: Final = 32
 _PATIENCE: Final = 50  # milliseconds; see Note [Stopping at a safe place]
 _GRACE: Final = 1_000_000_000  # nanoseconds; see Note [Called back by a library]
+_THROW_DEPTH: Final = 5  # the handler, two frames of `std::terminate`, `__cxa_throw`, and what called that
 _LONGEST_INSTRUCTION: Final = 16
 _NEAR: Final = 1 << 16  # bytes from a stack's end, within which a fault means that it has run out
 
@@ -47,17 +48,22 @@ def guard_module() -> Module:
 
 
 def terminate_module() -> Module:
-    """A handler for C++'s `std::terminate`, which stops the current call with the exception that found no `catch`."""
+    """A handler for C++'s `std::terminate`, which stops compiled code with the exception that found no `catch`."""
     module, handler_type = Module("terminate"), Signature(None)
     previous: Any = module.variable("previous", handler_type)
+    process: Any = module.variable("lowtide.process", PROCESS, external=True)
     with module.define(handler := module.declare("handler", None)) as b:
         has_exception = call_c(module, "__cxa_current_exception_type").to(boolean)
-        with b.if_(has_exception & call_export(module, "lowtide.is_in_call")):
+        is_in_call = call_export(module, "lowtide.is_in_call")
+        with b.if_(b.all(has_exception, lambda: b.any(is_in_call, lambda: call_export(module, "lowtide.threw_bare")))):
             with b.try_():
                 call_c(module, "__cxa_rethrow")
             with b._catch_anything() as (is_value, payload):
                 call_c(module, "__cxa_end_catch")  # since to terminate counts as a catch too
-                call_export(module, "lowtide.stop", THROWN, None, is_value.to(i64), payload)
+                report = THROWN, None, is_value.to(i64), payload
+                with b.if_(is_in_call):
+                    call_export(module, "lowtide.stop", *report)
+                process.leave_unguarded(None, False, *report)
         previous.get()()
     with module.define(module.declare("install", None)):
         previous.set(module.declare("_ZSt13set_terminatePFvvE", handler_type, [handler_type])(handler))
@@ -306,16 +312,24 @@ class _Generator:
             with b.if_(call.cause == 0):
                 call.cause, call.message, call.a, call.b = report
             self._system.restore_registers(call.registers.address)
-        leave, trace = self._process.leave_unguarded, b.var(Struct("Backtrace", here=u64, caller=u64))
-        with b.if_(leave.to(boolean)):
-            self._system.backtrace(trace.address, 2)
-            with b.if_(self._kind_of_code(trace.caller) == COMPILED):
-                leave(None, False, *report)
+        with b.if_(self._is_bare_call(b, 1)):
+            self._process.leave_unguarded(None, False, *report)
+
+    def _is_bare_call(self, b: Builder, depth: int) -> Value:
+        """Whether code with no guard can be left, and one of the nearest `depth` callers is compiled code."""
+        trace, found = b.var(FixedArray(u64, depth + 1)), b.var(False)
+        with b.if_(self._process.leave_unguarded.to(boolean)):
+            self._system.backtrace(trace.address, depth + 1)
+            with b.for_range(1, depth + 1) as index:
+                found |= self._kind_of_code(trace[index]) == COMPILED
+        return found.get()
 
     def _define_aborts(self) -> None:
         """Stand in for the C library's `abort` and for what its `assert` calls, and serve `terminate_module`."""
         with self._function("lowtide.is_in_call") as b:
             b.ret(self._current_call(b)[1].to(boolean))
+        with self._function("lowtide.threw_bare") as b:
+            b.ret(self._is_bare_call(b, _THROW_DEPTH))
         with self._function("lowtide.abort") as b:
             self._stop_any_call(b, ABORTED, None, 0, 0)
             self._c("abort")
@@ -353,12 +367,15 @@ class _Generator:
                     self._system.send_stop(self._process, thread)
 
     def _call_back_unguarded(self, b: Builder, handler: Value, frame: Value) -> None:
-        """An exception is left for ctypes to find, or is unraisable if the thread is not Python's."""
+        """An exception stops the code and is left for ctypes, or is unraisable if the thread is not Python's."""
         is_foreign = ~self._c("PyGILState_GetThisThreadState").to(boolean)
         state = self._c("PyGILState_Ensure")  # which keeps a foreign thread's state, and so its exception
-        with b.if_(self._call_python(b, handler, "K", frame) & is_foreign):
+        has_raised = self._call_python(b, handler, "K", frame)
+        with b.if_(has_raised & is_foreign):
             self._c("PyErr_WriteUnraisable", None)
         self._c("PyGILState_Release", state)
+        with b.if_(b.all(has_raised & ~is_foreign, lambda: self._is_bare_call(b, 2))):
+            self._process.leave_unguarded(None, False, RAISED, None, 0, 0)
 
     # What the system's handlers call.
 

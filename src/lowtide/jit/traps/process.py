@@ -130,14 +130,16 @@ def guard_symbols() -> dict[str, int]:
     return _GUARDS[0].symbols
 
 
-def before_bare_calls() -> None:
+def before_bare_calls(throws: bool) -> None:
     """Be ready for C to call compiled code by its address. An empty call puts the handlers in place."""
     rescue.want()
     symbols = guard_symbols()
     _GUARD_TYPE(symbols["lowtide.guard"])(symbols["lowtide.is_in_call"], None, False)
+    if throws and hosts.optional_part("rescue") is not None:
+        catch_what_cannot_unwind()
 
 
 @cache
 def catch_what_cannot_unwind() -> None:
-    """Raise a C++ exception that is thrown into code with a collector, whose frames the unwinder cannot pass."""
+    """Raise a C++ exception that finds no `catch`: in a bare call, or since code with a collector cannot be unwound."""
     ctypes.PYFUNCTYPE(None)(_load(guard_symbols(), _GENERATOR, "terminate_module")["install"])()
