@@ -84,12 +84,11 @@ def _build(flags: Namespace) -> None:
         raise InputError("there is no 'main' to start the program")
     objects = [Object(system.stem(sources[0]), data), *(Object(*item) for item in start.objects(target).items())]
     words = [*others, *(f"-L{folder}" for folder in flags.folders), *(f"-l{name}" for name in flags.libraries)]
-    if target.abi.system != "darwin":  # where it is part of the C library
-        words += ["-Wl,--as-needed", "-lm"]  # operations such as `frem` call the maths library
+    words += target.abi.maths_library  # operations such as `frem` call the maths library
     if flags.shared:
         words.append("-shared")
-        if start.needs_runtime and target.abi.system == "linux":
-            words.append("-Wl,-Bsymbolic")  # Cmm takes its labels to be its own
+        if start.needs_runtime:
+            words += target.abi.binds_locally  # Cmm takes its labels to be its own
     link(system.find_linker(target), [*objects, *words], flags.output)
 
 

@@ -75,7 +75,8 @@ def find_linker(target: Target, cxx: bool = False) -> str:
     name = own if is_this_machine(target) else f"{tool_prefix(target)}-{cross}"
     found = find_program(name) or (find_program(cross) if name == own else None)
     if found is None:
-        raise InputError(f"linking for {target.name} needs '{name}', which is not on PATH")
+        other = f", and nor is '{cross}'" if name == own else ""
+        raise InputError(f"linking for {target.name} needs '{name}', which is not on PATH{other}")
     return found
 
 

@@ -51,6 +51,8 @@ class Abi(ABC):
     widest_variadic = 64  # for the `Processor`
     renamed_routines: tuple[tuple[str, str], ...] = ()  # each that its C library has under another name, and that name
     tool_prefix = ""  # of GNU's cross tools, unless it is Linux's usual one
+    maths_library: tuple[str, ...] = ("-Wl,--as-needed", "-lm")  # the linker's words for it
+    binds_locally: tuple[str, ...] = ("-Wl,-Bsymbolic",)  # and those that make a shared library use its own symbols
     probes_stack = False  # in every function, and not only in those that ask
     ghc_platform = ""  # GHC's name for it, if its STG registers are the ones that GHC's runtime has there
 

@@ -66,6 +66,7 @@ class Apple(Aapcs64):
         self.conventions = (*self.conventions, CXX_FAST_TLS)
         self.object_format = object_format
         self.c = self.c._replace(extended_to=32)
+        self.maths_library = self.binds_locally = ()  # it is part of the C library, and a dylib always does
         self.widest_variadic = 128
         self.renamed_routines = (("exp10", "__exp10"), ("exp10f", "__exp10f"))
 

@@ -78,6 +78,7 @@ class Windows(Win64):
         self.c = self.c._replace(
             names=_C_NAMES | (_FOR_MINGW if triple == _MINGW else {}), stream_function="__acrt_iob_func"
         )
+        self.binds_locally = ()  # as a DLL always does
         self.probes_stack = True
         self.moves_stack_arguments = True
         self.has_wide_integers_by_reference = for_routines
