@@ -86,7 +86,7 @@ class NativeFunction(Function, Native):
     def address(self) -> int:
         from lowtide.jit.traps.process import before_bare_calls
 
-        before_bare_calls(self._throws)
+        before_bare_calls(self._throws, self._program.image)
         return self._program.image.addresses[self._symbol]
 
     @property

@@ -84,7 +84,7 @@ def load_program(
     if is_debugged() and (debugger := hosts.optional_part("debugger")):
         debugger.register(program.image, data, host.loading(host.host()))
     program.start()
-    if in_heap and program.throws:
+    if program.throws and (in_heap or "pthread_create" in program.image.imports):
         from lowtide.jit.traps.process import catch_what_cannot_unwind
 
         catch_what_cannot_unwind()

@@ -99,13 +99,14 @@ class ExecutionEngine(Handle):
             program.given = {name: known[name] for name in program.declared() if name in known}
             program.load(data, [], perf_map=False)
         self._programs.append(program)
+        before_bare_calls(program.throws, program.image)
         return program
 
     def get_function_address(self, name: str) -> int:
         """Give zero if no module defines the name."""
         if any(name in module._graph.symbols for module in self._pending):
             self.finalize_object()
-        before_bare_calls(any(program.throws for program in self._programs))
+        before_bare_calls()
         return self._addresses.get(name) or self._mapped.get(name, 0)
 
     get_global_value_address = get_function_address

@@ -1,9 +1,11 @@
 """Mistakes in code that C enters by its address, and in the C library, are exceptions too."""
 
 import ctypes
+import gc
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_double, c_int64, c_void_p
+from itertools import product
 
 import pytest
 
@@ -89,6 +91,39 @@ def test_a_callback_that_raises_stops_a_bare_call(prototype) -> None:
         prototype(None, c_void_p)(function.address)(numbers)
     assert isinstance(caught.value.__cause__ or caught.value, ZeroDivisionError)
     assert list(numbers) == [25, 0, 5]
+
+
+def test_an_address_that_outlives_its_library_calls_nothing_else() -> None:
+    def answer(number: int) -> lowtide.Function:
+        return lowtide.jit(f"define i64 @answer() {{\n ret i64 {number}\n}}").answer
+
+    addresses = [answer(number).address for number in range(3)]
+    gc.collect()
+    later = [answer(7) for _ in addresses]
+    call = lowtide.jit("define i64 @call(ptr %f) {\n %x = call i64 %f()\n %y = add i64 %x, 1\n ret i64 %y\n}").call
+    bare = ctypes.CFUNCTYPE(c_int64, c_void_p)(call.address)
+    for caller, address in product([lambda address: ctypes.CFUNCTYPE(c_int64)(address)(), call, bare], addresses):
+        with pytest.raises(lowtide.Failure, match="its library was freed"):
+            caller(address)
+    assert [call(function.address) for function in later] == [8, 8, 8]
+
+
+def test_a_throw_in_a_thread_of_cs_reaches_the_call_that_waits_for_it() -> None:
+    module = Module()
+    create, join = module.declare("pthread_create", i32, [ptr] * 4), module.declare("pthread_join", i32, [i64, ptr])
+
+    @module.function
+    def work(b, p: ptr) -> i64:
+        b.throw(4)
+
+    @module.function
+    def start(b) -> None:
+        thread = b.var(i64)
+        create(thread.address, None, work, None)
+        join(thread, None)
+
+    with pytest.raises(lowtide.Thrown, match="threw 4"):
+        lowtide.jit(module).start()
 
 
 def test_a_library_that_calls_an_address_keeps_its_registers() -> None:

@@ -42,6 +42,7 @@ class Image:
         self.addresses = linker.exported()
         self.imports = list(linker.imports)
         self.code = linker.code.start, linker.code.size
+        self.memory = linker.memory
         self.section_addresses = linker.section_addresses()
         self._functions = linker.functions()
         self._constructors = linker.function_array(elf.CONSTRUCTORS)
@@ -208,7 +209,7 @@ class _Linker:
                 if section.name == ".eh_frame":
                     size += 4  # for the zero that ends it
             sizes.append(size)
-        memory = allocate(sizes, max(section.alignment for section in self._sections))
+        memory = self.memory = allocate(sizes, max(section.alignment for section in self._sections))
         self._undo.append(memory.release)
         for part, extent in zip(parts, memory.parts, strict=True):
             for section in part:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Final, NamedTuple, Protocol
 
 from lowtide.ir.layout import align_up
-from lowtide.jit.hosts.interface import EXECUTABLE, WRITABLE
+from lowtide.jit.hosts.interface import EXECUTABLE, READ_ONLY, WRITABLE
 from lowtide.jit.loader.process import HOST, PAGE_SIZE, LinkError
 
 _NOTHING: Final = memoryview(bytearray())
@@ -77,6 +77,7 @@ class Pages:
     """Memory for an image that has its pages to itself."""
 
     def __init__(self, sizes: list[int], alignment: int) -> None:
+        self.is_reusable = True  # see Note [Addresses that outlive their code]
         self._mapping: Extent | None = None  # set if the image has one to itself
         if alignment > PAGE_SIZE or sum(sizes) > _LARGEST_IN_A_SLAB:
             alignment = max(alignment, PAGE_SIZE)
@@ -91,7 +92,11 @@ class Pages:
             part.protect(WRITABLE)
 
     def release(self) -> None:
-        if self._mapping is not None:
+        if not self.is_reusable:
+            for part in [part for part in self.parts if part.size]:
+                HOST.discard(*part)
+            self.parts[0].protect(READ_ONLY)
+        elif self._mapping is not None:
             self._mapping.unmap()
         elif all(HOST.discard(*part) for part in self.parts):
             _VACANT[tuple(part.size for part in self.parts)].append(self._place)

@@ -24,6 +24,11 @@ soon as the thread next runs Python's code. A thread that C started has none, so
 which the next call to end, or else the main thread, raises. The unwinder also finds which routine of the C library a
 fault is in, and `rescue.py` lists those that hold nothing then.
 
+Note [Addresses that outlive their code]
+A bare address is often kept while its library is dropped. So once one has been read, the library's memory is given
+back but its addresses are never used again. Its code's range stays in the map as support code that is not executable,
+which no live support code ever is, and so a fault on fetching from it has only this cause.
+
 Note [The stack's reserve]
 A deep recursion may use its last bytes of stack inside `malloc`. So the lowest pages of each calling thread's stack
 are kept inaccessible. A fault there in compiled code stops it at once. Any other code gets them to finish in.

@@ -9,7 +9,7 @@ from typing import Any, Final, NoReturn
 from lowtide.builder import failed_checks
 from lowtide.jit import failures
 from lowtide.jit.loader.process import PAGE_SIZE
-from lowtide.jit.traps.state import ABORTED, FAULT, OUT_OF_STACK, THROWN
+from lowtide.jit.traps.state import ABORTED, FAULT, FREED, OUT_OF_STACK, THROWN
 
 _FAILED_CHECKS: Final = {
     failed_checks.BAD_INDEX: failures.BadIndex,
@@ -29,6 +29,8 @@ def raise_for(cause: int, message: bytes | None, a: int, b: int) -> NoReturn:
         raise _fault(a, b % (1 << 64))
     if cause == OUT_OF_STACK:
         raise failures.OutOfStack("compiled code ran out of stack")
+    if cause == FREED:
+        raise failures.Failure("a function was called by its `address` after its library was freed: keep the library")
     if cause == THROWN:
         raise failures.Thrown(b) if a else failures.ThrownByCxx(None)
     text = (message or b"").decode(errors="replace")

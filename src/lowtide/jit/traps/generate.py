@@ -16,13 +16,14 @@ from lowtide.builder.values import Value
 from lowtide.jit import hosts
 from lowtide.jit.c_api import call_c
 from lowtide.jit.hosts.interface import EXECUTABLE, READ_ONLY, SystemCode
-from lowtide.jit.traps.code_map import COMPILED, FOREIGN, LENGTH_BITS, UNIT_BITS
+from lowtide.jit.traps.code_map import COMPILED, FOREIGN, LENGTH_BITS, SUPPORT, UNIT_BITS
 from lowtide.jit.traps.exports import EXPORTS, call_export
 from lowtide.jit.traps.stack_walk import define_divert_return
 from lowtide.jit.traps.state import (
     ABORTED,
     CALL,
     FAULT,
+    FREED,
     OUT_OF_STACK,
     PROCESS,
     RAISED,
@@ -432,8 +433,9 @@ class _Generator:
                 with b.if_(b.any(is_out_of_stack, lambda: ~self._may_leave_library(b, context, call, is_fetch))):
                     b.ret(False)
             cause = b.select(is_overflow, b.const(OUT_OF_STACK, i32), FAULT)
+            cause = b.select(is_fetch & (kind == SUPPORT), FREED, cause)
             with b.if_(~call.to(boolean)):
-                b.ret(leave(context, is_fetch & (kind == FOREIGN), cause, None, signal.to(i64), address.to(i64)))
+                b.ret(leave(context, is_fetch & (kind != COMPILED), cause, None, signal.to(i64), address.to(i64)))
             with b.if_(call.cause == 0):
                 call.cause, call.a, call.b = cause, signal.to(i64), address.to(i64)
             self._system.restore_on_return(b, context, call.registers.address)

@@ -16,6 +16,7 @@ from lowtide.jit import hosts
 from lowtide.jit.ctypes_types import ctypes_type
 from lowtide.jit.generated import generated, load
 from lowtide.jit.hosts.interface import EXECUTABLE, Traps
+from lowtide.jit.loader.image import Image
 from lowtide.jit.loader.process import HOST, Resolver
 from lowtide.jit.traps import code_map, rescue
 from lowtide.jit.traps.causes import class_for, raise_for
@@ -130,8 +131,10 @@ def guard_symbols() -> dict[str, int]:
     return _GUARDS[0].symbols
 
 
-def before_bare_calls(throws: bool) -> None:
+def before_bare_calls(throws: bool = False, image: Image | None = None) -> None:
     """Be ready for C to call compiled code by its address. An empty call puts the handlers in place."""
+    if image is not None:
+        code_map.retire_when_dropped(image)
     rescue.want()
     symbols = guard_symbols()
     _GUARD_TYPE(symbols["lowtide.guard"])(symbols["lowtide.is_in_call"], None, False)

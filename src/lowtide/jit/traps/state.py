@@ -14,6 +14,7 @@ FAULT: Final = -2  # `a` is the signal, and `b` the address
 OUT_OF_STACK: Final = -3
 THROWN: Final = -4  # `a` is whether it was a value of the builder's, and `b` that value
 ABORTED: Final = -5  # for a failed `assert`, the message is its condition, `a` its file's name and `b` its line
+FREED: Final = -6  # see Note [Addresses that outlive their code]
 
 CALL: Final = Struct(
     "Call",

@@ -17,7 +17,7 @@ from lowtide.jit.hosts.linux.traps import MONOTONIC_CLOCK
 from lowtide.jit.traps.code_map import FOREIGN
 from lowtide.jit.traps.exports import call_export
 from lowtide.jit.traps.rescue import ALWAYS, AT_ITS_START, BY_LONGJMP
-from lowtide.jit.traps.state import LEAVE_UNGUARDED, MAY_LEAVE_LIBRARY, PROCESS, REPORT, THREAD
+from lowtide.jit.traps.state import FREED, LEAVE_UNGUARDED, MAY_LEAVE_LIBRARY, PROCESS, REPORT, THREAD
 from lowtide.support.host import machine
 
 # The offset in a `ucontext_t` of each register that a callee must keep, by its number in DWARF.
@@ -143,13 +143,13 @@ class _Generator:
             with b.if_(~given.to(boolean)):
                 self._c("getcontext", context)
             with b.elif_(lambda: is_wild_call):
+                with b.if_(self._is_foreign(self._system.return_address(context))):  # C has called freed code
+                    b.ret(b.all(why[0] == FREED, lambda: self._land(b, context, landing, why)))
                 self._undo_call(context)
             walk.goes_past_code = True
             self._c("_Unwind_Backtrace", self._visit.to(ptr), walk.address)
-            report = self._c("malloc", REPORT.size)
-            with b.if_((walk.caller == 0) | ~report.to(boolean)):
+            with b.if_(b.any(walk.caller == 0, lambda: ~self._land(b, context, landing, why))):
                 b.ret(False)
-            report[0] = tuple(why)
             for index, offset in enumerate(_KEPT.values()):
                 registers[offset // 8] = walk.kept[index]
             if places.link_register is None:
@@ -157,12 +157,20 @@ class _Generator:
             else:
                 registers[places.link_register // 8] = walk.caller
             registers[places.stack_pointer // 8] = walk.stack
-            registers[places.first_argument // 8] = report.to(u64)
-            registers[places.program_counter // 8] = landing.to(u64)
             with b.if_(~given.to(boolean)):
                 self._c("setcontext", context)
             b.ret(True)
         return b.function
+
+    def _land(self, b: Builder, context: Value, landing: Value, why: list[Value]) -> Any:
+        """Make a context go on at the start of the landing, with a report, and give whether there was room for one."""
+        places, registers = self._system.context, self._system.registers(context)
+        report = self._c("malloc", REPORT.size)
+        with b.if_(report.to(boolean)):
+            report[0] = tuple(why)
+            registers[places.first_argument // 8] = report.to(u64)
+            registers[places.program_counter // 8] = landing.to(u64)
+        return report.to(boolean)
 
     def _undo_call(self, context: Value) -> None:
         """Make it seem that a call of a bad address has faulted by itself, so that the unwinder can pass it."""
