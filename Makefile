@@ -11,6 +11,7 @@
 # make benchmark-kernels   compare loops and nests with clang -O3 and Polly; PROGRAMS=nests picks a set
 # make benchmark-native   compare lowtide.native with Numba; PROGRAMS="sieve softmax" picks some
 # make benchmark-numba   compare with LLVM on Numba's unoptimised IR; PROGRAMS picks some
+# make benchmark-haskell   compare lowtide-ghc with ghc -O2 on alex, happy, hscolour and cpphs; PROGRAMS picks some
 # make benchmark-runtime   compare STG programs with the same in Haskell, under ghc -O2
 # make benchmark-chez   compare the Scheme in examples/ with Chez Scheme; PROGRAMS picks some
 # make chart           draw the chart in docs/performance.md from its table
@@ -39,7 +40,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: test test-compiled test-arm64 test-windows test-windows-slice test-pythons wheel lint benchmark benchmark-passes benchmark-kernels benchmark-native benchmark-numba benchmark-rust benchmark-runtime benchmark-chez chart fuzz clean
+.PHONY: test test-compiled test-arm64 test-windows test-windows-slice test-pythons wheel lint benchmark benchmark-passes benchmark-kernels benchmark-native benchmark-numba benchmark-rust benchmark-haskell benchmark-runtime benchmark-chez chart fuzz clean
 
 test: $(INSTALLED)
 	@$(call install_missing,$(TEST_PACKAGES))
@@ -113,6 +114,10 @@ benchmark-numba: $(INSTALLED)
 benchmark-rust: $(INSTALLED)
 	@$(call install_missing,time $(if $(shell command -v rustc),,rustc))
 	$(BIN)/python -m benchmarks.rust $(PROGRAMS)
+
+benchmark-haskell: $(INSTALLED)
+	@$(call install_missing,dpkg-dev $(RUNTIME_BENCHMARK_PACKAGES))
+	$(BIN)/python -m benchmarks.haskell $(PROGRAMS)
 
 benchmark-runtime: $(INSTALLED)
 	@$(call install_missing,$(RUNTIME_BENCHMARK_PACKAGES))

@@ -2,10 +2,11 @@
 
 The programs are Debian's sources of four Haskell tools; the six small ones of `workloads/haskell` may be named too.
 The two builds must print the same. Times are CPU times, and a run time is the median ratio over pairs of runs.
-GHC's build and its compile time are kept for the next measurement.
+Both compilers use one core. GHC's build and its compile time are kept for the next measurement.
 """
 
 import argparse
+import os
 import shutil
 import sys
 from collections.abc import Callable
@@ -42,7 +43,7 @@ def _generator(package: str, main: str) -> Command:
 
 
 def _long_source(copies: int) -> Path:
-    """Some megabytes of Haskell that has directives."""
+    """Haskell that has directives: some copies of a third of a megabyte."""
     text = b"".join(path.read_bytes() for path in sorted((debian_source("alex") / "src").glob("*.hs")))
     path = BUILDS / f"{copies}_copies.hs"
     path.write_bytes(text.decode("ascii", "ignore").replace("#include", "-- include").encode() * copies)
@@ -118,6 +119,7 @@ def main() -> None:
     parser.add_argument("--afresh", action="store_true", help="build with GHC again too")
     options, rows = parse_arguments(parser, [*TOOLS, *SMALL], repeats=11, default=TOOLS), []
     BUILDS.mkdir(parents=True, exist_ok=True)
+    os.environ["LOWTIDE_JOBS"] = "1"
     run(LOWTIDE_GHC, "--version")  # which builds the plugin, so that no timed compile has to
     _print_row("", ["run time", "code size", "compile time"])
     for name in options.names:

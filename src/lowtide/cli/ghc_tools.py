@@ -6,6 +6,7 @@ arguments through a socket to the process of `lowtide-ghc` itself. If that is bu
 `ghc -j`, the client runs this file instead.
 """
 
+import gc
 import os
 import re
 import shutil
@@ -93,6 +94,9 @@ def _answer(client: socket.socket) -> None:
         raise KeyboardInterrupt
     with suppress(BrokenPipeError):
         client.sendall(bytes([status]))
+    if not gc.isenabled():  # while GHC works, free what is left, and put what has been imported out of sight
+        gc.collect()
+        gc.freeze()
 
 
 if __name__ == "__main__":
