@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 
 import pytest
 
@@ -61,6 +62,19 @@ def test_a_tail_call_stays_one_through_inlining() -> None:
         with module.define(function) as b:
             b.tail_call(step, other, b.parameters[0], module.static(name, Object))
     assert lowtide.jit(module, max_stack=1 << 12).even(10**6 + 1, None) == ("even", 0)
+
+
+def test_a_tail_call_of_itself_is_a_loop() -> None:
+    """Its failed checks pass more registers than it takes."""
+    module = cmm.Module()
+
+    @module.function
+    def last(b, items: Object) -> Object:
+        with b.if_(b.is_(items.to(Pair).cdr, Pair)):
+            b.tail_call(b.function, items.to(Pair).cdr)
+        b.ret(items.to(Pair).car)
+
+    assert not re.search(r"(?m)^\s+(jmp|b|ba\S*)\s+last$", str(module.assembly()))
 
 
 class Raised(Exception):

@@ -5,23 +5,38 @@ As the two are interleaved, a whole chain of dead assignments goes at once, even
 
 from lowtide.frontends.cmm import program as p
 from lowtide.frontends.cmm.dataflow import Backward
-from lowtide.frontends.cmm.expressions import Local, parts
+from lowtide.frontends.cmm.expressions import Expression, Load, Local, Operation
 from lowtide.frontends.cmm.graph import assigned, operands
 from lowtide.frontends.cmm.program import Procedure, Statement
 
 
 def locals_read(statement: Statement) -> int:
+    if isinstance(statement, p.Assign):
+        return _locals_in(statement.value)
     found = 0
-    for part in parts(operands(statement)):
-        if isinstance(part, Local):
-            found |= 1 << part.number
+    for operand in operands(statement):
+        found |= _locals_in(operand)
     if isinstance(statement, p.Call):
         for step in reversed(statement.detour):
             found = found & ~locals_written(step) | locals_read(step)
     return found
 
 
+def _locals_in(expression: Expression) -> int:
+    if isinstance(expression, Local):
+        return 1 << expression.number
+    if isinstance(expression, Load):
+        return _locals_in(expression.address)
+    found = 0
+    if isinstance(expression, Operation):
+        for operand in expression.operands:
+            found |= _locals_in(operand)
+    return found
+
+
 def locals_written(statement: Statement) -> int:
+    if isinstance(statement, p.Assign):
+        return 1 << statement.register.number if isinstance(statement.register, Local) else 0
     found = 0
     for register in assigned(statement):
         if isinstance(register, Local):

@@ -249,8 +249,10 @@ class ProcedureLowering:
             self._terminate(ops.UNREACHABLE, [])
 
     def _transfer(self, transfer: p.Transfer, block: Block) -> None:
-        passed: set[Register] = {*ALWAYS_PASSED, *transfer.registers}
+        passed = frozenset([*ALWAYS_PASSED, *transfer.registers])
         listed = registers_up_to(passed)
+        if transfer.target == e.Address(self._procedure.label) and passed.issubset(self._registers):
+            listed = self._registers  # with its own signature, a jump to itself can become a loop
         inputs = [self._pointer(transfer.target)]
         inputs += [self._read(x) if x in passed else self._graph.undef(graph_type(x)) for x in listed]
         # A node of its own is computed last, after the stores to the frame, and so can take the old one's register.

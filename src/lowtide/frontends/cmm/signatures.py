@@ -1,7 +1,7 @@
 """The types that Cmm's procedures and calls have in the graph.
 
 A procedure in the STG convention lists the registers that are always passed, and then those of each bank up to
-the last that it names. So its position alone says which register a parameter is.
+the last that it needs. So its position alone says which register a parameter is.
 """
 
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from typing import Final
 from lowtide.frontends.cmm import expressions as e
 from lowtide.frontends.cmm import program as p
 from lowtide.frontends.cmm.expressions import Global, Register
-from lowtide.frontends.cmm.graph import assigned, operands, post_order
+from lowtide.frontends.cmm.graph import operands, post_order
 from lowtide.frontends.cmm.registers import ALWAYS_PASSED, DOUBLES, FLOATS, WORDS
 from lowtide.ir.attributes import STG, Parameter, Signature
 from lowtide.ir.graph import Node
@@ -26,9 +26,7 @@ class ProcedureSummary:
     def __init__(self, procedure: p.Procedure) -> None:
         self.procedure = procedure
         self.blocks = post_order(procedure)[::-1]  # each after those that dominate it
-        statements: list[p.Statement] = [statement for block in self.blocks for statement in (*block.body, block.end)]
-        named = e.parts([part for statement in statements for part in (*operands(statement), *assigned(statement))])
-        self.registers = registers_up_to({part for part in named if isinstance(part, Global)})
+        self.registers = registers_up_to(frozenset([x for block in self.blocks for x in _wanted_by(block)]))
 
     def signature(self) -> Signature:
         if not self.procedure.is_foreign:
@@ -54,6 +52,22 @@ _FIXED_COUNTS: Final = {
 }
 
 
+def _wanted_by(block: p.Block) -> set[Global]:
+    """The global registers that a block reads before it writes them, and the floats that it names at all."""
+    wanted: set[Global] = set()
+    statements: list[p.Statement] = [*block.body, block.end]
+    for statement in reversed(statements):
+        if isinstance(statement, p.Assign) and isinstance(statement.register, Global):
+            if statement.register.type.is_float:
+                wanted.add(statement.register)
+            else:
+                wanted.discard(statement.register)
+        for part in e.parts(operands(statement)):
+            if isinstance(part, Global):
+                wanted.add(part)
+    return wanted
+
+
 def scalar(type_: e.Type) -> Type:
     return F32 if type_ is e.FLOAT else F64 if type_ is e.DOUBLE else integer(type_.bits)
 
@@ -63,7 +77,8 @@ def graph_type(register: Register) -> Type:
     return PTR if register.type is e.POINTER or register in ALWAYS_PASSED else scalar(register.type)
 
 
-def registers_up_to(named: set[Register]) -> tuple[Global, ...]:
+@cache
+def registers_up_to(named: frozenset[Global]) -> tuple[Global, ...]:
     """The registers that a signature must list to include some. A double stands for its float too."""
     floats = [single if double not in named else double for single, double in DOUBLE_OF.items()]
     listed = list(ALWAYS_PASSED)

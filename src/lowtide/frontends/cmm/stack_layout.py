@@ -34,7 +34,7 @@ from lowtide.frontends.cmm.expressions import (
     resize,
     split_offset,
 )
-from lowtide.frontends.cmm.graph import assigned, operands, post_order
+from lowtide.frontends.cmm.graph import operands, post_order
 from lowtide.frontends.cmm.liveness import locals_read, locals_written, members
 from lowtide.frontends.cmm.program import Block, Module, Procedure, Simple, Statement
 from lowtide.frontends.cmm.registers import COLLECT_FOR_FUNCTION, RESERVED_STACK_WORDS, SP, SP_LIMIT, argument_registers
@@ -139,10 +139,14 @@ class _Layout(Forward[Homes]):
 
     def _reaches_the_stack(self, statement: Statement) -> bool:
         """Whether a statement names `Sp`, and so may change what is in the slots, or where they are."""
-        named = parts([*operands(statement), *assigned(statement)])
-        if not any(part is SP for part in named):
-            return False
-        self._deepest = max(self._deepest, *(-at for base, at in map(split_offset, named) if base is SP))
+        named = parts(operands(statement))
+        if not (isinstance(statement, p.Assign) and statement.register is SP):
+            for part in named:
+                if part is SP:
+                    break
+            else:
+                return False
+        self._deepest = max([self._deepest, *[-at for base, at in map(split_offset, named) if base is SP]])
         return True
 
     def _reload(self, homes: Homes, wanted: int) -> tuple[list[Simple], Homes]:
