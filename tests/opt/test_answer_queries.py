@@ -44,6 +44,27 @@ def test_what_is_ruled_out_goes_without_optimising(host: Toolchain, level: int, 
     assert "llvm.is.constant" in module and host.execute(module, level=level, fuel=fuel) == ""
 
 
+def test_a_function_that_is_ruled_out_goes_too(host: Toolchain) -> None:
+    """No pass changes `main` between the first answers and the second, which must be given all the same."""
+    module = """
+declare i1 @llvm.is.constant.i32(i32)
+declare void @missing()
+define internal void @only_for_a_constant() noinline {
+  call void @missing()
+  ret void
+}
+define i32 @main(i32 %count) {
+  %known = call i1 @llvm.is.constant.i32(i32 %count)
+  br i1 %known, label %special, label %done
+special:
+  call void @only_for_a_constant()
+  br label %done
+done:
+  ret i32 0
+}"""
+    assert b"call void @missing" not in host.translate(module, emit="llvm")
+
+
 def test_only_checks_that_may_fail_are_kept(host: Toolchain) -> None:
     def optimised(source: str) -> str:
         module = host.clang(host.file(".c", source), *FRONT_END_FLAGS[2], "-D_FORTIFY_SOURCE=2")

@@ -301,11 +301,11 @@ def _run_all(passes: list[Pass], function: Function, context: Context, monitor: 
     """Run the passes that are enabled for a function, and say whether any changed it."""
     level, changed = _level_for(function, context), False
     context.turn_to(function)
-    idle: set[str] = set()  # those that have found nothing to do since the last change, and so need not look again
+    idle: set[object] = set()  # each `run` that has found nothing to do since the last change; rows may share a name
     contents = Contents(function.body)
     is_laid_out = function.signature.convention == STG
     for pass_ in passes:
-        if pass_.level > level or pass_.name in idle or (pass_.level and pass_.name in context.disabled):
+        if pass_.level > level or pass_.run in idle or (pass_.level and pass_.name in context.disabled):
             continue
         if not contents.has_any(LOOPS if is_laid_out and not pass_.laid_out else pass_.needs):
             if monitor.after is not None:
@@ -318,7 +318,7 @@ def _run_all(passes: list[Pass], function: Function, context: Context, monitor: 
             contents.note_change(function.body)
             changed = True
         else:
-            idle.add(pass_.name)
+            idle.add(pass_.run)
     return changed
 
 
