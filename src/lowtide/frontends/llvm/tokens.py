@@ -51,7 +51,7 @@ class Source:
         self.name = name
         skipped = f"(?:{_COMMENT}|{DEBUG_NOTE})" if "#dbg_" in text or "@llvm.dbg." in text else _COMMENT
         self.token = re.compile(rf"\s*+(?:{skipped}\s*+)*+{_TOKEN}", re.ASCII)
-        self._counted = (0, 1)  # an offset and its line, since places are mostly asked for in order
+        self._counted = (0, 1)  # an offset and its line, since a place is mostly near the last one
         self._quoted = (-1, "")  # the last line that was placed, and its start: all the places in a long line share it
 
     def statements(self) -> list[Statement]:
@@ -77,8 +77,8 @@ class Source:
 
     def place(self, offset: int) -> Place:
         text = self.text
-        known, line = self._counted if self._counted[0] <= offset else (0, 1)
-        line += text.count("\n", known, offset)
+        known, line = self._counted
+        line += text.count("\n", known, offset) - text.count("\n", offset, known)
         self._counted = (offset, line)
         start, end = text.rfind("\n", 0, offset) + 1, text.find("\n", offset)
         if self._quoted[0] != start:

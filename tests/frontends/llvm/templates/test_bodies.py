@@ -233,6 +233,34 @@ def verdict(text):
     }
 
 
+NOT_DOMINATED = """
+  br i1 %c, label %aside, label %join
+aside:
+  %p = getelementptr i8, ptr %x, i64 4
+  br label %join
+join:
+  %r = load i32, ptr %p
+  ret i32 %r"""
+LATE_PHI = """
+  br label %next
+next:
+  store i32 1, ptr %x
+  ; a comment
+  %r = phi i32 [ 0, %entry ]
+  ret i32 %r"""
+LATE_PAD = EDGES.replace("calls it", "calls").replace("pad:", "pad:\n  %old = load i32, ptr %x")
+
+
+@pytest.mark.parametrize("body", [NOT_DOMINATED, LATE_PHI, LATE_PAD], ids=["not dominated", "late phi", "late pad"])
+def test_a_variable_hides_no_mistake(body: str) -> None:
+    errors = []
+    for text in (program(body), program(body) + PADDING):
+        with pytest.raises(InputError) as raised:
+            read(text)
+        errors.append(str(raised.value))
+    assert errors[0] == errors[1]
+
+
 def test_damaged_files_are_read_alike() -> None:
     chance, modules = random.Random(0), small_modules()
     for _ in range(150):

@@ -87,6 +87,7 @@ def _order_blocks(body: Replayer, outline: Outline) -> list[Stretch]:
     stretches = list(outline.stretches.values())
     if len(stretches) > 1 and body.fields:
         dominators = dominators_of(body.graph)
+        outline.check_dominance(dominators)
         body.renamer = Renamer(body.graph, dominators)
         body.renamer.remember_edges()
         unreachable = [stretch for stretch in stretches if dominators.rank[stretch.block.id] < 0]

@@ -14,6 +14,10 @@ from lowtide.ir.types import I64, PTR, VOID, Type
 
 
 class Label(Template):
+    def __init__(self) -> None:
+        super().__init__()
+        self.heads_block = True
+
     def survey(self, outline: Outline, at: int) -> None:
         outline.open(outline.names[at], at)
 
@@ -29,6 +33,8 @@ class Parsed(Template):
     def survey(self, outline: Outline, at: int) -> None:
         if self._targets is not None:
             outline.close(self._targets)
+        elif self.heads_block:
+            outline.check_at_head()
 
     def build(self, body: Replayer, at: int) -> None:
         block = body.builder.block

@@ -98,9 +98,9 @@ class Library:
             template = family.members[key]
         if not isinstance(template, _Untraced):
             return template
-        statement, ends_block = lines.statement(index), _keyword(lines.shapes[index]) in _TERMINATORS
-        parsed = Parsed(statement, _labels(Tokens(self._source, statement).tokens) if ends_block else None)
-        parsed.hole_count = template.hole_count
+        statement, word = lines.statement(index), _keyword(lines.shapes[index])
+        parsed = Parsed(statement, _labels(Tokens(self._source, statement).tokens) if word in _TERMINATORS else None)
+        parsed.hole_count, parsed.heads_block = template.hole_count, word in ("phi", "landingpad")
         return parsed
 
 

@@ -1,5 +1,6 @@
 """Sort a body's lines into blocks, and note its edges and its slots, before any node is made."""
 
+from lowtide.analysis.dominators import Dominators
 from lowtide.frontends.llvm.templates.replay import Replayer
 from lowtide.frontends.llvm.templates.variables import Field, Slot
 from lowtide.ir.graph import Block
@@ -14,6 +15,7 @@ class Template:
     def __init__(self) -> None:
         self.hole_count = 0
         self.varies = False  # it only stands for the templates of its lines, which differ
+        self.heads_block = False  # it is a label, a phi or a landingpad
 
     def survey(self, outline: "Outline", at: int) -> None:
         """Note what a line does with blocks and slots."""
@@ -45,12 +47,17 @@ class Outline:
         self.stretch = Stretch(body.graph.entry, 0, 0)
         self.stretches = {body.graph.entry: self.stretch}
         self._body = body
+        self._homes: dict[str, Block] = {}  # of the pointers to fields that are defined outside the entry block
+        self._distant_uses: list[tuple[Block, Block]] = []  # such a home, and another block that uses the pointer
 
     def field_named(self, at: int) -> Field | None:
         """The field that one of the names points at, where that is the address of a plain access."""
-        field = self.fields.get(self.names[at])
+        name = self.names[at]
+        field = self.fields.get(name)
         if field is not None:
             self.other_names[at] = ""
+            if name in self._homes and self._homes[name] is not self.stretch.block:
+                self._distant_uses.append((self._homes[name], self.stretch.block))
         return field
 
     def name_field(self, at: int, field: Field) -> None:
@@ -58,6 +65,22 @@ class Outline:
         if self.names[at] in self.fields:
             self._body.fail("a value is defined twice")
         self.fields[self.names[at]], self.other_names[at] = field, ""
+        if not self.finds_slots:
+            self._homes[self.names[at]] = self.stretch.block
+
+    def check_dominance(self, dominators: Dominators) -> None:
+        """Check the uses of pointers to fields, which the table of locals never hears of."""
+        for home, block in self._distant_uses:
+            if dominators.rank[block.id] >= 0 and not dominators.dominates(home, block):
+                self._body.fail("a pointer's definition does not dominate its use")
+
+    def check_at_head(self) -> None:
+        """Check the place of a phi or a landingpad. The parser cannot, as an access to a variable leaves no node."""
+        for template in reversed(self.stretch.templates):
+            if template.heads_block:
+                return
+            if type(template) is not Template:
+                self._body.fail("a phi or a landingpad comes after another instruction")
 
     def open(self, name: str, at: int) -> None:
         """Note a label."""
