@@ -63,10 +63,12 @@ def _bounds_may_overlap(a: Location, b: Location) -> bool:
         a, b = b, a
     if a.offset + a.size > b.offset:
         return True
-    (first, reach), (second, _) = _without_small_index(a.base), _without_small_index(b.base)
-    if a.base is second:
+    (below_a, reach), (below_b, _) = _without_small_index(a.base), _without_small_index(b.base)
+    if a.base is below_b:  # an index can only take `b` further up
         return False
-    return (first is not second and first is not b.base) or a.offset + reach + a.size > b.offset
+    if below_a is below_b or below_a is b.base:
+        return a.offset + reach + a.size > b.offset
+    return True
 
 
 def _without_small_index(base: Node) -> tuple[Node, int]:

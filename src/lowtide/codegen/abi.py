@@ -20,7 +20,7 @@ class Registers(NamedTuple):
     order: tuple[tuple[int, ...], ...]  # those to allocate, the cheapest first
     preserved: frozenset[int]  # by a callee
     frame_pointer: int  # left out of allocation in a function that needs one
-    scratch: tuple[int, ...]  # never allocated: holds a value while a cycle of copies is broken
+    scratch: tuple[int, ...]  # not in `order`: holds a value while a cycle of copies is broken
     exception: tuple[int, int]  # where a landing pad finds the exception and its selector
     reservable: Mapping[str, int] = {}  # by the attribute that keeps each from being allocated
     spare: tuple[int, ...] = ()  # float registers for scratch, which are lent: see Note [Spare registers]

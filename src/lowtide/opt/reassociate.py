@@ -29,7 +29,7 @@ def reassociate(function: Function, context: Context) -> bool:
         if sum([term.op != ops.CONST for term in terms]) < 3:
             continue
         terms.sort(key=clock.ready)
-        if _finish([clock.ready(term) for term in terms]) < clock.ready(root) and context.fuel.spend():
+        if _finishing_time([clock.ready(term) for term in terms]) < clock.ready(root) and context.fuel.spend():
             chain = terms[0]
             for term in terms[1:]:
                 chain = graph.pure(root.op, root.type, [chain, term])
@@ -62,7 +62,7 @@ def _terms(root: Node) -> list[Node]:
     return terms
 
 
-def _finish(times: list[int]) -> int:
+def _finishing_time(times: list[int]) -> int:
     """When a chain ends whose terms are ready at these times."""
     time = times[0]
     for later in times[1:]:

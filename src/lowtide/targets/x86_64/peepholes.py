@@ -74,7 +74,8 @@ def exchange_registers(code: list[Instr], fuel: Fuel) -> None:
         if saved.form is COPY and saved.defs == [CYCLE_SCRATCH] and index + 2 < len(code):
             moved, restored = code[index + 1], code[index + 2]
             is_copy = moved.form is COPY and moved.defs == saved.uses and max(moved.defs + moved.uses) < XMM[0]
-            if is_copy and restored.uses == [CYCLE_SCRATCH] and restored.defs == moved.uses and fuel.spend():
+            ends_cycle = restored.form is COPY and restored.uses == [CYCLE_SCRATCH] and restored.defs == moved.uses
+            if is_copy and ends_cycle and fuel.spend():
                 code[index : index + 3] = [Instr(FORMS["XCHG"], moved.defs + moved.uses, moved.defs + moved.uses)]
                 code[index].line = moved.line
 
