@@ -2,7 +2,7 @@
 
 import pytest
 
-from lowtide.codegen.allocation import live_ranges
+from lowtide.codegen.allocation import liveness
 from tests.test_programs import FOLDER, run
 from tests.toolchain import Toolchain
 
@@ -37,8 +37,8 @@ def test_many_values_that_span_many_branches(host: Toolchain) -> None:
 @pytest.mark.parametrize("name", ["pressure.c", "computed_goto.c", "exceptions.cpp", "setjmp.c"])
 @pytest.mark.usefixtures("interpreted")
 def test_liveness_with_no_budget(name: str, host: Toolchain, monkeypatch: pytest.MonkeyPatch) -> None:
-    for limit in ("WALK_BUDGET", "LEAST_WALK_BUDGET", "SHORT_WALK"):
-        monkeypatch.setattr(live_ranges, limit, 0)
+    for limit in ("HOLE_BUDGET", "LEAST_HOLE_BUDGET"):
+        monkeypatch.setattr(liveness, limit, 0)
     assert run(host, FOLDER / name, host.compile_source(FOLDER / name, 2, "-w")) == "ok\n"
 
 

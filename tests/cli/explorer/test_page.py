@@ -95,8 +95,8 @@ def test_a_value_its_inputs_and_its_uses_are_marked_in_every_column(explore: Ope
     expect(column(page, "select").locator(".row.user").first).to_contain_text("PARALLEL")
     page.keyboard.press("Escape")
     expect(column(page, "input").locator(".row.self")).to_have_count(0)
-    column(page, "assembly").locator(".row", has_text="imul").click()
-    expect(column(page, "inline").locator(".row.self")).to_contain_text(["mul"])
+    column(page, "assembly").locator(".row", has_text="printf").click()
+    expect(column(page, "inline").locator(".row.self")).to_contain_text(["call"])
 
 
 def test_the_graphs(explore: Opener) -> None:

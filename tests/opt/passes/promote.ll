@@ -160,9 +160,9 @@ define i32 @a_copy_into_a_word_stays_whole(ptr %p) {
   %bytes = getelementptr i8, ptr %result, i64 1
   store i8 0, ptr %result
   call void @llvm.memcpy.p0.p0.i64(ptr %bytes, ptr %p, i64 4, i1 false)
-  %whole = load i40, ptr %result
+  %whole = load i40, ptr %result, align 1
   %is_empty = icmp eq i40 %whole, 0
-  %payload = load i32, ptr %bytes
+  %payload = load i32, ptr %bytes, align 1
   %answer = select i1 %is_empty, i32 -1, i32 %payload
   ret i32 %answer
 }
