@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from lowtide.frontends.cmm import program as cmm
     from lowtide.frontends.llvm.reader import Reader
 
-NODES_FOR_EACH_JOB: Final = 10_000  # about half a second of a worker's time
+NODES_FOR_EACH_JOB: Final = 50_000  # some seconds of work; on less, forking costs as much time as it saves
 STG_SUFFIXES: Final = (".stg", ".json")
 THROUGH_CMM: Final = (".cmm", *STG_SUFFIXES)  # an input with any other name is LLVM IR
 
