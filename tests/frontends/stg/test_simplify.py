@@ -40,6 +40,19 @@ def test_functions_that_call_each_other_are_inlined_only_so_far() -> None:
     assert cmm.count(b"returns to") < 1000
 
 
+def test_mutual_recursion_is_not_unrolled_to_fill_a_large_caller() -> None:
+    def tests_for_zero(length: int) -> int:
+        text = f"""
+        even n:int = case n of {{ 0 -> 1; _ -> eval m = -# n 1 in odd m }};
+        odd n:int = case n of {{ 0 -> 0; _ -> eval m = -# n 1 in even m }};
+        export large n:int = eval r:int = even n in {"eval r = *# r r in " * length} r;
+        """
+        cmm, _ = compile_inputs([Input("parity.stg", text)], Options(emit="cmm"))
+        return cmm.count(b" == 0") + cmm.count(b" != 0")
+
+    assert 0 < tests_for_zero(1) == tests_for_zero(100)
+
+
 def test_a_constructor_of_another_type_is_still_found_at_run_time(tmp_path) -> None:
     (tmp_path / "wrong.stg").write_text("export wrong n:int = let x = Double 1.5 in add x x;")
     with pytest.raises(lowtide.Error, match="type"):

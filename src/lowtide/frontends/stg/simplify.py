@@ -147,9 +147,11 @@ class _Simplifier:
             code, size = self._inlinable[function]
             if size <= self._room and _have_shapes_of(arguments, code.parameters) and self._may_change():
                 self._room -= size
+                del self._inlinable[function]  # within its own copy, or mutual recursion would take all the room
                 inlined: Expression = yield self._expression(
                     code.body, dict(zip(code.parameters, arguments, strict=True))
                 )
+                self._inlinable[function] = code, size
                 _move_to(call.place, inlined)
                 return inlined
         return s.Apply(function, arguments, call.place)
