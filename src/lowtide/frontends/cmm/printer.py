@@ -157,7 +157,7 @@ class _ProcedurePrinter:
     def _bodies(self) -> list[list[str]]:
         following = [*self._blocks[1:], None]
         return [
-            [*map(self._statement, block.body), *self._ending(block, after)]
+            [self._statement(statement) for statement in block.body] + self._ending(block, after)
             for block, after in zip(self._blocks, following, strict=True)
         ]
 
