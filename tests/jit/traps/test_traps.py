@@ -398,6 +398,7 @@ for _ in range(3):
     assert in_a_new_process(script).stdout == "caught\n" * 3
 
 
+@pytest.mark.linux
 def test_a_python_handler_gets_the_signals_that_are_sent(library: lowtide.Library) -> None:
     seen = []
     earlier = signal.signal(signal.SIGTRAP, lambda number, _: seen.append(number))
