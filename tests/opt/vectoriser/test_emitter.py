@@ -58,6 +58,7 @@ int main(void) {
 
 @pytest.mark.parametrize("plan", PLANS)
 @pytest.mark.parametrize("cpu", ["baseline", "native"])
+@pytest.mark.usefixtures("interpreted")
 def test_forced_stages(cpu: str, plan: str, host: Toolchain, monkeypatch: pytest.MonkeyPatch) -> None:
     emitted = []
 
