@@ -23,6 +23,8 @@ READERS ?= llvm cmm stg
 FUZZ_SECONDS ?= 240
 VENV := .venv
 COMPILED := $(VENV)/compiled
+# Two folders down, or that Python would find the environment's pyvenv.cfg and use its packages.
+ARM64 := $(VENV)/emulated/arm64
 BIN := $(VENV)/bin
 WINDOWS := $(VENV)/windows
 INSTALLED := $(VENV)/installed
@@ -53,8 +55,8 @@ test-compiled: wheel
 
 test-arm64: $(INSTALLED)
 	@$(call install_missing,$(TEST_PACKAGES))
-	[ -x $(VENV)/arm64/python ] || sh tests/jit/fetch_arm64_python.sh $(VENV)/arm64
-	$(VENV)/arm64/python -m pytest $(or $(TESTS),tests/jit)
+	[ -x $(ARM64)/python ] || sh tests/jit/fetch_arm64_python.sh $(ARM64)
+	$(ARM64)/python -m pytest $(or $(TESTS),tests/jit)
 
 test-windows: $(WINDOWS)/python
 	@$(call install_missing,$(WINDOWS_PACKAGES))
